@@ -1,0 +1,84 @@
+// Package config reads torpor.toml.
+package config
+
+import "time"
+
+// FileName is the name of the configuration file at the root of a build.
+const FileName = "torpor.toml"
+
+// Listen says how an app receives connections.
+type Listen string
+
+// The listen modes.
+const (
+	ListenTCP     Listen = "tcp"
+	ListenUnix    Listen = "unix"
+	ListenInherit Listen = "inherit"
+)
+
+// Durability says whether responses wait for the store.
+type Durability string
+
+// The durability modes.
+const (
+	Sync  Durability = "sync"
+	Async Durability = "async"
+)
+
+// Swap says how an awake host changes builds.
+type Swap string
+
+// The swap modes.
+const (
+	SwapHold    Swap = "hold"
+	SwapOverlap Swap = "overlap"
+)
+
+// Config is a checked torpor.toml with its defaults filled in.
+type Config struct {
+	Name         string // "account/app"
+	Run          []string
+	Health       string // empty: any answer below 500 on "/"
+	Listen       Listen
+	Idle         time.Duration // zero: always on
+	Freeze       time.Duration // zero: never
+	StartTimeout time.Duration
+	StopTimeout  time.Duration
+	Durability   Durability
+	Sidecar      []string
+	Init         []string
+	Migrate      []string
+	QuietPaths   []string
+	Env          map[string]string
+	Data         Data
+	Limits       Limits
+	Rollout      Rollout
+	Schedules    []Schedule
+}
+
+// Data is the [data] table.
+type Data struct {
+	Exclude   []string
+	Retention time.Duration
+}
+
+// Limits is the [limits] table.
+type Limits struct {
+	Memory int64 // bytes; zero: no limit
+}
+
+// Rollout is the [rollout] table.
+type Rollout struct {
+	Swap        Swap
+	Settle      time.Duration
+	Concurrency int
+}
+
+// Schedule is one [[schedule]] table.
+type Schedule struct {
+	Cron string
+	Path string
+}
+
+// AlwaysOn reports whether the app's hosts never sleep for idleness.
+func (c Config) AlwaysOn() bool { return c.Idle == 0 }

@@ -1,0 +1,52 @@
+package api
+
+import (
+	"context"
+	"io"
+
+	"torpor/internal/serve/wire"
+)
+
+// Backend is what the API asks of a node. Names arrive as the user spelled
+// them, and errors carry a fault code. Each call returns when its result is
+// known or ctx ends; a change that was committed goes on without its caller.
+type Backend interface {
+	Apps
+	Hosts
+	// Ready returns nil once the node can do its work, and otherwise why not.
+	Ready() error
+	Authenticate(token string) error
+	Node(ctx context.Context) (wire.Node, error)
+}
+
+// Apps is the part of a Backend that deals with apps and builds.
+type Apps interface {
+	Build(ctx context.Context, id string) (wire.Build, error)
+	PutBuild(ctx context.Context, id string, archive io.Reader) (wire.Build, error)
+	// Deploy starts a rollout and returns at once. App reports its progress.
+	Deploy(ctx context.Context, app string, req wire.Deploy) (wire.Rollout, error)
+	Apps(ctx context.Context) (wire.AppList, error)
+	App(ctx context.Context, name string) (wire.App, error)
+	// DeleteApp refuses an app that still has hosts.
+	DeleteApp(ctx context.Context, name string) error
+}
+
+// Hosts is the part of a Backend that deals with hosts. With detach set, a
+// call returns as soon as its work is committed or handed to the host's actor.
+type Hosts interface {
+	CreateHost(ctx context.Context, req wire.CreateHost, idempotencyKey string) (wire.Host, error)
+	Hosts(ctx context.Context, query wire.HostQuery) (wire.HostPage, error)
+	Host(ctx context.Context, name string) (wire.Host, error)
+	Wake(ctx context.Context, name string, detach bool) (wire.Host, error)
+	Sleep(ctx context.Context, name string, detach bool) (wire.Host, error)
+	Stop(ctx context.Context, name string, detach bool) (wire.Host, error)
+	Start(ctx context.Context, name string, detach bool) (wire.Host, error)
+	Restart(ctx context.Context, name string, detach bool) (wire.Host, error)
+	// Fence leaves the evidence's Proof empty when detached.
+	Fence(ctx context.Context, name string, req wire.FenceRequest, detach bool) (wire.Evidence, error)
+	Unfence(ctx context.Context, name string, fence wire.Fence) (wire.Lift, error)
+	DeleteHost(ctx context.Context, name string, req wire.DeleteHost, detach bool) error
+	// Logs calls emit for each batch of lines: first, once, with those that are
+	// kept (perhaps none), and then with new ones if the query follows.
+	Logs(ctx context.Context, name string, query wire.LogQuery, emit func([]wire.LogLine) error) error
+}

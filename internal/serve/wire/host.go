@@ -1,0 +1,115 @@
+package wire
+
+import "time"
+
+// Host is one hostname of an app.
+type Host struct {
+	Name        string `json:"name"`
+	Account     string `json:"account"`
+	App         string `json:"app"` // without the account when that is "default"
+	Incarnation string `json:"incarnation"`
+	Node        string `json:"node"`
+	Region      string `json:"region"`
+	Epoch       uint64 `json:"epoch"`
+	// State is asleep, waking, awake, stopping, down or deleting.
+	State string `json:"state"`
+	// Reason says why the host is down: fenced, stopped, stop-unproven, or the
+	// reason of its last failure.
+	Reason string `json:"reason,omitempty"`
+	// Build is the build that runs, or else the one that the next wake starts.
+	Build string `json:"build"`
+	// GoodBuild is the last build that passed its probe on this host.
+	GoodBuild  string `json:"good_build,omitempty"`
+	Transition string `json:"transition,omitempty"`
+	Stopped    bool   `json:"stopped"`
+	Fenced     bool   `json:"fenced"`
+	Fence      *Fence `json:"fence,omitempty"`
+	// StopUncertain is true unless the host's processes are proven gone.
+	StopUncertain bool      `json:"stop_uncertain"`
+	PID           int       `json:"pid,omitempty"`
+	InFlight      int       `json:"in_flight"`
+	Waiting       int       `json:"waiting"`
+	LastFailure   *Failure  `json:"last_failure,omitempty"`
+	CreatedAt     time.Time `json:"created_at"`
+}
+
+// Failure is the most recent failed wake or crash of a host.
+type Failure struct {
+	Reason string `json:"reason"`
+	// Message may span lines, and ends with the app's last output.
+	Message string    `json:"message"`
+	Build   string    `json:"build"`
+	At      time.Time `json:"at"`
+}
+
+// HostQuery selects a page of hosts, in name order.
+type HostQuery struct {
+	App   string
+	After string
+	Limit int
+}
+
+// HostPage is one page of hosts. Next is the "after" of the following page.
+type HostPage struct {
+	Hosts []Host `json:"hosts"`
+	Next  string `json:"next,omitempty"`
+}
+
+// CreateHost asks for a new host.
+type CreateHost struct {
+	Name   string `json:"name"`
+	App    string `json:"app"`
+	Region string `json:"region,omitempty"`
+	Node   string `json:"node,omitempty"`
+}
+
+// DeleteHost says which life of a hostname to delete.
+type DeleteHost struct {
+	Incarnation string // empty: the current one
+	Purge       bool
+	// IfUnused refuses a host that has ever admitted a request.
+	IfUnused bool
+}
+
+// Fence is a host's closed admission.
+type Fence struct {
+	Generation uint64 `json:"generation"`
+	Owner      string `json:"owner,omitempty"`
+}
+
+// FenceRequest asks for a fence. With neither Exclusive nor Owner it takes over.
+type FenceRequest struct {
+	Generation uint64 `json:"generation"`
+	Exclusive  bool   `json:"exclusive,omitempty"`
+	Owner      string `json:"owner,omitempty"`
+}
+
+// Evidence says that a fenced host's processes are gone.
+type Evidence struct {
+	Host        string `json:"host"`
+	Incarnation string `json:"incarnation"`
+	Generation  uint64 `json:"generation"`
+	Owner       string `json:"owner,omitempty"`
+	Node        string `json:"node"`
+	// Proof is never-launched, cgroup-empty, group-empty or new-boot.
+	Proof string `json:"proof"`
+}
+
+// Lift is the result of an unfence. Lifted is false if there was no fence.
+type Lift struct {
+	Lifted bool `json:"lifted"`
+}
+
+// LogLine is one line of a host's log.
+type LogLine struct {
+	Time time.Time `json:"time"`
+	// Source is app, sidecar, init, migrate or torpor.
+	Source string `json:"source"`
+	Text   string `json:"text"`
+}
+
+// LogQuery selects log lines.
+type LogQuery struct {
+	Tail   int // zero: all that are kept
+	Follow bool
+}

@@ -1,0 +1,11 @@
+//go:build !failpoints
+
+// Package failpoint lets end-to-end tests make the real binary fail at a named
+// place. Without the build tag "failpoints" every point is constant false.
+package failpoint
+
+// Active reports whether the point is switched on for subject.
+func Active(_, _ string) bool { return false }
+
+// Once reports whether the point is switched on for subject, and switches it off.
+func Once(_, _ string) bool { return false }
