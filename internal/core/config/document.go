@@ -1,0 +1,155 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// value is a TOML value that remembers its line, which a decoded struct would not.
+type value struct {
+	key    string // the last part of path
+	path   string // as errors name it: "rollout.swap"
+	line   int
+	kind   unstable.Kind // every table is Table, every list Array
+	text   string
+	header bool     // the table was opened by a [header]
+	items  []*value // a list's elements or a table's entries, in order
+	byKey  map[string]*value
+}
+
+func (v *value) entry(key string, line int) *value {
+	if child, ok := v.byKey[key]; ok {
+		return child
+	}
+	child := &value{key: key, path: key, line: line, kind: unstable.Table}
+	if v.path != "" {
+		child.path = fmt.Sprintf("%.80s.%s", v.path, key)
+	}
+	if v.byKey == nil {
+		v.byKey = map[string]*value{}
+	}
+	v.byKey[key], v.items = child, append(v.items, child)
+	return child
+}
+
+func (v *value) element(line int) *value {
+	child := &value{key: v.key, path: v.path, line: line, kind: unstable.Table}
+	v.kind, v.items = unstable.Array, append(v.items, child)
+	return child
+}
+
+// lineEnds holds the offset of each newline in a document.
+type lineEnds []int
+
+func (e lineEnds) lineOf(n *unstable.Node) int {
+	i, _ := slices.BinarySearch(e, int(n.Raw.Offset))
+	return i + 1
+}
+
+func readDocument(text string) (*value, error) {
+	// The decoder finds what the bare parser lets through, such as a repeated key.
+	var decoded map[string]any
+	if err := toml.Unmarshal([]byte(text), &decoded); err != nil {
+		return nil, syntaxError(text, err)
+	}
+	var ends lineEnds
+	for i := range len(text) {
+		if text[i] == '\n' {
+			ends = append(ends, i)
+		}
+	}
+	root := &value{kind: unstable.Table, line: 1}
+	table := root
+	var p unstable.Parser
+	for p.Reset([]byte(text)); p.NextExpression(); {
+		n := p.Expression()
+		if n.Kind == unstable.KeyValue {
+			ends.assign(table, n)
+			continue
+		}
+		var line int
+		if table, line = ends.descend(root, n); n.Kind == unstable.ArrayTable {
+			table = table.element(line)
+		}
+		table.header = true
+	}
+	if err := p.Error(); err != nil {
+		return nil, syntaxError(text, err)
+	}
+	return root, nil
+}
+
+// descend follows n's dotted key down from a table.
+func (e lineEnds) descend(v *value, n *unstable.Node) (_ *value, line int) {
+	for parts := n.Key(); parts.Next(); {
+		if v.kind == unstable.Array && len(v.items) > 0 {
+			v = v.items[len(v.items)-1]
+		}
+		line = e.lineOf(parts.Node())
+		v = v.entry(string(parts.Node().Data), line)
+	}
+	return v, line
+}
+
+func (e lineEnds) assign(table *value, keyValue *unstable.Node) {
+	v, _ := e.descend(table, keyValue)
+	e.fill(v, keyValue.Value())
+}
+
+func (e lineEnds) fill(v *value, n *unstable.Node) {
+	switch n.Kind {
+	case unstable.InlineTable:
+		for entries := n.Children(); entries.Next(); {
+			e.assign(v, entries.Node())
+		}
+	case unstable.Array:
+		v.kind = unstable.Array
+		for elements := n.Children(); elements.Next(); {
+			e.fill(v.element(max(v.line, e.lineOf(elements.Node()))), elements.Node())
+		}
+	default:
+		v.kind, v.text = n.Kind, string(n.Data)
+	}
+}
+
+var (
+	assignment = regexp.MustCompile(`^\s*([\w.-]+)\s*=`)
+	bareValue  = regexp.MustCompile(`^\s*[\w.-]+\s*=[\s\[]*[^\s"'\[{]`)
+	colonValue = regexp.MustCompile(`^\s*[\w.-]+\s*:`)
+)
+
+func syntaxError(text string, err error) error {
+	lines, row := strings.Split(text, "\n"), 1
+	if positioned, ok := errors.AsType[*toml.DecodeError](err); ok {
+		row, _ = positioned.Position()
+		row = min(max(row, 1), len(lines))
+	}
+	line, message := lines[row-1], strings.TrimPrefix(err.Error(), "toml: ")
+	if match := assignment.FindStringSubmatch(line); match != nil {
+		message = match[1] + ": " + message
+	}
+	switch {
+	case strings.Contains(message, "already"):
+		message += "; keep only one"
+	case !utf8.ValidString(line):
+		message += "; save the file as UTF-8"
+	case strings.ContainsAny(line, "“”„‘’"):
+		message += `; replace the curly quotes with straight ones (")`
+	case strings.ContainsAny(line, "\u00a0\u202f\u200b\u3000\ufeff"):
+		message += "; the line has a non-breaking or invisible space: type it again"
+	case strings.Contains(message, "escape"):
+		message += "; double the backslash, or use 'single quotes'"
+	case bareValue.MatchString(line):
+		message += `; put text in quotes, like "5m"`
+	case colonValue.MatchString(line):
+		message += "; write key = value, with no colon"
+	}
+	return errorAt(row, "%s", message)
+}

@@ -1,0 +1,212 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/pelletier/go-toml/v2/unstable"
+	"github.com/robfig/cron/v3"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+)
+
+// MaxSize is the largest torpor.toml, in bytes.
+const MaxSize = 256 << 10
+
+// Parse checks a torpor.toml and fills in its defaults. Its errors have the
+// code fault.InvalidConfig.
+func Parse(text []byte) (Config, error) {
+	if len(text) > MaxSize {
+		return Config{}, fault.New(fault.InvalidConfig, "%s: the file is larger than the limit of %d KiB", FileName, MaxSize>>10)
+	}
+	clean, err := normalize(text)
+	if err != nil {
+		return Config{}, err
+	}
+	root, err := readDocument(clean)
+	if err != nil {
+		return Config{}, err
+	}
+	var d decoder
+	c := d.config(root)
+	switch {
+	case d.err != nil:
+		return Config{}, d.err
+	case c.Name == "":
+		return Config{}, errorAt(1, `the key "name" is missing; add a line like: name = "notes"`)
+	case c.Run == nil:
+		return Config{}, errorAt(1, `the key "run" is missing; add a line like: run = ["./server", "--port", "${PORT}"]`)
+	}
+	return c, nil
+}
+
+func (d *decoder) config(root *value) Config {
+	top := d.table(root)
+	data, limits, rollout := d.table(top["data"]), d.table(top["limits"]), d.table(top["rollout"])
+	listen := choice(d, top["listen"], ListenTCP, ListenUnix, ListenInherit)
+	env := d.env(top["env"])
+	spelling := func(arg string) error { return checkSpelling(arg, env) }
+	return Config{
+		Name: d.name(top["name"]),
+		Run: d.command(top["run"], func(arg string) error {
+			if err := spelling(arg); err != nil {
+				return err
+			}
+			return checkListen(arg, listen)
+		}),
+		Health:       d.urlPath(top["health"]),
+		Listen:       listen,
+		Idle:         d.orNever(top["idle"], 5*time.Minute),
+		Freeze:       d.orNever(top["freeze"], 0),
+		StartTimeout: d.positive(top["start_timeout"], 60*time.Second),
+		StopTimeout:  d.positive(top["stop_timeout"], 30*time.Second),
+		Durability:   choice(d, top["durability"], Sync, Async),
+		Sidecar:      d.command(top["sidecar"], spelling),
+		Init:         d.command(top["init"], spelling),
+		Migrate:      d.command(top["migrate"], spelling),
+		QuietPaths:   d.list(top["quiet_paths"], `["/ping"]`, checkQuietPath),
+		Env:          env,
+		Data: Data{
+			Exclude:   d.list(data["exclude"], `["cache/**"]`, checkGlob),
+			Retention: d.positive(data["retention"], 7*24*time.Hour),
+		},
+		Limits: Limits{Memory: d.memory(limits["memory"])},
+		Rollout: Rollout{
+			Swap:        choice(d, rollout["swap"], SwapHold, SwapOverlap),
+			Settle:      d.duration(rollout["settle"], 10*time.Second),
+			Concurrency: d.count(rollout["concurrency"], 4),
+		},
+		Schedules: d.schedules(top["schedule"]),
+	}
+}
+
+func (d *decoder) name(v *value) string {
+	if !d.is(v, unstable.String, `a name in quotes, like "notes"`) {
+		return ""
+	}
+	name, err := names.App(v.text)
+	d.check(v, err)
+	return name
+}
+
+func (d *decoder) command(v *value, check func(string) error) []string {
+	args := d.list(v, `["./program", "argument"]`, check)
+	if v != nil && len(args) == len(v.items) && (len(args) == 0 || strings.TrimSpace(args[0]) == "") {
+		d.fail(v, `the list must start with a program, like ["./program", "argument"]`)
+	}
+	return args
+}
+
+func (d *decoder) env(v *value) map[string]string {
+	if !d.is(v, unstable.Table, "an [env] table") || len(v.items) == 0 {
+		return nil
+	}
+	env := map[string]string{}
+	for _, entry := range v.items {
+		switch {
+		case v.header && slices.Contains(keys[""], entry.key):
+			d.unknown(v, entry)
+		case !envName.MatchString(entry.key):
+			d.failAt(entry.line, "env: %.80q is not a variable name; use letters, digits and underscores, and no digit first", entry.key)
+		case slices.Contains(reserved, entry.key):
+			d.fail(entry, "Torpor sets %s itself; remove this line", entry.key)
+		case isPlainWord(entry) || d.is(entry, unstable.String, "a string in quotes"):
+			env[entry.key] = entry.text
+			d.check(entry, checkSpelling(entry.text, nil))
+		}
+	}
+	return env
+}
+
+// isPlainWord reports whether v has only one reading as text, which 1.10 and 0x10 do not.
+func isPlainWord(v *value) bool {
+	return v.kind == unstable.Bool || v.kind == unstable.Integer && strings.Trim(v.text, "-0123456789") == ""
+}
+
+func (d *decoder) memory(v *value) int64 {
+	if !d.is(v, unstable.String, `a size in quotes, like "512MiB"`) {
+		return 0
+	}
+	size, err := ParseSize(v.text)
+	d.check(v, err)
+	if size < 1<<20 {
+		d.fail(v, `%q is less than 1MiB; write a size with its unit, like "512MiB"`, v.text)
+	}
+	return size
+}
+
+func (d *decoder) count(v *value, fallback int) int {
+	if !d.is(v, unstable.Integer, "a whole number with no quotes") {
+		return fallback
+	}
+	n, err := strconv.ParseInt(v.text, 0, 32)
+	if err != nil || n < 1 {
+		d.fail(v, "expected a number from 1 to %d, not %s", math.MaxInt32, v.text)
+	}
+	return int(n)
+}
+
+func (d *decoder) schedules(v *value) []Schedule {
+	if !d.is(v, unstable.Array, "[[schedule]], with double brackets") {
+		return nil
+	}
+	var schedules []Schedule
+	for _, item := range v.items {
+		clean := d.err == nil
+		entries := d.table(item)
+		schedule := Schedule{Path: d.urlPath(entries["path"])}
+		if when := entries["cron"]; d.is(when, unstable.String, `a schedule in quotes, like "0 3 * * *"`) {
+			schedule.Cron = when.text
+			d.check(when, checkCron(when.text))
+		}
+		for _, key := range keys["schedule"] {
+			// A misspelt key is the better error, though it comes on a later line.
+			if entries[key] == nil && clean && d.err == nil {
+				d.fail(item, "the key %q is missing", key)
+			}
+		}
+		schedules = append(schedules, schedule)
+	}
+	return schedules
+}
+
+func checkCron(spec string) error {
+	// The library would read a zone from this machine's disk, and nodes may differ.
+	if strings.Contains(spec, "TZ=") {
+		return errors.New("time zones are not supported; write the time in UTC")
+	}
+	schedule, err := cron.ParseStandard(spec)
+	if err != nil {
+		return fmt.Errorf(`%.80q is not a schedule (%w); write minute, hour, day, month and weekday, like "0 3 * * *"`, spec, err)
+	}
+	if schedule.Next(time.Unix(0, 0).UTC()).IsZero() {
+		return fmt.Errorf("%.80q names a date that never comes", spec)
+	}
+	return nil
+}
+
+func checkQuietPath(path string) error {
+	if strings.Contains(path, "?") {
+		return fmt.Errorf("%.80q has a query; give the path alone", path)
+	}
+	return checkPath(path)
+}
+
+func checkGlob(pattern string) error {
+	if pattern == "" || !doublestar.ValidatePattern(pattern) {
+		return fmt.Errorf(`%.80q is not a valid pattern; write one like "cache/**" or "*.tmp"`, pattern)
+	}
+	if strings.HasPrefix(pattern, "${") || slices.ContainsFunc(strings.Split(pattern, "/"), func(part string) bool {
+		return part == "" || part == "." || part == ".."
+	}) {
+		return fmt.Errorf(`%.80q can never match; write it relative to the data folder, like "cache/**"`, pattern)
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Vars are the values that a wake puts in place of ${NAME}.
+type Vars struct{ Port, Socket, DataDir, BuildDir, Host string }
+
+var (
+	variables = []string{"PORT", "SOCKET", "DATA_DIR", "BUILD_DIR", "HOST"}
+	reference = regexp.MustCompile(`\$\{(\w+)\}`)
+	envName   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+	// reserved are the names that the node sets and [env] may not.
+	reserved = []string{
+		"PORT", "SOCKET", "DATA_DIR", "BUILD_DIR", "TORPOR_HOST", "TORPOR_BUILD", "TORPOR_BUSY",
+		"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES",
+	}
+)
+
+// Expand replaces the five ${NAME} forms in one pass. Every other dollar sign
+// is left for a shell.
+func (v Vars) Expand(s string) string {
+	if !strings.Contains(s, "${") {
+		return s
+	}
+	return reference.ReplaceAllStringFunc(s, func(ref string) string {
+		switch ref {
+		case "${PORT}":
+			return v.Port
+		case "${SOCKET}":
+			return v.Socket
+		case "${DATA_DIR}":
+			return v.DataDir
+		case "${BUILD_DIR}":
+			return v.BuildDir
+		case "${HOST}":
+			return v.Host
+		}
+		return ref
+	})
+}
+
+// checkSpelling refuses ${port} and ${DATADIR}, unless they can be a shell's own variable.
+func checkSpelling(s string, env map[string]string) error {
+	squash := func(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "_", "")) }
+	for _, match := range reference.FindAllStringSubmatch(s, -1) {
+		name := match[1]
+		if _, set := env[name]; set || slices.Contains(variables, name) {
+			continue
+		}
+		for _, ours := range variables {
+			if squash(name) == squash(ours) && !regexp.MustCompile(`(^|[\s;(&|])`+name+`(=|\s+in\s)`).MatchString(s) {
+				return fmt.Errorf("unknown variable ${%s}; did you mean ${%s}?", name, ours)
+			}
+		}
+	}
+	return nil
+}
+
+// checkListen refuses the variable that a listen mode leaves empty.
+func checkListen(s string, listen Listen) error {
+	switch {
+	case listen != ListenUnix && strings.Contains(s, "${SOCKET}"):
+		return fmt.Errorf(`${SOCKET} needs listen = "unix", but listen is %q`, listen)
+	case listen == ListenUnix && strings.Contains(s, "${PORT}"):
+		return fmt.Errorf("${PORT} has no value with listen = %q; use ${SOCKET}", listen)
+	}
+	return nil
+}

@@ -1,0 +1,235 @@
+package build
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
+	"torpor/internal/system/disk"
+)
+
+// Limits bounds one build. A zero field takes its default.
+type Limits struct {
+	Bytes int64
+	Files int // folders count too
+}
+
+// DefaultLimits is well above real use.
+var DefaultLimits = Limits{Bytes: 4 << 30, Files: 200_000}
+
+// Info describes a build on a shelf.
+type Info struct {
+	ID     string
+	Config config.Config
+	Files  int
+	Bytes  int64
+}
+
+// Shelf holds a node's builds. Each is a folder named by its ID, beside a label
+// file that is written before it and removed after it.
+type Shelf struct {
+	dir    string
+	limits Limits
+	// mu keeps a sweep from taking a build that Put or Get is reporting present.
+	mu sync.Mutex
+}
+
+// label saves Get a walk of the build. Its file's time is the build's last use.
+type label struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+const (
+	labelSuffix   = ".json"
+	scratchPrefix = ".tmp-"
+)
+
+// Open opens the shelf in dir, making it if need be, and clears what a crash left.
+func Open(dir string, limits Limits) (*Shelf, error) {
+	if limits.Bytes <= 0 {
+		limits.Bytes = DefaultLimits.Bytes
+	}
+	if limits.Files <= 0 {
+		limits.Files = DefaultLimits.Files
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := disk.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Shelf{dir: dir, limits: limits}
+	for _, item := range entries {
+		id, isLabel := strings.CutSuffix(item.Name(), labelSuffix)
+		if strings.HasPrefix(item.Name(), scratchPrefix) || isLabel && validID(id) && s.lacks(id) {
+			if err := disk.RemoveAll(filepath.Join(dir, item.Name())); err != nil {
+				return nil, fmt.Errorf("clear an unfinished upload: %w", err)
+			}
+		}
+	}
+	// A killed daemon may have renamed a build into place and not synced it.
+	return s, disk.SyncDir(dir)
+}
+
+func validID(id string) bool {
+	return len(id) == idLength && strings.Trim(id, "0123456789abcdef") == ""
+}
+
+// Path returns a build's folder. For a malformed ID it returns a path that never exists.
+func (s *Shelf) Path(id string) string {
+	if !validID(id) {
+		id = "invalid"
+	}
+	return filepath.Join(s.dir, id)
+}
+
+func (s *Shelf) labelPath(id string) string { return s.Path(id) + labelSuffix }
+
+func (s *Shelf) lacks(id string) bool {
+	_, err := os.Lstat(s.Path(id))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Put checks that archive is the build id, and stores it durably. It may be
+// repeated, and run beside other calls.
+func (s *Shelf) Put(id string, archive io.Reader) (Info, error) {
+	if !validID(id) {
+		return Info{}, fault.New(fault.Invalid, "%.80q is not a build ID, which is %d lower-case hex digits", id, idLength)
+	}
+	scratch, err := os.MkdirTemp(s.dir, scratchPrefix)
+	if err != nil {
+		return Info{}, fmt.Errorf("store build %s: %w", id, err)
+	}
+	// Whatever this fails to remove, the next Open does.
+	defer func() { _ = disk.RemoveAll(scratch) }()
+	tree := filepath.Join(scratch, "build")
+	info, err := s.receive(id, tree, archive)
+	if err == nil {
+		err = s.install(info, tree)
+	}
+	if fault.CodeOf(err) == fault.Internal {
+		return Info{}, fmt.Errorf("store build %s: %w", id, err)
+	}
+	return info, err
+}
+
+func (s *Shelf) receive(id, tree string, archive io.Reader) (Info, error) {
+	if err := disk.MkdirAll(tree, 0o755); err != nil {
+		return Info{}, err
+	}
+	root, err := os.OpenRoot(tree)
+	if err != nil {
+		return Info{}, err
+	}
+	defer func() { _ = root.Close() }()
+	content, err := unpack(root, archive, s.limits)
+	if err != nil {
+		return Info{}, err
+	}
+	if got := content.id(); got != id {
+		return Info{}, fault.New(fault.InvalidBuild, "the archive holds build %s, not %s; deploy again", got, id)
+	}
+	info := Info{ID: id}
+	if info.Config, err = content.check(root); err != nil {
+		return Info{}, err
+	}
+	info.Files, info.Bytes = content.totals()
+	// A sync of the whole filesystem also waits for every app's writes, which
+	// pays only when there are many files.
+	if len(content) <= 64 {
+		return info, disk.SyncTree(tree)
+	}
+	return info, disk.SyncFilesystem(tree)
+}
+
+func (s *Shelf) install(info Info, tree string) error {
+	text, err := json.Marshal(label{Files: info.Files, Bytes: info.Bytes})
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := disk.WriteFile(s.labelPath(info.ID), text, 0o600); err != nil {
+		return err
+	}
+	s.touch(info.ID)
+	if s.lacks(info.ID) {
+		if err := os.Rename(tree, s.Path(info.ID)); err != nil {
+			return err
+		}
+	}
+	return disk.SyncDir(s.dir)
+}
+
+// touch records a use. A disk that refuses it must not fail a wake.
+func (s *Shelf) touch(id string) { _ = os.Chtimes(s.labelPath(id), time.Time{}, time.Now()) }
+
+// Get describes a build, and counts as a use of it. An ID that is absent or
+// malformed is fault.NotFound.
+func (s *Shelf) Get(id string) (Info, error) {
+	if !validID(id) {
+		return Info{}, fault.New(fault.NotFound, "no build %.80q: an ID is %d lower-case hex digits", id, idLength)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	text, err := os.ReadFile(s.labelPath(id))
+	if errors.Is(err, fs.ErrNotExist) || s.lacks(id) {
+		return Info{}, fault.New(fault.NotFound, "build %s is not on this node; deploy it again", id)
+	} else if err != nil {
+		return Info{}, err
+	}
+	var l label
+	if err := json.Unmarshal(text, &l); err != nil {
+		return Info{}, fault.New(fault.NotFound, "the label of build %s is damaged (%w); deploy it again", id, err)
+	}
+	root, err := os.OpenRoot(s.Path(id))
+	if err != nil {
+		return Info{}, err
+	}
+	defer func() { _ = root.Close() }()
+	cfg, err := readConfig(root)
+	if err != nil {
+		return Info{}, fmt.Errorf("build %s: %w", id, err)
+	}
+	s.touch(id)
+	return Info{ID: id, Config: cfg, Files: l.Files, Bytes: l.Bytes}, nil
+}
+
+// Archive writes a build as WriteArchive did. It writes nothing if the folder
+// no longer matches its ID.
+func (s *Shelf) Archive(id string, w io.Writer) error {
+	if _, err := s.Get(id); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(s.Path(id))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	content := listing{}
+	if err := content.list(root, "."); err != nil {
+		return err
+	}
+	if err := content.hashFiles(root); err != nil {
+		return err
+	}
+	if content.id() != id {
+		return fault.New(fault.InvalidBuild, "build %s has changed on this node's disk; apps must write to ${DATA_DIR}, not to their build", id)
+	}
+	return content.writeArchive(root, w, nil)
+}
