@@ -1,0 +1,77 @@
+package edge
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"torpor/internal/system/door"
+	"torpor/internal/system/upstream"
+)
+
+// statusClientGone appears only in metrics; it is the number that nginx uses.
+const statusClientGone = 499
+
+var explanations = map[string]string{
+	door.ReasonHostFull:    "Too many requests are waiting for this host (limit: --max-waiting-per-host).",
+	door.ReasonNodeFull:    "Too many requests are waiting on this node (limit: --max-waiting).",
+	door.ReasonHoldTimeout: "This host did not become ready in time (limit: --max-hold).",
+	"fenced":               "This host is closed for maintenance.",
+	"stopped":              "This host has been stopped by its operator.",
+	"deleting":             "This host is being deleted.",
+	"wake-failed":          "This host's app did not start.",
+	"crashed":              "This host's app has crashed.",
+	"stop-unproven":        "This host cannot start until its last process is known to be gone.",
+	"too-many-awake":       "This node has no room to wake another host (limit: --max-awake).",
+	"shutting-down":        "This node is shutting down.",
+	"not-saved":            "The result could not be saved in time. The request may or may not have taken effect.",
+}
+
+// fail answers a request that has no response from the app. Details go to the
+// log only, since anyone can be a client.
+func (v *visit) fail(err error) {
+	refusal, refused := errors.AsType[*door.Refusal](err)
+	switch {
+	case refused:
+		v.refuse(refusal)
+	case errors.Is(err, ErrUnknownHost):
+		v.answer(http.StatusNotFound, "There is no host by this name.")
+	case errors.Is(err, ErrQuiet):
+		v.answer(http.StatusOK, "asleep")
+	case v.r.Context().Err() != nil:
+		// Returning would send an empty 200 to a client that is still reading.
+		v.status = statusClientGone
+		panic(http.ErrAbortHandler)
+	case errors.Is(err, upstream.ErrRequestBody):
+		v.answer(http.StatusBadRequest, "The request's body is malformed or incomplete.")
+	default:
+		v.server.log.warn("the app gave no response", v.request.Host, err)
+		v.answer(http.StatusBadGateway, "The app gave no valid response. The request may or may not have taken effect.")
+	}
+}
+
+func (v *visit) refuse(refusal *door.Refusal) {
+	v.server.metrics.refusals.WithLabelValues(refusal.Reason).Inc()
+	if refusal.Reason == door.ReasonHoldTimeout {
+		v.waited, v.held = true, time.Since(v.request.Arrived)
+	}
+	seconds := max(1, (refusal.RetryAfter+time.Second-1)/time.Second)
+	h := v.w.Header()
+	h.Set("Retry-After", strconv.FormatInt(int64(seconds), 10))
+	h.Set("Torpor-Reason", refusal.Reason)
+	text, known := explanations[refusal.Reason]
+	if !known {
+		text = "This host is unavailable."
+	}
+	v.answer(http.StatusServiceUnavailable, refusal.Reason+": "+text)
+}
+
+func (v *visit) answer(status int, text string) {
+	h := v.w.Header()
+	h.Set("Content-Type", "text/plain; charset=utf-8")
+	h.Set("Cache-Control", "no-store")
+	v.writeHeader(status)
+	_, _ = io.WriteString(v.w, text+"\n") // fails only if the client has gone
+}

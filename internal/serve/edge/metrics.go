@@ -1,0 +1,50 @@
+package edge
+
+import (
+	"strconv"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// metrics have no label per host, so their size does not grow with the hosts.
+type metrics struct {
+	requests *prometheus.CounterVec
+	byStatus [1000]atomic.Value // of prometheus.Counter; spares a warm request the label lookup
+	refusals *prometheus.CounterVec
+	held     prometheus.Histogram
+	inFlight prometheus.Gauge
+}
+
+func newMetrics(registry prometheus.Registerer) *metrics {
+	with := promauto.With(registry)
+	return &metrics{
+		requests: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "torpor_edge_requests_total",
+			Help: "Finished requests, by status code; 499 means that the client left first.",
+		}, []string{"code"}),
+		refusals: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "torpor_edge_refusals_total",
+			Help: "Requests refused with 503, by reason.",
+		}, []string{"reason"}),
+		held: with.NewHistogram(prometheus.HistogramOpts{
+			Name:    "torpor_edge_held_seconds",
+			Help:    "How long held requests waited until they were admitted or timed out.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 2, 17),
+		}),
+		inFlight: with.NewGauge(prometheus.GaugeOpts{
+			Name: "torpor_edge_requests_in_flight",
+			Help: "Requests and streams in progress, held ones included.",
+		}),
+	}
+}
+
+func (m *metrics) answered(status int) {
+	counter, ok := m.byStatus[status].Load().(prometheus.Counter)
+	if !ok {
+		counter = m.requests.WithLabelValues(strconv.Itoa(status))
+		m.byStatus[status].Store(counter)
+	}
+	counter.Inc()
+}

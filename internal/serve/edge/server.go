@@ -1,0 +1,114 @@
+// Package edge is the listener for clients. It finds a request's host, waits
+// for admission, and streams between the client and the app.
+package edge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"torpor/internal/system/door"
+)
+
+// The defaults for Options that are left at zero.
+const (
+	DefaultMaxHeaderBytes = 64 << 10
+	DefaultHeaderTimeout  = 30 * time.Second
+)
+
+// idleTimeout outlasts that of common load balancers, so that they close first.
+const idleTimeout = 11 * time.Minute
+
+var (
+	// ErrUnknownHost from Admit is answered with 404.
+	ErrUnknownHost = errors.New("no such host")
+	// ErrQuiet from Admit is answered with 200: a quiet path on a sleeping host.
+	ErrQuiet = errors.New("quiet path on a sleeping host")
+)
+
+// Request is what admission knows of a request.
+type Request struct {
+	Host    string // in canonical form
+	Path    string // decoded, without the query
+	Arrived time.Time
+}
+
+// Hosts admits requests. Admit fails with ErrUnknownHost, ErrQuiet, a
+// *door.Refusal or the error of ctx. It is called again, with the same Request,
+// if the app could not be reached.
+type Hosts interface {
+	Admit(ctx context.Context, req Request) (*door.Pass, error)
+}
+
+// Options configure a Server. The zero value works.
+type Options struct {
+	TrustedProxies []netip.Prefix
+	MaxHeaderBytes int
+	HeaderTimeout  time.Duration
+	Log            *slog.Logger
+	Metrics        prometheus.Registerer
+}
+
+// Server speaks HTTP/1.1, and cleartext HTTP/2 with prior knowledge.
+type Server struct {
+	hosts          Hosts
+	trusted        []netip.Prefix
+	maxHeaderBytes int
+	log            *boundedLog
+	metrics        *metrics
+	http           *http.Server
+	cancel         context.CancelFunc
+}
+
+// NewServer returns a server that is not yet listening.
+func NewServer(hosts Hosts, opts Options) *Server {
+	base, cancel := context.WithCancel(context.Background())
+	s := &Server{
+		hosts:          hosts,
+		trusted:        opts.TrustedProxies,
+		maxHeaderBytes: cmp.Or(opts.MaxHeaderBytes, DefaultMaxHeaderBytes),
+		log:            &boundedLog{log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler))},
+		metrics:        newMetrics(opts.Metrics),
+		cancel:         cancel,
+	}
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	s.http = &http.Server{
+		Handler:   http.HandlerFunc(s.handle),
+		Protocols: &protocols,
+		// net/http's own refusal cannot name the flag, so it is only the backstop.
+		MaxHeaderBytes:    2 * s.maxHeaderBytes,
+		ReadHeaderTimeout: cmp.Or(opts.HeaderTimeout, DefaultHeaderTimeout),
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          log.New(s.log, "", 0),
+		BaseContext:       func(net.Listener) context.Context { return base },
+	}
+	return s
+}
+
+// Serve accepts clients. It returns nil after Shutdown or Close.
+func (s *Server) Serve(l net.Listener) error {
+	if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// Shutdown stops accepting, and waits for requests in flight until ctx ends.
+// Upgraded connections are not waited for: a drain or Close ends them.
+func (s *Server) Shutdown(ctx context.Context) error { return s.http.Shutdown(ctx) }
+
+// Close ends every connection at once, upgraded ones included.
+func (s *Server) Close() error {
+	defer s.cancel()
+	return s.http.Close()
+}

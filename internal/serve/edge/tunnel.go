@@ -1,0 +1,103 @@
+package edge
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"torpor/internal/system/door"
+)
+
+// A peer that has gone looks like one that closed only its writing half, so a
+// half-closed tunnel ends once it has been silent for a while. WebSocket has no
+// use for a half-close.
+const (
+	halfClosedSilence = 30 * time.Second
+	webSocketSilence  = time.Second
+)
+
+// tunnel joins the client to the app after a 101, until both are done or ctx ends.
+func (v *visit) tunnel(ctx context.Context, pass *door.Pass, res *http.Response) error {
+	protocol := upgradeOf(res.Header)
+	app, writable := res.Body.(io.ReadWriteCloser)
+	if !writable || protocol == "" || !httpguts.HeaderValuesContainsToken([]string{v.upgrade}, protocol) {
+		return fmt.Errorf("the app switched to protocol %q when %q was asked for", protocol, v.upgrade)
+	}
+	client, buffered, err := http.NewResponseController(v.w).Hijack()
+	if err != nil {
+		return fmt.Errorf("take over the client's connection: %w", err)
+	}
+	v.status = res.StatusCode
+	hangUp := func() {
+		_ = client.Close()
+		_ = app.Close()
+	}
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
+	pass.Stream()
+
+	v.stamp(res.Header, pass)
+	res.Header.Set("Connection", "Upgrade")
+	res.Header.Set("Upgrade", protocol)
+	head := bytes.NewBufferString("HTTP/1.1 101 Switching Protocols\r\n")
+	_ = res.Header.Write(head) // a bytes.Buffer takes everything
+	head.WriteString("\r\n")
+
+	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
+	s := splice{ended: make(chan bool, 2)}
+	go s.carry(app, io.MultiReader(early, client))
+	go s.carry(client, io.MultiReader(head, app))
+	silence := halfClosedSilence
+	if strings.EqualFold(protocol, "websocket") {
+		silence = webSocketSilence
+	}
+	s.wait(silence, hangUp)
+	return nil
+}
+
+// splice is the two directions of a tunnel.
+type splice struct {
+	ended chan bool // from each direction: whether it ended in a half-close
+	moved atomic.Bool
+}
+
+func (s *splice) carry(dst io.Writer, src io.Reader) {
+	// The buffer is small because a tunnel keeps it through long silences.
+	buf := make([]byte, 8<<10)
+	for {
+		n, err := src.Read(buf)
+		if n > 0 {
+			s.moved.Store(true)
+			if _, err := dst.Write(buf[:n]); err != nil {
+				s.ended <- false
+				return
+			}
+		}
+		if err != nil {
+			half, ok := dst.(interface{ CloseWrite() error })
+			s.ended <- err == io.EOF && ok && half.CloseWrite() == nil
+			return
+		}
+	}
+}
+
+// wait returns when both directions have ended.
+func (s *splice) wait(silence time.Duration, hangUp func()) {
+	for alive := <-s.ended; alive; alive = s.moved.Load() {
+		s.moved.Store(false)
+		select {
+		case <-s.ended:
+			return
+		case <-time.After(silence):
+		}
+	}
+	hangUp()
+	<-s.ended
+}

@@ -1,0 +1,138 @@
+package edge
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"torpor/internal/core/names"
+	"torpor/internal/system/door"
+	"torpor/internal/system/upstream"
+)
+
+const (
+	firstRetryPause = 2 * time.Millisecond
+	maxRetryPause   = 100 * time.Millisecond
+)
+
+// visit is one client request on its way through the edge.
+type visit struct {
+	server  *Server
+	w       http.ResponseWriter
+	r       *http.Request
+	request Request
+	body    *requestBody // nil if there is none
+	upgrade string       // the protocol asked for, if any
+	trace   httptrace.ClientTrace
+
+	waited   bool
+	held     time.Duration
+	status   int
+	relaying atomic.Bool // the app's response is being written to the client
+}
+
+func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
+	v := &visit{server: s, w: w, r: r, request: Request{Path: r.URL.Path, Arrived: time.Now()}}
+	if r.ContentLength != 0 {
+		v.body = &requestBody{reader: r.Body}
+	}
+	s.metrics.inFlight.Inc()
+	defer v.finish()
+
+	host, named := names.FromRequest(r.Host)
+	switch {
+	case headerSize(r) > s.maxHeaderBytes:
+		v.answer(http.StatusRequestHeaderFieldsTooLarge, "The request's header is too large (limit: --max-header-bytes).")
+	case r.Method == http.MethodConnect:
+		v.answer(http.StatusNotImplemented, "CONNECT is not supported.")
+	case !httpguts.ValidHeaderFieldName(r.Method), strings.Contains(r.RequestURI, " "):
+		// HTTP/2 can carry these, and they would split an HTTP/1.1 request line.
+		v.answer(http.StatusBadRequest, "The request's method or path is malformed.")
+	case !named:
+		v.fail(ErrUnknownHost)
+	default:
+		v.request.Host = host
+		if err := v.deliver(); err != nil {
+			v.fail(err)
+		}
+	}
+}
+
+func (v *visit) finish() {
+	m := v.server.metrics
+	m.inFlight.Dec()
+	m.answered(v.status)
+	if v.waited {
+		m.held.Observe(v.held.Seconds())
+	}
+}
+
+// deliver gets the request to the app. An app that has just crashed refuses
+// connections before its actor has heard of it; nothing was sent then, so the
+// request goes back to the door and waits for the restart.
+func (v *visit) deliver() error {
+	ctx := v.r.Context()
+	v.rewriteHeader()
+	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
+		pass, err := v.server.hosts.Admit(ctx, v.request)
+		if err != nil {
+			return err
+		}
+		if v.waited = v.waited || pass.Waited(); v.waited {
+			v.held = time.Since(v.request.Arrived)
+		}
+		if err = v.forward(pass); !errors.Is(err, upstream.ErrNotSent) {
+			return err
+		}
+		if refusal, ok := errors.AsType[*door.Refusal](err); ok {
+			return refusal
+		}
+		if time.Since(v.request.Arrived) >= pass.HoldLimit() {
+			v.server.log.warn("the app accepts no connection", v.request.Host, err)
+			return &door.Refusal{Reason: door.ReasonHoldTimeout}
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// forward uses one pass. It returns an error only while the client can still be
+// given an answer.
+func (v *visit) forward(pass *door.Pass) error {
+	ctx, cancel := context.WithCancel(v.r.Context())
+	defer cancel()
+	defer pass.Leave()
+	pass.OnCut(func() {
+		cancel()
+		if v.relaying.Load() {
+			// A write to a client that has stopped reading heeds no context. This
+			// fails only if the connection is already gone.
+			_ = http.NewResponseController(v.w).SetWriteDeadline(time.Unix(1, 0))
+		}
+	})
+
+	res, err := pass.Target().Transport.RoundTrip(v.outbound(ctx))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = res.Body.Close() }()
+	if res.StatusCode == http.StatusSwitchingProtocols {
+		return v.tunnel(ctx, pass, res)
+	}
+	v.relaying.Store(true)
+	if ctx.Err() != nil {
+		v.status = http.StatusBadGateway
+		panic(http.ErrAbortHandler)
+	}
+	v.relay(ctx, pass, res)
+	return nil
+}

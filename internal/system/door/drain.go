@@ -1,0 +1,59 @@
+package door
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Drain returns once every pass that is out at the call has left or been cut.
+// Streams are cut after streamGrace, and everything when ctx ends. It does not
+// wait for a request that it has cut, so a stalled client cannot delay it.
+func (d *Door) Drain(ctx context.Context, streamGrace time.Duration) {
+	d.mu.Lock()
+	passes := slices.Collect(maps.Keys(d.passes))
+	d.mu.Unlock()
+
+	grace := time.NewTimer(streamGrace)
+	defer grace.Stop()
+	for len(passes) > 0 {
+		select {
+		case <-passes[0].departure():
+			passes = passes[1:]
+		case <-grace.C:
+			for _, p := range passes {
+				p.endGrace()
+			}
+		case <-ctx.Done():
+			for _, p := range passes {
+				p.mu.Lock()
+				p.cut()
+				p.mu.Unlock()
+			}
+			return
+		}
+	}
+}
+
+func (p *Pass) departure() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.gone == nil {
+		p.gone = make(chan struct{})
+		if p.left {
+			close(p.gone)
+		}
+	}
+	return p.gone
+}
+
+// endGrace cuts a stream now, and any other pass if it turns into one later.
+func (p *Pass) endGrace() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.overdue = true
+	if p.stream {
+		p.cut()
+	}
+}

@@ -1,0 +1,81 @@
+// Package door admits requests to one host. The edge's goroutines pass through
+// a Door, and the host's actor opens, holds and drains it, so a warm request
+// never enters a mailbox.
+package door
+
+import (
+	"cmp"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// Target is where an open door leads.
+type Target struct {
+	Build     string
+	Transport http.RoundTripper
+}
+
+// Refusal says why a request is turned away, in one word, and when to try again.
+type Refusal struct {
+	Reason     string
+	RetryAfter time.Duration
+}
+
+func (r *Refusal) Error() string { return "request refused: " + r.Reason }
+
+// The reasons that a door gives by itself.
+const (
+	ReasonHostFull    = "too-many-waiting"
+	ReasonNodeFull    = "node-too-many-waiting"
+	ReasonHoldTimeout = "hold-timeout"
+)
+
+func overLimit(reason string) *Refusal {
+	return &Refusal{Reason: reason, RetryAfter: time.Second}
+}
+
+// Limits bound how many requests wait, and for how long.
+type Limits struct {
+	PerHost, PerNode int
+	Hold             time.Duration
+}
+
+// DefaultLimits stand in for any limit that is left at zero.
+var DefaultLimits = Limits{PerHost: 10_000, PerNode: 100_000, Hold: 60 * time.Second}
+
+// Lobby is what the doors of one node share.
+type Lobby struct {
+	limits  Limits
+	waiting atomic.Int64
+}
+
+// NewLobby returns a lobby with nobody waiting.
+func NewLobby(limits Limits) *Lobby {
+	return &Lobby{limits: Limits{
+		PerHost: cmp.Or(limits.PerHost, DefaultLimits.PerHost),
+		PerNode: cmp.Or(limits.PerNode, DefaultLimits.PerNode),
+		Hold:    cmp.Or(limits.Hold, DefaultLimits.Hold),
+	}}
+}
+
+// Waiting counts the requests that wait at any door of the node.
+func (l *Lobby) Waiting() int { return int(l.waiting.Load()) }
+
+// NewDoor returns a door that holds requests. It calls knock, with no lock
+// held, each time its queue goes from empty to non-empty.
+func (l *Lobby) NewDoor(knock func()) *Door {
+	return &Door{lobby: l, knock: knock, passes: map[*Pass]struct{}{}}
+}
+
+func (l *Lobby) takeSeat() bool {
+	for {
+		n := l.waiting.Load()
+		if n >= int64(l.limits.PerNode) {
+			return false
+		}
+		if l.waiting.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+}

@@ -1,0 +1,151 @@
+// Package upstream speaks HTTP/1.1 to one app over pooled connections. Unlike
+// http.Transport it never resends a request of which a byte was written, and
+// it does its reading on the caller's goroutine.
+package upstream
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// maxIdleTime is well under the shortest common keep-alive (gunicorn's 2 s),
+	// so a request does not meet the app's close halfway.
+	maxIdleTime  = time.Second
+	maxIdleConns = 512
+)
+
+var (
+	// ErrNotSent is wrapped when no byte of the request can have reached the
+	// app. The request's body is then still unread and open.
+	ErrNotSent = errors.New("the request was not sent")
+	// ErrRequestBody is wrapped when the request's own body could not be read.
+	ErrRequestBody = errors.New("the request body could not be read")
+
+	errClosed = errors.New("the connections to the app are closed")
+)
+
+// Pool is an http.RoundTripper to one app, for one wake.
+type Pool struct {
+	dial      func(context.Context) (net.Conn, error)
+	dialSlots chan struct{}
+	closed    chan struct{}
+
+	mu       sync.Mutex
+	conns    map[*conn]struct{} // idle and in use; nil once closed
+	idle     []*conn            // oldest first
+	sweeper  *time.Timer
+	sweeping bool
+}
+
+// NewPool returns a pool that connects with dial, which must honour its context
+// and may be called several times for one request. A connection is reused only
+// if it implements syscall.Conn.
+func NewPool(dial func(context.Context) (net.Conn, error)) *Pool {
+	return &Pool{
+		dial:      dial,
+		dialSlots: make(chan struct{}, maxDials),
+		closed:    make(chan struct{}),
+		conns:     map[*conn]struct{}{},
+	}
+}
+
+// Close closes every connection, idle or in use. It may be repeated.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	if p.conns == nil {
+		p.mu.Unlock()
+		return
+	}
+	conns := slices.Collect(maps.Keys(p.conns))
+	p.conns, p.idle = nil, nil
+	close(p.closed)
+	if p.sweeper != nil {
+		p.sweeper.Stop()
+	}
+	p.mu.Unlock()
+	for _, c := range conns {
+		c.close()
+	}
+}
+
+// adopt makes a new connection the pool's own, so that Close reaches it.
+func (p *Pool) adopt(socket net.Conn) (*conn, error) {
+	c := newConn(p, socket)
+	p.mu.Lock()
+	if p.conns == nil {
+		p.mu.Unlock()
+		c.close()
+		return nil, errClosed
+	}
+	p.conns[c] = struct{}{}
+	p.mu.Unlock()
+	return c, nil
+}
+
+func (p *Pool) forget(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.conns, c)
+}
+
+// takeIdle returns the newest idle connection that is still usable, or nil.
+func (p *Pool) takeIdle() *conn {
+	for {
+		p.mu.Lock()
+		last := len(p.idle) - 1
+		if last < 0 {
+			p.mu.Unlock()
+			return nil
+		}
+		c := p.idle[last]
+		p.idle = slices.Delete(p.idle, last, last+1)
+		p.mu.Unlock()
+		if time.Since(c.idleSince) < maxIdleTime && c.openAndSilent() {
+			return c
+		}
+		c.close()
+	}
+}
+
+func (p *Pool) putIdle(c *conn) {
+	p.mu.Lock()
+	if p.conns == nil || len(p.idle) >= maxIdleConns {
+		p.mu.Unlock()
+		c.close()
+		return
+	}
+	defer p.mu.Unlock()
+	c.idleSince = time.Now()
+	p.idle = append(p.idle, c)
+	if p.sweeper == nil {
+		p.sweeper = time.AfterFunc(maxIdleTime, p.sweep)
+	} else if !p.sweeping {
+		p.sweeper.Reset(maxIdleTime)
+	}
+	p.sweeping = true
+}
+
+// sweep closes expired connections: an open one can keep a server with a single
+// thread from accepting the next.
+func (p *Pool) sweep() {
+	p.mu.Lock()
+	n := 0
+	for n < len(p.idle) && time.Since(p.idle[n].idleSince) >= maxIdleTime {
+		n++
+	}
+	expired := slices.Clone(p.idle[:n])
+	p.idle = slices.Delete(p.idle, 0, n)
+	if p.sweeping = len(p.idle) > 0; p.sweeping {
+		p.sweeper.Reset(maxIdleTime - time.Since(p.idle[0].idleSince))
+	}
+	p.mu.Unlock()
+	for _, c := range expired {
+		c.close()
+	}
+}
