@@ -1,0 +1,78 @@
+// Package claim decides how a host's entry in the replicated state may change.
+package claim
+
+import (
+	"time"
+
+	"torpor/internal/core/fault"
+)
+
+// Holder is one unbroken membership of one node.
+type Holder struct {
+	Node       string
+	Enrollment uint64
+}
+
+// Claim says who may run one life of a hostname, and what is happening to it.
+type Claim struct {
+	Name        string
+	App         string
+	Incarnation string
+	// Serial is never reused, so that a uid derived from it is the host's alone.
+	Serial uint64
+	// Version counts the changes to the claim.
+	Version uint64
+	Region  string
+	Holder  Holder
+	// Good is the last build that passed its probe here. It is committed before
+	// a request is admitted, so while it is empty no client has reached the host.
+	Good    string
+	Stopped bool
+	// Fence is the operator's. A transition has one of its own.
+	Fence      Fence
+	Transition Transition
+	CreateKey  string
+	CreatedAt  time.Time
+}
+
+// Leaving reports whether the host is being deleted.
+func (c Claim) Leaving() bool {
+	switch c.Transition.(type) {
+	case Deleting, Parking:
+		return true
+	}
+	return false
+}
+
+// SetStopped makes the host refuse wakes, or accept them again.
+func (c Claim) SetStopped(stopped bool) (Claim, error) {
+	if c.Leaving() {
+		return c, c.busy(fault.Conflict)
+	}
+	c.Stopped = stopped
+	return c, nil
+}
+
+// MarkGood notes that build passed its probe on the holder.
+func (c Claim) MarkGood(by Holder, build string) (Claim, error) {
+	if err := c.heldBy(by); err != nil {
+		return c, err
+	}
+	if c.Leaving() {
+		return c, c.busy(fault.Conflict)
+	}
+	c.Good = build
+	return c, nil
+}
+
+func (c Claim) heldBy(by Holder) error {
+	if by != c.Holder {
+		return fault.New(fault.Stale, "%s is held by node %s (enrollment %d), not by %s (enrollment %d)",
+			c.Name, c.Holder.Node, c.Holder.Enrollment, by.Node, by.Enrollment)
+	}
+	return nil
+}
+
+func (c Claim) busy(code fault.Code) error {
+	return fault.New(code, "%s is in the middle of a transition (%s); try again when it is over", c.Name, c.Transition.Kind())
+}

@@ -1,0 +1,166 @@
+package claim
+
+import (
+	"slices"
+
+	"torpor/internal/core/fault"
+)
+
+// Transition is the one change that a claim has room for. A serving claim has none.
+type Transition interface {
+	Kind() string
+	Fence() Fence
+}
+
+// Slot identifies a transition.
+type Slot struct {
+	ID string
+	// Since is the version of the claim that the transition began with.
+	Since uint64
+}
+
+// Fence is the fence with which the transition closes admission.
+func (s Slot) Fence() Fence { return Fence{Generation: s.Since, Owner: s.ID} }
+
+// Swapping tries a build on the host.
+type Swapping struct {
+	Slot
+	Build string
+}
+
+// Deleting waits for evidence that the host has stopped.
+type Deleting struct {
+	Slot
+	Purge bool
+}
+
+// Parking keeps the name taken until every node has cleaned up.
+type Parking struct {
+	Slot
+	Purge bool
+	// Duties names the nodes that may still hold the host's folder.
+	Duties []string
+}
+
+// Kind names the transition.
+func (Swapping) Kind() string { return "swapping" }
+
+// Kind names the transition.
+func (d Deleting) Kind() string {
+	if d.Purge {
+		return "purging"
+	}
+	return "deleting"
+}
+
+// Kind names the transition.
+func (Parking) Kind() string { return "parking" }
+
+// Stop is a holder's statement that a host's processes are gone, as it enters the log.
+type Stop struct {
+	By    Holder
+	Fence Fence
+}
+
+// TransitionFence returns the fence of the current transition, if there is one.
+func (c Claim) TransitionFence() Fence {
+	if c.Transition == nil {
+		return Fence{}
+	}
+	return c.Transition.Fence()
+}
+
+func (c Claim) nextSlot(id string) Slot { return Slot{ID: id, Since: c.Version + 1} }
+
+// at returns the claim's transition if it is a T with the given id.
+func at[T Transition](c Claim, id string) (T, error) {
+	current, ok := c.Transition.(T)
+	if !ok || current.Fence().Owner != id {
+		return current, fault.New(fault.Stale, "%s is not at that step of transition %s", c.Name, id)
+	}
+	return current, nil
+}
+
+// BeginSwap takes the claim's slot to try build.
+func (c Claim) BeginSwap(id, build string) (Claim, error) {
+	switch {
+	case c.TransitionFence().Owner == id:
+		return c, nil
+	case c.Transition != nil:
+		return c, c.busy(fault.Conflict)
+	case c.Fence.Held():
+		return c, fault.New(fault.Fenced, "%s is fenced at %s", c.Name, c.Fence)
+	case c.Stopped:
+		return c, fault.New(fault.Stopped, "%s is stopped; see: torpor host start %[1]s", c.Name)
+	}
+	c.Transition = Swapping{Slot: c.nextSlot(id), Build: build}
+	return c, nil
+}
+
+// EndSwap frees the slot.
+func (c Claim) EndSwap(id string) (Claim, error) {
+	if _, err := at[Swapping](c, id); err != nil {
+		return c, err
+	}
+	c.Transition = nil
+	return c, nil
+}
+
+// BeginDelete closes the host for good. A second delete joins the first.
+func (c Claim) BeginDelete(id string, purge, ifUnused bool) (Claim, error) {
+	switch {
+	case ifUnused && c.Good != "":
+		return c, fault.New(fault.Conflict, "%s has been open to requests, so it was not deleted", c.Name)
+	case c.Leaving() && purge && !c.purging():
+		return c, c.busy(fault.Conflict)
+	case c.Leaving():
+		return c, nil
+	case c.Transition != nil:
+		return c, c.busy(fault.Conflict)
+	}
+	c.Transition = Deleting{Slot: c.nextSlot(id), Purge: purge}
+	return c, nil
+}
+
+func (c Claim) purging() bool {
+	switch t := c.Transition.(type) {
+	case Deleting:
+		return t.Purge
+	case Parking:
+		return t.Purge
+	}
+	return false
+}
+
+// Park lists the clean-up of a host that has stopped under its delete's fence.
+func (c Claim) Park(stop Stop) (Claim, error) {
+	deleting, err := at[Deleting](c, stop.Fence.Owner)
+	if err != nil {
+		return c, err
+	}
+	if stop.Fence != deleting.Fence() {
+		return c, fault.New(fault.Stale, "the evidence for %s is for the fence at %s, not at %s", c.Name, stop.Fence, deleting.Fence())
+	}
+	if err := c.heldBy(stop.By); err != nil {
+		return c, err
+	}
+	c.Transition = Parking{Slot: deleting.Slot, Purge: deleting.Purge, Duties: []string{c.Holder.Node}}
+	return c, nil
+}
+
+// DutyDone notes that node no longer holds the host's folder.
+func (c Claim) DutyDone(id, node string) (Claim, error) {
+	parking, err := at[Parking](c, id)
+	if err != nil {
+		return c, err
+	}
+	parking.Duties = slices.DeleteFunc(slices.Clone(parking.Duties), func(n string) bool { return n == node })
+	c.Transition = parking
+	return c, nil
+}
+
+// Free reports whether nothing is left of the host, so that its name may be reused.
+func (c Claim) Free() bool {
+	parking, ok := c.Transition.(Parking)
+	return ok && len(parking.Duties) == 0
+}

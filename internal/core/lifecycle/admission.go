@@ -1,0 +1,59 @@
+package lifecycle
+
+import "time"
+
+// Mode is what happens to a request that arrives.
+type Mode int
+
+// A host starts by holding requests, since they are what wakes it.
+const (
+	Hold Mode = iota
+	Admit
+	Refuse
+)
+
+// barRetry is the Retry-After of a host that an operator has closed.
+const barRetry = 5 * time.Second
+
+// Admission is the effect that sets how requests are treated.
+type Admission struct {
+	Mode Mode
+	// Reason and RetryAfter are set when refusing.
+	Reason     string
+	RetryAfter time.Duration
+}
+
+// Admission returns how requests to a barred host are answered.
+func (b Bar) Admission() Admission {
+	return Admission{Mode: Refuse, Reason: string(b), RetryAfter: barRetry}
+}
+
+func (h Host) wantedAdmission() Admission {
+	switch {
+	case h.plan.Bar != "":
+		return h.plan.Bar.Admission()
+	case h.phase == Awake:
+		return Admission{Mode: Admit}
+	case h.phase == Unproven:
+		return Admission{Mode: Refuse, Reason: "stop-unproven", RetryAfter: barRetry}
+	case h.phase == Resting && h.refusal != "" && !h.plan.Trial:
+		// Under trial the requests wait, because the old build is about to return.
+		return Admission{Mode: Refuse, Reason: h.refusal, RetryAfter: h.delay}
+	}
+	return Admission{Mode: Hold}
+}
+
+func (s *step) syncAdmission() {
+	wanted := s.wantedAdmission()
+	if wanted == s.admission {
+		return
+	}
+	s.admission = wanted
+	s.do(wanted)
+	if wanted.Mode != Hold {
+		s.knocked = false
+	}
+	if s.plan.Bar != "" {
+		s.revive = false
+	}
+}

@@ -1,0 +1,125 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+)
+
+// AskID tells a host's askers apart.
+type AskID uint64
+
+// Goal is what an asker waits for.
+type Goal int
+
+// The goals.
+const (
+	// Wake waits until the host is awake.
+	Wake Goal = iota + 1
+	// Sleep waits until the current wake, if any, is over.
+	Sleep
+	// Restart waits until a wake that begins after the ask is awake.
+	Restart
+	// Swap waits until the host is awake on the ask's build.
+	Swap
+	// Prove waits for evidence under the ask's fence.
+	Prove
+)
+
+// Asked is the event of someone starting to wait for a goal.
+type Asked struct {
+	ID    AskID
+	Goal  Goal
+	Build string
+	Fence claim.Fence
+}
+
+// Answer is the effect that ends an ask. Evidence is set for the goal Prove.
+type Answer struct {
+	ID       AskID
+	Evidence Evidence
+	Err      error
+}
+
+type pending struct {
+	Asked
+	// turn is the first turn whose outcome answers the ask.
+	turn Turn
+}
+
+func (p pending) wantsAwake() bool { return p.Goal == Wake || p.Goal == Restart || p.Goal == Swap }
+
+func (p pending) wantsEndOf(turn Turn, build string) bool {
+	return p.Goal == Sleep || p.Goal == Restart && turn < p.turn || p.Goal == Swap && build != p.Build
+}
+
+// Waits reports whether an ask is still unanswered.
+func (h Host) Waits(id AskID) bool { return h.asking(func(p pending) bool { return p.ID == id }) }
+
+func (h Host) asking(match func(pending) bool) bool { return slices.ContainsFunc(h.asks, match) }
+
+func (s *step) accept(ask Asked) {
+	if ask.Goal == Sleep && s.plan.Idle == 0 && s.plan.Bar == "" {
+		s.do(Answer{ID: ask.ID, Err: fault.New(fault.Conflict,
+			`%s is always on (idle = "never"), so it would wake again at once; see: torpor host stop %[1]s`, s.name)})
+		return
+	}
+	p := pending{Asked: ask, turn: s.turn + 1}
+	if s.phase == Waking && ask.Goal != Restart {
+		p.turn = s.turn
+	}
+	switch {
+	case ask.Goal == Sleep:
+		s.revive = false
+	case s.phase == Awake && p.wantsEndOf(s.turn, s.build) && s.plan.Bar == "" && (ask.Goal != Swap || ask.Build == s.plan.Build):
+		// The host comes back even if the asker does not stay for it.
+		s.revive = true
+	}
+	s.asks = append(slices.Clip(s.asks), p)
+}
+
+// settle answers the asks that judge has an answer for.
+func (s *step) settle(judge func(pending) (Answer, bool)) {
+	var waiting []pending
+	for _, p := range s.asks {
+		answer, done := judge(p)
+		if !done {
+			waiting = append(waiting, p)
+			continue
+		}
+		answer.ID = p.ID
+		s.do(answer)
+	}
+	s.asks = waiting
+}
+
+func (s *step) verdict(p pending) (Answer, bool) {
+	switch {
+	case p.Goal == Sleep:
+		return Answer{}, s.proof != ""
+	case p.Goal == Prove:
+		return s.evidenceFor(p.Fence)
+	case s.plan.Bar != "":
+		return Answer{Err: s.plan.Bar.Err(s.name)}, true
+	case p.Goal == Swap && p.Build != s.plan.Build:
+		return Answer{Err: fault.New(fault.Stale, "%s is no longer meant to run build %s", s.name, p.Build)}, true
+	}
+	return Answer{}, s.phase == Awake && !p.wantsEndOf(s.turn, s.build)
+}
+
+// Err tells an operator why the named host does not wake.
+func (b Bar) Err(host string) error {
+	switch b {
+	case Fenced:
+		return fault.New(fault.Fenced, "%s is fenced; see: torpor host show %[1]s", host)
+	case Stopped:
+		return fault.New(fault.Stopped, "%s is stopped; see: torpor host start %[1]s", host)
+	case Deleting:
+		return fault.New(fault.Conflict, "%s is being deleted", host)
+	case NoBuild:
+		return fault.New(fault.Conflict, "%s has no build, because no deploy of its app has succeeded", host)
+	default:
+		return fault.New(fault.Unavailable, "%s cannot wake: its node is shutting down", host)
+	}
+}

@@ -1,0 +1,110 @@
+package lifecycle
+
+import "time"
+
+// Event is something that happened to a host.
+type Event interface{ event() }
+
+// timed is an event that means nothing once its turn is over.
+type timed interface{ turn() Turn }
+
+// Of tags an event with the turn that asked for it.
+type Of Turn
+
+func (o Of) turn() Turn { return Turn(o) }
+func (Of) event()       {}
+
+// Replanned says that the replicated state asks something else of the host.
+type Replanned struct{ Plan Plan }
+
+// Knocked says that requests are waiting.
+type Knocked struct{}
+
+// Withdrawn says that an asker no longer waits. It is answered with Why.
+type Withdrawn struct {
+	ID  AskID
+	Why error
+}
+
+// Restarted says that the actor panicked, and lost the message it was handling.
+type Restarted struct {
+	// Alive is true if the current turn's app passed its probe and still runs.
+	Alive bool
+}
+
+// Ready says that the app passed its probe.
+type Ready struct{ Of }
+
+// Failed says that a launch failed, or that the app or its sidecar exited.
+type Failed struct {
+	Of
+	Failure Failure
+}
+
+// Halted ends a Halt, with the proof or with why there is none.
+type Halted struct {
+	Of
+	Proof Proof
+	Doubt string
+}
+
+// Timer says that the most recent SetTimer is due.
+type Timer struct {
+	Of
+	// Busy is true while the app holds itself awake.
+	Busy bool
+	// Quiet is the time since the host last had a request.
+	Quiet time.Duration
+}
+
+// WentQuiet says that HoldIfQuiet closed admission.
+type WentQuiet struct{ Of }
+
+// StillActive says that HoldIfQuiet left admission open.
+type StillActive struct {
+	Of
+	Remaining time.Duration
+}
+
+func (Replanned) event() {}
+func (Knocked) event()   {}
+func (Asked) event()     {}
+func (Withdrawn) event() {}
+func (Restarted) event() {}
+
+// Effect is something that the host's actor must do.
+type Effect interface{ effect() }
+
+// Launch starts a build. It reports Ready or Failed, and after Ready, Failed
+// if the app dies. Whatever it reports, only a Halt ends what it started.
+type Launch struct {
+	Turn  Turn
+	Build string
+}
+
+// Halt cancels a launch still under way, drains requests, ends the processes,
+// proves them gone and records that, with Health, on disk. It reports Halted.
+type Halt struct {
+	Turn   Turn
+	Health Health
+}
+
+// SetTimer replaces the host's one timer.
+type SetTimer struct {
+	Turn  Turn
+	After time.Duration
+}
+
+// HoldIfQuiet closes admission in one step with finding that no request has
+// been in flight for the given time. It reports WentQuiet or StillActive.
+type HoldIfQuiet struct {
+	Turn Turn
+	For  time.Duration
+}
+
+func (Launch) effect()      {}
+func (Halt) effect()        {}
+func (SetTimer) effect()    {}
+func (HoldIfQuiet) effect() {}
+func (Admission) effect()   {}
+func (Answer) effect()      {}

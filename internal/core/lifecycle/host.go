@@ -1,0 +1,214 @@
+// Package lifecycle decides when one host wakes, stops and gives evidence.
+//
+// A Host takes an event and returns its next value with the effects to carry
+// out. Slow effects report back as events tagged with the turn that asked.
+package lifecycle
+
+import (
+	"time"
+
+	"torpor/internal/core/claim"
+)
+
+// Phase is where a host is in its life on one node.
+type Phase string
+
+// The phases. Resting is the backoff after a failure. Unproven follows a stop
+// that could not be shown to have ended every process.
+const (
+	Asleep   Phase = "asleep"
+	Waking   Phase = "waking"
+	Awake    Phase = "awake"
+	Stopping Phase = "stopping"
+	Resting  Phase = "resting"
+	Unproven Phase = "unproven"
+)
+
+// Turn numbers a host's wakes.
+type Turn uint64
+
+// Bar is a reason that a host may not run. It doubles as the word that clients see.
+type Bar string
+
+// The bars.
+const (
+	Fenced       Bar = "fenced"
+	Stopped      Bar = "stopped"
+	Deleting     Bar = "deleting"
+	NoBuild      Bar = "no-build"
+	ShuttingDown Bar = "shutting-down"
+)
+
+// Plan is what the replicated state, as this node has applied it, asks of a host.
+type Plan struct {
+	Holder claim.Holder
+	Build  string
+	// Idle is how long the host stays awake with nothing to do; zero is for ever.
+	Idle time.Duration
+	// MaxBusy is how long the app may hold itself awake.
+	MaxBusy time.Duration
+	// Trial is set while a rollout tries Build and will withdraw it if it fails.
+	Trial bool
+	Bar   Bar
+	// Fence is the fence behind the bar, if there is one.
+	Fence claim.Fence
+}
+
+// Record is what the node's disk says about a host.
+type Record struct {
+	// Proof is how the last wake was shown to be over. It is NeverLaunched if
+	// there is no record, and empty if the end of a wake was never recorded.
+	Proof  Proof
+	Health Health
+}
+
+// Host is the state of one incarnation on its holder.
+type Host struct {
+	name        string
+	incarnation string
+	plan        Plan
+	phase       Phase
+	since       time.Time
+	turn        Turn
+	build       string // of the current turn
+
+	proof   Proof  // of the last stop; empty from a launch until the next proof
+	doubt   string // why the last attempt at a proof failed
+	halting bool
+
+	admission Admission
+	knocked   bool // requests are waiting
+	revive    bool // it should come back by itself after the current stop
+	asks      []pending
+	busySince time.Time
+
+	health Health
+	setback
+}
+
+// Resume returns a host as its record left it. A wake whose end was never
+// recorded must be proven over before anything else happens.
+func Resume(name, incarnation string, record Record, plan Plan, now time.Time) (Host, []Effect) {
+	s := step{now: now, Host: Host{
+		name: name, incarnation: incarnation, plan: plan,
+		phase: Asleep, since: now, proof: record.Proof, health: record.Health,
+	}}
+	if record.Proof == "" {
+		s.stop()
+	}
+	return s.finish()
+}
+
+// Step returns the host after an event.
+func (h Host) Step(ev Event, now time.Time) (Host, []Effect) {
+	s := step{Host: h, now: now}
+	if late, ok := ev.(timed); ok && late.turn() != h.turn {
+		return h, nil
+	}
+	s.note(ev)
+	switch s.phase {
+	case Waking:
+		s.whileWaking(ev)
+	case Awake:
+		s.whileAwake(ev)
+	case Stopping, Unproven:
+		s.whileStopping(ev)
+	case Resting:
+		s.whileResting(ev)
+	case Asleep:
+	}
+	return s.finish()
+}
+
+// Plan returns the plan that the host is following.
+func (h Host) Plan() Plan { return h.plan }
+
+// Idle reports whether the host is asleep with nothing owed, so that its actor may retire.
+func (h Host) Idle() bool { return h.phase == Asleep && len(h.asks) == 0 }
+
+// step is a host in the middle of an event, with the effects gathered so far.
+type step struct {
+	Host
+	now     time.Time
+	effects []Effect
+}
+
+func (s *step) do(effect Effect) { s.effects = append(s.effects, effect) }
+
+func (s *step) enter(phase Phase) {
+	s.phase, s.since = phase, s.now
+	s.syncAdmission()
+}
+
+// note takes in what an event means in every phase.
+func (s *step) note(ev Event) {
+	switch ev := ev.(type) {
+	case Replanned:
+		s.replan(ev.Plan)
+	case Knocked:
+		s.knocked = s.admission.Mode == Hold
+	case Asked:
+		s.accept(ev)
+	case Withdrawn:
+		s.settle(func(p pending) (Answer, bool) { return Answer{Err: ev.Why}, p.ID == ev.ID })
+	case Restarted:
+		// The effects of the step that panicked may be half done.
+		s.halting = false
+		s.do(s.admission)
+	}
+}
+
+func (s *step) replan(plan Plan) {
+	if plan.Build != s.plan.Build || plan.Bar != s.plan.Bar {
+		s.endRest()
+	}
+	s.plan = plan
+	s.syncAdmission()
+}
+
+// finish does whatever the plan, the waiting requests and the askers now call for.
+func (s *step) finish() (Host, []Effect) {
+	s.syncAdmission()
+	s.settle(s.verdict)
+	switch {
+	case s.phase == Asleep && s.shouldWake():
+		s.wake()
+	case s.phase == Waking && s.plan.Bar != "", s.phase == Awake && s.shouldStop():
+		s.stop()
+	}
+	return s.Host, s.effects
+}
+
+func (s *step) shouldWake() bool {
+	if s.plan.Bar != "" {
+		return false
+	}
+	return s.knocked || s.revive || s.plan.Idle == 0 || s.asking(pending.wantsAwake)
+}
+
+func (s *step) shouldStop() bool {
+	return s.plan.Bar != "" || s.asking(func(p pending) bool { return p.wantsEndOf(s.turn, s.build) })
+}
+
+func (s *step) wake() {
+	s.turn++
+	s.build, s.proof, s.revive = s.plan.Build, "", false
+	s.enter(Waking)
+	s.do(Launch{Turn: s.turn, Build: s.build})
+}
+
+// stop closes admission first, and only then asks for the processes to end.
+func (s *step) stop() {
+	if s.phase == Awake && s.cause.Reason == "" {
+		s.health.Failures, s.health.Down = 0, false
+	}
+	s.enter(Stopping)
+	s.halt()
+}
+
+func (s *step) halt() {
+	if !s.halting {
+		s.halting = true
+		s.do(Halt{Turn: s.turn, Health: s.health})
+	}
+}

@@ -1,0 +1,116 @@
+package lifecycle
+
+import "time"
+
+const (
+	// sweepEvery is the pause between attempts to prove a stop.
+	sweepEvery = time.Second
+	// busyPoll is how often an idle app that holds itself awake is looked at.
+	busyPoll = time.Second
+)
+
+func (s *step) whileWaking(ev Event) {
+	switch ev := ev.(type) {
+	case Ready:
+		s.health.Down, s.retried, s.busySince = false, false, time.Time{}
+		s.enter(Awake)
+		s.watchIdle(s.plan.Idle)
+	case Failed:
+		s.wakeFailed(ev.Failure)
+		s.stop()
+	case Restarted:
+		// The start's report may be the message that was lost.
+		s.revive = true
+		s.stop()
+	}
+}
+
+func (s *step) whileAwake(ev Event) {
+	switch ev := ev.(type) {
+	case Failed:
+		s.crashed(ev.Failure)
+		s.stop()
+	case Timer:
+		s.idleDue(ev.Busy)
+	case StillActive:
+		s.watchIdle(ev.Remaining)
+	case WentQuiet:
+		s.stop()
+	case Replanned:
+		s.watchIdle(min(s.plan.Idle, busyPoll))
+	case Restarted:
+		s.adopt(ev.Alive)
+	}
+}
+
+func (s *step) adopt(alive bool) {
+	if alive {
+		s.watchIdle(min(s.plan.Idle, busyPoll))
+		return
+	}
+	s.revive = true
+	s.stop()
+}
+
+func (s *step) watchIdle(after time.Duration) {
+	if s.plan.Idle > 0 {
+		s.do(SetTimer{Turn: s.turn, After: after})
+	}
+}
+
+func (s *step) idleDue(busy bool) {
+	if s.plan.Idle == 0 {
+		return
+	}
+	if !busy {
+		s.busySince = time.Time{}
+	} else if s.busySince.IsZero() {
+		s.busySince = s.now
+	}
+	if left := s.plan.MaxBusy - s.now.Sub(s.busySince); busy && left > 0 {
+		s.watchIdle(min(s.plan.Idle, busyPoll, left))
+		return
+	}
+	s.do(HoldIfQuiet{Turn: s.turn, For: s.plan.Idle})
+}
+
+func (s *step) whileStopping(ev Event) {
+	switch ev := ev.(type) {
+	case Halted:
+		s.halting = false
+		s.halted(ev)
+	case Timer:
+		if s.phase == Unproven {
+			s.halt()
+		}
+	case Asked, Restarted:
+		s.halt()
+	}
+}
+
+func (s *step) halted(ev Halted) {
+	if ev.Proof == "" {
+		s.doubt = ev.Doubt
+		s.enter(Unproven)
+		s.settle(func(pending) (Answer, bool) { return Answer{Err: s.unproven()}, true })
+		s.do(SetTimer{Turn: s.turn, After: sweepEvery})
+		return
+	}
+	s.proof, s.doubt = ev.Proof, ""
+	s.rest()
+}
+
+func (s *step) whileResting(ev Event) {
+	switch ev := ev.(type) {
+	case Timer:
+		// A host that nobody has wanted for its idle time may as well sleep.
+		s.revive = s.revive && ev.Quiet < s.plan.Idle
+		s.endRest()
+	case Asked:
+		if s.asking(pending.wantsAwake) {
+			s.endRest()
+		}
+	case Restarted:
+		s.do(SetTimer{Turn: s.turn, After: s.delay})
+	}
+}

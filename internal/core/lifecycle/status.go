@@ -1,0 +1,50 @@
+package lifecycle
+
+// Status is a host as an operator sees it.
+type Status struct {
+	// State is asleep, waking, awake, stopping or down.
+	State string
+	// Reason says why the state is down.
+	Reason string
+	// Running is the build that is waking or awake.
+	Running string
+	// Uncertain is true unless the host's processes are proven gone.
+	Uncertain bool
+	Failure   Failure
+}
+
+// Down is the state of a host that refuses wakes or whose last one failed.
+const Down = "down"
+
+// Status describes the host.
+func (h Host) Status() Status {
+	status := Status{State: string(h.phase), Uncertain: h.proof == "", Failure: h.health.Last}
+	switch h.phase {
+	case Waking, Awake:
+		status.Running = h.build
+	case Unproven:
+		status.State, status.Reason = Down, "stop-unproven"
+	case Asleep, Resting:
+		status.State = string(Asleep)
+		if status.Reason = h.whyDown(); status.Reason != "" {
+			status.State = Down
+		}
+	case Stopping:
+	}
+	return status
+}
+
+func (h Host) whyDown() string {
+	if h.plan.Bar != "" {
+		return string(h.plan.Bar)
+	}
+	if h.health.Down && h.health.Last.Build == h.plan.Build {
+		return string(h.health.Last.Reason)
+	}
+	return ""
+}
+
+// Describe returns the status of a host that has no actor.
+func Describe(record Record, plan Plan) Status {
+	return Host{phase: Asleep, plan: plan, proof: record.Proof, health: record.Health}.Status()
+}

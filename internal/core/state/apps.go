@@ -1,0 +1,76 @@
+package state
+
+import (
+	"iter"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/core/rollout"
+)
+
+// App is a name with builds.
+type App struct {
+	Name string
+	// Build is what the app's hosts start. It is empty until a deploy has succeeded.
+	Build string
+	// Builds lists every build deployed, oldest first.
+	Builds    []string
+	Rollout   rollout.Rollout
+	CreatedAt time.Time
+}
+
+// Build describes an immutable folder. Its configuration is stored as it was
+// understood at the deploy, so that no later parser can read it differently.
+type Build struct {
+	ID     string
+	Config config.Config
+	Files  int
+	Bytes  int64
+}
+
+// App returns an app by its full name.
+func (s *State) App(name string) (App, error) {
+	app, ok := s.apps.get(name)
+	if !ok {
+		return app, fault.New(fault.NotFound, "there is no app %s; see: torpor app list", names.ShortApp(name))
+	}
+	return app, nil
+}
+
+// Apps yields the apps in name order.
+func (s *State) Apps() iter.Seq[App] { return s.apps.all() }
+
+// Build returns a build by id. It must not be changed.
+func (s *State) Build(id string) (*Build, bool) { return s.builds.get(id) }
+
+// Installed returns the build that c's next wake starts, if it has one.
+func (s *State) Installed(c *claim.Claim) (*Build, bool) {
+	if swap, ok := c.Transition.(claim.Swapping); ok {
+		return s.Build(swap.Build)
+	}
+	app, _ := s.apps.get(c.App)
+	return s.Build(app.Build)
+}
+
+// DeleteApp removes an app that has no hosts, with its builds.
+type DeleteApp struct{ Name string }
+
+func (cmd DeleteApp) apply(tx *txn) error {
+	app, err := tx.App(cmd.Name)
+	if err != nil {
+		return err
+	}
+	if hosts := tx.HostCountOf(app.Name); hosts > 0 {
+		return fault.New(fault.Conflict, "%s still has %d host(s); delete them first, see: torpor host list --app %[1]s", names.ShortApp(app.Name), hosts)
+	}
+	for _, id := range app.Builds {
+		tx.builds.remove(id)
+	}
+	tx.apps.remove(app.Name)
+	tx.hostCounts.remove(app.Name)
+	tx.changes.Apps = append(tx.changes.Apps, app.Name)
+	return nil
+}

@@ -1,0 +1,57 @@
+package state
+
+import (
+	"iter"
+
+	"torpor/internal/core/claim"
+)
+
+// Record is one entry of a snapshot.
+type Record interface {
+	restore(s *State)
+}
+
+// Host is a claim as a Record.
+type Host struct{ *claim.Claim }
+
+func (m Meta) restore(s *State)   { s.meta = m }
+func (n Node) restore(s *State)   { s.nodes.put(n.Name, n) }
+func (t Token) restore(s *State)  { s.tokens.put(t.Hash, t) }
+func (a App) restore(s *State)    { s.apps.put(a.Name, a) }
+func (b *Build) restore(s *State) { s.builds.put(b.ID, b) }
+func (h Host) restore(s *State)   { s.putClaim(h.Claim) }
+
+// Records yields all that is needed to rebuild the state, in a fixed order.
+func (s *State) Records() iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		if !yield(s.meta) || !each(s.nodes, yield) || !each(s.tokens, yield) || !each(s.apps, yield) || !each(s.builds, yield) {
+			return
+		}
+		for c := range s.claims.all() {
+			if !yield(Host{c}) {
+				return
+			}
+		}
+	}
+}
+
+func each[T Record](t table[T], yield func(Record) bool) bool {
+	for record := range t.all() {
+		if !yield(record) {
+			return false
+		}
+	}
+	return true
+}
+
+// Restore rebuilds a state from its records, and stops at the first error.
+func Restore(records iter.Seq2[Record, error]) (*State, error) {
+	s := &State{}
+	for record, err := range records {
+		if err != nil {
+			return nil, err
+		}
+		record.restore(s)
+	}
+	return s, nil
+}
