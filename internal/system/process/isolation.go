@@ -1,0 +1,203 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	fixedRoot = "/run/torpor"
+	markLink  = fixedRoot + "/.tree"
+	maxUID    = math.MaxInt32 // many programs keep a uid in a signed integer
+)
+
+// view is a mount namespace's own part: the folders under fixedRoot.
+type view struct {
+	mark  string
+	binds []bind
+}
+
+type bind struct {
+	source, name string
+	readOnly     bool
+}
+
+func (t *Tree) view() *view {
+	if !t.rt.mounts {
+		return nil
+	}
+	return &view{mark: t.mark(), binds: []bind{
+		{t.spec.DataDir, "data", false}, {t.spec.BuildDir, "build", true},
+		{t.scratch("home"), "home", false}, {t.scratch("tmp"), "tmp", false}, {t.scratch("run"), "run", false},
+	}}
+}
+
+func (r *Runtime) detectIsolation() {
+	const shared = "hosts share the daemon's user, so each can read and change every other host's data and the node's keys, and DATA_DIR is not a fixed path."
+	if os.Geteuid() != 0 {
+		r.note("The daemon is not root: %s", shared)
+		return
+	}
+	probe := &view{mark: "probe", binds: []bind{{r.opts.Dir, "build", true}}}
+	if err := r.spawner.run(probe, func() error { return nil }); err != nil {
+		r.note("The daemon cannot make mount namespaces (%v; it needs CAP_SYS_ADMIN): %s", err, shared)
+		return
+	}
+	r.mounts = true
+	id := uint32(r.opts.UIDBase)
+	if err := trySpawn(&syscall.SysProcAttr{Credential: &syscall.Credential{Uid: id, Gid: id}}); err != nil {
+		r.note("The daemon cannot switch to uid %d (%v; in a user namespace, choose a mapped uid base): hosts run as root, so each can read and change every other host's data and the node's keys.", id, err)
+		return
+	}
+	r.caps.Isolated = true
+}
+
+// trySpawn reports whether a child gets as far as exec with these attributes.
+func trySpawn(attr *syscall.SysProcAttr) error {
+	_, err := syscall.ForkExec("/dev/null/none", []string{"none"}, &syscall.ProcAttr{Sys: attr})
+	if errors.Is(err, unix.ENOTDIR) {
+		return nil
+	}
+	return err
+}
+
+// spawner starts children from threads of its own. A mount namespace and
+// no_new_privs belong to a thread, and the parent-death signal follows one.
+type spawner struct {
+	jobs    chan func(*thread)
+	quit    chan struct{}
+	threads sync.WaitGroup
+}
+
+// thread is the state of one of the spawner's threads.
+type thread struct {
+	home *os.File // the daemon's mount namespace, once the thread has left it
+}
+
+func startSpawner() *spawner {
+	s := &spawner{jobs: make(chan func(*thread)), quit: make(chan struct{})}
+	for range min(runtime.GOMAXPROCS(0), 8) {
+		s.threads.Go(func() { s.serve(func() {}) })
+	}
+	return s
+}
+
+// serve never unlocks a thread that it changed, so the thread ends with it.
+func (s *spawner) serve(locked func()) {
+	runtime.LockOSThread()
+	if unix.Gettid() == os.Getpid() {
+		// /proc/self describes the main thread, which must therefore stay as
+		// it is. Holding it makes the next goroutine take another.
+		moved := make(chan struct{})
+		s.threads.Go(func() { s.serve(func() { close(moved) }) })
+		<-moved
+		runtime.UnlockOSThread()
+		return
+	}
+	locked()
+	var th thread
+	for {
+		select {
+		case job := <-s.jobs:
+			job(&th)
+		case <-s.quit:
+			_ = th.home.Close()
+			return
+		}
+	}
+}
+
+func (s *spawner) stop() {
+	if s != nil {
+		close(s.quit)
+		s.threads.Wait()
+	}
+}
+
+// run calls work on a spawner thread, inside v unless that is nil.
+func (s *spawner) run(v *view, work func() error) error {
+	result := make(chan error, 1)
+	select {
+	case s.jobs <- func(th *thread) { result <- th.within(v, work) }:
+		return <-result
+	case <-s.quit:
+		return ErrStopped
+	}
+}
+
+func (th *thread) within(v *view, work func() error) (err error) {
+	if v == nil {
+		return work()
+	}
+	if th.home == nil {
+		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+			return fmt.Errorf("set no_new_privs: %w", err)
+		}
+		if th.home, err = os.Open("/proc/thread-self/ns/mnt"); err != nil {
+			return err
+		}
+	}
+	// Going home first shows that the way back is open, and guarantees that
+	// no host's namespace starts as a copy of another's.
+	goHome := func() error { return unix.Setns(int(th.home.Fd()), unix.CLONE_NEWNS) }
+	if err := unix.Unshare(unix.CLONE_FS); err != nil {
+		return fmt.Errorf("unshare: %w", err)
+	}
+	if err := goHome(); err != nil {
+		return fmt.Errorf("setns: %w", err)
+	}
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return fmt.Errorf("unshare: %w", err)
+	}
+	defer func() { _ = goHome() }()
+	if err := v.mount(); err != nil {
+		return err
+	}
+	return work()
+}
+
+func (v *view) mount() error {
+	// As a slave, the namespace passes no mount out and pins none that the machine removes.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
+		return fmt.Errorf("detach the mount namespace: %w", err)
+	}
+	if err := os.MkdirAll(fixedRoot, 0o755); err != nil {
+		return err
+	}
+	const plain = unix.MS_NOSUID | unix.MS_NODEV
+	if err := unix.Mount("torpor", fixedRoot, "tmpfs", plain, "mode=0755,size=64k"); err != nil {
+		return fmt.Errorf("mount %s: %w", fixedRoot, err)
+	}
+	for _, b := range v.binds {
+		target := fixedRoot + "/" + b.name
+		err := unix.Mkdir(target, 0o755)
+		if err == nil {
+			err = unix.Mount(b.source, target, "", unix.MS_BIND, "")
+		}
+		if err == nil && b.readOnly {
+			err = unix.Mount("", target, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY|plain, "")
+		}
+		if err != nil {
+			return fmt.Errorf("mount %s at %s: %w", b.source, target, err)
+		}
+	}
+	return os.Symlink(v.mark, markLink)
+}
+
+// asHost runs work with the host's file permissions. It must be on a spawner
+// thread: these calls change that thread alone.
+func (t *Tree) asHost(work func()) {
+	if t.rt.caps.Isolated {
+		// A failure only makes an error message less exact; the kernel checks the exec itself.
+		_, _, _ = unix.Setgroups(nil), unix.Setfsgid(t.gid), unix.Setfsuid(t.uid)
+		defer func() { _, _ = unix.Setfsuid(0), unix.Setfsgid(os.Getegid()) }()
+	}
+	work()
+}

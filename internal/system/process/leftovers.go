@@ -1,0 +1,135 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// leftovers is what Open could not clear of earlier daemons.
+type leftovers struct {
+	cgroups  []string // subtrees that still hold a process
+	strays   bool     // a process outside them survived
+	fallback bool     // the last daemon ran without cgroups
+}
+
+func (r *Runtime) cgroupsFile() string { return filepath.Join(r.opts.Dir, "process", "cgroups") }
+
+func (r *Runtime) clearLeftovers() error {
+	if err := os.MkdirAll(filepath.Dir(r.cgroupsFile()), 0o700); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
+	defer cancel()
+	if err := dismissGuardians(ctx, r.opts.NodeID); err != nil {
+		return err
+	}
+	saved, err := os.ReadFile(r.cgroupsFile())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for path := range strings.SplitSeq(string(saved), "\n") {
+		if !isSubtreeOf(r.opts.NodeID, path) {
+			continue
+		}
+		if err := destroyCgroup(ctx, path); err != nil {
+			r.opts.Log.Warn("processes of an earlier daemon have not died", "cgroup", path, "error", err)
+			r.earlier.cgroups = append(r.earlier.cgroups, path)
+		}
+	}
+	_, err = os.Stat(r.records.dir)
+	r.earlier.fallback = err == nil
+	if err := r.records.killAll(ctx, r.opts.NodeID); err != nil {
+		r.opts.Log.Warn("processes of an earlier daemon have not died", "error", err)
+		r.earlier.strays = true
+		return nil
+	}
+	return os.RemoveAll(r.records.dir)
+}
+
+// rememberCgroup lets a successor find the subtree from any other cgroup. The
+// file needs no fsync, as no cgroup outlives a boot.
+func (r *Runtime) rememberCgroup(path string) error {
+	paths := r.earlier.cgroups
+	if !slices.Contains(paths, path) {
+		paths = append(slices.Clone(paths), path)
+	}
+	file := r.cgroupsFile()
+	if err := os.WriteFile(file+".new", []byte(strings.Join(paths, "\n")), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(file+".new", file)
+}
+
+func (r *Runtime) proveLeftoverGone(ctx context.Context, treeID string) (Proof, error) {
+	for _, root := range r.earlier.cgroups {
+		if err := destroyCgroup(ctx, filepath.Join(root, treeID)); err != nil {
+			return "", unproven(treeID, err)
+		}
+	}
+	if r.earlier.strays {
+		g := newGroup(treeMark(r.opts.NodeID, treeID))
+		if err := r.records.load(treeID, g); err != nil {
+			return "", unproven(treeID, err)
+		}
+		if err := g.kill(ctx); err != nil {
+			return "", unproven(treeID, err)
+		}
+	}
+	if r.caps.Cgroups && !r.earlier.fallback {
+		return CgroupEmpty, nil
+	}
+	return GroupEmpty, nil
+}
+
+// records keeps one file per tree that has no cgroup. It names the processes
+// that the daemon started, which may since have erased their environment.
+type records struct{ dir, boot string }
+
+func recordsIn(nodeDir, boot string) records {
+	return records{dir: filepath.Join(nodeDir, "process", "trees"), boot: boot}
+}
+
+func (r records) add(treeID string, id identity) error {
+	f, err := os.OpenFile(filepath.Join(r.dir, treeID), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(f, r.boot, id.pid, id.started)
+	return errors.Join(err, f.Close())
+}
+
+func (r records) load(treeID string, into *group) error {
+	text, err := os.ReadFile(filepath.Join(r.dir, treeID))
+	for line := range strings.Lines(string(text)) {
+		var boot string
+		var id identity
+		if _, err := fmt.Sscan(line, &boot, &id.pid, &id.started); err == nil && boot == r.boot {
+			into.known[id] = true
+		}
+	}
+	return ignoreMissing(err)
+}
+
+// killAll kills every process that is marked or recorded as this node's.
+func (r records) killAll(ctx context.Context, nodeID string) error {
+	g := newGroup(treeMark(nodeID, ""))
+	entries, err := os.ReadDir(r.dir)
+	errs := []error{ignoreMissing(err)}
+	for _, entry := range entries {
+		errs = append(errs, r.load(entry.Name(), g))
+	}
+	return errors.Join(append(errs, g.kill(ctx))...)
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package process
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// reaper makes the daemon the parent of its trees' orphans, and collects them.
+type reaper struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+func startReaper() (*reaper, error) {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("become a subreaper: %w", err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	r := &reaper{cancel: cancel, done: make(chan struct{})}
+	exits := make(chan os.Signal, 1)
+	signal.Notify(exits, unix.SIGCHLD)
+	go func() {
+		defer close(r.done)
+		defer signal.Stop(exits)
+		for ctx.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case <-exits:
+				// Most children have a waiter, and letting it go first saves a search.
+				_ = pause(ctx, 50*time.Millisecond)
+				reapOrphans()
+			}
+		}
+	}()
+	return r, nil
+}
+
+func (r *reaper) stop() {
+	if r != nil {
+		r.cancel()
+		<-r.done
+	}
+}
+
+// reapOrphans collects the dead children that nobody in this process waits
+// for. A child that this process started is in its session or leads one, and
+// both os/exec and Tree.Start hold a pidfd for it until they have its status.
+func reapOrphans() {
+	var info unix.Siginfo
+	if err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); err != nil || info.Signo == 0 {
+		return
+	}
+	all, _ := listProcs() // the next SIGCHLD tries again
+	ownSession, _ := unix.Getsid(0)
+	var held map[int]bool
+	for _, p := range all {
+		if p.parent != os.Getpid() || !p.dead() || p.session == ownSession {
+			continue
+		}
+		if p.session == p.pid {
+			if held == nil {
+				held = heldPidfds()
+			}
+			if held == nil || held[p.pid] {
+				continue
+			}
+		}
+		_, _ = unix.Wait4(p.pid, nil, unix.WNOHANG, nil)
+	}
+}
+
+// heldPidfds returns the pids that this process has a pidfd for, or nil if it cannot tell.
+func heldPidfds() map[int]bool {
+	fds, err := numbersIn("/proc/self/fd")
+	if err != nil {
+		return nil
+	}
+	held := map[int]bool{}
+	for _, fd := range fds {
+		if target, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd)); !strings.Contains(target, "pidfd") {
+			continue
+		}
+		info, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(fd))
+		if ignoreMissing(err) != nil {
+			return nil
+		}
+		_, rest, _ := strings.Cut(string(info), "\nPid:")
+		var pid int
+		if _, err := fmt.Sscan(rest, &pid); err == nil {
+			held[pid] = true
+		}
+	}
+	return held
+}

@@ -1,0 +1,230 @@
+// Package process runs each host's programs as one tree that can be frozen,
+// stopped and proven gone, and connects to the tree's listener. It needs Linux.
+package process
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"torpor/internal/core/fault"
+)
+
+// DefaultUIDBase is far above the ids that distributions and container tools hand out.
+const DefaultUIDBase = 0x70000000
+
+// sweepTimeout bounds the wait for killed processes where no caller sets one.
+const sweepTimeout = 5 * time.Second
+
+var validID = regexp.MustCompile(`^[a-z0-9-]{1,200}$`)
+
+// Options describe the node that a Runtime serves.
+type Options struct {
+	Dir       string // the node's data folder: absolute, mode 0700, locked by the caller
+	NodeID    string // unique and stable
+	UIDBase   int    // zero means DefaultUIDBase
+	NoCgroups bool   // forces the process-group fallback
+	Log       *slog.Logger
+}
+
+// Capabilities say what the kernel allows this daemon.
+type Capabilities struct {
+	Cgroups, Isolated, MemoryLimit bool
+	Notes                          []string // what is missing, and what that costs
+}
+
+// Proof says how a tree is known to be gone.
+type Proof string
+
+// The kernel vouches for CgroupEmpty. GroupEmpty rests on a search of /proc.
+const (
+	CgroupEmpty Proof = "cgroup-empty"
+	GroupEmpty  Proof = "group-empty"
+)
+
+// Runtime makes the trees of one node.
+type Runtime struct {
+	opts      Options
+	caps      Capabilities
+	boot      string
+	mounts    bool // trees get a mount namespace with the fixed paths
+	cgroups   subtree
+	records   records
+	earlier   leftovers
+	links     string // holds short aliases of socket folders with long paths
+	listeners listenerLookup
+	spawner   *spawner
+	guardian  *guardian
+	reaper    *reaper
+	close     func() error
+
+	mu     sync.Mutex
+	trees  map[string]*Tree
+	closed bool
+}
+
+// Main must be called first in main and TestMain. In one of this package's
+// re-executed helpers it does the helper's job and exits.
+func Main() {
+	switch os.Args[0] {
+	case guardianName:
+		os.Exit(guard())
+	case activatorName:
+		os.Exit(activate())
+	}
+}
+
+// BootID returns a value that changes whenever the machine boots.
+func BootID() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return "", fmt.Errorf("read the boot id (is /proc mounted?): %w", err)
+	}
+	return strings.TrimSpace(string(id)), nil
+}
+
+// Open finds out what the kernel allows, kills what an earlier daemon of this
+// node left, and starts the guardian.
+func Open(opts Options) (*Runtime, error) {
+	if opts.UIDBase == 0 {
+		opts.UIDBase = DefaultUIDBase
+	}
+	if opts.Log == nil {
+		opts.Log = slog.New(slog.DiscardHandler)
+	}
+	switch {
+	case !filepath.IsAbs(opts.Dir):
+		return nil, fault.New(fault.Invalid, "the data folder %q is not an absolute path", opts.Dir)
+	case !validID.MatchString(opts.NodeID):
+		return nil, fault.New(fault.Invalid, "the node id %q must be lower-case letters and digits", opts.NodeID)
+	case opts.UIDBase < 0 || opts.UIDBase >= maxUID:
+		return nil, fault.New(fault.Invalid, "the uid base %d must be between 1 and %d", opts.UIDBase, maxUID-1)
+	}
+	self, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return nil, fmt.Errorf("pidfd_open is refused; Torpor needs Linux 5.4 or later: %w", err)
+	}
+	_ = unix.Close(self)
+	boot, err := BootID()
+	if err != nil {
+		return nil, err
+	}
+	r := &Runtime{
+		opts:      opts,
+		boot:      boot,
+		records:   recordsIn(opts.Dir, boot),
+		links:     "/tmp/torpor-" + rand.Text()[:12],
+		listeners: chooseListenerLookup(),
+		trees:     map[string]*Tree{},
+	}
+	r.close = sync.OnceValue(r.shutDown)
+	if err := r.start(); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func (r *Runtime) start() (err error) {
+	if err := r.clearLeftovers(); err != nil {
+		return err
+	}
+	if err := r.detectCgroups(); err != nil {
+		return err
+	}
+	if !r.caps.Cgroups {
+		if err := os.MkdirAll(r.records.dir, 0o700); err != nil {
+			return err
+		}
+	}
+	if !r.caps.Cgroups || os.Getpid() == 1 {
+		if r.reaper, err = startReaper(); err != nil {
+			return err
+		}
+	}
+	r.spawner = startSpawner()
+	r.detectIsolation()
+	r.guardian, err = startGuardian(r)
+	return err
+}
+
+// Close kills any tree that still runs, stops the guardian and removes the cgroups.
+func (r *Runtime) Close() error { return r.close() }
+
+func (r *Runtime) shutDown() error {
+	r.mu.Lock()
+	r.closed = true
+	var trees []*Tree
+	for _, t := range r.trees {
+		trees = append(trees, t)
+	}
+	r.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
+	defer cancel()
+	var errs []error
+	for _, t := range trees {
+		_, err := t.Stop(ctx, 0)
+		errs = append(errs, err)
+	}
+	r.guardian.stop()
+	r.spawner.stop()
+	r.reaper.stop()
+	return errors.Join(append(errs, r.cgroups.remove(), os.RemoveAll(r.links))...)
+}
+
+// Capabilities returns what Open found.
+func (r *Runtime) Capabilities() Capabilities {
+	caps := r.caps
+	caps.Notes = slices.Clone(caps.Notes)
+	return caps
+}
+
+func (r *Runtime) note(format string, args ...any) {
+	r.caps.Notes = append(r.caps.Notes, fmt.Sprintf(format, args...))
+}
+
+// Owner returns who must own the files of the host with this serial.
+func (r *Runtime) Owner(serial uint64) (uid, gid int) {
+	if !r.caps.Isolated {
+		return os.Geteuid(), os.Getegid()
+	}
+	id := r.opts.UIDBase + int(serial)
+	return id, id
+}
+
+// ProveGone kills what is left of a tree of this or an earlier daemon, and
+// waits until nothing is.
+func (r *Runtime) ProveGone(ctx context.Context, treeID string) (Proof, error) {
+	if err := checkTreeID(treeID); err != nil {
+		return "", err
+	}
+	r.mu.Lock()
+	t := r.trees[treeID]
+	r.mu.Unlock()
+	if t != nil {
+		return t.Stop(ctx, 0)
+	}
+	return r.proveLeftoverGone(ctx, treeID)
+}
+
+func checkTreeID(id string) error {
+	if !validID.MatchString(id) {
+		return fault.New(fault.Invalid, "the tree id %q must be lower-case letters, digits and hyphens", id)
+	}
+	return nil
+}
+
+func unproven(treeID string, cause error) error {
+	return fault.New(fault.StopUnproven, "the processes of %s are not proven gone: %w", treeID, cause)
+}

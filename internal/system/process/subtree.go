@@ -1,0 +1,154 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// subtree is the part of the cgroup hierarchy that a daemon makes.
+type subtree struct {
+	path string // parent of the trees' cgroups; empty without cgroups
+	leaf string // where the daemon moved itself, if it had to
+}
+
+func subtreeName(nodeID string) string { return "torpor-" + nodeID }
+
+func isSubtreeOf(nodeID, path string) bool {
+	var st unix.Statfs_t
+	return filepath.IsAbs(path) && filepath.Base(path) == subtreeName(nodeID) &&
+		unix.Statfs(path, &st) == nil && st.Type == unix.CGROUP2_SUPER_MAGIC
+}
+
+func (r *Runtime) detectCgroups() error {
+	own, err := ownCgroup()
+	if r.opts.NoCgroups {
+		err = errors.New("they are turned off")
+	}
+	if err == nil {
+		path := filepath.Join(own, subtreeName(r.opts.NodeID))
+		if err := r.rememberCgroup(path); err != nil {
+			return err
+		}
+		err = r.cgroups.create(path)
+	}
+	if err != nil {
+		r.note("Hosts run without cgroups (%v), so a process that leaves its session and erases its environment may outlive a stop.", err)
+		r.note("Memory limits are not enforced, because they need cgroups.")
+		return nil
+	}
+	r.caps.Cgroups = true
+	if err := r.cgroups.enableMemory(); err != nil {
+		r.note("Memory limits are not enforced (%v), so one host can use all of the machine's memory.", err)
+		return nil
+	}
+	r.caps.MemoryLimit = true
+	return nil
+}
+
+func (s *subtree) create(path string) error {
+	if err := os.Mkdir(path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// No tree id has an underscore.
+	probe, err := makeCgroup(filepath.Join(path, "_probe"), 0)
+	if err == nil {
+		var attr syscall.SysProcAttr
+		probe.prepare(&attr)
+		if err = trySpawn(&attr); err != nil {
+			err = fmt.Errorf("start a process in a cgroup: %w", err)
+		} else if _, err = os.Stat(filepath.Join(probe.path, "cgroup.kill")); err != nil {
+			err = errors.New("cgroup.kill needs Linux 5.14")
+		}
+		err = errors.Join(err, probe.release())
+	}
+	if err != nil {
+		_ = os.Remove(path) // an empty cgroup is harmless
+		return err
+	}
+	s.path = path
+	return nil
+}
+
+func listed(dir, file, word string) bool {
+	text, _ := os.ReadFile(filepath.Join(dir, file))
+	return slices.Contains(strings.Fields(string(text)), word)
+}
+
+// enableMemory hands the memory controller down to the trees. A cgroup that
+// hands one down may hold no process, so the daemon first moves into a leaf.
+func (s *subtree) enableMemory() error {
+	own := filepath.Dir(s.path)
+	if !listed(own, "cgroup.controllers", "memory") {
+		return errors.New("the daemon's cgroup has no v2 memory controller")
+	}
+	if !listed(own, "cgroup.subtree_control", "memory") {
+		procs, err := os.ReadFile(filepath.Join(own, "cgroup.procs"))
+		if err != nil {
+			return err
+		}
+		if strings.TrimSpace(string(procs)) != strconv.Itoa(os.Getpid()) {
+			return errors.New("the daemon shares its cgroup; give it its own, as systemd's Delegate=yes does")
+		}
+		leaf := s.path + ".daemon"
+		if err := os.Mkdir(leaf, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		if err := writeControl(leaf, "cgroup.procs", "0"); err != nil {
+			return errors.Join(err, os.Remove(leaf))
+		}
+		s.leaf = leaf
+		if err := writeControl(own, "cgroup.subtree_control", "+memory"); err != nil {
+			return err
+		}
+	}
+	return writeControl(s.path, "cgroup.subtree_control", "+memory")
+}
+
+func (s *subtree) remove() error {
+	if s.path == "" {
+		return nil
+	}
+	if err := removeCgroup(s.path); err != nil || s.leaf == "" {
+		return err
+	}
+	own := filepath.Dir(s.path)
+	return errors.Join(
+		writeControl(own, "cgroup.subtree_control", "-memory"),
+		writeControl(own, "cgroup.procs", "0"),
+		removeCgroup(s.leaf))
+}
+
+var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+
+// ownCgroup returns the folder of this process's v2 cgroup.
+func ownCgroup() (string, error) {
+	groups, err := os.ReadFile("/proc/self/cgroup")
+	if err != nil {
+		return "", err
+	}
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	if err != nil {
+		return "", err
+	}
+	_, own, _ := strings.Cut("\n"+string(groups), "\n0::")
+	own, _, _ = strings.Cut(own, "\n")
+	for line := range strings.Lines(string(mounts)) {
+		fields := strings.Fields(line)
+		if !strings.Contains(line, " - cgroup2 ") || len(fields) < 5 {
+			continue
+		}
+		if rel, err := filepath.Rel(mountEscapes.Replace(fields[3]), own); err == nil && filepath.IsLocal(rel) {
+			return filepath.Join(mountEscapes.Replace(fields[4]), rel), nil
+		}
+	}
+	return "", errors.New("cgroup v2 is not mounted")
+}
