@@ -1,11 +1,11 @@
 package build
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,14 +43,8 @@ type Shelf struct {
 	mu sync.Mutex
 }
 
-// label saves Get a walk of the build. Its file's time is the build's last use.
-type label struct {
-	Files int   `json:"files"`
-	Bytes int64 `json:"bytes"`
-}
-
 const (
-	labelSuffix   = ".json"
+	labelSuffix   = ".label"
 	scratchPrefix = ".tmp-"
 )
 
@@ -118,9 +112,10 @@ func (s *Shelf) Put(id string, archive io.Reader) (Info, error) {
 	// Whatever this fails to remove, the next Open does.
 	defer func() { _ = disk.RemoveAll(scratch) }()
 	tree := filepath.Join(scratch, "build")
-	info, err := s.receive(id, tree, archive)
+	content := listing{}
+	info, err := s.receive(id, tree, archive, content)
 	if err == nil {
-		err = s.install(info, tree)
+		err = s.install(id, tree, content.label())
 	}
 	if fault.CodeOf(err) == fault.Internal {
 		return Info{}, fmt.Errorf("store build %s: %w", id, err)
@@ -128,7 +123,7 @@ func (s *Shelf) Put(id string, archive io.Reader) (Info, error) {
 	return info, err
 }
 
-func (s *Shelf) receive(id, tree string, archive io.Reader) (Info, error) {
+func (s *Shelf) receive(id, tree string, archive io.Reader, content listing) (Info, error) {
 	if err := disk.MkdirAll(tree, 0o755); err != nil {
 		return Info{}, err
 	}
@@ -137,8 +132,7 @@ func (s *Shelf) receive(id, tree string, archive io.Reader) (Info, error) {
 		return Info{}, err
 	}
 	defer func() { _ = root.Close() }()
-	content, err := unpack(root, archive, s.limits)
-	if err != nil {
+	if err := content.unpack(root, archive, s.limits); err != nil {
 		return Info{}, err
 	}
 	if got := content.id(); got != id {
@@ -157,19 +151,15 @@ func (s *Shelf) receive(id, tree string, archive io.Reader) (Info, error) {
 	return info, disk.SyncFilesystem(tree)
 }
 
-func (s *Shelf) install(info Info, tree string) error {
-	text, err := json.Marshal(label{Files: info.Files, Bytes: info.Bytes})
-	if err != nil {
-		return err
-	}
+func (s *Shelf) install(id, tree string, label []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := disk.WriteFile(s.labelPath(info.ID), text, 0o600); err != nil {
+	if err := disk.WriteFile(s.labelPath(id), label, 0o600); err != nil {
 		return err
 	}
-	s.touch(info.ID)
-	if s.lacks(info.ID) {
-		if err := os.Rename(tree, s.Path(info.ID)); err != nil {
+	s.touch(id)
+	if s.lacks(id) {
+		if err := os.Rename(tree, s.Path(id)); err != nil {
 			return err
 		}
 	}
@@ -187,15 +177,11 @@ func (s *Shelf) Get(id string) (Info, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	text, err := os.ReadFile(s.labelPath(id))
+	files, bytes, err := readTotals(s.labelPath(id))
 	if errors.Is(err, fs.ErrNotExist) || s.lacks(id) {
 		return Info{}, fault.New(fault.NotFound, "build %s is not on this node; deploy it again", id)
 	} else if err != nil {
 		return Info{}, err
-	}
-	var l label
-	if err := json.Unmarshal(text, &l); err != nil {
-		return Info{}, fault.New(fault.NotFound, "the label of build %s is damaged (%w); deploy it again", id, err)
 	}
 	root, err := os.OpenRoot(s.Path(id))
 	if err != nil {
@@ -207,11 +193,11 @@ func (s *Shelf) Get(id string) (Info, error) {
 		return Info{}, fmt.Errorf("build %s: %w", id, err)
 	}
 	s.touch(id)
-	return Info{ID: id, Config: cfg, Files: l.Files, Bytes: l.Bytes}, nil
+	return Info{ID: id, Config: cfg, Files: files, Bytes: bytes}, nil
 }
 
-// Archive writes a build as WriteArchive did. It writes nothing if the folder
-// no longer matches its ID.
+// Archive writes a build as WriteArchive did. It writes nothing if the build's
+// own files no longer match its ID.
 func (s *Shelf) Archive(id string, w io.Writer) error {
 	if _, err := s.Get(id); err != nil {
 		return err
@@ -225,6 +211,12 @@ func (s *Shelf) Archive(id string, w io.Writer) error {
 	if err := content.list(root, "."); err != nil {
 		return err
 	}
+	original, err := readPaths(s.labelPath(id))
+	if err != nil {
+		return err
+	}
+	// An app that shares the daemon's user can add files, as Python does with its caches.
+	maps.DeleteFunc(content, func(name string, _ entry) bool { return !original[name] })
 	if err := content.hashFiles(root); err != nil {
 		return err
 	}

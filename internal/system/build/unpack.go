@@ -27,32 +27,30 @@ type unpacker struct {
 	buf     []byte
 }
 
-func unpack(root *os.Root, r io.Reader, limits Limits) (listing, error) {
+func (l listing) unpack(root *os.Root, r io.Reader, limits Limits) error {
 	zipped, err := gzip.NewReader(bufio.NewReaderSize(r, copyBuffer))
 	if err != nil {
-		return nil, damaged(err)
+		return damaged(err)
 	}
-	u := unpacker{root: root, limits: limits, listing: listing{}, buf: make([]byte, copyBuffer)}
+	u := unpacker{root: root, limits: limits, listing: l, buf: make([]byte, copyBuffer)}
 	archive := tar.NewReader(zipped)
 	for first := true; ; first = false {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, damaged(err)
+			return damaged(err)
 		}
 		if first && header.Typeflag == tar.TypeDir && path.Clean(header.Name) == "." {
 			continue
 		}
 		if err := u.add(header, upload{archive}); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	// Reading past the padding checks gzip's sum, and lets the sender finish.
-	if _, err := io.Copy(io.Discard, io.LimitReader(upload{zipped}, 1<<20)); err != nil {
-		return nil, err
-	}
-	return u.listing, nil
+	_, err = io.Copy(io.Discard, io.LimitReader(upload{zipped}, 1<<20))
+	return err
 }
 
 // upload tells the sender's failures apart from those of the node's disk.

@@ -1,0 +1,177 @@
+package config
+
+import (
+	"encoding/binary"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+
+	"torpor/internal/core/fault"
+)
+
+const minimal = "name = \"notes\"\nrun = [\"./app\"]\n"
+
+const full = `name = "acme/notes"
+run = ["./app", "${SOCKET}"]
+health = "/up?deep=1"
+listen = "unix"
+idle = "never"
+freeze = "30s"
+start_timeout = "2m"
+stop_timeout = "1s"
+durability = "async"
+sidecar = ["sh", "-c", "port=1; echo ${port} ${OTHER}"]
+init = ["./seed"]
+migrate = ["./migrate"]
+quiet_paths = ["/ping"]
+limits = { memory = "512MiB" }
+data.exclude = ["cache/**"]
+data.retention = "1w1d"
+
+[env]
+ORIGIN = "https://${HOST}/é"
+WORKERS = 4
+
+[rollout]
+swap = "overlap"
+settle = "0s"
+concurrency = 1_0
+
+[[schedule]]
+cron = "0 3 * * *"
+path = "/a"
+
+[[schedule]]
+cron = "@hourly"
+path = "/b"
+`
+
+func inUTF16(order binary.AppendByteOrder, text string) string {
+	var out []byte
+	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
+		out = order.AppendUint16(out, unit)
+	}
+	return string(out)
+}
+
+func TestUnsetKeysTakeTheirDefaults(t *testing.T) {
+	want := Config{
+		Name: "default/notes", Run: []string{"./app"}, Listen: ListenTCP, Idle: 5 * time.Minute,
+		StartTimeout: time.Minute, StopTimeout: 30 * time.Second, Durability: Sync,
+		Data: Data{Retention: 168 * time.Hour}, Rollout: Rollout{SwapHold, 10 * time.Second, 4},
+	}
+	if got, err := Parse([]byte(minimal)); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
+	want := Config{
+		Name: "acme/notes", Run: []string{"./app", "${SOCKET}"}, Health: "/up?deep=1", Listen: ListenUnix,
+		Freeze: 30 * time.Second, StartTimeout: 2 * time.Minute, StopTimeout: time.Second, Durability: Async,
+		Sidecar: []string{"sh", "-c", "port=1; echo ${port} ${OTHER}"}, Init: []string{"./seed"}, Migrate: []string{"./migrate"},
+		QuietPaths: []string{"/ping"}, Env: map[string]string{"ORIGIN": "https://${HOST}/é", "WORKERS": "4"},
+		Data: Data{[]string{"cache/**"}, 192 * time.Hour}, Limits: Limits{512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10},
+		Schedules: []Schedule{{"0 3 * * *", "/a"}, {"@hourly", "/b"}},
+	}
+	crlf := strings.ReplaceAll(full, "\n", "\r\n")
+	for i, text := range []string{full, crlf, "\ufeff" + crlf, inUTF16(binary.LittleEndian, crlf), inUTF16(binary.BigEndian, full)} {
+		if got, err := Parse([]byte(text)); !reflect.DeepEqual(got, want) {
+			t.Errorf("form %d: got %+v, %v", i, got, err)
+		}
+	}
+}
+
+func TestErrorsNameTheLineAndTheKey(t *testing.T) {
+	for text, want := range map[string]string{
+		`helth = "/"`:                             `3: unknown key "helth"; did you mean "health"\?$`,
+		"[rollout]\nswop = 1":                     `4: unknown key "swop" in \[rollout\]; did you mean "swap"`,
+		"[limit]":                                 `3: .*did you mean "limits"`,
+		"[data]\nidle = '1m'":                     `4: "idle" is a top-level key, but it is below \[data\]`,
+		"[env]\nidle = '1m'":                      `4: "idle" is a top-level key, but it is below \[env\]`,
+		"memory = '1GB'":                          `3: .*"memory" belongs below \[limits\]`,
+		"idle = 300":                              `3: idle: expected a duration in quotes`,
+		"idle = 5m":                               `3: idle: .*in quotes`,
+		"idle = '0s'":                             `3: idle: .*"never"`,
+		"idle = “5m”":                             `3: idle: .*curly`,
+		"stop_timeout = 'soon'":                   `3: stop_timeout: "soon" is not a duration`,
+		"name = 'again'":                          `3: name: .*keep only one`,
+		"listen = 'udp'":                          `3: listen: expected "tcp" or "unix" or "inherit"`,
+		"health = 'up'":                           `3: health: .*starts with "/"`,
+		"init = './seed'":                         `3: init: expected a list`,
+		"init = []":                               `3: init: .*must start with a program`,
+		"init = [\n'a',\n7]":                      `5: init: expected a string`,
+		`init = ["a\u0000"]`:                      `3: init: .*NUL`,
+		"init = ['a', '${DATADIR}']":              `3: init: .*did you mean \$\{DATA_DIR\}`,
+		"[env]\nPORT = '1'":                       `4: env.PORT: Torpor sets PORT`,
+		"[env]\n'A=B' = '1'":                      `4: env: "A=B" is not a variable name`,
+		"[env]\nV = 1.10":                         `4: env.V: expected a string`,
+		"[data]\nexclude = ['[a']":                `4: data.exclude: .*not a valid pattern`,
+		"[data]\nexclude = ['/cache']":            `4: data.exclude: .*never match`,
+		"[limits]\nmemory = '512'":                `4: limits.memory: .*unit`,
+		"[rollout]\nconcurrency = 0":              `4: rollout.concurrency: `,
+		"[schedule]":                              `3: schedule: .*double brackets`,
+		"[[schedule]]\npath = '/'":                `3: schedule: the key "cron" is missing`,
+		"[[schedule]]\ncorn = ''":                 `4: .*did you mean "cron"`,
+		"[[schedule]]\ncron = '61 * * * *'":       `4: schedule.cron: .*not a schedule`,
+		"[[schedule]]\ncron = '0 0 30 2 *'":       `4: schedule.cron: .*never comes`,
+		"[[schedule]]\ncron = 'TZ=Europe/Berlin'": `4: schedule.cron: .*UTC`,
+	} {
+		wantError(t, minimal+text, want)
+	}
+	wantError(t, "", `1: the key "name" is missing`)
+	wantError(t, "name = 'a'", `1: the key "run" is missing`)
+	wantError(t, "name = 'A'", `1: name: .*lower case`)
+	wantError(t, "run = ['a', '${SOCKET}']", `1: run: .*needs listen = "unix"`)
+	wantError(t, "listen = 'unix'\nrun = ['a', '${PORT}']", `2: run: .*use \$\{SOCKET\}`)
+	wantError(t, minimal+strings.Repeat("\n", MaxSize), ` .*256 KiB`)
+}
+
+func wantError(t *testing.T, text, want string) {
+	t.Helper()
+	_, err := Parse([]byte(text))
+	if fault.CodeOf(err) != fault.InvalidConfig || !regexp.MustCompile("^torpor.toml:"+want).MatchString(err.Error()) {
+		t.Errorf("%.80q: got %v; want %s", text, err, want)
+	}
+}
+
+func TestExpansionTakesOnePassAndLeavesShellVariables(t *testing.T) {
+	v := Vars{Port: "1", Socket: "s", DataDir: "${PORT}", BuildDir: "b", Host: "h"}
+	got := v.Expand("${PORT} ${SOCKET} ${DATA_DIR} ${BUILD_DIR} ${HOST} $PORT ${X} ${PORT:-2} ${")
+	if got != "1 s ${PORT} b h $PORT ${X} ${PORT:-2} ${" {
+		t.Error(got)
+	}
+}
+
+func TestUnitsAreReadOrRefused(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"1.5d": 36 * time.Hour, "1h 30m": 90 * time.Minute, "5ms": 5 * time.Millisecond, "5": 0, "-1s": 0, "1M": 0, "99999w": 0,
+	} {
+		if got, err := ParseDuration(text); got != want || (err != nil) != (want == 0) {
+			t.Errorf("%q: %v, %v", text, got, err)
+		}
+	}
+	for text, want := range map[string]int64{"1KiB": 1024, "1.5 gb": 15e8, "7": 7, "1,5GB": 0, "-1": 0, "9EiB": 0, "": 0} {
+		if got, err := ParseSize(text); got != want || (err != nil) != (want == 0) {
+			t.Errorf("%q: %v, %v", text, got, err)
+		}
+	}
+}
+
+func FuzzParseGivesAUsableConfigOrALocatedError(f *testing.F) {
+	f.Add([]byte(full))
+	f.Add([]byte(minimal + "[[schedule]]\n[schedule.cron]\na = [[{b = 1}]]"))
+	located := regexp.MustCompile(`^torpor\.toml:[1-9]\d*: `)
+	f.Fuzz(func(t *testing.T, text []byte) {
+		c, err := Parse(text[:min(len(text), MaxSize)])
+		if err != nil && (fault.CodeOf(err) != fault.InvalidConfig || !located.MatchString(err.Error())) {
+			t.Fatal(err)
+		}
+		if err == nil && (c.Name == "" || c.Run[0] == "" || c.Idle < 0 || c.StartTimeout <= 0 || c.Rollout.Concurrency < 1) {
+			t.Fatalf("accepted %+v", c)
+		}
+	})
+}
