@@ -148,6 +148,8 @@ func syntaxError(text string, err error) error {
 		message += "; double the backslash, or use 'single quotes'"
 	case bareValue.MatchString(line):
 		message += `; put text in quotes, like "5m"`
+	case strings.HasPrefix(line, "```"):
+		message += "; remove the Markdown fence"
 	case colonValue.MatchString(line):
 		message += "; write key = value, with no colon"
 	}

@@ -93,6 +93,8 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 		"[data]\nidle = '1m'":                     `4: "idle" is a top-level key, but it is below \[data\]`,
 		"[env]\nidle = '1m'":                      `4: "idle" is a top-level key, but it is below \[env\]`,
 		"memory = '1GB'":                          `3: .*"memory" belongs below \[limits\]`,
+		"```":                                     `3: .*Markdown fence`,
+		"idle =\u00a0'5m'":                        `3: idle: .*non-breaking`,
 		"idle = 300":                              `3: idle: expected a duration in quotes`,
 		"idle = 5m":                               `3: idle: .*in quotes`,
 		"idle = '0s'":                             `3: idle: .*"never"`,

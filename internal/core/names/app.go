@@ -45,14 +45,15 @@ func Label(kind, spelling string) error {
 	}
 	for i, c := range spelling {
 		switch {
-		case isAlnum(c):
-		case 'A' <= c && c <= 'Z':
-			return invalid("write it in lower case")
+		case isAlnum(c), 'A' <= c && c <= 'Z':
 		case c != '-' && c != '_':
 			return invalid("the character %q is not allowed; use a-z, 0-9, hyphens and underscores", c)
 		case i == 0:
 			return invalid("it must start with a letter or a digit")
 		}
+	}
+	if spelling != strings.ToLower(spelling) {
+		return invalid("write it in lower case")
 	}
 	if len(spelling) > maxLabel {
 		return invalid("it is too long: the limit is %d characters", maxLabel)

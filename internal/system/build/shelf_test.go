@@ -77,6 +77,21 @@ func TestABuildSurvivesConcurrentPutsAndARestart(t *testing.T) {
 	wantFault(t, s.Archive(source.ID, io.Discard), fault.InvalidBuild, "has changed")
 }
 
+func TestABuildOfManyFilesAndLongPathsArrivesWhole(t *testing.T) {
+	enterSample(t)
+	for i := range 100 {
+		must(t, write("lib/"+strings.Repeat("ü", i+1), strings.Repeat("x", i*i)))
+	}
+	source, s := scanHere(t), openShelf(t, DefaultLimits)
+	r, w := io.Pipe()
+	go func() { w.CloseWithError(source.WriteArchive(w, nil)) }()
+	_, err := s.Put(source.ID, r)
+	must(t, err)
+	if stored, err := Scan(s.Path(source.ID)); err != nil || stored.ID != source.ID {
+		t.Errorf("stored %+v, %v", stored, err)
+	}
+}
+
 func TestBadUploadsAreRefusedAndLeaveNothing(t *testing.T) {
 	source, archive := packedSample(t)
 	for _, c := range []struct {
