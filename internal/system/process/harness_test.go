@@ -1,0 +1,200 @@
+package process
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const patience = 30 * time.Second
+
+// buildDir holds a copy of the test binary, as "app", that any user can run.
+var buildDir string
+
+func TestMain(m *testing.M) {
+	Main()
+	switch os.Getenv("ROLE") {
+	case "server":
+		serve()
+	case "daemon":
+		daemon()
+	}
+	buildDir = must(os.MkdirTemp("", "build"))
+	check(os.Chmod(buildDir, 0o755))
+	check(os.WriteFile(buildDir+"/app", must(os.ReadFile("/proc/self/exe")), 0o755))
+	code := m.Run()
+	check(os.RemoveAll(buildDir))
+	os.Exit(code)
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func serve() {
+	var l net.Listener
+	if os.Getenv("LISTEN_PID") == strconv.Itoa(os.Getpid()) && os.Getenv("LISTEN_FDS") == "1" {
+		l = must(net.FileListener(os.NewFile(3, "listener")))
+	} else {
+		l = must(net.Listen(os.Args[1], os.Args[2]))
+	}
+	for {
+		conn := must(l.Accept())
+		_, _ = io.WriteString(conn, "hello")
+		_ = conn.Close()
+	}
+}
+
+// stubborn prints the pids of a shell and of a double-forked child in a
+// session of its own. Both ignore SIGTERM.
+const stubborn = `trap '' TERM; (setsid sh -c 'echo $$; exec sleep 300' &); echo $$; exec env -i sleep 300`
+
+func daemon() {
+	dir := os.Args[1]
+	r := must(Open(Options{Dir: dir, NodeID: os.Args[2], NoCgroups: os.Args[3] == "true"}))
+	tree := must(r.NewTree(Spec{ID: "old", Serial: 1, DataDir: must(os.MkdirTemp(dir, "")), BuildDir: os.Args[4], ScratchDir: dir + "/s"}))
+	must(tree.Start(Command{Args: []string{"sh", "-c", stubborn}, Stdout: os.Stdout}))
+	fmt.Println(os.Getpid())
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	os.Exit(0)
+}
+
+func options(t testing.TB, noCgroups bool) Options {
+	dir := filepath.Join(t.TempDir(), strings.Repeat("long", 30))
+	check(os.Mkdir(dir, 0o700))
+	return Options{Dir: dir, NodeID: strings.ToLower(rand.Text()), NoCgroups: noCgroups}
+}
+
+func open(t testing.TB, opts Options) *Runtime {
+	r := must(Open(opts))
+	t.Cleanup(func() {
+		if err := r.Close(); err != nil {
+			t.Error(err)
+		}
+		if _, err := os.Stat(r.cgroups.path); err == nil {
+			t.Error("Close left the cgroup")
+		}
+	})
+	return r
+}
+
+func eachMode(t *testing.T, test func(*testing.T, Options)) {
+	t.Run("default", func(t *testing.T) { test(t, options(t, false)) })
+	t.Run("no cgroups", func(t *testing.T) { test(t, options(t, true)) })
+}
+
+func spec(r *Runtime, serial uint64) Spec {
+	host := filepath.Join(r.opts.Dir, fmt.Sprint("host", serial))
+	check(os.MkdirAll(host+"/data", 0o755))
+	return Spec{ID: strings.ToLower(rand.Text()), Serial: serial, DataDir: host + "/data", BuildDir: buildDir, ScratchDir: host + "/scratch"}
+}
+
+func bounded(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func shell(t *testing.T, tree *Tree, script string) (*Process, *bufio.Reader) {
+	out, in, err := os.Pipe()
+	check(errors.Join(err, out.SetReadDeadline(time.Now().Add(patience))))
+	t.Cleanup(func() { _ = out.Close() })
+	paths := tree.Paths()
+	p := must(tree.Start(Command{Args: []string{"sh", "-c", script}, Stdout: in, Env: []string{
+		"PATH=" + defaultPath, "DATA=" + paths.Data, "TMP=" + paths.Tmp, "BUSY=" + paths.Busy, "SOCKET=" + paths.Socket,
+	}}))
+	check(in.Close())
+	return p, bufio.NewReader(out)
+}
+
+func output(t *testing.T, tree *Tree, script string) string {
+	_, out := shell(t, tree, script)
+	return strings.TrimSpace(string(must(io.ReadAll(out))))
+}
+
+func readPids(out *bufio.Reader, n int) (procs []proc) {
+	for range n {
+		procs = append(procs, must(readProc(must(strconv.Atoi(strings.TrimSpace(must(out.ReadString('\n'))))))))
+	}
+	return procs
+}
+
+func alive(procs ...proc) (n int) {
+	for _, p := range procs {
+		if now, err := readProc(p.pid); err == nil && now.identity == p.identity && !now.dead() {
+			n++
+		}
+	}
+	return n
+}
+
+func eventually(t *testing.T, what string, ok func() bool) {
+	t.Helper()
+	for ctx := bounded(t); !ok(); {
+		if pause(ctx, time.Millisecond) != nil {
+			t.Fatalf("timed out waiting until %s", what)
+		}
+	}
+}
+
+func TestEverythingHoldsForAnOrdinaryUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("this run is already that of an ordinary user")
+	}
+	cmd := exec.Command(buildDir+"/app", "-test.timeout=3m")
+	cmd.Dir, cmd.Env = "/", []string{"PATH=" + defaultPath, "GORACE=atexit_sleep_ms=0"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	if r := open(t, options(t, false)); r.caps.Cgroups {
+		delegated := must(makeCgroup(r.cgroups.path+"/delegated", 0))
+		defer func() { check(errors.Join(delegated.kill(bounded(t)), delegated.release())) }()
+		for _, name := range []string{"", "/cgroup.procs", "/cgroup.subtree_control"} {
+			check(os.Chown(delegated.path+name, 65534, 65534))
+		}
+		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, delegated.fd
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func BenchmarkBareStart(b *testing.B) {
+	for b.Loop() {
+		check(exec.Command("/bin/true").Run())
+	}
+}
+
+func BenchmarkNewTreeListenStartDial(b *testing.B) {
+	r := open(b, options(b, false))
+	s := spec(r, 1)
+	for b.Loop() {
+		tree := must(r.NewTree(s))
+		e := must(tree.Listen("tcp"))
+		p := must(tree.Start(Command{Args: []string{"/bin/true"}}))
+		if _, err := e.Dial(b.Context()); !errors.Is(err, syscall.ECONNREFUSED) {
+			b.Fatal(err)
+		}
+		<-p.Done()
+		b.StopTimer()
+		must(tree.Stop(b.Context(), time.Second))
+		b.StartTimer()
+	}
+}
