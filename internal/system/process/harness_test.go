@@ -178,7 +178,11 @@ func TestEverythingHoldsForAnOrdinaryUser(t *testing.T) {
 
 func BenchmarkBareStart(b *testing.B) {
 	for b.Loop() {
-		check(exec.Command("/bin/true").Run())
+		cmd := exec.Command("/bin/true")
+		check(cmd.Start())
+		b.StopTimer()
+		check(cmd.Wait())
+		b.StartTimer()
 	}
 }
 
@@ -192,8 +196,8 @@ func BenchmarkNewTreeListenStartDial(b *testing.B) {
 		if _, err := e.Dial(b.Context()); !errors.Is(err, syscall.ECONNREFUSED) {
 			b.Fatal(err)
 		}
-		<-p.Done()
 		b.StopTimer()
+		<-p.Done()
 		must(tree.Stop(b.Context(), time.Second))
 		b.StartTimer()
 	}
