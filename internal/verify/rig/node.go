@@ -1,0 +1,222 @@
+package rig
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// Nobody is the uid of a node that root starts as Unprivileged.
+const Nobody = 65534
+
+// Options say how a node differs from the default one.
+type Options struct {
+	// Binary defaults to Torpor.
+	Binary string
+	// Flags follow those that the rig gives "torpor serve".
+	Flags []string
+	// Env is added to the daemon's small environment.
+	Env []string
+	// Unprivileged runs the daemon as Nobody when the test runs as root.
+	Unprivileged bool
+	// NoCgroups asks for the process-group fallback.
+	NoCgroups bool
+}
+
+// Node is one "torpor serve", through any number of restarts.
+type Node struct {
+	Data  string // the --data folder
+	Edge  string // host:port
+	API   string // host:port
+	Token string
+
+	t      testing.TB
+	opts   Options
+	id     string
+	home   string
+	cgroup cgroup
+	client *http.Client
+	lives  []*Process
+}
+
+// Start runs a new node and waits until it is ready. When the test ends, the
+// node must shut down cleanly and leave no process or cgroup.
+func Start(t testing.TB, opts Options) *Node {
+	t.Helper()
+	if opts.Binary == "" {
+		opts.Binary = Torpor(t)
+	}
+	opts.Unprivileged = opts.Unprivileged && os.Geteuid() == 0
+	n := &Node{t: t, opts: opts, id: strings.ToLower(rand.Text()[:12]), home: Dir(t), client: newClient()}
+	n.Data = filepath.Join(n.home, "data")
+	n.Edge = freshLoopback() + ":0"
+	n.API = n.Edge
+	Must(t, os.Mkdir(n.failpoints(), 0o755))
+	if opts.Unprivileged {
+		Must(t, os.Chown(n.home, Nobody, Nobody))
+		Must(t, os.Chown(n.failpoints(), Nobody, Nobody))
+	}
+	n.cgroup = newCgroup("verify-" + n.id)
+	t.Cleanup(n.finish)
+	n.Restart()
+	return n
+}
+
+// freshLoopback gives a node an address of its own, so that no other socket
+// takes its ports while it restarts.
+func freshLoopback() string {
+	var b [3]byte
+	_, _ = rand.Read(b[:]) // it never fails
+	return fmt.Sprintf("127.%d.%d.%d", 1+b[0]%250, b[1], 1+b[2]%250)
+}
+
+// Restart runs a stopped or killed node again, on the same folder and ports.
+func (n *Node) Restart() {
+	n.t.Helper()
+	args := append([]string{"serve", "--data", n.Data, "--listen", n.Edge, "--api", n.API}, n.opts.Flags...)
+	if n.opts.NoCgroups {
+		args = append(args, "--no-cgroups")
+	}
+	cmd := exec.Command(n.opts.Binary, args...)
+	cmd.Dir = n.home
+	cmd.Env = append(Env(n.home), n.mark(), "TORPOR_FAILPOINTS="+n.failpoints())
+	cmd.Env = append(cmd.Env, n.opts.Env...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{}
+	if n.opts.Unprivileged {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: Nobody, Gid: Nobody}
+	}
+	if n.cgroup != "" {
+		dir, err := os.Open(string(n.cgroup))
+		Must(n.t, err)
+		defer func() { _ = dir.Close() }()
+		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(dir.Fd())
+	}
+	n.lives = append(n.lives, spawn(n.t, cmd))
+	Await(n.t, "the node to be ready", n.ready)
+	token, err := os.ReadFile(filepath.Join(n.Data, "admin.token"))
+	Must(n.t, err)
+	n.Token = strings.TrimSpace(string(token))
+}
+
+func (n *Node) ready() bool {
+	if !n.Daemon().Running() {
+		n.t.Fatalf("the node exited with status %d before it was ready", n.Daemon().Wait())
+	}
+	for line := range strings.Lines(n.Daemon().Stderr.String()) {
+		var entry struct{ Msg, Listen, API string }
+		if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "ready" {
+			n.Edge, n.API = entry.Listen, entry.API
+			return true
+		}
+	}
+	return false
+}
+
+// Env is the whole environment of a torpor command, free of the user's own settings.
+func Env(home string) []string {
+	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GORACE=atexit_sleep_ms=0"}
+}
+
+// Daemon is the node's latest process.
+func (n *Node) Daemon() *Process { return n.lives[len(n.lives)-1] }
+
+// Kill is kill -9 of the daemon alone.
+func (n *Node) Kill() {
+	n.Daemon().Kill()
+	n.client.CloseIdleConnections()
+}
+
+// Shutdown sends SIGTERM and expects exit status 0.
+func (n *Node) Shutdown() {
+	n.t.Helper()
+	n.client.CloseIdleConnections()
+	n.Daemon().Signal(syscall.SIGTERM)
+	if code := n.Daemon().Wait(); code != 0 {
+		n.t.Errorf("the node exited with status %d after SIGTERM", code)
+	}
+}
+
+// Log is what the daemon has logged, in all its lives.
+func (n *Node) Log() string {
+	var log strings.Builder
+	for _, life := range n.lives {
+		log.WriteString(life.Stderr.String())
+	}
+	return log.String()
+}
+
+// CanUseCgroups reports whether this machine lets the node make cgroups.
+func (n *Node) CanUseCgroups() bool { return n.cgroup != "" && !n.opts.Unprivileged }
+
+// Processes lists a host's live processes, as the kernel sees them.
+func (n *Node) Processes(host string) []int {
+	n.t.Helper()
+	return WithEnv(n.t, n.mark(), "TORPOR_HOST="+host)
+}
+
+const markName = "VERIFY_NODE"
+
+// mark is in the environment of the daemon and of every app built for it.
+func (n *Node) mark() string { return markName + "=" + n.id }
+
+func (n *Node) failpoints() string { return filepath.Join(n.home, "failpoints") }
+
+// Failpoint switches a failpoint on for one host.
+func (n *Node) Failpoint(point, host string) (off func()) {
+	n.t.Helper()
+	return n.place(filepath.Join(n.failpoints(), point+"@"+host))
+}
+
+// place makes an empty file, and returns a function that removes it. The end
+// of the test removes it too, so that it cannot hold up the shutdown.
+func (n *Node) place(path string) func() {
+	n.t.Helper()
+	Must(n.t, os.WriteFile(path, nil, 0o644))
+	remove := func() { Must(n.t, os.RemoveAll(path)) }
+	n.t.Cleanup(remove)
+	return remove
+}
+
+func (n *Node) finish() {
+	if len(n.lives) > 0 && n.Daemon().Running() {
+		n.Shutdown()
+	} else if len(n.lives) > 0 && n.Daemon().Wait() > 0 {
+		n.t.Errorf("the node exited by itself with status %d", n.Daemon().Wait())
+	}
+	n.client.CloseIdleConnections()
+	n.checkNothingRuns()
+	n.cgroup.remove(n.t)
+	n.checkNoOverlap()
+	log := n.Log()
+	if strings.Contains(log, "WARNING: DATA RACE") {
+		n.t.Error("the race detector fired in the daemon")
+	}
+	if n.Token != "" && strings.Contains(log, n.Token) {
+		n.t.Error("the admin token is in the daemon's log")
+	}
+	if n.t.Failed() {
+		const shown = 24 << 10
+		if race := strings.Index(log, "WARNING: DATA RACE"); race >= 0 {
+			log = log[race:min(len(log), race+shown)]
+		}
+		n.t.Logf("the node's log:\n%s", log[max(0, len(log)-shown):])
+	}
+}
+
+func (n *Node) checkNothingRuns() {
+	if eventually(func() bool { return len(WithEnv(n.t, n.mark())) == 0 }) {
+		return
+	}
+	left := WithEnv(n.t, n.mark())
+	n.t.Errorf("the node left processes behind: %v", left)
+	for _, pid := range left {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have exited since
+	}
+}
