@@ -99,7 +99,7 @@ func (n *Node) Stream(req *http.Request) io.ReadCloser {
 	n.t.Helper()
 	ctx, cancel := context.WithTimeout(req.Context(), Patience)
 	n.t.Cleanup(cancel)
-	resp, err := n.client.Do(req.WithContext(ctx)) //nolint:bodyclose // the caller or the cancel closes it
+	resp, err := n.client.Do(req.WithContext(ctx))
 	Must(n.t, err)
 	Equal(n.t, "the stream's status", resp.StatusCode, http.StatusOK)
 	return resp.Body
