@@ -1,0 +1,102 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"reflect"
+	"strings"
+
+	"torpor/internal/core/fault"
+)
+
+// exchange is one request and its answer.
+type exchange struct {
+	w       http.ResponseWriter
+	r       *http.Request
+	route   route
+	query   url.Values
+	maxBody int64
+	started bool // a stream's status has been sent
+}
+
+func (x *exchange) readJSON(dst any) error {
+	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, x.maxBody))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return fault.New(fault.TooLarge, "the request body is over the limit of %d bytes; the node's --max-api-body raises it", x.maxBody)
+	}
+	if err != nil {
+		return fault.New(fault.Invalid, "read the request body: %w", err)
+	}
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	if !bytes.HasPrefix(body, []byte("{")) {
+		return fault.New(fault.Invalid, "the request body must be a JSON object, in UTF-8")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(dst)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fault.New(fault.Invalid, "field %q must be of type %s, not %s", mismatch.Field, mismatch.Type.Kind(), mismatch.Value)
+	}
+	if err != nil {
+		return fault.New(fault.Invalid, "the request body is not valid: %s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	if rest := body[decoder.InputOffset():]; len(rest) > 0 {
+		return fault.New(fault.Invalid, "the request body has trailing data after its JSON object: %.40q", bytes.TrimSpace(rest))
+	}
+	return nil
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) error {
+	body, err := json.Marshal(withEmptyLists(reflect.ValueOf(value)).Interface())
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", mediaJSON)
+	w.WriteHeader(status)
+	_, _ = w.Write(append(body, '\n')) // it fails only if the caller has gone
+	return nil
+}
+
+func (x *exchange) startLines() {
+	if !x.started {
+		x.started = true
+		x.w.Header().Set("Content-Type", mediaLines)
+		x.w.WriteHeader(x.route.status)
+	}
+}
+
+func (x *exchange) writeLine(value any) error { return json.NewEncoder(x.w).Encode(value) }
+
+// withEmptyLists copies v with its nil slices made empty, because the document
+// promises arrays and encoding/json would write null.
+func withEmptyLists(v reflect.Value) reflect.Value {
+	switch v.Kind() {
+	case reflect.Slice:
+		list := reflect.MakeSlice(v.Type(), v.Len(), v.Len())
+		for i := range v.Len() {
+			list.Index(i).Set(withEmptyLists(v.Index(i)))
+		}
+		return list
+	case reflect.Pointer:
+		if !v.IsNil() {
+			target := reflect.New(v.Type().Elem())
+			target.Elem().Set(withEmptyLists(v.Elem()))
+			return target
+		}
+	case reflect.Struct:
+		record := reflect.New(v.Type()).Elem()
+		record.Set(v)
+		for i := range v.NumField() {
+			if field := record.Field(i); field.CanSet() {
+				field.Set(withEmptyLists(field))
+			}
+		}
+		return record
+	default:
+	}
+	return v
+}

@@ -1,0 +1,49 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"torpor/internal/serve/wire"
+)
+
+type buildPath struct {
+	ID string `path:"id" doc:"The build's content address"`
+}
+
+type appPath struct {
+	App string `path:"app" doc:"The app's name; send account/app as account%2Fapp"`
+}
+
+type putBuildInput struct {
+	buildPath
+	Archive io.Reader `body:"raw"`
+}
+
+type deployInput struct {
+	appPath
+	Request wire.Deploy `body:"json"`
+}
+
+func appRoutes(b Apps) []route {
+	return []route{
+		call("GET /v1/builds/{id}", "getBuild", "Describe an uploaded build",
+			func(ctx context.Context, in buildPath) (wire.Build, error) { return b.Build(ctx, in.ID) }),
+		call("PUT /v1/builds/{id}", "putBuild", "Upload a build's archive",
+			func(ctx context.Context, in putBuildInput) (wire.Build, error) {
+				return b.PutBuild(ctx, in.ID, in.Archive)
+			}),
+		call("GET /v1/apps", "listApps", "List every app",
+			func(ctx context.Context, _ none) (wire.AppList, error) { return b.Apps(ctx) }),
+		call("GET /v1/apps/{app}", "getApp", "Describe an app and its latest rollout",
+			func(ctx context.Context, in appPath) (wire.App, error) { return b.App(ctx, in.App) }),
+		action("DELETE /v1/apps/{app}", "deleteApp", "Delete an app that has no hosts",
+			func(ctx context.Context, in appPath) error { return b.DeleteApp(ctx, in.App) }).
+			waits(wire.DefaultTimeout),
+		call("POST /v1/apps/{app}/rollouts", "deploy", "Start rolling out an uploaded build; the app reports its progress",
+			func(ctx context.Context, in deployInput) (wire.Rollout, error) {
+				return b.Deploy(ctx, in.App, in.Request)
+			}).answers(http.StatusAccepted).waits(wire.DefaultTimeout),
+	}
+}

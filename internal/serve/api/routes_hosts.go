@@ -1,0 +1,99 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"torpor/internal/serve/wire"
+)
+
+type hostPath struct {
+	Name string `path:"name" doc:"The hostname, in any spelling"`
+}
+
+type hostWork struct {
+	hostPath
+	Detach bool `query:"detach" doc:"Answer once the work is accepted, without waiting for its result"`
+}
+
+type createHostInput struct {
+	Key     string          `header:"Idempotency-Key" max:"255" doc:"Repeating a create with the same key returns the same host"`
+	Request wire.CreateHost `body:"json"`
+	Reply   http.Header     `reply:"Location" doc:"The new host's path"`
+}
+
+type listHostsInput struct {
+	App   string `query:"app" doc:"Only this app's hosts"`
+	After string `query:"after" doc:"The previous page's next"`
+	Limit int    `query:"limit" default:"100" min:"1" max:"1000" doc:"Hosts per page"`
+}
+
+type deleteHostInput struct {
+	hostWork
+	Incarnation string `query:"incarnation" doc:"Delete only this life of the hostname"`
+	Purge       bool   `query:"purge" doc:"Erase the host's data as well"`
+	IfUnused    bool   `query:"if_unused" doc:"Refuse a host that has ever admitted a request"`
+}
+
+type fenceInput struct {
+	hostWork
+	Request wire.FenceRequest `body:"json"`
+}
+
+type unfenceInput struct {
+	hostPath
+	Fence wire.Fence `body:"json"`
+}
+
+type logsInput struct {
+	hostPath
+	Tail   int  `query:"tail" doc:"Start this many lines from the end; 0 sends all that are kept"`
+	Follow bool `query:"follow" doc:"Keep sending new lines"`
+}
+
+func hostRoutes(b Hosts) []route {
+	return []route{
+		call("POST /v1/hosts", "createHost", "Create a host",
+			func(ctx context.Context, in createHostInput) (wire.Host, error) {
+				host, err := b.CreateHost(ctx, in.Request, in.Key)
+				if err == nil {
+					in.Reply.Set("Location", "/v1/hosts/"+url.PathEscape(host.Name))
+				}
+				return host, err
+			}).answers(http.StatusCreated).waits(wire.DefaultTimeout),
+		call("GET /v1/hosts", "listHosts", "List a page of hosts, in name order",
+			func(ctx context.Context, in listHostsInput) (wire.HostPage, error) {
+				return b.Hosts(ctx, wire.HostQuery{App: in.App, After: in.After, Limit: in.Limit})
+			}),
+		call("GET /v1/hosts/{name}", "getHost", "Describe a host without waking it",
+			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.Host(ctx, in.Name) }),
+		action("DELETE /v1/hosts/{name}", "deleteHost", "Stop a host and free its name",
+			func(ctx context.Context, in deleteHostInput) error {
+				return b.DeleteHost(ctx, in.Name, wire.DeleteHost{Incarnation: in.Incarnation, Purge: in.Purge, IfUnused: in.IfUnused}, in.Detach)
+			}).waits(wire.DefaultTimeout),
+		hostVerb("wake", "Wake a host", b.Wake),
+		hostVerb("sleep", "Put a host to sleep until its next request", b.Sleep),
+		hostVerb("stop", "Stop a host and refuse wakes until it is started", b.Stop),
+		hostVerb("start", "Let a stopped host run again", b.Start),
+		hostVerb("restart", "Stop a host's processes and start them again", b.Restart),
+		call("POST /v1/hosts/{name}/fence", "fenceHost", "Close a host's admission and prove its processes gone",
+			func(ctx context.Context, in fenceInput) (wire.Evidence, error) {
+				return b.Fence(ctx, in.Name, in.Request, in.Detach)
+			}).waits(wire.DefaultFenceTimeout),
+		call("POST /v1/hosts/{name}/unfence", "unfenceHost", "Lift the fence with exactly this generation and owner",
+			func(ctx context.Context, in unfenceInput) (wire.Lift, error) {
+				return b.Unfence(ctx, in.Name, in.Fence)
+			}).waits(wire.DefaultTimeout),
+		stream("GET /v1/hosts/{name}/logs", "getHostLogs", "Read a host's log",
+			func(ctx context.Context, in logsInput, emit func([]wire.LogLine) error) error {
+				return b.Logs(ctx, in.Name, wire.LogQuery{Tail: in.Tail, Follow: in.Follow}, emit)
+			}),
+	}
+}
+
+func hostVerb(verb, summary string, do func(ctx context.Context, name string, detach bool) (wire.Host, error)) route {
+	return call("POST /v1/hosts/{name}/"+verb, verb+"Host", summary,
+		func(ctx context.Context, in hostWork) (wire.Host, error) { return do(ctx, in.Name, in.Detach) }).
+		waits(wire.DefaultTimeout)
+}

@@ -1,0 +1,41 @@
+package api
+
+import (
+	"context"
+	"io"
+
+	"torpor/internal/serve/wire"
+)
+
+func (s *server) nodeRoutes() []route {
+	routes := []route{
+		probe("GET /healthz", "health", "Answer 200 while the process is alive", func() error { return nil }),
+		probe("GET /readyz", "ready", "Answer 200 once the node can do its work", s.ready),
+		call("GET /v1/openapi.json", "getOpenAPI", "Get this document",
+			func(context.Context, none) (document, error) { return s.document, nil }),
+		call("GET /v1/node", "getNode", "Describe the node that answers",
+			func(ctx context.Context, _ none) (wire.Node, error) { return s.backend.Node(ctx) }),
+	}
+	if s.opts.Metrics != nil {
+		metrics := newRoute("GET /metrics", "metrics", "Get Prometheus metrics", func(_ context.Context, _ none, x *exchange) error {
+			s.opts.Metrics.ServeHTTP(x.w, x.r)
+			return nil
+		})
+		metrics.media = mediaText
+		routes = append(routes, metrics)
+	}
+	return routes
+}
+
+func probe(pattern, id, summary string, check func() error) route {
+	rt := newRoute(pattern, id, summary, func(_ context.Context, _ none, x *exchange) error {
+		if err := check(); err != nil {
+			return err
+		}
+		x.w.Header().Set("Content-Type", mediaText)
+		_, _ = io.WriteString(x.w, "ok\n") // it fails only if the caller has gone
+		return nil
+	})
+	rt.media = mediaText
+	return rt
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
+)
+
+// deletion is what a delete prints under --json. Deleted is false when it was detached.
+type deletion struct {
+	Name        string `json:"name"`
+	Incarnation string `json:"incarnation,omitempty"`
+	Deleted     bool   `json:"deleted"`
+}
+
+func (c *console) appCommand() *cobra.Command {
+	return group("app", "List, show and delete apps",
+		command("list", "List apps", "torpor app list", c.withNode(c.listApps)),
+		command("show APP", "Show an app, its builds and its latest rollout", "torpor app show notes", c.withNode(c.showApp)),
+		c.appDeleteCommand())
+}
+
+func (c *console) listApps(ctx context.Context, node *client.Client, _ []string) error {
+	apps, err := node.Apps(ctx)
+	if err != nil {
+		return err
+	}
+	rows := [][]string{{"NAME", "BUILD", "HOSTS", "ROLLOUT"}}
+	for _, app := range apps {
+		rollout := ""
+		if app.Rollout != nil {
+			rollout = app.Rollout.State
+		}
+		rows = append(rows, []string{app.Name, shortID(app.Build), strconv.Itoa(app.Hosts), rollout})
+	}
+	if len(apps) == 0 && !c.json {
+		c.notef("No apps yet. Deploy one with: torpor deploy DIR")
+	}
+	return c.result(apps, "%s", table(rows))
+}
+
+func (c *console) showApp(ctx context.Context, node *client.Client, args []string) error {
+	app, err := node.App(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	text := details([][2]string{
+		{"Name", app.Name}, {"Account", app.Account}, {"Build", app.Build},
+		{"Hosts", strconv.Itoa(app.Hosts)}, {"Created", timestamp(app.CreatedAt)},
+	})
+	if len(app.Builds) > 0 {
+		rows := [][]string{{"BUILD", "FILES", "SIZE"}}
+		for _, b := range app.Builds {
+			rows = append(rows, []string{shortID(b.ID), strconv.Itoa(b.Files), size(b.Bytes)})
+		}
+		text += "\n\n" + table(rows)
+	}
+	if r := app.Rollout; r != nil {
+		text += fmt.Sprintf("\n\nLatest rollout: build %s, started %s, %s", shortID(r.Build), timestamp(r.StartedAt), r.State)
+		if r.State == wire.RolloutFailed {
+			text += indent(rolloutFailure(*r))
+		}
+	}
+	return c.result(app, "%s", text)
+}
+
+func (c *console) appDeleteCommand() *cobra.Command {
+	var wait client.Wait
+	return waitFlags(command("delete APP", "Delete an app that has no hosts", "torpor app delete notes",
+		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
+			if err := node.DeleteApp(ctx, args[0], wait.Timeout); err != nil {
+				return err
+			}
+			return c.result(deletion{Name: args[0], Deleted: true}, "Deleted app %s.", args[0])
+		})), &wait, wire.DefaultTimeout)
+}

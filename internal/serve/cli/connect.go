@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/client"
+)
+
+const defaultAPI = "http://127.0.0.1:7070"
+
+// DefaultDataDir is where a node keeps its data when --data is not given.
+func DefaultDataDir() string { return defaultDataDir(os.Geteuid(), os.Getenv) }
+
+func defaultDataDir(uid int, getenv func(string) string) string {
+	if uid == 0 {
+		return "/var/lib/torpor"
+	}
+	// The XDG specification says to ignore a relative path.
+	if state := getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "torpor")
+	}
+	return filepath.Join(getenv("HOME"), ".local", "state", "torpor")
+}
+
+func (c *console) connect() (*client.Client, error) {
+	api, err := parseAPI(cmp.Or(c.api, trim(c.getenv("TORPOR_API")), defaultAPI))
+	if err != nil {
+		return nil, err
+	}
+	token, err := c.token(api)
+	if err != nil {
+		return nil, err
+	}
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, fault.New(fault.Unauthorized, "the token has spaces or characters that no token has; set TORPOR_TOKEN to the one line in the node's admin.token")
+	}
+	return client.New(api.String(), token), nil
+}
+
+func parseAPI(text string) (*url.URL, error) {
+	full := text
+	if !strings.Contains(text, "://") {
+		full = "http://" + text
+	}
+	api, err := url.Parse(full)
+	if err != nil || api.Host == "" || (api.Scheme != "http" && api.Scheme != "https") {
+		return nil, Usagef("%q is not a node's address; give --api or TORPOR_API a URL such as %s", text, defaultAPI)
+	}
+	if api.User != nil || api.RawQuery != "" || api.Fragment != "" {
+		return nil, Usagef("the node's URL takes no user, query or fragment; the token goes in TORPOR_TOKEN")
+	}
+	// The same variable tells "torpor serve" where to listen, so it may name every interface.
+	if host := api.Hostname(); api.Port() != "" && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		api.Host = net.JoinHostPort("127.0.0.1", api.Port())
+	}
+	return api, nil
+}
+
+func (c *console) token(api *url.URL) (string, error) {
+	if token := trim(c.getenv("TORPOR_TOKEN")); token != "" {
+		return token, nil
+	}
+	// A mistyped address must not be handed this machine's admin token.
+	if !client.IsLoopback(api.Hostname()) {
+		return "", fault.New(fault.Unauthorized, "set TORPOR_TOKEN to call %s; the local admin.token is sent only to a loopback address", api)
+	}
+	file := filepath.Join(cmp.Or(c.getenv("TORPOR_DATA"), defaultDataDir(os.Geteuid(), c.getenv)), "admin.token")
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return "", fault.New(fault.Unauthorized, "no token: %w\nstart a node with \"torpor serve\"; for a running one, set TORPOR_DATA to its data folder, or TORPOR_TOKEN", err)
+	}
+	token := trim(string(content))
+	if token == "" {
+		return "", fault.New(fault.Unauthorized, "no token: %s is empty; set TORPOR_TOKEN", file)
+	}
+	return token, nil
+}
+
+func trim(text string) string { return strings.Trim(text, " \t\r\n\ufeff") }

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
+	"torpor/internal/system/build"
+)
+
+func (c *console) deployCommand() *cobra.Command {
+	var host string
+	var wait client.Wait
+	cmd := command("deploy DIR", "Upload a folder with a torpor.toml, and roll it out",
+		"torpor deploy ./notes --host acme.localhost\ntorpor deploy ./notes",
+		func(ctx context.Context, args []string) error { return c.deploy(ctx, args[0], host, wait) })
+	textVar(cmd, &host, "host", "try the build on host `NAME` first, and create that host if it is new")
+	return waitFlags(cmd, &wait, wire.DefaultTimeout)
+}
+
+func (c *console) deploy(ctx context.Context, dir, host string, wait client.Wait) error {
+	var err error
+	if host != "" {
+		if host, err = names.Host(host); err != nil {
+			return err
+		}
+	}
+	stop := c.busy("Reading " + dir)
+	source, err := build.Scan(dir)
+	stop()
+	if err != nil {
+		return err
+	}
+	node, err := c.connect()
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	if err := c.upload(ctx, node, source); err != nil {
+		return err
+	}
+
+	app := names.ShortApp(source.Config.Name)
+	rollout, err := node.Deploy(ctx, app, wire.Deploy{Build: source.ID, Host: host}, wait.Timeout)
+	if err != nil {
+		return err
+	}
+	for _, warning := range rollout.Warnings {
+		c.notef("warning: %s", indent(warning))
+	}
+	if wait.Detach {
+		return c.result(rollout, "Rolling out %s, build %s. Follow it with: torpor app show %s", app, shortID(rollout.Build), app)
+	}
+	stop = c.busy("Rolling out " + app)
+	rollout, err = awaitRollout(ctx, node, app, rollout, wait.Timeout)
+	stop()
+	switch {
+	case err != nil:
+		return err
+	case rollout.State == wire.RolloutFailed:
+		return fault.New(fault.DeployFailed, "build %s of %s failed%s%s", shortID(rollout.Build), app,
+			rolloutFailure(rollout), undoDeploy(ctx, node, app, host, rollout))
+	case c.json:
+		return c.printJSON(rollout)
+	}
+	outcome := "It passed on " + count(rollout.Swapped, "host") + "."
+	if rollout.Swapped == 0 {
+		outcome = fmt.Sprintf("No host has run it yet. Create one with: torpor host create NAME --app %s", app)
+	}
+	if host != "" {
+		outcome += openHint(ctx, node, host)
+	}
+	return c.printf("Deployed %s, build %s.\n%s", app, shortID(rollout.Build), outcome)
+}
+
+// upload sends the build unless the node has it.
+func (c *console) upload(ctx context.Context, node *client.Client, source *build.Source) error {
+	if _, err := node.Build(ctx, source.ID); fault.CodeOf(err) != fault.NotFound {
+		return err
+	}
+	update, stop := c.transfer("Uploading", source.Bytes)
+	defer stop()
+	archive, sink := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		err := source.WriteArchive(sink, update)
+		sink.CloseWithError(err)
+		written <- err
+	}()
+	_, err := node.PutBuild(ctx, source.ID, archive)
+	_ = archive.Close() // it frees the writer, and never fails
+	// A file that could not be read is the cause of whatever the node then said.
+	if writeErr := <-written; err != nil && writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
+		return writeErr
+	}
+	return err
+}

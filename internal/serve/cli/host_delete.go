@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
+)
+
+func (c *console) hostDeleteCommand() *cobra.Command {
+	var req wire.DeleteHost
+	var wait client.Wait
+	var yes bool
+	cmd := command("delete NAME", "Stop a host and free its name", "torpor host delete acme.localhost --purge --yes",
+		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
+			// The lookup comes before the question, so that the answer cannot
+			// apply to a host that is recreated while the user thinks.
+			host, err := node.Host(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			req.Incarnation = cmp.Or(req.Incarnation, host.Incarnation)
+			if !yes {
+				question := fmt.Sprintf("Delete %s, a host of %s?", host.Name, host.App)
+				if req.Purge {
+					question = fmt.Sprintf("Delete %s, a host of %s, and erase its data for good?", host.Name, host.App)
+				}
+				if !c.confirm(ctx, question) {
+					return fault.New(codeCancelled, "%s was not deleted", host.Name)
+				}
+			}
+			stop := c.busy("Deleting " + host.Name)
+			err = node.DeleteHost(ctx, host.Name, req, wait)
+			stop()
+			if err != nil {
+				return err
+			}
+			done := deletion{Name: host.Name, Incarnation: req.Incarnation, Deleted: !wait.Detach}
+			if wait.Detach {
+				return c.result(done, "%s is being deleted.", host.Name)
+			}
+			return c.result(done, "Deleted %s.", host.Name)
+		}))
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if !yes && !c.canAsk {
+			return Usagef("there is no terminal to confirm on; add --yes to delete the host")
+		}
+		return nil
+	}
+	textVar(cmd, &req.Incarnation, "incarnation", "delete the host only if its incarnation is `ID`")
+	cmd.Flags().BoolVar(&req.Purge, "purge", false, "erase the host's data as well")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return waitFlags(cmd, &wait, wire.DefaultTimeout)
+}
+
+// confirm is true only for a clear yes.
+func (c *console) confirm(ctx context.Context, question string) bool {
+	if _, err := fmt.Fprintf(c.stderr, "%s [y/N] ", visible(question, "")); err != nil {
+		return false
+	}
+	// A read cannot be cancelled, and an interrupt must not wait for it.
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(c.stdin).ReadString('\n') // a failed read is no yes
+		answers <- strings.ToLower(trim(line))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}

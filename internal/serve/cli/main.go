@@ -1,0 +1,160 @@
+// Package cli is the torpor command. It reaches a node only through the HTTP API.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/wire"
+)
+
+// Codes of failures that only the command line has.
+const (
+	codeUsage     fault.Code = "usage"
+	codeCancelled fault.Code = "cancelled"
+)
+
+// console is one run's surroundings, and the flags that all commands share.
+type console struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+	canAsk         bool // standard input is a terminal
+	canDraw        bool // standard error is a terminal
+
+	json bool
+	api  string
+}
+
+// Main runs the command that args name (without the program's own name) and
+// returns the exit status: 0 for success, 1 for failure, 2 for wrong usage.
+func Main(ctx context.Context, args []string, extra ...*cobra.Command) int {
+	c := &console{
+		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv,
+		canAsk:  term.IsTerminal(int(os.Stdin.Fd())),
+		canDraw: term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb",
+	}
+	return c.run(ctx, args, extra...)
+}
+
+// Usagef returns an error that makes Main exit with status 2.
+func Usagef(format string, args ...any) error { return fault.New(codeUsage, format, args...) }
+
+func (c *console) root(extra ...*cobra.Command) *cobra.Command {
+	root := group("torpor", "Run web apps that sleep when idle and wake on a request",
+		c.deployCommand(), c.appCommand(), c.hostCommand(), c.logsCommand(), c.versionCommand())
+	root.AddCommand(extra...)
+	root.Example = "  torpor demo\n  torpor deploy ./notes --host acme.localhost"
+	root.Version = Version()
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.PersistentFlags().BoolVar(&c.json, "json", false, "print the result, or the failure, as JSON")
+	root.PersistentFlags().StringVar(&c.api, "api", "", "the node's `URL` (default $TORPOR_API, or "+defaultAPI+")")
+	root.SetIn(c.stdin)
+	root.SetOut(c.stdout)
+	root.SetErr(c.stderr)
+	return root
+}
+
+func (c *console) run(ctx context.Context, args []string, extra ...*cobra.Command) int {
+	root := c.root(extra...)
+	markOwnErrors(root)
+	// Given nil, cobra would read os.Args.
+	root.SetArgs(append([]string{}, args...))
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if _, own := errors.AsType[ownError](err); !own {
+		err = Usagef("%w", err)
+		c.json = c.json || asksForJSON(args)
+	}
+	code, message := fault.CodeOf(err), err.Error()
+	if errors.Is(err, context.Canceled) && (code == fault.Internal || code == fault.Unavailable) {
+		code, message = codeCancelled, "interrupted; work that the node has accepted goes on"
+	}
+	if c.json {
+		_ = c.printJSONLine(wire.ErrorBody{Error: wire.Error{Code: string(code), Message: message}}) // the status still tells
+	} else {
+		c.notef("torpor: %s: %s", code, indent(message))
+		if code == codeUsage {
+			c.notef("  see: %s --help", cmd.CommandPath())
+		}
+	}
+	if code == codeUsage {
+		return 2
+	}
+	return 1
+}
+
+// ownError comes from a command's own code. Any other error is cobra refusing the command line.
+type ownError struct{ error }
+
+func (e ownError) Unwrap() error { return e.error }
+
+func markOwnErrors(cmd *cobra.Command) {
+	for _, hook := range []*func(*cobra.Command, []string) error{
+		&cmd.PersistentPreRunE, &cmd.PreRunE, &cmd.RunE, &cmd.PostRunE, &cmd.PersistentPostRunE,
+	} {
+		if inner := *hook; inner != nil {
+			*hook = func(cmd *cobra.Command, args []string) error {
+				if err := inner(cmd, args); err != nil {
+					return ownError{err}
+				}
+				return nil
+			}
+		}
+	}
+	for _, child := range cmd.Commands() {
+		markOwnErrors(child)
+	}
+}
+
+// asksForJSON finds --json even when parsing stopped before it.
+func asksForJSON(args []string) (asked bool) {
+	for _, arg := range args {
+		if arg == "--" {
+			break
+		}
+		if value, ok := strings.CutPrefix(arg, "--json="); ok {
+			asked, _ = strconv.ParseBool(value) // a bad value counts as false
+		}
+		asked = asked || arg == "--json"
+	}
+	return asked
+}
+
+// group makes a command that only holds others. Left to cobra, a misspelt
+// subcommand would print help and exit 0.
+func group(name, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 && !cmd.HasParent() {
+				return cmd.Help()
+			}
+			if len(args) == 0 {
+				var choices []string
+				for _, child := range cmd.Commands() {
+					choices = append(choices, child.Name())
+				}
+				return Usagef("%s needs a command: %s", cmd.CommandPath(), strings.Join(choices, ", "))
+			}
+			hint := ""
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				hint = fmt.Sprintf("; did you mean %s?", strings.Join(near, " or "))
+			}
+			return Usagef("%s has no command %q%s", cmd.CommandPath(), args[0], hint)
+		},
+	}
+	cmd.AddCommand(children...)
+	return cmd
+}

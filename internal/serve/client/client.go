@@ -1,0 +1,201 @@
+// Package client calls a node's HTTP API. Its errors keep the node's fault code.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/wire"
+)
+
+const (
+	readTimeout = 30 * time.Second
+	// grace lets the node's own account of a timeout arrive before the client gives up.
+	grace        = 5 * time.Second
+	maxErrorBody = 1 << 20
+)
+
+// ErrNoAnswer is in the chain of every error that is not the node's own answer.
+// A change that failed this way may or may not have been made.
+var ErrNoAnswer = errors.New("no answer from the node")
+
+// Client is safe for concurrent use.
+type Client struct {
+	base, token string
+	http        *http.Client
+}
+
+// New returns a client for the node at baseURL, such as http://127.0.0.1:7070.
+func New(baseURL, token string) *Client {
+	return &Client{base: strings.TrimRight(baseURL, "/"), token: token, http: &http.Client{
+		Transport: &http.Transport{
+			Proxy:                 proxyUnlessLoopback(http.ProxyFromEnvironment),
+			DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+			TLSHandshakeTimeout:   10 * time.Second,
+			ExpectContinueTimeout: time.Second,
+			IdleConnTimeout:       30 * time.Second,
+			MaxIdleConnsPerHost:   16,
+		},
+		// A node never redirects, and the token must not follow whatever does.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// Close releases idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// IsLoopback reports whether a hostname or IP address, without a port, is this machine's loopback.
+func IsLoopback(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Unmap().IsLoopback()
+	}
+	return strings.EqualFold(host, "localhost")
+}
+
+type proxyFunc = func(*http.Request) (*url.URL, error)
+
+func proxyUnlessLoopback(next proxyFunc) proxyFunc {
+	return func(r *http.Request) (*url.URL, error) {
+		if IsLoopback(r.URL.Hostname()) {
+			return nil, nil
+		}
+		return next(r)
+	}
+}
+
+// Wait says how a call waits for its result.
+type Wait struct {
+	// Detach returns once the work is accepted.
+	Detach bool
+	// Timeout is how long the node waits. Zero is the route's default.
+	Timeout time.Duration
+}
+
+type request struct {
+	method, path string
+	query        url.Values
+	header       http.Header
+	body         io.Reader
+}
+
+func get[Out any](ctx context.Context, c *Client, path string, query url.Values) (Out, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return exchange[Out](ctx, c, request{method: http.MethodGet, path: path, query: query})
+}
+
+// change makes a call that waits. A nil body sends none.
+func change[Out any](ctx context.Context, c *Client, req request, body any, wait Wait) (Out, error) {
+	if body != nil {
+		encoded, err := json.Marshal(body)
+		if err != nil {
+			var zero Out
+			return zero, err
+		}
+		req.body = bytes.NewReader(encoded)
+	}
+	if req.query == nil {
+		req.query = url.Values{}
+	}
+	setFlag(req.query, "detach", wait.Detach)
+	if wait.Timeout != 0 {
+		req.query.Set("timeout", wait.Timeout.String())
+	}
+	ctx, cancel := context.WithDeadline(ctx, time.Now().Add(cmp.Or(wait.Timeout, wire.DefaultTimeout)).Add(grace))
+	defer cancel()
+	return exchange[Out](ctx, c, req)
+}
+
+func exchange[Out any](ctx context.Context, c *Client, req request) (Out, error) {
+	var out Out
+	resp, err := c.send(ctx, req)
+	if err != nil {
+		return out, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode == http.StatusNoContent {
+		return out, nil
+	}
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return out, c.noAnswer(err)
+	}
+	if json.Unmarshal(body, &out) != nil {
+		return out, c.notTheAPI(resp)
+	}
+	return out, nil
+}
+
+// send returns the response of a call that succeeded.
+func (c *Client) send(ctx context.Context, req request) (*http.Response, error) {
+	r, err := http.NewRequestWithContext(ctx, req.method, c.base+req.path, req.body)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "%q is not a node's URL, such as http://127.0.0.1:7070", c.base)
+	}
+	r.URL.RawQuery = req.query.Encode()
+	r.Header.Set("Authorization", "Bearer "+c.token)
+	if req.body != nil {
+		r.Header.Set("Content-Type", "application/json")
+	}
+	for name, values := range req.header {
+		r.Header[name] = values
+	}
+	resp, err := c.http.Do(r)
+	if err != nil {
+		return nil, c.noAnswer(err)
+	}
+	if resp.StatusCode/100 == 2 {
+		return resp, nil
+	}
+	defer func() { _ = resp.Body.Close() }()
+	var body wire.ErrorBody
+	if json.NewDecoder(io.LimitReader(resp.Body, maxErrorBody)).Decode(&body) != nil || body.Error.Code == "" {
+		return nil, c.notTheAPI(resp)
+	}
+	return nil, refusal(body.Error)
+}
+
+func refusal(e wire.Error) error { return fault.New(fault.Code(e.Code), "%s", e.Message) }
+
+func (c *Client) noAnswer(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	err = fmt.Errorf("%w at %s: %w", ErrNoAnswer, c.base, err)
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return fault.New(fault.Unavailable, "%w\nstart a node with \"torpor serve\", or set TORPOR_API to the URL of a running one", err)
+	}
+	code := fault.Unavailable
+	if errors.Is(err, context.DeadlineExceeded) {
+		code = fault.Timeout
+	}
+	return fault.New(code, "%w\ncheck that the node is running; a change may have been made all the same", err)
+}
+
+func (c *Client) notTheAPI(resp *http.Response) error {
+	return fault.New(fault.Unavailable, "%w at %s: something else answered with status %d\nTORPOR_API must name a node's --api port, not its --listen port", ErrNoAnswer, c.base, resp.StatusCode)
+}
+
+func setFlag(query url.Values, name string, on bool) {
+	if on {
+		query.Set(name, "true")
+	}
+}
+
+func setText(query url.Values, name, value string) {
+	if value != "" {
+		query.Set(name, value)
+	}
+}
