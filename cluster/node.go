@@ -144,6 +144,14 @@ func (n *Node) State() *state.State { return n.fsm.current.Load() }
 // Leading reports whether this node is the leader and has applied the whole log.
 func (n *Node) Leading() bool { return n.leading.Load() }
 
+// AwaitLeading returns the state once Leading is true.
+func (n *Node) AwaitLeading(ctx context.Context) (*state.State, error) {
+	if _, err := n.Await(ctx, func(*state.State) bool { return n.Leading() || n.fsm.err() != nil }); err != nil {
+		return nil, err
+	}
+	return n.State(), n.fsm.err()
+}
+
 // Failed delivers the error after which the node applies nothing more.
 func (n *Node) Failed() <-chan error { return n.fsm.failed }
 

@@ -669,6 +669,7 @@ type FinishRollout struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	Rollout       string                 `protobuf:"bytes,2,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	From          string                 `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -713,6 +714,13 @@ func (x *FinishRollout) GetApp() string {
 func (x *FinishRollout) GetRollout() string {
 	if x != nil {
 		return x.Rollout
+	}
+	return ""
+}
+
+func (x *FinishRollout) GetFrom() string {
+	if x != nil {
+		return x.From
 	}
 	return ""
 }
@@ -1407,10 +1415,11 @@ const file_log_proto_rawDesc = "" +
 	"\x06Result\x12\x18\n" +
 	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\fR\amessage\";\n" +
+	"\amessage\x18\x03 \x01(\fR\amessage\"O\n" +
 	"\rFinishRollout\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
-	"\arollout\x18\x02 \x01(\tR\arollout\"\x1f\n" +
+	"\arollout\x18\x02 \x01(\tR\arollout\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\tR\x04from\"\x1f\n" +
 	"\tDeleteApp\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x81\x01\n" +
 	"\n" +

@@ -52,10 +52,10 @@ var appCommands = []kind[state.Command]{
 		}),
 	command(
 		func(c state.FinishRollout) *pb.FinishRollout {
-			return &pb.FinishRollout{App: c.App, Rollout: c.Rollout}
+			return &pb.FinishRollout{App: c.App, Rollout: c.Rollout, From: string(c.From)}
 		},
 		func(m *pb.FinishRollout) state.FinishRollout {
-			return state.FinishRollout{App: m.App, Rollout: m.Rollout}
+			return state.FinishRollout{App: m.App, Rollout: m.Rollout, From: rollout.Phase(m.From)}
 		}),
 	command(
 		func(c state.DeleteApp) *pb.DeleteApp { return &pb.DeleteApp{Name: c.Name} },

@@ -39,6 +39,11 @@ const (
 	ShuttingDown Bar = "shutting-down"
 )
 
+// Known reports whether b is one of the bars.
+func (b Bar) Known() bool {
+	return b == Fenced || b == Stopped || b == Deleting || b == NoBuild || b == ShuttingDown
+}
+
 // Plan is what the replicated state, as this node has applied it, asks of a host.
 type Plan struct {
 	Holder claim.Holder
@@ -122,6 +127,12 @@ func (h Host) Step(ev Event, now time.Time) (Host, []Effect) {
 
 // Plan returns the plan that the host is following.
 func (h Host) Plan() Plan { return h.plan }
+
+// Phase returns where the host is in its life.
+func (h Host) Phase() Phase { return h.phase }
+
+// Doubt returns why the last stop is not proven.
+func (h Host) Doubt() string { return h.doubt }
 
 // Idle reports whether the host is asleep with nothing owed, so that its actor may retire.
 func (h Host) Idle() bool { return h.phase == Asleep && len(h.asks) == 0 }

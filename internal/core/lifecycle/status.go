@@ -1,5 +1,7 @@
 package lifecycle
 
+import "torpor/internal/core/fault"
+
 // Status is a host as an operator sees it.
 type Status struct {
 	// State is asleep, waking, awake, stopping or down.
@@ -42,6 +44,16 @@ func (h Host) whyDown() string {
 		return string(h.health.Last.Reason)
 	}
 	return ""
+}
+
+// Admission returns how a quiet path of a host that is down is answered.
+func (s Status) Admission() Admission {
+	switch Reason(s.Reason) {
+	case Crashed, Reason(fault.StopUnproven):
+		return Admission{Mode: Refuse, Reason: s.Reason, RetryAfter: barRetry}
+	default:
+		return Admission{Mode: Refuse, Reason: string(fault.WakeFailed), RetryAfter: barRetry}
+	}
 }
 
 // Describe returns the status of a host that has no actor.

@@ -66,8 +66,13 @@ func (r Rollout) After(host string, result Result) Rollout {
 	return r
 }
 
-// Finish returns the rollout once no host is left to swap.
+// Finish returns the rollout once its phase has no host left. A build that no
+// host could try still goes through Swapping, for any that woke meanwhile.
 func (r Rollout) Finish() Rollout {
-	r.Phase = Done
+	if r.Phase == Trying {
+		r.Phase = Swapping
+	} else {
+		r.Phase = Done
+	}
 	return r
 }

@@ -64,6 +64,6 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 }
 
 func (tx *txn) saveApp(app App) {
-	tx.apps.put(app.Name, app)
+	tx.putApp(app)
 	tx.changes.Apps = append(tx.changes.Apps, app.Name)
 }

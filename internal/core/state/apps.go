@@ -55,6 +55,15 @@ func (s *State) Installed(c *claim.Claim) (*Build, bool) {
 	return s.Build(app.Build)
 }
 
+func (s *State) putApp(app App) {
+	s.apps.put(app.Name, app)
+	if app.Rollout.Active() {
+		s.activeRollouts.put(app.Name, app.Name)
+	} else {
+		s.activeRollouts.remove(app.Name)
+	}
+}
+
 // DeleteApp removes an app that has no hosts, with its builds.
 type DeleteApp struct{ Name string }
 
@@ -70,6 +79,7 @@ func (cmd DeleteApp) apply(tx *txn) error {
 		tx.builds.remove(id)
 	}
 	tx.apps.remove(app.Name)
+	tx.activeRollouts.remove(app.Name)
 	tx.hostCounts.remove(app.Name)
 	tx.changes.Apps = append(tx.changes.Apps, app.Name)
 	return nil

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"iter"
 	"slices"
 
 	"torpor/internal/core/claim"
@@ -25,7 +26,7 @@ func (cmd Deploy) apply(tx *txn) error {
 		app = App{Name: cmd.Build.Config.Name, CreatedAt: tx.now}
 	case app.Rollout.ID == cmd.ID:
 		return nil
-	case app.Rollout.Active():
+	case tx.RollingOut()[app.Name]:
 		return fault.New(fault.Conflict, "another deploy of %s is under way; see: torpor app show %[1]s", names.ShortApp(app.Name))
 	}
 	if !slices.Contains(app.Builds, cmd.Build.ID) {
@@ -112,6 +113,8 @@ func (cmd EndSwap) apply(tx *txn) error {
 type FinishRollout struct {
 	App     string
 	Rollout string
+	// From is the phase in which no host was left.
+	From rollout.Phase
 }
 
 func (cmd FinishRollout) apply(tx *txn) error {
@@ -119,6 +122,34 @@ func (cmd FinishRollout) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	tx.saveRollout(app, app.Rollout.Finish())
+	if app.Rollout.Phase == cmd.From {
+		tx.saveRollout(app, app.Rollout.Finish())
+	}
 	return nil
+}
+
+// Swapping yields the claims of an app's hosts that are trying a build.
+func (s *State) Swapping(app string) iter.Seq[*claim.Claim] {
+	return func(yield func(*claim.Claim) bool) {
+		for c := range s.InTransition() {
+			if _, ok := c.Transition.(claim.Swapping); ok && c.App == app && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// RollingOut returns the apps that have a rollout under way, or swaps left
+// over from one that failed.
+func (s *State) RollingOut() map[string]bool {
+	apps := map[string]bool{}
+	for name := range s.activeRollouts.all() {
+		apps[name] = true
+	}
+	for c := range s.InTransition() {
+		if _, ok := c.Transition.(claim.Swapping); ok {
+			apps[c.App] = true
+		}
+	}
+	return apps
 }

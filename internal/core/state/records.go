@@ -17,7 +17,7 @@ type Host struct{ *claim.Claim }
 func (m Meta) restore(s *State)   { s.meta = m }
 func (n Node) restore(s *State)   { s.nodes.put(n.Name, n) }
 func (t Token) restore(s *State)  { s.tokens.put(t.Hash, t) }
-func (a App) restore(s *State)    { s.apps.put(a.Name, a) }
+func (a App) restore(s *State)    { s.putApp(a) }
 func (b *Build) restore(s *State) { s.builds.put(b.ID, b) }
 func (h Host) restore(s *State)   { s.putClaim(h.Claim) }
 

@@ -18,11 +18,12 @@ type State struct {
 	builds table[*Build]
 	claims table[*claim.Claim]
 
-	// The rest is derived from the claims.
-	hostsByApp   table[appHost]
-	hostCounts   table[int]
-	hostsByKey   table[string]
-	inTransition table[string]
+	// The rest is derived from the apps and the claims.
+	activeRollouts table[string]
+	hostsByApp     table[appHost]
+	hostCounts     table[int]
+	hostsByKey     table[string]
+	inTransition   table[string]
 }
 
 // Meta is the state that belongs to no table.

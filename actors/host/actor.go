@@ -1,0 +1,184 @@
+package host
+
+import (
+	"time"
+
+	"torpor/actors/internal/supervise"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/system/failpoint"
+	"torpor/internal/system/launch"
+)
+
+// message is what a host's actor receives.
+type message interface{ handle(a *hostActor) }
+
+// nudge only makes the actor look at the replicated state, as every message does.
+type nudge struct{}
+
+// knock says that requests began to wait at the door.
+type knock struct{}
+
+// report carries the outcome of slow work.
+type report struct{ event lifecycle.Event }
+
+// alarm is the timer with the given number going off.
+type alarm struct {
+	number uint64
+	turn   lifecycle.Turn
+}
+
+type ask struct {
+	asked  lifecycle.Asked
+	answer chan<- lifecycle.Answer
+}
+
+type inspect struct{ answer chan<- Status }
+
+// hostActor owns one host's wake, fence and stop lifecycle.
+type hostActor struct {
+	directory *Directory
+	cell      *cell
+	place     *launch.Host
+	self      supervise.Ref[message]
+
+	resumed bool
+	life    lifecycle.Host
+	// applied is the state that the current plan was read from.
+	applied *state.State
+	askers  map[lifecycle.AskID]chan<- lifecycle.Answer
+	// handling is the message in hand, which a panic leaves set.
+	handling message
+
+	wake   wake
+	timer  *time.Timer
+	timers uint64
+	shown  string
+}
+
+// wake is the slow side of one turn.
+type wake struct {
+	turn  lifecycle.Turn
+	run   *launch.Run
+	build string
+	began time.Time
+}
+
+func newActor(d *Directory, c *cell) *hostActor {
+	return &hostActor{
+		directory: d, cell: c, place: d.cfg.Launcher.Host(c.ref.Name, c.ref.Incarnation),
+		askers: map[lifecycle.AskID]chan<- lifecycle.Answer{},
+	}
+}
+
+func (a *hostActor) Started(self supervise.Ref[message]) {
+	a.self = self
+	if a.resumed {
+		a.recover()
+		return
+	}
+	life, effects := lifecycle.Resume(a.cell.ref.Name, a.cell.ref.Incarnation, a.place.Record(), a.readPlan(), time.Now())
+	a.resumed = true
+	a.advance(life, effects)
+}
+
+// recover follows a panic. The lifecycle changes in one assignment, so it is
+// whole; it adopts the app if that still serves, and otherwise proves it gone.
+func (a *hostActor) recover() {
+	lost := a.handling
+	a.handling = nil
+	a.feed(lifecycle.Restarted{Alive: a.wake.run != nil && a.wake.run.Serving()})
+	switch lost := lost.(type) {
+	case ask:
+		if !a.life.Waits(lost.asked.ID) {
+			a.askers[lost.asked.ID] = lost.answer
+		}
+	case inspect:
+		a.self.Send(lost)
+	}
+	for id := range a.askers {
+		if !a.life.Waits(id) {
+			a.answer(lifecycle.Answer{ID: id, Err: fault.New(fault.Unavailable, "the actor of %s restarted; try again", a.cell.ref.Name)})
+		}
+	}
+	a.self.Send(knock{})
+}
+
+func (a *hostActor) Receive(m message) {
+	a.handling = m
+	if failpoint.Once("actor-panic", a.cell.ref.Name) {
+		panic("a failpoint asked for a panic")
+	}
+	// Reading the plan first means that no step acts on less than its sender had seen applied.
+	if plan := a.readPlan(); plan != a.life.Plan() {
+		a.feed(lifecycle.Replanned{Plan: plan})
+	}
+	m.handle(a)
+	a.handling = nil
+	if a.life.Idle() && a.directory.retire(a.cell) {
+		a.stopTimer()
+		a.self.Stop()
+	}
+}
+
+func (a *hostActor) readPlan() lifecycle.Plan {
+	a.applied = a.directory.cfg.Cluster.State()
+	c, err := a.applied.Find(a.cell.ref)
+	if err != nil {
+		return lifecycle.Plan{Bar: lifecycle.Deleting}
+	}
+	return a.directory.plan(a.applied, c)
+}
+
+func (a *hostActor) feed(event lifecycle.Event) { a.advance(a.life.Step(event, time.Now())) }
+
+func (a *hostActor) advance(life lifecycle.Host, effects []lifecycle.Effect) {
+	a.life = life
+	var followUp lifecycle.Event
+	for _, effect := range effects {
+		if event := a.perform(effect); event != nil {
+			followUp = event
+		}
+	}
+	a.observe()
+	if followUp != nil {
+		a.feed(followUp)
+	}
+}
+
+func (nudge) handle(*hostActor) {}
+
+func (knock) handle(a *hostActor) {
+	if a.cell.door.Waiting() > 0 {
+		a.feed(lifecycle.Knocked{})
+	}
+}
+
+func (m report) handle(a *hostActor) { a.feed(m.event) }
+
+func (m alarm) handle(a *hostActor) {
+	if m.number == a.timers {
+		busy := a.wake.run != nil && a.wake.run.Busy()
+		a.feed(lifecycle.Timer{Of: lifecycle.Of(m.turn), Busy: busy, Quiet: a.cell.door.Quiet()})
+	}
+}
+
+func (m ask) handle(a *hostActor) {
+	a.askers[m.asked.ID] = m.answer
+	if m.asked.Goal == lifecycle.Wake || m.asked.Goal == lifecycle.Restart {
+		a.cell.door.Touch()
+	}
+	a.feed(m.asked)
+}
+
+func (m inspect) handle(a *hostActor) {
+	status := Status{Status: a.life.Status(), InFlight: a.cell.door.InFlight(), Waiting: a.cell.door.Waiting()}
+	if a.wake.run != nil {
+		status.PID = a.wake.run.PID()
+	}
+	select {
+	case m.answer <- status:
+	default:
+	}
+}

@@ -1,0 +1,110 @@
+// Package supervise is how Torpor's actors are spawned and restarted.
+package supervise
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+const (
+	firstDelay = 5 * time.Millisecond
+	maxDelay   = 5 * time.Second
+	// forgetAfter is how long a panic counts toward the next delay.
+	forgetAfter = time.Minute
+)
+
+// System is one node's actor system.
+type System struct {
+	actors   *actor.ActorSystem
+	log      *slog.Logger
+	restarts *prometheus.CounterVec
+}
+
+// NewSystem returns a system with no actors. The library's own log is dropped,
+// because it prints undelivered messages whole.
+func NewSystem(log *slog.Logger, metrics prometheus.Registerer) *System {
+	silent := actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) })
+	return &System{
+		actors: actor.NewActorSystem(silent),
+		log:    log,
+		restarts: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "torpor_actor_restarts_total", Help: "Actors restarted after a panic.",
+		}, []string{"kind"}),
+	}
+}
+
+// Supervisor watches over the actors of one kind. It restarts one that panics,
+// alone and for ever, with a capped delay: to give up would strand its work,
+// and to escalate would stop its siblings.
+type Supervisor struct {
+	root     *actor.RootContext
+	log      *slog.Logger
+	restarts prometheus.Counter
+}
+
+// Supervisor returns the supervisor of a new kind of actor.
+func (s *System) Supervisor(kind string) *Supervisor {
+	supervisor := &Supervisor{log: s.log.With("actor", kind), restarts: s.restarts.WithLabelValues(kind)}
+	supervisor.root = actor.NewRootContext(s.actors, nil).WithGuardian(supervisor)
+	return supervisor
+}
+
+// HandleFailure implements actor.SupervisorStrategy.
+func (s *Supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID, stats *actor.RestartStatistics, _, _ any) {
+	s.restarts.Inc()
+	if stats.NumberOfFailures(forgetAfter) == 0 {
+		stats.Reset()
+	}
+	stats.Fail()
+	delay := min(firstDelay<<min(stats.FailureCount()-1, 16), maxDelay)
+	time.AfterFunc(delay, func() { parent.RestartChildren(child) })
+}
+
+// Behavior is an actor whose messages have the type M. The same value serves
+// across restarts, so what it holds survives a panic, perhaps half updated.
+type Behavior[M any] interface {
+	// Started is called first, and again after each panic.
+	Started(self Ref[M])
+	// Receive must not block.
+	Receive(message M)
+}
+
+// Ref is the address of an actor.
+type Ref[M any] struct {
+	root *actor.RootContext
+	pid  *actor.PID
+}
+
+// letter keeps an actor's messages apart from the library's.
+type letter[M any] struct{ message M }
+
+// Spawn starts an actor under s. The name appears in the log if it panics.
+func Spawn[M any](s *Supervisor, name string, behavior Behavior[M]) Ref[M] {
+	props := actor.PropsFromFunc(func(ctx actor.Context) {
+		defer func() {
+			if reason := recover(); reason != nil {
+				s.log.Error("an actor panicked and will restart", "name", name, "reason", fmt.Sprint(reason), "stack", string(debug.Stack()))
+				panic(reason)
+			}
+		}()
+		switch delivered := ctx.Message().(type) {
+		case *actor.Started:
+			behavior.Started(Ref[M]{root: s.root, pid: ctx.Self()})
+		case letter[M]:
+			behavior.Receive(delivered.message)
+		}
+	})
+	return Ref[M]{root: s.root, pid: s.root.Spawn(props)}
+}
+
+// Send never blocks. A message for an actor that has stopped is dropped.
+func (r Ref[M]) Send(message M) { r.root.Send(r.pid, letter[M]{message}) }
+
+// Stop ends the actor ahead of any messages that wait for it.
+func (r Ref[M]) Stop() { r.root.Stop(r.pid) }

@@ -1,0 +1,72 @@
+package supervise
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// retryAfter is the pause before a job that failed is tried again.
+const retryAfter = time.Second
+
+// Job is slow work that an actor runs beside its mailbox.
+type Job struct {
+	// Key names the job. Two with the same key never run at once.
+	Key string
+	Do  func(context.Context) error
+}
+
+// Signal is a message to a Worker.
+type Signal struct {
+	// done is the key of the job that has ended, or empty for a plain nudge.
+	done string
+}
+
+// Nudge asks a Worker to look at what is due.
+var Nudge = Signal{}
+
+// Worker is an actor that keeps running the jobs that the replicated state
+// calls for. It remembers nothing that it cannot read there again, so it
+// resumes after a panic, a restart or a change of leader alike.
+type Worker struct {
+	ctx     context.Context
+	log     *slog.Logger
+	due     func() []Job
+	self    Ref[Signal]
+	running map[string]bool
+}
+
+// SpawnWorker starts a Worker that stops, with its jobs, when ctx ends.
+func SpawnWorker(ctx context.Context, s *Supervisor, name string, due func() []Job) Ref[Signal] {
+	ref := Spawn(s, name, &Worker{ctx: ctx, log: s.log, due: due, running: map[string]bool{}})
+	context.AfterFunc(ctx, ref.Stop)
+	return ref
+}
+
+// Started implements Behavior.
+func (w *Worker) Started(self Ref[Signal]) {
+	w.self = self
+	w.Receive(Nudge)
+}
+
+// Receive implements Behavior.
+func (w *Worker) Receive(signal Signal) {
+	delete(w.running, signal.done)
+	for _, job := range w.due() {
+		if !w.running[job.Key] {
+			w.running[job.Key] = true
+			go w.run(job, w.self)
+		}
+	}
+}
+
+func (w *Worker) run(job Job, self Ref[Signal]) {
+	if err := job.Do(w.ctx); err != nil && w.ctx.Err() == nil {
+		w.log.Warn("a step failed and will be tried again", "step", job.Key, "error", err)
+		select {
+		case <-time.After(retryAfter):
+		case <-w.ctx.Done():
+		}
+	}
+	self.Send(Signal{done: job.Key})
+}

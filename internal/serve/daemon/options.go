@@ -1,0 +1,175 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+
+	"torpor/internal/core/config"
+	"torpor/internal/core/names"
+	"torpor/internal/serve/api"
+	"torpor/internal/serve/cli"
+	"torpor/internal/serve/edge"
+	"torpor/internal/system/build"
+	"torpor/internal/system/door"
+	"torpor/internal/system/launch"
+	"torpor/internal/system/process"
+)
+
+// options are a node's settings.
+type options struct {
+	data, listen, api, cluster string
+	name, region               string
+	logFormat                  string
+	logLevel                   slog.Level
+	trustedProxies             []netip.Prefix
+	noCgroups                  bool
+	uidBase                    int
+	snapshotEvery              int
+
+	door          door.Limits
+	launch        launch.Limits
+	builds        build.Limits
+	maxBusy       time.Duration
+	maxHeader     int64
+	headerTimeout time.Duration
+	maxAPIBody    int64
+}
+
+func defaultOptions() *options {
+	return &options{
+		data: cli.DefaultDataDir(), listen: "127.0.0.1:8080", api: "127.0.0.1:7070", cluster: "127.0.0.1:7071",
+		logFormat: "auto", uidBase: process.DefaultUIDBase, snapshotEvery: 8192,
+		door: door.DefaultLimits, launch: launch.DefaultLimits, builds: build.DefaultLimits, maxBusy: time.Hour,
+		maxHeader: edge.DefaultMaxHeaderBytes, headerTimeout: edge.DefaultHeaderTimeout, maxAPIBody: api.DefaultMaxBody,
+	}
+}
+
+func (o *options) addAddressFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.listen, "listen", o.listen, "`address` on which apps are served")
+	flags.StringVar(&o.api, "api", o.api, "`address` of the API, health checks and metrics")
+	flags.StringVar(&o.cluster, "cluster", o.cluster, "`address` for other nodes; a cluster of one does not open it")
+}
+
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringVar(&o.data, "data", o.data, "`folder` for all that the node keeps")
+	o.addAddressFlags(flags)
+	flags.StringVar(&o.name, "name", "", "the node's `name`, fixed at its first start (default: the machine's)")
+	flags.StringVar(&o.region, "region", "", "the node's `region`, fixed at its first start (default \"default\")")
+	flags.Var(prefixes{&o.trustedProxies}, "trusted-proxies", "addresses or ranges whose X-Forwarded-* headers are kept")
+	flags.StringVar(&o.logFormat, "log-format", o.logFormat, "json, text, or auto: text on a terminal")
+	flags.TextVar(&o.logLevel, "log-level", o.logLevel, "the least `level` to log: debug, info, warn or error")
+	flags.BoolVar(&o.noCgroups, "no-cgroups", false, "contain apps in process groups even where cgroups work")
+	flags.Var(count(&o.uidBase), "uid-base", "as root, hosts get the uids above this one")
+	flags.Var(count(&o.snapshotEvery), "snapshot-every", "Raft log entries between snapshots")
+
+	flags.Var(count(&o.door.PerHost), "max-waiting-per-host", "requests that may wait for one host")
+	flags.Var(count(&o.door.PerNode), "max-waiting", "requests that may wait on this node")
+	flags.Var(span(&o.door.Hold), "max-hold", "how long a request may wait")
+	flags.Var(size(&o.maxHeader), "max-header-size", "size of a request's headers")
+	flags.Var(span(&o.headerTimeout), "header-timeout", "how long a client may take to send its headers")
+	flags.Var(count(&o.launch.Wakes), "max-wakes", "hosts that may be starting at once; more wait their turn")
+	flags.Var(count(&o.launch.Awake), "max-awake", "hosts that may be awake on this node")
+	flags.Var(span(&o.maxBusy), "max-busy", "how long an idle app may hold itself awake")
+	flags.Var(span(&o.launch.HookTimeout), "hook-timeout", "how long init or migrate may run")
+	flags.Var(size(&o.launch.LogBytes), "max-log-size", "log kept for each host")
+	flags.Var(size(&o.builds.Bytes), "max-build-size", "size of a build")
+	flags.Var(count(&o.builds.Files), "max-build-files", "files in a build")
+	flags.Var(size(&o.maxAPIBody), "max-api-body", "size of an API call's JSON body")
+}
+
+// readEnvironment gives each flag that was not set its TORPOR_* variable.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "TORPOR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := strings.TrimSpace(os.Getenv(name))
+		if value == "" || flag.Changed || flag.Name == "help" {
+			return
+		}
+		if failure := flag.Value.Set(value); failure != nil {
+			err = cli.Usagef("%s=%q: %v", name, value, failure)
+		}
+	})
+	return err
+}
+
+func (o *options) check() error {
+	// The commands read TORPOR_API as a URL, and one variable serves both.
+	o.api = strings.TrimSuffix(strings.TrimPrefix(o.api, "http://"), "/")
+	if o.logFormat != "auto" && o.logFormat != "json" && o.logFormat != "text" {
+		return cli.Usagef("--log-format is json, text or auto, not %q", o.logFormat)
+	}
+	for kind, label := range map[string]string{"node": o.name, "region": o.region} {
+		if label == "" {
+			continue
+		}
+		if err := names.Label(kind, label); err != nil {
+			return cli.Usagef("%v", err)
+		}
+	}
+	return nil
+}
+
+// positive is a flag whose value must be above zero.
+type positive[T int | int64 | time.Duration] struct {
+	value  *T
+	kind   string
+	parse  func(string) (T, error)
+	format func(T) string
+}
+
+func (p positive[T]) Type() string   { return p.kind }
+func (p positive[T]) String() string { return p.format(*p.value) }
+
+func (p positive[T]) Set(text string) error {
+	value, err := p.parse(text)
+	if err == nil && value <= 0 {
+		err = errors.New("it must be above zero")
+	}
+	if err == nil {
+		*p.value = value
+	}
+	return err
+}
+
+func count(value *int) pflag.Value { return positive[int]{value, "number", strconv.Atoi, strconv.Itoa} }
+
+func span(value *time.Duration) pflag.Value {
+	return positive[time.Duration]{value, "time", config.ParseDuration, time.Duration.String}
+}
+
+func size(value *int64) pflag.Value {
+	format := func(n int64) string {
+		return strings.NewReplacer(".0", "", " ", "").Replace(humanize.IBytes(uint64(n)))
+	}
+	return positive[int64]{value, "size", config.ParseSize, format}
+}
+
+type prefixes struct{ list *[]netip.Prefix }
+
+func (prefixes) Type() string   { return "list" }
+func (prefixes) String() string { return "" }
+
+func (p prefixes) Set(text string) error {
+	for item := range strings.SplitSeq(text, ",") {
+		item = strings.TrimSpace(item)
+		prefix, err := netip.ParsePrefix(item)
+		if address, bad := netip.ParseAddr(item); bad == nil {
+			prefix, err = address.Prefix(address.BitLen())
+		}
+		if err != nil {
+			return fmt.Errorf("%q is neither an IP address nor a range such as 10.0.0.0/8", item)
+		}
+		*p.list = append(*p.list, prefix)
+	}
+	return nil
+}

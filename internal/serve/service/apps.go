@@ -1,0 +1,138 @@
+package service
+
+import (
+	"context"
+	"io"
+
+	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+	"torpor/internal/system/build"
+	"torpor/internal/system/ident"
+)
+
+// Build implements api.Backend.
+func (s *Service) Build(_ context.Context, id string) (wire.Build, error) {
+	info, err := s.Builds.Get(id)
+	return buildView(buildOf(info)), err
+}
+
+// PutBuild implements api.Backend.
+func (s *Service) PutBuild(_ context.Context, id string, archive io.Reader) (wire.Build, error) {
+	info, err := s.Builds.Put(id, archive)
+	return buildView(buildOf(info)), err
+}
+
+func buildOf(info build.Info) *state.Build {
+	return &state.Build{ID: info.ID, Config: info.Config, Files: info.Files, Bytes: info.Bytes}
+}
+
+// Deploy implements api.Backend.
+func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) (wire.Rollout, error) {
+	name, err := names.App(spelling)
+	if err != nil {
+		return wire.Rollout{}, err
+	}
+	info, err := s.Builds.Get(req.Build)
+	if err != nil {
+		return wire.Rollout{}, err
+	}
+	if info.Config.Name != name {
+		return wire.Rollout{}, fault.New(fault.Invalid, "build %s is of the app %s, not of %s", info.ID, names.ShortApp(info.Config.Name), names.ShortApp(name))
+	}
+	cmd := state.Deploy{ID: ident.New(), Build: *buildOf(info)}
+	if req.Host != "" {
+		if cmd.First.Name, err = names.Host(req.Host); err != nil {
+			return wire.Rollout{}, err
+		}
+		cmd.First.Incarnation = ident.New()
+	}
+	after, err := s.Cluster.Propose(ctx, cmd)
+	if err != nil {
+		return wire.Rollout{}, err
+	}
+	app, err := after.App(name)
+	view := rolloutView(app)
+	view.Warnings = s.warnings(info.Config)
+	return view, err
+}
+
+func (s *Service) warnings(cfg config.Config) []string {
+	var warnings []string
+	warn := func(applies bool, text string) {
+		if applies {
+			warnings = append(warnings, text)
+		}
+	}
+	warn(cfg.Limits.Memory > 0 && !s.MemoryLimit, "[limits] memory is not enforced: this node has no cgroup v2 memory controller")
+	warn(cfg.Freeze > 0, "freeze has no effect in this version: an idle host runs until it sleeps")
+	warn(cfg.Rollout.Swap == config.SwapOverlap, `swap = "overlap" has no effect in this version: requests are held through each swap`)
+	warn(len(cfg.Schedules) > 0, "[[schedule]] has no effect in this version: nothing calls those paths")
+	return warnings
+}
+
+// Apps implements api.Backend.
+func (s *Service) Apps(context.Context) (wire.AppList, error) {
+	now := s.Cluster.State()
+	list := wire.AppList{Apps: []wire.App{}}
+	for app := range now.Apps() {
+		list.Apps = append(list.Apps, appView(now, app))
+	}
+	return list, nil
+}
+
+// App implements api.Backend.
+func (s *Service) App(_ context.Context, spelling string) (wire.App, error) {
+	now := s.Cluster.State()
+	app, err := findApp(now, spelling)
+	if err != nil {
+		return wire.App{}, err
+	}
+	return appView(now, app), nil
+}
+
+// DeleteApp implements api.Backend.
+func (s *Service) DeleteApp(ctx context.Context, spelling string) error {
+	app, err := findApp(s.Cluster.State(), spelling)
+	if err == nil {
+		_, err = s.Cluster.Propose(ctx, state.DeleteApp{Name: app.Name})
+	}
+	return err
+}
+
+func findApp(now *state.State, spelling string) (state.App, error) {
+	name, err := names.App(spelling)
+	if err != nil {
+		return state.App{}, err
+	}
+	return now.App(name)
+}
+
+func appView(now *state.State, app state.App) wire.App {
+	account, _ := names.SplitApp(app.Name)
+	rollout := rolloutView(app)
+	view := wire.App{
+		Name: names.ShortApp(app.Name), Account: account, Build: app.Build, Hosts: now.HostCountOf(app.Name),
+		Builds: []wire.Build{}, Rollout: &rollout, CreatedAt: app.CreatedAt,
+	}
+	for _, id := range app.Builds {
+		if build, ok := now.Build(id); ok {
+			view.Builds = append(view.Builds, buildView(build))
+		}
+	}
+	return view
+}
+
+func buildView(b *state.Build) wire.Build {
+	return wire.Build{ID: b.ID, App: names.ShortApp(b.Config.Name), Files: b.Files, Bytes: b.Bytes}
+}
+
+func rolloutView(app state.App) wire.Rollout {
+	r := app.Rollout
+	return wire.Rollout{
+		ID: r.ID, App: names.ShortApp(app.Name), Build: r.Build, State: string(r.Phase), Swapped: r.Swapped,
+		NewHost: r.NewHost, Host: r.FailedOn, Reason: r.Reason, Message: r.Message, StartedAt: r.StartedAt,
+	}
+}

@@ -1,0 +1,107 @@
+package service
+
+import (
+	"context"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+)
+
+// Wake implements api.Backend.
+func (s *Service) Wake(ctx context.Context, name string, detach bool) (wire.Host, error) {
+	return s.reach(ctx, name, lifecycle.Wake, detach)
+}
+
+// Sleep implements api.Backend.
+func (s *Service) Sleep(ctx context.Context, name string, detach bool) (wire.Host, error) {
+	return s.reach(ctx, name, lifecycle.Sleep, detach)
+}
+
+// Restart implements api.Backend.
+func (s *Service) Restart(ctx context.Context, name string, detach bool) (wire.Host, error) {
+	return s.reach(ctx, name, lifecycle.Restart, detach)
+}
+
+// Stop implements api.Backend.
+func (s *Service) Stop(ctx context.Context, name string, detach bool) (wire.Host, error) {
+	if _, err := s.setStopped(ctx, name, true); err != nil {
+		return wire.Host{}, err
+	}
+	return s.reach(ctx, name, lifecycle.Sleep, detach)
+}
+
+// Start implements api.Backend.
+func (s *Service) Start(ctx context.Context, name string, detach bool) (wire.Host, error) {
+	c, err := s.setStopped(ctx, name, false)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	if c.Fence.Held() {
+		// The stop is lifted, which is all that can be done under a fence.
+		return s.view(ctx, c)
+	}
+	return s.reach(ctx, name, lifecycle.Wake, detach)
+}
+
+func (s *Service) setStopped(ctx context.Context, name string, stopped bool) (*claim.Claim, error) {
+	c, err := s.find(name)
+	if err == nil {
+		_, err = s.Cluster.Propose(ctx, state.SetStopped{Host: state.RefOf(c), Stopped: stopped})
+	}
+	return c, err
+}
+
+func (s *Service) reach(ctx context.Context, name string, goal lifecycle.Goal, detach bool) (wire.Host, error) {
+	c, err := s.find(name)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	if detach {
+		err = s.Actors.Tell(ctx, c, lifecycle.Asked{Goal: goal})
+	} else {
+		_, err = s.Actors.Ask(ctx, c, lifecycle.Asked{Goal: goal})
+	}
+	if err != nil {
+		return wire.Host{}, err
+	}
+	return s.view(ctx, c)
+}
+
+// Fence implements api.Backend.
+func (s *Service) Fence(ctx context.Context, name string, req wire.FenceRequest, detach bool) (wire.Evidence, error) {
+	c, err := s.find(name)
+	if err != nil {
+		return wire.Evidence{}, err
+	}
+	if len(req.Owner) > maxLabel {
+		return wire.Evidence{}, fault.New(fault.Invalid, "a fence's owner may have at most %d bytes", maxLabel)
+	}
+	fence := claim.Fence{Generation: req.Generation, Owner: req.Owner}
+	_, err = s.Cluster.Propose(ctx, state.RaiseFence{Host: state.RefOf(c), Fence: fence, Exclusive: req.Exclusive})
+	if fault.CodeOf(err) == fault.NoQuorum {
+		err = fault.New(fault.FenceNotInstalled, "the state of the fence on %s is unknown: %w", c.Name, err)
+	}
+	view := wire.Evidence{Host: c.Name, Incarnation: c.Incarnation, Generation: fence.Generation, Owner: fence.Owner, Node: c.Holder.Node}
+	if err != nil || detach {
+		return view, err
+	}
+	evidence, err := s.Actors.Ask(ctx, c, lifecycle.Asked{Goal: lifecycle.Prove, Fence: fence})
+	if err != nil && fault.CodeOf(err) != fault.StopUnproven {
+		err = fault.New(fault.StopUnproven, "%s is fenced, but there is no evidence: %w", c.Name, err)
+	}
+	view.Proof = string(evidence.Proof())
+	return view, err
+}
+
+// Unfence implements api.Backend.
+func (s *Service) Unfence(ctx context.Context, name string, fence wire.Fence) (wire.Lift, error) {
+	c, err := s.find(name)
+	if err != nil {
+		return wire.Lift{}, err
+	}
+	_, err = s.Cluster.Propose(ctx, state.LiftFence{Host: state.RefOf(c), Fence: claim.Fence(fence)})
+	return wire.Lift{Lifted: err == nil && c.Fence.Held()}, err
+}

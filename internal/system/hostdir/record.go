@@ -1,0 +1,133 @@
+package hostdir
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/system/disk"
+)
+
+// Record is the node's durable word on a host's last wake. It names no pid,
+// since a saved pid may be another process's by the time it is read.
+type Record struct {
+	// Sequence counts the writes, and is zero if the host never launched here.
+	Sequence uint64 `json:"sequence"`
+	// Wake names the wake's process tree, and Boot the kernel that ran it.
+	Wake string `json:"wake"`
+	Boot string `json:"boot"`
+	// Proof is empty from before the wake starts anything until it is proven over.
+	Proof lifecycle.Proof `json:"proof,omitempty"`
+	// Initialized is set once a new host's hooks have passed.
+	Initialized bool `json:"initialized,omitempty"`
+	// Migrated lists the most recent builds whose migrate hook has passed.
+	Migrated []string `json:"migrated,omitempty"`
+}
+
+// The file has two slots, written in turn and in place, so that a wake pays for
+// one flush of one block and a torn write spares the other slot. A slot is a
+// CRC-32 of its JSON, the JSON's length, and the JSON.
+const (
+	slotSize   = 4096
+	slotHeader = 8
+)
+
+// Read returns the record. With none, the host never launched here.
+func (d Dir) Read() (Record, error) {
+	path := d.join("record")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Record{Proof: lifecycle.NeverLaunched}, nil
+	}
+	if err != nil {
+		return Record{}, err
+	}
+	if len(data) != 2*slotSize {
+		return Record{}, fmt.Errorf("%s is damaged: it has %d bytes", path, len(data))
+	}
+	newest, firstOK := decodeSlot(data[:slotSize])
+	second, secondOK := decodeSlot(data[slotSize:])
+	if !firstOK && !secondOK {
+		return Record{}, fmt.Errorf("%s is damaged: neither copy has a correct checksum", path)
+	}
+	if second.Sequence > newest.Sequence {
+		newest = second
+	}
+	if !firstOK || !secondOK {
+		// The damaged slot may have been the newer, and may have told of a wake.
+		newest.Proof = ""
+	}
+	return newest, nil
+}
+
+// Write makes r durable as the successor of the record it was read as.
+func (d Dir) Write(r *Record) error {
+	next := *r
+	next.Sequence++
+	slot, err := encodeSlot(next)
+	if err != nil {
+		return err
+	}
+	if r.Sequence == 0 {
+		err = d.create(slot)
+	} else {
+		err = overwrite(d.join("record"), slot, int64(next.Sequence%2)*slotSize)
+	}
+	if err == nil {
+		*r = next
+	}
+	return err
+}
+
+func (d Dir) create(slot []byte) error {
+	if err := disk.MkdirAll(string(d), 0o700); err != nil {
+		return err
+	}
+	return disk.WriteFile(d.join("record"), append(slot, slot...), 0o600)
+}
+
+func overwrite(path string, slot []byte, offset int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if _, err = file.WriteAt(slot, offset); err == nil {
+		err = os.NewSyscallError("fdatasync", unix.Fdatasync(int(file.Fd())))
+	}
+	return errors.Join(err, file.Close())
+}
+
+func encodeSlot(r Record) ([]byte, error) {
+	text, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > slotSize-slotHeader {
+		return nil, fmt.Errorf("a host record of %d bytes does not fit its slot", len(text))
+	}
+	slot := make([]byte, slotSize)
+	binary.BigEndian.PutUint32(slot, crc32.ChecksumIEEE(text))
+	binary.BigEndian.PutUint32(slot[4:], uint32(len(text)))
+	copy(slot[slotHeader:], text)
+	return slot, nil
+}
+
+func decodeSlot(slot []byte) (Record, bool) {
+	length := binary.BigEndian.Uint32(slot[4:])
+	if length > slotSize-slotHeader {
+		return Record{}, false
+	}
+	text := slot[slotHeader:][:length]
+	var r Record
+	if crc32.ChecksumIEEE(text) != binary.BigEndian.Uint32(slot) || json.Unmarshal(text, &r) != nil {
+		return Record{}, false
+	}
+	return r, true
+}

@@ -1,0 +1,113 @@
+package launch
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"torpor/internal/core/config"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/system/hostlog"
+	"torpor/internal/system/process"
+)
+
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// child is a process of the run, with its output.
+type child struct {
+	*process.Process
+	role   string
+	output *hostlog.Capture
+}
+
+// done never fires for a child that does not exist.
+func (c *child) done() <-chan struct{} {
+	if c == nil {
+		return nil
+	}
+	return c.Done()
+}
+
+func (r *Run) spawn(role string, args []string) (*child, error) {
+	output, err := r.Log.Capture(role)
+	if err != nil {
+		return nil, err
+	}
+	command := r.command(args)
+	command.Stdout, command.Stderr = output.File(), output.File()
+	if role == "app" && r.spec.Config.Listen == config.ListenInherit {
+		command.Inherit = r.endpoint
+	}
+	started, err := r.tree.Start(command)
+	output.Started()
+	if err != nil {
+		output.Close()
+		return nil, err
+	}
+	c := &child{Process: started, role: role, output: output}
+	r.children = append(r.children, c)
+	return c, nil
+}
+
+// command expands args and builds the clean environment that every process of the run gets.
+func (r *Run) command(args []string) process.Command {
+	paths := r.tree.Paths()
+	vars := config.Vars{DataDir: paths.Data, BuildDir: paths.Build, Host: r.name}
+	env := map[string]string{
+		"PATH": defaultPath, "LANG": "C.UTF-8", "HOME": paths.Home, "TMPDIR": paths.Tmp,
+		"DATA_DIR": paths.Data, "BUILD_DIR": paths.Build,
+		"TORPOR_HOST": r.name, "TORPOR_BUILD": r.spec.Build, "TORPOR_BUSY": paths.Busy,
+	}
+	if path := os.Getenv("PATH"); path != "" {
+		env["PATH"] = path
+	}
+	if r.spec.Config.Listen == config.ListenUnix {
+		vars.Socket, env["SOCKET"] = paths.Socket, paths.Socket
+	} else {
+		vars.Port = strconv.Itoa(r.endpoint.Port())
+		env["PORT"] = vars.Port
+	}
+	for name, value := range r.spec.Config.Env {
+		env[name] = vars.Expand(value)
+	}
+	var command process.Command
+	for _, arg := range args {
+		command.Args = append(command.Args, vars.Expand(arg))
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		command.Env = append(command.Env, name+"="+env[name])
+	}
+	return command
+}
+
+// died describes the exit of c.
+func (r *Run) died(c *child, reason lifecycle.Reason, when, advice string) error {
+	c.output.Close()
+	if r.tree.OutOfMemory() {
+		reason, advice = lifecycle.OutOfMemory, "it went over [limits] memory"
+	}
+	return c.failure(reason, strings.TrimSpace(fmt.Sprintf("exited with %s %s", c.Exit(), when)), advice)
+}
+
+func (c *child) failure(reason lifecycle.Reason, what, advice string) error {
+	subject := c.role
+	if c.role == "init" || c.role == "migrate" {
+		subject += " hook"
+	}
+	lines := []string{fmt.Sprintf("the %s %s", subject, what)}
+	if advice != "" {
+		lines = append(lines, advice)
+	}
+	switch last := c.output.Last(); len(last) {
+	case 0:
+		lines = append(lines, "it printed nothing")
+	case 1:
+		lines = append(lines, "last output: "+last[0])
+	default:
+		lines = append(lines, "last output:\n    "+strings.Join(last, "\n    "))
+	}
+	return lifecycle.Failure{Reason: reason, Message: strings.Join(lines, "\n  ")}
+}

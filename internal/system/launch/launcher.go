@@ -1,0 +1,105 @@
+// Package launch carries out one wake of one host, from the note on disk that
+// it has begun to the record that it is over. When to do so is not its concern.
+package launch
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/system/build"
+	"torpor/internal/system/hostdir"
+	"torpor/internal/system/hostlog"
+	"torpor/internal/system/process"
+)
+
+// Limits bounds what the hosts of one node may use.
+type Limits struct {
+	// Wakes is how many may be starting at once; more wait their turn.
+	Wakes int
+	// Awake is how many may have processes at once; more are refused.
+	Awake       int
+	HookTimeout time.Duration
+	LogBytes    int64
+}
+
+// DefaultLimits are above real use.
+var DefaultLimits = Limits{Wakes: 128, Awake: 4000, HookTimeout: 10 * time.Minute, LogBytes: 8 << 20}
+
+// Launcher starts the hosts of one node.
+type Launcher struct {
+	hosts   string
+	boot    string
+	runtime *process.Runtime
+	builds  *build.Shelf
+	limits  Limits
+	log     *slog.Logger
+	waking  slots
+	awake   slots
+}
+
+// New returns a launcher that keeps its hosts in the folder hosts.
+func New(hosts string, runtime *process.Runtime, builds *build.Shelf, limits Limits, log *slog.Logger) (*Launcher, error) {
+	boot, err := process.BootID()
+	if err != nil {
+		return nil, err
+	}
+	return &Launcher{
+		hosts: hosts, boot: boot, runtime: runtime, builds: builds, limits: limits, log: log,
+		waking: make(slots, limits.Wakes), awake: make(slots, limits.Awake),
+	}, nil
+}
+
+// Host is one incarnation's place on the node.
+type Host struct {
+	*Launcher
+	name string
+	dir  hostdir.Dir
+	// Log takes the app's output and the node's notes about it.
+	Log *hostlog.Log
+}
+
+// Host returns an incarnation's place. It touches no file.
+func (l *Launcher) Host(name, incarnation string) *Host {
+	dir := hostdir.In(l.hosts, incarnation)
+	return &Host{Launcher: l, name: name, dir: dir, Log: hostlog.New(string(dir), l.limits.LogBytes)}
+}
+
+// Record returns what the disk says about the host. A record that cannot be
+// read proves nothing; the stop that follows says what is wrong with it.
+func (h *Host) Record() lifecycle.Record {
+	record, _ := h.dir.Read()
+	return lifecycle.Record{Proof: record.Proof, Health: h.dir.Health()}
+}
+
+// ReadLog reads the host's log as hostlog.Read does.
+func (h *Host) ReadLog(ctx context.Context, tail int, follow bool, emit func([]hostlog.Line) error) error {
+	return hostlog.Read(ctx, string(h.dir), tail, follow, emit)
+}
+
+// Remove deletes all that the node holds of the host.
+func (h *Host) Remove() error { return h.dir.Remove() }
+
+// slots is a counting semaphore.
+type slots chan struct{}
+
+func (s slots) try() bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s slots) take(ctx context.Context) error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s slots) give() { <-s }

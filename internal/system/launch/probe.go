@@ -1,0 +1,124 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"torpor/internal/core/config"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/system/process"
+	"torpor/internal/system/upstream"
+)
+
+const (
+	// A refused connection costs the app nothing, so it is tried again after a
+	// hundredth of the time so far, within these bounds.
+	minPoll = 500 * time.Microsecond
+	maxPoll = 10 * time.Millisecond
+	// answeredPoll spares the log of an app that listens but is not ready.
+	answeredPoll = 20 * time.Millisecond
+	// maxProbeBody is read so that the first request can reuse the connection.
+	maxProbeBody = 64 << 10
+)
+
+// probe waits until the app answers. Any exit before that is a failure.
+func (r *Run) probe(parent context.Context) error {
+	ctx, cancel := context.WithTimeout(parent, r.spec.Config.StartTimeout)
+	defer cancel()
+	go func() {
+		select {
+		case <-r.app.Done():
+		case <-r.sidecar.done():
+		case <-ctx.Done():
+		}
+		cancel()
+	}()
+	path := cmp.Or(r.spec.Config.Health, "/")
+	last := r.poll(ctx, path)
+	if parent.Err() != nil {
+		return parent.Err()
+	}
+	select {
+	case <-r.app.Done():
+		return r.died(r.app, lifecycle.Exited, "before it answered "+path, r.advice(last))
+	case <-r.sidecar.done():
+		return r.died(r.sidecar, lifecycle.Exited, "before the app answered "+path, "")
+	default:
+	}
+	if last == nil {
+		return nil
+	}
+	what := fmt.Sprintf("did not pass its probe of %s within %s (start_timeout)", path, r.spec.Config.StartTimeout)
+	return r.app.failure(lifecycle.StartTimeout, what, r.advice(last))
+}
+
+// poll returns nil at the first good answer, or why there was none when ctx ends.
+func (r *Run) poll(ctx context.Context, path string) error {
+	began := time.Now()
+	pause := time.NewTimer(time.Hour)
+	defer pause.Stop()
+	var last error
+	for {
+		err := r.ask(ctx, path)
+		if err == nil {
+			return nil
+		}
+		if last == nil || ctx.Err() == nil || !errors.Is(err, upstream.ErrNotSent) && errors.Is(last, upstream.ErrNotSent) {
+			last = err
+		}
+		if errors.Is(err, upstream.ErrNotSent) {
+			pause.Reset(min(max(time.Since(began)/100, minPoll), maxPoll))
+		} else {
+			pause.Reset(answeredPoll)
+		}
+		select {
+		case <-pause.C:
+		case <-ctx.Done():
+			return last
+		}
+	}
+}
+
+type badStatus int
+
+func (s badStatus) Error() string { return fmt.Sprintf("it answered with status %d", int(s)) }
+
+func (r *Run) ask(ctx context.Context, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.name+path, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("User-Agent", "torpor-probe")
+	response, err := r.pool.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	if response.ContentLength >= 0 && response.ContentLength <= maxProbeBody {
+		_, _ = io.Copy(io.Discard, response.Body) // the status alone decides
+	}
+	_ = response.Body.Close()
+	if status := response.StatusCode; status >= 500 || status >= 400 && r.spec.Config.Health != "" {
+		return badStatus(status)
+	}
+	return nil
+}
+
+func (r *Run) advice(last error) string {
+	if status, answered := errors.AsType[badStatus](last); answered {
+		return status.Error()
+	}
+	switch {
+	case errors.Is(last, process.ErrForeignListener):
+		return "a process that is not the app's had taken its port"
+	case r.spec.Config.Listen == config.ListenInherit:
+		return "it must stay running and answer HTTP on the socket at descriptor 3"
+	case r.spec.Config.Listen == config.ListenUnix:
+		return "it must stay running and answer HTTP on the socket ${SOCKET}"
+	}
+	return "it must stay running and answer HTTP on 127.0.0.1:${PORT}"
+}

@@ -1,0 +1,93 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/system/disk"
+	"torpor/internal/system/failpoint"
+	"torpor/internal/system/hostdir"
+	"torpor/internal/system/process"
+)
+
+// proofBudget is how long one attempt waits for killed processes to be gone.
+const proofBudget = 10 * time.Second
+
+// Stop ends the run and records that on disk; that record is the evidence. It
+// has its own time budget, calls drain before it signals anything, and may be
+// repeated: after an error to try again, and after success to no effect.
+func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecycle.Proof, error) {
+	r.cancel()
+	r.stopping.Lock()
+	defer r.stopping.Unlock()
+	if r.proof != "" {
+		return r.proof, nil
+	}
+	<-r.started
+	r.serving.Store(false)
+	if r.pool != nil {
+		draining, done := context.WithTimeout(context.Background(), r.spec.Config.StopTimeout)
+		drain(draining)
+		done()
+		r.pool.Close()
+	}
+	proof, err := r.finish()
+	if err != nil {
+		return "", err
+	}
+	if err := r.dir.SaveHealth(health); err != nil {
+		r.log.Warn("could not save a host's last failure", "host", r.name, "error", err)
+	}
+	if r.hasSlot {
+		r.awake.give()
+	}
+	r.proof = proof
+	return proof, nil
+}
+
+// finish judges by the record on disk, not by what this run remembers: a run
+// that launched nothing must not pass off an earlier wake as over.
+func (r *Run) finish() (lifecycle.Proof, error) {
+	record, err := r.record, error(nil)
+	if r.tree == nil {
+		if record, err = r.dir.Read(); err != nil || record.Proof != "" {
+			return record.Proof, err
+		}
+	}
+	if record.Proof, err = r.prove(record); err != nil {
+		return "", err
+	}
+	if err := disk.SyncTree(r.dir.Data()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("flush the data folder: %w", err)
+	}
+	if err := r.dir.Write(&record); err != nil {
+		return "", fmt.Errorf("record the stop: %w", err)
+	}
+	return record.Proof, nil
+}
+
+func (r *Run) prove(record hostdir.Record) (lifecycle.Proof, error) {
+	if record.Boot != r.boot {
+		return lifecycle.NewBoot, nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), r.spec.Config.StopTimeout+proofBudget)
+	defer cancel()
+	var proof process.Proof
+	var err error
+	if r.tree == nil {
+		proof, err = r.runtime.ProveGone(ctx, record.Wake)
+	} else {
+		proof, err = r.tree.Stop(ctx, r.spec.Config.StopTimeout)
+	}
+	for _, c := range r.children {
+		c.output.Close()
+	}
+	if err == nil && failpoint.Active("stop-proof", r.name) {
+		err = errors.New("a failpoint withholds the proof")
+	}
+	return lifecycle.Proof(proof), err
+}

@@ -1,0 +1,142 @@
+// Package nodedir owns the layout of a node's data folder.
+package nodedir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/system/disk"
+	"torpor/internal/system/ident"
+)
+
+const (
+	// format is the version of the folder's layout and of the files in it.
+	format       = 1
+	identityFile = "node.json"
+	lockFile     = "lock"
+	tokenFile    = "admin.token"
+)
+
+// Identity is who a folder belongs to. It is fixed at the first start.
+type Identity struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Region string `json:"region"`
+}
+
+// Dir is a node's folder, locked against other daemons.
+type Dir struct {
+	Identity
+	Path string
+	lock io.Closer
+}
+
+// Exists reports whether a node has been started in path.
+func Exists(path string) bool {
+	_, err := os.Stat(filepath.Join(path, identityFile))
+	return err == nil
+}
+
+// Open locks the folder at path. A new one takes the given name and region.
+func Open(path, name, region string) (*Dir, error) {
+	path, err := prepare(path)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := disk.Lock(filepath.Join(path, lockFile))
+	if errors.Is(err, disk.ErrLocked) {
+		return nil, fault.New(fault.Conflict, "the data folder %s is in use by another daemon (%w); stop it, or choose another --data", path, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("data folder: %w", err)
+	}
+	dir := &Dir{Path: path, lock: lock}
+	if err := dir.identify(name, region); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return dir, nil
+}
+
+// prepare makes the folder, and refuses one that holds someone else's files,
+// because the node closes it to other users and deletes inside it.
+func prepare(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		err = disk.MkdirAll(path, 0o700)
+	}
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil {
+		return "", fault.New(fault.Invalid, "cannot use the data folder: %w; choose another --data", err)
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil || Exists(path) {
+		return path, err
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); name != lockFile && name != "lost+found" && !strings.HasPrefix(name, ".") {
+			return "", fault.New(fault.Invalid, "%s holds %q but no %s, so it is not a Torpor data folder; give --data an empty or new folder", path, name, identityFile)
+		}
+	}
+	return path, nil
+}
+
+func (d *Dir) identify(name, region string) error {
+	file := filepath.Join(d.Path, identityFile)
+	text, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		d.Identity = Identity{Format: format, ID: ident.New(), Name: name, Region: region}
+		if text, err = json.MarshalIndent(d.Identity, "", "  "); err != nil {
+			return err
+		}
+		return errors.Join(os.Chmod(d.Path, 0o700), disk.WriteFile(file, append(text, '\n'), 0o600))
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &d.Identity)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("read %s: %w", file, err)
+	case d.Format > format:
+		return fault.New(fault.Invalid, "%s has folder format %d, and this version of Torpor reads up to %d; upgrade it", d.Path, d.Format, format)
+	case d.ID == "":
+		return fault.New(fault.Invalid, "%s names no node id; restore it from a backup", file)
+	}
+	return nil
+}
+
+// AdminToken returns the token in admin.token, and writes a new one if the
+// file is gone, which is how an operator replaces it.
+func (d *Dir) AdminToken() (string, error) {
+	file := filepath.Join(d.Path, tokenFile)
+	text, err := os.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")); token != "" {
+		return token, nil
+	}
+	token := ident.NewToken()
+	return token, disk.WriteFile(file, []byte(token+"\n"), 0o600)
+}
+
+// Raft returns the folder of the log and its snapshots.
+func (d *Dir) Raft() string { return filepath.Join(d.Path, "raft") }
+
+// Builds returns the folder of the unpacked builds.
+func (d *Dir) Builds() string { return filepath.Join(d.Path, "builds") }
+
+// Hosts returns the folder that holds one folder per incarnation.
+func (d *Dir) Hosts() string { return filepath.Join(d.Path, "hosts") }
+
+// Close releases the folder.
+func (d *Dir) Close() error { return d.lock.Close() }
