@@ -62,7 +62,10 @@ func TestFiveThousandRequestsForASleepingHostStartOneProcess(t *testing.T) {
 
 func TestRequestsOverAWaitingLimitAreRefusedAndTheRestServed(t *testing.T) {
 	t.Parallel()
-	for flag, oneTooMany := range map[string]string{"--max-waiting-per-host": ada, "--max-waiting": bob} {
+	for flag, oneTooMany := range map[string]struct{ host, reason string }{
+		"--max-waiting-per-host": {ada, "too-many-waiting"},
+		"--max-waiting":          {bob, "node-too-many-waiting"},
+	} {
 		t.Run(flag, func(t *testing.T) {
 			n := start(t, flag, "2")
 			n.Deploy(rig.App{}, ada, bob)
@@ -70,7 +73,7 @@ func TestRequestsOverAWaitingLimitAreRefusedAndTheRestServed(t *testing.T) {
 			release := n.Steer(ada, "hold-start")
 			first, second := getLater(n, ada, "/"), getLater(n, ada, "/")
 			n.AwaitWaiting(ada, 2)
-			n.Get(oneTooMany, "/").Refused(t, "too-many-waiting")
+			n.Get(oneTooMany.host, "/").Refused(t, oneTooMany.reason)
 			release()
 			first().Is(t, http.StatusOK)
 			second().Is(t, http.StatusOK)
