@@ -23,6 +23,12 @@ const (
 	NoQuorum     Code = "no-quorum"
 	Unavailable  Code = "unavailable"
 
+	MethodNotAllowed Code = "method-not-allowed"
+
+	// Usage and Cancelled come only from the command line, never from a node.
+	Usage     Code = "usage"
+	Cancelled Code = "cancelled"
+
 	InvalidConfig Code = "invalid-config"
 	InvalidBuild  Code = "invalid-build"
 	DeployFailed  Code = "deploy-failed"

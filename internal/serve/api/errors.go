@@ -9,15 +9,13 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-const codeWrongMethod fault.Code = "method-not-allowed"
-
 var statusOf = map[fault.Code]int{
 	fault.Invalid:           http.StatusBadRequest,
 	fault.InvalidConfig:     http.StatusBadRequest,
 	fault.InvalidBuild:      http.StatusBadRequest,
 	fault.Unauthorized:      http.StatusUnauthorized,
 	fault.NotFound:          http.StatusNotFound,
-	codeWrongMethod:         http.StatusMethodNotAllowed,
+	fault.MethodNotAllowed:  http.StatusMethodNotAllowed,
 	fault.Taken:             http.StatusConflict,
 	fault.Conflict:          http.StatusConflict,
 	fault.Stale:             http.StatusConflict,

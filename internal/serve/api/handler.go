@@ -115,7 +115,7 @@ func (s *server) dispatch(w http.ResponseWriter, r *http.Request, methods map[st
 	if !ok {
 		allowed := strings.Join(slices.Sorted(maps.Keys(methods)), ", ")
 		w.Header().Set("Allow", allowed)
-		s.fail(w, r, fault.New(codeWrongMethod, "%q takes %s, not %s", r.URL.EscapedPath(), allowed, r.Method))
+		s.fail(w, r, fault.New(fault.MethodNotAllowed, "%q takes %s, not %s", r.URL.EscapedPath(), allowed, r.Method))
 		return
 	}
 	x := &exchange{w: w, r: r, route: rt, maxBody: s.opts.MaxBody}

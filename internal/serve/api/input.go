@@ -27,7 +27,8 @@ const (
 )
 
 // input is one field of a route's input. Parameters are strings, bools or ints,
-// and may also carry the tags doc, default, min and max.
+// and may also carry the tags doc, default, min and max. A string with a min
+// may be left out, but not given empty.
 type input struct {
 	place         place
 	name          string
@@ -106,7 +107,10 @@ func (x *exchange) bind(dst reflect.Value) error {
 		case inHeader:
 			err = in.parse(x.r.Header.Get(in.name), field)
 		case inQuery:
-			if x.query.Has(in.name) {
+			// An unset shell variable in ?purge=$PURGE must not read as a bare ?purge.
+			if field.Kind() == reflect.Bool && slices.Contains(strings.Split(x.r.URL.RawQuery, "&"), in.name+"=") {
+				err = fault.New(fault.Invalid, "%s has no value after its \"=\"; it must be true or false", in.name)
+			} else if x.query.Has(in.name) {
 				err = in.parse(x.query.Get(in.name), field)
 			} else if in.fallback != "" {
 				err = in.parse(in.fallback, field)
@@ -143,6 +147,9 @@ func (in input) parse(text string, dst reflect.Value) error {
 		}
 		dst.SetInt(int64(value))
 	default:
+		if len(text) < in.min {
+			return fault.New(fault.Invalid, "%s must not be empty; give it a value or leave it out", in.name)
+		}
 		if len(text) > in.max {
 			return fault.New(fault.Invalid, "%s may be at most %d bytes long", in.name, in.max)
 		}

@@ -95,6 +95,9 @@ func (s schemas) parameter(in input) object {
 	} else if in.max != math.MaxInt32 {
 		schema["maxLength"] = in.max
 	}
+	if in.field.Type.Kind() == reflect.String && in.min > 0 {
+		schema["minLength"] = in.min
+	}
 	if in.fallback != "" {
 		value := reflect.New(in.field.Type).Elem()
 		if err := in.parse(in.fallback, value); err != nil {

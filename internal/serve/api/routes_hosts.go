@@ -31,8 +31,8 @@ type listHostsInput struct {
 
 type deleteHostInput struct {
 	hostWork
-	Incarnation string `query:"incarnation" doc:"Delete only this life of the hostname"`
-	Purge       bool   `query:"purge" doc:"Erase the host's data as well"`
+	Incarnation string `query:"incarnation" min:"1" doc:"Delete only this life of the hostname"`
+	Purge       bool   `query:"purge" doc:"Keep no copy of the host's data; its folder on the node goes either way"`
 	IfUnused    bool   `query:"if_unused" doc:"Refuse a host that has ever admitted a request"`
 }
 
@@ -68,7 +68,7 @@ func hostRoutes(b Hosts) []route {
 			}),
 		call("GET /v1/hosts/{name}", "getHost", "Describe a host without waking it",
 			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.Host(ctx, in.Name) }),
-		action("DELETE /v1/hosts/{name}", "deleteHost", "Stop a host and free its name",
+		action("DELETE /v1/hosts/{name}", "deleteHost", "Stop a host, remove its data folder and free its name",
 			func(ctx context.Context, in deleteHostInput) error {
 				return b.DeleteHost(ctx, in.Name, wire.DeleteHost{Incarnation: in.Incarnation, Purge: in.Purge, IfUnused: in.IfUnused}, in.Detach)
 			}).waits(wire.DefaultTimeout),

@@ -95,9 +95,3 @@ func (t *textFlag) Set(text string) error {
 func textVar(cmd *cobra.Command, value *string, name, usage string) {
 	cmd.Flags().Var((*textFlag)(value), name, usage)
 }
-
-func require(cmd *cobra.Command, flag string) {
-	if err := cmd.MarkFlagRequired(flag); err != nil {
-		panic(err)
-	}
-}

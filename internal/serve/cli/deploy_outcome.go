@@ -30,7 +30,7 @@ func awaitRollout(ctx context.Context, node *client.Client, app string, rollout 
 		case <-time.After(pause):
 		case <-ctx.Done():
 			if errors.Is(ctx.Err(), context.Canceled) {
-				return rollout, fault.New(codeCancelled, "interrupted, but the rollout goes on; see: torpor app show %s", app)
+				return rollout, fault.New(fault.Cancelled, "interrupted, but the rollout goes on; see: torpor app show %s", app)
 			}
 			return rollout, fault.New(fault.Timeout, "the rollout had not ended after %s, and goes on; see: torpor app show %s%s", timeout, app, outage)
 		}

@@ -18,7 +18,7 @@ func (c *console) hostDeleteCommand() *cobra.Command {
 	var req wire.DeleteHost
 	var wait client.Wait
 	var yes bool
-	cmd := command("delete NAME", "Stop a host and free its name", "torpor host delete acme.localhost --purge --yes",
+	cmd := command("delete NAME", "Stop a host, remove its data folder and free its name", "torpor host delete acme.localhost --purge --yes",
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			// The lookup comes before the question, so that the answer cannot
 			// apply to a host that is recreated while the user thinks.
@@ -28,12 +28,12 @@ func (c *console) hostDeleteCommand() *cobra.Command {
 			}
 			req.Incarnation = cmp.Or(req.Incarnation, host.Incarnation)
 			if !yes {
-				question := fmt.Sprintf("Delete %s, a host of %s?", host.Name, host.App)
+				question := fmt.Sprintf("Delete %s, a host of %s, and its data folder?", host.Name, host.App)
 				if req.Purge {
 					question = fmt.Sprintf("Delete %s, a host of %s, and erase its data for good?", host.Name, host.App)
 				}
 				if !c.confirm(ctx, question) {
-					return fault.New(codeCancelled, "%s was not deleted", host.Name)
+					return fault.New(fault.Cancelled, "%s was not deleted", host.Name)
 				}
 			}
 			stop := c.busy("Deleting " + host.Name)
@@ -55,7 +55,7 @@ func (c *console) hostDeleteCommand() *cobra.Command {
 		return nil
 	}
 	textVar(cmd, &req.Incarnation, "incarnation", "delete the host only if its incarnation is `ID`")
-	cmd.Flags().BoolVar(&req.Purge, "purge", false, "erase the host's data as well")
+	cmd.Flags().BoolVar(&req.Purge, "purge", false, "keep no copy of the host's data; its folder on the node goes either way")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return waitFlags(cmd, &wait, wire.DefaultTimeout)
 }

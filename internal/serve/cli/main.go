@@ -4,7 +4,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strconv"
@@ -15,12 +14,6 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/serve/wire"
-)
-
-// Codes of failures that only the command line has.
-const (
-	codeUsage     fault.Code = "usage"
-	codeCancelled fault.Code = "cancelled"
 )
 
 // console is one run's surroundings, and the flags that all commands share.
@@ -47,20 +40,31 @@ func Main(ctx context.Context, args []string, extra ...*cobra.Command) int {
 }
 
 // Usagef returns an error that makes Main exit with status 2.
-func Usagef(format string, args ...any) error { return fault.New(codeUsage, format, args...) }
+func Usagef(format string, args ...any) error { return fault.New(fault.Usage, format, args...) }
 
 func (c *console) root(extra ...*cobra.Command) *cobra.Command {
 	root := group("torpor", "Run web apps that sleep when idle and wake on a request",
 		c.deployCommand(), c.appCommand(), c.hostCommand(), c.logsCommand(), c.versionCommand())
 	root.AddCommand(extra...)
 	root.Example = "  torpor demo\n  torpor deploy ./notes --host acme.localhost"
-	root.Version = Version()
+	version := root.Flags().BoolP("version", "v", false, "print this program's version")
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) > 0:
+			return needCommand(cmd, args)
+		case *version:
+			return c.printVersion()
+		}
+		return cmd.Help()
+	}
+	root.SetFlagErrorFunc(explainFlag)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print the result, or the failure, as JSON")
 	root.PersistentFlags().StringVar(&c.api, "api", "", "the node's `URL` (default $TORPOR_API, or "+defaultAPI+")")
 	root.SetIn(c.stdin)
 	root.SetOut(c.stdout)
 	root.SetErr(c.stderr)
+	addHelpAndCompletion(root)
 	return root
 }
 
@@ -79,17 +83,17 @@ func (c *console) run(ctx context.Context, args []string, extra ...*cobra.Comman
 	}
 	code, message := fault.CodeOf(err), err.Error()
 	if errors.Is(err, context.Canceled) && (code == fault.Internal || code == fault.Unavailable) {
-		code, message = codeCancelled, "interrupted; work that the node has accepted goes on"
+		code, message = fault.Cancelled, "interrupted; work that the node has accepted goes on"
 	}
 	if c.json {
 		_ = c.printJSONLine(wire.ErrorBody{Error: wire.Error{Code: string(code), Message: message}}) // the status still tells
 	} else {
 		c.notef("torpor: %s: %s", code, indent(message))
-		if code == codeUsage {
+		if code == fault.Usage {
 			c.notef("  see: %s --help", cmd.CommandPath())
 		}
 	}
-	if code == codeUsage {
+	if code == fault.Usage {
 		return 2
 	}
 	return 1
@@ -130,31 +134,4 @@ func asksForJSON(args []string) (asked bool) {
 		asked = asked || arg == "--json"
 	}
 	return asked
-}
-
-// group makes a command that only holds others. Left to cobra, a misspelt
-// subcommand would print help and exit 0.
-func group(name, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 && !cmd.HasParent() {
-				return cmd.Help()
-			}
-			if len(args) == 0 {
-				var choices []string
-				for _, child := range cmd.Commands() {
-					choices = append(choices, child.Name())
-				}
-				return Usagef("%s needs a command: %s", cmd.CommandPath(), strings.Join(choices, ", "))
-			}
-			hint := ""
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				hint = fmt.Sprintf("; did you mean %s?", strings.Join(near, " or "))
-			}
-			return Usagef("%s has no command %q%s", cmd.CommandPath(), args[0], hint)
-		},
-	}
-	cmd.AddCommand(children...)
-	return cmd
 }

@@ -17,12 +17,15 @@ func Version() string {
 }
 
 func (c *console) versionCommand() *cobra.Command {
-	return command("version", "Print this program's version", "torpor version", func(context.Context, []string) error {
-		about := struct {
-			Version  string `json:"version"`
-			Go       string `json:"go"`
-			Platform string `json:"platform"`
-		}{Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-		return c.result(about, "torpor %s (%s, %s)", about.Version, about.Go, about.Platform)
-	})
+	return command("version", "Print this program's version", "torpor version",
+		func(context.Context, []string) error { return c.printVersion() })
+}
+
+func (c *console) printVersion() error {
+	about := struct {
+		Version  string `json:"version"`
+		Go       string `json:"go"`
+		Platform string `json:"platform"`
+	}{Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	return c.result(about, "torpor %s (%s, %s)", about.Version, about.Go, about.Platform)
 }

@@ -4,14 +4,13 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
 	"torpor/internal/serve/wire"
 )
 
-func buildPath(id string) string { return "/v1/builds/" + url.PathEscape(id) }
-func appPath(name string) string { return "/v1/apps/" + url.PathEscape(name) }
+func buildPath(id string) string { return "/v1/builds/" + segment(id) }
+func appPath(name string) string { return "/v1/apps/" + segment(name) }
 
 // Node describes the node that answers.
 func (c *Client) Node(ctx context.Context) (wire.Node, error) {

@@ -188,6 +188,14 @@ func (c *Client) notTheAPI(resp *http.Response) error {
 	return fault.New(fault.Unavailable, "%w at %s: something else answered with status %d\nTORPOR_API must name a node's --api port, not its --listen port", ErrNoAnswer, c.base, resp.StatusCode)
 }
 
+// segment escapes a name for a path, in which "." and ".." would be steps and not names.
+func segment(name string) string {
+	if name == "." || name == ".." {
+		return strings.Repeat("%2E", len(name))
+	}
+	return url.PathEscape(name)
+}
+
 func setFlag(query url.Values, name string, on bool) {
 	if on {
 		query.Set(name, "true")

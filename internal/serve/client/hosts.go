@@ -14,7 +14,7 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-func hostPath(name string) string { return "/v1/hosts/" + url.PathEscape(name) }
+func hostPath(name string) string { return "/v1/hosts/" + segment(name) }
 
 func hostVerb(name, verb string) request {
 	return request{method: http.MethodPost, path: hostPath(name) + "/" + verb}

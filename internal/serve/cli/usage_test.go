@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"net/http"
+	"testing"
+
+	"torpor/internal/core/fault"
+)
+
+func offline(t *testing.T) *shell {
+	return shellFor(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the node got %s %s", r.Method, r.URL) }))
+}
+
+func TestWrongUsageExitsWithTwoAndCallsNoNode(t *testing.T) {
+	sh := offline(t)
+	for line, mention := range map[string]string{
+		"hots":                                 "did you mean host",
+		"host":                                 "needs a command: create",
+		"host lst":                             "did you mean list?",
+		"help nope":                            `no command "nope"`,
+		"help host lst":                        "did you mean list?",
+		"completion":                           "needs a command: bash",
+		"completion nope":                      `no command "nope"`,
+		"--nope":                               "unknown flag",
+		"deploy":                               "needs DIR",
+		"host list extra":                      `unexpected argument "extra"`,
+		"host create a":                        "needs --app APP",
+		"host fence a":                         "needs --generation N",
+		"host fence a --generation -1":         `--generation takes a whole number above zero, not "-1"`,
+		"host wake a --detach=maybe":           "true or false",
+		"host wake a --timeout 0":              "above zero",
+		"host delete a":                        "add --yes",
+		"host delete a -y --incarnation=":      "must not be empty",
+		"logs a --tail -1":                     "negative",
+		"logs a --tail x":                      "a whole number",
+		"host fence a --generation 1 --owner=": "must not be empty",
+		"host fence a --generation 1 --exclusive --owner me": "not both",
+	} {
+		sh.run(line).fails(2, fault.Usage, mention, "--help")
+		sh.run(line, "--json").failsInJSON(2, fault.Usage, mention)
+	}
+}
+
+func TestHelpAndVersionNeedNoNode(t *testing.T) {
+	sh := offline(t)
+	sh.run("").prints("Available Commands")
+	sh.run("help host fence").prints("--generation N")
+	sh.run("host fence --help").prints("--generation N")
+	sh.run("completion bash").prints("__start_torpor")
+	for _, line := range []string{"version", "--version"} {
+		sh.run(line).prints("torpor " + Version())
+		equal(t, decode[map[string]string](sh.run(line, "--json"))["version"], Version())
+	}
+}
