@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"torpor/internal/core/config"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/system/process"
@@ -17,9 +19,11 @@ import (
 
 const (
 	// A refused connection costs the app nothing, so it is tried again after a
-	// hundredth of the time so far, within these bounds.
-	minPoll = 500 * time.Microsecond
+	// fiftieth of the time so far, within these bounds.
+	minPoll = 250 * time.Microsecond
 	maxPoll = 10 * time.Millisecond
+	// preciseWakes is how many wakes at once may poll below a millisecond.
+	preciseWakes = 2
 	// answeredPoll spares the log of an app that listens but is not ready.
 	answeredPoll = 20 * time.Millisecond
 	// maxProbeBody is read so that the first request can reuse the connection.
@@ -60,8 +64,6 @@ func (r *Run) probe(parent context.Context) error {
 // poll returns nil at the first good answer, or why there was none when ctx ends.
 func (r *Run) poll(ctx context.Context, path string) error {
 	began := time.Now()
-	pause := time.NewTimer(time.Hour)
-	defer pause.Stop()
 	var last error
 	for {
 		err := r.ask(ctx, path)
@@ -72,16 +74,24 @@ func (r *Run) poll(ctx context.Context, path string) error {
 			last = err
 		}
 		if errors.Is(err, upstream.ErrNotSent) {
-			pause.Reset(min(max(time.Since(began)/100, minPoll), maxPoll))
+			r.pause(min(max(time.Since(began)/50, minPoll), maxPoll))
 		} else {
-			pause.Reset(answeredPoll)
+			r.pause(answeredPoll)
 		}
-		select {
-		case <-pause.C:
-		case <-ctx.Done():
+		if ctx.Err() != nil {
 			return last
 		}
 	}
+}
+
+// pause sleeps in the kernel when the wait is short, because Go's timers round
+// up to a millisecond. That holds a thread, so a crowd of wakes does not do it.
+func (r *Run) pause(span time.Duration) {
+	if span >= time.Millisecond || len(r.waking) > preciseWakes {
+		time.Sleep(span)
+		return
+	}
+	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(span))), nil) // a signal only shortens it
 }
 
 type badStatus int

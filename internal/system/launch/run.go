@@ -92,13 +92,7 @@ func (r *Run) start(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.waking.give()
-	if err := r.noteWake(); err != nil {
-		return err
-	}
-	if err := r.checkData(); err != nil {
-		return err
-	}
-	if err := r.makeTree(); err != nil {
+	if err := r.prepare(); err != nil {
 		return err
 	}
 	if err := r.runHooks(ctx); err != nil {
@@ -118,21 +112,24 @@ func (r *Run) start(ctx context.Context) (err error) {
 	return r.spec.Passed(ctx)
 }
 
-// noteWake records, before any process exists, that the host is no longer cleanly stopped.
-func (r *Run) noteWake() error {
-	record, err := r.dir.Read()
-	if err != nil {
+// prepare records, before any process exists, that the host is no longer
+// cleanly stopped. The empty tree is made while the disk flushes that.
+func (r *Run) prepare() (err error) {
+	if r.record, err = r.dir.Read(); err != nil {
 		return err
 	}
-	if record.Proof == "" {
-		return fmt.Errorf("wake %s is not proven over", record.Wake)
+	if r.record.Proof == "" {
+		return fmt.Errorf("wake %s is not proven over", r.record.Wake)
 	}
-	record.Wake, record.Boot, record.Proof = ident.New(), r.boot, ""
-	if err := r.dir.Write(&record); err != nil {
+	if err := r.checkData(); err != nil {
 		return err
 	}
-	r.record = record
-	return nil
+	r.record.Wake, r.record.Boot, r.record.Proof = ident.New(), r.boot, ""
+	note, noted := r.record, make(chan error, 1)
+	go func() { noted <- r.dir.Write(&note) }()
+	err = errors.Join(r.makeTree(), <-noted)
+	r.record = note
+	return err
 }
 
 func (r *Run) makeTree() (err error) {
