@@ -21,6 +21,7 @@ var explanations = map[string]string{
 	"fenced":               "This host is closed for maintenance.",
 	"stopped":              "This host has been stopped by its operator.",
 	"deleting":             "This host is being deleted.",
+	"no-build":             "This host's app has no build to run.",
 	"wake-failed":          "This host's app did not start.",
 	"crashed":              "This host's app has crashed.",
 	"stop-unproven":        "This host cannot start until its last process is known to be gone.",
@@ -32,6 +33,7 @@ var explanations = map[string]string{
 // fail answers a request that has no response from the app. Details go to the
 // log only, since anyone can be a client.
 func (v *visit) fail(err error) {
+	v.body.answerExpect(false)
 	refusal, refused := errors.AsType[*door.Refusal](err)
 	switch {
 	case refused:

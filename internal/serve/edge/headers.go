@@ -96,13 +96,23 @@ func dropPrivate(h http.Header) {
 	}
 }
 
+// dropForgedTrailers keeps out of a request's trailer what a client may not put
+// in its header, since some servers merge the two.
+func dropForgedTrailers(trailer http.Header) {
+	for name := range trailer {
+		if isPrivate(name) || claimsOrigin(name) {
+			delete(trailer, name)
+		}
+	}
+}
+
 func isPrivate(name string) bool {
 	switch name {
 	case "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization",
 		"Te", "Trailer", "Transfer-Encoding", "Upgrade":
 		return true
 	}
-	return hasPrefixFold(name, "Torpor-")
+	return hasPrefixFold(name, "Torpor-") || hasPrefixFold(name, "Torpor_")
 }
 
 func upgradeOf(h http.Header) string {

@@ -7,14 +7,15 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
 // outbound builds the request for the app. It shares the client's header and
 // trailer maps; net/http fills in the trailers as the body ends.
 func (v *visit) outbound(ctx context.Context) *http.Request {
-	// net/http writes its own 100 Continue from whichever goroutine reads the
-	// body, which must not meet another 1xx.
+	// 100 Continue is written by whichever goroutine reads the body, and must
+	// not meet another 1xx.
 	if v.r.ProtoAtLeast(1, 1) && v.r.Header["Expect"] == nil {
 		v.trace.Got1xxResponse = v.relayHint
 		ctx = httptrace.WithClientTrace(ctx, &v.trace)
@@ -29,6 +30,7 @@ func (v *visit) outbound(ctx context.Context) *http.Request {
 		Header:     v.r.Header,
 	}
 	if v.body != nil {
+		dropForgedTrailers(v.r.Trailer)
 		out.Body, out.ContentLength, out.Trailer = v.body, v.r.ContentLength, v.r.Trailer
 		// HTTP/2 is always full duplex, and nothing else can fail here.
 		_ = http.NewResponseController(v.w).EnableFullDuplex()
@@ -56,13 +58,41 @@ func verbatimURL(r *http.Request) *url.URL {
 
 // requestBody knows whether the client's body has been read to its end.
 type requestBody struct {
-	reader   io.Reader
-	consumed atomic.Bool
+	reader    io.Reader
+	trailer   http.Header
+	expecting http.ResponseWriter // set if the client waits for 100 Continue
+	answered  sync.Once
+	consumed  atomic.Bool
+}
+
+func newRequestBody(w http.ResponseWriter, r *http.Request) *requestBody {
+	b := &requestBody{reader: r.Body, trailer: r.Trailer}
+	// net/http has refused any other expectation, and handles HTTP/2's by itself.
+	if r.ProtoMajor == 1 && r.ProtoMinor > 0 && r.Header.Get("Expect") != "" {
+		b.expecting = w
+	}
+	return b
+}
+
+// answerExpect tells a waiting client to send its body, or settles that it is
+// not told. It precedes the final header: left to the first Read, 100 Continue
+// can lose that race, and the app would wait for a body that never comes.
+func (b *requestBody) answerExpect(wanted bool) {
+	if b == nil || b.expecting == nil {
+		return
+	}
+	b.answered.Do(func() {
+		if wanted {
+			b.expecting.WriteHeader(http.StatusContinue)
+		}
+	})
 }
 
 func (b *requestBody) Read(p []byte) (int, error) {
+	b.answerExpect(true)
 	n, err := b.reader.Read(p)
 	if err == io.EOF {
+		dropForgedTrailers(b.trailer)
 		b.consumed.Store(true)
 	}
 	return n, err

@@ -58,7 +58,7 @@ func (v *visit) relay(ctx context.Context, pass *door.Pass, res *http.Response) 
 	if events {
 		pass.Stream()
 	}
-	if events || res.ContentLength < 0 {
+	if events || res.ContentLength < 0 || isLate(res.Body) {
 		v.flush()
 	}
 	if err := v.copyBody(res.Body); err != nil {
@@ -73,6 +73,13 @@ func (v *visit) relay(ctx context.Context, pass *door.Pass, res *http.Response) 
 			h[http.TrailerPrefix+name] = values
 		}
 	}
+}
+
+// isLate reports whether a body did not arrive with its header, which then must
+// not wait for it.
+func isLate(body io.Reader) bool {
+	arriving, ok := body.(interface{ Buffered() int })
+	return ok && arriving.Buffered() == 0
 }
 
 // copyBody sends each piece as it comes. The last is left to the server, which
@@ -112,11 +119,16 @@ func (v *visit) abort() {
 	if !v.r.ProtoAtLeast(1, 1) {
 		// An orderly close is how HTTP/1.0 ends a whole body, so send a reset.
 		if conn, _, err := http.NewResponseController(v.w).Hijack(); err == nil {
-			if tcp, ok := conn.(*net.TCPConn); ok {
-				_ = tcp.SetLinger(0)
-			}
-			_ = conn.Close()
+			reset(conn)
 		}
 	}
 	panic(http.ErrAbortHandler)
+}
+
+// reset closes a connection so that its peer reads an error instead of an end.
+func reset(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = conn.Close()
 }

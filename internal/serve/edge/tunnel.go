@@ -3,8 +3,10 @@ package edge
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -53,13 +55,28 @@ func (v *visit) tunnel(ctx context.Context, pass *door.Pass, res *http.Response)
 	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
 	s := splice{ended: make(chan bool, 2)}
 	go s.carry(app, io.MultiReader(early, client))
-	go s.carry(client, io.MultiReader(head, app))
+	go s.carry(client, io.MultiReader(head, refusable{app, client}))
 	silence := halfClosedSilence
 	if strings.EqualFold(protocol, "websocket") {
 		silence = webSocketSilence
 	}
 	s.wait(silence, hangUp)
 	return nil
+}
+
+// refusable is the app's side of a tunnel. When its bytes are refused the client
+// gets a reset, because some protocols take an orderly close for success.
+type refusable struct {
+	app    io.Reader
+	client net.Conn
+}
+
+func (r refusable) Read(p []byte) (int, error) {
+	n, err := r.app.Read(p)
+	if _, refused := errors.AsType[*door.Refusal](err); refused {
+		reset(r.client)
+	}
+	return n, err
 }
 
 // splice is the two directions of a tunnel.

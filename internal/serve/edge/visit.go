@@ -40,7 +40,7 @@ type visit struct {
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	v := &visit{server: s, w: w, r: r, request: Request{Path: r.URL.Path, Arrived: time.Now()}}
 	if r.ContentLength != 0 {
-		v.body = &requestBody{reader: r.Body}
+		v.body = newRequestBody(w, r)
 	}
 	s.metrics.inFlight.Inc()
 	defer v.finish()
@@ -125,6 +125,7 @@ func (v *visit) forward(pass *door.Pass) error {
 		return err
 	}
 	defer func() { _ = res.Body.Close() }()
+	v.body.answerExpect(res.StatusCode < http.StatusMultipleChoices)
 	if res.StatusCode == http.StatusSwitchingProtocols {
 		return v.tunnel(ctx, pass, res)
 	}

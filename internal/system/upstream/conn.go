@@ -30,6 +30,7 @@ type conn struct {
 	reader    *bufio.Reader
 	writer    *bufio.Writer
 	idleSince time.Time
+	answered  bool // set under the pool's lock
 	close     func()
 }
 
@@ -77,6 +78,9 @@ func (s *source) Read(p []byte) (int, error) {
 		return 0, s.err
 	}
 	n, err := s.socket.Read(p)
+	if err != nil && err != io.EOF {
+		n = 0 // a connection that fails has not vouched for these bytes
+	}
 	s.budget -= int64(n)
 	s.err = err
 	return n, err

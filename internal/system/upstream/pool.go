@@ -41,11 +41,20 @@ type Pool struct {
 	idle     []*conn            // oldest first
 	sweeper  *time.Timer
 	sweeping bool
+
+	answered     int // open connections on which the app has answered
+	yieldPlanned bool
+	yieldOwed    bool
 }
 
 // NewPool returns a pool that connects with dial, which must honour its context
 // and may be called several times for one request. A connection is reused only
 // if it implements syscall.Conn.
+//
+// Every byte from the app is taken through the connection's Read, and the
+// descriptor is only peeked at. Read may therefore hold bytes back: Close must
+// then make it fail, with an error other than io.EOF. Its errors reach the
+// caller, and bytes that come with one are dropped.
 func NewPool(dial func(context.Context) (net.Conn, error)) *Pool {
 	return &Pool{
 		dial:      dial,
@@ -84,6 +93,7 @@ func (p *Pool) adopt(socket net.Conn) (*conn, error) {
 		return nil, errClosed
 	}
 	p.conns[c] = struct{}{}
+	p.planYield()
 	p.mu.Unlock()
 	return c, nil
 }
@@ -92,6 +102,10 @@ func (p *Pool) forget(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.conns, c)
+	if c.answered {
+		p.answered--
+		p.planYield()
+	}
 }
 
 // takeIdle returns the newest idle connection that is still usable, or nil.
@@ -115,7 +129,9 @@ func (p *Pool) takeIdle() *conn {
 
 func (p *Pool) putIdle(c *conn) {
 	p.mu.Lock()
-	if p.conns == nil || len(p.idle) >= maxIdleConns {
+	yield := p.yieldOwed && p.oneHoldsUpTheRest()
+	p.yieldOwed = false
+	if yield || p.conns == nil || len(p.idle) >= maxIdleConns {
 		p.mu.Unlock()
 		c.close()
 		return
@@ -123,6 +139,7 @@ func (p *Pool) putIdle(c *conn) {
 	defer p.mu.Unlock()
 	c.idleSince = time.Now()
 	p.idle = append(p.idle, c)
+	p.planYield()
 	if p.sweeper == nil {
 		p.sweeper = time.AfterFunc(maxIdleTime, p.sweep)
 	} else if !p.sweeping {
@@ -131,8 +148,7 @@ func (p *Pool) putIdle(c *conn) {
 	p.sweeping = true
 }
 
-// sweep closes expired connections: an open one can keep a server with a single
-// thread from accepting the next.
+// sweep closes expired connections: each open one may tie up a thread of the app.
 func (p *Pool) sweep() {
 	p.mu.Lock()
 	n := 0

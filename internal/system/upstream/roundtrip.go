@@ -26,7 +26,7 @@ type exchange struct {
 
 // RoundTrip sends req at most once. It reports 1xx responses to the context's
 // httptrace.ClientTrace, on the caller's goroutine. The body of a 101 response
-// also has Write and CloseWrite.
+// also has Write and CloseWrite; any other that is not empty has Buffered.
 func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	for {
@@ -77,6 +77,9 @@ func (x *exchange) receive(req *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("read the app's response: %w", err)
 	}
 	c.in.budget = math.MaxInt64
+	if !c.answered {
+		c.pool.markAnswered(c)
+	}
 	if x.upload != nil {
 		x.upload.decide(res.StatusCode < http.StatusMultipleChoices)
 	}
@@ -168,6 +171,14 @@ func (x *exchange) Read(p []byte) (int, error) {
 		x.end(whole)
 	}
 	return n, err
+}
+
+// Buffered counts the bytes that have arrived and are not yet read.
+func (x *exchange) Buffered() int {
+	if x.ended.Load() {
+		return 0
+	}
+	return x.conn.reader.Buffered()
 }
 
 // Close drops the connection if the body is unfinished: the rest may never come.
