@@ -19,7 +19,7 @@ func TestBadInputIsRefusedByNameBeforeTheBackendSeesIt(t *testing.T) {
 		{"POST /v1/hosts", `null`, "JSON object"},
 		{"POST /v1/hosts", `[]`, "JSON object"},
 		{"POST /v1/hosts", `{"name":`, "not valid"},
-		{"POST /v1/hosts", `{"nmae":"a"}`, `unknown field "nmae"`},
+		{"POST /v1/hosts", `{"title":"a"}`, `unknown field "title"`},
 		{"POST /v1/hosts", `{"name":1}`, `"name" must be of type string`},
 		{"POST /v1/hosts", `{"name":"a"} {}`, "trailing data"},
 		{"POST /v1/hosts/a/fence", `{"generation":-1}`, `"generation"`},
