@@ -78,7 +78,7 @@ func (s *source) Read(p []byte) (int, error) {
 		return 0, s.err
 	}
 	n, err := s.socket.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // only the bare EOF is an orderly end
 		n = 0 // a connection that fails has not vouched for these bytes
 	}
 	s.budget -= int64(n)

@@ -163,7 +163,7 @@ func (x *exchange) Read(p []byte) (int, error) {
 	}
 	n, err := x.body.Read(p)
 	if err != nil {
-		whole := err == io.EOF
+		whole := err == io.EOF //nolint:errorlint // only the bare EOF is an orderly end
 		if !whole {
 			err = x.explain(err)
 		}
