@@ -11,7 +11,7 @@ type Host struct {
 	Node        string `json:"node"`
 	Region      string `json:"region"`
 	Epoch       uint64 `json:"epoch"`
-	// State is asleep, waking, awake, stopping, down or deleting.
+	// State is stored, restoring, asleep, waking, awake, stopping, down or deleting.
 	State string `json:"state"`
 	// Reason says why the host is down: fenced, stopped, stop-unproven, or the
 	// reason of its last failure.
@@ -25,12 +25,13 @@ type Host struct {
 	Fenced     bool   `json:"fenced"`
 	Fence      *Fence `json:"fence,omitempty"`
 	// StopUncertain is true unless the host's processes are proven gone.
-	StopUncertain bool      `json:"stop_uncertain"`
-	PID           int       `json:"pid,omitempty"`
-	InFlight      int       `json:"in_flight"`
-	Waiting       int       `json:"waiting"`
-	LastFailure   *Failure  `json:"last_failure,omitempty"`
-	CreatedAt     time.Time `json:"created_at"`
+	StopUncertain bool        `json:"stop_uncertain"`
+	PID           int         `json:"pid,omitempty"`
+	InFlight      int         `json:"in_flight"`
+	Waiting       int         `json:"waiting"`
+	LastFailure   *Failure    `json:"last_failure,omitempty"`
+	Replication   Replication `json:"replication"`
+	CreatedAt     time.Time   `json:"created_at"`
 }
 
 // Failure is the most recent failed wake or crash of a host.

@@ -1,0 +1,87 @@
+package wire
+
+import "time"
+
+// Point is a restorable state of a host's whole data folder.
+type Point struct {
+	// ID is "EPOCH.ROUND".
+	ID    string    `json:"id"`
+	Epoch uint64    `json:"epoch"`
+	Time  time.Time `json:"time"`
+	// Cause says why the point's epoch began: create, import, copy, wake,
+	// restore, recovery or repair.
+	Cause string `json:"cause"`
+}
+
+// PointList holds points, newest first.
+type PointList struct {
+	Points []Point `json:"points"`
+}
+
+// PointChoice selects a point: by id, or the newest at or before a time. With
+// neither it is the newest.
+type PointChoice struct {
+	Point string     `json:"point,omitempty"`
+	At    *time.Time `json:"at,omitempty"`
+}
+
+// Restore asks for a host's data to go back to a point, which must be chosen
+// unless As is set.
+type Restore struct {
+	Point string     `json:"point,omitempty"`
+	At    *time.Time `json:"at,omitempty"`
+	// As names a new host to create from the point, leaving this one as it is.
+	As string `json:"as,omitempty"`
+}
+
+// Restored is the result of a restore.
+type Restored struct {
+	Host  Host  `json:"host"`
+	Point Point `json:"point"`
+	// Replaced is the id of the point that undoes a restore in place.
+	Replaced string `json:"replaced,omitempty"`
+}
+
+// Transfer is a restore or an upload that is under way.
+type Transfer struct {
+	// Action is restoring or saving.
+	Action string `json:"action"`
+	Done   int64  `json:"done_bytes"`
+	Total  int64  `json:"total_bytes"`
+}
+
+// Replication is how a host's data stands with the store.
+type Replication struct {
+	// Point is the newest point known to be saved.
+	Point string `json:"point,omitempty"`
+	// Healthy is false while rounds fail or a file cannot be saved.
+	Healthy bool `json:"healthy"`
+	// LagSeconds is the age of the oldest change that is not saved.
+	LagSeconds float64 `json:"lag_seconds"`
+	Error      string  `json:"error,omitempty"`
+	// Problems names files that are not saved, each with the reason.
+	Problems []string  `json:"problems,omitempty"`
+	Transfer *Transfer `json:"transfer,omitempty"`
+}
+
+// Verification is the result of really restoring one host's newest point.
+type Verification struct {
+	Host      string `json:"host"`
+	OK        bool   `json:"ok"`
+	Point     string `json:"point,omitempty"` // empty if the host has no data yet
+	Files     int    `json:"files"`
+	Databases int    `json:"databases"`
+	Bytes     int64  `json:"bytes"`
+	Error     string `json:"error,omitempty"`
+}
+
+// Exec asks for a command to run with a host's data, user and environment.
+type Exec struct {
+	Command []string `json:"command"`
+}
+
+// Exit is how a command ended. It is sent once the command's writes are saved.
+type Exit struct {
+	// Code is the exit status, or 128 plus the number of the signal.
+	Code int `json:"code"`
+}

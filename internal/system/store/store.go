@@ -1,0 +1,39 @@
+// Package store is a region's object storage: a directory, or an S3 bucket.
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+)
+
+// ErrNotFound says that the store answered, and has no such key. A store that
+// is itself missing gives a different error.
+var ErrNotFound = errors.New("no such object")
+
+// Object is one entry of a listing.
+type Object struct {
+	Key  string
+	Size int64
+}
+
+// Store holds objects under keys made of [a-z0-9._-] parts joined by slashes.
+// No key is also the folder of another. It is safe for concurrent use, and
+// every call has a deadline of its own.
+type Store interface {
+	// Put returns once the whole object is durable. No reader sees part of it.
+	// After an error the object may exist, or may yet come to.
+	Put(ctx context.Context, key string, data []byte) error
+	// Get reads length bytes from offset, or to the end if length is negative.
+	Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error)
+	// List yields, in key order, the objects below prefix (which ends in a
+	// slash) whose keys sort after the given one. It includes every object whose
+	// Put returned before the call. It ends at the first error.
+	List(ctx context.Context, prefix, after string) iter.Seq2[Object, error]
+	// Folders returns the names of the folders directly below prefix, sorted.
+	Folders(ctx context.Context, prefix string) ([]string, error)
+	// Delete removes objects. A key that does not exist is no error.
+	Delete(ctx context.Context, keys ...string) error
+	Close() error
+}
