@@ -42,6 +42,12 @@ const (
 	FenceGeneration   Code = "fence-generation"
 	FenceNotInstalled Code = "fence-not-installed"
 	StopUnproven      Code = "stop-unproven"
+
+	// DataDamaged says that the store lacks part of a host's data, or holds it corrupted.
+	DataDamaged      Code = "data-damaged"
+	StoreUnavailable Code = "store-unavailable"
+	// NotSaved says that a write may have been made, but is not known to be in the store.
+	NotSaved Code = "not-saved"
 )
 
 // Error is a failure with a code and a message that tells the user what to do.

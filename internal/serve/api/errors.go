@@ -25,12 +25,15 @@ var statusOf = map[fault.Code]int{
 	fault.FenceGeneration:   http.StatusConflict,
 	fault.TooLarge:          http.StatusRequestEntityTooLarge,
 	fault.Internal:          http.StatusInternalServerError,
+	fault.DataDamaged:       http.StatusInternalServerError,
 	fault.WakeFailed:        http.StatusBadGateway,
 	fault.DeployFailed:      http.StatusBadGateway,
 	fault.Unavailable:       http.StatusServiceUnavailable,
 	fault.NoQuorum:          http.StatusServiceUnavailable,
 	fault.FenceNotInstalled: http.StatusServiceUnavailable,
 	fault.StopUnproven:      http.StatusServiceUnavailable,
+	fault.StoreUnavailable:  http.StatusServiceUnavailable,
+	fault.NotSaved:          http.StatusServiceUnavailable,
 	fault.Timeout:           http.StatusGatewayTimeout,
 }
 
