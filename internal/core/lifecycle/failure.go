@@ -110,6 +110,10 @@ func (s *step) crashed(f Failure) {
 // that the host would start again, and otherwise with sleep.
 func (s *step) rest() {
 	cause := s.cause
+	if s.asking(func(p pending) bool { return p.Goal == Sleep }) {
+		// A wake that failed after the ask may have called for another try.
+		s.revive = false
+	}
 	if s.refusal != "" {
 		err := fault.New(fault.WakeFailed, "%w", cause)
 		s.settle(func(p pending) (Answer, bool) {
