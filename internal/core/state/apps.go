@@ -80,7 +80,6 @@ func (cmd DeleteApp) apply(tx *txn) error {
 	}
 	tx.apps.remove(app.Name)
 	tx.activeRollouts.remove(app.Name)
-	tx.hostCounts.remove(app.Name)
 	tx.changes.Apps = append(tx.changes.Apps, app.Name)
 	return nil
 }

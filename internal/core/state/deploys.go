@@ -122,9 +122,14 @@ func (cmd FinishRollout) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	if app.Rollout.Phase == cmd.From {
-		tx.saveRollout(app, app.Rollout.Finish())
+	if app.Rollout.Phase != cmd.From {
+		return nil
 	}
+	// A swap whose proposer gave up on it can still have been committed.
+	for c := range tx.Swapping(app.Name) {
+		return fault.New(fault.Conflict, "%s is still trying the build of rollout %s", c.Name, cmd.Rollout)
+	}
+	tx.saveRollout(app, app.Rollout.Finish())
 	return nil
 }
 

@@ -129,7 +129,11 @@ func (s *State) putClaim(c *claim.Claim) {
 func (s *State) removeClaim(c *claim.Claim) {
 	s.claims.remove(c.Name)
 	s.hostsByApp.remove(appHost{c.App, c.Name}.key())
-	s.hostCounts.put(c.App, s.HostCountOf(c.App)-1)
+	if left := s.HostCountOf(c.App) - 1; left > 0 {
+		s.hostCounts.put(c.App, left)
+	} else {
+		s.hostCounts.remove(c.App)
+	}
 	s.hostsByKey.remove(c.CreateKey)
 	s.inTransition.remove(c.Name)
 }
