@@ -18,7 +18,7 @@ import (
 // Record is the node's durable word on a host's last wake. It names no pid,
 // since a saved pid may be another process's by the time it is read.
 type Record struct {
-	// Sequence counts the writes, and is zero if the host never launched here.
+	// Sequence grows with each write, and is zero if the host never launched here.
 	Sequence uint64 `json:"sequence"`
 	// Wake names the wake's process tree, and Boot the kernel that ran it.
 	Wake string `json:"wake"`
@@ -76,7 +76,7 @@ func (d Dir) Write(r *Record) error {
 		return err
 	}
 	if r.Sequence == 0 {
-		err = d.create(slot)
+		err = d.create(&next, slot)
 	} else {
 		err = overwrite(d.join("record"), slot, int64(next.Sequence%2)*slotSize)
 	}
@@ -86,11 +86,18 @@ func (d Dir) Write(r *Record) error {
 	return err
 }
 
-func (d Dir) create(slot []byte) error {
+// create fills both slots, each with a sequence of its own parity, so that the
+// write after damage to either one goes to the damaged one.
+func (d Dir) create(r *Record, odd []byte) error {
+	r.Sequence++
+	even, err := encodeSlot(*r)
+	if err != nil {
+		return err
+	}
 	if err := disk.MkdirAll(string(d), 0o700); err != nil {
 		return err
 	}
-	return disk.WriteFile(d.join("record"), append(slot, slot...), 0o600)
+	return disk.WriteFile(d.join("record"), append(even, odd...), 0o600)
 }
 
 func overwrite(path string, slot []byte, offset int64) error {

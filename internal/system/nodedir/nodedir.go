@@ -100,14 +100,15 @@ func (d *Dir) identify(name, region string) error {
 		}
 		return errors.Join(os.Chmod(d.Path, 0o700), disk.WriteFile(file, append(text, '\n'), 0o600))
 	}
-	if err == nil {
-		err = json.Unmarshal(text, &d.Identity)
+	if err != nil {
+		return fmt.Errorf("data folder: %w", err)
 	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("read %s: %w", file, err)
+	// The format is judged first, because a newer file may have another shape.
+	switch err := json.Unmarshal(text, &d.Identity); {
 	case d.Format > format:
 		return fault.New(fault.Invalid, "%s has folder format %d, and this version of Torpor reads up to %d; upgrade it", d.Path, d.Format, format)
+	case err != nil:
+		return fault.New(fault.Invalid, "%s is damaged (%w); restore it from a backup", file, err)
 	case d.ID == "":
 		return fault.New(fault.Invalid, "%s names no node id; restore it from a backup", file)
 	}
