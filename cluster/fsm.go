@@ -52,7 +52,8 @@ func (f *fsm) Apply(entry *raft.Log) any {
 		f.fail(fmt.Errorf("entry %d of the Raft log: %w", entry.Index, err))
 	}
 	if err := f.err(); err != nil {
-		return applied{state: f.current.Load(), err: err}
+		// The command is in the log, where a node that can read on will apply it.
+		return applied{state: f.current.Load(), err: unconfirmed(err)}
 	}
 	next, changes, err := f.current.Load().Apply(entry.Index, at, cmd)
 	f.current.Store(next)

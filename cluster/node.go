@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -48,6 +50,7 @@ type Node struct {
 	leading atomic.Bool
 
 	stop    context.CancelFunc
+	closing <-chan struct{}
 	running sync.WaitGroup
 }
 
@@ -56,8 +59,15 @@ func Open(cfg Config) (*Node, error) {
 	if err := disk.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, err
 	}
+	logPath := filepath.Join(cfg.Dir, "log.db")
+	if _, err := os.Stat(logPath); errors.Is(err, fs.ErrNotExist) {
+		// Raft would start from the snapshot alone, and forget all that followed it.
+		if snapshots, _ := os.ReadDir(filepath.Join(cfg.Dir, "snapshots")); len(snapshots) > 0 {
+			return nil, fmt.Errorf("%s is missing, and with it every change since the last snapshot; put it back", logPath)
+		}
+	}
 	store, err := raftboltdb.New(raftboltdb.Options{
-		Path:        filepath.Join(cfg.Dir, "log.db"),
+		Path:        logPath,
 		BoltOptions: &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
 	})
 	if err != nil {
@@ -68,7 +78,7 @@ func Open(cfg Config) (*Node, error) {
 		return nil, errors.Join(fmt.Errorf("start Raft in %s: %w", cfg.Dir, err), n.fsm.err(), store.Close())
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	n.stop = stop
+	n.stop, n.closing = stop, ctx.Done()
 	n.running.Go(func() { n.followLeadership(ctx) })
 	n.registerMetrics(cfg.Metrics)
 	return n, nil
@@ -99,7 +109,7 @@ func (n *Node) start(cfg Config) error {
 			return err
 		}
 	}
-	if n.raft, err = raft.NewRaft(conf, n.fsm, entries, n.store, snapshots, transport); err != nil {
+	if n.raft, err = n.resume(conf, entries, snapshots, transport); err != nil {
 		return err
 	}
 	// Lowering the timeout makes Raft look for a leader at once, which spares a
@@ -107,6 +117,20 @@ func (n *Node) start(cfg Config) error {
 	reloaded := n.raft.ReloadableConfig()
 	reloaded.HeartbeatTimeout = heartbeatTimeout
 	return n.raft.ReloadConfig(reloaded)
+}
+
+// resume makes an error of Raft's panic at a gap in the log, which it meets
+// when it falls back from a damaged snapshot to an older one.
+func (n *Node) resume(conf *raft.Config, entries raft.LogStore, snapshots raft.SnapshotStore, transport raft.Transport) (_ *raft.Raft, err error) {
+	defer func() {
+		reason := recover()
+		if cause, ok := reason.(error); ok && errors.Is(cause, raft.ErrLogNotFound) {
+			err = errors.New("the newest snapshot is missing or unreadable, and the log does not reach back to an older one; restore the folder from a backup")
+		} else if reason != nil {
+			panic(reason)
+		}
+	}()
+	return raft.NewRaft(conf, n.fsm, entries, n.store, snapshots, transport)
 }
 
 func raftConfig(cfg Config) *raft.Config {
@@ -132,7 +156,7 @@ func (n *Node) followLeadership(ctx context.Context) {
 		case elected := <-n.raft.LeaderCh():
 			n.leading.Store(false)
 			// Only after a barrier does the state hold all that earlier terms committed.
-			n.leading.Store(elected && wait(ctx, n.raft.Barrier(0)) == nil && n.fsm.err() == nil)
+			n.leading.Store(elected && n.wait(ctx, n.raft.Barrier(0)) == nil && n.fsm.err() == nil)
 			n.fsm.watchers.publish(state.Changes{}, true)
 		}
 	}

@@ -23,20 +23,27 @@ func (n *Node) Propose(ctx context.Context, cmd state.Command) (*state.State, er
 		return nil, fault.New(fault.Invalid, "the change cannot be stored: %w", err)
 	}
 	future := n.raft.Apply(entry, enqueueTimeout)
-	if err := wait(ctx, future); err != nil {
-		return nil, fault.New(fault.NoQuorum, "the cluster did not confirm the change, so it may or may not have been made: %w", err)
+	if err := n.wait(ctx, future); err != nil {
+		return nil, unconfirmed(err)
 	}
 	result := future.Response().(applied)
 	return result.state, result.err
 }
 
-// wait gives a future the deadline that it lacks.
-func wait(ctx context.Context, future raft.Future) error {
+func unconfirmed(cause error) error {
+	return fault.New(fault.NoQuorum, "the cluster did not confirm the change, so it may or may not have been made: %w", cause)
+}
+
+// wait gives a future the deadline that it lacks. Raft never answers one that
+// is still in its queue at shutdown.
+func (n *Node) wait(ctx context.Context, future raft.Future) error {
 	done := make(chan error, 1)
 	go func() { done <- future.Error() }()
 	select {
 	case err := <-done:
 		return err
+	case <-n.closing:
+		return raft.ErrRaftShutdown
 	case <-ctx.Done():
 		return ctx.Err()
 	}

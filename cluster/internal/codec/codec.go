@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -64,7 +65,11 @@ func pack[I any](kinds []kind[I], value I, holder proto.Message) error {
 }
 
 func unpack[I any](kinds []kind[I], holder proto.Message) (I, error) {
+	var none I
 	message := holder.ProtoReflect()
+	if err := understood(message); err != nil {
+		return none, err
+	}
 	if field := message.WhichOneof(message.Descriptor().Oneofs().Get(0)); field != nil {
 		for _, k := range kinds {
 			if k.message == field.Message().FullName() {
@@ -72,8 +77,34 @@ func unpack[I any](kinds []kind[I], holder proto.Message) (I, error) {
 			}
 		}
 	}
-	var none I
 	return none, fmt.Errorf("unknown kind of %s: %w", message.Descriptor().Name(), ErrNewer)
+}
+
+// understood refuses a message with an unknown field at any depth. To drop one,
+// such as a new kind of transition, would set this replica apart from the rest.
+func understood(m protoreflect.Message) (err error) {
+	if unknown := m.GetUnknown(); len(unknown) > 0 {
+		number, _, _ := protowire.ConsumeTag(unknown)
+		return fmt.Errorf("unknown field %d of %s: %w", number, m.Descriptor().Name(), ErrNewer)
+	}
+	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil, field.IsMap() && field.MapValue().Message() == nil:
+		case field.IsMap():
+			value.Map().Range(func(_ protoreflect.MapKey, entry protoreflect.Value) bool {
+				err = understood(entry.Message())
+				return err == nil
+			})
+		case field.IsList():
+			for i := 0; i < value.List().Len() && err == nil; i++ {
+				err = understood(value.List().Get(i).Message())
+			}
+		default:
+			err = understood(value.Message())
+		}
+		return err == nil
+	})
+	return err
 }
 
 // EncodeEntry returns the log entry for a command proposed at the given time.

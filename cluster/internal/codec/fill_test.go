@@ -1,0 +1,112 @@
+package codec
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"torpor/internal/core/claim"
+)
+
+// transitions has one value of each kind. A test compares it with the source.
+var transitions = []claim.Transition{claim.Swapping{}, claim.Deleting{}, claim.Parking{}}
+
+// filler gives each field a value of its own, so that a field that is dropped
+// or crossed with another shows in a round trip.
+type filler struct {
+	t          *testing.T
+	transition claim.Transition
+	count      int
+	// bools counts the booleans met. Only the one at onlyTrue is set, or all if that is zero.
+	bools, onlyTrue int
+}
+
+func (f *filler) fill(v reflect.Value) {
+	f.count++
+	switch {
+	case v.Type() == reflect.TypeFor[time.Time]():
+		v.Set(reflect.ValueOf(time.Unix(1_700_000_000, int64(f.count)).UTC()))
+	case v.Type() == reflect.TypeFor[claim.Transition]():
+		v.Set(f.make(reflect.TypeOf(f.transition)))
+	case v.CanInt():
+		v.SetInt(int64(f.count) + 1<<(v.Type().Bits()-2))
+	case v.CanUint():
+		v.SetUint(uint64(f.count) + 1<<(v.Type().Bits()-1))
+	case v.Kind() == reflect.String:
+		v.SetString(fmt.Sprintf("é%d", f.count))
+	case v.Kind() == reflect.Bool:
+		f.bools++
+		v.SetBool(f.onlyTrue == 0 || f.onlyTrue == f.bools)
+	case v.Kind() == reflect.Pointer:
+		v.Set(f.make(v.Type().Elem()).Addr())
+	case v.Kind() == reflect.Slice:
+		v.Set(reflect.Append(v, f.make(v.Type().Elem()), f.make(v.Type().Elem())))
+	case v.Kind() == reflect.Map:
+		v.Set(reflect.MakeMap(v.Type()))
+		for range 2 {
+			v.SetMapIndex(f.make(v.Type().Key()), f.make(v.Type().Elem()))
+		}
+	case v.Kind() == reflect.Struct:
+		for i := range v.NumField() {
+			f.fill(v.Field(i))
+		}
+	default:
+		f.t.Fatalf("teach the filler to make a %s", v.Type())
+	}
+}
+
+func (f *filler) make(of reflect.Type) reflect.Value {
+	v := reflect.New(of).Elem()
+	f.fill(v)
+	return v
+}
+
+// samples returns full values of a type: with each transition, and each boolean set alone.
+func samples[I any](t *testing.T, of reflect.Type) []I {
+	var all []I
+	for _, transition := range transitions {
+		for onlyTrue, bools := 0, 0; onlyTrue <= bools; onlyTrue++ {
+			f := filler{t: t, transition: transition, onlyTrue: onlyTrue}
+			all = append(all, f.make(of).Interface().(I))
+			bools = f.bools
+		}
+	}
+	return all
+}
+
+// typesWithMethod reads a core package's source, since reflection cannot list
+// the implementations of an interface.
+func typesWithMethod(t *testing.T, pkg, method string) []string {
+	paths, err := filepath.Glob(filepath.Join("../../../internal/core", pkg, "*.go"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	for _, path := range paths {
+		if strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, decl := range file.Decls {
+			if fn, ok := decl.(*ast.FuncDecl); ok && fn.Recv != nil && fn.Name.Name == method {
+				receiver := fn.Recv.List[0].Type
+				if pointer, ok := receiver.(*ast.StarExpr); ok {
+					receiver = pointer.X
+				}
+				names = append(names, receiver.(*ast.Ident).Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
+}

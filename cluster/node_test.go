@@ -1,0 +1,259 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/proto"
+
+	"torpor/cluster/internal/codec"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/rollout"
+	"torpor/internal/core/state"
+	pb "torpor/messages"
+)
+
+const trailing = 4
+
+var host = state.HostRef{Name: "notes.test", Incarnation: "life"}
+
+// member is a node on disk that a test can stop and start again.
+type member struct {
+	*Node
+	t    *testing.T
+	ctx  context.Context
+	dir  string
+	stop func()
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// founded returns a leader with one app and one host. It takes snapshots only when told to.
+func founded(t *testing.T) *member {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	m := &member{t: t, ctx: ctx, dir: filepath.Join(t.TempDir(), "raft")}
+	check(t, m.start(1<<20))
+	m.commit(state.Found{ClusterID: "cluster"}, state.Enroll{Name: "n1", ID: "id"},
+		state.Deploy{ID: "r1", Build: state.Build{ID: "b", Config: config.Config{Name: "default/notes"}}, First: host},
+		state.EndSwap{Host: host, Rollout: "r1", Result: rollout.Result{Outcome: rollout.Passed}})
+	return m
+}
+
+func (m *member) start(snapshotEvery uint64) error {
+	n, err := Open(Config{Dir: m.dir, ID: "id", SnapshotEvery: snapshotEvery, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry()})
+	if err != nil {
+		return err
+	}
+	m.Node, m.stop = n, sync.OnceFunc(func() { check(m.t, n.Close()) })
+	m.t.Cleanup(m.stop)
+	_, err = n.AwaitLeading(m.ctx)
+	return err
+}
+
+func (m *member) restart() error {
+	m.stop()
+	return m.start(1 << 20)
+}
+
+func (m *member) commit(cmds ...state.Command) {
+	m.t.Helper()
+	for _, cmd := range cmds {
+		_, err := m.Propose(m.ctx, cmd)
+		check(m.t, err)
+	}
+}
+
+// raiseFences adds more entries than a snapshot leaves in the log.
+func (m *member) raiseFences() {
+	for range 2 * trailing {
+		m.commit(state.RaiseFence{Host: host, Fence: claim.Fence{Generation: m.State().Meta().Index}})
+	}
+}
+
+// compact takes a snapshot, which cuts the log, and returns the snapshot's folder.
+func (m *member) compact() string {
+	conf := m.raft.ReloadableConfig()
+	conf.TrailingLogs = trailing
+	check(m.t, m.raft.ReloadConfig(conf))
+	future := m.raft.Snapshot()
+	check(m.t, future.Error())
+	meta, data, err := future.Open()
+	check(m.t, err)
+	check(m.t, data.Close())
+	return filepath.Join(m.dir, "snapshots", meta.ID)
+}
+
+func (m *member) contents() []byte {
+	var out bytes.Buffer
+	check(m.t, codec.WriteSnapshot(&out, m.State()))
+	return out.Bytes()
+}
+
+func (m *member) survivesARestart() {
+	m.t.Helper()
+	before := m.contents()
+	check(m.t, m.restart())
+	if c, err := m.State().Find(host); err != nil || !c.Fence.Held() || !bytes.Equal(m.contents(), before) {
+		m.t.Fatalf("the state changed in a restart; the host is %+v (%v)", c, err)
+	}
+}
+
+func (m *member) firstEntry() uint64 {
+	first, err := m.store.FirstIndex()
+	check(m.t, err)
+	return first
+}
+
+func TestAppsHostsAndFencesSurviveARestart(t *testing.T) {
+	m := founded(t)
+	m.raiseFences()
+	m.survivesARestart()
+}
+
+func TestASnapshotAndTheLogAfterItSurviveARestart(t *testing.T) {
+	m := founded(t)
+	m.raiseFences()
+	if m.compact(); m.firstEntry() <= trailing {
+		t.Fatalf("the log still starts at %d", m.firstEntry())
+	}
+	m.survivesARestart()
+	m.raiseFences()
+	m.survivesARestart()
+}
+
+func TestALongLogIsCutUnasked(t *testing.T) {
+	m := founded(t)
+	m.stop()
+	check(t, m.start(trailing))
+	m.raiseFences()
+	for poll := time.Tick(10 * time.Millisecond); m.firstEntry() == 1; <-poll {
+		check(t, m.ctx.Err())
+	}
+	m.survivesARestart()
+}
+
+func TestADamagedSnapshotIsMadeUpForOrRefusedButNeverLosesChanges(t *testing.T) {
+	m := founded(t)
+	damage := func(snapshot string) {
+		check(t, os.WriteFile(filepath.Join(snapshot, "state.bin"), []byte("damage"), 0o600))
+	}
+	m.raiseFences()
+	m.compact()
+	m.commit(state.SetStopped{Host: host, Stopped: true})
+	damage(m.compact())
+	m.survivesARestart()
+
+	m.compact()
+	m.raiseFences()
+	damage(m.compact())
+	if err := m.restart(); err == nil || !strings.Contains(err.Error(), m.dir) {
+		t.Fatalf("with a gap between the good snapshot and the log: %v", err)
+	}
+}
+
+func TestASnapshotWithoutItsLogIsRefused(t *testing.T) {
+	m := founded(t)
+	m.compact()
+	m.raiseFences()
+	m.stop()
+	check(t, os.Remove(filepath.Join(m.dir, "log.db")))
+	for range 2 {
+		if err := m.restart(); err == nil || !strings.Contains(err.Error(), "log.db") {
+			t.Fatalf("got %v, want a refusal that names the log", err)
+		}
+	}
+}
+
+func TestAfterAnUnreadableEntryNothingIsAppliedOrCutEvenAcrossARestart(t *testing.T) {
+	newer, err := proto.Marshal(&pb.Entry{Format: 200})
+	check(t, err)
+	for name, entry := range map[string][]byte{"newer": newer, "damaged": {0xff}} {
+		t.Run(name, func(t *testing.T) {
+			m := founded(t)
+			before := m.contents()
+			future := m.raft.Apply(entry, 0)
+			check(t, future.Error())
+			naming := fmt.Sprintf("entry %d of the Raft log", future.Index())
+			select {
+			case err := <-m.Failed():
+				if !strings.Contains(err.Error(), naming) || errors.Is(err, codec.ErrNewer) != (name == "newer") {
+					t.Errorf("the failure is %v", err)
+				}
+			default:
+				t.Error("no failure is reported")
+			}
+			if _, err := m.Propose(m.ctx, state.SetStopped{Host: host, Stopped: true}); fault.CodeOf(err) != fault.NoQuorum {
+				t.Errorf("a command that is in the log but not applied gave %v, want an unknown outcome", err)
+			}
+			if m.raft.Snapshot().Error() == nil {
+				t.Error("a snapshot passes over the entry")
+			}
+			if err := m.restart(); err == nil || !strings.Contains(err.Error(), naming) || m.Leading() {
+				t.Errorf("after a restart: %v, leading %t", err, m.Leading())
+			}
+			if !bytes.Equal(m.contents(), before) {
+				t.Error("the state moved on")
+			}
+		})
+	}
+}
+
+func TestASnapshotThatFailsPartwayPublishesNothing(t *testing.T) {
+	whole, f := founded(t).contents(), newFSM()
+	if err := f.Restore(io.NopCloser(bytes.NewReader(whole[:len(whole)-1]))); err == nil || f.current.Load().Meta() != (state.Meta{}) {
+		t.Errorf("got %v and %+v", err, f.current.Load().Meta())
+	}
+}
+
+func TestARefusalKeepsItsCodeAndAClosedNodeLeavesTheOutcomeUnknown(t *testing.T) {
+	m := founded(t)
+	expect := func(cmd state.Command, want fault.Code) {
+		t.Helper()
+		if _, err := m.Propose(m.ctx, cmd); fault.CodeOf(err) != want || m.ctx.Err() != nil {
+			t.Fatalf("%+v gave %v, want %s", cmd, err, want)
+		}
+	}
+	expect(state.RaiseFence{Host: host}, fault.FenceGeneration)
+	expect(state.RaiseFence{Host: host, Fence: claim.Fence{Generation: 1, Owner: "\xff"}}, fault.Invalid)
+	m.stop()
+	for range 20 {
+		expect(state.SetStopped{Host: host, Stopped: true}, fault.NoQuorum)
+	}
+}
+
+func TestASlowWatcherDelaysNoCommandAndMissesNoChange(t *testing.T) {
+	m := founded(t)
+	ctx, stop := context.WithCancel(m.ctx)
+	defer stop()
+	var looks []Changes
+	m.Watch(ctx, func(changes Changes) {
+		if looks = append(looks, changes); len(looks) > 1 {
+			stop()
+			return
+		}
+		m.commit(state.SetStopped{Host: host, Stopped: true}, state.FinishRollout{App: "default/notes", Rollout: "r1", From: rollout.Swapping})
+	})
+	if len(looks) < 2 || !looks[0].All || !looks[1].Hosts[host.Name] || !looks[1].Apps["default/notes"] {
+		t.Errorf("the watcher saw %+v", looks)
+	}
+}
