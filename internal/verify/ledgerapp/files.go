@@ -1,0 +1,122 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// upload writes the body to "?path=", by way of "?via=" and a rename if given.
+func upload(_ http.ResponseWriter, r *http.Request) error {
+	path, via := param(r, "path"), param(r, "via")
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if via == "" {
+		return writeFile(path, r.Body)
+	}
+	if err := writeFile(via, r.Body); err != nil {
+		return err
+	}
+	return os.Rename(via, path)
+}
+
+func writeFile(path string, content io.Reader) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}
+
+func download(w http.ResponseWriter, r *http.Request) error {
+	content, err := os.ReadFile(param(r, "path"))
+	if errors.Is(err, fs.ErrNotExist) {
+		http.NotFound(w, r)
+		return nil
+	}
+	if err == nil {
+		_, err = w.Write(content)
+	}
+	return err
+}
+
+// changeTree does one operation on "?path=", with "?to=" as its other operand.
+func changeTree(_ http.ResponseWriter, r *http.Request) error {
+	path, to := param(r, "path"), param(r, "to")
+	switch op := r.PathValue("op"); op {
+	case "mkdir":
+		return os.MkdirAll(path, 0o755)
+	case "remove":
+		return os.RemoveAll(path)
+	case "rename":
+		return os.Rename(path, to)
+	case "symlink":
+		return os.Symlink(to, path)
+	case "fifo":
+		return syscall.Mkfifo(path, 0o644)
+	case "chmod":
+		mode, err := strconv.ParseUint(to, 8, 32)
+		if err != nil {
+			return err
+		}
+		return os.Chmod(path, fs.FileMode(mode))
+	default:
+		return fmt.Errorf("unknown operation %q", op)
+	}
+}
+
+// describeTree answers a JSON object with an entry for everything in the
+// folder: its mode, then a file's SHA-256 or a link's target. Keys are escaped
+// as in a query, since a name need not be UTF-8. Open databases are left out,
+// because closing one of their files would drop SQLite's locks.
+func (a *app) describeTree(w http.ResponseWriter, _ *http.Request) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	tree := map[string]string{}
+	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == "." || a.isOpen(path) {
+			return err
+		}
+		tree[url.QueryEscape(path)], err = describe(path, entry)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(w).Encode(tree)
+}
+
+func (a *app) isOpen(path string) bool {
+	for _, suffix := range []string{"-wal", "-shm", "-journal"} {
+		path = strings.TrimSuffix(path, suffix)
+	}
+	return a.open[path] != nil
+}
+
+func describe(path string, entry fs.DirEntry) (string, error) {
+	info, err := entry.Info()
+	switch {
+	case err != nil:
+		return "", err
+	case info.Mode().IsRegular():
+		content, err := os.ReadFile(path)
+		return fmt.Sprintf("%s %x", info.Mode(), sha256.Sum256(content)), err
+	case info.Mode()&fs.ModeSymlink != 0:
+		target, err := os.Readlink(path)
+		return "-> " + target, err
+	default:
+		return info.Mode().String(), nil
+	}
+}
