@@ -26,10 +26,12 @@ type Store interface {
 	// After an error the object may exist, or may yet come to.
 	Put(ctx context.Context, key string, data []byte) error
 	// Get reads length bytes from offset, or to the end if length is negative.
+	// A range that passes the end gives the bytes that exist, which may be none.
 	Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error)
 	// List yields, in key order, the objects below prefix (which ends in a
-	// slash) whose keys sort after the given one. It includes every object whose
-	// Put returned before the call. It ends at the first error.
+	// slash, or is empty for the whole store) whose keys sort after the given
+	// one. It includes every object whose Put returned before the call. It ends
+	// at the first error.
 	List(ctx context.Context, prefix, after string) iter.Seq2[Object, error]
 	// Folders returns the names of the folders directly below prefix, sorted.
 	Folders(ctx context.Context, prefix string) ([]string, error)

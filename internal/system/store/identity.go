@@ -1,0 +1,101 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+
+	"torpor/internal/core/fault"
+)
+
+const (
+	identityKey = "store.json"
+	// format is the version of the layout of the whole store.
+	format      = 1
+	maxIdentity = 64 << 10
+)
+
+// Identify returns the store's id, and writes nothing. With want set, any other
+// id or none is an error. With want empty, a store with no id gives "".
+func Identify(ctx context.Context, s Store, want string) (id string, err error) {
+	data, err := read(ctx, s, identityKey, 0, maxIdentity)
+	switch {
+	case errors.Is(err, ErrNotFound) && want == "":
+		return "", nil
+	case errors.Is(err, ErrNotFound):
+		return "", fault.New(fault.Conflict, "the store is not this cluster's: it has no %s, so it was emptied, unmounted or replaced; "+
+			"bring back the store with the id %q, or correct --store", identityKey, want)
+	case err != nil:
+		return "", err
+	}
+	if id, err = parseIdentity(data); err != nil {
+		return "", err
+	}
+	if want != "" && id != want {
+		return "", fault.New(fault.Conflict, "the store is not this cluster's: its id is %q, so it was replaced; "+
+			"bring back the store with the id %q, or correct --store", id, want)
+	}
+	return id, nil
+}
+
+// Found gives a store its id. It can be repeated with the same id.
+func Found(ctx context.Context, s Store, id string) error {
+	if id == "" {
+		return fault.New(fault.Invalid, "a store's id cannot be empty")
+	}
+	has, err := Identify(ctx, s, "")
+	if err != nil {
+		return err
+	}
+	// A repeat writes again: the first try may have died before its flush.
+	if has == "" || has == id {
+		data, err := json.Marshal(identity{Format: format, ID: id})
+		if err != nil {
+			return err
+		}
+		if err := s.Put(ctx, identityKey, append(data, '\n')); err != nil {
+			return err
+		}
+		// Another cluster may have been founded here at the same moment.
+		if has, err = Identify(ctx, s, ""); err != nil {
+			return err
+		}
+	}
+	switch has {
+	case id:
+		return nil
+	case "":
+		return fault.New(fault.Unavailable, "the store lost %s just after it was written; use another store", identityKey)
+	}
+	return fault.New(fault.Conflict, "the store belongs to another cluster (its id is %q): "+
+		"use another directory or prefix, or recover that cluster from it", has)
+}
+
+type identity struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+}
+
+func parseIdentity(data []byte) (string, error) {
+	var found identity
+	// A newer format may give id another type, so its number is judged first.
+	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &found)
+	if found.Format > format {
+		return "", fault.New(fault.Conflict, "the store has format %d, and this version of Torpor reads up to format %d; upgrade Torpor", found.Format, format)
+	}
+	if err != nil || found.Format < 1 || found.ID == "" {
+		return "", fault.New(fault.Conflict, `the store's %s is damaged: it should read {"format":%d,"id":"..."}; restore it from a backup`, identityKey, format)
+	}
+	return found.ID, nil
+}
+
+func read(ctx context.Context, s Store, key string, offset, length int64) ([]byte, error) {
+	body, err := s.Get(ctx, key, offset, length)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(body)
+	return data, errors.Join(err, body.Close())
+}

@@ -1,0 +1,44 @@
+package store
+
+import (
+	"strings"
+
+	"torpor/internal/core/fault"
+)
+
+const (
+	maxPart = 255 // a file name
+	maxKey  = 768 // leaves room for a bucket's prefix in S3's 1,024
+)
+
+func validPart(part string) bool {
+	if part == "" || part == "." || part == ".." || len(part) > maxPart {
+		return false
+	}
+	return !strings.ContainsFunc(part, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
+	})
+}
+
+func validKey(key string) bool {
+	for part := range strings.SplitSeq(key, "/") {
+		if !validPart(part) {
+			return false
+		}
+	}
+	return len(key) <= maxKey
+}
+
+func checkKey(key string) error {
+	if !validKey(key) {
+		return fault.New(fault.Invalid, "%q is not a store key: use parts of [a-z0-9._-] joined by slashes", key)
+	}
+	return nil
+}
+
+func checkPrefix(prefix string) error {
+	if folder, ok := strings.CutSuffix(prefix, "/"); prefix != "" && (!ok || !validKey(folder)) {
+		return fault.New(fault.Invalid, "%q is not a store prefix: use a key and a final slash", prefix)
+	}
+	return nil
+}
