@@ -8,30 +8,54 @@ TAGS := failpoints,full,bench
 BLACK_BOX := ./internal/verify/...
 UNIT = $(shell go list ./... | grep -v /internal/verify)
 POCKETBASE := internal/verify/apps/testdata/pocketbase
+CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge
+GITEA := gitea=1.25.5
+DJANGO := django=6.0.3 gunicorn=25.3.0 python=3.13
+SEAWEEDFS := seaweedfs=4.18
 
-.PHONY: build test test-race test-full bench lint vet check-format generate check-generated
+.PHONY: build test test-race test-full test-long bench lint vet check-format generate check-generated ALWAYS
 
 build:
 	go build -trimpath -o bin/torpor ./cmd/torpor
 
 # End-to-end tests mostly wait, so more of them run at once than there are cores.
+# Their packages take turns, or each would start that many.
 test:
 	@go test $(UNIT)
-	go test -count=1 -parallel=4 $(BLACK_BOX)
+	go test -count=1 -p=1 -parallel=4 $(BLACK_BOX)
 
 # Needs a C compiler. The end-to-end tests run a daemon built with the detector.
 test-race: export CGO_ENABLED := 1
 test-race:
 	@go test -race $(UNIT)
-	go test -race -count=1 -parallel=4 $(BLACK_BOX)
+	go test -race -count=1 -p=1 -parallel=4 $(BLACK_BOX)
 
-# Fetches real apps into .tools and runs the tests that need them.
-test-full: .tools/pocketbase
-	go test -count=1 -tags=full ./internal/verify/apps/...
+# Needs micromamba and git. Fetches real apps and a real S3 server into .tools,
+# and runs the tests that need them.
+test-full: .tools/pocketbase .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed
+	go test -count=1 -p=1 -tags=full ./internal/system/store/... ./internal/verify/apps/...
+
+# The kill -9 tests at full length.
+test-long:
+	TORPOR_KILL_ROUNDS=200 go test -count=1 -timeout=60m -v -run Kill ./internal/verify/data
 
 .tools/pocketbase: $(wildcard $(POCKETBASE)/*)
 	go build -C $(POCKETBASE) -o "$(CURDIR)/$@" .
 	@touch $@
+
+# Gitea uses the machine's git, which every user can reach wherever this checkout is.
+.tools/gitea/bin/gitea: PACKAGES := --no-deps $(GITEA)
+.tools/django/bin/gunicorn: PACKAGES := $(DJANGO)
+.tools/seaweedfs/bin/weed: PACKAGES := $(SEAWEEDFS)
+
+# The list of packages is kept with them, so a changed version is fetched again,
+# and so is an install that was cut short.
+.tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed: ALWAYS
+	@prefix="$(CURDIR)/$(@D:/bin=)"; \
+	if [ -x $@ ] && [ "$$(cat "$$prefix/packages" 2>/dev/null)" = '$(PACKAGES)' ]; then exit 0; fi; \
+	command -v micromamba >/dev/null || { echo 'put micromamba on PATH: it fetches $@' >&2; exit 1; }; \
+	echo 'fetching $(PACKAGES)' && rm -rf "$$prefix" && \
+	$(CONDA) --prefix "$$prefix" $(PACKAGES) && echo '$(PACKAGES)' >"$$prefix/packages"
 
 # BENCH selects benchmarks by name, as in: make bench BENCH=Wake
 bench:

@@ -14,8 +14,6 @@ import (
 
 const (
 	notesHost = "notes.localhost"
-	email     = "admin@example.com"
-	password  = "only-for-this-test"
 	records   = "/api/collections/notes/records"
 )
 
