@@ -8,6 +8,7 @@ package bench
 import (
 	"fmt"
 	"math"
+	"net/http"
 	"runtime"
 	"slices"
 	"testing"
@@ -18,7 +19,38 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-const warmUpRounds = 10
+// workApp is the app of the replication benchmarks, with more lines for its torpor.toml.
+func workApp(t *testing.T, name string, config ...string) rig.App {
+	program := rig.Program(t, "./internal/verify/bench/workapp", "-tags=bench")
+	return rig.App{Name: name, Program: program, Config: append(config, `health = "/ping"`)}
+}
+
+// misses returns a function that notes a missed target. The test fails only
+// after the nodes started since have ended, because a node that ends in a
+// failed test prints its log, which would bury the figures.
+func misses(t *testing.T) (miss func(format string, args ...any)) {
+	var missed []string
+	t.Cleanup(func() {
+		for _, text := range missed {
+			t.Error(text)
+		}
+	})
+	return func(format string, args ...any) { missed = append(missed, fmt.Sprintf(format, args...)) }
+}
+
+// timeWake times a request that must wake its host and be answered with body.
+func timeWake(t *testing.T, n *rig.Node, host, path, body string) time.Duration {
+	req := n.Request(http.MethodGet, host, path, "")
+	began := time.Now()
+	reply := rig.Fetch(coldClient, req)
+	took := time.Since(began)
+	rig.Equal(t, "the body", reply.Is(t, http.StatusOK).Body, body)
+	rig.Equal(t, "the request waited for a wake", reply.Header.Get("Torpor-Wake") != "", true)
+	return took
+}
+
+// Every timed wake makes a new connection.
+var coldClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
 // side is one of the things that a benchmark compares.
 type side struct {
@@ -30,6 +62,7 @@ type side struct {
 // interleave measures every side once a round. The sides take turns to go
 // first, so that each meets the same load and the same leftovers.
 func interleave(rounds int, sides ...*side) {
+	warmUpRounds := min(10, 1+rounds/10)
 	for round := range warmUpRounds + rounds {
 		for turn := range sides {
 			s := sides[(round+turn)%len(sides)]

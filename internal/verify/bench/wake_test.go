@@ -16,11 +16,9 @@ import (
 	"torpor/internal/verify/rig"
 )
 
-// Every timed request makes a new connection, on both sides.
-var coldClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-
 func TestWakeIsCloseToStartingTheAppDirectly(t *testing.T) {
 	const host, rounds, target = "tiny.localhost", 300, 1.5
+	miss := misses(t)
 	program := rig.Program(t, "./internal/verify/bench/tinyapp", "-tags=bench")
 	n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
 	n.Deploy(rig.App{Program: program}, host)
@@ -33,12 +31,7 @@ func TestWakeIsCloseToStartingTheAppDirectly(t *testing.T) {
 	data := rig.Dir(t)
 	floor := &side{name: "direct start, polled each 1 ms", measure: func() time.Duration { return startDirectly(t, program, data) }}
 	wake := &side{name: "wake through torpor", measure: func() time.Duration {
-		req := n.Request(http.MethodGet, host, "/", "")
-		began := time.Now()
-		reply := rig.Fetch(coldClient, req)
-		took := time.Since(began)
-		rig.Equal(t, "the body", reply.Is(t, http.StatusOK).Body, "hello")
-		rig.Equal(t, "the request waited for a wake", reply.Header.Get("Torpor-Wake") != "", true)
+		took := timeWake(t, n, host, "/", "hello")
 		sleep()
 		return took
 	}}
@@ -47,7 +40,7 @@ func TestWakeIsCloseToStartingTheAppDirectly(t *testing.T) {
 	node := rig.Decode[wire.Node](t, n.Call(http.MethodGet, "/v1/node", "").Is(t, http.StatusOK).Body)
 	report(fmt.Sprintf("Wake time (containment: %s, isolated: %t)", node.Containment, node.Isolated), floor, wake)
 	if ratio := wake.median() / floor.median(); ratio > target {
-		t.Errorf("the median wake takes %.2f times the floor; the target is %.1f", ratio, target)
+		miss("the median wake takes %.2f times the floor; the target is %.1f", ratio, target)
 	}
 }
 

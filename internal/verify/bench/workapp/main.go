@@ -1,0 +1,58 @@
+//go:build bench
+
+// Command workapp is a web app on one SQLite database in WAL mode, with a route
+// for each kind of work that the replication benchmarks need.
+package main
+
+import (
+	"database/sql"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	_ "modernc.org/sqlite" // the "sqlite" driver
+)
+
+const pragmas = "?_pragma=busy_timeout(1000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)"
+
+// routes maps each route to its statement. The answer is the first value that it returns.
+var routes = map[string]string{
+	"GET /rows":  `SELECT count(*) FROM items`,
+	"GET /bytes": `SELECT coalesce(sum(length(body)), 0) FROM items`,
+	"POST /rows": `INSERT INTO items (body) VALUES (randomblob(100)) RETURNING id`,
+	// Random bytes, so that compression saves nothing.
+	"POST /megabyte": `INSERT INTO items (body) VALUES (randomblob(1000000)) RETURNING id`,
+}
+
+func main() {
+	db, err := sql.Open("sqlite", filepath.Join(os.Getenv("DATA_DIR"), "app.db")+pragmas)
+	if err == nil {
+		db.SetMaxOpenConns(1) // writers queue here, not in SQLite's sleeping busy handler
+		_, err = db.Exec(`CREATE TABLE IF NOT EXISTS items (id INTEGER PRIMARY KEY, body BLOB)`)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	for route, statement := range routes {
+		handle(route, func(value *int64) error { return db.QueryRow(statement).Scan(value) })
+	}
+	handle("GET /ping", func(*int64) error { return nil })
+	// It answers 1 if the checkpoint gave up at the busy timeout.
+	handle("POST /checkpoint", func(busy *int64) error {
+		return db.QueryRow(`PRAGMA wal_checkpoint(TRUNCATE)`).Scan(busy, new(int), new(int))
+	})
+	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), nil))
+}
+
+func handle(route string, work func(answer *int64) error) {
+	http.HandleFunc(route, func(w http.ResponseWriter, _ *http.Request) {
+		var answer int64
+		if err := work(&answer); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		_, _ = fmt.Fprint(w, answer)
+	})
+}
