@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -20,6 +21,8 @@ const Nobody = 65534
 type Options struct {
 	// Binary defaults to Torpor.
 	Binary string
+	// Data is the node's folder. It defaults to a new one.
+	Data string
 	// Flags follow those that the rig gives "torpor serve".
 	Flags []string
 	// Env is added to the daemon's small environment.
@@ -55,7 +58,7 @@ func Start(t testing.TB, opts Options) *Node {
 	}
 	opts.Unprivileged = opts.Unprivileged && os.Geteuid() == 0
 	n := &Node{t: t, opts: opts, id: strings.ToLower(rand.Text()[:12]), home: Dir(t), client: newClient()}
-	n.Data = filepath.Join(n.home, "data")
+	n.Data = cmp.Or(opts.Data, filepath.Join(n.home, "data"))
 	n.Edge = freshLoopback() + ":0"
 	n.API = n.Edge
 	Must(t, os.Mkdir(n.failpoints(), 0o755))
