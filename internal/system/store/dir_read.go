@@ -96,7 +96,7 @@ func (d *dir) entries(ctx context.Context, prefix, after string) ([]Object, erro
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(entries, func(a, b Object) int { return strings.Compare(a.Key, b.Key) })
+	slices.SortFunc(entries, byKey)
 	return slices.CompactFunc(entries, func(a, b Object) bool { return a.Key == b.Key }), nil
 }
 

@@ -42,3 +42,5 @@ func checkPrefix(prefix string) error {
 	}
 	return nil
 }
+
+func byKey(a, b Object) int { return strings.Compare(a.Key, b.Key) }

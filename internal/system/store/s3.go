@@ -79,6 +79,10 @@ func (b *bucket) Get(ctx context.Context, key string, offset, length int64) (io.
 			return nil
 		case err != nil:
 			return err
+		case aws.ToString(out.ETag) == `""` && out.ContentLength != nil && *out.ContentLength == 0:
+			// SeaweedFS serves a folder as an empty object with a blank tag.
+			_ = out.Body.Close()
+			return ErrNotFound
 		case offset > 0 && !strings.HasPrefix(aws.ToString(out.ContentRange), fmt.Sprintf("bytes %d-", offset)):
 			_ = out.Body.Close()
 			return fmt.Errorf("a ranged read came back without its range: %w", errNotS3)

@@ -10,7 +10,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
 )
+
+const folderProbes = 16
 
 func (b *bucket) page(ctx context.Context, in *s3.ListObjectsV2Input) (out *s3.ListObjectsV2Output, err error) {
 	in.Bucket = &b.name
@@ -41,34 +45,67 @@ func (b *bucket) pages(ctx context.Context, in s3.ListObjectsV2Input) iter.Seq2[
 	}
 }
 
+// List sorts what the server sends. SeaweedFS walks a tree, so it sends "a/b"
+// before "a.b"; in either order no later key is below the top-level name of the
+// last one, and everything up to that name can be passed on.
 func (b *bucket) List(ctx context.Context, prefix, after string) iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
 		in := s3.ListObjectsV2Input{Prefix: aws.String(b.prefix + prefix)}
-		if after > prefix {
-			in.StartAfter = aws.String(b.prefix + after)
+		if start := safeStart(prefix, after); start != "" {
+			in.StartAfter = aws.String(b.prefix + prefix + start)
 		}
-		last := after
+		var held []Object
+		var floor, last string
 		for page, err := range b.pages(ctx, in) {
 			if err != nil {
 				yield(Object{}, err)
 				return
 			}
+			before := floor
 			for _, entry := range page.Contents {
-				key, ours := strings.CutPrefix(aws.ToString(entry.Key), b.prefix)
-				// Consoles and copying tools leave placeholders for folders.
-				if !ours || !strings.HasPrefix(key, prefix) || !validKey(key) {
-					continue
+				if key, ok := b.keyOf(entry, prefix); ok && key > after {
+					held = append(held, Object{Key: key, Size: aws.ToInt64(entry.Size)})
+					top, _, _ := strings.Cut(key[len(prefix):], "/")
+					floor = prefix + top
 				}
-				if key <= last {
-					yield(Object{}, unfit(fmt.Sprintf("a listing is not in key order: %s came after %s", key, last)))
+			}
+			if *page.IsTruncated && floor == before {
+				continue
+			}
+			slices.SortFunc(held, byKey)
+			for ; len(held) > 0 && (!*page.IsTruncated || held[0].Key <= floor); held = held[1:] {
+				if held[0].Key <= last {
+					yield(Object{}, unfit(fmt.Sprintf("a listing is not in key order: %s came after %s", held[0].Key, last)))
 					return
 				}
-				if last = key; !yield(Object{Key: key, Size: aws.ToInt64(entry.Size)}, nil) {
+				if last = held[0].Key; !yield(held[0], nil) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// safeStart returns a name below prefix that comes before every key beyond
+// after, in key order and in tree order. The two differ only from a character
+// that sorts before the slash, or from the end of a folder's name.
+func safeStart(prefix, after string) string {
+	start, ok := strings.CutPrefix(after, prefix)
+	if !ok {
+		return ""
+	}
+	if i := strings.IndexAny(start, "-."); i >= 0 {
+		start = start[:i]
+	}
+	start = strings.TrimRight(start, "/")
+	return start[:max(len(start)-1, 0)]
+}
+
+// keyOf passes over what is not a key, such as the placeholders for folders
+// that consoles and copying tools leave.
+func (b *bucket) keyOf(entry types.Object, prefix string) (string, bool) {
+	key, ours := strings.CutPrefix(aws.ToString(entry.Key), b.prefix)
+	return key, ours && strings.HasPrefix(key, prefix) && validKey(key)
 }
 
 func (b *bucket) Folders(ctx context.Context, prefix string) ([]string, error) {
@@ -85,5 +122,35 @@ func (b *bucket) Folders(ctx context.Context, prefix string) ([]string, error) {
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names), nil
+	names = slices.Compact(names)
+	// Servers that keep real folders go on naming them after they are emptied.
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(folderProbes)
+	for i, name := range names {
+		group.Go(func() error {
+			used, err := b.holdsObject(ctx, prefix+name+"/")
+			if !used {
+				names[i] = ""
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), nil
+}
+
+func (b *bucket) holdsObject(ctx context.Context, prefix string) (bool, error) {
+	for page, err := range b.pages(ctx, s3.ListObjectsV2Input{Prefix: aws.String(b.prefix + prefix), MaxKeys: aws.Int32(8)}) {
+		if err != nil {
+			return false, err
+		}
+		for _, entry := range page.Contents {
+			if _, ok := b.keyOf(entry, prefix); ok {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
 }
