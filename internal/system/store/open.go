@@ -154,7 +154,7 @@ type namedBody struct {
 
 func (b *namedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = fault.New(fault.Unavailable, "store %s: read %q: %w", b.store, b.key, err)
 	}
 	return n, err

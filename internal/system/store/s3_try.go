@@ -115,7 +115,7 @@ func (d *download) Read(p []byte) (int, error) {
 	n, err := d.Reader.Read(p)
 	d.attempt.timer.Stop()
 	switch {
-	case err == io.EOF:
+	case errors.Is(err, io.EOF):
 		return n, io.EOF
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		// Callers take that error for a short object, which means damage.
