@@ -21,10 +21,14 @@ type exchange struct {
 	query   url.Values
 	maxBody int64
 	started bool // a stream's status has been sent
+	// afterAnswer, if set, runs once the answer or the failure is written.
+	afterAnswer func()
 }
 
-func (x *exchange) readJSON(dst any) error {
-	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, x.maxBody))
+func (x *exchange) readJSON(dst any) error { return x.decodeJSON(x.r.Body, dst) }
+
+func (x *exchange) decodeJSON(r io.Reader, dst any) error {
+	body, err := io.ReadAll(http.MaxBytesReader(x.w, io.NopCloser(r), x.maxBody))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return fault.New(fault.TooLarge, "the request body is over the limit of %d bytes; the node's --max-api-body raises it", x.maxBody)
 	}
@@ -61,13 +65,16 @@ func writeJSON(w http.ResponseWriter, status int, value any) error {
 	return nil
 }
 
-func (x *exchange) startLines() {
+// start sends the status of a stream.
+func (x *exchange) start() {
 	if !x.started {
 		x.started = true
-		x.w.Header().Set("Content-Type", mediaLines)
+		x.w.Header().Set("Content-Type", x.route.media)
 		x.w.WriteHeader(x.route.status)
 	}
 }
+
+func (x *exchange) flush() error { return http.NewResponseController(x.w).Flush() }
 
 func (x *exchange) writeLine(value any) error { return json.NewEncoder(x.w).Encode(value) }
 

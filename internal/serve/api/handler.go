@@ -41,7 +41,7 @@ func NewHandler(b Backend, opts Options) http.Handler {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	s := &server{backend: b, opts: opts, mux: http.NewServeMux()}
 
-	routes := slices.Concat(s.nodeRoutes(), appRoutes(b), hostRoutes(b))
+	routes := slices.Concat(s.nodeRoutes(), appRoutes(b), hostRoutes(b), dataRoutes(b))
 	s.document = describe(routes)
 	byPath := map[string]map[string]route{}
 	for _, rt := range routes {
@@ -122,12 +122,19 @@ func (s *server) dispatch(w http.ResponseWriter, r *http.Request, methods map[st
 	err := s.serve(x)
 	switch {
 	case err == nil:
+	case x.started && rt.media == mediaTar:
+		// A tar has no place for an error, and a clean end would pass for success.
+		s.opts.Log.Warn("export cut short", "path", r.URL.EscapedPath(), "error", err.Error())
+		panic(http.ErrAbortHandler)
 	case x.started:
 		// The status is spent, so the error is the stream's last line.
 		_, body := s.explain(r, err)
 		_ = x.writeLine(body) // it fails only if the caller has gone
 	default:
 		s.fail(w, r, err)
+	}
+	if x.afterAnswer != nil {
+		x.afterAnswer()
 	}
 }
 

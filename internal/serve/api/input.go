@@ -75,7 +75,7 @@ func (x *exchange) readQuery() (time.Duration, error) {
 			known = append(known, in.name)
 		}
 	}
-	if x.route.timeout > 0 {
+	if x.route.timeout != 0 {
 		known = append(known, "timeout")
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {

@@ -48,6 +48,9 @@ func (s schemas) operation(rt route) object {
 	success := object{"description": http.StatusText(rt.status)}
 	if rt.result != nil {
 		success["content"] = content(rt.media, s.of(rt.result))
+	} else if rt.media == mediaTar {
+		success["content"] = content(rt.media, object{"type": "string", "format": "binary"})
+		success["description"] = "A tar. If the export fails, the connection is cut before the tar's end marker."
 	} else if rt.media != "" {
 		success["content"] = content(rt.media, object{"type": "string"})
 	}
@@ -71,17 +74,21 @@ func (s schemas) operation(rt route) object {
 			headers[in.name] = object{"description": in.doc, "required": true, "schema": object{"type": "string"}}
 			success["headers"] = headers
 		case in.place == inBody && in.name == "raw":
-			op["requestBody"] = object{"required": true, "content": content(mediaBinary, object{"type": "string", "format": "binary"})}
+			op["requestBody"] = object{"required": true, "description": in.doc, "content": content(mediaBinary, object{"type": "string", "format": "binary"})}
 		case in.place == inBody:
 			op["requestBody"] = object{"required": true, "content": content(mediaJSON, s.of(in.field.Type))}
 		default:
 			parameters = append(parameters, s.parameter(in))
 		}
 	}
-	if rt.timeout > 0 {
+	if rt.timeout != 0 {
+		schema := object{"type": "string"}
+		if rt.timeout != untilDone {
+			schema["default"] = rt.timeout.String()
+		}
 		parameters = append(parameters, object{
 			"name": "timeout", "in": inQuery, "description": "How long to wait for the result, such as 30s",
-			"schema": object{"type": "string", "default": rt.timeout.String()},
+			"schema": schema,
 		})
 	}
 	op["parameters"] = parameters
@@ -113,6 +120,8 @@ func (s schemas) of(t reflect.Type) object {
 	switch t {
 	case reflect.TypeFor[time.Time]():
 		return object{"type": "string", "format": "date-time"}
+	case reflect.TypeFor[[]byte]():
+		return object{"type": "string", "format": "byte"}
 	case reflect.TypeFor[document]():
 		return object{"type": "object"}
 	}

@@ -119,7 +119,7 @@ func conforms(t *testing.T, got answer, want *openapi3.ResponseRef) {
 		t.Fatalf("%s: undocumented content type %q", call, kind)
 	}
 	var value any = got.body
-	if !strings.HasPrefix(kind, mediaText) {
+	if !strings.HasPrefix(kind, mediaText) && kind != mediaTar {
 		must(t, json.Unmarshal([]byte(got.body), &value))
 	}
 	if err := media.Schema.Value.VisitJSON(value); err != nil {

@@ -12,8 +12,12 @@ const (
 	mediaJSON   = "application/json"
 	mediaLines  = "application/x-ndjson"
 	mediaBinary = "application/octet-stream"
+	mediaTar    = "application/x-tar"
 	mediaText   = "text/plain"
 )
+
+// untilDone is the default timeout of a call whose time depends on the size of the data.
+const untilDone time.Duration = -1
 
 // route is one row of the table from which both the handler and the OpenAPI
 // document are made.
@@ -76,13 +80,13 @@ func action[In any](pattern, id, summary string, fn func(context.Context, In) er
 func stream[In, Item any](pattern, id, summary string, fn func(context.Context, In, func([]Item) error) error) route {
 	rt := newRoute(pattern, id, summary, func(ctx context.Context, in In, x *exchange) error {
 		return fn(ctx, in, func(batch []Item) error {
-			x.startLines()
+			x.start()
 			for _, item := range batch {
 				if err := x.writeLine(item); err != nil {
 					return err
 				}
 			}
-			return http.NewResponseController(x.w).Flush()
+			return x.flush()
 		})
 	})
 	rt.media, rt.result = mediaLines, reflect.TypeFor[Item]()
@@ -91,6 +95,12 @@ func stream[In, Item any](pattern, id, summary string, fn func(context.Context, 
 
 func (rt route) answers(status int) route {
 	rt.status = status
+	return rt
+}
+
+// sends describes the answer of a route that writes its own. A nil result is not JSON.
+func (rt route) sends(media string, result any) route {
+	rt.media, rt.result = media, reflect.TypeOf(result)
 	return rt
 }
 

@@ -52,6 +52,9 @@ func (c *console) withNode(run func(ctx context.Context, node *client.Client, ar
 	}
 }
 
+// noTimeout is the default for work whose time depends on the size of the data.
+const noTimeout time.Duration = 0
+
 // waitFlags adds --detach and --timeout.
 func waitFlags(cmd *cobra.Command, wait *client.Wait, byDefault time.Duration) *cobra.Command {
 	wait.Timeout = byDefault
@@ -62,8 +65,14 @@ func waitFlags(cmd *cobra.Command, wait *client.Wait, byDefault time.Duration) *
 
 type timeoutFlag time.Duration
 
-func (t *timeoutFlag) String() string { return time.Duration(*t).String() }
-func (t *timeoutFlag) Type() string   { return "duration" }
+func (t *timeoutFlag) Type() string { return "duration" }
+
+func (t *timeoutFlag) String() string {
+	if time.Duration(*t) == noTimeout {
+		return ""
+	}
+	return time.Duration(*t).String()
+}
 
 func (t *timeoutFlag) Set(text string) error {
 	d, err := config.ParseDuration(text)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -87,18 +86,8 @@ func (c *console) upload(ctx context.Context, node *client.Client, source *build
 	}
 	update, stop := c.transfer("Uploading", source.Bytes)
 	defer stop()
-	archive, sink := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		err := source.WriteArchive(sink, update)
-		sink.CloseWithError(err)
-		written <- err
-	}()
-	_, err := node.PutBuild(ctx, source.ID, archive)
-	_ = archive.Close() // it frees the writer, and never fails
-	// A file that could not be read is the cause of whatever the node then said.
-	if writeErr := <-written; err != nil && writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
-		return writeErr
-	}
-	return err
+	return pipe(func(w io.Writer) error { return source.WriteArchive(w, update) }, func(archive io.Reader) error {
+		_, err := node.PutBuild(ctx, source.ID, archive)
+		return err
+	})
 }

@@ -17,7 +17,7 @@ import (
 
 const goodConfig = "\ufeffname = \"notes\"\r\nrun = [\"/bin/sh\"]\r\n"
 
-func folder(t *testing.T, config string) string {
+func appFolder(t *testing.T, config string) string {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "torpor.toml"), []byte(config), 0o600))
 	return dir
@@ -95,7 +95,7 @@ func (d *deployer) DeleteApp(_ ctx, name string) error {
 
 func TestDeployUploadsOnceAndWaitsThroughAnOutage(t *testing.T) {
 	d := &deployer{outages: 2, app: wire.App{Rollout: &wire.Rollout{ID: "ours", State: wire.RolloutDone, Swapped: 2}}}
-	sh, dir := deploying(t, d, build.Limits{}), folder(t, goodConfig)
+	sh, dir := deploying(t, d, build.Limits{}), appFolder(t, goodConfig)
 	sh.run("deploy --host A.test", dir).prints("Deployed notes", "2 hosts", "http://a.test:8080/")
 	equal(t, decode[wire.Rollout](sh.run("deploy --json", dir)).State, wire.RolloutDone)
 	equal(t, decode[wire.Rollout](sh.run("deploy --json --detach", dir)).State, "trying")
@@ -104,14 +104,14 @@ func TestDeployUploadsOnceAndWaitsThroughAnOutage(t *testing.T) {
 
 func TestABadFolderOrHostnameCallsNoNode(t *testing.T) {
 	sh := offline(t)
-	sh.run("deploy", folder(t, goodConfig+"idel = \"5m\"\n")).fails(1, fault.InvalidConfig, "torpor.toml:3", `"idel"`)
-	sh.run("deploy", folder(t, "name = \"notes\"\nrun = [\"./gone\"]\n")).fails(1, fault.InvalidBuild, "./gone")
+	sh.run("deploy", appFolder(t, goodConfig+"idel = \"5m\"\n")).fails(1, fault.InvalidConfig, "torpor.toml:3", `"idel"`)
+	sh.run("deploy", appFolder(t, "name = \"notes\"\nrun = [\"./gone\"]\n")).fails(1, fault.InvalidBuild, "./gone")
 	sh.run("deploy --json", t.TempDir()).failsInJSON(1, fault.InvalidBuild, "no torpor.toml")
-	sh.run("deploy --host a_b", folder(t, goodConfig)).fails(1, fault.Invalid, "a_b")
+	sh.run("deploy --host a_b", appFolder(t, goodConfig)).fails(1, fault.Invalid, "a_b")
 }
 
 func TestAnUploadRefusedPartwayShowsTheNodesReason(t *testing.T) {
-	d, dir := &deployer{}, folder(t, goodConfig)
+	d, dir := &deployer{}, appFolder(t, goodConfig)
 	must(t, os.WriteFile(filepath.Join(dir, "large"), make([]byte, 16<<20), 0o600))
 	deploying(t, d, build.Limits{Bytes: 1 << 10}).run("deploy", dir).fails(1, fault.TooLarge, "--max-build-size")
 	equal(t, d.history(), "upload")
@@ -135,7 +135,7 @@ func TestAFailedDeployRemovesOnlyWhatItMade(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			deploying(t, c.node, build.Limits{}).run("deploy --host a", folder(t, goodConfig)).fails(1, fault.DeployFailed, "last output: boom", c.mention)
+			deploying(t, c.node, build.Limits{}).run("deploy --host a", appFolder(t, goodConfig)).fails(1, fault.DeployFailed, "last output: boom", c.mention)
 			equal(t, c.node.history(), "upload; deploy notes a"+c.cleanUp)
 		})
 	}
@@ -143,11 +143,11 @@ func TestAFailedDeployRemovesOnlyWhatItMade(t *testing.T) {
 
 func TestADeployWhoseResultIsUnknownRemovesNothing(t *testing.T) {
 	slow := &deployer{app: wire.App{Rollout: &wire.Rollout{ID: "ours", State: "trying", NewHost: "new"}}}
-	deploying(t, slow, build.Limits{}).run("deploy --host a --timeout 50ms", folder(t, goodConfig)).fails(1, fault.Timeout, "goes on")
+	deploying(t, slow, build.Limits{}).run("deploy --host a --timeout 50ms", appFolder(t, goodConfig)).fails(1, fault.Timeout, "goes on")
 	equal(t, slow.history(), "upload; deploy notes a")
 
 	replaced := &deployer{app: wire.App{Rollout: &wire.Rollout{ID: "theirs", State: wire.RolloutFailed, NewHost: "new"}}}
-	deploying(t, replaced, build.Limits{}).run("deploy --host a", folder(t, goodConfig)).fails(1, fault.Conflict, "replaced")
+	deploying(t, replaced, build.Limits{}).run("deploy --host a", appFolder(t, goodConfig)).fails(1, fault.Conflict, "replaced")
 	equal(t, replaced.history(), "upload; deploy notes a")
 }
 

@@ -23,6 +23,7 @@ type console struct {
 	getenv         func(string) string
 	canAsk         bool // standard input is a terminal
 	canDraw        bool // standard error is a terminal
+	showsOutput    bool // standard output is a terminal
 
 	json bool
 	api  string
@@ -33,8 +34,9 @@ type console struct {
 func Main(ctx context.Context, args []string, extra ...*cobra.Command) int {
 	c := &console{
 		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv,
-		canAsk:  term.IsTerminal(int(os.Stdin.Fd())),
-		canDraw: term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb",
+		canAsk:      term.IsTerminal(int(os.Stdin.Fd())),
+		showsOutput: term.IsTerminal(int(os.Stdout.Fd())),
+		canDraw:     term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb",
 	}
 	return c.run(ctx, args, extra...)
 }
@@ -42,9 +44,21 @@ func Main(ctx context.Context, args []string, extra ...*cobra.Command) int {
 // Usagef returns an error that makes Main exit with status 2.
 func Usagef(format string, args ...any) error { return fault.New(fault.Usage, format, args...) }
 
+// Exit returns an error that makes Main exit with status and print nothing more. For 0 it is nil.
+func Exit(status int) error {
+	if status == 0 {
+		return nil
+	}
+	return exitStatus(status)
+}
+
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
 func (c *console) root(extra ...*cobra.Command) *cobra.Command {
 	root := group("torpor", "Run web apps that sleep when idle and wake on a request",
-		c.deployCommand(), c.appCommand(), c.hostCommand(), c.logsCommand(), c.versionCommand())
+		c.deployCommand(), c.appCommand(), c.hostCommand(), c.logsCommand(), c.execCommand(), c.verifyCommand(), c.versionCommand())
 	root.AddCommand(extra...)
 	root.Example = "  torpor demo\n  torpor deploy ./notes --host acme.localhost"
 	version := root.Flags().BoolP("version", "v", false, "print this program's version")
@@ -76,6 +90,9 @@ func (c *console) run(ctx context.Context, args []string, extra ...*cobra.Comman
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
 	}
 	if _, own := errors.AsType[ownError](err); !own {
 		err = Usagef("%w", err)

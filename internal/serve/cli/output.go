@@ -34,18 +34,19 @@ func indent(message string) string {
 	return strings.ReplaceAll(message, "\n", "\n  ")
 }
 
-func writeLine(w io.Writer, format string, args ...any) error {
+// Printf writes a line with its control characters spelled out.
+func Printf(w io.Writer, format string, args ...any) error {
 	_, err := io.WriteString(w, visible(fmt.Sprintf(format, args...), "\n\t")+"\n")
 	return err
 }
 
 func (c *console) printf(format string, args ...any) error {
-	return writeLine(c.stdout, format, args...)
+	return Printf(c.stdout, format, args...)
 }
 
 // notef writes a line that is not the command's result.
 func (c *console) notef(format string, args ...any) {
-	_ = writeLine(c.stderr, format, args...) // there is nowhere left to report it
+	_ = Printf(c.stderr, format, args...) // there is nowhere left to report it
 }
 
 // result prints value under --json, and otherwise the sentence.
@@ -56,8 +57,11 @@ func (c *console) result(value any, format string, args ...any) error {
 	return c.printf(format, args...)
 }
 
-func (c *console) printJSON(value any) error     { return writeJSON(c.stdout, value, "  ") }
+func (c *console) printJSON(value any) error     { return PrintJSON(c.stdout, value) }
 func (c *console) printJSONLine(value any) error { return writeJSON(c.stdout, value, "") }
+
+// PrintJSON writes a command's result as --json does.
+func PrintJSON(w io.Writer, value any) error { return writeJSON(w, value, "  ") }
 
 func writeJSON(w io.Writer, value any, indent string) error {
 	var raw, out bytes.Buffer

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -9,10 +10,14 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
 )
 
 const (
 	redrawEvery = 100 * time.Millisecond
+	pollEvery   = 250 * time.Millisecond
 	// Wrapping is off while the line is drawn, so that a narrow terminal does not scroll.
 	drawLine  = "\r\x1b[K\x1b[?7l%s\x1b[?7h"
 	eraseLine = "\r\x1b[K"
@@ -48,13 +53,64 @@ func (c *console) animate(line func() string) (stop func()) {
 // busy shows label and the time that has passed.
 func (c *console) busy(label string) (stop func()) {
 	start := time.Now()
-	return c.animate(func() string { return fmt.Sprintf("%s... %s", label, time.Since(start).Truncate(time.Second)) })
+	return c.animate(func() string { return elapsed(label, start) })
+}
+
+func elapsed(label string, start time.Time) string {
+	return fmt.Sprintf("%s... %s", label, time.Since(start).Truncate(time.Second))
+}
+
+// follow is busy, with a progress bar whenever the node is moving the host's data.
+func (c *console) follow(ctx context.Context, node *client.Client, label, host string) (stop func()) {
+	if !c.canDraw {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var moving atomic.Pointer[wire.Transfer]
+	var polling sync.WaitGroup
+	polling.Go(func() {
+		for {
+			select {
+			case <-time.After(pollEvery):
+				h, _ := node.Host(ctx, host) // a failed poll only hides the bar
+				moving.Store(h.Replication.Transfer)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	start := time.Now()
+	erase := c.animate(func() string {
+		if t := moving.Load(); t != nil && t.Total > 0 {
+			return bar(label+": "+t.Action, t.Done, t.Total)
+		}
+		return elapsed(label, start)
+	})
+	return func() {
+		cancel()
+		polling.Wait()
+		erase()
+	}
 }
 
 // transfer shows a progress bar for total bytes. Any goroutine may call update.
 func (c *console) transfer(label string, total int64) (update func(done int64), stop func()) {
 	var done atomic.Int64
 	return done.Store, c.animate(func() string { return bar(label, done.Load(), total) })
+}
+
+// meter reports how much has been read.
+type meter struct {
+	r      io.Reader
+	done   int64
+	update func(done int64)
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.r.Read(p)
+	m.done += int64(n)
+	m.update(m.done)
+	return n, err
 }
 
 func bar(label string, done, total int64) string {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -37,6 +38,8 @@ type shell struct {
 	env map[string]string
 	// typed is the input of a terminal. Without it there is none.
 	typed string
+	// stdin, if set, is an input that is no terminal.
+	stdin io.Reader
 }
 
 func newShell(t *testing.T, b api.Backend) *shell {
@@ -62,6 +65,9 @@ type outcome struct {
 func (s *shell) run(line string, more ...string) outcome {
 	var stdout, stderr strings.Builder
 	c := &console{stdin: strings.NewReader(s.typed), stdout: &stdout, stderr: &stderr, getenv: s.getenv, canAsk: s.typed != ""}
+	if s.stdin != nil {
+		c.stdin = s.stdin
+	}
 	status := c.run(s.ctx, append(strings.Fields(line), more...))
 	return outcome{s.t, line, stdout.String(), stderr.String(), status}
 }

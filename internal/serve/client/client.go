@@ -25,6 +25,7 @@ const (
 	// grace lets the node's own account of a timeout arrive before the client gives up.
 	grace        = 5 * time.Second
 	maxErrorBody = 1 << 20
+	mediaLines   = "application/x-ndjson"
 )
 
 // ErrNoAnswer is in the chain of every error that is not the node's own answer.
@@ -34,27 +35,23 @@ var ErrNoAnswer = errors.New("no answer from the node")
 // Client is safe for concurrent use.
 type Client struct {
 	base, token string
-	http        *http.Client
+	transport   *http.Transport
 }
 
 // New returns a client for the node at baseURL, such as http://127.0.0.1:7070.
 func New(baseURL, token string) *Client {
-	return &Client{base: strings.TrimRight(baseURL, "/"), token: token, http: &http.Client{
-		Transport: &http.Transport{
-			Proxy:                 proxyUnlessLoopback(http.ProxyFromEnvironment),
-			DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-			TLSHandshakeTimeout:   10 * time.Second,
-			ExpectContinueTimeout: time.Second,
-			IdleConnTimeout:       30 * time.Second,
-			MaxIdleConnsPerHost:   16,
-		},
-		// A node never redirects, and the token must not follow whatever does.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	return &Client{base: strings.TrimRight(baseURL, "/"), token: token, transport: &http.Transport{
+		Proxy:                 proxyUnlessLoopback(http.ProxyFromEnvironment),
+		DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout:   10 * time.Second,
+		ExpectContinueTimeout: time.Second,
+		IdleConnTimeout:       30 * time.Second,
+		MaxIdleConnsPerHost:   16,
 	}}
 }
 
 // Close releases idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // IsLoopback reports whether a hostname or IP address, without a port, is this machine's loopback.
 func IsLoopback(host string) bool {
@@ -88,6 +85,21 @@ type request struct {
 	query        url.Values
 	header       http.Header
 	body         io.Reader
+	long         bool // the route has no default timeout
+}
+
+// wait asks the node to wait as w says, and returns a context that outlasts that.
+func (r *request) wait(ctx context.Context, w Wait) (context.Context, context.CancelFunc) {
+	if r.query == nil {
+		r.query = url.Values{}
+	}
+	setFlag(r.query, "detach", w.Detach)
+	if w.Timeout != 0 {
+		r.query.Set("timeout", w.Timeout.String())
+	} else if r.long {
+		return context.WithCancel(ctx)
+	}
+	return context.WithDeadline(ctx, time.Now().Add(cmp.Or(w.Timeout, wire.DefaultTimeout)).Add(grace))
 }
 
 func get[Out any](ctx context.Context, c *Client, path string, query url.Values) (Out, error) {
@@ -106,14 +118,7 @@ func change[Out any](ctx context.Context, c *Client, req request, body any, wait
 		}
 		req.body = bytes.NewReader(encoded)
 	}
-	if req.query == nil {
-		req.query = url.Values{}
-	}
-	setFlag(req.query, "detach", wait.Detach)
-	if wait.Timeout != 0 {
-		req.query.Set("timeout", wait.Timeout.String())
-	}
-	ctx, cancel := context.WithDeadline(ctx, time.Now().Add(cmp.Or(wait.Timeout, wire.DefaultTimeout)).Add(grace))
+	ctx, cancel := req.wait(ctx, wait)
 	defer cancel()
 	return exchange[Out](ctx, c, req)
 }
@@ -152,7 +157,8 @@ func (c *Client) send(ctx context.Context, req request) (*http.Response, error) 
 	for name, values := range req.header {
 		r.Header[name] = values
 	}
-	resp, err := c.http.Do(r)
+	// A node never redirects, and the token must not follow whatever does.
+	resp, err := c.transport.RoundTrip(r)
 	if err != nil {
 		return nil, c.noAnswer(err)
 	}
@@ -170,9 +176,6 @@ func (c *Client) send(ctx context.Context, req request) (*http.Response, error) 
 func refusal(e wire.Error) error { return fault.New(fault.Code(e.Code), "%s", e.Message) }
 
 func (c *Client) noAnswer(err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
 	err = fmt.Errorf("%w at %s: %w", ErrNoAnswer, c.base, err)
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return fault.New(fault.Unavailable, "%w\nstart a node with \"torpor serve\", or set TORPOR_API to the URL of a running one", err)

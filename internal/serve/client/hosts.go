@@ -117,7 +117,7 @@ func (c *Client) Logs(ctx context.Context, name string, q wire.LogQuery, emit fu
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if resp.Header.Get("Content-Type") != "application/x-ndjson" {
+	if resp.Header.Get("Content-Type") != mediaLines {
 		return c.notTheAPI(resp)
 	}
 	for decoder := json.NewDecoder(resp.Body); ; {

@@ -85,3 +85,18 @@ type Exit struct {
 	// Code is the exit status, or 128 plus the number of the signal.
 	Code int `json:"code"`
 }
+
+// ExecFrame is one line of the answer to an exec. The last has Exit. A line
+// with no field only shows that the call is alive.
+type ExecFrame struct {
+	Stdout []byte `json:"stdout,omitempty"`
+	Stderr []byte `json:"stderr,omitempty"`
+	Exit   *Exit  `json:"exit,omitempty"`
+}
+
+// The headers that describe an export.
+const (
+	HeaderPoint      = "Torpor-Point"
+	HeaderPointTime  = "Torpor-Point-Time"
+	HeaderFilesBytes = "Torpor-Bytes"
+)

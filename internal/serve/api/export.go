@@ -1,0 +1,84 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/wire"
+)
+
+// heldBack is a tar's end marker and one byte more, so that an export that
+// fails late is cut inside its last entry.
+const heldBack = 2*512 + 1
+
+type exportInput struct {
+	hostPath
+	Point     string      `query:"point" min:"1" doc:"Export this point; with neither point nor at, the newest"`
+	At        string      `query:"at" min:"1" doc:"Export the newest point at or before this RFC 3339 time"`
+	PointID   http.Header `reply:"Torpor-Point" doc:"The id of the exported point"`
+	PointTime http.Header `reply:"Torpor-Point-Time" doc:"The time of the exported point"`
+	Bytes     http.Header `reply:"Torpor-Bytes" doc:"The size of the files; the tar is larger"`
+}
+
+func (in exportInput) choice() (wire.PointChoice, error) {
+	if in.At == "" {
+		return wire.PointChoice{Point: in.Point}, nil
+	}
+	if in.Point != "" {
+		return wire.PointChoice{}, fault.New(fault.Invalid, "give point or at, not both")
+	}
+	at, err := time.Parse(time.RFC3339, in.At)
+	if err != nil {
+		return wire.PointChoice{}, fault.New(fault.Invalid, "at must be an RFC 3339 time such as 2030-01-02T15:04:05Z, with any + sent as %%2B, not %q", in.At)
+	}
+	return wire.PointChoice{At: &at}, nil
+}
+
+func exportRoute(b Data) route {
+	return newRoute("GET /v1/hosts/{name}/export", "exportHost", "Download a point of a host's data as a tar of plain files",
+		func(ctx context.Context, in exportInput, x *exchange) error {
+			choice, err := in.choice()
+			if err != nil {
+				return err
+			}
+			defer whenDone(ctx, x.stopWriting)()
+			archive := &holder{w: x.w}
+			err = b.Export(ctx, in.Name, choice, func(point wire.Point, bytes int64) io.Writer {
+				in.PointID.Set(wire.HeaderPoint, point.ID)
+				in.PointTime.Set(wire.HeaderPointTime, point.Time.UTC().Format(time.RFC3339Nano))
+				in.Bytes.Set(wire.HeaderFilesBytes, strconv.FormatInt(bytes, 10))
+				x.start()
+				_ = x.flush() // if the caller has gone, the first write says so
+				return archive
+			})
+			if err != nil {
+				return err
+			}
+			if !x.started {
+				return fault.New(fault.Internal, "the export of %s ended without an archive", in.Name)
+			}
+			_, err = x.w.Write(archive.tail)
+			return err
+		}).sends(mediaTar, nil).waits(untilDone)
+}
+
+// holder passes on all but the last bytes, which wait for the export's success.
+type holder struct {
+	w    io.Writer
+	tail []byte
+}
+
+func (h *holder) Write(p []byte) (int, error) {
+	h.tail = append(h.tail, p...)
+	if ready := len(h.tail) - heldBack; ready > 0 {
+		if _, err := h.w.Write(h.tail[:ready]); err != nil {
+			return 0, err
+		}
+		h.tail = append(h.tail[:0], h.tail[ready:]...)
+	}
+	return len(p), nil
+}

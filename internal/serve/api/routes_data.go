@@ -1,0 +1,67 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+
+	"torpor/internal/serve/wire"
+)
+
+type pointsInput struct {
+	hostPath
+	Limit int `query:"limit" doc:"Only this many of the newest; 0 sends all"`
+}
+
+type restoreInput struct {
+	hostWork
+	Request wire.Restore `body:"json"`
+}
+
+type importInput struct {
+	hostPath
+	App     string      `query:"app" min:"1" doc:"The app that the host runs; it must be given"`
+	Region  string      `query:"region" min:"1" doc:"The region to place the host in"`
+	Node    string      `query:"node" min:"1" doc:"The node to place the host on"`
+	Key     string      `header:"Idempotency-Key" max:"255" doc:"Repeating an import with the same key returns the same host"`
+	Archive io.Reader   `body:"raw"`
+	Reply   http.Header `reply:"Location" doc:"The new host's path"`
+}
+
+func dataRoutes(b Data) []route {
+	return []route{
+		hostVerb("evict", "Stop a host and keep its data only in the store", b.Evict).waits(untilDone),
+		call("GET /v1/hosts/{name}/points", "listPoints", "List the points that a host can be restored to, newest first",
+			func(ctx context.Context, in pointsInput) (wire.PointList, error) {
+				return b.Points(ctx, in.Name, in.Limit)
+			}),
+		call("POST /v1/hosts/{name}/restore", "restoreHost", "Take a host's data back to a point, or make a new host from one",
+			func(ctx context.Context, in restoreInput) (wire.Restored, error) {
+				return b.Restore(ctx, in.Name, in.Request, in.Detach)
+			}).waits(untilDone),
+		call("POST /v1/hosts/{name}/verify", "verifyHost", "Restore a host's newest point into a scratch folder and check it",
+			func(ctx context.Context, in hostPath) (wire.Verification, error) { return b.Verify(ctx, in.Name) }).
+			waits(untilDone),
+		exportRoute(b), importRoute(b), execRoute(b),
+	}
+}
+
+func importRoute(b Data) route {
+	return newRoute("POST /v1/hosts/{name}/import", "importHost", "Create a host with the files of a tar or a gzipped tar",
+		func(ctx context.Context, in importInput, x *exchange) error {
+			// A read deadline that passes would spoil the connection for the next call.
+			x.w.Header().Set("Connection", "close")
+			defer whenDone(ctx, x.stopReading)()
+			host, err := b.Import(ctx, wire.CreateHost{Name: in.Name, App: in.App, Region: in.Region, Node: in.Node}, in.Key, in.Archive)
+			if ctx.Err() != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+				return ctx.Err()
+			} else if err != nil {
+				return err
+			}
+			in.Reply.Set("Location", "/v1/hosts/"+url.PathEscape(host.Name))
+			return writeJSON(x.w, x.route.status, host)
+		}).answers(http.StatusCreated).sends(mediaJSON, wire.Host{}).waits(untilDone)
+}

@@ -1,0 +1,33 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// lastWords is how long a call whose context has ended may take to say so.
+const lastWords = 5 * time.Second
+
+// whenDone runs unblock if ctx ends before the result is called, and never
+// after. A context alone does not end a read or write of a stalled connection.
+func whenDone(ctx context.Context, unblock func()) (release func()) {
+	ran := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(ran)
+		unblock()
+	})
+	return func() {
+		if !stop() {
+			<-ran
+		}
+	}
+}
+
+func (x *exchange) stopReading() {
+	_ = http.NewResponseController(x.w).SetReadDeadline(time.Now()) // it fails only on a closed connection
+}
+
+func (x *exchange) stopWriting() {
+	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(lastWords)) // likewise
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
+)
+
+// execResult also has the exact bytes of an output that is not UTF-8, which a JSON string cannot hold.
+type execResult struct {
+	Code      int    `json:"code"`
+	Stdout    string `json:"stdout"`
+	Stderr    string `json:"stderr"`
+	RawStdout []byte `json:"stdout_base64,omitempty"`
+	RawStderr []byte `json:"stderr_base64,omitempty"`
+}
+
+func (c *console) execCommand() *cobra.Command {
+	var timeout time.Duration
+	cmd := command("exec NAME -- COMMAND...", "Run a command with a host's data, user and environment",
+		"torpor exec acme.localhost -- ./manage createsuperuser\ntorpor exec acme.localhost -- sh -c 'sqlite3 \"$DATA_DIR/app.db\"' < fix.sql",
+		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
+			exit, err := c.exec(ctx, node, args[0], wire.Exec{Command: args[1:]}, timeout)
+			switch {
+			case err != nil && errors.Is(ctx.Err(), context.Canceled):
+				return fault.New(fault.Cancelled, "interrupted; the node kills the command, and what it has written stays")
+			case err != nil:
+				return err
+			}
+			return Exit(exit.Code)
+		}))
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if cmd.ArgsLenAtDash() != 1 || len(args) < 2 || args[0] == "" || args[1] == "" {
+			return errors.New("torpor exec needs NAME -- COMMAND, as in: torpor exec acme.localhost -- ls -l")
+		}
+		for _, arg := range args {
+			if !utf8.ValidString(arg) {
+				return fmt.Errorf("the argument %q is not UTF-8; send such bytes on standard input", arg)
+			}
+		}
+		return nil
+	}
+	cmd.Flags().Var((*timeoutFlag)(&timeout), "timeout", "kill the command after this long")
+	return cmd
+}
+
+func (c *console) exec(ctx context.Context, node *client.Client, name string, req wire.Exec, timeout time.Duration) (wire.Exit, error) {
+	if !c.json {
+		return node.Exec(ctx, name, req, c.stdin, c.stdout, c.stderr, timeout)
+	}
+	var stdout, stderr bytes.Buffer
+	exit, err := node.Exec(ctx, name, req, c.stdin, &stdout, &stderr, timeout)
+	if err != nil {
+		return exit, err
+	}
+	return exit, c.printJSON(execResult{
+		Code: exit.Code, Stdout: stdout.String(), Stderr: stderr.String(),
+		RawStdout: unlessText(stdout.Bytes()), RawStderr: unlessText(stderr.Bytes()),
+	})
+}
+
+func unlessText(output []byte) []byte {
+	if utf8.Valid(output) {
+		return nil
+	}
+	return output
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
+	"torpor/internal/system/folder"
+	"torpor/internal/system/untar"
+)
+
+var (
+	tarName          = regexp.MustCompile(`(?i)\.(tar|tar\.gz|tgz)$`)
+	otherArchiveName = regexp.MustCompile(`(?i)\.(zip|7z|tar\.\w+|t[bx]z2?|tzst)$`)
+)
+
+func (c *console) importHost(ctx context.Context, node *client.Client, req wire.CreateHost, path string, timeout time.Duration) (host wire.Host, err error) {
+	send := func(archive io.Reader) error {
+		host, err = node.Import(ctx, req, rand.Text(), archive, timeout)
+		return err
+	}
+	if path == "-" {
+		defer c.busy("Importing")()
+		err = send(detached(ctx, c.stdin))
+	} else if archive, total := openArchive(path); archive != nil {
+		defer func() { _ = archive.Close() }()
+		update, stop := c.transfer("Importing", total)
+		defer stop()
+		err = send(&meter{r: archive, update: update})
+	} else {
+		err = c.sendFiles(path, send)
+	}
+	return host, err
+}
+
+// openArchive returns nil unless path is a tar by its name or its content. A
+// path that cannot be read is explained when it is packed.
+func openArchive(path string) (*os.File, int64) {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, 0
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, 0
+	}
+	if tarName.MatchString(path) || untar.Sniff(io.NewSectionReader(f, 0, info.Size())) {
+		return f, info.Size()
+	}
+	_ = f.Close()
+	return nil, 0
+}
+
+func (c *console) sendFiles(path string, send func(io.Reader) error) error {
+	stop := c.busy("Reading " + path)
+	total, err := folder.Measure(path)
+	stop()
+	if err != nil {
+		return err
+	}
+	// As one file it would give the app a folder without its data.
+	if info, err := os.Stat(path); err == nil && !info.IsDir() && otherArchiveName.MatchString(path) {
+		return fault.New(fault.Invalid, "%s is not a tar or a gzipped tar; unpack it, and import the folder", path)
+	}
+	update, stop := c.transfer("Importing", total)
+	defer stop()
+	return pipe(func(w io.Writer) error { return folder.Pack(w, path, update) }, send)
+}
+
+// pipe gives send what write produces.
+func pipe(write func(io.Writer) error, send func(io.Reader) error) error {
+	archive, sink := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		err := write(sink)
+		sink.CloseWithError(err)
+		written <- err
+	}()
+	err := send(archive)
+	_ = archive.Close() // it frees the writer, and never fails
+	// A file that could not be read is the cause of whatever the node then said.
+	if writeErr := <-written; err != nil && writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
+		return writeErr
+	}
+	return err
+}
+
+// detached returns a reader of r whose reads end with ctx, as those of standard input do not.
+func detached(ctx context.Context, r io.Reader) io.Reader {
+	out, in := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })
+	go func() {
+		defer stop()
+		_, err := io.Copy(in, r)
+		in.CloseWithError(err)
+	}()
+	return out
+}
