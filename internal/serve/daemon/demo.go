@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -13,12 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"torpor/internal/core/config"
-	"torpor/internal/core/rollout"
-	"torpor/internal/core/state"
 	"torpor/internal/sample"
 	"torpor/internal/serve/wire"
 	"torpor/internal/system/build"
-	"torpor/internal/system/disk"
 )
 
 const (
@@ -59,24 +54,15 @@ func demoCommand() *cobra.Command {
 			if err := errors.Join(readEnvironment(cmd.LocalNonPersistentFlags()), opts.check()); err != nil {
 				return err
 			}
-			scratch, err := os.MkdirTemp("", "torpor-demo-")
-			if err != nil {
-				return err
-			}
-			return errors.Join(runDemo(cmd, opts, scratch), disk.RemoveAll(scratch))
+			return inScratch(cmd.Context(), opts, "demo", func(n *node, scratch string) error { return n.runDemo(cmd, scratch) })
 		},
 	}
 	opts.addAddressFlags(cmd.Flags())
 	return cmd
 }
 
-func runDemo(cmd *cobra.Command, opts *options, scratch string) error {
+func (n *node) runDemo(cmd *cobra.Command, scratch string) error {
 	ctx := cmd.Context()
-	opts.data, opts.logLevel = filepath.Join(scratch, "node"), slog.LevelError
-	n, err := start(ctx, opts, opts.logger())
-	if err != nil {
-		return err
-	}
 	program, err := os.Executable()
 	if err == nil {
 		err = n.deploySample(ctx, program, filepath.Join(scratch, "app"))
@@ -88,7 +74,7 @@ func runDemo(cmd *cobra.Command, opts *options, scratch string) error {
 	for _, name := range demoHosts {
 		links += fmt.Sprintf("  http://%s:%d\n", name, n.edgePort.Addr().(*net.TCPAddr).Port)
 	}
-	_, _ = fmt.Fprintf(cmd.OutOrStdout(), demoGuide, links, n.apiPort.Addr(), opts.data, program) // the demo runs even if nobody reads
+	_, _ = fmt.Fprintf(cmd.OutOrStdout(), demoGuide, links, n.apiPort.Addr(), n.opts.data, program) // the demo runs even if nobody reads
 	return n.run(ctx)
 }
 
@@ -109,21 +95,11 @@ func (n *node) deploySample(ctx context.Context, program, dir string) error {
 	if err != nil {
 		return err
 	}
-	archive, packer := io.Pipe()
-	go func() { packer.CloseWithError(source.WriteArchive(packer, func(int64) {})) }()
-	_, err = n.builds.Put(source.ID, archive)
-	if err := errors.Join(err, archive.Close()); err != nil {
+	if _, err := n.deploy(ctx, source, demoHosts[0]); err != nil {
 		return err
 	}
-	if _, err := n.service.Deploy(ctx, demoApp, wire.Deploy{Build: source.ID, Host: demoHosts[0]}); err != nil {
+	if err := n.awaitRollout(ctx, source); err != nil {
 		return err
-	}
-	after, err := n.cluster.Await(ctx, func(s *state.State) bool { return len(s.RollingOut()) == 0 })
-	if err != nil {
-		return err
-	}
-	if app, _ := after.App(source.Config.Name); app.Rollout.Phase == rollout.Failed {
-		return errors.New(app.Rollout.Message)
 	}
 	_, err = n.service.CreateHost(ctx, wire.CreateHost{Name: demoHosts[1], App: demoApp}, "")
 	return err

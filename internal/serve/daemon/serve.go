@@ -9,9 +9,9 @@ import (
 	"golang.org/x/term"
 )
 
-// Commands returns serve, demo and the demo's app.
+// Commands returns serve, demo, check and the demo's app.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{serveCommand(), demoCommand(), sampleCommand()}
+	return []*cobra.Command{serveCommand(), demoCommand(), checkCommand(), sampleCommand()}
 }
 
 func serveCommand() *cobra.Command {
