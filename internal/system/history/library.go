@@ -1,0 +1,87 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"torpor/internal/system/store"
+)
+
+var (
+	// ErrDamaged says that the store answers, but an object is missing, corrupt
+	// or misplaced. Trying again does not help.
+	ErrDamaged = errors.New("stored data is damaged")
+	// ErrNewer says that an intact object has a format that this version cannot read.
+	ErrNewer = errors.New("written by a newer version of Torpor")
+)
+
+func damaged(key, format string, args ...any) error {
+	return fmt.Errorf("%w: %s: %s", ErrDamaged, key, fmt.Sprintf(format, args...))
+}
+
+// Library holds the histories of all hosts in one store. Pins work only among
+// the histories of one Library, so a process has one per store.
+type Library struct {
+	store   store.Store
+	scratch string
+
+	mu   sync.Mutex
+	busy map[string]*locks
+}
+
+// locks exists only while an incarnation is pinned or being tidied.
+type locks struct {
+	users int
+	// pins is held shared by each pin, and exclusively by a delete.
+	pins sync.RWMutex
+	// turn is full while a Tidy or an Erase runs.
+	turn chan struct{}
+}
+
+// NewLibrary returns the histories in s. Compaction puts temporary files in scratchDir.
+func NewLibrary(s store.Store, scratchDir string) *Library {
+	return &Library{store: s, scratch: scratchDir, busy: map[string]*locks{}}
+}
+
+// History is the stored data of one incarnation. It is safe for concurrent use.
+type History struct {
+	lib         *Library
+	incarnation string
+	// confirmed holds the keys of the packs that failed uploads have stored.
+	confirmed sync.Map
+}
+
+// History returns a handle, without any store call.
+func (l *Library) History(incarnation string) *History {
+	return &History{lib: l, incarnation: incarnation}
+}
+
+func (h *History) borrowLocks() (held *locks, giveBack func()) {
+	h.lib.mu.Lock()
+	defer h.lib.mu.Unlock()
+	held = h.lib.busy[h.incarnation]
+	if held == nil {
+		held = &locks{turn: make(chan struct{}, 1)}
+		h.lib.busy[h.incarnation] = held
+	}
+	held.users++
+	return held, func() {
+		h.lib.mu.Lock()
+		defer h.lib.mu.Unlock()
+		if held.users--; held.users == 0 {
+			delete(h.lib.busy, h.incarnation)
+		}
+	}
+}
+
+// Pin keeps Tidy from deleting anything of this incarnation until release is
+// called. It waits for a delete that is under way. Pin before loading a point.
+func (h *History) Pin() (release func()) {
+	held, giveBack := h.borrowLocks()
+	held.pins.RLock()
+	return sync.OnceFunc(func() {
+		held.pins.RUnlock()
+		giveBack()
+	})
+}
