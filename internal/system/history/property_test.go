@@ -1,0 +1,249 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"torpor/internal/core/claim"
+)
+
+// unsteady fails a chosen write and all after it. The chosen one is lost, or
+// lands at once, or in part, or is held to land later.
+type unsteady struct {
+	*memory
+	t *testing.T
+
+	guard   sync.Mutex
+	rng     *rand.Rand
+	fuse    int
+	late    []func()
+	deleted map[string]bool
+}
+
+func (u *unsteady) write(apply, applyPart func()) error {
+	u.guard.Lock()
+	defer u.guard.Unlock()
+	if u.fuse--; u.fuse > 0 {
+		apply()
+		return nil
+	}
+	if u.fuse == 0 {
+		switch u.rng.IntN(5) {
+		case 0:
+			apply()
+		case 1:
+			applyPart()
+		case 2, 3:
+			u.late = append(u.late, apply)
+		}
+	}
+	return errInjected
+}
+
+func (u *unsteady) Put(_ context.Context, key string, data []byte) error {
+	u.guard.Lock()
+	if u.deleted[key] {
+		u.t.Errorf("%s is written after its delete was sent", key)
+	}
+	u.guard.Unlock()
+	return u.write(func() { _ = u.memory.Put(context.Background(), key, data) }, func() {})
+}
+
+func (u *unsteady) Delete(ctx context.Context, keys ...string) error {
+	for _, key := range keys {
+		u.deleted[key] = true
+	}
+	return u.write(func() { _ = u.memory.Delete(ctx, keys...) }, func() {
+		_ = u.memory.Delete(ctx, slices.DeleteFunc(slices.Clone(keys), func(string) bool { return u.rng.IntN(2) == 0 })...)
+	})
+}
+
+type world struct {
+	*writer
+	store     *unsteady
+	retention time.Duration
+	states    map[claim.Position]contents
+	times     map[claim.Position]time.Time
+	// replaced is when each earlier live epoch's successor began.
+	replaced map[uint64]time.Time
+}
+
+const steady = 1 << 30
+
+func (w *world) randomRound() {
+	for _, n := range w.rng.Perm(3)[:w.rng.IntN(3)] {
+		path := fmt.Sprint("db", n)
+		old := w.folder[path]
+		pages := testPage * (1 + w.rng.IntN(40))
+		switch choice := w.rng.IntN(20); {
+		case w.txids[path] == 0 || choice == 0:
+			w.database(path, noise(w.rng, pages), true)
+		case choice == 1:
+			w.remove(path)
+		case choice == 2:
+			w.file(path, old)
+		case choice < 8:
+			w.database(path, append(bytes.Clone(old), make([]byte, pages)...)[:pages], false)
+		default:
+			w.scribble(path)
+		}
+	}
+	order := w.rng.Perm(5)
+	a, b := fmt.Sprint("dir/f", order[0]), fmt.Sprint("dir/f", order[1])
+	switch w.rng.IntN(6) {
+	case 0:
+		w.file(a, noise(w.rng, w.rng.IntN(9000)))
+	case 1:
+		w.file(a, append(bytes.Clone(w.folder[a]), noise(w.rng, 100)...))
+	case 2:
+		data := w.folder[a]
+		w.remove(a)
+		w.file(b, data)
+	case 3:
+		w.file(b, w.folder[a])
+	}
+	round := w.round()
+	w.states[w.Position], w.times[w.Position] = maps.Clone(w.folder), w.now
+	if w.rng.IntN(8) == 0 {
+		w.store.fuse = 1
+		if err := w.h.Upload(w.t.Context(), round, nil); !errors.Is(err, errInjected) {
+			w.t.Fatalf("a failed write gives %v", err)
+		}
+		w.store.fuse = steady
+		if w.Round > 1 {
+			w.tidy(w.retention)
+		}
+	}
+	ok(w.t, w.h.Upload(w.t.Context(), round, nil))
+}
+
+func (w *world) newEpoch() {
+	live := w.Epoch
+	w.begin(live + 1)
+	if w.rng.IntN(2) == 0 {
+		w.randomRound()
+		w.begin(live + 2)
+	}
+	w.randomRound()
+	w.markLive("test")
+	w.replaced[live] = w.now
+}
+
+func (w *world) crashingTidy() {
+	w.store.fuse = 1 + w.rng.IntN(7)
+	if _, err := w.h.Tidy(w.t.Context(), w.policy(w.retention)); err != nil && !errors.Is(err, errInjected) {
+		w.t.Fatal(err)
+	}
+	w.store.fuse = steady
+}
+
+func (w *world) landOne() {
+	if len(w.store.late) > 0 {
+		i := w.rng.IntN(len(w.store.late))
+		w.store.late[i]()
+		w.store.late = slices.Delete(w.store.late, i, i+1)
+	}
+}
+
+// promised reports whether the retention rules oblige the store to have a point.
+func (w *world) promised(at claim.Position) bool {
+	if replaced, live := w.replaced[at.Epoch]; at.Epoch != w.Epoch && (!live || w.now.Sub(replaced) >= w.retention) {
+		return false
+	}
+	next, more := w.times[claim.Position{Epoch: at.Epoch, Round: at.Round + 1}]
+	age := w.now.Sub(w.times[at])
+	endsHour := !next.Truncate(time.Hour).Equal(w.times[at].Truncate(time.Hour))
+	return !more || age < min(w.retention, day) || endsHour && age < w.retention
+}
+
+func (w *world) check() {
+	list, err := w.h.Points(w.t.Context(), w.Epoch)
+	ok(w.t, err)
+	listed := map[claim.Position]bool{}
+	for _, l := range list {
+		listed[l.Position] = true
+		point, err := w.h.Load(w.t.Context(), l.Position)
+		ok(w.t, err)
+		if point.Meta.Build != l.String() || !point.Time.Equal(w.times[l.Position]) || !l.Time.Equal(point.Time) {
+			w.t.Fatalf("point %s has build %s and time %s", l.Position, point.Meta.Build, point.Time)
+		}
+		wantInMemory(w.t, point, w.states[l.Position])
+	}
+	for at := range w.states {
+		if w.promised(at) && !listed[at] {
+			w.t.Fatalf("point %s of %s is gone at %s", at, w.times[at], w.now)
+		}
+	}
+	wantInMemory(w.t, w.newest(), w.folder)
+}
+
+func TestEveryListedPointMatchesTheModelThroughCrashesAndLateWrites(t *testing.T) {
+	for seed := range uint64(12) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			s := &unsteady{memory: newMemory(), t: t, rng: rand.New(rand.NewPCG(seed, 1)), fuse: steady, deleted: map[string]bool{}}
+			w := &world{
+				writer: newWriter(t, s), store: s, retention: []time.Duration{0, 20 * time.Minute, 5 * time.Hour, 3 * day}[seed%4],
+				states: map[claim.Position]contents{}, times: map[claim.Position]time.Time{}, replaced: map[uint64]time.Time{},
+			}
+			w.rng, w.pieceSize = rand.New(rand.NewPCG(seed, 2)), 2000
+			w.randomRound()
+			w.markLive("test")
+			for step := range 200 {
+				switch choice := w.rng.IntN(100); {
+				case choice < 45:
+					w.randomRound()
+				case choice < 65:
+					w.crashingTidy()
+				case choice < 72:
+					w.tidy(w.retention)
+				case choice < 80:
+					w.landOne()
+				case choice < 94:
+					w.now = w.now.Add(time.Duration(w.rng.IntN(1800)) * time.Second)
+				case choice < 98:
+					w.now = w.now.Add(time.Duration(w.rng.IntN(30)) * time.Hour)
+				default:
+					w.newEpoch()
+				}
+				if w.newest(); step%10 == 0 {
+					w.check()
+				}
+			}
+			for len(s.late) > 0 {
+				w.landOne()
+			}
+			w.check()
+
+			// In the end nothing is left but the newest round, its base, and the packs of that.
+			w.randomRound()
+			s.late, w.now = nil, w.now.Add(week)
+			if tidied := w.tidy(w.retention); tidied != (Tidied{Base: w.Round}) {
+				t.Fatalf("the last tidy gives %+v", tidied)
+			}
+			w.wantPoints(w.String())
+			point := w.newest()
+			wantRestored(t, point, w.folder)
+			left := s.snapshot()
+			for _, it := range point.items {
+				for piece := range it.pieces {
+					delete(left, piece.in.key)
+				}
+			}
+			for key := range left {
+				if !strings.HasPrefix(nameOf(key), fmt.Sprintf("%016x", w.Round)) && nameOf(key) != liveName ||
+					!strings.HasPrefix(key, w.h.epochPrefix(w.Epoch)) {
+					t.Errorf("%s is never deleted", key)
+				}
+			}
+		})
+	}
+}
