@@ -16,6 +16,7 @@ import (
 	"torpor/actors/internal/supervise"
 	"torpor/actors/rollout"
 	"torpor/cluster"
+	"torpor/internal/system/custody"
 )
 
 // Tree is a node's running actors.
@@ -24,6 +25,7 @@ type Tree struct {
 	Hosts *host.Directory
 
 	node      *cluster.Node
+	keeper    *custody.Keeper
 	claims    *supervise.Supervisor
 	rollouts  *supervise.Supervisor
 	stop      context.CancelFunc
@@ -42,7 +44,7 @@ func Start(cfg host.Config) *Tree {
 		Hosts:    host.NewDirectory(system.Supervisor("host"), cfg),
 		claims:   system.Supervisor("claims"),
 		rollouts: system.Supervisor("rollout"),
-		node:     cfg.Cluster, stop: stop,
+		node:     cfg.Cluster, keeper: cfg.Keeper, stop: stop,
 	}
 	t.following.Go(func() { t.node.Watch(ctx, func(changes cluster.Changes) { t.follow(ctx, changes) }) })
 	return t
@@ -54,7 +56,7 @@ func (t *Tree) follow(ctx context.Context, changes cluster.Changes) {
 	case leading && t.leaders == nil:
 		ctx, t.stepDown = context.WithCancel(ctx)
 		t.leaders = []func(cluster.Changes){
-			claims.Spawn(ctx, t.claims, t.node, t.Hosts),
+			claims.Spawn(ctx, t.claims, t.node, t.Hosts, t.keeper),
 			rollout.Spawn(ctx, t.rollouts, t.node, t.Hosts),
 		}
 	case !leading && t.leaders != nil:

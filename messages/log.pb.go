@@ -25,7 +25,7 @@ const (
 type Entry struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Format uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	// The proposer's clock. It dates records and decides nothing.
+	// The proposer's clock. It dates records and times their expiry.
 	Time int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
 	// Types that are valid to be assigned to Command:
 	//
@@ -45,6 +45,14 @@ type Entry struct {
 	//	*Entry_BeginDelete
 	//	*Entry_Park
 	//	*Entry_DutyDone
+	//	*Entry_AddRegion
+	//	*Entry_Reserve
+	//	*Entry_Forget
+	//	*Entry_TakeEpoch
+	//	*Entry_CommitEpoch
+	//	*Entry_NoteSaved
+	//	*Entry_BeginRestore
+	//	*Entry_AbandonRestore
 	Command       isEntry_Command `protobuf_oneof:"command"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -245,6 +253,78 @@ func (x *Entry) GetDutyDone() *DutyDone {
 	return nil
 }
 
+func (x *Entry) GetAddRegion() *AddRegion {
+	if x != nil {
+		if x, ok := x.Command.(*Entry_AddRegion); ok {
+			return x.AddRegion
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetReserve() *Reserve {
+	if x != nil {
+		if x, ok := x.Command.(*Entry_Reserve); ok {
+			return x.Reserve
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetForget() *Forget {
+	if x != nil {
+		if x, ok := x.Command.(*Entry_Forget); ok {
+			return x.Forget
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetTakeEpoch() *TakeEpoch {
+	if x != nil {
+		if x, ok := x.Command.(*Entry_TakeEpoch); ok {
+			return x.TakeEpoch
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetCommitEpoch() *CommitEpoch {
+	if x != nil {
+		if x, ok := x.Command.(*Entry_CommitEpoch); ok {
+			return x.CommitEpoch
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetNoteSaved() *NoteSaved {
+	if x != nil {
+		if x, ok := x.Command.(*Entry_NoteSaved); ok {
+			return x.NoteSaved
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetBeginRestore() *BeginRestore {
+	if x != nil {
+		if x, ok := x.Command.(*Entry_BeginRestore); ok {
+			return x.BeginRestore
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetAbandonRestore() *AbandonRestore {
+	if x != nil {
+		if x, ok := x.Command.(*Entry_AbandonRestore); ok {
+			return x.AbandonRestore
+		}
+	}
+	return nil
+}
+
 type isEntry_Command interface {
 	isEntry_Command()
 }
@@ -313,6 +393,38 @@ type Entry_DutyDone struct {
 	DutyDone *DutyDone `protobuf:"bytes,31,opt,name=duty_done,json=dutyDone,proto3,oneof"`
 }
 
+type Entry_AddRegion struct {
+	AddRegion *AddRegion `protobuf:"bytes,32,opt,name=add_region,json=addRegion,proto3,oneof"`
+}
+
+type Entry_Reserve struct {
+	Reserve *Reserve `protobuf:"bytes,33,opt,name=reserve,proto3,oneof"`
+}
+
+type Entry_Forget struct {
+	Forget *Forget `protobuf:"bytes,34,opt,name=forget,proto3,oneof"`
+}
+
+type Entry_TakeEpoch struct {
+	TakeEpoch *TakeEpoch `protobuf:"bytes,35,opt,name=take_epoch,json=takeEpoch,proto3,oneof"`
+}
+
+type Entry_CommitEpoch struct {
+	CommitEpoch *CommitEpoch `protobuf:"bytes,36,opt,name=commit_epoch,json=commitEpoch,proto3,oneof"`
+}
+
+type Entry_NoteSaved struct {
+	NoteSaved *NoteSaved `protobuf:"bytes,37,opt,name=note_saved,json=noteSaved,proto3,oneof"`
+}
+
+type Entry_BeginRestore struct {
+	BeginRestore *BeginRestore `protobuf:"bytes,38,opt,name=begin_restore,json=beginRestore,proto3,oneof"`
+}
+
+type Entry_AbandonRestore struct {
+	AbandonRestore *AbandonRestore `protobuf:"bytes,39,opt,name=abandon_restore,json=abandonRestore,proto3,oneof"`
+}
+
 func (*Entry_Found) isEntry_Command() {}
 
 func (*Entry_Enroll) isEntry_Command() {}
@@ -344,6 +456,22 @@ func (*Entry_BeginDelete) isEntry_Command() {}
 func (*Entry_Park) isEntry_Command() {}
 
 func (*Entry_DutyDone) isEntry_Command() {}
+
+func (*Entry_AddRegion) isEntry_Command() {}
+
+func (*Entry_Reserve) isEntry_Command() {}
+
+func (*Entry_Forget) isEntry_Command() {}
+
+func (*Entry_TakeEpoch) isEntry_Command() {}
+
+func (*Entry_CommitEpoch) isEntry_Command() {}
+
+func (*Entry_NoteSaved) isEntry_Command() {}
+
+func (*Entry_BeginRestore) isEntry_Command() {}
+
+func (*Entry_AbandonRestore) isEntry_Command() {}
 
 type Found struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -776,6 +904,7 @@ type CreateHost struct {
 	Region        string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
 	Node          string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	Key           string                 `protobuf:"bytes,5,opt,name=key,proto3" json:"key,omitempty"`
+	Source        *Position              `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -843,6 +972,13 @@ func (x *CreateHost) GetKey() string {
 		return x.Key
 	}
 	return ""
+}
+
+func (x *CreateHost) GetSource() *Position {
+	if x != nil {
+		return x.Source
+	}
+	return nil
 }
 
 type SetStopped struct {
@@ -1301,6 +1437,446 @@ func (x *DutyDone) GetNode() string {
 	return ""
 }
 
+type AddRegion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        *Region                `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddRegion) Reset() {
+	*x = AddRegion{}
+	mi := &file_log_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddRegion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddRegion) ProtoMessage() {}
+
+func (x *AddRegion) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddRegion.ProtoReflect.Descriptor instead.
+func (*AddRegion) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *AddRegion) GetRegion() *Region {
+	if x != nil {
+		return x.Region
+	}
+	return nil
+}
+
+type Reserve struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Remains       *Remains               `protobuf:"bytes,1,opt,name=remains,proto3" json:"remains,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reserve) Reset() {
+	*x = Reserve{}
+	mi := &file_log_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reserve) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reserve) ProtoMessage() {}
+
+func (x *Reserve) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
+func (*Reserve) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Reserve) GetRemains() *Remains {
+	if x != nil {
+		return x.Remains
+	}
+	return nil
+}
+
+type Forget struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Incarnation   string                 `protobuf:"bytes,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Forget) Reset() {
+	*x = Forget{}
+	mi := &file_log_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Forget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Forget) ProtoMessage() {}
+
+func (x *Forget) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Forget.ProtoReflect.Descriptor instead.
+func (*Forget) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Forget) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+type TakeEpoch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	By            *Holder                `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Id            string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TakeEpoch) Reset() {
+	*x = TakeEpoch{}
+	mi := &file_log_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TakeEpoch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TakeEpoch) ProtoMessage() {}
+
+func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TakeEpoch.ProtoReflect.Descriptor instead.
+func (*TakeEpoch) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *TakeEpoch) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *TakeEpoch) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *TakeEpoch) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type CommitEpoch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	By            *Holder                `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Base          *Position              `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
+	Replaces      uint64                 `protobuf:"varint,4,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	Restore       string                 `protobuf:"bytes,5,opt,name=restore,proto3" json:"restore,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommitEpoch) Reset() {
+	*x = CommitEpoch{}
+	mi := &file_log_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommitEpoch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommitEpoch) ProtoMessage() {}
+
+func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommitEpoch.ProtoReflect.Descriptor instead.
+func (*CommitEpoch) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *CommitEpoch) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *CommitEpoch) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *CommitEpoch) GetBase() *Position {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+func (x *CommitEpoch) GetReplaces() uint64 {
+	if x != nil {
+		return x.Replaces
+	}
+	return 0
+}
+
+func (x *CommitEpoch) GetRestore() string {
+	if x != nil {
+		return x.Restore
+	}
+	return ""
+}
+
+type NoteSaved struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	By            *Holder                `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	Saved         []*NoteSaved_Saved     `protobuf:"bytes,2,rep,name=saved,proto3" json:"saved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NoteSaved) Reset() {
+	*x = NoteSaved{}
+	mi := &file_log_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NoteSaved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NoteSaved) ProtoMessage() {}
+
+func (x *NoteSaved) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NoteSaved.ProtoReflect.Descriptor instead.
+func (*NoteSaved) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *NoteSaved) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *NoteSaved) GetSaved() []*NoteSaved_Saved {
+	if x != nil {
+		return x.Saved
+	}
+	return nil
+}
+
+type BeginRestore struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Point         *Position              `protobuf:"bytes,3,opt,name=point,proto3" json:"point,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginRestore) Reset() {
+	*x = BeginRestore{}
+	mi := &file_log_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginRestore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginRestore) ProtoMessage() {}
+
+func (x *BeginRestore) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginRestore.ProtoReflect.Descriptor instead.
+func (*BeginRestore) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *BeginRestore) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *BeginRestore) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *BeginRestore) GetPoint() *Position {
+	if x != nil {
+		return x.Point
+	}
+	return nil
+}
+
+type AbandonRestore struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Why           []byte                 `protobuf:"bytes,3,opt,name=why,proto3" json:"why,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AbandonRestore) Reset() {
+	*x = AbandonRestore{}
+	mi := &file_log_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AbandonRestore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AbandonRestore) ProtoMessage() {}
+
+func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AbandonRestore.ProtoReflect.Descriptor instead.
+func (*AbandonRestore) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *AbandonRestore) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *AbandonRestore) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *AbandonRestore) GetWhy() []byte {
+	if x != nil {
+		return x.Why
+	}
+	return nil
+}
+
 type EndSwap_Result struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Outcome       string                 `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
@@ -1312,7 +1888,7 @@ type EndSwap_Result struct {
 
 func (x *EndSwap_Result) Reset() {
 	*x = EndSwap_Result{}
-	mi := &file_log_proto_msgTypes[18]
+	mi := &file_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1900,7 @@ func (x *EndSwap_Result) String() string {
 func (*EndSwap_Result) ProtoMessage() {}
 
 func (x *EndSwap_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[18]
+	mi := &file_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,11 +1937,64 @@ func (x *EndSwap_Result) GetMessage() []byte {
 	return nil
 }
 
+type NoteSaved_Saved struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	At            *Position              `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NoteSaved_Saved) Reset() {
+	*x = NoteSaved_Saved{}
+	mi := &file_log_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NoteSaved_Saved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NoteSaved_Saved) ProtoMessage() {}
+
+func (x *NoteSaved_Saved) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NoteSaved_Saved.ProtoReflect.Descriptor instead.
+func (*NoteSaved_Saved) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{23, 0}
+}
+
+func (x *NoteSaved_Saved) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *NoteSaved_Saved) GetAt() *Position {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
 var File_log_proto protoreflect.FileDescriptor
 
 const file_log_proto_rawDesc = "" +
 	"\n" +
-	"\tlog.proto\x12\x06torpor\x1a\vstate.proto\"\xd9\x06\n" +
+	"\tlog.proto\x12\x06torpor\x1a\vstate.proto\"\x86\n" +
+	"\n" +
 	"\x05Entry\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12%\n" +
@@ -1390,7 +2019,18 @@ const file_log_proto_rawDesc = "" +
 	"lift_fence\x18\x1c \x01(\v2\x11.torpor.LiftFenceH\x00R\tliftFence\x128\n" +
 	"\fbegin_delete\x18\x1d \x01(\v2\x13.torpor.BeginDeleteH\x00R\vbeginDelete\x12\"\n" +
 	"\x04park\x18\x1e \x01(\v2\f.torpor.ParkH\x00R\x04park\x12/\n" +
-	"\tduty_done\x18\x1f \x01(\v2\x10.torpor.DutyDoneH\x00R\bdutyDoneB\t\n" +
+	"\tduty_done\x18\x1f \x01(\v2\x10.torpor.DutyDoneH\x00R\bdutyDone\x122\n" +
+	"\n" +
+	"add_region\x18  \x01(\v2\x11.torpor.AddRegionH\x00R\taddRegion\x12+\n" +
+	"\areserve\x18! \x01(\v2\x0f.torpor.ReserveH\x00R\areserve\x12(\n" +
+	"\x06forget\x18\" \x01(\v2\x0e.torpor.ForgetH\x00R\x06forget\x122\n" +
+	"\n" +
+	"take_epoch\x18# \x01(\v2\x11.torpor.TakeEpochH\x00R\ttakeEpoch\x128\n" +
+	"\fcommit_epoch\x18$ \x01(\v2\x13.torpor.CommitEpochH\x00R\vcommitEpoch\x122\n" +
+	"\n" +
+	"note_saved\x18% \x01(\v2\x11.torpor.NoteSavedH\x00R\tnoteSaved\x12;\n" +
+	"\rbegin_restore\x18& \x01(\v2\x14.torpor.BeginRestoreH\x00R\fbeginRestore\x12A\n" +
+	"\x0fabandon_restore\x18' \x01(\v2\x16.torpor.AbandonRestoreH\x00R\x0eabandonRestoreB\t\n" +
 	"\acommand\"&\n" +
 	"\x05Found\x12\x1d\n" +
 	"\n" +
@@ -1421,14 +2061,15 @@ const file_log_proto_rawDesc = "" +
 	"\arollout\x18\x02 \x01(\tR\arollout\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\tR\x04from\"\x1f\n" +
 	"\tDeleteApp\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x81\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xab\x01\n" +
 	"\n" +
 	"CreateHost\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12\x16\n" +
 	"\x06region\x18\x03 \x01(\tR\x06region\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x10\n" +
-	"\x03key\x18\x05 \x01(\tR\x03key\"K\n" +
+	"\x03key\x18\x05 \x01(\tR\x03key\x12(\n" +
+	"\x06source\x18\x06 \x01(\v2\x10.torpor.PositionR\x06source\"K\n" +
 	"\n" +
 	"SetStopped\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x18\n" +
@@ -1459,7 +2100,37 @@ const file_log_proto_rawDesc = "" +
 	"\bDutyDone\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04nodeB\x11Z\x0ftorpor/messagesb\x06proto3"
+	"\x04node\x18\x03 \x01(\tR\x04node\"3\n" +
+	"\tAddRegion\x12&\n" +
+	"\x06region\x18\x01 \x01(\v2\x0e.torpor.RegionR\x06region\"4\n" +
+	"\aReserve\x12)\n" +
+	"\aremains\x18\x01 \x01(\v2\x0f.torpor.RemainsR\aremains\"*\n" +
+	"\x06Forget\x12 \n" +
+	"\vincarnation\x18\x01 \x01(\tR\vincarnation\"`\n" +
+	"\tTakeEpoch\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x1e\n" +
+	"\x02by\x18\x02 \x01(\v2\x0e.torpor.HolderR\x02by\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\xae\x01\n" +
+	"\vCommitEpoch\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x1e\n" +
+	"\x02by\x18\x02 \x01(\v2\x0e.torpor.HolderR\x02by\x12$\n" +
+	"\x04base\x18\x03 \x01(\v2\x10.torpor.PositionR\x04base\x12\x1a\n" +
+	"\breplaces\x18\x04 \x01(\x04R\breplaces\x12\x18\n" +
+	"\arestore\x18\x05 \x01(\tR\arestore\"\xaa\x01\n" +
+	"\tNoteSaved\x12\x1e\n" +
+	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12-\n" +
+	"\x05saved\x18\x02 \x03(\v2\x17.torpor.NoteSaved.SavedR\x05saved\x1aN\n" +
+	"\x05Saved\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12 \n" +
+	"\x02at\x18\x02 \x01(\v2\x10.torpor.PositionR\x02at\"k\n" +
+	"\fBeginRestore\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12&\n" +
+	"\x05point\x18\x03 \x01(\v2\x10.torpor.PositionR\x05point\"W\n" +
+	"\x0eAbandonRestore\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
+	"\x03why\x18\x03 \x01(\fR\x03whyB\x11Z\x0ftorpor/messagesb\x06proto3"
 
 var (
 	file_log_proto_rawDescOnce sync.Once
@@ -1473,32 +2144,44 @@ func file_log_proto_rawDescGZIP() []byte {
 	return file_log_proto_rawDescData
 }
 
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_log_proto_goTypes = []any{
-	(*Entry)(nil),          // 0: torpor.Entry
-	(*Found)(nil),          // 1: torpor.Found
-	(*Enroll)(nil),         // 2: torpor.Enroll
-	(*SetToken)(nil),       // 3: torpor.SetToken
-	(*Deploy)(nil),         // 4: torpor.Deploy
-	(*BeginSwap)(nil),      // 5: torpor.BeginSwap
-	(*EndSwap)(nil),        // 6: torpor.EndSwap
-	(*FinishRollout)(nil),  // 7: torpor.FinishRollout
-	(*DeleteApp)(nil),      // 8: torpor.DeleteApp
-	(*CreateHost)(nil),     // 9: torpor.CreateHost
-	(*SetStopped)(nil),     // 10: torpor.SetStopped
-	(*MarkGood)(nil),       // 11: torpor.MarkGood
-	(*RaiseFence)(nil),     // 12: torpor.RaiseFence
-	(*LiftFence)(nil),      // 13: torpor.LiftFence
-	(*BeginDelete)(nil),    // 14: torpor.BeginDelete
-	(*Stop)(nil),           // 15: torpor.Stop
-	(*Park)(nil),           // 16: torpor.Park
-	(*DutyDone)(nil),       // 17: torpor.DutyDone
-	(*EndSwap_Result)(nil), // 18: torpor.EndSwap.Result
-	(*Token)(nil),          // 19: torpor.Token
-	(*Build)(nil),          // 20: torpor.Build
-	(*HostRef)(nil),        // 21: torpor.HostRef
-	(*Holder)(nil),         // 22: torpor.Holder
-	(*Fence)(nil),          // 23: torpor.Fence
+	(*Entry)(nil),           // 0: torpor.Entry
+	(*Found)(nil),           // 1: torpor.Found
+	(*Enroll)(nil),          // 2: torpor.Enroll
+	(*SetToken)(nil),        // 3: torpor.SetToken
+	(*Deploy)(nil),          // 4: torpor.Deploy
+	(*BeginSwap)(nil),       // 5: torpor.BeginSwap
+	(*EndSwap)(nil),         // 6: torpor.EndSwap
+	(*FinishRollout)(nil),   // 7: torpor.FinishRollout
+	(*DeleteApp)(nil),       // 8: torpor.DeleteApp
+	(*CreateHost)(nil),      // 9: torpor.CreateHost
+	(*SetStopped)(nil),      // 10: torpor.SetStopped
+	(*MarkGood)(nil),        // 11: torpor.MarkGood
+	(*RaiseFence)(nil),      // 12: torpor.RaiseFence
+	(*LiftFence)(nil),       // 13: torpor.LiftFence
+	(*BeginDelete)(nil),     // 14: torpor.BeginDelete
+	(*Stop)(nil),            // 15: torpor.Stop
+	(*Park)(nil),            // 16: torpor.Park
+	(*DutyDone)(nil),        // 17: torpor.DutyDone
+	(*AddRegion)(nil),       // 18: torpor.AddRegion
+	(*Reserve)(nil),         // 19: torpor.Reserve
+	(*Forget)(nil),          // 20: torpor.Forget
+	(*TakeEpoch)(nil),       // 21: torpor.TakeEpoch
+	(*CommitEpoch)(nil),     // 22: torpor.CommitEpoch
+	(*NoteSaved)(nil),       // 23: torpor.NoteSaved
+	(*BeginRestore)(nil),    // 24: torpor.BeginRestore
+	(*AbandonRestore)(nil),  // 25: torpor.AbandonRestore
+	(*EndSwap_Result)(nil),  // 26: torpor.EndSwap.Result
+	(*NoteSaved_Saved)(nil), // 27: torpor.NoteSaved.Saved
+	(*Token)(nil),           // 28: torpor.Token
+	(*Build)(nil),           // 29: torpor.Build
+	(*HostRef)(nil),         // 30: torpor.HostRef
+	(*Position)(nil),        // 31: torpor.Position
+	(*Holder)(nil),          // 32: torpor.Holder
+	(*Fence)(nil),           // 33: torpor.Fence
+	(*Region)(nil),          // 34: torpor.Region
+	(*Remains)(nil),         // 35: torpor.Remains
 }
 var file_log_proto_depIdxs = []int32{
 	1,  // 0: torpor.Entry.found:type_name -> torpor.Found
@@ -1517,31 +2200,54 @@ var file_log_proto_depIdxs = []int32{
 	14, // 13: torpor.Entry.begin_delete:type_name -> torpor.BeginDelete
 	16, // 14: torpor.Entry.park:type_name -> torpor.Park
 	17, // 15: torpor.Entry.duty_done:type_name -> torpor.DutyDone
-	19, // 16: torpor.SetToken.token:type_name -> torpor.Token
-	20, // 17: torpor.Deploy.build:type_name -> torpor.Build
-	21, // 18: torpor.Deploy.first:type_name -> torpor.HostRef
-	21, // 19: torpor.BeginSwap.host:type_name -> torpor.HostRef
-	21, // 20: torpor.EndSwap.host:type_name -> torpor.HostRef
-	18, // 21: torpor.EndSwap.result:type_name -> torpor.EndSwap.Result
-	21, // 22: torpor.CreateHost.host:type_name -> torpor.HostRef
-	21, // 23: torpor.SetStopped.host:type_name -> torpor.HostRef
-	21, // 24: torpor.MarkGood.host:type_name -> torpor.HostRef
-	22, // 25: torpor.MarkGood.by:type_name -> torpor.Holder
-	21, // 26: torpor.RaiseFence.host:type_name -> torpor.HostRef
-	23, // 27: torpor.RaiseFence.fence:type_name -> torpor.Fence
-	21, // 28: torpor.LiftFence.host:type_name -> torpor.HostRef
-	23, // 29: torpor.LiftFence.fence:type_name -> torpor.Fence
-	21, // 30: torpor.BeginDelete.host:type_name -> torpor.HostRef
-	22, // 31: torpor.Stop.by:type_name -> torpor.Holder
-	23, // 32: torpor.Stop.fence:type_name -> torpor.Fence
-	21, // 33: torpor.Park.host:type_name -> torpor.HostRef
-	15, // 34: torpor.Park.stop:type_name -> torpor.Stop
-	21, // 35: torpor.DutyDone.host:type_name -> torpor.HostRef
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	18, // 16: torpor.Entry.add_region:type_name -> torpor.AddRegion
+	19, // 17: torpor.Entry.reserve:type_name -> torpor.Reserve
+	20, // 18: torpor.Entry.forget:type_name -> torpor.Forget
+	21, // 19: torpor.Entry.take_epoch:type_name -> torpor.TakeEpoch
+	22, // 20: torpor.Entry.commit_epoch:type_name -> torpor.CommitEpoch
+	23, // 21: torpor.Entry.note_saved:type_name -> torpor.NoteSaved
+	24, // 22: torpor.Entry.begin_restore:type_name -> torpor.BeginRestore
+	25, // 23: torpor.Entry.abandon_restore:type_name -> torpor.AbandonRestore
+	28, // 24: torpor.SetToken.token:type_name -> torpor.Token
+	29, // 25: torpor.Deploy.build:type_name -> torpor.Build
+	30, // 26: torpor.Deploy.first:type_name -> torpor.HostRef
+	30, // 27: torpor.BeginSwap.host:type_name -> torpor.HostRef
+	30, // 28: torpor.EndSwap.host:type_name -> torpor.HostRef
+	26, // 29: torpor.EndSwap.result:type_name -> torpor.EndSwap.Result
+	30, // 30: torpor.CreateHost.host:type_name -> torpor.HostRef
+	31, // 31: torpor.CreateHost.source:type_name -> torpor.Position
+	30, // 32: torpor.SetStopped.host:type_name -> torpor.HostRef
+	30, // 33: torpor.MarkGood.host:type_name -> torpor.HostRef
+	32, // 34: torpor.MarkGood.by:type_name -> torpor.Holder
+	30, // 35: torpor.RaiseFence.host:type_name -> torpor.HostRef
+	33, // 36: torpor.RaiseFence.fence:type_name -> torpor.Fence
+	30, // 37: torpor.LiftFence.host:type_name -> torpor.HostRef
+	33, // 38: torpor.LiftFence.fence:type_name -> torpor.Fence
+	30, // 39: torpor.BeginDelete.host:type_name -> torpor.HostRef
+	32, // 40: torpor.Stop.by:type_name -> torpor.Holder
+	33, // 41: torpor.Stop.fence:type_name -> torpor.Fence
+	30, // 42: torpor.Park.host:type_name -> torpor.HostRef
+	15, // 43: torpor.Park.stop:type_name -> torpor.Stop
+	30, // 44: torpor.DutyDone.host:type_name -> torpor.HostRef
+	34, // 45: torpor.AddRegion.region:type_name -> torpor.Region
+	35, // 46: torpor.Reserve.remains:type_name -> torpor.Remains
+	30, // 47: torpor.TakeEpoch.host:type_name -> torpor.HostRef
+	32, // 48: torpor.TakeEpoch.by:type_name -> torpor.Holder
+	30, // 49: torpor.CommitEpoch.host:type_name -> torpor.HostRef
+	32, // 50: torpor.CommitEpoch.by:type_name -> torpor.Holder
+	31, // 51: torpor.CommitEpoch.base:type_name -> torpor.Position
+	32, // 52: torpor.NoteSaved.by:type_name -> torpor.Holder
+	27, // 53: torpor.NoteSaved.saved:type_name -> torpor.NoteSaved.Saved
+	30, // 54: torpor.BeginRestore.host:type_name -> torpor.HostRef
+	31, // 55: torpor.BeginRestore.point:type_name -> torpor.Position
+	30, // 56: torpor.AbandonRestore.host:type_name -> torpor.HostRef
+	30, // 57: torpor.NoteSaved.Saved.host:type_name -> torpor.HostRef
+	31, // 58: torpor.NoteSaved.Saved.at:type_name -> torpor.Position
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -1567,6 +2273,14 @@ func file_log_proto_init() {
 		(*Entry_BeginDelete)(nil),
 		(*Entry_Park)(nil),
 		(*Entry_DutyDone)(nil),
+		(*Entry_AddRegion)(nil),
+		(*Entry_Reserve)(nil),
+		(*Entry_Forget)(nil),
+		(*Entry_TakeEpoch)(nil),
+		(*Entry_CommitEpoch)(nil),
+		(*Entry_NoteSaved)(nil),
+		(*Entry_BeginRestore)(nil),
+		(*Entry_AbandonRestore)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1574,7 +2288,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -76,6 +76,8 @@ type Record struct {
 	//	*Record_App
 	//	*Record_Build
 	//	*Record_Claim
+	//	*Record_Region
+	//	*Record_Remains
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -172,6 +174,24 @@ func (x *Record) GetClaim() *Claim {
 	return nil
 }
 
+func (x *Record) GetRegion() *Region {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Region); ok {
+			return x.Region
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRemains() *Remains {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Remains); ok {
+			return x.Remains
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -200,6 +220,14 @@ type Record_Claim struct {
 	Claim *Claim `protobuf:"bytes,6,opt,name=claim,proto3,oneof"`
 }
 
+type Record_Region struct {
+	Region *Region `protobuf:"bytes,7,opt,name=region,proto3,oneof"`
+}
+
+type Record_Remains struct {
+	Remains *Remains `protobuf:"bytes,8,opt,name=remains,proto3,oneof"`
+}
+
 func (*Record_Meta) isRecord_Kind() {}
 
 func (*Record_Node) isRecord_Kind() {}
@@ -211,6 +239,10 @@ func (*Record_App) isRecord_Kind() {}
 func (*Record_Build) isRecord_Kind() {}
 
 func (*Record_Claim) isRecord_Kind() {}
+
+func (*Record_Region) isRecord_Kind() {}
+
+func (*Record_Remains) isRecord_Kind() {}
 
 type Meta struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1005,22 +1037,26 @@ func (x *Fence) GetOwner() string {
 }
 
 type Claim struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	App           string                 `protobuf:"bytes,2,opt,name=app,proto3" json:"app,omitempty"`
-	Incarnation   string                 `protobuf:"bytes,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	Serial        uint64                 `protobuf:"varint,4,opt,name=serial,proto3" json:"serial,omitempty"`
-	Version       uint64                 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
-	Region        string                 `protobuf:"bytes,6,opt,name=region,proto3" json:"region,omitempty"`
-	Holder        *Holder                `protobuf:"bytes,7,opt,name=holder,proto3" json:"holder,omitempty"`
-	Good          string                 `protobuf:"bytes,8,opt,name=good,proto3" json:"good,omitempty"`
-	Stopped       bool                   `protobuf:"varint,9,opt,name=stopped,proto3" json:"stopped,omitempty"`
-	Fence         *Fence                 `protobuf:"bytes,10,opt,name=fence,proto3" json:"fence,omitempty"`
-	Transition    *Transition            `protobuf:"bytes,11,opt,name=transition,proto3" json:"transition,omitempty"`
-	CreateKey     string                 `protobuf:"bytes,12,opt,name=create_key,json=createKey,proto3" json:"create_key,omitempty"`
-	CreatedAt     int64                  `protobuf:"varint,13,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Name           string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	App            string                 `protobuf:"bytes,2,opt,name=app,proto3" json:"app,omitempty"`
+	Incarnation    string                 `protobuf:"bytes,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Serial         uint64                 `protobuf:"varint,4,opt,name=serial,proto3" json:"serial,omitempty"`
+	Version        uint64                 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	Region         string                 `protobuf:"bytes,6,opt,name=region,proto3" json:"region,omitempty"`
+	Holder         *Holder                `protobuf:"bytes,7,opt,name=holder,proto3" json:"holder,omitempty"`
+	Good           string                 `protobuf:"bytes,8,opt,name=good,proto3" json:"good,omitempty"`
+	Stopped        bool                   `protobuf:"varint,9,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	Fence          *Fence                 `protobuf:"bytes,10,opt,name=fence,proto3" json:"fence,omitempty"`
+	Transition     *Transition            `protobuf:"bytes,11,opt,name=transition,proto3" json:"transition,omitempty"`
+	CreateKey      string                 `protobuf:"bytes,12,opt,name=create_key,json=createKey,proto3" json:"create_key,omitempty"`
+	CreatedAt      int64                  `protobuf:"varint,13,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	Source         *Position              `protobuf:"bytes,14,opt,name=source,proto3" json:"source,omitempty"`
+	Attempt        uint64                 `protobuf:"varint,15,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	AttemptId      string                 `protobuf:"bytes,16,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	RestoreFailure []byte                 `protobuf:"bytes,17,opt,name=restore_failure,json=restoreFailure,proto3" json:"restore_failure,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Claim) Reset() {
@@ -1144,6 +1180,34 @@ func (x *Claim) GetCreatedAt() int64 {
 	return 0
 }
 
+func (x *Claim) GetSource() *Position {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Claim) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Claim) GetAttemptId() string {
+	if x != nil {
+		return x.AttemptId
+	}
+	return ""
+}
+
+func (x *Claim) GetRestoreFailure() []byte {
+	if x != nil {
+		return x.RestoreFailure
+	}
+	return nil
+}
+
 type Transition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1153,6 +1217,7 @@ type Transition struct {
 	//	*Transition_Swapping_
 	//	*Transition_Deleting_
 	//	*Transition_Parking_
+	//	*Transition_Restoring_
 	Kind          isTransition_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1236,6 +1301,15 @@ func (x *Transition) GetParking() *Transition_Parking {
 	return nil
 }
 
+func (x *Transition) GetRestoring() *Transition_Restoring {
+	if x != nil {
+		if x, ok := x.Kind.(*Transition_Restoring_); ok {
+			return x.Restoring
+		}
+	}
+	return nil
+}
+
 type isTransition_Kind interface {
 	isTransition_Kind()
 }
@@ -1252,11 +1326,197 @@ type Transition_Parking_ struct {
 	Parking *Transition_Parking `protobuf:"bytes,5,opt,name=parking,proto3,oneof"`
 }
 
+type Transition_Restoring_ struct {
+	Restoring *Transition_Restoring `protobuf:"bytes,6,opt,name=restoring,proto3,oneof"`
+}
+
 func (*Transition_Swapping_) isTransition_Kind() {}
 
 func (*Transition_Deleting_) isTransition_Kind() {}
 
 func (*Transition_Parking_) isTransition_Kind() {}
+
+func (*Transition_Restoring_) isTransition_Kind() {}
+
+type Position struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Round         uint64                 `protobuf:"varint,2,opt,name=round,proto3" json:"round,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Position) Reset() {
+	*x = Position{}
+	mi := &file_state_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Position) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Position) ProtoMessage() {}
+
+func (x *Position) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Position.ProtoReflect.Descriptor instead.
+func (*Position) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Position) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Position) GetRound() uint64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+type Region struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	StoreId       string                 `protobuf:"bytes,2,opt,name=store_id,json=storeId,proto3" json:"store_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Region) Reset() {
+	*x = Region{}
+	mi := &file_state_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Region) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Region) ProtoMessage() {}
+
+func (x *Region) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Region.ProtoReflect.Descriptor instead.
+func (*Region) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Region) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Region) GetStoreId() string {
+	if x != nil {
+		return x.StoreId
+	}
+	return ""
+}
+
+type Remains struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	App           string                 `protobuf:"bytes,2,opt,name=app,proto3" json:"app,omitempty"`
+	Region        string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	Source        *Position              `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
+	Until         int64                  `protobuf:"varint,5,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remains) Reset() {
+	*x = Remains{}
+	mi := &file_state_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remains) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remains) ProtoMessage() {}
+
+func (x *Remains) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remains.ProtoReflect.Descriptor instead.
+func (*Remains) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Remains) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Remains) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *Remains) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *Remains) GetSource() *Position {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Remains) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
 
 type Config_Schedule struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1268,7 +1528,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1540,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1579,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1591,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1623,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1635,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1408,7 +1668,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +1680,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,20 +1710,66 @@ func (x *Transition_Parking) GetDuties() []string {
 	return nil
 }
 
+type Transition_Restoring struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Point         *Position              `protobuf:"bytes,1,opt,name=point,proto3" json:"point,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transition_Restoring) Reset() {
+	*x = Transition_Restoring{}
+	mi := &file_state_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transition_Restoring) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transition_Restoring) ProtoMessage() {}
+
+func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transition_Restoring.ProtoReflect.Descriptor instead.
+func (*Transition_Restoring) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{13, 3}
+}
+
+func (x *Transition_Restoring) GetPoint() *Position {
+	if x != nil {
+		return x.Point
+	}
+	return nil
+}
+
 var File_state_proto protoreflect.FileDescriptor
 
 const file_state_proto_rawDesc = "" +
 	"\n" +
 	"\vstate.proto\x12\x06torpor\"(\n" +
 	"\x0eSnapshotHeader\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\"\xee\x01\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\"\xc5\x02\n" +
 	"\x06Record\x12\"\n" +
 	"\x04meta\x18\x01 \x01(\v2\f.torpor.MetaH\x00R\x04meta\x12\"\n" +
 	"\x04node\x18\x02 \x01(\v2\f.torpor.NodeH\x00R\x04node\x12%\n" +
 	"\x05token\x18\x03 \x01(\v2\r.torpor.TokenH\x00R\x05token\x12\x1f\n" +
 	"\x03app\x18\x04 \x01(\v2\v.torpor.AppH\x00R\x03app\x12%\n" +
 	"\x05build\x18\x05 \x01(\v2\r.torpor.BuildH\x00R\x05build\x12%\n" +
-	"\x05claim\x18\x06 \x01(\v2\r.torpor.ClaimH\x00R\x05claimB\x06\n" +
+	"\x05claim\x18\x06 \x01(\v2\r.torpor.ClaimH\x00R\x05claim\x12(\n" +
+	"\x06region\x18\a \x01(\v2\x0e.torpor.RegionH\x00R\x06region\x12+\n" +
+	"\aremains\x18\b \x01(\v2\x0f.torpor.RemainsH\x00R\aremainsB\x06\n" +
 	"\x04kind\"S\n" +
 	"\x04Meta\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1d\n" +
@@ -1547,7 +1853,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
 	"generation\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x86\x03\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x92\x04\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12 \n" +
@@ -1566,22 +1872,42 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"create_key\x18\f \x01(\tR\tcreateKey\x12\x1d\n" +
 	"\n" +
-	"created_at\x18\r \x01(\x03R\tcreatedAt\"\xe5\x02\n" +
+	"created_at\x18\r \x01(\x03R\tcreatedAt\x12(\n" +
+	"\x06source\x18\x0e \x01(\v2\x10.torpor.PositionR\x06source\x12\x18\n" +
+	"\aattempt\x18\x0f \x01(\x04R\aattempt\x12\x1d\n" +
+	"\n" +
+	"attempt_id\x18\x10 \x01(\tR\tattemptId\x12'\n" +
+	"\x0frestore_failure\x18\x11 \x01(\fR\x0erestoreFailure\"\xd8\x03\n" +
 	"\n" +
 	"Transition\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x04R\x05since\x129\n" +
 	"\bswapping\x18\x03 \x01(\v2\x1b.torpor.Transition.SwappingH\x00R\bswapping\x129\n" +
 	"\bdeleting\x18\x04 \x01(\v2\x1b.torpor.Transition.DeletingH\x00R\bdeleting\x126\n" +
-	"\aparking\x18\x05 \x01(\v2\x1a.torpor.Transition.ParkingH\x00R\aparking\x1a \n" +
+	"\aparking\x18\x05 \x01(\v2\x1a.torpor.Transition.ParkingH\x00R\aparking\x12<\n" +
+	"\trestoring\x18\x06 \x01(\v2\x1c.torpor.Transition.RestoringH\x00R\trestoring\x1a \n" +
 	"\bSwapping\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\tR\x05build\x1a \n" +
 	"\bDeleting\x12\x14\n" +
 	"\x05purge\x18\x01 \x01(\bR\x05purge\x1a7\n" +
 	"\aParking\x12\x14\n" +
 	"\x05purge\x18\x01 \x01(\bR\x05purge\x12\x16\n" +
-	"\x06duties\x18\x02 \x03(\tR\x06dutiesB\x06\n" +
-	"\x04kindB\x11Z\x0ftorpor/messagesb\x06proto3"
+	"\x06duties\x18\x02 \x03(\tR\x06duties\x1a3\n" +
+	"\tRestoring\x12&\n" +
+	"\x05point\x18\x01 \x01(\v2\x10.torpor.PositionR\x05pointB\x06\n" +
+	"\x04kind\"6\n" +
+	"\bPosition\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
+	"\x05round\x18\x02 \x01(\x04R\x05round\"7\n" +
+	"\x06Region\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\bstore_id\x18\x02 \x01(\tR\astoreId\"\x98\x01\n" +
+	"\aRemains\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x10\n" +
+	"\x03app\x18\x02 \x01(\tR\x03app\x12\x16\n" +
+	"\x06region\x18\x03 \x01(\tR\x06region\x12(\n" +
+	"\x06source\x18\x04 \x01(\v2\x10.torpor.PositionR\x06source\x12\x14\n" +
+	"\x05until\x18\x05 \x01(\x03R\x05untilB\x11Z\x0ftorpor/messagesb\x06proto3"
 
 var (
 	file_state_proto_rawDescOnce sync.Once
@@ -1595,27 +1921,31 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_state_proto_goTypes = []any{
-	(*SnapshotHeader)(nil),      // 0: torpor.SnapshotHeader
-	(*Record)(nil),              // 1: torpor.Record
-	(*Meta)(nil),                // 2: torpor.Meta
-	(*Node)(nil),                // 3: torpor.Node
-	(*Token)(nil),               // 4: torpor.Token
-	(*App)(nil),                 // 5: torpor.App
-	(*Rollout)(nil),             // 6: torpor.Rollout
-	(*Build)(nil),               // 7: torpor.Build
-	(*Config)(nil),              // 8: torpor.Config
-	(*HostRef)(nil),             // 9: torpor.HostRef
-	(*Holder)(nil),              // 10: torpor.Holder
-	(*Fence)(nil),               // 11: torpor.Fence
-	(*Claim)(nil),               // 12: torpor.Claim
-	(*Transition)(nil),          // 13: torpor.Transition
-	(*Config_Schedule)(nil),     // 14: torpor.Config.Schedule
-	nil,                         // 15: torpor.Config.EnvEntry
-	(*Transition_Swapping)(nil), // 16: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil), // 17: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),  // 18: torpor.Transition.Parking
+	(*SnapshotHeader)(nil),       // 0: torpor.SnapshotHeader
+	(*Record)(nil),               // 1: torpor.Record
+	(*Meta)(nil),                 // 2: torpor.Meta
+	(*Node)(nil),                 // 3: torpor.Node
+	(*Token)(nil),                // 4: torpor.Token
+	(*App)(nil),                  // 5: torpor.App
+	(*Rollout)(nil),              // 6: torpor.Rollout
+	(*Build)(nil),                // 7: torpor.Build
+	(*Config)(nil),               // 8: torpor.Config
+	(*HostRef)(nil),              // 9: torpor.HostRef
+	(*Holder)(nil),               // 10: torpor.Holder
+	(*Fence)(nil),                // 11: torpor.Fence
+	(*Claim)(nil),                // 12: torpor.Claim
+	(*Transition)(nil),           // 13: torpor.Transition
+	(*Position)(nil),             // 14: torpor.Position
+	(*Region)(nil),               // 15: torpor.Region
+	(*Remains)(nil),              // 16: torpor.Remains
+	(*Config_Schedule)(nil),      // 17: torpor.Config.Schedule
+	nil,                          // 18: torpor.Config.EnvEntry
+	(*Transition_Swapping)(nil),  // 19: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),  // 20: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),   // 21: torpor.Transition.Parking
+	(*Transition_Restoring)(nil), // 22: torpor.Transition.Restoring
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
@@ -1624,21 +1954,28 @@ var file_state_proto_depIdxs = []int32{
 	5,  // 3: torpor.Record.app:type_name -> torpor.App
 	7,  // 4: torpor.Record.build:type_name -> torpor.Build
 	12, // 5: torpor.Record.claim:type_name -> torpor.Claim
-	6,  // 6: torpor.App.rollout:type_name -> torpor.Rollout
-	8,  // 7: torpor.Build.config:type_name -> torpor.Config
-	15, // 8: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	14, // 9: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	10, // 10: torpor.Claim.holder:type_name -> torpor.Holder
-	11, // 11: torpor.Claim.fence:type_name -> torpor.Fence
-	13, // 12: torpor.Claim.transition:type_name -> torpor.Transition
-	16, // 13: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	17, // 14: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	18, // 15: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	15, // 6: torpor.Record.region:type_name -> torpor.Region
+	16, // 7: torpor.Record.remains:type_name -> torpor.Remains
+	6,  // 8: torpor.App.rollout:type_name -> torpor.Rollout
+	8,  // 9: torpor.Build.config:type_name -> torpor.Config
+	18, // 10: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	17, // 11: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	10, // 12: torpor.Claim.holder:type_name -> torpor.Holder
+	11, // 13: torpor.Claim.fence:type_name -> torpor.Fence
+	13, // 14: torpor.Claim.transition:type_name -> torpor.Transition
+	14, // 15: torpor.Claim.source:type_name -> torpor.Position
+	19, // 16: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	20, // 17: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	21, // 18: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	22, // 19: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	9,  // 20: torpor.Remains.host:type_name -> torpor.HostRef
+	14, // 21: torpor.Remains.source:type_name -> torpor.Position
+	14, // 22: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -1653,11 +1990,14 @@ func file_state_proto_init() {
 		(*Record_App)(nil),
 		(*Record_Build)(nil),
 		(*Record_Claim)(nil),
+		(*Record_Region)(nil),
+		(*Record_Remains)(nil),
 	}
 	file_state_proto_msgTypes[13].OneofWrappers = []any{
 		(*Transition_Swapping_)(nil),
 		(*Transition_Deleting_)(nil),
 		(*Transition_Parking_)(nil),
+		(*Transition_Restoring_)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1665,7 +2005,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

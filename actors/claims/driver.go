@@ -8,19 +8,22 @@ import (
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/system/custody"
 )
 
 type driver struct {
 	cluster *cluster.Node
 	hosts   *host.Directory
+	keeper  *custody.Keeper
 }
 
 // Spawn starts the driver, which runs until ctx ends, and returns the function
 // that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Directory) func(cluster.Changes) {
-	ref := supervise.SpawnWorker(ctx, supervisor, "claims", driver{cluster: node, hosts: hosts}.due)
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Directory, keeper *custody.Keeper) func(cluster.Changes) {
+	ref := supervise.SpawnWorker(ctx, supervisor, "claims", driver{cluster: node, hosts: hosts, keeper: keeper}.due)
 	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
 }
 
@@ -33,10 +36,12 @@ func (d driver) due() []supervise.Job {
 			step = func(ctx context.Context) error { return d.stop(ctx, c) }
 		case claim.Parking:
 			step = func(ctx context.Context) error { return d.cleanUp(ctx, c, t) }
+		case claim.Restoring:
+			step = func(ctx context.Context) error { return d.restore(ctx, c, t) }
 		default:
 			continue
 		}
-		jobs = append(jobs, supervise.Job{Key: "delete " + c.Name, Do: step})
+		jobs = append(jobs, supervise.Job{Key: "transition of " + c.Name, Do: step})
 	}
 	return jobs
 }
@@ -53,9 +58,23 @@ func (d driver) stop(ctx context.Context, c *claim.Claim) error {
 }
 
 func (d driver) cleanUp(ctx context.Context, c *claim.Claim, parking claim.Parking) error {
-	if err := d.hosts.Discard(state.RefOf(c)); err != nil {
+	if err := d.keeper.Discard(ctx, state.RefOf(c)); err != nil {
 		return err
 	}
 	_, err := d.cluster.Propose(ctx, state.DutyDone{Host: state.RefOf(c), ID: parking.ID, Node: c.Holder.Node})
+	return err
+}
+
+// restore gives up on any failure of its own, since requests wait while it
+// lasts. Its success ends the transition in the commit of the new epoch.
+func (d driver) restore(ctx context.Context, c *claim.Claim, restoring claim.Restoring) error {
+	err := d.hosts.Restore(ctx, c, restoring)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	_, err = d.cluster.Propose(ctx, state.AbandonRestore{Host: state.RefOf(c), ID: restoring.ID, Why: err.Error()})
+	if fault.CodeOf(err) == fault.Stale {
+		return nil
+	}
 	return err
 }

@@ -30,7 +30,7 @@ type alarm struct {
 }
 
 type ask struct {
-	asked  lifecycle.Asked
+	asked  request
 	answer chan<- lifecycle.Answer
 }
 
@@ -47,7 +47,7 @@ type hostActor struct {
 	life    lifecycle.Host
 	// applied is the state that the current plan was read from.
 	applied *state.State
-	askers  map[lifecycle.AskID]chan<- lifecycle.Answer
+	askers  map[lifecycle.AskID]ask
 	// handling is the message in hand, which a panic leaves set.
 	handling message
 
@@ -68,7 +68,7 @@ type wake struct {
 func newActor(d *Directory, c *cell) *hostActor {
 	return &hostActor{
 		directory: d, cell: c, place: d.cfg.Launcher.Host(c.ref.Name, c.ref.Incarnation),
-		askers: map[lifecycle.AskID]chan<- lifecycle.Answer{},
+		askers: map[lifecycle.AskID]ask{},
 	}
 }
 
@@ -92,7 +92,7 @@ func (a *hostActor) recover() {
 	switch lost := lost.(type) {
 	case ask:
 		if !a.life.Waits(lost.asked.ID) {
-			a.askers[lost.asked.ID] = lost.answer
+			a.askers[lost.asked.ID] = lost
 		}
 	case inspect:
 		a.self.Send(lost)
@@ -165,17 +165,17 @@ func (m alarm) handle(a *hostActor) {
 }
 
 func (m ask) handle(a *hostActor) {
-	a.askers[m.asked.ID] = m.answer
+	a.askers[m.asked.ID] = m
 	if m.asked.Goal == lifecycle.Wake || m.asked.Goal == lifecycle.Restart {
 		a.cell.door.Touch()
 	}
-	a.feed(m.asked)
+	a.feed(m.asked.Asked)
 }
 
 func (m inspect) handle(a *hostActor) {
 	status := Status{Status: a.life.Status(), InFlight: a.cell.door.InFlight(), Waiting: a.cell.door.Waiting()}
-	if a.wake.run != nil {
-		status.PID = a.wake.run.PID()
+	if a.life.Phase() == lifecycle.Awake {
+		status.PID, status.serving = a.wake.run.PID(), a.wake.run
 	}
 	select {
 	case m.answer <- status:

@@ -8,16 +8,27 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/system/hostlog"
+	"torpor/internal/system/launch"
 )
 
 // Ask waits until the host reaches the goal, or cannot. The answer has
 // evidence if the goal is lifecycle.Prove.
 func (d *Directory) Ask(ctx context.Context, c *claim.Claim, asked lifecycle.Asked) (lifecycle.Evidence, error) {
-	return d.askCell(ctx, d.hold(state.RefOf(c), c.App), asked)
+	return d.askCell(ctx, d.hold(state.RefOf(c), c.App), request{Asked: asked})
+}
+
+// request is a goal, with the work to do if it is a chore.
+type request struct {
+	lifecycle.Asked
+	chore launch.Chore
 }
 
 // Tell gives the host a goal, and reports only a refusal that comes at once.
 func (d *Directory) Tell(ctx context.Context, c *claim.Claim, asked lifecycle.Asked) error {
+	return d.tell(ctx, c, request{Asked: asked})
+}
+
+func (d *Directory) tell(ctx context.Context, c *claim.Claim, asked request) error {
 	active := d.hold(state.RefOf(c), c.App)
 	defer d.release(active)
 	_, answer := d.send(active, asked)
@@ -32,7 +43,7 @@ func (d *Directory) Tell(ctx context.Context, c *claim.Claim, asked lifecycle.As
 	}
 }
 
-func (d *Directory) send(c *cell, asked lifecycle.Asked) (lifecycle.AskID, <-chan lifecycle.Answer) {
+func (d *Directory) send(c *cell, asked request) (lifecycle.AskID, <-chan lifecycle.Answer) {
 	asked.ID = lifecycle.AskID(d.lastAsk.Add(1))
 	answer := make(chan lifecycle.Answer, 1)
 	c.actor.Send(ask{asked: asked, answer: answer})
@@ -40,7 +51,7 @@ func (d *Directory) send(c *cell, asked lifecycle.Asked) (lifecycle.AskID, <-cha
 }
 
 // askCell releases c when it returns.
-func (d *Directory) askCell(ctx context.Context, c *cell, asked lifecycle.Asked) (lifecycle.Evidence, error) {
+func (d *Directory) askCell(ctx context.Context, c *cell, asked request) (lifecycle.Evidence, error) {
 	defer d.release(c)
 	id, answer := d.send(c, asked)
 	select {
@@ -62,6 +73,9 @@ type Status struct {
 	PID      int
 	InFlight int
 	Waiting  int
+
+	// serving is the run of a host that is awake.
+	serving *launch.Run
 }
 
 // Status describes a host without waking it or spawning its actor.
@@ -113,16 +127,4 @@ func (d *Directory) Running(ctx context.Context, app string) (map[state.HostRef]
 // ReadLog reads a host's log as hostlog.Read does.
 func (d *Directory) ReadLog(ctx context.Context, ref state.HostRef, tail int, follow bool, emit func([]hostlog.Line) error) error {
 	return d.cfg.Launcher.Host(ref.Name, ref.Incarnation).ReadLog(ctx, tail, follow, emit)
-}
-
-// Discard removes the folder of a host whose delete has its evidence.
-func (d *Directory) Discard(ref state.HostRef) error {
-	c, err := d.cfg.Cluster.State().Find(ref)
-	if err != nil {
-		return err
-	}
-	if _, parked := c.Transition.(claim.Parking); !parked {
-		return fault.New(fault.Stale, "%s is not parked, so its folder stays", ref.Name)
-	}
-	return d.cfg.Launcher.Host(ref.Name, ref.Incarnation).Remove()
 }

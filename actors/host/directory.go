@@ -18,6 +18,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/system/custody"
 	"torpor/internal/system/door"
 	"torpor/internal/system/launch"
 )
@@ -27,6 +28,7 @@ type Config struct {
 	Cluster  *cluster.Node
 	Self     claim.Holder
 	Launcher *launch.Launcher
+	Keeper   *custody.Keeper
 	Lobby    *door.Lobby
 	MaxBusy  time.Duration
 	Log      *slog.Logger
@@ -160,7 +162,9 @@ func (d *Directory) Close(ctx context.Context) error {
 	failures := make([]error, len(cells))
 	var stopping sync.WaitGroup
 	for i, c := range cells {
-		stopping.Go(func() { _, failures[i] = d.askCell(ctx, d.hold(c.ref, c.app), lifecycle.Asked{Goal: lifecycle.Sleep}) })
+		stopping.Go(func() {
+			_, failures[i] = d.askCell(ctx, d.hold(c.ref, c.app), request{Asked: lifecycle.Asked{Goal: lifecycle.Sleep}})
+		})
 	}
 	stopping.Wait()
 	return errors.Join(failures...)

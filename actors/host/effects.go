@@ -22,6 +22,8 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 		a.setDoor(effect)
 	case lifecycle.Launch:
 		a.launch(effect)
+	case lifecycle.Work:
+		a.work(effect)
 	case lifecycle.Halt:
 		a.halt(effect)
 	case lifecycle.SetTimer:
@@ -50,23 +52,38 @@ func (a *hostActor) setDoor(admission lifecycle.Admission) {
 	}
 }
 
-func (a *hostActor) launch(effect lifecycle.Launch) {
-	// The plan came from this state, so both are in it.
-	c, _ := a.applied.Claim(a.cell.ref.Name)
-	build, _ := a.applied.Build(effect.Build)
-	cfg, self, turn := a.directory.cfg, a.self, lifecycle.Of(effect.Turn)
-	spec := launch.Spec{
-		Serial: c.Serial, Build: build.ID, Config: build.Config, HasData: c.Good != "",
+// spec describes a run of a build, from the state that the plan came from.
+func (a *hostActor) spec(id string) launch.Spec {
+	c, err := a.applied.Find(a.cell.ref)
+	build, built := a.applied.Build(id)
+	if err != nil || !built {
+		return launch.Spec{}
+	}
+	cfg := a.directory.cfg
+	return launch.Spec{
+		Serial: c.Serial, Build: id, Config: build.Config,
 		Passed: func(ctx context.Context) error {
-			if c.Good == build.ID {
+			if c.Good == id {
 				return nil
 			}
-			_, err := cfg.Cluster.Propose(ctx, state.MarkGood{Host: state.RefOf(c), By: cfg.Self, Build: build.ID})
+			_, err := cfg.Cluster.Propose(ctx, state.MarkGood{Host: state.RefOf(c), By: cfg.Self, Build: id})
 			return err
 		},
 	}
-	a.wake = wake{turn: effect.Turn, build: build.ID, began: time.Now()}
-	a.wake.run = a.place.Start(spec, launch.Reports{
+}
+
+func (a *hostActor) work(effect lifecycle.Work) {
+	self := a.self
+	a.wake = wake{turn: effect.Turn, build: effect.Build}
+	a.wake.run = a.place.Work(a.spec(effect.Build), a.askers[effect.Chore].asked.chore, func(err error) {
+		self.Send(report{lifecycle.Worked{Of: lifecycle.Of(effect.Turn), Err: err}})
+	})
+}
+
+func (a *hostActor) launch(effect lifecycle.Launch) {
+	self, turn := a.self, lifecycle.Of(effect.Turn)
+	a.wake = wake{turn: effect.Turn, build: effect.Build, began: time.Now()}
+	a.wake.run = a.place.Start(a.spec(effect.Build), launch.Reports{
 		Ready: func() { self.Send(report{lifecycle.Ready{Of: turn}}) },
 		Failed: func(failure lifecycle.Failure) {
 			a.observeFailure(failure)
@@ -77,7 +94,7 @@ func (a *hostActor) launch(effect lifecycle.Launch) {
 
 func (a *hostActor) halt(effect lifecycle.Halt) {
 	if a.wake.run == nil || a.wake.turn != effect.Turn {
-		a.wake = wake{turn: effect.Turn, run: a.place.Earlier()}
+		a.wake = wake{turn: effect.Turn, run: a.place.Earlier(a.spec(a.life.Plan().Build))}
 	}
 	self, run := a.self, a.wake.run
 	go func() {
@@ -100,7 +117,7 @@ func (a *hostActor) stopTimer() {
 
 func (a *hostActor) answer(answer lifecycle.Answer) {
 	select {
-	case a.askers[answer.ID] <- answer:
+	case a.askers[answer.ID].answer <- answer:
 	default: // answered before a panic
 	}
 	delete(a.askers, answer.ID)

@@ -19,7 +19,10 @@ type metrics struct {
 }
 
 // counted lists the states that have a gauge. Each of them needs an actor.
-var counted = map[string]bool{string(lifecycle.Waking): true, string(lifecycle.Awake): true, string(lifecycle.Stopping): true, string(lifecycle.Unproven): true}
+var counted = map[string]bool{
+	string(lifecycle.Waking): true, string(lifecycle.Awake): true, string(lifecycle.Working): true,
+	string(lifecycle.Stopping): true, string(lifecycle.Unproven): true,
+}
 
 func newMetrics(registry prometheus.Registerer, lobby *door.Lobby) metrics {
 	factory := promauto.With(registry)

@@ -14,6 +14,7 @@ func (d *Directory) plan(s *state.State, c *claim.Claim) lifecycle.Plan {
 		plan.Build, plan.Idle = build.ID, build.Config.Idle
 	}
 	_, plan.Trial = c.Transition.(claim.Swapping)
+	_, plan.Paused = c.Transition.(claim.Restoring)
 	switch {
 	case c.Leaving():
 		plan.Bar, plan.Fence = lifecycle.Deleting, c.TransitionFence()

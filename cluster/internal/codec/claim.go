@@ -11,6 +11,7 @@ func claimTo(c *claim.Claim) *pb.Claim {
 		Name: c.Name, App: c.App, Incarnation: c.Incarnation, Serial: c.Serial, Version: c.Version,
 		Region: c.Region, Holder: holderTo(c.Holder), Good: c.Good, Stopped: c.Stopped, Fence: fenceTo(c.Fence),
 		Transition: transitionTo(c.Transition), CreateKey: c.CreateKey, CreatedAt: timeTo(c.CreatedAt),
+		Source: positionTo(c.Source), Attempt: c.Attempt, AttemptId: c.AttemptID, RestoreFailure: []byte(c.RestoreFailure),
 	}
 }
 
@@ -19,6 +20,7 @@ func claimFrom(m *pb.Claim) *claim.Claim {
 		Name: m.Name, App: m.App, Incarnation: m.Incarnation, Serial: m.Serial, Version: m.Version,
 		Region: m.Region, Holder: holderFrom(m.Holder), Good: m.Good, Stopped: m.Stopped, Fence: fenceFrom(m.Fence),
 		Transition: transitionFrom(m.Transition), CreateKey: m.CreateKey, CreatedAt: timeFrom(m.CreatedAt),
+		Source: positionFrom(m.Source), Attempt: m.Attempt, AttemptID: m.AttemptId, RestoreFailure: string(m.RestoreFailure),
 	}
 }
 
@@ -32,6 +34,8 @@ func transitionTo(c claim.Transition) *pb.Transition {
 		m.Kind = &pb.Transition_Swapping_{Swapping: &pb.Transition_Swapping{Build: c.Build}}
 	case claim.Deleting:
 		m.Kind = &pb.Transition_Deleting_{Deleting: &pb.Transition_Deleting{Purge: c.Purge}}
+	case claim.Restoring:
+		m.Kind = &pb.Transition_Restoring_{Restoring: &pb.Transition_Restoring{Point: positionTo(c.Point)}}
 	case claim.Parking:
 		m.Kind = &pb.Transition_Parking_{Parking: &pb.Transition_Parking{Purge: c.Purge, Duties: c.Duties}}
 	}
@@ -45,6 +49,8 @@ func transitionFrom(m *pb.Transition) claim.Transition {
 		return claim.Swapping{Slot: slot, Build: k.Swapping.Build}
 	case *pb.Transition_Deleting_:
 		return claim.Deleting{Slot: slot, Purge: k.Deleting.Purge}
+	case *pb.Transition_Restoring_:
+		return claim.Restoring{Slot: slot, Point: positionFrom(k.Restoring.Point)}
 	case *pb.Transition_Parking_:
 		return claim.Parking{Slot: slot, Purge: k.Parking.Purge, Duties: k.Parking.Duties}
 	}

@@ -14,7 +14,7 @@ func command[C state.Command, M proto.Message](encode func(C) M, decode func(M) 
 	return pair[state.Command](encode, decode)
 }
 
-var commands = slices.Concat(clusterCommands, appCommands, hostCommands)
+var commands = slices.Concat(clusterCommands, appCommands, hostCommands, dataCommands)
 
 var clusterCommands = []kind[state.Command]{
 	command(

@@ -105,6 +105,30 @@ var draws = []func(dice) state.Command{
 	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
 		return state.MarkGood{Host: ref, By: mostly(d, c.Holder, claim.Holder{}), Build: d.rollout(c.App).Build}
 	}),
+	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
+		return state.TakeEpoch{Host: ref, By: mostly(d, c.Holder, claim.Holder{}), ID: d.fresh}
+	}),
+	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
+		base := claim.Position{Epoch: mostly(d, c.Attempt, 9), Round: 1}
+		return state.CommitEpoch{Host: ref, By: c.Holder, Base: base, Replaces: c.Source.Epoch, Restore: mostly(d, "", c.TransitionFence().Owner)}
+	}),
+	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
+		at := claim.Position{Epoch: mostly(d, c.Source.Epoch, 9), Round: pick[uint64](d, 5, 2, 1)}
+		return state.NoteSaved{By: c.Holder, Saved: []state.Saved{{Host: ref, At: at}}}
+	}),
+	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
+		return state.BeginRestore{Host: ref, ID: d.fresh, Point: c.Source}
+	}),
+	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
+		return state.AbandonRestore{Host: ref, ID: mostly(d, c.TransitionFence().Owner, "other"), Why: "\xff"}
+	}),
+	func(d dice) state.Command {
+		return state.Reserve{Remains: state.Remains{Host: state.HostRef{Incarnation: pick(d, "r1", "r2")}, Region: "east"}}
+	},
+	func(d dice) state.Command { return state.Forget{Incarnation: pick(d, "r1", "r2")} },
+	func(d dice) state.Command {
+		return state.AddRegion{Region: state.Region{Name: pick(d, "east", "west"), StoreID: mostly(d, "store", "other")}}
+	},
 	func(d dice) state.Command { return state.DeleteApp{Name: d.app()} },
 	func(d dice) state.Command { return state.Found{ClusterID: mostly(d, "cluster", "other")} },
 	func(d dice) state.Command {

@@ -16,7 +16,7 @@ import (
 )
 
 // transitions has one value of each kind. A test compares it with the source.
-var transitions = []claim.Transition{claim.Swapping{}, claim.Deleting{}, claim.Parking{}}
+var transitions = []claim.Transition{claim.Swapping{}, claim.Deleting{}, claim.Parking{}, claim.Restoring{}}
 
 // filler gives each field a value of its own, so that a field that is dropped
 // or crossed with another shows in a round trip.

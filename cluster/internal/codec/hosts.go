@@ -8,10 +8,10 @@ import (
 var hostCommands = []kind[state.Command]{
 	command(
 		func(c state.CreateHost) *pb.CreateHost {
-			return &pb.CreateHost{Host: refTo(c.Host), App: c.App, Region: c.Region, Node: c.Node, Key: c.Key}
+			return &pb.CreateHost{Host: refTo(c.Host), App: c.App, Region: c.Region, Node: c.Node, Key: c.Key, Source: positionTo(c.Source)}
 		},
 		func(m *pb.CreateHost) state.CreateHost {
-			return state.CreateHost{Host: refFrom(m.Host), App: m.App, Region: m.Region, Node: m.Node, Key: m.Key}
+			return state.CreateHost{Host: refFrom(m.Host), App: m.App, Region: m.Region, Node: m.Node, Key: m.Key, Source: positionFrom(m.Source)}
 		}),
 	command(
 		func(c state.SetStopped) *pb.SetStopped {

@@ -30,6 +30,8 @@ var records = []kind[state.Record]{
 			return state.Node{Name: m.Name, ID: m.Id, Region: m.Region, Enrollment: m.Enrollment}
 		}),
 	record(tokenTo, tokenFrom),
+	record(regionTo, regionFrom),
+	record(remainsTo, remainsFrom),
 	record(
 		func(c state.App) *pb.App {
 			return &pb.App{Name: c.Name, Build: c.Build, Builds: c.Builds, Rollout: rolloutTo(c.Rollout), CreatedAt: timeTo(c.CreatedAt)}

@@ -26,8 +26,16 @@ type Claim struct {
 	Holder  Holder
 	// Good is the last build that passed its probe here. It is committed before
 	// a request is admitted, so while it is empty no client has reached the host.
-	Good    string
-	Stopped bool
+	Good string
+	// Source is the epoch that holds the data, and a round that is known to be
+	// saved in it. A restore below that round is refused.
+	Source Position
+	// Attempt is the highest epoch handed out, and AttemptID says to which call.
+	Attempt   uint64
+	AttemptID string
+	// RestoreFailure is why the last restore in place was given up.
+	RestoreFailure string
+	Stopped        bool
 	// Fence is the operator's. A transition has one of its own.
 	Fence      Fence
 	Transition Transition

@@ -6,6 +6,9 @@ import "time"
 // FileName is the name of the configuration file at the root of a build.
 const FileName = "torpor.toml"
 
+// DefaultRetention is how long old points are kept unless [data] says otherwise.
+const DefaultRetention = 7 * 24 * time.Hour
+
 // Listen says how an app receives connections.
 type Listen string
 

@@ -75,7 +75,7 @@ func (d *decoder) config(root *value) Config {
 		Env:          env,
 		Data: Data{
 			Exclude:   d.list(data["exclude"], `["cache/**"]`, checkGlob),
-			Retention: d.positive(data["retention"], 7*24*time.Hour),
+			Retention: d.positive(data["retention"], DefaultRetention),
 		},
 		Limits: Limits{Memory: d.memory(limits["memory"])},
 		Rollout: Rollout{

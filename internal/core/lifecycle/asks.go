@@ -25,6 +25,10 @@ const (
 	Swap
 	// Prove waits for evidence under the ask's fence.
 	Prove
+	// Chore stops the app, and waits for the Work that is asked for with it.
+	Chore
+	// Finish waits until no chore or stop is under way.
+	Finish
 )
 
 // Asked is the event of someone starting to wait for a goal.
@@ -33,6 +37,8 @@ type Asked struct {
 	Goal  Goal
 	Build string
 	Fence claim.Fence
+	// IfIdle refuses a chore unless the host is asleep with nothing else to do.
+	IfIdle bool
 }
 
 // Answer is the effect that ends an ask. Evidence is set for the goal Prove.
@@ -46,12 +52,15 @@ type pending struct {
 	Asked
 	// turn is the first turn whose outcome answers the ask.
 	turn Turn
+	// A chore that has begun is answered with its outcome, once its turn is over.
+	begun   bool
+	outcome error
 }
 
 func (p pending) wantsAwake() bool { return p.Goal == Wake || p.Goal == Restart || p.Goal == Swap }
 
 func (p pending) wantsEndOf(turn Turn, build string) bool {
-	return p.Goal == Sleep || p.Goal == Restart && turn < p.turn || p.Goal == Swap && build != p.Build
+	return p.Goal == Sleep || p.isChore() || p.Goal == Restart && turn < p.turn || p.Goal == Swap && build != p.Build
 }
 
 // Waits reports whether an ask is still unanswered.
@@ -60,9 +69,8 @@ func (h Host) Waits(id AskID) bool { return h.asking(func(p pending) bool { retu
 func (h Host) asking(match func(pending) bool) bool { return slices.ContainsFunc(h.asks, match) }
 
 func (s *step) accept(ask Asked) {
-	if ask.Goal == Sleep && s.plan.Idle == 0 && s.plan.Bar == "" {
-		s.do(Answer{ID: ask.ID, Err: fault.New(fault.Conflict,
-			`%s is always on (idle = "never"), so it would wake again at once; see: torpor host stop %[1]s`, s.name)})
+	if err := s.refusalOf(ask); err != nil {
+		s.do(Answer{ID: ask.ID, Err: err})
 		return
 	}
 	p := pending{Asked: ask, turn: s.turn + 1}
@@ -70,13 +78,28 @@ func (s *step) accept(ask Asked) {
 		p.turn = s.turn
 	}
 	switch {
-	case ask.Goal == Sleep:
+	case ask.Goal == Sleep, ask.Goal == Chore:
 		s.revive = false
 	case s.phase == Awake && p.wantsEndOf(s.turn, s.build) && s.plan.Bar == "" && (ask.Goal != Swap || ask.Build == s.plan.Build):
 		// The host comes back even if the asker does not stay for it.
 		s.revive = true
 	}
 	s.asks = append(slices.Clip(s.asks), p)
+}
+
+func (s *step) refusalOf(ask Asked) error {
+	switch {
+	case ask.Goal == Sleep && s.plan.Idle == 0 && s.plan.Bar == "":
+		return AlwaysOn(s.name)
+	case ask.IfIdle && (s.phase != Asleep || len(s.asks) > 0):
+		return fault.New(fault.Conflict, "%s is in use", s.name)
+	}
+	return nil
+}
+
+// AlwaysOn is the refusal to put an always-on host to sleep.
+func AlwaysOn(host string) error {
+	return fault.New(fault.Conflict, `%s is always on (idle = "never"), so it would wake again at once; see: torpor host stop %[1]s`, host)
 }
 
 // settle answers the asks that judge has an answer for.
@@ -98,6 +121,10 @@ func (s *step) verdict(p pending) (Answer, bool) {
 	switch {
 	case p.Goal == Sleep:
 		return Answer{}, s.proof != ""
+	case p.Goal == Chore:
+		return s.choreVerdict(p)
+	case p.Goal == Finish:
+		return Answer{}, s.phase != Working && s.phase != Stopping && s.phase != Unproven
 	case p.Goal == Prove:
 		return s.evidenceFor(p.Fence)
 	case s.plan.Bar != "":

@@ -41,6 +41,12 @@ type Failed struct {
 	Failure Failure
 }
 
+// Worked says that a chore has ended.
+type Worked struct {
+	Of
+	Err error
+}
+
 // Halted ends a Halt, with the proof or with why there is none.
 type Halted struct {
 	Of
@@ -82,6 +88,13 @@ type Launch struct {
 	Build string
 }
 
+// Work starts the chore of an ask. It reports Worked, and a Halt follows.
+type Work struct {
+	Turn  Turn
+	Build string
+	Chore AskID
+}
+
 // Halt cancels a launch still under way, drains requests, ends the processes,
 // proves them gone and records that, with Health, on disk. It reports Halted.
 type Halt struct {
@@ -103,6 +116,7 @@ type HoldIfQuiet struct {
 }
 
 func (Launch) effect()      {}
+func (Work) effect()        {}
 func (Halt) effect()        {}
 func (SetTimer) effect()    {}
 func (HoldIfQuiet) effect() {}

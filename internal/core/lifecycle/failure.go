@@ -11,16 +11,18 @@ type Reason string
 
 // The reasons.
 const (
-	Exited        Reason = "exited"
-	StartFailed   Reason = "start-failed"
-	StartTimeout  Reason = "start-timeout"
-	InitFailed    Reason = "init-failed"
-	MigrateFailed Reason = "migrate-failed"
-	Crashed       Reason = "crashed"
-	OutOfMemory   Reason = "out-of-memory"
-	DataMissing   Reason = "data-missing"
-	NodeError     Reason = "node-error"
-	TooManyAwake  Reason = "too-many-awake"
+	Exited           Reason = "exited"
+	StartFailed      Reason = "start-failed"
+	StartTimeout     Reason = "start-timeout"
+	InitFailed       Reason = "init-failed"
+	MigrateFailed    Reason = "migrate-failed"
+	Crashed          Reason = "crashed"
+	OutOfMemory      Reason = "out-of-memory"
+	DataDamaged      Reason = "data-damaged"
+	StoreUnavailable Reason = "store-unavailable"
+	NotSaved         Reason = "not-saved"
+	NodeError        Reason = "node-error"
+	TooManyAwake     Reason = "too-many-awake"
 )
 
 // Failure is a wake that failed or an app that died. It is an error.

@@ -13,13 +13,14 @@ import (
 // Phase is where a host is in its life on one node.
 type Phase string
 
-// The phases. Resting is the backoff after a failure. Unproven follows a stop
+// The phases. Working is a chore. Resting is the backoff after a failure. Unproven follows a stop
 // that could not be shown to have ended every process.
 const (
 	Asleep   Phase = "asleep"
 	Waking   Phase = "waking"
 	Awake    Phase = "awake"
 	Stopping Phase = "stopping"
+	Working  Phase = "working"
 	Resting  Phase = "resting"
 	Unproven Phase = "unproven"
 )
@@ -54,7 +55,9 @@ type Plan struct {
 	MaxBusy time.Duration
 	// Trial is set while a rollout tries Build and will withdraw it if it fails.
 	Trial bool
-	Bar   Bar
+	// Paused is set while a transition changes the data. The app stops, and requests wait.
+	Paused bool
+	Bar    Bar
 	// Fence is the fence behind the bar, if there is one.
 	Fence claim.Fence
 }
@@ -116,6 +119,8 @@ func (h Host) Step(ev Event, now time.Time) (Host, []Effect) {
 		s.whileWaking(ev)
 	case Awake:
 		s.whileAwake(ev)
+	case Working:
+		s.whileWorking(ev)
 	case Stopping, Unproven:
 		s.whileStopping(ev)
 	case Resting:
@@ -135,7 +140,7 @@ func (h Host) Phase() Phase { return h.phase }
 func (h Host) Doubt() string { return h.doubt }
 
 // Idle reports whether the host is asleep with nothing owed, so that its actor may retire.
-func (h Host) Idle() bool { return h.phase == Asleep && len(h.asks) == 0 }
+func (h Host) Idle() bool { return h.phase == Asleep && len(h.asks) == 0 && !h.knocked }
 
 // step is a host in the middle of an event, with the effects gathered so far.
 type step struct {
@@ -182,6 +187,9 @@ func (s *step) finish() (Host, []Effect) {
 	s.syncAdmission()
 	s.settle(s.verdict)
 	switch {
+	case (s.phase == Asleep || s.phase == Resting) && s.asking(pending.isChore):
+		s.endRest()
+		s.beginChore()
 	case s.phase == Asleep && s.shouldWake():
 		s.wake()
 	case s.phase == Waking && s.plan.Bar != "", s.phase == Awake && s.shouldStop():
@@ -191,14 +199,14 @@ func (s *step) finish() (Host, []Effect) {
 }
 
 func (s *step) shouldWake() bool {
-	if s.plan.Bar != "" {
+	if s.plan.Bar != "" || s.plan.Paused {
 		return false
 	}
 	return s.knocked || s.revive || s.plan.Idle == 0 || s.asking(pending.wantsAwake)
 }
 
 func (s *step) shouldStop() bool {
-	return s.plan.Bar != "" || s.asking(func(p pending) bool { return p.wantsEndOf(s.turn, s.build) })
+	return s.plan.Bar != "" || s.plan.Paused || s.asking(func(p pending) bool { return p.wantsEndOf(s.turn, s.build) })
 }
 
 func (s *step) wake() {

@@ -4,7 +4,7 @@ import "torpor/internal/core/fault"
 
 // Status is a host as an operator sees it.
 type Status struct {
-	// State is asleep, waking, awake, stopping or down.
+	// State is asleep, waking, awake, working, stopping or down.
 	State string
 	// Reason says why the state is down.
 	Reason string
@@ -31,7 +31,7 @@ func (h Host) Status() Status {
 		if status.Reason = h.whyDown(); status.Reason != "" {
 			status.State = Down
 		}
-	case Stopping:
+	case Working, Stopping:
 	}
 	return status
 }

@@ -55,6 +55,7 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 	}
 	after.Version++
 	if after.Free() {
+		tx.leave(&after)
 		tx.removeClaim(&after)
 	} else {
 		tx.putClaim(&after)

@@ -15,6 +15,8 @@ type CreateHost struct {
 	Node   string
 	// Key makes a repeat of the call return the host that the first one made.
 	Key string
+	// Source, if set, is data that was uploaded for the host under a reservation.
+	Source claim.Position
 }
 
 func (cmd CreateHost) apply(tx *txn) error {
@@ -42,10 +44,16 @@ func (cmd CreateHost) claimName(tx *txn) error {
 	if err != nil {
 		return err
 	}
+	if cmd.Source.Epoch > 0 {
+		if reserved, ok := tx.remains.get(cmd.Host.Incarnation); !ok || !tx.now.Before(reserved.Until) || reserved.Region != node.Region {
+			return fault.New(fault.Stale, "the data uploaded for %s has expired or is in another region; try again", cmd.Host.Name)
+		}
+		tx.remains.remove(cmd.Host.Incarnation)
+	}
 	tx.putClaim(&claim.Claim{
 		Name: cmd.Host.Name, App: cmd.App, Incarnation: cmd.Host.Incarnation,
 		Serial: tx.nextSerial(), Version: 1, Region: node.Region, Holder: node.Holder(),
-		CreateKey: cmd.Key, CreatedAt: tx.now,
+		Source: cmd.Source, Attempt: cmd.Source.Epoch, CreateKey: cmd.Key, CreatedAt: tx.now,
 	})
 	tx.changes.Hosts = append(tx.changes.Hosts, cmd.Host.Name)
 	return nil

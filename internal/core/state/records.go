@@ -14,17 +14,22 @@ type Record interface {
 // Host is a claim as a Record.
 type Host struct{ *claim.Claim }
 
-func (m Meta) restore(s *State)   { s.meta = m }
-func (n Node) restore(s *State)   { s.nodes.put(n.Name, n) }
-func (t Token) restore(s *State)  { s.tokens.put(t.Hash, t) }
-func (a App) restore(s *State)    { s.putApp(a) }
-func (b *Build) restore(s *State) { s.builds.put(b.ID, b) }
-func (h Host) restore(s *State)   { s.putClaim(h.Claim) }
+func (m Meta) restore(s *State)    { s.meta = m }
+func (n Node) restore(s *State)    { s.nodes.put(n.Name, n) }
+func (r Region) restore(s *State)  { s.regions.put(r.Name, r) }
+func (r Remains) restore(s *State) { s.remains.put(r.Host.Incarnation, r) }
+func (t Token) restore(s *State)   { s.tokens.put(t.Hash, t) }
+func (a App) restore(s *State)     { s.putApp(a) }
+func (b *Build) restore(s *State)  { s.builds.put(b.ID, b) }
+func (h Host) restore(s *State)    { s.putClaim(h.Claim) }
 
 // Records yields all that is needed to rebuild the state, in a fixed order.
 func (s *State) Records() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
-		if !yield(s.meta) || !each(s.nodes, yield) || !each(s.tokens, yield) || !each(s.apps, yield) || !each(s.builds, yield) {
+		if !yield(s.meta) || !each(s.nodes, yield) || !each(s.regions, yield) || !each(s.tokens, yield) {
+			return
+		}
+		if !each(s.apps, yield) || !each(s.builds, yield) || !each(s.remains, yield) {
 			return
 		}
 		for c := range s.claims.all() {

@@ -11,12 +11,14 @@ import (
 // State is one immutable version of the cluster's state. The zero value is a
 // cluster that has not been founded.
 type State struct {
-	meta   Meta
-	nodes  table[Node]
-	tokens table[Token] // by hash
-	apps   table[App]
-	builds table[*Build]
-	claims table[*claim.Claim]
+	meta    Meta
+	nodes   table[Node]
+	regions table[Region]
+	remains table[Remains] // by incarnation
+	tokens  table[Token]   // by hash
+	apps    table[App]
+	builds  table[*Build]
+	claims  table[*claim.Claim]
 
 	// The rest is derived from the apps and the claims.
 	activeRollouts table[string]

@@ -18,10 +18,12 @@ import (
 	"torpor/internal/serve/service"
 	"torpor/internal/serve/wire"
 	"torpor/internal/system/build"
+	"torpor/internal/system/custody"
 	"torpor/internal/system/door"
 	"torpor/internal/system/launch"
 	"torpor/internal/system/nodedir"
 	"torpor/internal/system/process"
+	"torpor/internal/system/store"
 )
 
 // node is one running daemon.
@@ -36,6 +38,8 @@ type node struct {
 	builds            *build.Shelf
 	cluster           *cluster.Node
 	member            state.Node
+	store             store.Store
+	keeper            *custody.Keeper
 	token             string
 	tree              *actors.Tree
 	service           *service.Service
@@ -56,7 +60,7 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 	if nodedir.Exists(opts.data) {
 		slices.Reverse(steps)
 	}
-	for _, step := range append(steps, n.openRuntime, n.openCluster, n.enroll, n.plantActors, n.serve, n.tidy) {
+	for _, step := range append(steps, n.openRuntime, n.openCluster, n.enroll, n.openStore, n.openCustody, n.plantActors, n.serve, n.tidy, n.watchDisk) {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.close())
 		}
@@ -115,17 +119,14 @@ func (n *node) openCluster(context.Context) (err error) {
 }
 
 func (n *node) plantActors(context.Context) error {
-	launcher, err := launch.New(n.dir.Hosts(), n.runtime, n.builds, n.opts.launch, n.log)
-	if err != nil {
-		return err
-	}
+	launcher := launch.New(n.dir.Hosts(), n.keeper, n.runtime, n.builds, n.opts.launch, n.log)
 	n.tree = actors.Start(host.Config{
-		Cluster: n.cluster, Self: n.member.Holder(), Launcher: launcher, Lobby: door.NewLobby(n.opts.door),
+		Cluster: n.cluster, Self: n.member.Holder(), Launcher: launcher, Keeper: n.keeper, Lobby: door.NewLobby(n.opts.door),
 		MaxBusy: n.opts.maxBusy, Log: n.log, Metrics: n.metrics,
 	})
 	can := n.runtime.Capabilities()
 	n.service = &service.Service{
-		Cluster: n.cluster, Actors: n.tree.Hosts, Builds: n.builds, MemoryLimit: can.MemoryLimit,
+		Cluster: n.cluster, Actors: n.tree.Hosts, Keeper: n.keeper, Builds: n.builds, MemoryLimit: can.MemoryLimit,
 		Self: wire.Node{
 			Name: n.member.Name, Region: n.member.Region, Enrollment: n.member.Enrollment, Version: cli.Version(),
 			Listen: n.edgePort.Addr().String(), Containment: "process-group", Isolated: can.Isolated,

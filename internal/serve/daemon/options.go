@@ -19,14 +19,17 @@ import (
 	"torpor/internal/serve/cli"
 	"torpor/internal/serve/edge"
 	"torpor/internal/system/build"
+	"torpor/internal/system/custody"
 	"torpor/internal/system/door"
 	"torpor/internal/system/launch"
 	"torpor/internal/system/process"
+	"torpor/internal/system/store"
 )
 
 // options are a node's settings.
 type options struct {
 	data, listen, api, cluster string
+	store                      string
 	name, region               string
 	logFormat                  string
 	logLevel                   slog.Level
@@ -38,6 +41,7 @@ type options struct {
 	door          door.Limits
 	launch        launch.Limits
 	builds        build.Limits
+	custody       custody.Limits
 	maxBusy       time.Duration
 	maxHeader     int64
 	headerTimeout time.Duration
@@ -48,7 +52,7 @@ func defaultOptions() *options {
 	return &options{
 		data: cli.DefaultDataDir(), listen: "127.0.0.1:8080", api: "127.0.0.1:7070", cluster: "127.0.0.1:7071",
 		logFormat: "auto", uidBase: process.DefaultUIDBase, snapshotEvery: 8192,
-		door: door.DefaultLimits, launch: launch.DefaultLimits, builds: build.DefaultLimits, maxBusy: time.Hour,
+		door: door.DefaultLimits, launch: launch.DefaultLimits, builds: build.DefaultLimits, custody: custody.DefaultLimits, maxBusy: time.Hour,
 		maxHeader: edge.DefaultMaxHeaderBytes, headerTimeout: edge.DefaultHeaderTimeout, maxAPIBody: api.DefaultMaxBody,
 	}
 }
@@ -63,6 +67,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringVar(&o.data, "data", o.data, "`folder` for all that the node keeps")
 	o.addAddressFlags(flags)
+	flags.StringVar(&o.store, "store", "", "`URL` of the store: file:///DIR or s3://BUCKET/PREFIX?endpoint=URL&region=NAME (default: a folder in --data)")
 	flags.StringVar(&o.name, "name", "", "the node's `name`, fixed at its first start (default: the machine's)")
 	flags.StringVar(&o.region, "region", "", "the node's `region`, fixed at its first start (default \"default\")")
 	flags.Var(prefixes{&o.trustedProxies}, "trusted-proxies", "addresses or ranges whose X-Forwarded-* headers are kept")
@@ -84,6 +89,11 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.Var(size(&o.launch.LogBytes), "max-log-size", "log kept for each host")
 	flags.Var(size(&o.builds.Bytes), "max-build-size", "size of a build")
 	flags.Var(count(&o.builds.Files), "max-build-files", "files in a build")
+	flags.Var(span(&o.custody.SaveWait), "max-save-wait", "how long an answer may wait for the store")
+	flags.Var(size(&o.custody.SleepingBytes), "max-sleeping-disk", "local data of sleeping hosts; past it the least recently used are evicted")
+	flags.Var(size(&o.custody.FreeBytes), "min-free-disk", "free space below which sleeping hosts are evicted")
+	flags.Var(size(&o.custody.Import.Bytes), "max-import-size", "size of an imported data folder")
+	flags.Var(count(&o.custody.Import.Files), "max-import-files", "files in an imported data folder")
 	flags.Var(size(&o.maxAPIBody), "max-api-body", "size of an API call's JSON body")
 }
 
@@ -107,6 +117,11 @@ func (o *options) check() error {
 	o.api = strings.TrimSuffix(strings.TrimPrefix(o.api, "http://"), "/")
 	if o.logFormat != "auto" && o.logFormat != "json" && o.logFormat != "text" {
 		return cli.Usagef("--log-format is json, text or auto, not %q", o.logFormat)
+	}
+	if o.store != "" {
+		if err := store.CheckURL(o.store); err != nil {
+			return cli.Usagef("--store: %v", err)
+		}
 	}
 	for kind, label := range map[string]string{"node": o.name, "region": o.region} {
 		if label == "" {

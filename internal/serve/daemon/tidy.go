@@ -7,14 +7,17 @@ import (
 )
 
 const (
-	tidyEvery = 10 * time.Minute
+	tidyEvery = time.Minute
 	// uploadGrace keeps a build that has been uploaded but not yet deployed.
 	uploadGrace = time.Hour
 )
 
-// tidy starts the removal of builds that no app names.
+// tidy starts the removal of expired data, and of builds that no app names.
 func (n *node) tidy(context.Context) error {
-	n.every(tidyEvery, func(context.Context) {
+	n.every(tidyEvery, func(ctx context.Context) {
+		if err := n.keeper.Expire(ctx); err != nil && ctx.Err() == nil {
+			n.log.Warn("could not remove expired data", "error", err)
+		}
 		deployed := func(id string) bool {
 			_, ok := n.cluster.State().Build(id)
 			return ok

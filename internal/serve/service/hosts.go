@@ -30,24 +30,34 @@ func (s *Service) find(spelling string) (*claim.Claim, error) {
 
 // CreateHost implements api.Backend.
 func (s *Service) CreateHost(ctx context.Context, req wire.CreateHost, key string) (wire.Host, error) {
-	name, err := names.Host(req.Name)
+	create, err := createCommand(req, key)
 	if err != nil {
 		return wire.Host{}, err
 	}
-	app, err := names.App(req.App)
+	after, err := s.Cluster.Propose(ctx, create)
 	if err != nil {
 		return wire.Host{}, err
+	}
+	return s.viewIn(ctx, after, create.Host.Name)
+}
+
+func createCommand(req wire.CreateHost, key string) (create state.CreateHost, err error) {
+	create = state.CreateHost{Host: state.HostRef{Incarnation: ident.New()}, Region: req.Region, Node: req.Node, Key: key}
+	if create.Host.Name, err = names.Host(req.Name); err != nil {
+		return create, err
 	}
 	if len(key) > maxLabel {
-		return wire.Host{}, fault.New(fault.Invalid, "an idempotency key may have at most %d bytes", maxLabel)
+		return create, fault.New(fault.Invalid, "an idempotency key may have at most %d bytes", maxLabel)
 	}
-	after, err := s.Cluster.Propose(ctx, state.CreateHost{
-		Host: state.HostRef{Name: name, Incarnation: ident.New()}, App: app, Region: req.Region, Node: req.Node, Key: key,
-	})
-	if err != nil {
-		return wire.Host{}, err
+	create.App, err = names.App(req.App)
+	return create, err
+}
+
+func (s *Service) viewIn(ctx context.Context, now *state.State, name string) (wire.Host, error) {
+	c, ok := now.Claim(name)
+	if !ok {
+		return wire.Host{}, state.NoHost(name)
 	}
-	c, _ := after.Claim(name)
 	return s.view(ctx, c)
 }
 
@@ -108,6 +118,7 @@ func (s *Service) view(ctx context.Context, c *claim.Claim) (wire.Host, error) {
 	if c.Transition != nil {
 		view.Transition = c.Transition.Kind()
 	}
+	s.addData(&view, c)
 	if c.Leaving() {
 		view.State = "deleting"
 	}

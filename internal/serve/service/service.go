@@ -10,6 +10,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/serve/wire"
 	"torpor/internal/system/build"
+	"torpor/internal/system/custody"
 	"torpor/internal/system/ident"
 )
 
@@ -17,6 +18,7 @@ import (
 type Service struct {
 	Cluster *cluster.Node
 	Actors  *host.Directory
+	Keeper  *custody.Keeper
 	Builds  *build.Shelf
 	Self    wire.Node
 	// MemoryLimit is true if this node can enforce [limits] memory.

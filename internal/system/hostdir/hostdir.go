@@ -3,6 +3,7 @@ package hostdir
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
@@ -24,6 +25,26 @@ func (d Dir) Data() string { return d.join("data") }
 
 // Scratch returns the folder of what need not survive: HOME, TMPDIR and sockets.
 func (d Dir) Scratch() string { return d.join("scratch") }
+
+// Replica returns the folder of replication's own files.
+func (d Dir) Replica() string { return d.join("replica") }
+
+// Tidied returns the file that tells of the last compaction.
+func (d Dir) Tidied() string { return d.join("tidied.json") }
+
+// Used returns when the host last woke or stopped.
+func (d Dir) Used() time.Time {
+	info, err := os.Stat(d.join("record"))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// RemoveData leaves only the record and the log.
+func (d Dir) RemoveData() error {
+	return errors.Join(disk.RemoveAll(d.Data()), disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()))
+}
 
 // Remove deletes the folder for good.
 func (d Dir) Remove() error {

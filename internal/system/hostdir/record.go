@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/system/disk"
 )
@@ -20,16 +21,20 @@ import (
 type Record struct {
 	// Sequence grows with each write, and is zero if the host never launched here.
 	Sequence uint64 `json:"sequence"`
-	// Wake names the wake's process tree, and Boot the kernel that ran it.
-	Wake string `json:"wake"`
+	// Boot identifies the kernel that ran the wake.
 	Boot string `json:"boot"`
 	// Proof is empty from before the wake starts anything until it is proven over.
 	Proof lifecycle.Proof `json:"proof,omitempty"`
-	// Initialized is set once a new host's hooks have passed.
-	Initialized bool `json:"initialized,omitempty"`
-	// Migrated lists the most recent builds whose migrate hook has passed.
-	Migrated []string `json:"migrated,omitempty"`
+	// Position is the point that the data folder held at the stop, or during a
+	// wake at its start. With the zero value the folder is not a copy of anything.
+	Position claim.Position `json:"position,omitzero"`
+	// Bytes is the size of the data at the stop, and Problems what of it is not saved.
+	Bytes    int64    `json:"bytes,omitempty"`
+	Problems []string `json:"problems,omitempty"`
 }
+
+// ErrDamaged says that nothing of a record can be read.
+var ErrDamaged = errors.New("damaged")
 
 // The file has two slots, written in turn and in place, so that a wake pays for
 // one flush of one block and a torn write spares the other slot. A slot is a
@@ -50,12 +55,12 @@ func (d Dir) Read() (Record, error) {
 		return Record{}, err
 	}
 	if len(data) != 2*slotSize {
-		return Record{}, fmt.Errorf("%s is damaged: it has %d bytes", path, len(data))
+		return Record{}, fmt.Errorf("%s is %w: it has %d bytes", path, ErrDamaged, len(data))
 	}
 	newest, firstOK := decodeSlot(data[:slotSize])
 	second, secondOK := decodeSlot(data[slotSize:])
 	if !firstOK && !secondOK {
-		return Record{}, fmt.Errorf("%s is damaged: neither copy has a correct checksum", path)
+		return Record{}, fmt.Errorf("%s is %w: neither copy has a correct checksum", path, ErrDamaged)
 	}
 	if second.Sequence > newest.Sequence {
 		newest = second
@@ -113,6 +118,11 @@ func overwrite(path string, slot []byte, offset int64) error {
 
 func encodeSlot(r Record) ([]byte, error) {
 	text, err := json.Marshal(r)
+	// The host's log has every problem, so the record may keep only the first.
+	for err == nil && len(text) > slotSize-slotHeader && len(r.Problems) > 0 {
+		r.Problems = r.Problems[:len(r.Problems)/2]
+		text, err = json.Marshal(r)
+	}
 	if err != nil {
 		return nil, err
 	}

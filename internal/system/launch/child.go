@@ -41,7 +41,7 @@ func (r *Run) spawn(role string, args []string) (*child, error) {
 	if role == "app" && r.spec.Config.Listen == config.ListenInherit {
 		command.Inherit = r.endpoint
 	}
-	started, err := r.tree.Start(command)
+	started, err := r.freezer.start(command)
 	output.Started()
 	if err != nil {
 		output.Close()

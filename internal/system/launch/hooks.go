@@ -3,60 +3,44 @@ package launch
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/system/disk"
+	"torpor/internal/system/history"
 )
 
 // rememberedBuilds bounds the list of builds that a host has migrated to.
 const rememberedBuilds = 50
 
-// checkData refuses to start a host that has data on a folder that lacks it. A
-// host that no client has reached and whose hooks have not passed starts empty,
-// so that init never meets the remains of an earlier try.
-func (r *Run) checkData() error {
-	_, err := os.Stat(r.dir.Data())
-	switch {
-	case r.record.Initialized && err == nil:
-		return nil
-	case r.spec.HasData:
-		return failure(lifecycle.DataMissing, "%s has data, but its folder %s is missing or incomplete; put it back, or delete the host", r.name, r.dir)
+// seed runs a new host's hooks: migrate before init, because seed data needs
+// its tables. Nothing is saved before both pass, so each try starts empty.
+func (r *Run) seed(ctx context.Context) (meta history.Meta, err error) {
+	if len(r.spec.Config.Migrate) > 0 {
+		meta.Migrated = []string{r.spec.Build}
+		err = r.runHook(ctx, "migrate", r.spec.Config.Migrate, lifecycle.MigrateFailed)
 	}
-	r.record.Initialized, r.record.Migrated = false, nil
-	if err := disk.RemoveAll(r.dir.Data()); err != nil {
-		return err
+	if err == nil && len(r.spec.Config.Init) > 0 {
+		err = r.runHook(ctx, "init", r.spec.Config.Init, lifecycle.InitFailed)
 	}
-	return disk.MkdirAll(r.dir.Data(), 0o700)
+	return meta, err
 }
 
-// runHooks runs migrate before init, because seed data needs its tables.
-func (r *Run) runHooks(ctx context.Context) error {
-	migrate := len(r.spec.Config.Migrate) > 0 && !slices.Contains(r.record.Migrated, r.spec.Build)
-	if !migrate && r.record.Initialized {
+// migrate runs the build's hook, unless it has passed on this data. The word
+// that it has travels with the data, so a restore to before it runs it again.
+func (r *Run) migrate(ctx context.Context) error {
+	attached := r.data.Replica()
+	if len(r.spec.Config.Migrate) == 0 || slices.Contains(attached.Meta().Migrated, r.spec.Build) {
 		return nil
 	}
-	if migrate {
-		if err := r.runHook(ctx, "migrate", r.spec.Config.Migrate, lifecycle.MigrateFailed); err != nil {
-			return err
-		}
-	}
-	if !r.record.Initialized && len(r.spec.Config.Init) > 0 {
-		if err := r.runHook(ctx, "init", r.spec.Config.Init, lifecycle.InitFailed); err != nil {
-			return err
-		}
-	}
-	// The hooks' work must be on disk before the word that they are done.
-	if err := disk.SyncTree(r.dir.Data()); err != nil {
+	if err := r.runHook(ctx, "migrate", r.spec.Config.Migrate, lifecycle.MigrateFailed); err != nil {
 		return err
 	}
-	r.record.Initialized = true
-	if migrate {
-		r.record.Migrated = append(r.record.Migrated[max(0, len(r.record.Migrated)+1-rememberedBuilds):], r.spec.Build)
-	}
-	return r.dir.Write(&r.record)
+	attached.ChangeMeta(func(meta *history.Meta) {
+		kept := meta.Migrated[max(0, len(meta.Migrated)+1-rememberedBuilds):]
+		meta.Migrated = append(slices.Clip(kept), r.spec.Build)
+	})
+	return attached.Save(ctx)
 }
 
 func (r *Run) runHook(ctx context.Context, role string, args []string, reason lifecycle.Reason) error {

@@ -9,6 +9,7 @@ import (
 
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/system/build"
+	"torpor/internal/system/custody"
 	"torpor/internal/system/hostdir"
 	"torpor/internal/system/hostlog"
 	"torpor/internal/system/process"
@@ -30,7 +31,7 @@ var DefaultLimits = Limits{Wakes: 128, Awake: 4000, HookTimeout: 10 * time.Minut
 // Launcher starts the hosts of one node.
 type Launcher struct {
 	hosts   string
-	boot    string
+	keeper  *custody.Keeper
 	runtime *process.Runtime
 	builds  *build.Shelf
 	limits  Limits
@@ -40,22 +41,19 @@ type Launcher struct {
 }
 
 // New returns a launcher that keeps its hosts in the folder hosts.
-func New(hosts string, runtime *process.Runtime, builds *build.Shelf, limits Limits, log *slog.Logger) (*Launcher, error) {
-	boot, err := process.BootID()
-	if err != nil {
-		return nil, err
-	}
+func New(hosts string, keeper *custody.Keeper, runtime *process.Runtime, builds *build.Shelf, limits Limits, log *slog.Logger) *Launcher {
 	return &Launcher{
-		hosts: hosts, boot: boot, runtime: runtime, builds: builds, limits: limits, log: log,
+		hosts: hosts, keeper: keeper, runtime: runtime, builds: builds, limits: limits, log: log,
 		waking: make(slots, limits.Wakes), awake: make(slots, limits.Awake),
-	}, nil
+	}
 }
 
 // Host is one incarnation's place on the node.
 type Host struct {
 	*Launcher
-	name string
-	dir  hostdir.Dir
+	name        string
+	incarnation string
+	dir         hostdir.Dir
 	// Log takes the app's output and the node's notes about it.
 	Log *hostlog.Log
 }
@@ -63,7 +61,7 @@ type Host struct {
 // Host returns an incarnation's place. It touches no file.
 func (l *Launcher) Host(name, incarnation string) *Host {
 	dir := hostdir.In(l.hosts, incarnation)
-	return &Host{Launcher: l, name: name, dir: dir, Log: hostlog.New(string(dir), l.limits.LogBytes)}
+	return &Host{Launcher: l, name: name, incarnation: incarnation, dir: dir, Log: hostlog.New(string(dir), l.limits.LogBytes)}
 }
 
 // Record returns what the disk says about the host. A record that cannot be
@@ -77,9 +75,6 @@ func (h *Host) Record() lifecycle.Record {
 func (h *Host) ReadLog(ctx context.Context, tail int, follow bool, emit func([]hostlog.Line) error) error {
 	return hostlog.Read(ctx, string(h.dir), tail, follow, emit)
 }
-
-// Remove deletes all that the node holds of the host.
-func (h *Host) Remove() error { return h.dir.Remove() }
 
 // slots is a counting semaphore.
 type slots chan struct{}

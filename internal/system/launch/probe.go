@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
@@ -26,14 +25,13 @@ const (
 	preciseWakes = 2
 	// answeredPoll spares the log of an app that listens but is not ready.
 	answeredPoll = 20 * time.Millisecond
-	// maxProbeBody is read so that the first request can reuse the connection.
-	maxProbeBody = 64 << 10
 )
 
 // probe waits until the app answers. Any exit before that is a failure.
 func (r *Run) probe(parent context.Context) error {
 	ctx, cancel := context.WithTimeout(parent, r.spec.Config.StartTimeout)
 	defer cancel()
+	defer r.probes.Close()
 	go func() {
 		select {
 		case <-r.app.Done():
@@ -104,12 +102,9 @@ func (r *Run) ask(ctx context.Context, path string) error {
 		return err
 	}
 	request.Header.Set("User-Agent", "torpor-probe")
-	response, err := r.pool.RoundTrip(request)
+	response, err := r.probes.RoundTrip(request)
 	if err != nil {
 		return err
-	}
-	if response.ContentLength >= 0 && response.ContentLength <= maxProbeBody {
-		_, _ = io.Copy(io.Discard, response.Body) // the status alone decides
 	}
 	_ = response.Body.Close()
 	if status := response.StatusCode; status >= 500 || status >= 400 && r.spec.Config.Health != "" {

@@ -4,16 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/names"
-	"torpor/internal/system/hostdir"
-	"torpor/internal/system/ident"
+	"torpor/internal/core/state"
+	"torpor/internal/system/custody"
+	"torpor/internal/system/history"
 	"torpor/internal/system/process"
+	"torpor/internal/system/replica"
 	"torpor/internal/system/upstream"
 )
 
@@ -22,8 +27,6 @@ type Spec struct {
 	Serial uint64
 	Build  string
 	Config config.Config
-	// HasData is true if a client may ever have reached the host.
-	HasData bool
 	// Passed runs between the probe and the report that the host is ready.
 	Passed func(context.Context) error
 }
@@ -44,23 +47,30 @@ type Run struct {
 	started chan struct{}
 	serving atomic.Bool
 
-	record   hostdir.Record
+	data     *custody.Data
+	freezer  freezer
 	hasSlot  bool
 	tree     *process.Tree
 	endpoint *process.Endpoint
-	pool     *upstream.Pool
-	app      *child
-	sidecar  *child
-	children []*child
+	// pool carries clients. probes passes no gate, since no client sees its answers.
+	pool, probes *upstream.Pool
+	app          *child
+	sidecar      *child
+	children     []*child
 
 	stopping sync.Mutex
 	proof    lifecycle.Proof
 }
 
+func (h *Host) newRun(spec Spec) (*Run, context.Context) {
+	ctx, cancel := context.WithCancel(context.Background())
+	ref := state.HostRef{Name: h.name, Incarnation: h.incarnation}
+	return &Run{Host: h, spec: spec, cancel: cancel, started: make(chan struct{}), data: h.keeper.Data(ref, h.Log, spec.Build, spec.Config)}, ctx
+}
+
 // Start begins a wake and returns at once.
 func (h *Host) Start(spec Spec, reports Reports) *Run {
-	ctx, cancel := context.WithCancel(context.Background())
-	r := &Run{Host: h, spec: spec, cancel: cancel, started: make(chan struct{})}
+	r, ctx := h.newRun(spec)
 	go func() {
 		err := r.start(ctx)
 		r.serving.Store(err == nil)
@@ -78,10 +88,41 @@ func (h *Host) Start(spec Spec, reports Reports) *Run {
 }
 
 // Earlier returns the wake that the host's record tells of, so that it can be stopped.
-func (h *Host) Earlier() *Run {
-	r := &Run{Host: h, cancel: func() {}, started: make(chan struct{})}
+func (h *Host) Earlier(spec Spec) *Run {
+	r, _ := h.newRun(spec)
 	close(r.started)
 	return r
+}
+
+// Chore is work on a host's data in place of a wake.
+type Chore func(*Run, context.Context) error
+
+// Work begins a chore and returns at once. Stop must follow, as after a wake.
+func (h *Host) Work(spec Spec, chore Chore, done func(error)) *Run {
+	r, ctx := h.newRun(spec)
+	go func() {
+		err := chore(r, ctx)
+		close(r.started)
+		done(err)
+	}()
+	return r
+}
+
+// Evict is the chore that gives up the local copy.
+func (r *Run) Evict(ctx context.Context) error { return r.data.Evict(ctx) }
+
+// Restore is the chore that puts the data back to a point.
+func (r *Run) Restore(ctx context.Context, transition claim.Restoring) error {
+	return r.data.Restore(ctx, transition)
+}
+
+// Open readies the data and an empty process tree, with replication running.
+func (r *Run) Open(ctx context.Context) error {
+	err := r.data.Open(ctx, custody.Steps{Mount: r.makeTree, Seed: func() (history.Meta, error) { return r.seed(ctx) }})
+	if err == nil {
+		r.data.Replica().Run(&r.freezer)
+	}
+	return err
 }
 
 func (r *Run) start(ctx context.Context) (err error) {
@@ -92,10 +133,10 @@ func (r *Run) start(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.waking.give()
-	if err := r.prepare(); err != nil {
+	if err := r.Open(ctx); err != nil {
 		return err
 	}
-	if err := r.runHooks(ctx); err != nil {
+	if err := r.migrate(ctx); err != nil {
 		return err
 	}
 	if r.app, err = r.spawn("app", r.spec.Config.Run); err != nil {
@@ -112,39 +153,31 @@ func (r *Run) start(ctx context.Context) (err error) {
 	return r.spec.Passed(ctx)
 }
 
-// prepare records, before any process exists, that the host is no longer
-// cleanly stopped. The empty tree is made while the disk flushes that.
-func (r *Run) prepare() (err error) {
-	if r.record, err = r.dir.Read(); err != nil {
-		return err
-	}
-	if r.record.Proof == "" {
-		return fmt.Errorf("wake %s is not proven over", r.record.Wake)
-	}
-	if err := r.checkData(); err != nil {
-		return err
-	}
-	r.record.Wake, r.record.Boot, r.record.Proof = ident.New(), r.boot, ""
-	note, noted := r.record, make(chan error, 1)
-	go func() { noted <- r.dir.Write(&note) }()
-	err = errors.Join(r.makeTree(), <-noted)
-	r.record = note
-	return err
-}
-
+// makeTree names the tree after the incarnation, which has one at a time. So a
+// proof about that name covers whichever wake it was, whatever the record says.
 func (r *Run) makeTree() (err error) {
 	r.tree, err = r.runtime.NewTree(process.Spec{
-		ID: r.record.Wake, Serial: r.spec.Serial, Memory: r.spec.Config.Limits.Memory,
+		ID: r.incarnation, Serial: r.spec.Serial, Memory: r.spec.Config.Limits.Memory,
 		DataDir: r.dir.Data(), BuildDir: r.builds.Path(r.spec.Build), ScratchDir: r.dir.Scratch(),
 	})
 	if err != nil {
 		return err
 	}
+	r.freezer.tree = r.tree
 	if r.endpoint, err = r.tree.Listen(r.spec.Config.Listen); err != nil {
 		return err
 	}
-	r.pool = upstream.NewPool(r.endpoint.Dial)
+	r.pool, r.probes = upstream.NewPool(r.dial), upstream.NewPool(r.endpoint.Dial)
 	return nil
+}
+
+// dial connects to the app through the gate.
+func (r *Run) dial(ctx context.Context) (net.Conn, error) {
+	conn, err := r.endpoint.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.data.Replica().Gate(conn.(replica.Socket)), nil
 }
 
 // watch returns when the app or its sidecar exits, or the run is stopped.
@@ -154,6 +187,8 @@ func (r *Run) watch(ctx context.Context) error {
 		return r.died(r.app, lifecycle.Crashed, "while it was serving", "")
 	case <-r.sidecar.done():
 		return r.died(r.sidecar, lifecycle.Crashed, "while the app was serving", "")
+	case <-r.data.Replica().Broken():
+		return failure(lifecycle.NotSaved, "the app is stopped because its changes cannot be saved: %v", r.data.Replica().Err())
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -168,6 +203,9 @@ func (r *Run) explain(err error) lifecycle.Failure {
 	f, ok := errors.AsType[lifecycle.Failure](err)
 	if !ok {
 		f = lifecycle.Failure{Reason: lifecycle.NodeError, Message: fmt.Sprintf("the node could not wake %s: %v", r.name, err)}
+		if code := fault.CodeOf(err); code == fault.DataDamaged || code == fault.StoreUnavailable {
+			f.Reason = lifecycle.Reason(code)
+		}
 	}
 	f.Message = names.ShortApp(r.spec.Config.Name) + ": " + f.Message
 	return f

@@ -3,14 +3,10 @@ package launch
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"time"
 
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/system/disk"
 	"torpor/internal/system/failpoint"
-	"torpor/internal/system/hostdir"
 	"torpor/internal/system/process"
 )
 
@@ -52,34 +48,35 @@ func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecy
 // finish judges by the record on disk, not by what this run remembers: a run
 // that launched nothing must not pass off an earlier wake as over.
 func (r *Run) finish() (lifecycle.Proof, error) {
-	record, err := r.record, error(nil)
-	if r.tree == nil {
-		if record, err = r.dir.Read(); err != nil || record.Proof != "" {
-			return record.Proof, err
-		}
-	}
-	if record.Proof, err = r.prove(record); err != nil {
+	proof, rebooted, err := r.data.Recorded()
+	if err != nil {
 		return "", err
 	}
-	if err := disk.SyncTree(r.dir.Data()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("flush the data folder: %w", err)
+	if proof != "" && r.tree == nil {
+		r.data.Release()
+		return proof, nil
 	}
-	if err := r.dir.Write(&record); err != nil {
-		return "", fmt.Errorf("record the stop: %w", err)
+	recorded := proof
+	if proof, err = r.prove(); err != nil {
+		return "", err
 	}
-	return record.Proof, nil
+	if recorded != "" {
+		r.data.Release()
+		return recorded, nil
+	}
+	if rebooted {
+		proof = lifecycle.NewBoot
+	}
+	return proof, r.data.Settle(context.Background(), proof)
 }
 
-func (r *Run) prove(record hostdir.Record) (lifecycle.Proof, error) {
-	if record.Boot != r.boot {
-		return lifecycle.NewBoot, nil
-	}
+func (r *Run) prove() (lifecycle.Proof, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), r.spec.Config.StopTimeout+proofBudget)
 	defer cancel()
 	var proof process.Proof
 	var err error
 	if r.tree == nil {
-		proof, err = r.runtime.ProveGone(ctx, record.Wake)
+		proof, err = r.runtime.ProveGone(ctx, r.incarnation)
 	} else {
 		proof, err = r.tree.Stop(ctx, r.spec.Config.StopTimeout)
 	}

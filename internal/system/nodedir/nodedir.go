@@ -139,5 +139,14 @@ func (d *Dir) Builds() string { return filepath.Join(d.Path, "builds") }
 // Hosts returns the folder that holds one folder per incarnation.
 func (d *Dir) Hosts() string { return filepath.Join(d.Path, "hosts") }
 
+// Store returns the folder of the default store.
+func (d *Dir) Store() string { return filepath.Join(d.Path, "store") }
+
+// Aside returns the folder for hosts' data that is no longer trusted.
+func (d *Dir) Aside() string { return filepath.Join(d.Path, "aside") }
+
+// Scratch returns the folder that each start empties.
+func (d *Dir) Scratch() string { return filepath.Join(d.Path, "scratch") }
+
 // Close releases the folder.
 func (d *Dir) Close() error { return d.lock.Close() }

@@ -1,0 +1,95 @@
+package host
+
+import (
+	"context"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/system/launch"
+)
+
+// Evict stops a host and gives up its local copy. With ifIdle it refuses a host that is in use.
+func (d *Directory) Evict(ctx context.Context, c *claim.Claim, ifIdle, detach bool) error {
+	if plan := d.plan(d.cfg.Cluster.State(), c); plan.Idle == 0 && plan.Bar == "" {
+		return lifecycle.AlwaysOn(c.Name)
+	}
+	evict := request{Asked: lifecycle.Asked{Goal: lifecycle.Chore, IfIdle: ifIdle}, chore: (*launch.Run).Evict}
+	if detach {
+		return d.tell(ctx, c, evict)
+	}
+	_, err := d.askCell(ctx, d.hold(state.RefOf(c), c.App), evict)
+	return err
+}
+
+// Restore carries out the restore that c is in the middle of.
+func (d *Directory) Restore(ctx context.Context, c *claim.Claim, transition claim.Restoring) error {
+	return d.doChore(ctx, c, func(run *launch.Run, ctx context.Context) error { return run.Restore(ctx, transition) })
+}
+
+func (d *Directory) doChore(ctx context.Context, c *claim.Claim, chore launch.Chore) error {
+	_, err := d.askCell(ctx, d.hold(state.RefOf(c), c.App), request{Asked: lifecycle.Asked{Goal: lifecycle.Chore}, chore: chore})
+	return err
+}
+
+// Exec runs a command with a host's data, and returns its exit status. It
+// runs beside the app, so that requests are served meanwhile, unless the host
+// is stopped or cannot wake: that is when an operator needs it most.
+func (d *Directory) Exec(ctx context.Context, c *claim.Claim, args []string, streams launch.Streams) (int, error) {
+	active := d.hold(state.RefOf(c), c.App)
+	defer d.release(active)
+	status, err := d.inspect(ctx, active)
+	if err != nil {
+		return 0, err
+	}
+	if status.State != lifecycle.Down {
+		_, err := d.Ask(ctx, c, lifecycle.Asked{Goal: lifecycle.Wake})
+		if err == nil {
+			return d.execBeside(ctx, active, args, streams)
+		}
+		if fault.CodeOf(err) != fault.WakeFailed {
+			return 0, err
+		}
+	}
+	// The chore may outlive a caller who gives up, and must not write to its streams after that.
+	began, code := make(chan struct{}, 1), make(chan int, 1)
+	err = d.doChore(ctx, c, func(run *launch.Run, choreCtx context.Context) error {
+		select {
+		case began <- struct{}{}:
+		default:
+			return context.Canceled
+		}
+		exit := 0
+		defer func() { code <- exit }()
+		err := run.Open(choreCtx)
+		if err == nil {
+			exit, err = run.Exec(choreCtx, args, streams)
+		}
+		return err
+	})
+	select {
+	case began <- struct{}{}:
+		return 0, err
+	default:
+		return <-code, err
+	}
+}
+
+func (d *Directory) execBeside(ctx context.Context, c *cell, args []string, streams launch.Streams) (int, error) {
+	pass, err := c.door.Enter(ctx, time.Now())
+	if err != nil {
+		return 0, fault.New(fault.Unavailable, "%s did not stay awake: %w", c.ref.Name, err)
+	}
+	defer pass.Leave()
+	pass.Stream()
+	status, err := d.inspect(ctx, c)
+	if err != nil {
+		return 0, err
+	}
+	if status.serving == nil {
+		return 0, fault.New(fault.Unavailable, "%s did not stay awake; try again", c.ref.Name)
+	}
+	return status.serving.Exec(ctx, args, streams)
+}

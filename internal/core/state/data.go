@@ -1,0 +1,147 @@
+package state
+
+import (
+	"iter"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
+)
+
+// Region is a group of nodes that share a store.
+type Region struct {
+	Name    string
+	StoreID string
+}
+
+// Region returns a region by name.
+func (s *State) Region(name string) (Region, bool) { return s.regions.get(name) }
+
+// AddRegion binds a region to its store for good.
+type AddRegion struct{ Region Region }
+
+func (cmd AddRegion) apply(tx *txn) error {
+	if known, ok := tx.Region(cmd.Region.Name); ok && known != cmd.Region {
+		return fault.New(fault.Conflict, "the region %s has a store already", known.Name)
+	}
+	tx.regions.put(cmd.Region.Name, cmd.Region)
+	return nil
+}
+
+// Remains is stored data that no claim names: a deleted host's, or that of a
+// host which is being imported. It is erased once its time has passed.
+type Remains struct {
+	Host   HostRef
+	App    string
+	Region string
+	Source claim.Position
+	Until  time.Time
+}
+
+// Remains yields the stored data that no claim names.
+func (s *State) Remains() iter.Seq[Remains] { return s.remains.all() }
+
+// Retention returns how long c's old points are kept.
+func (s *State) Retention(c *claim.Claim) time.Duration {
+	if build, ok := s.Installed(c); ok {
+		return build.Config.Data.Retention
+	}
+	return config.DefaultRetention
+}
+
+// leave keeps the stored data of a deleted host for its retention period.
+func (tx *txn) leave(c *claim.Claim) {
+	if parking := c.Transition.(claim.Parking); !parking.Purge && c.Attempt > 0 {
+		tx.remains.put(c.Incarnation, Remains{
+			Host: RefOf(c), App: c.App, Region: c.Region, Source: c.Source, Until: tx.now.Add(tx.Retention(c)),
+		})
+	}
+}
+
+// Reserve comes before the upload for a host that does not exist yet, so that
+// the data is erased if the host never does.
+type Reserve struct{ Remains Remains }
+
+func (cmd Reserve) apply(tx *txn) error {
+	if _, known := tx.remains.get(cmd.Remains.Host.Incarnation); !known {
+		tx.remains.put(cmd.Remains.Host.Incarnation, cmd.Remains)
+	}
+	return nil
+}
+
+// Forget notes that remains have been erased.
+type Forget struct{ Incarnation string }
+
+func (cmd Forget) apply(tx *txn) error {
+	tx.remains.remove(cmd.Incarnation)
+	return nil
+}
+
+// TakeEpoch hands a host's holder a fresh epoch.
+type TakeEpoch struct {
+	Host HostRef
+	By   claim.Holder
+	ID   string
+}
+
+func (cmd TakeEpoch) apply(tx *txn) error {
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.TakeEpoch(cmd.By, cmd.ID) })
+}
+
+// CommitEpoch makes an epoch whose base is uploaded the source of a host's data.
+type CommitEpoch struct {
+	Host     HostRef
+	By       claim.Holder
+	Base     claim.Position
+	Replaces uint64
+	// Restore is the id of the restore that this completes, if any.
+	Restore string
+}
+
+func (cmd CommitEpoch) apply(tx *txn) error {
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
+		return c.CommitEpoch(cmd.By, cmd.Base, cmd.Replaces, cmd.Restore)
+	})
+}
+
+// Saved is a round that the store holds.
+type Saved struct {
+	Host HostRef
+	At   claim.Position
+}
+
+// NoteSaved records positions. It passes over those that have gone stale.
+type NoteSaved struct {
+	By    claim.Holder
+	Saved []Saved
+}
+
+func (cmd NoteSaved) apply(tx *txn) error {
+	for _, saved := range cmd.Saved {
+		_ = tx.change(saved.Host, func(c claim.Claim) (claim.Claim, error) { return c.Advance(cmd.By, saved.At) })
+	}
+	return nil
+}
+
+// BeginRestore starts to put a host's data back to a point.
+type BeginRestore struct {
+	Host  HostRef
+	ID    string
+	Point claim.Position
+}
+
+func (cmd BeginRestore) apply(tx *txn) error {
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.BeginRestore(cmd.ID, cmd.Point) })
+}
+
+// AbandonRestore gives a restore up.
+type AbandonRestore struct {
+	Host HostRef
+	ID   string
+	Why  string
+}
+
+func (cmd AbandonRestore) apply(tx *txn) error {
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.AbandonRestore(cmd.ID, cmd.Why) })
+}

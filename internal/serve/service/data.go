@@ -1,0 +1,188 @@
+package service
+
+import (
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+	"torpor/internal/system/custody"
+	"torpor/internal/system/folder"
+	"torpor/internal/system/history"
+	"torpor/internal/system/launch"
+)
+
+// addData fills in where a host's data is.
+func (s *Service) addData(view *wire.Host, c *claim.Claim) {
+	status := s.Keeper.Status(c)
+	view.Epoch = c.Source.Epoch
+	view.Replication = wire.Replication{Healthy: status.Healthy(), LagSeconds: status.Lag.Seconds(), Problems: status.Problems}
+	if status.Position.Epoch > 0 {
+		view.Replication.Point = status.Position.String()
+	}
+	if status.Err != nil {
+		view.Replication.Error = status.Err.Error()
+	}
+	if t := status.Transfer; t != nil {
+		view.Replication.Transfer = &wire.Transfer{Action: t.Action, Done: t.Done, Total: t.Total}
+	}
+	switch {
+	case status.Transfer != nil && status.Transfer.Action == custody.Restoring:
+		view.State = "restoring"
+	case view.State == string(lifecycle.Asleep) && c.Source.Epoch > 0 && !status.Local:
+		view.State = "stored"
+	}
+}
+
+// Evict implements api.Backend.
+func (s *Service) Evict(ctx context.Context, name string, detach bool) (wire.Host, error) {
+	c, err := s.find(name)
+	if err == nil {
+		err = s.Actors.Evict(ctx, c, false, detach)
+	}
+	if err != nil {
+		return wire.Host{}, err
+	}
+	return s.view(ctx, c)
+}
+
+// Points implements api.Backend.
+func (s *Service) Points(ctx context.Context, name string, limit int) (wire.PointList, error) {
+	c, err := s.find(name)
+	if err != nil {
+		return wire.PointList{}, err
+	}
+	points, err := s.Keeper.Points(ctx, c)
+	if limit > 0 {
+		points = points[:min(limit, len(points))]
+	}
+	list := wire.PointList{Points: make([]wire.Point, len(points))}
+	for i, point := range points {
+		list.Points[i] = pointView(point)
+	}
+	return list, err
+}
+
+func pointView(p history.Listed) wire.Point {
+	return wire.Point{ID: p.String(), Epoch: p.Epoch, Time: p.Time.UTC(), Cause: p.Cause}
+}
+
+// choose finds the point that a user names. With no choice it returns the zero
+// position, which leaves it to the reader to find, and to vouch for, the newest.
+func (s *Service) choose(ctx context.Context, c *claim.Claim, choice wire.PointChoice) (history.Listed, error) {
+	var wanted claim.Position
+	var err error
+	switch {
+	case choice.Point == "" && choice.At == nil:
+		return history.Listed{}, nil
+	case choice.Point != "" && choice.At != nil:
+		return history.Listed{}, fault.New(fault.Invalid, "choose a point by its id or by a time, not both")
+	case choice.Point != "":
+		if wanted, err = claim.ParsePosition(choice.Point); err != nil {
+			return history.Listed{}, err
+		}
+	}
+	points, err := s.Keeper.Points(ctx, c)
+	if err != nil {
+		return history.Listed{}, err
+	}
+	found := slices.IndexFunc(points, func(p history.Listed) bool {
+		return p.Position == wanted || choice.At != nil && !p.Time.After(*choice.At)
+	})
+	switch {
+	case found >= 0:
+		return points[found], nil
+	case choice.At != nil:
+		return history.Listed{}, fault.New(fault.NotFound, "%s has no point at or before %s; see: torpor host points %[1]s", c.Name, choice.At.Format(time.RFC3339))
+	}
+	return history.Listed{}, fault.New(fault.NotFound, "%s has no point %s; see: torpor host points %[1]s", c.Name, wanted)
+}
+
+// Export implements api.Backend.
+func (s *Service) Export(ctx context.Context, name string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
+	c, err := s.find(name)
+	if err != nil {
+		return err
+	}
+	chosen, err := s.choose(ctx, c, choice)
+	if err != nil {
+		return err
+	}
+	return s.Keeper.Read(ctx, c, chosen.Position, func(point *history.Point, dir string) error {
+		size, err := folder.Measure(dir)
+		if err != nil {
+			return err
+		}
+		chosen.Position, chosen.Time = point.Position, point.Time
+		return folder.Pack(begin(pointView(chosen), size), dir, func(int64) {})
+	})
+}
+
+// Import implements api.Backend.
+func (s *Service) Import(ctx context.Context, req wire.CreateHost, key string, archive io.Reader) (wire.Host, error) {
+	create, exists, err := s.planCreate(req, key)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	after := s.Cluster.State()
+	if !exists {
+		if after, err = s.Keeper.Import(ctx, create, archive); err != nil {
+			return wire.Host{}, err
+		}
+	}
+	return s.viewIn(ctx, after, create.Host.Name)
+}
+
+// planCreate tries a create on this node's copy of the state, so that a
+// refusal comes before a long upload. It reports a repeat of an earlier call.
+func (s *Service) planCreate(req wire.CreateHost, key string) (create state.CreateHost, exists bool, err error) {
+	if create, err = createCommand(req, key); err != nil {
+		return create, false, err
+	}
+	_, changes, err := s.Cluster.State().Apply(0, time.Now(), create)
+	return create, len(changes.Hosts) == 0, err
+}
+
+// Verify implements api.Backend.
+func (s *Service) Verify(ctx context.Context, name string) (wire.Verification, error) {
+	c, err := s.find(name)
+	if err != nil {
+		return wire.Verification{}, err
+	}
+	result := wire.Verification{Host: c.Name}
+	if c.Source.Epoch > 0 {
+		err = s.Keeper.Read(ctx, c, claim.Position{}, func(point *history.Point, dir string) (err error) {
+			result.Point = point.String()
+			for _, entry := range point.Entries() {
+				if entry.Kind != history.Folder {
+					result.Files++
+					result.Bytes += entry.Size
+				}
+			}
+			result.Databases, err = folder.CheckDatabases(ctx, dir)
+			return err
+		})
+	}
+	if result.OK = err == nil; err != nil {
+		result.Error = err.Error()
+	}
+	return result, ctx.Err()
+}
+
+// Exec implements api.Backend.
+func (s *Service) Exec(ctx context.Context, name string, req wire.Exec, stdin io.Reader, stdout, stderr io.Writer) (wire.Exit, error) {
+	c, err := s.find(name)
+	if err != nil {
+		return wire.Exit{}, err
+	}
+	if len(req.Command) == 0 || req.Command[0] == "" {
+		return wire.Exit{}, fault.New(fault.Invalid, "there is no command to run")
+	}
+	code, err := s.Actors.Exec(ctx, c, req.Command, launch.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr})
+	return wire.Exit{Code: code}, err
+}

@@ -1,0 +1,84 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+	"torpor/internal/system/history"
+	"torpor/internal/system/ident"
+)
+
+// Restore implements api.Backend.
+func (s *Service) Restore(ctx context.Context, name string, req wire.Restore, detach bool) (wire.Restored, error) {
+	c, err := s.find(name)
+	if err != nil {
+		return wire.Restored{}, err
+	}
+	chosen, err := s.choose(ctx, c, wire.PointChoice{Point: req.Point, At: req.At})
+	switch {
+	case err != nil:
+		return wire.Restored{}, err
+	case req.As != "":
+		return s.restoreAs(ctx, c, chosen, req.As)
+	case chosen.Epoch == 0:
+		return wire.Restored{}, fault.New(fault.Invalid, "say which point to restore, by its id or by a time")
+	}
+	result := wire.Restored{Point: pointView(chosen)}
+	begin := state.BeginRestore{Host: state.RefOf(c), ID: ident.New(), Point: chosen.Position}
+	if _, err := s.Cluster.Propose(ctx, begin); err != nil {
+		return result, err
+	}
+	if !detach {
+		if result.Replaced, err = s.awaitRestore(ctx, begin); err != nil {
+			return result, err
+		}
+	}
+	result.Host, err = s.view(ctx, c)
+	return result, err
+}
+
+// awaitRestore returns the id of the point that the restore replaced.
+func (s *Service) awaitRestore(ctx context.Context, begun state.BeginRestore) (string, error) {
+	name := begun.Host.Name
+	after, err := s.Cluster.Await(ctx, func(now *state.State) bool {
+		c, err := now.Find(begun.Host)
+		return err != nil || c.TransitionFence().Owner != begun.ID
+	})
+	if err != nil {
+		return "", fault.New(fault.Timeout, "%s is not restored yet, and the restore goes on; see: torpor host show %[1]s", name)
+	}
+	c, err := after.Find(begun.Host)
+	if err != nil {
+		return "", err
+	}
+	if c.RestoreFailure != "" {
+		return "", fault.New(fault.DataDamaged, "%s was not restored, and keeps its data: %s", name, c.RestoreFailure)
+	}
+	if _, err := s.Actors.Ask(ctx, c, lifecycle.Asked{Goal: lifecycle.Finish}); err != nil {
+		return "", err
+	}
+	points, err := s.Keeper.Points(ctx, c)
+	if last := slices.IndexFunc(points, func(p history.Listed) bool { return p.Epoch < c.Source.Epoch }); last >= 0 {
+		return points[last].String(), nil
+	}
+	return "", err
+}
+
+func (s *Service) restoreAs(ctx context.Context, c *claim.Claim, chosen history.Listed, name string) (wire.Restored, error) {
+	create, _, err := s.planCreate(wire.CreateHost{Name: name, App: c.App, Region: c.Region}, "")
+	if err != nil {
+		return wire.Restored{}, err
+	}
+	after, from, err := s.Keeper.Copy(ctx, c, chosen.Position, create)
+	if err != nil {
+		return wire.Restored{}, err
+	}
+	chosen.Position, chosen.Time = from.Position, from.Time
+	view, err := s.viewIn(ctx, after, create.Host.Name)
+	return wire.Restored{Host: view, Point: pointView(chosen)}, err
+}

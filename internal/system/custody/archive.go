@@ -1,0 +1,143 @@
+package custody
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/system/folder"
+	"torpor/internal/system/history"
+	"torpor/internal/system/replica"
+)
+
+// reserveFor is how long the upload for a new host may take.
+const reserveFor = 24 * time.Hour
+
+// Points lists a host's restorable points, newest first.
+func (k *Keeper) Points(ctx context.Context, c *claim.Claim) ([]history.Listed, error) {
+	if c.Source.Epoch == 0 {
+		return nil, nil
+	}
+	points, err := k.library.History(c.Incarnation).Points(ctx, c.Source.Epoch)
+	return points, coded(err)
+}
+
+// Read restores a point of a host into a scratch folder and lends that to use.
+// The zero position stands for the newest point.
+func (k *Keeper) Read(ctx context.Context, c *claim.Claim, at claim.Position, use func(point *history.Point, dir string) error) error {
+	if c.Source.Epoch == 0 {
+		return fault.New(fault.NotFound, "%s has no data yet, because it has never woken", c.Name)
+	}
+	return k.scratch(func(dir string) error {
+		point, err := k.restore(ctx, c, at, dir)
+		if err != nil {
+			return coded(err)
+		}
+		return use(point, dir)
+	})
+}
+
+func (k *Keeper) restore(ctx context.Context, c *claim.Claim, at claim.Position, dir string) (point *history.Point, err error) {
+	past := k.library.History(c.Incarnation)
+	defer past.Pin()()
+	if at.Epoch == 0 {
+		point, err = past.Newest(ctx, k.saved(c))
+	} else {
+		point, err = past.Load(ctx, at)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return point, point.Restore(ctx, dir, nil)
+}
+
+// saved returns the highest position of c that this node knows the store to hold.
+func (k *Keeper) saved(c *claim.Claim) claim.Position {
+	if local := k.Status(c).Position; local.Epoch == c.Source.Epoch && local.Round > c.Source.Round {
+		return local
+	}
+	return c.Source
+}
+
+// Import creates a host whose data is the contents of a tar archive.
+func (k *Keeper) Import(ctx context.Context, create state.CreateHost, archive io.Reader) (after *state.State, err error) {
+	err = k.scratch(func(dir string) error {
+		if err := folder.Unpack(archive, dir, k.cfg.Limits.Import); err != nil {
+			return err
+		}
+		after, err = k.plant(ctx, create, dir, origin{cause: causeImport})
+		return err
+	})
+	return after, err
+}
+
+// Copy creates a host whose data is a point of another, as Read chooses it.
+func (k *Keeper) Copy(ctx context.Context, c *claim.Claim, at claim.Position, create state.CreateHost) (after *state.State, from *history.Point, err error) {
+	err = k.Read(ctx, c, at, func(point *history.Point, dir string) error {
+		from = point
+		after, err = k.plant(ctx, create, dir, originOf(point, causeCopy))
+		return err
+	})
+	return after, from, err
+}
+
+// plant uploads dir as the first epoch of a new incarnation, and only then
+// creates its claim. So no request can find the host without its data.
+func (k *Keeper) plant(ctx context.Context, create state.CreateHost, dir string, from origin) (*state.State, error) {
+	reserved := state.Remains{Host: create.Host, App: create.App, Region: k.cfg.Region, Until: time.Now().Add(reserveFor)}
+	if _, err := k.propose(ctx, state.Reserve{Remains: reserved}); err != nil {
+		return nil, err
+	}
+	past := k.library.History(create.Host.Incarnation)
+	err := k.scratch(func(work string) error {
+		opts := replica.Options{
+			Data: dir, Work: filepath.Join(work, "replica"), Build: from.meta.Build,
+			Hub: k.hub, History: past, Guard: k.guard, Observer: unobserved{},
+		}
+		begun, err := replica.Begin(ctx, opts, 1, from.meta, from.databases)
+		if err != nil {
+			return err
+		}
+		begun.Abandon()
+		if status := begun.Status(); status.Incomplete {
+			return fault.New(fault.Invalid, "not all of the data can be saved: %v", status.Problems)
+		}
+		create.Source = begun.Status().Position
+		return past.MarkLive(ctx, create.Source.Epoch, history.Live{From: from.from, Cause: from.cause, Time: time.Now()})
+	})
+	if err != nil {
+		return nil, coded(err)
+	}
+	return k.propose(ctx, create)
+}
+
+// Discard removes what the node holds of a host whose delete has its evidence,
+// and for a purge also what the store holds.
+func (k *Keeper) Discard(ctx context.Context, ref state.HostRef) error {
+	c, err := k.cfg.Cluster.State().Find(ref)
+	if err != nil {
+		return err
+	}
+	parking, parked := c.Transition.(claim.Parking)
+	if !parked {
+		return fault.New(fault.Stale, "%s is not parked, so its data stays", ref.Name)
+	}
+	k.forget(ref)
+	if parking.Purge {
+		if err := k.erase(ctx, ref); err != nil {
+			return err
+		}
+	}
+	return k.dir(ref).Remove()
+}
+
+func (k *Keeper) erase(ctx context.Context, ref state.HostRef) error {
+	return errors.Join(
+		k.library.History(ref.Incarnation).Erase(ctx, k.guard),
+		k.removeAside(func(incarnation string, _ time.Time) bool { return incarnation == ref.Incarnation }))
+}

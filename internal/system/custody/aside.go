@@ -1,0 +1,56 @@
+package custody
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/system/disk"
+)
+
+// A folder that is set aside is named INCARNATION.UNTIL.
+const untilLayout = "20060102T150405.000000000Z"
+
+// setAside moves a folder that is not trusted out of the way. It may hold
+// writes that the store lacks, so the operator has it for the retention period.
+func (d *Data) setAside(why string) error {
+	if !d.isEmpty() {
+		until := time.Now().Add(cmp.Or(d.config.Data.Retention, config.DefaultRetention))
+		place := filepath.Join(d.cfg.Aside, d.ref.Incarnation+"."+until.UTC().Format(untilLayout))
+		if err := disk.MkdirAll(d.cfg.Aside, 0o700); err != nil {
+			return err
+		}
+		if err := os.Rename(d.dir.Data(), place); err != nil {
+			return err
+		}
+		if err := errors.Join(disk.SyncDir(d.cfg.Aside), disk.SyncDir(string(d.dir))); err != nil {
+			return err
+		}
+		d.log.Note(fmt.Sprintf("the local data folder is set aside in %s, because %s", place, why))
+		d.cfg.Log.Warn("a host's local data is set aside", "host", d.ref.Name, "folder", place, "why", why)
+	}
+	d.record.Position = claim.Position{}
+	return nil
+}
+
+// removeAside removes the folders set aside that doomed picks.
+func (k *Keeper) removeAside(doomed func(incarnation string, until time.Time) bool) error {
+	entries, err := os.ReadDir(k.cfg.Aside)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		incarnation, stamp, _ := strings.Cut(entry.Name(), ".")
+		if until, bad := time.Parse(untilLayout, stamp); bad == nil && doomed(incarnation, until) {
+			err = errors.Join(err, disk.RemoveAll(filepath.Join(k.cfg.Aside, entry.Name())))
+		}
+	}
+	return err
+}

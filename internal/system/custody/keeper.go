@@ -1,0 +1,165 @@
+// Package custody looks after hosts' data on one node: which copy to trust,
+// when a new epoch begins, and when a copy may go.
+package custody
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/system/disk"
+	"torpor/internal/system/folder"
+	"torpor/internal/system/history"
+	"torpor/internal/system/hostdir"
+	"torpor/internal/system/store"
+	"torpor/internal/system/watch"
+)
+
+// proposeTimeout bounds the wait for one command to commit.
+const proposeTimeout = 15 * time.Second
+
+// Cluster is the replicated state.
+type Cluster interface {
+	State() *state.State
+	Propose(context.Context, state.Command) (*state.State, error)
+}
+
+// Limits bounds what custody waits for and keeps.
+type Limits struct {
+	// SaveWait is how long an answer may wait at the gate.
+	SaveWait time.Duration
+	// Sleepers are evicted while they hold more than SleepingBytes, or the disk has less than FreeBytes.
+	SleepingBytes, FreeBytes int64
+	Import                   folder.Limits
+}
+
+// DefaultLimits are above real use.
+var DefaultLimits = Limits{SaveWait: 30 * time.Second, SleepingBytes: 1 << 40, FreeBytes: 1 << 30, Import: folder.DefaultLimits}
+
+// Config is what a Keeper works with.
+type Config struct {
+	Cluster Cluster
+	Self    claim.Holder
+	Region  string
+	Store   store.Store
+	// Hosts holds a folder per incarnation, Aside those that are no longer
+	// trusted, and Scratch what need not outlive the process.
+	Hosts, Aside, Scratch string
+	// Boot identifies the running kernel.
+	Boot    string
+	Limits  Limits
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Keeper is one node's custody of data.
+type Keeper struct {
+	cfg     Config
+	hub     *watch.Hub
+	library *history.Library
+	metrics metrics
+
+	// ctx ends with Close, and work counts what runs in the background.
+	ctx  context.Context
+	stop context.CancelFunc
+	work sync.WaitGroup
+	// tidySlots bounds how many histories are tidied at once.
+	tidySlots chan struct{}
+	// stopped is signalled when a host's data becomes a sleeper's.
+	stopped chan struct{}
+
+	mu       sync.Mutex
+	open     map[string]*Data
+	unnoted  map[state.HostRef]claim.Position
+	tidying  map[string]*tidyJob
+	sleepers map[state.HostRef]sleeper
+}
+
+// NewKeeper returns a Keeper that has touched no host yet.
+func NewKeeper(cfg Config) (*Keeper, error) {
+	if err := errors.Join(disk.RemoveAll(cfg.Scratch), disk.MkdirAll(cfg.Scratch, 0o700), disk.MkdirAll(cfg.Hosts, 0o700)); err != nil {
+		return nil, err
+	}
+	hub, err := watch.NewHub()
+	if err != nil {
+		return nil, err
+	}
+	k := &Keeper{
+		cfg: cfg, hub: hub, library: history.NewLibrary(cfg.Store, cfg.Scratch),
+		tidySlots: make(chan struct{}, 2), stopped: make(chan struct{}, 1),
+		open: map[string]*Data{}, unnoted: map[state.HostRef]claim.Position{}, tidying: map[string]*tidyJob{}, sleepers: map[state.HostRef]sleeper{},
+	}
+	k.ctx, k.stop = context.WithCancel(context.Background())
+	k.metrics = newMetrics(cfg.Metrics, k)
+	return k, nil
+}
+
+// Close ends the background work. Every host must have stopped.
+func (k *Keeper) Close() error {
+	k.mu.Lock()
+	k.stop()
+	k.mu.Unlock()
+	k.work.Wait()
+	return k.hub.Close()
+}
+
+// background starts work unless the Keeper is closed. It runs under mu.
+func (k *Keeper) background(work func()) bool {
+	if k.ctx.Err() == nil {
+		k.work.Go(work)
+	}
+	return k.ctx.Err() == nil
+}
+
+func (k *Keeper) dir(ref state.HostRef) hostdir.Dir { return hostdir.In(k.cfg.Hosts, ref.Incarnation) }
+
+// guard returns nil only if this enrollment may still act on the store.
+func (k *Keeper) guard(ctx context.Context) error {
+	return store.Unfenced(ctx, k.cfg.Store, k.cfg.Self.Enrollment)
+}
+
+func (k *Keeper) propose(ctx context.Context, cmd state.Command) (*state.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, proposeTimeout)
+	defer cancel()
+	return k.cfg.Cluster.Propose(ctx, cmd)
+}
+
+// scratch lends use an empty folder.
+func (k *Keeper) scratch(use func(dir string) error) error {
+	dir, err := os.MkdirTemp(k.cfg.Scratch, "")
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(dir), disk.RemoveAll(dir))
+}
+
+// emptyFolder makes dir anew.
+func emptyFolder(dir string) error {
+	if err := disk.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	return disk.SyncDir(filepath.Dir(dir))
+}
+
+// coded gives an error from the store side the code that users see.
+func coded(err error) error {
+	switch {
+	case errors.Is(err, history.ErrDamaged):
+		return fault.New(fault.DataDamaged, "%w", err)
+	case fault.CodeOf(err) == fault.Internal, fault.CodeOf(err) == fault.Unavailable:
+		return fault.New(fault.StoreUnavailable, "%w", err)
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+package custody
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/state"
+)
+
+// sleeper is a stopped host that has a local copy.
+type sleeper struct {
+	ref   state.HostRef
+	bytes int64
+	used  time.Time
+}
+
+func (d *Data) register() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.open[d.ref.Incarnation] = d
+}
+
+// Release ends the use of data whose record says that it is stopped.
+func (d *Data) Release() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.open[d.ref.Incarnation] != d {
+		return
+	}
+	delete(d.open, d.ref.Incarnation)
+	delete(d.sleepers, d.ref)
+	if d.record.Position.Epoch > 0 {
+		d.sleepers[d.ref] = sleeper{ref: d.ref, bytes: d.record.Bytes, used: time.Now()}
+		select {
+		case d.stopped <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Stopped delivers a value after a host has become a sleeper.
+func (k *Keeper) Stopped() <-chan struct{} { return k.stopped }
+
+// Survey reads the record of each of this node's hosts once, to learn what
+// the sleepers hold. It calls unsettled for those whose last wake is not over.
+func (k *Keeper) Survey(ctx context.Context, unsettled func(*claim.Claim)) {
+	for c := range k.cfg.Cluster.State().Claims("") {
+		if ctx.Err() != nil {
+			return
+		}
+		ref := state.RefOf(c)
+		record, err := k.dir(ref).Read()
+		if err != nil || record.Proof == "" {
+			unsettled(c)
+			continue
+		}
+		found := sleeper{ref: ref, bytes: record.Bytes, used: k.dir(ref).Used()}
+		k.mu.Lock()
+		if _, known := k.sleepers[ref]; !known && record.Position.Epoch > 0 {
+			k.sleepers[ref] = found
+		}
+		k.mu.Unlock()
+	}
+}
+
+// Relieve calls evict for sleepers, least recently used first, until they hold
+// no more than they may and the disk has its room.
+func (k *Keeper) Relieve(ctx context.Context, evict func(state.HostRef) error) {
+	var held int64
+	k.eachSleeper(func(s sleeper) { held += s.bytes })
+	pressed := func() bool { return held > k.cfg.Limits.SleepingBytes || k.freeBytes() < k.cfg.Limits.FreeBytes }
+	if !pressed() {
+		return
+	}
+	var all []sleeper
+	k.eachSleeper(func(s sleeper) { all = append(all, s) })
+	slices.SortFunc(all, func(a, b sleeper) int { return a.used.Compare(b.used) })
+	for _, s := range all {
+		if ctx.Err() != nil || !pressed() {
+			return
+		}
+		if evict(s.ref) == nil {
+			held -= s.bytes
+			k.metrics.evictions.Inc()
+		}
+	}
+}
+
+func (k *Keeper) eachSleeper(visit func(sleeper)) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, s := range k.sleepers {
+		if k.open[s.ref.Incarnation] == nil {
+			visit(s)
+		}
+	}
+}
+
+func (k *Keeper) freeBytes() int64 {
+	var stats unix.Statfs_t
+	if unix.Statfs(k.cfg.Hosts, &stats) != nil {
+		return k.cfg.Limits.FreeBytes
+	}
+	return int64(stats.Bavail) * stats.Bsize
+}

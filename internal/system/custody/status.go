@@ -1,0 +1,139 @@
+package custody
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/state"
+	"torpor/internal/system/replica"
+)
+
+// The actions of a Transfer.
+const (
+	Restoring = "restoring"
+	Saving    = "saving"
+)
+
+// stalledAfter is the lag at which a replica is unhealthy though no round has failed.
+const stalledAfter = 2 * time.Minute
+
+// Transfer is a restore or an upload that is under way.
+type Transfer struct {
+	Action      string
+	Done, Total int64
+}
+
+// Status is how a host's data stands.
+type Status struct {
+	replica.Status
+	// Local is true if the node has a copy.
+	Local    bool
+	Transfer *Transfer
+}
+
+// Healthy reports whether all of the data is being saved.
+func (s Status) Healthy() bool { return s.Err == nil && len(s.Problems) == 0 && s.Lag < stalledAfter }
+
+// Status calls no store.
+func (k *Keeper) Status(c *claim.Claim) Status {
+	k.mu.Lock()
+	d := k.open[c.Incarnation]
+	k.mu.Unlock()
+	status := Status{Status: replica.Status{Position: c.Source}}
+	if d != nil {
+		if status = d.status(); status.Local {
+			return status
+		}
+		status.Position = c.Source
+	}
+	record, _ := k.dir(state.RefOf(c)).Read() // the host's state tells of a damaged record
+	if status.Local = record.Position.Epoch > 0; record.Position.Epoch == c.Source.Epoch {
+		status.Position.Round, status.Problems = max(c.Source.Round, record.Position.Round), record.Problems
+	}
+	return status
+}
+
+func (d *Data) status() Status {
+	status := Status{Transfer: d.transfer.Load()}
+	if attached := d.Replica(); attached != nil {
+		status.Status, status.Local = attached.Status(), true
+	}
+	return status
+}
+
+func (k *Keeper) opened() []*Data {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Collect(maps.Values(k.open))
+}
+
+type metrics struct {
+	rounds, evictions, tidyFailures prometheus.Counter
+	gate                            prometheus.Histogram
+}
+
+func newMetrics(registry prometheus.Registerer, k *Keeper) metrics {
+	factory := promauto.With(registry)
+	counter := func(name, help string) prometheus.Counter {
+		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_replication_unhealthy_hosts", Help: "Running hosts of which something is not being saved."},
+		func() (count float64) {
+			for _, d := range k.opened() {
+				if !d.status().Healthy() {
+					count++
+				}
+			}
+			return count
+		})
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_replication_lag_seconds", Help: "Age of the oldest change on this node that is not saved."},
+		func() (lag float64) {
+			for _, d := range k.opened() {
+				lag = max(lag, d.status().Lag.Seconds())
+			}
+			return lag
+		})
+	return metrics{
+		rounds:       counter("torpor_replication_rounds_total", "Rounds saved."),
+		evictions:    counter("torpor_pressure_evictions_total", "Sleepers evicted to free the disk."),
+		tidyFailures: counter("torpor_compaction_failures_total", "Compactions that failed."),
+		gate: factory.NewHistogram(prometheus.HistogramOpts{
+			Name: "torpor_gate_wait_seconds", Help: "Time that an app's bytes waited for a round.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 16),
+		}),
+	}
+}
+
+// observer hears from a host's replica.
+type observer struct{ d *Data }
+
+func (o observer) Saved(at claim.Position) {
+	o.d.transfer.Store(nil)
+	o.d.metrics.rounds.Inc()
+	o.d.noteLater(o.d.ref, at)
+	if at.Round%awakeRounds == 0 {
+		o.d.tidy(o.d.ref)
+	}
+}
+
+func (o observer) Uploading(done, total int64) {
+	o.d.transfer.Store(&Transfer{Action: Saving, Done: done, Total: total})
+}
+
+func (o observer) Waited(wait time.Duration) { o.d.metrics.gate.Observe(wait.Seconds()) }
+
+func (o observer) Note(text string) {
+	o.d.log.Note(text)
+	o.d.cfg.Log.Warn("replication", "host", o.d.ref.Name, "note", text)
+}
+
+type unobserved struct{}
+
+func (unobserved) Saved(claim.Position)   {}
+func (unobserved) Uploading(int64, int64) {}
+func (unobserved) Waited(time.Duration)   {}
+func (unobserved) Note(string)            {}

@@ -1,0 +1,188 @@
+package replica
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"torpor/internal/system/watch"
+)
+
+const (
+	walSuffix     = "-wal"
+	shmSuffix     = "-shm"
+	journalSuffix = "-journal"
+)
+
+// splitSidecar takes apart the name of a file that SQLite keeps beside a database.
+func splitSidecar(path string) (base, suffix string) {
+	for _, suffix := range [...]string{walSuffix, shmSuffix, journalSuffix} {
+		if base, ok := strings.CutSuffix(path, suffix); ok {
+			return base, suffix
+		}
+	}
+	return path, ""
+}
+
+// class is what a saved plain file was found to be. A write to a file with no
+// class holds answers back, because it may be a commit.
+type class int
+
+const (
+	ordinary class = iota + 1
+	sqlite
+)
+
+// dirt is what has changed since it was last taken.
+type dirt struct {
+	// paths must be read again, folders with all below them.
+	paths map[string]bool
+	// open are ordinary files that were written but not yet closed.
+	open map[string]bool
+	// commits are attached databases whose WAL was written.
+	commits map[string]bool
+	// scan asks for a comparison of the whole folder.
+	scan bool
+}
+
+func mark(set *map[string]bool, path string) {
+	if *set == nil {
+		*set = map[string]bool{}
+	}
+	(*set)[path] = true
+}
+
+func (d *dirt) add(other dirt) {
+	for path := range other.paths {
+		mark(&d.paths, path)
+	}
+	for path := range other.open {
+		mark(&d.open, path)
+	}
+	for path := range other.commits {
+		mark(&d.commits, path)
+	}
+	d.scan = d.scan || other.scan
+}
+
+func (d dirt) hasFiles() bool { return d.scan || len(d.paths) > 0 }
+
+func (d dirt) empty() bool { return !d.hasFiles() && len(d.open) == 0 && len(d.commits) == 0 }
+
+// ErrFolderGone says that there is nothing left to save from.
+var ErrFolderGone = errors.New("the data folder itself was removed or moved")
+
+// note is the watcher's sink.
+func (r *Replica) note(ev watch.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	base, suffix := splitSidecar(ev.Path)
+	db := r.databases[base]
+	switch {
+	case ev.Path == "." && ev.Op == watch.Gone:
+		r.fail(ErrFolderGone)
+	case ev.Op == watch.Lost:
+		r.dirty.scan = true
+		r.count(true)
+	case base == r.attaching:
+	case db != nil && suffix != journalSuffix:
+		r.noteDatabase(db, suffix, ev.Op)
+	case ev.Path != "." && !r.excluded(ev.Path):
+		r.noteUse(base, suffix, ev.Op)
+		r.noteFile(ev, r.classes[base], suffix)
+	}
+}
+
+func (r *Replica) noteFile(ev watch.Event, kind class, suffix string) {
+	switch {
+	case kind == sqlite && (ev.Op == watch.Closed || suffix == shmSuffix):
+		// Readers open a database for writing too, and its writes have events of their own.
+	case kind == ordinary && suffix == "" && ev.Op == watch.Written:
+		mark(&r.dirty.open, ev.Path)
+		r.count(false)
+	default:
+		if ev.Op != watch.Written {
+			delete(r.classes, ev.Path)
+		}
+		mark(&r.dirty.paths, ev.Path)
+		r.count(true)
+	}
+}
+
+func (r *Replica) noteDatabase(db *database, suffix string, op watch.Op) {
+	switch {
+	case op == watch.Written && suffix == walSuffix:
+		db.usedAfterMove = db.usedAfterMove || db.moved && !db.walRemoved
+		mark(&r.dirty.commits, db.path)
+	case op == watch.Closed && suffix == shmSuffix:
+		db.usedAfterMove = db.usedAfterMove || db.moved && !db.shmRemoved
+		return
+	case op == watch.Closed, suffix != "" && (op == watch.Written || op == watch.Altered):
+		return
+	default:
+		if op == watch.Appeared || op == watch.Gone {
+			db.moved = db.moved || suffix == ""
+			db.walRemoved = db.walRemoved || suffix == walSuffix
+			db.shmRemoved = db.shmRemoved || suffix == shmSuffix
+			signal(r.kick)
+		}
+		mark(&r.dirty.paths, db.path)
+	}
+	r.count(true)
+}
+
+// count notes a change, under mu. Answers wait for those that are gated.
+func (r *Replica) count(gated bool) {
+	if gated {
+		r.changes.Add(1)
+	}
+	if r.unsavedSince.IsZero() {
+		r.unsavedSince = time.Now()
+		signal(r.changed)
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (r *Replica) touch(paths ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, path := range paths {
+		mark(&r.dirty.paths, path)
+	}
+	r.count(true)
+}
+
+func (r *Replica) rescan() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.dirty.scan = true
+}
+
+// belowOnly keeps a folder whose contents are excluded, since the app may expect it.
+func belowOnly(patterns []string) []string {
+	patterns = slices.Clone(patterns)
+	for i, pattern := range patterns {
+		if strings.HasSuffix(pattern, "/**") {
+			patterns[i] += "/*"
+		}
+	}
+	return patterns
+}
+
+// excluded never parts a database from its journal, which may hold its newest commits.
+func (r *Replica) excluded(path string) bool {
+	base, _ := splitSidecar(path)
+	return slices.ContainsFunc(r.opts.Exclude, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, base) })
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,135 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/system/door"
+)
+
+var notSaved = &door.Refusal{Reason: string(fault.NotSaved), RetryAfter: time.Second}
+
+// Save returns once the store holds every commit made, and every file closed,
+// renamed or removed, before the call.
+func (r *Replica) Save(ctx context.Context) error {
+	err := r.await(ctx.Done())
+	if errors.Is(err, net.ErrClosed) {
+		return ctx.Err()
+	}
+	return err
+}
+
+// Pass returns once output that was produced before the call may leave.
+func (r *Replica) Pass(ctx context.Context) error {
+	if r.opts.Async {
+		return r.Err()
+	}
+	return r.Save(ctx)
+}
+
+func (r *Replica) await(cancelled <-chan struct{}) error {
+	r.opts.Hub.Drain()
+	wanted := r.changes.Load()
+	if err := r.Err(); err != nil {
+		return fault.New(fault.NotSaved, "%w", err)
+	}
+	if r.saved.Load() >= wanted {
+		return nil
+	}
+	began, limit := time.Now(), time.NewTimer(r.opts.MaxWait)
+	defer limit.Stop()
+	defer func() { r.opts.Observer.Waited(time.Since(began)) }()
+	for {
+		r.mu.Lock()
+		advanced := r.advanced
+		r.mu.Unlock()
+		if r.saved.Load() >= wanted {
+			return nil
+		}
+		signal(r.kick)
+		select {
+		case <-advanced:
+		case <-r.broken:
+			return fault.New(fault.NotSaved, "%w", r.Err())
+		case <-cancelled:
+			return net.ErrClosed
+		case <-limit.C:
+			return fault.New(fault.NotSaved, "the changes were not saved within %s (--max-save-wait); last error: %v", r.opts.MaxWait, r.Status().Err)
+		}
+	}
+}
+
+// Socket is a connection to an app.
+type Socket interface {
+	net.Conn
+	syscall.Conn
+	CloseWrite() error
+}
+
+// Gate returns conn with the gate in it. Whatever the app sends, in any
+// protocol, a Read hands it over only once what came before it is saved.
+func (r *Replica) Gate(conn Socket) Socket {
+	return &gated{Socket: conn, replica: r, closed: make(chan struct{})}
+}
+
+type gated struct {
+	Socket
+	replica *Replica
+	closed  chan struct{}
+	closing sync.Once
+	// asked is set from a write to the app until its next bytes.
+	asked atomic.Bool
+}
+
+func (g *gated) Read(p []byte) (int, error) {
+	n, err := g.Socket.Read(p)
+	g.answered()
+	if errors.Is(err, net.ErrClosed) {
+		return n, err
+	}
+	// The end of the stream waits too: it completes a body that has no length.
+	refusal := g.replica.Err()
+	if !g.replica.opts.Async {
+		refusal = g.replica.await(g.closed)
+	}
+	switch {
+	case refusal == nil:
+		return n, err
+	case errors.Is(refusal, net.ErrClosed):
+		return 0, refusal
+	}
+	return 0, notSaved
+}
+
+func (g *gated) Write(p []byte) (int, error) {
+	if !g.asked.Load() {
+		if !g.replica.traffic.begin(g.closed) {
+			return 0, net.ErrClosed
+		}
+		g.asked.Store(true)
+	}
+	n, err := g.Socket.Write(p)
+	if err != nil {
+		g.answered()
+	}
+	return n, err
+}
+
+func (g *gated) answered() {
+	if g.asked.Swap(false) {
+		g.replica.traffic.end()
+	}
+}
+
+func (g *gated) Close() error {
+	g.closing.Do(func() { close(g.closed) })
+	err := g.Socket.Close()
+	g.answered()
+	return err
+}

@@ -1,0 +1,278 @@
+// Package replica keeps the store up to date with one host's data folder for
+// the length of one wake, and holds the app's answers back until it is.
+//
+// One goroutine at a time works on a Replica: its opener, then its loop, then
+// its closer. The watcher and the gate meet it only through the fields under mu.
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/system/disk"
+	"torpor/internal/system/history"
+	"torpor/internal/system/watch"
+)
+
+// Options describes a folder and where its rounds go.
+type Options struct {
+	// Data is the app's folder. Work is for the replica's own files.
+	Data, Work string
+	Exclude    []string
+	// Build is noted in each round.
+	Build   string
+	Hub     *watch.Hub
+	History *history.History
+	// Guard is called after each upload. Only its nil lets the round count.
+	// An error that wraps store.ErrFenced is final.
+	Guard func(context.Context) error
+	// Async lets answers pass without waiting for rounds.
+	Async bool
+	// MaxWait bounds an answer's wait at the gate.
+	MaxWait  time.Duration
+	Observer Observer
+}
+
+// Observer hears what a replica does. It must not block.
+type Observer interface {
+	Saved(claim.Position)
+	Uploading(done, total int64)
+	Waited(time.Duration)
+	// Note takes a sentence for the host's log.
+	Note(text string)
+}
+
+// Freezer pauses the processes that write to the folder.
+type Freezer interface {
+	Freeze(context.Context) error
+	Thaw() error
+}
+
+// Replica is one attachment of a folder to an epoch.
+type Replica struct {
+	opts    Options
+	root    *os.Root
+	watcher *watch.Folder
+	// freezer is nil while no process can write to the folder.
+	freezer Freezer
+
+	// files is what the store holds, by path.
+	files    map[string]*file
+	children family
+	// stored counts the uses of each piece by files. It is made when first needed.
+	stored map[history.Piece]int
+	// pending is a round whose outcome is unknown. It is sent again unchanged,
+	// because the first attempt may still land.
+	pending *capture
+	// parked holds descriptors whose closing would drop a lock.
+	parked   []*os.File
+	detached bool
+
+	// changes counts what an answer must wait for, and saved how much of it the store holds.
+	changes, saved atomic.Uint64
+	failure        atomic.Pointer[error]
+	broken         chan struct{}
+	kick, changed  chan struct{}
+	traffic        traffic
+	stopLoop       context.CancelFunc
+	looping        sync.WaitGroup
+
+	mu        sync.Mutex
+	position  claim.Position
+	meta      history.Meta
+	metaDirty bool
+	dirty     dirt
+	databases map[string]*database
+	attaching string
+	classes   map[string]class
+	uses      map[string]*use
+	problems  map[string]problem
+	// advanced is closed, and replaced, each time saved grows.
+	advanced     chan struct{}
+	unsavedSince time.Time
+	lastError    error
+}
+
+func open(opts Options) (*Replica, error) {
+	root, err := os.OpenRoot(opts.Data)
+	if err != nil {
+		return nil, err
+	}
+	opts.Exclude = belowOnly(opts.Exclude)
+	r := &Replica{
+		opts: opts, root: root, files: map[string]*file{}, children: family{}, stopLoop: func() {},
+		broken: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}, 1), advanced: make(chan struct{}),
+		databases: map[string]*database{}, classes: map[string]class{}, uses: map[string]*use{}, problems: map[string]problem{},
+	}
+	r.watcher = opts.Hub.Folder(opts.Data, r.note)
+	return r, nil
+}
+
+// Begin uploads all of a folder that nothing is writing to, as the first round
+// of an epoch. The paths in databases are known to be SQLite files in use.
+func Begin(ctx context.Context, opts Options, epoch uint64, meta history.Meta, databases []string) (*Replica, error) {
+	if err := errors.Join(disk.RemoveAll(opts.Work), disk.MkdirAll(opts.Work, 0o700)); err != nil {
+		return nil, err
+	}
+	r, err := open(opts)
+	if err != nil {
+		return nil, err
+	}
+	r.position, r.meta, r.metaDirty = claim.Position{Epoch: epoch}, meta, true
+	err = r.walk(".", func(path string, _ os.FileInfo) {
+		if base, suffix := splitSidecar(path); suffix == shmSuffix && r.exists(base+walSuffix) {
+			databases = append(databases, base)
+		}
+	})
+	if err == nil {
+		for _, path := range databases {
+			r.adopt(path)
+		}
+		err = r.saveAll(ctx)
+	}
+	if err != nil {
+		r.Abandon()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Run starts to save changes as they come. Call it before any process may write.
+func (r *Replica) Run(freezer Freezer) {
+	ctx, stop := context.WithCancel(context.Background())
+	r.freezer, r.stopLoop = freezer, stop
+	r.looping.Go(func() { r.loop(ctx) })
+}
+
+// Close saves what is left and detaches. Every process that could write must
+// be gone. After an error it may be called again; nil means that the store
+// holds everything and that Resume can go on from Position.
+func (r *Replica) Close(ctx context.Context) error {
+	r.pause()
+	if !r.detached {
+		if r.pending != nil {
+			if err := r.round(ctx, true); err != nil {
+				return err
+			}
+		}
+		r.adoptUsed(0)
+		for _, db := range r.attached() {
+			// A failure only makes the next wake slower, or shows again in the round.
+			_ = db.lighten()
+		}
+		if err := r.saveAll(ctx); err != nil {
+			return err
+		}
+		r.Abandon()
+	}
+	return r.saveState()
+}
+
+// Abandon detaches without saving anything more.
+func (r *Replica) Abandon() {
+	r.pause()
+	if r.detached {
+		return
+	}
+	r.detached = true
+	r.fail(errClosed)
+	r.watcher.Close()
+	for _, db := range r.attached() {
+		db.close()
+	}
+	for _, f := range r.parked {
+		_ = f.Close() // nothing was written through it
+	}
+	r.pending.release()
+	_ = r.root.Close()
+}
+
+func (r *Replica) pause() {
+	r.stopLoop()
+	r.looping.Wait()
+	r.freezer = nil
+}
+
+// saveAll compares the whole folder with what is saved, and sends the difference.
+func (r *Replica) saveAll(ctx context.Context) error {
+	r.rescan()
+	return r.round(ctx, true)
+}
+
+var errClosed = errors.New("replication has closed")
+
+// fail lets no answer pass any more.
+func (r *Replica) fail(err error) {
+	if r.failure.CompareAndSwap(nil, &err) {
+		close(r.broken)
+	}
+}
+
+// Broken is closed when the app must stop because no answer can pass any more.
+func (r *Replica) Broken() <-chan struct{} { return r.broken }
+
+// Err says why the replica is broken, and is nil until it is.
+func (r *Replica) Err() error {
+	if err := r.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Meta returns what travels with the data.
+func (r *Replica) Meta() history.Meta {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.meta
+}
+
+// ChangeMeta makes change part of the next round. It must not alter slices in place.
+func (r *Replica) ChangeMeta(change func(*history.Meta)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.meta)
+	r.metaDirty = true
+	r.count(true)
+}
+
+// Status is how a folder stands with the store.
+type Status struct {
+	Position claim.Position
+	// Lag is the age of the oldest change that is not saved.
+	Lag time.Duration
+	// Err is why the last round failed.
+	Err error
+	// Problems names what is not saved, with the reason.
+	Problems []string
+	// Incomplete is true if a problem concerns content, not just a socket or a pipe.
+	Incomplete bool
+}
+
+// Status never waits for a round.
+func (r *Replica) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	status := Status{Position: r.position, Err: r.lastError}
+	if !r.unsavedSince.IsZero() {
+		status.Lag = time.Since(r.unsavedSince)
+	}
+	for _, path := range sortedKeys(r.problems) {
+		status.Problems = append(status.Problems, fmt.Sprintf("%q: %s", path, r.problems[path].reason))
+		status.Incomplete = status.Incomplete || r.problems[path].hasContent
+	}
+	return status
+}
+
+// Bytes returns the size of what is saved. Call it only after Close.
+func (r *Replica) Bytes() (total int64) {
+	for _, f := range r.files {
+		total += f.Stamp.Size + f.WAL.Size
+	}
+	return total
+}

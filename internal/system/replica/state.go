@@ -1,0 +1,186 @@
+package replica
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/system/disk"
+	"torpor/internal/system/history"
+)
+
+// ErrChanged says that a folder is not as its last clean stop left it.
+var ErrChanged = errors.New("the folder is not as it was left")
+
+// state is what Close leaves on disk, so that a wake needs no call to the store.
+type state struct {
+	Position  claim.Position `json:"position"`
+	Migrated  []string       `json:"migrated,omitempty"`
+	Untouched [][]byte       `json:"untouched,omitempty"`
+	Files     []stateFile    `json:"files"`
+}
+
+// stateFile keeps names as bytes, since JSON strings must be valid UTF-8.
+type stateFile struct {
+	Path   []byte       `json:"path"`
+	Kind   history.Kind `json:"kind"`
+	Mode   fs.FileMode  `json:"mode"`
+	Stamp  stamp        `json:"stamp"`
+	Size   int64        `json:"size,omitempty"`
+	Target []byte       `json:"target,omitempty"`
+	Sums   []byte       `json:"sums,omitempty"`
+	Sizes  []int        `json:"sizes,omitempty"`
+	SQLite bool         `json:"sqlite,omitempty"`
+	Chain  string       `json:"chain,omitempty"`
+	TXID   uint64       `json:"txid,omitempty"`
+	WAL    stamp        `json:"wal,omitzero"`
+}
+
+func statePath(work string) string { return filepath.Join(work, "state.json") }
+
+func (r *Replica) saveState() error {
+	s := state{Position: r.position, Migrated: r.meta.Migrated}
+	for _, path := range r.meta.Untouched {
+		s.Untouched = append(s.Untouched, []byte(path))
+	}
+	for _, path := range sortedKeys(r.files) {
+		f := r.files[path]
+		out := stateFile{
+			Path: []byte(path), Kind: f.Kind, Mode: f.Mode, Stamp: f.Stamp, Size: f.Size, Target: []byte(f.Target),
+			SQLite: f.SQLite, Chain: f.Chain, TXID: f.TXID, WAL: f.WAL,
+		}
+		for _, piece := range f.Pieces {
+			out.Sums, out.Sizes = append(out.Sums, piece.Sum[:]...), append(out.Sizes, piece.Size)
+		}
+		s.Files = append(s.Files, out)
+	}
+	text, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	if old, _ := os.ReadFile(statePath(r.opts.Work)); bytes.Equal(old, text) {
+		return nil
+	}
+	return disk.WriteFile(statePath(r.opts.Work), text, 0o600)
+}
+
+func (r *Replica) loadState(at claim.Position) error {
+	var s state
+	text, err := os.ReadFile(statePath(r.opts.Work))
+	if err == nil {
+		err = json.Unmarshal(text, &s)
+	}
+	if err != nil || s.Position != at {
+		return fmt.Errorf("%w: its list of files is missing, damaged or out of date", ErrChanged)
+	}
+	r.position, r.meta.Migrated = at, s.Migrated
+	for _, path := range s.Untouched {
+		r.meta.Untouched = append(r.meta.Untouched, string(path))
+	}
+	for _, in := range s.Files {
+		f := &file{
+			Kind: in.Kind, Mode: in.Mode, Stamp: in.Stamp, Size: in.Size, Target: string(in.Target),
+			SQLite: in.SQLite, Chain: in.Chain, TXID: in.TXID, WAL: in.WAL,
+		}
+		for _, size := range in.Sizes {
+			piece := history.Piece{Size: size}
+			in.Sums = in.Sums[copy(piece.Sum[:], in.Sums):]
+			f.Pieces = append(f.Pieces, piece)
+		}
+		r.replace(string(in.Path), f)
+		r.classify(string(in.Path), f)
+	}
+	return nil
+}
+
+// Resume goes on with a folder that Close left at the given position. It calls
+// no store and changes no file. Attach must follow.
+func Resume(opts Options, at claim.Position) (*Replica, error) {
+	r, err := open(opts)
+	if vanished(err) {
+		return nil, fmt.Errorf("%w: it is missing", ErrChanged)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err = r.loadState(at); err == nil {
+		err = r.compare()
+	}
+	if err != nil {
+		r.Abandon()
+		return nil, err
+	}
+	return r, nil
+}
+
+// compare refuses a folder that lacks any of what was saved. What is new in it
+// goes into the next round.
+func (r *Replica) compare() error {
+	found := map[string]fs.FileInfo{}
+	if err := r.walk(".", func(path string, info fs.FileInfo) { found[path] = info }); err != nil {
+		return err
+	}
+	for path, f := range r.files {
+		info, present := found[path]
+		delete(found, path)
+		if !present && (r.excluded(path) || r.exists(path)) {
+			r.rescan() // the app's exclusions have grown
+			continue
+		}
+		same := present && (f.Kind == history.Folder || f.Kind == history.Symlink || f.Stamp.sameContent(stampOf(info)))
+		if same && f.Kind == history.Database {
+			wal, present := found[path+walSuffix]
+			same = present && f.WAL.sameContent(stampOf(wal))
+		}
+		if !same {
+			return fmt.Errorf("%w: %q is missing or was changed", ErrChanged, path)
+		}
+	}
+	for path := range found {
+		base, suffix := splitSidecar(path)
+		if f := r.files[base]; f == nil || suffix != shmSuffix && (suffix != walSuffix || f.Kind != history.Database) {
+			r.touch(path)
+		}
+	}
+	return nil
+}
+
+// Attach puts Litestream back on the databases of a resumed folder. No process
+// may start before it returns: a commit and a checkpoint would go unseen.
+func (r *Replica) Attach() {
+	for _, path := range sortedKeys(r.files) {
+		saved := r.files[path]
+		if saved.Kind != history.Database || r.excluded(path) || r.reattach(path, saved) {
+			continue
+		}
+		// The chain does not go on from what is saved, so a new one starts with a full copy.
+		_ = disk.RemoveAll(r.chainDir(saved.Chain)) // the next epoch clears it otherwise
+		r.adopt(path)
+		r.touch(path, path+walSuffix)
+	}
+}
+
+func (r *Replica) reattach(path string, saved *file) bool {
+	// Until the database is listed, the events of attaching it mean nothing.
+	r.mu.Lock()
+	r.attaching = path
+	r.mu.Unlock()
+	db, err := r.attach(path, saved.Chain)
+	if err == nil && (db.readHeader() != nil || db.txid != saved.TXID || db.walBytes() > saved.WAL.Size) {
+		db.close()
+		db = nil
+	}
+	r.opts.Hub.Drain()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.attaching = ""
+	if db != nil {
+		db.dropped, r.databases[path] = saved.TXID-1, db
+	}
+	return db != nil
+}

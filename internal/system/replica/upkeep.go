@@ -1,0 +1,193 @@
+package replica
+
+import (
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"torpor/internal/system/disk"
+	"torpor/internal/system/history"
+	"torpor/internal/system/ident"
+	"torpor/internal/system/watch"
+)
+
+const (
+	// A WAL is checkpointed at checkpointBytes in a lull, and at urgentBytes without one.
+	checkpointBytes = 4 << 20
+	urgentBytes     = 16 << 20
+	// convertBytes is the size from which a database in rollback-journal mode is
+	// switched to WAL. A smaller one is cheap to compare block by block, and
+	// leaving it alone cannot upset an app that insists on its journal mode.
+	convertBytes = 16 << 20
+	// settleTime spares a database that is built under one name and then renamed.
+	settleTime = time.Second
+	// After patientTries without a lull, attaching goes ahead without one.
+	patientTries = 10
+	maxTries     = patientTries + 3
+)
+
+// use is what the watcher has seen of a file that is not attached. A file that
+// nobody writes as a database, such as an upload, is never altered.
+type use struct {
+	since                time.Time
+	wal, shared, journal bool
+	tries                int
+	triedAt              time.Time
+}
+
+// noteUse runs under mu.
+func (r *Replica) noteUse(base, suffix string, op watch.Op) {
+	if suffix == "" && op == watch.Gone {
+		delete(r.uses, base)
+	}
+	if suffix == "" || op != watch.Written {
+		return
+	}
+	u := r.uses[base]
+	if u == nil {
+		u = &use{since: time.Now()}
+		r.uses[base] = u
+	}
+	// A WAL with no -shm belongs to an app that locks everyone else out.
+	u.wal, u.shared, u.journal = u.wal || suffix == walSuffix, u.shared || suffix == shmSuffix, u.journal || suffix == journalSuffix
+}
+
+func (r *Replica) attached() []*database {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var all []*database
+	for _, path := range sortedKeys(r.databases) {
+		all = append(all, r.databases[path])
+	}
+	return all
+}
+
+func (r *Replica) database(path string) *database {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.databases[path]
+}
+
+// isLocked reports whether info is a file that the daemon holds SQLite's locks on.
+func (r *Replica) isLocked(info fs.FileInfo) bool {
+	return slices.ContainsFunc(r.attached(), func(db *database) bool { return isOpen(info, db.main) || isOpen(info, db.shm) })
+}
+
+// upkeep does what needs SQLite's write lock, and reports whether more will be due.
+func (r *Replica) upkeep() (more bool) {
+	for _, db := range r.attached() {
+		size := db.walBytes()
+		if size < db.checkpointAt {
+			continue
+		}
+		db.checkpointAt = size + checkpointBytes/8
+		r.traffic.lull(size >= urgentBytes, func() {
+			if !db.intact() {
+				return
+			}
+			// A reader or a writer of the app's may be in the way; then the WAL grows until the next try.
+			if db.checkpoint() == nil && db.walBytes() < size {
+				db.checkpointAt = checkpointBytes
+			}
+		})
+	}
+	return r.adoptUsed(settleTime)
+}
+
+// adoptUsed attaches the files that have been written as databases for at
+// least the given time, and reports whether any must wait.
+func (r *Replica) adoptUsed(settle time.Duration) (more bool) {
+	r.opts.Hub.Drain()
+	r.mu.Lock()
+	var ready []string
+	for path, u := range r.uses {
+		saved := r.files[path]
+		switch {
+		case u.tries >= maxTries || !(u.wal && u.shared || u.journal && saved != nil && saved.Size >= convertBytes):
+		case time.Since(u.since) < settle || time.Since(u.triedAt) < settle:
+			more = true
+		default:
+			ready, u.triedAt = append(ready, path), time.Now()
+		}
+	}
+	r.mu.Unlock()
+	for _, path := range ready {
+		tries := r.tried(path)
+		attached := false
+		r.traffic.lull(tries > patientTries, func() { attached = r.adopt(path) })
+		more = more || !attached
+	}
+	return more
+}
+
+func (r *Replica) tried(path string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	u := r.uses[path]
+	if u == nil {
+		return 0
+	}
+	u.tries++
+	return u.tries
+}
+
+// adopt hands a file to Litestream. One that it cannot take stays a plain file,
+// which costs more for each commit and is as safe.
+func (r *Replica) adopt(path string) bool {
+	if r.database(path) != nil {
+		return true
+	}
+	if !r.attachable(path) {
+		return false
+	}
+	chain := ident.New()
+	db, err := r.attach(path, chain)
+	if err != nil {
+		_ = disk.RemoveAll(r.chainDir(chain)) // the next epoch clears it otherwise
+		return false
+	}
+	// The events of the attach itself must not pass for a replacement.
+	r.opts.Hub.Drain()
+	r.mu.Lock()
+	r.databases[path] = db
+	delete(r.uses, path)
+	r.mu.Unlock()
+	r.touch(path)
+	return true
+}
+
+func (r *Replica) attachable(path string) bool {
+	// Litestream puts the path into a URL as it is.
+	if strings.ContainsAny(r.abs(path), "?#%") || r.excluded(path) || slices.Contains(r.Meta().Untouched, path) {
+		return false
+	}
+	info, err := r.root.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() || r.isLocked(info) {
+		return false
+	}
+	source, err := r.root.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = source.Close() }()
+	header := make([]byte, len(sqliteMagic))
+	_, err = io.ReadFull(source, header)
+	return err == nil && string(header) == sqliteMagic
+}
+
+func (r *Replica) leaveUntouched(path string) {
+	r.ChangeMeta(func(meta *history.Meta) { meta.Untouched = append(slices.Clip(meta.Untouched), path) })
+}
+
+// Databases returns the paths that Litestream has, or had when the folder was last closed.
+func (r *Replica) Databases() []string {
+	var paths []string
+	for path, f := range r.files {
+		if f.Kind == history.Database {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
