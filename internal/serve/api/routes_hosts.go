@@ -32,7 +32,7 @@ type listHostsInput struct {
 type deleteHostInput struct {
 	hostWork
 	Incarnation string `query:"incarnation" min:"1" doc:"Delete only this life of the hostname"`
-	Purge       bool   `query:"purge" doc:"Keep no copy of the host's data; its folder on the node goes either way"`
+	Purge       bool   `query:"purge" doc:"Keep nothing in the store; otherwise the data stays there for its retention period"`
 	IfUnused    bool   `query:"if_unused" doc:"Refuse a host that has ever admitted a request"`
 }
 

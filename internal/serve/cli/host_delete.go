@@ -55,7 +55,7 @@ func (c *console) hostDeleteCommand() *cobra.Command {
 		return nil
 	}
 	textVar(cmd, &req.Incarnation, "incarnation", "delete the host only if its incarnation is `ID`")
-	cmd.Flags().BoolVar(&req.Purge, "purge", false, "keep no copy of the host's data; its folder on the node goes either way")
+	cmd.Flags().BoolVar(&req.Purge, "purge", false, "keep nothing in the store; otherwise the data stays there for its retention period")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return waitFlags(cmd, &wait, wire.DefaultTimeout)
 }

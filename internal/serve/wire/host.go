@@ -11,7 +11,7 @@ type Host struct {
 	Node        string `json:"node"`
 	Region      string `json:"region"`
 	Epoch       uint64 `json:"epoch"`
-	// State is stored, restoring, asleep, waking, awake, stopping, down or deleting.
+	// State is stored, restoring, asleep, waking, awake, working, stopping, down or deleting.
 	State string `json:"state"`
 	// Reason says why the host is down: fenced, stopped, stop-unproven, or the
 	// reason of its last failure.

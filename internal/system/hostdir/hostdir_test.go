@@ -46,7 +46,7 @@ func advance(t *testing.T, d Dir) Record {
 	if r.Proof == "" {
 		r.Proof = "emptied"
 	} else {
-		r.Wake, r.Boot, r.Proof = fmt.Sprint("wake-", r.Sequence), "boot", ""
+		r.Boot, r.Proof = fmt.Sprint("boot-", r.Sequence), ""
 	}
 	check(t, d.Write(&r))
 	return r
@@ -119,7 +119,7 @@ func TestAFlippedBitInEitherSlotLeavesTheStopUnproven(t *testing.T) {
 			flipped := slices.Clone(whole)
 			flipped[at] ^= 1 << (at % 8)
 			replace(t, d, flipped)
-			if got := read(t, d); got.Proof != "" || got.Wake == "" {
+			if got := read(t, d); got.Proof != "" || got.Boot == "" {
 				t.Fatalf("byte %d after %d writes: got %+v", at, writes, got)
 			}
 		}
@@ -150,14 +150,18 @@ func TestARecordWithNoGoodSlotIsAnErrorThatNamesItsFile(t *testing.T) {
 	}
 }
 
-func TestFiftyMigratedBuildsFitAndAnOversizedRecordChangesNothing(t *testing.T) {
+func TestManyProblemsAreCutToFitAndAnOversizedRecordChangesNothing(t *testing.T) {
 	d := written(t, 1)
-	id := strings.Repeat("f", 64)
-	r := Record{Sequence: read(t, d).Sequence, Wake: id, Boot: id, Proof: "emptied", Initialized: true, Migrated: slices.Repeat([]string{id}, 50)}
+	problem := strings.Repeat("f", 64)
+	r := Record{Sequence: read(t, d).Sequence, Boot: "boot", Proof: "emptied", Problems: slices.Repeat([]string{problem}, 1000)}
 	check(t, d.Write(&r))
+	stored := read(t, d)
+	if stored.Proof != "emptied" || len(stored.Problems) == 0 || stored.Problems[0] != problem {
+		t.Errorf("the record is %+v", stored)
+	}
 	oversized := r
-	oversized.Migrated = slices.Repeat([]string{id}, 100)
-	if err := d.Write(&oversized); err == nil || oversized.Sequence != r.Sequence || !reflect.DeepEqual(read(t, d), r) {
+	oversized.Boot = strings.Repeat(problem, 100)
+	if err := d.Write(&oversized); err == nil || oversized.Sequence != r.Sequence || !reflect.DeepEqual(read(t, d), stored) {
 		t.Errorf("got %v, and the record %+v", err, read(t, d))
 	}
 }
