@@ -63,6 +63,7 @@ type wake struct {
 	run   *launch.Run
 	build string
 	began time.Time
+	chore bool
 }
 
 func newActor(d *Directory, c *cell) *hostActor {

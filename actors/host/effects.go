@@ -74,7 +74,7 @@ func (a *hostActor) spec(id string) launch.Spec {
 
 func (a *hostActor) work(effect lifecycle.Work) {
 	self := a.self
-	a.wake = wake{turn: effect.Turn, build: effect.Build}
+	a.wake = wake{turn: effect.Turn, build: effect.Build, chore: true}
 	a.wake.run = a.place.Work(a.spec(effect.Build), a.askers[effect.Chore].asked.chore, func(err error) {
 		self.Send(report{lifecycle.Worked{Of: lifecycle.Of(effect.Turn), Err: err}})
 	})

@@ -66,7 +66,7 @@ func (a *hostActor) observe() {
 	case a.life.Phase() == lifecycle.Unproven:
 		log.Error("a host's stop is not proven", "host", a.cell.ref.Name, "error", a.life.Doubt())
 		a.place.Log.Note("the stop is not proven: " + a.life.Doubt())
-	case before == string(lifecycle.Stopping) || before == string(lifecycle.Unproven):
+	case before == string(lifecycle.Stopping) && !a.wake.chore, before == string(lifecycle.Unproven):
 		log.Info("host stopped", "host", a.cell.ref.Name)
 		a.place.Log.Note("stopped")
 	}
