@@ -18,8 +18,6 @@ func TestWakeFromLocalDiskMakesNoStoreCall(t *testing.T) {
 	n.Deploy(workApp(t, "work"), host)
 	rows := 0
 	callsToWakeAfter := func(stop string) float64 {
-		n.Post(host, "/rows", "").Is(t, http.StatusOK)
-		rows++
 		n.Run("host", stop, host)
 		before := n.Metric("torpor_store_calls_total")
 		timeWake(t, n, host, "/rows", strconv.Itoa(rows))
@@ -27,7 +25,13 @@ func TestWakeFromLocalDiskMakesNoStoreCall(t *testing.T) {
 	}
 
 	var local float64
-	for range wakes {
+	for wake := range wakes {
+		// The counter is the whole node's. After a few dozen writes a stop begins a
+		// compaction in the background, whose calls would be charged to the next wake.
+		if wake%5 == 0 {
+			n.Post(host, "/rows", "").Is(t, http.StatusOK)
+			rows++
+		}
 		local += callsToWakeAfter("sleep")
 	}
 	stored := callsToWakeAfter("evict")
