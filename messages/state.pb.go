@@ -699,6 +699,7 @@ type Config struct {
 	Settle        int64                  `protobuf:"varint,19,opt,name=settle,proto3" json:"settle,omitempty"`
 	Concurrency   int64                  `protobuf:"varint,20,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
 	Schedules     []*Config_Schedule     `protobuf:"bytes,21,rep,name=schedules,proto3" json:"schedules,omitempty"`
+	Untouched     []string               `protobuf:"bytes,22,rep,name=untouched,proto3" json:"untouched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -876,6 +877,13 @@ func (x *Config) GetConcurrency() int64 {
 func (x *Config) GetSchedules() []*Config_Schedule {
 	if x != nil {
 		return x.Schedules
+	}
+	return nil
+}
+
+func (x *Config) GetUntouched() []string {
+	if x != nil {
+		return x.Untouched
 	}
 	return nil
 }
@@ -1808,7 +1816,7 @@ const file_state_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x06config\x18\x02 \x01(\v2\x0e.torpor.ConfigR\x06config\x12\x14\n" +
 	"\x05files\x18\x03 \x01(\x03R\x05files\x12\x14\n" +
-	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\"\xc7\x05\n" +
+	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\"\xe5\x05\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -1834,7 +1842,8 @@ const file_state_proto_rawDesc = "" +
 	"\x04swap\x18\x12 \x01(\tR\x04swap\x12\x16\n" +
 	"\x06settle\x18\x13 \x01(\x03R\x06settle\x12 \n" +
 	"\vconcurrency\x18\x14 \x01(\x03R\vconcurrency\x125\n" +
-	"\tschedules\x18\x15 \x03(\v2\x17.torpor.Config.ScheduleR\tschedules\x1a2\n" +
+	"\tschedules\x18\x15 \x03(\v2\x17.torpor.Config.ScheduleR\tschedules\x12\x1c\n" +
+	"\tuntouched\x18\x16 \x03(\tR\tuntouched\x1a2\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04cron\x18\x01 \x01(\tR\x04cron\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x1a6\n" +

@@ -72,7 +72,7 @@ func configTo(c config.Config) *pb.Config {
 		Name: c.Name, Run: c.Run, Health: c.Health, Listen: string(c.Listen),
 		Idle: int64(c.Idle), Freeze: int64(c.Freeze), StartTimeout: int64(c.StartTimeout), StopTimeout: int64(c.StopTimeout),
 		Durability: string(c.Durability), Sidecar: c.Sidecar, Init: c.Init, Migrate: c.Migrate, QuietPaths: c.QuietPaths, Env: c.Env,
-		Exclude: c.Data.Exclude, Retention: int64(c.Data.Retention), Memory: c.Limits.Memory,
+		Exclude: c.Data.Exclude, Untouched: c.Data.Untouched, Retention: int64(c.Data.Retention), Memory: c.Limits.Memory,
 		Swap: string(c.Rollout.Swap), Settle: int64(c.Rollout.Settle), Concurrency: int64(c.Rollout.Concurrency),
 		Schedules: mapped(c.Schedules, func(s config.Schedule) *pb.Config_Schedule { return &pb.Config_Schedule{Cron: s.Cron, Path: s.Path} }),
 	}
@@ -85,7 +85,7 @@ func configFrom(m *pb.Config) config.Config {
 		StartTimeout: time.Duration(m.GetStartTimeout()), StopTimeout: time.Duration(m.GetStopTimeout()),
 		Durability: config.Durability(m.GetDurability()), Sidecar: m.GetSidecar(), Init: m.GetInit(), Migrate: m.GetMigrate(),
 		QuietPaths: m.GetQuietPaths(), Env: m.GetEnv(),
-		Data:      config.Data{Exclude: m.GetExclude(), Retention: time.Duration(m.GetRetention())},
+		Data:      config.Data{Exclude: m.GetExclude(), Untouched: m.GetUntouched(), Retention: time.Duration(m.GetRetention())},
 		Limits:    config.Limits{Memory: m.GetMemory()},
 		Rollout:   config.Rollout{Swap: config.Swap(m.GetSwap()), Settle: time.Duration(m.GetSettle()), Concurrency: int(m.GetConcurrency())},
 		Schedules: mapped(m.GetSchedules(), func(s *pb.Config_Schedule) config.Schedule { return config.Schedule{Cron: s.Cron, Path: s.Path} }),

@@ -61,7 +61,9 @@ type Config struct {
 
 // Data is the [data] table.
 type Data struct {
-	Exclude   []string
+	Exclude []string
+	// Untouched matches SQLite files that must be saved without a connection to them.
+	Untouched []string
 	Retention time.Duration
 }
 

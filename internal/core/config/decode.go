@@ -17,7 +17,7 @@ var keys = map[string][]string{
 		"name", "run", "health", "listen", "idle", "freeze", "start_timeout", "stop_timeout", "durability",
 		"sidecar", "init", "migrate", "quiet_paths", "env", "data", "limits", "rollout", "schedule",
 	},
-	"data":     {"exclude", "retention"},
+	"data":     {"exclude", "untouched", "retention"},
 	"limits":   {"memory"},
 	"rollout":  {"swap", "settle", "concurrency"},
 	"schedule": {"cron", "path"},

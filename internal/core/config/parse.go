@@ -75,6 +75,7 @@ func (d *decoder) config(root *value) Config {
 		Env:          env,
 		Data: Data{
 			Exclude:   d.list(data["exclude"], `["cache/**"]`, checkGlob),
+			Untouched: d.list(data["untouched"], `["app.db"]`, checkGlob),
 			Retention: d.positive(data["retention"], DefaultRetention),
 		},
 		Limits: Limits{Memory: d.memory(limits["memory"])},

@@ -73,7 +73,7 @@ func (cmd DeleteApp) apply(tx *txn) error {
 		return err
 	}
 	if hosts := tx.HostCountOf(app.Name); hosts > 0 {
-		return fault.New(fault.Conflict, "%s still has %d host(s); delete them first, see: torpor host list --app %[1]s", names.ShortApp(app.Name), hosts)
+		return fault.New(fault.Conflict, "%s still has hosts (%d); delete them first, see: torpor host list --app %[1]s", names.ShortApp(app.Name), hosts)
 	}
 	for _, id := range app.Builds {
 		tx.builds.remove(id)
