@@ -85,6 +85,18 @@ func (a *app) closeDatabase(_ http.ResponseWriter, r *http.Request) error {
 	return db.Close()
 }
 
+// replaceDatabase closes the database, renames "?with=" over it, and at once
+// adds the body to it as a row.
+func (a *app) replaceDatabase(w http.ResponseWriter, r *http.Request) error {
+	if err := a.closeDatabase(w, r); err != nil {
+		return err
+	}
+	if err := os.Rename(param(r, "with"), cmp.Or(param(r, "db"), mainDatabase)); err != nil {
+		return err
+	}
+	return a.addRow(w, r)
+}
+
 // closeAll keeps the lock, so that nothing is opened again before the exit.
 func (a *app) closeAll() error {
 	a.mu.Lock()

@@ -62,6 +62,7 @@ func (a *app) routes() http.Handler {
 		"POST /bump":     a.bump,
 		"POST /sql":      a.query,
 		"POST /close":    a.closeDatabase,
+		"POST /replace":  a.replaceDatabase,
 		"POST /reader":   a.beginReader,
 		"DELETE /reader": a.endReader,
 		"POST /file":     upload,

@@ -1,0 +1,70 @@
+package data
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"torpor/internal/verify/rig"
+)
+
+// A new WAL database is saved as plain files for about a second, and by
+// Litestream from then on. A quick test would meet only the first of these, so
+// tests that care wait for the second, or run in both.
+
+// isAttached reports whether the daemon holds the database's shared memory open.
+func (s site) isAttached(dir, db string) bool {
+	s.t.Helper()
+	shm := filepath.Join(dir, db+"-shm")
+	descriptors, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.n.Daemon().PID()))
+	rig.Must(s.t, err)
+	return slices.ContainsFunc(descriptors, func(descriptor string) bool {
+		target, _ := os.Readlink(descriptor) // it may have been closed since
+		return target == shm
+	})
+}
+
+// awaitAttached waits until Litestream has databases that were written to in WAL mode.
+func (s site) awaitAttached(dbs ...string) {
+	s.t.Helper()
+	dir := s.n.HostDir(s.name)
+	for _, db := range dbs {
+		rig.Await(s.t, "the node to attach "+db, func() bool { return s.isAttached(dir, db) })
+	}
+	s.get("/ping") // requests are held back until the attach is complete
+}
+
+// attached is deploy of a WAL app whose database Litestream has taken.
+func attached(t *testing.T, n *rig.Node, app rig.App) site {
+	t.Helper()
+	s := deploy(t, n, app)
+	s.awaitAttached(mainDB)
+	return s
+}
+
+// settler lets the databases that a test has made settle, in the way that its mode has them.
+type settler func(dbs ...string)
+
+// inEachMode runs test for each way that an app opens, and the node saves, its databases.
+func inEachMode(t *testing.T, test func(t *testing.T, s site, settle settler)) {
+	t.Parallel()
+	for name, args := range map[string][]string{
+		"WAL, new":                       {"-journal=wal"},
+		"WAL, attached":                  {"-journal=wal"},
+		"WAL, opened for each request":   {"-journal=wal", "-reopen"},
+		"rollback":                       {"-journal="},
+		"rollback, set at every request": {"-journal=delete", "-reopen"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := deploy(t, start(t), ledger(t, args...))
+			test(t, s, func(dbs ...string) {
+				if strings.HasPrefix(name, "WAL") && name != "WAL, new" {
+					s.awaitAttached(dbs...)
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,137 @@
+package data
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"torpor/internal/serve/wire"
+	"torpor/internal/verify/rig"
+)
+
+// furnish gives a host one of every kind of entry.
+func (s site) furnish() {
+	s.t.Helper()
+	for _, name := range []string{"plain", "a/b/c/deep", "with space", "naïve-日本語", "not-utf8-\xff", "line\nbreak", "-rf", `back\slash`, "..dots"} {
+		s.upload(name, noise(name, 300))
+	}
+	s.upload("empty", "")
+	s.upload("twin", noise("plain", 300))
+	s.upload("large", noise("large", 5*mib+1))
+	for path, mode := range map[string]string{"script": "755", "secret": "600", "locked/read-only": "444"} {
+		s.upload(path, mode)
+		s.fs("chmod", path, mode)
+	}
+	s.fs("chmod", "locked", "555")
+	s.fs("mkdir", "hollow/inside", "")
+	s.fs("chmod", "hollow", "700")
+	for link, target := range map[string]string{"to-file": "plain", "to-folder": "a/b", "a/up": "../plain", "dangling": "nowhere", "loop": "loop"} {
+		s.fs("symlink", link, target)
+	}
+}
+
+func TestFilesLinksModesAndEmptyFoldersAllComeBack(t *testing.T) {
+	t.Parallel()
+	for name, unprivileged := range map[string]bool{"as the test's user": false, "on an unprivileged node": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := deploy(t, rig.Start(t, rig.Options{Unprivileged: unprivileged}), ledger(t))
+			s.furnish()
+			want := s.tree()
+			s.loseDisk()
+			s.hasTree(want)
+			s.evict()
+			s.hasTree(want)
+			s.upload("a/b/c/deep", "the app may still write")
+			s.upload("hollow/inside/new", "and create")
+		})
+	}
+}
+
+func TestALinkOutOfTheFolderIsSavedAsALinkAndNeverFollowed(t *testing.T) {
+	s := deploy(t, start(t), ledger(t))
+	outside := rig.Dir(t)
+	writeFile(t, outside+"/private", noise("private", mib))
+	s.fs("symlink", "folder", outside)
+	s.fs("symlink", "file", outside+"/private")
+	if use := diskUse(t, s.stored()); use >= mib {
+		t.Fatalf("the store has %d bytes, so it holds the link's target", use)
+	}
+	s.evict()
+	s.hasTree(map[string]string{"folder": "-> " + outside, "file": "-> " + outside + "/private"})
+	rig.Equal(t, "bytes outside", diskUse(t, outside), mib)
+}
+
+func TestEachKindOfChangeIsSavedBeforeItsReply(t *testing.T) {
+	s := deploy(t, start(t), ledger(t))
+	for _, path := range []string{"a/b/one", "a/b/two", "c/three", "four", "five", "six"} {
+		s.upload(path, path)
+	}
+	for _, change := range []func(){
+		func() { s.upload("four", "FOUR") },
+		func() { s.fs("chmod", "four", "640") },
+		func() { s.fs("rename", "four", "five") },
+		func() { s.fs("remove", "five", "") },
+		func() { s.fs("rename", "a", "c/moved"); s.upload("c/moved/b/one", "in a folder that has moved") },
+		func() { s.fs("remove", "six", ""); s.upload("six/now-a-folder", "6") },
+		func() { s.fs("remove", "c", ""); s.fs("symlink", "c", "six") },
+	} {
+		change()
+		want := s.tree()
+		s.loseDisk()
+		s.hasTree(want)
+	}
+}
+
+func TestRenamingAFolderUploadsItsFilesNoSecondTime(t *testing.T) {
+	s := deploy(t, start(t), ledger(t))
+	s.upload("album/photo", noise("photo", 2*mib))
+	before := diskUse(t, s.stored())
+	s.fs("rename", "album", "archive")
+	if grown := diskUse(t, s.stored()) - before; grown > mib {
+		t.Fatalf("a rename added %d bytes to the store", grown)
+	}
+	s.loseDisk()
+	s.hasFile("archive/photo", noise("photo", 2*mib))
+	s.lacksFile("album/photo")
+}
+
+func TestExcludedPathsStayOnTheDiskAndOutOfTheStore(t *testing.T) {
+	s := deploy(t, start(t), configured(ledger(t), "[data]", `exclude = ["cache/**", "**/*.tmp"]`))
+	s.upload("cached", "kept")
+	s.upload("deep/kept", "kept")
+	excluded := []string{"cache/page", "cache/a/b/page", "top.tmp", "deep/scratch.tmp"}
+	for _, path := range excluded {
+		s.upload(path, noise(path, mib))
+	}
+	s.add("cache/index.db", "row")
+	if use := diskUse(t, s.stored()); use >= mib {
+		t.Fatalf("the store has %d bytes, so it holds an excluded file", use)
+	}
+	s.sleep()
+	s.hasFile(excluded[0], noise(excluded[0], mib))
+
+	s.loseDisk()
+	for _, path := range append(excluded, "cache/index.db") {
+		s.lacksFile(path)
+	}
+	s.hasFile("cached", "kept")
+	s.hasFile("deep/kept", "kept")
+}
+
+func TestAFifoIsReportedAndHoldsNothingUp(t *testing.T) {
+	s := deploy(t, start(t), ledger(t))
+	s.fs("fifo", "jobs.pipe", "")
+	s.add(mainDB, "beside")
+	host := s.n.AwaitHost(ada, "reporting the fifo", func(h wire.Host) bool {
+		return slices.ContainsFunc(h.Replication.Problems, func(p string) bool { return strings.Contains(p, "jobs.pipe") })
+	})
+	rig.Equal(t, fmt.Sprint("healthy with ", host.Replication.Problems), host.Replication.Healthy, false)
+	rig.Contains(t, s.n.Run("host", "show", ada), "jobs.pipe")
+
+	s.fs("remove", "jobs.pipe", "")
+	s.n.AwaitHost(ada, "healthy", func(h wire.Host) bool { return h.Replication.Healthy && len(h.Replication.Problems) == 0 })
+	s.loseDisk()
+	s.hasRows(mainDB, "beside")
+}
