@@ -2,6 +2,7 @@ package custody
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
+	"torpor/internal/core/state"
 	"torpor/internal/system/disk"
 )
 
@@ -20,7 +22,11 @@ const untilLayout = "20060102T150405.000000000Z"
 
 // setAside moves a folder that is not trusted out of the way. It may hold
 // writes that the store lacks, so the operator has it for the retention period.
-func (d *Data) setAside(why string) error {
+func (d *Data) setAside(ctx context.Context, why string) error {
+	// The record is about to forget how far the host got, and no restore may fall short of that.
+	if err := d.noteSaved(ctx, proposeTimeout, state.Saved{Host: d.ref, At: d.record.Position}); err != nil {
+		return err
+	}
 	if !d.isEmpty() {
 		until := time.Now().Add(cmp.Or(d.config.Data.Retention, config.DefaultRetention))
 		place := filepath.Join(d.cfg.Aside, d.ref.Incarnation+"."+until.UTC().Format(untilLayout))

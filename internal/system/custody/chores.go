@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"torpor/internal/core/claim"
@@ -11,6 +12,7 @@ import (
 	"torpor/internal/core/state"
 	"torpor/internal/system/disk"
 	"torpor/internal/system/history"
+	"torpor/internal/system/replica"
 )
 
 // Evict gives up the local copy of a stopped host, but only after reading all
@@ -19,25 +21,24 @@ func (d *Data) Evict(ctx context.Context) error {
 	if err := d.take(); err != nil || d.record.Position.Epoch == 0 {
 		return err
 	}
-	source, err := d.source()
-	if err != nil {
+	resumed, behind, err := d.resume(ctx)
+	switch {
+	case err != nil:
 		return err
-	}
-	resumed, _, err := d.resume(ctx, source)
-	if err != nil {
-		return err
-	}
-	if resumed == nil {
+	case behind:
+		err = d.repair(ctx, resumed, unmounted)
+	case resumed != nil:
+		err = d.attach(resumed, unmounted)
+	default:
 		return d.note(claim.Position{})
 	}
-	if err := d.attach(resumed, func() error { return nil }); err != nil {
+	if err != nil {
 		return err
 	}
 	saved, err := d.closeAndCheck(ctx)
 	if errors.Is(err, history.ErrDamaged) {
-		d.log.Note("the store's copy is damaged, so a new epoch starts from the local one: " + err.Error())
-		d.detach()
-		if err = d.begin(ctx, origin{from: saved, cause: causeRepair, meta: resumed.Meta(), databases: resumed.Databases()}); err == nil {
+		d.log.Note("the store's copy is damaged: " + err.Error())
+		if err = d.repair(ctx, d.Replica(), unmounted); err == nil {
 			saved, err = d.closeAndCheck(ctx)
 		}
 	}
@@ -51,6 +52,9 @@ func (d *Data) Evict(ctx context.Context) error {
 	d.detach()
 	return d.note(claim.Position{})
 }
+
+// unmounted stands for the mount in work that starts no process.
+func unmounted() error { return nil }
 
 func (d *Data) closeAndCheck(ctx context.Context) (claim.Position, error) {
 	if err := d.Replica().Close(ctx); err != nil {
@@ -70,33 +74,65 @@ func (d *Data) closeAndCheck(ctx context.Context) (claim.Position, error) {
 }
 
 // Restore makes an earlier point of a stopped host its data, as a new epoch,
-// and completes the transition. Until the point is safely on disk, the present
-// folder is left alone. Settle must follow.
+// and completes the transition. The present folder may be the only good copy,
+// so it is left alone until that epoch is the source. Settle must follow.
 func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 	if err := d.take(); err != nil {
 		return err
 	}
-	return d.scratch(func(incoming string) error {
+	source, err := d.source()
+	if err != nil {
+		return err
+	}
+	return d.scratch(func(staging string) error {
+		opts := d.options()
+		opts.Data, opts.Work = filepath.Join(staging, "data"), filepath.Join(staging, "replica")
+		if err := os.Mkdir(opts.Data, 0o700); err != nil {
+			return err
+		}
 		chosen := func() (*history.Point, error) { return d.history.Load(ctx, transition.Point) }
-		from, err := d.download(ctx, chosen, incoming, causeRestore)
+		from, err := d.download(ctx, chosen, opts.Data, causeRestore)
 		if err != nil {
 			return err
 		}
-		if d.record.Position.Epoch > 0 {
-			if err := d.setAside("a restore replaces it"); err != nil {
-				return err
-			}
-		}
-		if err := d.note(claim.Position{}); err != nil {
+		from.replaces, from.restore = source.Epoch, transition.ID
+		staged, err := d.upload(ctx, opts, from)
+		if err != nil {
 			return err
 		}
-		if err := disk.RemoveAll(d.dir.Data()); err != nil {
+		defer staged.Abandon()
+		if err := staged.Close(ctx); err != nil {
+			return coded(err)
+		}
+		base := staged.Status().Position
+		if err := d.commit(ctx, base, from); err != nil {
 			return err
 		}
-		if err := errors.Join(os.Rename(incoming, d.dir.Data()), disk.SyncDir(string(d.dir))); err != nil {
+		if err := d.markLive(ctx, base.Epoch, from); err != nil {
 			return err
 		}
-		from.restore = transition.ID
-		return d.begin(ctx, from)
+		return d.install(ctx, opts, base)
 	})
+}
+
+// install puts a closed copy of the source epoch in place of the host's folder.
+func (d *Data) install(ctx context.Context, staged replica.Options, at claim.Position) error {
+	if err := d.setAside(ctx, "a restore replaces it"); err != nil {
+		return err
+	}
+	if err := d.note(claim.Position{}); err != nil {
+		return err
+	}
+	if err := d.dir.RemoveData(); err != nil {
+		return err
+	}
+	if err := errors.Join(os.Rename(staged.Data, d.dir.Data()), os.Rename(staged.Work, d.dir.Replica()), disk.SyncDir(string(d.dir))); err != nil {
+		return err
+	}
+	resumed, err := replica.Resume(d.options(), at)
+	if err != nil {
+		return err
+	}
+	d.record.Position = at
+	return d.attach(resumed, unmounted)
 }

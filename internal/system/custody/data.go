@@ -11,9 +11,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
-	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/disk"
 	"torpor/internal/system/history"
 	"torpor/internal/system/hostdir"
 	"torpor/internal/system/hostlog"
@@ -42,7 +40,8 @@ type Data struct {
 	build   string
 	config  config.Config
 
-	record hostdir.Record
+	record     hostdir.Record
+	lastStored *uint64
 	// replica and transfer are also read by Status.
 	replica  atomic.Pointer[replica.Replica]
 	transfer atomic.Pointer[Transfer]
@@ -106,51 +105,57 @@ func (d *Data) Open(ctx context.Context, steps Steps) error {
 	if err := d.take(); err != nil {
 		return err
 	}
-	source, err := d.source()
-	if err != nil {
-		return err
-	}
-	resumed, behind, err := d.resume(ctx, source)
+	resumed, behind, err := d.resume(ctx)
 	switch {
 	case err != nil:
 		return err
 	case behind:
-		resumed.Abandon()
-		d.log.Note("the store lacks some of this host's data, so a new epoch starts from the local copy")
-		if err := errors.Join(d.note(d.record.Position), steps.Mount()); err != nil {
-			return err
-		}
-		return d.begin(ctx, origin{from: source, cause: causeRepair, meta: resumed.Meta(), databases: resumed.Databases()})
+		return d.repair(ctx, resumed, steps.Mount)
 	case resumed != nil:
 		return d.attach(resumed, steps.Mount)
 	}
-	return d.fetch(ctx, source, steps)
+	return d.fetch(ctx, steps)
 }
 
 // resume returns the local copy if it can be trusted, and sets it aside if not.
-func (d *Data) resume(ctx context.Context, source claim.Position) (resumed *replica.Replica, storeBehind bool, err error) {
+func (d *Data) resume(ctx context.Context) (resumed *replica.Replica, storeBehind bool, err error) {
+	source, err := d.source()
 	local := d.record.Position
-	if local.Epoch == 0 {
+	switch {
+	case err != nil:
+		return nil, false, err
+	case d.record.Sequence == 0:
+		return nil, false, d.setAside(ctx, "its record is missing")
+	case local.Epoch == 0:
 		return nil, false, nil
-	}
-	if local.Epoch != source.Epoch || local.Round < source.Round {
-		return nil, false, d.setAside(fmt.Sprintf("it is at point %s, and the host has reached %s", local, source))
-	}
-	if d.record.Boot != d.cfg.Boot {
-		// The disk may be an old snapshot of itself.
-		newest, err := d.history.Newest(ctx, local)
-		if storeBehind = errors.Is(err, history.ErrDamaged); err != nil && !storeBehind {
+	case local.Epoch != source.Epoch || local.Round < source.Round:
+		return nil, false, d.setAside(ctx, fmt.Sprintf("it is at point %s, and the host has reached %s", local, source))
+	case d.record.Boot != d.cfg.Boot:
+		var outdated string
+		if outdated, storeBehind, err = d.checkAfterReboot(ctx, local); err != nil {
 			return nil, false, coded(err)
 		}
-		if err == nil && newest.Round > local.Round {
-			return nil, false, d.setAside(fmt.Sprintf("it is at point %s, and the store has %s", local, newest.Position))
+		if outdated != "" {
+			return nil, false, d.setAside(ctx, outdated)
 		}
 	}
 	resumed, err = replica.Resume(d.options(), local)
 	if errors.Is(err, replica.ErrChanged) {
-		return nil, false, d.setAside(err.Error())
+		return nil, false, d.setAside(ctx, err.Error())
 	}
 	return resumed, storeBehind && err == nil, err
+}
+
+// repair starts a new epoch from a local copy that is better than the store's.
+func (d *Data) repair(ctx context.Context, local *replica.Replica, mount func() error) error {
+	d.detach()
+	local.Abandon()
+	d.log.Note("the store lacks some of this host's data, so a new epoch starts from the local copy")
+	at := local.Status().Position
+	if err := errors.Join(d.note(at), mount()); err != nil {
+		return err
+	}
+	return d.begin(ctx, origin{from: at, replaces: at.Epoch, cause: causeRepair, meta: local.Meta(), databases: local.Databases()})
 }
 
 // attach is the quick way to wake. Its three parts wait on different things,
@@ -183,7 +188,15 @@ func (d *Data) ownedByRoot() bool {
 
 // fetch starts a new epoch in an empty folder. That a host has no data yet
 // comes from its claim alone, never from what the store or the disk lacks.
-func (d *Data) fetch(ctx context.Context, source claim.Position, steps Steps) (err error) {
+func (d *Data) fetch(ctx context.Context, steps Steps) error {
+	claimed, err := d.source()
+	if err != nil {
+		return err
+	}
+	source, err := d.liveSource(ctx, claimed)
+	if err != nil {
+		return coded(err)
+	}
 	if err := d.note(claim.Position{}); err != nil {
 		return err
 	}
@@ -205,79 +218,6 @@ func (d *Data) fetch(ctx context.Context, source claim.Position, steps Steps) (e
 			return err
 		}
 	}
+	from.replaces = claimed.Epoch
 	return d.begin(ctx, from)
-}
-
-// Recorded returns the proof that the last wake is over, if the record has
-// one, and whether the machine has restarted since that wake.
-func (d *Data) Recorded() (proof lifecycle.Proof, rebooted bool, err error) {
-	if d.Replica() == nil {
-		d.record, err = d.dir.Read()
-	}
-	if errors.Is(err, hostdir.ErrDamaged) {
-		// Nothing is known, so the processes must be proven gone and the folder counts for nothing.
-		d.record, err = hostdir.Record{Position: unknown}, nil
-	}
-	return d.record.Proof, d.record.Boot != "" && d.record.Boot != d.cfg.Boot, err
-}
-
-// unknown is the position of a folder whose record is lost. It matches no claim.
-var unknown = claim.Position{Epoch: 1<<64 - 1}
-
-// Settle ends a wake whose processes are proven gone: it saves what is left,
-// flushes the folder, and only then records the stop. It may be repeated.
-func (d *Data) Settle(ctx context.Context, proof lifecycle.Proof) error {
-	d.register()
-	if d.Replica() == nil && d.record.Position.Epoch > 0 {
-		if err := d.recover(ctx); err != nil {
-			return fmt.Errorf("save the data of an unclean stop: %w", err)
-		}
-	}
-	record := hostdir.Record{Sequence: d.record.Sequence, Boot: d.record.Boot, Proof: proof}
-	if attached := d.Replica(); attached != nil {
-		switch err := attached.Close(ctx); {
-		case errors.Is(err, replica.ErrFolderGone):
-			d.detach()
-			d.log.Note("the data folder is gone, so the next wake restores it from the store")
-			if err := d.setAside("it was replaced while the host ran"); err != nil {
-				return err
-			}
-			record.Sequence = 0 // the record may have gone with it
-		case err != nil:
-			return fmt.Errorf("save the data: %w", err)
-		default:
-			status := attached.Status()
-			record.Position, record.Bytes, record.Problems = status.Position, attached.Bytes(), status.Problems
-		}
-	}
-	if err := d.flush(record); err != nil {
-		return err
-	}
-	if err := d.dir.Write(&record); err != nil {
-		return fmt.Errorf("record the stop: %w", err)
-	}
-	d.record = record
-	if record.Position.Epoch > 0 {
-		// A position that misses this goes with the next batch.
-		_ = d.noteSaved(ctx, lazyTimeout, state.Saved{Host: d.ref, At: record.Position})
-	}
-	d.Release()
-	d.tidyIfDue(d.ref, stopRounds)
-	return nil
-}
-
-func (d *Data) flush(record hostdir.Record) error {
-	if record.Position.Epoch == 0 {
-		return d.dir.RemoveData()
-	}
-	if err := disk.SyncTree(d.dir.Data()); err != nil {
-		return fmt.Errorf("flush the data folder: %w", err)
-	}
-	return nil
-}
-
-func (d *Data) detach() {
-	if attached := d.replica.Swap(nil); attached != nil {
-		attached.Abandon()
-	}
 }

@@ -24,6 +24,8 @@ type origin struct {
 	cause     string
 	meta      history.Meta
 	databases []string
+	// replaces is the source epoch as it was when the data was chosen.
+	replaces uint64
 	// restore is the id of the transition that the epoch completes, if any.
 	restore string
 }
@@ -56,35 +58,61 @@ func (d *Data) download(ctx context.Context, find func() (*history.Point, error)
 // begin makes the folder a new epoch: a fresh number from Raft, a full base in
 // the store, the commit that makes it the source, and its live record.
 func (d *Data) begin(ctx context.Context, from origin) error {
-	after, err := d.propose(ctx, state.TakeEpoch{Host: d.ref, By: d.cfg.Self, ID: ident.New()})
+	begun, err := d.upload(ctx, d.options(), from)
 	if err != nil {
 		return err
-	}
-	c, err := after.Find(d.ref)
-	if err != nil {
-		return err
-	}
-	begun, err := replica.Begin(ctx, d.options(), c.Attempt, from.meta, from.databases)
-	d.transfer.Store(nil)
-	if err != nil {
-		return coded(err)
 	}
 	base := begun.Status().Position
-	_, err = d.propose(ctx, state.CommitEpoch{Host: d.ref, By: d.cfg.Self, Base: base, Replaces: c.Source.Epoch, Restore: from.restore})
-	if err == nil {
+	if err = d.commit(ctx, base, from); err == nil {
 		// From here on the folder is a copy of the new epoch, whatever else fails.
 		err = d.note(base)
 	}
 	if err == nil {
-		err = coded(d.history.MarkLive(ctx, base.Epoch, history.Live{From: from.from, Cause: from.cause, Time: time.Now()}))
+		err = d.markLive(ctx, base.Epoch, from)
 	}
 	if err != nil {
 		begun.Abandon()
 		return err
 	}
 	d.replica.Store(begun)
-	d.log.Note(fmt.Sprintf("epoch %d begins (%s)", base.Epoch, from.cause))
-	if base.Epoch > 1 {
+	return nil
+}
+
+// upload saves a folder as the base of an epoch that nothing was written under.
+func (d *Data) upload(ctx context.Context, opts replica.Options, from origin) (*replica.Replica, error) {
+	used, err := d.lastStoredEpoch(ctx)
+	if err != nil {
+		return nil, coded(err)
+	}
+	// One number is enough, unless Raft has gone back in time.
+	var epoch uint64
+	for epoch <= used {
+		after, err := d.propose(ctx, state.TakeEpoch{Host: d.ref, By: d.cfg.Self, ID: ident.New()})
+		if err != nil {
+			return nil, err
+		}
+		c, err := after.Find(d.ref)
+		if err != nil {
+			return nil, err
+		}
+		epoch = c.Attempt
+	}
+	defer d.transfer.Store(nil)
+	begun, err := replica.Begin(ctx, opts, epoch, from.meta, from.databases)
+	return begun, coded(err)
+}
+
+func (d *Data) commit(ctx context.Context, base claim.Position, from origin) error {
+	_, err := d.propose(ctx, state.CommitEpoch{Host: d.ref, By: d.cfg.Self, Base: base, Replaces: from.replaces, Restore: from.restore})
+	return err
+}
+
+func (d *Data) markLive(ctx context.Context, epoch uint64, from origin) error {
+	if err := d.history.MarkLive(ctx, epoch, history.Live{From: from.from, Cause: from.cause, Time: time.Now()}); err != nil {
+		return coded(err)
+	}
+	d.log.Note(fmt.Sprintf("epoch %d begins (%s)", epoch, from.cause))
+	if epoch > 1 {
 		d.tidy(d.ref)
 	}
 	return nil
@@ -100,40 +128,52 @@ func (d *Data) recover(ctx context.Context) error {
 	}
 	switch {
 	case d.record.Position.Epoch != source.Epoch:
-		return d.setAside("it is not a copy of the host's current epoch")
+		return d.setAside(ctx, "it is not a copy of the host's current epoch")
 	case d.record.Boot != d.cfg.Boot:
-		return d.setAside("the machine stopped while the host ran, so its disk may lack recent writes")
+		return d.setAside(ctx, "the machine stopped while the host ran, so its disk may lack recent writes")
+	}
+	// A stop is tried again and again, and must not upload a base each time that cannot count.
+	if err := d.guard(ctx); err != nil {
+		return coded(err)
+	}
+	strict := d.config.Durability != config.Async
+	newest, err := d.history.Newest(ctx, source)
+	if errors.Is(err, history.ErrDamaged) {
+		if d.isEmpty() {
+			return d.setAside(ctx, "it is empty")
+		}
+		// An older point still tells which databases the folder should have.
+		strict = false
+		newest, err = d.lastReadable(ctx, source.Epoch)
+	}
+	if err != nil {
+		return coded(err)
 	}
 	from := origin{from: source, cause: causeRecovery}
-	switch newest, err := d.history.Newest(ctx, source); {
-	case errors.Is(err, history.ErrDamaged) && d.isEmpty():
-		return d.setAside("it is empty")
-	case errors.Is(err, history.ErrDamaged):
-	case err != nil:
-		return coded(err)
-	default:
-		if missing := d.lacks(newest); missing != "" {
-			return d.setAside(fmt.Sprintf("it lacks %q", missing))
+	if newest != nil {
+		if missing := d.lacks(newest, strict || d.isEmpty()); missing != "" {
+			return d.setAside(ctx, fmt.Sprintf("it lacks %q", missing))
 		}
 		from = originOf(newest, causeRecovery)
 	}
+	from.replaces = source.Epoch
 	return d.begin(ctx, from)
 }
 
+// isEmpty is false for a folder that cannot be read, which may hold anything.
 func (d *Data) isEmpty() bool {
-	entries, _ := os.ReadDir(d.dir.Data())
-	return len(entries) == 0
+	entries, err := os.ReadDir(d.dir.Data())
+	return errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0
 }
 
 // lacks returns a saved path that the folder does not have. Either the app
 // removed it just before the crash or the folder is partial, and nothing tells
 // which. Under sync the store has every acknowledged write, so it is the safe
 // choice. Under async it would lose some, so only a graver lack counts.
-func (d *Data) lacks(saved *history.Point) string {
+func (d *Data) lacks(saved *history.Point, strict bool) string {
 	if _, err := os.Stat(d.dir.Data()); err != nil {
 		return "."
 	}
-	strict := d.config.Durability != config.Async || d.isEmpty()
 	for _, entry := range saved.Entries() {
 		if !strict && entry.Kind != history.Database || strings.HasSuffix(entry.Path, "-journal") || strings.HasSuffix(entry.Path, "-wal") {
 			continue

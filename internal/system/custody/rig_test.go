@@ -1,0 +1,323 @@
+package custody
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	_ "modernc.org/sqlite"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/system/history"
+	"torpor/internal/system/hostdir"
+	"torpor/internal/system/store"
+	"torpor/internal/system/store/storetest"
+)
+
+const (
+	app                     = "default/notes"
+	emptied lifecycle.Proof = "emptied"
+)
+
+var (
+	ada         = state.HostRef{Name: "ada.test", Incarnation: "life-a"}
+	errInjected = errors.New("an injected failure")
+)
+
+// rig is one node with one host, whose app keeps numbered notes.
+type rig struct {
+	*Keeper
+	t       *testing.T
+	root    string
+	store   *storetest.Faulty
+	boot    int
+	config  config.Config
+	host    hostdir.Dir
+	written int
+	// sqlite makes the app keep each note in a database as well as in a file.
+	sqlite bool
+
+	mu    sync.Mutex
+	state *state.State
+	// fail is asked before and after each store call and each proposal.
+	fail func(ctx context.Context, what string) error
+	// rounds has the key that each round was sent under, and reused the rounds that had two.
+	rounds map[string]string
+	reused []string
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{t: t, root: t.TempDir(), store: &storetest.Faulty{Store: storetest.Dir(t)}, state: &state.State{}, rounds: map[string]string{}}
+	r.config = config.Config{Name: app, Durability: config.Sync, Data: config.Data{Retention: time.Hour}}
+	r.host = hostdir.In(filepath.Join(r.root, "hosts"), ada.Incarnation)
+	r.do(state.Found{ClusterID: "c"}, state.Enroll{Name: "n1", ID: "folder", Region: "east"},
+		state.Deploy{ID: "r1", Build: state.Build{ID: "b1", Config: r.config}})
+	r.deployed()
+	r.do(state.CreateHost{Host: ada, App: app})
+	r.must(store.Enroll(t.Context(), r.store, r.self().Enrollment))
+	r.store.SetHook(r.onCall)
+	r.start()
+	t.Cleanup(func() {
+		r.kill()
+		if len(r.reused) > 0 {
+			t.Errorf("rounds were written twice: %v", r.reused)
+		}
+	})
+	return r
+}
+
+// deployed gives the app its build, as a finished rollout does.
+func (r *rig) deployed() {
+	var err error
+	before := r.state
+	r.state, err = state.Restore(func(yield func(state.Record, error) bool) {
+		for record := range before.Records() {
+			if _, isApp := record.(state.App); isApp {
+				record = state.App{Name: app, Build: "b1", Builds: []string{"b1"}}
+			}
+			if !yield(record, nil) {
+				return
+			}
+		}
+	})
+	r.must(err)
+}
+
+func (r *rig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func (r *rig) State() *state.State {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state
+}
+
+func (r *rig) Propose(ctx context.Context, cmd state.Command) (*state.State, error) {
+	what := fmt.Sprintf("%T", cmd)
+	if err := r.inject(ctx, what); err != nil {
+		return nil, err
+	}
+	after, err := r.apply(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return after, r.inject(ctx, "the reply to "+what)
+}
+
+func (r *rig) apply(cmd state.Command) (_ *state.State, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state, _, err = r.state.Apply(r.state.Meta().Index+1, time.Now(), cmd)
+	return r.state, err
+}
+
+func (r *rig) do(cmds ...state.Command) {
+	r.t.Helper()
+	for _, cmd := range cmds {
+		_, err := r.apply(cmd)
+		r.must(err)
+	}
+}
+
+func (r *rig) onCall(ctx context.Context, call storetest.Call) error {
+	what := string(call.Op) + " " + call.Key
+	if call.After {
+		return r.inject(ctx, "the reply to "+what)
+	}
+	if call.Op == storetest.Put && strings.Contains(call.Key, "/rounds/") {
+		round := call.Key[:strings.LastIndex(call.Key, "-")]
+		r.mu.Lock()
+		if key, sent := r.rounds[round]; sent && key != call.Key {
+			r.reused = append(r.reused, round)
+		}
+		r.rounds[round] = call.Key
+		r.mu.Unlock()
+	}
+	return r.inject(ctx, what)
+}
+
+func (r *rig) inject(ctx context.Context, what string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.fail == nil {
+		return nil
+	}
+	return r.fail(ctx, what)
+}
+
+func (r *rig) setFail(fail func(context.Context, string) error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.fail = fail
+}
+
+// failAt fails the calls whose description starts with any of the prefixes.
+func (r *rig) failAt(prefixes ...string) {
+	r.setFail(func(_ context.Context, what string) error {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(what, prefix) }) {
+			return errInjected
+		}
+		return nil
+	})
+}
+
+func (r *rig) self() claim.Holder {
+	node, _ := r.State().Node("n1")
+	return node.Holder()
+}
+
+func (r *rig) claim() *claim.Claim {
+	r.t.Helper()
+	c, err := r.State().Find(ada)
+	r.must(err)
+	return c
+}
+
+func (r *rig) start() {
+	var err error
+	r.Keeper, err = NewKeeper(Config{
+		Cluster: r, Self: r.self(), Region: "east", Store: r.store, Boot: "boot-" + strconv.Itoa(r.boot), Limits: DefaultLimits,
+		Hosts: filepath.Join(r.root, "hosts"), Aside: filepath.Join(r.root, "aside"), Scratch: filepath.Join(r.root, "scratch"),
+		Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
+	})
+	r.must(err)
+}
+
+// kill ends the daemon without saving or recording anything more.
+func (r *rig) kill() {
+	for _, d := range r.opened() {
+		d.detach()
+	}
+	r.must(r.Close())
+}
+
+func (r *rig) restart() { r.kill(); r.start() }
+func (r *rig) reboot()  { r.boot++; r.restart() }
+
+// snapshot copies the host's folder, and returns the function that reboots on the copy.
+func (r *rig) snapshot(withRaft bool) (rollBack func()) {
+	r.quiet()
+	kept, raft := filepath.Join(r.t.TempDir(), "copy"), r.State()
+	r.must(os.MkdirAll(string(r.host), 0o700))
+	r.must(exec.Command("cp", "-a", string(r.host), kept).Run())
+	return func() {
+		r.kill()
+		r.must(errors.Join(os.RemoveAll(string(r.host)), os.Rename(kept, string(r.host))))
+		if withRaft {
+			r.state = raft
+		}
+		r.boot++
+		r.start()
+	}
+}
+
+// quiet waits until no history is being tidied.
+func (r *rig) quiet() {
+	r.Keeper.mu.Lock()
+	job := r.tidying[ada.Incarnation]
+	r.Keeper.mu.Unlock()
+	if job != nil {
+		<-job.done
+	}
+}
+
+// keys lists the host's objects whose keys contain part.
+func (r *rig) keys(part string) (keys []string) {
+	for object, err := range r.store.Store.List(r.t.Context(), "hosts/", "") {
+		if r.must(err); strings.Contains(object.Key, part) {
+			keys = append(keys, object.Key)
+		}
+	}
+	return keys
+}
+
+func (r *rig) roundKey(round uint64) string {
+	r.t.Helper()
+	keys := r.keys(fmt.Sprintf("/%016x/rounds/%016x-", r.claim().Source.Epoch, round))
+	equal(r.t, "objects of the round", len(keys), 1)
+	return keys[0]
+}
+
+func (r *rig) lose(keys ...string) { r.must(r.store.Store.Delete(r.t.Context(), keys...)) }
+
+func (r *rig) corrupt(key string) {
+	r.must(r.store.Store.Put(r.t.Context(), key, []byte("this is not what was written")))
+}
+
+func (r *rig) aside() int {
+	entries, _ := os.ReadDir(r.cfg.Aside)
+	return len(entries)
+}
+
+func (r *rig) file(name string) string { return filepath.Join(r.host.Data(), name) }
+
+func (r *rig) database() *sql.DB {
+	db, err := sql.Open("sqlite", "file:"+r.file("notes.db")+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(off)")
+	r.must(err)
+	return db
+}
+
+func (r *rig) execute(statement string) {
+	db := r.database()
+	_, err := db.Exec(statement)
+	r.must(errors.Join(err, db.Close()))
+}
+
+func (r *rig) seed() (history.Meta, error) {
+	if r.sqlite {
+		r.execute("CREATE TABLE notes (n)")
+	}
+	return history.Meta{Migrated: []string{"b1"}}, os.WriteFile(r.file("seed"), []byte("seed"), 0o600)
+}
+
+// jot writes the next note, and waits for nothing.
+func (r *rig) jot() {
+	r.written++
+	r.must(os.WriteFile(r.file(fmt.Sprint("note-", r.written)), fmt.Append(nil, r.written), 0o600))
+	if r.sqlite {
+		r.execute(fmt.Sprintf("INSERT INTO notes VALUES (%d)", r.written))
+	}
+}
+
+// holds checks that the folder has the seed and exactly the first count notes.
+func (r *rig) holds(count int) {
+	r.t.Helper()
+	_, err := os.Stat(r.file("seed"))
+	r.must(err)
+	for n := 1; n <= max(count, r.written); n++ {
+		text, _ := os.ReadFile(r.file(fmt.Sprint("note-", n)))
+		equal(r.t, fmt.Sprint("the folder has note ", n), string(text) == strconv.Itoa(n), n <= count)
+	}
+	if r.sqlite {
+		var rows int
+		db := r.database()
+		r.must(errors.Join(db.QueryRow("SELECT count(*) FROM notes").Scan(&rows), db.Close()))
+		equal(r.t, "rows", rows, count)
+	}
+}
