@@ -71,7 +71,7 @@ func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, er
 	if err := errors.Join(ctx.Err(), copyErrs[0], copyErrs[1]); err != nil {
 		return 0, err
 	}
-	if err := r.data.Replica().Save(ctx); err != nil {
+	if err := r.attached.Save(ctx); err != nil {
 		return 0, err
 	}
 	if exit := started.Exit(); exit.Signal != 0 {
@@ -90,7 +90,7 @@ func (r *Run) relay(ctx context.Context, from *os.File, to io.Writer, exited <-c
 		if n == 0 && err != nil {
 			return nil
 		}
-		if err := r.data.Replica().Pass(ctx); err != nil {
+		if err := r.attached.Pass(ctx); err != nil {
 			return err
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {

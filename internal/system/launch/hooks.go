@@ -29,18 +29,17 @@ func (r *Run) seed(ctx context.Context) (meta history.Meta, err error) {
 // migrate runs the build's hook, unless it has passed on this data. The word
 // that it has travels with the data, so a restore to before it runs it again.
 func (r *Run) migrate(ctx context.Context) error {
-	attached := r.data.Replica()
-	if len(r.spec.Config.Migrate) == 0 || slices.Contains(attached.Meta().Migrated, r.spec.Build) {
+	if len(r.spec.Config.Migrate) == 0 || slices.Contains(r.attached.Meta().Migrated, r.spec.Build) {
 		return nil
 	}
 	if err := r.runHook(ctx, "migrate", r.spec.Config.Migrate, lifecycle.MigrateFailed); err != nil {
 		return err
 	}
-	attached.ChangeMeta(func(meta *history.Meta) {
+	r.attached.ChangeMeta(func(meta *history.Meta) {
 		kept := meta.Migrated[max(0, len(meta.Migrated)+1-rememberedBuilds):]
 		meta.Migrated = append(slices.Clip(kept), r.spec.Build)
 	})
-	return attached.Save(ctx)
+	return r.attached.Save(ctx)
 }
 
 func (r *Run) runHook(ctx context.Context, role string, args []string, reason lifecycle.Reason) error {

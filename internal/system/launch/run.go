@@ -47,7 +47,9 @@ type Run struct {
 	started chan struct{}
 	serving atomic.Bool
 
-	data     *custody.Data
+	data *custody.Data
+	// attached outlasts the data's own hold on it, which a stop may drop under a late reader.
+	attached *replica.Replica
 	freezer  freezer
 	hasSlot  bool
 	tree     *process.Tree
@@ -120,7 +122,8 @@ func (r *Run) Restore(ctx context.Context, transition claim.Restoring) error {
 func (r *Run) Open(ctx context.Context) error {
 	err := r.data.Open(ctx, custody.Steps{Mount: r.makeTree, Seed: func() (history.Meta, error) { return r.seed(ctx) }})
 	if err == nil {
-		r.data.Replica().Run(&r.freezer)
+		r.attached = r.data.Replica()
+		r.attached.Run(&r.freezer)
 	}
 	return err
 }
@@ -177,7 +180,7 @@ func (r *Run) dial(ctx context.Context) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.data.Replica().Gate(conn.(replica.Socket)), nil
+	return r.attached.Gate(conn.(replica.Socket)), nil
 }
 
 // watch returns when the app or its sidecar exits, or the run is stopped.
@@ -187,8 +190,8 @@ func (r *Run) watch(ctx context.Context) error {
 		return r.died(r.app, lifecycle.Crashed, "while it was serving", "")
 	case <-r.sidecar.done():
 		return r.died(r.sidecar, lifecycle.Crashed, "while the app was serving", "")
-	case <-r.data.Replica().Broken():
-		return failure(lifecycle.NotSaved, "the app is stopped because its changes cannot be saved: %v", r.data.Replica().Err())
+	case <-r.attached.Broken():
+		return failure(lifecycle.NotSaved, "the app is stopped because its changes cannot be saved: %v", r.attached.Err())
 	case <-ctx.Done():
 		return ctx.Err()
 	}
