@@ -132,7 +132,7 @@ func (s *step) verdict(p pending) (Answer, bool) {
 	case p.Goal == Swap && p.Build != s.plan.Build:
 		return Answer{Err: fault.New(fault.Stale, "%s is no longer meant to run build %s", s.name, p.Build)}, true
 	}
-	return Answer{}, s.phase == Awake && !p.wantsEndOf(s.turn, s.build)
+	return Answer{}, s.phase == Awake && !s.plan.Paused && !p.wantsEndOf(s.turn, s.build)
 }
 
 // Err tells an operator why the named host does not wake.

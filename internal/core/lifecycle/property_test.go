@@ -36,6 +36,7 @@ func (w *world) anyPlan() Plan {
 	plan := usual
 	plan.Build, plan.Trial = pick(w, "build", "a", "b"), pick(w, "trial", false, true)
 	plan.Idle = pick(w, "idle", time.Minute, time.Minute, 0)
+	plan.Paused = pick(w, "paused", false, false, false, true)
 	if plan.Bar = pick(w, "bar", "", "", "", Fenced, Stopped, Deleting); plan.Bar == Fenced || plan.Bar == Deleting {
 		plan.Fence = w.anyFence()
 	}
@@ -84,9 +85,10 @@ var moves = []move{
 	{1, always, func(w *world) { w.replan(w.anyPlan()) }},
 	{2, always, func(w *world) {
 		w.lastAsk++
-		ask := Asked{ID: w.lastAsk, Goal: pick(w, "goal", Wake, Sleep, Restart, Swap, Prove), Build: pick(w, "build", w.plan.Build, "b")}
+		ask := Asked{ID: w.lastAsk, Goal: pick(w, "goal", Wake, Sleep, Restart, Swap, Prove, Chore, Chore, Finish), Build: pick(w, "build", w.plan.Build, "b")}
 		ask.Fence = pick(w, "under", w.plan.Fence, fence)
-		w.asks[ask.ID] = worldAsk{ask, w.wake.turn}
+		ask.IfIdle = ask.Goal == Chore && pick(w, "if idle", false, true)
+		w.asks[ask.ID] = worldAsk{Asked: ask, during: w.wake.turn, inUse: w.wake.unproven || len(w.asks) > 0}
 		w.feed(ask)
 	}},
 	{1, func(w *world) bool { return w.lastAsk > 0 }, func(w *world) {
@@ -153,6 +155,11 @@ func TestAHostStaysSafeInAnUnreliableWorldAndSettlesOnceFaultsStop(t *testing.T)
 
 		w.check()
 		w.settle()
+		if resumed := w.plan; resumed.Paused {
+			resumed.Paused = false
+			w.replan(resumed)
+			w.settle()
+		}
 		w.must(w.waiting == 0, "%d requests wait for ever", w.waiting)
 		w.must(len(w.asks) == 0, "never answered: %+v", w.asks)
 		if w.plan.Idle == 0 && w.plan.Bar == "" {

@@ -37,6 +37,9 @@ type worldWake struct {
 	unproven bool
 	// reported and passed tell of the start. A halted wake reports nothing more.
 	reported, passed, dead, halted bool
+	// chore is the ask whose work takes this turn, and succeeded how that ended.
+	chore     AskID
+	succeeded bool
 }
 
 func (w worldWake) starting() bool { return w.unproven && !w.reported && !w.halted }
@@ -44,7 +47,8 @@ func (w worldWake) serving() bool  { return w.passed && !w.dead && !w.halted }
 
 type worldAsk struct {
 	Asked
-	during Turn
+	during       Turn
+	inUse, begun bool
 }
 
 func (w *world) must(holds bool, format string, args ...any) {
@@ -103,10 +107,22 @@ func (w *world) perform(effect Effect) Event {
 	case Admission:
 		w.must(e.Mode != Admit || w.wake.passed && !w.wake.halted, "admission opened on %+v", w.wake)
 		w.must(e.Mode != Admit || w.plan.Bar == "", "admission opened under the bar %s", w.plan.Bar)
+		w.must(e.Mode != Admit || !w.plan.Paused, "admission opened while the data is being changed")
 		if w.door = e.Mode; e.Mode != Hold {
 			w.waiting = 0
 		}
+	case Work:
+		ask, open := w.asks[e.Chore]
+		w.must(!w.wake.unproven && w.door != Admit, "a chore beside %+v", w.wake)
+		w.must(w.plan.Bar == "" || w.plan.Bar == Stopped, "a chore under the bar %s", w.plan.Bar)
+		w.must(e.Turn > w.wake.turn, "turn %d is used again", e.Turn)
+		w.must(open && ask.Goal == Chore && !ask.begun, "work for %+v", ask)
+		w.must(!ask.IfIdle || !ask.inUse, "a chore that was to spare a host in use")
+		ask.begun = true
+		w.asks[e.Chore] = ask
+		w.wake = worldWake{turn: e.Turn, build: e.Build, unproven: true, chore: e.Chore}
 	case Launch:
+		w.must(!w.plan.Paused, "a launch while the data is being changed")
 		w.must(!w.wake.unproven, "a launch beside %+v", w.wake)
 		w.must(w.plan.Bar == "" && e.Build == w.plan.Build, "a launch of %s under %+v", e.Build, w.plan)
 		w.must(e.Turn > w.wake.turn, "turn %d is used again", e.Turn)
@@ -149,6 +165,10 @@ func (w *world) judge(answer Answer) {
 		w.must(ask.Fence.Held() && ask.Fence == w.plan.Fence, "evidence for %s under %+v", ask.Fence, w.plan)
 		w.must(answer.Evidence.Stop() == claim.Stop{By: holder, Fence: ask.Fence}, "evidence names %+v", answer.Evidence.Stop())
 		w.must(w.door == Refuse, "evidence before admission is closed")
+	case Chore:
+		w.must(w.wake.chore == ask.ID && w.wake.succeeded && !w.wake.unproven, "chore %d is called done after %+v", ask.ID, w.wake)
+	case Finish:
+		w.must(!w.wake.unproven || w.wake.chore == 0 && !w.wake.halted, "finished beside %+v", w.wake)
 	case Sleep:
 		w.must(!w.wake.unproven, "asleep beside %+v", w.wake)
 	case Wake, Restart, Swap:
@@ -161,7 +181,9 @@ func (w *world) judge(answer Answer) {
 // check holds between any two events.
 func (w *world) check() {
 	w.must(w.plan.Bar == "" || w.door == Refuse, "requests are not refused under the bar %s", w.plan.Bar)
-	w.must(w.plan.Bar == "" || !w.wake.unproven || w.wake.halted, "%+v runs on under the bar %s", w.wake, w.plan.Bar)
+	allowed := w.plan.Bar == "" || w.plan.Bar == Stopped && w.wake.chore != 0
+	w.must(allowed || !w.wake.unproven || w.wake.halted, "%+v runs on under the bar %s", w.wake, w.plan.Bar)
+	w.must(!w.wake.unproven || w.wake.halted || w.wake.chore == 0 || w.host.Waits(w.wake.chore), "%+v goes on for nobody", w.wake)
 	w.must((w.door == Admit) == (w.host.Phase() == Awake), "admission is %d in the phase %s", w.door, w.host.Phase())
 	w.must(!w.wake.unproven || w.host.Status().Uncertain && !w.host.Idle(), "%+v is taken for over", w.wake)
 	for id := range w.asks {
@@ -170,6 +192,14 @@ func (w *world) check() {
 }
 
 func (w *world) endStart(failure Reason) {
+	if w.wake.chore != 0 {
+		worked := Worked{Of: Of(w.wake.turn)}
+		if w.wake.reported, w.wake.succeeded = true, failure == ""; !w.wake.succeeded {
+			worked.Err = Failure{Reason: failure}
+		}
+		w.post(worked)
+		return
+	}
 	w.wake.reported, w.wake.passed = true, failure == ""
 	if w.wake.passed {
 		w.post(Ready{Of(w.wake.turn)})
