@@ -74,7 +74,7 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 		Freeze: 30 * time.Second, StartTimeout: 2 * time.Minute, StopTimeout: time.Second, Durability: Async,
 		Sidecar: []string{"sh", "-c", "port=1; echo ${port} ${OTHER}"}, Init: []string{"./seed"}, Migrate: []string{"./migrate"},
 		QuietPaths: []string{"/ping"}, Env: map[string]string{"ORIGIN": "https://${HOST}/é", "WORKERS": "4"},
-		Data: Data{[]string{"cache/**"}, 192 * time.Hour}, Limits: Limits{512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10},
+		Data: Data{Exclude: []string{"cache/**"}, Retention: 192 * time.Hour}, Limits: Limits{512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10},
 		Schedules: []Schedule{{"0 3 * * *", "/a"}, {"@hourly", "/b"}},
 	}
 	crlf := strings.ReplaceAll(full, "\n", "\r\n")

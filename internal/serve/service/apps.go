@@ -54,9 +54,7 @@ func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) 
 		return wire.Rollout{}, err
 	}
 	app, err := after.App(name)
-	view := rolloutView(app)
-	view.Warnings = s.warnings(info.Config)
-	return view, err
+	return s.rolloutView(after, app), err
 }
 
 func (s *Service) warnings(cfg config.Config) []string {
@@ -78,7 +76,7 @@ func (s *Service) Apps(context.Context) (wire.AppList, error) {
 	now := s.Cluster.State()
 	list := wire.AppList{Apps: []wire.App{}}
 	for app := range now.Apps() {
-		list.Apps = append(list.Apps, appView(now, app))
+		list.Apps = append(list.Apps, s.appView(now, app))
 	}
 	return list, nil
 }
@@ -90,7 +88,7 @@ func (s *Service) App(_ context.Context, spelling string) (wire.App, error) {
 	if err != nil {
 		return wire.App{}, err
 	}
-	return appView(now, app), nil
+	return s.appView(now, app), nil
 }
 
 // DeleteApp implements api.Backend.
@@ -110,9 +108,9 @@ func findApp(now *state.State, spelling string) (state.App, error) {
 	return now.App(name)
 }
 
-func appView(now *state.State, app state.App) wire.App {
+func (s *Service) appView(now *state.State, app state.App) wire.App {
 	account, _ := names.SplitApp(app.Name)
-	rollout := rolloutView(app)
+	rollout := s.rolloutView(now, app)
 	view := wire.App{
 		Name: names.ShortApp(app.Name), Account: account, Build: app.Build, Hosts: now.HostCountOf(app.Name),
 		Builds: []wire.Build{}, Rollout: &rollout, CreatedAt: app.CreatedAt,
@@ -129,10 +127,14 @@ func buildView(b *state.Build) wire.Build {
 	return wire.Build{ID: b.ID, App: names.ShortApp(b.Config.Name), Files: b.Files, Bytes: b.Bytes}
 }
 
-func rolloutView(app state.App) wire.Rollout {
+func (s *Service) rolloutView(now *state.State, app state.App) wire.Rollout {
 	r := app.Rollout
+	var warnings []string
+	if build, ok := now.Build(r.Build); ok {
+		warnings = s.warnings(build.Config)
+	}
 	return wire.Rollout{
 		ID: r.ID, App: names.ShortApp(app.Name), Build: r.Build, State: string(r.Phase), Swapped: r.Swapped,
-		NewHost: r.NewHost, Host: r.FailedOn, Reason: r.Reason, Message: r.Message, StartedAt: r.StartedAt,
+		NewHost: r.NewHost, Host: r.FailedOn, Reason: r.Reason, Message: r.Message, StartedAt: r.StartedAt, Warnings: warnings,
 	}
 }
