@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -70,11 +71,13 @@ func (c *capture) read(work dirt) error {
 		return ErrFolderGone
 	}
 	for _, db := range c.r.attached() {
-		if (work.hasFiles() || work.commits[db.path]) && !db.intact() {
+		if (work.hasFiles() || work.commits[db.path]) && !c.r.intact(db) {
 			if err := c.r.retire(db); err != nil {
 				return err
 			}
-			delete(c.synced, db.path)
+			c.forget(db)
+			// The file may live on under a name that was refused as a second one.
+			work.scan, c.taken.scan = true, true
 			for _, suffix := range [...]string{"", walSuffix, shmSuffix} {
 				mark(&work.paths, db.path+suffix)
 				mark(&c.taken.paths, db.path+suffix)
@@ -106,7 +109,11 @@ func (c *capture) read(work dirt) error {
 }
 
 func (c *capture) sync(db *database) error {
-	f, err := db.sync()
+	f, err := c.r.sync(db)
+	if errors.Is(err, errDetached) {
+		c.forget(db) // the next pass reads it as a plain file
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -115,6 +122,14 @@ func (c *capture) sync(db *database) error {
 	c.put(db.path+shmSuffix, nil)
 	c.synced[db.path], c.last = db, db.path
 	return nil
+}
+
+// forget drops what was read from a database whose segments are gone.
+func (c *capture) forget(db *database) {
+	if c.synced[db.path] != nil {
+		delete(c.synced, db.path)
+		delete(c.next, db.path)
+	}
 }
 
 // seal turns what was read into a round.

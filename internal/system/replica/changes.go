@@ -21,7 +21,7 @@ const (
 // splitSidecar takes apart the name of a file that SQLite keeps beside a database.
 func splitSidecar(path string) (base, suffix string) {
 	for _, suffix := range [...]string{walSuffix, shmSuffix, journalSuffix} {
-		if base, ok := strings.CutSuffix(path, suffix); ok {
+		if base, ok := strings.CutSuffix(path, suffix); ok && base != "" && !strings.HasSuffix(base, "/") {
 			return base, suffix
 		}
 	}
@@ -73,7 +73,8 @@ func (d dirt) hasFiles() bool { return d.scan || len(d.paths) > 0 }
 
 func (d dirt) empty() bool { return !d.hasFiles() && len(d.open) == 0 && len(d.commits) == 0 }
 
-// ErrFolderGone says that there is nothing left to save from.
+// ErrFolderGone says that there is nothing left to save from: the folder is
+// gone, or must not be trusted. The store has the newest data.
 var ErrFolderGone = errors.New("the data folder itself was removed or moved")
 
 // note is the watcher's sink.
@@ -86,9 +87,11 @@ func (r *Replica) note(ev watch.Event) {
 	case ev.Path == "." && ev.Op == watch.Gone:
 		r.fail(ErrFolderGone)
 	case ev.Op == watch.Lost:
+		for _, db := range r.databases {
+			db.seen.lost, db.seen.walWritten = true, true
+		}
 		r.dirty.scan = true
 		r.count(true)
-	case base == r.attaching:
 	case db != nil && suffix != journalSuffix:
 		r.noteDatabase(db, suffix, ev.Op)
 	case ev.Path != "." && !r.excluded(ev.Path):
@@ -111,28 +114,6 @@ func (r *Replica) noteFile(ev watch.Event, kind class, suffix string) {
 		mark(&r.dirty.paths, ev.Path)
 		r.count(true)
 	}
-}
-
-func (r *Replica) noteDatabase(db *database, suffix string, op watch.Op) {
-	switch {
-	case op == watch.Written && suffix == walSuffix:
-		db.usedAfterMove = db.usedAfterMove || db.moved && !db.walRemoved
-		mark(&r.dirty.commits, db.path)
-	case op == watch.Closed && suffix == shmSuffix:
-		db.usedAfterMove = db.usedAfterMove || db.moved && !db.shmRemoved
-		return
-	case op == watch.Closed, suffix != "" && (op == watch.Written || op == watch.Altered):
-		return
-	default:
-		if op == watch.Appeared || op == watch.Gone {
-			db.moved = db.moved || suffix == ""
-			db.walRemoved = db.walRemoved || suffix == walSuffix
-			db.shmRemoved = db.shmRemoved || suffix == shmSuffix
-			signal(r.kick)
-		}
-		mark(&r.dirty.paths, db.path)
-	}
-	r.count(true)
 }
 
 // count notes a change, under mu. Answers wait for those that are gated.

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"log/slog"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/benbjohnson/litestream"
@@ -22,23 +19,24 @@ const (
 	// never is a page count at which Litestream's own checkpoints do not fire.
 	// They would take the write lock in the middle of the app's transactions.
 	never = 1 << 30
-	// lightBytes bounds the WAL and the last segment of a sleeping database,
-	// because a wake reads both.
-	lightBytes = 128 << 10
 )
 
 // database is a SQLite file that Litestream is attached to. Litestream turns
 // its commits into local segments, and rounds upload those with all else that
 // changed. No call on it gets a context that can end: that would drop its read lock.
 type database struct {
-	path  string
-	chain string
-	db    *litestream.DB
+	path, abs string
+	chain     string
+	// db is nil from a wake until the first commit. Meanwhile the locks let the
+	// WAL only grow, so that nothing is missed, and resting is what is saved.
+	db      *litestream.DB
+	resting *file
 	// These stay open as long as db is, since closing any descriptor of a file
 	// drops all of the process's POSIX locks on it.
 	main, wal, shm *os.File
-	// written is the main file as Litestream left it. Nobody else may write to it.
+	// written and sample are the main file as Litestream left it. Nobody else may write to it.
 	written stamp
+	sample  uint32
 
 	// txid is the last segment, and header its header.
 	txid   uint64
@@ -46,53 +44,50 @@ type database struct {
 	// dropped is the last segment that has been removed from the local disk.
 	dropped      uint64
 	checkpointAt int64
+	// blocking is true if the last poll found the app in a checkpoint.
+	blocking bool
 
-	// The watcher sets these, under the replica's mu.
-	moved, walRemoved, shmRemoved, usedAfterMove bool
+	seen sightings
 }
 
-// noClient satisfies Open, which asks for a client that nothing here calls.
-type noClient struct{ litestream.ReplicaClient }
+// errDetached says that a database has become a plain file.
+var errDetached = errors.New("detached")
 
-func (r *Replica) chainDir(chain string) string { return filepath.Join(r.opts.Work, "chains", chain) }
+// sync captures the commits made so far.
+func (r *Replica) sync(d *database) (*file, error) {
+	if d.db == nil {
+		return r.rouse(d)
+	}
+	if err := d.db.Sync(context.Background()); err != nil {
+		return nil, fmt.Errorf("read the commits of %s: %w", d.path, err)
+	}
+	return d.describe()
+}
 
-// attach goes on with the segments of a chain, or starts one with a full copy.
-func (r *Replica) attach(path, chain string) (_ *database, err error) {
-	d := &database{path: path, chain: chain, db: litestream.NewDB(r.abs(path)), checkpointAt: checkpointBytes}
-	defer func() {
-		if err != nil {
-			d.close()
-		}
-	}()
-	d.db.SetMetaPath(r.chainDir(chain))
-	d.db.SetLogger(slog.New(slog.DiscardHandler))
-	d.db.MonitorInterval, d.db.CheckpointInterval, d.db.BusyTimeout = 0, 0, busyTimeout
-	d.db.MinCheckpointPageN, d.db.TruncatePageN, d.db.MaxSyncWALBytes = never, never, 0
-	d.db.Replica = &litestream.Replica{Client: noClient{}}
-	err = d.db.Open()
-	d.db.Replica = nil
+// rouse opens Litestream on a resting database, unless there is nothing to read.
+func (r *Replica) rouse(d *database) (*file, error) {
+	f, err := d.stat()
 	if err != nil {
 		return nil, err
 	}
-	if d.main, err = r.root.OpenFile(path, os.O_RDWR, 0); err != nil {
-		return nil, err
+	if !r.seen(d).walWritten && f.WAL.sameContent(d.resting.WAL) {
+		f.TXID, f.Size = d.resting.TXID, d.resting.Size
+		return f, nil
 	}
-	if err := d.db.Sync(context.Background()); err != nil {
-		return nil, err
+	err = r.openLitestream(d)
+	if !r.intact(d) {
+		// Litestream goes by paths, so it may have put the old WAL and a new file together.
+		r.amend(d, func(seen *sightings) { seen.usedAfterMove = true })
+		if err := r.retire(d); err != nil {
+			return nil, err
+		}
+		r.touch(d.path, d.path+walSuffix, d.path+shmSuffix)
+		r.rescan()
+		return nil, errDetached
 	}
-	if d.wal, err = r.root.Open(path + walSuffix); err != nil {
-		return nil, err
-	}
-	if d.shm, err = r.root.Open(path + shmSuffix); err != nil {
-		return nil, err
-	}
-	return d, d.guardMain()
-}
-
-// sync captures the commits made so far.
-func (d *database) sync() (*file, error) {
-	if err := d.db.Sync(context.Background()); err != nil {
-		return nil, fmt.Errorf("read the commits of %s: %w", d.path, err)
+	if err != nil {
+		r.detach(d)
+		return nil, errDetached
 	}
 	return d.describe()
 }
@@ -101,6 +96,14 @@ func (d *database) describe() (*file, error) {
 	if err := d.readHeader(); err != nil {
 		return nil, err
 	}
+	f, err := d.stat()
+	if err == nil {
+		f.TXID, f.Size = d.txid, int64(d.header.Commit)*int64(d.header.PageSize)
+	}
+	return f, err
+}
+
+func (d *database) stat() (*file, error) {
 	main, err := d.main.Stat()
 	if err != nil {
 		return nil, err
@@ -110,7 +113,7 @@ func (d *database) describe() (*file, error) {
 		return nil, err
 	}
 	f := describe(history.Database, main)
-	f.Chain, f.TXID, f.WAL, f.Size = d.chain, d.txid, stampOf(wal), int64(d.header.Commit)*int64(d.header.PageSize)
+	f.Chain, f.WAL = d.chain, stampOf(wal)
 	return f, nil
 }
 
@@ -145,59 +148,17 @@ func (d *database) dropSaved(saved *file) {
 	}
 }
 
-func (d *database) checkpoint() error {
-	if err := d.unguardMain(); err != nil {
-		return err
-	}
-	err := d.db.Checkpoint(context.Background(), litestream.CheckpointModePassive)
-	return errors.Join(err, d.guardMain(), d.readHeader())
-}
-
-// lighten prepares a quick wake.
-func (d *database) lighten() error {
-	if !d.intact() {
-		return nil
-	}
-	if _, err := d.sync(); err != nil {
-		return err
-	}
-	if d.walBytes() > lightBytes {
-		return d.checkpoint()
-	}
-	if info, err := os.Stat(d.segment(d.txid)); err != nil || info.Size() <= lightBytes {
-		return err
-	}
-	_, err := d.db.SQLDB().Exec(`INSERT INTO _litestream_seq (id, seq) VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET seq = seq + 1`)
-	return err
-}
-
-// intact reports whether the paths still lead to the files that were attached.
-func (d *database) intact() bool {
-	main, err := d.main.Stat()
-	return err == nil && d.written.sameContent(stampOf(main)) &&
-		leadsTo(d.db.Path(), d.main) && leadsTo(d.db.Path()+walSuffix, d.wal) && leadsTo(d.db.Path()+shmSuffix, d.shm)
-}
-
-func leadsTo(path string, open *os.File) bool {
-	info, err := os.Lstat(path)
-	return err == nil && isOpen(info, open)
-}
-
-func isOpen(info fs.FileInfo, open *os.File) bool {
-	held, err := open.Stat()
-	return err == nil && os.SameFile(info, held)
-}
-
 // closeLitestream ends Litestream's connections and leaves the files as they
 // are: the lock keeps SQLite from checkpointing and deleting the WAL, and the
 // ended context keeps Litestream from touching whatever the paths now lead to.
 func (d *database) closeLitestream() {
-	if d.shm != nil {
-		_ = d.keepWAL() // without it the next wake only uploads a full copy
+	if d.db == nil {
+		return
 	}
 	ended, end := context.WithCancel(context.Background())
 	end()
 	_ = d.db.Close(ended) // what counts as saved is decided by rounds alone
+	d.db = nil
 }
 
 func (d *database) close() {

@@ -49,7 +49,7 @@ func (r *Replica) await(cancelled <-chan struct{}) error {
 		r.mu.Lock()
 		advanced := r.advanced
 		r.mu.Unlock()
-		if r.saved.Load() >= wanted {
+		if r.saved.Load() >= wanted && r.Err() == nil {
 			return nil
 		}
 		signal(r.kick)

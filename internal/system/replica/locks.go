@@ -1,8 +1,10 @@
 package replica
 
 import (
+	"errors"
 	"io"
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +14,8 @@ import (
 const (
 	// In the main file, every connection to a WAL database holds this range shared.
 	sharedStart, sharedSize = 0x40000002, 510
+	// In the -shm file, a writer holds the first of these and a checkpoint the second.
+	writeByte, checkpointByte = 120, 121
 	// In the -shm file, a checkpoint must hold this byte alone to write to the main file.
 	backfillByte = 123
 	// In the -shm file, every process that has it open holds this byte shared.
@@ -46,13 +50,42 @@ func (d *database) guardMain() error {
 	}
 	info, err := d.main.Stat()
 	if err == nil {
-		d.written = stampOf(info)
+		d.written, d.sample = stampOf(info), sampleOf(d.main, info.Size())
 	}
 	return err
 }
 
 func (d *database) unguardMain() error { return lock(d.shm, unix.F_UNLCK, backfillByte, 1) }
 
+// keepWAL keeps the last connection to close from checkpointing and removing the WAL.
 func (d *database) keepWAL() error { return lock(d.main, unix.F_RDLCK, sharedStart, sharedSize) }
 
-func (d *database) dropKeep() error { return lock(d.main, unix.F_UNLCK, sharedStart, sharedSize) }
+// mainInUse reports whether any connection is open, so Litestream's must be closed.
+func (d *database) mainInUse() bool {
+	probe := unix.Flock_t{Type: unix.F_WRLCK, Whence: io.SeekStart, Start: sharedStart, Len: sharedSize}
+	return unix.FcntlFlock(d.main.Fd(), unix.F_OFD_GETLK, &probe) != nil || probe.Type != unix.F_UNLCK
+}
+
+// lease reports whether a lease is refused because the file is open elsewhere.
+// A file system without leases refuses none.
+func lease(f *os.File, kind int, patience time.Duration) (refused bool) {
+	for began := time.Now(); ; time.Sleep(time.Millisecond) {
+		late := time.Since(began) >= patience
+		// A process that is being started has copies of our closed descriptors for a moment.
+		syscall.ForkLock.RLock()
+		_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, kind)
+		syscall.ForkLock.RUnlock()
+		if refused = errors.Is(err, unix.EAGAIN); !refused || late {
+			return refused
+		}
+	}
+}
+
+// keepOthersOut makes each open of a file wait until release, if those that have it open close it in time.
+func keepOthersOut(f *os.File, patience time.Duration) (release func()) {
+	lease(f, unix.F_WRLCK, patience)
+	return func() { lease(f, unix.F_UNLCK, 0) }
+}
+
+// openForWriting takes a file that is about to be closed, which ends the lease.
+func openForWriting(f *os.File) bool { return lease(f, unix.F_RDLCK, 2*time.Millisecond) }

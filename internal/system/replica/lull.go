@@ -15,6 +15,17 @@ type traffic struct {
 	active int
 	// During a lull, resumed is closed at its end and idle when active reaches zero.
 	resumed, idle chan struct{}
+	// stirred is signalled by the first request after stirring has said false.
+	stirred         chan struct{}
+	watched, recent bool
+}
+
+// stirring reports whether there has been a request in the app since the last call.
+func (t *traffic) stirring() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.watched, t.recent = t.recent || t.active > 0, false
+	return t.watched
 }
 
 func (t *traffic) begin(cancelled <-chan struct{}) bool {
@@ -23,6 +34,10 @@ func (t *traffic) begin(cancelled <-chan struct{}) bool {
 		resumed := t.resumed
 		if resumed == nil {
 			t.active++
+			if t.recent = true; !t.watched {
+				t.watched = true
+				signal(t.stirred)
+			}
 		}
 		t.mu.Unlock()
 		if resumed == nil {

@@ -73,6 +73,10 @@ type Replica struct {
 	// parked holds descriptors whose closing would drop a lock.
 	parked   []*os.File
 	detached bool
+	// savedMeta is the meta of the last round.
+	savedMeta history.Meta
+	// spoiled is set once nothing more may be read from the folder.
+	spoiled error
 
 	// changes counts what an answer must wait for, and saved how much of it the store holds.
 	changes, saved atomic.Uint64
@@ -89,7 +93,6 @@ type Replica struct {
 	metaDirty bool
 	dirty     dirt
 	databases map[string]*database
-	attaching string
 	classes   map[string]class
 	uses      map[string]*use
 	problems  map[string]problem
@@ -110,6 +113,7 @@ func open(opts Options) (*Replica, error) {
 		broken: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}, 1), advanced: make(chan struct{}),
 		databases: map[string]*database{}, classes: map[string]class{}, uses: map[string]*use{}, problems: map[string]problem{},
 	}
+	r.traffic.stirred = make(chan struct{}, 1)
 	r.watcher = opts.Hub.Folder(opts.Data, r.note)
 	return r, nil
 }
@@ -156,22 +160,41 @@ func (r *Replica) Run(freezer Freezer) {
 func (r *Replica) Close(ctx context.Context) error {
 	r.pause()
 	if !r.detached {
-		if r.pending != nil {
-			if err := r.round(ctx, true); err != nil {
-				return err
-			}
-		}
-		r.adoptUsed(0)
-		for _, db := range r.attached() {
-			// A failure only makes the next wake slower, or shows again in the round.
-			_ = db.lighten()
-		}
-		if err := r.saveAll(ctx); err != nil {
+		if err := r.finish(ctx); err != nil {
 			return err
 		}
 		r.Abandon()
 	}
 	return r.saveState()
+}
+
+func (r *Replica) finish(ctx context.Context) error {
+	if err := r.resend(ctx); err != nil {
+		return err
+	}
+	if r.spoiled != nil {
+		return r.spoiled
+	}
+	r.adoptUsed(0)
+	for _, db := range r.attached() {
+		// A failure only makes the next wake slower, or shows again in the round.
+		_ = r.lighten(db)
+	}
+	err := r.spoiled
+	if err == nil {
+		err = r.saveAll(ctx)
+	}
+	if r.spoiled != nil {
+		return r.finish(ctx)
+	}
+	return err
+}
+
+func (r *Replica) resend(ctx context.Context) error {
+	if r.pending == nil {
+		return nil
+	}
+	return r.round(ctx, true)
 }
 
 // Abandon detaches without saving anything more.

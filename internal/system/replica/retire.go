@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"syscall"
+	"slices"
 	"time"
 
 	"github.com/benbjohnson/litestream"
@@ -14,64 +14,117 @@ import (
 	"torpor/internal/system/disk"
 )
 
-// moveGrace is how long an app has to take a database's -wal file along with it.
+// moveGrace is how long an app has to finish moving a database's three files.
 const moveGrace = 100 * time.Millisecond
+
+var errWrongWAL = errors.New("opened it before its old -wal file was dealt with")
 
 // retire detaches a database whose files were replaced, moved or removed.
 //
-// An app that has closed its database expects no -wal file, but Litestream's
-// connection keeps one. If the app leaves it behind, its commits belong in the
-// old main file, and must never be read as part of a new one.
+// An app that has closed its database expects no -wal file, but the replica
+// keeps one. If the app leaves it behind or removes it, its commits belong in
+// the old main file, and must never be read as part of a new one.
 func (r *Replica) retire(db *database) error {
-	path := db.db.Path()
-	for began := time.Now(); r.freezer != nil && leadsTo(path+walSuffix, db.wal) && time.Since(began) < moveGrace; {
+	for began := time.Now(); r.freezer != nil && r.inspect(db).halfMoved() && time.Since(began) < moveGrace; {
 		time.Sleep(time.Millisecond)
 	}
 	r.opts.Hub.Drain()
-	r.mu.Lock()
-	misread := db.usedAfterMove
-	delete(r.databases, db.path)
-	r.mu.Unlock()
-
+	found := r.inspect(db)
+	r.unlist(db)
 	db.closeLitestream()
-	main, err := db.main.Stat()
-	err = errors.Join(err, db.dropKeep())
-	overwritten := err == nil && !db.written.sameContent(stampOf(main))
-	replaced := overwritten || r.exists(db.path) && !leadsTo(path, db.main)
-	inUse := heldElsewhere(db.shm, openByte, 1)
-	misread = replaced && (misread || inUse && leadsTo(path+shmSuffix, db.shm))
-	if err == nil && !overwritten && !inUse && !misread && leadsTo(path+walSuffix, db.wal) && main.Sys().(*syscall.Stat_t).Nlink > 0 {
-		misread = heldElsewhere(db.main, sharedStart, sharedSize)
-		err = db.backfill()
+	err := db.part(found)
+	r.discard(db)
+	if err != nil {
+		r.spoil(db.path, err)
 	}
-	if err == nil && (replaced || !inUse) {
-		err = errors.Join(removeIfSame(path+walSuffix, db.wal), removeIfSame(path+shmSuffix, db.shm))
-	}
-	// The lock on the -shm file goes on guarding the main file until the app is gone.
-	if misread {
-		r.parked = append(r.parked, db.shm)
-		db.shm = nil
-		r.leaveUntouched(db.path)
-		r.fail(fmt.Errorf("the app replaced or renamed %s and opened it while its old -wal file was in the way; "+
-			"it restarts, and that file is left untouched from now on", db.path))
-	}
+	return r.spoiled
+}
+
+// detach makes a database a plain file again, and leaves its files as they are.
+func (r *Replica) detach(db *database) {
+	r.unlist(db)
+	r.discard(db)
+	r.mu.Lock()
+	r.uses[db.path] = &use{since: time.Now(), shared: true}
+	r.mu.Unlock()
+	r.touch(db.path, db.path+walSuffix)
+}
+
+func (r *Replica) unlist(db *database) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.databases, db.path)
+}
+
+func (r *Replica) discard(db *database) {
 	db.close()
 	_ = disk.RemoveAll(r.chainDir(db.chain)) // the next epoch clears it otherwise
-	if err != nil {
-		r.touch(db.path, db.path+walSuffix, db.path+shmSuffix)
+}
+
+// part leaves the files as the app would have found them without the replica.
+func (d *database) part(found condition) error {
+	if found.misread() {
+		// Without its WAL the folder is not trusted after a crash either.
+		return errors.Join(errWrongWAL, d.removeSidecars())
 	}
-	return err
+	if found.overwritten && found.walInPlace && d.looksUnchanged() {
+		return errors.New("it is unclear whether its -wal file still belongs to it")
+	}
+	if found.needsBackfill() {
+		if err := d.backfillAlone(); err != nil {
+			return err
+		}
+	}
+	if !found.replaced && (found.inUse || found.inPlace && found.walInPlace) {
+		return nil
+	}
+	stale := found.walInPlace || found.shmInPlace
+	if err := d.removeSidecars(); err != nil {
+		return err
+	}
+	// The app may have opened them just before they went.
+	if stale && !found.inUse && (openForWriting(d.wal) || openForWriting(d.shm)) {
+		return errWrongWAL
+	}
+	return nil
+}
+
+func (d *database) removeSidecars() error {
+	return errors.Join(removeIfSame(d.abs+walSuffix, d.wal), removeIfSame(d.abs+shmSuffix, d.shm))
 }
 
 func removeIfSame(path string, open *os.File) error {
 	if !leadsTo(path, open) {
 		return nil
 	}
-	return os.Remove(path)
+	if err := os.Remove(path); !vanished(err) {
+		return err
+	}
+	return nil
+}
+
+// backfillAlone keeps the app from opening the main file during the backfill.
+func (d *database) backfillAlone() error {
+	defer keepOthersOut(d.main, moveGrace)()
+	// An app that has opened the file has left a new WAL, which our lock keeps it from removing.
+	now, err := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", d.main.Fd()))
+	if err != nil {
+		return err
+	}
+	if info, err := os.Lstat(now + walSuffix); err == nil && !isOpen(info, d.wal) || d.mainInUse() {
+		return errWrongWAL
+	}
+	if info, err := d.main.Stat(); err != nil || !d.written.sameContent(stampOf(info)) {
+		return err // the app has overwritten it after all
+	}
+	return d.backfill()
 }
 
 // backfill copies the WAL's commits into the main file, wherever that now is.
 func (d *database) backfill() error {
+	if info, err := d.wal.Stat(); err != nil || info.Size() == 0 {
+		return err
+	}
 	reader, err := litestream.NewWALReader(d.wal, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
@@ -90,4 +143,22 @@ func (d *database) backfill() error {
 		}
 	}
 	return errors.Join(d.main.Truncate(int64(pages)*int64(len(page))), d.main.Sync())
+}
+
+// spoiledError tells the owner to treat the folder like one that is gone.
+type spoiledError struct{ error }
+
+func (spoiledError) Is(target error) bool { return target == ErrFolderGone }
+
+// spoil gives up the folder. SQLite may have mixed two databases in it, and
+// does so again at the app's last close, while the store holds every answer given.
+func (r *Replica) spoil(path string, cause error) {
+	r.spoiled = spoiledError{fmt.Errorf("the app changed the files of %s, and %w; "+
+		"it restarts on its last saved data, and that database is left untouched from now on", path, cause)}
+	r.fail(r.spoiled)
+	// Only this may still be saved, so that the same does not happen again.
+	r.pending = newCapture(r, false)
+	r.pending.meta, r.pending.metaDirty, r.pending.upTo = r.savedMeta, true, r.saved.Load()
+	r.pending.meta.Untouched = append(slices.Clip(r.savedMeta.Untouched), path)
+	_ = r.pending.seal() // with no paths it cannot fail
 }

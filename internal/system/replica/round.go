@@ -25,7 +25,7 @@ const (
 func (r *Replica) loop(ctx context.Context) {
 	scans := time.NewTicker(scanEvery)
 	defer scans.Stop()
-	var due <-chan time.Time
+	var due, poll <-chan time.Time
 	delay := window
 	for ctx.Err() == nil {
 		timed := false
@@ -35,6 +35,14 @@ func (r *Replica) loop(ctx context.Context) {
 		case <-r.changed:
 			if due == nil {
 				due = time.After(delay)
+			}
+			continue
+		case <-r.traffic.stirred:
+			poll = time.After(pollEvery)
+			continue
+		case <-poll:
+			if r.yield(); r.traffic.stirring() {
+				poll = time.After(pollEvery)
 			}
 			continue
 		case <-r.kick:
@@ -76,9 +84,14 @@ func (r *Replica) persist(ctx context.Context, wide bool) bool {
 func (r *Replica) round(ctx context.Context, wide bool) (err error) {
 	defer func() { r.noteOutcome(ctx, err) }()
 	if r.pending == nil {
-		if r.pending, err = r.capture(wide); err != nil {
+		if r.spoiled != nil {
+			return r.spoiled
+		}
+		c, err := r.capture(wide)
+		if err != nil {
 			return err
 		}
+		r.pending = c
 	}
 	if round := r.pending.round; round != nil {
 		if err := r.opts.History.Upload(ctx, round, r.opts.Observer.Uploading); err != nil {
@@ -179,7 +192,7 @@ func (r *Replica) commit(c *capture) {
 		}
 	}
 	if c.round != nil {
-		r.position = c.round.Position
+		r.position, r.savedMeta = c.round.Position, c.meta
 	}
 	r.unsavedSince = time.Time{}
 	if !r.dirty.empty() || r.metaDirty {

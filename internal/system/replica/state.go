@@ -82,6 +82,7 @@ func (r *Replica) loadState(at claim.Position) error {
 	for _, path := range s.Untouched {
 		r.meta.Untouched = append(r.meta.Untouched, string(path))
 	}
+	r.savedMeta = r.meta
 	for _, in := range s.Files {
 		f := &file{
 			Kind: in.Kind, Mode: in.Mode, Stamp: in.Stamp, Size: in.Size, Target: string(in.Target),
@@ -150,37 +151,23 @@ func (r *Replica) compare() error {
 	return nil
 }
 
-// Attach puts Litestream back on the databases of a resumed folder. No process
-// may start before it returns: a commit and a checkpoint would go unseen.
+// Attach takes hold of the databases of a resumed folder. No process may start
+// before it returns: a commit and a checkpoint would go unseen.
 func (r *Replica) Attach() {
 	for _, path := range sortedKeys(r.files) {
 		saved := r.files[path]
-		if saved.Kind != history.Database || r.excluded(path) || r.reattach(path, saved) {
+		if saved.Kind != history.Database || r.excluded(path) {
 			continue
 		}
-		// The chain does not go on from what is saved, so a new one starts with a full copy.
+		if db, err := r.reattach(path, saved); err == nil {
+			r.mu.Lock()
+			r.databases[path] = db
+			r.mu.Unlock()
+			continue
+		}
+		// A new chain starts with a full copy.
 		_ = disk.RemoveAll(r.chainDir(saved.Chain)) // the next epoch clears it otherwise
 		r.adopt(path)
 		r.touch(path, path+walSuffix)
 	}
-}
-
-func (r *Replica) reattach(path string, saved *file) bool {
-	// Until the database is listed, the events of attaching it mean nothing.
-	r.mu.Lock()
-	r.attaching = path
-	r.mu.Unlock()
-	db, err := r.attach(path, saved.Chain)
-	if err == nil && (db.readHeader() != nil || db.txid != saved.TXID || db.walBytes() > saved.WAL.Size) {
-		db.close()
-		db = nil
-	}
-	r.opts.Hub.Drain()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.attaching = ""
-	if db != nil {
-		db.dropped, r.databases[path] = saved.TXID-1, db
-	}
-	return db != nil
 }

@@ -14,27 +14,22 @@ import (
 )
 
 const (
-	// A WAL is checkpointed at checkpointBytes in a lull, and at urgentBytes without one.
-	checkpointBytes = 4 << 20
-	urgentBytes     = 16 << 20
-	// convertBytes is the size from which a database in rollback-journal mode is
-	// switched to WAL. A smaller one is cheap to compare block by block, and
-	// leaving it alone cannot upset an app that insists on its journal mode.
-	convertBytes = 16 << 20
 	// settleTime spares a database that is built under one name and then renamed.
 	settleTime = time.Second
 	// After patientTries without a lull, attaching goes ahead without one.
 	patientTries = 10
 	maxTries     = patientTries + 3
+	// walFormat is the write version in the header of a database in WAL mode.
+	walFormat = 2
 )
 
 // use is what the watcher has seen of a file that is not attached. A file that
 // nobody writes as a database, such as an upload, is never altered.
 type use struct {
-	since                time.Time
-	wal, shared, journal bool
-	tries                int
-	triedAt              time.Time
+	since       time.Time
+	wal, shared bool
+	tries       int
+	triedAt     time.Time
 }
 
 // noteUse runs under mu.
@@ -42,7 +37,7 @@ func (r *Replica) noteUse(base, suffix string, op watch.Op) {
 	if suffix == "" && op == watch.Gone {
 		delete(r.uses, base)
 	}
-	if suffix == "" || op != watch.Written {
+	if suffix == "" || suffix == journalSuffix || op != watch.Written {
 		return
 	}
 	u := r.uses[base]
@@ -51,7 +46,7 @@ func (r *Replica) noteUse(base, suffix string, op watch.Op) {
 		r.uses[base] = u
 	}
 	// A WAL with no -shm belongs to an app that locks everyone else out.
-	u.wal, u.shared, u.journal = u.wal || suffix == walSuffix, u.shared || suffix == shmSuffix, u.journal || suffix == journalSuffix
+	u.wal, u.shared = u.wal || suffix == walSuffix, u.shared || suffix == shmSuffix
 }
 
 func (r *Replica) attached() []*database {
@@ -78,20 +73,7 @@ func (r *Replica) isLocked(info fs.FileInfo) bool {
 // upkeep does what needs SQLite's write lock, and reports whether more will be due.
 func (r *Replica) upkeep() (more bool) {
 	for _, db := range r.attached() {
-		size := db.walBytes()
-		if size < db.checkpointAt {
-			continue
-		}
-		db.checkpointAt = size + checkpointBytes/8
-		r.traffic.lull(size >= urgentBytes, func() {
-			if !db.intact() {
-				return
-			}
-			// A reader or a writer of the app's may be in the way; then the WAL grows until the next try.
-			if db.checkpoint() == nil && db.walBytes() < size {
-				db.checkpointAt = checkpointBytes
-			}
-		})
+		r.checkpointIfDue(db)
 	}
 	return r.adoptUsed(settleTime)
 }
@@ -103,9 +85,8 @@ func (r *Replica) adoptUsed(settle time.Duration) (more bool) {
 	r.mu.Lock()
 	var ready []string
 	for path, u := range r.uses {
-		saved := r.files[path]
 		switch {
-		case u.tries >= maxTries || !(u.wal && u.shared || u.journal && saved != nil && saved.Size >= convertBytes):
+		case u.tries >= maxTries || !u.wal || !u.shared:
 		case time.Since(u.since) < settle || time.Since(u.triedAt) < settle:
 			more = true
 		default:
@@ -172,13 +153,11 @@ func (r *Replica) attachable(path string) bool {
 		return false
 	}
 	defer func() { _ = source.Close() }()
-	header := make([]byte, len(sqliteMagic))
+	// A database with a rollback journal stays as it is: SQLite cannot leave WAL
+	// mode while Litestream has the file open, and some apps ask for that at each open.
+	header := make([]byte, len(sqliteMagic)+3)
 	_, err = io.ReadFull(source, header)
-	return err == nil && string(header) == sqliteMagic
-}
-
-func (r *Replica) leaveUntouched(path string) {
-	r.ChangeMeta(func(meta *history.Meta) { meta.Untouched = append(slices.Clip(meta.Untouched), path) })
+	return err == nil && strings.HasPrefix(string(header), sqliteMagic) && header[len(header)-1] == walFormat
 }
 
 // Databases returns the paths that Litestream has, or had when the folder was last closed.
