@@ -65,7 +65,8 @@ func (d *Data) source() (claim.Position, error) {
 
 func (d *Data) options() replica.Options {
 	return replica.Options{
-		Data: d.dir.Data(), Work: d.dir.Replica(), Exclude: d.config.Data.Exclude, Build: d.build,
+		Data: d.dir.Data(), Work: d.dir.Replica(), Build: d.build,
+		Exclude: d.config.Data.Exclude, Untouched: d.config.Data.Untouched,
 		Hub: d.hub, History: d.history, Guard: d.guard,
 		Async: d.config.Durability == config.Async, MaxWait: d.cfg.Limits.SaveWait, Observer: observer{d},
 	}

@@ -31,13 +31,10 @@ func (r *Replica) attach(path, chain string) (_ *database, err error) {
 	if d.main, err = r.root.OpenFile(path, os.O_RDWR, 0); err != nil {
 		return nil, err
 	}
-	if err := d.keepWAL(); err != nil {
-		return nil, err
-	}
 	if err := r.openLitestream(d); err != nil {
 		return nil, err
 	}
-	if err := r.guard(d); err != nil {
+	if err := errors.Join(d.keepWAL(), r.guard(d)); err != nil {
 		return nil, err
 	}
 	return d, d.checkCopy()
@@ -45,6 +42,9 @@ func (r *Replica) attach(path, chain string) (_ *database, err error) {
 
 // reattach goes on with a saved chain. It only takes the locks, so that a wake is quick.
 func (r *Replica) reattach(path string, saved *file) (_ *database, err error) {
+	if !r.allowed(path) {
+		return nil, errors.New("it must be saved as a plain file")
+	}
 	d := r.newDatabase(path, saved.Chain)
 	d.resting, d.dropped = saved, saved.TXID-1
 	if d.main, err = r.root.OpenFile(path, os.O_RDWR, 0); err == nil {

@@ -163,7 +163,11 @@ func belowOnly(patterns []string) []string {
 // excluded never parts a database from its journal, which may hold its newest commits.
 func (r *Replica) excluded(path string) bool {
 	base, _ := splitSidecar(path)
-	return slices.ContainsFunc(r.opts.Exclude, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, base) })
+	return matchesAny(r.opts.Exclude, base)
+}
+
+func matchesAny(patterns []string, path string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, path) })
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

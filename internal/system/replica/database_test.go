@@ -114,23 +114,6 @@ func TestCommitsBeforeLitestreamOpensAreSaved(t *testing.T) {
 	}
 }
 
-func TestARollbackDatabaseKeepsItsModeAndIsSavedByItsChanges(t *testing.T) {
-	t.Parallel()
-	h := newHost(t)
-	h.app.create("app.db", "delete")
-	h.app.exec("app.db", "INSERT INTO t (v) VALUES (zeroblob(16 << 20)), (randomblob(1 << 20))")
-	h.begin("app.db")
-	h.app.insert("app.db", 10)
-	h.stop()
-	h.wake()
-	before := h.uploaded.Load()
-	h.request(func() { h.app.create("app.db", "delete"); h.app.insert("app.db", 10) })
-	h.wantSavedRows("app.db", 4)
-	if sent := h.uploaded.Load() - before; sent > 512<<10 {
-		t.Fatalf("one small row took %d bytes", sent)
-	}
-}
-
 func TestAnOpenTransactionIsNotRestored(t *testing.T) {
 	for _, journal := range []string{"delete", "wal"} {
 		t.Run(journal, func(t *testing.T) {

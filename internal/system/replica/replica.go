@@ -25,6 +25,8 @@ type Options struct {
 	// Data is the app's folder. Work is for the replica's own files.
 	Data, Work string
 	Exclude    []string
+	// Untouched matches the SQLite files that must be saved without a connection to them.
+	Untouched []string
 	// Build is noted in each round.
 	Build   string
 	Hub     *watch.Hub

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"torpor/internal/system/store"
@@ -23,6 +24,7 @@ const (
 )
 
 func (r *Replica) loop(ctx context.Context) {
+	defer r.contain()
 	scans := time.NewTicker(scanEvery)
 	defer scans.Stop()
 	var due, poll <-chan time.Time
@@ -63,6 +65,17 @@ func (r *Replica) loop(ctx context.Context) {
 		if more := r.upkeep(); due == nil && (more || r.Status().Lag > 0) {
 			due = time.After(delay)
 		}
+	}
+}
+
+// contain keeps a panic, which is how Litestream's assertions fail, from ending
+// every host of the node. Nothing in memory is trusted after one.
+func (r *Replica) contain() {
+	if cause := recover(); cause != nil {
+		r.pending.release()
+		r.pending, r.spoiled = nil, spoiledError{fmt.Errorf("replication crashed, so the host restarts on its last saved data: %v", cause)}
+		r.fail(r.spoiled)
+		r.opts.Observer.Note(fmt.Sprintf("%v\n%s", r.spoiled, debug.Stack()))
 	}
 }
 
@@ -168,16 +181,16 @@ func (c *capture) pass(work dirt) (dirt, bool, error) {
 }
 
 // passFrozen still checks for changes, since a stop thaws the app.
-func (r *Replica) passFrozen(c *capture, work dirt) (dirt, bool, error) {
+func (r *Replica) passFrozen(c *capture, work dirt) (_ dirt, _ bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), freezeTimeout)
 	defer cancel()
 	if err := r.freezer.Freeze(ctx); err != nil {
 		return dirt{}, false, fmt.Errorf("pause the app to read its files: %w", err)
 	}
+	defer func() { err = errors.Join(err, r.freezer.Thaw()) }()
 	last, _ := c.take(true)
 	work.add(last)
-	work, more, err := c.pass(work)
-	return work, more, errors.Join(err, r.freezer.Thaw())
+	return c.pass(work)
 }
 
 // commit takes a round that the store holds as the saved state, and releases its waiters.

@@ -139,3 +139,17 @@ func TestResumeRefusesAFolderThatWasChanged(t *testing.T) {
 		})
 	}
 }
+
+func TestAPanicInARoundBreaksOnlyItsHost(t *testing.T) {
+	t.Parallel()
+	h := withDatabase(t)
+	h.Replica.opts.Guard = func(context.Context) error { panic("an assertion") }
+	h.Run(h)
+	h.app.insert("app.db", 10)
+	if err := h.Save(t.Context()); err == nil || !strings.Contains(err.Error(), "an assertion") {
+		t.Fatalf("Save gave %v", err)
+	}
+	if err := h.Close(t.Context()); !errors.Is(err, ErrFolderGone) {
+		t.Fatalf("Close gave %v, and so the folder would be used again", err)
+	}
+}

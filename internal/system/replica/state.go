@@ -165,7 +165,7 @@ func (r *Replica) Attach() {
 			r.mu.Unlock()
 			continue
 		}
-		// A new chain starts with a full copy.
+		// What is saved next is a full copy, by a new chain or as a plain file.
 		_ = disk.RemoveAll(r.chainDir(saved.Chain)) // the next epoch clears it otherwise
 		r.adopt(path)
 		r.touch(path, path+walSuffix)

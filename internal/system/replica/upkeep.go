@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"torpor/internal/system/disk"
 	"torpor/internal/system/history"
@@ -14,6 +15,10 @@ import (
 )
 
 const (
+	// convertBytes is the size from which a database in rollback-journal mode is
+	// switched to WAL. A smaller one is cheap to compare block by block, and
+	// leaving it alone cannot upset an app that insists on its journal mode.
+	convertBytes = 16 << 20
 	// settleTime spares a database that is built under one name and then renamed.
 	settleTime = time.Second
 	// After patientTries without a lull, attaching goes ahead without one.
@@ -26,10 +31,10 @@ const (
 // use is what the watcher has seen of a file that is not attached. A file that
 // nobody writes as a database, such as an upload, is never altered.
 type use struct {
-	since       time.Time
-	wal, shared bool
-	tries       int
-	triedAt     time.Time
+	since                time.Time
+	wal, shared, journal bool
+	tries                int
+	triedAt              time.Time
 }
 
 // noteUse runs under mu.
@@ -37,7 +42,7 @@ func (r *Replica) noteUse(base, suffix string, op watch.Op) {
 	if suffix == "" && op == watch.Gone {
 		delete(r.uses, base)
 	}
-	if suffix == "" || suffix == journalSuffix || op != watch.Written {
+	if suffix == "" || op != watch.Written {
 		return
 	}
 	u := r.uses[base]
@@ -46,7 +51,7 @@ func (r *Replica) noteUse(base, suffix string, op watch.Op) {
 		r.uses[base] = u
 	}
 	// A WAL with no -shm belongs to an app that locks everyone else out.
-	u.wal, u.shared = u.wal || suffix == walSuffix, u.shared || suffix == shmSuffix
+	u.wal, u.shared, u.journal = u.wal || suffix == walSuffix, u.shared || suffix == shmSuffix, u.journal || suffix == journalSuffix
 }
 
 func (r *Replica) attached() []*database {
@@ -85,8 +90,11 @@ func (r *Replica) adoptUsed(settle time.Duration) (more bool) {
 	r.mu.Lock()
 	var ready []string
 	for path, u := range r.uses {
+		// In a new folder the -shm file is made before the watch, and a memory map raises no event.
+		u.shared = u.shared || u.wal && r.exists(path+shmSuffix)
+		saved := r.files[path]
 		switch {
-		case u.tries >= maxTries || !u.wal || !u.shared:
+		case u.tries >= maxTries || !(u.wal && u.shared || u.journal && saved != nil && saved.Size >= convertBytes):
 		case time.Since(u.since) < settle || time.Since(u.triedAt) < settle:
 			more = true
 		default:
@@ -139,9 +147,15 @@ func (r *Replica) adopt(path string) bool {
 	return true
 }
 
+// allowed reports whether Litestream may have a path. It puts the path into a
+// URL as it is, and into a metric's label, which panics unless it is UTF-8.
+func (r *Replica) allowed(path string) bool {
+	abs := r.abs(path)
+	return !strings.ContainsAny(abs, "?#%") && utf8.ValidString(abs) && !r.excluded(path) && !r.untouched(path)
+}
+
 func (r *Replica) attachable(path string) bool {
-	// Litestream puts the path into a URL as it is.
-	if strings.ContainsAny(r.abs(path), "?#%") || r.excluded(path) || slices.Contains(r.Meta().Untouched, path) {
+	if !r.allowed(path) {
 		return false
 	}
 	info, err := r.root.Lstat(path)
@@ -153,11 +167,13 @@ func (r *Replica) attachable(path string) bool {
 		return false
 	}
 	defer func() { _ = source.Close() }()
-	// A database with a rollback journal stays as it is: SQLite cannot leave WAL
-	// mode while Litestream has the file open, and some apps ask for that at each open.
 	header := make([]byte, len(sqliteMagic)+3)
 	_, err = io.ReadFull(source, header)
-	return err == nil && strings.HasPrefix(string(header), sqliteMagic) && header[len(header)-1] == walFormat
+	return err == nil && strings.HasPrefix(string(header), sqliteMagic) && (header[len(header)-1] == walFormat || info.Size() >= convertBytes)
+}
+
+func (r *Replica) untouched(path string) bool {
+	return matchesAny(r.opts.Untouched, path) || slices.Contains(r.Meta().Untouched, path)
 }
 
 // Databases returns the paths that Litestream has, or had when the folder was last closed.
