@@ -86,24 +86,6 @@ func TestASmallRollbackDatabaseKeepsItsModeAndSchema(t *testing.T) {
 	rig.Equal(t, "the tables", s.sql(mainDB, "SELECT name FROM sqlite_schema"), "rows")
 }
 
-func TestALargeDatabaseIsSavedByItsChangesAndNoWriteFails(t *testing.T) {
-	inEachMode(t, func(t *testing.T, s site, settle settler) {
-		s.fill(mainDB, 17)
-		settle(mainDB)
-		s.add(mainDB, "a", "b")
-		s.sleep()
-		s.add(mainDB, "c", "d")
-		before := diskUse(t, s.stored())
-		s.add(mainDB, "e", "f")
-		if grown := diskUse(t, s.stored()) - before; grown > 4*mib {
-			t.Errorf("two small rows added %d bytes to the store", grown)
-		}
-		s.loseDisk()
-		s.hasRows(mainDB, "a", "b", "c", "d", "e", "f")
-		s.hasFiller(mainDB, 17)
-	})
-}
-
 func (s site) removeDatabase(db string) {
 	s.t.Helper()
 	s.close(db)

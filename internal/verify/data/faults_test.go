@@ -3,7 +3,6 @@ package data
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -39,7 +38,7 @@ func (s site) loseDisk() {
 	s.t.Helper()
 	home := s.home()
 	s.crash()
-	rig.Must(s.t, os.RemoveAll(home))
+	rig.Must(s.t, rig.RemoveAll(home))
 	s.n.Restart()
 }
 

@@ -2,7 +2,6 @@ package data
 
 import (
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -48,7 +47,7 @@ func (k *killer) strike(clients *crowd) {
 		if k.wipes++; k.wipes%2 == 0 {
 			home = filepath.Join(home, "data")
 		}
-		rig.Must(s.t, os.RemoveAll(home))
+		rig.Must(s.t, rig.RemoveAll(home))
 	}
 	s.n.Restart()
 }

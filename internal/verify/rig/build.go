@@ -28,7 +28,7 @@ func Main(m *testing.M) {
 		os.Exit(1)
 	}
 	code := m.Run()
-	if err := removeAll(scratch); err != nil {
+	if err := RemoveAll(scratch); err != nil {
 		fmt.Fprintln(os.Stderr, "rig:", err)
 		code = 1
 	}
@@ -44,15 +44,15 @@ func Dir(t testing.TB) string {
 	dir, err := os.MkdirTemp(scratch, "")
 	Must(t, err)
 	Must(t, os.Chmod(dir, 0o755))
-	t.Cleanup(func() { Must(t, removeAll(dir)) })
+	t.Cleanup(func() { Must(t, RemoveAll(dir)) })
 	return dir
 }
 
-// removeAll also removes read-only folders, such as a node's builds.
-func removeAll(dir string) error {
+// RemoveAll also removes read-only folders, such as a node's builds.
+func RemoveAll(dir string) error {
 	_ = filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what stays in the way
+			_ = os.Chmod(path, 0o700) // os.RemoveAll reports what stays in the way
 		}
 		return nil
 	})
