@@ -10,7 +10,7 @@ import (
 const (
 	// A pack is closed once it has packSize bytes, so it ends below twice that.
 	packSize      = 4 << 20
-	packsInFlight = 3
+	packsInFlight = 2
 )
 
 // packer gathers pieces into packs, and uploads each while the next fills.
@@ -21,19 +21,24 @@ type packer struct {
 	prefix string
 	put    func(ctx context.Context, key string, data []byte) error
 
-	open    *object
-	data    []byte
-	closed  int
-	slots   chan struct{}
+	open   *object
+	data   []byte
+	closed int
+	// slots bounds the uploads. Each leaves its buffer there for a later pack.
+	slots   chan []byte
 	uploads sync.WaitGroup
 }
 
 func (h *History) newPacker(ctx context.Context, epoch, round uint64, attempt string) *packer {
 	ctx, cancel := context.WithCancelCause(ctx)
+	slots := make(chan []byte, packsInFlight)
+	for range packsInFlight {
+		slots <- nil
+	}
 	return &packer{
 		ctx: ctx, cancel: cancel, put: h.put,
 		prefix: fmt.Sprintf("%s%s%016x-%s-", h.epochPrefix(epoch), packsFolder, round, attempt),
-		open:   &object{}, slots: make(chan struct{}, packsInFlight),
+		open:   &object{}, slots: slots,
 	}
 }
 
@@ -66,14 +71,14 @@ func (p *packer) add(piece Piece, data []byte) (stored, error) {
 // flush starts the upload of the open pack.
 func (p *packer) flush() {
 	pack, data, number := p.open, p.data, p.closed
-	p.open, p.data, p.closed = &object{}, nil, number+1
-	p.slots <- struct{}{}
+	p.open, p.data, p.closed = &object{}, <-p.slots, number+1
 	p.uploads.Go(func() {
-		defer func() { <-p.slots }()
 		pack.key, pack.size = fmt.Sprintf("%s%08x-%x", p.prefix, number, sha256.Sum256(data)), int64(len(data))
 		if err := p.put(p.ctx, pack.key, data); err != nil {
 			p.cancel(err)
+			data = nil // a call that failed may still be reading it
 		}
+		p.slots <- data[:0]
 	})
 }
 

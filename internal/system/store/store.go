@@ -23,7 +23,8 @@ type Object struct {
 // every call has a deadline of its own.
 type Store interface {
 	// Put returns once the whole object is durable. No reader sees part of it.
-	// After an error the object may exist, or may yet come to.
+	// After an error the object may exist, or may yet come to; after success the
+	// caller may reuse data.
 	Put(ctx context.Context, key string, data []byte) error
 	// Get reads length bytes from offset, or to the end if length is negative.
 	// A range that passes the end gives the bytes that exist, which may be none.
