@@ -16,6 +16,7 @@ func TestWhichDatabasesLitestreamTakes(t *testing.T) {
 		"small rollback":           {"app.db", "delete", 1 << 20, false},
 		"named as untouched":       {"new/mine.db", "wal", 1 << 20, false},
 		"a name that is not UTF-8": {"\xff.db", "wal", 1 << 20, false},
+		"the name of a WAL":        {"lonely-wal", "wal", 1 << 20, true},
 		"a name that is no URL":    {"100%.db", "wal", 1 << 20, false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -38,6 +39,9 @@ func TestWhichDatabasesLitestreamTakes(t *testing.T) {
 			h.app.insert(c.path, 10)
 			h.step()
 			h.wantSavedRows(c.path, 3)
+			if problems := h.Status().Problems; len(problems) > 0 {
+				t.Fatal(problems)
+			}
 			if sent := h.uploaded.Load() - before; sent > 256<<10 {
 				t.Fatalf("one small row took %d bytes", sent)
 			}

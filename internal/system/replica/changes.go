@@ -82,6 +82,9 @@ func (r *Replica) note(ev watch.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	base, suffix := splitSidecar(ev.Path)
+	if r.databases[ev.Path] != nil {
+		base, suffix = ev.Path, "" // a database may itself be named like a WAL
+	}
 	db := r.databases[base]
 	switch {
 	case ev.Path == "." && ev.Op == watch.Gone:

@@ -160,11 +160,14 @@ func (c *capture) examineFolder(folder string, due map[string]bool) error {
 
 func (c *capture) examineFile(name string, info fs.FileInfo, changed bool, due map[string]bool) (problem, error) {
 	base, suffix := splitSidecar(name)
+	if c.r.database(name) != nil {
+		base, suffix = name, ""
+	}
 	if db := c.r.database(base); db != nil && suffix != journalSuffix {
 		due[base] = true
 		return problem{}, nil
 	}
-	if suffix == shmSuffix && c.r.exists(base) && c.r.exists(base+walSuffix) {
+	if suffix == shmSuffix && c.current(base).maybeSQLite() && c.r.exists(base+walSuffix) {
 		c.put(name, nil) // SQLite rebuilds it from the WAL
 		return problem{}, nil
 	}

@@ -64,6 +64,10 @@ func describe(kind history.Kind, info fs.FileInfo) *file {
 
 func (f *file) isFolder() bool { return f != nil && f.Kind == history.Folder }
 
+func (f *file) maybeSQLite() bool {
+	return f != nil && (f.Kind == history.Database || f.Kind == history.File && (f.SQLite || f.Size == 0))
+}
+
 func (f *file) entry(path string) history.Entry {
 	return history.Entry{
 		Path: path, Kind: f.Kind, Mode: f.Mode, ModTime: time.Unix(0, f.Stamp.Modified), Size: f.Size, Target: f.Target, Pieces: f.Pieces,

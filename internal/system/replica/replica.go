@@ -8,7 +8,6 @@ package replica
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -248,56 +247,4 @@ func (r *Replica) Err() error {
 		return *err
 	}
 	return nil
-}
-
-// Meta returns what travels with the data.
-func (r *Replica) Meta() history.Meta {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.meta
-}
-
-// ChangeMeta makes change part of the next round. It must not alter slices in place.
-func (r *Replica) ChangeMeta(change func(*history.Meta)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	change(&r.meta)
-	r.metaDirty = true
-	r.count(true)
-}
-
-// Status is how a folder stands with the store.
-type Status struct {
-	Position claim.Position
-	// Lag is the age of the oldest change that is not saved.
-	Lag time.Duration
-	// Err is why the last round failed.
-	Err error
-	// Problems names what is not saved, with the reason.
-	Problems []string
-	// Incomplete is true if a problem concerns content, not just a socket or a pipe.
-	Incomplete bool
-}
-
-// Status never waits for a round.
-func (r *Replica) Status() Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	status := Status{Position: r.position, Err: r.lastError}
-	if !r.unsavedSince.IsZero() {
-		status.Lag = time.Since(r.unsavedSince)
-	}
-	for _, path := range sortedKeys(r.problems) {
-		status.Problems = append(status.Problems, fmt.Sprintf("%q: %s", path, r.problems[path].reason))
-		status.Incomplete = status.Incomplete || r.problems[path].hasContent
-	}
-	return status
-}
-
-// Bytes returns the size of what is saved. Call it only after Close.
-func (r *Replica) Bytes() (total int64) {
-	for _, f := range r.files {
-		total += f.Stamp.Size + f.WAL.Size
-	}
-	return total
 }

@@ -153,3 +153,14 @@ func TestAPanicInARoundBreaksOnlyItsHost(t *testing.T) {
 		t.Fatalf("Close gave %v, and so the folder would be used again", err)
 	}
 }
+
+func TestFilesThatAreOnlyNamedLikeSQLitesAreSaved(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.begin()
+	for _, name := range []string{"notes", "notes-wal", "notes-shm", "-wal", "-shm", "-journal"} {
+		h.write(name, "text that is no database")
+	}
+	h.step()
+	h.wantRestorable()
+}

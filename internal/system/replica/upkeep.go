@@ -93,8 +93,9 @@ func (r *Replica) adoptUsed(settle time.Duration) (more bool) {
 		// In a new folder the -shm file is made before the watch, and a memory map raises no event.
 		u.shared = u.shared || u.wal && r.exists(path+shmSuffix)
 		saved := r.files[path]
+		wanted := u.wal && u.shared || u.journal && saved != nil && saved.Size >= convertBytes
 		switch {
-		case u.tries >= maxTries || !(u.wal && u.shared || u.journal && saved != nil && saved.Size >= convertBytes):
+		case u.tries >= maxTries || !wanted:
 		case time.Since(u.since) < settle || time.Since(u.triedAt) < settle:
 			more = true
 		default:
