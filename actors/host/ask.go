@@ -60,6 +60,9 @@ func (d *Directory) askCell(ctx context.Context, c *cell, asked request) (lifecy
 	case <-ctx.Done():
 	}
 	err := fault.New(fault.Timeout, "the wait for %s ran out, and what was begun goes on; see: torpor host show %[1]s", c.ref.Name)
+	if asked.Goal == lifecycle.Chore {
+		err = fault.New(fault.Timeout, "the wait for %s ran out, so the work on it is cancelled", c.ref.Name)
+	}
 	if asked.Goal == lifecycle.Prove {
 		err = fault.New(fault.StopUnproven, "%s is fenced, but its processes were not proven gone in time; ask again for the evidence", c.ref.Name)
 	}

@@ -20,12 +20,12 @@ func (d *Directory) plan(s *state.State, c *claim.Claim) lifecycle.Plan {
 		plan.Bar, plan.Fence = lifecycle.Deleting, c.TransitionFence()
 	case c.Fence.Held():
 		plan.Bar, plan.Fence = lifecycle.Fenced, c.Fence
+	case d.closing.Load():
+		plan.Bar = lifecycle.ShuttingDown
 	case c.Stopped:
 		plan.Bar = lifecycle.Stopped
 	case !built:
 		plan.Bar = lifecycle.NoBuild
-	case d.closing.Load():
-		plan.Bar = lifecycle.ShuttingDown
 	}
 	return plan
 }

@@ -8,6 +8,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/system/custody"
 	"torpor/internal/system/process"
@@ -87,14 +88,24 @@ func (n *node) watchDisk(context.Context) error {
 			// Asking for its status gives such a host an actor, which sets about it.
 			n.keeper.Survey(ctx, func(c *claim.Claim) { _, _ = n.tree.Hosts.Status(ctx, c) })
 		}
+		n.mend(ctx)
 		n.keeper.Relieve(ctx, func(ref state.HostRef) error { return n.evictSleeper(ctx, ref) })
 		select {
-		case <-n.keeper.Stopped():
+		case <-n.keeper.Attention():
 		case <-time.After(pressureEvery):
 		case <-ctx.Done():
 		}
 	})
 	return nil
+}
+
+// mend restarts the hosts whose stored copy is damaged, since their wake uploads it anew.
+func (n *node) mend(ctx context.Context) {
+	for _, ref := range n.keeper.Damaged() {
+		if c, err := n.cluster.State().Find(ref); err == nil {
+			_ = n.tree.Hosts.Tell(ctx, c, lifecycle.Asked{Goal: lifecycle.Restart}) // a fenced or stopped host mends when it next wakes
+		}
+	}
 }
 
 func (n *node) evictSleeper(ctx context.Context, ref state.HostRef) error {

@@ -140,6 +140,7 @@ func (d *Data) resume(ctx context.Context) (resumed *replica.Replica, storeBehin
 			return nil, false, d.setAside(ctx, outdated)
 		}
 	}
+	storeBehind = storeBehind || d.damageOf(d.ref, local.Epoch) != nil
 	resumed, err = replica.Resume(d.options(), local)
 	if errors.Is(err, replica.ErrChanged) {
 		return nil, false, d.setAside(ctx, err.Error())

@@ -74,14 +74,14 @@ type Keeper struct {
 	work sync.WaitGroup
 	// tidySlots bounds how many histories are tidied at once.
 	tidySlots chan struct{}
-	// stopped is signalled when a host's data becomes a sleeper's.
-	stopped chan struct{}
+	attention chan struct{}
 
 	mu       sync.Mutex
 	open     map[string]*Data
 	unnoted  map[state.HostRef]claim.Position
 	tidying  map[string]*tidyJob
 	sleepers map[state.HostRef]sleeper
+	damaged  map[state.HostRef]damage
 }
 
 // NewKeeper returns a Keeper that has touched no host yet.
@@ -95,8 +95,9 @@ func NewKeeper(cfg Config) (*Keeper, error) {
 	}
 	k := &Keeper{
 		cfg: cfg, hub: hub, library: history.NewLibrary(cfg.Store, cfg.Scratch),
-		tidySlots: make(chan struct{}, 2), stopped: make(chan struct{}, 1),
-		open: map[string]*Data{}, unnoted: map[state.HostRef]claim.Position{}, tidying: map[string]*tidyJob{}, sleepers: map[state.HostRef]sleeper{},
+		tidySlots: make(chan struct{}, 2), attention: make(chan struct{}, 1),
+		damaged: map[state.HostRef]damage{},
+		open:    map[string]*Data{}, unnoted: map[state.HostRef]claim.Position{}, tidying: map[string]*tidyJob{}, sleepers: map[state.HostRef]sleeper{},
 	}
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	k.metrics = newMetrics(cfg.Metrics, k)

@@ -35,15 +35,19 @@ func (d *Data) Release() {
 	delete(d.sleepers, d.ref)
 	if d.record.Position.Epoch > 0 {
 		d.sleepers[d.ref] = sleeper{ref: d.ref, bytes: d.record.Bytes, used: time.Now()}
-		select {
-		case d.stopped <- struct{}{}:
-		default:
-		}
+		d.callAttention()
 	}
 }
 
-// Stopped delivers a value after a host has become a sleeper.
-func (k *Keeper) Stopped() <-chan struct{} { return k.stopped }
+func (k *Keeper) callAttention() {
+	select {
+	case k.attention <- struct{}{}:
+	default:
+	}
+}
+
+// Attention delivers a value when Relieve or Damaged may have something new.
+func (k *Keeper) Attention() <-chan struct{} { return k.attention }
 
 // Survey reads the record of each of this node's hosts once, to learn what
 // the sleepers hold. It calls unsettled for those whose last wake is not over.

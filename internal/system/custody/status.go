@@ -1,6 +1,7 @@
 package custody
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -41,6 +42,12 @@ func (s Status) Healthy() bool { return s.Err == nil && len(s.Problems) == 0 && 
 
 // Status calls no store.
 func (k *Keeper) Status(c *claim.Claim) Status {
+	status := k.status(c)
+	status.Err = cmp.Or(status.Err, k.damageOf(state.RefOf(c), c.Source.Epoch))
+	return status
+}
+
+func (k *Keeper) status(c *claim.Claim) Status {
 	k.mu.Lock()
 	d := k.open[c.Incarnation]
 	k.mu.Unlock()

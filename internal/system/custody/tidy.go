@@ -119,6 +119,9 @@ func (k *Keeper) tidyOnce(ctx context.Context, ref state.HostRef) error {
 	if errors.Is(err, errRestoring) {
 		return nil
 	}
+	if errors.Is(err, history.ErrDamaged) && result.Base == 0 {
+		k.noteDamage(ref, damage{epoch: policy.Source, err: err})
+	}
 	if err != nil {
 		return err
 	}
@@ -136,6 +139,7 @@ func (k *Keeper) forget(ref state.HostRef) {
 	k.mu.Lock()
 	job := k.tidying[ref.Incarnation]
 	delete(k.sleepers, ref)
+	delete(k.damaged, ref)
 	k.mu.Unlock()
 	if job != nil {
 		job.cancel()

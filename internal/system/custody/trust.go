@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -81,15 +80,9 @@ func (d *Data) liveSource(ctx context.Context, source claim.Position) (claim.Pos
 // It asks once, because Raft knows of every number that is taken afterwards.
 func (d *Data) lastStoredEpoch(ctx context.Context) (uint64, error) {
 	if d.lastStored == nil {
-		names, err := d.cfg.Store.Folders(ctx, "hosts/"+d.ref.Incarnation+"/")
+		last, err := d.history.LastEpoch(ctx)
 		if err != nil {
-			return 0, fmt.Errorf("list the epochs of %s: %w", d.ref.Name, err)
-		}
-		var last uint64
-		for _, name := range names {
-			if epoch, err := strconv.ParseUint(name, 16, 64); err == nil && len(name) == 16 {
-				last = max(last, epoch)
-			}
+			return 0, err
 		}
 		d.lastStored = &last
 	}

@@ -63,6 +63,15 @@ func (h *History) readLive(ctx context.Context, epoch uint64) (*Live, error) {
 	return live, nil
 }
 
+// LastEpoch returns the highest epoch that anything was uploaded under, or zero.
+func (h *History) LastEpoch(ctx context.Context) (uint64, error) {
+	epochs, err := h.epochs(ctx)
+	if len(epochs) == 0 {
+		return 0, err
+	}
+	return epochs[0], nil
+}
+
 // epochs returns the epochs that have a folder, newest first.
 func (h *History) epochs(ctx context.Context) ([]uint64, error) {
 	names, err := h.lib.store.Folders(ctx, h.prefix())

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/serve/wire"
 	"torpor/internal/verify/rig"
 )
 
@@ -131,6 +132,23 @@ func TestEvictingAHostWhoseStoredCopyIsDamagedLosesNothing(t *testing.T) {
 	rewrite(t, s.largestObject(), flipBit)
 	s.evict()
 	s.hasRows(mainDB, "kept")
+	s.hasFile("photo", noise("photo", mib))
+}
+
+func TestDamageThatCompactionFindsIsMendedFromTheLocalCopy(t *testing.T) {
+	s := deploy(t, start(t), ledger(t))
+	s.upload("photo", noise("photo", mib))
+	broken := s.n.Host(s.name).Epoch
+	rig.Must(t, os.Remove(s.largestObject()))
+	var rows []string
+	for i := range 40 { // enough rounds for the stop to compact them
+		rows = append(rows, fmt.Sprint("row ", i))
+		s.add(mainDB, rows[i])
+	}
+	s.sleep()
+	s.n.AwaitHost(s.name, "a new epoch", func(h wire.Host) bool { return h.Epoch > broken && h.Replication.Healthy })
+	s.n.Run("verify")
+	s.hasRows(mainDB, rows...)
 	s.hasFile("photo", noise("photo", mib))
 }
 
