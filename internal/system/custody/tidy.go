@@ -122,14 +122,15 @@ func (k *Keeper) tidyOnce(ctx context.Context, ref state.HostRef) error {
 	if errors.Is(err, history.ErrDamaged) && result.Base == 0 {
 		k.noteDamage(ref, damage{epoch: policy.Source, err: err})
 	}
-	if err != nil {
+	// Damage to an earlier epoch leaves the result good, and need not be met at every stop.
+	if err != nil && (result.Base == 0 || !errors.Is(err, history.ErrDamaged)) {
 		return err
 	}
-	text, err := json.Marshal(tidied{Base: claim.Position{Epoch: c.Source.Epoch, Round: result.Base}, At: policy.Now, Next: result.Next})
-	if err != nil {
-		return err
+	text, failure := json.Marshal(tidied{Base: claim.Position{Epoch: c.Source.Epoch, Round: result.Base}, At: policy.Now, Next: result.Next})
+	if failure == nil {
+		failure = disk.WriteFile(k.dir(ref).Tidied(), text, 0o600)
 	}
-	return disk.WriteFile(k.dir(ref).Tidied(), text, 0o600)
+	return errors.Join(err, failure)
 }
 
 var errRestoring = errors.New("a restore is under way")

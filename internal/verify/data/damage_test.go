@@ -142,7 +142,7 @@ func TestDamageThatCompactionFindsIsMendedFromTheLocalCopy(t *testing.T) {
 	rig.Must(t, os.Remove(s.largestObject()))
 	var rows []string
 	for i := range 40 { // enough rounds for the stop to compact them
-		rows = append(rows, fmt.Sprint("row ", i))
+		rows = append(rows, fmt.Sprint("row-", i))
 		s.add(mainDB, rows[i])
 	}
 	s.sleep()
