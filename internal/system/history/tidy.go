@@ -49,7 +49,7 @@ type tidying struct {
 
 // Tidy compacts the history and deletes what has expired. It may run beside the
 // writer, and be interrupted anywhere. If the source epoch is damaged it deletes
-// nothing. A damaged earlier epoch is left as it is until it ends; the others
+// nothing and has no result. A damaged earlier epoch is left as it is until it ends; the others
 // are tidied, and ErrDamaged comes with a valid result.
 func (h *History) Tidy(ctx context.Context, policy Policy) (Tidied, error) {
 	d, err := h.takeTurn(ctx, policy.Guard)
@@ -78,7 +78,7 @@ func (h *History) Tidy(ctx context.Context, policy Policy) (Tidied, error) {
 		t.Next, err = earlier(t.Next, t.Now.Add(pinnedRetry)), nil
 	}
 	if err != nil {
-		return t.Tidied, err
+		return Tidied{}, err
 	}
 	return t.Tidied, t.damage
 }
