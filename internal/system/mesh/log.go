@@ -1,0 +1,33 @@
+package mesh
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+)
+
+// sparseLog writes each kind of warning at most once a minute, because anyone
+// who can reach the port can cause one.
+type sparseLog struct {
+	to    *slog.Logger
+	mu    sync.Mutex
+	kinds map[string]warnings
+}
+
+type warnings struct {
+	last    time.Time
+	skipped int
+}
+
+func (l *sparseLog) warn(message string, err error) {
+	l.mu.Lock()
+	w := l.kinds[message]
+	if time.Since(w.last) < time.Minute {
+		l.kinds[message] = warnings{w.last, w.skipped + 1}
+		l.mu.Unlock()
+		return
+	}
+	l.kinds[message] = warnings{last: time.Now()}
+	l.mu.Unlock()
+	l.to.Warn(message, "error", err, "unlogged", w.skipped)
+}
