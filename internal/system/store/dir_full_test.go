@@ -35,7 +35,7 @@ func TestAFullOrUnmountedDiskFailsCallsAndKeepsNoScraps(t *testing.T) {
 	root := t.TempDir()
 	must(t, syscall.Mount("store", root, "tmpfs", 0, "size=1m"))
 	s := storetest.Open(t, store.DirURL(root))
-	must(t, store.Enroll(t.Context(), s, 1))
+	must(t, store.Enroll(t.Context(), s, first))
 	says(t, s.Put(t.Context(), "big", make([]byte, 2<<20)), "no space")
 	holds(t, root, "enrollments")
 	must(t, store.Check(t.Context(), s))

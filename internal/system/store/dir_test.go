@@ -59,7 +59,7 @@ func TestEveryCallFailsOnceThePathLeadsElsewhere(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, root := newDir(t)
-			must(t, store.Enroll(t.Context(), s, 1))
+			must(t, store.Enroll(t.Context(), s, first))
 			must(t, change(root))
 			allSay(t, s, "unmounted, moved, removed or replaced")
 			holds(t, root)
@@ -78,9 +78,9 @@ func TestAPutFailsIfTheRootMovesDuringIt(t *testing.T) {
 
 func TestAnEmptiedDirectoryNeverLooksUnfenced(t *testing.T) {
 	s, root := newDir(t)
-	must(t, store.Enroll(t.Context(), s, 1))
+	must(t, store.Enroll(t.Context(), s, first))
 	must(t, os.RemoveAll(filepath.Join(root, "enrollments")))
-	says(t, store.Unfenced(t.Context(), s, 1), "emptied")
+	says(t, store.Unfenced(t.Context(), s, first), "emptied")
 }
 
 func TestAPutFlushesWhatItMustAndNoMore(t *testing.T) {

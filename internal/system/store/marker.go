@@ -3,38 +3,94 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
+	"path"
 	"strconv"
 
 	"torpor/internal/core/fault"
 )
 
-// ErrFenced says that the store holds an enrollment's fence marker.
-var ErrFenced = errors.New("the store holds this node's fence marker")
-
-const (
-	presentName = "present"
-	fencedName  = "fenced"
+var (
+	// ErrFenced says that the store holds an enrollment's fence marker.
+	ErrFenced = errors.New("the store holds this node's fence marker")
+	// ErrClusterFenced says that all of a cluster's enrollments are over. It matches ErrFenced.
+	ErrClusterFenced = fmt.Errorf("%w: another cluster was recovered from the store, and replaces this one", ErrFenced)
 )
 
-func enrollmentFolder(enrollment uint64) string {
-	return "enrollments/" + strconv.FormatUint(enrollment, 10) + "/"
+const (
+	enrollmentsFolder = "enrollments/"
+	joiningName       = "joining"
+	presentName       = "present"
+	fencedName        = "fenced"
+)
+
+// Enrollment is one unbroken membership of a node in a cluster.
+type Enrollment struct {
+	Cluster string
+	Number  uint64
 }
 
+func (e Enrollment) folder() string {
+	return enrollmentsFolder + e.Cluster + "/" + strconv.FormatUint(e.Number, 10) + "/"
+}
+
+func clusterMarker(cluster string) string { return "clusters/" + cluster + "/" + fencedName }
+
 // Enroll writes the object that Unfenced must see. It lifts no fence.
-func Enroll(ctx context.Context, s Store, enrollment uint64) error {
-	return s.Put(ctx, enrollmentFolder(enrollment)+presentName, nil)
+//
+// The enrollment shows itself before it looks for the cluster's marker, and
+// FenceCluster does the reverse, so at least one sees the other. What Unfenced
+// needs comes last: an Enroll that dies before it has looked grants nothing.
+func Enroll(ctx context.Context, s Store, e Enrollment) error {
+	if err := s.Put(ctx, e.folder()+joiningName, nil); err != nil {
+		return err
+	}
+	switch _, err := read(ctx, s, clusterMarker(e.Cluster), 0, 0); {
+	case err == nil:
+		return errors.Join(ErrClusterFenced, Fence(ctx, s, e))
+	case !errors.Is(err, ErrNotFound):
+		return err
+	}
+	return s.Put(ctx, e.folder()+presentName, nil)
 }
 
 // Fence writes an enrollment's fence marker, which is never deleted.
-func Fence(ctx context.Context, s Store, enrollment uint64) error {
-	return s.Put(ctx, enrollmentFolder(enrollment)+fencedName, nil)
+func Fence(ctx context.Context, s Store, e Enrollment) error {
+	return s.Put(ctx, e.folder()+fencedName, nil)
+}
+
+// FenceCluster fences every enrollment of a cluster, present and future. After
+// an error it must be repeated.
+func FenceCluster(ctx context.Context, s Store, cluster string) error {
+	if err := s.Put(ctx, clusterMarker(cluster), nil); err != nil {
+		return err
+	}
+	var previous string
+	for object, err := range s.List(ctx, enrollmentsFolder+cluster+"/", "") {
+		if err != nil {
+			return err
+		}
+		// A marker that is there is written again: its writer may have died before its flush.
+		if folder := path.Dir(object.Key); folder != previous {
+			if err := s.Put(ctx, folder+"/"+fencedName, nil); err != nil {
+				return err
+			}
+			previous = folder
+		}
+	}
+	return nil
+}
+
+// Clusters returns the ids of the clusters that have enrollments, sorted.
+func Clusters(ctx context.Context, s Store) ([]string, error) {
+	return s.Folders(ctx, enrollmentsFolder)
 }
 
 // Unfenced returns nil only on proof that the enrollment has no fence marker.
 // An emptied or replaced store has no marker either, so the one listing that
 // lacks the marker must also show what Enroll wrote.
-func Unfenced(ctx context.Context, s Store, enrollment uint64) error {
-	folder := enrollmentFolder(enrollment)
+func Unfenced(ctx context.Context, s Store, e Enrollment) error {
+	folder := e.folder()
 	present := false
 	for object, err := range s.List(ctx, folder, "") {
 		if err != nil {

@@ -63,16 +63,16 @@ func TestAMissingBucketIsNeverAMissingObject(t *testing.T) {
 func TestAnswersThatAreNotWholeListingsAreErrors(t *testing.T) {
 	for _, body := range []string{"", "<html><body>hello</body></html>"} {
 		s := answering(t, http.StatusOK, body)
-		says(t, store.Unfenced(t.Context(), s, 1), "not an S3")
+		says(t, store.Unfenced(t.Context(), s, first), "not an S3")
 		says(t, s.Put(t.Context(), "k", nil), "not an S3")
 		_, err := s.Get(t.Context(), "k", 1, 1)
 		says(t, err, "range")
 	}
-	const present = "<Contents><Key>cluster/enrollments/1/present</Key></Contents>"
+	const present = "<Contents><Key>cluster/enrollments/c/1/present</Key></Contents>"
 	s := answering(t, http.StatusOK, "<ListBucketResult><IsTruncated>true</IsTruncated>"+present+"</ListBucketResult>")
-	says(t, store.Unfenced(t.Context(), s, 1), "cut a listing short")
+	says(t, store.Unfenced(t.Context(), s, first), "cut a listing short")
 	s = answering(t, http.StatusOK, "<ListBucketResult><IsTruncated>false</IsTruncated>"+present+present+"</ListBucketResult>")
-	says(t, store.Unfenced(t.Context(), s, 1), "not in key order")
+	says(t, store.Unfenced(t.Context(), s, first), "not in key order")
 }
 
 func TestAnUnreachableEndpointIsNamed(t *testing.T) {
@@ -126,7 +126,7 @@ func TestStalledAndBrokenTransfersFail(t *testing.T) {
 	_, err = storetest.Read(t.Context(), s, "k", 0, -1)
 	says(t, err, "stopped answering")
 	says(t, s.Put(t.Context(), "k", []byte("x")), "stopped answering")
-	says(t, store.Unfenced(t.Context(), s, 1), "stopped answering")
+	says(t, store.Unfenced(t.Context(), s, first), "stopped answering")
 }
 
 func TestKeysComeOnlyFromVariablesOrSharedFiles(t *testing.T) {

@@ -17,6 +17,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+var first = store.Enrollment{Cluster: "c", Number: 1}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -37,7 +39,7 @@ func allSay(t *testing.T, s store.Store, words string) {
 	for _, err := range storetest.Errors(t.Context(), s, "a/", "k") {
 		says(t, err, words)
 	}
-	says(t, store.Unfenced(t.Context(), s, 1), words)
+	says(t, store.Unfenced(t.Context(), s, first), words)
 }
 
 func TestDirectoryConforms(t *testing.T) {
@@ -103,16 +105,16 @@ func TestANewerOrDamagedIdentityIsNeverOverwritten(t *testing.T) {
 func TestTheMarkerCheckIsOneRequest(t *testing.T) {
 	server := storetest.S3(t)
 	s := server.Open(t)
-	must(t, store.Enroll(t.Context(), s, 1))
+	must(t, store.Enroll(t.Context(), s, first))
 	before := server.Calls()
-	must(t, store.Unfenced(t.Context(), s, 1))
+	must(t, store.Unfenced(t.Context(), s, first))
 	if n := server.Calls() - before; n != 1 {
 		t.Errorf("%d requests", n)
 	}
 	server.SetDown(true)
-	says(t, store.Unfenced(t.Context(), s, 1), "failing")
+	says(t, store.Unfenced(t.Context(), s, first), "failing")
 	server.SetDown(false)
-	must(t, store.Unfenced(t.Context(), s, 1))
+	must(t, store.Unfenced(t.Context(), s, first))
 }
 
 func TestCallsAreCountedByResultAcrossReopening(t *testing.T) {
@@ -144,8 +146,8 @@ func TestCallsAreCountedByResultAcrossReopening(t *testing.T) {
 
 func BenchmarkUnfencedInADirectory(b *testing.B) {
 	s := storetest.Dir(b)
-	must(b, store.Enroll(b.Context(), s, 1))
+	must(b, store.Enroll(b.Context(), s, first))
 	for b.Loop() {
-		must(b, store.Unfenced(b.Context(), s, 1))
+		must(b, store.Unfenced(b.Context(), s, first))
 	}
 }

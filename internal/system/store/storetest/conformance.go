@@ -36,6 +36,7 @@ func Conformance(t *testing.T, open func(*testing.T) store.Store) {
 		{"cancelled calls and a closed store fail", cancelledAndClosed},
 		{"the self-test passes and leaves nothing", selfTest},
 		{"a fence marker is seen by its enrollment only", markers},
+		{"a cluster's fence covers its present and future enrollments only", clusterMarkers},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(t, open(t)) })
 	}

@@ -113,16 +113,35 @@ func selfTest(t *testing.T, s store.Store) {
 
 func markers(t *testing.T, s store.Store) {
 	ctx := t.Context()
-	if err := store.Unfenced(ctx, s, 1); err == nil || errors.Is(err, store.ErrFenced) {
+	one, two, ten := store.Enrollment{Cluster: "c", Number: 1}, store.Enrollment{Cluster: "c", Number: 2}, store.Enrollment{Cluster: "c", Number: 10}
+	if err := store.Unfenced(ctx, s, one); err == nil || errors.Is(err, store.ErrFenced) {
 		t.Errorf("before enrolling: %v", err)
 	}
-	must(t, errors.Join(store.Enroll(ctx, s, 1), store.Enroll(ctx, s, 10), store.Fence(ctx, s, 10), store.Fence(ctx, s, 2)))
-	must(t, store.Unfenced(ctx, s, 1))
-	must(t, errors.Join(store.Fence(ctx, s, 1), store.Fence(ctx, s, 1), store.Enroll(ctx, s, 1)))
-	for _, enrollment := range []uint64{1, 2, 10} {
+	must(t, errors.Join(store.Enroll(ctx, s, one), store.Enroll(ctx, s, ten), store.Fence(ctx, s, ten), store.Fence(ctx, s, two)))
+	must(t, store.Unfenced(ctx, s, one))
+	must(t, errors.Join(store.Fence(ctx, s, one), store.Fence(ctx, s, one), store.Enroll(ctx, s, one)))
+	for _, enrollment := range []store.Enrollment{one, two, ten} {
 		if err := store.Unfenced(ctx, s, enrollment); !errors.Is(err, store.ErrFenced) {
-			t.Errorf("fenced enrollment %d: %v", enrollment, err)
+			t.Errorf("fenced enrollment %v: %v", enrollment, err)
 		}
 	}
-	same(t, "markers", Keys(t, s, "enrollments/10/", ""), []string{"enrollments/10/fenced", "enrollments/10/present"})
+	same(t, "markers", Keys(t, s, "enrollments/c/10/", ""), []string{"enrollments/c/10/fenced", "enrollments/c/10/joining", "enrollments/c/10/present"})
+}
+
+func clusterMarkers(t *testing.T, s store.Store) {
+	ctx := t.Context()
+	early, late, other := store.Enrollment{Cluster: "c", Number: 1}, store.Enrollment{Cluster: "c", Number: 2}, store.Enrollment{Cluster: "c2", Number: 1}
+	must(t, errors.Join(store.Enroll(ctx, s, early), store.Enroll(ctx, s, other), store.FenceCluster(ctx, s, "c")))
+	if err := store.Enroll(ctx, s, late); !errors.Is(err, store.ErrClusterFenced) || !errors.Is(err, store.ErrFenced) {
+		t.Errorf("enrolling in a fenced cluster: %v", err)
+	}
+	for _, enrollment := range []store.Enrollment{early, late} {
+		if err := store.Unfenced(ctx, s, enrollment); !errors.Is(err, store.ErrFenced) {
+			t.Errorf("enrollment %v: %v", enrollment, err)
+		}
+	}
+	must(t, errors.Join(store.Enroll(ctx, s, other), store.Unfenced(ctx, s, other)))
+	clusters, err := store.Clusters(ctx, s)
+	must(t, err)
+	same(t, "clusters", clusters, []string{"c", "c2"})
 }

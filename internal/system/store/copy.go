@@ -1,0 +1,184 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"torpor/internal/core/fault"
+)
+
+const (
+	copyWorkers = 8
+	// copyMemory bounds the content in flight. A larger object goes alone.
+	copyMemory = 32 << 20
+)
+
+// contents lists what a migration moves: all but the identity and the probes.
+func contents(ctx context.Context, s Store) iter.Seq2[Object, error] {
+	return func(yield func(Object, error) bool) {
+		for object, err := range s.List(ctx, "", "") {
+			own := object.Key == identityKey || strings.HasPrefix(object.Key, probeFolder)
+			if (err != nil || !own) && !yield(object, err) {
+				return
+			}
+		}
+	}
+}
+
+// Empty reports whether a store has nothing but its identity and what Check writes.
+func Empty(ctx context.Context, s Store) (bool, error) {
+	for _, err := range contents(ctx, s) {
+		return false, err
+	}
+	return true, nil
+}
+
+// Copy makes to hold what from holds, apart from their identities and probes:
+// it also deletes. It is safe beside Switches that all have the route {from, to},
+// and must be repeated after an error. It must not outlive that route, which
+// Switch.Copy ensures.
+//
+// progress, which may be nil, gets one call at a time with the totals so far,
+// which include the objects that were already there.
+func Copy(ctx context.Context, from, to Store, progress func(objects int, bytes int64)) error {
+	c := &copier{from: from, to: to, progress: progress}
+	var err error
+	if c.source, err = Identify(ctx, from, ""); err != nil {
+		return err
+	}
+	if target, err := Identify(ctx, to, ""); err != nil {
+		return err
+	} else if c.source == "" && target != "" {
+		return fault.New(fault.Conflict, "the store to copy from has no %s, so it was emptied, unmounted or replaced; bring it back", identityKey)
+	}
+	group, working := errgroup.WithContext(ctx)
+	group.SetLimit(1 + copyWorkers)
+	memory := semaphore.NewWeighted(copyMemory)
+	group.Go(func() error {
+		return c.compare(working, func(object Object) error {
+			weight := min(object.Size, copyMemory)
+			if err := memory.Acquire(working, weight); err != nil {
+				return err
+			}
+			group.Go(func() error {
+				defer memory.Release(weight)
+				return c.mend(working, object)
+			})
+			return nil
+		})
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return c.checkSource(ctx)
+}
+
+type copier struct {
+	from, to Store
+	source   string // the id of from
+	progress func(objects int, bytes int64)
+
+	mu      sync.Mutex
+	objects int
+	bytes   int64
+}
+
+// checkSource keeps a source that is being wiped from passing for a small one.
+func (c *copier) checkSource(ctx context.Context) error {
+	_, err := Identify(ctx, c.from, c.source)
+	return err
+}
+
+func (c *copier) count(size int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.objects++
+	c.bytes += size
+	if c.progress != nil {
+		c.progress(c.objects, c.bytes)
+	}
+}
+
+// compare walks both listings side by side, and reports each key at which they
+// differ, with its size in from.
+func (c *copier) compare(ctx context.Context, differs func(Object) error) error {
+	nextWanted, stopWanted := iter.Pull2(contents(ctx, c.from))
+	defer stopWanted()
+	nextHeld, stopHeld := iter.Pull2(contents(ctx, c.to))
+	defer stopHeld()
+	wanted, wantedErr, moreWanted := nextWanted()
+	held, heldErr, moreHeld := nextHeld()
+	for moreWanted || moreHeld {
+		var err error
+		switch {
+		case wantedErr != nil:
+			return wantedErr
+		case heldErr != nil:
+			return heldErr
+		case !moreWanted || moreHeld && held.Key < wanted.Key:
+			err = differs(Object{Key: held.Key})
+			held, heldErr, moreHeld = nextHeld()
+		default:
+			if held == wanted {
+				c.count(wanted.Size)
+			} else {
+				err = differs(wanted)
+			}
+			if held.Key == wanted.Key {
+				held, heldErr, moreHeld = nextHeld()
+			}
+			wanted, wantedErr, moreWanted = nextWanted()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Copy copies route's Main to its Mirror, and fails once the Switch has another
+// route. Settle waits for its writes, so none is sent after the Mirror has
+// become the only store, where it would delete what is new.
+func (sw *Switch) Copy(ctx context.Context, route Route, progress func(objects int, bytes int64)) error {
+	from, err := sw.places.reach(ctx, route.Main)
+	if err != nil {
+		return err
+	}
+	to, err := sw.places.reach(ctx, route.Mirror)
+	if err != nil {
+		return err
+	}
+	target := &routed{Store: to, sw: sw, route: route}
+	if err := Copy(ctx, from, target, progress); err != nil {
+		return err
+	}
+	return target.write(ctx, func() error { return nil })
+}
+
+// routed is a store that takes writes only while a Switch keeps one route.
+type routed struct {
+	Store
+	sw    *Switch
+	route Route
+}
+
+func (r *routed) write(ctx context.Context, do func() error) error {
+	defer r.sw.calls.end(r.sw.calls.begin(ctx, writing), undecided)
+	if r.sw.route() != r.route {
+		return fault.New(fault.Stale, "the migration has moved on or was cancelled, so this copy stops")
+	}
+	return do()
+}
+
+func (r *routed) Put(ctx context.Context, key string, data []byte) error {
+	return r.write(ctx, func() error { return r.Store.Put(ctx, key, data) })
+}
+
+func (r *routed) Delete(ctx context.Context, keys ...string) error {
+	return r.write(ctx, func() error { return r.Store.Delete(ctx, keys...) })
+}
