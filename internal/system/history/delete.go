@@ -93,3 +93,26 @@ func (h *History) Erase(ctx context.Context, guard func(context.Context) error) 
 	defer d.done()
 	return d.deleteFolder(ctx, h.prefix())
 }
+
+// EraseEpochs is Erase for the epochs from first to last, both included. The
+// oldest goes first, so the highest live epoch stays so to the end.
+func (h *History) EraseEpochs(ctx context.Context, first, last uint64, guard func(context.Context) error) error {
+	d, err := h.takeTurn(ctx, guard)
+	if err != nil {
+		return err
+	}
+	defer d.done()
+	epochs, err := h.epochs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, epoch := range slices.Backward(epochs) {
+		if epoch < first || epoch > last {
+			continue
+		}
+		if err := d.deleteEpoch(ctx, epoch); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -11,6 +11,7 @@ import (
 )
 
 const (
+	hostsFolder  = "hosts/"
 	roundsFolder = "rounds/"
 	basesFolder  = "bases/"
 	packsFolder  = "packs/"
@@ -45,7 +46,10 @@ func (o *object) compare(other *object) int {
 	return cmp.Or(cmp.Compare(o.round, other.round), cmp.Compare(o.attempt, other.attempt))
 }
 
-func (h *History) prefix() string { return "hosts/" + h.incarnation + "/" }
+// Prefix returns the folder that holds all of an incarnation's data.
+func Prefix(incarnation string) string { return hostsFolder + incarnation + "/" }
+
+func (h *History) prefix() string { return Prefix(h.incarnation) }
 
 func (h *History) epochPrefix(epoch uint64) string {
 	return fmt.Sprintf("%s%016x/", h.prefix(), epoch)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -42,6 +43,15 @@ type locks struct {
 // NewLibrary returns the histories in s. Compaction puts temporary files in scratchDir.
 func NewLibrary(s store.Store, scratchDir string) *Library {
 	return &Library{store: s, scratch: scratchDir, busy: map[string]*locks{}}
+}
+
+// Incarnations returns those that have any data in the store, sorted.
+func (l *Library) Incarnations(ctx context.Context) ([]string, error) {
+	names, err := l.store.Folders(ctx, hostsFolder)
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", hostsFolder, err)
+	}
+	return names, nil
 }
 
 // History is the stored data of one incarnation. It is safe for concurrent use.

@@ -72,6 +72,24 @@ func (h *History) LastEpoch(ctx context.Context) (uint64, error) {
 	return epochs[0], nil
 }
 
+// LastLive returns the highest epoch that has a live record, or zero. A record
+// that cannot be understood counts: passing over it would give older data.
+func (h *History) LastLive(ctx context.Context) (epoch uint64, err error) {
+	epochs, err := h.epochs(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for _, epoch := range epochs {
+		switch live, err := h.readLive(ctx, epoch); {
+		case live != nil || errors.Is(err, ErrDamaged) || errors.Is(err, ErrNewer):
+			return epoch, nil
+		case err != nil:
+			return 0, err
+		}
+	}
+	return 0, nil
+}
+
 // epochs returns the epochs that have a folder, newest first.
 func (h *History) epochs(ctx context.Context) ([]uint64, error) {
 	names, err := h.lib.store.Folders(ctx, h.prefix())
