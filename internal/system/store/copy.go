@@ -41,7 +41,8 @@ func Empty(ctx context.Context, s Store) (bool, error) {
 // Copy makes to hold what from holds, apart from their identities and probes:
 // it also deletes. It is safe beside Switches that all have the route {from, to},
 // and must be repeated after an error. It must not outlive that route, which
-// Switch.Copy ensures.
+// Switch.Copy ensures. Nor may it run beside another Copy: one that is stopped
+// midway can leave out an object that the other has already passed.
 //
 // progress, which may be nil, gets one call at a time with the totals so far,
 // which include the objects that were already there.

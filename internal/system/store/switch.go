@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"sync"
 	"time"
 
 	"torpor/internal/core/fault"
@@ -28,6 +29,8 @@ type Switch struct {
 	route  func() Route
 	places places
 	calls  ledger
+	// mirroring has, for each key in a mirrored Put, a channel that closes at its end.
+	mirroring sync.Map
 }
 
 // NewSwitch returns a Switch that reads route at every call, and opens each
@@ -81,19 +84,7 @@ func (sw *Switch) Put(ctx context.Context, key string, data []byte) (err error) 
 	if mirror == nil {
 		return main.Put(ctx, key, data)
 	}
-	for range mirrorTries {
-		if err := mirror.Put(ctx, key, data); err != nil {
-			return err
-		}
-		if err := main.Put(ctx, key, data); err != nil {
-			return err
-		}
-		// Between the two writes, Copy cannot tell the object from a stray.
-		if kept, err := matches(ctx, mirror, key, content{data: data, exists: true}); kept || err != nil {
-			return err
-		}
-	}
-	return fault.New(fault.Unavailable, "the migration's other store does not keep %q as it was written; check that nothing else writes to it", key)
+	return sw.putBoth(ctx, main, mirror, key, data)
 }
 
 // Delete removes from Main first, so that the Mirror has whatever a reader can see.
