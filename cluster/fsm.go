@@ -7,8 +7,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"torpor/cluster/internal/codec"
 	"torpor/internal/core/state"
+	"torpor/internal/system/codec"
 )
 
 // fsm applies commands and publishes the result. It starts nothing.
@@ -21,12 +21,6 @@ type fsm struct {
 	failed chan error
 }
 
-// applied is what Apply hands back to the proposer.
-type applied struct {
-	state *state.State
-	err   error
-}
-
 func newFSM() *fsm {
 	f := &fsm{failed: make(chan error, 1)}
 	f.current.Store(&state.State{})
@@ -36,6 +30,7 @@ func newFSM() *fsm {
 func (f *fsm) fail(err error) {
 	if f.broken.CompareAndSwap(nil, &err) {
 		f.failed <- err
+		f.watchers.publish(state.Changes{}, false)
 	}
 }
 
@@ -46,19 +41,20 @@ func (f *fsm) err() error {
 	return nil
 }
 
-func (f *fsm) Apply(entry *raft.Log) any {
-	cmd, at, err := codec.DecodeEntry(entry.Data)
+// Apply returns the command's error, or nil.
+func (f *fsm) Apply(logged *raft.Log) any {
+	entry, err := codec.DecodeEntry(logged.Data)
 	if err != nil {
-		f.fail(fmt.Errorf("entry %d of the Raft log: %w", entry.Index, err))
+		f.fail(fmt.Errorf("entry %d of the Raft log: %w", logged.Index, err))
 	}
 	if err := f.err(); err != nil {
 		// The command is in the log, where a node that can read on will apply it.
-		return applied{state: f.current.Load(), err: unconfirmed(err)}
+		return unconfirmed(err)
 	}
-	next, changes, err := f.current.Load().Apply(entry.Index, at, cmd)
+	next, changes, err := f.current.Load().ApplyOnce(logged.Index, entry.Time, entry.Call, entry.Command)
 	f.current.Store(next)
 	f.watchers.publish(changes, false)
-	return applied{state: next, err: err}
+	return err
 }
 
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
@@ -82,7 +78,7 @@ func (f *fsm) Restore(r io.ReadCloser) error {
 type snapshot struct{ state *state.State }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	if err := codec.WriteSnapshot(sink, s.state); err != nil {
+	if err := codec.WriteRecords(sink, s.state.Records()); err != nil {
 		_ = sink.Cancel() // Raft cancels again, and reports err
 		return err
 	}

@@ -19,9 +19,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.etcd.io/bbolt"
 
-	"torpor/cluster/internal/codec"
 	"torpor/internal/core/state"
+	"torpor/internal/system/batch"
+	"torpor/internal/system/codec"
 	"torpor/internal/system/disk"
+	"torpor/internal/system/mesh"
+	"torpor/internal/system/rpc"
 )
 
 const (
@@ -34,7 +37,10 @@ const (
 type Config struct {
 	// Dir holds the log and the snapshots.
 	Dir string
-	ID  string
+	// Found starts a cluster of one if Dir holds none. Otherwise a new member waits to be fed by a leader.
+	Found bool
+	Mesh  *mesh.Mesh
+	Peers *rpc.Exchange
 	// SnapshotEvery is the number of log entries between snapshots.
 	SnapshotEvery uint64
 	Log           *slog.Logger
@@ -43,26 +49,52 @@ type Config struct {
 
 // Node is this process's member of the cluster.
 type Node struct {
-	raft    *raft.Raft
-	fsm     *fsm
-	store   *raftboltdb.BoltStore
-	log     *slog.Logger
-	leading atomic.Bool
+	id    string
+	raft  *raft.Raft
+	fsm   *fsm
+	store *raftboltdb.BoltStore
+	peers *rpc.Exchange
+	reign atomic.Pointer[reign]
+	term  atomic.Uint64
+	calls calls
+
+	barriers, freshening batch.Work[rpc.Nothing]
 
 	stop    context.CancelFunc
-	closing <-chan struct{}
+	closing context.Context
 	running sync.WaitGroup
 }
 
-// Open resumes the member stored in cfg.Dir, or founds a cluster of one there.
+// Open resumes the member stored in cfg.Dir, or starts a new one there.
 func Open(cfg Config) (*Node, error) {
-	if err := disk.MkdirAll(cfg.Dir, 0o700); err != nil {
+	store, err := openLog(cfg.Dir)
+	if err != nil {
 		return nil, err
 	}
-	logPath := filepath.Join(cfg.Dir, "log.db")
+	n := &Node{id: cfg.Mesh.Self().ID, fsm: newFSM(), store: store, peers: cfg.Peers}
+	n.closing, n.stop = context.WithCancel(context.Background())
+	n.beginReign("")
+	if err := n.start(cfg); err != nil {
+		n.stop()
+		return nil, errors.Join(fmt.Errorf("start Raft in %s: %w", cfg.Dir, err), n.fsm.err(), store.Close())
+	}
+	n.running.Go(n.followLeadership)
+	n.running.Go(n.followLeaders)
+	n.registerMetrics(cfg.Metrics)
+	n.peers.Follow(n)
+	proposeCall.Serve(n.peers, n.serveProposal)
+	syncCall.Serve(n.peers, n.serveSync)
+	return n, nil
+}
+
+func openLog(dir string) (*raftboltdb.BoltStore, error) {
+	if err := disk.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	logPath := filepath.Join(dir, "log.db")
 	if _, err := os.Stat(logPath); errors.Is(err, fs.ErrNotExist) {
 		// Raft would start from the snapshot alone, and forget all that followed it.
-		if snapshots, _ := os.ReadDir(filepath.Join(cfg.Dir, "snapshots")); len(snapshots) > 0 {
+		if snapshots, _ := os.ReadDir(filepath.Join(dir, "snapshots")); len(snapshots) > 0 {
 			return nil, fmt.Errorf("%s is missing, and with it every change since the last snapshot; put it back", logPath)
 		}
 	}
@@ -71,45 +103,46 @@ func Open(cfg Config) (*Node, error) {
 		BoltOptions: &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
 	})
 	if err != nil {
-		return nil, fmt.Errorf("open the Raft log in %s: %w", cfg.Dir, err)
+		return nil, fmt.Errorf("open the Raft log in %s: %w", dir, err)
 	}
-	n := &Node{fsm: newFSM(), store: store, log: cfg.Log}
-	if err := n.start(cfg); err != nil {
-		return nil, errors.Join(fmt.Errorf("start Raft in %s: %w", cfg.Dir, err), n.fsm.err(), store.Close())
-	}
-	ctx, stop := context.WithCancel(context.Background())
-	n.stop, n.closing = stop, ctx.Done()
-	n.running.Go(func() { n.followLeadership(ctx) })
-	n.registerMetrics(cfg.Metrics)
-	return n, nil
+	return store, nil
 }
 
-func (n *Node) start(cfg Config) error {
-	conf := raftConfig(cfg)
+func (n *Node) start(cfg Config) (err error) {
+	conf := raftConfig(cfg, n.id)
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(cfg.Dir, keptSnapshots, conf.Logger)
 	if err != nil {
 		return err
 	}
-	entries, err := raft.NewLogCache(cachedEntries, n.store)
+	timed := &timedLog{LogStore: n.store}
+	entries, err := raft.NewLogCache(cachedEntries, timed)
 	if err != nil {
 		return err
 	}
-	// A cluster of one has no peer to call, so it opens no port.
-	address, transport := raft.NewInmemTransport(raft.ServerAddress(cfg.ID))
+	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: listen(n.closing, cfg.Mesh), MaxPool: 3, MaxRPCsInFlight: 1, Timeout: raftTimeout, Logger: conf.Logger,
+	})
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, network.Close())
+		}
+	}()
 	founded, err := raft.HasExistingState(entries, n.store, snapshots)
 	if err != nil {
 		return err
 	}
-	if !founded {
-		members := raft.Configuration{Servers: []raft.Server{{ID: conf.LocalID, Address: address}}}
-		if err := raft.BootstrapCluster(conf, entries, n.store, snapshots, transport, members); err != nil {
-			return err
-		}
-		if err := disk.SyncDir(cfg.Dir); err != nil {
+	if !founded && cfg.Found {
+		if err := raft.BootstrapCluster(conf, entries, n.store, snapshots, network, alone(n.id)); err != nil {
 			return err
 		}
 	}
-	if n.raft, err = n.resume(conf, entries, snapshots, transport); err != nil {
+	if err := disk.SyncDir(cfg.Dir); err != nil {
+		return err
+	}
+	replicates := func(peer raft.ServerID, term uint64) bool {
+		return n.Term() == term && n.closing.Err() == nil && n.Seated(string(peer))
+	}
+	if n.raft, err = n.resume(conf, entries, snapshots, transport{network, timed, replicates}); err != nil {
 		return err
 	}
 	// Lowering the timeout makes Raft look for a leader at once, which spares a
@@ -133,9 +166,9 @@ func (n *Node) resume(conf *raft.Config, entries raft.LogStore, snapshots raft.S
 	return raft.NewRaft(conf, n.fsm, entries, n.store, snapshots, transport)
 }
 
-func raftConfig(cfg Config) *raft.Config {
+func raftConfig(cfg Config, id string) *raft.Config {
 	conf := raft.DefaultConfig()
-	conf.LocalID = raft.ServerID(cfg.ID)
+	conf.LocalID = raft.ServerID(id)
 	conf.Logger = raftLogger(cfg.Log)
 	conf.HeartbeatTimeout = heartbeatTimeout + time.Millisecond
 	conf.ElectionTimeout = conf.HeartbeatTimeout
@@ -148,33 +181,8 @@ func raftConfig(cfg Config) *raft.Config {
 	return conf
 }
 
-func (n *Node) followLeadership(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case elected := <-n.raft.LeaderCh():
-			n.leading.Store(false)
-			// Only after a barrier does the state hold all that earlier terms committed.
-			n.leading.Store(elected && n.wait(ctx, n.raft.Barrier(0)) == nil && n.fsm.err() == nil)
-			n.fsm.watchers.publish(state.Changes{}, true)
-		}
-	}
-}
-
 // State returns the newest state that this node has applied. It takes no lock.
 func (n *Node) State() *state.State { return n.fsm.current.Load() }
-
-// Leading reports whether this node is the leader and has applied the whole log.
-func (n *Node) Leading() bool { return n.leading.Load() }
-
-// AwaitLeading returns the state once Leading is true.
-func (n *Node) AwaitLeading(ctx context.Context) (*state.State, error) {
-	if _, err := n.Await(ctx, func(*state.State) bool { return n.Leading() || n.fsm.err() != nil }); err != nil {
-		return nil, err
-	}
-	return n.State(), n.fsm.err()
-}
 
 // Failed delivers the error after which the node applies nothing more.
 func (n *Node) Failed() <-chan error { return n.fsm.failed }

@@ -2,36 +2,129 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 
-	"torpor/cluster/internal/codec"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/system/codec"
+	"torpor/internal/system/ident"
+	"torpor/internal/system/mesh"
+	"torpor/internal/system/rpc"
 )
 
-// enqueueTimeout bounds the wait for room in the leader's queue.
-const enqueueTimeout = 5 * time.Second
+const (
+	// enqueueTimeout bounds the wait for room in the leader's queue.
+	enqueueTimeout = 5 * time.Second
+	// proposeTimeout bounds the whole of a proposal.
+	proposeTimeout = 15 * time.Second
+)
 
-// Propose commits a command and returns a state that includes it, once this
-// node has applied it. With the code fault.NoQuorum the outcome is unknown; any
-// other error means that nothing changed.
+type proposal struct {
+	Call    state.Call
+	Command state.Command
+	// Token is that of the API caller whom the proposer acts for, if any.
+	Token string
+}
+
+// verdict is the outcome of a command, and a place in the log that includes it.
+type verdict struct {
+	Index   uint64
+	Code    fault.Code
+	Message string
+}
+
+var proposeCall = rpc.Declare[proposal, verdict]("Propose", rpc.Members).Eager()
+
+// Propose commits a command through the leader, and returns a state that
+// includes it once this node has applied it. It rides out an election, and the
+// command takes effect at most once. With the code fault.NoQuorum the outcome
+// may be unknown; any other error means that nothing changed.
 func (n *Node) Propose(ctx context.Context, cmd state.Command) (*state.State, error) {
-	entry, err := codec.EncodeEntry(cmd, time.Now())
+	ctx, cancel := context.WithTimeout(ctx, proposeTimeout)
+	defer cancel()
+	asked, sent := proposal{Command: cmd, Token: ident.TokenOf(ctx)}, false
+	asked.Call = n.calls.begin(n.id, n.State())
+	defer n.calls.end(asked.Call)
+	var outcome verdict
+	err := n.OnLeader(ctx, func(ctx context.Context, leader string) (err error) {
+		sent = true
+		outcome, err = proposeCall.Call(ctx, n.peers, leader, asked)
+		return err
+	})
+	switch {
+	case sent && fault.CodeOf(err) == fault.NoQuorum:
+		return nil, unconfirmed(err)
+	case err != nil:
+		return nil, err
+	}
+	after, err := n.awaitIndex(ctx, outcome.Index)
+	switch {
+	case outcome.Code != "":
+		return n.State(), fault.New(outcome.Code, "%s", outcome.Message)
+	case err != nil:
+		return nil, unconfirmed(err)
+	}
+	return after, nil
+}
+
+func (n *Node) serveProposal(ctx context.Context, from mesh.Peer, p proposal) (verdict, error) {
+	if !n.Leading() {
+		return verdict{}, n.notLeading()
+	}
+	now := n.State()
+	if err := n.vet(now, from, p); err != nil {
+		return verdict{}, err
+	}
+	entry, err := codec.EncodeEntry(codec.Entry{Time: time.Now(), Call: p.Call, Command: p.Command})
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "the change cannot be stored: %w", err)
+		return verdict{}, fault.New(fault.Invalid, "the change cannot be stored: %w", err)
 	}
 	future := n.raft.Apply(entry, enqueueTimeout)
 	if err := n.wait(ctx, future); err != nil {
-		return nil, unconfirmed(err)
+		return verdict{}, fault.New(fault.NoQuorum, "%w", err)
 	}
-	result := future.Response().(applied)
-	return result.state, result.err
+	if now.NodeCount() > 1 {
+		// Followers hear of a commit only with the next entry, or a tenth of a second later.
+		n.barriers.Start(n.barrier)
+	}
+	outcome := verdict{Index: future.Index()}
+	if refusal, _ := future.Response().(error); fault.CodeOf(refusal) == fault.NoQuorum {
+		return outcome, refusal
+	} else if refusal != nil {
+		outcome.Code, outcome.Message = fault.CodeOf(refusal), refusal.Error()
+	}
+	return outcome, nil
+}
+
+// vet refuses a command that its proposer may not give, or that some member could not apply.
+func (n *Node) vet(now *state.State, from mesh.Peer, p proposal) error {
+	if p.Command == nil || p.Call.Node != from.ID {
+		return fault.New(fault.Invalid, "the proposal has no command, or names another node")
+	}
+	if from.ID != n.id {
+		node, member := now.NodeByID(from.ID)
+		if !member {
+			return fault.New(fault.Unauthorized, "this node is not a member of the cluster")
+		}
+		token, _ := now.Token(ident.HashToken(p.Token))
+		if err := now.MaySay(node, token.Grant, p.Command); err != nil {
+			return err
+		}
+	}
+	return now.Understood(codec.KindOf(p.Command))
 }
 
 func unconfirmed(cause error) error {
-	return fault.New(fault.NoQuorum, "the cluster did not confirm the change, so it may or may not have been made: %w", cause)
+	if errors.Is(cause, errNoLeader) {
+		return fault.New(fault.NoQuorum, "%w\nthe change may or may not have been made", cause)
+	}
+	return fault.New(fault.NoQuorum, "no quorum confirmed the change, so it may or may not have been made: %w", cause)
 }
 
 // wait gives a future the deadline that it lacks. Raft never answers one that
@@ -42,9 +135,31 @@ func (n *Node) wait(ctx context.Context, future raft.Future) error {
 	select {
 	case err := <-done:
 		return err
-	case <-n.closing:
+	case <-n.closing.Done():
 		return raft.ErrRaftShutdown
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// calls numbers this node's proposals. The numbers start from the clock, so
+// that they pass any that an earlier life sent and the log does not show yet.
+type calls struct {
+	mu   sync.Mutex
+	last uint64
+	open map[uint64]bool
+}
+
+func (c *calls) begin(id string, now *state.State) state.Call {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.last = max(c.last+1, uint64(time.Now().UnixNano()), now.NextCall(id))
+	c.open = marked(c.open, c.last)
+	return state.Call{Node: id, Number: c.last, Floor: slices.Min(slices.Collect(maps.Keys(c.open)))}
+}
+
+func (c *calls) end(call state.Call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.open, call.Number)
 }

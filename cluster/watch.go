@@ -11,6 +11,8 @@ import (
 type Changes struct {
 	Hosts map[string]bool
 	Apps  map[string]bool
+	// Nodes is set by any change to a member but the renewal of its lease.
+	Nodes bool
 	// All is set when anything may have changed: at the first look, after a
 	// snapshot is installed, and when leadership comes or goes.
 	All bool
@@ -34,19 +36,38 @@ func (n *Node) Watch(ctx context.Context, look func(Changes)) {
 
 // Await returns the first state that satisfies done.
 func (n *Node) Await(ctx context.Context, done func(*state.State) bool) (*state.State, error) {
-	watching, stop := context.WithCancel(ctx)
-	defer stop()
-	var found *state.State
-	n.Watch(watching, func(Changes) {
-		if s := n.State(); found == nil && done(s) {
-			found = s
-			stop()
+	for {
+		changed := n.Changed()
+		if s := n.State(); done(s) {
+			return s, nil
 		}
-	})
-	if found == nil {
-		return nil, ctx.Err()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
-	return found, nil
+}
+
+// While returns a context that also ends once the state no longer satisfies holds.
+func (n *Node) While(ctx context.Context, holds func(*state.State) bool) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		_, _ = n.Await(ctx, func(s *state.State) bool { return !holds(s) }) // either way it is over
+	}()
+	return ctx, cancel
+}
+
+// Changed returns a channel that is closed at the next change of the state, or of this node's leadership.
+func (n *Node) Changed() <-chan struct{} {
+	ws := &n.fsm.watchers
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.changed == nil {
+		ws.changed = make(chan struct{})
+	}
+	return ws.changed
 }
 
 type watcher struct {
@@ -55,8 +76,9 @@ type watcher struct {
 }
 
 type watchers struct {
-	mu  sync.Mutex
-	all map[*watcher]bool
+	mu      sync.Mutex
+	all     map[*watcher]bool
+	changed chan struct{}
 }
 
 func (ws *watchers) add() *watcher {
@@ -85,7 +107,12 @@ func (ws *watchers) take(w *watcher) Changes {
 func (ws *watchers) publish(changes state.Changes, all bool) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	if ws.changed != nil {
+		close(ws.changed)
+		ws.changed = nil
+	}
 	for w := range ws.all {
+		w.pending.Nodes = w.pending.Nodes || changes.Nodes
 		w.pending.All = w.pending.All || all
 		w.pending.Hosts = marked(w.pending.Hosts, changes.Hosts...)
 		w.pending.Apps = marked(w.pending.Apps, changes.Apps...)

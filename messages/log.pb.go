@@ -25,35 +25,10 @@ const (
 type Entry struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Format uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	// The proposer's clock. It dates records and times their expiry.
-	Time int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
-	// Types that are valid to be assigned to Command:
-	//
-	//	*Entry_Found
-	//	*Entry_Enroll
-	//	*Entry_SetToken
-	//	*Entry_Deploy
-	//	*Entry_BeginSwap
-	//	*Entry_EndSwap
-	//	*Entry_FinishRollout
-	//	*Entry_DeleteApp
-	//	*Entry_CreateHost
-	//	*Entry_SetStopped
-	//	*Entry_MarkGood
-	//	*Entry_RaiseFence
-	//	*Entry_LiftFence
-	//	*Entry_BeginDelete
-	//	*Entry_Park
-	//	*Entry_DutyDone
-	//	*Entry_AddRegion
-	//	*Entry_Reserve
-	//	*Entry_Forget
-	//	*Entry_TakeEpoch
-	//	*Entry_CommitEpoch
-	//	*Entry_NoteSaved
-	//	*Entry_BeginRestore
-	//	*Entry_AbandonRestore
-	Command       isEntry_Command `protobuf_oneof:"command"`
+	// The leader's clock. It dates records and times their expiry.
+	Time          int64    `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	Call          *Call    `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitempty"`
+	Command       *Command `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -102,376 +77,1196 @@ func (x *Entry) GetTime() int64 {
 	return 0
 }
 
-func (x *Entry) GetCommand() isEntry_Command {
+func (x *Entry) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+func (x *Entry) GetCommand() *Command {
 	if x != nil {
 		return x.Command
 	}
 	return nil
 }
 
-func (x *Entry) GetFound() *Found {
+// A command is proposed only once every member has listed its number here. A
+// node stops at a field that it does not know, so a released command never
+// gains one: a new command takes its place.
+type Command struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*Command_Found
+	//	*Command_Enroll
+	//	*Command_AddInvite
+	//	*Command_Announce
+	//	*Command_Renew
+	//	*Command_SetDraining
+	//	*Command_Leave
+	//	*Command_FenceNode
+	//	*Command_VerifyFence
+	//	*Command_Reenroll
+	//	*Command_RemoveNode
+	//	*Command_AddRegion
+	//	*Command_RemoveRegion
+	//	*Command_BeginMigration
+	//	*Command_AdvanceMigration
+	//	*Command_NoteCatalog
+	//	*Command_AddAccount
+	//	*Command_DeleteAccount
+	//	*Command_AddToken
+	//	*Command_RevokeToken
+	//	*Command_SetEnv
+	//	*Command_Deploy
+	//	*Command_BeginSwap
+	//	*Command_EndSwap
+	//	*Command_FinishRollout
+	//	*Command_DeleteApp
+	//	*Command_CreateHost
+	//	*Command_CompleteCreate
+	//	*Command_CancelCreate
+	//	*Command_Adopt
+	//	*Command_SetStopped
+	//	*Command_MarkGood
+	//	*Command_RaiseFence
+	//	*Command_LiftFence
+	//	*Command_BeginDelete
+	//	*Command_Park
+	//	*Command_DutyDone
+	//	*Command_Reserve
+	//	*Command_Forget
+	//	*Command_TakeEpoch
+	//	*Command_CommitEpoch
+	//	*Command_NoteSaved
+	//	*Command_BeginRestore
+	//	*Command_AbandonRestore
+	//	*Command_Want
+	//	*Command_HandOver
+	//	*Command_BeginMove
+	//	*Command_Cut
+	//	*Command_Flip
+	//	*Command_Install
+	//	*Command_CommitMove
+	//	*Command_AbandonMove
+	Kind          isCommand_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Command) Reset() {
+	*x = Command{}
+	mi := &file_log_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Command) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Command) ProtoMessage() {}
+
+func (x *Command) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[1]
 	if x != nil {
-		if x, ok := x.Command.(*Entry_Found); ok {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Command.ProtoReflect.Descriptor instead.
+func (*Command) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Command) GetKind() isCommand_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *Command) GetFound() *Found {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Found); ok {
 			return x.Found
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetEnroll() *Enroll {
+func (x *Command) GetEnroll() *Enroll {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_Enroll); ok {
+		if x, ok := x.Kind.(*Command_Enroll); ok {
 			return x.Enroll
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetSetToken() *SetToken {
+func (x *Command) GetAddInvite() *AddInvite {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_SetToken); ok {
-			return x.SetToken
+		if x, ok := x.Kind.(*Command_AddInvite); ok {
+			return x.AddInvite
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetDeploy() *Deploy {
+func (x *Command) GetAnnounce() *Announce {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_Deploy); ok {
-			return x.Deploy
+		if x, ok := x.Kind.(*Command_Announce); ok {
+			return x.Announce
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetBeginSwap() *BeginSwap {
+func (x *Command) GetRenew() *Renew {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_BeginSwap); ok {
-			return x.BeginSwap
+		if x, ok := x.Kind.(*Command_Renew); ok {
+			return x.Renew
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetEndSwap() *EndSwap {
+func (x *Command) GetSetDraining() *SetDraining {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_EndSwap); ok {
-			return x.EndSwap
+		if x, ok := x.Kind.(*Command_SetDraining); ok {
+			return x.SetDraining
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetFinishRollout() *FinishRollout {
+func (x *Command) GetLeave() *Leave {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_FinishRollout); ok {
-			return x.FinishRollout
+		if x, ok := x.Kind.(*Command_Leave); ok {
+			return x.Leave
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetDeleteApp() *DeleteApp {
+func (x *Command) GetFenceNode() *FenceNode {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_DeleteApp); ok {
-			return x.DeleteApp
+		if x, ok := x.Kind.(*Command_FenceNode); ok {
+			return x.FenceNode
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetCreateHost() *CreateHost {
+func (x *Command) GetVerifyFence() *VerifyFence {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_CreateHost); ok {
-			return x.CreateHost
+		if x, ok := x.Kind.(*Command_VerifyFence); ok {
+			return x.VerifyFence
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetSetStopped() *SetStopped {
+func (x *Command) GetReenroll() *Reenroll {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_SetStopped); ok {
-			return x.SetStopped
+		if x, ok := x.Kind.(*Command_Reenroll); ok {
+			return x.Reenroll
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetMarkGood() *MarkGood {
+func (x *Command) GetRemoveNode() *RemoveNode {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_MarkGood); ok {
-			return x.MarkGood
+		if x, ok := x.Kind.(*Command_RemoveNode); ok {
+			return x.RemoveNode
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetRaiseFence() *RaiseFence {
+func (x *Command) GetAddRegion() *AddRegion {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_RaiseFence); ok {
-			return x.RaiseFence
-		}
-	}
-	return nil
-}
-
-func (x *Entry) GetLiftFence() *LiftFence {
-	if x != nil {
-		if x, ok := x.Command.(*Entry_LiftFence); ok {
-			return x.LiftFence
-		}
-	}
-	return nil
-}
-
-func (x *Entry) GetBeginDelete() *BeginDelete {
-	if x != nil {
-		if x, ok := x.Command.(*Entry_BeginDelete); ok {
-			return x.BeginDelete
-		}
-	}
-	return nil
-}
-
-func (x *Entry) GetPark() *Park {
-	if x != nil {
-		if x, ok := x.Command.(*Entry_Park); ok {
-			return x.Park
-		}
-	}
-	return nil
-}
-
-func (x *Entry) GetDutyDone() *DutyDone {
-	if x != nil {
-		if x, ok := x.Command.(*Entry_DutyDone); ok {
-			return x.DutyDone
-		}
-	}
-	return nil
-}
-
-func (x *Entry) GetAddRegion() *AddRegion {
-	if x != nil {
-		if x, ok := x.Command.(*Entry_AddRegion); ok {
+		if x, ok := x.Kind.(*Command_AddRegion); ok {
 			return x.AddRegion
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetReserve() *Reserve {
+func (x *Command) GetRemoveRegion() *RemoveRegion {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_Reserve); ok {
+		if x, ok := x.Kind.(*Command_RemoveRegion); ok {
+			return x.RemoveRegion
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetBeginMigration() *BeginMigration {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_BeginMigration); ok {
+			return x.BeginMigration
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAdvanceMigration() *AdvanceMigration {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AdvanceMigration); ok {
+			return x.AdvanceMigration
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetNoteCatalog() *NoteCatalog {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_NoteCatalog); ok {
+			return x.NoteCatalog
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddAccount() *AddAccount {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddAccount); ok {
+			return x.AddAccount
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteAccount() *DeleteAccount {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteAccount); ok {
+			return x.DeleteAccount
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAddToken() *AddToken {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddToken); ok {
+			return x.AddToken
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRevokeToken() *RevokeToken {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RevokeToken); ok {
+			return x.RevokeToken
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetEnv() *SetEnv {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetEnv); ok {
+			return x.SetEnv
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeploy() *Deploy {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Deploy); ok {
+			return x.Deploy
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetBeginSwap() *BeginSwap {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_BeginSwap); ok {
+			return x.BeginSwap
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetEndSwap() *EndSwap {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_EndSwap); ok {
+			return x.EndSwap
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetFinishRollout() *FinishRollout {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_FinishRollout); ok {
+			return x.FinishRollout
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDeleteApp() *DeleteApp {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeleteApp); ok {
+			return x.DeleteApp
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCreateHost() *CreateHost {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CreateHost); ok {
+			return x.CreateHost
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCompleteCreate() *CompleteCreate {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CompleteCreate); ok {
+			return x.CompleteCreate
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCancelCreate() *CancelCreate {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CancelCreate); ok {
+			return x.CancelCreate
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAdopt() *Adopt {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Adopt); ok {
+			return x.Adopt
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetStopped() *SetStopped {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetStopped); ok {
+			return x.SetStopped
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMarkGood() *MarkGood {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_MarkGood); ok {
+			return x.MarkGood
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRaiseFence() *RaiseFence {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RaiseFence); ok {
+			return x.RaiseFence
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetLiftFence() *LiftFence {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_LiftFence); ok {
+			return x.LiftFence
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetBeginDelete() *BeginDelete {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_BeginDelete); ok {
+			return x.BeginDelete
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetPark() *Park {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Park); ok {
+			return x.Park
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDutyDone() *DutyDone {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DutyDone); ok {
+			return x.DutyDone
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetReserve() *Reserve {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Reserve); ok {
 			return x.Reserve
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetForget() *Forget {
+func (x *Command) GetForget() *Forget {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_Forget); ok {
+		if x, ok := x.Kind.(*Command_Forget); ok {
 			return x.Forget
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetTakeEpoch() *TakeEpoch {
+func (x *Command) GetTakeEpoch() *TakeEpoch {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_TakeEpoch); ok {
+		if x, ok := x.Kind.(*Command_TakeEpoch); ok {
 			return x.TakeEpoch
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetCommitEpoch() *CommitEpoch {
+func (x *Command) GetCommitEpoch() *CommitEpoch {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_CommitEpoch); ok {
+		if x, ok := x.Kind.(*Command_CommitEpoch); ok {
 			return x.CommitEpoch
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetNoteSaved() *NoteSaved {
+func (x *Command) GetNoteSaved() *NoteSaved {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_NoteSaved); ok {
+		if x, ok := x.Kind.(*Command_NoteSaved); ok {
 			return x.NoteSaved
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetBeginRestore() *BeginRestore {
+func (x *Command) GetBeginRestore() *BeginRestore {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_BeginRestore); ok {
+		if x, ok := x.Kind.(*Command_BeginRestore); ok {
 			return x.BeginRestore
 		}
 	}
 	return nil
 }
 
-func (x *Entry) GetAbandonRestore() *AbandonRestore {
+func (x *Command) GetAbandonRestore() *AbandonRestore {
 	if x != nil {
-		if x, ok := x.Command.(*Entry_AbandonRestore); ok {
+		if x, ok := x.Kind.(*Command_AbandonRestore); ok {
 			return x.AbandonRestore
 		}
 	}
 	return nil
 }
 
-type isEntry_Command interface {
-	isEntry_Command()
+func (x *Command) GetWant() *Want {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Want); ok {
+			return x.Want
+		}
+	}
+	return nil
 }
 
-type Entry_Found struct {
-	Found *Found `protobuf:"bytes,16,opt,name=found,proto3,oneof"`
+func (x *Command) GetHandOver() *HandOver {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_HandOver); ok {
+			return x.HandOver
+		}
+	}
+	return nil
 }
 
-type Entry_Enroll struct {
-	Enroll *Enroll `protobuf:"bytes,17,opt,name=enroll,proto3,oneof"`
+func (x *Command) GetBeginMove() *BeginMove {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_BeginMove); ok {
+			return x.BeginMove
+		}
+	}
+	return nil
 }
 
-type Entry_SetToken struct {
-	SetToken *SetToken `protobuf:"bytes,18,opt,name=set_token,json=setToken,proto3,oneof"`
+func (x *Command) GetCut() *Cut {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Cut); ok {
+			return x.Cut
+		}
+	}
+	return nil
 }
 
-type Entry_Deploy struct {
-	Deploy *Deploy `protobuf:"bytes,19,opt,name=deploy,proto3,oneof"`
+func (x *Command) GetFlip() *Flip {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Flip); ok {
+			return x.Flip
+		}
+	}
+	return nil
 }
 
-type Entry_BeginSwap struct {
-	BeginSwap *BeginSwap `protobuf:"bytes,20,opt,name=begin_swap,json=beginSwap,proto3,oneof"`
+func (x *Command) GetInstall() *Install {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Install); ok {
+			return x.Install
+		}
+	}
+	return nil
 }
 
-type Entry_EndSwap struct {
-	EndSwap *EndSwap `protobuf:"bytes,21,opt,name=end_swap,json=endSwap,proto3,oneof"`
+func (x *Command) GetCommitMove() *CommitMove {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CommitMove); ok {
+			return x.CommitMove
+		}
+	}
+	return nil
 }
 
-type Entry_FinishRollout struct {
-	FinishRollout *FinishRollout `protobuf:"bytes,22,opt,name=finish_rollout,json=finishRollout,proto3,oneof"`
+func (x *Command) GetAbandonMove() *AbandonMove {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AbandonMove); ok {
+			return x.AbandonMove
+		}
+	}
+	return nil
 }
 
-type Entry_DeleteApp struct {
-	DeleteApp *DeleteApp `protobuf:"bytes,23,opt,name=delete_app,json=deleteApp,proto3,oneof"`
+type isCommand_Kind interface {
+	isCommand_Kind()
 }
 
-type Entry_CreateHost struct {
-	CreateHost *CreateHost `protobuf:"bytes,24,opt,name=create_host,json=createHost,proto3,oneof"`
+type Command_Found struct {
+	Found *Found `protobuf:"bytes,1,opt,name=found,proto3,oneof"`
 }
 
-type Entry_SetStopped struct {
-	SetStopped *SetStopped `protobuf:"bytes,25,opt,name=set_stopped,json=setStopped,proto3,oneof"`
+type Command_Enroll struct {
+	Enroll *Enroll `protobuf:"bytes,2,opt,name=enroll,proto3,oneof"`
 }
 
-type Entry_MarkGood struct {
-	MarkGood *MarkGood `protobuf:"bytes,26,opt,name=mark_good,json=markGood,proto3,oneof"`
+type Command_AddInvite struct {
+	AddInvite *AddInvite `protobuf:"bytes,3,opt,name=add_invite,json=addInvite,proto3,oneof"`
 }
 
-type Entry_RaiseFence struct {
-	RaiseFence *RaiseFence `protobuf:"bytes,27,opt,name=raise_fence,json=raiseFence,proto3,oneof"`
+type Command_Announce struct {
+	Announce *Announce `protobuf:"bytes,4,opt,name=announce,proto3,oneof"`
 }
 
-type Entry_LiftFence struct {
-	LiftFence *LiftFence `protobuf:"bytes,28,opt,name=lift_fence,json=liftFence,proto3,oneof"`
+type Command_Renew struct {
+	Renew *Renew `protobuf:"bytes,5,opt,name=renew,proto3,oneof"`
 }
 
-type Entry_BeginDelete struct {
-	BeginDelete *BeginDelete `protobuf:"bytes,29,opt,name=begin_delete,json=beginDelete,proto3,oneof"`
+type Command_SetDraining struct {
+	SetDraining *SetDraining `protobuf:"bytes,6,opt,name=set_draining,json=setDraining,proto3,oneof"`
 }
 
-type Entry_Park struct {
-	Park *Park `protobuf:"bytes,30,opt,name=park,proto3,oneof"`
+type Command_Leave struct {
+	Leave *Leave `protobuf:"bytes,7,opt,name=leave,proto3,oneof"`
 }
 
-type Entry_DutyDone struct {
-	DutyDone *DutyDone `protobuf:"bytes,31,opt,name=duty_done,json=dutyDone,proto3,oneof"`
+type Command_FenceNode struct {
+	FenceNode *FenceNode `protobuf:"bytes,8,opt,name=fence_node,json=fenceNode,proto3,oneof"`
 }
 
-type Entry_AddRegion struct {
-	AddRegion *AddRegion `protobuf:"bytes,32,opt,name=add_region,json=addRegion,proto3,oneof"`
+type Command_VerifyFence struct {
+	VerifyFence *VerifyFence `protobuf:"bytes,9,opt,name=verify_fence,json=verifyFence,proto3,oneof"`
 }
 
-type Entry_Reserve struct {
-	Reserve *Reserve `protobuf:"bytes,33,opt,name=reserve,proto3,oneof"`
+type Command_Reenroll struct {
+	Reenroll *Reenroll `protobuf:"bytes,10,opt,name=reenroll,proto3,oneof"`
 }
 
-type Entry_Forget struct {
-	Forget *Forget `protobuf:"bytes,34,opt,name=forget,proto3,oneof"`
+type Command_RemoveNode struct {
+	RemoveNode *RemoveNode `protobuf:"bytes,11,opt,name=remove_node,json=removeNode,proto3,oneof"`
 }
 
-type Entry_TakeEpoch struct {
-	TakeEpoch *TakeEpoch `protobuf:"bytes,35,opt,name=take_epoch,json=takeEpoch,proto3,oneof"`
+type Command_AddRegion struct {
+	AddRegion *AddRegion `protobuf:"bytes,12,opt,name=add_region,json=addRegion,proto3,oneof"`
 }
 
-type Entry_CommitEpoch struct {
-	CommitEpoch *CommitEpoch `protobuf:"bytes,36,opt,name=commit_epoch,json=commitEpoch,proto3,oneof"`
+type Command_RemoveRegion struct {
+	RemoveRegion *RemoveRegion `protobuf:"bytes,13,opt,name=remove_region,json=removeRegion,proto3,oneof"`
 }
 
-type Entry_NoteSaved struct {
-	NoteSaved *NoteSaved `protobuf:"bytes,37,opt,name=note_saved,json=noteSaved,proto3,oneof"`
+type Command_BeginMigration struct {
+	BeginMigration *BeginMigration `protobuf:"bytes,14,opt,name=begin_migration,json=beginMigration,proto3,oneof"`
 }
 
-type Entry_BeginRestore struct {
-	BeginRestore *BeginRestore `protobuf:"bytes,38,opt,name=begin_restore,json=beginRestore,proto3,oneof"`
+type Command_AdvanceMigration struct {
+	AdvanceMigration *AdvanceMigration `protobuf:"bytes,15,opt,name=advance_migration,json=advanceMigration,proto3,oneof"`
 }
 
-type Entry_AbandonRestore struct {
-	AbandonRestore *AbandonRestore `protobuf:"bytes,39,opt,name=abandon_restore,json=abandonRestore,proto3,oneof"`
+type Command_NoteCatalog struct {
+	NoteCatalog *NoteCatalog `protobuf:"bytes,16,opt,name=note_catalog,json=noteCatalog,proto3,oneof"`
 }
 
-func (*Entry_Found) isEntry_Command() {}
+type Command_AddAccount struct {
+	AddAccount *AddAccount `protobuf:"bytes,17,opt,name=add_account,json=addAccount,proto3,oneof"`
+}
 
-func (*Entry_Enroll) isEntry_Command() {}
+type Command_DeleteAccount struct {
+	DeleteAccount *DeleteAccount `protobuf:"bytes,18,opt,name=delete_account,json=deleteAccount,proto3,oneof"`
+}
 
-func (*Entry_SetToken) isEntry_Command() {}
+type Command_AddToken struct {
+	AddToken *AddToken `protobuf:"bytes,19,opt,name=add_token,json=addToken,proto3,oneof"`
+}
 
-func (*Entry_Deploy) isEntry_Command() {}
+type Command_RevokeToken struct {
+	RevokeToken *RevokeToken `protobuf:"bytes,20,opt,name=revoke_token,json=revokeToken,proto3,oneof"`
+}
 
-func (*Entry_BeginSwap) isEntry_Command() {}
+type Command_SetEnv struct {
+	SetEnv *SetEnv `protobuf:"bytes,21,opt,name=set_env,json=setEnv,proto3,oneof"`
+}
 
-func (*Entry_EndSwap) isEntry_Command() {}
+type Command_Deploy struct {
+	Deploy *Deploy `protobuf:"bytes,22,opt,name=deploy,proto3,oneof"`
+}
 
-func (*Entry_FinishRollout) isEntry_Command() {}
+type Command_BeginSwap struct {
+	BeginSwap *BeginSwap `protobuf:"bytes,23,opt,name=begin_swap,json=beginSwap,proto3,oneof"`
+}
 
-func (*Entry_DeleteApp) isEntry_Command() {}
+type Command_EndSwap struct {
+	EndSwap *EndSwap `protobuf:"bytes,24,opt,name=end_swap,json=endSwap,proto3,oneof"`
+}
 
-func (*Entry_CreateHost) isEntry_Command() {}
+type Command_FinishRollout struct {
+	FinishRollout *FinishRollout `protobuf:"bytes,25,opt,name=finish_rollout,json=finishRollout,proto3,oneof"`
+}
 
-func (*Entry_SetStopped) isEntry_Command() {}
+type Command_DeleteApp struct {
+	DeleteApp *DeleteApp `protobuf:"bytes,26,opt,name=delete_app,json=deleteApp,proto3,oneof"`
+}
 
-func (*Entry_MarkGood) isEntry_Command() {}
+type Command_CreateHost struct {
+	CreateHost *CreateHost `protobuf:"bytes,27,opt,name=create_host,json=createHost,proto3,oneof"`
+}
 
-func (*Entry_RaiseFence) isEntry_Command() {}
+type Command_CompleteCreate struct {
+	CompleteCreate *CompleteCreate `protobuf:"bytes,28,opt,name=complete_create,json=completeCreate,proto3,oneof"`
+}
 
-func (*Entry_LiftFence) isEntry_Command() {}
+type Command_CancelCreate struct {
+	CancelCreate *CancelCreate `protobuf:"bytes,29,opt,name=cancel_create,json=cancelCreate,proto3,oneof"`
+}
 
-func (*Entry_BeginDelete) isEntry_Command() {}
+type Command_Adopt struct {
+	Adopt *Adopt `protobuf:"bytes,30,opt,name=adopt,proto3,oneof"`
+}
 
-func (*Entry_Park) isEntry_Command() {}
+type Command_SetStopped struct {
+	SetStopped *SetStopped `protobuf:"bytes,31,opt,name=set_stopped,json=setStopped,proto3,oneof"`
+}
 
-func (*Entry_DutyDone) isEntry_Command() {}
+type Command_MarkGood struct {
+	MarkGood *MarkGood `protobuf:"bytes,32,opt,name=mark_good,json=markGood,proto3,oneof"`
+}
 
-func (*Entry_AddRegion) isEntry_Command() {}
+type Command_RaiseFence struct {
+	RaiseFence *RaiseFence `protobuf:"bytes,33,opt,name=raise_fence,json=raiseFence,proto3,oneof"`
+}
 
-func (*Entry_Reserve) isEntry_Command() {}
+type Command_LiftFence struct {
+	LiftFence *LiftFence `protobuf:"bytes,34,opt,name=lift_fence,json=liftFence,proto3,oneof"`
+}
 
-func (*Entry_Forget) isEntry_Command() {}
+type Command_BeginDelete struct {
+	BeginDelete *BeginDelete `protobuf:"bytes,35,opt,name=begin_delete,json=beginDelete,proto3,oneof"`
+}
 
-func (*Entry_TakeEpoch) isEntry_Command() {}
+type Command_Park struct {
+	Park *Park `protobuf:"bytes,36,opt,name=park,proto3,oneof"`
+}
 
-func (*Entry_CommitEpoch) isEntry_Command() {}
+type Command_DutyDone struct {
+	DutyDone *DutyDone `protobuf:"bytes,37,opt,name=duty_done,json=dutyDone,proto3,oneof"`
+}
 
-func (*Entry_NoteSaved) isEntry_Command() {}
+type Command_Reserve struct {
+	Reserve *Reserve `protobuf:"bytes,38,opt,name=reserve,proto3,oneof"`
+}
 
-func (*Entry_BeginRestore) isEntry_Command() {}
+type Command_Forget struct {
+	Forget *Forget `protobuf:"bytes,39,opt,name=forget,proto3,oneof"`
+}
 
-func (*Entry_AbandonRestore) isEntry_Command() {}
+type Command_TakeEpoch struct {
+	TakeEpoch *TakeEpoch `protobuf:"bytes,40,opt,name=take_epoch,json=takeEpoch,proto3,oneof"`
+}
+
+type Command_CommitEpoch struct {
+	CommitEpoch *CommitEpoch `protobuf:"bytes,41,opt,name=commit_epoch,json=commitEpoch,proto3,oneof"`
+}
+
+type Command_NoteSaved struct {
+	NoteSaved *NoteSaved `protobuf:"bytes,42,opt,name=note_saved,json=noteSaved,proto3,oneof"`
+}
+
+type Command_BeginRestore struct {
+	BeginRestore *BeginRestore `protobuf:"bytes,43,opt,name=begin_restore,json=beginRestore,proto3,oneof"`
+}
+
+type Command_AbandonRestore struct {
+	AbandonRestore *AbandonRestore `protobuf:"bytes,44,opt,name=abandon_restore,json=abandonRestore,proto3,oneof"`
+}
+
+type Command_Want struct {
+	Want *Want `protobuf:"bytes,45,opt,name=want,proto3,oneof"`
+}
+
+type Command_HandOver struct {
+	HandOver *HandOver `protobuf:"bytes,46,opt,name=hand_over,json=handOver,proto3,oneof"`
+}
+
+type Command_BeginMove struct {
+	BeginMove *BeginMove `protobuf:"bytes,47,opt,name=begin_move,json=beginMove,proto3,oneof"`
+}
+
+type Command_Cut struct {
+	Cut *Cut `protobuf:"bytes,48,opt,name=cut,proto3,oneof"`
+}
+
+type Command_Flip struct {
+	Flip *Flip `protobuf:"bytes,49,opt,name=flip,proto3,oneof"`
+}
+
+type Command_Install struct {
+	Install *Install `protobuf:"bytes,50,opt,name=install,proto3,oneof"`
+}
+
+type Command_CommitMove struct {
+	CommitMove *CommitMove `protobuf:"bytes,51,opt,name=commit_move,json=commitMove,proto3,oneof"`
+}
+
+type Command_AbandonMove struct {
+	AbandonMove *AbandonMove `protobuf:"bytes,52,opt,name=abandon_move,json=abandonMove,proto3,oneof"`
+}
+
+func (*Command_Found) isCommand_Kind() {}
+
+func (*Command_Enroll) isCommand_Kind() {}
+
+func (*Command_AddInvite) isCommand_Kind() {}
+
+func (*Command_Announce) isCommand_Kind() {}
+
+func (*Command_Renew) isCommand_Kind() {}
+
+func (*Command_SetDraining) isCommand_Kind() {}
+
+func (*Command_Leave) isCommand_Kind() {}
+
+func (*Command_FenceNode) isCommand_Kind() {}
+
+func (*Command_VerifyFence) isCommand_Kind() {}
+
+func (*Command_Reenroll) isCommand_Kind() {}
+
+func (*Command_RemoveNode) isCommand_Kind() {}
+
+func (*Command_AddRegion) isCommand_Kind() {}
+
+func (*Command_RemoveRegion) isCommand_Kind() {}
+
+func (*Command_BeginMigration) isCommand_Kind() {}
+
+func (*Command_AdvanceMigration) isCommand_Kind() {}
+
+func (*Command_NoteCatalog) isCommand_Kind() {}
+
+func (*Command_AddAccount) isCommand_Kind() {}
+
+func (*Command_DeleteAccount) isCommand_Kind() {}
+
+func (*Command_AddToken) isCommand_Kind() {}
+
+func (*Command_RevokeToken) isCommand_Kind() {}
+
+func (*Command_SetEnv) isCommand_Kind() {}
+
+func (*Command_Deploy) isCommand_Kind() {}
+
+func (*Command_BeginSwap) isCommand_Kind() {}
+
+func (*Command_EndSwap) isCommand_Kind() {}
+
+func (*Command_FinishRollout) isCommand_Kind() {}
+
+func (*Command_DeleteApp) isCommand_Kind() {}
+
+func (*Command_CreateHost) isCommand_Kind() {}
+
+func (*Command_CompleteCreate) isCommand_Kind() {}
+
+func (*Command_CancelCreate) isCommand_Kind() {}
+
+func (*Command_Adopt) isCommand_Kind() {}
+
+func (*Command_SetStopped) isCommand_Kind() {}
+
+func (*Command_MarkGood) isCommand_Kind() {}
+
+func (*Command_RaiseFence) isCommand_Kind() {}
+
+func (*Command_LiftFence) isCommand_Kind() {}
+
+func (*Command_BeginDelete) isCommand_Kind() {}
+
+func (*Command_Park) isCommand_Kind() {}
+
+func (*Command_DutyDone) isCommand_Kind() {}
+
+func (*Command_Reserve) isCommand_Kind() {}
+
+func (*Command_Forget) isCommand_Kind() {}
+
+func (*Command_TakeEpoch) isCommand_Kind() {}
+
+func (*Command_CommitEpoch) isCommand_Kind() {}
+
+func (*Command_NoteSaved) isCommand_Kind() {}
+
+func (*Command_BeginRestore) isCommand_Kind() {}
+
+func (*Command_AbandonRestore) isCommand_Kind() {}
+
+func (*Command_Want) isCommand_Kind() {}
+
+func (*Command_HandOver) isCommand_Kind() {}
+
+func (*Command_BeginMove) isCommand_Kind() {}
+
+func (*Command_Cut) isCommand_Kind() {}
+
+func (*Command_Flip) isCommand_Kind() {}
+
+func (*Command_Install) isCommand_Kind() {}
+
+func (*Command_CommitMove) isCommand_Kind() {}
+
+func (*Command_AbandonMove) isCommand_Kind() {}
+
+type Call struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Floor         uint64                 `protobuf:"varint,3,opt,name=floor,proto3" json:"floor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Call) Reset() {
+	*x = Call{}
+	mi := &file_log_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Call) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Call) ProtoMessage() {}
+
+func (x *Call) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Call.ProtoReflect.Descriptor instead.
+func (*Call) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Call) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Call) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Call) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
+}
+
+type Renewal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	By            *Holder                `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	Awake         int64                  `protobuf:"varint,2,opt,name=awake,proto3" json:"awake,omitempty"`
+	StoreDown     bool                   `protobuf:"varint,3,opt,name=store_down,json=storeDown,proto3" json:"store_down,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Renewal) Reset() {
+	*x = Renewal{}
+	mi := &file_log_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Renewal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Renewal) ProtoMessage() {}
+
+func (x *Renewal) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Renewal.ProtoReflect.Descriptor instead.
+func (*Renewal) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Renewal) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *Renewal) GetAwake() int64 {
+	if x != nil {
+		return x.Awake
+	}
+	return 0
+}
+
+func (x *Renewal) GetStoreDown() bool {
+	if x != nil {
+		return x.StoreDown
+	}
+	return false
+}
+
+type SwapResult struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Outcome       string                 `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message       []byte                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SwapResult) Reset() {
+	*x = SwapResult{}
+	mi := &file_log_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SwapResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SwapResult) ProtoMessage() {}
+
+func (x *SwapResult) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SwapResult.ProtoReflect.Descriptor instead.
+func (*SwapResult) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SwapResult) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *SwapResult) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SwapResult) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+type Stop struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	By            *Holder                `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	Fence         *Fence                 `protobuf:"bytes,2,opt,name=fence,proto3" json:"fence,omitempty"`
+	Saved         *Position              `protobuf:"bytes,3,opt,name=saved,proto3" json:"saved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stop) Reset() {
+	*x = Stop{}
+	mi := &file_log_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stop) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stop) ProtoMessage() {}
+
+func (x *Stop) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stop.ProtoReflect.Descriptor instead.
+func (*Stop) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Stop) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *Stop) GetFence() *Fence {
+	if x != nil {
+		return x.Fence
+	}
+	return nil
+}
+
+func (x *Stop) GetSaved() *Position {
+	if x != nil {
+		return x.Saved
+	}
+	return nil
+}
+
+type Saved struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	At            *Position              `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Saved) Reset() {
+	*x = Saved{}
+	mi := &file_log_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Saved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Saved) ProtoMessage() {}
+
+func (x *Saved) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Saved.ProtoReflect.Descriptor instead.
+func (*Saved) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Saved) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Saved) GetAt() *Position {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
 
 type Found struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -482,7 +1277,7 @@ type Found struct {
 
 func (x *Found) Reset() {
 	*x = Found{}
-	mi := &file_log_proto_msgTypes[1]
+	mi := &file_log_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -494,7 +1289,7 @@ func (x *Found) String() string {
 func (*Found) ProtoMessage() {}
 
 func (x *Found) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[1]
+	mi := &file_log_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -507,7 +1302,7 @@ func (x *Found) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Found.ProtoReflect.Descriptor instead.
 func (*Found) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{1}
+	return file_log_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Found) GetClusterId() string {
@@ -519,16 +1314,20 @@ func (x *Found) GetClusterId() string {
 
 type Enroll struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	Region        string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	Invite        string                 `protobuf:"bytes,1,opt,name=invite,proto3" json:"invite,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Id            string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	Region        string                 `protobuf:"bytes,4,opt,name=region,proto3" json:"region,omitempty"`
+	Roles         []string               `protobuf:"bytes,5,rep,name=roles,proto3" json:"roles,omitempty"`
+	Key           string                 `protobuf:"bytes,6,opt,name=key,proto3" json:"key,omitempty"`
+	Profile       *Profile               `protobuf:"bytes,7,opt,name=profile,proto3" json:"profile,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Enroll) Reset() {
 	*x = Enroll{}
-	mi := &file_log_proto_msgTypes[2]
+	mi := &file_log_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +1339,7 @@ func (x *Enroll) String() string {
 func (*Enroll) ProtoMessage() {}
 
 func (x *Enroll) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[2]
+	mi := &file_log_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +1352,14 @@ func (x *Enroll) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enroll.ProtoReflect.Descriptor instead.
 func (*Enroll) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{2}
+	return file_log_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Enroll) GetInvite() string {
+	if x != nil {
+		return x.Invite
+	}
+	return ""
 }
 
 func (x *Enroll) GetName() string {
@@ -577,28 +1383,49 @@ func (x *Enroll) GetRegion() string {
 	return ""
 }
 
-type SetToken struct {
+func (x *Enroll) GetRoles() []string {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
+func (x *Enroll) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Enroll) GetProfile() *Profile {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
+}
+
+type AddInvite struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Token         *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	Invite        *Invite                `protobuf:"bytes,1,opt,name=invite,proto3" json:"invite,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *SetToken) Reset() {
-	*x = SetToken{}
-	mi := &file_log_proto_msgTypes[3]
+func (x *AddInvite) Reset() {
+	*x = AddInvite{}
+	mi := &file_log_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *SetToken) String() string {
+func (x *AddInvite) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*SetToken) ProtoMessage() {}
+func (*AddInvite) ProtoMessage() {}
 
-func (x *SetToken) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[3]
+func (x *AddInvite) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,14 +1436,934 @@ func (x *SetToken) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use SetToken.ProtoReflect.Descriptor instead.
-func (*SetToken) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{3}
+// Deprecated: Use AddInvite.ProtoReflect.Descriptor instead.
+func (*AddInvite) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *SetToken) GetToken() *Token {
+func (x *AddInvite) GetInvite() *Invite {
+	if x != nil {
+		return x.Invite
+	}
+	return nil
+}
+
+type Announce struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	By            *Holder                `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	Profile       *Profile               `protobuf:"bytes,2,opt,name=profile,proto3" json:"profile,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Announce) Reset() {
+	*x = Announce{}
+	mi := &file_log_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Announce) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Announce) ProtoMessage() {}
+
+func (x *Announce) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Announce.ProtoReflect.Descriptor instead.
+func (*Announce) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Announce) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *Announce) GetProfile() *Profile {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
+}
+
+type Renew struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tick          uint64                 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	Renewals      []*Renewal             `protobuf:"bytes,2,rep,name=renewals,proto3" json:"renewals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Renew) Reset() {
+	*x = Renew{}
+	mi := &file_log_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Renew) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Renew) ProtoMessage() {}
+
+func (x *Renew) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Renew.ProtoReflect.Descriptor instead.
+func (*Renew) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Renew) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *Renew) GetRenewals() []*Renewal {
+	if x != nil {
+		return x.Renewals
+	}
+	return nil
+}
+
+type SetDraining struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Draining      bool                   `protobuf:"varint,2,opt,name=draining,proto3" json:"draining,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetDraining) Reset() {
+	*x = SetDraining{}
+	mi := &file_log_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetDraining) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetDraining) ProtoMessage() {}
+
+func (x *SetDraining) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetDraining.ProtoReflect.Descriptor instead.
+func (*SetDraining) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SetDraining) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *SetDraining) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+type Leave struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	By            *Holder                `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Leave) Reset() {
+	*x = Leave{}
+	mi := &file_log_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Leave) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Leave) ProtoMessage() {}
+
+func (x *Leave) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Leave.ProtoReflect.Descriptor instead.
+func (*Leave) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Leave) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+type FenceNode struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          *Holder                `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Renewals      uint64                 `protobuf:"varint,3,opt,name=renewals,proto3" json:"renewals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FenceNode) Reset() {
+	*x = FenceNode{}
+	mi := &file_log_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FenceNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FenceNode) ProtoMessage() {}
+
+func (x *FenceNode) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FenceNode.ProtoReflect.Descriptor instead.
+func (*FenceNode) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *FenceNode) GetNode() *Holder {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *FenceNode) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *FenceNode) GetRenewals() uint64 {
+	if x != nil {
+		return x.Renewals
+	}
+	return 0
+}
+
+type VerifyFence struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          *Holder                `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyFence) Reset() {
+	*x = VerifyFence{}
+	mi := &file_log_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyFence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyFence) ProtoMessage() {}
+
+func (x *VerifyFence) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyFence.ProtoReflect.Descriptor instead.
+func (*VerifyFence) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *VerifyFence) GetNode() *Holder {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+type Reenroll struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	By            *Holder                `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reenroll) Reset() {
+	*x = Reenroll{}
+	mi := &file_log_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reenroll) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reenroll) ProtoMessage() {}
+
+func (x *Reenroll) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reenroll.ProtoReflect.Descriptor instead.
+func (*Reenroll) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Reenroll) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+type RemoveNode struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNode) Reset() {
+	*x = RemoveNode{}
+	mi := &file_log_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNode) ProtoMessage() {}
+
+func (x *RemoveNode) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNode.ProtoReflect.Descriptor instead.
+func (*RemoveNode) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RemoveNode) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RemoveNode) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type AddRegion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Store         *Store                 `protobuf:"bytes,2,opt,name=store,proto3" json:"store,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddRegion) Reset() {
+	*x = AddRegion{}
+	mi := &file_log_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddRegion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddRegion) ProtoMessage() {}
+
+func (x *AddRegion) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddRegion.ProtoReflect.Descriptor instead.
+func (*AddRegion) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *AddRegion) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AddRegion) GetStore() *Store {
+	if x != nil {
+		return x.Store
+	}
+	return nil
+}
+
+type RemoveRegion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Abandon       bool                   `protobuf:"varint,2,opt,name=abandon,proto3" json:"abandon,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveRegion) Reset() {
+	*x = RemoveRegion{}
+	mi := &file_log_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveRegion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveRegion) ProtoMessage() {}
+
+func (x *RemoveRegion) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveRegion.ProtoReflect.Descriptor instead.
+func (*RemoveRegion) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RemoveRegion) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RemoveRegion) GetAbandon() bool {
+	if x != nil {
+		return x.Abandon
+	}
+	return false
+}
+
+type BeginMigration struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	To            *Store                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginMigration) Reset() {
+	*x = BeginMigration{}
+	mi := &file_log_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginMigration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginMigration) ProtoMessage() {}
+
+func (x *BeginMigration) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginMigration.ProtoReflect.Descriptor instead.
+func (*BeginMigration) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *BeginMigration) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *BeginMigration) GetTo() *Store {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+type AdvanceMigration struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	To            *Store                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	From          string                 `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	Failure       []byte                 `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdvanceMigration) Reset() {
+	*x = AdvanceMigration{}
+	mi := &file_log_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdvanceMigration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdvanceMigration) ProtoMessage() {}
+
+func (x *AdvanceMigration) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdvanceMigration.ProtoReflect.Descriptor instead.
+func (*AdvanceMigration) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *AdvanceMigration) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *AdvanceMigration) GetTo() *Store {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *AdvanceMigration) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *AdvanceMigration) GetFailure() []byte {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+type NoteCatalog struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	Revision      uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NoteCatalog) Reset() {
+	*x = NoteCatalog{}
+	mi := &file_log_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NoteCatalog) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NoteCatalog) ProtoMessage() {}
+
+func (x *NoteCatalog) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NoteCatalog.ProtoReflect.Descriptor instead.
+func (*NoteCatalog) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *NoteCatalog) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *NoteCatalog) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+type AddAccount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddAccount) Reset() {
+	*x = AddAccount{}
+	mi := &file_log_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddAccount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddAccount) ProtoMessage() {}
+
+func (x *AddAccount) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddAccount.ProtoReflect.Descriptor instead.
+func (*AddAccount) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *AddAccount) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type DeleteAccount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteAccount) Reset() {
+	*x = DeleteAccount{}
+	mi := &file_log_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteAccount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteAccount) ProtoMessage() {}
+
+func (x *DeleteAccount) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteAccount.ProtoReflect.Descriptor instead.
+func (*DeleteAccount) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *DeleteAccount) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type AddToken struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddToken) Reset() {
+	*x = AddToken{}
+	mi := &file_log_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddToken) ProtoMessage() {}
+
+func (x *AddToken) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddToken.ProtoReflect.Descriptor instead.
+func (*AddToken) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *AddToken) GetToken() *Token {
 	if x != nil {
 		return x.Token
+	}
+	return nil
+}
+
+type RevokeToken struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hash          string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeToken) Reset() {
+	*x = RevokeToken{}
+	mi := &file_log_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeToken) ProtoMessage() {}
+
+func (x *RevokeToken) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeToken.ProtoReflect.Descriptor instead.
+func (*RevokeToken) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *RevokeToken) GetHash() string {
+	if x != nil {
+		return x.Hash
+	}
+	return ""
+}
+
+type SetEnv struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Host          *HostRef               `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Set           []*Variable            `protobuf:"bytes,3,rep,name=set,proto3" json:"set,omitempty"`
+	Unset         []string               `protobuf:"bytes,4,rep,name=unset,proto3" json:"unset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetEnv) Reset() {
+	*x = SetEnv{}
+	mi := &file_log_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetEnv) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetEnv) ProtoMessage() {}
+
+func (x *SetEnv) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetEnv.ProtoReflect.Descriptor instead.
+func (*SetEnv) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *SetEnv) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *SetEnv) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *SetEnv) GetSet() []*Variable {
+	if x != nil {
+		return x.Set
+	}
+	return nil
+}
+
+func (x *SetEnv) GetUnset() []string {
+	if x != nil {
+		return x.Unset
 	}
 	return nil
 }
@@ -632,7 +2379,7 @@ type Deploy struct {
 
 func (x *Deploy) Reset() {
 	*x = Deploy{}
-	mi := &file_log_proto_msgTypes[4]
+	mi := &file_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +2391,7 @@ func (x *Deploy) String() string {
 func (*Deploy) ProtoMessage() {}
 
 func (x *Deploy) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[4]
+	mi := &file_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +2404,7 @@ func (x *Deploy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deploy.ProtoReflect.Descriptor instead.
 func (*Deploy) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{4}
+	return file_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Deploy) GetId() string {
@@ -691,7 +2438,7 @@ type BeginSwap struct {
 
 func (x *BeginSwap) Reset() {
 	*x = BeginSwap{}
-	mi := &file_log_proto_msgTypes[5]
+	mi := &file_log_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +2450,7 @@ func (x *BeginSwap) String() string {
 func (*BeginSwap) ProtoMessage() {}
 
 func (x *BeginSwap) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[5]
+	mi := &file_log_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +2463,7 @@ func (x *BeginSwap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginSwap.ProtoReflect.Descriptor instead.
 func (*BeginSwap) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{5}
+	return file_log_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *BeginSwap) GetHost() *HostRef {
@@ -737,14 +2484,14 @@ type EndSwap struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	Rollout       string                 `protobuf:"bytes,2,opt,name=rollout,proto3" json:"rollout,omitempty"`
-	Result        *EndSwap_Result        `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	Result        *SwapResult            `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EndSwap) Reset() {
 	*x = EndSwap{}
-	mi := &file_log_proto_msgTypes[6]
+	mi := &file_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +2503,7 @@ func (x *EndSwap) String() string {
 func (*EndSwap) ProtoMessage() {}
 
 func (x *EndSwap) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[6]
+	mi := &file_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +2516,7 @@ func (x *EndSwap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSwap.ProtoReflect.Descriptor instead.
 func (*EndSwap) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{6}
+	return file_log_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *EndSwap) GetHost() *HostRef {
@@ -786,7 +2533,7 @@ func (x *EndSwap) GetRollout() string {
 	return ""
 }
 
-func (x *EndSwap) GetResult() *EndSwap_Result {
+func (x *EndSwap) GetResult() *SwapResult {
 	if x != nil {
 		return x.Result
 	}
@@ -804,7 +2551,7 @@ type FinishRollout struct {
 
 func (x *FinishRollout) Reset() {
 	*x = FinishRollout{}
-	mi := &file_log_proto_msgTypes[7]
+	mi := &file_log_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +2563,7 @@ func (x *FinishRollout) String() string {
 func (*FinishRollout) ProtoMessage() {}
 
 func (x *FinishRollout) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[7]
+	mi := &file_log_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +2576,7 @@ func (x *FinishRollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRollout.ProtoReflect.Descriptor instead.
 func (*FinishRollout) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{7}
+	return file_log_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *FinishRollout) GetApp() string {
@@ -862,7 +2609,7 @@ type DeleteApp struct {
 
 func (x *DeleteApp) Reset() {
 	*x = DeleteApp{}
-	mi := &file_log_proto_msgTypes[8]
+	mi := &file_log_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -874,7 +2621,7 @@ func (x *DeleteApp) String() string {
 func (*DeleteApp) ProtoMessage() {}
 
 func (x *DeleteApp) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[8]
+	mi := &file_log_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -887,7 +2634,7 @@ func (x *DeleteApp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteApp.ProtoReflect.Descriptor instead.
 func (*DeleteApp) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{8}
+	return file_log_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *DeleteApp) GetName() string {
@@ -911,7 +2658,7 @@ type CreateHost struct {
 
 func (x *CreateHost) Reset() {
 	*x = CreateHost{}
-	mi := &file_log_proto_msgTypes[9]
+	mi := &file_log_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +2670,7 @@ func (x *CreateHost) String() string {
 func (*CreateHost) ProtoMessage() {}
 
 func (x *CreateHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[9]
+	mi := &file_log_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +2683,7 @@ func (x *CreateHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateHost.ProtoReflect.Descriptor instead.
 func (*CreateHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{9}
+	return file_log_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CreateHost) GetHost() *HostRef {
@@ -981,6 +2728,138 @@ func (x *CreateHost) GetSource() *Position {
 	return nil
 }
 
+type CompleteCreate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompleteCreate) Reset() {
+	*x = CompleteCreate{}
+	mi := &file_log_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompleteCreate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompleteCreate) ProtoMessage() {}
+
+func (x *CompleteCreate) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompleteCreate.ProtoReflect.Descriptor instead.
+func (*CompleteCreate) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *CompleteCreate) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+type CancelCreate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelCreate) Reset() {
+	*x = CancelCreate{}
+	mi := &file_log_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelCreate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelCreate) ProtoMessage() {}
+
+func (x *CancelCreate) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelCreate.ProtoReflect.Descriptor instead.
+func (*CancelCreate) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *CancelCreate) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+type Adopt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *Claim                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Adopt) Reset() {
+	*x = Adopt{}
+	mi := &file_log_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Adopt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Adopt) ProtoMessage() {}
+
+func (x *Adopt) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Adopt.ProtoReflect.Descriptor instead.
+func (*Adopt) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *Adopt) GetHost() *Claim {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
 type SetStopped struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -991,7 +2870,7 @@ type SetStopped struct {
 
 func (x *SetStopped) Reset() {
 	*x = SetStopped{}
-	mi := &file_log_proto_msgTypes[10]
+	mi := &file_log_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +2882,7 @@ func (x *SetStopped) String() string {
 func (*SetStopped) ProtoMessage() {}
 
 func (x *SetStopped) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[10]
+	mi := &file_log_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +2895,7 @@ func (x *SetStopped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetStopped.ProtoReflect.Descriptor instead.
 func (*SetStopped) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{10}
+	return file_log_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SetStopped) GetHost() *HostRef {
@@ -1044,7 +2923,7 @@ type MarkGood struct {
 
 func (x *MarkGood) Reset() {
 	*x = MarkGood{}
-	mi := &file_log_proto_msgTypes[11]
+	mi := &file_log_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +2935,7 @@ func (x *MarkGood) String() string {
 func (*MarkGood) ProtoMessage() {}
 
 func (x *MarkGood) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[11]
+	mi := &file_log_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +2948,7 @@ func (x *MarkGood) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkGood.ProtoReflect.Descriptor instead.
 func (*MarkGood) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{11}
+	return file_log_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *MarkGood) GetHost() *HostRef {
@@ -1104,7 +2983,7 @@ type RaiseFence struct {
 
 func (x *RaiseFence) Reset() {
 	*x = RaiseFence{}
-	mi := &file_log_proto_msgTypes[12]
+	mi := &file_log_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1116,7 +2995,7 @@ func (x *RaiseFence) String() string {
 func (*RaiseFence) ProtoMessage() {}
 
 func (x *RaiseFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[12]
+	mi := &file_log_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1129,7 +3008,7 @@ func (x *RaiseFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFence.ProtoReflect.Descriptor instead.
 func (*RaiseFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{12}
+	return file_log_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *RaiseFence) GetHost() *HostRef {
@@ -1163,7 +3042,7 @@ type LiftFence struct {
 
 func (x *LiftFence) Reset() {
 	*x = LiftFence{}
-	mi := &file_log_proto_msgTypes[13]
+	mi := &file_log_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +3054,7 @@ func (x *LiftFence) String() string {
 func (*LiftFence) ProtoMessage() {}
 
 func (x *LiftFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[13]
+	mi := &file_log_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +3067,7 @@ func (x *LiftFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftFence.ProtoReflect.Descriptor instead.
 func (*LiftFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{13}
+	return file_log_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *LiftFence) GetHost() *HostRef {
@@ -1217,7 +3096,7 @@ type BeginDelete struct {
 
 func (x *BeginDelete) Reset() {
 	*x = BeginDelete{}
-	mi := &file_log_proto_msgTypes[14]
+	mi := &file_log_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +3108,7 @@ func (x *BeginDelete) String() string {
 func (*BeginDelete) ProtoMessage() {}
 
 func (x *BeginDelete) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[14]
+	mi := &file_log_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +3121,7 @@ func (x *BeginDelete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginDelete.ProtoReflect.Descriptor instead.
 func (*BeginDelete) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{14}
+	return file_log_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *BeginDelete) GetHost() *HostRef {
@@ -1273,58 +3152,6 @@ func (x *BeginDelete) GetIfUnused() bool {
 	return false
 }
 
-type Stop struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	By            *Holder                `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
-	Fence         *Fence                 `protobuf:"bytes,2,opt,name=fence,proto3" json:"fence,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Stop) Reset() {
-	*x = Stop{}
-	mi := &file_log_proto_msgTypes[15]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Stop) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Stop) ProtoMessage() {}
-
-func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[15]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Stop.ProtoReflect.Descriptor instead.
-func (*Stop) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{15}
-}
-
-func (x *Stop) GetBy() *Holder {
-	if x != nil {
-		return x.By
-	}
-	return nil
-}
-
-func (x *Stop) GetFence() *Fence {
-	if x != nil {
-		return x.Fence
-	}
-	return nil
-}
-
 type Park struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -1335,7 +3162,7 @@ type Park struct {
 
 func (x *Park) Reset() {
 	*x = Park{}
-	mi := &file_log_proto_msgTypes[16]
+	mi := &file_log_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +3174,7 @@ func (x *Park) String() string {
 func (*Park) ProtoMessage() {}
 
 func (x *Park) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[16]
+	mi := &file_log_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +3187,7 @@ func (x *Park) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Park.ProtoReflect.Descriptor instead.
 func (*Park) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{16}
+	return file_log_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Park) GetHost() *HostRef {
@@ -1380,15 +3207,14 @@ func (x *Park) GetStop() *Stop {
 type DutyDone struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	Node          string                 `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	Duty          *Duty                  `protobuf:"bytes,2,opt,name=duty,proto3" json:"duty,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DutyDone) Reset() {
 	*x = DutyDone{}
-	mi := &file_log_proto_msgTypes[17]
+	mi := &file_log_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +3226,7 @@ func (x *DutyDone) String() string {
 func (*DutyDone) ProtoMessage() {}
 
 func (x *DutyDone) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[17]
+	mi := &file_log_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +3239,7 @@ func (x *DutyDone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DutyDone.ProtoReflect.Descriptor instead.
 func (*DutyDone) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{17}
+	return file_log_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *DutyDone) GetHost() *HostRef {
@@ -1423,60 +3249,9 @@ func (x *DutyDone) GetHost() *HostRef {
 	return nil
 }
 
-func (x *DutyDone) GetId() string {
+func (x *DutyDone) GetDuty() *Duty {
 	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-func (x *DutyDone) GetNode() string {
-	if x != nil {
-		return x.Node
-	}
-	return ""
-}
-
-type AddRegion struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Region        *Region                `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *AddRegion) Reset() {
-	*x = AddRegion{}
-	mi := &file_log_proto_msgTypes[18]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *AddRegion) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*AddRegion) ProtoMessage() {}
-
-func (x *AddRegion) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[18]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use AddRegion.ProtoReflect.Descriptor instead.
-func (*AddRegion) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{18}
-}
-
-func (x *AddRegion) GetRegion() *Region {
-	if x != nil {
-		return x.Region
+		return x.Duty
 	}
 	return nil
 }
@@ -1490,7 +3265,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_log_proto_msgTypes[19]
+	mi := &file_log_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1502,7 +3277,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[19]
+	mi := &file_log_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +3290,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{19}
+	return file_log_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Reserve) GetRemains() *Remains {
@@ -1534,7 +3309,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_log_proto_msgTypes[20]
+	mi := &file_log_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1546,7 +3321,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[20]
+	mi := &file_log_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,7 +3334,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{20}
+	return file_log_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Forget) GetIncarnation() string {
@@ -1580,7 +3355,7 @@ type TakeEpoch struct {
 
 func (x *TakeEpoch) Reset() {
 	*x = TakeEpoch{}
-	mi := &file_log_proto_msgTypes[21]
+	mi := &file_log_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1592,7 +3367,7 @@ func (x *TakeEpoch) String() string {
 func (*TakeEpoch) ProtoMessage() {}
 
 func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[21]
+	mi := &file_log_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1605,7 +3380,7 @@ func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeEpoch.ProtoReflect.Descriptor instead.
 func (*TakeEpoch) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{21}
+	return file_log_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *TakeEpoch) GetHost() *HostRef {
@@ -1642,7 +3417,7 @@ type CommitEpoch struct {
 
 func (x *CommitEpoch) Reset() {
 	*x = CommitEpoch{}
-	mi := &file_log_proto_msgTypes[22]
+	mi := &file_log_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1654,7 +3429,7 @@ func (x *CommitEpoch) String() string {
 func (*CommitEpoch) ProtoMessage() {}
 
 func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[22]
+	mi := &file_log_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1667,7 +3442,7 @@ func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitEpoch.ProtoReflect.Descriptor instead.
 func (*CommitEpoch) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{22}
+	return file_log_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *CommitEpoch) GetHost() *HostRef {
@@ -1708,14 +3483,14 @@ func (x *CommitEpoch) GetRestore() string {
 type NoteSaved struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	By            *Holder                `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
-	Saved         []*NoteSaved_Saved     `protobuf:"bytes,2,rep,name=saved,proto3" json:"saved,omitempty"`
+	Saved         []*Saved               `protobuf:"bytes,2,rep,name=saved,proto3" json:"saved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NoteSaved) Reset() {
 	*x = NoteSaved{}
-	mi := &file_log_proto_msgTypes[23]
+	mi := &file_log_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +3502,7 @@ func (x *NoteSaved) String() string {
 func (*NoteSaved) ProtoMessage() {}
 
 func (x *NoteSaved) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[23]
+	mi := &file_log_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +3515,7 @@ func (x *NoteSaved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteSaved.ProtoReflect.Descriptor instead.
 func (*NoteSaved) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{23}
+	return file_log_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *NoteSaved) GetBy() *Holder {
@@ -1750,7 +3525,7 @@ func (x *NoteSaved) GetBy() *Holder {
 	return nil
 }
 
-func (x *NoteSaved) GetSaved() []*NoteSaved_Saved {
+func (x *NoteSaved) GetSaved() []*Saved {
 	if x != nil {
 		return x.Saved
 	}
@@ -1768,7 +3543,7 @@ type BeginRestore struct {
 
 func (x *BeginRestore) Reset() {
 	*x = BeginRestore{}
-	mi := &file_log_proto_msgTypes[24]
+	mi := &file_log_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +3555,7 @@ func (x *BeginRestore) String() string {
 func (*BeginRestore) ProtoMessage() {}
 
 func (x *BeginRestore) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[24]
+	mi := &file_log_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +3568,7 @@ func (x *BeginRestore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginRestore.ProtoReflect.Descriptor instead.
 func (*BeginRestore) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{24}
+	return file_log_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *BeginRestore) GetHost() *HostRef {
@@ -1828,7 +3603,7 @@ type AbandonRestore struct {
 
 func (x *AbandonRestore) Reset() {
 	*x = AbandonRestore{}
-	mi := &file_log_proto_msgTypes[25]
+	mi := &file_log_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1840,7 +3615,7 @@ func (x *AbandonRestore) String() string {
 func (*AbandonRestore) ProtoMessage() {}
 
 func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[25]
+	mi := &file_log_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1853,7 +3628,7 @@ func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonRestore.ProtoReflect.Descriptor instead.
 func (*AbandonRestore) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{25}
+	return file_log_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *AbandonRestore) GetHost() *HostRef {
@@ -1877,89 +3652,29 @@ func (x *AbandonRestore) GetWhy() []byte {
 	return nil
 }
 
-type EndSwap_Result struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Outcome       string                 `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	Message       []byte                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *EndSwap_Result) Reset() {
-	*x = EndSwap_Result{}
-	mi := &file_log_proto_msgTypes[26]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *EndSwap_Result) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*EndSwap_Result) ProtoMessage() {}
-
-func (x *EndSwap_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[26]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use EndSwap_Result.ProtoReflect.Descriptor instead.
-func (*EndSwap_Result) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{6, 0}
-}
-
-func (x *EndSwap_Result) GetOutcome() string {
-	if x != nil {
-		return x.Outcome
-	}
-	return ""
-}
-
-func (x *EndSwap_Result) GetReason() string {
-	if x != nil {
-		return x.Reason
-	}
-	return ""
-}
-
-func (x *EndSwap_Result) GetMessage() []byte {
-	if x != nil {
-		return x.Message
-	}
-	return nil
-}
-
-type NoteSaved_Saved struct {
+type Want struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
-	At            *Position              `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *NoteSaved_Saved) Reset() {
-	*x = NoteSaved_Saved{}
-	mi := &file_log_proto_msgTypes[27]
+func (x *Want) Reset() {
+	*x = Want{}
+	mi := &file_log_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *NoteSaved_Saved) String() string {
+func (x *Want) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*NoteSaved_Saved) ProtoMessage() {}
+func (*Want) ProtoMessage() {}
 
-func (x *NoteSaved_Saved) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[27]
+func (x *Want) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1970,21 +3685,449 @@ func (x *NoteSaved_Saved) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use NoteSaved_Saved.ProtoReflect.Descriptor instead.
-func (*NoteSaved_Saved) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{23, 0}
+// Deprecated: Use Want.ProtoReflect.Descriptor instead.
+func (*Want) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{51}
 }
 
-func (x *NoteSaved_Saved) GetHost() *HostRef {
+func (x *Want) GetHost() *HostRef {
 	if x != nil {
 		return x.Host
 	}
 	return nil
 }
 
-func (x *NoteSaved_Saved) GetAt() *Position {
+func (x *Want) GetId() string {
 	if x != nil {
-		return x.At
+		return x.Id
+	}
+	return ""
+}
+
+type HandOver struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Stop          *Stop                  `protobuf:"bytes,2,opt,name=stop,proto3" json:"stop,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HandOver) Reset() {
+	*x = HandOver{}
+	mi := &file_log_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HandOver) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HandOver) ProtoMessage() {}
+
+func (x *HandOver) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HandOver.ProtoReflect.Descriptor instead.
+func (*HandOver) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *HandOver) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *HandOver) GetStop() *Stop {
+	if x != nil {
+		return x.Stop
+	}
+	return nil
+}
+
+type BeginMove struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Region        string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	Node          string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginMove) Reset() {
+	*x = BeginMove{}
+	mi := &file_log_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginMove) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginMove) ProtoMessage() {}
+
+func (x *BeginMove) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginMove.ProtoReflect.Descriptor instead.
+func (*BeginMove) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *BeginMove) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *BeginMove) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *BeginMove) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *BeginMove) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+type Cut struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Probe         bool                   `protobuf:"varint,3,opt,name=probe,proto3" json:"probe,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cut) Reset() {
+	*x = Cut{}
+	mi := &file_log_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cut) ProtoMessage() {}
+
+func (x *Cut) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cut.ProtoReflect.Descriptor instead.
+func (*Cut) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{54}
+}
+
+func (x *Cut) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Cut) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Cut) GetProbe() bool {
+	if x != nil {
+		return x.Probe
+	}
+	return false
+}
+
+type Flip struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Stop          *Stop                  `protobuf:"bytes,2,opt,name=stop,proto3" json:"stop,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Flip) Reset() {
+	*x = Flip{}
+	mi := &file_log_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Flip) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Flip) ProtoMessage() {}
+
+func (x *Flip) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Flip.ProtoReflect.Descriptor instead.
+func (*Flip) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *Flip) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Flip) GetStop() *Stop {
+	if x != nil {
+		return x.Stop
+	}
+	return nil
+}
+
+type Install struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	By            *Holder                `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	Base          *Position              `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Install) Reset() {
+	*x = Install{}
+	mi := &file_log_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Install) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Install) ProtoMessage() {}
+
+func (x *Install) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Install.ProtoReflect.Descriptor instead.
+func (*Install) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *Install) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Install) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Install) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *Install) GetBase() *Position {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+type CommitMove struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	By            *Holder                `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
+	Base          *Position              `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommitMove) Reset() {
+	*x = CommitMove{}
+	mi := &file_log_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommitMove) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommitMove) ProtoMessage() {}
+
+func (x *CommitMove) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommitMove.ProtoReflect.Descriptor instead.
+func (*CommitMove) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *CommitMove) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *CommitMove) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *CommitMove) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *CommitMove) GetBase() *Position {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+type AbandonMove struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Why           []byte                 `protobuf:"bytes,3,opt,name=why,proto3" json:"why,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AbandonMove) Reset() {
+	*x = AbandonMove{}
+	mi := &file_log_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AbandonMove) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AbandonMove) ProtoMessage() {}
+
+func (x *AbandonMove) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AbandonMove.ProtoReflect.Descriptor instead.
+func (*AbandonMove) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *AbandonMove) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *AbandonMove) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *AbandonMove) GetWhy() []byte {
+	if x != nil {
+		return x.Why
 	}
 	return nil
 }
@@ -1993,69 +4136,181 @@ var File_log_proto protoreflect.FileDescriptor
 
 const file_log_proto_rawDesc = "" +
 	"\n" +
-	"\tlog.proto\x12\x06torpor\x1a\vstate.proto\"\x86\n" +
-	"\n" +
+	"\tlog.proto\x12\x06torpor\x1a\vstate.proto\"\x80\x01\n" +
 	"\x05Entry\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\x12%\n" +
-	"\x05found\x18\x10 \x01(\v2\r.torpor.FoundH\x00R\x05found\x12(\n" +
-	"\x06enroll\x18\x11 \x01(\v2\x0e.torpor.EnrollH\x00R\x06enroll\x12/\n" +
-	"\tset_token\x18\x12 \x01(\v2\x10.torpor.SetTokenH\x00R\bsetToken\x12(\n" +
-	"\x06deploy\x18\x13 \x01(\v2\x0e.torpor.DeployH\x00R\x06deploy\x122\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\x12 \n" +
+	"\x04call\x18\x03 \x01(\v2\f.torpor.CallR\x04call\x12)\n" +
+	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\x8c\x15\n" +
+	"\aCommand\x12%\n" +
+	"\x05found\x18\x01 \x01(\v2\r.torpor.FoundH\x00R\x05found\x12(\n" +
+	"\x06enroll\x18\x02 \x01(\v2\x0e.torpor.EnrollH\x00R\x06enroll\x122\n" +
 	"\n" +
-	"begin_swap\x18\x14 \x01(\v2\x11.torpor.BeginSwapH\x00R\tbeginSwap\x12,\n" +
-	"\bend_swap\x18\x15 \x01(\v2\x0f.torpor.EndSwapH\x00R\aendSwap\x12>\n" +
-	"\x0efinish_rollout\x18\x16 \x01(\v2\x15.torpor.FinishRolloutH\x00R\rfinishRollout\x122\n" +
+	"add_invite\x18\x03 \x01(\v2\x11.torpor.AddInviteH\x00R\taddInvite\x12.\n" +
+	"\bannounce\x18\x04 \x01(\v2\x10.torpor.AnnounceH\x00R\bannounce\x12%\n" +
+	"\x05renew\x18\x05 \x01(\v2\r.torpor.RenewH\x00R\x05renew\x128\n" +
+	"\fset_draining\x18\x06 \x01(\v2\x13.torpor.SetDrainingH\x00R\vsetDraining\x12%\n" +
+	"\x05leave\x18\a \x01(\v2\r.torpor.LeaveH\x00R\x05leave\x122\n" +
 	"\n" +
-	"delete_app\x18\x17 \x01(\v2\x11.torpor.DeleteAppH\x00R\tdeleteApp\x125\n" +
-	"\vcreate_host\x18\x18 \x01(\v2\x12.torpor.CreateHostH\x00R\n" +
-	"createHost\x125\n" +
-	"\vset_stopped\x18\x19 \x01(\v2\x12.torpor.SetStoppedH\x00R\n" +
+	"fence_node\x18\b \x01(\v2\x11.torpor.FenceNodeH\x00R\tfenceNode\x128\n" +
+	"\fverify_fence\x18\t \x01(\v2\x13.torpor.VerifyFenceH\x00R\vverifyFence\x12.\n" +
+	"\breenroll\x18\n" +
+	" \x01(\v2\x10.torpor.ReenrollH\x00R\breenroll\x125\n" +
+	"\vremove_node\x18\v \x01(\v2\x12.torpor.RemoveNodeH\x00R\n" +
+	"removeNode\x122\n" +
+	"\n" +
+	"add_region\x18\f \x01(\v2\x11.torpor.AddRegionH\x00R\taddRegion\x12;\n" +
+	"\rremove_region\x18\r \x01(\v2\x14.torpor.RemoveRegionH\x00R\fremoveRegion\x12A\n" +
+	"\x0fbegin_migration\x18\x0e \x01(\v2\x16.torpor.BeginMigrationH\x00R\x0ebeginMigration\x12G\n" +
+	"\x11advance_migration\x18\x0f \x01(\v2\x18.torpor.AdvanceMigrationH\x00R\x10advanceMigration\x128\n" +
+	"\fnote_catalog\x18\x10 \x01(\v2\x13.torpor.NoteCatalogH\x00R\vnoteCatalog\x125\n" +
+	"\vadd_account\x18\x11 \x01(\v2\x12.torpor.AddAccountH\x00R\n" +
+	"addAccount\x12>\n" +
+	"\x0edelete_account\x18\x12 \x01(\v2\x15.torpor.DeleteAccountH\x00R\rdeleteAccount\x12/\n" +
+	"\tadd_token\x18\x13 \x01(\v2\x10.torpor.AddTokenH\x00R\baddToken\x128\n" +
+	"\frevoke_token\x18\x14 \x01(\v2\x13.torpor.RevokeTokenH\x00R\vrevokeToken\x12)\n" +
+	"\aset_env\x18\x15 \x01(\v2\x0e.torpor.SetEnvH\x00R\x06setEnv\x12(\n" +
+	"\x06deploy\x18\x16 \x01(\v2\x0e.torpor.DeployH\x00R\x06deploy\x122\n" +
+	"\n" +
+	"begin_swap\x18\x17 \x01(\v2\x11.torpor.BeginSwapH\x00R\tbeginSwap\x12,\n" +
+	"\bend_swap\x18\x18 \x01(\v2\x0f.torpor.EndSwapH\x00R\aendSwap\x12>\n" +
+	"\x0efinish_rollout\x18\x19 \x01(\v2\x15.torpor.FinishRolloutH\x00R\rfinishRollout\x122\n" +
+	"\n" +
+	"delete_app\x18\x1a \x01(\v2\x11.torpor.DeleteAppH\x00R\tdeleteApp\x125\n" +
+	"\vcreate_host\x18\x1b \x01(\v2\x12.torpor.CreateHostH\x00R\n" +
+	"createHost\x12A\n" +
+	"\x0fcomplete_create\x18\x1c \x01(\v2\x16.torpor.CompleteCreateH\x00R\x0ecompleteCreate\x12;\n" +
+	"\rcancel_create\x18\x1d \x01(\v2\x14.torpor.CancelCreateH\x00R\fcancelCreate\x12%\n" +
+	"\x05adopt\x18\x1e \x01(\v2\r.torpor.AdoptH\x00R\x05adopt\x125\n" +
+	"\vset_stopped\x18\x1f \x01(\v2\x12.torpor.SetStoppedH\x00R\n" +
 	"setStopped\x12/\n" +
-	"\tmark_good\x18\x1a \x01(\v2\x10.torpor.MarkGoodH\x00R\bmarkGood\x125\n" +
-	"\vraise_fence\x18\x1b \x01(\v2\x12.torpor.RaiseFenceH\x00R\n" +
+	"\tmark_good\x18  \x01(\v2\x10.torpor.MarkGoodH\x00R\bmarkGood\x125\n" +
+	"\vraise_fence\x18! \x01(\v2\x12.torpor.RaiseFenceH\x00R\n" +
 	"raiseFence\x122\n" +
 	"\n" +
-	"lift_fence\x18\x1c \x01(\v2\x11.torpor.LiftFenceH\x00R\tliftFence\x128\n" +
-	"\fbegin_delete\x18\x1d \x01(\v2\x13.torpor.BeginDeleteH\x00R\vbeginDelete\x12\"\n" +
-	"\x04park\x18\x1e \x01(\v2\f.torpor.ParkH\x00R\x04park\x12/\n" +
-	"\tduty_done\x18\x1f \x01(\v2\x10.torpor.DutyDoneH\x00R\bdutyDone\x122\n" +
+	"lift_fence\x18\" \x01(\v2\x11.torpor.LiftFenceH\x00R\tliftFence\x128\n" +
+	"\fbegin_delete\x18# \x01(\v2\x13.torpor.BeginDeleteH\x00R\vbeginDelete\x12\"\n" +
+	"\x04park\x18$ \x01(\v2\f.torpor.ParkH\x00R\x04park\x12/\n" +
+	"\tduty_done\x18% \x01(\v2\x10.torpor.DutyDoneH\x00R\bdutyDone\x12+\n" +
+	"\areserve\x18& \x01(\v2\x0f.torpor.ReserveH\x00R\areserve\x12(\n" +
+	"\x06forget\x18' \x01(\v2\x0e.torpor.ForgetH\x00R\x06forget\x122\n" +
 	"\n" +
-	"add_region\x18  \x01(\v2\x11.torpor.AddRegionH\x00R\taddRegion\x12+\n" +
-	"\areserve\x18! \x01(\v2\x0f.torpor.ReserveH\x00R\areserve\x12(\n" +
-	"\x06forget\x18\" \x01(\v2\x0e.torpor.ForgetH\x00R\x06forget\x122\n" +
+	"take_epoch\x18( \x01(\v2\x11.torpor.TakeEpochH\x00R\ttakeEpoch\x128\n" +
+	"\fcommit_epoch\x18) \x01(\v2\x13.torpor.CommitEpochH\x00R\vcommitEpoch\x122\n" +
 	"\n" +
-	"take_epoch\x18# \x01(\v2\x11.torpor.TakeEpochH\x00R\ttakeEpoch\x128\n" +
-	"\fcommit_epoch\x18$ \x01(\v2\x13.torpor.CommitEpochH\x00R\vcommitEpoch\x122\n" +
+	"note_saved\x18* \x01(\v2\x11.torpor.NoteSavedH\x00R\tnoteSaved\x12;\n" +
+	"\rbegin_restore\x18+ \x01(\v2\x14.torpor.BeginRestoreH\x00R\fbeginRestore\x12A\n" +
+	"\x0fabandon_restore\x18, \x01(\v2\x16.torpor.AbandonRestoreH\x00R\x0eabandonRestore\x12\"\n" +
+	"\x04want\x18- \x01(\v2\f.torpor.WantH\x00R\x04want\x12/\n" +
+	"\thand_over\x18. \x01(\v2\x10.torpor.HandOverH\x00R\bhandOver\x122\n" +
 	"\n" +
-	"note_saved\x18% \x01(\v2\x11.torpor.NoteSavedH\x00R\tnoteSaved\x12;\n" +
-	"\rbegin_restore\x18& \x01(\v2\x14.torpor.BeginRestoreH\x00R\fbeginRestore\x12A\n" +
-	"\x0fabandon_restore\x18' \x01(\v2\x16.torpor.AbandonRestoreH\x00R\x0eabandonRestoreB\t\n" +
-	"\acommand\"&\n" +
+	"begin_move\x18/ \x01(\v2\x11.torpor.BeginMoveH\x00R\tbeginMove\x12\x1f\n" +
+	"\x03cut\x180 \x01(\v2\v.torpor.CutH\x00R\x03cut\x12\"\n" +
+	"\x04flip\x181 \x01(\v2\f.torpor.FlipH\x00R\x04flip\x12+\n" +
+	"\ainstall\x182 \x01(\v2\x0f.torpor.InstallH\x00R\ainstall\x125\n" +
+	"\vcommit_move\x183 \x01(\v2\x12.torpor.CommitMoveH\x00R\n" +
+	"commitMove\x128\n" +
+	"\fabandon_move\x184 \x01(\v2\x13.torpor.AbandonMoveH\x00R\vabandonMoveB\x06\n" +
+	"\x04kind\"H\n" +
+	"\x04Call\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x14\n" +
+	"\x05floor\x18\x03 \x01(\x04R\x05floor\"^\n" +
+	"\aRenewal\x12\x1e\n" +
+	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12\x14\n" +
+	"\x05awake\x18\x02 \x01(\x03R\x05awake\x12\x1d\n" +
+	"\n" +
+	"store_down\x18\x03 \x01(\bR\tstoreDown\"X\n" +
+	"\n" +
+	"SwapResult\x12\x18\n" +
+	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\fR\amessage\"s\n" +
+	"\x04Stop\x12\x1e\n" +
+	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12#\n" +
+	"\x05fence\x18\x02 \x01(\v2\r.torpor.FenceR\x05fence\x12&\n" +
+	"\x05saved\x18\x03 \x01(\v2\x10.torpor.PositionR\x05saved\"N\n" +
+	"\x05Saved\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12 \n" +
+	"\x02at\x18\x02 \x01(\v2\x10.torpor.PositionR\x02at\"&\n" +
 	"\x05Found\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x01 \x01(\tR\tclusterId\"D\n" +
-	"\x06Enroll\x12\x12\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\xaf\x01\n" +
+	"\x06Enroll\x12\x16\n" +
+	"\x06invite\x18\x01 \x01(\tR\x06invite\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\x12\x16\n" +
+	"\x06region\x18\x04 \x01(\tR\x06region\x12\x14\n" +
+	"\x05roles\x18\x05 \x03(\tR\x05roles\x12\x10\n" +
+	"\x03key\x18\x06 \x01(\tR\x03key\x12)\n" +
+	"\aprofile\x18\a \x01(\v2\x0f.torpor.ProfileR\aprofile\"3\n" +
+	"\tAddInvite\x12&\n" +
+	"\x06invite\x18\x01 \x01(\v2\x0e.torpor.InviteR\x06invite\"U\n" +
+	"\bAnnounce\x12\x1e\n" +
+	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12)\n" +
+	"\aprofile\x18\x02 \x01(\v2\x0f.torpor.ProfileR\aprofile\"H\n" +
+	"\x05Renew\x12\x12\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12+\n" +
+	"\brenewals\x18\x02 \x03(\v2\x0f.torpor.RenewalR\brenewals\"=\n" +
+	"\vSetDraining\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
+	"\bdraining\x18\x02 \x01(\bR\bdraining\"'\n" +
+	"\x05Leave\x12\x1e\n" +
+	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\"c\n" +
+	"\tFenceNode\x12\"\n" +
+	"\x04node\x18\x01 \x01(\v2\x0e.torpor.HolderR\x04node\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1a\n" +
+	"\brenewals\x18\x03 \x01(\x04R\brenewals\"1\n" +
+	"\vVerifyFence\x12\"\n" +
+	"\x04node\x18\x01 \x01(\v2\x0e.torpor.HolderR\x04node\"*\n" +
+	"\bReenroll\x12\x1e\n" +
+	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\"0\n" +
+	"\n" +
+	"RemoveNode\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
-	"\x06region\x18\x03 \x01(\tR\x06region\"/\n" +
-	"\bSetToken\x12#\n" +
-	"\x05token\x18\x01 \x01(\v2\r.torpor.TokenR\x05token\"d\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"D\n" +
+	"\tAddRegion\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
+	"\x05store\x18\x02 \x01(\v2\r.torpor.StoreR\x05store\"<\n" +
+	"\fRemoveRegion\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aabandon\x18\x02 \x01(\bR\aabandon\"G\n" +
+	"\x0eBeginMigration\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\x12\x1d\n" +
+	"\x02to\x18\x02 \x01(\v2\r.torpor.StoreR\x02to\"w\n" +
+	"\x10AdvanceMigration\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\x12\x1d\n" +
+	"\x02to\x18\x02 \x01(\v2\r.torpor.StoreR\x02to\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\tR\x04from\x12\x18\n" +
+	"\afailure\x18\x04 \x01(\fR\afailure\"A\n" +
+	"\vNoteCatalog\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\" \n" +
+	"\n" +
+	"AddAccount\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"#\n" +
+	"\rDeleteAccount\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"/\n" +
+	"\bAddToken\x12#\n" +
+	"\x05token\x18\x01 \x01(\v2\r.torpor.TokenR\x05token\"!\n" +
+	"\vRevokeToken\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\tR\x04hash\"y\n" +
+	"\x06SetEnv\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12#\n" +
+	"\x04host\x18\x02 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\"\n" +
+	"\x03set\x18\x03 \x03(\v2\x10.torpor.VariableR\x03set\x12\x14\n" +
+	"\x05unset\x18\x04 \x03(\tR\x05unset\"d\n" +
 	"\x06Deploy\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\x05build\x18\x02 \x01(\v2\r.torpor.BuildR\x05build\x12%\n" +
 	"\x05first\x18\x03 \x01(\v2\x0f.torpor.HostRefR\x05first\"J\n" +
 	"\tBeginSwap\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x18\n" +
-	"\arollout\x18\x02 \x01(\tR\arollout\"\xce\x01\n" +
+	"\arollout\x18\x02 \x01(\tR\arollout\"t\n" +
 	"\aEndSwap\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x18\n" +
-	"\arollout\x18\x02 \x01(\tR\arollout\x12.\n" +
-	"\x06result\x18\x03 \x01(\v2\x16.torpor.EndSwap.ResultR\x06result\x1aT\n" +
-	"\x06Result\x12\x18\n" +
-	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\fR\amessage\"O\n" +
+	"\arollout\x18\x02 \x01(\tR\arollout\x12*\n" +
+	"\x06result\x18\x03 \x01(\v2\x12.torpor.SwapResultR\x06result\"O\n" +
 	"\rFinishRollout\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
 	"\arollout\x18\x02 \x01(\tR\arollout\x12\x12\n" +
@@ -2069,7 +4324,13 @@ const file_log_proto_rawDesc = "" +
 	"\x06region\x18\x03 \x01(\tR\x06region\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x10\n" +
 	"\x03key\x18\x05 \x01(\tR\x03key\x12(\n" +
-	"\x06source\x18\x06 \x01(\v2\x10.torpor.PositionR\x06source\"K\n" +
+	"\x06source\x18\x06 \x01(\v2\x10.torpor.PositionR\x06source\"5\n" +
+	"\x0eCompleteCreate\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\"3\n" +
+	"\fCancelCreate\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\"*\n" +
+	"\x05Adopt\x12!\n" +
+	"\x04host\x18\x01 \x01(\v2\r.torpor.ClaimR\x04host\"K\n" +
 	"\n" +
 	"SetStopped\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x18\n" +
@@ -2090,19 +4351,13 @@ const file_log_proto_rawDesc = "" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
 	"\x05purge\x18\x03 \x01(\bR\x05purge\x12\x1b\n" +
-	"\tif_unused\x18\x04 \x01(\bR\bifUnused\"K\n" +
-	"\x04Stop\x12\x1e\n" +
-	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12#\n" +
-	"\x05fence\x18\x02 \x01(\v2\r.torpor.FenceR\x05fence\"M\n" +
+	"\tif_unused\x18\x04 \x01(\bR\bifUnused\"M\n" +
 	"\x04Park\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12 \n" +
-	"\x04stop\x18\x02 \x01(\v2\f.torpor.StopR\x04stop\"S\n" +
+	"\x04stop\x18\x02 \x01(\v2\f.torpor.StopR\x04stop\"Q\n" +
 	"\bDutyDone\x12#\n" +
-	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\"3\n" +
-	"\tAddRegion\x12&\n" +
-	"\x06region\x18\x01 \x01(\v2\x0e.torpor.RegionR\x06region\"4\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12 \n" +
+	"\x04duty\x18\x02 \x01(\v2\f.torpor.DutyR\x04duty\"4\n" +
 	"\aReserve\x12)\n" +
 	"\aremains\x18\x01 \x01(\v2\x0f.torpor.RemainsR\aremains\"*\n" +
 	"\x06Forget\x12 \n" +
@@ -2116,18 +4371,48 @@ const file_log_proto_rawDesc = "" +
 	"\x02by\x18\x02 \x01(\v2\x0e.torpor.HolderR\x02by\x12$\n" +
 	"\x04base\x18\x03 \x01(\v2\x10.torpor.PositionR\x04base\x12\x1a\n" +
 	"\breplaces\x18\x04 \x01(\x04R\breplaces\x12\x18\n" +
-	"\arestore\x18\x05 \x01(\tR\arestore\"\xaa\x01\n" +
+	"\arestore\x18\x05 \x01(\tR\arestore\"P\n" +
 	"\tNoteSaved\x12\x1e\n" +
-	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12-\n" +
-	"\x05saved\x18\x02 \x03(\v2\x17.torpor.NoteSaved.SavedR\x05saved\x1aN\n" +
-	"\x05Saved\x12#\n" +
-	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12 \n" +
-	"\x02at\x18\x02 \x01(\v2\x10.torpor.PositionR\x02at\"k\n" +
+	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12#\n" +
+	"\x05saved\x18\x02 \x03(\v2\r.torpor.SavedR\x05saved\"k\n" +
 	"\fBeginRestore\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12&\n" +
 	"\x05point\x18\x03 \x01(\v2\x10.torpor.PositionR\x05point\"W\n" +
 	"\x0eAbandonRestore\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
+	"\x03why\x18\x03 \x01(\fR\x03why\";\n" +
+	"\x04Want\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"Q\n" +
+	"\bHandOver\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12 \n" +
+	"\x04stop\x18\x02 \x01(\v2\f.torpor.StopR\x04stop\"l\n" +
+	"\tBeginMove\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06region\x18\x03 \x01(\tR\x06region\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\"P\n" +
+	"\x03Cut\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05probe\x18\x03 \x01(\bR\x05probe\"M\n" +
+	"\x04Flip\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12 \n" +
+	"\x04stop\x18\x02 \x01(\v2\f.torpor.StopR\x04stop\"\x84\x01\n" +
+	"\aInstall\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1e\n" +
+	"\x02by\x18\x03 \x01(\v2\x0e.torpor.HolderR\x02by\x12$\n" +
+	"\x04base\x18\x04 \x01(\v2\x10.torpor.PositionR\x04base\"\x87\x01\n" +
+	"\n" +
+	"CommitMove\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1e\n" +
+	"\x02by\x18\x03 \x01(\v2\x0e.torpor.HolderR\x02by\x12$\n" +
+	"\x04base\x18\x04 \x01(\v2\x10.torpor.PositionR\x04base\"T\n" +
+	"\vAbandonMove\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
 	"\x03why\x18\x03 \x01(\fR\x03whyB\x11Z\x0ftorpor/messagesb\x06proto3"
@@ -2144,110 +4429,209 @@ func file_log_proto_rawDescGZIP() []byte {
 	return file_log_proto_rawDescData
 }
 
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_log_proto_goTypes = []any{
-	(*Entry)(nil),           // 0: torpor.Entry
-	(*Found)(nil),           // 1: torpor.Found
-	(*Enroll)(nil),          // 2: torpor.Enroll
-	(*SetToken)(nil),        // 3: torpor.SetToken
-	(*Deploy)(nil),          // 4: torpor.Deploy
-	(*BeginSwap)(nil),       // 5: torpor.BeginSwap
-	(*EndSwap)(nil),         // 6: torpor.EndSwap
-	(*FinishRollout)(nil),   // 7: torpor.FinishRollout
-	(*DeleteApp)(nil),       // 8: torpor.DeleteApp
-	(*CreateHost)(nil),      // 9: torpor.CreateHost
-	(*SetStopped)(nil),      // 10: torpor.SetStopped
-	(*MarkGood)(nil),        // 11: torpor.MarkGood
-	(*RaiseFence)(nil),      // 12: torpor.RaiseFence
-	(*LiftFence)(nil),       // 13: torpor.LiftFence
-	(*BeginDelete)(nil),     // 14: torpor.BeginDelete
-	(*Stop)(nil),            // 15: torpor.Stop
-	(*Park)(nil),            // 16: torpor.Park
-	(*DutyDone)(nil),        // 17: torpor.DutyDone
-	(*AddRegion)(nil),       // 18: torpor.AddRegion
-	(*Reserve)(nil),         // 19: torpor.Reserve
-	(*Forget)(nil),          // 20: torpor.Forget
-	(*TakeEpoch)(nil),       // 21: torpor.TakeEpoch
-	(*CommitEpoch)(nil),     // 22: torpor.CommitEpoch
-	(*NoteSaved)(nil),       // 23: torpor.NoteSaved
-	(*BeginRestore)(nil),    // 24: torpor.BeginRestore
-	(*AbandonRestore)(nil),  // 25: torpor.AbandonRestore
-	(*EndSwap_Result)(nil),  // 26: torpor.EndSwap.Result
-	(*NoteSaved_Saved)(nil), // 27: torpor.NoteSaved.Saved
-	(*Token)(nil),           // 28: torpor.Token
-	(*Build)(nil),           // 29: torpor.Build
-	(*HostRef)(nil),         // 30: torpor.HostRef
-	(*Position)(nil),        // 31: torpor.Position
-	(*Holder)(nil),          // 32: torpor.Holder
-	(*Fence)(nil),           // 33: torpor.Fence
-	(*Region)(nil),          // 34: torpor.Region
-	(*Remains)(nil),         // 35: torpor.Remains
+	(*Entry)(nil),            // 0: torpor.Entry
+	(*Command)(nil),          // 1: torpor.Command
+	(*Call)(nil),             // 2: torpor.Call
+	(*Renewal)(nil),          // 3: torpor.Renewal
+	(*SwapResult)(nil),       // 4: torpor.SwapResult
+	(*Stop)(nil),             // 5: torpor.Stop
+	(*Saved)(nil),            // 6: torpor.Saved
+	(*Found)(nil),            // 7: torpor.Found
+	(*Enroll)(nil),           // 8: torpor.Enroll
+	(*AddInvite)(nil),        // 9: torpor.AddInvite
+	(*Announce)(nil),         // 10: torpor.Announce
+	(*Renew)(nil),            // 11: torpor.Renew
+	(*SetDraining)(nil),      // 12: torpor.SetDraining
+	(*Leave)(nil),            // 13: torpor.Leave
+	(*FenceNode)(nil),        // 14: torpor.FenceNode
+	(*VerifyFence)(nil),      // 15: torpor.VerifyFence
+	(*Reenroll)(nil),         // 16: torpor.Reenroll
+	(*RemoveNode)(nil),       // 17: torpor.RemoveNode
+	(*AddRegion)(nil),        // 18: torpor.AddRegion
+	(*RemoveRegion)(nil),     // 19: torpor.RemoveRegion
+	(*BeginMigration)(nil),   // 20: torpor.BeginMigration
+	(*AdvanceMigration)(nil), // 21: torpor.AdvanceMigration
+	(*NoteCatalog)(nil),      // 22: torpor.NoteCatalog
+	(*AddAccount)(nil),       // 23: torpor.AddAccount
+	(*DeleteAccount)(nil),    // 24: torpor.DeleteAccount
+	(*AddToken)(nil),         // 25: torpor.AddToken
+	(*RevokeToken)(nil),      // 26: torpor.RevokeToken
+	(*SetEnv)(nil),           // 27: torpor.SetEnv
+	(*Deploy)(nil),           // 28: torpor.Deploy
+	(*BeginSwap)(nil),        // 29: torpor.BeginSwap
+	(*EndSwap)(nil),          // 30: torpor.EndSwap
+	(*FinishRollout)(nil),    // 31: torpor.FinishRollout
+	(*DeleteApp)(nil),        // 32: torpor.DeleteApp
+	(*CreateHost)(nil),       // 33: torpor.CreateHost
+	(*CompleteCreate)(nil),   // 34: torpor.CompleteCreate
+	(*CancelCreate)(nil),     // 35: torpor.CancelCreate
+	(*Adopt)(nil),            // 36: torpor.Adopt
+	(*SetStopped)(nil),       // 37: torpor.SetStopped
+	(*MarkGood)(nil),         // 38: torpor.MarkGood
+	(*RaiseFence)(nil),       // 39: torpor.RaiseFence
+	(*LiftFence)(nil),        // 40: torpor.LiftFence
+	(*BeginDelete)(nil),      // 41: torpor.BeginDelete
+	(*Park)(nil),             // 42: torpor.Park
+	(*DutyDone)(nil),         // 43: torpor.DutyDone
+	(*Reserve)(nil),          // 44: torpor.Reserve
+	(*Forget)(nil),           // 45: torpor.Forget
+	(*TakeEpoch)(nil),        // 46: torpor.TakeEpoch
+	(*CommitEpoch)(nil),      // 47: torpor.CommitEpoch
+	(*NoteSaved)(nil),        // 48: torpor.NoteSaved
+	(*BeginRestore)(nil),     // 49: torpor.BeginRestore
+	(*AbandonRestore)(nil),   // 50: torpor.AbandonRestore
+	(*Want)(nil),             // 51: torpor.Want
+	(*HandOver)(nil),         // 52: torpor.HandOver
+	(*BeginMove)(nil),        // 53: torpor.BeginMove
+	(*Cut)(nil),              // 54: torpor.Cut
+	(*Flip)(nil),             // 55: torpor.Flip
+	(*Install)(nil),          // 56: torpor.Install
+	(*CommitMove)(nil),       // 57: torpor.CommitMove
+	(*AbandonMove)(nil),      // 58: torpor.AbandonMove
+	(*Holder)(nil),           // 59: torpor.Holder
+	(*Fence)(nil),            // 60: torpor.Fence
+	(*Position)(nil),         // 61: torpor.Position
+	(*HostRef)(nil),          // 62: torpor.HostRef
+	(*Profile)(nil),          // 63: torpor.Profile
+	(*Invite)(nil),           // 64: torpor.Invite
+	(*Store)(nil),            // 65: torpor.Store
+	(*Token)(nil),            // 66: torpor.Token
+	(*Variable)(nil),         // 67: torpor.Variable
+	(*Build)(nil),            // 68: torpor.Build
+	(*Claim)(nil),            // 69: torpor.Claim
+	(*Duty)(nil),             // 70: torpor.Duty
+	(*Remains)(nil),          // 71: torpor.Remains
 }
 var file_log_proto_depIdxs = []int32{
-	1,  // 0: torpor.Entry.found:type_name -> torpor.Found
-	2,  // 1: torpor.Entry.enroll:type_name -> torpor.Enroll
-	3,  // 2: torpor.Entry.set_token:type_name -> torpor.SetToken
-	4,  // 3: torpor.Entry.deploy:type_name -> torpor.Deploy
-	5,  // 4: torpor.Entry.begin_swap:type_name -> torpor.BeginSwap
-	6,  // 5: torpor.Entry.end_swap:type_name -> torpor.EndSwap
-	7,  // 6: torpor.Entry.finish_rollout:type_name -> torpor.FinishRollout
-	8,  // 7: torpor.Entry.delete_app:type_name -> torpor.DeleteApp
-	9,  // 8: torpor.Entry.create_host:type_name -> torpor.CreateHost
-	10, // 9: torpor.Entry.set_stopped:type_name -> torpor.SetStopped
-	11, // 10: torpor.Entry.mark_good:type_name -> torpor.MarkGood
-	12, // 11: torpor.Entry.raise_fence:type_name -> torpor.RaiseFence
-	13, // 12: torpor.Entry.lift_fence:type_name -> torpor.LiftFence
-	14, // 13: torpor.Entry.begin_delete:type_name -> torpor.BeginDelete
-	16, // 14: torpor.Entry.park:type_name -> torpor.Park
-	17, // 15: torpor.Entry.duty_done:type_name -> torpor.DutyDone
-	18, // 16: torpor.Entry.add_region:type_name -> torpor.AddRegion
-	19, // 17: torpor.Entry.reserve:type_name -> torpor.Reserve
-	20, // 18: torpor.Entry.forget:type_name -> torpor.Forget
-	21, // 19: torpor.Entry.take_epoch:type_name -> torpor.TakeEpoch
-	22, // 20: torpor.Entry.commit_epoch:type_name -> torpor.CommitEpoch
-	23, // 21: torpor.Entry.note_saved:type_name -> torpor.NoteSaved
-	24, // 22: torpor.Entry.begin_restore:type_name -> torpor.BeginRestore
-	25, // 23: torpor.Entry.abandon_restore:type_name -> torpor.AbandonRestore
-	28, // 24: torpor.SetToken.token:type_name -> torpor.Token
-	29, // 25: torpor.Deploy.build:type_name -> torpor.Build
-	30, // 26: torpor.Deploy.first:type_name -> torpor.HostRef
-	30, // 27: torpor.BeginSwap.host:type_name -> torpor.HostRef
-	30, // 28: torpor.EndSwap.host:type_name -> torpor.HostRef
-	26, // 29: torpor.EndSwap.result:type_name -> torpor.EndSwap.Result
-	30, // 30: torpor.CreateHost.host:type_name -> torpor.HostRef
-	31, // 31: torpor.CreateHost.source:type_name -> torpor.Position
-	30, // 32: torpor.SetStopped.host:type_name -> torpor.HostRef
-	30, // 33: torpor.MarkGood.host:type_name -> torpor.HostRef
-	32, // 34: torpor.MarkGood.by:type_name -> torpor.Holder
-	30, // 35: torpor.RaiseFence.host:type_name -> torpor.HostRef
-	33, // 36: torpor.RaiseFence.fence:type_name -> torpor.Fence
-	30, // 37: torpor.LiftFence.host:type_name -> torpor.HostRef
-	33, // 38: torpor.LiftFence.fence:type_name -> torpor.Fence
-	30, // 39: torpor.BeginDelete.host:type_name -> torpor.HostRef
-	32, // 40: torpor.Stop.by:type_name -> torpor.Holder
-	33, // 41: torpor.Stop.fence:type_name -> torpor.Fence
-	30, // 42: torpor.Park.host:type_name -> torpor.HostRef
-	15, // 43: torpor.Park.stop:type_name -> torpor.Stop
-	30, // 44: torpor.DutyDone.host:type_name -> torpor.HostRef
-	34, // 45: torpor.AddRegion.region:type_name -> torpor.Region
-	35, // 46: torpor.Reserve.remains:type_name -> torpor.Remains
-	30, // 47: torpor.TakeEpoch.host:type_name -> torpor.HostRef
-	32, // 48: torpor.TakeEpoch.by:type_name -> torpor.Holder
-	30, // 49: torpor.CommitEpoch.host:type_name -> torpor.HostRef
-	32, // 50: torpor.CommitEpoch.by:type_name -> torpor.Holder
-	31, // 51: torpor.CommitEpoch.base:type_name -> torpor.Position
-	32, // 52: torpor.NoteSaved.by:type_name -> torpor.Holder
-	27, // 53: torpor.NoteSaved.saved:type_name -> torpor.NoteSaved.Saved
-	30, // 54: torpor.BeginRestore.host:type_name -> torpor.HostRef
-	31, // 55: torpor.BeginRestore.point:type_name -> torpor.Position
-	30, // 56: torpor.AbandonRestore.host:type_name -> torpor.HostRef
-	30, // 57: torpor.NoteSaved.Saved.host:type_name -> torpor.HostRef
-	31, // 58: torpor.NoteSaved.Saved.at:type_name -> torpor.Position
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	2,   // 0: torpor.Entry.call:type_name -> torpor.Call
+	1,   // 1: torpor.Entry.command:type_name -> torpor.Command
+	7,   // 2: torpor.Command.found:type_name -> torpor.Found
+	8,   // 3: torpor.Command.enroll:type_name -> torpor.Enroll
+	9,   // 4: torpor.Command.add_invite:type_name -> torpor.AddInvite
+	10,  // 5: torpor.Command.announce:type_name -> torpor.Announce
+	11,  // 6: torpor.Command.renew:type_name -> torpor.Renew
+	12,  // 7: torpor.Command.set_draining:type_name -> torpor.SetDraining
+	13,  // 8: torpor.Command.leave:type_name -> torpor.Leave
+	14,  // 9: torpor.Command.fence_node:type_name -> torpor.FenceNode
+	15,  // 10: torpor.Command.verify_fence:type_name -> torpor.VerifyFence
+	16,  // 11: torpor.Command.reenroll:type_name -> torpor.Reenroll
+	17,  // 12: torpor.Command.remove_node:type_name -> torpor.RemoveNode
+	18,  // 13: torpor.Command.add_region:type_name -> torpor.AddRegion
+	19,  // 14: torpor.Command.remove_region:type_name -> torpor.RemoveRegion
+	20,  // 15: torpor.Command.begin_migration:type_name -> torpor.BeginMigration
+	21,  // 16: torpor.Command.advance_migration:type_name -> torpor.AdvanceMigration
+	22,  // 17: torpor.Command.note_catalog:type_name -> torpor.NoteCatalog
+	23,  // 18: torpor.Command.add_account:type_name -> torpor.AddAccount
+	24,  // 19: torpor.Command.delete_account:type_name -> torpor.DeleteAccount
+	25,  // 20: torpor.Command.add_token:type_name -> torpor.AddToken
+	26,  // 21: torpor.Command.revoke_token:type_name -> torpor.RevokeToken
+	27,  // 22: torpor.Command.set_env:type_name -> torpor.SetEnv
+	28,  // 23: torpor.Command.deploy:type_name -> torpor.Deploy
+	29,  // 24: torpor.Command.begin_swap:type_name -> torpor.BeginSwap
+	30,  // 25: torpor.Command.end_swap:type_name -> torpor.EndSwap
+	31,  // 26: torpor.Command.finish_rollout:type_name -> torpor.FinishRollout
+	32,  // 27: torpor.Command.delete_app:type_name -> torpor.DeleteApp
+	33,  // 28: torpor.Command.create_host:type_name -> torpor.CreateHost
+	34,  // 29: torpor.Command.complete_create:type_name -> torpor.CompleteCreate
+	35,  // 30: torpor.Command.cancel_create:type_name -> torpor.CancelCreate
+	36,  // 31: torpor.Command.adopt:type_name -> torpor.Adopt
+	37,  // 32: torpor.Command.set_stopped:type_name -> torpor.SetStopped
+	38,  // 33: torpor.Command.mark_good:type_name -> torpor.MarkGood
+	39,  // 34: torpor.Command.raise_fence:type_name -> torpor.RaiseFence
+	40,  // 35: torpor.Command.lift_fence:type_name -> torpor.LiftFence
+	41,  // 36: torpor.Command.begin_delete:type_name -> torpor.BeginDelete
+	42,  // 37: torpor.Command.park:type_name -> torpor.Park
+	43,  // 38: torpor.Command.duty_done:type_name -> torpor.DutyDone
+	44,  // 39: torpor.Command.reserve:type_name -> torpor.Reserve
+	45,  // 40: torpor.Command.forget:type_name -> torpor.Forget
+	46,  // 41: torpor.Command.take_epoch:type_name -> torpor.TakeEpoch
+	47,  // 42: torpor.Command.commit_epoch:type_name -> torpor.CommitEpoch
+	48,  // 43: torpor.Command.note_saved:type_name -> torpor.NoteSaved
+	49,  // 44: torpor.Command.begin_restore:type_name -> torpor.BeginRestore
+	50,  // 45: torpor.Command.abandon_restore:type_name -> torpor.AbandonRestore
+	51,  // 46: torpor.Command.want:type_name -> torpor.Want
+	52,  // 47: torpor.Command.hand_over:type_name -> torpor.HandOver
+	53,  // 48: torpor.Command.begin_move:type_name -> torpor.BeginMove
+	54,  // 49: torpor.Command.cut:type_name -> torpor.Cut
+	55,  // 50: torpor.Command.flip:type_name -> torpor.Flip
+	56,  // 51: torpor.Command.install:type_name -> torpor.Install
+	57,  // 52: torpor.Command.commit_move:type_name -> torpor.CommitMove
+	58,  // 53: torpor.Command.abandon_move:type_name -> torpor.AbandonMove
+	59,  // 54: torpor.Renewal.by:type_name -> torpor.Holder
+	59,  // 55: torpor.Stop.by:type_name -> torpor.Holder
+	60,  // 56: torpor.Stop.fence:type_name -> torpor.Fence
+	61,  // 57: torpor.Stop.saved:type_name -> torpor.Position
+	62,  // 58: torpor.Saved.host:type_name -> torpor.HostRef
+	61,  // 59: torpor.Saved.at:type_name -> torpor.Position
+	63,  // 60: torpor.Enroll.profile:type_name -> torpor.Profile
+	64,  // 61: torpor.AddInvite.invite:type_name -> torpor.Invite
+	59,  // 62: torpor.Announce.by:type_name -> torpor.Holder
+	63,  // 63: torpor.Announce.profile:type_name -> torpor.Profile
+	3,   // 64: torpor.Renew.renewals:type_name -> torpor.Renewal
+	59,  // 65: torpor.Leave.by:type_name -> torpor.Holder
+	59,  // 66: torpor.FenceNode.node:type_name -> torpor.Holder
+	59,  // 67: torpor.VerifyFence.node:type_name -> torpor.Holder
+	59,  // 68: torpor.Reenroll.by:type_name -> torpor.Holder
+	65,  // 69: torpor.AddRegion.store:type_name -> torpor.Store
+	65,  // 70: torpor.BeginMigration.to:type_name -> torpor.Store
+	65,  // 71: torpor.AdvanceMigration.to:type_name -> torpor.Store
+	66,  // 72: torpor.AddToken.token:type_name -> torpor.Token
+	62,  // 73: torpor.SetEnv.host:type_name -> torpor.HostRef
+	67,  // 74: torpor.SetEnv.set:type_name -> torpor.Variable
+	68,  // 75: torpor.Deploy.build:type_name -> torpor.Build
+	62,  // 76: torpor.Deploy.first:type_name -> torpor.HostRef
+	62,  // 77: torpor.BeginSwap.host:type_name -> torpor.HostRef
+	62,  // 78: torpor.EndSwap.host:type_name -> torpor.HostRef
+	4,   // 79: torpor.EndSwap.result:type_name -> torpor.SwapResult
+	62,  // 80: torpor.CreateHost.host:type_name -> torpor.HostRef
+	61,  // 81: torpor.CreateHost.source:type_name -> torpor.Position
+	62,  // 82: torpor.CompleteCreate.host:type_name -> torpor.HostRef
+	62,  // 83: torpor.CancelCreate.host:type_name -> torpor.HostRef
+	69,  // 84: torpor.Adopt.host:type_name -> torpor.Claim
+	62,  // 85: torpor.SetStopped.host:type_name -> torpor.HostRef
+	62,  // 86: torpor.MarkGood.host:type_name -> torpor.HostRef
+	59,  // 87: torpor.MarkGood.by:type_name -> torpor.Holder
+	62,  // 88: torpor.RaiseFence.host:type_name -> torpor.HostRef
+	60,  // 89: torpor.RaiseFence.fence:type_name -> torpor.Fence
+	62,  // 90: torpor.LiftFence.host:type_name -> torpor.HostRef
+	60,  // 91: torpor.LiftFence.fence:type_name -> torpor.Fence
+	62,  // 92: torpor.BeginDelete.host:type_name -> torpor.HostRef
+	62,  // 93: torpor.Park.host:type_name -> torpor.HostRef
+	5,   // 94: torpor.Park.stop:type_name -> torpor.Stop
+	62,  // 95: torpor.DutyDone.host:type_name -> torpor.HostRef
+	70,  // 96: torpor.DutyDone.duty:type_name -> torpor.Duty
+	71,  // 97: torpor.Reserve.remains:type_name -> torpor.Remains
+	62,  // 98: torpor.TakeEpoch.host:type_name -> torpor.HostRef
+	59,  // 99: torpor.TakeEpoch.by:type_name -> torpor.Holder
+	62,  // 100: torpor.CommitEpoch.host:type_name -> torpor.HostRef
+	59,  // 101: torpor.CommitEpoch.by:type_name -> torpor.Holder
+	61,  // 102: torpor.CommitEpoch.base:type_name -> torpor.Position
+	59,  // 103: torpor.NoteSaved.by:type_name -> torpor.Holder
+	6,   // 104: torpor.NoteSaved.saved:type_name -> torpor.Saved
+	62,  // 105: torpor.BeginRestore.host:type_name -> torpor.HostRef
+	61,  // 106: torpor.BeginRestore.point:type_name -> torpor.Position
+	62,  // 107: torpor.AbandonRestore.host:type_name -> torpor.HostRef
+	62,  // 108: torpor.Want.host:type_name -> torpor.HostRef
+	62,  // 109: torpor.HandOver.host:type_name -> torpor.HostRef
+	5,   // 110: torpor.HandOver.stop:type_name -> torpor.Stop
+	62,  // 111: torpor.BeginMove.host:type_name -> torpor.HostRef
+	62,  // 112: torpor.Cut.host:type_name -> torpor.HostRef
+	62,  // 113: torpor.Flip.host:type_name -> torpor.HostRef
+	5,   // 114: torpor.Flip.stop:type_name -> torpor.Stop
+	62,  // 115: torpor.Install.host:type_name -> torpor.HostRef
+	59,  // 116: torpor.Install.by:type_name -> torpor.Holder
+	61,  // 117: torpor.Install.base:type_name -> torpor.Position
+	62,  // 118: torpor.CommitMove.host:type_name -> torpor.HostRef
+	59,  // 119: torpor.CommitMove.by:type_name -> torpor.Holder
+	61,  // 120: torpor.CommitMove.base:type_name -> torpor.Position
+	62,  // 121: torpor.AbandonMove.host:type_name -> torpor.HostRef
+	122, // [122:122] is the sub-list for method output_type
+	122, // [122:122] is the sub-list for method input_type
+	122, // [122:122] is the sub-list for extension type_name
+	122, // [122:122] is the sub-list for extension extendee
+	0,   // [0:122] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -2256,31 +4640,59 @@ func file_log_proto_init() {
 		return
 	}
 	file_state_proto_init()
-	file_log_proto_msgTypes[0].OneofWrappers = []any{
-		(*Entry_Found)(nil),
-		(*Entry_Enroll)(nil),
-		(*Entry_SetToken)(nil),
-		(*Entry_Deploy)(nil),
-		(*Entry_BeginSwap)(nil),
-		(*Entry_EndSwap)(nil),
-		(*Entry_FinishRollout)(nil),
-		(*Entry_DeleteApp)(nil),
-		(*Entry_CreateHost)(nil),
-		(*Entry_SetStopped)(nil),
-		(*Entry_MarkGood)(nil),
-		(*Entry_RaiseFence)(nil),
-		(*Entry_LiftFence)(nil),
-		(*Entry_BeginDelete)(nil),
-		(*Entry_Park)(nil),
-		(*Entry_DutyDone)(nil),
-		(*Entry_AddRegion)(nil),
-		(*Entry_Reserve)(nil),
-		(*Entry_Forget)(nil),
-		(*Entry_TakeEpoch)(nil),
-		(*Entry_CommitEpoch)(nil),
-		(*Entry_NoteSaved)(nil),
-		(*Entry_BeginRestore)(nil),
-		(*Entry_AbandonRestore)(nil),
+	file_log_proto_msgTypes[1].OneofWrappers = []any{
+		(*Command_Found)(nil),
+		(*Command_Enroll)(nil),
+		(*Command_AddInvite)(nil),
+		(*Command_Announce)(nil),
+		(*Command_Renew)(nil),
+		(*Command_SetDraining)(nil),
+		(*Command_Leave)(nil),
+		(*Command_FenceNode)(nil),
+		(*Command_VerifyFence)(nil),
+		(*Command_Reenroll)(nil),
+		(*Command_RemoveNode)(nil),
+		(*Command_AddRegion)(nil),
+		(*Command_RemoveRegion)(nil),
+		(*Command_BeginMigration)(nil),
+		(*Command_AdvanceMigration)(nil),
+		(*Command_NoteCatalog)(nil),
+		(*Command_AddAccount)(nil),
+		(*Command_DeleteAccount)(nil),
+		(*Command_AddToken)(nil),
+		(*Command_RevokeToken)(nil),
+		(*Command_SetEnv)(nil),
+		(*Command_Deploy)(nil),
+		(*Command_BeginSwap)(nil),
+		(*Command_EndSwap)(nil),
+		(*Command_FinishRollout)(nil),
+		(*Command_DeleteApp)(nil),
+		(*Command_CreateHost)(nil),
+		(*Command_CompleteCreate)(nil),
+		(*Command_CancelCreate)(nil),
+		(*Command_Adopt)(nil),
+		(*Command_SetStopped)(nil),
+		(*Command_MarkGood)(nil),
+		(*Command_RaiseFence)(nil),
+		(*Command_LiftFence)(nil),
+		(*Command_BeginDelete)(nil),
+		(*Command_Park)(nil),
+		(*Command_DutyDone)(nil),
+		(*Command_Reserve)(nil),
+		(*Command_Forget)(nil),
+		(*Command_TakeEpoch)(nil),
+		(*Command_CommitEpoch)(nil),
+		(*Command_NoteSaved)(nil),
+		(*Command_BeginRestore)(nil),
+		(*Command_AbandonRestore)(nil),
+		(*Command_Want)(nil),
+		(*Command_HandOver)(nil),
+		(*Command_BeginMove)(nil),
+		(*Command_Cut)(nil),
+		(*Command_Flip)(nil),
+		(*Command_Install)(nil),
+		(*Command_CommitMove)(nil),
+		(*Command_AbandonMove)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2288,7 +4700,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,7 +21,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A snapshot is a SnapshotHeader, then Records, each preceded by its length.
+// A snapshot, a store's catalog and a host's record are each a SnapshotHeader,
+// then Records, each preceded by its length.
 type SnapshotHeader struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
@@ -75,9 +76,13 @@ type Record struct {
 	//	*Record_Token
 	//	*Record_App
 	//	*Record_Build
-	//	*Record_Claim
+	//	*Record_Host
 	//	*Record_Region
 	//	*Record_Remains
+	//	*Record_Account
+	//	*Record_Invite
+	//	*Record_Removal
+	//	*Record_Caller
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -165,10 +170,10 @@ func (x *Record) GetBuild() *Build {
 	return nil
 }
 
-func (x *Record) GetClaim() *Claim {
+func (x *Record) GetHost() *Claim {
 	if x != nil {
-		if x, ok := x.Kind.(*Record_Claim); ok {
-			return x.Claim
+		if x, ok := x.Kind.(*Record_Host); ok {
+			return x.Host
 		}
 	}
 	return nil
@@ -187,6 +192,42 @@ func (x *Record) GetRemains() *Remains {
 	if x != nil {
 		if x, ok := x.Kind.(*Record_Remains); ok {
 			return x.Remains
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetAccount() *Account {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Account); ok {
+			return x.Account
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetInvite() *Invite {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Invite); ok {
+			return x.Invite
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRemoval() *Removal {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Removal); ok {
+			return x.Removal
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetCaller() *Caller {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Caller); ok {
+			return x.Caller
 		}
 	}
 	return nil
@@ -216,8 +257,8 @@ type Record_Build struct {
 	Build *Build `protobuf:"bytes,5,opt,name=build,proto3,oneof"`
 }
 
-type Record_Claim struct {
-	Claim *Claim `protobuf:"bytes,6,opt,name=claim,proto3,oneof"`
+type Record_Host struct {
+	Host *Claim `protobuf:"bytes,6,opt,name=host,proto3,oneof"`
 }
 
 type Record_Region struct {
@@ -226,6 +267,22 @@ type Record_Region struct {
 
 type Record_Remains struct {
 	Remains *Remains `protobuf:"bytes,8,opt,name=remains,proto3,oneof"`
+}
+
+type Record_Account struct {
+	Account *Account `protobuf:"bytes,9,opt,name=account,proto3,oneof"`
+}
+
+type Record_Invite struct {
+	Invite *Invite `protobuf:"bytes,10,opt,name=invite,proto3,oneof"`
+}
+
+type Record_Removal struct {
+	Removal *Removal `protobuf:"bytes,11,opt,name=removal,proto3,oneof"`
+}
+
+type Record_Caller struct {
+	Caller *Caller `protobuf:"bytes,12,opt,name=caller,proto3,oneof"`
 }
 
 func (*Record_Meta) isRecord_Kind() {}
@@ -238,17 +295,30 @@ func (*Record_App) isRecord_Kind() {}
 
 func (*Record_Build) isRecord_Kind() {}
 
-func (*Record_Claim) isRecord_Kind() {}
+func (*Record_Host) isRecord_Kind() {}
 
 func (*Record_Region) isRecord_Kind() {}
 
 func (*Record_Remains) isRecord_Kind() {}
+
+func (*Record_Account) isRecord_Kind() {}
+
+func (*Record_Invite) isRecord_Kind() {}
+
+func (*Record_Removal) isRecord_Kind() {}
+
+func (*Record_Caller) isRecord_Kind() {}
 
 type Meta struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	ClusterId     string                 `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	Serial        uint64                 `protobuf:"varint,3,opt,name=serial,proto3" json:"serial,omitempty"`
+	Home          string                 `protobuf:"bytes,4,opt,name=home,proto3" json:"home,omitempty"`
+	Ticks         uint64                 `protobuf:"varint,5,opt,name=ticks,proto3" json:"ticks,omitempty"`
+	Revision      uint64                 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
+	Generation    uint64                 `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
+	Predecessors  []string               `protobuf:"bytes,8,rep,name=predecessors,proto3" json:"predecessors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -304,12 +374,55 @@ func (x *Meta) GetSerial() uint64 {
 	return 0
 }
 
+func (x *Meta) GetHome() string {
+	if x != nil {
+		return x.Home
+	}
+	return ""
+}
+
+func (x *Meta) GetTicks() uint64 {
+	if x != nil {
+		return x.Ticks
+	}
+	return 0
+}
+
+func (x *Meta) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Meta) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Meta) GetPredecessors() []string {
+	if x != nil {
+		return x.Predecessors
+	}
+	return nil
+}
+
 type Node struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	Region        string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
 	Enrollment    uint64                 `protobuf:"varint,4,opt,name=enrollment,proto3" json:"enrollment,omitempty"`
+	Roles         []string               `protobuf:"bytes,5,rep,name=roles,proto3" json:"roles,omitempty"`
+	Key           string                 `protobuf:"bytes,6,opt,name=key,proto3" json:"key,omitempty"`
+	Profile       *Profile               `protobuf:"bytes,7,opt,name=profile,proto3" json:"profile,omitempty"`
+	Active        bool                   `protobuf:"varint,8,opt,name=active,proto3" json:"active,omitempty"`
+	Draining      bool                   `protobuf:"varint,9,opt,name=draining,proto3" json:"draining,omitempty"`
+	Leaving       bool                   `protobuf:"varint,10,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Pulse         *Node_Pulse            `protobuf:"bytes,11,opt,name=pulse,proto3" json:"pulse,omitempty"`
+	Fence         *Node_NodeFence        `protobuf:"bytes,12,opt,name=fence,proto3" json:"fence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -372,17 +485,384 @@ func (x *Node) GetEnrollment() uint64 {
 	return 0
 }
 
+func (x *Node) GetRoles() []string {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
+func (x *Node) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Node) GetProfile() *Profile {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
+}
+
+func (x *Node) GetActive() bool {
+	if x != nil {
+		return x.Active
+	}
+	return false
+}
+
+func (x *Node) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *Node) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
+}
+
+func (x *Node) GetPulse() *Node_Pulse {
+	if x != nil {
+		return x.Pulse
+	}
+	return nil
+}
+
+func (x *Node) GetFence() *Node_NodeFence {
+	if x != nil {
+		return x.Fence
+	}
+	return nil
+}
+
+type Profile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Address       string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Listen        string                 `protobuf:"bytes,2,opt,name=listen,proto3" json:"listen,omitempty"`
+	Version       string                 `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	Capacity      int64                  `protobuf:"varint,4,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	MemoryLimit   bool                   `protobuf:"varint,5,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
+	Understands   []uint32               `protobuf:"varint,6,rep,packed,name=understands,proto3" json:"understands,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Profile) Reset() {
+	*x = Profile{}
+	mi := &file_state_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Profile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Profile) ProtoMessage() {}
+
+func (x *Profile) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Profile.ProtoReflect.Descriptor instead.
+func (*Profile) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Profile) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Profile) GetListen() string {
+	if x != nil {
+		return x.Listen
+	}
+	return ""
+}
+
+func (x *Profile) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Profile) GetCapacity() int64 {
+	if x != nil {
+		return x.Capacity
+	}
+	return 0
+}
+
+func (x *Profile) GetMemoryLimit() bool {
+	if x != nil {
+		return x.MemoryLimit
+	}
+	return false
+}
+
+func (x *Profile) GetUnderstands() []uint32 {
+	if x != nil {
+		return x.Understands
+	}
+	return nil
+}
+
+type Invite struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hash          string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	Roles         []string               `protobuf:"bytes,2,rep,name=roles,proto3" json:"roles,omitempty"`
+	Region        string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	Expires       int64                  `protobuf:"varint,4,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Invite) Reset() {
+	*x = Invite{}
+	mi := &file_state_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Invite) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Invite) ProtoMessage() {}
+
+func (x *Invite) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Invite.ProtoReflect.Descriptor instead.
+func (*Invite) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Invite) GetHash() string {
+	if x != nil {
+		return x.Hash
+	}
+	return ""
+}
+
+func (x *Invite) GetRoles() []string {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
+func (x *Invite) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *Invite) GetExpires() int64 {
+	if x != nil {
+		return x.Expires
+	}
+	return 0
+}
+
+type Removal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Removal) Reset() {
+	*x = Removal{}
+	mi := &file_state_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Removal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Removal) ProtoMessage() {}
+
+func (x *Removal) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Removal.ProtoReflect.Descriptor instead.
+func (*Removal) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Removal) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type Caller struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Floor         uint64                 `protobuf:"varint,2,opt,name=floor,proto3" json:"floor,omitempty"`
+	Outcomes      []*Caller_Outcome      `protobuf:"bytes,3,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Caller) Reset() {
+	*x = Caller{}
+	mi := &file_state_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Caller) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Caller) ProtoMessage() {}
+
+func (x *Caller) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Caller.ProtoReflect.Descriptor instead.
+func (*Caller) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Caller) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Caller) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
+}
+
+func (x *Caller) GetOutcomes() []*Caller_Outcome {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
+}
+
+type Account struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	CreatedAt     int64                  `protobuf:"varint,2,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Account) Reset() {
+	*x = Account{}
+	mi := &file_state_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Account) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Account) ProtoMessage() {}
+
+func (x *Account) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Account.ProtoReflect.Descriptor instead.
+func (*Account) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Account) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Account) GetCreatedAt() int64 {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return 0
+}
+
 type Token struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Hash          string                 `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	Grant         *Token_Grant           `protobuf:"bytes,3,opt,name=grant,proto3" json:"grant,omitempty"`
+	Node          string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	CreatedAt     int64                  `protobuf:"varint,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_state_proto_msgTypes[4]
+	mi := &file_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -394,7 +874,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[4]
+	mi := &file_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -407,7 +887,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{4}
+	return file_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Token) GetName() string {
@@ -424,6 +904,87 @@ func (x *Token) GetHash() string {
 	return ""
 }
 
+func (x *Token) GetGrant() *Token_Grant {
+	if x != nil {
+		return x.Grant
+	}
+	return nil
+}
+
+func (x *Token) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Token) GetCreatedAt() int64 {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return 0
+}
+
+type Variable struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Secret        bool                   `protobuf:"varint,3,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Variable) Reset() {
+	*x = Variable{}
+	mi := &file_state_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Variable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Variable) ProtoMessage() {}
+
+func (x *Variable) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Variable.ProtoReflect.Descriptor instead.
+func (*Variable) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Variable) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Variable) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Variable) GetSecret() bool {
+	if x != nil {
+		return x.Secret
+	}
+	return false
+}
+
 type App struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -431,13 +992,14 @@ type App struct {
 	Builds        []string               `protobuf:"bytes,3,rep,name=builds,proto3" json:"builds,omitempty"`
 	Rollout       *Rollout               `protobuf:"bytes,4,opt,name=rollout,proto3" json:"rollout,omitempty"`
 	CreatedAt     int64                  `protobuf:"varint,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	Env           []*Variable            `protobuf:"bytes,6,rep,name=env,proto3" json:"env,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *App) Reset() {
 	*x = App{}
-	mi := &file_state_proto_msgTypes[5]
+	mi := &file_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +1011,7 @@ func (x *App) String() string {
 func (*App) ProtoMessage() {}
 
 func (x *App) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[5]
+	mi := &file_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +1024,7 @@ func (x *App) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use App.ProtoReflect.Descriptor instead.
 func (*App) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{5}
+	return file_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *App) GetName() string {
@@ -500,6 +1062,13 @@ func (x *App) GetCreatedAt() int64 {
 	return 0
 }
 
+func (x *App) GetEnv() []*Variable {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
 type Rollout struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -517,7 +1086,7 @@ type Rollout struct {
 
 func (x *Rollout) Reset() {
 	*x = Rollout{}
-	mi := &file_state_proto_msgTypes[6]
+	mi := &file_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -529,7 +1098,7 @@ func (x *Rollout) String() string {
 func (*Rollout) ProtoMessage() {}
 
 func (x *Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[6]
+	mi := &file_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -542,7 +1111,7 @@ func (x *Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollout.ProtoReflect.Descriptor instead.
 func (*Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{6}
+	return file_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Rollout) GetId() string {
@@ -620,7 +1189,7 @@ type Build struct {
 
 func (x *Build) Reset() {
 	*x = Build{}
-	mi := &file_state_proto_msgTypes[7]
+	mi := &file_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -632,7 +1201,7 @@ func (x *Build) String() string {
 func (*Build) ProtoMessage() {}
 
 func (x *Build) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[7]
+	mi := &file_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -645,7 +1214,7 @@ func (x *Build) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Build.ProtoReflect.Descriptor instead.
 func (*Build) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{7}
+	return file_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Build) GetId() string {
@@ -692,21 +1261,17 @@ type Config struct {
 	Migrate       []string               `protobuf:"bytes,12,rep,name=migrate,proto3" json:"migrate,omitempty"`
 	QuietPaths    []string               `protobuf:"bytes,13,rep,name=quiet_paths,json=quietPaths,proto3" json:"quiet_paths,omitempty"`
 	Env           map[string]string      `protobuf:"bytes,14,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Exclude       []string               `protobuf:"bytes,15,rep,name=exclude,proto3" json:"exclude,omitempty"`
-	Retention     int64                  `protobuf:"varint,16,opt,name=retention,proto3" json:"retention,omitempty"`
-	Memory        int64                  `protobuf:"varint,17,opt,name=memory,proto3" json:"memory,omitempty"`
-	Swap          string                 `protobuf:"bytes,18,opt,name=swap,proto3" json:"swap,omitempty"`
-	Settle        int64                  `protobuf:"varint,19,opt,name=settle,proto3" json:"settle,omitempty"`
-	Concurrency   int64                  `protobuf:"varint,20,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
-	Schedules     []*Config_Schedule     `protobuf:"bytes,21,rep,name=schedules,proto3" json:"schedules,omitempty"`
-	Untouched     []string               `protobuf:"bytes,22,rep,name=untouched,proto3" json:"untouched,omitempty"`
+	Data          *Config_Data           `protobuf:"bytes,15,opt,name=data,proto3" json:"data,omitempty"`
+	Limits        *Config_Limits         `protobuf:"bytes,16,opt,name=limits,proto3" json:"limits,omitempty"`
+	Rollout       *Config_Rollout        `protobuf:"bytes,17,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	Schedules     []*Config_Schedule     `protobuf:"bytes,18,rep,name=schedules,proto3" json:"schedules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Config) Reset() {
 	*x = Config{}
-	mi := &file_state_proto_msgTypes[8]
+	mi := &file_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -718,7 +1283,7 @@ func (x *Config) String() string {
 func (*Config) ProtoMessage() {}
 
 func (x *Config) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[8]
+	mi := &file_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -731,7 +1296,7 @@ func (x *Config) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config.ProtoReflect.Descriptor instead.
 func (*Config) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{8}
+	return file_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Config) GetName() string {
@@ -832,58 +1397,30 @@ func (x *Config) GetEnv() map[string]string {
 	return nil
 }
 
-func (x *Config) GetExclude() []string {
+func (x *Config) GetData() *Config_Data {
 	if x != nil {
-		return x.Exclude
+		return x.Data
 	}
 	return nil
 }
 
-func (x *Config) GetRetention() int64 {
+func (x *Config) GetLimits() *Config_Limits {
 	if x != nil {
-		return x.Retention
+		return x.Limits
 	}
-	return 0
+	return nil
 }
 
-func (x *Config) GetMemory() int64 {
+func (x *Config) GetRollout() *Config_Rollout {
 	if x != nil {
-		return x.Memory
+		return x.Rollout
 	}
-	return 0
-}
-
-func (x *Config) GetSwap() string {
-	if x != nil {
-		return x.Swap
-	}
-	return ""
-}
-
-func (x *Config) GetSettle() int64 {
-	if x != nil {
-		return x.Settle
-	}
-	return 0
-}
-
-func (x *Config) GetConcurrency() int64 {
-	if x != nil {
-		return x.Concurrency
-	}
-	return 0
+	return nil
 }
 
 func (x *Config) GetSchedules() []*Config_Schedule {
 	if x != nil {
 		return x.Schedules
-	}
-	return nil
-}
-
-func (x *Config) GetUntouched() []string {
-	if x != nil {
-		return x.Untouched
 	}
 	return nil
 }
@@ -898,7 +1435,7 @@ type HostRef struct {
 
 func (x *HostRef) Reset() {
 	*x = HostRef{}
-	mi := &file_state_proto_msgTypes[9]
+	mi := &file_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1447,7 @@ func (x *HostRef) String() string {
 func (*HostRef) ProtoMessage() {}
 
 func (x *HostRef) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[9]
+	mi := &file_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1460,7 @@ func (x *HostRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostRef.ProtoReflect.Descriptor instead.
 func (*HostRef) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{9}
+	return file_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *HostRef) GetName() string {
@@ -950,7 +1487,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_state_proto_msgTypes[10]
+	mi := &file_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1499,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[10]
+	mi := &file_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1512,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{10}
+	return file_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Holder) GetNode() string {
@@ -1002,7 +1539,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_state_proto_msgTypes[11]
+	mi := &file_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1551,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[11]
+	mi := &file_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1564,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{11}
+	return file_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Fence) GetGeneration() uint64 {
@@ -1045,31 +1582,35 @@ func (x *Fence) GetOwner() string {
 }
 
 type Claim struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	Name           string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	App            string                 `protobuf:"bytes,2,opt,name=app,proto3" json:"app,omitempty"`
-	Incarnation    string                 `protobuf:"bytes,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	Serial         uint64                 `protobuf:"varint,4,opt,name=serial,proto3" json:"serial,omitempty"`
-	Version        uint64                 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
-	Region         string                 `protobuf:"bytes,6,opt,name=region,proto3" json:"region,omitempty"`
-	Holder         *Holder                `protobuf:"bytes,7,opt,name=holder,proto3" json:"holder,omitempty"`
-	Good           string                 `protobuf:"bytes,8,opt,name=good,proto3" json:"good,omitempty"`
-	Stopped        bool                   `protobuf:"varint,9,opt,name=stopped,proto3" json:"stopped,omitempty"`
-	Fence          *Fence                 `protobuf:"bytes,10,opt,name=fence,proto3" json:"fence,omitempty"`
-	Transition     *Transition            `protobuf:"bytes,11,opt,name=transition,proto3" json:"transition,omitempty"`
-	CreateKey      string                 `protobuf:"bytes,12,opt,name=create_key,json=createKey,proto3" json:"create_key,omitempty"`
-	CreatedAt      int64                  `protobuf:"varint,13,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	Source         *Position              `protobuf:"bytes,14,opt,name=source,proto3" json:"source,omitempty"`
-	Attempt        uint64                 `protobuf:"varint,15,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	AttemptId      string                 `protobuf:"bytes,16,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
-	RestoreFailure []byte                 `protobuf:"bytes,17,opt,name=restore_failure,json=restoreFailure,proto3" json:"restore_failure,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	App           string                 `protobuf:"bytes,2,opt,name=app,proto3" json:"app,omitempty"`
+	Incarnation   string                 `protobuf:"bytes,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Serial        uint64                 `protobuf:"varint,4,opt,name=serial,proto3" json:"serial,omitempty"`
+	Version       uint64                 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	Region        string                 `protobuf:"bytes,6,opt,name=region,proto3" json:"region,omitempty"`
+	Holder        *Holder                `protobuf:"bytes,7,opt,name=holder,proto3" json:"holder,omitempty"`
+	Good          string                 `protobuf:"bytes,8,opt,name=good,proto3" json:"good,omitempty"`
+	Stopped       bool                   `protobuf:"varint,9,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	Fence         *Fence                 `protobuf:"bytes,10,opt,name=fence,proto3" json:"fence,omitempty"`
+	Transition    *Transition            `protobuf:"bytes,11,opt,name=transition,proto3" json:"transition,omitempty"`
+	CreateKey     string                 `protobuf:"bytes,12,opt,name=create_key,json=createKey,proto3" json:"create_key,omitempty"`
+	CreatedAt     int64                  `protobuf:"varint,13,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	Source        *Position              `protobuf:"bytes,14,opt,name=source,proto3" json:"source,omitempty"`
+	Attempt       uint64                 `protobuf:"varint,15,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	AttemptId     string                 `protobuf:"bytes,16,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
+	GivenUp       []byte                 `protobuf:"bytes,17,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	Env           []*Variable            `protobuf:"bytes,18,rep,name=env,proto3" json:"env,omitempty"`
+	Duties        []*Duty                `protobuf:"bytes,19,rep,name=duties,proto3" json:"duties,omitempty"`
+	Visited       []string               `protobuf:"bytes,20,rep,name=visited,proto3" json:"visited,omitempty"`
+	Lost          []*Holder              `protobuf:"bytes,21,rep,name=lost,proto3" json:"lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1081,7 +1622,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1094,7 +1635,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{12}
+	return file_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Claim) GetName() string {
@@ -1209,23 +1750,136 @@ func (x *Claim) GetAttemptId() string {
 	return ""
 }
 
-func (x *Claim) GetRestoreFailure() []byte {
+func (x *Claim) GetGivenUp() []byte {
 	if x != nil {
-		return x.RestoreFailure
+		return x.GivenUp
 	}
 	return nil
 }
 
+func (x *Claim) GetEnv() []*Variable {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Claim) GetDuties() []*Duty {
+	if x != nil {
+		return x.Duties
+	}
+	return nil
+}
+
+func (x *Claim) GetVisited() []string {
+	if x != nil {
+		return x.Visited
+	}
+	return nil
+}
+
+func (x *Claim) GetLost() []*Holder {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+type Duty struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Region        string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	First         uint64                 `protobuf:"varint,4,opt,name=first,proto3" json:"first,omitempty"`
+	Last          uint64                 `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
+	Since         uint64                 `protobuf:"varint,6,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Duty) Reset() {
+	*x = Duty{}
+	mi := &file_state_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Duty) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Duty) ProtoMessage() {}
+
+func (x *Duty) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Duty.ProtoReflect.Descriptor instead.
+func (*Duty) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Duty) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Duty) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Duty) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *Duty) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Duty) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *Duty) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
 type Transition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Since uint64                 `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
+	//	*Transition_Creating_
 	//	*Transition_Swapping_
 	//	*Transition_Deleting_
 	//	*Transition_Parking_
 	//	*Transition_Restoring_
+	//	*Transition_Moving_
+	//	*Transition_Relocating_
 	Kind          isTransition_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1233,7 +1887,7 @@ type Transition struct {
 
 func (x *Transition) Reset() {
 	*x = Transition{}
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1245,7 +1899,7 @@ func (x *Transition) String() string {
 func (*Transition) ProtoMessage() {}
 
 func (x *Transition) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1258,26 +1912,21 @@ func (x *Transition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition.ProtoReflect.Descriptor instead.
 func (*Transition) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13}
-}
-
-func (x *Transition) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-func (x *Transition) GetSince() uint64 {
-	if x != nil {
-		return x.Since
-	}
-	return 0
+	return file_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Transition) GetKind() isTransition_Kind {
 	if x != nil {
 		return x.Kind
+	}
+	return nil
+}
+
+func (x *Transition) GetCreating() *Transition_Creating {
+	if x != nil {
+		if x, ok := x.Kind.(*Transition_Creating_); ok {
+			return x.Creating
+		}
 	}
 	return nil
 }
@@ -1318,25 +1967,57 @@ func (x *Transition) GetRestoring() *Transition_Restoring {
 	return nil
 }
 
+func (x *Transition) GetMoving() *Transition_Moving {
+	if x != nil {
+		if x, ok := x.Kind.(*Transition_Moving_); ok {
+			return x.Moving
+		}
+	}
+	return nil
+}
+
+func (x *Transition) GetRelocating() *Transition_Relocating {
+	if x != nil {
+		if x, ok := x.Kind.(*Transition_Relocating_); ok {
+			return x.Relocating
+		}
+	}
+	return nil
+}
+
 type isTransition_Kind interface {
 	isTransition_Kind()
 }
 
+type Transition_Creating_ struct {
+	Creating *Transition_Creating `protobuf:"bytes,1,opt,name=creating,proto3,oneof"`
+}
+
 type Transition_Swapping_ struct {
-	Swapping *Transition_Swapping `protobuf:"bytes,3,opt,name=swapping,proto3,oneof"`
+	Swapping *Transition_Swapping `protobuf:"bytes,2,opt,name=swapping,proto3,oneof"`
 }
 
 type Transition_Deleting_ struct {
-	Deleting *Transition_Deleting `protobuf:"bytes,4,opt,name=deleting,proto3,oneof"`
+	Deleting *Transition_Deleting `protobuf:"bytes,3,opt,name=deleting,proto3,oneof"`
 }
 
 type Transition_Parking_ struct {
-	Parking *Transition_Parking `protobuf:"bytes,5,opt,name=parking,proto3,oneof"`
+	Parking *Transition_Parking `protobuf:"bytes,4,opt,name=parking,proto3,oneof"`
 }
 
 type Transition_Restoring_ struct {
-	Restoring *Transition_Restoring `protobuf:"bytes,6,opt,name=restoring,proto3,oneof"`
+	Restoring *Transition_Restoring `protobuf:"bytes,5,opt,name=restoring,proto3,oneof"`
 }
+
+type Transition_Moving_ struct {
+	Moving *Transition_Moving `protobuf:"bytes,6,opt,name=moving,proto3,oneof"`
+}
+
+type Transition_Relocating_ struct {
+	Relocating *Transition_Relocating `protobuf:"bytes,7,opt,name=relocating,proto3,oneof"`
+}
+
+func (*Transition_Creating_) isTransition_Kind() {}
 
 func (*Transition_Swapping_) isTransition_Kind() {}
 
@@ -1345,6 +2026,10 @@ func (*Transition_Deleting_) isTransition_Kind() {}
 func (*Transition_Parking_) isTransition_Kind() {}
 
 func (*Transition_Restoring_) isTransition_Kind() {}
+
+func (*Transition_Moving_) isTransition_Kind() {}
+
+func (*Transition_Relocating_) isTransition_Kind() {}
 
 type Position struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1356,7 +2041,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +2053,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +2066,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14}
+	return file_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Position) GetEpoch() uint64 {
@@ -1398,17 +2083,72 @@ func (x *Position) GetRound() uint64 {
 	return 0
 }
 
+type Store struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Url           string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Store) Reset() {
+	*x = Store{}
+	mi := &file_state_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Store) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Store) ProtoMessage() {}
+
+func (x *Store) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Store.ProtoReflect.Descriptor instead.
+func (*Store) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Store) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Store) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
 type Region struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	StoreId       string                 `protobuf:"bytes,2,opt,name=store_id,json=storeId,proto3" json:"store_id,omitempty"`
+	Store         *Store                 `protobuf:"bytes,2,opt,name=store,proto3" json:"store,omitempty"`
+	Former        []*Store               `protobuf:"bytes,3,rep,name=former,proto3" json:"former,omitempty"`
+	Migration     *Region_Migration      `protobuf:"bytes,4,opt,name=migration,proto3" json:"migration,omitempty"`
+	Cataloged     uint64                 `protobuf:"varint,5,opt,name=cataloged,proto3" json:"cataloged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +2160,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1433,7 +2173,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{15}
+	return file_state_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Region) GetName() string {
@@ -1443,11 +2183,32 @@ func (x *Region) GetName() string {
 	return ""
 }
 
-func (x *Region) GetStoreId() string {
+func (x *Region) GetStore() *Store {
 	if x != nil {
-		return x.StoreId
+		return x.Store
 	}
-	return ""
+	return nil
+}
+
+func (x *Region) GetFormer() []*Store {
+	if x != nil {
+		return x.Former
+	}
+	return nil
+}
+
+func (x *Region) GetMigration() *Region_Migration {
+	if x != nil {
+		return x.Migration
+	}
+	return nil
+}
+
+func (x *Region) GetCataloged() uint64 {
+	if x != nil {
+		return x.Cataloged
+	}
+	return 0
 }
 
 type Remains struct {
@@ -1457,13 +2218,15 @@ type Remains struct {
 	Region        string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
 	Source        *Position              `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
 	Until         int64                  `protobuf:"varint,5,opt,name=until,proto3" json:"until,omitempty"`
+	Deleted       bool                   `protobuf:"varint,6,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	Purged        bool                   `protobuf:"varint,7,opt,name=purged,proto3" json:"purged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Remains) Reset() {
 	*x = Remains{}
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +2238,7 @@ func (x *Remains) String() string {
 func (*Remains) ProtoMessage() {}
 
 func (x *Remains) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +2251,7 @@ func (x *Remains) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remains.ProtoReflect.Descriptor instead.
 func (*Remains) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16}
+	return file_state_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Remains) GetHost() *HostRef {
@@ -1526,6 +2289,416 @@ func (x *Remains) GetUntil() int64 {
 	return 0
 }
 
+func (x *Remains) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
+func (x *Remains) GetPurged() bool {
+	if x != nil {
+		return x.Purged
+	}
+	return false
+}
+
+type Node_Pulse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Renewals      uint64                 `protobuf:"varint,1,opt,name=renewals,proto3" json:"renewals,omitempty"`
+	Tick          uint64                 `protobuf:"varint,2,opt,name=tick,proto3" json:"tick,omitempty"`
+	Awake         int64                  `protobuf:"varint,3,opt,name=awake,proto3" json:"awake,omitempty"`
+	StoreDown     bool                   `protobuf:"varint,4,opt,name=store_down,json=storeDown,proto3" json:"store_down,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Node_Pulse) Reset() {
+	*x = Node_Pulse{}
+	mi := &file_state_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Node_Pulse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Node_Pulse) ProtoMessage() {}
+
+func (x *Node_Pulse) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Node_Pulse.ProtoReflect.Descriptor instead.
+func (*Node_Pulse) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *Node_Pulse) GetRenewals() uint64 {
+	if x != nil {
+		return x.Renewals
+	}
+	return 0
+}
+
+func (x *Node_Pulse) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *Node_Pulse) GetAwake() int64 {
+	if x != nil {
+		return x.Awake
+	}
+	return 0
+}
+
+func (x *Node_Pulse) GetStoreDown() bool {
+	if x != nil {
+		return x.StoreDown
+	}
+	return false
+}
+
+type Node_NodeFence struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Phase         string                 `protobuf:"bytes,1,opt,name=phase,proto3" json:"phase,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Node_NodeFence) Reset() {
+	*x = Node_NodeFence{}
+	mi := &file_state_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Node_NodeFence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Node_NodeFence) ProtoMessage() {}
+
+func (x *Node_NodeFence) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Node_NodeFence.ProtoReflect.Descriptor instead.
+func (*Node_NodeFence) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{3, 1}
+}
+
+func (x *Node_NodeFence) GetPhase() string {
+	if x != nil {
+		return x.Phase
+	}
+	return ""
+}
+
+func (x *Node_NodeFence) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type Caller_Outcome struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Code          string                 `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
+	Message       []byte                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Caller_Outcome) Reset() {
+	*x = Caller_Outcome{}
+	mi := &file_state_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Caller_Outcome) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Caller_Outcome) ProtoMessage() {}
+
+func (x *Caller_Outcome) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Caller_Outcome.ProtoReflect.Descriptor instead.
+func (*Caller_Outcome) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{7, 0}
+}
+
+func (x *Caller_Outcome) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Caller_Outcome) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Caller_Outcome) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+type Token_Grant struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Account       string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Role          string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token_Grant) Reset() {
+	*x = Token_Grant{}
+	mi := &file_state_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token_Grant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token_Grant) ProtoMessage() {}
+
+func (x *Token_Grant) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token_Grant.ProtoReflect.Descriptor instead.
+func (*Token_Grant) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{9, 0}
+}
+
+func (x *Token_Grant) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *Token_Grant) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+type Config_Data struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Exclude       []string               `protobuf:"bytes,1,rep,name=exclude,proto3" json:"exclude,omitempty"`
+	Untouched     []string               `protobuf:"bytes,2,rep,name=untouched,proto3" json:"untouched,omitempty"`
+	Retention     int64                  `protobuf:"varint,3,opt,name=retention,proto3" json:"retention,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_Data) Reset() {
+	*x = Config_Data{}
+	mi := &file_state_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_Data) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_Data) ProtoMessage() {}
+
+func (x *Config_Data) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_Data.ProtoReflect.Descriptor instead.
+func (*Config_Data) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{14, 0}
+}
+
+func (x *Config_Data) GetExclude() []string {
+	if x != nil {
+		return x.Exclude
+	}
+	return nil
+}
+
+func (x *Config_Data) GetUntouched() []string {
+	if x != nil {
+		return x.Untouched
+	}
+	return nil
+}
+
+func (x *Config_Data) GetRetention() int64 {
+	if x != nil {
+		return x.Retention
+	}
+	return 0
+}
+
+type Config_Limits struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Memory        int64                  `protobuf:"varint,1,opt,name=memory,proto3" json:"memory,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_Limits) Reset() {
+	*x = Config_Limits{}
+	mi := &file_state_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_Limits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_Limits) ProtoMessage() {}
+
+func (x *Config_Limits) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_Limits.ProtoReflect.Descriptor instead.
+func (*Config_Limits) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{14, 1}
+}
+
+func (x *Config_Limits) GetMemory() int64 {
+	if x != nil {
+		return x.Memory
+	}
+	return 0
+}
+
+type Config_Rollout struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Swap          string                 `protobuf:"bytes,1,opt,name=swap,proto3" json:"swap,omitempty"`
+	Settle        int64                  `protobuf:"varint,2,opt,name=settle,proto3" json:"settle,omitempty"`
+	Concurrency   int64                  `protobuf:"varint,3,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_Rollout) Reset() {
+	*x = Config_Rollout{}
+	mi := &file_state_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_Rollout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_Rollout) ProtoMessage() {}
+
+func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_Rollout.ProtoReflect.Descriptor instead.
+func (*Config_Rollout) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{14, 2}
+}
+
+func (x *Config_Rollout) GetSwap() string {
+	if x != nil {
+		return x.Swap
+	}
+	return ""
+}
+
+func (x *Config_Rollout) GetSettle() int64 {
+	if x != nil {
+		return x.Settle
+	}
+	return 0
+}
+
+func (x *Config_Rollout) GetConcurrency() int64 {
+	if x != nil {
+		return x.Concurrency
+	}
+	return 0
+}
+
 type Config_Schedule struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cron          string                 `protobuf:"bytes,1,opt,name=cron,proto3" json:"cron,omitempty"`
@@ -1536,7 +2709,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +2721,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +2734,7 @@ func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Schedule.ProtoReflect.Descriptor instead.
 func (*Config_Schedule) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{8, 0}
+	return file_state_proto_rawDescGZIP(), []int{14, 3}
 }
 
 func (x *Config_Schedule) GetCron() string {
@@ -1578,16 +2751,113 @@ func (x *Config_Schedule) GetPath() string {
 	return ""
 }
 
+type Transition_Slot struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Since         uint64                 `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transition_Slot) Reset() {
+	*x = Transition_Slot{}
+	mi := &file_state_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transition_Slot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transition_Slot) ProtoMessage() {}
+
+func (x *Transition_Slot) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transition_Slot.ProtoReflect.Descriptor instead.
+func (*Transition_Slot) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 0}
+}
+
+func (x *Transition_Slot) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Transition_Slot) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+type Transition_Creating struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transition_Creating) Reset() {
+	*x = Transition_Creating{}
+	mi := &file_state_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transition_Creating) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transition_Creating) ProtoMessage() {}
+
+func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transition_Creating.ProtoReflect.Descriptor instead.
+func (*Transition_Creating) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 1}
+}
+
+func (x *Transition_Creating) GetSlot() *Transition_Slot {
+	if x != nil {
+		return x.Slot
+	}
+	return nil
+}
+
 type Transition_Swapping struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Build         string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
+	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Build         string                 `protobuf:"bytes,2,opt,name=build,proto3" json:"build,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +2869,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +2882,14 @@ func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Swapping.ProtoReflect.Descriptor instead.
 func (*Transition_Swapping) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13, 0}
+	return file_state_proto_rawDescGZIP(), []int{20, 2}
+}
+
+func (x *Transition_Swapping) GetSlot() *Transition_Slot {
+	if x != nil {
+		return x.Slot
+	}
+	return nil
 }
 
 func (x *Transition_Swapping) GetBuild() string {
@@ -1624,14 +2901,15 @@ func (x *Transition_Swapping) GetBuild() string {
 
 type Transition_Deleting struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Purge         bool                   `protobuf:"varint,1,opt,name=purge,proto3" json:"purge,omitempty"`
+	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Purge         bool                   `protobuf:"varint,2,opt,name=purge,proto3" json:"purge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[20]
+	mi := &file_state_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1643,7 +2921,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[20]
+	mi := &file_state_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1656,7 +2934,14 @@ func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Deleting.ProtoReflect.Descriptor instead.
 func (*Transition_Deleting) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13, 1}
+	return file_state_proto_rawDescGZIP(), []int{20, 3}
+}
+
+func (x *Transition_Deleting) GetSlot() *Transition_Slot {
+	if x != nil {
+		return x.Slot
+	}
+	return nil
 }
 
 func (x *Transition_Deleting) GetPurge() bool {
@@ -1668,15 +2953,15 @@ func (x *Transition_Deleting) GetPurge() bool {
 
 type Transition_Parking struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Purge         bool                   `protobuf:"varint,1,opt,name=purge,proto3" json:"purge,omitempty"`
-	Duties        []string               `protobuf:"bytes,2,rep,name=duties,proto3" json:"duties,omitempty"`
+	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Purge         bool                   `protobuf:"varint,2,opt,name=purge,proto3" json:"purge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[21]
+	mi := &file_state_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1688,7 +2973,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[21]
+	mi := &file_state_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1701,7 +2986,14 @@ func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Parking.ProtoReflect.Descriptor instead.
 func (*Transition_Parking) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13, 2}
+	return file_state_proto_rawDescGZIP(), []int{20, 4}
+}
+
+func (x *Transition_Parking) GetSlot() *Transition_Slot {
+	if x != nil {
+		return x.Slot
+	}
+	return nil
 }
 
 func (x *Transition_Parking) GetPurge() bool {
@@ -1711,23 +3003,17 @@ func (x *Transition_Parking) GetPurge() bool {
 	return false
 }
 
-func (x *Transition_Parking) GetDuties() []string {
-	if x != nil {
-		return x.Duties
-	}
-	return nil
-}
-
 type Transition_Restoring struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Point         *Position              `protobuf:"bytes,1,opt,name=point,proto3" json:"point,omitempty"`
+	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Point         *Position              `protobuf:"bytes,2,opt,name=point,proto3" json:"point,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[22]
+	mi := &file_state_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1739,7 +3025,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[22]
+	mi := &file_state_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1752,12 +3038,215 @@ func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Restoring.ProtoReflect.Descriptor instead.
 func (*Transition_Restoring) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13, 3}
+	return file_state_proto_rawDescGZIP(), []int{20, 5}
+}
+
+func (x *Transition_Restoring) GetSlot() *Transition_Slot {
+	if x != nil {
+		return x.Slot
+	}
+	return nil
 }
 
 func (x *Transition_Restoring) GetPoint() *Position {
 	if x != nil {
 		return x.Point
+	}
+	return nil
+}
+
+type Transition_Moving struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Phase         string                 `protobuf:"bytes,2,opt,name=phase,proto3" json:"phase,omitempty"`
+	To            *Holder                `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	Region        string                 `protobuf:"bytes,4,opt,name=region,proto3" json:"region,omitempty"`
+	Probe         bool                   `protobuf:"varint,5,opt,name=probe,proto3" json:"probe,omitempty"`
+	Attempt       uint64                 `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Base          *Position              `protobuf:"bytes,7,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transition_Moving) Reset() {
+	*x = Transition_Moving{}
+	mi := &file_state_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transition_Moving) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transition_Moving) ProtoMessage() {}
+
+func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transition_Moving.ProtoReflect.Descriptor instead.
+func (*Transition_Moving) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 6}
+}
+
+func (x *Transition_Moving) GetSlot() *Transition_Slot {
+	if x != nil {
+		return x.Slot
+	}
+	return nil
+}
+
+func (x *Transition_Moving) GetPhase() string {
+	if x != nil {
+		return x.Phase
+	}
+	return ""
+}
+
+func (x *Transition_Moving) GetTo() *Holder {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *Transition_Moving) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *Transition_Moving) GetProbe() bool {
+	if x != nil {
+		return x.Probe
+	}
+	return false
+}
+
+func (x *Transition_Moving) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Transition_Moving) GetBase() *Position {
+	if x != nil {
+		return x.Base
+	}
+	return nil
+}
+
+type Transition_Relocating struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transition_Relocating) Reset() {
+	*x = Transition_Relocating{}
+	mi := &file_state_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transition_Relocating) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transition_Relocating) ProtoMessage() {}
+
+func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transition_Relocating.ProtoReflect.Descriptor instead.
+func (*Transition_Relocating) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 7}
+}
+
+func (x *Transition_Relocating) GetSlot() *Transition_Slot {
+	if x != nil {
+		return x.Slot
+	}
+	return nil
+}
+
+type Region_Migration struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Phase         string                 `protobuf:"bytes,1,opt,name=phase,proto3" json:"phase,omitempty"`
+	To            *Store                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	Failure       []byte                 `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Region_Migration) Reset() {
+	*x = Region_Migration{}
+	mi := &file_state_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Region_Migration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Region_Migration) ProtoMessage() {}
+
+func (x *Region_Migration) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Region_Migration.ProtoReflect.Descriptor instead.
+func (*Region_Migration) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{23, 0}
+}
+
+func (x *Region_Migration) GetPhase() string {
+	if x != nil {
+		return x.Phase
+	}
+	return ""
+}
+
+func (x *Region_Migration) GetTo() *Store {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *Region_Migration) GetFailure() []byte {
+	if x != nil {
+		return x.Failure
 	}
 	return nil
 }
@@ -1768,39 +3257,107 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"\vstate.proto\x12\x06torpor\"(\n" +
 	"\x0eSnapshotHeader\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\"\xc5\x02\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\"\xf1\x03\n" +
 	"\x06Record\x12\"\n" +
 	"\x04meta\x18\x01 \x01(\v2\f.torpor.MetaH\x00R\x04meta\x12\"\n" +
 	"\x04node\x18\x02 \x01(\v2\f.torpor.NodeH\x00R\x04node\x12%\n" +
 	"\x05token\x18\x03 \x01(\v2\r.torpor.TokenH\x00R\x05token\x12\x1f\n" +
 	"\x03app\x18\x04 \x01(\v2\v.torpor.AppH\x00R\x03app\x12%\n" +
-	"\x05build\x18\x05 \x01(\v2\r.torpor.BuildH\x00R\x05build\x12%\n" +
-	"\x05claim\x18\x06 \x01(\v2\r.torpor.ClaimH\x00R\x05claim\x12(\n" +
+	"\x05build\x18\x05 \x01(\v2\r.torpor.BuildH\x00R\x05build\x12#\n" +
+	"\x04host\x18\x06 \x01(\v2\r.torpor.ClaimH\x00R\x04host\x12(\n" +
 	"\x06region\x18\a \x01(\v2\x0e.torpor.RegionH\x00R\x06region\x12+\n" +
-	"\aremains\x18\b \x01(\v2\x0f.torpor.RemainsH\x00R\aremainsB\x06\n" +
-	"\x04kind\"S\n" +
+	"\aremains\x18\b \x01(\v2\x0f.torpor.RemainsH\x00R\aremains\x12+\n" +
+	"\aaccount\x18\t \x01(\v2\x0f.torpor.AccountH\x00R\aaccount\x12(\n" +
+	"\x06invite\x18\n" +
+	" \x01(\v2\x0e.torpor.InviteH\x00R\x06invite\x12+\n" +
+	"\aremoval\x18\v \x01(\v2\x0f.torpor.RemovalH\x00R\aremoval\x12(\n" +
+	"\x06caller\x18\f \x01(\v2\x0e.torpor.CallerH\x00R\x06callerB\x06\n" +
+	"\x04kind\"\xdd\x01\n" +
 	"\x04Meta\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12\x16\n" +
-	"\x06serial\x18\x03 \x01(\x04R\x06serial\"b\n" +
+	"\x06serial\x18\x03 \x01(\x04R\x06serial\x12\x12\n" +
+	"\x04home\x18\x04 \x01(\tR\x04home\x12\x14\n" +
+	"\x05ticks\x18\x05 \x01(\x04R\x05ticks\x12\x1a\n" +
+	"\brevision\x18\x06 \x01(\x04R\brevision\x12\x1e\n" +
+	"\n" +
+	"generation\x18\a \x01(\x04R\n" +
+	"generation\x12\"\n" +
+	"\fpredecessors\x18\b \x03(\tR\fpredecessors\"\x84\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
 	"\x06region\x18\x03 \x01(\tR\x06region\x12\x1e\n" +
 	"\n" +
 	"enrollment\x18\x04 \x01(\x04R\n" +
-	"enrollment\"/\n" +
+	"enrollment\x12\x14\n" +
+	"\x05roles\x18\x05 \x03(\tR\x05roles\x12\x10\n" +
+	"\x03key\x18\x06 \x01(\tR\x03key\x12)\n" +
+	"\aprofile\x18\a \x01(\v2\x0f.torpor.ProfileR\aprofile\x12\x16\n" +
+	"\x06active\x18\b \x01(\bR\x06active\x12\x1a\n" +
+	"\bdraining\x18\t \x01(\bR\bdraining\x12\x18\n" +
+	"\aleaving\x18\n" +
+	" \x01(\bR\aleaving\x12(\n" +
+	"\x05pulse\x18\v \x01(\v2\x12.torpor.Node.PulseR\x05pulse\x12,\n" +
+	"\x05fence\x18\f \x01(\v2\x16.torpor.Node.NodeFenceR\x05fence\x1al\n" +
+	"\x05Pulse\x12\x1a\n" +
+	"\brenewals\x18\x01 \x01(\x04R\brenewals\x12\x12\n" +
+	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
+	"\x05awake\x18\x03 \x01(\x03R\x05awake\x12\x1d\n" +
+	"\n" +
+	"store_down\x18\x04 \x01(\bR\tstoreDown\x1a9\n" +
+	"\tNodeFence\x12\x14\n" +
+	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xb6\x01\n" +
+	"\aProfile\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
+	"\x06listen\x18\x02 \x01(\tR\x06listen\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\x12\x1a\n" +
+	"\bcapacity\x18\x04 \x01(\x03R\bcapacity\x12!\n" +
+	"\fmemory_limit\x18\x05 \x01(\bR\vmemoryLimit\x12 \n" +
+	"\vunderstands\x18\x06 \x03(\rR\vunderstands\"d\n" +
+	"\x06Invite\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x14\n" +
+	"\x05roles\x18\x02 \x03(\tR\x05roles\x12\x16\n" +
+	"\x06region\x18\x03 \x01(\tR\x06region\x12\x18\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\x19\n" +
+	"\aRemoval\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xb7\x01\n" +
+	"\x06Caller\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
+	"\x05floor\x18\x02 \x01(\x04R\x05floor\x122\n" +
+	"\boutcomes\x18\x03 \x03(\v2\x16.torpor.Caller.OutcomeR\boutcomes\x1aO\n" +
+	"\aOutcome\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
+	"\x04code\x18\x02 \x01(\tR\x04code\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\fR\amessage\"<\n" +
+	"\aAccount\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"created_at\x18\x02 \x01(\x03R\tcreatedAt\"\xc4\x01\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04hash\x18\x02 \x01(\tR\x04hash\"\x91\x01\n" +
+	"\x04hash\x18\x02 \x01(\tR\x04hash\x12)\n" +
+	"\x05grant\x18\x03 \x01(\v2\x13.torpor.Token.GrantR\x05grant\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\x12\x1d\n" +
+	"\n" +
+	"created_at\x18\x05 \x01(\x03R\tcreatedAt\x1a5\n" +
+	"\x05Grant\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
+	"\x04role\x18\x02 \x01(\tR\x04role\"L\n" +
+	"\bVariable\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\x12\x16\n" +
+	"\x06secret\x18\x03 \x01(\bR\x06secret\"\xb5\x01\n" +
 	"\x03App\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x16\n" +
 	"\x06builds\x18\x03 \x03(\tR\x06builds\x12)\n" +
 	"\arollout\x18\x04 \x01(\v2\x0f.torpor.RolloutR\arollout\x12\x1d\n" +
 	"\n" +
-	"created_at\x18\x05 \x01(\x03R\tcreatedAt\"\xe8\x01\n" +
+	"created_at\x18\x05 \x01(\x03R\tcreatedAt\x12\"\n" +
+	"\x03env\x18\x06 \x03(\v2\x10.torpor.VariableR\x03env\"\xe8\x01\n" +
 	"\aRollout\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x14\n" +
@@ -1816,7 +3373,7 @@ const file_state_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x06config\x18\x02 \x01(\v2\x0e.torpor.ConfigR\x06config\x12\x14\n" +
 	"\x05files\x18\x03 \x01(\x03R\x05files\x12\x14\n" +
-	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\"\xe5\x05\n" +
+	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\"\x8c\a\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -1835,15 +3392,21 @@ const file_state_proto_rawDesc = "" +
 	"\amigrate\x18\f \x03(\tR\amigrate\x12\x1f\n" +
 	"\vquiet_paths\x18\r \x03(\tR\n" +
 	"quietPaths\x12)\n" +
-	"\x03env\x18\x0e \x03(\v2\x17.torpor.Config.EnvEntryR\x03env\x12\x18\n" +
-	"\aexclude\x18\x0f \x03(\tR\aexclude\x12\x1c\n" +
-	"\tretention\x18\x10 \x01(\x03R\tretention\x12\x16\n" +
-	"\x06memory\x18\x11 \x01(\x03R\x06memory\x12\x12\n" +
-	"\x04swap\x18\x12 \x01(\tR\x04swap\x12\x16\n" +
-	"\x06settle\x18\x13 \x01(\x03R\x06settle\x12 \n" +
-	"\vconcurrency\x18\x14 \x01(\x03R\vconcurrency\x125\n" +
-	"\tschedules\x18\x15 \x03(\v2\x17.torpor.Config.ScheduleR\tschedules\x12\x1c\n" +
-	"\tuntouched\x18\x16 \x03(\tR\tuntouched\x1a2\n" +
+	"\x03env\x18\x0e \x03(\v2\x17.torpor.Config.EnvEntryR\x03env\x12'\n" +
+	"\x04data\x18\x0f \x01(\v2\x13.torpor.Config.DataR\x04data\x12-\n" +
+	"\x06limits\x18\x10 \x01(\v2\x15.torpor.Config.LimitsR\x06limits\x120\n" +
+	"\arollout\x18\x11 \x01(\v2\x16.torpor.Config.RolloutR\arollout\x125\n" +
+	"\tschedules\x18\x12 \x03(\v2\x17.torpor.Config.ScheduleR\tschedules\x1a\\\n" +
+	"\x04Data\x12\x18\n" +
+	"\aexclude\x18\x01 \x03(\tR\aexclude\x12\x1c\n" +
+	"\tuntouched\x18\x02 \x03(\tR\tuntouched\x12\x1c\n" +
+	"\tretention\x18\x03 \x01(\x03R\tretention\x1a \n" +
+	"\x06Limits\x12\x16\n" +
+	"\x06memory\x18\x01 \x01(\x03R\x06memory\x1aW\n" +
+	"\aRollout\x12\x12\n" +
+	"\x04swap\x18\x01 \x01(\tR\x04swap\x12\x16\n" +
+	"\x06settle\x18\x02 \x01(\x03R\x06settle\x12 \n" +
+	"\vconcurrency\x18\x03 \x01(\x03R\vconcurrency\x1a2\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04cron\x18\x01 \x01(\tR\x04cron\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x1a6\n" +
@@ -1862,7 +3425,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
 	"generation\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x92\x04\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x8c\x05\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12 \n" +
@@ -1885,38 +3448,83 @@ const file_state_proto_rawDesc = "" +
 	"\x06source\x18\x0e \x01(\v2\x10.torpor.PositionR\x06source\x12\x18\n" +
 	"\aattempt\x18\x0f \x01(\x04R\aattempt\x12\x1d\n" +
 	"\n" +
-	"attempt_id\x18\x10 \x01(\tR\tattemptId\x12'\n" +
-	"\x0frestore_failure\x18\x11 \x01(\fR\x0erestoreFailure\"\xd8\x03\n" +
+	"attempt_id\x18\x10 \x01(\tR\tattemptId\x12\x19\n" +
+	"\bgiven_up\x18\x11 \x01(\fR\agivenUp\x12\"\n" +
+	"\x03env\x18\x12 \x03(\v2\x10.torpor.VariableR\x03env\x12$\n" +
+	"\x06duties\x18\x13 \x03(\v2\f.torpor.DutyR\x06duties\x12\x18\n" +
+	"\avisited\x18\x14 \x03(\tR\avisited\x12\"\n" +
+	"\x04lost\x18\x15 \x03(\v2\x0e.torpor.HolderR\x04lost\"\x86\x01\n" +
+	"\x04Duty\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
+	"\x06region\x18\x03 \x01(\tR\x06region\x12\x14\n" +
+	"\x05first\x18\x04 \x01(\x04R\x05first\x12\x12\n" +
+	"\x04last\x18\x05 \x01(\x04R\x04last\x12\x14\n" +
+	"\x05since\x18\x06 \x01(\x04R\x05since\"\xfd\b\n" +
 	"\n" +
-	"Transition\x12\x0e\n" +
+	"Transition\x129\n" +
+	"\bcreating\x18\x01 \x01(\v2\x1b.torpor.Transition.CreatingH\x00R\bcreating\x129\n" +
+	"\bswapping\x18\x02 \x01(\v2\x1b.torpor.Transition.SwappingH\x00R\bswapping\x129\n" +
+	"\bdeleting\x18\x03 \x01(\v2\x1b.torpor.Transition.DeletingH\x00R\bdeleting\x126\n" +
+	"\aparking\x18\x04 \x01(\v2\x1a.torpor.Transition.ParkingH\x00R\aparking\x12<\n" +
+	"\trestoring\x18\x05 \x01(\v2\x1c.torpor.Transition.RestoringH\x00R\trestoring\x123\n" +
+	"\x06moving\x18\x06 \x01(\v2\x19.torpor.Transition.MovingH\x00R\x06moving\x12?\n" +
+	"\n" +
+	"relocating\x18\a \x01(\v2\x1d.torpor.Transition.RelocatingH\x00R\n" +
+	"relocating\x1a,\n" +
+	"\x04Slot\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05since\x18\x02 \x01(\x04R\x05since\x129\n" +
-	"\bswapping\x18\x03 \x01(\v2\x1b.torpor.Transition.SwappingH\x00R\bswapping\x129\n" +
-	"\bdeleting\x18\x04 \x01(\v2\x1b.torpor.Transition.DeletingH\x00R\bdeleting\x126\n" +
-	"\aparking\x18\x05 \x01(\v2\x1a.torpor.Transition.ParkingH\x00R\aparking\x12<\n" +
-	"\trestoring\x18\x06 \x01(\v2\x1c.torpor.Transition.RestoringH\x00R\trestoring\x1a \n" +
-	"\bSwapping\x12\x14\n" +
-	"\x05build\x18\x01 \x01(\tR\x05build\x1a \n" +
-	"\bDeleting\x12\x14\n" +
-	"\x05purge\x18\x01 \x01(\bR\x05purge\x1a7\n" +
-	"\aParking\x12\x14\n" +
-	"\x05purge\x18\x01 \x01(\bR\x05purge\x12\x16\n" +
-	"\x06duties\x18\x02 \x03(\tR\x06duties\x1a3\n" +
-	"\tRestoring\x12&\n" +
-	"\x05point\x18\x01 \x01(\v2\x10.torpor.PositionR\x05pointB\x06\n" +
+	"\x05since\x18\x02 \x01(\x04R\x05since\x1a7\n" +
+	"\bCreating\x12+\n" +
+	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x1aM\n" +
+	"\bSwapping\x12+\n" +
+	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
+	"\x05build\x18\x02 \x01(\tR\x05build\x1aM\n" +
+	"\bDeleting\x12+\n" +
+	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
+	"\x05purge\x18\x02 \x01(\bR\x05purge\x1aL\n" +
+	"\aParking\x12+\n" +
+	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
+	"\x05purge\x18\x02 \x01(\bR\x05purge\x1a`\n" +
+	"\tRestoring\x12+\n" +
+	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12&\n" +
+	"\x05point\x18\x02 \x01(\v2\x10.torpor.PositionR\x05point\x1a\xd9\x01\n" +
+	"\x06Moving\x12+\n" +
+	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
+	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x1e\n" +
+	"\x02to\x18\x03 \x01(\v2\x0e.torpor.HolderR\x02to\x12\x16\n" +
+	"\x06region\x18\x04 \x01(\tR\x06region\x12\x14\n" +
+	"\x05probe\x18\x05 \x01(\bR\x05probe\x12\x18\n" +
+	"\aattempt\x18\x06 \x01(\x04R\aattempt\x12$\n" +
+	"\x04base\x18\a \x01(\v2\x10.torpor.PositionR\x04base\x1a9\n" +
+	"\n" +
+	"Relocating\x12+\n" +
+	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slotB\x06\n" +
 	"\x04kind\"6\n" +
 	"\bPosition\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05round\x18\x02 \x01(\x04R\x05round\"7\n" +
+	"\x05round\x18\x02 \x01(\x04R\x05round\")\n" +
+	"\x05Store\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\"\x9a\x02\n" +
 	"\x06Region\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
-	"\bstore_id\x18\x02 \x01(\tR\astoreId\"\x98\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
+	"\x05store\x18\x02 \x01(\v2\r.torpor.StoreR\x05store\x12%\n" +
+	"\x06former\x18\x03 \x03(\v2\r.torpor.StoreR\x06former\x126\n" +
+	"\tmigration\x18\x04 \x01(\v2\x18.torpor.Region.MigrationR\tmigration\x12\x1c\n" +
+	"\tcataloged\x18\x05 \x01(\x04R\tcataloged\x1aZ\n" +
+	"\tMigration\x12\x14\n" +
+	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x1d\n" +
+	"\x02to\x18\x02 \x01(\v2\r.torpor.StoreR\x02to\x12\x18\n" +
+	"\afailure\x18\x03 \x01(\fR\afailure\"\xca\x01\n" +
 	"\aRemains\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12\x16\n" +
 	"\x06region\x18\x03 \x01(\tR\x06region\x12(\n" +
 	"\x06source\x18\x04 \x01(\v2\x10.torpor.PositionR\x06source\x12\x14\n" +
-	"\x05until\x18\x05 \x01(\x03R\x05untilB\x11Z\x0ftorpor/messagesb\x06proto3"
+	"\x05until\x18\x05 \x01(\x03R\x05until\x12\x18\n" +
+	"\adeleted\x18\x06 \x01(\bR\adeleted\x12\x16\n" +
+	"\x06purged\x18\a \x01(\bR\x06purgedB\x11Z\x0ftorpor/messagesb\x06proto3"
 
 var (
 	file_state_proto_rawDescOnce sync.Once
@@ -1930,61 +3538,113 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_state_proto_goTypes = []any{
-	(*SnapshotHeader)(nil),       // 0: torpor.SnapshotHeader
-	(*Record)(nil),               // 1: torpor.Record
-	(*Meta)(nil),                 // 2: torpor.Meta
-	(*Node)(nil),                 // 3: torpor.Node
-	(*Token)(nil),                // 4: torpor.Token
-	(*App)(nil),                  // 5: torpor.App
-	(*Rollout)(nil),              // 6: torpor.Rollout
-	(*Build)(nil),                // 7: torpor.Build
-	(*Config)(nil),               // 8: torpor.Config
-	(*HostRef)(nil),              // 9: torpor.HostRef
-	(*Holder)(nil),               // 10: torpor.Holder
-	(*Fence)(nil),                // 11: torpor.Fence
-	(*Claim)(nil),                // 12: torpor.Claim
-	(*Transition)(nil),           // 13: torpor.Transition
-	(*Position)(nil),             // 14: torpor.Position
-	(*Region)(nil),               // 15: torpor.Region
-	(*Remains)(nil),              // 16: torpor.Remains
-	(*Config_Schedule)(nil),      // 17: torpor.Config.Schedule
-	nil,                          // 18: torpor.Config.EnvEntry
-	(*Transition_Swapping)(nil),  // 19: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),  // 20: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),   // 21: torpor.Transition.Parking
-	(*Transition_Restoring)(nil), // 22: torpor.Transition.Restoring
+	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
+	(*Record)(nil),                // 1: torpor.Record
+	(*Meta)(nil),                  // 2: torpor.Meta
+	(*Node)(nil),                  // 3: torpor.Node
+	(*Profile)(nil),               // 4: torpor.Profile
+	(*Invite)(nil),                // 5: torpor.Invite
+	(*Removal)(nil),               // 6: torpor.Removal
+	(*Caller)(nil),                // 7: torpor.Caller
+	(*Account)(nil),               // 8: torpor.Account
+	(*Token)(nil),                 // 9: torpor.Token
+	(*Variable)(nil),              // 10: torpor.Variable
+	(*App)(nil),                   // 11: torpor.App
+	(*Rollout)(nil),               // 12: torpor.Rollout
+	(*Build)(nil),                 // 13: torpor.Build
+	(*Config)(nil),                // 14: torpor.Config
+	(*HostRef)(nil),               // 15: torpor.HostRef
+	(*Holder)(nil),                // 16: torpor.Holder
+	(*Fence)(nil),                 // 17: torpor.Fence
+	(*Claim)(nil),                 // 18: torpor.Claim
+	(*Duty)(nil),                  // 19: torpor.Duty
+	(*Transition)(nil),            // 20: torpor.Transition
+	(*Position)(nil),              // 21: torpor.Position
+	(*Store)(nil),                 // 22: torpor.Store
+	(*Region)(nil),                // 23: torpor.Region
+	(*Remains)(nil),               // 24: torpor.Remains
+	(*Node_Pulse)(nil),            // 25: torpor.Node.Pulse
+	(*Node_NodeFence)(nil),        // 26: torpor.Node.NodeFence
+	(*Caller_Outcome)(nil),        // 27: torpor.Caller.Outcome
+	(*Token_Grant)(nil),           // 28: torpor.Token.Grant
+	(*Config_Data)(nil),           // 29: torpor.Config.Data
+	(*Config_Limits)(nil),         // 30: torpor.Config.Limits
+	(*Config_Rollout)(nil),        // 31: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 32: torpor.Config.Schedule
+	nil,                           // 33: torpor.Config.EnvEntry
+	(*Transition_Slot)(nil),       // 34: torpor.Transition.Slot
+	(*Transition_Creating)(nil),   // 35: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 36: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 37: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 38: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 39: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 40: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 41: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 42: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
 	3,  // 1: torpor.Record.node:type_name -> torpor.Node
-	4,  // 2: torpor.Record.token:type_name -> torpor.Token
-	5,  // 3: torpor.Record.app:type_name -> torpor.App
-	7,  // 4: torpor.Record.build:type_name -> torpor.Build
-	12, // 5: torpor.Record.claim:type_name -> torpor.Claim
-	15, // 6: torpor.Record.region:type_name -> torpor.Region
-	16, // 7: torpor.Record.remains:type_name -> torpor.Remains
-	6,  // 8: torpor.App.rollout:type_name -> torpor.Rollout
-	8,  // 9: torpor.Build.config:type_name -> torpor.Config
-	18, // 10: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	17, // 11: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	10, // 12: torpor.Claim.holder:type_name -> torpor.Holder
-	11, // 13: torpor.Claim.fence:type_name -> torpor.Fence
-	13, // 14: torpor.Claim.transition:type_name -> torpor.Transition
-	14, // 15: torpor.Claim.source:type_name -> torpor.Position
-	19, // 16: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	20, // 17: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	21, // 18: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	22, // 19: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	9,  // 20: torpor.Remains.host:type_name -> torpor.HostRef
-	14, // 21: torpor.Remains.source:type_name -> torpor.Position
-	14, // 22: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	9,  // 2: torpor.Record.token:type_name -> torpor.Token
+	11, // 3: torpor.Record.app:type_name -> torpor.App
+	13, // 4: torpor.Record.build:type_name -> torpor.Build
+	18, // 5: torpor.Record.host:type_name -> torpor.Claim
+	23, // 6: torpor.Record.region:type_name -> torpor.Region
+	24, // 7: torpor.Record.remains:type_name -> torpor.Remains
+	8,  // 8: torpor.Record.account:type_name -> torpor.Account
+	5,  // 9: torpor.Record.invite:type_name -> torpor.Invite
+	6,  // 10: torpor.Record.removal:type_name -> torpor.Removal
+	7,  // 11: torpor.Record.caller:type_name -> torpor.Caller
+	4,  // 12: torpor.Node.profile:type_name -> torpor.Profile
+	25, // 13: torpor.Node.pulse:type_name -> torpor.Node.Pulse
+	26, // 14: torpor.Node.fence:type_name -> torpor.Node.NodeFence
+	27, // 15: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
+	28, // 16: torpor.Token.grant:type_name -> torpor.Token.Grant
+	12, // 17: torpor.App.rollout:type_name -> torpor.Rollout
+	10, // 18: torpor.App.env:type_name -> torpor.Variable
+	14, // 19: torpor.Build.config:type_name -> torpor.Config
+	33, // 20: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	29, // 21: torpor.Config.data:type_name -> torpor.Config.Data
+	30, // 22: torpor.Config.limits:type_name -> torpor.Config.Limits
+	31, // 23: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	32, // 24: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	16, // 25: torpor.Claim.holder:type_name -> torpor.Holder
+	17, // 26: torpor.Claim.fence:type_name -> torpor.Fence
+	20, // 27: torpor.Claim.transition:type_name -> torpor.Transition
+	21, // 28: torpor.Claim.source:type_name -> torpor.Position
+	10, // 29: torpor.Claim.env:type_name -> torpor.Variable
+	19, // 30: torpor.Claim.duties:type_name -> torpor.Duty
+	16, // 31: torpor.Claim.lost:type_name -> torpor.Holder
+	35, // 32: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	36, // 33: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	37, // 34: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	38, // 35: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	39, // 36: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	40, // 37: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	41, // 38: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	22, // 39: torpor.Region.store:type_name -> torpor.Store
+	22, // 40: torpor.Region.former:type_name -> torpor.Store
+	42, // 41: torpor.Region.migration:type_name -> torpor.Region.Migration
+	15, // 42: torpor.Remains.host:type_name -> torpor.HostRef
+	21, // 43: torpor.Remains.source:type_name -> torpor.Position
+	34, // 44: torpor.Transition.Creating.slot:type_name -> torpor.Transition.Slot
+	34, // 45: torpor.Transition.Swapping.slot:type_name -> torpor.Transition.Slot
+	34, // 46: torpor.Transition.Deleting.slot:type_name -> torpor.Transition.Slot
+	34, // 47: torpor.Transition.Parking.slot:type_name -> torpor.Transition.Slot
+	34, // 48: torpor.Transition.Restoring.slot:type_name -> torpor.Transition.Slot
+	21, // 49: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	34, // 50: torpor.Transition.Moving.slot:type_name -> torpor.Transition.Slot
+	16, // 51: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	21, // 52: torpor.Transition.Moving.base:type_name -> torpor.Position
+	34, // 53: torpor.Transition.Relocating.slot:type_name -> torpor.Transition.Slot
+	22, // 54: torpor.Region.Migration.to:type_name -> torpor.Store
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -1998,15 +3658,22 @@ func file_state_proto_init() {
 		(*Record_Token)(nil),
 		(*Record_App)(nil),
 		(*Record_Build)(nil),
-		(*Record_Claim)(nil),
+		(*Record_Host)(nil),
 		(*Record_Region)(nil),
 		(*Record_Remains)(nil),
+		(*Record_Account)(nil),
+		(*Record_Invite)(nil),
+		(*Record_Removal)(nil),
+		(*Record_Caller)(nil),
 	}
-	file_state_proto_msgTypes[13].OneofWrappers = []any{
+	file_state_proto_msgTypes[20].OneofWrappers = []any{
+		(*Transition_Creating_)(nil),
 		(*Transition_Swapping_)(nil),
 		(*Transition_Deleting_)(nil),
 		(*Transition_Parking_)(nil),
 		(*Transition_Restoring_)(nil),
+		(*Transition_Moving_)(nil),
+		(*Transition_Relocating_)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2014,7 +3681,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

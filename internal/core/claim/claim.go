@@ -23,7 +23,8 @@ type Claim struct {
 	// Version counts the changes to the claim.
 	Version uint64
 	Region  string
-	Holder  Holder
+	// Holder is zero while no node has the host, as after a recovery.
+	Holder Holder
 	// Good is the last build that passed its probe here. It is committed before
 	// a request is admitted, so while it is empty no client has reached the host.
 	Good string
@@ -33,14 +34,29 @@ type Claim struct {
 	// Attempt is the highest epoch handed out, and AttemptID says to which call.
 	Attempt   uint64
 	AttemptID string
-	// RestoreFailure is why the last restore in place was given up.
-	RestoreFailure string
-	Stopped        bool
+	// GivenUp is why the last restore in place, or move, was given up.
+	GivenUp string
+	Stopped bool
+	// Env holds the host's own variables, in name order.
+	Env []Variable
 	// Fence is the operator's. A transition has one of its own.
 	Fence      Fence
 	Transition Transition
-	CreateKey  string
-	CreatedAt  time.Time
+	Duties     []Duty
+	// Visited names the other nodes that may hold a log or a folder set aside.
+	Visited []string
+	// Lost lists the last few holders that were fenced while they had the host.
+	Lost      []Holder
+	CreateKey string
+	CreatedAt time.Time
+}
+
+// Executor returns the one node that may act on the host.
+func (c Claim) Executor() Holder {
+	if move, ok := c.Landing(); ok {
+		return move.To
+	}
+	return c.Holder
 }
 
 // Leaving reports whether the host is being deleted.
@@ -74,9 +90,9 @@ func (c Claim) MarkGood(by Holder, build string) (Claim, error) {
 }
 
 func (c Claim) heldBy(by Holder) error {
-	if by != c.Holder {
+	if has := c.Executor(); by != has || by == (Holder{}) {
 		return fault.New(fault.Stale, "%s is held by node %s (enrollment %d), not by %s (enrollment %d)",
-			c.Name, c.Holder.Node, c.Holder.Enrollment, by.Node, by.Enrollment)
+			c.Name, has.Node, has.Enrollment, by.Node, by.Enrollment)
 	}
 	return nil
 }

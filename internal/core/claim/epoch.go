@@ -31,6 +31,9 @@ func (c Claim) CommitEpoch(by Holder, base Position, replaces uint64, restore st
 	if err := c.heldBy(by); err != nil || c.Source.Epoch == base.Epoch {
 		return c, err
 	}
+	if _, landing := c.Landing(); landing {
+		return c, c.busy(fault.Stale)
+	}
 	if base.Epoch != c.Attempt || replaces != c.Source.Epoch {
 		return c, fault.New(fault.Stale, "%s is at epoch %d with attempt %d, so epoch %d cannot replace epoch %d",
 			c.Name, c.Source.Epoch, c.Attempt, base.Epoch, replaces)
@@ -68,7 +71,7 @@ func (c Claim) BeginRestore(id string, point Position) (Claim, error) {
 	case c.Fence.Held():
 		return c, fault.New(fault.Fenced, "%s is fenced at %s", c.Name, c.Fence)
 	}
-	c.Transition, c.RestoreFailure = Restoring{Slot: c.nextSlot(id), Point: point}, ""
+	c.Transition, c.GivenUp = Restoring{Slot: c.nextSlot(id), Point: point}, ""
 	return c, nil
 }
 
@@ -77,6 +80,6 @@ func (c Claim) AbandonRestore(id, why string) (Claim, error) {
 	if _, err := at[Restoring](c, id); err != nil {
 		return c, err
 	}
-	c.Transition, c.RestoreFailure = nil, why
+	c.Transition, c.GivenUp = nil, why
 	return c, nil
 }

@@ -22,6 +22,9 @@ type Slot struct {
 // Fence is the fence with which the transition closes admission.
 func (s Slot) Fence() Fence { return Fence{Generation: s.Since, Owner: s.ID} }
 
+// Creating waits for the host's record to reach the store.
+type Creating struct{ Slot }
+
 // Swapping tries a build on the host.
 type Swapping struct {
 	Slot
@@ -34,13 +37,14 @@ type Deleting struct {
 	Purge bool
 }
 
-// Parking keeps the name taken until every node has cleaned up.
+// Parking keeps the name taken until every duty is done.
 type Parking struct {
 	Slot
 	Purge bool
-	// Duties names the nodes that may still hold the host's folder.
-	Duties []string
 }
+
+// Kind names the transition.
+func (Creating) Kind() string { return "creating" }
 
 // Kind names the transition.
 func (Swapping) Kind() string { return "swapping" }
@@ -60,6 +64,8 @@ func (Parking) Kind() string { return "parking" }
 type Stop struct {
 	By    Holder
 	Fence Fence
+	// Saved is the host's newest point, which the store holds.
+	Saved Position
 }
 
 // TransitionFence returns the fence of the current transition, if there is one.
@@ -79,6 +85,26 @@ func at[T Transition](c Claim, id string) (T, error) {
 		return current, fault.New(fault.Stale, "%s is not at that step of transition %s", c.Name, id)
 	}
 	return current, nil
+}
+
+// CompleteCreate opens a host whose record is in the store.
+func (c Claim) CompleteCreate(id string) (Claim, error) {
+	if _, err := at[Creating](c, id); err != nil {
+		return c, err
+	}
+	c.Transition = nil
+	return c, nil
+}
+
+// CancelCreate gives up a create. No node has run the host, so nothing is owed
+// for it but the removal of a record that may yet land.
+func (c Claim) CancelCreate(id string) (Claim, error) {
+	creating, err := at[Creating](c, id)
+	if err != nil {
+		return c, err
+	}
+	c.Transition = Parking{Slot: creating.Slot, Purge: true}
+	return c, nil
 }
 
 // BeginSwap takes the claim's slot to try build.
@@ -132,35 +158,55 @@ func (c Claim) purging() bool {
 	return false
 }
 
-// Park lists the clean-up of a host that has stopped under its delete's fence.
-func (c Claim) Park(stop Stop) (Claim, error) {
-	deleting, err := at[Deleting](c, stop.Fence.Owner)
-	if err != nil {
-		return c, err
-	}
-	if stop.Fence != deleting.Fence() {
-		return c, fault.New(fault.Stale, "the evidence for %s is for the fence at %s, not at %s", c.Name, stop.Fence, deleting.Fence())
+// stoppedBy takes in evidence that was given under the current transition's fence.
+func (c Claim) stoppedBy(stop Stop) (Claim, error) {
+	if fence := c.TransitionFence(); stop.Fence != fence {
+		return c, fault.New(fault.Stale, "the evidence for %s is for the fence at %s, not at %s", c.Name, stop.Fence, fence)
 	}
 	if err := c.heldBy(stop.By); err != nil {
 		return c, err
 	}
-	c.Transition = Parking{Slot: deleting.Slot, Purge: deleting.Purge, Duties: []string{c.Holder.Node}}
+	if stop.Saved.Epoch == c.Source.Epoch {
+		c.Source.Round = max(c.Source.Round, stop.Saved.Round)
+	}
 	return c, nil
 }
 
-// DutyDone notes that node no longer holds the host's folder.
-func (c Claim) DutyDone(id, node string) (Claim, error) {
-	parking, err := at[Parking](c, id)
+// Park lists the clean-up of a host that has stopped under its delete's fence.
+func (c Claim) Park(stop Stop) (Claim, error) {
+	c, err := c.stoppedBy(stop)
 	if err != nil {
 		return c, err
 	}
-	parking.Duties = slices.DeleteFunc(slices.Clone(parking.Duties), func(n string) bool { return n == node })
-	c.Transition = parking
+	return c.park(stop.Fence.Owner)
+}
+
+// ParkLost is Park for a host whose holder can give no evidence, and needs none.
+func (c Claim) ParkLost(id string, loss Loss) (Claim, error) {
+	if err := c.lostBy(loss); err != nil {
+		return c, err
+	}
+	return c.park(id)
+}
+
+func (c Claim) park(id string) (Claim, error) {
+	deleting, err := at[Deleting](c, id)
+	if err != nil {
+		return c, err
+	}
+	c.Transition = Parking(deleting)
+	c.Duties = slices.DeleteFunc(slices.Clone(c.Duties), func(d Duty) bool { return d.Kind != Clear })
+	for _, node := range c.visit(c.Holder.Node).Visited {
+		c = c.owe(Duty{Kind: Discard, Node: node})
+	}
+	if deleting.Purge {
+		c = c.owe(Duty{Kind: Erase, Region: c.Region})
+	}
 	return c, nil
 }
 
 // Free reports whether nothing is left of the host, so that its name may be reused.
 func (c Claim) Free() bool {
-	parking, ok := c.Transition.(Parking)
-	return ok && len(parking.Duties) == 0
+	_, parked := c.Transition.(Parking)
+	return parked && len(c.Duties) == 0
 }

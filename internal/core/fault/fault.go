@@ -14,6 +14,7 @@ const (
 	Internal     Code = "internal"
 	Invalid      Code = "invalid"
 	Unauthorized Code = "unauthorized"
+	Forbidden    Code = "forbidden"
 	NotFound     Code = "not-found"
 	Taken        Code = "taken"
 	Conflict     Code = "conflict"
@@ -32,6 +33,7 @@ const (
 	InvalidConfig Code = "invalid-config"
 	InvalidBuild  Code = "invalid-build"
 	DeployFailed  Code = "deploy-failed"
+	MoveFailed    Code = "move-failed"
 
 	// Fenced, Stopped and WakeFailed say why a host did not wake.
 	Fenced     Code = "fenced"

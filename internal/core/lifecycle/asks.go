@@ -39,6 +39,9 @@ type Asked struct {
 	Fence claim.Fence
 	// IfIdle refuses a chore unless the host is asleep with nothing else to do.
 	IfIdle bool
+	// Ordered marks a chore that a move or a duty calls for. It starts no
+	// process, so no bar stops it.
+	Ordered bool
 }
 
 // Answer is the effect that ends an ask. Evidence is set for the goal Prove.
@@ -146,6 +149,8 @@ func (b Bar) Err(host string) error {
 		return fault.New(fault.Conflict, "%s is being deleted", host)
 	case NoBuild:
 		return fault.New(fault.Conflict, "%s has no build, because no deploy of its app has succeeded", host)
+	case Elsewhere:
+		return fault.New(fault.Stale, "%s has gone to another node; try again", host)
 	default:
 		return fault.New(fault.Unavailable, "%s cannot wake: its node is shutting down", host)
 	}

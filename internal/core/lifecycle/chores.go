@@ -10,8 +10,17 @@ import (
 // eviction or a restore. It takes a turn of its own: requests wait through it,
 // and it ends with a stop that must be proven like any other.
 
-// blocksChores reports whether the bar forbids chores. A stopped host allows them.
-func (b Bar) blocksChores() bool { return b != "" && b != Stopped }
+// forbids says why the plan leaves no room for a chore. A stopped host has room.
+func (s *step) forbids(chore pending) error {
+	switch {
+	case chore.Ordered:
+	case s.plan.Bar != "" && s.plan.Bar != Stopped:
+		return s.plan.Bar.Err(s.name)
+	case s.plan.Unsettled:
+		return fault.New(fault.Conflict, "%s is being created or moved; try again when that is over", s.name)
+	}
+	return nil
+}
 
 func (p pending) isChore() bool { return p.Goal == Chore && !p.begun }
 
@@ -36,7 +45,7 @@ func (s *step) whileWorking(ev Event) {
 		s.asks = slices.Clone(s.asks)
 		s.asks[chore].outcome = worked.Err
 	}
-	if done || restarted || chore < 0 || s.plan.Bar.blocksChores() {
+	if done || restarted || chore < 0 || s.forbids(s.asks[chore]) != nil {
 		s.stop()
 	}
 }
@@ -45,8 +54,6 @@ func (s *step) choreVerdict(p pending) (Answer, bool) {
 	if p.begun {
 		return Answer{Err: p.outcome}, s.proof != ""
 	}
-	if s.plan.Bar.blocksChores() {
-		return Answer{Err: s.plan.Bar.Err(s.name)}, true
-	}
-	return Answer{}, false
+	err := s.forbids(p)
+	return Answer{Err: err}, err != nil
 }

@@ -38,11 +38,13 @@ const (
 	Deleting     Bar = "deleting"
 	NoBuild      Bar = "no-build"
 	ShuttingDown Bar = "shutting-down"
+	// Elsewhere says that another node has the host. No client sees it: the request follows the host.
+	Elsewhere Bar = "elsewhere"
 )
 
 // Known reports whether b is one of the bars.
 func (b Bar) Known() bool {
-	return b == Fenced || b == Stopped || b == Deleting || b == NoBuild || b == ShuttingDown
+	return b == Fenced || b == Stopped || b == Deleting || b == NoBuild || b == ShuttingDown || b == Elsewhere
 }
 
 // Plan is what the replicated state, as this node has applied it, asks of a host.
@@ -60,6 +62,11 @@ type Plan struct {
 	Bar    Bar
 	// Fence is the fence behind the bar, if there is one.
 	Fence claim.Fence
+	// Cut is the fence under which the host is leaving this node. It comes with Paused.
+	Cut claim.Fence
+	// Unsettled is set while the host is not yet, or soon no longer, this node's.
+	// Only chores that the cluster ordered may touch its data.
+	Unsettled bool
 }
 
 // Record is what the node's disk says about a host.
@@ -192,7 +199,7 @@ func (s *step) finish() (Host, []Effect) {
 		s.beginChore()
 	case s.phase == Asleep && s.shouldWake():
 		s.wake()
-	case s.phase == Waking && s.plan.Bar != "", s.phase == Awake && s.shouldStop():
+	case s.phase == Waking && (s.plan.Bar != "" || s.plan.Cut.Held()), s.phase == Awake && s.shouldStop():
 		s.stop()
 	}
 	return s.Host, s.effects

@@ -2,6 +2,7 @@ package state
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -17,6 +18,8 @@ type Command interface {
 type Changes struct {
 	Hosts []string
 	Apps  []string
+	// Nodes is set by any change to a member but the renewal of its lease.
+	Nodes bool
 }
 
 type txn struct {
@@ -29,14 +32,20 @@ type txn struct {
 // refused command changes nothing but the index.
 func (s *State) Apply(index uint64, now time.Time, cmd Command) (*State, Changes, error) {
 	tx := txn{State: *s, now: now}
-	err := cmd.apply(&tx)
-	next := tx.State
-	if err != nil {
-		next, tx.changes = *s, Changes{}
+	if err := cmd.apply(&tx); err != nil {
+		return s.at(index), Changes{}, err
 	}
-	next.meta.Index = index
-	return &next, tx.changes, err
+	return tx.at(index), tx.changes, nil
 }
+
+func (s *State) at(index uint64) *State {
+	next := *s
+	next.meta.Index = index
+	return &next
+}
+
+// revise notes that the catalog in the stores is out of date.
+func (tx *txn) revise() { tx.meta.Revision++ }
 
 func (tx *txn) nextSerial() uint64 {
 	tx.meta.Serial++
@@ -50,21 +59,47 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 		return err
 	}
 	after, err := step(*before)
-	if err != nil || reflect.DeepEqual(after, *before) {
+	if err != nil {
 		return err
 	}
-	after.Version++
-	if after.Free() {
-		tx.leave(&after)
-		tx.removeClaim(&after)
-	} else {
-		tx.putClaim(&after)
+	if !after.DescribedAs(*before) && !after.Leaving() {
+		after = after.Redescribe()
 	}
+	if after = after.Without(tx.void); reflect.DeepEqual(after, *before) {
+		return nil
+	}
+	after.Version++
+	if !after.Free() {
+		return tx.add(&after)
+	}
+	tx.leave(&after)
+	tx.removeClaim(before)
 	tx.changes.Hosts = append(tx.changes.Hosts, ref.Name)
 	return nil
 }
 
+// act is change for a step of a host's executor, which counts only while that has no node fence.
+func (tx *txn) act(ref HostRef, by claim.Holder, step func(claim.Claim) (claim.Claim, error)) error {
+	if _, err := tx.unfenced(by); err != nil {
+		return err
+	}
+	return tx.change(ref, step)
+}
+
+func (tx *txn) add(c *claim.Claim) error {
+	if err := c.Malformed(); err != nil {
+		return err
+	}
+	tx.putClaim(c)
+	tx.changes.Hosts = append(tx.changes.Hosts, c.Name)
+	return nil
+}
+
 func (tx *txn) saveApp(app App) {
+	old, _ := tx.apps.get(app.Name)
+	if old.Build != app.Build || old.Rollout.ID != app.Rollout.ID || !slices.Equal(old.Env, app.Env) {
+		tx.revise()
+	}
 	tx.putApp(app)
 	tx.changes.Apps = append(tx.changes.Apps, app.Name)
 }

@@ -18,6 +18,7 @@ type App struct {
 	Build string
 	// Builds lists every build deployed, oldest first.
 	Builds    []string
+	Env       []claim.Variable
 	Rollout   rollout.Rollout
 	CreatedAt time.Time
 }
@@ -45,6 +46,9 @@ func (s *State) Apps() iter.Seq[App] { return s.apps.all() }
 
 // Build returns a build by id. It must not be changed.
 func (s *State) Build(id string) (*Build, bool) { return s.builds.get(id) }
+
+// Builds yields every build that an app names.
+func (s *State) Builds() iter.Seq[*Build] { return s.builds.all() }
 
 // Installed returns the build that c's next wake starts, if it has one.
 func (s *State) Installed(c *claim.Claim) (*Build, bool) {
@@ -80,6 +84,7 @@ func (cmd DeleteApp) apply(tx *txn) error {
 	}
 	tx.apps.remove(app.Name)
 	tx.activeRollouts.remove(app.Name)
+	tx.revise()
 	tx.changes.Apps = append(tx.changes.Apps, app.Name)
 	return nil
 }

@@ -6,28 +6,10 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
-	"torpor/internal/core/fault"
 )
 
-// Region is a group of nodes that share a store.
-type Region struct {
-	Name    string
-	StoreID string
-}
-
-// Region returns a region by name.
-func (s *State) Region(name string) (Region, bool) { return s.regions.get(name) }
-
-// AddRegion binds a region to its store for good.
-type AddRegion struct{ Region Region }
-
-func (cmd AddRegion) apply(tx *txn) error {
-	if known, ok := tx.Region(cmd.Region.Name); ok && known != cmd.Region {
-		return fault.New(fault.Conflict, "the region %s has a store already", known.Name)
-	}
-	tx.regions.put(cmd.Region.Name, cmd.Region)
-	return nil
-}
+// lateWrites is how long after a delete a write for the host may still land in the store.
+const lateWrites = 24 * time.Hour
 
 // Remains is stored data that no claim names: a deleted host's, or that of a
 // host which is being imported. It is erased once its time has passed.
@@ -36,8 +18,13 @@ type Remains struct {
 	App    string
 	Region string
 	Source claim.Position
-	Until  time.Time
+	// Deleted is false for a reservation. Purged says that nothing of the host may stay on any node.
+	Deleted, Purged bool
+	Until           time.Time
 }
+
+// RemainsOf returns the remains of an incarnation, if it has any.
+func (s *State) RemainsOf(incarnation string) (Remains, bool) { return s.remains.get(incarnation) }
 
 // Remains yields the stored data that no claim names.
 func (s *State) Remains() iter.Seq[Remains] { return s.remains.all() }
@@ -50,13 +37,14 @@ func (s *State) Retention(c *claim.Claim) time.Duration {
 	return config.DefaultRetention
 }
 
-// leave keeps the stored data of a deleted host for its retention period.
+// leave keeps the stored data of a deleted host for its retention period. A
+// host that leaves none is remembered too, to clean up after a late write.
 func (tx *txn) leave(c *claim.Claim) {
-	if parking := c.Transition.(claim.Parking); !parking.Purge && c.Attempt > 0 {
-		tx.remains.put(c.Incarnation, Remains{
-			Host: RefOf(c), App: c.App, Region: c.Region, Source: c.Source, Until: tx.now.Add(tx.Retention(c)),
-		})
+	remains := Remains{Host: RefOf(c), App: c.App, Region: c.Region, Deleted: true, Until: tx.now.Add(lateWrites)}
+	if remains.Purged = c.Transition.(claim.Parking).Purge; !remains.Purged && c.Attempt > 0 {
+		remains.Source, remains.Until = c.Source, tx.now.Add(tx.Retention(c))
 	}
+	tx.remains.put(c.Incarnation, remains)
 }
 
 // Reserve comes before the upload for a host that does not exist yet, so that
@@ -86,7 +74,7 @@ type TakeEpoch struct {
 }
 
 func (cmd TakeEpoch) apply(tx *txn) error {
-	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.TakeEpoch(cmd.By, cmd.ID) })
+	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.TakeEpoch(cmd.By, cmd.ID) })
 }
 
 // CommitEpoch makes an epoch whose base is uploaded the source of a host's data.
@@ -100,7 +88,7 @@ type CommitEpoch struct {
 }
 
 func (cmd CommitEpoch) apply(tx *txn) error {
-	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
+	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) {
 		return c.CommitEpoch(cmd.By, cmd.Base, cmd.Replaces, cmd.Restore)
 	})
 }
@@ -119,7 +107,7 @@ type NoteSaved struct {
 
 func (cmd NoteSaved) apply(tx *txn) error {
 	for _, saved := range cmd.Saved {
-		_ = tx.change(saved.Host, func(c claim.Claim) (claim.Claim, error) { return c.Advance(cmd.By, saved.At) })
+		_ = tx.act(saved.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.Advance(cmd.By, saved.At) })
 	}
 	return nil
 }

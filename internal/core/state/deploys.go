@@ -23,6 +23,10 @@ func (cmd Deploy) apply(tx *txn) error {
 	app, known := tx.apps.get(cmd.Build.Config.Name)
 	switch {
 	case !known:
+		account, _ := names.SplitApp(cmd.Build.Config.Name)
+		if err := tx.HasAccount(account); err != nil {
+			return err
+		}
 		app = App{Name: cmd.Build.Config.Name, CreatedAt: tx.now}
 	case app.Rollout.ID == cmd.ID:
 		return nil
@@ -43,16 +47,13 @@ func (cmd Deploy) apply(tx *txn) error {
 	return nil
 }
 
-// takeFirst begins the swap in the same command that may create the host, so
-// that a new host never starts on the build that is being replaced.
+// takeFirst begins the swap. For a new host that is left to the completion of
+// its create, so that it never starts on the build that is being replaced.
 func (cmd Deploy) takeFirst(tx *txn, app *App) error {
 	c, exists := tx.Claim(cmd.First.Name)
 	if !exists {
-		if err := (CreateHost{Host: cmd.First, App: app.Name}).claimName(tx); err != nil {
-			return err
-		}
-		c, _ = tx.Claim(cmd.First.Name)
-		app.Rollout.NewHost = c.Incarnation
+		app.Rollout.NewHost = cmd.First.Incarnation
+		return CreateHost{Host: cmd.First, App: app.Name}.claimName(tx)
 	}
 	if c.App != app.Name {
 		return fault.New(fault.Taken, "the host %s belongs to another app", c.Name)
@@ -125,12 +126,25 @@ func (cmd FinishRollout) apply(tx *txn) error {
 	if app.Rollout.Phase != cmd.From {
 		return nil
 	}
+	if tx.AwaitsNewHost(app) {
+		return fault.New(fault.Conflict, "the first host of rollout %s is still being created", cmd.Rollout)
+	}
 	// A swap whose proposer gave up on it can still have been committed.
 	for c := range tx.Swapping(app.Name) {
 		return fault.New(fault.Conflict, "%s is still trying the build of rollout %s", c.Name, cmd.Rollout)
 	}
 	tx.saveRollout(app, app.Rollout.Finish())
 	return nil
+}
+
+// AwaitsNewHost reports whether the host that an app's rollout is to try first is still being created.
+func (s *State) AwaitsNewHost(app App) bool {
+	for c := range s.InTransition() {
+		if _, creating := c.Transition.(claim.Creating); creating && c.Incarnation == app.Rollout.NewHost {
+			return true
+		}
+	}
+	return false
 }
 
 // Swapping yields the claims of an app's hosts that are trying a build.

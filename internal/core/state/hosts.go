@@ -3,7 +3,6 @@ package state
 import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
-	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/names"
 )
 
@@ -40,23 +39,22 @@ func (cmd CreateHost) claimName(tx *txn) error {
 	if c, taken := tx.Claim(cmd.Host.Name); taken {
 		return cmd.clash(c)
 	}
-	node, err := tx.place(cmd.Region, cmd.Node)
+	node, err := tx.Choose(cmd.Region, cmd.Node)
 	if err != nil {
 		return err
 	}
 	if cmd.Source.Epoch > 0 {
-		if reserved, ok := tx.remains.get(cmd.Host.Incarnation); !ok || !tx.now.Before(reserved.Until) || reserved.Region != node.Region {
+		if reserved, ok := tx.remains.get(cmd.Host.Incarnation); !ok || reserved.Deleted || !tx.now.Before(reserved.Until) || reserved.Region != node.Region {
 			return fault.New(fault.Stale, "the data uploaded for %s has expired or is in another region; try again", cmd.Host.Name)
 		}
 		tx.remains.remove(cmd.Host.Incarnation)
 	}
-	tx.putClaim(&claim.Claim{
+	return tx.add(&claim.Claim{
 		Name: cmd.Host.Name, App: cmd.App, Incarnation: cmd.Host.Incarnation,
 		Serial: tx.nextSerial(), Version: 1, Region: node.Region, Holder: node.Holder(),
-		Source: cmd.Source, Attempt: cmd.Source.Epoch, CreateKey: cmd.Key, CreatedAt: tx.now,
+		Transition: claim.Creating{Slot: claim.Slot{ID: cmd.Host.Incarnation, Since: 1}},
+		Source:     cmd.Source, Attempt: cmd.Source.Epoch, CreateKey: cmd.Key, CreatedAt: tx.now,
 	})
-	tx.changes.Hosts = append(tx.changes.Hosts, cmd.Host.Name)
-	return nil
 }
 
 func (cmd CreateHost) clash(c *claim.Claim) error {
@@ -67,6 +65,32 @@ func (cmd CreateHost) clash(c *claim.Claim) error {
 		return fault.New(fault.Taken, "%s is still being deleted", c.Name)
 	}
 	return fault.New(fault.Taken, "the host %s exists already", c.Name)
+}
+
+// CompleteCreate opens a host whose record is in the store.
+type CompleteCreate struct{ Host HostRef }
+
+func (cmd CompleteCreate) apply(tx *txn) error {
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
+		c, err := c.CompleteCreate(c.Incarnation)
+		if app, _ := tx.apps.get(c.App); err == nil && app.Rollout.Active() && app.Rollout.NewHost == c.Incarnation {
+			if swapping, err := c.BeginSwap(app.Rollout.ID, app.Rollout.Build); err == nil {
+				return swapping, nil
+			}
+		}
+		return c, err
+	})
+}
+
+// CancelCreate gives up a create whose record could not be written.
+type CancelCreate struct{ Host HostRef }
+
+func (cmd CancelCreate) apply(tx *txn) error {
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
+		c, err := c.CancelCreate(c.Incarnation)
+		c.Duties = nil
+		return c, err
+	})
 }
 
 // SetStopped makes a host refuse wakes, or accept them again.
@@ -87,7 +111,7 @@ type MarkGood struct {
 }
 
 func (cmd MarkGood) apply(tx *txn) error {
-	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.MarkGood(cmd.By, cmd.Build) })
+	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.MarkGood(cmd.By, cmd.Build) })
 }
 
 // RaiseFence installs an operator's fence.
@@ -125,28 +149,36 @@ func (cmd BeginDelete) apply(tx *txn) error {
 	})
 }
 
-// Park moves a delete on to its clean-up.
+// Park moves a delete on to its clean-up, once the host's record is gone. If the
+// holder is lost, Stop needs only the fence.
 type Park struct {
 	Host HostRef
 	Stop claim.Stop
 }
 
-// ParkWith makes the command from the evidence that justifies it.
-func ParkWith(name string, evidence lifecycle.Evidence) Park {
-	return Park{Host: HostRef{Name: name, Incarnation: evidence.Incarnation()}, Stop: evidence.Stop()}
-}
-
 func (cmd Park) apply(tx *txn) error {
-	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.Park(cmd.Stop) })
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
+		if loss, lost := tx.Loss(&c); lost {
+			return c.ParkLost(cmd.Stop.Fence.Owner, loss)
+		}
+		return c.Park(cmd.Stop)
+	})
 }
 
-// DutyDone notes that a node has cleaned up after a parked host.
+// DutyDone notes that a node or a region has done what it owed a host.
 type DutyDone struct {
 	Host HostRef
-	ID   string
-	Node string
+	Duty claim.Duty
 }
 
 func (cmd DutyDone) apply(tx *txn) error {
-	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.DutyDone(cmd.ID, cmd.Node) })
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
+		return c.Without(func(d claim.Duty) bool { return d == cmd.Duty }), nil
+	})
+}
+
+func withoutDutiesOf(region string) func(claim.Claim) (claim.Claim, error) {
+	return func(c claim.Claim) (claim.Claim, error) {
+		return c.Without(func(d claim.Duty) bool { return d.Region == region }), nil
+	}
 }

@@ -20,12 +20,18 @@ type State struct {
 	builds  table[*Build]
 	claims  table[*claim.Claim]
 
+	accounts table[Account]
+	invites  table[Invite]  // by hash
+	removed  table[Removal] // by node id
+	callers  table[Caller]  // by node id
+
 	// The rest is derived from the apps and the claims.
 	activeRollouts table[string]
 	hostsByApp     table[appHost]
 	hostCounts     table[int]
 	hostsByKey     table[string]
-	inTransition   table[string]
+	nodeCounts     table[int]
+	unsettled      table[string]
 }
 
 // Meta is the state that belongs to no table.
@@ -35,6 +41,13 @@ type Meta struct {
 	ClusterID string
 	// Serial is the last number handed out to a host or an enrollment.
 	Serial uint64
+	// Home is the first node's region, which takes the hosts that name none.
+	Home string
+	// Ticks counts the batches of renewals, and Revision the changes to the catalog.
+	Ticks, Revision uint64
+	// Generation counts the recoveries, and Predecessors lists the clusters that they ended.
+	Generation   uint64
+	Predecessors []string
 }
 
 type appHost struct{ app, host string }
@@ -91,11 +104,22 @@ func (s *State) ClaimsOf(app, after string) iter.Seq[*claim.Claim] {
 	}
 }
 
+// Unsettled yields the claims that have a transition or a duty.
+func (s *State) Unsettled() iter.Seq[*claim.Claim] {
+	return func(yield func(*claim.Claim) bool) {
+		for name := range s.unsettled.all() {
+			if c, _ := s.Claim(name); !yield(c) {
+				return
+			}
+		}
+	}
+}
+
 // InTransition yields the claims that have a transition.
 func (s *State) InTransition() iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
-		for name := range s.inTransition.all() {
-			if c, _ := s.Claim(name); !yield(c) {
+		for c := range s.Unsettled() {
+			if c.Transition != nil && !yield(c) {
 				return
 			}
 		}
@@ -111,31 +135,47 @@ func (s *State) HostCountOf(app string) int {
 	return count
 }
 
+// HostCountOn returns the number of hosts that a node holds. The empty name counts those that none does.
+func (s *State) HostCountOn(node string) int {
+	count, _ := s.nodeCounts.get(node + "/")
+	return count
+}
+
+func tally(counts *table[int], key string, by int) {
+	if count, _ := counts.get(key); count+by > 0 {
+		counts.put(key, count+by)
+	} else {
+		counts.remove(key)
+	}
+}
+
 func (s *State) putClaim(c *claim.Claim) {
-	if _, known := s.claims.get(c.Name); !known {
+	old, known := s.claims.get(c.Name)
+	if !known {
 		entry := appHost{c.App, c.Name}
 		s.hostsByApp.put(entry.key(), entry)
-		s.hostCounts.put(c.App, s.HostCountOf(c.App)+1)
+		tally(&s.hostCounts, c.App, 1)
+		tally(&s.nodeCounts, c.Holder.Node+"/", 1)
 		if c.CreateKey != "" {
 			s.hostsByKey.put(c.CreateKey, c.Name)
 		}
+	} else if old.Holder.Node != c.Holder.Node {
+		tally(&s.nodeCounts, old.Holder.Node+"/", -1)
+		tally(&s.nodeCounts, c.Holder.Node+"/", 1)
 	}
 	s.claims.put(c.Name, c)
-	if c.Transition != nil {
-		s.inTransition.put(c.Name, c.Name)
+	if c.Transition != nil || len(c.Duties) > 0 {
+		s.unsettled.put(c.Name, c.Name)
 	} else {
-		s.inTransition.remove(c.Name)
+		s.unsettled.remove(c.Name)
 	}
 }
 
 func (s *State) removeClaim(c *claim.Claim) {
 	s.claims.remove(c.Name)
 	s.hostsByApp.remove(appHost{c.App, c.Name}.key())
-	if left := s.HostCountOf(c.App) - 1; left > 0 {
-		s.hostCounts.put(c.App, left)
-	} else {
-		s.hostCounts.remove(c.App)
-	}
+	tally(&s.hostCounts, c.App, -1)
+	tally(&s.nodeCounts, c.Holder.Node+"/", -1)
 	s.hostsByKey.remove(c.CreateKey)
-	s.inTransition.remove(c.Name)
+	s.unsettled.remove(c.Name)
 }

@@ -3,7 +3,9 @@ package api
 import (
 	"context"
 	"io"
+	"net"
 
+	"torpor/internal/core/access"
 	"torpor/internal/serve/wire"
 )
 
@@ -14,10 +16,64 @@ type Backend interface {
 	Apps
 	Hosts
 	Data
+	Cluster
+	Access
 	// Ready returns nil once the node can do its work, and otherwise why not.
 	Ready() error
-	Authenticate(token string) error
+	// Authenticate returns what a token may do, and the context for calls made
+	// with it. The Backend keeps those calls within the token's account.
+	Authenticate(ctx context.Context, token string) (context.Context, access.Grant, error)
+	// Locate returns the node that should serve a call, or nil if this one should.
+	Locate(ctx context.Context, place Place) (*Peer, error)
 	Node(ctx context.Context) (wire.Node, error)
+}
+
+// Place says which node must serve a call. The zero value is any.
+type Place struct {
+	// Control asks for a control node.
+	Control bool
+	// Host asks for the holder of a host.
+	Host string
+	// Worker asks for a worker that could take a new host in Region, or for Node.
+	Worker       bool
+	Region, Node string
+}
+
+// Peer is another node's API, on the cluster port.
+type Peer struct {
+	Name string
+	// Dial connects to it. After an error nothing was sent, and Locate may be asked again.
+	Dial func(context.Context) (net.Conn, error)
+	// Gone ends when the node is no longer worth waiting for, or with the context of Locate.
+	Gone context.Context
+}
+
+// Cluster is the part of a Backend that deals with nodes and regions.
+type Cluster interface {
+	Nodes(ctx context.Context) (wire.NodeList, error)
+	CreateJoinToken(ctx context.Context, req wire.NewJoinToken) (wire.JoinToken, error)
+	// Drain waits until the node holds no host, and FenceNode until the fence is verified.
+	Drain(ctx context.Context, name string, detach bool) (wire.Member, error)
+	Undrain(ctx context.Context, name string) (wire.Member, error)
+	FenceNode(ctx context.Context, name string, detach bool) (wire.Member, error)
+	RemoveNode(ctx context.Context, name string) error
+	Regions(ctx context.Context) (wire.RegionList, error)
+	AddRegion(ctx context.Context, req wire.NewRegion) (wire.Region, error)
+	// RemoveRegion with abandon also forgets the nodes and hosts of a region that is lost.
+	RemoveRegion(ctx context.Context, name string, abandon bool) error
+	Migrate(ctx context.Context, name string, req wire.Migrate, detach bool) (wire.Region, error)
+	CancelMigration(ctx context.Context, name string) (wire.Region, error)
+}
+
+// Access is the part of a Backend that deals with accounts and API tokens.
+type Access interface {
+	Accounts(ctx context.Context) (wire.AccountList, error)
+	CreateAccount(ctx context.Context, req wire.NewAccount) (wire.Account, error)
+	DeleteAccount(ctx context.Context, name string) error
+	Tokens(ctx context.Context) (wire.TokenList, error)
+	CreateToken(ctx context.Context, req wire.NewToken) (wire.Token, error)
+	// RevokeToken takes a token's id, or its name if only one has that.
+	RevokeToken(ctx context.Context, id string) error
 }
 
 // Apps is the part of a Backend that deals with apps and builds.
@@ -30,6 +86,9 @@ type Apps interface {
 	App(ctx context.Context, name string) (wire.App, error)
 	// DeleteApp refuses an app that still has hosts.
 	DeleteApp(ctx context.Context, name string) error
+	// Env gives an app's variables, or with a host, all that this host gets.
+	Env(ctx context.Context, app, host string) (wire.Env, error)
+	ChangeEnv(ctx context.Context, app string, req wire.EnvChange) (wire.Env, error)
 }
 
 // Hosts is the part of a Backend that deals with hosts. With detach set, a
@@ -47,6 +106,10 @@ type Hosts interface {
 	Fence(ctx context.Context, name string, req wire.FenceRequest, detach bool) (wire.Evidence, error)
 	Unfence(ctx context.Context, name string, fence wire.Fence) (wire.Lift, error)
 	DeleteHost(ctx context.Context, name string, req wire.DeleteHost, detach bool) error
+	Move(ctx context.Context, name string, req wire.Move, detach bool) (wire.Host, error)
+	CancelMove(ctx context.Context, name string) (wire.Host, error)
+	// Adopt gives a claim to a host that only a store knows of.
+	Adopt(ctx context.Context, name string) (wire.Host, error)
 	// Logs calls emit for each batch of lines: first, once, with those that are
 	// kept (perhaps none), and then with new ones if the query follows.
 	Logs(ctx context.Context, name string, query wire.LogQuery, emit func([]wire.LogLine) error) error

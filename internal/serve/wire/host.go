@@ -11,7 +11,8 @@ type Host struct {
 	Node        string `json:"node"`
 	Region      string `json:"region"`
 	Epoch       uint64 `json:"epoch"`
-	// State is stored, restoring, asleep, waking, awake, working, stopping, down or deleting.
+	// State is stored, restoring, asleep, waking, awake, working, stopping, down, creating,
+	// deleting, or unreachable while its node does not answer.
 	State string `json:"state"`
 	// Reason says why the host is down: fenced, stopped, stop-unproven, or the
 	// reason of its last failure.
@@ -21,9 +22,17 @@ type Host struct {
 	// GoodBuild is the last build that passed its probe on this host.
 	GoodBuild  string `json:"good_build,omitempty"`
 	Transition string `json:"transition,omitempty"`
-	Stopped    bool   `json:"stopped"`
-	Fenced     bool   `json:"fenced"`
-	Fence      *Fence `json:"fence,omitempty"`
+	// Phase and Target tell how far a move has come, and to which node.
+	Phase  string `json:"phase,omitempty"`
+	Target string `json:"target,omitempty"`
+	// GivenUp is why the last move or restore was given up.
+	GivenUp string `json:"given_up,omitempty"`
+	Duties  []Duty `json:"duties,omitempty"`
+	// Lost names the last few nodes that were fenced while they held the host.
+	Lost    []string `json:"lost,omitempty"`
+	Stopped bool     `json:"stopped"`
+	Fenced  bool     `json:"fenced"`
+	Fence   *Fence   `json:"fence,omitempty"`
 	// StopUncertain is true unless the host's processes are proven gone.
 	StopUncertain bool        `json:"stop_uncertain"`
 	PID           int         `json:"pid,omitempty"`
@@ -46,6 +55,7 @@ type Failure struct {
 // HostQuery selects a page of hosts, in name order.
 type HostQuery struct {
 	App   string
+	Node  string
 	After string
 	Limit int
 }

@@ -14,11 +14,12 @@ type Error struct {
 
 // Node describes the node that answers.
 type Node struct {
-	Name       string `json:"name"`
-	Region     string `json:"region"`
-	Enrollment uint64 `json:"enrollment"`
-	Version    string `json:"version"`
-	// Listen is the edge's address, as host:port.
+	Name       string   `json:"name"`
+	Region     string   `json:"region"`
+	Roles      []string `json:"roles"`
+	Enrollment uint64   `json:"enrollment"`
+	Version    string   `json:"version"`
+	// Listen is the edge's address, as host:port. A node that is no edge gives that of one which is.
 	Listen string `json:"listen"`
 	// Containment is cgroup or process-group.
 	Containment string `json:"containment"`

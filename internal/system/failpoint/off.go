@@ -4,8 +4,13 @@
 // place. Without the build tag "failpoints" every point is constant false.
 package failpoint
 
+import "context"
+
 // Active reports whether the point is switched on for subject.
 func Active(_, _ string) bool { return false }
 
 // Once reports whether the point is switched on for subject, and switches it off.
 func Once(_, _ string) bool { return false }
+
+// Hold returns at once.
+func Hold(context.Context, string, string) {}

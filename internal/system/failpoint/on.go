@@ -3,8 +3,10 @@
 package failpoint
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // A point is on while the file "<point>@<subject>" exists in this folder.
@@ -22,4 +24,15 @@ func Active(point, subject string) bool {
 // Once reports whether the point is switched on for subject, and switches it off.
 func Once(point, subject string) bool {
 	return dir != "" && os.Remove(filepath.Join(dir, point+"@"+subject)) == nil
+}
+
+// Hold waits while the point is switched on for subject. It shows that it does
+// with the file "<point>@<subject>.reached".
+func Hold(ctx context.Context, point, subject string) {
+	if Active(point, subject) {
+		_ = os.WriteFile(filepath.Join(dir, point+"@"+subject+".reached"), nil, 0o644) // the test then fails by itself
+	}
+	for Active(point, subject) && ctx.Err() == nil {
+		time.Sleep(5 * time.Millisecond)
+	}
 }

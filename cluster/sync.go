@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/system/mesh"
+	"torpor/internal/system/rpc"
+)
+
+// lagPatience is how long a node waits for entries that another has applied, before it acts on what it has.
+const lagPatience = 2 * time.Second
+
+type syncAsk struct {
+	// Confirm has the leader prove that it still is one, which takes a write to the log.
+	Confirm bool
+}
+
+// Progress is a place in the log.
+type Progress struct{ Index uint64 }
+
+var syncCall = rpc.Declare[syncAsk, Progress]("Sync", rpc.Members).Eager()
+
+// Sync returns a state that holds every command committed before the call.
+func (n *Node) Sync(ctx context.Context) (*state.State, error) {
+	index, err := n.leaderIndex(ctx, syncAsk{Confirm: true})
+	if err != nil {
+		return nil, err
+	}
+	return n.awaitIndex(ctx, index)
+}
+
+// Freshen brings this node's state up to the leader's, if one answers soon. It
+// writes nothing, and concurrent calls share their questions.
+func (n *Node) Freshen(ctx context.Context) {
+	if n.Leading() {
+		return
+	}
+	_, _ = n.freshening.Next(ctx, func() (rpc.Nothing, error) { // the state at hand serves otherwise
+		ctx, cancel := context.WithTimeout(n.closing, lagPatience)
+		defer cancel()
+		index, err := n.leaderIndex(ctx, syncAsk{})
+		if err == nil {
+			_, err = n.awaitIndex(ctx, index)
+		}
+		return rpc.Nothing{}, err
+	})
+}
+
+func (n *Node) leaderIndex(ctx context.Context, ask syncAsk) (uint64, error) {
+	var at Progress
+	err := n.onLeader(ctx, lagPatience, func(ctx context.Context, leader string) (err error) {
+		at, err = syncCall.Call(ctx, n.peers, leader, ask)
+		return err
+	})
+	return at.Index, err
+}
+
+// serveSync confirms with a barrier, because VerifyLeader counts non-voters.
+func (n *Node) serveSync(ctx context.Context, _ mesh.Peer, ask syncAsk) (Progress, error) {
+	if ask.Confirm && n.Leading() && len(n.Voters()) > 1 {
+		if _, err := n.barriers.Next(ctx, n.barrier); err != nil {
+			return Progress{}, fault.New(fault.NoQuorum, "%w", err)
+		}
+	}
+	if !n.Leading() {
+		return Progress{}, n.notLeading()
+	}
+	return Progress{Index: n.Index()}, nil
+}
+
+func (n *Node) barrier() (rpc.Nothing, error) {
+	return rpc.Nothing{}, n.wait(n.closing, n.raft.Barrier(enqueueTimeout))
+}
+
+func (n *Node) awaitIndex(ctx context.Context, index uint64) (*state.State, error) {
+	now, err := n.Await(ctx, func(s *state.State) bool { return s.Meta().Index >= index || n.fsm.err() != nil })
+	if err == nil {
+		err = n.fsm.err()
+	}
+	if err != nil {
+		return nil, fault.New(fault.NoQuorum, "this node has not caught up with the leader: %w", err)
+	}
+	return now, nil
+}
+
+// Index implements rpc.Log.
+func (n *Node) Index() uint64 { return n.State().Meta().Index }
+
+// Reach implements rpc.Log.
+func (n *Node) Reach(ctx context.Context, index uint64) {
+	if n.Index() < index && n.Leader() != "" {
+		ctx, cancel := context.WithTimeout(ctx, lagPatience)
+		defer cancel()
+		_, _ = n.awaitIndex(ctx, index) // whoever needs more than that checks for itself
+	}
+}

@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"torpor/internal/core/state"
+	"torpor/internal/system/failpoint"
+	"torpor/internal/system/mesh"
+)
+
+const (
+	raftTimeout = 5 * time.Second
+	resendAfter = 100 * time.Millisecond
+	// diskPatience is how long a write to the log may take before its leader makes way for another.
+	diskPatience = 2 * time.Second
+)
+
+// streams gives Raft its connections. Its addresses are node ids, so that a node may change its own.
+type streams struct {
+	net.Listener
+	mesh    *mesh.Mesh
+	id      string
+	closing context.Context
+}
+
+func listen(closing context.Context, m *mesh.Mesh) streams {
+	listener := m.Listen(mesh.Raft, func(p mesh.Peer) bool { return p.Is(state.Control) })
+	return streams{Listener: listener, mesh: m, id: m.Self().ID, closing: closing}
+}
+
+type nodeAddress string
+
+func (nodeAddress) Network() string  { return "torpor" }
+func (a nodeAddress) String() string { return string(a) }
+
+func (s streams) Addr() net.Addr { return nodeAddress(s.id) }
+
+func (s streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(s.closing, timeout)
+	defer cancel()
+	conn, err := s.mesh.Dial(ctx, string(address), mesh.Raft)
+	if err != nil {
+		return nil, err
+	}
+	// Raft's shutdown waits for calls to a peer that may be frozen.
+	return closedWith{conn, context.AfterFunc(s.closing, func() { _ = conn.Close() })}, nil
+}
+
+type closedWith struct {
+	net.Conn
+	unwatch func() bool
+}
+
+func (c closedWith) Close() error {
+	c.unwatch()
+	return c.Conn.Close()
+}
+
+// transport mends two habits of Raft's own.
+type transport struct {
+	*raft.NetworkTransport
+	disk *timedLog
+	// replicates reports whether the given term's leader still has the peer to feed.
+	replicates func(peer raft.ServerID, term uint64) bool
+}
+
+// AppendEntries sends no heartbeat while the disk hangs, or this leader would
+// never be replaced. It also keeps trying a peer that is down, because Raft
+// would back off to ten seconds and leave it waiting that long on its return.
+func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, args *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	for heartbeat := args.PrevLogEntry == 0 && len(args.Entries) == 0; ; time.Sleep(resendAfter) {
+		if t.disk.hangs() {
+			return errors.New("this node's disk does not answer")
+		}
+		err := t.NetworkTransport.AppendEntries(id, target, args, resp)
+		if err == nil || heartbeat || !t.replicates(id, args.Term) {
+			return err
+		}
+	}
+}
+
+// timedLog knows how long the write in hand has taken.
+type timedLog struct {
+	raft.LogStore
+	began atomic.Pointer[time.Time]
+}
+
+func (l *timedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+func (l *timedLog) StoreLogs(entries []*raft.Log) error {
+	now := time.Now()
+	l.began.Store(&now)
+	defer l.began.Store(nil)
+	failpoint.Hold(context.Background(), "raft-disk", "node")
+	return l.LogStore.StoreLogs(entries)
+}
+
+func (l *timedLog) hangs() bool {
+	began := l.began.Load()
+	return began != nil && time.Since(*began) > diskPatience
+}

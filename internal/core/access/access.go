@@ -1,0 +1,96 @@
+// Package access decides what an API token may do.
+package access
+
+import (
+	"slices"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+)
+
+// Role is the part of a grant that says which kinds of call it allows.
+type Role string
+
+// The roles.
+const (
+	Read   Role = "read"
+	Deploy Role = "deploy"
+	Hosts  Role = "hosts"
+	Admin  Role = "admin"
+)
+
+// Action is a kind of call.
+type Action string
+
+// The actions. All but the last two are confined to the grant's account.
+const (
+	// See lists and describes hosts.
+	See Action = "see hosts"
+	// Inspect reads apps, logs, points and variables, but no data and no secret.
+	Inspect Action = "read"
+	Create  Action = "create and wake hosts"
+	Ship    Action = "deploy"
+	// Manage is all else within an account, its hosts' data included.
+	Manage Action = "manage hosts, their data and tokens"
+	// Survey reads nodes and regions, and Operate changes them and the accounts.
+	Survey  Action = "read about the cluster"
+	Operate Action = "operate the cluster"
+)
+
+var allowed = map[Role][]Action{
+	Read:   {See, Inspect, Survey},
+	Deploy: {See, Inspect, Survey, Ship},
+	Hosts:  {See, Create},
+	Admin:  {See, Inspect, Survey, Ship, Create, Manage, Operate},
+}
+
+// ParseRole checks the spelling of a role.
+func ParseRole(text string) (Role, error) {
+	if allowed[Role(text)] == nil {
+		return "", fault.New(fault.Invalid, "%q is not a role; the roles are read, deploy, hosts and admin", text)
+	}
+	return Role(text), nil
+}
+
+// Grant is what a token may do. The zero value may do nothing.
+type Grant struct {
+	// Account is the only one that the token reaches. With none it reaches all.
+	Account string
+	Role    Role
+}
+
+// Everything is the grant of a node's own admin token.
+var Everything = Grant{Role: Admin}
+
+// May returns nil if the grant allows the action in some account.
+func (g Grant) May(action Action) error {
+	if !slices.Contains(allowed[g.Role], action) {
+		return fault.New(fault.Forbidden, "a token with the role %q may not %s", g.Role, action)
+	}
+	if g.Account != "" && (action == Survey || action == Operate) {
+		return fault.New(fault.Forbidden, "a token for the account %s may not %s", g.Account, action)
+	}
+	return nil
+}
+
+// Reaches reports whether an account is within the grant.
+func (g Grant) Reaches(account string) bool { return g.Account == "" || g.Account == account }
+
+// ReachesApp reports whether an app, by its full name, is within the grant.
+func (g Grant) ReachesApp(app string) bool {
+	account, _ := names.SplitApp(app)
+	return g.Reaches(account)
+}
+
+// Allows returns nil if the grant allows the action on an app, by its full name.
+func (g Grant) Allows(action Action, app string) error {
+	if !g.ReachesApp(app) {
+		return g.Outside()
+	}
+	return g.May(action)
+}
+
+// Outside is the refusal for something in another account. It names neither.
+func (g Grant) Outside() error {
+	return fault.New(fault.Forbidden, "this token reaches only the account %s", g.Account)
+}

@@ -1,0 +1,66 @@
+package state
+
+import (
+	"torpor/internal/core/access"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+)
+
+// MaySay returns nil if a member may propose cmd. A control node may propose
+// anything. Any other speaks only of itself and, as a worker, of its own
+// claims; to create a host it must act for a caller who may, whose grant is onBehalf.
+func (s *State) MaySay(node Node, onBehalf access.Grant, cmd Command) error {
+	if node.Is(Control) || s.speaksFor(node, onBehalf, cmd) {
+		return nil
+	}
+	return fault.New(fault.Forbidden, "node %s is not a control node, and may speak only for itself and its own hosts", node.Name)
+}
+
+func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
+	// The claim itself refuses an enrollment that does not hold it.
+	itself := func(by claim.Holder) bool { return by.Node == node.Name }
+	creates := func(app string) bool { return node.Is(Worker) && onBehalf.Allows(access.Create, app) == nil }
+	switch cmd := cmd.(type) {
+	case Want:
+		return true
+	case Announce:
+		return itself(cmd.By)
+	case Leave:
+		return itself(cmd.By)
+	case Reenroll:
+		return itself(cmd.By)
+	case FenceNode:
+		return itself(cmd.Node)
+	case VerifyFence:
+		return itself(cmd.Node)
+	case MarkGood:
+		return itself(cmd.By)
+	case TakeEpoch:
+		return itself(cmd.By)
+	case CommitEpoch:
+		return itself(cmd.By)
+	case NoteSaved:
+		return itself(cmd.By)
+	case Install:
+		return itself(cmd.By)
+	case CommitMove:
+		return itself(cmd.By)
+	case BeginRestore:
+		c, err := s.Find(cmd.Host)
+		return err == nil && itself(c.Holder)
+	case Reserve:
+		return creates(cmd.Remains.App) && s.unclaimed(cmd.Remains.Host.Incarnation)
+	case CreateHost:
+		return creates(cmd.App) && s.unclaimed(cmd.Host.Incarnation)
+	}
+	return false
+}
+
+func (s *State) unclaimed(incarnation string) bool {
+	for c := range s.Claims("") {
+		if c.Incarnation == incarnation {
+			return false
+		}
+	}
+	return true
+}

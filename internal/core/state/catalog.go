@@ -1,0 +1,152 @@
+package state
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/rollout"
+)
+
+// epochGap is left between a recovered host's last epoch and its next. A node
+// of the old cluster may still hold a number that it has not uploaded under.
+const epochGap = 100
+
+// Catalog yields what a store must hold, besides its hosts' records, for a new
+// cluster to be rebuilt from it.
+func (s *State) Catalog() iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		if !yield(s.meta) || !each(s.regions, yield) || !each(s.accounts, yield) || !each(s.apps, yield) || !each(s.builds, yield) {
+			return
+		}
+		for token := range s.Tokens() {
+			if token.Node == "" && !yield(token) {
+				return
+			}
+		}
+	}
+}
+
+// Description returns what a host's record says of c: all that outlives its cluster.
+func Description(c *claim.Claim) *claim.Claim {
+	return &claim.Claim{
+		Name: c.Name, App: c.App, Incarnation: c.Incarnation, Serial: c.Serial, Version: c.Version, Region: c.Region,
+		Stopped: c.Stopped, Fence: c.Fence, Env: c.Env, Source: c.Source, CreateKey: c.CreateKey, CreatedAt: c.CreatedAt,
+	}
+}
+
+// Finding is what one region's store shows of one incarnation.
+type Finding struct {
+	Region      string
+	Incarnation string
+	// Record is nil if there is none. Buried is set if that is because of a delete.
+	Record *claim.Claim
+	Buried bool
+	// Live is the highest epoch that has been the source, and Last the highest that has any object.
+	Live, Last uint64
+}
+
+// Rebuild returns the claim that the findings for one incarnation add up to,
+// or nil for a host that was deleted or never created. A move may have left
+// data in two regions; the highest live epoch is the host's.
+func Rebuild(findings []Finding) *claim.Claim {
+	var record *claim.Claim
+	var home Finding
+	var last uint64
+	for _, f := range findings {
+		if f.Buried {
+			return nil
+		}
+		if f.Record != nil && (record == nil || f.Record.Version > record.Version) {
+			record = f.Record
+		}
+		if f.Live > home.Live {
+			home = f
+		}
+		last = max(last, f.Last)
+	}
+	if record == nil {
+		return nil
+	}
+	c := *record
+	// A record that knows of more than the store shows makes the wake refuse, rather than start blank or old.
+	if home.Live > c.Source.Epoch {
+		c.Region, c.Source = home.Region, claim.Position{Epoch: home.Live, Round: 1}
+	}
+	c.Attempt, c.Version = max(last, c.Source.Epoch)+epochGap, c.Version+1
+	return &c
+}
+
+// Recovered returns the first state of a cluster that takes over from the one
+// that s is the catalog of. findings holds those of each incarnation. Of two
+// hosts with one name the newer wins, and orphans lists the others.
+func (s *State) Recovered(clusterID string, findings [][]Finding, now time.Time) (recovered *State, orphans []*claim.Claim) {
+	next := *s
+	next.meta = Meta{
+		Index: 1, ClusterID: clusterID, Serial: s.meta.Serial, Home: s.meta.Home, Revision: 1,
+		Generation: s.meta.Generation + 1, Predecessors: append(slices.Clip(s.meta.Predecessors), s.meta.ClusterID),
+	}
+	for region := range s.Regions() {
+		main, _ := region.Route()
+		next.regions.put(region.Name, Region{Name: region.Name, Store: main, Former: region.Former})
+	}
+	for app := range s.Apps() {
+		if app.Build == "" && app.Rollout.Active() {
+			// Its first host may have served before the catalog heard that the build passed.
+			app.Build = app.Rollout.Build
+		}
+		app.Rollout = rollout.Rollout{ID: app.Rollout.ID, Build: app.Build, Phase: rollout.Done, StartedAt: app.Rollout.StartedAt}
+		next.putApp(app)
+	}
+	for _, of := range findings {
+		c := Rebuild(of)
+		if c == nil {
+			next.leaveUnclaimed(of, now)
+			continue
+		}
+		app, err := next.App(c.App)
+		rival, taken := next.Claim(c.Name)
+		if err != nil || taken && rival.Serial > c.Serial {
+			orphans = append(orphans, c)
+			continue
+		}
+		if taken {
+			orphans = append(orphans, rival)
+			next.removeClaim(rival)
+		}
+		if c.Source.Epoch > 0 {
+			c.Good = app.Build
+		}
+		next.putClaim(withStrays(c, of))
+		next.meta.Serial = max(next.meta.Serial, c.Serial)
+	}
+	return &next, orphans
+}
+
+// withStrays lists the clean-up of a move between regions that the old cluster did not finish.
+func withStrays(c *claim.Claim, findings []Finding) *claim.Claim {
+	for _, f := range findings {
+		if f.Region != c.Region {
+			*c = c.Redescribe()
+			c.Duties = append(c.Duties, claim.Duty{Kind: claim.Clear, Region: f.Region, First: 1, Last: f.Last, Since: c.Version})
+		}
+	}
+	return c
+}
+
+func (s *State) leaveUnclaimed(findings []Finding, now time.Time) {
+	f := findings[0]
+	deleted := slices.ContainsFunc(findings, func(f Finding) bool { return f.Buried })
+	if deleted {
+		s.remains.put(f.Incarnation, Remains{Host: HostRef{Incarnation: f.Incarnation}, Region: f.Region, Deleted: true, Until: now.Add(s.longestRetention())})
+	}
+}
+
+func (s *State) longestRetention() time.Duration {
+	longest := lateWrites
+	for build := range s.builds.all() {
+		longest = max(longest, build.Config.Data.Retention)
+	}
+	return longest
+}

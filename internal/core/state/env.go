@@ -1,0 +1,60 @@
+package state
+
+import (
+	"slices"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+)
+
+// maxEnvBytes bounds the variables of one app or one host, which every node keeps in memory.
+const maxEnvBytes = 256 << 10
+
+// SetEnv changes the variables of an app, or of one of its hosts.
+type SetEnv struct {
+	App   string
+	Host  HostRef
+	Set   []claim.Variable
+	Unset []string
+}
+
+func (cmd SetEnv) apply(tx *txn) error {
+	app, err := tx.App(cmd.App)
+	if err != nil {
+		return err
+	}
+	if cmd.Host.Name != "" {
+		return tx.change(cmd.Host, func(c claim.Claim) (_ claim.Claim, err error) {
+			if c.App != app.Name {
+				return c, fault.New(fault.Invalid, "%s is not a host of %s", c.Name, names.ShortApp(app.Name))
+			}
+			c.Env, err = cmd.changed(c.Env)
+			return c, err
+		})
+	}
+	env, err := cmd.changed(app.Env)
+	if err == nil && !slices.Equal(env, app.Env) {
+		app.Env = env
+		tx.saveApp(app)
+	}
+	return err
+}
+
+func (cmd SetEnv) changed(env []claim.Variable) ([]claim.Variable, error) {
+	env = claim.ChangeEnv(env, cmd.Set, cmd.Unset)
+	size := 0
+	for _, v := range env {
+		size += len(v.Name) + len(v.Value)
+	}
+	if size > maxEnvBytes {
+		return nil, fault.New(fault.TooLarge, "the variables would take %d bytes, and the limit is %d", size, maxEnvBytes)
+	}
+	return env, nil
+}
+
+// Env returns the variables that c's next wake gets. The host's own win over its app's.
+func (s *State) Env(c *claim.Claim) []claim.Variable {
+	app, _ := s.apps.get(c.App)
+	return claim.ChangeEnv(app.Env, c.Env, nil)
+}

@@ -1,0 +1,199 @@
+package state
+
+import (
+	"slices"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+)
+
+// silentTicks is how many batches of renewals a node may miss before it gets no more work.
+const silentTicks = 3
+
+// Pulse is what a node's renewals have left in the state.
+type Pulse struct {
+	Renewals uint64
+	// Tick is the batch that held the last one.
+	Tick      uint64
+	Awake     int
+	StoreDown bool
+}
+
+// Lively reports whether a node is up, as far as the log tells.
+func (s *State) Lively(n Node) bool {
+	return n.Active && n.Fence.Phase == "" && s.meta.Ticks-n.Pulse.Tick <= silentTicks
+}
+
+// Renewal is one node's ask for a Raft lease.
+type Renewal struct {
+	By        claim.Holder
+	Awake     int
+	StoreDown bool
+}
+
+// Renew is one tick's renewals. It passes over those of enrollments that are over.
+type Renew struct {
+	// Tick is one more than the last that the leader had applied.
+	Tick     uint64
+	Renewals []Renewal
+}
+
+func (cmd Renew) apply(tx *txn) error {
+	if cmd.Tick <= tx.meta.Ticks {
+		return fault.New(fault.Stale, "tick %d has passed", cmd.Tick)
+	}
+	tx.meta.Ticks++
+	for _, r := range cmd.Renewals {
+		if node, err := tx.unfenced(r.By); err == nil {
+			node.Pulse = Pulse{Renewals: node.Pulse.Renewals + 1, Tick: tx.meta.Ticks, Awake: r.Awake, StoreDown: r.StoreDown}
+			tx.nodes.put(node.Name, node)
+		}
+	}
+	return nil
+}
+
+// FencePhase is how far a node fence has come.
+type FencePhase string
+
+// A committed fence ends the Raft lease. It is verified once the marker is in
+// the store and the witness lease has run out, and only then may others take the hosts.
+const (
+	Committed FencePhase = "committed"
+	Verified  FencePhase = "verified"
+)
+
+// FenceReason says who decided on a node fence, and why.
+type FenceReason string
+
+// Only a silent node is known to hold no Raft lease when its fence is committed.
+const (
+	Silent     FenceReason = "silent"
+	NoStore    FenceReason = "no-store"
+	ByOperator FenceReason = "operator"
+	ShutDown   FenceReason = "shut-down"
+)
+
+// NodeFence is the decision that an enrollment is over. The zero value is none.
+type NodeFence struct {
+	Phase  FencePhase
+	Reason FenceReason
+}
+
+func (s *State) unfenced(holder claim.Holder) (Node, error) {
+	node, err := s.Member(holder)
+	if err == nil && node.Fence.Phase != "" {
+		err = fault.New(fault.Stale, "enrollment %d of node %s is fenced (%s)", holder.Enrollment, holder.Node, node.Fence.Reason)
+	}
+	return node, err
+}
+
+// Standing reports whether an enrollment is current and has no fence.
+func (s *State) Standing(holder claim.Holder) bool {
+	node, ok := s.Node(holder.Node)
+	return ok && node.Enrollment == holder.Enrollment && node.Fence.Phase == ""
+}
+
+// FenceNode ends an enrollment. For a silent node it is a compare-and-set on the renewal count.
+type FenceNode struct {
+	Node     claim.Holder
+	Reason   FenceReason
+	Renewals uint64
+}
+
+func (cmd FenceNode) apply(tx *txn) error {
+	node, err := tx.Member(cmd.Node)
+	if err != nil || node.Fence.Phase != "" {
+		return err
+	}
+	if cmd.Reason == Silent && node.Pulse.Renewals != cmd.Renewals {
+		return fault.New(fault.Stale, "node %s has renewed its lease meanwhile", node.Name)
+	}
+	node.Fence = NodeFence{Phase: Committed, Reason: cmd.Reason}
+	tx.saveNode(node)
+	return nil
+}
+
+// VerifyFence says that a fenced enrollment can no longer acknowledge anything.
+type VerifyFence struct{ Node claim.Holder }
+
+func (cmd VerifyFence) apply(tx *txn) error {
+	node, err := tx.Member(cmd.Node)
+	if err != nil {
+		return err
+	}
+	if node.Fence.Phase == "" {
+		return fault.New(fault.Stale, "node %s has no fence to verify", node.Name)
+	}
+	node.Fence.Phase = Verified
+	tx.saveNode(node)
+	return tx.interrupt(node)
+}
+
+// interrupt ends the waits for a node that is lost.
+func (tx *txn) interrupt(node Node) error {
+	for _, c := range slices.Collect(tx.Unsettled()) {
+		err := tx.change(RefOf(c), func(c claim.Claim) (claim.Claim, error) {
+			next := c.Interrupt(node.Holder())
+			if next.Transition == nil && c.Transition != nil {
+				// A host that was on its way somewhere is wanted.
+				next, _ = tx.takeOver(next) // with no replacement it waits like any other
+			}
+			return next, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Reenroll gives a node whose fence is verified a new enrollment, and with it
+// the claims that nobody took.
+type Reenroll struct{ By claim.Holder }
+
+func (cmd Reenroll) apply(tx *txn) error {
+	old, err := tx.Member(cmd.By)
+	if err != nil {
+		return err
+	}
+	if old.Fence.Phase != Verified {
+		return fault.New(fault.Stale, "the fence of node %s is not verified", old.Name)
+	}
+	node := old
+	node.Enrollment, node.Fence, node.Active, node.Pulse = tx.nextSerial(), NodeFence{}, false, Pulse{}
+	tx.saveNode(node)
+	return tx.reassign(old, node.Holder())
+}
+
+func (tx *txn) reassign(from Node, to claim.Holder) error {
+	if tx.HostCountOn(from.Name) == 0 {
+		return nil
+	}
+	for c := range tx.Claims("") {
+		if c.Holder != from.Holder() {
+			continue
+		}
+		if err := tx.change(RefOf(c), func(c claim.Claim) (claim.Claim, error) { c.Holder = to; return c, nil }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Loss returns the proof that c has no holder that could still act, if there is one.
+func (s *State) Loss(c *claim.Claim) (claim.Loss, bool) {
+	if c.Holder == (claim.Holder{}) {
+		return claim.Loss{Region: c.Region}, true
+	}
+	node, ok := s.Node(c.Holder.Node)
+	if !ok || node.Fence.Phase != Verified {
+		return claim.Loss{}, false
+	}
+	return claim.Loss{Of: node.Holder(), Region: node.Region}, true
+}
+
+// void reports whether a duty is owed by a node that nothing waits for any more.
+func (s *State) void(duty claim.Duty) bool {
+	node, ok := s.Node(duty.Node)
+	return duty.Node != "" && (!ok || node.Fence.Phase == Verified)
+}

@@ -1,0 +1,56 @@
+package state
+
+import (
+	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
+)
+
+// Plan reads what s asks of the host that c describes, on the node whose enrollment is self.
+func (s *State) Plan(c *claim.Claim, self claim.Holder) lifecycle.Plan {
+	plan := lifecycle.Plan{Holder: self}
+	if build, built := s.Installed(c); built {
+		plan.Build, plan.Idle = build.ID, build.Config.Idle
+	}
+	move, moving := c.Transition.(claim.Moving)
+	_, landing := c.Landing()
+	// Requests wait at the source until the move is over, one way or the other.
+	waitsForLanding := landing && c.Holder == self
+	if c.Executor() != self && !waitsForLanding || !s.Standing(self) {
+		plan.Bar = lifecycle.Elsewhere
+		return plan
+	}
+	switch c.Transition.(type) {
+	case claim.Swapping:
+		plan.Trial = true
+	case claim.Restoring:
+		plan.Paused = true
+	case claim.Creating:
+		plan.Paused, plan.Unsettled = true, true
+	case claim.Relocating:
+		plan.Paused, plan.Unsettled, plan.Cut = true, true, c.TransitionFence()
+	}
+	if moving && c.Holder != self {
+		plan.Paused, plan.Unsettled = !move.Probe, true
+	} else if moving && move.Phase != claim.Staging {
+		plan.Paused, plan.Unsettled, plan.Cut = true, true, c.TransitionFence()
+	}
+	plan.Bar, plan.Fence = s.Bar(c)
+	return plan
+}
+
+// Bar returns why a host may not run on any node, and the fence behind that if there is one.
+func (s *State) Bar(c *claim.Claim) (lifecycle.Bar, claim.Fence) {
+	_, creating := c.Transition.(claim.Creating)
+	switch {
+	case c.Leaving():
+		return lifecycle.Deleting, c.TransitionFence()
+	case c.Fence.Held():
+		return lifecycle.Fenced, c.Fence
+	case c.Stopped:
+		return lifecycle.Stopped, claim.Fence{}
+	}
+	if _, built := s.Installed(c); !built && !creating {
+		return lifecycle.NoBuild, claim.Fence{}
+	}
+	return "", claim.Fence{}
+}

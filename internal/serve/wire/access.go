@@ -1,0 +1,67 @@
+package wire
+
+import "time"
+
+// AccountList is every account that the caller reaches.
+type AccountList struct {
+	Accounts []Account `json:"accounts"`
+}
+
+// Account owns apps and tokens.
+type Account struct {
+	Name  string `json:"name"`
+	Apps  int    `json:"apps"`
+	Hosts int    `json:"hosts"`
+}
+
+// NewAccount asks for an account.
+type NewAccount struct {
+	Name string `json:"name"`
+}
+
+// TokenList is every API token that the caller reaches.
+type TokenList struct {
+	Tokens []Token `json:"tokens"`
+}
+
+// Token describes an API token.
+type Token struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Account is the only one that the token reaches. With none it reaches all.
+	Account string `json:"account,omitempty"`
+	// Role is read, deploy, hosts or admin.
+	Role      string    `json:"role"`
+	CreatedAt time.Time `json:"created_at"`
+	// Secret is the token itself. Only the call that makes it shows it.
+	Secret string `json:"token,omitempty"`
+}
+
+// NewToken asks for an API token.
+type NewToken struct {
+	Name    string `json:"name,omitempty"`
+	Account string `json:"account,omitempty"`
+	Role    string `json:"role"`
+}
+
+// Env is the variables that an app gives its hosts, or those that one host gets.
+type Env struct {
+	Variables []Variable `json:"variables"`
+}
+
+// Variable is one entry of an environment. A secret's value is never shown.
+type Variable struct {
+	Name   string `json:"name"`
+	Value  string `json:"value"`
+	Secret bool   `json:"secret,omitempty"`
+	// Host is set in answers, if the variable is that host's own.
+	Host string `json:"host,omitempty"`
+}
+
+// EnvChange sets and removes variables in one step.
+type EnvChange struct {
+	// Host confines the change to one host of the app.
+	Host  string     `json:"host,omitempty"`
+	Set   []Variable `json:"set,omitempty"`
+	Unset []string   `json:"unset,omitempty"`
+}

@@ -1,0 +1,100 @@
+package wire
+
+import "time"
+
+// NodeList is every member of the cluster.
+type NodeList struct {
+	Nodes []Member `json:"nodes"`
+	// Warnings say what an operator should know of the cluster's shape, such as that it tolerates no loss.
+	Warnings []string `json:"warnings"`
+}
+
+// Member is one node, as the cluster knows it.
+type Member struct {
+	Name       string   `json:"name"`
+	Region     string   `json:"region"`
+	Roles      []string `json:"roles"`
+	Enrollment uint64   `json:"enrollment"`
+	// State is joining, up, draining, drained, leaving, silent, fencing, fenced or stopped.
+	State string `json:"state"`
+	// Reason says why the node was fenced: silent, no-store or operator.
+	Reason string `json:"reason,omitempty"`
+	Leader bool   `json:"leader"`
+	Voter  bool   `json:"voter"`
+	// Address is that of the cluster port, and Listen that of the edge.
+	Address string `json:"address"`
+	Listen  string `json:"listen,omitempty"`
+	Version string `json:"version"`
+	// Hosts counts the hosts that it holds, and Awake those with processes at its last renewal.
+	Hosts     int  `json:"hosts"`
+	Awake     int  `json:"awake"`
+	Capacity  int  `json:"capacity"`
+	Draining  bool `json:"draining"`
+	StoreDown bool `json:"store_down"`
+}
+
+// NewJoinToken asks for a token with which one node can join.
+type NewJoinToken struct {
+	// Roles are those that the node may take. With none it may take any.
+	Roles  []string `json:"roles,omitempty"`
+	Region string   `json:"region,omitempty"`
+	// TTL is a span such as "1h", which is the default.
+	TTL string `json:"ttl,omitempty"`
+}
+
+// JoinToken is shown once.
+type JoinToken struct {
+	Token    string    `json:"token"`
+	Roles    []string  `json:"roles"`
+	Region   string    `json:"region,omitempty"`
+	Expires  time.Time `json:"expires"`
+	Warnings []string  `json:"warnings"`
+}
+
+// RegionList is every region.
+type RegionList struct {
+	Regions []Region `json:"regions"`
+}
+
+// Region is a group of nodes that share a store.
+type Region struct {
+	Name  string `json:"name"`
+	Store string `json:"store"`
+	Nodes int    `json:"nodes"`
+	Hosts int    `json:"hosts"`
+	// Migration is the change of store that is under way, or the last one if it failed.
+	Migration *Migration `json:"migration,omitempty"`
+}
+
+// Migration is the change of a region's store.
+type Migration struct {
+	// State is checking, copying, switched or failed.
+	State   string `json:"state"`
+	Store   string `json:"store,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// NewRegion asks for a region.
+type NewRegion struct {
+	Name  string `json:"name"`
+	Store string `json:"store"`
+}
+
+// Migrate asks for a region's store to be replaced by an empty one.
+type Migrate struct {
+	Store string `json:"store"`
+}
+
+// Move says where a host should go: to a node, or to any node of a region.
+type Move struct {
+	Node   string `json:"node,omitempty"`
+	Region string `json:"region,omitempty"`
+}
+
+// Duty is clean-up that a node or a region still owes a host.
+type Duty struct {
+	// Kind is describe, release, clear, discard or erase.
+	Kind   string `json:"kind"`
+	Node   string `json:"node,omitempty"`
+	Region string `json:"region,omitempty"`
+}

@@ -1,0 +1,55 @@
+package codec
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/state"
+	pb "torpor/messages"
+)
+
+// unions lists the implementations of each interface that is stored.
+var unions = map[reflect.Type][]reflect.Type{
+	reflect.TypeFor[state.Command](): typesOf[state.Command](
+		state.Found{}, state.Enroll{}, state.AddInvite{}, state.Announce{}, state.Renew{}, state.SetDraining{}, state.Leave{},
+		state.FenceNode{}, state.VerifyFence{}, state.Reenroll{}, state.RemoveNode{}, state.AddRegion{}, state.RemoveRegion{},
+		state.BeginMigration{}, state.AdvanceMigration{}, state.NoteCatalog{}, state.AddAccount{}, state.DeleteAccount{},
+		state.AddToken{}, state.RevokeToken{}, state.SetEnv{}, state.Deploy{}, state.BeginSwap{}, state.EndSwap{},
+		state.FinishRollout{}, state.DeleteApp{}, state.CreateHost{}, state.CompleteCreate{}, state.CancelCreate{}, state.Adopt{},
+		state.SetStopped{}, state.MarkGood{}, state.RaiseFence{}, state.LiftFence{}, state.BeginDelete{}, state.Park{},
+		state.DutyDone{}, state.Reserve{}, state.Forget{}, state.TakeEpoch{}, state.CommitEpoch{}, state.NoteSaved{},
+		state.BeginRestore{}, state.AbandonRestore{}, state.Want{}, state.HandOver{}, state.BeginMove{}, state.Cut{}, state.Flip{},
+		state.Install{}, state.CommitMove{}, state.AbandonMove{},
+	),
+	reflect.TypeFor[state.Record](): typesOf[state.Record](
+		state.Meta{}, state.Node{}, state.Token{}, state.App{}, &state.Build{}, state.Host{}, state.Region{}, state.Remains{},
+		state.Account{}, state.Invite{}, state.Removal{}, state.Caller{},
+	),
+	reflect.TypeFor[claim.Transition](): typesOf[claim.Transition](
+		claim.Creating{}, claim.Swapping{}, claim.Deleting{}, claim.Parking{}, claim.Restoring{}, claim.Moving{}, claim.Relocating{},
+	),
+}
+
+func typesOf[I any](values ...I) []reflect.Type {
+	types := make([]reflect.Type, len(values))
+	for i, value := range values {
+		types[i] = reflect.TypeOf(value)
+	}
+	return types
+}
+
+var commandNumbers = func() map[reflect.Type]uint32 {
+	numbers := map[reflect.Type]uint32{}
+	for _, kind := range unions[reflect.TypeFor[state.Command]()] {
+		numbers[kind] = uint32(fieldNamed(new(pb.Command).ProtoReflect().Descriptor(), kind.Name()).Number())
+	}
+	return numbers
+}()
+
+// KindOf returns the number under which a command is in the log.
+func KindOf(cmd state.Command) uint32 { return commandNumbers[reflect.TypeOf(cmd)] }
+
+// Kinds returns the numbers of all commands that this program can apply.
+func Kinds() []uint32 { return slices.Sorted(maps.Values(commandNumbers)) }

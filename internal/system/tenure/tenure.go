@@ -1,0 +1,75 @@
+package tenure
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"torpor/internal/core/claim"
+)
+
+// Tenure is a node's succession of enrollments.
+type Tenure struct {
+	current atomic.Pointer[Right]
+
+	mu sync.Mutex
+	// changed is closed, and replaced, at each Begin and Stall.
+	changed chan struct{}
+	stalled error
+}
+
+// New returns the tenure of a node that has no enrollment yet.
+func New() *Tenure {
+	t := &Tenure{changed: make(chan struct{})}
+	none := NewRight("", claim.Holder{})
+	none.End()
+	t.current.Store(none)
+	return t
+}
+
+// Current returns the newest enrollment's right, which may be over.
+func (t *Tenure) Current() *Right { return t.current.Load() }
+
+// Begin makes r the current right.
+func (t *Tenure) Begin(r *Right) {
+	t.current.Store(r)
+	t.Stall(nil)
+}
+
+// Stall says why no next enrollment is to be expected, so that nobody waits for one.
+func (t *Tenure) Stall(why error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stalled = why
+	close(t.changed)
+	t.changed = make(chan struct{})
+}
+
+// Stalled returns what Stall was last given, if the current enrollment is over.
+func (t *Tenure) Stalled() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.Current().over.Err() == nil {
+		return nil
+	}
+	return t.stalled
+}
+
+// Standing returns a right that is not over, waiting for the node to enroll again if it must.
+func (t *Tenure) Standing(ctx context.Context) (*Right, error) {
+	for {
+		t.mu.Lock()
+		changed, stalled := t.changed, t.stalled
+		t.mu.Unlock()
+		if r := t.Current(); r.over.Err() == nil {
+			return r, nil
+		} else if stalled != nil {
+			return nil, stalled
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
