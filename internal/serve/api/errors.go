@@ -59,10 +59,6 @@ func (s *server) explain(r *http.Request, err error) (int, wire.ErrorBody) {
 
 func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	status, body := s.explain(r, err)
-	if r.ContentLength < 0 {
-		// To keep the connection, the server would first wait for a body that may never end.
-		w.Header().Set("Connection", "close")
-	}
 	switch status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="torpor"`)

@@ -61,6 +61,17 @@ func NewHandler(b Backend, opts Options) http.Handler {
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if mayGoUnread(r) {
+		// To keep the connection, the server would first wait for a body that may never end.
+		w.Header().Set("Connection", "close")
+	}
+	s.answer(w, r)
+	if r.ContentLength != 0 {
+		linger(w)
+	}
+}
+
+func (s *server) answer(w http.ResponseWriter, r *http.Request) {
 	if needsToken(r.URL.Path) {
 		if err := s.admit(r); err != nil {
 			s.fail(w, r, err)
