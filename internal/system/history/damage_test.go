@@ -227,6 +227,31 @@ func TestADamagedEarlierEpochIsLeftAloneWhileTheSourceIsTidied(t *testing.T) {
 	w.wantPoints("2.3")
 }
 
+func TestTidyHasAResultOnlyIfTheDamageIsInAnEarlierEpoch(t *testing.T) {
+	w, m := layered(t)
+	delete(m.objects, m.keys(roundsFolder)[1])
+	if len(m.keys(basesFolder)) == 0 {
+		t.Fatal("the epoch has no base that a result could name")
+	}
+	result, err := w.h.Tidy(t.Context(), w.policy(0))
+	wantDamage(t, err, w.h.epochPrefix(1))
+	if result != (Tidied{}) {
+		t.Fatalf("a damaged source epoch gave the result %+v", result)
+	}
+
+	w.begin(2)
+	for range 3 {
+		w.save()
+	}
+	w.markLive("restore")
+	w.now = w.now.Add(2 * day)
+	result, err = w.h.Tidy(t.Context(), w.policy(week))
+	wantDamage(t, err, w.h.epochPrefix(1))
+	if result.Base != w.Round {
+		t.Fatalf("a sound source epoch gave the result %+v; want the base %d", result, w.Round)
+	}
+}
+
 func TestASkippedTransactionOrAPartialFirstSegmentIsDamage(t *testing.T) {
 	for _, op := range []Op{Append, Set} {
 		w := newWriter(t, newMemory())

@@ -49,8 +49,8 @@ type tidying struct {
 
 // Tidy compacts the history and deletes what has expired. It may run beside the
 // writer, and be interrupted anywhere. If the source epoch is damaged it deletes
-// nothing and has no result. A damaged earlier epoch is left as it is until it ends; the others
-// are tidied, and ErrDamaged comes with a valid result.
+// nothing and has no result. A damaged earlier epoch is left as it is until it
+// ends; the others are tidied, and ErrDamaged comes with a valid result.
 func (h *History) Tidy(ctx context.Context, policy Policy) (Tidied, error) {
 	d, err := h.takeTurn(ctx, policy.Guard)
 	if err != nil {
