@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -31,11 +32,13 @@ func TestCheckpointByTheAppBesideTheSameWithNoTorpor(t *testing.T) {
 	rig.Await(t, "the app to listen", func() bool { return postDirectly("/rows").Err == nil })
 
 	made, gaveUp := map[string]int{}, map[string]int{}
-	checkpoints := func(name string, post func(path string) rig.Reply) *side {
+	checkpoints := func(name string, post func(path string) rig.Reply, ready func() bool) *side {
 		return &side{name: name, measure: func() time.Duration {
-			for range rows {
+			for range rows - 1 {
 				post("/rows").Is(t, http.StatusOK)
 			}
+			rig.Await(t, "replication to hold the database", ready)
+			post("/rows").Is(t, http.StatusOK)
 			began := time.Now()
 			busy := post("/checkpoint").Is(t, http.StatusOK).Body
 			took := time.Since(began)
@@ -45,9 +48,12 @@ func TestCheckpointByTheAppBesideTheSameWithNoTorpor(t *testing.T) {
 			return took
 		}}
 	}
+	// The node lets go of the database for each checkpoint. Until it is back, another would meet no lock.
+	shm := filepath.Join(n.HostDir(host), "app.db-shm")
+	attached := func() bool { return n.Daemon().HasOpen(shm) }
 	sides := []*side{
-		checkpoints("no torpor", postDirectly),
-		checkpoints("under torpor", func(path string) rig.Reply { return n.Post(host, path, "") }),
+		checkpoints("no torpor", postDirectly, func() bool { return true }),
+		checkpoints("under torpor", func(path string) rig.Reply { return n.Post(host, path, "") }, attached),
 	}
 	interleave(rounds, sides...)
 

@@ -1,10 +1,7 @@
 package data
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,14 +14,7 @@ import (
 
 // isAttached reports whether the daemon holds the database's shared memory open.
 func (s site) isAttached(dir, db string) bool {
-	s.t.Helper()
-	shm := filepath.Join(dir, db+"-shm")
-	descriptors, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.n.Daemon().PID()))
-	rig.Must(s.t, err)
-	return slices.ContainsFunc(descriptors, func(descriptor string) bool {
-		target, _ := os.Readlink(descriptor) // it may have been closed since
-		return target == shm
-	})
+	return s.n.Daemon().HasOpen(filepath.Join(dir, db+"-shm"))
 }
 
 // awaitAttached waits until Litestream has databases that were written to in WAL mode.
