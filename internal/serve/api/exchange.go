@@ -18,10 +18,11 @@ import (
 type exchange struct {
 	w       http.ResponseWriter
 	r       *http.Request
-	route   route
+	route   endpoint
 	query   url.Values
 	maxBody int64
 	started bool // a stream's status has been sent
+	relayed bool // the answer is another node's
 	// afterAnswer, if set, runs once the answer or the failure is written.
 	afterAnswer func()
 }

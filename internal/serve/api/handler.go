@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"torpor/internal/core/access"
 	"torpor/internal/core/fault"
 )
 
@@ -26,6 +27,9 @@ type Options struct {
 	// MaxBody limits JSON request bodies. The Backend limits build archives.
 	MaxBody int64
 	Log     *slog.Logger
+	// Forwarded makes the handler for the cluster port, whose callers are other
+	// nodes. Only that one believes a call that says it was forwarded.
+	Forwarded bool
 }
 
 type server struct {
@@ -35,18 +39,19 @@ type server struct {
 	document document
 }
 
-// NewHandler returns the handler for a node's API port.
+// NewHandler returns the handler for a node's API port, or with
+// Options.Forwarded, for its cluster port.
 func NewHandler(b Backend, opts Options) http.Handler {
 	opts.MaxBody = cmp.Or(opts.MaxBody, DefaultMaxBody)
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	s := &server{backend: b, opts: opts, mux: http.NewServeMux()}
 
-	routes := slices.Concat(s.nodeRoutes(), appRoutes(b), hostRoutes(b), dataRoutes(b))
+	routes := slices.Concat(s.nodeRoutes(), appRoutes(b), hostRoutes(b), dataRoutes(b), clusterRoutes(b), accessRoutes(b))
 	s.document = describe(routes)
-	byPath := map[string]map[string]route{}
+	byPath := map[string]map[string]endpoint{}
 	for _, rt := range routes {
 		if byPath[rt.path] == nil {
-			byPath[rt.path] = map[string]route{}
+			byPath[rt.path] = map[string]endpoint{}
 		}
 		byPath[rt.path][rt.method] = rt
 	}
@@ -55,17 +60,20 @@ func NewHandler(b Backend, opts Options) http.Handler {
 		s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.dispatch(w, r, methods) })
 	}
 	s.mux.HandleFunc("/", s.unknownRoute)
-	return s
+	return framed(s.answer)
 }
 
-func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// framed is a handler with what every answer of the API has in common.
+type framed http.HandlerFunc
+
+func (answer framed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if mayGoUnread(r) {
 		// To keep the connection, the server would first wait for a body that may never end.
 		w.Header().Set("Connection", "close")
 	}
-	s.answer(w, r)
+	answer(w, r)
 	if r.ContentLength != 0 {
 		linger(w)
 	}
@@ -73,10 +81,12 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *server) answer(w http.ResponseWriter, r *http.Request) {
 	if needsToken(r.URL.Path) {
-		if err := s.admit(r); err != nil {
+		ctx, err := s.admit(r)
+		if err != nil {
 			s.fail(w, r, err)
 			return
 		}
+		r = r.WithContext(ctx)
 	}
 	// The mux would redirect such a path, perhaps to a different resource.
 	if p := r.URL.EscapedPath(); p != path.Clean("/"+p) {
@@ -88,25 +98,31 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request) {
 
 func needsToken(path string) bool { return path == "/v1" || strings.HasPrefix(path, "/v1/") }
 
-func (s *server) admit(r *http.Request) error {
+type grantKey struct{}
+
+// admit returns the context for a call, which holds the grant of its token.
+func (s *server) admit(r *http.Request) (context.Context, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	token = strings.TrimSpace(token)
 	if !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return fault.New(fault.Unauthorized, "this call needs the header \"Authorization: Bearer TOKEN\"; the admin token is in admin.token in the node's data folder")
+		return nil, fault.New(fault.Unauthorized, "this call needs the header \"Authorization: Bearer TOKEN\"; the admin token is in admin.token in the node's data folder")
 	}
 	// A node that is not ready may not know its tokens yet, and must not call a good one wrong.
 	if err := s.ready(); err != nil {
-		return err
+		return nil, err
 	}
-	err := s.backend.Authenticate(token)
+	ctx, grant, err := s.backend.Authenticate(r.Context(), token)
 	if fault.CodeOf(err) == fault.Internal {
-		return fault.New(fault.Unauthorized, "%w", err)
+		return nil, fault.New(fault.Unauthorized, "%w", err)
+	} else if err != nil {
+		return nil, err
 	}
-	return err
+	return context.WithValue(ctx, grantKey{}, grant), nil
 }
 
-func (s *server) ready() error {
-	err := s.backend.Ready()
+func (s *server) ready() error { return notReady(s.backend.Ready()) }
+
+func notReady(err error) error {
 	if err == nil || fault.CodeOf(err) == fault.NoQuorum {
 		return err
 	}
@@ -117,7 +133,7 @@ func (s *server) unknownRoute(w http.ResponseWriter, r *http.Request) {
 	s.fail(w, r, fault.New(fault.NotFound, "there is no route %q; GET /v1/openapi.json lists them, and apps are served on the node's --listen port", r.URL.EscapedPath()))
 }
 
-func (s *server) dispatch(w http.ResponseWriter, r *http.Request, methods map[string]route) {
+func (s *server) dispatch(w http.ResponseWriter, r *http.Request, methods map[string]endpoint) {
 	method := r.Method
 	if method == http.MethodHead {
 		method = http.MethodGet
@@ -133,9 +149,10 @@ func (s *server) dispatch(w http.ResponseWriter, r *http.Request, methods map[st
 	err := s.serve(x)
 	switch {
 	case err == nil:
-	case x.started && rt.media == mediaTar:
-		// A tar has no place for an error, and a clean end would pass for success.
-		s.opts.Log.Warn("export cut short", "path", r.URL.EscapedPath(), "error", err.Error())
+	case x.started && (rt.media == mediaTar || x.relayed):
+		// Neither a tar nor half of another node's line has a place for an error,
+		// and a clean end would pass for success.
+		s.opts.Log.Warn("answer cut short", "path", r.URL.EscapedPath(), "error", err.Error())
 		panic(http.ErrAbortHandler)
 	case x.started:
 		// The status is spent, so the error is the stream's last line.
@@ -157,6 +174,12 @@ func (s *server) serve(x *exchange) (err error) {
 		}
 	}()
 	ctx := x.r.Context()
+	if needsToken(x.route.path) {
+		grant, _ := ctx.Value(grantKey{}).(access.Grant) // the zero grant may do nothing
+		if err := grant.May(x.route.action); err != nil {
+			return err
+		}
+	}
 	timeout, err := x.readQuery()
 	if err != nil {
 		return err
@@ -166,5 +189,8 @@ func (s *server) serve(x *exchange) (err error) {
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	return x.route.serve(ctx, x)
+	if !needsToken(x.route.path) {
+		return x.route.serve(ctx, x)
+	}
+	return s.serveInPlace(ctx, x)
 }

@@ -18,7 +18,7 @@ type object = map[string]any
 type document object
 
 // describe generates the OpenAPI document from the routes that are served.
-func describe(routes []route) document {
+func describe(routes []endpoint) document {
 	types := schemas{}
 	paths := map[string]object{}
 	for _, rt := range routes {
@@ -44,7 +44,7 @@ type schemas map[string]object
 
 func content(media string, schema object) object { return object{media: object{"schema": schema}} }
 
-func (s schemas) operation(rt route) object {
+func (s schemas) operation(rt endpoint) object {
 	success := object{"description": http.StatusText(rt.status)}
 	if rt.result != nil {
 		success["content"] = content(rt.media, s.of(rt.result))
@@ -64,7 +64,10 @@ func (s schemas) operation(rt route) object {
 			"content":     content(mediaJSON, s.of(reflect.TypeFor[wire.ErrorBody]())),
 		},
 	}}
-	if !needsToken(rt.path) {
+	if needsToken(rt.path) {
+		op["description"] = "Needs a token that may " + string(rt.action) + "."
+		op["x-torpor-action"], op["x-torpor-roles"] = rt.action, rolesThatMay(rt.action)
+	} else {
 		op["security"] = []object{}
 	}
 	parameters, headers := []object{}, object{}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 
+	"torpor/internal/core/access"
 	"torpor/internal/serve/wire"
 )
 
@@ -26,24 +27,44 @@ type deployInput struct {
 	Request wire.Deploy `body:"json"`
 }
 
-func appRoutes(b Apps) []route {
-	return []route{
+type envInput struct {
+	appPath
+	Host string `query:"host" min:"1" doc:"Give all that this host gets, its own variables included"`
+}
+
+type changeEnvInput struct {
+	appPath
+	Request wire.EnvChange `body:"json"`
+}
+
+func appRoutes(b Apps) []endpoint {
+	return []endpoint{
 		call("GET /v1/builds/{id}", "getBuild", "Describe an uploaded build",
-			func(ctx context.Context, in buildPath) (wire.Build, error) { return b.Build(ctx, in.ID) }),
+			func(ctx context.Context, in buildPath) (wire.Build, error) { return b.Build(ctx, in.ID) }).
+			needs(access.Inspect, onControl),
 		call("PUT /v1/builds/{id}", "putBuild", "Upload a build's archive",
 			func(ctx context.Context, in putBuildInput) (wire.Build, error) {
 				return b.PutBuild(ctx, in.ID, in.Archive)
-			}),
+			}).needs(access.Ship, onControl),
 		call("GET /v1/apps", "listApps", "List every app",
-			func(ctx context.Context, _ none) (wire.AppList, error) { return b.Apps(ctx) }),
+			func(ctx context.Context, _ none) (wire.AppList, error) { return b.Apps(ctx) }).
+			needs(access.Inspect, anywhere),
 		call("GET /v1/apps/{app}", "getApp", "Describe an app and its latest rollout",
-			func(ctx context.Context, in appPath) (wire.App, error) { return b.App(ctx, in.App) }),
+			func(ctx context.Context, in appPath) (wire.App, error) { return b.App(ctx, in.App) }).
+			needs(access.Inspect, anywhere),
 		action("DELETE /v1/apps/{app}", "deleteApp", "Delete an app that has no hosts",
 			func(ctx context.Context, in appPath) error { return b.DeleteApp(ctx, in.App) }).
-			waits(wire.DefaultTimeout),
+			waits(wire.DefaultTimeout).needs(access.Manage, onControl),
 		call("POST /v1/apps/{app}/rollouts", "deploy", "Start rolling out an uploaded build; the app reports its progress",
 			func(ctx context.Context, in deployInput) (wire.Rollout, error) {
 				return b.Deploy(ctx, in.App, in.Request)
-			}).answers(http.StatusAccepted).waits(wire.DefaultTimeout),
+			}).answers(http.StatusAccepted).waits(wire.DefaultTimeout).needs(access.Ship, onControl),
+		call("GET /v1/apps/{app}/env", "getEnv", "List an app's variables, without the values of secrets",
+			func(ctx context.Context, in envInput) (wire.Env, error) { return b.Env(ctx, in.App, in.Host) }).
+			needs(access.Inspect, anywhere),
+		call("PATCH /v1/apps/{app}/env", "changeEnv", "Set and remove variables; a running host gets them at its next start",
+			func(ctx context.Context, in changeEnvInput) (wire.Env, error) {
+				return b.ChangeEnv(ctx, in.App, in.Request)
+			}).waits(wire.DefaultTimeout).needs(access.Ship, onControl),
 	}
 }

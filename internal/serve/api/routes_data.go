@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 
+	"torpor/internal/core/access"
 	"torpor/internal/serve/wire"
 )
 
@@ -31,21 +32,23 @@ type importInput struct {
 	Reply   http.Header `reply:"Location" doc:"The new host's path"`
 }
 
-func dataRoutes(b Data) []route {
-	return []route{
-		hostVerb("evict", "Stop a host and keep its data only in the store", b.Evict).waits(untilDone),
+func dataRoutes(b Data) []endpoint {
+	return []endpoint{
+		hostVerb("evict", "Stop a host and keep its data only in the store", b.Evict).waits(untilDone).needs(access.Manage, onHolder),
 		call("GET /v1/hosts/{name}/points", "listPoints", "List the points that a host can be restored to, newest first",
 			func(ctx context.Context, in pointsInput) (wire.PointList, error) {
 				return b.Points(ctx, in.Name, in.Limit)
-			}),
+			}).needs(access.Inspect, onHolder),
 		call("POST /v1/hosts/{name}/restore", "restoreHost", "Take a host's data back to a point, or make a new host from one",
 			func(ctx context.Context, in restoreInput) (wire.Restored, error) {
 				return b.Restore(ctx, in.Name, in.Request, in.Detach)
-			}).waits(untilDone),
+			}).waits(untilDone).needs(access.Manage, onHolder),
 		call("POST /v1/hosts/{name}/verify", "verifyHost", "Restore a host's newest point into a scratch folder and check it",
 			func(ctx context.Context, in hostPath) (wire.Verification, error) { return b.Verify(ctx, in.Name) }).
-			waits(untilDone),
-		exportRoute(b), importRoute(b), execRoute(b),
+			waits(untilDone).needs(access.Manage, onHolder),
+		exportRoute(b).needs(access.Manage, onHolder),
+		importRoute(b).needs(access.Create, onWorker),
+		execRoute(b).needs(access.Manage, onHolder),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"torpor/internal/core/access"
 	"torpor/internal/serve/wire"
 )
 
@@ -12,9 +13,13 @@ type hostPath struct {
 	Name string `path:"name" doc:"The hostname, in any spelling"`
 }
 
+type detachable struct {
+	Detach bool `query:"detach" doc:"Answer once the work is accepted, without waiting for its result"`
+}
+
 type hostWork struct {
 	hostPath
-	Detach bool `query:"detach" doc:"Answer once the work is accepted, without waiting for its result"`
+	detachable
 }
 
 type createHostInput struct {
@@ -25,6 +30,7 @@ type createHostInput struct {
 
 type listHostsInput struct {
 	App   string `query:"app" doc:"Only this app's hosts"`
+	Node  string `query:"node" doc:"Only the hosts that this node holds"`
 	After string `query:"after" doc:"The previous page's next"`
 	Limit int    `query:"limit" default:"100" min:"1" max:"1000" doc:"Hosts per page"`
 }
@@ -46,14 +52,19 @@ type unfenceInput struct {
 	Fence wire.Fence `body:"json"`
 }
 
+type moveInput struct {
+	hostWork
+	Request wire.Move `body:"json"`
+}
+
 type logsInput struct {
 	hostPath
 	Tail   int  `query:"tail" doc:"Start this many lines from the end; 0 sends all that are kept"`
 	Follow bool `query:"follow" doc:"Keep sending new lines"`
 }
 
-func hostRoutes(b Hosts) []route {
-	return []route{
+func hostRoutes(b Hosts) []endpoint {
+	return []endpoint{
 		call("POST /v1/hosts", "createHost", "Create a host",
 			func(ctx context.Context, in createHostInput) (wire.Host, error) {
 				host, err := b.CreateHost(ctx, in.Request, in.Key)
@@ -61,34 +72,45 @@ func hostRoutes(b Hosts) []route {
 					in.Reply.Set("Location", "/v1/hosts/"+url.PathEscape(host.Name))
 				}
 				return host, err
-			}).answers(http.StatusCreated).waits(wire.DefaultTimeout),
+			}).answers(http.StatusCreated).waits(wire.DefaultTimeout).needs(access.Create, onControl),
 		call("GET /v1/hosts", "listHosts", "List a page of hosts, in name order",
 			func(ctx context.Context, in listHostsInput) (wire.HostPage, error) {
-				return b.Hosts(ctx, wire.HostQuery{App: in.App, After: in.After, Limit: in.Limit})
-			}),
+				return b.Hosts(ctx, wire.HostQuery{App: in.App, Node: in.Node, After: in.After, Limit: in.Limit})
+			}).needs(access.See, anywhere),
 		call("GET /v1/hosts/{name}", "getHost", "Describe a host without waking it",
-			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.Host(ctx, in.Name) }),
+			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.Host(ctx, in.Name) }).
+			needs(access.See, anywhere),
 		action("DELETE /v1/hosts/{name}", "deleteHost", "Stop a host, remove its data folder and free its name",
 			func(ctx context.Context, in deleteHostInput) error {
 				return b.DeleteHost(ctx, in.Name, wire.DeleteHost{Incarnation: in.Incarnation, Purge: in.Purge, IfUnused: in.IfUnused}, in.Detach)
-			}).waits(wire.DefaultTimeout),
-		hostVerb("wake", "Wake a host", b.Wake),
-		hostVerb("sleep", "Put a host to sleep until its next request", b.Sleep),
-		hostVerb("stop", "Stop a host and refuse wakes until it is started", b.Stop),
-		hostVerb("start", "Let a stopped host run again", b.Start),
-		hostVerb("restart", "Stop a host's processes and start them again", b.Restart),
+			}).waits(wire.DefaultTimeout).needs(access.Manage, onControl),
+		hostVerb("wake", "Wake a host", b.Wake).needs(access.Create, onHolder),
+		hostVerb("sleep", "Put a host to sleep until its next request", b.Sleep).needs(access.Manage, onHolder),
+		hostVerb("stop", "Stop a host and refuse wakes until it is started", b.Stop).needs(access.Manage, onControl),
+		hostVerb("start", "Let a stopped host run again", b.Start).needs(access.Manage, onControl),
+		hostVerb("restart", "Stop a host's processes and start them again", b.Restart).needs(access.Manage, onHolder),
 		call("POST /v1/hosts/{name}/fence", "fenceHost", "Close a host's admission and prove its processes gone",
 			func(ctx context.Context, in fenceInput) (wire.Evidence, error) {
 				return b.Fence(ctx, in.Name, in.Request, in.Detach)
-			}).waits(wire.DefaultFenceTimeout),
+			}).waits(wire.DefaultFenceTimeout).needs(access.Manage, onControl),
 		call("POST /v1/hosts/{name}/unfence", "unfenceHost", "Lift the fence with exactly this generation and owner",
 			func(ctx context.Context, in unfenceInput) (wire.Lift, error) {
 				return b.Unfence(ctx, in.Name, in.Fence)
-			}).waits(wire.DefaultTimeout),
+			}).waits(wire.DefaultTimeout).needs(access.Manage, onControl),
 		stream("GET /v1/hosts/{name}/logs", "getHostLogs", "Read a host's log",
 			func(ctx context.Context, in logsInput, emit func([]wire.LogLine) error) error {
 				return b.Logs(ctx, in.Name, wire.LogQuery{Tail: in.Tail, Follow: in.Follow}, emit)
-			}),
+			}).needs(access.Inspect, onHolder),
+		call("POST /v1/hosts/{name}/move", "moveHost", "Move a host to another node or region",
+			func(ctx context.Context, in moveInput) (wire.Host, error) {
+				return b.Move(ctx, in.Name, in.Request, in.Detach)
+			}).waits(untilDone).needs(access.Operate, onControl),
+		call("DELETE /v1/hosts/{name}/move", "cancelMove", "Give up a host's move",
+			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.CancelMove(ctx, in.Name) }).
+			waits(wire.DefaultTimeout).needs(access.Operate, onControl),
+		call("POST /v1/hosts/{name}/adopt", "adoptHost", "Take in a host that only a store knows of",
+			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.Adopt(ctx, in.Name) }).
+			waits(wire.DefaultTimeout).needs(access.Operate, onControl),
 	}
 }
 

@@ -4,17 +4,20 @@ import (
 	"context"
 	"io"
 
+	"torpor/internal/core/access"
 	"torpor/internal/serve/wire"
 )
 
-func (s *server) nodeRoutes() []route {
-	routes := []route{
-		probe("GET /healthz", "health", "Answer 200 while the process is alive", func() error { return nil }),
+func (s *server) nodeRoutes() []endpoint {
+	routes := []endpoint{
+		healthRoute(),
 		probe("GET /readyz", "ready", "Answer 200 once the node can do its work", s.ready),
 		call("GET /v1/openapi.json", "getOpenAPI", "Get this document",
-			func(context.Context, none) (document, error) { return s.document, nil }),
+			func(context.Context, none) (document, error) { return s.document, nil }).
+			needs(access.See, anywhere),
 		call("GET /v1/node", "getNode", "Describe the node that answers",
-			func(ctx context.Context, _ none) (wire.Node, error) { return s.backend.Node(ctx) }),
+			func(ctx context.Context, _ none) (wire.Node, error) { return s.backend.Node(ctx) }).
+			needs(access.See, anywhere),
 	}
 	if s.opts.Metrics != nil {
 		metrics := newRoute("GET /metrics", "metrics", "Get Prometheus metrics", func(_ context.Context, _ none, x *exchange) error {
@@ -22,12 +25,16 @@ func (s *server) nodeRoutes() []route {
 			return nil
 		})
 		metrics.media = mediaText
-		routes = append(routes, metrics)
+		routes = append(routes, endpoint{route: metrics})
 	}
 	return routes
 }
 
-func probe(pattern, id, summary string, check func() error) route {
+func healthRoute() endpoint {
+	return probe("GET /healthz", "health", "Answer 200 while the process is alive", func() error { return nil })
+}
+
+func probe(pattern, id, summary string, check func() error) endpoint {
 	rt := newRoute(pattern, id, summary, func(_ context.Context, _ none, x *exchange) error {
 		if err := check(); err != nil {
 			return err
@@ -37,5 +44,5 @@ func probe(pattern, id, summary string, check func() error) route {
 		return nil
 	})
 	rt.media = mediaText
-	return rt
+	return endpoint{route: rt}
 }

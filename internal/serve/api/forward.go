@@ -1,0 +1,91 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"torpor/internal/core/fault"
+)
+
+const (
+	headerHops = "Torpor-Hops"
+	// maxHops ends a call that circles between nodes whose copies of the state differ.
+	maxHops = 3
+	// A peer that cannot be reached is looked for again until reachLimit, which outlasts a failover.
+	reachLimit = 15 * time.Second
+	reachPause = 100 * time.Millisecond
+	dialLimit  = 5 * time.Second
+)
+
+// unreached is the failure of a call of which nothing was sent.
+type unreached struct{ error }
+
+// serveInPlace serves a call here, or on the node that the Backend names.
+func (s *server) serveInPlace(ctx context.Context, x *exchange) error {
+	where, hops := x.route.where(x), s.hops(x)
+	// The first node has chosen this worker, and a second choice might differ.
+	if where.Worker && hops > 0 {
+		return x.route.serve(ctx, x)
+	}
+	patience, cancel := context.WithTimeout(ctx, reachLimit)
+	defer cancel()
+	for {
+		err := s.tryPlace(ctx, patience, x, where, hops)
+		if _, again := errors.AsType[unreached](err); !again {
+			return err
+		}
+		select {
+		case <-time.After(reachPause):
+		case <-patience.Done():
+		}
+		switch {
+		case patience.Err() == nil:
+		case errors.Is(ctx.Err(), context.Canceled):
+			return ctx.Err()
+		case where.Control:
+			return fault.New(fault.NoQuorum, "no quorum: %w\nnothing was changed; start the control nodes that are down, and see: torpor node list", err)
+		default:
+			return fault.New(fault.Unavailable, "%w\nnothing was changed; see: torpor node list", err)
+		}
+	}
+}
+
+func (s *server) tryPlace(ctx, patience context.Context, x *exchange, where Place, hops int) error {
+	// Its end lets the Backend stop watching the peer.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	peer, err := s.backend.Locate(ctx, where)
+	switch {
+	case err != nil:
+		return err
+	case peer == nil:
+		return x.route.serve(ctx, x)
+	case hops >= maxHops:
+		return fault.New(fault.Unavailable, "the call was forwarded %d times, and would go on to the node %s: the nodes disagree on who serves it\nnothing was changed; try again", hops, peer.Name)
+	}
+	conn, err := dial(patience, peer)
+	if err != nil {
+		return unreached{fmt.Errorf("the node %s cannot be reached: %w", peer.Name, err)}
+	}
+	return relay(ctx, x, peer, conn, hops+1)
+}
+
+func dial(ctx context.Context, peer *Peer) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialLimit)
+	defer cancel()
+	defer context.AfterFunc(peer.Gone, cancel)()
+	return peer.Dial(ctx)
+}
+
+// hops counts the nodes that have forwarded a call.
+func (s *server) hops(x *exchange) int {
+	if !s.opts.Forwarded {
+		return 0
+	}
+	n, _ := strconv.Atoi(x.r.Header.Get(headerHops)) // none counts as zero
+	return max(n, 0)
+}

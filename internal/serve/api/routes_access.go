@@ -1,0 +1,42 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"torpor/internal/core/access"
+	"torpor/internal/serve/wire"
+)
+
+type accountPath struct {
+	Name string `path:"name" doc:"The account's name"`
+}
+
+type tokenPath struct {
+	ID string `path:"id" doc:"The token's id, or its name if only one has that"`
+}
+
+func accessRoutes(b Access) []endpoint {
+	return []endpoint{
+		call("GET /v1/accounts", "listAccounts", "List the accounts that the token reaches",
+			func(ctx context.Context, _ none) (wire.AccountList, error) { return b.Accounts(ctx) }).
+			needs(access.Inspect, anywhere),
+		call("POST /v1/accounts", "createAccount", "Create an account",
+			func(ctx context.Context, in posted[wire.NewAccount]) (wire.Account, error) {
+				return b.CreateAccount(ctx, in.Request)
+			}).answers(http.StatusCreated).waits(wire.DefaultTimeout).needs(access.Operate, onControl),
+		action("DELETE /v1/accounts/{name}", "deleteAccount", "Delete an account",
+			func(ctx context.Context, in accountPath) error { return b.DeleteAccount(ctx, in.Name) }).
+			waits(wire.DefaultTimeout).needs(access.Operate, onControl),
+		call("GET /v1/tokens", "listTokens", "List API tokens, without their secrets",
+			func(ctx context.Context, _ none) (wire.TokenList, error) { return b.Tokens(ctx) }).
+			needs(access.Manage, anywhere),
+		call("POST /v1/tokens", "createToken", "Make an API token; only this answer has its secret",
+			func(ctx context.Context, in posted[wire.NewToken]) (wire.Token, error) {
+				return b.CreateToken(ctx, in.Request)
+			}).answers(http.StatusCreated).waits(wire.DefaultTimeout).needs(access.Manage, onControl),
+		action("DELETE /v1/tokens/{id}", "revokeToken", "Revoke an API token",
+			func(ctx context.Context, in tokenPath) error { return b.RevokeToken(ctx, in.ID) }).
+			waits(wire.DefaultTimeout).needs(access.Manage, onControl),
+	}
+}
