@@ -11,6 +11,7 @@ import (
 
 	"torpor/internal/core/config"
 	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
 )
 
 // command makes a command whose arguments are the upper-case words that follow
@@ -50,6 +51,14 @@ func (c *console) withNode(run func(ctx context.Context, node *client.Client, ar
 		defer node.Close()
 		return run(ctx, node, args)
 	}
+}
+
+// change makes a command for a change that is done once it is committed, so that --detach alters nothing.
+func (c *console) change(use, short, example string, run func(ctx context.Context, node *client.Client, args []string, timeout time.Duration) error) *cobra.Command {
+	var wait client.Wait
+	return waitFlags(command(use, short, example, c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		return run(ctx, node, args, wait.Timeout)
+	})), &wait, wire.DefaultTimeout)
 }
 
 // noTimeout is the default for work whose time depends on the size of the data.

@@ -51,9 +51,7 @@ func (c *console) deploy(ctx context.Context, dir, host string, wait client.Wait
 	if err != nil {
 		return err
 	}
-	for _, warning := range rollout.Warnings {
-		c.notef("warning: %s", indent(warning))
-	}
+	c.warn(rollout.Warnings)
 	if wait.Detach {
 		return c.result(rollout, "Rolling out %s, build %s. Follow it with: torpor app show %s", app, shortID(rollout.Build), app)
 	}

@@ -70,7 +70,9 @@ func undoDeploy(ctx context.Context, node *client.Client, app, host string, r wi
 		host = cmp.Or(host, r.Host)
 		// IfUnused keeps a host that a client has reached, and so may have written to.
 		err := node.DeleteHost(ctx, host, wire.DeleteHost{Incarnation: r.NewHost, IfUnused: true, Purge: true}, client.Wait{Timeout: undoTimeout})
-		if err != nil && fault.CodeOf(err) != fault.NotFound {
+		if fault.CodeOf(err) == fault.Forbidden {
+			report += fmt.Sprintf("\nthe new host %s remains, because this token may not delete it; deploy again, or with an admin token: torpor host delete %s", host, host)
+		} else if err != nil && fault.CodeOf(err) != fault.NotFound {
 			report += fmt.Sprintf("\nthe new host %s remains: %v", host, err)
 		} else {
 			report += fmt.Sprintf("\nthe new host %s was removed again", host)
@@ -84,7 +86,9 @@ func undoDeploy(ctx context.Context, node *client.Client, app, host string, r wi
 	if err == nil && current.Build == "" && current.Hosts == 0 && current.Rollout != nil && current.Rollout.ID == r.ID {
 		err = node.DeleteApp(ctx, app, undoTimeout)
 	}
-	if err != nil && fault.CodeOf(err) != fault.NotFound {
+	if fault.CodeOf(err) == fault.Forbidden {
+		report += fmt.Sprintf("\nthe app %s remains, because this token may not delete it; deploy again, or with an admin token: torpor app delete %s", app, app)
+	} else if err != nil && fault.CodeOf(err) != fault.NotFound {
 		report += fmt.Sprintf("\nthe app %s may remain: %v", app, err)
 	}
 	if logsOf != "" {

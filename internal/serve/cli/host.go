@@ -2,11 +2,7 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
 	"net"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,6 +25,8 @@ func (c *console) hostCommand() *cobra.Command {
 		c.hostPointsCommand(),
 		c.hostRestoreCommand(),
 		c.hostExportCommand(),
+		c.hostMoveCommand(),
+		c.change("adopt NAME", "Take in a host that only a store knows of", "torpor host adopt acme.localhost", c.adoptHost),
 		c.hostFenceCommand(),
 		c.hostUnfenceCommand(),
 		c.hostDeleteCommand())
@@ -64,7 +62,7 @@ func (c *console) createHost(ctx context.Context, node *client.Client, req wire.
 		return c.importHost(ctx, node, req, from, timeout)
 	}
 	defer c.busy("Creating " + req.Name)()
-	return node.CreateHost(ctx, req, rand.Text(), timeout)
+	return node.CreateHostOnce(ctx, req, timeout)
 }
 
 // openHint is a line with a host's URL. The work has succeeded by now, so a
@@ -85,82 +83,29 @@ func openHint(ctx context.Context, node *client.Client, host string) string {
 }
 
 func (c *console) hostListCommand() *cobra.Command {
-	var app string
-	cmd := command("list", "List hosts", "torpor host list --app notes",
+	var query wire.HostQuery
+	cmd := command("list", "List hosts", "torpor host list --app notes\ntorpor host list --node n2",
 		c.withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-			hosts, err := node.AllHosts(ctx, app)
+			hosts, err := node.AllHosts(ctx, query)
 			if err != nil {
 				return err
 			}
-			rows := [][]string{{"NAME", "APP", "STATE", "BUILD", "NODE"}}
+			rows := [][]string{{"NAME", "APP", "STATE", "BUILD", "NODE", "REGION"}}
 			for _, h := range hosts {
-				rows = append(rows, []string{h.Name, h.App, stateOf(h), shortID(h.Build), h.Node})
+				holder := h.Node
+				if h.Target != "" && h.Target != h.Node {
+					holder += " -> " + h.Target
+				}
+				rows = append(rows, []string{h.Name, h.App, stateOf(h), shortID(h.Build), holder, h.Region})
 			}
-			if len(hosts) == 0 && !c.json {
+			if len(hosts) == 0 && query.Node == "" && !c.json {
 				c.notef("No hosts yet. Create one with: torpor host create NAME --app APP")
 			}
 			return c.result(hosts, "%s", table(rows))
 		}))
-	textVar(cmd, &app, "app", "list only the hosts of `APP`")
+	textVar(cmd, &query.App, "app", "list only the hosts of `APP`")
+	textVar(cmd, &query.Node, "node", "list only the hosts that `NODE` holds")
 	return cmd
-}
-
-func stateOf(h wire.Host) string {
-	if h.Reason == "" {
-		return h.State
-	}
-	return h.State + " (" + h.Reason + ")"
-}
-
-func (c *console) showHost(ctx context.Context, node *client.Client, args []string) error {
-	h, err := node.Host(ctx, args[0])
-	if err != nil {
-		return err
-	}
-	fence, process := "", "proven gone"
-	if h.Fence != nil {
-		fence = describeFence(*h.Fence)
-	}
-	if h.PID != 0 {
-		process = fmt.Sprintf("pid %d", h.PID)
-	} else if h.StopUncertain {
-		process = "not proven gone"
-	}
-	text := details([][2]string{
-		{"Name", h.Name}, {"App", h.App}, {"State", stateOf(h)}, {"Transition", h.Transition},
-		{"Fence", fence}, {"Process", process},
-		{"Requests", fmt.Sprintf("%d in flight, %d waiting", h.InFlight, h.Waiting)},
-		{"Build", h.Build}, {"Good build", h.GoodBuild}, {"Node", h.Node}, {"Region", h.Region},
-		{"Incarnation", h.Incarnation}, {"Epoch", strconv.FormatUint(h.Epoch, 10)}, {"Saved point", h.Replication.Point},
-		{"Replication", describeReplication(h.Replication)}, {"Created", timestamp(h.CreatedAt)},
-	})
-	if problems := h.Replication.Problems; len(problems) > 0 {
-		text += "\n\nNot saved:"
-		for _, problem := range problems {
-			text += "\n  " + visible(problem, "")
-		}
-	}
-	if f := h.LastFailure; f != nil {
-		text += "\n\n" + indent(fmt.Sprintf("Last failure: %s, on build %s at %s\n%s", f.Reason, shortID(f.Build), timestamp(f.At), f.Message))
-	}
-	return c.result(h, "%s", text)
-}
-
-func describeReplication(r wire.Replication) string {
-	parts := []string{"healthy"}
-	if !r.Healthy {
-		parts[0] = "unhealthy"
-	}
-	if r.LagSeconds > 0 {
-		parts = append(parts, fmt.Sprintf("%.1fs behind", r.LagSeconds))
-	}
-	if t := r.Transfer; t != nil {
-		parts = append(parts, fmt.Sprintf("%s %s of %s", t.Action, size(t.Done), size(t.Total)))
-	}
-	if r.Error != "" {
-		parts = append(parts, r.Error)
-	}
-	return strings.Join(parts, ", ")
 }
 
 func (c *console) hostVerb(verb, doing, short string, do func(*client.Client, context.Context, string, client.Wait) (wire.Host, error), timeout time.Duration) *cobra.Command {

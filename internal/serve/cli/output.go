@@ -49,6 +49,19 @@ func (c *console) notef(format string, args ...any) {
 	_ = Printf(c.stderr, format, args...) // there is nowhere left to report it
 }
 
+func (c *console) warn(warnings []string) {
+	for _, warning := range warnings {
+		c.notef("warning: %s", indent(warning))
+	}
+}
+
+// hintf is a note for a person, which a script that captures the result does not get.
+func (c *console) hintf(format string, args ...any) {
+	if c.showsOutput && !c.json {
+		c.notef(format, args...)
+	}
+}
+
 // result prints value under --json, and otherwise the sentence.
 func (c *console) result(value any, format string, args ...any) error {
 	if c.json {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,7 +13,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"torpor/internal/serve/client"
-	"torpor/internal/serve/wire"
 )
 
 const (
@@ -60,32 +60,41 @@ func elapsed(label string, start time.Time) string {
 	return fmt.Sprintf("%s... %s", label, time.Since(start).Truncate(time.Second))
 }
 
-// follow is busy, with a progress bar whenever the node is moving the host's data.
+// follow is busy, with the phase of a move, and a progress bar whenever the node is moving the host's data.
 func (c *console) follow(ctx context.Context, node *client.Client, label, host string) (stop func()) {
+	return c.watch(ctx, label, func(ctx context.Context) string {
+		h, _ := node.Host(ctx, host) // a failed poll only hides the bar
+		if t := h.Replication.Transfer; t != nil && t.Total > 0 {
+			return bar(label+": "+t.Action, t.Done, t.Total)
+		}
+		if h.Phase != "" {
+			return label + ": " + h.Phase
+		}
+		return ""
+	})
+}
+
+// watch is busy, but shows the line that poll last returned unless that is empty.
+func (c *console) watch(ctx context.Context, label string, poll func(context.Context) string) (stop func()) {
 	if !c.canDraw {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	var moving atomic.Pointer[wire.Transfer]
+	var latest atomic.Pointer[string]
+	latest.Store(new(""))
 	var polling sync.WaitGroup
 	polling.Go(func() {
 		for {
 			select {
 			case <-time.After(pollEvery):
-				h, _ := node.Host(ctx, host) // a failed poll only hides the bar
-				moving.Store(h.Replication.Transfer)
+				latest.Store(new(poll(ctx)))
 			case <-ctx.Done():
 				return
 			}
 		}
 	})
 	start := time.Now()
-	erase := c.animate(func() string {
-		if t := moving.Load(); t != nil && t.Total > 0 {
-			return bar(label+": "+t.Action, t.Done, t.Total)
-		}
-		return elapsed(label, start)
-	})
+	erase := c.animate(func() string { return cmp.Or(*latest.Load(), elapsed(label, start)) })
 	return func() {
 		cancel()
 		polling.Wait()

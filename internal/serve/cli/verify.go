@@ -40,7 +40,7 @@ func (c *console) verifyCommand() *cobra.Command {
 
 func chooseHosts(ctx context.Context, node *client.Client, names []string, sample int) ([]string, error) {
 	if len(names) == 0 {
-		hosts, err := node.AllHosts(ctx, "")
+		hosts, err := node.AllHosts(ctx, wire.HostQuery{})
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +67,8 @@ func (c *console) verify(ctx context.Context, node *client.Client, names []strin
 		switch code := fault.CodeOf(err); {
 		case code == fault.NotFound && !named:
 			continue // it was deleted after the listing
-		case code == fault.Internal, code == fault.Conflict, code == fault.DataDamaged:
+		case code == fault.Internal, code == fault.Conflict, code == fault.DataDamaged,
+			code == fault.Unavailable && !errors.Is(err, client.ErrNoAnswer):
 			// One host's trouble must not hide the state of the others.
 			result = wire.Verification{Host: name, Error: err.Error()}
 		case err != nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/url"
 	"time"
 
 	"torpor/internal/serve/wire"
@@ -49,6 +50,19 @@ func (c *Client) App(ctx context.Context, name string) (wire.App, error) {
 
 // DeleteApp deletes an app that has no hosts.
 func (c *Client) DeleteApp(ctx context.Context, name string, timeout time.Duration) error {
-	_, err := change[struct{}](ctx, c, request{method: http.MethodDelete, path: appPath(name)}, nil, Wait{Timeout: timeout})
-	return err
+	return c.remove(ctx, appPath(name), nil, timeout)
+}
+
+// Env lists an app's variables, or with a host, all that this host gets.
+func (c *Client) Env(ctx context.Context, app, host string) ([]wire.Variable, error) {
+	query := url.Values{}
+	setText(query, "host", host)
+	env, err := get[wire.Env](ctx, c, appPath(app)+"/env", query)
+	return env.Variables, err
+}
+
+// ChangeEnv sets and removes variables in one step, and lists the result.
+func (c *Client) ChangeEnv(ctx context.Context, app string, req wire.EnvChange, timeout time.Duration) ([]wire.Variable, error) {
+	env, err := change[wire.Env](ctx, c, request{method: http.MethodPatch, path: appPath(app) + "/env"}, req, Wait{Timeout: timeout})
+	return env.Variables, err
 }

@@ -88,6 +88,14 @@ type request struct {
 	long         bool // the route has no default timeout
 }
 
+func post(path string) request { return request{method: http.MethodPost, path: path} }
+
+// unhurried marks a call whose time depends on the size of the data, and so has no default timeout.
+func (r request) unhurried() request {
+	r.long = true
+	return r
+}
+
 // wait asks the node to wait as w says, and returns a context that outlasts that.
 func (r *request) wait(ctx context.Context, w Wait) (context.Context, context.CancelFunc) {
 	if r.query == nil {
@@ -121,6 +129,11 @@ func change[Out any](ctx context.Context, c *Client, req request, body any, wait
 	ctx, cancel := req.wait(ctx, wait)
 	defer cancel()
 	return exchange[Out](ctx, c, req)
+}
+
+func (c *Client) remove(ctx context.Context, path string, query url.Values, timeout time.Duration) error {
+	_, err := change[struct{}](ctx, c, request{method: http.MethodDelete, path: path, query: query}, nil, Wait{Timeout: timeout})
+	return err
 }
 
 func exchange[Out any](ctx context.Context, c *Client, req request) (Out, error) {
@@ -177,7 +190,7 @@ func refusal(e wire.Error) error { return fault.New(fault.Code(e.Code), "%s", e.
 
 func (c *Client) noAnswer(err error) error {
 	err = fmt.Errorf("%w at %s: %w", ErrNoAnswer, c.base, err)
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+	if isDial(err) {
 		return fault.New(fault.Unavailable, "%w\nstart a node with \"torpor serve\", or set TORPOR_API to the URL of a running one", err)
 	}
 	code := fault.Unavailable
@@ -188,7 +201,7 @@ func (c *Client) noAnswer(err error) error {
 }
 
 func (c *Client) notTheAPI(resp *http.Response) error {
-	return fault.New(fault.Unavailable, "%w at %s: something else answered with status %d\nTORPOR_API must name a node's --api port, not its --listen port", ErrNoAnswer, c.base, resp.StatusCode)
+	return fault.New(fault.Unavailable, "%w at %s: %w with status %d\nTORPOR_API must name a node's --api port, not its --listen port", ErrNoAnswer, c.base, errNotTheAPI, resp.StatusCode)
 }
 
 // segment escapes a name for a path, in which "." and ".." would be steps and not names.

@@ -13,12 +13,7 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// longVerb is a call whose time depends on the size of the data, and so has no default timeout.
-func longVerb(name, verb string) request {
-	req := hostVerb(name, verb)
-	req.long = true
-	return req
-}
+func longVerb(name, verb string) request { return hostVerb(name, verb).unhurried() }
 
 // Evict stops a host and keeps its data only in the store.
 func (c *Client) Evict(ctx context.Context, name string, wait Wait) (wire.Host, error) {

@@ -33,6 +33,7 @@ func (c *Client) CreateHost(ctx context.Context, host wire.CreateHost, idempoten
 func (c *Client) Hosts(ctx context.Context, q wire.HostQuery) (wire.HostPage, error) {
 	query := url.Values{}
 	setText(query, "app", q.App)
+	setText(query, "node", q.Node)
 	setText(query, "after", q.After)
 	if q.Limit != 0 {
 		query.Set("limit", strconv.Itoa(q.Limit))
@@ -40,10 +41,10 @@ func (c *Client) Hosts(ctx context.Context, q wire.HostQuery) (wire.HostPage, er
 	return get[wire.HostPage](ctx, c, "/v1/hosts", query)
 }
 
-// AllHosts follows every page of an app's hosts, or of all hosts if app is empty.
-func (c *Client) AllHosts(ctx context.Context, app string) ([]wire.Host, error) {
+// AllHosts follows every page of the hosts that query selects.
+func (c *Client) AllHosts(ctx context.Context, query wire.HostQuery) ([]wire.Host, error) {
 	hosts := []wire.Host{}
-	query := wire.HostQuery{App: app, Limit: wire.MaxPage}
+	query.Limit = wire.MaxPage
 	for {
 		page, err := c.Hosts(ctx, query)
 		if err != nil {

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
+)
+
+// envScope is the flags that the env commands share.
+type envScope struct {
+	app, host string
+	secret    bool
+}
+
+func (s *envScope) flags(cmd *cobra.Command, secretUsage string) *cobra.Command {
+	textVar(cmd, &s.app, "app", "the `APP` whose variables these are; with --host it may be left out")
+	textVar(cmd, &s.host, "host", "only for the host `NAME`")
+	cmd.Flags().BoolVar(&s.secret, "secret", false, secretUsage)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if s.app == "" && s.host == "" {
+			return Usagef("%s needs --app APP or --host NAME", cmd.CommandPath())
+		}
+		return nil
+	}
+	return cmd
+}
+
+// findApp fills in the app of the host, if it was left out.
+func (s *envScope) findApp(ctx context.Context, node *client.Client) error {
+	if s.app != "" {
+		return nil
+	}
+	host, err := node.Host(ctx, s.host)
+	s.app = host.App
+	return err
+}
+
+func (c *console) envCommand() *cobra.Command {
+	cmd := group("env", "Set, unset and list the variables of an app or a host", c.envSetCommand(), c.envUnsetCommand(), c.envListCommand())
+	cmd.SetFlagErrorFunc(explainFlagDiscreetly)
+	return cmd
+}
+
+// explainFlagDiscreetly quotes no argument, since a value may have been taken for a flag.
+func explainFlagDiscreetly(cmd *cobra.Command, err error) error {
+	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		switch flag := bad.GetFlag(); {
+		case flag.Value.Type() == "bool":
+			return fmt.Errorf("--%s takes no value", flag.Name)
+		case bad.GetValue() != "":
+			return fmt.Errorf("--%s takes a %s", flag.Name, flag.Value.Type())
+		}
+		return err
+	}
+	if _, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
+		return err
+	}
+	return fmt.Errorf("an argument starts with a dash, but is no flag of %s", cmd.CommandPath())
+}
+
+func (c *console) envSetCommand() *cobra.Command {
+	var scope envScope
+	var file string
+	cmd := c.change("set KEY=VALUE... --app APP [--host NAME] [--secret]", "Set variables",
+		"torpor env set LOG_LEVEL=debug --app notes\ntorpor env set SMTP_PASSWORD --secret --host acme.localhost\ntorpor env set --file .env --secret --app notes",
+		func(ctx context.Context, node *client.Client, args []string, timeout time.Duration) error {
+			set, err := c.variables(ctx, file, args, scope.secret)
+			if err != nil {
+				return err
+			}
+			var keys []string
+			for _, v := range set {
+				keys = append(keys, v.Name)
+			}
+			return c.changeEnv(ctx, node, scope, wire.EnvChange{Set: set}, timeout, "Set "+strings.Join(keys, ", "))
+		})
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 && file == "" {
+			return fmt.Errorf("%s needs KEY=VALUE or --file FILE", cmd.CommandPath())
+		}
+		if scope.secret && file == "" && len(args) == 1 && variableName.MatchString(args[0]) {
+			return nil
+		}
+		for i, arg := range args {
+			if key, _, ok := strings.Cut(arg, "="); !ok {
+				return fmt.Errorf("argument %d is not KEY=VALUE; to read a value from standard input, give one KEY and --secret", i+1)
+			} else if !variableName.MatchString(key) {
+				return fmt.Errorf("argument %d has a bad key: %s", i+1, keyRule)
+			}
+		}
+		return nil
+	}
+	textVar(cmd, &file, "file", "also set the variables in `FILE`, a .env file, or - for standard input")
+	return scope.flags(cmd, "encrypt the values, and never show them again")
+}
+
+func (c *console) envUnsetCommand() *cobra.Command {
+	var scope envScope
+	cmd := c.change("unset KEY... --app APP [--host NAME]", "Remove variables", "torpor env unset LOG_LEVEL --app notes",
+		func(ctx context.Context, node *client.Client, args []string, timeout time.Duration) error {
+			return c.changeEnv(ctx, node, scope, wire.EnvChange{Unset: args}, timeout, "Unset "+strings.Join(args, ", "))
+		})
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fmt.Errorf("%s needs KEY", cmd.CommandPath())
+		}
+		if i := slices.IndexFunc(args, func(key string) bool { return !variableName.MatchString(key) }); i >= 0 {
+			return fmt.Errorf("argument %d is not a key: %s", i+1, keyRule)
+		}
+		return nil
+	}
+	return scope.flags(cmd, "makes no difference: a secret is unset like any variable")
+}
+
+func (c *console) changeEnv(ctx context.Context, node *client.Client, scope envScope, req wire.EnvChange, timeout time.Duration, did string) error {
+	if err := scope.findApp(ctx, node); err != nil {
+		return err
+	}
+	req.Host = scope.host
+	env, err := node.ChangeEnv(ctx, scope.app, req, timeout)
+	if err != nil {
+		return err
+	}
+	return c.result(env, "%s for %s.\nA running host gets the change at its next start; to start it now: torpor host restart %s",
+		did, cmp.Or(scope.host, scope.app), cmp.Or(scope.host, "NAME"))
+}
+
+func (c *console) envListCommand() *cobra.Command {
+	var scope envScope
+	return scope.flags(command("list --app APP [--host NAME]", "List an app's variables, or all that one host gets",
+		"torpor env list --app notes\ntorpor env list --host acme.localhost",
+		c.withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+			if err := scope.findApp(ctx, node); err != nil {
+				return err
+			}
+			env, err := node.Env(ctx, scope.app, scope.host)
+			if err != nil {
+				return err
+			}
+			env = slices.DeleteFunc(env, func(v wire.Variable) bool { return scope.secret && !v.Secret })
+			rows := [][]string{{"KEY", "FROM", "VALUE"}}
+			for _, v := range env {
+				if v.Secret {
+					v.Value = "(secret)"
+				}
+				rows = append(rows, []string{v.Name, cmp.Or(v.Host, scope.app), cmp.Or(v.Value, `""`)})
+			}
+			return c.result(env, "%s", table(rows))
+		})), "list only the secrets, still without their values")
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
+)
+
+func stateOf(h wire.Host) string {
+	if h.Reason == "" {
+		return h.State
+	}
+	return h.State + " (" + h.Reason + ")"
+}
+
+func (c *console) showHost(ctx context.Context, node *client.Client, args []string) error {
+	h, err := node.Host(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	fence, process := "", "proven gone"
+	if h.Fence != nil {
+		fence = describeFence(*h.Fence)
+	}
+	if h.PID != 0 {
+		process = fmt.Sprintf("pid %d", h.PID)
+	} else if h.StopUncertain {
+		process = "not proven gone"
+	}
+	text := details([][2]string{
+		{"Name", h.Name}, {"App", h.App}, {"State", stateOf(h)}, {"Transition", h.Transition},
+		{"Phase", h.Phase}, {"Target", h.Target}, {"Given up", h.GivenUp},
+		{"Fence", fence}, {"Process", process},
+		{"Requests", fmt.Sprintf("%d in flight, %d waiting", h.InFlight, h.Waiting)},
+		{"Build", h.Build}, {"Good build", h.GoodBuild}, {"Node", h.Node}, {"Region", h.Region},
+		{"Lost nodes", strings.Join(h.Lost, ", ")}, {"Clean-up owed", describeDuties(h.Duties)},
+		{"Incarnation", h.Incarnation}, {"Epoch", strconv.FormatUint(h.Epoch, 10)}, {"Saved point", h.Replication.Point},
+		{"Replication", describeReplication(h.Replication)}, {"Created", timestamp(h.CreatedAt)},
+	})
+	if problems := h.Replication.Problems; len(problems) > 0 {
+		text += "\n\nNot saved:"
+		for _, problem := range problems {
+			text += "\n  " + visible(problem, "")
+		}
+	}
+	if f := h.LastFailure; f != nil {
+		text += "\n\n" + indent(fmt.Sprintf("Last failure: %s, on build %s at %s\n%s", f.Reason, shortID(f.Build), timestamp(f.At), f.Message))
+	}
+	return c.result(h, "%s", text)
+}
+
+func describeDuties(duties []wire.Duty) string {
+	var parts []string
+	for _, duty := range duties {
+		switch {
+		case duty.Node != "":
+			parts = append(parts, duty.Kind+" on "+duty.Node)
+		case duty.Region != "":
+			parts = append(parts, duty.Kind+" in "+duty.Region)
+		default:
+			parts = append(parts, duty.Kind)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func describeReplication(r wire.Replication) string {
+	parts := []string{"healthy"}
+	if !r.Healthy {
+		parts[0] = "unhealthy"
+	}
+	if r.LagSeconds > 0 {
+		parts = append(parts, fmt.Sprintf("%.1fs behind", r.LagSeconds))
+	}
+	if t := r.Transfer; t != nil {
+		parts = append(parts, fmt.Sprintf("%s %s of %s", t.Action, size(t.Done), size(t.Total)))
+	}
+	if r.Error != "" {
+		parts = append(parts, r.Error)
+	}
+	return strings.Join(parts, ", ")
+}
