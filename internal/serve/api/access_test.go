@@ -43,6 +43,23 @@ type unready struct {
 
 func (u unready) Ready() error { return u.why }
 
+func TestAStartingNodeIsAliveAndSaysWhatItWaitsFor(t *testing.T) {
+	for _, c := range []struct {
+		why           error
+		code, mention string
+	}{
+		{errors.New("joining"), "unavailable", "joining"},
+		{fault.New(fault.NoQuorum, "no quorum"), "no-quorum", "no quorum"},
+		{nil, "unavailable", "starting"},
+	} {
+		n := listen(t, Starting(func() error { return c.why }))
+		n.do("GET /healthz", "").is(200)
+		for _, call := range []string{"GET /readyz", "POST /v1/hosts"} {
+			equal(t, n.do(call, "{}").fails(503, c.code, c.mention).Header.Get("Retry-After"), "1")
+		}
+	}
+}
+
 func TestAnUnreadyNodeIsAliveAndJudgesNoToken(t *testing.T) {
 	for code, why := range map[string]error{"unavailable": errors.New("the cause"), "no-quorum": fault.New(fault.NoQuorum, "the cause")} {
 		n := serve(t, unready{why: why}, Options{})

@@ -74,8 +74,9 @@ func (mover) Exec(_ ctx, name string, req wire.Exec, stdin io.Reader, stdout, _ 
 	return wire.Exit{Code: len(req.Command)}, err
 }
 
-func TestAnExportThatFailsNeverEndsLikeAWholeOne(t *testing.T) {
-	n := serve(t, mover{}, Options{})
+func TestAnExportThatFailsNeverEndsLikeAWholeOne(t *testing.T) { bothWays(t, mover{}, checkExports) }
+
+func checkExports(t *testing.T, n node) {
 	equal(t, n.do("GET /v1/hosts/whole/export", "").is(200).body == string(archive), true)
 	n.do("GET /v1/hosts/early/export?at=2030-01-02T03:00:00%2B01:00", "").fails(500, "data-damaged", "2030-01-02 02:00")
 	resp := n.send("GET /v1/hosts/late/export", "")
@@ -109,7 +110,10 @@ func TestExecTakesACommandLineAndThenRawInput(t *testing.T) {
 }
 
 func TestAnAnswerEndsThoughTheRequestsBodyDoesNot(t *testing.T) {
-	n := serve(t, mover{}, Options{})
+	bothWays(t, mover{}, checkEndlessBodies)
+}
+
+func checkEndlessBodies(t *testing.T, n node) {
 	for _, c := range []struct {
 		path, token string
 		status      int

@@ -91,8 +91,8 @@ func TestPagingHasADefaultAndAnEmptyPageIsAnArray(t *testing.T) {
 	n, got := record(t, Options{})
 	equal(t, n.do("GET /v1/hosts", "").is(200).body, `{"hosts":[]}`+"\n")
 	equal[any](t, <-got, wire.HostQuery{Limit: 100})
-	n.do("GET /v1/hosts?app=acme/notes&after=b.test&limit=1000", "").is(200)
-	equal[any](t, <-got, wire.HostQuery{App: "acme/notes", After: "b.test", Limit: wire.MaxPage})
+	n.do("GET /v1/hosts?app=acme/notes&node=n&after=b.test&limit=1000", "").is(200)
+	equal[any](t, <-got, wire.HostQuery{App: "acme/notes", Node: "n", After: "b.test", Limit: wire.MaxPage})
 	n.do("GET /v1/hosts?after=", "").is(200)
 }
 
@@ -122,13 +122,17 @@ func (f follower) Logs(ctx context.Context, _ string, _ wire.LogQuery, emit func
 
 func TestALogLineArrivesAtOnceAndALateFailureIsTheLastLine(t *testing.T) {
 	f := follower{seen: make(chan struct{})}
-	resp := serve(t, f, Options{}).send("GET /v1/hosts/a/logs?follow", "")
+	bothWays(t, f, f.check)
+}
+
+func (f follower) check(t *testing.T, n node) {
+	resp := n.send("GET /v1/hosts/a/logs?follow", "")
 	defer func() { must(t, resp.Body.Close()) }()
 	lines := bufio.NewReader(resp.Body)
 	first, err := lines.ReadString('\n')
 	must(t, err)
 	equal(t, strings.Contains(first, `"text":"first"`), true)
-	close(f.seen)
+	f.seen <- struct{}{}
 	rest, err := io.ReadAll(lines)
 	must(t, err)
 	equal(t, string(rest), `{"error":{"code":"not-found","message":"gone"}}`+"\n")

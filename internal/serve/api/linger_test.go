@@ -28,11 +28,14 @@ func (hasty) Import(_ ctx, host wire.CreateHost, _ string, archive io.Reader) (w
 }
 
 func TestAnEarlyAnswerReachesACallerThatSendsItsWholeBodyFirst(t *testing.T) {
+	bothWays(t, hasty{}, checkEarlyAnswers)
+}
+
+func checkEarlyAnswers(t *testing.T, n node) {
 	// It is more than the sockets' buffers hold.
 	body := strings.Repeat("x", 32<<20)
 	const token, chunked = "\r\nAuthorization: Bearer " + goodToken, "\r\nTransfer-Encoding: chunked\r\n\r\n"
 	sized, chunk := fmt.Sprintf("\r\nContent-Length: %d\r\n\r\n", len(body)), fmt.Sprintf("%x\r\n", len(body))
-	n := serve(t, hasty{}, Options{})
 	for name, c := range map[string]struct {
 		call, head string
 		status     int

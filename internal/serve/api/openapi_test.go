@@ -82,8 +82,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 			Fence: &wire.Fence{Generation: 1, Owner: "me"}, LastFailure: &wire.Failure{At: time.Now()},
 		},
 	}
-	for _, backend := range []samples{{}, full} {
-		n := serve(t, backend, Options{Metrics: someMetrics})
+	for _, n := range []node{serve(t, samples{}, Options{}), serve(t, full, Options{Metrics: someMetrics}), before(t, full)} {
 		for path, item := range n.document().Paths.Map() {
 			for method, op := range item.Operations() {
 				call := method + " " + placeholder.ReplaceAllString(path, "x")

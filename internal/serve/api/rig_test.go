@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/access"
 	"torpor/internal/serve/wire"
 )
 
@@ -22,12 +23,14 @@ type stub struct{ Backend }
 
 func (stub) Ready() error { return nil }
 
-func (stub) Authenticate(token string) error {
+func (stub) Authenticate(ctx context.Context, token string) (context.Context, access.Grant, error) {
 	if token != goodToken {
-		return errors.New("unknown token")
+		return nil, access.Grant{}, errors.New("unknown token")
 	}
-	return nil
+	return ctx, access.Everything, nil
 }
+
+func (stub) Locate(context.Context, Place) (*Peer, error) { return nil, nil }
 
 // waker answers Wake with a function.
 type waker struct {
@@ -44,8 +47,10 @@ type node struct {
 	t *testing.T
 }
 
-func serve(t *testing.T, b Backend, opts Options) node {
-	server := httptest.NewServer(NewHandler(b, opts))
+func serve(t *testing.T, b Backend, opts Options) node { return listen(t, NewHandler(b, opts)) }
+
+func listen(t *testing.T, h http.Handler) node {
+	server := httptest.NewServer(h)
 	t.Cleanup(server.Close)
 	server.Client().Timeout = time.Minute
 	return node{server, t}

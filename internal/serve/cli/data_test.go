@@ -42,6 +42,8 @@ func (h *hosts) Verify(_ ctx, name string) (wire.Verification, error) {
 		return wire.Verification{}, fault.New(fault.NotFound, "no such host")
 	case "cut-off":
 		return wire.Verification{}, fault.New(fault.StoreUnavailable, "no store")
+	case "far":
+		return wire.Verification{}, fault.New(fault.Unavailable, "no node")
 	case "broken":
 		return wire.Verification{}, errors.New("disk full")
 	case "bad":
@@ -102,6 +104,7 @@ func TestVerifyReportsEveryHostAndFailsIfAnyIsBad(t *testing.T) {
 	equal(t, got.status, 1)
 	equal(t, len(decode[[]wire.Verification](got)), 4)
 	sh.run("verify a z").prints("ok   a", "ok   z")
+	contains(t, sh.run("verify far z").stdout, "BAD  far: no node", "ok   z")
 	sh.run("verify gone").fails(1, fault.NotFound)
 	sh.run("verify cut-off --json").failsInJSON(1, fault.StoreUnavailable)
 	equal(t, newShell(t, &hosts{}).run("verify --json").prints().stdout, "[]\n")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"torpor/internal/core/access"
 	"torpor/internal/core/fault"
 	"torpor/internal/serve/api"
 	"torpor/internal/serve/wire"
@@ -22,12 +23,14 @@ type stub struct{ api.Backend }
 
 func (stub) Ready() error { return nil }
 
-func (stub) Authenticate(token string) error {
+func (stub) Authenticate(ctx context.Context, token string) (context.Context, access.Grant, error) {
 	if token != goodToken {
-		return fault.New(fault.Unauthorized, "unknown token")
+		return nil, access.Grant{}, fault.New(fault.Unauthorized, "unknown token")
 	}
-	return nil
+	return ctx, access.Everything, nil
 }
+
+func (stub) Locate(context.Context, api.Place) (*api.Peer, error) { return nil, nil }
 
 func (stub) Node(context.Context) (wire.Node, error) { return wire.Node{Listen: "127.0.0.1:8080"}, nil }
 

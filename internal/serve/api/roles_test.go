@@ -1,0 +1,126 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"torpor/internal/core/access"
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/wire"
+)
+
+func (samples) Env(ctx, string, string) (wire.Env, error)               { return wire.Env{}, nil }
+func (samples) ChangeEnv(ctx, string, wire.EnvChange) (wire.Env, error) { return wire.Env{}, nil }
+func (s samples) Move(ctx, string, wire.Move, bool) (wire.Host, error)  { return s.host, nil }
+func (s samples) CancelMove(ctx, string) (wire.Host, error)             { return s.host, nil }
+func (s samples) Adopt(ctx, string) (wire.Host, error)                  { return s.host, nil }
+func (samples) Nodes(ctx) (wire.NodeList, error)                        { return wire.NodeList{Nodes: []wire.Member{{}}}, nil }
+func (samples) CreateJoinToken(ctx, wire.NewJoinToken) (wire.JoinToken, error) {
+	return wire.JoinToken{}, nil
+}
+func (samples) Drain(ctx, string, bool) (wire.Member, error)       { return wire.Member{}, nil }
+func (samples) Undrain(ctx, string) (wire.Member, error)           { return wire.Member{}, nil }
+func (samples) FenceNode(ctx, string, bool) (wire.Member, error)   { return wire.Member{}, nil }
+func (samples) RemoveNode(ctx, string) error                       { return nil }
+func (samples) Regions(ctx) (wire.RegionList, error)               { return wire.RegionList{}, nil }
+func (samples) AddRegion(ctx, wire.NewRegion) (wire.Region, error) { return wire.Region{}, nil }
+func (samples) RemoveRegion(ctx, string, bool) error               { return nil }
+func (samples) Migrate(ctx, string, wire.Migrate, bool) (wire.Region, error) {
+	return wire.Region{Migration: &wire.Migration{}}, nil
+}
+func (samples) CancelMigration(ctx, string) (wire.Region, error)         { return wire.Region{}, nil }
+func (samples) Accounts(ctx) (wire.AccountList, error)                   { return wire.AccountList{}, nil }
+func (samples) CreateAccount(ctx, wire.NewAccount) (wire.Account, error) { return wire.Account{}, nil }
+func (samples) DeleteAccount(ctx, string) error                          { return nil }
+func (samples) Tokens(ctx) (wire.TokenList, error)                       { return wire.TokenList{}, nil }
+func (samples) CreateToken(ctx, wire.NewToken) (wire.Token, error)       { return wire.Token{}, nil }
+func (samples) RevokeToken(ctx, string) error                            { return nil }
+
+// doorman takes tokens such as "read" and "admin@acme", and answers each call
+// that it admits with the call's place.
+type doorman struct{ stub }
+
+type tokenKey struct{}
+
+func (doorman) Authenticate(ctx ctx, token string) (ctx, access.Grant, error) {
+	role, account, _ := strings.Cut(token, "@")
+	return context.WithValue(ctx, tokenKey{}, token), access.Grant{Role: access.Role(role), Account: account}, nil
+}
+
+func (doorman) Locate(ctx ctx, where Place) (*Peer, error) {
+	return nil, fault.New(fault.Conflict, "%v at %v", ctx.Value(tokenKey{}), where)
+}
+
+func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
+	const (
+		see     = "read deploy hosts admin read@a deploy@a hosts@a admin@a"
+		inspect = "read deploy admin read@a deploy@a admin@a"
+		create  = "hosts admin hosts@a admin@a"
+		ship    = "deploy admin deploy@a admin@a"
+		manage  = "admin admin@a"
+		survey  = "read deploy admin"
+		operate = "admin"
+	)
+	here, control, holder := Place{}, Place{Control: true}, Place{Host: "x"}
+	rules := map[string]struct {
+		tokens string
+		where  Place
+	}{
+		"GET /v1/node": {see, here}, "GET /v1/openapi.json": {see, here},
+		"GET /v1/hosts": {see, here}, "GET /v1/hosts/x": {see, here},
+
+		"GET /v1/apps": {inspect, here}, "GET /v1/apps/x": {inspect, here}, "GET /v1/apps/x/env": {inspect, here},
+		"GET /v1/accounts": {inspect, here}, "GET /v1/builds/x": {inspect, control},
+		"GET /v1/hosts/x/logs": {inspect, holder}, "GET /v1/hosts/x/points": {inspect, holder},
+
+		"POST /v1/hosts": {create, control}, "POST /v1/hosts/x/wake": {create, holder},
+		"POST /v1/hosts/x/import": {create, Place{Worker: true}},
+
+		"PUT /v1/builds/x": {ship, control}, "POST /v1/apps/x/rollouts": {ship, control}, "PATCH /v1/apps/x/env": {ship, control},
+
+		"DELETE /v1/apps/x": {manage, control}, "DELETE /v1/hosts/x": {manage, control},
+		"GET /v1/tokens": {manage, here}, "POST /v1/tokens": {manage, control}, "DELETE /v1/tokens/x": {manage, control},
+		"POST /v1/hosts/x/stop": {manage, control}, "POST /v1/hosts/x/start": {manage, control},
+		"POST /v1/hosts/x/fence": {manage, control}, "POST /v1/hosts/x/unfence": {manage, control},
+		"POST /v1/hosts/x/sleep": {manage, holder}, "POST /v1/hosts/x/restart": {manage, holder},
+		"POST /v1/hosts/x/evict": {manage, holder}, "POST /v1/hosts/x/restore": {manage, holder},
+		"POST /v1/hosts/x/verify": {manage, holder}, "POST /v1/hosts/x/exec": {manage, holder},
+		"GET /v1/hosts/x/export": {manage, holder},
+
+		"GET /v1/nodes": {survey, here}, "GET /v1/regions": {survey, here},
+
+		"POST /v1/join-tokens": {operate, control}, "DELETE /v1/nodes/x": {operate, control},
+		"POST /v1/nodes/x/drain": {operate, control}, "POST /v1/nodes/x/undrain": {operate, control},
+		"POST /v1/nodes/x/fence": {operate, control}, "POST /v1/hosts/x/adopt": {operate, control},
+		"POST /v1/regions": {operate, control}, "DELETE /v1/regions/x": {operate, control},
+		"POST /v1/regions/x/migration": {operate, control}, "DELETE /v1/regions/x/migration": {operate, control},
+		"POST /v1/accounts": {operate, control}, "DELETE /v1/accounts/x": {operate, control},
+		"POST /v1/hosts/x/move": {operate, control}, "DELETE /v1/hosts/x/move": {operate, control},
+	}
+	n := serve(t, doorman{}, Options{})
+	for path, item := range serve(t, stub{}, Options{}).document().Paths.Map() {
+		for method, op := range item.Operations() {
+			call := method + " " + placeholder.ReplaceAllString(path, "x")
+			rule, ok := rules[call]
+			if delete(rules, call); !ok {
+				equal(t, needsToken(path), false)
+				continue
+			}
+			var roles []string
+			for token := range strings.FieldsSeq(see + " none") {
+				got := n.do(call, "{}", "Authorization", "Bearer "+token)
+				if !strings.Contains(" "+rule.tokens+" ", " "+token+" ") {
+					got.fails(403, "forbidden", fmt.Sprint("may not ", op.Extensions["x-torpor-action"]))
+				} else if got.fails(409, "conflict", fmt.Sprint(token, " at ", rule.where)); !strings.Contains(token, "@") {
+					roles = append(roles, token)
+				}
+			}
+			equal(t, fmt.Sprint(op.Extensions["x-torpor-roles"]), fmt.Sprint(roles))
+		}
+	}
+	equal(t, len(rules), 0)
+	n.do("POST /v1/hosts/x/import?region=eu&node=n", "", "Authorization", "Bearer hosts").
+		fails(409, "conflict", fmt.Sprint(Place{Worker: true, Region: "eu", Node: "n"}))
+}
