@@ -64,7 +64,7 @@ func relay(ctx context.Context, x *exchange, peer *Peer, conn net.Conn, hops int
 			upload.Wait()
 		}()
 	}
-	resp, err := ask(conn, x.r, head(ctx, x, hops), sendBody)
+	resp, err := ask(conn, x.r, head(ctx, x, hops), sendBody) //nolint:bodyclose // closing it would wait for its end; hangUp frees it
 	if err == nil {
 		err = x.passAnswer(resp)
 	}
@@ -146,7 +146,6 @@ func passBody(r *http.Request, conn net.Conn, end context.CancelCauseFunc) {
 	}
 }
 
-// passAnswer leaves the body unclosed, since closing it would wait for its end.
 func (x *exchange) passAnswer(resp *http.Response) error {
 	resp.Header.Del("Connection")
 	maps.Copy(x.w.Header(), resp.Header)
