@@ -1,10 +1,13 @@
 // Package actors is a node's supervision tree.
 //
-//	host supervisor     one actor per active host, spawned on demand
-//	claims supervisor   the claim driver, while this node leads
-//	rollout supervisor  one scheduler per app with a deploy under way, while this node leads
+//	host supervisor     one actor per active host, spawned on demand, on a worker
+//	claims supervisor   the drivers of transitions, duties and relocations
+//	rollout supervisor  one scheduler per app with a deploy under way
+//	nodes supervisor    the monitor of leases and node fences
+//	regions supervisor  the keeper of the stores' catalogs and migrations
 //
-// A supervisor restarts an actor that panics, and no other.
+// All but the first have actors only while this node leads. A supervisor
+// restarts an actor that panics, and no other.
 package actors
 
 import (
@@ -14,63 +17,81 @@ import (
 	"torpor/actors/claims"
 	"torpor/actors/host"
 	"torpor/actors/internal/supervise"
+	"torpor/actors/nodes"
+	"torpor/actors/regions"
 	"torpor/actors/rollout"
 	"torpor/cluster"
-	"torpor/internal/system/custody"
+	"torpor/internal/system/mesh"
+	"torpor/internal/system/rpc"
 )
 
 // Tree is a node's running actors.
 type Tree struct {
-	// Hosts reaches the host actors.
-	Hosts *host.Directory
+	// Hosts reaches the host actors of every node.
+	Hosts *host.Router
+	// Local holds this node's own, and is nil unless it is a worker.
+	Local *host.Directory
 
-	node      *cluster.Node
-	keeper    *custody.Keeper
-	claims    *supervise.Supervisor
-	rollouts  *supervise.Supervisor
+	cfg       host.Config
+	spawn     func(context.Context) []func(cluster.Changes)
 	stop      context.CancelFunc
 	following sync.WaitGroup
 
-	// While this node leads, leaders holds what tells the leader's actors of changes.
+	// While this node leads, leaders holds what tells that term's actors of changes.
+	term     uint64
 	leaders  []func(cluster.Changes)
 	stepDown context.CancelFunc
 }
 
-// Start plants the tree, and keeps it in step with the replicated state.
-func Start(cfg host.Config) *Tree {
+// Start plants the tree, and keeps it in step with the replicated state. With no launcher the node runs no hosts.
+func Start(cfg host.Config, peers *rpc.Exchange, m *mesh.Mesh) *Tree {
 	system := supervise.NewSystem(cfg.Log, cfg.Metrics)
-	ctx, stop := context.WithCancel(context.Background())
-	t := &Tree{
-		Hosts:    host.NewDirectory(system.Supervisor("host"), cfg),
-		claims:   system.Supervisor("claims"),
-		rollouts: system.Supervisor("rollout"),
-		node:     cfg.Cluster, keeper: cfg.Keeper, stop: stop,
+	t := &Tree{cfg: cfg, stepDown: func() {}}
+	if cfg.Launcher != nil {
+		t.Local = host.NewDirectory(system.Supervisor("host"), cfg)
 	}
-	t.following.Go(func() { t.node.Watch(ctx, func(changes cluster.Changes) { t.follow(ctx, changes) }) })
+	t.Hosts = host.NewRouter(cfg.Cluster, peers, m, cfg.Lobby, t.Local)
+	ofClaims, ofRollouts, ofNodes, ofRegions := system.Supervisor("claims"), system.Supervisor("rollout"), system.Supervisor("nodes"), system.Supervisor("regions")
+	t.spawn = func(ctx context.Context) []func(cluster.Changes) {
+		return []func(cluster.Changes){
+			claims.Spawn(ctx, ofClaims, cfg.Cluster, t.Hosts, cfg.Steward),
+			rollout.Spawn(ctx, ofRollouts, cfg.Cluster, t.Hosts),
+			nodes.Spawn(ctx, ofNodes, cfg.Cluster, cfg.Steward, cfg.Log),
+			regions.Spawn(ctx, ofRegions, cfg.Cluster, cfg.Steward),
+		}
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	t.stop = stop
+	t.following.Go(func() { cfg.Cluster.Watch(ctx, func(changes cluster.Changes) { t.follow(ctx, changes) }) })
 	return t
 }
 
 func (t *Tree) follow(ctx context.Context, changes cluster.Changes) {
-	t.Hosts.Notice(changes)
-	switch leading := t.node.Leading(); {
-	case leading && t.leaders == nil:
-		ctx, t.stepDown = context.WithCancel(ctx)
-		t.leaders = []func(cluster.Changes){
-			claims.Spawn(ctx, t.claims, t.node, t.Hosts, t.keeper),
-			rollout.Spawn(ctx, t.rollouts, t.node, t.Hosts),
-		}
-	case !leading && t.leaders != nil:
+	if t.Local != nil {
+		t.Local.Notice(changes)
+	}
+	if term := t.cfg.Cluster.Term(); term != t.term {
 		t.stepDown()
-		t.leaders = nil
+		if t.term, t.leaders = term, nil; term > 0 {
+			ctx, t.stepDown = context.WithCancel(ctx)
+			t.leaders = t.spawn(ctx)
+		}
 	}
 	for _, tell := range t.leaders {
 		tell(changes)
 	}
 }
 
-// Stop ends the leader's actors, and then stops every host with evidence.
-func (t *Tree) Stop(ctx context.Context) error {
+// StopHosts stops every host of this node with evidence, and lets none wake again.
+func (t *Tree) StopHosts(ctx context.Context) error {
+	if t.Local == nil {
+		return nil
+	}
+	return t.Local.Close(ctx)
+}
+
+// Stop ends the leader's actors.
+func (t *Tree) Stop() {
 	t.stop()
 	t.following.Wait()
-	return t.Hosts.Close(ctx)
 }

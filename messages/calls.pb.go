@@ -355,6 +355,7 @@ type JoinPreview struct {
 	Store         *Store                 `protobuf:"bytes,2,opt,name=store,proto3" json:"store,omitempty"`
 	Unused        bool                   `protobuf:"varint,3,opt,name=unused,proto3" json:"unused,omitempty"`
 	Challenge     string                 `protobuf:"bytes,4,opt,name=challenge,proto3" json:"challenge,omitempty"`
+	Predecessors  []string               `protobuf:"bytes,5,rep,name=predecessors,proto3" json:"predecessors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -417,17 +418,22 @@ func (x *JoinPreview) GetChallenge() string {
 	return ""
 }
 
+func (x *JoinPreview) GetPredecessors() []string {
+	if x != nil {
+		return x.Predecessors
+	}
+	return nil
+}
+
 type Welcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Predecessors  []string               `protobuf:"bytes,2,rep,name=predecessors,proto3" json:"predecessors,omitempty"`
-	Region        string                 `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
-	Roles         []string               `protobuf:"bytes,4,rep,name=roles,proto3" json:"roles,omitempty"`
-	Certificate   []byte                 `protobuf:"bytes,5,opt,name=certificate,proto3" json:"certificate,omitempty"`
-	Authority     []byte                 `protobuf:"bytes,6,opt,name=authority,proto3" json:"authority,omitempty"`
-	AuthorityKey  []byte                 `protobuf:"bytes,7,opt,name=authority_key,json=authorityKey,proto3" json:"authority_key,omitempty"`
-	Key           string                 `protobuf:"bytes,8,opt,name=key,proto3" json:"key,omitempty"`
-	Addresses     map[string]string      `protobuf:"bytes,9,rep,name=addresses,proto3" json:"addresses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Region        string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	Roles         []string               `protobuf:"bytes,2,rep,name=roles,proto3" json:"roles,omitempty"`
+	Certificate   []byte                 `protobuf:"bytes,3,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	Authority     []byte                 `protobuf:"bytes,4,opt,name=authority,proto3" json:"authority,omitempty"`
+	AuthorityKey  []byte                 `protobuf:"bytes,5,opt,name=authority_key,json=authorityKey,proto3" json:"authority_key,omitempty"`
+	Key           string                 `protobuf:"bytes,6,opt,name=key,proto3" json:"key,omitempty"`
+	Addresses     map[string]string      `protobuf:"bytes,7,rep,name=addresses,proto3" json:"addresses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -460,20 +466,6 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
 	return file_calls_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *Welcome) GetCluster() string {
-	if x != nil {
-		return x.Cluster
-	}
-	return ""
-}
-
-func (x *Welcome) GetPredecessors() []string {
-	if x != nil {
-		return x.Predecessors
-	}
-	return nil
 }
 
 func (x *Welcome) GetRegion() string {
@@ -1437,6 +1429,7 @@ type Errand struct {
 	Duty          *Duty                  `protobuf:"bytes,4,opt,name=duty,proto3" json:"duty,omitempty"`
 	Node          *Holder                `protobuf:"bytes,5,opt,name=node,proto3" json:"node,omitempty"`
 	Challenge     string                 `protobuf:"bytes,6,opt,name=challenge,proto3" json:"challenge,omitempty"`
+	Index         uint64                 `protobuf:"varint,7,opt,name=index,proto3" json:"index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1511,6 +1504,13 @@ func (x *Errand) GetChallenge() string {
 		return x.Challenge
 	}
 	return ""
+}
+
+func (x *Errand) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
 }
 
 type SearchAsk struct {
@@ -1905,22 +1905,21 @@ const file_calls_proto_rawDesc = "" +
 	"\x02id\x18\x03 \x01(\tR\x02id\x12\x16\n" +
 	"\x06region\x18\x04 \x01(\tR\x06region\x12\x14\n" +
 	"\x05roles\x18\x05 \x03(\tR\x05roles\x12)\n" +
-	"\aprofile\x18\x06 \x01(\v2\x0f.torpor.ProfileR\aprofile\"\x80\x01\n" +
+	"\aprofile\x18\x06 \x01(\v2\x0f.torpor.ProfileR\aprofile\"\xa4\x01\n" +
 	"\vJoinPreview\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12#\n" +
 	"\x05store\x18\x02 \x01(\v2\r.torpor.StoreR\x05store\x12\x16\n" +
 	"\x06unused\x18\x03 \x01(\bR\x06unused\x12\x1c\n" +
-	"\tchallenge\x18\x04 \x01(\tR\tchallenge\"\xe8\x02\n" +
-	"\aWelcome\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster\x12\"\n" +
-	"\fpredecessors\x18\x02 \x03(\tR\fpredecessors\x12\x16\n" +
-	"\x06region\x18\x03 \x01(\tR\x06region\x12\x14\n" +
-	"\x05roles\x18\x04 \x03(\tR\x05roles\x12 \n" +
-	"\vcertificate\x18\x05 \x01(\fR\vcertificate\x12\x1c\n" +
-	"\tauthority\x18\x06 \x01(\fR\tauthority\x12#\n" +
-	"\rauthority_key\x18\a \x01(\fR\fauthorityKey\x12\x10\n" +
-	"\x03key\x18\b \x01(\tR\x03key\x12<\n" +
-	"\taddresses\x18\t \x03(\v2\x1e.torpor.Welcome.AddressesEntryR\taddresses\x1a<\n" +
+	"\tchallenge\x18\x04 \x01(\tR\tchallenge\x12\"\n" +
+	"\fpredecessors\x18\x05 \x03(\tR\fpredecessors\"\xaa\x02\n" +
+	"\aWelcome\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\x12\x14\n" +
+	"\x05roles\x18\x02 \x03(\tR\x05roles\x12 \n" +
+	"\vcertificate\x18\x03 \x01(\fR\vcertificate\x12\x1c\n" +
+	"\tauthority\x18\x04 \x01(\fR\tauthority\x12#\n" +
+	"\rauthority_key\x18\x05 \x01(\fR\fauthorityKey\x12\x10\n" +
+	"\x03key\x18\x06 \x01(\tR\x03key\x12<\n" +
+	"\taddresses\x18\a \x03(\v2\x1e.torpor.Welcome.AddressesEntryR\taddresses\x1a<\n" +
 	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x01\n" +
@@ -1993,14 +1992,15 @@ const file_calls_proto_rawDesc = "" +
 	"\x05hosts\x18\x01 \x03(\v2\x13.torpor.RunningHostR\x05hosts\"H\n" +
 	"\vRunningHost\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x14\n" +
-	"\x05build\x18\x02 \x01(\tR\x05build\"\xbd\x01\n" +
+	"\x05build\x18\x02 \x01(\tR\x05build\"\xd3\x01\n" +
 	"\x06Errand\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06region\x18\x02 \x01(\tR\x06region\x12#\n" +
 	"\x04host\x18\x03 \x01(\v2\x0f.torpor.HostRefR\x04host\x12 \n" +
 	"\x04duty\x18\x04 \x01(\v2\f.torpor.DutyR\x04duty\x12\"\n" +
 	"\x04node\x18\x05 \x01(\v2\x0e.torpor.HolderR\x04node\x12\x1c\n" +
-	"\tchallenge\x18\x06 \x01(\tR\tchallenge\"\x1f\n" +
+	"\tchallenge\x18\x06 \x01(\tR\tchallenge\x12\x14\n" +
+	"\x05index\x18\a \x01(\x04R\x05index\"\x1f\n" +
 	"\tSearchAsk\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"7\n" +
 	"\bFindings\x12+\n" +

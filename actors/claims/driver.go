@@ -1,80 +1,177 @@
-// Package claims drives the transitions of claims on the leader.
+// Package claims drives the transitions of claims, and their duties, on the leader.
 package claims
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
 	"torpor/actors/host"
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
-	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/custody"
+	"torpor/internal/system/failpoint"
+	"torpor/internal/system/rpc"
+	"torpor/internal/system/steward"
 )
+
+// stuckAfter is how long a create may fail to write its record before it is given up.
+const stuckAfter = 5 * time.Minute
 
 type driver struct {
 	cluster *cluster.Node
-	hosts   *host.Directory
-	keeper  *custody.Keeper
+	hosts   *host.Router
+	steward *steward.Steward
 }
 
 // Spawn starts the driver, which runs until ctx ends, and returns the function
 // that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Directory, keeper *custody.Keeper) func(cluster.Changes) {
-	ref := supervise.SpawnWorker(ctx, supervisor, "claims", driver{cluster: node, hosts: hosts, keeper: keeper}.due)
-	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Router, stewards *steward.Steward) func(cluster.Changes) {
+	d := driver{cluster: node, hosts: hosts, steward: stewards}
+	transitions := supervise.SpawnWorker(ctx, supervisor, "claims", d.due)
+	homes := supervise.SpawnWorker(ctx, supervisor, "relocations", d.dueRelocations)
+	return func(cluster.Changes) {
+		transitions.Send(supervise.Nudge)
+		homes.Send(supervise.Nudge)
+	}
 }
 
 func (d driver) due() []supervise.Job {
 	var jobs []supervise.Job
-	for c := range d.cluster.State().InTransition() {
-		var step func(context.Context) error
-		switch t := c.Transition.(type) {
-		case claim.Deleting:
-			step = func(ctx context.Context) error { return d.stop(ctx, c) }
-		case claim.Parking:
-			step = func(ctx context.Context) error { return d.cleanUp(ctx, c, t) }
-		case claim.Restoring:
-			step = func(ctx context.Context) error { return d.restore(ctx, c, t) }
-		default:
-			continue
+	now := d.cluster.State()
+	for c := range now.Unsettled() {
+		if step := d.stepOf(c); step != nil {
+			key := "transition " + c.TransitionFence().Owner + " of " + c.Name
+			jobs = append(jobs, supervise.Job{Key: key, Do: func(ctx context.Context) error { return d.whileCurrent(ctx, c, step) }})
 		}
-		jobs = append(jobs, supervise.Job{Key: "transition of " + c.Name, Do: step})
+		for _, duty := range c.Duties {
+			if _, creating := c.Transition.(claim.Creating); !creating && now.CanDo(c, duty) {
+				key := fmt.Sprintf("duty of %s%s to %s %s", duty.Node, duty.Region, duty.Kind, c.Name)
+				jobs = append(jobs, supervise.Job{Key: key, Do: func(ctx context.Context) error { return d.doDuty(ctx, c, duty) }})
+			}
+		}
 	}
 	return jobs
 }
 
-// stop keeps the name taken until there is evidence: an old process may still
-// have the database open.
-func (d driver) stop(ctx context.Context, c *claim.Claim) error {
-	evidence, err := d.hosts.Ask(ctx, c, lifecycle.Asked{Goal: lifecycle.Prove, Fence: c.TransitionFence()})
+type step func(context.Context, *claim.Claim) error
+
+func (d driver) stepOf(c *claim.Claim) step {
+	switch t := c.Transition.(type) {
+	case claim.Creating:
+		return d.create
+	case claim.Deleting:
+		return d.stop
+	case claim.Restoring:
+		return d.restore
+	case claim.Relocating:
+		return d.handOver
+	case claim.Moving:
+		return d.moveStep(t)
+	}
+	return nil
+}
+
+// whileCurrent ends a step with its transition. That another has ended it is no failure.
+func (d driver) whileCurrent(ctx context.Context, c *claim.Claim, do step) error {
+	current := func(now *state.State) bool {
+		newer, err := now.Find(state.RefOf(c))
+		return err == nil && newer.TransitionFence() == c.TransitionFence()
+	}
+	ctx, cancel := d.cluster.While(ctx, current)
+	defer cancel()
+	if err := do(ctx, c); err != nil && current(d.cluster.State()) {
+		return err
+	}
+	return nil
+}
+
+func (d driver) propose(ctx context.Context, cmd state.Command) error {
+	_, err := d.cluster.Propose(ctx, cmd)
+	return err
+}
+
+// create writes the host's record, once the store knows of its app.
+func (d driver) create(ctx context.Context, c *claim.Claim) error {
+	failpoint.Hold(ctx, "create-intended", c.Name)
+	err := d.record(ctx, c)
+	if err != nil && ctx.Err() == nil && (time.Since(c.CreatedAt) > stuckAfter || failpoint.Active("create-stuck", c.Name)) {
+		return d.propose(ctx, state.CancelCreate{Host: state.RefOf(c)})
+	}
 	if err != nil {
 		return err
 	}
-	_, err = d.cluster.Propose(ctx, state.ParkWith(c.Name, evidence))
-	return err
+	failpoint.Hold(ctx, "create-recorded", c.Name)
+	return d.propose(ctx, state.CompleteCreate{Host: state.RefOf(c)})
 }
 
-func (d driver) cleanUp(ctx context.Context, c *claim.Claim, parking claim.Parking) error {
-	if err := d.keeper.Discard(ctx, state.RefOf(c)); err != nil {
-		return err
+func (d driver) record(ctx context.Context, c *claim.Claim) error {
+	now := d.cluster.State()
+	if region, _ := now.Region(c.Region); region.Cataloged < now.Meta().Revision {
+		if err := d.steward.Send(ctx, steward.Errand{Kind: steward.Catalog, Region: c.Region}); err != nil {
+			return err
+		}
 	}
-	_, err := d.cluster.Propose(ctx, state.DutyDone{Host: state.RefOf(c), ID: parking.ID, Node: c.Holder.Node})
-	return err
+	return d.steward.Send(ctx, steward.Errand{Kind: steward.Describe, Region: c.Region, Host: state.RefOf(c)})
 }
 
-// restore gives up on any failure of its own, since requests wait while it
-// lasts. Its success ends the transition in the commit of the new epoch.
-func (d driver) restore(ctx context.Context, c *claim.Claim, restoring claim.Restoring) error {
-	err := d.hosts.Restore(ctx, c, restoring)
-	if err == nil || ctx.Err() != nil {
+// stop keeps the name taken until there is evidence, since an old process may
+// still have the database open, and until no recovery could bring the host back.
+func (d driver) stop(ctx context.Context, c *claim.Claim) error {
+	failpoint.Hold(ctx, "delete-begun", c.Name)
+	stop, _, err := d.hosts.Prove(ctx, state.RefOf(c), c.TransitionFence())
+	if err != nil {
 		return err
 	}
-	_, err = d.cluster.Propose(ctx, state.AbandonRestore{Host: state.RefOf(c), ID: restoring.ID, Why: err.Error()})
-	if fault.CodeOf(err) == fault.Stale {
+	failpoint.Hold(ctx, "delete-stopped", c.Name)
+	for _, region := range c.Regions() {
+		if err := d.steward.Send(ctx, steward.Errand{Kind: steward.Bury, Region: region, Host: state.RefOf(c)}); err != nil {
+			return err
+		}
+	}
+	failpoint.Hold(ctx, "delete-buried", c.Name)
+	return d.propose(ctx, state.Park{Host: state.RefOf(c), Stop: stop})
+}
+
+var errands = map[claim.DutyKind]steward.Kind{claim.Describe: steward.Describe, claim.Clear: steward.Clear, claim.Erase: steward.Erase}
+
+func (d driver) doDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) (err error) {
+	failpoint.Hold(ctx, "duty-"+string(duty.Kind), c.Name)
+	switch {
+	case d.cluster.State().Void(c, duty):
+	case duty.Node != "":
+		err = d.hosts.DoDuty(ctx, c, duty)
+	default:
+		err = d.steward.Send(ctx, steward.Errand{Kind: errands[duty.Kind], Region: duty.Region, Host: state.RefOf(c), Duty: duty})
+	}
+	if err == nil {
+		failpoint.Hold(ctx, "done-"+string(duty.Kind), c.Name)
+		err = d.propose(ctx, state.DutyDone{Host: state.RefOf(c), Duty: duty})
+	}
+	if newer, gone := d.cluster.State().Find(state.RefOf(c)); gone != nil || !newer.Has(duty) {
 		return nil
 	}
 	return err
+}
+
+// restore gives up on any failure of the holder's own, since requests wait while
+// it lasts. Its success ends the transition in the commit of the new epoch.
+func (d driver) restore(ctx context.Context, c *claim.Claim) error {
+	node, err := d.hosts.Holder(ctx, state.RefOf(c))
+	if err != nil {
+		return err
+	}
+	// The commit must not cancel the rest of the holder's work.
+	err = d.hosts.CarryOut(context.WithoutCancel(ctx), c, node.Holder())
+	if err == nil || ctx.Err() != nil || unanswered(err) {
+		return err
+	}
+	return d.propose(ctx, state.AbandonRestore{Host: state.RefOf(c), ID: c.TransitionFence().Owner, Why: err.Error()})
+}
+
+func unanswered(err error) bool {
+	return errors.Is(err, rpc.ErrNoAnswer) || fault.CodeOf(err) == fault.Stale || fault.CodeOf(err) == fault.NoQuorum
 }

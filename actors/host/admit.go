@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,20 +13,21 @@ import (
 	"torpor/internal/system/door"
 )
 
-// Admit lets a request through to its app, waking the host if it must. A
-// request for an awake host reads the replicated state and passes its door;
-// it never enters a mailbox.
-func (d *Directory) Admit(ctx context.Context, req edge.Request) (*door.Pass, error) {
-	s := d.cfg.Cluster.State()
-	c, ok := s.Claim(req.Host)
-	if !ok {
-		return nil, edge.ErrUnknownHost
-	}
+// admit lets a request through to an app on this node, waking the host if it
+// must. A request for an awake host passes its door and never enters a mailbox.
+func (d *Directory) admit(ctx context.Context, s *state.State, c *claim.Claim, req edge.Request) (*door.Pass, error) {
 	if bar := d.plan(s, c).Bar; bar != "" {
 		return nil, refusalOf(bar.Admission())
 	}
-	build, _ := s.Installed(c)
-	quiet := slices.Contains(build.Config.QuietPaths, req.Path)
+	if right := d.cfg.Tenure.Current(); !right.Held() {
+		// A frozen app would take the request, and it could then go to no other node.
+		waiting, cancel := context.WithDeadline(ctx, req.Arrived.Add(d.cfg.Lobby.Limits().Hold))
+		defer cancel()
+		if err := right.Await(waiting); err != nil {
+			return nil, cmp.Or(ctx.Err(), error(refusalOf(lifecycle.Elsewhere.Admission())))
+		}
+	}
+	quiet := isQuiet(s, c, req.Path)
 	if active, ok := d.find(c.Incarnation); ok {
 		if pass, open := active.door.TryEnter(quiet); open {
 			return pass, nil
@@ -45,6 +47,11 @@ func (d *Directory) Admit(ctx context.Context, req edge.Request) (*door.Pass, er
 		return active.door.Enter(ctx, req.Arrived)
 	}
 	return pass, err
+}
+
+func isQuiet(s *state.State, c *claim.Claim, path string) bool {
+	build, built := s.Installed(c)
+	return built && slices.Contains(build.Config.QuietPaths, path)
 }
 
 // answerQuietly lets a monitor tell asleep from failed without waking the host.

@@ -106,10 +106,10 @@ func (d *Directory) inspect(ctx context.Context, c *cell) (Status, error) {
 	}
 }
 
-// Running returns the builds of an app's waking and awake hosts, by name. A
-// host that is not listed starts what the state held at the call, or newer.
-func (d *Directory) Running(ctx context.Context, app string) (map[state.HostRef]string, error) {
-	running := map[state.HostRef]string{}
+// running returns the builds of an app's waking and awake hosts. A host that
+// is not listed starts what the state held at the call, or newer.
+func (d *Directory) running(ctx context.Context, app string) ([]RunningHost, error) {
+	var running []RunningHost
 	for _, c := range d.active() {
 		if c.app != app {
 			continue
@@ -121,7 +121,7 @@ func (d *Directory) Running(ctx context.Context, app string) (map[state.HostRef]
 			return nil, err
 		}
 		if status.Running != "" {
-			running[c.ref] = status.Running
+			running = append(running, RunningHost{Host: c.ref, Build: status.Running})
 		}
 	}
 	return running, nil

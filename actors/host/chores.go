@@ -24,9 +24,63 @@ func (d *Directory) Evict(ctx context.Context, c *claim.Claim, ifIdle, detach bo
 	return err
 }
 
-// Restore carries out the restore that c is in the middle of.
-func (d *Directory) Restore(ctx context.Context, c *claim.Claim, transition claim.Restoring) error {
-	return d.doChore(ctx, c, func(run *launch.Run, ctx context.Context) error { return run.Restore(ctx, transition) })
+// carryOut does this node's part in the transition that c is in the middle of.
+func (d *Directory) carryOut(ctx context.Context, c *claim.Claim) error {
+	switch t := c.Transition.(type) {
+	case claim.Restoring:
+		return d.doChore(ctx, c, func(run *launch.Run, ctx context.Context) error { return run.Restore(ctx, t) })
+	case claim.Moving:
+		if t.Phase == claim.Staging {
+			return d.stage(ctx, c)
+		}
+		if !t.Probe {
+			return d.doOrdered(ctx, c, (*launch.Run).Land)
+		}
+		_, err := d.Ask(ctx, c, lifecycle.Asked{Goal: lifecycle.Wake})
+		return err
+	}
+	return fault.New(fault.Stale, "%s needs nothing of this node", c.Name)
+}
+
+// stage gets ready for a host that is moving here, while its source still serves.
+func (d *Directory) stage(ctx context.Context, c *claim.Claim) error {
+	if build, built := d.cfg.Cluster.State().Installed(c); built {
+		return d.cfg.Steward.Fetch(ctx, build.ID)
+	}
+	return nil
+}
+
+// doDuty does what this node owes a host.
+func (d *Directory) doDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) error {
+	switch {
+	case duty.Kind == claim.Discard:
+		// Whatever an earlier stay here left running ends first.
+		if _, err := d.Ask(ctx, c, lifecycle.Asked{Goal: lifecycle.Sleep}); err != nil {
+			return err
+		}
+		return d.cfg.Keeper.Discard(state.RefOf(c))
+	case duty.Kind != claim.Release:
+		return fault.New(fault.Conflict, "the node does not know the duty %.40q; upgrade it", duty.Kind)
+	case c.Executor().Node == duty.Node:
+		return nil // the host has come back, and its wake judges the folder
+	}
+	return d.doOrdered(ctx, c, func(run *launch.Run, ctx context.Context) error { return run.GiveUp(ctx, duty.Last) })
+}
+
+// Settle ends what a folder's last wake left open, and drops the folder if its host is elsewhere.
+func (d *Directory) Settle(ctx context.Context, c *claim.Claim) error {
+	if self := d.cfg.Tenure.Current().Holder.Node; c.Executor().Node != self && c.Holder.Node != self {
+		giveUp := func(run *launch.Run, ctx context.Context) error { return run.GiveUp(ctx, c.Attempt) }
+		return d.tell(ctx, c, request{Asked: lifecycle.Asked{Goal: lifecycle.Chore, Ordered: true}, chore: giveUp})
+	}
+	// Asking for its status gives such a host an actor, which sets about it.
+	_, err := d.Status(ctx, c)
+	return err
+}
+
+func (d *Directory) doOrdered(ctx context.Context, c *claim.Claim, chore launch.Chore) error {
+	_, err := d.askCell(ctx, d.hold(state.RefOf(c), c.App), request{Asked: lifecycle.Asked{Goal: lifecycle.Chore, Ordered: true}, chore: chore})
+	return err
 }
 
 func (d *Directory) doChore(ctx context.Context, c *claim.Claim, chore launch.Chore) error {

@@ -21,12 +21,17 @@ import (
 	"torpor/internal/system/custody"
 	"torpor/internal/system/door"
 	"torpor/internal/system/launch"
+	"torpor/internal/system/seal"
+	"torpor/internal/system/steward"
+	"torpor/internal/system/tenure"
 )
 
 // Config is what a node's host actors work with.
 type Config struct {
 	Cluster  *cluster.Node
-	Self     claim.Holder
+	Tenure   *tenure.Tenure
+	Steward  *steward.Steward
+	Key      seal.Key
 	Launcher *launch.Launcher
 	Keeper   *custody.Keeper
 	Lobby    *door.Lobby
@@ -61,7 +66,20 @@ type cell struct {
 
 // NewDirectory returns a directory with no actors.
 func NewDirectory(supervisor *supervise.Supervisor, cfg Config) *Directory {
-	return &Directory{cfg: cfg, supervisor: supervisor, metrics: newMetrics(cfg.Metrics, cfg.Lobby)}
+	return &Directory{cfg: cfg, supervisor: supervisor, metrics: newMetrics(cfg.Metrics)}
+}
+
+// plan reads what s asks of the host that c describes.
+func (d *Directory) plan(s *state.State, c *claim.Claim) lifecycle.Plan {
+	right := d.cfg.Tenure.Current()
+	plan := s.Plan(c, right.Holder)
+	switch plan.MaxBusy = d.cfg.MaxBusy; {
+	case right.Ended():
+		return lifecycle.Plan{Holder: plan.Holder, Build: plan.Build, Bar: lifecycle.Elsewhere}
+	case d.closing.Load() && (plan.Bar == "" || plan.Bar == lifecycle.Stopped || plan.Bar == lifecycle.NoBuild):
+		plan.Bar = lifecycle.ShuttingDown
+	}
+	return plan
 }
 
 func (d *Directory) find(incarnation string) (*cell, bool) {
@@ -124,9 +142,9 @@ func (d *Directory) retire(c *cell) bool {
 // spawns those of always-on hosts.
 func (d *Directory) Notice(changes cluster.Changes) {
 	s := d.cfg.Cluster.State()
-	if changes.All || len(changes.Apps) > 0 {
+	if changes.All || changes.Nodes || len(changes.Apps) > 0 {
 		for _, c := range d.active() {
-			if changes.All || changes.Apps[c.app] {
+			if changes.All || changes.Nodes || changes.Apps[c.app] {
 				c.actor.Send(nudge{})
 			}
 		}
@@ -169,3 +187,6 @@ func (d *Directory) Close(ctx context.Context) error {
 	stopping.Wait()
 	return errors.Join(failures...)
 }
+
+// Awake returns how many hosts have processes.
+func (d *Directory) Awake() int { return d.cfg.Launcher.Awake() }

@@ -2,8 +2,10 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/system/door"
@@ -59,14 +61,27 @@ func (a *hostActor) spec(id string) launch.Spec {
 	if err != nil || !built {
 		return launch.Spec{}
 	}
-	cfg := a.directory.cfg
+	cfg, self, env := a.directory.cfg, a.life.Plan().Holder, a.applied.Env(c)
 	return launch.Spec{
 		Serial: c.Serial, Build: id, Config: build.Config,
+		Prepare: func(ctx context.Context) ([]claim.Variable, error) {
+			for i, v := range env {
+				if !v.Secret {
+					continue
+				}
+				plain, err := cfg.Key.Open(claim.SecretPurpose(c.App, v.Name), []byte(v.Value))
+				if err != nil {
+					return nil, fmt.Errorf("open the secret %s: %w", v.Name, err)
+				}
+				env[i].Value = string(plain)
+			}
+			return env, cfg.Steward.Fetch(ctx, id)
+		},
 		Passed: func(ctx context.Context) error {
 			if c.Good == id {
 				return nil
 			}
-			_, err := cfg.Cluster.Propose(ctx, state.MarkGood{Host: state.RefOf(c), By: cfg.Self, Build: id})
+			_, err := cfg.Cluster.Propose(ctx, state.MarkGood{Host: state.RefOf(c), By: self, Build: id})
 			return err
 		},
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/system/door"
 )
 
 type metrics struct {
@@ -24,10 +23,8 @@ var counted = map[string]bool{
 	string(lifecycle.Stopping): true, string(lifecycle.Unproven): true,
 }
 
-func newMetrics(registry prometheus.Registerer, lobby *door.Lobby) metrics {
+func newMetrics(registry prometheus.Registerer) metrics {
 	factory := promauto.With(registry)
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_requests_waiting", Help: "Requests held for a wake or a stop."},
-		func() float64 { return float64(lobby.Waiting()) })
 	m := metrics{
 		actors: factory.NewGauge(prometheus.GaugeOpts{Name: "torpor_host_actors", Help: "Hosts that have an actor."}),
 		states: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_hosts_active", Help: "This node's hosts that are not proven stopped."}, []string{"phase"}),

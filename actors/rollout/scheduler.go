@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"torpor/actors/host"
 	"torpor/actors/internal/supervise"
@@ -20,9 +21,12 @@ import (
 	"torpor/internal/core/state"
 )
 
+// catalogPatience is how long a rollout waits for the stores to hear of its build.
+const catalogPatience = 5 * time.Second
+
 // Spawn returns the function that starts and retires schedulers as the state
 // changes. All of them stop when ctx ends.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Directory) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Router) func(cluster.Changes) {
 	type running struct {
 		ref  supervise.Ref[supervise.Signal]
 		stop context.CancelFunc
@@ -51,7 +55,7 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 type scheduler struct {
 	app     string
 	cluster *cluster.Node
-	hosts   *host.Directory
+	hosts   *host.Router
 	// skipped holds the incarnations that could not take the rollout skippedIn.
 	// Only one round runs at a time, and it alone uses them.
 	skipped   map[string]bool
@@ -78,6 +82,10 @@ func (s *scheduler) round(ctx context.Context) error {
 	if begun := slices.Collect(now.Swapping(s.app)); len(begun) > 0 || !app.Rollout.Active() {
 		return s.swapAll(ctx, begun)
 	}
+	if now.AwaitsNewHost(app) {
+		_, err := s.cluster.Await(ctx, func(now *state.State) bool { return !now.AwaitsNewHost(app) })
+		return err
+	}
 	running, err := s.running(ctx)
 	if err != nil {
 		return err
@@ -85,6 +93,10 @@ func (s *scheduler) round(ctx context.Context) error {
 	build, _ := now.Build(app.Rollout.Build)
 	next := app.Rollout.Next(running, now.ClaimsOf(s.app, ""), s.skipped, build.Config.Rollout.Concurrency)
 	if len(next) == 0 {
+		// A deploy that is done survives the loss of every node.
+		waiting, cancel := context.WithTimeout(ctx, catalogPatience)
+		defer cancel()
+		_, _ = s.cluster.Await(waiting, func(later *state.State) bool { return later.Cataloged(now.Meta().Revision) }) // a store outage does not fail it
 		_, err := s.cluster.Propose(ctx, state.FinishRollout{App: s.app, Rollout: app.Rollout.ID, From: app.Rollout.Phase})
 		return err
 	}
@@ -104,9 +116,9 @@ func (s *scheduler) running(ctx context.Context) ([]plan.Running, error) {
 	builds, err := s.hosts.Running(ctx, s.app)
 	now := s.cluster.State()
 	var running []plan.Running
-	for ref, build := range builds {
-		if c, err := now.Find(ref); err == nil {
-			running = append(running, plan.Running{Claim: c, Build: build})
+	for _, host := range builds {
+		if c, err := now.Find(host.Host); err == nil {
+			running = append(running, plan.Running{Claim: c, Build: host.Build})
 		}
 	}
 	slices.SortFunc(running, func(a, b plan.Running) int { return strings.Compare(a.Claim.Name, b.Claim.Name) })
@@ -130,7 +142,7 @@ func (s *scheduler) swapAll(ctx context.Context, claims []*claim.Claim) error {
 
 func (s *scheduler) swap(ctx context.Context, c *claim.Claim) (plan.Outcome, error) {
 	swap := c.Transition.(claim.Swapping)
-	_, err := s.hosts.Ask(ctx, c, lifecycle.Asked{Goal: lifecycle.Swap, Build: swap.Build})
+	err := s.hosts.Ask(ctx, state.RefOf(c), lifecycle.Asked{Goal: lifecycle.Swap, Build: swap.Build}, false)
 	result := plan.Result{Outcome: plan.Passed}
 	switch failure, broke := errors.AsType[lifecycle.Failure](err); {
 	case broke:

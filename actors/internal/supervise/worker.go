@@ -63,10 +63,20 @@ func (w *Worker) Receive(signal Signal) {
 func (w *Worker) run(job Job, self Ref[Signal]) {
 	if err := job.Do(w.ctx); err != nil && w.ctx.Err() == nil {
 		w.log.Warn("a step failed and will be tried again", "step", job.Key, "error", err)
-		select {
-		case <-time.After(retryAfter):
-		case <-w.ctx.Done():
-		}
+		_ = Rest(w.ctx) // an actor that has stopped drops the signal
 	}
 	self.Send(Signal{done: job.Key})
+}
+
+// Rest is the pause of a job that has done what it can for now.
+func Rest(ctx context.Context) error { return Sleep(ctx, retryAfter) }
+
+// Sleep waits for a span, or returns the error of ctx.
+func Sleep(ctx context.Context, span time.Duration) error {
+	select {
+	case <-time.After(span):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -58,6 +58,20 @@ func (c Claim) Owes(kind DutyKind) bool {
 	return slices.ContainsFunc(c.Duties, func(d Duty) bool { return d.Kind == kind })
 }
 
+// Has reports whether a duty is still open.
+func (c Claim) Has(duty Duty) bool { return slices.Contains(c.Duties, duty) }
+
+// Regions returns those whose stores may hold something of the host, its own first.
+func (c Claim) Regions() []string {
+	regions := []string{c.Region}
+	for _, duty := range c.Duties {
+		if duty.Region != "" && !slices.Contains(regions, duty.Region) {
+			regions = append(regions, duty.Region)
+		}
+	}
+	return regions
+}
+
 // Without returns the claim once the duties that over picks are done, or void.
 func (c Claim) Without(over func(Duty) bool) Claim {
 	if slices.ContainsFunc(c.Duties, over) {

@@ -24,3 +24,6 @@ func ChangeEnv(env, set []Variable, unset []string) []Variable {
 	slices.SortFunc(next, func(a, b Variable) int { return strings.Compare(a.Name, b.Name) })
 	return next
 }
+
+// SecretPurpose binds a sealed value to its app and its name.
+func SecretPurpose(app, name string) string { return "env " + app + " " + name }

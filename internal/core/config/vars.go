@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -20,6 +21,19 @@ var (
 		"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES",
 	}
 )
+
+// CheckVariable refuses a variable that an operator may not give an app. It never quotes the value.
+func CheckVariable(name, value string) error {
+	switch {
+	case !envName.MatchString(name):
+		return errors.New("a variable's name has letters, digits and underscores, and no digit first")
+	case slices.Contains(reserved, name):
+		return fmt.Errorf("%s is set by Torpor itself", name)
+	case strings.ContainsRune(value, 0):
+		return fmt.Errorf("the value of %s has a NUL byte, which no environment can hold", name)
+	}
+	return nil
+}
 
 // Expand replaces the five ${NAME} forms in one pass. Every other dollar sign
 // is left for a shell.

@@ -13,7 +13,10 @@ type AskID uint64
 // Goal is what an asker waits for.
 type Goal int
 
-// The goals.
+// Known reports whether g is one of the goals.
+func (g Goal) Known() bool { return Wake <= g && g <= Finish }
+
+// The goals. Their numbers cross between nodes.
 const (
 	// Wake waits until the host is awake.
 	Wake Goal = iota + 1

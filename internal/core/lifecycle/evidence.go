@@ -12,6 +12,8 @@ type Proof string
 const (
 	NeverLaunched Proof = "never-launched"
 	NewBoot       Proof = "new-boot"
+	// NodeFenced is the cluster's own proof, for a host whose holder is lost.
+	NodeFenced Proof = "node-fenced"
 )
 
 // Evidence says that one host's processes were gone while one fence stood.

@@ -20,6 +20,7 @@ const (
 	OutOfMemory      Reason = "out-of-memory"
 	DataDamaged      Reason = "data-damaged"
 	StoreUnavailable Reason = "store-unavailable"
+	NoQuorum         Reason = "no-quorum"
 	NotSaved         Reason = "not-saved"
 	NodeError        Reason = "node-error"
 	TooManyAwake     Reason = "too-many-awake"

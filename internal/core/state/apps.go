@@ -59,6 +59,22 @@ func (s *State) Installed(c *claim.Claim) (*Build, bool) {
 	return s.Build(app.Build)
 }
 
+// AlwaysOn yields the claims of the hosts that never sleep.
+func (s *State) AlwaysOn() iter.Seq[*claim.Claim] {
+	return func(yield func(*claim.Claim) bool) {
+		for app := range s.Apps() {
+			if build, ok := s.Build(app.Build); !ok || !build.Config.AlwaysOn() {
+				continue
+			}
+			for c := range s.ClaimsOf(app.Name, "") {
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (s *State) putApp(app App) {
 	s.apps.put(app.Name, app)
 	if app.Rollout.Active() {

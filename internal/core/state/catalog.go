@@ -3,6 +3,7 @@ package state
 import (
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -47,6 +48,17 @@ type Finding struct {
 	Live, Last uint64
 }
 
+// ByIncarnation groups findings.
+func ByIncarnation(findings []Finding) (groups [][]Finding) {
+	for _, f := range slices.SortedStableFunc(slices.Values(findings), func(a, b Finding) int { return strings.Compare(a.Incarnation, b.Incarnation) }) {
+		if len(groups) == 0 || groups[len(groups)-1][0].Incarnation != f.Incarnation {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], f)
+	}
+	return groups
+}
+
 // Rebuild returns the claim that the findings for one incarnation add up to,
 // or nil for a host that was deleted or never created. A move may have left
 // data in two regions; the highest live epoch is the host's.
@@ -79,9 +91,9 @@ func Rebuild(findings []Finding) *claim.Claim {
 }
 
 // Recovered returns the first state of a cluster that takes over from the one
-// that s is the catalog of. findings holds those of each incarnation. Of two
+// that s is the catalog of. Of two
 // hosts with one name the newer wins, and orphans lists the others.
-func (s *State) Recovered(clusterID string, findings [][]Finding, now time.Time) (recovered *State, orphans []*claim.Claim) {
+func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (recovered *State, orphans []*claim.Claim) {
 	next := *s
 	next.meta = Meta{
 		Index: 1, ClusterID: clusterID, Serial: s.meta.Serial, Home: s.meta.Home, Revision: 1,
@@ -89,7 +101,7 @@ func (s *State) Recovered(clusterID string, findings [][]Finding, now time.Time)
 	}
 	for region := range s.Regions() {
 		main, _ := region.Route()
-		next.regions.put(region.Name, Region{Name: region.Name, Store: main, Former: region.Former})
+		next.regions.put(region.Name, Region{Name: region.Name, Store: main, Former: region.Former, Cataloged: min(region.Cataloged, 1)})
 	}
 	for app := range s.Apps() {
 		if app.Build == "" && app.Rollout.Active() {
@@ -99,7 +111,7 @@ func (s *State) Recovered(clusterID string, findings [][]Finding, now time.Time)
 		app.Rollout = rollout.Rollout{ID: app.Rollout.ID, Build: app.Build, Phase: rollout.Done, StartedAt: app.Rollout.StartedAt}
 		next.putApp(app)
 	}
-	for _, of := range findings {
+	for _, of := range ByIncarnation(findings) {
 		c := Rebuild(of)
 		if c == nil {
 			next.leaveUnclaimed(of, now)

@@ -192,8 +192,14 @@ func (s *State) Loss(c *claim.Claim) (claim.Loss, bool) {
 	return claim.Loss{Of: node.Holder(), Region: node.Region}, true
 }
 
-// void reports whether a duty is owed by a node that nothing waits for any more.
-func (s *State) void(duty claim.Duty) bool {
+// Void reports whether nothing waits for a duty of c any more: its node is lost, or its record is to go.
+func (s *State) Void(c *claim.Claim, duty claim.Duty) bool {
 	node, ok := s.Node(duty.Node)
-	return duty.Node != "" && (!ok || node.Fence.Phase == Verified)
+	return duty.Node != "" && (!ok || node.Fence.Phase == Verified) || duty.Kind == claim.Describe && c.Leaving()
+}
+
+// CanDo reports whether a duty of c is due, and there is someone to do it or no need to.
+func (s *State) CanDo(c *claim.Claim, duty claim.Duty) bool {
+	node, _ := s.Node(duty.Node)
+	return s.Void(c, duty) || c.Due(duty) && (s.Lively(node) || len(s.Stewards(duty.Region)) > 0)
 }

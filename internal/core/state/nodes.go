@@ -16,8 +16,16 @@ const (
 	Edge    = "edge"
 )
 
-// Roles returns every role, in the order in which lists give them.
-func Roles() []string { return []string{Control, Worker, Edge} }
+// ParseRoles checks a list of roles, and puts it in order. The empty list stands for all.
+func ParseRoles(given []string) ([]string, error) {
+	roles := []string{Control, Worker, Edge}
+	for _, role := range given {
+		if !slices.Contains(roles, role) {
+			return nil, fault.New(fault.Invalid, "%.40q is not a role; the roles are control, worker and edge", role)
+		}
+	}
+	return slices.DeleteFunc(roles, func(role string) bool { return len(given) > 0 && !slices.Contains(given, role) }), nil
+}
 
 // Node is a member of the cluster.
 type Node struct {

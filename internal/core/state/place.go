@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 )
 
@@ -32,6 +33,12 @@ func (s *State) place(region, except string) (Node, error) {
 func (s *State) Replacement(of Node) (Node, bool) {
 	node, err := s.place(of.Region, of.Name)
 	return node, err == nil
+}
+
+// Placeable reports whether a node other than its holder could take a host.
+func (s *State) Placeable(c *claim.Claim) bool {
+	_, err := s.place(c.Region, c.Holder.Node)
+	return err == nil
 }
 
 func (s *State) lighter(a, b Node) bool {

@@ -18,8 +18,10 @@ type Backend interface {
 	Data
 	Cluster
 	Access
-	// Ready returns nil once the node can do its work, and otherwise why not.
+	// Ready returns nil while the node takes calls, and Able while it can also do
+	// its roles' work. Otherwise they say why not.
 	Ready() error
+	Able() error
 	// Authenticate returns what a token may do, and the context for calls made
 	// with it. The Backend keeps those calls within the token's account.
 	Authenticate(ctx context.Context, token string) (context.Context, access.Grant, error)

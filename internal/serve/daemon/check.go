@@ -14,6 +14,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/serve/cli"
+	"torpor/internal/serve/service"
 	"torpor/internal/serve/wire"
 	"torpor/internal/system/build"
 )
@@ -101,7 +102,7 @@ func (c *checker) check(ctx context.Context, dir string) (err error) {
 	opts.listen, opts.api, opts.cluster = "127.0.0.1:0", "127.0.0.1:0", "127.0.0.1:0"
 	err = inScratch(ctx, opts, "check", func(n *node, _ string) error {
 		c.node = n
-		return errors.Join(c.runSteps(ctx), n.close())
+		return errors.Join(c.runSteps(service.AsOperator(ctx)), n.close())
 	})
 	for _, warning := range c.report.Warnings {
 		c.say("warning: %s", warning)

@@ -12,6 +12,7 @@ import (
 
 	"torpor/internal/core/config"
 	"torpor/internal/sample"
+	"torpor/internal/serve/service"
 	"torpor/internal/serve/wire"
 	"torpor/internal/system/build"
 )
@@ -45,6 +46,7 @@ func sampleCommand() *cobra.Command {
 
 func demoCommand() *cobra.Command {
 	opts := defaultOptions()
+	opts.cluster = "127.0.0.1:0"
 	cmd := &cobra.Command{
 		Use:     "demo",
 		Short:   "Run a node with a sample app and two hosts, in a temporary folder",
@@ -62,7 +64,7 @@ func demoCommand() *cobra.Command {
 }
 
 func (n *node) runDemo(cmd *cobra.Command, scratch string) error {
-	ctx := cmd.Context()
+	ctx := service.AsOperator(cmd.Context())
 	program, err := os.Executable()
 	if err == nil {
 		err = n.deploySample(ctx, program, filepath.Join(scratch, "app"))

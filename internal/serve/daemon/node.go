@@ -5,54 +5,86 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/http"
 	"slices"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"torpor/actors"
-	"torpor/actors/host"
+	"torpor/actors/nodes"
 	"torpor/cluster"
+	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/cli"
 	"torpor/internal/serve/service"
-	"torpor/internal/serve/wire"
 	"torpor/internal/system/build"
 	"torpor/internal/system/custody"
-	"torpor/internal/system/door"
 	"torpor/internal/system/launch"
+	"torpor/internal/system/mesh"
 	"torpor/internal/system/nodedir"
 	"torpor/internal/system/process"
+	"torpor/internal/system/rpc"
+	"torpor/internal/system/seal"
+	"torpor/internal/system/steward"
 	"torpor/internal/system/store"
+	"torpor/internal/system/tenure"
 )
 
-// node is one running daemon.
+// node is one running daemon. The parts that its roles do not need stay nil.
 type node struct {
 	opts    *options
 	log     *slog.Logger
 	metrics *prometheus.Registry
 
-	edgePort, apiPort net.Listener
-	dir               *nodedir.Dir
-	runtime           *process.Runtime
-	builds            *build.Shelf
-	cluster           *cluster.Node
-	member            state.Node
-	store             store.Store
-	keeper            *custody.Keeper
-	token             string
-	tree              *actors.Tree
-	service           *service.Service
+	edgePort, apiPort, clusterPort net.Listener
+	// api is what answers on the API port, first for a node that is starting.
+	api       atomic.Pointer[http.Handler]
+	advertise string
+	dir       *nodedir.Dir
+	mesh      *mesh.Mesh
+	peers     *rpc.Exchange
+	cluster   *cluster.Node
+	tenure    *tenure.Tenure
+	member    *nodes.Member
+	tree      *actors.Tree
+	service   *service.Service
 
+	// These are a control node's or a worker's.
+	key      seal.Key
+	store    *store.Switch
+	storeURL func() string
+	builds   *build.Shelf
+	steward  *steward.Steward
+
+	// These are a worker's.
+	runtime  *process.Runtime
+	keeper   *custody.Keeper
+	launcher *launch.Launcher
+	// resurvey has a value when the hosts' folders should be looked through again.
+	resurvey chan struct{}
+
+	stopRenewing func()
+	// servers holds what ends each HTTP server.
+	servers []func()
 	// failed takes the error of a part that cannot go on.
 	failed chan error
 	// closers undo the start, last first.
 	closers []func() error
 }
 
+func (n *node) is(role string) bool { return slices.Contains(n.dir.Roles, role) }
+
+// keepsData reports whether the node has the cluster key and uses its region's store.
+func (n *node) keepsData() bool { return n.is(state.Control) || n.is(state.Worker) }
+
 // start returns a node that serves. If it fails it leaves nothing running.
 func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) {
-	n := &node{opts: opts, log: log, metrics: prometheus.NewRegistry(), failed: make(chan error, 2)}
+	n := &node{
+		opts: opts, log: log, metrics: prometheus.NewRegistry(), tenure: tenure.New(),
+		failed: make(chan error, 8), resurvey: make(chan struct{}, 1),
+	}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	// A taken port must not leave a new folder behind, and a second daemon on
 	// one folder should hear of that rather than of the ports.
@@ -60,15 +92,19 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 	if nodedir.Exists(opts.data) {
 		slices.Reverse(steps)
 	}
-	for _, step := range append(steps, n.openRuntime, n.openCluster, n.enroll, n.openStore, n.openCustody, n.plantActors, n.serve, n.tidy, n.watchDisk) {
+	steps = append(steps, n.serveAPI, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore,
+		n.openCustody, n.enroll, n.plantActors, n.serve, n.tidy, n.watchDisk, n.prefetch)
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.close())
 		}
 	}
-	log.Info("ready", "listen", n.edgePort.Addr().String(), "api", n.apiPort.Addr().String(),
-		"node", n.member.Name, "data", n.dir.Path, "version", cli.Version())
+	log.Info("ready", "listen", n.service.Self.Listen, "api", n.apiPort.Addr().String(), "cluster", n.advertise,
+		"node", n.dir.Name, "roles", n.dir.Roles, "data", n.dir.Path, "version", cli.Version())
 	return n, nil
 }
+
+var errRemoved = fault.New(fault.Conflict, "this node has been removed from the cluster; to come back, join with an empty data folder")
 
 // run waits for ctx to end or a part to fail, and then stops every host with evidence.
 func (n *node) run(ctx context.Context) (err error) {
@@ -76,6 +112,8 @@ func (n *node) run(ctx context.Context) (err error) {
 	case <-ctx.Done():
 	case err = <-n.failed:
 	case err = <-n.cluster.Failed():
+	case <-n.peers.Removed():
+		err = errRemoved
 	}
 	n.log.Info("shutting down")
 	if err = errors.Join(err, n.close()); err == nil {
@@ -91,49 +129,4 @@ func (n *node) close() (err error) {
 		err = errors.Join(err, closer())
 	}
 	return err
-}
-
-func (n *node) openRuntime(context.Context) (err error) {
-	n.runtime, err = process.Open(process.Options{
-		Dir: n.dir.Path, NodeID: n.dir.ID, UIDBase: n.opts.uidBase, NoCgroups: n.opts.noCgroups, Log: n.log,
-	})
-	if err != nil {
-		return err
-	}
-	n.onClose(n.runtime.Close)
-	for _, note := range n.runtime.Capabilities().Notes {
-		n.log.Warn(note)
-	}
-	n.builds, err = build.Open(n.dir.Builds(), n.opts.builds)
-	return err
-}
-
-func (n *node) openCluster(context.Context) (err error) {
-	n.cluster, err = cluster.Open(cluster.Config{
-		Dir: n.dir.Raft(), ID: n.dir.ID, SnapshotEvery: uint64(n.opts.snapshotEvery), Log: n.log, Metrics: n.metrics,
-	})
-	if err == nil {
-		n.onClose(n.cluster.Close)
-	}
-	return err
-}
-
-func (n *node) plantActors(context.Context) error {
-	launcher := launch.New(n.dir.Hosts(), n.keeper, n.runtime, n.builds, n.opts.launch, n.log)
-	n.tree = actors.Start(host.Config{
-		Cluster: n.cluster, Self: n.member.Holder(), Launcher: launcher, Keeper: n.keeper, Lobby: door.NewLobby(n.opts.door),
-		MaxBusy: n.opts.maxBusy, Log: n.log, Metrics: n.metrics,
-	})
-	can := n.runtime.Capabilities()
-	n.service = &service.Service{
-		Cluster: n.cluster, Actors: n.tree.Hosts, Keeper: n.keeper, Builds: n.builds, MemoryLimit: can.MemoryLimit,
-		Self: wire.Node{
-			Name: n.member.Name, Region: n.member.Region, Enrollment: n.member.Enrollment, Version: cli.Version(),
-			Listen: n.edgePort.Addr().String(), Containment: "process-group", Isolated: can.Isolated,
-		},
-	}
-	if can.Cgroups {
-		n.service.Self.Containment = "cgroup"
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/netip"
 	"os"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 
 	"torpor/internal/core/config"
 	"torpor/internal/core/names"
+	"torpor/internal/core/state"
 	"torpor/internal/serve/api"
 	"torpor/internal/serve/cli"
 	"torpor/internal/serve/edge"
@@ -22,6 +24,7 @@ import (
 	"torpor/internal/system/custody"
 	"torpor/internal/system/door"
 	"torpor/internal/system/launch"
+	"torpor/internal/system/mesh"
 	"torpor/internal/system/process"
 	"torpor/internal/system/store"
 )
@@ -31,6 +34,10 @@ type options struct {
 	data, listen, api, cluster string
 	store                      string
 	name, region               string
+	advertise, join            string
+	roles, peers               []string
+	token                      mesh.Token
+	certLifetime               time.Duration
 	logFormat                  string
 	logLevel                   slog.Level
 	trustedProxies             []netip.Prefix
@@ -51,7 +58,7 @@ type options struct {
 func defaultOptions() *options {
 	return &options{
 		data: cli.DefaultDataDir(), listen: "127.0.0.1:8080", api: "127.0.0.1:7070", cluster: "127.0.0.1:7071",
-		logFormat: "auto", uidBase: process.DefaultUIDBase, snapshotEvery: 8192,
+		logFormat: "auto", certLifetime: 30 * 24 * time.Hour, uidBase: process.DefaultUIDBase, snapshotEvery: 8192,
 		door: door.DefaultLimits, launch: launch.DefaultLimits, builds: build.DefaultLimits, custody: custody.DefaultLimits, maxBusy: time.Hour,
 		maxHeader: edge.DefaultMaxHeaderBytes, headerTimeout: edge.DefaultHeaderTimeout, maxAPIBody: api.DefaultMaxBody,
 	}
@@ -60,7 +67,7 @@ func defaultOptions() *options {
 func (o *options) addAddressFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.listen, "listen", o.listen, "`address` on which apps are served")
 	flags.StringVar(&o.api, "api", o.api, "`address` of the API, health checks and metrics")
-	flags.StringVar(&o.cluster, "cluster", o.cluster, "`address` for other nodes; a cluster of one does not open it")
+	flags.StringVar(&o.cluster, "cluster", o.cluster, "`address` on which other nodes are answered")
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
@@ -70,6 +77,11 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.store, "store", "", "`URL` of the store: file:///DIR or s3://BUCKET/PREFIX?endpoint=URL&region=NAME (default: a folder in --data)")
 	flags.StringVar(&o.name, "name", "", "the node's `name`, fixed at its first start (default: the machine's)")
 	flags.StringVar(&o.region, "region", "", "the node's `region`, fixed at its first start (default \"default\")")
+	flags.StringSliceVar(&o.roles, "roles", nil, "the node's `roles`, fixed at its first start: control, worker, edge (default: all, or all that the token gives)")
+	flags.StringVar(&o.join, "join", "", "join a cluster with a `token` from \"torpor node token\"; a member just resumes")
+	flags.StringVar(&o.advertise, "advertise", "", "`address` at which other nodes reach --cluster (default: that address)")
+	flags.StringSliceVar(&o.peers, "peers", nil, "cluster `addresses` of other members, for when those that this node knows have all changed")
+	flags.Var(span(&o.certLifetime), "cert-lifetime", "how long the certificates that this node signs are valid")
 	flags.Var(prefixes{&o.trustedProxies}, "trusted-proxies", "addresses or ranges whose X-Forwarded-* headers are kept")
 	flags.StringVar(&o.logFormat, "log-format", o.logFormat, "json, text, or auto: text on a terminal")
 	flags.TextVar(&o.logLevel, "log-level", o.logLevel, "the least `level` to log: debug, info, warn or error")
@@ -112,7 +124,7 @@ func readEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-func (o *options) check() error {
+func (o *options) check() (err error) {
 	// The commands read TORPOR_API as a URL, and one variable serves both.
 	o.api = strings.TrimSuffix(strings.TrimPrefix(o.api, "http://"), "/")
 	if o.logFormat != "auto" && o.logFormat != "json" && o.logFormat != "text" {
@@ -121,6 +133,21 @@ func (o *options) check() error {
 	if o.store != "" {
 		if err := store.CheckURL(o.store); err != nil {
 			return cli.Usagef("--store: %v", err)
+		}
+	}
+	if o.join != "" {
+		if o.token, err = mesh.ParseToken(o.join); err != nil {
+			return cli.Usagef("--join: %v", err)
+		}
+	}
+	if len(o.roles) > 0 {
+		if o.roles, err = state.ParseRoles(o.roles); err != nil {
+			return cli.Usagef("--roles: %v", err)
+		}
+	}
+	for _, peer := range o.peers {
+		if _, _, err := net.SplitHostPort(peer); err != nil {
+			return cli.Usagef("--peers: %q is not an address with a port, such as 10.0.0.2:7071", peer)
 		}
 	}
 	for kind, label := range map[string]string{"node": o.name, "region": o.region} {

@@ -6,24 +6,52 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
 	"torpor/internal/serve/api"
 	"torpor/internal/serve/edge"
+	"torpor/internal/system/mesh"
 )
 
-// lastAnswers is how long a shutdown lets answers that are on their way out finish.
-const lastAnswers = 2 * time.Second
+const (
+	// lastAnswers is how long a shutdown lets answers that are on their way out finish.
+	lastAnswers = 2 * time.Second
+	// lastRelayed is the same for a node that may be passing requests on to others.
+	lastRelayed = 15 * time.Second
+)
 
+// openPorts leaves the edge's for later if a token has yet to decide the roles.
 func (n *node) openPorts(context.Context) (err error) {
-	if n.edgePort, err = n.listen("listen", n.opts.listen); err != nil {
+	roles := n.opts.roles
+	if n.dir != nil && len(roles) == 0 {
+		roles = n.dir.Roles
+	}
+	if len(roles) == 0 && n.opts.token.Cluster == "" || slices.Contains(roles, state.Edge) {
+		if err := n.openEdgePort(); err != nil {
+			return err
+		}
+	}
+	if n.apiPort, err = n.listen("api", n.opts.api); err != nil {
 		return err
 	}
-	n.apiPort, err = n.listen("api", n.opts.api)
+	if n.clusterPort, err = n.listen("cluster", n.opts.cluster); err != nil {
+		return err
+	}
+	n.advertise, err = advertised(n.opts.advertise, n.clusterPort.Addr().(*net.TCPAddr))
+	return err
+}
+
+func (n *node) openEdgePort() (err error) {
+	if n.edgePort == nil {
+		n.edgePort, err = n.listen("listen", n.opts.listen)
+	}
 	return err
 }
 
@@ -42,39 +70,104 @@ func (n *node) listen(flag, address string) (net.Listener, error) {
 	return listener, nil
 }
 
-func (n *node) serve(context.Context) error {
-	proxy := edge.NewServer(n.tree.Hosts, edge.Options{
-		TrustedProxies: n.opts.trustedProxies, MaxHeaderBytes: int(n.opts.maxHeader), HeaderTimeout: n.opts.headerTimeout,
-		Log: n.log, Metrics: n.metrics,
+// serveAPI answers from the start, so that a node which waits for a quorum can say so.
+func (n *node) serveAPI(context.Context) error {
+	starting := api.Starting(func() error {
+		return fault.New(fault.Unavailable, "the node is starting; if that lasts, there is no quorum of control nodes for it to catch up with")
 	})
+	n.api.Store(&starting)
+	n.serveCalls(n.apiPort, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*n.api.Load()).ServeHTTP(w, r) }))
+	return nil
+}
+
+func (n *node) serveCalls(listener net.Listener, handler http.Handler) {
 	calls, endCalls := context.WithCancel(context.Background())
-	control := &http.Server{
-		Handler: api.NewHandler(n.service, api.Options{
-			Metrics: promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}), MaxBody: n.opts.maxAPIBody, Log: n.log,
-		}),
-		BaseContext:       func(net.Listener) context.Context { return calls },
+	server := &http.Server{
+		Handler: handler, BaseContext: func(net.Listener) context.Context { return calls },
 		ReadHeaderTimeout: n.opts.headerTimeout, MaxHeaderBytes: int(n.opts.maxHeader), IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
 	}
-	go n.keep(func() error { return proxy.Serve(n.edgePort) })
-	go n.keep(func() error { return control.Serve(n.apiPort) })
+	go n.keep(func() error { return server.Serve(listener) })
+	stop := func() {
+		endCalls()
+		shutDown(server, lastAnswers)
+	}
+	n.servers = append(n.servers, stop)
+	n.onClose(func() error {
+		stop() // for a start that fails
+		return nil
+	})
+}
+
+func (n *node) serveEdge(listener net.Listener, opts edge.Options) {
+	opts.MaxHeaderBytes, opts.HeaderTimeout, opts.Log = int(n.opts.maxHeader), n.opts.headerTimeout, n.log
+	if opts.Ingress {
+		// The edge has judged the client's header, and has added to it.
+		opts.MaxHeaderBytes *= 2
+	}
+	server := edge.NewServer(n.tree.Hosts, opts)
+	go n.keep(func() error { return server.Serve(listener) })
+	n.servers = append(n.servers, func() {
+		grace := lastAnswers
+		if n.cluster.State().NodeCount() > 1 {
+			grace = lastRelayed
+		}
+		shutDown(server, grace)
+	})
+}
+
+type server interface {
+	Shutdown(context.Context) error
+	Close() error
+}
+
+func shutDown(s server, grace time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	if s.Shutdown(ctx) != nil {
+		_ = s.Close() // only stalled clients are left
+	}
+}
+
+func (n *node) serve(ctx context.Context) error {
 	// The ports stay open while the hosts drain, to say that the node is going.
 	n.onClose(func() error {
 		n.service.Close()
-		err := n.tree.Stop(context.Background())
-		endCalls()
-		ctx, cancel := context.WithTimeout(context.Background(), lastAnswers)
-		defer cancel()
-		if errors.Join(proxy.Shutdown(ctx), control.Shutdown(ctx)) != nil {
-			_, _ = proxy.Close(), control.Close() // only stalled clients are left
+		err := n.retire()
+		var stopping sync.WaitGroup
+		for _, stop := range n.servers {
+			stopping.Go(stop)
 		}
+		stopping.Wait()
 		return err
 	})
+	if n.is(state.Worker) {
+		relays := func(p mesh.Peer) bool { return p.Is(state.Edge) || p.Is(state.Worker) }
+		n.serveEdge(n.mesh.Listen(mesh.Proxy, relays), edge.Options{Ingress: true})
+		if err := n.tenure.Current().Await(ctx); err != nil && ctx.Err() != nil {
+			return fault.New(fault.NoQuorum, "stopped while waiting for the first lease")
+		}
+	}
+	if n.is(state.Edge) {
+		n.serveEdge(n.edgePort, edge.Options{TrustedProxies: n.opts.trustedProxies, Metrics: n.metrics})
+	}
+	opts := api.Options{Metrics: promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}), MaxBody: n.opts.maxAPIBody, Log: n.log}
+	public := api.NewHandler(n.service, opts)
+	opts.Forwarded = true
+	n.serveCalls(n.mesh.Listen(mesh.API, nil), api.NewHandler(n.service, opts))
+	n.api.Store(&public)
 	return nil
 }
 
 func (n *node) keep(serve func() error) {
 	if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) {
-		n.failed <- err
+		n.fail(err)
+	}
+}
+
+func (n *node) fail(err error) {
+	select {
+	case n.failed <- err:
+	default: // the node is ending for another reason
 	}
 }

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/term"
 )
 
-// Commands returns serve, demo, check and the demo's app.
+// Commands returns serve, recover, demo, check and the demo's app.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{serveCommand(), demoCommand(), checkCommand(), sampleCommand()}
+	return []*cobra.Command{serveCommand(), recoverCommand(), demoCommand(), checkCommand(), sampleCommand()}
 }
 
 func serveCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func serveCommand() *cobra.Command {
 		Short: "Run a node",
 		Long: "Run a node. With no flags it is a whole cluster of one.\n" +
 			"Every flag has a variable: --max-hold is TORPOR_MAX_HOLD.",
-		Example: "  torpor serve\n  torpor serve --data /srv/torpor --listen :80",
+		Example: "  torpor serve\n  torpor serve --data /srv/torpor --listen :80\n  torpor serve --cluster 10.0.0.2:7071 --join \"$TOKEN\"",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := readEnvironment(cmd.LocalNonPersistentFlags()); err != nil {

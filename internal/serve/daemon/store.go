@@ -3,118 +3,121 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"time"
+	"errors"
+	"os"
+	"slices"
 
-	"torpor/internal/core/claim"
-	"torpor/internal/core/fault"
-	"torpor/internal/core/lifecycle"
+	"github.com/prometheus/client_golang/prometheus"
+
 	"torpor/internal/core/state"
-	"torpor/internal/system/custody"
-	"torpor/internal/system/process"
+	"torpor/internal/system/steward"
 	"torpor/internal/system/store"
 )
 
-const (
-	// pressureEvery is how often the disk is looked at while no host stops.
-	pressureEvery = time.Minute
-	pressurePause = time.Second
-)
-
-// openStore refuses any store but the one that the region was founded with.
-func (n *node) openStore(ctx context.Context) (err error) {
-	region, known := n.cluster.State().Region(n.member.Region)
-	url := cmp.Or(n.opts.store, store.DirURL(n.dir.Store()))
-	if n.store, err = store.Open(ctx, url, store.Options{Create: !known, Metrics: n.metrics}); err != nil {
+// openStore refuses any store but the region's.
+func (n *node) openStore(ctx context.Context) error {
+	if !n.keepsData() {
+		return nil
+	}
+	if _, known := n.cluster.State().Region(n.dir.Region); !known {
+		if err := n.foundStore(ctx); err != nil {
+			return err
+		}
+	}
+	own, err := n.ownView(ctx)
+	if err != nil {
 		return err
 	}
+	urlOf := func(at store.Place) string {
+		if at.ID == own.ID {
+			return own.URL
+		}
+		return at.URL
+	}
+	route := func() store.Route {
+		region, _ := n.cluster.State().Region(n.dir.Region)
+		return steward.RouteOf(region)
+	}
+	n.store = store.NewSwitch(route, func(ctx context.Context, at store.Place) (store.Store, error) {
+		return openIdentified(ctx, store.Place{ID: at.ID, URL: urlOf(at)}, n.metrics)
+	})
 	n.onClose(n.store.Close)
-	if known {
-		_, err = store.Identify(ctx, n.store, region.StoreID)
-	}
-	if err == nil {
-		err = store.Check(ctx, n.store)
-	}
-	if err == nil && !known {
-		err = n.foundStore(ctx)
-	}
-	if err != nil {
+	if _, err := n.store.Reach(ctx, route().Main); err != nil {
 		return err
 	}
-	if n.opts.store == "" {
-		n.log.Warn("the store is on this node's disk, so data survives crashes but not the loss of that disk; see --store")
+	if err := store.Check(ctx, n.store); err != nil {
+		return err
 	}
-	if err := store.Unfenced(ctx, n.store, n.member.Enrollment); err != nil {
-		return fault.New(fault.StoreUnavailable, "this node may not use its store: %w", err)
+	if urlOf(route().Main) == store.DirURL(n.dir.Store()) {
+		n.log.Warn("the store is on this node's disk, so data survives crashes but not the loss of that disk; see: torpor region migrate")
+	}
+	n.storeURL = func() string { return urlOf(route().Main) }
+	return n.rememberStore()
+}
+
+// rememberStore notes where the store is, so that a recovery on this machine needs no flags.
+func (n *node) rememberStore() error {
+	if url := n.storeURL(); url != n.dir.Identity.Store {
+		n.dir.Identity.Store = url
+		return n.dir.Save()
 	}
 	return nil
 }
 
-func (n *node) foundStore(ctx context.Context) error {
+func openIdentified(ctx context.Context, at store.Place, metrics prometheus.Registerer) (store.Store, error) {
+	s, err := store.Open(ctx, at.URL, store.Options{Metrics: metrics})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := store.Identify(ctx, s, at.ID); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// ownView returns a store that this node reaches by another URL than the
+// region has for it: one mounted elsewhere, or in a data folder that was moved.
+func (n *node) ownView(ctx context.Context) (own store.Place, err error) {
+	region, _ := n.cluster.State().Region(n.dir.Region)
+	known := append([]state.Store{region.Store, region.Migration.To}, region.Former...)
+	own.URL = n.opts.store
+	if _, err := os.Stat(n.dir.Store()); own.URL == "" && err == nil {
+		own.URL = store.DirURL(n.dir.Store())
+	}
+	if own.URL == "" || slices.ContainsFunc(known, func(s state.Store) bool { return s.URL == own.URL }) {
+		return store.Place{}, nil
+	}
+	s, err := store.Open(ctx, own.URL, store.Options{})
+	if err != nil {
+		return own, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	if own.ID, err = store.Identify(ctx, s, ""); err != nil {
+		return own, err
+	}
+	if own.ID != "" && slices.ContainsFunc(known, func(s state.Store) bool { return s.ID == own.ID }) {
+		return own, nil
+	}
+	if n.opts.store != "" {
+		_, err = store.Identify(ctx, s, region.Store.ID)
+	}
+	return store.Place{}, err
+}
+
+func (n *node) foundStore(ctx context.Context) (err error) {
 	// An id that follows from the cluster's lets a first start that crashed be repeated.
-	region := state.Region{Name: n.member.Region, StoreID: fmt.Sprintf("%s-%s", n.cluster.State().Meta().ClusterID, n.member.Region)}
-	if err := store.Found(ctx, n.store, region.StoreID); err != nil {
-		return err
-	}
-	if err := store.Enroll(ctx, n.store, n.member.Enrollment); err != nil {
-		return err
-	}
-	_, err := n.cluster.Propose(ctx, state.AddRegion{Region: region})
-	return err
-}
-
-func (n *node) openCustody(context.Context) error {
-	boot, err := process.BootID()
+	at := state.Store{ID: n.mesh.Cluster() + "-" + n.dir.Region, URL: cmp.Or(n.opts.store, store.DirURL(n.dir.Store()))}
+	s, err := store.Open(ctx, at.URL, store.Options{Create: true})
 	if err != nil {
 		return err
 	}
-	n.keeper, err = custody.NewKeeper(custody.Config{
-		Cluster: n.cluster, Self: n.member.Holder(), Region: n.member.Region, Store: n.store,
-		Hosts: n.dir.Hosts(), Aside: n.dir.Aside(), Scratch: n.dir.Scratch(), Boot: boot,
-		Limits: n.opts.custody, Log: n.log, Metrics: n.metrics,
-	})
-	if err == nil {
-		n.onClose(n.keeper.Close)
+	defer func() { err = errors.Join(err, s.Close()) }()
+	if err := store.Check(ctx, s); err != nil {
+		return err
 	}
-	return err
-}
-
-// watchDisk first has each unclean stop settled, and then keeps the sleepers within the disk's limits.
-func (n *node) watchDisk(context.Context) error {
-	surveyed := false
-	n.every(pressurePause, func(ctx context.Context) {
-		if !surveyed {
-			surveyed = true
-			// Asking for its status gives such a host an actor, which sets about it.
-			n.keeper.Survey(ctx, func(c *claim.Claim) { _, _ = n.tree.Hosts.Status(ctx, c) })
-		}
-		n.mend(ctx)
-		n.keeper.Relieve(ctx, func(ref state.HostRef) error { return n.evictSleeper(ctx, ref) })
-		select {
-		case <-n.keeper.Attention():
-		case <-time.After(pressureEvery):
-		case <-ctx.Done():
-		}
-	})
-	return nil
-}
-
-// mend restarts the hosts whose stored copy is damaged, since their wake uploads it anew.
-func (n *node) mend(ctx context.Context) {
-	for _, ref := range n.keeper.Damaged() {
-		if c, err := n.cluster.State().Find(ref); err == nil {
-			_ = n.tree.Hosts.Tell(ctx, c, lifecycle.Asked{Goal: lifecycle.Restart}) // a fenced or stopped host mends when it next wakes
-		}
+	if err := store.Found(ctx, s, at.ID); err != nil {
+		return err
 	}
-}
-
-func (n *node) evictSleeper(ctx context.Context, ref state.HostRef) error {
-	c, err := n.cluster.State().Find(ref)
-	if err == nil {
-		err = n.tree.Hosts.Evict(ctx, c, true, false)
-	}
-	if err == nil {
-		n.log.Info("host evicted to free the disk", "host", ref.Name)
-	}
+	_, err = n.cluster.Propose(ctx, state.AddRegion{Name: n.dir.Region, Store: at})
 	return err
 }

@@ -38,7 +38,9 @@ func (v *visit) rewriteHeader() {
 	if h["User-Agent"] == nil {
 		h["User-Agent"] = noUserAgent
 	}
-	v.setForwarded(h)
+	if !v.server.ingress {
+		v.setForwarded(h)
+	}
 }
 
 func (v *visit) setForwarded(h http.Header) {

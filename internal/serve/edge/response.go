@@ -9,6 +9,7 @@ import (
 	"net/textproto"
 	"strconv"
 	"sync"
+	"time"
 
 	"torpor/internal/system/door"
 )
@@ -32,8 +33,20 @@ func (v *visit) relayHint(status int, header textproto.MIMEHeader) error {
 
 // stamp replaces what is private in the app's header with Torpor's own fields.
 func (v *visit) stamp(h http.Header, pass *door.Pass) {
+	build, wake, reason := h["Torpor-Build"], h["Torpor-Wake"], h["Torpor-Reason"]
 	dropPrivate(h)
-	h["Torpor-Build"] = []string{pass.Target().Build}
+	if !pass.Target().Peer {
+		build, wake, reason = []string{pass.Target().Build}, nil, nil
+	}
+	if build != nil {
+		h["Torpor-Build"] = build
+	}
+	if wake != nil {
+		v.waited, v.held = true, time.Since(v.request.Arrived)
+	}
+	if reason != nil {
+		h["Torpor-Reason"] = reason
+	}
 	if v.waited {
 		h["Torpor-Wake"] = []string{strconv.FormatInt(v.held.Milliseconds(), 10)}
 	}

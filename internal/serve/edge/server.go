@@ -50,6 +50,8 @@ type Hosts interface {
 
 // Options configure a Server. The zero value works.
 type Options struct {
+	// Ingress is set for the server that takes requests from other nodes' edges.
+	Ingress        bool
 	TrustedProxies []netip.Prefix
 	MaxHeaderBytes int
 	HeaderTimeout  time.Duration
@@ -60,6 +62,7 @@ type Options struct {
 // Server speaks HTTP/1.1, and cleartext HTTP/2 with prior knowledge.
 type Server struct {
 	hosts          Hosts
+	ingress        bool
 	trusted        []netip.Prefix
 	maxHeaderBytes int
 	log            *boundedLog
@@ -73,6 +76,7 @@ func NewServer(hosts Hosts, opts Options) *Server {
 	base, cancel := context.WithCancel(context.Background())
 	s := &Server{
 		hosts:          hosts,
+		ingress:        opts.Ingress,
 		trusted:        opts.TrustedProxies,
 		maxHeaderBytes: cmp.Or(opts.MaxHeaderBytes, DefaultMaxHeaderBytes),
 		log:            &boundedLog{log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler))},

@@ -13,15 +13,24 @@ import (
 	"torpor/internal/system/ident"
 )
 
-// Build implements api.Backend.
-func (s *Service) Build(_ context.Context, id string) (wire.Build, error) {
-	info, err := s.Builds.Get(id)
-	return buildView(buildOf(info)), err
+// Build implements api.Backend. It knows only builds that are deployed, since any other may be swept at any time.
+func (s *Service) Build(ctx context.Context, id string) (wire.Build, error) {
+	deployed, ok := s.Cluster.State().Build(id)
+	if !ok || !grantOf(ctx).ReachesApp(deployed.Config.Name) {
+		return wire.Build{}, fault.New(fault.NotFound, "no build %.80q is deployed", id)
+	}
+	if _, err := s.Steward.Build(ctx, id); err != nil {
+		return wire.Build{}, err
+	}
+	return buildView(deployed), nil
 }
 
 // PutBuild implements api.Backend.
-func (s *Service) PutBuild(_ context.Context, id string, archive io.Reader) (wire.Build, error) {
-	info, err := s.Builds.Put(id, archive)
+func (s *Service) PutBuild(ctx context.Context, id string, archive io.Reader) (wire.Build, error) {
+	info, err := s.Steward.PutBuild(ctx, id, archive)
+	if err == nil && !grantOf(ctx).ReachesApp(info.Config.Name) {
+		return wire.Build{}, grantOf(ctx).Outside()
+	}
 	return buildView(buildOf(info)), err
 }
 
@@ -31,13 +40,16 @@ func buildOf(info build.Info) *state.Build {
 
 // Deploy implements api.Backend.
 func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) (wire.Rollout, error) {
-	name, err := names.App(spelling)
+	name, err := appName(ctx, spelling)
 	if err != nil {
 		return wire.Rollout{}, err
 	}
-	info, err := s.Builds.Get(req.Build)
+	info, err := s.Steward.Build(ctx, req.Build)
 	if err != nil {
 		return wire.Rollout{}, err
+	}
+	if !grantOf(ctx).ReachesApp(info.Config.Name) {
+		return wire.Rollout{}, grantOf(ctx).Outside()
 	}
 	if info.Config.Name != name {
 		return wire.Rollout{}, fault.New(fault.Invalid, "build %s is of the app %s, not of %s", info.ID, names.ShortApp(info.Config.Name), names.ShortApp(name))
@@ -54,17 +66,20 @@ func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) 
 		return wire.Rollout{}, err
 	}
 	app, err := after.App(name)
-	return s.rolloutView(after, app), err
+	return rolloutView(after, app), err
 }
 
-func (s *Service) warnings(cfg config.Config) []string {
+func warningsFor(now *state.State, cfg config.Config) []string {
 	var warnings []string
 	warn := func(applies bool, text string) {
 		if applies {
 			warnings = append(warnings, text)
 		}
 	}
-	warn(cfg.Limits.Memory > 0 && !s.MemoryLimit, "[limits] memory is not enforced: this node has no cgroup v2 memory controller")
+	for node := range now.Nodes() {
+		warn(cfg.Limits.Memory > 0 && node.Is(state.Worker) && !node.Profile.MemoryLimit,
+			"[limits] memory is not enforced: node "+node.Name+" has no cgroup v2 memory controller")
+	}
 	warn(cfg.Freeze > 0, "freeze has no effect in this version: an idle host runs until it sleeps")
 	warn(cfg.Rollout.Swap == config.SwapOverlap, `swap = "overlap" has no effect in this version: requests are held through each swap`)
 	warn(len(cfg.Schedules) > 0, "[[schedule]] has no effect in this version: nothing calls those paths")
@@ -72,45 +87,56 @@ func (s *Service) warnings(cfg config.Config) []string {
 }
 
 // Apps implements api.Backend.
-func (s *Service) Apps(context.Context) (wire.AppList, error) {
+func (s *Service) Apps(ctx context.Context) (wire.AppList, error) {
 	now := s.Cluster.State()
 	list := wire.AppList{Apps: []wire.App{}}
 	for app := range now.Apps() {
-		list.Apps = append(list.Apps, s.appView(now, app))
+		if grantOf(ctx).ReachesApp(app.Name) {
+			list.Apps = append(list.Apps, appView(now, app))
+		}
 	}
 	return list, nil
 }
 
 // App implements api.Backend.
-func (s *Service) App(_ context.Context, spelling string) (wire.App, error) {
+func (s *Service) App(ctx context.Context, spelling string) (wire.App, error) {
 	now := s.Cluster.State()
-	app, err := findApp(now, spelling)
+	app, err := findApp(ctx, now, spelling)
 	if err != nil {
 		return wire.App{}, err
 	}
-	return s.appView(now, app), nil
+	return appView(now, app), nil
 }
 
 // DeleteApp implements api.Backend.
 func (s *Service) DeleteApp(ctx context.Context, spelling string) error {
-	app, err := findApp(s.Cluster.State(), spelling)
+	app, err := findApp(ctx, s.Cluster.State(), spelling)
 	if err == nil {
-		_, err = s.Cluster.Propose(ctx, state.DeleteApp{Name: app.Name})
+		_, err = s.catalog(ctx, state.DeleteApp{Name: app.Name})
 	}
 	return err
 }
 
-func findApp(now *state.State, spelling string) (state.App, error) {
+// appName returns an app's full name, if it is within the caller's account.
+func appName(ctx context.Context, spelling string) (string, error) {
 	name, err := names.App(spelling)
+	if err == nil && !grantOf(ctx).ReachesApp(name) {
+		err = grantOf(ctx).Outside()
+	}
+	return name, err
+}
+
+func findApp(ctx context.Context, now *state.State, spelling string) (state.App, error) {
+	name, err := appName(ctx, spelling)
 	if err != nil {
 		return state.App{}, err
 	}
 	return now.App(name)
 }
 
-func (s *Service) appView(now *state.State, app state.App) wire.App {
+func appView(now *state.State, app state.App) wire.App {
 	account, _ := names.SplitApp(app.Name)
-	rollout := s.rolloutView(now, app)
+	rollout := rolloutView(now, app)
 	view := wire.App{
 		Name: names.ShortApp(app.Name), Account: account, Build: app.Build, Hosts: now.HostCountOf(app.Name),
 		Builds: []wire.Build{}, Rollout: &rollout, CreatedAt: app.CreatedAt,
@@ -127,11 +153,11 @@ func buildView(b *state.Build) wire.Build {
 	return wire.Build{ID: b.ID, App: names.ShortApp(b.Config.Name), Files: b.Files, Bytes: b.Bytes}
 }
 
-func (s *Service) rolloutView(now *state.State, app state.App) wire.Rollout {
+func rolloutView(now *state.State, app state.App) wire.Rollout {
 	r := app.Rollout
 	var warnings []string
 	if build, ok := now.Build(r.Build); ok {
-		warnings = s.warnings(build.Config)
+		warnings = warningsFor(now, build.Config)
 	}
 	return wire.Rollout{
 		ID: r.ID, App: names.ShortApp(app.Name), Build: r.Build, State: string(r.Phase), Swapped: r.Swapped,

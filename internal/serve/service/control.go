@@ -41,13 +41,13 @@ func (s *Service) Start(ctx context.Context, name string, detach bool) (wire.Hos
 	}
 	if c.Fence.Held() {
 		// The stop is lifted, which is all that can be done under a fence.
-		return s.view(ctx, c)
+		return s.view(ctx, c), nil
 	}
 	return s.reach(ctx, name, lifecycle.Wake, detach)
 }
 
 func (s *Service) setStopped(ctx context.Context, name string, stopped bool) (*claim.Claim, error) {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err == nil {
 		_, err = s.Cluster.Propose(ctx, state.SetStopped{Host: state.RefOf(c), Stopped: stopped})
 	}
@@ -55,24 +55,22 @@ func (s *Service) setStopped(ctx context.Context, name string, stopped bool) (*c
 }
 
 func (s *Service) reach(ctx context.Context, name string, goal lifecycle.Goal, detach bool) (wire.Host, error) {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return wire.Host{}, err
 	}
-	if detach {
-		err = s.Actors.Tell(ctx, c, lifecycle.Asked{Goal: goal})
-	} else {
-		_, err = s.Actors.Ask(ctx, c, lifecycle.Asked{Goal: goal})
+	// A host whose holder is lost is not running, and needs no other node for that.
+	if _, lost := s.Cluster.State().Loss(c); !lost || goal != lifecycle.Sleep {
+		if err := s.Actors.Ask(ctx, state.RefOf(c), lifecycle.Asked{Goal: goal}, detach); err != nil {
+			return wire.Host{}, err
+		}
 	}
-	if err != nil {
-		return wire.Host{}, err
-	}
-	return s.view(ctx, c)
+	return s.view(ctx, c), nil
 }
 
 // Fence implements api.Backend.
 func (s *Service) Fence(ctx context.Context, name string, req wire.FenceRequest, detach bool) (wire.Evidence, error) {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return wire.Evidence{}, err
 	}
@@ -88,17 +86,17 @@ func (s *Service) Fence(ctx context.Context, name string, req wire.FenceRequest,
 	if err != nil || detach {
 		return view, err
 	}
-	evidence, err := s.Actors.Ask(ctx, c, lifecycle.Asked{Goal: lifecycle.Prove, Fence: fence})
+	stop, proof, err := s.Actors.Prove(ctx, state.RefOf(c), fence)
 	if err != nil && fault.CodeOf(err) != fault.StopUnproven {
 		err = fault.New(fault.StopUnproven, "%s is fenced, but there is no evidence: %w", c.Name, err)
 	}
-	view.Proof = string(evidence.Proof())
+	view.Node, view.Proof = stop.By.Node, string(proof)
 	return view, err
 }
 
 // Unfence implements api.Backend.
 func (s *Service) Unfence(ctx context.Context, name string, fence wire.Fence) (wire.Lift, error) {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return wire.Lift{}, err
 	}

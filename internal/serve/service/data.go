@@ -8,52 +8,28 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
-	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/custody"
 	"torpor/internal/system/folder"
 	"torpor/internal/system/history"
 	"torpor/internal/system/launch"
 )
 
-// addData fills in where a host's data is.
-func (s *Service) addData(view *wire.Host, c *claim.Claim) {
-	status := s.Keeper.Status(c)
-	view.Epoch = c.Source.Epoch
-	view.Replication = wire.Replication{Healthy: status.Healthy(), LagSeconds: status.Lag.Seconds(), Problems: status.Problems}
-	if status.Position.Epoch > 0 {
-		view.Replication.Point = status.Position.String()
-	}
-	if status.Err != nil {
-		view.Replication.Error = status.Err.Error()
-	}
-	if t := status.Transfer; t != nil {
-		view.Replication.Transfer = &wire.Transfer{Action: t.Action, Done: t.Done, Total: t.Total}
-	}
-	switch {
-	case status.Transfer != nil && status.Transfer.Action == custody.Restoring:
-		view.State = "restoring"
-	case view.State == string(lifecycle.Asleep) && c.Source.Epoch > 0 && !status.Local:
-		view.State = "stored"
-	}
-}
-
 // Evict implements api.Backend.
 func (s *Service) Evict(ctx context.Context, name string, detach bool) (wire.Host, error) {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err == nil {
-		err = s.Actors.Evict(ctx, c, false, detach)
+		err = s.Local.Evict(ctx, c, false, detach)
 	}
 	if err != nil {
 		return wire.Host{}, err
 	}
-	return s.view(ctx, c)
+	return s.view(ctx, c), nil
 }
 
 // Points implements api.Backend.
 func (s *Service) Points(ctx context.Context, name string, limit int) (wire.PointList, error) {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return wire.PointList{}, err
 	}
@@ -105,7 +81,7 @@ func (s *Service) choose(ctx context.Context, c *claim.Claim, choice wire.PointC
 
 // Export implements api.Backend.
 func (s *Service) Export(ctx context.Context, name string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -125,23 +101,22 @@ func (s *Service) Export(ctx context.Context, name string, choice wire.PointChoi
 
 // Import implements api.Backend.
 func (s *Service) Import(ctx context.Context, req wire.CreateHost, key string, archive io.Reader) (wire.Host, error) {
-	create, exists, err := s.planCreate(req, key)
+	create, exists, err := s.planCreate(ctx, req, key)
 	if err != nil {
 		return wire.Host{}, err
 	}
-	after := s.Cluster.State()
 	if !exists {
-		if after, err = s.Keeper.Import(ctx, create, archive); err != nil {
+		if _, err = s.Keeper.Import(ctx, create, archive); err != nil {
 			return wire.Host{}, err
 		}
 	}
-	return s.viewIn(ctx, after, create.Host.Name)
+	return s.created(ctx, create.Host.Name)
 }
 
 // planCreate tries a create on this node's copy of the state, so that a
 // refusal comes before a long upload. It reports a repeat of an earlier call.
-func (s *Service) planCreate(req wire.CreateHost, key string) (create state.CreateHost, exists bool, err error) {
-	if create, err = createCommand(req, key); err != nil {
+func (s *Service) planCreate(ctx context.Context, req wire.CreateHost, key string) (create state.CreateHost, exists bool, err error) {
+	if create, err = createCommand(ctx, req, key); err != nil {
 		return create, false, err
 	}
 	_, changes, err := s.Cluster.State().Apply(0, time.Now(), create)
@@ -150,7 +125,7 @@ func (s *Service) planCreate(req wire.CreateHost, key string) (create state.Crea
 
 // Verify implements api.Backend.
 func (s *Service) Verify(ctx context.Context, name string) (wire.Verification, error) {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return wire.Verification{}, err
 	}
@@ -176,13 +151,13 @@ func (s *Service) Verify(ctx context.Context, name string) (wire.Verification, e
 
 // Exec implements api.Backend.
 func (s *Service) Exec(ctx context.Context, name string, req wire.Exec, stdin io.Reader, stdout, stderr io.Writer) (wire.Exit, error) {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return wire.Exit{}, err
 	}
 	if len(req.Command) == 0 || req.Command[0] == "" {
 		return wire.Exit{}, fault.New(fault.Invalid, "there is no command to run")
 	}
-	code, err := s.Actors.Exec(ctx, c, req.Command, launch.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr})
+	code, err := s.Local.Exec(ctx, c, req.Command, launch.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr})
 	return wire.Exit{Code: code}, err
 }

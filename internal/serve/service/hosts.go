@@ -16,7 +16,7 @@ import (
 // maxLabel bounds text that a caller chooses and every node then keeps in memory.
 const maxLabel = 255
 
-func (s *Service) find(spelling string) (*claim.Claim, error) {
+func (s *Service) find(ctx context.Context, spelling string) (*claim.Claim, error) {
 	name, err := names.Host(spelling)
 	if err != nil {
 		return nil, err
@@ -25,115 +25,101 @@ func (s *Service) find(spelling string) (*claim.Claim, error) {
 	if !ok {
 		return nil, state.NoHost(name)
 	}
+	if !grantOf(ctx).ReachesApp(c.App) {
+		return nil, grantOf(ctx).Outside()
+	}
 	return c, nil
 }
 
 // CreateHost implements api.Backend.
 func (s *Service) CreateHost(ctx context.Context, req wire.CreateHost, key string) (wire.Host, error) {
-	create, err := createCommand(req, key)
+	create, err := createCommand(ctx, req, key)
+	if err == nil {
+		_, err = s.Cluster.Propose(ctx, create)
+	}
 	if err != nil {
 		return wire.Host{}, err
 	}
-	after, err := s.Cluster.Propose(ctx, create)
-	if err != nil {
-		return wire.Host{}, err
-	}
-	return s.viewIn(ctx, after, create.Host.Name)
+	return s.created(ctx, create.Host.Name)
 }
 
-func createCommand(req wire.CreateHost, key string) (create state.CreateHost, err error) {
-	create = state.CreateHost{Host: state.HostRef{Incarnation: ident.New()}, Region: req.Region, Node: req.Node, Key: key}
+func createCommand(ctx context.Context, req wire.CreateHost, key string) (create state.CreateHost, err error) {
+	create = state.CreateHost{Host: state.HostRef{Incarnation: ident.New()}, Region: req.Region, Node: req.Node}
 	if create.Host.Name, err = names.Host(req.Name); err != nil {
 		return create, err
 	}
 	if len(key) > maxLabel {
 		return create, fault.New(fault.Invalid, "an idempotency key may have at most %d bytes", maxLabel)
 	}
-	create.App, err = names.App(req.App)
+	if create.App, err = appName(ctx, req.App); key != "" {
+		account, _ := names.SplitApp(create.App)
+		create.Key = account + "/" + key
+	}
 	return create, err
 }
 
-func (s *Service) viewIn(ctx context.Context, now *state.State, name string) (wire.Host, error) {
-	c, ok := now.Claim(name)
-	if !ok {
-		return wire.Host{}, state.NoHost(name)
+// created waits for a host's record to reach the store.
+func (s *Service) created(ctx context.Context, name string) (wire.Host, error) {
+	var c *claim.Claim
+	_, err := s.Cluster.Await(ctx, func(now *state.State) bool {
+		var known bool
+		if c, known = now.Claim(name); !known {
+			return true
+		}
+		_, creating := c.Transition.(claim.Creating)
+		return !creating
+	})
+	switch {
+	case err != nil:
+		return wire.Host{}, fault.New(fault.Timeout, "the record of %s has not reached the store yet, and the create goes on; see: torpor host show %[1]s", name)
+	case c == nil:
+		return wire.Host{}, fault.New(fault.StoreUnavailable, "%s was not created, because its record could not be written to the store", name)
 	}
-	return s.view(ctx, c)
+	return s.view(ctx, c), nil
 }
 
 // Hosts implements api.Backend.
 func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (wire.HostPage, error) {
-	now := s.Cluster.State()
+	now, grant := s.Cluster.State(), grantOf(ctx)
 	claims := now.Claims(query.After)
 	if query.App != "" {
-		app, err := findApp(now, query.App)
+		app, err := findApp(ctx, now, query.App)
 		if err != nil {
 			return wire.HostPage{}, err
 		}
 		claims = now.ClaimsOf(app.Name, query.After)
 	}
-	page := wire.HostPage{Hosts: []wire.Host{}}
+	if _, err := now.FindNode(query.Node); query.Node != "" && err != nil {
+		return wire.HostPage{}, err
+	}
+	var page wire.HostPage
+	var picked []*claim.Claim
 	for c := range claims {
-		if count := len(page.Hosts); count > 0 && count == query.Limit {
-			page.Next = page.Hosts[count-1].Name
+		if !grant.ReachesApp(c.App) || query.Node != "" && c.Holder.Node != query.Node {
+			continue
+		}
+		if count := len(picked); count > 0 && count == query.Limit {
+			page.Next = picked[count-1].Name
 			break
 		}
-		view, err := s.view(ctx, c)
-		if err != nil {
-			return wire.HostPage{}, err
-		}
-		page.Hosts = append(page.Hosts, view)
+		picked = append(picked, c)
 	}
+	page.Hosts = s.views(ctx, picked)
 	return page, nil
 }
 
 // Host implements api.Backend.
 func (s *Service) Host(ctx context.Context, name string) (wire.Host, error) {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return wire.Host{}, err
 	}
-	return s.view(ctx, c)
-}
-
-func (s *Service) view(ctx context.Context, c *claim.Claim) (wire.Host, error) {
-	status, err := s.Actors.Status(ctx, c)
-	if err != nil {
-		return wire.Host{}, err
-	}
-	now := s.Cluster.State()
-	if newer, err := now.Find(state.RefOf(c)); err == nil {
-		c = newer
-	}
-	account, _ := names.SplitApp(c.App)
-	view := wire.Host{
-		Name: c.Name, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
-		Node: c.Holder.Node, Region: c.Region, State: status.State, Reason: status.Reason,
-		GoodBuild: c.Good, Stopped: c.Stopped, Fenced: c.Fence.Held(), StopUncertain: status.Uncertain,
-		PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting, CreatedAt: c.CreatedAt,
-	}
-	if installed, ok := now.Installed(c); ok {
-		view.Build = cmp.Or(status.Running, installed.ID)
-	}
-	if c.Transition != nil {
-		view.Transition = c.Transition.Kind()
-	}
-	s.addData(&view, c)
-	if c.Leaving() {
-		view.State = "deleting"
-	}
-	if view.Fenced {
-		view.Fence = &wire.Fence{Generation: c.Fence.Generation, Owner: c.Fence.Owner}
-	}
-	if f := status.Failure; f.Reason != "" {
-		view.LastFailure = &wire.Failure{Reason: string(f.Reason), Message: f.Message, Build: f.Build, At: f.At.UTC()}
-	}
-	return view, nil
+	return s.view(ctx, c), nil
 }
 
 // DeleteHost implements api.Backend.
 func (s *Service) DeleteHost(ctx context.Context, name string, req wire.DeleteHost, detach bool) error {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -153,11 +139,11 @@ func (s *Service) DeleteHost(ctx context.Context, name string, req wire.DeleteHo
 
 // Logs implements api.Backend.
 func (s *Service) Logs(ctx context.Context, name string, query wire.LogQuery, emit func([]wire.LogLine) error) error {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return err
 	}
-	return s.Actors.ReadLog(ctx, state.RefOf(c), query.Tail, query.Follow, func(lines []hostlog.Line) error {
+	return s.Local.ReadLog(ctx, state.RefOf(c), query.Tail, query.Follow, func(lines []hostlog.Line) error {
 		views := make([]wire.LogLine, len(lines))
 		for i, line := range lines {
 			views[i] = wire.LogLine(line)

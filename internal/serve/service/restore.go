@@ -15,7 +15,7 @@ import (
 
 // Restore implements api.Backend.
 func (s *Service) Restore(ctx context.Context, name string, req wire.Restore, detach bool) (wire.Restored, error) {
-	c, err := s.find(name)
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return wire.Restored{}, err
 	}
@@ -38,28 +38,21 @@ func (s *Service) Restore(ctx context.Context, name string, req wire.Restore, de
 			return result, err
 		}
 	}
-	result.Host, err = s.view(ctx, c)
-	return result, err
+	result.Host = s.view(ctx, c)
+	return result, nil
 }
 
 // awaitRestore returns the id of the point that the restore replaced.
 func (s *Service) awaitRestore(ctx context.Context, begun state.BeginRestore) (string, error) {
 	name := begun.Host.Name
-	after, err := s.Cluster.Await(ctx, func(now *state.State) bool {
-		c, err := now.Find(begun.Host)
-		return err != nil || c.TransitionFence().Owner != begun.ID
-	})
-	if err != nil {
-		return "", fault.New(fault.Timeout, "%s is not restored yet, and the restore goes on; see: torpor host show %[1]s", name)
-	}
-	c, err := after.Find(begun.Host)
+	c, err := s.awaitEnd(ctx, begun.Host, begun.ID, "restore")
 	if err != nil {
 		return "", err
 	}
-	if c.RestoreFailure != "" {
-		return "", fault.New(fault.DataDamaged, "%s was not restored, and keeps its data: %s", name, c.RestoreFailure)
+	if c.GivenUp != "" {
+		return "", fault.New(fault.DataDamaged, "%s was not restored, and keeps its data: %s", name, c.GivenUp)
 	}
-	if _, err := s.Actors.Ask(ctx, c, lifecycle.Asked{Goal: lifecycle.Finish}); err != nil {
+	if err := s.Actors.Ask(ctx, begun.Host, lifecycle.Asked{Goal: lifecycle.Finish}, false); err != nil {
 		return "", err
 	}
 	points, err := s.Keeper.Points(ctx, c)
@@ -70,15 +63,15 @@ func (s *Service) awaitRestore(ctx context.Context, begun state.BeginRestore) (s
 }
 
 func (s *Service) restoreAs(ctx context.Context, c *claim.Claim, chosen history.Listed, name string) (wire.Restored, error) {
-	create, _, err := s.planCreate(wire.CreateHost{Name: name, App: c.App, Region: c.Region}, "")
+	create, _, err := s.planCreate(ctx, wire.CreateHost{Name: name, App: c.App, Region: c.Region}, "")
 	if err != nil {
 		return wire.Restored{}, err
 	}
-	after, from, err := s.Keeper.Copy(ctx, c, chosen.Position, create)
+	_, from, err := s.Keeper.Copy(ctx, c, chosen.Position, create)
 	if err != nil {
 		return wire.Restored{}, err
 	}
 	chosen.Position, chosen.Time = from.Position, from.Time
-	view, err := s.viewIn(ctx, after, create.Host.Name)
+	view, err := s.created(ctx, create.Host.Name)
 	return wire.Restored{Host: view, Point: pointView(chosen)}, err
 }

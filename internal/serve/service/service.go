@@ -4,25 +4,36 @@ package service
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"torpor/actors/host"
 	"torpor/cluster"
 	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/build"
 	"torpor/internal/system/custody"
-	"torpor/internal/system/ident"
+	"torpor/internal/system/mesh"
+	"torpor/internal/system/seal"
+	"torpor/internal/system/steward"
+	"torpor/internal/system/tenure"
 )
 
-// Service implements api.Backend.
+// catalogPatience is how long a call waits for the stores to hear of its change.
+const catalogPatience = 5 * time.Second
+
+// Service implements api.Backend. Locate sends each call to a node that has the parts it needs.
 type Service struct {
 	Cluster *cluster.Node
-	Actors  *host.Directory
-	Keeper  *custody.Keeper
-	Builds  *build.Shelf
+	Mesh    *mesh.Mesh
+	Tenure  *tenure.Tenure
+	Actors  *host.Router
 	Self    wire.Node
-	// MemoryLimit is true if this node can enforce [limits] memory.
-	MemoryLimit bool
+	// Steward and Key are a control node's or a worker's.
+	Steward *steward.Steward
+	Key     seal.Key
+	// Local and Keeper are a worker's.
+	Local  *host.Directory
+	Keeper *custody.Keeper
 
 	closing atomic.Bool
 }
@@ -38,13 +49,41 @@ func (s *Service) Ready() error {
 	return nil
 }
 
-// Authenticate implements api.Backend.
-func (s *Service) Authenticate(token string) error {
-	if _, ok := s.Cluster.State().Token(ident.HashToken(token)); !ok {
-		return fault.New(fault.Unauthorized, "the token is not one of this cluster's; set TORPOR_TOKEN to the contents of admin.token in the node's data folder")
+// Able implements api.Backend.
+func (s *Service) Able() error {
+	switch right := s.Tenure.Current(); {
+	case right.Ended():
+		return fault.New(fault.Unavailable, "the node has been fenced, and has not enrolled again; its log says why")
+	case s.Local != nil && !right.Held():
+		return fault.New(fault.Unavailable, "the node reaches neither a leader nor its store, so its hosts are frozen")
 	}
 	return nil
 }
 
 // Node implements api.Backend.
-func (s *Service) Node(context.Context) (wire.Node, error) { return s.Self, nil }
+func (s *Service) Node(context.Context) (wire.Node, error) {
+	self := s.Self
+	self.Enrollment = s.Tenure.Current().Holder.Enrollment
+	now := s.Cluster.State()
+	for node := range now.Nodes() {
+		if self.Listen == "" && now.Lively(node) {
+			self.Listen = node.Profile.Listen
+		}
+	}
+	return self, nil
+}
+
+// catalog commits a change, and gives the stores a moment to hear of it, so that it outlives the cluster.
+func (s *Service) catalog(ctx context.Context, cmd state.Command) (*state.State, error) {
+	after, err := s.Cluster.Propose(ctx, cmd)
+	if err == nil {
+		s.awaitStores(ctx, func(now *state.State) bool { return now.Cataloged(after.Meta().Revision) })
+	}
+	return after, err
+}
+
+func (s *Service) awaitStores(ctx context.Context, done func(*state.State) bool) {
+	ctx, cancel := context.WithTimeout(ctx, catalogPatience)
+	defer cancel()
+	_, _ = s.Cluster.Await(ctx, done) // the change is committed, and the leader keeps trying
+}

@@ -102,7 +102,7 @@ type Evidence struct {
 	Generation  uint64 `json:"generation"`
 	Owner       string `json:"owner,omitempty"`
 	Node        string `json:"node"`
-	// Proof is never-launched, cgroup-empty, group-empty or new-boot.
+	// Proof is never-launched, cgroup-empty, group-empty, new-boot or node-fenced.
 	Proof string `json:"proof"`
 }
 

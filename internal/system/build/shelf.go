@@ -84,6 +84,17 @@ func validID(id string) bool {
 	return len(id) == idLength && strings.Trim(id, "0123456789abcdef") == ""
 }
 
+// CheckID refuses what is not a build's ID.
+func CheckID(id string) error {
+	if !validID(id) {
+		return fault.New(fault.Invalid, "%.80q is not a build ID, which is %d lower-case hex digits", id, idLength)
+	}
+	return nil
+}
+
+// Has reports whether a build is on the shelf.
+func (s *Shelf) Has(id string) bool { return !s.lacks(id) }
+
 // Path returns a build's folder. For a malformed ID it returns a path that never exists.
 func (s *Shelf) Path(id string) string {
 	if !validID(id) {
@@ -102,8 +113,8 @@ func (s *Shelf) lacks(id string) bool {
 // Put checks that archive is the build id, and stores it durably. It may be
 // repeated, and run beside other calls.
 func (s *Shelf) Put(id string, archive io.Reader) (Info, error) {
-	if !validID(id) {
-		return Info{}, fault.New(fault.Invalid, "%.80q is not a build ID, which is %d lower-case hex digits", id, idLength)
+	if err := CheckID(id); err != nil {
+		return Info{}, err
 	}
 	scratch, err := os.MkdirTemp(s.dir, scratchPrefix)
 	if err != nil {

@@ -117,3 +117,28 @@ func (c *Catalog) removeVersions(ctx context.Context, folder string) error {
 func (c *Catalog) Incarnations(ctx context.Context) ([]string, error) {
 	return c.store.Folders(ctx, recordsPrefix)
 }
+
+// Buried reports whether an incarnation has a tombstone.
+func (c *Catalog) Buried(ctx context.Context, incarnation string) (bool, error) {
+	folder, err := recordFolder(incarnation)
+	if err != nil {
+		return false, err
+	}
+	_, buried, err := c.versions(ctx, folder)
+	return buried, err
+}
+
+// DropRecord removes the versions below the given one, and leaves no tombstone:
+// the host has gone to another region, and may come back.
+func (c *Catalog) DropRecord(ctx context.Context, incarnation string, below uint64) error {
+	folder, err := recordFolder(incarnation)
+	if err != nil {
+		return err
+	}
+	versions, _, err := c.versions(ctx, folder)
+	if err != nil {
+		return err
+	}
+	lower, _ := slices.BinarySearch(versions, fmt.Sprintf("%016x", below))
+	return c.remove(ctx, folder, versions[:lower]...)
+}

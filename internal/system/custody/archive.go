@@ -2,7 +2,6 @@ package custody
 
 import (
 	"context"
-	"errors"
 	"io"
 	"path/filepath"
 	"time"
@@ -46,7 +45,7 @@ func (k *Keeper) restore(ctx context.Context, c *claim.Claim, at claim.Position,
 	past := k.library.History(c.Incarnation)
 	defer past.Pin()()
 	if at.Epoch == 0 {
-		point, err = past.Newest(ctx, k.saved(c))
+		point, err = past.Newest(ctx, k.Saved(c))
 	} else {
 		point, err = past.Load(ctx, at)
 	}
@@ -56,8 +55,8 @@ func (k *Keeper) restore(ctx context.Context, c *claim.Claim, at claim.Position,
 	return point, point.Restore(ctx, dir, nil)
 }
 
-// saved returns the highest position of c that this node knows the store to hold.
-func (k *Keeper) saved(c *claim.Claim) claim.Position {
+// Saved returns the highest position of c that this node knows the store to hold.
+func (k *Keeper) Saved(c *claim.Claim) claim.Position {
 	if local := k.Status(c).Position; local.Epoch == c.Source.Epoch && local.Round > c.Source.Round {
 		return local
 	}
@@ -89,6 +88,7 @@ func (k *Keeper) Copy(ctx context.Context, c *claim.Claim, at claim.Position, cr
 // plant uploads dir as the first epoch of a new incarnation, and only then
 // creates its claim. So no request can find the host without its data.
 func (k *Keeper) plant(ctx context.Context, create state.CreateHost, dir string, from origin) (*state.State, error) {
+	create.Region = k.cfg.Region
 	reserved := state.Remains{Host: create.Host, App: create.App, Region: k.cfg.Region, Until: time.Now().Add(reserveFor)}
 	if _, err := k.propose(ctx, state.Reserve{Remains: reserved}); err != nil {
 		return nil, err
@@ -114,30 +114,4 @@ func (k *Keeper) plant(ctx context.Context, create state.CreateHost, dir string,
 		return nil, coded(err)
 	}
 	return k.propose(ctx, create)
-}
-
-// Discard removes what the node holds of a host whose delete has its evidence,
-// and for a purge also what the store holds.
-func (k *Keeper) Discard(ctx context.Context, ref state.HostRef) error {
-	c, err := k.cfg.Cluster.State().Find(ref)
-	if err != nil {
-		return err
-	}
-	parking, parked := c.Transition.(claim.Parking)
-	if !parked {
-		return fault.New(fault.Stale, "%s is not parked, so its data stays", ref.Name)
-	}
-	k.forget(ref)
-	if parking.Purge {
-		if err := k.erase(ctx, ref); err != nil {
-			return err
-		}
-	}
-	return k.dir(ref).Remove()
-}
-
-func (k *Keeper) erase(ctx context.Context, ref state.HostRef) error {
-	return errors.Join(
-		k.library.History(ref.Incarnation).Erase(ctx, k.guard),
-		k.removeAside(func(incarnation string, _ time.Time) bool { return incarnation == ref.Incarnation }))
 }

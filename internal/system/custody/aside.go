@@ -28,15 +28,8 @@ func (d *Data) setAside(ctx context.Context, why string) error {
 		return err
 	}
 	if !d.isEmpty() {
-		until := time.Now().Add(cmp.Or(d.config.Data.Retention, config.DefaultRetention))
-		place := filepath.Join(d.cfg.Aside, d.ref.Incarnation+"."+until.UTC().Format(untilLayout))
-		if err := disk.MkdirAll(d.cfg.Aside, 0o700); err != nil {
-			return err
-		}
-		if err := os.Rename(d.dir.Data(), place); err != nil {
-			return err
-		}
-		if err := errors.Join(disk.SyncDir(d.cfg.Aside), disk.SyncDir(string(d.dir))); err != nil {
+		place, err := d.moveAside(d.ref, cmp.Or(d.config.Data.Retention, config.DefaultRetention))
+		if err != nil {
 			return err
 		}
 		d.log.Note(fmt.Sprintf("the local data folder is set aside in %s, because %s", place, why))
@@ -44,6 +37,17 @@ func (d *Data) setAside(ctx context.Context, why string) error {
 	}
 	d.record.Position = claim.Position{}
 	return nil
+}
+
+func (k *Keeper) moveAside(ref state.HostRef, retention time.Duration) (string, error) {
+	place := filepath.Join(k.cfg.Aside, ref.Incarnation+"."+time.Now().Add(retention).UTC().Format(untilLayout))
+	if err := disk.MkdirAll(k.cfg.Aside, 0o700); err != nil {
+		return "", err
+	}
+	if err := os.Rename(k.dir(ref).Data(), place); err != nil {
+		return "", err
+	}
+	return place, errors.Join(disk.SyncDir(k.cfg.Aside), disk.SyncDir(string(k.dir(ref))))
 }
 
 // removeAside removes the folders set aside that doomed picks.

@@ -95,7 +95,7 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 		if err != nil {
 			return err
 		}
-		from.replaces, from.restore = source.Epoch, transition.ID
+		from.replaces, from.transition = source.Epoch, transition.ID
 		staged, err := d.upload(ctx, opts, from)
 		if err != nil {
 			return err

@@ -11,11 +11,13 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/system/history"
 	"torpor/internal/system/hostdir"
 	"torpor/internal/system/hostlog"
 	"torpor/internal/system/replica"
+	"torpor/internal/system/tenure"
 )
 
 // Why an epoch begins.
@@ -27,6 +29,7 @@ const (
 	causeRestore  = "restore"
 	causeRecovery = "recovery"
 	causeRepair   = "repair"
+	causeMove     = "move"
 )
 
 // Data is one host's data from the start of a wake to the record of its stop.
@@ -40,6 +43,10 @@ type Data struct {
 	build   string
 	config  config.Config
 
+	// right is that of the enrollment that began this wake.
+	right *tenure.Right
+	// landing is set from the upload of a move's epoch until its commit.
+	landing    *origin
 	record     hostdir.Record
 	lastStored *uint64
 	// replica and transfer are also read by Status.
@@ -49,25 +56,42 @@ type Data struct {
 
 // Data returns a host's data, to be run with the given build. It touches no file.
 func (k *Keeper) Data(ref state.HostRef, log *hostlog.Log, build string, cfg config.Config) *Data {
-	return &Data{Keeper: k, ref: ref, dir: k.dir(ref), history: k.library.History(ref.Incarnation), log: log, build: build, config: cfg}
+	return &Data{
+		Keeper: k, ref: ref, dir: k.dir(ref), history: k.library.History(ref.Incarnation), log: log, build: build, config: cfg,
+		right: k.cfg.Tenure.Current(),
+	}
 }
+
+// Right returns the right under which the host runs.
+func (d *Data) Right() *tenure.Right { return d.right }
 
 // Replica returns the attachment that Open made.
 func (d *Data) Replica() *replica.Replica { return d.replica.Load() }
 
-func (d *Data) source() (claim.Position, error) {
+// claim returns the host's claim if this wake's enrollment may act on it.
+func (d *Data) claim() (*claim.Claim, error) {
 	c, err := d.cfg.Cluster.State().Find(d.ref)
+	if err == nil && c.Executor() != d.right.Holder {
+		err = fault.New(fault.Stale, "%s is not this node's any more", c.Name)
+	}
+	return c, err
+}
+
+func (d *Data) source() (claim.Position, error) {
+	c, err := d.claim()
 	if err != nil {
 		return claim.Position{}, err
 	}
 	return c.Source, nil
 }
 
+func (d *Data) guard(ctx context.Context) error { return d.right.Witness(ctx, d.cfg.Store) }
+
 func (d *Data) options() replica.Options {
 	return replica.Options{
 		Data: d.dir.Data(), Work: d.dir.Replica(), Build: d.build,
 		Exclude: d.config.Data.Exclude, Untouched: d.config.Data.Untouched,
-		Hub: d.hub, History: d.history, Guard: d.guard,
+		Hub: d.hub, History: d.history, Guard: d.guard, Right: d.right,
 		Async: d.config.Durability == config.Async, MaxWait: d.cfg.Limits.SaveWait, Observer: observer{d},
 	}
 }
@@ -105,6 +129,16 @@ type Steps struct {
 func (d *Data) Open(ctx context.Context, steps Steps) error {
 	if err := d.take(); err != nil {
 		return err
+	}
+	if err := d.right.Await(ctx); err != nil {
+		return err
+	}
+	c, err := d.claim()
+	if err != nil {
+		return err
+	}
+	if move, landing := c.Landing(); landing {
+		return d.receive(ctx, c, move, steps)
 	}
 	resumed, behind, err := d.resume(ctx)
 	switch {
@@ -199,27 +233,31 @@ func (d *Data) fetch(ctx context.Context, steps Steps) error {
 	if err != nil {
 		return coded(err)
 	}
-	if err := d.note(claim.Position{}); err != nil {
+	from, err := d.fill(ctx, d.history, source, steps)
+	if err != nil {
 		return err
-	}
-	if err := emptyFolder(d.dir.Data()); err != nil {
-		return err
-	}
-	from := origin{cause: causeCreate}
-	if source.Epoch > 0 {
-		newest := func() (*history.Point, error) { return d.history.Newest(ctx, source) }
-		if from, err = d.download(ctx, newest, d.dir.Data(), causeWake); err != nil {
-			return err
-		}
-	}
-	if err := steps.Mount(); err != nil {
-		return err
-	}
-	if source.Epoch == 0 {
-		if from.meta, err = steps.Seed(); err != nil {
-			return err
-		}
 	}
 	from.replaces = claimed.Epoch
 	return d.begin(ctx, from)
+}
+
+// fill makes the folder anew, from the newest point of source or else by the seed.
+func (d *Data) fill(ctx context.Context, past *history.History, source claim.Position, steps Steps) (from origin, err error) {
+	if err := d.note(claim.Position{}); err != nil {
+		return from, err
+	}
+	if err := emptyFolder(d.dir.Data()); err != nil {
+		return from, err
+	}
+	if source.Epoch > 0 {
+		newest := func() (*history.Point, error) { return past.Newest(ctx, source) }
+		if from, err = d.download(ctx, newest, d.dir.Data(), causeWake); err != nil {
+			return from, err
+		}
+	}
+	if err = steps.Mount(); err == nil && source.Epoch == 0 {
+		from.cause = causeCreate
+		from.meta, err = steps.Seed()
+	}
+	return from, err
 }

@@ -12,10 +12,12 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/system/history"
 	"torpor/internal/system/ident"
 	"torpor/internal/system/replica"
+	"torpor/internal/system/tenure"
 )
 
 // origin is where the data of a new epoch came from.
@@ -26,8 +28,10 @@ type origin struct {
 	databases []string
 	// replaces is the source epoch as it was when the data was chosen.
 	replaces uint64
-	// restore is the id of the transition that the epoch completes, if any.
-	restore string
+	// transition is the id of the restore or the move that the epoch completes, if any.
+	transition string
+	// base is the epoch's first point, once it is uploaded.
+	base claim.Position
 }
 
 func originOf(point *history.Point, cause string) origin {
@@ -87,13 +91,17 @@ func (d *Data) upload(ctx context.Context, opts replica.Options, from origin) (*
 	// One number is enough, unless Raft has gone back in time.
 	var epoch uint64
 	for epoch <= used {
-		after, err := d.propose(ctx, state.TakeEpoch{Host: d.ref, By: d.cfg.Self, ID: ident.New()})
+		take := state.TakeEpoch{Host: d.ref, By: d.right.Holder, ID: ident.New()}
+		after, err := d.propose(ctx, take)
 		if err != nil {
 			return nil, err
 		}
 		c, err := after.Find(d.ref)
 		if err != nil {
 			return nil, err
+		}
+		if c.AttemptID != take.ID {
+			return nil, fault.New(fault.Stale, "another attempt to start an epoch of %s has begun", c.Name)
 		}
 		epoch = c.Attempt
 	}
@@ -103,7 +111,7 @@ func (d *Data) upload(ctx context.Context, opts replica.Options, from origin) (*
 }
 
 func (d *Data) commit(ctx context.Context, base claim.Position, from origin) error {
-	_, err := d.propose(ctx, state.CommitEpoch{Host: d.ref, By: d.cfg.Self, Base: base, Replaces: from.replaces, Restore: from.restore})
+	_, err := d.propose(ctx, state.CommitEpoch{Host: d.ref, By: d.right.Holder, Base: base, Replaces: from.replaces, Restore: from.transition})
 	return err
 }
 
@@ -121,11 +129,18 @@ func (d *Data) markLive(ctx context.Context, epoch uint64, from origin) error {
 // recover follows an unclean stop. Commits may have gone unseen, and a round
 // may be half sent, so the old epoch is never written again. The folder seeds
 // a new one if it is the newest copy; otherwise the store is the truth.
-func (d *Data) recover(ctx context.Context) error {
-	source, err := d.source()
-	if err != nil {
+func (d *Data) recover(ctx context.Context) (err error) {
+	if d.right, err = d.cfg.Tenure.Standing(ctx); err != nil {
 		return err
 	}
+	c, err := d.claim()
+	if err != nil || c.Holder != d.right.Holder {
+		if now := d.cfg.Cluster.State(); !now.Standing(d.right.Holder) {
+			return tenure.ErrOver // the next enrollment may get the host back
+		}
+		return d.setAside(ctx, "the host has gone to another node")
+	}
+	source := c.Source
 	switch {
 	case d.record.Position.Epoch != source.Epoch:
 		return d.setAside(ctx, "it is not a copy of the host's current epoch")

@@ -21,6 +21,7 @@ import (
 	"torpor/internal/system/history"
 	"torpor/internal/system/hostdir"
 	"torpor/internal/system/store"
+	"torpor/internal/system/tenure"
 	"torpor/internal/system/watch"
 )
 
@@ -48,11 +49,14 @@ var DefaultLimits = Limits{SaveWait: 30 * time.Second, SleepingBytes: 1 << 40, F
 // Config is what a Keeper works with.
 type Config struct {
 	Cluster Cluster
-	Self    claim.Holder
+	Tenure  *tenure.Tenure
 	Region  string
 	Store   store.Store
+	Library *history.Library
+	// Abroad returns another region's store, to read a host that is moving here.
+	Abroad func(region string) store.Store
 	// Hosts holds a folder per incarnation, Aside those that are no longer
-	// trusted, and Scratch what need not outlive the process.
+	// trusted, and Scratch, which must exist, what need not outlive the process.
 	Hosts, Aside, Scratch string
 	// Boot identifies the running kernel.
 	Boot    string
@@ -86,7 +90,7 @@ type Keeper struct {
 
 // NewKeeper returns a Keeper that has touched no host yet.
 func NewKeeper(cfg Config) (*Keeper, error) {
-	if err := errors.Join(disk.RemoveAll(cfg.Scratch), disk.MkdirAll(cfg.Scratch, 0o700), disk.MkdirAll(cfg.Hosts, 0o700)); err != nil {
+	if err := disk.MkdirAll(cfg.Hosts, 0o700); err != nil {
 		return nil, err
 	}
 	hub, err := watch.NewHub()
@@ -94,7 +98,7 @@ func NewKeeper(cfg Config) (*Keeper, error) {
 		return nil, err
 	}
 	k := &Keeper{
-		cfg: cfg, hub: hub, library: history.NewLibrary(cfg.Store, cfg.Scratch),
+		cfg: cfg, hub: hub, library: cfg.Library,
 		tidySlots: make(chan struct{}, 2), attention: make(chan struct{}, 1),
 		damaged: map[state.HostRef]damage{},
 		open:    map[string]*Data{}, unnoted: map[state.HostRef]claim.Position{}, tidying: map[string]*tidyJob{}, sleepers: map[state.HostRef]sleeper{},
@@ -125,8 +129,11 @@ func (k *Keeper) dir(ref state.HostRef) hostdir.Dir { return hostdir.In(k.cfg.Ho
 
 // guard returns nil only if this enrollment may still act on the store.
 func (k *Keeper) guard(ctx context.Context) error {
-	return store.Unfenced(ctx, k.cfg.Store, k.cfg.Self.Enrollment)
+	return k.cfg.Tenure.Current().Witness(ctx, k.cfg.Store)
 }
+
+// self returns the node's newest enrollment.
+func (k *Keeper) self() claim.Holder { return k.cfg.Tenure.Current().Holder }
 
 func (k *Keeper) propose(ctx context.Context, cmd state.Command) (*state.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, proposeTimeout)

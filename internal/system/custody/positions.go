@@ -41,9 +41,9 @@ func (k *Keeper) noteBatch() {
 
 // noteSaved commits the positions that Raft does not have yet.
 func (k *Keeper) noteSaved(ctx context.Context, timeout time.Duration, positions ...state.Saved) error {
-	cmd, now := state.NoteSaved{By: k.cfg.Self}, k.cfg.Cluster.State()
+	cmd, now := state.NoteSaved{By: k.self()}, k.cfg.Cluster.State()
 	for _, saved := range positions {
-		if c, err := now.Find(saved.Host); err == nil && saved.At.Epoch == c.Source.Epoch && saved.At.Round > c.Source.Round {
+		if c, err := now.Find(saved.Host); err == nil && c.Holder == cmd.By && saved.At.Epoch == c.Source.Epoch && saved.At.Round > c.Source.Round {
 			cmd.Saved = append(cmd.Saved, saved)
 		}
 	}

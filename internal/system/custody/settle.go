@@ -33,7 +33,25 @@ var unknown = claim.Position{Epoch: 1<<64 - 1}
 // Settle ends a wake whose processes are proven gone: it saves what is left,
 // flushes the folder, and only then records the stop. It may be repeated.
 func (d *Data) Settle(ctx context.Context, proof lifecycle.Proof) error {
+	err := d.settle(ctx, proof)
+	if err != nil && d.right.Ended() {
+		// What an enrollment left unsaved when it ended is an unclean stop, for the next one to settle.
+		err = d.settle(ctx, proof)
+	}
+	return err
+}
+
+func (d *Data) settle(ctx context.Context, proof lifecycle.Proof) error {
 	d.register()
+	if d.landing != nil {
+		// No client has reached this copy. If its commit went through after all, the store has it.
+		d.detach()
+		d.landing, d.record.Position = nil, claim.Position{}
+	}
+	if attached := d.Replica(); attached != nil && d.right.Ended() {
+		d.record.Position = attached.Status().Position
+		d.detach()
+	}
 	if d.Replica() == nil && d.record.Position.Epoch > 0 {
 		if err := d.recover(ctx); err != nil {
 			return fmt.Errorf("save the data of an unclean stop: %w", err)

@@ -2,6 +2,8 @@ package custody
 
 import (
 	"context"
+	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -49,25 +51,43 @@ func (k *Keeper) callAttention() {
 // Attention delivers a value when Relieve or Damaged may have something new.
 func (k *Keeper) Attention() <-chan struct{} { return k.attention }
 
-// Survey reads the record of each of this node's hosts once, to learn what
-// the sleepers hold. It calls unsettled for those whose last wake is not over.
-func (k *Keeper) Survey(ctx context.Context, unsettled func(*claim.Claim)) {
-	for c := range k.cfg.Cluster.State().Claims("") {
+// Survey reads the record of each host that has a folder here, to learn what
+// the sleepers hold. It calls unsettled for those whose last wake is not over,
+// or whose data is now another node's, and clears away those that are gone.
+func (k *Keeper) Survey(ctx context.Context, unsettled func(*claim.Claim)) error {
+	entries, err := os.ReadDir(k.cfg.Hosts)
+	strays := map[string]bool{}
+	for _, entry := range entries {
+		strays[entry.Name()] = true
+	}
+	now := k.cfg.Cluster.State()
+	for c := range now.Claims("") {
 		if ctx.Err() != nil {
-			return
+			return nil
 		}
-		ref := state.RefOf(c)
-		record, err := k.dir(ref).Read()
-		if err != nil || record.Proof == "" {
-			unsettled(c)
-			continue
+		if strays[c.Incarnation] {
+			delete(strays, c.Incarnation)
+			k.surveyHost(c, unsettled)
 		}
-		found := sleeper{ref: ref, bytes: record.Bytes, used: k.dir(ref).Used()}
-		k.mu.Lock()
-		if _, known := k.sleepers[ref]; !known && record.Position.Epoch > 0 {
-			k.sleepers[ref] = found
-		}
-		k.mu.Unlock()
+	}
+	for incarnation := range strays {
+		err = errors.Join(err, k.clearStray(now, incarnation))
+	}
+	return err
+}
+
+func (k *Keeper) surveyHost(c *claim.Claim, unsettled func(*claim.Claim)) {
+	ref := state.RefOf(c)
+	record, err := k.dir(ref).Read()
+	if err != nil || record.Proof == "" || record.Position.Epoch > 0 && c.Holder.Node != k.self().Node && c.Holder.Node != "" {
+		unsettled(c)
+		return
+	}
+	found := sleeper{ref: ref, bytes: record.Bytes, used: k.dir(ref).Used()}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if _, known := k.sleepers[ref]; !known && record.Position.Epoch > 0 {
+		k.sleepers[ref] = found
 	}
 }
 

@@ -45,7 +45,7 @@ func (k *Keeper) tidyIfDue(ref state.HostRef, rounds uint64) {
 	if text, err := os.ReadFile(k.dir(ref).Tidied()); err == nil {
 		_ = json.Unmarshal(text, &last) // a damaged note only costs a tidying
 	}
-	saved, now := k.saved(c), time.Now()
+	saved, now := k.Saved(c), time.Now()
 	age := min(tidyAge, k.cfg.Cluster.State().Retention(c))
 	switch {
 	case saved.Epoch != last.Base.Epoch, saved.Round >= last.Base.Round+rounds:
@@ -102,21 +102,23 @@ func (k *Keeper) tidyOnce(ctx context.Context, ref state.HostRef) error {
 	}
 	now := k.cfg.Cluster.State()
 	c, err := now.Find(ref)
-	if err != nil || c.Leaving() {
+	if err != nil || c.Leaving() || c.Holder != k.self() {
 		return nil
 	}
 	guard := func(ctx context.Context) error {
-		// A restore may have chosen a point that is about to expire.
-		if c, err := k.cfg.Cluster.State().Find(ref); err == nil {
-			if _, restoring := c.Transition.(claim.Restoring); restoring {
-				return errRestoring
-			}
+		// A restore may have chosen a point that is about to expire, and another node may be reading one.
+		c, err := k.cfg.Cluster.State().Find(ref)
+		if err != nil || c.Executor() != k.self() {
+			return errNotNow
+		}
+		if _, restoring := c.Transition.(claim.Restoring); restoring {
+			return errNotNow
 		}
 		return k.guard(ctx)
 	}
 	policy := history.Policy{Source: c.Source.Epoch, Retention: now.Retention(c), Now: time.Now(), Guard: guard}
 	result, err := k.library.History(ref.Incarnation).Tidy(ctx, policy)
-	if errors.Is(err, errRestoring) {
+	if errors.Is(err, errNotNow) {
 		return nil
 	}
 	if errors.Is(err, history.ErrDamaged) && result.Base == 0 {
@@ -133,7 +135,7 @@ func (k *Keeper) tidyOnce(ctx context.Context, ref state.HostRef) error {
 	return errors.Join(err, failure)
 }
 
-var errRestoring = errors.New("a restore is under way")
+var errNotNow = errors.New("the host is being restored, or has left")
 
 // forget ends the background work on a host.
 func (k *Keeper) forget(ref state.HostRef) {
@@ -148,23 +150,11 @@ func (k *Keeper) forget(ref state.HostRef) {
 	}
 }
 
-// Expire removes what has outlived its retention: folders set aside, the stored
-// data of deleted hosts, and old points of hosts that are awake.
-func (k *Keeper) Expire(ctx context.Context) error {
-	now := time.Now()
-	err := k.removeAside(func(_ string, until time.Time) bool { return now.After(until) })
-	for remains := range k.cfg.Cluster.State().Remains() {
-		if remains.Region != k.cfg.Region || now.Before(remains.Until) {
-			continue
-		}
-		failure := k.erase(ctx, remains.Host)
-		if failure == nil {
-			_, failure = k.propose(ctx, state.Forget{Incarnation: remains.Host.Incarnation})
-		}
-		err = errors.Join(err, failure)
-	}
+// Expire removes what has outlived its retention: folders set aside, and old points of hosts that are awake.
+func (k *Keeper) Expire() error {
 	for _, d := range k.opened() {
 		k.tidyIfDue(d.ref, awakeRounds)
 	}
-	return err
+	now := time.Now()
+	return k.removeAside(func(_ string, until time.Time) bool { return now.After(until) })
 }

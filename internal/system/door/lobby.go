@@ -14,6 +14,8 @@ import (
 type Target struct {
 	Build     string
 	Transport http.RoundTripper
+	// Peer is set if it leads to another node, whose answers are Torpor's own.
+	Peer bool
 }
 
 // Refusal says why a request is turned away, in one word, and when to try again.
@@ -66,6 +68,21 @@ func (l *Lobby) Waiting() int { return int(l.waiting.Load()) }
 // held, each time its queue goes from empty to non-empty.
 func (l *Lobby) NewDoor(knock func()) *Door {
 	return &Door{lobby: l, knock: knock, passes: map[*Pass]struct{}{}}
+}
+
+// Limits returns the limits, with their defaults filled in.
+func (l *Lobby) Limits() Limits { return l.limits }
+
+// Seat counts a request that waits somewhere other than at a door, behind the
+// given number of others for its host. It returns how to get up again, or a *Refusal.
+func (l *Lobby) Seat(ahead int) (leave func(), err error) {
+	switch {
+	case ahead >= l.limits.PerHost:
+		return nil, overLimit(ReasonHostFull)
+	case !l.takeSeat():
+		return nil, overLimit(ReasonNodeFull)
+	}
+	return func() { l.waiting.Add(-1) }, nil
 }
 
 func (l *Lobby) takeSeat() bool {

@@ -27,6 +27,9 @@ func (p *Pass) Target() Target { return p.target }
 // Waited reports whether the request was queued first.
 func (p *Pass) Waited() bool { return p.waited }
 
+// MarkWaited notes that the request waited before it came to the door.
+func (p *Pass) MarkWaited() { p.waited = true }
+
 // HoldLimit is how long after its arrival a request may still be kept waiting.
 func (p *Pass) HoldLimit() time.Duration { return p.door.lobby.limits.Hold }
 

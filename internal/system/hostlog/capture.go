@@ -25,6 +25,7 @@ type Capture struct {
 	r, w    *os.File
 	done    chan struct{}
 	closing sync.Once
+	mask    *strings.Replacer
 
 	mu    sync.Mutex
 	split splitter
@@ -32,7 +33,8 @@ type Capture struct {
 }
 
 // Capture opens a pipe whose lines enter the log under source, a single word.
-func (l *Log) Capture(source string) (*Capture, error) {
+// Where a line holds one of the secrets, the log has a mask.
+func (l *Log) Capture(source string, secrets ...string) (*Capture, error) {
 	if source == "" || strings.ContainsFunc(source, func(c rune) bool { return c == ' ' || needsEscape(c) }) {
 		return nil, fmt.Errorf("log source %q is not a single word", source)
 	}
@@ -43,7 +45,7 @@ func (l *Log) Capture(source string) (*Capture, error) {
 	// Opening /dev/stdout checks the pipe's mode, and the child may run as
 	// another user. Systems that refuse the change make no such check.
 	_ = w.Chmod(0o622)
-	c := &Capture{log: l, source: source, r: r, w: w, done: make(chan struct{})}
+	c := &Capture{log: l, source: source, r: r, w: w, done: make(chan struct{}), mask: maskOf(secrets)}
 	go c.run()
 	return c, nil
 }
@@ -70,7 +72,7 @@ func (c *Capture) Close() {
 func (c *Capture) Last() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return keepLast(slices.Clone(c.last), c.split.peek())
+	return keepLast(slices.Clone(c.last), c.masked(c.split.peek()))
 }
 
 func (c *Capture) run() {
@@ -110,7 +112,7 @@ func (c *Capture) take(p []byte) { c.record(func() []string { return c.split.fee
 
 func (c *Capture) record(next func() []string) {
 	c.mu.Lock()
-	lines := next()
+	lines := c.masked(next())
 	c.last = keepLast(c.last, lines)
 	c.mu.Unlock()
 	c.log.write(c.source, lines)
@@ -124,4 +126,35 @@ func keepLast(last, lines []string) []string {
 		last = append(last, line)
 	}
 	return slices.Delete(last, 0, max(0, len(last)-lastLines))
+}
+
+// minSecret is the shortest text that is masked. Less than that would blot out ordinary words and numbers.
+const minSecret = 4
+
+func maskOf(secrets []string) *strings.Replacer {
+	var parts []string
+	for _, secret := range secrets {
+		for line := range strings.Lines(secret) {
+			if line = strings.TrimSpace(line); len(line) >= minSecret {
+				parts = append(parts, line)
+			}
+		}
+	}
+	if len(parts) == 0 {
+		return nil
+	}
+	// Of two that start alike, the first listed wins.
+	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, part := range parts {
+		pairs = append(pairs, part, "[secret]")
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+func (c *Capture) masked(lines []string) []string {
+	for i := 0; c.mask != nil && i < len(lines); i++ {
+		lines[i] = c.mask.Replace(lines[i])
+	}
+	return lines
 }

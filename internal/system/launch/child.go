@@ -32,7 +32,13 @@ func (c *child) done() <-chan struct{} {
 }
 
 func (r *Run) spawn(role string, args []string) (*child, error) {
-	output, err := r.Log.Capture(role)
+	var secrets []string
+	for _, v := range r.env {
+		if v.Secret {
+			secrets = append(secrets, v.Value)
+		}
+	}
+	output, err := r.Log.Capture(role, secrets...)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +78,9 @@ func (r *Run) command(args []string) process.Command {
 	}
 	for name, value := range r.spec.Config.Env {
 		env[name] = vars.Expand(value)
+	}
+	for _, v := range r.env {
+		env[v.Name] = v.Value
 	}
 	var command process.Command
 	for _, arg := range args {

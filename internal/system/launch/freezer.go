@@ -8,26 +8,26 @@ import (
 	"torpor/internal/system/process"
 )
 
-// freezer lets replication pause a tree, and makes a start wait for the thaw.
+// freezer lets replication and a lapsed lease pause a tree, and makes a start wait for the thaw.
 type freezer struct {
 	tree *process.Tree
-	mu   sync.Mutex
+	mu   sync.RWMutex
 }
 
 func (f *freezer) Freeze(ctx context.Context) error {
-	f.mu.Lock()
+	f.mu.RLock()
 	err := f.tree.Freeze(ctx)
 	if errors.Is(err, process.ErrStopped) || errors.Is(err, context.Canceled) {
 		return nil // a stopping tree cannot be frozen, and the capture checks its own result
 	}
 	if err != nil {
-		f.mu.Unlock()
+		f.mu.RUnlock()
 	}
 	return err
 }
 
 func (f *freezer) Thaw() error {
-	defer f.mu.Unlock()
+	defer f.mu.RUnlock()
 	return f.tree.Thaw()
 }
 

@@ -98,3 +98,6 @@ func (s slots) take(ctx context.Context) error {
 }
 
 func (s slots) give() { <-s }
+
+// Awake returns how many hosts have processes.
+func (l *Launcher) Awake() int { return len(l.awake) }

@@ -27,6 +27,8 @@ type Spec struct {
 	Serial uint64
 	Build  string
 	Config config.Config
+	// Prepare fetches the build, and returns the operator's variables with the secrets opened.
+	Prepare func(context.Context) ([]claim.Variable, error)
 	// Passed runs between the probe and the report that the host is ready.
 	Passed func(context.Context) error
 }
@@ -41,7 +43,10 @@ type Reports struct {
 // Run is one wake. Whatever becomes of it, it owns its processes until Stop succeeds.
 type Run struct {
 	*Host
-	spec   Spec
+	spec Spec
+	env  []claim.Variable
+	// alive ends when the stop begins.
+	alive  context.Context
 	cancel context.CancelFunc
 	// started is closed when the start has returned. Until then the fields below are its own.
 	started chan struct{}
@@ -67,7 +72,7 @@ type Run struct {
 func (h *Host) newRun(spec Spec) (*Run, context.Context) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ref := state.HostRef{Name: h.name, Incarnation: h.incarnation}
-	return &Run{Host: h, spec: spec, cancel: cancel, started: make(chan struct{}), data: h.keeper.Data(ref, h.Log, spec.Build, spec.Config)}, ctx
+	return &Run{Host: h, spec: spec, alive: ctx, cancel: cancel, started: make(chan struct{}), data: h.keeper.Data(ref, h.Log, spec.Build, spec.Config)}, ctx
 }
 
 // Start begins a wake and returns at once.
@@ -118,9 +123,21 @@ func (r *Run) Restore(ctx context.Context, transition claim.Restoring) error {
 	return r.data.Restore(ctx, transition)
 }
 
+// Land is the chore that ends a move without starting the app.
+func (r *Run) Land(ctx context.Context) error { return r.data.LandAsleep(ctx) }
+
+// GiveUp is the chore that drops the copy of a host that has left.
+func (r *Run) GiveUp(ctx context.Context, last uint64) error { return r.data.GiveUp(ctx, last) }
+
 // Open readies the data and an empty process tree, with replication running.
-func (r *Run) Open(ctx context.Context) error {
-	err := r.data.Open(ctx, custody.Steps{Mount: r.makeTree, Seed: func() (history.Meta, error) { return r.seed(ctx) }})
+func (r *Run) Open(ctx context.Context) (err error) {
+	if r.spec.Prepare == nil {
+		return fault.New(fault.Conflict, "%s has no build to run", r.name)
+	}
+	if r.env, err = r.spec.Prepare(ctx); err != nil {
+		return err
+	}
+	err = r.data.Open(ctx, custody.Steps{Mount: r.makeTree, Seed: func() (history.Meta, error) { return r.seed(ctx) }})
 	if err == nil {
 		r.attached = r.data.Replica()
 		r.attached.Run(&r.freezer)
@@ -153,6 +170,9 @@ func (r *Run) start(ctx context.Context) (err error) {
 	if err := r.probe(ctx); err != nil {
 		return err
 	}
+	if err := r.data.Land(ctx); err != nil {
+		return err
+	}
 	return r.spec.Passed(ctx)
 }
 
@@ -167,6 +187,7 @@ func (r *Run) makeTree() (err error) {
 		return err
 	}
 	r.freezer.tree = r.tree
+	r.data.Right().Guard(r.alive, &r.freezer)
 	if r.endpoint, err = r.tree.Listen(r.spec.Config.Listen); err != nil {
 		return err
 	}
@@ -206,7 +227,7 @@ func (r *Run) explain(err error) lifecycle.Failure {
 	f, ok := errors.AsType[lifecycle.Failure](err)
 	if !ok {
 		f = lifecycle.Failure{Reason: lifecycle.NodeError, Message: fmt.Sprintf("the node could not wake %s: %v", r.name, err)}
-		if code := fault.CodeOf(err); code == fault.DataDamaged || code == fault.StoreUnavailable {
+		if code := fault.CodeOf(err); code == fault.DataDamaged || code == fault.StoreUnavailable || code == fault.NoQuorum {
 			f.Reason = lifecycle.Reason(code)
 		}
 	}

@@ -26,7 +26,7 @@ func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecy
 	<-r.started
 	r.serving.Store(false)
 	if r.pool != nil {
-		draining, done := context.WithTimeout(context.Background(), r.spec.Config.StopTimeout)
+		draining, done := context.WithTimeout(r.data.Right().Over(), r.spec.Config.StopTimeout)
 		drain(draining)
 		done()
 		r.pool.Close()
@@ -77,6 +77,9 @@ func (r *Run) prove() (lifecycle.Proof, error) {
 	var err error
 	if r.tree == nil {
 		proof, err = r.runtime.ProveGone(ctx, r.incarnation)
+	} else if r.data.Right().Ended() {
+		// Nothing that the app would do on its way out can be saved.
+		proof, err = r.tree.Stop(ctx, 0)
 	} else {
 		proof, err = r.tree.Stop(ctx, r.spec.Config.StopTimeout)
 	}

@@ -14,6 +14,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/system/disk"
 	"torpor/internal/system/ident"
+	"torpor/internal/system/seal"
 )
 
 const (
@@ -24,12 +25,28 @@ const (
 	tokenFile    = "admin.token"
 )
 
-// Identity is who a folder belongs to. It is fixed at the first start.
+// Stage is a change of membership that a folder is in the middle of.
+type Stage string
+
+// Until its first enrollment is done, a node may lack a Raft log.
+const (
+	Founding   Stage = "founding"
+	Joining    Stage = "joining"
+	Recovering Stage = "recovering"
+)
+
+// Identity is who a folder belongs to. Its name, region and roles are fixed once it is a member.
 type Identity struct {
-	Format int    `json:"format"`
-	ID     string `json:"id"`
-	Name   string `json:"name"`
-	Region string `json:"region"`
+	Format int      `json:"format"`
+	ID     string   `json:"id"`
+	Name   string   `json:"name"`
+	Region string   `json:"region"`
+	Roles  []string `json:"roles,omitempty"`
+	Stage  Stage    `json:"stage,omitempty"`
+	// Store is where the node last found its region's store, for a recovery.
+	Store string `json:"store,omitempty"`
+	// Predecessors lists the clusters that the node's own was recovered from.
+	Predecessors []string `json:"predecessors,omitempty"`
 }
 
 // Dir is a node's folder, locked against other daemons.
@@ -95,10 +112,7 @@ func (d *Dir) identify(name, region string) error {
 	text, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		d.Identity = Identity{Format: format, ID: ident.New(), Name: name, Region: region}
-		if text, err = json.MarshalIndent(d.Identity, "", "  "); err != nil {
-			return err
-		}
-		return errors.Join(os.Chmod(d.Path, 0o700), disk.WriteFile(file, append(text, '\n'), 0o600))
+		return errors.Join(os.Chmod(d.Path, 0o700), d.Save())
 	}
 	if err != nil {
 		return fmt.Errorf("data folder: %w", err)
@@ -114,6 +128,39 @@ func (d *Dir) identify(name, region string) error {
 	}
 	return nil
 }
+
+// Save writes the identity.
+func (d *Dir) Save() error {
+	text, err := json.MarshalIndent(d.Identity, "", "  ")
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(filepath.Join(d.Path, identityFile), append(text, '\n'), 0o600)
+}
+
+// KeyFile returns the file of the cluster key, which an edge does not have.
+func (d *Dir) KeyFile() string { return filepath.Join(d.Path, "cluster.key") }
+
+// SaveKey writes the cluster key.
+func (d *Dir) SaveKey(key seal.Key) error {
+	return disk.WriteFile(d.KeyFile(), []byte(key.Text()+"\n"), 0o600)
+}
+
+// ReadKey reads a file that holds a cluster key.
+func ReadKey(file string) (seal.Key, error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return seal.Key{}, fault.New(fault.Invalid, "read the cluster key: %w; every control node and worker has a copy in cluster.key", err)
+	}
+	key, err := seal.ParseKey(string(text))
+	if err != nil {
+		return key, fault.New(fault.Invalid, "%s: %w", file, err)
+	}
+	return key, nil
+}
+
+// Peers returns the folder of the node's certificate and its address book.
+func (d *Dir) Peers() string { return filepath.Join(d.Path, "peers") }
 
 // AdminToken returns the token in admin.token, and writes a new one if the
 // file is gone, which is how an operator replaces it.

@@ -1,10 +1,10 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -27,10 +27,19 @@ func (r *Replica) Save(ctx context.Context) error {
 
 // Pass returns once output that was produced before the call may leave.
 func (r *Replica) Pass(ctx context.Context) error {
-	if r.opts.Async {
-		return r.Err()
+	err := r.Err()
+	if !r.opts.Async {
+		err = r.Save(ctx)
 	}
-	return r.Save(ctx)
+	if err != nil || r.opts.Right == nil || r.opts.Right.Held() {
+		return err
+	}
+	waiting, cancel := context.WithTimeout(ctx, r.opts.MaxWait)
+	defer cancel()
+	if err := r.opts.Right.Await(waiting); err != nil {
+		return cmp.Or(ctx.Err(), fault.New(fault.NotSaved, "the node has lost its right to run: %w", err))
+	}
+	return nil
 }
 
 func (r *Replica) await(cancelled <-chan struct{}) error {
@@ -75,14 +84,17 @@ type Socket interface {
 // Gate returns conn with the gate in it. Whatever the app sends, in any
 // protocol, a Read hands it over only once what came before it is saved.
 func (r *Replica) Gate(conn Socket) Socket {
-	return &gated{Socket: conn, replica: r, closed: make(chan struct{})}
+	g := &gated{Socket: conn, replica: r}
+	g.open, g.close = context.WithCancel(context.Background())
+	return g
 }
 
 type gated struct {
 	Socket
 	replica *Replica
-	closed  chan struct{}
-	closing sync.Once
+	// open ends when the connection is closed.
+	open  context.Context
+	close context.CancelFunc
 	// asked is set from a write to the app until its next bytes.
 	asked atomic.Bool
 }
@@ -94,22 +106,18 @@ func (g *gated) Read(p []byte) (int, error) {
 		return n, err
 	}
 	// The end of the stream waits too: it completes a body that has no length.
-	refusal := g.replica.Err()
-	if !g.replica.opts.Async {
-		refusal = g.replica.await(g.closed)
-	}
-	switch {
+	switch refusal := g.replica.Pass(g.open); {
 	case refusal == nil:
 		return n, err
-	case errors.Is(refusal, net.ErrClosed):
-		return 0, refusal
+	case errors.Is(refusal, context.Canceled) && g.open.Err() != nil:
+		return 0, net.ErrClosed
 	}
 	return 0, notSaved
 }
 
 func (g *gated) Write(p []byte) (int, error) {
 	if !g.asked.Load() {
-		if !g.replica.traffic.begin(g.closed) {
+		if !g.replica.traffic.begin(g.open.Done()) {
 			return 0, net.ErrClosed
 		}
 		g.asked.Store(true)
@@ -128,7 +136,7 @@ func (g *gated) answered() {
 }
 
 func (g *gated) Close() error {
-	g.closing.Do(func() { close(g.closed) })
+	g.close()
 	err := g.Socket.Close()
 	g.answered()
 	return err

@@ -33,11 +33,19 @@ type Options struct {
 	// Guard is called after each upload. Only its nil lets the round count.
 	// An error that wraps store.ErrFenced is final.
 	Guard func(context.Context) error
+	// Right, if set, must be held for an answer to pass.
+	Right Right
 	// Async lets answers pass without waiting for rounds.
 	Async bool
 	// MaxWait bounds an answer's wait at the gate.
 	MaxWait  time.Duration
 	Observer Observer
+}
+
+// Right is a node's leave to answer clients, which may lapse and return.
+type Right interface {
+	Held() bool
+	Await(context.Context) error
 }
 
 // Observer hears what a replica does. It must not block.

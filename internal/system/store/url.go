@@ -32,6 +32,18 @@ func CheckURL(url string) error {
 	return err
 }
 
+// Overlap reports whether one store lies inside the other, or both are one. It judges by their URLs alone.
+func Overlap(first, second string) bool {
+	path := func(raw string) string {
+		at, _ := locate(raw)
+		if at.dir != "" {
+			return strings.TrimSuffix(at.dir, "/") + "/"
+		}
+		return strings.TrimSuffix(at.endpoint, "/") + " " + at.bucket + "/" + at.prefix
+	}
+	return strings.HasPrefix(path(first), path(second)) || strings.HasPrefix(path(second), path(first))
+}
+
 // DirURL returns the URL of the directory store at path.
 func DirURL(path string) string {
 	// Without a working directory the path stays relative, and CheckURL refuses it.

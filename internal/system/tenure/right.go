@@ -78,6 +78,9 @@ func (r *Right) Await(ctx context.Context) error {
 // Over returns a context that ends with the enrollment.
 func (r *Right) Over() context.Context { return r.over }
 
+// Ended reports whether the enrollment is over.
+func (r *Right) Ended() bool { return r.over.Err() != nil }
+
 // End ends the enrollment for good.
 func (r *Right) End() { r.update(r.end) }
 
@@ -108,7 +111,7 @@ func (r *Right) NeedsWitness() bool {
 // Witness returns nil only if the store has no marker for the enrollment. That
 // earns a witness lease, and a marker ends the enrollment.
 func (r *Right) Witness(ctx context.Context, s store.Store) error {
-	if r.over.Err() != nil {
+	if r.Ended() {
 		return store.ErrFenced
 	}
 	asked := Now()
@@ -127,7 +130,7 @@ func (r *Right) update(change func()) <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change()
-	if r.over.Err() != nil {
+	if r.Ended() {
 		r.until.Store(0)
 	} else if r.until.Load() != forever {
 		r.until.Store(int64(r.leases.Until()))

@@ -49,7 +49,7 @@ func (t *Tenure) Stall(why error) {
 func (t *Tenure) Stalled() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.Current().over.Err() == nil {
+	if !t.Current().Ended() {
 		return nil
 	}
 	return t.stalled
@@ -61,7 +61,7 @@ func (t *Tenure) Standing(ctx context.Context) (*Right, error) {
 		t.mu.Lock()
 		changed, stalled := t.changed, t.stalled
 		t.mu.Unlock()
-		if r := t.Current(); r.over.Err() == nil {
+		if r := t.Current(); !r.Ended() {
 			return r, nil
 		} else if stalled != nil {
 			return nil, stalled

@@ -40,6 +40,9 @@ func (p *Pool) connect(ctx context.Context) (*conn, error) {
 	}
 
 	timeout, pause := firstDialTimeout, time.Millisecond
+	if p.peer {
+		timeout = dialPatience
+	}
 	for {
 		select {
 		case <-p.closed:

@@ -18,6 +18,9 @@ const (
 	// so a request does not meet the app's close halfway.
 	maxIdleTime  = time.Second
 	maxIdleConns = 512
+	// maxPeerIdleTime is less than a machine takes to restart, so a connection
+	// that looks open has its other end.
+	maxPeerIdleTime = 10 * time.Second
 )
 
 var (
@@ -35,6 +38,9 @@ type Pool struct {
 	dial      func(context.Context) (net.Conn, error)
 	dialSlots chan struct{}
 	closed    chan struct{}
+	// peer is set if the other end is a node, which is far away but never single-threaded.
+	peer    bool
+	maxIdle time.Duration
 
 	mu       sync.Mutex
 	conns    map[*conn]struct{} // idle and in use; nil once closed
@@ -61,7 +67,15 @@ func NewPool(dial func(context.Context) (net.Conn, error)) *Pool {
 		dialSlots: make(chan struct{}, maxDials),
 		closed:    make(chan struct{}),
 		conns:     map[*conn]struct{}{},
+		maxIdle:   maxIdleTime,
 	}
+}
+
+// NewPeerPool is NewPool for connections to another node.
+func NewPeerPool(dial func(context.Context) (net.Conn, error)) *Pool {
+	p := NewPool(dial)
+	p.peer, p.maxIdle = true, maxPeerIdleTime
+	return p
 }
 
 // Close closes every connection, idle or in use. It may be repeated.
@@ -120,7 +134,7 @@ func (p *Pool) takeIdle() *conn {
 		c := p.idle[last]
 		p.idle = slices.Delete(p.idle, last, last+1)
 		p.mu.Unlock()
-		if time.Since(c.idleSince) < maxIdleTime && c.openAndSilent() {
+		if time.Since(c.idleSince) < p.maxIdle && c.openAndSilent() {
 			return c
 		}
 		c.close()
@@ -141,9 +155,9 @@ func (p *Pool) putIdle(c *conn) {
 	p.idle = append(p.idle, c)
 	p.planYield()
 	if p.sweeper == nil {
-		p.sweeper = time.AfterFunc(maxIdleTime, p.sweep)
+		p.sweeper = time.AfterFunc(p.maxIdle, p.sweep)
 	} else if !p.sweeping {
-		p.sweeper.Reset(maxIdleTime)
+		p.sweeper.Reset(p.maxIdle)
 	}
 	p.sweeping = true
 }
@@ -152,13 +166,13 @@ func (p *Pool) putIdle(c *conn) {
 func (p *Pool) sweep() {
 	p.mu.Lock()
 	n := 0
-	for n < len(p.idle) && time.Since(p.idle[n].idleSince) >= maxIdleTime {
+	for n < len(p.idle) && time.Since(p.idle[n].idleSince) >= p.maxIdle {
 		n++
 	}
 	expired := slices.Clone(p.idle[:n])
 	p.idle = slices.Delete(p.idle, 0, n)
 	if p.sweeping = len(p.idle) > 0; p.sweeping {
-		p.sweeper.Reset(maxIdleTime - time.Since(p.idle[0].idleSince))
+		p.sweeper.Reset(p.maxIdle - time.Since(p.idle[0].idleSince))
 	}
 	p.mu.Unlock()
 	for _, c := range expired {

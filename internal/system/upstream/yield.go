@@ -20,7 +20,7 @@ func (p *Pool) markAnswered(c *conn) {
 	}
 }
 
-func (p *Pool) oneHoldsUpTheRest() bool { return p.answered == 1 && len(p.conns) > 1 }
+func (p *Pool) oneHoldsUpTheRest() bool { return !p.peer && p.answered == 1 && len(p.conns) > 1 }
 
 // planYield is called with the lock held.
 func (p *Pool) planYield() {

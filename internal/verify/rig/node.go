@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,6 +30,8 @@ type Options struct {
 	Env []string
 	// Unprivileged runs the daemon as Nobody when the test runs as root.
 	Unprivileged bool
+	// Token is the API token of a node that has no admin.token of its own.
+	Token string
 	// NoCgroups asks for the process-group fallback.
 	NoCgroups bool
 }
@@ -38,6 +41,7 @@ type Node struct {
 	Data  string // the --data folder
 	Edge  string // host:port
 	API   string // host:port
+	Peers string // host:port of the cluster port
 	Token string
 
 	t      testing.TB
@@ -53,6 +57,14 @@ type Node struct {
 // node must shut down cleanly and leave no process or cgroup.
 func Start(t testing.TB, opts Options) *Node {
 	t.Helper()
+	n := Prepare(t, opts)
+	n.Restart()
+	return n
+}
+
+// Prepare is Start without the first run.
+func Prepare(t testing.TB, opts Options) *Node {
+	t.Helper()
 	if opts.Binary == "" {
 		opts.Binary = Torpor(t)
 	}
@@ -60,7 +72,7 @@ func Start(t testing.TB, opts Options) *Node {
 	n := &Node{t: t, opts: opts, id: strings.ToLower(rand.Text()[:12]), home: Dir(t), client: newClient()}
 	n.Data = cmp.Or(opts.Data, filepath.Join(n.home, "data"))
 	n.Edge = freshLoopback() + ":0"
-	n.API = n.Edge
+	n.API, n.Peers, n.Token = n.Edge, n.Edge, opts.Token
 	Must(t, os.Mkdir(n.failpoints(), 0o755))
 	if opts.Unprivileged {
 		Must(t, os.Chown(n.home, Nobody, Nobody))
@@ -68,7 +80,6 @@ func Start(t testing.TB, opts Options) *Node {
 	}
 	n.cgroup = newCgroup("verify-" + n.id)
 	t.Cleanup(n.finish)
-	n.Restart()
 	return n
 }
 
@@ -83,7 +94,14 @@ func freshLoopback() string {
 // Restart runs a stopped or killed node again, on the same folder and ports.
 func (n *Node) Restart() {
 	n.t.Helper()
-	args := append([]string{"serve", "--data", n.Data, "--listen", n.Edge, "--api", n.API}, n.opts.Flags...)
+	n.Launch()
+	n.AwaitReady()
+}
+
+// Launch is Restart without the wait. The flags are for this run alone.
+func (n *Node) Launch(flags ...string) {
+	n.t.Helper()
+	args := slices.Concat([]string{"serve", "--data", n.Data, "--listen", n.Edge, "--api", n.API, "--cluster", n.Peers}, n.opts.Flags, flags)
 	if n.opts.NoCgroups {
 		args = append(args, "--no-cgroups")
 	}
@@ -102,10 +120,17 @@ func (n *Node) Restart() {
 		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(dir.Fd())
 	}
 	n.lives = append(n.lives, spawn(n.t, cmd))
+}
+
+// AwaitReady waits until the node's latest run is ready.
+func (n *Node) AwaitReady() {
+	n.t.Helper()
 	Await(n.t, "the node to be ready", n.ready)
 	token, err := os.ReadFile(filepath.Join(n.Data, "admin.token"))
-	Must(n.t, err)
-	n.Token = strings.TrimSpace(string(token))
+	if n.Token == "" || !os.IsNotExist(err) {
+		Must(n.t, err)
+		n.Token = strings.TrimSpace(string(token))
+	}
 }
 
 func (n *Node) ready() bool {
@@ -113,9 +138,9 @@ func (n *Node) ready() bool {
 		n.t.Fatalf("the node exited with status %d before it was ready", n.Daemon().Wait())
 	}
 	for line := range strings.Lines(n.Daemon().Stderr.String()) {
-		var entry struct{ Msg, Listen, API string }
+		var entry struct{ Msg, Listen, API, Cluster string }
 		if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "ready" {
-			n.Edge, n.API = entry.Listen, entry.API
+			n.Edge, n.API, n.Peers = cmp.Or(entry.Listen, n.Edge), entry.API, entry.Cluster
 			return true
 		}
 	}

@@ -1,0 +1,49 @@
+package claims
+
+import (
+	"context"
+	"fmt"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/state"
+	"torpor/internal/system/failpoint"
+)
+
+func (d driver) moveStep(move claim.Moving) step {
+	return func(ctx context.Context, c *claim.Claim) (err error) {
+		switch move.Phase {
+		case claim.Staging:
+			err = d.stage(ctx, c, move)
+		case claim.Cutting:
+			err = d.flip(ctx, c)
+		case claim.Installing, claim.Probing:
+			// The target commits by itself, which must not cancel the rest of its work.
+			err = d.hosts.CarryOut(context.WithoutCancel(ctx), c, move.To)
+		}
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		// Requests wait while a move lasts, and until the commit the source is always there to go back to.
+		why := fmt.Sprintf("%s: %v", move.Phase, err)
+		return d.propose(ctx, state.AbandonMove{Host: state.RefOf(c), ID: move.ID, Why: why})
+	}
+}
+
+func (d driver) stage(ctx context.Context, c *claim.Claim, move claim.Moving) error {
+	failpoint.Hold(ctx, "staging", c.Name)
+	if err := d.hosts.CarryOut(ctx, c, move.To); err != nil {
+		return err
+	}
+	runs := d.hosts.Describe(ctx, c)[0].Running != ""
+	return d.propose(ctx, state.Cut{Host: state.RefOf(c), ID: move.ID, Probe: runs})
+}
+
+func (d driver) flip(ctx context.Context, c *claim.Claim) error {
+	failpoint.Hold(ctx, "cutting", c.Name)
+	stop, _, err := d.hosts.Prove(ctx, state.RefOf(c), c.TransitionFence())
+	if err != nil {
+		return err
+	}
+	failpoint.Hold(ctx, "cut", c.Name)
+	return d.propose(ctx, state.Flip{Host: state.RefOf(c), Stop: stop})
+}

@@ -1,0 +1,89 @@
+package claims
+
+import (
+	"context"
+	"iter"
+
+	"golang.org/x/sync/errgroup"
+
+	"torpor/actors/internal/supervise"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/system/ident"
+)
+
+// relocations is how many hosts leave one node at once.
+const relocations = 16
+
+func (d driver) handOver(ctx context.Context, c *claim.Claim) error {
+	stop, _, err := d.hosts.Prove(ctx, state.RefOf(c), c.TransitionFence())
+	if err != nil {
+		return err
+	}
+	return d.propose(ctx, state.HandOver{Host: state.RefOf(c), Stop: stop})
+}
+
+// dueRelocations covers the hosts that leave a node before anyone asks for
+// them: all of one that drains, and the always-on hosts of one that is going or gone.
+func (d driver) dueRelocations() []supervise.Job {
+	var jobs []supervise.Job
+	now, orphaned := d.cluster.State(), false
+	for node := range now.Nodes() {
+		if _, replaceable := now.Replacement(node); !replaceable || now.HostCountOn(node.Name) == 0 {
+			continue
+		}
+		orphaned = orphaned || node.Leaving || node.Fence.Phase == state.Verified
+		if node.Draining {
+			jobs = append(jobs, supervise.Job{Key: "drain " + node.Name, Do: func(ctx context.Context) error { return d.drain(ctx, node.Name) }})
+		}
+	}
+	if orphaned || now.HostCountOn("") > 0 {
+		jobs = append(jobs, supervise.Job{Key: "relocate always-on hosts", Do: d.rehome})
+	}
+	return jobs
+}
+
+func (d driver) drain(ctx context.Context, node string) error {
+	return d.relocate(ctx, d.cluster.State().Claims(""), func(now *state.State, c *claim.Claim) bool {
+		holder, _ := now.Node(node)
+		return c.Holder.Node == node && holder.Draining
+	})
+}
+
+func (d driver) rehome(ctx context.Context) error {
+	return d.relocate(ctx, d.cluster.State().AlwaysOn(), func(now *state.State, c *claim.Claim) bool {
+		holder, _ := now.Node(c.Holder.Node)
+		bar, _ := now.Bar(c)
+		return bar == "" && (!holder.Draining || holder.Leaving || holder.Fence.Phase != "")
+	})
+}
+
+// relocate finds new holders for the claims that picks, and then rests: what is
+// left is busy, or has nowhere to go.
+func (d driver) relocate(ctx context.Context, claims iter.Seq[*claim.Claim], picks func(*state.State, *claim.Claim) bool) error {
+	var group errgroup.Group
+	group.SetLimit(relocations)
+	for old := range claims {
+		now := d.cluster.State()
+		if c, err := now.Find(state.RefOf(old)); err == nil && picks(now, c) && now.Wanting(c) && now.Placeable(c) && ctx.Err() == nil {
+			group.Go(func() error { return d.relocateOne(ctx, c) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return supervise.Rest(ctx)
+}
+
+// relocateOne wakes a host on its new node if it was awake on the old one.
+func (d driver) relocateOne(ctx context.Context, c *claim.Claim) error {
+	ref, ran := state.RefOf(c), d.hosts.Describe(ctx, c)[0].Running != ""
+	if err := d.propose(ctx, state.Want{Host: ref, ID: ident.New()}); err != nil {
+		return err
+	}
+	if _, err := d.hosts.Holder(ctx, ref); err != nil || !ran {
+		return err
+	}
+	return d.hosts.Ask(ctx, ref, lifecycle.Asked{Goal: lifecycle.Wake}, true)
+}

@@ -1,0 +1,198 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/system/rpc"
+)
+
+// describeTimeout is how long a report waits for a node.
+const describeTimeout = 3 * time.Second
+
+// Unreachable is the state of a host whose node does not answer.
+const Unreachable = "unreachable"
+
+// Holder returns the node that has a host, once one that can act does. A host whose holder is lost gets another.
+func (r *Router) Holder(ctx context.Context, ref state.HostRef) (state.Node, error) {
+	for {
+		changed, s := r.cluster.Changed(), r.cluster.State()
+		c, err := s.Find(ref)
+		if err != nil {
+			return state.Node{}, err
+		}
+		node, _ := s.Node(c.Holder.Node)
+		if _, lost := s.Loss(c); (lost || node.Leaving) && s.Wanting(c) {
+			if err := r.want(ctx, s, c); err != nil && lost {
+				return node, err
+			} else if err == nil {
+				continue
+			}
+		}
+		if _, relocating := c.Transition.(claim.Relocating); s.Standing(c.Holder) && !relocating {
+			return node, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return node, fault.New(fault.Timeout, "%s has no node that can act for it yet; see: torpor node list", ref.Name)
+		}
+	}
+}
+
+// Ask waits until a host reaches the goal, or cannot. It follows the host from node to node.
+func (r *Router) Ask(ctx context.Context, ref state.HostRef, asked lifecycle.Asked, detach bool) error {
+	for {
+		node, err := r.Holder(ctx, ref)
+		if err != nil {
+			return err
+		}
+		answer, err := r.ask(ctx, node, hostAsk{Host: ref, Goal: asked.Goal, Build: asked.Build, Detach: detach})
+		if answer.Failure.Reason != "" {
+			return fault.New(fault.WakeFailed, "%w", answer.Failure)
+		}
+		c, gone := r.cluster.State().Find(ref)
+		left := gone == nil && (c.Holder != node.Holder() || !r.cluster.State().Standing(c.Holder))
+		if err == nil || !left && !errors.Is(err, rpc.ErrNoAnswer) {
+			return err
+		}
+		if err := pause(ctx, node); err != nil {
+			return err
+		}
+	}
+}
+
+func pause(ctx context.Context, silent state.Node) error {
+	select {
+	case <-time.After(lookAgainAfter):
+		return nil
+	case <-ctx.Done():
+		return fault.New(fault.Timeout, "the wait for node %s ran out, and what was begun there goes on; see: torpor node list", silent.Name)
+	}
+}
+
+func (r *Router) ask(ctx context.Context, node state.Node, ask hostAsk) (hostAnswer, error) {
+	ask.Holder = node.Holder()
+	ctx, cancel := r.cluster.While(ctx, func(s *state.State) bool { return s.Standing(ask.Holder) })
+	defer cancel()
+	return askCall.Call(ctx, r.peers, node.ID, ask)
+}
+
+// Prove returns the holder's evidence that a host has stopped under a fence.
+// If the holder is lost, its verified node fence is the proof.
+func (r *Router) Prove(ctx context.Context, ref state.HostRef, fence claim.Fence) (claim.Stop, lifecycle.Proof, error) {
+	for {
+		s := r.cluster.State()
+		c, err := s.Find(ref)
+		if err != nil {
+			return claim.Stop{}, "", err
+		}
+		if _, lost := s.Loss(c); lost && (fence == c.Fence || fence == c.TransitionFence()) {
+			return claim.Stop{By: c.Holder, Fence: fence}, lifecycle.NodeFenced, nil
+		}
+		node, _ := s.Node(c.Holder.Node)
+		if s.Standing(c.Holder) {
+			answer, err := r.ask(ctx, node, hostAsk{Host: ref, Goal: lifecycle.Prove, Fence: fence})
+			if err == nil || !errors.Is(err, rpc.ErrNoAnswer) && r.cluster.State().Standing(c.Holder) {
+				return answer.Stop, answer.Proof, err
+			}
+		}
+		if err := pause(ctx, node); err != nil {
+			return claim.Stop{}, "", err
+		}
+	}
+}
+
+// CarryOut has a node do its part in a host's transition.
+func (r *Router) CarryOut(ctx context.Context, c *claim.Claim, by claim.Holder) error {
+	return r.order(ctx, hostOrder{Host: state.RefOf(c), Holder: by, Transition: c.TransitionFence().Owner})
+}
+
+// DoDuty has a node do what it owes a host.
+func (r *Router) DoDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) error {
+	node, _ := r.cluster.State().Node(duty.Node)
+	return r.order(ctx, hostOrder{Host: state.RefOf(c), Holder: node.Holder(), Duty: duty})
+}
+
+func (r *Router) order(ctx context.Context, order hostOrder) error {
+	node, err := r.cluster.State().Member(order.Holder)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := r.whileLively(ctx, node)
+	defer cancel()
+	_, err = orderCall.Call(ctx, r.peers, node.ID, order)
+	return err
+}
+
+func (r *Router) whileLively(ctx context.Context, node state.Node) (context.Context, context.CancelFunc) {
+	return r.cluster.While(ctx, func(s *state.State) bool {
+		now, err := s.Member(node.Holder())
+		return err == nil && s.Lively(now)
+	})
+}
+
+// Running returns an app's waking and awake hosts on every node. It fails while
+// a node that may run some does not answer.
+func (r *Router) Running(ctx context.Context, app string) ([]RunningHost, error) {
+	s := r.cluster.State()
+	nodes := slices.DeleteFunc(slices.Collect(s.Nodes()), func(n state.Node) bool {
+		return s.HostCountOn(n.Name) == 0 || n.Fence.Phase == state.Verified
+	})
+	found, failures := make([][]RunningHost, len(nodes)), make([]error, len(nodes))
+	var asking sync.WaitGroup
+	for i, node := range nodes {
+		asking.Go(func() {
+			ctx, cancel := r.whileLively(ctx, node)
+			defer cancel()
+			answer, err := runningCall.Call(ctx, r.peers, node.ID, runningAsk{App: app})
+			if found[i] = answer.Hosts; err != nil {
+				failures[i] = fault.New(fault.Unavailable, "ask node %s: %w", node.Name, err)
+			}
+		})
+	}
+	asking.Wait()
+	return slices.Concat(found...), errors.Join(failures...)
+}
+
+// Describe reports on hosts without waking any, with one call to each node.
+func (r *Router) Describe(ctx context.Context, claims ...*claim.Claim) []Description {
+	s := r.cluster.State()
+	all, byNode := make([]Description, len(claims)), map[string][]int{}
+	for i, c := range claims {
+		all[i] = Description{State: Unreachable, Uncertain: true, Data: DataStatus{Position: c.Source}}
+		node, _ := s.Node(c.Holder.Node)
+		if _, lost := s.Loss(c); lost {
+			bar, _ := s.Bar(c)
+			status := lifecycle.Describe(lifecycle.Record{Proof: lifecycle.NodeFenced}, lifecycle.Plan{Bar: bar})
+			all[i] = Description{State: status.State, Reason: status.Reason, Data: DataStatus{Position: c.Source, Healthy: true}}
+		} else if s.Lively(node) || r.isLocal(c) {
+			byNode[node.ID] = append(byNode[node.ID], i)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	var asking sync.WaitGroup
+	for id, places := range byNode {
+		asking.Go(func() {
+			var ask describeAsk
+			for _, i := range places {
+				ask.Hosts = append(ask.Hosts, state.RefOf(claims[i]))
+			}
+			if answer, err := describeCall.Call(ctx, r.peers, id, ask); err == nil && len(answer.Hosts) == len(places) {
+				for k, i := range places {
+					all[i] = answer.Hosts[k]
+				}
+			}
+		})
+	}
+	asking.Wait()
+	return all
+}

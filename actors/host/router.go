@@ -1,0 +1,258 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"torpor/cluster"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/edge"
+	"torpor/internal/system/batch"
+	"torpor/internal/system/door"
+	"torpor/internal/system/ident"
+	"torpor/internal/system/mesh"
+	"torpor/internal/system/rpc"
+	"torpor/internal/system/upstream"
+)
+
+const (
+	// lookAgainAfter is the pause before a node that did not answer is tried again.
+	lookAgainAfter = 50 * time.Millisecond
+	// homelessFor is how long requests wait for a region to have a node that can take their host.
+	homelessFor = 10 * time.Second
+)
+
+// Router reaches a host's actor on whichever node has it. It reads the routes
+// from this node's own copy of the claims.
+type Router struct {
+	cluster *cluster.Node
+	peers   *rpc.Exchange
+	mesh    *mesh.Mesh
+	lobby   *door.Lobby
+	// local is nil on a node that is no worker.
+	local *Directory
+
+	seeking batch.Group[edge.Request, route]
+	mu      sync.Mutex
+	links   map[claim.Holder]*link
+}
+
+// NewRouter returns a node's router. Given a directory, it also lets other nodes reach that.
+func NewRouter(node *cluster.Node, peers *rpc.Exchange, m *mesh.Mesh, lobby *door.Lobby, local *Directory) *Router {
+	if local != nil {
+		local.serve(peers)
+	}
+	return &Router{cluster: node, peers: peers, mesh: m, lobby: lobby, local: local, links: map[claim.Holder]*link{}}
+}
+
+// link is the way to one enrollment of another node. It is cut when that is fenced.
+type link struct {
+	node  state.Node
+	door  *door.Door
+	alive context.Context
+}
+
+func (r *Router) linkTo(node state.Node) *link {
+	holder := node.Holder()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if known := r.links[holder]; known != nil {
+		return known
+	}
+	pool := upstream.NewPeerPool(func(ctx context.Context) (net.Conn, error) { return r.mesh.Dial(ctx, node.ID, mesh.Proxy) })
+	l := &link{node: node, door: r.lobby.NewDoor(nil)}
+	l.door.Open(door.Target{Transport: pool, Peer: true})
+	alive, cancel := r.cluster.While(context.Background(), func(s *state.State) bool { return s.Standing(holder) })
+	context.AfterFunc(alive, func() {
+		cancel()
+		r.mu.Lock()
+		delete(r.links, holder)
+		r.mu.Unlock()
+		// A node that shuts down on purpose still passes on what it has taken.
+		if now, _ := r.cluster.State().Member(holder); now.Fence.Reason == state.ShutDown {
+			l.door.Drain(context.Background(), r.lobby.Limits().Hold)
+		}
+		pool.Close()
+	})
+	l.alive, r.links[holder] = alive, l
+	return l
+}
+
+// route is where a request can be admitted now: over a link, or with none on this node.
+type route struct {
+	link   *link
+	waited bool
+}
+
+// Admit implements edge.Hosts. It holds a request through any change of holder.
+func (r *Router) Admit(ctx context.Context, req edge.Request) (*door.Pass, error) {
+	for waited := false; ; waited = true {
+		s := r.cluster.State()
+		c, known := s.Claim(req.Host)
+		if known && r.isLocal(c) {
+			pass, err := r.local.admit(ctx, s, c, req)
+			if !r.worthSeeking(s, err) {
+				if err == nil && waited {
+					pass.MarkWaited()
+				}
+				return pass, err
+			}
+		}
+		found, err := r.await(ctx, req, known && isQuiet(s, c, req.Path))
+		if err != nil {
+			return nil, err
+		}
+		if found.link != nil {
+			pass, _ := found.link.door.TryEnter(true)
+			if waited || found.waited {
+				pass.MarkWaited()
+			}
+			return pass, nil
+		}
+	}
+}
+
+func (r *Router) isLocal(c *claim.Claim) bool {
+	return r.local != nil && c.Holder == r.local.cfg.Tenure.Current().Holder
+}
+
+// worthSeeking reports whether a refusal by this node may be out of date, or not the last word.
+func (r *Router) worthSeeking(s *state.State, err error) bool {
+	refusal, refused := errors.AsType[*door.Refusal](err)
+	if !refused {
+		return false
+	}
+	bar := lifecycle.Bar(refusal.Reason)
+	return bar == lifecycle.Elsewhere || bar.Known() && s.NodeCount() > 1
+}
+
+// await shares one search among the requests that wait for a host. It begins
+// after they arrived, so none is sent to a node that had frozen by then.
+func (r *Router) await(ctx context.Context, req edge.Request, quiet bool) (route, error) {
+	key := edge.Request{Host: req.Host}
+	if quiet {
+		key.Path = req.Path
+	}
+	leave, err := r.lobby.Seat(r.seeking.Callers(key))
+	if err != nil {
+		return route{}, err
+	}
+	defer leave()
+	limit := r.lobby.Limits().Hold
+	waiting, cancel := context.WithDeadline(ctx, req.Arrived.Add(limit))
+	defer cancel()
+	found, err := r.seeking.Next(waiting, key, func() (route, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), limit)
+		defer cancel()
+		return r.seek(ctx, key)
+	})
+	if ctx.Err() == nil && (errors.Is(err, context.DeadlineExceeded) || err == nil && waiting.Err() != nil) {
+		err = &door.Refusal{Reason: door.ReasonHoldTimeout, RetryAfter: time.Second}
+	}
+	return found, err
+}
+
+var errNotYet = errors.New("the host cannot be reached yet")
+
+// seek returns once a node is ready to admit a request for the host.
+func (r *Router) seek(ctx context.Context, req edge.Request) (route, error) {
+	began := time.Now()
+	for fresh, waited := false, false; ; {
+		changed, s := r.cluster.Changed(), r.cluster.State()
+		c, err := admissible(s, req.Host)
+		if err != nil && !fresh {
+			// The host may have been created, or opened, a moment ago.
+			r.cluster.Freshen(ctx)
+			fresh = true
+			continue
+		}
+		var found route
+		if err == nil {
+			found, err = r.try(ctx, s, c, req, time.Since(began))
+		}
+		if !errors.Is(err, errNotYet) {
+			found.waited = found.waited || waited
+			return found, err
+		}
+		select {
+		case <-changed:
+		case <-time.After(lookAgainAfter):
+		case <-ctx.Done():
+			return route{}, ctx.Err()
+		}
+		if waited = true; r.seeking.Callers(req) == 0 {
+			return route{}, context.Canceled
+		}
+	}
+}
+
+func admissible(s *state.State, host string) (*claim.Claim, error) {
+	c, known := s.Claim(host)
+	if !known {
+		return nil, edge.ErrUnknownHost
+	}
+	if bar, _ := s.Bar(c); bar != "" {
+		return nil, refusalOf(bar.Admission())
+	}
+	return c, nil
+}
+
+func (r *Router) try(ctx context.Context, s *state.State, c *claim.Claim, req edge.Request, waited time.Duration) (route, error) {
+	node, _ := s.Node(c.Holder.Node)
+	_, lost := s.Loss(c)
+	switch {
+	case (lost || node.Leaving) && req.Path != "":
+		return route{}, edge.ErrQuiet
+	case (lost || node.Leaving) && s.Wanting(c):
+		if err := r.want(ctx, s, c); fault.CodeOf(err) == fault.Unavailable && waited > homelessFor {
+			return route{}, &door.Refusal{Reason: "no-node", RetryAfter: homelessFor}
+		}
+		return route{}, errNotYet
+	case !s.Standing(c.Holder):
+		return route{}, errNotYet
+	case r.isLocal(c):
+		return route{}, r.localReady(s, c)
+	}
+	over := r.linkTo(node)
+	asking, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(over.alive, cancel)()
+	answer, err := wakeCall.Call(asking, r.peers, node.ID, wakeAsk{Host: state.RefOf(c), Holder: c.Holder, Path: req.Path, Version: c.Version})
+	switch bar := lifecycle.Bar(answer.Refusal); {
+	case err != nil, bar == lifecycle.Elsewhere, bar == lifecycle.ShuttingDown:
+		return route{}, errNotYet
+	case answer.Refusal != "":
+		return route{}, &door.Refusal{Reason: answer.Refusal, RetryAfter: answer.RetryAfter}
+	case answer.Quiet:
+		return route{}, edge.ErrQuiet
+	}
+	return route{link: over, waited: answer.Waited}, nil
+}
+
+func (r *Router) localReady(s *state.State, c *claim.Claim) error {
+	switch bar := r.local.plan(s, c).Bar; {
+	case bar == "":
+		return nil
+	case bar != lifecycle.Elsewhere:
+		return refusalOf(bar.Admission())
+	case r.local.cfg.Tenure.Stalled() != nil:
+		return &door.Refusal{Reason: "node-fenced", RetryAfter: homelessFor}
+	}
+	return errNotYet
+}
+
+// want asks for a new holder. It tries the command on s first, so that waiting for a node writes nothing.
+func (r *Router) want(ctx context.Context, s *state.State, c *claim.Claim) error {
+	want := state.Want{Host: state.RefOf(c), ID: ident.New()}
+	_, _, err := s.Apply(0, time.Now(), want)
+	if err == nil {
+		_, err = r.cluster.Propose(ctx, want)
+	}
+	return err
+}

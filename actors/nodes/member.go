@@ -1,0 +1,171 @@
+package nodes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"torpor/actors/internal/supervise"
+	"torpor/cluster"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/system/rpc"
+	"torpor/internal/system/store"
+	"torpor/internal/system/tenure"
+)
+
+// Member keeps this node enrolled, and its right to run renewed.
+type Member struct {
+	Cluster *cluster.Node
+	Peers   *rpc.Exchange
+	Tenure  *tenure.Tenure
+	// Store is nil on a node that is only an edge.
+	Store   *store.Switch
+	Name    string
+	Profile state.Profile
+	// Awake counts the hosts that have processes.
+	Awake func() int
+	// Changed is called when an enrollment has begun or ended.
+	Changed func()
+	Log     *slog.Logger
+}
+
+// Enroll gives the node a standing enrollment, in place of one that was fenced while it was away.
+func (m *Member) Enroll(ctx context.Context) error {
+	now, err := m.Cluster.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	node, member := now.Node(m.Name)
+	if !member {
+		return fault.New(fault.Conflict, "this node has been removed from the cluster; to come back, join with an empty data folder")
+	}
+	if node.Fence.Phase != "" {
+		if node, err = m.reenroll(ctx, node); err != nil {
+			return err
+		}
+	}
+	right := tenure.NewRight(now.Meta().ClusterID, node.Holder())
+	if m.Store != nil {
+		if !node.Active {
+			err = store.Enroll(ctx, m.Store, right.Enrollment)
+		}
+		if err == nil {
+			err = store.Unfenced(ctx, m.Store, right.Enrollment)
+		}
+		if err != nil {
+			return fault.New(fault.StoreUnavailable, "this node may not use its store: %w", err)
+		}
+	}
+	if _, err := m.Cluster.Propose(ctx, state.Announce{By: node.Holder(), Profile: m.Profile}); err != nil {
+		return err
+	}
+	m.Tenure.Begin(right)
+	return nil
+}
+
+func (m *Member) reenroll(ctx context.Context, node state.Node) (state.Node, error) {
+	if node.Fence.Phase != state.Verified {
+		if err := m.vouch(ctx, node.Holder()); err != nil {
+			return node, err
+		}
+	}
+	after, err := m.Cluster.Propose(ctx, state.Reenroll{By: node.Holder()})
+	if err != nil {
+		return node, err
+	}
+	m.Log.Info("this node was fenced, and has enrolled again", "reason", node.Fence.Reason)
+	return after.FindNode(m.Name)
+}
+
+// vouch verifies this node's own fence. It need not wait for a lease, since it
+// knows that the enrollment answers no client.
+func (m *Member) vouch(ctx context.Context, self claim.Holder) error {
+	if m.Store != nil {
+		enrollment := store.Enrollment{Cluster: m.Cluster.State().Meta().ClusterID, Number: self.Enrollment}
+		if err := store.Fence(ctx, m.Store, enrollment); err != nil {
+			return fault.New(fault.StoreUnavailable, "%w", err)
+		}
+	}
+	_, err := m.Cluster.Propose(ctx, state.VerifyFence{Node: self})
+	return err
+}
+
+// Run keeps the current enrollment for as long as it stands, and then gets the next, until ctx ends.
+func (m *Member) Run(ctx context.Context) {
+	for {
+		right := m.Tenure.Current()
+		m.keep(ctx, right)
+		if ctx.Err() != nil {
+			return
+		}
+		right.End()
+		m.Changed()
+		m.Log.Error("this node has been fenced, and has killed its hosts", "enrollment", right.Holder.Enrollment)
+		for told := ""; ; {
+			err := m.comeBack(ctx, right.Holder)
+			if err == nil {
+				break
+			}
+			if err.Error() != told && ctx.Err() == nil {
+				told = err.Error()
+				m.Log.Warn("could not enroll again, and will keep trying", "error", err)
+			}
+			if supervise.Rest(ctx) != nil {
+				return
+			}
+		}
+		m.Changed()
+	}
+}
+
+// comeBack enrolls again, unless the marker is not this cluster's work: then
+// another cluster may have the hosts, and only an operator can know.
+func (m *Member) comeBack(ctx context.Context, old claim.Holder) error {
+	now, err := m.Cluster.Sync(ctx)
+	if err == nil && now.Standing(old) {
+		err = fmt.Errorf("%w, though the cluster has not fenced it; if no other cluster was recovered from the store, see: torpor node fence %s",
+			store.ErrFenced, m.Name)
+	}
+	if err == nil {
+		err = m.Enroll(ctx)
+	}
+	if errors.Is(err, store.ErrFenced) || fault.CodeOf(err) == fault.NoQuorum {
+		m.Tenure.Stall(err)
+	}
+	return err
+}
+
+// Leave says that the node is shutting down, if another could take its hosts.
+// It reports whether Resign should follow their stop.
+func (m *Member) Leave(ctx context.Context) bool {
+	m.Tenure.Stall(errors.New("the node is shutting down"))
+	now, self := m.Cluster.State(), m.Tenure.Current().Holder
+	node, _ := now.Node(m.Name)
+	if _, replaceable := now.Replacement(node); !replaceable || !node.Is(state.Worker) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, farewell)
+	defer cancel()
+	_, err := m.Cluster.Propose(ctx, state.Leave{By: self})
+	return err == nil
+}
+
+// farewell bounds each thing that a node tells the cluster as it shuts down.
+const farewell = 3 * time.Second
+
+// Resign ends the enrollment of a node whose hosts have all stopped with
+// evidence, so that others can take them without waiting for a lease.
+func (m *Member) Resign(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, farewell)
+	defer cancel()
+	right := m.Tenure.Current()
+	right.End()
+	if _, err := m.Cluster.Propose(ctx, state.FenceNode{Node: right.Holder, Reason: state.ShutDown}); err != nil {
+		return err
+	}
+	return m.vouch(ctx, right.Holder)
+}

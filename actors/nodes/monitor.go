@@ -1,0 +1,109 @@
+// Package nodes is about the members themselves: each one's lease and
+// enrollment, and on the leader their renewals, their fences and their seats in Raft.
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"torpor/actors/internal/supervise"
+	"torpor/cluster"
+	"torpor/internal/core/lease"
+	"torpor/internal/core/state"
+	"torpor/internal/system/failpoint"
+	"torpor/internal/system/steward"
+	"torpor/internal/system/tenure"
+)
+
+const (
+	lookEvery = 50 * time.Millisecond
+	// probeTimeout is how long a store may take to show that it answers.
+	probeTimeout = 3 * time.Second
+)
+
+type monitor struct {
+	cluster *cluster.Node
+	steward *steward.Steward
+	log     *slog.Logger
+	// watch belongs to the actor.
+	watch lease.Watch
+}
+
+// Spawn starts the monitor, which runs until ctx ends, and returns the function that tells it of changes.
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, stewards *steward.Steward, log *slog.Logger) func(cluster.Changes) {
+	m := &monitor{cluster: node, steward: stewards, log: log}
+	ref := supervise.SpawnWorker(ctx, supervisor, "nodes", m.due)
+	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
+}
+
+func (m *monitor) due() (jobs []supervise.Job) {
+	if step := m.cluster.Reseat(); step != nil {
+		jobs = append(jobs, supervise.Job{Key: "change Raft's members", Do: step})
+	}
+	now := m.cluster.State()
+	if now.NodeCount() == 1 {
+		return jobs
+	}
+	jobs = append(jobs, supervise.Job{Key: "look again", Do: func(ctx context.Context) error { return supervise.Sleep(ctx, lookEvery) }})
+	var verdicts []lease.Verdict
+	m.watch, verdicts = m.watch.Look(now, tenure.Now())
+	for _, verdict := range verdicts {
+		if verdict.Step != lease.Verify || len(now.Stewards(verdict.Node.Region)) > 0 {
+			key := fmt.Sprintf("fence node %s, step %d", verdict.Node.Name, verdict.Step)
+			jobs = append(jobs, supervise.Job{Key: key, Do: func(ctx context.Context) error { return m.act(ctx, verdict) }})
+		}
+	}
+	return jobs
+}
+
+func (m *monitor) act(ctx context.Context, verdict lease.Verdict) error {
+	node := verdict.Node
+	fence := state.FenceNode{Node: node.Holder(), Reason: state.Silent, Renewals: node.Pulse.Renewals}
+	switch verdict.Step {
+	case lease.Verify:
+		return m.verify(ctx, node)
+	case lease.FenceStoreless:
+		// At the end of an outage one node may simply be slower to notice.
+		fence.Reason = state.NoStore
+		if m.probe(ctx, verdict.Helper) != nil || m.probe(ctx, node) == nil {
+			return supervise.Rest(ctx)
+		}
+	case lease.FenceSilent:
+	}
+	if err := m.probe(ctx, verdict.Helper); err != nil {
+		return fmt.Errorf("a fence would not help, since node %s cannot reach the store: %w", verdict.Helper.Name, err)
+	}
+	if _, err := m.cluster.Propose(ctx, fence); err != nil {
+		return err
+	}
+	m.log.Warn("a node is fenced", "node", node.Name, "enrollment", node.Enrollment, "reason", fence.Reason)
+	return nil
+}
+
+func (m *monitor) probe(ctx context.Context, node state.Node) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return m.steward.SendTo(ctx, node, steward.Errand{Kind: steward.Probe})
+}
+
+// verify lets other nodes take a fenced node's hosts. Whatever that node
+// acknowledged was uploaded before the marker, so their listings will show it.
+func (m *monitor) verify(ctx context.Context, node state.Node) error {
+	if !failpoint.Active("no-marker", "cluster") {
+		if err := m.steward.Send(ctx, steward.Errand{Kind: steward.Mark, Region: node.Region, Node: node.Holder()}); err != nil {
+			return err
+		}
+	}
+	if !failpoint.Active("no-verify-wait", "cluster") {
+		if err := supervise.Sleep(ctx, lease.WitnessOver); err != nil {
+			return err
+		}
+	}
+	if _, err := m.cluster.State().Member(node.Holder()); err != nil {
+		return nil //nolint:nilerr // the node has come back, and vouched for itself
+	}
+	_, err := m.cluster.Propose(ctx, state.VerifyFence{Node: node.Holder()})
+	return err
+}

@@ -1,0 +1,192 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"torpor/actors/nodes"
+	"torpor/cluster"
+	"torpor/internal/core/access"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/join"
+	"torpor/internal/system/ident"
+	"torpor/internal/system/mesh"
+	"torpor/internal/system/nodedir"
+	"torpor/internal/system/rpc"
+)
+
+const (
+	// peersEvery is how often the address book and the certificate are looked at.
+	peersEvery   = 500 * time.Millisecond
+	greetTimeout = 2 * time.Second
+	// renewAgainAfter bounds the pause after a certificate could not be renewed.
+	renewAgainAfter = 10 * time.Second
+)
+
+func (n *node) openMesh(context.Context) (err error) {
+	n.mesh, err = mesh.Open(mesh.Config{Listener: n.clusterPort, Dir: n.dir.Peers(), ID: n.dir.ID, Advertise: n.advertise, Log: n.log})
+	if err == nil {
+		n.onClose(n.mesh.Close)
+	}
+	return err
+}
+
+func (n *node) openCluster(context.Context) (err error) {
+	if _, err := os.Stat(n.dir.Raft()); errors.Is(err, fs.ErrNotExist) && n.dir.Stage == "" && n.is(state.Control) {
+		// A voter that has forgotten its votes can undo what was committed.
+		return fault.New(fault.Invalid, "%s is missing; put it back, or remove this node and join again with an empty folder; if it was the only control node, see: torpor recover", n.dir.Raft())
+	}
+	n.peers = rpc.Open(n.mesh)
+	n.onClose(n.peers.Close)
+	n.cluster, err = cluster.Open(cluster.Config{
+		Dir: n.dir.Raft(), Found: n.dir.Stage == nodedir.Founding, Mesh: n.mesh, Peers: n.peers,
+		SnapshotEvery: uint64(n.opts.snapshotEvery), Log: n.log, Metrics: n.metrics,
+	})
+	if err != nil {
+		return err
+	}
+	n.onClose(n.cluster.Close)
+	nodes.ServeRenewals(n.cluster, n.peers)
+	n.every(peersEvery, n.findPeers)
+	n.every(min(n.opts.certLifetime/20, renewAgainAfter), func(ctx context.Context) {
+		if err := n.renewCertificate(ctx); err != nil && ctx.Err() == nil {
+			n.log.Warn("could not renew this node's certificate, and will keep trying", "error", err)
+		}
+	})
+	return nil
+}
+
+func (n *node) knownAddresses() []string {
+	book := n.mesh.Addresses()
+	delete(book, n.dir.ID)
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(n.opts.peers, n.opts.token.Addresses, slices.Collect(maps.Values(book))))))
+}
+
+// findPeers tells the others where this node is while it hears from no leader, since addresses may have changed.
+func (n *node) findPeers(ctx context.Context) {
+	if n.cluster.Leader() != "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
+	defer cancel()
+	var greeting sync.WaitGroup
+	for _, address := range n.knownAddresses() {
+		greeting.Go(func() {
+			if err := n.mesh.Greet(ctx, address); errors.Is(err, mesh.ErrRemoved) {
+				n.fail(errRemoved)
+			}
+		})
+	}
+	greeting.Wait()
+}
+
+// followMembers keeps the address book. A removed node is shut out only once
+// Raft has dropped it, because until then its vote may be needed.
+func (n *node) followMembers(ctx context.Context) {
+	for {
+		changed, now, pending := n.cluster.Changed(), n.cluster.State(), (<-chan time.Time)(nil)
+		var removed []string
+		for removal := range now.Removals() {
+			if n.cluster.Seated(removal.ID) {
+				pending = time.After(peersEvery / 10)
+				continue
+			}
+			removed = append(removed, removal.ID)
+			n.peers.Forget(removal.ID)
+		}
+		if err := n.mesh.SetMembers(join.Addresses(now), removed); err != nil {
+			n.log.Warn("could not save the other nodes' addresses", "error", err)
+		}
+		select {
+		case <-changed:
+		case <-pending:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// catchUp waits for the whole log, so that no host starts on an old state, and
+// then commits whatever a first node's first start has not yet.
+func (n *node) catchUp(ctx context.Context) error {
+	var now *state.State
+	for began, told := time.Now(), false; now == nil; {
+		var err error
+		trying, cancel := context.WithTimeout(ctx, greetTimeout)
+		now, err = n.cluster.Sync(trying)
+		cancel()
+		if err == nil {
+			break
+		}
+		if !told && time.Since(began) > time.Second {
+			told = true
+			n.log.Warn("waiting for a quorum of control nodes; if they are lost for good, see: torpor recover")
+		}
+		select {
+		case <-time.After(peersEvery / 10):
+		case err := <-n.cluster.Failed():
+			return err
+		case err := <-n.failed:
+			return err
+		case <-ctx.Done():
+			return fault.New(fault.NoQuorum, "stopped while waiting for a quorum")
+		}
+	}
+	n.spawn(n.followMembers)
+	if n.dir.Stage != nodedir.Founding {
+		return nil
+	}
+	enroll := state.Enroll{Name: n.dir.Name, ID: n.dir.ID, Region: n.dir.Region, Roles: n.dir.Roles, Key: n.mesh.Self().KeyHash(), Profile: n.profile()}
+	for _, cmd := range []state.Command{state.Found{ClusterID: n.mesh.Cluster()}, enroll} {
+		if _, err := n.cluster.Propose(ctx, cmd); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *node) enroll(ctx context.Context) error {
+	n.member = &nodes.Member{
+		Cluster: n.cluster, Peers: n.peers, Tenure: n.tenure, Store: n.store, Name: n.dir.Name, Profile: n.profile(),
+		Awake: func() int { return 0 }, Changed: n.enrollmentChanged, Log: n.log,
+	}
+	if n.launcher != nil {
+		n.member.Awake = n.launcher.Awake
+	}
+	if err := n.member.Enroll(ctx); err != nil {
+		return err
+	}
+	if n.dir.Stage != "" {
+		n.dir.Stage = ""
+		if err := n.dir.Save(); err != nil {
+			return err
+		}
+	}
+	if !n.is(state.Control) {
+		return nil
+	}
+	secret, err := n.dir.AdminToken()
+	if _, known := n.cluster.State().Token(ident.HashToken(secret)); err != nil || known {
+		return err
+	}
+	token := state.Token{Name: "admin@" + n.dir.Name, Hash: ident.HashToken(secret), Grant: access.Everything, Node: n.dir.Name}
+	_, err = n.cluster.Propose(ctx, state.AddToken{Token: token})
+	return err
+}
+
+func (n *node) enrollmentChanged() {
+	if n.tree.Local != nil {
+		n.tree.Local.Notice(cluster.Changes{All: true})
+	}
+	select {
+	case n.resurvey <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,83 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+)
+
+// envOwner returns an app, and if one is named, its host.
+func (s *Service) envOwner(ctx context.Context, spelling, host string) (app state.App, c *claim.Claim, err error) {
+	if app, err = findApp(ctx, s.Cluster.State(), spelling); err != nil || host == "" {
+		return app, nil, err
+	}
+	if c, err = s.find(ctx, host); err == nil && c.App != app.Name {
+		err = fault.New(fault.Invalid, "%s is not a host of %s", c.Name, names.ShortApp(app.Name))
+	}
+	return app, c, err
+}
+
+// Env implements api.Backend.
+func (s *Service) Env(ctx context.Context, spelling, host string) (env wire.Env, _ error) {
+	app, c, err := s.envOwner(ctx, spelling, host)
+	if err != nil {
+		return env, err
+	}
+	if c == nil {
+		c = &claim.Claim{}
+	}
+	for _, v := range claim.ChangeEnv(app.Env, c.Env, nil) {
+		view := wire.Variable{Name: v.Name, Secret: v.Secret}
+		if !v.Secret {
+			view.Value = v.Value
+		}
+		if slices.Contains(c.Env, v) {
+			view.Host = c.Name
+		}
+		env.Variables = append(env.Variables, view)
+	}
+	return env, nil
+}
+
+// ChangeEnv implements api.Backend.
+func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvChange) (wire.Env, error) {
+	app, c, err := s.envOwner(ctx, spelling, req.Host)
+	if err != nil {
+		return wire.Env{}, err
+	}
+	cmd := state.SetEnv{App: app.Name, Unset: req.Unset}
+	if c != nil {
+		cmd.Host = state.RefOf(c)
+	}
+	for _, v := range req.Set {
+		if err := config.CheckVariable(v.Name, v.Value); err != nil {
+			return wire.Env{}, fault.New(fault.Invalid, "%w", err)
+		}
+		if slices.Contains(req.Unset, v.Name) {
+			return wire.Env{}, fault.New(fault.Invalid, "%s is both set and unset", v.Name)
+		}
+		if v.Secret {
+			v.Value = string(s.Key.Seal(claim.SecretPurpose(app.Name, v.Name), []byte(v.Value)))
+		}
+		cmd.Set = append(cmd.Set, claim.Variable{Name: v.Name, Value: v.Value, Secret: v.Secret})
+	}
+	if _, err := s.catalog(ctx, cmd); err != nil {
+		return wire.Env{}, err
+	}
+	s.awaitRecord(ctx, cmd.Host)
+	return s.Env(ctx, app.Name, req.Host)
+}
+
+// awaitRecord gives a change to a host a moment to reach its record in the store.
+func (s *Service) awaitRecord(ctx context.Context, ref state.HostRef) {
+	s.awaitStores(ctx, func(now *state.State) bool {
+		c, err := now.Find(ref)
+		return err != nil || !c.Owes(claim.Describe)
+	})
+}

@@ -1,0 +1,59 @@
+package service
+
+import (
+	"context"
+	"net"
+	"slices"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/api"
+	"torpor/internal/system/mesh"
+)
+
+// holderPatience is how long a call waits for its host to have a holder. It covers a failover.
+const holderPatience = 15 * time.Second
+
+// Locate implements api.Backend.
+func (s *Service) Locate(ctx context.Context, place api.Place) (*api.Peer, error) {
+	node, err := s.locate(ctx, place)
+	if err != nil || node.Name == "" || node.Name == s.Self.Name {
+		return nil, err
+	}
+	gone, cancel := s.Cluster.While(ctx, func(now *state.State) bool {
+		current, _ := now.Node(node.Name)
+		if place.Control {
+			return now.Lively(current)
+		}
+		return now.Standing(node.Holder())
+	})
+	context.AfterFunc(gone, cancel)
+	dial := func(ctx context.Context) (net.Conn, error) { return s.Mesh.Dial(ctx, node.ID, mesh.API) }
+	return &api.Peer{Name: node.Name, Dial: dial, Gone: gone}, nil
+}
+
+// locate returns the zero node if this one will do.
+func (s *Service) locate(ctx context.Context, place api.Place) (node state.Node, err error) {
+	switch {
+	case place.Host != "":
+		c, err := s.find(ctx, place.Host)
+		if err != nil {
+			return node, err
+		}
+		ctx, cancel := context.WithTimeout(ctx, holderPatience)
+		defer cancel()
+		return s.Actors.Holder(ctx, state.RefOf(c))
+	case place.Worker:
+		return s.Cluster.State().Choose(place.Region, place.Node)
+	case place.Control && !slices.Contains(s.Self.Roles, state.Control):
+		err = s.Cluster.OnLeader(ctx, func(_ context.Context, leader string) error {
+			var known bool
+			if node, known = s.Cluster.State().NodeByID(leader); !known {
+				return fault.New(fault.NoQuorum, "the leader is no member")
+			}
+			return nil
+		})
+	}
+	return node, err
+}

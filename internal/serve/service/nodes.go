@@ -1,0 +1,160 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+)
+
+// Nodes implements api.Backend.
+func (s *Service) Nodes(context.Context) (list wire.NodeList, _ error) {
+	now, voters, up := s.Cluster.State(), 0, 0
+	for node := range now.Nodes() {
+		view := s.memberView(now, node)
+		list.Nodes = append(list.Nodes, view)
+		if view.Voter {
+			voters++
+		}
+		if view.Voter && now.Lively(node) {
+			up++
+		}
+	}
+	warn := func(format string, args ...any) { list.Warnings = append(list.Warnings, fmt.Sprintf(format, args...)) }
+	switch {
+	case s.Cluster.Leader() == "":
+		warn("there is no quorum, so this list is as of when it was lost")
+	case voters == 2:
+		warn("two control nodes tolerate no loss: both must be up for any change; add a third")
+	case voters > 2 && up == voters/2+1:
+		warn("%d of %d control nodes are up, so the loss of one more ends the quorum", up, voters)
+	}
+	return list, nil
+}
+
+func (s *Service) memberView(now *state.State, node state.Node) wire.Member {
+	view := wire.Member{
+		Name: node.Name, Region: node.Region, Roles: node.Roles, Enrollment: node.Enrollment, State: memberState(now, node),
+		Leader: node.ID == s.Cluster.Leader(), Voter: slices.Contains(s.Cluster.Voters(), node.ID),
+		Address: node.Profile.Address, Listen: node.Profile.Listen, Version: node.Profile.Version,
+		Hosts: now.HostCountOn(node.Name), Capacity: node.Profile.Capacity, Draining: node.Draining, StoreDown: node.Pulse.StoreDown,
+	}
+	if node.Fence.Reason != state.ShutDown {
+		view.Reason = string(node.Fence.Reason)
+	}
+	if node.Name == s.Self.Name && s.Local != nil {
+		view.Awake = s.Local.Awake()
+	} else if node.Fence.Phase == "" {
+		view.Awake = node.Pulse.Awake
+	}
+	return view
+}
+
+func memberState(now *state.State, node state.Node) string {
+	switch {
+	case node.Fence.Reason == state.ShutDown:
+		return "stopped"
+	case node.Fence.Phase == state.Verified:
+		return "fenced"
+	case node.Fence.Phase == state.Committed:
+		return "fencing"
+	case !node.Active:
+		return "joining"
+	case !now.Lively(node):
+		return "silent"
+	case node.Leaving:
+		return "leaving"
+	case node.Draining && now.HostCountOn(node.Name) > 0:
+		return "draining"
+	case node.Draining:
+		return "drained"
+	}
+	return "up"
+}
+
+// changeNode commits a change to a node, and unless it is detached waits for done.
+func (s *Service) changeNode(ctx context.Context, name string, change func(state.Node) state.Command, done func(was, is state.Node, now *state.State) bool) (wire.Member, error) {
+	was, err := s.Cluster.State().FindNode(name)
+	if err != nil {
+		return wire.Member{}, err
+	}
+	if _, err := s.Cluster.Propose(ctx, change(was)); err != nil {
+		return wire.Member{}, err
+	}
+	after, err := s.Cluster.Await(ctx, func(now *state.State) bool {
+		is, member := now.Node(name)
+		return !member || done(was, is, now)
+	})
+	if err != nil {
+		return wire.Member{}, fault.New(fault.Timeout, "the wait for node %s ran out, and what was begun goes on; see: torpor node list", name)
+	}
+	is, err := after.FindNode(name)
+	return s.memberView(after, is), err
+}
+
+// Drain implements api.Backend.
+func (s *Service) Drain(ctx context.Context, name string, detach bool) (wire.Member, error) {
+	view, err := s.changeNode(ctx, name, func(state.Node) state.Command { return state.SetDraining{Node: name, Draining: true} },
+		func(_, is state.Node, now *state.State) bool {
+			return detach || !is.Draining || now.HostCountOn(name) == 0
+		})
+	if err == nil && !view.Draining {
+		err = fault.New(fault.Conflict, "the drain of %s was called off", name)
+	}
+	return view, err
+}
+
+// Undrain implements api.Backend.
+func (s *Service) Undrain(ctx context.Context, name string) (wire.Member, error) {
+	return s.changeNode(ctx, name, func(state.Node) state.Command { return state.SetDraining{Node: name} },
+		func(_, _ state.Node, _ *state.State) bool { return true })
+}
+
+// FenceNode implements api.Backend.
+func (s *Service) FenceNode(ctx context.Context, name string, detach bool) (wire.Member, error) {
+	return s.changeNode(ctx, name, func(node state.Node) state.Command {
+		return state.FenceNode{Node: node.Holder(), Reason: state.ByOperator}
+	},
+		func(was, is state.Node, _ *state.State) bool {
+			return detach || is.Fence.Phase == state.Verified || is.Enrollment != was.Enrollment
+		})
+}
+
+// RemoveNode implements api.Backend.
+func (s *Service) RemoveNode(ctx context.Context, name string) error {
+	node, err := s.Cluster.State().FindNode(name)
+	if err != nil {
+		return err
+	}
+	if err := s.keepsQuorum(node); err != nil {
+		return err
+	}
+	if _, err := s.Cluster.Propose(ctx, state.RemoveNode{Name: node.Name, ID: node.ID}); err != nil || name == s.Self.Name {
+		return err
+	}
+	// A change of Raft's own members is no change of the state, so it wakes no waiter.
+	for s.Cluster.Seated(node.ID) && ctx.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return ctx.Err()
+}
+
+// keepsQuorum refuses the removal of a voter that the others need.
+func (s *Service) keepsQuorum(leaving state.Node) error {
+	now, left, up := s.Cluster.State(), 0, 0
+	for _, id := range s.Cluster.Voters() {
+		if node, member := now.NodeByID(id); member && id != leaving.ID {
+			if left++; now.Lively(node) {
+				up++
+			}
+		}
+	}
+	if left > 0 && up <= left/2 {
+		return fault.New(fault.Conflict, "without %s only %d of %d control nodes would be up, which is no quorum; remove those that are down first", leaving.Name, up, left)
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package service
+
+import (
+	"cmp"
+	"context"
+
+	"torpor/actors/host"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/names"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+	"torpor/internal/system/custody"
+)
+
+func (s *Service) view(ctx context.Context, c *claim.Claim) wire.Host {
+	return s.views(ctx, []*claim.Claim{newest(s.Cluster.State(), c)})[0]
+}
+
+func newest(now *state.State, c *claim.Claim) *claim.Claim {
+	if newer, err := now.Find(state.RefOf(c)); err == nil {
+		return newer
+	}
+	return c
+}
+
+func (s *Service) views(ctx context.Context, claims []*claim.Claim) []wire.Host {
+	described := s.Actors.Describe(ctx, claims...)
+	now, views := s.Cluster.State(), make([]wire.Host, len(claims))
+	for i, c := range claims {
+		views[i] = hostView(now, newest(now, c), described[i])
+	}
+	return views
+}
+
+func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Host {
+	account, _ := names.SplitApp(c.App)
+	view := wire.Host{
+		Name: c.Name, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
+		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason,
+		GoodBuild: c.Good, GivenUp: c.GivenUp, Stopped: c.Stopped, Fenced: c.Fence.Held(), StopUncertain: status.Uncertain,
+		PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting, Replication: replicationView(status.Data), CreatedAt: c.CreatedAt,
+	}
+	if installed, ok := now.Installed(c); ok {
+		view.Build = cmp.Or(status.Running, installed.ID)
+	}
+	if c.Transition != nil {
+		view.Transition = c.Transition.Kind()
+	}
+	if move, ok := c.Transition.(claim.Moving); ok {
+		view.Phase, view.Target = string(move.Phase), move.To.Node
+	}
+	for _, duty := range c.Duties {
+		view.Duties = append(view.Duties, wire.Duty{Kind: string(duty.Kind), Node: duty.Node, Region: duty.Region})
+	}
+	for _, lost := range c.Lost {
+		view.Lost = append(view.Lost, lost.Node)
+	}
+	if view.Fenced {
+		view.Fence = &wire.Fence{Generation: c.Fence.Generation, Owner: c.Fence.Owner}
+	}
+	if f := status.Failure; f.Reason != "" {
+		view.LastFailure = &wire.Failure{Reason: string(f.Reason), Message: f.Message, Build: f.Build, At: f.At.UTC()}
+	}
+	return view
+}
+
+func stateOf(c *claim.Claim, status host.Description) string {
+	switch _, creating := c.Transition.(claim.Creating); {
+	case c.Leaving():
+		return "deleting"
+	case creating:
+		return "creating"
+	case status.Data.Transfer != nil && status.Data.Transfer.Action == custody.Restoring:
+		return "restoring"
+	case status.State == string(lifecycle.Asleep) && c.Source.Epoch > 0 && !status.Data.Local:
+		return "stored"
+	}
+	return status.State
+}
+
+func replicationView(data host.DataStatus) wire.Replication {
+	view := wire.Replication{Healthy: data.Healthy, LagSeconds: data.Lag.Seconds(), Problems: data.Problems, Error: data.Error}
+	if data.Position.Epoch > 0 {
+		view.Point = data.Position.String()
+	}
+	if t := data.Transfer; t != nil {
+		view.Transfer = &wire.Transfer{Action: t.Action, Done: t.Done, Total: t.Total}
+	}
+	return view
+}

@@ -1,0 +1,182 @@
+// Package recovery rebuilds a lost cluster's state from its stores and its key.
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lease"
+	"torpor/internal/core/state"
+	"torpor/internal/system/seal"
+	"torpor/internal/system/steward"
+	"torpor/internal/system/store"
+)
+
+// Stores is the stores of a cluster's regions. Opening them changes nothing.
+type Stores struct {
+	// Region is the one whose store was given, and URL where that region's store is now.
+	Region, URL string
+
+	key     seal.Key
+	given   store.Place
+	skip    []string
+	catalog *state.State
+	byID    map[string]store.Store
+}
+
+// Open finds a cluster's stores from any one of them, but for the regions in skip.
+func Open(ctx context.Context, url string, key seal.Key, skip []string) (_ *Stores, err error) {
+	first, err := store.Open(ctx, url, store.Options{})
+	if err != nil {
+		return nil, err
+	}
+	s := &Stores{key: key, skip: skip, given: store.Place{URL: url}}
+	s.given.ID, err = store.Identify(ctx, first, "")
+	s.byID = map[string]store.Store{s.given.ID: first}
+	if err == nil && s.given.ID == "" {
+		err = fault.New(fault.NotFound, "no cluster has used that store; check --store")
+	}
+	if err == nil {
+		s.catalog, err = steward.ReadCatalog(ctx, first, key)
+	}
+	if errors.Is(err, seal.ErrWrongKey) {
+		err = fault.New(fault.Invalid, "the key is not that of the cluster which used this store; check --key")
+	}
+	if err == nil {
+		err = s.refresh(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// regions returns those that are recovered.
+func (s *Stores) regions() []state.Region {
+	return slices.DeleteFunc(slices.Collect(s.catalog.Regions()), func(r state.Region) bool { return slices.Contains(s.skip, r.Name) })
+}
+
+// Regions names those that are recovered.
+func (s *Stores) Regions() (names []string) {
+	for _, region := range s.regions() {
+		names = append(names, region.Name)
+	}
+	return names
+}
+
+// refresh opens the stores that the catalog names, and goes on from any newer catalog that it finds there.
+func (s *Stores) refresh(ctx context.Context) error {
+	for _, region := range s.regions() {
+		main, _ := region.Route()
+		if main.ID == s.given.ID {
+			s.Region, s.URL = region.Name, s.given.URL
+		} else if region.Store.ID == s.given.ID || slices.ContainsFunc(region.Former, func(f state.Store) bool { return f.ID == s.given.ID }) {
+			s.Region, s.URL = region.Name, main.URL
+		}
+		found, err := s.read(ctx, main)
+		// The catalog may not have heard that a new region's first node joined, so such a store is tried too.
+		if err != nil && region.Cataloged > 0 {
+			return fmt.Errorf("the store of region %s: %w\nto recover without its hosts, add --skip-region %[1]s", region.Name, err)
+		}
+		if was := s.catalog.Meta(); found != nil {
+			if is := found.Meta(); is.Generation > was.Generation || is.Generation == was.Generation && is.Revision > was.Revision {
+				s.catalog = found
+				return s.refresh(ctx)
+			}
+		}
+	}
+	if s.Region == "" {
+		return fault.New(fault.Invalid, "that store belongs to no region that is being recovered; give --store one that does")
+	}
+	return nil
+}
+
+func (s *Stores) read(ctx context.Context, at state.Store) (*state.State, error) {
+	if s.byID[at.ID] == nil {
+		opened, err := store.Open(ctx, at.URL, store.Options{})
+		if err != nil {
+			return nil, err
+		}
+		if _, err := store.Identify(ctx, opened, at.ID); err != nil {
+			return nil, errors.Join(err, opened.Close())
+		}
+		s.byID[at.ID] = opened
+	}
+	return steward.ReadCatalog(ctx, s.byID[at.ID], s.key)
+}
+
+// TakeOver fences every cluster that has used the stores, and returns the first
+// state of the one that replaces them. It may be repeated.
+func (s *Stores) TakeOver(ctx context.Context, clusterID string) (recovered *state.State, orphans []*claim.Claim, err error) {
+	for fenced := 0; fenced < len(s.byID); {
+		fenced = len(s.byID)
+		if err := s.fence(ctx); err != nil {
+			return nil, nil, err
+		}
+		if err := s.refresh(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	var findings []state.Finding
+	opened := map[string]store.Store{}
+	for _, region := range s.regions() {
+		if main, _ := region.Route(); s.byID[main.ID] != nil {
+			opened[region.Name] = s.byID[main.ID]
+			found, err := steward.Survey(ctx, region.Name, opened[region.Name], s.key, func(string) bool { return true })
+			if err != nil {
+				return nil, nil, err
+			}
+			findings = append(findings, found...)
+		}
+	}
+	recovered, orphans = s.catalog.Recovered(clusterID, findings, time.Now())
+	for name, in := range opened {
+		if recovered, _, err = recovered.Apply(1, time.Now(), state.NoteCatalog{Region: name, Revision: 1}); err == nil {
+			err = steward.WriteCatalog(ctx, in, s.key, recovered)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return recovered, orphans, nil
+}
+
+// fence returns once no node of an earlier cluster can acknowledge a write, or holds a witness lease.
+func (s *Stores) fence(ctx context.Context) error {
+	for _, region := range s.regions() {
+		// In a migration, nodes differ on which of two stores they read. Their writes need both.
+		if _, mirror := region.Route(); mirror.ID != "" {
+			_, _ = s.read(ctx, mirror) // if it is lost, no write that needs it is acknowledged
+		}
+	}
+	for _, in := range s.byID {
+		clusters, err := store.Clusters(ctx, in)
+		if err != nil {
+			return err
+		}
+		for _, cluster := range append(clusters, s.catalog.Meta().ClusterID) {
+			if err := store.FenceCluster(ctx, in, cluster); err != nil {
+				return err
+			}
+		}
+	}
+	select {
+	case <-time.After(lease.WitnessOver):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Close closes the stores.
+func (s *Stores) Close() (err error) {
+	for _, opened := range s.byID {
+		err = errors.Join(err, opened.Close())
+	}
+	return err
+}

@@ -1,0 +1,174 @@
+package steward
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/system/build"
+	"torpor/internal/system/catalog"
+	"torpor/internal/system/rpc"
+	"torpor/internal/system/seal"
+)
+
+const (
+	// UploadGrace keeps a build that has been uploaded but not yet deployed.
+	UploadGrace = time.Hour
+	// fetchTimeout bounds one download of a build, which goes on if those who wait for it leave.
+	fetchTimeout = 30 * time.Minute
+)
+
+// PutBuild checks an archive, and keeps it on this node's shelf and in its region's store.
+func (s *Steward) PutBuild(ctx context.Context, id string, archive io.Reader) (info build.Info, err error) {
+	if err := build.CheckID(id); err != nil {
+		return info, err
+	}
+	err = s.upload(ctx, id, func(w io.Writer) error {
+		stored := &storeWriter{to: w}
+		copied := io.TeeReader(archive, stored)
+		if info, err = s.cfg.Shelf.Put(id, copied); err == nil {
+			_, err = io.CopyN(io.Discard, copied, 1<<20) // the archive's trailer
+		}
+		if stored.err != nil || errors.Is(err, io.EOF) {
+			return stored.err
+		}
+		return err
+	})
+	if fault.CodeOf(err) == fault.Unavailable {
+		err = fault.New(fault.StoreUnavailable, "the build was not stored: %w", err)
+	}
+	return info, err
+}
+
+// storeWriter keeps the store's failure from being taken for a bad archive.
+type storeWriter struct {
+	to  io.Writer
+	err error
+}
+
+func (w *storeWriter) Write(p []byte) (n int, err error) {
+	n, w.err = w.to.Write(p)
+	return n, w.err
+}
+
+func (s *Steward) upload(ctx context.Context, id string, fill func(io.Writer) error) error {
+	upload, err := s.catalog.NewUpload(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer upload.Abort()
+	if err := fill(upload); err != nil {
+		return err
+	}
+	return upload.Commit()
+}
+
+// Build describes a build that can be deployed, and fetches it if it must.
+func (s *Steward) Build(ctx context.Context, id string) (build.Info, error) {
+	if err := s.Fetch(ctx, id); err != nil {
+		return build.Info{}, err
+	}
+	return s.cfg.Shelf.Get(id)
+}
+
+// Fetch puts a build on this node's shelf, unless it is there.
+func (s *Steward) Fetch(ctx context.Context, id string) error {
+	if s.cfg.Shelf.Has(id) {
+		return nil
+	}
+	if build.CheckID(id) != nil {
+		_, err := s.cfg.Shelf.Get(id)
+		return err
+	}
+	_, err := s.fetches.Next(ctx, id, func() (rpc.Nothing, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
+		defer cancel()
+		if s.cfg.Shelf.Has(id) {
+			return rpc.Nothing{}, nil
+		}
+		return rpc.Nothing{}, s.download(ctx, id, func(archive io.Reader) error {
+			_, err := s.cfg.Shelf.Put(id, archive)
+			return err
+		})
+	})
+	return err
+}
+
+// download gives use a build's archive from the first store that has it whole, this region's first.
+func (s *Steward) download(ctx context.Context, id string, use func(io.Reader) error) error {
+	sources := []*catalog.Catalog{s.catalog}
+	for region := range s.cfg.Cluster.State().Regions() {
+		if region.Name != s.cfg.Region && len(s.cfg.Cluster.State().Stewards(region.Name)) > 0 {
+			sources = append(sources, catalog.New(s.Abroad(region.Name), seal.Key{}))
+		}
+	}
+	failure := fault.New(fault.NotFound, "no store has build %s; deploy it again", id)
+	for _, source := range sources {
+		archive, err := source.OpenBuild(ctx, id)
+		if err == nil {
+			if err = errors.Join(use(archive), archive.Close()); err == nil {
+				return nil
+			}
+		}
+		if !errors.Is(err, catalog.ErrNoBuild) {
+			failure = fault.New(fault.StoreUnavailable, "fetch build %s: %w", id, err)
+		}
+	}
+	return failure
+}
+
+// writeCatalog stocks the store with every build, and only then describes the apps that name them.
+func (s *Steward) writeCatalog(ctx context.Context) error {
+	s.cataloging.Lock()
+	defer s.cataloging.Unlock()
+	now, stocked := s.cfg.Cluster.State(), map[string]bool{}
+	for b := range now.Builds() {
+		if !s.stocked[b.ID] {
+			if err := s.stock(ctx, b.ID); err != nil {
+				return err
+			}
+		}
+		stocked[b.ID] = true
+	}
+	if err := WriteCatalog(ctx, s.cfg.Store, s.cfg.Key, now); err != nil {
+		return err
+	}
+	dropped := s.stocked == nil
+	for id := range s.stocked {
+		dropped = dropped || !stocked[id]
+	}
+	if s.stocked = stocked; !dropped {
+		return nil
+	}
+	if err := s.guard(ctx); err != nil {
+		return err
+	}
+	deployed := func(id string) bool {
+		_, ok := s.cfg.Cluster.State().Build(id)
+		return ok
+	}
+	return s.catalog.SweepBuilds(ctx, deployed, time.Now().Add(-UploadGrace))
+}
+
+func (s *Steward) stock(ctx context.Context, id string) error {
+	if _, has, err := s.catalog.HasBuild(ctx, id); has || err != nil {
+		return err
+	}
+	err := s.download(ctx, id, func(archive io.Reader) error {
+		return s.upload(ctx, id, func(w io.Writer) error {
+			_, err := io.Copy(w, archive)
+			return err
+		})
+	})
+	if err != nil && s.cfg.Shelf.Has(id) {
+		err = s.upload(ctx, id, func(w io.Writer) error { return s.cfg.Shelf.Archive(id, w) })
+	}
+	if code := fault.CodeOf(err); code == fault.NotFound || code == fault.InvalidBuild {
+		// To wait for a build that nobody has would hold up every later change.
+		s.cfg.Log.Error("a build is in no store, so a recovered cluster would lack it; deploy it again", "build", id, "error", err)
+		return nil
+	}
+	return err
+}

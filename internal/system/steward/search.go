@@ -1,0 +1,125 @@
+package steward
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"torpor/internal/core/state"
+	"torpor/internal/system/catalog"
+	"torpor/internal/system/codec"
+	"torpor/internal/system/history"
+	"torpor/internal/system/mesh"
+	"torpor/internal/system/rpc"
+	"torpor/internal/system/seal"
+	"torpor/internal/system/store"
+)
+
+// readers is how many incarnations are looked at at once.
+const readers = 16
+
+type searchAsk struct{ Name string }
+
+type findings struct{ Findings []state.Finding }
+
+var searchCall = rpc.Declare[searchAsk, findings]("Search", rpc.Controls)
+
+// Search returns what the regions' stores show of the lives of a hostname that have a record and no claim.
+func (s *Steward) Search(ctx context.Context, name string) ([]state.Finding, error) {
+	var all []state.Finding
+	now := s.cfg.Cluster.State()
+	for region := range now.Regions() {
+		if len(now.NodesIn(region.Name)) == 0 {
+			continue
+		}
+		err := s.inRegion(ctx, region.Name, func(ctx context.Context, node state.Node) error {
+			found, err := searchCall.Call(ctx, s.cfg.Peers, node.ID, searchAsk{Name: name})
+			all = append(all, found.Findings...)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (s *Steward) serveSearch(ctx context.Context, _ mesh.Peer, ask searchAsk) (findings, error) {
+	// A recovery that left this region out has not fenced the old cluster's nodes here.
+	for _, cluster := range s.cfg.Cluster.State().Meta().Predecessors {
+		if err := store.FenceCluster(ctx, s.cfg.Store, cluster); err != nil {
+			return findings{}, err
+		}
+	}
+	claimed := map[string]bool{}
+	for c := range s.cfg.Cluster.State().Claims("") {
+		claimed[c.Incarnation] = true
+	}
+	found, err := Survey(ctx, s.cfg.Region, s.cfg.Store, s.cfg.Key, func(incarnation string) bool { return !claimed[incarnation] })
+	return findings{slices.DeleteFunc(found, func(f state.Finding) bool { return f.Record == nil || f.Record.Name != ask.Name })}, err
+}
+
+// Survey returns what a region's store shows of each incarnation that wanted picks.
+func Survey(ctx context.Context, region string, in store.Store, key seal.Key, wanted func(incarnation string) bool) ([]state.Finding, error) {
+	records, library := catalog.New(in, key), history.NewLibrary(in, "")
+	recorded, err := records.Incarnations(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := library.Incarnations(ctx)
+	if err != nil {
+		return nil, err
+	}
+	incarnations := slices.Compact(slices.Sorted(slices.Values(slices.Concat(recorded, stored))))
+	incarnations = slices.DeleteFunc(incarnations, func(incarnation string) bool { return !wanted(incarnation) })
+	found := make([]state.Finding, len(incarnations))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(readers)
+	for i, incarnation := range incarnations {
+		found[i] = state.Finding{Region: region, Incarnation: incarnation}
+		group.Go(func() error {
+			if err := examine(ctx, &found[i], records, library.History(incarnation)); err != nil {
+				return fmt.Errorf("incarnation %s in region %s: %w", incarnation, region, err)
+			}
+			return nil
+		})
+	}
+	return found, group.Wait()
+}
+
+func examine(ctx context.Context, f *state.Finding, records *catalog.Catalog, past *history.History) (err error) {
+	if f.Record, err = readRecord(ctx, records, f.Incarnation); err != nil {
+		return err
+	}
+	if f.Record == nil {
+		if f.Buried, err = records.Buried(ctx, f.Incarnation); err != nil {
+			return err
+		}
+	}
+	if f.Live, err = past.LastLive(ctx); err != nil {
+		return err
+	}
+	f.Last, err = past.LastEpoch(ctx)
+	return err
+}
+
+// ReadCatalog returns the newest description of a cluster that a store holds.
+func ReadCatalog(ctx context.Context, in store.Store, key seal.Key) (*state.State, error) {
+	_, _, data, err := catalog.New(in, key).Index(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return codec.ReadSnapshot(bytes.NewReader(data))
+}
+
+// WriteCatalog puts the description of the cluster that now is the state of in a store.
+func WriteCatalog(ctx context.Context, in store.Store, key seal.Key, now *state.State) error {
+	data, err := encode(now.Catalog())
+	if err != nil {
+		return err
+	}
+	return catalog.New(in, key).PutIndex(ctx, now.Meta().Generation, now.Meta().Revision, data)
+}
