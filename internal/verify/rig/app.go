@@ -87,10 +87,11 @@ func (n *Node) Info(host string) Info {
 	return Decode[Info](n.t, n.Get(host, "/").Is(n.t, http.StatusOK).Body)
 }
 
-// Steer puts one of the test app's switch files in a host's data folder.
+// Steer puts one of the test app's switch files in a host's HOME. In the
+// data folder it would be saved, and come back if removed while the host sleeps.
 func (n *Node) Steer(host, name string) (off func()) {
 	n.t.Helper()
-	return n.place(filepath.Join(n.HostDir(host), name))
+	return n.place(filepath.Join(n.HostDir(host), "..", "scratch", "home", name))
 }
 
 // Journal is what the test app has noted on a host, oldest first. Reading it wakes nothing.

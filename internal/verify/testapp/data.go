@@ -13,8 +13,10 @@ import (
 
 func inData(name string) string { return filepath.Join(os.Getenv("DATA_DIR"), name) }
 
+func switchFile(name string) string { return filepath.Join(os.Getenv("HOME"), name) }
+
 func exists(name string) bool {
-	_, err := os.Stat(inData(name))
+	_, err := os.Stat(switchFile(name))
 	return err == nil
 }
 

@@ -1,6 +1,6 @@
 // Command testapp is a small SQLite web app that misbehaves on request.
 //
-// Flags choose its role and lasting habits. Switch files in DATA_DIR steer a
+// Flags choose its role and lasting habits. Switch files in HOME steer a
 // running test:
 //
 //	hold-start    it does not listen while the file exists
@@ -81,7 +81,7 @@ func main() {
 func startApp() {
 	lock := lockOut("app.lock")
 	note("start")
-	if exists("fail-start") || os.Remove(inData("fail-once")) == nil {
+	if exists("fail-start") || os.Remove(switchFile("fail-once")) == nil {
 		log.Fatal("told to fail this start")
 	}
 	if *setsidChild {
