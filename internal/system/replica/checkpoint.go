@@ -32,7 +32,23 @@ func (r *Replica) checkpointIfDue(db *database) {
 		return
 	}
 	db.checkpointAt = size + checkpointBytes/8
-	r.traffic.lull(size >= urgentBytes, func() {
+	r.checkpointInLull(db)
+}
+
+// catchUp makes the checkpoints that found no lull, if the app is idle. That is
+// most likely before a round, while answers wait for it: after the round, a
+// client's next request is in the app at once.
+func (r *Replica) catchUp() {
+	for _, db := range r.attached() {
+		if db.missedLull && r.traffic.quiet() {
+			r.checkpointInLull(db)
+		}
+	}
+}
+
+func (r *Replica) checkpointInLull(db *database) {
+	size := db.walBytes()
+	db.missedLull = !r.traffic.lull(size >= urgentBytes, func() {
 		// A reader or a writer of the app's may be in the way; then the WAL grows until the next try.
 		if r.intact(db) && r.checkpoint(db) == nil && db.walBytes() < size {
 			db.checkpointAt = checkpointBytes

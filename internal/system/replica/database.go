@@ -44,6 +44,8 @@ type database struct {
 	// dropped is the last segment that has been removed from the local disk.
 	dropped      uint64
 	checkpointAt int64
+	// missedLull is true if the last checkpoint that was due found the app busy.
+	missedLull bool
 	// blocking is true if the last poll found the app in a checkpoint.
 	blocking bool
 

@@ -61,6 +61,25 @@ func TestCheckpointsBoundTheWALAndFailNoWrite(t *testing.T) {
 	}
 }
 
+func TestACheckpointThatFoundNoLullIsMadeWhileTheAnswerWaits(t *testing.T) {
+	t.Parallel()
+	h := withDatabase(t)
+	h.traffic.begin(nil)
+	h.app.insert("app.db", checkpointBytes)
+	h.step()
+	h.upkeep()
+	h.app.insert("app.db", 10)
+	h.traffic.end()
+
+	h.Run(h)
+	h.save()
+	h.pause()
+	if size := h.database("app.db").walBytes(); size >= checkpointBytes {
+		t.Errorf("%d bytes of the WAL are still in use", size)
+	}
+	h.wantSavedRows("app.db", 5)
+}
+
 func TestAWakeWithNoWriteCallsNoStoreAndOpensNoLitestream(t *testing.T) {
 	t.Parallel()
 	h := withDatabase(t)

@@ -28,6 +28,12 @@ func (t *traffic) stirring() bool {
 	return t.watched
 }
 
+func (t *traffic) quiet() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.active == 0
+}
+
 func (t *traffic) begin(cancelled <-chan struct{}) bool {
 	for {
 		t.mu.Lock()

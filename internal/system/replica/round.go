@@ -54,6 +54,7 @@ func (r *Replica) loop(ctx context.Context) {
 			timed = true
 			r.rescan()
 		}
+		r.catchUp()
 		began := time.Now()
 		if !r.persist(ctx, timed) {
 			return
