@@ -38,6 +38,7 @@ type Options struct {
 
 // Node is one "torpor serve", through any number of restarts.
 type Node struct {
+	Name  string // set for a node of a Cluster
 	Data  string // the --data folder
 	Edge  string // host:port
 	API   string // host:port
@@ -51,6 +52,8 @@ type Node struct {
 	cgroup cgroup
 	client *http.Client
 	lives  []*Process
+	// guest is set for a node that shares its mark with a cluster's first, which ends last and checks it.
+	guest bool
 }
 
 // Start runs a new node and waits until it is ready. When the test ends, the
@@ -202,6 +205,18 @@ func (n *Node) Failpoint(point, host string) (off func()) {
 	return n.place(filepath.Join(n.failpoints(), point+"@"+host))
 }
 
+// AwaitFailpoint waits until the node is held at a failpoint.
+func (n *Node) AwaitFailpoint(point, subject string) {
+	n.t.Helper()
+	Await(n.t, "the failpoint "+point, func() bool { return n.Reached(point, subject) })
+}
+
+// Reached reports whether the node has been held at a failpoint.
+func (n *Node) Reached(point, subject string) bool {
+	_, err := os.Stat(filepath.Join(n.failpoints(), point+"@"+subject+".reached"))
+	return err == nil
+}
+
 // place makes an empty file, and returns a function that removes it. The end
 // of the test removes it too, so that it cannot hold up the shutdown.
 func (n *Node) place(path string) func() {
@@ -219,7 +234,9 @@ func (n *Node) finish() {
 		n.t.Errorf("the node exited by itself with status %d", n.Daemon().Wait())
 	}
 	n.client.CloseIdleConnections()
-	n.checkNothingRuns()
+	if !n.guest {
+		n.checkNothingRuns()
+	}
 	n.cgroup.remove(n.t)
 	n.checkNoOverlap()
 	log := n.Log()
