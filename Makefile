@@ -7,13 +7,15 @@ TAGS := failpoints,full,bench
 # These run the binary, which Go's test cache cannot see change.
 BLACK_BOX := ./internal/verify/...
 UNIT = $(shell go list ./... | grep -v /internal/verify)
+# "make lint" vets everything, so the tests do not vet every dependency again.
+TEST := go test -vet=off
 POCKETBASE := internal/verify/apps/testdata/pocketbase
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge
 GITEA := gitea=1.25.5
 DJANGO := django=6.0.3 gunicorn=25.3.0 python=3.13
 SEAWEEDFS := seaweedfs=4.18
 
-.PHONY: build test test-race test-full test-long bench lint vet check-format generate check-generated ALWAYS
+.PHONY: build test test-race test-race-all test-full test-long bench lint vet check-format generate check-generated ALWAYS
 
 build:
 	go build -trimpath -o bin/torpor ./cmd/torpor
@@ -21,19 +23,33 @@ build:
 # End-to-end tests mostly wait, so more of them run at once than there are cores.
 # Their packages take turns, or each would start that many.
 test:
-	@go test $(UNIT)
-	go test -count=1 -p=1 -parallel=4 $(BLACK_BOX)
+	@$(TEST) $(UNIT)
+	$(TEST) -count=1 -p=1 -parallel=4 $(BLACK_BOX)
+
+# SQLite keeps its memory where the detector cannot see it, so watching it only costs
+# time. The rig builds the daemon with the same flags, and so shares this output.
+RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
+# These are about size, and take minutes under the detector.
+RACE_SKIP := FortyThousandRounds|PastSQLitesLockPage
+# These put the daemon's parts to work at the same time.
+RACE_RUN := SecondDeploySwaps|SweepAcrossTheIdleDeadline|PanicDuringAWake|FenceCancelsAWake|FenceStopsAnAwakeHost
+RACE_RUN := $(RACE_RUN)|GracefulShutdown|WebSocketAlone|BodiesStreamBothWays|RequestsOverAWaitingLimit|RaftSnapshot
+RACE_RUN := $(RACE_RUN)|RestoreUnderWrites|OutageUnderWrites|CrashOfTheAppAlone|DiskPressure|ExecPassesOnOutput
+RACE_RUN := $(RACE_RUN)|DamageThatCompactionFinds|PurgeErases
 
 # Needs a C compiler. The end-to-end tests run a daemon built with the detector.
 test-race: export CGO_ENABLED := 1
 test-race:
-	@go test -race $(UNIT)
-	go test -race -count=1 -p=1 -parallel=4 $(BLACK_BOX)
+	@$(TEST) $(RACE) -skip='$(RACE_SKIP)' $(UNIT)
+	$(TEST) $(RACE) -count=1 -p=1 -parallel=4 -timeout=30m -run='$(RACE_RUN)' $(BLACK_BOX)
+
+test-race-all:
+	$(MAKE) test-race RACE_SKIP= RACE_RUN=
 
 # Needs micromamba and git. Fetches real apps and a real S3 server into .tools,
 # and runs the tests that need them.
 test-full: .tools/pocketbase .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed
-	go test -count=1 -p=1 -tags=full ./internal/system/store/... ./internal/verify/apps/...
+	$(TEST) -count=1 -p=1 -tags=full ./internal/system/store/... ./internal/verify/apps/...
 
 # The kill -9 tests at full length.
 test-long:
@@ -65,9 +81,10 @@ bench:
 lint: vet check-format
 	golangci-lint run ./...
 
+# Only one package has a file that the tags leave out.
 vet:
-	go vet ./...
 	go vet -tags=$(TAGS) ./...
+	go vet ./internal/system/failpoint
 
 check-format:
 	@unformatted=$$(gofmt -l actors cluster cmd internal messages) || exit 1; \

@@ -86,7 +86,9 @@ func Tool(t testing.TB, name string) string {
 func Torpor(t testing.TB) string {
 	t.Helper()
 	if raceDetector {
-		return Program(t, "./cmd/torpor", "-tags=failpoints", "-race")
+		// These are the Makefile's flags, so that nothing is compiled twice.
+		return Program(t, "./cmd/torpor", "-tags=failpoints", "-race",
+			"-gcflags=modernc.org/sqlite/lib=-race=false", "-gcflags=modernc.org/libc/...=-race=false")
 	}
 	return Program(t, "./cmd/torpor", "-tags=failpoints")
 }
