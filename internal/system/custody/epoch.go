@@ -129,10 +129,12 @@ func (d *Data) markLive(ctx context.Context, epoch uint64, from origin) error {
 // recover follows an unclean stop. Commits may have gone unseen, and a round
 // may be half sent, so the old epoch is never written again. The folder seeds
 // a new one if it is the newest copy; otherwise the store is the truth.
-func (d *Data) recover(ctx context.Context) (err error) {
-	if d.right, err = d.cfg.Tenure.Standing(ctx); err != nil {
+func (d *Data) recover(ctx context.Context) error {
+	right, err := d.cfg.Tenure.Standing(ctx)
+	if err != nil {
 		return err
 	}
+	d.right = right
 	c, err := d.claim()
 	if err != nil || c.Holder != d.right.Holder {
 		if now := d.cfg.Cluster.State(); !now.Standing(d.right.Holder) {
