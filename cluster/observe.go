@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
+	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/prometheus/client_golang/prometheus"
@@ -29,15 +32,34 @@ func (n *Node) registerMetrics(registry prometheus.Registerer) {
 // raftLogger sends Raft's messages to log. Only its errors concern an operator.
 func raftLogger(log *slog.Logger) hclog.Logger {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Info})
-	logger.RegisterSink(logSink{log.With("part", "raft")})
+	logger.RegisterSink(&logSink{log: log.With("part", "raft"), warned: map[string]time.Time{}})
 	return logger
 }
 
-type logSink struct{ log *slog.Logger }
+// repeatPause spaces the warnings of one kind. While a peer is down, Raft reports each failed try.
+const repeatPause = 30 * time.Second
 
-func (s logSink) Accept(_ string, from hclog.Level, message string, args ...any) {
+type logSink struct {
+	log *slog.Logger
+
+	mu     sync.Mutex
+	warned map[string]time.Time
+}
+
+func (s *logSink) due(message string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.warned, func(_ string, at time.Time) bool { return time.Since(at) >= repeatPause })
+	_, recent := s.warned[message]
+	if !recent {
+		s.warned[message] = time.Now()
+	}
+	return !recent
+}
+
+func (s *logSink) Accept(_ string, from hclog.Level, message string, args ...any) {
 	level := slog.LevelDebug
-	if from >= hclog.Error {
+	if from >= hclog.Error && s.due(message) {
 		level = slog.LevelWarn
 	}
 	if !s.log.Enabled(context.Background(), level) {
