@@ -153,6 +153,7 @@ func TestACallThatIsLostAfterItWasSentIsNotSentAgain(t *testing.T) {
 	})))
 	n.do("POST /v1/hosts", "{}").fails(503, "unavailable", "far and then lost, so its outcome is unknown")
 	equal(t, calls.Load(), 1)
+	n.do("POST /v1/hosts/a/fence", `{"generation":1}`).fails(503, "fence-not-installed", "outcome is unknown")
 	resp := n.send("GET /v1/hosts/a/logs?follow", "")
 	_, err := io.ReadAll(resp.Body)
 	must(t, resp.Body.Close())

@@ -74,7 +74,7 @@ func relay(ctx context.Context, x *exchange, peer *Peer, conn net.Conn, hops int
 	if err = cmp.Or(context.Cause(call), err); fault.CodeOf(err) == fault.Invalid {
 		return err
 	}
-	return fault.New(fault.Unavailable, "the call was sent to the node %s and then lost, so its outcome is unknown: %w\nlook before you repeat it", peer.Name, err)
+	return fault.New(x.route.lost, "the call was sent to the node %s and then lost, so its outcome is unknown: %w\nlook before you repeat it", peer.Name, err)
 }
 
 // head is the request's line and header, as the peer gets them.

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"time"
+
+	"torpor/internal/core/fault"
 )
 
 const (
@@ -29,6 +31,7 @@ type route struct {
 	status       int
 	media        string // empty: the answer has no body
 	result       reflect.Type
+	lost         fault.Code // of a forwarded call whose outcome is unknown
 	serve        func(context.Context, *exchange) error
 }
 
@@ -41,7 +44,7 @@ func newRoute[In any](pattern, id, summary string, serve func(context.Context, I
 	return route{
 		method: method, path: path, id: id, summary: summary,
 		inputs: inputsOf(reflect.TypeFor[In]()),
-		status: http.StatusOK,
+		status: http.StatusOK, lost: fault.Unavailable,
 		serve: func(ctx context.Context, x *exchange) error {
 			var in In
 			if err := x.bind(reflect.ValueOf(&in).Elem()); err != nil {
@@ -95,6 +98,11 @@ func stream[In, Item any](pattern, id, summary string, fn func(context.Context, 
 
 func (rt route) answers(status int) route {
 	rt.status = status
+	return rt
+}
+
+func (rt route) whenLost(code fault.Code) route {
+	rt.lost = code
 	return rt
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	"torpor/internal/core/access"
+	"torpor/internal/core/fault"
 	"torpor/internal/serve/wire"
 )
 
@@ -92,7 +93,7 @@ func hostRoutes(b Hosts) []endpoint {
 		call("POST /v1/hosts/{name}/fence", "fenceHost", "Close a host's admission and prove its processes gone",
 			func(ctx context.Context, in fenceInput) (wire.Evidence, error) {
 				return b.Fence(ctx, in.Name, in.Request, in.Detach)
-			}).waits(wire.DefaultFenceTimeout).needs(access.Manage, onControl),
+			}).waits(wire.DefaultFenceTimeout).whenLost(fault.FenceNotInstalled).needs(access.Manage, onControl),
 		call("POST /v1/hosts/{name}/unfence", "unfenceHost", "Lift the fence with exactly this generation and owner",
 			func(ctx context.Context, in unfenceInput) (wire.Lift, error) {
 				return b.Unfence(ctx, in.Name, in.Fence)
