@@ -68,3 +68,13 @@ func TestAnUnreadyNodeIsAliveAndJudgesNoToken(t *testing.T) {
 		n.do("GET /v1/node", "", "Authorization", "Bearer not-yet-known").fails(503, code, "the cause")
 	}
 }
+
+type unable struct{ samples }
+
+func (unable) Able() error { return errors.New("the cause") }
+
+func TestANodeThatCannotRunHostsIsUnreadyAndStillTakesCalls(t *testing.T) {
+	n := serve(t, unable{}, Options{})
+	n.do("GET /readyz", "").fails(503, "unavailable", "the cause")
+	n.do("GET /v1/node", "").is(200)
+}

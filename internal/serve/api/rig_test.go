@@ -22,6 +22,7 @@ const goodToken = "good-token"
 type stub struct{ Backend }
 
 func (stub) Ready() error { return nil }
+func (stub) Able() error  { return nil }
 
 func (stub) Authenticate(ctx context.Context, token string) (context.Context, access.Grant, error) {
 	if token != goodToken {

@@ -80,10 +80,9 @@ func TestAHostThatOnlyWakesBrieflyIsStillCompacted(t *testing.T) {
 
 func (r *rig) delete(purge bool) {
 	r.do(state.BeginDelete{Host: ada, ID: "d1", Purge: purge})
-	equal(r.t, "discarding before the evidence", fault.CodeOf(r.Discard(r.t.Context(), ada)), fault.Stale)
+	equal(r.t, "discarding before the evidence", fault.CodeOf(r.Discard(ada)), fault.Stale)
 	r.do(state.Park{Host: ada, Stop: claim.Stop{By: r.self(), Fence: r.claim().TransitionFence()}})
-	r.must(r.Discard(r.t.Context(), ada))
-	r.do(state.DutyDone{Host: ada, ID: "d1", Node: "n1"})
+	r.must(r.Discard(ada))
 	if _, err := os.Stat(string(r.host)); !os.IsNotExist(err) {
 		r.t.Fatalf("the host's folder is left: %v", err)
 	}
@@ -98,31 +97,19 @@ func withFolderAside(t *testing.T) *rig {
 	return r
 }
 
-func TestAPurgeLeavesNothing(t *testing.T) {
+func TestAPurgeLeavesNothingOnTheNode(t *testing.T) {
 	r := withFolderAside(t)
 	r.delete(true)
-	equal(t, "objects, folders set aside and remains", len(r.keys(""))+r.aside()+len(slices.Collect(r.State().Remains())), 0)
+	equal(t, "folders set aside", r.aside(), 0)
 }
 
-func TestADeletedHostsDataGoesOnlyWhenItsRetentionIsOver(t *testing.T) {
+func TestADeleteKeepsWhatIsStoredOrSetAside(t *testing.T) {
 	r := withFolderAside(t)
-	r.delete(false)
 	objects := len(r.keys(""))
-	r.must(r.Expire(t.Context()))
+	r.delete(false)
+	r.must(r.Expire())
 	equal(t, "objects", len(r.keys("")), objects)
 	equal(t, "folders set aside", r.aside(), 1)
-
-	remains := slices.Collect(r.State().Remains())[0]
-	remains.Until = time.Now().Add(-time.Second)
-	r.do(state.Forget{Incarnation: ada.Incarnation}, state.Reserve{Remains: remains})
-	r.failAt("delete")
-	if err := r.Expire(t.Context()); !errors.Is(err, errInjected) {
-		t.Fatalf("expiring gave %v", err)
-	}
-	equal(t, "remains after a failure", len(slices.Collect(r.State().Remains())), 1)
-	r.failAt()
-	r.must(r.Expire(t.Context()))
-	equal(t, "objects, folders set aside and remains", len(r.keys(""))+r.aside()+len(slices.Collect(r.State().Remains())), 0)
 }
 
 func TestAFolderSetAsideExpiresAndAnOperatorsOwnDoesNot(t *testing.T) {
@@ -130,7 +117,7 @@ func TestAFolderSetAsideExpiresAndAnOperatorsOwnDoesNot(t *testing.T) {
 	for _, name := range []string{"life-a." + time.Now().Add(-time.Minute).UTC().Format(untilLayout), "life-a.keep"} {
 		r.must(os.Mkdir(filepath.Join(r.cfg.Aside, name), 0o700))
 	}
-	r.must(r.Expire(t.Context()))
+	r.must(r.Expire())
 	equal(t, "folders set aside", r.aside(), 2)
 }
 

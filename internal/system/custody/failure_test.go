@@ -26,8 +26,8 @@ func (r *rig) failNth(n int, forGood bool) (struck func() string) {
 		return nil
 	})
 	return func() string {
-		r.mu.Lock()
-		defer r.mu.Unlock()
+		r.cluster.mu.Lock()
+		defer r.cluster.mu.Unlock()
 		return which
 	}
 }

@@ -27,28 +27,39 @@ import (
 	"torpor/internal/system/hostdir"
 	"torpor/internal/system/store"
 	"torpor/internal/system/store/storetest"
+	"torpor/internal/system/tenure"
 )
 
 const (
-	app                     = "default/notes"
-	emptied lifecycle.Proof = "emptied"
+	app                       = "default/notes"
+	clusterID                 = "c"
+	emptied   lifecycle.Proof = "emptied"
 )
 
 var (
 	ada         = state.HostRef{Name: "ada.test", Incarnation: "life-a"}
+	profile     = state.Profile{Capacity: 10}
 	errInjected = errors.New("an injected failure")
 )
 
 // rig is one node with one host, whose app keeps numbered notes.
 type rig struct {
 	*Keeper
-	t       *testing.T
-	root    string
-	store   *storetest.Faulty
-	boot    int
-	config  config.Config
-	host    hostdir.Dir
+	*cluster
+	t      *testing.T
+	node   string
+	tenure *tenure.Tenure
+	root   string
+	store  *storetest.Faulty
+	boot   int
+	config config.Config
+	host   hostdir.Dir
+}
+
+// cluster is what the nodes of a test have in common.
+type cluster struct {
 	written int
+	stores  map[string]*storetest.Faulty
 	// sqlite makes the app keep each note in a database as well as in a file.
 	sqlite bool
 
@@ -62,15 +73,28 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{t: t, root: t.TempDir(), store: &storetest.Faulty{Store: storetest.Dir(t)}, state: &state.State{}, rounds: map[string]string{}}
+	r := (&cluster{state: &state.State{}, stores: map[string]*storetest.Faulty{}, rounds: map[string]string{}}).join(t, "n1", "east")
+	r.do(state.Found{ClusterID: clusterID}, state.Deploy{ID: "r1", Build: state.Build{ID: "b1", Config: r.config}})
+	r.deployed()
+	r.do(state.CreateHost{Host: ada, App: app}, state.CompleteCreate{Host: ada})
+	return r
+}
+
+// join starts a node, and its region if that is new.
+func (c *cluster) join(t *testing.T, node, region string) *rig {
+	r := &rig{cluster: c, t: t, node: node, root: t.TempDir(), tenure: tenure.New()}
 	r.config = config.Config{Name: app, Durability: config.Sync, Data: config.Data{Retention: time.Hour}}
 	r.host = hostdir.In(filepath.Join(r.root, "hosts"), ada.Incarnation)
-	r.do(state.Found{ClusterID: "c"}, state.Enroll{Name: "n1", ID: "folder", Region: "east"},
-		state.Deploy{ID: "r1", Build: state.Build{ID: "b1", Config: r.config}})
-	r.deployed()
-	r.do(state.CreateHost{Host: ada, App: app})
-	r.must(store.Enroll(t.Context(), r.store, r.self().Enrollment))
-	r.store.SetHook(r.onCall)
+	if c.stores[region] == nil {
+		c.stores[region] = &storetest.Faulty{Store: storetest.Dir(t)}
+		c.stores[region].SetHook(r.onCall)
+	}
+	r.store = c.stores[region]
+	roles := []string{state.Worker}
+	r.do(state.AddRegion{Name: region, Store: state.Store{ID: region, URL: region}},
+		state.AddInvite{Invite: state.Invite{Hash: node, Roles: roles, Expires: time.Now().Add(time.Hour)}},
+		state.Enroll{Invite: node, Name: node, ID: node, Region: region, Roles: roles, Profile: profile})
+	r.announce()
 	r.start()
 	t.Cleanup(func() {
 		r.kill()
@@ -79,6 +103,15 @@ func newRig(t *testing.T) *rig {
 		}
 	})
 	return r
+}
+
+// announce begins the node's newest enrollment.
+func (r *rig) announce() {
+	right := tenure.NewRight(clusterID, r.self())
+	r.must(store.Enroll(r.t.Context(), r.store, right.Enrollment))
+	r.do(state.Announce{By: r.self(), Profile: profile})
+	right.Alone()
+	r.tenure.Begin(right)
 }
 
 // deployed gives the app its build, as a finished rollout does.
@@ -113,8 +146,8 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 }
 
 func (r *rig) State() *state.State {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.cluster.mu.Lock()
+	defer r.cluster.mu.Unlock()
 	return r.state
 }
 
@@ -131,8 +164,8 @@ func (r *rig) Propose(ctx context.Context, cmd state.Command) (*state.State, err
 }
 
 func (r *rig) apply(cmd state.Command) (_ *state.State, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.cluster.mu.Lock()
+	defer r.cluster.mu.Unlock()
 	r.state, _, err = r.state.Apply(r.state.Meta().Index+1, time.Now(), cmd)
 	return r.state, err
 }
@@ -152,19 +185,19 @@ func (r *rig) onCall(ctx context.Context, call storetest.Call) error {
 	}
 	if call.Op == storetest.Put && strings.Contains(call.Key, "/rounds/") {
 		round := call.Key[:strings.LastIndex(call.Key, "-")]
-		r.mu.Lock()
+		r.cluster.mu.Lock()
 		if key, sent := r.rounds[round]; sent && key != call.Key {
 			r.reused = append(r.reused, round)
 		}
 		r.rounds[round] = call.Key
-		r.mu.Unlock()
+		r.cluster.mu.Unlock()
 	}
 	return r.inject(ctx, what)
 }
 
 func (r *rig) inject(ctx context.Context, what string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.cluster.mu.Lock()
+	defer r.cluster.mu.Unlock()
 	if r.fail == nil {
 		return nil
 	}
@@ -172,8 +205,8 @@ func (r *rig) inject(ctx context.Context, what string) error {
 }
 
 func (r *rig) setFail(fail func(context.Context, string) error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.cluster.mu.Lock()
+	defer r.cluster.mu.Unlock()
 	r.fail = fail
 }
 
@@ -188,7 +221,7 @@ func (r *rig) failAt(prefixes ...string) {
 }
 
 func (r *rig) self() claim.Holder {
-	node, _ := r.State().Node("n1")
+	node, _ := r.State().Node(r.node)
 	return node.Holder()
 }
 
@@ -200,10 +233,14 @@ func (r *rig) claim() *claim.Claim {
 }
 
 func (r *rig) start() {
-	var err error
+	node, err := r.State().FindNode(r.node)
+	r.must(err)
+	scratch := filepath.Join(r.root, "scratch")
+	r.must(os.MkdirAll(scratch, 0o700))
 	r.Keeper, err = NewKeeper(Config{
-		Cluster: r, Self: r.self(), Region: "east", Store: r.store, Boot: "boot-" + strconv.Itoa(r.boot), Limits: DefaultLimits,
-		Hosts: filepath.Join(r.root, "hosts"), Aside: filepath.Join(r.root, "aside"), Scratch: filepath.Join(r.root, "scratch"),
+		Library: history.NewLibrary(r.store, scratch), Abroad: func(region string) store.Store { return r.stores[region] },
+		Cluster: r, Tenure: r.tenure, Region: node.Region, Store: r.store, Boot: "boot-" + strconv.Itoa(r.boot), Limits: DefaultLimits,
+		Hosts: filepath.Join(r.root, "hosts"), Aside: filepath.Join(r.root, "aside"), Scratch: scratch,
 		Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
 	})
 	r.must(err)

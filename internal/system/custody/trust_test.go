@@ -203,7 +203,7 @@ func TestRecoveryUnderAFenceMarkerTakesNoEpoch(t *testing.T) {
 	r := newRig(t)
 	r.write(r.wake(), 1)
 	r.restart()
-	r.must(store.Fence(t.Context(), r.store, r.self().Enrollment))
+	r.must(store.Fence(t.Context(), r.store, r.tenure.Current().Enrollment))
 	if err := finish(t.Context(), r.data()); !errors.Is(err, store.ErrFenced) {
 		t.Fatalf("the stop gave %v", err)
 	}

@@ -3,6 +3,7 @@ package nodedir
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -51,8 +52,10 @@ func TestAFolderKeepsTheIdentityOfItsFirstStart(t *testing.T) {
 		t.Fatal("a node exists before its first start")
 	}
 	first := open(t, path, "n1")
+	first.Roles, first.Stage = []string{"worker"}, Joining
+	check(t, first.Save())
 	check(t, first.Close())
-	if again := open(t, path, "other"); again.Identity != first.Identity || again.ID == "" || again.Name != "n1" || !Exists(path) {
+	if again := open(t, path, "other"); !reflect.DeepEqual(again.Identity, first.Identity) || again.ID == "" || again.Name != "n1" || !Exists(path) {
 		t.Errorf("%+v became %+v", first.Identity, again.Identity)
 	}
 }

@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/system/store/storetest"
+	"torpor/internal/system/tenure"
 )
 
 type readResult struct {
@@ -111,4 +113,58 @@ func TestUnderAsyncOutputPassesAndTheTimerSaves(t *testing.T) {
 	release()
 	eventually(t, "the change is saved", func() bool { return h.Status().Position.Round > 1 })
 	h.wantRestorable()
+}
+
+// lapsed is a right without a lease, which tells when it is waited for.
+type lapsed struct {
+	*tenure.Right
+	awaited chan struct{}
+}
+
+func newLapsed() lapsed {
+	return lapsed{tenure.NewRight("c", claim.Holder{}), make(chan struct{})}
+}
+
+func (l lapsed) Await(ctx context.Context) error {
+	close(l.awaited)
+	return l.Right.Await(ctx)
+}
+
+func TestOutputWaitsWhileTheRightToRunHasLapsed(t *testing.T) {
+	for name, c := range map[string]struct {
+		then func(lapsed, Socket)
+		want readResult
+	}{
+		"a lease returns":       {func(right lapsed, _ Socket) { right.Alone() }, readResult{text: "answer"}},
+		"the enrollment ends":   {func(right lapsed, _ Socket) { right.End() }, readResult{err: notSaved}},
+		"the connection closes": {func(_ lapsed, gate Socket) { _ = gate.Close() }, readResult{err: net.ErrClosed}},
+	} {
+		for durability, async := range map[string]bool{"sync": false, "async": true} {
+			t.Run(name+" under "+durability, func(t *testing.T) {
+				t.Parallel()
+				right := newLapsed()
+				_, gate, app, release, read := stalledGate(t, func(opts *Options) { opts.Right, opts.Async = right, async })
+				release()
+				answer(t, app)
+				select {
+				case got := <-read:
+					t.Fatalf("read %v without the right to run", got)
+				case <-right.awaited:
+				}
+				c.then(right, gate)
+				if got := <-read; got.text != c.want.text || !errors.Is(got.err, c.want.err) {
+					t.Fatalf("read %v", got)
+				}
+			})
+		}
+	}
+}
+
+func TestOutputIsRefusedWhenALapseLastsTooLong(t *testing.T) {
+	t.Parallel()
+	_, _, app, _, read := stalledGate(t, func(opts *Options) { opts.Right, opts.Async, opts.MaxWait = newLapsed(), true, time.Millisecond })
+	answer(t, app)
+	if got := <-read; got.text != "" || !errors.Is(got.err, notSaved) {
+		t.Fatalf("read %v", got)
+	}
 }

@@ -24,6 +24,8 @@ import (
 
 const patience = 30 * time.Second
 
+var enrollment = store.Enrollment{Cluster: "c", Number: 1}
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -58,12 +60,12 @@ func newHost(t *testing.T) *host {
 	hub, err := watch.NewHub()
 	check(t, err)
 	h := &host{t: t, store: &storetest.Faulty{Store: storetest.Dir(t)}}
-	check(t, store.Enroll(t.Context(), h.store, 1))
+	check(t, store.Enroll(t.Context(), h.store, enrollment))
 	h.reader = history.NewLibrary(h.store.Store, t.TempDir()).History("one")
 	h.opts = Options{
 		Data: t.TempDir(), Work: t.TempDir(), Hub: hub, MaxWait: patience, Observer: h,
 		History: history.NewLibrary(h.store, t.TempDir()).History("one"),
-		Guard:   func(ctx context.Context) error { return store.Unfenced(ctx, h.store, 1) },
+		Guard:   func(ctx context.Context) error { return store.Unfenced(ctx, h.store, enrollment) },
 	}
 	h.app = startApp(t, h.opts.Data)
 	t.Cleanup(func() {

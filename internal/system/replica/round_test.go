@@ -50,7 +50,7 @@ func TestAMarkerPlantedDuringAnUploadFailsItsWaiters(t *testing.T) {
 	before := h.Status().Position
 	h.store.SetHook(func(ctx context.Context, call storetest.Call) error {
 		if call.Op == storetest.Put && call.After {
-			return store.Fence(ctx, h.store.Store, 1)
+			return store.Fence(ctx, h.store.Store, enrollment)
 		}
 		return nil
 	})

@@ -103,11 +103,15 @@ func TestNothingIsAcknowledgedOnceAFenceMarkerIsInTheStore(t *testing.T) {
 		rig.Equal(t, "the first write is acknowledged", write("before"), true)
 
 		node := rig.Decode[wire.Node](t, n.Call(http.MethodGet, "/v1/node", "").Is(t, http.StatusOK).Body)
-		marker := filepath.Join(n.Data, "store", "enrollments", fmt.Sprint(node.Enrollment), "fenced")
+		folders, err := filepath.Glob(filepath.Join(n.Data, "store", "enrollments", "*", fmt.Sprint(node.Enrollment)))
+		rig.Must(t, err)
+		rig.Equal(t, "folders of the enrollment", len(folders), 1)
+		marker := filepath.Join(folders[0], "fenced")
 		rig.Must(t, os.WriteFile(marker, nil, 0o644))
 		rig.Equal(t, "a write after the marker is acknowledged", write("after"), false)
 		rig.Await(t, "the app to be stopped", func() bool { return len(n.Processes(ada)) == 0 })
-		n.Post(ada, "/rows", "later").Is(t, http.StatusServiceUnavailable)
+		later := n.Post(ada, "/rows", "later").Is(t, http.StatusServiceUnavailable)
+		rig.Equal(t, "the reason", later.Header.Get("Torpor-Reason"), "node-fenced")
 
 		// A fenced node cannot stop cleanly, and the rig demands that it does.
 		s.crash()
@@ -200,7 +204,7 @@ func TestANodeRefusesToStartOnAnotherStoreOrNone(t *testing.T) {
 		filepath.Join(empty, "absent"):       "does not exist",
 		filepath.Join(foreign.Data, "store"): "not this cluster's",
 	} {
-		refusal := n.Try("serve", "--data", n.Data, "--listen", n.Edge, "--api", n.API, "--store", "file://"+dir).Exits(t, 1)
+		refusal := n.Try("serve", "--data", n.Data, "--listen", n.Edge, "--api", n.API, "--cluster", n.Peers, "--store", "file://"+dir).Exits(t, 1)
 		rig.Contains(t, refusal.Text(), cause)
 	}
 	left, err := os.ReadDir(empty)

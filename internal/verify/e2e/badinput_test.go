@@ -84,7 +84,7 @@ func TestASecondDaemonIsRefusedATakenPortOrFolderAndDisturbsNothing(t *testing.T
 	n.Deploy(rig.App{}, ada)
 	life := n.Info(ada).Life
 	serve := func(data, edge, api string) string {
-		return rig.Exec(rig.Env(rig.Dir(t)), rig.Torpor(t), "serve", "--data", data, "--listen", edge, "--api", api).Exits(t, 1).Stderr
+		return rig.Exec(rig.Env(rig.Dir(t)), rig.Torpor(t), "serve", "--data", data, "--listen", edge, "--api", api, "--cluster", "127.0.0.1:0").Exits(t, 1).Stderr
 	}
 	const free = "127.0.0.1:0"
 	rig.Contains(t, serve(rig.Dir(t), n.Edge, free), n.Edge, "in use", "--listen")
