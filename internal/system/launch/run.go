@@ -239,7 +239,7 @@ func (r *Run) explain(err error) lifecycle.Failure {
 func (r *Run) Serving() bool { return r.serving.Load() }
 
 // Transport reaches the app. It is valid after Ready.
-func (r *Run) Transport() http.RoundTripper { return r.pool }
+func (r *Run) Transport() http.RoundTripper { return transport{r.pool, r.data.Right()} }
 
 // PID returns the app's process id while it serves, and otherwise zero.
 func (r *Run) PID() int {
