@@ -6,82 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/proto"
 
-	"torpor/cluster/internal/codec"
 	"torpor/internal/core/claim"
-	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
+	"torpor/internal/system/codec"
 	pb "torpor/messages"
 )
-
-const trailing = 4
-
-var host = state.HostRef{Name: "notes.test", Incarnation: "life"}
-
-// member is a node on disk that a test can stop and start again.
-type member struct {
-	*Node
-	t    *testing.T
-	ctx  context.Context
-	dir  string
-	stop func()
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// founded returns a leader with one app and one host. It takes snapshots only when told to.
-func founded(t *testing.T) *member {
-	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	t.Cleanup(cancel)
-	m := &member{t: t, ctx: ctx, dir: filepath.Join(t.TempDir(), "raft")}
-	check(t, m.start(1<<20))
-	m.commit(state.Found{ClusterID: "cluster"}, state.Enroll{Name: "n1", ID: "id"},
-		state.Deploy{ID: "r1", Build: state.Build{ID: "b", Config: config.Config{Name: "default/notes"}}, First: host},
-		state.EndSwap{Host: host, Rollout: "r1", Result: rollout.Result{Outcome: rollout.Passed}})
-	return m
-}
-
-func (m *member) start(snapshotEvery uint64) error {
-	n, err := Open(Config{Dir: m.dir, ID: "id", SnapshotEvery: snapshotEvery, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry()})
-	if err != nil {
-		return err
-	}
-	m.Node, m.stop = n, sync.OnceFunc(func() { check(m.t, n.Close()) })
-	m.t.Cleanup(m.stop)
-	_, err = n.AwaitLeading(m.ctx)
-	return err
-}
-
-func (m *member) restart() error {
-	m.stop()
-	return m.start(1 << 20)
-}
-
-func (m *member) commit(cmds ...state.Command) {
-	m.t.Helper()
-	for _, cmd := range cmds {
-		_, err := m.Propose(m.ctx, cmd)
-		check(m.t, err)
-	}
-}
 
 // raiseFences adds more entries than a snapshot leaves in the log.
 func (m *member) raiseFences() {
@@ -105,7 +44,7 @@ func (m *member) compact() string {
 
 func (m *member) contents() []byte {
 	var out bytes.Buffer
-	check(m.t, codec.WriteSnapshot(&out, m.State()))
+	check(m.t, codec.WriteRecords(&out, m.State().Records()))
 	return out.Bytes()
 }
 
@@ -220,7 +159,7 @@ func TestAfterAnUnreadableEntryNothingIsAppliedOrCutEvenAcrossARestart(t *testin
 
 func TestASnapshotThatFailsPartwayPublishesNothing(t *testing.T) {
 	whole, f := founded(t).contents(), newFSM()
-	if err := f.Restore(io.NopCloser(bytes.NewReader(whole[:len(whole)-1]))); err == nil || f.current.Load().Meta() != (state.Meta{}) {
+	if err := f.Restore(io.NopCloser(bytes.NewReader(whole[:len(whole)-1]))); err == nil || f.current.Load().Meta().Index != 0 {
 		t.Errorf("got %v and %+v", err, f.current.Load().Meta())
 	}
 }

@@ -32,7 +32,8 @@ var owners = map[string][]string{
 	"github.com/asynkron/protoactor-go": {"actors"},
 	"github.com/benbjohnson/litestream": {"internal/system/replica"},
 	"github.com/aws/":                   {"internal/system/store"},
-	"torpor/messages":                   {"messages", "cluster", "actors"},
+	"google.golang.org/grpc":            {"internal/system/rpc"},
+	"torpor/messages":                   {"messages", "internal/system/codec", "internal/system/rpc"},
 	"torpor/internal/verify":            {"internal/verify"},
 }
 
@@ -98,6 +99,11 @@ func TestTheImportRulesTellRightFromWrong(t *testing.T) {
 		{"actors/host", "github.com/hashicorp/raft-boltdb/v2", false},
 		{"cmd/torpor", "github.com/asynkron/protoactor-go/actor", false},
 		{"internal/serve/api", "torpor/messages", false},
+		{"cluster", "torpor/messages", false},
+		{"actors/host", "torpor/messages", false},
+		{"internal/system/codec", "torpor/messages", true},
+		{"internal/system/rpc", "google.golang.org/grpc/status", true},
+		{"messages", "google.golang.org/grpc", false},
 	} {
 		if got := mayImport(c.pkg, c.imported); got != c.want {
 			t.Errorf("may %s import %s: got %t", c.pkg, c.imported, got)

@@ -9,7 +9,7 @@ import (
 
 var (
 	holder  = Holder{Node: "n1", Enrollment: 3}
-	serving = Claim{Name: "notes.test", Incarnation: "life-1", Version: 4, Holder: holder}
+	serving = Claim{Name: "notes.test", Incarnation: "life-1", App: "default/notes", Version: 4, Region: "east", Holder: holder}
 )
 
 func must(c Claim, err error) Claim {
@@ -37,9 +37,15 @@ func refused(t *testing.T, from Claim, want fault.Code) func(Claim, error) {
 
 func unchanged(t *testing.T, from Claim) func(Claim, error) { return refused(t, from, "") }
 
+// stopOf is the evidence of c's holder under the fence of its transition.
+func stopOf(c Claim) Stop { return Stop{By: c.Holder, Fence: c.TransitionFence()} }
+
 func inEachTransition() []Claim {
 	deleting := must(serving.BeginDelete("d1", false, false))
-	return []Claim{must(serving.BeginSwap("r1", "b")), deleting, must(deleting.Park(Stop{holder, deleting.TransitionFence()}))}
+	return []Claim{
+		must(serving.BeginSwap("r1", "b")), deleting, must(deleting.Park(stopOf(deleting))),
+		must(serving.BeginMove("m1", Holder{"n2", 7}, "west")), must(serving.BeginRelocation("l1")),
+	}
 }
 
 func TestAFenceNeedsAGenerationAboveZero(t *testing.T) {
@@ -115,7 +121,10 @@ func TestAClaimHasRoomForOneTransition(t *testing.T) {
 	for _, c := range inEachTransition() {
 		refused(t, c, fault.Conflict)(c.BeginSwap("r2", "c"))
 		refused(t, c, fault.Stale)(c.EndSwap("r2"))
-		refused(t, c, fault.Stale)(c.DutyDone("d2", holder.Node))
+		refused(t, c, fault.Conflict)(c.BeginMove("m2", Holder{"n3", 8}, "east"))
+		refused(t, c, fault.Conflict)(c.BeginRelocation("l2"))
+		refused(t, c, fault.Stale)(c.AbandonMove("m2", "why"))
+		refused(t, c, fault.Stale)(c.CompleteCreate(c.TransitionFence().Owner))
 	}
 	swapping := must(serving.BeginSwap("r1", "b"))
 	unchanged(t, swapping)(swapping.BeginSwap("r1", "b"))
@@ -132,15 +141,16 @@ func TestParkingTakesOnlyTheHoldersEvidenceUnderTheDeletesOwnFence(t *testing.T)
 	c := must(fencedAt(Fence{2, "d1"}).BeginDelete("d1", false, false))
 	own := c.TransitionFence()
 	for _, stop := range []Stop{
-		{}, {holder, c.Fence}, {holder, Fence{own.Generation, "d2"}},
-		{Holder{"n2", holder.Enrollment}, own}, {Holder{holder.Node, holder.Enrollment + 1}, own},
+		{}, {By: holder, Fence: c.Fence}, {By: holder, Fence: Fence{own.Generation, "d2"}},
+		{By: Holder{"n2", holder.Enrollment}, Fence: own}, {By: Holder{holder.Node, holder.Enrollment + 1}, Fence: own},
 	} {
 		refused(t, c, fault.Stale)(c.Park(stop))
 	}
-	refused(t, c, fault.Stale)(c.DutyDone("d1", holder.Node))
-	parked := must(c.Park(Stop{holder, own}))
-	unchanged(t, parked)(parked.DutyDone("d1", "n2"))
-	if done := must(parked.DutyDone("d1", holder.Node)); c.Free() || parked.Free() || !done.Free() {
+	of := func(node string) func(Duty) bool { return func(d Duty) bool { return d.Node == node } }
+	unchanged(t, c)(c.Without(of(holder.Node)), nil)
+	parked := must(c.Park(stopOf(c)))
+	unchanged(t, parked)(parked.Without(of("n2")), nil)
+	if done := parked.Without(of(holder.Node)); c.Free() || parked.Free() || !done.Free() {
 		t.Errorf("free: deleting %t, parked %t, cleaned up %t", c.Free(), parked.Free(), done.Free())
 	}
 }

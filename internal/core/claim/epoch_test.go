@@ -24,7 +24,7 @@ func TestEachAttemptGetsAFreshEpochAndARepeatGetsTheSame(t *testing.T) {
 
 func TestADeleteMayTakeAnEpochUntilItParks(t *testing.T) {
 	deleting := must(must(serving.BeginDelete("d1", false, false)).TakeEpoch(holder, "recovery"))
-	parked := must(deleting.Park(Stop{holder, deleting.TransitionFence()}))
+	parked := must(deleting.Park(stopOf(deleting)))
 	refused(t, parked, fault.Conflict)(parked.TakeEpoch(holder, "late"))
 }
 
@@ -69,11 +69,11 @@ func TestARestoreIsCommittedOrAbandonedButNeverBoth(t *testing.T) {
 	refused(t, done, fault.Stale)(done.AbandonRestore("x1", "why"))
 	abandoned := must(c.AbandonRestore("x1", "why"))
 	refused(t, abandoned, fault.Stale)(abandoned.CommitEpoch(holder, Position{2, 1}, 1, "x1"))
-	if done.Transition != nil || done.Source.Epoch != 2 || abandoned.Source != c.Source || abandoned.RestoreFailure != "why" {
+	if done.Transition != nil || done.Source.Epoch != 2 || abandoned.Source != c.Source || abandoned.GivenUp != "why" {
 		t.Errorf("done: %+v\nabandoned: %+v", done, abandoned)
 	}
-	if again := must(abandoned.BeginRestore("x2", Position{1, 1})); again.RestoreFailure != "" {
-		t.Errorf("the next restore begins with the failure %q", again.RestoreFailure)
+	if again := must(abandoned.BeginRestore("x2", Position{1, 1})); again.GivenUp != "" {
+		t.Errorf("the next restore begins with the failure %q", again.GivenUp)
 	}
 	if recovered := must(c.CommitEpoch(holder, Position{2, 1}, 1, "")); recovered.Transition != c.Transition {
 		t.Error("an epoch of recovery ended the restore")

@@ -9,22 +9,6 @@ import (
 	"torpor/internal/core/fault"
 )
 
-var (
-	ledgerTime = time.Unix(1_700_000_000, 0)
-	base       = claim.Position{Epoch: 1, Round: 1}
-	imported   = HostRef{"c.test", "life-c"}
-)
-
-func (l *ledger) woken(ref HostRef) *ledger {
-	by := l.host(ref).Holder
-	return l.do(TakeEpoch{ref, by, "first"}, CommitEpoch{Host: ref, By: by, Base: base})
-}
-
-func (l *ledger) deleted(ref HostRef, purge bool) *ledger {
-	c := l.do(BeginDelete{Host: ref, ID: "d1", Purge: purge}).host(ref)
-	return l.do(Park{ref, claim.Stop{By: c.Holder, Fence: c.TransitionFence()}}, DutyDone{ref, "d1", "n1"})
-}
-
 func (l *ledger) leaves(want ...Remains) *ledger {
 	l.t.Helper()
 	if got := slices.Collect(l.Remains()); !slices.Equal(got, want) {
@@ -34,7 +18,7 @@ func (l *ledger) leaves(want ...Remains) *ledger {
 }
 
 func TestARegionKeepsItsStore(t *testing.T) {
-	enrolled(t).do(AddRegion{Region{"east", "one"}}, AddRegion{Region{"east", "one"}}).refuses(fault.Conflict, AddRegion{Region{"east", "two"}})
+	enrolled(t).ignores(addRegion("east")).refuses(fault.Taken, AddRegion{"east", Store{"two", "s3://two"}})
 }
 
 func TestABatchOfPositionsPassesOverTheStaleOnes(t *testing.T) {
@@ -48,12 +32,15 @@ func TestABatchOfPositionsPassesOverTheStaleOnes(t *testing.T) {
 	}
 }
 
-func TestOnlyADeletedHostThatHadDataLeavesRemains(t *testing.T) {
-	deployed(t).deleted(second, false).leaves()
-	deployed(t).woken(second).deleted(second, true).leaves()
+func TestOnlyADeletedHostThatHadDataLeavesItForTheRetentionPeriod(t *testing.T) {
+	// The others are remembered only for the writes that may still land.
+	trace := Remains{Host: second, App: notes, Region: "east", Deleted: true, Until: ledgerTime.Add(lateWrites)}
+	deployed(t).deleted(second, false).leaves(trace)
+	trace.Purged = true
+	deployed(t).woken(second).deleted(second, true).leaves(trace)
 	l := deployed(t).woken(second)
 	until := ledgerTime.Add(l.Retention(l.host(second)))
-	l.deleted(second, false).leaves(Remains{second, notes, "east", base, until}).
+	l.deleted(second, false).leaves(Remains{Host: second, App: notes, Region: "east", Source: base, Deleted: true, Until: until}).
 		do(Forget{second.Incarnation}, Forget{second.Incarnation}).leaves()
 }
 
@@ -61,7 +48,7 @@ func TestAnUploadThatWasNeverCommittedLeavesRemainsToo(t *testing.T) {
 	l := deployed(t)
 	c := l.host(second)
 	l.do(TakeEpoch{second, c.Holder, "first"}).deleted(second, false).
-		leaves(Remains{Host: second, App: notes, Region: "east", Until: ledgerTime.Add(l.Retention(c))})
+		leaves(Remains{Host: second, App: notes, Region: "east", Deleted: true, Until: ledgerTime.Add(l.Retention(c))})
 }
 
 func TestAHostIsCreatedOnUploadedDataOnlyUnderALiveReservation(t *testing.T) {
