@@ -220,11 +220,16 @@ type NoteCatalog struct {
 
 func (cmd NoteCatalog) apply(tx *txn) error {
 	region, err := tx.FindRegion(cmd.Region)
-	if err == nil {
-		region.Cataloged = max(region.Cataloged, cmd.Revision)
-		tx.regions.put(region.Name, region)
+	if err != nil {
+		return err
 	}
-	return err
+	if region.Cataloged == 0 && region.Name != tx.meta.Home {
+		// The other stores must say that this one is in use, or a recovery would pass over it.
+		tx.revise()
+	}
+	region.Cataloged = max(region.Cataloged, cmd.Revision)
+	tx.regions.put(region.Name, region)
+	return nil
 }
 
 // Cataloged reports whether every region that can be reached holds the given revision.
