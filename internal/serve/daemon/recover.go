@@ -107,6 +107,10 @@ func (o recoverOptions) recover(cmd *cobra.Command) (report recoverReport, err e
 		return report, err
 	}
 	defer func() { err = errors.Join(err, stores.Close()) }()
+	// The folder may have the only copy of its key. One whose founding never ended has nothing to lose.
+	if own, err := nodedir.ReadKey(dir.KeyFile()); err == nil && own.Text() != key.Text() && dir.Stage != nodedir.Founding {
+		return report, fault.New(fault.Conflict, "%s belongs to another cluster than the one that used the store; give --data an empty folder", dir.Path)
+	}
 	if err := o.confirm(cmd); err != nil {
 		return report, err
 	}

@@ -50,10 +50,22 @@ func Open(ctx context.Context, url string, key seal.Key, skip []string) (_ *Stor
 	if err == nil {
 		err = s.refresh(ctx)
 	}
+	if err == nil {
+		err = s.checkSkipped()
+	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (s *Stores) checkSkipped() error {
+	for _, name := range s.skip {
+		if _, known := s.catalog.Region(name); !known {
+			return fault.New(fault.NotFound, "the cluster has no region %q; check --skip-region", name)
+		}
+	}
+	return nil
 }
 
 // regions returns those that are recovered.
