@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -20,14 +21,15 @@ import (
 	"torpor/internal/system/mesh"
 	"torpor/internal/system/nodedir"
 	"torpor/internal/system/rpc"
+	"torpor/internal/system/store"
 )
 
 const (
 	// peersEvery is how often the address book and the certificate are looked at.
 	peersEvery   = 500 * time.Millisecond
 	greetTimeout = 2 * time.Second
-	// renewAgainAfter bounds the pause after a certificate could not be renewed.
-	renewAgainAfter = 10 * time.Second
+	// minCertLifetime leaves room for a renewal, since a certificate's dates are in whole seconds.
+	minCertLifetime = 5 * time.Second
 )
 
 func (n *node) openMesh(context.Context) (err error) {
@@ -55,8 +57,10 @@ func (n *node) openCluster(context.Context) (err error) {
 	n.onClose(n.cluster.Close)
 	nodes.ServeRenewals(n.cluster, n.peers)
 	n.every(peersEvery, n.findPeers)
-	n.every(min(n.opts.certLifetime/20, renewAgainAfter), func(ctx context.Context) {
-		if err := n.renewCertificate(ctx); err != nil && ctx.Err() == nil {
+	var warned time.Time
+	n.every(peersEvery, func(ctx context.Context) {
+		if err := n.renewCertificate(ctx); err != nil && ctx.Err() == nil && time.Since(warned) > time.Minute {
+			warned = time.Now()
 			n.log.Warn("could not renew this node's certificate, and will keep trying", "error", err)
 		}
 	})
@@ -160,7 +164,9 @@ func (n *node) enroll(ctx context.Context) error {
 	if n.launcher != nil {
 		n.member.Awake = n.launcher.Awake
 	}
-	if err := n.member.Enroll(ctx); err != nil {
+	if err := n.member.Enroll(ctx); errors.Is(err, store.ErrFenced) {
+		return fmt.Errorf("%w\nif the cluster was recovered on another node, give --join a token from there", err)
+	} else if err != nil {
 		return err
 	}
 	if n.dir.Stage != "" {

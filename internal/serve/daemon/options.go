@@ -135,6 +135,9 @@ func (o *options) check() (err error) {
 			return cli.Usagef("--store: %v", err)
 		}
 	}
+	if o.certLifetime < minCertLifetime {
+		return cli.Usagef("--cert-lifetime must be at least %s", minCertLifetime)
+	}
 	if o.join != "" {
 		if o.token, err = mesh.ParseToken(o.join); err != nil {
 			return cli.Usagef("--join: %v", err)
