@@ -49,7 +49,8 @@ func call[A any](ctx context.Context, c Caller, method rpc.Method[Ask, A], ask A
 			calling, cancel := context.WithTimeout(ctx, callTimeout)
 			answer, err = method.CallOn(calling, conn, ask)
 			cancel()
-			if !errors.Is(err, rpc.ErrNoAnswer) {
+			// A control node that is cut off from the quorum does not have the last word.
+			if !errors.Is(err, rpc.ErrNoAnswer) && fault.CodeOf(err) != fault.NoQuorum {
 				return answer, err
 			}
 		}

@@ -75,6 +75,9 @@ func (d Desk) enrollment(ctx context.Context, from mesh.Peer, ask Ask) (cmd stat
 	d.Cluster.Freshen(ctx)
 	now := d.Cluster.State()
 	if node, ok := now.NodeByID(ask.ID); ok && node.Key == from.KeyHash() {
+		if ask.Name != "" && ask.Name != node.Name {
+			return cmd, false, fault.New(fault.Conflict, "this data folder has joined as the node %s already; give --name %[1]s", node.Name)
+		}
 		return state.Enroll{Name: node.Name, ID: node.ID, Region: node.Region, Roles: node.Roles}, true, nil
 	}
 	invite, err := now.Invite(ident.HashToken(ask.Secret), time.Now())

@@ -31,11 +31,14 @@ func (s *Service) CreateJoinToken(ctx context.Context, req wire.NewJoinToken) (w
 		return wire.JoinToken{}, err
 	}
 	view, local := wire.JoinToken{Roles: roles, Region: req.Region, Expires: invite.Expires}, true
-	for node := range after.Nodes() {
-		if node.Is(state.Control) && after.Lively(node) {
-			token.Addresses = append(token.Addresses, node.Profile.Address)
-			host, _, _ := net.SplitHostPort(node.Profile.Address)
-			local = local && net.ParseIP(host).IsLoopback()
+	// Those that are down come last. They may be the ones that are up when the token is used.
+	for _, up := range []bool{true, false} {
+		for node := range after.Nodes() {
+			if node.Is(state.Control) && after.Lively(node) == up {
+				token.Addresses = append(token.Addresses, node.Profile.Address)
+				host, _, _ := net.SplitHostPort(node.Profile.Address)
+				local = local && net.ParseIP(host).IsLoopback()
+			}
 		}
 	}
 	if local {
