@@ -83,7 +83,7 @@ func isStored(t *testing.T, c *rig.Cluster, incarnation string) bool {
 	return exists(dir) && len(filesWith(t, dir, "")) > 0
 }
 
-func TestOneOfFiftyRacingCreatesWinsAndItsNameOutlivesNoData(t *testing.T) {
+func TestOneOfFiftyRacingCreatesWinsAndALaterLifeIsSafeFromTheEarlier(t *testing.T) {
 	c, c1 := found(t, everyRole)
 	w1, e1 := c.Join("w1", "worker"), c.Join("e1", "edge")
 	deploy(c1)

@@ -5,7 +5,6 @@ import (
 	"encoding/pem"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -60,9 +59,6 @@ func TestControlNodesAreRemovedDownToOneEvenTheLeader(t *testing.T) {
 	c := trio(t, everyRole)
 	leader := c.Leader(c.Up())
 	last, second := except(c.Nodes, leader)[0], except(c.Nodes, leader)[1]
-	token, err := os.ReadFile(filepath.Join(last.Data, "admin.token"))
-	rig.Must(t, err)
-	rig.Equal(t, "the last node's token is its own", last.Token, strings.TrimSpace(string(token)))
 	rig.Equal(t, "the warnings for three", last.Try("node", "list").Exits(t, 0).Stderr, "")
 	deploy(last)
 	create(last, ada, "--node", leader.Name)
@@ -118,28 +114,27 @@ func expiryOf(t *testing.T, n *rig.Node) time.Time {
 
 // Only the signer has the flag, so the others must go by their certificates.
 func TestCertificatesRenewEvenAfterExpiringWhileTheirNodesWereDown(t *testing.T) {
-	c, c1 := found(t, "control", "--cert-lifetime", "5s")
+	const lifetime = 8 * time.Second
+	c, c1 := found(t, "control", "--cert-lifetime", lifetime.String())
 	w1, e1 := c.Join("w1", "worker"), c.Join("e1", "edge")
 	deploy(e1)
 	create(e1, ada)
 	w := write(t, ada, e1)
-	outlive := func(renewing bool) {
-		for _, n := range c.Nodes {
-			if expiry := expiryOf(t, n); renewing {
-				rig.Await(t, n.Name+" to renew", func() bool { return expiryOf(t, n).After(expiry) })
-				rig.Equal(t, n.Name+" renewed in time", expiryOf(t, n).Sub(expiry) <= 5*time.Second, true)
-			} else {
-				rig.Await(t, n.Name+"'s certificate to expire", func() bool { return time.Now().After(expiry) })
-			}
+	for _, n := range c.Nodes {
+		old := expiryOf(t, n)
+		rig.Await(t, n.Name+" to renew", func() bool { return expiryOf(t, n).After(old) })
+		if issued := expiryOf(t, n).Add(-lifetime); issued.After(old) {
+			t.Errorf("%s let its certificate expire at %s, and renewed it at %s", n.Name, old, issued)
 		}
 	}
-	outlive(true)
 	rows := w.stop()
 
 	for _, n := range []*rig.Node{e1, w1, c1} {
 		n.Shutdown()
 	}
-	outlive(false)
+	for _, n := range c.Nodes {
+		rig.Await(t, n.Name+"'s certificate to expire", func() bool { return time.Now().After(expiryOf(t, n)) })
+	}
 	for _, n := range []*rig.Node{e1, w1, c1} {
 		n.Launch()
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"torpor/internal/serve/wire"
 	"torpor/internal/verify/rig"
 )
 
@@ -41,6 +42,9 @@ func TestEveryHostServesItsDataAfterEveryNodesFolderIsLost(t *testing.T) {
 	token, key := newToken(c1, "--role", "read"), keyOf(t, c1)
 	c1.Run("host", "stop", stopped)
 	c1.Run("host", "fence", bob, "--generation", "3")
+	for _, host := range []string{stopped, bob} {
+		c1.AwaitHost(host, "described in the store", func(h wire.Host) bool { return len(h.Duties) == 0 })
+	}
 	for _, n := range []*rig.Node{c1, w1} {
 		n.Kill()
 	}
@@ -95,6 +99,7 @@ func TestAnOldWorkerAcknowledgesNothingAfterARecoveryAndNothingIsLost(t *testing
 		t.Fatal("the old worker acknowledged a write beside the new cluster")
 	}
 	hasRows(t, heir, ada, rows...)
+	w1.Kill()
 }
 
 func TestASurvivorRecoversWithNoFlagsAndTheOthersRejoin(t *testing.T) {
@@ -123,7 +128,7 @@ func TestASurvivorRecoversWithNoFlagsAndTheOthersRejoin(t *testing.T) {
 	}
 	c2.Restart()
 	addRow(t, c2, cyd, "after")
-	w1.Shutdown()
+	w1.Kill()
 	for _, n := range []*rig.Node{w1, c1} {
 		n.Launch("--join", c2.JoinToken())
 		n.AwaitReady()
