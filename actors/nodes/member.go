@@ -12,6 +12,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/system/failpoint"
 	"torpor/internal/system/rpc"
 	"torpor/internal/system/store"
 	"torpor/internal/system/tenure"
@@ -35,20 +36,33 @@ type Member struct {
 
 // Enroll gives the node a standing enrollment, in place of one that was fenced while it was away.
 func (m *Member) Enroll(ctx context.Context) error {
-	now, err := m.Cluster.Sync(ctx)
-	if err != nil {
-		return err
-	}
-	node, member := now.Node(m.Name)
-	if !member {
-		return fault.New(fault.Conflict, "this node has been removed from the cluster; to come back, join with an empty data folder")
-	}
-	if node.Fence.Phase != "" {
-		if node, err = m.reenroll(ctx, node); err != nil {
+	for {
+		now, err := m.Cluster.Sync(ctx)
+		if err != nil {
+			return err
+		}
+		node, member := now.Node(m.Name)
+		if !member {
+			return fault.New(fault.Conflict, "this node has been removed from the cluster; to come back, join with an empty data folder")
+		}
+		if node.Fence.Phase != "" {
+			if node, err = m.reenroll(ctx, node); err != nil {
+				return err
+			}
+		}
+		failpoint.Hold(ctx, "enrolling", "node")
+		if err = m.begin(ctx, node); err == nil {
+			return nil
+		}
+		// The node is silent until it has begun, so the leader may have fenced it just now.
+		if now, unknown := m.Cluster.Sync(ctx); unknown != nil || now.Standing(node.Holder()) {
 			return err
 		}
 	}
-	right := tenure.NewRight(now.Meta().ClusterID, node.Holder())
+}
+
+func (m *Member) begin(ctx context.Context, node state.Node) (err error) {
+	right := tenure.NewRight(m.Cluster.State().Meta().ClusterID, node.Holder())
 	if m.Store != nil {
 		if !node.Active {
 			err = store.Enroll(ctx, m.Store, right.Enrollment)
@@ -67,11 +81,11 @@ func (m *Member) Enroll(ctx context.Context) error {
 	return nil
 }
 
+// reenroll vouches even for a fence that is verified. That takes a write to the
+// store, without which the node would take back hosts that it cannot run.
 func (m *Member) reenroll(ctx context.Context, node state.Node) (state.Node, error) {
-	if node.Fence.Phase != state.Verified {
-		if err := m.vouch(ctx, node.Holder()); err != nil {
-			return node, err
-		}
+	if err := m.vouch(ctx, node.Holder()); err != nil {
+		return node, err
 	}
 	after, err := m.Cluster.Propose(ctx, state.Reenroll{By: node.Holder()})
 	if err != nil {
