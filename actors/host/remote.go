@@ -80,7 +80,7 @@ func pause(ctx context.Context, silent state.Node) error {
 
 func (r *Router) ask(ctx context.Context, node state.Node, ask hostAsk) (hostAnswer, error) {
 	ask.Holder = node.Holder()
-	ctx, cancel := r.cluster.While(ctx, func(s *state.State) bool { return s.Standing(ask.Holder) })
+	ctx, cancel := r.whileHeld(ctx, ask.Host, ask.Holder)
 	defer cancel()
 	return askCall.Call(ctx, r.peers, node.ID, ask)
 }

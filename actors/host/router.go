@@ -53,9 +53,7 @@ func NewRouter(node *cluster.Node, peers *rpc.Exchange, m *mesh.Mesh, lobby *doo
 
 // link is the way to one enrollment of another node. It is cut when that is fenced.
 type link struct {
-	node  state.Node
-	door  *door.Door
-	alive context.Context
+	door *door.Door
 }
 
 func (r *Router) linkTo(node state.Node) *link {
@@ -66,7 +64,7 @@ func (r *Router) linkTo(node state.Node) *link {
 		return known
 	}
 	pool := upstream.NewPeerPool(func(ctx context.Context) (net.Conn, error) { return r.mesh.Dial(ctx, node.ID, mesh.Proxy) })
-	l := &link{node: node, door: r.lobby.NewDoor(nil)}
+	l := &link{door: r.lobby.NewDoor(nil)}
 	l.door.Open(door.Target{Transport: pool, Peer: true})
 	alive, cancel := r.cluster.While(context.Background(), func(s *state.State) bool { return s.Standing(holder) })
 	context.AfterFunc(alive, func() {
@@ -80,7 +78,7 @@ func (r *Router) linkTo(node state.Node) *link {
 		}
 		pool.Close()
 	})
-	l.alive, r.links[holder] = alive, l
+	r.links[holder] = l
 	return l
 }
 
@@ -216,13 +214,15 @@ func (r *Router) try(ctx context.Context, s *state.State, c *claim.Claim, req ed
 		return route{}, errNotYet
 	case !s.Standing(c.Holder):
 		return route{}, errNotYet
+	case r.isLocal(c) && node.Leaving:
+		// The host is about to have another holder, to which this node passes the request on.
+		return route{}, errNotYet
 	case r.isLocal(c):
 		return route{}, r.localReady(s, c)
 	}
 	over := r.linkTo(node)
-	asking, cancel := context.WithCancel(ctx)
+	asking, cancel := r.whileHeld(ctx, state.RefOf(c), c.Holder)
 	defer cancel()
-	defer context.AfterFunc(over.alive, cancel)()
 	answer, err := wakeCall.Call(asking, r.peers, node.ID, wakeAsk{Host: state.RefOf(c), Holder: c.Holder, Path: req.Path, Version: c.Version})
 	switch bar := lifecycle.Bar(answer.Refusal); {
 	case err != nil, bar == lifecycle.Elsewhere, bar == lifecycle.ShuttingDown:
@@ -233,6 +233,14 @@ func (r *Router) try(ctx context.Context, s *state.State, c *claim.Claim, req ed
 		return route{}, edge.ErrQuiet
 	}
 	return route{link: over, waited: answer.Waited}, nil
+}
+
+// whileHeld ends the wait for a holder that is fenced, or whose host has moved on: it may have frozen since.
+func (r *Router) whileHeld(ctx context.Context, ref state.HostRef, by claim.Holder) (context.Context, context.CancelFunc) {
+	return r.cluster.While(ctx, func(s *state.State) bool {
+		c, gone := s.Find(ref)
+		return s.Standing(by) && (gone != nil || c.Holder == by)
+	})
 }
 
 func (r *Router) localReady(s *state.State, c *claim.Claim) error {
