@@ -23,6 +23,11 @@ func (d driver) moveStep(move claim.Moving) step {
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
+		// A target that has just started may not answer yet, and while the source serves there is no hurry.
+		now := d.cluster.State()
+		if target, _ := now.Node(move.To.Node); move.Phase == claim.Staging && unanswered(err) && now.Lively(target) {
+			return err
+		}
 		// Requests wait while a move lasts, and until the commit the source is always there to go back to.
 		why := fmt.Sprintf("%s: %v", move.Phase, err)
 		return d.propose(ctx, state.AbandonMove{Host: state.RefOf(c), ID: move.ID, Why: why})

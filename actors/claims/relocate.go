@@ -2,6 +2,7 @@ package claims
 
 import (
 	"context"
+	"fmt"
 	"iter"
 
 	"golang.org/x/sync/errgroup"
@@ -28,18 +29,24 @@ func (d driver) handOver(ctx context.Context, c *claim.Claim) error {
 // them: all of one that drains, and the always-on hosts of one that is going or gone.
 func (d driver) dueRelocations() []supervise.Job {
 	var jobs []supervise.Job
-	now, orphaned := d.cluster.State(), false
+	// Each node has its own, so that a host which is slow to stop holds up no other node's.
+	rehome := func(node string) {
+		jobs = append(jobs, supervise.Job{Key: fmt.Sprintf("relocate the always-on hosts of %q", node), Do: func(ctx context.Context) error { return d.rehome(ctx, node) }})
+	}
+	now := d.cluster.State()
 	for node := range now.Nodes() {
 		if _, replaceable := now.Replacement(node); !replaceable || now.HostCountOn(node.Name) == 0 {
 			continue
 		}
-		orphaned = orphaned || node.Leaving || node.Fence.Phase == state.Verified
+		if node.Leaving || node.Fence.Phase == state.Verified {
+			rehome(node.Name)
+		}
 		if node.Draining {
 			jobs = append(jobs, supervise.Job{Key: "drain " + node.Name, Do: func(ctx context.Context) error { return d.drain(ctx, node.Name) }})
 		}
 	}
-	if orphaned || now.HostCountOn("") > 0 {
-		jobs = append(jobs, supervise.Job{Key: "relocate always-on hosts", Do: d.rehome})
+	if now.HostCountOn("") > 0 {
+		rehome("")
 	}
 	return jobs
 }
@@ -51,11 +58,10 @@ func (d driver) drain(ctx context.Context, node string) error {
 	})
 }
 
-func (d driver) rehome(ctx context.Context) error {
+func (d driver) rehome(ctx context.Context, node string) error {
 	return d.relocate(ctx, d.cluster.State().AlwaysOn(), func(now *state.State, c *claim.Claim) bool {
-		holder, _ := now.Node(c.Holder.Node)
 		bar, _ := now.Bar(c)
-		return bar == "" && (!holder.Draining || holder.Leaving || holder.Fence.Phase != "")
+		return c.Holder.Node == node && bar == ""
 	})
 }
 
