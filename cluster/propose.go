@@ -13,6 +13,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/system/codec"
+	"torpor/internal/system/failpoint"
 	"torpor/internal/system/ident"
 	"torpor/internal/system/mesh"
 	"torpor/internal/system/rpc"
@@ -81,7 +82,7 @@ func (n *Node) serveProposal(ctx context.Context, from mesh.Peer, p proposal) (v
 	if err := n.vet(now, from, p); err != nil {
 		return verdict{}, err
 	}
-	entry, err := codec.EncodeEntry(codec.Entry{Time: time.Now(), Call: p.Call, Command: p.Command})
+	entry, err := codec.EncodeEntry(codec.Entry{Time: failpoint.Now(), Call: p.Call, Command: p.Command})
 	if err != nil {
 		return verdict{}, fault.New(fault.Invalid, "the change cannot be stored: %w", err)
 	}
@@ -153,7 +154,7 @@ type calls struct {
 func (c *calls) begin(id string, now *state.State) state.Call {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.last = max(c.last+1, uint64(time.Now().UnixNano()), now.NextCall(id))
+	c.last = max(c.last+1, uint64(failpoint.Now().UnixNano()), now.NextCall(id))
 	c.open = marked(c.open, c.last)
 	return state.Call{Node: id, Number: c.last, Floor: slices.Min(slices.Collect(maps.Keys(c.open)))}
 }

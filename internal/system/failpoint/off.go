@@ -4,7 +4,10 @@
 // place. Without the build tag "failpoints" every point is constant false.
 package failpoint
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Active reports whether the point is switched on for subject.
 func Active(_, _ string) bool { return false }
@@ -14,3 +17,6 @@ func Once(_, _ string) bool { return false }
 
 // Hold returns at once.
 func Hold(context.Context, string, string) {}
+
+// Now returns the wall clock's time.
+func Now() time.Time { return time.Now() }

@@ -36,3 +36,14 @@ func Hold(ctx context.Context, point, subject string) {
 		time.Sleep(5 * time.Millisecond)
 	}
 }
+
+// Now returns the wall clock's time, which the points "clock-ahead" and "clock-behind" put off by an hour.
+func Now() time.Time {
+	switch {
+	case Active("clock-ahead", "node"):
+		return time.Now().Add(time.Hour)
+	case Active("clock-behind", "node"):
+		return time.Now().Add(-time.Hour)
+	}
+	return time.Now()
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/system/failpoint"
 )
 
 const (
@@ -58,7 +59,7 @@ func (m *Mesh) Issue(peer Peer, lifetime time.Duration) (Grant, error) {
 	if member == nil || member.authority.key == nil {
 		return Grant{}, fault.New(fault.Unavailable, "node %s does not hold the cluster's authority key; ask a control node", m.id)
 	}
-	return member.authority.issue(peer, time.Now(), lifetime)
+	return member.authority.issue(peer, failpoint.Now(), lifetime)
 }
 
 // RenewalDue reports whether a third of the certificate's lifetime has passed,
@@ -68,7 +69,7 @@ func (m *Mesh) RenewalDue() bool {
 	if member == nil {
 		return false
 	}
-	cert, now := member.cert.Leaf, time.Now()
+	cert, now := member.cert.Leaf, failpoint.Now()
 	issued := cert.NotBefore.Add(backdating)
 	return now.Sub(issued) >= cert.NotAfter.Sub(issued)/3 || now.Before(cert.NotBefore)
 }

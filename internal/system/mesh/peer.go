@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/system/failpoint"
 )
 
 // control is the role of the nodes that hold the authority's key.
@@ -54,7 +55,7 @@ func identify(cert, authority *x509.Certificate) (Peer, error) {
 }
 
 func inDate(cert *x509.Certificate, id string) error {
-	switch now := time.Now(); {
+	switch now := failpoint.Now(); {
 	case now.After(cert.NotAfter):
 		return fault.New(fault.Unauthorized, "the certificate of node %s expired at %s and must be renewed", id, cert.NotAfter.Format(time.RFC3339))
 	case now.Before(cert.NotBefore):
