@@ -32,6 +32,7 @@ type Claim struct {
 	// saved in it. A restore below that round is refused.
 	Source Position
 	// Attempt is the highest epoch handed out, and AttemptID says to which call.
+	// That is empty once the attempt can no longer be committed.
 	Attempt   uint64
 	AttemptID string
 	// GivenUp is why the last restore in place, or move, was given up.

@@ -34,7 +34,7 @@ func (c Claim) CommitEpoch(by Holder, base Position, replaces uint64, restore st
 	if _, landing := c.Landing(); landing {
 		return c, c.busy(fault.Stale)
 	}
-	if base.Epoch != c.Attempt || replaces != c.Source.Epoch {
+	if base.Epoch != c.Attempt || c.AttemptID == "" || replaces != c.Source.Epoch {
 		return c, fault.New(fault.Stale, "%s is at epoch %d with attempt %d, so epoch %d cannot replace epoch %d",
 			c.Name, c.Source.Epoch, c.Attempt, base.Epoch, replaces)
 	}

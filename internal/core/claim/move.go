@@ -82,10 +82,11 @@ func (c Claim) Flip(stop Stop) (Claim, error) {
 	if c, err = c.stoppedBy(stop); err != nil {
 		return c, err
 	}
+	move.Attempt = c.Attempt
 	if !move.Probe && (move.Region == c.Region || c.Source.Epoch == 0) {
 		return c.arrive(move), nil
 	}
-	move.Phase, move.Attempt = Installing, c.Attempt
+	move.Phase = Installing
 	c.Transition = move
 	return c, nil
 }
@@ -123,10 +124,9 @@ func (c Claim) CommitMove(id string, by Holder, base Position) (Claim, error) {
 }
 
 func (c Claim) arrive(move Moving) Claim {
-	last := max(move.Attempt, c.Source.Epoch)
-	c = c.leftBy(c.Holder.Node, last)
+	c = c.leftBy(c.Holder.Node, move.Attempt)
 	if move.Region != c.Region {
-		c = c.owe(Duty{Kind: Clear, Region: c.Region, First: 1, Last: last})
+		c = c.owe(Duty{Kind: Clear, Region: c.Region, First: 1, Last: move.Attempt})
 	}
 	c.Holder, c.Region, c.Transition = move.To, move.Region, nil
 	return c

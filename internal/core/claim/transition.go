@@ -169,6 +169,9 @@ func (c Claim) stoppedBy(stop Stop) (Claim, error) {
 	if stop.Saved.Epoch == c.Source.Epoch {
 		c.Source.Round = max(c.Source.Round, stop.Saved.Round)
 	}
+	// The holder's commit of an attempt may still be on its way. If the host came
+	// back first, that would undo what was written elsewhere under the source epoch.
+	c.AttemptID = ""
 	return c, nil
 }
 
