@@ -116,17 +116,20 @@ func (w Watch) judge(s *state.State, node state.Node, now time.Duration) (Verdic
 	}
 	// The first fence and the next come at once: a machine that reboots is not flapping.
 	wait := RaftOver + min(time.Duration(max(w.recentFlaps(node, now)-1, 0))*RaftOver, maxBackoff)
+	step := FenceSilent
+	if now-seen.at < wait {
+		if now-seen.storeUpAt < wait {
+			return Verdict{}, false
+		}
+		step = FenceStoreless
+	}
 	// The helper has renewed all through the wait, so the silence is the node's own.
 	helpers := slices.DeleteFunc(s.NodesIn(node.Region), func(n state.Node) bool {
 		heard := w.seen[n.Holder()]
 		return n.Name == node.Name || !s.Eligible(n) || now-heard.at > steady || now-heard.steadySince < RaftOver
 	})
-	switch {
-	case len(helpers) == 0:
-	case now-seen.at >= wait:
-		return Verdict{Step: FenceSilent, Node: node, Helper: helpers[0]}, true
-	case now-seen.storeUpAt >= wait:
-		return Verdict{Step: FenceStoreless, Node: node, Helper: helpers[0]}, true
+	if len(helpers) == 0 {
+		return Verdict{}, false
 	}
-	return Verdict{}, false
+	return Verdict{Step: step, Node: node, Helper: helpers[0]}, true
 }
