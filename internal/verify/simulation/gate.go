@@ -1,0 +1,172 @@
+package simulation
+
+import (
+	"errors"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+)
+
+// This file mirrors a request's way: the router, the door, the app, and the gate with its rounds.
+
+type replica struct {
+	at               claim.Position
+	saved            *change
+	broken, detached bool
+}
+
+func (r *run) attach(at claim.Position) {
+	rep, under := &replica{at: at, saved: r.folder.data}, r.under
+	r.replica = rep
+	r.spawn(func() bool { return !rep.detached }, func(t *task) {
+		for t.await(forever, func() bool { return r.folder.data != rep.saved }) == nil && t.wanted() {
+			next, captured := claim.Position{Epoch: at.Epoch, Round: rep.at.Round + 1}, round{from: rep.saved, to: r.folder.data}
+			for err := errStore; err != nil; {
+				if err = t.upload(r.host, under, next, captured); errors.Is(err, errFenced) && !r.cancelled && r.started {
+					r.failed(err)
+				}
+				if rep.broken = errors.Is(err, errFenced); rep.broken || !t.wanted() || err != nil && !t.sleep(heartbeat) {
+					return
+				}
+			}
+			rep.at, rep.saved = next, captured.to
+			if t.chance(0.2) {
+				t.spawn(always, func(t *task) { _ = t.noteSaved(r.host, next) }) // a position may be missed
+			}
+		}
+	})
+}
+
+func (r *run) detach() {
+	if r.replica != nil {
+		r.replica.detached, r.replica = true, nil
+	}
+}
+
+func (t *task) upload(h *host, under *right, at claim.Position, object round) error {
+	err := t.store(func(b *bucket) { b.epoch(h, at.Epoch).rounds[at.Round] = object })
+	if err != nil || t.Without == MarkerCheck {
+		return err
+	}
+	return t.witness(under)
+}
+
+func (r *run) save(rep *replica) error { return r.awaitSaved(rep, r.folder.data) }
+
+func (t *task) awaitSaved(rep *replica, data *change) error {
+	_ = t.await(patience, func() bool { return rep.saved.size() >= data.size() || rep.broken || rep.detached }) // judged below
+	if rep.saved.size() < data.size() || rep.broken {
+		return errStore
+	}
+	return nil
+}
+
+// pass is a request at a door. It has no run if it was refused.
+type pass struct {
+	decided bool
+	run     *run
+}
+
+func (a *actor) setDoor(mode lifecycle.Mode) {
+	if a.door = mode; mode == lifecycle.Admit && !a.run.opened {
+		a.run.opened = true
+		a.checkStart(a.run)
+	}
+	a.decide()
+}
+
+func (a *actor) decide() {
+	if a.door == lifecycle.Hold {
+		return
+	}
+	for _, p := range a.waiting {
+		if p.decided = true; a.door == lifecycle.Admit {
+			p.run = a.run
+			a.inFlight++
+		}
+	}
+	a.waiting = nil
+}
+
+func (t *task) serve(h *host, writes bool) error {
+	earlier, a, p := h.acknowledged, t.actorOf(h), &pass{}
+	if t.plan(h).Bar != "" {
+		return errStale
+	}
+	if err := t.awaitRight(t.right, patience); err != nil {
+		return err
+	}
+	a.waiting = append(a.waiting, p)
+	if a.decide(); !p.decided {
+		a.report(lifecycle.Knocked{})
+	}
+	t.wanted = always
+	if _ = t.await(forever, func() bool { return p.decided }); p.run == nil {
+		return errStale
+	}
+	defer func() { a.inFlight, a.lastUsed = a.inFlight-1, t.now }()
+	r := p.run
+	// The app takes its time, and does nothing while it is frozen.
+	if t.sleep(t.latency()); t.awaitRight(r.under, patience) != nil || !r.appRuns {
+		return errCrashed
+	}
+	if writes {
+		r.folder.data = r.folder.data.and()
+	}
+	seen, rep := r.folder.data, r.replica
+	if err := t.awaitSaved(rep, seen); err != nil {
+		return err
+	}
+	if err := t.awaitRight(r.under, patience); err != nil {
+		return err
+	}
+	t.acknowledge(h, seen, earlier, writes)
+	return nil
+}
+
+// route sends a request to whichever node this one believes to have the host.
+func (t *task) route(h *host, writes bool) {
+	for deadline := t.now + 2*patience; t.now < deadline; t.sleep(heartbeat) {
+		now, c := t.state(), t.claim(h)
+		holder, _ := now.Node(c.Holder.Node)
+		switch _, lost := now.Loss(c); {
+		case c.Fence.Held():
+			return
+		case (lost || holder.Leaving) && now.Wanting(c):
+			if now.Placeable(c) {
+				_ = t.propose(state.Want{Host: h.ref, ID: t.id()}) // the loop looks again
+			}
+		case now.Standing(c.Holder):
+			_, err := call(t, t.named(holder.Name), patience, func(worker *task) (struct{}, error) {
+				if worker.right == nil || worker.right.holder != c.Holder {
+					return struct{}{}, errStale
+				}
+				return struct{}{}, worker.serve(h, writes)
+			})
+			if !errors.Is(err, errStale) {
+				return
+			}
+		}
+	}
+}
+
+// visit stands for a host's clients, who come in bursts and use any node as their edge.
+func (w *world) visit(h *host) {
+	pause := 300 * time.Millisecond
+	if w.chance(0.06) {
+		pause = 6 * time.Second
+	}
+	w.after(w.upTo(pause), func() { w.visit(h) })
+	edge := pick(w, w.nodes).running
+	// A node that wrongly believes it has the host is the one to try.
+	for _, n := range w.nodes {
+		if n.running.claim(h).Holder.Node == n.name && w.chance(0.5) {
+			edge = n.running
+		}
+	}
+	if writes := w.chance(0.5); edge.up() && edge.right != nil {
+		edge.enter(func() { edge.spawn(always, func(t *task) { t.route(h, writes) }) })
+	}
+}

@@ -1,0 +1,149 @@
+package simulation
+
+import (
+	"errors"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+)
+
+// run mirrors launch.Run and custody.Data: one wake or chore, until its stop is recorded.
+type run struct {
+	// task is the one that has the data now: that of the start, and then that of each try at a stop.
+	*task
+	actor  *actor
+	host   *host
+	folder *folder
+	turn   lifecycle.Turn
+	// under is the right of the enrollment that began it.
+	under *right
+
+	started, cancelled bool
+	// appRuns is set while there is a process, frozen or not, and opened once clients could reach it.
+	appRuns, opened bool
+
+	position claim.Position
+	replica  *replica
+	landing  *origin
+}
+
+func (a *actor) newRun(turn lifecycle.Turn) *run {
+	f := a.folderOf(a.host)
+	a.turn, a.run = turn, &run{actor: a, host: a.host, folder: f, turn: turn, under: a.right, position: f.position}
+	return a.run
+}
+
+func (a *actor) begin(turn lifecycle.Turn, work func(*run) error, done func(lifecycle.Of, error)) {
+	r := a.newRun(turn)
+	a.spawn(func() bool { return !r.cancelled }, func(t *task) {
+		r.task = t
+		err := work(r)
+		r.started = true
+		done(lifecycle.Of(turn), err)
+	})
+}
+
+func (r *run) failed(err error) {
+	r.note("%s failed on %s: %v", r.host.ref.Name, r.name, err)
+	r.actor.report(lifecycle.Failed{Of: lifecycle.Of(r.turn), Failure: lifecycle.Failure{Reason: lifecycle.NodeError, Message: err.Error()}})
+}
+
+var errCrashed = errors.New("the app crashed")
+
+func (r *run) wake() error {
+	if err := r.open(); err != nil {
+		return err
+	}
+	// A start waits for the thaw.
+	if err := r.awaitRight(r.under, forever); err != nil {
+		return err
+	}
+	r.appRuns = true
+	// Apps write as they start, so a landing that is rolled back leaves rounds behind.
+	r.folder.data = r.folder.data.and()
+	if !r.sleep(r.upTo(r.startTime)) || r.chance(r.lost) {
+		return errCrashed
+	}
+	return r.land()
+}
+
+func (a *actor) halt(turn lifecycle.Turn) {
+	if a.run == nil || a.turn != turn {
+		a.newRun(turn).started = true
+	}
+	r := a.run
+	r.cancelled = true
+	a.spawn(always, func(t *task) {
+		_ = t.await(forever, func() bool { return r.started }) // nothing ends this wait
+		r.task = t
+		halted := lifecycle.Halted{Of: lifecycle.Of(turn), Proof: "simulated"}
+		if err := r.stop(); err != nil {
+			halted.Proof, halted.Doubt = "", err.Error()
+		}
+		a.report(halted)
+	})
+}
+
+func (r *run) stop() error {
+	if r.appRuns {
+		_ = r.await(2*time.Second, func() bool { return r.actor.inFlight == 0 || r.under.ended }) // the rest are cut off
+		if r.holds(r.under) && r.chance(0.3) {
+			r.folder.data = r.folder.data.and()
+		}
+		r.appRuns = false
+	}
+	if r.folder.proof != "" {
+		return nil
+	}
+	if r.replica == nil {
+		r.position = r.folder.position
+	}
+	err := r.settle()
+	if err != nil && r.under.ended {
+		err = r.settle()
+	}
+	return err
+}
+
+func (r *run) settle() error {
+	if r.landing != nil {
+		r.detach()
+		r.landing, r.position = nil, claim.Position{}
+	}
+	if r.replica != nil && r.under.ended {
+		r.position = r.replica.at
+		r.detach()
+	}
+	if r.replica == nil && r.position.Epoch > 0 {
+		if err := r.recover(); err != nil {
+			return err
+		}
+	}
+	r.position = claim.Position{}
+	if r.replica != nil {
+		if err := r.save(r.replica); err != nil {
+			return err
+		}
+		r.position = r.replica.at
+		r.detach()
+	} else {
+		r.folder.data = nil
+	}
+	r.folder.position, r.folder.proof = r.position, "simulated"
+	noted := false
+	r.spawn(always, func(t *task) {
+		_ = t.noteSaved(r.host, r.position) // a position may be missed
+		noted = true
+	})
+	_ = r.await(time.Second, func() bool { return noted }) // a stop waits no longer for it
+	return nil
+}
+
+func (t *task) noteSaved(h *host, at claim.Position) error {
+	if c := t.claim(h); c.Holder != t.right.holder || at.Epoch != c.Source.Epoch || at.Round <= c.Source.Round {
+		return nil
+	}
+	return t.propose(state.NoteSaved{By: t.right.holder, Saved: []state.Saved{{Host: h.ref, At: at}}})
+}
