@@ -76,6 +76,9 @@ type BeginMove struct {
 }
 
 func (cmd BeginMove) apply(tx *txn) error {
+	if cmd.Node == "" && cmd.Region == "" {
+		return fault.New(fault.Invalid, "say where %s should go: to a node, or to a region", cmd.Host.Name)
+	}
 	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
 		loss, lost := tx.Loss(&c)
 		there := cmd.Node == c.Holder.Node && !lost || cmd.Node == "" && cmd.Region == c.Region

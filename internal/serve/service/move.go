@@ -19,9 +19,6 @@ func (s *Service) Move(ctx context.Context, name string, req wire.Move, detach b
 	if err != nil {
 		return wire.Host{}, err
 	}
-	if req.Node == "" && req.Region == "" {
-		return wire.Host{}, fault.New(fault.Invalid, "say where %s should go: to a node, or to a region", c.Name)
-	}
 	begin := state.BeginMove{Host: state.RefOf(c), ID: ident.New(), Region: req.Region, Node: req.Node}
 	if _, err := s.Cluster.Propose(ctx, begin); err != nil {
 		return wire.Host{}, err
