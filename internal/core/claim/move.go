@@ -151,6 +151,7 @@ func (c Claim) AbandonMove(id, why string) (Claim, error) {
 			leftovers.First = c.Attempt
 		}
 		c = c.owe(leftovers)
+		c.AttemptID = ""
 	} else if move.flipped() {
 		c = c.visit(move.To.Node)
 	}
