@@ -310,6 +310,11 @@ func (cmd RemoveNode) apply(tx *txn) error {
 	if hosts := tx.HostCountOn(node.Name); hosts > 0 && node.Fence.Phase != Verified {
 		return fault.New(fault.Conflict, "%s still holds hosts (%d); if it runs, see: torpor node drain %[1]s\nif it is lost, see: torpor node fence %[1]s", node.Name, hosts)
 	}
+	for c := range tx.InTransition() {
+		if move, landing := c.Landing(); landing && move.To == node.Holder() {
+			return fault.New(fault.Conflict, "%s is landing on %s; try again when the move is over\nif the node is lost, see: torpor node fence %[2]s", c.Name, node.Name)
+		}
+	}
 	return tx.removeNode(node)
 }
 
