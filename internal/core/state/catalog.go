@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -87,7 +88,7 @@ func Rebuild(findings []Finding) *claim.Claim {
 		c.Region, c.Source = home.Region, claim.Position{Epoch: home.Live, Round: 1}
 	}
 	c.Attempt, c.Version = max(last, c.Source.Epoch)+epochGap, c.Version+1
-	return &c
+	return withStrays(&c, findings)
 }
 
 // Recovered returns the first state of a cluster that takes over from the one
@@ -130,7 +131,7 @@ func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (
 		if c.Source.Epoch > 0 {
 			c.Good = app.Build
 		}
-		next.putClaim(withStrays(c, of))
+		next.putClaim(c)
 		next.meta.Serial = max(next.meta.Serial, c.Serial)
 	}
 	return &next, orphans
@@ -148,7 +149,7 @@ func withStrays(c *claim.Claim, findings []Finding) *claim.Claim {
 }
 
 func (s *State) leaveUnclaimed(findings []Finding, now time.Time) {
-	f := findings[0]
+	f := slices.MaxFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Live, b.Live) })
 	deleted := slices.ContainsFunc(findings, func(f Finding) bool { return f.Buried })
 	if deleted {
 		s.remains.put(f.Incarnation, Remains{Host: HostRef{Incarnation: f.Incarnation}, Region: f.Region, Deleted: true, Until: now.Add(s.longestRetention())})

@@ -188,7 +188,11 @@ func (cmd Adopt) apply(tx *txn) error {
 		return err
 	}
 	c := *cmd.Host
-	c.Holder, c.Transition, c.Duties, c.Serial = claim.Holder{}, nil, nil, tx.nextSerial()
+	c.Holder, c.Transition, c.Serial = claim.Holder{}, nil, tx.nextSerial()
+	c = c.Without(func(d claim.Duty) bool {
+		_, known := tx.Region(d.Region)
+		return !known
+	})
 	// Any node may have a folder from the life that was forgotten.
 	c.Visited = nil
 	for node := range tx.Nodes() {

@@ -27,7 +27,7 @@ type findings struct{ Findings []state.Finding }
 
 var searchCall = rpc.Declare[searchAsk, findings]("Search", rpc.Controls)
 
-// Search returns what the regions' stores show of the lives of a hostname that have a record and no claim.
+// Search returns what the regions' stores show of the unclaimed incarnations that may be lives of a hostname.
 func (s *Steward) Search(ctx context.Context, name string) ([]state.Finding, error) {
 	var all []state.Finding
 	now := s.cfg.Cluster.State()
@@ -59,7 +59,8 @@ func (s *Steward) serveSearch(ctx context.Context, _ mesh.Peer, ask searchAsk) (
 		claimed[c.Incarnation] = true
 	}
 	found, err := Survey(ctx, s.cfg.Region, s.cfg.Store, s.cfg.Key, func(incarnation string) bool { return !claimed[incarnation] })
-	return findings{slices.DeleteFunc(found, func(f state.Finding) bool { return f.Record == nil || f.Record.Name != ask.Name })}, err
+	// A host's newest epoch, or its tombstone, may be in a region that has no record of it.
+	return findings{slices.DeleteFunc(found, func(f state.Finding) bool { return f.Record != nil && f.Record.Name != ask.Name })}, err
 }
 
 // Survey returns what a region's store shows of each incarnation that wanted picks.
