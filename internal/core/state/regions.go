@@ -162,7 +162,7 @@ func (cmd BeginMigration) apply(tx *txn) error {
 	switch {
 	case err != nil:
 		return err
-	case region.Store.URL == cmd.To.URL, region.Migration.Phase != "" && region.Migration.To.URL == cmd.To.URL:
+	case region.Migration.Phase == "" && region.Store.URL == cmd.To.URL, region.Migration.Phase != "" && region.Migration.To.URL == cmd.To.URL:
 		return nil
 	case region.Migration.Phase != "":
 		return fault.New(fault.Conflict, "the region %s is migrating to another store already", region.Name)
