@@ -79,6 +79,10 @@ func (n *Node) serveProposal(ctx context.Context, from mesh.Peer, p proposal) (v
 		return verdict{}, n.notLeading()
 	}
 	now := n.State()
+	// A repeat is not vetted again: the command's own effect may have made it one to refuse.
+	if first, repeat := now.OutcomeOf(p.Call); repeat && p.Call.Node == from.ID {
+		return verdict{Index: now.Meta().Index, Code: first.Code, Message: first.Message}, nil
+	}
 	if err := n.vet(now, from, p); err != nil {
 		return verdict{}, err
 	}

@@ -47,6 +47,15 @@ func (s *State) NextCall(node string) uint64 {
 	return next
 }
 
+// OutcomeOf returns how a call ended, if it is in the log and its proposer may still wait for it.
+func (s *State) OutcomeOf(call Call) (Outcome, bool) {
+	caller, _ := s.callers.get(call.Node)
+	if i := slices.IndexFunc(caller.Outcomes, func(o Outcome) bool { return o.Number == call.Number }); i >= 0 {
+		return caller.Outcomes[i], true
+	}
+	return Outcome{}, false
+}
+
 // ApplyOnce is Apply for a command that may be in the log twice, or arrive after
 // its proposer has gone on. A repeat gets the first outcome, and changes nothing.
 func (s *State) ApplyOnce(index uint64, now time.Time, call Call, cmd Command) (*State, Changes, error) {
@@ -57,8 +66,8 @@ func (s *State) ApplyOnce(index uint64, now time.Time, call Call, cmd Command) (
 	if call.Number < caller.Floor {
 		return s.at(index), Changes{}, fault.New(fault.Stale, "the change came after its proposer had given it up")
 	}
-	if i := slices.IndexFunc(caller.Outcomes, func(o Outcome) bool { return o.Number == call.Number }); i >= 0 {
-		return s.at(index), Changes{}, caller.Outcomes[i].err()
+	if first, repeat := s.OutcomeOf(call); repeat {
+		return s.at(index), Changes{}, first.err()
 	}
 	next, changes, err := s.Apply(index, now, cmd)
 	outcome := Outcome{Number: call.Number, Code: fault.CodeOf(err)}
