@@ -5,8 +5,11 @@ import (
 	"reflect"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"torpor/internal/core/fault"
 )
 
 // shape pairs a Go type with a message. A struct's fields are matched by name,
@@ -179,6 +182,9 @@ func textMapShape(t reflect.Type, field protoreflect.FieldDescriptor) shape {
 		put: func(v reflect.Value, m protoreflect.Message) error {
 			entries := m.Mutable(field).Map()
 			for key, value := range v.Interface().(map[string]string) {
+				if err := allText(field, key, value); err != nil {
+					return err
+				}
 				entries.Set(protoreflect.ValueOfString(key).MapKey(), protoreflect.ValueOfString(value))
 			}
 			return nil
@@ -207,9 +213,24 @@ func cellOf(t reflect.Type, field protoreflect.FieldDescriptor) cell {
 	}
 	put, get := scalar(t, field)
 	return cell{
-		put: func(v reflect.Value, _ func() protoreflect.Value) (protoreflect.Value, error) { return put(v), nil },
+		put: func(v reflect.Value, _ func() protoreflect.Value) (protoreflect.Value, error) {
+			if field.Kind() == protoreflect.StringKind {
+				return put(v), allText(field, v.String())
+			}
+			return put(v), nil
+		},
 		get: func(value protoreflect.Value, v reflect.Value) error { get(value, v); return nil },
 	}
+}
+
+// allText refuses what protobuf would, but only once a call is under way, where it looks like a lost answer.
+func allText(field protoreflect.FieldDescriptor, values ...string) error {
+	for _, value := range values {
+		if !utf8.ValidString(value) {
+			return fault.New(fault.Invalid, "the field %s must be UTF-8 text", field.FullName())
+		}
+	}
+	return nil
 }
 
 func scalar(t reflect.Type, field protoreflect.FieldDescriptor) (func(reflect.Value) protoreflect.Value, func(protoreflect.Value, reflect.Value)) {
