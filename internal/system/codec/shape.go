@@ -237,7 +237,10 @@ func scalar(t reflect.Type, field protoreflect.FieldDescriptor) (func(reflect.Va
 	type stored = protoreflect.Value
 	switch kind, as := t.Kind(), field.Kind(); {
 	case t == reflect.TypeFor[time.Time]() && as == protoreflect.Int64Kind:
-		return func(v reflect.Value) stored { return protoreflect.ValueOfInt64(v.Interface().(time.Time).UnixNano()) },
+		// Sub stops at the year 2262, where UnixNano would wrap around into the past.
+		return func(v reflect.Value) stored {
+				return protoreflect.ValueOfInt64(int64(v.Interface().(time.Time).Sub(time.Unix(0, 0))))
+			},
 			func(s stored, v reflect.Value) { v.Set(reflect.ValueOf(time.Unix(0, s.Int()).UTC())) }
 	case kind == reflect.String && as == protoreflect.StringKind:
 		return func(v reflect.Value) stored { return protoreflect.ValueOfString(v.String()) },
