@@ -37,6 +37,7 @@ type Right struct {
 
 	mu     sync.Mutex
 	leases lease.Right
+	alone  bool
 	timer  *time.Timer
 	// back is set during a lapse, and closed at its end.
 	back    chan struct{}
@@ -82,16 +83,21 @@ func (r *Right) Over() context.Context { return r.over }
 func (r *Right) Ended() bool { return r.over.Err() != nil }
 
 // End ends the enrollment for good.
-func (r *Right) End() { r.update(r.end) }
+func (r *Right) End() {
+	r.update(func() {
+		r.until.Store(0) // first, so that whoever hears of the end finds no right
+		r.end()
+	})
+}
 
 // Alone gives the right no end, for as long as no other node could fence this one.
-func (r *Right) Alone() { r.update(func() { r.until.Store(forever) }) }
+func (r *Right) Alone() { r.update(func() { r.alone = true }) }
 
 // Accompanied ends Alone with one lease, within which no newcomer can have fenced this node.
 func (r *Right) Accompanied() {
 	r.update(func() {
-		if r.until.CompareAndSwap(forever, 0) {
-			r.leases = r.leases.Renewed(Now())
+		if r.alone {
+			r.alone, r.leases = false, r.leases.Renewed(Now())
 		}
 	})
 }
@@ -105,7 +111,7 @@ func (r *Right) Renewed(asked time.Duration) {
 func (r *Right) NeedsWitness() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.until.Load() != forever && r.leases.NeedsWitness(Now())
+	return !r.alone && r.leases.NeedsWitness(Now())
 }
 
 // Witness returns nil only if the store has no marker for the enrollment. That
@@ -130,9 +136,12 @@ func (r *Right) update(change func()) <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change()
-	if r.Ended() {
-		r.until.Store(0)
-	} else if r.until.Load() != forever {
+	// Held takes no lock, so until never passes through a value that is not true.
+	switch {
+	case r.Ended():
+	case r.alone:
+		r.until.Store(forever)
+	default:
 		r.until.Store(int64(r.leases.Until()))
 	}
 	if !r.Held() {
