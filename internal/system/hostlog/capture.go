@@ -45,7 +45,8 @@ func (l *Log) Capture(source string, secrets ...string) (*Capture, error) {
 	// Opening /dev/stdout checks the pipe's mode, and the child may run as
 	// another user. Systems that refuse the change make no such check.
 	_ = w.Chmod(0o622)
-	c := &Capture{log: l, source: source, r: r, w: w, done: make(chan struct{}), mask: maskOf(secrets)}
+	parts := partsOf(secrets)
+	c := &Capture{log: l, source: source, r: r, w: w, done: make(chan struct{}), mask: maskOf(parts), split: splitter{whole: parts}}
 	go c.run()
 	return c, nil
 }
@@ -131,23 +132,33 @@ func keepLast(last, lines []string) []string {
 // minSecret is the shortest text that is masked. Less than that would blot out ordinary words and numbers.
 const minSecret = 4
 
-func maskOf(secrets []string) *strings.Replacer {
-	var parts []string
+// partsOf cuts secrets into pieces that each fit in a line of the log, longest first.
+func partsOf(secrets []string) (parts []string) {
 	for _, secret := range secrets {
 		for line := range strings.Lines(secret) {
-			if line = strings.TrimSpace(line); len(line) >= minSecret {
-				parts = append(parts, line)
+			for line = strings.TrimSpace(line); len(line) >= minSecret; {
+				end := len(line)
+				if end > maxLineBytes/2 {
+					end = runeBoundary(line, maxLineBytes/4)
+				}
+				parts, line = append(parts, line[:end]), line[end:]
 			}
 		}
 	}
-	if len(parts) == 0 {
-		return nil
-	}
 	// Of two that start alike, the first listed wins.
 	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
+	return parts
+}
+
+func maskOf(parts []string) *strings.Replacer {
 	var pairs []string
 	for _, part := range parts {
-		pairs = append(pairs, part, "[secret]")
+		if shown := printable([]byte(part)); shown != "" {
+			pairs = append(pairs, shown, "[secret]")
+		}
+	}
+	if len(pairs) == 0 {
+		return nil
 	}
 	return strings.NewReplacer(pairs...)
 }

@@ -30,7 +30,11 @@ func parseRecord(record string) (Line, bool) {
 }
 
 // splitter cuts a stream of bytes into printable lines of bounded length.
-type splitter struct{ unfinished []byte }
+type splitter struct {
+	unfinished []byte
+	// whole lists texts that the cut in a long line must not go through.
+	whole []string
+}
 
 func (s *splitter) feed(p []byte) []string {
 	var lines []string
@@ -47,13 +51,32 @@ func (s *splitter) feed(p []byte) []string {
 			s.unfinished = bytes.Clone(rest)
 			return lines
 		}
-		end := maxLineBytes
-		for end > maxLineBytes-utf8.UTFMax && !utf8.RuneStart(rest[end]) {
-			end--
-		}
+		end := s.before(rest, runeBoundary(rest, maxLineBytes))
 		lines = append(lines, printable(rest[:end]))
 		rest = rest[end:]
 	}
+}
+
+// runeBoundary returns the nearest place at or before at that is not inside a character.
+func runeBoundary[T string | []byte](text T, at int) int {
+	end := at
+	for end > at-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return end
+}
+
+// before moves a cut to the start of a text that lies across it, or may once more has come.
+func (s *splitter) before(rest []byte, end int) int {
+	cut := end
+	for _, text := range s.whole {
+		for start := max(end-len(text)+1, 1); start < cut; start++ {
+			if n := min(len(text), len(rest)-start); string(rest[start:start+n]) == text[:n] {
+				cut = start
+			}
+		}
+	}
+	return cut
 }
 
 func (s *splitter) peek() []string {
