@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 	pb "torpor/messages"
@@ -36,65 +37,67 @@ func sameNames(t *testing.T, what string, got, want []string) {
 	}
 }
 
-func oneofMembers(holder proto.Message) []string {
-	var names []string
-	fields := holder.ProtoReflect().Descriptor().Oneofs().Get(0).Fields()
-	for i := range fields.Len() {
-		names = append(names, string(fields.Get(i).Message().FullName()))
-	}
-	return names
-}
+var (
+	commands    = unions[reflect.TypeFor[state.Command]()]
+	records     = unions[reflect.TypeFor[state.Record]()]
+	transitions = unions[reflect.TypeFor[claim.Transition]()]
+)
 
-func checkRegistered[I any](t *testing.T, kinds []kind[I], holder proto.Message, method string) {
-	t.Helper()
-	var cores, messages []string
-	for _, k := range kinds {
-		_, name, _ := strings.Cut(k.core.String(), ".")
-		cores, messages = append(cores, name), append(messages, string(k.message))
-	}
-	sameNames(t, "registered types", cores, typesWithMethod(t, "state", method))
-	sameNames(t, "registered messages", messages, oneofMembers(holder))
-}
-
-func TestEveryCommandIsRegisteredOnce(t *testing.T) {
-	checkRegistered(t, commands, &pb.Entry{}, "apply")
-}
-
-func TestEveryRecordIsRegisteredOnce(t *testing.T) {
-	checkRegistered(t, records, &pb.Record{}, "restore")
-}
-
-func TestEveryTransitionHasASampleAndAMessage(t *testing.T) {
-	var cores, messages []string
-	for _, transition := range transitions {
-		cores = append(cores, reflect.TypeOf(transition).Name())
-		m := transitionTo(transition).ProtoReflect()
-		if member := m.WhichOneof(m.Descriptor().Oneofs().Get(0)); member != nil {
-			messages = append(messages, string(member.Message().FullName()))
+// The pairing of each list with its message is checked as the package starts.
+func TestEveryCommandRecordAndTransitionIsRegisteredOnce(t *testing.T) {
+	check := func(kinds []reflect.Type, pkg, method string) {
+		var names []string
+		for _, kind := range kinds {
+			names = append(names, typeName(kind))
 		}
+		sameNames(t, "registered types", names, typesWithMethod(t, pkg, method))
 	}
-	sameNames(t, "sampled transitions", cores, typesWithMethod(t, "claim", "Kind"))
-	sameNames(t, "stored transitions", messages, oneofMembers(&pb.Transition{}))
+	check(commands, "state", "apply")
+	check(records, "state", "restore")
+	check(transitions, "claim", "Kind")
+	if kinds := slices.Compact(Kinds()); len(kinds) != len(commands) || kinds[0] == 0 {
+		t.Errorf("%d commands have the numbers %v", len(commands), kinds)
+	}
 }
+
+func TestATypeThatDiffersFromItsMessageCannotBePaired(t *testing.T) {
+	fence := new(pb.Fence).ProtoReflect().Descriptor()
+	for complaint, pair := range map[string]func(){
+		"has 1 fields":        func() { FormOf[struct{ Owner string }](fence) },
+		"no field for Holder": func() { FormOf[struct{ Owner, Holder string }](fence) },
+		"cannot hold":         func() { FormOf[struct{ Owner, Generation string }](fence) },
+	} {
+		func() {
+			defer func() {
+				if reason, _ := recover().(string); !strings.Contains(reason, complaint) {
+					t.Errorf("got %q, want %q", reason, complaint)
+				}
+			}()
+			pair()
+		}()
+	}
+}
+
+func throughLog(entry Entry) Entry { return must(DecodeEntry(must(EncodeEntry(entry)))) }
 
 func TestEveryFieldOfEveryCommandSurvivesTheLog(t *testing.T) {
-	for _, k := range commands {
-		for _, cmd := range append(samples[state.Command](t, k.core), reflect.Zero(k.core).Interface().(state.Command)) {
-			got, at, err := DecodeEntry(must(EncodeEntry(cmd, noon)))
-			if err != nil || !reflect.DeepEqual(got, cmd) || !at.Equal(noon) {
-				t.Fatalf("%s at %s: %v\n got %+v\nwant %+v", k.core, at, err, got, cmd)
+	for _, kind := range commands {
+		for _, cmd := range append(samples[state.Command](t, kind), reflect.Zero(kind).Interface().(state.Command)) {
+			want := Entry{Format: format, Time: noon, Call: state.Call{Node: "id", Number: 9, Floor: 7}, Command: cmd}
+			if got := throughLog(want); !reflect.DeepEqual(got, want) {
+				t.Fatalf("%s:\n got %+v\nwant %+v", kind, got, want)
 			}
 		}
 	}
 }
 
 func TestEveryFieldOfEveryRecordSurvivesASnapshot(t *testing.T) {
-	for _, k := range records {
-		for _, record := range samples[state.Record](t, k.core) {
+	for _, kind := range records {
+		for _, record := range samples[state.Record](t, kind) {
 			s := must(state.Restore(func(yield func(state.Record, error) bool) { yield(record, nil) }))
 			got := slices.Collect(must(ReadSnapshot(bytes.NewReader(snapshotOf(s)))).Records())
 			if last := got[len(got)-1]; !reflect.DeepEqual(last, record) {
-				t.Fatalf("%s:\n got %s\nwant %s", k.core, show(last), show(record))
+				t.Fatalf("%s:\n got %s\nwant %s", kind, show(last), show(record))
 			}
 		}
 	}
@@ -102,8 +105,8 @@ func TestEveryFieldOfEveryRecordSurvivesASnapshot(t *testing.T) {
 
 func TestAnAppsOutputIsStoredEvenIfItIsNotText(t *testing.T) {
 	cmd := state.EndSwap{Result: rollout.Result{Message: "last output: \xff\xfe"}}
-	if got, _, err := DecodeEntry(must(EncodeEntry(cmd, noon))); err != nil || got != state.Command(cmd) {
-		t.Fatalf("got %+v, %v", got, err)
+	if got := throughLog(Entry{Command: cmd}).Command; got != state.Command(cmd) {
+		t.Fatalf("got %+v", got)
 	}
 }
 
@@ -121,13 +124,18 @@ func refusedAsNewer(t *testing.T, err error, naming string) {
 }
 
 func TestAnEntryOfANewerVersionIsRefusedByName(t *testing.T) {
+	found := &pb.Command{Kind: &pb.Command_Found{Found: &pb.Found{}}}
+	adopt := &pb.Adopt{Host: &pb.Claim{Transition: later(&pb.Transition{})}}
 	for naming, entry := range map[string]*pb.Entry{
-		"log format 200":     {Format: 200, Command: &pb.Entry_Found{Found: &pb.Found{}}},
-		"field 999 of Entry": later(&pb.Entry{Format: format}),
-		"kind of Entry":      {Format: format},
-		"field 999 of Fence": {Format: format, Command: &pb.Entry_RaiseFence{RaiseFence: &pb.RaiseFence{Fence: later(&pb.Fence{})}}},
+		"log format 200":          {Format: 200, Command: found},
+		"field 999 of Entry":      later(&pb.Entry{Format: format, Command: found}),
+		"no command":              {Format: format},
+		"kind of Command":         {Format: format, Command: &pb.Command{}},
+		"field 999 of Command":    {Format: format, Command: later(&pb.Command{})},
+		"field 999 of Transition": {Format: format, Command: &pb.Command{Kind: &pb.Command_Adopt{Adopt: adopt}}},
+		"field 999 of Fence":      {Format: format, Command: &pb.Command{Kind: &pb.Command_RaiseFence{RaiseFence: &pb.RaiseFence{Fence: later(&pb.Fence{})}}}},
 	} {
-		_, _, err := DecodeEntry(must(proto.Marshal(entry)))
+		_, err := DecodeEntry(must(proto.Marshal(entry)))
 		refusedAsNewer(t, err, naming)
 	}
 }
@@ -138,7 +146,9 @@ func TestASnapshotOfANewerVersionIsRefusedByName(t *testing.T) {
 	for naming, parts := range map[string][]proto.Message{
 		"snapshot format 200":     {&pb.SnapshotHeader{Format: 200}},
 		"field 999 of Record":     {header, later(&pb.Record{})},
-		"field 999 of Transition": {header, &pb.Record{Kind: &pb.Record_Claim{Claim: &pb.Claim{Transition: later(&pb.Transition{Id: "t"})}}}},
+		"field 999 of Transition": {header, &pb.Record{Kind: &pb.Record_Host{Host: &pb.Claim{Transition: later(&pb.Transition{})}}}},
+		"kind of Transition":      {header, &pb.Record{Kind: &pb.Record_Host{Host: &pb.Claim{Transition: &pb.Transition{}}}}},
+		"kind of Record":          {header, &pb.Record{}},
 		"field 999 of Schedule":   {header, &pb.Record{Kind: &pb.Record_Build{Build: &pb.Build{Config: config}}}},
 	} {
 		var data bytes.Buffer

@@ -3,135 +3,232 @@ package codec
 import (
 	"fmt"
 	"slices"
+	"time"
 
-	"pgregory.net/rapid"
-
+	"torpor/internal/core/access"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 )
 
-// dice draws commands that mostly fit the state, so that sequences get far.
-type dice struct {
-	t *rapid.T
-	s *state.State
-	// fresh is an id that no earlier command has used.
-	fresh string
+var roles = []string{state.Control, state.Worker}
+
+func storeAt(name string) state.Store { return state.Store{ID: name, URL: "s3://" + name} }
+
+func invite(hash string) state.Command {
+	return state.AddInvite{Invite: state.Invite{Hash: hash, Roles: roles, Expires: noon.Add(time.Minute)}}
 }
 
-// Some names are prefixes of others, which is where an ordered index can go wrong.
-var (
-	hostNames = []string{"a.test", "a.test.x", "b.test"}
-	appNames  = []string{"default/app", "default/app2"}
-)
-
-func pick[T any](d dice, from ...T) T { return rapid.SampledFrom(from).Draw(d.t, "choice") }
-
-func mostly[T any](d dice, fitting, other T) T { return pick(d, fitting, fitting, fitting, other) }
-
-func (d dice) flip() bool  { return pick(d, false, true) }
-func (d dice) app() string { return pick(d, appNames...) }
-func (d dice) newHost() state.HostRef {
-	return state.HostRef{Name: pick(d, hostNames...), Incarnation: d.fresh}
+func enroll(name, id, region string) state.Command {
+	return state.Enroll{Invite: "invite", Name: name, ID: id, Key: id, Region: region, Roles: roles}
 }
 
-func (d dice) fence() claim.Fence {
-	return claim.Fence{Generation: pick[uint64](d, 1, 2, 0), Owner: pick(d, "", "backup")}
+func deploy(id, app string, build int, first state.HostRef) state.Command {
+	env := map[string]string{"A": "1", "B": "2", "C": "3"}
+	return state.Deploy{ID: id, Build: state.Build{ID: fmt.Sprint(app, "#", build), Config: config.Config{Name: app, Env: env}}, First: first}
 }
 
-func (d dice) rollout(app string) rollout.Rollout {
-	found, _ := d.s.App(app)
-	return found.Rollout
-}
-
-// host returns a claim, and a reference that is now and then to another life of it.
-func (d dice) host() (*claim.Claim, state.HostRef) {
-	claims := slices.Concat(slices.Collect(d.s.InTransition()), slices.Collect(d.s.Claims("")))
-	c := pick(d, append(claims, &claim.Claim{Name: "absent.test"})...)
-	return c, state.HostRef{Name: c.Name, Incarnation: mostly(d, c.Incarnation, "earlier")}
-}
-
-func onHost(draw func(dice, *claim.Claim, state.HostRef) state.Command) func(dice) state.Command {
-	return func(d dice) state.Command {
-		c, ref := d.host()
-		return draw(d, c, ref)
+// opening founds a cluster with two nodes in one region, one in another, and an app with two hosts.
+func opening() []state.Command {
+	cmds := []state.Command{state.Found{ClusterID: "cluster"}}
+	for i, region := range []string{"east", "east", "west"} {
+		name := nodeNames[i]
+		cmds = append(cmds, state.AddRegion{Name: region, Store: storeAt(region)}, invite("invite"), enroll(name, name, region),
+			state.Announce{By: claim.Holder{Node: name, Enrollment: uint64(i + 1)}})
 	}
+	cmds = append(cmds, deploy("r", appNames[0], 1, state.HostRef{}), state.FinishRollout{App: appNames[0], Rollout: "r", From: rollout.Trying})
+	for _, name := range hostNames[:2] {
+		ref := state.HostRef{Name: name, Incarnation: name}
+		cmds = append(cmds, state.CreateHost{Host: ref, App: appNames[0]}, state.CompleteCreate{Host: ref})
+	}
+	return cmds
 }
 
-// draws has an entry for each command. The property fails if one never takes effect.
-var draws = []func(dice) state.Command{
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
+type ref = state.HostRef
+
+// steps holds the draws that begin a transition or a node's loss, or take one further.
+var steps = []draw{
+	onHost(func(c *claim.Claim) bool { return c.Transition != nil }, nextStep),
+	onHost(func(c *claim.Claim) bool { return c.Transition != nil }, nextStep),
+	onHost(in[claim.Moving], nextStep),
+	onHost(in[claim.Moving], nextStep),
+	onHost(settled, func(d dice, _ *claim.Claim, host ref) state.Command {
+		return state.BeginMove{Host: host, ID: d.fresh, Region: pick(d, "", "", "east", "west"), Node: pick(d, "", "n3", "n2", "n1")}
+	}),
+	onHost(claimed, func(d dice, _ *claim.Claim, host ref) state.Command { return state.Want{Host: host, ID: d.fresh} }),
+	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
+		if c.Attempt == c.Source.Epoch || d.flip() {
+			return state.TakeEpoch{Host: host, By: d.executor(c), ID: d.fresh}
+		}
+		return state.CommitEpoch{Host: host, By: d.executor(c), Base: d.base(c), Replaces: c.Source.Epoch}
+	}),
+	onNode(func(n state.Node) bool { return member(n) && (n.Fence.Phase != "" || !n.Active) }, func(d dice, n state.Node) state.Command {
+		switch {
+		case n.Fence.Phase == state.Committed:
+			return state.VerifyFence{Node: n.Holder()}
+		case n.Fence.Phase == state.Verified:
+			return state.Reenroll{By: n.Holder()}
+		case n.Active && d.flip():
+			return state.FenceNode{Node: n.Holder(), Reason: pick(d, state.Silent, state.ByOperator), Renewals: mostly(d, n.Pulse.Renewals, 99)}
+		}
+		return state.Announce{By: n.Holder(), Profile: state.Profile{Capacity: pick(d, 1, 9), Understands: []uint32{1}}}
+	}),
+}
+
+// nextStep is what the driver of a claim's transition would propose.
+func nextStep(d dice, c *claim.Claim, host ref) state.Command {
+	switch t := c.Transition.(type) {
+	case claim.Creating:
+		return mostly[state.Command](d, state.CompleteCreate{Host: host}, state.CancelCreate{Host: host})
+	case claim.Swapping:
 		result := rollout.Result{Outcome: pick(d, rollout.Passed, rollout.Skipped, rollout.Broke), Message: "\xff"}
-		return state.EndSwap{Host: ref, Rollout: mostly(d, c.TransitionFence().Owner, "other"), Result: result}
+		return state.EndSwap{Host: host, Rollout: d.id(c), Result: result}
+	case claim.Deleting:
+		return state.Park{Host: host, Stop: d.stop(c)}
+	case claim.Restoring:
+		commit := state.CommitEpoch{Host: host, By: c.Holder, Base: d.base(c), Replaces: c.Source.Epoch, Restore: d.id(c)}
+		return pick[state.Command](d, commit, state.AbandonRestore{Host: host, ID: d.id(c), Why: "\xff"})
+	case claim.Relocating:
+		return state.HandOver{Host: host, Stop: d.stop(c)}
+	case claim.Moving:
+		return moveStep(d, c, host, t)
+	}
+	return state.DutyDone{Host: host, Duty: pick(d, append(slices.Clone(c.Duties), claim.Duty{Kind: claim.Discard, Node: "n1"})...)}
+}
+
+func moveStep(d dice, c *claim.Claim, host ref, move claim.Moving) state.Command {
+	switch {
+	case move.Phase == claim.Staging:
+		return state.Cut{Host: host, ID: d.id(c), Probe: d.flip()}
+	case move.Phase == claim.Cutting:
+		return state.Flip{Host: host, Stop: d.stop(c)}
+	case c.Attempt == move.Attempt:
+		return state.TakeEpoch{Host: host, By: d.executor(c), ID: d.fresh}
+	case move.Base.Epoch != c.Attempt:
+		return state.Install{Host: host, ID: d.id(c), By: d.executor(c), Base: d.base(c)}
+	}
+	return state.CommitMove{Host: host, ID: d.id(c), By: d.executor(c), Base: move.Base}
+}
+
+// draws holds the other commands. The property fails if a kind never takes effect.
+var draws = slices.Concat(hostDraws, nodeDraws, catalogDraws)
+
+var hostDraws = []draw{
+	func(d dice) state.Command {
+		return state.CreateHost{Host: d.newHost(), App: d.app(), Node: mostly(d, "", "n2"), Key: pick(d, "", "k", "k2")}
+	},
+	func(d dice) state.Command {
+		host := d.newHost()
+		found := state.Finding{Region: d.region(), Incarnation: host.Incarnation, Live: 2, Last: 3}
+		found.Record = &claim.Claim{Name: host.Name, Incarnation: host.Incarnation, App: d.app(), Region: d.region(), CreateKey: pick(d, "", "k")}
+		return state.Adopt{Host: state.Rebuild([]state.Finding{found, {Region: d.region(), Incarnation: host.Incarnation, Live: 1, Last: 1}})}
+	},
+	onHost(settled, func(d dice, _ *claim.Claim, host ref) state.Command {
+		return state.BeginDelete{Host: host, ID: d.fresh, Purge: d.flip(), IfUnused: d.flip()}
+	}),
+	onHost(func(c *claim.Claim) bool { return len(c.Duties) > 0 }, nextStep),
+	onHost(in[claim.Moving], func(d dice, c *claim.Claim, host ref) state.Command {
+		return state.AbandonMove{Host: host, ID: d.id(c), Why: "\xff"}
+	}),
+	// A step of one transition, while the claim may be in any other.
+	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
+		id, stop, by := d.id(c), d.stop(c), d.executor(c)
+		return evenly(d, []state.Command{
+			state.CompleteCreate{Host: host}, state.CancelCreate{Host: host}, state.EndSwap{Host: host, Rollout: id},
+			state.Park{Host: host, Stop: stop}, state.HandOver{Host: host, Stop: stop}, state.Flip{Host: host, Stop: stop},
+			state.Cut{Host: host, ID: id}, state.Install{Host: host, ID: id, By: by, Base: d.base(c)},
+			state.CommitMove{Host: host, ID: id, By: by, Base: d.base(c)}, state.AbandonRestore{Host: host, ID: id},
+		})
+	}),
+	onHost(settled, func(d dice, c *claim.Claim, host ref) state.Command {
+		return state.BeginSwap{Host: host, Rollout: mostly(d, d.rollout(c.App).ID, "other")}
+	}),
+	onHost(settled, func(d dice, _ *claim.Claim, host ref) state.Command {
+		return state.RaiseFence{Host: host, Fence: d.fence(), Exclusive: d.flip()}
+	}),
+	onHost(func(c *claim.Claim) bool { return c.Fence.Held() }, func(d dice, c *claim.Claim, host ref) state.Command {
+		return state.LiftFence{Host: host, Fence: mostly(d, c.Fence, d.fence())}
+	}),
+	onHost(claimed, func(d dice, _ *claim.Claim, host ref) state.Command {
+		return state.SetStopped{Host: host, Stopped: d.flip()}
+	}),
+	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
+		return state.MarkGood{Host: host, By: d.executor(c), Build: d.rollout(c.App).Build}
+	}),
+	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
+		at := claim.Position{Epoch: mostly(d, c.Source.Epoch, 9), Round: pick[uint64](d, 5, 2, 1)}
+		return state.NoteSaved{By: d.executor(c), Saved: []state.Saved{{Host: host, At: at}}}
+	}),
+	onHost(settled, func(d dice, c *claim.Claim, host ref) state.Command {
+		return state.BeginRestore{Host: host, ID: d.fresh, Point: c.Source}
+	}),
+	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
+		set := []claim.Variable{{Name: pick(d, "A", "B"), Value: pick(d, "1", "\xff"), Secret: d.flip()}}
+		return state.SetEnv{App: c.App, Host: pick(d, host, ref{}), Set: set, Unset: pick(d, nil, []string{"A", "B"})}
 	}),
 	func(d dice) state.Command {
-		app := d.app()
-		env := map[string]string{"A": "1", "B": "2", "C": "3"}
-		build := state.Build{ID: fmt.Sprint(app, "#", pick(d, 1, 2)), Config: config.Config{Name: app, Env: env}}
-		return state.Deploy{ID: d.fresh, Build: build, First: pick(d, d.newHost(), state.HostRef{})}
+		return state.Reserve{Remains: state.Remains{Host: ref{Incarnation: pick(d, "r1", "r2")}, Region: d.region()}}
+	},
+	func(d dice) state.Command { return state.Forget{Incarnation: pick(d, "r1", "r2")} },
+}
+
+var nodeDraws = []draw{
+	func(d dice) state.Command { return state.Found{ClusterID: mostly(d, "cluster", "other")} },
+	func(d dice) state.Command { return invite(mostly(d, "invite", "other")) },
+	func(d dice) state.Command { return enroll(evenly(d, nodeNames), mostly(d, d.fresh, "n2"), d.region()) },
+	func(d dice) state.Command {
+		renew := state.Renew{Tick: d.s.Meta().Ticks + mostly[uint64](d, 1, 0)}
+		for node := range d.s.Nodes() {
+			if mostly(d, true, false) {
+				renew.Renewals = append(renew.Renewals, state.Renewal{By: node.Holder(), Awake: pick(d, 0, 2), StoreDown: mostly(d, false, d.flip())})
+			}
+		}
+		return renew
+	},
+	onNode(member, func(d dice, n state.Node) state.Command {
+		return state.SetDraining{Node: n.Name, Draining: !n.Draining}
+	}),
+	onNode(member, func(_ dice, n state.Node) state.Command { return state.Leave{By: n.Holder()} }),
+	onNode(member, func(d dice, n state.Node) state.Command {
+		return evenly(d, []state.Command{state.VerifyFence{Node: n.Holder()}, state.Reenroll{By: n.Holder()}, state.Announce{By: n.Holder()}})
+	}),
+	onNode(member, func(d dice, n state.Node) state.Command {
+		return state.RemoveNode{Name: n.Name, ID: mostly(d, n.ID, "other")}
+	}),
+}
+
+var catalogDraws = []draw{
+	func(d dice) state.Command {
+		return deploy(d.fresh, d.app(), pick(d, 1, 2), pick(d, d.newHost(), ref{}))
 	},
 	func(d dice) state.Command {
 		app := d.app()
 		return state.FinishRollout{App: app, Rollout: mostly(d, d.rollout(app).ID, "other"), From: mostly(d, d.rollout(app).Phase, rollout.Trying)}
 	},
+	func(d dice) state.Command { return state.DeleteApp{Name: evenly(d, appNames)} },
 	func(d dice) state.Command {
-		return state.CreateHost{Host: d.newHost(), App: d.app(), Node: mostly(d, "", "n2"), Key: pick(d, "", "k", "k2")}
+		region := d.region()
+		return state.AddRegion{Name: region, Store: storeAt(mostly(d, region, "other"))}
+	},
+	func(d dice) state.Command { return state.RemoveRegion{Name: evenly(d, regionNames), Abandon: d.flip()} },
+	func(d dice) state.Command {
+		region, _ := d.s.Region(d.region())
+		if region.Migration.Phase == "" {
+			return state.BeginMigration{Region: region.Name, To: storeAt(pick(d, "new", "newer", "west"))}
+		}
+		from := mostly(d, region.Migration.Phase, state.Checking)
+		return state.AdvanceMigration{Region: region.Name, To: region.Migration.To, From: from, Failure: mostly(d, "", "\xff")}
 	},
 	func(d dice) state.Command {
-		return state.Enroll{Name: pick(d, "n1", "n2"), ID: mostly(d, "folder", "other"), Region: pick(d, "east", "west")}
+		return state.NoteCatalog{Region: d.region(), Revision: d.s.Meta().Revision}
 	},
-	onHost(func(d dice, _ *claim.Claim, ref state.HostRef) state.Command {
-		return state.BeginDelete{Host: ref, ID: d.fresh, Purge: d.flip(), IfUnused: d.flip()}
-	}),
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
-		return state.Park{Host: ref, Stop: claim.Stop{By: mostly(d, c.Holder, claim.Holder{}), Fence: mostly(d, c.TransitionFence(), c.Fence)}}
-	}),
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
-		return state.DutyDone{Host: ref, ID: c.TransitionFence().Owner, Node: mostly(d, c.Holder.Node, "other")}
-	}),
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
-		return state.BeginSwap{Host: ref, Rollout: mostly(d, d.rollout(c.App).ID, "other")}
-	}),
-	onHost(func(d dice, _ *claim.Claim, ref state.HostRef) state.Command {
-		return state.RaiseFence{Host: ref, Fence: d.fence(), Exclusive: d.flip()}
-	}),
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
-		return state.LiftFence{Host: ref, Fence: mostly(d, c.Fence, d.fence())}
-	}),
-	onHost(func(d dice, _ *claim.Claim, ref state.HostRef) state.Command {
-		return state.SetStopped{Host: ref, Stopped: d.flip()}
-	}),
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
-		return state.MarkGood{Host: ref, By: mostly(d, c.Holder, claim.Holder{}), Build: d.rollout(c.App).Build}
-	}),
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
-		return state.TakeEpoch{Host: ref, By: mostly(d, c.Holder, claim.Holder{}), ID: d.fresh}
-	}),
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
-		base := claim.Position{Epoch: mostly(d, c.Attempt, 9), Round: 1}
-		return state.CommitEpoch{Host: ref, By: c.Holder, Base: base, Replaces: c.Source.Epoch, Restore: mostly(d, "", c.TransitionFence().Owner)}
-	}),
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
-		at := claim.Position{Epoch: mostly(d, c.Source.Epoch, 9), Round: pick[uint64](d, 5, 2, 1)}
-		return state.NoteSaved{By: c.Holder, Saved: []state.Saved{{Host: ref, At: at}}}
-	}),
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
-		return state.BeginRestore{Host: ref, ID: d.fresh, Point: c.Source}
-	}),
-	onHost(func(d dice, c *claim.Claim, ref state.HostRef) state.Command {
-		return state.AbandonRestore{Host: ref, ID: mostly(d, c.TransitionFence().Owner, "other"), Why: "\xff"}
-	}),
 	func(d dice) state.Command {
-		return state.Reserve{Remains: state.Remains{Host: state.HostRef{Incarnation: pick(d, "r1", "r2")}, Region: "east"}}
+		return pick[state.Command](d, state.AddAccount{Name: "acme"}, state.DeleteAccount{Name: mostly(d, "acme", "default")})
 	},
-	func(d dice) state.Command { return state.Forget{Incarnation: pick(d, "r1", "r2")} },
 	func(d dice) state.Command {
-		return state.AddRegion{Region: state.Region{Name: pick(d, "east", "west"), StoreID: mostly(d, "store", "other")}}
+		grant := access.Grant{Account: pick(d, "", "acme"), Role: access.Read}
+		return state.AddToken{Token: state.Token{Hash: pick(d, "aa", "aab", "b"), Node: pick(d, "", "n2"), Grant: grant}}
 	},
-	func(d dice) state.Command { return state.DeleteApp{Name: d.app()} },
-	func(d dice) state.Command { return state.Found{ClusterID: mostly(d, "cluster", "other")} },
-	func(d dice) state.Command {
-		return state.SetToken{Token: state.Token{Name: pick(d, "admin", "ci"), Hash: pick(d, "aa", "aab", "b")}}
-	},
+	func(d dice) state.Command { return state.RevokeToken{Hash: pick(d, "aa", "aab", "b")} },
 }

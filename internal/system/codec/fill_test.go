@@ -15,14 +15,11 @@ import (
 	"torpor/internal/core/claim"
 )
 
-// transitions has one value of each kind. A test compares it with the source.
-var transitions = []claim.Transition{claim.Swapping{}, claim.Deleting{}, claim.Parking{}, claim.Restoring{}}
-
 // filler gives each field a value of its own, so that a field that is dropped
 // or crossed with another shows in a round trip.
 type filler struct {
 	t          *testing.T
-	transition claim.Transition
+	transition reflect.Type
 	count      int
 	// bools counts the booleans met. Only the one at onlyTrue is set, or all if that is zero.
 	bools, onlyTrue int
@@ -34,7 +31,7 @@ func (f *filler) fill(v reflect.Value) {
 	case v.Type() == reflect.TypeFor[time.Time]():
 		v.Set(reflect.ValueOf(time.Unix(1_700_000_000, int64(f.count)).UTC()))
 	case v.Type() == reflect.TypeFor[claim.Transition]():
-		v.Set(f.make(reflect.TypeOf(f.transition)))
+		v.Set(f.make(f.transition))
 	case v.CanInt():
 		v.SetInt(int64(f.count) + 1<<(v.Type().Bits()-2))
 	case v.CanUint():
@@ -84,7 +81,7 @@ func samples[I any](t *testing.T, of reflect.Type) []I {
 // typesWithMethod reads a core package's source, since reflection cannot list
 // the implementations of an interface.
 func typesWithMethod(t *testing.T, pkg, method string) []string {
-	paths, err := filepath.Glob(filepath.Join("../../../internal/core", pkg, "*.go"))
+	paths, err := filepath.Glob(filepath.Join("../../core", pkg, "*.go"))
 	if err != nil {
 		t.Fatal(err)
 	}

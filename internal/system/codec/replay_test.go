@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +20,7 @@ import (
 
 // TestMain sets defaults, which the command line overrides: -rapid.seed=0 explores.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "120", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "60", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			log.Fatal(err)
 		}
@@ -31,7 +30,7 @@ func TestMain(m *testing.M) {
 
 func snapshotOf(s *state.State) []byte {
 	var out bytes.Buffer
-	if err := WriteSnapshot(&out, s); err != nil {
+	if err := WriteRecords(&out, s.Records()); err != nil {
 		panic(err)
 	}
 	return out.Bytes()
@@ -58,6 +57,9 @@ func contents(s *state.State) string {
 		next := root.MethodByName("Iterator").Call(nil)[0].MethodByName("Next")
 		for entry := next.Call(nil); entry[2].Bool(); entry = next.Call(nil) {
 			fmt.Fprintf(&out, "%s %q %+v\n", field.Name, entry[0].Bytes(), reflect.Indirect(entry[1]))
+			if c, ok := entry[1].Interface().(*claim.Claim); ok {
+				fmt.Fprintf(&out, "%T\n", c.Transition)
+			}
 		}
 	}
 	return out.String()
@@ -70,99 +72,76 @@ func same(t *rapid.T, complaint, got, want string) {
 	}
 }
 
-// The original takes commands as they are. The replica takes them through the
-// log, and is rebuilt from a snapshot at places of the dice's choosing.
+// replay has an original, which takes commands as they are, and a replica, which
+// takes them through the log and is rebuilt from a snapshot at places of the dice's choosing.
+type replay struct {
+	t                 *rapid.T
+	original, replica *state.State
+	contents          string
+	tookEffect        map[reflect.Type]bool
+}
+
+func (r *replay) dice() dice {
+	return dice{t: r.t, s: r.original, fresh: fmt.Sprint("id", r.original.Meta().Index)}
+}
+
+func (r *replay) apply(cmd state.Command) {
+	t, before, index := r.t, r.original, r.original.Meta().Index+1
+	at := noon.Add(time.Duration(index))
+	next, changes, err := before.Apply(index, at, cmd)
+	t.Logf("%T%+[1]v: %v", cmd, err)
+	if fault.CodeOf(err) == fault.Internal || next.Meta().Index != index {
+		t.Fatalf("the result is %v at index %d", err, next.Meta().Index)
+	}
+	if after := contents(next); err != nil {
+		same(t, "a refused command changed the state", after, r.contents)
+	} else if after != r.contents {
+		r.tookEffect[reflect.TypeOf(cmd)] = true
+		same(t, "a command changed the state that readers hold", contents(before), r.contents)
+		again, _, _ := next.Apply(index+1, at.Add(time.Hour), cmd)
+		same(t, "a repeated command changed more", contents(again), after)
+		checkIndexes(t, next)
+		checkClaims(t, before, next, cmd)
+	}
+	checkAnnounced(t, before, next, changes)
+
+	call := state.Call{Node: "proposer", Number: index, Floor: index - min(index, 2)}
+	r.log(Entry{Time: at, Call: call, Command: cmd}, err)
+}
+
+// log gives both their entry, and the replica its repeat too.
+func (r *replay) log(entry Entry, outcome error) {
+	t, index, logged := r.t, entry.Call.Number, throughLog(entry)
+	r.original, _, _ = r.original.ApplyOnce(index, entry.Time, entry.Call, entry.Command)
+	r.contents = contents(r.original)
+	r.replica, _, _ = r.replica.ApplyOnce(index, logged.Time, logged.Call, logged.Command)
+	if pick(r.dice(), false, false, true) {
+		r.replica = must(ReadSnapshot(bytes.NewReader(snapshotOf(r.replica))))
+	}
+	replica, changes, err := r.replica.ApplyOnce(index, logged.Time.Add(time.Hour), logged.Call, logged.Command)
+	same(t, "a repeat has another outcome", fmt.Sprint(fault.CodeOf(err), err, changes), fmt.Sprint(fault.CodeOf(outcome), outcome, state.Changes{}))
+	same(t, "the replica differs", contents(replica), r.contents)
+	same(t, "the snapshots differ", string(snapshotOf(replica)), string(snapshotOf(r.original)))
+	r.replica = replica
+}
+
 func TestAnyCommandsGiveOneStateThroughSnapshotsRefusalsAndRepeats(t *testing.T) {
 	tookEffect := map[reflect.Type]bool{}
 	rapid.Check(t, func(t *rapid.T) {
-		original, replica := new(state.State), new(state.State)
-		before := contents(original)
-		for index := range uint64(rapid.IntRange(30, 120).Draw(t, "commands")) {
-			d := dice{t: t, s: original, fresh: fmt.Sprint("id", index)}
-			cmd, at := draws[rapid.IntRange(0, len(draws)-1).Draw(t, "kind")](d), noon.Add(time.Duration(index))
-			next, changes, err := original.Apply(index+1, at, cmd)
-			t.Logf("%T%+[1]v: %v", cmd, err)
-			after := contents(next)
-			if err != nil {
-				same(t, "a refused command changed the state", after, before)
-			}
-			if fault.CodeOf(err) == fault.Internal || next.Meta().Index != index+1 {
-				t.Fatalf("the result is %v at index %d", err, next.Meta().Index)
-			}
-			if after != before {
-				tookEffect[reflect.TypeOf(cmd)] = true
-				same(t, "a command changed the state that readers hold", contents(original), before)
-				again, _, _ := next.Apply(index+2, at.Add(time.Hour), cmd)
-				same(t, "a repeated command changed more", contents(again), after)
-			}
-			checkAnnounced(t, original, next, changes)
-			checkIndexes(t, next)
-
-			logged, loggedAt, err := DecodeEntry(must(EncodeEntry(cmd, at)))
-			if err != nil {
-				t.Fatal(err)
-			}
-			replica, _, _ = replica.Apply(index+1, loggedAt, logged)
-			if pick(d, false, false, true) {
-				replica = must(ReadSnapshot(bytes.NewReader(snapshotOf(replica))))
-			}
-			same(t, "the replica differs", contents(replica), after)
-			same(t, "the snapshots differ", string(snapshotOf(replica)), string(snapshotOf(next)))
-			original, before = next, after
+		r := replay{t: t, original: new(state.State), replica: new(state.State), contents: contents(new(state.State)), tookEffect: tookEffect}
+		// One run in a few begins before the cluster is whole.
+		cmds := opening()
+		for _, cmd := range cmds[:min(evenly(r.dice(), []int{0, 5, 99, 99, 99, 99, 99, 99}), len(cmds))] {
+			r.apply(cmd)
+		}
+		for range rapid.IntRange(80, 160).Draw(t, "commands") {
+			d := r.dice()
+			r.apply(evenly(d, evenly(d, [][]draw{steps, draws}))(d))
 		}
 	})
-	for _, k := range commands {
-		if !tookEffect[k.core] {
-			t.Errorf("no %s ever took effect; add it to draws", k.core)
-		}
-	}
-}
-
-// checkAnnounced checks that watchers hear of just the hosts that changed, and of each app that did.
-func checkAnnounced(t *rapid.T, before, after *state.State, changes state.Changes) {
-	for _, name := range hostNames {
-		was, _ := before.Claim(name)
-		is, _ := after.Claim(name)
-		changed := !reflect.DeepEqual(was, is)
-		if changed != slices.Contains(changes.Hosts, name) {
-			t.Fatalf("%+v became %+v, announced as %+v", was, is, changes)
-		}
-		if changed && was != nil && is != nil && is.Version != was.Version+1 {
-			t.Fatalf("version %d follows %d", is.Version, was.Version)
-		}
-	}
-	for _, name := range appNames {
-		was, _ := before.App(name)
-		if is, _ := after.App(name); !reflect.DeepEqual(was, is) && !slices.Contains(changes.Apps, name) {
-			t.Fatalf("%+v became %+v unannounced", was, is)
-		}
-	}
-}
-
-// checkIndexes compares what the indexes answer with a search of all claims.
-func checkIndexes(t *rapid.T, s *state.State) {
-	check := func(index string, got []*claim.Claim, wanted func(*claim.Claim) bool) {
-		var want []*claim.Claim
-		for _, name := range hostNames {
-			if c, ok := s.Claim(name); ok && wanted(c) {
-				want = append(want, c)
-			}
-		}
-		if !slices.Equal(got, want) {
-			t.Fatalf("%s gives %s, want %s", index, show(got), show(want))
-		}
-	}
-	check("InTransition", slices.Collect(s.InTransition()), func(c *claim.Claim) bool { return c.Transition != nil })
-	for _, after := range append([]string{""}, hostNames...) {
-		check("Claims", slices.Collect(s.Claims(after)), func(c *claim.Claim) bool { return c.Name > after })
-		for _, app := range appNames {
-			check("ClaimsOf", slices.Collect(s.ClaimsOf(app, after)), func(c *claim.Claim) bool { return c.App == app && c.Name > after })
-		}
-	}
-	for _, app := range appNames {
-		hosts := len(slices.Collect(s.ClaimsOf(app, "")))
-		if _, err := s.App(app); s.HostCountOf(app) != hosts || hosts > 0 && err != nil {
-			t.Fatalf("%s counts %d of its %d hosts (%v)", app, s.HostCountOf(app), hosts, err)
+	for _, kind := range commands {
+		if !tookEffect[kind] && !t.Failed() {
+			t.Errorf("no %s ever took effect; add it to draws", kind)
 		}
 	}
 }
