@@ -1,8 +1,10 @@
 package state
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -170,3 +172,67 @@ func (l *ledger) parked(ref HostRef, purge bool) *ledger {
 
 func (l *ledger) deleted(ref HostRef, purge bool) *ledger { return l.parked(ref, purge).cleanUp(ref) }
 func (l *ledger) remove(ref HostRef) *ledger              { return l.deleted(ref, false) }
+
+// spread has n1 and n2 in the region east, n3 and n4 in west, and data in the host second, which n1 holds.
+func spread(t *testing.T) *ledger {
+	return deployed(t).woken(second).join("n2", "east").join("n3", "west").join("n4", "west")
+}
+
+func (l *ledger) fence(node string) *ledger {
+	l.t.Helper()
+	return l.do(FenceNode{Node: l.by(node), Reason: ByOperator})
+}
+
+func (l *ledger) lose(node string) *ledger {
+	l.t.Helper()
+	return l.fence(node).do(VerifyFence{l.by(node)})
+}
+
+// silence lets enough ticks pass without the given nodes for them to count as down.
+func (l *ledger) silence(nodes ...string) *ledger {
+	l.t.Helper()
+	for range silentTicks + 1 {
+		renew := Renew{Tick: l.Meta().Ticks + 1}
+		for node := range l.Nodes() {
+			if !slices.Contains(nodes, node.Name) {
+				renew.Renewals = append(renew.Renewals, Renewal{By: node.Holder()})
+			}
+		}
+		l.do(renew)
+	}
+	return l
+}
+
+// shows checks a host's holder, region, source and transition, as in "n1 east 1.1 moving".
+func (l *ledger) shows(ref HostRef, want string) *ledger {
+	l.t.Helper()
+	c := l.host(ref)
+	got := fmt.Sprint(c.Holder.Node, " ", c.Region, " ", c.Source)
+	if c.Transition != nil {
+		got += " " + c.Transition.Kind()
+	}
+	if got != want {
+		l.t.Fatalf("%s is %q, want %q", ref.Name, got, want)
+	}
+	return l
+}
+
+// owes checks a host's duties, each as in "clear east 1-2".
+func (l *ledger) owes(ref HostRef, want ...string) *ledger {
+	l.t.Helper()
+	var got []string
+	for _, d := range l.host(ref).Duties {
+		got = append(got, strings.TrimSuffix(fmt.Sprintf("%s %s%s %d-%d", d.Kind, d.Node, d.Region, d.First, d.Last), " 0-0"))
+	}
+	if !slices.Equal(got, want) {
+		l.t.Fatalf("%s is owed %q, want %q", ref.Name, got, want)
+	}
+	return l
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
+	}
+}
