@@ -14,6 +14,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 	pb "torpor/messages"
@@ -110,6 +112,24 @@ func TestAnAppsOutputIsStoredEvenIfItIsNotText(t *testing.T) {
 	}
 }
 
+func TestOtherStringsThatAreNotTextAreRefusedAsInvalid(t *testing.T) {
+	for _, cmd := range []state.Command{
+		state.AddAccount{Name: "\xff"}, state.SetEnv{Unset: []string{"\xff"}},
+		state.Deploy{Build: state.Build{Config: config.Config{Env: map[string]string{"A": "\xff"}}}},
+	} {
+		if _, err := EncodeEntry(Entry{Command: cmd}); fault.CodeOf(err) != fault.Invalid {
+			t.Errorf("%T gave %v", cmd, err)
+		}
+	}
+}
+
+func TestAnExpiryCenturiesAwayStaysInTheFuture(t *testing.T) {
+	cmd := state.Reserve{Remains: state.Remains{Until: noon.AddDate(280, 0, 0)}}
+	if got := throughLog(Entry{Command: cmd}).Command.(state.Reserve).Remains.Until; got.Year() < 2262 {
+		t.Errorf("got %s", got)
+	}
+}
+
 // later adds to m a field that this version does not know.
 func later[M proto.Message](m M) M {
 	m.ProtoReflect().SetUnknown(protowire.AppendBytes(protowire.AppendTag(nil, 999, protowire.BytesType), nil))
@@ -142,14 +162,14 @@ func TestAnEntryOfANewerVersionIsRefusedByName(t *testing.T) {
 
 func TestASnapshotOfANewerVersionIsRefusedByName(t *testing.T) {
 	header := &pb.SnapshotHeader{Format: format}
-	config := &pb.Config{Env: map[string]string{"A": "b"}, Schedules: []*pb.Config_Schedule{later(&pb.Config_Schedule{})}}
+	cfg := &pb.Config{Env: map[string]string{"A": "b"}, Schedules: []*pb.Config_Schedule{later(&pb.Config_Schedule{})}}
 	for naming, parts := range map[string][]proto.Message{
 		"snapshot format 200":     {&pb.SnapshotHeader{Format: 200}},
 		"field 999 of Record":     {header, later(&pb.Record{})},
 		"field 999 of Transition": {header, &pb.Record{Kind: &pb.Record_Host{Host: &pb.Claim{Transition: later(&pb.Transition{})}}}},
 		"kind of Transition":      {header, &pb.Record{Kind: &pb.Record_Host{Host: &pb.Claim{Transition: &pb.Transition{}}}}},
 		"kind of Record":          {header, &pb.Record{}},
-		"field 999 of Schedule":   {header, &pb.Record{Kind: &pb.Record_Build{Build: &pb.Build{Config: config}}}},
+		"field 999 of Schedule":   {header, &pb.Record{Kind: &pb.Record_Build{Build: &pb.Build{Config: cfg}}}},
 	} {
 		var data bytes.Buffer
 		for _, part := range parts {

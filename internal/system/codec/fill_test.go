@@ -21,8 +21,9 @@ type filler struct {
 	t          *testing.T
 	transition reflect.Type
 	count      int
-	// bools counts the booleans met. Only the one at onlyTrue is set, or all if that is zero.
-	bools, onlyTrue int
+	// bools counts the booleans met, and isTrue says which of them are set.
+	bools  int
+	isTrue func(nth int) bool
 }
 
 func (f *filler) fill(v reflect.Value) {
@@ -40,7 +41,7 @@ func (f *filler) fill(v reflect.Value) {
 		v.SetString(fmt.Sprintf("é%d", f.count))
 	case v.Kind() == reflect.Bool:
 		f.bools++
-		v.SetBool(f.onlyTrue == 0 || f.onlyTrue == f.bools)
+		v.SetBool(f.isTrue(f.bools))
 	case v.Kind() == reflect.Pointer:
 		v.Set(f.make(v.Type().Elem()).Addr())
 	case v.Kind() == reflect.Slice:
@@ -70,7 +71,7 @@ func samples[I any](t *testing.T, of reflect.Type) []I {
 	var all []I
 	for _, transition := range transitions {
 		for onlyTrue, bools := 0, 0; onlyTrue <= bools; onlyTrue++ {
-			f := filler{t: t, transition: transition, onlyTrue: onlyTrue}
+			f := filler{t: t, transition: transition, isTrue: func(nth int) bool { return onlyTrue == 0 || onlyTrue == nth }}
 			all = append(all, f.make(of).Interface().(I))
 			bools = f.bools
 		}
