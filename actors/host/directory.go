@@ -169,7 +169,10 @@ func (d *Directory) nudge(s *state.State, c *claim.Claim) {
 	_, active := d.find(c.Incarnation)
 	d.mu.Unlock()
 	if active || plan.Bar == "" && plan.Idle == 0 {
-		d.release(d.hold(state.RefOf(c), c.App))
+		// A release tells the actor only if it is the last, and waiting requests hold it too.
+		held := d.hold(state.RefOf(c), c.App)
+		held.actor.Send(nudge{})
+		d.release(held)
 	}
 }
 
