@@ -51,11 +51,12 @@ test-race-all:
 test-full: .tools/pocketbase .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed
 	$(TEST) -count=1 -p=1 -tags=full ./internal/system/store/... ./internal/verify/apps/...
 
-# The simulation, the kill -9 tests and the loss of the quorum, at full length.
+# The tests that "make test" cuts short, at full length.
 test-long:
 	go test -count=1 -timeout=60m -v -run EverySeed ./internal/verify/simulation -seeds=10000
 	TORPOR_LONG=1 go test -count=1 -v -run WithoutAQuorum ./internal/verify/fleet
 	TORPOR_KILL_ROUNDS=200 go test -count=1 -timeout=60m -v -run Kill ./internal/verify/data
+	TORPOR_LONG=1 go test -count=1 -v -run PausingEveryNode ./internal/verify/failover
 
 .tools/pocketbase: $(wildcard $(POCKETBASE)/*)
 	go build -C $(POCKETBASE) -o "$(CURDIR)/$@" .
