@@ -78,7 +78,7 @@ func (c Claim) Interrupt(lost Holder) Claim {
 	_, landing := c.Landing()
 	move, moving := c.Transition.(Moving)
 	_, relocating := c.Transition.(Relocating)
-	why := ""
+	var why string
 	switch {
 	case moving && move.To == lost:
 		why = "its target, " + lost.Node + ", was fenced"

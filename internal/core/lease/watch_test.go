@@ -169,8 +169,8 @@ func TestAForcedFenceIsVerifiedOnlyAfterTheLeaseThatTheNodeMayHoldEvenByANewLead
 
 func TestANodeThatFlapsGetsLongerEachTimeUpToABoundUntilItHasBeenSteady(t *testing.T) {
 	c := newScene(t)
-	for flaps := range time.Duration(13) {
-		c.silence("a").finds("silent a b", RaftOver+min(max(flaps-1, 0)*RaftOver, maxBackoff)).comesBack(state.Silent)
+	for flaps := range 13 {
+		c.silence("a").finds("silent a b", RaftOver+min(time.Duration(max(flaps-1, 0))*RaftOver, maxBackoff)).comesBack(state.Silent)
 	}
 	c.calm(flapWindow).silence("a").finds("silent a b", RaftOver)
 }

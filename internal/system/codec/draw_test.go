@@ -176,7 +176,14 @@ var hostDraws = []draw{
 var nodeDraws = []draw{
 	func(d dice) state.Command { return state.Found{ClusterID: mostly(d, "cluster", "other")} },
 	func(d dice) state.Command { return invite(mostly(d, "invite", "other")) },
-	func(d dice) state.Command { return enroll(evenly(d, nodeNames), mostly(d, d.fresh, "n2"), d.region()) },
+	func(d dice) state.Command {
+		region := d.region()
+		// The first node is taken at its word, and adds its region itself.
+		if _, known := d.s.Region(region); !known && d.s.NodeCount() == 0 {
+			return state.AddRegion{Name: region, Store: storeAt(region)}
+		}
+		return enroll(evenly(d, nodeNames), mostly(d, d.fresh, "n2"), region)
+	},
 	func(d dice) state.Command {
 		renew := state.Renew{Tick: d.s.Meta().Ticks + mostly[uint64](d, 1, 0)}
 		for node := range d.s.Nodes() {
