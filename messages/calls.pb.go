@@ -661,6 +661,7 @@ type HostAsk struct {
 	Build         string                 `protobuf:"bytes,4,opt,name=build,proto3" json:"build,omitempty"`
 	Fence         *Fence                 `protobuf:"bytes,5,opt,name=fence,proto3" json:"fence,omitempty"`
 	Detach        bool                   `protobuf:"varint,6,opt,name=detach,proto3" json:"detach,omitempty"`
+	Operation     uint64                 `protobuf:"varint,7,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -735,6 +736,13 @@ func (x *HostAsk) GetDetach() bool {
 		return x.Detach
 	}
 	return false
+}
+
+func (x *HostAsk) GetOperation() uint64 {
+	if x != nil {
+		return x.Operation
+	}
+	return 0
 }
 
 type HostAnswer struct {
@@ -933,6 +941,110 @@ func (x *HostOrder) GetDuty() *Duty {
 	return nil
 }
 
+type CompareAsk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Holder        *Holder                `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
+	Point         *Position              `protobuf:"bytes,3,opt,name=point,proto3" json:"point,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompareAsk) Reset() {
+	*x = CompareAsk{}
+	mi := &file_calls_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompareAsk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompareAsk) ProtoMessage() {}
+
+func (x *CompareAsk) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompareAsk.ProtoReflect.Descriptor instead.
+func (*CompareAsk) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *CompareAsk) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *CompareAsk) GetHolder() *Holder {
+	if x != nil {
+		return x.Holder
+	}
+	return nil
+}
+
+func (x *CompareAsk) GetPoint() *Position {
+	if x != nil {
+		return x.Point
+	}
+	return nil
+}
+
+type Comparison struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SameSchema    bool                   `protobuf:"varint,1,opt,name=same_schema,json=sameSchema,proto3" json:"same_schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Comparison) Reset() {
+	*x = Comparison{}
+	mi := &file_calls_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Comparison) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Comparison) ProtoMessage() {}
+
+func (x *Comparison) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Comparison.ProtoReflect.Descriptor instead.
+func (*Comparison) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Comparison) GetSameSchema() bool {
+	if x != nil {
+		return x.SameSchema
+	}
+	return false
+}
+
 type DescribeAsk struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Hosts         []*HostRef             `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
@@ -942,7 +1054,7 @@ type DescribeAsk struct {
 
 func (x *DescribeAsk) Reset() {
 	*x = DescribeAsk{}
-	mi := &file_calls_proto_msgTypes[14]
+	mi := &file_calls_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1066,7 @@ func (x *DescribeAsk) String() string {
 func (*DescribeAsk) ProtoMessage() {}
 
 func (x *DescribeAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[14]
+	mi := &file_calls_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1079,7 @@ func (x *DescribeAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeAsk.ProtoReflect.Descriptor instead.
 func (*DescribeAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{14}
+	return file_calls_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DescribeAsk) GetHosts() []*HostRef {
@@ -986,7 +1098,7 @@ type Descriptions struct {
 
 func (x *Descriptions) Reset() {
 	*x = Descriptions{}
-	mi := &file_calls_proto_msgTypes[15]
+	mi := &file_calls_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1110,7 @@ func (x *Descriptions) String() string {
 func (*Descriptions) ProtoMessage() {}
 
 func (x *Descriptions) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[15]
+	mi := &file_calls_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1123,7 @@ func (x *Descriptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Descriptions.ProtoReflect.Descriptor instead.
 func (*Descriptions) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{15}
+	return file_calls_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Descriptions) GetHosts() []*Description {
@@ -1038,7 +1150,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_calls_proto_msgTypes[16]
+	mi := &file_calls_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1162,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[16]
+	mi := &file_calls_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1175,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{16}
+	return file_calls_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Description) GetState() string {
@@ -1144,7 +1256,7 @@ type DataStatus struct {
 
 func (x *DataStatus) Reset() {
 	*x = DataStatus{}
-	mi := &file_calls_proto_msgTypes[17]
+	mi := &file_calls_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1268,7 @@ func (x *DataStatus) String() string {
 func (*DataStatus) ProtoMessage() {}
 
 func (x *DataStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[17]
+	mi := &file_calls_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1281,7 @@ func (x *DataStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DataStatus.ProtoReflect.Descriptor instead.
 func (*DataStatus) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{17}
+	return file_calls_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DataStatus) GetPosition() *Position {
@@ -1232,7 +1344,7 @@ type Transfer struct {
 
 func (x *Transfer) Reset() {
 	*x = Transfer{}
-	mi := &file_calls_proto_msgTypes[18]
+	mi := &file_calls_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +1356,7 @@ func (x *Transfer) String() string {
 func (*Transfer) ProtoMessage() {}
 
 func (x *Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[18]
+	mi := &file_calls_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +1369,7 @@ func (x *Transfer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
 func (*Transfer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{18}
+	return file_calls_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Transfer) GetAction() string {
@@ -1290,7 +1402,7 @@ type RunningAsk struct {
 
 func (x *RunningAsk) Reset() {
 	*x = RunningAsk{}
-	mi := &file_calls_proto_msgTypes[19]
+	mi := &file_calls_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1414,7 @@ func (x *RunningAsk) String() string {
 func (*RunningAsk) ProtoMessage() {}
 
 func (x *RunningAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[19]
+	mi := &file_calls_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1427,7 @@ func (x *RunningAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunningAsk.ProtoReflect.Descriptor instead.
 func (*RunningAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{19}
+	return file_calls_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RunningAsk) GetApp() string {
@@ -1334,7 +1446,7 @@ type RunningHosts struct {
 
 func (x *RunningHosts) Reset() {
 	*x = RunningHosts{}
-	mi := &file_calls_proto_msgTypes[20]
+	mi := &file_calls_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1458,7 @@ func (x *RunningHosts) String() string {
 func (*RunningHosts) ProtoMessage() {}
 
 func (x *RunningHosts) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[20]
+	mi := &file_calls_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1471,7 @@ func (x *RunningHosts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunningHosts.ProtoReflect.Descriptor instead.
 func (*RunningHosts) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{20}
+	return file_calls_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RunningHosts) GetHosts() []*RunningHost {
@@ -1373,13 +1485,15 @@ type RunningHost struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	Build         string                 `protobuf:"bytes,2,opt,name=build,proto3" json:"build,omitempty"`
+	Awake         bool                   `protobuf:"varint,3,opt,name=awake,proto3" json:"awake,omitempty"`
+	Saved         *Position              `protobuf:"bytes,4,opt,name=saved,proto3" json:"saved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunningHost) Reset() {
 	*x = RunningHost{}
-	mi := &file_calls_proto_msgTypes[21]
+	mi := &file_calls_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1505,7 @@ func (x *RunningHost) String() string {
 func (*RunningHost) ProtoMessage() {}
 
 func (x *RunningHost) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[21]
+	mi := &file_calls_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1404,7 +1518,7 @@ func (x *RunningHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunningHost.ProtoReflect.Descriptor instead.
 func (*RunningHost) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{21}
+	return file_calls_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RunningHost) GetHost() *HostRef {
@@ -1419,6 +1533,20 @@ func (x *RunningHost) GetBuild() string {
 		return x.Build
 	}
 	return ""
+}
+
+func (x *RunningHost) GetAwake() bool {
+	if x != nil {
+		return x.Awake
+	}
+	return false
+}
+
+func (x *RunningHost) GetSaved() *Position {
+	if x != nil {
+		return x.Saved
+	}
+	return nil
 }
 
 type Errand struct {
@@ -1436,7 +1564,7 @@ type Errand struct {
 
 func (x *Errand) Reset() {
 	*x = Errand{}
-	mi := &file_calls_proto_msgTypes[22]
+	mi := &file_calls_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1576,7 @@ func (x *Errand) String() string {
 func (*Errand) ProtoMessage() {}
 
 func (x *Errand) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[22]
+	mi := &file_calls_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1589,7 @@ func (x *Errand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Errand.ProtoReflect.Descriptor instead.
 func (*Errand) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{22}
+	return file_calls_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Errand) GetKind() string {
@@ -1522,7 +1650,7 @@ type SearchAsk struct {
 
 func (x *SearchAsk) Reset() {
 	*x = SearchAsk{}
-	mi := &file_calls_proto_msgTypes[23]
+	mi := &file_calls_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1662,7 @@ func (x *SearchAsk) String() string {
 func (*SearchAsk) ProtoMessage() {}
 
 func (x *SearchAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[23]
+	mi := &file_calls_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1675,7 @@ func (x *SearchAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchAsk.ProtoReflect.Descriptor instead.
 func (*SearchAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{23}
+	return file_calls_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SearchAsk) GetName() string {
@@ -1566,7 +1694,7 @@ type Findings struct {
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_calls_proto_msgTypes[24]
+	mi := &file_calls_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1578,7 +1706,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[24]
+	mi := &file_calls_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1591,7 +1719,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{24}
+	return file_calls_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Findings) GetFindings() []*Finding {
@@ -1615,7 +1743,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_calls_proto_msgTypes[25]
+	mi := &file_calls_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1627,7 +1755,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[25]
+	mi := &file_calls_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1640,7 +1768,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{25}
+	return file_calls_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Finding) GetRegion() string {
@@ -1698,7 +1826,7 @@ type StoreRead struct {
 
 func (x *StoreRead) Reset() {
 	*x = StoreRead{}
-	mi := &file_calls_proto_msgTypes[26]
+	mi := &file_calls_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1710,7 +1838,7 @@ func (x *StoreRead) String() string {
 func (*StoreRead) ProtoMessage() {}
 
 func (x *StoreRead) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[26]
+	mi := &file_calls_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1723,7 +1851,7 @@ func (x *StoreRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreRead.ProtoReflect.Descriptor instead.
 func (*StoreRead) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{26}
+	return file_calls_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StoreRead) GetOp() string {
@@ -1773,7 +1901,7 @@ type StoreData struct {
 
 func (x *StoreData) Reset() {
 	*x = StoreData{}
-	mi := &file_calls_proto_msgTypes[27]
+	mi := &file_calls_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1785,7 +1913,7 @@ func (x *StoreData) String() string {
 func (*StoreData) ProtoMessage() {}
 
 func (x *StoreData) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[27]
+	mi := &file_calls_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1798,7 +1926,7 @@ func (x *StoreData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreData.ProtoReflect.Descriptor instead.
 func (*StoreData) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{27}
+	return file_calls_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StoreData) GetData() []byte {
@@ -1839,7 +1967,7 @@ type StoreObject struct {
 
 func (x *StoreObject) Reset() {
 	*x = StoreObject{}
-	mi := &file_calls_proto_msgTypes[28]
+	mi := &file_calls_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1851,7 +1979,7 @@ func (x *StoreObject) String() string {
 func (*StoreObject) ProtoMessage() {}
 
 func (x *StoreObject) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[28]
+	mi := &file_calls_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1864,7 +1992,7 @@ func (x *StoreObject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreObject.ProtoReflect.Descriptor instead.
 func (*StoreObject) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{28}
+	return file_calls_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StoreObject) GetKey() string {
@@ -1933,14 +2061,15 @@ const file_calls_proto_rawDesc = "" +
 	"\x05quiet\x18\x02 \x01(\bR\x05quiet\x12\x18\n" +
 	"\arefusal\x18\x03 \x01(\tR\arefusal\x12\x1f\n" +
 	"\vretry_after\x18\x04 \x01(\x03R\n" +
-	"retryAfter\"\xbd\x01\n" +
+	"retryAfter\"\xdb\x01\n" +
 	"\aHostAsk\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
 	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder\x12\x12\n" +
 	"\x04goal\x18\x03 \x01(\x03R\x04goal\x12\x14\n" +
 	"\x05build\x18\x04 \x01(\tR\x05build\x12#\n" +
 	"\x05fence\x18\x05 \x01(\v2\r.torpor.FenceR\x05fence\x12\x16\n" +
-	"\x06detach\x18\x06 \x01(\bR\x06detach\"o\n" +
+	"\x06detach\x18\x06 \x01(\bR\x06detach\x12\x1c\n" +
+	"\toperation\x18\a \x01(\x04R\toperation\"o\n" +
 	"\n" +
 	"HostAnswer\x12 \n" +
 	"\x04stop\x18\x01 \x01(\v2\f.torpor.StopR\x04stop\x12\x14\n" +
@@ -1957,7 +2086,16 @@ const file_calls_proto_rawDesc = "" +
 	"\n" +
 	"transition\x18\x03 \x01(\tR\n" +
 	"transition\x12 \n" +
-	"\x04duty\x18\x04 \x01(\v2\f.torpor.DutyR\x04duty\"4\n" +
+	"\x04duty\x18\x04 \x01(\v2\f.torpor.DutyR\x04duty\"\x81\x01\n" +
+	"\n" +
+	"CompareAsk\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
+	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder\x12&\n" +
+	"\x05point\x18\x03 \x01(\v2\x10.torpor.PositionR\x05point\"-\n" +
+	"\n" +
+	"Comparison\x12\x1f\n" +
+	"\vsame_schema\x18\x01 \x01(\bR\n" +
+	"sameSchema\"4\n" +
 	"\vDescribeAsk\x12%\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x0f.torpor.HostRefR\x05hosts\"9\n" +
 	"\fDescriptions\x12)\n" +
@@ -1989,10 +2127,12 @@ const file_calls_proto_rawDesc = "" +
 	"RunningAsk\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\"9\n" +
 	"\fRunningHosts\x12)\n" +
-	"\x05hosts\x18\x01 \x03(\v2\x13.torpor.RunningHostR\x05hosts\"H\n" +
+	"\x05hosts\x18\x01 \x03(\v2\x13.torpor.RunningHostR\x05hosts\"\x86\x01\n" +
 	"\vRunningHost\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x14\n" +
-	"\x05build\x18\x02 \x01(\tR\x05build\"\xd3\x01\n" +
+	"\x05build\x18\x02 \x01(\tR\x05build\x12\x14\n" +
+	"\x05awake\x18\x03 \x01(\bR\x05awake\x12&\n" +
+	"\x05saved\x18\x04 \x01(\v2\x10.torpor.PositionR\x05saved\"\xd3\x01\n" +
 	"\x06Errand\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06region\x18\x02 \x01(\tR\x06region\x12#\n" +
@@ -2025,7 +2165,7 @@ const file_calls_proto_rawDesc = "" +
 	"\afolders\x18\x04 \x03(\tR\afolders\"3\n" +
 	"\vStoreObject\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size2\xde\x04\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size2\x91\x05\n" +
 	"\x04Peer\x12,\n" +
 	"\aPropose\x12\x10.torpor.Proposal\x1a\x0f.torpor.Verdict\x12)\n" +
 	"\x04Sync\x12\x0f.torpor.SyncAsk\x1a\x10.torpor.Progress\x12*\n" +
@@ -2034,7 +2174,8 @@ const file_calls_proto_rawDesc = "" +
 	"\x04Join\x12\x0f.torpor.JoinAsk\x1a\x0f.torpor.Welcome\x12&\n" +
 	"\x04Wake\x12\x0f.torpor.WakeAsk\x1a\r.torpor.Woken\x12*\n" +
 	"\x03Ask\x12\x0f.torpor.HostAsk\x1a\x12.torpor.HostAnswer\x12+\n" +
-	"\x05Order\x12\x11.torpor.HostOrder\x1a\x0f.torpor.Nothing\x125\n" +
+	"\x05Order\x12\x11.torpor.HostOrder\x1a\x0f.torpor.Nothing\x121\n" +
+	"\aCompare\x12\x12.torpor.CompareAsk\x1a\x12.torpor.Comparison\x125\n" +
 	"\bDescribe\x12\x13.torpor.DescribeAsk\x1a\x14.torpor.Descriptions\x123\n" +
 	"\aRunning\x12\x12.torpor.RunningAsk\x1a\x14.torpor.RunningHosts\x12'\n" +
 	"\x04Tend\x12\x0e.torpor.Errand\x1a\x0f.torpor.Nothing\x12-\n" +
@@ -2053,7 +2194,7 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_calls_proto_goTypes = []any{
 	(*Nothing)(nil),      // 0: torpor.Nothing
 	(*Proposal)(nil),     // 1: torpor.Proposal
@@ -2069,96 +2210,104 @@ var file_calls_proto_goTypes = []any{
 	(*HostAnswer)(nil),   // 11: torpor.HostAnswer
 	(*Failure)(nil),      // 12: torpor.Failure
 	(*HostOrder)(nil),    // 13: torpor.HostOrder
-	(*DescribeAsk)(nil),  // 14: torpor.DescribeAsk
-	(*Descriptions)(nil), // 15: torpor.Descriptions
-	(*Description)(nil),  // 16: torpor.Description
-	(*DataStatus)(nil),   // 17: torpor.DataStatus
-	(*Transfer)(nil),     // 18: torpor.Transfer
-	(*RunningAsk)(nil),   // 19: torpor.RunningAsk
-	(*RunningHosts)(nil), // 20: torpor.RunningHosts
-	(*RunningHost)(nil),  // 21: torpor.RunningHost
-	(*Errand)(nil),       // 22: torpor.Errand
-	(*SearchAsk)(nil),    // 23: torpor.SearchAsk
-	(*Findings)(nil),     // 24: torpor.Findings
-	(*Finding)(nil),      // 25: torpor.Finding
-	(*StoreRead)(nil),    // 26: torpor.StoreRead
-	(*StoreData)(nil),    // 27: torpor.StoreData
-	(*StoreObject)(nil),  // 28: torpor.StoreObject
-	nil,                  // 29: torpor.Welcome.AddressesEntry
-	(*Call)(nil),         // 30: torpor.Call
-	(*Command)(nil),      // 31: torpor.Command
-	(*Profile)(nil),      // 32: torpor.Profile
-	(*Store)(nil),        // 33: torpor.Store
-	(*HostRef)(nil),      // 34: torpor.HostRef
-	(*Holder)(nil),       // 35: torpor.Holder
-	(*Fence)(nil),        // 36: torpor.Fence
-	(*Stop)(nil),         // 37: torpor.Stop
-	(*Duty)(nil),         // 38: torpor.Duty
-	(*Position)(nil),     // 39: torpor.Position
-	(*Claim)(nil),        // 40: torpor.Claim
-	(*Renewal)(nil),      // 41: torpor.Renewal
+	(*CompareAsk)(nil),   // 14: torpor.CompareAsk
+	(*Comparison)(nil),   // 15: torpor.Comparison
+	(*DescribeAsk)(nil),  // 16: torpor.DescribeAsk
+	(*Descriptions)(nil), // 17: torpor.Descriptions
+	(*Description)(nil),  // 18: torpor.Description
+	(*DataStatus)(nil),   // 19: torpor.DataStatus
+	(*Transfer)(nil),     // 20: torpor.Transfer
+	(*RunningAsk)(nil),   // 21: torpor.RunningAsk
+	(*RunningHosts)(nil), // 22: torpor.RunningHosts
+	(*RunningHost)(nil),  // 23: torpor.RunningHost
+	(*Errand)(nil),       // 24: torpor.Errand
+	(*SearchAsk)(nil),    // 25: torpor.SearchAsk
+	(*Findings)(nil),     // 26: torpor.Findings
+	(*Finding)(nil),      // 27: torpor.Finding
+	(*StoreRead)(nil),    // 28: torpor.StoreRead
+	(*StoreData)(nil),    // 29: torpor.StoreData
+	(*StoreObject)(nil),  // 30: torpor.StoreObject
+	nil,                  // 31: torpor.Welcome.AddressesEntry
+	(*Call)(nil),         // 32: torpor.Call
+	(*Command)(nil),      // 33: torpor.Command
+	(*Profile)(nil),      // 34: torpor.Profile
+	(*Store)(nil),        // 35: torpor.Store
+	(*HostRef)(nil),      // 36: torpor.HostRef
+	(*Holder)(nil),       // 37: torpor.Holder
+	(*Fence)(nil),        // 38: torpor.Fence
+	(*Stop)(nil),         // 39: torpor.Stop
+	(*Duty)(nil),         // 40: torpor.Duty
+	(*Position)(nil),     // 41: torpor.Position
+	(*Claim)(nil),        // 42: torpor.Claim
+	(*Renewal)(nil),      // 43: torpor.Renewal
 }
 var file_calls_proto_depIdxs = []int32{
-	30, // 0: torpor.Proposal.call:type_name -> torpor.Call
-	31, // 1: torpor.Proposal.command:type_name -> torpor.Command
-	32, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
-	33, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
-	29, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
-	34, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
-	35, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
-	34, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
-	35, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
-	36, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
-	37, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
+	32, // 0: torpor.Proposal.call:type_name -> torpor.Call
+	33, // 1: torpor.Proposal.command:type_name -> torpor.Command
+	34, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
+	35, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
+	31, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
+	36, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
+	37, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
+	36, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
+	37, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
+	38, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
+	39, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
 	12, // 11: torpor.HostAnswer.failure:type_name -> torpor.Failure
-	34, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
-	35, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
-	38, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
-	34, // 15: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
-	16, // 16: torpor.Descriptions.hosts:type_name -> torpor.Description
-	12, // 17: torpor.Description.failure:type_name -> torpor.Failure
-	17, // 18: torpor.Description.data:type_name -> torpor.DataStatus
-	39, // 19: torpor.DataStatus.position:type_name -> torpor.Position
-	18, // 20: torpor.DataStatus.transfer:type_name -> torpor.Transfer
-	21, // 21: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
-	34, // 22: torpor.RunningHost.host:type_name -> torpor.HostRef
-	34, // 23: torpor.Errand.host:type_name -> torpor.HostRef
-	38, // 24: torpor.Errand.duty:type_name -> torpor.Duty
-	35, // 25: torpor.Errand.node:type_name -> torpor.Holder
-	25, // 26: torpor.Findings.findings:type_name -> torpor.Finding
-	40, // 27: torpor.Finding.record:type_name -> torpor.Claim
-	28, // 28: torpor.StoreData.objects:type_name -> torpor.StoreObject
-	1,  // 29: torpor.Peer.Propose:input_type -> torpor.Proposal
-	4,  // 30: torpor.Peer.Sync:input_type -> torpor.SyncAsk
-	41, // 31: torpor.Peer.Renew:input_type -> torpor.Renewal
-	5,  // 32: torpor.Peer.Preview:input_type -> torpor.JoinAsk
-	5,  // 33: torpor.Peer.Join:input_type -> torpor.JoinAsk
-	8,  // 34: torpor.Peer.Wake:input_type -> torpor.WakeAsk
-	10, // 35: torpor.Peer.Ask:input_type -> torpor.HostAsk
-	13, // 36: torpor.Peer.Order:input_type -> torpor.HostOrder
-	14, // 37: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
-	19, // 38: torpor.Peer.Running:input_type -> torpor.RunningAsk
-	22, // 39: torpor.Peer.Tend:input_type -> torpor.Errand
-	23, // 40: torpor.Peer.Search:input_type -> torpor.SearchAsk
-	26, // 41: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
-	2,  // 42: torpor.Peer.Propose:output_type -> torpor.Verdict
-	3,  // 43: torpor.Peer.Sync:output_type -> torpor.Progress
-	3,  // 44: torpor.Peer.Renew:output_type -> torpor.Progress
-	6,  // 45: torpor.Peer.Preview:output_type -> torpor.JoinPreview
-	7,  // 46: torpor.Peer.Join:output_type -> torpor.Welcome
-	9,  // 47: torpor.Peer.Wake:output_type -> torpor.Woken
-	11, // 48: torpor.Peer.Ask:output_type -> torpor.HostAnswer
-	0,  // 49: torpor.Peer.Order:output_type -> torpor.Nothing
-	15, // 50: torpor.Peer.Describe:output_type -> torpor.Descriptions
-	20, // 51: torpor.Peer.Running:output_type -> torpor.RunningHosts
-	0,  // 52: torpor.Peer.Tend:output_type -> torpor.Nothing
-	24, // 53: torpor.Peer.Search:output_type -> torpor.Findings
-	27, // 54: torpor.Peer.ReadStore:output_type -> torpor.StoreData
-	42, // [42:55] is the sub-list for method output_type
-	29, // [29:42] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	36, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
+	37, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
+	40, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
+	36, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
+	37, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
+	41, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
+	36, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
+	18, // 19: torpor.Descriptions.hosts:type_name -> torpor.Description
+	12, // 20: torpor.Description.failure:type_name -> torpor.Failure
+	19, // 21: torpor.Description.data:type_name -> torpor.DataStatus
+	41, // 22: torpor.DataStatus.position:type_name -> torpor.Position
+	20, // 23: torpor.DataStatus.transfer:type_name -> torpor.Transfer
+	23, // 24: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
+	36, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
+	41, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
+	36, // 27: torpor.Errand.host:type_name -> torpor.HostRef
+	40, // 28: torpor.Errand.duty:type_name -> torpor.Duty
+	37, // 29: torpor.Errand.node:type_name -> torpor.Holder
+	27, // 30: torpor.Findings.findings:type_name -> torpor.Finding
+	42, // 31: torpor.Finding.record:type_name -> torpor.Claim
+	30, // 32: torpor.StoreData.objects:type_name -> torpor.StoreObject
+	1,  // 33: torpor.Peer.Propose:input_type -> torpor.Proposal
+	4,  // 34: torpor.Peer.Sync:input_type -> torpor.SyncAsk
+	43, // 35: torpor.Peer.Renew:input_type -> torpor.Renewal
+	5,  // 36: torpor.Peer.Preview:input_type -> torpor.JoinAsk
+	5,  // 37: torpor.Peer.Join:input_type -> torpor.JoinAsk
+	8,  // 38: torpor.Peer.Wake:input_type -> torpor.WakeAsk
+	10, // 39: torpor.Peer.Ask:input_type -> torpor.HostAsk
+	13, // 40: torpor.Peer.Order:input_type -> torpor.HostOrder
+	14, // 41: torpor.Peer.Compare:input_type -> torpor.CompareAsk
+	16, // 42: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
+	21, // 43: torpor.Peer.Running:input_type -> torpor.RunningAsk
+	24, // 44: torpor.Peer.Tend:input_type -> torpor.Errand
+	25, // 45: torpor.Peer.Search:input_type -> torpor.SearchAsk
+	28, // 46: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
+	2,  // 47: torpor.Peer.Propose:output_type -> torpor.Verdict
+	3,  // 48: torpor.Peer.Sync:output_type -> torpor.Progress
+	3,  // 49: torpor.Peer.Renew:output_type -> torpor.Progress
+	6,  // 50: torpor.Peer.Preview:output_type -> torpor.JoinPreview
+	7,  // 51: torpor.Peer.Join:output_type -> torpor.Welcome
+	9,  // 52: torpor.Peer.Wake:output_type -> torpor.Woken
+	11, // 53: torpor.Peer.Ask:output_type -> torpor.HostAnswer
+	0,  // 54: torpor.Peer.Order:output_type -> torpor.Nothing
+	15, // 55: torpor.Peer.Compare:output_type -> torpor.Comparison
+	17, // 56: torpor.Peer.Describe:output_type -> torpor.Descriptions
+	22, // 57: torpor.Peer.Running:output_type -> torpor.RunningHosts
+	0,  // 58: torpor.Peer.Tend:output_type -> torpor.Nothing
+	26, // 59: torpor.Peer.Search:output_type -> torpor.Findings
+	29, // 60: torpor.Peer.ReadStore:output_type -> torpor.StoreData
+	47, // [47:61] is the sub-list for method output_type
+	33, // [33:47] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_calls_proto_init() }
@@ -2174,7 +2323,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   30,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

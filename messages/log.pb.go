@@ -120,8 +120,8 @@ type Command struct {
 	//	*Command_RevokeToken
 	//	*Command_SetEnv
 	//	*Command_Deploy
-	//	*Command_BeginSwap
-	//	*Command_EndSwap
+	//	*Command_PlanRollout
+	//	*Command_PauseRollout
 	//	*Command_FinishRollout
 	//	*Command_DeleteApp
 	//	*Command_CreateHost
@@ -150,6 +150,20 @@ type Command struct {
 	//	*Command_Install
 	//	*Command_CommitMove
 	//	*Command_AbandonMove
+	//	*Command_RetryRollout
+	//	*Command_Rollback
+	//	*Command_Revert
+	//	*Command_CollectBuilds
+	//	*Command_BeginTrial
+	//	*Command_AdmitTrial
+	//	*Command_PassTrial
+	//	*Command_FailTrial
+	//	*Command_AbortTrial
+	//	*Command_RetryHost
+	//	*Command_Pin
+	//	*Command_Enqueue
+	//	*Command_Advance
+	//	*Command_EndOperation
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -390,19 +404,19 @@ func (x *Command) GetDeploy() *Deploy {
 	return nil
 }
 
-func (x *Command) GetBeginSwap() *BeginSwap {
+func (x *Command) GetPlanRollout() *PlanRollout {
 	if x != nil {
-		if x, ok := x.Kind.(*Command_BeginSwap); ok {
-			return x.BeginSwap
+		if x, ok := x.Kind.(*Command_PlanRollout); ok {
+			return x.PlanRollout
 		}
 	}
 	return nil
 }
 
-func (x *Command) GetEndSwap() *EndSwap {
+func (x *Command) GetPauseRollout() *PauseRollout {
 	if x != nil {
-		if x, ok := x.Kind.(*Command_EndSwap); ok {
-			return x.EndSwap
+		if x, ok := x.Kind.(*Command_PauseRollout); ok {
+			return x.PauseRollout
 		}
 	}
 	return nil
@@ -660,6 +674,132 @@ func (x *Command) GetAbandonMove() *AbandonMove {
 	return nil
 }
 
+func (x *Command) GetRetryRollout() *RetryRollout {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RetryRollout); ok {
+			return x.RetryRollout
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRollback() *Rollback {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Rollback); ok {
+			return x.Rollback
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRevert() *Revert {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Revert); ok {
+			return x.Revert
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCollectBuilds() *CollectBuilds {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CollectBuilds); ok {
+			return x.CollectBuilds
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetBeginTrial() *BeginTrial {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_BeginTrial); ok {
+			return x.BeginTrial
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAdmitTrial() *AdmitTrial {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AdmitTrial); ok {
+			return x.AdmitTrial
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetPassTrial() *PassTrial {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_PassTrial); ok {
+			return x.PassTrial
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetFailTrial() *FailTrial {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_FailTrial); ok {
+			return x.FailTrial
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAbortTrial() *AbortTrial {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AbortTrial); ok {
+			return x.AbortTrial
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRetryHost() *RetryHost {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RetryHost); ok {
+			return x.RetryHost
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetPin() *Pin {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Pin); ok {
+			return x.Pin
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetEnqueue() *Enqueue {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Enqueue); ok {
+			return x.Enqueue
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAdvance() *Advance {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Advance); ok {
+			return x.Advance
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetEndOperation() *EndOperation {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_EndOperation); ok {
+			return x.EndOperation
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -752,12 +892,12 @@ type Command_Deploy struct {
 	Deploy *Deploy `protobuf:"bytes,22,opt,name=deploy,proto3,oneof"`
 }
 
-type Command_BeginSwap struct {
-	BeginSwap *BeginSwap `protobuf:"bytes,23,opt,name=begin_swap,json=beginSwap,proto3,oneof"`
+type Command_PlanRollout struct {
+	PlanRollout *PlanRollout `protobuf:"bytes,23,opt,name=plan_rollout,json=planRollout,proto3,oneof"`
 }
 
-type Command_EndSwap struct {
-	EndSwap *EndSwap `protobuf:"bytes,24,opt,name=end_swap,json=endSwap,proto3,oneof"`
+type Command_PauseRollout struct {
+	PauseRollout *PauseRollout `protobuf:"bytes,24,opt,name=pause_rollout,json=pauseRollout,proto3,oneof"`
 }
 
 type Command_FinishRollout struct {
@@ -872,6 +1012,62 @@ type Command_AbandonMove struct {
 	AbandonMove *AbandonMove `protobuf:"bytes,52,opt,name=abandon_move,json=abandonMove,proto3,oneof"`
 }
 
+type Command_RetryRollout struct {
+	RetryRollout *RetryRollout `protobuf:"bytes,53,opt,name=retry_rollout,json=retryRollout,proto3,oneof"`
+}
+
+type Command_Rollback struct {
+	Rollback *Rollback `protobuf:"bytes,54,opt,name=rollback,proto3,oneof"`
+}
+
+type Command_Revert struct {
+	Revert *Revert `protobuf:"bytes,55,opt,name=revert,proto3,oneof"`
+}
+
+type Command_CollectBuilds struct {
+	CollectBuilds *CollectBuilds `protobuf:"bytes,56,opt,name=collect_builds,json=collectBuilds,proto3,oneof"`
+}
+
+type Command_BeginTrial struct {
+	BeginTrial *BeginTrial `protobuf:"bytes,57,opt,name=begin_trial,json=beginTrial,proto3,oneof"`
+}
+
+type Command_AdmitTrial struct {
+	AdmitTrial *AdmitTrial `protobuf:"bytes,58,opt,name=admit_trial,json=admitTrial,proto3,oneof"`
+}
+
+type Command_PassTrial struct {
+	PassTrial *PassTrial `protobuf:"bytes,59,opt,name=pass_trial,json=passTrial,proto3,oneof"`
+}
+
+type Command_FailTrial struct {
+	FailTrial *FailTrial `protobuf:"bytes,60,opt,name=fail_trial,json=failTrial,proto3,oneof"`
+}
+
+type Command_AbortTrial struct {
+	AbortTrial *AbortTrial `protobuf:"bytes,61,opt,name=abort_trial,json=abortTrial,proto3,oneof"`
+}
+
+type Command_RetryHost struct {
+	RetryHost *RetryHost `protobuf:"bytes,62,opt,name=retry_host,json=retryHost,proto3,oneof"`
+}
+
+type Command_Pin struct {
+	Pin *Pin `protobuf:"bytes,63,opt,name=pin,proto3,oneof"`
+}
+
+type Command_Enqueue struct {
+	Enqueue *Enqueue `protobuf:"bytes,64,opt,name=enqueue,proto3,oneof"`
+}
+
+type Command_Advance struct {
+	Advance *Advance `protobuf:"bytes,65,opt,name=advance,proto3,oneof"`
+}
+
+type Command_EndOperation struct {
+	EndOperation *EndOperation `protobuf:"bytes,66,opt,name=end_operation,json=endOperation,proto3,oneof"`
+}
+
 func (*Command_Found) isCommand_Kind() {}
 
 func (*Command_Enroll) isCommand_Kind() {}
@@ -916,9 +1112,9 @@ func (*Command_SetEnv) isCommand_Kind() {}
 
 func (*Command_Deploy) isCommand_Kind() {}
 
-func (*Command_BeginSwap) isCommand_Kind() {}
+func (*Command_PlanRollout) isCommand_Kind() {}
 
-func (*Command_EndSwap) isCommand_Kind() {}
+func (*Command_PauseRollout) isCommand_Kind() {}
 
 func (*Command_FinishRollout) isCommand_Kind() {}
 
@@ -975,6 +1171,34 @@ func (*Command_Install) isCommand_Kind() {}
 func (*Command_CommitMove) isCommand_Kind() {}
 
 func (*Command_AbandonMove) isCommand_Kind() {}
+
+func (*Command_RetryRollout) isCommand_Kind() {}
+
+func (*Command_Rollback) isCommand_Kind() {}
+
+func (*Command_Revert) isCommand_Kind() {}
+
+func (*Command_CollectBuilds) isCommand_Kind() {}
+
+func (*Command_BeginTrial) isCommand_Kind() {}
+
+func (*Command_AdmitTrial) isCommand_Kind() {}
+
+func (*Command_PassTrial) isCommand_Kind() {}
+
+func (*Command_FailTrial) isCommand_Kind() {}
+
+func (*Command_AbortTrial) isCommand_Kind() {}
+
+func (*Command_RetryHost) isCommand_Kind() {}
+
+func (*Command_Pin) isCommand_Kind() {}
+
+func (*Command_Enqueue) isCommand_Kind() {}
+
+func (*Command_Advance) isCommand_Kind() {}
+
+func (*Command_EndOperation) isCommand_Kind() {}
 
 type Call struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1096,29 +1320,29 @@ func (x *Renewal) GetStoreDown() bool {
 	return false
 }
 
-type SwapResult struct {
+type Return struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Outcome       string                 `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	Message       []byte                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Asked         string                 `protobuf:"bytes,2,opt,name=asked,proto3" json:"asked,omitempty"`
+	Way           string                 `protobuf:"bytes,3,opt,name=way,proto3" json:"way,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *SwapResult) Reset() {
-	*x = SwapResult{}
+func (x *Return) Reset() {
+	*x = Return{}
 	mi := &file_log_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *SwapResult) String() string {
+func (x *Return) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*SwapResult) ProtoMessage() {}
+func (*Return) ProtoMessage() {}
 
-func (x *SwapResult) ProtoReflect() protoreflect.Message {
+func (x *Return) ProtoReflect() protoreflect.Message {
 	mi := &file_log_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1130,30 +1354,82 @@ func (x *SwapResult) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use SwapResult.ProtoReflect.Descriptor instead.
-func (*SwapResult) Descriptor() ([]byte, []int) {
+// Deprecated: Use Return.ProtoReflect.Descriptor instead.
+func (*Return) Descriptor() ([]byte, []int) {
 	return file_log_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *SwapResult) GetOutcome() string {
+func (x *Return) GetHost() *HostRef {
 	if x != nil {
-		return x.Outcome
-	}
-	return ""
-}
-
-func (x *SwapResult) GetReason() string {
-	if x != nil {
-		return x.Reason
-	}
-	return ""
-}
-
-func (x *SwapResult) GetMessage() []byte {
-	if x != nil {
-		return x.Message
+		return x.Host
 	}
 	return nil
+}
+
+func (x *Return) GetAsked() string {
+	if x != nil {
+		return x.Asked
+	}
+	return ""
+}
+
+func (x *Return) GetWay() string {
+	if x != nil {
+		return x.Way
+	}
+	return ""
+}
+
+type TrialFinding struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Unreached     bool                   `protobuf:"varint,1,opt,name=unreached,proto3" json:"unreached,omitempty"`
+	SameSchema    bool                   `protobuf:"varint,2,opt,name=same_schema,json=sameSchema,proto3" json:"same_schema,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrialFinding) Reset() {
+	*x = TrialFinding{}
+	mi := &file_log_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrialFinding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrialFinding) ProtoMessage() {}
+
+func (x *TrialFinding) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrialFinding.ProtoReflect.Descriptor instead.
+func (*TrialFinding) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TrialFinding) GetUnreached() bool {
+	if x != nil {
+		return x.Unreached
+	}
+	return false
+}
+
+func (x *TrialFinding) GetSameSchema() bool {
+	if x != nil {
+		return x.SameSchema
+	}
+	return false
 }
 
 type Stop struct {
@@ -1167,7 +1443,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_log_proto_msgTypes[5]
+	mi := &file_log_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1455,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[5]
+	mi := &file_log_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1468,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{5}
+	return file_log_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Stop) GetBy() *Holder {
@@ -1226,7 +1502,7 @@ type Saved struct {
 
 func (x *Saved) Reset() {
 	*x = Saved{}
-	mi := &file_log_proto_msgTypes[6]
+	mi := &file_log_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1514,7 @@ func (x *Saved) String() string {
 func (*Saved) ProtoMessage() {}
 
 func (x *Saved) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[6]
+	mi := &file_log_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1527,7 @@ func (x *Saved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Saved.ProtoReflect.Descriptor instead.
 func (*Saved) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{6}
+	return file_log_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Saved) GetHost() *HostRef {
@@ -1277,7 +1553,7 @@ type Found struct {
 
 func (x *Found) Reset() {
 	*x = Found{}
-	mi := &file_log_proto_msgTypes[7]
+	mi := &file_log_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1565,7 @@ func (x *Found) String() string {
 func (*Found) ProtoMessage() {}
 
 func (x *Found) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[7]
+	mi := &file_log_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,7 +1578,7 @@ func (x *Found) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Found.ProtoReflect.Descriptor instead.
 func (*Found) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{7}
+	return file_log_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Found) GetClusterId() string {
@@ -1327,7 +1603,7 @@ type Enroll struct {
 
 func (x *Enroll) Reset() {
 	*x = Enroll{}
-	mi := &file_log_proto_msgTypes[8]
+	mi := &file_log_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1339,7 +1615,7 @@ func (x *Enroll) String() string {
 func (*Enroll) ProtoMessage() {}
 
 func (x *Enroll) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[8]
+	mi := &file_log_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1352,7 +1628,7 @@ func (x *Enroll) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enroll.ProtoReflect.Descriptor instead.
 func (*Enroll) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{8}
+	return file_log_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Enroll) GetInvite() string {
@@ -1413,7 +1689,7 @@ type AddInvite struct {
 
 func (x *AddInvite) Reset() {
 	*x = AddInvite{}
-	mi := &file_log_proto_msgTypes[9]
+	mi := &file_log_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +1701,7 @@ func (x *AddInvite) String() string {
 func (*AddInvite) ProtoMessage() {}
 
 func (x *AddInvite) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[9]
+	mi := &file_log_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +1714,7 @@ func (x *AddInvite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddInvite.ProtoReflect.Descriptor instead.
 func (*AddInvite) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{9}
+	return file_log_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AddInvite) GetInvite() *Invite {
@@ -1458,7 +1734,7 @@ type Announce struct {
 
 func (x *Announce) Reset() {
 	*x = Announce{}
-	mi := &file_log_proto_msgTypes[10]
+	mi := &file_log_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1746,7 @@ func (x *Announce) String() string {
 func (*Announce) ProtoMessage() {}
 
 func (x *Announce) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[10]
+	mi := &file_log_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +1759,7 @@ func (x *Announce) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announce.ProtoReflect.Descriptor instead.
 func (*Announce) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{10}
+	return file_log_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Announce) GetBy() *Holder {
@@ -1510,7 +1786,7 @@ type Renew struct {
 
 func (x *Renew) Reset() {
 	*x = Renew{}
-	mi := &file_log_proto_msgTypes[11]
+	mi := &file_log_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1798,7 @@ func (x *Renew) String() string {
 func (*Renew) ProtoMessage() {}
 
 func (x *Renew) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[11]
+	mi := &file_log_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1811,7 @@ func (x *Renew) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renew.ProtoReflect.Descriptor instead.
 func (*Renew) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{11}
+	return file_log_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Renew) GetTick() uint64 {
@@ -1562,7 +1838,7 @@ type SetDraining struct {
 
 func (x *SetDraining) Reset() {
 	*x = SetDraining{}
-	mi := &file_log_proto_msgTypes[12]
+	mi := &file_log_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1574,7 +1850,7 @@ func (x *SetDraining) String() string {
 func (*SetDraining) ProtoMessage() {}
 
 func (x *SetDraining) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[12]
+	mi := &file_log_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1587,7 +1863,7 @@ func (x *SetDraining) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetDraining.ProtoReflect.Descriptor instead.
 func (*SetDraining) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{12}
+	return file_log_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SetDraining) GetNode() string {
@@ -1613,7 +1889,7 @@ type Leave struct {
 
 func (x *Leave) Reset() {
 	*x = Leave{}
-	mi := &file_log_proto_msgTypes[13]
+	mi := &file_log_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1625,7 +1901,7 @@ func (x *Leave) String() string {
 func (*Leave) ProtoMessage() {}
 
 func (x *Leave) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[13]
+	mi := &file_log_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1638,7 +1914,7 @@ func (x *Leave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leave.ProtoReflect.Descriptor instead.
 func (*Leave) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{13}
+	return file_log_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Leave) GetBy() *Holder {
@@ -1659,7 +1935,7 @@ type FenceNode struct {
 
 func (x *FenceNode) Reset() {
 	*x = FenceNode{}
-	mi := &file_log_proto_msgTypes[14]
+	mi := &file_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1947,7 @@ func (x *FenceNode) String() string {
 func (*FenceNode) ProtoMessage() {}
 
 func (x *FenceNode) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[14]
+	mi := &file_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1960,7 @@ func (x *FenceNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceNode.ProtoReflect.Descriptor instead.
 func (*FenceNode) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{14}
+	return file_log_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FenceNode) GetNode() *Holder {
@@ -1717,7 +1993,7 @@ type VerifyFence struct {
 
 func (x *VerifyFence) Reset() {
 	*x = VerifyFence{}
-	mi := &file_log_proto_msgTypes[15]
+	mi := &file_log_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +2005,7 @@ func (x *VerifyFence) String() string {
 func (*VerifyFence) ProtoMessage() {}
 
 func (x *VerifyFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[15]
+	mi := &file_log_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +2018,7 @@ func (x *VerifyFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyFence.ProtoReflect.Descriptor instead.
 func (*VerifyFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{15}
+	return file_log_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *VerifyFence) GetNode() *Holder {
@@ -1761,7 +2037,7 @@ type Reenroll struct {
 
 func (x *Reenroll) Reset() {
 	*x = Reenroll{}
-	mi := &file_log_proto_msgTypes[16]
+	mi := &file_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1773,7 +2049,7 @@ func (x *Reenroll) String() string {
 func (*Reenroll) ProtoMessage() {}
 
 func (x *Reenroll) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[16]
+	mi := &file_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1786,7 +2062,7 @@ func (x *Reenroll) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reenroll.ProtoReflect.Descriptor instead.
 func (*Reenroll) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{16}
+	return file_log_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Reenroll) GetBy() *Holder {
@@ -1806,7 +2082,7 @@ type RemoveNode struct {
 
 func (x *RemoveNode) Reset() {
 	*x = RemoveNode{}
-	mi := &file_log_proto_msgTypes[17]
+	mi := &file_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1818,7 +2094,7 @@ func (x *RemoveNode) String() string {
 func (*RemoveNode) ProtoMessage() {}
 
 func (x *RemoveNode) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[17]
+	mi := &file_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1831,7 +2107,7 @@ func (x *RemoveNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNode.ProtoReflect.Descriptor instead.
 func (*RemoveNode) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{17}
+	return file_log_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RemoveNode) GetName() string {
@@ -1858,7 +2134,7 @@ type AddRegion struct {
 
 func (x *AddRegion) Reset() {
 	*x = AddRegion{}
-	mi := &file_log_proto_msgTypes[18]
+	mi := &file_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +2146,7 @@ func (x *AddRegion) String() string {
 func (*AddRegion) ProtoMessage() {}
 
 func (x *AddRegion) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[18]
+	mi := &file_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +2159,7 @@ func (x *AddRegion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddRegion.ProtoReflect.Descriptor instead.
 func (*AddRegion) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{18}
+	return file_log_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AddRegion) GetName() string {
@@ -1910,7 +2186,7 @@ type RemoveRegion struct {
 
 func (x *RemoveRegion) Reset() {
 	*x = RemoveRegion{}
-	mi := &file_log_proto_msgTypes[19]
+	mi := &file_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1922,7 +2198,7 @@ func (x *RemoveRegion) String() string {
 func (*RemoveRegion) ProtoMessage() {}
 
 func (x *RemoveRegion) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[19]
+	mi := &file_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1935,7 +2211,7 @@ func (x *RemoveRegion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRegion.ProtoReflect.Descriptor instead.
 func (*RemoveRegion) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{19}
+	return file_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RemoveRegion) GetName() string {
@@ -1962,7 +2238,7 @@ type BeginMigration struct {
 
 func (x *BeginMigration) Reset() {
 	*x = BeginMigration{}
-	mi := &file_log_proto_msgTypes[20]
+	mi := &file_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1974,7 +2250,7 @@ func (x *BeginMigration) String() string {
 func (*BeginMigration) ProtoMessage() {}
 
 func (x *BeginMigration) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[20]
+	mi := &file_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1987,7 +2263,7 @@ func (x *BeginMigration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMigration.ProtoReflect.Descriptor instead.
 func (*BeginMigration) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{20}
+	return file_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BeginMigration) GetRegion() string {
@@ -2016,7 +2292,7 @@ type AdvanceMigration struct {
 
 func (x *AdvanceMigration) Reset() {
 	*x = AdvanceMigration{}
-	mi := &file_log_proto_msgTypes[21]
+	mi := &file_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2028,7 +2304,7 @@ func (x *AdvanceMigration) String() string {
 func (*AdvanceMigration) ProtoMessage() {}
 
 func (x *AdvanceMigration) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[21]
+	mi := &file_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2041,7 +2317,7 @@ func (x *AdvanceMigration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceMigration.ProtoReflect.Descriptor instead.
 func (*AdvanceMigration) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{21}
+	return file_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AdvanceMigration) GetRegion() string {
@@ -2082,7 +2358,7 @@ type NoteCatalog struct {
 
 func (x *NoteCatalog) Reset() {
 	*x = NoteCatalog{}
-	mi := &file_log_proto_msgTypes[22]
+	mi := &file_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2094,7 +2370,7 @@ func (x *NoteCatalog) String() string {
 func (*NoteCatalog) ProtoMessage() {}
 
 func (x *NoteCatalog) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[22]
+	mi := &file_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2107,7 +2383,7 @@ func (x *NoteCatalog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteCatalog.ProtoReflect.Descriptor instead.
 func (*NoteCatalog) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{22}
+	return file_log_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *NoteCatalog) GetRegion() string {
@@ -2133,7 +2409,7 @@ type AddAccount struct {
 
 func (x *AddAccount) Reset() {
 	*x = AddAccount{}
-	mi := &file_log_proto_msgTypes[23]
+	mi := &file_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2145,7 +2421,7 @@ func (x *AddAccount) String() string {
 func (*AddAccount) ProtoMessage() {}
 
 func (x *AddAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[23]
+	mi := &file_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2158,7 +2434,7 @@ func (x *AddAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddAccount.ProtoReflect.Descriptor instead.
 func (*AddAccount) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{23}
+	return file_log_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AddAccount) GetName() string {
@@ -2177,7 +2453,7 @@ type DeleteAccount struct {
 
 func (x *DeleteAccount) Reset() {
 	*x = DeleteAccount{}
-	mi := &file_log_proto_msgTypes[24]
+	mi := &file_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2189,7 +2465,7 @@ func (x *DeleteAccount) String() string {
 func (*DeleteAccount) ProtoMessage() {}
 
 func (x *DeleteAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[24]
+	mi := &file_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2202,7 +2478,7 @@ func (x *DeleteAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccount.ProtoReflect.Descriptor instead.
 func (*DeleteAccount) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{24}
+	return file_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DeleteAccount) GetName() string {
@@ -2221,7 +2497,7 @@ type AddToken struct {
 
 func (x *AddToken) Reset() {
 	*x = AddToken{}
-	mi := &file_log_proto_msgTypes[25]
+	mi := &file_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2233,7 +2509,7 @@ func (x *AddToken) String() string {
 func (*AddToken) ProtoMessage() {}
 
 func (x *AddToken) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[25]
+	mi := &file_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2246,7 +2522,7 @@ func (x *AddToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddToken.ProtoReflect.Descriptor instead.
 func (*AddToken) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{25}
+	return file_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AddToken) GetToken() *Token {
@@ -2265,7 +2541,7 @@ type RevokeToken struct {
 
 func (x *RevokeToken) Reset() {
 	*x = RevokeToken{}
-	mi := &file_log_proto_msgTypes[26]
+	mi := &file_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2277,7 +2553,7 @@ func (x *RevokeToken) String() string {
 func (*RevokeToken) ProtoMessage() {}
 
 func (x *RevokeToken) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[26]
+	mi := &file_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2290,7 +2566,7 @@ func (x *RevokeToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeToken.ProtoReflect.Descriptor instead.
 func (*RevokeToken) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{26}
+	return file_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RevokeToken) GetHash() string {
@@ -2302,17 +2578,18 @@ func (x *RevokeToken) GetHash() string {
 
 type SetEnv struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
-	Host          *HostRef               `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
-	Set           []*Variable            `protobuf:"bytes,3,rep,name=set,proto3" json:"set,omitempty"`
-	Unset         []string               `protobuf:"bytes,4,rep,name=unset,proto3" json:"unset,omitempty"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	App           string                 `protobuf:"bytes,2,opt,name=app,proto3" json:"app,omitempty"`
+	Host          *HostRef               `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	Set           []*Variable            `protobuf:"bytes,4,rep,name=set,proto3" json:"set,omitempty"`
+	Unset         []string               `protobuf:"bytes,5,rep,name=unset,proto3" json:"unset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetEnv) Reset() {
 	*x = SetEnv{}
-	mi := &file_log_proto_msgTypes[27]
+	mi := &file_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2324,7 +2601,7 @@ func (x *SetEnv) String() string {
 func (*SetEnv) ProtoMessage() {}
 
 func (x *SetEnv) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[27]
+	mi := &file_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2337,7 +2614,14 @@ func (x *SetEnv) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetEnv.ProtoReflect.Descriptor instead.
 func (*SetEnv) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{27}
+	return file_log_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *SetEnv) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
 }
 
 func (x *SetEnv) GetApp() string {
@@ -2379,7 +2663,7 @@ type Deploy struct {
 
 func (x *Deploy) Reset() {
 	*x = Deploy{}
-	mi := &file_log_proto_msgTypes[28]
+	mi := &file_log_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2391,7 +2675,7 @@ func (x *Deploy) String() string {
 func (*Deploy) ProtoMessage() {}
 
 func (x *Deploy) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[28]
+	mi := &file_log_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2404,7 +2688,7 @@ func (x *Deploy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deploy.ProtoReflect.Descriptor instead.
 func (*Deploy) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{28}
+	return file_log_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Deploy) GetId() string {
@@ -2428,81 +2712,30 @@ func (x *Deploy) GetFirst() *HostRef {
 	return nil
 }
 
-type BeginSwap struct {
+type PlanRollout struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	Rollout       string                 `protobuf:"bytes,2,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	Canary        *HostRef               `protobuf:"bytes,3,opt,name=canary,proto3" json:"canary,omitempty"`
+	Swaps         []*HostRef             `protobuf:"bytes,4,rep,name=swaps,proto3" json:"swaps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *BeginSwap) Reset() {
-	*x = BeginSwap{}
-	mi := &file_log_proto_msgTypes[29]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *BeginSwap) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*BeginSwap) ProtoMessage() {}
-
-func (x *BeginSwap) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[29]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use BeginSwap.ProtoReflect.Descriptor instead.
-func (*BeginSwap) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{29}
-}
-
-func (x *BeginSwap) GetHost() *HostRef {
-	if x != nil {
-		return x.Host
-	}
-	return nil
-}
-
-func (x *BeginSwap) GetRollout() string {
-	if x != nil {
-		return x.Rollout
-	}
-	return ""
-}
-
-type EndSwap struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
-	Rollout       string                 `protobuf:"bytes,2,opt,name=rollout,proto3" json:"rollout,omitempty"`
-	Result        *SwapResult            `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *EndSwap) Reset() {
-	*x = EndSwap{}
+func (x *PlanRollout) Reset() {
+	*x = PlanRollout{}
 	mi := &file_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *EndSwap) String() string {
+func (x *PlanRollout) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*EndSwap) ProtoMessage() {}
+func (*PlanRollout) ProtoMessage() {}
 
-func (x *EndSwap) ProtoReflect() protoreflect.Message {
+func (x *PlanRollout) ProtoReflect() protoreflect.Message {
 	mi := &file_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -2514,30 +2747,89 @@ func (x *EndSwap) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use EndSwap.ProtoReflect.Descriptor instead.
-func (*EndSwap) Descriptor() ([]byte, []int) {
+// Deprecated: Use PlanRollout.ProtoReflect.Descriptor instead.
+func (*PlanRollout) Descriptor() ([]byte, []int) {
 	return file_log_proto_rawDescGZIP(), []int{30}
 }
 
-func (x *EndSwap) GetHost() *HostRef {
+func (x *PlanRollout) GetApp() string {
 	if x != nil {
-		return x.Host
+		return x.App
 	}
-	return nil
+	return ""
 }
 
-func (x *EndSwap) GetRollout() string {
+func (x *PlanRollout) GetRollout() string {
 	if x != nil {
 		return x.Rollout
 	}
 	return ""
 }
 
-func (x *EndSwap) GetResult() *SwapResult {
+func (x *PlanRollout) GetCanary() *HostRef {
 	if x != nil {
-		return x.Result
+		return x.Canary
 	}
 	return nil
+}
+
+func (x *PlanRollout) GetSwaps() []*HostRef {
+	if x != nil {
+		return x.Swaps
+	}
+	return nil
+}
+
+type PauseRollout struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Paused        bool                   `protobuf:"varint,2,opt,name=paused,proto3" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseRollout) Reset() {
+	*x = PauseRollout{}
+	mi := &file_log_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseRollout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseRollout) ProtoMessage() {}
+
+func (x *PauseRollout) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseRollout.ProtoReflect.Descriptor instead.
+func (*PauseRollout) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *PauseRollout) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *PauseRollout) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
 }
 
 type FinishRollout struct {
@@ -2551,7 +2843,7 @@ type FinishRollout struct {
 
 func (x *FinishRollout) Reset() {
 	*x = FinishRollout{}
-	mi := &file_log_proto_msgTypes[31]
+	mi := &file_log_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2563,7 +2855,7 @@ func (x *FinishRollout) String() string {
 func (*FinishRollout) ProtoMessage() {}
 
 func (x *FinishRollout) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[31]
+	mi := &file_log_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2576,7 +2868,7 @@ func (x *FinishRollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRollout.ProtoReflect.Descriptor instead.
 func (*FinishRollout) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{31}
+	return file_log_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *FinishRollout) GetApp() string {
@@ -2609,7 +2901,7 @@ type DeleteApp struct {
 
 func (x *DeleteApp) Reset() {
 	*x = DeleteApp{}
-	mi := &file_log_proto_msgTypes[32]
+	mi := &file_log_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2621,7 +2913,7 @@ func (x *DeleteApp) String() string {
 func (*DeleteApp) ProtoMessage() {}
 
 func (x *DeleteApp) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[32]
+	mi := &file_log_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2634,7 +2926,7 @@ func (x *DeleteApp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteApp.ProtoReflect.Descriptor instead.
 func (*DeleteApp) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{32}
+	return file_log_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *DeleteApp) GetName() string {
@@ -2658,7 +2950,7 @@ type CreateHost struct {
 
 func (x *CreateHost) Reset() {
 	*x = CreateHost{}
-	mi := &file_log_proto_msgTypes[33]
+	mi := &file_log_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2670,7 +2962,7 @@ func (x *CreateHost) String() string {
 func (*CreateHost) ProtoMessage() {}
 
 func (x *CreateHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[33]
+	mi := &file_log_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2683,7 +2975,7 @@ func (x *CreateHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateHost.ProtoReflect.Descriptor instead.
 func (*CreateHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{33}
+	return file_log_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *CreateHost) GetHost() *HostRef {
@@ -2737,7 +3029,7 @@ type CompleteCreate struct {
 
 func (x *CompleteCreate) Reset() {
 	*x = CompleteCreate{}
-	mi := &file_log_proto_msgTypes[34]
+	mi := &file_log_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2749,7 +3041,7 @@ func (x *CompleteCreate) String() string {
 func (*CompleteCreate) ProtoMessage() {}
 
 func (x *CompleteCreate) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[34]
+	mi := &file_log_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2762,7 +3054,7 @@ func (x *CompleteCreate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompleteCreate.ProtoReflect.Descriptor instead.
 func (*CompleteCreate) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{34}
+	return file_log_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CompleteCreate) GetHost() *HostRef {
@@ -2781,7 +3073,7 @@ type CancelCreate struct {
 
 func (x *CancelCreate) Reset() {
 	*x = CancelCreate{}
-	mi := &file_log_proto_msgTypes[35]
+	mi := &file_log_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2793,7 +3085,7 @@ func (x *CancelCreate) String() string {
 func (*CancelCreate) ProtoMessage() {}
 
 func (x *CancelCreate) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[35]
+	mi := &file_log_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2806,7 +3098,7 @@ func (x *CancelCreate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelCreate.ProtoReflect.Descriptor instead.
 func (*CancelCreate) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{35}
+	return file_log_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CancelCreate) GetHost() *HostRef {
@@ -2825,7 +3117,7 @@ type Adopt struct {
 
 func (x *Adopt) Reset() {
 	*x = Adopt{}
-	mi := &file_log_proto_msgTypes[36]
+	mi := &file_log_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2837,7 +3129,7 @@ func (x *Adopt) String() string {
 func (*Adopt) ProtoMessage() {}
 
 func (x *Adopt) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[36]
+	mi := &file_log_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2850,7 +3142,7 @@ func (x *Adopt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adopt.ProtoReflect.Descriptor instead.
 func (*Adopt) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{36}
+	return file_log_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Adopt) GetHost() *Claim {
@@ -2870,7 +3162,7 @@ type SetStopped struct {
 
 func (x *SetStopped) Reset() {
 	*x = SetStopped{}
-	mi := &file_log_proto_msgTypes[37]
+	mi := &file_log_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2882,7 +3174,7 @@ func (x *SetStopped) String() string {
 func (*SetStopped) ProtoMessage() {}
 
 func (x *SetStopped) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[37]
+	mi := &file_log_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2895,7 +3187,7 @@ func (x *SetStopped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetStopped.ProtoReflect.Descriptor instead.
 func (*SetStopped) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{37}
+	return file_log_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SetStopped) GetHost() *HostRef {
@@ -2917,13 +3209,14 @@ type MarkGood struct {
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	By            *Holder                `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
 	Build         string                 `protobuf:"bytes,3,opt,name=build,proto3" json:"build,omitempty"`
+	Revision      uint64                 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MarkGood) Reset() {
 	*x = MarkGood{}
-	mi := &file_log_proto_msgTypes[38]
+	mi := &file_log_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2935,7 +3228,7 @@ func (x *MarkGood) String() string {
 func (*MarkGood) ProtoMessage() {}
 
 func (x *MarkGood) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[38]
+	mi := &file_log_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2948,7 +3241,7 @@ func (x *MarkGood) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkGood.ProtoReflect.Descriptor instead.
 func (*MarkGood) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{38}
+	return file_log_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *MarkGood) GetHost() *HostRef {
@@ -2972,6 +3265,13 @@ func (x *MarkGood) GetBuild() string {
 	return ""
 }
 
+func (x *MarkGood) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 type RaiseFence struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -2983,7 +3283,7 @@ type RaiseFence struct {
 
 func (x *RaiseFence) Reset() {
 	*x = RaiseFence{}
-	mi := &file_log_proto_msgTypes[39]
+	mi := &file_log_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2995,7 +3295,7 @@ func (x *RaiseFence) String() string {
 func (*RaiseFence) ProtoMessage() {}
 
 func (x *RaiseFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[39]
+	mi := &file_log_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3008,7 +3308,7 @@ func (x *RaiseFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFence.ProtoReflect.Descriptor instead.
 func (*RaiseFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{39}
+	return file_log_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RaiseFence) GetHost() *HostRef {
@@ -3042,7 +3342,7 @@ type LiftFence struct {
 
 func (x *LiftFence) Reset() {
 	*x = LiftFence{}
-	mi := &file_log_proto_msgTypes[40]
+	mi := &file_log_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3054,7 +3354,7 @@ func (x *LiftFence) String() string {
 func (*LiftFence) ProtoMessage() {}
 
 func (x *LiftFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[40]
+	mi := &file_log_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3067,7 +3367,7 @@ func (x *LiftFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftFence.ProtoReflect.Descriptor instead.
 func (*LiftFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{40}
+	return file_log_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *LiftFence) GetHost() *HostRef {
@@ -3096,7 +3396,7 @@ type BeginDelete struct {
 
 func (x *BeginDelete) Reset() {
 	*x = BeginDelete{}
-	mi := &file_log_proto_msgTypes[41]
+	mi := &file_log_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3108,7 +3408,7 @@ func (x *BeginDelete) String() string {
 func (*BeginDelete) ProtoMessage() {}
 
 func (x *BeginDelete) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[41]
+	mi := &file_log_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3121,7 +3421,7 @@ func (x *BeginDelete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginDelete.ProtoReflect.Descriptor instead.
 func (*BeginDelete) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{41}
+	return file_log_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *BeginDelete) GetHost() *HostRef {
@@ -3162,7 +3462,7 @@ type Park struct {
 
 func (x *Park) Reset() {
 	*x = Park{}
-	mi := &file_log_proto_msgTypes[42]
+	mi := &file_log_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3174,7 +3474,7 @@ func (x *Park) String() string {
 func (*Park) ProtoMessage() {}
 
 func (x *Park) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[42]
+	mi := &file_log_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3187,7 +3487,7 @@ func (x *Park) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Park.ProtoReflect.Descriptor instead.
 func (*Park) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{42}
+	return file_log_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Park) GetHost() *HostRef {
@@ -3214,7 +3514,7 @@ type DutyDone struct {
 
 func (x *DutyDone) Reset() {
 	*x = DutyDone{}
-	mi := &file_log_proto_msgTypes[43]
+	mi := &file_log_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3226,7 +3526,7 @@ func (x *DutyDone) String() string {
 func (*DutyDone) ProtoMessage() {}
 
 func (x *DutyDone) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[43]
+	mi := &file_log_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3239,7 +3539,7 @@ func (x *DutyDone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DutyDone.ProtoReflect.Descriptor instead.
 func (*DutyDone) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{43}
+	return file_log_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *DutyDone) GetHost() *HostRef {
@@ -3265,7 +3565,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_log_proto_msgTypes[44]
+	mi := &file_log_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3277,7 +3577,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[44]
+	mi := &file_log_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3290,7 +3590,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{44}
+	return file_log_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Reserve) GetRemains() *Remains {
@@ -3309,7 +3609,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_log_proto_msgTypes[45]
+	mi := &file_log_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3321,7 +3621,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[45]
+	mi := &file_log_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3334,7 +3634,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{45}
+	return file_log_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Forget) GetIncarnation() string {
@@ -3355,7 +3655,7 @@ type TakeEpoch struct {
 
 func (x *TakeEpoch) Reset() {
 	*x = TakeEpoch{}
-	mi := &file_log_proto_msgTypes[46]
+	mi := &file_log_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3367,7 +3667,7 @@ func (x *TakeEpoch) String() string {
 func (*TakeEpoch) ProtoMessage() {}
 
 func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[46]
+	mi := &file_log_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3380,7 +3680,7 @@ func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeEpoch.ProtoReflect.Descriptor instead.
 func (*TakeEpoch) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{46}
+	return file_log_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *TakeEpoch) GetHost() *HostRef {
@@ -3417,7 +3717,7 @@ type CommitEpoch struct {
 
 func (x *CommitEpoch) Reset() {
 	*x = CommitEpoch{}
-	mi := &file_log_proto_msgTypes[47]
+	mi := &file_log_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3429,7 +3729,7 @@ func (x *CommitEpoch) String() string {
 func (*CommitEpoch) ProtoMessage() {}
 
 func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[47]
+	mi := &file_log_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3442,7 +3742,7 @@ func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitEpoch.ProtoReflect.Descriptor instead.
 func (*CommitEpoch) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{47}
+	return file_log_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *CommitEpoch) GetHost() *HostRef {
@@ -3490,7 +3790,7 @@ type NoteSaved struct {
 
 func (x *NoteSaved) Reset() {
 	*x = NoteSaved{}
-	mi := &file_log_proto_msgTypes[48]
+	mi := &file_log_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3502,7 +3802,7 @@ func (x *NoteSaved) String() string {
 func (*NoteSaved) ProtoMessage() {}
 
 func (x *NoteSaved) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[48]
+	mi := &file_log_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3515,7 +3815,7 @@ func (x *NoteSaved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteSaved.ProtoReflect.Descriptor instead.
 func (*NoteSaved) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{48}
+	return file_log_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *NoteSaved) GetBy() *Holder {
@@ -3543,7 +3843,7 @@ type BeginRestore struct {
 
 func (x *BeginRestore) Reset() {
 	*x = BeginRestore{}
-	mi := &file_log_proto_msgTypes[49]
+	mi := &file_log_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3555,7 +3855,7 @@ func (x *BeginRestore) String() string {
 func (*BeginRestore) ProtoMessage() {}
 
 func (x *BeginRestore) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[49]
+	mi := &file_log_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3568,7 +3868,7 @@ func (x *BeginRestore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginRestore.ProtoReflect.Descriptor instead.
 func (*BeginRestore) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{49}
+	return file_log_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *BeginRestore) GetHost() *HostRef {
@@ -3603,7 +3903,7 @@ type AbandonRestore struct {
 
 func (x *AbandonRestore) Reset() {
 	*x = AbandonRestore{}
-	mi := &file_log_proto_msgTypes[50]
+	mi := &file_log_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3615,7 +3915,7 @@ func (x *AbandonRestore) String() string {
 func (*AbandonRestore) ProtoMessage() {}
 
 func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[50]
+	mi := &file_log_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3628,7 +3928,7 @@ func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonRestore.ProtoReflect.Descriptor instead.
 func (*AbandonRestore) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{50}
+	return file_log_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *AbandonRestore) GetHost() *HostRef {
@@ -3662,7 +3962,7 @@ type Want struct {
 
 func (x *Want) Reset() {
 	*x = Want{}
-	mi := &file_log_proto_msgTypes[51]
+	mi := &file_log_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3674,7 +3974,7 @@ func (x *Want) String() string {
 func (*Want) ProtoMessage() {}
 
 func (x *Want) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[51]
+	mi := &file_log_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3687,7 +3987,7 @@ func (x *Want) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Want.ProtoReflect.Descriptor instead.
 func (*Want) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{51}
+	return file_log_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Want) GetHost() *HostRef {
@@ -3714,7 +4014,7 @@ type HandOver struct {
 
 func (x *HandOver) Reset() {
 	*x = HandOver{}
-	mi := &file_log_proto_msgTypes[52]
+	mi := &file_log_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3726,7 +4026,7 @@ func (x *HandOver) String() string {
 func (*HandOver) ProtoMessage() {}
 
 func (x *HandOver) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[52]
+	mi := &file_log_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3739,7 +4039,7 @@ func (x *HandOver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOver.ProtoReflect.Descriptor instead.
 func (*HandOver) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{52}
+	return file_log_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *HandOver) GetHost() *HostRef {
@@ -3768,7 +4068,7 @@ type BeginMove struct {
 
 func (x *BeginMove) Reset() {
 	*x = BeginMove{}
-	mi := &file_log_proto_msgTypes[53]
+	mi := &file_log_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3780,7 +4080,7 @@ func (x *BeginMove) String() string {
 func (*BeginMove) ProtoMessage() {}
 
 func (x *BeginMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[53]
+	mi := &file_log_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3793,7 +4093,7 @@ func (x *BeginMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMove.ProtoReflect.Descriptor instead.
 func (*BeginMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{53}
+	return file_log_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *BeginMove) GetHost() *HostRef {
@@ -3835,7 +4135,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_log_proto_msgTypes[54]
+	mi := &file_log_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3847,7 +4147,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[54]
+	mi := &file_log_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3860,7 +4160,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{54}
+	return file_log_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Cut) GetHost() *HostRef {
@@ -3894,7 +4194,7 @@ type Flip struct {
 
 func (x *Flip) Reset() {
 	*x = Flip{}
-	mi := &file_log_proto_msgTypes[55]
+	mi := &file_log_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3906,7 +4206,7 @@ func (x *Flip) String() string {
 func (*Flip) ProtoMessage() {}
 
 func (x *Flip) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[55]
+	mi := &file_log_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3919,7 +4219,7 @@ func (x *Flip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flip.ProtoReflect.Descriptor instead.
 func (*Flip) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{55}
+	return file_log_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Flip) GetHost() *HostRef {
@@ -3948,7 +4248,7 @@ type Install struct {
 
 func (x *Install) Reset() {
 	*x = Install{}
-	mi := &file_log_proto_msgTypes[56]
+	mi := &file_log_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3960,7 +4260,7 @@ func (x *Install) String() string {
 func (*Install) ProtoMessage() {}
 
 func (x *Install) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[56]
+	mi := &file_log_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3973,7 +4273,7 @@ func (x *Install) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Install.ProtoReflect.Descriptor instead.
 func (*Install) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{56}
+	return file_log_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Install) GetHost() *HostRef {
@@ -4016,7 +4316,7 @@ type CommitMove struct {
 
 func (x *CommitMove) Reset() {
 	*x = CommitMove{}
-	mi := &file_log_proto_msgTypes[57]
+	mi := &file_log_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4028,7 +4328,7 @@ func (x *CommitMove) String() string {
 func (*CommitMove) ProtoMessage() {}
 
 func (x *CommitMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[57]
+	mi := &file_log_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4041,7 +4341,7 @@ func (x *CommitMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitMove.ProtoReflect.Descriptor instead.
 func (*CommitMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{57}
+	return file_log_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CommitMove) GetHost() *HostRef {
@@ -4083,7 +4383,7 @@ type AbandonMove struct {
 
 func (x *AbandonMove) Reset() {
 	*x = AbandonMove{}
-	mi := &file_log_proto_msgTypes[58]
+	mi := &file_log_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4095,7 +4395,7 @@ func (x *AbandonMove) String() string {
 func (*AbandonMove) ProtoMessage() {}
 
 func (x *AbandonMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[58]
+	mi := &file_log_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4108,7 +4408,7 @@ func (x *AbandonMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonMove.ProtoReflect.Descriptor instead.
 func (*AbandonMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{58}
+	return file_log_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *AbandonMove) GetHost() *HostRef {
@@ -4132,6 +4432,886 @@ func (x *AbandonMove) GetWhy() []byte {
 	return nil
 }
 
+type RetryRollout struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Build         string                 `protobuf:"bytes,3,opt,name=build,proto3" json:"build,omitempty"`
+	Attempt       uint64                 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryRollout) Reset() {
+	*x = RetryRollout{}
+	mi := &file_log_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryRollout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryRollout) ProtoMessage() {}
+
+func (x *RetryRollout) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryRollout.ProtoReflect.Descriptor instead.
+func (*RetryRollout) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{60}
+}
+
+func (x *RetryRollout) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *RetryRollout) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RetryRollout) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *RetryRollout) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+type Rollback struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Build         string                 `protobuf:"bytes,3,opt,name=build,proto3" json:"build,omitempty"`
+	Way           string                 `protobuf:"bytes,4,opt,name=way,proto3" json:"way,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rollback) Reset() {
+	*x = Rollback{}
+	mi := &file_log_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rollback) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rollback) ProtoMessage() {}
+
+func (x *Rollback) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rollback.ProtoReflect.Descriptor instead.
+func (*Rollback) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{61}
+}
+
+func (x *Rollback) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *Rollback) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Rollback) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *Rollback) GetWay() string {
+	if x != nil {
+		return x.Way
+	}
+	return ""
+}
+
+type Revert struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Returns       []*Return              `protobuf:"bytes,2,rep,name=returns,proto3" json:"returns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revert) Reset() {
+	*x = Revert{}
+	mi := &file_log_proto_msgTypes[62]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revert) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revert) ProtoMessage() {}
+
+func (x *Revert) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[62]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revert.ProtoReflect.Descriptor instead.
+func (*Revert) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{62}
+}
+
+func (x *Revert) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Revert) GetReturns() []*Return {
+	if x != nil {
+		return x.Returns
+	}
+	return nil
+}
+
+type CollectBuilds struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CollectBuilds) Reset() {
+	*x = CollectBuilds{}
+	mi := &file_log_proto_msgTypes[63]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CollectBuilds) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CollectBuilds) ProtoMessage() {}
+
+func (x *CollectBuilds) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[63]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CollectBuilds.ProtoReflect.Descriptor instead.
+func (*CollectBuilds) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{63}
+}
+
+func (x *CollectBuilds) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+type BeginTrial struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	By            *Holder                `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Id            string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	Start         string                 `protobuf:"bytes,4,opt,name=start,proto3" json:"start,omitempty"`
+	Overlap       bool                   `protobuf:"varint,5,opt,name=overlap,proto3" json:"overlap,omitempty"`
+	Point         *Position              `protobuf:"bytes,6,opt,name=point,proto3" json:"point,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginTrial) Reset() {
+	*x = BeginTrial{}
+	mi := &file_log_proto_msgTypes[64]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginTrial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginTrial) ProtoMessage() {}
+
+func (x *BeginTrial) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[64]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginTrial.ProtoReflect.Descriptor instead.
+func (*BeginTrial) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{64}
+}
+
+func (x *BeginTrial) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *BeginTrial) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *BeginTrial) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *BeginTrial) GetStart() string {
+	if x != nil {
+		return x.Start
+	}
+	return ""
+}
+
+func (x *BeginTrial) GetOverlap() bool {
+	if x != nil {
+		return x.Overlap
+	}
+	return false
+}
+
+func (x *BeginTrial) GetPoint() *Position {
+	if x != nil {
+		return x.Point
+	}
+	return nil
+}
+
+type AdmitTrial struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	By            *Holder                `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Id            string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	Opened        *Position              `protobuf:"bytes,4,opt,name=opened,proto3" json:"opened,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdmitTrial) Reset() {
+	*x = AdmitTrial{}
+	mi := &file_log_proto_msgTypes[65]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdmitTrial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdmitTrial) ProtoMessage() {}
+
+func (x *AdmitTrial) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[65]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdmitTrial.ProtoReflect.Descriptor instead.
+func (*AdmitTrial) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{65}
+}
+
+func (x *AdmitTrial) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *AdmitTrial) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *AdmitTrial) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *AdmitTrial) GetOpened() *Position {
+	if x != nil {
+		return x.Opened
+	}
+	return nil
+}
+
+type PassTrial struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	By            *Holder                `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Id            string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PassTrial) Reset() {
+	*x = PassTrial{}
+	mi := &file_log_proto_msgTypes[66]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PassTrial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PassTrial) ProtoMessage() {}
+
+func (x *PassTrial) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[66]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PassTrial.ProtoReflect.Descriptor instead.
+func (*PassTrial) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{66}
+}
+
+func (x *PassTrial) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *PassTrial) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *PassTrial) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type FailTrial struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	By            *Holder                `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Id            string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	Finding       *TrialFinding          `protobuf:"bytes,4,opt,name=finding,proto3" json:"finding,omitempty"`
+	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message       []byte                 `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FailTrial) Reset() {
+	*x = FailTrial{}
+	mi := &file_log_proto_msgTypes[67]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FailTrial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FailTrial) ProtoMessage() {}
+
+func (x *FailTrial) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[67]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FailTrial.ProtoReflect.Descriptor instead.
+func (*FailTrial) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{67}
+}
+
+func (x *FailTrial) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *FailTrial) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *FailTrial) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *FailTrial) GetFinding() *TrialFinding {
+	if x != nil {
+		return x.Finding
+	}
+	return nil
+}
+
+func (x *FailTrial) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *FailTrial) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+type AbortTrial struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AbortTrial) Reset() {
+	*x = AbortTrial{}
+	mi := &file_log_proto_msgTypes[68]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AbortTrial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AbortTrial) ProtoMessage() {}
+
+func (x *AbortTrial) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[68]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AbortTrial.ProtoReflect.Descriptor instead.
+func (*AbortTrial) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{68}
+}
+
+func (x *AbortTrial) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *AbortTrial) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type RetryHost struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Permit        *Permit                `protobuf:"bytes,2,opt,name=permit,proto3" json:"permit,omitempty"`
+	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryHost) Reset() {
+	*x = RetryHost{}
+	mi := &file_log_proto_msgTypes[69]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryHost) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryHost) ProtoMessage() {}
+
+func (x *RetryHost) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[69]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryHost.ProtoReflect.Descriptor instead.
+func (*RetryHost) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{69}
+}
+
+func (x *RetryHost) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *RetryHost) GetPermit() *Permit {
+	if x != nil {
+		return x.Permit
+	}
+	return nil
+}
+
+func (x *RetryHost) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+type Pin struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Folder        string                 `protobuf:"bytes,2,opt,name=folder,proto3" json:"folder,omitempty"`
+	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pin) Reset() {
+	*x = Pin{}
+	mi := &file_log_proto_msgTypes[70]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pin) ProtoMessage() {}
+
+func (x *Pin) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[70]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pin.ProtoReflect.Descriptor instead.
+func (*Pin) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{70}
+}
+
+func (x *Pin) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Pin) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *Pin) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+type Enqueue struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Action        string                 `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
+	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	Purge         bool                   `protobuf:"varint,4,opt,name=purge,proto3" json:"purge,omitempty"`
+	IfUnused      bool                   `protobuf:"varint,5,opt,name=if_unused,json=ifUnused,proto3" json:"if_unused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Enqueue) Reset() {
+	*x = Enqueue{}
+	mi := &file_log_proto_msgTypes[71]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Enqueue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Enqueue) ProtoMessage() {}
+
+func (x *Enqueue) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[71]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Enqueue.ProtoReflect.Descriptor instead.
+func (*Enqueue) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{71}
+}
+
+func (x *Enqueue) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Enqueue) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *Enqueue) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Enqueue) GetPurge() bool {
+	if x != nil {
+		return x.Purge
+	}
+	return false
+}
+
+func (x *Enqueue) GetIfUnused() bool {
+	if x != nil {
+		return x.IfUnused
+	}
+	return false
+}
+
+type Advance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Advance) Reset() {
+	*x = Advance{}
+	mi := &file_log_proto_msgTypes[72]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Advance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Advance) ProtoMessage() {}
+
+func (x *Advance) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[72]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Advance.ProtoReflect.Descriptor instead.
+func (*Advance) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{72}
+}
+
+type EndOperation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	State         string                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	Code          string                 `protobuf:"bytes,3,opt,name=code,proto3" json:"code,omitempty"`
+	Message       []byte                 `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndOperation) Reset() {
+	*x = EndOperation{}
+	mi := &file_log_proto_msgTypes[73]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndOperation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndOperation) ProtoMessage() {}
+
+func (x *EndOperation) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[73]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndOperation.ProtoReflect.Descriptor instead.
+func (*EndOperation) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{73}
+}
+
+func (x *EndOperation) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *EndOperation) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *EndOperation) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *EndOperation) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
 var File_log_proto protoreflect.FileDescriptor
 
 const file_log_proto_rawDesc = "" +
@@ -4141,7 +5321,7 @@ const file_log_proto_rawDesc = "" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12 \n" +
 	"\x04call\x18\x03 \x01(\v2\f.torpor.CallR\x04call\x12)\n" +
-	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\x8c\x15\n" +
+	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xf1\x1a\n" +
 	"\aCommand\x12%\n" +
 	"\x05found\x18\x01 \x01(\v2\r.torpor.FoundH\x00R\x05found\x12(\n" +
 	"\x06enroll\x18\x02 \x01(\v2\x0e.torpor.EnrollH\x00R\x06enroll\x122\n" +
@@ -4170,10 +5350,9 @@ const file_log_proto_rawDesc = "" +
 	"\tadd_token\x18\x13 \x01(\v2\x10.torpor.AddTokenH\x00R\baddToken\x128\n" +
 	"\frevoke_token\x18\x14 \x01(\v2\x13.torpor.RevokeTokenH\x00R\vrevokeToken\x12)\n" +
 	"\aset_env\x18\x15 \x01(\v2\x0e.torpor.SetEnvH\x00R\x06setEnv\x12(\n" +
-	"\x06deploy\x18\x16 \x01(\v2\x0e.torpor.DeployH\x00R\x06deploy\x122\n" +
-	"\n" +
-	"begin_swap\x18\x17 \x01(\v2\x11.torpor.BeginSwapH\x00R\tbeginSwap\x12,\n" +
-	"\bend_swap\x18\x18 \x01(\v2\x0f.torpor.EndSwapH\x00R\aendSwap\x12>\n" +
+	"\x06deploy\x18\x16 \x01(\v2\x0e.torpor.DeployH\x00R\x06deploy\x128\n" +
+	"\fplan_rollout\x18\x17 \x01(\v2\x13.torpor.PlanRolloutH\x00R\vplanRollout\x12;\n" +
+	"\rpause_rollout\x18\x18 \x01(\v2\x14.torpor.PauseRolloutH\x00R\fpauseRollout\x12>\n" +
 	"\x0efinish_rollout\x18\x19 \x01(\v2\x15.torpor.FinishRolloutH\x00R\rfinishRollout\x122\n" +
 	"\n" +
 	"delete_app\x18\x1a \x01(\v2\x11.torpor.DeleteAppH\x00R\tdeleteApp\x125\n" +
@@ -4210,7 +5389,27 @@ const file_log_proto_rawDesc = "" +
 	"\ainstall\x182 \x01(\v2\x0f.torpor.InstallH\x00R\ainstall\x125\n" +
 	"\vcommit_move\x183 \x01(\v2\x12.torpor.CommitMoveH\x00R\n" +
 	"commitMove\x128\n" +
-	"\fabandon_move\x184 \x01(\v2\x13.torpor.AbandonMoveH\x00R\vabandonMoveB\x06\n" +
+	"\fabandon_move\x184 \x01(\v2\x13.torpor.AbandonMoveH\x00R\vabandonMove\x12;\n" +
+	"\rretry_rollout\x185 \x01(\v2\x14.torpor.RetryRolloutH\x00R\fretryRollout\x12.\n" +
+	"\brollback\x186 \x01(\v2\x10.torpor.RollbackH\x00R\brollback\x12(\n" +
+	"\x06revert\x187 \x01(\v2\x0e.torpor.RevertH\x00R\x06revert\x12>\n" +
+	"\x0ecollect_builds\x188 \x01(\v2\x15.torpor.CollectBuildsH\x00R\rcollectBuilds\x125\n" +
+	"\vbegin_trial\x189 \x01(\v2\x12.torpor.BeginTrialH\x00R\n" +
+	"beginTrial\x125\n" +
+	"\vadmit_trial\x18: \x01(\v2\x12.torpor.AdmitTrialH\x00R\n" +
+	"admitTrial\x122\n" +
+	"\n" +
+	"pass_trial\x18; \x01(\v2\x11.torpor.PassTrialH\x00R\tpassTrial\x122\n" +
+	"\n" +
+	"fail_trial\x18< \x01(\v2\x11.torpor.FailTrialH\x00R\tfailTrial\x125\n" +
+	"\vabort_trial\x18= \x01(\v2\x12.torpor.AbortTrialH\x00R\n" +
+	"abortTrial\x122\n" +
+	"\n" +
+	"retry_host\x18> \x01(\v2\x11.torpor.RetryHostH\x00R\tretryHost\x12\x1f\n" +
+	"\x03pin\x18? \x01(\v2\v.torpor.PinH\x00R\x03pin\x12+\n" +
+	"\aenqueue\x18@ \x01(\v2\x0f.torpor.EnqueueH\x00R\aenqueue\x12+\n" +
+	"\aadvance\x18A \x01(\v2\x0f.torpor.AdvanceH\x00R\aadvance\x12;\n" +
+	"\rend_operation\x18B \x01(\v2\x14.torpor.EndOperationH\x00R\fendOperationB\x06\n" +
 	"\x04kind\"H\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
@@ -4220,12 +5419,15 @@ const file_log_proto_rawDesc = "" +
 	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12\x14\n" +
 	"\x05awake\x18\x02 \x01(\x03R\x05awake\x12\x1d\n" +
 	"\n" +
-	"store_down\x18\x03 \x01(\bR\tstoreDown\"X\n" +
-	"\n" +
-	"SwapResult\x12\x18\n" +
-	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\fR\amessage\"s\n" +
+	"store_down\x18\x03 \x01(\bR\tstoreDown\"U\n" +
+	"\x06Return\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x14\n" +
+	"\x05asked\x18\x02 \x01(\tR\x05asked\x12\x10\n" +
+	"\x03way\x18\x03 \x01(\tR\x03way\"M\n" +
+	"\fTrialFinding\x12\x1c\n" +
+	"\tunreached\x18\x01 \x01(\bR\tunreached\x12\x1f\n" +
+	"\vsame_schema\x18\x02 \x01(\bR\n" +
+	"sameSchema\"s\n" +
 	"\x04Stop\x12\x1e\n" +
 	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12#\n" +
 	"\x05fence\x18\x02 \x01(\v2\r.torpor.FenceR\x05fence\x12&\n" +
@@ -4294,23 +5496,25 @@ const file_log_proto_rawDesc = "" +
 	"\bAddToken\x12#\n" +
 	"\x05token\x18\x01 \x01(\v2\r.torpor.TokenR\x05token\"!\n" +
 	"\vRevokeToken\x12\x12\n" +
-	"\x04hash\x18\x01 \x01(\tR\x04hash\"y\n" +
-	"\x06SetEnv\x12\x10\n" +
-	"\x03app\x18\x01 \x01(\tR\x03app\x12#\n" +
-	"\x04host\x18\x02 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\"\n" +
-	"\x03set\x18\x03 \x03(\v2\x10.torpor.VariableR\x03set\x12\x14\n" +
-	"\x05unset\x18\x04 \x03(\tR\x05unset\"d\n" +
+	"\x04hash\x18\x01 \x01(\tR\x04hash\"\x89\x01\n" +
+	"\x06SetEnv\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
+	"\x03app\x18\x02 \x01(\tR\x03app\x12#\n" +
+	"\x04host\x18\x03 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\"\n" +
+	"\x03set\x18\x04 \x03(\v2\x10.torpor.VariableR\x03set\x12\x14\n" +
+	"\x05unset\x18\x05 \x03(\tR\x05unset\"d\n" +
 	"\x06Deploy\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\x05build\x18\x02 \x01(\v2\r.torpor.BuildR\x05build\x12%\n" +
-	"\x05first\x18\x03 \x01(\v2\x0f.torpor.HostRefR\x05first\"J\n" +
-	"\tBeginSwap\x12#\n" +
-	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x18\n" +
-	"\arollout\x18\x02 \x01(\tR\arollout\"t\n" +
-	"\aEndSwap\x12#\n" +
-	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x18\n" +
-	"\arollout\x18\x02 \x01(\tR\arollout\x12*\n" +
-	"\x06result\x18\x03 \x01(\v2\x12.torpor.SwapResultR\x06result\"O\n" +
+	"\x05first\x18\x03 \x01(\v2\x0f.torpor.HostRefR\x05first\"\x89\x01\n" +
+	"\vPlanRollout\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
+	"\arollout\x18\x02 \x01(\tR\arollout\x12'\n" +
+	"\x06canary\x18\x03 \x01(\v2\x0f.torpor.HostRefR\x06canary\x12%\n" +
+	"\x05swaps\x18\x04 \x03(\v2\x0f.torpor.HostRefR\x05swaps\"8\n" +
+	"\fPauseRollout\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x16\n" +
+	"\x06paused\x18\x02 \x01(\bR\x06paused\"O\n" +
 	"\rFinishRollout\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
 	"\arollout\x18\x02 \x01(\tR\arollout\x12\x12\n" +
@@ -4334,11 +5538,12 @@ const file_log_proto_rawDesc = "" +
 	"\n" +
 	"SetStopped\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x18\n" +
-	"\astopped\x18\x02 \x01(\bR\astopped\"e\n" +
+	"\astopped\x18\x02 \x01(\bR\astopped\"\x81\x01\n" +
 	"\bMarkGood\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x1e\n" +
 	"\x02by\x18\x02 \x01(\v2\x0e.torpor.HolderR\x02by\x12\x14\n" +
-	"\x05build\x18\x03 \x01(\tR\x05build\"t\n" +
+	"\x05build\x18\x03 \x01(\tR\x05build\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\"t\n" +
 	"\n" +
 	"RaiseFence\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12#\n" +
@@ -4415,7 +5620,71 @@ const file_log_proto_rawDesc = "" +
 	"\vAbandonMove\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
-	"\x03why\x18\x03 \x01(\fR\x03whyB\x11Z\x0ftorpor/messagesb\x06proto3"
+	"\x03why\x18\x03 \x01(\fR\x03why\"`\n" +
+	"\fRetryRollout\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05build\x18\x03 \x01(\tR\x05build\x12\x18\n" +
+	"\aattempt\x18\x04 \x01(\x04R\aattempt\"T\n" +
+	"\bRollback\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05build\x18\x03 \x01(\tR\x05build\x12\x10\n" +
+	"\x03way\x18\x04 \x01(\tR\x03way\"B\n" +
+	"\x06Revert\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12(\n" +
+	"\areturns\x18\x02 \x03(\v2\x0e.torpor.ReturnR\areturns\"!\n" +
+	"\rCollectBuilds\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\"\xb9\x01\n" +
+	"\n" +
+	"BeginTrial\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x1e\n" +
+	"\x02by\x18\x02 \x01(\v2\x0e.torpor.HolderR\x02by\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\x12\x14\n" +
+	"\x05start\x18\x04 \x01(\tR\x05start\x12\x18\n" +
+	"\aoverlap\x18\x05 \x01(\bR\aoverlap\x12&\n" +
+	"\x05point\x18\x06 \x01(\v2\x10.torpor.PositionR\x05point\"\x8b\x01\n" +
+	"\n" +
+	"AdmitTrial\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x1e\n" +
+	"\x02by\x18\x02 \x01(\v2\x0e.torpor.HolderR\x02by\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\x12(\n" +
+	"\x06opened\x18\x04 \x01(\v2\x10.torpor.PositionR\x06opened\"`\n" +
+	"\tPassTrial\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x1e\n" +
+	"\x02by\x18\x02 \x01(\v2\x0e.torpor.HolderR\x02by\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\xc2\x01\n" +
+	"\tFailTrial\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x1e\n" +
+	"\x02by\x18\x02 \x01(\v2\x0e.torpor.HolderR\x02by\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\x12.\n" +
+	"\afinding\x18\x04 \x01(\v2\x14.torpor.TrialFindingR\afinding\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\fR\amessage\"A\n" +
+	"\n" +
+	"AbortTrial\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"j\n" +
+	"\tRetryHost\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
+	"\x06permit\x18\x02 \x01(\v2\x0e.torpor.PermitR\x06permit\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"T\n" +
+	"\x03Pin\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x16\n" +
+	"\x06folder\x18\x02 \x01(\tR\x06folder\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"\x8b\x01\n" +
+	"\aEnqueue\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x16\n" +
+	"\x06action\x18\x02 \x01(\tR\x06action\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x12\x14\n" +
+	"\x05purge\x18\x04 \x01(\bR\x05purge\x12\x1b\n" +
+	"\tif_unused\x18\x05 \x01(\bR\bifUnused\"\t\n" +
+	"\aAdvance\"b\n" +
+	"\fEndOperation\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\x12\x12\n" +
+	"\x04code\x18\x03 \x01(\tR\x04code\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\fR\amessageB\x11Z\x0ftorpor/messagesb\x06proto3"
 
 var (
 	file_log_proto_rawDescOnce sync.Once
@@ -4429,209 +5698,256 @@ func file_log_proto_rawDescGZIP() []byte {
 	return file_log_proto_rawDescData
 }
 
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 74)
 var file_log_proto_goTypes = []any{
 	(*Entry)(nil),            // 0: torpor.Entry
 	(*Command)(nil),          // 1: torpor.Command
 	(*Call)(nil),             // 2: torpor.Call
 	(*Renewal)(nil),          // 3: torpor.Renewal
-	(*SwapResult)(nil),       // 4: torpor.SwapResult
-	(*Stop)(nil),             // 5: torpor.Stop
-	(*Saved)(nil),            // 6: torpor.Saved
-	(*Found)(nil),            // 7: torpor.Found
-	(*Enroll)(nil),           // 8: torpor.Enroll
-	(*AddInvite)(nil),        // 9: torpor.AddInvite
-	(*Announce)(nil),         // 10: torpor.Announce
-	(*Renew)(nil),            // 11: torpor.Renew
-	(*SetDraining)(nil),      // 12: torpor.SetDraining
-	(*Leave)(nil),            // 13: torpor.Leave
-	(*FenceNode)(nil),        // 14: torpor.FenceNode
-	(*VerifyFence)(nil),      // 15: torpor.VerifyFence
-	(*Reenroll)(nil),         // 16: torpor.Reenroll
-	(*RemoveNode)(nil),       // 17: torpor.RemoveNode
-	(*AddRegion)(nil),        // 18: torpor.AddRegion
-	(*RemoveRegion)(nil),     // 19: torpor.RemoveRegion
-	(*BeginMigration)(nil),   // 20: torpor.BeginMigration
-	(*AdvanceMigration)(nil), // 21: torpor.AdvanceMigration
-	(*NoteCatalog)(nil),      // 22: torpor.NoteCatalog
-	(*AddAccount)(nil),       // 23: torpor.AddAccount
-	(*DeleteAccount)(nil),    // 24: torpor.DeleteAccount
-	(*AddToken)(nil),         // 25: torpor.AddToken
-	(*RevokeToken)(nil),      // 26: torpor.RevokeToken
-	(*SetEnv)(nil),           // 27: torpor.SetEnv
-	(*Deploy)(nil),           // 28: torpor.Deploy
-	(*BeginSwap)(nil),        // 29: torpor.BeginSwap
-	(*EndSwap)(nil),          // 30: torpor.EndSwap
-	(*FinishRollout)(nil),    // 31: torpor.FinishRollout
-	(*DeleteApp)(nil),        // 32: torpor.DeleteApp
-	(*CreateHost)(nil),       // 33: torpor.CreateHost
-	(*CompleteCreate)(nil),   // 34: torpor.CompleteCreate
-	(*CancelCreate)(nil),     // 35: torpor.CancelCreate
-	(*Adopt)(nil),            // 36: torpor.Adopt
-	(*SetStopped)(nil),       // 37: torpor.SetStopped
-	(*MarkGood)(nil),         // 38: torpor.MarkGood
-	(*RaiseFence)(nil),       // 39: torpor.RaiseFence
-	(*LiftFence)(nil),        // 40: torpor.LiftFence
-	(*BeginDelete)(nil),      // 41: torpor.BeginDelete
-	(*Park)(nil),             // 42: torpor.Park
-	(*DutyDone)(nil),         // 43: torpor.DutyDone
-	(*Reserve)(nil),          // 44: torpor.Reserve
-	(*Forget)(nil),           // 45: torpor.Forget
-	(*TakeEpoch)(nil),        // 46: torpor.TakeEpoch
-	(*CommitEpoch)(nil),      // 47: torpor.CommitEpoch
-	(*NoteSaved)(nil),        // 48: torpor.NoteSaved
-	(*BeginRestore)(nil),     // 49: torpor.BeginRestore
-	(*AbandonRestore)(nil),   // 50: torpor.AbandonRestore
-	(*Want)(nil),             // 51: torpor.Want
-	(*HandOver)(nil),         // 52: torpor.HandOver
-	(*BeginMove)(nil),        // 53: torpor.BeginMove
-	(*Cut)(nil),              // 54: torpor.Cut
-	(*Flip)(nil),             // 55: torpor.Flip
-	(*Install)(nil),          // 56: torpor.Install
-	(*CommitMove)(nil),       // 57: torpor.CommitMove
-	(*AbandonMove)(nil),      // 58: torpor.AbandonMove
-	(*Holder)(nil),           // 59: torpor.Holder
-	(*Fence)(nil),            // 60: torpor.Fence
-	(*Position)(nil),         // 61: torpor.Position
-	(*HostRef)(nil),          // 62: torpor.HostRef
-	(*Profile)(nil),          // 63: torpor.Profile
-	(*Invite)(nil),           // 64: torpor.Invite
-	(*Store)(nil),            // 65: torpor.Store
-	(*Token)(nil),            // 66: torpor.Token
-	(*Variable)(nil),         // 67: torpor.Variable
-	(*Build)(nil),            // 68: torpor.Build
-	(*Claim)(nil),            // 69: torpor.Claim
-	(*Duty)(nil),             // 70: torpor.Duty
-	(*Remains)(nil),          // 71: torpor.Remains
+	(*Return)(nil),           // 4: torpor.Return
+	(*TrialFinding)(nil),     // 5: torpor.TrialFinding
+	(*Stop)(nil),             // 6: torpor.Stop
+	(*Saved)(nil),            // 7: torpor.Saved
+	(*Found)(nil),            // 8: torpor.Found
+	(*Enroll)(nil),           // 9: torpor.Enroll
+	(*AddInvite)(nil),        // 10: torpor.AddInvite
+	(*Announce)(nil),         // 11: torpor.Announce
+	(*Renew)(nil),            // 12: torpor.Renew
+	(*SetDraining)(nil),      // 13: torpor.SetDraining
+	(*Leave)(nil),            // 14: torpor.Leave
+	(*FenceNode)(nil),        // 15: torpor.FenceNode
+	(*VerifyFence)(nil),      // 16: torpor.VerifyFence
+	(*Reenroll)(nil),         // 17: torpor.Reenroll
+	(*RemoveNode)(nil),       // 18: torpor.RemoveNode
+	(*AddRegion)(nil),        // 19: torpor.AddRegion
+	(*RemoveRegion)(nil),     // 20: torpor.RemoveRegion
+	(*BeginMigration)(nil),   // 21: torpor.BeginMigration
+	(*AdvanceMigration)(nil), // 22: torpor.AdvanceMigration
+	(*NoteCatalog)(nil),      // 23: torpor.NoteCatalog
+	(*AddAccount)(nil),       // 24: torpor.AddAccount
+	(*DeleteAccount)(nil),    // 25: torpor.DeleteAccount
+	(*AddToken)(nil),         // 26: torpor.AddToken
+	(*RevokeToken)(nil),      // 27: torpor.RevokeToken
+	(*SetEnv)(nil),           // 28: torpor.SetEnv
+	(*Deploy)(nil),           // 29: torpor.Deploy
+	(*PlanRollout)(nil),      // 30: torpor.PlanRollout
+	(*PauseRollout)(nil),     // 31: torpor.PauseRollout
+	(*FinishRollout)(nil),    // 32: torpor.FinishRollout
+	(*DeleteApp)(nil),        // 33: torpor.DeleteApp
+	(*CreateHost)(nil),       // 34: torpor.CreateHost
+	(*CompleteCreate)(nil),   // 35: torpor.CompleteCreate
+	(*CancelCreate)(nil),     // 36: torpor.CancelCreate
+	(*Adopt)(nil),            // 37: torpor.Adopt
+	(*SetStopped)(nil),       // 38: torpor.SetStopped
+	(*MarkGood)(nil),         // 39: torpor.MarkGood
+	(*RaiseFence)(nil),       // 40: torpor.RaiseFence
+	(*LiftFence)(nil),        // 41: torpor.LiftFence
+	(*BeginDelete)(nil),      // 42: torpor.BeginDelete
+	(*Park)(nil),             // 43: torpor.Park
+	(*DutyDone)(nil),         // 44: torpor.DutyDone
+	(*Reserve)(nil),          // 45: torpor.Reserve
+	(*Forget)(nil),           // 46: torpor.Forget
+	(*TakeEpoch)(nil),        // 47: torpor.TakeEpoch
+	(*CommitEpoch)(nil),      // 48: torpor.CommitEpoch
+	(*NoteSaved)(nil),        // 49: torpor.NoteSaved
+	(*BeginRestore)(nil),     // 50: torpor.BeginRestore
+	(*AbandonRestore)(nil),   // 51: torpor.AbandonRestore
+	(*Want)(nil),             // 52: torpor.Want
+	(*HandOver)(nil),         // 53: torpor.HandOver
+	(*BeginMove)(nil),        // 54: torpor.BeginMove
+	(*Cut)(nil),              // 55: torpor.Cut
+	(*Flip)(nil),             // 56: torpor.Flip
+	(*Install)(nil),          // 57: torpor.Install
+	(*CommitMove)(nil),       // 58: torpor.CommitMove
+	(*AbandonMove)(nil),      // 59: torpor.AbandonMove
+	(*RetryRollout)(nil),     // 60: torpor.RetryRollout
+	(*Rollback)(nil),         // 61: torpor.Rollback
+	(*Revert)(nil),           // 62: torpor.Revert
+	(*CollectBuilds)(nil),    // 63: torpor.CollectBuilds
+	(*BeginTrial)(nil),       // 64: torpor.BeginTrial
+	(*AdmitTrial)(nil),       // 65: torpor.AdmitTrial
+	(*PassTrial)(nil),        // 66: torpor.PassTrial
+	(*FailTrial)(nil),        // 67: torpor.FailTrial
+	(*AbortTrial)(nil),       // 68: torpor.AbortTrial
+	(*RetryHost)(nil),        // 69: torpor.RetryHost
+	(*Pin)(nil),              // 70: torpor.Pin
+	(*Enqueue)(nil),          // 71: torpor.Enqueue
+	(*Advance)(nil),          // 72: torpor.Advance
+	(*EndOperation)(nil),     // 73: torpor.EndOperation
+	(*Holder)(nil),           // 74: torpor.Holder
+	(*HostRef)(nil),          // 75: torpor.HostRef
+	(*Fence)(nil),            // 76: torpor.Fence
+	(*Position)(nil),         // 77: torpor.Position
+	(*Profile)(nil),          // 78: torpor.Profile
+	(*Invite)(nil),           // 79: torpor.Invite
+	(*Store)(nil),            // 80: torpor.Store
+	(*Token)(nil),            // 81: torpor.Token
+	(*Variable)(nil),         // 82: torpor.Variable
+	(*Build)(nil),            // 83: torpor.Build
+	(*Claim)(nil),            // 84: torpor.Claim
+	(*Duty)(nil),             // 85: torpor.Duty
+	(*Remains)(nil),          // 86: torpor.Remains
+	(*Permit)(nil),           // 87: torpor.Permit
 }
 var file_log_proto_depIdxs = []int32{
 	2,   // 0: torpor.Entry.call:type_name -> torpor.Call
 	1,   // 1: torpor.Entry.command:type_name -> torpor.Command
-	7,   // 2: torpor.Command.found:type_name -> torpor.Found
-	8,   // 3: torpor.Command.enroll:type_name -> torpor.Enroll
-	9,   // 4: torpor.Command.add_invite:type_name -> torpor.AddInvite
-	10,  // 5: torpor.Command.announce:type_name -> torpor.Announce
-	11,  // 6: torpor.Command.renew:type_name -> torpor.Renew
-	12,  // 7: torpor.Command.set_draining:type_name -> torpor.SetDraining
-	13,  // 8: torpor.Command.leave:type_name -> torpor.Leave
-	14,  // 9: torpor.Command.fence_node:type_name -> torpor.FenceNode
-	15,  // 10: torpor.Command.verify_fence:type_name -> torpor.VerifyFence
-	16,  // 11: torpor.Command.reenroll:type_name -> torpor.Reenroll
-	17,  // 12: torpor.Command.remove_node:type_name -> torpor.RemoveNode
-	18,  // 13: torpor.Command.add_region:type_name -> torpor.AddRegion
-	19,  // 14: torpor.Command.remove_region:type_name -> torpor.RemoveRegion
-	20,  // 15: torpor.Command.begin_migration:type_name -> torpor.BeginMigration
-	21,  // 16: torpor.Command.advance_migration:type_name -> torpor.AdvanceMigration
-	22,  // 17: torpor.Command.note_catalog:type_name -> torpor.NoteCatalog
-	23,  // 18: torpor.Command.add_account:type_name -> torpor.AddAccount
-	24,  // 19: torpor.Command.delete_account:type_name -> torpor.DeleteAccount
-	25,  // 20: torpor.Command.add_token:type_name -> torpor.AddToken
-	26,  // 21: torpor.Command.revoke_token:type_name -> torpor.RevokeToken
-	27,  // 22: torpor.Command.set_env:type_name -> torpor.SetEnv
-	28,  // 23: torpor.Command.deploy:type_name -> torpor.Deploy
-	29,  // 24: torpor.Command.begin_swap:type_name -> torpor.BeginSwap
-	30,  // 25: torpor.Command.end_swap:type_name -> torpor.EndSwap
-	31,  // 26: torpor.Command.finish_rollout:type_name -> torpor.FinishRollout
-	32,  // 27: torpor.Command.delete_app:type_name -> torpor.DeleteApp
-	33,  // 28: torpor.Command.create_host:type_name -> torpor.CreateHost
-	34,  // 29: torpor.Command.complete_create:type_name -> torpor.CompleteCreate
-	35,  // 30: torpor.Command.cancel_create:type_name -> torpor.CancelCreate
-	36,  // 31: torpor.Command.adopt:type_name -> torpor.Adopt
-	37,  // 32: torpor.Command.set_stopped:type_name -> torpor.SetStopped
-	38,  // 33: torpor.Command.mark_good:type_name -> torpor.MarkGood
-	39,  // 34: torpor.Command.raise_fence:type_name -> torpor.RaiseFence
-	40,  // 35: torpor.Command.lift_fence:type_name -> torpor.LiftFence
-	41,  // 36: torpor.Command.begin_delete:type_name -> torpor.BeginDelete
-	42,  // 37: torpor.Command.park:type_name -> torpor.Park
-	43,  // 38: torpor.Command.duty_done:type_name -> torpor.DutyDone
-	44,  // 39: torpor.Command.reserve:type_name -> torpor.Reserve
-	45,  // 40: torpor.Command.forget:type_name -> torpor.Forget
-	46,  // 41: torpor.Command.take_epoch:type_name -> torpor.TakeEpoch
-	47,  // 42: torpor.Command.commit_epoch:type_name -> torpor.CommitEpoch
-	48,  // 43: torpor.Command.note_saved:type_name -> torpor.NoteSaved
-	49,  // 44: torpor.Command.begin_restore:type_name -> torpor.BeginRestore
-	50,  // 45: torpor.Command.abandon_restore:type_name -> torpor.AbandonRestore
-	51,  // 46: torpor.Command.want:type_name -> torpor.Want
-	52,  // 47: torpor.Command.hand_over:type_name -> torpor.HandOver
-	53,  // 48: torpor.Command.begin_move:type_name -> torpor.BeginMove
-	54,  // 49: torpor.Command.cut:type_name -> torpor.Cut
-	55,  // 50: torpor.Command.flip:type_name -> torpor.Flip
-	56,  // 51: torpor.Command.install:type_name -> torpor.Install
-	57,  // 52: torpor.Command.commit_move:type_name -> torpor.CommitMove
-	58,  // 53: torpor.Command.abandon_move:type_name -> torpor.AbandonMove
-	59,  // 54: torpor.Renewal.by:type_name -> torpor.Holder
-	59,  // 55: torpor.Stop.by:type_name -> torpor.Holder
-	60,  // 56: torpor.Stop.fence:type_name -> torpor.Fence
-	61,  // 57: torpor.Stop.saved:type_name -> torpor.Position
-	62,  // 58: torpor.Saved.host:type_name -> torpor.HostRef
-	61,  // 59: torpor.Saved.at:type_name -> torpor.Position
-	63,  // 60: torpor.Enroll.profile:type_name -> torpor.Profile
-	64,  // 61: torpor.AddInvite.invite:type_name -> torpor.Invite
-	59,  // 62: torpor.Announce.by:type_name -> torpor.Holder
-	63,  // 63: torpor.Announce.profile:type_name -> torpor.Profile
-	3,   // 64: torpor.Renew.renewals:type_name -> torpor.Renewal
-	59,  // 65: torpor.Leave.by:type_name -> torpor.Holder
-	59,  // 66: torpor.FenceNode.node:type_name -> torpor.Holder
-	59,  // 67: torpor.VerifyFence.node:type_name -> torpor.Holder
-	59,  // 68: torpor.Reenroll.by:type_name -> torpor.Holder
-	65,  // 69: torpor.AddRegion.store:type_name -> torpor.Store
-	65,  // 70: torpor.BeginMigration.to:type_name -> torpor.Store
-	65,  // 71: torpor.AdvanceMigration.to:type_name -> torpor.Store
-	66,  // 72: torpor.AddToken.token:type_name -> torpor.Token
-	62,  // 73: torpor.SetEnv.host:type_name -> torpor.HostRef
-	67,  // 74: torpor.SetEnv.set:type_name -> torpor.Variable
-	68,  // 75: torpor.Deploy.build:type_name -> torpor.Build
-	62,  // 76: torpor.Deploy.first:type_name -> torpor.HostRef
-	62,  // 77: torpor.BeginSwap.host:type_name -> torpor.HostRef
-	62,  // 78: torpor.EndSwap.host:type_name -> torpor.HostRef
-	4,   // 79: torpor.EndSwap.result:type_name -> torpor.SwapResult
-	62,  // 80: torpor.CreateHost.host:type_name -> torpor.HostRef
-	61,  // 81: torpor.CreateHost.source:type_name -> torpor.Position
-	62,  // 82: torpor.CompleteCreate.host:type_name -> torpor.HostRef
-	62,  // 83: torpor.CancelCreate.host:type_name -> torpor.HostRef
-	69,  // 84: torpor.Adopt.host:type_name -> torpor.Claim
-	62,  // 85: torpor.SetStopped.host:type_name -> torpor.HostRef
-	62,  // 86: torpor.MarkGood.host:type_name -> torpor.HostRef
-	59,  // 87: torpor.MarkGood.by:type_name -> torpor.Holder
-	62,  // 88: torpor.RaiseFence.host:type_name -> torpor.HostRef
-	60,  // 89: torpor.RaiseFence.fence:type_name -> torpor.Fence
-	62,  // 90: torpor.LiftFence.host:type_name -> torpor.HostRef
-	60,  // 91: torpor.LiftFence.fence:type_name -> torpor.Fence
-	62,  // 92: torpor.BeginDelete.host:type_name -> torpor.HostRef
-	62,  // 93: torpor.Park.host:type_name -> torpor.HostRef
-	5,   // 94: torpor.Park.stop:type_name -> torpor.Stop
-	62,  // 95: torpor.DutyDone.host:type_name -> torpor.HostRef
-	70,  // 96: torpor.DutyDone.duty:type_name -> torpor.Duty
-	71,  // 97: torpor.Reserve.remains:type_name -> torpor.Remains
-	62,  // 98: torpor.TakeEpoch.host:type_name -> torpor.HostRef
-	59,  // 99: torpor.TakeEpoch.by:type_name -> torpor.Holder
-	62,  // 100: torpor.CommitEpoch.host:type_name -> torpor.HostRef
-	59,  // 101: torpor.CommitEpoch.by:type_name -> torpor.Holder
-	61,  // 102: torpor.CommitEpoch.base:type_name -> torpor.Position
-	59,  // 103: torpor.NoteSaved.by:type_name -> torpor.Holder
-	6,   // 104: torpor.NoteSaved.saved:type_name -> torpor.Saved
-	62,  // 105: torpor.BeginRestore.host:type_name -> torpor.HostRef
-	61,  // 106: torpor.BeginRestore.point:type_name -> torpor.Position
-	62,  // 107: torpor.AbandonRestore.host:type_name -> torpor.HostRef
-	62,  // 108: torpor.Want.host:type_name -> torpor.HostRef
-	62,  // 109: torpor.HandOver.host:type_name -> torpor.HostRef
-	5,   // 110: torpor.HandOver.stop:type_name -> torpor.Stop
-	62,  // 111: torpor.BeginMove.host:type_name -> torpor.HostRef
-	62,  // 112: torpor.Cut.host:type_name -> torpor.HostRef
-	62,  // 113: torpor.Flip.host:type_name -> torpor.HostRef
-	5,   // 114: torpor.Flip.stop:type_name -> torpor.Stop
-	62,  // 115: torpor.Install.host:type_name -> torpor.HostRef
-	59,  // 116: torpor.Install.by:type_name -> torpor.Holder
-	61,  // 117: torpor.Install.base:type_name -> torpor.Position
-	62,  // 118: torpor.CommitMove.host:type_name -> torpor.HostRef
-	59,  // 119: torpor.CommitMove.by:type_name -> torpor.Holder
-	61,  // 120: torpor.CommitMove.base:type_name -> torpor.Position
-	62,  // 121: torpor.AbandonMove.host:type_name -> torpor.HostRef
-	122, // [122:122] is the sub-list for method output_type
-	122, // [122:122] is the sub-list for method input_type
-	122, // [122:122] is the sub-list for extension type_name
-	122, // [122:122] is the sub-list for extension extendee
-	0,   // [0:122] is the sub-list for field type_name
+	8,   // 2: torpor.Command.found:type_name -> torpor.Found
+	9,   // 3: torpor.Command.enroll:type_name -> torpor.Enroll
+	10,  // 4: torpor.Command.add_invite:type_name -> torpor.AddInvite
+	11,  // 5: torpor.Command.announce:type_name -> torpor.Announce
+	12,  // 6: torpor.Command.renew:type_name -> torpor.Renew
+	13,  // 7: torpor.Command.set_draining:type_name -> torpor.SetDraining
+	14,  // 8: torpor.Command.leave:type_name -> torpor.Leave
+	15,  // 9: torpor.Command.fence_node:type_name -> torpor.FenceNode
+	16,  // 10: torpor.Command.verify_fence:type_name -> torpor.VerifyFence
+	17,  // 11: torpor.Command.reenroll:type_name -> torpor.Reenroll
+	18,  // 12: torpor.Command.remove_node:type_name -> torpor.RemoveNode
+	19,  // 13: torpor.Command.add_region:type_name -> torpor.AddRegion
+	20,  // 14: torpor.Command.remove_region:type_name -> torpor.RemoveRegion
+	21,  // 15: torpor.Command.begin_migration:type_name -> torpor.BeginMigration
+	22,  // 16: torpor.Command.advance_migration:type_name -> torpor.AdvanceMigration
+	23,  // 17: torpor.Command.note_catalog:type_name -> torpor.NoteCatalog
+	24,  // 18: torpor.Command.add_account:type_name -> torpor.AddAccount
+	25,  // 19: torpor.Command.delete_account:type_name -> torpor.DeleteAccount
+	26,  // 20: torpor.Command.add_token:type_name -> torpor.AddToken
+	27,  // 21: torpor.Command.revoke_token:type_name -> torpor.RevokeToken
+	28,  // 22: torpor.Command.set_env:type_name -> torpor.SetEnv
+	29,  // 23: torpor.Command.deploy:type_name -> torpor.Deploy
+	30,  // 24: torpor.Command.plan_rollout:type_name -> torpor.PlanRollout
+	31,  // 25: torpor.Command.pause_rollout:type_name -> torpor.PauseRollout
+	32,  // 26: torpor.Command.finish_rollout:type_name -> torpor.FinishRollout
+	33,  // 27: torpor.Command.delete_app:type_name -> torpor.DeleteApp
+	34,  // 28: torpor.Command.create_host:type_name -> torpor.CreateHost
+	35,  // 29: torpor.Command.complete_create:type_name -> torpor.CompleteCreate
+	36,  // 30: torpor.Command.cancel_create:type_name -> torpor.CancelCreate
+	37,  // 31: torpor.Command.adopt:type_name -> torpor.Adopt
+	38,  // 32: torpor.Command.set_stopped:type_name -> torpor.SetStopped
+	39,  // 33: torpor.Command.mark_good:type_name -> torpor.MarkGood
+	40,  // 34: torpor.Command.raise_fence:type_name -> torpor.RaiseFence
+	41,  // 35: torpor.Command.lift_fence:type_name -> torpor.LiftFence
+	42,  // 36: torpor.Command.begin_delete:type_name -> torpor.BeginDelete
+	43,  // 37: torpor.Command.park:type_name -> torpor.Park
+	44,  // 38: torpor.Command.duty_done:type_name -> torpor.DutyDone
+	45,  // 39: torpor.Command.reserve:type_name -> torpor.Reserve
+	46,  // 40: torpor.Command.forget:type_name -> torpor.Forget
+	47,  // 41: torpor.Command.take_epoch:type_name -> torpor.TakeEpoch
+	48,  // 42: torpor.Command.commit_epoch:type_name -> torpor.CommitEpoch
+	49,  // 43: torpor.Command.note_saved:type_name -> torpor.NoteSaved
+	50,  // 44: torpor.Command.begin_restore:type_name -> torpor.BeginRestore
+	51,  // 45: torpor.Command.abandon_restore:type_name -> torpor.AbandonRestore
+	52,  // 46: torpor.Command.want:type_name -> torpor.Want
+	53,  // 47: torpor.Command.hand_over:type_name -> torpor.HandOver
+	54,  // 48: torpor.Command.begin_move:type_name -> torpor.BeginMove
+	55,  // 49: torpor.Command.cut:type_name -> torpor.Cut
+	56,  // 50: torpor.Command.flip:type_name -> torpor.Flip
+	57,  // 51: torpor.Command.install:type_name -> torpor.Install
+	58,  // 52: torpor.Command.commit_move:type_name -> torpor.CommitMove
+	59,  // 53: torpor.Command.abandon_move:type_name -> torpor.AbandonMove
+	60,  // 54: torpor.Command.retry_rollout:type_name -> torpor.RetryRollout
+	61,  // 55: torpor.Command.rollback:type_name -> torpor.Rollback
+	62,  // 56: torpor.Command.revert:type_name -> torpor.Revert
+	63,  // 57: torpor.Command.collect_builds:type_name -> torpor.CollectBuilds
+	64,  // 58: torpor.Command.begin_trial:type_name -> torpor.BeginTrial
+	65,  // 59: torpor.Command.admit_trial:type_name -> torpor.AdmitTrial
+	66,  // 60: torpor.Command.pass_trial:type_name -> torpor.PassTrial
+	67,  // 61: torpor.Command.fail_trial:type_name -> torpor.FailTrial
+	68,  // 62: torpor.Command.abort_trial:type_name -> torpor.AbortTrial
+	69,  // 63: torpor.Command.retry_host:type_name -> torpor.RetryHost
+	70,  // 64: torpor.Command.pin:type_name -> torpor.Pin
+	71,  // 65: torpor.Command.enqueue:type_name -> torpor.Enqueue
+	72,  // 66: torpor.Command.advance:type_name -> torpor.Advance
+	73,  // 67: torpor.Command.end_operation:type_name -> torpor.EndOperation
+	74,  // 68: torpor.Renewal.by:type_name -> torpor.Holder
+	75,  // 69: torpor.Return.host:type_name -> torpor.HostRef
+	74,  // 70: torpor.Stop.by:type_name -> torpor.Holder
+	76,  // 71: torpor.Stop.fence:type_name -> torpor.Fence
+	77,  // 72: torpor.Stop.saved:type_name -> torpor.Position
+	75,  // 73: torpor.Saved.host:type_name -> torpor.HostRef
+	77,  // 74: torpor.Saved.at:type_name -> torpor.Position
+	78,  // 75: torpor.Enroll.profile:type_name -> torpor.Profile
+	79,  // 76: torpor.AddInvite.invite:type_name -> torpor.Invite
+	74,  // 77: torpor.Announce.by:type_name -> torpor.Holder
+	78,  // 78: torpor.Announce.profile:type_name -> torpor.Profile
+	3,   // 79: torpor.Renew.renewals:type_name -> torpor.Renewal
+	74,  // 80: torpor.Leave.by:type_name -> torpor.Holder
+	74,  // 81: torpor.FenceNode.node:type_name -> torpor.Holder
+	74,  // 82: torpor.VerifyFence.node:type_name -> torpor.Holder
+	74,  // 83: torpor.Reenroll.by:type_name -> torpor.Holder
+	80,  // 84: torpor.AddRegion.store:type_name -> torpor.Store
+	80,  // 85: torpor.BeginMigration.to:type_name -> torpor.Store
+	80,  // 86: torpor.AdvanceMigration.to:type_name -> torpor.Store
+	81,  // 87: torpor.AddToken.token:type_name -> torpor.Token
+	75,  // 88: torpor.SetEnv.host:type_name -> torpor.HostRef
+	82,  // 89: torpor.SetEnv.set:type_name -> torpor.Variable
+	83,  // 90: torpor.Deploy.build:type_name -> torpor.Build
+	75,  // 91: torpor.Deploy.first:type_name -> torpor.HostRef
+	75,  // 92: torpor.PlanRollout.canary:type_name -> torpor.HostRef
+	75,  // 93: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
+	75,  // 94: torpor.CreateHost.host:type_name -> torpor.HostRef
+	77,  // 95: torpor.CreateHost.source:type_name -> torpor.Position
+	75,  // 96: torpor.CompleteCreate.host:type_name -> torpor.HostRef
+	75,  // 97: torpor.CancelCreate.host:type_name -> torpor.HostRef
+	84,  // 98: torpor.Adopt.host:type_name -> torpor.Claim
+	75,  // 99: torpor.SetStopped.host:type_name -> torpor.HostRef
+	75,  // 100: torpor.MarkGood.host:type_name -> torpor.HostRef
+	74,  // 101: torpor.MarkGood.by:type_name -> torpor.Holder
+	75,  // 102: torpor.RaiseFence.host:type_name -> torpor.HostRef
+	76,  // 103: torpor.RaiseFence.fence:type_name -> torpor.Fence
+	75,  // 104: torpor.LiftFence.host:type_name -> torpor.HostRef
+	76,  // 105: torpor.LiftFence.fence:type_name -> torpor.Fence
+	75,  // 106: torpor.BeginDelete.host:type_name -> torpor.HostRef
+	75,  // 107: torpor.Park.host:type_name -> torpor.HostRef
+	6,   // 108: torpor.Park.stop:type_name -> torpor.Stop
+	75,  // 109: torpor.DutyDone.host:type_name -> torpor.HostRef
+	85,  // 110: torpor.DutyDone.duty:type_name -> torpor.Duty
+	86,  // 111: torpor.Reserve.remains:type_name -> torpor.Remains
+	75,  // 112: torpor.TakeEpoch.host:type_name -> torpor.HostRef
+	74,  // 113: torpor.TakeEpoch.by:type_name -> torpor.Holder
+	75,  // 114: torpor.CommitEpoch.host:type_name -> torpor.HostRef
+	74,  // 115: torpor.CommitEpoch.by:type_name -> torpor.Holder
+	77,  // 116: torpor.CommitEpoch.base:type_name -> torpor.Position
+	74,  // 117: torpor.NoteSaved.by:type_name -> torpor.Holder
+	7,   // 118: torpor.NoteSaved.saved:type_name -> torpor.Saved
+	75,  // 119: torpor.BeginRestore.host:type_name -> torpor.HostRef
+	77,  // 120: torpor.BeginRestore.point:type_name -> torpor.Position
+	75,  // 121: torpor.AbandonRestore.host:type_name -> torpor.HostRef
+	75,  // 122: torpor.Want.host:type_name -> torpor.HostRef
+	75,  // 123: torpor.HandOver.host:type_name -> torpor.HostRef
+	6,   // 124: torpor.HandOver.stop:type_name -> torpor.Stop
+	75,  // 125: torpor.BeginMove.host:type_name -> torpor.HostRef
+	75,  // 126: torpor.Cut.host:type_name -> torpor.HostRef
+	75,  // 127: torpor.Flip.host:type_name -> torpor.HostRef
+	6,   // 128: torpor.Flip.stop:type_name -> torpor.Stop
+	75,  // 129: torpor.Install.host:type_name -> torpor.HostRef
+	74,  // 130: torpor.Install.by:type_name -> torpor.Holder
+	77,  // 131: torpor.Install.base:type_name -> torpor.Position
+	75,  // 132: torpor.CommitMove.host:type_name -> torpor.HostRef
+	74,  // 133: torpor.CommitMove.by:type_name -> torpor.Holder
+	77,  // 134: torpor.CommitMove.base:type_name -> torpor.Position
+	75,  // 135: torpor.AbandonMove.host:type_name -> torpor.HostRef
+	4,   // 136: torpor.Revert.returns:type_name -> torpor.Return
+	75,  // 137: torpor.BeginTrial.host:type_name -> torpor.HostRef
+	74,  // 138: torpor.BeginTrial.by:type_name -> torpor.Holder
+	77,  // 139: torpor.BeginTrial.point:type_name -> torpor.Position
+	75,  // 140: torpor.AdmitTrial.host:type_name -> torpor.HostRef
+	74,  // 141: torpor.AdmitTrial.by:type_name -> torpor.Holder
+	77,  // 142: torpor.AdmitTrial.opened:type_name -> torpor.Position
+	75,  // 143: torpor.PassTrial.host:type_name -> torpor.HostRef
+	74,  // 144: torpor.PassTrial.by:type_name -> torpor.Holder
+	75,  // 145: torpor.FailTrial.host:type_name -> torpor.HostRef
+	74,  // 146: torpor.FailTrial.by:type_name -> torpor.Holder
+	5,   // 147: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
+	75,  // 148: torpor.AbortTrial.host:type_name -> torpor.HostRef
+	75,  // 149: torpor.RetryHost.host:type_name -> torpor.HostRef
+	87,  // 150: torpor.RetryHost.permit:type_name -> torpor.Permit
+	75,  // 151: torpor.Pin.host:type_name -> torpor.HostRef
+	75,  // 152: torpor.Enqueue.host:type_name -> torpor.HostRef
+	153, // [153:153] is the sub-list for method output_type
+	153, // [153:153] is the sub-list for method input_type
+	153, // [153:153] is the sub-list for extension type_name
+	153, // [153:153] is the sub-list for extension extendee
+	0,   // [0:153] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -4663,8 +5979,8 @@ func file_log_proto_init() {
 		(*Command_RevokeToken)(nil),
 		(*Command_SetEnv)(nil),
 		(*Command_Deploy)(nil),
-		(*Command_BeginSwap)(nil),
-		(*Command_EndSwap)(nil),
+		(*Command_PlanRollout)(nil),
+		(*Command_PauseRollout)(nil),
 		(*Command_FinishRollout)(nil),
 		(*Command_DeleteApp)(nil),
 		(*Command_CreateHost)(nil),
@@ -4693,6 +6009,20 @@ func file_log_proto_init() {
 		(*Command_Install)(nil),
 		(*Command_CommitMove)(nil),
 		(*Command_AbandonMove)(nil),
+		(*Command_RetryRollout)(nil),
+		(*Command_Rollback)(nil),
+		(*Command_Revert)(nil),
+		(*Command_CollectBuilds)(nil),
+		(*Command_BeginTrial)(nil),
+		(*Command_AdmitTrial)(nil),
+		(*Command_PassTrial)(nil),
+		(*Command_FailTrial)(nil),
+		(*Command_AbortTrial)(nil),
+		(*Command_RetryHost)(nil),
+		(*Command_Pin)(nil),
+		(*Command_Enqueue)(nil),
+		(*Command_Advance)(nil),
+		(*Command_EndOperation)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -4700,7 +6030,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   59,
+			NumMessages:   74,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -83,6 +83,7 @@ type Record struct {
 	//	*Record_Invite
 	//	*Record_Removal
 	//	*Record_Caller
+	//	*Record_Operation
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -233,6 +234,15 @@ func (x *Record) GetCaller() *Caller {
 	return nil
 }
 
+func (x *Record) GetOperation() *Operation {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Operation); ok {
+			return x.Operation
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -285,6 +295,10 @@ type Record_Caller struct {
 	Caller *Caller `protobuf:"bytes,12,opt,name=caller,proto3,oneof"`
 }
 
+type Record_Operation struct {
+	Operation *Operation `protobuf:"bytes,13,opt,name=operation,proto3,oneof"`
+}
+
 func (*Record_Meta) isRecord_Kind() {}
 
 func (*Record_Node) isRecord_Kind() {}
@@ -309,6 +323,8 @@ func (*Record_Removal) isRecord_Kind() {}
 
 func (*Record_Caller) isRecord_Kind() {}
 
+func (*Record_Operation) isRecord_Kind() {}
+
 type Meta struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -319,6 +335,7 @@ type Meta struct {
 	Revision      uint64                 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	Generation    uint64                 `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
 	Predecessors  []string               `protobuf:"bytes,8,rep,name=predecessors,proto3" json:"predecessors,omitempty"`
+	Operations    uint64                 `protobuf:"varint,9,opt,name=operations,proto3" json:"operations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -407,6 +424,13 @@ func (x *Meta) GetPredecessors() []string {
 		return x.Predecessors
 	}
 	return nil
+}
+
+func (x *Meta) GetOperations() uint64 {
+	if x != nil {
+		return x.Operations
+	}
+	return 0
 }
 
 type Node struct {
@@ -993,6 +1017,8 @@ type App struct {
 	Rollout       *Rollout               `protobuf:"bytes,4,opt,name=rollout,proto3" json:"rollout,omitempty"`
 	CreatedAt     int64                  `protobuf:"varint,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	Env           []*Variable            `protobuf:"bytes,6,rep,name=env,proto3" json:"env,omitempty"`
+	Previous      string                 `protobuf:"bytes,7,opt,name=previous,proto3" json:"previous,omitempty"`
+	Book          []*BookEntry           `protobuf:"bytes,8,rep,name=book,proto3" json:"book,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1069,6 +1095,260 @@ func (x *App) GetEnv() []*Variable {
 	return nil
 }
 
+func (x *App) GetPrevious() string {
+	if x != nil {
+		return x.Previous
+	}
+	return ""
+}
+
+func (x *App) GetBook() []*BookEntry {
+	if x != nil {
+		return x.Book
+	}
+	return nil
+}
+
+type BookEntry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Build         string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
+	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Overlap       bool                   `protobuf:"varint,3,opt,name=overlap,proto3" json:"overlap,omitempty"`
+	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Attempt       uint64                 `protobuf:"varint,5,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	PromotedAt    int64                  `protobuf:"varint,6,opt,name=promoted_at,json=promotedAt,proto3" json:"promoted_at,omitempty"`
+	FailedAt      int64                  `protobuf:"varint,7,opt,name=failed_at,json=failedAt,proto3" json:"failed_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BookEntry) Reset() {
+	*x = BookEntry{}
+	mi := &file_state_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BookEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BookEntry) ProtoMessage() {}
+
+func (x *BookEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BookEntry.ProtoReflect.Descriptor instead.
+func (*BookEntry) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *BookEntry) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *BookEntry) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *BookEntry) GetOverlap() bool {
+	if x != nil {
+		return x.Overlap
+	}
+	return false
+}
+
+func (x *BookEntry) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *BookEntry) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *BookEntry) GetPromotedAt() int64 {
+	if x != nil {
+		return x.PromotedAt
+	}
+	return 0
+}
+
+func (x *BookEntry) GetFailedAt() int64 {
+	if x != nil {
+		return x.FailedAt
+	}
+	return 0
+}
+
+type Operation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Incarnation   string                 `protobuf:"bytes,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	App           string                 `protobuf:"bytes,4,opt,name=app,proto3" json:"app,omitempty"`
+	Action        string                 `protobuf:"bytes,5,opt,name=action,proto3" json:"action,omitempty"`
+	State         string                 `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
+	Sources       []*Operation_Source    `protobuf:"bytes,7,rep,name=sources,proto3" json:"sources,omitempty"`
+	Key           string                 `protobuf:"bytes,8,opt,name=key,proto3" json:"key,omitempty"`
+	Purge         bool                   `protobuf:"varint,9,opt,name=purge,proto3" json:"purge,omitempty"`
+	IfUnused      bool                   `protobuf:"varint,10,opt,name=if_unused,json=ifUnused,proto3" json:"if_unused,omitempty"`
+	Code          string                 `protobuf:"bytes,11,opt,name=code,proto3" json:"code,omitempty"`
+	Message       []byte                 `protobuf:"bytes,12,opt,name=message,proto3" json:"message,omitempty"`
+	CreatedAt     int64                  `protobuf:"varint,13,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	EndedAt       int64                  `protobuf:"varint,14,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation) Reset() {
+	*x = Operation{}
+	mi := &file_state_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation) ProtoMessage() {}
+
+func (x *Operation) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation.ProtoReflect.Descriptor instead.
+func (*Operation) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Operation) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Operation) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Operation) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *Operation) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *Operation) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *Operation) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Operation) GetSources() []*Operation_Source {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *Operation) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Operation) GetPurge() bool {
+	if x != nil {
+		return x.Purge
+	}
+	return false
+}
+
+func (x *Operation) GetIfUnused() bool {
+	if x != nil {
+		return x.IfUnused
+	}
+	return false
+}
+
+func (x *Operation) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Operation) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *Operation) GetCreatedAt() int64 {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return 0
+}
+
+func (x *Operation) GetEndedAt() int64 {
+	if x != nil {
+		return x.EndedAt
+	}
+	return 0
+}
+
 type Rollout struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1080,13 +1360,18 @@ type Rollout struct {
 	FailedOn      string                 `protobuf:"bytes,7,opt,name=failed_on,json=failedOn,proto3" json:"failed_on,omitempty"`
 	Reason        string                 `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	Message       []byte                 `protobuf:"bytes,9,opt,name=message,proto3" json:"message,omitempty"`
+	Paused        bool                   `protobuf:"varint,10,opt,name=paused,proto3" json:"paused,omitempty"`
+	First         string                 `protobuf:"bytes,11,opt,name=first,proto3" json:"first,omitempty"`
+	Canary        string                 `protobuf:"bytes,12,opt,name=canary,proto3" json:"canary,omitempty"`
+	Skipped       []string               `protobuf:"bytes,13,rep,name=skipped,proto3" json:"skipped,omitempty"`
+	PromotedAt    int64                  `protobuf:"varint,14,opt,name=promoted_at,json=promotedAt,proto3" json:"promoted_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Rollout) Reset() {
 	*x = Rollout{}
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1383,7 @@ func (x *Rollout) String() string {
 func (*Rollout) ProtoMessage() {}
 
 func (x *Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1396,7 @@ func (x *Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollout.ProtoReflect.Descriptor instead.
 func (*Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{12}
+	return file_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Rollout) GetId() string {
@@ -1177,19 +1462,58 @@ func (x *Rollout) GetMessage() []byte {
 	return nil
 }
 
+func (x *Rollout) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *Rollout) GetFirst() string {
+	if x != nil {
+		return x.First
+	}
+	return ""
+}
+
+func (x *Rollout) GetCanary() string {
+	if x != nil {
+		return x.Canary
+	}
+	return ""
+}
+
+func (x *Rollout) GetSkipped() []string {
+	if x != nil {
+		return x.Skipped
+	}
+	return nil
+}
+
+func (x *Rollout) GetPromotedAt() int64 {
+	if x != nil {
+		return x.PromotedAt
+	}
+	return 0
+}
+
 type Build struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Config        *Config                `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
 	Files         int64                  `protobuf:"varint,3,opt,name=files,proto3" json:"files,omitempty"`
 	Bytes         int64                  `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Env           []*Variable            `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty"`
+	Serial        uint64                 `protobuf:"varint,6,opt,name=serial,proto3" json:"serial,omitempty"`
+	Failures      uint64                 `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
+	UnusedSince   int64                  `protobuf:"varint,8,opt,name=unused_since,json=unusedSince,proto3" json:"unused_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Build) Reset() {
 	*x = Build{}
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1525,7 @@ func (x *Build) String() string {
 func (*Build) ProtoMessage() {}
 
 func (x *Build) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1538,7 @@ func (x *Build) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Build.ProtoReflect.Descriptor instead.
 func (*Build) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13}
+	return file_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Build) GetId() string {
@@ -1245,6 +1569,34 @@ func (x *Build) GetBytes() int64 {
 	return 0
 }
 
+func (x *Build) GetEnv() []*Variable {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Build) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *Build) GetFailures() uint64 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *Build) GetUnusedSince() int64 {
+	if x != nil {
+		return x.UnusedSince
+	}
+	return 0
+}
+
 type Config struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1271,7 +1623,7 @@ type Config struct {
 
 func (x *Config) Reset() {
 	*x = Config{}
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1635,7 @@ func (x *Config) String() string {
 func (*Config) ProtoMessage() {}
 
 func (x *Config) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1648,7 @@ func (x *Config) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config.ProtoReflect.Descriptor instead.
 func (*Config) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14}
+	return file_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Config) GetName() string {
@@ -1435,7 +1787,7 @@ type HostRef struct {
 
 func (x *HostRef) Reset() {
 	*x = HostRef{}
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1447,7 +1799,7 @@ func (x *HostRef) String() string {
 func (*HostRef) ProtoMessage() {}
 
 func (x *HostRef) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1460,7 +1812,7 @@ func (x *HostRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostRef.ProtoReflect.Descriptor instead.
 func (*HostRef) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{15}
+	return file_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HostRef) GetName() string {
@@ -1487,7 +1839,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1851,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1864,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16}
+	return file_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Holder) GetNode() string {
@@ -1539,7 +1891,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1551,7 +1903,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1564,7 +1916,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{17}
+	return file_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Fence) GetGeneration() uint64 {
@@ -1604,13 +1956,24 @@ type Claim struct {
 	Duties        []*Duty                `protobuf:"bytes,19,rep,name=duties,proto3" json:"duties,omitempty"`
 	Visited       []string               `protobuf:"bytes,20,rep,name=visited,proto3" json:"visited,omitempty"`
 	Lost          []*Holder              `protobuf:"bytes,21,rep,name=lost,proto3" json:"lost,omitempty"`
+	GoodEnv       []*Variable            `protobuf:"bytes,22,rep,name=good_env,json=goodEnv,proto3" json:"good_env,omitempty"`
+	GoodRevision  uint64                 `protobuf:"varint,23,opt,name=good_revision,json=goodRevision,proto3" json:"good_revision,omitempty"`
+	Trial         *Trial                 `protobuf:"bytes,24,opt,name=trial,proto3" json:"trial,omitempty"`
+	Last          *Trial                 `protobuf:"bytes,25,opt,name=last,proto3" json:"last,omitempty"`
+	Held          string                 `protobuf:"bytes,26,opt,name=held,proto3" json:"held,omitempty"`
+	Return        string                 `protobuf:"bytes,27,opt,name=return,proto3" json:"return,omitempty"`
+	Pin           string                 `protobuf:"bytes,28,opt,name=pin,proto3" json:"pin,omitempty"`
+	Permit        *Permit                `protobuf:"bytes,29,opt,name=permit,proto3" json:"permit,omitempty"`
+	Used          bool                   `protobuf:"varint,30,opt,name=used,proto3" json:"used,omitempty"`
+	EnvRevision   uint64                 `protobuf:"varint,31,opt,name=env_revision,json=envRevision,proto3" json:"env_revision,omitempty"`
+	EnvError      string                 `protobuf:"bytes,32,opt,name=env_error,json=envError,proto3" json:"env_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1622,7 +1985,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1635,7 +1998,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{18}
+	return file_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Claim) GetName() string {
@@ -1785,6 +2148,243 @@ func (x *Claim) GetLost() []*Holder {
 	return nil
 }
 
+func (x *Claim) GetGoodEnv() []*Variable {
+	if x != nil {
+		return x.GoodEnv
+	}
+	return nil
+}
+
+func (x *Claim) GetGoodRevision() uint64 {
+	if x != nil {
+		return x.GoodRevision
+	}
+	return 0
+}
+
+func (x *Claim) GetTrial() *Trial {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
+func (x *Claim) GetLast() *Trial {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *Claim) GetHeld() string {
+	if x != nil {
+		return x.Held
+	}
+	return ""
+}
+
+func (x *Claim) GetReturn() string {
+	if x != nil {
+		return x.Return
+	}
+	return ""
+}
+
+func (x *Claim) GetPin() string {
+	if x != nil {
+		return x.Pin
+	}
+	return ""
+}
+
+func (x *Claim) GetPermit() *Permit {
+	if x != nil {
+		return x.Permit
+	}
+	return nil
+}
+
+func (x *Claim) GetUsed() bool {
+	if x != nil {
+		return x.Used
+	}
+	return false
+}
+
+func (x *Claim) GetEnvRevision() uint64 {
+	if x != nil {
+		return x.EnvRevision
+	}
+	return 0
+}
+
+func (x *Claim) GetEnvError() string {
+	if x != nil {
+		return x.EnvError
+	}
+	return ""
+}
+
+type Trial struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Build         string                 `protobuf:"bytes,2,opt,name=build,proto3" json:"build,omitempty"`
+	Env           []*Variable            `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty"`
+	Revision      uint64                 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	From          string                 `protobuf:"bytes,5,opt,name=from,proto3" json:"from,omitempty"`
+	Overlap       bool                   `protobuf:"varint,6,opt,name=overlap,proto3" json:"overlap,omitempty"`
+	Point         *Position              `protobuf:"bytes,7,opt,name=point,proto3" json:"point,omitempty"`
+	Opened        *Position              `protobuf:"bytes,8,opt,name=opened,proto3" json:"opened,omitempty"`
+	At            int64                  `protobuf:"varint,9,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trial) Reset() {
+	*x = Trial{}
+	mi := &file_state_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trial) ProtoMessage() {}
+
+func (x *Trial) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trial.ProtoReflect.Descriptor instead.
+func (*Trial) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Trial) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Trial) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *Trial) GetEnv() []*Variable {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Trial) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Trial) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Trial) GetOverlap() bool {
+	if x != nil {
+		return x.Overlap
+	}
+	return false
+}
+
+func (x *Trial) GetPoint() *Position {
+	if x != nil {
+		return x.Point
+	}
+	return nil
+}
+
+func (x *Trial) GetOpened() *Position {
+	if x != nil {
+		return x.Opened
+	}
+	return nil
+}
+
+func (x *Trial) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+type Permit struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Build         string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
+	Attempt       uint64                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Permit) Reset() {
+	*x = Permit{}
+	mi := &file_state_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Permit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Permit) ProtoMessage() {}
+
+func (x *Permit) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Permit.ProtoReflect.Descriptor instead.
+func (*Permit) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Permit) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *Permit) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
 type Duty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -1799,7 +2399,7 @@ type Duty struct {
 
 func (x *Duty) Reset() {
 	*x = Duty{}
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +2411,7 @@ func (x *Duty) String() string {
 func (*Duty) ProtoMessage() {}
 
 func (x *Duty) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +2424,7 @@ func (x *Duty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Duty.ProtoReflect.Descriptor instead.
 func (*Duty) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{19}
+	return file_state_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Duty) GetKind() string {
@@ -1887,7 +2487,7 @@ type Transition struct {
 
 func (x *Transition) Reset() {
 	*x = Transition{}
-	mi := &file_state_proto_msgTypes[20]
+	mi := &file_state_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1899,7 +2499,7 @@ func (x *Transition) String() string {
 func (*Transition) ProtoMessage() {}
 
 func (x *Transition) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[20]
+	mi := &file_state_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1912,7 +2512,7 @@ func (x *Transition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition.ProtoReflect.Descriptor instead.
 func (*Transition) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20}
+	return file_state_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Transition) GetKind() isTransition_Kind {
@@ -2041,7 +2641,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_state_proto_msgTypes[21]
+	mi := &file_state_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2053,7 +2653,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[21]
+	mi := &file_state_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2066,7 +2666,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{21}
+	return file_state_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Position) GetEpoch() uint64 {
@@ -2093,7 +2693,7 @@ type Store struct {
 
 func (x *Store) Reset() {
 	*x = Store{}
-	mi := &file_state_proto_msgTypes[22]
+	mi := &file_state_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2105,7 +2705,7 @@ func (x *Store) String() string {
 func (*Store) ProtoMessage() {}
 
 func (x *Store) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[22]
+	mi := &file_state_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2118,7 +2718,7 @@ func (x *Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Store.ProtoReflect.Descriptor instead.
 func (*Store) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22}
+	return file_state_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Store) GetId() string {
@@ -2148,7 +2748,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_state_proto_msgTypes[23]
+	mi := &file_state_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2160,7 +2760,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[23]
+	mi := &file_state_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2173,7 +2773,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{23}
+	return file_state_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Region) GetName() string {
@@ -2226,7 +2826,7 @@ type Remains struct {
 
 func (x *Remains) Reset() {
 	*x = Remains{}
-	mi := &file_state_proto_msgTypes[24]
+	mi := &file_state_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2238,7 +2838,7 @@ func (x *Remains) String() string {
 func (*Remains) ProtoMessage() {}
 
 func (x *Remains) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[24]
+	mi := &file_state_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2251,7 +2851,7 @@ func (x *Remains) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remains.ProtoReflect.Descriptor instead.
 func (*Remains) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24}
+	return file_state_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Remains) GetHost() *HostRef {
@@ -2315,7 +2915,7 @@ type Node_Pulse struct {
 
 func (x *Node_Pulse) Reset() {
 	*x = Node_Pulse{}
-	mi := &file_state_proto_msgTypes[25]
+	mi := &file_state_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2327,7 +2927,7 @@ func (x *Node_Pulse) String() string {
 func (*Node_Pulse) ProtoMessage() {}
 
 func (x *Node_Pulse) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[25]
+	mi := &file_state_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2381,7 +2981,7 @@ type Node_NodeFence struct {
 
 func (x *Node_NodeFence) Reset() {
 	*x = Node_NodeFence{}
-	mi := &file_state_proto_msgTypes[26]
+	mi := &file_state_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2393,7 +2993,7 @@ func (x *Node_NodeFence) String() string {
 func (*Node_NodeFence) ProtoMessage() {}
 
 func (x *Node_NodeFence) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[26]
+	mi := &file_state_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2434,7 +3034,7 @@ type Caller_Outcome struct {
 
 func (x *Caller_Outcome) Reset() {
 	*x = Caller_Outcome{}
-	mi := &file_state_proto_msgTypes[27]
+	mi := &file_state_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2446,7 +3046,7 @@ func (x *Caller_Outcome) String() string {
 func (*Caller_Outcome) ProtoMessage() {}
 
 func (x *Caller_Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[27]
+	mi := &file_state_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2493,7 +3093,7 @@ type Token_Grant struct {
 
 func (x *Token_Grant) Reset() {
 	*x = Token_Grant{}
-	mi := &file_state_proto_msgTypes[28]
+	mi := &file_state_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2505,7 +3105,7 @@ func (x *Token_Grant) String() string {
 func (*Token_Grant) ProtoMessage() {}
 
 func (x *Token_Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[28]
+	mi := &file_state_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2535,6 +3135,58 @@ func (x *Token_Grant) GetRole() string {
 	return ""
 }
 
+type Operation_Source struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation_Source) Reset() {
+	*x = Operation_Source{}
+	mi := &file_state_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation_Source) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation_Source) ProtoMessage() {}
+
+func (x *Operation_Source) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation_Source.ProtoReflect.Descriptor instead.
+func (*Operation_Source) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{13, 0}
+}
+
+func (x *Operation_Source) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Operation_Source) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 type Config_Data struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Exclude       []string               `protobuf:"bytes,1,rep,name=exclude,proto3" json:"exclude,omitempty"`
@@ -2546,7 +3198,7 @@ type Config_Data struct {
 
 func (x *Config_Data) Reset() {
 	*x = Config_Data{}
-	mi := &file_state_proto_msgTypes[29]
+	mi := &file_state_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2558,7 +3210,7 @@ func (x *Config_Data) String() string {
 func (*Config_Data) ProtoMessage() {}
 
 func (x *Config_Data) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[29]
+	mi := &file_state_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2571,7 +3223,7 @@ func (x *Config_Data) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Data.ProtoReflect.Descriptor instead.
 func (*Config_Data) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14, 0}
+	return file_state_proto_rawDescGZIP(), []int{16, 0}
 }
 
 func (x *Config_Data) GetExclude() []string {
@@ -2604,7 +3256,7 @@ type Config_Limits struct {
 
 func (x *Config_Limits) Reset() {
 	*x = Config_Limits{}
-	mi := &file_state_proto_msgTypes[30]
+	mi := &file_state_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2616,7 +3268,7 @@ func (x *Config_Limits) String() string {
 func (*Config_Limits) ProtoMessage() {}
 
 func (x *Config_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[30]
+	mi := &file_state_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2629,7 +3281,7 @@ func (x *Config_Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Limits.ProtoReflect.Descriptor instead.
 func (*Config_Limits) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14, 1}
+	return file_state_proto_rawDescGZIP(), []int{16, 1}
 }
 
 func (x *Config_Limits) GetMemory() int64 {
@@ -2650,7 +3302,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[31]
+	mi := &file_state_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2662,7 +3314,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[31]
+	mi := &file_state_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2675,7 +3327,7 @@ func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Rollout.ProtoReflect.Descriptor instead.
 func (*Config_Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14, 2}
+	return file_state_proto_rawDescGZIP(), []int{16, 2}
 }
 
 func (x *Config_Rollout) GetSwap() string {
@@ -2709,7 +3361,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[32]
+	mi := &file_state_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2721,7 +3373,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[32]
+	mi := &file_state_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2734,7 +3386,7 @@ func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Schedule.ProtoReflect.Descriptor instead.
 func (*Config_Schedule) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14, 3}
+	return file_state_proto_rawDescGZIP(), []int{16, 3}
 }
 
 func (x *Config_Schedule) GetCron() string {
@@ -2761,7 +3413,7 @@ type Transition_Slot struct {
 
 func (x *Transition_Slot) Reset() {
 	*x = Transition_Slot{}
-	mi := &file_state_proto_msgTypes[34]
+	mi := &file_state_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2773,7 +3425,7 @@ func (x *Transition_Slot) String() string {
 func (*Transition_Slot) ProtoMessage() {}
 
 func (x *Transition_Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[34]
+	mi := &file_state_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2786,7 +3438,7 @@ func (x *Transition_Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Slot.ProtoReflect.Descriptor instead.
 func (*Transition_Slot) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 0}
+	return file_state_proto_rawDescGZIP(), []int{24, 0}
 }
 
 func (x *Transition_Slot) GetId() string {
@@ -2812,7 +3464,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[35]
+	mi := &file_state_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2824,7 +3476,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[35]
+	mi := &file_state_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2837,7 +3489,7 @@ func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Creating.ProtoReflect.Descriptor instead.
 func (*Transition_Creating) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 1}
+	return file_state_proto_rawDescGZIP(), []int{24, 1}
 }
 
 func (x *Transition_Creating) GetSlot() *Transition_Slot {
@@ -2850,14 +3502,13 @@ func (x *Transition_Creating) GetSlot() *Transition_Slot {
 type Transition_Swapping struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
-	Build         string                 `protobuf:"bytes,2,opt,name=build,proto3" json:"build,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[36]
+	mi := &file_state_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2869,7 +3520,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[36]
+	mi := &file_state_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2882,7 +3533,7 @@ func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Swapping.ProtoReflect.Descriptor instead.
 func (*Transition_Swapping) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 2}
+	return file_state_proto_rawDescGZIP(), []int{24, 2}
 }
 
 func (x *Transition_Swapping) GetSlot() *Transition_Slot {
@@ -2890,13 +3541,6 @@ func (x *Transition_Swapping) GetSlot() *Transition_Slot {
 		return x.Slot
 	}
 	return nil
-}
-
-func (x *Transition_Swapping) GetBuild() string {
-	if x != nil {
-		return x.Build
-	}
-	return ""
 }
 
 type Transition_Deleting struct {
@@ -2909,7 +3553,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[37]
+	mi := &file_state_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2921,7 +3565,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[37]
+	mi := &file_state_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2934,7 +3578,7 @@ func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Deleting.ProtoReflect.Descriptor instead.
 func (*Transition_Deleting) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 3}
+	return file_state_proto_rawDescGZIP(), []int{24, 3}
 }
 
 func (x *Transition_Deleting) GetSlot() *Transition_Slot {
@@ -2961,7 +3605,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[38]
+	mi := &file_state_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2973,7 +3617,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[38]
+	mi := &file_state_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2986,7 +3630,7 @@ func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Parking.ProtoReflect.Descriptor instead.
 func (*Transition_Parking) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 4}
+	return file_state_proto_rawDescGZIP(), []int{24, 4}
 }
 
 func (x *Transition_Parking) GetSlot() *Transition_Slot {
@@ -3007,13 +3651,15 @@ type Transition_Restoring struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
 	Point         *Position              `protobuf:"bytes,2,opt,name=point,proto3" json:"point,omitempty"`
+	Build         string                 `protobuf:"bytes,3,opt,name=build,proto3" json:"build,omitempty"`
+	Undoes        string                 `protobuf:"bytes,4,opt,name=undoes,proto3" json:"undoes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3025,7 +3671,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3038,7 +3684,7 @@ func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Restoring.ProtoReflect.Descriptor instead.
 func (*Transition_Restoring) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 5}
+	return file_state_proto_rawDescGZIP(), []int{24, 5}
 }
 
 func (x *Transition_Restoring) GetSlot() *Transition_Slot {
@@ -3053,6 +3699,20 @@ func (x *Transition_Restoring) GetPoint() *Position {
 		return x.Point
 	}
 	return nil
+}
+
+func (x *Transition_Restoring) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *Transition_Restoring) GetUndoes() string {
+	if x != nil {
+		return x.Undoes
+	}
+	return ""
 }
 
 type Transition_Moving struct {
@@ -3070,7 +3730,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3082,7 +3742,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3095,7 +3755,7 @@ func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Moving.ProtoReflect.Descriptor instead.
 func (*Transition_Moving) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 6}
+	return file_state_proto_rawDescGZIP(), []int{24, 6}
 }
 
 func (x *Transition_Moving) GetSlot() *Transition_Slot {
@@ -3156,7 +3816,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3168,7 +3828,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3181,7 +3841,7 @@ func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Relocating.ProtoReflect.Descriptor instead.
 func (*Transition_Relocating) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 7}
+	return file_state_proto_rawDescGZIP(), []int{24, 7}
 }
 
 func (x *Transition_Relocating) GetSlot() *Transition_Slot {
@@ -3202,7 +3862,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3214,7 +3874,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3227,7 +3887,7 @@ func (x *Region_Migration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region_Migration.ProtoReflect.Descriptor instead.
 func (*Region_Migration) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{23, 0}
+	return file_state_proto_rawDescGZIP(), []int{27, 0}
 }
 
 func (x *Region_Migration) GetPhase() string {
@@ -3257,7 +3917,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"\vstate.proto\x12\x06torpor\"(\n" +
 	"\x0eSnapshotHeader\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\"\xf1\x03\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\"\xa4\x04\n" +
 	"\x06Record\x12\"\n" +
 	"\x04meta\x18\x01 \x01(\v2\f.torpor.MetaH\x00R\x04meta\x12\"\n" +
 	"\x04node\x18\x02 \x01(\v2\f.torpor.NodeH\x00R\x04node\x12%\n" +
@@ -3271,8 +3931,9 @@ const file_state_proto_rawDesc = "" +
 	"\x06invite\x18\n" +
 	" \x01(\v2\x0e.torpor.InviteH\x00R\x06invite\x12+\n" +
 	"\aremoval\x18\v \x01(\v2\x0f.torpor.RemovalH\x00R\aremoval\x12(\n" +
-	"\x06caller\x18\f \x01(\v2\x0e.torpor.CallerH\x00R\x06callerB\x06\n" +
-	"\x04kind\"\xdd\x01\n" +
+	"\x06caller\x18\f \x01(\v2\x0e.torpor.CallerH\x00R\x06caller\x121\n" +
+	"\toperation\x18\r \x01(\v2\x11.torpor.OperationH\x00R\toperationB\x06\n" +
+	"\x04kind\"\xfd\x01\n" +
 	"\x04Meta\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1d\n" +
 	"\n" +
@@ -3284,7 +3945,10 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\a \x01(\x04R\n" +
 	"generation\x12\"\n" +
-	"\fpredecessors\x18\b \x03(\tR\fpredecessors\"\x84\x04\n" +
+	"\fpredecessors\x18\b \x03(\tR\fpredecessors\x12\x1e\n" +
+	"\n" +
+	"operations\x18\t \x01(\x04R\n" +
+	"operations\"\x84\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -3349,7 +4013,7 @@ const file_state_proto_rawDesc = "" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x16\n" +
-	"\x06secret\x18\x03 \x01(\bR\x06secret\"\xb5\x01\n" +
+	"\x06secret\x18\x03 \x01(\bR\x06secret\"\xf8\x01\n" +
 	"\x03App\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x16\n" +
@@ -3357,7 +4021,38 @@ const file_state_proto_rawDesc = "" +
 	"\arollout\x18\x04 \x01(\v2\x0f.torpor.RolloutR\arollout\x12\x1d\n" +
 	"\n" +
 	"created_at\x18\x05 \x01(\x03R\tcreatedAt\x12\"\n" +
-	"\x03env\x18\x06 \x03(\v2\x10.torpor.VariableR\x03env\"\xe8\x01\n" +
+	"\x03env\x18\x06 \x03(\v2\x10.torpor.VariableR\x03env\x12\x1a\n" +
+	"\bprevious\x18\a \x01(\tR\bprevious\x12%\n" +
+	"\x04book\x18\b \x03(\v2\x11.torpor.BookEntryR\x04book\"\xbf\x01\n" +
+	"\tBookEntry\x12\x14\n" +
+	"\x05build\x18\x01 \x01(\tR\x05build\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
+	"\aoverlap\x18\x03 \x01(\bR\aoverlap\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x18\n" +
+	"\aattempt\x18\x05 \x01(\x04R\aattempt\x12\x1f\n" +
+	"\vpromoted_at\x18\x06 \x01(\x03R\n" +
+	"promotedAt\x12\x1b\n" +
+	"\tfailed_at\x18\a \x01(\x03R\bfailedAt\"\xa0\x03\n" +
+	"\tOperation\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12 \n" +
+	"\vincarnation\x18\x03 \x01(\tR\vincarnation\x12\x10\n" +
+	"\x03app\x18\x04 \x01(\tR\x03app\x12\x16\n" +
+	"\x06action\x18\x05 \x01(\tR\x06action\x12\x14\n" +
+	"\x05state\x18\x06 \x01(\tR\x05state\x122\n" +
+	"\asources\x18\a \x03(\v2\x18.torpor.Operation.SourceR\asources\x12\x10\n" +
+	"\x03key\x18\b \x01(\tR\x03key\x12\x14\n" +
+	"\x05purge\x18\t \x01(\bR\x05purge\x12\x1b\n" +
+	"\tif_unused\x18\n" +
+	" \x01(\bR\bifUnused\x12\x12\n" +
+	"\x04code\x18\v \x01(\tR\x04code\x12\x18\n" +
+	"\amessage\x18\f \x01(\fR\amessage\x12\x1d\n" +
+	"\n" +
+	"created_at\x18\r \x01(\x03R\tcreatedAt\x12\x19\n" +
+	"\bended_at\x18\x0e \x01(\x03R\aendedAt\x1a,\n" +
+	"\x06Source\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xe9\x02\n" +
 	"\aRollout\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x14\n" +
@@ -3368,12 +4063,23 @@ const file_state_proto_rawDesc = "" +
 	"started_at\x18\x06 \x01(\x03R\tstartedAt\x12\x1b\n" +
 	"\tfailed_on\x18\a \x01(\tR\bfailedOn\x12\x16\n" +
 	"\x06reason\x18\b \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\t \x01(\fR\amessage\"k\n" +
+	"\amessage\x18\t \x01(\fR\amessage\x12\x16\n" +
+	"\x06paused\x18\n" +
+	" \x01(\bR\x06paused\x12\x14\n" +
+	"\x05first\x18\v \x01(\tR\x05first\x12\x16\n" +
+	"\x06canary\x18\f \x01(\tR\x06canary\x12\x18\n" +
+	"\askipped\x18\r \x03(\tR\askipped\x12\x1f\n" +
+	"\vpromoted_at\x18\x0e \x01(\x03R\n" +
+	"promotedAt\"\xe6\x01\n" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x06config\x18\x02 \x01(\v2\x0e.torpor.ConfigR\x06config\x12\x14\n" +
 	"\x05files\x18\x03 \x01(\x03R\x05files\x12\x14\n" +
-	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\"\x8c\a\n" +
+	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\x12\"\n" +
+	"\x03env\x18\x05 \x03(\v2\x10.torpor.VariableR\x03env\x12\x16\n" +
+	"\x06serial\x18\x06 \x01(\x04R\x06serial\x12\x1a\n" +
+	"\bfailures\x18\a \x01(\x04R\bfailures\x12!\n" +
+	"\funused_since\x18\b \x01(\x03R\vunusedSince\"\x8c\a\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -3425,7 +4131,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
 	"generation\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x8c\x05\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xe0\a\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12 \n" +
@@ -3453,14 +4159,38 @@ const file_state_proto_rawDesc = "" +
 	"\x03env\x18\x12 \x03(\v2\x10.torpor.VariableR\x03env\x12$\n" +
 	"\x06duties\x18\x13 \x03(\v2\f.torpor.DutyR\x06duties\x12\x18\n" +
 	"\avisited\x18\x14 \x03(\tR\avisited\x12\"\n" +
-	"\x04lost\x18\x15 \x03(\v2\x0e.torpor.HolderR\x04lost\"\x86\x01\n" +
+	"\x04lost\x18\x15 \x03(\v2\x0e.torpor.HolderR\x04lost\x12+\n" +
+	"\bgood_env\x18\x16 \x03(\v2\x10.torpor.VariableR\agoodEnv\x12#\n" +
+	"\rgood_revision\x18\x17 \x01(\x04R\fgoodRevision\x12#\n" +
+	"\x05trial\x18\x18 \x01(\v2\r.torpor.TrialR\x05trial\x12!\n" +
+	"\x04last\x18\x19 \x01(\v2\r.torpor.TrialR\x04last\x12\x12\n" +
+	"\x04held\x18\x1a \x01(\tR\x04held\x12\x16\n" +
+	"\x06return\x18\x1b \x01(\tR\x06return\x12\x10\n" +
+	"\x03pin\x18\x1c \x01(\tR\x03pin\x12&\n" +
+	"\x06permit\x18\x1d \x01(\v2\x0e.torpor.PermitR\x06permit\x12\x12\n" +
+	"\x04used\x18\x1e \x01(\bR\x04used\x12!\n" +
+	"\fenv_revision\x18\x1f \x01(\x04R\venvRevision\x12\x1b\n" +
+	"\tenv_error\x18  \x01(\tR\benvError\"\xfd\x01\n" +
+	"\x05Trial\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05build\x18\x02 \x01(\tR\x05build\x12\"\n" +
+	"\x03env\x18\x03 \x03(\v2\x10.torpor.VariableR\x03env\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\x12\x12\n" +
+	"\x04from\x18\x05 \x01(\tR\x04from\x12\x18\n" +
+	"\aoverlap\x18\x06 \x01(\bR\aoverlap\x12&\n" +
+	"\x05point\x18\a \x01(\v2\x10.torpor.PositionR\x05point\x12(\n" +
+	"\x06opened\x18\b \x01(\v2\x10.torpor.PositionR\x06opened\x12\x0e\n" +
+	"\x02at\x18\t \x01(\x03R\x02at\"8\n" +
+	"\x06Permit\x12\x14\n" +
+	"\x05build\x18\x01 \x01(\tR\x05build\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x04R\aattempt\"\x86\x01\n" +
 	"\x04Duty\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
 	"\x06region\x18\x03 \x01(\tR\x06region\x12\x14\n" +
 	"\x05first\x18\x04 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x05 \x01(\x04R\x04last\x12\x14\n" +
-	"\x05since\x18\x06 \x01(\x04R\x05since\"\xfd\b\n" +
+	"\x05since\x18\x06 \x01(\x04R\x05since\"\x96\t\n" +
 	"\n" +
 	"Transition\x129\n" +
 	"\bcreating\x18\x01 \x01(\v2\x1b.torpor.Transition.CreatingH\x00R\bcreating\x129\n" +
@@ -3476,19 +4206,20 @@ const file_state_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x04R\x05since\x1a7\n" +
 	"\bCreating\x12+\n" +
-	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x1aM\n" +
+	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x1a7\n" +
 	"\bSwapping\x12+\n" +
-	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
-	"\x05build\x18\x02 \x01(\tR\x05build\x1aM\n" +
+	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x1aM\n" +
 	"\bDeleting\x12+\n" +
 	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
 	"\x05purge\x18\x02 \x01(\bR\x05purge\x1aL\n" +
 	"\aParking\x12+\n" +
 	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
-	"\x05purge\x18\x02 \x01(\bR\x05purge\x1a`\n" +
+	"\x05purge\x18\x02 \x01(\bR\x05purge\x1a\x8e\x01\n" +
 	"\tRestoring\x12+\n" +
 	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12&\n" +
-	"\x05point\x18\x02 \x01(\v2\x10.torpor.PositionR\x05point\x1a\xd9\x01\n" +
+	"\x05point\x18\x02 \x01(\v2\x10.torpor.PositionR\x05point\x12\x14\n" +
+	"\x05build\x18\x03 \x01(\tR\x05build\x12\x16\n" +
+	"\x06undoes\x18\x04 \x01(\tR\x06undoes\x1a\xd9\x01\n" +
 	"\x06Moving\x12+\n" +
 	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x1e\n" +
@@ -3538,7 +4269,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
@@ -3552,99 +4283,115 @@ var file_state_proto_goTypes = []any{
 	(*Token)(nil),                 // 9: torpor.Token
 	(*Variable)(nil),              // 10: torpor.Variable
 	(*App)(nil),                   // 11: torpor.App
-	(*Rollout)(nil),               // 12: torpor.Rollout
-	(*Build)(nil),                 // 13: torpor.Build
-	(*Config)(nil),                // 14: torpor.Config
-	(*HostRef)(nil),               // 15: torpor.HostRef
-	(*Holder)(nil),                // 16: torpor.Holder
-	(*Fence)(nil),                 // 17: torpor.Fence
-	(*Claim)(nil),                 // 18: torpor.Claim
-	(*Duty)(nil),                  // 19: torpor.Duty
-	(*Transition)(nil),            // 20: torpor.Transition
-	(*Position)(nil),              // 21: torpor.Position
-	(*Store)(nil),                 // 22: torpor.Store
-	(*Region)(nil),                // 23: torpor.Region
-	(*Remains)(nil),               // 24: torpor.Remains
-	(*Node_Pulse)(nil),            // 25: torpor.Node.Pulse
-	(*Node_NodeFence)(nil),        // 26: torpor.Node.NodeFence
-	(*Caller_Outcome)(nil),        // 27: torpor.Caller.Outcome
-	(*Token_Grant)(nil),           // 28: torpor.Token.Grant
-	(*Config_Data)(nil),           // 29: torpor.Config.Data
-	(*Config_Limits)(nil),         // 30: torpor.Config.Limits
-	(*Config_Rollout)(nil),        // 31: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 32: torpor.Config.Schedule
-	nil,                           // 33: torpor.Config.EnvEntry
-	(*Transition_Slot)(nil),       // 34: torpor.Transition.Slot
-	(*Transition_Creating)(nil),   // 35: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 36: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 37: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 38: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 39: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 40: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 41: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 42: torpor.Region.Migration
+	(*BookEntry)(nil),             // 12: torpor.BookEntry
+	(*Operation)(nil),             // 13: torpor.Operation
+	(*Rollout)(nil),               // 14: torpor.Rollout
+	(*Build)(nil),                 // 15: torpor.Build
+	(*Config)(nil),                // 16: torpor.Config
+	(*HostRef)(nil),               // 17: torpor.HostRef
+	(*Holder)(nil),                // 18: torpor.Holder
+	(*Fence)(nil),                 // 19: torpor.Fence
+	(*Claim)(nil),                 // 20: torpor.Claim
+	(*Trial)(nil),                 // 21: torpor.Trial
+	(*Permit)(nil),                // 22: torpor.Permit
+	(*Duty)(nil),                  // 23: torpor.Duty
+	(*Transition)(nil),            // 24: torpor.Transition
+	(*Position)(nil),              // 25: torpor.Position
+	(*Store)(nil),                 // 26: torpor.Store
+	(*Region)(nil),                // 27: torpor.Region
+	(*Remains)(nil),               // 28: torpor.Remains
+	(*Node_Pulse)(nil),            // 29: torpor.Node.Pulse
+	(*Node_NodeFence)(nil),        // 30: torpor.Node.NodeFence
+	(*Caller_Outcome)(nil),        // 31: torpor.Caller.Outcome
+	(*Token_Grant)(nil),           // 32: torpor.Token.Grant
+	(*Operation_Source)(nil),      // 33: torpor.Operation.Source
+	(*Config_Data)(nil),           // 34: torpor.Config.Data
+	(*Config_Limits)(nil),         // 35: torpor.Config.Limits
+	(*Config_Rollout)(nil),        // 36: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 37: torpor.Config.Schedule
+	nil,                           // 38: torpor.Config.EnvEntry
+	(*Transition_Slot)(nil),       // 39: torpor.Transition.Slot
+	(*Transition_Creating)(nil),   // 40: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 41: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 42: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 43: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 44: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 45: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 46: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 47: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
 	3,  // 1: torpor.Record.node:type_name -> torpor.Node
 	9,  // 2: torpor.Record.token:type_name -> torpor.Token
 	11, // 3: torpor.Record.app:type_name -> torpor.App
-	13, // 4: torpor.Record.build:type_name -> torpor.Build
-	18, // 5: torpor.Record.host:type_name -> torpor.Claim
-	23, // 6: torpor.Record.region:type_name -> torpor.Region
-	24, // 7: torpor.Record.remains:type_name -> torpor.Remains
+	15, // 4: torpor.Record.build:type_name -> torpor.Build
+	20, // 5: torpor.Record.host:type_name -> torpor.Claim
+	27, // 6: torpor.Record.region:type_name -> torpor.Region
+	28, // 7: torpor.Record.remains:type_name -> torpor.Remains
 	8,  // 8: torpor.Record.account:type_name -> torpor.Account
 	5,  // 9: torpor.Record.invite:type_name -> torpor.Invite
 	6,  // 10: torpor.Record.removal:type_name -> torpor.Removal
 	7,  // 11: torpor.Record.caller:type_name -> torpor.Caller
-	4,  // 12: torpor.Node.profile:type_name -> torpor.Profile
-	25, // 13: torpor.Node.pulse:type_name -> torpor.Node.Pulse
-	26, // 14: torpor.Node.fence:type_name -> torpor.Node.NodeFence
-	27, // 15: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
-	28, // 16: torpor.Token.grant:type_name -> torpor.Token.Grant
-	12, // 17: torpor.App.rollout:type_name -> torpor.Rollout
-	10, // 18: torpor.App.env:type_name -> torpor.Variable
-	14, // 19: torpor.Build.config:type_name -> torpor.Config
-	33, // 20: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	29, // 21: torpor.Config.data:type_name -> torpor.Config.Data
-	30, // 22: torpor.Config.limits:type_name -> torpor.Config.Limits
-	31, // 23: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	32, // 24: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	16, // 25: torpor.Claim.holder:type_name -> torpor.Holder
-	17, // 26: torpor.Claim.fence:type_name -> torpor.Fence
-	20, // 27: torpor.Claim.transition:type_name -> torpor.Transition
-	21, // 28: torpor.Claim.source:type_name -> torpor.Position
-	10, // 29: torpor.Claim.env:type_name -> torpor.Variable
-	19, // 30: torpor.Claim.duties:type_name -> torpor.Duty
-	16, // 31: torpor.Claim.lost:type_name -> torpor.Holder
-	35, // 32: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	36, // 33: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	37, // 34: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	38, // 35: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	39, // 36: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	40, // 37: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	41, // 38: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	22, // 39: torpor.Region.store:type_name -> torpor.Store
-	22, // 40: torpor.Region.former:type_name -> torpor.Store
-	42, // 41: torpor.Region.migration:type_name -> torpor.Region.Migration
-	15, // 42: torpor.Remains.host:type_name -> torpor.HostRef
-	21, // 43: torpor.Remains.source:type_name -> torpor.Position
-	34, // 44: torpor.Transition.Creating.slot:type_name -> torpor.Transition.Slot
-	34, // 45: torpor.Transition.Swapping.slot:type_name -> torpor.Transition.Slot
-	34, // 46: torpor.Transition.Deleting.slot:type_name -> torpor.Transition.Slot
-	34, // 47: torpor.Transition.Parking.slot:type_name -> torpor.Transition.Slot
-	34, // 48: torpor.Transition.Restoring.slot:type_name -> torpor.Transition.Slot
-	21, // 49: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	34, // 50: torpor.Transition.Moving.slot:type_name -> torpor.Transition.Slot
-	16, // 51: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	21, // 52: torpor.Transition.Moving.base:type_name -> torpor.Position
-	34, // 53: torpor.Transition.Relocating.slot:type_name -> torpor.Transition.Slot
-	22, // 54: torpor.Region.Migration.to:type_name -> torpor.Store
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	13, // 12: torpor.Record.operation:type_name -> torpor.Operation
+	4,  // 13: torpor.Node.profile:type_name -> torpor.Profile
+	29, // 14: torpor.Node.pulse:type_name -> torpor.Node.Pulse
+	30, // 15: torpor.Node.fence:type_name -> torpor.Node.NodeFence
+	31, // 16: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
+	32, // 17: torpor.Token.grant:type_name -> torpor.Token.Grant
+	14, // 18: torpor.App.rollout:type_name -> torpor.Rollout
+	10, // 19: torpor.App.env:type_name -> torpor.Variable
+	12, // 20: torpor.App.book:type_name -> torpor.BookEntry
+	33, // 21: torpor.Operation.sources:type_name -> torpor.Operation.Source
+	16, // 22: torpor.Build.config:type_name -> torpor.Config
+	10, // 23: torpor.Build.env:type_name -> torpor.Variable
+	38, // 24: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	34, // 25: torpor.Config.data:type_name -> torpor.Config.Data
+	35, // 26: torpor.Config.limits:type_name -> torpor.Config.Limits
+	36, // 27: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	37, // 28: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	18, // 29: torpor.Claim.holder:type_name -> torpor.Holder
+	19, // 30: torpor.Claim.fence:type_name -> torpor.Fence
+	24, // 31: torpor.Claim.transition:type_name -> torpor.Transition
+	25, // 32: torpor.Claim.source:type_name -> torpor.Position
+	10, // 33: torpor.Claim.env:type_name -> torpor.Variable
+	23, // 34: torpor.Claim.duties:type_name -> torpor.Duty
+	18, // 35: torpor.Claim.lost:type_name -> torpor.Holder
+	10, // 36: torpor.Claim.good_env:type_name -> torpor.Variable
+	21, // 37: torpor.Claim.trial:type_name -> torpor.Trial
+	21, // 38: torpor.Claim.last:type_name -> torpor.Trial
+	22, // 39: torpor.Claim.permit:type_name -> torpor.Permit
+	10, // 40: torpor.Trial.env:type_name -> torpor.Variable
+	25, // 41: torpor.Trial.point:type_name -> torpor.Position
+	25, // 42: torpor.Trial.opened:type_name -> torpor.Position
+	40, // 43: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	41, // 44: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	42, // 45: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	43, // 46: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	44, // 47: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	45, // 48: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	46, // 49: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	26, // 50: torpor.Region.store:type_name -> torpor.Store
+	26, // 51: torpor.Region.former:type_name -> torpor.Store
+	47, // 52: torpor.Region.migration:type_name -> torpor.Region.Migration
+	17, // 53: torpor.Remains.host:type_name -> torpor.HostRef
+	25, // 54: torpor.Remains.source:type_name -> torpor.Position
+	39, // 55: torpor.Transition.Creating.slot:type_name -> torpor.Transition.Slot
+	39, // 56: torpor.Transition.Swapping.slot:type_name -> torpor.Transition.Slot
+	39, // 57: torpor.Transition.Deleting.slot:type_name -> torpor.Transition.Slot
+	39, // 58: torpor.Transition.Parking.slot:type_name -> torpor.Transition.Slot
+	39, // 59: torpor.Transition.Restoring.slot:type_name -> torpor.Transition.Slot
+	25, // 60: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	39, // 61: torpor.Transition.Moving.slot:type_name -> torpor.Transition.Slot
+	18, // 62: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	25, // 63: torpor.Transition.Moving.base:type_name -> torpor.Position
+	39, // 64: torpor.Transition.Relocating.slot:type_name -> torpor.Transition.Slot
+	26, // 65: torpor.Region.Migration.to:type_name -> torpor.Store
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -3665,8 +4412,9 @@ func file_state_proto_init() {
 		(*Record_Invite)(nil),
 		(*Record_Removal)(nil),
 		(*Record_Caller)(nil),
+		(*Record_Operation)(nil),
 	}
-	file_state_proto_msgTypes[20].OneofWrappers = []any{
+	file_state_proto_msgTypes[24].OneofWrappers = []any{
 		(*Transition_Creating_)(nil),
 		(*Transition_Swapping_)(nil),
 		(*Transition_Deleting_)(nil),
@@ -3681,7 +4429,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   43,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,6 +9,7 @@ import (
 func (c Claim) Malformed() error {
 	move, moving := c.Transition.(Moving)
 	_, relocating := c.Transition.(Relocating)
+	_, swapping := c.Transition.(Swapping)
 	_, landing := c.Landing()
 	erasesSource := func(d Duty) bool {
 		return d.Kind == Clear && d.Region == c.Region && d.First <= c.Source.Epoch && c.Source.Epoch <= d.Last
@@ -25,6 +26,8 @@ func (c Claim) Malformed() error {
 		{(relocating || moving && !landing) && c.Holder.Node == "", "it is leaving no node"},
 		{moving && (move.To.Node == "" || move.Region == ""), "its move has no target"},
 		{moving && move.To.Node == c.Holder.Node, "it is moving to its own node"},
+		{swapping != (c.Trial != nil && !c.Trial.Admitted()), "its trial and its transition disagree"},
+		{c.Return != "" && c.Held == "", "it is returning from no build"},
 		{slices.ContainsFunc(c.Duties, erasesSource), "a duty would erase its data"},
 	} {
 		if rule.broken {

@@ -25,9 +25,20 @@ type Claim struct {
 	Region  string
 	// Holder is zero while no node has the host, as after a recovery.
 	Holder Holder
-	// Good is the last build that passed its probe here. It is committed before
-	// a request is admitted, so while it is empty no client has reached the host.
-	Good string
+	// Good is the last build that passed here, and GoodEnv the host's own variables that did.
+	Good         string
+	GoodEnv      []Variable
+	GoodRevision uint64
+	// Trial is what is being tried, and Last the trial that brought the present build.
+	Trial, Last *Trial
+	// Held is a build that has failed or is withdrawn, but whose data the host has.
+	Held string
+	// Return is set while a rollback has yet to take the host from that build.
+	Return Way
+	Pin    string
+	Permit Permit
+	// Used is committed before the first request is admitted.
+	Used bool
 	// Source is the epoch that holds the data, and a round that is known to be
 	// saved in it. A restore below that round is refused.
 	Source Position
@@ -39,7 +50,10 @@ type Claim struct {
 	GivenUp string
 	Stopped bool
 	// Env holds the host's own variables, in name order.
-	Env []Variable
+	// EnvRevision counts their changes, and EnvError is why the last one failed.
+	Env         []Variable
+	EnvRevision uint64
+	EnvError    string
 	// Fence is the operator's. A transition has one of its own.
 	Fence      Fence
 	Transition Transition
@@ -78,15 +92,24 @@ func (c Claim) SetStopped(stopped bool) (Claim, error) {
 	return c, nil
 }
 
-// MarkGood notes that build passed its probe on the holder.
-func (c Claim) MarkGood(by Holder, build string) (Claim, error) {
+// EnvPending reports whether the host's own variables have changed since they last passed.
+func (c Claim) EnvPending() bool { return c.EnvRevision != c.GoodRevision }
+
+// MarkGood notes that a host's first build passed its probe, with that revision of its variables.
+func (c Claim) MarkGood(by Holder, build string, revision uint64) (Claim, error) {
 	if err := c.heldBy(by); err != nil {
 		return c, err
 	}
 	if c.Leaving() {
 		return c, c.busy(fault.Conflict)
 	}
-	c.Good = build
+	if c.Base() != "" && c.Good != build || c.Trial != nil {
+		return c, fault.New(fault.Stale, "%s has run another build meanwhile", c.Name)
+	}
+	if revision == c.EnvRevision {
+		c.GoodEnv, c.GoodRevision = c.Env, revision
+	}
+	c.Good, c.Used = build, true
 	return c, nil
 }
 

@@ -6,6 +6,9 @@ import "torpor/internal/core/fault"
 type Restoring struct {
 	Slot
 	Point Position
+	// Build is set if the restore takes the host back from that build. If it
+	// undoes a trial, it is not needed unless the data bears that trial's mark.
+	Build, Undoes string
 }
 
 // Kind names the transition.
@@ -75,10 +78,15 @@ func (c Claim) BeginRestore(id string, point Position) (Claim, error) {
 	return c, nil
 }
 
-// AbandonRestore frees the slot and leaves the data as it was.
+// AbandonRestore frees the slot and leaves the data as it was. With no reason, no restore was needed.
 func (c Claim) AbandonRestore(id, why string) (Claim, error) {
-	if _, err := at[Restoring](c, id); err != nil {
+	restoring, err := at[Restoring](c, id)
+	if err != nil {
 		return c, err
+	}
+	if why != "" && restoring.Build != "" && restoring.Build != c.Base() {
+		// The data stays as that build left it.
+		c.Held, c.Last = restoring.Build, &Trial{Build: restoring.Build, From: c.Base(), Point: restoring.Point}
 	}
 	c.Transition, c.GivenUp = nil, why
 	return c, nil

@@ -57,6 +57,9 @@ func (c Claim) BeginMove(id string, to Holder, region string) (Claim, error) {
 	if c.Transition != nil {
 		return c, c.busy(fault.Conflict)
 	}
+	if region != c.Region && (c.Trial != nil || c.Held != "" && c.Last != nil) {
+		return c, fault.New(fault.Conflict, "%s has a build that has not passed, and would leave the point before it behind; see: torpor rollout status", c.Name)
+	}
 	c.Transition, c.GivenUp = Moving{Slot: c.nextSlot(id), Phase: Staging, To: to, Region: region}, ""
 	return c, nil
 }
@@ -127,6 +130,10 @@ func (c Claim) arrive(move Moving) Claim {
 	c = c.leftBy(c.Holder.Node, move.Attempt)
 	if move.Region != c.Region {
 		c = c.owe(Duty{Kind: Clear, Region: c.Region, First: 1, Last: move.Attempt})
+		if c.Last != nil {
+			// The point to roll back to stays behind, and is erased.
+			c.Last = &Trial{Build: c.Last.Build, From: c.Last.From, Opened: c.Last.Opened, At: c.Last.At}
+		}
 	}
 	c.Holder, c.Region, c.Transition = move.To, move.Region, nil
 	return c

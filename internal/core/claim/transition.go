@@ -25,11 +25,8 @@ func (s Slot) Fence() Fence { return Fence{Generation: s.Since, Owner: s.ID} }
 // Creating waits for the host's record to reach the store.
 type Creating struct{ Slot }
 
-// Swapping tries a build on the host.
-type Swapping struct {
-	Slot
-	Build string
-}
+// Swapping lasts from the point before a trial until clients are admitted.
+type Swapping struct{ Slot }
 
 // Deleting waits for evidence that the host has stopped.
 type Deleting struct {
@@ -107,35 +104,10 @@ func (c Claim) CancelCreate(id string) (Claim, error) {
 	return c, nil
 }
 
-// BeginSwap takes the claim's slot to try build.
-func (c Claim) BeginSwap(id, build string) (Claim, error) {
-	switch {
-	case c.TransitionFence().Owner == id:
-		return c, nil
-	case c.Transition != nil:
-		return c, c.busy(fault.Conflict)
-	case c.Fence.Held():
-		return c, fault.New(fault.Fenced, "%s is fenced at %s", c.Name, c.Fence)
-	case c.Stopped:
-		return c, fault.New(fault.Stopped, "%s is stopped; see: torpor host start %[1]s", c.Name)
-	}
-	c.Transition = Swapping{Slot: c.nextSlot(id), Build: build}
-	return c, nil
-}
-
-// EndSwap frees the slot.
-func (c Claim) EndSwap(id string) (Claim, error) {
-	if _, err := at[Swapping](c, id); err != nil {
-		return c, err
-	}
-	c.Transition = nil
-	return c, nil
-}
-
 // BeginDelete closes the host for good. A second delete joins the first.
 func (c Claim) BeginDelete(id string, purge, ifUnused bool) (Claim, error) {
 	switch {
-	case ifUnused && c.Good != "":
+	case ifUnused && c.Used:
 		return c, fault.New(fault.Conflict, "%s has been open to requests, so it was not deleted", c.Name)
 	case c.Leaving() && purge && !c.purging():
 		return c, c.busy(fault.Conflict)

@@ -36,6 +36,8 @@ func (h Host) wantedAdmission() Admission {
 		return Admission{Mode: Admit}
 	case h.phase == Unproven:
 		return Admission{Mode: Refuse, Reason: "stop-unproven", RetryAfter: barRetry}
+	case h.plan.Withheld && h.phase != Waking && !h.plan.Paused:
+		return Admission{Mode: Refuse, Reason: HeldDown, RetryAfter: barRetry}
 	case h.phase == Resting && h.refusal != "" && !h.plan.Trial:
 		// Under trial the requests wait, because the old build is about to return.
 		return Admission{Mode: Refuse, Reason: h.refusal, RetryAfter: h.delay}

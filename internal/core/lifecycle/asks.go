@@ -97,6 +97,8 @@ func (s *step) refusalOf(ask Asked) error {
 	switch {
 	case ask.Goal == Sleep && s.plan.Idle == 0 && s.plan.Bar == "":
 		return AlwaysOn(s.name)
+	case ask.Goal == Restart && s.plan.Withheld:
+		return heldDown(s.name)
 	case ask.IfIdle && (s.phase != Asleep || len(s.asks) > 0):
 		return fault.New(fault.Conflict, "%s is in use", s.name)
 	}
@@ -106,6 +108,13 @@ func (s *step) refusalOf(ask Asked) error {
 // AlwaysOn is the refusal to put an always-on host to sleep.
 func AlwaysOn(host string) error {
 	return fault.New(fault.Conflict, `%s is always on (idle = "never"), so it would wake again at once; see: torpor host stop %[1]s`, host)
+}
+
+// HeldDown is the reason of a host that has no build that it may start.
+const HeldDown = "held-down"
+
+func heldDown(host string) error {
+	return fault.New(fault.Conflict, "%s is held to a build that has failed, and may start no other; see: torpor rollout status", host)
 }
 
 // settle answers the asks that judge has an answer for.
@@ -137,6 +146,8 @@ func (s *step) verdict(p pending) (Answer, bool) {
 		return Answer{Err: s.plan.Bar.Err(s.name)}, true
 	case p.Goal == Swap && p.Build != s.plan.Build:
 		return Answer{Err: fault.New(fault.Stale, "%s is no longer meant to run build %s", s.name, p.Build)}, true
+	case s.plan.Withheld && s.phase != Awake && s.phase != Waking && !s.plan.Paused:
+		return Answer{Err: heldDown(s.name)}, true
 	}
 	return Answer{}, s.phase == Awake && !s.plan.Paused && !p.wantsEndOf(s.turn, s.build)
 }

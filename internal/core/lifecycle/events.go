@@ -41,6 +41,12 @@ type Failed struct {
 	Failure Failure
 }
 
+// Overlapped says that a build has passed its probe beside the old one, or that it failed and is gone.
+type Overlapped struct {
+	Of
+	Failure Failure
+}
+
 // Worked says that a chore has ended.
 type Worked struct {
 	Of
@@ -100,7 +106,18 @@ type Work struct {
 type Halt struct {
 	Turn   Turn
 	Health Health
+	// Cause is the failure that ends the turn, unless it gets another try at once.
+	Cause Failure
 }
+
+// Overlap starts a build beside the one that runs. It reports Overlapped. A Halt ends both.
+type Overlap struct {
+	Turn  Turn
+	Build string
+}
+
+// Switch sends requests to the build that has overlapped, and ends the old one once they have left it.
+type Switch struct{}
 
 // SetTimer replaces the host's one timer.
 type SetTimer struct {
@@ -117,6 +134,8 @@ type HoldIfQuiet struct {
 
 func (Launch) effect()      {}
 func (Work) effect()        {}
+func (Overlap) effect()     {}
+func (Switch) effect()      {}
 func (Halt) effect()        {}
 func (SetTimer) effect()    {}
 func (HoldIfQuiet) effect() {}

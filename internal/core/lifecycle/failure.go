@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"torpor/internal/core/fault"
@@ -18,6 +19,8 @@ const (
 	MigrateFailed    Reason = "migrate-failed"
 	Crashed          Reason = "crashed"
 	OutOfMemory      Reason = "out-of-memory"
+	TooManyErrors    Reason = "too-many-errors"
+	Unhealthy        Reason = "unhealthy"
 	DataDamaged      Reason = "data-damaged"
 	StoreUnavailable Reason = "store-unavailable"
 	NoQuorum         Reason = "no-quorum"
@@ -25,6 +28,11 @@ const (
 	NodeError        Reason = "node-error"
 	TooManyAwake     Reason = "too-many-awake"
 )
+
+// Blames reports whether the reason is the build's own fault, and not its node's or its data's.
+func (r Reason) Blames() bool {
+	return slices.Contains([]Reason{Exited, StartFailed, StartTimeout, InitFailed, MigrateFailed, Crashed, OutOfMemory, TooManyErrors, Unhealthy}, r)
+}
 
 // Failure is a wake that failed or an app that died. It is an error.
 type Failure struct {

@@ -5,6 +5,7 @@
 package lifecycle
 
 import (
+	"strings"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -50,16 +51,25 @@ func (b Bar) Known() bool {
 // Plan is what the replicated state, as this node has applied it, asks of a host.
 type Plan struct {
 	Holder claim.Holder
-	Build  string
+	// Build is what the next wake starts. An "@" and a revision follow its id if the host has variables of its own.
+	Build string
+	// Keeps is the one other build that may go on running. Any third has been withdrawn.
+	Keeps string
+	// Withheld is set if Build may not be started. A process that runs is left alone.
+	Withheld bool
+	// Overlap is set if Build may start beside the one that runs.
+	Overlap bool
 	// Idle is how long the host stays awake with nothing to do; zero is for ever.
 	Idle time.Duration
 	// MaxBusy is how long the app may hold itself awake.
 	MaxBusy time.Duration
-	// Trial is set while a rollout tries Build and will withdraw it if it fails.
+	// Trial is set while Build will be withdrawn if it fails.
 	Trial bool
 	// Paused is set while a transition changes the data. The app stops, and requests wait.
 	Paused bool
-	Bar    Bar
+	// Undo comes with Paused if a start that is under way is what the transition undoes.
+	Undo bool
+	Bar  Bar
 	// Fence is the fence behind the bar, if there is one.
 	Fence claim.Fence
 	// Cut is the fence under which the host is leaving this node. It comes with Paused.
@@ -90,6 +100,8 @@ type Host struct {
 	proof   Proof  // of the last stop; empty from a launch until the next proof
 	doubt   string // why the last attempt at a proof failed
 	halting bool
+	// overlapping is the build that is starting beside the current turn's.
+	overlapping string
 
 	admission Admission
 	knocked   bool // requests are waiting
@@ -199,21 +211,40 @@ func (s *step) finish() (Host, []Effect) {
 		s.beginChore()
 	case s.phase == Asleep && s.shouldWake():
 		s.wake()
-	case s.phase == Waking && (s.plan.Bar != "" || s.plan.Cut.Held()), s.phase == Awake && s.shouldStop():
+	case s.phase == Waking && (s.plan.Bar != "" || s.plan.Cut.Held() || s.plan.Undo || s.withdrawn()):
 		s.stop()
+	case s.phase == Awake && s.shouldStop():
+		s.revive = s.revive || s.plan.Bar == "" && (s.withdrawn() || s.plan.Undo)
+		s.stop()
+	case s.phase == Awake && s.overlapping == "" && s.asking(s.overlaps):
+		s.overlapping = s.plan.Build
+		s.do(Overlap{Turn: s.turn, Build: s.overlapping})
 	}
 	return s.Host, s.effects
 }
 
 func (s *step) shouldWake() bool {
-	if s.plan.Bar != "" || s.plan.Paused {
+	if s.plan.Bar != "" || s.plan.Paused || s.plan.Withheld {
 		return false
 	}
 	return s.knocked || s.revive || s.plan.Idle == 0 || s.asking(pending.wantsAwake)
 }
 
 func (s *step) shouldStop() bool {
-	return s.plan.Bar != "" || s.plan.Paused || s.asking(func(p pending) bool { return p.wantsEndOf(s.turn, s.build) })
+	ends := func(p pending) bool { return p.wantsEndOf(s.turn, s.build) && !s.overlaps(p) }
+	return s.plan.Bar != "" || s.plan.Paused || s.withdrawn() && s.overlapping == "" || s.asking(ends)
+}
+
+// withdrawn reports whether the current turn's build may no longer run.
+func (s *step) withdrawn() bool {
+	running, _, _ := strings.Cut(s.build, "@")
+	next, _, _ := strings.Cut(s.plan.Build, "@")
+	return s.plan.Keeps != "" && running != next && running != s.plan.Keeps
+}
+
+// overlaps reports whether an ask is for a swap that needs no stop.
+func (s *step) overlaps(p pending) bool {
+	return p.Goal == Swap && p.Build != s.build && s.plan.Overlap
 }
 
 func (s *step) wake() {
@@ -228,6 +259,7 @@ func (s *step) stop() {
 	if s.phase == Awake && s.cause.Reason == "" {
 		s.health.Failures, s.health.Down = 0, false
 	}
+	s.overlapping = ""
 	s.enter(Stopping)
 	s.halt()
 }
@@ -235,6 +267,10 @@ func (s *step) stop() {
 func (s *step) halt() {
 	if !s.halting {
 		s.halting = true
-		s.do(Halt{Turn: s.turn, Health: s.health})
+		halt := Halt{Turn: s.turn, Health: s.health}
+		if s.delay > 0 {
+			halt.Cause = s.cause
+		}
+		s.do(halt)
 	}
 }

@@ -1,6 +1,10 @@
 package lifecycle
 
-import "time"
+import (
+	"time"
+
+	"torpor/internal/core/fault"
+)
 
 const (
 	// sweepEvery is the pause between attempts to prove a stop.
@@ -32,6 +36,8 @@ func (s *step) whileAwake(ev Event) {
 		s.stop()
 	case Timer:
 		s.idleDue(ev.Busy)
+	case Overlapped:
+		s.overlapped(ev.Failure)
 	case StillActive:
 		s.watchIdle(ev.Remaining)
 	case WentQuiet:
@@ -43,8 +49,26 @@ func (s *step) whileAwake(ev Event) {
 	}
 }
 
+func (s *step) overlapped(failure Failure) {
+	build := s.overlapping
+	if s.overlapping = ""; build == "" {
+		return
+	}
+	if failure.Reason == "" {
+		s.build, s.since, s.revive = build, s.now, false
+		s.do(Switch{})
+		return
+	}
+	failure.Build, failure.At = build, s.now
+	s.health.Last, s.revive = failure, false
+	s.settle(func(p pending) (Answer, bool) {
+		return Answer{Err: fault.New(fault.WakeFailed, "%w", failure)}, p.Goal == Swap && p.Build == build
+	})
+}
+
 func (s *step) adopt(alive bool) {
-	if alive {
+	// The end of an overlap may be the message that was lost.
+	if alive && s.overlapping == "" {
 		s.watchIdle(min(s.plan.Idle, busyPoll))
 		return
 	}
@@ -60,6 +84,11 @@ func (s *step) watchIdle(after time.Duration) {
 
 func (s *step) idleDue(busy bool) {
 	if s.plan.Idle == 0 {
+		return
+	}
+	if s.plan.Withheld || s.overlapping != "" {
+		// It could not wake again, or is in the middle of a swap.
+		s.watchIdle(s.plan.Idle)
 		return
 	}
 	if !busy {

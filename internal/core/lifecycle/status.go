@@ -40,6 +40,9 @@ func (h Host) whyDown() string {
 	if h.plan.Bar != "" {
 		return string(h.plan.Bar)
 	}
+	if h.plan.Withheld {
+		return HeldDown
+	}
 	if h.health.Down && h.health.Last.Build == h.plan.Build {
 		return string(h.health.Last.Reason)
 	}
@@ -49,7 +52,7 @@ func (h Host) whyDown() string {
 // Admission returns how a quiet path of a host that is down is answered.
 func (s Status) Admission() Admission {
 	switch Reason(s.Reason) {
-	case Crashed, Reason(fault.StopUnproven):
+	case Crashed, HeldDown, Reason(fault.StopUnproven):
 		return Admission{Mode: Refuse, Reason: s.Reason, RetryAfter: barRetry}
 	default:
 		return Admission{Mode: Refuse, Reason: string(fault.WakeFailed), RetryAfter: barRetry}

@@ -1,78 +1,74 @@
 // Package rollout decides how a build reaches an app's hosts.
 package rollout
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Phase is how far a rollout has come.
 type Phase string
 
-// A build is tried on one host. Only when it passes there does it become the
-// app's build, and the other awake hosts swap to it.
+// A build is tried on a canary. Only once it has settled there does it become
+// the app's build, and the other awake hosts swap to it.
 const (
-	Trying   Phase = "trying"
-	Swapping Phase = "swapping"
-	Done     Phase = "done"
-	Failed   Phase = "failed"
+	Trying      Phase = "trying"
+	Swapping    Phase = "swapping"
+	Done        Phase = "done"
+	Failed      Phase = "failed"
+	RollingBack Phase = "rolling-back"
+	RolledBack  Phase = "rolled-back"
 )
 
-// Rollout is an app's most recent deploy.
+// Rollout is an app's most recent deploy, change of variables, or retry.
 type Rollout struct {
-	ID      string
-	Build   string
-	Phase   Phase
-	Swapped int
+	ID     string
+	Build  string
+	Phase  Phase
+	Paused bool
+	// First names the host that the deploy wants as its canary, and Canary is the incarnation that is.
+	First, Canary string
 	// NewHost is the incarnation of the host that the deploy created, if any.
-	NewHost   string
-	StartedAt time.Time
-	// FailedOn, Reason and Message are set in the phase Failed.
+	NewHost string
+	// Swapped counts the hosts on which the build has passed.
+	Swapped int
+	// Skipped lists the incarnations that could not take it, through no fault of the build.
+	Skipped               []string
+	StartedAt, PromotedAt time.Time
+	// FailedOn, Reason and Message tell of the failure, or of the last host that was skipped for one.
 	FailedOn string
 	Reason   string
 	Message  string
 }
 
-// Outcome is how one swap ended.
-type Outcome string
-
-// A swap is skipped when the host, not the build, stood in the way.
-const (
-	Passed  Outcome = "passed"
-	Skipped Outcome = "skipped"
-	Broke   Outcome = "broke"
-)
-
-// Result is an outcome, with its reason if the build broke.
-type Result struct {
-	Outcome Outcome
-	Reason  string
-	Message string
-}
+// Spreading reports whether the build is on its way to hosts.
+func (r Rollout) Spreading() bool { return r.Phase == Trying || r.Phase == Swapping }
 
 // Active reports whether the rollout still has work to do.
-func (r Rollout) Active() bool { return r.Phase == Trying || r.Phase == Swapping }
+func (r Rollout) Active() bool { return r.Spreading() || r.Phase == RollingBack }
 
-// Promoted reports whether the phase is one in which hosts start the new build.
-func (r Rollout) Promoted() bool { return r.Phase == Swapping || r.Phase == Done }
+// Promoted reports whether the build has become the app's.
+func (r Rollout) Promoted() bool { return !r.PromotedAt.IsZero() }
 
-// After returns the rollout once a swap on host has ended.
-func (r Rollout) After(host string, result Result) Rollout {
-	switch result.Outcome {
-	case Passed:
-		r.Phase = Swapping
-		r.Swapped++
-	case Broke:
-		r.Phase, r.FailedOn, r.Reason, r.Message = Failed, host, result.Reason, result.Message
-	case Skipped:
+// Skip passes a host over.
+func (r Rollout) Skip(incarnation string) Rollout {
+	if !slices.Contains(r.Skipped, incarnation) {
+		r.Skipped = append(slices.Clip(r.Skipped), incarnation)
+	}
+	if r.Phase == Trying && r.Canary == incarnation {
+		r.Canary = ""
 	}
 	return r
 }
 
-// Finish returns the rollout once its phase has no host left. A build that no
-// host could try still goes through Swapping, for any that woke meanwhile.
-func (r Rollout) Finish() Rollout {
-	if r.Phase == Trying {
-		r.Phase = Swapping
-	} else {
-		r.Phase = Done
-	}
-	return r
+// Entry is a build in the failure book. It spreads no further.
+type Entry struct {
+	Build   string
+	Host    string
+	Overlap bool
+	// Reason is a word from a fixed list.
+	Reason string
+	// Attempt counts the build's failures. A retry names it.
+	Attempt              uint64
+	PromotedAt, FailedAt time.Time
 }

@@ -74,6 +74,7 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 	}
 	tx.leave(&after)
 	tx.removeClaim(before)
+	tx.endOperationsOn(before)
 	tx.changes.Hosts = append(tx.changes.Hosts, ref.Name)
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"torpor/internal/core/claim"
-	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/rollout"
@@ -14,22 +13,16 @@ import (
 // App is a name with builds.
 type App struct {
 	Name string
-	// Build is what the app's hosts start. It is empty until a deploy has succeeded.
-	Build string
+	// Build is installed on the app's hosts. It is empty until a deploy has
+	// succeeded. Previous is the one that a rollback goes to.
+	Build, Previous string
+	Book            []rollout.Entry
 	// Builds lists every build deployed, oldest first.
-	Builds    []string
+	Builds []string
+	// Env is what the next rollout gives the hosts.
 	Env       []claim.Variable
 	Rollout   rollout.Rollout
 	CreatedAt time.Time
-}
-
-// Build describes an immutable folder. Its configuration is stored as it was
-// understood at the deploy, so that no later parser can read it differently.
-type Build struct {
-	ID     string
-	Config config.Config
-	Files  int
-	Bytes  int64
 }
 
 // App returns an app by its full name.
@@ -49,15 +42,6 @@ func (s *State) Build(id string) (*Build, bool) { return s.builds.get(id) }
 
 // Builds yields every build that an app names.
 func (s *State) Builds() iter.Seq[*Build] { return s.builds.all() }
-
-// Installed returns the build that c's next wake starts, if it has one.
-func (s *State) Installed(c *claim.Claim) (*Build, bool) {
-	if swap, ok := c.Transition.(claim.Swapping); ok {
-		return s.Build(swap.Build)
-	}
-	app, _ := s.apps.get(c.App)
-	return s.Build(app.Build)
-}
 
 // AlwaysOn yields the claims of the hosts that never sleep.
 func (s *State) AlwaysOn() iter.Seq[*claim.Claim] {

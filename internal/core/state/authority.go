@@ -19,6 +19,10 @@ func (s *State) MaySay(node Node, onBehalf access.Grant, cmd Command) error {
 func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
 	// The claim itself refuses an enrollment that does not hold it.
 	itself := func(by claim.Holder) bool { return by.Node == node.Name }
+	holds := func(ref HostRef) bool {
+		c, err := s.Find(ref)
+		return err == nil && itself(c.Holder)
+	}
 	creates := func(app string) bool { return node.Is(Worker) && onBehalf.Allows(access.Create, app) == nil }
 	switch cmd := cmd.(type) {
 	case Want:
@@ -35,6 +39,14 @@ func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
 		return itself(cmd.Node)
 	case MarkGood:
 		return itself(cmd.By)
+	case BeginTrial:
+		return itself(cmd.By)
+	case AdmitTrial:
+		return itself(cmd.By)
+	case PassTrial:
+		return itself(cmd.By)
+	case FailTrial:
+		return itself(cmd.By)
 	case TakeEpoch:
 		return itself(cmd.By)
 	case CommitEpoch:
@@ -46,8 +58,9 @@ func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
 	case CommitMove:
 		return itself(cmd.By)
 	case BeginRestore:
-		c, err := s.Find(cmd.Host)
-		return err == nil && itself(c.Holder)
+		return holds(cmd.Host)
+	case AbortTrial:
+		return holds(cmd.Host)
 	case Reserve:
 		return creates(cmd.Remains.App) && s.unclaimed(cmd.Remains.Host.Incarnation)
 	case CreateHost:

@@ -34,7 +34,8 @@ func (s *State) Catalog() iter.Seq[Record] {
 func Description(c *claim.Claim) *claim.Claim {
 	return &claim.Claim{
 		Name: c.Name, App: c.App, Incarnation: c.Incarnation, Serial: c.Serial, Version: c.Version, Region: c.Region,
-		Stopped: c.Stopped, Fence: c.Fence, Env: c.Env, Source: c.Source, CreateKey: c.CreateKey, CreatedAt: c.CreatedAt,
+		Good: c.Base(), Pin: c.Pin, Env: c.Env, GoodEnv: c.Env, Used: true,
+		Stopped: c.Stopped, Fence: c.Fence, Source: c.Source, CreateKey: c.CreateKey, CreatedAt: c.CreatedAt,
 	}
 }
 
@@ -128,13 +129,31 @@ func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (
 			orphans = append(orphans, rival)
 			next.removeClaim(rival)
 		}
-		if c.Source.Epoch > 0 {
-			c.Good = app.Build
-		}
-		next.putClaim(c)
+		next.putClaim(next.withKnownBuilds(c, app))
 		next.meta.Serial = max(next.meta.Serial, c.Serial)
 	}
 	return &next, orphans
+}
+
+// withKnownBuilds makes up for a record and a catalog that were written at different times.
+func (s *State) withKnownBuilds(c *claim.Claim, app App) *claim.Claim {
+	if _, known := s.Build(c.Pin); !known {
+		c.Pin = ""
+	}
+	if _, known := s.Build(c.Good); !known {
+		c.Good = ""
+	} else if c.Good != app.Build && c.Pin == "" && s.serialOf(c.Good) > s.serialOf(app.Build) {
+		// The host was ahead of its app, whose build may not be able to open its data.
+		c.Held, c.Good = c.Good, app.Build
+	}
+	return c
+}
+
+func (s *State) serialOf(id string) uint64 {
+	if build, ok := s.Build(id); ok {
+		return build.Serial
+	}
+	return 0
 }
 
 // withStrays lists the clean-up of a move between regions that the old cluster did not finish.

@@ -13,6 +13,8 @@ const maxEnvBytes = 256 << 10
 
 // SetEnv changes the variables of an app, or of one of its hosts.
 type SetEnv struct {
+	// ID is given to the rollout, or to the host's operation.
+	ID    string
 	App   string
 	Host  HostRef
 	Set   []claim.Variable
@@ -25,18 +27,21 @@ func (cmd SetEnv) apply(tx *txn) error {
 		return err
 	}
 	if cmd.Host.Name != "" {
-		return tx.change(cmd.Host, func(c claim.Claim) (_ claim.Claim, err error) {
+		return tx.rebuild(cmd.Host, cmd.ID, func(c *claim.Claim) error {
 			if c.App != app.Name {
-				return c, fault.New(fault.Invalid, "%s is not a host of %s", c.Name, names.ShortApp(app.Name))
+				return fault.New(fault.Invalid, "%s is not a host of %s", c.Name, names.ShortApp(app.Name))
 			}
-			c.Env, err = cmd.changed(c.Env)
-			return c, err
+			env, err := cmd.changed(c.Env)
+			if err == nil && !slices.Equal(env, c.Env) {
+				c.Env, c.EnvRevision, c.EnvError = env, c.EnvRevision+1, ""
+			}
+			return err
 		})
 	}
 	env, err := cmd.changed(app.Env)
 	if err == nil && !slices.Equal(env, app.Env) {
 		app.Env = env
-		tx.saveApp(app)
+		tx.saveApp(tx.reconfigure(app, cmd.ID))
 	}
 	return err
 }
@@ -51,10 +56,4 @@ func (cmd SetEnv) changed(env []claim.Variable) ([]claim.Variable, error) {
 		return nil, fault.New(fault.TooLarge, "the variables would take %d bytes, and the limit is %d", size, maxEnvBytes)
 	}
 	return env, nil
-}
-
-// Env returns the variables that c's next wake gets. The host's own win over its app's.
-func (s *State) Env(c *claim.Claim) []claim.Variable {
-	app, _ := s.apps.get(c.App)
-	return claim.ChangeEnv(app.Env, c.Env, nil)
 }

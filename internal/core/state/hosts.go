@@ -71,15 +71,7 @@ func (cmd CreateHost) clash(c *claim.Claim) error {
 type CompleteCreate struct{ Host HostRef }
 
 func (cmd CompleteCreate) apply(tx *txn) error {
-	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
-		c, err := c.CompleteCreate(c.Incarnation)
-		if app, _ := tx.apps.get(c.App); err == nil && app.Rollout.Active() && app.Rollout.NewHost == c.Incarnation {
-			if swapping, err := c.BeginSwap(app.Rollout.ID, app.Rollout.Build); err == nil {
-				return swapping, nil
-			}
-		}
-		return c, err
-	})
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.CompleteCreate(c.Incarnation) })
 }
 
 // CancelCreate gives up a create whose record could not be written.
@@ -103,15 +95,16 @@ func (cmd SetStopped) apply(tx *txn) error {
 	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.SetStopped(cmd.Stopped) })
 }
 
-// MarkGood notes that a build passed its probe on a host.
+// MarkGood notes that a host's first build passed its probe.
 type MarkGood struct {
-	Host  HostRef
-	By    claim.Holder
-	Build string
+	Host     HostRef
+	By       claim.Holder
+	Build    string
+	Revision uint64
 }
 
 func (cmd MarkGood) apply(tx *txn) error {
-	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.MarkGood(cmd.By, cmd.Build) })
+	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.MarkGood(cmd.By, cmd.Build, cmd.Revision) })
 }
 
 // RaiseFence installs an operator's fence.

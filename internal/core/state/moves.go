@@ -181,7 +181,8 @@ func (cmd Adopt) apply(tx *txn) error {
 	if remains, ok := tx.remains.get(cmd.Host.Incarnation); ok && remains.Deleted {
 		return fault.New(fault.Conflict, "%s was deleted", cmd.Host.Name)
 	}
-	if _, err := tx.App(cmd.Host.App); err != nil {
+	app, err := tx.App(cmd.Host.App)
+	if err != nil {
 		return err
 	}
 	if _, err := tx.FindRegion(cmd.Host.Region); err != nil {
@@ -204,5 +205,5 @@ func (cmd Adopt) apply(tx *txn) error {
 		c.CreateKey = ""
 	}
 	tx.remains.remove(c.Incarnation)
-	return tx.add(&c)
+	return tx.add(tx.withKnownBuilds(&c, app))
 }

@@ -1,15 +1,24 @@
 package state
 
 import (
+	"cmp"
+
 	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
 	"torpor/internal/core/lifecycle"
 )
 
 // Plan reads what s asks of the host that c describes, on the node whose enrollment is self.
 func (s *State) Plan(c *claim.Claim, self claim.Holder) lifecycle.Plan {
-	plan := lifecycle.Plan{Holder: self}
-	if build, built := s.Installed(c); built {
-		plan.Build, plan.Idle = build.ID, build.Config.Idle
+	return s.PlanFor(c, self, s.Start(c, true))
+}
+
+// PlanFor is Plan with the choice of what to start given.
+func (s *State) PlanFor(c *claim.Claim, self claim.Holder, start Start) lifecycle.Plan {
+	plan := lifecycle.Plan{Holder: self, Build: start.ID(), Trial: start.Trial, Withheld: start.Withheld, Keeps: c.Base()}
+	if start.Build != nil {
+		plan.Keeps = cmp.Or(plan.Keeps, start.Build.ID)
+		plan.Idle, plan.Overlap = start.Build.Config.Idle, start.Trial && start.Build.Config.Rollout.Swap == config.SwapOverlap
 	}
 	move, moving := c.Transition.(claim.Moving)
 	_, landing := c.Landing()
@@ -19,11 +28,9 @@ func (s *State) Plan(c *claim.Claim, self claim.Holder) lifecycle.Plan {
 		plan.Bar = lifecycle.Elsewhere
 		return plan
 	}
-	switch c.Transition.(type) {
-	case claim.Swapping:
-		plan.Trial = true
+	switch t := c.Transition.(type) {
 	case claim.Restoring:
-		plan.Paused = true
+		plan.Paused, plan.Undo = true, t.Build != ""
 	case claim.Creating:
 		plan.Paused, plan.Unsettled = true, true
 	case claim.Relocating:

@@ -14,18 +14,19 @@ type Record interface {
 // Host is a claim as a Record.
 type Host struct{ *claim.Claim }
 
-func (m Meta) restore(s *State)    { s.meta = m }
-func (n Node) restore(s *State)    { s.nodes.put(n.Name, n) }
-func (r Region) restore(s *State)  { s.regions.put(r.Name, r) }
-func (r Remains) restore(s *State) { s.remains.put(r.Host.Incarnation, r) }
-func (t Token) restore(s *State)   { s.tokens.put(t.Hash, t) }
-func (a Account) restore(s *State) { s.accounts.put(a.Name, a) }
-func (i Invite) restore(s *State)  { s.invites.put(i.Hash, i) }
-func (r Removal) restore(s *State) { s.removed.put(r.ID, r) }
-func (c Caller) restore(s *State)  { s.callers.put(c.Node, c) }
-func (a App) restore(s *State)     { s.putApp(a) }
-func (b *Build) restore(s *State)  { s.builds.put(b.ID, b) }
-func (h Host) restore(s *State)    { s.putClaim(h.Claim) }
+func (m Meta) restore(s *State)      { s.meta = m }
+func (n Node) restore(s *State)      { s.nodes.put(n.Name, n) }
+func (r Region) restore(s *State)    { s.regions.put(r.Name, r) }
+func (r Remains) restore(s *State)   { s.remains.put(r.Host.Incarnation, r) }
+func (t Token) restore(s *State)     { s.tokens.put(t.Hash, t) }
+func (a Account) restore(s *State)   { s.accounts.put(a.Name, a) }
+func (i Invite) restore(s *State)    { s.invites.put(i.Hash, i) }
+func (r Removal) restore(s *State)   { s.removed.put(r.ID, r) }
+func (c Caller) restore(s *State)    { s.callers.put(c.Node, c) }
+func (a App) restore(s *State)       { s.putApp(a) }
+func (b *Build) restore(s *State)    { s.builds.put(b.ID, b) }
+func (o Operation) restore(s *State) { s.putOperation(*o.Operation) }
+func (h Host) restore(s *State)      { s.putClaim(h.Claim) }
 
 // Records yields all that is needed to rebuild the state, in a fixed order.
 func (s *State) Records() iter.Seq[Record] {
@@ -36,7 +37,7 @@ func (s *State) Records() iter.Seq[Record] {
 		if !each(s.accounts, yield) || !each(s.invites, yield) || !each(s.removed, yield) || !each(s.callers, yield) {
 			return
 		}
-		if !each(s.apps, yield) || !each(s.builds, yield) || !each(s.remains, yield) {
+		if !each(s.apps, yield) || !each(s.builds, yield) || !each(s.remains, yield) || !each(s.operations, yield) {
 			return
 		}
 		for c := range s.claims.all() {

@@ -133,6 +133,7 @@ func (cmd RemoveRegion) apply(tx *txn) error {
 			return inUse
 		case c.Region == cmd.Name:
 			tx.removeClaim(c)
+			tx.endOperationsOn(c)
 			tx.changes.Hosts = append(tx.changes.Hosts, c.Name)
 		case len(c.Duties) > 0:
 			err = tx.change(RefOf(c), withoutDutiesOf(cmd.Name))

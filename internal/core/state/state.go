@@ -6,6 +6,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
+	"torpor/internal/core/queue"
 )
 
 // State is one immutable version of the cluster's state. The zero value is a
@@ -20,17 +21,19 @@ type State struct {
 	builds  table[*Build]
 	claims  table[*claim.Claim]
 
-	accounts table[Account]
-	invites  table[Invite]  // by hash
-	removed  table[Removal] // by node id
-	callers  table[Caller]  // by node id
+	operations table[Operation] // by id
+	accounts   table[Account]
+	invites    table[Invite]  // by hash
+	removed    table[Removal] // by node id
+	callers    table[Caller]  // by node id
 
-	// The rest is derived from the apps and the claims.
+	// The rest is derived from the apps, the claims and the operations.
 	activeRollouts table[string]
 	hostsByApp     table[appHost]
 	hostCounts     table[int]
 	hostsByKey     table[string]
 	nodeCounts     table[int]
+	liveOperations table[*queue.Operation] // by incarnation and id
 	unsettled      table[string]
 }
 
@@ -45,6 +48,8 @@ type Meta struct {
 	Home string
 	// Ticks counts the batches of renewals, and Revision the changes to the catalog.
 	Ticks, Revision uint64
+	// Operations is the id of the newest.
+	Operations uint64
 	// Generation counts the recoveries, and Predecessors lists the clusters that they ended.
 	Generation   uint64
 	Predecessors []string
@@ -104,7 +109,7 @@ func (s *State) ClaimsOf(app, after string) iter.Seq[*claim.Claim] {
 	}
 }
 
-// Unsettled yields the claims that have a transition or a duty.
+// Unsettled yields the claims that have a transition, a duty, or a rollback to come.
 func (s *State) Unsettled() iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
 		for name := range s.unsettled.all() {
@@ -164,7 +169,7 @@ func (s *State) putClaim(c *claim.Claim) {
 		tally(&s.nodeCounts, c.Holder.Node+"/", 1)
 	}
 	s.claims.put(c.Name, c)
-	if c.Transition != nil || len(c.Duties) > 0 {
+	if c.Transition != nil || len(c.Duties) > 0 || c.Return != "" {
 		s.unsettled.put(c.Name, c.Name)
 	} else {
 		s.unsettled.remove(c.Name)

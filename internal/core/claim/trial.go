@@ -1,0 +1,225 @@
+package claim
+
+import (
+	"time"
+
+	"torpor/internal/core/fault"
+)
+
+// Trial is a build, or a set of the host's own variables, that has not passed on the host yet.
+type Trial struct {
+	ID    string
+	Build string
+	// Env and Revision are the host's own variables as they are tried.
+	Env      []Variable
+	Revision uint64
+	// From is the build that the data belonged to before.
+	From    string
+	Overlap bool
+	// Point is the data as it was before, or zero if there was none.
+	Point Position
+	// Opened is the data as it was when clients were admitted, and zero until then.
+	Opened Position
+	At     time.Time
+}
+
+// Admitted reports whether clients may have reached the build.
+func (t *Trial) Admitted() bool { return t != nil && t.Opened.Epoch > 0 }
+
+// Way is what a rollback does with a host's data.
+type Way string
+
+// IfUnchanged keeps the data if no database's schema has changed, and otherwise leaves the host held.
+const (
+	IfUnchanged Way = "if-unchanged"
+	KeepData    Way = "keep-data"
+	WithData    Way = "with-data"
+)
+
+// Permit lets one host try a build that is in the failure book.
+type Permit struct {
+	Build   string
+	Attempt uint64
+}
+
+// Base returns the build that the host's data belongs to, if it has run any.
+func (c Claim) Base() string {
+	switch {
+	case c.Trial.Admitted():
+		return c.Trial.Build
+	case c.Held != "":
+		return c.Held
+	}
+	return c.Good
+}
+
+// BeginTrial takes the claim's slot until clients are admitted. The same trial may move its point until then.
+func (c Claim) BeginTrial(by Holder, trial Trial) (Claim, error) {
+	if err := c.heldBy(by); err != nil {
+		return c, err
+	}
+	trial.From = c.Base()
+	switch _, err := at[Swapping](c, trial.ID); {
+	case err == nil:
+	case c.Transition != nil:
+		return c, c.busy(fault.Conflict)
+	case c.Trial != nil && c.Trial.ID == trial.ID:
+		return c, fault.New(fault.Stale, "%s has admitted clients to that build already", c.Name)
+	case c.Fence.Held():
+		return c, fault.New(fault.Fenced, "%s is fenced at %s", c.Name, c.Fence)
+	default:
+		// A build that clients have used, and that was never judged, is what the host goes back to.
+		c = c.hold()
+		c.Transition = Swapping{Slot: c.nextSlot(trial.ID)}
+	}
+	c.Trial = &trial
+	return c, nil
+}
+
+// hold ends the trial, with the data left as that of its build.
+func (c Claim) hold() Claim {
+	if t := c.Trial; t != nil && t.Build != t.From {
+		c.Held, c.Last = t.Build, t
+	}
+	c.Trial = nil
+	return c
+}
+
+// Admit frees the slot of a build that has passed its probe. Clients follow.
+func (c Claim) Admit(by Holder, id string, opened Position) (Claim, error) {
+	if err := c.heldBy(by); err != nil {
+		return c, err
+	}
+	if _, err := at[Swapping](c, id); err != nil {
+		return c, err
+	}
+	if opened.Epoch == 0 {
+		return c, fault.New(fault.Invalid, "%s has no data to admit clients to", c.Name)
+	}
+	trial := *c.Trial
+	trial.Opened = opened
+	c.Trial, c.Transition, c.Used = &trial, nil, true
+	return c, nil
+}
+
+// Pass makes a trial's build and variables the good ones.
+func (c Claim) Pass(by Holder, id string) (Claim, error) {
+	if err := c.onTrial(by, id); err != nil {
+		return c, err
+	}
+	t := c.Trial
+	if !t.Admitted() {
+		return c, fault.New(fault.Stale, "%s has admitted no client to that build", c.Name)
+	}
+	if t.Build != t.From {
+		c.Last = t
+	}
+	c.Good, c.GoodEnv, c.GoodRevision = t.Build, t.Env, t.Revision
+	c.Trial, c.Held, c.Permit = nil, "", Permit{}
+	return c, nil
+}
+
+func (c Claim) onTrial(by Holder, id string) error {
+	if c.Trial == nil || c.Trial.ID != id {
+		return fault.New(fault.Stale, "%s is not on trial %s", c.Name, id)
+	}
+	return c.heldBy(by)
+}
+
+// Finding is what a holder knows of a trial that has failed.
+type Finding struct {
+	// Unreached is set if no client got through, though clients were admitted.
+	Unreached bool
+	// SameSchema is set if every database has the schema that it had at the point.
+	SameSchema bool
+}
+
+// Fail ends a trial in the way that loses no acknowledged write.
+func (c Claim) Fail(by Holder, id string, found Finding) (Claim, error) {
+	if err := c.onTrial(by, id); err != nil {
+		return c, err
+	}
+	c.Permit = Permit{}
+	switch t := c.Trial; {
+	case !t.Admitted(), found.Unreached && c.Transition == nil && !c.Fence.Held():
+		return c.Undo(), nil
+	case t.Overlap, found.SameSchema:
+		c.Trial = nil
+		return c, nil
+	}
+	return c.hold(), nil
+}
+
+// Undo ends a trial that no client has reached, and takes the data back to its point.
+func (c Claim) Undo() Claim {
+	t := c.Trial
+	c.Transition = nil
+	switch {
+	case t.Overlap:
+		// The old build has served throughout.
+	case t.Point.Epoch > 0:
+		c.Transition = Restoring{Slot: c.nextSlot("undo-" + t.ID), Point: t.Point, Undoes: t.ID, Build: t.Build}
+	case c.Source.Epoch > 0:
+		return c.hold()
+	}
+	c.Trial = nil
+	return c
+}
+
+// Withdraw takes a build from a host whose app is rolled back. Unless no client
+// has reached it, the host stays with the build until Revert.
+func (c Claim) Withdraw(build string, way Way) Claim {
+	switch {
+	case c.Leaving(), c.Pin != "":
+		return c
+	case c.Trial != nil && !c.Trial.Admitted() && (c.Trial.Build == build || c.Trial.From == build):
+		if c = c.Undo(); c.Base() != build {
+			return c
+		}
+	case c.Base() != build:
+		return c
+	}
+	c = c.hold()
+	c.Held, c.Return = build, way
+	return c
+}
+
+// Revert carries out the return of a host that a rollback has reached.
+func (c Claim) Revert(id string, way Way) (Claim, error) {
+	if c.Return == "" {
+		return c, fault.New(fault.Stale, "%s is not being rolled back", c.Name)
+	}
+	last := c.Last
+	if last == nil || last.Build != c.Held {
+		last = &Trial{}
+	}
+	switch {
+	case c.Transition != nil:
+		return c, c.busy(fault.Conflict)
+	case way == IfUnchanged, way == WithData && (last.Point.Epoch == 0 || c.Fence.Held()):
+		c.Return = ""
+		return c, nil
+	case way == WithData:
+		c.Transition = Restoring{Slot: c.nextSlot(id), Point: last.Point, Build: c.Held}
+	}
+	if c.Good == c.Held {
+		c.Good = last.From
+	}
+	c.Held, c.Return, c.Last, c.GivenUp = "", "", nil, ""
+	if last.From != c.Good {
+		c.Held = last.From
+	}
+	return c, nil
+}
+
+// Kept returns the points that the host may yet be taken back to. The last
+// upgrade's is kept for the retention period, or for as long as the host is held.
+func (c Claim) Kept(now time.Time, retention time.Duration) (points []Position) {
+	if c.Trial != nil {
+		points = append(points, c.Trial.Point)
+	}
+	if c.Last != nil && (c.Held != "" || now.Before(c.Last.At.Add(retention))) {
+		points = append(points, c.Last.Point)
+	}
+	return points
+}

@@ -1,0 +1,102 @@
+// Package queue decides whose turn it is among the planned work on one host.
+package queue
+
+import (
+	"slices"
+	"time"
+)
+
+// Action is what an operation does to its host.
+type Action string
+
+// The actions. Rebuild swaps the host to the build and the variables that it is meant to have.
+const (
+	Start   Action = "start"
+	Stop    Action = "stop"
+	Restart Action = "restart"
+	Rebuild Action = "rebuild"
+	Destroy Action = "destroy"
+)
+
+// State is how far an operation has come.
+type State string
+
+// The states.
+const (
+	Waiting        State = "waiting"
+	Running        State = "running"
+	AwaitingHealth State = "awaiting-health"
+	Done           State = "done"
+	Failed         State = "failed"
+	Cancelled      State = "cancelled"
+)
+
+// Kind is a kind of source.
+type Kind string
+
+// The kinds of source. An operation that an operator asked for has none.
+const (
+	Beta        Kind = "beta"
+	Campaign    Kind = "campaign"
+	Watchdog    Kind = "watchdog"
+	Maintenance Kind = "maintenance"
+)
+
+// Source is something that asked for an operation, and votes on whether it may run.
+type Source struct {
+	Kind Kind
+	ID   string
+}
+
+// Operation is planned work on one life of a hostname.
+type Operation struct {
+	// ID grows with age.
+	ID                     uint64
+	Host, Incarnation, App string
+	Action                 Action
+	State                  State
+	Sources                []Source
+	// Key is the caller's own name for it, if it has one.
+	Key string
+	// Purge and IfUnused are those of a destroy.
+	Purge, IfUnused bool
+	// Code and Message say why it failed or was cancelled.
+	Code, Message      string
+	CreatedAt, EndedAt time.Time
+}
+
+// Started reports whether the operation has its turn.
+func (o Operation) Started() bool { return o.State == Running || o.State == AwaitingHealth }
+
+// Live reports whether the operation is not over.
+func (o Operation) Live() bool { return o.State == Waiting || o.Started() }
+
+// From reports whether a source asked for the operation.
+func (o Operation) From(source Source) bool { return slices.Contains(o.Sources, source) }
+
+const manualRank = 2
+
+var ranks = map[Kind]int{Beta: 0, Campaign: 1, Watchdog: 2, Maintenance: 3}
+
+// Rank orders operations, lowest first.
+func (o Operation) Rank() int {
+	if len(o.Sources) == 0 {
+		return manualRank
+	}
+	rank := ranks[Maintenance]
+	for _, source := range o.Sources {
+		if source.Kind == Watchdog {
+			return ranks[Watchdog]
+		}
+		rank = min(rank, ranks[source.Kind])
+	}
+	return rank
+}
+
+// Before reports whether o goes ahead of other, if neither has started.
+func (o Operation) Before(other Operation) bool {
+	if destroys := o.Action == Destroy; destroys != (other.Action == Destroy) {
+		return destroys
+	}
+	return o.Rank() < other.Rank() || o.Rank() == other.Rank() && o.ID < other.ID
+}

@@ -1,0 +1,214 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/queue"
+)
+
+// keptOperations is how many finished operations are remembered.
+const keptOperations = 1000
+
+// Operation is a queue.Operation as a Record.
+type Operation struct{ *queue.Operation }
+
+func operationKey(id uint64) string { return fmt.Sprintf("%016x", id) }
+
+func (s *State) putOperation(op queue.Operation) {
+	key, onHost := operationKey(op.ID), op.Incarnation+"/"+operationKey(op.ID)
+	s.operations.put(key, Operation{&op})
+	if op.Live() {
+		s.liveOperations.put(onHost, &op)
+	} else {
+		s.liveOperations.remove(onHost)
+	}
+}
+
+// Operation returns a live operation, or one that ended lately.
+func (s *State) Operation(id uint64) (queue.Operation, error) {
+	op, ok := s.operations.get(operationKey(id))
+	if !ok {
+		return queue.Operation{}, fault.New(fault.NotFound, "there is no operation %d; see: torpor op list --all", id)
+	}
+	return *op.Operation, nil
+}
+
+// Operations yields all that are remembered, oldest first.
+func (s *State) Operations() iter.Seq[queue.Operation] {
+	return func(yield func(queue.Operation) bool) {
+		for op := range s.operations.all() {
+			if !yield(*op.Operation) {
+				return
+			}
+		}
+	}
+}
+
+// LiveOperations yields those that are not over, host by host.
+func (s *State) LiveOperations() iter.Seq[queue.Operation] {
+	return func(yield func(queue.Operation) bool) {
+		for op := range s.liveOperations.all() {
+			if !yield(*op) {
+				return
+			}
+		}
+	}
+}
+
+// OperationsOn returns a host's live operations, oldest first.
+func (s *State) OperationsOn(c *claim.Claim) (ops []queue.Operation) {
+	for op := range s.liveOperations.from(c.Incarnation + "/") {
+		if op.Incarnation != c.Incarnation {
+			break
+		}
+		ops = append(ops, *op)
+	}
+	return ops
+}
+
+// OperationByKey returns the operation that a command with the given key made, if it made one.
+func (s *State) OperationByKey(key string) (queue.Operation, bool) {
+	for op := range s.Operations() {
+		if op.Key == key && key != "" {
+			return op, true
+		}
+	}
+	return queue.Operation{}, false
+}
+
+func (tx *txn) enqueue(c *claim.Claim, op queue.Operation) {
+	tx.meta.Operations++
+	op.ID, op.Host, op.Incarnation, op.App, op.State, op.CreatedAt = tx.meta.Operations, c.Name, c.Incarnation, c.App, queue.Waiting, tx.now
+	tx.putOperation(op)
+}
+
+func (tx *txn) end(op queue.Operation, end queue.State, code, message string) {
+	op.State, op.Code, op.Message, op.EndedAt = end, code, message, tx.now
+	tx.putOperation(op)
+	tx.stepEnded(op)
+	for old := range tx.Operations() {
+		if tx.operations.len()-tx.liveOperations.len() <= keptOperations {
+			break
+		}
+		if !old.Live() && old.ID != op.ID {
+			tx.operations.remove(operationKey(old.ID))
+		}
+	}
+}
+
+// endOperationsOn follows the end of a host.
+func (tx *txn) endOperationsOn(c *claim.Claim) {
+	for _, op := range tx.OperationsOn(c) {
+		if op.Action == queue.Destroy {
+			tx.end(op, queue.Done, "", "")
+		} else {
+			tx.end(op, queue.Cancelled, string(fault.NotFound), "the host was deleted")
+		}
+	}
+}
+
+// Enqueue asks for an operation on an operator's behalf. One whose turn it is starts at once.
+type Enqueue struct {
+	Host   HostRef
+	Action queue.Action
+	// Key lets the caller find the operation.
+	Key             string
+	Purge, IfUnused bool
+}
+
+func (cmd Enqueue) apply(tx *txn) error {
+	c, err := tx.Find(cmd.Host)
+	if err != nil || slices.ContainsFunc(tx.OperationsOn(c), func(op queue.Operation) bool { return op.Key == cmd.Key }) {
+		return err
+	}
+	switch cmd.Action {
+	case queue.Destroy:
+		// A refusal comes now rather than at its turn, unless it is only that the host is busy.
+		idle := *c
+		if !c.Leaving() {
+			idle.Transition = nil
+		}
+		_, err = idle.BeginDelete(cmd.Key, cmd.Purge, cmd.IfUnused)
+	case queue.Stop, queue.Start:
+		// A stop is not kept waiting, and the later of two wishes wins. Their turn is for the outcome.
+		err = SetStopped{Host: cmd.Host, Stopped: cmd.Action == queue.Stop}.apply(tx)
+	case queue.Restart:
+		if c.Leaving() {
+			err = fault.New(fault.Conflict, "%s is being deleted", c.Name)
+		}
+	default:
+		err = fault.New(fault.Invalid, "%.40q cannot be asked for", cmd.Action)
+	}
+	if err != nil {
+		return err
+	}
+	tx.enqueue(c, queue.Operation{Action: cmd.Action, Key: cmd.Key, Purge: cmd.Purge, IfUnused: cmd.IfUnused})
+	op, _ := tx.Operation(tx.meta.Operations)
+	tx.take(op, nil)
+	return nil
+}
+
+// Advance is a pass over the queue. It starts each operation whose turn it is, and cancels each that nobody wants.
+type Advance struct{}
+
+func (Advance) apply(tx *txn) error {
+	running := tx.runningSteps()
+	for _, op := range slices.SortedFunc(tx.LiveOperations(), func(a, b queue.Operation) int { return cmp.Compare(a.ID, b.ID) }) {
+		if op, err := tx.Operation(op.ID); err == nil && op.State == queue.Waiting && tx.take(op, running) && op.Action == queue.Rebuild {
+			running[op.App]++
+		}
+	}
+	return nil
+}
+
+// take acts on the decision about a waiting operation, and reports whether it has started.
+func (tx *txn) take(op queue.Operation, running map[string]int) bool {
+	decision := tx.decide(op, running)
+	if decision.Cancel != "" {
+		tx.end(op, queue.Cancelled, string(fault.Stale), decision.Cancel)
+	}
+	if decision != (queue.Decision{}) {
+		return false
+	}
+	op.State = queue.Running
+	tx.putOperation(op)
+	if op.Action == queue.Destroy {
+		begin := BeginDelete{Host: HostRef{Name: op.Host, Incarnation: op.Incarnation}, ID: "destroy-" + operationKey(op.ID), Purge: op.Purge, IfUnused: op.IfUnused}
+		if err := begin.apply(tx); err != nil {
+			tx.end(op, queue.Failed, string(fault.CodeOf(err)), err.Error())
+		}
+	}
+	return true
+}
+
+// EndOperation reports on an operation. Any live one but a destroy that has begun can be cancelled.
+type EndOperation struct {
+	ID            uint64
+	State         queue.State
+	Code, Message string
+}
+
+func (cmd EndOperation) apply(tx *txn) error {
+	op, err := tx.Operation(cmd.ID)
+	switch {
+	case err != nil:
+		return err
+	case !op.Live():
+		return fault.New(fault.Stale, "operation %d is %s already", op.ID, op.State)
+	case op.Action == queue.Destroy && op.Started():
+		return fault.New(fault.Conflict, "the delete of %s has begun, and cannot be called off", op.Host)
+	case cmd.State == queue.AwaitingHealth && op.Started():
+		op.State = cmd.State
+		tx.putOperation(op)
+	case cmd.State == queue.Cancelled, op.Started() && (cmd.State == queue.Done || cmd.State == queue.Failed):
+		tx.end(op, cmd.State, cmd.Code, cmd.Message)
+	default:
+		return fault.New(fault.Stale, "operation %d is %s, so it cannot become %.40q", op.ID, op.State, cmd.State)
+	}
+	return nil
+}

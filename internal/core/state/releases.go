@@ -1,0 +1,147 @@
+package state
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/core/rollout"
+)
+
+// Build is an immutable folder together with its app's variables, so that a
+// change to either rolls out in the same way. Its configuration is stored as it
+// was understood at the deploy, so that no later parser can read it differently.
+type Build struct {
+	// ID is that of the folder, followed by "+" and a hash if there are variables.
+	ID     string
+	Config config.Config
+	Files  int
+	Bytes  int64
+	Env    []claim.Variable
+	// Serial orders an app's builds by their last deploy.
+	Serial uint64
+	// Failures counts its entries in the failure book.
+	Failures uint64
+	// UnusedSince is when it was first seen that nothing names it.
+	UnusedSince time.Time
+}
+
+// Folder returns the content address in the id of a build, or of a Start.
+func Folder(id string) string {
+	if end := strings.IndexAny(id, "+@"); end >= 0 {
+		return id[:end]
+	}
+	return id
+}
+
+// Variables returns the part of a build's id that stands for its variables.
+func Variables(id string) string {
+	_, hash, _ := strings.Cut(id, "+")
+	hash, _, _ = strings.Cut(hash, "@")
+	return hash
+}
+
+func releaseID(folder string, env []claim.Variable) string {
+	if len(env) == 0 {
+		return Folder(folder)
+	}
+	sum := sha256.New()
+	for _, v := range env {
+		_, _ = fmt.Fprintf(sum, "%q=%q %t\n", v.Name, v.Value, v.Secret) // a hash takes everything
+	}
+	return fmt.Sprintf("%s+%x", Folder(folder), sum.Sum(nil)[:6])
+}
+
+// release returns the id of a folder with its app's present variables, and stores that build.
+func (tx *txn) release(app *App, folder Build) string {
+	folder.ID, folder.Env = releaseID(folder.ID, app.Env), app.Env
+	folder.Serial, folder.Failures, folder.UnusedSince = tx.nextSerial(), 0, time.Time{}
+	if known, ok := tx.Build(folder.ID); ok {
+		folder.Failures = known.Failures
+	} else {
+		app.Builds = append(slices.Clip(app.Builds), folder.ID)
+	}
+	tx.builds.put(folder.ID, &folder)
+	return folder.ID
+}
+
+// HasFolder reports whether any build has the given content.
+func (s *State) HasFolder(id string) (*Build, bool) {
+	for build := range s.builds.from(id) {
+		return build, Folder(build.ID) == id
+	}
+	return nil, false
+}
+
+// Booked returns a build's entry in the failure book.
+func (a App) Booked(build string) (rollout.Entry, bool) {
+	if i := slices.IndexFunc(a.Book, func(e rollout.Entry) bool { return e.Build == build }); i >= 0 {
+		return a.Book[i], true
+	}
+	return rollout.Entry{}, false
+}
+
+// Blocks reports whether the failure book keeps a build from a host.
+func (a App) Blocks(c *claim.Claim, build string) bool {
+	entry, booked := a.Booked(build)
+	return booked && c.Good != build && c.Permit != claim.Permit{Build: build, Attempt: entry.Attempt}
+}
+
+func (a App) withoutEntry(build string) App {
+	if a.Book = slices.DeleteFunc(slices.Clone(a.Book), func(e rollout.Entry) bool { return e.Build == build }); len(a.Book) == 0 {
+		a.Book = nil
+	}
+	return a
+}
+
+// CollectBuilds removes those of an app's builds that nothing has named for
+// their retention period. Until then a host's old points may still hold their data.
+type CollectBuilds struct{ App string }
+
+func (cmd CollectBuilds) apply(tx *txn) error {
+	app, err := tx.App(cmd.App)
+	if err != nil {
+		return err
+	}
+	used := map[string]bool{app.Build: true, app.Previous: true, app.Rollout.Build: true}
+	for c := range tx.ClaimsOf(app.Name, "") {
+		used[c.Good], used[c.Held], used[c.Pin] = true, true, true
+		for _, t := range []*claim.Trial{c.Trial, c.Last} {
+			if t != nil {
+				used[t.Build], used[t.From] = true, true
+			}
+		}
+		if restoring, ok := c.Transition.(claim.Restoring); ok {
+			used[restoring.Build] = true
+		}
+	}
+	var kept []string
+	for _, id := range app.Builds {
+		build, _ := tx.Build(id)
+		marked := *build
+		switch unmarked := build.UnusedSince.IsZero(); {
+		case used[id] != unmarked && unmarked:
+			marked.UnusedSince = tx.now
+		case used[id] != unmarked:
+			marked.UnusedSince = time.Time{}
+		case !used[id] && tx.now.Sub(build.UnusedSince) >= build.Config.Data.Retention:
+			tx.builds.remove(id)
+			app = app.withoutEntry(id)
+			continue
+		}
+		if kept = append(kept, id); !marked.UnusedSince.Equal(build.UnusedSince) {
+			tx.builds.put(id, &marked)
+			tx.changes.Apps = append(tx.changes.Apps, app.Name)
+		}
+	}
+	if len(kept) < len(app.Builds) {
+		app.Builds = kept
+		tx.saveApp(app)
+		tx.revise()
+	}
+	return nil
+}

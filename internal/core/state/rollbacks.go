@@ -1,0 +1,103 @@
+package state
+
+import (
+	"iter"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/core/rollout"
+)
+
+// Retreat returns the build that a rollback of an app would withdraw, and the one that it would go back to.
+func (a App) Retreat() (from, to string, err error) {
+	r := a.Rollout
+	switch from, to = r.Build, a.Build; {
+	case r.Phase == rollout.RollingBack, r.Phase == rollout.RolledBack:
+		// It goes on with the hosts that the last one left held.
+	case from == to:
+		to = a.Previous
+	}
+	if to == "" || from == to {
+		return from, to, fault.New(fault.Conflict, "%s has no earlier build to go back to", names.ShortApp(a.Name))
+	}
+	return from, to, nil
+}
+
+// Rollback withdraws the build of an app's last rollout, at whatever stage that is.
+type Rollback struct {
+	App, ID string
+	// Build is the one to withdraw, as Retreat gave it.
+	Build string
+	Way   claim.Way
+}
+
+func (cmd Rollback) apply(tx *txn) error {
+	app, err := tx.App(cmd.App)
+	if err != nil || app.Rollout.ID == cmd.ID {
+		return err
+	}
+	from, to, err := app.Retreat()
+	if err != nil {
+		return err
+	}
+	if from != cmd.Build || cmd.Way == "" {
+		return fault.New(fault.Stale, "%s has had another deploy meanwhile; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
+	}
+	if app.Build != to {
+		app.Build, app.Previous = to, ""
+	}
+	// Otherwise the next change of a variable would bring back the ones that are withdrawn.
+	if withdrawn, _ := tx.Build(from); Folder(from) == Folder(to) && releaseID(from, app.Env) == withdrawn.ID {
+		earlier, _ := tx.Build(to)
+		app.Env = earlier.Env
+	}
+	app.Rollout = rollout.Rollout{ID: cmd.ID, Build: from, Phase: rollout.RollingBack, StartedAt: tx.now}
+	tx.saveApp(app)
+	for c := range tx.ClaimsOf(app.Name, "") {
+		if c.Base() != from && c.Trial == nil {
+			continue
+		}
+		if err := tx.change(RefOf(c), func(c claim.Claim) (claim.Claim, error) { return c.Withdraw(from, cmd.Way), nil }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Returning yields the claims of an app's hosts that a rollback is not done with.
+func (s *State) Returning(app string) iter.Seq[*claim.Claim] {
+	return func(yield func(*claim.Claim) bool) {
+		for c := range s.Unsettled() {
+			restoring, _ := c.Transition.(claim.Restoring)
+			if c.App == app && (c.Return != "" || restoring.Build != "") && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// Return is one host's way back. With IfUnchanged it stays held.
+type Return struct {
+	Host HostRef
+	// Asked is the way that the rollback asked for, and Way the one that was found.
+	Asked, Way claim.Way
+}
+
+// Revert takes hosts back from a build that is withdrawn. It passes over those that are busy.
+type Revert struct {
+	ID      string
+	Returns []Return
+}
+
+func (cmd Revert) apply(tx *txn) error {
+	for _, r := range cmd.Returns {
+		_ = tx.change(r.Host, func(c claim.Claim) (claim.Claim, error) {
+			if c.Return != r.Asked {
+				return c, nil
+			}
+			return c.Revert(cmd.ID, r.Way)
+		})
+	}
+	return nil
+}

@@ -1,0 +1,261 @@
+package state
+
+import (
+	"iter"
+	"slices"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/core/queue"
+	"torpor/internal/core/rollout"
+)
+
+// Deploy starts a rollout, and creates the app if it is new.
+type Deploy struct {
+	ID    string
+	Build Build
+	// First, if it has a name, is the host to try first. It is created with the
+	// given incarnation if the name is free.
+	First HostRef
+}
+
+func (cmd Deploy) apply(tx *txn) error {
+	app, known := tx.apps.get(cmd.Build.Config.Name)
+	short := names.ShortApp(cmd.Build.Config.Name)
+	switch {
+	case !known:
+		account, _ := names.SplitApp(cmd.Build.Config.Name)
+		if err := tx.HasAccount(account); err != nil {
+			return err
+		}
+		app = App{Name: cmd.Build.Config.Name, CreatedAt: tx.now}
+	case app.Rollout.ID == cmd.ID:
+		return nil
+	case app.Rollout.Active() && !app.Rollout.Paused:
+		return fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", short)
+	}
+	id := tx.release(&app, cmd.Build)
+	if entry, booked := app.Booked(id); booked && app.Build != "" {
+		return fault.New(fault.Conflict, "this build failed on %s (%s), and is in the failure book; to try it again, see: torpor rollout retry %s",
+			entry.Host, entry.Reason, short)
+	}
+	app = tx.begin(app.withoutEntry(id), cmd.ID, id)
+	if app.Rollout.First = cmd.First.Name; cmd.First.Name == "" {
+		tx.saveApp(app)
+		return nil
+	}
+	c, exists := tx.Claim(cmd.First.Name)
+	if exists && c.App != app.Name {
+		return fault.New(fault.Taken, "the host %s belongs to another app", c.Name)
+	}
+	if !exists {
+		// It is the canary from its first moment, so that it never starts on the build that is being replaced.
+		if err := (CreateHost{Host: cmd.First, App: app.Name}).claimName(tx); err != nil {
+			return err
+		}
+		c, _ = tx.Claim(cmd.First.Name)
+		app.Rollout.NewHost, app.Rollout.Canary = c.Incarnation, c.Incarnation
+		tx.enqueue(c, queue.Operation{Action: queue.Rebuild, Sources: []queue.Source{app.campaign()}})
+	}
+	tx.saveApp(app)
+	return nil
+}
+
+func (tx *txn) begin(app App, id, build string) App {
+	app.Rollout = rollout.Rollout{ID: id, Build: build, Phase: rollout.Trying, StartedAt: tx.now}
+	return app
+}
+
+func (a App) campaign() queue.Source { return queue.Source{Kind: queue.Campaign, ID: a.Rollout.ID} }
+
+// reconfigure rolls out variables that the app's build does not have yet. During another rollout they wait for its end.
+func (tx *txn) reconfigure(app App, id string) App {
+	current, built := tx.Build(app.Build)
+	if !built || app.Rollout.Active() || slices.Equal(current.Env, app.Env) {
+		return app
+	}
+	build := tx.release(&app, *current)
+	return tx.begin(app.withoutEntry(build), id, build)
+}
+
+// spreading returns an app if the given rollout of it is on its way to hosts.
+func (tx *txn) spreading(name, id string) (App, error) {
+	app, err := tx.App(name)
+	if err == nil && (app.Rollout.ID != id || !app.Rollout.Spreading()) {
+		err = fault.New(fault.Stale, "rollout %s of %s is over", id, names.ShortApp(name))
+	}
+	return app, err
+}
+
+// PlanRollout gives hosts their places in the queue, and names the canary if there is none.
+type PlanRollout struct {
+	App, Rollout string
+	Canary       HostRef
+	Swaps        []HostRef
+}
+
+func (cmd PlanRollout) apply(tx *txn) error {
+	app, err := tx.spreading(cmd.App, cmd.Rollout)
+	if err != nil {
+		return err
+	}
+	hosts := cmd.Swaps
+	if c, err := tx.Find(cmd.Canary); err == nil && c.App == app.Name && app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == "" {
+		app.Rollout.Canary, hosts = c.Incarnation, append([]HostRef{cmd.Canary}, hosts...)
+		tx.saveApp(app)
+	}
+	for _, ref := range hosts {
+		if c, err := tx.Find(ref); err == nil && c.App == app.Name && !tx.HasStep(app, c) {
+			tx.enqueue(c, queue.Operation{Action: queue.Rebuild, Sources: []queue.Source{app.campaign()}})
+		}
+	}
+	return nil
+}
+
+// HasStep reports whether a host has a live operation of its app's rollout.
+func (s *State) HasStep(app App, c *claim.Claim) bool {
+	return slices.ContainsFunc(s.OperationsOn(c), func(op queue.Operation) bool { return op.From(app.campaign()) })
+}
+
+// Steps yields the live operations of an app's rollout.
+func (s *State) Steps(app App) iter.Seq[queue.Operation] {
+	return func(yield func(queue.Operation) bool) {
+		for op := range s.LiveOperations() {
+			if op.App == app.Name && op.From(app.campaign()) && !yield(op) {
+				return
+			}
+		}
+	}
+}
+
+// stepEnded takes in the end of one of a rollout's operations.
+func (tx *txn) stepEnded(op queue.Operation) {
+	app, known := tx.apps.get(op.App)
+	if !known || !op.From(app.campaign()) || !app.Rollout.Spreading() {
+		return
+	}
+	r := &app.Rollout
+	if c, err := tx.Find(HostRef{Name: op.Host, Incarnation: op.Incarnation}); err != nil || op.State != queue.Done || c.Good != r.Build {
+		if *r = r.Skip(op.Incarnation); op.State == queue.Failed {
+			r.FailedOn, r.Reason, r.Message = op.Host, op.Code, op.Message
+		}
+	} else if r.Swapped++; r.Phase == rollout.Trying && r.Canary == c.Incarnation {
+		app = tx.promote(app)
+	}
+	tx.saveApp(app)
+}
+
+func (tx *txn) promote(app App) App {
+	if _, booked := app.Booked(app.Build); !booked && app.Build != app.Rollout.Build {
+		app.Previous = app.Build
+	}
+	r := &app.Rollout
+	app.Build, r.Phase, r.PromotedAt = r.Build, rollout.Swapping, tx.now
+	r.FailedOn, r.Reason, r.Message = "", "", ""
+	return app
+}
+
+// FinishRollout ends a phase that has no host left.
+type FinishRollout struct {
+	App, Rollout string
+	From         rollout.Phase
+}
+
+func (cmd FinishRollout) apply(tx *txn) error {
+	app, err := tx.App(cmd.App)
+	if err != nil {
+		return err
+	}
+	r := &app.Rollout
+	if r.ID != cmd.Rollout || r.Phase != cmd.From || !r.Active() || r.Paused {
+		return fault.New(fault.Stale, "rollout %s of %s is not %s", cmd.Rollout, names.ShortApp(app.Name), cmd.From)
+	}
+	for op := range tx.Steps(app) {
+		if r.Phase != rollout.Trying || op.Incarnation == r.Canary {
+			return fault.New(fault.Stale, "%s is still in rollout %s", op.Host, cmd.Rollout)
+		}
+	}
+	for c := range tx.Returning(app.Name) {
+		return fault.New(fault.Stale, "%s is still being rolled back", c.Name)
+	}
+	switch {
+	case r.Phase == rollout.RollingBack:
+		r.Phase = rollout.RolledBack
+	case r.Phase == rollout.Swapping:
+		r.Phase = rollout.Done
+		app = tx.reconfigure(app, r.ID+"+")
+	case r.Reason != "":
+		// No canary could start it, for reasons that are not the build's.
+		r.Phase = rollout.Failed
+	default:
+		// No host can try it. Each is observed when it does.
+		app = tx.promote(app)
+	}
+	tx.saveApp(app)
+	return nil
+}
+
+// PauseRollout keeps a rollout's build from further hosts, or lets it go on.
+type PauseRollout struct {
+	App    string
+	Paused bool
+}
+
+func (cmd PauseRollout) apply(tx *txn) error {
+	app, err := tx.App(cmd.App)
+	if err != nil {
+		return err
+	}
+	// Sleepers go on taking the build of a rollout that is done.
+	if r := app.Rollout; cmd.Paused && !r.Spreading() && r.Phase != rollout.Done {
+		return fault.New(fault.Conflict, "the last rollout of %s is %s, so there is nothing to pause", names.ShortApp(app.Name), r.Phase)
+	}
+	app.Rollout.Paused = cmd.Paused
+	tx.saveApp(app)
+	return nil
+}
+
+// RetryRollout takes a build out of the failure book and rolls it out again. If
+// the book does not have it at that attempt, nothing happens.
+type RetryRollout struct {
+	App, ID, Build string
+	Attempt        uint64
+}
+
+func (cmd RetryRollout) apply(tx *txn) error {
+	app, err := tx.App(cmd.App)
+	if err != nil {
+		return err
+	}
+	entry, booked := app.Booked(cmd.Build)
+	if !booked || entry.Attempt != cmd.Attempt {
+		return nil
+	}
+	if app.Rollout.Active() {
+		return fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
+	}
+	app = tx.begin(app.withoutEntry(cmd.Build), cmd.ID, cmd.Build)
+	app.Rollout.First = entry.Host
+	tx.saveApp(app)
+	return nil
+}
+
+// RollingOut returns the apps that need a scheduler.
+func (s *State) RollingOut() map[string]bool {
+	apps := map[string]bool{}
+	for name := range s.activeRollouts.all() {
+		apps[name] = true
+	}
+	for c := range s.Unsettled() {
+		if _, swapping := c.Transition.(claim.Swapping); swapping || c.Return != "" {
+			apps[c.App] = true
+		}
+	}
+	for op := range s.LiveOperations() {
+		if op.Action == queue.Rebuild {
+			apps[op.App] = true
+		}
+	}
+	return apps
+}

@@ -1,0 +1,114 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/rollout"
+)
+
+// Start is what a host's next wake runs.
+type Start struct {
+	// Build is nil if the app has none.
+	Build *Build
+	// Env and Revision are the host's own variables.
+	Env      []claim.Variable
+	Revision uint64
+	// Trial is set if that has not passed on the host, and will be judged.
+	Trial bool
+	// Withheld is set if the failure book blocks the only build that the data allows.
+	Withheld bool
+}
+
+// ID tells one start from another.
+func (s Start) ID() string {
+	switch {
+	case s.Build == nil:
+		return ""
+	case s.Revision == 0:
+		return s.Build.ID
+	}
+	return fmt.Sprintf("%s@%d", s.Build.ID, s.Revision)
+}
+
+// Variables returns all that the app gets from its operator. The host's own win.
+func (s Start) Variables() []claim.Variable { return claim.ChangeEnv(s.Build.Env, s.Env, nil) }
+
+// Wanted returns the id of the build that is installed on a host.
+func (a App) Wanted(c *claim.Claim) string {
+	r := a.Rollout
+	switch {
+	case c.Pin != "":
+		return c.Pin
+	case r.Canary == c.Incarnation && (r.Phase == rollout.Trying || r.Phase == rollout.Failed):
+		return r.Build
+	}
+	return a.Build
+}
+
+// Installed returns the build that c's next wake starts, if it has one.
+func (s *State) Installed(c *claim.Claim) (*Build, bool) {
+	build := s.Start(c, true).Build
+	return build, build != nil
+}
+
+// Start returns what c's next wake runs. Without mayTry it begins no trial,
+// which takes a quorum, and stays on what the host has.
+func (s *State) Start(c *claim.Claim, mayTry bool) Start {
+	app, _ := s.apps.get(c.App)
+	base, wanted := c.Base(), app.Wanted(c)
+	of := func(id string) *Build {
+		build, _ := s.Build(id)
+		return build
+	}
+	mayTry = mayTry && c.Transition == nil && c.Return == ""
+	switch t := c.Trial; {
+	case t != nil && !t.Admitted():
+		return Start{Build: of(t.Build), Env: t.Env, Revision: t.Revision, Trial: true}
+	case base == "":
+		return s.firstStart(app, c)
+	case mayTry && t == nil && c.Held == "" && c.EnvPending() && c.EnvError == "":
+		// One change at a time, so that a failure has one cause.
+		return Start{Build: of(base), Env: c.Env, Revision: c.EnvRevision, Trial: true}
+	}
+	start := Start{Build: of(base), Env: c.GoodEnv, Revision: c.GoodRevision}
+	if t := c.Trial; t != nil {
+		start.Env, start.Revision, start.Trial = t.Env, t.Revision, true
+	} else if c.Held != "" {
+		start.Env, start.Revision = c.Env, c.EnvRevision
+		start.Withheld = app.Blocks(c, base)
+		start.Trial = mayTry && !start.Withheld && wanted == base
+	}
+	if next := of(wanted); mayTry && next != nil && wanted != base && app.offers(c, next, start.Build) {
+		start.Build, start.Trial, start.Withheld = next, true, false
+	}
+	return start
+}
+
+// offers reports whether a host whose data belongs to base may try next.
+func (a App) offers(c *claim.Claim, next, base *Build) bool {
+	switch {
+	case a.Blocks(c, next.ID), a.Rollout.Paused && a.Rollout.Build == next.ID && c.Pin == "":
+		return false
+	case base == nil || c.Held == "" && c.Trial == nil:
+		return true
+	}
+	// The data is that of a build which has not passed, and an older one may not be able to open it.
+	return next.Serial > base.Serial && (Folder(next.ID) != Folder(c.Good) || Folder(base.ID) == Folder(c.Good))
+}
+
+// firstStart is for a host that has run no build. Only a canary's is judged: a
+// new host's failure says little about a build that has passed elsewhere.
+func (s *State) firstStart(app App, c *claim.Claim) Start {
+	id := app.Wanted(c)
+	start := Start{Env: c.Env, Revision: c.EnvRevision, Trial: app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == c.Incarnation && c.Pin == ""}
+	for _, fallback := range []string{app.Build, app.Previous} {
+		if app.Blocks(c, id) {
+			id, start.Trial = cmp.Or(fallback, id), false
+		}
+	}
+	start.Build, _ = s.Build(id)
+	start.Withheld = app.Blocks(c, id)
+	return start
+}

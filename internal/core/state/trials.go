@@ -1,0 +1,203 @@
+package state
+
+import (
+	"slices"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/queue"
+	"torpor/internal/core/rollout"
+)
+
+// BeginTrial notes the point before a host first runs a build, or its own new variables.
+type BeginTrial struct {
+	Host HostRef
+	By   claim.Holder
+	ID   string
+	// Start is the id of what the holder is about to start.
+	Start   string
+	Overlap bool
+	Point   claim.Position
+}
+
+func (cmd BeginTrial) apply(tx *txn) error {
+	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) {
+		start := tx.Start(&c, true)
+		if !start.Trial || start.ID() != cmd.Start {
+			return c, fault.New(fault.Stale, "%s is no longer meant to try build %.12s", c.Name, cmd.Start)
+		}
+		trial := claim.Trial{ID: cmd.ID, Build: start.Build.ID, Env: start.Env, Revision: start.Revision, Overlap: cmd.Overlap, Point: cmd.Point, At: tx.now}
+		if c.Trial != nil && c.Trial.ID == cmd.ID {
+			trial.At = c.Trial.At
+		}
+		return c.BeginTrial(cmd.By, trial)
+	})
+}
+
+// AdmitTrial says that a build on trial has passed its probe. It comes before the first client.
+type AdmitTrial struct {
+	Host   HostRef
+	By     claim.Holder
+	ID     string
+	Opened claim.Position
+}
+
+func (cmd AdmitTrial) apply(tx *txn) error {
+	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.Admit(cmd.By, cmd.ID, cmd.Opened) })
+}
+
+// PassTrial says that a build has stayed healthy for as long as it had to.
+type PassTrial struct {
+	Host HostRef
+	By   claim.Holder
+	ID   string
+}
+
+func (cmd PassTrial) apply(tx *txn) error {
+	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.Pass(cmd.By, cmd.ID) })
+}
+
+// FailTrial puts a build in the failure book, and its host back if that is safe.
+type FailTrial struct {
+	Host    HostRef
+	By      claim.Holder
+	ID      string
+	Finding claim.Finding
+	Reason  string
+	// Message ends with the app's last output. Only the deploy's own result shows it.
+	Message string
+}
+
+func (cmd FailTrial) apply(tx *txn) error {
+	was, err := tx.Find(cmd.Host)
+	if err != nil {
+		return err
+	}
+	ownVariables := was.Trial != nil && was.Trial.Build == was.Good
+	err = tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) {
+		if ownVariables && c.Trial.Revision == c.EnvRevision {
+			c.EnvError = cmd.Reason
+		}
+		return c.Fail(cmd.By, cmd.ID, cmd.Finding)
+	})
+	if err != nil {
+		return err
+	}
+	if !ownVariables {
+		cmd.book(tx, was)
+	}
+	for _, op := range tx.OperationsOn(was) {
+		if op.Action == queue.Rebuild && op.Started() && (!ownVariables || len(op.Sources) == 0) {
+			tx.end(op, queue.Failed, cmd.Reason, cmd.Message)
+		}
+	}
+	return nil
+}
+
+func (cmd FailTrial) book(tx *txn, c *claim.Claim) {
+	app, _ := tx.apps.get(c.App)
+	known, exists := tx.Build(c.Trial.Build)
+	if _, booked := app.Booked(c.Trial.Build); !exists || booked && c.Permit.Build != known.ID {
+		// Trials that had begun before the first failure are all one attempt.
+		return
+	}
+	build := *known
+	build.Failures++
+	tx.builds.put(build.ID, &build)
+	entry := rollout.Entry{Build: build.ID, Host: c.Name, Overlap: c.Trial.Overlap, Reason: cmd.Reason, Attempt: build.Failures, FailedAt: tx.now}
+	if r := &app.Rollout; r.Build == build.ID {
+		if entry.PromotedAt = r.PromotedAt; r.Spreading() || r.Phase == rollout.Done {
+			r.Phase, r.Paused, r.FailedOn, r.Reason, r.Message = rollout.Failed, false, c.Name, cmd.Reason, cmd.Message
+		}
+	}
+	app = app.withoutEntry(build.ID)
+	app.Book = append(slices.Clip(app.Book), entry)
+	tx.saveApp(app)
+	tx.revise()
+}
+
+// AbortTrial undoes a trial that has admitted no client, and blames no build.
+type AbortTrial struct {
+	Host HostRef
+	ID   string
+}
+
+func (cmd AbortTrial) apply(tx *txn) error {
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
+		if c.Trial == nil || c.Trial.ID != cmd.ID || c.Trial.Admitted() {
+			return c, fault.New(fault.Stale, "%s is not starting trial %s", c.Name, cmd.ID)
+		}
+		return c.Undo(), nil
+	})
+}
+
+// RetryHost lets one host try a booked build again. If the book does not have it at that attempt, nothing happens.
+type RetryHost struct {
+	Host   HostRef
+	Permit claim.Permit
+	// Key is given to the operation that swaps the host.
+	Key string
+}
+
+func (cmd RetryHost) apply(tx *txn) error {
+	c, err := tx.Find(cmd.Host)
+	if err != nil {
+		return err
+	}
+	app, _ := tx.apps.get(c.App)
+	if entry, _ := app.Booked(cmd.Permit.Build); entry.Attempt != cmd.Permit.Attempt || !app.Blocks(c, cmd.Permit.Build) {
+		return nil
+	}
+	return tx.rebuild(cmd.Host, cmd.Key, func(c *claim.Claim) error {
+		c.Permit = cmd.Permit
+		return nil
+	})
+}
+
+// rebuild changes what a host is meant to run, and queues its swap.
+func (tx *txn) rebuild(ref HostRef, key string, change func(*claim.Claim) error) error {
+	before := len(tx.changes.Hosts)
+	err := tx.change(ref, func(c claim.Claim) (claim.Claim, error) {
+		if c.Leaving() {
+			return c, fault.New(fault.Conflict, "%s is being deleted", c.Name)
+		}
+		err := change(&c)
+		return c, err
+	})
+	if c, _ := tx.Find(ref); err == nil && len(tx.changes.Hosts) > before {
+		tx.enqueue(c, queue.Operation{Action: queue.Rebuild, Key: key})
+	}
+	return err
+}
+
+// Pin keeps a host on a folder, with the variables that its app has now. With none it follows its app again.
+type Pin struct {
+	Host   HostRef
+	Folder string
+	Key    string
+}
+
+func (cmd Pin) apply(tx *txn) error {
+	return tx.rebuild(cmd.Host, cmd.Key, func(c *claim.Claim) error {
+		if c.Pin = ""; cmd.Folder == "" {
+			return nil
+		}
+		folder, known := tx.HasFolder(cmd.Folder)
+		if !known || folder.Config.Name != c.App {
+			return fault.New(fault.NotFound, "the app of %s has no build %.12s; see: torpor app show", c.Name, cmd.Folder)
+		}
+		app, _ := tx.apps.get(c.App)
+		if c.Pin = releaseID(cmd.Folder, app.Env); c.Held != "" && Folder(c.Held) != cmd.Folder {
+			return fault.New(fault.Conflict, "%s is held to build %.12s, whose data another may not be able to open; see: torpor rollout rollback", c.Name, c.Held)
+		}
+		if _, exists := tx.Build(c.Pin); !exists {
+			tx.release(&app, *folder)
+			tx.saveApp(app)
+			tx.revise()
+		}
+		if app.Blocks(c, c.Pin) {
+			return fault.New(fault.Conflict, "build %.12s is in the failure book; see: torpor rollout retry", c.Pin)
+		}
+		return nil
+	})
+}
