@@ -1,10 +1,11 @@
 // Package actors is a node's supervision tree.
 //
-//	host supervisor     one actor per active host, spawned on demand, on a worker
-//	claims supervisor   the drivers of transitions, duties and relocations
-//	rollout supervisor  one scheduler per app with a deploy under way
-//	nodes supervisor    the monitor of leases and node fences
-//	regions supervisor  the keeper of the stores' catalogs and migrations
+//	host        one actor per active host, spawned on demand, on a worker
+//	claims      the drivers of transitions, duties and relocations
+//	operations  the queue
+//	rollout     one scheduler per app with a build on its way to, or from, a host
+//	nodes       the monitor of leases and node fences
+//	regions     the keeper of the stores' catalogs and migrations
 //
 // All but the first have actors only while this node leads. A supervisor
 // restarts an actor that panics, and no other.
@@ -18,6 +19,7 @@ import (
 	"torpor/actors/host"
 	"torpor/actors/internal/supervise"
 	"torpor/actors/nodes"
+	"torpor/actors/operations"
 	"torpor/actors/regions"
 	"torpor/actors/rollout"
 	"torpor/cluster"
@@ -52,10 +54,12 @@ func Start(cfg host.Config, peers *rpc.Exchange, m *mesh.Mesh) *Tree {
 	}
 	t.Hosts = host.NewRouter(cfg.Cluster, peers, m, cfg.Lobby, t.Local)
 	ofClaims, ofRollouts, ofNodes, ofRegions := system.Supervisor("claims"), system.Supervisor("rollout"), system.Supervisor("nodes"), system.Supervisor("regions")
+	ofOperations := system.Supervisor("operations")
 	t.spawn = func(ctx context.Context) []func(cluster.Changes) {
 		return []func(cluster.Changes){
 			claims.Spawn(ctx, ofClaims, cfg.Cluster, t.Hosts, cfg.Steward),
 			rollout.Spawn(ctx, ofRollouts, cfg.Cluster, t.Hosts),
+			operations.Spawn(ctx, ofOperations, cfg.Cluster, t.Hosts),
 			nodes.Spawn(ctx, ofNodes, cfg.Cluster, cfg.Steward, cfg.Log),
 			regions.Spawn(ctx, ofRegions, cfg.Cluster, cfg.Steward),
 		}

@@ -33,6 +33,9 @@ func (n *Node) beginReign(leader string) {
 	next.over, next.end = context.WithCancel(n.closing)
 	if last := n.reign.Swap(next); last != nil {
 		last.end()
+		if (last.leader == "") != (leader == "") {
+			n.fsm.watchers.publish(state.Changes{Nodes: true}, false)
+		}
 	}
 }
 

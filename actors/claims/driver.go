@@ -160,16 +160,24 @@ func (d driver) doDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) (er
 // restore gives up on any failure of the holder's own, since requests wait while
 // it lasts. Its success ends the transition in the commit of the new epoch.
 func (d driver) restore(ctx context.Context, c *claim.Claim) error {
+	failpoint.Hold(ctx, "restoring", c.Name)
 	node, err := d.hosts.Holder(ctx, state.RefOf(c))
 	if err != nil {
 		return err
 	}
 	// The commit must not cancel the rest of the holder's work.
 	err = d.hosts.CarryOut(context.WithoutCancel(ctx), c, node.Holder())
-	if err == nil || ctx.Err() != nil || unanswered(err) {
+	end := state.AbandonRestore{Host: state.RefOf(c), ID: c.TransitionFence().Owner}
+	switch back := c.Transition.(claim.Restoring).Build != ""; {
+	case ctx.Err() != nil || unanswered(err):
 		return err
+	case back && fault.CodeOf(err) == fault.StoreUnavailable:
+		// To give up would leave the host with no build that it may start.
+		return err
+	case err != nil:
+		end.Why = err.Error()
 	}
-	return d.propose(ctx, state.AbandonRestore{Host: state.RefOf(c), ID: c.TransitionFence().Owner, Why: err.Error()})
+	return d.propose(ctx, end)
 }
 
 func unanswered(err error) bool {

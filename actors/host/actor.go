@@ -7,6 +7,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/system/door"
 	"torpor/internal/system/failpoint"
 	"torpor/internal/system/launch"
 )
@@ -47,14 +48,19 @@ type hostActor struct {
 	life    lifecycle.Host
 	// applied is the state that the current plan was read from.
 	applied *state.State
-	askers  map[lifecycle.AskID]ask
+	// start is what that plan starts.
+	start state.Start
+	// operation is the last restart that was carried out, so that a new leader's repeat does nothing.
+	operation uint64
+	askers    map[lifecycle.AskID]ask
 	// handling is the message in hand, which a panic leaves set.
 	handling message
 
-	wake   wake
-	timer  *time.Timer
-	timers uint64
-	shown  string
+	// beside is the wake that overlaps the current one.
+	wake, beside wake
+	timer        *time.Timer
+	timers       uint64
+	shown        string
 }
 
 // wake is the slow side of one turn.
@@ -64,6 +70,12 @@ type wake struct {
 	build string
 	began time.Time
 	chore bool
+	// trial is nil unless the build has yet to pass on the host.
+	trial *trial
+}
+
+func (w wake) target() door.Target {
+	return door.Target{Build: state.Folder(w.build), Transport: w.run.Transport()}
 }
 
 func newActor(d *Directory, c *cell) *hostActor {
@@ -127,9 +139,11 @@ func (a *hostActor) readPlan() lifecycle.Plan {
 	a.applied = a.directory.cfg.Cluster.State()
 	c, err := a.applied.Find(a.cell.ref)
 	if err != nil {
+		a.start = state.Start{}
 		return lifecycle.Plan{Bar: lifecycle.Deleting}
 	}
-	return a.directory.plan(a.applied, c)
+	a.start = a.directory.start(a.applied, c)
+	return a.directory.planFor(a.applied, c, a.start)
 }
 
 func (a *hostActor) feed(event lifecycle.Event) { a.advance(a.life.Step(event, time.Now())) }
@@ -166,6 +180,12 @@ func (m alarm) handle(a *hostActor) {
 }
 
 func (m ask) handle(a *hostActor) {
+	if op := m.asked.operation; op != 0 && m.asked.Goal == lifecycle.Restart {
+		if op == a.operation {
+			m.asked.Goal = lifecycle.Wake
+		}
+		a.operation = op
+	}
 	a.askers[m.asked.ID] = m
 	if m.asked.Goal == lifecycle.Wake || m.asked.Goal == lifecycle.Restart {
 		a.cell.door.Touch()

@@ -21,6 +21,8 @@ func (d *Directory) Ask(ctx context.Context, c *claim.Claim, asked lifecycle.Ask
 type request struct {
 	lifecycle.Asked
 	chore launch.Chore
+	// operation is the one in the queue that asks, if any.
+	operation uint64
 }
 
 // Tell gives the host a goal, and reports only a refusal that comes at once.
@@ -106,8 +108,8 @@ func (d *Directory) inspect(ctx context.Context, c *cell) (Status, error) {
 	}
 }
 
-// running returns the builds of an app's waking and awake hosts. A host that
-// is not listed starts what the state held at the call, or newer.
+// running returns the builds of an app's waking, awake and stopping hosts. A host
+// that is not listed starts what the state held at the call, or newer.
 func (d *Directory) running(ctx context.Context, app string) ([]RunningHost, error) {
 	var running []RunningHost
 	for _, c := range d.active() {
@@ -120,8 +122,9 @@ func (d *Directory) running(ctx context.Context, app string) ([]RunningHost, err
 		if err != nil {
 			return nil, err
 		}
-		if status.Running != "" {
-			running = append(running, RunningHost{Host: c.ref, Build: status.Running})
+		claimed, err := d.cfg.Cluster.State().Find(c.ref)
+		if err == nil && (status.Running != "" || status.State == string(lifecycle.Stopping)) {
+			running = append(running, RunningHost{Host: c.ref, Build: status.Running, Awake: status.serving != nil, Saved: d.cfg.Keeper.Saved(claimed)})
 		}
 	}
 	return running, nil

@@ -23,7 +23,8 @@ var (
 	describeCall = rpc.Declare[describeAsk, descriptions]("Describe", rpc.Members)
 	askCall      = rpc.Declare[hostAsk, hostAnswer]("Ask", rpc.Controls)
 	orderCall    = rpc.Declare[hostOrder, rpc.Nothing]("Order", rpc.Controls)
-	runningCall  = rpc.Declare[runningAsk, runningHosts]("Running", rpc.Controls)
+	compareCall  = rpc.Declare[compareAsk, comparison]("Compare", rpc.Controls)
+	runningCall  = rpc.Declare[runningAsk, runningHosts]("Running", rpc.Members)
 )
 
 type wakeAsk struct {
@@ -48,7 +49,17 @@ type hostAsk struct {
 	Build  string
 	Fence  claim.Fence
 	Detach bool
+	// Operation is the one in the queue that asks, if any.
+	Operation uint64
 }
+
+type compareAsk struct {
+	Host   state.HostRef
+	Holder claim.Holder
+	Point  claim.Position
+}
+
+type comparison struct{ SameSchema bool }
 
 type hostAnswer struct {
 	Stop    claim.Stop
@@ -91,10 +102,13 @@ type runningAsk struct{ App string }
 
 type runningHosts struct{ Hosts []RunningHost }
 
-// RunningHost is a host that is waking or awake, and the build that it runs.
+// RunningHost is a host that has processes.
 type RunningHost struct {
-	Host  state.HostRef
+	Host state.HostRef
+	// Build is the id of what it has started. It is empty while the host stops.
 	Build string
+	Awake bool
+	Saved claim.Position
 }
 
 func (d *Directory) serve(peers *rpc.Exchange) {
@@ -102,6 +116,13 @@ func (d *Directory) serve(peers *rpc.Exchange) {
 	describeCall.Serve(peers, d.serveDescribe)
 	askCall.Serve(peers, d.serveAsk)
 	orderCall.Serve(peers, d.serveOrder)
+	compareCall.Serve(peers, func(ctx context.Context, _ mesh.Peer, ask compareAsk) (found comparison, err error) {
+		c, err := d.addressed(ask.Host, ask.Holder)
+		if err == nil {
+			found.SameSchema, err = d.cfg.Keeper.SameSchema(ctx, c, ask.Point)
+		}
+		return found, err
+	})
 	runningCall.Serve(peers, func(ctx context.Context, _ mesh.Peer, ask runningAsk) (runningHosts, error) {
 		hosts, err := d.running(ctx, ask.App)
 		return runningHosts{hosts}, err
@@ -142,14 +163,14 @@ func (d *Directory) serveAsk(ctx context.Context, _ mesh.Peer, ask hostAsk) (ans
 	if err != nil {
 		return answer, err
 	}
-	asked := lifecycle.Asked{Goal: ask.Goal, Build: ask.Build, Fence: ask.Fence}
+	asked := request{Asked: lifecycle.Asked{Goal: ask.Goal, Build: ask.Build, Fence: ask.Fence}, operation: ask.Operation}
 	switch {
 	case ask.Goal == lifecycle.Chore || !ask.Goal.Known():
 		return answer, fault.New(fault.Conflict, "the node cannot be asked for goal %d; upgrade it", ask.Goal)
 	case ask.Detach:
-		return answer, d.Tell(ctx, c, asked)
+		return answer, d.tell(ctx, c, asked)
 	}
-	evidence, err := d.Ask(ctx, c, asked)
+	evidence, err := d.askCell(ctx, d.hold(ask.Host, c.App), asked)
 	if failure, failed := errors.AsType[lifecycle.Failure](err); failed {
 		return hostAnswer{Failure: failure}, nil
 	}

@@ -17,6 +17,7 @@ import (
 	"torpor/cluster"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 	"torpor/internal/system/custody"
 	"torpor/internal/system/door"
@@ -47,6 +48,7 @@ type Directory struct {
 	metrics    metrics
 	closing    atomic.Bool
 	lastAsk    atomic.Uint64
+	baselines  baselines
 
 	// cells maps an incarnation to its *cell. Warm requests read it without mu.
 	cells sync.Map
@@ -62,6 +64,8 @@ type cell struct {
 	// holds counts callers who expect an answer. The actor does not retire under
 	// them, because stopping overtakes its mailbox. Directory.mu guards it.
 	holds int
+	// baseline is guarded by the directory's baselines.
+	baseline rollout.Tally
 }
 
 // NewDirectory returns a directory with no actors.
@@ -69,10 +73,20 @@ func NewDirectory(supervisor *supervise.Supervisor, cfg Config) *Directory {
 	return &Directory{cfg: cfg, supervisor: supervisor, metrics: newMetrics(cfg.Metrics)}
 }
 
+// start stays on the build that a host has while there is no leader, since a trial needs one.
+func (d *Directory) start(s *state.State, c *claim.Claim) state.Start {
+	return s.Start(c, d.cfg.Cluster.Leader() != "")
+}
+
 // plan reads what s asks of the host that c describes.
 func (d *Directory) plan(s *state.State, c *claim.Claim) lifecycle.Plan {
+	return d.planFor(s, c, d.start(s, c))
+}
+
+func (d *Directory) planFor(s *state.State, c *claim.Claim, start state.Start) lifecycle.Plan {
 	right := d.cfg.Tenure.Current()
-	plan := s.Plan(c, right.Holder)
+	plan := s.PlanFor(c, right.Holder, start)
+	plan.Overlap = plan.Overlap && d.cfg.Launcher.CanOverlap()
 	switch plan.MaxBusy = d.cfg.MaxBusy; {
 	case right.Ended():
 		return lifecycle.Plan{Holder: plan.Holder, Build: plan.Build, Bar: lifecycle.Elsewhere}

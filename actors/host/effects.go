@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/core/state"
-	"torpor/internal/system/door"
 	"torpor/internal/system/launch"
 )
 
@@ -26,6 +23,10 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 		a.launch(effect)
 	case lifecycle.Work:
 		a.work(effect)
+	case lifecycle.Overlap:
+		a.overlap(effect)
+	case lifecycle.Switch:
+		a.switchOver()
 	case lifecycle.Halt:
 		a.halt(effect)
 	case lifecycle.SetTimer:
@@ -46,7 +47,7 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 func (a *hostActor) setDoor(admission lifecycle.Admission) {
 	switch admission.Mode {
 	case lifecycle.Admit:
-		a.cell.door.Open(door.Target{Build: a.wake.build, Transport: a.wake.run.Transport()})
+		a.cell.door.Open(a.wake.target())
 	case lifecycle.Hold:
 		a.cell.door.Hold()
 	case lifecycle.Refuse:
@@ -54,70 +55,65 @@ func (a *hostActor) setDoor(admission lifecycle.Admission) {
 	}
 }
 
-// spec describes a run of a build, from the state that the plan came from.
-func (a *hostActor) spec(id string) launch.Spec {
-	c, err := a.applied.Find(a.cell.ref)
-	build, built := a.applied.Build(id)
-	if err != nil || !built {
-		return launch.Spec{}
-	}
-	cfg, self, env := a.directory.cfg, a.life.Plan().Holder, a.applied.Env(c)
-	return launch.Spec{
-		Serial: c.Serial, Build: id, Config: build.Config,
-		Prepare: func(ctx context.Context) ([]claim.Variable, error) {
-			for i, v := range env {
-				if !v.Secret {
-					continue
-				}
-				plain, err := cfg.Key.Open(claim.SecretPurpose(c.App, v.Name), []byte(v.Value))
-				if err != nil {
-					return nil, fmt.Errorf("open the secret %s: %w", v.Name, err)
-				}
-				env[i].Value = string(plain)
-			}
-			return env, cfg.Steward.Fetch(ctx, id)
-		},
-		Passed: func(ctx context.Context) error {
-			if c.Good == id {
-				return nil
-			}
-			_, err := cfg.Cluster.Propose(ctx, state.MarkGood{Host: state.RefOf(c), By: self, Build: id})
-			return err
-		},
-	}
-}
-
 func (a *hostActor) work(effect lifecycle.Work) {
 	self := a.self
 	a.wake = wake{turn: effect.Turn, build: effect.Build, chore: true}
-	a.wake.run = a.place.Work(a.spec(effect.Build), a.askers[effect.Chore].asked.chore, func(err error) {
+	a.wake.run = a.place.Work(a.spec(nil), a.askers[effect.Chore].asked.chore, func(err error) {
 		self.Send(report{lifecycle.Worked{Of: lifecycle.Of(effect.Turn), Err: err}})
 	})
 }
 
 func (a *hostActor) launch(effect lifecycle.Launch) {
-	self, turn := a.self, lifecycle.Of(effect.Turn)
-	a.wake = wake{turn: effect.Turn, build: effect.Build, began: time.Now()}
-	a.wake.run = a.place.Start(a.spec(effect.Build), launch.Reports{
-		Ready: func() { self.Send(report{lifecycle.Ready{Of: turn}}) },
+	a.wake = a.newWake(effect.Turn, false)
+	a.wake.run = a.place.Start(a.spec(a.wake.trial), a.reports(effect.Turn, lifecycle.Ready{Of: lifecycle.Of(effect.Turn)}))
+}
+
+func (a *hostActor) reports(turn lifecycle.Turn, ready lifecycle.Event) launch.Reports {
+	self := a.self
+	return launch.Reports{
+		Ready: func() { self.Send(report{ready}) },
 		Failed: func(failure lifecycle.Failure) {
 			a.observeFailure(failure)
-			self.Send(report{lifecycle.Failed{Of: turn, Failure: failure}})
+			self.Send(report{lifecycle.Failed{Of: lifecycle.Of(turn), Failure: failure}})
 		},
+	}
+}
+
+func (a *hostActor) overlap(effect lifecycle.Overlap) {
+	self, turn := a.self, lifecycle.Of(effect.Turn)
+	a.beside = a.newWake(effect.Turn, true)
+	trial := a.beside.trial
+	a.beside.run = a.wake.run.Beside(a.spec(trial), a.reports(effect.Turn, lifecycle.Overlapped{Of: turn}), func(run *launch.Run, failure lifecycle.Failure) {
+		a.observeFailure(failure)
+		trial.fail(run, failure)
+		self.Send(report{lifecycle.Overlapped{Of: turn, Failure: failure}})
 	})
+}
+
+func (a *hostActor) switchOver() {
+	old := a.wake
+	a.wake, a.beside = a.beside, wake{}
+	a.directory.baselines.note(a.cell, old)
+	drain := a.cell.door.Reroute(a.wake.target())
+	a.wake.run.TakeOver(old.run, func(ctx context.Context) { drain(ctx, streamGrace) })
+	a.place.Log.Note(fmt.Sprintf("switched to build %.12s", a.wake.build))
 }
 
 func (a *hostActor) halt(effect lifecycle.Halt) {
 	if a.wake.run == nil || a.wake.turn != effect.Turn {
-		a.wake = wake{turn: effect.Turn, run: a.place.Earlier(a.spec(a.life.Plan().Build))}
+		a.wake = wake{turn: effect.Turn, run: a.place.Earlier(a.spec(nil))}
 	}
-	self, run := a.self, a.wake.run
+	self, run, trial := a.self, a.wake.run, a.wake.trial
+	a.directory.baselines.note(a.cell, a.wake)
 	go func() {
 		halted := lifecycle.Halted{Of: lifecycle.Of(effect.Turn)}
 		var err error
 		halted.Proof, err = run.Stop(func(ctx context.Context) { a.cell.door.Drain(ctx, streamGrace) }, effect.Health)
 		if err != nil {
 			halted.Doubt = err.Error()
+		} else {
+			// Before the report, so that the next wake follows what the verdict has left.
+			trial.fail(run, effect.Cause)
 		}
 		self.Send(report{halted})
 	}()

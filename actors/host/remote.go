@@ -49,12 +49,33 @@ func (r *Router) Holder(ctx context.Context, ref state.HostRef) (state.Node, err
 
 // Ask waits until a host reaches the goal, or cannot. It follows the host from node to node.
 func (r *Router) Ask(ctx context.Context, ref state.HostRef, asked lifecycle.Asked, detach bool) error {
-	for {
+	return r.follow(ctx, hostAsk{Host: ref, Goal: asked.Goal, Build: asked.Build, Detach: detach})
+}
+
+// Restart is Ask for an operation of the queue. Its repeat restarts nothing.
+func (r *Router) Restart(ctx context.Context, ref state.HostRef, operation uint64) error {
+	return r.follow(ctx, hostAsk{Host: ref, Goal: lifecycle.Restart, Operation: operation})
+}
+
+// SameSchema reports whether a host's databases have the schemas that they had at a point.
+func (r *Router) SameSchema(ctx context.Context, ref state.HostRef, point claim.Position) (bool, error) {
+	node, err := r.Holder(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	ctx, cancel := r.whileLively(ctx, node)
+	defer cancel()
+	found, err := compareCall.Call(ctx, r.peers, node.ID, compareAsk{Host: ref, Holder: node.Holder(), Point: point})
+	return found.SameSchema, err
+}
+
+func (r *Router) follow(ctx context.Context, ask hostAsk) error {
+	for ref := ask.Host; ; {
 		node, err := r.Holder(ctx, ref)
 		if err != nil {
 			return err
 		}
-		answer, err := r.ask(ctx, node, hostAsk{Host: ref, Goal: asked.Goal, Build: asked.Build, Detach: detach})
+		answer, err := r.ask(ctx, node, ask)
 		if answer.Failure.Reason != "" {
 			return fault.New(fault.WakeFailed, "%w", answer.Failure)
 		}
@@ -139,9 +160,11 @@ func (r *Router) whileLively(ctx context.Context, node state.Node) (context.Cont
 	})
 }
 
-// Running returns an app's waking and awake hosts on every node. It fails while
-// a node that may run some does not answer.
-func (r *Router) Running(ctx context.Context, app string) ([]RunningHost, error) {
+// Running returns an app's hosts that have processes, on every node. It also
+// names the nodes that may run some and did not answer.
+func (r *Router) Running(ctx context.Context, app string) (hosts []RunningHost, silent []string) {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
 	s := r.cluster.State()
 	nodes := slices.DeleteFunc(slices.Collect(s.Nodes()), func(n state.Node) bool {
 		return s.HostCountOn(n.Name) == 0 || n.Fence.Phase == state.Verified
@@ -153,13 +176,16 @@ func (r *Router) Running(ctx context.Context, app string) ([]RunningHost, error)
 			ctx, cancel := r.whileLively(ctx, node)
 			defer cancel()
 			answer, err := runningCall.Call(ctx, r.peers, node.ID, runningAsk{App: app})
-			if found[i] = answer.Hosts; err != nil {
-				failures[i] = fault.New(fault.Unavailable, "ask node %s: %w", node.Name, err)
-			}
+			found[i], failures[i] = answer.Hosts, err
 		})
 	}
 	asking.Wait()
-	return slices.Concat(found...), errors.Join(failures...)
+	for i, node := range nodes {
+		if failures[i] != nil {
+			silent = append(silent, node.Name)
+		}
+	}
+	return slices.Concat(found...), silent
 }
 
 // Describe reports on hosts without waking any, with one call to each node.

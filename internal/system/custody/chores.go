@@ -84,6 +84,9 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 	if err != nil {
 		return err
 	}
+	if needed, err := d.changedBy(ctx, transition.Undoes, source); err != nil || !needed {
+		return err
+	}
 	return d.scratch(func(staging string) error {
 		opts := d.options()
 		opts.Data, opts.Work = filepath.Join(staging, "data"), filepath.Join(staging, "replica")

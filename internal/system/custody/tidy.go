@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -105,18 +106,19 @@ func (k *Keeper) tidyOnce(ctx context.Context, ref state.HostRef) error {
 	if err != nil || c.Leaving() || c.Holder != k.self() {
 		return nil
 	}
+	keep := c.Kept(time.Now(), now.Retention(c))
 	guard := func(ctx context.Context) error {
-		// A restore may have chosen a point that is about to expire, and another node may be reading one.
-		c, err := k.cfg.Cluster.State().Find(ref)
-		if err != nil || c.Executor() != k.self() {
+		// A restore or a trial may have chosen a point that is about to expire, and another node may be reading one.
+		later, err := k.cfg.Cluster.State().Find(ref)
+		if err != nil || later.Executor() != k.self() || later.Trial != nil && !slices.Contains(keep, later.Trial.Point) {
 			return errNotNow
 		}
-		if _, restoring := c.Transition.(claim.Restoring); restoring {
+		if _, restoring := later.Transition.(claim.Restoring); restoring {
 			return errNotNow
 		}
 		return k.guard(ctx)
 	}
-	policy := history.Policy{Source: c.Source.Epoch, Retention: now.Retention(c), Now: time.Now(), Guard: guard}
+	policy := history.Policy{Source: c.Source.Epoch, Retention: now.Retention(c), Now: time.Now(), Keep: keep, Guard: guard}
 	result, err := k.library.History(ref.Incarnation).Tidy(ctx, policy)
 	if errors.Is(err, errNotNow) {
 		return nil

@@ -11,10 +11,23 @@ import (
 // Streams are cut after streamGrace, and everything when ctx ends. It does not
 // wait for a request that it has cut, so a stalled client cannot delay it.
 func (d *Door) Drain(ctx context.Context, streamGrace time.Duration) {
-	d.mu.Lock()
-	passes := slices.Collect(maps.Keys(d.passes))
-	d.mu.Unlock()
+	drain(ctx, d.out(), streamGrace)
+}
 
+// Reroute opens the door to a new target. It returns what drains the passes to the old one, as Drain does.
+func (d *Door) Reroute(target Target) func(ctx context.Context, streamGrace time.Duration) {
+	d.Open(target)
+	old := slices.DeleteFunc(d.out(), func(p *Pass) bool { return p.target == target })
+	return func(ctx context.Context, streamGrace time.Duration) { drain(ctx, old, streamGrace) }
+}
+
+func (d *Door) out() []*Pass {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Collect(maps.Keys(d.passes))
+}
+
+func drain(ctx context.Context, passes []*Pass, streamGrace time.Duration) {
 	grace := time.NewTimer(streamGrace)
 	defer grace.Stop()
 	for len(passes) > 0 {

@@ -39,7 +39,7 @@ func CheckDatabases(ctx context.Context, dir string) (count int, err error) {
 	}
 	var damaged []error
 	for _, name := range names {
-		finding, err := checkDatabase(ctx, root, name)
+		finding, err := examine(ctx, root, name, checkIntegrity)
 		if ctx.Err() != nil {
 			return len(names), ctx.Err()
 		} else if err != nil {
@@ -100,9 +100,9 @@ func isDatabase(root *os.Root, name string) (bool, error) {
 	return string(head) == databaseMagic, err
 }
 
-// checkDatabase opens a database through hard links in a folder of their own,
+// examine opens a database through hard links in a folder of their own,
 // because SQLite opens no path over 512 bytes.
-func checkDatabase(ctx context.Context, root *os.Root, name string) (finding string, err error) {
+func examine(ctx context.Context, root *os.Root, name string, look func(context.Context, string) (string, error)) (finding string, err error) {
 	stage := ".check-" + rand.Text()
 	if err := root.Mkdir(stage, 0o700); err != nil {
 		return "", err
@@ -124,7 +124,7 @@ func checkDatabase(ctx context.Context, root *os.Root, name string) (finding str
 	if err != nil {
 		return "", err
 	}
-	return checkIntegrity(ctx, file)
+	return look(ctx, file)
 }
 
 // detachJournal makes a journal of a transaction over several databases stand

@@ -73,6 +73,8 @@ type Meta struct {
 	Migrated []string
 	// Untouched lists the SQLite files that must be saved as plain files.
 	Untouched []string
+	// Trial names the last trial of a build that may have changed this data.
+	Trial string
 }
 
 // Payload is a piece with the way to read it. Read fills buf, which has the

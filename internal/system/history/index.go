@@ -62,6 +62,7 @@ func (x *index) encode(self *object, data []byte) []byte {
 	e.text(x.meta.Build)
 	e.texts(x.meta.Migrated)
 	e.texts(x.meta.Untouched)
+	e.text(x.meta.Trial)
 	e.count(len(x.changes))
 	for _, c := range x.changes {
 		e.count(slices.Index(ops, c.op))
@@ -106,7 +107,7 @@ func (h *History) readIndex(ctx context.Context, epoch uint64, o *object) (*inde
 		return nil, err
 	}
 	d := &decoder{rest: body}
-	x := &index{meta: Meta{Build: d.text(), Migrated: d.texts(), Untouched: d.texts()}}
+	x := &index{meta: Meta{Build: d.text(), Migrated: d.texts(), Untouched: d.texts(), Trial: d.text()}}
 	for n := d.count(); n > 0 && !d.bad; n-- {
 		c := decodeChange(d, e)
 		if err := c.validate(); err != nil && !d.bad {

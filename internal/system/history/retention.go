@@ -3,6 +3,8 @@ package history
 import (
 	"slices"
 	"time"
+
+	"torpor/internal/core/claim"
 )
 
 const (
@@ -65,6 +67,11 @@ func (r retention) wantedBases() []uint64 {
 			wanted, anchor = append(wanted, round), max(anchor, round)
 		}
 	}
+	for _, kept := range r.Keep {
+		if o := at(r.points(), kept.Round); kept.Epoch == r.epoch && kept.Round < cut && o != nil && !o.isBase() {
+			wanted, anchor = append(wanted, kept.Round), max(anchor, kept.Round)
+		}
+	}
 	if anchor < cut {
 		lingering := upTo(r.rounds, cut-1)[len(upTo(r.rounds, anchor)):]
 		overdue := slices.ContainsFunc(lingering, func(o *object) bool { return !r.within(o, r.Retention) })
@@ -102,7 +109,7 @@ func (r retention) baseFilter() func(*object) bool {
 		if winner := at(r.bases, o.round); winner != nil && o.compare(winner) < 0 {
 			return false
 		}
-		return o.round >= anchor || hourly[o.round] != nil
+		return o.round >= anchor || hourly[o.round] != nil || slices.Contains(r.Keep, claim.Position{Epoch: r.epoch, Round: o.round})
 	}
 }
 

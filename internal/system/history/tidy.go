@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"torpor/internal/core/claim"
 )
 
 const (
@@ -20,9 +22,15 @@ type Policy struct {
 	Source    uint64
 	Retention time.Duration
 	Now       time.Time
+	// Keep lists points that stay whatever their age.
+	Keep []claim.Position
 	// Guard is called before each delete, after its replacement is in place. An
 	// error stops Tidy. Nil allows everything.
 	Guard func(context.Context) error
+}
+
+func (p Policy) keepsEpoch(epoch uint64) bool {
+	return slices.ContainsFunc(p.Keep, func(kept claim.Position) bool { return kept.Epoch == epoch })
 }
 
 // Tidied is the outcome of Tidy.
@@ -142,11 +150,13 @@ func (t *tidying) planEarlier(ctx context.Context) error {
 		if live != nil {
 			successor = live
 		}
-		if abandoned := live == nil && err == nil; abandoned || !end.After(t.Now) {
+		if abandoned := live == nil && err == nil; abandoned || !end.After(t.Now) && !t.keepsEpoch(epoch) {
 			t.ended, t.lastResort = append(t.ended, epoch), t.lastResort || !abandoned
 			continue
 		}
-		t.Next = earlier(t.Next, end)
+		if end.After(t.Now) {
+			t.Next = earlier(t.Next, end)
+		}
 		if err == nil {
 			err = t.planLive(ctx, epoch)
 		}

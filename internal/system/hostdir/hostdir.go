@@ -26,6 +26,9 @@ func (d Dir) Data() string { return d.join("data") }
 // Scratch returns the folder of what need not survive: HOME, TMPDIR and sockets.
 func (d Dir) Scratch() string { return d.join("scratch") }
 
+// Spare returns the Scratch of a build that starts beside another.
+func (d Dir) Spare() string { return d.join("scratch-2") }
+
 // Replica returns the folder of replication's own files.
 func (d Dir) Replica() string { return d.join("replica") }
 
@@ -43,7 +46,7 @@ func (d Dir) Used() time.Time {
 
 // RemoveData leaves only the record and the log.
 func (d Dir) RemoveData() error {
-	return errors.Join(disk.RemoveAll(d.Data()), disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()))
+	return errors.Join(disk.RemoveAll(d.Data()), disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()), disk.RemoveAll(d.Spare()))
 }
 
 // Remove deletes the folder for good.

@@ -47,7 +47,7 @@ func (r *Run) spawn(role string, args []string) (*child, error) {
 	if role == "app" && r.spec.Config.Listen == config.ListenInherit {
 		command.Inherit = r.endpoint
 	}
-	started, err := r.freezer.start(command)
+	started, err := r.freezer.start(r.tree, command)
 	output.Started()
 	if err != nil {
 		output.Close()

@@ -24,6 +24,7 @@ type Streams struct {
 // Exec runs a command in the run's tree, and returns its exit status once its
 // writes are saved. The run must be serving, or be a chore that has opened its data.
 func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, error) {
+	r.tally.reached.Store(true)
 	// Each pipe is {ours, theirs}.
 	var pipes [3][2]*os.File
 	defer func() {
@@ -46,7 +47,7 @@ func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, er
 	}
 	command := r.command(args)
 	command.Stdin, command.Stdout, command.Stderr = pipes[0][1], pipes[1][1], pipes[2][1]
-	started, err := r.freezer.start(command)
+	started, err := r.freezer.start(r.tree, command)
 	if err != nil {
 		return 0, fault.New(fault.Invalid, "the command did not start: %w", err)
 	}

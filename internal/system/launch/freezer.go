@@ -3,38 +3,58 @@ package launch
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"torpor/internal/system/process"
 )
 
-// freezer lets replication and a lapsed lease pause a tree, and makes a start wait for the thaw.
+// freezer lets replication and a lapsed lease pause a host's trees, and makes a start wait for the thaw.
 type freezer struct {
-	tree *process.Tree
-	mu   sync.RWMutex
+	mu    sync.RWMutex
+	trees []*process.Tree
+}
+
+// guarded is a freezer under a name of one run's own.
+type guarded struct{ *freezer }
+
+func (f *freezer) add(tree *process.Tree) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.trees = append(f.trees, tree)
+}
+
+func (f *freezer) remove(tree *process.Tree) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.trees = slices.DeleteFunc(f.trees, func(t *process.Tree) bool { return t == tree })
 }
 
 func (f *freezer) Freeze(ctx context.Context) error {
 	f.mu.RLock()
-	err := f.tree.Freeze(ctx)
-	if errors.Is(err, process.ErrStopped) || errors.Is(err, context.Canceled) {
-		return nil // a stopping tree cannot be frozen, and the capture checks its own result
+	for i, tree := range f.trees {
+		// A stopping tree cannot be frozen, and the capture checks its own result.
+		if err := tree.Freeze(ctx); err != nil && !errors.Is(err, process.ErrStopped) && (ctx.Err() != nil || !errors.Is(err, context.Canceled)) {
+			return errors.Join(err, f.thaw(f.trees[:i]))
+		}
 	}
-	if err != nil {
-		f.mu.RUnlock()
+	return nil
+}
+
+func (f *freezer) Thaw() error { return f.thaw(f.trees) }
+
+func (f *freezer) thaw(trees []*process.Tree) (err error) {
+	defer f.mu.RUnlock()
+	for _, tree := range trees {
+		err = errors.Join(err, tree.Thaw())
 	}
 	return err
 }
 
-func (f *freezer) Thaw() error {
-	defer f.mu.RUnlock()
-	return f.tree.Thaw()
-}
-
-func (f *freezer) start(command process.Command) (*process.Process, error) {
+func (f *freezer) start(tree *process.Tree, command process.Command) (*process.Process, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	started, err := f.tree.Start(command)
+	started, err := tree.Start(command)
 	if errors.Is(err, process.ErrStopped) {
 		err = errors.New("the host is stopping")
 	}

@@ -26,10 +26,14 @@ func (r *Run) seed(ctx context.Context) (meta history.Meta, err error) {
 	return meta, err
 }
 
+func (r *Run) migrated() bool {
+	return len(r.spec.Config.Migrate) == 0 || slices.Contains(r.attached.Meta().Migrated, r.spec.Build)
+}
+
 // migrate runs the build's hook, unless it has passed on this data. The word
 // that it has travels with the data, so a restore to before it runs it again.
 func (r *Run) migrate(ctx context.Context) error {
-	if len(r.spec.Config.Migrate) == 0 || slices.Contains(r.attached.Meta().Migrated, r.spec.Build) {
+	if r.migrated() {
 		return nil
 	}
 	if err := r.runHook(ctx, "migrate", r.spec.Config.Migrate, lifecycle.MigrateFailed); err != nil {

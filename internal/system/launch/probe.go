@@ -31,7 +31,7 @@ const (
 func (r *Run) probe(parent context.Context) error {
 	ctx, cancel := context.WithTimeout(parent, r.spec.Config.StartTimeout)
 	defer cancel()
-	defer r.probes.Close()
+	defer r.probes.CloseIdle()
 	go func() {
 		select {
 		case <-r.app.Done():
@@ -40,7 +40,7 @@ func (r *Run) probe(parent context.Context) error {
 		}
 		cancel()
 	}()
-	path := cmp.Or(r.spec.Config.Health, "/")
+	path := r.healthPath()
 	last := r.poll(ctx, path)
 	if parent.Err() != nil {
 		return parent.Err()
@@ -58,6 +58,8 @@ func (r *Run) probe(parent context.Context) error {
 	what := fmt.Sprintf("did not pass its probe of %s within %s (start_timeout)", path, r.spec.Config.StartTimeout)
 	return r.app.failure(lifecycle.StartTimeout, what, r.advice(last))
 }
+
+func (r *Run) healthPath() string { return cmp.Or(r.spec.Config.Health, "/") }
 
 // poll returns nil at the first good answer, or why there was none when ctx ends.
 func (r *Run) poll(ctx context.Context, path string) error {

@@ -16,6 +16,7 @@ import (
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
 	"torpor/internal/system/custody"
+	"torpor/internal/system/failpoint"
 	"torpor/internal/system/history"
 	"torpor/internal/system/process"
 	"torpor/internal/system/replica"
@@ -25,12 +26,15 @@ import (
 // Spec says what one wake starts.
 type Spec struct {
 	Serial uint64
+	// Build is the id of the folder.
 	Build  string
 	Config config.Config
+	// Trial is set if the build has not passed on the host yet.
+	Trial *Trial
 	// Prepare fetches the build, and returns the operator's variables with the secrets opened.
 	Prepare func(context.Context) ([]claim.Variable, error)
-	// Passed runs between the probe and the report that the host is ready.
-	Passed func(context.Context) error
+	// Passed runs between the probe and the report that the host is ready. It is given the newest point.
+	Passed func(context.Context, claim.Position) error
 }
 
 // Reports takes the news of a run. Failed comes instead of Ready or after it,
@@ -55,8 +59,11 @@ type Run struct {
 	data *custody.Data
 	// attached outlasts the data's own hold on it, which a stop may drop under a late reader.
 	attached *replica.Replica
-	freezer  freezer
+	freezer  *freezer
 	hasSlot  bool
+	// spare is set if the run has the second of the host's two places for a tree.
+	spare    bool
+	tally    tally
 	tree     *process.Tree
 	endpoint *process.Endpoint
 	// pool carries clients. probes passes no gate, since no client sees its answers.
@@ -67,31 +74,37 @@ type Run struct {
 
 	stopping sync.Mutex
 	proof    lifecycle.Proof
+	// other is the run that shares the data during an overlap, until it is gone.
+	other atomic.Pointer[Run]
+	// earlier had this run's place, and may not be gone yet.
+	earlier *Run
 }
 
 func (h *Host) newRun(spec Spec) (*Run, context.Context) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ref := state.HostRef{Name: h.name, Incarnation: h.incarnation}
-	return &Run{Host: h, spec: spec, alive: ctx, cancel: cancel, started: make(chan struct{}), data: h.keeper.Data(ref, h.Log, spec.Build, spec.Config)}, ctx
+	return &Run{Host: h, spec: spec, alive: ctx, cancel: cancel, started: make(chan struct{}), freezer: new(freezer), data: h.keeper.Data(ref, h.Log, spec.Build, spec.Config)}, ctx
 }
 
 // Start begins a wake and returns at once.
 func (h *Host) Start(spec Spec, reports Reports) *Run {
 	r, ctx := h.newRun(spec)
-	go func() {
-		err := r.start(ctx)
-		r.serving.Store(err == nil)
-		close(r.started)
-		if err == nil && ctx.Err() == nil {
-			reports.Ready()
-			err = r.watch(ctx)
-			r.serving.Store(false)
-		}
-		if ctx.Err() == nil {
-			reports.Failed(r.explain(err))
-		}
-	}()
+	go func() { r.serve(ctx, r.start(ctx), reports) }()
 	return r
+}
+
+// serve reports on a start that has returned err, and then on the end of the app.
+func (r *Run) serve(ctx context.Context, err error, reports Reports) {
+	r.serving.Store(err == nil)
+	close(r.started)
+	if err == nil && ctx.Err() == nil {
+		reports.Ready()
+		err = r.watch(ctx)
+		r.serving.Store(false)
+	}
+	if ctx.Err() == nil {
+		reports.Failed(r.explain(err))
+	}
 }
 
 // Earlier returns the wake that the host's record tells of, so that it can be stopped.
@@ -140,7 +153,7 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	err = r.data.Open(ctx, custody.Steps{Mount: r.makeTree, Seed: func() (history.Meta, error) { return r.seed(ctx) }})
 	if err == nil {
 		r.attached = r.data.Replica()
-		r.attached.Run(&r.freezer)
+		r.attached.Run(r.freezer)
 	}
 	return err
 }
@@ -153,12 +166,25 @@ func (r *Run) start(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.waking.give()
+	if t := r.spec.Trial; t != nil && t.Blank && !t.Admitted {
+		if err := t.Begin(ctx, claim.Position{}); err != nil {
+			return err
+		}
+	}
 	if err := r.Open(ctx); err != nil {
+		return err
+	}
+	return r.startApp(ctx)
+}
+
+func (r *Run) startApp(ctx context.Context) (err error) {
+	if err := r.mark(ctx); err != nil {
 		return err
 	}
 	if err := r.migrate(ctx); err != nil {
 		return err
 	}
+	failpoint.Hold(ctx, "migrated", r.name)
 	if r.app, err = r.spawn("app", r.spec.Config.Run); err != nil {
 		return failure(lifecycle.StartFailed, "the app did not start: %v", err)
 	}
@@ -173,21 +199,26 @@ func (r *Run) start(ctx context.Context) (err error) {
 	if err := r.data.Land(ctx); err != nil {
 		return err
 	}
-	return r.spec.Passed(ctx)
+	return r.spec.Passed(ctx, r.attached.Status().Position)
 }
 
-// makeTree names the tree after the incarnation, which has one at a time. So a
-// proof about that name covers whichever wake it was, whatever the record says.
+// treeIDs names the trees that an incarnation can have: one, and a second during
+// an overlap. So a proof about those covers whichever wake it was, whatever the record says.
+func (h *Host) treeIDs() [2]string { return [2]string{h.incarnation, h.incarnation + "-2"} }
+
 func (r *Run) makeTree() (err error) {
-	r.tree, err = r.runtime.NewTree(process.Spec{
-		ID: r.incarnation, Serial: r.spec.Serial, Memory: r.spec.Config.Limits.Memory,
+	spec := process.Spec{
+		ID: r.treeIDs()[0], Serial: r.spec.Serial, Memory: r.spec.Config.Limits.Memory,
 		DataDir: r.dir.Data(), BuildDir: r.builds.Path(r.spec.Build), ScratchDir: r.dir.Scratch(),
-	})
-	if err != nil {
+	}
+	if r.spare {
+		spec.ID, spec.ScratchDir = r.treeIDs()[1], r.dir.Spare()
+	}
+	if r.tree, err = r.runtime.NewTree(spec); err != nil {
 		return err
 	}
-	r.freezer.tree = r.tree
-	r.data.Right().Guard(r.alive, &r.freezer)
+	r.freezer.add(r.tree)
+	r.data.Right().Guard(r.alive, &guarded{r.freezer})
 	if r.endpoint, err = r.tree.Listen(r.spec.Config.Listen); err != nil {
 		return err
 	}
@@ -204,9 +235,13 @@ func (r *Run) dial(ctx context.Context) (net.Conn, error) {
 	return r.attached.Gate(conn.(replica.Socket)), nil
 }
 
-// watch returns when the app or its sidecar exits, or the run is stopped.
+// watch returns when the app or its sidecar exits, its trial fails, or the run is stopped.
 func (r *Run) watch(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	select {
+	case err := <-r.observe(ctx):
+		return err
 	case <-r.app.Done():
 		return r.died(r.app, lifecycle.Crashed, "while it was serving", "")
 	case <-r.sidecar.done():
@@ -227,7 +262,7 @@ func (r *Run) explain(err error) lifecycle.Failure {
 	f, ok := errors.AsType[lifecycle.Failure](err)
 	if !ok {
 		f = lifecycle.Failure{Reason: lifecycle.NodeError, Message: fmt.Sprintf("the node could not wake %s: %v", r.name, err)}
-		if code := fault.CodeOf(err); code == fault.DataDamaged || code == fault.StoreUnavailable || code == fault.NoQuorum {
+		if code := fault.CodeOf(err); code == fault.NotSaved || code == fault.DataDamaged || code == fault.StoreUnavailable || code == fault.NoQuorum {
 			f.Reason = lifecycle.Reason(code)
 		}
 	}
@@ -239,7 +274,7 @@ func (r *Run) explain(err error) lifecycle.Failure {
 func (r *Run) Serving() bool { return r.serving.Load() }
 
 // Transport reaches the app. It is valid after Ready.
-func (r *Run) Transport() http.RoundTripper { return transport{r.pool, r.data.Right()} }
+func (r *Run) Transport() http.RoundTripper { return transport{r} }
 
 // PID returns the app's process id while it serves, and otherwise zero.
 func (r *Run) PID() int {
@@ -249,5 +284,5 @@ func (r *Run) PID() int {
 	return r.app.PID()
 }
 
-// Busy reports whether the app holds itself awake.
-func (r *Run) Busy() bool { return r.Serving() && r.tree.Busy() }
+// Busy reports whether the app holds itself awake, or is being observed.
+func (r *Run) Busy() bool { return r.Serving() && (r.tally.observed.Load() || r.tree.Busy()) }

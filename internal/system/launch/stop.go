@@ -25,11 +25,15 @@ func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecy
 	}
 	<-r.started
 	r.serving.Store(false)
-	if r.pool != nil {
-		draining, done := context.WithTimeout(r.data.Right().Over(), r.spec.Config.StopTimeout)
-		drain(draining)
-		done()
-		r.pool.Close()
+	other := r.other.Load()
+	if other != nil {
+		other.cancel()
+	}
+	r.drain(drain)
+	if other != nil {
+		if err := other.end(func(context.Context) {}); err != nil {
+			return "", err
+		}
 	}
 	proof, err := r.finish()
 	if err != nil {
@@ -43,6 +47,16 @@ func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecy
 	}
 	r.proof = proof
 	return proof, nil
+}
+
+func (r *Run) drain(drain func(context.Context)) {
+	if r.pool != nil {
+		draining, done := context.WithTimeout(r.data.Right().Over(), r.spec.Config.StopTimeout)
+		drain(draining)
+		done()
+		r.pool.Close()
+		r.probes.Close()
+	}
 }
 
 // finish judges by the record on disk, not by what this run remembers: a run
@@ -76,7 +90,11 @@ func (r *Run) prove() (lifecycle.Proof, error) {
 	var proof process.Proof
 	var err error
 	if r.tree == nil {
-		proof, err = r.runtime.ProveGone(ctx, r.incarnation)
+		for _, id := range r.treeIDs() {
+			if err == nil {
+				proof, err = r.runtime.ProveGone(ctx, id)
+			}
+		}
 	} else if r.data.Right().Ended() {
 		// Nothing that the app would do on its way out can be saved.
 		proof, err = r.tree.Stop(ctx, 0)

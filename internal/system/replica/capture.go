@@ -136,7 +136,7 @@ func (c *capture) forget(db *database) {
 func (c *capture) seal() error {
 	round := &history.Round{Position: c.r.position, Time: time.Now(), Meta: c.meta}
 	round.Round++
-	round.Meta.Build = c.r.opts.Build
+	round.Meta.Build = *c.r.build.Load()
 	named := map[history.Piece]bool{}
 	for _, path := range sortedKeys(c.next) {
 		change, changed, err := c.change(path)

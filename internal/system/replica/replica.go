@@ -90,6 +90,7 @@ type Replica struct {
 	// changes counts what an answer must wait for, and saved how much of it the store holds.
 	changes, saved atomic.Uint64
 	failure        atomic.Pointer[error]
+	build          atomic.Pointer[string]
 	broken         chan struct{}
 	kick, changed  chan struct{}
 	traffic        traffic
@@ -122,6 +123,7 @@ func open(opts Options) (*Replica, error) {
 		broken: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}, 1), advanced: make(chan struct{}),
 		databases: map[string]*database{}, classes: map[string]class{}, uses: map[string]*use{}, problems: map[string]problem{},
 	}
+	r.SetBuild(opts.Build)
 	r.traffic.stirred = make(chan struct{}, 1)
 	r.watcher = opts.Hub.Folder(opts.Data, r.note)
 	return r, nil

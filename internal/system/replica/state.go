@@ -22,6 +22,7 @@ type state struct {
 	Position  claim.Position `json:"position"`
 	Migrated  []string       `json:"migrated,omitempty"`
 	Untouched [][]byte       `json:"untouched,omitempty"`
+	Trial     string         `json:"trial,omitempty"`
 	Files     []stateFile    `json:"files"`
 }
 
@@ -44,7 +45,7 @@ type stateFile struct {
 func statePath(work string) string { return filepath.Join(work, "state.json") }
 
 func (r *Replica) saveState() error {
-	s := state{Position: r.position, Migrated: r.meta.Migrated}
+	s := state{Position: r.position, Migrated: r.meta.Migrated, Trial: r.meta.Trial}
 	for _, path := range r.meta.Untouched {
 		s.Untouched = append(s.Untouched, []byte(path))
 	}
@@ -78,7 +79,7 @@ func (r *Replica) loadState(at claim.Position) error {
 	if err != nil || s.Position != at {
 		return fmt.Errorf("%w: its list of files is missing, damaged or out of date", ErrChanged)
 	}
-	r.position, r.meta.Migrated = at, s.Migrated
+	r.position, r.meta.Migrated, r.meta.Trial = at, s.Migrated, s.Trial
 	for _, path := range s.Untouched {
 		r.meta.Untouched = append(r.meta.Untouched, string(path))
 	}

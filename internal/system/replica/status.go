@@ -24,6 +24,9 @@ func (r *Replica) ChangeMeta(change func(*history.Meta)) {
 	r.count(true)
 }
 
+// SetBuild changes the build that is noted in each round.
+func (r *Replica) SetBuild(build string) { r.build.Store(&build) }
+
 // Status is how a folder stands with the store.
 type Status struct {
 	Position claim.Position

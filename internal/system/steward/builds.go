@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
 	"torpor/internal/system/build"
 	"torpor/internal/system/catalog"
 	"torpor/internal/system/rpc"
@@ -75,7 +76,7 @@ func (s *Steward) Build(ctx context.Context, id string) (build.Info, error) {
 
 // Fetch puts a build on this node's shelf, unless it is there.
 func (s *Steward) Fetch(ctx context.Context, id string) error {
-	if s.cfg.Shelf.Has(id) {
+	if id = state.Folder(id); s.cfg.Shelf.Has(id) {
 		return nil
 	}
 	if build.CheckID(id) != nil {
@@ -125,12 +126,13 @@ func (s *Steward) writeCatalog(ctx context.Context) error {
 	defer s.cataloging.Unlock()
 	now, stocked := s.cfg.Cluster.State(), map[string]bool{}
 	for b := range now.Builds() {
-		if !s.stocked[b.ID] {
-			if err := s.stock(ctx, b.ID); err != nil {
+		id := state.Folder(b.ID)
+		if !s.stocked[id] && !stocked[id] {
+			if err := s.stock(ctx, id); err != nil {
 				return err
 			}
 		}
-		stocked[b.ID] = true
+		stocked[id] = true
 	}
 	if err := WriteCatalog(ctx, s.cfg.Store, s.cfg.Key, now); err != nil {
 		return err
@@ -146,7 +148,7 @@ func (s *Steward) writeCatalog(ctx context.Context) error {
 		return err
 	}
 	deployed := func(id string) bool {
-		_, ok := s.cfg.Cluster.State().Build(id)
+		_, ok := s.cfg.Cluster.State().HasFolder(id)
 		return ok
 	}
 	return s.catalog.SweepBuilds(ctx, deployed, time.Now().Add(-UploadGrace))

@@ -97,6 +97,17 @@ func (p *Pool) Close() {
 	}
 }
 
+// CloseIdle closes the connections that no request is using.
+func (p *Pool) CloseIdle() {
+	p.mu.Lock()
+	idle := p.idle
+	p.idle = nil
+	p.mu.Unlock()
+	for _, c := range idle {
+		c.close()
+	}
+}
+
 // adopt makes a new connection the pool's own, so that Close reaches it.
 func (p *Pool) adopt(socket net.Conn) (*conn, error) {
 	c := newConn(p, socket)

@@ -1,0 +1,57 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/system/launch"
+)
+
+func (a *hostActor) newWake(turn lifecycle.Turn, overlap bool) wake {
+	w := wake{turn: turn, build: a.start.ID(), began: time.Now()}
+	if c, err := a.applied.Find(a.cell.ref); err == nil && a.start.Trial {
+		w.trial = a.newTrial(c, overlap)
+	}
+	return w
+}
+
+// spec describes a run of what the plan starts, from the state that the plan came from.
+func (a *hostActor) spec(trial *trial) launch.Spec {
+	cfg, start, self := a.directory.cfg, a.start, a.life.Plan().Holder
+	c, err := a.applied.Find(a.cell.ref)
+	if err != nil || start.Build == nil {
+		return launch.Spec{}
+	}
+	spec := launch.Spec{
+		Serial: c.Serial, Build: state.Folder(start.Build.ID), Config: start.Build.Config,
+		Prepare: func(ctx context.Context) ([]claim.Variable, error) {
+			env := start.Variables()
+			for i, v := range env {
+				if !v.Secret {
+					continue
+				}
+				plain, err := cfg.Key.Open(claim.SecretPurpose(c.App, v.Name), []byte(v.Value))
+				if err != nil {
+					return nil, fmt.Errorf("open the secret %s: %w", v.Name, err)
+				}
+				env[i].Value = string(plain)
+			}
+			return env, cfg.Steward.Fetch(ctx, start.Build.ID)
+		},
+		Passed: func(ctx context.Context, _ claim.Position) error {
+			if c.Base() != "" {
+				return nil
+			}
+			_, err := cfg.Cluster.Propose(ctx, state.MarkGood{Host: state.RefOf(c), By: self, Build: start.Build.ID, Revision: start.Revision})
+			return err
+		},
+	}
+	if trial != nil {
+		spec.Trial, spec.Passed = &trial.Trial, trial.admit
+	}
+	return spec
+}

@@ -1,0 +1,176 @@
+package host
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/rollout"
+	"torpor/internal/core/state"
+	"torpor/internal/system/ident"
+	"torpor/internal/system/launch"
+)
+
+// verdictTimeout bounds the comparison of schemas and the commit that follow a failed trial.
+const verdictTimeout = 10 * time.Minute
+
+// trial is one run's part in trying a build. It speaks to the replicated state for that run.
+type trial struct {
+	launch.Trial
+	cfg   Config
+	ref   state.HostRef
+	self  claim.Holder
+	start string
+	// opened is set if it was this run that admitted clients.
+	opened, passed atomic.Bool
+}
+
+func (a *hostActor) newTrial(c *claim.Claim, overlap bool) *trial {
+	t := &trial{cfg: a.directory.cfg, ref: a.cell.ref, self: a.life.Plan().Holder, start: a.start.ID()}
+	t.Trial = launch.Trial{
+		ID: ident.New(), Blank: c.Source.Epoch == 0, Overlap: overlap, Before: a.directory.baselines.of(a.cell),
+		Begin: t.begin, Abort: t.abort, Pass: t.pass, Hold: t.hold,
+	}
+	if overlap {
+		t.Before = a.wake.run.Tally()
+	}
+	if old := c.Trial; old != nil && old.Build == a.start.Build.ID && old.Revision == a.start.Revision {
+		t.ID, t.Admitted, t.Overlap, t.Blank = old.ID, old.Admitted(), old.Overlap, old.Point.Epoch == 0
+	}
+	// For an app's first build, or a new host on its present one, the wait would protect nobody.
+	if app, _ := a.applied.App(c.App); app.Build != "" && (c.Base() != "" || app.Build != a.start.Build.ID) {
+		t.Settle = a.start.Build.Config.Rollout.Settle
+	}
+	return t
+}
+
+func (t *trial) propose(ctx context.Context, cmd state.Command) error {
+	_, err := t.cfg.Cluster.Propose(ctx, cmd)
+	return err
+}
+
+func (t *trial) begin(ctx context.Context, point claim.Position) error {
+	return t.propose(ctx, state.BeginTrial{Host: t.ref, By: t.self, ID: t.ID, Start: t.start, Overlap: t.Overlap, Point: point})
+}
+
+func (t *trial) abort(ctx context.Context) error {
+	return t.propose(ctx, state.AbortTrial{Host: t.ref, ID: t.ID})
+}
+
+func (t *trial) admit(ctx context.Context, at claim.Position) error {
+	if t.Admitted {
+		return nil
+	}
+	err := t.propose(ctx, state.AdmitTrial{Host: t.ref, By: t.self, ID: t.ID, Opened: at})
+	t.opened.Store(err == nil)
+	return err
+}
+
+// pass succeeds too if the trial was ended by someone else.
+func (t *trial) pass(ctx context.Context) error {
+	err := t.propose(ctx, state.PassTrial{Host: t.ref, By: t.self, ID: t.ID})
+	if t.passed.Store(err == nil); fault.CodeOf(err) == fault.NoQuorum {
+		return err
+	}
+	return nil
+}
+
+// current returns the host's claim while it is on this trial.
+func (t *trial) current() (*claim.Claim, bool) {
+	c, err := t.cfg.Cluster.State().Find(t.ref)
+	return c, err == nil && c.Trial != nil && c.Trial.ID == t.ID
+}
+
+// hold keeps a process that answers badly, if the earlier build could not take its place.
+func (t *trial) hold(ctx context.Context, run *launch.Run, failure lifecycle.Failure) bool {
+	for ctx.Err() == nil {
+		c, onTrial := t.current()
+		if !onTrial {
+			return true
+		}
+		if t.Overlap || !run.Reached() && t.opened.Load() {
+			return false
+		}
+		err, same := run.Save(ctx), false
+		if err == nil {
+			same, err = t.cfg.Keeper.SameSchema(ctx, c, c.Trial.Point)
+		}
+		if same {
+			return false // it is compared again once nothing can change it
+		}
+		if err == nil && t.condemn(ctx, failure, claim.Finding{}) == nil {
+			run.Log.Note(failure.Message)
+			return true
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+	}
+	return true
+}
+
+// fail ends the trial of a run that is gone, if the build is to blame. Should
+// that not succeed the trial stays, and the next run is judged in the same way.
+func (t *trial) fail(run *launch.Run, failure lifecycle.Failure) {
+	if t == nil || !failure.Reason.Blames() {
+		return
+	}
+	c, onTrial := t.current()
+	if !onTrial {
+		return
+	}
+	ctx, cancel := context.WithTimeout(t.cfg.Tenure.Current().Over(), verdictTimeout)
+	defer cancel()
+	found := claim.Finding{Unreached: t.opened.Load() && !run.Reached()}
+	var err error
+	if c.Trial.Admitted() && !found.Unreached && !t.Overlap {
+		found.SameSchema, err = t.cfg.Keeper.SameSchema(ctx, c, c.Trial.Point)
+	}
+	if err == nil {
+		err = t.condemn(ctx, failure, found)
+	}
+	if err != nil {
+		t.cfg.Log.Warn("could not record that a build has failed", "host", t.ref.Name, "error", err)
+	}
+}
+
+func (t *trial) condemn(ctx context.Context, failure lifecycle.Failure, found claim.Finding) error {
+	return t.propose(ctx, state.FailTrial{Host: t.ref, By: t.self, ID: t.ID, Finding: found, Reason: string(failure.Reason), Message: failure.Message})
+}
+
+// baselines remembers how builds that had passed answered, to judge the next
+// against: on the same host while it has an actor, and otherwise on its app's last host here.
+type baselines struct {
+	mu    sync.Mutex
+	byApp map[string]rollout.Tally
+}
+
+func (b *baselines) note(c *cell, w wake) {
+	if w.run == nil || w.run.Tally().Answers == 0 {
+		return
+	}
+	if w.trial != nil && !w.trial.passed.Load() {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.byApp == nil {
+		b.byApp = map[string]rollout.Tally{}
+	}
+	c.baseline = w.run.Tally()
+	b.byApp[c.app] = c.baseline
+}
+
+func (b *baselines) of(c *cell) rollout.Tally {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if c.baseline.Answers > 0 {
+		return c.baseline
+	}
+	return b.byApp[c.app]
+}

@@ -1,0 +1,103 @@
+// Package operations runs the queue on the leader. It gives each operation its
+// turn, and carries out those that an operator asked for. Swaps are the rollout schedulers'.
+package operations
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"torpor/actors/host"
+	"torpor/actors/internal/supervise"
+	"torpor/cluster"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/queue"
+	"torpor/internal/core/state"
+	"torpor/internal/system/rpc"
+)
+
+type runner struct {
+	cluster *cluster.Node
+	hosts   *host.Router
+}
+
+// Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Router) func(cluster.Changes) {
+	ref := supervise.SpawnWorker(ctx, supervisor, "operations", runner{cluster: node, hosts: hosts}.due)
+	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
+}
+
+func (r runner) due() (jobs []supervise.Job) {
+	now := r.cluster.State()
+	if now.Due() {
+		jobs = append(jobs, supervise.Job{Key: "pass over the queue", Do: func(ctx context.Context) error {
+			_, err := r.cluster.Propose(ctx, state.Advance{})
+			return err
+		}})
+	}
+	for op := range now.LiveOperations() {
+		if op.Started() && op.Action != queue.Rebuild && op.Action != queue.Destroy {
+			jobs = append(jobs, Job(r.cluster, op, r.carryOut))
+		}
+	}
+	return jobs
+}
+
+// Job runs an operation for as long as it is live, and commits its outcome. If
+// the error is only that the cluster or a node did not answer, it is tried again.
+func Job(node *cluster.Node, op queue.Operation, do func(context.Context, queue.Operation) error) supervise.Job {
+	live := func(now *state.State) bool {
+		current, err := now.Operation(op.ID)
+		return err == nil && current.Live()
+	}
+	return supervise.Job{Key: fmt.Sprintf("operation %d on %s", op.ID, op.Host), Do: func(ctx context.Context) error {
+		ctx, cancel := node.While(ctx, live)
+		defer cancel()
+		err := do(ctx, op)
+		if code := fault.CodeOf(err); ctx.Err() == nil && code != fault.NoQuorum && !errors.Is(err, rpc.ErrNoAnswer) {
+			_, err = node.Propose(ctx, outcome(op, err))
+		}
+		if !live(node.State()) {
+			return nil
+		}
+		return err
+	}}
+}
+
+// ErrNotNeeded is in the chain of an error that cancels an operation rather than fails it.
+var ErrNotNeeded = errors.New("not needed")
+
+func outcome(op queue.Operation, err error) state.EndOperation {
+	end := state.EndOperation{ID: op.ID, State: queue.Done}
+	if err != nil {
+		end.State, end.Code, end.Message = queue.Failed, string(fault.CodeOf(err)), err.Error()
+	}
+	if failure, failed := errors.AsType[lifecycle.Failure](err); failed && op.Action == queue.Rebuild {
+		end.Code = string(failure.Reason)
+	}
+	if errors.Is(err, ErrNotNeeded) {
+		end.State = queue.Cancelled
+	}
+	return end
+}
+
+func (r runner) carryOut(ctx context.Context, op queue.Operation) error {
+	ref, now := state.HostRef{Name: op.Host, Incarnation: op.Incarnation}, r.cluster.State()
+	c, err := now.Find(ref)
+	if err != nil {
+		return err
+	}
+	switch _, lost := now.Loss(c); {
+	case op.Action == queue.Restart:
+		return r.hosts.Restart(ctx, ref, op.ID)
+	case c.Stopped != (op.Action == queue.Stop):
+		return fault.New(fault.Stale, "%w: a later stop or start of %s has replaced it", ErrNotNeeded, c.Name)
+	case op.Action == queue.Stop && lost, op.Action == queue.Start && c.Fence.Held():
+		// Nothing runs on a holder that is lost, and nothing may under a fence.
+		return nil
+	case op.Action == queue.Stop:
+		return r.hosts.Ask(ctx, ref, lifecycle.Asked{Goal: lifecycle.Sleep}, false)
+	}
+	return r.hosts.Ask(ctx, ref, lifecycle.Asked{Goal: lifecycle.Wake}, false)
+}

@@ -1,0 +1,175 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/rollout"
+	"torpor/internal/core/state"
+	"torpor/internal/system/failpoint"
+	"torpor/internal/system/ident"
+)
+
+const (
+	// catalogPatience is how long a rollout waits for the stores to hear of its build.
+	catalogPatience = 5 * time.Second
+	// keptAtOnce is how many hosts that keep their data go back in one command.
+	keptAtOnce = 500
+)
+
+// plan takes the app's rollout one step further, or waits for its hosts.
+func (s scheduler) plan(ctx context.Context) (err error) {
+	now := s.cluster.State()
+	app, err := now.App(s.app)
+	switch {
+	case err != nil || !app.Rollout.Active() || app.Rollout.Paused:
+		return err
+	case app.Rollout.Phase == rollout.RollingBack:
+		err = s.planReturn(ctx, now, app)
+	default:
+		err = s.planSpread(ctx, app)
+	}
+	if fault.CodeOf(err) == fault.Stale {
+		return nil
+	}
+	return err
+}
+
+func (s scheduler) planSpread(ctx context.Context, app state.App) error {
+	r := app.Rollout
+	failpoint.Hold(ctx, "rollout-"+string(r.Phase), s.app[strings.IndexByte(s.app, '/')+1:])
+	running, silent := s.hosts.Running(ctx, s.app)
+	now := s.cluster.State()
+	var awake []*claim.Claim
+	for _, h := range running {
+		c, err := now.Find(h.Host)
+		if err != nil || h.Build == "" || now.HasStep(app, c) {
+			continue
+		}
+		// One that a request woke on the build is followed too, until it has passed.
+		if build, _, _ := strings.Cut(h.Build, "@"); r.Phase == rollout.Trying || build != r.Build || c.Trial != nil {
+			awake = append(awake, c)
+		}
+	}
+	slices.SortFunc(awake, func(a, b *claim.Claim) int { return strings.Compare(a.Name, b.Name) })
+	first, _ := now.Claim(r.First)
+	if first != nil && first.App != s.app {
+		first = nil
+	}
+	step := r.Next(first, awake, now.ClaimsOf(s.app, ""))
+	if step.Canary != nil || len(step.Swaps) > 0 {
+		return s.enqueue(ctx, app, step)
+	}
+	busy := func(now *state.State) bool {
+		for op := range now.Steps(app) {
+			if r.Phase != rollout.Trying || op.Incarnation == r.Canary {
+				return true
+			}
+		}
+		return false
+	}
+	if waits := busy(now); waits || len(silent) > 0 {
+		s.rest(ctx, func(now *state.State) bool { return waits && !busy(now) || s.moved(now, r) })
+		return nil
+	}
+	return s.finish(ctx, r)
+}
+
+func (s scheduler) moved(now *state.State, r rollout.Rollout) bool {
+	app, _ := now.App(s.app)
+	return app.Rollout.ID != r.ID || app.Rollout.Phase != r.Phase
+}
+
+func (s scheduler) enqueue(ctx context.Context, app state.App, step rollout.Step) error {
+	cmd := state.PlanRollout{App: s.app, Rollout: app.Rollout.ID}
+	for _, c := range step.Swaps {
+		cmd.Swaps = append(cmd.Swaps, state.RefOf(c))
+	}
+	if c := step.Canary; c != nil {
+		if cmd.Canary = state.RefOf(c); c.Base() == "" && app.Build != "" {
+			// A host that has never run has no point to go back to, unless it starts its life on the old build.
+			_ = s.hosts.Ask(ctx, cmd.Canary, lifecycle.Asked{Goal: lifecycle.Wake}, false) // if that fails, the new build is its best chance
+		}
+	}
+	return s.propose(ctx, cmd)
+}
+
+func (s scheduler) finish(ctx context.Context, r rollout.Rollout) error {
+	if r.Phase != rollout.Trying {
+		if err := collect(ctx, s.cluster, s.app); err != nil {
+			return err
+		}
+		// A rollout that is done survives the loss of every node.
+		revision := s.cluster.State().Meta().Revision
+		waiting, cancel := context.WithTimeout(ctx, catalogPatience)
+		defer cancel()
+		_, _ = s.cluster.Await(waiting, func(now *state.State) bool { return now.Cataloged(revision) }) // a store outage does not fail it
+	}
+	return s.propose(ctx, state.FinishRollout{App: s.app, Rollout: r.ID, From: r.Phase})
+}
+
+// planReturn takes the next hosts back from a build that is withdrawn. Those that need the store go a few at a time.
+func (s scheduler) planReturn(ctx context.Context, now *state.State, app state.App) error {
+	build, _ := now.Build(app.Rollout.Build)
+	room, left := max(build.Config.Rollout.Concurrency, 1), slices.Collect(now.Returning(s.app))
+	if len(left) == 0 {
+		return s.finish(ctx, app.Rollout)
+	}
+	for _, c := range left {
+		if _, restoring := c.Transition.(claim.Restoring); restoring {
+			room--
+		}
+	}
+	cmd := state.Revert{ID: ident.New()}
+	var compared []*claim.Claim
+	for _, c := range left {
+		switch {
+		case c.Transition != nil || len(cmd.Returns) == keptAtOnce || c.Return != claim.KeepData && room <= 0:
+		case c.Return == claim.KeepData:
+			cmd.Returns = append(cmd.Returns, state.Return{Host: state.RefOf(c), Asked: c.Return, Way: c.Return})
+		default:
+			room, compared = room-1, append(compared, c)
+		}
+	}
+	returns := make([]state.Return, len(compared))
+	var group errgroup.Group
+	for i, c := range compared {
+		group.Go(func() (err error) {
+			returns[i], err = s.wayBack(ctx, c)
+			return err
+		})
+	}
+	err := group.Wait()
+	if cmd.Returns = append(cmd.Returns, slices.DeleteFunc(returns, func(r state.Return) bool { return r.Way == "" })...); len(cmd.Returns) > 0 {
+		return s.propose(ctx, cmd)
+	}
+	if err == nil {
+		s.rest(ctx, func(later *state.State) bool { return later != now })
+	}
+	return err
+}
+
+func (s scheduler) wayBack(ctx context.Context, c *claim.Claim) (state.Return, error) {
+	back := state.Return{Host: state.RefOf(c), Asked: c.Return, Way: c.Return}
+	switch last := c.Last; {
+	case c.Return != claim.IfUnchanged || last == nil || last.Build != c.Held:
+	case last.Overlap:
+		back.Way = claim.KeepData
+	default:
+		same, err := s.hosts.SameSchema(ctx, back.Host, last.Point)
+		if err != nil {
+			return state.Return{}, err
+		}
+		if same {
+			back.Way = claim.KeepData
+		}
+	}
+	return back, nil
+}

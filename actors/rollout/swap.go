@@ -1,0 +1,107 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+
+	"torpor/actors/host"
+	"torpor/actors/operations"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/queue"
+	"torpor/internal/core/state"
+	"torpor/internal/system/rpc"
+)
+
+// rebuild returns once a host runs, and has passed on, all that it is meant to.
+// A failure of the build ends the operation from the host's own node.
+func (s scheduler) rebuild(ctx context.Context, op queue.Operation) error {
+	ref := state.HostRef{Name: op.Host, Incarnation: op.Incarnation}
+	for ctx.Err() == nil {
+		now := s.cluster.State()
+		c, err := now.Find(ref)
+		if err != nil {
+			return err
+		}
+		start := now.Start(c, true)
+		_, swapping := c.Transition.(claim.Swapping)
+		if c.Transition == nil || swapping {
+			if over, err := s.swap(ctx, now, c, start, &op); over {
+				return err
+			}
+		}
+		s.rest(ctx, func(later *state.State) bool {
+			newer, err := later.Find(ref)
+			return err != nil || newer.Trial != c.Trial || newer.TransitionFence() != c.TransitionFence() || later.Start(newer, true).ID() != start.ID()
+		})
+	}
+	return ctx.Err()
+}
+
+// swap takes one step of a rebuild, and reports whether that is over.
+func (s scheduler) swap(ctx context.Context, now *state.State, c *claim.Claim, start state.Start, op *queue.Operation) (over bool, err error) {
+	app, _ := now.App(s.app)
+	status := s.hosts.Describe(ctx, c)[0]
+	// A canary is woken, and so is a host whose operator has asked to try a build again.
+	wakes := app.Rollout.Canary == c.Incarnation && len(op.Sources) > 0 && !app.Rollout.Promoted() || c.Permit.Build != "" || c.Trial != nil
+	barred := !start.Trial && len(op.Sources) > 0 && c.Good != app.Rollout.Build
+	switch {
+	case status.State == host.Unreachable, barred && app.Rollout.Paused:
+		return false, nil
+	case !start.Trial && c.Base() == "" && status.Running != "":
+		// It is on its first wake, and has no build to swap from yet.
+		return false, nil
+	case barred:
+		return true, fault.New(fault.Conflict, "%w: %s may not try the build", operations.ErrNotNeeded, c.Name)
+	case !start.Trial && (status.Running == start.ID() || status.Running == "" && !start.Withheld):
+		return true, nil
+	case status.Running == "" && !wakes:
+		return true, fault.New(fault.Conflict, "%w: %s sleeps, and changes at its next wake", operations.ErrNotNeeded, c.Name)
+	}
+	err = s.hosts.Ask(ctx, state.RefOf(c), lifecycle.Asked{Goal: lifecycle.Swap, Build: start.ID()}, false)
+	switch code := fault.CodeOf(err); {
+	case err == nil && op.State == queue.Running:
+		op.State = queue.AwaitingHealth
+		_ = s.propose(ctx, state.EndOperation{ID: op.ID, State: op.State}) // until it is noted, the next host waits
+		return false, nil
+	case err == nil, passing(err):
+		return false, nil
+	case code == fault.Stopped || code == fault.Fenced:
+		return true, fault.New(code, "%w: %w", operations.ErrNotNeeded, err)
+	}
+	return true, errors.Join(err, s.abort(ctx, state.RefOf(c)))
+}
+
+// passing reports whether an error says nothing of the host or of the build.
+func passing(err error) bool {
+	failure, _ := errors.AsType[lifecycle.Failure](err)
+	code := fault.CodeOf(err)
+	return code == fault.Stale || code == fault.NoQuorum || code == fault.Timeout || code == fault.Unavailable ||
+		errors.Is(err, rpc.ErrNoAnswer) || failure.Reason == lifecycle.NoQuorum
+}
+
+// seeThrough finishes a trial that a request began, since it holds the host's slot whatever becomes of that request.
+func (s scheduler) seeThrough(ctx context.Context, c *claim.Claim) error {
+	err := s.hosts.Ask(ctx, state.RefOf(c), lifecycle.Asked{Goal: lifecycle.Swap, Build: s.cluster.State().Start(c, true).ID()}, false)
+	if err != nil && !passing(err) {
+		return s.abort(ctx, state.RefOf(c))
+	}
+	s.rest(ctx, func(now *state.State) bool {
+		newer, err := now.Find(state.RefOf(c))
+		return err != nil || newer.Trial != c.Trial
+	})
+	return nil
+}
+
+// abort undoes a trial that could not reach its probe, if there is one.
+func (s scheduler) abort(ctx context.Context, ref state.HostRef) error {
+	c, err := s.cluster.State().Find(ref)
+	if err != nil || c.Trial == nil || c.Trial.Admitted() {
+		return nil //nolint:nilerr // a host that is gone has no trial
+	}
+	if err := s.propose(ctx, state.AbortTrial{Host: ref, ID: c.Trial.ID}); fault.CodeOf(err) != fault.Stale {
+		return err
+	}
+	return nil
+}
