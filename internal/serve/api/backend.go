@@ -18,6 +18,7 @@ type Backend interface {
 	Data
 	Cluster
 	Access
+	Rollouts
 	// Ready returns nil while the node takes calls, and Able while it can also do
 	// its roles' work. Otherwise they say why not.
 	Ready() error
@@ -90,7 +91,26 @@ type Apps interface {
 	DeleteApp(ctx context.Context, name string) error
 	// Env gives an app's variables, or with a host, all that this host gets.
 	Env(ctx context.Context, app, host string) (wire.Env, error)
-	ChangeEnv(ctx context.Context, app string, req wire.EnvChange) (wire.Env, error)
+	// ChangeEnv waits until the change has passed or failed on the hosts that are awake, or on a canary.
+	ChangeEnv(ctx context.Context, app string, req wire.EnvChange, detach bool) (wire.Env, error)
+}
+
+// Rollouts is the part of a Backend that steers builds, and the operations queue.
+type Rollouts interface {
+	// Report wakes no host and holds none up.
+	Report(ctx context.Context, app string) (wire.Report, error)
+	PauseRollout(ctx context.Context, app string, paused bool) (wire.Rollout, error)
+	// RetryRollout returns at once, as Deploy does. If the retry is stale or repeated, its result says so.
+	RetryRollout(ctx context.Context, app string, req wire.Retry) (wire.Retried, error)
+	// Rollback waits until every host has gone back or is known to be held.
+	Rollback(ctx context.Context, app string, req wire.Rollback, detach bool) (wire.RolledBack, error)
+	// Pin with no build unpins. It and RetryHost wait for the swap of a host that is awake.
+	Pin(ctx context.Context, host string, req wire.Pin, detach bool) (wire.Host, error)
+	RetryHost(ctx context.Context, host string, req wire.Retry, detach bool) (wire.Host, error)
+	// Operations lists the live ones, oldest first, or with all, also those that ended lately.
+	Operations(ctx context.Context, query wire.OperationQuery) (wire.OperationList, error)
+	Operation(ctx context.Context, id string) (wire.Operation, error)
+	CancelOperation(ctx context.Context, id string) (wire.Operation, error)
 }
 
 // Hosts is the part of a Backend that deals with hosts. With detach set, a

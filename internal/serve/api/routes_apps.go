@@ -34,6 +34,7 @@ type envInput struct {
 
 type changeEnvInput struct {
 	appPath
+	Detach  bool           `query:"detach" doc:"Answer once the change is committed, without waiting for its rollout"`
 	Request wire.EnvChange `body:"json"`
 }
 
@@ -62,9 +63,9 @@ func appRoutes(b Apps) []endpoint {
 		call("GET /v1/apps/{app}/env", "getEnv", "List an app's variables, without the values of secrets",
 			func(ctx context.Context, in envInput) (wire.Env, error) { return b.Env(ctx, in.App, in.Host) }).
 			needs(access.Inspect, anywhere),
-		call("PATCH /v1/apps/{app}/env", "changeEnv", "Set and remove variables; a running host gets them at its next start",
+		call("PATCH /v1/apps/{app}/env", "changeEnv", "Set and remove variables, and roll them out",
 			func(ctx context.Context, in changeEnvInput) (wire.Env, error) {
-				return b.ChangeEnv(ctx, in.App, in.Request)
+				return b.ChangeEnv(ctx, in.App, in.Request, in.Detach)
 			}).waits(wire.DefaultTimeout).needs(access.Ship, onControl),
 	}
 }

@@ -89,7 +89,7 @@ func hostRoutes(b Hosts) []endpoint {
 		hostVerb("sleep", "Put a host to sleep until its next request", b.Sleep).needs(access.Manage, onHolder),
 		hostVerb("stop", "Stop a host and refuse wakes until it is started", b.Stop).needs(access.Manage, onControl),
 		hostVerb("start", "Let a stopped host run again", b.Start).needs(access.Manage, onControl),
-		hostVerb("restart", "Stop a host's processes and start them again", b.Restart).needs(access.Manage, onHolder),
+		hostVerb("restart", "Stop a host's processes and start them again", b.Restart).needs(access.Manage, onControl),
 		call("POST /v1/hosts/{name}/fence", "fenceHost", "Close a host's admission and prove its processes gone",
 			func(ctx context.Context, in fenceInput) (wire.Evidence, error) {
 				return b.Fence(ctx, in.Name, in.Request, in.Detach)

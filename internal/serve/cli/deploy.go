@@ -21,7 +21,7 @@ func (c *console) deployCommand() *cobra.Command {
 		"torpor deploy ./notes --host acme.localhost\ntorpor deploy ./notes",
 		func(ctx context.Context, args []string) error { return c.deploy(ctx, args[0], host, wait) })
 	textVar(cmd, &host, "host", "try the build on host `NAME` first, and create that host if it is new")
-	return waitFlags(cmd, &wait, wire.DefaultTimeout)
+	return waitFlags(cmd, &wait, noTimeout)
 }
 
 func (c *console) deploy(ctx context.Context, dir, host string, wait client.Wait) error {
@@ -51,11 +51,22 @@ func (c *console) deploy(ctx context.Context, dir, host string, wait client.Wait
 	if err != nil {
 		return err
 	}
+	return c.followRollout(ctx, node, rollout, host, wait)
+}
+
+// followRollout succeeds only once a rollout's build has passed on every host that is awake.
+func (c *console) followRollout(ctx context.Context, node *client.Client, rollout wire.Rollout, host string, wait client.Wait) (err error) {
+	app := rollout.App
 	c.warn(rollout.Warnings)
 	if wait.Detach {
-		return c.result(rollout, "Rolling out %s, build %s. Follow it with: torpor app show %s", app, shortID(rollout.Build), app)
+		return c.result(rollout, "Rolling out %s, build %s. Follow it with: torpor rollout status %s", app, shortID(rollout.Build), app)
 	}
-	stop = c.busy("Rolling out " + app)
+	stop := c.watch(ctx, "Rolling out "+app, func(ctx context.Context) string {
+		if current, err := node.App(ctx, app); err == nil && current.Rollout != nil {
+			return describeProgress(*current.Rollout)
+		}
+		return ""
+	})
 	rollout, err = awaitRollout(ctx, node, app, rollout, wait.Timeout)
 	stop()
 	switch {
@@ -68,13 +79,27 @@ func (c *console) deploy(ctx context.Context, dir, host string, wait client.Wait
 		return c.printJSON(rollout)
 	}
 	outcome := "It passed on " + count(rollout.Swapped, "host") + "."
-	if rollout.Swapped == 0 {
+	if rollout.Skipped > 0 {
+		outcome += fmt.Sprintf(" %s could not try it; see: torpor rollout status %s", count(rollout.Skipped, "host"), app)
+	} else if rollout.Swapped == 0 {
 		outcome = fmt.Sprintf("No host has run it yet. Create one with: torpor host create NAME --app %s", app)
 	}
 	if host != "" {
 		outcome += openHint(ctx, node, host)
 	}
 	return c.printf("Deployed %s, build %s.\n%s", app, shortID(rollout.Build), outcome)
+}
+
+func describeProgress(r wire.Rollout) string {
+	switch {
+	case r.Paused:
+		return "Paused; go on with: torpor rollout resume " + r.App
+	case r.Canary != "" && r.Settling > 0:
+		return "Observing the canary, " + r.Canary
+	case r.Canary != "":
+		return "Starting the canary, " + r.Canary
+	}
+	return fmt.Sprintf("Rolling out %s: %d passed, %d settling, %d swapping, %d queued", r.App, r.Swapped, r.Settling, r.Running, r.Queued)
 }
 
 // upload sends the build unless the node has it.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -20,6 +19,7 @@ import (
 type envScope struct {
 	app, host string
 	secret    bool
+	wait      client.Wait
 }
 
 func (s *envScope) flags(cmd *cobra.Command, secretUsage string) *cobra.Command {
@@ -71,9 +71,9 @@ func explainFlagDiscreetly(cmd *cobra.Command, err error) error {
 func (c *console) envSetCommand() *cobra.Command {
 	var scope envScope
 	var file string
-	cmd := c.change("set KEY=VALUE... --app APP [--host NAME] [--secret]", "Set variables",
+	cmd := command("set KEY=VALUE... --app APP [--host NAME] [--secret]", "Set variables",
 		"torpor env set LOG_LEVEL=debug --app notes\ntorpor env set SMTP_PASSWORD --secret --host acme.localhost\ntorpor env set --file .env --secret --app notes",
-		func(ctx context.Context, node *client.Client, args []string, timeout time.Duration) error {
+		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			set, err := c.variables(ctx, file, args, scope.secret)
 			if err != nil {
 				return err
@@ -82,8 +82,9 @@ func (c *console) envSetCommand() *cobra.Command {
 			for _, v := range set {
 				keys = append(keys, v.Name)
 			}
-			return c.changeEnv(ctx, node, scope, wire.EnvChange{Set: set}, timeout, "Set "+strings.Join(keys, ", "))
-		})
+			return c.changeEnv(ctx, node, scope, wire.EnvChange{Set: set}, "Set "+strings.Join(keys, ", "))
+		}))
+	waitFlags(cmd, &scope.wait, wire.DefaultTimeout)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 && file == "" {
 			return fmt.Errorf("%s needs KEY=VALUE or --file FILE", cmd.CommandPath())
@@ -106,10 +107,11 @@ func (c *console) envSetCommand() *cobra.Command {
 
 func (c *console) envUnsetCommand() *cobra.Command {
 	var scope envScope
-	cmd := c.change("unset KEY... --app APP [--host NAME]", "Remove variables", "torpor env unset LOG_LEVEL --app notes",
-		func(ctx context.Context, node *client.Client, args []string, timeout time.Duration) error {
-			return c.changeEnv(ctx, node, scope, wire.EnvChange{Unset: args}, timeout, "Unset "+strings.Join(args, ", "))
-		})
+	cmd := command("unset KEY... --app APP [--host NAME]", "Remove variables", "torpor env unset LOG_LEVEL --app notes",
+		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
+			return c.changeEnv(ctx, node, scope, wire.EnvChange{Unset: args}, "Unset "+strings.Join(args, ", "))
+		}))
+	waitFlags(cmd, &scope.wait, wire.DefaultTimeout)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return fmt.Errorf("%s needs KEY", cmd.CommandPath())
@@ -122,17 +124,21 @@ func (c *console) envUnsetCommand() *cobra.Command {
 	return scope.flags(cmd, "makes no difference: a secret is unset like any variable")
 }
 
-func (c *console) changeEnv(ctx context.Context, node *client.Client, scope envScope, req wire.EnvChange, timeout time.Duration, did string) error {
+func (c *console) changeEnv(ctx context.Context, node *client.Client, scope envScope, req wire.EnvChange, did string) error {
 	if err := scope.findApp(ctx, node); err != nil {
 		return err
 	}
 	req.Host = scope.host
-	env, err := node.ChangeEnv(ctx, scope.app, req, timeout)
-	if err != nil {
+	owner := cmp.Or(scope.host, scope.app)
+	stop := c.busy("Rolling the change out to " + owner)
+	env, err := node.ChangeEnv(ctx, scope.app, req, scope.wait)
+	if stop(); err != nil {
 		return err
 	}
-	return c.result(env, "%s for %s.\nA running host gets the change at its next start; to start it now: torpor host restart %s",
-		did, cmp.Or(scope.host, scope.app), cmp.Or(scope.host, "NAME"))
+	if scope.wait.Detach {
+		return c.result(env, "%s for %s. Follow its rollout with: torpor rollout status %s", did, owner, scope.app)
+	}
+	return c.result(env, "%s for %s. A host that sleeps gets the change at its next wake.", did, owner)
 }
 
 func (c *console) envListCommand() *cobra.Command {

@@ -31,12 +31,19 @@ func (c *console) showHost(ctx context.Context, node *client.Client, args []stri
 	} else if h.StopUncertain {
 		process = "not proven gone"
 	}
+	variables := ""
+	if h.ConfigError != "" {
+		variables = "the newest failed (" + h.ConfigError + ")"
+	} else if h.ConfigPending {
+		variables = "the newest have not been tried"
+	}
 	text := details([][2]string{
 		{"Name", h.Name}, {"App", h.App}, {"State", stateOf(h)}, {"Transition", h.Transition},
 		{"Phase", h.Phase}, {"Target", h.Target}, {"Given up", h.GivenUp},
 		{"Fence", fence}, {"Process", process},
 		{"Requests", fmt.Sprintf("%d in flight, %d waiting", h.InFlight, h.Waiting)},
-		{"Build", h.Build}, {"Good build", h.GoodBuild}, {"Node", h.Node}, {"Region", h.Region},
+		{"Build", h.Build}, {"Good build", h.GoodBuild}, {"Held to", h.HeldBy}, {"Pinned to", h.Pinned}, {"Variables", variables},
+		{"Node", h.Node}, {"Region", h.Region},
 		{"Lost nodes", strings.Join(h.Lost, ", ")}, {"Clean-up owed", describeDuties(h.Duties)},
 		{"Incarnation", h.Incarnation}, {"Epoch", strconv.FormatUint(h.Epoch, 10)}, {"Saved point", h.Replication.Point},
 		{"Replication", describeReplication(h.Replication)}, {"Created", timestamp(h.CreatedAt)},

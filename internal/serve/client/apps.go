@@ -62,7 +62,7 @@ func (c *Client) Env(ctx context.Context, app, host string) ([]wire.Variable, er
 }
 
 // ChangeEnv sets and removes variables in one step, and lists the result.
-func (c *Client) ChangeEnv(ctx context.Context, app string, req wire.EnvChange, timeout time.Duration) ([]wire.Variable, error) {
-	env, err := change[wire.Env](ctx, c, request{method: http.MethodPatch, path: appPath(app) + "/env"}, req, Wait{Timeout: timeout})
+func (c *Client) ChangeEnv(ctx context.Context, app string, req wire.EnvChange, wait Wait) ([]wire.Variable, error) {
+	env, err := change[wire.Env](ctx, c, request{method: http.MethodPatch, path: appPath(app) + "/env"}, req, wait)
 	return env.Variables, err
 }

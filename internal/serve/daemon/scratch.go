@@ -44,7 +44,10 @@ func (n *node) deploy(ctx context.Context, source *build.Source, host string) (w
 
 // awaitRollout returns once the build has passed its probe, or with the app's last output.
 func (n *node) awaitRollout(ctx context.Context, source *build.Source) error {
-	after, err := n.cluster.Await(ctx, func(s *state.State) bool { return len(s.RollingOut()) == 0 })
+	after, err := n.cluster.Await(ctx, func(s *state.State) bool {
+		app, _ := s.App(source.Config.Name)
+		return !app.Rollout.Active()
+	})
 	if err != nil {
 		return err
 	}

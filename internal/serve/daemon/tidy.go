@@ -31,7 +31,7 @@ func (n *node) tidy(context.Context) error {
 			}
 		}
 		deployed := func(id string) bool {
-			_, ok := n.cluster.State().Build(id)
+			_, ok := n.cluster.State().HasFolder(id)
 			return ok
 		}
 		if _, err := n.builds.Sweep(deployed, time.Now().Add(-steward.UploadGrace)); err != nil {

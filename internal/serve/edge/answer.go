@@ -27,6 +27,7 @@ var explanations = map[string]string{
 	"stop-unproven":        "This host cannot start until its last process is known to be gone.",
 	"too-many-awake":       "This node has no room to wake another host (limit: --max-awake).",
 	"shutting-down":        "This node is shutting down.",
+	"held-down":            "This host has no build that it may start.",
 	"no-node":              "No node in this host's region can run it now.",
 	"node-fenced":          "This host's node has been fenced, and cannot return by itself.",
 	"not-saved":            "The result could not be saved in time. The request may or may not have taken effect.",

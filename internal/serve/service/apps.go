@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"io"
+	"slices"
 
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
@@ -15,7 +16,7 @@ import (
 
 // Build implements api.Backend. It knows only builds that are deployed, since any other may be swept at any time.
 func (s *Service) Build(ctx context.Context, id string) (wire.Build, error) {
-	deployed, ok := s.Cluster.State().Build(id)
+	deployed, ok := s.Cluster.State().HasFolder(id)
 	if !ok || !grantOf(ctx).ReachesApp(deployed.Config.Name) {
 		return wire.Build{}, fault.New(fault.NotFound, "no build %.80q is deployed", id)
 	}
@@ -81,7 +82,6 @@ func warningsFor(now *state.State, cfg config.Config) []string {
 			"[limits] memory is not enforced: node "+node.Name+" has no cgroup v2 memory controller")
 	}
 	warn(cfg.Freeze > 0, "freeze has no effect in this version: an idle host runs until it sleeps")
-	warn(cfg.Rollout.Swap == config.SwapOverlap, `swap = "overlap" has no effect in this version: requests are held through each swap`)
 	warn(len(cfg.Schedules) > 0, "[[schedule]] has no effect in this version: nothing calls those paths")
 	return warnings
 }
@@ -138,11 +138,12 @@ func appView(now *state.State, app state.App) wire.App {
 	account, _ := names.SplitApp(app.Name)
 	rollout := rolloutView(now, app)
 	view := wire.App{
-		Name: names.ShortApp(app.Name), Account: account, Build: app.Build, Hosts: now.HostCountOf(app.Name),
+		Name: names.ShortApp(app.Name), Account: account, Build: state.Folder(app.Build), Previous: state.Folder(app.Previous), Hosts: now.HostCountOf(app.Name),
 		Builds: []wire.Build{}, Rollout: &rollout, CreatedAt: app.CreatedAt,
 	}
 	for _, id := range app.Builds {
-		if build, ok := now.Build(id); ok {
+		listed := slices.ContainsFunc(view.Builds, func(b wire.Build) bool { return b.ID == state.Folder(id) })
+		if build, ok := now.Build(id); ok && !listed {
 			view.Builds = append(view.Builds, buildView(build))
 		}
 	}
@@ -150,17 +151,5 @@ func appView(now *state.State, app state.App) wire.App {
 }
 
 func buildView(b *state.Build) wire.Build {
-	return wire.Build{ID: b.ID, App: names.ShortApp(b.Config.Name), Files: b.Files, Bytes: b.Bytes}
-}
-
-func rolloutView(now *state.State, app state.App) wire.Rollout {
-	r := app.Rollout
-	var warnings []string
-	if build, ok := now.Build(r.Build); ok {
-		warnings = warningsFor(now, build.Config)
-	}
-	return wire.Rollout{
-		ID: r.ID, App: names.ShortApp(app.Name), Build: r.Build, State: string(r.Phase), Swapped: r.Swapped,
-		NewHost: r.NewHost, Host: r.FailedOn, Reason: r.Reason, Message: r.Message, StartedAt: r.StartedAt, Warnings: warnings,
-	}
+	return wire.Build{ID: state.Folder(b.ID), App: names.ShortApp(b.Config.Name), Files: b.Files, Bytes: b.Bytes}
 }

@@ -6,8 +6,10 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/wire"
+	"torpor/internal/system/ident"
 )
 
 // Wake implements api.Backend.
@@ -22,36 +24,32 @@ func (s *Service) Sleep(ctx context.Context, name string, detach bool) (wire.Hos
 
 // Restart implements api.Backend.
 func (s *Service) Restart(ctx context.Context, name string, detach bool) (wire.Host, error) {
-	return s.reach(ctx, name, lifecycle.Restart, detach)
+	return s.operate(ctx, name, queue.Restart, detach)
 }
 
 // Stop implements api.Backend.
 func (s *Service) Stop(ctx context.Context, name string, detach bool) (wire.Host, error) {
-	if _, err := s.setStopped(ctx, name, true); err != nil {
-		return wire.Host{}, err
-	}
-	return s.reach(ctx, name, lifecycle.Sleep, detach)
+	return s.operate(ctx, name, queue.Stop, detach)
 }
 
 // Start implements api.Backend.
 func (s *Service) Start(ctx context.Context, name string, detach bool) (wire.Host, error) {
-	c, err := s.setStopped(ctx, name, false)
+	return s.operate(ctx, name, queue.Start, detach)
+}
+
+func (s *Service) operate(ctx context.Context, name string, action queue.Action, detach bool) (wire.Host, error) {
+	c, err := s.find(ctx, name)
 	if err != nil {
 		return wire.Host{}, err
 	}
-	if c.Fence.Held() {
-		// The stop is lifted, which is all that can be done under a fence.
-		return s.view(ctx, c), nil
+	if bar, _ := s.Cluster.State().Bar(c); bar != "" && action == queue.Restart {
+		return wire.Host{}, bar.Err(c.Name)
 	}
-	return s.reach(ctx, name, lifecycle.Wake, detach)
-}
-
-func (s *Service) setStopped(ctx context.Context, name string, stopped bool) (*claim.Claim, error) {
-	c, err := s.find(ctx, name)
-	if err == nil {
-		_, err = s.Cluster.Propose(ctx, state.SetStopped{Host: state.RefOf(c), Stopped: stopped})
+	key := ident.New()
+	if err := s.enqueue(ctx, state.Enqueue{Host: state.RefOf(c), Action: action, Key: key}, key, detach); err != nil {
+		return wire.Host{}, err
 	}
-	return c, err
+	return s.view(ctx, c), nil
 }
 
 func (s *Service) reach(ctx context.Context, name string, goal lifecycle.Goal, detach bool) (wire.Host, error) {

@@ -10,6 +10,7 @@ import (
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/wire"
+	"torpor/internal/system/ident"
 )
 
 // envOwner returns an app, and if one is named, its host.
@@ -46,12 +47,12 @@ func (s *Service) Env(ctx context.Context, spelling, host string) (env wire.Env,
 }
 
 // ChangeEnv implements api.Backend.
-func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvChange) (wire.Env, error) {
+func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvChange, detach bool) (wire.Env, error) {
 	app, c, err := s.envOwner(ctx, spelling, req.Host)
 	if err != nil {
 		return wire.Env{}, err
 	}
-	cmd := state.SetEnv{App: app.Name, Unset: req.Unset}
+	cmd := state.SetEnv{ID: ident.New(), App: app.Name, Unset: req.Unset}
 	if c != nil {
 		cmd.Host = state.RefOf(c)
 	}
@@ -67,11 +68,46 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 		}
 		cmd.Set = append(cmd.Set, claim.Variable{Name: v.Name, Value: v.Value, Secret: v.Secret})
 	}
-	if _, err := s.catalog(ctx, cmd); err != nil {
+	after, err := s.catalog(ctx, cmd)
+	if err != nil {
 		return wire.Env{}, err
 	}
-	s.awaitRecord(ctx, cmd.Host)
-	return s.Env(ctx, app.Name, req.Host)
+	var begun *wire.Rollout
+	if c != nil {
+		s.awaitRecord(ctx, cmd.Host)
+		err = s.awaitSwap(ctx, after, cmd.ID, detach)
+	} else {
+		begun, err = s.awaitConfig(ctx, after, app.Name, detach)
+	}
+	if err != nil {
+		return wire.Env{}, err
+	}
+	env, err := s.Env(ctx, app.Name, req.Host)
+	env.Rollout = begun
+	return env, err
+}
+
+// awaitConfig follows the rollout of an app's variables as they are in after, which may first wait for another.
+func (s *Service) awaitConfig(ctx context.Context, after *state.State, name string, detach bool) (*wire.Rollout, error) {
+	app, err := after.App(name)
+	if err != nil || !app.Rollout.Active() {
+		return nil, err
+	}
+	wanted := app.Env
+	if !detach {
+		after, err = s.Cluster.Await(ctx, func(now *state.State) bool {
+			app, _ = now.App(name)
+			return !app.Rollout.Active() || app.Rollout.Paused
+		})
+		if err != nil {
+			return nil, fault.New(fault.Timeout, "the variables are set, and their rollout goes on; see: torpor rollout status %s", names.ShortApp(name))
+		}
+	}
+	view := rolloutView(after, app)
+	if build, ok := after.Build(app.Rollout.Build); ok && view.State == wire.RolloutFailed && slices.Equal(build.Env, wanted) {
+		return nil, fault.New(fault.DeployFailed, "the variables are set, but %s failed with them (%s), so they spread no further\n%s", view.Host, view.Reason, view.Message)
+	}
+	return &view, nil
 }
 
 // awaitRecord gives a change to a host a moment to reach its record in the store.

@@ -7,6 +7,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
+	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/wire"
 	"torpor/internal/system/hostlog"
@@ -124,17 +125,8 @@ func (s *Service) DeleteHost(ctx context.Context, name string, req wire.DeleteHo
 		return err
 	}
 	ref := state.HostRef{Name: c.Name, Incarnation: cmp.Or(req.Incarnation, c.Incarnation)}
-	if _, err := s.Cluster.Propose(ctx, state.BeginDelete{Host: ref, ID: ident.New(), Purge: req.Purge, IfUnused: req.IfUnused}); err != nil || detach {
-		return err
-	}
-	gone := func(now *state.State) bool {
-		_, err := now.Find(ref)
-		return err != nil
-	}
-	if _, err := s.Cluster.Await(ctx, gone); err != nil {
-		return fault.New(fault.Timeout, "%s is not deleted yet, and the delete goes on; see: torpor host show %[1]s", c.Name)
-	}
-	return nil
+	key := ident.New()
+	return s.enqueue(ctx, state.Enqueue{Host: ref, Action: queue.Destroy, Key: key, Purge: req.Purge, IfUnused: req.IfUnused}, key, detach)
 }
 
 // Logs implements api.Backend.

@@ -38,12 +38,15 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 	view := wire.Host{
 		Name: c.Name, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
 		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason,
-		GoodBuild: c.Good, GivenUp: c.GivenUp, Stopped: c.Stopped, Fenced: c.Fence.Held(), StopUncertain: status.Uncertain,
+		GoodBuild: state.Folder(c.Good), HeldBy: state.Folder(c.Held), Pinned: state.Folder(c.Pin),
+		GivenUp: c.GivenUp, Stopped: c.Stopped, Fenced: c.Fence.Held(), StopUncertain: status.Uncertain,
 		PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting, Replication: replicationView(status.Data), CreatedAt: c.CreatedAt,
 	}
 	if installed, ok := now.Installed(c); ok {
-		view.Build = cmp.Or(status.Running, installed.ID)
+		view.Build = state.Folder(cmp.Or(status.Running, installed.ID))
 	}
+	app, _ := now.App(c.App)
+	view.ConfigPending, view.ConfigError = configState(now, app, c)
 	if c.Transition != nil {
 		view.Transition = c.Transition.Kind()
 	}
@@ -60,7 +63,7 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 		view.Fence = &wire.Fence{Generation: c.Fence.Generation, Owner: c.Fence.Owner}
 	}
 	if f := status.Failure; f.Reason != "" {
-		view.LastFailure = &wire.Failure{Reason: string(f.Reason), Message: f.Message, Build: f.Build, At: f.At.UTC()}
+		view.LastFailure = &wire.Failure{Reason: string(f.Reason), Message: f.Message, Build: state.Folder(f.Build), At: f.At.UTC()}
 	}
 	return view
 }

@@ -47,6 +47,8 @@ type NewToken struct {
 // Env is the variables that an app gives its hosts, or those that one host gets.
 type Env struct {
 	Variables []Variable `json:"variables"`
+	// Rollout is the one that a change to an app's variables has begun.
+	Rollout *Rollout `json:"rollout,omitempty"`
 }
 
 // Variable is one entry of an environment. A secret's value is never shown.

@@ -14,14 +14,20 @@ type Host struct {
 	// State is stored, restoring, asleep, waking, awake, working, stopping, down, creating,
 	// deleting, or unreachable while its node does not answer.
 	State string `json:"state"`
-	// Reason says why the host is down: fenced, stopped, stop-unproven, or the
+	// Reason says why the host is down: fenced, stopped, stop-unproven, held-down, or the
 	// reason of its last failure.
 	Reason string `json:"reason,omitempty"`
 	// Build is the build that runs, or else the one that the next wake starts.
 	Build string `json:"build"`
 	// GoodBuild is the last build that passed its probe on this host.
-	GoodBuild  string `json:"good_build,omitempty"`
-	Transition string `json:"transition,omitempty"`
+	GoodBuild string `json:"good_build,omitempty"`
+	// HeldBy is a build that has failed or is withdrawn, but whose data the host has.
+	HeldBy string `json:"held_by,omitempty"`
+	Pinned string `json:"pinned,omitempty"`
+	// ConfigPending is set while the host has not passed with its newest variables, and ConfigError if it failed with them.
+	ConfigPending bool   `json:"config_pending"`
+	ConfigError   string `json:"config_error,omitempty"`
+	Transition    string `json:"transition,omitempty"`
 	// Phase and Target tell how far a move has come, and to which node.
 	Phase  string `json:"phase,omitempty"`
 	Target string `json:"target,omitempty"`

@@ -13,6 +13,7 @@ const MaxPage = 1000
 
 // The states in which a rollout has ended.
 const (
-	RolloutDone   = "done"
-	RolloutFailed = "failed"
+	RolloutDone       = "done"
+	RolloutFailed     = "failed"
+	RolloutRolledBack = "rolled-back"
 )

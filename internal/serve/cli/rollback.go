@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
+)
+
+func (c *console) rollbackCommand() *cobra.Command {
+	var req wire.Rollback
+	var withData, keepData bool
+	var wait client.Wait
+	cmd := command("rollback APP [--with-data | --keep-data] [--dry-run]", "Withdraw the last rollout's build, at whatever stage it is",
+		"torpor rollout rollback notes --dry-run\ntorpor rollout rollback notes --with-data",
+		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
+			stop := c.busy("Rolling back " + args[0])
+			result, err := node.Rollback(ctx, args[0], req, wait)
+			if stop(); err != nil {
+				return err
+			}
+			return c.reportRollback(args[0], req, result, wait.Detach)
+		}))
+	cmd.Flags().BoolVar(&withData, "with-data", false, "also take each host's data back to before the build; later writes are set aside")
+	cmd.Flags().BoolVar(&keepData, "keep-data", false, "start the earlier build on the data as it is, even where its schema has changed")
+	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "change nothing, and list the hosts whose writes --with-data would set aside")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		switch {
+		case withData && keepData:
+			return Usagef("give --with-data or --keep-data, not both")
+		case withData:
+			req.Data = "with-data"
+		case keepData:
+			req.Data = "keep-data"
+		}
+		return nil
+	}
+	return waitFlags(cmd, &wait, noTimeout)
+}
+
+func (c *console) reportRollback(app string, req wire.Rollback, result wire.RolledBack, detached bool) error {
+	builds := fmt.Sprintf("%s from build %s to %s", app, shortID(result.From), shortID(result.To))
+	rows, held := [][]string{{"HOST", "POINT", "WITH --with-data"}}, []string(nil)
+	for _, h := range result.Hosts {
+		effect := "loses nothing"
+		if h.Point == "" {
+			effect = "has no point, and stays held"
+		} else if h.TookWrites {
+			effect = "has writes set aside"
+		}
+		if rows = append(rows, []string{h.Name, h.Point, effect}); h.Held {
+			held = append(held, h.Name)
+		}
+	}
+	switch {
+	case req.DryRun && len(result.Hosts) == 0:
+		return c.result(result, "This would roll back %s. No host has that build's data.", builds)
+	case req.DryRun:
+		return c.result(result, "This would roll back %s.\n\n%s", builds, table(rows))
+	case detached:
+		return c.result(result, "Rolling back %s. Follow it with: torpor rollout status %s", builds, app)
+	case len(held) == 0:
+		return c.result(result, "Rolled back %s, on %s.", builds, count(len(result.Hosts), "host"))
+	}
+	advice := "their schema has changed, so repeat this with --with-data or --keep-data; --dry-run says what the first sets aside"
+	if req.Data != "" {
+		advice = "they are fenced, or have no point that can be restored; see torpor host show, or repeat this with --keep-data"
+	}
+	return fault.New(fault.Conflict, "rolled back %s, but the withdrawn build still has %s: %s\n%s",
+		builds, count(len(held), "host"), strings.Join(held[:min(len(held), listedHosts)], ", "), advice)
+}

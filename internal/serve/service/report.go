@@ -1,0 +1,172 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"torpor/actors/host"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/core/names"
+	"torpor/internal/core/queue"
+	"torpor/internal/core/rollout"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+)
+
+// The attempts of a host, first to last in precedence.
+const (
+	attemptSettling = "settling"
+	attemptRunning  = "running"
+	attemptQueued   = "queued"
+	attemptDown     = "down"
+	attemptFailed   = "failed"
+)
+
+func rolloutView(now *state.State, app state.App) wire.Rollout {
+	r := app.Rollout
+	view := wire.Rollout{
+		ID: r.ID, App: names.ShortApp(app.Name), Build: state.Folder(r.Build), Config: state.Variables(r.Build), State: string(r.Phase), Paused: r.Paused,
+		Swapped: r.Swapped, Skipped: len(r.Skipped), NewHost: r.NewHost, StartedAt: r.StartedAt,
+	}
+	if r.Phase == rollout.Failed {
+		view.Host, view.Reason, view.Message = r.FailedOn, r.Reason, r.Message
+	}
+	if build, ok := now.Build(r.Build); ok {
+		view.Warnings = warningsFor(now, build.Config)
+	}
+	counts := map[queue.State]*int{queue.Waiting: &view.Queued, queue.Running: &view.Running, queue.AwaitingHealth: &view.Settling}
+	for op := range now.Steps(app) {
+		if *counts[op.State]++; op.Incarnation == r.Canary && r.Phase == rollout.Trying {
+			view.Canary = op.Host
+		}
+	}
+	return view
+}
+
+// configState reports whether a host has yet to pass with its newest variables, and why it failed with them if it did.
+func configState(now *state.State, app state.App, c *claim.Claim) (pending bool, failure string) {
+	good, passed := now.Build(c.Good)
+	if !passed {
+		return false, ""
+	}
+	stale := c.Pin == "" && !slices.Equal(good.Env, app.Env)
+	for _, entry := range app.Book {
+		if failed, ok := now.Build(entry.Build); ok && stale && state.Folder(failed.ID) == state.Folder(good.ID) && slices.Equal(failed.Env, app.Env) {
+			failure = entry.Reason
+		}
+	}
+	return stale || c.EnvPending(), cmp.Or(c.EnvError, failure)
+}
+
+// processes is what the nodes have said of an app's hosts.
+type processes struct {
+	running map[string]host.RunningHost // by incarnation
+	silent  []string
+}
+
+func (s *Service) processesOf(ctx context.Context, app string) processes {
+	hosts, silent := s.Actors.Running(ctx, app)
+	found := processes{running: map[string]host.RunningHost{}, silent: silent}
+	for _, h := range hosts {
+		found.running[h.Host.Incarnation] = h
+	}
+	return found
+}
+
+// Report implements api.Backend.
+func (s *Service) Report(ctx context.Context, spelling string) (wire.Report, error) {
+	app, err := findApp(ctx, s.Cluster.State(), spelling)
+	if err != nil {
+		return wire.Report{}, err
+	}
+	seen := s.processesOf(ctx, app.Name)
+	now := s.Cluster.State()
+	if app, err = now.App(app.Name); err != nil {
+		return wire.Report{}, err
+	}
+	report := wire.Report{Rollout: rolloutView(now, app), Hosts: make([]wire.HostReport, 0, now.HostCountOf(app.Name))}
+	report.Rollout.Message = ""
+	counts := map[string]*int{attemptQueued: &report.Queued, attemptRunning: &report.Running, attemptSettling: &report.Settling}
+	for c := range now.ClaimsOf(app.Name, "") {
+		line := hostReport(now, app, c, seen)
+		if count := counts[line.Attempt]; count != nil {
+			*count++
+		} else if line.Untried {
+			report.Untried++
+		}
+		report.Hosts = append(report.Hosts, line)
+	}
+	for _, entry := range app.Book {
+		report.Book = append(report.Book, entryView(now, app, entry))
+	}
+	return report, nil
+}
+
+func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes) wire.HostReport {
+	account, _ := names.SplitApp(c.App)
+	process, runs := seen.running[c.Incarnation]
+	wanted, start := app.Wanted(c), now.Start(c, true)
+	line := wire.HostReport{
+		Name: c.Name, Account: account, App: names.ShortApp(c.App), Installed: state.Folder(wanted), Good: state.Folder(c.Good),
+		Awake: process.Awake, Transient: runs && !process.Awake || slices.Contains(seen.silent, c.Holder.Node),
+		HeldBy: state.Folder(c.Held), Pinned: c.Pin != "",
+	}
+	line.ConfigPending, line.ConfigError = configState(now, app, c)
+	serving := ""
+	if process.Awake {
+		serving, _, _ = strings.Cut(process.Build, "@")
+		line.Serving = state.Folder(serving)
+	}
+	var swap queue.Operation
+	for _, op := range now.OperationsOn(c) {
+		if op.Action == queue.Rebuild && !swap.Started() {
+			swap = op
+		}
+	}
+	attempted := wanted
+	if c.Trial != nil {
+		attempted = c.Trial.Build
+	}
+	switch canary := swap.Started() && app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == c.Incarnation; {
+	case canary, c.Trial.Admitted() && runs:
+		line.Attempt = attemptSettling
+	case swap.Started(), c.Trial != nil && !c.Trial.Admitted():
+		line.Attempt = attemptRunning
+	case swap.Live():
+		line.Attempt, attempted = attemptQueued, cmp.Or(c.Pin, app.Rollout.Build)
+	case serving == wanted:
+	case start.Withheld && !runs:
+		line.Attempt, attempted = attemptDown, start.Build.ID
+	case app.Blocks(c, wanted):
+		line.Attempt = attemptFailed
+	}
+	if line.Attempt != "" {
+		line.AttemptBuild = state.Folder(attempted)
+	}
+	if entry, booked := app.Booked(cmp.Or(c.Held, attempted)); booked && c.Good != entry.Build {
+		line.AttemptNumber, line.Reason = entry.Attempt, entry.Reason
+	}
+	line.Untried = line.Attempt == "" && !runs && !line.Transient && c.Held == "" && c.Good != wanted
+	return line
+}
+
+func entryView(now *state.State, app state.App, entry rollout.Entry) wire.BookEntry {
+	account, _ := names.SplitApp(app.Name)
+	view := wire.BookEntry{
+		Account: account, App: names.ShortApp(app.Name), Build: state.Folder(entry.Build), Config: state.Variables(entry.Build), Host: entry.Host,
+		Swap: string(config.SwapHold), Reason: entry.Reason, Attempt: entry.Attempt, FailedAt: entry.FailedAt,
+	}
+	if entry.Overlap {
+		view.Swap = string(config.SwapOverlap)
+	}
+	if !entry.PromotedAt.IsZero() {
+		view.PromotedAt = &entry.PromotedAt
+	}
+	if c, exists := now.Claim(entry.Host); exists && c.App == app.Name {
+		view.HeldDown = now.Start(c, true).Withheld
+	}
+	return view
+}

@@ -1,0 +1,174 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"torpor/internal/core/access"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/core/rollout"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+	"torpor/internal/system/ident"
+)
+
+// steer commits a command about an app, and returns its rollout as that leaves it.
+func (s *Service) steer(ctx context.Context, name string, cmd state.Command) (wire.Rollout, error) {
+	after, err := s.Cluster.Propose(ctx, cmd)
+	if err != nil {
+		return wire.Rollout{}, err
+	}
+	app, err := after.App(name)
+	return rolloutView(after, app), err
+}
+
+// PauseRollout implements api.Backend.
+func (s *Service) PauseRollout(ctx context.Context, spelling string, paused bool) (wire.Rollout, error) {
+	app, err := findApp(ctx, s.Cluster.State(), spelling)
+	if err != nil {
+		return wire.Rollout{}, err
+	}
+	return s.steer(ctx, app.Name, state.PauseRollout{App: app.Name, Paused: paused})
+}
+
+// entryFor returns the newest entry that a retry names and that applies. If the retry gives an attempt, it has that one.
+func entryFor(app state.App, req wire.Retry, applies func(build string) bool) (entry rollout.Entry, found bool) {
+	for _, entry := range slices.Backward(app.Book) {
+		if strings.HasPrefix(entry.Build, req.Build) && applies(entry.Build) {
+			entry.Attempt = cmp.Or(req.Attempt, entry.Attempt)
+			return entry, true
+		}
+	}
+	return entry, false
+}
+
+// RetryRollout implements api.Backend.
+func (s *Service) RetryRollout(ctx context.Context, spelling string, req wire.Retry) (wire.Retried, error) {
+	now := s.Cluster.State()
+	app, err := findApp(ctx, now, spelling)
+	if err != nil {
+		return wire.Retried{}, err
+	}
+	// An older entry is retried only by name: a later deploy has taken its place.
+	entry, found := entryFor(app, req, func(build string) bool { return req.Build != "" || build == app.Rollout.Build })
+	if !found && req.Attempt == 0 {
+		return wire.Retried{}, fault.New(fault.NotFound, "the failure book of %s has no such build; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
+	}
+	retry := state.RetryRollout{App: app.Name, ID: ident.New(), Build: entry.Build, Attempt: entry.Attempt}
+	view, err := s.steer(ctx, app.Name, retry)
+	return wire.Retried{Started: view.ID == retry.ID, Rollout: view}, err
+}
+
+// RetryHost implements api.Backend.
+func (s *Service) RetryHost(ctx context.Context, name string, req wire.Retry, detach bool) (wire.Host, error) {
+	c, err := s.find(ctx, name)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	app, _ := s.Cluster.State().App(c.App)
+	entry, found := entryFor(app, req, func(build string) bool { return build == c.Held || build == app.Wanted(c) })
+	if !found && req.Attempt == 0 {
+		return wire.Host{}, fault.New(fault.NotFound, "the failure book keeps no build from %s; see: torpor rollout status %s", c.Name, names.ShortApp(c.App))
+	}
+	key := ident.New()
+	return s.rebuild(ctx, c, state.RetryHost{Host: state.RefOf(c), Permit: claim.Permit{Build: entry.Build, Attempt: entry.Attempt}, Key: key}, key, detach)
+}
+
+// Pin implements api.Backend.
+func (s *Service) Pin(ctx context.Context, name string, req wire.Pin, detach bool) (wire.Host, error) {
+	c, err := s.find(ctx, name)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	pin := state.Pin{Host: state.RefOf(c), Key: ident.New()}
+	app, _ := s.Cluster.State().App(c.App)
+	for _, id := range app.Builds {
+		if id = state.Folder(id); req.Build == "" || !strings.HasPrefix(id, req.Build) {
+			continue
+		}
+		if pin.Folder != "" && pin.Folder != id {
+			return wire.Host{}, fault.New(fault.Invalid, "more than one build starts with %q; give more of its id", req.Build)
+		}
+		pin.Folder = id
+	}
+	if pin.Folder == "" && req.Build != "" {
+		return wire.Host{}, fault.New(fault.NotFound, "%s has no build %.80q; see: torpor app show %[1]s", names.ShortApp(c.App), req.Build)
+	}
+	return s.rebuild(ctx, c, pin, pin.Key, detach)
+}
+
+func (s *Service) rebuild(ctx context.Context, c *claim.Claim, cmd state.Command, key string, detach bool) (wire.Host, error) {
+	after, err := s.Cluster.Propose(ctx, cmd)
+	if err == nil {
+		err = s.awaitSwap(ctx, after, key, detach)
+	}
+	if err != nil {
+		return wire.Host{}, err
+	}
+	return s.view(ctx, c), nil
+}
+
+// Rollback implements api.Backend.
+func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollback, detach bool) (wire.RolledBack, error) {
+	way := claim.Way(req.Data)
+	if way != "" && way != claim.WithData && way != claim.KeepData {
+		return wire.RolledBack{}, fault.New(fault.Invalid, "data is with-data or keep-data, not %.40q", req.Data)
+	}
+	// Whoever may deploy may withdraw a build, but not set customers' writes aside.
+	if err := grantOf(ctx).May(access.Manage); err != nil && way == claim.WithData && !req.DryRun {
+		return wire.RolledBack{}, err
+	}
+	app, err := findApp(ctx, s.Cluster.State(), spelling)
+	if err != nil {
+		return wire.RolledBack{}, err
+	}
+	from, to, err := app.Retreat()
+	if err != nil {
+		return wire.RolledBack{}, err
+	}
+	result := wire.RolledBack{From: state.Folder(from), To: state.Folder(to), Hosts: s.reachedBy(ctx, app.Name, from)}
+	if req.DryRun {
+		return result, nil
+	}
+	cmd := state.Rollback{App: app.Name, ID: ident.New(), Build: from, Way: cmp.Or(way, claim.IfUnchanged)}
+	if _, err := s.Cluster.Propose(ctx, cmd); err != nil || detach {
+		return result, err
+	}
+	after, err := s.Cluster.Await(ctx, func(now *state.State) bool {
+		app, _ := now.App(cmd.App)
+		return app.Rollout.ID != cmd.ID || !app.Rollout.Active()
+	})
+	if err != nil {
+		return result, fault.New(fault.Timeout, "the rollback is not over yet, and goes on; see: torpor rollout status %s", names.ShortApp(app.Name))
+	}
+	for i, h := range result.Hosts {
+		c, exists := after.Claim(h.Name)
+		result.Hosts[i].Held = exists && c.Held == from
+	}
+	return result, nil
+}
+
+// reachedBy lists the hosts whose data belongs to a build.
+func (s *Service) reachedBy(ctx context.Context, app, build string) (hosts []wire.HostRollback) {
+	seen := s.processesOf(ctx, app)
+	for c := range s.Cluster.State().ClaimsOf(app, "") {
+		if c.Base() != build || c.Pin != "" {
+			continue
+		}
+		line, upgrade := wire.HostRollback{Name: c.Name, TookWrites: true}, c.Last
+		if c.Trial.Admitted() && c.Trial.Build != c.Trial.From {
+			upgrade = c.Trial
+		}
+		if upgrade != nil && upgrade.Build == build && upgrade.Point.Epoch > 0 {
+			saved := cmp.Or(seen.running[c.Incarnation].Saved, c.Source)
+			line.Point = upgrade.Point.String()
+			line.TookWrites = upgrade.Admitted() && (saved != upgrade.Opened || slices.Contains(seen.silent, c.Holder.Node))
+		}
+		hosts = append(hosts, line)
+	}
+	return hosts
+}

@@ -1,0 +1,176 @@
+package wire
+
+import "time"
+
+// Rollout is an app's most recent deploy, change of variables, retry or rollback.
+type Rollout struct {
+	ID    string `json:"id"`
+	App   string `json:"app"`
+	Build string `json:"build"`
+	// Config identifies the app's variables that go with the build, if it has any.
+	Config string `json:"config,omitempty"`
+	// State is trying (on the canary), swapping (the other awake hosts), done, failed, rolling-back or rolled-back.
+	State  string `json:"state"`
+	Paused bool   `json:"paused"`
+	// Canary is set while one is being tried.
+	Canary string `json:"canary,omitempty"`
+	// Swapped counts the hosts on which the build has passed, and Skipped those
+	// that could not try it. Sleepers are in no count.
+	Swapped  int `json:"swapped"`
+	Skipped  int `json:"skipped"`
+	Queued   int `json:"queued"`
+	Running  int `json:"running"`
+	Settling int `json:"settling"`
+	// NewHost is the incarnation of the host that this deploy created, if any.
+	NewHost string `json:"new_host,omitempty"`
+	// Host, Reason and Message say where and why a rollout failed. Message may
+	// span lines, and ends with the app's last output. A Report leaves it out.
+	Host      string    `json:"host,omitempty"`
+	Reason    string    `json:"reason,omitempty"`
+	Message   string    `json:"message,omitempty"`
+	StartedAt time.Time `json:"started_at"`
+	// Warnings name settings that some node cannot honour.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Report is where an app's builds are.
+type Report struct {
+	Rollout Rollout `json:"rollout"`
+	// These count the hosts by their attempt. Untried counts the sleepers that have yet to run their installed build.
+	Queued   int `json:"queued"`
+	Running  int `json:"running"`
+	Settling int `json:"settling"`
+	Untried  int `json:"untried"`
+
+	Hosts []HostReport `json:"hosts"`
+	Book  []BookEntry  `json:"failure_book"`
+}
+
+// HostReport is one host's builds.
+type HostReport struct {
+	Name      string `json:"name"`
+	Account   string `json:"account"`
+	App       string `json:"app"`
+	Installed string `json:"installed"`
+	// Serving is empty unless the host is awake.
+	Serving string `json:"serving"`
+	Good    string `json:"good"`
+	Awake   bool   `json:"awake"`
+	// Transient is set while the host starts or stops, or its node does not answer.
+	Transient bool `json:"transient"`
+	// Untried is set if the host sleeps, and its next wake is the first on its installed build.
+	Untried bool `json:"untried"`
+	// Attempt is settling, running, queued, down, failed or empty.
+	Attempt      string `json:"attempt"`
+	AttemptBuild string `json:"attempt_build,omitempty"`
+	HeldBy       string `json:"held_by,omitempty"`
+	// AttemptNumber and Reason are those of the failure book's entry that bears on the host.
+	AttemptNumber uint64 `json:"attempt_number,omitempty"`
+	Reason        string `json:"reason,omitempty"`
+	Pinned        bool   `json:"pinned"`
+	ConfigPending bool   `json:"config_pending"`
+	ConfigError   string `json:"config_error,omitempty"`
+}
+
+// BookEntry is a build that has failed.
+type BookEntry struct {
+	Account string `json:"account"`
+	App     string `json:"app"`
+	Build   string `json:"build"`
+	Config  string `json:"config,omitempty"`
+	Host    string `json:"host"`
+	// Swap is hold or overlap.
+	Swap    string `json:"swap"`
+	Reason  string `json:"reason"`
+	Attempt uint64 `json:"attempt"`
+	// PromotedAt is absent if the build failed on its canary.
+	PromotedAt *time.Time `json:"promoted_at,omitempty"`
+	FailedAt   time.Time  `json:"failed_at"`
+	HeldDown   bool       `json:"held_down"`
+}
+
+// Retry names an entry of the failure book. Left empty, it names the newest that applies.
+type Retry struct {
+	Build   string `json:"build,omitempty"`
+	Attempt uint64 `json:"attempt,omitempty"`
+}
+
+// Retried is the result of a retry. Started is false if it was stale or repeated, and did nothing.
+type Retried struct {
+	Started bool    `json:"started"`
+	Rollout Rollout `json:"rollout"`
+}
+
+// Rollback says what to do with hosts whose schema the withdrawn build has changed.
+type Rollback struct {
+	// Data is with-data or keep-data. With neither, such hosts stay on that build.
+	Data   string `json:"data,omitempty"`
+	DryRun bool   `json:"dry_run,omitempty"`
+}
+
+// RolledBack is the result of a rollback, or what it would do.
+type RolledBack struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Hosts holds those that had the withdrawn build's data.
+	Hosts []HostRollback `json:"hosts"`
+}
+
+// HostRollback is one host in a rollback.
+type HostRollback struct {
+	Name string `json:"name"`
+	// Point is what with-data restores. Without one, that leaves the host held.
+	Point string `json:"point,omitempty"`
+	// TookWrites is set if the data has changed since clients were admitted to the build. With-data sets those writes aside.
+	TookWrites bool `json:"took_writes"`
+	// Held is set, after a rollback that was waited for, if the host is still on the withdrawn build.
+	Held bool `json:"held"`
+}
+
+// Pin names a build by its id, or by the start of it.
+type Pin struct {
+	Build string `json:"build"`
+}
+
+// OperationQuery selects operations.
+type OperationQuery struct {
+	All  bool
+	Host string
+}
+
+// OperationList is operations, oldest first.
+type OperationList struct {
+	Operations []Operation `json:"operations"`
+}
+
+// Operation is planned work on a host.
+type Operation struct {
+	ID   string `json:"id"`
+	Host string `json:"host"`
+	App  string `json:"app"`
+	// Action is start, stop, restart, rebuild or destroy.
+	Action string `json:"action"`
+	// State is waiting, running, awaiting-health, done, failed or cancelled.
+	State string `json:"state"`
+	// Sources holds campaign, or manual for an operator's own.
+	Sources []string `json:"sources"`
+	Rank    int      `json:"rank"`
+	// Blocker is null unless the operation waits for something.
+	Blocker *Blocker `json:"blocker"`
+	// Reason is a word that says why it failed or was cancelled.
+	Reason    string     `json:"reason,omitempty"`
+	Message   string     `json:"message,omitempty"`
+	CreatedAt time.Time  `json:"created_at"`
+	EndedAt   *time.Time `json:"ended_at,omitempty"`
+}
+
+// Blocker says why an operation waits.
+type Blocker struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Clears is true if it goes away without an operator.
+	Clears bool `json:"clears"`
+	// Label names what blocks, and Link is its path in the API.
+	Label string `json:"label"`
+	Link  string `json:"link"`
+}
