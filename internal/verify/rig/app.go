@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,6 +42,9 @@ func (n *Node) Folder(app App) string {
 	}
 	run, err := json.Marshal(append([]string{"./app"}, app.Args...)) // also a TOML array
 	Must(n.t, err)
+	if !slices.ContainsFunc(app.Config, func(line string) bool { return strings.Contains(line, "rollout") }) {
+		app.Config = slices.Concat(app.Config, []string{"[rollout]", `settle = "1ms"`})
+	}
 	config := fmt.Sprintf("name = %q\nrun = %s\n%s\n[env]\n%s = %q\n%s\n",
 		cmp.Or(app.Name, "app"), run, strings.Join(app.Config, "\n"), markName, n.id, strings.Join(app.Env, "\n"))
 	Must(n.t, os.WriteFile(filepath.Join(dir, "torpor.toml"), []byte(config), 0o644))

@@ -1,0 +1,97 @@
+// Command releaseapp is a SQLite web app whose releases go wrong on request.
+// With -sql it is a migration instead.
+package main
+
+import (
+	"database/sql"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	_ "modernc.org/sqlite"
+)
+
+var (
+	version   = flag.String("version", "", "a label to answer / with")
+	migration = flag.String("sql", "", "run this and end")
+	exit      = flag.Int("exit", 0, "if set, exit with this status instead of serving, or after the migration")
+	hang      = flag.Bool("hang", false, "never listen")
+	faulty    = flag.Bool("faulty", false, "answer / with 500")
+)
+
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	db, err := sql.Open("sqlite", filepath.Join(os.Getenv("DATA_DIR"), "app.db")+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)")
+	check(err)
+	db.SetMaxOpenConns(1)
+	_, err = db.Exec("CREATE TABLE IF NOT EXISTS rows (value TEXT); " + *migration)
+	check(err)
+	for *hang || *migration != "" && switchedOn("hold-migrate") {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if *exit != 0 || os.Getenv("BREAK") != "" || *version != "1" && switchedOn("fail-new") {
+		log.Fatalf("release %s gives up", *version)
+	}
+	if *migration != "" {
+		check(db.Close())
+		return
+	}
+	server := &http.Server{Addr: "127.0.0.1:" + os.Getenv("PORT"), Handler: routes(db), ReadHeaderTimeout: time.Minute}
+	check(server.ListenAndServe())
+}
+
+// switchedOn reports whether a test has put a file in HOME.
+func switchedOn(name string) bool {
+	_, err := os.Stat(filepath.Join(os.Getenv("HOME"), name))
+	return err == nil
+}
+
+func routes(db *sql.DB) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /ping", func(http.ResponseWriter, *http.Request) {
+		if *version != "1" && switchedOn("exit-at-ping") {
+			log.Fatalf("release %s has had enough", *version)
+		}
+	})
+	mux.HandleFunc("GET /broken", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		if *faulty {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		_, _ = fmt.Fprint(w, *version+os.Getenv("SUFFIX"))
+	})
+	mux.HandleFunc("POST /rows", func(w http.ResponseWriter, r *http.Request) {
+		value, err := io.ReadAll(r.Body)
+		if err == nil {
+			_, err = db.Exec("INSERT INTO rows (value) VALUES (?)", string(value))
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+	})
+	for path, query := range map[string]string{
+		"/rows":   "SELECT value FROM rows ORDER BY rowid",
+		"/tables": "SELECT name FROM sqlite_schema WHERE name NOT GLOB '_litestream*' ORDER BY name",
+	} {
+		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
+			var text string
+			if err := db.QueryRow("SELECT coalesce(group_concat(v, ' '), '') FROM (SELECT NULL AS v WHERE 0 UNION ALL SELECT * FROM (" + query + "))").Scan(&text); err != nil {
+				http.Error(w, err.Error(), http.StatusInternalServerError)
+			}
+			_, _ = fmt.Fprint(w, text)
+		})
+	}
+	return mux
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
