@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"torpor/internal/core/config"
+	"torpor/internal/core/queue"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 	"torpor/internal/system/codec"
@@ -74,7 +75,8 @@ func founded(t *testing.T) *member {
 	m.commit(state.Found{ClusterID: "cluster"}, state.AddRegion{Name: "east", Store: state.Store{URL: "s3://east"}}, m.enrollment(allRoles))
 	m.announce(profile)
 	m.commit(state.Deploy{ID: "r1", Build: state.Build{ID: "b", Config: config.Config{Name: "default/notes"}}, First: host},
-		state.CompleteCreate{Host: host}, state.EndSwap{Host: host, Rollout: "r1", Result: rollout.Result{Outcome: rollout.Passed}})
+		state.CompleteCreate{Host: host}, state.EndOperation{ID: 1, State: queue.Cancelled},
+		state.FinishRollout{App: "default/notes", Rollout: "r1", From: rollout.Trying})
 	return m
 }
 

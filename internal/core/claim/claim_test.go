@@ -43,7 +43,7 @@ func stopOf(c Claim) Stop { return Stop{By: c.Holder, Fence: c.TransitionFence()
 func inEachTransition() []Claim {
 	deleting := must(serving.BeginDelete("d1", false, false))
 	return []Claim{
-		must(serving.BeginSwap("r1", "b")), deleting, must(deleting.Park(stopOf(deleting))),
+		must(serving.BeginTrial(holder, Trial{ID: "r1", Build: "b"})), deleting, must(deleting.Park(stopOf(deleting))),
 		must(serving.BeginMove("m1", Holder{"n2", 7}, "west")), must(serving.BeginRelocation("l1")),
 	}
 }
@@ -108,9 +108,9 @@ func TestDuringATransitionOtherFencesAndLiftsAreRefusedAsHeld(t *testing.T) {
 
 func TestAFenceStaysThroughOtherChangesAndKeepsSwapsOut(t *testing.T) {
 	c := fencedAt(Fence{5, "me"})
-	refused(t, c, fault.Fenced)(c.BeginSwap("r1", "b"))
+	refused(t, c, fault.Fenced)(c.BeginTrial(holder, Trial{ID: "r1", Build: "b"}))
 	stopped := must(c.SetStopped(true))
-	for _, after := range []Claim{stopped, must(stopped.SetStopped(false)), must(c.MarkGood(holder, "b")), must(c.BeginDelete("d1", false, false))} {
+	for _, after := range []Claim{stopped, must(stopped.SetStopped(false)), must(c.MarkGood(holder, "b", 0)), must(c.BeginDelete("d1", false, false))} {
 		if after.Fence != c.Fence {
 			t.Errorf("the fence is lost in %+v", after)
 		}
@@ -119,22 +119,17 @@ func TestAFenceStaysThroughOtherChangesAndKeepsSwapsOut(t *testing.T) {
 
 func TestAClaimHasRoomForOneTransition(t *testing.T) {
 	for _, c := range inEachTransition() {
-		refused(t, c, fault.Conflict)(c.BeginSwap("r2", "c"))
-		refused(t, c, fault.Stale)(c.EndSwap("r2"))
+		refused(t, c, fault.Conflict)(c.BeginTrial(holder, Trial{ID: "r2", Build: "c"}))
+		refused(t, c, fault.Stale)(c.Admit(holder, "r2", Position{1, 1}))
 		refused(t, c, fault.Conflict)(c.BeginMove("m2", Holder{"n3", 8}, "east"))
 		refused(t, c, fault.Conflict)(c.BeginRelocation("l2"))
 		refused(t, c, fault.Stale)(c.AbandonMove("m2", "why"))
 		refused(t, c, fault.Stale)(c.CompleteCreate(c.TransitionFence().Owner))
 	}
-	swapping := must(serving.BeginSwap("r1", "b"))
-	unchanged(t, swapping)(swapping.BeginSwap("r1", "b"))
+	swapping := must(serving.BeginTrial(holder, Trial{ID: "r1", Build: "b"}))
+	unchanged(t, swapping)(swapping.BeginTrial(holder, Trial{ID: "r1", Build: "b"}))
 	refused(t, swapping, fault.Conflict)(swapping.BeginDelete("d1", false, false))
-	unchanged(t, serving)(swapping.EndSwap("r1"))
-}
-
-func TestAStoppedHostIsNotSwapped(t *testing.T) {
-	c := must(serving.SetStopped(true))
-	refused(t, c, fault.Stopped)(c.BeginSwap("r1", "b"))
+	unchanged(t, serving)(swapping.Undo(), nil)
 }
 
 func TestParkingTakesOnlyTheHoldersEvidenceUnderTheDeletesOwnFence(t *testing.T) {
@@ -163,11 +158,11 @@ func TestASecondDeleteJoinsTheFirstButCannotTurnItIntoAPurge(t *testing.T) {
 }
 
 func TestDeletingAnUnusedHostAndOpeningItToRequestsExcludeEachOther(t *testing.T) {
-	used, leaving := must(serving.MarkGood(holder, "b")), must(serving.BeginDelete("d1", true, true))
+	used, leaving := must(serving.MarkGood(holder, "b", 0)), must(serving.BeginDelete("d1", true, true))
 	refused(t, used, fault.Conflict)(used.BeginDelete("d1", true, true))
-	refused(t, leaving, fault.Conflict)(leaving.MarkGood(holder, "b"))
+	refused(t, leaving, fault.Conflict)(leaving.MarkGood(holder, "b", 0))
 }
 
 func TestOnlyTheHolderMarksABuildGood(t *testing.T) {
-	refused(t, serving, fault.Stale)(serving.MarkGood(Holder{holder.Node, holder.Enrollment + 1}, "b"))
+	refused(t, serving, fault.Stale)(serving.MarkGood(Holder{holder.Node, holder.Enrollment + 1}, "b", 0))
 }

@@ -10,53 +10,76 @@ import (
 
 func in(phase Phase) Rollout { return Rollout{ID: "r1", Build: "new", Phase: phase} }
 
-func TestABuildIsPromotedByAPassAndNotByASkipOrAFailure(t *testing.T) {
-	if got := in(Trying).After("a", Result{Outcome: Passed}); !got.Promoted() || !got.Active() || got.Swapped != 1 {
-		t.Errorf("after a pass: %+v", got)
+func TestASkippedCanaryMakesRoomForAnother(t *testing.T) {
+	r := in(Trying)
+	r.Canary = "a"
+	if got := r.Skip("b"); got.Canary != "a" {
+		t.Errorf("after another's skip: %+v", got)
 	}
-	if got := in(Trying).After("a", Result{Outcome: Skipped}); got != in(Trying) || got.Promoted() {
-		t.Errorf("after a skip: %+v", got)
-	}
-	got := in(Trying).After("a", Result{Outcome: Broke, Reason: "exited", Message: "status 1"})
-	if got.Promoted() || got.Active() || got.FailedOn != "a" || got.Reason != "exited" || got.Message != "status 1" {
-		t.Errorf("after a failure: %+v", got)
+	if got := r.Skip("a").Skip("a"); got.Canary != "" || got.Promoted() || !got.Active() || len(got.Skipped) != 1 {
+		t.Errorf("after its own skip: %+v", got)
 	}
 }
 
-func TestABuildThatNoHostCouldTryStillGoesThroughSwapping(t *testing.T) {
-	if first := in(Trying).Finish(); first.Phase != Swapping || first.Finish().Phase != Done {
-		t.Errorf("the phases are %s, then %s", first.Phase, first.Finish().Phase)
-	}
-}
-
-func TestWhichHostsSwapNext(t *testing.T) {
+func TestWhichHostIsTheCanaryAndWhichSwapNext(t *testing.T) {
+	type hosts = []*claim.Claim
 	host := func(name string) *claim.Claim { return &claim.Claim{Name: name, Incarnation: name} }
-	a, b, c, sleeper := host("a"), host("b"), host("c"), host("sleeper")
-	fenced, stopped, leaving, skipped := host("fenced"), host("stopped"), host("leaving"), host("skipped")
-	fenced.Fence.Generation, stopped.Stopped, leaving.Transition = 1, true, claim.Deleting{}
-	unfit := []Running{{fenced, "old"}, {stopped, "old"}, {leaving, "old"}, {skipped, "old"}}
-	all := []*claim.Claim{fenced, stopped, leaving, skipped, sleeper, a, b, c}
+	a, b, held, blank, sleeper := host("a"), host("b"), host("held"), host("blank"), host("sleeper")
+	fenced, stopped, leaving, skipped, pinned := host("fenced"), host("stopped"), host("leaving"), host("skipped"), host("pinned")
+	fenced.Fence.Generation, stopped.Stopped, leaving.Transition, pinned.Pin = 1, true, claim.Deleting{}, "old"
+	held.Held, sleeper.Good = "bad", "old"
+	unfit := hosts{fenced, stopped, leaving, skipped, pinned}
+	all := append(slices.Clone(unfit), blank, sleeper, a, b)
 
 	for name, test := range map[string]struct {
-		phase   Phase
-		running []Running
-		all     []*claim.Claim
-		want    string
+		rollout    Rollout
+		first      *claim.Claim
+		awake, all hosts
+		want       string
 	}{
-		"one running host tries the build":     {Trying, []Running{{a, "old"}, {b, "old"}}, all, "a"},
-		"a host already on it can try it":      {Trying, []Running{{a, "new"}}, all, "a"},
-		"a sleeper tries it if no other can":   {Trying, unfit, all, "sleeper"},
-		"no host can try it":                   {Trying, unfit, all[:4], ""},
-		"swaps keep to the limit":              {Swapping, []Running{{a, "old"}, {b, "old"}, {c, "old"}}, all, "a b"},
-		"hosts on the new build are left":      {Swapping, []Running{{a, "new"}, {b, "old"}}, all, "b"},
-		"sleepers and closed hosts never swap": {Swapping, unfit, all, ""},
+		"one awake host tries the build":          {in(Trying), nil, hosts{a, b}, all, "a: b"},
+		"the deploy's choice comes first":         {in(Trying), blank, hosts{a, held}, all, "blank: a held"},
+		"a choice that is closed is passed over":  {in(Trying), stopped, hosts{a}, all, "a:"},
+		"a held host goes before a healthy one":   {in(Trying), nil, hosts{a, held}, all, "held: a"},
+		"a sleeper with data if no other can":     {in(Trying), nil, unfit, all, "sleeper:"},
+		"a host that never woke if there is none": {in(Trying), nil, nil, hosts{stopped, blank}, "blank:"},
+		"no host can try it":                      {in(Trying), nil, unfit, unfit, ":"},
+		"there is only one canary":                {Rollout{Phase: Trying, Canary: "b"}, nil, hosts{a}, all, ": a"},
+		"it gives up after three that failed":     {Rollout{Phase: Trying, Skipped: []string{"x", "y"}, Reason: "not-saved"}, nil, hosts{a}, all, ":"},
+		"awake hosts swap":                        {in(Swapping), nil, hosts{a, b}, all, ": a b"},
+		"sleepers and closed hosts never swap":    {in(Swapping), nil, unfit, all, ":"},
 	} {
-		var got []string
-		for _, c := range in(test.phase).Next(test.running, slices.Values(test.all), map[string]bool{"skipped": true}, 2) {
+		step, got := test.rollout.Skip("skipped").Next(test.first, test.awake, slices.Values(test.all)), []string{":"}
+		if step.Canary != nil {
+			got[0] = step.Canary.Name + ":"
+		}
+		for _, c := range step.Swaps {
 			got = append(got, c.Name)
 		}
 		if strings.Join(got, " ") != test.want {
 			t.Errorf("%s: got %v, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestABuildIsWorseOnlyIfItHasClearlyMoreServerErrors(t *testing.T) {
+	clean := Tally{Answers: 1000}
+	for name, test := range map[string]struct {
+		now, before Tally
+		want        bool
+	}{
+		"silence":                           {Tally{}, clean, false},
+		"two errors":                        {Tally{2, 2}, clean, false},
+		"nothing but errors":                {Tally{3, 3}, clean, true},
+		"nothing but errors, and no record": {Tally{3, 3}, Tally{}, true},
+		"a few, against a short record":     {Tally{10, 3}, Tally{Answers: 2}, false},
+		"a small share of very many":        {Tally{100_000, 3000}, clean, false},
+		"a tenth of many":                   {Tally{1000, 100}, clean, true},
+		"as bad as the one before":          {Tally{1000, 520}, Tally{1000, 500}, false},
+		"far worse than a bad one":          {Tally{1000, 900}, Tally{1000, 500}, true},
+	} {
+		if got := test.now.Worse(test.before); got != test.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

@@ -35,10 +35,11 @@ func TestAHostsOwnVariablesWinOverItsApps(t *testing.T) {
 	revision := l.Meta().Revision
 	l.do(shared, SetEnv{App: notes, Host: second, Set: []claim.Variable{ownB}}).ignores(shared)
 	equal(t, "revision of the catalog", l.Meta().Revision, revision+1)
-	equal(t, "first", l.Env(l.host(first)), []claim.Variable{a, b})
-	equal(t, "second", l.Env(l.host(second)), []claim.Variable{a, ownB})
+	l.finish()
+	equal(t, "first", l.Start(l.host(first), true).Variables(), []claim.Variable{a, b})
+	equal(t, "second", l.Start(l.host(second), true).Variables(), []claim.Variable{a, ownB})
 	l.do(SetEnv{App: notes, Host: second, Unset: []string{"A", "B"}})
-	equal(t, "second, with none of its own", l.Env(l.host(second)), []claim.Variable{a, b})
+	equal(t, "second, with none of its own", l.Start(l.host(second), true).Variables(), []claim.Variable{a, b})
 }
 
 func TestVariablesAreBoundedAndSetOnlyThroughTheHostsOwnApp(t *testing.T) {
@@ -67,18 +68,20 @@ func TestAWorkerSpeaksOnlyForItselfAndItsOwnHostsWhateverTokenItShows(t *testing
 		return []Command{
 			Announce{By: by}, Leave{by}, Reenroll{by}, FenceNode{Node: by}, VerifyFence{by}, MarkGood{Host: ref, By: by},
 			TakeEpoch{Host: ref, By: by}, CommitEpoch{Host: ref, By: by}, NoteSaved{By: by}, Install{Host: ref, By: by},
-			CommitMove{Host: ref, By: by}, BeginRestore{Host: ref},
+			CommitMove{Host: ref, By: by}, BeginRestore{Host: ref}, BeginTrial{Host: ref, By: by}, AdmitTrial{Host: ref, By: by},
+			PassTrial{Host: ref, By: by}, FailTrial{Host: ref, By: by}, AbortTrial{Host: ref},
 		}
 	}
 	own := claim.Stop{By: l.by("w")}
 	reserved := []Command{
 		Renew{}, Park{imported, own}, Flip{imported, own}, HandOver{imported, own}, DutyDone{Host: imported}, BeginDelete{Host: imported},
 		BeginMove{Host: second, Node: "w"}, Adopt{}, AddToken{}, AddInvite{}, Enroll{}, RemoveNode{}, SetEnv{}, Deploy{}, Forget{},
+		PlanRollout{}, RetryRollout{}, Rollback{}, Revert{}, RetryHost{Host: imported}, Pin{Host: imported}, Enqueue{Host: imported}, EndOperation{},
 	}
 	l.maySay(true, "w", access.Grant{}, append(about(imported), Want{Host: second})...)
 	l.maySay(false, "w", access.Everything, append(about(second), reserved...)...)
 	l.maySay(true, "n1", access.Grant{}, append(about(imported), reserved...)...)
-	l.refuses(fault.Stale, TakeEpoch{second, l.by("w"), "e"}, MarkGood{second, l.by("w"), "old"})
+	l.refuses(fault.Stale, TakeEpoch{second, l.by("w"), "e"}, MarkGood{second, l.by("w"), "old", 0})
 }
 
 func TestAWorkerCreatesAHostOnlyForACallerWhoMayAndNeverOnAnothersData(t *testing.T) {

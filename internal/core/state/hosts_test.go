@@ -43,8 +43,8 @@ func TestACreateWhoseNodeIsLostGoesOnWithAnother(t *testing.T) {
 
 func TestADeploysNewHostTriesTheBuildOnlyOnceItIsCreated(t *testing.T) {
 	finish := FinishRollout{notes, "r2", rollout.Trying}
-	deployed(t).do(deploy("r2", "new", imported)).refuses(fault.Conflict, finish).
-		do(CompleteCreate{imported}).shows(imported, "n1 east 0.0 swapping").starts(imported, "new")
+	deployed(t).do(deploy("r2", "new", imported)).refuses(fault.Stale, finish).starts(imported, "new").
+		do(CompleteCreate{imported}).begins(imported).shows(imported, "n1 east 0.0 swapping").starts(imported, "new")
 }
 
 func TestAChangeThatMustOutliveTheClusterCallsForANewRecord(t *testing.T) {
@@ -62,7 +62,7 @@ func TestAChangeThatMustOutliveTheClusterCallsForANewRecord(t *testing.T) {
 func TestADeleteIsNotStalledByARecordThatChangesMeanwhile(t *testing.T) {
 	l := deployed(t).do(SetStopped{second, true}, BeginDelete{Host: second, ID: "d"}).owes(second)
 	stop := l.evidence(second)
-	l.do(SetEnv{App: notes, Host: second, Set: []claim.Variable{{Name: "A"}}}, Park{second, stop}).owes(second, "discard n1")
+	l.refuses(fault.Conflict, SetEnv{App: notes, Host: second, Set: []claim.Variable{{Name: "A"}}}).do(Park{second, stop}).owes(second, "discard n1")
 }
 
 func TestParkingListsEveryNodeAndRegionThatTheHostTouched(t *testing.T) {

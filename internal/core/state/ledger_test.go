@@ -12,7 +12,6 @@ import (
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/core/rollout"
 )
 
 const notes = "default/notes"
@@ -39,10 +38,6 @@ func deploy(id, build string, first HostRef) Deploy {
 	return Deploy{ID: id, Build: Build{ID: build, Config: cfg}, First: first}
 }
 
-func endSwap(host HostRef, id string, outcome rollout.Outcome) EndSwap {
-	return EndSwap{Host: host, Rollout: id, Result: rollout.Result{Outcome: outcome}}
-}
-
 func addRegion(name string) AddRegion { return AddRegion{name, Store{name, "s3://" + name}} }
 
 func invite(hash string, roles ...string) AddInvite {
@@ -65,8 +60,8 @@ func enrolled(t *testing.T) *ledger {
 
 // deployed has two hosts on the build "old".
 func deployed(t *testing.T) *ledger {
-	return enrolled(t).do(deploy("r1", "old", first), CompleteCreate{first}, endSwap(first, "r1", rollout.Passed),
-		FinishRollout{notes, "r1", rollout.Swapping}, CreateHost{Host: second, App: notes, Key: "key"}, CompleteCreate{second})
+	return enrolled(t).do(deploy("r1", "old", first), CompleteCreate{first}).swaps(first).finish().
+		do(CreateHost{Host: second, App: notes, Key: "key"}, CompleteCreate{second})
 }
 
 func (l *ledger) join(name, region string, roles ...string) *ledger {

@@ -25,7 +25,7 @@ func (s *State) PlanFor(c *claim.Claim, self claim.Holder, start Start) lifecycl
 	// Requests wait at the source until the move is over, one way or the other.
 	waitsForLanding := landing && c.Holder == self
 	if c.Executor() != self && !waitsForLanding || !s.Standing(self) {
-		plan.Bar = lifecycle.Elsewhere
+		plan.Bar, plan.Trial = lifecycle.Elsewhere, false
 		return plan
 	}
 	switch t := c.Transition.(type) {

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"torpor/internal/core/claim"
-	"torpor/internal/core/rollout"
 )
 
 // planOf spells what a node is asked to do with the host second.
@@ -21,7 +20,7 @@ func (l *ledger) planOf(by claim.Holder) string {
 	for _, flag := range []struct {
 		set  bool
 		word string
-	}{{plan.Fence.Held(), "fence"}, {plan.Trial, "trial"}, {plan.Paused, "paused"}, {plan.Unsettled, "unsettled"}, {plan.Cut.Held(), "cut"}} {
+	}{{plan.Fence.Held(), "fence"}, {plan.Trial, "trial"}, {plan.Withheld, "withheld"}, {plan.Paused, "paused"}, {plan.Unsettled, "unsettled"}, {plan.Cut.Held(), "cut"}} {
 		if flag.set {
 			words += " " + flag.word
 		}
@@ -41,7 +40,7 @@ func TestThePlanOfEachTransitionOnItsSourceAndItsTarget(t *testing.T) {
 		"stopped":            {do(SetStopped{second, true}), "stopped", elsewhere},
 		"fenced and stopped": {do(SetStopped{second, true}, RaiseFence{Host: second, Fence: claim.Fence{Generation: 1}}), "fenced fence", elsewhere},
 		"creating":           {func(l *ledger) { l.remove(second).do(CreateHost{Host: second, App: notes, Node: "n1"}) }, "paused unsettled", elsewhere},
-		"swapping":           {do(deploy("r2", "new", second)), "trial", elsewhere},
+		"swapping":           {func(l *ledger) { l.trying() }, "trial", elsewhere},
 		"restoring":          {do(BeginRestore{second, "x", base}), "paused", elsewhere},
 		"deleting":           {do(BeginDelete{Host: second, ID: "d"}), "deleting fence", elsewhere},
 		"parking":            {func(l *ledger) { l.parked(second, false) }, "deleting fence", elsewhere},
@@ -64,6 +63,6 @@ func TestThePlanOfEachTransitionOnItsSourceAndItsTarget(t *testing.T) {
 
 func TestAHostWithNoBuildHoldsRequestsWhileItIsCreatedAndRefusesThemAfter(t *testing.T) {
 	l := enrolled(t).do(deploy("r1", "new", second))
-	equal(t, "creating", l.planOf(l.by("n1")), "paused unsettled")
-	equal(t, "failed", l.do(CompleteCreate{second}, endSwap(second, "r1", rollout.Broke)).planOf(l.by("n1")), "no-build")
+	equal(t, "creating", l.planOf(l.by("n1")), "trial paused unsettled")
+	equal(t, "failed", l.do(CompleteCreate{second}).begins(second).fails(second, claim.Finding{}).planOf(l.by("n1")), "withheld")
 }

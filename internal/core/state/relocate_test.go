@@ -21,7 +21,7 @@ func TestAFencedHolderCanCommitNothingMore(t *testing.T) {
 	l := spread(t)
 	by := l.by("n1")
 	l.do(TakeEpoch{second, by, "before"}).fence("n1").
-		refuses(fault.Stale, TakeEpoch{second, by, "after"}, CommitEpoch{second, by, l.newest(), 1, ""}, MarkGood{second, by, "old"}, Announce{By: by}, Leave{by}).
+		refuses(fault.Stale, TakeEpoch{second, by, "after"}, CommitEpoch{second, by, l.newest(), 1, ""}, MarkGood{second, by, "old", 0}, Announce{By: by}, Leave{by}).
 		ignores(NoteSaved{by, []Saved{{second, claim.Position{Epoch: 1, Round: 9}}}})
 	l = spread(t).moveTo("n3", claim.Probing).fence("n3")
 	l.refuses(fault.Stale, CommitMove{second, "m", l.by("n3"), l.newest()}, Install{second, "m", l.by("n3"), l.newest()})
@@ -54,8 +54,8 @@ func TestAHolderKeepsAHostThatHasNowhereToGo(t *testing.T) {
 }
 
 func TestAFailoverPreemptsNothingAndADrainWaitsItsTurn(t *testing.T) {
-	for kind, begin := range map[string]Command{"restoring": BeginRestore{second, "x", base}, "swapping": deploy("r2", "new", second)} {
-		spread(t).do(begin, SetDraining{"n1", true}).ignores(Want{second, "w"}).lose("n1").do(Want{second, "w"}).shows(second, "n2 east 1.1 "+kind)
+	for kind, begun := range map[string]*ledger{"restoring": spread(t).do(BeginRestore{second, "x", base}), "swapping": spread(t).trying()} {
+		begun.do(SetDraining{"n1", true}).ignores(Want{second, "w"}).lose("n1").do(Want{second, "w"}).shows(second, "n2 east 1.1 "+kind)
 	}
 }
 

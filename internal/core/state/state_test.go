@@ -9,31 +9,43 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
+	"torpor/internal/core/queue"
 	"torpor/internal/core/rollout"
 )
 
 func TestOnlyTheTryingHostStartsABuildUntilItHasPassed(t *testing.T) {
-	deployed(t).do(deploy("r2", "new", first)).starts(first, "new").starts(second, "old").
-		do(endSwap(first, "r2", rollout.Passed)).starts(first, "new").starts(second, "new")
+	l := deployed(t).do(deploy("r2", "new", first)).plans(first).starts(first, "new").starts(second, "old").
+		begins(first).admits(first).starts(second, "old").passes(first).ends(first, queue.Done, "").starts(first, "new").starts(second, "new")
+	if r := l.app().Rollout; !r.Promoted() || !r.Active() || r.Swapped != 1 {
+		t.Errorf("after a pass: %+v", r)
+	}
 }
 
 func TestABuildThatFailsItsTrialIsWithdrawn(t *testing.T) {
-	deployed(t).do(deploy("r2", "new", first), endSwap(first, "r2", rollout.Broke)).starts(first, "old").
-		refuses(fault.Stale, BeginSwap{second, "r2"}, FinishRollout{notes, "r2", rollout.Trying})
-	enrolled(t).do(deploy("r1", "new", first), CompleteCreate{first}, endSwap(first, "r1", rollout.Broke)).starts(first, "").
+	l := deployed(t).do(deploy("r2", "new", first)).plans(first).begins(first).fails(first, claim.Finding{}).starts(first, "old").
+		refuses(fault.Stale, PlanRollout{App: notes, Rollout: "r2", Canary: second}, FinishRollout{notes, "r2", rollout.Trying})
+	if r := l.app().Rollout; r.Promoted() || r.Active() || r.FailedOn != first.Name || r.Reason != "exited" || r.Message != "status 1" {
+		t.Errorf("after a failure: %+v", r)
+	}
+	l = enrolled(t).do(deploy("r1", "new", first), CompleteCreate{first}).begins(first).fails(first, claim.Finding{}).
 		refuses(fault.Conflict, CreateHost{Host: second, App: notes})
+	equal(t, "withheld", l.Start(l.host(first), true).Withheld, true)
 }
 
 func TestABuildIsNotPromotedWhileItsTrialIsUnderWay(t *testing.T) {
-	deployed(t).do(deploy("r2", "new", first)).
-		refuses(fault.Conflict, FinishRollout{notes, "r2", rollout.Trying}).starts(second, "old")
+	deployed(t).do(deploy("r2", "new", first)).plans(first).
+		refuses(fault.Stale, FinishRollout{notes, "r2", rollout.Trying}).starts(second, "old")
 }
 
-func TestADeployWaitsForTheOneBeforeAndForItsLeftoverSwaps(t *testing.T) {
+func TestABuildThatNoHostCouldTryStillGoesThroughSwapping(t *testing.T) {
+	l := deployed(t).do(deploy("r2", "new", HostRef{}))
+	equal(t, "phases", []rollout.Phase{l.finish().app().Rollout.Phase, l.finish().app().Rollout.Phase}, []rollout.Phase{rollout.Swapping, rollout.Done})
+}
+
+func TestADeployWaitsForTheOneBeforeAndLeavesALeftoverTrialItsBuild(t *testing.T) {
 	next := deploy("r3", "newer", HostRef{})
-	deployed(t).do(deploy("r2", "new", first)).refuses(fault.Conflict, next).
-		do(BeginSwap{second, "r2"}, endSwap(first, "r2", rollout.Broke)).refuses(fault.Conflict, next).
-		do(endSwap(second, "r2", rollout.Passed)).starts(second, "old").do(next)
+	deployed(t).ran(second).do(deploy("r2", "new", first)).refuses(fault.Conflict, next).swaps(first).refuses(fault.Conflict, next).
+		begins(second).finish().do(next).plans(second).starts(second, "new").admits(second).starts(second, "newer")
 }
 
 func TestADeployCannotTakeAnotherAppsHost(t *testing.T) {
@@ -75,7 +87,7 @@ func TestLateCommandsCannotReachARecreatedHost(t *testing.T) {
 	old := l.host(second)
 	l.remove(second).do(CreateHost{Host: reborn, App: notes, Key: "key"}).
 		refuses(fault.Stale, BeginDelete{Host: second, ID: "d"}, SetStopped{second, true},
-			RaiseFence{Host: second, Fence: claim.Fence{Generation: 1}}, MarkGood{second, old.Holder, "old"})
+			RaiseFence{Host: second, Fence: claim.Fence{Generation: 1}}, MarkGood{second, old.Holder, "old", 0})
 	if c := l.host(reborn); c.Serial <= old.Serial || c.Version != 1 {
 		t.Errorf("%+v follows %+v", c, old)
 	}

@@ -16,7 +16,6 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
-	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 	pb "torpor/messages"
 )
@@ -106,7 +105,7 @@ func TestEveryFieldOfEveryRecordSurvivesASnapshot(t *testing.T) {
 }
 
 func TestAnAppsOutputIsStoredEvenIfItIsNotText(t *testing.T) {
-	cmd := state.EndSwap{Result: rollout.Result{Message: "last output: \xff\xfe"}}
+	cmd := state.FailTrial{Message: "last output: \xff\xfe"}
 	if got := throughLog(Entry{Command: cmd}).Command; got != state.Command(cmd) {
 		t.Fatalf("got %+v", got)
 	}

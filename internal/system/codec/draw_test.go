@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -25,8 +26,8 @@ func enroll(name, id, region string) state.Command {
 }
 
 func deploy(id, app string, build int, first state.HostRef) state.Command {
-	env := map[string]string{"A": "1", "B": "2", "C": "3"}
-	return state.Deploy{ID: id, Build: state.Build{ID: fmt.Sprint(app, "#", build), Config: config.Config{Name: app, Env: env}}, First: first}
+	cfg := config.Config{Name: app, Env: map[string]string{"A": "1", "B": "2", "C": "3"}, Data: config.Data{Retention: 100 * time.Hour}}
+	return state.Deploy{ID: id, Build: state.Build{ID: fmt.Sprint(app, "#", build), Config: cfg}, First: first}
 }
 
 // opening founds a cluster with two nodes in one region, one in another, and an app with two hosts.
@@ -82,8 +83,7 @@ func nextStep(d dice, c *claim.Claim, host ref) state.Command {
 	case claim.Creating:
 		return mostly[state.Command](d, state.CompleteCreate{Host: host}, state.CancelCreate{Host: host})
 	case claim.Swapping:
-		result := rollout.Result{Outcome: pick(d, rollout.Passed, rollout.Skipped, rollout.Broke), Message: "\xff"}
-		return state.EndSwap{Host: host, Rollout: d.id(c), Result: result}
+		return trialStep(d, c, host)
 	case claim.Deleting:
 		return state.Park{Host: host, Stop: d.stop(c)}
 	case claim.Restoring:
@@ -135,14 +135,11 @@ var hostDraws = []draw{
 	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
 		id, stop, by := d.id(c), d.stop(c), d.executor(c)
 		return evenly(d, []state.Command{
-			state.CompleteCreate{Host: host}, state.CancelCreate{Host: host}, state.EndSwap{Host: host, Rollout: id},
+			state.CompleteCreate{Host: host}, state.CancelCreate{Host: host}, state.AbortTrial{Host: host, ID: id},
 			state.Park{Host: host, Stop: stop}, state.HandOver{Host: host, Stop: stop}, state.Flip{Host: host, Stop: stop},
 			state.Cut{Host: host, ID: id}, state.Install{Host: host, ID: id, By: by, Base: d.base(c)},
 			state.CommitMove{Host: host, ID: id, By: by, Base: d.base(c)}, state.AbandonRestore{Host: host, ID: id},
 		})
-	}),
-	onHost(settled, func(d dice, c *claim.Claim, host ref) state.Command {
-		return state.BeginSwap{Host: host, Rollout: mostly(d, d.rollout(c.App).ID, "other")}
 	}),
 	onHost(settled, func(d dice, _ *claim.Claim, host ref) state.Command {
 		return state.RaiseFence{Host: host, Fence: d.fence(), Exclusive: d.flip()}
@@ -154,7 +151,7 @@ var hostDraws = []draw{
 		return state.SetStopped{Host: host, Stopped: d.flip()}
 	}),
 	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
-		return state.MarkGood{Host: host, By: d.executor(c), Build: d.rollout(c.App).Build}
+		return state.MarkGood{Host: host, By: d.executor(c), Build: cmp.Or(c.Good, d.appOf(c).Build), Revision: c.EnvRevision}
 	}),
 	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
 		at := claim.Position{Epoch: mostly(d, c.Source.Epoch, 9), Round: pick[uint64](d, 5, 2, 1)}
@@ -165,7 +162,7 @@ var hostDraws = []draw{
 	}),
 	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
 		set := []claim.Variable{{Name: pick(d, "A", "B"), Value: pick(d, "1", "\xff"), Secret: d.flip()}}
-		return state.SetEnv{App: c.App, Host: pick(d, host, ref{}), Set: set, Unset: pick(d, nil, []string{"A", "B"})}
+		return state.SetEnv{ID: d.fresh, App: c.App, Host: pick(d, host, ref{}), Set: set, Unset: pick(d, nil, []string{"A", "B"})}
 	}),
 	func(d dice) state.Command {
 		return state.Reserve{Remains: state.Remains{Host: ref{Incarnation: pick(d, "r1", "r2")}, Region: d.region()}}
@@ -207,7 +204,7 @@ var nodeDraws = []draw{
 
 var catalogDraws = []draw{
 	func(d dice) state.Command {
-		return deploy(d.fresh, d.app(), pick(d, 1, 2), pick(d, d.newHost(), ref{}))
+		return deploy(d.fresh, d.app(), pick(d, 2, 3, 1), pick(d, d.newHost(), ref{}))
 	},
 	func(d dice) state.Command {
 		app := d.app()

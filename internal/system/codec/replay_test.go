@@ -56,10 +56,17 @@ func contents(s *state.State) string {
 		root := reflect.NewAt(tree.Type().Elem(), tree.UnsafePointer()).MethodByName("Root").Call(nil)[0]
 		next := root.MethodByName("Iterator").Call(nil)[0].MethodByName("Next")
 		for entry := next.Call(nil); entry[2].Bool(); entry = next.Call(nil) {
-			fmt.Fprintf(&out, "%s %q %+v\n", field.Name, entry[0].Bytes(), reflect.Indirect(entry[1]))
-			if c, ok := entry[1].Interface().(*claim.Claim); ok {
-				fmt.Fprintf(&out, "%T\n", c.Transition)
+			row := reflect.Indirect(entry[1]).Interface()
+			// A pointer within a row would be printed as an address.
+			switch within := row.(type) {
+			case state.Operation:
+				row = *within.Operation
+			case claim.Claim:
+				fmt.Fprintf(&out, "%T %+v %+v\n", within.Transition, within.Trial, within.Last)
+				within.Trial, within.Last = nil, nil
+				row = within
 			}
+			fmt.Fprintf(&out, "%s %q %+v\n", field.Name, entry[0].Bytes(), row)
 		}
 	}
 	return out.String()
@@ -134,9 +141,10 @@ func TestAnyCommandsGiveOneStateThroughSnapshotsRefusalsAndRepeats(t *testing.T)
 		for _, cmd := range cmds[:min(evenly(r.dice(), []int{0, 5, 99, 99, 99, 99, 99, 99}), len(cmds))] {
 			r.apply(cmd)
 		}
+		mix := evenly(r.dice(), [][][]draw{{steps, draws}, {steps, draws, rolloutDraws, rolloutDraws, rolloutDraws, rolloutDraws}})
 		for range rapid.IntRange(80, 160).Draw(t, "commands") {
 			d := r.dice()
-			r.apply(evenly(d, evenly(d, [][]draw{steps, draws}))(d))
+			r.apply(evenly(d, evenly(d, mix))(d))
 		}
 	})
 	for _, kind := range commands {
