@@ -33,9 +33,9 @@ func (w *world) forecast() {
 	odds := []float64{0, 0.003, 0.02}
 	w.weather = weather{
 		lost: pick(w, odds), late: pick(w, odds), repeated: pick(w, odds) * 5, wild: w.chance(0.4),
-		usual:     pick(w, []time.Duration{2, 20, 100}) * time.Millisecond,
-		startTime: pick(w, []time.Duration{20, 1000}) * time.Millisecond,
-		every:     pick(w, []time.Duration{2, 6, 12, 20}) * time.Second,
+		usual:     time.Duration(pick(w, []int{2, 20, 100})) * time.Millisecond,
+		startTime: time.Duration(pick(w, []int{20, 1000})) * time.Millisecond,
+		every:     time.Duration(pick(w, []int{2, 6, 12, 20})) * time.Second,
 	}
 	w.ambushes = pick(w, []float64{0.03, 0.1, 0.3})
 	w.kinds = []fault{pick(w, isolations), pick(w, isolations)}
