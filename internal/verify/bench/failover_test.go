@@ -83,7 +83,8 @@ func timeFailover(t *testing.T, size int, signal string, leads bool) time.Durati
 
 	began := time.Now()
 	if signal == "SIGSTOP" {
-		defer holder.Pause()()
+		holder.Pause()
+		defer holder.Kill()
 	} else {
 		holder.Kill()
 	}
