@@ -36,6 +36,9 @@ const (
 	WithData    Way = "with-data"
 )
 
+// Known reports whether w is one of the ways.
+func (w Way) Known() bool { return w == IfUnchanged || w == KeepData || w == WithData }
+
 // Permit lets one host try a build that is in the failure book.
 type Permit struct {
 	Build   string
@@ -188,6 +191,9 @@ func (c Claim) Withdraw(build string, way Way) Claim {
 func (c Claim) Revert(id string, way Way) (Claim, error) {
 	if c.Return == "" {
 		return c, fault.New(fault.Stale, "%s is not being rolled back", c.Name)
+	}
+	if !way.Known() || way == WithData && c.Return != WithData {
+		return c, fault.New(fault.Invalid, "the rollback of %s is %s, and cannot be %.40q", c.Name, c.Return, way)
 	}
 	last := c.Last
 	if last == nil || last.Build != c.Held {

@@ -99,6 +99,10 @@ func spell(effect Effect) string {
 		return map[Mode]string{Hold: "hold", Admit: "admit", Refuse: fmt.Sprintf("refuse %s %s", e.Reason, e.RetryAfter)}[e.Mode]
 	case Launch:
 		return fmt.Sprintf("launch %d %s", e.Turn, e.Build)
+	case Overlap:
+		return fmt.Sprintf("overlap %d %s", e.Turn, e.Build)
+	case Switch:
+		return "switch"
 	case Work:
 		return fmt.Sprintf("work %d for %d", e.Turn, e.Chore)
 	case Halt:

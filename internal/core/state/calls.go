@@ -62,6 +62,10 @@ func (s *State) ApplyOnce(index uint64, now time.Time, call Call, cmd Command) (
 	if call.Node == "" {
 		return s.Apply(index, now, cmd)
 	}
+	if _, removed := s.removed.get(call.Node); removed {
+		// Its calls are forgotten, so a repeat cannot be told from a first.
+		return s.at(index), Changes{}, fault.New(fault.Stale, "the change came from a node that has been removed")
+	}
 	caller, _ := s.callers.get(call.Node)
 	if call.Number < caller.Floor {
 		return s.at(index), Changes{}, fault.New(fault.Stale, "the change came after its proposer had given it up")
@@ -70,6 +74,9 @@ func (s *State) ApplyOnce(index uint64, now time.Time, call Call, cmd Command) (
 		return s.at(index), Changes{}, first.err()
 	}
 	next, changes, err := s.Apply(index, now, cmd)
+	if _, removed := next.removed.get(call.Node); removed {
+		return next, changes, err
+	}
 	outcome := Outcome{Number: call.Number, Code: fault.CodeOf(err)}
 	if err != nil {
 		outcome.Message = err.Error()

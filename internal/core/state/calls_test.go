@@ -40,3 +40,13 @@ func TestEachNodeNumbersItsOwnCallsAndOnlyTheAwaitedOutcomesAreKept(t *testing.T
 	equal(t, "outcomes", len(caller.Outcomes), 2)
 	equal(t, "next calls", []uint64{l.NextCall("a"), l.NextCall("b"), l.NextCall("c")}, []uint64{21, 2, 1})
 }
+
+func TestARemovedNodesCallsAreForgottenAndNoneAppliesAgain(t *testing.T) {
+	for _, remover := range []string{"id-n1", "id-n2"} {
+		l := spread(t).once(Call{"id-n2", 1, 1}, addAcme, "").once(Call{remover, 2, 1}, RemoveNode{"n2", "id-n2"}, "").
+			do(deleteAcme).once(Call{"id-n2", 1, 1}, addAcme, fault.Stale).refuses(fault.NotFound, deleteAcme)
+		if caller, kept := l.callers.get("id-n2"); kept {
+			t.Errorf("%+v is kept", caller)
+		}
+	}
+}

@@ -104,7 +104,12 @@ type MarkGood struct {
 }
 
 func (cmd MarkGood) apply(tx *txn) error {
-	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.MarkGood(cmd.By, cmd.Build, cmd.Revision) })
+	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) {
+		if build, known := tx.Build(cmd.Build); !known || build.Config.Name != c.App {
+			return c, fault.New(fault.Stale, "the app of %s has no build %.12s", c.Name, cmd.Build)
+		}
+		return c.MarkGood(cmd.By, cmd.Build, cmd.Revision)
+	})
 }
 
 // RaiseFence installs an operator's fence.

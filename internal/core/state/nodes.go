@@ -328,6 +328,7 @@ func (tx *txn) removeNode(node Node) error {
 	}
 	tx.nodes.remove(node.Name)
 	tx.removed.put(node.ID, Removal{ID: node.ID})
+	tx.callers.remove(node.ID)
 	tx.changes.Nodes = true
 	tx.removeTokens(func(token Token) bool { return token.Node == node.Name })
 	if err := tx.interrupt(node); err != nil {

@@ -140,3 +140,9 @@ func TestStoreWorkGoesToTheRegionsWellNodesFirstAndNeverToAnEdge(t *testing.T) {
 	}
 	equal(t, "stewards", names, []string{"n2", "n1"})
 }
+
+func TestASecondFenceOfAnEnrollmentChangesNothingWhateverItsReason(t *testing.T) {
+	l := spread(t).fence("n2")
+	again := []Command{FenceNode{l.by("n2"), Silent, 99}, FenceNode{l.by("n2"), ShutDown, 0}}
+	l.ignores(again...).do(VerifyFence{l.by("n2")}).ignores(again...)
+}

@@ -123,7 +123,7 @@ type Enqueue struct {
 
 func (cmd Enqueue) apply(tx *txn) error {
 	c, err := tx.Find(cmd.Host)
-	if err != nil || slices.ContainsFunc(tx.OperationsOn(c), func(op queue.Operation) bool { return op.Key == cmd.Key }) {
+	if err != nil || cmd.Key != "" && slices.ContainsFunc(tx.OperationsOn(c), func(op queue.Operation) bool { return op.Key == cmd.Key }) {
 		return err
 	}
 	switch cmd.Action {
@@ -157,10 +157,13 @@ func (cmd Enqueue) apply(tx *txn) error {
 type Advance struct{}
 
 func (Advance) apply(tx *txn) error {
-	running := tx.runningSteps()
-	for _, op := range slices.SortedFunc(tx.LiveOperations(), func(a, b queue.Operation) int { return cmp.Compare(a.ID, b.ID) }) {
-		if op, err := tx.Operation(op.ID); err == nil && op.State == queue.Waiting && tx.take(op, running) && op.Action == queue.Rebuild {
-			running[op.App]++
+	// What becomes of one may decide an older one, as a destroy does a swap.
+	for tx.Due() {
+		running := tx.runningSteps()
+		for _, op := range slices.SortedFunc(tx.LiveOperations(), func(a, b queue.Operation) int { return cmp.Compare(a.ID, b.ID) }) {
+			if op, err := tx.Operation(op.ID); err == nil && op.State == queue.Waiting && tx.take(op, running) && op.Action == queue.Rebuild {
+				running[op.App]++
+			}
 		}
 	}
 	return nil

@@ -22,7 +22,7 @@ type Build struct {
 	Files  int
 	Bytes  int64
 	Env    []claim.Variable
-	// Serial orders an app's builds by their last deploy.
+	// Serial orders an app's builds by their last deploy. A change of variables is none, and keeps it.
 	Serial uint64
 	// Failures counts its entries in the failure book.
 	Failures uint64
@@ -59,7 +59,7 @@ func releaseID(folder string, env []claim.Variable) string {
 // release returns the id of a folder with its app's present variables, and stores that build.
 func (tx *txn) release(app *App, folder Build) string {
 	folder.ID, folder.Env = releaseID(folder.ID, app.Env), app.Env
-	folder.Serial, folder.Failures, folder.UnusedSince = tx.nextSerial(), 0, time.Time{}
+	folder.Failures, folder.UnusedSince = 0, time.Time{}
 	if known, ok := tx.Build(folder.ID); ok {
 		folder.Failures = known.Failures
 	} else {

@@ -37,11 +37,14 @@ func (cmd Rollback) apply(tx *txn) error {
 	if err != nil || app.Rollout.ID == cmd.ID {
 		return err
 	}
+	if !cmd.Way.Known() {
+		return fault.New(fault.Invalid, "%.40q is not a way to roll back", cmd.Way)
+	}
 	from, to, err := app.Retreat()
 	if err != nil {
 		return err
 	}
-	if from != cmd.Build || cmd.Way == "" {
+	if from != cmd.Build {
 		return fault.New(fault.Stale, "%s has had another deploy meanwhile; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
 	}
 	if app.Build != to {

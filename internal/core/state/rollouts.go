@@ -35,6 +35,7 @@ func (cmd Deploy) apply(tx *txn) error {
 	case app.Rollout.Active() && !app.Rollout.Paused:
 		return fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", short)
 	}
+	cmd.Build.Serial = tx.nextSerial()
 	id := tx.release(&app, cmd.Build)
 	if entry, booked := app.Booked(id); booked && app.Build != "" {
 		return fault.New(fault.Conflict, "this build failed on %s (%s), and is in the failure book; to try it again, see: torpor rollout retry %s",
@@ -234,6 +235,12 @@ func (cmd RetryRollout) apply(tx *txn) error {
 	}
 	if app.Rollout.Active() {
 		return fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
+	}
+	if known, ok := tx.Build(cmd.Build); ok && known.Serial < tx.serialOf(app.Build) {
+		// It counts as a deploy, or the hosts that have gone on to a later build would not try it.
+		build := *known
+		build.Serial = tx.nextSerial()
+		tx.builds.put(build.ID, &build)
 	}
 	app = tx.begin(app.withoutEntry(cmd.Build), cmd.ID, cmd.Build)
 	app.Rollout.First = entry.Host

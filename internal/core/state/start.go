@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/rollout"
@@ -91,11 +92,25 @@ func (a App) offers(c *claim.Claim, next, base *Build) bool {
 	switch {
 	case a.Blocks(c, next.ID), a.Rollout.Paused && a.Rollout.Build == next.ID && c.Pin == "":
 		return false
-	case base == nil || c.Held == "" && c.Trial == nil:
+	case base == nil:
 		return true
 	}
+	sameFolder, passed := Folder(next.ID) == Folder(base.ID), c.Held == "" && c.Trial == nil
+	deployedSince, newer := next.Serial > base.Serial, a.debut(next) > a.debut(base)
+	switch {
+	case passed:
+		// A host may be ahead of its app, and only an operator's word takes it to an older folder.
+		return sameFolder || newer || deployedSince || c.Pin != ""
+	case sameFolder:
+		return next.ID == c.Pin || next.ID == a.Rollout.Build || deployedSince || slices.Index(a.Builds, next.ID) > slices.Index(a.Builds, base.ID)
+	}
 	// The data is that of a build which has not passed, and an older one may not be able to open it.
-	return next.Serial > base.Serial && (Folder(next.ID) != Folder(c.Good) || Folder(base.ID) == Folder(c.Good))
+	return newer && deployedSince && Folder(next.ID) != Folder(c.Good)
+}
+
+// debut orders an app's folders by their first deploy.
+func (a App) debut(build *Build) int {
+	return slices.IndexFunc(a.Builds, func(id string) bool { return Folder(id) == Folder(build.ID) })
 }
 
 // firstStart is for a host that has run no build. Only a canary's is judged: a

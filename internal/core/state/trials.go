@@ -23,7 +23,7 @@ type BeginTrial struct {
 func (cmd BeginTrial) apply(tx *txn) error {
 	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) {
 		start := tx.Start(&c, true)
-		if !start.Trial || start.ID() != cmd.Start {
+		if !start.Trial || start.Build == nil || start.ID() != cmd.Start {
 			return c, fault.New(fault.Stale, "%s is no longer meant to try build %.12s", c.Name, cmd.Start)
 		}
 		trial := claim.Trial{ID: cmd.ID, Build: start.Build.ID, Env: start.Env, Revision: start.Revision, Overlap: cmd.Overlap, Point: cmd.Point, At: tx.now}
@@ -86,8 +86,11 @@ func (cmd FailTrial) apply(tx *txn) error {
 	if !ownVariables {
 		cmd.book(tx, was)
 	}
+	app, _ := tx.apps.get(was.App)
 	for _, op := range tx.OperationsOn(was) {
-		if op.Action == queue.Rebuild && op.Started() && (!ownVariables || len(op.Sources) == 0) {
+		// The step of a rollout goes on if it was something else that failed.
+		spared := len(op.Sources) > 0 && ownVariables || op.From(app.campaign()) && app.Rollout.Build != was.Trial.Build
+		if op.Action == queue.Rebuild && op.Started() && !spared {
 			tx.end(op, queue.Failed, cmd.Reason, cmd.Message)
 		}
 	}

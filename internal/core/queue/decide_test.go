@@ -1,0 +1,150 @@
+package queue
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func waiting(id uint64, action Action, kinds ...Kind) Operation {
+	op := Operation{ID: id, Action: action, State: Waiting}
+	for _, kind := range kinds {
+		op.Sources = append(op.Sources, Source{Kind: kind})
+	}
+	return op
+}
+
+func (o Operation) in(state State) Operation {
+	o.State = state
+	return o
+}
+
+func TestTheLowestSourceGivesTheRankUnlessOneIsTheWatchdog(t *testing.T) {
+	for want, sets := range [][][]Kind{
+		{{Beta}, {Maintenance, Beta}}, {{Campaign}, {Campaign, Maintenance}}, {{}, {Watchdog}, {Beta, Watchdog}}, {{Maintenance}},
+	} {
+		for _, kinds := range sets {
+			if got := waiting(1, Restart, kinds...).Rank(); got != want {
+				t.Errorf("%v ranks %d, want %d", kinds, got, want)
+			}
+		}
+	}
+}
+
+func TestWhatIsDecidedOfAWaitingOperation(t *testing.T) {
+	const starts, withdrawn, stopped = "starts", "its requester withdrew or replaced it", "its operator has stopped the host"
+	wants := func(kind Kind) Vote { return Vote{Source: Source{Kind: kind}, Wants: true} }
+	drops := func(kind Kind) Vote { return Vote{Source: Source{Kind: kind}} }
+	holds := func(kind Kind) Vote { return Vote{Source: Source{Kind: kind}, Hold: &Blocker{Code: Held}} }
+	votes := func(votes ...Vote) Facts { return Facts{Votes: votes} }
+	beside := func(others ...Operation) Facts { return Facts{Others: others} }
+	outside := func(f Facts) Facts {
+		f.Beta, f.Campaign, f.Limit = &Blocker{Code: BetaWork}, &Blocker{Code: CampaignWork}, &Blocker{Code: Canary}
+		return f
+	}
+	full, campaign, limit := &Blocker{Code: Capacity}, &Blocker{Code: CampaignWork}, &Blocker{Code: Canary}
+	for name, test := range map[string]struct {
+		action Action
+		facts  Facts
+		want   string
+	}{
+		"no sources":                          {Restart, Facts{Stopped: true}, starts},
+		"one source that wants it is enough":  {Rebuild, votes(drops(Beta), wants(Campaign)), starts},
+		"one source that holds it is enough":  {Rebuild, votes(wants(Beta), holds(Campaign)), Held},
+		"no source points at it":              {Rebuild, votes(drops(Campaign)), withdrawn},
+		"a closed incident decides":           {Rebuild, votes(wants(Campaign), drops(Watchdog)), withdrawn},
+		"an open incident decides":            {Rebuild, votes(holds(Campaign), wants(Watchdog)), starts},
+		"the watchdog's policy decides":       {Rebuild, votes(wants(Campaign), holds(Watchdog)), Held},
+		"a stop cancels the watchdog's work":  {Restart, Facts{Votes: []Vote{wants(Watchdog)}, Stopped: true}, stopped},
+		"a stop cancels maintenance":          {Restart, Facts{Votes: []Vote{holds(Maintenance)}, Stopped: true}, stopped},
+		"capacity comes first":                {Start, outside(Facts{Capacity: full, Others: []Operation{waiting(1, Stop)}}), Capacity},
+		"a destroy passes those that wait":    {Destroy, Facts{Capacity: full, Campaign: campaign, Others: []Operation{waiting(1, Stop)}}, starts},
+		"a destroy passes a swap's settling":  {Destroy, beside(waiting(1, Rebuild).in(AwaitingHealth)), starts},
+		"a destroy waits for a swap":          {Destroy, beside(waiting(1, Rebuild).in(Running)), "operation 1"},
+		"a destroy waits for a restart":       {Destroy, beside(waiting(1, Restart).in(AwaitingHealth)), "operation 1"},
+		"one that has started is named first": {Restart, beside(waiting(1, Stop), waiting(9, Restart, Maintenance).in(Running)), "operation 9"},
+		"a younger destroy goes first":        {Restart, beside(waiting(9, Destroy)), "operation 9"},
+		"a lower rank goes first":             {Restart, beside(waiting(1, Stop), waiting(9, Rebuild, Campaign)), "operation 9"},
+		"a tie goes to the older":             {Restart, outside(beside(waiting(1, Stop))), "operation 1"},
+		"the younger and the higher wait":     {Restart, beside(waiting(9, Stop), waiting(1, Restart, Maintenance)), starts},
+		"a beta comes before a campaign":      {Restart, outside(Facts{}), BetaWork},
+		"a campaign comes before the limits":  {Restart, Facts{Campaign: campaign, Limit: limit}, CampaignWork},
+		"a beta waits only for the limits":    {Rebuild, outside(votes(wants(Beta))), Canary},
+		"nothing waits for its own sources":   {Rebuild, outside(votes(wants(Watchdog), wants(Beta), wants(Campaign))), Canary},
+	} {
+		op := waiting(5, test.action)
+		for _, vote := range test.facts.Votes {
+			op.Sources = append(op.Sources, vote.Source)
+		}
+		got := starts
+		switch d := Decide(op, test.facts); {
+		case d.Cancel != "":
+			got = d.Cancel
+		case d.Blocker != nil && d.Blocker.Code == Conflict && d.Blocker.Clears && d.Blocker.Link != "":
+			got = d.Blocker.Label
+		case d.Blocker != nil:
+			got = d.Blocker.Code
+		}
+		if got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func decideAmong(ops []Operation, i int) Decision {
+	facts := Facts{Others: slices.Delete(slices.Clone(ops), i, i+1)}
+	for _, source := range ops[i].Sources {
+		facts.Votes = append(facts.Votes, Vote{Source: source, Wants: true})
+	}
+	return Decide(ops[i], facts)
+}
+
+// checkQueue follows each operation's blockers to one that has started or may start.
+func checkQueue(ops []Operation) error {
+	started := slices.DeleteFunc(slices.Clone(ops), func(op Operation) bool { return !op.Started() })
+	if slices.ContainsFunc(started, func(op Operation) bool { return op.Action == Destroy }) {
+		// A destroy does not wait for a build to settle.
+		started = slices.DeleteFunc(started, func(op Operation) bool { return op.Action == Rebuild && op.State == AwaitingHealth })
+	}
+	if len(started) > 1 {
+		return fmt.Errorf("%d have started", len(started))
+	}
+	for from := range ops {
+		for at, hops := from, 0; !ops[at].Started(); hops++ {
+			blocker := decideAmong(ops, at).Blocker
+			if blocker == nil {
+				break
+			}
+			at = slices.IndexFunc(ops, func(op Operation) bool { return blocker.Link == fmt.Sprint("/v1/operations/", op.ID) })
+			if at < 0 || hops == len(ops) {
+				return fmt.Errorf("operation %d waits for ever", ops[from].ID)
+			}
+		}
+	}
+	return nil
+}
+
+func TestOneOperationRunsOnAHostAtATimeAndBlockersFormNoCycle(t *testing.T) {
+	actions, kinds := []Action{Start, Stop, Restart, Rebuild, Rebuild, Destroy}, []Kind{Beta, Campaign, Watchdog, Maintenance}
+	for seed := range uint64(100) {
+		dice := rand.New(rand.NewPCG(seed, 0))
+		var ops []Operation
+		for id := range uint64(80) {
+			switch i := dice.IntN(min(len(ops)+1, 7)); {
+			case i == len(ops):
+				dice.Shuffle(len(kinds), func(a, b int) { kinds[a], kinds[b] = kinds[b], kinds[a] })
+				ops = append(ops, waiting(id, actions[dice.IntN(len(actions))], kinds[:dice.IntN(3)]...))
+			case ops[i].State == Running && ops[i].Action != Destroy && dice.IntN(2) == 0:
+				ops[i].State = AwaitingHealth
+			case ops[i].Started():
+				ops = slices.Delete(ops, i, i+1)
+			case decideAmong(ops, i) == Decision{}:
+				ops[i].State = Running
+			}
+			if err := checkQueue(ops); err != nil {
+				t.Fatalf("seed %d: %v in %+v", seed, err, ops)
+			}
+		}
+	}
+}
