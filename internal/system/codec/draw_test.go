@@ -30,7 +30,7 @@ func deploy(id, app string, build int, first state.HostRef) state.Command {
 	return state.Deploy{ID: id, Build: state.Build{ID: fmt.Sprint(app, "#", build), Config: cfg}, First: first}
 }
 
-// opening founds a cluster with two nodes in one region, one in another, and an app with two hosts.
+// opening founds a cluster with two nodes in one region, one in another, and an app with two hosts and builds that it gave up or booked.
 func opening() []state.Command {
 	cmds := []state.Command{state.Found{ClusterID: "cluster"}}
 	for i, region := range []string{"east", "east", "west"} {
@@ -38,12 +38,16 @@ func opening() []state.Command {
 		cmds = append(cmds, state.AddRegion{Name: region, Store: storeAt(region)}, invite("invite"), enroll(name, name, region),
 			state.Announce{By: claim.Holder{Node: name, Enrollment: uint64(i + 1)}})
 	}
+	cmds = append(cmds, deploy("q", appNames[0], 9, state.HostRef{}), state.PauseRollout{App: appNames[0], Paused: true})
 	cmds = append(cmds, deploy("r", appNames[0], 1, state.HostRef{}), state.FinishRollout{App: appNames[0], Rollout: "r", From: rollout.Trying})
 	for _, name := range hostNames[:2] {
 		ref := state.HostRef{Name: name, Incarnation: name}
 		cmds = append(cmds, state.CreateHost{Host: ref, App: appNames[0]}, state.CompleteCreate{Host: ref})
 	}
-	return cmds
+	canary, by := ref{Name: hostNames[0], Incarnation: hostNames[0]}, claim.Holder{Node: "n1", Enrollment: 1}
+	return append(cmds, state.FinishRollout{App: appNames[0], Rollout: "r", From: rollout.Swapping},
+		deploy("s", appNames[0], 8, canary), state.PlanRollout{App: appNames[0], Rollout: "s", Canary: canary},
+		state.BeginTrial{Host: canary, By: by, ID: "t", Start: appNames[0] + "#8"}, state.FailTrial{Host: canary, By: by, ID: "t"})
 }
 
 type ref = state.HostRef
@@ -81,7 +85,7 @@ var steps = []draw{
 func nextStep(d dice, c *claim.Claim, host ref) state.Command {
 	switch t := c.Transition.(type) {
 	case claim.Creating:
-		return mostly[state.Command](d, state.CompleteCreate{Host: host}, state.CancelCreate{Host: host})
+		return pick[state.Command](d, state.CompleteCreate{Host: host}, state.CancelCreate{Host: host})
 	case claim.Swapping:
 		return trialStep(d, c, host)
 	case claim.Deleting:

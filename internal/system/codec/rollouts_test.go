@@ -65,6 +65,7 @@ var rolloutDraws = []draw{
 	onHost(claimed, rolloutStep),
 	onHost(func(c *claim.Claim) bool { return c.Return != "" }, rolloutStep),
 	func(dice) state.Command { return state.Advance{} },
+	func(dice) state.Command { return state.CollectBuilds{App: appNames[0]} },
 	func(d dice) state.Command {
 		op := favouring(d, append(slices.Collect(d.s.Operations()), queue.Operation{}), queue.Operation.Started)
 		return state.EndOperation{ID: op.ID, State: pick(d, queue.Done, queue.AwaitingHealth, queue.Failed, queue.Cancelled), Code: "why", Message: "\xff"}
@@ -77,7 +78,7 @@ var rolloutDraws = []draw{
 		app := d.appOf(c)
 		return evenly(d, []state.Command{
 			state.Rollback{App: c.App, ID: d.fresh, Build: app.Rollout.Build, Way: d.way()},
-			state.PauseRollout{App: c.App, Paused: d.flip() && d.flip()}, state.CollectBuilds{App: c.App},
+			state.PauseRollout{App: c.App, Paused: d.flip() && d.flip()},
 			state.Pin{Host: host, Folder: state.Folder(pick(d, append([]string{"", ""}, app.Builds...)...)), Key: d.fresh},
 			state.Enqueue{Host: host, Action: pick(d, queue.Restart, queue.Start, queue.Stop, queue.Destroy), Key: d.fresh, Purge: d.flip(), IfUnused: d.flip()},
 		})
