@@ -172,6 +172,10 @@ func (s schemas) define(t reflect.Type) {
 		properties[name] = s.of(field.Type)
 		if !strings.Contains(options, "omit") {
 			required = append(required, name)
+			if field.Type.Kind() == reflect.Pointer {
+				// OpenAPI 3.0 ignores whatever stands beside a $ref.
+				properties[name] = object{"nullable": true, "allOf": []object{s.of(field.Type)}}
+			}
 		}
 	}
 	if len(required) > 0 {
