@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -82,11 +83,12 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 			Fence: &wire.Fence{Generation: 1, Owner: "me"}, LastFailure: &wire.Failure{At: time.Now()},
 		},
 	}
+	bodies := map[string]string{"PUT /v1/hosts/x/pin": `{"build": "b"}`}
 	for _, n := range []node{serve(t, samples{}, Options{}), serve(t, full, Options{Metrics: someMetrics}), before(t, full)} {
 		for path, item := range n.document().Paths.Map() {
 			for method, op := range item.Operations() {
 				call := method + " " + placeholder.ReplaceAllString(path, "x")
-				got := n.do(call, "{}")
+				got := n.do(call, cmp.Or(bodies[call], "{}"))
 				conforms(t, got, op.Responses.Value(strconv.Itoa(got.StatusCode)))
 				if op.Security == nil {
 					conforms(t, n.do(call, "{}", "Authorization", "").is(401), op.Responses.Default())

@@ -11,12 +11,14 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-func (samples) Env(ctx, string, string) (wire.Env, error)               { return wire.Env{}, nil }
-func (samples) ChangeEnv(ctx, string, wire.EnvChange) (wire.Env, error) { return wire.Env{}, nil }
-func (s samples) Move(ctx, string, wire.Move, bool) (wire.Host, error)  { return s.host, nil }
-func (s samples) CancelMove(ctx, string) (wire.Host, error)             { return s.host, nil }
-func (s samples) Adopt(ctx, string) (wire.Host, error)                  { return s.host, nil }
-func (samples) Nodes(ctx) (wire.NodeList, error)                        { return wire.NodeList{Nodes: []wire.Member{{}}}, nil }
+func (samples) Env(ctx, string, string) (wire.Env, error) { return wire.Env{}, nil }
+func (s samples) ChangeEnv(ctx, string, wire.EnvChange, bool) (wire.Env, error) {
+	return wire.Env{Rollout: &s.rollout}, nil
+}
+func (s samples) Move(ctx, string, wire.Move, bool) (wire.Host, error) { return s.host, nil }
+func (s samples) CancelMove(ctx, string) (wire.Host, error)            { return s.host, nil }
+func (s samples) Adopt(ctx, string) (wire.Host, error)                 { return s.host, nil }
+func (samples) Nodes(ctx) (wire.NodeList, error)                       { return wire.NodeList{Nodes: []wire.Member{{}}}, nil }
 func (samples) CreateJoinToken(ctx, wire.NewJoinToken) (wire.JoinToken, error) {
 	return wire.JoinToken{}, nil
 }
@@ -74,20 +76,24 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"GET /v1/apps": {inspect, here}, "GET /v1/apps/x": {inspect, here}, "GET /v1/apps/x/env": {inspect, here},
 		"GET /v1/accounts": {inspect, here}, "GET /v1/builds/x": {inspect, control},
 		"GET /v1/hosts/x/logs": {inspect, holder}, "GET /v1/hosts/x/points": {inspect, holder},
+		"GET /v1/apps/x/rollout": {inspect, here}, "GET /v1/operations": {inspect, here}, "GET /v1/operations/x": {inspect, here},
 
 		"POST /v1/hosts": {create, control}, "POST /v1/hosts/x/wake": {create, holder},
 		"POST /v1/hosts/x/import": {create, Place{Worker: true}},
 
 		"PUT /v1/builds/x": {ship, control}, "POST /v1/apps/x/rollouts": {ship, control}, "PATCH /v1/apps/x/env": {ship, control},
+		"POST /v1/apps/x/rollout/pause": {ship, control}, "POST /v1/apps/x/rollout/resume": {ship, control},
+		"POST /v1/apps/x/rollout/retry": {ship, control}, "POST /v1/apps/x/rollout/rollback": {ship, control},
+		"PUT /v1/hosts/x/pin": {ship, control}, "DELETE /v1/hosts/x/pin": {ship, control}, "POST /v1/hosts/x/retry": {ship, control},
 
 		"DELETE /v1/apps/x": {manage, control}, "DELETE /v1/hosts/x": {manage, control},
 		"GET /v1/tokens": {manage, here}, "POST /v1/tokens": {manage, control}, "DELETE /v1/tokens/x": {manage, control},
 		"POST /v1/hosts/x/stop": {manage, control}, "POST /v1/hosts/x/start": {manage, control},
 		"POST /v1/hosts/x/fence": {manage, control}, "POST /v1/hosts/x/unfence": {manage, control},
-		"POST /v1/hosts/x/sleep": {manage, holder}, "POST /v1/hosts/x/restart": {manage, holder},
+		"POST /v1/hosts/x/sleep": {manage, holder}, "POST /v1/hosts/x/restart": {manage, control},
 		"POST /v1/hosts/x/evict": {manage, holder}, "POST /v1/hosts/x/restore": {manage, holder},
 		"POST /v1/hosts/x/verify": {manage, holder}, "POST /v1/hosts/x/exec": {manage, holder},
-		"GET /v1/hosts/x/export": {manage, holder},
+		"GET /v1/hosts/x/export": {manage, holder}, "POST /v1/operations/x/cancel": {manage, control},
 
 		"GET /v1/nodes": {survey, here}, "GET /v1/regions": {survey, here},
 
