@@ -69,7 +69,7 @@ func (d *deployer) PutBuild(_ ctx, id string, archive io.Reader) (wire.Build, er
 
 func (d *deployer) Deploy(_ ctx, app string, req wire.Deploy) (wire.Rollout, error) {
 	d.note(strings.TrimSpace("deploy " + app + " " + req.Host))
-	return wire.Rollout{ID: "ours", Build: req.Build, State: "trying"}, nil
+	return wire.Rollout{ID: "ours", App: app, Build: req.Build, State: "trying"}, nil
 }
 
 func (d *deployer) App(ctx, string) (wire.App, error) {

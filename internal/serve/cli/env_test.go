@@ -18,7 +18,10 @@ import (
 
 type environment struct{ *hosts }
 
-func (e environment) ChangeEnv(_ ctx, app string, req wire.EnvChange) (wire.Env, error) {
+func (e environment) ChangeEnv(_ ctx, app string, req wire.EnvChange, detach bool) (wire.Env, error) {
+	if detach {
+		app += " detached"
+	}
 	_, err := e.note(app, req)
 	return wire.Env{}, err
 }
@@ -40,9 +43,11 @@ func TestEnvCommandsAskForWhatTheySay(t *testing.T) {
 		{"unset A B --app x --host h", "", "x {h [] [A B]}"},
 	} {
 		sh.stdin = strings.NewReader(c.stdin)
-		sh.run("env " + c.line).prints("at its next start")
+		sh.run("env " + c.line).prints("at its next wake")
 		equal(t, <-node.asked, c.asked)
 	}
+	sh.run("env unset A --app x --detach").prints("torpor rollout status x")
+	equal(t, <-node.asked, "x detached { [] [A]}")
 	equal(t, sh.run("env unset A --app x --json").stdout, "[]\n")
 	sh.run("env list --host a").prints(`A    notes  one\n\x1b`, "B    a      (secret)")
 	equal(t, fmt.Sprint(decode[[]wire.Variable](sh.run("env list --app x --secret --json"))), "[{B  true }]")

@@ -55,10 +55,14 @@ func TestWrongUsageExitsWithTwoAndCallsNoNode(t *testing.T) {
 		"env set --app a":                      "needs KEY=VALUE",
 		"env set A=1 --app a --host=":          "must not be empty",
 		"env unset --app a":                    "needs KEY",
+		"host pin a":                           "needs BUILD",
+		"rollout retry a --build=":             "must not be empty",
+		"op list --host=":                      "must not be empty",
 		"logs a --tail -1":                     "negative",
 		"logs a --tail x":                      "a whole number",
 		"host fence a --generation 1 --owner=": "must not be empty",
 		"host fence a --generation 1 --exclusive --owner me": "not both",
+		"rollout rollback a --with-data --keep-data":         "not both",
 	} {
 		sh.run(line).fails(2, fault.Usage, mention, "--help")
 		sh.run(line, "--json").failsInJSON(2, fault.Usage, mention)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -127,6 +128,30 @@ func TestDrainCutsStreamsAfterTheGraceAndTheRestAtItsDeadline(t *testing.T) {
 		passes[3].OnCut(func() { told = true })
 		if !told {
 			t.Fatal("a request that registers late is not told of its cut")
+		}
+	})
+}
+
+func TestRerouteDrainsOnlyThePassesToTheOldTarget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := NewLobby(Limits{}).NewDoor(nil)
+		d.Open(Target{Build: "old"})
+		request, _ := d.TryEnter(false)
+		stream, _ := d.TryEnter(false)
+		d.Hold()
+		waiter := queueUp(t.Context(), d)
+		drain := d.Reroute(Target{Build: "new"})
+		later, _ := d.TryEnter(false)
+		var cut []string
+		for _, pass := range []*Pass{stream, (<-waiter).pass, later} {
+			pass.Stream()
+			pass.OnCut(func() { cut = append(cut, pass.Target().Build) })
+		}
+		began := time.Now()
+		time.AfterFunc(3*time.Second, request.Leave)
+		drain(t.Context(), time.Second)
+		if took := time.Since(began); took != 3*time.Second || !slices.Equal(cut, []string{"old"}) || d.InFlight() != 2 || later.Target().Build != "new" {
+			t.Fatalf("took %v and cut %v; %d in flight, the last to %q", took, cut, d.InFlight(), later.Target().Build)
 		}
 	})
 }

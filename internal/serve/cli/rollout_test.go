@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/wire"
+)
+
+// steered has a failure book at attempt 2, and a host whose schema has changed.
+type steered struct{ *hosts }
+
+func (s steered) PauseRollout(_ ctx, app string, paused bool) (wire.Rollout, error) {
+	_, err := s.note("pause", app, paused)
+	return wire.Rollout{App: app}, err
+}
+
+func (s steered) RetryRollout(_ ctx, app string, req wire.Retry) (wire.Retried, error) {
+	_, err := s.note("retry", app, req)
+	return wire.Retried{Started: req.Attempt == 2, Rollout: wire.Rollout{App: app, State: wire.RolloutDone, Swapped: 3}}, err
+}
+
+func (s steered) Rollback(_ ctx, app string, req wire.Rollback, detach bool) (wire.RolledBack, error) {
+	_, err := s.note("rollback", app, req, detach)
+	return wire.RolledBack{Hosts: []wire.HostRollback{{Name: "a", Point: "1.2", TookWrites: true, Held: req.Data == ""}}}, err
+}
+
+func (s steered) Pin(_ ctx, name string, req wire.Pin, detach bool) (wire.Host, error) {
+	return s.note("pin", name, req, detach)
+}
+
+func (s steered) RetryHost(_ ctx, name string, req wire.Retry, detach bool) (wire.Host, error) {
+	return s.note("retry host", name, req, detach)
+}
+
+func (s steered) Operations(_ ctx, query wire.OperationQuery) (wire.OperationList, error) {
+	_, err := s.note("list", query)
+	return wire.OperationList{Operations: []wire.Operation{{Blocker: &wire.Blocker{Message: "it is moving"}}}}, err
+}
+
+func (s steered) Operation(_ ctx, id string) (wire.Operation, error) {
+	_, err := s.note("show", id)
+	return wire.Operation{Blocker: &wire.Blocker{}}, err
+}
+
+func (s steered) CancelOperation(_ ctx, id string) (wire.Operation, error) {
+	_, err := s.note("cancel", id)
+	return wire.Operation{Host: "a", Action: "restart"}, err
+}
+
+func (steered) Report(ctx, string) (report wire.Report, _ error) {
+	for i := range listedHosts + 2 {
+		report.Hosts = append(report.Hosts, wire.HostReport{Name: fmt.Sprint("sleeper", i), Untried: true})
+	}
+	report.Hosts = append(report.Hosts, wire.HostReport{Name: "last", HeldBy: "bad"})
+	report.Book = []wire.BookEntry{{Build: "bad", Reason: "exited"}}
+	return report, nil
+}
+
+func TestRolloutAndOperationCommandsAskForWhatTheySay(t *testing.T) {
+	node := steered{oneHost()}
+	sh := newShell(t, node)
+	for _, c := range []struct{ line, asked, mention string }{
+		{"rollout pause x", "pause x true", "rollout resume x"},
+		{"rollout resume x", "pause x false", "Resumed"},
+		{"rollout retry x --attempt 2 --build b", "retry x {b 2}", "passed on 3 hosts"},
+		{"rollout retry x --attempt 1", "retry x { 1}", "Nothing was done"},
+		{"rollout rollback x --dry-run", "rollback x { true} false", "has writes set aside"},
+		{"rollout rollback x --with-data", "rollback x {with-data false} false", "Rolled back x"},
+		{"rollout rollback x --keep-data --detach", "rollback x {keep-data false} true", "Rolling back x"},
+		{"host pin a b", "pin a {b} false", "is pinned"},
+		{"host unpin a --detach", "pin a {} true", ""},
+		{"host retry a --attempt 2", "retry host a { 2} false", ""},
+		{"op list --all --host a", "list {true a}", "it is moving"},
+		{"op show 7", "show 7", "only an operator"},
+		{"op cancel 7", "cancel 7", "the restart of a"},
+	} {
+		sh.run(c.line).prints(c.mention)
+		equal(t, <-node.asked, c.asked)
+	}
+	sh.run("rollout rollback x").fails(1, fault.Conflict, "1 host: a", "--with-data or --keep-data")
+}
+
+func TestAStatusShortensOnlyTheHostsThatNeedNoAttention(t *testing.T) {
+	sh := newShell(t, steered{oneHost()})
+	short := sh.run("rollout status x").prints("and 2 more", "held to bad", "exited")
+	equal(t, strings.Count(short.stdout, "sleeper"), listedHosts)
+	equal(t, strings.Count(sh.run("rollout status x --all").prints("not yet tried").stdout, "sleeper"), listedHosts+2)
+}
