@@ -62,7 +62,6 @@ func (x *index) encode(self *object, data []byte) []byte {
 	e.text(x.meta.Build)
 	e.texts(x.meta.Migrated)
 	e.texts(x.meta.Untouched)
-	e.text(x.meta.Trial)
 	e.count(len(x.changes))
 	for _, c := range x.changes {
 		e.count(slices.Index(ops, c.op))
@@ -94,6 +93,10 @@ func (x *index) encode(self *object, data []byte) []byte {
 			}
 		}
 	}
+	// It is last and optional, so that an index without one keeps its bytes.
+	if x.meta.Trial != "" {
+		e.text(x.meta.Trial)
+	}
 	return wrap(self.key, packs, e, data)
 }
 
@@ -107,13 +110,16 @@ func (h *History) readIndex(ctx context.Context, epoch uint64, o *object) (*inde
 		return nil, err
 	}
 	d := &decoder{rest: body}
-	x := &index{meta: Meta{Build: d.text(), Migrated: d.texts(), Untouched: d.texts(), Trial: d.text()}}
+	x := &index{meta: Meta{Build: d.text(), Migrated: d.texts(), Untouched: d.texts()}}
 	for n := d.count(); n > 0 && !d.bad; n-- {
 		c := decodeChange(d, e)
 		if err := c.validate(); err != nil && !d.bad {
 			return nil, damaged(o.key, "%q: %v", c.path, err)
 		}
 		x.changes = append(x.changes, c)
+	}
+	if len(d.rest) > 0 {
+		x.meta.Trial = d.text()
 	}
 	if !d.done() {
 		return nil, damaged(o.key, "its index is malformed")

@@ -37,7 +37,7 @@ func TestModesTimesLinksAndOddNamesComeBackFromRoundsAndFromABase(t *testing.T) 
 	for _, e := range slices.Backward(entries) {
 		w.change(Set, e)
 	}
-	meta := Meta{Build: "1.1", Migrated: []string{"a", "b"}, Untouched: []string{"\xff.db"}}
+	meta := Meta{Build: "1.1", Migrated: []string{"a", "b"}, Untouched: []string{"\xff.db"}, Trial: "t1"}
 	w.next.Meta = meta
 	w.save()
 	for range 2 {
