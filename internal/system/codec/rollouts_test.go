@@ -15,6 +15,11 @@ func (d dice) appOf(c *claim.Claim) state.App {
 	return app
 }
 
+func (d dice) seldom() bool {
+	first := d.flip()
+	return first && d.flip()
+}
+
 func (d dice) way() claim.Way {
 	return evenly(d, []claim.Way{claim.IfUnchanged, claim.KeepData, claim.WithData})
 }
@@ -30,8 +35,8 @@ func trialStep(d dice, c *claim.Claim, host ref) state.Command {
 	case t == nil && !start.Trial && start.Build != nil:
 		return state.MarkGood{Host: host, By: by, Build: start.Build.ID, Revision: start.Revision}
 	case t == nil, t.Admitted() && start.Build.ID != t.Build && d.flip():
-		return state.BeginTrial{Host: host, By: by, ID: d.fresh, Start: start.ID(), Overlap: d.flip() && d.flip(), Point: c.Source}
-	case d.flip() && d.flip():
+		return state.BeginTrial{Host: host, By: by, ID: d.fresh, Start: start.ID(), Overlap: d.seldom(), Point: c.Source}
+	case d.seldom():
 		found := claim.Finding{Unreached: d.flip(), SameSchema: d.flip()}
 		return state.FailTrial{Host: host, By: by, ID: t.ID, Finding: found, Reason: "exited", Message: "\xff"}
 	case t.Admitted():
@@ -78,7 +83,7 @@ var rolloutDraws = []draw{
 		app := d.appOf(c)
 		return evenly(d, []state.Command{
 			state.Rollback{App: c.App, ID: d.fresh, Build: app.Rollout.Build, Way: d.way()},
-			state.PauseRollout{App: c.App, Paused: d.flip() && d.flip()},
+			state.PauseRollout{App: c.App, Paused: d.seldom()},
 			state.Pin{Host: host, Folder: state.Folder(pick(d, append([]string{"", ""}, app.Builds...)...)), Key: d.fresh},
 			state.Enqueue{Host: host, Action: pick(d, queue.Restart, queue.Start, queue.Stop, queue.Destroy), Key: d.fresh, Purge: d.flip(), IfUnused: d.flip()},
 		})
