@@ -26,9 +26,14 @@ func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecy
 	<-r.started
 	r.serving.Store(false)
 	if r.pool != nil {
-		draining, done := context.WithTimeout(r.data.Right().Over(), r.spec.Config.StopTimeout)
+		right := r.data.Right()
+		draining, done := context.WithTimeout(right.Over(), r.spec.Config.StopTimeout)
+		defer done()
+		// Another node may have the host by now, so an app is asked to stop only
+		// under the right to run. Without that it stays frozen, and is then killed.
+		right.Guard(draining, r.tree)
 		drain(draining)
-		done()
+		_ = right.Await(draining) // prove looks again
 		r.pool.Close()
 	}
 	proof, err := r.finish()
@@ -77,7 +82,7 @@ func (r *Run) prove() (lifecycle.Proof, error) {
 	var err error
 	if r.tree == nil {
 		proof, err = r.runtime.ProveGone(ctx, r.incarnation)
-	} else if r.data.Right().Ended() {
+	} else if !r.data.Right().Held() {
 		// Nothing that the app would do on its way out can be saved.
 		proof, err = r.tree.Stop(ctx, 0)
 	} else {
