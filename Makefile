@@ -15,7 +15,7 @@ GITEA := gitea=1.25.5
 DJANGO := django=6.0.3 gunicorn=25.3.0 python=3.13
 SEAWEEDFS := seaweedfs=4.18
 
-.PHONY: build test test-race test-race-all test-full test-long bench lint vet check-format generate check-generated ALWAYS
+.PHONY: build torture test test-race test-race-all test-full test-long bench lint vet check-format generate check-generated ALWAYS
 
 build:
 	go build -trimpath -o bin/torpor ./cmd/torpor
@@ -57,6 +57,11 @@ test-long:
 	TORPOR_LONG=1 go test -count=1 -v -run WithoutAQuorum ./internal/verify/fleet
 	TORPOR_KILL_ROUNDS=200 go test -count=1 -timeout=60m -v -run Kill ./internal/verify/data
 	TORPOR_LONG=1 go test -count=1 -v -run PausingEveryNode ./internal/verify/failover
+
+# Real processes under faults, for as long as TORPOR_TORTURE says. TORPOR_TORTURE_SEED repeats a run's choices.
+TORPOR_TORTURE ?= 10m
+torture:
+	TORPOR_TORTURE=$(TORPOR_TORTURE) go test -count=1 -timeout=0 -v ./internal/verify/torture
 
 .tools/pocketbase: $(wildcard $(POCKETBASE)/*)
 	go build -C $(POCKETBASE) -o "$(CURDIR)/$@" .
