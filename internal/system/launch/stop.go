@@ -50,13 +50,19 @@ func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecy
 }
 
 func (r *Run) drain(drain func(context.Context)) {
-	if r.pool != nil {
-		draining, done := context.WithTimeout(r.data.Right().Over(), r.spec.Config.StopTimeout)
-		drain(draining)
-		done()
-		r.pool.Close()
-		r.probes.Close()
+	if r.pool == nil {
+		return
 	}
+	right := r.data.Right()
+	draining, done := context.WithTimeout(right.Over(), r.spec.Config.StopTimeout)
+	defer done()
+	// Another node may have the host by now, so an app is asked to stop only
+	// under the right to run. Without that it stays frozen, and is then killed.
+	right.Guard(draining, r.tree)
+	drain(draining)
+	_ = right.Await(draining) // prove looks again
+	r.pool.Close()
+	r.probes.Close()
 }
 
 // finish judges by the record on disk, not by what this run remembers: a run
@@ -95,7 +101,7 @@ func (r *Run) prove() (lifecycle.Proof, error) {
 				proof, err = r.runtime.ProveGone(ctx, id)
 			}
 		}
-	} else if r.data.Right().Ended() {
+	} else if !r.data.Right().Held() {
 		// Nothing that the app would do on its way out can be saved.
 		proof, err = r.tree.Stop(ctx, 0)
 	} else {
