@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,10 +23,13 @@ import (
 	pb "torpor/messages"
 )
 
+// generation only rises, whichever member asks and however far behind it is.
+var generation atomic.Uint64
+
 // raiseFences adds more entries than a snapshot leaves in the log.
 func (m *member) raiseFences() {
 	for range 2 * trailing {
-		m.commit(state.RaiseFence{Host: host, Fence: claim.Fence{Generation: m.State().Meta().Index}})
+		m.commit(state.RaiseFence{Host: host, Fence: claim.Fence{Generation: generation.Add(1)}})
 	}
 }
 
