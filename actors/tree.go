@@ -2,7 +2,8 @@
 //
 //	host        one actor per active host, spawned on demand, on a worker
 //	claims      the drivers of transitions, duties and relocations
-//	operations  the queue
+//	operations  the queue, the watchdog and maintenance
+//	schedules   the clock of [[schedule]]
 //	rollout     one scheduler per app with a build on its way to, or from, a host
 //	nodes       the monitor of leases and node fences
 //	regions     the keeper of the stores' catalogs and migrations
@@ -22,6 +23,7 @@ import (
 	"torpor/actors/operations"
 	"torpor/actors/regions"
 	"torpor/actors/rollout"
+	"torpor/actors/schedules"
 	"torpor/cluster"
 	"torpor/internal/system/mesh"
 	"torpor/internal/system/rpc"
@@ -54,12 +56,13 @@ func Start(cfg host.Config, peers *rpc.Exchange, m *mesh.Mesh) *Tree {
 	}
 	t.Hosts = host.NewRouter(cfg.Cluster, peers, m, cfg.Lobby, t.Local)
 	ofClaims, ofRollouts, ofNodes, ofRegions := system.Supervisor("claims"), system.Supervisor("rollout"), system.Supervisor("nodes"), system.Supervisor("regions")
-	ofOperations := system.Supervisor("operations")
+	ofOperations, ofSchedules := system.Supervisor("operations"), system.Supervisor("schedules")
 	t.spawn = func(ctx context.Context) []func(cluster.Changes) {
 		return []func(cluster.Changes){
 			claims.Spawn(ctx, ofClaims, cfg.Cluster, t.Hosts, cfg.Steward),
 			rollout.Spawn(ctx, ofRollouts, cfg.Cluster, t.Hosts),
 			operations.Spawn(ctx, ofOperations, cfg.Cluster, t.Hosts),
+			schedules.Spawn(ctx, ofSchedules, cfg.Cluster, t.Hosts, cfg.Log),
 			nodes.Spawn(ctx, ofNodes, cfg.Cluster, cfg.Steward, cfg.Log),
 			regions.Spawn(ctx, ofRegions, cfg.Cluster, cfg.Steward),
 		}

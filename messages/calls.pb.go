@@ -662,6 +662,7 @@ type HostAsk struct {
 	Fence         *Fence                 `protobuf:"bytes,5,opt,name=fence,proto3" json:"fence,omitempty"`
 	Detach        bool                   `protobuf:"varint,6,opt,name=detach,proto3" json:"detach,omitempty"`
 	Operation     uint64                 `protobuf:"varint,7,opt,name=operation,proto3" json:"operation,omitempty"`
+	IfEmpty       bool                   `protobuf:"varint,8,opt,name=if_empty,json=ifEmpty,proto3" json:"if_empty,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -743,6 +744,13 @@ func (x *HostAsk) GetOperation() uint64 {
 		return x.Operation
 	}
 	return 0
+}
+
+func (x *HostAsk) GetIfEmpty() bool {
+	if x != nil {
+		return x.IfEmpty
+	}
+	return false
 }
 
 type HostAnswer struct {
@@ -1549,6 +1557,326 @@ func (x *RunningHost) GetSaved() *Position {
 	return nil
 }
 
+type ExamineAsk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Age           int64                  `protobuf:"varint,1,opt,name=age,proto3" json:"age,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExamineAsk) Reset() {
+	*x = ExamineAsk{}
+	mi := &file_calls_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExamineAsk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExamineAsk) ProtoMessage() {}
+
+func (x *ExamineAsk) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExamineAsk.ProtoReflect.Descriptor instead.
+func (*ExamineAsk) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ExamineAsk) GetAge() int64 {
+	if x != nil {
+		return x.Age
+	}
+	return 0
+}
+
+type Examination struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hosts         []*Symptoms            `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Examination) Reset() {
+	*x = Examination{}
+	mi := &file_calls_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Examination) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Examination) ProtoMessage() {}
+
+func (x *Examination) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Examination.ProtoReflect.Descriptor instead.
+func (*Examination) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Examination) GetHosts() []*Symptoms {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+type Symptoms struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Unhealthy     bool                   `protobuf:"varint,2,opt,name=unhealthy,proto3" json:"unhealthy,omitempty"`
+	Drifted       bool                   `protobuf:"varint,3,opt,name=drifted,proto3" json:"drifted,omitempty"`
+	Old           bool                   `protobuf:"varint,4,opt,name=old,proto3" json:"old,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Symptoms) Reset() {
+	*x = Symptoms{}
+	mi := &file_calls_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Symptoms) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Symptoms) ProtoMessage() {}
+
+func (x *Symptoms) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Symptoms.ProtoReflect.Descriptor instead.
+func (*Symptoms) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Symptoms) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Symptoms) GetUnhealthy() bool {
+	if x != nil {
+		return x.Unhealthy
+	}
+	return false
+}
+
+func (x *Symptoms) GetDrifted() bool {
+	if x != nil {
+		return x.Drifted
+	}
+	return false
+}
+
+func (x *Symptoms) GetOld() bool {
+	if x != nil {
+		return x.Old
+	}
+	return false
+}
+
+type TestAsk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Holder        *Holder                `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
+	Build         string                 `protobuf:"bytes,3,opt,name=build,proto3" json:"build,omitempty"`
+	Command       string                 `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestAsk) Reset() {
+	*x = TestAsk{}
+	mi := &file_calls_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestAsk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestAsk) ProtoMessage() {}
+
+func (x *TestAsk) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestAsk.ProtoReflect.Descriptor instead.
+func (*TestAsk) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *TestAsk) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *TestAsk) GetHolder() *Holder {
+	if x != nil {
+		return x.Holder
+	}
+	return nil
+}
+
+func (x *TestAsk) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *TestAsk) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+type TestResult struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Failure       *Failure               `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestResult) Reset() {
+	*x = TestResult{}
+	mi := &file_calls_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestResult) ProtoMessage() {}
+
+func (x *TestResult) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestResult.ProtoReflect.Descriptor instead.
+func (*TestResult) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *TestResult) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+type PostAsk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Holder        *Holder                `protobuf:"bytes,1,opt,name=holder,proto3" json:"holder,omitempty"`
+	Call          *ScheduledCall         `protobuf:"bytes,2,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PostAsk) Reset() {
+	*x = PostAsk{}
+	mi := &file_calls_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PostAsk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PostAsk) ProtoMessage() {}
+
+func (x *PostAsk) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PostAsk.ProtoReflect.Descriptor instead.
+func (*PostAsk) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *PostAsk) GetHolder() *Holder {
+	if x != nil {
+		return x.Holder
+	}
+	return nil
+}
+
+func (x *PostAsk) GetCall() *ScheduledCall {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
 type Errand struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -1564,7 +1892,7 @@ type Errand struct {
 
 func (x *Errand) Reset() {
 	*x = Errand{}
-	mi := &file_calls_proto_msgTypes[24]
+	mi := &file_calls_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1904,7 @@ func (x *Errand) String() string {
 func (*Errand) ProtoMessage() {}
 
 func (x *Errand) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[24]
+	mi := &file_calls_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1917,7 @@ func (x *Errand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Errand.ProtoReflect.Descriptor instead.
 func (*Errand) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{24}
+	return file_calls_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Errand) GetKind() string {
@@ -1650,7 +1978,7 @@ type SearchAsk struct {
 
 func (x *SearchAsk) Reset() {
 	*x = SearchAsk{}
-	mi := &file_calls_proto_msgTypes[25]
+	mi := &file_calls_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1662,7 +1990,7 @@ func (x *SearchAsk) String() string {
 func (*SearchAsk) ProtoMessage() {}
 
 func (x *SearchAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[25]
+	mi := &file_calls_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1675,7 +2003,7 @@ func (x *SearchAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchAsk.ProtoReflect.Descriptor instead.
 func (*SearchAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{25}
+	return file_calls_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SearchAsk) GetName() string {
@@ -1694,7 +2022,7 @@ type Findings struct {
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_calls_proto_msgTypes[26]
+	mi := &file_calls_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1706,7 +2034,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[26]
+	mi := &file_calls_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1719,7 +2047,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{26}
+	return file_calls_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Findings) GetFindings() []*Finding {
@@ -1743,7 +2071,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_calls_proto_msgTypes[27]
+	mi := &file_calls_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +2083,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[27]
+	mi := &file_calls_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +2096,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{27}
+	return file_calls_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Finding) GetRegion() string {
@@ -1826,7 +2154,7 @@ type StoreRead struct {
 
 func (x *StoreRead) Reset() {
 	*x = StoreRead{}
-	mi := &file_calls_proto_msgTypes[28]
+	mi := &file_calls_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1838,7 +2166,7 @@ func (x *StoreRead) String() string {
 func (*StoreRead) ProtoMessage() {}
 
 func (x *StoreRead) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[28]
+	mi := &file_calls_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1851,7 +2179,7 @@ func (x *StoreRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreRead.ProtoReflect.Descriptor instead.
 func (*StoreRead) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{28}
+	return file_calls_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *StoreRead) GetOp() string {
@@ -1901,7 +2229,7 @@ type StoreData struct {
 
 func (x *StoreData) Reset() {
 	*x = StoreData{}
-	mi := &file_calls_proto_msgTypes[29]
+	mi := &file_calls_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2241,7 @@ func (x *StoreData) String() string {
 func (*StoreData) ProtoMessage() {}
 
 func (x *StoreData) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[29]
+	mi := &file_calls_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2254,7 @@ func (x *StoreData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreData.ProtoReflect.Descriptor instead.
 func (*StoreData) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{29}
+	return file_calls_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *StoreData) GetData() []byte {
@@ -1967,7 +2295,7 @@ type StoreObject struct {
 
 func (x *StoreObject) Reset() {
 	*x = StoreObject{}
-	mi := &file_calls_proto_msgTypes[30]
+	mi := &file_calls_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2307,7 @@ func (x *StoreObject) String() string {
 func (*StoreObject) ProtoMessage() {}
 
 func (x *StoreObject) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[30]
+	mi := &file_calls_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1992,7 +2320,7 @@ func (x *StoreObject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreObject.ProtoReflect.Descriptor instead.
 func (*StoreObject) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{30}
+	return file_calls_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *StoreObject) GetKey() string {
@@ -2061,7 +2389,7 @@ const file_calls_proto_rawDesc = "" +
 	"\x05quiet\x18\x02 \x01(\bR\x05quiet\x12\x18\n" +
 	"\arefusal\x18\x03 \x01(\tR\arefusal\x12\x1f\n" +
 	"\vretry_after\x18\x04 \x01(\x03R\n" +
-	"retryAfter\"\xdb\x01\n" +
+	"retryAfter\"\xf6\x01\n" +
 	"\aHostAsk\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
 	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder\x12\x12\n" +
@@ -2069,7 +2397,8 @@ const file_calls_proto_rawDesc = "" +
 	"\x05build\x18\x04 \x01(\tR\x05build\x12#\n" +
 	"\x05fence\x18\x05 \x01(\v2\r.torpor.FenceR\x05fence\x12\x16\n" +
 	"\x06detach\x18\x06 \x01(\bR\x06detach\x12\x1c\n" +
-	"\toperation\x18\a \x01(\x04R\toperation\"o\n" +
+	"\toperation\x18\a \x01(\x04R\toperation\x12\x19\n" +
+	"\bif_empty\x18\b \x01(\bR\aifEmpty\"o\n" +
 	"\n" +
 	"HostAnswer\x12 \n" +
 	"\x04stop\x18\x01 \x01(\v2\f.torpor.StopR\x04stop\x12\x14\n" +
@@ -2132,7 +2461,28 @@ const file_calls_proto_rawDesc = "" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x14\n" +
 	"\x05awake\x18\x03 \x01(\bR\x05awake\x12&\n" +
-	"\x05saved\x18\x04 \x01(\v2\x10.torpor.PositionR\x05saved\"\xd3\x01\n" +
+	"\x05saved\x18\x04 \x01(\v2\x10.torpor.PositionR\x05saved\"\x1e\n" +
+	"\n" +
+	"ExamineAsk\x12\x10\n" +
+	"\x03age\x18\x01 \x01(\x03R\x03age\"5\n" +
+	"\vExamination\x12&\n" +
+	"\x05hosts\x18\x01 \x03(\v2\x10.torpor.SymptomsR\x05hosts\"y\n" +
+	"\bSymptoms\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x1c\n" +
+	"\tunhealthy\x18\x02 \x01(\bR\tunhealthy\x12\x18\n" +
+	"\adrifted\x18\x03 \x01(\bR\adrifted\x12\x10\n" +
+	"\x03old\x18\x04 \x01(\bR\x03old\"\x86\x01\n" +
+	"\aTestAsk\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
+	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder\x12\x14\n" +
+	"\x05build\x18\x03 \x01(\tR\x05build\x12\x18\n" +
+	"\acommand\x18\x04 \x01(\tR\acommand\"7\n" +
+	"\n" +
+	"TestResult\x12)\n" +
+	"\afailure\x18\x01 \x01(\v2\x0f.torpor.FailureR\afailure\"\\\n" +
+	"\aPostAsk\x12&\n" +
+	"\x06holder\x18\x01 \x01(\v2\x0e.torpor.HolderR\x06holder\x12)\n" +
+	"\x04call\x18\x02 \x01(\v2\x15.torpor.ScheduledCallR\x04call\"\xd3\x01\n" +
 	"\x06Errand\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06region\x18\x02 \x01(\tR\x06region\x12#\n" +
@@ -2165,7 +2515,7 @@ const file_calls_proto_rawDesc = "" +
 	"\afolders\x18\x04 \x03(\tR\afolders\"3\n" +
 	"\vStoreObject\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size2\x91\x05\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size2\x9c\x06\n" +
 	"\x04Peer\x12,\n" +
 	"\aPropose\x12\x10.torpor.Proposal\x1a\x0f.torpor.Verdict\x12)\n" +
 	"\x04Sync\x12\x0f.torpor.SyncAsk\x1a\x10.torpor.Progress\x12*\n" +
@@ -2177,7 +2527,10 @@ const file_calls_proto_rawDesc = "" +
 	"\x05Order\x12\x11.torpor.HostOrder\x1a\x0f.torpor.Nothing\x121\n" +
 	"\aCompare\x12\x12.torpor.CompareAsk\x1a\x12.torpor.Comparison\x125\n" +
 	"\bDescribe\x12\x13.torpor.DescribeAsk\x1a\x14.torpor.Descriptions\x123\n" +
-	"\aRunning\x12\x12.torpor.RunningAsk\x1a\x14.torpor.RunningHosts\x12'\n" +
+	"\aRunning\x12\x12.torpor.RunningAsk\x1a\x14.torpor.RunningHosts\x122\n" +
+	"\aExamine\x12\x12.torpor.ExamineAsk\x1a\x13.torpor.Examination\x12+\n" +
+	"\x04Test\x12\x0f.torpor.TestAsk\x1a\x12.torpor.TestResult\x12(\n" +
+	"\x04Post\x12\x0f.torpor.PostAsk\x1a\x0f.torpor.Nothing\x12'\n" +
 	"\x04Tend\x12\x0e.torpor.Errand\x1a\x0f.torpor.Nothing\x12-\n" +
 	"\x06Search\x12\x11.torpor.SearchAsk\x1a\x10.torpor.Findings\x121\n" +
 	"\tReadStore\x12\x11.torpor.StoreRead\x1a\x11.torpor.StoreDataB\x11Z\x0ftorpor/messagesb\x06proto3"
@@ -2194,120 +2547,140 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_calls_proto_goTypes = []any{
-	(*Nothing)(nil),      // 0: torpor.Nothing
-	(*Proposal)(nil),     // 1: torpor.Proposal
-	(*Verdict)(nil),      // 2: torpor.Verdict
-	(*Progress)(nil),     // 3: torpor.Progress
-	(*SyncAsk)(nil),      // 4: torpor.SyncAsk
-	(*JoinAsk)(nil),      // 5: torpor.JoinAsk
-	(*JoinPreview)(nil),  // 6: torpor.JoinPreview
-	(*Welcome)(nil),      // 7: torpor.Welcome
-	(*WakeAsk)(nil),      // 8: torpor.WakeAsk
-	(*Woken)(nil),        // 9: torpor.Woken
-	(*HostAsk)(nil),      // 10: torpor.HostAsk
-	(*HostAnswer)(nil),   // 11: torpor.HostAnswer
-	(*Failure)(nil),      // 12: torpor.Failure
-	(*HostOrder)(nil),    // 13: torpor.HostOrder
-	(*CompareAsk)(nil),   // 14: torpor.CompareAsk
-	(*Comparison)(nil),   // 15: torpor.Comparison
-	(*DescribeAsk)(nil),  // 16: torpor.DescribeAsk
-	(*Descriptions)(nil), // 17: torpor.Descriptions
-	(*Description)(nil),  // 18: torpor.Description
-	(*DataStatus)(nil),   // 19: torpor.DataStatus
-	(*Transfer)(nil),     // 20: torpor.Transfer
-	(*RunningAsk)(nil),   // 21: torpor.RunningAsk
-	(*RunningHosts)(nil), // 22: torpor.RunningHosts
-	(*RunningHost)(nil),  // 23: torpor.RunningHost
-	(*Errand)(nil),       // 24: torpor.Errand
-	(*SearchAsk)(nil),    // 25: torpor.SearchAsk
-	(*Findings)(nil),     // 26: torpor.Findings
-	(*Finding)(nil),      // 27: torpor.Finding
-	(*StoreRead)(nil),    // 28: torpor.StoreRead
-	(*StoreData)(nil),    // 29: torpor.StoreData
-	(*StoreObject)(nil),  // 30: torpor.StoreObject
-	nil,                  // 31: torpor.Welcome.AddressesEntry
-	(*Call)(nil),         // 32: torpor.Call
-	(*Command)(nil),      // 33: torpor.Command
-	(*Profile)(nil),      // 34: torpor.Profile
-	(*Store)(nil),        // 35: torpor.Store
-	(*HostRef)(nil),      // 36: torpor.HostRef
-	(*Holder)(nil),       // 37: torpor.Holder
-	(*Fence)(nil),        // 38: torpor.Fence
-	(*Stop)(nil),         // 39: torpor.Stop
-	(*Duty)(nil),         // 40: torpor.Duty
-	(*Position)(nil),     // 41: torpor.Position
-	(*Claim)(nil),        // 42: torpor.Claim
-	(*Renewal)(nil),      // 43: torpor.Renewal
+	(*Nothing)(nil),       // 0: torpor.Nothing
+	(*Proposal)(nil),      // 1: torpor.Proposal
+	(*Verdict)(nil),       // 2: torpor.Verdict
+	(*Progress)(nil),      // 3: torpor.Progress
+	(*SyncAsk)(nil),       // 4: torpor.SyncAsk
+	(*JoinAsk)(nil),       // 5: torpor.JoinAsk
+	(*JoinPreview)(nil),   // 6: torpor.JoinPreview
+	(*Welcome)(nil),       // 7: torpor.Welcome
+	(*WakeAsk)(nil),       // 8: torpor.WakeAsk
+	(*Woken)(nil),         // 9: torpor.Woken
+	(*HostAsk)(nil),       // 10: torpor.HostAsk
+	(*HostAnswer)(nil),    // 11: torpor.HostAnswer
+	(*Failure)(nil),       // 12: torpor.Failure
+	(*HostOrder)(nil),     // 13: torpor.HostOrder
+	(*CompareAsk)(nil),    // 14: torpor.CompareAsk
+	(*Comparison)(nil),    // 15: torpor.Comparison
+	(*DescribeAsk)(nil),   // 16: torpor.DescribeAsk
+	(*Descriptions)(nil),  // 17: torpor.Descriptions
+	(*Description)(nil),   // 18: torpor.Description
+	(*DataStatus)(nil),    // 19: torpor.DataStatus
+	(*Transfer)(nil),      // 20: torpor.Transfer
+	(*RunningAsk)(nil),    // 21: torpor.RunningAsk
+	(*RunningHosts)(nil),  // 22: torpor.RunningHosts
+	(*RunningHost)(nil),   // 23: torpor.RunningHost
+	(*ExamineAsk)(nil),    // 24: torpor.ExamineAsk
+	(*Examination)(nil),   // 25: torpor.Examination
+	(*Symptoms)(nil),      // 26: torpor.Symptoms
+	(*TestAsk)(nil),       // 27: torpor.TestAsk
+	(*TestResult)(nil),    // 28: torpor.TestResult
+	(*PostAsk)(nil),       // 29: torpor.PostAsk
+	(*Errand)(nil),        // 30: torpor.Errand
+	(*SearchAsk)(nil),     // 31: torpor.SearchAsk
+	(*Findings)(nil),      // 32: torpor.Findings
+	(*Finding)(nil),       // 33: torpor.Finding
+	(*StoreRead)(nil),     // 34: torpor.StoreRead
+	(*StoreData)(nil),     // 35: torpor.StoreData
+	(*StoreObject)(nil),   // 36: torpor.StoreObject
+	nil,                   // 37: torpor.Welcome.AddressesEntry
+	(*Call)(nil),          // 38: torpor.Call
+	(*Command)(nil),       // 39: torpor.Command
+	(*Profile)(nil),       // 40: torpor.Profile
+	(*Store)(nil),         // 41: torpor.Store
+	(*HostRef)(nil),       // 42: torpor.HostRef
+	(*Holder)(nil),        // 43: torpor.Holder
+	(*Fence)(nil),         // 44: torpor.Fence
+	(*Stop)(nil),          // 45: torpor.Stop
+	(*Duty)(nil),          // 46: torpor.Duty
+	(*Position)(nil),      // 47: torpor.Position
+	(*ScheduledCall)(nil), // 48: torpor.ScheduledCall
+	(*Claim)(nil),         // 49: torpor.Claim
+	(*Renewal)(nil),       // 50: torpor.Renewal
 }
 var file_calls_proto_depIdxs = []int32{
-	32, // 0: torpor.Proposal.call:type_name -> torpor.Call
-	33, // 1: torpor.Proposal.command:type_name -> torpor.Command
-	34, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
-	35, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
-	31, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
-	36, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
-	37, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
-	36, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
-	37, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
-	38, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
-	39, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
+	38, // 0: torpor.Proposal.call:type_name -> torpor.Call
+	39, // 1: torpor.Proposal.command:type_name -> torpor.Command
+	40, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
+	41, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
+	37, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
+	42, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
+	43, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
+	42, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
+	43, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
+	44, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
+	45, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
 	12, // 11: torpor.HostAnswer.failure:type_name -> torpor.Failure
-	36, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
-	37, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
-	40, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
-	36, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
-	37, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
-	41, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
-	36, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
+	42, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
+	43, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
+	46, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
+	42, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
+	43, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
+	47, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
+	42, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
 	18, // 19: torpor.Descriptions.hosts:type_name -> torpor.Description
 	12, // 20: torpor.Description.failure:type_name -> torpor.Failure
 	19, // 21: torpor.Description.data:type_name -> torpor.DataStatus
-	41, // 22: torpor.DataStatus.position:type_name -> torpor.Position
+	47, // 22: torpor.DataStatus.position:type_name -> torpor.Position
 	20, // 23: torpor.DataStatus.transfer:type_name -> torpor.Transfer
 	23, // 24: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
-	36, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
-	41, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
-	36, // 27: torpor.Errand.host:type_name -> torpor.HostRef
-	40, // 28: torpor.Errand.duty:type_name -> torpor.Duty
-	37, // 29: torpor.Errand.node:type_name -> torpor.Holder
-	27, // 30: torpor.Findings.findings:type_name -> torpor.Finding
-	42, // 31: torpor.Finding.record:type_name -> torpor.Claim
-	30, // 32: torpor.StoreData.objects:type_name -> torpor.StoreObject
-	1,  // 33: torpor.Peer.Propose:input_type -> torpor.Proposal
-	4,  // 34: torpor.Peer.Sync:input_type -> torpor.SyncAsk
-	43, // 35: torpor.Peer.Renew:input_type -> torpor.Renewal
-	5,  // 36: torpor.Peer.Preview:input_type -> torpor.JoinAsk
-	5,  // 37: torpor.Peer.Join:input_type -> torpor.JoinAsk
-	8,  // 38: torpor.Peer.Wake:input_type -> torpor.WakeAsk
-	10, // 39: torpor.Peer.Ask:input_type -> torpor.HostAsk
-	13, // 40: torpor.Peer.Order:input_type -> torpor.HostOrder
-	14, // 41: torpor.Peer.Compare:input_type -> torpor.CompareAsk
-	16, // 42: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
-	21, // 43: torpor.Peer.Running:input_type -> torpor.RunningAsk
-	24, // 44: torpor.Peer.Tend:input_type -> torpor.Errand
-	25, // 45: torpor.Peer.Search:input_type -> torpor.SearchAsk
-	28, // 46: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
-	2,  // 47: torpor.Peer.Propose:output_type -> torpor.Verdict
-	3,  // 48: torpor.Peer.Sync:output_type -> torpor.Progress
-	3,  // 49: torpor.Peer.Renew:output_type -> torpor.Progress
-	6,  // 50: torpor.Peer.Preview:output_type -> torpor.JoinPreview
-	7,  // 51: torpor.Peer.Join:output_type -> torpor.Welcome
-	9,  // 52: torpor.Peer.Wake:output_type -> torpor.Woken
-	11, // 53: torpor.Peer.Ask:output_type -> torpor.HostAnswer
-	0,  // 54: torpor.Peer.Order:output_type -> torpor.Nothing
-	15, // 55: torpor.Peer.Compare:output_type -> torpor.Comparison
-	17, // 56: torpor.Peer.Describe:output_type -> torpor.Descriptions
-	22, // 57: torpor.Peer.Running:output_type -> torpor.RunningHosts
-	0,  // 58: torpor.Peer.Tend:output_type -> torpor.Nothing
-	26, // 59: torpor.Peer.Search:output_type -> torpor.Findings
-	29, // 60: torpor.Peer.ReadStore:output_type -> torpor.StoreData
-	47, // [47:61] is the sub-list for method output_type
-	33, // [33:47] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	42, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
+	47, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
+	26, // 27: torpor.Examination.hosts:type_name -> torpor.Symptoms
+	42, // 28: torpor.Symptoms.host:type_name -> torpor.HostRef
+	42, // 29: torpor.TestAsk.host:type_name -> torpor.HostRef
+	43, // 30: torpor.TestAsk.holder:type_name -> torpor.Holder
+	12, // 31: torpor.TestResult.failure:type_name -> torpor.Failure
+	43, // 32: torpor.PostAsk.holder:type_name -> torpor.Holder
+	48, // 33: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
+	42, // 34: torpor.Errand.host:type_name -> torpor.HostRef
+	46, // 35: torpor.Errand.duty:type_name -> torpor.Duty
+	43, // 36: torpor.Errand.node:type_name -> torpor.Holder
+	33, // 37: torpor.Findings.findings:type_name -> torpor.Finding
+	49, // 38: torpor.Finding.record:type_name -> torpor.Claim
+	36, // 39: torpor.StoreData.objects:type_name -> torpor.StoreObject
+	1,  // 40: torpor.Peer.Propose:input_type -> torpor.Proposal
+	4,  // 41: torpor.Peer.Sync:input_type -> torpor.SyncAsk
+	50, // 42: torpor.Peer.Renew:input_type -> torpor.Renewal
+	5,  // 43: torpor.Peer.Preview:input_type -> torpor.JoinAsk
+	5,  // 44: torpor.Peer.Join:input_type -> torpor.JoinAsk
+	8,  // 45: torpor.Peer.Wake:input_type -> torpor.WakeAsk
+	10, // 46: torpor.Peer.Ask:input_type -> torpor.HostAsk
+	13, // 47: torpor.Peer.Order:input_type -> torpor.HostOrder
+	14, // 48: torpor.Peer.Compare:input_type -> torpor.CompareAsk
+	16, // 49: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
+	21, // 50: torpor.Peer.Running:input_type -> torpor.RunningAsk
+	24, // 51: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
+	27, // 52: torpor.Peer.Test:input_type -> torpor.TestAsk
+	29, // 53: torpor.Peer.Post:input_type -> torpor.PostAsk
+	30, // 54: torpor.Peer.Tend:input_type -> torpor.Errand
+	31, // 55: torpor.Peer.Search:input_type -> torpor.SearchAsk
+	34, // 56: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
+	2,  // 57: torpor.Peer.Propose:output_type -> torpor.Verdict
+	3,  // 58: torpor.Peer.Sync:output_type -> torpor.Progress
+	3,  // 59: torpor.Peer.Renew:output_type -> torpor.Progress
+	6,  // 60: torpor.Peer.Preview:output_type -> torpor.JoinPreview
+	7,  // 61: torpor.Peer.Join:output_type -> torpor.Welcome
+	9,  // 62: torpor.Peer.Wake:output_type -> torpor.Woken
+	11, // 63: torpor.Peer.Ask:output_type -> torpor.HostAnswer
+	0,  // 64: torpor.Peer.Order:output_type -> torpor.Nothing
+	15, // 65: torpor.Peer.Compare:output_type -> torpor.Comparison
+	17, // 66: torpor.Peer.Describe:output_type -> torpor.Descriptions
+	22, // 67: torpor.Peer.Running:output_type -> torpor.RunningHosts
+	25, // 68: torpor.Peer.Examine:output_type -> torpor.Examination
+	28, // 69: torpor.Peer.Test:output_type -> torpor.TestResult
+	0,  // 70: torpor.Peer.Post:output_type -> torpor.Nothing
+	0,  // 71: torpor.Peer.Tend:output_type -> torpor.Nothing
+	32, // 72: torpor.Peer.Search:output_type -> torpor.Findings
+	35, // 73: torpor.Peer.ReadStore:output_type -> torpor.StoreData
+	57, // [57:74] is the sub-list for method output_type
+	40, // [40:57] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_calls_proto_init() }
@@ -2323,7 +2696,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -164,6 +164,21 @@ type Command struct {
 	//	*Command_Enqueue
 	//	*Command_Advance
 	//	*Command_EndOperation
+	//	*Command_StartBeta
+	//	*Command_NoteEmpty
+	//	*Command_PauseBeta
+	//	*Command_JudgeBeta
+	//	*Command_PromoteBeta
+	//	*Command_CancelBeta
+	//	*Command_HoldHost
+	//	*Command_ReleaseHost
+	//	*Command_SetMaintenance
+	//	*Command_NoteWindow
+	//	*Command_Maintain
+	//	*Command_OpenIncident
+	//	*Command_CloseIncident
+	//	*Command_Fire
+	//	*Command_EndCall
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -800,6 +815,141 @@ func (x *Command) GetEndOperation() *EndOperation {
 	return nil
 }
 
+func (x *Command) GetStartBeta() *StartBeta {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_StartBeta); ok {
+			return x.StartBeta
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetNoteEmpty() *NoteEmpty {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_NoteEmpty); ok {
+			return x.NoteEmpty
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetPauseBeta() *PauseBeta {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_PauseBeta); ok {
+			return x.PauseBeta
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetJudgeBeta() *JudgeBeta {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_JudgeBeta); ok {
+			return x.JudgeBeta
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetPromoteBeta() *PromoteBeta {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_PromoteBeta); ok {
+			return x.PromoteBeta
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCancelBeta() *CancelBeta {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CancelBeta); ok {
+			return x.CancelBeta
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetHoldHost() *HoldHost {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_HoldHost); ok {
+			return x.HoldHost
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetReleaseHost() *ReleaseHost {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ReleaseHost); ok {
+			return x.ReleaseHost
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetMaintenance() *SetMaintenance {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetMaintenance); ok {
+			return x.SetMaintenance
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetNoteWindow() *NoteWindow {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_NoteWindow); ok {
+			return x.NoteWindow
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMaintain() *Maintain {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Maintain); ok {
+			return x.Maintain
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetOpenIncident() *OpenIncident {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_OpenIncident); ok {
+			return x.OpenIncident
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCloseIncident() *CloseIncident {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_CloseIncident); ok {
+			return x.CloseIncident
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetFire() *Fire {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Fire); ok {
+			return x.Fire
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetEndCall() *EndCall {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_EndCall); ok {
+			return x.EndCall
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -1068,6 +1218,66 @@ type Command_EndOperation struct {
 	EndOperation *EndOperation `protobuf:"bytes,66,opt,name=end_operation,json=endOperation,proto3,oneof"`
 }
 
+type Command_StartBeta struct {
+	StartBeta *StartBeta `protobuf:"bytes,67,opt,name=start_beta,json=startBeta,proto3,oneof"`
+}
+
+type Command_NoteEmpty struct {
+	NoteEmpty *NoteEmpty `protobuf:"bytes,68,opt,name=note_empty,json=noteEmpty,proto3,oneof"`
+}
+
+type Command_PauseBeta struct {
+	PauseBeta *PauseBeta `protobuf:"bytes,69,opt,name=pause_beta,json=pauseBeta,proto3,oneof"`
+}
+
+type Command_JudgeBeta struct {
+	JudgeBeta *JudgeBeta `protobuf:"bytes,70,opt,name=judge_beta,json=judgeBeta,proto3,oneof"`
+}
+
+type Command_PromoteBeta struct {
+	PromoteBeta *PromoteBeta `protobuf:"bytes,71,opt,name=promote_beta,json=promoteBeta,proto3,oneof"`
+}
+
+type Command_CancelBeta struct {
+	CancelBeta *CancelBeta `protobuf:"bytes,72,opt,name=cancel_beta,json=cancelBeta,proto3,oneof"`
+}
+
+type Command_HoldHost struct {
+	HoldHost *HoldHost `protobuf:"bytes,73,opt,name=hold_host,json=holdHost,proto3,oneof"`
+}
+
+type Command_ReleaseHost struct {
+	ReleaseHost *ReleaseHost `protobuf:"bytes,74,opt,name=release_host,json=releaseHost,proto3,oneof"`
+}
+
+type Command_SetMaintenance struct {
+	SetMaintenance *SetMaintenance `protobuf:"bytes,75,opt,name=set_maintenance,json=setMaintenance,proto3,oneof"`
+}
+
+type Command_NoteWindow struct {
+	NoteWindow *NoteWindow `protobuf:"bytes,76,opt,name=note_window,json=noteWindow,proto3,oneof"`
+}
+
+type Command_Maintain struct {
+	Maintain *Maintain `protobuf:"bytes,77,opt,name=maintain,proto3,oneof"`
+}
+
+type Command_OpenIncident struct {
+	OpenIncident *OpenIncident `protobuf:"bytes,78,opt,name=open_incident,json=openIncident,proto3,oneof"`
+}
+
+type Command_CloseIncident struct {
+	CloseIncident *CloseIncident `protobuf:"bytes,79,opt,name=close_incident,json=closeIncident,proto3,oneof"`
+}
+
+type Command_Fire struct {
+	Fire *Fire `protobuf:"bytes,80,opt,name=fire,proto3,oneof"`
+}
+
+type Command_EndCall struct {
+	EndCall *EndCall `protobuf:"bytes,81,opt,name=end_call,json=endCall,proto3,oneof"`
+}
+
 func (*Command_Found) isCommand_Kind() {}
 
 func (*Command_Enroll) isCommand_Kind() {}
@@ -1200,6 +1410,36 @@ func (*Command_Advance) isCommand_Kind() {}
 
 func (*Command_EndOperation) isCommand_Kind() {}
 
+func (*Command_StartBeta) isCommand_Kind() {}
+
+func (*Command_NoteEmpty) isCommand_Kind() {}
+
+func (*Command_PauseBeta) isCommand_Kind() {}
+
+func (*Command_JudgeBeta) isCommand_Kind() {}
+
+func (*Command_PromoteBeta) isCommand_Kind() {}
+
+func (*Command_CancelBeta) isCommand_Kind() {}
+
+func (*Command_HoldHost) isCommand_Kind() {}
+
+func (*Command_ReleaseHost) isCommand_Kind() {}
+
+func (*Command_SetMaintenance) isCommand_Kind() {}
+
+func (*Command_NoteWindow) isCommand_Kind() {}
+
+func (*Command_Maintain) isCommand_Kind() {}
+
+func (*Command_OpenIncident) isCommand_Kind() {}
+
+func (*Command_CloseIncident) isCommand_Kind() {}
+
+func (*Command_Fire) isCommand_Kind() {}
+
+func (*Command_EndCall) isCommand_Kind() {}
+
 type Call struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -1265,6 +1505,7 @@ type Renewal struct {
 	By            *Holder                `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
 	Awake         int64                  `protobuf:"varint,2,opt,name=awake,proto3" json:"awake,omitempty"`
 	StoreDown     bool                   `protobuf:"varint,3,opt,name=store_down,json=storeDown,proto3" json:"store_down,omitempty"`
+	Full          bool                   `protobuf:"varint,4,opt,name=full,proto3" json:"full,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1316,6 +1557,13 @@ func (x *Renewal) GetAwake() int64 {
 func (x *Renewal) GetStoreDown() bool {
 	if x != nil {
 		return x.StoreDown
+	}
+	return false
+}
+
+func (x *Renewal) GetFull() bool {
+	if x != nil {
+		return x.Full
 	}
 	return false
 }
@@ -5312,6 +5560,866 @@ func (x *EndOperation) GetMessage() []byte {
 	return nil
 }
 
+type StartBeta struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Build         *Build                 `protobuf:"bytes,2,opt,name=build,proto3" json:"build,omitempty"`
+	Hosts         []*HostRef             `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Plan          *Beta_Plan             `protobuf:"bytes,4,opt,name=plan,proto3" json:"plan,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartBeta) Reset() {
+	*x = StartBeta{}
+	mi := &file_log_proto_msgTypes[74]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartBeta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartBeta) ProtoMessage() {}
+
+func (x *StartBeta) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[74]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartBeta.ProtoReflect.Descriptor instead.
+func (*StartBeta) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{74}
+}
+
+func (x *StartBeta) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *StartBeta) GetBuild() *Build {
+	if x != nil {
+		return x.Build
+	}
+	return nil
+}
+
+func (x *StartBeta) GetHosts() []*HostRef {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *StartBeta) GetPlan() *Beta_Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+type NoteEmpty struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Beta          string                 `protobuf:"bytes,2,opt,name=beta,proto3" json:"beta,omitempty"`
+	Incarnation   string                 `protobuf:"bytes,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NoteEmpty) Reset() {
+	*x = NoteEmpty{}
+	mi := &file_log_proto_msgTypes[75]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NoteEmpty) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NoteEmpty) ProtoMessage() {}
+
+func (x *NoteEmpty) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[75]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NoteEmpty.ProtoReflect.Descriptor instead.
+func (*NoteEmpty) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{75}
+}
+
+func (x *NoteEmpty) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *NoteEmpty) GetBeta() string {
+	if x != nil {
+		return x.Beta
+	}
+	return ""
+}
+
+func (x *NoteEmpty) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+type PauseBeta struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Beta          string                 `protobuf:"bytes,2,opt,name=beta,proto3" json:"beta,omitempty"`
+	Paused        bool                   `protobuf:"varint,3,opt,name=paused,proto3" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseBeta) Reset() {
+	*x = PauseBeta{}
+	mi := &file_log_proto_msgTypes[76]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseBeta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseBeta) ProtoMessage() {}
+
+func (x *PauseBeta) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[76]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseBeta.ProtoReflect.Descriptor instead.
+func (*PauseBeta) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{76}
+}
+
+func (x *PauseBeta) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *PauseBeta) GetBeta() string {
+	if x != nil {
+		return x.Beta
+	}
+	return ""
+}
+
+func (x *PauseBeta) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+type JudgeBeta struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Beta          string                 `protobuf:"bytes,2,opt,name=beta,proto3" json:"beta,omitempty"`
+	Host          string                 `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message       []byte                 `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JudgeBeta) Reset() {
+	*x = JudgeBeta{}
+	mi := &file_log_proto_msgTypes[77]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JudgeBeta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JudgeBeta) ProtoMessage() {}
+
+func (x *JudgeBeta) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[77]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JudgeBeta.ProtoReflect.Descriptor instead.
+func (*JudgeBeta) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{77}
+}
+
+func (x *JudgeBeta) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *JudgeBeta) GetBeta() string {
+	if x != nil {
+		return x.Beta
+	}
+	return ""
+}
+
+func (x *JudgeBeta) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *JudgeBeta) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *JudgeBeta) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+type PromoteBeta struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Beta          string                 `protobuf:"bytes,2,opt,name=beta,proto3" json:"beta,omitempty"`
+	Id            string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PromoteBeta) Reset() {
+	*x = PromoteBeta{}
+	mi := &file_log_proto_msgTypes[78]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PromoteBeta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PromoteBeta) ProtoMessage() {}
+
+func (x *PromoteBeta) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[78]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PromoteBeta.ProtoReflect.Descriptor instead.
+func (*PromoteBeta) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{78}
+}
+
+func (x *PromoteBeta) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *PromoteBeta) GetBeta() string {
+	if x != nil {
+		return x.Beta
+	}
+	return ""
+}
+
+func (x *PromoteBeta) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type CancelBeta struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Beta          string                 `protobuf:"bytes,2,opt,name=beta,proto3" json:"beta,omitempty"`
+	Way           string                 `protobuf:"bytes,3,opt,name=way,proto3" json:"way,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelBeta) Reset() {
+	*x = CancelBeta{}
+	mi := &file_log_proto_msgTypes[79]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelBeta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelBeta) ProtoMessage() {}
+
+func (x *CancelBeta) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[79]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelBeta.ProtoReflect.Descriptor instead.
+func (*CancelBeta) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{79}
+}
+
+func (x *CancelBeta) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *CancelBeta) GetBeta() string {
+	if x != nil {
+		return x.Beta
+	}
+	return ""
+}
+
+func (x *CancelBeta) GetWay() string {
+	if x != nil {
+		return x.Way
+	}
+	return ""
+}
+
+type HoldHost struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Hold          string                 `protobuf:"bytes,2,opt,name=hold,proto3" json:"hold,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldHost) Reset() {
+	*x = HoldHost{}
+	mi := &file_log_proto_msgTypes[80]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldHost) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldHost) ProtoMessage() {}
+
+func (x *HoldHost) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[80]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldHost.ProtoReflect.Descriptor instead.
+func (*HoldHost) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{80}
+}
+
+func (x *HoldHost) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *HoldHost) GetHold() string {
+	if x != nil {
+		return x.Hold
+	}
+	return ""
+}
+
+type ReleaseHost struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	ForGood       bool                   `protobuf:"varint,2,opt,name=for_good,json=forGood,proto3" json:"for_good,omitempty"`
+	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseHost) Reset() {
+	*x = ReleaseHost{}
+	mi := &file_log_proto_msgTypes[81]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseHost) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseHost) ProtoMessage() {}
+
+func (x *ReleaseHost) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[81]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseHost.ProtoReflect.Descriptor instead.
+func (*ReleaseHost) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{81}
+}
+
+func (x *ReleaseHost) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *ReleaseHost) GetForGood() bool {
+	if x != nil {
+		return x.ForGood
+	}
+	return false
+}
+
+func (x *ReleaseHost) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+type SetMaintenance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Maintenance   *Maintenance           `protobuf:"bytes,1,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetMaintenance) Reset() {
+	*x = SetMaintenance{}
+	mi := &file_log_proto_msgTypes[82]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetMaintenance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetMaintenance) ProtoMessage() {}
+
+func (x *SetMaintenance) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[82]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetMaintenance.ProtoReflect.Descriptor instead.
+func (*SetMaintenance) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{82}
+}
+
+func (x *SetMaintenance) GetMaintenance() *Maintenance {
+	if x != nil {
+		return x.Maintenance
+	}
+	return nil
+}
+
+type NoteWindow struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Revision      uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	OpenUntil     int64                  `protobuf:"varint,2,opt,name=open_until,json=openUntil,proto3" json:"open_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NoteWindow) Reset() {
+	*x = NoteWindow{}
+	mi := &file_log_proto_msgTypes[83]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NoteWindow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NoteWindow) ProtoMessage() {}
+
+func (x *NoteWindow) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[83]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NoteWindow.ProtoReflect.Descriptor instead.
+func (*NoteWindow) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{83}
+}
+
+func (x *NoteWindow) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *NoteWindow) GetOpenUntil() int64 {
+	if x != nil {
+		return x.OpenUntil
+	}
+	return 0
+}
+
+type Maintain struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hosts         []*HostRef             `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Action        string                 `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
+	Job           string                 `protobuf:"bytes,3,opt,name=job,proto3" json:"job,omitempty"`
+	Key           string                 `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Maintain) Reset() {
+	*x = Maintain{}
+	mi := &file_log_proto_msgTypes[84]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Maintain) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Maintain) ProtoMessage() {}
+
+func (x *Maintain) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[84]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Maintain.ProtoReflect.Descriptor instead.
+func (*Maintain) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{84}
+}
+
+func (x *Maintain) GetHosts() []*HostRef {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Maintain) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *Maintain) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Maintain) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+type OpenIncident struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Kind          string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenIncident) Reset() {
+	*x = OpenIncident{}
+	mi := &file_log_proto_msgTypes[85]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenIncident) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenIncident) ProtoMessage() {}
+
+func (x *OpenIncident) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[85]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenIncident.ProtoReflect.Descriptor instead.
+func (*OpenIncident) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{85}
+}
+
+func (x *OpenIncident) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *OpenIncident) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+type CloseIncident struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     uint64                 `protobuf:"varint,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CloseIncident) Reset() {
+	*x = CloseIncident{}
+	mi := &file_log_proto_msgTypes[86]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloseIncident) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloseIncident) ProtoMessage() {}
+
+func (x *CloseIncident) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[86]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloseIncident.ProtoReflect.Descriptor instead.
+func (*CloseIncident) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{86}
+}
+
+func (x *CloseIncident) GetOperation() uint64 {
+	if x != nil {
+		return x.Operation
+	}
+	return 0
+}
+
+type Fire struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          *Timetable             `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	Due           int64                  `protobuf:"varint,2,opt,name=due,proto3" json:"due,omitempty"`
+	Hosts         int64                  `protobuf:"varint,3,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fire) Reset() {
+	*x = Fire{}
+	mi := &file_log_proto_msgTypes[87]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fire) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fire) ProtoMessage() {}
+
+func (x *Fire) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[87]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fire.ProtoReflect.Descriptor instead.
+func (*Fire) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{87}
+}
+
+func (x *Fire) GetFrom() *Timetable {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Fire) GetDue() int64 {
+	if x != nil {
+		return x.Due
+	}
+	return 0
+}
+
+func (x *Fire) GetHosts() int64 {
+	if x != nil {
+		return x.Hosts
+	}
+	return 0
+}
+
+type EndCall struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          *ScheduledCall         `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndCall) Reset() {
+	*x = EndCall{}
+	mi := &file_log_proto_msgTypes[88]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndCall) ProtoMessage() {}
+
+func (x *EndCall) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[88]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndCall.ProtoReflect.Descriptor instead.
+func (*EndCall) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{88}
+}
+
+func (x *EndCall) GetCall() *ScheduledCall {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
 var File_log_proto protoreflect.FileDescriptor
 
 const file_log_proto_rawDesc = "" +
@@ -5321,7 +6429,7 @@ const file_log_proto_rawDesc = "" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12 \n" +
 	"\x04call\x18\x03 \x01(\v2\f.torpor.CallR\x04call\x12)\n" +
-	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xf1\x1a\n" +
+	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\x96!\n" +
 	"\aCommand\x12%\n" +
 	"\x05found\x18\x01 \x01(\v2\r.torpor.FoundH\x00R\x05found\x12(\n" +
 	"\x06enroll\x18\x02 \x01(\v2\x0e.torpor.EnrollH\x00R\x06enroll\x122\n" +
@@ -5409,17 +6517,39 @@ const file_log_proto_rawDesc = "" +
 	"\x03pin\x18? \x01(\v2\v.torpor.PinH\x00R\x03pin\x12+\n" +
 	"\aenqueue\x18@ \x01(\v2\x0f.torpor.EnqueueH\x00R\aenqueue\x12+\n" +
 	"\aadvance\x18A \x01(\v2\x0f.torpor.AdvanceH\x00R\aadvance\x12;\n" +
-	"\rend_operation\x18B \x01(\v2\x14.torpor.EndOperationH\x00R\fendOperationB\x06\n" +
+	"\rend_operation\x18B \x01(\v2\x14.torpor.EndOperationH\x00R\fendOperation\x122\n" +
+	"\n" +
+	"start_beta\x18C \x01(\v2\x11.torpor.StartBetaH\x00R\tstartBeta\x122\n" +
+	"\n" +
+	"note_empty\x18D \x01(\v2\x11.torpor.NoteEmptyH\x00R\tnoteEmpty\x122\n" +
+	"\n" +
+	"pause_beta\x18E \x01(\v2\x11.torpor.PauseBetaH\x00R\tpauseBeta\x122\n" +
+	"\n" +
+	"judge_beta\x18F \x01(\v2\x11.torpor.JudgeBetaH\x00R\tjudgeBeta\x128\n" +
+	"\fpromote_beta\x18G \x01(\v2\x13.torpor.PromoteBetaH\x00R\vpromoteBeta\x125\n" +
+	"\vcancel_beta\x18H \x01(\v2\x12.torpor.CancelBetaH\x00R\n" +
+	"cancelBeta\x12/\n" +
+	"\thold_host\x18I \x01(\v2\x10.torpor.HoldHostH\x00R\bholdHost\x128\n" +
+	"\frelease_host\x18J \x01(\v2\x13.torpor.ReleaseHostH\x00R\vreleaseHost\x12A\n" +
+	"\x0fset_maintenance\x18K \x01(\v2\x16.torpor.SetMaintenanceH\x00R\x0esetMaintenance\x125\n" +
+	"\vnote_window\x18L \x01(\v2\x12.torpor.NoteWindowH\x00R\n" +
+	"noteWindow\x12.\n" +
+	"\bmaintain\x18M \x01(\v2\x10.torpor.MaintainH\x00R\bmaintain\x12;\n" +
+	"\ropen_incident\x18N \x01(\v2\x14.torpor.OpenIncidentH\x00R\fopenIncident\x12>\n" +
+	"\x0eclose_incident\x18O \x01(\v2\x15.torpor.CloseIncidentH\x00R\rcloseIncident\x12\"\n" +
+	"\x04fire\x18P \x01(\v2\f.torpor.FireH\x00R\x04fire\x12,\n" +
+	"\bend_call\x18Q \x01(\v2\x0f.torpor.EndCallH\x00R\aendCallB\x06\n" +
 	"\x04kind\"H\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x14\n" +
-	"\x05floor\x18\x03 \x01(\x04R\x05floor\"^\n" +
+	"\x05floor\x18\x03 \x01(\x04R\x05floor\"r\n" +
 	"\aRenewal\x12\x1e\n" +
 	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12\x14\n" +
 	"\x05awake\x18\x02 \x01(\x03R\x05awake\x12\x1d\n" +
 	"\n" +
-	"store_down\x18\x03 \x01(\bR\tstoreDown\"U\n" +
+	"store_down\x18\x03 \x01(\bR\tstoreDown\x12\x12\n" +
+	"\x04full\x18\x04 \x01(\bR\x04full\"U\n" +
 	"\x06Return\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x14\n" +
 	"\x05asked\x18\x02 \x01(\tR\x05asked\x12\x10\n" +
@@ -5684,7 +6814,65 @@ const file_log_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x12\n" +
 	"\x04code\x18\x03 \x01(\tR\x04code\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\fR\amessageB\x11Z\x0ftorpor/messagesb\x06proto3"
+	"\amessage\x18\x04 \x01(\fR\amessage\"\x8e\x01\n" +
+	"\tStartBeta\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
+	"\x05build\x18\x02 \x01(\v2\r.torpor.BuildR\x05build\x12%\n" +
+	"\x05hosts\x18\x03 \x03(\v2\x0f.torpor.HostRefR\x05hosts\x12%\n" +
+	"\x04plan\x18\x04 \x01(\v2\x11.torpor.Beta.PlanR\x04plan\"S\n" +
+	"\tNoteEmpty\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x12\n" +
+	"\x04beta\x18\x02 \x01(\tR\x04beta\x12 \n" +
+	"\vincarnation\x18\x03 \x01(\tR\vincarnation\"I\n" +
+	"\tPauseBeta\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x12\n" +
+	"\x04beta\x18\x02 \x01(\tR\x04beta\x12\x16\n" +
+	"\x06paused\x18\x03 \x01(\bR\x06paused\"w\n" +
+	"\tJudgeBeta\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x12\n" +
+	"\x04beta\x18\x02 \x01(\tR\x04beta\x12\x12\n" +
+	"\x04host\x18\x03 \x01(\tR\x04host\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\fR\amessage\"C\n" +
+	"\vPromoteBeta\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x12\n" +
+	"\x04beta\x18\x02 \x01(\tR\x04beta\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"D\n" +
+	"\n" +
+	"CancelBeta\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x12\n" +
+	"\x04beta\x18\x02 \x01(\tR\x04beta\x12\x10\n" +
+	"\x03way\x18\x03 \x01(\tR\x03way\"C\n" +
+	"\bHoldHost\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x12\n" +
+	"\x04hold\x18\x02 \x01(\tR\x04hold\"_\n" +
+	"\vReleaseHost\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x19\n" +
+	"\bfor_good\x18\x02 \x01(\bR\aforGood\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"G\n" +
+	"\x0eSetMaintenance\x125\n" +
+	"\vmaintenance\x18\x01 \x01(\v2\x13.torpor.MaintenanceR\vmaintenance\"G\n" +
+	"\n" +
+	"NoteWindow\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x1d\n" +
+	"\n" +
+	"open_until\x18\x02 \x01(\x03R\topenUntil\"m\n" +
+	"\bMaintain\x12%\n" +
+	"\x05hosts\x18\x01 \x03(\v2\x0f.torpor.HostRefR\x05hosts\x12\x16\n" +
+	"\x06action\x18\x02 \x01(\tR\x06action\x12\x10\n" +
+	"\x03job\x18\x03 \x01(\tR\x03job\x12\x10\n" +
+	"\x03key\x18\x04 \x01(\tR\x03key\"G\n" +
+	"\fOpenIncident\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\"-\n" +
+	"\rCloseIncident\x12\x1c\n" +
+	"\toperation\x18\x01 \x01(\x04R\toperation\"U\n" +
+	"\x04Fire\x12%\n" +
+	"\x04from\x18\x01 \x01(\v2\x11.torpor.TimetableR\x04from\x12\x10\n" +
+	"\x03due\x18\x02 \x01(\x03R\x03due\x12\x14\n" +
+	"\x05hosts\x18\x03 \x01(\x03R\x05hosts\"4\n" +
+	"\aEndCall\x12)\n" +
+	"\x04call\x18\x01 \x01(\v2\x15.torpor.ScheduledCallR\x04callB\x11Z\x0ftorpor/messagesb\x06proto3"
 
 var (
 	file_log_proto_rawDescOnce sync.Once
@@ -5698,7 +6886,7 @@ func file_log_proto_rawDescGZIP() []byte {
 	return file_log_proto_rawDescData
 }
 
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 74)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 89)
 var file_log_proto_goTypes = []any{
 	(*Entry)(nil),            // 0: torpor.Entry
 	(*Command)(nil),          // 1: torpor.Command
@@ -5774,20 +6962,39 @@ var file_log_proto_goTypes = []any{
 	(*Enqueue)(nil),          // 71: torpor.Enqueue
 	(*Advance)(nil),          // 72: torpor.Advance
 	(*EndOperation)(nil),     // 73: torpor.EndOperation
-	(*Holder)(nil),           // 74: torpor.Holder
-	(*HostRef)(nil),          // 75: torpor.HostRef
-	(*Fence)(nil),            // 76: torpor.Fence
-	(*Position)(nil),         // 77: torpor.Position
-	(*Profile)(nil),          // 78: torpor.Profile
-	(*Invite)(nil),           // 79: torpor.Invite
-	(*Store)(nil),            // 80: torpor.Store
-	(*Token)(nil),            // 81: torpor.Token
-	(*Variable)(nil),         // 82: torpor.Variable
-	(*Build)(nil),            // 83: torpor.Build
-	(*Claim)(nil),            // 84: torpor.Claim
-	(*Duty)(nil),             // 85: torpor.Duty
-	(*Remains)(nil),          // 86: torpor.Remains
-	(*Permit)(nil),           // 87: torpor.Permit
+	(*StartBeta)(nil),        // 74: torpor.StartBeta
+	(*NoteEmpty)(nil),        // 75: torpor.NoteEmpty
+	(*PauseBeta)(nil),        // 76: torpor.PauseBeta
+	(*JudgeBeta)(nil),        // 77: torpor.JudgeBeta
+	(*PromoteBeta)(nil),      // 78: torpor.PromoteBeta
+	(*CancelBeta)(nil),       // 79: torpor.CancelBeta
+	(*HoldHost)(nil),         // 80: torpor.HoldHost
+	(*ReleaseHost)(nil),      // 81: torpor.ReleaseHost
+	(*SetMaintenance)(nil),   // 82: torpor.SetMaintenance
+	(*NoteWindow)(nil),       // 83: torpor.NoteWindow
+	(*Maintain)(nil),         // 84: torpor.Maintain
+	(*OpenIncident)(nil),     // 85: torpor.OpenIncident
+	(*CloseIncident)(nil),    // 86: torpor.CloseIncident
+	(*Fire)(nil),             // 87: torpor.Fire
+	(*EndCall)(nil),          // 88: torpor.EndCall
+	(*Holder)(nil),           // 89: torpor.Holder
+	(*HostRef)(nil),          // 90: torpor.HostRef
+	(*Fence)(nil),            // 91: torpor.Fence
+	(*Position)(nil),         // 92: torpor.Position
+	(*Profile)(nil),          // 93: torpor.Profile
+	(*Invite)(nil),           // 94: torpor.Invite
+	(*Store)(nil),            // 95: torpor.Store
+	(*Token)(nil),            // 96: torpor.Token
+	(*Variable)(nil),         // 97: torpor.Variable
+	(*Build)(nil),            // 98: torpor.Build
+	(*Claim)(nil),            // 99: torpor.Claim
+	(*Duty)(nil),             // 100: torpor.Duty
+	(*Remains)(nil),          // 101: torpor.Remains
+	(*Permit)(nil),           // 102: torpor.Permit
+	(*Beta_Plan)(nil),        // 103: torpor.Beta.Plan
+	(*Maintenance)(nil),      // 104: torpor.Maintenance
+	(*Timetable)(nil),        // 105: torpor.Timetable
+	(*ScheduledCall)(nil),    // 106: torpor.ScheduledCall
 }
 var file_log_proto_depIdxs = []int32{
 	2,   // 0: torpor.Entry.call:type_name -> torpor.Call
@@ -5858,96 +7065,121 @@ var file_log_proto_depIdxs = []int32{
 	71,  // 65: torpor.Command.enqueue:type_name -> torpor.Enqueue
 	72,  // 66: torpor.Command.advance:type_name -> torpor.Advance
 	73,  // 67: torpor.Command.end_operation:type_name -> torpor.EndOperation
-	74,  // 68: torpor.Renewal.by:type_name -> torpor.Holder
-	75,  // 69: torpor.Return.host:type_name -> torpor.HostRef
-	74,  // 70: torpor.Stop.by:type_name -> torpor.Holder
-	76,  // 71: torpor.Stop.fence:type_name -> torpor.Fence
-	77,  // 72: torpor.Stop.saved:type_name -> torpor.Position
-	75,  // 73: torpor.Saved.host:type_name -> torpor.HostRef
-	77,  // 74: torpor.Saved.at:type_name -> torpor.Position
-	78,  // 75: torpor.Enroll.profile:type_name -> torpor.Profile
-	79,  // 76: torpor.AddInvite.invite:type_name -> torpor.Invite
-	74,  // 77: torpor.Announce.by:type_name -> torpor.Holder
-	78,  // 78: torpor.Announce.profile:type_name -> torpor.Profile
-	3,   // 79: torpor.Renew.renewals:type_name -> torpor.Renewal
-	74,  // 80: torpor.Leave.by:type_name -> torpor.Holder
-	74,  // 81: torpor.FenceNode.node:type_name -> torpor.Holder
-	74,  // 82: torpor.VerifyFence.node:type_name -> torpor.Holder
-	74,  // 83: torpor.Reenroll.by:type_name -> torpor.Holder
-	80,  // 84: torpor.AddRegion.store:type_name -> torpor.Store
-	80,  // 85: torpor.BeginMigration.to:type_name -> torpor.Store
-	80,  // 86: torpor.AdvanceMigration.to:type_name -> torpor.Store
-	81,  // 87: torpor.AddToken.token:type_name -> torpor.Token
-	75,  // 88: torpor.SetEnv.host:type_name -> torpor.HostRef
-	82,  // 89: torpor.SetEnv.set:type_name -> torpor.Variable
-	83,  // 90: torpor.Deploy.build:type_name -> torpor.Build
-	75,  // 91: torpor.Deploy.first:type_name -> torpor.HostRef
-	75,  // 92: torpor.PlanRollout.canary:type_name -> torpor.HostRef
-	75,  // 93: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
-	75,  // 94: torpor.CreateHost.host:type_name -> torpor.HostRef
-	77,  // 95: torpor.CreateHost.source:type_name -> torpor.Position
-	75,  // 96: torpor.CompleteCreate.host:type_name -> torpor.HostRef
-	75,  // 97: torpor.CancelCreate.host:type_name -> torpor.HostRef
-	84,  // 98: torpor.Adopt.host:type_name -> torpor.Claim
-	75,  // 99: torpor.SetStopped.host:type_name -> torpor.HostRef
-	75,  // 100: torpor.MarkGood.host:type_name -> torpor.HostRef
-	74,  // 101: torpor.MarkGood.by:type_name -> torpor.Holder
-	75,  // 102: torpor.RaiseFence.host:type_name -> torpor.HostRef
-	76,  // 103: torpor.RaiseFence.fence:type_name -> torpor.Fence
-	75,  // 104: torpor.LiftFence.host:type_name -> torpor.HostRef
-	76,  // 105: torpor.LiftFence.fence:type_name -> torpor.Fence
-	75,  // 106: torpor.BeginDelete.host:type_name -> torpor.HostRef
-	75,  // 107: torpor.Park.host:type_name -> torpor.HostRef
-	6,   // 108: torpor.Park.stop:type_name -> torpor.Stop
-	75,  // 109: torpor.DutyDone.host:type_name -> torpor.HostRef
-	85,  // 110: torpor.DutyDone.duty:type_name -> torpor.Duty
-	86,  // 111: torpor.Reserve.remains:type_name -> torpor.Remains
-	75,  // 112: torpor.TakeEpoch.host:type_name -> torpor.HostRef
-	74,  // 113: torpor.TakeEpoch.by:type_name -> torpor.Holder
-	75,  // 114: torpor.CommitEpoch.host:type_name -> torpor.HostRef
-	74,  // 115: torpor.CommitEpoch.by:type_name -> torpor.Holder
-	77,  // 116: torpor.CommitEpoch.base:type_name -> torpor.Position
-	74,  // 117: torpor.NoteSaved.by:type_name -> torpor.Holder
-	7,   // 118: torpor.NoteSaved.saved:type_name -> torpor.Saved
-	75,  // 119: torpor.BeginRestore.host:type_name -> torpor.HostRef
-	77,  // 120: torpor.BeginRestore.point:type_name -> torpor.Position
-	75,  // 121: torpor.AbandonRestore.host:type_name -> torpor.HostRef
-	75,  // 122: torpor.Want.host:type_name -> torpor.HostRef
-	75,  // 123: torpor.HandOver.host:type_name -> torpor.HostRef
-	6,   // 124: torpor.HandOver.stop:type_name -> torpor.Stop
-	75,  // 125: torpor.BeginMove.host:type_name -> torpor.HostRef
-	75,  // 126: torpor.Cut.host:type_name -> torpor.HostRef
-	75,  // 127: torpor.Flip.host:type_name -> torpor.HostRef
-	6,   // 128: torpor.Flip.stop:type_name -> torpor.Stop
-	75,  // 129: torpor.Install.host:type_name -> torpor.HostRef
-	74,  // 130: torpor.Install.by:type_name -> torpor.Holder
-	77,  // 131: torpor.Install.base:type_name -> torpor.Position
-	75,  // 132: torpor.CommitMove.host:type_name -> torpor.HostRef
-	74,  // 133: torpor.CommitMove.by:type_name -> torpor.Holder
-	77,  // 134: torpor.CommitMove.base:type_name -> torpor.Position
-	75,  // 135: torpor.AbandonMove.host:type_name -> torpor.HostRef
-	4,   // 136: torpor.Revert.returns:type_name -> torpor.Return
-	75,  // 137: torpor.BeginTrial.host:type_name -> torpor.HostRef
-	74,  // 138: torpor.BeginTrial.by:type_name -> torpor.Holder
-	77,  // 139: torpor.BeginTrial.point:type_name -> torpor.Position
-	75,  // 140: torpor.AdmitTrial.host:type_name -> torpor.HostRef
-	74,  // 141: torpor.AdmitTrial.by:type_name -> torpor.Holder
-	77,  // 142: torpor.AdmitTrial.opened:type_name -> torpor.Position
-	75,  // 143: torpor.PassTrial.host:type_name -> torpor.HostRef
-	74,  // 144: torpor.PassTrial.by:type_name -> torpor.Holder
-	75,  // 145: torpor.FailTrial.host:type_name -> torpor.HostRef
-	74,  // 146: torpor.FailTrial.by:type_name -> torpor.Holder
-	5,   // 147: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
-	75,  // 148: torpor.AbortTrial.host:type_name -> torpor.HostRef
-	75,  // 149: torpor.RetryHost.host:type_name -> torpor.HostRef
-	87,  // 150: torpor.RetryHost.permit:type_name -> torpor.Permit
-	75,  // 151: torpor.Pin.host:type_name -> torpor.HostRef
-	75,  // 152: torpor.Enqueue.host:type_name -> torpor.HostRef
-	153, // [153:153] is the sub-list for method output_type
-	153, // [153:153] is the sub-list for method input_type
-	153, // [153:153] is the sub-list for extension type_name
-	153, // [153:153] is the sub-list for extension extendee
-	0,   // [0:153] is the sub-list for field type_name
+	74,  // 68: torpor.Command.start_beta:type_name -> torpor.StartBeta
+	75,  // 69: torpor.Command.note_empty:type_name -> torpor.NoteEmpty
+	76,  // 70: torpor.Command.pause_beta:type_name -> torpor.PauseBeta
+	77,  // 71: torpor.Command.judge_beta:type_name -> torpor.JudgeBeta
+	78,  // 72: torpor.Command.promote_beta:type_name -> torpor.PromoteBeta
+	79,  // 73: torpor.Command.cancel_beta:type_name -> torpor.CancelBeta
+	80,  // 74: torpor.Command.hold_host:type_name -> torpor.HoldHost
+	81,  // 75: torpor.Command.release_host:type_name -> torpor.ReleaseHost
+	82,  // 76: torpor.Command.set_maintenance:type_name -> torpor.SetMaintenance
+	83,  // 77: torpor.Command.note_window:type_name -> torpor.NoteWindow
+	84,  // 78: torpor.Command.maintain:type_name -> torpor.Maintain
+	85,  // 79: torpor.Command.open_incident:type_name -> torpor.OpenIncident
+	86,  // 80: torpor.Command.close_incident:type_name -> torpor.CloseIncident
+	87,  // 81: torpor.Command.fire:type_name -> torpor.Fire
+	88,  // 82: torpor.Command.end_call:type_name -> torpor.EndCall
+	89,  // 83: torpor.Renewal.by:type_name -> torpor.Holder
+	90,  // 84: torpor.Return.host:type_name -> torpor.HostRef
+	89,  // 85: torpor.Stop.by:type_name -> torpor.Holder
+	91,  // 86: torpor.Stop.fence:type_name -> torpor.Fence
+	92,  // 87: torpor.Stop.saved:type_name -> torpor.Position
+	90,  // 88: torpor.Saved.host:type_name -> torpor.HostRef
+	92,  // 89: torpor.Saved.at:type_name -> torpor.Position
+	93,  // 90: torpor.Enroll.profile:type_name -> torpor.Profile
+	94,  // 91: torpor.AddInvite.invite:type_name -> torpor.Invite
+	89,  // 92: torpor.Announce.by:type_name -> torpor.Holder
+	93,  // 93: torpor.Announce.profile:type_name -> torpor.Profile
+	3,   // 94: torpor.Renew.renewals:type_name -> torpor.Renewal
+	89,  // 95: torpor.Leave.by:type_name -> torpor.Holder
+	89,  // 96: torpor.FenceNode.node:type_name -> torpor.Holder
+	89,  // 97: torpor.VerifyFence.node:type_name -> torpor.Holder
+	89,  // 98: torpor.Reenroll.by:type_name -> torpor.Holder
+	95,  // 99: torpor.AddRegion.store:type_name -> torpor.Store
+	95,  // 100: torpor.BeginMigration.to:type_name -> torpor.Store
+	95,  // 101: torpor.AdvanceMigration.to:type_name -> torpor.Store
+	96,  // 102: torpor.AddToken.token:type_name -> torpor.Token
+	90,  // 103: torpor.SetEnv.host:type_name -> torpor.HostRef
+	97,  // 104: torpor.SetEnv.set:type_name -> torpor.Variable
+	98,  // 105: torpor.Deploy.build:type_name -> torpor.Build
+	90,  // 106: torpor.Deploy.first:type_name -> torpor.HostRef
+	90,  // 107: torpor.PlanRollout.canary:type_name -> torpor.HostRef
+	90,  // 108: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
+	90,  // 109: torpor.CreateHost.host:type_name -> torpor.HostRef
+	92,  // 110: torpor.CreateHost.source:type_name -> torpor.Position
+	90,  // 111: torpor.CompleteCreate.host:type_name -> torpor.HostRef
+	90,  // 112: torpor.CancelCreate.host:type_name -> torpor.HostRef
+	99,  // 113: torpor.Adopt.host:type_name -> torpor.Claim
+	90,  // 114: torpor.SetStopped.host:type_name -> torpor.HostRef
+	90,  // 115: torpor.MarkGood.host:type_name -> torpor.HostRef
+	89,  // 116: torpor.MarkGood.by:type_name -> torpor.Holder
+	90,  // 117: torpor.RaiseFence.host:type_name -> torpor.HostRef
+	91,  // 118: torpor.RaiseFence.fence:type_name -> torpor.Fence
+	90,  // 119: torpor.LiftFence.host:type_name -> torpor.HostRef
+	91,  // 120: torpor.LiftFence.fence:type_name -> torpor.Fence
+	90,  // 121: torpor.BeginDelete.host:type_name -> torpor.HostRef
+	90,  // 122: torpor.Park.host:type_name -> torpor.HostRef
+	6,   // 123: torpor.Park.stop:type_name -> torpor.Stop
+	90,  // 124: torpor.DutyDone.host:type_name -> torpor.HostRef
+	100, // 125: torpor.DutyDone.duty:type_name -> torpor.Duty
+	101, // 126: torpor.Reserve.remains:type_name -> torpor.Remains
+	90,  // 127: torpor.TakeEpoch.host:type_name -> torpor.HostRef
+	89,  // 128: torpor.TakeEpoch.by:type_name -> torpor.Holder
+	90,  // 129: torpor.CommitEpoch.host:type_name -> torpor.HostRef
+	89,  // 130: torpor.CommitEpoch.by:type_name -> torpor.Holder
+	92,  // 131: torpor.CommitEpoch.base:type_name -> torpor.Position
+	89,  // 132: torpor.NoteSaved.by:type_name -> torpor.Holder
+	7,   // 133: torpor.NoteSaved.saved:type_name -> torpor.Saved
+	90,  // 134: torpor.BeginRestore.host:type_name -> torpor.HostRef
+	92,  // 135: torpor.BeginRestore.point:type_name -> torpor.Position
+	90,  // 136: torpor.AbandonRestore.host:type_name -> torpor.HostRef
+	90,  // 137: torpor.Want.host:type_name -> torpor.HostRef
+	90,  // 138: torpor.HandOver.host:type_name -> torpor.HostRef
+	6,   // 139: torpor.HandOver.stop:type_name -> torpor.Stop
+	90,  // 140: torpor.BeginMove.host:type_name -> torpor.HostRef
+	90,  // 141: torpor.Cut.host:type_name -> torpor.HostRef
+	90,  // 142: torpor.Flip.host:type_name -> torpor.HostRef
+	6,   // 143: torpor.Flip.stop:type_name -> torpor.Stop
+	90,  // 144: torpor.Install.host:type_name -> torpor.HostRef
+	89,  // 145: torpor.Install.by:type_name -> torpor.Holder
+	92,  // 146: torpor.Install.base:type_name -> torpor.Position
+	90,  // 147: torpor.CommitMove.host:type_name -> torpor.HostRef
+	89,  // 148: torpor.CommitMove.by:type_name -> torpor.Holder
+	92,  // 149: torpor.CommitMove.base:type_name -> torpor.Position
+	90,  // 150: torpor.AbandonMove.host:type_name -> torpor.HostRef
+	4,   // 151: torpor.Revert.returns:type_name -> torpor.Return
+	90,  // 152: torpor.BeginTrial.host:type_name -> torpor.HostRef
+	89,  // 153: torpor.BeginTrial.by:type_name -> torpor.Holder
+	92,  // 154: torpor.BeginTrial.point:type_name -> torpor.Position
+	90,  // 155: torpor.AdmitTrial.host:type_name -> torpor.HostRef
+	89,  // 156: torpor.AdmitTrial.by:type_name -> torpor.Holder
+	92,  // 157: torpor.AdmitTrial.opened:type_name -> torpor.Position
+	90,  // 158: torpor.PassTrial.host:type_name -> torpor.HostRef
+	89,  // 159: torpor.PassTrial.by:type_name -> torpor.Holder
+	90,  // 160: torpor.FailTrial.host:type_name -> torpor.HostRef
+	89,  // 161: torpor.FailTrial.by:type_name -> torpor.Holder
+	5,   // 162: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
+	90,  // 163: torpor.AbortTrial.host:type_name -> torpor.HostRef
+	90,  // 164: torpor.RetryHost.host:type_name -> torpor.HostRef
+	102, // 165: torpor.RetryHost.permit:type_name -> torpor.Permit
+	90,  // 166: torpor.Pin.host:type_name -> torpor.HostRef
+	90,  // 167: torpor.Enqueue.host:type_name -> torpor.HostRef
+	98,  // 168: torpor.StartBeta.build:type_name -> torpor.Build
+	90,  // 169: torpor.StartBeta.hosts:type_name -> torpor.HostRef
+	103, // 170: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
+	90,  // 171: torpor.HoldHost.host:type_name -> torpor.HostRef
+	90,  // 172: torpor.ReleaseHost.host:type_name -> torpor.HostRef
+	104, // 173: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
+	90,  // 174: torpor.Maintain.hosts:type_name -> torpor.HostRef
+	90,  // 175: torpor.OpenIncident.host:type_name -> torpor.HostRef
+	105, // 176: torpor.Fire.from:type_name -> torpor.Timetable
+	106, // 177: torpor.EndCall.call:type_name -> torpor.ScheduledCall
+	178, // [178:178] is the sub-list for method output_type
+	178, // [178:178] is the sub-list for method input_type
+	178, // [178:178] is the sub-list for extension type_name
+	178, // [178:178] is the sub-list for extension extendee
+	0,   // [0:178] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -6023,6 +7255,21 @@ func file_log_proto_init() {
 		(*Command_Enqueue)(nil),
 		(*Command_Advance)(nil),
 		(*Command_EndOperation)(nil),
+		(*Command_StartBeta)(nil),
+		(*Command_NoteEmpty)(nil),
+		(*Command_PauseBeta)(nil),
+		(*Command_JudgeBeta)(nil),
+		(*Command_PromoteBeta)(nil),
+		(*Command_CancelBeta)(nil),
+		(*Command_HoldHost)(nil),
+		(*Command_ReleaseHost)(nil),
+		(*Command_SetMaintenance)(nil),
+		(*Command_NoteWindow)(nil),
+		(*Command_Maintain)(nil),
+		(*Command_OpenIncident)(nil),
+		(*Command_CloseIncident)(nil),
+		(*Command_Fire)(nil),
+		(*Command_EndCall)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -6030,7 +7277,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   74,
+			NumMessages:   89,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

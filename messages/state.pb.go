@@ -84,6 +84,9 @@ type Record struct {
 	//	*Record_Removal
 	//	*Record_Caller
 	//	*Record_Operation
+	//	*Record_Maintenance
+	//	*Record_Timetable
+	//	*Record_ScheduledCall
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -243,6 +246,33 @@ func (x *Record) GetOperation() *Operation {
 	return nil
 }
 
+func (x *Record) GetMaintenance() *Maintenance {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Maintenance); ok {
+			return x.Maintenance
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetTimetable() *Timetable {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Timetable); ok {
+			return x.Timetable
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetScheduledCall() *ScheduledCall {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_ScheduledCall); ok {
+			return x.ScheduledCall
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -299,6 +329,18 @@ type Record_Operation struct {
 	Operation *Operation `protobuf:"bytes,13,opt,name=operation,proto3,oneof"`
 }
 
+type Record_Maintenance struct {
+	Maintenance *Maintenance `protobuf:"bytes,14,opt,name=maintenance,proto3,oneof"`
+}
+
+type Record_Timetable struct {
+	Timetable *Timetable `protobuf:"bytes,15,opt,name=timetable,proto3,oneof"`
+}
+
+type Record_ScheduledCall struct {
+	ScheduledCall *ScheduledCall `protobuf:"bytes,16,opt,name=scheduled_call,json=scheduledCall,proto3,oneof"`
+}
+
 func (*Record_Meta) isRecord_Kind() {}
 
 func (*Record_Node) isRecord_Kind() {}
@@ -324,6 +366,12 @@ func (*Record_Removal) isRecord_Kind() {}
 func (*Record_Caller) isRecord_Kind() {}
 
 func (*Record_Operation) isRecord_Kind() {}
+
+func (*Record_Maintenance) isRecord_Kind() {}
+
+func (*Record_Timetable) isRecord_Kind() {}
+
+func (*Record_ScheduledCall) isRecord_Kind() {}
 
 type Meta struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1019,6 +1067,7 @@ type App struct {
 	Env           []*Variable            `protobuf:"bytes,6,rep,name=env,proto3" json:"env,omitempty"`
 	Previous      string                 `protobuf:"bytes,7,opt,name=previous,proto3" json:"previous,omitempty"`
 	Book          []*BookEntry           `protobuf:"bytes,8,rep,name=book,proto3" json:"book,omitempty"`
+	Beta          *Beta                  `protobuf:"bytes,9,opt,name=beta,proto3" json:"beta,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1105,6 +1154,13 @@ func (x *App) GetPrevious() string {
 func (x *App) GetBook() []*BookEntry {
 	if x != nil {
 		return x.Book
+	}
+	return nil
+}
+
+func (x *App) GetBeta() *Beta {
+	if x != nil {
+		return x.Beta
 	}
 	return nil
 }
@@ -1365,6 +1421,7 @@ type Rollout struct {
 	Canary        string                 `protobuf:"bytes,12,opt,name=canary,proto3" json:"canary,omitempty"`
 	Skipped       []string               `protobuf:"bytes,13,rep,name=skipped,proto3" json:"skipped,omitempty"`
 	PromotedAt    int64                  `protobuf:"varint,14,opt,name=promoted_at,json=promotedAt,proto3" json:"promoted_at,omitempty"`
+	Planned       bool                   `protobuf:"varint,15,opt,name=planned,proto3" json:"planned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1497,6 +1554,341 @@ func (x *Rollout) GetPromotedAt() int64 {
 	return 0
 }
 
+func (x *Rollout) GetPlanned() bool {
+	if x != nil {
+		return x.Planned
+	}
+	return false
+}
+
+type Beta struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Build         string                 `protobuf:"bytes,2,opt,name=build,proto3" json:"build,omitempty"`
+	Phase         string                 `protobuf:"bytes,3,opt,name=phase,proto3" json:"phase,omitempty"`
+	Paused        bool                   `protobuf:"varint,4,opt,name=paused,proto3" json:"paused,omitempty"`
+	Hosts         []*Beta_Host           `protobuf:"bytes,5,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Plan          *Beta_Plan             `protobuf:"bytes,6,opt,name=plan,proto3" json:"plan,omitempty"`
+	SoakEnds      int64                  `protobuf:"varint,7,opt,name=soak_ends,json=soakEnds,proto3" json:"soak_ends,omitempty"`
+	Soaked        int64                  `protobuf:"varint,8,opt,name=soaked,proto3" json:"soaked,omitempty"`
+	StartedAt     int64                  `protobuf:"varint,9,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	FailedOn      string                 `protobuf:"bytes,10,opt,name=failed_on,json=failedOn,proto3" json:"failed_on,omitempty"`
+	Reason        string                 `protobuf:"bytes,11,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message       []byte                 `protobuf:"bytes,12,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Beta) Reset() {
+	*x = Beta{}
+	mi := &file_state_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Beta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Beta) ProtoMessage() {}
+
+func (x *Beta) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Beta.ProtoReflect.Descriptor instead.
+func (*Beta) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Beta) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Beta) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *Beta) GetPhase() string {
+	if x != nil {
+		return x.Phase
+	}
+	return ""
+}
+
+func (x *Beta) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *Beta) GetHosts() []*Beta_Host {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Beta) GetPlan() *Beta_Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *Beta) GetSoakEnds() int64 {
+	if x != nil {
+		return x.SoakEnds
+	}
+	return 0
+}
+
+func (x *Beta) GetSoaked() int64 {
+	if x != nil {
+		return x.Soaked
+	}
+	return 0
+}
+
+func (x *Beta) GetStartedAt() int64 {
+	if x != nil {
+		return x.StartedAt
+	}
+	return 0
+}
+
+func (x *Beta) GetFailedOn() string {
+	if x != nil {
+		return x.FailedOn
+	}
+	return ""
+}
+
+func (x *Beta) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Beta) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+type Maintenance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Policy        *Maintenance_Policy    `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	Revision      uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	OpenUntil     int64                  `protobuf:"varint,3,opt,name=open_until,json=openUntil,proto3" json:"open_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Maintenance) Reset() {
+	*x = Maintenance{}
+	mi := &file_state_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Maintenance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Maintenance) ProtoMessage() {}
+
+func (x *Maintenance) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Maintenance.ProtoReflect.Descriptor instead.
+func (*Maintenance) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Maintenance) GetPolicy() *Maintenance_Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+func (x *Maintenance) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Maintenance) GetOpenUntil() int64 {
+	if x != nil {
+		return x.OpenUntil
+	}
+	return 0
+}
+
+type Timetable struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Schedule      *Config_Schedule       `protobuf:"bytes,2,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	Last          int64                  `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	After         string                 `protobuf:"bytes,4,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timetable) Reset() {
+	*x = Timetable{}
+	mi := &file_state_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timetable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timetable) ProtoMessage() {}
+
+func (x *Timetable) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timetable.ProtoReflect.Descriptor instead.
+func (*Timetable) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Timetable) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *Timetable) GetSchedule() *Config_Schedule {
+	if x != nil {
+		return x.Schedule
+	}
+	return nil
+}
+
+func (x *Timetable) GetLast() int64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *Timetable) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+type ScheduledCall struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Due           int64                  `protobuf:"varint,3,opt,name=due,proto3" json:"due,omitempty"`
+	QueuedAt      int64                  `protobuf:"varint,4,opt,name=queued_at,json=queuedAt,proto3" json:"queued_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScheduledCall) Reset() {
+	*x = ScheduledCall{}
+	mi := &file_state_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScheduledCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScheduledCall) ProtoMessage() {}
+
+func (x *ScheduledCall) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScheduledCall.ProtoReflect.Descriptor instead.
+func (*ScheduledCall) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ScheduledCall) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *ScheduledCall) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ScheduledCall) GetDue() int64 {
+	if x != nil {
+		return x.Due
+	}
+	return 0
+}
+
+func (x *ScheduledCall) GetQueuedAt() int64 {
+	if x != nil {
+		return x.QueuedAt
+	}
+	return 0
+}
+
 type Build struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1513,7 +1905,7 @@ type Build struct {
 
 func (x *Build) Reset() {
 	*x = Build{}
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1525,7 +1917,7 @@ func (x *Build) String() string {
 func (*Build) ProtoMessage() {}
 
 func (x *Build) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1538,7 +1930,7 @@ func (x *Build) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Build.ProtoReflect.Descriptor instead.
 func (*Build) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{15}
+	return file_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Build) GetId() string {
@@ -1617,13 +2009,14 @@ type Config struct {
 	Limits        *Config_Limits         `protobuf:"bytes,16,opt,name=limits,proto3" json:"limits,omitempty"`
 	Rollout       *Config_Rollout        `protobuf:"bytes,17,opt,name=rollout,proto3" json:"rollout,omitempty"`
 	Schedules     []*Config_Schedule     `protobuf:"bytes,18,rep,name=schedules,proto3" json:"schedules,omitempty"`
+	Watchdog      *Config_Watchdog       `protobuf:"bytes,19,opt,name=watchdog,proto3" json:"watchdog,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Config) Reset() {
 	*x = Config{}
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1635,7 +2028,7 @@ func (x *Config) String() string {
 func (*Config) ProtoMessage() {}
 
 func (x *Config) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1648,7 +2041,7 @@ func (x *Config) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config.ProtoReflect.Descriptor instead.
 func (*Config) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16}
+	return file_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Config) GetName() string {
@@ -1777,6 +2170,13 @@ func (x *Config) GetSchedules() []*Config_Schedule {
 	return nil
 }
 
+func (x *Config) GetWatchdog() *Config_Watchdog {
+	if x != nil {
+		return x.Watchdog
+	}
+	return nil
+}
+
 type HostRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1787,7 +2187,7 @@ type HostRef struct {
 
 func (x *HostRef) Reset() {
 	*x = HostRef{}
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +2199,7 @@ func (x *HostRef) String() string {
 func (*HostRef) ProtoMessage() {}
 
 func (x *HostRef) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +2212,7 @@ func (x *HostRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostRef.ProtoReflect.Descriptor instead.
 func (*HostRef) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{17}
+	return file_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *HostRef) GetName() string {
@@ -1839,7 +2239,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1851,7 +2251,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1864,7 +2264,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{18}
+	return file_state_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Holder) GetNode() string {
@@ -1891,7 +2291,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1903,7 +2303,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1916,7 +2316,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{19}
+	return file_state_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Fence) GetGeneration() uint64 {
@@ -1967,13 +2367,17 @@ type Claim struct {
 	Used          bool                   `protobuf:"varint,30,opt,name=used,proto3" json:"used,omitempty"`
 	EnvRevision   uint64                 `protobuf:"varint,31,opt,name=env_revision,json=envRevision,proto3" json:"env_revision,omitempty"`
 	EnvError      string                 `protobuf:"bytes,32,opt,name=env_error,json=envError,proto3" json:"env_error,omitempty"`
+	Hold          string                 `protobuf:"bytes,33,opt,name=hold,proto3" json:"hold,omitempty"`
+	Released      string                 `protobuf:"bytes,34,opt,name=released,proto3" json:"released,omitempty"`
+	Restarts      []int64                `protobuf:"varint,35,rep,packed,name=restarts,proto3" json:"restarts,omitempty"`
+	Exhausted     bool                   `protobuf:"varint,36,opt,name=exhausted,proto3" json:"exhausted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_state_proto_msgTypes[20]
+	mi := &file_state_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1985,7 +2389,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[20]
+	mi := &file_state_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1998,7 +2402,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20}
+	return file_state_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Claim) GetName() string {
@@ -2225,6 +2629,34 @@ func (x *Claim) GetEnvError() string {
 	return ""
 }
 
+func (x *Claim) GetHold() string {
+	if x != nil {
+		return x.Hold
+	}
+	return ""
+}
+
+func (x *Claim) GetReleased() string {
+	if x != nil {
+		return x.Released
+	}
+	return ""
+}
+
+func (x *Claim) GetRestarts() []int64 {
+	if x != nil {
+		return x.Restarts
+	}
+	return nil
+}
+
+func (x *Claim) GetExhausted() bool {
+	if x != nil {
+		return x.Exhausted
+	}
+	return false
+}
+
 type Trial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2242,7 +2674,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_state_proto_msgTypes[21]
+	mi := &file_state_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2254,7 +2686,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[21]
+	mi := &file_state_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2267,7 +2699,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{21}
+	return file_state_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Trial) GetId() string {
@@ -2343,7 +2775,7 @@ type Permit struct {
 
 func (x *Permit) Reset() {
 	*x = Permit{}
-	mi := &file_state_proto_msgTypes[22]
+	mi := &file_state_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2355,7 +2787,7 @@ func (x *Permit) String() string {
 func (*Permit) ProtoMessage() {}
 
 func (x *Permit) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[22]
+	mi := &file_state_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2368,7 +2800,7 @@ func (x *Permit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Permit.ProtoReflect.Descriptor instead.
 func (*Permit) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22}
+	return file_state_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Permit) GetBuild() string {
@@ -2399,7 +2831,7 @@ type Duty struct {
 
 func (x *Duty) Reset() {
 	*x = Duty{}
-	mi := &file_state_proto_msgTypes[23]
+	mi := &file_state_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2411,7 +2843,7 @@ func (x *Duty) String() string {
 func (*Duty) ProtoMessage() {}
 
 func (x *Duty) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[23]
+	mi := &file_state_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2424,7 +2856,7 @@ func (x *Duty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Duty.ProtoReflect.Descriptor instead.
 func (*Duty) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{23}
+	return file_state_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Duty) GetKind() string {
@@ -2487,7 +2919,7 @@ type Transition struct {
 
 func (x *Transition) Reset() {
 	*x = Transition{}
-	mi := &file_state_proto_msgTypes[24]
+	mi := &file_state_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2499,7 +2931,7 @@ func (x *Transition) String() string {
 func (*Transition) ProtoMessage() {}
 
 func (x *Transition) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[24]
+	mi := &file_state_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2512,7 +2944,7 @@ func (x *Transition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition.ProtoReflect.Descriptor instead.
 func (*Transition) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24}
+	return file_state_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Transition) GetKind() isTransition_Kind {
@@ -2641,7 +3073,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_state_proto_msgTypes[25]
+	mi := &file_state_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2653,7 +3085,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[25]
+	mi := &file_state_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2666,7 +3098,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{25}
+	return file_state_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Position) GetEpoch() uint64 {
@@ -2693,7 +3125,7 @@ type Store struct {
 
 func (x *Store) Reset() {
 	*x = Store{}
-	mi := &file_state_proto_msgTypes[26]
+	mi := &file_state_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2705,7 +3137,7 @@ func (x *Store) String() string {
 func (*Store) ProtoMessage() {}
 
 func (x *Store) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[26]
+	mi := &file_state_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2718,7 +3150,7 @@ func (x *Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Store.ProtoReflect.Descriptor instead.
 func (*Store) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{26}
+	return file_state_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Store) GetId() string {
@@ -2748,7 +3180,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_state_proto_msgTypes[27]
+	mi := &file_state_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2760,7 +3192,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[27]
+	mi := &file_state_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2773,7 +3205,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{27}
+	return file_state_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Region) GetName() string {
@@ -2826,7 +3258,7 @@ type Remains struct {
 
 func (x *Remains) Reset() {
 	*x = Remains{}
-	mi := &file_state_proto_msgTypes[28]
+	mi := &file_state_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2838,7 +3270,7 @@ func (x *Remains) String() string {
 func (*Remains) ProtoMessage() {}
 
 func (x *Remains) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[28]
+	mi := &file_state_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2851,7 +3283,7 @@ func (x *Remains) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remains.ProtoReflect.Descriptor instead.
 func (*Remains) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28}
+	return file_state_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Remains) GetHost() *HostRef {
@@ -2909,13 +3341,14 @@ type Node_Pulse struct {
 	Tick          uint64                 `protobuf:"varint,2,opt,name=tick,proto3" json:"tick,omitempty"`
 	Awake         int64                  `protobuf:"varint,3,opt,name=awake,proto3" json:"awake,omitempty"`
 	StoreDown     bool                   `protobuf:"varint,4,opt,name=store_down,json=storeDown,proto3" json:"store_down,omitempty"`
+	Full          bool                   `protobuf:"varint,5,opt,name=full,proto3" json:"full,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node_Pulse) Reset() {
 	*x = Node_Pulse{}
-	mi := &file_state_proto_msgTypes[29]
+	mi := &file_state_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2927,7 +3360,7 @@ func (x *Node_Pulse) String() string {
 func (*Node_Pulse) ProtoMessage() {}
 
 func (x *Node_Pulse) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[29]
+	mi := &file_state_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2971,6 +3404,13 @@ func (x *Node_Pulse) GetStoreDown() bool {
 	return false
 }
 
+func (x *Node_Pulse) GetFull() bool {
+	if x != nil {
+		return x.Full
+	}
+	return false
+}
+
 type Node_NodeFence struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Phase         string                 `protobuf:"bytes,1,opt,name=phase,proto3" json:"phase,omitempty"`
@@ -2981,7 +3421,7 @@ type Node_NodeFence struct {
 
 func (x *Node_NodeFence) Reset() {
 	*x = Node_NodeFence{}
-	mi := &file_state_proto_msgTypes[30]
+	mi := &file_state_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2993,7 +3433,7 @@ func (x *Node_NodeFence) String() string {
 func (*Node_NodeFence) ProtoMessage() {}
 
 func (x *Node_NodeFence) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[30]
+	mi := &file_state_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3034,7 +3474,7 @@ type Caller_Outcome struct {
 
 func (x *Caller_Outcome) Reset() {
 	*x = Caller_Outcome{}
-	mi := &file_state_proto_msgTypes[31]
+	mi := &file_state_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3046,7 +3486,7 @@ func (x *Caller_Outcome) String() string {
 func (*Caller_Outcome) ProtoMessage() {}
 
 func (x *Caller_Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[31]
+	mi := &file_state_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3093,7 +3533,7 @@ type Token_Grant struct {
 
 func (x *Token_Grant) Reset() {
 	*x = Token_Grant{}
-	mi := &file_state_proto_msgTypes[32]
+	mi := &file_state_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3105,7 +3545,7 @@ func (x *Token_Grant) String() string {
 func (*Token_Grant) ProtoMessage() {}
 
 func (x *Token_Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[32]
+	mi := &file_state_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3139,13 +3579,14 @@ type Operation_Source struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Closed        bool                   `protobuf:"varint,3,opt,name=closed,proto3" json:"closed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Operation_Source) Reset() {
 	*x = Operation_Source{}
-	mi := &file_state_proto_msgTypes[33]
+	mi := &file_state_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3157,7 +3598,7 @@ func (x *Operation_Source) String() string {
 func (*Operation_Source) ProtoMessage() {}
 
 func (x *Operation_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[33]
+	mi := &file_state_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3187,6 +3628,333 @@ func (x *Operation_Source) GetId() string {
 	return ""
 }
 
+func (x *Operation_Source) GetClosed() bool {
+	if x != nil {
+		return x.Closed
+	}
+	return false
+}
+
+type Beta_Host struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Incarnation   string                 `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Stage         string                 `protobuf:"bytes,3,opt,name=stage,proto3" json:"stage,omitempty"`
+	Operation     uint64                 `protobuf:"varint,4,opt,name=operation,proto3" json:"operation,omitempty"`
+	Empty         bool                   `protobuf:"varint,5,opt,name=empty,proto3" json:"empty,omitempty"`
+	Since         int64                  `protobuf:"varint,6,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Beta_Host) Reset() {
+	*x = Beta_Host{}
+	mi := &file_state_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Beta_Host) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Beta_Host) ProtoMessage() {}
+
+func (x *Beta_Host) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Beta_Host.ProtoReflect.Descriptor instead.
+func (*Beta_Host) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{15, 0}
+}
+
+func (x *Beta_Host) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Beta_Host) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *Beta_Host) GetStage() string {
+	if x != nil {
+		return x.Stage
+	}
+	return ""
+}
+
+func (x *Beta_Host) GetOperation() uint64 {
+	if x != nil {
+		return x.Operation
+	}
+	return 0
+}
+
+func (x *Beta_Host) GetEmpty() bool {
+	if x != nil {
+		return x.Empty
+	}
+	return false
+}
+
+func (x *Beta_Host) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+type Beta_Plan struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Soak          int64                  `protobuf:"varint,1,opt,name=soak,proto3" json:"soak,omitempty"`
+	Test          string                 `protobuf:"bytes,2,opt,name=test,proto3" json:"test,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Beta_Plan) Reset() {
+	*x = Beta_Plan{}
+	mi := &file_state_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Beta_Plan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Beta_Plan) ProtoMessage() {}
+
+func (x *Beta_Plan) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Beta_Plan.ProtoReflect.Descriptor instead.
+func (*Beta_Plan) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{15, 1}
+}
+
+func (x *Beta_Plan) GetSoak() int64 {
+	if x != nil {
+		return x.Soak
+	}
+	return 0
+}
+
+func (x *Beta_Plan) GetTest() string {
+	if x != nil {
+		return x.Test
+	}
+	return ""
+}
+
+type Maintenance_Window struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Days          uint32                 `protobuf:"varint,1,opt,name=days,proto3" json:"days,omitempty"`
+	From          int64                  `protobuf:"varint,2,opt,name=from,proto3" json:"from,omitempty"`
+	To            int64                  `protobuf:"varint,3,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Maintenance_Window) Reset() {
+	*x = Maintenance_Window{}
+	mi := &file_state_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Maintenance_Window) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Maintenance_Window) ProtoMessage() {}
+
+func (x *Maintenance_Window) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Maintenance_Window.ProtoReflect.Descriptor instead.
+func (*Maintenance_Window) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{16, 0}
+}
+
+func (x *Maintenance_Window) GetDays() uint32 {
+	if x != nil {
+		return x.Days
+	}
+	return 0
+}
+
+func (x *Maintenance_Window) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Maintenance_Window) GetTo() int64 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+type Maintenance_Policy struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Enabled       bool                   `protobuf:"varint,1,opt,name=enabled,proto3" json:"enabled,omitempty"`
+	Windows       []*Maintenance_Window  `protobuf:"bytes,2,rep,name=windows,proto3" json:"windows,omitempty"`
+	Zone          string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	Health        string                 `protobuf:"bytes,4,opt,name=health,proto3" json:"health,omitempty"`
+	Drift         string                 `protobuf:"bytes,5,opt,name=drift,proto3" json:"drift,omitempty"`
+	Updates       bool                   `protobuf:"varint,6,opt,name=updates,proto3" json:"updates,omitempty"`
+	UpdateAfter   int64                  `protobuf:"varint,7,opt,name=update_after,json=updateAfter,proto3" json:"update_after,omitempty"`
+	RestartAfter  int64                  `protobuf:"varint,8,opt,name=restart_after,json=restartAfter,proto3" json:"restart_after,omitempty"`
+	Concurrency   int64                  `protobuf:"varint,9,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
+	Budget        int64                  `protobuf:"varint,10,opt,name=budget,proto3" json:"budget,omitempty"`
+	BudgetPeriod  int64                  `protobuf:"varint,11,opt,name=budget_period,json=budgetPeriod,proto3" json:"budget_period,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Maintenance_Policy) Reset() {
+	*x = Maintenance_Policy{}
+	mi := &file_state_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Maintenance_Policy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Maintenance_Policy) ProtoMessage() {}
+
+func (x *Maintenance_Policy) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Maintenance_Policy.ProtoReflect.Descriptor instead.
+func (*Maintenance_Policy) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{16, 1}
+}
+
+func (x *Maintenance_Policy) GetEnabled() bool {
+	if x != nil {
+		return x.Enabled
+	}
+	return false
+}
+
+func (x *Maintenance_Policy) GetWindows() []*Maintenance_Window {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *Maintenance_Policy) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Maintenance_Policy) GetHealth() string {
+	if x != nil {
+		return x.Health
+	}
+	return ""
+}
+
+func (x *Maintenance_Policy) GetDrift() string {
+	if x != nil {
+		return x.Drift
+	}
+	return ""
+}
+
+func (x *Maintenance_Policy) GetUpdates() bool {
+	if x != nil {
+		return x.Updates
+	}
+	return false
+}
+
+func (x *Maintenance_Policy) GetUpdateAfter() int64 {
+	if x != nil {
+		return x.UpdateAfter
+	}
+	return 0
+}
+
+func (x *Maintenance_Policy) GetRestartAfter() int64 {
+	if x != nil {
+		return x.RestartAfter
+	}
+	return 0
+}
+
+func (x *Maintenance_Policy) GetConcurrency() int64 {
+	if x != nil {
+		return x.Concurrency
+	}
+	return 0
+}
+
+func (x *Maintenance_Policy) GetBudget() int64 {
+	if x != nil {
+		return x.Budget
+	}
+	return 0
+}
+
+func (x *Maintenance_Policy) GetBudgetPeriod() int64 {
+	if x != nil {
+		return x.BudgetPeriod
+	}
+	return 0
+}
+
 type Config_Data struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Exclude       []string               `protobuf:"bytes,1,rep,name=exclude,proto3" json:"exclude,omitempty"`
@@ -3198,7 +3966,7 @@ type Config_Data struct {
 
 func (x *Config_Data) Reset() {
 	*x = Config_Data{}
-	mi := &file_state_proto_msgTypes[34]
+	mi := &file_state_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3210,7 +3978,7 @@ func (x *Config_Data) String() string {
 func (*Config_Data) ProtoMessage() {}
 
 func (x *Config_Data) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[34]
+	mi := &file_state_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3223,7 +3991,7 @@ func (x *Config_Data) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Data.ProtoReflect.Descriptor instead.
 func (*Config_Data) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16, 0}
+	return file_state_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *Config_Data) GetExclude() []string {
@@ -3256,7 +4024,7 @@ type Config_Limits struct {
 
 func (x *Config_Limits) Reset() {
 	*x = Config_Limits{}
-	mi := &file_state_proto_msgTypes[35]
+	mi := &file_state_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3268,7 +4036,7 @@ func (x *Config_Limits) String() string {
 func (*Config_Limits) ProtoMessage() {}
 
 func (x *Config_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[35]
+	mi := &file_state_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3281,7 +4049,7 @@ func (x *Config_Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Limits.ProtoReflect.Descriptor instead.
 func (*Config_Limits) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16, 1}
+	return file_state_proto_rawDescGZIP(), []int{20, 1}
 }
 
 func (x *Config_Limits) GetMemory() int64 {
@@ -3302,7 +4070,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[36]
+	mi := &file_state_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3314,7 +4082,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[36]
+	mi := &file_state_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3327,7 +4095,7 @@ func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Rollout.ProtoReflect.Descriptor instead.
 func (*Config_Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16, 2}
+	return file_state_proto_rawDescGZIP(), []int{20, 2}
 }
 
 func (x *Config_Rollout) GetSwap() string {
@@ -3355,13 +4123,14 @@ type Config_Schedule struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cron          string                 `protobuf:"bytes,1,opt,name=cron,proto3" json:"cron,omitempty"`
 	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Zone          string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[37]
+	mi := &file_state_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3373,7 +4142,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[37]
+	mi := &file_state_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3386,7 +4155,7 @@ func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Schedule.ProtoReflect.Descriptor instead.
 func (*Config_Schedule) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16, 3}
+	return file_state_proto_rawDescGZIP(), []int{20, 3}
 }
 
 func (x *Config_Schedule) GetCron() string {
@@ -3403,6 +4172,73 @@ func (x *Config_Schedule) GetPath() string {
 	return ""
 }
 
+func (x *Config_Schedule) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+type Config_Watchdog struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Interval      int64                  `protobuf:"varint,1,opt,name=interval,proto3" json:"interval,omitempty"`
+	Timeout       int64                  `protobuf:"varint,2,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Failures      int64                  `protobuf:"varint,3,opt,name=failures,proto3" json:"failures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_Watchdog) Reset() {
+	*x = Config_Watchdog{}
+	mi := &file_state_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_Watchdog) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_Watchdog) ProtoMessage() {}
+
+func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_Watchdog.ProtoReflect.Descriptor instead.
+func (*Config_Watchdog) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 4}
+}
+
+func (x *Config_Watchdog) GetInterval() int64 {
+	if x != nil {
+		return x.Interval
+	}
+	return 0
+}
+
+func (x *Config_Watchdog) GetTimeout() int64 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
+func (x *Config_Watchdog) GetFailures() int64 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
 type Transition_Slot struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -3413,7 +4249,7 @@ type Transition_Slot struct {
 
 func (x *Transition_Slot) Reset() {
 	*x = Transition_Slot{}
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3425,7 +4261,7 @@ func (x *Transition_Slot) String() string {
 func (*Transition_Slot) ProtoMessage() {}
 
 func (x *Transition_Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3438,7 +4274,7 @@ func (x *Transition_Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Slot.ProtoReflect.Descriptor instead.
 func (*Transition_Slot) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24, 0}
+	return file_state_proto_rawDescGZIP(), []int{28, 0}
 }
 
 func (x *Transition_Slot) GetId() string {
@@ -3464,7 +4300,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3476,7 +4312,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3489,7 +4325,7 @@ func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Creating.ProtoReflect.Descriptor instead.
 func (*Transition_Creating) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24, 1}
+	return file_state_proto_rawDescGZIP(), []int{28, 1}
 }
 
 func (x *Transition_Creating) GetSlot() *Transition_Slot {
@@ -3508,7 +4344,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3520,7 +4356,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3533,7 +4369,7 @@ func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Swapping.ProtoReflect.Descriptor instead.
 func (*Transition_Swapping) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24, 2}
+	return file_state_proto_rawDescGZIP(), []int{28, 2}
 }
 
 func (x *Transition_Swapping) GetSlot() *Transition_Slot {
@@ -3553,7 +4389,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3565,7 +4401,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3578,7 +4414,7 @@ func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Deleting.ProtoReflect.Descriptor instead.
 func (*Transition_Deleting) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24, 3}
+	return file_state_proto_rawDescGZIP(), []int{28, 3}
 }
 
 func (x *Transition_Deleting) GetSlot() *Transition_Slot {
@@ -3605,7 +4441,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3617,7 +4453,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3630,7 +4466,7 @@ func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Parking.ProtoReflect.Descriptor instead.
 func (*Transition_Parking) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24, 4}
+	return file_state_proto_rawDescGZIP(), []int{28, 4}
 }
 
 func (x *Transition_Parking) GetSlot() *Transition_Slot {
@@ -3659,7 +4495,7 @@ type Transition_Restoring struct {
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3671,7 +4507,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3684,7 +4520,7 @@ func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Restoring.ProtoReflect.Descriptor instead.
 func (*Transition_Restoring) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24, 5}
+	return file_state_proto_rawDescGZIP(), []int{28, 5}
 }
 
 func (x *Transition_Restoring) GetSlot() *Transition_Slot {
@@ -3730,7 +4566,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3742,7 +4578,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3755,7 +4591,7 @@ func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Moving.ProtoReflect.Descriptor instead.
 func (*Transition_Moving) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24, 6}
+	return file_state_proto_rawDescGZIP(), []int{28, 6}
 }
 
 func (x *Transition_Moving) GetSlot() *Transition_Slot {
@@ -3816,7 +4652,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3828,7 +4664,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3841,7 +4677,7 @@ func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Relocating.ProtoReflect.Descriptor instead.
 func (*Transition_Relocating) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24, 7}
+	return file_state_proto_rawDescGZIP(), []int{28, 7}
 }
 
 func (x *Transition_Relocating) GetSlot() *Transition_Slot {
@@ -3862,7 +4698,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3874,7 +4710,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3887,7 +4723,7 @@ func (x *Region_Migration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region_Migration.ProtoReflect.Descriptor instead.
 func (*Region_Migration) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{27, 0}
+	return file_state_proto_rawDescGZIP(), []int{31, 0}
 }
 
 func (x *Region_Migration) GetPhase() string {
@@ -3917,7 +4753,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"\vstate.proto\x12\x06torpor\"(\n" +
 	"\x0eSnapshotHeader\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\"\xa4\x04\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\"\xd0\x05\n" +
 	"\x06Record\x12\"\n" +
 	"\x04meta\x18\x01 \x01(\v2\f.torpor.MetaH\x00R\x04meta\x12\"\n" +
 	"\x04node\x18\x02 \x01(\v2\f.torpor.NodeH\x00R\x04node\x12%\n" +
@@ -3932,7 +4768,10 @@ const file_state_proto_rawDesc = "" +
 	" \x01(\v2\x0e.torpor.InviteH\x00R\x06invite\x12+\n" +
 	"\aremoval\x18\v \x01(\v2\x0f.torpor.RemovalH\x00R\aremoval\x12(\n" +
 	"\x06caller\x18\f \x01(\v2\x0e.torpor.CallerH\x00R\x06caller\x121\n" +
-	"\toperation\x18\r \x01(\v2\x11.torpor.OperationH\x00R\toperationB\x06\n" +
+	"\toperation\x18\r \x01(\v2\x11.torpor.OperationH\x00R\toperation\x127\n" +
+	"\vmaintenance\x18\x0e \x01(\v2\x13.torpor.MaintenanceH\x00R\vmaintenance\x121\n" +
+	"\ttimetable\x18\x0f \x01(\v2\x11.torpor.TimetableH\x00R\ttimetable\x12>\n" +
+	"\x0escheduled_call\x18\x10 \x01(\v2\x15.torpor.ScheduledCallH\x00R\rscheduledCallB\x06\n" +
 	"\x04kind\"\xfd\x01\n" +
 	"\x04Meta\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1d\n" +
@@ -3948,7 +4787,7 @@ const file_state_proto_rawDesc = "" +
 	"\fpredecessors\x18\b \x03(\tR\fpredecessors\x12\x1e\n" +
 	"\n" +
 	"operations\x18\t \x01(\x04R\n" +
-	"operations\"\x84\x04\n" +
+	"operations\"\x99\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -3964,13 +4803,14 @@ const file_state_proto_rawDesc = "" +
 	"\aleaving\x18\n" +
 	" \x01(\bR\aleaving\x12(\n" +
 	"\x05pulse\x18\v \x01(\v2\x12.torpor.Node.PulseR\x05pulse\x12,\n" +
-	"\x05fence\x18\f \x01(\v2\x16.torpor.Node.NodeFenceR\x05fence\x1al\n" +
+	"\x05fence\x18\f \x01(\v2\x16.torpor.Node.NodeFenceR\x05fence\x1a\x80\x01\n" +
 	"\x05Pulse\x12\x1a\n" +
 	"\brenewals\x18\x01 \x01(\x04R\brenewals\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05awake\x18\x03 \x01(\x03R\x05awake\x12\x1d\n" +
 	"\n" +
-	"store_down\x18\x04 \x01(\bR\tstoreDown\x1a9\n" +
+	"store_down\x18\x04 \x01(\bR\tstoreDown\x12\x12\n" +
+	"\x04full\x18\x05 \x01(\bR\x04full\x1a9\n" +
 	"\tNodeFence\x12\x14\n" +
 	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xb6\x01\n" +
@@ -4013,7 +4853,7 @@ const file_state_proto_rawDesc = "" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x16\n" +
-	"\x06secret\x18\x03 \x01(\bR\x06secret\"\xf8\x01\n" +
+	"\x06secret\x18\x03 \x01(\bR\x06secret\"\x9a\x02\n" +
 	"\x03App\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x16\n" +
@@ -4023,7 +4863,8 @@ const file_state_proto_rawDesc = "" +
 	"created_at\x18\x05 \x01(\x03R\tcreatedAt\x12\"\n" +
 	"\x03env\x18\x06 \x03(\v2\x10.torpor.VariableR\x03env\x12\x1a\n" +
 	"\bprevious\x18\a \x01(\tR\bprevious\x12%\n" +
-	"\x04book\x18\b \x03(\v2\x11.torpor.BookEntryR\x04book\"\xbf\x01\n" +
+	"\x04book\x18\b \x03(\v2\x11.torpor.BookEntryR\x04book\x12 \n" +
+	"\x04beta\x18\t \x01(\v2\f.torpor.BetaR\x04beta\"\xbf\x01\n" +
 	"\tBookEntry\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\tR\x05build\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
@@ -4032,7 +4873,7 @@ const file_state_proto_rawDesc = "" +
 	"\aattempt\x18\x05 \x01(\x04R\aattempt\x12\x1f\n" +
 	"\vpromoted_at\x18\x06 \x01(\x03R\n" +
 	"promotedAt\x12\x1b\n" +
-	"\tfailed_at\x18\a \x01(\x03R\bfailedAt\"\xa0\x03\n" +
+	"\tfailed_at\x18\a \x01(\x03R\bfailedAt\"\xb8\x03\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12 \n" +
@@ -4049,10 +4890,11 @@ const file_state_proto_rawDesc = "" +
 	"\amessage\x18\f \x01(\fR\amessage\x12\x1d\n" +
 	"\n" +
 	"created_at\x18\r \x01(\x03R\tcreatedAt\x12\x19\n" +
-	"\bended_at\x18\x0e \x01(\x03R\aendedAt\x1a,\n" +
+	"\bended_at\x18\x0e \x01(\x03R\aendedAt\x1aD\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xe9\x02\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06closed\x18\x03 \x01(\bR\x06closed\"\x83\x03\n" +
 	"\aRollout\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x14\n" +
@@ -4070,7 +4912,65 @@ const file_state_proto_rawDesc = "" +
 	"\x06canary\x18\f \x01(\tR\x06canary\x12\x18\n" +
 	"\askipped\x18\r \x03(\tR\askipped\x12\x1f\n" +
 	"\vpromoted_at\x18\x0e \x01(\x03R\n" +
-	"promotedAt\"\xe6\x01\n" +
+	"promotedAt\x12\x18\n" +
+	"\aplanned\x18\x0f \x01(\bR\aplanned\"\x9c\x04\n" +
+	"\x04Beta\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05build\x18\x02 \x01(\tR\x05build\x12\x14\n" +
+	"\x05phase\x18\x03 \x01(\tR\x05phase\x12\x16\n" +
+	"\x06paused\x18\x04 \x01(\bR\x06paused\x12'\n" +
+	"\x05hosts\x18\x05 \x03(\v2\x11.torpor.Beta.HostR\x05hosts\x12%\n" +
+	"\x04plan\x18\x06 \x01(\v2\x11.torpor.Beta.PlanR\x04plan\x12\x1b\n" +
+	"\tsoak_ends\x18\a \x01(\x03R\bsoakEnds\x12\x16\n" +
+	"\x06soaked\x18\b \x01(\x03R\x06soaked\x12\x1d\n" +
+	"\n" +
+	"started_at\x18\t \x01(\x03R\tstartedAt\x12\x1b\n" +
+	"\tfailed_on\x18\n" +
+	" \x01(\tR\bfailedOn\x12\x16\n" +
+	"\x06reason\x18\v \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\f \x01(\fR\amessage\x1a\x9c\x01\n" +
+	"\x04Host\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x14\n" +
+	"\x05stage\x18\x03 \x01(\tR\x05stage\x12\x1c\n" +
+	"\toperation\x18\x04 \x01(\x04R\toperation\x12\x14\n" +
+	"\x05empty\x18\x05 \x01(\bR\x05empty\x12\x14\n" +
+	"\x05since\x18\x06 \x01(\x03R\x05since\x1a.\n" +
+	"\x04Plan\x12\x12\n" +
+	"\x04soak\x18\x01 \x01(\x03R\x04soak\x12\x12\n" +
+	"\x04test\x18\x02 \x01(\tR\x04test\"\x9c\x04\n" +
+	"\vMaintenance\x122\n" +
+	"\x06policy\x18\x01 \x01(\v2\x1a.torpor.Maintenance.PolicyR\x06policy\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x1d\n" +
+	"\n" +
+	"open_until\x18\x03 \x01(\x03R\topenUntil\x1a@\n" +
+	"\x06Window\x12\x12\n" +
+	"\x04days\x18\x01 \x01(\rR\x04days\x12\x12\n" +
+	"\x04from\x18\x02 \x01(\x03R\x04from\x12\x0e\n" +
+	"\x02to\x18\x03 \x01(\x03R\x02to\x1a\xdb\x02\n" +
+	"\x06Policy\x12\x18\n" +
+	"\aenabled\x18\x01 \x01(\bR\aenabled\x124\n" +
+	"\awindows\x18\x02 \x03(\v2\x1a.torpor.Maintenance.WindowR\awindows\x12\x12\n" +
+	"\x04zone\x18\x03 \x01(\tR\x04zone\x12\x16\n" +
+	"\x06health\x18\x04 \x01(\tR\x06health\x12\x14\n" +
+	"\x05drift\x18\x05 \x01(\tR\x05drift\x12\x18\n" +
+	"\aupdates\x18\x06 \x01(\bR\aupdates\x12!\n" +
+	"\fupdate_after\x18\a \x01(\x03R\vupdateAfter\x12#\n" +
+	"\rrestart_after\x18\b \x01(\x03R\frestartAfter\x12 \n" +
+	"\vconcurrency\x18\t \x01(\x03R\vconcurrency\x12\x16\n" +
+	"\x06budget\x18\n" +
+	" \x01(\x03R\x06budget\x12#\n" +
+	"\rbudget_period\x18\v \x01(\x03R\fbudgetPeriod\"|\n" +
+	"\tTimetable\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x123\n" +
+	"\bschedule\x18\x02 \x01(\v2\x17.torpor.Config.ScheduleR\bschedule\x12\x12\n" +
+	"\x04last\x18\x03 \x01(\x03R\x04last\x12\x14\n" +
+	"\x05after\x18\x04 \x01(\tR\x05after\"w\n" +
+	"\rScheduledCall\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x10\n" +
+	"\x03due\x18\x03 \x01(\x03R\x03due\x12\x1b\n" +
+	"\tqueued_at\x18\x04 \x01(\x03R\bqueuedAt\"\xe6\x01\n" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x06config\x18\x02 \x01(\v2\x0e.torpor.ConfigR\x06config\x12\x14\n" +
@@ -4079,7 +4979,7 @@ const file_state_proto_rawDesc = "" +
 	"\x03env\x18\x05 \x03(\v2\x10.torpor.VariableR\x03env\x12\x16\n" +
 	"\x06serial\x18\x06 \x01(\x04R\x06serial\x12\x1a\n" +
 	"\bfailures\x18\a \x01(\x04R\bfailures\x12!\n" +
-	"\funused_since\x18\b \x01(\x03R\vunusedSince\"\x8c\a\n" +
+	"\funused_since\x18\b \x01(\x03R\vunusedSince\"\xb3\b\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -4102,7 +5002,8 @@ const file_state_proto_rawDesc = "" +
 	"\x04data\x18\x0f \x01(\v2\x13.torpor.Config.DataR\x04data\x12-\n" +
 	"\x06limits\x18\x10 \x01(\v2\x15.torpor.Config.LimitsR\x06limits\x120\n" +
 	"\arollout\x18\x11 \x01(\v2\x16.torpor.Config.RolloutR\arollout\x125\n" +
-	"\tschedules\x18\x12 \x03(\v2\x17.torpor.Config.ScheduleR\tschedules\x1a\\\n" +
+	"\tschedules\x18\x12 \x03(\v2\x17.torpor.Config.ScheduleR\tschedules\x123\n" +
+	"\bwatchdog\x18\x13 \x01(\v2\x17.torpor.Config.WatchdogR\bwatchdog\x1a\\\n" +
 	"\x04Data\x12\x18\n" +
 	"\aexclude\x18\x01 \x03(\tR\aexclude\x12\x1c\n" +
 	"\tuntouched\x18\x02 \x03(\tR\tuntouched\x12\x1c\n" +
@@ -4112,10 +5013,15 @@ const file_state_proto_rawDesc = "" +
 	"\aRollout\x12\x12\n" +
 	"\x04swap\x18\x01 \x01(\tR\x04swap\x12\x16\n" +
 	"\x06settle\x18\x02 \x01(\x03R\x06settle\x12 \n" +
-	"\vconcurrency\x18\x03 \x01(\x03R\vconcurrency\x1a2\n" +
+	"\vconcurrency\x18\x03 \x01(\x03R\vconcurrency\x1aF\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04cron\x18\x01 \x01(\tR\x04cron\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\tR\x04path\x1a6\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x12\n" +
+	"\x04zone\x18\x03 \x01(\tR\x04zone\x1a\\\n" +
+	"\bWatchdog\x12\x1a\n" +
+	"\binterval\x18\x01 \x01(\x03R\binterval\x12\x18\n" +
+	"\atimeout\x18\x02 \x01(\x03R\atimeout\x12\x1a\n" +
+	"\bfailures\x18\x03 \x01(\x03R\bfailures\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"?\n" +
@@ -4131,7 +5037,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
 	"generation\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xe0\a\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xca\b\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12 \n" +
@@ -4170,7 +5076,11 @@ const file_state_proto_rawDesc = "" +
 	"\x06permit\x18\x1d \x01(\v2\x0e.torpor.PermitR\x06permit\x12\x12\n" +
 	"\x04used\x18\x1e \x01(\bR\x04used\x12!\n" +
 	"\fenv_revision\x18\x1f \x01(\x04R\venvRevision\x12\x1b\n" +
-	"\tenv_error\x18  \x01(\tR\benvError\"\xfd\x01\n" +
+	"\tenv_error\x18  \x01(\tR\benvError\x12\x12\n" +
+	"\x04hold\x18! \x01(\tR\x04hold\x12\x1a\n" +
+	"\breleased\x18\" \x01(\tR\breleased\x12\x1a\n" +
+	"\brestarts\x18# \x03(\x03R\brestarts\x12\x1c\n" +
+	"\texhausted\x18$ \x01(\bR\texhausted\"\xfd\x01\n" +
 	"\x05Trial\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\"\n" +
@@ -4269,7 +5179,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
@@ -4286,112 +5196,132 @@ var file_state_proto_goTypes = []any{
 	(*BookEntry)(nil),             // 12: torpor.BookEntry
 	(*Operation)(nil),             // 13: torpor.Operation
 	(*Rollout)(nil),               // 14: torpor.Rollout
-	(*Build)(nil),                 // 15: torpor.Build
-	(*Config)(nil),                // 16: torpor.Config
-	(*HostRef)(nil),               // 17: torpor.HostRef
-	(*Holder)(nil),                // 18: torpor.Holder
-	(*Fence)(nil),                 // 19: torpor.Fence
-	(*Claim)(nil),                 // 20: torpor.Claim
-	(*Trial)(nil),                 // 21: torpor.Trial
-	(*Permit)(nil),                // 22: torpor.Permit
-	(*Duty)(nil),                  // 23: torpor.Duty
-	(*Transition)(nil),            // 24: torpor.Transition
-	(*Position)(nil),              // 25: torpor.Position
-	(*Store)(nil),                 // 26: torpor.Store
-	(*Region)(nil),                // 27: torpor.Region
-	(*Remains)(nil),               // 28: torpor.Remains
-	(*Node_Pulse)(nil),            // 29: torpor.Node.Pulse
-	(*Node_NodeFence)(nil),        // 30: torpor.Node.NodeFence
-	(*Caller_Outcome)(nil),        // 31: torpor.Caller.Outcome
-	(*Token_Grant)(nil),           // 32: torpor.Token.Grant
-	(*Operation_Source)(nil),      // 33: torpor.Operation.Source
-	(*Config_Data)(nil),           // 34: torpor.Config.Data
-	(*Config_Limits)(nil),         // 35: torpor.Config.Limits
-	(*Config_Rollout)(nil),        // 36: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 37: torpor.Config.Schedule
-	nil,                           // 38: torpor.Config.EnvEntry
-	(*Transition_Slot)(nil),       // 39: torpor.Transition.Slot
-	(*Transition_Creating)(nil),   // 40: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 41: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 42: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 43: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 44: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 45: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 46: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 47: torpor.Region.Migration
+	(*Beta)(nil),                  // 15: torpor.Beta
+	(*Maintenance)(nil),           // 16: torpor.Maintenance
+	(*Timetable)(nil),             // 17: torpor.Timetable
+	(*ScheduledCall)(nil),         // 18: torpor.ScheduledCall
+	(*Build)(nil),                 // 19: torpor.Build
+	(*Config)(nil),                // 20: torpor.Config
+	(*HostRef)(nil),               // 21: torpor.HostRef
+	(*Holder)(nil),                // 22: torpor.Holder
+	(*Fence)(nil),                 // 23: torpor.Fence
+	(*Claim)(nil),                 // 24: torpor.Claim
+	(*Trial)(nil),                 // 25: torpor.Trial
+	(*Permit)(nil),                // 26: torpor.Permit
+	(*Duty)(nil),                  // 27: torpor.Duty
+	(*Transition)(nil),            // 28: torpor.Transition
+	(*Position)(nil),              // 29: torpor.Position
+	(*Store)(nil),                 // 30: torpor.Store
+	(*Region)(nil),                // 31: torpor.Region
+	(*Remains)(nil),               // 32: torpor.Remains
+	(*Node_Pulse)(nil),            // 33: torpor.Node.Pulse
+	(*Node_NodeFence)(nil),        // 34: torpor.Node.NodeFence
+	(*Caller_Outcome)(nil),        // 35: torpor.Caller.Outcome
+	(*Token_Grant)(nil),           // 36: torpor.Token.Grant
+	(*Operation_Source)(nil),      // 37: torpor.Operation.Source
+	(*Beta_Host)(nil),             // 38: torpor.Beta.Host
+	(*Beta_Plan)(nil),             // 39: torpor.Beta.Plan
+	(*Maintenance_Window)(nil),    // 40: torpor.Maintenance.Window
+	(*Maintenance_Policy)(nil),    // 41: torpor.Maintenance.Policy
+	(*Config_Data)(nil),           // 42: torpor.Config.Data
+	(*Config_Limits)(nil),         // 43: torpor.Config.Limits
+	(*Config_Rollout)(nil),        // 44: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 45: torpor.Config.Schedule
+	(*Config_Watchdog)(nil),       // 46: torpor.Config.Watchdog
+	nil,                           // 47: torpor.Config.EnvEntry
+	(*Transition_Slot)(nil),       // 48: torpor.Transition.Slot
+	(*Transition_Creating)(nil),   // 49: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 50: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 51: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 52: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 53: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 54: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 55: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 56: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
 	3,  // 1: torpor.Record.node:type_name -> torpor.Node
 	9,  // 2: torpor.Record.token:type_name -> torpor.Token
 	11, // 3: torpor.Record.app:type_name -> torpor.App
-	15, // 4: torpor.Record.build:type_name -> torpor.Build
-	20, // 5: torpor.Record.host:type_name -> torpor.Claim
-	27, // 6: torpor.Record.region:type_name -> torpor.Region
-	28, // 7: torpor.Record.remains:type_name -> torpor.Remains
+	19, // 4: torpor.Record.build:type_name -> torpor.Build
+	24, // 5: torpor.Record.host:type_name -> torpor.Claim
+	31, // 6: torpor.Record.region:type_name -> torpor.Region
+	32, // 7: torpor.Record.remains:type_name -> torpor.Remains
 	8,  // 8: torpor.Record.account:type_name -> torpor.Account
 	5,  // 9: torpor.Record.invite:type_name -> torpor.Invite
 	6,  // 10: torpor.Record.removal:type_name -> torpor.Removal
 	7,  // 11: torpor.Record.caller:type_name -> torpor.Caller
 	13, // 12: torpor.Record.operation:type_name -> torpor.Operation
-	4,  // 13: torpor.Node.profile:type_name -> torpor.Profile
-	29, // 14: torpor.Node.pulse:type_name -> torpor.Node.Pulse
-	30, // 15: torpor.Node.fence:type_name -> torpor.Node.NodeFence
-	31, // 16: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
-	32, // 17: torpor.Token.grant:type_name -> torpor.Token.Grant
-	14, // 18: torpor.App.rollout:type_name -> torpor.Rollout
-	10, // 19: torpor.App.env:type_name -> torpor.Variable
-	12, // 20: torpor.App.book:type_name -> torpor.BookEntry
-	33, // 21: torpor.Operation.sources:type_name -> torpor.Operation.Source
-	16, // 22: torpor.Build.config:type_name -> torpor.Config
-	10, // 23: torpor.Build.env:type_name -> torpor.Variable
-	38, // 24: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	34, // 25: torpor.Config.data:type_name -> torpor.Config.Data
-	35, // 26: torpor.Config.limits:type_name -> torpor.Config.Limits
-	36, // 27: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	37, // 28: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	18, // 29: torpor.Claim.holder:type_name -> torpor.Holder
-	19, // 30: torpor.Claim.fence:type_name -> torpor.Fence
-	24, // 31: torpor.Claim.transition:type_name -> torpor.Transition
-	25, // 32: torpor.Claim.source:type_name -> torpor.Position
-	10, // 33: torpor.Claim.env:type_name -> torpor.Variable
-	23, // 34: torpor.Claim.duties:type_name -> torpor.Duty
-	18, // 35: torpor.Claim.lost:type_name -> torpor.Holder
-	10, // 36: torpor.Claim.good_env:type_name -> torpor.Variable
-	21, // 37: torpor.Claim.trial:type_name -> torpor.Trial
-	21, // 38: torpor.Claim.last:type_name -> torpor.Trial
-	22, // 39: torpor.Claim.permit:type_name -> torpor.Permit
-	10, // 40: torpor.Trial.env:type_name -> torpor.Variable
-	25, // 41: torpor.Trial.point:type_name -> torpor.Position
-	25, // 42: torpor.Trial.opened:type_name -> torpor.Position
-	40, // 43: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	41, // 44: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	42, // 45: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	43, // 46: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	44, // 47: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	45, // 48: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	46, // 49: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	26, // 50: torpor.Region.store:type_name -> torpor.Store
-	26, // 51: torpor.Region.former:type_name -> torpor.Store
-	47, // 52: torpor.Region.migration:type_name -> torpor.Region.Migration
-	17, // 53: torpor.Remains.host:type_name -> torpor.HostRef
-	25, // 54: torpor.Remains.source:type_name -> torpor.Position
-	39, // 55: torpor.Transition.Creating.slot:type_name -> torpor.Transition.Slot
-	39, // 56: torpor.Transition.Swapping.slot:type_name -> torpor.Transition.Slot
-	39, // 57: torpor.Transition.Deleting.slot:type_name -> torpor.Transition.Slot
-	39, // 58: torpor.Transition.Parking.slot:type_name -> torpor.Transition.Slot
-	39, // 59: torpor.Transition.Restoring.slot:type_name -> torpor.Transition.Slot
-	25, // 60: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	39, // 61: torpor.Transition.Moving.slot:type_name -> torpor.Transition.Slot
-	18, // 62: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	25, // 63: torpor.Transition.Moving.base:type_name -> torpor.Position
-	39, // 64: torpor.Transition.Relocating.slot:type_name -> torpor.Transition.Slot
-	26, // 65: torpor.Region.Migration.to:type_name -> torpor.Store
-	66, // [66:66] is the sub-list for method output_type
-	66, // [66:66] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	16, // 13: torpor.Record.maintenance:type_name -> torpor.Maintenance
+	17, // 14: torpor.Record.timetable:type_name -> torpor.Timetable
+	18, // 15: torpor.Record.scheduled_call:type_name -> torpor.ScheduledCall
+	4,  // 16: torpor.Node.profile:type_name -> torpor.Profile
+	33, // 17: torpor.Node.pulse:type_name -> torpor.Node.Pulse
+	34, // 18: torpor.Node.fence:type_name -> torpor.Node.NodeFence
+	35, // 19: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
+	36, // 20: torpor.Token.grant:type_name -> torpor.Token.Grant
+	14, // 21: torpor.App.rollout:type_name -> torpor.Rollout
+	10, // 22: torpor.App.env:type_name -> torpor.Variable
+	12, // 23: torpor.App.book:type_name -> torpor.BookEntry
+	15, // 24: torpor.App.beta:type_name -> torpor.Beta
+	37, // 25: torpor.Operation.sources:type_name -> torpor.Operation.Source
+	38, // 26: torpor.Beta.hosts:type_name -> torpor.Beta.Host
+	39, // 27: torpor.Beta.plan:type_name -> torpor.Beta.Plan
+	41, // 28: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
+	45, // 29: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
+	21, // 30: torpor.ScheduledCall.host:type_name -> torpor.HostRef
+	20, // 31: torpor.Build.config:type_name -> torpor.Config
+	10, // 32: torpor.Build.env:type_name -> torpor.Variable
+	47, // 33: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	42, // 34: torpor.Config.data:type_name -> torpor.Config.Data
+	43, // 35: torpor.Config.limits:type_name -> torpor.Config.Limits
+	44, // 36: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	45, // 37: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	46, // 38: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
+	22, // 39: torpor.Claim.holder:type_name -> torpor.Holder
+	23, // 40: torpor.Claim.fence:type_name -> torpor.Fence
+	28, // 41: torpor.Claim.transition:type_name -> torpor.Transition
+	29, // 42: torpor.Claim.source:type_name -> torpor.Position
+	10, // 43: torpor.Claim.env:type_name -> torpor.Variable
+	27, // 44: torpor.Claim.duties:type_name -> torpor.Duty
+	22, // 45: torpor.Claim.lost:type_name -> torpor.Holder
+	10, // 46: torpor.Claim.good_env:type_name -> torpor.Variable
+	25, // 47: torpor.Claim.trial:type_name -> torpor.Trial
+	25, // 48: torpor.Claim.last:type_name -> torpor.Trial
+	26, // 49: torpor.Claim.permit:type_name -> torpor.Permit
+	10, // 50: torpor.Trial.env:type_name -> torpor.Variable
+	29, // 51: torpor.Trial.point:type_name -> torpor.Position
+	29, // 52: torpor.Trial.opened:type_name -> torpor.Position
+	49, // 53: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	50, // 54: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	51, // 55: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	52, // 56: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	53, // 57: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	54, // 58: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	55, // 59: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	30, // 60: torpor.Region.store:type_name -> torpor.Store
+	30, // 61: torpor.Region.former:type_name -> torpor.Store
+	56, // 62: torpor.Region.migration:type_name -> torpor.Region.Migration
+	21, // 63: torpor.Remains.host:type_name -> torpor.HostRef
+	29, // 64: torpor.Remains.source:type_name -> torpor.Position
+	40, // 65: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
+	48, // 66: torpor.Transition.Creating.slot:type_name -> torpor.Transition.Slot
+	48, // 67: torpor.Transition.Swapping.slot:type_name -> torpor.Transition.Slot
+	48, // 68: torpor.Transition.Deleting.slot:type_name -> torpor.Transition.Slot
+	48, // 69: torpor.Transition.Parking.slot:type_name -> torpor.Transition.Slot
+	48, // 70: torpor.Transition.Restoring.slot:type_name -> torpor.Transition.Slot
+	29, // 71: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	48, // 72: torpor.Transition.Moving.slot:type_name -> torpor.Transition.Slot
+	22, // 73: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	29, // 74: torpor.Transition.Moving.base:type_name -> torpor.Position
+	48, // 75: torpor.Transition.Relocating.slot:type_name -> torpor.Transition.Slot
+	30, // 76: torpor.Region.Migration.to:type_name -> torpor.Store
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -4413,8 +5343,11 @@ func file_state_proto_init() {
 		(*Record_Removal)(nil),
 		(*Record_Caller)(nil),
 		(*Record_Operation)(nil),
+		(*Record_Maintenance)(nil),
+		(*Record_Timetable)(nil),
+		(*Record_ScheduledCall)(nil),
 	}
-	file_state_proto_msgTypes[24].OneofWrappers = []any{
+	file_state_proto_msgTypes[28].OneofWrappers = []any{
 		(*Transition_Creating_)(nil),
 		(*Transition_Swapping_)(nil),
 		(*Transition_Deleting_)(nil),
@@ -4429,7 +5362,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   48,
+			NumMessages:   57,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

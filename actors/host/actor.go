@@ -10,6 +10,7 @@ import (
 	"torpor/internal/system/door"
 	"torpor/internal/system/failpoint"
 	"torpor/internal/system/launch"
+	"torpor/internal/system/room"
 )
 
 // message is what a host's actor receives.
@@ -34,6 +35,9 @@ type ask struct {
 	asked  request
 	answer chan<- lifecycle.Answer
 }
+
+// waitingForRoom is the reason of a host whose wake has no seat yet.
+const waitingForRoom = "waiting-for-room"
 
 type inspect struct{ answer chan<- Status }
 
@@ -61,6 +65,11 @@ type hostActor struct {
 	timer        *time.Timer
 	timers       uint64
 	shown        string
+
+	seat   *room.Seat
+	tenant tenant
+	// yielding is set from when the host is asked for its seat until it has declined, or left it.
+	yielding bool
 }
 
 // wake is the slow side of one turn.
@@ -157,6 +166,8 @@ func (a *hostActor) advance(life lifecycle.Host, effects []lifecycle.Effect) {
 		}
 	}
 	a.observe()
+	a.publish()
+	a.tellRoom()
 	if followUp != nil {
 		a.feed(followUp)
 	}
@@ -187,6 +198,14 @@ func (m ask) handle(a *hostActor) {
 		a.operation = op
 	}
 	a.askers[m.asked.ID] = m
+	if m.asked.ifEmpty && a.life.Phase() == lifecycle.Awake && a.wake.build != m.asked.Build {
+		if _, held := a.cell.door.HoldIfQuiet(0); !held {
+			a.answer(lifecycle.Answer{ID: m.asked.ID, Err: fault.New(fault.Unavailable, "%s has requests in flight", a.cell.ref.Name)})
+			return
+		}
+		// The door opens again unless the ask has begun a stop.
+		defer func() { a.setDoor(a.life.Admission()) }()
+	}
 	if m.asked.Goal == lifecycle.Wake || m.asked.Goal == lifecycle.Restart {
 		a.cell.door.Touch()
 	}
@@ -197,6 +216,11 @@ func (m inspect) handle(a *hostActor) {
 	status := Status{Status: a.life.Status(), InFlight: a.cell.door.InFlight(), Waiting: a.cell.door.Waiting()}
 	if a.life.Phase() == lifecycle.Awake {
 		status.PID, status.serving = a.wake.run.PID(), a.wake.run
+		if a.wake.run.Unhealthy() {
+			status.Reason = string(lifecycle.Unhealthy)
+		}
+	} else if a.seat != nil && !isClosed(a.seat.Granted()) {
+		status.Reason = waitingForRoom
 	}
 	select {
 	case m.answer <- status:

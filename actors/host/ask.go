@@ -23,6 +23,8 @@ type request struct {
 	chore launch.Chore
 	// operation is the one in the queue that asks, if any.
 	operation uint64
+	// ifEmpty refuses a swap while a request or a stream is in flight.
+	ifEmpty bool
 }
 
 // Tell gives the host a goal, and reports only a refusal that comes at once.

@@ -51,6 +51,7 @@ type hostAsk struct {
 	Detach bool
 	// Operation is the one in the queue that asks, if any.
 	Operation uint64
+	IfEmpty   bool
 }
 
 type compareAsk struct {
@@ -88,6 +89,11 @@ type Description struct {
 	Data                   DataStatus
 }
 
+// Resting reports whether the host is known to have no processes.
+func (d Description) Resting() bool {
+	return d.State == string(lifecycle.Asleep) || d.State == lifecycle.Down
+}
+
 // DataStatus is how a host's data stands.
 type DataStatus struct {
 	Position       claim.Position
@@ -116,6 +122,9 @@ func (d *Directory) serve(peers *rpc.Exchange) {
 	describeCall.Serve(peers, d.serveDescribe)
 	askCall.Serve(peers, d.serveAsk)
 	orderCall.Serve(peers, d.serveOrder)
+	examineCall.Serve(peers, d.serveExamine)
+	testCall.Serve(peers, d.serveTest)
+	postCall.Serve(peers, d.servePost)
 	compareCall.Serve(peers, func(ctx context.Context, _ mesh.Peer, ask compareAsk) (found comparison, err error) {
 		c, err := d.addressed(ask.Host, ask.Holder)
 		if err == nil {
@@ -163,7 +172,7 @@ func (d *Directory) serveAsk(ctx context.Context, _ mesh.Peer, ask hostAsk) (ans
 	if err != nil {
 		return answer, err
 	}
-	asked := request{Asked: lifecycle.Asked{Goal: ask.Goal, Build: ask.Build, Fence: ask.Fence}, operation: ask.Operation}
+	asked := request{Asked: lifecycle.Asked{Goal: ask.Goal, Build: ask.Build, Fence: ask.Fence}, operation: ask.Operation, ifEmpty: ask.IfEmpty}
 	switch {
 	case ask.Goal == lifecycle.Chore || !ask.Goal.Known():
 		return answer, fault.New(fault.Conflict, "the node cannot be asked for goal %d; upgrade it", ask.Goal)

@@ -101,7 +101,12 @@ func (d *Directory) Exec(ctx context.Context, c *claim.Claim, args []string, str
 	if status.State != lifecycle.Down {
 		_, err := d.Ask(ctx, c, lifecycle.Asked{Goal: lifecycle.Wake})
 		if err == nil {
-			return d.execBeside(ctx, active, args, streams)
+			exit := 0
+			err = d.beside(ctx, active, func(run *launch.Run) (err error) {
+				exit, err = run.Exec(ctx, args, streams)
+				return err
+			})
+			return exit, err
 		}
 		if fault.CodeOf(err) != fault.WakeFailed {
 			return 0, err
@@ -131,19 +136,20 @@ func (d *Directory) Exec(ctx context.Context, c *claim.Claim, args []string, str
 	}
 }
 
-func (d *Directory) execBeside(ctx context.Context, c *cell, args []string, streams launch.Streams) (int, error) {
+// beside does work with a run that serves, and keeps the host awake meanwhile.
+func (d *Directory) beside(ctx context.Context, c *cell, work func(*launch.Run) error) error {
 	pass, err := c.door.Enter(ctx, time.Now())
 	if err != nil {
-		return 0, fault.New(fault.Unavailable, "%s did not stay awake: %w", c.ref.Name, err)
+		return fault.New(fault.Unavailable, "%s did not stay awake: %w", c.ref.Name, err)
 	}
 	defer pass.Leave()
 	pass.Stream()
 	status, err := d.inspect(ctx, c)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if status.serving == nil {
-		return 0, fault.New(fault.Unavailable, "%s did not stay awake; try again", c.ref.Name)
+		return fault.New(fault.Unavailable, "%s did not stay awake; try again", c.ref.Name)
 	}
-	return status.serving.Exec(ctx, args, streams)
+	return work(status.serving)
 }

@@ -22,6 +22,7 @@ import (
 	"torpor/internal/system/custody"
 	"torpor/internal/system/door"
 	"torpor/internal/system/launch"
+	"torpor/internal/system/room"
 	"torpor/internal/system/seal"
 	"torpor/internal/system/steward"
 	"torpor/internal/system/tenure"
@@ -36,6 +37,7 @@ type Config struct {
 	Launcher *launch.Launcher
 	Keeper   *custody.Keeper
 	Lobby    *door.Lobby
+	Room     *room.Room
 	MaxBusy  time.Duration
 	Log      *slog.Logger
 	Metrics  prometheus.Registerer
@@ -49,6 +51,8 @@ type Directory struct {
 	closing    atomic.Bool
 	lastAsk    atomic.Uint64
 	baselines  baselines
+	// unsure holds the ids of trials whose undoing was proposed, with no word of the outcome.
+	unsure sync.Map
 
 	// cells maps an incarnation to its *cell. Warm requests read it without mu.
 	cells sync.Map
@@ -66,11 +70,13 @@ type cell struct {
 	holds int
 	// baseline is guarded by the directory's baselines.
 	baseline rollout.Tally
+	// awake is the wake that serves, if one does.
+	awake atomic.Pointer[wake]
 }
 
 // NewDirectory returns a directory with no actors.
 func NewDirectory(supervisor *supervise.Supervisor, cfg Config) *Directory {
-	return &Directory{cfg: cfg, supervisor: supervisor, metrics: newMetrics(cfg.Metrics)}
+	return &Directory{cfg: cfg, supervisor: supervisor, metrics: newMetrics(cfg.Metrics, cfg.Room)}
 }
 
 // start stays on the build that a host has while there is no leader, since a trial needs one.
@@ -90,7 +96,7 @@ func (d *Directory) planFor(s *state.State, c *claim.Claim, start state.Start) l
 	switch plan.MaxBusy = d.cfg.MaxBusy; {
 	case right.Ended():
 		return lifecycle.Plan{Holder: plan.Holder, Build: plan.Build, Bar: lifecycle.Elsewhere}
-	case d.closing.Load() && (plan.Bar == "" || plan.Bar == lifecycle.Stopped || plan.Bar == lifecycle.NoBuild):
+	case d.closing.Load() && (plan.Bar == "" || plan.Bar.AppOnly() || plan.Bar == lifecycle.NoBuild):
 		plan.Bar = lifecycle.ShuttingDown
 	}
 	return plan
@@ -204,6 +210,3 @@ func (d *Directory) Close(ctx context.Context) error {
 	stopping.Wait()
 	return errors.Join(failures...)
 }
-
-// Awake returns how many hosts have processes.
-func (d *Directory) Awake() int { return d.cfg.Launcher.Awake() }

@@ -65,7 +65,9 @@ func (a *hostActor) work(effect lifecycle.Work) {
 
 func (a *hostActor) launch(effect lifecycle.Launch) {
 	a.wake = a.newWake(effect.Turn, false)
-	a.wake.run = a.place.Start(a.spec(a.wake.trial), a.reports(effect.Turn, lifecycle.Ready{Of: lifecycle.Of(effect.Turn)}))
+	spec := a.spec(a.wake.trial)
+	spec.Room = a.askForSeat()
+	a.wake.run = a.place.Start(spec, a.reports(effect.Turn, lifecycle.Ready{Of: lifecycle.Of(effect.Turn)}))
 }
 
 func (a *hostActor) reports(turn lifecycle.Turn, ready lifecycle.Event) launch.Reports {

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/system/room"
 )
 
 type metrics struct {
@@ -23,7 +24,7 @@ var counted = map[string]bool{
 	string(lifecycle.Stopping): true, string(lifecycle.Unproven): true,
 }
 
-func newMetrics(registry prometheus.Registerer) metrics {
+func newMetrics(registry prometheus.Registerer, r *room.Room) metrics {
 	factory := promauto.With(registry)
 	m := metrics{
 		actors: factory.NewGauge(prometheus.GaugeOpts{Name: "torpor_host_actors", Help: "Hosts that have an actor."}),
@@ -34,10 +35,25 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		}),
 		failures: factory.NewCounterVec(prometheus.CounterOpts{Name: "torpor_host_failures_total", Help: "Failed wakes and crashes."}, []string{"reason"}),
 	}
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_wakes_waiting", Help: "Wakes that wait for room on the node."},
+		func() float64 { return float64(r.Usage().Waiting) })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_hosts_memory_bytes", Help: "Memory of the awake hosts, as it counts against --max-memory."},
+		func() float64 { return float64(r.Usage().Memory) })
+	factory.NewCounterFunc(prometheus.CounterOpts{Name: "torpor_hosts_displaced_total", Help: "Idle hosts put to sleep to make room."},
+		func() float64 { return float64(r.Usage().Evictions) })
 	for phase := range counted {
 		m.states.WithLabelValues(phase)
 	}
 	return m
+}
+
+// publish shows the wake that serves to those who must not wait for the actor.
+func (a *hostActor) publish() {
+	if shown := a.cell.awake.Load(); a.life.Phase() != lifecycle.Awake {
+		a.cell.awake.Store(nil)
+	} else if shown == nil || *shown != a.wake {
+		a.cell.awake.Store(new(a.wake))
+	}
 }
 
 // observe notes a change of phase in the metrics and the logs.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -49,7 +50,7 @@ func (r *Router) Holder(ctx context.Context, ref state.HostRef) (state.Node, err
 
 // Ask waits until a host reaches the goal, or cannot. It follows the host from node to node.
 func (r *Router) Ask(ctx context.Context, ref state.HostRef, asked lifecycle.Asked, detach bool) error {
-	return r.follow(ctx, hostAsk{Host: ref, Goal: asked.Goal, Build: asked.Build, Detach: detach})
+	return r.follow(ctx, hostAsk{Host: ref, Goal: asked.Goal, Detach: detach})
 }
 
 // Restart is Ask for an operation of the queue. Its repeat restarts nothing.
@@ -69,16 +70,32 @@ func (r *Router) SameSchema(ctx context.Context, ref state.HostRef, point claim.
 	return found.SameSchema, err
 }
 
-func (r *Router) follow(ctx context.Context, ask hostAsk) error {
-	for ref := ask.Host; ; {
+// Swap is Ask for a build. With ifEmpty, a host that has a request or a stream in flight refuses.
+func (r *Router) Swap(ctx context.Context, ref state.HostRef, build string, ifEmpty bool) error {
+	return r.follow(ctx, hostAsk{Host: ref, Goal: lifecycle.Swap, Build: build, IfEmpty: ifEmpty})
+}
+
+func (r *Router) follow(ctx context.Context, ask hostAsk) (failure error) {
+	err := r.onHolder(ctx, ask.Host, func(ctx context.Context, node state.Node) error {
+		answer, err := r.ask(ctx, node, ask)
+		if answer.Failure.Reason != "" {
+			failure = fault.New(fault.WakeFailed, "%w", answer.Failure)
+		}
+		return err
+	})
+	return cmp.Or(failure, err)
+}
+
+// onHolder makes a call of a host's holder, and again of the next one if the host changes hands or the node does not answer.
+func (r *Router) onHolder(ctx context.Context, ref state.HostRef, call func(context.Context, state.Node) error) error {
+	for {
 		node, err := r.Holder(ctx, ref)
 		if err != nil {
 			return err
 		}
-		answer, err := r.ask(ctx, node, ask)
-		if answer.Failure.Reason != "" {
-			return fault.New(fault.WakeFailed, "%w", answer.Failure)
-		}
+		held, cancel := r.whileHeld(ctx, ref, node.Holder())
+		err = call(held, node)
+		cancel()
 		c, gone := r.cluster.State().Find(ref)
 		left := gone == nil && (c.Holder != node.Holder() || !r.cluster.State().Standing(c.Holder))
 		if err == nil || !left && !errors.Is(err, rpc.ErrNoAnswer) {
@@ -163,20 +180,27 @@ func (r *Router) whileLively(ctx context.Context, node state.Node) (context.Cont
 // Running returns an app's hosts that have processes, on every node. It also
 // names the nodes that may run some and did not answer.
 func (r *Router) Running(ctx context.Context, app string) (hosts []RunningHost, silent []string) {
+	return gather(ctx, r, func(ctx context.Context, node state.Node) ([]RunningHost, error) {
+		answer, err := runningCall.Call(ctx, r.peers, node.ID, runningAsk{App: app})
+		return answer.Hosts, err
+	})
+}
+
+// gather asks every node that may run hosts. It also names those that did not answer.
+func gather[T any](ctx context.Context, r *Router, ask func(context.Context, state.Node) ([]T, error)) (all []T, silent []string) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	s := r.cluster.State()
 	nodes := slices.DeleteFunc(slices.Collect(s.Nodes()), func(n state.Node) bool {
 		return s.HostCountOn(n.Name) == 0 || n.Fence.Phase == state.Verified
 	})
-	found, failures := make([][]RunningHost, len(nodes)), make([]error, len(nodes))
+	found, failures := make([][]T, len(nodes)), make([]error, len(nodes))
 	var asking sync.WaitGroup
 	for i, node := range nodes {
 		asking.Go(func() {
 			ctx, cancel := r.whileLively(ctx, node)
 			defer cancel()
-			answer, err := runningCall.Call(ctx, r.peers, node.ID, runningAsk{App: app})
-			found[i], failures[i] = answer.Hosts, err
+			found[i], failures[i] = ask(ctx, node)
 		})
 	}
 	asking.Wait()

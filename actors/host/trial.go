@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -25,12 +26,14 @@ type trial struct {
 	ref   state.HostRef
 	self  claim.Holder
 	start string
+	// unsure is the directory's.
+	unsure *sync.Map
 	// opened is set if it was this run that admitted clients.
 	opened, passed atomic.Bool
 }
 
 func (a *hostActor) newTrial(c *claim.Claim, overlap bool) *trial {
-	t := &trial{cfg: a.directory.cfg, ref: a.cell.ref, self: a.life.Plan().Holder, start: a.start.ID()}
+	t := &trial{cfg: a.directory.cfg, ref: a.cell.ref, self: a.life.Plan().Holder, start: a.start.ID(), unsure: &a.directory.unsure}
 	t.Trial = launch.Trial{
 		ID: ident.New(), Blank: c.Source.Epoch == 0, Overlap: overlap, Before: a.directory.baselines.of(a.cell),
 		Begin: t.begin, Abort: t.abort, Pass: t.pass, Hold: t.hold,
@@ -62,6 +65,11 @@ func (t *trial) abort(ctx context.Context) error {
 }
 
 func (t *trial) admit(ctx context.Context, at claim.Position) error {
+	if failure, unsure := t.unsure.Load(t.ID); unsure {
+		// The lost proposal may yet arrive, and would take the data back from under new clients.
+		err := t.condemn(ctx, failure.(lifecycle.Failure), claim.Finding{Unreached: true})
+		return cmp.Or(err, fault.New(fault.Stale, "the build has failed on this host"))
+	}
 	if t.Admitted {
 		return nil
 	}
@@ -140,7 +148,13 @@ func (t *trial) fail(run *launch.Run, failure lifecycle.Failure) {
 }
 
 func (t *trial) condemn(ctx context.Context, failure lifecycle.Failure, found claim.Finding) error {
-	return t.propose(ctx, state.FailTrial{Host: t.ref, By: t.self, ID: t.ID, Finding: found, Reason: string(failure.Reason), Message: failure.Message})
+	err := t.propose(ctx, state.FailTrial{Host: t.ref, By: t.self, ID: t.ID, Finding: found, Reason: string(failure.Reason), Message: failure.Message})
+	if err != nil && found.Unreached && fault.CodeOf(err) != fault.Stale {
+		t.unsure.Store(t.ID, failure)
+	} else {
+		t.unsure.Delete(t.ID)
+	}
+	return err
 }
 
 // baselines remembers how builds that had passed answered, to judge the next

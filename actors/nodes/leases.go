@@ -52,7 +52,8 @@ func (m *Member) renew(ctx context.Context, right *tenure.Right) {
 func (m *Member) renewOnce(ctx context.Context, right *tenure.Right) error {
 	ctx, cancel := context.WithTimeout(ctx, lease.Raft)
 	defer cancel()
-	renewal := state.Renewal{By: right.Holder, Awake: m.Awake(), StoreDown: m.Store != nil && m.Store.FailingFor() > storeDownAfter}
+	renewal := state.Renewal{By: right.Holder, StoreDown: m.Store != nil && m.Store.FailingFor() > storeDownAfter}
+	renewal.Awake, renewal.Full = m.Load()
 	var asked time.Duration
 	var at cluster.Progress
 	err := m.Cluster.OnLeader(ctx, func(ctx context.Context, leader string) (err error) {

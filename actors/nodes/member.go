@@ -27,8 +27,8 @@ type Member struct {
 	Store   *store.Switch
 	Name    string
 	Profile state.Profile
-	// Awake counts the hosts that have processes.
-	Awake func() int
+	// Load returns how many hosts have processes, and whether there is no room for more.
+	Load func() (awake int, full bool)
 	// Changed is called when an enrollment has begun or ended.
 	Changed func()
 	Log     *slog.Logger

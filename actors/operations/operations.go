@@ -1,5 +1,5 @@
-// Package operations runs the queue on the leader. It gives each operation its
-// turn, and carries out those that an operator asked for. Swaps are the rollout schedulers'.
+// Package operations runs the queue on the leader, with the watchdog and the maintenance jobs that
+// feed it. It gives each operation its turn, and carries out all but swaps, which are the rollout schedulers'.
 package operations
 
 import (
@@ -10,10 +10,13 @@ import (
 	"torpor/actors/host"
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
+	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
+	"torpor/internal/core/upkeep"
+	"torpor/internal/system/failpoint"
 	"torpor/internal/system/rpc"
 )
 
@@ -36,6 +39,16 @@ func (r runner) due() (jobs []supervise.Job) {
 			return err
 		}})
 	}
+	m := now.Maintenance()
+	if now.HostCount() > 0 {
+		jobs = append(jobs, supervise.Job{Key: "watch the awake hosts", Do: r.watch})
+	}
+	if len(m.Policy.Windows) > 0 {
+		jobs = append(jobs, supervise.Job{Key: "keep the maintenance window", Do: r.keepWindow})
+	}
+	if m.Policy.OfJob(upkeep.Update, m.Open()) == (upkeep.Hold{}) {
+		jobs = append(jobs, supervise.Job{Key: "update long sleepers", Do: r.update})
+	}
 	for op := range now.LiveOperations() {
 		if op.Started() && op.Action != queue.Rebuild && op.Action != queue.Destroy {
 			jobs = append(jobs, Job(r.cluster, op, r.carryOut))
@@ -54,7 +67,9 @@ func Job(node *cluster.Node, op queue.Operation, do func(context.Context, queue.
 	return supervise.Job{Key: fmt.Sprintf("operation %d on %s", op.ID, op.Host), Do: func(ctx context.Context) error {
 		ctx, cancel := node.While(ctx, live)
 		defer cancel()
+		failpoint.Hold(ctx, "operation-begun", op.Host)
 		err := do(ctx, op)
+		failpoint.Hold(ctx, "operation-done", op.Host)
 		if code := fault.CodeOf(err); ctx.Err() == nil && code != fault.NoQuorum && !errors.Is(err, rpc.ErrNoAnswer) {
 			_, err = node.Propose(ctx, outcome(op, err))
 		}
@@ -68,12 +83,22 @@ func Job(node *cluster.Node, op queue.Operation, do func(context.Context, queue.
 // ErrNotNeeded is in the chain of an error that cancels an operation rather than fails it.
 var ErrNotNeeded = errors.New("not needed")
 
+// Room returns an error that sends an operation back to the queue, if it needs a wake on a node that has no room for one.
+func Room(now *state.State, c *claim.Claim, seen host.Description) error {
+	if now.Crowded(c) && seen.Resting() {
+		return lifecycle.Failure{Reason: lifecycle.TooManyAwake}
+	}
+	return nil
+}
+
 func outcome(op queue.Operation, err error) state.EndOperation {
 	end := state.EndOperation{ID: op.ID, State: queue.Done}
 	if err != nil {
 		end.State, end.Code, end.Message = queue.Failed, string(fault.CodeOf(err)), err.Error()
 	}
-	if failure, failed := errors.AsType[lifecycle.Failure](err); failed && op.Action == queue.Rebuild {
+	if failure, failed := errors.AsType[lifecycle.Failure](err); failure.Reason == lifecycle.TooManyAwake {
+		return state.EndOperation{ID: op.ID, State: queue.Waiting}
+	} else if failed && op.Action == queue.Rebuild {
 		end.Code = string(failure.Reason)
 	}
 	if errors.Is(err, ErrNotNeeded) {
@@ -89,15 +114,23 @@ func (r runner) carryOut(ctx context.Context, op queue.Operation) error {
 		return err
 	}
 	switch _, lost := now.Loss(c); {
-	case op.Action == queue.Restart:
-		return r.hosts.Restart(ctx, ref, op.ID)
-	case c.Stopped != (op.Action == queue.Stop):
+	case op.Immediate() && c.Stopped != (op.Action == queue.Stop), op.Action == queue.Stop && !c.Stopped && !c.Exhausted:
 		return fault.New(fault.Stale, "%w: a later stop or start of %s has replaced it", ErrNotNeeded, c.Name)
 	case op.Action == queue.Stop && lost, op.Action == queue.Start && c.Fence.Held():
 		// Nothing runs on a holder that is lost, and nothing may under a fence.
 		return nil
 	case op.Action == queue.Stop:
 		return r.hosts.Ask(ctx, ref, lifecycle.Asked{Goal: lifecycle.Sleep}, false)
+	}
+	seen := r.hosts.Describe(ctx, c)[0]
+	if len(op.Sources) > 0 && seen.Resting() {
+		return fault.New(fault.Conflict, "%w: %s is not running, so it needs no restart", ErrNotNeeded, c.Name)
+	}
+	if err := Room(now, c, seen); err != nil {
+		return err
+	}
+	if op.Action == queue.Restart {
+		return r.hosts.Restart(ctx, ref, op.ID)
 	}
 	return r.hosts.Ask(ctx, ref, lifecycle.Asked{Goal: lifecycle.Wake}, false)
 }

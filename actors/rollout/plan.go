@@ -31,8 +31,10 @@ func (s scheduler) plan(ctx context.Context) (err error) {
 	switch {
 	case err != nil || !app.Rollout.Active() || app.Rollout.Paused:
 		return err
+	case app.Rollout.Phase == rollout.RollingBack && now.Returns(s.app):
+		s.rest(ctx, func(later *state.State) bool { return !later.Returns(s.app) })
 	case app.Rollout.Phase == rollout.RollingBack:
-		err = s.planReturn(ctx, now, app)
+		err = s.finish(ctx, app.Rollout)
 	default:
 		err = s.planSpread(ctx, app)
 	}
@@ -63,17 +65,14 @@ func (s scheduler) planSpread(ctx context.Context, app state.App) error {
 	if first != nil && first.App != s.app {
 		first = nil
 	}
-	step := r.Next(first, awake, now.ClaimsOf(s.app, ""))
-	if step.Canary != nil || len(step.Swaps) > 0 {
+	step := r.Next(first, awake, now.ClaimsOf(s.app, ""), app.Parks)
+	if step.Canary != nil || len(step.Swaps) > 0 || !r.Planned && len(silent) == 0 && r.Canary != "" {
 		return s.enqueue(ctx, app, step)
 	}
 	busy := func(now *state.State) bool {
-		for op := range now.Steps(app) {
-			if r.Phase != rollout.Trying || op.Incarnation == r.Canary {
-				return true
-			}
-		}
-		return false
+		app, _ := now.App(s.app)
+		_, waits := now.Unfinished(app)
+		return waits || now.Returns(s.app)
 	}
 	if waits := busy(now); waits || len(silent) > 0 {
 		s.rest(ctx, func(now *state.State) bool { return waits && !busy(now) || s.moved(now, r) })
@@ -84,7 +83,7 @@ func (s scheduler) planSpread(ctx context.Context, app state.App) error {
 
 func (s scheduler) moved(now *state.State, r rollout.Rollout) bool {
 	app, _ := now.App(s.app)
-	return app.Rollout.ID != r.ID || app.Rollout.Phase != r.Phase
+	return app.Rollout.ID != r.ID || app.Rollout.Phase != r.Phase || app.Rollout.Canary != r.Canary
 }
 
 func (s scheduler) enqueue(ctx context.Context, app state.App, step rollout.Step) error {
@@ -93,12 +92,18 @@ func (s scheduler) enqueue(ctx context.Context, app state.App, step rollout.Step
 		cmd.Swaps = append(cmd.Swaps, state.RefOf(c))
 	}
 	if c := step.Canary; c != nil {
-		if cmd.Canary = state.RefOf(c); c.Base() == "" && app.Build != "" {
-			// A host that has never run has no point to go back to, unless it starts its life on the old build.
-			_ = s.hosts.Ask(ctx, cmd.Canary, lifecycle.Asked{Goal: lifecycle.Wake}, false) // if that fails, the new build is its best chance
+		if cmd.Canary = state.RefOf(c); app.Build != "" {
+			s.breakIn(ctx, c)
 		}
 	}
 	return s.propose(ctx, cmd)
+}
+
+// breakIn starts the life of a host that has never run on the old build, so that it has a point to go back to.
+func (s scheduler) breakIn(ctx context.Context, c *claim.Claim) {
+	if c.Base() == "" {
+		_ = s.hosts.Ask(ctx, state.RefOf(c), lifecycle.Asked{Goal: lifecycle.Wake}, false) // if that fails, the new build is its best chance
+	}
 }
 
 func (s scheduler) finish(ctx context.Context, r rollout.Rollout) error {
@@ -116,12 +121,13 @@ func (s scheduler) finish(ctx context.Context, r rollout.Rollout) error {
 }
 
 // planReturn takes the next hosts back from a build that is withdrawn. Those that need the store go a few at a time.
-func (s scheduler) planReturn(ctx context.Context, now *state.State, app state.App) error {
-	build, _ := now.Build(app.Rollout.Build)
-	room, left := max(build.Config.Rollout.Concurrency, 1), slices.Collect(now.Returning(s.app))
-	if len(left) == 0 {
-		return s.finish(ctx, app.Rollout)
+func (s scheduler) planReturn(ctx context.Context) error {
+	now, room := s.cluster.State(), 1
+	app, _ := now.App(s.app)
+	if build, ok := now.Build(app.Rollout.Build); ok {
+		room = max(build.Config.Rollout.Concurrency, 1)
 	}
+	left := slices.Collect(now.Returning(s.app))
 	for _, c := range left {
 		if _, restoring := c.Transition.(claim.Restoring); restoring {
 			room--

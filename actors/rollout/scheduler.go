@@ -85,8 +85,12 @@ func (s scheduler) due() (jobs []supervise.Job) {
 	if err != nil {
 		return nil
 	}
+	jobs = s.betaJobs(app.Beta)
 	if r := app.Rollout; r.Active() && !r.Paused {
 		jobs = append(jobs, supervise.Job{Key: "plan the rollout of " + s.app, Do: s.plan})
+	}
+	if now.Returns(s.app) {
+		jobs = append(jobs, supervise.Job{Key: "take hosts of " + s.app + " back", Do: s.planReturn})
 	}
 	swapped := map[string]bool{}
 	for op := range now.LiveOperations() {

@@ -43,11 +43,12 @@ func (s scheduler) rebuild(ctx context.Context, op queue.Operation) error {
 func (s scheduler) swap(ctx context.Context, now *state.State, c *claim.Claim, start state.Start, op *queue.Operation) (over bool, err error) {
 	app, _ := now.App(s.app)
 	status := s.hosts.Describe(ctx, c)[0]
-	// A canary is woken, and so is a host whose operator has asked to try a build again.
-	wakes := app.Rollout.Canary == c.Incarnation && len(op.Sources) > 0 && !app.Rollout.Promoted() || c.Permit.Build != "" || c.Trial != nil
-	barred := !start.Trial && len(op.Sources) > 0 && c.Good != app.Rollout.Build
+	// A canary is woken, and so is a host that an operator, or a maintenance job, has chosen.
+	canary := app.Rollout.Canary == c.Incarnation && op.Asked(queue.Campaign) && !app.Rollout.Promoted()
+	wakes := canary || op.Asked(queue.Beta) || op.Asked(queue.Maintenance) || c.Permit.Build != "" || c.Trial != nil
+	barred := !start.Trial && app.Aim(*op) != "" && c.Good != app.Aim(*op)
 	switch {
-	case status.State == host.Unreachable, barred && app.Rollout.Paused:
+	case status.State == host.Unreachable, barred && app.Rollout.Paused && op.Asked(queue.Campaign), c.Return != "":
 		return false, nil
 	case !start.Trial && c.Base() == "" && status.Running != "":
 		// It is on its first wake, and has no build to swap from yet.
@@ -56,10 +57,16 @@ func (s scheduler) swap(ctx context.Context, now *state.State, c *claim.Claim, s
 		return true, fault.New(fault.Conflict, "%w: %s may not try the build", operations.ErrNotNeeded, c.Name)
 	case !start.Trial && (status.Running == start.ID() || status.Running == "" && !start.Withheld):
 		return true, nil
+	case status.State == string(lifecycle.Stopping) && !wakes:
+		// It may be on its way to the build already.
+		return false, nil
 	case status.Running == "" && !wakes:
 		return true, fault.New(fault.Conflict, "%w: %s sleeps, and changes at its next wake", operations.ErrNotNeeded, c.Name)
 	}
-	err = s.hosts.Ask(ctx, state.RefOf(c), lifecycle.Asked{Goal: lifecycle.Swap, Build: start.ID()}, false)
+	if err := operations.Room(now, c, status); err != nil && c.Transition == nil {
+		return true, err
+	}
+	err = s.hosts.Swap(ctx, state.RefOf(c), start.ID(), op.Asked(queue.Beta))
 	switch code := fault.CodeOf(err); {
 	case err == nil && op.State == queue.Running:
 		op.State = queue.AwaitingHealth
@@ -83,7 +90,7 @@ func passing(err error) bool {
 
 // seeThrough finishes a trial that a request began, since it holds the host's slot whatever becomes of that request.
 func (s scheduler) seeThrough(ctx context.Context, c *claim.Claim) error {
-	err := s.hosts.Ask(ctx, state.RefOf(c), lifecycle.Asked{Goal: lifecycle.Swap, Build: s.cluster.State().Start(c, true).ID()}, false)
+	err := s.hosts.Swap(ctx, state.RefOf(c), s.cluster.State().Start(c, true).ID(), false)
 	if err != nil && !passing(err) {
 		return s.abort(ctx, state.RefOf(c))
 	}
@@ -100,8 +107,5 @@ func (s scheduler) abort(ctx context.Context, ref state.HostRef) error {
 	if err != nil || c.Trial == nil || c.Trial.Admitted() {
 		return nil //nolint:nilerr // a host that is gone has no trial
 	}
-	if err := s.propose(ctx, state.AbortTrial{Host: ref, ID: c.Trial.ID}); fault.CodeOf(err) != fault.Stale {
-		return err
-	}
-	return nil
+	return s.tell(ctx, state.AbortTrial{Host: ref, ID: c.Trial.ID})
 }

@@ -37,6 +37,12 @@ type Claim struct {
 	Return Way
 	Pin    string
 	Permit Permit
+	// Hold keeps rollouts from the host, except that of the build Released.
+	Hold     Hold
+	Released string
+	// Restarts dates the watchdog's latest. Exhausted is set once they were too many, and the host is down.
+	Restarts  []time.Time
+	Exhausted bool
 	// Used is committed before the first request is admitted.
 	Used bool
 	// Source is the epoch that holds the data, and a round that is known to be
@@ -88,7 +94,9 @@ func (c Claim) SetStopped(stopped bool) (Claim, error) {
 	if c.Leaving() {
 		return c, c.busy(fault.Conflict)
 	}
-	c.Stopped = stopped
+	if c.Stopped = stopped; !stopped {
+		c = c.Pardon()
+	}
 	return c, nil
 }
 

@@ -44,7 +44,7 @@ func (c Claim) Redescribe() Claim { return c.owe(Duty{Kind: Describe, Region: c.
 // DescribedAs reports whether the record of other would do for c.
 func (c Claim) DescribedAs(other Claim) bool {
 	// A host with no good build on record is recovered with its app's.
-	builds := (c.Base() == other.Base() || other.Base() == "") && c.Pin == other.Pin
+	builds := (c.Base() == other.Base() || other.Base() == "") && c.Pin == other.Pin && c.Hold == other.Hold
 	return builds && c.Region == other.Region && c.Stopped == other.Stopped && c.Fence == other.Fence && slices.Equal(c.Env, other.Env)
 }
 

@@ -119,6 +119,9 @@ func (c Claim) Pass(by Holder, id string) (Claim, error) {
 	}
 	c.Good, c.GoodEnv, c.GoodRevision = t.Build, t.Env, t.Revision
 	c.Trial, c.Held, c.Permit = nil, "", Permit{}
+	if c.Exhausted {
+		c = c.Pardon()
+	}
 	return c, nil
 }
 
@@ -215,7 +218,7 @@ func (c Claim) Revert(id string, way Way) (Claim, error) {
 	if last.From != c.Good {
 		c.Held = last.From
 	}
-	return c, nil
+	return c.Pardon(), nil
 }
 
 // Kept returns the points that the host may yet be taken back to. The last

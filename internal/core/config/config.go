@@ -1,7 +1,11 @@
 // Package config reads torpor.toml.
 package config
 
-import "time"
+import (
+	"time"
+
+	"torpor/internal/core/calendar"
+)
 
 // FileName is the name of the configuration file at the root of a build.
 const FileName = "torpor.toml"
@@ -56,6 +60,7 @@ type Config struct {
 	Data         Data
 	Limits       Limits
 	Rollout      Rollout
+	Watchdog     Watchdog
 	Schedules    []Schedule
 }
 
@@ -79,10 +84,27 @@ type Rollout struct {
 	Concurrency int
 }
 
+// Watchdog is the [watchdog] table.
+type Watchdog struct {
+	Interval time.Duration // zero: never
+	Timeout  time.Duration
+	Failures int
+}
+
 // Schedule is one [[schedule]] table.
 type Schedule struct {
 	Cron string
+	Zone string // empty: UTC
 	Path string
+}
+
+// Times returns when the schedule fires.
+func (s Schedule) Times() (calendar.Cron, error) {
+	zone, err := calendar.Zone(s.Zone)
+	if err != nil {
+		return calendar.Cron{}, err
+	}
+	return calendar.ParseCron(s.Cron, zone)
 }
 
 // AlwaysOn reports whether the app's hosts never sleep for idleness.

@@ -15,12 +15,13 @@ import (
 var keys = map[string][]string{
 	"": {
 		"name", "run", "health", "listen", "idle", "freeze", "start_timeout", "stop_timeout", "durability",
-		"sidecar", "init", "migrate", "quiet_paths", "env", "data", "limits", "rollout", "schedule",
+		"sidecar", "init", "migrate", "quiet_paths", "env", "data", "limits", "rollout", "watchdog", "schedule",
 	},
 	"data":     {"exclude", "untouched", "retention"},
 	"limits":   {"memory"},
 	"rollout":  {"swap", "settle", "concurrency"},
-	"schedule": {"cron", "path"},
+	"watchdog": {"interval", "timeout", "failures"},
+	"schedule": {"cron", "path", "timezone"},
 }
 
 // decoder turns values into settings, and keeps the error that is earliest in

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -11,8 +10,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/pelletier/go-toml/v2/unstable"
-	"github.com/robfig/cron/v3"
 
+	"torpor/internal/core/calendar"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 )
@@ -49,7 +48,7 @@ func Parse(text []byte) (Config, error) {
 
 func (d *decoder) config(root *value) Config {
 	top := d.table(root)
-	data, limits, rollout := d.table(top["data"]), d.table(top["limits"]), d.table(top["rollout"])
+	data, limits, rollout, watchdog := d.table(top["data"]), d.table(top["limits"]), d.table(top["rollout"]), d.table(top["watchdog"])
 	listen := choice(d, top["listen"], ListenTCP, ListenUnix, ListenInherit)
 	env := d.env(top["env"])
 	spelling := func(arg string) error { return checkSpelling(arg, env) }
@@ -83,6 +82,11 @@ func (d *decoder) config(root *value) Config {
 			Swap:        choice(d, rollout["swap"], SwapHold, SwapOverlap),
 			Settle:      d.duration(rollout["settle"], 10*time.Second),
 			Concurrency: d.count(rollout["concurrency"], 4),
+		},
+		Watchdog: Watchdog{
+			Interval: d.orNever(watchdog["interval"], 10*time.Second),
+			Timeout:  d.positive(watchdog["timeout"], 5*time.Second),
+			Failures: d.count(watchdog["failures"], 3),
 		},
 		Schedules: d.schedules(top["schedule"]),
 	}
@@ -165,9 +169,15 @@ func (d *decoder) schedules(v *value) []Schedule {
 		schedule := Schedule{Path: d.urlPath(entries["path"])}
 		if when := entries["cron"]; d.is(when, unstable.String, `a schedule in quotes, like "0 3 * * *"`) {
 			schedule.Cron = when.text
-			d.check(when, checkCron(when.text))
+			_, err := calendar.ParseCron(when.text, time.UTC)
+			d.check(when, err)
 		}
-		for _, key := range keys["schedule"] {
+		if zone := entries["timezone"]; d.is(zone, unstable.String, `a time zone in quotes, like "Europe/Berlin"`) {
+			schedule.Zone = zone.text
+			_, err := calendar.Zone(zone.text)
+			d.check(zone, err)
+		}
+		for _, key := range []string{"cron", "path"} {
 			// A misspelt key is the better error, though it comes on a later line.
 			if entries[key] == nil && clean && d.err == nil {
 				d.fail(item, "the key %q is missing", key)
@@ -176,21 +186,6 @@ func (d *decoder) schedules(v *value) []Schedule {
 		schedules = append(schedules, schedule)
 	}
 	return schedules
-}
-
-func checkCron(spec string) error {
-	// The library would read a zone from this machine's disk, and nodes may differ.
-	if strings.Contains(spec, "TZ=") {
-		return errors.New("time zones are not supported; write the time in UTC")
-	}
-	schedule, err := cron.ParseStandard(spec)
-	if err != nil {
-		return fmt.Errorf(`%.80q is not a schedule (%w); write minute, hour, day, month and weekday, like "0 3 * * *"`, spec, err)
-	}
-	if schedule.Next(time.Unix(0, 0).UTC()).IsZero() {
-		return fmt.Errorf("%.80q names a date that never comes", spec)
-	}
-	return nil
 }
 
 func checkQuietPath(path string) error {

@@ -120,7 +120,7 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 		"[[schedule]]\ncorn = ''":                 `4: .*did you mean "cron"`,
 		"[[schedule]]\ncron = '61 * * * *'":       `4: schedule.cron: .*not a schedule`,
 		"[[schedule]]\ncron = '0 0 30 2 *'":       `4: schedule.cron: .*never comes`,
-		"[[schedule]]\ncron = 'TZ=Europe/Berlin'": `4: schedule.cron: .*UTC`,
+		"[[schedule]]\ncron = 'TZ=Europe/Berlin'": `4: schedule.cron: .*timezone = `,
 	} {
 		wantError(t, minimal+text, want)
 	}

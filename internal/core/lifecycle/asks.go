@@ -159,6 +159,8 @@ func (b Bar) Err(host string) error {
 		return fault.New(fault.Fenced, "%s is fenced; see: torpor host show %[1]s", host)
 	case Stopped:
 		return fault.New(fault.Stopped, "%s is stopped; see: torpor host start %[1]s", host)
+	case Exhausted:
+		return fault.New(fault.Stopped, "%s is down, because it kept failing its probe after the watchdog's restarts; see: torpor logs %[1]s, then torpor host start %[1]s", host)
 	case Deleting:
 		return fault.New(fault.Conflict, "%s is being deleted", host)
 	case NoBuild:

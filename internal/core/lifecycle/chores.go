@@ -14,7 +14,7 @@ import (
 func (s *step) forbids(chore pending) error {
 	switch {
 	case chore.Ordered:
-	case s.plan.Bar != "" && s.plan.Bar != Stopped:
+	case s.plan.Bar != "" && !s.plan.Bar.AppOnly():
 		return s.plan.Bar.Err(s.name)
 	case s.plan.Unsettled:
 		return fault.New(fault.Conflict, "%s is being created or moved; try again when that is over", s.name)

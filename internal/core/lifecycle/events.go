@@ -69,6 +69,13 @@ type Timer struct {
 	Quiet time.Duration
 }
 
+// Crowded says that the node needs the room of a host that is idle.
+type Crowded struct {
+	Of
+	// Busy is true while the app holds itself awake.
+	Busy bool
+}
+
 // WentQuiet says that HoldIfQuiet closed admission.
 type WentQuiet struct{ Of }
 

@@ -27,6 +27,7 @@ const (
 	NotSaved         Reason = "not-saved"
 	NodeError        Reason = "node-error"
 	TooManyAwake     Reason = "too-many-awake"
+	TestFailed       Reason = "test-failed"
 )
 
 // Blames reports whether the reason is the build's own fault, and not its node's or its data's.

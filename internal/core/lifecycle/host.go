@@ -39,14 +39,19 @@ const (
 	Deleting     Bar = "deleting"
 	NoBuild      Bar = "no-build"
 	ShuttingDown Bar = "shutting-down"
+	// Exhausted says that the watchdog has restarted the host as often as it may.
+	Exhausted Bar = "restart-budget"
 	// Elsewhere says that another node has the host. No client sees it: the request follows the host.
 	Elsewhere Bar = "elsewhere"
 )
 
 // Known reports whether b is one of the bars.
 func (b Bar) Known() bool {
-	return b == Fenced || b == Stopped || b == Deleting || b == NoBuild || b == ShuttingDown || b == Elsewhere
+	return b == Fenced || b == Stopped || b == Deleting || b == NoBuild || b == ShuttingDown || b == Exhausted || b == Elsewhere
 }
+
+// AppOnly reports whether b keeps only the app from running, and leaves room for work on its data.
+func (b Bar) AppOnly() bool { return b == Stopped || b == Exhausted }
 
 // Plan is what the replicated state, as this node has applied it, asks of a host.
 type Plan struct {
@@ -154,6 +159,9 @@ func (h Host) Plan() Plan { return h.plan }
 
 // Phase returns where the host is in its life.
 func (h Host) Phase() Phase { return h.phase }
+
+// Admission returns how requests are treated now.
+func (h Host) Admission() Admission { return h.admission }
 
 // Doubt returns why the last stop is not proven.
 func (h Host) Doubt() string { return h.doubt }

@@ -36,6 +36,10 @@ func (s *step) whileAwake(ev Event) {
 		s.stop()
 	case Timer:
 		s.idleDue(ev.Busy)
+	case Crowded:
+		if s.MaySleep() && !ev.Busy {
+			s.do(HoldIfQuiet{Turn: s.turn})
+		}
 	case Overlapped:
 		s.overlapped(ev.Failure)
 	case StillActive:
@@ -82,12 +86,16 @@ func (s *step) watchIdle(after time.Duration) {
 	}
 }
 
+// MaySleep reports whether the host is awake, could wake again, and is not in the middle of a swap.
+func (h Host) MaySleep() bool {
+	return h.phase == Awake && h.plan.Idle > 0 && !h.plan.Withheld && h.overlapping == ""
+}
+
 func (s *step) idleDue(busy bool) {
 	if s.plan.Idle == 0 {
 		return
 	}
-	if s.plan.Withheld || s.overlapping != "" {
-		// It could not wake again, or is in the middle of a swap.
+	if !s.MaySleep() {
 		s.watchIdle(s.plan.Idle)
 		return
 	}

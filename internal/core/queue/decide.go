@@ -26,26 +26,31 @@ type Blocker struct {
 
 // The codes of blockers.
 const (
-	Capacity     = "capacity"
-	Held         = "held"
-	Conflict     = "operation-conflict"
-	BetaWork     = "beta-work"
-	CampaignWork = "campaign-work"
-	Transition   = "transition"
-	Canary       = "canary"
-	Concurrency  = "concurrency"
+	Capacity      = "capacity"
+	Held          = "held"
+	Conflict      = "operation-conflict"
+	BetaWork      = "beta-work"
+	CampaignWork  = "campaign-work"
+	Transition    = "transition"
+	AwaitingEmpty = "awaiting-empty"
+	Canary        = "canary"
+	Concurrency   = "concurrency"
 )
 
-// Facts is all that bears on one waiting operation.
+// Facts is all that bears on one operation, apart from the others on its host.
 type Facts struct {
 	Votes []Vote
-	// Others holds the host's other live operations.
-	Others []Operation
 	// Stopped is set if the host's operator has stopped it.
 	Stopped bool
-	// Each of the rest is set while it applies to the host: no room on its node, a
-	// beta that includes it, a campaign that is yet to queue its step, and a limit of its rollout.
+	// Each of the rest is set while it applies to the host: no room on its node, a beta that
+	// includes it, a campaign that is yet to queue its step, and a limit of the operation's source.
 	Capacity, Beta, Campaign, Limit *Blocker
+}
+
+// Case is a live operation with its facts.
+type Case struct {
+	Operation
+	Facts
 }
 
 // Decision is to cancel an operation for a reason, to wait for a blocker, or with neither to start it.
@@ -54,45 +59,53 @@ type Decision struct {
 	Blocker *Blocker
 }
 
-// Decide judges a waiting operation. Each blocker is either outside the queue
-// or an operation that comes strictly before this one, so none form a cycle.
-func Decide(op Operation, f Facts) Decision {
-	if decision := poll(op, f); decision != (Decision{}) {
+// Clears reports whether the operation needs nothing from an operator.
+func (d Decision) Clears() bool { return d.Blocker == nil || d.Blocker.Clears }
+
+// Decide judges one waiting operation among all the live ones of its host. Each blocker is
+// either outside the queue or an operation that comes strictly before this one, so none form a cycle.
+func Decide(id uint64, host []Case) Decision {
+	i := slices.IndexFunc(host, func(c Case) bool { return c.ID == id })
+	if i < 0 {
+		return Decision{Cancel: "it is not in the queue"}
+	}
+	op := host[i]
+	if decision := op.poll(); decision != (Decision{}) {
 		return decision
 	}
-	if op.Action == Destroy {
-		return Decision{Blocker: conflict(f.Others, func(other Operation) bool {
-			return other.State == Running || other.State == AwaitingHealth && other.Action != Rebuild
-		}, f.Limit)}
+	if op.Capacity != nil && op.Action != Destroy {
+		return Decision{Blocker: op.Capacity}
 	}
-	if f.Capacity != nil {
-		return Decision{Blocker: f.Capacity}
+	if first, blocked := op.firstInTheWay(host); blocked {
+		number := strconv.FormatUint(first.ID, 10)
+		return Decision{Blocker: &Blocker{
+			Code: Conflict, Message: fmt.Sprintf("operation %s (%s, %s) goes first", number, first.Action, first.State),
+			Clears: first.Started() || Decide(first.ID, host).Clears(), Label: "operation " + number, Link: "/v1/operations/" + number,
+		}}
 	}
-	outside := f.Limit
 	switch rank := op.Rank(); {
-	case rank > ranks[Beta] && f.Beta != nil && !op.asked(Beta):
-		outside = f.Beta
-	case rank > ranks[Campaign] && f.Campaign != nil && !op.asked(Campaign):
-		outside = f.Campaign
+	case op.urgency() > 0:
+	case rank > ranks[Beta] && op.Beta != nil && !op.Asked(Beta):
+		return Decision{Blocker: op.Beta}
+	case rank > ranks[Campaign] && op.Campaign != nil && !op.Asked(Campaign):
+		return Decision{Blocker: op.Campaign}
 	}
-	return Decision{Blocker: conflict(f.Others, func(other Operation) bool { return other.Started() || other.Before(op) }, outside)}
-}
-
-func (o Operation) asked(kind Kind) bool {
-	return slices.ContainsFunc(o.Sources, func(s Source) bool { return s.Kind == kind })
+	return Decision{Blocker: op.Limit}
 }
 
 // poll counts the votes. Those of the watchdog decide for all others.
-func poll(op Operation, f Facts) Decision {
-	if len(op.Sources) == 0 {
+func (c Case) poll() Decision {
+	switch {
+	case c.Stopped && (c.Asked(Watchdog) || c.Rank() == ranks[Maintenance] || c.Action == Restart):
+		return Decision{Cancel: "its operator has stopped the host"}
+	case c.Immediate() && c.Stopped != (c.Action == Stop):
+		return Decision{Cancel: "a later stop or start has replaced it"}
+	case len(c.Sources) == 0:
 		return Decision{}
 	}
-	if f.Stopped && (op.asked(Watchdog) || op.Rank() == ranks[Maintenance]) {
-		return Decision{Cancel: "its operator has stopped the host"}
-	}
 	wanted := false
-	for _, vote := range f.Votes {
-		if op.asked(Watchdog) && vote.Source.Kind != Watchdog {
+	for _, vote := range c.Votes {
+		if c.Asked(Watchdog) && vote.Source.Kind != Watchdog {
 			continue
 		}
 		if vote.Hold != nil {
@@ -100,26 +113,32 @@ func poll(op Operation, f Facts) Decision {
 		}
 		wanted = wanted || vote.Wants
 	}
-	if !wanted {
-		return Decision{Cancel: "its requester withdrew or replaced it"}
+	switch {
+	case wanted:
+		return Decision{}
+	case c.Asked(Watchdog):
+		return Decision{Cancel: "its incident has closed"}
 	}
-	return Decision{}
+	return Decision{Cancel: "its requester withdrew or replaced it"}
 }
 
-// conflict returns the first operation in the way, or else otherwise.
-func conflict(others []Operation, inTheWay func(Operation) bool, otherwise *Blocker) *Blocker {
-	var first *Operation
-	for i, other := range others {
-		if inTheWay(other) && (first == nil || !first.Started() && (other.Started() || other.Before(*first))) {
-			first = &others[i]
+func (c Case) firstInTheWay(host []Case) (first Case, found bool) {
+	for _, other := range host {
+		if other.ID != c.ID && other.blocks(c) && (!found || !first.Started() && (other.Started() || other.Before(first.Operation))) {
+			first, found = other, true
 		}
 	}
-	if first == nil {
-		return otherwise
+	return first, found
+}
+
+func (c Case) blocks(op Case) bool {
+	switch {
+	case op.Action == Destroy:
+		return c.State == Running || c.State == AwaitingHealth && c.Action != Rebuild
+	case c.Started():
+		return true
 	}
-	id := strconv.FormatUint(first.ID, 10)
-	return &Blocker{
-		Code: Conflict, Message: fmt.Sprintf("operation %s (%s, %s) goes first", id, first.Action, first.State),
-		Clears: true, Label: "operation " + id, Link: "/v1/operations/" + id,
-	}
+	// A policy that forbids the watchdog to act leaves the host to others.
+	votes := c.poll()
+	return c.Before(op.Operation) && votes.Cancel == "" && (votes.Blocker == nil || !c.Asked(Watchdog))
 }

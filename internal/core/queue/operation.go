@@ -45,7 +45,10 @@ const (
 // Source is something that asked for an operation, and votes on whether it may run.
 type Source struct {
 	Kind Kind
-	ID   string
+	// ID is that of a beta or a rollout, or the kind of an incident or a job.
+	ID string
+	// Closed is set if an incident is over.
+	Closed bool
 }
 
 // Operation is planned work on one life of a hostname.
@@ -60,7 +63,7 @@ type Operation struct {
 	Key string
 	// Purge and IfUnused are those of a destroy.
 	Purge, IfUnused bool
-	// Code and Message say why it failed or was cancelled.
+	// Code and Message say why it failed or was cancelled. One that found no room waits again, with the code Capacity.
 	Code, Message      string
 	CreatedAt, EndedAt time.Time
 }
@@ -73,6 +76,38 @@ func (o Operation) Live() bool { return o.State == Waiting || o.Started() }
 
 // From reports whether a source asked for the operation.
 func (o Operation) From(source Source) bool { return slices.Contains(o.Sources, source) }
+
+// Asked reports whether any source of a kind asked for the operation.
+func (o Operation) Asked(kind Kind) bool {
+	return slices.ContainsFunc(o.Sources, func(s Source) bool { return s.Kind == kind })
+}
+
+// Incident returns the kind of the watchdog's incident, if that is open and its operation has not begun.
+func (o Operation) Incident() (kind string, open bool) {
+	for _, source := range o.Sources {
+		if source.Kind == Watchdog && !source.Closed {
+			return source.ID, o.State == Waiting
+		}
+	}
+	return "", false
+}
+
+// Immediate reports whether it is an operator's stop or start. Those change the claim
+// when they are asked for, so that no beta or hold can keep a host running against its operator's word.
+func (o Operation) Immediate() bool {
+	return len(o.Sources) == 0 && (o.Action == Stop || o.Action == Start)
+}
+
+// urgency is above zero for the operations that go before any rank.
+func (o Operation) urgency() int {
+	switch {
+	case o.Action == Destroy:
+		return 2
+	case o.Immediate():
+		return 1
+	}
+	return 0
+}
 
 const manualRank = 2
 
@@ -95,8 +130,8 @@ func (o Operation) Rank() int {
 
 // Before reports whether o goes ahead of other, if neither has started.
 func (o Operation) Before(other Operation) bool {
-	if destroys := o.Action == Destroy; destroys != (other.Action == Destroy) {
-		return destroys
+	if o.urgency() != other.urgency() {
+		return o.urgency() > other.urgency()
 	}
 	return o.Rank() < other.Rank() || o.Rank() == other.Rank() && o.ID < other.ID
 }

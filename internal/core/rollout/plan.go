@@ -19,10 +19,11 @@ type Step struct {
 
 // Next plans for a rollout. awake holds the awake hosts that run something else
 // and have no place in the queue. The app's other hosts are read only when no
-// awake one can be the canary, so sleepers cost nothing.
-func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*claim.Claim]) (step Step) {
+// awake one can be the canary, so sleepers cost nothing. A host that is parked
+// waits for an operator, and is the canary only if no other can be.
+func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*claim.Claim], parked func(*claim.Claim) bool) (step Step) {
 	eligible := func(c *claim.Claim) bool {
-		return c != nil && !c.Leaving() && !c.Fence.Held() && !c.Stopped && c.Pin == "" && !slices.Contains(r.Skipped, c.Incarnation)
+		return c != nil && c.TakesBuilds() && !slices.Contains(r.Skipped, c.Incarnation)
 	}
 	step.Swaps = slices.DeleteFunc(slices.Clone(awake), func(c *claim.Claim) bool { return !eligible(c) })
 	if r.Phase != Trying || r.Canary != "" {
@@ -32,11 +33,13 @@ func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*cl
 		return Step{}
 	}
 	// A host that a failed build holds is the one that needs the new build, and has the least to lose.
-	if held := slices.IndexFunc(step.Swaps, func(c *claim.Claim) bool { return c.Held != "" }); eligible(first) {
+	free := func(c *claim.Claim) bool { return eligible(c) && !parked(c) }
+	held := slices.IndexFunc(step.Swaps, func(c *claim.Claim) bool { return free(c) && c.Held != "" })
+	if anyFree := slices.IndexFunc(step.Swaps, free); free(first) {
 		step.Canary = first
-	} else if len(step.Swaps) > 0 {
-		step.Canary = step.Swaps[max(held, 0)]
-	} else {
+	} else if anyFree >= 0 {
+		step.Canary = step.Swaps[max(held, anyFree)]
+	} else if step.Canary = sleeper(all, free); step.Canary == nil {
 		step.Canary = sleeper(all, eligible)
 	}
 	step.Swaps = slices.DeleteFunc(step.Swaps, func(c *claim.Claim) bool { return step.Canary != nil && c.Name == step.Canary.Name })

@@ -26,6 +26,8 @@ type Rollout struct {
 	Build  string
 	Phase  Phase
 	Paused bool
+	// Planned is set once the hosts that were awake have their places in the queue.
+	Planned bool
 	// First names the host that the deploy wants as its canary, and Canary is the incarnation that is.
 	First, Canary string
 	// NewHost is the incarnation of the host that the deploy created, if any.
@@ -43,6 +45,9 @@ type Rollout struct {
 
 // Spreading reports whether the build is on its way to hosts.
 func (r Rollout) Spreading() bool { return r.Phase == Trying || r.Phase == Swapping }
+
+// Carries reports whether the build may still reach hosts: sleepers, and those that were held back, take it after the rest.
+func (r Rollout) Carries() bool { return r.Spreading() || r.Phase == Done }
 
 // Active reports whether the rollout still has work to do.
 func (r Rollout) Active() bool { return r.Spreading() || r.Phase == RollingBack }

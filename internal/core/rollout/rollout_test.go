@@ -49,7 +49,7 @@ func TestWhichHostIsTheCanaryAndWhichSwapNext(t *testing.T) {
 		"awake hosts swap":                        {in(Swapping), nil, hosts{a, b}, all, ": a b"},
 		"sleepers and closed hosts never swap":    {in(Swapping), nil, unfit, all, ":"},
 	} {
-		step, got := test.rollout.Skip("skipped").Next(test.first, test.awake, slices.Values(test.all)), []string{":"}
+		step, got := test.rollout.Skip("skipped").Next(test.first, test.awake, slices.Values(test.all), func(c *claim.Claim) bool { return c.Hold != "" }), []string{":"}
 		if step.Canary != nil {
 			got[0] = step.Canary.Name + ":"
 		}

@@ -75,6 +75,7 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 	tx.leave(&after)
 	tx.removeClaim(before)
 	tx.endOperationsOn(before)
+	tx.leaveBeta(before)
 	tx.changes.Hosts = append(tx.changes.Hosts, ref.Name)
 	return nil
 }
@@ -98,8 +99,11 @@ func (tx *txn) add(c *claim.Claim) error {
 
 func (tx *txn) saveApp(app App) {
 	old, _ := tx.apps.get(app.Name)
-	if old.Build != app.Build || old.Rollout.ID != app.Rollout.ID || !slices.Equal(old.Env, app.Env) {
+	if old.Build != app.Build || old.Rollout.ID != app.Rollout.ID || old.Beta.ID != app.Beta.ID || old.Beta.Phase != app.Beta.Phase || !slices.Equal(old.Env, app.Env) {
 		tx.revise()
+	}
+	if old.Build != app.Build {
+		tx.retime(app, tx.now)
 	}
 	tx.putApp(app)
 	tx.changes.Apps = append(tx.changes.Apps, app.Name)

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"time"
 
+	"torpor/internal/core/beta"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
@@ -22,6 +23,7 @@ type App struct {
 	// Env is what the next rollout gives the hosts.
 	Env       []claim.Variable
 	Rollout   rollout.Rollout
+	Beta      beta.Beta
 	CreatedAt time.Time
 }
 
@@ -61,7 +63,7 @@ func (s *State) AlwaysOn() iter.Seq[*claim.Claim] {
 
 func (s *State) putApp(app App) {
 	s.apps.put(app.Name, app)
-	if app.Rollout.Active() {
+	if app.Rollout.Active() || app.Beta.Live() {
 		s.activeRollouts.put(app.Name, app.Name)
 	} else {
 		s.activeRollouts.remove(app.Name)
@@ -83,6 +85,7 @@ func (cmd DeleteApp) apply(tx *txn) error {
 		tx.builds.remove(id)
 	}
 	tx.apps.remove(app.Name)
+	tx.retime(App{Name: app.Name}, tx.now)
 	tx.activeRollouts.remove(app.Name)
 	tx.revise()
 	tx.changes.Apps = append(tx.changes.Apps, app.Name)

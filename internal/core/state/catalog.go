@@ -22,6 +22,9 @@ func (s *State) Catalog() iter.Seq[Record] {
 		if !yield(s.meta) || !each(s.regions, yield) || !each(s.accounts, yield) || !each(s.apps, yield) || !each(s.builds, yield) {
 			return
 		}
+		if s.maintenance != nil && !yield(s.maintenance) {
+			return
+		}
 		for token := range s.Tokens() {
 			if token.Node == "" && !yield(token) {
 				return
@@ -34,7 +37,7 @@ func (s *State) Catalog() iter.Seq[Record] {
 func Description(c *claim.Claim) *claim.Claim {
 	return &claim.Claim{
 		Name: c.Name, App: c.App, Incarnation: c.Incarnation, Serial: c.Serial, Version: c.Version, Region: c.Region,
-		Good: c.Base(), Pin: c.Pin, Env: c.Env, GoodEnv: c.Env, Used: true,
+		Good: c.Base(), Pin: c.Pin, Hold: c.Hold, Env: c.Env, GoodEnv: c.Env, Used: true,
 		Stopped: c.Stopped, Fence: c.Fence, Source: c.Source, CreateKey: c.CreateKey, CreatedAt: c.CreatedAt,
 	}
 }
@@ -111,7 +114,9 @@ func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (
 			app.Build = app.Rollout.Build
 		}
 		app.Rollout = rollout.Rollout{ID: app.Rollout.ID, Build: app.Build, Phase: rollout.Done, StartedAt: app.Rollout.StartedAt}
+		app.Beta = app.Beta.Fail("", "recovered", "the cluster was recovered while the beta ran")
 		next.putApp(app)
+		next.retime(app, now)
 	}
 	for _, of := range ByIncarnation(findings) {
 		c := Rebuild(of)

@@ -17,6 +17,8 @@ type Pulse struct {
 	Tick      uint64
 	Awake     int
 	StoreDown bool
+	// Full is set if the node has no room for another wake, and no idle host to put to sleep.
+	Full bool
 }
 
 // Lively reports whether a node is up, as far as the log tells.
@@ -29,6 +31,7 @@ type Renewal struct {
 	By        claim.Holder
 	Awake     int
 	StoreDown bool
+	Full      bool
 }
 
 // Renew is one tick's renewals. It passes over those of enrollments that are over.
@@ -45,7 +48,7 @@ func (cmd Renew) apply(tx *txn) error {
 	tx.meta.Ticks++
 	for _, r := range cmd.Renewals {
 		if node, err := tx.unfenced(r.By); err == nil {
-			node.Pulse = Pulse{Renewals: node.Pulse.Renewals + 1, Tick: tx.meta.Ticks, Awake: r.Awake, StoreDown: r.StoreDown}
+			node.Pulse = Pulse{Renewals: node.Pulse.Renewals + 1, Tick: tx.meta.Ticks, Awake: r.Awake, StoreDown: r.StoreDown, Full: r.Full}
 			tx.nodes.put(node.Name, node)
 		}
 	}

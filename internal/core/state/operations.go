@@ -81,15 +81,24 @@ func (s *State) OperationByKey(key string) (queue.Operation, bool) {
 	return queue.Operation{}, false
 }
 
-func (tx *txn) enqueue(c *claim.Claim, op queue.Operation) {
+func hostOf(op queue.Operation) HostRef { return HostRef{Name: op.Host, Incarnation: op.Incarnation} }
+
+func (tx *txn) enqueue(c *claim.Claim, op queue.Operation) queue.Operation {
 	tx.meta.Operations++
 	op.ID, op.Host, op.Incarnation, op.App, op.State, op.CreatedAt = tx.meta.Operations, c.Name, c.Incarnation, c.App, queue.Waiting, tx.now
 	tx.putOperation(op)
+	return op
+}
+
+func (tx *txn) move(op queue.Operation, to queue.State, code string) {
+	op.State, op.Code = to, code
+	tx.putOperation(op)
+	tx.betaStepMoved(op)
 }
 
 func (tx *txn) end(op queue.Operation, end queue.State, code, message string) {
 	op.State, op.Code, op.Message, op.EndedAt = end, code, message, tx.now
-	tx.putOperation(op)
+	tx.move(op, end, code)
 	tx.stepEnded(op)
 	for old := range tx.Operations() {
 		if tx.operations.len()-tx.liveOperations.len() <= keptOperations {
@@ -139,17 +148,16 @@ func (cmd Enqueue) apply(tx *txn) error {
 		err = SetStopped{Host: cmd.Host, Stopped: cmd.Action == queue.Stop}.apply(tx)
 	case queue.Restart:
 		if c.Leaving() {
-			err = fault.New(fault.Conflict, "%s is being deleted", c.Name)
+			return fault.New(fault.Conflict, "%s is being deleted", c.Name)
 		}
+		err = tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.Pardon(), nil })
 	default:
 		err = fault.New(fault.Invalid, "%.40q cannot be asked for", cmd.Action)
 	}
 	if err != nil {
 		return err
 	}
-	tx.enqueue(c, queue.Operation{Action: cmd.Action, Key: cmd.Key, Purge: cmd.Purge, IfUnused: cmd.IfUnused})
-	op, _ := tx.Operation(tx.meta.Operations)
-	tx.take(op, nil)
+	tx.take(tx.enqueue(c, queue.Operation{Action: cmd.Action, Key: cmd.Key, Purge: cmd.Purge, IfUnused: cmd.IfUnused}), tx.load())
 	return nil
 }
 
@@ -157,39 +165,46 @@ func (cmd Enqueue) apply(tx *txn) error {
 type Advance struct{}
 
 func (Advance) apply(tx *txn) error {
+	tx.closeWindow()
 	// What becomes of one may decide an older one, as a destroy does a swap.
 	for tx.Due() {
-		running := tx.runningSteps()
+		l := tx.load()
 		for _, op := range slices.SortedFunc(tx.LiveOperations(), func(a, b queue.Operation) int { return cmp.Compare(a.ID, b.ID) }) {
-			if op, err := tx.Operation(op.ID); err == nil && op.State == queue.Waiting && tx.take(op, running) && op.Action == queue.Rebuild {
-				running[op.App]++
+			if op, err := tx.Operation(op.ID); err == nil && op.State == queue.Waiting {
+				tx.take(op, l)
 			}
 		}
 	}
 	return nil
 }
 
-// take acts on the decision about a waiting operation, and reports whether it has started.
-func (tx *txn) take(op queue.Operation, running map[string]int) bool {
-	decision := tx.decide(op, running)
+// take acts on the decision about a waiting operation.
+func (tx *txn) take(op queue.Operation, l *load) {
+	decision := tx.decide(op, l)
 	if decision.Cancel != "" {
 		tx.end(op, queue.Cancelled, string(fault.Stale), decision.Cancel)
 	}
 	if decision != (queue.Decision{}) {
-		return false
+		return
 	}
 	op.State = queue.Running
-	tx.putOperation(op)
+	tx.move(op, op.State, "")
+	l.add(op)
+	var err error
 	if op.Action == queue.Destroy {
-		begin := BeginDelete{Host: HostRef{Name: op.Host, Incarnation: op.Incarnation}, ID: "destroy-" + operationKey(op.ID), Purge: op.Purge, IfUnused: op.IfUnused}
-		if err := begin.apply(tx); err != nil {
-			tx.end(op, queue.Failed, string(fault.CodeOf(err)), err.Error())
-		}
+		err = BeginDelete{Host: hostOf(op), ID: "destroy-" + operationKey(op.ID), Purge: op.Purge, IfUnused: op.IfUnused}.apply(tx)
+	} else if op.Asked(queue.Watchdog) {
+		err = tx.spend(op)
 	}
-	return true
+	if err != nil {
+		tx.end(op, queue.Failed, string(fault.CodeOf(err)), err.Error())
+	}
 }
 
-// EndOperation reports on an operation. Any live one but a destroy that has begun can be cancelled.
+// CalledOff is the code of an operation that an operator has cancelled.
+const CalledOff = "called-off"
+
+// EndOperation reports on an operation. One that found no room on its node goes back to waiting.
 type EndOperation struct {
 	ID            uint64
 	State         queue.State
@@ -205,9 +220,12 @@ func (cmd EndOperation) apply(tx *txn) error {
 		return fault.New(fault.Stale, "operation %d is %s already", op.ID, op.State)
 	case op.Action == queue.Destroy && op.Started():
 		return fault.New(fault.Conflict, "the delete of %s has begun, and cannot be called off", op.Host)
+	case cmd.Code == CalledOff && op.Immediate():
+		return fault.New(fault.Conflict, "the %s of %s took effect when it was asked for; see: torpor host show %[2]s", op.Action, op.Host)
 	case cmd.State == queue.AwaitingHealth && op.Started():
-		op.State = cmd.State
-		tx.putOperation(op)
+		tx.move(op, cmd.State, "")
+	case cmd.State == queue.Waiting && op.Started():
+		tx.move(op, cmd.State, queue.Capacity)
 	case cmd.State == queue.Cancelled, op.Started() && (cmd.State == queue.Done || cmd.State == queue.Failed):
 		tx.end(op, cmd.State, cmd.Code, cmd.Message)
 	default:

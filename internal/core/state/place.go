@@ -49,7 +49,7 @@ func (s *State) lighter(a, b Node) bool {
 	return load(a)*max(b.Profile.Capacity, 1) < load(b)*max(a.Profile.Capacity, 1)
 }
 
-func (n Node) full() bool { return n.Pulse.Awake >= n.Profile.Capacity }
+func (n Node) full() bool { return n.Pulse.Full || n.Pulse.Awake >= n.Profile.Capacity }
 
 // Choose picks the node that an operator's wishes leave. With none it prefers the first node's region.
 func (s *State) Choose(region, name string) (Node, error) {

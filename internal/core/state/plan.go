@@ -56,8 +56,12 @@ func (s *State) Bar(c *claim.Claim) (lifecycle.Bar, claim.Fence) {
 	case c.Stopped:
 		return lifecycle.Stopped, claim.Fence{}
 	}
-	if _, built := s.Installed(c); !built && !creating {
+	switch start := s.Start(c, true); {
+	case start.Build == nil && !creating:
 		return lifecycle.NoBuild, claim.Fence{}
+	case c.Exhausted && !start.Trial:
+		// Another build, or other variables, may be the cure.
+		return lifecycle.Exhausted, claim.Fence{}
 	}
 	return "", claim.Fence{}
 }

@@ -28,6 +28,10 @@ func (b *Build) restore(s *State)    { s.builds.put(b.ID, b) }
 func (o Operation) restore(s *State) { s.putOperation(*o.Operation) }
 func (h Host) restore(s *State)      { s.putClaim(h.Claim) }
 
+func (m *Maintenance) restore(s *State)  { s.maintenance = m }
+func (t Timetable) restore(s *State)     { s.timetables.put(t.key(), t) }
+func (c ScheduledCall) restore(s *State) { s.calls.put(c.Key(), c) }
+
 // Records yields all that is needed to rebuild the state, in a fixed order.
 func (s *State) Records() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
@@ -38,6 +42,9 @@ func (s *State) Records() iter.Seq[Record] {
 			return
 		}
 		if !each(s.apps, yield) || !each(s.builds, yield) || !each(s.remains, yield) || !each(s.operations, yield) {
+			return
+		}
+		if s.maintenance != nil && !yield(s.maintenance) || !each(s.timetables, yield) || !each(s.calls, yield) {
 			return
 		}
 		for c := range s.claims.all() {

@@ -9,6 +9,8 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
 	"torpor/internal/core/rollout"
 )
 
@@ -85,6 +87,14 @@ func (a App) Booked(build string) (rollout.Entry, bool) {
 	return rollout.Entry{}, false
 }
 
+func (a App) refuseBooked(build string) error {
+	if entry, booked := a.Booked(build); booked && a.Build != "" {
+		return fault.New(fault.Conflict, "this build failed on %s (%s), and is in the failure book; to try it again, see: torpor rollout retry %s --build %.12s",
+			entry.Host, entry.Reason, names.ShortApp(a.Name), build)
+	}
+	return nil
+}
+
 // Blocks reports whether the failure book keeps a build from a host.
 func (a App) Blocks(c *claim.Claim, build string) bool {
 	entry, booked := a.Booked(build)
@@ -108,6 +118,7 @@ func (cmd CollectBuilds) apply(tx *txn) error {
 		return err
 	}
 	used := map[string]bool{app.Build: true, app.Previous: true, app.Rollout.Build: true}
+	used[app.Beta.Build] = used[app.Beta.Build] || app.Beta.Open()
 	for c := range tx.ClaimsOf(app.Name, "") {
 		used[c.Good], used[c.Held], used[c.Pin] = true, true, true
 		for _, t := range []*claim.Trial{c.Trial, c.Last} {

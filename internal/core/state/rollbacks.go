@@ -37,9 +37,6 @@ func (cmd Rollback) apply(tx *txn) error {
 	if err != nil || app.Rollout.ID == cmd.ID {
 		return err
 	}
-	if !cmd.Way.Known() {
-		return fault.New(fault.Invalid, "%.40q is not a way to roll back", cmd.Way)
-	}
 	from, to, err := app.Retreat()
 	if err != nil {
 		return err
@@ -57,11 +54,19 @@ func (cmd Rollback) apply(tx *txn) error {
 	}
 	app.Rollout = rollout.Rollout{ID: cmd.ID, Build: from, Phase: rollout.RollingBack, StartedAt: tx.now}
 	tx.saveApp(app)
+	return tx.withdraw(app, from, cmd.Way)
+}
+
+// withdraw starts every host that has a build on its way back from it.
+func (tx *txn) withdraw(app App, build string, way claim.Way) error {
+	if !way.Known() {
+		return fault.New(fault.Invalid, "%.40q is not a way to go back", way)
+	}
 	for c := range tx.ClaimsOf(app.Name, "") {
-		if c.Base() != from && c.Trial == nil {
+		if c.Base() != build && c.Trial == nil {
 			continue
 		}
-		if err := tx.change(RefOf(c), func(c claim.Claim) (claim.Claim, error) { return c.Withdraw(from, cmd.Way), nil }); err != nil {
+		if err := tx.change(RefOf(c), func(c claim.Claim) (claim.Claim, error) { return c.Withdraw(build, way), nil }); err != nil {
 			return err
 		}
 	}
@@ -78,6 +83,14 @@ func (s *State) Returning(app string) iter.Seq[*claim.Claim] {
 			}
 		}
 	}
+}
+
+// Returns reports whether Returning yields anything.
+func (s *State) Returns(app string) bool {
+	for range s.Returning(app) {
+		return true
+	}
+	return false
 }
 
 // Return is one host's way back. With IfUnchanged it stays held.

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"torpor/internal/core/beta"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
@@ -22,7 +23,6 @@ type Deploy struct {
 
 func (cmd Deploy) apply(tx *txn) error {
 	app, known := tx.apps.get(cmd.Build.Config.Name)
-	short := names.ShortApp(cmd.Build.Config.Name)
 	switch {
 	case !known:
 		account, _ := names.SplitApp(cmd.Build.Config.Name)
@@ -32,16 +32,11 @@ func (cmd Deploy) apply(tx *txn) error {
 		app = App{Name: cmd.Build.Config.Name, CreatedAt: tx.now}
 	case app.Rollout.ID == cmd.ID:
 		return nil
-	case app.Rollout.Active() && !app.Rollout.Paused:
-		return fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", short)
 	}
-	cmd.Build.Serial = tx.nextSerial()
-	id := tx.release(&app, cmd.Build)
-	if entry, booked := app.Booked(id); booked && app.Build != "" {
-		return fault.New(fault.Conflict, "this build failed on %s (%s), and is in the failure book; to try it again, see: torpor rollout retry %s",
-			entry.Host, entry.Reason, short)
+	app, err := tx.ship(app, cmd.ID, cmd.Build)
+	if err != nil {
+		return err
 	}
-	app = tx.begin(app.withoutEntry(id), cmd.ID, id)
 	if app.Rollout.First = cmd.First.Name; cmd.First.Name == "" {
 		tx.saveApp(app)
 		return nil
@@ -63,7 +58,20 @@ func (cmd Deploy) apply(tx *txn) error {
 	return nil
 }
 
+// ship begins the rollout of a folder. It replaces one that stands still.
+func (tx *txn) ship(app App, rolloutID string, folder Build) (App, error) {
+	if app.Rollout.Active() && !tx.AwaitsOperator(app) {
+		return app, fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
+	}
+	folder.Serial = tx.nextSerial()
+	id := tx.release(&app, folder)
+	return tx.begin(app.withoutEntry(id), rolloutID, id), app.refuseBooked(id)
+}
+
 func (tx *txn) begin(app App, id, build string) App {
+	if Folder(build) == Folder(app.Beta.Build) {
+		app.Beta = app.Beta.End(beta.Promoted)
+	}
 	app.Rollout = rollout.Rollout{ID: id, Build: build, Phase: rollout.Trying, StartedAt: tx.now}
 	return app
 }
@@ -102,10 +110,11 @@ func (cmd PlanRollout) apply(tx *txn) error {
 		return err
 	}
 	hosts := cmd.Swaps
+	app.Rollout.Planned = true
 	if c, err := tx.Find(cmd.Canary); err == nil && c.App == app.Name && app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == "" {
 		app.Rollout.Canary, hosts = c.Incarnation, append([]HostRef{cmd.Canary}, hosts...)
-		tx.saveApp(app)
 	}
+	tx.saveApp(app)
 	for _, ref := range hosts {
 		if c, err := tx.Find(ref); err == nil && c.App == app.Name && !tx.HasStep(app, c) {
 			tx.enqueue(c, queue.Operation{Action: queue.Rebuild, Sources: []queue.Source{app.campaign()}})
@@ -130,15 +139,26 @@ func (s *State) Steps(app App) iter.Seq[queue.Operation] {
 	}
 }
 
+// Unfinished returns a step that must end before the present phase of an app's rollout can.
+func (s *State) Unfinished(app App) (queue.Operation, bool) {
+	for op := range s.Steps(app) {
+		if trying := app.Rollout.Phase == rollout.Trying; trying && op.Incarnation == app.Rollout.Canary || !trying && !s.Parked(app, op) {
+			return op, true
+		}
+	}
+	return queue.Operation{}, false
+}
+
 // stepEnded takes in the end of one of a rollout's operations.
 func (tx *txn) stepEnded(op queue.Operation) {
 	app, known := tx.apps.get(op.App)
-	if !known || !op.From(app.campaign()) || !app.Rollout.Spreading() {
+	if !known || !op.From(app.campaign()) || !app.Rollout.Carries() {
 		return
 	}
 	r := &app.Rollout
-	if c, err := tx.Find(HostRef{Name: op.Host, Incarnation: op.Incarnation}); err != nil || op.State != queue.Done || c.Good != r.Build {
-		if *r = r.Skip(op.Incarnation); op.State == queue.Failed {
+	if c, err := tx.Find(hostOf(op)); err != nil || op.State != queue.Done || c.Good != r.Build {
+		// A build whose only canary was called off has passed nowhere.
+		if *r = r.Skip(op.Incarnation); op.State == queue.Failed || op.Code == CalledOff {
 			r.FailedOn, r.Reason, r.Message = op.Host, op.Code, op.Message
 		}
 	} else if r.Swapped++; r.Phase == rollout.Trying && r.Canary == c.Incarnation {
@@ -172,10 +192,8 @@ func (cmd FinishRollout) apply(tx *txn) error {
 	if r.ID != cmd.Rollout || r.Phase != cmd.From || !r.Active() || r.Paused {
 		return fault.New(fault.Stale, "rollout %s of %s is not %s", cmd.Rollout, names.ShortApp(app.Name), cmd.From)
 	}
-	for op := range tx.Steps(app) {
-		if r.Phase != rollout.Trying || op.Incarnation == r.Canary {
-			return fault.New(fault.Stale, "%s is still in rollout %s", op.Host, cmd.Rollout)
-		}
+	if op, waits := tx.Unfinished(app); waits {
+		return fault.New(fault.Stale, "%s is still in rollout %s", op.Host, cmd.Rollout)
 	}
 	for c := range tx.Returning(app.Name) {
 		return fault.New(fault.Stale, "%s is still being rolled back", c.Name)
@@ -209,7 +227,7 @@ func (cmd PauseRollout) apply(tx *txn) error {
 		return err
 	}
 	// Sleepers go on taking the build of a rollout that is done.
-	if r := app.Rollout; cmd.Paused && !r.Spreading() && r.Phase != rollout.Done {
+	if r := app.Rollout; cmd.Paused && !r.Carries() {
 		return fault.New(fault.Conflict, "the last rollout of %s is %s, so there is nothing to pause", names.ShortApp(app.Name), r.Phase)
 	}
 	app.Rollout.Paused = cmd.Paused

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"torpor/internal/core/beta"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/rollout"
 )
@@ -38,14 +39,19 @@ func (s Start) Variables() []claim.Variable { return claim.ChangeEnv(s.Build.Env
 
 // Wanted returns the id of the build that is installed on a host.
 func (a App) Wanted(c *claim.Claim) string {
-	r := a.Rollout
-	switch {
+	r, wanted := a.Rollout, a.Build
+	if r.Canary == c.Incarnation && (r.Phase == rollout.Trying || r.Phase == rollout.Failed) {
+		wanted = r.Build
+	}
+	switch h, inBeta := a.Beta.Member(c.Incarnation); {
 	case c.Pin != "":
 		return c.Pin
-	case r.Canary == c.Incarnation && (r.Phase == rollout.Trying || r.Phase == rollout.Failed):
-		return r.Build
+	case inBeta && h.Stage != beta.AwaitingEmpty:
+		return a.Beta.Build
+	case a.keepsBack(c, wanted):
+		return cmp.Or(c.Base(), a.Build, wanted)
 	}
-	return a.Build
+	return wanted
 }
 
 // Installed returns the build that c's next wake starts, if it has one.
@@ -113,11 +119,12 @@ func (a App) debut(build *Build) int {
 	return slices.IndexFunc(a.Builds, func(id string) bool { return Folder(id) == Folder(build.ID) })
 }
 
-// firstStart is for a host that has run no build. Only a canary's is judged: a
+// firstStart is for a host that has run no build. Only a canary's, or a beta's, is judged: a
 // new host's failure says little about a build that has passed elsewhere.
 func (s *State) firstStart(app App, c *claim.Claim) Start {
 	id := app.Wanted(c)
-	start := Start{Env: c.Env, Revision: c.EnvRevision, Trial: app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == c.Incarnation && c.Pin == ""}
+	canary := app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == c.Incarnation && id == app.Rollout.Build
+	start := Start{Env: c.Env, Revision: c.EnvRevision, Trial: (canary || app.Beta.Live() && id == app.Beta.Build) && c.Pin == ""}
 	for _, fallback := range []string{app.Build, app.Previous} {
 		if app.Blocks(c, id) {
 			id, start.Trial = cmp.Or(fallback, id), false

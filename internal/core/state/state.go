@@ -27,6 +27,11 @@ type State struct {
 	removed    table[Removal] // by node id
 	callers    table[Caller]  // by node id
 
+	// maintenance is nil until an operator sets a policy.
+	maintenance *Maintenance
+	timetables  table[Timetable]
+	calls       table[ScheduledCall]
+
 	// The rest is derived from the apps, the claims and the operations.
 	activeRollouts table[string]
 	hostsByApp     table[appHost]

@@ -88,8 +88,9 @@ func (cmd FailTrial) apply(tx *txn) error {
 	}
 	app, _ := tx.apps.get(was.App)
 	for _, op := range tx.OperationsOn(was) {
-		// The step of a rollout goes on if it was something else that failed.
-		spared := len(op.Sources) > 0 && ownVariables || op.From(app.campaign()) && app.Rollout.Build != was.Trial.Build
+		// The step of a rollout or a beta goes on if it was something else that failed.
+		current := op.From(app.campaign()) || op.From(app.betaSource())
+		spared := app.Aim(op) != "" && ownVariables || current && app.Aim(op) != was.Trial.Build
 		if op.Action == queue.Rebuild && op.Started() && !spared {
 			tx.end(op, queue.Failed, cmd.Reason, cmd.Message)
 		}
@@ -109,9 +110,12 @@ func (cmd FailTrial) book(tx *txn, c *claim.Claim) {
 	tx.builds.put(build.ID, &build)
 	entry := rollout.Entry{Build: build.ID, Host: c.Name, Overlap: c.Trial.Overlap, Reason: cmd.Reason, Attempt: build.Failures, FailedAt: tx.now}
 	if r := &app.Rollout; r.Build == build.ID {
-		if entry.PromotedAt = r.PromotedAt; r.Spreading() || r.Phase == rollout.Done {
+		if entry.PromotedAt = r.PromotedAt; r.Carries() {
 			r.Phase, r.Paused, r.FailedOn, r.Reason, r.Message = rollout.Failed, false, c.Name, cmd.Reason, cmd.Message
 		}
+	}
+	if app.Beta.Build == build.ID {
+		app.Beta = app.Beta.Fail(c.Name, cmd.Reason, cmd.Message)
 	}
 	app = app.withoutEntry(build.ID)
 	app.Book = append(slices.Clip(app.Book), entry)

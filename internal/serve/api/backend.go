@@ -19,6 +19,7 @@ type Backend interface {
 	Cluster
 	Access
 	Rollouts
+	Upkeep
 	// Ready returns nil while the node takes calls, and Able while it can also do
 	// its roles' work. Otherwise they say why not.
 	Ready() error
@@ -107,6 +108,9 @@ type Rollouts interface {
 	// Pin with no build unpins. It and RetryHost wait for the swap of a host that is awake.
 	Pin(ctx context.Context, host string, req wire.Pin, detach bool) (wire.Host, error)
 	RetryHost(ctx context.Context, host string, req wire.Retry, detach bool) (wire.Host, error)
+	Hold(ctx context.Context, app string, req wire.HoldStep) (wire.Host, error)
+	// Release waits for the swap of a host that is awake.
+	Release(ctx context.Context, app string, req wire.ReleaseStep, detach bool) (wire.Host, error)
 	// Operations lists the live ones, oldest first, or with all, also those that ended lately.
 	Operations(ctx context.Context, query wire.OperationQuery) (wire.OperationList, error)
 	Operation(ctx context.Context, id string) (wire.Operation, error)

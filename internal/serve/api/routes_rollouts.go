@@ -20,6 +20,17 @@ type rollbackInput struct {
 	Request wire.Rollback `body:"json"`
 }
 
+type holdInput struct {
+	appPath
+	Request wire.HoldStep `body:"json"`
+}
+
+type releaseInput struct {
+	appPath
+	Detach  bool             `query:"detach" doc:"Answer without waiting for the host's swap"`
+	Request wire.ReleaseStep `body:"json"`
+}
+
 type pinInput struct {
 	hostWork
 	Request wire.Pin `body:"json"`
@@ -62,6 +73,13 @@ func rolloutRoutes(b Rollouts) []endpoint {
 			func(ctx context.Context, in rollbackInput) (wire.RolledBack, error) {
 				return b.Rollback(ctx, in.App, in.Request, in.Detach)
 			}).waits(untilDone).needs(access.Ship, onControl),
+		call("POST /v1/apps/{app}/rollout/hold", "holdStep", "Keep an app's rollouts from one host",
+			func(ctx context.Context, in holdInput) (wire.Host, error) { return b.Hold(ctx, in.App, in.Request) }).
+			waits(wire.DefaultTimeout).needs(access.Ship, onControl),
+		call("POST /v1/apps/{app}/rollout/release", "releaseStep", "Let an app's rollout reach a host that is held",
+			func(ctx context.Context, in releaseInput) (wire.Host, error) {
+				return b.Release(ctx, in.App, in.Request, in.Detach)
+			}).waits(wire.DefaultTimeout).needs(access.Ship, onControl),
 		call("PUT /v1/hosts/{name}/pin", "pinHost", "Keep a host on one build",
 			func(ctx context.Context, in pinInput) (wire.Host, error) {
 				if in.Request.Build == "" {

@@ -63,7 +63,7 @@ func (c *console) showApp(ctx context.Context, node *client.Client, args []strin
 	if r := app.Rollout; r != nil {
 		text += fmt.Sprintf("\n\nLatest rollout: build %s, started %s, %s", shortID(r.Build), timestamp(r.StartedAt), r.State)
 		if r.State == wire.RolloutFailed {
-			text += indent(rolloutFailure(*r))
+			text += indent(failureOf(r.Host, r.Reason, r.Message))
 		}
 	}
 	return c.result(app, "%s", text)

@@ -31,6 +31,17 @@ func (c *console) deploy(ctx context.Context, dir, host string, wait client.Wait
 			return err
 		}
 	}
+	return c.withBuild(ctx, dir, func(node *client.Client, app, build string) error {
+		rollout, err := node.Deploy(ctx, app, wire.Deploy{Build: build, Host: host}, wait.Timeout)
+		if err != nil {
+			return err
+		}
+		return c.followRollout(ctx, node, rollout, host, wait)
+	})
+}
+
+// withBuild uploads a folder, and then runs use.
+func (c *console) withBuild(ctx context.Context, dir string, use func(node *client.Client, app, build string) error) error {
 	stop := c.busy("Reading " + dir)
 	source, err := build.Scan(dir)
 	stop()
@@ -45,13 +56,7 @@ func (c *console) deploy(ctx context.Context, dir, host string, wait client.Wait
 	if err := c.upload(ctx, node, source); err != nil {
 		return err
 	}
-
-	app := names.ShortApp(source.Config.Name)
-	rollout, err := node.Deploy(ctx, app, wire.Deploy{Build: source.ID, Host: host}, wait.Timeout)
-	if err != nil {
-		return err
-	}
-	return c.followRollout(ctx, node, rollout, host, wait)
+	return use(node, names.ShortApp(source.Config.Name), source.ID)
 }
 
 // followRollout succeeds only once a rollout's build has passed on every host that is awake.
@@ -74,7 +79,7 @@ func (c *console) followRollout(ctx context.Context, node *client.Client, rollou
 		return err
 	case rollout.State == wire.RolloutFailed:
 		return fault.New(fault.DeployFailed, "build %s of %s failed%s%s", shortID(rollout.Build), app,
-			rolloutFailure(rollout), undoDeploy(ctx, node, app, host, rollout))
+			failureOf(rollout.Host, rollout.Reason, rollout.Message), undoDeploy(ctx, node, app, host, rollout))
 	case c.json:
 		return c.printJSON(rollout)
 	}
@@ -83,6 +88,9 @@ func (c *console) followRollout(ctx context.Context, node *client.Client, rollou
 		outcome += fmt.Sprintf(" %s could not try it; see: torpor rollout status %s", count(rollout.Skipped, "host"), app)
 	} else if rollout.Swapped == 0 {
 		outcome = fmt.Sprintf("No host has run it yet. Create one with: torpor host create NAME --app %s", app)
+	}
+	if rollout.Parked > 0 {
+		outcome += fmt.Sprintf(" It has yet to reach %s, held or in a beta; see: torpor op list", count(rollout.Parked, "host"))
 	}
 	if host != "" {
 		outcome += openHint(ctx, node, host)
@@ -94,6 +102,8 @@ func describeProgress(r wire.Rollout) string {
 	switch {
 	case r.Paused:
 		return "Paused; go on with: torpor rollout resume " + r.App
+	case r.Canary != "" && r.Parked == r.Queued && r.Running+r.Settling == 0:
+		return "Every host that could try the build is held or in a beta; see: torpor op list"
 	case r.Canary != "" && r.Settling > 0:
 		return "Observing the canary, " + r.Canary
 	case r.Canary != "":

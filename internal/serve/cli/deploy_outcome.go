@@ -19,55 +19,71 @@ const (
 	undoTimeout = time.Minute
 )
 
-// awaitRollout polls until the rollout has ended. It outlasts a restart of the
-// node, because the rollout does.
-func awaitRollout(ctx context.Context, node *client.Client, app string, rollout wire.Rollout, timeout time.Duration) (wire.Rollout, error) {
+// awaitEnd polls until look reports that an app's rollout or beta has come far
+// enough. It outlasts a restart of the node, because they do.
+func awaitEnd(ctx context.Context, what, app string, timeout time.Duration, look func(context.Context) (over bool, err error)) error {
 	if timeout != noTimeout {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
 	outage, answered := "", time.Now()
-	for pause := firstPoll; rollout.State != wire.RolloutDone && rollout.State != wire.RolloutFailed; pause = min(pause*3/2, slowestPoll) {
+	for pause := firstPoll; ; pause = min(pause*3/2, slowestPoll) {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
 			if errors.Is(ctx.Err(), context.Canceled) {
-				return rollout, fault.New(fault.Cancelled, "interrupted, but the rollout goes on; see: torpor rollout status %s", app)
+				return fault.New(fault.Cancelled, "interrupted, but the %s goes on; see: torpor %[1]s status %s", what, app)
 			}
-			return rollout, fault.New(fault.Timeout, "the rollout had not ended after %s, and goes on; see: torpor rollout status %s%s", timeout, app, outage)
+			return fault.New(fault.Timeout, "the %s had not ended after %s, and goes on; see: torpor %[1]s status %[3]s%s", what, timeout, app, outage)
 		}
-		current, err := node.App(ctx, app)
+		over, err := look(ctx)
 		switch code := fault.CodeOf(err); {
 		case err != nil && ctx.Err() != nil:
 		case code == fault.Unavailable || code == fault.NoQuorum || code == fault.Timeout:
 			if outage = "\n" + err.Error(); time.Since(answered) > wire.DefaultTimeout {
-				return rollout, err
+				return err
 			}
+		case err != nil || over:
+			return err
+		default:
+			outage, answered = "", time.Now()
+		}
+	}
+}
+
+func awaitRollout(ctx context.Context, node *client.Client, app string, rollout wire.Rollout, timeout time.Duration) (wire.Rollout, error) {
+	ended := func() bool { return rollout.State == wire.RolloutDone || rollout.State == wire.RolloutFailed }
+	if ended() {
+		return rollout, nil
+	}
+	err := awaitEnd(ctx, "rollout", app, timeout, func(ctx context.Context) (bool, error) {
+		switch current, err := node.App(ctx, app); {
 		case err != nil:
-			return rollout, err
+			return false, err
 		case current.Rollout != nil && current.Rollout.ID == rollout.ID+"+":
 			// It is done, and variables that were set meanwhile are following it.
 			rollout.State = wire.RolloutDone
 		case current.Rollout == nil || current.Rollout.ID != rollout.ID:
-			return rollout, fault.New(fault.Conflict, "this rollout was replaced by another, or rolled back, before its result was known; see: torpor rollout status %s", app)
+			return false, fault.New(fault.Conflict, "this rollout was replaced by another, or rolled back, before its result was known; see: torpor rollout status %s", app)
 		default:
-			rollout, outage, answered = *current.Rollout, "", time.Now()
+			rollout = *current.Rollout
 		}
-	}
-	return rollout, nil
+		return ended(), nil
+	})
+	return rollout, err
 }
 
-// rolloutFailure continues a sentence that ends in "failed".
-func rolloutFailure(r wire.Rollout) string {
+// failureOf continues a sentence that ends in "failed".
+func failureOf(host, reason, message string) string {
 	text := ""
-	if r.Host != "" {
-		text += " on " + r.Host
+	if host != "" {
+		text += " on " + host
 	}
-	if r.Reason != "" {
-		text += " (" + r.Reason + ")"
+	if reason != "" {
+		text += " (" + reason + ")"
 	}
-	return strings.TrimRight(text+"\n"+r.Message, "\n")
+	return strings.TrimRight(text+"\n"+message, "\n")
 }
 
 // undoDeploy removes the host and the app that a failed deploy made, and

@@ -58,7 +58,8 @@ func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)
 
 func (c *console) root(extra ...*cobra.Command) *cobra.Command {
 	root := group("torpor", "Run web apps that sleep when idle and wake on a request",
-		c.deployCommand(), c.rolloutCommand(), c.operationCommand(), c.appCommand(), c.envCommand(), c.hostCommand(), c.logsCommand(), c.execCommand(), c.verifyCommand(),
+		c.deployCommand(), c.rolloutCommand(), c.betaCommand(), c.operationCommand(), c.maintenanceCommand(),
+		c.appCommand(), c.envCommand(), c.hostCommand(), c.logsCommand(), c.execCommand(), c.verifyCommand(),
 		c.nodeCommand(), c.regionCommand(), c.accountCommand(), c.tokenCommand(), c.versionCommand())
 	root.AddCommand(extra...)
 	root.Example = "  torpor demo\n  torpor deploy ./notes --host acme.localhost"

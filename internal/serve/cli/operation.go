@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -34,19 +35,31 @@ func (c *console) operationListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := [][]string{{"ID", "HOST", "ACTION", "SOURCE", "STATE", "WHY"}}
-			for _, op := range ops {
-				why := op.Reason
-				if op.Blocker != nil {
-					why = op.Blocker.Message
-				}
-				rows = append(rows, []string{op.ID, op.Host, op.Action, strings.Join(op.Sources, ","), op.State, why})
-			}
-			return c.result(ops, "%s", table(rows))
+			return c.result(ops, "%s", operationTable(ops))
 		}))
 	cmd.Flags().BoolVar(&query.All, "all", false, "also list those that ended lately")
 	textVar(cmd, &query.Host, "host", "only those on the host `NAME`")
 	return cmd
+}
+
+func operationTable(ops []wire.Operation) string {
+	rows := [][]string{{"ID", "HOST", "ACTION", "SOURCE", "STATE", "WHY"}}
+	for _, op := range ops {
+		why := cmp.Or(op.Message, op.Reason)
+		if op.Blocker != nil {
+			why = op.Blocker.Message
+		}
+		rows = append(rows, []string{op.ID, op.Host, op.Action, describeSources(op), op.State, why})
+	}
+	return table(rows)
+}
+
+func describeSources(op wire.Operation) string {
+	text := strings.Join(op.Sources, ",")
+	if op.Cause != "" {
+		text += " (" + op.Cause + ")"
+	}
+	return text
 }
 
 func (c *console) showOperation(ctx context.Context, node *client.Client, args []string) error {
@@ -55,7 +68,7 @@ func (c *console) showOperation(ctx context.Context, node *client.Client, args [
 		return err
 	}
 	pairs := [][2]string{
-		{"ID", op.ID}, {"Host", op.Host}, {"App", op.App}, {"Action", op.Action}, {"Source", strings.Join(op.Sources, ", ")},
+		{"ID", op.ID}, {"Host", op.Host}, {"App", op.App}, {"Action", op.Action}, {"Source", describeSources(op)},
 		{"Rank", strconv.Itoa(op.Rank)}, {"State", op.State}, {"Reason", op.Reason}, {"Message", op.Message}, {"Created", timestamp(op.CreatedAt)},
 	}
 	if op.EndedAt != nil {

@@ -14,7 +14,6 @@ import (
 
 func (c *console) rollbackCommand() *cobra.Command {
 	var req wire.Rollback
-	var withData, keepData bool
 	var wait client.Wait
 	cmd := command("rollback APP [--with-data | --keep-data] [--dry-run]", "Withdraw the last rollout's build, at whatever stage it is",
 		"torpor rollout rollback notes --dry-run\ntorpor rollout rollback notes --with-data",
@@ -26,21 +25,27 @@ func (c *console) rollbackCommand() *cobra.Command {
 			}
 			return c.reportRollback(args[0], req, result, wait.Detach)
 		}))
+	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "change nothing, and list the hosts whose writes --with-data would set aside")
+	return waitFlags(dataFlags(cmd, &req.Data), &wait, noTimeout)
+}
+
+// dataFlags adds the choice of what becomes of the data of a host that goes back.
+func dataFlags(cmd *cobra.Command, data *string) *cobra.Command {
+	var withData, keepData bool
 	cmd.Flags().BoolVar(&withData, "with-data", false, "also take each host's data back to before the build; later writes are set aside")
 	cmd.Flags().BoolVar(&keepData, "keep-data", false, "start the earlier build on the data as it is, even where its schema has changed")
-	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "change nothing, and list the hosts whose writes --with-data would set aside")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {
 		case withData && keepData:
 			return Usagef("give --with-data or --keep-data, not both")
 		case withData:
-			req.Data = "with-data"
+			*data = "with-data"
 		case keepData:
-			req.Data = "keep-data"
+			*data = "keep-data"
 		}
 		return nil
 	}
-	return waitFlags(cmd, &wait, noTimeout)
+	return cmd
 }
 
 func (c *console) reportRollback(app string, req wire.Rollback, result wire.RolledBack, detached bool) error {
@@ -67,10 +72,14 @@ func (c *console) reportRollback(app string, req wire.Rollback, result wire.Roll
 	case len(held) == 0:
 		return c.result(result, "Rolled back %s, on %s.", builds, count(len(result.Hosts), "host"))
 	}
-	advice := "their schema has changed, so repeat this with --with-data or --keep-data; --dry-run says what the first sets aside"
-	if req.Data != "" {
+	return stillHeld("rolled back "+builds, held, req.Data)
+}
+
+func stillHeld(done string, held []string, data string) error {
+	advice := "their schema has changed, so repeat this with --with-data, which sets their later writes aside, or with --keep-data"
+	if data != "" {
 		advice = "they are fenced, or have no point that can be restored; see torpor host show, or repeat this with --keep-data"
 	}
-	return fault.New(fault.Conflict, "rolled back %s, but the withdrawn build still has %s: %s\n%s",
-		builds, count(len(held), "host"), strings.Join(held[:min(len(held), listedHosts)], ", "), advice)
+	return fault.New(fault.Conflict, "%s, but the withdrawn build still has %s: %s\n%s",
+		done, count(len(held), "host"), strings.Join(held[:min(len(held), listedHosts)], ", "), advice)
 }

@@ -35,7 +35,50 @@ func (c *console) rolloutCommand() *cobra.Command {
 				}
 				return c.result(rollout, "Resumed. Follow it with: torpor rollout status %s", rollout.App)
 			}),
-		c.rolloutRetryCommand(), c.rollbackCommand())
+		c.holdCommand(), c.releaseCommand(), c.rolloutRetryCommand(), c.rollbackCommand())
+}
+
+// stepFlag adds the --host that hold and release need.
+func stepFlag(cmd *cobra.Command, host *string) {
+	textVar(cmd, host, "host", "the host's `NAME`")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *host == "" {
+			return Usagef("say which host, with --host")
+		}
+		return nil
+	}
+}
+
+func (c *console) holdCommand() *cobra.Command {
+	var req wire.HoldStep
+	cmd := c.change("hold APP --host NAME [--manual]", "Keep rollouts from one host until it is released", "torpor rollout hold notes --host acme.localhost",
+		func(ctx context.Context, node *client.Client, args []string, timeout time.Duration) error {
+			host, err := node.Hold(ctx, args[0], req, timeout)
+			if err != nil {
+				return err
+			}
+			return c.result(host, "%s stays on its build until: torpor rollout release %s --host %[1]s", host.Name, host.App)
+		})
+	stepFlag(cmd, &req.Host)
+	cmd.Flags().BoolVar(&req.Manual, "manual", false, "leave every later rollout for a release of its own too")
+	return cmd
+}
+
+func (c *console) releaseCommand() *cobra.Command {
+	var req wire.ReleaseStep
+	var wait client.Wait
+	cmd := command("release APP --host NAME [--for-good]", "Let the rollout reach a host that is held", "torpor rollout release notes --host acme.localhost",
+		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
+			stop := c.busy("Releasing " + req.Host)
+			host, err := node.Release(ctx, args[0], req, wait)
+			if stop(); err != nil {
+				return err
+			}
+			return c.result(host, "%s is released. It is %s, with build %s.", host.Name, host.State, shortID(host.Build))
+		}))
+	stepFlag(cmd, &req.Host)
+	cmd.Flags().BoolVar(&req.ForGood, "for-good", false, "also end --manual, so that later rollouts need no release")
+	return waitFlags(cmd, &wait, wire.DefaultTimeout)
 }
 
 func retryFlags(cmd *cobra.Command, req *wire.Retry) *cobra.Command {
@@ -81,7 +124,7 @@ func describeReport(report wire.Report, all bool) string {
 		state += ", paused"
 	}
 	if r.State == wire.RolloutFailed {
-		state += rolloutFailure(r)
+		state += failureOf(r.Host, r.Reason, r.Message)
 	}
 	text := details([][2]string{
 		{"App", r.App}, {"Build", r.Build}, {"Config", r.Config}, {"State", state}, {"Canary", r.Canary}, {"Started", timestamp(r.StartedAt)},
@@ -89,7 +132,7 @@ func describeReport(report wire.Report, all bool) string {
 	})
 	rows, plain := [][]string{{"HOST", "INSTALLED", "SERVING", "GOOD", "STATUS"}}, 0
 	for _, h := range report.Hosts {
-		if h.Attempt == "" && h.HeldBy == "" && h.ConfigError == "" && !all {
+		if h.Attempt == "" && h.HeldBy == "" && h.ConfigError == "" && h.Hold == "" && !h.Beta && !all {
 			if plain++; plain > listedHosts {
 				continue
 			}
@@ -132,6 +175,9 @@ func describeAttempt(h wire.HostReport) string {
 	add(h.Reason != "", h.Reason)
 	add(h.HeldBy != "", "held to "+shortID(h.HeldBy))
 	add(h.Pinned, "pinned")
+	add(h.Beta, "in the beta")
+	add(h.Hold == "held", "step held")
+	add(h.Hold == "manual", "manual release")
 	add(h.ConfigPending, "config "+cmp.Or(h.ConfigError, "pending"))
 	return text
 }

@@ -37,6 +37,16 @@ func (c *Client) Rollback(ctx context.Context, app string, req wire.Rollback, wa
 	return change[wire.RolledBack](ctx, c, post(rolloutPath(app)+"/rollback").unhurried(), req, wait)
 }
 
+// Hold keeps an app's rollouts from one host.
+func (c *Client) Hold(ctx context.Context, app string, req wire.HoldStep, timeout time.Duration) (wire.Host, error) {
+	return change[wire.Host](ctx, c, post(rolloutPath(app)+"/hold"), req, Wait{Timeout: timeout})
+}
+
+// Release lets an app's rollout reach a host that is held.
+func (c *Client) Release(ctx context.Context, app string, req wire.ReleaseStep, wait Wait) (wire.Host, error) {
+	return change[wire.Host](ctx, c, post(rolloutPath(app)+"/release"), req, wait)
+}
+
 // Pin keeps a host on one build.
 func (c *Client) Pin(ctx context.Context, name, build string, wait Wait) (wire.Host, error) {
 	return change[wire.Host](ctx, c, request{method: http.MethodPut, path: hostPath(name) + "/pin"}, wire.Pin{Build: build}, wait)

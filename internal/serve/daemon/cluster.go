@@ -159,10 +159,10 @@ func (n *node) catchUp(ctx context.Context) error {
 func (n *node) enroll(ctx context.Context) error {
 	n.member = &nodes.Member{
 		Cluster: n.cluster, Peers: n.peers, Tenure: n.tenure, Store: n.store, Name: n.dir.Name, Profile: n.profile(),
-		Awake: func() int { return 0 }, Changed: n.enrollmentChanged, Log: n.log,
+		Load: func() (int, bool) { return 0, false }, Changed: n.enrollmentChanged, Log: n.log,
 	}
 	if n.launcher != nil {
-		n.member.Awake = n.launcher.Awake
+		n.member.Load = func() (int, bool) { return n.room.Usage().Awake, n.room.Full() }
 	}
 	if err := n.member.Enroll(ctx); errors.Is(err, store.ErrFenced) {
 		return fmt.Errorf("%w\nif the cluster was recovered on another node, give --join a token from there", err)

@@ -21,6 +21,7 @@ import (
 	"torpor/internal/system/history"
 	"torpor/internal/system/launch"
 	"torpor/internal/system/process"
+	"torpor/internal/system/room"
 	"torpor/internal/system/steward"
 )
 
@@ -72,6 +73,14 @@ func (n *node) openCustody(context.Context) (err error) {
 		return err
 	}
 	n.onClose(n.keeper.Close)
+	if n.opts.room.Memory == 0 {
+		machine, err := process.MachineMemory()
+		if err != nil {
+			return err
+		}
+		n.opts.room.Memory = machine / 10 * 8
+	}
+	n.room = room.New(n.opts.room)
 	n.launcher = launch.New(n.dir.Hosts(), n.keeper, n.runtime, n.builds, n.opts.launch, n.log)
 	return nil
 }
@@ -81,7 +90,7 @@ func (n *node) plantActors(context.Context) error {
 	promauto.With(n.metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_requests_waiting", Help: "Requests held for a wake, a stop or another node."},
 		func() float64 { return float64(lobby.Waiting()) })
 	n.tree = actors.Start(host.Config{
-		Cluster: n.cluster, Tenure: n.tenure, Steward: n.steward, Key: n.key, Launcher: n.launcher, Keeper: n.keeper, Lobby: lobby,
+		Cluster: n.cluster, Tenure: n.tenure, Steward: n.steward, Key: n.key, Launcher: n.launcher, Keeper: n.keeper, Lobby: lobby, Room: n.room,
 		MaxBusy: n.opts.maxBusy, Log: n.log, Metrics: n.metrics,
 	}, n.peers, n.mesh)
 	n.onClose(func() error {

@@ -164,7 +164,7 @@ func (n *node) profile() state.Profile {
 		profile.Listen = n.edgePort.Addr().String()
 	}
 	if n.runtime != nil {
-		profile.Capacity, profile.MemoryLimit = n.opts.launch.Awake, n.runtime.Capabilities().MemoryLimit
+		profile.Capacity, profile.MemoryLimit = n.opts.room.Awake, n.runtime.Capabilities().MemoryLimit
 	}
 	return profile
 }

@@ -25,6 +25,7 @@ import (
 	"torpor/internal/system/mesh"
 	"torpor/internal/system/nodedir"
 	"torpor/internal/system/process"
+	"torpor/internal/system/room"
 	"torpor/internal/system/rpc"
 	"torpor/internal/system/seal"
 	"torpor/internal/system/steward"
@@ -62,6 +63,7 @@ type node struct {
 	runtime  *process.Runtime
 	keeper   *custody.Keeper
 	launcher *launch.Launcher
+	room     *room.Room
 	// resurvey has a value when the hosts' folders should be looked through again.
 	resurvey chan struct{}
 

@@ -26,6 +26,7 @@ import (
 	"torpor/internal/system/launch"
 	"torpor/internal/system/mesh"
 	"torpor/internal/system/process"
+	"torpor/internal/system/room"
 	"torpor/internal/system/store"
 )
 
@@ -47,6 +48,7 @@ type options struct {
 
 	door          door.Limits
 	launch        launch.Limits
+	room          room.Limits
 	builds        build.Limits
 	custody       custody.Limits
 	maxBusy       time.Duration
@@ -59,7 +61,7 @@ func defaultOptions() *options {
 	return &options{
 		data: cli.DefaultDataDir(), listen: "127.0.0.1:8080", api: "127.0.0.1:7070", cluster: "127.0.0.1:7071",
 		logFormat: "auto", certLifetime: 30 * 24 * time.Hour, uidBase: process.DefaultUIDBase, snapshotEvery: 8192,
-		door: door.DefaultLimits, launch: launch.DefaultLimits, builds: build.DefaultLimits, custody: custody.DefaultLimits, maxBusy: time.Hour,
+		room: room.Limits{Awake: 4000}, door: door.DefaultLimits, launch: launch.DefaultLimits, builds: build.DefaultLimits, custody: custody.DefaultLimits, maxBusy: time.Hour,
 		maxHeader: edge.DefaultMaxHeaderBytes, headerTimeout: edge.DefaultHeaderTimeout, maxAPIBody: api.DefaultMaxBody,
 	}
 }
@@ -95,7 +97,9 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.Var(size(&o.maxHeader), "max-header-size", "size of a request's headers")
 	flags.Var(span(&o.headerTimeout), "header-timeout", "how long a client may take to send its headers")
 	flags.Var(count(&o.launch.Wakes), "max-wakes", "hosts that may be starting at once; more wait their turn")
-	flags.Var(count(&o.launch.Awake), "max-awake", "hosts that may be awake on this node")
+	flags.Var(count(&o.room.Awake), "max-awake", "hosts that may be awake on this node; past it the least recently used idle one sleeps")
+	flags.Var(size(&o.room.Memory), "max-memory", "memory of all awake hosts, with the same effect (default: four fifths of the machine's)")
+	flags.Lookup("max-memory").DefValue = ""
 	flags.Var(span(&o.maxBusy), "max-busy", "how long an idle app may hold itself awake")
 	flags.Var(span(&o.launch.HookTimeout), "hook-timeout", "how long init or migrate may run")
 	flags.Var(size(&o.launch.LogBytes), "max-log-size", "log kept for each host")

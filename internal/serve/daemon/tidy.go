@@ -63,6 +63,9 @@ func (n *node) prefetch(context.Context) error {
 				if app.Rollout.Active() {
 					id = app.Rollout.Build
 				}
+				if app.Beta.Live() && !app.Rollout.Active() {
+					id = app.Beta.Build
+				}
 				if err := n.steward.Fetch(ctx, id); err != nil && id != "" && ctx.Err() == nil {
 					n.log.Warn("could not fetch a build ahead of its use", "app", app.Name, "error", err)
 				}

@@ -39,35 +39,39 @@ func buildOf(info build.Info) *state.Build {
 	return &state.Build{ID: info.ID, Config: info.Config, Files: info.Files, Bytes: info.Bytes}
 }
 
-// Deploy implements api.Backend.
-func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) (wire.Rollout, error) {
+// uploaded returns a build that the caller may give to an app.
+func (s *Service) uploaded(ctx context.Context, spelling, id string) (state.Build, error) {
 	name, err := appName(ctx, spelling)
 	if err != nil {
-		return wire.Rollout{}, err
+		return state.Build{}, err
 	}
-	info, err := s.Steward.Build(ctx, req.Build)
+	info, err := s.Steward.Build(ctx, id)
+	if err != nil {
+		return state.Build{}, err
+	}
+	if !grantOf(ctx).ReachesApp(info.Config.Name) {
+		return state.Build{}, grantOf(ctx).Outside()
+	}
+	if info.Config.Name != name {
+		return state.Build{}, fault.New(fault.Invalid, "build %s is of the app %s, not of %s", info.ID, names.ShortApp(info.Config.Name), names.ShortApp(name))
+	}
+	return *buildOf(info), nil
+}
+
+// Deploy implements api.Backend.
+func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) (wire.Rollout, error) {
+	build, err := s.uploaded(ctx, spelling, req.Build)
 	if err != nil {
 		return wire.Rollout{}, err
 	}
-	if !grantOf(ctx).ReachesApp(info.Config.Name) {
-		return wire.Rollout{}, grantOf(ctx).Outside()
-	}
-	if info.Config.Name != name {
-		return wire.Rollout{}, fault.New(fault.Invalid, "build %s is of the app %s, not of %s", info.ID, names.ShortApp(info.Config.Name), names.ShortApp(name))
-	}
-	cmd := state.Deploy{ID: ident.New(), Build: *buildOf(info)}
+	cmd := state.Deploy{ID: ident.New(), Build: build}
 	if req.Host != "" {
 		if cmd.First.Name, err = names.Host(req.Host); err != nil {
 			return wire.Rollout{}, err
 		}
 		cmd.First.Incarnation = ident.New()
 	}
-	after, err := s.Cluster.Propose(ctx, cmd)
-	if err != nil {
-		return wire.Rollout{}, err
-	}
-	app, err := after.App(name)
-	return rolloutView(after, app), err
+	return s.steer(ctx, build.Config.Name, cmd)
 }
 
 func warningsFor(now *state.State, cfg config.Config) []string {
@@ -82,7 +86,6 @@ func warningsFor(now *state.State, cfg config.Config) []string {
 			"[limits] memory is not enforced: node "+node.Name+" has no cgroup v2 memory controller")
 	}
 	warn(cfg.Freeze > 0, "freeze has no effect in this version: an idle host runs until it sleeps")
-	warn(len(cfg.Schedules) > 0, "[[schedule]] has no effect in this version: nothing calls those paths")
 	return warnings
 }
 

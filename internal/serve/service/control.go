@@ -42,7 +42,7 @@ func (s *Service) operate(ctx context.Context, name string, action queue.Action,
 	if err != nil {
 		return wire.Host{}, err
 	}
-	if bar, _ := s.Cluster.State().Bar(c); bar != "" && action == queue.Restart {
+	if bar, _ := s.Cluster.State().Bar(c); bar != "" && bar != lifecycle.Exhausted && action == queue.Restart {
 		return wire.Host{}, bar.Err(c.Name)
 	}
 	key := ident.New()

@@ -97,11 +97,14 @@ func (s *Service) awaitConfig(ctx context.Context, after *state.State, name stri
 	if !detach {
 		after, err = s.Cluster.Await(ctx, func(now *state.State) bool {
 			app, _ = now.App(name)
-			return !app.Rollout.Active() || app.Rollout.Paused
+			return !app.Rollout.Active() || now.AwaitsOperator(app)
 		})
 		if err != nil {
 			return nil, fault.New(fault.Timeout, "the variables are set, and their rollout goes on; see: torpor rollout status %s", names.ShortApp(name))
 		}
+	}
+	if !detach && app.Rollout.Active() {
+		return nil, fault.New(fault.Conflict, "the variables are set, but reach no further host while the rollout is paused or held; see: torpor rollout status %s", names.ShortApp(name))
 	}
 	view := rolloutView(after, app)
 	if build, ok := after.Build(app.Rollout.Build); ok && view.State == wire.RolloutFailed && slices.Equal(build.Env, wanted) {

@@ -47,7 +47,7 @@ func (s *Service) memberView(now *state.State, node state.Node) wire.Member {
 		view.Reason = string(node.Fence.Reason)
 	}
 	if node.Name == s.Self.Name && s.Local != nil {
-		view.Awake = s.Local.Awake()
+		view.Awake = s.Local.Room().Awake
 	} else if node.Fence.Phase == "" {
 		view.Awake = node.Pulse.Awake
 	}

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 
 	"torpor/internal/core/fault"
@@ -19,9 +20,16 @@ func (s *Service) enqueue(ctx context.Context, cmd state.Command, key string, de
 	}
 	op, err := s.awaitOperation(ctx, after, key)
 	if err == nil && op.State != queue.Done && op.ID != 0 {
-		err = fault.New(fault.Code(op.Code), "%s", op.Message)
+		err = failureOf(op)
 	}
 	return err
+}
+
+func failureOf(op queue.Operation) error {
+	if op.Code == state.CalledOff {
+		return fault.New(fault.Conflict, "an operator cancelled the %s of %s", op.Action, op.Host)
+	}
+	return fault.New(fault.Code(op.Code), "%s", op.Message)
 }
 
 // awaitSwap waits for the swap that a command queued under key, if it queued one. A host that sleeps needs none.
@@ -32,6 +40,8 @@ func (s *Service) awaitSwap(ctx context.Context, after *state.State, key string,
 	op, err := s.awaitOperation(ctx, after, key)
 	if err == nil && op.State == queue.Failed {
 		err = fault.New(fault.DeployFailed, "the change is recorded, but %s failed with it (%s)\n%s", op.Host, op.Code, op.Message)
+	} else if op.Code == state.CalledOff {
+		err = fmt.Errorf("the change is recorded, but %w", failureOf(op))
 	}
 	return err
 }
@@ -60,10 +70,12 @@ func (s *Service) awaitOperation(ctx context.Context, after *state.State, key st
 func operationView(op queue.Operation, decide func(queue.Operation) queue.Decision) wire.Operation {
 	view := wire.Operation{
 		ID: strconv.FormatUint(op.ID, 10), Host: op.Host, App: names.ShortApp(op.App), Action: string(op.Action), State: string(op.State),
-		Rank: op.Rank(), Reason: op.Code, CreatedAt: op.CreatedAt,
+		Rank: op.Rank(), CreatedAt: op.CreatedAt,
 	}
 	for _, source := range op.Sources {
-		view.Sources = append(view.Sources, string(source.Kind))
+		if view.Sources = append(view.Sources, string(source.Kind)); source.Kind == queue.Watchdog || source.Kind == queue.Maintenance {
+			view.Cause = source.ID
+		}
 	}
 	if len(op.Sources) == 0 {
 		view.Sources = []string{"manual"}
@@ -73,7 +85,7 @@ func operationView(op queue.Operation, decide func(queue.Operation) queue.Decisi
 		view.Message = op.Message
 	}
 	if !op.Live() {
-		view.EndedAt = &op.EndedAt
+		view.Reason, view.EndedAt = op.Code, &op.EndedAt
 	} else if op.State == queue.Waiting {
 		view.Blocker = (*wire.Blocker)(decide(op).Blocker)
 	}
@@ -122,7 +134,7 @@ func (s *Service) Operation(ctx context.Context, id string) (wire.Operation, err
 func (s *Service) CancelOperation(ctx context.Context, id string) (wire.Operation, error) {
 	op, err := s.findOperation(ctx, id)
 	if err == nil && op.State != queue.Cancelled {
-		_, err = s.Cluster.Propose(ctx, state.EndOperation{ID: op.ID, State: queue.Cancelled, Code: string(fault.Conflict), Message: "an operator cancelled it"})
+		_, err = s.Cluster.Propose(ctx, state.EndOperation{ID: op.ID, State: queue.Cancelled, Code: state.CalledOff, Message: "an operator cancelled it"})
 	}
 	if err != nil {
 		return wire.Operation{}, err

@@ -39,6 +39,9 @@ func rolloutView(now *state.State, app state.App) wire.Rollout {
 	}
 	counts := map[queue.State]*int{queue.Waiting: &view.Queued, queue.Running: &view.Running, queue.AwaitingHealth: &view.Settling}
 	for op := range now.Steps(app) {
+		if now.Parked(app, op) {
+			view.Parked++
+		}
 		if *counts[op.State]++; op.Incarnation == r.Canary && r.Phase == rollout.Trying {
 			view.Canary = op.Host
 		}
@@ -112,8 +115,9 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 	line := wire.HostReport{
 		Name: c.Name, Account: account, App: names.ShortApp(c.App), Installed: state.Folder(wanted), Good: state.Folder(c.Good),
 		Awake: process.Awake, Transient: runs && !process.Awake || slices.Contains(seen.silent, c.Holder.Node),
-		HeldBy: state.Folder(c.Held), Pinned: c.Pin != "",
+		HeldBy: state.Folder(c.Held), Pinned: c.Pin != "", Hold: string(c.Hold),
 	}
+	_, line.Beta = app.Beta.Member(c.Incarnation)
 	line.ConfigPending, line.ConfigError = configState(now, app, c)
 	serving := ""
 	if process.Awake {
@@ -122,7 +126,7 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 	}
 	var swap queue.Operation
 	for _, op := range now.OperationsOn(c) {
-		if op.Action == queue.Rebuild && !swap.Started() {
+		if op.Action == queue.Rebuild && (swap.ID == 0 || op.Started() || !swap.Started() && op.Before(swap)) {
 			swap = op
 		}
 	}
@@ -136,7 +140,7 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 	case swap.Started(), c.Trial != nil && !c.Trial.Admitted():
 		line.Attempt = attemptRunning
 	case swap.Live():
-		line.Attempt, attempted = attemptQueued, cmp.Or(c.Pin, app.Rollout.Build)
+		line.Attempt, attempted = attemptQueued, cmp.Or(c.Pin, app.Aim(swap), wanted)
 	case serving == wanted:
 	case start.Withheld && !runs:
 		line.Attempt, attempted = attemptDown, start.Build.ID
@@ -157,13 +161,10 @@ func entryView(now *state.State, app state.App, entry rollout.Entry) wire.BookEn
 	account, _ := names.SplitApp(app.Name)
 	view := wire.BookEntry{
 		Account: account, App: names.ShortApp(app.Name), Build: state.Folder(entry.Build), Config: state.Variables(entry.Build), Host: entry.Host,
-		Swap: string(config.SwapHold), Reason: entry.Reason, Attempt: entry.Attempt, FailedAt: entry.FailedAt,
+		Swap: string(config.SwapHold), Reason: entry.Reason, Attempt: entry.Attempt, PromotedAt: optional(entry.PromotedAt), FailedAt: entry.FailedAt,
 	}
 	if entry.Overlap {
 		view.Swap = string(config.SwapOverlap)
-	}
-	if !entry.PromotedAt.IsZero() {
-		view.PromotedAt = &entry.PromotedAt
 	}
 	if c, exists := now.Claim(entry.Host); exists && c.App == app.Name {
 		view.HeldDown = now.Start(c, true).Withheld

@@ -101,6 +101,45 @@ func (s *Service) Pin(ctx context.Context, name string, req wire.Pin, detach boo
 	return s.rebuild(ctx, c, pin, pin.Key, detach)
 }
 
+// Hold implements api.Backend.
+func (s *Service) Hold(ctx context.Context, app string, req wire.HoldStep) (wire.Host, error) {
+	c, err := s.hostOf(ctx, app, req.Host)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	hold := state.HoldHost{Host: state.RefOf(c), Hold: claim.Once}
+	if req.Manual {
+		hold.Hold = claim.EveryRollout
+	}
+	if _, err := s.Cluster.Propose(ctx, hold); err != nil {
+		return wire.Host{}, err
+	}
+	s.awaitRecord(ctx, hold.Host)
+	return s.view(ctx, c), nil
+}
+
+// Release implements api.Backend.
+func (s *Service) Release(ctx context.Context, app string, req wire.ReleaseStep, detach bool) (wire.Host, error) {
+	c, err := s.hostOf(ctx, app, req.Host)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	key := ident.New()
+	return s.rebuild(ctx, c, state.ReleaseHost{Host: state.RefOf(c), ForGood: req.ForGood, Key: key}, key, detach)
+}
+
+func (s *Service) hostOf(ctx context.Context, spelling, name string) (*claim.Claim, error) {
+	app, err := findApp(ctx, s.Cluster.State(), spelling)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.find(ctx, name)
+	if err == nil && c.App != app.Name {
+		err = fault.New(fault.Invalid, "%s is not a host of %s", c.Name, names.ShortApp(app.Name))
+	}
+	return c, err
+}
+
 func (s *Service) rebuild(ctx context.Context, c *claim.Claim, cmd state.Command, key string, detach bool) (wire.Host, error) {
 	after, err := s.Cluster.Propose(ctx, cmd)
 	if err == nil {
@@ -112,14 +151,22 @@ func (s *Service) rebuild(ctx context.Context, c *claim.Claim, cmd state.Command
 	return s.view(ctx, c), nil
 }
 
-// Rollback implements api.Backend.
-func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollback, detach bool) (wire.RolledBack, error) {
-	way := claim.Way(req.Data)
+func wayBack(ctx context.Context, data string, dryRun bool) (claim.Way, error) {
+	way := claim.Way(data)
 	if way != "" && way != claim.WithData && way != claim.KeepData {
-		return wire.RolledBack{}, fault.New(fault.Invalid, "data is with-data or keep-data, not %.40q", req.Data)
+		return way, fault.New(fault.Invalid, "data is with-data or keep-data, not %.40q", data)
 	}
 	// Whoever may deploy may withdraw a build, but not set customers' writes aside.
-	if err := grantOf(ctx).May(access.Manage); err != nil && way == claim.WithData && !req.DryRun {
+	if err := grantOf(ctx).May(access.Manage); err != nil && way == claim.WithData && !dryRun {
+		return way, err
+	}
+	return cmp.Or(way, claim.IfUnchanged), nil
+}
+
+// Rollback implements api.Backend.
+func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollback, detach bool) (wire.RolledBack, error) {
+	way, err := wayBack(ctx, req.Data, req.DryRun)
+	if err != nil {
 		return wire.RolledBack{}, err
 	}
 	app, err := findApp(ctx, s.Cluster.State(), spelling)
@@ -134,7 +181,7 @@ func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollba
 	if req.DryRun {
 		return result, nil
 	}
-	cmd := state.Rollback{App: app.Name, ID: ident.New(), Build: from, Way: cmp.Or(way, claim.IfUnchanged)}
+	cmd := state.Rollback{App: app.Name, ID: ident.New(), Build: from, Way: way}
 	if _, err := s.Cluster.Propose(ctx, cmd); err != nil || detach {
 		return result, err
 	}

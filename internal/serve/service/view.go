@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"torpor/actors/host"
 	"torpor/internal/core/claim"
@@ -38,7 +39,7 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 	view := wire.Host{
 		Name: c.Name, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
 		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason,
-		GoodBuild: state.Folder(c.Good), HeldBy: state.Folder(c.Held), Pinned: state.Folder(c.Pin),
+		GoodBuild: state.Folder(c.Good), HeldBy: state.Folder(c.Held), Pinned: state.Folder(c.Pin), Hold: string(c.Hold),
 		GivenUp: c.GivenUp, Stopped: c.Stopped, Fenced: c.Fence.Held(), StopUncertain: status.Uncertain,
 		PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting, Replication: replicationView(status.Data), CreatedAt: c.CreatedAt,
 	}
@@ -66,6 +67,14 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 		view.LastFailure = &wire.Failure{Reason: string(f.Reason), Message: f.Message, Build: state.Folder(f.Build), At: f.At.UTC()}
 	}
 	return view
+}
+
+// optional leaves a time that is not set out of the JSON.
+func optional(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &t
 }
 
 func stateOf(c *claim.Claim, status host.Description) string {

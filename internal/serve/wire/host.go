@@ -14,8 +14,8 @@ type Host struct {
 	// State is stored, restoring, asleep, waking, awake, working, stopping, down, creating,
 	// deleting, or unreachable while its node does not answer.
 	State string `json:"state"`
-	// Reason says why the host is down: fenced, stopped, stop-unproven, held-down, or the
-	// reason of its last failure.
+	// Reason says why the host is down: fenced, stopped, stop-unproven, held-down, restart-budget, or the
+	// reason of its last failure. An awake host may be unhealthy, and a waking one waiting-for-room.
 	Reason string `json:"reason,omitempty"`
 	// Build is the build that runs, or else the one that the next wake starts.
 	Build string `json:"build"`
@@ -24,6 +24,8 @@ type Host struct {
 	// HeldBy is a build that has failed or is withdrawn, but whose data the host has.
 	HeldBy string `json:"held_by,omitempty"`
 	Pinned string `json:"pinned,omitempty"`
+	// Hold is held or manual while rollouts reach the host only by a release.
+	Hold string `json:"hold,omitempty"`
 	// ConfigPending is set while the host has not passed with its newest variables, and ConfigError if it failed with them.
 	ConfigPending bool   `json:"config_pending"`
 	ConfigError   string `json:"config_error,omitempty"`

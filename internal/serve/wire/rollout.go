@@ -21,6 +21,8 @@ type Rollout struct {
 	Queued   int `json:"queued"`
 	Running  int `json:"running"`
 	Settling int `json:"settling"`
+	// Parked counts those of the queued that wait for a release, or for the end of a beta. The rollout is done without them.
+	Parked int `json:"parked"`
 	// NewHost is the incarnation of the host that this deploy created, if any.
 	NewHost string `json:"new_host,omitempty"`
 	// Host, Reason and Message say where and why a rollout failed. Message may
@@ -68,6 +70,9 @@ type HostReport struct {
 	AttemptNumber uint64 `json:"attempt_number,omitempty"`
 	Reason        string `json:"reason,omitempty"`
 	Pinned        bool   `json:"pinned"`
+	// Hold is held or manual while rollouts reach the host only by a release.
+	Hold          string `json:"hold,omitempty"`
+	Beta          bool   `json:"beta"`
 	ConfigPending bool   `json:"config_pending"`
 	ConfigError   string `json:"config_error,omitempty"`
 }
@@ -132,6 +137,18 @@ type Pin struct {
 	Build string `json:"build"`
 }
 
+// HoldStep keeps rollouts from a host. With Manual, each needs a release of its own.
+type HoldStep struct {
+	Host   string `json:"host"`
+	Manual bool   `json:"manual,omitempty"`
+}
+
+// ReleaseStep lets a rollout reach a host. With ForGood, one that was left for manual release follows later ones too.
+type ReleaseStep struct {
+	Host    string `json:"host"`
+	ForGood bool   `json:"for_good,omitempty"`
+}
+
 // OperationQuery selects operations.
 type OperationQuery struct {
 	All  bool
@@ -152,9 +169,11 @@ type Operation struct {
 	Action string `json:"action"`
 	// State is waiting, running, awaiting-health, done, failed or cancelled.
 	State string `json:"state"`
-	// Sources holds campaign, or manual for an operator's own.
+	// Sources holds beta, campaign, watchdog or maintenance, or manual for an operator's own.
 	Sources []string `json:"sources"`
-	Rank    int      `json:"rank"`
+	// Cause is the watchdog's incident (health, drift) or else the maintenance job (by-hand, periodic, update).
+	Cause string `json:"cause,omitempty"`
+	Rank  int    `json:"rank"`
 	// Blocker is null unless the operation waits for something.
 	Blocker *Blocker `json:"blocker"`
 	// Reason is a word that says why it failed or was cancelled.

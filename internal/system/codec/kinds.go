@@ -23,11 +23,15 @@ var unions = map[reflect.Type][]reflect.Type{
 		state.BeginRestore{}, state.AbandonRestore{}, state.Want{}, state.HandOver{}, state.BeginMove{}, state.Cut{}, state.Flip{},
 		state.Install{}, state.CommitMove{}, state.AbandonMove{}, state.RetryRollout{}, state.Rollback{}, state.Revert{},
 		state.CollectBuilds{}, state.BeginTrial{}, state.AdmitTrial{}, state.PassTrial{}, state.FailTrial{}, state.AbortTrial{},
-		state.RetryHost{}, state.Pin{}, state.Enqueue{}, state.Advance{}, state.EndOperation{},
+		state.RetryHost{}, state.Pin{}, state.Enqueue{}, state.Advance{}, state.EndOperation{}, state.StartBeta{},
+		state.NoteEmpty{}, state.PauseBeta{}, state.JudgeBeta{}, state.PromoteBeta{}, state.CancelBeta{}, state.HoldHost{},
+		state.ReleaseHost{}, state.SetMaintenance{}, state.NoteWindow{}, state.Maintain{}, state.OpenIncident{},
+		state.CloseIncident{}, state.Fire{}, state.EndCall{},
 	),
 	reflect.TypeFor[state.Record](): typesOf[state.Record](
 		state.Meta{}, state.Node{}, state.Token{}, state.App{}, &state.Build{}, state.Host{}, state.Region{}, state.Remains{},
-		state.Account{}, state.Invite{}, state.Removal{}, state.Caller{}, state.Operation{},
+		state.Account{}, state.Invite{}, state.Removal{}, state.Caller{}, state.Operation{}, &state.Maintenance{},
+		state.Timetable{}, state.ScheduledCall{},
 	),
 	reflect.TypeFor[claim.Transition](): typesOf[claim.Transition](
 		claim.Creating{}, claim.Swapping{}, claim.Deleting{}, claim.Parking{}, claim.Restoring{}, claim.Moving{}, claim.Relocating{},

@@ -70,7 +70,7 @@ func (d *Door) HoldIfQuiet(span time.Duration) (remaining time.Duration, held bo
 	if d.busy() {
 		return span, false
 	}
-	if quiet := min(since(d.lastActive), since(d.opened)); quiet < span {
+	if quiet := d.unused(); quiet < span {
 		return span - quiet, false
 	}
 	d.mode, d.target = holding, Target{}
@@ -87,6 +87,20 @@ func (d *Door) Quiet() time.Duration {
 		return 0
 	}
 	return since(d.lastActive)
+}
+
+// Unused is Quiet, counted from Open at the earliest.
+func (d *Door) Unused() time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.unused()
+}
+
+func (d *Door) unused() time.Duration {
+	if d.busy() {
+		return 0
+	}
+	return min(since(d.lastActive), since(d.opened))
 }
 
 // Touch counts as activity now.

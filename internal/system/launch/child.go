@@ -31,7 +31,16 @@ func (c *child) done() <-chan struct{} {
 	return c.Done()
 }
 
+// spawn starts a process that lives until the run stops, or at least is heard until then.
 func (r *Run) spawn(role string, args []string) (*child, error) {
+	c, err := r.startChild(role, r.command(args))
+	if err == nil {
+		r.children = append(r.children, c)
+	}
+	return c, err
+}
+
+func (r *Run) startChild(role string, command process.Command) (*child, error) {
 	var secrets []string
 	for _, v := range r.env {
 		if v.Secret {
@@ -42,7 +51,6 @@ func (r *Run) spawn(role string, args []string) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	command := r.command(args)
 	command.Stdout, command.Stderr = output.File(), output.File()
 	if role == "app" && r.spec.Config.Listen == config.ListenInherit {
 		command.Inherit = r.endpoint
@@ -53,9 +61,7 @@ func (r *Run) spawn(role string, args []string) (*child, error) {
 		output.Close()
 		return nil, err
 	}
-	c := &child{Process: started, role: role, output: output}
-	r.children = append(r.children, c)
-	return c, nil
+	return &child{Process: started, role: role, output: output}, nil
 }
 
 // command expands args and builds the clean environment that every process of the run gets.

@@ -2,10 +2,12 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/system/history"
 )
@@ -51,6 +53,34 @@ func (r *Run) runHook(ctx context.Context, role string, args []string, reason li
 	if err != nil {
 		return failure(reason, "the %s hook did not start: %v", role, err)
 	}
+	return r.awaitHook(ctx, hook, reason)
+}
+
+// Test runs a shell command beside an app of the given build. Its output goes to the host's log.
+func (r *Run) Test(ctx context.Context, build, script string) error {
+	if build != r.spec.Build {
+		return failure(lifecycle.TestFailed, "the host runs build %.12s, and not the one under test", r.spec.Build)
+	}
+	r.tally.reached.Store(true)
+	command := r.command(nil)
+	command.Args = []string{"/bin/sh", "-c", script}
+	test, err := r.startChild("test", command)
+	if err != nil {
+		return fault.New(fault.Unavailable, "the test did not start: %w", err)
+	}
+	defer test.output.Close()
+	defer func() { _ = test.Kill() }() // it has exited, unless it was cut short
+	if err = r.awaitHook(ctx, test, lifecycle.TestFailed); r.alive.Err() != nil {
+		return fault.New(fault.Unavailable, "the host stopped during the test")
+	}
+	if failed, ok := errors.AsType[lifecycle.Failure](err); ok {
+		failed.Reason = lifecycle.TestFailed
+		return failed
+	}
+	return err
+}
+
+func (r *Run) awaitHook(ctx context.Context, hook *child, reason lifecycle.Reason) error {
 	timeout := time.NewTimer(r.limits.HookTimeout)
 	defer timeout.Stop()
 	select {

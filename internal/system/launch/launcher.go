@@ -18,15 +18,13 @@ import (
 // Limits bounds what the hosts of one node may use.
 type Limits struct {
 	// Wakes is how many may be starting at once; more wait their turn.
-	Wakes int
-	// Awake is how many may have processes at once; more are refused.
-	Awake       int
+	Wakes       int
 	HookTimeout time.Duration
 	LogBytes    int64
 }
 
 // DefaultLimits are above real use.
-var DefaultLimits = Limits{Wakes: 128, Awake: 4000, HookTimeout: 10 * time.Minute, LogBytes: 8 << 20}
+var DefaultLimits = Limits{Wakes: 128, HookTimeout: 10 * time.Minute, LogBytes: 8 << 20}
 
 // Launcher starts the hosts of one node.
 type Launcher struct {
@@ -37,14 +35,13 @@ type Launcher struct {
 	limits  Limits
 	log     *slog.Logger
 	waking  slots
-	awake   slots
 }
 
 // New returns a launcher that keeps its hosts in the folder hosts.
 func New(hosts string, keeper *custody.Keeper, runtime *process.Runtime, builds *build.Shelf, limits Limits, log *slog.Logger) *Launcher {
 	return &Launcher{
 		hosts: hosts, keeper: keeper, runtime: runtime, builds: builds, limits: limits, log: log,
-		waking: make(slots, limits.Wakes), awake: make(slots, limits.Awake),
+		waking: make(slots, limits.Wakes),
 	}
 }
 
@@ -79,15 +76,6 @@ func (h *Host) ReadLog(ctx context.Context, tail int, follow bool, emit func([]h
 // slots is a counting semaphore.
 type slots chan struct{}
 
-func (s slots) try() bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
 func (s slots) take(ctx context.Context) error {
 	select {
 	case s <- struct{}{}:
@@ -98,6 +86,3 @@ func (s slots) take(ctx context.Context) error {
 }
 
 func (s slots) give() { <-s }
-
-// Awake returns how many hosts have processes.
-func (l *Launcher) Awake() int { return len(l.awake) }

@@ -61,7 +61,6 @@ func (r *Run) endEarlier() error {
 
 // TakeOver makes r the host's run, and ends the one that it started beside once drain has returned.
 func (r *Run) TakeOver(old *Run, drain func(context.Context)) {
-	r.hasSlot, old.hasSlot = old.hasSlot, false
 	r.other.Store(old)
 	r.attached.SetBuild(r.spec.Build)
 	old.cancel()

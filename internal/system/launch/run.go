@@ -31,6 +31,8 @@ type Spec struct {
 	Config config.Config
 	// Trial is set if the build has not passed on the host yet.
 	Trial *Trial
+	// Room waits until the node has room for a wake.
+	Room func(context.Context) error
 	// Prepare fetches the build, and returns the operator's variables with the secrets opened.
 	Prepare func(context.Context) ([]claim.Variable, error)
 	// Passed runs between the probe and the report that the host is ready. It is given the newest point.
@@ -53,14 +55,13 @@ type Run struct {
 	alive  context.Context
 	cancel context.CancelFunc
 	// started is closed when the start has returned. Until then the fields below are its own.
-	started chan struct{}
-	serving atomic.Bool
+	started            chan struct{}
+	serving, unhealthy atomic.Bool
 
 	data *custody.Data
 	// attached outlasts the data's own hold on it, which a stop may drop under a late reader.
 	attached *replica.Replica
 	freezer  *freezer
-	hasSlot  bool
 	// spare is set if the run has the second of the host's two places for a tree.
 	spare    bool
 	tally    tally
@@ -159,8 +160,8 @@ func (r *Run) Open(ctx context.Context) (err error) {
 }
 
 func (r *Run) start(ctx context.Context) (err error) {
-	if r.hasSlot = r.awake.try(); !r.hasSlot {
-		return failure(lifecycle.TooManyAwake, "the node has %d hosts awake, which is its limit (--max-awake)", r.limits.Awake)
+	if err := r.spec.Room(ctx); err != nil {
+		return err
 	}
 	if err := r.waking.take(ctx); err != nil {
 		return err
@@ -239,6 +240,9 @@ func (r *Run) dial(ctx context.Context) (net.Conn, error) {
 func (r *Run) watch(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	if r.spec.Config.Watchdog.Interval > 0 {
+		go (&pulse{run: r}).keep(ctx)
+	}
 	select {
 	case err := <-r.observe(ctx):
 		return err

@@ -42,9 +42,6 @@ func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecy
 	if err := r.dir.SaveHealth(health); err != nil {
 		r.log.Warn("could not save a host's last failure", "host", r.name, "error", err)
 	}
-	if r.hasSlot {
-		r.awake.give()
-	}
 	r.proof = proof
 	return proof, nil
 }
@@ -54,7 +51,7 @@ func (r *Run) drain(drain func(context.Context)) {
 		return
 	}
 	right := r.data.Right()
-	draining, done := context.WithTimeout(right.Over(), r.spec.Config.StopTimeout)
+	draining, done := context.WithTimeout(right.Over(), r.patience())
 	defer done()
 	// Another node may have the host by now, so an app is asked to stop only
 	// under the right to run. Without that it stays frozen, and is then killed.
@@ -105,7 +102,7 @@ func (r *Run) prove() (lifecycle.Proof, error) {
 		// Nothing that the app would do on its way out can be saved.
 		proof, err = r.tree.Stop(ctx, 0)
 	} else {
-		proof, err = r.tree.Stop(ctx, r.spec.Config.StopTimeout)
+		proof, err = r.tree.Stop(ctx, r.patience())
 	}
 	for _, c := range r.children {
 		c.output.Close()

@@ -1,0 +1,109 @@
+// Package schedules makes the calls of apps' [[schedule]] tables, from the leader. It has one
+// clock for all hosts. Raft holds how far each firing has come, and each call that is still owed.
+package schedules
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"torpor/actors/host"
+	"torpor/actors/internal/supervise"
+	"torpor/cluster"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/system/failpoint"
+)
+
+const (
+	// Each beat, a firing reaches hostsPerBeat more hosts for each worker.
+	beat         = 250 * time.Millisecond
+	hostsPerBeat = 5
+	// Firings wait while maxFresh calls for each worker are under way and younger than fresh.
+	maxFresh = 200
+	fresh    = time.Minute
+	// A call that fails is repeated at growing intervals, until it is a day late.
+	firstRetry, slowestRetry = time.Second, time.Minute
+	giveUpAfter              = 24 * time.Hour
+)
+
+type caller struct {
+	cluster *cluster.Node
+	hosts   *host.Router
+	log     *slog.Logger
+}
+
+// Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Router, log *slog.Logger) func(cluster.Changes) {
+	ref := supervise.SpawnWorker(ctx, supervisor, "schedules", caller{cluster: node, hosts: hosts, log: log}.due)
+	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
+}
+
+func (c caller) due() (jobs []supervise.Job) {
+	now := c.cluster.State()
+	for range now.Timetables() {
+		jobs = append(jobs, supervise.Job{Key: "fire schedules", Do: c.keepTime})
+		break
+	}
+	for call := range now.ScheduledCalls() {
+		jobs = append(jobs, supervise.Job{Key: "call " + call.Key(), Do: func(ctx context.Context) error { return c.deliver(ctx, call) }})
+	}
+	return jobs
+}
+
+// keepTime fires schedules for as long as there are any.
+func (c caller) keepTime(ctx context.Context) error {
+	var clock state.Clock
+	for {
+		fires, some := clock.Due(c.cluster.State(), failpoint.Now(), room(c.cluster.State()))
+		for _, fire := range fires {
+			if _, err := c.cluster.Propose(ctx, fire); err != nil && fault.CodeOf(err) != fault.Stale {
+				return err
+			}
+		}
+		if err := supervise.Sleep(ctx, beat); err != nil || !some {
+			return err
+		}
+	}
+}
+
+// room returns how many more hosts may be called in this beat.
+func room(s *state.State) int {
+	workers, calls, now := 0, 0, failpoint.Now()
+	for node := range s.Nodes() {
+		if s.Eligible(node) {
+			workers++
+		}
+	}
+	for call := range s.ScheduledCalls() {
+		if now.Sub(call.QueuedAt) < fresh {
+			calls++
+		}
+	}
+	workers = max(workers, 1)
+	return max(min(workers*hostsPerBeat, workers*maxFresh-calls), 0)
+}
+
+// deliver returns once the app has answered, or its host is no longer meant to.
+func (c caller) deliver(ctx context.Context, call state.ScheduledCall) error {
+	for pause := firstRetry; ; pause = min(2*pause, slowestRetry) {
+		now := c.cluster.State()
+		if claimed, err := now.Find(call.Host); err != nil || !now.Answers(claimed, call.Path) {
+			break
+		}
+		err := c.hosts.Post(ctx, call)
+		if err == nil {
+			failpoint.Hold(ctx, "schedule-called", call.Host.Name)
+			break
+		}
+		if failpoint.Now().Sub(call.QueuedAt) > giveUpAfter {
+			c.log.Warn("a scheduled call is given up", "host", call.Host.Name, "path", call.Path, "error", err)
+			break
+		}
+		if err := supervise.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+	_, err := c.cluster.Propose(ctx, state.EndCall{Call: call})
+	return err
+}

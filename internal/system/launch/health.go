@@ -1,0 +1,72 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// hungPatience replaces a longer stop_timeout for an app that fails its probe, since requests wait through its stop.
+const hungPatience = 5 * time.Second
+
+// pulse probes an app that serves. Its probes pass no door, so they keep nothing awake.
+type pulse struct {
+	run      *Run
+	failures int
+	// served counts the good answers that clients had by the last probe.
+	served uint64
+}
+
+// keep probes until ctx ends.
+func (p *pulse) keep(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(p.run.spec.Config.Watchdog.Interval):
+			p.probe(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (p *pulse) probe(ctx context.Context) {
+	r, settings := p.run, p.run.spec.Config.Watchdog
+	if r.tally.observed.Load() {
+		return // its trial judges it
+	}
+	asking, cancel := context.WithTimeout(ctx, settings.Timeout)
+	defer cancel()
+	err := r.ask(asking, r.healthPath())
+	r.probes.CloseIdle()
+	_, answered := errors.AsType[badStatus](err)
+	tally, before := r.Tally(), p.served
+	p.served = tally.Answers - tally.Errors
+	switch {
+	case ctx.Err() != nil || !r.data.Right().Held():
+		// The node has stopped or frozen it.
+	case err == nil, !answered && p.served != before:
+		// An app that is slow to answer a probe, but answers its clients, is busy and not hung.
+		if p.failures = 0; r.unhealthy.Swap(false) {
+			r.Log.Note("the app passes its probe again")
+		}
+	default:
+		if p.failures++; p.failures >= settings.Failures && !r.unhealthy.Swap(true) {
+			r.Log.Note(fmt.Sprintf("the app has failed %d probes of %s in a row: %v", p.failures, r.healthPath(), err))
+		}
+	}
+}
+
+// Unhealthy reports whether the app has stopped passing its probe.
+func (r *Run) Unhealthy() bool { return r.unhealthy.Load() }
+
+// patience is how long a stop waits for requests, and then for the processes.
+func (r *Run) patience() time.Duration {
+	if r.Unhealthy() {
+		return min(r.spec.Config.StopTimeout, hungPatience)
+	}
+	return r.spec.Config.StopTimeout
+}
+
+// Memory returns what the processes of a run that serves use.
+func (r *Run) Memory() int64 { return r.tree.Memory() }
