@@ -40,8 +40,14 @@ swap = "overlap"
 settle = "0s"
 concurrency = 1_0
 
+[watchdog]
+interval = "never"
+timeout = "2s"
+failures = 5
+
 [[schedule]]
 cron = "0 3 * * *"
+timezone = "Europe/Berlin"
 path = "/a"
 
 [[schedule]]
@@ -62,6 +68,7 @@ func TestUnsetKeysTakeTheirDefaults(t *testing.T) {
 		Name: "default/notes", Run: []string{"./app"}, Listen: ListenTCP, Idle: 5 * time.Minute,
 		StartTimeout: time.Minute, StopTimeout: 30 * time.Second, Durability: Sync,
 		Data: Data{Retention: 168 * time.Hour}, Rollout: Rollout{SwapHold, 10 * time.Second, 4},
+		Watchdog: Watchdog{10 * time.Second, 5 * time.Second, 3},
 	}
 	if got, err := Parse([]byte(minimal)); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
@@ -75,7 +82,7 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 		Sidecar: []string{"sh", "-c", "port=1; echo ${port} ${OTHER}"}, Init: []string{"./seed"}, Migrate: []string{"./migrate"},
 		QuietPaths: []string{"/ping"}, Env: map[string]string{"ORIGIN": "https://${HOST}/é", "WORKERS": "4"},
 		Data: Data{Exclude: []string{"cache/**"}, Retention: 192 * time.Hour}, Limits: Limits{512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10},
-		Schedules: []Schedule{{"0 3 * * *", "/a"}, {"@hourly", "/b"}},
+		Watchdog: Watchdog{0, 2 * time.Second, 5}, Schedules: []Schedule{{"0 3 * * *", "Europe/Berlin", "/a"}, {"@hourly", "", "/b"}},
 	}
 	crlf := strings.ReplaceAll(full, "\n", "\r\n")
 	for i, text := range []string{full, crlf, "\ufeff" + crlf, inUTF16(binary.LittleEndian, crlf), inUTF16(binary.BigEndian, full)} {
@@ -117,6 +124,14 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 		"[rollout]\nconcurrency = 0":              `4: rollout.concurrency: `,
 		"[schedule]":                              `3: schedule: .*double brackets`,
 		"[[schedule]]\npath = '/'":                `3: schedule: the key "cron" is missing`,
+		"[watchdog]\nintervall = '1s'":            `4: .*did you mean "interval"`,
+		"[watchdog]\ninterval = 10":               `4: watchdog.interval: `,
+		"[watchdog]\ntimeout = '0s'":              `4: watchdog.timeout: `,
+		"[watchdog]\nfailures = 0":                `4: watchdog.failures: `,
+		"failures = 3":                            `3: .*"failures" belongs below \[watchdog\]`,
+		"[[schedule]]\ntimezone = 'Mars/Base'":    `4: schedule.timezone: .*Mars/Base`,
+		"[[schedule]]\ntimezone = 'Local'":        `4: schedule.timezone: `,
+		"[[schedule]]\ntimezone = 2":              `4: schedule.timezone: .*in quotes`,
 		"[[schedule]]\ncorn = ''":                 `4: .*did you mean "cron"`,
 		"[[schedule]]\ncron = '61 * * * *'":       `4: schedule.cron: .*not a schedule`,
 		"[[schedule]]\ncron = '0 0 30 2 *'":       `4: schedule.cron: .*never comes`,

@@ -34,11 +34,12 @@ func TestTheLowestSourceGivesTheRankUnlessOneIsTheWatchdog(t *testing.T) {
 
 func TestWhatIsDecidedOfAWaitingOperation(t *testing.T) {
 	const starts, withdrawn, stopped = "starts", "its requester withdrew or replaced it", "its operator has stopped the host"
+	const closed, replaced = "its incident has closed", "a later stop or start has replaced it"
 	wants := func(kind Kind) Vote { return Vote{Source: Source{Kind: kind}, Wants: true} }
 	drops := func(kind Kind) Vote { return Vote{Source: Source{Kind: kind}} }
 	holds := func(kind Kind) Vote { return Vote{Source: Source{Kind: kind}, Hold: &Blocker{Code: Held}} }
 	votes := func(votes ...Vote) Facts { return Facts{Votes: votes} }
-	beside := func(others ...Operation) Facts { return Facts{Others: others} }
+	beside := func(others ...Operation) []Operation { return others }
 	outside := func(f Facts) Facts {
 		f.Beta, f.Campaign, f.Limit = &Blocker{Code: BetaWork}, &Blocker{Code: CampaignWork}, &Blocker{Code: Canary}
 		return f
@@ -47,38 +48,45 @@ func TestWhatIsDecidedOfAWaitingOperation(t *testing.T) {
 	for name, test := range map[string]struct {
 		action Action
 		facts  Facts
+		others []Operation
 		want   string
 	}{
-		"no sources":                          {Restart, Facts{Stopped: true}, starts},
-		"one source that wants it is enough":  {Rebuild, votes(drops(Beta), wants(Campaign)), starts},
-		"one source that holds it is enough":  {Rebuild, votes(wants(Beta), holds(Campaign)), Held},
-		"no source points at it":              {Rebuild, votes(drops(Campaign)), withdrawn},
-		"a closed incident decides":           {Rebuild, votes(wants(Campaign), drops(Watchdog)), withdrawn},
-		"an open incident decides":            {Rebuild, votes(holds(Campaign), wants(Watchdog)), starts},
-		"the watchdog's policy decides":       {Rebuild, votes(wants(Campaign), holds(Watchdog)), Held},
-		"a stop cancels the watchdog's work":  {Restart, Facts{Votes: []Vote{wants(Watchdog)}, Stopped: true}, stopped},
-		"a stop cancels maintenance":          {Restart, Facts{Votes: []Vote{holds(Maintenance)}, Stopped: true}, stopped},
-		"capacity comes first":                {Start, outside(Facts{Capacity: full, Others: []Operation{waiting(1, Stop)}}), Capacity},
-		"a destroy passes those that wait":    {Destroy, Facts{Capacity: full, Campaign: campaign, Others: []Operation{waiting(1, Stop)}}, starts},
-		"a destroy passes a swap's settling":  {Destroy, beside(waiting(1, Rebuild).in(AwaitingHealth)), starts},
-		"a destroy waits for a swap":          {Destroy, beside(waiting(1, Rebuild).in(Running)), "operation 1"},
-		"a destroy waits for a restart":       {Destroy, beside(waiting(1, Restart).in(AwaitingHealth)), "operation 1"},
-		"one that has started is named first": {Restart, beside(waiting(1, Stop), waiting(9, Restart, Maintenance).in(Running)), "operation 9"},
-		"a younger destroy goes first":        {Restart, beside(waiting(9, Destroy)), "operation 9"},
-		"a lower rank goes first":             {Restart, beside(waiting(1, Stop), waiting(9, Rebuild, Campaign)), "operation 9"},
-		"a tie goes to the older":             {Restart, outside(beside(waiting(1, Stop))), "operation 1"},
-		"the younger and the higher wait":     {Restart, beside(waiting(9, Stop), waiting(1, Restart, Maintenance)), starts},
-		"a beta comes before a campaign":      {Restart, outside(Facts{}), BetaWork},
-		"a campaign comes before the limits":  {Restart, Facts{Campaign: campaign, Limit: limit}, CampaignWork},
-		"a beta waits only for the limits":    {Rebuild, outside(votes(wants(Beta))), Canary},
-		"nothing waits for its own sources":   {Rebuild, outside(votes(wants(Watchdog), wants(Beta), wants(Campaign))), Canary},
+		"no sources":                           {Restart, Facts{}, nil, starts},
+		"one source that wants it is enough":   {Rebuild, votes(drops(Beta), wants(Campaign)), nil, starts},
+		"one source that holds it is enough":   {Rebuild, votes(wants(Beta), holds(Campaign)), nil, Held},
+		"no source points at it":               {Rebuild, votes(drops(Campaign)), nil, withdrawn},
+		"a closed incident decides":            {Rebuild, votes(wants(Campaign), drops(Watchdog)), nil, closed},
+		"an open incident decides":             {Rebuild, votes(holds(Campaign), wants(Watchdog)), nil, starts},
+		"the watchdog's policy decides":        {Rebuild, votes(wants(Campaign), holds(Watchdog)), nil, Held},
+		"a stop cancels the watchdog's work":   {Rebuild, Facts{Votes: []Vote{wants(Watchdog)}, Stopped: true}, nil, stopped},
+		"a stop cancels maintenance":           {Rebuild, Facts{Votes: []Vote{holds(Maintenance)}, Stopped: true}, nil, stopped},
+		"a stop cancels a restart":             {Restart, Facts{Stopped: true}, nil, stopped},
+		"a stop replaces a start":              {Start, Facts{Stopped: true}, nil, replaced},
+		"a start replaces a stop":              {Stop, Facts{}, nil, replaced},
+		"a start passes those that wait":       {Start, Facts{Beta: full, Campaign: campaign}, beside(waiting(1, Rebuild, Beta)), starts},
+		"a start waits for one that has begun": {Start, Facts{}, beside(waiting(9, Rebuild, Beta).in(Running)), "operation 9"},
+		"capacity comes first":                 {Restart, outside(Facts{Capacity: full}), beside(waiting(1, Restart)), Capacity},
+		"a destroy passes those that wait":     {Destroy, Facts{Capacity: full, Beta: full, Campaign: campaign}, beside(waiting(1, Start)), starts},
+		"a destroy passes a swap's settling":   {Destroy, Facts{}, beside(waiting(1, Rebuild).in(AwaitingHealth)), starts},
+		"a destroy waits for a swap":           {Destroy, Facts{}, beside(waiting(1, Rebuild).in(Running)), "operation 1"},
+		"a destroy waits for a restart":        {Destroy, Facts{}, beside(waiting(1, Restart).in(AwaitingHealth)), "operation 1"},
+		"one that has started is named first":  {Restart, Facts{}, beside(waiting(1, Restart), waiting(9, Restart, Maintenance).in(Running)), "operation 9"},
+		"a younger destroy goes first":         {Restart, Facts{}, beside(waiting(9, Destroy)), "operation 9"},
+		"a lower rank goes first":              {Restart, Facts{}, beside(waiting(1, Restart), waiting(9, Rebuild, Campaign)), "operation 9"},
+		"a tie goes to the older":              {Restart, outside(Facts{}), beside(waiting(1, Restart, Watchdog)), "operation 1"},
+		"the younger and the higher wait":      {Restart, Facts{}, beside(waiting(9, Restart), waiting(1, Restart, Maintenance)), starts},
+		"one that is void blocks nobody":       {Restart, Facts{}, beside(waiting(1, Stop)), starts},
+		"a beta comes before a campaign":       {Restart, outside(Facts{}), nil, BetaWork},
+		"a campaign comes before the limits":   {Restart, Facts{Campaign: campaign, Limit: limit}, nil, CampaignWork},
+		"a beta waits only for the limits":     {Rebuild, outside(votes(wants(Beta))), nil, Canary},
+		"nothing waits for its own sources":    {Rebuild, outside(votes(wants(Watchdog), wants(Beta), wants(Campaign))), nil, Canary},
 	} {
 		op := waiting(5, test.action)
 		for _, vote := range test.facts.Votes {
 			op.Sources = append(op.Sources, vote.Source)
 		}
 		got := starts
-		switch d := Decide(op, test.facts); {
+		switch d := Decide(op.ID, append(wanted(test.others), Case{op, test.facts})); {
 		case d.Cancel != "":
 			got = d.Cancel
 		case d.Blocker != nil && d.Blocker.Code == Conflict && d.Blocker.Clears && d.Blocker.Link != "":
@@ -92,13 +100,19 @@ func TestWhatIsDecidedOfAWaitingOperation(t *testing.T) {
 	}
 }
 
-func decideAmong(ops []Operation, i int) Decision {
-	facts := Facts{Others: slices.Delete(slices.Clone(ops), i, i+1)}
-	for _, source := range ops[i].Sources {
-		facts.Votes = append(facts.Votes, Vote{Source: source, Wants: true})
+// wanted gives each operation the votes of all its sources.
+func wanted(ops []Operation) (cases []Case) {
+	for _, op := range ops {
+		c := Case{Operation: op}
+		for _, source := range op.Sources {
+			c.Votes = append(c.Votes, Vote{Source: source, Wants: true})
+		}
+		cases = append(cases, c)
 	}
-	return Decide(ops[i], facts)
+	return cases
 }
+
+func decideAmong(ops []Operation, i int) Decision { return Decide(ops[i].ID, wanted(ops)) }
 
 // checkQueue follows each operation's blockers to one that has started or may start.
 func checkQueue(ops []Operation) error {
@@ -137,7 +151,7 @@ func TestOneOperationRunsOnAHostAtATimeAndBlockersFormNoCycle(t *testing.T) {
 				ops = append(ops, waiting(id, actions[dice.IntN(len(actions))], kinds[:dice.IntN(3)]...))
 			case ops[i].State == Running && ops[i].Action != Destroy && dice.IntN(2) == 0:
 				ops[i].State = AwaitingHealth
-			case ops[i].Started():
+			case ops[i].Started(), decideAmong(ops, i).Cancel != "":
 				ops = slices.Delete(ops, i, i+1)
 			case decideAmong(ops, i) == Decision{}:
 				ops[i].State = Running

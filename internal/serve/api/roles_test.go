@@ -78,6 +78,13 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"GET /v1/hosts/x/logs": {inspect, holder}, "GET /v1/hosts/x/points": {inspect, holder},
 		"GET /v1/apps/x/rollout": {inspect, here}, "GET /v1/operations": {inspect, here}, "GET /v1/operations/x": {inspect, here},
 
+		"GET /v1/apps/x/beta": {inspect, here}, "GET /v1/maintenance": {inspect, here},
+
+		"POST /v1/apps/x/beta": {ship, control}, "POST /v1/apps/x/beta/pause": {ship, control}, "POST /v1/apps/x/beta/resume": {ship, control},
+		"POST /v1/apps/x/beta/promote": {ship, control}, "POST /v1/apps/x/beta/cancel": {ship, control},
+		"POST /v1/apps/x/rollout/hold": {ship, control}, "POST /v1/apps/x/rollout/release": {ship, control},
+		"POST /v1/maintenance/run": {manage, control}, "PATCH /v1/maintenance": {operate, control},
+
 		"POST /v1/hosts": {create, control}, "POST /v1/hosts/x/wake": {create, holder},
 		"POST /v1/hosts/x/import": {create, Place{Worker: true}},
 

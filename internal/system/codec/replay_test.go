@@ -20,7 +20,7 @@ import (
 
 // TestMain sets defaults, which the command line overrides: -rapid.seed=0 explores.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "90", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "120", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			log.Fatal(err)
 		}
@@ -47,6 +47,10 @@ func contents(s *state.State) string {
 			meta := s.Meta()
 			meta.Index = 0
 			fmt.Fprintf(&out, "%+v\n", meta)
+			continue
+		}
+		if field.Type == reflect.TypeFor[*state.Maintenance]() {
+			fmt.Fprintf(&out, "%+v\n", s.Maintenance())
 			continue
 		}
 		tree := value.FieldByName("tree")
@@ -141,7 +145,10 @@ func TestAnyCommandsGiveOneStateThroughSnapshotsRefusalsAndRepeats(t *testing.T)
 		for _, cmd := range cmds[:min(evenly(r.dice(), []int{0, 5, 99, 99, 99, 99, 99, 99}), len(cmds))] {
 			r.apply(cmd)
 		}
-		mix := evenly(r.dice(), [][][]draw{{steps, draws}, {steps, draws}, {steps, draws, rolloutDraws, rolloutDraws, rolloutDraws, rolloutDraws}})
+		mix := evenly(r.dice(), [][][]draw{
+			{steps, draws}, {steps, draws}, {steps, draws, rolloutDraws, rolloutDraws, rolloutDraws, rolloutDraws},
+			{steps, draws, rolloutDraws, rolloutDraws, upkeepDraws, upkeepDraws},
+		})
 		for range rapid.IntRange(80, 160).Draw(t, "commands") {
 			d := r.dice()
 			r.apply(evenly(d, evenly(d, mix))(d))

@@ -73,7 +73,7 @@ var rolloutDraws = []draw{
 	func(dice) state.Command { return state.CollectBuilds{App: appNames[0]} },
 	func(d dice) state.Command {
 		op := favouring(d, append(slices.Collect(d.s.Operations()), queue.Operation{}), queue.Operation.Started)
-		return state.EndOperation{ID: op.ID, State: pick(d, queue.Done, queue.AwaitingHealth, queue.Failed, queue.Cancelled), Code: "why", Message: "\xff"}
+		return state.EndOperation{ID: op.ID, State: pick(d, queue.Done, queue.AwaitingHealth, queue.Failed, queue.Cancelled, queue.Waiting), Code: "why", Message: "\xff"}
 	},
 	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
 		entry := d.entry(c)
