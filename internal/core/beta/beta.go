@@ -78,6 +78,9 @@ func (b Beta) Member(incarnation string) (Host, bool) {
 	return Host{}, false
 }
 
+// Names reports whether the beta was started on a host, whatever has become of either.
+func (b Beta) Names(incarnation string) bool { return b.index(incarnation) >= 0 }
+
 func (b Beta) index(incarnation string) int {
 	return slices.IndexFunc(b.Hosts, func(h Host) bool { return h.Incarnation == incarnation })
 }

@@ -37,7 +37,7 @@ func (w *world) anyPlan() Plan {
 	plan.Build, plan.Trial = pick(w, "build", "a", "b"), pick(w, "trial", false, true)
 	plan.Idle = pick(w, "idle", time.Minute, time.Minute, 0)
 	plan.Paused = pick(w, "paused", false, false, false, true)
-	if plan.Bar = pick(w, "bar", "", "", "", Fenced, Stopped, Deleting); plan.Bar == Fenced || plan.Bar == Deleting {
+	if plan.Bar = pick(w, "bar", "", "", "", Fenced, Stopped, Exhausted, Deleting); plan.Bar == Fenced || plan.Bar == Deleting {
 		plan.Fence = w.anyFence()
 	}
 	return plan

@@ -114,7 +114,7 @@ func (w *world) perform(effect Effect) Event {
 	case Work:
 		ask, open := w.asks[e.Chore]
 		w.must(!w.wake.unproven && w.door != Admit, "a chore beside %+v", w.wake)
-		w.must(w.plan.Bar == "" || w.plan.Bar == Stopped, "a chore under the bar %s", w.plan.Bar)
+		w.must(w.plan.Bar == "" || w.plan.Bar == Stopped || w.plan.Bar == Exhausted, "a chore under the bar %s", w.plan.Bar)
 		w.must(e.Turn > w.wake.turn, "turn %d is used again", e.Turn)
 		w.must(open && ask.Goal == Chore && !ask.begun, "work for %+v", ask)
 		w.must(!ask.IfIdle || !ask.inUse, "a chore that was to spare a host in use")
@@ -181,7 +181,7 @@ func (w *world) judge(answer Answer) {
 // check holds between any two events.
 func (w *world) check() {
 	w.must(w.plan.Bar == "" || w.door == Refuse, "requests are not refused under the bar %s", w.plan.Bar)
-	allowed := w.plan.Bar == "" || w.plan.Bar == Stopped && w.wake.chore != 0
+	allowed := w.plan.Bar == "" || (w.plan.Bar == Stopped || w.plan.Bar == Exhausted) && w.wake.chore != 0
 	w.must(allowed || !w.wake.unproven || w.wake.halted, "%+v runs on under the bar %s", w.wake, w.plan.Bar)
 	w.must(!w.wake.unproven || w.wake.halted || w.wake.chore == 0 || w.host.Waits(w.wake.chore), "%+v goes on for nobody", w.wake)
 	w.must((w.door == Admit) == (w.host.Phase() == Awake), "admission is %d in the phase %s", w.door, w.host.Phase())

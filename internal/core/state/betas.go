@@ -67,6 +67,9 @@ func (cmd StartBeta) check(tx *txn, app App) error {
 			return fault.New(fault.Invalid, "%s is named twice", c.Name)
 		case !c.TakesBuilds():
 			return fault.New(fault.Conflict, "%s is stopped, fenced, pinned or being deleted, so it can try no build; see: torpor host show %[1]s", c.Name)
+		case Folder(c.Base()) == Folder(cmd.Build.ID) && app.debut(&cmd.Build) < app.debut(&Build{ID: app.Build}) && !app.leadsBeta(c):
+			// A cancel would take it back to before the rollout that brought the build.
+			return fault.New(fault.Conflict, "%s still has this build from an earlier rollout, so a beta would try nothing there", c.Name)
 		}
 	}
 	for _, h := range app.Beta.Hosts {
@@ -199,6 +202,7 @@ func (cmd PromoteBeta) apply(tx *txn) error {
 				"%s has had a deploy since the beta began, which this would undo; start the beta again, or if that is meant, deploy its folder", short)
 		}
 		first := app.Beta.Hosts[slices.IndexFunc(app.Beta.Hosts, func(h beta.Host) bool { return h.Stage == beta.Serving })]
+		// It keeps its serial, so that a host which has passed a later deploy does not go back to it.
 		app, err := tx.ship(app, cmd.ID, *tried)
 		app.Rollout.First = first.Name
 		return app, err
@@ -224,6 +228,13 @@ func (cmd CancelBeta) apply(tx *txn) error {
 		return fault.New(fault.Conflict, "the beta of %s has been promoted; see: torpor rollout rollback %[1]s", short)
 	}
 	app.Beta = app.Beta.End(beta.Cancelled)
-	tx.saveApp(app)
-	return tx.withdraw(app, app.Beta.Build, cmd.Way)
+	tx.saveApp(tx.excuseParkedCanary(app))
+	// Other hosts may have the same build from a rollout, with writes that are none of the beta's business.
+	var hosts []*claim.Claim
+	for _, h := range app.Beta.Hosts {
+		if c, err := tx.Find(HostRef{Name: h.Name, Incarnation: h.Incarnation}); err == nil {
+			hosts = append(hosts, c)
+		}
+	}
+	return tx.withdraw(slices.Values(hosts), app.Beta.Build, cmd.Way)
 }

@@ -26,12 +26,24 @@ func (s *State) Parked(app App, op queue.Operation) bool {
 
 // AwaitsOperator reports whether an app's rollout stands still until an operator acts.
 func (s *State) AwaitsOperator(app App) bool {
+	return app.Rollout.Paused || s.canaryParked(app)
+}
+
+func (s *State) canaryParked(app App) bool {
 	for op := range s.Steps(app) {
 		if app.Rollout.Phase == rollout.Trying && op.Incarnation == app.Rollout.Canary && s.Parked(app, op) {
 			return true
 		}
 	}
-	return app.Rollout.Paused
+	return false
+}
+
+// excuseParkedCanary follows the freeing of a host, which may then go first in place of one that still waits for an operator.
+func (s *State) excuseParkedCanary(app App) App {
+	if s.canaryParked(app) {
+		app.Rollout.Canary = ""
+	}
+	return app
 }
 
 // excuseCanary lets a rollout choose another canary, if c is its present one and has not begun.
@@ -92,6 +104,7 @@ func (cmd ReleaseHost) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
+	tx.saveApp(tx.excuseParkedCanary(app))
 	for _, op := range tx.OperationsOn(c) {
 		if op.From(app.campaign()) {
 			op.Key = cmd.Key
@@ -99,7 +112,7 @@ func (cmd ReleaseHost) apply(tx *txn) error {
 			return nil
 		}
 	}
-	if swap := (queue.Operation{Action: queue.Rebuild, Key: cmd.Key}); c.Base() != build && c.Base() != "" {
+	if swap := (queue.Operation{Action: queue.Rebuild, Key: cmd.Key}); c.Base() != build && c.Base() != "" && build != "" {
 		if app.Rollout.Carries() {
 			swap.Sources = []queue.Source{app.campaign()}
 		}

@@ -54,15 +54,15 @@ func (cmd Rollback) apply(tx *txn) error {
 	}
 	app.Rollout = rollout.Rollout{ID: cmd.ID, Build: from, Phase: rollout.RollingBack, StartedAt: tx.now}
 	tx.saveApp(app)
-	return tx.withdraw(app, from, cmd.Way)
+	return tx.withdraw(tx.ClaimsOf(app.Name, ""), from, cmd.Way)
 }
 
-// withdraw starts every host that has a build on its way back from it.
-func (tx *txn) withdraw(app App, build string, way claim.Way) error {
+// withdraw starts each of some hosts that has a build on its way back from it.
+func (tx *txn) withdraw(hosts iter.Seq[*claim.Claim], build string, way claim.Way) error {
 	if !way.Known() {
 		return fault.New(fault.Invalid, "%.40q is not a way to go back", way)
 	}
-	for c := range tx.ClaimsOf(app.Name, "") {
+	for c := range hosts {
 		if c.Base() != build && c.Trial == nil {
 			continue
 		}

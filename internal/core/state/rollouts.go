@@ -33,6 +33,7 @@ func (cmd Deploy) apply(tx *txn) error {
 	case app.Rollout.ID == cmd.ID:
 		return nil
 	}
+	cmd.Build.Serial = tx.nextSerial()
 	app, err := tx.ship(app, cmd.ID, cmd.Build)
 	if err != nil {
 		return err
@@ -63,7 +64,6 @@ func (tx *txn) ship(app App, rolloutID string, folder Build) (App, error) {
 	if app.Rollout.Active() && !tx.AwaitsOperator(app) {
 		return app, fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
 	}
-	folder.Serial = tx.nextSerial()
 	id := tx.release(&app, folder)
 	return tx.begin(app.withoutEntry(id), rolloutID, id), app.refuseBooked(id)
 }
@@ -208,6 +208,12 @@ func (cmd FinishRollout) apply(tx *txn) error {
 		// No canary could start it, for reasons that are not the build's.
 		r.Phase = rollout.Failed
 	default:
+		// A hold or a beta may have taken the canary away since the scheduler looked.
+		for op := range tx.Steps(app) {
+			if !slices.Contains(r.Skipped, op.Incarnation) {
+				return fault.New(fault.Stale, "%s can still be the canary of rollout %s", op.Host, cmd.Rollout)
+			}
+		}
 		// No host can try it. Each is observed when it does.
 		app = tx.promote(app)
 	}

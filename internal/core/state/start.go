@@ -39,19 +39,26 @@ func (s Start) Variables() []claim.Variable { return claim.ChangeEnv(s.Build.Env
 
 // Wanted returns the id of the build that is installed on a host.
 func (a App) Wanted(c *claim.Claim) string {
-	r, wanted := a.Rollout, a.Build
+	build, keptBack := a.offered(c)
+	if keptBack {
+		return cmp.Or(c.Base(), a.Build, build)
+	}
+	return build
+}
+
+// offered returns the build that is meant for a host, and whether a hold or a beta keeps that from it.
+func (a App) offered(c *claim.Claim) (build string, keptBack bool) {
+	r, build := a.Rollout, a.Build
 	if r.Canary == c.Incarnation && (r.Phase == rollout.Trying || r.Phase == rollout.Failed) {
-		wanted = r.Build
+		build = r.Build
 	}
 	switch h, inBeta := a.Beta.Member(c.Incarnation); {
 	case c.Pin != "":
-		return c.Pin
+		return c.Pin, false
 	case inBeta && h.Stage != beta.AwaitingEmpty:
-		return a.Beta.Build
-	case a.keepsBack(c, wanted):
-		return cmp.Or(c.Base(), a.Build, wanted)
+		return a.Beta.Build, false
 	}
-	return wanted
+	return build, a.keepsBack(c, build)
 }
 
 // Installed returns the build that c's next wake starts, if it has one.
@@ -85,7 +92,9 @@ func (s *State) Start(c *claim.Claim, mayTry bool) Start {
 	} else if c.Held != "" {
 		start.Env, start.Revision = c.Env, c.EnvRevision
 		start.Withheld = app.Blocks(c, base)
-		start.Trial = mayTry && !start.Withheld && wanted == base
+		// A host that merely stays on a withdrawn build must not pass it, which would free its data for older ones.
+		offered, _ := app.offered(c)
+		start.Trial = mayTry && !start.Withheld && offered == base
 	}
 	if next := of(wanted); mayTry && next != nil && wanted != base && app.offers(c, next, start.Build) {
 		start.Build, start.Trial, start.Withheld = next, true, false
@@ -101,7 +110,7 @@ func (a App) offers(c *claim.Claim, next, base *Build) bool {
 	case base == nil:
 		return true
 	}
-	sameFolder, passed := Folder(next.ID) == Folder(base.ID), c.Held == "" && c.Trial == nil
+	sameFolder, passed := Folder(next.ID) == Folder(base.ID), c.Held == "" && c.Trial == nil && !a.leadsBeta(c)
 	deployedSince, newer := next.Serial > base.Serial, a.debut(next) > a.debut(base)
 	switch {
 	case passed:
@@ -110,8 +119,16 @@ func (a App) offers(c *claim.Claim, next, base *Build) bool {
 	case sameFolder:
 		return next.ID == c.Pin || next.ID == a.Rollout.Build || deployedSince || slices.Index(a.Builds, next.ID) > slices.Index(a.Builds, base.ID)
 	}
-	// The data is that of a build which has not passed, and an older one may not be able to open it.
-	return newer && deployedSince && Folder(next.ID) != Folder(c.Good)
+	// The data is that of a build which has not passed, or only in a beta, and an older one may not be able to open it.
+	cameFrom := c.Last != nil && Folder(c.Last.Build) == Folder(base.ID) && Folder(c.Last.From) == Folder(next.ID)
+	return newer && deployedSince && Folder(next.ID) != Folder(c.Good) && !cameFrom
+}
+
+// leadsBeta reports whether a beta has given a host a folder that is not its app's, and no pin or later rollout overrules that.
+func (a App) leadsBeta(c *claim.Claim) bool {
+	folder := Folder(a.Beta.Build)
+	overtaken := a.Beta.Phase == beta.Promoted && Folder(a.Rollout.Build) != folder
+	return Folder(c.Base()) == folder && folder != Folder(a.Build) && c.Pin == "" && !overtaken && a.Beta.Names(c.Incarnation)
 }
 
 // debut orders an app's folders by their first deploy.

@@ -80,7 +80,7 @@ func TestRolloutAndOperationCommandsAskForWhatTheySay(t *testing.T) {
 		sh.run(c.line).prints(c.mention)
 		equal(t, <-node.asked, c.asked)
 	}
-	sh.run("rollout rollback x").fails(1, fault.Conflict, "1 host: a", "--with-data or --keep-data")
+	sh.run("rollout rollback x").fails(1, fault.Conflict, "1 host: a", "--with-data, which sets their later writes aside", "--keep-data")
 }
 
 func TestAStatusShortensOnlyTheHostsThatNeedNoAttention(t *testing.T) {
