@@ -33,8 +33,9 @@ func (cmd StartBeta) apply(tx *txn) error {
 	}
 	cmd.Build.Serial = tx.nextSerial()
 	app.Beta = beta.Beta{ID: cmd.ID, Build: tx.release(&app, cmd.Build), Phase: beta.Running, Plan: cmd.Plan, StartedAt: tx.now}
-	if err := app.refuseBooked(app.Beta.Build); err != nil {
-		return err
+	if entry, booked := app.Booked(app.Beta.Build); booked {
+		return fault.New(fault.Conflict, "this build failed on %s (%s), and is in the failure book; change it for another beta, or to roll it out to all hosts, see: torpor rollout retry %s --build %.12s",
+			entry.Host, entry.Reason, names.ShortApp(app.Name), entry.Build)
 	}
 	for _, ref := range cmd.Hosts {
 		c, _ := tx.Find(ref)

@@ -94,6 +94,12 @@ func TestABuildIsNotPromotedUntriedBecauseItsCanaryWasJustHeld(t *testing.T) {
 		refuses(fault.Stale, FinishRollout{notes, "r2", "trying"}).starts(second, "old")
 }
 
+func TestABuildThatFailsInABetaIsBookedAndItsHostHeld(t *testing.T) {
+	l := serving(t).do(startBeta("b", "new", second, first)).empty(second).do(Advance{}).begins(second).admits(second).fails(second, claim.Finding{}).
+		betaIs(beta.Failed).queues(first, "void").starts(second, "new").refuses(fault.Conflict, startBeta("b2", "new", second))
+	equal(t, "held down", l.Start(l.host(second), true).Withheld, true)
+}
+
 func TestABetaFailsOnceItsLastHostIsDeleted(t *testing.T) {
 	serving(t).inBeta().remove(second).betaIs(beta.Failed).refuses(fault.Stale, promoteBeta).do(cancelBeta(claim.IfUnchanged))
 }

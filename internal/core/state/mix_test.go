@@ -22,7 +22,7 @@ type mix struct {
 	dice *rand.Rand
 	// calm is set once nothing fails any more.
 	calm bool
-	log  []string
+	log  []Command
 	// seen collects the blockers, and the kinds of source that had their turn.
 	seen map[string]bool
 }
@@ -38,7 +38,7 @@ func (m *mix) fresh() string { return fmt.Sprintf("v%05d", m.Meta().Index) }
 func (m *mix) offer(cmd Command) bool {
 	next, _, err := m.Apply(m.Meta().Index+1, ledgerTime.Add(time.Duration(m.Meta().Index)), cmd)
 	if err == nil {
-		m.log = append(m.log, fmt.Sprintf("%T%+.120v\n", cmd, cmd))
+		m.log = append(m.log, cmd)
 	}
 	m.State = next
 	if fault.CodeOf(err) == fault.Internal {
@@ -46,10 +46,17 @@ func (m *mix) offer(cmd Command) bool {
 	}
 	for c := range m.Claims("") {
 		if err := cmp.Or(checkTurns(m.OperationsOn(c), m.decideAndNote), checkData(c, m.Start(c, true))); err != nil {
-			m.t.Fatalf("%s: %v after\n%s", c.Name, err, m.log)
+			m.t.Fatalf("%s: %v after\n%s", c.Name, err, m.history())
 		}
 	}
 	return err == nil
+}
+
+func (m *mix) history() (lines []string) {
+	for _, cmd := range m.log {
+		lines = append(lines, fmt.Sprintf("%T%+[1]v\n", cmd))
+	}
+	return lines
 }
 
 func (m *mix) decideAndNote(op queue.Operation) queue.Decision {

@@ -62,7 +62,7 @@ func TestAnyMixOfSourcesTakesTurnsAndDrainsOnceAllHoldsLift(t *testing.T) {
 	seen := map[string]bool{}
 	for seed := range uint64(150) {
 		if m := played(t, seed, seen); !m.drains("") {
-			t.Fatalf("seed %d leaves %+v\nof %+v\nafter %s", seed, slices.Collect(m.LiveOperations()), m.app(), m.log)
+			t.Fatalf("seed %d leaves %+v\nof %+v\nafter %s", seed, slices.Collect(m.LiveOperations()), m.app(), m.history())
 		}
 	}
 	for _, want := range []string{
