@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-func minute(n time.Duration) time.Time { return time.Unix(1_700_000_000, 0).Add(n * time.Minute) }
+func minute(n int) time.Time { return time.Unix(1_700_000_000, 0).Add(time.Duration(n) * time.Minute) }
 
 func started(plan Plan) Beta {
 	return Beta{Phase: Running, Plan: plan, Hosts: []Host{{Incarnation: "a", Stage: AwaitingEmpty, Operation: 1}, {Incarnation: "b", Stage: AwaitingEmpty, Operation: 2}}}
 }
 
-func (b Beta) reaches(host string, stage Stage, at time.Duration) Beta {
+func (b Beta) reaches(host string, stage Stage, at int) Beta {
 	h, _ := b.Member(host)
 	h.Stage = stage
 	return b.With(h, minute(at))
@@ -19,9 +19,9 @@ func (b Beta) reaches(host string, stage Stage, at time.Duration) Beta {
 
 func TestTheSoakCountsOnlyWhileAllHostsServeAndNothingIsPaused(t *testing.T) {
 	b := started(Plan{Soak: time.Hour})
-	check := func(at, want time.Duration, wantUnderWay bool) {
+	check := func(at, want int, wantUnderWay bool) {
 		t.Helper()
-		if left, underWay := b.Soaking(minute(at)); left != want*time.Minute || underWay != wantUnderWay {
+		if left, underWay := b.Soaking(minute(at)); left != time.Duration(want)*time.Minute || underWay != wantUnderWay {
 			t.Errorf("at minute %d, %s is left (under way: %t), want %d minutes", at, left, underWay, want)
 		}
 	}

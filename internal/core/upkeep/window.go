@@ -107,8 +107,8 @@ func (p Policy) Window(now time.Time) (opens, closes time.Time, err error) {
 	}
 	today := calendar.Wall(now, zone).Truncate(day)
 	// The clocks may skip one week's window whole.
-	for ahead := range time.Duration(16) {
-		midnight := today.Add((ahead - 1) * day)
+	for ahead := range 16 {
+		midnight := today.Add(time.Duration(ahead-1) * day)
 		for _, w := range p.Windows {
 			from, to := calendar.Instant(midnight.Add(w.From), zone), calendar.Instant(midnight.Add(w.To), zone)
 			if w.Days&(1<<midnight.Weekday()) != 0 && to.After(now) && to.After(from) && (opens.IsZero() || from.Before(opens)) {
