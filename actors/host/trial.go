@@ -12,6 +12,7 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
+	"torpor/internal/system/failpoint"
 	"torpor/internal/system/ident"
 	"torpor/internal/system/launch"
 )
@@ -148,7 +149,12 @@ func (t *trial) fail(run *launch.Run, failure lifecycle.Failure) {
 }
 
 func (t *trial) condemn(ctx context.Context, failure lifecycle.Failure, found claim.Finding) error {
-	err := t.propose(ctx, state.FailTrial{Host: t.ref, By: t.self, ID: t.ID, Finding: found, Reason: string(failure.Reason), Message: failure.Message})
+	var err error
+	if failpoint.Once("verdict-lost", t.ref.Name) {
+		err = fault.New(fault.NoQuorum, "a failpoint has lost the proposal")
+	} else {
+		err = t.propose(ctx, state.FailTrial{Host: t.ref, By: t.self, ID: t.ID, Finding: found, Reason: string(failure.Reason), Message: failure.Message})
+	}
 	if err != nil && found.Unreached && fault.CodeOf(err) != fault.Stale {
 		t.unsure.Store(t.ID, failure)
 	} else {

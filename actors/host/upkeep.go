@@ -66,8 +66,12 @@ func (d *Directory) serveExamine(_ context.Context, _ mesh.Peer, ask examineAsk)
 		if w == nil || err != nil {
 			continue
 		}
-		start := s.Start(c, true)
-		seen := Symptoms{Host: active.ref, Unhealthy: w.run.Unhealthy(), Drifted: start.Trial && start.ID() != w.build, Old: ask.Age > 0 && time.Since(w.began) >= ask.Age}
+		start, age := s.Start(c, true), time.Since(w.began)
+		if start.Build != nil && !w.run.Reached() {
+			// A restart begins the idle time anew, so one after another would keep an unused host awake.
+			age -= start.Build.Config.Idle
+		}
+		seen := Symptoms{Host: active.ref, Unhealthy: w.run.Unhealthy(), Drifted: start.Trial && start.ID() != w.build, Old: ask.Age > 0 && age >= ask.Age}
 		if seen != (Symptoms{Host: active.ref}) {
 			found.Hosts = append(found.Hosts, seen)
 		}

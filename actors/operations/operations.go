@@ -68,6 +68,13 @@ func Job(node *cluster.Node, op queue.Operation, do func(context.Context, queue.
 		ctx, cancel := node.While(ctx, live)
 		defer cancel()
 		failpoint.Hold(ctx, "operation-begun", op.Host)
+		// A host on this node would hear of the operation even under a context that has ended.
+		if !live(node.State()) {
+			return nil
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		err := do(ctx, op)
 		failpoint.Hold(ctx, "operation-done", op.Host)
 		if code := fault.CodeOf(err); ctx.Err() == nil && code != fault.NoQuorum && !errors.Is(err, rpc.ErrNoAnswer) {
@@ -116,6 +123,8 @@ func (r runner) carryOut(ctx context.Context, op queue.Operation) error {
 	switch _, lost := now.Loss(c); {
 	case op.Immediate() && c.Stopped != (op.Action == queue.Stop), op.Action == queue.Stop && !c.Stopped && !c.Exhausted:
 		return fault.New(fault.Stale, "%w: a later stop or start of %s has replaced it", ErrNotNeeded, c.Name)
+	case op.Action == queue.Restart && c.Stopped:
+		return fault.New(fault.Stopped, "%w: its operator has stopped %s", ErrNotNeeded, c.Name)
 	case op.Action == queue.Stop && lost, op.Action == queue.Start && c.Fence.Held():
 		// Nothing runs on a holder that is lost, and nothing may under a fence.
 		return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"torpor/actors/host"
+	"torpor/actors/internal/supervise"
 	"torpor/actors/operations"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -30,6 +31,11 @@ func (s scheduler) rebuild(ctx context.Context, op queue.Operation) error {
 			if over, err := s.swap(ctx, now, c, start, &op); over {
 				return err
 			}
+		}
+		if op.Asked(queue.Beta) && op.State == queue.Running {
+			// No change of state tells of the host's next lull, and that may be short.
+			_ = supervise.Sleep(ctx, emptyPoll) // the loop ends with ctx
+			continue
 		}
 		s.rest(ctx, func(later *state.State) bool {
 			newer, err := later.Find(ref)
