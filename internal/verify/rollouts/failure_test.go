@@ -2,6 +2,7 @@ package rollouts
 
 import (
 	"net/http"
+	"syscall"
 	"testing"
 
 	"torpor/internal/serve/wire"
@@ -161,4 +162,18 @@ func TestAHostThatNeverWokeOutlivesBeingTheCanaryOfABadBuild(t *testing.T) {
 	s.deployFails(release{version: "2", args: []string{"-exit=1"}, migrate: []string{addTable}})
 	s.serves(ada, "1")
 	s.has(ada, "/tables", "rows")
+}
+
+func TestABuildWhoseFailureWasNotRecordedAdmitsNoClientAtItsNextStart(t *testing.T) {
+	s := open(t, lone(t), "app", ada)
+	s.add(ada, "old")
+	s.deploy(release{version: "2", migrate: []string{addTable}, settle: "1m"}, "--detach")
+	s.awaitOp(ada, "campaign", "awaiting-health")
+	s.Failpoint("verdict-lost", ada)
+	rig.Must(t, syscall.Kill(s.Host(ada).PID, syscall.SIGKILL))
+	rig.Equal(t, "the reason", s.ends(wire.RolloutFailed).Rollout.Reason, "crashed")
+	rig.Contains(t, s.Log(), "could not record that a build has failed")
+	s.awaitServing(ada, "1")
+	s.has(ada, "/tables", "rows")
+	s.has(ada, "/rows", "old")
 }

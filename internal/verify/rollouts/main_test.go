@@ -56,6 +56,8 @@ type site struct {
 	*rig.Node
 	t   *testing.T
 	app string
+	// lulls makes write leave its hosts empty for half of the time, however slow the machine, since a beta waits for that.
+	lulls bool
 }
 
 func lone(t *testing.T) *rig.Node {
@@ -166,11 +168,14 @@ func during(t *testing.T, step func()) (stop func()) {
 func (s site) write(hosts ...string) (check func()) {
 	rows, count := map[string][]string{}, 0
 	stop := during(s.t, func() {
-		host, value := hosts[count%len(hosts)], fmt.Sprint(count)
+		host, value, began := hosts[count%len(hosts)], fmt.Sprint(count), time.Now()
 		if reply := s.Post(host, "/rows", value); reply.Status != http.StatusOK || reply.Err != nil {
 			s.t.Errorf("a write to %s failed: %v", host, reply)
 		}
 		rows[host], count = append(rows[host], value), count+1
+		if s.lulls {
+			time.Sleep(min(time.Since(began), time.Second))
+		}
 	})
 	return func() {
 		s.t.Helper()

@@ -22,6 +22,8 @@ var (
 	exit      = flag.Int("exit", 0, "if set, exit with this status instead of serving, or after the migration")
 	hang      = flag.Bool("hang", false, "never listen")
 	faulty    = flag.Bool("faulty", false, "answer / with 500")
+	journal   = flag.Bool("journal", false, "note each start in the file journal")
+	slowStop  = flag.Bool("slow-stop", false, "outlive SIGTERM while the switch hold-stop is on")
 )
 
 func main() {
@@ -42,7 +44,13 @@ func main() {
 		check(db.Close())
 		return
 	}
-	server := &http.Server{Addr: "127.0.0.1:" + os.Getenv("PORT"), Handler: routes(db), ReadHeaderTimeout: time.Minute}
+	if *journal {
+		note(*version)
+	}
+	if *slowStop {
+		stopSlowly()
+	}
+	server := &http.Server{Addr: "127.0.0.1:" + os.Getenv("PORT"), Handler: ailing(routes(db)), ReadHeaderTimeout: time.Minute}
 	check(server.ListenAndServe())
 }
 
@@ -52,7 +60,7 @@ func switchedOn(name string) bool {
 	return err == nil
 }
 
-func routes(db *sql.DB) http.Handler {
+func routes(db *sql.DB) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /ping", func(http.ResponseWriter, *http.Request) {
 		if *version != "1" && switchedOn("exit-at-ping") {
