@@ -41,6 +41,7 @@ type tenant struct {
 
 func (t tenant) Yield()        { t.actor.Send(crowded{t.turn}) }
 func (t tenant) Memory() int64 { return t.run.Memory() }
+func (t tenant) Busy() bool    { return t.run.Busy() }
 
 func (t tenant) Quiet() time.Duration {
 	if !t.maySleep {

@@ -88,6 +88,12 @@ func room(s *state.State) int {
 func (c caller) deliver(ctx context.Context, call state.ScheduledCall) error {
 	for pause := firstRetry; ; pause = min(2*pause, slowestRetry) {
 		now := c.cluster.State()
+		// The firings that come while a host cannot answer become one call, of the latest.
+		latest, owed := now.Owed(call)
+		if !owed {
+			return nil
+		}
+		call = latest
 		if claimed, err := now.Find(call.Host); err != nil || !now.Answers(claimed, call.Path) {
 			break
 		}

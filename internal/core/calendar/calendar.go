@@ -58,6 +58,12 @@ func ParseCron(text string, zone *time.Location) (Cron, error) {
 	if err != nil {
 		return Cron{}, fmt.Errorf(`%.80q is not a schedule (%w); write minute, hour, day, month and weekday, like "0 3 * * *"`, text, err)
 	}
+	if every, ok := spec.(cron.ConstantDelaySchedule); ok {
+		// The parser rounds, so that "@every 0s" would be each second.
+		if asked, _ := time.ParseDuration(strings.TrimPrefix(text, "@every ")); asked != every.Delay {
+			return Cron{}, fmt.Errorf("%.80q must give a whole number of seconds, and at least one", text)
+		}
+	}
 	if spec.Next(time.Unix(0, 0).UTC()).IsZero() {
 		return Cron{}, fmt.Errorf("%.80q names a date that never comes", text)
 	}
@@ -73,7 +79,7 @@ func (c Cron) Next(t time.Time) time.Time {
 		return t.UTC().Truncate(spec.Delay).Add(spec.Delay)
 	case *cron.SpecSchedule:
 		if spec.Hour&everyHour == everyHour {
-			return spec.Next(t.In(c.zone)).UTC()
+			return c.nextShown(t)
 		}
 	}
 	for wall := c.spec.Next(Wall(t, c.zone)); !wall.IsZero(); wall = c.spec.Next(wall) {
@@ -84,10 +90,43 @@ func (c Cron) Next(t time.Time) time.Time {
 	return time.Time{}
 }
 
+// nextShown returns when the clocks next show a time that matches. It searches one offset at a
+// time, because the parser's own search loses whole days where the clocks change at midnight.
+func (c Cron) nextShown(t time.Time) time.Time {
+	for from := t.Truncate(time.Second).Add(time.Second); ; {
+		shown := Wall(from, c.zone)
+		wall := c.spec.Next(shown.Add(-time.Second))
+		if wall.IsZero() {
+			return wall
+		}
+		next := from.Add(wall.Sub(shown))
+		_, change := from.In(c.zone).ZoneBounds()
+		if !change.IsZero() && !change.After(from) {
+			// On a leap year's last day, ZoneBounds can give an end that has passed.
+			change = from.Add(time.Hour)
+		}
+		if change.IsZero() || next.Before(change) {
+			return next.UTC()
+		}
+		from = change
+	}
+}
+
 // Latest returns the last firing after since that is not after now, if there is one.
 func (c Cron) Latest(since, now time.Time) (latest time.Time, due bool) {
-	for next := c.Next(since); !next.IsZero() && !next.After(now); next = c.Next(next) {
-		latest = next
+	if latest = c.Next(since); latest.IsZero() || latest.After(now) {
+		return time.Time{}, false
 	}
-	return latest, !latest.IsZero()
+	// Halving, since a long outage may have missed millions. No firing lies between bound and now.
+	for bound := now; ; {
+		if next := c.Next(latest); next.IsZero() || next.After(now) {
+			return latest, true
+		}
+		middle := latest.Add(bound.Sub(latest) / 2)
+		if next := c.Next(middle); next.IsZero() || next.After(now) {
+			bound = middle
+		} else {
+			latest = next
+		}
+	}
 }

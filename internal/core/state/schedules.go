@@ -40,6 +40,9 @@ func (s *State) Timetables() iter.Seq[Timetable] { return s.timetables.all() }
 // ScheduledCalls yields those that are owed.
 func (s *State) ScheduledCalls() iter.Seq[ScheduledCall] { return s.calls.all() }
 
+// Owed returns the firing that is owed now in the place of call, which may be a later one.
+func (s *State) Owed(call ScheduledCall) (ScheduledCall, bool) { return s.calls.get(call.Key()) }
+
 // retime gives an app the timetables of its build. Those that it had keep their place.
 func (s *State) retime(app App, now time.Time) {
 	var schedules []config.Schedule
@@ -88,7 +91,9 @@ func (cmd Fire) apply(tx *txn) error {
 		if reached = c.Name; tx.Answers(c, t.Schedule.Path) && c.CreatedAt.Before(t.Last) {
 			// It takes the place of an earlier firing that is still owed.
 			call := ScheduledCall{Host: RefOf(c), Path: t.Schedule.Path, Due: t.Last, QueuedAt: tx.now}
-			tx.calls.put(call.Key(), call)
+			if owed, _ := tx.Owed(call); call.Due.After(owed.Due) {
+				tx.calls.put(call.Key(), call)
+			}
 		}
 	}
 	tx.timetables.put(t.key(), t)

@@ -37,13 +37,18 @@ func Hold(ctx context.Context, point, subject string) {
 	}
 }
 
-// Now returns the wall clock's time, which the points "clock-ahead" and "clock-behind" put off by an hour.
+// Now returns the wall clock's time, which the points "clock-ahead" and "clock-behind" put off by an hour,
+// and "clock-offset" by the duration in its file.
 func Now() time.Time {
 	switch {
 	case Active("clock-ahead", "node"):
 		return time.Now().Add(time.Hour)
 	case Active("clock-behind", "node"):
 		return time.Now().Add(-time.Hour)
+	case Active("clock-offset", "node"):
+		text, _ := os.ReadFile(filepath.Join(dir, "clock-offset@node"))
+		offset, _ := time.ParseDuration(string(text)) // the test then fails by itself
+		return time.Now().Add(offset)
 	}
 	return time.Now()
 }

@@ -78,7 +78,7 @@ func (r *Room) Full() bool {
 	if len(r.waiting) > 0 {
 		next = r.waiting[0].memory
 	}
-	return !r.fits(len(r.seated)+1, r.memory+next) && len(r.idle(time.Now())) == 0
+	return !r.fits(len(r.seated)+1, r.memory+next) && !slices.ContainsFunc(r.idle(time.Now()), func(s *Seat) bool { return !s.busy })
 }
 
 func (r *Room) fits(hosts int, memory int64) bool {
@@ -134,7 +134,8 @@ func (r *Room) idle(now time.Time) (seats []*Seat) {
 		if s.tenant == nil || now.Sub(s.asked) < askAgainAfter {
 			continue
 		}
-		if s.quiet = s.tenant.Quiet(); s.quiet >= leastQuiet {
+		// Declining counts as use. Otherwise enough busy hosts would take turns at being asked, and an idle one never be.
+		if s.quiet = min(s.tenant.Quiet(), now.Sub(s.asked)); s.quiet >= leastQuiet {
 			seats = append(seats, s)
 		}
 	}

@@ -11,7 +11,9 @@ type Tenant interface {
 	Quiet() time.Duration
 	// Yield asks it to sleep. It answers with Stopping, or with Serve if it will not.
 	Yield()
+	// Memory and Busy read files, so they are called outside the lock. A host that is busy would not yield.
 	Memory() int64
+	Busy() bool
 }
 
 // Seat is one host's place in the room, or in the queue for it.
@@ -23,6 +25,7 @@ type Seat struct {
 	// The room's lock guards the rest.
 	memory                   int64
 	tenant                   Tenant
+	busy                     bool
 	quiet                    time.Duration
 	leaving, asked, measured time.Time
 	since                    time.Time
@@ -37,7 +40,7 @@ func (s *Seat) Serve(tenant Tenant) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if s.tenant == nil {
-		s.since = time.Now()
+		s.since, s.busy = time.Now(), false
 	}
 	s.tenant, s.leaving = tenant, time.Time{}
 	if !r.weighed {

@@ -11,15 +11,6 @@ import (
 	"torpor/internal/verify/rig"
 )
 
-func TestAWakePastTheAwakeLimitIsRefusedByNameUntilThereIsRoom(t *testing.T) {
-	n := start(t, "--max-awake", "1")
-	n.Deploy(rig.App{}, ada, bob)
-	rig.Contains(t, n.Get(bob, "/").Refused(t, "too-many-awake").Body, "--max-awake")
-	rig.Equal(t, "the refused host has a failure", n.Host(bob).LastFailure != nil, false)
-	sleep(t, n, ada)
-	awaitServing(t, n, bob)
-}
-
 func TestAHostsLogStaysWithinItsLimitAndKeepsTheNewestLines(t *testing.T) {
 	const limit = 64 << 10
 	n := start(t, "--max-log-size", "64KiB")

@@ -39,7 +39,7 @@ func routes(db *sql.DB) http.Handler {
 	mux := http.NewServeMux()
 	for pattern, h := range map[string]handler{
 		"GET /{$}": a.info, "GET /healthz": a.health, "GET /ping": ping, "GET /headers": headers,
-		"GET /rows": a.listRows, "POST /rows": a.addRow,
+		"GET /rows": a.listRows, "POST /rows": a.addRow, "POST /tick": a.tick,
 		"GET /file": readFile, "POST /file": writeFile,
 		"POST /busy": a.holdBusy, "POST /unbusy": a.releaseBusy,
 		"GET /held": heldReply, "POST /crash": crash, "POST /spin": spin,
@@ -88,6 +88,13 @@ func (a *app) addRow(_ http.ResponseWriter, r *http.Request) error {
 	if err == nil {
 		_, err = a.db.Exec(`INSERT INTO rows (value) VALUES (?)`, string(value))
 	}
+	return err
+}
+
+// tick adds a row with the time for which the call was scheduled.
+func (a *app) tick(_ http.ResponseWriter, r *http.Request) error {
+	_, err := a.db.Exec(`INSERT INTO rows (value) VALUES (coalesce(nullif(?, ''), 'unscheduled'))`, r.Header.Get("Torpor-Schedule"))
+	note("tick")
 	return err
 }
 
