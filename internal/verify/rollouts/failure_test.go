@@ -121,7 +121,7 @@ func TestAHostWhoseSchemaAFailedBuildChangedIsHeldUntilAnOperatorChooses(t *test
 			rig.Equal(t, "the book says that it is held down", s.report().Book[0].HeldDown, true)
 			dry := rig.JSON[wire.RolledBack](s.Node, "rollout", "rollback", "app", "--dry-run").Hosts
 			rig.Equal(t, "the dry run", len(dry) == 1 && dry[0].Name == ada && dry[0].TookWrites, true)
-			rig.Contains(t, s.Refuses("conflict", "rollout", "rollback", "app"), ada, "--with-data or --keep-data")
+			rig.Contains(t, s.Refuses("conflict", "rollout", "rollback", "app"), ada, "repeat this with --with-data", "or with --keep-data")
 			s.Get(ada, "/").Refused(t, "held-down")
 			check(s)
 			rig.Equal(t, "the build that holds it afterwards", s.Host(ada).HeldBy, "")
