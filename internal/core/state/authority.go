@@ -62,18 +62,9 @@ func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
 	case AbortTrial:
 		return holds(cmd.Host)
 	case Reserve:
-		return creates(cmd.Remains.App) && s.unclaimed(cmd.Remains.Host.Incarnation)
+		return creates(cmd.Remains.App) && !s.Claimed(cmd.Remains.Host.Incarnation)
 	case CreateHost:
-		return creates(cmd.App) && s.unclaimed(cmd.Host.Incarnation)
+		return creates(cmd.App) && !s.Claimed(cmd.Host.Incarnation)
 	}
 	return false
-}
-
-func (s *State) unclaimed(incarnation string) bool {
-	for c := range s.Claims("") {
-		if c.Incarnation == incarnation {
-			return false
-		}
-	}
-	return true
 }

@@ -3,6 +3,7 @@ package state
 
 import (
 	"iter"
+	"strings"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -34,7 +35,8 @@ type State struct {
 
 	// The rest is derived from the apps, the claims and the operations.
 	activeRollouts table[string]
-	hostsByApp     table[appHost]
+	hostsByApp     set
+	incarnations   set
 	hostCounts     table[int]
 	hostsByKey     table[string]
 	nodeCounts     table[int]
@@ -60,9 +62,7 @@ type Meta struct {
 	Predecessors []string
 }
 
-type appHost struct{ app, host string }
-
-func (k appHost) key() string { return k.app + "\x00" + k.host }
+func appHostKey(app, host string) string { return app + "\x00" + host }
 
 // Meta returns the state that belongs to no table.
 func (s *State) Meta() Meta { return s.meta }
@@ -97,17 +97,22 @@ func NoHost(name string) error {
 	return fault.New(fault.NotFound, "there is no host %s; see: torpor host list", name)
 }
 
+// Claimed reports whether some host is the given incarnation.
+func (s *State) Claimed(incarnation string) bool { return s.incarnations.has(incarnation) }
+
 // Claims yields the claims whose names sort after the given one.
 func (s *State) Claims(after string) iter.Seq[*claim.Claim] { return s.claims.from(after + "\x00") }
 
 // ClaimsOf yields one app's claims whose names sort after the given one.
 func (s *State) ClaimsOf(app, after string) iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
-		for entry := range s.hostsByApp.from(appHost{app, after + "\x00"}.key()) {
-			if entry.app != app {
+		prefix := appHostKey(app, "")
+		for key := range s.hostsByApp.keys(prefix + after + "\x00") {
+			host, ofApp := strings.CutPrefix(key, prefix)
+			if !ofApp {
 				return
 			}
-			if c, _ := s.Claim(entry.host); !yield(c) {
+			if c, _ := s.Claim(host); !yield(c) {
 				return
 			}
 		}
@@ -160,10 +165,11 @@ func tally(counts *table[int], key string, by int) {
 }
 
 func (s *State) putClaim(c *claim.Claim) {
+	c = c.Compact()
 	old, known := s.claims.get(c.Name)
 	if !known {
-		entry := appHost{c.App, c.Name}
-		s.hostsByApp.put(entry.key(), entry)
+		s.hostsByApp.put(appHostKey(c.App, c.Name), struct{}{})
+		s.incarnations.put(c.Incarnation, struct{}{})
 		tally(&s.hostCounts, c.App, 1)
 		tally(&s.nodeCounts, c.Holder.Node+"/", 1)
 		if c.CreateKey != "" {
@@ -183,7 +189,8 @@ func (s *State) putClaim(c *claim.Claim) {
 
 func (s *State) removeClaim(c *claim.Claim) {
 	s.claims.remove(c.Name)
-	s.hostsByApp.remove(appHost{c.App, c.Name}.key())
+	s.hostsByApp.remove(appHostKey(c.App, c.Name))
+	s.incarnations.remove(c.Incarnation)
 	tally(&s.hostCounts, c.App, -1)
 	tally(&s.nodeCounts, c.Holder.Node+"/", -1)
 	s.hostsByKey.remove(c.CreateKey)

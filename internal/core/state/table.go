@@ -2,26 +2,43 @@ package state
 
 import (
 	"iter"
-	"unsafe"
 
-	iradix "github.com/hashicorp/go-immutable-radix/v2"
+	"github.com/google/btree"
 )
+
+// tableDegree keeps nodes small, since a change copies one at each level.
+const tableDegree = 8
 
 // table is an immutable map in key order. Its zero value is empty. A change
 // shares all untouched nodes, so readers take no lock and a snapshot is a copy
 // of one pointer.
-type table[T any] struct{ tree *iradix.Tree[T] }
-
-// keyOf views s as bytes without a copy; the tree never writes to a key.
-func keyOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
-
-func (t table[T]) get(key string) (T, bool) {
-	if t.tree == nil {
-		var none T
-		return none, false
-	}
-	return t.tree.Get(keyOf(key))
+type table[T any] struct {
+	tree *btree.BTreeG[row[T]]
+	// private is set while nobody else can have the tree, so that it may change in place.
+	private bool
 }
+
+// row points at its value, because every comparison copies two rows.
+type row[T any] struct {
+	key   string
+	value *T
+}
+
+// set is a table of keys alone.
+type set = table[struct{}]
+
+func (t table[T]) get(key string) (value T, ok bool) {
+	if t.tree == nil {
+		return value, false
+	}
+	found, ok := t.tree.Get(row[T]{key: key})
+	if !ok {
+		return value, false
+	}
+	return *found.value, true
+}
+
+func (t table[T]) has(key string) bool { return t.tree != nil && t.tree.Has(row[T]{key: key}) }
 
 func (t table[T]) len() int {
 	if t.tree == nil {
@@ -30,29 +47,43 @@ func (t table[T]) len() int {
 	return t.tree.Len()
 }
 
-func (t *table[T]) put(key string, value T) {
-	if t.tree == nil {
-		t.tree = iradix.New[T]()
-	}
-	t.tree, _, _ = t.tree.Insert(keyOf(key), value)
-}
+func (t *table[T]) put(key string, value T) { t.writable().ReplaceOrInsert(row[T]{key, &value}) }
 
 func (t *table[T]) remove(key string) {
-	if t.tree != nil {
-		t.tree, _, _ = t.tree.Delete(keyOf(key))
+	if t.has(key) {
+		t.writable().Delete(row[T]{key: key})
 	}
+}
+
+func (t *table[T]) writable() *btree.BTreeG[row[T]] {
+	switch {
+	case t.tree == nil:
+		t.tree = btree.NewWithFreeListG(tableDegree, func(a, b row[T]) bool { return a.key < b.key }, btree.NewFreeListG[row[T]](0))
+	case !t.private:
+		// Clone writes to its receiver, which other goroutines may be reading.
+		shared := *t.tree
+		t.tree = shared.Clone()
+	}
+	return t.tree
 }
 
 // from yields the values whose keys are at or above start.
 func (t table[T]) from(start string) iter.Seq[T] {
 	return func(yield func(T) bool) {
-		if t.tree == nil {
-			return
-		}
-		it := t.tree.Root().Iterator()
-		it.SeekLowerBound([]byte(start))
-		for _, value, ok := it.Next(); ok && yield(value); _, value, ok = it.Next() {
-		}
+		t.ascend(start, func(r row[T]) bool { return yield(*r.value) })
+	}
+}
+
+// keys yields those that are at or above start.
+func (t table[T]) keys(start string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		t.ascend(start, func(r row[T]) bool { return yield(r.key) })
+	}
+}
+
+func (t table[T]) ascend(start string, visit func(row[T]) bool) {
+	if t.tree != nil {
+		t.tree.AscendGreaterOrEqual(row[T]{key: start}, visit)
 	}
 }
 

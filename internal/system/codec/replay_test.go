@@ -57,10 +57,9 @@ func contents(s *state.State) string {
 		if tree.IsNil() {
 			continue
 		}
-		root := reflect.NewAt(tree.Type().Elem(), tree.UnsafePointer()).MethodByName("Root").Call(nil)[0]
-		next := root.MethodByName("Iterator").Call(nil)[0].MethodByName("Next")
-		for entry := next.Call(nil); entry[2].Bool(); entry = next.Call(nil) {
-			row := reflect.Indirect(entry[1]).Interface()
+		for entry := range reflect.NewAt(tree.Type().Elem(), tree.UnsafePointer()).MethodByName("Ascend").Seq() {
+			stored := entry.FieldByName("value")
+			row := reflect.Indirect(reflect.NewAt(stored.Type().Elem(), stored.UnsafePointer()).Elem()).Interface()
 			// A pointer within a row would be printed as an address.
 			switch within := row.(type) {
 			case state.Operation:
@@ -70,7 +69,7 @@ func contents(s *state.State) string {
 				within.Trial, within.Last = nil, nil
 				row = within
 			}
-			fmt.Fprintf(&out, "%s %q %+v\n", field.Name, entry[0].Bytes(), row)
+			fmt.Fprintf(&out, "%s %q %+v\n", field.Name, entry.FieldByName("key").String(), row)
 		}
 	}
 	return out.String()

@@ -54,11 +54,8 @@ func (s *Steward) serveSearch(ctx context.Context, _ mesh.Peer, ask searchAsk) (
 			return findings{}, err
 		}
 	}
-	claimed := map[string]bool{}
-	for c := range s.cfg.Cluster.State().Claims("") {
-		claimed[c.Incarnation] = true
-	}
-	found, err := Survey(ctx, s.cfg.Region, s.cfg.Store, s.cfg.Key, func(incarnation string) bool { return !claimed[incarnation] })
+	now := s.cfg.Cluster.State()
+	found, err := Survey(ctx, s.cfg.Region, s.cfg.Store, s.cfg.Key, func(incarnation string) bool { return !now.Claimed(incarnation) })
 	// A host's newest epoch, or its tombstone, may be in a region that has no record of it.
 	return findings{slices.DeleteFunc(found, func(f state.Finding) bool { return f.Record != nil && f.Record.Name != ask.Name })}, err
 }
