@@ -19,10 +19,12 @@ type fsm struct {
 	// replica silently different from the others, so nothing more is applied.
 	broken atomic.Pointer[error]
 	failed chan error
+	// snapshotted has a value once a snapshot has been taken.
+	snapshotted chan struct{}
 }
 
 func newFSM() *fsm {
-	f := &fsm{failed: make(chan error, 1)}
+	f := &fsm{failed: make(chan error, 1), snapshotted: make(chan struct{}, 1)}
 	f.current.Store(&state.State{})
 	return f
 }
@@ -42,23 +44,40 @@ func (f *fsm) err() error {
 }
 
 // Apply returns the command's error, or nil.
-func (f *fsm) Apply(logged *raft.Log) any {
+func (f *fsm) Apply(logged *raft.Log) any { return f.ApplyBatch([]*raft.Log{logged})[0] }
+
+// ApplyBatch tells the watchers once, since each of them would otherwise wake for every entry.
+func (f *fsm) ApplyBatch(batch []*raft.Log) []any {
+	var all state.Changes
+	outcomes := make([]any, len(batch))
+	for i, logged := range batch {
+		if logged.Type != raft.LogCommand {
+			continue
+		}
+		changes, err := f.apply(logged)
+		all = state.Changes{Hosts: append(all.Hosts, changes.Hosts...), Apps: append(all.Apps, changes.Apps...), Nodes: all.Nodes || changes.Nodes}
+		outcomes[i] = err
+	}
+	f.watchers.publish(all, false)
+	return outcomes
+}
+
+func (f *fsm) apply(logged *raft.Log) (state.Changes, error) {
 	entry, err := codec.DecodeEntry(logged.Data)
 	if err != nil {
 		f.fail(fmt.Errorf("entry %d of the Raft log: %w", logged.Index, err))
 	}
 	if err := f.err(); err != nil {
 		// The command is in the log, where a node that can read on will apply it.
-		return unconfirmed(err)
+		return state.Changes{}, unconfirmed(err)
 	}
 	next, changes, err := f.current.Load().ApplyOnce(logged.Index, entry.Time, entry.Call, entry.Command)
 	f.current.Store(next)
-	f.watchers.publish(changes, false)
-	return err
+	return changes, err
 }
 
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
-	return snapshot{f.current.Load()}, f.err()
+	return snapshot{f.current.Load(), f.snapshotted}, f.err()
 }
 
 // Restore publishes nothing unless the whole snapshot was read.
@@ -74,15 +93,3 @@ func (f *fsm) Restore(r io.ReadCloser) error {
 	f.watchers.publish(state.Changes{}, true)
 	return nil
 }
-
-type snapshot struct{ state *state.State }
-
-func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	if err := codec.WriteRecords(sink, s.state.Records()); err != nil {
-		_ = sink.Cancel() // Raft cancels again, and reports err
-		return err
-	}
-	return sink.Close()
-}
-
-func (snapshot) Release() {}

@@ -41,7 +41,7 @@ type Config struct {
 	Found bool
 	Mesh  *mesh.Mesh
 	Peers *rpc.Exchange
-	// SnapshotEvery is the number of log entries between snapshots.
+	// SnapshotEvery is the least number of log entries between snapshots.
 	SnapshotEvery uint64
 	Log           *slog.Logger
 	Metrics       prometheus.Registerer
@@ -80,6 +80,7 @@ func Open(cfg Config) (*Node, error) {
 	}
 	n.running.Go(n.followLeadership)
 	n.running.Go(n.followLeaders)
+	n.running.Go(func() { n.paceSnapshots(cfg.SnapshotEvery) })
 	n.registerMetrics(cfg.Metrics)
 	n.peers.Follow(n)
 	proposeCall.Serve(n.peers, n.serveProposal)

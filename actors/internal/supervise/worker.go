@@ -20,6 +20,8 @@ type Job struct {
 type Signal struct {
 	// done is the key of the job that has ended, or empty for a plain nudge.
 	done string
+	// look is set on the signal that a Worker sends itself.
+	look bool
 }
 
 // Nudge asks a Worker to look at what is due.
@@ -34,6 +36,8 @@ type Worker struct {
 	due     func() []Job
 	self    Ref[Signal]
 	running map[string]bool
+	// looking is set while a look is in the mailbox.
+	looking bool
 }
 
 // SpawnWorker starts a Worker that stops, with its jobs, when ctx ends.
@@ -45,13 +49,20 @@ func SpawnWorker(ctx context.Context, s *Supervisor, name string, due func() []J
 
 // Started implements Behavior.
 func (w *Worker) Started(self Ref[Signal]) {
-	w.self = self
+	w.self, w.looking = self, false
 	w.Receive(Nudge)
 }
 
-// Receive implements Behavior.
+// Receive implements Behavior. It puts its look behind the signals that wait, so that they all share one.
 func (w *Worker) Receive(signal Signal) {
-	delete(w.running, signal.done)
+	if delete(w.running, signal.done); !signal.look {
+		if !w.looking {
+			w.looking = true
+			w.self.Send(Signal{look: true})
+		}
+		return
+	}
+	w.looking = false
 	for _, job := range w.due() {
 		if !w.running[job.Key] {
 			w.running[job.Key] = true

@@ -89,7 +89,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.TextVar(&o.logLevel, "log-level", o.logLevel, "the least `level` to log: debug, info, warn or error")
 	flags.BoolVar(&o.noCgroups, "no-cgroups", false, "contain apps in process groups even where cgroups work")
 	flags.Var(count(&o.uidBase), "uid-base", "as root, hosts get the uids above this one")
-	flags.Var(count(&o.snapshotEvery), "snapshot-every", "Raft log entries between snapshots")
+	flags.Var(count(&o.snapshotEvery), "snapshot-every", "Raft log entries between snapshots, or a quarter of the number of hosts if that is more")
 
 	flags.Var(count(&o.door.PerHost), "max-waiting-per-host", "requests that may wait for one host")
 	flags.Var(count(&o.door.PerNode), "max-waiting", "requests that may wait on this node")

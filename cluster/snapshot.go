@@ -1,0 +1,46 @@
+package cluster
+
+import (
+	"github.com/hashicorp/raft"
+
+	"torpor/internal/core/state"
+	"torpor/internal/system/codec"
+)
+
+// hostsPerEntry bounds how many hosts' worth of snapshot one log entry pays for.
+const hostsPerEntry = 4
+
+type snapshot struct {
+	state *state.State
+	taken chan<- struct{}
+}
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	if err := codec.WriteRecords(sink, s.state.Records()); err != nil {
+		_ = sink.Cancel() // Raft cancels again, and reports err
+		return err
+	}
+	return sink.Close()
+}
+
+func (s snapshot) Release() {
+	select {
+	case s.taken <- struct{}{}:
+	default:
+	}
+}
+
+// paceSnapshots spaces snapshots out as they grow. At a fixed distance, each
+// change would cost more with every host that the cluster has.
+func (n *Node) paceSnapshots(least uint64) {
+	for {
+		conf := n.raft.ReloadableConfig()
+		conf.SnapshotThreshold = max(least, uint64(n.State().HostCount()/hostsPerEntry))
+		_ = n.raft.ReloadConfig(conf) // every threshold is valid
+		select {
+		case <-n.fsm.snapshotted:
+		case <-n.closing.Done():
+			return
+		}
+	}
+}
