@@ -32,11 +32,10 @@ func (k *Keeper) Damaged() (refs []state.HostRef) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for ref, found := range k.damaged {
-		_, sleeps := k.sleepers[ref]
 		switch c, err := now.Find(ref); {
 		case err != nil || c.Source.Epoch != found.epoch:
 			delete(k.damaged, ref)
-		case sleeps || k.open[ref.Incarnation] != nil:
+		case k.sleepers.has(ref) || k.open[ref.Incarnation] != nil:
 			refs = append(refs, ref)
 		}
 	}

@@ -84,7 +84,7 @@ type Keeper struct {
 	open     map[string]*Data
 	unnoted  map[state.HostRef]claim.Position
 	tidying  map[string]*tidyJob
-	sleepers map[state.HostRef]sleeper
+	sleepers roster
 	damaged  map[state.HostRef]damage
 }
 
@@ -101,7 +101,7 @@ func NewKeeper(cfg Config) (*Keeper, error) {
 		cfg: cfg, hub: hub, library: cfg.Library,
 		tidySlots: make(chan struct{}, 2), attention: make(chan struct{}, 1),
 		damaged: map[state.HostRef]damage{},
-		open:    map[string]*Data{}, unnoted: map[state.HostRef]claim.Position{}, tidying: map[string]*tidyJob{}, sleepers: map[state.HostRef]sleeper{},
+		open:    map[string]*Data{}, unnoted: map[state.HostRef]claim.Position{}, tidying: map[string]*tidyJob{},
 	}
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	k.metrics = newMetrics(cfg.Metrics, k)

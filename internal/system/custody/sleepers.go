@@ -1,8 +1,10 @@
 package custody
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -12,13 +14,6 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/state"
 )
-
-// sleeper is a stopped host that has a local copy.
-type sleeper struct {
-	ref   state.HostRef
-	bytes int64
-	used  time.Time
-}
 
 func (d *Data) register() {
 	d.mu.Lock()
@@ -34,9 +29,9 @@ func (d *Data) Release() {
 		return
 	}
 	delete(d.open, d.ref.Incarnation)
-	delete(d.sleepers, d.ref)
+	d.sleepers.remove(d.ref)
 	if d.record.Position.Epoch > 0 {
-		d.sleepers[d.ref] = sleeper{ref: d.ref, bytes: d.record.Bytes, used: time.Now()}
+		d.sleepers.put(d.ref.Incarnation, sleeper{name: d.ref.Name, bytes: d.record.Bytes, used: time.Now().UnixMicro()})
 		d.callAttention()
 	}
 }
@@ -83,45 +78,53 @@ func (k *Keeper) surveyHost(c *claim.Claim, unsettled func(*claim.Claim)) {
 		unsettled(c)
 		return
 	}
-	found := sleeper{ref: ref, bytes: record.Bytes, used: k.dir(ref).Used()}
+	found := sleeper{name: c.Name, bytes: record.Bytes, used: k.dir(ref).Used().UnixMicro()}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if _, known := k.sleepers[ref]; !known && record.Position.Epoch > 0 {
-		k.sleepers[ref] = found
+	if !k.sleepers.has(ref) && record.Position.Epoch > 0 {
+		k.sleepers.put(c.Incarnation, found)
 	}
 }
 
 // Relieve calls evict for sleepers, least recently used first, until they hold
 // no more than they may and the disk has its room.
 func (k *Keeper) Relieve(ctx context.Context, evict func(state.HostRef) error) {
-	var held int64
-	k.eachSleeper(func(s sleeper) { held += s.bytes })
+	held := k.sleepingBytes()
 	pressed := func() bool { return held > k.cfg.Limits.SleepingBytes || k.freeBytes() < k.cfg.Limits.FreeBytes }
 	if !pressed() {
 		return
 	}
-	var all []sleeper
-	k.eachSleeper(func(s sleeper) { all = append(all, s) })
-	slices.SortFunc(all, func(a, b sleeper) int { return a.used.Compare(b.used) })
-	for _, s := range all {
+	all := k.evictable()
+	for _, incarnation := range slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Compare(all[a].used, all[b].used) }) {
 		if ctx.Err() != nil || !pressed() {
 			return
 		}
-		if evict(s.ref) == nil {
+		if s := all[incarnation]; evict(state.HostRef{Name: s.name, Incarnation: incarnation}) == nil {
 			held -= s.bytes
 			k.metrics.evictions.Inc()
 		}
 	}
 }
 
-func (k *Keeper) eachSleeper(visit func(sleeper)) {
+// sleepingBytes leaves out the sleepers whose data has been opened since.
+func (k *Keeper) sleepingBytes() int64 {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, s := range k.sleepers {
-		if k.open[s.ref.Incarnation] == nil {
-			visit(s)
-		}
+	held := k.sleepers.bytes
+	for incarnation := range k.open {
+		held -= k.sleepers.all[incarnation].bytes
 	}
+	return held
+}
+
+func (k *Keeper) evictable() map[string]sleeper {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	all := maps.Clone(k.sleepers.all)
+	for incarnation := range k.open {
+		delete(all, incarnation)
+	}
+	return all
 }
 
 func (k *Keeper) freeBytes() int64 {

@@ -143,7 +143,7 @@ var errNotNow = errors.New("the host is being restored, or has left")
 func (k *Keeper) forget(ref state.HostRef) {
 	k.mu.Lock()
 	job := k.tidying[ref.Incarnation]
-	delete(k.sleepers, ref)
+	k.sleepers.remove(ref)
 	delete(k.damaged, ref)
 	k.mu.Unlock()
 	if job != nil {

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"torpor/internal/system/batch"
 )
 
 const (
@@ -33,6 +35,7 @@ type dir struct {
 	slots    chan struct{}
 	swept    atomic.Pointer[time.Time]
 	flush    func(*os.File) error
+	flushes  batch.Group[inode, struct{}]
 }
 
 func openDir(path string, create bool) (*dir, error) {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -187,5 +188,44 @@ func listsInOrder(t *testing.T, objects int) {
 	}
 	if got := storetest.Keys(t, s, "", want[9]); !slices.Equal(got, want[10:]) {
 		t.Errorf("listed %d keys, sorted: %v", len(got), slices.IsSorted(got))
+	}
+}
+
+func TestPutsShareAFlushOfTheirFoldersParentButNeverOneThatBeganTooEarly(t *testing.T) {
+	const late = 8
+	s, root := newDir(t)
+	must(t, s.Put(t.Context(), "a/k", nil))
+	var flushes atomic.Int32
+	begun, resume := make(chan struct{}), make(chan struct{})
+	store.SetFlush(s, func(f *os.File) error {
+		if f.Name() != "a" {
+			return nil
+		}
+		if flushes.Add(1) > 1 {
+			return syscall.EIO
+		}
+		close(begun)
+		<-resume
+		return nil
+	})
+	early, later := make(chan error, 1), make(chan error, late)
+	go func() { early <- s.Put(t.Context(), "a/early/k", nil) }()
+	<-begun
+	for i := range late {
+		go func() { later <- s.Put(t.Context(), fmt.Sprintf("a/%d/k", i), nil) }()
+	}
+	for store.AwaitingFlush(t, s, filepath.Join(root, "a")) <= late {
+		time.Sleep(time.Millisecond)
+	}
+	close(resume)
+	must(t, <-early)
+	for range late {
+		if err := <-later; !errors.Is(err, syscall.EIO) {
+			t.Errorf("a put whose folder was never made durable gave: %v", err)
+		}
+	}
+	// A caller is counted a moment before it joins the others, so a straggler may have a flush of its own.
+	if count := flushes.Load(); count > late {
+		t.Errorf("%d puts flushed the parent %d times", 1+late, count)
 	}
 }

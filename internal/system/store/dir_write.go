@@ -115,12 +115,31 @@ func (d *dir) settledFolder(root int, name string) (*os.File, error) {
 	if folder, err = openAt(fd(parent), path.Base(name), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW); err != nil {
 		return nil, err
 	}
-	if err := d.flush(parent); err != nil {
+	if err := d.flushShared(parent); err != nil {
 		release(folder)
 		return nil, err
 	}
 	_ = folder.Chmod(0o700) // a mark that stays costs only a flush
 	return folder, nil
+}
+
+// inode tells a folder from one that has since taken its name.
+type inode struct{ device, number uint64 }
+
+func inodeOf(stat unix.Stat_t) inode {
+	return inode{uint64(stat.Dev), stat.Ino} //nolint:unconvert // the type of Dev differs between systems
+}
+
+// flushShared returns after a flush of folder that began after the call. Writers
+// who make folders side by side, as for new hosts, would otherwise each flush their parent.
+func (d *dir) flushShared(folder *os.File) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd(folder), &stat); err != nil {
+		return os.NewSyscallError("fstat", err)
+	}
+	// No caller leaves early, since the others may be relying on its descriptor.
+	_, err := d.flushes.Next(context.Background(), inodeOf(stat), func() (struct{}, error) { return struct{}{}, d.flush(folder) })
+	return err
 }
 
 // sweep removes the temporary files of writers that died. It rides on a Put so
@@ -150,9 +169,9 @@ func (d *dir) sweep(root int) {
 }
 
 func (d *dir) Delete(ctx context.Context, keys ...string) error {
-	for batch := range slices.Chunk(keys, deleteBatch) {
+	for chunk := range slices.Chunk(keys, deleteBatch) {
 		byFolder := map[string][]string{}
-		for _, key := range batch {
+		for _, key := range chunk {
 			byFolder[path.Dir(key)] = append(byFolder[path.Dir(key)], path.Base(key))
 		}
 		for folder, names := range byFolder {

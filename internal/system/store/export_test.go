@@ -2,11 +2,23 @@ package store
 
 import (
 	"os"
+	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // SetFlush replaces a directory store's fsync.
 func SetFlush(s Store, flush func(*os.File) error) { s.(*front).back.(*dir).flush = flush }
+
+// AwaitingFlush returns how many writers wait for a shared flush of a folder.
+func AwaitingFlush(t *testing.T, s Store, folder string) int {
+	stat, err := statAt(unix.AT_FDCWD, folder)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s.(*front).back.(*dir).flushes.Callers(inodeOf(stat))
+}
 
 // SetStall shortens an S3 store's patience.
 func SetStall(s Store, d time.Duration) { s.(*front).back.(*bucket).stall = d }
