@@ -186,6 +186,12 @@ func (n *Node) Log() string {
 // CanUseCgroups reports whether this machine lets the node make cgroups.
 func (n *Node) CanUseCgroups() bool { return n.cgroup != "" && !n.opts.Unprivileged }
 
+// Cgroups lists the cgroups that the node has now.
+func (n *Node) Cgroups() []string { return n.cgroup.children() }
+
+// CloseIdleConnections ends the connections that the rig keeps open to the node.
+func (n *Node) CloseIdleConnections() { n.client.CloseIdleConnections() }
+
 // Processes lists a host's live processes, as the kernel sees them.
 func (n *Node) Processes(host string) []int {
 	n.t.Helper()

@@ -1,0 +1,93 @@
+//go:build bench
+
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"torpor/internal/verify/rig"
+)
+
+var cycles = flag.Int("cycles", 10_000, "how many times hosts wake and sleep")
+
+func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
+	const hosts, stages = 4, 5
+	miss := misses(t)
+	n := startWeighed(t)
+	n.Deploy(tinyApp(t), tenant(0))
+	rig.Must(t, putToSleep(n.Node, tenant(0)))
+	createTenants(t, n.Node, "", 1, hosts)
+
+	type reading struct {
+		footprint
+		usage
+		cgroups int
+	}
+	var readings []reading
+	for range stages {
+		share(t, hosts, 0, hosts, func(i int) (err error) {
+			for done := 0; done < *cycles/stages/hosts && err == nil; done++ {
+				err = cycle(n.Node, tenant(i))
+			}
+			return err
+		})
+		readings = append(readings, reading{n.weigh(), diskUsage(t, n.Data), len(n.Cgroups())})
+	}
+
+	printFootprintHeader(fmt.Sprintf("Wake and sleep cycles, over %d hosts", hosts))
+	name := func(stage int) string { return fmt.Sprintf("after %d", (stage+1)**cycles/stages) }
+	for stage, r := range readings {
+		r.print(name(stage))
+	}
+	fmt.Printf("\n%-32s %10s %10s %10s %10s\n", "", "cgroups", "files", "host logs", "other disk")
+	for stage, r := range readings {
+		fmt.Printf("%-32s %10d %10d %7.0f KB %7.0f KB\n", name(stage), r.cgroups, r.files, r.logs/kilobyte, r.others/kilobyte)
+	}
+
+	// Over 8,000 cycles, these allow 64 bytes of heap and 8 of disk each. Resident memory swings with the collector.
+	const heapSlack, residentSlack, diskSlack, passing = 512 * kilobyte, 8 * megabyte, 64 * kilobyte, 2
+	first, last := readings[0], readings[stages-1]
+	for what, grown := range map[string]bool{
+		"the live heap":          last.heap > first.heap+heapSlack,
+		"resident memory":        last.resident() > first.resident()+residentSlack,
+		"the goroutines":         last.goroutines > first.goroutines+passing,
+		"the descriptors":        last.descriptors > first.descriptors+passing,
+		"the cgroups":            last.cgroups > first.cgroups,
+		"the files":              last.files > first.files,
+		"the disk, without logs": last.others > first.others+diskSlack,
+	} {
+		if grown {
+			miss("%s did not stay flat", what)
+		}
+	}
+}
+
+// usage sets the hosts' logs apart, since they grow up to a limit of their own.
+type usage struct {
+	files        int
+	logs, others float64
+}
+
+func diskUsage(t *testing.T, root string) (u usage) {
+	rig.Must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		if strings.TrimSuffix(filepath.Base(path), ".1") == "log" {
+			u.logs += float64(info.Size())
+		} else {
+			u.files, u.others = u.files+1, u.others+float64(info.Size())
+		}
+		return nil
+	}))
+	return u
+}
