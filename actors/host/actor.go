@@ -65,6 +65,8 @@ type hostActor struct {
 	timer        *time.Timer
 	timers       uint64
 	shown        string
+	// thaw is set while the wake is frozen.
+	thaw func()
 
 	seat   *room.Seat
 	tenant tenant

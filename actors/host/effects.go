@@ -28,6 +28,7 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 	case lifecycle.Switch:
 		a.switchOver()
 	case lifecycle.Halt:
+		a.endFreeze()
 		a.halt(effect)
 	case lifecycle.SetTimer:
 		a.stopTimer()
@@ -37,7 +38,16 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 		if remaining, held := a.cell.door.HoldIfQuiet(effect.For); !held {
 			return lifecycle.StillActive{Of: lifecycle.Of(effect.Turn), Remaining: remaining}
 		}
+		if effect.Freeze {
+			return lifecycle.Dozed{Of: lifecycle.Of(effect.Turn)}
+		}
 		return lifecycle.WentQuiet{Of: lifecycle.Of(effect.Turn)}
+	case lifecycle.Freeze:
+		a.thaw = a.wake.run.Freeze()
+		a.directory.metrics.frozen.Inc()
+	case lifecycle.Thaw:
+		a.endFreeze()
+		a.directory.metrics.thaws.Inc()
 	case lifecycle.Answer:
 		a.answer(effect)
 	}
@@ -119,6 +129,14 @@ func (a *hostActor) halt(effect lifecycle.Halt) {
 		}
 		self.Send(report{halted})
 	}()
+}
+
+func (a *hostActor) endFreeze() {
+	if a.thaw != nil {
+		a.thaw()
+		a.thaw = nil
+		a.directory.metrics.frozen.Dec()
+	}
 }
 
 func (a *hostActor) stopTimer() {

@@ -12,10 +12,11 @@ import (
 )
 
 type metrics struct {
-	actors   prometheus.Gauge
-	states   *prometheus.GaugeVec
-	wakes    prometheus.Histogram
-	failures *prometheus.CounterVec
+	actors, frozen prometheus.Gauge
+	thaws          prometheus.Counter
+	states         *prometheus.GaugeVec
+	wakes          prometheus.Histogram
+	failures       *prometheus.CounterVec
 }
 
 // counted lists the states that have a gauge. Each of them needs an actor.
@@ -28,6 +29,8 @@ func newMetrics(registry prometheus.Registerer, r *room.Room) metrics {
 	factory := promauto.With(registry)
 	m := metrics{
 		actors: factory.NewGauge(prometheus.GaugeOpts{Name: "torpor_host_actors", Help: "Hosts that have an actor."}),
+		frozen: factory.NewGauge(prometheus.GaugeOpts{Name: "torpor_hosts_frozen", Help: "Awake hosts whose processes are paused."}),
+		thaws:  factory.NewCounter(prometheus.CounterOpts{Name: "torpor_thaws_total", Help: "Frozen hosts that were wanted again."}),
 		states: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_hosts_active", Help: "This node's hosts that are not proven stopped."}, []string{"phase"}),
 		wakes: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: "torpor_wake_duration_seconds", Help: "Time from the start of a wake to its passing probe.",

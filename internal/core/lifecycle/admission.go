@@ -32,7 +32,7 @@ func (h Host) wantedAdmission() Admission {
 	switch {
 	case h.plan.Bar != "":
 		return h.plan.Bar.Admission()
-	case h.phase == Awake && !h.plan.Paused:
+	case h.phase == Awake && !h.plan.Paused && !h.frozen:
 		return Admission{Mode: Admit}
 	case h.phase == Unproven:
 		return Admission{Mode: Refuse, Reason: "stop-unproven", RetryAfter: barRetry}

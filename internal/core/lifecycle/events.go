@@ -79,6 +79,9 @@ type Crowded struct {
 // WentQuiet says that HoldIfQuiet closed admission.
 type WentQuiet struct{ Of }
 
+// Dozed is WentQuiet for a HoldIfQuiet that a freeze is to follow.
+type Dozed struct{ Of }
+
 // StillActive says that HoldIfQuiet left admission open.
 type StillActive struct {
 	Of
@@ -137,12 +140,22 @@ type SetTimer struct {
 type HoldIfQuiet struct {
 	Turn Turn
 	For  time.Duration
+	// Freeze asks for Dozed in place of WentQuiet.
+	Freeze bool
 }
+
+// Freeze pauses the processes of the current turn, until Thaw or Halt.
+type Freeze struct{}
+
+// Thaw lets them run again. It may be repeated.
+type Thaw struct{}
 
 func (Launch) effect()      {}
 func (Work) effect()        {}
 func (Overlap) effect()     {}
 func (Switch) effect()      {}
+func (Freeze) effect()      {}
+func (Thaw) effect()        {}
 func (Halt) effect()        {}
 func (SetTimer) effect()    {}
 func (HoldIfQuiet) effect() {}

@@ -66,6 +66,8 @@ type Plan struct {
 	Overlap bool
 	// Idle is how long the host stays awake with nothing to do; zero is for ever.
 	Idle time.Duration
+	// Freeze is how long it runs with nothing to do before it is paused; zero is for ever.
+	Freeze time.Duration
 	// MaxBusy is how long the app may hold itself awake.
 	MaxBusy time.Duration
 	// Trial is set while Build will be withdrawn if it fails.
@@ -105,6 +107,7 @@ type Host struct {
 	proof   Proof  // of the last stop; empty from a launch until the next proof
 	doubt   string // why the last attempt at a proof failed
 	halting bool
+	frozen  bool
 	// overlapping is the build that is starting beside the current turn's.
 	overlapping string
 
@@ -211,6 +214,9 @@ func (s *step) replan(plan Plan) {
 
 // finish does whatever the plan, the waiting requests and the askers now call for.
 func (s *step) finish() (Host, []Effect) {
+	if s.knocked || s.plan.Freeze == 0 || s.asking(pending.wantsAwake) {
+		s.thaw()
+	}
 	s.syncAdmission()
 	s.settle(s.verdict)
 	switch {
@@ -267,7 +273,7 @@ func (s *step) stop() {
 	if s.phase == Awake && s.cause.Reason == "" {
 		s.health.Failures, s.health.Down = 0, false
 	}
-	s.overlapping = ""
+	s.overlapping, s.frozen = "", false
 	s.enter(Stopping)
 	s.halt()
 }

@@ -6,19 +6,15 @@ import (
 	"torpor/internal/core/fault"
 )
 
-const (
-	// sweepEvery is the pause between attempts to prove a stop.
-	sweepEvery = time.Second
-	// busyPoll is how often an idle app that holds itself awake is looked at.
-	busyPoll = time.Second
-)
+// sweepEvery is the pause between attempts to prove a stop.
+const sweepEvery = time.Second
 
 func (s *step) whileWaking(ev Event) {
 	switch ev := ev.(type) {
 	case Ready:
 		s.health.Down, s.retried, s.busySince = false, false, time.Time{}
 		s.enter(Awake)
-		s.watchIdle(s.plan.Idle)
+		s.watchIdle()
 	case Failed:
 		s.wakeFailed(ev.Failure)
 		s.stop()
@@ -46,8 +42,10 @@ func (s *step) whileAwake(ev Event) {
 		s.watchIdle(ev.Remaining)
 	case WentQuiet:
 		s.stop()
+	case Dozed:
+		s.freeze()
 	case Replanned:
-		s.watchIdle(min(s.plan.Idle, busyPoll))
+		s.watchIdle(busyPoll)
 	case Restarted:
 		s.adopt(ev.Alive)
 	}
@@ -73,42 +71,12 @@ func (s *step) overlapped(failure Failure) {
 func (s *step) adopt(alive bool) {
 	// The end of an overlap may be the message that was lost.
 	if alive && s.overlapping == "" {
-		s.watchIdle(min(s.plan.Idle, busyPoll))
+		s.thaw()
+		s.watchIdle(busyPoll)
 		return
 	}
 	s.revive = true
 	s.stop()
-}
-
-func (s *step) watchIdle(after time.Duration) {
-	if s.plan.Idle > 0 {
-		s.do(SetTimer{Turn: s.turn, After: after})
-	}
-}
-
-// MaySleep reports whether the host is awake, could wake again, and is not in the middle of a swap.
-func (h Host) MaySleep() bool {
-	return h.phase == Awake && h.plan.Idle > 0 && !h.plan.Withheld && h.overlapping == ""
-}
-
-func (s *step) idleDue(busy bool) {
-	if s.plan.Idle == 0 {
-		return
-	}
-	if !s.MaySleep() {
-		s.watchIdle(s.plan.Idle)
-		return
-	}
-	if !busy {
-		s.busySince = time.Time{}
-	} else if s.busySince.IsZero() {
-		s.busySince = s.now
-	}
-	if left := s.plan.MaxBusy - s.now.Sub(s.busySince); busy && left > 0 {
-		s.watchIdle(min(s.plan.Idle, busyPoll, left))
-		return
-	}
-	s.do(HoldIfQuiet{Turn: s.turn, For: s.plan.Idle})
 }
 
 func (s *step) whileStopping(ev Event) {

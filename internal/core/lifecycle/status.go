@@ -4,7 +4,7 @@ import "torpor/internal/core/fault"
 
 // Status is a host as an operator sees it.
 type Status struct {
-	// State is asleep, waking, awake, working, stopping or down.
+	// State is asleep, waking, awake, frozen, working, stopping or down.
 	State string
 	// Reason says why the state is down.
 	Reason string
@@ -23,7 +23,9 @@ func (h Host) Status() Status {
 	status := Status{State: string(h.phase), Uncertain: h.proof == "", Failure: h.health.Last}
 	switch h.phase {
 	case Waking, Awake:
-		status.Running = h.build
+		if status.Running = h.build; h.frozen {
+			status.State = Frozen
+		}
 	case Unproven:
 		status.State, status.Reason = Down, "stop-unproven"
 	case Asleep, Resting:

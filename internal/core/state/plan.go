@@ -17,7 +17,7 @@ func (s *State) Plan(c *claim.Claim, self claim.Holder) lifecycle.Plan {
 func (s *State) PlanFor(c *claim.Claim, self claim.Holder, start Start) lifecycle.Plan {
 	plan := lifecycle.Plan{Holder: self, Build: start.ID(), Trial: start.Trial, Withheld: start.Withheld, Keeps: c.Base()}
 	if start.Build != nil {
-		plan.Keeps = cmp.Or(plan.Keeps, start.Build.ID)
+		plan.Keeps, plan.Freeze = cmp.Or(plan.Keeps, start.Build.ID), start.Build.Config.Freeze
 		plan.Idle, plan.Overlap = start.Build.Config.Idle, start.Trial && start.Build.Config.Rollout.Swap == config.SwapOverlap
 	}
 	move, moving := c.Transition.(claim.Moving)

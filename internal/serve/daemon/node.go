@@ -94,7 +94,7 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 	if nodedir.Exists(opts.data) {
 		slices.Reverse(steps)
 	}
-	steps = append(steps, n.serveAPI, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore,
+	steps = append(steps, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore,
 		n.openCustody, n.enroll, n.plantActors, n.serve, n.tidy, n.watchDisk, n.prefetch, n.boundHeap)
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

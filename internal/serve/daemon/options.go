@@ -33,7 +33,7 @@ import (
 // options are a node's settings.
 type options struct {
 	data, listen, api, cluster string
-	store                      string
+	store, pprof               string
 	name, region               string
 	advertise, join            string
 	roles, peers               []string
@@ -87,6 +87,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.Var(prefixes{&o.trustedProxies}, "trusted-proxies", "addresses or ranges whose X-Forwarded-* headers are kept")
 	flags.StringVar(&o.logFormat, "log-format", o.logFormat, "json, text, or auto: text on a terminal")
 	flags.TextVar(&o.logLevel, "log-level", o.logLevel, "the least `level` to log: debug, info, warn or error")
+	flags.StringVar(&o.pprof, "pprof", "", "`address` on which Go's profiles are served, with no token (default: none)")
 	flags.BoolVar(&o.noCgroups, "no-cgroups", false, "contain apps in process groups even where cgroups work")
 	flags.Var(count(&o.uidBase), "uid-base", "as root, hosts get the uids above this one")
 	flags.Var(count(&o.snapshotEvery), "snapshot-every", "Raft log entries between snapshots, or a quarter of the number of hosts if that is more")

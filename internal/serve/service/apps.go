@@ -85,7 +85,7 @@ func warningsFor(now *state.State, cfg config.Config) []string {
 		warn(cfg.Limits.Memory > 0 && node.Is(state.Worker) && !node.Profile.MemoryLimit,
 			"[limits] memory is not enforced: node "+node.Name+" has no cgroup v2 memory controller")
 	}
-	warn(cfg.Freeze > 0, "freeze has no effect in this version: an idle host runs until it sleeps")
+	warn(cfg.Freeze >= cfg.Idle && !cfg.AlwaysOn(), "freeze has no effect, because it is not shorter than idle")
 	return warnings
 }
 

@@ -32,8 +32,9 @@ func (p *pulse) keep(ctx context.Context) {
 
 func (p *pulse) probe(ctx context.Context) {
 	r, settings := p.run, p.run.spec.Config.Watchdog
-	if r.tally.observed.Load() {
-		return // its trial judges it
+	freezes := r.freezes.Load()
+	if r.tally.observed.Load() || freezes%2 == 1 {
+		return // its trial judges it, or it cannot answer
 	}
 	asking, cancel := context.WithTimeout(ctx, settings.Timeout)
 	defer cancel()
@@ -43,7 +44,7 @@ func (p *pulse) probe(ctx context.Context) {
 	tally, before := r.Tally(), p.served
 	p.served = tally.Answers - tally.Errors
 	switch {
-	case ctx.Err() != nil || !r.data.Right().Held():
+	case ctx.Err() != nil || !r.data.Right().Held() || r.freezes.Load() != freezes:
 		// The node has stopped or frozen it.
 	case err == nil, !answered && p.served != before:
 		// An app that is slow to answer a probe, but answers its clients, is busy and not hung.

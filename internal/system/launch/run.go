@@ -57,6 +57,8 @@ type Run struct {
 	// started is closed when the start has returned. Until then the fields below are its own.
 	started            chan struct{}
 	serving, unhealthy atomic.Bool
+	// freezes counts each Freeze and each thaw, so it is odd in between.
+	freezes atomic.Uint64
 
 	data *custody.Data
 	// attached outlasts the data's own hold on it, which a stop may drop under a late reader.

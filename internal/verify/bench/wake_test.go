@@ -17,7 +17,7 @@ import (
 )
 
 func TestWakeIsCloseToStartingTheAppDirectly(t *testing.T) {
-	const host, rounds, target = "tiny.localhost", 300, 1.5
+	const host, rounds, target, tailTarget = "tiny.localhost", 300, 1.5, 3
 	miss := misses(t)
 	program := rig.Program(t, "./internal/verify/bench/tinyapp", "-tags=bench")
 	n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
@@ -41,6 +41,9 @@ func TestWakeIsCloseToStartingTheAppDirectly(t *testing.T) {
 	report(fmt.Sprintf("Wake time (containment: %s, isolated: %t)", node.Containment, node.Isolated), floor, wake)
 	if ratio := wake.median() / floor.median(); ratio > target {
 		miss("the median wake takes %.2f times the floor; the target is %.1f", ratio, target)
+	}
+	if ratio := wake.quantile(0.99) / floor.quantile(0.99); ratio > tailTarget {
+		miss("the 99th percentile is %.2f times the floor's; the target is %d", ratio, tailTarget)
 	}
 }
 
