@@ -11,13 +11,16 @@ import (
 	"torpor/internal/core/state"
 	"torpor/internal/serve/edge"
 	"torpor/internal/system/door"
+	"torpor/internal/system/tenure"
 )
 
 // admit lets a request through to an app on this node, waking the host if it
 // must. A request for an awake host passes its door and never enters a mailbox.
 func (d *Directory) admit(ctx context.Context, s *state.State, c *claim.Claim, req edge.Request) (*door.Pass, error) {
-	if bar := d.plan(s, c).Bar; bar != "" {
-		return nil, refusalOf(bar.Admission())
+	active, _ := d.find(c.Incarnation)
+	terms := d.termsOf(active, s, c)
+	if terms.bar != "" {
+		return nil, refusalOf(terms.bar.Admission())
 	}
 	if right := d.cfg.Tenure.Current(); !right.Held() {
 		// A frozen app would take the request, and it could then go to no other node.
@@ -27,8 +30,8 @@ func (d *Directory) admit(ctx context.Context, s *state.State, c *claim.Claim, r
 			return nil, cmp.Or(ctx.Err(), error(refusalOf(lifecycle.Elsewhere.Admission())))
 		}
 	}
-	quiet := isQuiet(s, c, req.Path)
-	if active, ok := d.find(c.Incarnation); ok {
+	quiet := slices.Contains(terms.quietPaths, req.Path)
+	if active != nil {
 		if pass, open := active.door.TryEnter(quiet); open {
 			return pass, nil
 		}
@@ -36,7 +39,7 @@ func (d *Directory) admit(ctx context.Context, s *state.State, c *claim.Claim, r
 	if quiet {
 		return nil, d.answerQuietly(ctx, c)
 	}
-	active := d.hold(state.RefOf(c), c.App)
+	active = d.hold(state.RefOf(c), c.App)
 	defer d.release(active)
 	pass, err := active.door.Enter(ctx, req.Arrived)
 	if refusal, refused := errors.AsType[*door.Refusal](err); refused && lifecycle.Bar(refusal.Reason).Known() {
@@ -49,9 +52,41 @@ func (d *Directory) admit(ctx context.Context, s *state.State, c *claim.Claim, r
 	return pass, err
 }
 
-func isQuiet(s *state.State, c *claim.Claim, path string) bool {
-	build, built := s.Installed(c)
-	return built && slices.Contains(build.Config.QuietPaths, path)
+// terms is what admission reads from the plan.
+type terms struct {
+	of         basis
+	bar        lifecycle.Bar
+	quietPaths []string
+}
+
+// basis is all that a bar depends on.
+type basis struct {
+	index          uint64
+	right          *tenure.Right
+	ended, closing bool
+}
+
+// termsOf works them out once for each version of the state, if the host has a cell to keep them in.
+func (d *Directory) termsOf(active *cell, s *state.State, c *claim.Claim) *terms {
+	right := d.cfg.Tenure.Current()
+	now := basis{index: s.Meta().Index, right: right, ended: right.Ended(), closing: d.closing.Load()}
+	if active != nil {
+		if known := active.terms.Load(); known != nil && known.of == now {
+			return known
+		}
+	}
+	fresh := &terms{of: now, bar: d.plan(s, c).Bar, quietPaths: quietPaths(s, c)}
+	if active != nil {
+		active.terms.Store(fresh)
+	}
+	return fresh
+}
+
+func quietPaths(s *state.State, c *claim.Claim) []string {
+	if build, built := s.Installed(c); built {
+		return build.Config.QuietPaths
+	}
+	return nil
 }
 
 // answerQuietly lets a monitor tell asleep from failed without waking the host.

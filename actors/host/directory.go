@@ -72,6 +72,7 @@ type cell struct {
 	baseline rollout.Tally
 	// awake is the wake that serves, if one does.
 	awake atomic.Pointer[wake]
+	terms atomic.Pointer[terms]
 }
 
 // NewDirectory returns a directory with no actors.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -102,7 +103,7 @@ func (r *Router) Admit(ctx context.Context, req edge.Request) (*door.Pass, error
 				return pass, err
 			}
 		}
-		found, err := r.await(ctx, req, known && isQuiet(s, c, req.Path))
+		found, err := r.await(ctx, req, known && slices.Contains(quietPaths(s, c), req.Path))
 		if err != nil {
 			return nil, err
 		}

@@ -199,7 +199,11 @@ func (s *step) note(ev Event) {
 		s.settle(func(p pending) (Answer, bool) { return Answer{Err: ev.Why}, p.ID == ev.ID })
 	case Restarted:
 		// The effects of the step that panicked may be half done.
-		s.halting = false
+		if s.halting = false; s.phase == Awake && s.plan.Freeze > 0 || s.frozen {
+			s.frozen = false
+			s.do(Thaw{})
+			s.admission = s.wantedAdmission()
+		}
 		s.do(s.admission)
 	}
 }

@@ -71,7 +71,6 @@ func (s *step) overlapped(failure Failure) {
 func (s *step) adopt(alive bool) {
 	// The end of an overlap may be the message that was lost.
 	if alive && s.overlapping == "" {
-		s.thaw()
 		s.watchIdle(busyPoll)
 		return
 	}

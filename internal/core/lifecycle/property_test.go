@@ -36,6 +36,7 @@ func (w *world) anyPlan() Plan {
 	plan := usual
 	plan.Build, plan.Trial = pick(w, "build", "a", "b"), pick(w, "trial", false, true)
 	plan.Idle = pick(w, "idle", time.Minute, time.Minute, 0)
+	plan.Freeze = pick(w, "freeze", 0, time.Second, time.Hour)
 	plan.Paused = pick(w, "paused", false, false, false, true)
 	if plan.Bar = pick(w, "bar", "", "", "", Fenced, Stopped, Exhausted, Deleting); plan.Bar == Fenced || plan.Bar == Deleting {
 		plan.Fence = w.anyFence()
@@ -163,7 +164,7 @@ func TestAHostStaysSafeInAnUnreliableWorldAndSettlesOnceFaultsStop(t *testing.T)
 		w.must(w.waiting == 0, "%d requests wait for ever", w.waiting)
 		w.must(len(w.asks) == 0, "never answered: %+v", w.asks)
 		if w.plan.Idle == 0 && w.plan.Bar == "" {
-			w.must(w.wake.serving() && w.door == Admit, "an always-on host ends %s", w.host.Phase())
+			w.must(w.wake.serving() && (w.door == Admit || w.wake.frozen && w.plan.Freeze > 0), "an always-on host ends %s", w.host.Phase())
 			w.replan(Plan{Holder: holder, Build: w.plan.Build, Bar: ShuttingDown})
 			w.settle()
 		}

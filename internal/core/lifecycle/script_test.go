@@ -103,6 +103,10 @@ func spell(effect Effect) string {
 		return fmt.Sprintf("overlap %d %s", e.Turn, e.Build)
 	case Switch:
 		return "switch"
+	case Freeze:
+		return "freeze"
+	case Thaw:
+		return "thaw"
 	case Work:
 		return fmt.Sprintf("work %d for %d", e.Turn, e.Chore)
 	case Halt:

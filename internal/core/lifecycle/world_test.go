@@ -36,7 +36,7 @@ type worldWake struct {
 	// unproven lasts from the launch until its proof has been delivered.
 	unproven bool
 	// reported and passed tell of the start. A halted wake reports nothing more.
-	reported, passed, dead, halted bool
+	reported, passed, dead, halted, frozen bool
 	// chore is the ask whose work takes this turn, and succeeded how that ended.
 	chore     AskID
 	succeeded bool
@@ -106,6 +106,7 @@ func (w *world) perform(effect Effect) Event {
 	switch e := effect.(type) {
 	case Admission:
 		w.must(e.Mode != Admit || w.wake.passed && !w.wake.halted, "admission opened on %+v", w.wake)
+		w.must(e.Mode != Admit || !w.wake.frozen, "admission opened on a frozen app")
 		w.must(e.Mode != Admit || w.plan.Bar == "", "admission opened under the bar %s", w.plan.Bar)
 		w.must(e.Mode != Admit || !w.plan.Paused, "admission opened while the data is being changed")
 		if w.door = e.Mode; e.Mode != Hold {
@@ -139,8 +140,15 @@ func (w *world) perform(effect Effect) Event {
 		if !w.steady && rapid.Bool().Draw(w.t, "active") {
 			return StillActive{Of(e.Turn), e.For}
 		}
-		w.door = Hold
+		if w.door = Hold; e.Freeze {
+			return Dozed{Of(e.Turn)}
+		}
 		return WentQuiet{Of(e.Turn)}
+	case Freeze:
+		w.must(w.door == Hold && w.wake.passed && !w.wake.halted, "a freeze of %+v", w.wake)
+		w.wake.frozen = true
+	case Thaw:
+		w.wake.frozen = false
 	case Answer:
 		w.judge(e)
 	default:
@@ -184,7 +192,7 @@ func (w *world) check() {
 	allowed := w.plan.Bar == "" || (w.plan.Bar == Stopped || w.plan.Bar == Exhausted) && w.wake.chore != 0
 	w.must(allowed || !w.wake.unproven || w.wake.halted, "%+v runs on under the bar %s", w.wake, w.plan.Bar)
 	w.must(!w.wake.unproven || w.wake.halted || w.wake.chore == 0 || w.host.Waits(w.wake.chore), "%+v goes on for nobody", w.wake)
-	w.must((w.door == Admit) == (w.host.Phase() == Awake), "admission is %d in the phase %s", w.door, w.host.Phase())
+	w.must((w.door == Admit) == (w.host.Status().State == string(Awake)), "admission is %d in the phase %s", w.door, w.host.Phase())
 	w.must(!w.wake.unproven || w.host.Status().Uncertain && !w.host.Idle(), "%+v is taken for over", w.wake)
 	for id := range w.asks {
 		w.must(w.host.Waits(id) && !w.host.Idle(), "ask %d is forgotten", id)

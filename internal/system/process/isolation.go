@@ -22,6 +22,8 @@ const (
 type view struct {
 	mark  string
 	binds []bind
+	// made is a namespace that has it already, if there is one.
+	made *os.File
 }
 
 type bind struct {
@@ -153,10 +155,16 @@ func (th *thread) within(v *view, work func() error) (err error) {
 	if err := goHome(); err != nil {
 		return fmt.Errorf("setns: %w", err)
 	}
+	defer func() { _ = goHome() }()
+	if v.made != nil {
+		if err := unix.Setns(int(v.made.Fd()), unix.CLONE_NEWNS); err != nil {
+			return fmt.Errorf("setns: %w", err)
+		}
+		return work()
+	}
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return fmt.Errorf("unshare: %w", err)
 	}
-	defer func() { _ = goHome() }()
 	if err := v.mount(); err != nil {
 		return err
 	}

@@ -96,7 +96,12 @@ func (t *Tree) Start(c Command) (*Process, error) {
 	t.box.prepare(attr.Sys)
 
 	p := &Process{tree: t, done: make(chan struct{})}
-	err = t.rt.spawner.run(t.view(), func() (err error) {
+	v := t.view()
+	if v != nil {
+		v.made = t.takeAhead()
+		defer func() { _ = v.made.Close() }()
+	}
+	err = t.rt.spawner.run(v, func() (err error) {
 		p.pid, err = t.spawn(c, attr)
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -53,6 +54,7 @@ type Tree struct {
 	box      container
 	cgroupID uint64
 	busy     sync.Mutex
+	ahead    atomic.Pointer[ahead]
 
 	// stopping is cancelled when Stop begins.
 	stopping  context.Context
@@ -95,13 +97,16 @@ func (r *Runtime) NewTree(spec Spec) (*Tree, error) {
 	if err := t.prepareFolders(); err != nil {
 		return nil, fmt.Errorf("prepare the host's folders: %w", err)
 	}
+	t.makeAhead()
 	if err := t.contain(); err != nil {
+		_ = t.takeAhead().Close()
 		return nil, fmt.Errorf("make the host's cgroup: %w", err)
 	}
 	t.stopping, t.beginStop = context.WithCancel(context.Background())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
+		_ = t.takeAhead().Close()
 		return nil, errors.Join(fault.New(fault.Unavailable, "the node is shutting down"), t.box.release())
 	}
 	r.trees[spec.ID] = t
@@ -206,6 +211,7 @@ func (t *Tree) release() {
 	}
 	t.oom = t.outOfMemory()
 	t.gone = true
+	_ = t.takeAhead().Close() // there is one only if nothing was started
 	if err := errors.Join(t.endpoint.release(), t.box.release(), t.removeAlias()); err != nil {
 		t.rt.opts.Log.Warn("clean-up after a stop failed", "tree", t.spec.ID, "error", err)
 	}

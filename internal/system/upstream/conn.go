@@ -122,6 +122,9 @@ func (s *sink) ReadFrom(r io.Reader) (int64, error) {
 // write sends a whole request.
 func (c *conn) write(req *http.Request) error {
 	c.out.sent = false
+	if writePlain(c.writer, req) {
+		return c.writer.Flush()
+	}
 	if u := req.URL; strings.HasPrefix(u.RawPath, "//") && u.RawPath != u.EscapedPath() {
 		// net/url would escape this path anew. As Opaque it stays as it is, but
 		// gains a colon in front, which the sink takes out again.

@@ -34,3 +34,9 @@ func stopped(pid int) bool {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // a process that is gone is not stopped
 	return strings.Contains(string(status), "State:\tT")
 }
+
+// Paused reports whether a host has processes, and all of them are frozen.
+func (n *Node) Paused(host string) bool {
+	pids := n.Processes(host)
+	return len(pids) > 0 && !slices.ContainsFunc(pids, func(pid int) bool { return !n.Frozen(pid) })
+}
