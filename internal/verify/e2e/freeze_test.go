@@ -64,12 +64,17 @@ func TestWritesAcrossTheMomentOfFreezingAreEachServedOnce(t *testing.T) {
 
 func TestADeployReachesAFrozenHostInBothSwapModes(t *testing.T) {
 	n := start(t)
-	n.Deploy(rig.App{Config: []string{shortFreeze}}, ada)
-	for _, swap := range []string{"hold", "overlap"} {
+	// The usual test app refuses to run beside a copy of itself.
+	release := func(swap string) rig.App {
+		config := []string{shortFreeze, "[rollout]", `settle = "1ms"`, "swap = " + strconv.Quote(swap)}
+		return rig.App{Program: rig.Program(t, "./internal/verify/rollouts/releaseapp"), Args: []string{"-version", swap}, Config: config}
+	}
+	n.Deploy(release("hold"), ada)
+	for _, swap := range []string{"overlap", "hold"} {
 		addRow(t, n, ada, swap)
 		awaitFrozen(t, n, ada)
-		n.Run("deploy", n.Folder(rig.App{Args: []string{"-version", swap}, Config: []string{shortFreeze, "[rollout]", `settle = "1ms"`, "swap = " + strconv.Quote(swap)}}))
-		rig.Equal(t, "the version", n.Info(ada).Version, swap)
+		n.Run("deploy", n.Folder(release(swap)))
+		rig.Equal(t, "the version", n.Get(ada, "/").Is(t, http.StatusOK).Body, swap)
 	}
-	hasRows(t, n, ada, "hold overlap")
+	hasRows(t, n, ada, "overlap hold")
 }
