@@ -91,11 +91,11 @@ func (b Beta) Wants(incarnation string, operation uint64) bool {
 	return member && h.Operation == operation && h.Stage != Serving
 }
 
-// PlanState is absent, active, paused, passed, or failed for a beta that is.
+// PlanState is absent, active, paused, passed, or else failed or cancelled as its beta is.
 func (b Beta) PlanState() string {
 	switch {
-	case b.Phase == Failed:
-		return "failed"
+	case b.Phase == Failed, b.Phase == Cancelled:
+		return string(b.Phase)
 	case b.Paused:
 		return "paused"
 	case b.Plan == Plan{}:

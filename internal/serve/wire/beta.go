@@ -39,7 +39,7 @@ type Beta struct {
 
 // BetaPlan is what must pass before a beta may be promoted.
 type BetaPlan struct {
-	// State is absent, active, paused, passed or failed.
+	// State is absent, active, paused, passed, failed or cancelled.
 	State       string  `json:"state"`
 	SoakSeconds float64 `json:"soak_seconds"`
 	// SoakEnds is set while the soak, and then the test, is under way.
