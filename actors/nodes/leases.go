@@ -25,7 +25,9 @@ func (m *Member) keep(ctx context.Context, right *tenure.Right) {
 		if alone(m.Cluster.State()) {
 			// Nobody could fence this node, so it writes nothing while it is idle.
 			right.Alone()
-			if _, err := m.Cluster.Await(ctx, func(now *state.State) bool { return !alone(now) }); err != nil {
+			lonely, end := m.Cluster.While(ctx, alone)
+			m.tellCrowding(lonely, right)
+			if end(); ctx.Err() != nil {
 				return
 			}
 			right.Accompanied()
@@ -38,6 +40,17 @@ func (m *Member) keep(ctx context.Context, right *tenure.Right) {
 		}
 		leases.Wait()
 		part()
+	}
+}
+
+// tellCrowding stands in for the renewals of a node that is alone, from which the queue learns whether it has room.
+func (m *Member) tellCrowding(ctx context.Context, right *tenure.Right) {
+	for supervise.Sleep(ctx, lease.Tick) == nil {
+		now, renewal := m.Cluster.State(), state.Renewal{By: right.Holder}
+		_, renewal.Full = m.Load()
+		if node, _ := now.Node(right.Holder.Node); node.Pulse.Full != renewal.Full {
+			_, _ = m.Cluster.Propose(ctx, state.Renew{Tick: now.Meta().Ticks + 1, Renewals: []state.Renewal{renewal}}) // the next tick tries again
+		}
 	}
 }
 
