@@ -156,3 +156,28 @@ func TestAWakeWaitsForHostsInUseAndIsThenRefusedByName(t *testing.T) {
 	}
 	areAwake(t, n, ada, cyd)
 }
+
+func TestAnOperationWaitsForCapacityAndThenRuns(t *testing.T) {
+	// The short hold sends back a start that began before the leader heard that the node is full.
+	n, endRequest := occupied(t, "--max-hold", "5s")
+	n.Run("host", "stop", dee)
+	started := runLater(n, "host", "start", dee)
+	var blocker wire.Blocker
+	rig.Await(t, "the start to be blocked", func() bool {
+		for _, op := range rig.JSON[[]wire.Operation](n, "op", "list") {
+			if op.Host == dee && op.Blocker != nil {
+				blocker = *op.Blocker
+			}
+		}
+		return blocker.Code == "capacity"
+	})
+	rig.Contains(t, blocker.Message, "--max-awake")
+	rig.Equal(t, "the blocker clears by itself", blocker.Clears, true)
+	hasNoProcess(t, n, dee)
+
+	n.Post(ada, "/unbusy", "").Is(t, http.StatusOK)
+	started().Exits(t, 0)
+	areAwake(t, n, bob, cyd, dee)
+	isAsleep(t, n, ada)
+	endRequest()
+}
