@@ -13,15 +13,16 @@ const tableDegree = 8
 // shares all untouched nodes, so readers take no lock and a snapshot is a copy
 // of one pointer.
 type table[T any] struct {
-	tree *btree.BTreeG[row[T]]
+	tree *btree.BTreeG[row]
 	// private is set while nobody else can have the tree, so that it may change in place.
 	private bool
 }
 
-// row points at its value, because every comparison copies two rows.
-type row[T any] struct {
+// row points at its value, because every comparison copies two rows. That is a *T, but row does not say so:
+// the compiler would build the whole B-tree anew for each table in every importing package, at seconds apiece.
+type row struct {
 	key   string
-	value *T
+	value any
 }
 
 // set is a table of keys alone.
@@ -31,14 +32,14 @@ func (t table[T]) get(key string) (value T, ok bool) {
 	if t.tree == nil {
 		return value, false
 	}
-	found, ok := t.tree.Get(row[T]{key: key})
+	found, ok := t.tree.Get(row{key: key})
 	if !ok {
 		return value, false
 	}
-	return *found.value, true
+	return *found.value.(*T), true
 }
 
-func (t table[T]) has(key string) bool { return t.tree != nil && t.tree.Has(row[T]{key: key}) }
+func (t table[T]) has(key string) bool { return t.tree != nil && t.tree.Has(row{key: key}) }
 
 func (t table[T]) len() int {
 	if t.tree == nil {
@@ -47,18 +48,18 @@ func (t table[T]) len() int {
 	return t.tree.Len()
 }
 
-func (t *table[T]) put(key string, value T) { t.writable().ReplaceOrInsert(row[T]{key, &value}) }
+func (t *table[T]) put(key string, value T) { t.writable().ReplaceOrInsert(row{key, &value}) }
 
 func (t *table[T]) remove(key string) {
 	if t.has(key) {
-		t.writable().Delete(row[T]{key: key})
+		t.writable().Delete(row{key: key})
 	}
 }
 
-func (t *table[T]) writable() *btree.BTreeG[row[T]] {
+func (t *table[T]) writable() *btree.BTreeG[row] {
 	switch {
 	case t.tree == nil:
-		t.tree = btree.NewWithFreeListG(tableDegree, func(a, b row[T]) bool { return a.key < b.key }, btree.NewFreeListG[row[T]](0))
+		t.tree = btree.NewWithFreeListG(tableDegree, func(a, b row) bool { return a.key < b.key }, btree.NewFreeListG[row](0))
 	case !t.private:
 		// Clone writes to its receiver, which other goroutines may be reading.
 		shared := *t.tree
@@ -70,20 +71,20 @@ func (t *table[T]) writable() *btree.BTreeG[row[T]] {
 // from yields the values whose keys are at or above start.
 func (t table[T]) from(start string) iter.Seq[T] {
 	return func(yield func(T) bool) {
-		t.ascend(start, func(r row[T]) bool { return yield(*r.value) })
+		t.ascend(start, func(r row) bool { return yield(*r.value.(*T)) })
 	}
 }
 
 // keys yields those that are at or above start.
 func (t table[T]) keys(start string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		t.ascend(start, func(r row[T]) bool { return yield(r.key) })
+		t.ascend(start, func(r row) bool { return yield(r.key) })
 	}
 }
 
-func (t table[T]) ascend(start string, visit func(row[T]) bool) {
+func (t table[T]) ascend(start string, visit func(row) bool) {
 	if t.tree != nil {
-		t.tree.AscendGreaterOrEqual(row[T]{key: start}, visit)
+		t.tree.AscendGreaterOrEqual(row{key: start}, visit)
 	}
 }
 
