@@ -172,7 +172,12 @@ func (tx *txn) reassign(from Node, to claim.Holder) error {
 	if tx.HostCountOn(from.Name) == 0 {
 		return nil
 	}
-	for c := range tx.Claims("") {
+	// Every node's log waits for this, so the table is copied once rather than for each host.
+	before := tx.Claims("")
+	tx.claims.writable()
+	tx.claims.private = true
+	defer func() { tx.claims.private = false }()
+	for c := range before {
 		if c.Holder != from.Holder() {
 			continue
 		}

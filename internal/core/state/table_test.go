@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"torpor/internal/core/claim"
 )
 
 func TestEveryVersionOfATableStaysAsItWasWhileOthersBranchFromIt(t *testing.T) {
@@ -83,4 +85,22 @@ func TestAnIncarnationIsClaimedUntilItsHostIsGone(t *testing.T) {
 	l := deployed(t).do(CreateHost{Host: ref, App: "default/notes"}, CompleteCreate{Host: ref})
 	equal(t, "claimed", l.Claimed(ref.Incarnation), true)
 	equal(t, "claimed after the delete", l.remove(ref).Claimed(ref.Incarnation), false)
+}
+
+func TestReenrollingChangesNoEarlierStateAndIsNotChangedByALaterOne(t *testing.T) {
+	l := deployed(t)
+	for i := range 50 {
+		ref := HostRef{Name: strconv.Itoa(i) + ".test", Incarnation: strconv.Itoa(i)}
+		l.do(CreateHost{Host: ref, App: "default/notes"}, CompleteCreate{Host: ref})
+	}
+	old := l.lose("n1").by("n1")
+	before := l.at(0)
+	reenrolled := l.do(Reenroll{By: old}).at(0)
+	l.do(SetStopped{Host: HostRef{Name: "7.test", Incarnation: "7"}, Stopped: true})
+	equal(t, "the hosts", reenrolled.HostCount(), before.HostCount())
+	for was := range before.Claims("") {
+		is, _ := reenrolled.Claim(was.Name)
+		equal(t, "the holders of "+was.Name, []claim.Holder{was.Holder, is.Holder}, []claim.Holder{old, l.by("n1")})
+		equal(t, "stopped", is.Stopped, false)
+	}
 }

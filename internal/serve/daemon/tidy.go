@@ -55,6 +55,9 @@ func (n *node) prefetch(context.Context) error {
 	}
 	n.spawn(func(ctx context.Context) {
 		n.cluster.Watch(ctx, func(changes cluster.Changes) {
+			if !changes.All && len(changes.Apps) == 0 {
+				return
+			}
 			for app := range n.cluster.State().Apps() {
 				if !changes.All && !changes.Apps[app.Name] {
 					continue
