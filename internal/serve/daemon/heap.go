@@ -3,35 +3,47 @@ package daemon
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
+	"sync"
 )
 
-const (
-	heapEvery = 5 * time.Second
-	// Garbage may take baseSlack bytes, and a third of the live heap.
-	baseSlack = 32 << 20
-)
+// Garbage may take baseSlack bytes, and a quarter of the live heap.
+const baseSlack = 32 << 20
 
 // boundHeap keeps a large heap from doubling between collections, as it does by
 // default. It is mostly the claims of sleepers, which would each cost twice their size.
-func (n *node) boundHeap(context.Context) error {
-	if os.Getenv("GOGC") != "" {
-		return nil
+var boundHeap = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		setSlack(100)
 	}
-	current, live := 100, []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	n.every(heapEvery, func(context.Context) {
-		metrics.Read(live)
-		if percent := slackPercent(live[0].Value.Uint64()); percent != current {
-			current = percent
-			debug.SetGCPercent(percent)
-		}
-	})
-	return nil
+})
+
+// setSlack runs again after each collection, as the clean-up of an object that nothing refers to.
+func setSlack(current int) {
+	percent := slackPercent(liveHeap())
+	if percent != current {
+		debug.SetGCPercent(percent)
+	}
+	runtime.AddCleanup(new(*byte), setSlack, percent)
 }
 
 // slackPercent is never above Go's default.
 func slackPercent(live uint64) int {
-	return int(min(100, 100*(baseSlack+live/3)/max(live, 1)))
+	return int(min(100, 100*(baseSlack+live/4)/max(live, 1)))
+}
+
+func liveHeap() uint64 {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	return live[0].Value.Uint64()
+}
+
+// shedGarbage gives back what reading a large snapshot and log has left, which an idle node would keep for minutes.
+func (n *node) shedGarbage(context.Context) error {
+	if liveHeap() > baseSlack {
+		n.spawn(func(context.Context) { debug.FreeOSMemory() })
+	}
+	return nil
 }

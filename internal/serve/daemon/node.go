@@ -83,6 +83,7 @@ func (n *node) keepsData() bool { return n.is(state.Control) || n.is(state.Worke
 
 // start returns a node that serves. If it fails it leaves nothing running.
 func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) {
+	boundHeap()
 	n := &node{
 		opts: opts, log: log, metrics: prometheus.NewRegistry(), tenure: tenure.New(),
 		failed: make(chan error, 8), resurvey: make(chan struct{}, 1),
@@ -95,7 +96,7 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 		slices.Reverse(steps)
 	}
 	steps = append(steps, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore,
-		n.openCustody, n.enroll, n.plantActors, n.serve, n.tidy, n.watchDisk, n.prefetch, n.boundHeap)
+		n.openCustody, n.enroll, n.plantActors, n.serve, n.tidy, n.watchDisk, n.prefetch, n.shedGarbage)
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.close())
