@@ -36,7 +36,8 @@ RACE_SKIP := FortyThousandRounds|PastSQLitesLockPage
 RACE_RUN := SecondDeploySwaps|SweepAcrossTheIdleDeadline|PanicDuringAWake|FenceCancelsAWake|FenceStopsAnAwakeHost
 RACE_RUN := $(RACE_RUN)|GracefulShutdown|WebSocketAlone|BodiesStreamBothWays|RequestsOverAWaitingLimit|RaftSnapshot
 RACE_RUN := $(RACE_RUN)|RestoreUnderWrites|OutageUnderWrites|CrashOfTheAppAlone|DiskPressure|ExecPassesOnOutput
-RACE_RUN := $(RACE_RUN)|DamageThatCompactionFinds|PurgeErases
+RACE_RUN := $(RACE_RUN)|DamageThatCompactionFinds|PurgeErases|AcrossTheMomentOfFreezing|LeastRecentlyUsedHostMakesRoom
+RACE_RUN := $(RACE_RUN)|MovesUnderLoad|ADeadNodesHostsGo|AnOverlapHoldsNoRequest|ABetaSoaksPasses|WatchdogRestartsAHungApp|AScheduleCallsSleeping
 
 # Needs a C compiler. The end-to-end tests run a daemon built with the detector.
 test-race: export CGO_ENABLED := 1
