@@ -64,13 +64,12 @@ func TestALeaderKilledWithOperationsOfEverySourceInEveryStateLosesNoneAndRunsNon
 	prepare(spread, "maintenance", "1 2", settling)
 	prepare(spread, "manual", "1 2", settling)
 	s.Run("host", "sleep", name("maintenance", settling))
-	s.Run("host", "sleep", name("manual", settling))
+	s.Run("rollout", "hold", "spread", "--host", name("manual", settling)) // it stays awake, for a pin to swap
 	s.Run("rollout", "hold", "spread", "--host", name("campaign", waiting))
 	build := spread.deploy(next, "--host", ada, "--detach").Build
 	s.awaitOp(ada, "campaign", "done")
 	s.Run("maintenance", "run", "--host", name("maintenance", settling), "--update", "--detach")
 	s.Run("host", "pin", name("manual", settling), build, "--detach")
-	s.awaitServing(name("manual", settling), "2")
 
 	reach := func(p pair) (op wire.Operation) {
 		host := name(p.source, p.stage)
