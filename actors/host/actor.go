@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"torpor/actors/internal/supervise"
+	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
@@ -50,8 +51,10 @@ type hostActor struct {
 
 	resumed bool
 	life    lifecycle.Host
-	// applied is the state that the current plan was read from.
-	applied *state.State
+	// claim, which is nil once the host is gone, and its app's build are from the state that the current
+	// plan was read from. To keep all of that state would keep every claim that has been replaced since.
+	claim    *claim.Claim
+	appBuild string
 	// start is what that plan starts.
 	start state.Start
 	// operation is the last restart that was carried out, so that a new leader's repeat does nothing.
@@ -147,14 +150,15 @@ func (a *hostActor) Receive(m message) {
 }
 
 func (a *hostActor) readPlan() lifecycle.Plan {
-	a.applied = a.directory.cfg.Cluster.State()
-	c, err := a.applied.Find(a.cell.ref)
-	if err != nil {
+	now := a.directory.cfg.Cluster.State()
+	c, err := now.Find(a.cell.ref)
+	if a.claim = c; err != nil {
 		a.start = state.Start{}
 		return lifecycle.Plan{Bar: lifecycle.Deleting}
 	}
-	a.start = a.directory.start(a.applied, c)
-	return a.directory.planFor(a.applied, c, a.start)
+	app, _ := now.App(c.App)
+	a.start, a.appBuild = a.directory.start(now, c), app.Build
+	return a.directory.planFor(now, c, a.start)
 }
 
 func (a *hostActor) feed(event lifecycle.Event) { a.advance(a.life.Step(event, time.Now())) }

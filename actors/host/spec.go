@@ -13,8 +13,8 @@ import (
 
 func (a *hostActor) newWake(turn lifecycle.Turn, overlap bool) wake {
 	w := wake{turn: turn, build: a.start.ID(), began: time.Now()}
-	if c, err := a.applied.Find(a.cell.ref); err == nil && a.start.Trial {
-		w.trial = a.newTrial(c, overlap)
+	if a.claim != nil && a.start.Trial {
+		w.trial = a.newTrial(a.claim, overlap)
 	}
 	return w
 }
@@ -22,8 +22,8 @@ func (a *hostActor) newWake(turn lifecycle.Turn, overlap bool) wake {
 // spec describes a run of what the plan starts, from the state that the plan came from.
 func (a *hostActor) spec(trial *trial) launch.Spec {
 	cfg, start, self := a.directory.cfg, a.start, a.life.Plan().Holder
-	c, err := a.applied.Find(a.cell.ref)
-	if err != nil || start.Build == nil {
+	c := a.claim
+	if c == nil || start.Build == nil {
 		return launch.Spec{}
 	}
 	spec := launch.Spec{

@@ -46,7 +46,7 @@ func (a *hostActor) newTrial(c *claim.Claim, overlap bool) *trial {
 		t.ID, t.Admitted, t.Overlap, t.Blank = old.ID, old.Admitted(), old.Overlap, old.Point.Epoch == 0
 	}
 	// For an app's first build, or a new host on its present one, the wait would protect nobody.
-	if app, _ := a.applied.App(c.App); app.Build != "" && (c.Base() != "" || app.Build != a.start.Build.ID) {
+	if a.appBuild != "" && (c.Base() != "" || a.appBuild != a.start.Build.ID) {
 		t.Settle = a.start.Build.Config.Rollout.Settle
 	}
 	return t
