@@ -2,16 +2,15 @@ package claim
 
 import "unique"
 
-// Compact returns an equal claim that shares its app's, region's, node's and
-// builds' names with other claims. Read from the log, each has copies of its own.
-func (c Claim) Compact() *Claim {
+// Compact makes a claim share its app's, region's, node's and builds' names
+// with other claims. Read from the log, each has copies of its own.
+func Compact(c *Claim) {
 	share(&c.App, &c.Region, &c.Holder.Node, &c.Good)
 	if c.Last != nil {
 		last := *c.Last
 		share(&last.Build, &last.From)
 		c.Last = &last
 	}
-	return &c
 }
 
 func share(texts ...*string) {

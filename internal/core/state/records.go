@@ -64,7 +64,7 @@ func each[T Record](t table[T], yield func(Record) bool) bool {
 	return true
 }
 
-// Restore rebuilds a state from its records, and stops at the first error.
+// Restore rebuilds a state from its records, which it takes over, and stops at the first error.
 func Restore(records iter.Seq2[Record, error]) (*State, error) {
 	s := &State{}
 	s.keepPrivate(true)

@@ -164,8 +164,9 @@ func tally(counts *table[int], key string, by int) {
 	}
 }
 
+// putClaim takes over c, which nobody else may have yet.
 func (s *State) putClaim(c *claim.Claim) {
-	c = c.Compact()
+	claim.Compact(c)
 	old, known := s.claims.get(c.Name)
 	if !known {
 		s.hostsByApp.put(appHostKey(c.App, c.Name), struct{}{})

@@ -6,8 +6,9 @@ import (
 	"github.com/google/btree"
 )
 
-// tableDegree keeps nodes small, since a change copies one at each level.
-const tableDegree = 8
+// tableDegree keeps nodes small, since a change copies one at each level. At 12, the rows
+// of a full node just fit what the allocator gives a split one when it first grows.
+const tableDegree = 12
 
 // table is an immutable map in key order. Its zero value is empty. A change
 // shares all untouched nodes, so readers take no lock and a snapshot is a copy
