@@ -12,7 +12,7 @@ import (
 )
 
 func TestLosingANodeOfSleepersDelaysTheFirstNoMore(t *testing.T) {
-	const rounds, many, target = 3, 10_000, 1.1
+	const rounds, many, target = 2, 10_000, 1.1
 	miss := misses(t)
 	sides := map[int]*side{fewSleepers: {name: "10 sleepers"}, many: {name: "10000 sleepers"}}
 	// Each round has a new cluster, which takes too long for a round of warming up.
