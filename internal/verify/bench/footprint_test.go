@@ -113,11 +113,11 @@ func (n weighed) weigh() footprint {
 	}
 	// What lies in a sync.Pool survives one collection.
 	for range 2 {
-		req, err := http.NewRequest(http.MethodGet, "http://"+n.pprof+"/debug/pprof/heap?gc=1", nil)
+		req, err := http.NewRequest(http.MethodGet, "http://"+n.pprof+"/debug/pprof/heap?gc=1&debug=1", nil)
 		rig.Must(n.t, err)
-		rig.Fetch(coldClient, req).Is(n.t, http.StatusOK)
+		// This figure is from before the profile is written. The metrics would include the garbage of that.
+		f.heap = numberAfter(rig.Fetch(coldClient, req).Is(n.t, http.StatusOK).Body, "# HeapAlloc =")
 	}
-	f.heap = n.Metric("go_memstats_heap_alloc_bytes")
 	return f
 }
 
@@ -127,13 +127,15 @@ func (n weighed) proc(name string) string {
 	return string(text)
 }
 
-func sizeAfter(text, label string) float64 {
+// sizeAfter reads one of the kernel's figures, which are in KiB.
+func sizeAfter(text, label string) float64 { return numberAfter(text, label) * 1024 }
+
+func numberAfter(text, label string) (number float64) {
 	_, rest, _ := strings.Cut(text, label)
-	var kibibytes float64
-	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-		panic(fmt.Sprintf("no size after %q: %v", label, err))
+	if _, err := fmt.Sscan(rest, &number); err != nil {
+		panic(fmt.Sprintf("no number after %q: %v", label, err))
 	}
-	return kibibytes * 1024
+	return number
 }
 
 // cpu is the time that the daemon's threads have run for. The scheduler's count is finer than the ticks in stat.
