@@ -58,7 +58,7 @@ func contents(s *state.State) string {
 			continue
 		}
 		for entry := range reflect.NewAt(tree.Type().Elem(), tree.UnsafePointer()).MethodByName("Ascend").Seq() {
-			stored := entry.FieldByName("value")
+			stored := entry.FieldByName("value").Elem()
 			row := reflect.Indirect(reflect.NewAt(stored.Type().Elem(), stored.UnsafePointer()).Elem()).Interface()
 			// A pointer within a row would be printed as an address.
 			switch within := row.(type) {
