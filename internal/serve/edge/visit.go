@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"net/http/httptrace"
@@ -108,11 +107,11 @@ func (v *visit) deliver() error {
 // forward uses one pass. It returns an error only while the client can still be
 // given an answer.
 func (v *visit) forward(pass *door.Pass) error {
-	ctx, cancel := context.WithCancel(v.r.Context())
-	defer cancel()
+	ctx := &leash{Context: v.r.Context()}
+	defer ctx.end()
 	defer pass.Leave()
 	pass.OnCut(func() {
-		cancel()
+		ctx.end()
 		if v.relaying.Load() {
 			// A write to a client that has stopped reading heeds no context. This
 			// fails only if the connection is already gone.

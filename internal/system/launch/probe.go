@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -53,6 +54,8 @@ func (r *Run) probe(parent context.Context) error {
 	default:
 	}
 	if last == nil {
+		// The first request is spared a connection of its own.
+		r.probes.HandOver(r.pool, r.gate)
 		return nil
 	}
 	what := fmt.Sprintf("did not pass its probe of %s within %s (start_timeout)", path, r.spec.Config.StartTimeout)
@@ -107,6 +110,9 @@ func (r *Run) ask(ctx context.Context, path string) error {
 	response, err := r.probes.RoundTrip(request)
 	if err != nil {
 		return err
+	}
+	if arrived, ok := response.Body.(interface{ Buffered() int }); ok && response.ContentLength == int64(arrived.Buffered()) {
+		_, _ = io.Copy(io.Discard, response.Body) // only a connection that is read to the end is kept
 	}
 	_ = response.Body.Close()
 	if status := response.StatusCode; status >= 500 || status >= 400 && r.spec.Config.Health != "" {

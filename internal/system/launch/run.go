@@ -235,8 +235,10 @@ func (r *Run) dial(ctx context.Context) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.attached.Gate(conn.(replica.Socket)), nil
+	return r.gate(conn), nil
 }
+
+func (r *Run) gate(conn net.Conn) net.Conn { return r.attached.Gate(conn.(replica.Socket)) }
 
 // watch returns when the app or its sidecar exits, its trial fails, or the run is stopped.
 func (r *Run) watch(ctx context.Context) error {

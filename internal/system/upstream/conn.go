@@ -32,6 +32,7 @@ type conn struct {
 	idleSince time.Time
 	answered  bool // set under the pool's lock
 	close     func()
+	watch     watch
 }
 
 func newConn(pool *Pool, socket net.Conn) *conn {
@@ -41,6 +42,7 @@ func newConn(pool *Pool, socket net.Conn) *conn {
 		pool.forget(c)
 		_ = socket.Close()
 	})
+	c.watch.close = c.close
 	if sc, ok := socket.(syscall.Conn); ok {
 		if raw, err := sc.SyscallConn(); err == nil {
 			c.raw = raw

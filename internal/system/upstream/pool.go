@@ -108,6 +108,19 @@ func (p *Pool) CloseIdle() {
 	}
 }
 
+// HandOver gives another pool an idle connection, if there is one, as wrap makes it.
+func (p *Pool) HandOver(to *Pool, wrap func(net.Conn) net.Conn) {
+	old := p.takeIdle()
+	if old == nil {
+		return
+	}
+	p.forget(old)
+	if c, err := to.adopt(wrap(old.socket)); err == nil {
+		to.markAnswered(c)
+		to.putIdle(c)
+	}
+}
+
 // adopt makes a new connection the pool's own, so that Close reaches it.
 func (p *Pool) adopt(socket net.Conn) (*conn, error) {
 	c := newConn(p, socket)

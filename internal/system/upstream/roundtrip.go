@@ -16,8 +16,7 @@ import (
 type exchange struct {
 	ctx      context.Context
 	conn     *conn
-	unwatch  func() bool // stops ctx from closing conn
-	upload   *upload     // nil without a request body
+	upload   *upload // nil without a request body
 	body     io.Reader
 	reusable bool
 	ended    atomic.Bool
@@ -34,7 +33,8 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNotSent, err)
 		}
-		x := &exchange{ctx: ctx, conn: c, unwatch: context.AfterFunc(ctx, c.close)}
+		x := &exchange{ctx: ctx, conn: c}
+		c.watch.begin(ctx)
 		if err = x.send(req); err == nil {
 			return x.receive(req)
 		}
@@ -140,7 +140,7 @@ func (x *exchange) end(responseWhole bool) {
 		return
 	}
 	c := x.conn
-	live := x.unwatch()
+	live := c.watch.end()
 	requestWhole := true
 	if x.upload != nil {
 		x.upload.decide(false)
