@@ -22,12 +22,17 @@ type giteaIssue struct {
 	Assets []struct{ UUID string }
 }
 
+func giteaBuild(t *testing.T, n *rig.Node) string {
+	t.Helper()
+	build := documentedBuild(t, n, "Gitea")
+	rig.Mirror(t, rig.Tool(t, "gitea/bin/gitea"), filepath.Join(build, "gitea"))
+	writeFile(t, filepath.Join(build, "app.ini"), documented(t, "Gitea", "ini"))
+	return build
+}
+
 func TestGiteaKeepsItsIssuesAttachmentsAndPushesWithoutItsLocalFolder(t *testing.T) {
 	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
-		build := documentedBuild(t, n, "Gitea")
-		rig.Mirror(t, rig.Tool(t, "gitea/bin/gitea"), filepath.Join(build, "gitea"))
-		writeFile(t, filepath.Join(build, "app.ini"), documented(t, "Gitea", "ini"))
-		s := deploy(t, n, build, "git.localhost")
+		s := deploy(t, n, giteaBuild(t, n), "git.localhost")
 		s.exec("./gitea", "admin", "user", "create", "--admin", "--username", user, "--email", email, "--password", password)
 		s.header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 		s.post("/api/v1/user/repos", `{"name": "project"}`).Is(t, http.StatusCreated)

@@ -1,0 +1,39 @@
+//go:build full
+
+package apps
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"torpor/internal/verify/rig"
+)
+
+func TestGiteaAndDjangoAnswerFromAFreezeWithTheSameProcesses(t *testing.T) {
+	python := rig.Dir(t)
+	rig.Mirror(t, rig.Tool(t, "django"), python)
+	n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
+	for _, app := range []struct{ host, build, path string }{
+		{"git.localhost", giteaBuild(t, n), "/user/login"},
+		{"shop.localhost", djangoBuild(t, n, python), "/admin/login/"},
+	} {
+		file := filepath.Join(app.build, "torpor.toml")
+		config, err := os.ReadFile(file)
+		rig.Must(t, err)
+		writeFile(t, file, "freeze = \"200ms\"\n"+string(config))
+		s := deploy(t, n, app.build, app.host)
+		s.page(app.path)
+		first := n.Host(app.host).PID
+		for range 3 {
+			n.AwaitState(app.host, "frozen")
+			rig.Await(t, "every process of "+app.host+" to be paused", func() bool { return n.Paused(app.host) })
+			began := time.Now()
+			s.get(app.path).Is(t, http.StatusOK)
+			t.Logf("%s answered after %s", app.host, time.Since(began))
+		}
+		rig.Equal(t, "the process of "+app.host, n.Host(app.host).PID, first)
+	}
+}
