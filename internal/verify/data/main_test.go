@@ -213,10 +213,10 @@ func (s site) hasTree(want map[string]string) {
 	}
 }
 
-// starts is how often the app has started on this host, by its log.
+// starts is how often the app has started on this host, by its log. The note of a crash quotes that line too.
 func (s site) starts() int {
 	s.t.Helper()
-	return strings.Count(s.n.Run("logs", s.name), "ledgerapp started")
+	return strings.Count(s.n.Run("logs", s.name), " app     ledgerapp started\n")
 }
 
 func (s site) point() string {
