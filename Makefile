@@ -84,6 +84,11 @@ torture:
 	echo 'fetching $(PACKAGES)' && rm -rf "$$prefix" && \
 	$(CONDA) --prefix "$$prefix" $(PACKAGES) && echo '$(PACKAGES)' >"$$prefix/packages"
 
+# conda-forge's build has no promtool. Debian's is unpacked, not installed, which would start a service.
+.tools/prometheus/usr/bin/promtool:
+	rm -rf .tools/prometheus && mkdir -p .tools/prometheus
+	cd .tools/prometheus && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb . && rm prometheus_*.deb
+
 # Needs micromamba. BENCH selects benchmarks by name, as in: make bench BENCH=Wake
 bench: .tools/proxies/bin/caddy
 	$(TEST) -count=1 -tags=bench -timeout=60m -v -run='$(BENCH)' ./internal/verify/bench
