@@ -4,51 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/system/room"
 )
-
-type metrics struct {
-	actors, frozen prometheus.Gauge
-	thaws          prometheus.Counter
-	states         *prometheus.GaugeVec
-	wakes          prometheus.Histogram
-	failures       *prometheus.CounterVec
-}
-
-// counted lists the states that have a gauge. Each of them needs an actor.
-var counted = map[string]bool{
-	string(lifecycle.Waking): true, string(lifecycle.Awake): true, string(lifecycle.Working): true,
-	string(lifecycle.Stopping): true, string(lifecycle.Unproven): true,
-}
-
-func newMetrics(registry prometheus.Registerer, r *room.Room) metrics {
-	factory := promauto.With(registry)
-	m := metrics{
-		actors: factory.NewGauge(prometheus.GaugeOpts{Name: "torpor_host_actors", Help: "Hosts that have an actor."}),
-		frozen: factory.NewGauge(prometheus.GaugeOpts{Name: "torpor_hosts_frozen", Help: "Awake hosts whose processes are paused."}),
-		thaws:  factory.NewCounter(prometheus.CounterOpts{Name: "torpor_thaws_total", Help: "Frozen hosts that were wanted again."}),
-		states: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_hosts_active", Help: "This node's hosts that are not proven stopped."}, []string{"phase"}),
-		wakes: factory.NewHistogram(prometheus.HistogramOpts{
-			Name: "torpor_wake_duration_seconds", Help: "Time from the start of a wake to its passing probe.",
-			Buckets: prometheus.ExponentialBuckets(0.002, 2, 16),
-		}),
-		failures: factory.NewCounterVec(prometheus.CounterOpts{Name: "torpor_host_failures_total", Help: "Failed wakes and crashes."}, []string{"reason"}),
-	}
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_wakes_waiting", Help: "Wakes that wait for room on the node."},
-		func() float64 { return float64(r.Usage().Waiting) })
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_hosts_memory_bytes", Help: "Memory of the awake hosts, as it counts against --max-memory."},
-		func() float64 { return float64(r.Usage().Memory) })
-	factory.NewCounterFunc(prometheus.CounterOpts{Name: "torpor_hosts_displaced_total", Help: "Idle hosts put to sleep to make room."},
-		func() float64 { return float64(r.Usage().Evictions) })
-	for phase := range counted {
-		m.states.WithLabelValues(phase)
-	}
-	return m
-}
 
 // publish shows the wake that serves to those who must not wait for the actor.
 func (a *hostActor) publish() {
@@ -66,17 +23,12 @@ func (a *hostActor) observe() {
 		return
 	}
 	a.shown = phase
-	m, log := a.directory.metrics, a.directory.cfg.Log
-	if counted[before] {
-		m.states.WithLabelValues(before).Dec()
-	}
-	if counted[phase] {
-		m.states.WithLabelValues(phase).Inc()
-	}
+	a.directory.metrics.shift(before, phase)
+	log := a.directory.cfg.Log
 	switch {
 	case a.life.Phase() == lifecycle.Awake:
 		took := time.Since(a.wake.began)
-		m.wakes.Observe(took.Seconds())
+		a.countWake(took)
 		log.Info("host awake", "host", a.cell.ref.Name, "build", a.wake.build, "seconds", took.Seconds())
 		a.place.Log.Note(fmt.Sprintf("awake on build %.12s after %s", a.wake.build, took.Round(100*time.Microsecond)))
 	case a.life.Phase() == lifecycle.Unproven:

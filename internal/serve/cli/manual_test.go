@@ -12,15 +12,18 @@ import (
 	"torpor/internal/serve/daemon"
 )
 
-func mentions(t *testing.T, page, words string) {
+func mentions(t *testing.T, words string, pages ...string) {
 	t.Helper()
-	text, err := os.ReadFile("../../../docs/" + page)
-	if err != nil {
-		t.Fatal(err)
+	for _, page := range pages {
+		text, err := os.ReadFile("../../../docs/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if regexp.MustCompile(regexp.QuoteMeta(words) + `[^\w-]`).Match(text) {
+			return
+		}
 	}
-	if !regexp.MustCompile(regexp.QuoteMeta(words) + `[^\w-]`).Match(text) {
-		t.Errorf("docs/%s does not name %s", page, words)
-	}
+	t.Errorf("%s is not named in docs/%v", words, pages)
 }
 
 func TestTheManualNamesEveryCommandAndFlag(t *testing.T) {
@@ -29,15 +32,15 @@ func TestTheManualNamesEveryCommandAndFlag(t *testing.T) {
 		if cmd.Hidden {
 			return
 		}
-		mentions(t, "cli.md", cmd.CommandPath())
-		page := "cli.md"
+		mentions(t, cmd.CommandPath(), "cli.md")
+		pages := []string{"cli.md"}
 		switch cmd.Name() {
 		case "completion":
 			return
 		case "serve", "demo":
-			page = "node.md"
+			pages = []string{"node.md", "limits.md"}
 		}
-		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { mentions(t, page, "--"+flag.Name) })
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { mentions(t, "--"+flag.Name, pages...) })
 		for _, child := range cmd.Commands() {
 			visit(child)
 		}
