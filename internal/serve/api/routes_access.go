@@ -8,6 +8,17 @@ import (
 	"torpor/internal/serve/wire"
 )
 
+// Access is the part of a Backend that deals with accounts and API tokens.
+type Access interface {
+	Accounts(ctx context.Context) (wire.AccountList, error)
+	CreateAccount(ctx context.Context, req wire.NewAccount) (wire.Account, error)
+	DeleteAccount(ctx context.Context, name string) error
+	Tokens(ctx context.Context) (wire.TokenList, error)
+	CreateToken(ctx context.Context, req wire.NewToken) (wire.Token, error)
+	// RevokeToken takes a token's id, or its name if only one has that.
+	RevokeToken(ctx context.Context, id string) error
+}
+
 type accountPath struct {
 	Name string `path:"name" doc:"The account's name"`
 }

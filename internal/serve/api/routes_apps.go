@@ -9,6 +9,22 @@ import (
 	"torpor/internal/serve/wire"
 )
 
+// Apps is the part of a Backend that deals with apps and builds.
+type Apps interface {
+	Build(ctx context.Context, id string) (wire.Build, error)
+	PutBuild(ctx context.Context, id string, archive io.Reader) (wire.Build, error)
+	// Deploy starts a rollout and returns at once. App reports its progress.
+	Deploy(ctx context.Context, app string, req wire.Deploy) (wire.Rollout, error)
+	Apps(ctx context.Context) (wire.AppList, error)
+	App(ctx context.Context, name string) (wire.App, error)
+	// DeleteApp refuses an app that still has hosts.
+	DeleteApp(ctx context.Context, name string) error
+	// Env gives an app's variables, or with a host, all that this host gets.
+	Env(ctx context.Context, app, host string) (wire.Env, error)
+	// ChangeEnv waits until the change has passed or failed on the hosts that are awake, or on a canary.
+	ChangeEnv(ctx context.Context, app string, req wire.EnvChange, detach bool) (wire.Env, error)
+}
+
 type buildPath struct {
 	ID string `path:"id" doc:"The build's content address"`
 }

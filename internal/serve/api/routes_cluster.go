@@ -8,6 +8,23 @@ import (
 	"torpor/internal/serve/wire"
 )
 
+// Cluster is the part of a Backend that deals with nodes and regions.
+type Cluster interface {
+	Nodes(ctx context.Context) (wire.NodeList, error)
+	CreateJoinToken(ctx context.Context, req wire.NewJoinToken) (wire.JoinToken, error)
+	// Drain waits until the node holds no host, and FenceNode until the fence is verified.
+	Drain(ctx context.Context, name string, detach bool) (wire.Member, error)
+	Undrain(ctx context.Context, name string) (wire.Member, error)
+	FenceNode(ctx context.Context, name string, detach bool) (wire.Member, error)
+	RemoveNode(ctx context.Context, name string) error
+	Regions(ctx context.Context) (wire.RegionList, error)
+	AddRegion(ctx context.Context, req wire.NewRegion) (wire.Region, error)
+	// RemoveRegion with abandon also forgets the nodes and hosts of a region that is lost.
+	RemoveRegion(ctx context.Context, name string, abandon bool) error
+	Migrate(ctx context.Context, name string, req wire.Migrate, detach bool) (wire.Region, error)
+	CancelMigration(ctx context.Context, name string) (wire.Region, error)
+}
+
 // posted is the input of a route that takes only a JSON body.
 type posted[T any] struct {
 	Request T `body:"json"`

@@ -12,6 +12,24 @@ import (
 	"torpor/internal/serve/wire"
 )
 
+// Data is the part of a Backend that deals with hosts' data in the store.
+type Data interface {
+	// Evict stops a host and removes its data from the node's disk.
+	Evict(ctx context.Context, name string, detach bool) (wire.Host, error)
+	// Points returns the newest limit points, or all of them if limit is zero.
+	Points(ctx context.Context, name string, limit int) (wire.PointList, error)
+	Restore(ctx context.Context, name string, req wire.Restore, detach bool) (wire.Restored, error)
+	// Export calls begin once, when it is about to write the tar, with the size of the files in it.
+	Export(ctx context.Context, name string, choice wire.PointChoice, begin func(point wire.Point, bytes int64) io.Writer) error
+	// Import creates a host whose data is the content of a tar or a gzipped tar.
+	Import(ctx context.Context, req wire.CreateHost, idempotencyKey string, archive io.Reader) (wire.Host, error)
+	// Verify reports a damaged host as a result that is not OK, and not as an error.
+	Verify(ctx context.Context, name string) (wire.Verification, error)
+	// Exec kills the command when ctx ends. It does not wait for stdin to end,
+	// and may leave a read of it pending.
+	Exec(ctx context.Context, name string, req wire.Exec, stdin io.Reader, stdout, stderr io.Writer) (wire.Exit, error)
+}
+
 type pointsInput struct {
 	hostPath
 	Limit int `query:"limit" doc:"Only this many of the newest; 0 sends all"`

@@ -10,6 +10,30 @@ import (
 	"torpor/internal/serve/wire"
 )
 
+// Hosts is the part of a Backend that deals with hosts. With detach set, a
+// call returns as soon as its work is committed or handed to the host's actor.
+type Hosts interface {
+	CreateHost(ctx context.Context, req wire.CreateHost, idempotencyKey string) (wire.Host, error)
+	Hosts(ctx context.Context, query wire.HostQuery) (wire.HostPage, error)
+	Host(ctx context.Context, name string) (wire.Host, error)
+	Wake(ctx context.Context, name string, detach bool) (wire.Host, error)
+	Sleep(ctx context.Context, name string, detach bool) (wire.Host, error)
+	Stop(ctx context.Context, name string, detach bool) (wire.Host, error)
+	Start(ctx context.Context, name string, detach bool) (wire.Host, error)
+	Restart(ctx context.Context, name string, detach bool) (wire.Host, error)
+	// Fence leaves the evidence's Proof empty when detached.
+	Fence(ctx context.Context, name string, req wire.FenceRequest, detach bool) (wire.Evidence, error)
+	Unfence(ctx context.Context, name string, fence wire.Fence) (wire.Lift, error)
+	DeleteHost(ctx context.Context, name string, req wire.DeleteHost, detach bool) error
+	Move(ctx context.Context, name string, req wire.Move, detach bool) (wire.Host, error)
+	CancelMove(ctx context.Context, name string) (wire.Host, error)
+	// Adopt gives a claim to a host that only a store knows of.
+	Adopt(ctx context.Context, name string) (wire.Host, error)
+	// Logs calls emit for each batch of lines: first, once, with those that are
+	// kept (perhaps none), and then with new ones if the query follows.
+	Logs(ctx context.Context, name string, query wire.LogQuery, emit func([]wire.LogLine) error) error
+}
+
 type hostPath struct {
 	Name string `path:"name" doc:"The hostname, in any spelling"`
 }
