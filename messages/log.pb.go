@@ -179,6 +179,9 @@ type Command struct {
 	//	*Command_CloseIncident
 	//	*Command_Fire
 	//	*Command_EndCall
+	//	*Command_AddAlias
+	//	*Command_RemoveAlias
+	//	*Command_NoteCalls
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -950,6 +953,33 @@ func (x *Command) GetEndCall() *EndCall {
 	return nil
 }
 
+func (x *Command) GetAddAlias() *AddAlias {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_AddAlias); ok {
+			return x.AddAlias
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRemoveAlias() *RemoveAlias {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RemoveAlias); ok {
+			return x.RemoveAlias
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetNoteCalls() *NoteCalls {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_NoteCalls); ok {
+			return x.NoteCalls
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -1278,6 +1308,18 @@ type Command_EndCall struct {
 	EndCall *EndCall `protobuf:"bytes,81,opt,name=end_call,json=endCall,proto3,oneof"`
 }
 
+type Command_AddAlias struct {
+	AddAlias *AddAlias `protobuf:"bytes,82,opt,name=add_alias,json=addAlias,proto3,oneof"`
+}
+
+type Command_RemoveAlias struct {
+	RemoveAlias *RemoveAlias `protobuf:"bytes,83,opt,name=remove_alias,json=removeAlias,proto3,oneof"`
+}
+
+type Command_NoteCalls struct {
+	NoteCalls *NoteCalls `protobuf:"bytes,84,opt,name=note_calls,json=noteCalls,proto3,oneof"`
+}
+
 func (*Command_Found) isCommand_Kind() {}
 
 func (*Command_Enroll) isCommand_Kind() {}
@@ -1439,6 +1481,12 @@ func (*Command_CloseIncident) isCommand_Kind() {}
 func (*Command_Fire) isCommand_Kind() {}
 
 func (*Command_EndCall) isCommand_Kind() {}
+
+func (*Command_AddAlias) isCommand_Kind() {}
+
+func (*Command_RemoveAlias) isCommand_Kind() {}
+
+func (*Command_NoteCalls) isCommand_Kind() {}
 
 type Call struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -6420,6 +6468,154 @@ func (x *EndCall) GetCall() *ScheduledCall {
 	return nil
 }
 
+type AddAlias struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Alias         string                 `protobuf:"bytes,2,opt,name=alias,proto3" json:"alias,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddAlias) Reset() {
+	*x = AddAlias{}
+	mi := &file_log_proto_msgTypes[89]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddAlias) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddAlias) ProtoMessage() {}
+
+func (x *AddAlias) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[89]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddAlias.ProtoReflect.Descriptor instead.
+func (*AddAlias) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{89}
+}
+
+func (x *AddAlias) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *AddAlias) GetAlias() string {
+	if x != nil {
+		return x.Alias
+	}
+	return ""
+}
+
+type RemoveAlias struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Alias         string                 `protobuf:"bytes,2,opt,name=alias,proto3" json:"alias,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveAlias) Reset() {
+	*x = RemoveAlias{}
+	mi := &file_log_proto_msgTypes[90]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveAlias) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveAlias) ProtoMessage() {}
+
+func (x *RemoveAlias) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[90]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveAlias.ProtoReflect.Descriptor instead.
+func (*RemoveAlias) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{90}
+}
+
+func (x *RemoveAlias) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *RemoveAlias) GetAlias() string {
+	if x != nil {
+		return x.Alias
+	}
+	return ""
+}
+
+type NoteCalls struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entries       []*AuditEntry          `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NoteCalls) Reset() {
+	*x = NoteCalls{}
+	mi := &file_log_proto_msgTypes[91]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NoteCalls) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NoteCalls) ProtoMessage() {}
+
+func (x *NoteCalls) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[91]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NoteCalls.ProtoReflect.Descriptor instead.
+func (*NoteCalls) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{91}
+}
+
+func (x *NoteCalls) GetEntries() []*AuditEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
 var File_log_proto protoreflect.FileDescriptor
 
 const file_log_proto_rawDesc = "" +
@@ -6429,7 +6625,7 @@ const file_log_proto_rawDesc = "" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12 \n" +
 	"\x04call\x18\x03 \x01(\v2\f.torpor.CallR\x04call\x12)\n" +
-	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\x96!\n" +
+	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xb5\"\n" +
 	"\aCommand\x12%\n" +
 	"\x05found\x18\x01 \x01(\v2\r.torpor.FoundH\x00R\x05found\x12(\n" +
 	"\x06enroll\x18\x02 \x01(\v2\x0e.torpor.EnrollH\x00R\x06enroll\x122\n" +
@@ -6538,7 +6734,11 @@ const file_log_proto_rawDesc = "" +
 	"\ropen_incident\x18N \x01(\v2\x14.torpor.OpenIncidentH\x00R\fopenIncident\x12>\n" +
 	"\x0eclose_incident\x18O \x01(\v2\x15.torpor.CloseIncidentH\x00R\rcloseIncident\x12\"\n" +
 	"\x04fire\x18P \x01(\v2\f.torpor.FireH\x00R\x04fire\x12,\n" +
-	"\bend_call\x18Q \x01(\v2\x0f.torpor.EndCallH\x00R\aendCallB\x06\n" +
+	"\bend_call\x18Q \x01(\v2\x0f.torpor.EndCallH\x00R\aendCall\x12/\n" +
+	"\tadd_alias\x18R \x01(\v2\x10.torpor.AddAliasH\x00R\baddAlias\x128\n" +
+	"\fremove_alias\x18S \x01(\v2\x13.torpor.RemoveAliasH\x00R\vremoveAlias\x122\n" +
+	"\n" +
+	"note_calls\x18T \x01(\v2\x11.torpor.NoteCallsH\x00R\tnoteCallsB\x06\n" +
 	"\x04kind\"H\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
@@ -6872,7 +7072,15 @@ const file_log_proto_rawDesc = "" +
 	"\x03due\x18\x02 \x01(\x03R\x03due\x12\x14\n" +
 	"\x05hosts\x18\x03 \x01(\x03R\x05hosts\"4\n" +
 	"\aEndCall\x12)\n" +
-	"\x04call\x18\x01 \x01(\v2\x15.torpor.ScheduledCallR\x04callB\x11Z\x0ftorpor/messagesb\x06proto3"
+	"\x04call\x18\x01 \x01(\v2\x15.torpor.ScheduledCallR\x04call\"E\n" +
+	"\bAddAlias\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x14\n" +
+	"\x05alias\x18\x02 \x01(\tR\x05alias\"H\n" +
+	"\vRemoveAlias\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x14\n" +
+	"\x05alias\x18\x02 \x01(\tR\x05alias\"9\n" +
+	"\tNoteCalls\x12,\n" +
+	"\aentries\x18\x01 \x03(\v2\x12.torpor.AuditEntryR\aentriesB\x11Z\x0ftorpor/messagesb\x06proto3"
 
 var (
 	file_log_proto_rawDescOnce sync.Once
@@ -6886,7 +7094,7 @@ func file_log_proto_rawDescGZIP() []byte {
 	return file_log_proto_rawDescData
 }
 
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 89)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 92)
 var file_log_proto_goTypes = []any{
 	(*Entry)(nil),            // 0: torpor.Entry
 	(*Command)(nil),          // 1: torpor.Command
@@ -6977,24 +7185,28 @@ var file_log_proto_goTypes = []any{
 	(*CloseIncident)(nil),    // 86: torpor.CloseIncident
 	(*Fire)(nil),             // 87: torpor.Fire
 	(*EndCall)(nil),          // 88: torpor.EndCall
-	(*Holder)(nil),           // 89: torpor.Holder
-	(*HostRef)(nil),          // 90: torpor.HostRef
-	(*Fence)(nil),            // 91: torpor.Fence
-	(*Position)(nil),         // 92: torpor.Position
-	(*Profile)(nil),          // 93: torpor.Profile
-	(*Invite)(nil),           // 94: torpor.Invite
-	(*Store)(nil),            // 95: torpor.Store
-	(*Token)(nil),            // 96: torpor.Token
-	(*Variable)(nil),         // 97: torpor.Variable
-	(*Build)(nil),            // 98: torpor.Build
-	(*Claim)(nil),            // 99: torpor.Claim
-	(*Duty)(nil),             // 100: torpor.Duty
-	(*Remains)(nil),          // 101: torpor.Remains
-	(*Permit)(nil),           // 102: torpor.Permit
-	(*Beta_Plan)(nil),        // 103: torpor.Beta.Plan
-	(*Maintenance)(nil),      // 104: torpor.Maintenance
-	(*Timetable)(nil),        // 105: torpor.Timetable
-	(*ScheduledCall)(nil),    // 106: torpor.ScheduledCall
+	(*AddAlias)(nil),         // 89: torpor.AddAlias
+	(*RemoveAlias)(nil),      // 90: torpor.RemoveAlias
+	(*NoteCalls)(nil),        // 91: torpor.NoteCalls
+	(*Holder)(nil),           // 92: torpor.Holder
+	(*HostRef)(nil),          // 93: torpor.HostRef
+	(*Fence)(nil),            // 94: torpor.Fence
+	(*Position)(nil),         // 95: torpor.Position
+	(*Profile)(nil),          // 96: torpor.Profile
+	(*Invite)(nil),           // 97: torpor.Invite
+	(*Store)(nil),            // 98: torpor.Store
+	(*Token)(nil),            // 99: torpor.Token
+	(*Variable)(nil),         // 100: torpor.Variable
+	(*Build)(nil),            // 101: torpor.Build
+	(*Claim)(nil),            // 102: torpor.Claim
+	(*Duty)(nil),             // 103: torpor.Duty
+	(*Remains)(nil),          // 104: torpor.Remains
+	(*Permit)(nil),           // 105: torpor.Permit
+	(*Beta_Plan)(nil),        // 106: torpor.Beta.Plan
+	(*Maintenance)(nil),      // 107: torpor.Maintenance
+	(*Timetable)(nil),        // 108: torpor.Timetable
+	(*ScheduledCall)(nil),    // 109: torpor.ScheduledCall
+	(*AuditEntry)(nil),       // 110: torpor.AuditEntry
 }
 var file_log_proto_depIdxs = []int32{
 	2,   // 0: torpor.Entry.call:type_name -> torpor.Call
@@ -7080,106 +7292,112 @@ var file_log_proto_depIdxs = []int32{
 	86,  // 80: torpor.Command.close_incident:type_name -> torpor.CloseIncident
 	87,  // 81: torpor.Command.fire:type_name -> torpor.Fire
 	88,  // 82: torpor.Command.end_call:type_name -> torpor.EndCall
-	89,  // 83: torpor.Renewal.by:type_name -> torpor.Holder
-	90,  // 84: torpor.Return.host:type_name -> torpor.HostRef
-	89,  // 85: torpor.Stop.by:type_name -> torpor.Holder
-	91,  // 86: torpor.Stop.fence:type_name -> torpor.Fence
-	92,  // 87: torpor.Stop.saved:type_name -> torpor.Position
-	90,  // 88: torpor.Saved.host:type_name -> torpor.HostRef
-	92,  // 89: torpor.Saved.at:type_name -> torpor.Position
-	93,  // 90: torpor.Enroll.profile:type_name -> torpor.Profile
-	94,  // 91: torpor.AddInvite.invite:type_name -> torpor.Invite
-	89,  // 92: torpor.Announce.by:type_name -> torpor.Holder
-	93,  // 93: torpor.Announce.profile:type_name -> torpor.Profile
-	3,   // 94: torpor.Renew.renewals:type_name -> torpor.Renewal
-	89,  // 95: torpor.Leave.by:type_name -> torpor.Holder
-	89,  // 96: torpor.FenceNode.node:type_name -> torpor.Holder
-	89,  // 97: torpor.VerifyFence.node:type_name -> torpor.Holder
-	89,  // 98: torpor.Reenroll.by:type_name -> torpor.Holder
-	95,  // 99: torpor.AddRegion.store:type_name -> torpor.Store
-	95,  // 100: torpor.BeginMigration.to:type_name -> torpor.Store
-	95,  // 101: torpor.AdvanceMigration.to:type_name -> torpor.Store
-	96,  // 102: torpor.AddToken.token:type_name -> torpor.Token
-	90,  // 103: torpor.SetEnv.host:type_name -> torpor.HostRef
-	97,  // 104: torpor.SetEnv.set:type_name -> torpor.Variable
-	98,  // 105: torpor.Deploy.build:type_name -> torpor.Build
-	90,  // 106: torpor.Deploy.first:type_name -> torpor.HostRef
-	90,  // 107: torpor.PlanRollout.canary:type_name -> torpor.HostRef
-	90,  // 108: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
-	90,  // 109: torpor.CreateHost.host:type_name -> torpor.HostRef
-	92,  // 110: torpor.CreateHost.source:type_name -> torpor.Position
-	90,  // 111: torpor.CompleteCreate.host:type_name -> torpor.HostRef
-	90,  // 112: torpor.CancelCreate.host:type_name -> torpor.HostRef
-	99,  // 113: torpor.Adopt.host:type_name -> torpor.Claim
-	90,  // 114: torpor.SetStopped.host:type_name -> torpor.HostRef
-	90,  // 115: torpor.MarkGood.host:type_name -> torpor.HostRef
-	89,  // 116: torpor.MarkGood.by:type_name -> torpor.Holder
-	90,  // 117: torpor.RaiseFence.host:type_name -> torpor.HostRef
-	91,  // 118: torpor.RaiseFence.fence:type_name -> torpor.Fence
-	90,  // 119: torpor.LiftFence.host:type_name -> torpor.HostRef
-	91,  // 120: torpor.LiftFence.fence:type_name -> torpor.Fence
-	90,  // 121: torpor.BeginDelete.host:type_name -> torpor.HostRef
-	90,  // 122: torpor.Park.host:type_name -> torpor.HostRef
-	6,   // 123: torpor.Park.stop:type_name -> torpor.Stop
-	90,  // 124: torpor.DutyDone.host:type_name -> torpor.HostRef
-	100, // 125: torpor.DutyDone.duty:type_name -> torpor.Duty
-	101, // 126: torpor.Reserve.remains:type_name -> torpor.Remains
-	90,  // 127: torpor.TakeEpoch.host:type_name -> torpor.HostRef
-	89,  // 128: torpor.TakeEpoch.by:type_name -> torpor.Holder
-	90,  // 129: torpor.CommitEpoch.host:type_name -> torpor.HostRef
-	89,  // 130: torpor.CommitEpoch.by:type_name -> torpor.Holder
-	92,  // 131: torpor.CommitEpoch.base:type_name -> torpor.Position
-	89,  // 132: torpor.NoteSaved.by:type_name -> torpor.Holder
-	7,   // 133: torpor.NoteSaved.saved:type_name -> torpor.Saved
-	90,  // 134: torpor.BeginRestore.host:type_name -> torpor.HostRef
-	92,  // 135: torpor.BeginRestore.point:type_name -> torpor.Position
-	90,  // 136: torpor.AbandonRestore.host:type_name -> torpor.HostRef
-	90,  // 137: torpor.Want.host:type_name -> torpor.HostRef
-	90,  // 138: torpor.HandOver.host:type_name -> torpor.HostRef
-	6,   // 139: torpor.HandOver.stop:type_name -> torpor.Stop
-	90,  // 140: torpor.BeginMove.host:type_name -> torpor.HostRef
-	90,  // 141: torpor.Cut.host:type_name -> torpor.HostRef
-	90,  // 142: torpor.Flip.host:type_name -> torpor.HostRef
-	6,   // 143: torpor.Flip.stop:type_name -> torpor.Stop
-	90,  // 144: torpor.Install.host:type_name -> torpor.HostRef
-	89,  // 145: torpor.Install.by:type_name -> torpor.Holder
-	92,  // 146: torpor.Install.base:type_name -> torpor.Position
-	90,  // 147: torpor.CommitMove.host:type_name -> torpor.HostRef
-	89,  // 148: torpor.CommitMove.by:type_name -> torpor.Holder
-	92,  // 149: torpor.CommitMove.base:type_name -> torpor.Position
-	90,  // 150: torpor.AbandonMove.host:type_name -> torpor.HostRef
-	4,   // 151: torpor.Revert.returns:type_name -> torpor.Return
-	90,  // 152: torpor.BeginTrial.host:type_name -> torpor.HostRef
-	89,  // 153: torpor.BeginTrial.by:type_name -> torpor.Holder
-	92,  // 154: torpor.BeginTrial.point:type_name -> torpor.Position
-	90,  // 155: torpor.AdmitTrial.host:type_name -> torpor.HostRef
-	89,  // 156: torpor.AdmitTrial.by:type_name -> torpor.Holder
-	92,  // 157: torpor.AdmitTrial.opened:type_name -> torpor.Position
-	90,  // 158: torpor.PassTrial.host:type_name -> torpor.HostRef
-	89,  // 159: torpor.PassTrial.by:type_name -> torpor.Holder
-	90,  // 160: torpor.FailTrial.host:type_name -> torpor.HostRef
-	89,  // 161: torpor.FailTrial.by:type_name -> torpor.Holder
-	5,   // 162: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
-	90,  // 163: torpor.AbortTrial.host:type_name -> torpor.HostRef
-	90,  // 164: torpor.RetryHost.host:type_name -> torpor.HostRef
-	102, // 165: torpor.RetryHost.permit:type_name -> torpor.Permit
-	90,  // 166: torpor.Pin.host:type_name -> torpor.HostRef
-	90,  // 167: torpor.Enqueue.host:type_name -> torpor.HostRef
-	98,  // 168: torpor.StartBeta.build:type_name -> torpor.Build
-	90,  // 169: torpor.StartBeta.hosts:type_name -> torpor.HostRef
-	103, // 170: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
-	90,  // 171: torpor.HoldHost.host:type_name -> torpor.HostRef
-	90,  // 172: torpor.ReleaseHost.host:type_name -> torpor.HostRef
-	104, // 173: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
-	90,  // 174: torpor.Maintain.hosts:type_name -> torpor.HostRef
-	90,  // 175: torpor.OpenIncident.host:type_name -> torpor.HostRef
-	105, // 176: torpor.Fire.from:type_name -> torpor.Timetable
-	106, // 177: torpor.EndCall.call:type_name -> torpor.ScheduledCall
-	178, // [178:178] is the sub-list for method output_type
-	178, // [178:178] is the sub-list for method input_type
-	178, // [178:178] is the sub-list for extension type_name
-	178, // [178:178] is the sub-list for extension extendee
-	0,   // [0:178] is the sub-list for field type_name
+	89,  // 83: torpor.Command.add_alias:type_name -> torpor.AddAlias
+	90,  // 84: torpor.Command.remove_alias:type_name -> torpor.RemoveAlias
+	91,  // 85: torpor.Command.note_calls:type_name -> torpor.NoteCalls
+	92,  // 86: torpor.Renewal.by:type_name -> torpor.Holder
+	93,  // 87: torpor.Return.host:type_name -> torpor.HostRef
+	92,  // 88: torpor.Stop.by:type_name -> torpor.Holder
+	94,  // 89: torpor.Stop.fence:type_name -> torpor.Fence
+	95,  // 90: torpor.Stop.saved:type_name -> torpor.Position
+	93,  // 91: torpor.Saved.host:type_name -> torpor.HostRef
+	95,  // 92: torpor.Saved.at:type_name -> torpor.Position
+	96,  // 93: torpor.Enroll.profile:type_name -> torpor.Profile
+	97,  // 94: torpor.AddInvite.invite:type_name -> torpor.Invite
+	92,  // 95: torpor.Announce.by:type_name -> torpor.Holder
+	96,  // 96: torpor.Announce.profile:type_name -> torpor.Profile
+	3,   // 97: torpor.Renew.renewals:type_name -> torpor.Renewal
+	92,  // 98: torpor.Leave.by:type_name -> torpor.Holder
+	92,  // 99: torpor.FenceNode.node:type_name -> torpor.Holder
+	92,  // 100: torpor.VerifyFence.node:type_name -> torpor.Holder
+	92,  // 101: torpor.Reenroll.by:type_name -> torpor.Holder
+	98,  // 102: torpor.AddRegion.store:type_name -> torpor.Store
+	98,  // 103: torpor.BeginMigration.to:type_name -> torpor.Store
+	98,  // 104: torpor.AdvanceMigration.to:type_name -> torpor.Store
+	99,  // 105: torpor.AddToken.token:type_name -> torpor.Token
+	93,  // 106: torpor.SetEnv.host:type_name -> torpor.HostRef
+	100, // 107: torpor.SetEnv.set:type_name -> torpor.Variable
+	101, // 108: torpor.Deploy.build:type_name -> torpor.Build
+	93,  // 109: torpor.Deploy.first:type_name -> torpor.HostRef
+	93,  // 110: torpor.PlanRollout.canary:type_name -> torpor.HostRef
+	93,  // 111: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
+	93,  // 112: torpor.CreateHost.host:type_name -> torpor.HostRef
+	95,  // 113: torpor.CreateHost.source:type_name -> torpor.Position
+	93,  // 114: torpor.CompleteCreate.host:type_name -> torpor.HostRef
+	93,  // 115: torpor.CancelCreate.host:type_name -> torpor.HostRef
+	102, // 116: torpor.Adopt.host:type_name -> torpor.Claim
+	93,  // 117: torpor.SetStopped.host:type_name -> torpor.HostRef
+	93,  // 118: torpor.MarkGood.host:type_name -> torpor.HostRef
+	92,  // 119: torpor.MarkGood.by:type_name -> torpor.Holder
+	93,  // 120: torpor.RaiseFence.host:type_name -> torpor.HostRef
+	94,  // 121: torpor.RaiseFence.fence:type_name -> torpor.Fence
+	93,  // 122: torpor.LiftFence.host:type_name -> torpor.HostRef
+	94,  // 123: torpor.LiftFence.fence:type_name -> torpor.Fence
+	93,  // 124: torpor.BeginDelete.host:type_name -> torpor.HostRef
+	93,  // 125: torpor.Park.host:type_name -> torpor.HostRef
+	6,   // 126: torpor.Park.stop:type_name -> torpor.Stop
+	93,  // 127: torpor.DutyDone.host:type_name -> torpor.HostRef
+	103, // 128: torpor.DutyDone.duty:type_name -> torpor.Duty
+	104, // 129: torpor.Reserve.remains:type_name -> torpor.Remains
+	93,  // 130: torpor.TakeEpoch.host:type_name -> torpor.HostRef
+	92,  // 131: torpor.TakeEpoch.by:type_name -> torpor.Holder
+	93,  // 132: torpor.CommitEpoch.host:type_name -> torpor.HostRef
+	92,  // 133: torpor.CommitEpoch.by:type_name -> torpor.Holder
+	95,  // 134: torpor.CommitEpoch.base:type_name -> torpor.Position
+	92,  // 135: torpor.NoteSaved.by:type_name -> torpor.Holder
+	7,   // 136: torpor.NoteSaved.saved:type_name -> torpor.Saved
+	93,  // 137: torpor.BeginRestore.host:type_name -> torpor.HostRef
+	95,  // 138: torpor.BeginRestore.point:type_name -> torpor.Position
+	93,  // 139: torpor.AbandonRestore.host:type_name -> torpor.HostRef
+	93,  // 140: torpor.Want.host:type_name -> torpor.HostRef
+	93,  // 141: torpor.HandOver.host:type_name -> torpor.HostRef
+	6,   // 142: torpor.HandOver.stop:type_name -> torpor.Stop
+	93,  // 143: torpor.BeginMove.host:type_name -> torpor.HostRef
+	93,  // 144: torpor.Cut.host:type_name -> torpor.HostRef
+	93,  // 145: torpor.Flip.host:type_name -> torpor.HostRef
+	6,   // 146: torpor.Flip.stop:type_name -> torpor.Stop
+	93,  // 147: torpor.Install.host:type_name -> torpor.HostRef
+	92,  // 148: torpor.Install.by:type_name -> torpor.Holder
+	95,  // 149: torpor.Install.base:type_name -> torpor.Position
+	93,  // 150: torpor.CommitMove.host:type_name -> torpor.HostRef
+	92,  // 151: torpor.CommitMove.by:type_name -> torpor.Holder
+	95,  // 152: torpor.CommitMove.base:type_name -> torpor.Position
+	93,  // 153: torpor.AbandonMove.host:type_name -> torpor.HostRef
+	4,   // 154: torpor.Revert.returns:type_name -> torpor.Return
+	93,  // 155: torpor.BeginTrial.host:type_name -> torpor.HostRef
+	92,  // 156: torpor.BeginTrial.by:type_name -> torpor.Holder
+	95,  // 157: torpor.BeginTrial.point:type_name -> torpor.Position
+	93,  // 158: torpor.AdmitTrial.host:type_name -> torpor.HostRef
+	92,  // 159: torpor.AdmitTrial.by:type_name -> torpor.Holder
+	95,  // 160: torpor.AdmitTrial.opened:type_name -> torpor.Position
+	93,  // 161: torpor.PassTrial.host:type_name -> torpor.HostRef
+	92,  // 162: torpor.PassTrial.by:type_name -> torpor.Holder
+	93,  // 163: torpor.FailTrial.host:type_name -> torpor.HostRef
+	92,  // 164: torpor.FailTrial.by:type_name -> torpor.Holder
+	5,   // 165: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
+	93,  // 166: torpor.AbortTrial.host:type_name -> torpor.HostRef
+	93,  // 167: torpor.RetryHost.host:type_name -> torpor.HostRef
+	105, // 168: torpor.RetryHost.permit:type_name -> torpor.Permit
+	93,  // 169: torpor.Pin.host:type_name -> torpor.HostRef
+	93,  // 170: torpor.Enqueue.host:type_name -> torpor.HostRef
+	101, // 171: torpor.StartBeta.build:type_name -> torpor.Build
+	93,  // 172: torpor.StartBeta.hosts:type_name -> torpor.HostRef
+	106, // 173: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
+	93,  // 174: torpor.HoldHost.host:type_name -> torpor.HostRef
+	93,  // 175: torpor.ReleaseHost.host:type_name -> torpor.HostRef
+	107, // 176: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
+	93,  // 177: torpor.Maintain.hosts:type_name -> torpor.HostRef
+	93,  // 178: torpor.OpenIncident.host:type_name -> torpor.HostRef
+	108, // 179: torpor.Fire.from:type_name -> torpor.Timetable
+	109, // 180: torpor.EndCall.call:type_name -> torpor.ScheduledCall
+	93,  // 181: torpor.AddAlias.host:type_name -> torpor.HostRef
+	93,  // 182: torpor.RemoveAlias.host:type_name -> torpor.HostRef
+	110, // 183: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
+	184, // [184:184] is the sub-list for method output_type
+	184, // [184:184] is the sub-list for method input_type
+	184, // [184:184] is the sub-list for extension type_name
+	184, // [184:184] is the sub-list for extension extendee
+	0,   // [0:184] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -7270,6 +7488,9 @@ func file_log_proto_init() {
 		(*Command_CloseIncident)(nil),
 		(*Command_Fire)(nil),
 		(*Command_EndCall)(nil),
+		(*Command_AddAlias)(nil),
+		(*Command_RemoveAlias)(nil),
+		(*Command_NoteCalls)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -7277,7 +7498,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   89,
+			NumMessages:   92,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -87,6 +87,7 @@ type Record struct {
 	//	*Record_Maintenance
 	//	*Record_Timetable
 	//	*Record_ScheduledCall
+	//	*Record_AuditEntry
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -273,6 +274,15 @@ func (x *Record) GetScheduledCall() *ScheduledCall {
 	return nil
 }
 
+func (x *Record) GetAuditEntry() *AuditEntry {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_AuditEntry); ok {
+			return x.AuditEntry
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -341,6 +351,10 @@ type Record_ScheduledCall struct {
 	ScheduledCall *ScheduledCall `protobuf:"bytes,16,opt,name=scheduled_call,json=scheduledCall,proto3,oneof"`
 }
 
+type Record_AuditEntry struct {
+	AuditEntry *AuditEntry `protobuf:"bytes,17,opt,name=audit_entry,json=auditEntry,proto3,oneof"`
+}
+
 func (*Record_Meta) isRecord_Kind() {}
 
 func (*Record_Node) isRecord_Kind() {}
@@ -373,6 +387,8 @@ func (*Record_Timetable) isRecord_Kind() {}
 
 func (*Record_ScheduledCall) isRecord_Kind() {}
 
+func (*Record_AuditEntry) isRecord_Kind() {}
+
 type Meta struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -384,6 +400,7 @@ type Meta struct {
 	Generation    uint64                 `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
 	Predecessors  []string               `protobuf:"bytes,8,rep,name=predecessors,proto3" json:"predecessors,omitempty"`
 	Operations    uint64                 `protobuf:"varint,9,opt,name=operations,proto3" json:"operations,omitempty"`
+	Audited       uint64                 `protobuf:"varint,10,opt,name=audited,proto3" json:"audited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -477,6 +494,13 @@ func (x *Meta) GetPredecessors() []string {
 func (x *Meta) GetOperations() uint64 {
 	if x != nil {
 		return x.Operations
+	}
+	return 0
+}
+
+func (x *Meta) GetAudited() uint64 {
+	if x != nil {
+		return x.Audited
 	}
 	return 0
 }
@@ -2371,6 +2395,7 @@ type Claim struct {
 	Released      string                 `protobuf:"bytes,34,opt,name=released,proto3" json:"released,omitempty"`
 	Restarts      []int64                `protobuf:"varint,35,rep,packed,name=restarts,proto3" json:"restarts,omitempty"`
 	Exhausted     bool                   `protobuf:"varint,36,opt,name=exhausted,proto3" json:"exhausted,omitempty"`
+	Aliases       []string               `protobuf:"bytes,37,rep,name=aliases,proto3" json:"aliases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2655,6 +2680,13 @@ func (x *Claim) GetExhausted() bool {
 		return x.Exhausted
 	}
 	return false
+}
+
+func (x *Claim) GetAliases() []string {
+	if x != nil {
+		return x.Aliases
+	}
+	return nil
 }
 
 type Trial struct {
@@ -3335,6 +3367,162 @@ func (x *Remains) GetPurged() bool {
 	return false
 }
 
+type AuditEntry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Node          string                 `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	Time          int64                  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
+	Actor         string                 `protobuf:"bytes,5,opt,name=actor,proto3" json:"actor,omitempty"`
+	TokenId       string                 `protobuf:"bytes,6,opt,name=token_id,json=tokenId,proto3" json:"token_id,omitempty"`
+	Scope         string                 `protobuf:"bytes,7,opt,name=scope,proto3" json:"scope,omitempty"`
+	From          string                 `protobuf:"bytes,8,opt,name=from,proto3" json:"from,omitempty"`
+	Action        string                 `protobuf:"bytes,9,opt,name=action,proto3" json:"action,omitempty"`
+	Account       string                 `protobuf:"bytes,10,opt,name=account,proto3" json:"account,omitempty"`
+	App           string                 `protobuf:"bytes,11,opt,name=app,proto3" json:"app,omitempty"`
+	Host          string                 `protobuf:"bytes,12,opt,name=host,proto3" json:"host,omitempty"`
+	Target        string                 `protobuf:"bytes,13,opt,name=target,proto3" json:"target,omitempty"`
+	Detail        string                 `protobuf:"bytes,14,opt,name=detail,proto3" json:"detail,omitempty"`
+	Result        string                 `protobuf:"bytes,15,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditEntry) Reset() {
+	*x = AuditEntry{}
+	mi := &file_state_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditEntry) ProtoMessage() {}
+
+func (x *AuditEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
+func (*AuditEntry) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *AuditEntry) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *AuditEntry) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *AuditEntry) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetTokenId() string {
+	if x != nil {
+		return x.TokenId
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetScope() string {
+	if x != nil {
+		return x.Scope
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetResult() string {
+	if x != nil {
+		return x.Result
+	}
+	return ""
+}
+
 type Node_Pulse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Renewals      uint64                 `protobuf:"varint,1,opt,name=renewals,proto3" json:"renewals,omitempty"`
@@ -3348,7 +3536,7 @@ type Node_Pulse struct {
 
 func (x *Node_Pulse) Reset() {
 	*x = Node_Pulse{}
-	mi := &file_state_proto_msgTypes[33]
+	mi := &file_state_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3360,7 +3548,7 @@ func (x *Node_Pulse) String() string {
 func (*Node_Pulse) ProtoMessage() {}
 
 func (x *Node_Pulse) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[33]
+	mi := &file_state_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3421,7 +3609,7 @@ type Node_NodeFence struct {
 
 func (x *Node_NodeFence) Reset() {
 	*x = Node_NodeFence{}
-	mi := &file_state_proto_msgTypes[34]
+	mi := &file_state_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3433,7 +3621,7 @@ func (x *Node_NodeFence) String() string {
 func (*Node_NodeFence) ProtoMessage() {}
 
 func (x *Node_NodeFence) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[34]
+	mi := &file_state_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3474,7 +3662,7 @@ type Caller_Outcome struct {
 
 func (x *Caller_Outcome) Reset() {
 	*x = Caller_Outcome{}
-	mi := &file_state_proto_msgTypes[35]
+	mi := &file_state_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3486,7 +3674,7 @@ func (x *Caller_Outcome) String() string {
 func (*Caller_Outcome) ProtoMessage() {}
 
 func (x *Caller_Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[35]
+	mi := &file_state_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3533,7 +3721,7 @@ type Token_Grant struct {
 
 func (x *Token_Grant) Reset() {
 	*x = Token_Grant{}
-	mi := &file_state_proto_msgTypes[36]
+	mi := &file_state_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3545,7 +3733,7 @@ func (x *Token_Grant) String() string {
 func (*Token_Grant) ProtoMessage() {}
 
 func (x *Token_Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[36]
+	mi := &file_state_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3586,7 +3774,7 @@ type Operation_Source struct {
 
 func (x *Operation_Source) Reset() {
 	*x = Operation_Source{}
-	mi := &file_state_proto_msgTypes[37]
+	mi := &file_state_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3598,7 +3786,7 @@ func (x *Operation_Source) String() string {
 func (*Operation_Source) ProtoMessage() {}
 
 func (x *Operation_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[37]
+	mi := &file_state_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3649,7 +3837,7 @@ type Beta_Host struct {
 
 func (x *Beta_Host) Reset() {
 	*x = Beta_Host{}
-	mi := &file_state_proto_msgTypes[38]
+	mi := &file_state_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3661,7 +3849,7 @@ func (x *Beta_Host) String() string {
 func (*Beta_Host) ProtoMessage() {}
 
 func (x *Beta_Host) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[38]
+	mi := &file_state_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3729,7 +3917,7 @@ type Beta_Plan struct {
 
 func (x *Beta_Plan) Reset() {
 	*x = Beta_Plan{}
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3741,7 +3929,7 @@ func (x *Beta_Plan) String() string {
 func (*Beta_Plan) ProtoMessage() {}
 
 func (x *Beta_Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3782,7 +3970,7 @@ type Maintenance_Window struct {
 
 func (x *Maintenance_Window) Reset() {
 	*x = Maintenance_Window{}
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3794,7 +3982,7 @@ func (x *Maintenance_Window) String() string {
 func (*Maintenance_Window) ProtoMessage() {}
 
 func (x *Maintenance_Window) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3850,7 +4038,7 @@ type Maintenance_Policy struct {
 
 func (x *Maintenance_Policy) Reset() {
 	*x = Maintenance_Policy{}
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3862,7 +4050,7 @@ func (x *Maintenance_Policy) String() string {
 func (*Maintenance_Policy) ProtoMessage() {}
 
 func (x *Maintenance_Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3966,7 +4154,7 @@ type Config_Data struct {
 
 func (x *Config_Data) Reset() {
 	*x = Config_Data{}
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3978,7 +4166,7 @@ func (x *Config_Data) String() string {
 func (*Config_Data) ProtoMessage() {}
 
 func (x *Config_Data) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4024,7 +4212,7 @@ type Config_Limits struct {
 
 func (x *Config_Limits) Reset() {
 	*x = Config_Limits{}
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4036,7 +4224,7 @@ func (x *Config_Limits) String() string {
 func (*Config_Limits) ProtoMessage() {}
 
 func (x *Config_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4070,7 +4258,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4082,7 +4270,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4130,7 +4318,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4142,7 +4330,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4190,7 +4378,7 @@ type Config_Watchdog struct {
 
 func (x *Config_Watchdog) Reset() {
 	*x = Config_Watchdog{}
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4202,7 +4390,7 @@ func (x *Config_Watchdog) String() string {
 func (*Config_Watchdog) ProtoMessage() {}
 
 func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4249,7 +4437,7 @@ type Transition_Slot struct {
 
 func (x *Transition_Slot) Reset() {
 	*x = Transition_Slot{}
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4261,7 +4449,7 @@ func (x *Transition_Slot) String() string {
 func (*Transition_Slot) ProtoMessage() {}
 
 func (x *Transition_Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4300,7 +4488,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4312,7 +4500,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4344,7 +4532,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4356,7 +4544,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4389,7 +4577,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4401,7 +4589,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4441,7 +4629,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4453,7 +4641,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4495,7 +4683,7 @@ type Transition_Restoring struct {
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4507,7 +4695,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4566,7 +4754,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4578,7 +4766,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4652,7 +4840,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4664,7 +4852,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4698,7 +4886,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4710,7 +4898,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4753,7 +4941,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"\vstate.proto\x12\x06torpor\"(\n" +
 	"\x0eSnapshotHeader\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\"\xd0\x05\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\"\x87\x06\n" +
 	"\x06Record\x12\"\n" +
 	"\x04meta\x18\x01 \x01(\v2\f.torpor.MetaH\x00R\x04meta\x12\"\n" +
 	"\x04node\x18\x02 \x01(\v2\f.torpor.NodeH\x00R\x04node\x12%\n" +
@@ -4771,8 +4959,10 @@ const file_state_proto_rawDesc = "" +
 	"\toperation\x18\r \x01(\v2\x11.torpor.OperationH\x00R\toperation\x127\n" +
 	"\vmaintenance\x18\x0e \x01(\v2\x13.torpor.MaintenanceH\x00R\vmaintenance\x121\n" +
 	"\ttimetable\x18\x0f \x01(\v2\x11.torpor.TimetableH\x00R\ttimetable\x12>\n" +
-	"\x0escheduled_call\x18\x10 \x01(\v2\x15.torpor.ScheduledCallH\x00R\rscheduledCallB\x06\n" +
-	"\x04kind\"\xfd\x01\n" +
+	"\x0escheduled_call\x18\x10 \x01(\v2\x15.torpor.ScheduledCallH\x00R\rscheduledCall\x125\n" +
+	"\vaudit_entry\x18\x11 \x01(\v2\x12.torpor.AuditEntryH\x00R\n" +
+	"auditEntryB\x06\n" +
+	"\x04kind\"\x97\x02\n" +
 	"\x04Meta\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1d\n" +
 	"\n" +
@@ -4787,7 +4977,9 @@ const file_state_proto_rawDesc = "" +
 	"\fpredecessors\x18\b \x03(\tR\fpredecessors\x12\x1e\n" +
 	"\n" +
 	"operations\x18\t \x01(\x04R\n" +
-	"operations\"\x99\x04\n" +
+	"operations\x12\x18\n" +
+	"\aaudited\x18\n" +
+	" \x01(\x04R\aaudited\"\x99\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -5037,7 +5229,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
 	"generation\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xca\b\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xe4\b\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12 \n" +
@@ -5080,7 +5272,8 @@ const file_state_proto_rawDesc = "" +
 	"\x04hold\x18! \x01(\tR\x04hold\x12\x1a\n" +
 	"\breleased\x18\" \x01(\tR\breleased\x12\x1a\n" +
 	"\brestarts\x18# \x03(\x03R\brestarts\x12\x1c\n" +
-	"\texhausted\x18$ \x01(\bR\texhausted\"\xfd\x01\n" +
+	"\texhausted\x18$ \x01(\bR\texhausted\x12\x18\n" +
+	"\aaliases\x18% \x03(\tR\aaliases\"\xfd\x01\n" +
 	"\x05Trial\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\"\n" +
@@ -5165,7 +5358,25 @@ const file_state_proto_rawDesc = "" +
 	"\x06source\x18\x04 \x01(\v2\x10.torpor.PositionR\x06source\x12\x14\n" +
 	"\x05until\x18\x05 \x01(\x03R\x05until\x12\x18\n" +
 	"\adeleted\x18\x06 \x01(\bR\adeleted\x12\x16\n" +
-	"\x06purged\x18\a \x01(\bR\x06purgedB\x11Z\x0ftorpor/messagesb\x06proto3"
+	"\x06purged\x18\a \x01(\bR\x06purged\"\xd1\x02\n" +
+	"\n" +
+	"AuditEntry\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x12\n" +
+	"\x04time\x18\x04 \x01(\x03R\x04time\x12\x14\n" +
+	"\x05actor\x18\x05 \x01(\tR\x05actor\x12\x19\n" +
+	"\btoken_id\x18\x06 \x01(\tR\atokenId\x12\x14\n" +
+	"\x05scope\x18\a \x01(\tR\x05scope\x12\x12\n" +
+	"\x04from\x18\b \x01(\tR\x04from\x12\x16\n" +
+	"\x06action\x18\t \x01(\tR\x06action\x12\x18\n" +
+	"\aaccount\x18\n" +
+	" \x01(\tR\aaccount\x12\x10\n" +
+	"\x03app\x18\v \x01(\tR\x03app\x12\x12\n" +
+	"\x04host\x18\f \x01(\tR\x04host\x12\x16\n" +
+	"\x06target\x18\r \x01(\tR\x06target\x12\x16\n" +
+	"\x06detail\x18\x0e \x01(\tR\x06detail\x12\x16\n" +
+	"\x06result\x18\x0f \x01(\tR\x06resultB\x11Z\x0ftorpor/messagesb\x06proto3"
 
 var (
 	file_state_proto_rawDescOnce sync.Once
@@ -5179,7 +5390,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
@@ -5214,30 +5425,31 @@ var file_state_proto_goTypes = []any{
 	(*Store)(nil),                 // 30: torpor.Store
 	(*Region)(nil),                // 31: torpor.Region
 	(*Remains)(nil),               // 32: torpor.Remains
-	(*Node_Pulse)(nil),            // 33: torpor.Node.Pulse
-	(*Node_NodeFence)(nil),        // 34: torpor.Node.NodeFence
-	(*Caller_Outcome)(nil),        // 35: torpor.Caller.Outcome
-	(*Token_Grant)(nil),           // 36: torpor.Token.Grant
-	(*Operation_Source)(nil),      // 37: torpor.Operation.Source
-	(*Beta_Host)(nil),             // 38: torpor.Beta.Host
-	(*Beta_Plan)(nil),             // 39: torpor.Beta.Plan
-	(*Maintenance_Window)(nil),    // 40: torpor.Maintenance.Window
-	(*Maintenance_Policy)(nil),    // 41: torpor.Maintenance.Policy
-	(*Config_Data)(nil),           // 42: torpor.Config.Data
-	(*Config_Limits)(nil),         // 43: torpor.Config.Limits
-	(*Config_Rollout)(nil),        // 44: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 45: torpor.Config.Schedule
-	(*Config_Watchdog)(nil),       // 46: torpor.Config.Watchdog
-	nil,                           // 47: torpor.Config.EnvEntry
-	(*Transition_Slot)(nil),       // 48: torpor.Transition.Slot
-	(*Transition_Creating)(nil),   // 49: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 50: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 51: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 52: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 53: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 54: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 55: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 56: torpor.Region.Migration
+	(*AuditEntry)(nil),            // 33: torpor.AuditEntry
+	(*Node_Pulse)(nil),            // 34: torpor.Node.Pulse
+	(*Node_NodeFence)(nil),        // 35: torpor.Node.NodeFence
+	(*Caller_Outcome)(nil),        // 36: torpor.Caller.Outcome
+	(*Token_Grant)(nil),           // 37: torpor.Token.Grant
+	(*Operation_Source)(nil),      // 38: torpor.Operation.Source
+	(*Beta_Host)(nil),             // 39: torpor.Beta.Host
+	(*Beta_Plan)(nil),             // 40: torpor.Beta.Plan
+	(*Maintenance_Window)(nil),    // 41: torpor.Maintenance.Window
+	(*Maintenance_Policy)(nil),    // 42: torpor.Maintenance.Policy
+	(*Config_Data)(nil),           // 43: torpor.Config.Data
+	(*Config_Limits)(nil),         // 44: torpor.Config.Limits
+	(*Config_Rollout)(nil),        // 45: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 46: torpor.Config.Schedule
+	(*Config_Watchdog)(nil),       // 47: torpor.Config.Watchdog
+	nil,                           // 48: torpor.Config.EnvEntry
+	(*Transition_Slot)(nil),       // 49: torpor.Transition.Slot
+	(*Transition_Creating)(nil),   // 50: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 51: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 52: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 53: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 54: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 55: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 56: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 57: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
@@ -5256,72 +5468,73 @@ var file_state_proto_depIdxs = []int32{
 	16, // 13: torpor.Record.maintenance:type_name -> torpor.Maintenance
 	17, // 14: torpor.Record.timetable:type_name -> torpor.Timetable
 	18, // 15: torpor.Record.scheduled_call:type_name -> torpor.ScheduledCall
-	4,  // 16: torpor.Node.profile:type_name -> torpor.Profile
-	33, // 17: torpor.Node.pulse:type_name -> torpor.Node.Pulse
-	34, // 18: torpor.Node.fence:type_name -> torpor.Node.NodeFence
-	35, // 19: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
-	36, // 20: torpor.Token.grant:type_name -> torpor.Token.Grant
-	14, // 21: torpor.App.rollout:type_name -> torpor.Rollout
-	10, // 22: torpor.App.env:type_name -> torpor.Variable
-	12, // 23: torpor.App.book:type_name -> torpor.BookEntry
-	15, // 24: torpor.App.beta:type_name -> torpor.Beta
-	37, // 25: torpor.Operation.sources:type_name -> torpor.Operation.Source
-	38, // 26: torpor.Beta.hosts:type_name -> torpor.Beta.Host
-	39, // 27: torpor.Beta.plan:type_name -> torpor.Beta.Plan
-	41, // 28: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
-	45, // 29: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
-	21, // 30: torpor.ScheduledCall.host:type_name -> torpor.HostRef
-	20, // 31: torpor.Build.config:type_name -> torpor.Config
-	10, // 32: torpor.Build.env:type_name -> torpor.Variable
-	47, // 33: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	42, // 34: torpor.Config.data:type_name -> torpor.Config.Data
-	43, // 35: torpor.Config.limits:type_name -> torpor.Config.Limits
-	44, // 36: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	45, // 37: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	46, // 38: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
-	22, // 39: torpor.Claim.holder:type_name -> torpor.Holder
-	23, // 40: torpor.Claim.fence:type_name -> torpor.Fence
-	28, // 41: torpor.Claim.transition:type_name -> torpor.Transition
-	29, // 42: torpor.Claim.source:type_name -> torpor.Position
-	10, // 43: torpor.Claim.env:type_name -> torpor.Variable
-	27, // 44: torpor.Claim.duties:type_name -> torpor.Duty
-	22, // 45: torpor.Claim.lost:type_name -> torpor.Holder
-	10, // 46: torpor.Claim.good_env:type_name -> torpor.Variable
-	25, // 47: torpor.Claim.trial:type_name -> torpor.Trial
-	25, // 48: torpor.Claim.last:type_name -> torpor.Trial
-	26, // 49: torpor.Claim.permit:type_name -> torpor.Permit
-	10, // 50: torpor.Trial.env:type_name -> torpor.Variable
-	29, // 51: torpor.Trial.point:type_name -> torpor.Position
-	29, // 52: torpor.Trial.opened:type_name -> torpor.Position
-	49, // 53: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	50, // 54: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	51, // 55: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	52, // 56: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	53, // 57: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	54, // 58: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	55, // 59: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	30, // 60: torpor.Region.store:type_name -> torpor.Store
-	30, // 61: torpor.Region.former:type_name -> torpor.Store
-	56, // 62: torpor.Region.migration:type_name -> torpor.Region.Migration
-	21, // 63: torpor.Remains.host:type_name -> torpor.HostRef
-	29, // 64: torpor.Remains.source:type_name -> torpor.Position
-	40, // 65: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
-	48, // 66: torpor.Transition.Creating.slot:type_name -> torpor.Transition.Slot
-	48, // 67: torpor.Transition.Swapping.slot:type_name -> torpor.Transition.Slot
-	48, // 68: torpor.Transition.Deleting.slot:type_name -> torpor.Transition.Slot
-	48, // 69: torpor.Transition.Parking.slot:type_name -> torpor.Transition.Slot
-	48, // 70: torpor.Transition.Restoring.slot:type_name -> torpor.Transition.Slot
-	29, // 71: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	48, // 72: torpor.Transition.Moving.slot:type_name -> torpor.Transition.Slot
-	22, // 73: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	29, // 74: torpor.Transition.Moving.base:type_name -> torpor.Position
-	48, // 75: torpor.Transition.Relocating.slot:type_name -> torpor.Transition.Slot
-	30, // 76: torpor.Region.Migration.to:type_name -> torpor.Store
-	77, // [77:77] is the sub-list for method output_type
-	77, // [77:77] is the sub-list for method input_type
-	77, // [77:77] is the sub-list for extension type_name
-	77, // [77:77] is the sub-list for extension extendee
-	0,  // [0:77] is the sub-list for field type_name
+	33, // 16: torpor.Record.audit_entry:type_name -> torpor.AuditEntry
+	4,  // 17: torpor.Node.profile:type_name -> torpor.Profile
+	34, // 18: torpor.Node.pulse:type_name -> torpor.Node.Pulse
+	35, // 19: torpor.Node.fence:type_name -> torpor.Node.NodeFence
+	36, // 20: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
+	37, // 21: torpor.Token.grant:type_name -> torpor.Token.Grant
+	14, // 22: torpor.App.rollout:type_name -> torpor.Rollout
+	10, // 23: torpor.App.env:type_name -> torpor.Variable
+	12, // 24: torpor.App.book:type_name -> torpor.BookEntry
+	15, // 25: torpor.App.beta:type_name -> torpor.Beta
+	38, // 26: torpor.Operation.sources:type_name -> torpor.Operation.Source
+	39, // 27: torpor.Beta.hosts:type_name -> torpor.Beta.Host
+	40, // 28: torpor.Beta.plan:type_name -> torpor.Beta.Plan
+	42, // 29: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
+	46, // 30: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
+	21, // 31: torpor.ScheduledCall.host:type_name -> torpor.HostRef
+	20, // 32: torpor.Build.config:type_name -> torpor.Config
+	10, // 33: torpor.Build.env:type_name -> torpor.Variable
+	48, // 34: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	43, // 35: torpor.Config.data:type_name -> torpor.Config.Data
+	44, // 36: torpor.Config.limits:type_name -> torpor.Config.Limits
+	45, // 37: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	46, // 38: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	47, // 39: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
+	22, // 40: torpor.Claim.holder:type_name -> torpor.Holder
+	23, // 41: torpor.Claim.fence:type_name -> torpor.Fence
+	28, // 42: torpor.Claim.transition:type_name -> torpor.Transition
+	29, // 43: torpor.Claim.source:type_name -> torpor.Position
+	10, // 44: torpor.Claim.env:type_name -> torpor.Variable
+	27, // 45: torpor.Claim.duties:type_name -> torpor.Duty
+	22, // 46: torpor.Claim.lost:type_name -> torpor.Holder
+	10, // 47: torpor.Claim.good_env:type_name -> torpor.Variable
+	25, // 48: torpor.Claim.trial:type_name -> torpor.Trial
+	25, // 49: torpor.Claim.last:type_name -> torpor.Trial
+	26, // 50: torpor.Claim.permit:type_name -> torpor.Permit
+	10, // 51: torpor.Trial.env:type_name -> torpor.Variable
+	29, // 52: torpor.Trial.point:type_name -> torpor.Position
+	29, // 53: torpor.Trial.opened:type_name -> torpor.Position
+	50, // 54: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	51, // 55: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	52, // 56: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	53, // 57: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	54, // 58: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	55, // 59: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	56, // 60: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	30, // 61: torpor.Region.store:type_name -> torpor.Store
+	30, // 62: torpor.Region.former:type_name -> torpor.Store
+	57, // 63: torpor.Region.migration:type_name -> torpor.Region.Migration
+	21, // 64: torpor.Remains.host:type_name -> torpor.HostRef
+	29, // 65: torpor.Remains.source:type_name -> torpor.Position
+	41, // 66: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
+	49, // 67: torpor.Transition.Creating.slot:type_name -> torpor.Transition.Slot
+	49, // 68: torpor.Transition.Swapping.slot:type_name -> torpor.Transition.Slot
+	49, // 69: torpor.Transition.Deleting.slot:type_name -> torpor.Transition.Slot
+	49, // 70: torpor.Transition.Parking.slot:type_name -> torpor.Transition.Slot
+	49, // 71: torpor.Transition.Restoring.slot:type_name -> torpor.Transition.Slot
+	29, // 72: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	49, // 73: torpor.Transition.Moving.slot:type_name -> torpor.Transition.Slot
+	22, // 74: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	29, // 75: torpor.Transition.Moving.base:type_name -> torpor.Position
+	49, // 76: torpor.Transition.Relocating.slot:type_name -> torpor.Transition.Slot
+	30, // 77: torpor.Region.Migration.to:type_name -> torpor.Store
+	78, // [78:78] is the sub-list for method output_type
+	78, // [78:78] is the sub-list for method input_type
+	78, // [78:78] is the sub-list for extension type_name
+	78, // [78:78] is the sub-list for extension extendee
+	0,  // [0:78] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -5346,6 +5559,7 @@ func file_state_proto_init() {
 		(*Record_Maintenance)(nil),
 		(*Record_Timetable)(nil),
 		(*Record_ScheduledCall)(nil),
+		(*Record_AuditEntry)(nil),
 	}
 	file_state_proto_msgTypes[28].OneofWrappers = []any{
 		(*Transition_Creating_)(nil),
@@ -5362,7 +5576,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   57,
+			NumMessages:   58,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -93,7 +93,11 @@ type route struct {
 func (r *Router) Admit(ctx context.Context, req edge.Request) (*door.Pass, error) {
 	for waited := false; ; waited = true {
 		s := r.cluster.State()
-		c, known := s.Claim(req.Host)
+		c, known := s.Resolve(req.Host)
+		if known {
+			// All of a host's names share one limit on waiting.
+			req.Host = c.Name
+		}
 		if known && r.isLocal(c) {
 			pass, err := r.local.admit(ctx, s, c, req)
 			if !r.worthSeeking(s, err) {
@@ -192,7 +196,7 @@ func (r *Router) seek(ctx context.Context, req edge.Request) (route, error) {
 }
 
 func admissible(s *state.State, host string) (*claim.Claim, error) {
-	c, known := s.Claim(host)
+	c, known := s.Resolve(host)
 	if !known {
 		return nil, edge.ErrUnknownHost
 	}

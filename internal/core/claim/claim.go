@@ -18,6 +18,8 @@ type Claim struct {
 	Name        string
 	App         string
 	Incarnation string
+	// Aliases are the host's other names, in order.
+	Aliases []string
 	// Serial is never reused, so that a uid derived from it is the host's alone.
 	Serial uint64
 	// Version counts the changes to the claim.

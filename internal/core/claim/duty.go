@@ -45,7 +45,8 @@ func (c Claim) Redescribe() Claim { return c.owe(Duty{Kind: Describe, Region: c.
 func (c Claim) DescribedAs(other Claim) bool {
 	// A host with no good build on record is recovered with its app's.
 	builds := (c.Base() == other.Base() || other.Base() == "") && c.Pin == other.Pin && c.Hold == other.Hold
-	return builds && c.Region == other.Region && c.Stopped == other.Stopped && c.Fence == other.Fence && slices.Equal(c.Env, other.Env)
+	lists := slices.Equal(c.Env, other.Env) && slices.Equal(c.Aliases, other.Aliases)
+	return builds && lists && c.Region == other.Region && c.Stopped == other.Stopped && c.Fence == other.Fence
 }
 
 // Due reports whether a duty may run. Old epochs stay until the host's present

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"torpor/internal/core/access"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -61,6 +63,8 @@ func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
 		return holds(cmd.Host)
 	case AbortTrial:
 		return holds(cmd.Host)
+	case NoteCalls:
+		return node.Is(Worker) && !slices.ContainsFunc(cmd.Entries, func(e AuditEntry) bool { return e.Node != node.Name })
 	case Reserve:
 		return creates(cmd.Remains.App) && !s.Claimed(cmd.Remains.Host.Incarnation)
 	case CreateHost:

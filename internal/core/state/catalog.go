@@ -36,7 +36,7 @@ func (s *State) Catalog() iter.Seq[Record] {
 // Description returns what a host's record says of c: all that outlives its cluster.
 func Description(c *claim.Claim) *claim.Claim {
 	return &claim.Claim{
-		Name: c.Name, App: c.App, Incarnation: c.Incarnation, Serial: c.Serial, Version: c.Version, Region: c.Region,
+		Name: c.Name, App: c.App, Incarnation: c.Incarnation, Aliases: c.Aliases, Serial: c.Serial, Version: c.Version, Region: c.Region,
 		Good: c.Base(), Pin: c.Pin, Hold: c.Hold, Env: c.Env, GoodEnv: c.Env, Used: true,
 		Stopped: c.Stopped, Fence: c.Fence, Source: c.Source, CreateKey: c.CreateKey, CreatedAt: c.CreatedAt,
 	}
@@ -96,8 +96,7 @@ func Rebuild(findings []Finding) *claim.Claim {
 }
 
 // Recovered returns the first state of a cluster that takes over from the one
-// that s is the catalog of. Of two
-// hosts with one name the newer wins, and orphans lists the others.
+// that s is the catalog of. Of two hosts with one name the newer wins, and orphans lists the others.
 func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (recovered *State, orphans []*claim.Claim) {
 	next := *s
 	next.meta = Meta{
@@ -118,12 +117,15 @@ func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (
 		next.putApp(app)
 		next.retime(app, now)
 	}
+	var rebuilt []*claim.Claim
 	for _, of := range ByIncarnation(findings) {
-		c := Rebuild(of)
-		if c == nil {
+		if c := Rebuild(of); c != nil {
+			rebuilt = append(rebuilt, c)
+		} else {
 			next.leaveUnclaimed(of, now)
-			continue
 		}
+	}
+	for _, c := range uncontested(rebuilt) {
 		app, err := next.App(c.App)
 		rival, taken := next.Claim(c.Name)
 		if err != nil || taken && rival.Serial > c.Serial {

@@ -39,6 +39,9 @@ func (cmd CreateHost) claimName(tx *txn) error {
 	if c, taken := tx.Claim(cmd.Host.Name); taken {
 		return cmd.clash(c)
 	}
+	if err := tx.notAnAlias(cmd.Host.Name); err != nil {
+		return err
+	}
 	node, err := tx.Choose(cmd.Region, cmd.Node)
 	if err != nil {
 		return err

@@ -178,6 +178,9 @@ func (cmd Adopt) apply(tx *txn) error {
 	if c, taken := tx.Claim(cmd.Host.Name); taken {
 		return CreateHost{Host: RefOf(cmd.Host)}.clash(c)
 	}
+	if err := tx.notAnAlias(cmd.Host.Name); err != nil {
+		return err
+	}
 	if remains, ok := tx.remains.get(cmd.Host.Incarnation); ok && remains.Deleted {
 		return fault.New(fault.Conflict, "%s was deleted", cmd.Host.Name)
 	}
@@ -188,7 +191,10 @@ func (cmd Adopt) apply(tx *txn) error {
 	if _, err := tx.FindRegion(cmd.Host.Region); err != nil {
 		return err
 	}
-	c := *cmd.Host
+	c := shedAliases(*cmd.Host, func(alias string) bool {
+		_, taken := tx.Resolve(alias)
+		return taken
+	})
 	c.Holder, c.Transition, c.Serial = claim.Holder{}, nil, tx.nextSerial()
 	c = c.Without(func(d claim.Duty) bool {
 		_, known := tx.Region(d.Region)

@@ -31,6 +31,7 @@ func (h Host) restore(s *State)      { s.putClaim(h.Claim) }
 func (m *Maintenance) restore(s *State)  { s.maintenance = m }
 func (t Timetable) restore(s *State)     { s.timetables.put(t.key(), t) }
 func (c ScheduledCall) restore(s *State) { s.calls.put(c.Key(), c) }
+func (e AuditEntry) restore(s *State)    { s.putAuditEntry(e) }
 
 // Records yields all that is needed to rebuild the state, in a fixed order.
 func (s *State) Records() iter.Seq[Record] {
@@ -44,7 +45,7 @@ func (s *State) Records() iter.Seq[Record] {
 		if !each(s.apps, yield) || !each(s.builds, yield) || !each(s.remains, yield) || !each(s.operations, yield) {
 			return
 		}
-		if s.maintenance != nil && !yield(s.maintenance) || !each(s.timetables, yield) || !each(s.calls, yield) {
+		if s.maintenance != nil && !yield(s.maintenance) || !each(s.timetables, yield) || !each(s.calls, yield) || !each(s.audit, yield) {
 			return
 		}
 		for c := range s.claims.all() {

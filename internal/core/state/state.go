@@ -32,16 +32,19 @@ type State struct {
 	maintenance *Maintenance
 	timetables  table[Timetable]
 	calls       table[ScheduledCall]
+	audit       table[AuditEntry] // by id
 
-	// The rest is derived from the apps, the claims and the operations.
+	// The rest is derived from the apps, the claims, the operations and the audit trail.
 	activeRollouts table[string]
 	hostsByApp     set
 	incarnations   set
 	hostCounts     table[int]
 	hostsByKey     table[string]
+	hostsByAlias   table[string]
 	nodeCounts     table[int]
 	liveOperations table[*queue.Operation] // by incarnation and id
 	unsettled      table[string]
+	auditByKey     table[uint64]
 }
 
 // Meta is the state that belongs to no table.
@@ -55,8 +58,8 @@ type Meta struct {
 	Home string
 	// Ticks counts the batches of renewals, and Revision the changes to the catalog.
 	Ticks, Revision uint64
-	// Operations is the id of the newest.
-	Operations uint64
+	// Operations and Audited are the ids of the newest operation and audit entry.
+	Operations, Audited uint64
 	// Generation counts the recoveries, and Predecessors lists the clusters that they ended.
 	Generation   uint64
 	Predecessors []string
@@ -176,9 +179,13 @@ func (s *State) putClaim(c *claim.Claim) {
 		if c.CreateKey != "" {
 			s.hostsByKey.put(c.CreateKey, c.Name)
 		}
-	} else if old.Holder.Node != c.Holder.Node {
-		tally(&s.nodeCounts, old.Holder.Node+"/", -1)
-		tally(&s.nodeCounts, c.Holder.Node+"/", 1)
+		s.indexAliases(c.Name, nil, c.Aliases)
+	} else {
+		s.indexAliases(c.Name, old.Aliases, c.Aliases)
+		if old.Holder.Node != c.Holder.Node {
+			tally(&s.nodeCounts, old.Holder.Node+"/", -1)
+			tally(&s.nodeCounts, c.Holder.Node+"/", 1)
+		}
 	}
 	s.claims.put(c.Name, c)
 	if c.Transition != nil || len(c.Duties) > 0 || c.Return != "" {
@@ -195,5 +202,6 @@ func (s *State) removeClaim(c *claim.Claim) {
 	tally(&s.hostCounts, c.App, -1)
 	tally(&s.nodeCounts, c.Holder.Node+"/", -1)
 	s.hostsByKey.remove(c.CreateKey)
+	s.indexAliases(c.Name, c.Aliases, nil)
 	s.unsettled.remove(c.Name)
 }

@@ -39,18 +39,24 @@ var statusOf = map[fault.Code]int{
 	fault.Timeout:           http.StatusGatewayTimeout,
 }
 
+// classify returns the code and message that a caller gets for err.
+func classify(err error) (fault.Code, string) {
+	code := fault.CodeOf(err)
+	switch {
+	case code != fault.Internal:
+	case errors.Is(err, context.DeadlineExceeded):
+		return fault.Timeout, "the timeout passed before the result was known; work that was committed goes on"
+	case errors.Is(err, context.Canceled):
+		return fault.Unavailable, "the call was cancelled, perhaps because the node is shutting down"
+	}
+	return code, err.Error()
+}
+
 // explain turns err into an answer, and logs it if it is the node's own fault.
 func (s *server) explain(r *http.Request, err error) (int, wire.ErrorBody) {
-	code, message := fault.CodeOf(err), err.Error()
+	code, message := classify(err)
 	if code == fault.Internal {
-		switch {
-		case errors.Is(err, context.DeadlineExceeded):
-			code, message = fault.Timeout, "the timeout passed before the result was known; work that was committed goes on"
-		case errors.Is(err, context.Canceled):
-			code, message = fault.Unavailable, "the call was cancelled, perhaps because the node is shutting down"
-		default:
-			s.opts.Log.Error("API call failed", "method", r.Method, "path", r.URL.EscapedPath(), "error", message)
-		}
+		s.opts.Log.Error("API call failed", "method", r.Method, "path", r.URL.EscapedPath(), "error", message)
 	}
 	status, ok := statusOf[code]
 	if !ok {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -25,6 +26,9 @@ type exchange struct {
 	relayed bool // the answer is another node's
 	// afterAnswer, if set, runs once the answer or the failure is written.
 	afterAnswer func()
+	// body is the JSON object that was read, and record enters the call in the audit trail.
+	body   []byte
+	record func(context.Context)
 }
 
 func (x *exchange) readJSON(dst any) error { return x.decodeJSON(x.r.Body, dst) }
@@ -53,7 +57,8 @@ func (x *exchange) decodeJSON(r io.Reader, dst any) error {
 	if rest := body[decoder.InputOffset():]; len(rest) > 0 {
 		return fault.New(fault.Invalid, "the request body has trailing data after its JSON object: %.40q", bytes.TrimSpace(rest))
 	}
-	return nil
+	x.body, err = json.Marshal(dst)
+	return err
 }
 
 func writeJSON(w http.ResponseWriter, status int, value any) error {

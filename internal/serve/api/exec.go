@@ -44,6 +44,8 @@ func execRoute(b Data) route {
 			if err != nil {
 				return err
 			}
+			// Only now is the command known.
+			x.record(ctx)
 			stdin := feedInput(x, body, cancel)
 			defer whenDone(ctx, x.stopWriting)()
 			out := openFrames(x, cancel)
@@ -55,7 +57,7 @@ func execRoute(b Data) route {
 				return err
 			}
 			return out.send(wire.ExecFrame{Exit: &exit})
-		}).sends(mediaLines, wire.ExecFrame{}).waits(untilDone)
+		}).sends(mediaLines, wire.ExecFrame{}).waits(untilDone).audit(false)
 }
 
 // readCommand reads the body's first line.

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	headerHops = "Torpor-Hops"
+	headerHops   = "Torpor-Hops"
+	headerCaller = "Torpor-Caller"
 	// maxHops ends a call that circles between nodes whose copies of the state differ.
 	maxHops = 3
 	// A peer that cannot be reached is looked for again until reachLimit, which outlasts a failover.
@@ -29,7 +30,7 @@ func (s *server) serveInPlace(ctx context.Context, x *exchange) error {
 	where, hops := x.route.where(x), s.hops(x)
 	// The first node has chosen this worker, and a second choice might differ.
 	if where.Worker && hops > 0 {
-		return x.route.serve(ctx, x)
+		return s.serveHere(ctx, x)
 	}
 	patience, cancel := context.WithTimeout(ctx, reachLimit)
 	defer cancel()
@@ -63,7 +64,7 @@ func (s *server) tryPlace(ctx, patience context.Context, x *exchange, where Plac
 	case err != nil:
 		return err
 	case peer == nil:
-		return x.route.serve(ctx, x)
+		return s.serveHere(ctx, x)
 	case hops >= maxHops:
 		return fault.New(fault.Unavailable, "the call was forwarded %d times, and would go on to the node %s: the nodes disagree on who serves it\nnothing was changed; try again", hops, peer.Name)
 	}
@@ -71,7 +72,7 @@ func (s *server) tryPlace(ctx, patience context.Context, x *exchange, where Plac
 	if err != nil {
 		return unreached{fmt.Errorf("the node %s cannot be reached: %w", peer.Name, err)}
 	}
-	return relay(ctx, x, peer, conn, hops+1)
+	return relay(ctx, x, peer, conn, head(ctx, x, hops+1, s.caller(x)))
 }
 
 func dial(ctx context.Context, peer *Peer) (net.Conn, error) {
@@ -88,4 +89,13 @@ func (s *server) hops(x *exchange) int {
 	}
 	n, _ := strconv.Atoi(x.r.Header.Get(headerHops)) // none counts as zero
 	return max(n, 0)
+}
+
+// caller returns the IP address from which a call reached its first node.
+func (s *server) caller(x *exchange) string {
+	if s.opts.Forwarded {
+		return x.r.Header.Get(headerCaller)
+	}
+	address, _, _ := net.SplitHostPort(x.r.RemoteAddr) // a TCP peer has a port
+	return address
 }

@@ -33,7 +33,7 @@ var (
 // relay passes a call to a peer over conn, and the answer back. It speaks HTTP
 // itself, because an http.Transport may drop an answer that comes while it
 // writes, and goes on reading the body after the call has returned.
-func relay(ctx context.Context, x *exchange, peer *Peer, conn net.Conn, hops int) error {
+func relay(ctx context.Context, x *exchange, peer *Peer, conn net.Conn, head []byte) error {
 	hangUp := func() { _ = conn.Close() } // nothing depends on its result
 	defer hangUp()
 	call, end := context.WithCancelCause(x.r.Context())
@@ -64,7 +64,7 @@ func relay(ctx context.Context, x *exchange, peer *Peer, conn net.Conn, hops int
 			upload.Wait()
 		}()
 	}
-	resp, err := ask(conn, x.r, head(ctx, x, hops), sendBody) //nolint:bodyclose // closing it would wait for its end; hangUp frees it
+	resp, err := ask(conn, x.r, head, sendBody) //nolint:bodyclose // closing it would wait for its end; hangUp frees it
 	if err == nil {
 		err = x.passAnswer(resp)
 	}
@@ -78,7 +78,7 @@ func relay(ctx context.Context, x *exchange, peer *Peer, conn net.Conn, hops int
 }
 
 // head is the request's line and header, as the peer gets them.
-func head(ctx context.Context, x *exchange, hops int) []byte {
+func head(ctx context.Context, x *exchange, hops int, caller string) []byte {
 	target := url.URL{Path: x.r.URL.Path, RawPath: x.r.URL.RawPath, RawQuery: x.r.URL.RawQuery}
 	// The peer gets the time that is left. The other parameters keep their
 	// spelling, in which "?purge" and "?purge=" differ.
@@ -96,6 +96,7 @@ func head(ctx context.Context, x *exchange, hops int) []byte {
 	}
 	header.Set("Host", x.r.Host)
 	header.Set(headerHops, strconv.Itoa(hops))
+	header.Set(headerCaller, caller)
 	if x.r.ContentLength < 0 {
 		header.Set("Transfer-Encoding", "chunked")
 	}

@@ -33,6 +33,10 @@ func (stub) Authenticate(ctx context.Context, token string) (context.Context, ac
 
 func (stub) Locate(context.Context, Place) (*Peer, error) { return nil, nil }
 
+func (stub) Record(_ context.Context, call wire.AuditEntry) (wire.AuditEntry, func(string)) {
+	return call, func(string) {}
+}
+
 // waker answers Wake with a function.
 type waker struct {
 	stub

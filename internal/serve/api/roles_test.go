@@ -39,6 +39,11 @@ func (samples) DeleteAccount(ctx, string) error                          { retur
 func (samples) Tokens(ctx) (wire.TokenList, error)                       { return wire.TokenList{}, nil }
 func (samples) CreateToken(ctx, wire.NewToken) (wire.Token, error)       { return wire.Token{}, nil }
 func (samples) RevokeToken(ctx, string) error                            { return nil }
+func (s samples) AddAlias(ctx, string, string) (wire.Host, error)        { return s.host, nil }
+func (s samples) RemoveAlias(ctx, string, string) (wire.Host, error)     { return s.host, nil }
+func (samples) Audit(ctx, wire.AuditQuery) (wire.AuditPage, error) {
+	return wire.AuditPage{Entries: []wire.AuditEntry{{}}}, nil
+}
 
 // doorman takes tokens such as "read" and "admin@acme", and answers each call
 // that it admits with the call's place.
@@ -101,6 +106,8 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"POST /v1/hosts/x/evict": {manage, holder}, "POST /v1/hosts/x/restore": {manage, holder},
 		"POST /v1/hosts/x/verify": {manage, holder}, "POST /v1/hosts/x/exec": {manage, holder},
 		"GET /v1/hosts/x/export": {manage, holder}, "POST /v1/operations/x/cancel": {manage, control},
+		"PUT /v1/hosts/x/aliases/x": {manage, control}, "DELETE /v1/hosts/x/aliases/x": {manage, control},
+		"GET /v1/audit": {manage, here},
 
 		"GET /v1/nodes": {survey, here}, "GET /v1/regions": {survey, here},
 

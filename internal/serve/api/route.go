@@ -32,6 +32,7 @@ type route struct {
 	media        string // empty: the answer has no body
 	result       reflect.Type
 	lost         fault.Code // of a forwarded call whose outcome is unknown
+	audited      bool
 	serve        func(context.Context, *exchange) error
 }
 
@@ -44,11 +45,14 @@ func newRoute[In any](pattern, id, summary string, serve func(context.Context, I
 	return route{
 		method: method, path: path, id: id, summary: summary,
 		inputs: inputsOf(reflect.TypeFor[In]()),
-		status: http.StatusOK, lost: fault.Unavailable,
+		status: http.StatusOK, lost: fault.Unavailable, audited: method != http.MethodGet,
 		serve: func(ctx context.Context, x *exchange) error {
 			var in In
 			if err := x.bind(reflect.ValueOf(&in).Elem()); err != nil {
 				return err
+			}
+			if x.route.audited {
+				x.record(ctx)
 			}
 			return serve(ctx, in, x)
 		},
@@ -98,6 +102,12 @@ func stream[In, Item any](pattern, id, summary string, fn func(context.Context, 
 
 func (rt route) answers(status int) route {
 	rt.status = status
+	return rt
+}
+
+// audit overrides the rule that the trail has every call but a GET.
+func (rt route) audit(on bool) route {
+	rt.audited = on
 	return rt
 }
 

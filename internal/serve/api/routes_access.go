@@ -8,7 +8,7 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// Access is the part of a Backend that deals with accounts and API tokens.
+// Access is the part of a Backend that deals with accounts, API tokens and the audit trail.
 type Access interface {
 	Accounts(ctx context.Context) (wire.AccountList, error)
 	CreateAccount(ctx context.Context, req wire.NewAccount) (wire.Account, error)
@@ -17,6 +17,18 @@ type Access interface {
 	CreateToken(ctx context.Context, req wire.NewToken) (wire.Token, error)
 	// RevokeToken takes a token's id, or its name if only one has that.
 	RevokeToken(ctx context.Context, id string) error
+	// Record enters a call in the audit trail before it takes effect. It returns the
+	// entry with the caller filled in, and the function that takes the call's result.
+	Record(ctx context.Context, call wire.AuditEntry) (wire.AuditEntry, func(result string))
+	Audit(ctx context.Context, query wire.AuditQuery) (wire.AuditPage, error)
+}
+
+type auditInput struct {
+	Host   string `query:"host" min:"1" doc:"Only the calls that name this host"`
+	App    string `query:"app" min:"1" doc:"Only the calls about this app or its hosts"`
+	Actor  string `query:"actor" min:"1" doc:"Only the calls made with the token of this name or id"`
+	Before int    `query:"before" doc:"The previous page's next"`
+	Limit  int    `query:"limit" default:"100" min:"1" max:"1000" doc:"Entries per page"`
 }
 
 type accountPath struct {
@@ -49,5 +61,10 @@ func accessRoutes(b Access) []endpoint {
 		action("DELETE /v1/tokens/{id}", "revokeToken", "Revoke an API token",
 			func(ctx context.Context, in tokenPath) error { return b.RevokeToken(ctx, in.ID) }).
 			waits(wire.DefaultTimeout).needs(access.Manage, onControl),
+		call("GET /v1/audit", "listAudit", "List a page of the audit trail, newest first",
+			func(ctx context.Context, in auditInput) (wire.AuditPage, error) {
+				return b.Audit(ctx, wire.AuditQuery(in))
+			}).
+			needs(access.Manage, anywhere),
 	}
 }

@@ -63,8 +63,8 @@ func dataRoutes(b Data) []endpoint {
 			}).waits(untilDone).needs(access.Manage, onHolder),
 		call("POST /v1/hosts/{name}/verify", "verifyHost", "Restore a host's newest point into a scratch folder and check it",
 			func(ctx context.Context, in hostPath) (wire.Verification, error) { return b.Verify(ctx, in.Name) }).
-			waits(untilDone).needs(access.Manage, onHolder),
-		exportRoute(b).needs(access.Manage, onHolder),
+			waits(untilDone).audit(false).needs(access.Manage, onHolder),
+		exportRoute(b).audit(true).needs(access.Manage, onHolder),
 		importRoute(b).needs(access.Create, onWorker),
 		execRoute(b).needs(access.Manage, onHolder),
 	}

@@ -27,6 +27,8 @@ type Hosts interface {
 	DeleteHost(ctx context.Context, name string, req wire.DeleteHost, detach bool) error
 	Move(ctx context.Context, name string, req wire.Move, detach bool) (wire.Host, error)
 	CancelMove(ctx context.Context, name string) (wire.Host, error)
+	AddAlias(ctx context.Context, name, alias string) (wire.Host, error)
+	RemoveAlias(ctx context.Context, name, alias string) (wire.Host, error)
 	// Adopt gives a claim to a host that only a store knows of.
 	Adopt(ctx context.Context, name string) (wire.Host, error)
 	// Logs calls emit for each batch of lines: first, once, with those that are
@@ -54,10 +56,11 @@ type createHostInput struct {
 }
 
 type listHostsInput struct {
-	App   string `query:"app" doc:"Only this app's hosts"`
-	Node  string `query:"node" doc:"Only the hosts that this node holds"`
-	After string `query:"after" doc:"The previous page's next"`
-	Limit int    `query:"limit" default:"100" min:"1" max:"1000" doc:"Hosts per page"`
+	App    string `query:"app" doc:"Only this app's hosts"`
+	Node   string `query:"node" doc:"Only the hosts that this node holds"`
+	Search string `query:"search" max:"255" doc:"Only the hosts with this text in their name or in an alias, in any letter case"`
+	After  string `query:"after" doc:"The previous page's next"`
+	Limit  int    `query:"limit" default:"100" min:"1" max:"1000" doc:"Hosts per page"`
 }
 
 type deleteHostInput struct {
@@ -82,6 +85,11 @@ type moveInput struct {
 	Request wire.Move `body:"json"`
 }
 
+type aliasPath struct {
+	hostPath
+	Alias string `path:"alias" doc:"The other hostname, in any spelling"`
+}
+
 type logsInput struct {
 	hostPath
 	Tail   int  `query:"tail" doc:"Start this many lines from the end; 0 sends all that are kept"`
@@ -100,7 +108,7 @@ func hostRoutes(b Hosts) []endpoint {
 			}).answers(http.StatusCreated).waits(wire.DefaultTimeout).needs(access.Create, onControl),
 		call("GET /v1/hosts", "listHosts", "List a page of hosts, in name order",
 			func(ctx context.Context, in listHostsInput) (wire.HostPage, error) {
-				return b.Hosts(ctx, wire.HostQuery{App: in.App, Node: in.Node, After: in.After, Limit: in.Limit})
+				return b.Hosts(ctx, wire.HostQuery(in))
 			}).needs(access.See, anywhere),
 		call("GET /v1/hosts/{name}", "getHost", "Describe a host without waking it",
 			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.Host(ctx, in.Name) }).
@@ -109,7 +117,7 @@ func hostRoutes(b Hosts) []endpoint {
 			func(ctx context.Context, in deleteHostInput) error {
 				return b.DeleteHost(ctx, in.Name, wire.DeleteHost{Incarnation: in.Incarnation, Purge: in.Purge, IfUnused: in.IfUnused}, in.Detach)
 			}).waits(wire.DefaultTimeout).needs(access.Manage, onControl),
-		hostVerb("wake", "Wake a host", b.Wake).needs(access.Create, onHolder),
+		hostVerb("wake", "Wake a host", b.Wake).audit(false).needs(access.Create, onHolder),
 		hostVerb("sleep", "Put a host to sleep until its next request", b.Sleep).needs(access.Manage, onHolder),
 		hostVerb("stop", "Stop a host and refuse wakes until it is started", b.Stop).needs(access.Manage, onControl),
 		hostVerb("start", "Let a stopped host run again", b.Start).needs(access.Manage, onControl),
@@ -133,6 +141,14 @@ func hostRoutes(b Hosts) []endpoint {
 		call("DELETE /v1/hosts/{name}/move", "cancelMove", "Give up a host's move",
 			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.CancelMove(ctx, in.Name) }).
 			waits(wire.DefaultTimeout).needs(access.Operate, onControl),
+		call("PUT /v1/hosts/{name}/aliases/{alias}", "addAlias", "Let clients reach a host by another name too",
+			func(ctx context.Context, in aliasPath) (wire.Host, error) { return b.AddAlias(ctx, in.Name, in.Alias) }).
+			waits(wire.DefaultTimeout).needs(access.Manage, onControl),
+		call("DELETE /v1/hosts/{name}/aliases/{alias}", "removeAlias", "Free one of a host's other names",
+			func(ctx context.Context, in aliasPath) (wire.Host, error) {
+				return b.RemoveAlias(ctx, in.Name, in.Alias)
+			}).
+			waits(wire.DefaultTimeout).needs(access.Manage, onControl),
 		call("POST /v1/hosts/{name}/adopt", "adoptHost", "Take in a host that only a store knows of",
 			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.Adopt(ctx, in.Name) }).
 			waits(wire.DefaultTimeout).needs(access.Operate, onControl),

@@ -28,6 +28,7 @@ func (c *console) hostCommand() *cobra.Command {
 		c.hostPinCommand(),
 		c.hostVerb("unpin", "Unpinning", "Let a host follow its app's build again", (*client.Client).Unpin, wire.DefaultTimeout),
 		c.hostRetryCommand(),
+		c.hostAliasCommand(),
 		c.hostMoveCommand(),
 		c.change("adopt NAME", "Take in a host that only a store knows of", "torpor host adopt acme.localhost", c.adoptHost),
 		c.hostFenceCommand(),
@@ -101,13 +102,14 @@ func (c *console) hostListCommand() *cobra.Command {
 				}
 				rows = append(rows, []string{h.Name, h.App, stateOf(h), shortID(h.Build), holder, h.Region})
 			}
-			if len(hosts) == 0 && query.Node == "" && !c.json {
+			if len(hosts) == 0 && query.Node+query.Search == "" && !c.json {
 				c.notef("No hosts yet. Create one with: torpor host create NAME --app APP")
 			}
 			return c.result(hosts, "%s", table(rows))
 		}))
 	textVar(cmd, &query.App, "app", "list only the hosts of `APP`")
 	textVar(cmd, &query.Node, "node", "list only the hosts that `NODE` holds")
+	textVar(cmd, &query.Search, "search", "list only the hosts with `TEXT` in their name or in an alias")
 	return cmd
 }
 

@@ -37,7 +37,8 @@ func (c *console) hostDeleteCommand() *cobra.Command {
 				}
 			}
 			stop := c.busy("Deleting " + host.Name)
-			err = node.DeleteHost(ctx, host.Name, req, wait)
+			// The lookup also takes an alias, which the delete must refuse.
+			err = node.DeleteHost(ctx, args[0], req, wait)
 			stop()
 			if err != nil {
 				return err

@@ -38,7 +38,7 @@ func (c *console) showHost(ctx context.Context, node *client.Client, args []stri
 		variables = "the newest have not been tried"
 	}
 	text := details([][2]string{
-		{"Name", h.Name}, {"App", h.App}, {"State", stateOf(h)}, {"Transition", h.Transition},
+		{"Name", h.Name}, {"Aliases", strings.Join(h.Aliases, ", ")}, {"App", h.App}, {"State", stateOf(h)}, {"Transition", h.Transition},
 		{"Phase", h.Phase}, {"Target", h.Target}, {"Given up", h.GivenUp},
 		{"Fence", fence}, {"Process", process},
 		{"Requests", fmt.Sprintf("%d in flight, %d waiting", h.InFlight, h.Waiting)},

@@ -32,6 +32,10 @@ func (stub) Authenticate(ctx context.Context, token string) (context.Context, ac
 
 func (stub) Locate(context.Context, api.Place) (*api.Peer, error) { return nil, nil }
 
+func (stub) Record(_ context.Context, call wire.AuditEntry) (wire.AuditEntry, func(string)) {
+	return call, func(string) {}
+}
+
 func (stub) Node(context.Context) (wire.Node, error) { return wire.Node{Listen: "127.0.0.1:8080"}, nil }
 
 // shell runs commands against one server.

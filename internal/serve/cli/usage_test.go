@@ -15,7 +15,7 @@ func TestWrongUsageExitsWithTwoAndCallsNoNode(t *testing.T) {
 	sh := offline(t)
 	for line, mention := range map[string]string{
 		"hots":                                 "did you mean host",
-		"host":                                 "needs a command: adopt, create",
+		"host":                                 "needs a command: adopt, alias, create",
 		"host lst":                             "did you mean list?",
 		"help nope":                            `no command "nope"`,
 		"help host lst":                        "did you mean list?",

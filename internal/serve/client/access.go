@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"net/url"
+	"strconv"
 	"time"
 
 	"torpor/internal/serve/wire"
@@ -37,4 +39,21 @@ func (c *Client) CreateToken(ctx context.Context, req wire.NewToken, timeout tim
 // RevokeToken takes a token's id, or its name if only one has that.
 func (c *Client) RevokeToken(ctx context.Context, id string, timeout time.Duration) error {
 	return c.remove(ctx, "/v1/tokens/"+segment(id), nil, timeout)
+}
+
+// Audit returns the newest entries that a query selects, up to its limit. It follows pages.
+func (c *Client) Audit(ctx context.Context, q wire.AuditQuery) ([]wire.AuditEntry, error) {
+	query := url.Values{}
+	setText(query, "host", q.Host)
+	setText(query, "app", q.App)
+	setText(query, "actor", q.Actor)
+	entries := []wire.AuditEntry{}
+	for {
+		query.Set("limit", strconv.Itoa(min(q.Limit-len(entries), wire.MaxPage)))
+		page, err := get[wire.AuditPage](ctx, c, "/v1/audit", query)
+		if entries = append(entries, page.Entries...); err != nil || page.Next == 0 || len(entries) >= q.Limit {
+			return entries, err
+		}
+		query.Set("before", strconv.FormatUint(page.Next, 10))
+	}
 }

@@ -34,6 +34,7 @@ func (c *Client) Hosts(ctx context.Context, q wire.HostQuery) (wire.HostPage, er
 	query := url.Values{}
 	setText(query, "app", q.App)
 	setText(query, "node", q.Node)
+	setText(query, "search", q.Search)
 	setText(query, "after", q.After)
 	if q.Limit != 0 {
 		query.Set("limit", strconv.Itoa(q.Limit))
@@ -97,6 +98,20 @@ func (c *Client) Fence(ctx context.Context, name string, fence wire.FenceRequest
 // Unfence lifts the fence with exactly this generation and owner.
 func (c *Client) Unfence(ctx context.Context, name string, fence wire.Fence, timeout time.Duration) (wire.Lift, error) {
 	return change[wire.Lift](ctx, c, hostVerb(name, "unfence"), fence, Wait{Timeout: timeout})
+}
+
+// AddAlias gives a host another name.
+func (c *Client) AddAlias(ctx context.Context, name, alias string, timeout time.Duration) (wire.Host, error) {
+	return change[wire.Host](ctx, c, aliasRequest(http.MethodPut, name, alias), nil, Wait{Timeout: timeout})
+}
+
+// RemoveAlias frees one of a host's other names.
+func (c *Client) RemoveAlias(ctx context.Context, name, alias string, timeout time.Duration) (wire.Host, error) {
+	return change[wire.Host](ctx, c, aliasRequest(http.MethodDelete, name, alias), nil, Wait{Timeout: timeout})
+}
+
+func aliasRequest(method, name, alias string) request {
+	return request{method: method, path: hostPath(name) + "/aliases/" + segment(alias)}
 }
 
 // DeleteHost stops a host and frees its name.

@@ -18,19 +18,21 @@ import (
 // syncPatience is how long a call waits for the leader's word, before it goes by this node's own state.
 const syncPatience = 3 * time.Second
 
-type grantKey struct{}
+type callerKey struct{}
 
-// grantOf returns a grant that reaches no account if the context has none.
-func grantOf(ctx context.Context) access.Grant {
-	if grant, ok := ctx.Value(grantKey{}).(access.Grant); ok {
-		return grant
+// callerOf returns a token that reaches no account if the context has none.
+func callerOf(ctx context.Context) state.Token {
+	if token, ok := ctx.Value(callerKey{}).(state.Token); ok {
+		return token
 	}
-	return access.Grant{Account: "-"}
+	return state.Token{Grant: access.Grant{Account: "-"}}
 }
+
+func grantOf(ctx context.Context) access.Grant { return callerOf(ctx).Grant }
 
 // AsOperator returns a context for calls that the node's own program makes.
 func AsOperator(ctx context.Context) context.Context {
-	return context.WithValue(ctx, grantKey{}, access.Everything)
+	return context.WithValue(ctx, callerKey{}, state.Token{Grant: access.Everything})
 }
 
 // Authenticate implements api.Backend. It also catches this node up, so that a
@@ -50,7 +52,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (context.Cont
 		return ctx, token.Grant, fault.New(fault.Unauthorized,
 			"the token is not one of this cluster's; set TORPOR_TOKEN to the contents of admin.token in a control node's data folder")
 	}
-	return context.WithValue(ident.WithToken(ctx, secret), grantKey{}, token.Grant), token.Grant, nil
+	return context.WithValue(ident.WithToken(ctx, secret), callerKey{}, token), token.Grant, nil
 }
 
 // Accounts implements api.Backend.

@@ -12,9 +12,13 @@ import (
 	"torpor/internal/system/ident"
 )
 
-// Wake implements api.Backend.
+// Wake implements api.Backend. It takes an alias too, since a proxy knows only the name that its client used.
 func (s *Service) Wake(ctx context.Context, name string, detach bool) (wire.Host, error) {
-	return s.reach(ctx, name, lifecycle.Wake, detach)
+	c, err := s.resolve(ctx, name)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	return s.reach(ctx, c.Name, lifecycle.Wake, detach)
 }
 
 // Sleep implements api.Backend.

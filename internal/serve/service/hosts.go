@@ -3,6 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -17,12 +19,22 @@ import (
 // maxLabel bounds text that a caller chooses and every node then keeps in memory.
 const maxLabel = 255
 
+// find refuses an alias, so that a call meant for that name cannot stop or delete the whole host.
 func (s *Service) find(ctx context.Context, spelling string) (*claim.Claim, error) {
+	c, err := s.resolve(ctx, spelling)
+	if name, _ := names.Host(spelling); err == nil && name != c.Name {
+		return nil, fault.New(fault.NotFound, "%s is an alias; give the host's own name, %s", name, c.Name)
+	}
+	return c, err
+}
+
+// resolve finds a host by its name or by an alias.
+func (s *Service) resolve(ctx context.Context, spelling string) (*claim.Claim, error) {
 	name, err := names.Host(spelling)
 	if err != nil {
 		return nil, err
 	}
-	c, ok := s.Cluster.State().Claim(name)
+	c, ok := s.Cluster.State().Resolve(name)
 	if !ok {
 		return nil, state.NoHost(name)
 	}
@@ -95,8 +107,9 @@ func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (wire.HostPag
 	}
 	var page wire.HostPage
 	var picked []*claim.Claim
+	named := searchFor(query.Search)
 	for c := range claims {
-		if !grant.ReachesApp(c.App) || query.Node != "" && c.Holder.Node != query.Node {
+		if !named(c) || !grant.ReachesApp(c.App) || query.Node != "" && c.Holder.Node != query.Node {
 			continue
 		}
 		if count := len(picked); count > 0 && count == query.Limit {
@@ -109,9 +122,17 @@ func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (wire.HostPag
 	return page, nil
 }
 
+// searchFor takes a part of a name, or a whole one in any spelling.
+func searchFor(text string) func(*claim.Claim) bool {
+	text = strings.ToLower(strings.TrimSpace(text))
+	whole, _ := names.Host(text) // a part need not be a valid name
+	fits := func(name string) bool { return name == whole || strings.Contains(name, text) }
+	return func(c *claim.Claim) bool { return fits(c.Name) || slices.ContainsFunc(c.Aliases, fits) }
+}
+
 // Host implements api.Backend.
 func (s *Service) Host(ctx context.Context, name string) (wire.Host, error) {
-	c, err := s.find(ctx, name)
+	c, err := s.resolve(ctx, name)
 	if err != nil {
 		return wire.Host{}, err
 	}

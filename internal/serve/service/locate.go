@@ -37,7 +37,7 @@ func (s *Service) Locate(ctx context.Context, place api.Place) (*api.Peer, error
 func (s *Service) locate(ctx context.Context, place api.Place) (node state.Node, err error) {
 	switch {
 	case place.Host != "":
-		c, err := s.find(ctx, place.Host)
+		c, err := s.resolve(ctx, place.Host)
 		if err != nil {
 			return node, err
 		}

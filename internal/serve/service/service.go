@@ -36,10 +36,14 @@ type Service struct {
 	Keeper *custody.Keeper
 
 	closing atomic.Bool
+	trail   trail
 }
 
 // Close makes the node unready for good.
-func (s *Service) Close() { s.closing.Store(true) }
+func (s *Service) Close() {
+	s.closing.Store(true)
+	s.awaitTrail(context.Background())
+}
 
 // Ready implements api.Backend.
 func (s *Service) Ready() error {

@@ -37,7 +37,7 @@ func (s *Service) views(ctx context.Context, claims []*claim.Claim) []wire.Host 
 func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Host {
 	account, _ := names.SplitApp(c.App)
 	view := wire.Host{
-		Name: c.Name, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
+		Name: c.Name, Aliases: c.Aliases, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
 		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason,
 		GoodBuild: state.Folder(c.Good), HeldBy: state.Folder(c.Held), Pinned: state.Folder(c.Pin), Hold: string(c.Hold),
 		GivenUp: c.GivenUp, Stopped: c.Stopped, Fenced: c.Fence.Held(), StopUncertain: status.Uncertain,

@@ -4,13 +4,15 @@ import "time"
 
 // Host is one hostname of an app.
 type Host struct {
-	Name        string `json:"name"`
-	Account     string `json:"account"`
-	App         string `json:"app"` // without the account when that is "default"
-	Incarnation string `json:"incarnation"`
-	Node        string `json:"node"`
-	Region      string `json:"region"`
-	Epoch       uint64 `json:"epoch"`
+	Name    string `json:"name"`
+	Account string `json:"account"`
+	App     string `json:"app"` // without the account when that is "default"
+	// Aliases are the other names by which clients reach the host.
+	Aliases     []string `json:"aliases"`
+	Incarnation string   `json:"incarnation"`
+	Node        string   `json:"node"`
+	Region      string   `json:"region"`
+	Epoch       uint64   `json:"epoch"`
 	// State is stored, restoring, asleep, waking, awake, frozen, working, stopping, down, creating,
 	// deleting, or unreachable while its node does not answer.
 	State string `json:"state"`
@@ -62,10 +64,12 @@ type Failure struct {
 
 // HostQuery selects a page of hosts, in name order.
 type HostQuery struct {
-	App   string
-	Node  string
-	After string
-	Limit int
+	App  string
+	Node string
+	// Search is a part of the host's name, or of an alias.
+	Search string
+	After  string
+	Limit  int
 }
 
 // HostPage is one page of hosts. Next is the "after" of the following page.

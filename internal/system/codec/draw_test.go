@@ -53,6 +53,8 @@ func opening() []state.Command {
 
 type ref = state.HostRef
 
+var allNames = append([]string{"alias.test", "www.test"}, hostNames...)
+
 // steps holds the draws that begin a transition or a node's loss, or take one further.
 var steps = []draw{
 	onHost(func(c *claim.Claim) bool { return c.Transition != nil }, nextStep),
@@ -120,6 +122,15 @@ func moveStep(d dice, c *claim.Claim, host ref, move claim.Moving) state.Command
 var draws = slices.Concat(hostDraws, nodeDraws, catalogDraws)
 
 var hostDraws = []draw{
+	onHost(claimed, func(d dice, _ *claim.Claim, host ref) state.Command {
+		return state.AddAlias{Host: host, Alias: evenly(d, allNames)}
+	}),
+	onHost(func(c *claim.Claim) bool { return len(c.Aliases) > 0 }, func(d dice, c *claim.Claim, host ref) state.Command {
+		return state.RemoveAlias{Host: host, Alias: evenly(d, slices.Concat(c.Aliases, hostNames[:1]))}
+	}),
+	func(d dice) state.Command {
+		return state.NoteCalls{Entries: []state.AuditEntry{{Key: pick(d, d.fresh, "k"), Node: "n1", Time: noon, Result: pick(d, "", "ok")}}}
+	},
 	func(d dice) state.Command {
 		return state.CreateHost{Host: d.newHost(), App: d.app(), Node: mostly(d, "", "n2"), Key: pick(d, "", "k", "k2")}
 	},
@@ -127,6 +138,9 @@ var hostDraws = []draw{
 		host := d.newHost()
 		found := state.Finding{Region: d.region(), Incarnation: host.Incarnation, Live: 2, Last: 3}
 		found.Record = &claim.Claim{Name: host.Name, Incarnation: host.Incarnation, App: d.app(), Region: d.region(), CreateKey: pick(d, "", "k")}
+		if alias := evenly(d, allNames); alias != host.Name {
+			found.Record.Aliases = []string{alias}
+		}
 		return state.Adopt{Host: state.Rebuild([]state.Finding{found, {Region: d.region(), Incarnation: host.Incarnation, Live: 1, Last: 1}})}
 	},
 	onHost(settled, func(d dice, _ *claim.Claim, host ref) state.Command {

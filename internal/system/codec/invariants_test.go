@@ -106,6 +106,13 @@ func checkIndexes(t *rapid.T, s *state.State) {
 	}
 	check("InTransition", slices.Collect(s.InTransition()), func(c *claim.Claim) bool { return c.Transition != nil })
 	check("Unsettled", slices.Collect(s.Unsettled()), func(c *claim.Claim) bool { return c.Transition != nil || len(c.Duties) > 0 || c.Return != "" })
+	for _, name := range allNames {
+		var found []*claim.Claim
+		if c, ok := s.Resolve(name); ok {
+			found = append(found, c)
+		}
+		check("Resolve", found, func(c *claim.Claim) bool { return c.Name == name || slices.Contains(c.Aliases, name) })
+	}
 	for _, node := range append([]string{""}, nodeNames...) {
 		held := slices.DeleteFunc(slices.Collect(s.Claims("")), func(c *claim.Claim) bool { return c.Holder.Node != node })
 		if s.HostCountOn(node) != len(held) {

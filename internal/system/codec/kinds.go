@@ -26,12 +26,12 @@ var unions = map[reflect.Type][]reflect.Type{
 		state.RetryHost{}, state.Pin{}, state.Enqueue{}, state.Advance{}, state.EndOperation{}, state.StartBeta{},
 		state.NoteEmpty{}, state.PauseBeta{}, state.JudgeBeta{}, state.PromoteBeta{}, state.CancelBeta{}, state.HoldHost{},
 		state.ReleaseHost{}, state.SetMaintenance{}, state.NoteWindow{}, state.Maintain{}, state.OpenIncident{},
-		state.CloseIncident{}, state.Fire{}, state.EndCall{},
+		state.CloseIncident{}, state.Fire{}, state.EndCall{}, state.AddAlias{}, state.RemoveAlias{}, state.NoteCalls{},
 	),
 	reflect.TypeFor[state.Record](): typesOf[state.Record](
 		state.Meta{}, state.Node{}, state.Token{}, state.App{}, &state.Build{}, state.Host{}, state.Region{}, state.Remains{},
 		state.Account{}, state.Invite{}, state.Removal{}, state.Caller{}, state.Operation{}, &state.Maintenance{},
-		state.Timetable{}, state.ScheduledCall{},
+		state.Timetable{}, state.ScheduledCall{}, state.AuditEntry{},
 	),
 	reflect.TypeFor[claim.Transition](): typesOf[claim.Transition](
 		claim.Creating{}, claim.Swapping{}, claim.Deleting{}, claim.Parking{}, claim.Restoring{}, claim.Moving{}, claim.Relocating{},

@@ -1,0 +1,144 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/serve/wire"
+)
+
+// serveHere serves a call on this node, which is then the one to audit it.
+func (s *server) serveHere(ctx context.Context, x *exchange) error {
+	var entry wire.AuditEntry
+	var end func(string)
+	x.record = func(ctx context.Context) { entry, end = s.backend.Record(ctx, describeCall(x, s.caller(x))) }
+	code := fault.Internal // unless the route returns
+	defer func() {
+		if end != nil {
+			result := cmp.Or(string(code), wire.ResultOK)
+			end(result)
+			s.opts.Log.Info("audit", "actor", entry.Actor, "token_id", entry.TokenID, "from", entry.From, "action", entry.Action,
+				"app", entry.App, "host", entry.Host, "target", entry.Target, "detail", entry.Detail, "result", result)
+		}
+	}()
+	err := x.route.serve(ctx, x)
+	if code = ""; err != nil {
+		code, _ = classify(err)
+	}
+	return err
+}
+
+// describeCall says what a call asks for, in the caller's own spelling.
+func describeCall(x *exchange, from string) wire.AuditEntry {
+	args := arguments(x)
+	take := func(name string) string {
+		defer delete(args, name)
+		return args[name]
+	}
+	call := wire.AuditEntry{From: from, Action: x.route.id, App: take("app"), Account: take("account")}
+	if strings.HasPrefix(x.route.path, "/v1/hosts") {
+		call.Host, call.Target = take("name"), take("alias")
+	} else {
+		call.Host, call.Target = take("host"), cmp.Or(take("name"), take("id"))
+	}
+	var details []string
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		details = append(details, name+"="+args[name])
+	}
+	call.Detail = strings.Join(details, " ")
+	return call
+}
+
+func arguments(x *exchange) map[string]string {
+	args := map[string]string{}
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(x.body, &fields) // a call with no body has no fields
+	for name, value := range fields {
+		if args[name] = withheld; shown[name] != nil {
+			args[name] = shown[name](value)
+		}
+	}
+	for _, in := range x.route.inputs {
+		if in.place == inPath {
+			args[in.name] = x.r.PathValue(in.name)
+		} else if in.place == inQuery && x.query.Has(in.name) {
+			args[in.name] = cmp.Or(x.query.Get(in.name), "true")
+		}
+	}
+	return args
+}
+
+const withheld = "..."
+
+// shown says how each field of a request's body appears in the trail, which every
+// node has in clear. One that is not listed is withheld, since it may hold a secret.
+var shown = func() map[string]func(json.RawMessage) string {
+	ways := map[string]func(json.RawMessage) string{
+		"set": setNames, "unset": unsetNames, "command": programName, "store": storeName,
+		"test": func(json.RawMessage) string { return withheld },
+	}
+	for name := range strings.FieldsSeq(`account all app as at attempt budget_period build concurrency data drift dry_run enabled
+		exclusive for_good generation health host hosts job manual name node owner point region restart_after restart_budget
+		role roles soak timezone ttl update_after updates windows`) {
+		ways[name] = verbatim
+	}
+	return ways
+}()
+
+func decoded[T any](value json.RawMessage) (result T, fits bool) {
+	fits = json.Unmarshal(value, &result) == nil
+	return result, fits
+}
+
+func verbatim(value json.RawMessage) string {
+	if text, ok := decoded[string](value); ok {
+		return text
+	}
+	if list, ok := decoded[[]string](value); ok {
+		return strings.Join(list, ",")
+	}
+	return string(value)
+}
+
+func setNames(value json.RawMessage) string {
+	variables, _ := decoded[[]wire.Variable](value)
+	var names []string
+	for _, variable := range variables {
+		names = append(names, variable.Name)
+	}
+	return variableNames(names)
+}
+
+func unsetNames(value json.RawMessage) string {
+	names, _ := decoded[[]string](value)
+	return variableNames(names)
+}
+
+// variableNames covers a call that is about to be refused for a NAME=VALUE where the name belongs.
+func variableNames(names []string) string {
+	for i := range names {
+		names[i], _, _ = strings.Cut(names[i], "=")
+	}
+	return strings.Join(names, ",")
+}
+
+func programName(value json.RawMessage) string {
+	command, _ := decoded[[]string](value)
+	return strings.Join(command[:min(len(command), 1)], "")
+}
+
+// storeName covers a URL that is about to be refused for the keys in it.
+func storeName(value json.RawMessage) string {
+	text, _ := decoded[string](value)
+	at, err := url.Parse(text)
+	if err != nil || strings.Contains(text, "@") {
+		return withheld
+	}
+	return at.Scheme + "://" + at.Host + at.Path
+}

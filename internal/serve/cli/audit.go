@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"torpor/internal/serve/client"
+	"torpor/internal/serve/wire"
+)
+
+func (c *console) auditCommand() *cobra.Command {
+	var query wire.AuditQuery
+	cmd := command("audit", "List who changed what, newest first",
+		"torpor audit\ntorpor audit --host acme.localhost\ntorpor audit --actor signup --limit 0 --json",
+		func(ctx context.Context, args []string) error {
+			if query.Limit < 0 {
+				return Usagef("--limit must not be below zero")
+			}
+			query.Limit = cmp.Or(query.Limit, math.MaxInt)
+			return c.withNode(func(ctx context.Context, node *client.Client, _ []string) error {
+				entries, err := node.Audit(ctx, query)
+				if err != nil {
+					return err
+				}
+				return c.result(entries, "%s", auditTable(entries))
+			})(ctx, args)
+		})
+	textVar(cmd, &query.Host, "host", "only the calls that name the host `NAME`")
+	textVar(cmd, &query.App, "app", "only the calls about `APP` or its hosts")
+	textVar(cmd, &query.Actor, "actor", "only the calls made with the `TOKEN` of this name or id")
+	cmd.Flags().IntVar(&query.Limit, "limit", 50, "list the newest `N`; 0 lists all that are kept")
+	return cmd
+}
+
+func auditTable(entries []wire.AuditEntry) string {
+	rows := [][]string{{"TIME", "ACTOR", "FROM", "ACTION", "SUBJECT", "RESULT", "DETAIL"}}
+	for _, e := range entries {
+		subject := slices.DeleteFunc([]string{cmp.Or(e.Host, e.App), e.Target}, func(name string) bool { return name == "" })
+		rows = append(rows, []string{timestamp(e.Time), e.Actor, e.From, e.Action, strings.Join(subject, " "), e.Result, e.Detail})
+	}
+	return table(rows)
+}

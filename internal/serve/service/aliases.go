@@ -1,0 +1,52 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+)
+
+// AddAlias implements api.Backend.
+func (s *Service) AddAlias(ctx context.Context, name, spelling string) (wire.Host, error) {
+	c, alias, err := s.aliasOf(ctx, name, spelling)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	return s.rename(ctx, c, state.AddAlias{Host: state.RefOf(c), Alias: alias})
+}
+
+// RemoveAlias implements api.Backend.
+func (s *Service) RemoveAlias(ctx context.Context, name, spelling string) (wire.Host, error) {
+	c, alias, err := s.aliasOf(ctx, name, spelling)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	if !slices.Contains(c.Aliases, alias) {
+		return wire.Host{}, fault.New(fault.NotFound, "%s has no alias %s; see: torpor host show %[1]s", c.Name, alias)
+	}
+	return s.rename(ctx, c, state.RemoveAlias{Host: state.RefOf(c), Alias: alias})
+}
+
+func (s *Service) aliasOf(ctx context.Context, name, spelling string) (c *claim.Claim, alias string, err error) {
+	if c, err = s.find(ctx, name); err == nil {
+		alias, err = names.Host(spelling)
+	}
+	return c, alias, err
+}
+
+// rename gives the host's record a moment to follow, so that a recovery has the same names.
+func (s *Service) rename(ctx context.Context, c *claim.Claim, cmd state.Command) (wire.Host, error) {
+	if _, err := s.Cluster.Propose(ctx, cmd); err != nil {
+		return wire.Host{}, err
+	}
+	s.awaitStores(ctx, func(now *state.State) bool {
+		current, gone := now.Find(state.RefOf(c))
+		return gone != nil || !current.Owes(claim.Describe)
+	})
+	return s.view(ctx, c), nil
+}
