@@ -16,10 +16,14 @@ DJANGO := django=6.0.3 gunicorn=25.3.0 python=3.13
 SEAWEEDFS := seaweedfs=4.18
 PROXIES := nginx=1.31.1 caddy=2.11.2 wrk=4.2.0
 
-.PHONY: build torture test test-race test-race-all test-full test-long bench lint vet check-format generate check-generated ALWAYS
+.PHONY: build dist torture test test-race test-race-all test-full test-long bench lint vet check-format generate check-generated ALWAYS
 
 build:
 	go build -trimpath -o bin/torpor ./cmd/torpor
+
+# Needs git, GNU tar and dpkg-deb. The script names the variables that it takes, as in: make dist VERSION=v1.0.0
+dist:
+	cmd/torpor/packaging/dist.sh
 
 # End-to-end tests mostly wait, so more of them run at once than there are cores.
 # Their packages take turns, or each would start that many.

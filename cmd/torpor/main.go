@@ -8,14 +8,12 @@ import (
 	"syscall"
 
 	"torpor/internal/serve/cli"
-	"torpor/internal/serve/daemon"
-	"torpor/internal/system/process"
 )
 
 func main() {
-	process.Main()
+	runIfHelper()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the program at once.
 	context.AfterFunc(ctx, stop)
-	os.Exit(cli.Main(ctx, os.Args[1:], daemon.Commands()...))
+	os.Exit(cli.Main(ctx, os.Args[1:], nodeCommands()...))
 }

@@ -8,8 +8,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// Version is the version that the Go toolchain stamped on this binary, or "dev".
+// stamp is set by the linker in "make dist".
+var stamp string
+
+// Version is that of the release, or else the one that Go derived from the checkout, or else "dev".
 func Version() string {
+	if stamp != "" {
+		return stamp
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
@@ -17,7 +23,7 @@ func Version() string {
 }
 
 func (c *console) versionCommand() *cobra.Command {
-	return command("version", "Print this program's version", "torpor version",
+	return command("version", "Print this program's version", "torpor version\ntorpor version --json",
 		func(context.Context, []string) error { return c.printVersion() })
 }
 
