@@ -30,7 +30,7 @@ func serveCommand() *cobra.Command {
 			if err := opts.check(); err != nil {
 				return err
 			}
-			n, err := start(cmd.Context(), opts, opts.logger())
+			n, err := startAsService(cmd.Context(), opts, opts.logger())
 			if err != nil {
 				return err
 			}
