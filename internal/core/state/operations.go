@@ -132,7 +132,8 @@ type Enqueue struct {
 
 func (cmd Enqueue) apply(tx *txn) error {
 	c, err := tx.Find(cmd.Host)
-	if err != nil || cmd.Key != "" && slices.ContainsFunc(tx.OperationsOn(c), func(op queue.Operation) bool { return op.Key == cmd.Key }) {
+	// The first time may have ended its operation at once, so the ended ones count too.
+	if _, repeated := tx.OperationByKey(cmd.Key); err != nil || repeated {
 		return err
 	}
 	switch cmd.Action {

@@ -205,3 +205,8 @@ func TestPastItsBudgetAHostIsDownUntilItsOperatorStartsIt(t *testing.T) {
 	l.do(Enqueue{Host: second, Action: queue.Start}).ends(second, queue.Done, "").do(unhealthy(second))
 	equal(t, "the next cure", l.OperationsOn(l.host(second))[0].Action, queue.Restart)
 }
+
+func TestARepeatedRequestMakesNoSecondOperationAfterTheFirstHasEnded(t *testing.T) {
+	start := Enqueue{Host: second, Action: queue.Start, Key: "k"}
+	deployed(t).do(start).ends(second, queue.Done, "").ignores(start)
+}
