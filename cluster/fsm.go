@@ -21,10 +21,11 @@ type fsm struct {
 	failed chan error
 	// snapshotted has a value once a snapshot has been taken.
 	snapshotted chan struct{}
+	metrics     *metrics
 }
 
-func newFSM() *fsm {
-	f := &fsm{failed: make(chan error, 1), snapshotted: make(chan struct{}, 1)}
+func newFSM(m *metrics) *fsm {
+	f := &fsm{failed: make(chan error, 1), snapshotted: make(chan struct{}, 1), metrics: m}
 	f.current.Store(&state.State{})
 	return f
 }
@@ -77,7 +78,7 @@ func (f *fsm) apply(logged *raft.Log) (state.Changes, error) {
 }
 
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
-	return snapshot{f.current.Load(), f.snapshotted}, f.err()
+	return snapshot{f.current.Load(), f.snapshotted, f.metrics}, f.err()
 }
 
 // Restore publishes nothing unless the whole snapshot was read.

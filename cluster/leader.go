@@ -30,6 +30,9 @@ type reign struct {
 
 func (n *Node) beginReign(leader string) {
 	next := &reign{leader: leader, began: time.Now()}
+	if leader != "" {
+		n.metrics.leaderChanges.Inc()
+	}
 	next.over, next.end = context.WithCancel(n.closing)
 	if last := n.reign.Swap(next); last != nil {
 		last.end()

@@ -49,14 +49,15 @@ type Config struct {
 
 // Node is this process's member of the cluster.
 type Node struct {
-	id    string
-	raft  *raft.Raft
-	fsm   *fsm
-	store *raftboltdb.BoltStore
-	peers *rpc.Exchange
-	reign atomic.Pointer[reign]
-	term  atomic.Uint64
-	calls calls
+	id      string
+	raft    *raft.Raft
+	fsm     *fsm
+	store   *raftboltdb.BoltStore
+	peers   *rpc.Exchange
+	reign   atomic.Pointer[reign]
+	term    atomic.Uint64
+	calls   calls
+	metrics *metrics
 
 	barriers, freshening batch.Work[rpc.Nothing]
 
@@ -71,7 +72,8 @@ func Open(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{id: cfg.Mesh.Self().ID, fsm: newFSM(), store: store, peers: cfg.Peers}
+	measured := newMetrics(cfg.Metrics)
+	n := &Node{id: cfg.Mesh.Self().ID, fsm: newFSM(measured), store: store, peers: cfg.Peers, metrics: measured}
 	n.closing, n.stop = context.WithCancel(context.Background())
 	n.beginReign("")
 	if err := n.start(cfg); err != nil {
@@ -81,7 +83,7 @@ func Open(cfg Config) (*Node, error) {
 	n.running.Go(n.followLeadership)
 	n.running.Go(n.followLeaders)
 	n.running.Go(func() { n.paceSnapshots(cfg.SnapshotEvery) })
-	n.registerMetrics(cfg.Metrics)
+	n.registerGauges(cfg.Metrics)
 	n.peers.Follow(n)
 	proposeCall.Serve(n.peers, n.serveProposal)
 	syncCall.Serve(n.peers, n.serveSync)
@@ -115,7 +117,7 @@ func (n *Node) start(cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
-	timed := &timedLog{LogStore: n.store}
+	timed := &timedLog{LogStore: n.store, writes: n.metrics.logWrites}
 	entries, err := raft.NewLogCache(cachedEntries, timed)
 	if err != nil {
 		return err

@@ -162,7 +162,7 @@ func TestAfterAnUnreadableEntryNothingIsAppliedOrCutEvenAcrossARestart(t *testin
 }
 
 func TestASnapshotThatFailsPartwayPublishesNothing(t *testing.T) {
-	whole, f := founded(t).contents(), newFSM()
+	whole, f := founded(t).contents(), newFSM(newMetrics(nil))
 	if err := f.Restore(io.NopCloser(bytes.NewReader(whole[:len(whole)-1]))); err == nil || f.current.Load().Meta().Index != 0 {
 		t.Errorf("got %v and %+v", err, f.current.Load().Meta())
 	}

@@ -58,6 +58,10 @@ func (n *Node) Propose(ctx context.Context, cmd state.Command) (*state.State, er
 		outcome, err = proposeCall.Call(ctx, n.peers, leader, asked)
 		return err
 	})
+	// A caller that has left says nothing about the quorum.
+	if fault.CodeOf(err) == fault.NoQuorum && !errors.Is(ctx.Err(), context.Canceled) {
+		n.metrics.unconfirmed.Inc()
+	}
 	switch {
 	case sent && fault.CodeOf(err) == fault.NoQuorum:
 		return nil, unconfirmed(err)
@@ -90,10 +94,12 @@ func (n *Node) serveProposal(ctx context.Context, from mesh.Peer, p proposal) (v
 	if err != nil {
 		return verdict{}, fault.New(fault.Invalid, "the change cannot be stored: %w", err)
 	}
+	began := time.Now()
 	future := n.raft.Apply(entry, enqueueTimeout)
 	if err := n.wait(ctx, future); err != nil {
 		return verdict{}, fault.New(fault.NoQuorum, "%w", err)
 	}
+	n.metrics.commits.Observe(time.Since(began).Seconds())
 	if now.NodeCount() > 1 {
 		// Followers hear of a commit only with the next entry, or a tenth of a second later.
 		n.barriers.Start(n.barrier)

@@ -31,7 +31,7 @@ func Seed(dir, id string, s *state.State) (err error) {
 		return err
 	}
 	// Without the first entry, a node that joins is sent the snapshot and not a log that lacks it.
-	return errors.Join(snapshot{state: s}.Persist(sink), store.DeleteRange(1, 1), disk.SyncDir(dir))
+	return errors.Join(writeSnapshot(sink, s), store.DeleteRange(1, 1), disk.SyncDir(dir))
 }
 
 func alone(id string) raft.Configuration {

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"time"
+
 	"github.com/hashicorp/raft"
 
 	"torpor/internal/core/state"
@@ -11,12 +13,34 @@ import (
 const hostsPerEntry = 4
 
 type snapshot struct {
-	state *state.State
-	taken chan<- struct{}
+	state   *state.State
+	taken   chan<- struct{}
+	metrics *metrics
 }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	if err := codec.WriteRecords(sink, s.state.Records()); err != nil {
+	began, counted := time.Now(), &countedSink{SnapshotSink: sink}
+	if err := writeSnapshot(counted, s.state); err != nil {
+		s.metrics.failedSnapshots.Inc()
+		return err
+	}
+	s.metrics.snapshots.Observe(time.Since(began).Seconds())
+	s.metrics.snapshotSize.Set(float64(counted.bytes))
+	return nil
+}
+
+type countedSink struct {
+	raft.SnapshotSink
+	bytes int
+}
+
+func (s *countedSink) Write(p []byte) (int, error) {
+	s.bytes += len(p)
+	return s.SnapshotSink.Write(p)
+}
+
+func writeSnapshot(sink raft.SnapshotSink, s *state.State) error {
+	if err := codec.WriteRecords(sink, s.Records()); err != nil {
 		_ = sink.Cancel() // Raft cancels again, and reports err
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"torpor/internal/core/state"
 	"torpor/internal/system/failpoint"
@@ -88,7 +89,8 @@ func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, ar
 // timedLog knows how long the write in hand has taken.
 type timedLog struct {
 	raft.LogStore
-	began atomic.Pointer[time.Time]
+	began  atomic.Pointer[time.Time]
+	writes prometheus.Observer
 }
 
 func (l *timedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
@@ -97,6 +99,7 @@ func (l *timedLog) StoreLogs(entries []*raft.Log) error {
 	now := time.Now()
 	l.began.Store(&now)
 	defer l.began.Store(nil)
+	defer prometheus.NewTimer(l.writes).ObserveDuration()
 	failpoint.Hold(context.Background(), "raft-disk", "node")
 	return l.LogStore.StoreLogs(entries)
 }

@@ -68,8 +68,9 @@ type hostActor struct {
 	timer        *time.Timer
 	timers       uint64
 	shown        string
+	counted      counted
 	// thaw is set while the wake is frozen.
-	thaw func()
+	thaw func() (thawed <-chan struct{})
 
 	seat   *room.Seat
 	tenant tenant
@@ -172,6 +173,7 @@ func (a *hostActor) advance(life lifecycle.Host, effects []lifecycle.Effect) {
 		}
 	}
 	a.observe()
+	a.count()
 	a.publish()
 	a.tellRoom()
 	if followUp != nil {

@@ -47,7 +47,7 @@ type Config struct {
 type Directory struct {
 	cfg        Config
 	supervisor *supervise.Supervisor
-	metrics    metrics
+	metrics    *metrics
 	closing    atomic.Bool
 	lastAsk    atomic.Uint64
 	baselines  baselines
@@ -77,7 +77,9 @@ type cell struct {
 
 // NewDirectory returns a directory with no actors.
 func NewDirectory(supervisor *supervise.Supervisor, cfg Config) *Directory {
-	return &Directory{cfg: cfg, supervisor: supervisor, metrics: newMetrics(cfg.Metrics, cfg.Room)}
+	d := &Directory{cfg: cfg, supervisor: supervisor}
+	d.metrics = newMetrics(d)
+	return d
 }
 
 // start stays on the build that a host has while there is no leader, since a trial needs one.
@@ -132,7 +134,6 @@ func (d *Directory) hold(ref state.HostRef, app string) *cell {
 		c.door = d.cfg.Lobby.NewDoor(func() { c.actor.Send(knock{}) })
 		c.actor = supervise.Spawn(d.supervisor, ref.Name, newActor(d, c))
 		d.cells.Store(ref.Incarnation, c)
-		d.metrics.actors.Inc()
 	}
 	c.holds++
 	return c
@@ -152,11 +153,7 @@ func (d *Directory) release(c *cell) {
 func (d *Directory) retire(c *cell) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if c.holds > 0 || !d.cells.CompareAndDelete(c.ref.Incarnation, c) {
-		return false
-	}
-	d.metrics.actors.Dec()
-	return true
+	return c.holds == 0 && d.cells.CompareAndDelete(c.ref.Incarnation, c)
 }
 
 // Notice tells the actors concerned that the replicated state has changed, and

@@ -44,10 +44,11 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 		return lifecycle.WentQuiet{Of: lifecycle.Of(effect.Turn)}
 	case lifecycle.Freeze:
 		a.thaw = a.wake.run.Freeze()
-		a.directory.metrics.frozen.Inc()
 	case lifecycle.Thaw:
-		a.endFreeze()
-		a.directory.metrics.thaws.Inc()
+		if a.thaw != nil {
+			a.directory.metrics.timeThaw(a.thaw())
+			a.thaw = nil
+		}
 	case lifecycle.Answer:
 		a.answer(effect)
 	}
@@ -135,7 +136,6 @@ func (a *hostActor) endFreeze() {
 	if a.thaw != nil {
 		a.thaw()
 		a.thaw = nil
-		a.directory.metrics.frozen.Dec()
 	}
 }
 

@@ -1,61 +1,121 @@
 package host
 
 import (
+	"maps"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/system/room"
+	"torpor/internal/core/state"
+	"torpor/internal/system/custody"
 )
 
+// fromThaw is the source of a wake that only lets frozen processes go on.
+const fromThaw = "thaw"
+
 type metrics struct {
-	actors, frozen prometheus.Gauge
-	thaws          prometheus.Counter
-	states         *prometheus.GaugeVec
-	wakes          prometheus.Histogram
-	failures       *prometheus.CounterVec
+	// active has a gauge for each state in which a host may have processes.
+	active   map[string]prometheus.Gauge
+	wakes    map[custody.Provenance]prometheus.Observer
+	thaws    prometheus.Observer
+	failures *prometheus.CounterVec
+
+	mu sync.Mutex
+	// failed holds the build with which each host's last wake failed. It outlives the host's actor.
+	failed map[state.HostRef]string
 }
 
-// counted lists the states that have a gauge. Each of them needs an actor.
-var counted = map[string]bool{
-	string(lifecycle.Waking): true, string(lifecycle.Awake): true, string(lifecycle.Working): true,
-	string(lifecycle.Stopping): true, string(lifecycle.Unproven): true,
-}
-
-func newMetrics(registry prometheus.Registerer, r *room.Room) metrics {
-	factory := promauto.With(registry)
-	m := metrics{
-		actors: factory.NewGauge(prometheus.GaugeOpts{Name: "torpor_host_actors", Help: "Hosts that have an actor."}),
-		frozen: factory.NewGauge(prometheus.GaugeOpts{Name: "torpor_hosts_frozen", Help: "Awake hosts whose processes are paused."}),
-		thaws:  factory.NewCounter(prometheus.CounterOpts{Name: "torpor_thaws_total", Help: "Frozen hosts that were wanted again."}),
-		states: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_hosts_active", Help: "This node's hosts that are not proven stopped."}, []string{"phase"}),
-		wakes: factory.NewHistogram(prometheus.HistogramOpts{
-			Name: "torpor_wake_duration_seconds", Help: "Time from the start of a wake to its passing probe.",
-			Buckets: prometheus.ExponentialBuckets(0.002, 2, 16),
-		}),
-		failures: factory.NewCounterVec(prometheus.CounterOpts{Name: "torpor_host_failures_total", Help: "Failed wakes and crashes."}, []string{"reason"}),
+func newMetrics(d *Directory) *metrics {
+	with, room := promauto.With(d.cfg.Metrics), d.cfg.Room
+	active := with.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_hosts_active", Help: "This node's hosts that are not proven stopped."}, []string{"state"})
+	wakes := with.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "torpor_wake_duration_seconds", Help: "Time from the start of a wake until the app serves, by where its data came from.",
+		Buckets: prometheus.ExponentialBuckets(0.0005, 2, 19),
+	}, []string{"source"})
+	m := &metrics{
+		active: map[string]prometheus.Gauge{}, wakes: map[custody.Provenance]prometheus.Observer{}, thaws: wakes.WithLabelValues(fromThaw),
+		failures: with.NewCounterVec(prometheus.CounterOpts{Name: "torpor_host_failures_total", Help: "Failed wakes and crashes."}, []string{"reason"}),
+		failed:   map[state.HostRef]string{},
 	}
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_wakes_waiting", Help: "Wakes that wait for room on the node."},
-		func() float64 { return float64(r.Usage().Waiting) })
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_hosts_memory_bytes", Help: "Memory of the awake hosts, as it counts against --max-memory."},
-		func() float64 { return float64(r.Usage().Memory) })
-	factory.NewCounterFunc(prometheus.CounterOpts{Name: "torpor_hosts_displaced_total", Help: "Idle hosts put to sleep to make room."},
-		func() float64 { return float64(r.Usage().Evictions) })
-	for phase := range counted {
-		m.states.WithLabelValues(phase)
+	for _, phase := range []lifecycle.Phase{lifecycle.Waking, lifecycle.Awake, lifecycle.Frozen, lifecycle.Working, lifecycle.Stopping, lifecycle.Unproven} {
+		m.active[string(phase)] = active.WithLabelValues(string(phase))
 	}
+	for _, source := range []custody.Provenance{custody.FromDisk, custody.FromStore, custody.FromNothing} {
+		m.wakes[source] = wakes.WithLabelValues(string(source))
+	}
+	for _, reason := range lifecycle.Reasons() {
+		m.failures.WithLabelValues(string(reason))
+	}
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_hosts_failed", Help: "Hosts that are down because their last wake on this node failed."}, d.countFailed)
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_wakes_waiting", Help: "Wakes that wait for room on the node."},
+		func() float64 { return float64(room.Usage().Waiting) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_hosts_memory_bytes", Help: "Memory of the awake hosts, as it counts against --max-memory."},
+		func() float64 { return float64(room.Usage().Memory) })
+	with.NewCounterFunc(prometheus.CounterOpts{Name: "torpor_hosts_displaced_total", Help: "Idle hosts put to sleep to make room."},
+		func() float64 { return float64(room.Usage().Evictions) })
 	return m
 }
 
-func (m metrics) shift(before, phase string) {
-	if counted[before] {
-		m.states.WithLabelValues(before).Dec()
+// counted is what the metrics hold of one host.
+type counted struct {
+	state string
+	// failedWith is a build, if the host is down because that failed.
+	failedWith string
+}
+
+// count keeps the gauges in step with the lifecycle.
+func (a *hostActor) count() {
+	m, status := a.directory.metrics, a.life.Status()
+	now := counted{state: status.State}
+	if a.life.Phase() == lifecycle.Unproven {
+		now.state = string(lifecycle.Unproven)
+	} else if status.State == lifecycle.Down && status.Reason == string(status.Failure.Reason) {
+		now.failedWith = status.Failure.Build
 	}
-	if counted[phase] {
-		m.states.WithLabelValues(phase).Inc()
+	before := a.counted
+	if a.counted = now; now == before {
+		return
+	}
+	if gauge, ok := m.active[before.state]; ok {
+		gauge.Dec()
+	}
+	if gauge, ok := m.active[now.state]; ok {
+		gauge.Inc()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if delete(m.failed, a.cell.ref); now.failedWith != "" {
+		m.failed[a.cell.ref] = now.failedWith
 	}
 }
 
-func (a *hostActor) countWake(took time.Duration) { a.directory.metrics.wakes.Observe(took.Seconds()) }
+// countFailed leaves out the hosts that have gone, or have another build to try: their actors may have retired before that.
+func (d *Directory) countFailed() (count float64) {
+	d.metrics.mu.Lock()
+	failed := maps.Clone(d.metrics.failed)
+	d.metrics.mu.Unlock()
+	now := d.cfg.Cluster.State()
+	for ref, build := range failed {
+		if c, err := now.Find(ref); err == nil {
+			if plan := d.plan(now, c); plan.Bar == "" && !plan.Withheld && plan.Build == build {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+func (m *metrics) woke(from custody.Provenance, took time.Duration) {
+	m.wakes[from].Observe(took.Seconds())
+}
+
+func (m *metrics) timeThaw(thawed <-chan struct{}) {
+	began := time.Now()
+	go func() {
+		<-thawed
+		m.thaws.Observe(time.Since(began).Seconds())
+	}()
+}

@@ -16,19 +16,18 @@ func (a *hostActor) publish() {
 	}
 }
 
-// observe notes a change of phase in the metrics and the logs.
+// observe notes a change of phase in the logs.
 func (a *hostActor) observe() {
 	before, phase := a.shown, string(a.life.Phase())
 	if phase == before {
 		return
 	}
 	a.shown = phase
-	a.directory.metrics.shift(before, phase)
 	log := a.directory.cfg.Log
 	switch {
 	case a.life.Phase() == lifecycle.Awake:
 		took := time.Since(a.wake.began)
-		a.countWake(took)
+		a.directory.metrics.woke(a.wake.run.Provenance(), took)
 		log.Info("host awake", "host", a.cell.ref.Name, "build", a.wake.build, "seconds", took.Seconds())
 		a.place.Log.Note(fmt.Sprintf("awake on build %.12s after %s", a.wake.build, took.Round(100*time.Microsecond)))
 	case a.life.Phase() == lifecycle.Unproven:

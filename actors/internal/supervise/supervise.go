@@ -10,7 +10,6 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
 const (
@@ -22,9 +21,9 @@ const (
 
 // System is one node's actor system.
 type System struct {
-	actors   *actor.ActorSystem
-	log      *slog.Logger
-	restarts *prometheus.CounterVec
+	actors  *actor.ActorSystem
+	log     *slog.Logger
+	metrics prometheus.Registerer
 }
 
 // NewSystem returns a system with no actors. The library's own log is dropped,
@@ -33,13 +32,7 @@ func NewSystem(log *slog.Logger, metrics prometheus.Registerer) *System {
 	silent := actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) })
 	actors := actor.NewActorSystem(silent)
 	mergeRegistry(actors.ProcessRegistry.LocalPIDs)
-	return &System{
-		actors: actors,
-		log:    log,
-		restarts: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
-			Name: "torpor_actor_restarts_total", Help: "Actors restarted after a panic.",
-		}, []string{"kind"}),
-	}
+	return &System{actors: actors, log: log, metrics: metrics}
 }
 
 // mergeRegistry leaves the library one sharded map of actors in place of a thousand. Each shard
@@ -56,21 +49,21 @@ func mergeRegistry(registry *actor.SliceMap) {
 // alone and for ever, with a capped delay: to give up would strand its work,
 // and to escalate would stop its siblings.
 type Supervisor struct {
-	root     *actor.RootContext
-	log      *slog.Logger
-	restarts prometheus.Counter
+	root  *actor.RootContext
+	log   *slog.Logger
+	meter *meter
 }
 
 // Supervisor returns the supervisor of a new kind of actor.
 func (s *System) Supervisor(kind string) *Supervisor {
-	supervisor := &Supervisor{log: s.log.With("actor", kind), restarts: s.restarts.WithLabelValues(kind)}
+	supervisor := &Supervisor{log: s.log.With("actor", kind), meter: newMeter(s.metrics, kind)}
 	supervisor.root = actor.NewRootContext(s.actors, nil).WithGuardian(supervisor)
 	return supervisor
 }
 
 // HandleFailure implements actor.SupervisorStrategy.
 func (s *Supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID, stats *actor.RestartStatistics, _, _ any) {
-	s.restarts.Inc()
+	s.meter.restarts.Inc()
 	if stats.NumberOfFailures(forgetAfter) == 0 {
 		stats.Reset()
 	}
@@ -90,8 +83,9 @@ type Behavior[M any] interface {
 
 // Ref is the address of an actor.
 type Ref[M any] struct {
-	root *actor.RootContext
-	pid  *actor.PID
+	supervisor *Supervisor
+	pid        *actor.PID
+	waiting    *backlog
 }
 
 // letter keeps an actor's messages apart from the library's.
@@ -99,6 +93,7 @@ type letter[M any] struct{ message M }
 
 // Spawn starts an actor under s. The name appears in the log if it panics.
 func Spawn[M any](s *Supervisor, name string, behavior Behavior[M]) Ref[M] {
+	waiting := s.meter.add()
 	props := actor.PropsFromFunc(func(ctx actor.Context) {
 		defer func() {
 			if reason := recover(); reason != nil {
@@ -108,16 +103,23 @@ func Spawn[M any](s *Supervisor, name string, behavior Behavior[M]) Ref[M] {
 		}()
 		switch delivered := ctx.Message().(type) {
 		case *actor.Started:
-			behavior.Started(Ref[M]{root: s.root, pid: ctx.Self()})
+			behavior.Started(Ref[M]{s, ctx.Self(), waiting})
 		case letter[M]:
+			waiting.Add(-1)
 			behavior.Receive(delivered.message)
 		}
 	})
-	return Ref[M]{root: s.root, pid: s.root.Spawn(props)}
+	return Ref[M]{s, s.root.Spawn(props), waiting}
 }
 
 // Send never blocks. A message for an actor that has stopped is dropped.
-func (r Ref[M]) Send(message M) { r.root.Send(r.pid, letter[M]{message}) }
+func (r Ref[M]) Send(message M) {
+	r.waiting.Add(1)
+	r.supervisor.root.Send(r.pid, letter[M]{message})
+}
 
 // Stop ends the actor ahead of any messages that wait for it.
-func (r Ref[M]) Stop() { r.root.Stop(r.pid) }
+func (r Ref[M]) Stop() {
+	r.supervisor.meter.remove(r.waiting)
+	r.supervisor.root.Stop(r.pid)
+}

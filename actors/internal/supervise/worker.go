@@ -2,7 +2,6 @@ package supervise
 
 import (
 	"context"
-	"log/slog"
 	"time"
 )
 
@@ -32,7 +31,6 @@ var Nudge = Signal{}
 // resumes after a panic, a restart or a change of leader alike.
 type Worker struct {
 	ctx     context.Context
-	log     *slog.Logger
 	due     func() []Job
 	self    Ref[Signal]
 	running map[string]bool
@@ -42,7 +40,7 @@ type Worker struct {
 
 // SpawnWorker starts a Worker that stops, with its jobs, when ctx ends.
 func SpawnWorker(ctx context.Context, s *Supervisor, name string, due func() []Job) Ref[Signal] {
-	ref := Spawn(s, name, &Worker{ctx: ctx, log: s.log, due: due, running: map[string]bool{}})
+	ref := Spawn(s, name, &Worker{ctx: ctx, due: due, running: map[string]bool{}})
 	context.AfterFunc(ctx, ref.Stop)
 	return ref
 }
@@ -73,7 +71,8 @@ func (w *Worker) Receive(signal Signal) {
 
 func (w *Worker) run(job Job, self Ref[Signal]) {
 	if err := job.Do(w.ctx); err != nil && w.ctx.Err() == nil {
-		w.log.Warn("a step failed and will be tried again", "step", job.Key, "error", err)
+		self.supervisor.meter.failedJobs.Inc()
+		self.supervisor.log.Warn("a step failed and will be tried again", "step", job.Key, "error", err)
 		_ = Rest(w.ctx) // an actor that has stopped drops the signal
 	}
 	self.Send(Signal{done: job.Key})

@@ -30,10 +30,15 @@ const (
 	TestFailed       Reason = "test-failed"
 )
 
-// Blames reports whether the reason is the build's own fault, and not its node's or its data's.
-func (r Reason) Blames() bool {
-	return slices.Contains([]Reason{Exited, StartFailed, StartTimeout, InitFailed, MigrateFailed, Crashed, OutOfMemory, TooManyErrors, Unhealthy}, r)
+// Reasons returns every reason for which a wake can end.
+func Reasons() []Reason {
+	return append(slices.Clone(faultsOfBuilds), DataDamaged, StoreUnavailable, NoQuorum, NotSaved, NodeError, TooManyAwake)
 }
+
+var faultsOfBuilds = []Reason{Exited, StartFailed, StartTimeout, InitFailed, MigrateFailed, Crashed, OutOfMemory, TooManyErrors, Unhealthy}
+
+// Blames reports whether the reason is the build's own fault, and not its node's or its data's.
+func (r Reason) Blames() bool { return slices.Contains(faultsOfBuilds, r) }
 
 // Failure is a wake that failed or an app that died. It is an error.
 type Failure struct {

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"net/http"
 	"strconv"
 	"sync/atomic"
 
@@ -19,7 +20,7 @@ type metrics struct {
 
 func newMetrics(registry prometheus.Registerer) *metrics {
 	with := promauto.With(registry)
-	return &metrics{
+	m := &metrics{
 		requests: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "torpor_edge_requests_total",
 			Help: "Finished requests, by status code; 499 means that the client left first.",
@@ -29,7 +30,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 			Help: "Requests refused with 503, by reason.",
 		}, []string{"reason"}),
 		held: with.NewHistogram(prometheus.HistogramOpts{
-			Name:    "torpor_edge_held_seconds",
+			Name:    "torpor_edge_hold_duration_seconds",
 			Help:    "How long held requests waited until they were admitted or timed out.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 17),
 		}),
@@ -38,6 +39,14 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 			Help: "Requests and streams in progress, held ones included.",
 		}),
 	}
+	// A series that starts at zero lets an alert see the first failure as a rise.
+	for _, status := range []int{http.StatusOK, http.StatusNotFound, statusClientGone, http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable} {
+		m.requests.WithLabelValues(strconv.Itoa(status))
+	}
+	for reason := range explanations {
+		m.refusals.WithLabelValues(reason)
+	}
+	return m
 }
 
 func (m *metrics) answered(status int) {

@@ -49,6 +49,7 @@ type Data struct {
 	landing    *origin
 	record     hostdir.Record
 	lastStored *uint64
+	provenance Provenance
 	// replica and transfer are also read by Status.
 	replica  atomic.Pointer[replica.Replica]
 	transfer atomic.Pointer[Transfer]
@@ -58,7 +59,7 @@ type Data struct {
 func (k *Keeper) Data(ref state.HostRef, log *hostlog.Log, build string, cfg config.Config) *Data {
 	return &Data{
 		Keeper: k, ref: ref, dir: k.dir(ref), history: k.library.History(ref.Incarnation), log: log, build: build, config: cfg,
-		right: k.cfg.Tenure.Current(),
+		right: k.cfg.Tenure.Current(), provenance: FromDisk,
 	}
 }
 
@@ -249,7 +250,8 @@ func (d *Data) fill(ctx context.Context, past *history.History, source claim.Pos
 	if err := emptyFolder(d.dir.Data()); err != nil {
 		return from, err
 	}
-	if source.Epoch > 0 {
+	if d.provenance = FromNothing; source.Epoch > 0 {
+		d.provenance = FromStore
 		newest := func() (*history.Point, error) { return past.Newest(ctx, source) }
 		if from, err = d.download(ctx, newest, d.dir.Data(), causeWake); err != nil {
 			return from, err

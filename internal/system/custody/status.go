@@ -6,9 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-
 	"torpor/internal/core/claim"
 	"torpor/internal/core/state"
 	"torpor/internal/system/replica"
@@ -77,42 +74,6 @@ func (k *Keeper) opened() []*Data {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return slices.Collect(maps.Values(k.open))
-}
-
-type metrics struct {
-	rounds, evictions, tidyFailures prometheus.Counter
-	gate                            prometheus.Histogram
-}
-
-func newMetrics(registry prometheus.Registerer, k *Keeper) metrics {
-	factory := promauto.With(registry)
-	counter := func(name, help string) prometheus.Counter {
-		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
-	}
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_replication_unhealthy_hosts", Help: "Running hosts of which something is not being saved."},
-		func() (count float64) {
-			for _, d := range k.opened() {
-				if !d.status().Healthy() {
-					count++
-				}
-			}
-			return count
-		})
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_replication_lag_seconds", Help: "Age of the oldest change on this node that is not saved."},
-		func() (lag float64) {
-			for _, d := range k.opened() {
-				lag = max(lag, d.status().Lag.Seconds())
-			}
-			return lag
-		})
-	return metrics{
-		rounds:       counter("torpor_replication_rounds_total", "Rounds saved."),
-		evictions:    counter("torpor_pressure_evictions_total", "Sleepers evicted to free the disk."),
-		tidyFailures: counter("torpor_compaction_failures_total", "Compactions that failed."),
-		gate: factory.NewHistogram(prometheus.HistogramOpts{
-			Name: "torpor_gate_wait_seconds", Help: "Time that an app's bytes waited for a round.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 16),
-		}),
-	}
 }
 
 // observer hears from a host's replica.

@@ -278,6 +278,9 @@ func (r *Run) explain(err error) lifecycle.Failure {
 	return f
 }
 
+// Provenance says where the data came from. It is valid after Ready.
+func (r *Run) Provenance() custody.Provenance { return r.data.Provenance() }
+
 // Serving reports whether the app passed its probe and has not been seen to exit.
 func (r *Run) Serving() bool { return r.serving.Load() }
 

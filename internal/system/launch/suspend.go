@@ -13,10 +13,12 @@ const (
 
 // Freeze pauses the processes of a run that serves, until the function that it returns is
 // called or the run stops. Neither blocks: a request that comes before the thaw waits in the app's socket.
-func (r *Run) Freeze() (thaw func()) {
+func (r *Run) Freeze() (thaw func() (thawed <-chan struct{})) {
 	frozen, cancel := context.WithCancel(r.alive)
 	r.freezes.Add(1)
+	thawed := make(chan struct{})
 	go func() {
+		defer close(thawed)
 		for r.stayFrozen(frozen) != nil && frozen.Err() == nil {
 			select {
 			case <-time.After(refreezeAfter):
@@ -24,9 +26,10 @@ func (r *Run) Freeze() (thaw func()) {
 			}
 		}
 	}()
-	return func() {
+	return func() <-chan struct{} {
 		cancel()
 		r.freezes.Add(1)
+		return thawed
 	}
 }
 

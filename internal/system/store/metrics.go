@@ -15,6 +15,11 @@ const (
 	opList    = "list"
 	opFolders = "folders"
 	opDelete  = "delete"
+
+	resultOK        = "ok"
+	resultNotFound  = "not-found"
+	resultCancelled = "cancelled"
+	resultError     = "error"
 )
 
 type meter struct {
@@ -28,7 +33,7 @@ func newMeter(registry prometheus.Registerer) (meter, error) {
 		Help: "Calls to the store, by operation and result. Retries and pages are part of one call.",
 	}, []string{"op", "result"}))
 	seconds, secondsErr := register(registry, prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name:    "torpor_store_call_seconds",
+		Name:    "torpor_store_call_duration_seconds",
 		Help:    "Time that calls to the store took; for a get, until the object began to arrive.",
 		Buckets: prometheus.ExponentialBuckets(0.00025, 2.5, 14),
 	}, []string{"op"}))
@@ -37,8 +42,10 @@ func newMeter(registry prometheus.Registerer) (meter, error) {
 	}
 	// A series that starts at zero lets an alert see the first error as a rise.
 	for _, op := range []string{opPut, opGet, opList, opFolders, opDelete} {
-		calls.WithLabelValues(op, "ok")
-		calls.WithLabelValues(op, "error")
+		for _, result := range []string{resultOK, resultNotFound, resultCancelled, resultError} {
+			calls.WithLabelValues(op, result)
+		}
+		seconds.WithLabelValues(op)
 	}
 	return meter{calls: calls, seconds: seconds}, nil
 }
@@ -58,14 +65,14 @@ func register[C prometheus.Collector](registry prometheus.Registerer, collector 
 }
 
 func (m meter) observe(op string, took time.Duration, err error) {
-	result := "error"
+	result := resultError
 	switch {
 	case err == nil:
-		result = "ok"
+		result = resultOK
 	case errors.Is(err, ErrNotFound):
-		result = "not-found"
+		result = resultNotFound
 	case errors.Is(err, context.Canceled):
-		result = "cancelled"
+		result = resultCancelled
 	}
 	m.calls.WithLabelValues(op, result).Inc()
 	m.seconds.WithLabelValues(op).Observe(took.Seconds())

@@ -42,13 +42,14 @@ type Right struct {
 	// back is set during a lapse, and closed at its end.
 	back    chan struct{}
 	guarded map[Freezer]context.Context
+	counts  *counts
 }
 
 // NewRight returns a right that has no lease yet.
 func NewRight(cluster string, holder claim.Holder) *Right {
 	r := &Right{
 		Holder: holder, Enrollment: store.Enrollment{Cluster: cluster, Number: holder.Enrollment},
-		back: make(chan struct{}), guarded: map[Freezer]context.Context{},
+		back: make(chan struct{}), guarded: map[Freezer]context.Context{}, counts: new(counts),
 	}
 	r.over, r.end = context.WithCancel(context.Background())
 	r.timer = time.AfterFunc(forever, func() { r.update(func() {}) })
@@ -104,7 +105,10 @@ func (r *Right) Accompanied() {
 
 // Renewed takes in a Raft lease that was asked for at the given time.
 func (r *Right) Renewed(asked time.Duration) {
-	r.update(func() { r.leases = r.leases.Renewed(asked) })
+	r.update(func() {
+		r.leases = r.leases.Renewed(asked)
+		r.counts.renewals.Add(1)
+	})
 }
 
 // NeedsWitness reports whether the Raft lease is running out.
@@ -146,7 +150,9 @@ func (r *Right) update(change func()) <-chan struct{} {
 	}
 	if !r.Held() {
 		if r.back == nil {
-			r.back = make(chan struct{})
+			if r.back = make(chan struct{}); !r.Ended() {
+				r.counts.lapses.Add(1)
+			}
 			for freezer, ctx := range r.guarded {
 				go pause(ctx, freezer, r.back)
 			}

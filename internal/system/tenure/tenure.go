@@ -11,6 +11,7 @@ import (
 // Tenure is a node's succession of enrollments.
 type Tenure struct {
 	current atomic.Pointer[Right]
+	counts  counts
 
 	mu sync.Mutex
 	// changed is closed, and replaced, at each Begin and Stall.
@@ -32,6 +33,9 @@ func (t *Tenure) Current() *Right { return t.current.Load() }
 
 // Begin makes r the current right.
 func (t *Tenure) Begin(r *Right) {
+	r.mu.Lock()
+	r.counts = &t.counts
+	r.mu.Unlock()
 	t.current.Store(r)
 	t.Stall(nil)
 }

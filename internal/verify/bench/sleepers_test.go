@@ -150,7 +150,7 @@ func compareRestarts(t *testing.T, few, crowd weighed, size int, miss func(strin
 		rig.Must(t, putToSleep(n.Node, tenant(0)))
 		return took
 	})
-	rig.Equal(t, "hosts after the restarts", crowd.Metric("torpor_claims"), float64(size))
+	rig.Equal(t, "hosts after the restarts", crowd.Metric("torpor_cluster_hosts"), float64(size))
 	if slowest := large.quantile(1); slowest > target {
 		miss("a restart takes %.0f ms; the target is %d", slowest, target)
 	}

@@ -76,7 +76,7 @@ func TestAScheduleCallsSleepingHostsThatHaveNoActorAndSparesStoppedOnes(t *testi
 	n.Deploy(rig.App{Config: []string{shortIdle, schedule("@hourly", "UTC", "/tick")}}, ada, bob)
 	n.Info(bob)
 	n.Run("host", "stop", ada)
-	noActors := func() bool { return n.Metric("torpor_host_actors") == 0 }
+	noActors := func() bool { return n.Metric(`torpor_actors{kind="host"}`) == 0 }
 	rig.Await(t, "every actor to end", noActors)
 
 	n.SetClock(midnight.Add(time.Hour))

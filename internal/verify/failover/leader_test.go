@@ -35,7 +35,7 @@ func TestLosingTheLeaderRestartsNoHealthyHost(t *testing.T) {
 
 			mend := strike(network, leader)
 			rig.Await(t, "another leader", func() bool {
-				return slices.ContainsFunc(workers, func(n *rig.Node) bool { return n.Metric("torpor_raft_leader") == 1 })
+				return slices.ContainsFunc(workers, func(n *rig.Node) bool { return n.Metric("torpor_raft_is_leader") == 1 })
 			})
 			w.create("cyd", workers[0])
 			endure(pastTheLeases)

@@ -1,0 +1,111 @@
+package clustermetrics
+
+import (
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+)
+
+const (
+	noNode = "no-node"
+	paused = "paused"
+
+	operation  = "operation"
+	transition = "transition"
+	duty       = "duty"
+)
+
+// tally holds a gauge's values by their label.
+type tally map[string]float64
+
+// count is one reading of the whole state.
+type count struct {
+	at                                              time.Time
+	rows, scheduledCalls                            int
+	down, rollouts, operations, transitions, duties tally
+	ages                                            tally
+	// since dates each piece of work by the first count that saw it, since the state does not.
+	since map[work]time.Time
+}
+
+// work names one operation, transition or duty.
+type work struct {
+	kind, incarnation string
+	number            uint64
+	name              string
+}
+
+func (last count) next(s *state.State, at time.Time) count {
+	n := count{
+		at: at, rows: s.HostCount(), since: map[work]time.Time{},
+		down: hostsDownIn(s), rollouts: tally{}, operations: tally{}, transitions: tally{}, duties: tally{}, ages: tally{},
+	}
+	see := func(w work) {
+		since, seen := last.since[w]
+		if !seen {
+			since = at
+		}
+		n.since[w], n.ages[w.kind] = since, max(n.ages[w.kind], at.Sub(since).Seconds())
+	}
+	for app := range s.Apps() {
+		if n.rows++; app.Rollout.Active() && s.AwaitsOperator(app) {
+			n.rollouts[paused]++
+		} else if app.Rollout.Phase != "" {
+			n.rollouts[string(app.Rollout.Phase)]++
+		}
+	}
+	for op := range s.LiveOperations() {
+		// One that waits may do so rightly, for a window or an operator.
+		if n.operations[string(op.State)]++; op.Started() {
+			see(work{kind: operation, number: op.ID})
+		}
+	}
+	for c := range s.Unsettled() {
+		if c.Transition != nil {
+			n.transitions[c.Transition.Kind()]++
+			see(work{kind: transition, incarnation: c.Incarnation, name: c.TransitionFence().Owner})
+		}
+		for _, owed := range c.Duties {
+			n.duties[string(owed.Kind)]++
+			see(work{kind: duty, incarnation: c.Incarnation, number: owed.Since})
+		}
+	}
+	for range s.ScheduledCalls() {
+		n.scheduledCalls++
+	}
+	return n
+}
+
+func hostsDownIn(s *state.State) tally {
+	served := map[string]bool{}
+	for node := range s.Nodes() {
+		served[node.Region] = served[node.Region] || s.Eligible(node)
+	}
+	down := tally{}
+	for c := range s.Claims("") {
+		if reason := whyDown(s, c, served); reason != "" {
+			down[reason]++
+		}
+	}
+	return down
+}
+
+// whyDown returns the word with which the edge would refuse a request for a host, if the state alone decides that.
+func whyDown(s *state.State, c *claim.Claim, served map[string]bool) string {
+	switch bar, _ := s.Bar(c); {
+	case bar == lifecycle.Deleting:
+		return ""
+	case bar != "":
+		return string(bar)
+	case s.Start(c, true).Withheld:
+		return lifecycle.HeldDown
+	case served[c.Region]:
+		return ""
+	}
+	if _, lost := s.Loss(c); lost {
+		return noNode
+	}
+	return ""
+}
