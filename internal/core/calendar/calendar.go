@@ -9,6 +9,8 @@ import (
 	_ "time/tzdata" // a machine may have no zone files
 
 	"github.com/robfig/cron/v3"
+
+	"torpor/internal/core/fault"
 )
 
 // Zone returns a time zone by its IANA name. The empty name is UTC.
@@ -56,7 +58,7 @@ func ParseCron(text string, zone *time.Location) (Cron, error) {
 	}
 	spec, err := cron.ParseStandard(text)
 	if err != nil {
-		return Cron{}, fmt.Errorf(`%.80q is not a schedule (%w); write minute, hour, day, month and weekday, like "0 3 * * *"`, text, err)
+		return Cron{}, fmt.Errorf(`%.80q is not a schedule (%s); write minute, hour, day, month and weekday, like "0 3 * * *"`, text, fault.Excerpt(err.Error()))
 	}
 	if every, ok := spec.(cron.ConstantDelaySchedule); ok {
 		// The parser rounds, so that "@every 0s" would be each second.

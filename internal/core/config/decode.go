@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"torpor/internal/core/fault"
 )
 
 // keys lists what each table may hold; "" is the top level.
@@ -38,7 +40,7 @@ func (d *decoder) failAt(line int, format string, args ...any) {
 }
 
 func (d *decoder) fail(v *value, format string, args ...any) {
-	d.failAt(v.line, "%s: %w", v.path, fmt.Errorf(format, args...))
+	d.failAt(v.line, "%s: %w", fault.Excerpt(v.path), fmt.Errorf(format, args...))
 }
 
 func (d *decoder) check(v *value, err error) {

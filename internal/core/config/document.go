@@ -10,6 +10,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"torpor/internal/core/fault"
 )
 
 // value is a TOML value that remembers its line, which a decoded struct would not.
@@ -135,6 +137,7 @@ func syntaxError(text string, err error) error {
 	if match := assignment.FindStringSubmatch(line); match != nil {
 		message = match[1] + ": " + message
 	}
+	message = fault.Excerpt(message)
 	switch {
 	case strings.Contains(message, "already"):
 		message += "; keep only one"

@@ -16,14 +16,14 @@ import (
 	"torpor/internal/core/names"
 )
 
-// MaxSize is the largest torpor.toml, in bytes.
-const MaxSize = 256 << 10
+// MaxSize is the largest torpor.toml that any node takes, in bytes. A node's own limit may be lower.
+const MaxSize = 1 << 20
 
 // Parse checks a torpor.toml and fills in its defaults. Its errors have the
 // code fault.InvalidConfig.
 func Parse(text []byte) (Config, error) {
 	if len(text) > MaxSize {
-		return Config{}, fault.New(fault.InvalidConfig, "%s: the file is larger than the limit of %d KiB", FileName, MaxSize>>10)
+		return Config{}, fault.New(fault.InvalidConfig, "%s: the file is larger than %d MiB, the most that --max-config-size allows", FileName, MaxSize>>20)
 	}
 	clean, err := normalize(text)
 	if err != nil {
@@ -142,7 +142,7 @@ func (d *decoder) memory(v *value) int64 {
 	size, err := ParseSize(v.text)
 	d.check(v, err)
 	if size < 1<<20 {
-		d.fail(v, `%q is less than 1MiB; write a size with its unit, like "512MiB"`, v.text)
+		d.fail(v, `%.80q is less than 1MiB; write a size with its unit, like "512MiB"`, v.text)
 	}
 	return size
 }
@@ -153,7 +153,7 @@ func (d *decoder) count(v *value, fallback int) int {
 	}
 	n, err := strconv.ParseInt(v.text, 0, 32)
 	if err != nil || n < 1 {
-		d.fail(v, "expected a number from 1 to %d, not %s", math.MaxInt32, v.text)
+		d.fail(v, "expected a number from 1 to %d, not %.80s", math.MaxInt32, v.text)
 	}
 	return int(n)
 }

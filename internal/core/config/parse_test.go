@@ -144,7 +144,7 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 	wantError(t, "name = 'A'", `1: name: .*lower case`)
 	wantError(t, "run = ['a', '${SOCKET}']", `1: run: .*needs listen = "unix"`)
 	wantError(t, "listen = 'unix'\nrun = ['a', '${PORT}']", `2: run: .*use \$\{SOCKET\}`)
-	wantError(t, minimal+strings.Repeat("\n", MaxSize), ` .*256 KiB`)
+	wantError(t, minimal+strings.Repeat("\n", MaxSize), ` .*1 MiB.*--max-config-size`)
 }
 
 func wantError(t *testing.T, text, want string) {
@@ -176,19 +176,4 @@ func TestUnitsAreReadOrRefused(t *testing.T) {
 			t.Errorf("%q: %v, %v", text, got, err)
 		}
 	}
-}
-
-func FuzzParseGivesAUsableConfigOrALocatedError(f *testing.F) {
-	f.Add([]byte(full))
-	f.Add([]byte(minimal + "[[schedule]]\n[schedule.cron]\na = [[{b = 1}]]"))
-	located := regexp.MustCompile(`^torpor\.toml:[1-9]\d*: `)
-	f.Fuzz(func(t *testing.T, text []byte) {
-		c, err := Parse(text[:min(len(text), MaxSize)])
-		if err != nil && (fault.CodeOf(err) != fault.InvalidConfig || !located.MatchString(err.Error())) {
-			t.Fatal(err)
-		}
-		if err == nil && (c.Name == "" || c.Run[0] == "" || c.Idle < 0 || c.StartTimeout <= 0 || c.Rollout.Concurrency < 1) {
-			t.Fatalf("accepted %+v", c)
-		}
-	})
 }

@@ -27,7 +27,7 @@ func ParseDuration(s string) (time.Duration, error) {
 		return 0, nil
 	}
 	if !durationForm.MatchString(text) {
-		return 0, fault.New(fault.Invalid, `%q is not a duration; write a number and a unit (ms, s, m, h, d or w), like "30s" or "1h30m"`, s)
+		return 0, fault.New(fault.Invalid, `%.80q is not a duration; write a number and a unit (ms, s, m, h, d or w), like "30s" or "1h30m"`, s)
 	}
 	var total time.Duration
 	for _, part := range durationPart.FindAllStringSubmatch(text, -1) {
@@ -37,7 +37,7 @@ func ParseDuration(s string) (time.Duration, error) {
 		}
 		d, err := time.ParseDuration(part[1] + unit)
 		if err != nil || d > (math.MaxInt64-total)/scale {
-			return 0, fault.New(fault.Invalid, "the duration %q is too long", s)
+			return 0, fault.New(fault.Invalid, "the duration %.80q is too long", s)
 		}
 		total += time.Duration(int64(d) * int64(scale))
 	}
@@ -49,11 +49,11 @@ func ParseDuration(s string) (time.Duration, error) {
 func ParseSize(s string) (int64, error) {
 	text := strings.TrimSpace(s)
 	if !sizeForm.MatchString(text) {
-		return 0, fault.New(fault.Invalid, `%q is not a size; write a number and a unit, like "512MiB" or "1.5GB"`, s)
+		return 0, fault.New(fault.Invalid, `%.80q is not a size; write a number and a unit, like "512MiB" or "1.5GB"`, s)
 	}
 	n, err := humanize.ParseBytes(text)
 	if err != nil || n > math.MaxInt64 {
-		return 0, fault.New(fault.Invalid, "the size %q is too large", s)
+		return 0, fault.New(fault.Invalid, "the size %.80q is too large", s)
 	}
 	return int64(n), nil
 }

@@ -15,6 +15,8 @@ var (
 	variables = []string{"PORT", "SOCKET", "DATA_DIR", "BUILD_DIR", "HOST"}
 	reference = regexp.MustCompile(`\$\{(\w+)\}`)
 	envName   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+	// shellAssignment matches "name=" and "for name in".
+	shellAssignment = regexp.MustCompile(`(?:^|[\s;(&|])(\w+)(?:=|\s+in\b)`)
 	// reserved are the names that the node sets and [env] may not.
 	reserved = []string{
 		"PORT", "SOCKET", "DATA_DIR", "BUILD_DIR", "TORPOR_HOST", "TORPOR_BUILD", "TORPOR_BUSY",
@@ -61,14 +63,18 @@ func (v Vars) Expand(s string) string {
 // checkSpelling refuses ${port} and ${DATADIR}, unless they can be a shell's own variable.
 func checkSpelling(s string, env map[string]string) error {
 	squash := func(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "_", "")) }
+	assigned := map[string]bool{}
+	for _, match := range shellAssignment.FindAllStringSubmatch(s, -1) {
+		assigned[match[1]] = true
+	}
 	for _, match := range reference.FindAllStringSubmatch(s, -1) {
 		name := match[1]
-		if _, set := env[name]; set || slices.Contains(variables, name) {
+		if _, set := env[name]; set || assigned[name] || slices.Contains(variables, name) {
 			continue
 		}
 		for _, ours := range variables {
-			if squash(name) == squash(ours) && !regexp.MustCompile(`(^|[\s;(&|])`+name+`(=|\s+in\s)`).MatchString(s) {
-				return fmt.Errorf("unknown variable ${%s}; did you mean ${%s}?", name, ours)
+			if squash(name) == squash(ours) {
+				return fmt.Errorf("unknown variable ${%.80s}; did you mean ${%s}?", name, ours)
 			}
 		}
 	}

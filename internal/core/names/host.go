@@ -90,7 +90,7 @@ func canonical(spelling string) (string, error) {
 	}
 	ascii, err := browsers.ToASCII(name)
 	if err != nil {
-		return "", fmt.Errorf("it is not a valid international name (%w)", err)
+		return "", fmt.Errorf("it is not a valid international name (%s)", fault.Excerpt(err.Error()))
 	}
 	if err := checkLabels(ascii); err != nil {
 		return "", err

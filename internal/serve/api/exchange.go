@@ -49,10 +49,10 @@ func (x *exchange) decodeJSON(r io.Reader, dst any) error {
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(dst)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fault.New(fault.Invalid, "field %q must be of type %s, not %s", mismatch.Field, mismatch.Type.Kind(), mismatch.Value)
+		return fault.New(fault.Invalid, "field %q must be of type %s, not %.80s", mismatch.Field, mismatch.Type.Kind(), mismatch.Value)
 	}
 	if err != nil {
-		return fault.New(fault.Invalid, "the request body is not valid: %s", strings.TrimPrefix(err.Error(), "json: "))
+		return fault.New(fault.Invalid, "the request body is not valid: %s", fault.Excerpt(strings.TrimPrefix(err.Error(), "json: ")))
 	}
 	if rest := body[decoder.InputOffset():]; len(rest) > 0 {
 		return fault.New(fault.Invalid, "the request body has trailing data after its JSON object: %.40q", bytes.TrimSpace(rest))

@@ -81,10 +81,10 @@ func (x *exchange) readQuery() (time.Duration, error) {
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		// Probes and scrapers add parameters of their own.
 		if !slices.Contains(known, name) && needsToken(x.route.path) {
-			return 0, fault.New(fault.Invalid, "unknown query parameter %q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
+			return 0, fault.New(fault.Invalid, "unknown query parameter %.80q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 		}
 		if len(query[name]) > 1 {
-			return 0, fault.New(fault.Invalid, "query parameter %q is given more than once", name)
+			return 0, fault.New(fault.Invalid, "query parameter %.80q is given more than once", name)
 		}
 	}
 	if x.route.timeout == 0 || !query.Has("timeout") {
@@ -92,7 +92,7 @@ func (x *exchange) readQuery() (time.Duration, error) {
 	}
 	timeout, err := time.ParseDuration(query.Get("timeout"))
 	if err != nil || timeout <= 0 {
-		return 0, fault.New(fault.Invalid, "timeout must be a duration above zero, such as 30s or 5m, not %q", query.Get("timeout"))
+		return 0, fault.New(fault.Invalid, "timeout must be a duration above zero, such as 30s or 5m, not %.80q", query.Get("timeout"))
 	}
 	return timeout, nil
 }
@@ -137,13 +137,13 @@ func (in input) parse(text string, dst reflect.Value) error {
 		// A bare ?purge means true.
 		value, err := strconv.ParseBool(cmp.Or(text, "true"))
 		if err != nil {
-			return fault.New(fault.Invalid, "%s must be true or false, not %q", in.name, text)
+			return fault.New(fault.Invalid, "%s must be true or false, not %.80q", in.name, text)
 		}
 		dst.SetBool(value)
 	case reflect.Int:
 		value, err := strconv.Atoi(text)
 		if err != nil || value < in.min || value > in.max {
-			return fault.New(fault.Invalid, "%s must be a whole number from %d to %d, not %q", in.name, in.min, in.max, text)
+			return fault.New(fault.Invalid, "%s must be a whole number from %d to %d, not %.80q", in.name, in.min, in.max, text)
 		}
 		dst.SetInt(int64(value))
 	default:

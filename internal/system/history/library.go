@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"torpor/internal/core/fault"
 	"torpor/internal/system/store"
 )
 
@@ -18,7 +19,7 @@ var (
 )
 
 func damaged(key, format string, args ...any) error {
-	return fmt.Errorf("%w: %s: %s", ErrDamaged, key, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w: %s: %s", ErrDamaged, key, fault.Excerpt(fmt.Sprintf(format, args...)))
 }
 
 // Library holds the histories of all hosts in one store. Pins work only among

@@ -44,7 +44,7 @@ func ParseToken(text string) (Token, error) {
 		return Token{}, fault.New(fault.Invalid, "the join token is cut short or mistyped; copy all of it again")
 	}
 	var t Token
-	if json.Unmarshal(raw[:end], &t) != nil {
+	if json.Unmarshal(raw[:end], &t) != nil || t.Pin == "" || t.Secret == "" || t.Cluster == "" {
 		return Token{}, fault.New(fault.Invalid, "the join token is not one that this version of Torpor reads; make a new one, or upgrade")
 	}
 	return t, nil
