@@ -1,6 +1,8 @@
 package history
 
 import (
+	"bufio"
+	"encoding/binary"
 	"errors"
 	"io"
 
@@ -12,6 +14,8 @@ type segment struct {
 	ltx.Header
 	key     string
 	decoder *ltx.Decoder
+	// ahead feeds the decoder, and lets a page's header be seen first.
+	ahead *bufio.Reader
 	// pages counts those read so far.
 	pages uint32
 
@@ -24,7 +28,8 @@ type segment struct {
 
 func openSegment(from *fetcher, run []stored) (*segment, error) {
 	s := &segment{key: run[0].in.key, from: from, unread: len(run)}
-	s.decoder = ltx.NewDecoder(s)
+	s.ahead = bufio.NewReaderSize(s, sizedPageHeader)
+	s.decoder = ltx.NewDecoder(s.ahead)
 	if err := s.decoder.DecodeHeader(); err != nil {
 		return nil, s.explain(err)
 	}
@@ -62,6 +67,9 @@ func (s *segment) explain(err error) error {
 func (s *segment) eachPage(visit func(number uint32, page []byte) error) error {
 	page := make([]byte, s.PageSize)
 	for last := uint32(0); ; s.pages++ {
+		if err := s.checkStatedSize(); err != nil {
+			return err
+		}
 		var header ltx.PageHeader
 		if err := s.decoder.DecodePage(&header, page); errors.Is(err, io.EOF) {
 			break
@@ -80,6 +88,22 @@ func (s *segment) eachPage(visit func(number uint32, page []byte) error) error {
 		if _, err := s.from.next(); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// sizedPageHeader is the length of a page's header with the size of its compressed data.
+const sizedPageHeader = ltx.PageHeaderSize + 4
+
+// checkStatedSize comes before the decoder, which allocates whatever size the next page states.
+func (s *segment) checkStatedSize() error {
+	next, err := s.ahead.Peek(sizedPageHeader)
+	if err != nil {
+		return s.explain(err)
+	}
+	var header ltx.PageHeader
+	if header.UnmarshalBinary(next) == nil && header.Flags&ltx.PageHeaderFlagSize != 0 && binary.BigEndian.Uint32(next[ltx.PageHeaderSize:]) > 2*s.PageSize {
+		return damaged(s.key, "a database segment states too large a size for page %d", header.Pgno)
 	}
 	return nil
 }
