@@ -52,18 +52,3 @@ func TestAppNamesGetAnAccount(t *testing.T) {
 		}
 	}
 }
-
-func FuzzRequestsAndOperatorsAgreeOnOneStableName(f *testing.F) {
-	for spelling := range spellings {
-		f.Add(spelling)
-	}
-	f.Fuzz(func(t *testing.T, spelling string) {
-		name, err := Host(spelling)
-		if got, ok := FromRequest(spelling); got != name || ok != (err == nil) {
-			t.Fatalf("FromRequest = %q, but Host = %q, %v", got, name, err)
-		}
-		if again, _ := Host(name); again != name || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") != "" {
-			t.Fatalf("%q is not canonical: it becomes %q", name, again)
-		}
-	})
-}

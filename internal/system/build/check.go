@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path"
 	"strings"
+	"syscall"
 
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
@@ -43,7 +44,9 @@ func (l listing) check(root *os.Root) (config.Config, error) {
 
 func readConfig(root *os.Root) (config.Config, error) {
 	text, err := readStart(root, config.FileName, config.MaxSize+1)
-	if err != nil {
+	if errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.ENAMETOOLONG) {
+		return config.Config{}, fault.New(fault.InvalidBuild, "%s is behind too many symlinks; put the file itself there", config.FileName)
+	} else if err != nil {
 		return config.Config{}, err
 	}
 	return config.Parse(text)
@@ -75,17 +78,17 @@ func (l listing) checkProgram(root *os.Root, program string) error {
 	name, where := l.resolve(relative)
 	switch {
 	case strings.HasPrefix(path.Clean(relative), "../"):
-		return fmt.Errorf("the program %q is outside the build; move it into the build's folder", program)
+		return fmt.Errorf("the program %.120q is outside the build; move it into the build's folder", program)
 	case where == outside:
 		return nil
 	case where == nowhere && strings.Contains(program, " "):
-		return fmt.Errorf("the program %q does not exist in the build; %s", program, splitHint)
+		return fmt.Errorf("the program %.120q does not exist in the build; %s", program, splitHint)
 	case where == nowhere:
-		return fmt.Errorf("the program %q does not exist in the build; build it first, or correct the path", program)
+		return fmt.Errorf("the program %.120q does not exist in the build; build it first, or correct the path", program)
 	case !l[name].isFile():
-		return fmt.Errorf("the program %q is a folder; name the file to run", program)
+		return fmt.Errorf("the program %.120q is a folder; name the file to run", program)
 	case l[name].kind != executable:
-		return fmt.Errorf("the program %q is not executable; run chmod +x on it", program)
+		return fmt.Errorf("the program %.120q is not executable; run chmod +x on it", program)
 	}
 	start, err := readStart(root, name, 512)
 	if err != nil {
@@ -94,11 +97,11 @@ func (l listing) checkProgram(root *os.Root, program string) error {
 	line, _, _ := bytes.Cut(start, []byte("\n"))
 	for _, marked := range []string{"\ufeff#!", "\xff\xfe#\x00!", "\xfe\xff\x00#\x00!"} {
 		if bytes.HasPrefix(line, []byte(marked)) {
-			return fmt.Errorf("the script %q has a byte-order mark before its #! line, so Linux cannot run it; save it as UTF-8 without one", program)
+			return fmt.Errorf("the script %.120q has a byte-order mark before its #! line, so Linux cannot run it; save it as UTF-8 without one", program)
 		}
 	}
 	if bytes.HasPrefix(line, []byte("#!")) && bytes.Contains(line, []byte("\r")) {
-		return fmt.Errorf("the script %q has Windows line endings (CRLF), so Linux cannot run it; save it with LF, or run dos2unix on it", program)
+		return fmt.Errorf("the script %.120q has Windows line endings (CRLF), so Linux cannot run it; save it with LF, or run dos2unix on it", program)
 	}
 	return nil
 }
@@ -109,7 +112,7 @@ func (l listing) checkBareName(program string) error {
 		return nil
 	}
 	if e, ok := l[program]; ok && e.kind != folder {
-		return fmt.Errorf("the program %q is not on PATH; to run the one in the build, write %q", program, "./"+program)
+		return fmt.Errorf("the program %.120q is not on PATH; to run the one in the build, write %.120q", program, "./"+program)
 	}
 	if strings.Contains(program, " ") {
 		return errors.New("the program's name has a space in it; " + splitHint)

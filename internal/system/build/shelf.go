@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,10 +22,12 @@ import (
 type Limits struct {
 	Bytes int64
 	Files int // folders count too
+	// Config is the size of torpor.toml, up to config.MaxSize.
+	Config int64
 }
 
 // DefaultLimits is well above real use.
-var DefaultLimits = Limits{Bytes: 4 << 30, Files: 200_000}
+var DefaultLimits = Limits{Bytes: 4 << 30, Files: 200_000, Config: 256 << 10}
 
 // Info describes a build on a shelf.
 type Info struct {
@@ -50,12 +53,7 @@ const (
 
 // Open opens the shelf in dir, making it if need be, and clears what a crash left.
 func Open(dir string, limits Limits) (*Shelf, error) {
-	if limits.Bytes <= 0 {
-		limits.Bytes = DefaultLimits.Bytes
-	}
-	if limits.Files <= 0 {
-		limits.Files = DefaultLimits.Files
-	}
+	limits = Limits{cmp.Or(limits.Bytes, DefaultLimits.Bytes), cmp.Or(limits.Files, DefaultLimits.Files), cmp.Or(limits.Config, DefaultLimits.Config)}
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err

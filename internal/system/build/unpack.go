@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/system/untar"
 )
@@ -19,9 +20,12 @@ func (l listing) unpack(root *os.Root, r io.Reader, limits Limits) error {
 		TooBig:  fault.New(fault.TooLarge, "the build is larger than %s; make it smaller, or raise the node's --max-build-size", humanize.IBytes(uint64(limits.Bytes))),
 	}
 	buf := make([]byte, copyBuffer)
-	return untar.Walk(r, rules, func(e untar.Entry) error {
+	err := untar.Walk(r, rules, func(e untar.Entry) error {
 		if e.Name == ".git" {
 			return rules.Refuse(e.Name, "is never part of a build")
+		}
+		if e.Name == config.FileName && e.Size > limits.Config {
+			return limits.configTooLarge()
 		}
 		switch e.Kind {
 		case untar.Folder:
@@ -38,6 +42,18 @@ func (l listing) unpack(root *os.Root, r io.Reader, limits Limits) error {
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	// Where a symlink leads is known only now.
+	if name, _ := l.resolve(config.FileName); l[name].size > limits.Config {
+		return limits.configTooLarge()
+	}
+	return nil
+}
+
+func (l Limits) configTooLarge() error {
+	return fault.New(fault.TooLarge, "%s is larger than %s; make it smaller, or raise the node's --max-config-size", config.FileName, humanize.IBytes(uint64(l.Config)))
 }
 
 func (l listing) mkdir(root *os.Root, name string) error {

@@ -15,8 +15,12 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// maxName is the longest name that Linux gives a file.
-const maxName = 255
+const (
+	// maxName is the longest name that Linux gives a file.
+	maxName = 255
+	// maxNames bounds all paths and targets together, which are kept in memory.
+	maxNames = 256 << 20
+)
 
 // Rules say how much an archive may hold, and how to refuse one.
 type Rules struct {
@@ -50,6 +54,7 @@ type Entry struct {
 	Name, Target string
 	Mode         fs.FileMode // permission bits only
 	ModTime      time.Time   // zero for a folder that the archive only implies
+	Size         int64       // of a File, or of a HardLink's original
 	Content      io.Reader
 }
 
@@ -62,18 +67,23 @@ type walker struct {
 	Rules
 	visit func(Entry) error
 	made  map[string]made
-	bytes int64
+	// bytes counts content, and names paths and targets.
+	bytes, names int64
+	// sent is the stream as it arrives, and plain the tar in it.
+	sent, plain rationed
 }
 
 // Walk calls visit for each entry of a tar or a gzipped tar. It returns nil
 // only if the archive is whole, up to its end marker.
 func Walk(r io.Reader, rules Rules, visit func(Entry) error) error {
-	plain, err := decompress(r)
+	hollow := fault.New(fault.TooLarge, "the archive is refused: it has far more headers and padding than its files need; pack the files again")
+	w := walker{Rules: rules, visit: visit, made: map[string]made{}, sent: rationed{r, firstRation, hollow}}
+	plain, err := decompress(&w.sent)
 	if err != nil {
 		return rules.damaged(err)
 	}
-	w := walker{Rules: rules, visit: visit, made: map[string]made{}}
-	archive := tar.NewReader(endless{plain})
+	w.plain = rationed{plain, firstRation, hollow}
+	archive := tar.NewReader(endless{&w.plain})
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -89,11 +99,12 @@ func Walk(r io.Reader, rules Rules, visit func(Entry) error) error {
 
 // Refuse returns the error for an entry that is not allowed.
 func (r Rules) Refuse(name, why string) error {
-	return fault.New(r.Code, "the archive is refused: %.200q %s", name, why)
+	return fault.New(r.Code, "the archive is refused: %.120q %s", name, why)
 }
 
 func (w *walker) add(header *tar.Header, content io.Reader) error {
-	e := Entry{Name: path.Clean(header.Name), Mode: fs.FileMode(header.Mode).Perm(), ModTime: header.ModTime}
+	// A name that is not copied keeps its whole extended header in memory.
+	e := Entry{Name: strings.Clone(path.Clean(header.Name)), Mode: fs.FileMode(header.Mode).Perm(), ModTime: header.ModTime}
 	parts := strings.Split(header.Name, "/")
 	switch {
 	case header.Typeflag == tar.TypeXGlobalHeader, header.Typeflag == tar.TypeDir && e.Name == ".":
@@ -103,32 +114,31 @@ func (w *walker) add(header *tar.Header, content io.Reader) error {
 	case path.IsAbs(e.Name) || e.Name == "." || slices.Contains(parts, ".."):
 		return w.Refuse(header.Name, "escapes its folder")
 	}
-	var size int64
 	switch header.Typeflag {
 	case tar.TypeDir:
 		e.Kind = Folder
 	case tar.TypeReg, tar.TypeGNUSparse:
-		e.Kind, e.Content, size = File, content, header.Size
+		e.Kind, e.Content, e.Size = File, content, header.Size
 	case tar.TypeSymlink:
 		if header.Linkname == "" || len(header.Linkname) > w.MaxPath {
 			return w.Refuse(e.Name, "is a symlink with an empty or over-long target")
 		}
-		e.Kind, e.Target = Symlink, header.Linkname
+		e.Kind, e.Target = Symlink, strings.Clone(header.Linkname)
 	case tar.TypeLink:
 		e.Kind, e.Target = HardLink, path.Clean(header.Linkname)
 		original, known := w.made[e.Target]
 		if !known || original.kind != File && original.kind != HardLink {
 			return w.Refuse(e.Name, "is a hard link to something that is not a file of the archive")
 		}
-		size = original.size
+		e.Size = original.size
 	default:
 		return w.Refuse(e.Name, "is not a file, a folder or a symlink")
 	}
-	return w.admit(e, size)
+	return w.admit(e)
 }
 
 // admit visits e if it may be made, after the folders above it.
-func (w *walker) admit(e Entry, size int64) error {
+func (w *walker) admit(e Entry) error {
 	if earlier, taken := w.made[e.Name]; taken {
 		if earlier.kind != Folder || e.Kind != Folder {
 			return w.Refuse(e.Name, "appears twice")
@@ -138,7 +148,7 @@ func (w *walker) admit(e Entry, size int64) error {
 	}
 	if parent := path.Dir(e.Name); parent != "." {
 		if above, known := w.made[parent]; !known {
-			if err := w.admit(Entry{Kind: Folder, Name: parent, Mode: 0o755}, 0); err != nil {
+			if err := w.admit(Entry{Kind: Folder, Name: parent, Mode: 0o755}); err != nil {
 				return err
 			}
 		} else if above.kind != Folder {
@@ -148,10 +158,15 @@ func (w *walker) admit(e Entry, size int64) error {
 	if len(w.made) >= w.MaxFiles {
 		return w.TooMany
 	}
-	if size > w.MaxBytes-w.bytes {
+	if e.Size > w.MaxBytes-w.bytes {
 		return w.TooBig
 	}
-	w.bytes += size
-	w.made[e.Name] = made{e.Kind, size}
+	if w.names += int64(len(e.Name) + len(e.Target)); w.names > maxNames {
+		return fault.New(fault.TooLarge, "the archive is refused: its paths together are over the fixed limit of %d MiB; shorten them", maxNames>>20)
+	}
+	w.bytes += e.Size
+	w.made[e.Name] = made{e.Kind, e.Size}
+	w.sent.earn(e.Size)
+	w.plain.earn(e.Size)
 	return w.visit(e)
 }
