@@ -16,7 +16,7 @@ DJANGO := django=6.0.3 gunicorn=25.3.0 python=3.13
 SEAWEEDFS := seaweedfs=4.18
 PROXIES := nginx=1.31.1 caddy=2.11.2 wrk=4.2.0
 
-.PHONY: build dist torture test test-race test-race-all test-full test-long bench lint vet check-format generate check-generated ALWAYS
+.PHONY: build fuzz dist torture test test-race test-race-all test-full test-long bench lint vet check-format generate check-generated ALWAYS
 
 build:
 	go build -trimpath -o bin/torpor ./cmd/torpor
@@ -63,6 +63,10 @@ test-long:
 	TORPOR_LONG=1 go test -count=1 -v -run WithoutAQuorum ./internal/verify/fleet
 	TORPOR_KILL_ROUNDS=200 go test -count=1 -timeout=60m -v -run Kill ./internal/verify/data
 	TORPOR_LONG=1 go test -count=1 -v -run PausingEveryNode ./internal/verify/failover
+
+# Each fuzz target in turn, for FUZZTIME (1m). FUZZ selects targets by name.
+fuzz:
+	@.ci/fuzz
 
 # Real processes under faults, for as long as TORPOR_TORTURE says. TORPOR_TORTURE_SEED repeats a run's choices.
 TORPOR_TORTURE ?= 10m

@@ -106,6 +106,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.Var(size(&o.launch.LogBytes), "max-log-size", "log kept for each host")
 	flags.Var(size(&o.builds.Bytes), "max-build-size", "size of a build")
 	flags.Var(count(&o.builds.Files), "max-build-files", "files in a build")
+	flags.Var(size(&o.builds.Config), "max-config-size", "size of a build's torpor.toml, up to 1MiB")
 	flags.Var(span(&o.custody.SaveWait), "max-save-wait", "how long an answer may wait for the store")
 	flags.Var(size(&o.custody.SleepingBytes), "max-sleeping-disk", "local data of sleeping hosts; past it the least recently used are evicted")
 	flags.Var(size(&o.custody.FreeBytes), "min-free-disk", "free space below which sleeping hosts are evicted")
@@ -139,6 +140,9 @@ func (o *options) check() (err error) {
 		if err := store.CheckURL(o.store); err != nil {
 			return cli.Usagef("--store: %v", err)
 		}
+	}
+	if o.builds.Config > config.MaxSize {
+		return cli.Usagef("--max-config-size can be at most %dMiB", config.MaxSize>>20)
 	}
 	if o.certLifetime < minCertLifetime {
 		return cli.Usagef("--cert-lifetime must be at least %s", minCertLifetime)
