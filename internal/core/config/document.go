@@ -56,6 +56,9 @@ func (e lineEnds) lineOf(n *unstable.Node) int {
 }
 
 func readDocument(text string) (*value, error) {
+	if err := checkItems(text); err != nil {
+		return nil, err
+	}
 	// The decoder finds what the bare parser lets through, such as a repeated key.
 	var decoded map[string]any
 	if err := toml.Unmarshal([]byte(text), &decoded); err != nil {
@@ -125,6 +128,8 @@ var (
 	assignment = regexp.MustCompile(`^\s*([\w.-]+)\s*=`)
 	bareValue  = regexp.MustCompile(`^\s*[\w.-]+\s*=[\s\[]*[^\s"'\[{]`)
 	colonValue = regexp.MustCompile(`^\s*[\w.-]+\s*:`)
+	// The library names the first byte of a character as if it were a character itself.
+	misreadByte = regexp.MustCompile(`:? U\+00[89A-F][0-9A-F]( '.')?`)
 )
 
 func syntaxError(text string, err error) error {
@@ -137,7 +142,7 @@ func syntaxError(text string, err error) error {
 	if match := assignment.FindStringSubmatch(line); match != nil {
 		message = match[1] + ": " + message
 	}
-	message = fault.Excerpt(message)
+	message = fault.Excerpt(misreadByte.ReplaceAllString(message, ""))
 	switch {
 	case strings.Contains(message, "already"):
 		message += "; keep only one"

@@ -204,5 +204,5 @@ func checkGlob(pattern string) error {
 	}) {
 		return fmt.Errorf(`%.80q can never match; write it relative to the data folder, like "cache/**"`, pattern)
 	}
-	return nil
+	return checkCombinations(pattern)
 }

@@ -101,7 +101,7 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 		"[env]\nidle = '1m'":                      `4: "idle" is a top-level key, but it is below \[env\]`,
 		"memory = '1GB'":                          `3: .*"memory" belongs below \[limits\]`,
 		"```":                                     `3: .*Markdown fence`,
-		"idle =\u00a0'5m'":                        `3: idle: .*non-breaking`,
+		"idle =\u00a0'5m'":                        `3: idle: unexpected character at .*non-breaking`,
 		"idle = 300":                              `3: idle: expected a duration in quotes`,
 		"idle = 5m":                               `3: idle: .*in quotes`,
 		"idle = '0s'":                             `3: idle: .*"never"`,
@@ -139,6 +139,9 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 	} {
 		wantError(t, minimal+text, want)
 	}
+	wantError(t, minimal+"data.exclude = ['"+strings.Repeat("{a,b}", 10)+"']", `3: data.exclude: .*1000 combinations`)
+	wantError(t, minimal+strings.Repeat("a.", maxItems)+"a = 1", `3: .*20000 keys and values`)
+	wantError(t, minimal+strings.Repeat("[[schedule]]\n", maxItems), `\d+: .*20000 keys and values`)
 	wantError(t, "", `1: the key "name" is missing`)
 	wantError(t, "name = 'a'", `1: the key "run" is missing`)
 	wantError(t, "name = 'A'", `1: name: .*lower case`)
