@@ -1557,6 +1557,178 @@ func (x *RunningHost) GetSaved() *Position {
 	return nil
 }
 
+type Census struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hosts         []*CountedHost         `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Wakes         []*TimedWake           `protobuf:"bytes,2,rep,name=wakes,proto3" json:"wakes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Census) Reset() {
+	*x = Census{}
+	mi := &file_calls_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Census) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Census) ProtoMessage() {}
+
+func (x *Census) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Census.ProtoReflect.Descriptor instead.
+func (*Census) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Census) GetHosts() []*CountedHost {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Census) GetWakes() []*TimedWake {
+	if x != nil {
+		return x.Wakes
+	}
+	return nil
+}
+
+type CountedHost struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Description   *Description           `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountedHost) Reset() {
+	*x = CountedHost{}
+	mi := &file_calls_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountedHost) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountedHost) ProtoMessage() {}
+
+func (x *CountedHost) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountedHost.ProtoReflect.Descriptor instead.
+func (*CountedHost) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *CountedHost) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *CountedHost) GetDescription() *Description {
+	if x != nil {
+		return x.Description
+	}
+	return nil
+}
+
+type TimedWake struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	App           string                 `protobuf:"bytes,2,opt,name=app,proto3" json:"app,omitempty"`
+	At            int64                  `protobuf:"varint,3,opt,name=at,proto3" json:"at,omitempty"`
+	Took          int64                  `protobuf:"varint,4,opt,name=took,proto3" json:"took,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TimedWake) Reset() {
+	*x = TimedWake{}
+	mi := &file_calls_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TimedWake) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TimedWake) ProtoMessage() {}
+
+func (x *TimedWake) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TimedWake.ProtoReflect.Descriptor instead.
+func (*TimedWake) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *TimedWake) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *TimedWake) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *TimedWake) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *TimedWake) GetTook() int64 {
+	if x != nil {
+		return x.Took
+	}
+	return 0
+}
+
 type ExamineAsk struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Age           int64                  `protobuf:"varint,1,opt,name=age,proto3" json:"age,omitempty"`
@@ -1566,7 +1738,7 @@ type ExamineAsk struct {
 
 func (x *ExamineAsk) Reset() {
 	*x = ExamineAsk{}
-	mi := &file_calls_proto_msgTypes[24]
+	mi := &file_calls_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1578,7 +1750,7 @@ func (x *ExamineAsk) String() string {
 func (*ExamineAsk) ProtoMessage() {}
 
 func (x *ExamineAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[24]
+	mi := &file_calls_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1591,7 +1763,7 @@ func (x *ExamineAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExamineAsk.ProtoReflect.Descriptor instead.
 func (*ExamineAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{24}
+	return file_calls_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ExamineAsk) GetAge() int64 {
@@ -1610,7 +1782,7 @@ type Examination struct {
 
 func (x *Examination) Reset() {
 	*x = Examination{}
-	mi := &file_calls_proto_msgTypes[25]
+	mi := &file_calls_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1622,7 +1794,7 @@ func (x *Examination) String() string {
 func (*Examination) ProtoMessage() {}
 
 func (x *Examination) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[25]
+	mi := &file_calls_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1635,7 +1807,7 @@ func (x *Examination) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Examination.ProtoReflect.Descriptor instead.
 func (*Examination) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{25}
+	return file_calls_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Examination) GetHosts() []*Symptoms {
@@ -1657,7 +1829,7 @@ type Symptoms struct {
 
 func (x *Symptoms) Reset() {
 	*x = Symptoms{}
-	mi := &file_calls_proto_msgTypes[26]
+	mi := &file_calls_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1841,7 @@ func (x *Symptoms) String() string {
 func (*Symptoms) ProtoMessage() {}
 
 func (x *Symptoms) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[26]
+	mi := &file_calls_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1854,7 @@ func (x *Symptoms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Symptoms.ProtoReflect.Descriptor instead.
 func (*Symptoms) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{26}
+	return file_calls_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Symptoms) GetHost() *HostRef {
@@ -1725,7 +1897,7 @@ type TestAsk struct {
 
 func (x *TestAsk) Reset() {
 	*x = TestAsk{}
-	mi := &file_calls_proto_msgTypes[27]
+	mi := &file_calls_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1737,7 +1909,7 @@ func (x *TestAsk) String() string {
 func (*TestAsk) ProtoMessage() {}
 
 func (x *TestAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[27]
+	mi := &file_calls_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1750,7 +1922,7 @@ func (x *TestAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestAsk.ProtoReflect.Descriptor instead.
 func (*TestAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{27}
+	return file_calls_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *TestAsk) GetHost() *HostRef {
@@ -1790,7 +1962,7 @@ type TestResult struct {
 
 func (x *TestResult) Reset() {
 	*x = TestResult{}
-	mi := &file_calls_proto_msgTypes[28]
+	mi := &file_calls_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1802,7 +1974,7 @@ func (x *TestResult) String() string {
 func (*TestResult) ProtoMessage() {}
 
 func (x *TestResult) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[28]
+	mi := &file_calls_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1815,7 +1987,7 @@ func (x *TestResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestResult.ProtoReflect.Descriptor instead.
 func (*TestResult) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{28}
+	return file_calls_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *TestResult) GetFailure() *Failure {
@@ -1835,7 +2007,7 @@ type PostAsk struct {
 
 func (x *PostAsk) Reset() {
 	*x = PostAsk{}
-	mi := &file_calls_proto_msgTypes[29]
+	mi := &file_calls_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +2019,7 @@ func (x *PostAsk) String() string {
 func (*PostAsk) ProtoMessage() {}
 
 func (x *PostAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[29]
+	mi := &file_calls_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +2032,7 @@ func (x *PostAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PostAsk.ProtoReflect.Descriptor instead.
 func (*PostAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{29}
+	return file_calls_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *PostAsk) GetHolder() *Holder {
@@ -1892,7 +2064,7 @@ type Errand struct {
 
 func (x *Errand) Reset() {
 	*x = Errand{}
-	mi := &file_calls_proto_msgTypes[30]
+	mi := &file_calls_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1904,7 +2076,7 @@ func (x *Errand) String() string {
 func (*Errand) ProtoMessage() {}
 
 func (x *Errand) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[30]
+	mi := &file_calls_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +2089,7 @@ func (x *Errand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Errand.ProtoReflect.Descriptor instead.
 func (*Errand) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{30}
+	return file_calls_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Errand) GetKind() string {
@@ -1978,7 +2150,7 @@ type SearchAsk struct {
 
 func (x *SearchAsk) Reset() {
 	*x = SearchAsk{}
-	mi := &file_calls_proto_msgTypes[31]
+	mi := &file_calls_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1990,7 +2162,7 @@ func (x *SearchAsk) String() string {
 func (*SearchAsk) ProtoMessage() {}
 
 func (x *SearchAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[31]
+	mi := &file_calls_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2003,7 +2175,7 @@ func (x *SearchAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchAsk.ProtoReflect.Descriptor instead.
 func (*SearchAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{31}
+	return file_calls_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SearchAsk) GetName() string {
@@ -2022,7 +2194,7 @@ type Findings struct {
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_calls_proto_msgTypes[32]
+	mi := &file_calls_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2206,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[32]
+	mi := &file_calls_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2219,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{32}
+	return file_calls_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Findings) GetFindings() []*Finding {
@@ -2071,7 +2243,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_calls_proto_msgTypes[33]
+	mi := &file_calls_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2083,7 +2255,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[33]
+	mi := &file_calls_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2096,7 +2268,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{33}
+	return file_calls_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Finding) GetRegion() string {
@@ -2154,7 +2326,7 @@ type StoreRead struct {
 
 func (x *StoreRead) Reset() {
 	*x = StoreRead{}
-	mi := &file_calls_proto_msgTypes[34]
+	mi := &file_calls_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2166,7 +2338,7 @@ func (x *StoreRead) String() string {
 func (*StoreRead) ProtoMessage() {}
 
 func (x *StoreRead) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[34]
+	mi := &file_calls_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2179,7 +2351,7 @@ func (x *StoreRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreRead.ProtoReflect.Descriptor instead.
 func (*StoreRead) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{34}
+	return file_calls_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *StoreRead) GetOp() string {
@@ -2229,7 +2401,7 @@ type StoreData struct {
 
 func (x *StoreData) Reset() {
 	*x = StoreData{}
-	mi := &file_calls_proto_msgTypes[35]
+	mi := &file_calls_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2241,7 +2413,7 @@ func (x *StoreData) String() string {
 func (*StoreData) ProtoMessage() {}
 
 func (x *StoreData) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[35]
+	mi := &file_calls_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2254,7 +2426,7 @@ func (x *StoreData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreData.ProtoReflect.Descriptor instead.
 func (*StoreData) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{35}
+	return file_calls_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *StoreData) GetData() []byte {
@@ -2295,7 +2467,7 @@ type StoreObject struct {
 
 func (x *StoreObject) Reset() {
 	*x = StoreObject{}
-	mi := &file_calls_proto_msgTypes[36]
+	mi := &file_calls_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2307,7 +2479,7 @@ func (x *StoreObject) String() string {
 func (*StoreObject) ProtoMessage() {}
 
 func (x *StoreObject) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[36]
+	mi := &file_calls_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2320,7 +2492,7 @@ func (x *StoreObject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreObject.ProtoReflect.Descriptor instead.
 func (*StoreObject) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{36}
+	return file_calls_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *StoreObject) GetKey() string {
@@ -2461,7 +2633,18 @@ const file_calls_proto_rawDesc = "" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x14\n" +
 	"\x05awake\x18\x03 \x01(\bR\x05awake\x12&\n" +
-	"\x05saved\x18\x04 \x01(\v2\x10.torpor.PositionR\x05saved\"\x1e\n" +
+	"\x05saved\x18\x04 \x01(\v2\x10.torpor.PositionR\x05saved\"\\\n" +
+	"\x06Census\x12)\n" +
+	"\x05hosts\x18\x01 \x03(\v2\x13.torpor.CountedHostR\x05hosts\x12'\n" +
+	"\x05wakes\x18\x02 \x03(\v2\x11.torpor.TimedWakeR\x05wakes\"i\n" +
+	"\vCountedHost\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x125\n" +
+	"\vdescription\x18\x02 \x01(\v2\x13.torpor.DescriptionR\vdescription\"U\n" +
+	"\tTimedWake\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x10\n" +
+	"\x03app\x18\x02 \x01(\tR\x03app\x12\x0e\n" +
+	"\x02at\x18\x03 \x01(\x03R\x02at\x12\x12\n" +
+	"\x04took\x18\x04 \x01(\x03R\x04took\"\x1e\n" +
 	"\n" +
 	"ExamineAsk\x12\x10\n" +
 	"\x03age\x18\x01 \x01(\x03R\x03age\"5\n" +
@@ -2515,7 +2698,7 @@ const file_calls_proto_rawDesc = "" +
 	"\afolders\x18\x04 \x03(\tR\afolders\"3\n" +
 	"\vStoreObject\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size2\x9c\x06\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size2\xcb\x06\n" +
 	"\x04Peer\x12,\n" +
 	"\aPropose\x12\x10.torpor.Proposal\x1a\x0f.torpor.Verdict\x12)\n" +
 	"\x04Sync\x12\x0f.torpor.SyncAsk\x1a\x10.torpor.Progress\x12*\n" +
@@ -2527,7 +2710,9 @@ const file_calls_proto_rawDesc = "" +
 	"\x05Order\x12\x11.torpor.HostOrder\x1a\x0f.torpor.Nothing\x121\n" +
 	"\aCompare\x12\x12.torpor.CompareAsk\x1a\x12.torpor.Comparison\x125\n" +
 	"\bDescribe\x12\x13.torpor.DescribeAsk\x1a\x14.torpor.Descriptions\x123\n" +
-	"\aRunning\x12\x12.torpor.RunningAsk\x1a\x14.torpor.RunningHosts\x122\n" +
+	"\aRunning\x12\x12.torpor.RunningAsk\x1a\x14.torpor.RunningHosts\x12-\n" +
+	"\n" +
+	"TakeCensus\x12\x0f.torpor.Nothing\x1a\x0e.torpor.Census\x122\n" +
 	"\aExamine\x12\x12.torpor.ExamineAsk\x1a\x13.torpor.Examination\x12+\n" +
 	"\x04Test\x12\x0f.torpor.TestAsk\x1a\x12.torpor.TestResult\x12(\n" +
 	"\x04Post\x12\x0f.torpor.PostAsk\x1a\x0f.torpor.Nothing\x12'\n" +
@@ -2547,7 +2732,7 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_calls_proto_goTypes = []any{
 	(*Nothing)(nil),       // 0: torpor.Nothing
 	(*Proposal)(nil),      // 1: torpor.Proposal
@@ -2573,114 +2758,123 @@ var file_calls_proto_goTypes = []any{
 	(*RunningAsk)(nil),    // 21: torpor.RunningAsk
 	(*RunningHosts)(nil),  // 22: torpor.RunningHosts
 	(*RunningHost)(nil),   // 23: torpor.RunningHost
-	(*ExamineAsk)(nil),    // 24: torpor.ExamineAsk
-	(*Examination)(nil),   // 25: torpor.Examination
-	(*Symptoms)(nil),      // 26: torpor.Symptoms
-	(*TestAsk)(nil),       // 27: torpor.TestAsk
-	(*TestResult)(nil),    // 28: torpor.TestResult
-	(*PostAsk)(nil),       // 29: torpor.PostAsk
-	(*Errand)(nil),        // 30: torpor.Errand
-	(*SearchAsk)(nil),     // 31: torpor.SearchAsk
-	(*Findings)(nil),      // 32: torpor.Findings
-	(*Finding)(nil),       // 33: torpor.Finding
-	(*StoreRead)(nil),     // 34: torpor.StoreRead
-	(*StoreData)(nil),     // 35: torpor.StoreData
-	(*StoreObject)(nil),   // 36: torpor.StoreObject
-	nil,                   // 37: torpor.Welcome.AddressesEntry
-	(*Call)(nil),          // 38: torpor.Call
-	(*Command)(nil),       // 39: torpor.Command
-	(*Profile)(nil),       // 40: torpor.Profile
-	(*Store)(nil),         // 41: torpor.Store
-	(*HostRef)(nil),       // 42: torpor.HostRef
-	(*Holder)(nil),        // 43: torpor.Holder
-	(*Fence)(nil),         // 44: torpor.Fence
-	(*Stop)(nil),          // 45: torpor.Stop
-	(*Duty)(nil),          // 46: torpor.Duty
-	(*Position)(nil),      // 47: torpor.Position
-	(*ScheduledCall)(nil), // 48: torpor.ScheduledCall
-	(*Claim)(nil),         // 49: torpor.Claim
-	(*Renewal)(nil),       // 50: torpor.Renewal
+	(*Census)(nil),        // 24: torpor.Census
+	(*CountedHost)(nil),   // 25: torpor.CountedHost
+	(*TimedWake)(nil),     // 26: torpor.TimedWake
+	(*ExamineAsk)(nil),    // 27: torpor.ExamineAsk
+	(*Examination)(nil),   // 28: torpor.Examination
+	(*Symptoms)(nil),      // 29: torpor.Symptoms
+	(*TestAsk)(nil),       // 30: torpor.TestAsk
+	(*TestResult)(nil),    // 31: torpor.TestResult
+	(*PostAsk)(nil),       // 32: torpor.PostAsk
+	(*Errand)(nil),        // 33: torpor.Errand
+	(*SearchAsk)(nil),     // 34: torpor.SearchAsk
+	(*Findings)(nil),      // 35: torpor.Findings
+	(*Finding)(nil),       // 36: torpor.Finding
+	(*StoreRead)(nil),     // 37: torpor.StoreRead
+	(*StoreData)(nil),     // 38: torpor.StoreData
+	(*StoreObject)(nil),   // 39: torpor.StoreObject
+	nil,                   // 40: torpor.Welcome.AddressesEntry
+	(*Call)(nil),          // 41: torpor.Call
+	(*Command)(nil),       // 42: torpor.Command
+	(*Profile)(nil),       // 43: torpor.Profile
+	(*Store)(nil),         // 44: torpor.Store
+	(*HostRef)(nil),       // 45: torpor.HostRef
+	(*Holder)(nil),        // 46: torpor.Holder
+	(*Fence)(nil),         // 47: torpor.Fence
+	(*Stop)(nil),          // 48: torpor.Stop
+	(*Duty)(nil),          // 49: torpor.Duty
+	(*Position)(nil),      // 50: torpor.Position
+	(*ScheduledCall)(nil), // 51: torpor.ScheduledCall
+	(*Claim)(nil),         // 52: torpor.Claim
+	(*Renewal)(nil),       // 53: torpor.Renewal
 }
 var file_calls_proto_depIdxs = []int32{
-	38, // 0: torpor.Proposal.call:type_name -> torpor.Call
-	39, // 1: torpor.Proposal.command:type_name -> torpor.Command
-	40, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
-	41, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
-	37, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
-	42, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
-	43, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
-	42, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
-	43, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
-	44, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
-	45, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
+	41, // 0: torpor.Proposal.call:type_name -> torpor.Call
+	42, // 1: torpor.Proposal.command:type_name -> torpor.Command
+	43, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
+	44, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
+	40, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
+	45, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
+	46, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
+	45, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
+	46, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
+	47, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
+	48, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
 	12, // 11: torpor.HostAnswer.failure:type_name -> torpor.Failure
-	42, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
-	43, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
-	46, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
-	42, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
-	43, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
-	47, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
-	42, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
+	45, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
+	46, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
+	49, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
+	45, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
+	46, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
+	50, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
+	45, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
 	18, // 19: torpor.Descriptions.hosts:type_name -> torpor.Description
 	12, // 20: torpor.Description.failure:type_name -> torpor.Failure
 	19, // 21: torpor.Description.data:type_name -> torpor.DataStatus
-	47, // 22: torpor.DataStatus.position:type_name -> torpor.Position
+	50, // 22: torpor.DataStatus.position:type_name -> torpor.Position
 	20, // 23: torpor.DataStatus.transfer:type_name -> torpor.Transfer
 	23, // 24: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
-	42, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
-	47, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
-	26, // 27: torpor.Examination.hosts:type_name -> torpor.Symptoms
-	42, // 28: torpor.Symptoms.host:type_name -> torpor.HostRef
-	42, // 29: torpor.TestAsk.host:type_name -> torpor.HostRef
-	43, // 30: torpor.TestAsk.holder:type_name -> torpor.Holder
-	12, // 31: torpor.TestResult.failure:type_name -> torpor.Failure
-	43, // 32: torpor.PostAsk.holder:type_name -> torpor.Holder
-	48, // 33: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
-	42, // 34: torpor.Errand.host:type_name -> torpor.HostRef
-	46, // 35: torpor.Errand.duty:type_name -> torpor.Duty
-	43, // 36: torpor.Errand.node:type_name -> torpor.Holder
-	33, // 37: torpor.Findings.findings:type_name -> torpor.Finding
-	49, // 38: torpor.Finding.record:type_name -> torpor.Claim
-	36, // 39: torpor.StoreData.objects:type_name -> torpor.StoreObject
-	1,  // 40: torpor.Peer.Propose:input_type -> torpor.Proposal
-	4,  // 41: torpor.Peer.Sync:input_type -> torpor.SyncAsk
-	50, // 42: torpor.Peer.Renew:input_type -> torpor.Renewal
-	5,  // 43: torpor.Peer.Preview:input_type -> torpor.JoinAsk
-	5,  // 44: torpor.Peer.Join:input_type -> torpor.JoinAsk
-	8,  // 45: torpor.Peer.Wake:input_type -> torpor.WakeAsk
-	10, // 46: torpor.Peer.Ask:input_type -> torpor.HostAsk
-	13, // 47: torpor.Peer.Order:input_type -> torpor.HostOrder
-	14, // 48: torpor.Peer.Compare:input_type -> torpor.CompareAsk
-	16, // 49: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
-	21, // 50: torpor.Peer.Running:input_type -> torpor.RunningAsk
-	24, // 51: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
-	27, // 52: torpor.Peer.Test:input_type -> torpor.TestAsk
-	29, // 53: torpor.Peer.Post:input_type -> torpor.PostAsk
-	30, // 54: torpor.Peer.Tend:input_type -> torpor.Errand
-	31, // 55: torpor.Peer.Search:input_type -> torpor.SearchAsk
-	34, // 56: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
-	2,  // 57: torpor.Peer.Propose:output_type -> torpor.Verdict
-	3,  // 58: torpor.Peer.Sync:output_type -> torpor.Progress
-	3,  // 59: torpor.Peer.Renew:output_type -> torpor.Progress
-	6,  // 60: torpor.Peer.Preview:output_type -> torpor.JoinPreview
-	7,  // 61: torpor.Peer.Join:output_type -> torpor.Welcome
-	9,  // 62: torpor.Peer.Wake:output_type -> torpor.Woken
-	11, // 63: torpor.Peer.Ask:output_type -> torpor.HostAnswer
-	0,  // 64: torpor.Peer.Order:output_type -> torpor.Nothing
-	15, // 65: torpor.Peer.Compare:output_type -> torpor.Comparison
-	17, // 66: torpor.Peer.Describe:output_type -> torpor.Descriptions
-	22, // 67: torpor.Peer.Running:output_type -> torpor.RunningHosts
-	25, // 68: torpor.Peer.Examine:output_type -> torpor.Examination
-	28, // 69: torpor.Peer.Test:output_type -> torpor.TestResult
-	0,  // 70: torpor.Peer.Post:output_type -> torpor.Nothing
-	0,  // 71: torpor.Peer.Tend:output_type -> torpor.Nothing
-	32, // 72: torpor.Peer.Search:output_type -> torpor.Findings
-	35, // 73: torpor.Peer.ReadStore:output_type -> torpor.StoreData
-	57, // [57:74] is the sub-list for method output_type
-	40, // [40:57] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	45, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
+	50, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
+	25, // 27: torpor.Census.hosts:type_name -> torpor.CountedHost
+	26, // 28: torpor.Census.wakes:type_name -> torpor.TimedWake
+	45, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
+	18, // 30: torpor.CountedHost.description:type_name -> torpor.Description
+	29, // 31: torpor.Examination.hosts:type_name -> torpor.Symptoms
+	45, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
+	45, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
+	46, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
+	12, // 35: torpor.TestResult.failure:type_name -> torpor.Failure
+	46, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
+	51, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
+	45, // 38: torpor.Errand.host:type_name -> torpor.HostRef
+	49, // 39: torpor.Errand.duty:type_name -> torpor.Duty
+	46, // 40: torpor.Errand.node:type_name -> torpor.Holder
+	36, // 41: torpor.Findings.findings:type_name -> torpor.Finding
+	52, // 42: torpor.Finding.record:type_name -> torpor.Claim
+	39, // 43: torpor.StoreData.objects:type_name -> torpor.StoreObject
+	1,  // 44: torpor.Peer.Propose:input_type -> torpor.Proposal
+	4,  // 45: torpor.Peer.Sync:input_type -> torpor.SyncAsk
+	53, // 46: torpor.Peer.Renew:input_type -> torpor.Renewal
+	5,  // 47: torpor.Peer.Preview:input_type -> torpor.JoinAsk
+	5,  // 48: torpor.Peer.Join:input_type -> torpor.JoinAsk
+	8,  // 49: torpor.Peer.Wake:input_type -> torpor.WakeAsk
+	10, // 50: torpor.Peer.Ask:input_type -> torpor.HostAsk
+	13, // 51: torpor.Peer.Order:input_type -> torpor.HostOrder
+	14, // 52: torpor.Peer.Compare:input_type -> torpor.CompareAsk
+	16, // 53: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
+	21, // 54: torpor.Peer.Running:input_type -> torpor.RunningAsk
+	0,  // 55: torpor.Peer.TakeCensus:input_type -> torpor.Nothing
+	27, // 56: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
+	30, // 57: torpor.Peer.Test:input_type -> torpor.TestAsk
+	32, // 58: torpor.Peer.Post:input_type -> torpor.PostAsk
+	33, // 59: torpor.Peer.Tend:input_type -> torpor.Errand
+	34, // 60: torpor.Peer.Search:input_type -> torpor.SearchAsk
+	37, // 61: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
+	2,  // 62: torpor.Peer.Propose:output_type -> torpor.Verdict
+	3,  // 63: torpor.Peer.Sync:output_type -> torpor.Progress
+	3,  // 64: torpor.Peer.Renew:output_type -> torpor.Progress
+	6,  // 65: torpor.Peer.Preview:output_type -> torpor.JoinPreview
+	7,  // 66: torpor.Peer.Join:output_type -> torpor.Welcome
+	9,  // 67: torpor.Peer.Wake:output_type -> torpor.Woken
+	11, // 68: torpor.Peer.Ask:output_type -> torpor.HostAnswer
+	0,  // 69: torpor.Peer.Order:output_type -> torpor.Nothing
+	15, // 70: torpor.Peer.Compare:output_type -> torpor.Comparison
+	17, // 71: torpor.Peer.Describe:output_type -> torpor.Descriptions
+	22, // 72: torpor.Peer.Running:output_type -> torpor.RunningHosts
+	24, // 73: torpor.Peer.TakeCensus:output_type -> torpor.Census
+	28, // 74: torpor.Peer.Examine:output_type -> torpor.Examination
+	31, // 75: torpor.Peer.Test:output_type -> torpor.TestResult
+	0,  // 76: torpor.Peer.Post:output_type -> torpor.Nothing
+	0,  // 77: torpor.Peer.Tend:output_type -> torpor.Nothing
+	35, // 78: torpor.Peer.Search:output_type -> torpor.Findings
+	38, // 79: torpor.Peer.ReadStore:output_type -> torpor.StoreData
+	62, // [62:80] is the sub-list for method output_type
+	44, // [44:62] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_calls_proto_init() }
@@ -2696,7 +2890,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -122,6 +122,7 @@ func (d *Directory) serve(peers *rpc.Exchange) {
 	describeCall.Serve(peers, d.serveDescribe)
 	askCall.Serve(peers, d.serveAsk)
 	orderCall.Serve(peers, d.serveOrder)
+	censusCall.Serve(peers, d.serveCensus)
 	examineCall.Serve(peers, d.serveExamine)
 	testCall.Serve(peers, d.serveTest)
 	postCall.Serve(peers, d.servePost)

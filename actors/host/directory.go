@@ -51,6 +51,7 @@ type Directory struct {
 	closing    atomic.Bool
 	lastAsk    atomic.Uint64
 	baselines  baselines
+	memo       memo
 	// unsure holds the ids of trials whose undoing was proposed, with no word of the outcome.
 	unsure sync.Map
 

@@ -28,6 +28,7 @@ func (a *hostActor) observe() {
 	case a.life.Phase() == lifecycle.Awake:
 		took := time.Since(a.wake.began)
 		a.directory.metrics.woke(a.wake.run.Provenance(), took)
+		a.directory.memo.woke(a.cell, took)
 		log.Info("host awake", "host", a.cell.ref.Name, "build", a.wake.build, "seconds", took.Seconds())
 		a.place.Log.Note(fmt.Sprintf("awake on build %.12s after %s", a.wake.build, took.Round(100*time.Microsecond)))
 	case a.life.Phase() == lifecycle.Unproven:
@@ -44,4 +45,5 @@ func (a *hostActor) observeFailure(failure lifecycle.Failure) {
 	a.directory.metrics.failures.WithLabelValues(string(failure.Reason)).Inc()
 	a.directory.cfg.Log.Warn("host failed", "host", a.cell.ref.Name, "reason", failure.Reason)
 	a.place.Log.Note(failure.Message)
+	a.directory.memo.suspect(a.cell.ref)
 }
