@@ -19,6 +19,7 @@ type Backend interface {
 	Access
 	Rollouts
 	Upkeep
+	Overview
 	// Ready returns nil while the node takes calls, and Able while it can also do
 	// its roles' work. Otherwise they say why not.
 	Ready() error

@@ -46,7 +46,8 @@ func NewHandler(b Backend, opts Options) http.Handler {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	s := &server{backend: b, opts: opts, mux: http.NewServeMux()}
 
-	routes := slices.Concat(s.nodeRoutes(), appRoutes(b), hostRoutes(b), dataRoutes(b), clusterRoutes(b), accessRoutes(b), rolloutRoutes(b), upkeepRoutes(b))
+	routes := slices.Concat(s.nodeRoutes(), appRoutes(b), hostRoutes(b), dataRoutes(b), clusterRoutes(b),
+		accessRoutes(b), rolloutRoutes(b), upkeepRoutes(b), overviewRoutes(b))
 	s.document = describe(routes)
 	byPath := map[string]map[string]endpoint{}
 	for _, rt := range routes {

@@ -44,6 +44,13 @@ func (s samples) RemoveAlias(ctx, string, string) (wire.Host, error)     { retur
 func (samples) Audit(ctx, wire.AuditQuery) (wire.AuditPage, error) {
 	return wire.AuditPage{Entries: []wire.AuditEntry{{}}}, nil
 }
+func (samples) Caller(ctx) (wire.Caller, error) { return wire.Caller{}, nil }
+func (samples) Summary(ctx) (wire.Summary, error) {
+	return wire.Summary{Apps: []wire.AppSummary{{}}, Problems: []wire.Problem{{}}, Wakes: []wire.Wake{{}}}, nil
+}
+func (samples) Timeline(ctx, string, int) (wire.Timeline, error) {
+	return wire.Timeline{Events: []wire.Event{{Seconds: 1}}}, nil
+}
 
 // doorman takes tokens such as "read" and "admin@acme", and answers each call
 // that it admits with the call's place.
@@ -77,6 +84,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 	}{
 		"GET /v1/node": {see, here}, "GET /v1/openapi.json": {see, here},
 		"GET /v1/hosts": {see, here}, "GET /v1/hosts/x": {see, here},
+		"GET /v1/caller": {see, here}, "GET /v1/summary": {see, here}, "GET /v1/hosts/x/timeline": {inspect, holder},
 
 		"GET /v1/apps": {inspect, here}, "GET /v1/apps/x": {inspect, here}, "GET /v1/apps/x/env": {inspect, here},
 		"GET /v1/accounts": {inspect, here}, "GET /v1/builds/x": {inspect, control},

@@ -10,6 +10,7 @@ import (
 
 // Access is the part of a Backend that deals with accounts, API tokens and the audit trail.
 type Access interface {
+	Caller(ctx context.Context) (wire.Caller, error)
 	Accounts(ctx context.Context) (wire.AccountList, error)
 	CreateAccount(ctx context.Context, req wire.NewAccount) (wire.Account, error)
 	DeleteAccount(ctx context.Context, name string) error
@@ -41,6 +42,9 @@ type tokenPath struct {
 
 func accessRoutes(b Access) []endpoint {
 	return []endpoint{
+		call("GET /v1/caller", "getCaller", "Describe the call's own token, and what it may do",
+			func(ctx context.Context, _ none) (wire.Caller, error) { return b.Caller(ctx) }).
+			needs(access.See, anywhere),
 		call("GET /v1/accounts", "listAccounts", "List the accounts that the token reaches",
 			func(ctx context.Context, _ none) (wire.AccountList, error) { return b.Accounts(ctx) }).
 			needs(access.Inspect, anywhere),

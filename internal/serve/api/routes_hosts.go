@@ -56,11 +56,13 @@ type createHostInput struct {
 }
 
 type listHostsInput struct {
-	App    string `query:"app" doc:"Only this app's hosts"`
-	Node   string `query:"node" doc:"Only the hosts that this node holds"`
-	Search string `query:"search" max:"255" doc:"Only the hosts with this text in their name or in an alias, in any letter case"`
-	After  string `query:"after" doc:"The previous page's next"`
-	Limit  int    `query:"limit" default:"100" min:"1" max:"1000" doc:"Hosts per page"`
+	App     string `query:"app" doc:"Only this app's hosts"`
+	Node    string `query:"node" doc:"Only the hosts that this node holds"`
+	Search  string `query:"search" max:"255" doc:"Only the hosts with this text in their name or in an alias, in any letter case"`
+	State   string `query:"state" doc:"Only the hosts in this state; asleep takes in stored"`
+	Problem string `query:"problem" max:"255" doc:"Only the hosts with this problem; any takes in all that have one"`
+	After   string `query:"after" doc:"The previous page's next"`
+	Limit   int    `query:"limit" default:"100" min:"1" max:"1000" doc:"Hosts per page"`
 }
 
 type deleteHostInput struct {

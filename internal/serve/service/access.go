@@ -55,6 +55,16 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (context.Cont
 	return context.WithValue(ident.WithToken(ctx, secret), callerKey{}, token), token.Grant, nil
 }
 
+// Caller implements api.Backend.
+func (s *Service) Caller(ctx context.Context) (wire.Caller, error) {
+	token := callerOf(ctx)
+	caller := wire.Caller{Token: tokenView(token)}
+	for _, action := range token.Grant.Actions() {
+		caller.Actions = append(caller.Actions, string(action))
+	}
+	return caller, nil
+}
+
 // Accounts implements api.Backend.
 func (s *Service) Accounts(ctx context.Context) (list wire.AccountList, _ error) {
 	now, all := s.Cluster.State(), []string{names.DefaultAccount}

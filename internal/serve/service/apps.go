@@ -142,7 +142,10 @@ func appView(now *state.State, app state.App) wire.App {
 	rollout := rolloutView(now, app)
 	view := wire.App{
 		Name: names.ShortApp(app.Name), Account: account, Build: state.Folder(app.Build), Previous: state.Folder(app.Previous), Hosts: now.HostCountOf(app.Name),
-		Builds: []wire.Build{}, Rollout: &rollout, CreatedAt: app.CreatedAt,
+		Builds: []wire.Build{}, Rollout: &rollout, Book: bookView(now, app), CreatedAt: app.CreatedAt,
+	}
+	if beta, err := betaView(now, app.Name); err == nil {
+		view.Beta = &beta
 	}
 	for _, id := range app.Builds {
 		listed := slices.ContainsFunc(view.Builds, func(b wire.Build) bool { return b.ID == state.Folder(id) })

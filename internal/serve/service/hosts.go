@@ -105,11 +105,14 @@ func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (wire.HostPag
 	if _, err := now.FindNode(query.Node); query.Node != "" && err != nil {
 		return wire.HostPage{}, err
 	}
+	if query.State != "" && !slices.Contains(countedStates, query.State) {
+		return wire.HostPage{}, fault.New(fault.Invalid, "%.40q is not a state to list by; these are: %s", query.State, strings.Join(countedStates, ", "))
+	}
 	var page wire.HostPage
 	var picked []*claim.Claim
-	named := searchFor(query.Search)
+	named, fits := searchFor(query.Search), s.conditionFilter(ctx, now, query)
 	for c := range claims {
-		if !named(c) || !grant.ReachesApp(c.App) || query.Node != "" && c.Holder.Node != query.Node {
+		if !named(c) || !grant.ReachesApp(c.App) || query.Node != "" && c.Holder.Node != query.Node || !fits(c) {
 			continue
 		}
 		if count := len(picked); count > 0 && count == query.Limit {

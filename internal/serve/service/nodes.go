@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/lease"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/wire"
 )
@@ -45,6 +46,10 @@ func (s *Service) memberView(now *state.State, node state.Node) wire.Member {
 	}
 	if node.Fence.Reason != state.ShutDown {
 		view.Reason = string(node.Fence.Reason)
+	}
+	if node.Fence.Phase == "" && node.Pulse.Renewals > 0 {
+		age := time.Duration(now.Meta().Ticks-node.Pulse.Tick) * lease.Tick
+		view.Full, view.Lease = node.Pulse.Full, &wire.Lease{Renewals: node.Pulse.Renewals, AgeSeconds: age.Seconds(), TermSeconds: lease.Raft.Seconds()}
 	}
 	if node.Name == s.Self.Name && s.Local != nil {
 		view.Awake = s.Local.Room().Awake

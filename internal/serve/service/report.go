@@ -90,7 +90,7 @@ func (s *Service) Report(ctx context.Context, spelling string) (wire.Report, err
 	if app, err = now.App(app.Name); err != nil {
 		return wire.Report{}, err
 	}
-	report := wire.Report{Rollout: rolloutView(now, app), Hosts: make([]wire.HostReport, 0, now.HostCountOf(app.Name))}
+	report := wire.Report{Rollout: rolloutView(now, app), Book: bookView(now, app), Hosts: make([]wire.HostReport, 0, now.HostCountOf(app.Name))}
 	report.Rollout.Message = ""
 	counts := map[string]*int{attemptQueued: &report.Queued, attemptRunning: &report.Running, attemptSettling: &report.Settling}
 	for c := range now.ClaimsOf(app.Name, "") {
@@ -101,9 +101,6 @@ func (s *Service) Report(ctx context.Context, spelling string) (wire.Report, err
 			report.Untried++
 		}
 		report.Hosts = append(report.Hosts, line)
-	}
-	for _, entry := range app.Book {
-		report.Book = append(report.Book, entryView(now, app, entry))
 	}
 	return report, nil
 }
@@ -155,6 +152,13 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 	}
 	line.Untried = line.Attempt == "" && !runs && !line.Transient && c.Held == "" && c.Good != wanted
 	return line
+}
+
+func bookView(now *state.State, app state.App) (book []wire.BookEntry) {
+	for _, entry := range app.Book {
+		book = append(book, entryView(now, app, entry))
+	}
+	return book
 }
 
 func entryView(now *state.State, app state.App, entry rollout.Entry) wire.BookEntry {

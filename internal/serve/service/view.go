@@ -38,7 +38,7 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 	account, _ := names.SplitApp(c.App)
 	view := wire.Host{
 		Name: c.Name, Aliases: c.Aliases, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
-		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason,
+		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason, Problem: problemOf(c, status),
 		GoodBuild: state.Folder(c.Good), HeldBy: state.Folder(c.Held), Pinned: state.Folder(c.Pin), Hold: string(c.Hold),
 		GivenUp: c.GivenUp, Stopped: c.Stopped, Fenced: c.Fence.Held(), StopUncertain: status.Uncertain,
 		PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting, Replication: replicationView(status.Data), CreatedAt: c.CreatedAt,
@@ -89,6 +89,24 @@ func stateOf(c *claim.Claim, status host.Description) string {
 		return "stored"
 	}
 	return status.State
+}
+
+func problemOf(c *claim.Claim, status host.Description) string {
+	switch bar := lifecycle.Bar(status.Reason); {
+	case status.State == host.Unreachable:
+		return host.Unreachable
+	case c.Leaving():
+		return ""
+	case bar != "" && bar != lifecycle.Stopped && bar != lifecycle.Fenced && bar != lifecycle.Elsewhere && bar != lifecycle.ShuttingDown:
+		return status.Reason
+	case !status.Data.Healthy:
+		return string(lifecycle.NotSaved)
+	case c.Held != "":
+		return "held"
+	case c.EnvError != "":
+		return "config-error"
+	}
+	return ""
 }
 
 func replicationView(data host.DataStatus) wire.Replication {

@@ -37,6 +37,13 @@ type Token struct {
 	Secret string `json:"token,omitempty"`
 }
 
+// Caller is the token that a call was made with.
+type Caller struct {
+	Token Token `json:"token"`
+	// Actions lists what it may do, as each route's x-torpor-action spells it.
+	Actions []string `json:"actions"`
+}
+
 // NewToken asks for an API token.
 type NewToken struct {
 	Name    string `json:"name,omitempty"`

@@ -9,11 +9,14 @@ type App struct {
 	// Build is empty until a deploy has succeeded.
 	Build string `json:"build"`
 	// Previous is the build that a rollback goes to.
-	Previous  string    `json:"previous,omitempty"`
-	Hosts     int       `json:"hosts"`
-	Builds    []Build   `json:"builds"`
-	Rollout   *Rollout  `json:"rollout,omitempty"`
-	CreatedAt time.Time `json:"created_at"`
+	Previous string   `json:"previous,omitempty"`
+	Hosts    int      `json:"hosts"`
+	Builds   []Build  `json:"builds"`
+	Rollout  *Rollout `json:"rollout,omitempty"`
+	// Beta is the latest, if there has been one.
+	Beta      *Beta       `json:"beta,omitempty"`
+	Book      []BookEntry `json:"failure_book"`
+	CreatedAt time.Time   `json:"created_at"`
 }
 
 // AppList is every app, in name order.

@@ -31,6 +31,19 @@ type Member struct {
 	Capacity  int  `json:"capacity"`
 	Draining  bool `json:"draining"`
 	StoreDown bool `json:"store_down"`
+	// Full is set if it has no room for another wake, and no idle host to put to sleep.
+	Full bool `json:"full"`
+	// Lease is absent while the node has none: before its first renewal, and from its fence on.
+	Lease *Lease `json:"lease,omitempty"`
+}
+
+// Lease is a node's right to run hosts, as the log tells of it.
+type Lease struct {
+	Renewals uint64 `json:"renewals"`
+	// AgeSeconds is the time since the last renewal, counted in the leader's batches, so it stands still without a quorum.
+	AgeSeconds float64 `json:"age_seconds"`
+	// TermSeconds is how long a renewal lasts.
+	TermSeconds float64 `json:"term_seconds"`
 }
 
 // NewJoinToken asks for a token with which one node can join.

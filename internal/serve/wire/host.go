@@ -19,6 +19,9 @@ type Host struct {
 	// Reason says why the host is down: fenced, stopped, stop-unproven, held-down, restart-budget, or the
 	// reason of its last failure. An awake host may be unhealthy, and a waking one waiting-for-room.
 	Reason string `json:"reason,omitempty"`
+	// Problem is set if the host needs an operator: to its reason, or to unreachable, not-saved, held or config-error.
+	// A host that was stopped or fenced on purpose has none.
+	Problem string `json:"problem,omitempty"`
 	// Build is the build that runs, or else the one that the next wake starts.
 	Build string `json:"build"`
 	// GoodBuild is the last build that passed its probe on this host.
@@ -68,8 +71,10 @@ type HostQuery struct {
 	Node string
 	// Search is a part of the host's name, or of an alias.
 	Search string
-	After  string
-	Limit  int
+	// State is a host's state, where asleep takes in stored. Problem is a host's problem, or AnyProblem.
+	State, Problem string
+	After          string
+	Limit          int
 }
 
 // HostPage is one page of hosts. Next is the "after" of the following page.

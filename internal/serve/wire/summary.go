@@ -1,0 +1,61 @@
+package wire
+
+import "time"
+
+// AnyProblem selects the hosts that have a problem, whichever it is.
+const AnyProblem = "any"
+
+// Summary counts the hosts that the caller reaches.
+type Summary struct {
+	// Time is that of the node which answers. Without a Quorum, that node goes by what it last heard.
+	Time   time.Time `json:"time"`
+	Quorum bool      `json:"quorum"`
+	Hosts  int       `json:"hosts"`
+	// States counts the hosts by state, with stored as asleep.
+	States map[string]int `json:"states"`
+	// Problems has the most widespread first.
+	Problems []Problem    `json:"problems"`
+	Apps     []AppSummary `json:"apps"`
+	// Wakes has the latest that passed their probe, newest first. A node forgets its own when it stops.
+	Wakes []Wake `json:"wakes"`
+}
+
+// Problem is the hosts that have the same one.
+type Problem struct {
+	Problem string `json:"problem"`
+	Hosts   int    `json:"hosts"`
+	// Examples names the first few.
+	Examples []string `json:"examples"`
+}
+
+// AppSummary counts one app's hosts.
+type AppSummary struct {
+	Name   string         `json:"name"`
+	Hosts  int            `json:"hosts"`
+	States map[string]int `json:"states"`
+	// Builds counts the hosts by the last build that passed there. Those that have never run are left out.
+	Builds map[string]int `json:"builds"`
+}
+
+// Wake is one start of a host, and how long it took to pass its probe.
+type Wake struct {
+	Time    time.Time `json:"time"`
+	Host    string    `json:"host"`
+	Seconds float64   `json:"seconds"`
+}
+
+// Timeline is what has happened to a host, newest first, as far as its log on its present node goes back.
+type Timeline struct {
+	Events []Event `json:"events"`
+}
+
+// Event is one entry of a timeline.
+type Event struct {
+	Time time.Time `json:"time"`
+	// Kind is wake, stop, swap, failure or note.
+	Kind string `json:"kind"`
+	// Text is for people, and may span lines. That of a failure ends with the app's last output.
+	Text string `json:"text"`
+	// Seconds is how long a wake took.
+	Seconds float64 `json:"seconds,omitempty"`
+}
