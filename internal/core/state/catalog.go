@@ -142,6 +142,18 @@ func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (
 	return &next, orphans
 }
 
+// WithStoreAt returns a state in which the region that has the store at.ID finds it at at.URL.
+func (s *State) WithStoreAt(at Store) *State {
+	next := *s
+	for region := range s.Regions() {
+		if region.Store.ID == at.ID {
+			region.Store = at
+			next.regions.put(region.Name, region)
+		}
+	}
+	return &next
+}
+
 // withKnownBuilds makes up for a record and a catalog that were written at different times.
 func (s *State) withKnownBuilds(c *claim.Claim, app App) *claim.Claim {
 	if _, known := s.Build(c.Pin); !known {

@@ -3,6 +3,7 @@ package daemon
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -102,7 +103,11 @@ func (o recoverOptions) recover(cmd *cobra.Command) (report recoverReport, err e
 	if err != nil {
 		return report, err
 	}
-	stores, err := recovery.Open(ctx, cmp.Or(o.store, dir.Identity.Store, store.DirURL(dir.Store())), key, o.skip)
+	url, err := o.source(ctx, dir)
+	if err != nil {
+		return report, err
+	}
+	stores, err := recovery.Open(ctx, url, key, o.skip)
 	if err != nil {
 		return report, err
 	}
@@ -136,6 +141,19 @@ func (o recoverOptions) recover(cmd *cobra.Command) (report recoverReport, err e
 		report.Orphans = append(report.Orphans, c.Name)
 	}
 	return report, plant(dir, recovered, o.certLifetime)
+}
+
+// source picks the store to recover from. A node prefers the one in its own folder to any twin, so this must too.
+func (o recoverOptions) source(ctx context.Context, dir *nodedir.Dir) (string, error) {
+	own := store.DirURL(dir.Store())
+	url := cmp.Or(o.store, dir.Identity.Store, own)
+	switch {
+	case url == own || !recovery.Twins(ctx, own, url):
+		return url, nil
+	case o.store != "":
+		return "", fault.New(fault.Conflict, "%s has its own copy of that store; give --data an empty folder, or leave out --store", dir.Path)
+	}
+	return own, nil
 }
 
 func (o recoverOptions) confirm(cmd *cobra.Command) error {

@@ -59,6 +59,22 @@ func Open(ctx context.Context, url string, key seal.Key, skip []string) (_ *Stor
 	return s, nil
 }
 
+// Twins reports whether two URLs lead to one store, or to a store and its copy.
+func Twins(ctx context.Context, a, b string) bool {
+	id := idAt(ctx, a)
+	return id != "" && id == idAt(ctx, b)
+}
+
+func idAt(ctx context.Context, url string) string {
+	opened, err := store.Open(ctx, url, store.Options{})
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = opened.Close() }()    // nothing was written
+	id, _ := store.Identify(ctx, opened, "") // one that cannot be read is nobody's twin
+	return id
+}
+
 func (s *Stores) checkSkipped() error {
 	for _, name := range s.skip {
 		if _, known := s.catalog.Region(name); !known {
@@ -147,6 +163,8 @@ func (s *Stores) TakeOver(ctx context.Context, clusterID string) (recovered *sta
 		}
 	}
 	recovered, orphans = s.catalog.Recovered(clusterID, findings, time.Now())
+	// The catalog's URL may lead to the original of a copy, which is not fenced and may still be in use.
+	recovered = recovered.WithStoreAt(state.Store(s.given))
 	for name, in := range opened {
 		if recovered, _, err = recovered.Apply(1, time.Now(), state.NoteCatalog{Region: name, Revision: 1}); err == nil {
 			err = steward.WriteCatalog(ctx, in, s.key, recovered)
