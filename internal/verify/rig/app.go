@@ -55,10 +55,15 @@ func copyProgram(t testing.TB, from, to string) {
 	t.Helper()
 	program, err := os.ReadFile(from)
 	Must(t, err)
+	Must(t, WriteProgram(to, program))
+}
+
+// WriteProgram writes a file that may be run.
+func WriteProgram(path string, content []byte) error {
 	// A child forked while the file is open for writing would make it "text file busy".
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	Must(t, os.WriteFile(to, program, 0o755))
+	return os.WriteFile(path, content, 0o755)
 }
 
 // Deploy deploys app with one host, which it leaves awake, and creates the others.
