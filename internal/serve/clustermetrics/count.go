@@ -83,29 +83,29 @@ func hostsDownIn(s *state.State) tally {
 	for node := range s.Nodes() {
 		served[node.Region] = served[node.Region] || s.Eligible(node)
 	}
-	down := tally{}
+	down, suspect := tally{}, s.Suspects()
 	for c := range s.Claims("") {
-		if reason := whyDown(s, c, served); reason != "" {
+		reason := ""
+		if suspect(c) {
+			reason = refusalOf(s, c)
+		}
+		if reason == "" && !served[c.Region] {
+			if _, lost := s.Loss(c); lost {
+				reason = noNode
+			}
+		}
+		if reason != "" && !c.Leaving() {
 			down[reason]++
 		}
 	}
 	return down
 }
 
-// whyDown returns the word with which the edge would refuse a request for a host, if the state alone decides that.
-func whyDown(s *state.State, c *claim.Claim, served map[string]bool) string {
-	switch bar, _ := s.Bar(c); {
-	case bar == lifecycle.Deleting:
-		return ""
-	case bar != "":
-		return string(bar)
-	case s.Start(c, true).Withheld:
+// refusalOf returns the word with which any holder would refuse to wake a host, if there is one.
+func refusalOf(s *state.State, c *claim.Claim) string {
+	bar, _ := s.Bar(c)
+	if bar == "" && s.Start(c, true).Withheld {
 		return lifecycle.HeldDown
-	case served[c.Region]:
-		return ""
 	}
-	if _, lost := s.Loss(c); lost {
-		return noNode
-	}
-	return ""
+	return string(bar)
 }

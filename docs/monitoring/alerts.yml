@@ -1,0 +1,312 @@
+# Every alert says what to do in "action". "runbook" names a page of Torpor's manual.
+groups:
+  - name: torpor-cluster
+    rules:
+      - alert: TorporNodeUnreachable
+        expr: up{job=~"torpor.*"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.instance }} does not answer scrapes.'
+          action: >-
+            The node is down, cut off, or waits for a quorum as it starts. Read its log and run "torpor node list".
+            Start it again, or replace it.
+          runbook: docs/runbook.md#a-lost-node
+
+      - alert: TorporNoQuorum
+        expr: max by (job) (torpor_raft_has_leader) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'The cluster has no leader, so nothing changes, moves or fails over.'
+          action: >-
+            Start control nodes until more than half are up. If they are gone for good, run "torpor recover".
+          runbook: docs/runbook.md#a-lost-quorum
+
+      - alert: TorporQuorumAtRisk
+        expr: |
+          torpor_cluster_voters_up < torpor_raft_voters
+          and torpor_cluster_voters_up <= floor(torpor_raft_voters / 2) + 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The loss of one more control node ends the quorum.'
+          action: >-
+            Find the missing one with "torpor node list". Start it again, or replace it.
+          runbook: docs/runbook.md#a-lost-node
+
+      - alert: TorporNodeCutOff
+        expr: torpor_raft_has_leader == 0 and on (job) torpor_raft_is_leader == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} hears from no leader, though the cluster has one.'
+          action: >-
+            Check that the control nodes reach its --cluster port at its --advertise address.
+          runbook: docs/cluster.md#the-cluster-port
+
+      - alert: TorporNodeFenced
+        expr: sum by (job, reason) (increase(torpor_node_fences_total{reason=~"silent|no-store"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'The leader has fenced a node ({{ $labels.reason }}), and its hosts go to others.'
+          action: >-
+            Find it with "torpor node list", and read its log. It enrolls again by itself once it reaches the leader and
+            the store.
+          runbook: docs/runbook.md#a-lost-node
+
+      - alert: TorporNodeMissing
+        expr: sum by (job) (torpor_cluster_nodes{state=~"joining|silent|fencing|fenced"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Nodes that take no part in the cluster: {{ $value | printf "%.0f" }}.'
+          action: >-
+            Find them with "torpor node list". Start each again, or remove it.
+          runbook: docs/runbook.md#a-lost-node
+
+      - alert: TorporLeaseLost
+        expr: torpor_lease_held == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.instance }} has no lease, so none of its hosts runs.'
+          action: >-
+            It reaches neither the leader nor the store, or is fenced and cannot enroll again. Its log says which.
+          runbook: docs/failover.md#leases
+
+      - alert: TorporLeaseLapsed
+        expr: increase(torpor_lease_lapses_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'The lease of {{ $labels.instance }} ran out, and its hosts were frozen meanwhile.'
+          action: >-
+            Look for a pause of the machine, or for a gap in its network.
+          runbook: docs/failover.md#leases
+
+      - alert: TorporLeaderFlapping
+        expr: max by (job) (increase(torpor_raft_leader_changes_total[15m])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: 'The leader has changed {{ $value | printf "%.0f" }} times in 15 minutes.'
+          action: >-
+            Check the control nodes for a slow disk, a lack of processor time, and a lossy network between them.
+
+      - alert: TorporRaftDiskSlow
+        expr: histogram_quantile(0.99, rate(torpor_raft_log_write_duration_seconds_bucket[5m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Writes to the Raft log of {{ $labels.instance }} take up to {{ $value | humanizeDuration }}.'
+          action: >-
+            Give its data folder a faster or less busy disk. A leader whose write takes 2 s makes way for another.
+
+      - alert: TorporSnapshotsFailing
+        expr: increase(torpor_raft_snapshot_failures_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} cannot write a Raft snapshot, so its log keeps growing.'
+          action: >-
+            Free space in its data folder. Its log has the error.
+
+      - alert: TorporVersionsMixed
+        expr: count by (job) (count by (job, version) (torpor_build_info)) > 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: 'The nodes run {{ $value | printf "%.0f" }} versions of Torpor.'
+          action: >-
+            Finish the upgrade. "torpor node list" shows the version of each node.
+          runbook: docs/runbook.md#an-upgrade
+
+  - name: torpor-hosts
+    rules:
+      - alert: TorporRequestsRefused
+        expr: |
+          sum by (job, reason) (rate(torpor_edge_refusals_total{reason!~"fenced|stopped|deleting"}[5m]))
+          / on (job) group_left sum by (job) (rate(torpor_edge_requests_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of requests are refused ({{ $labels.reason }}).'
+          action: >-
+            The manual explains each reason. "torpor host list" shows the hosts that are down.
+          runbook: docs/edge.md#answers
+
+      - alert: TorporBadGateway
+        expr: |
+          sum by (job) (rate(torpor_edge_requests_total{code="502"}[5m]))
+          / sum by (job) (rate(torpor_edge_requests_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of requests end in 502.'
+          action: >-
+            Apps die in mid-request or send no valid response. The node's log names the hosts; then see "torpor logs
+            HOST".
+          runbook: docs/hosts.md#failures
+
+      - alert: TorporHostsWithoutNode
+        expr: max by (job) (torpor_cluster_hosts_down{reason="no-node"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: 'Hosts whose region has no worker to run them: {{ $value | printf "%.0f" }}.'
+          action: >-
+            Start or join a worker in that region. "torpor node list" shows which it is.
+          runbook: docs/runbook.md#a-lost-region
+
+      - alert: TorporHostsDown
+        expr: max by (job, reason) (torpor_cluster_hosts_down{reason=~"held-down|restart-budget|no-build"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: 'Hosts that stay down until you act ({{ $labels.reason }}): {{ $value | printf "%.0f" }}.'
+          action: >-
+            Find them with "torpor host list", and read "torpor host show HOST". Deploy a build that works, or run
+            "torpor host retry" or "torpor host start".
+          runbook: docs/hosts.md#states
+
+      - alert: TorporHostsFailing
+        expr: torpor_hosts_failed > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Hosts on {{ $labels.instance }} whose last wake failed: {{ $value | printf "%.0f" }}.'
+          action: >-
+            Find them with "torpor host list", and read "torpor logs HOST". "torpor host wake HOST" tries again.
+          runbook: docs/hosts.md#failures
+
+      - alert: TorporAppsCrashing
+        expr: sum by (job, instance, reason) (increase(torpor_host_failures_total{reason=~"crashed|out-of-memory"}[15m])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: 'Apps on {{ $labels.instance }} have died {{ $value | printf "%.0f" }} times in 15 minutes ({{ $labels.reason }}).'
+          action: >-
+            The node's log names the hosts; then see "torpor logs HOST". For out-of-memory, raise [limits] memory.
+          runbook: docs/hosts.md#failures
+
+      - alert: TorporStopUnproven
+        expr: torpor_hosts_active{state="unproven"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: 'Hosts on {{ $labels.instance }} that cannot start, since their last stop is not proven: {{ $value | printf "%.0f" }}.'
+          action: >-
+            "torpor logs HOST" says whether a process will not die or its changes cannot be saved. The node keeps
+            trying.
+          runbook: docs/hosts.md#stop-evidence
+
+      - alert: TorporWakesSlow
+        expr: histogram_quantile(0.9, sum by (job, source, le) (rate(torpor_wake_duration_seconds_bucket[10m]))) > 10
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: 'A tenth of the wakes ({{ $labels.source }}) take over {{ $value | humanizeDuration }}.'
+          action: >-
+            From the store: raise --max-sleeping-disk, so that fewer hosts are evicted. Otherwise the app starts slowly:
+            set "freeze" and a long "idle".
+          runbook: docs/hosts.md#freezing
+
+      - alert: TorporNodeFull
+        expr: torpor_wakes_waiting > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Wakes wait on {{ $labels.instance }}, which has no idle host to put to sleep.'
+          action: >-
+            Add a worker and move hosts to it, or raise --max-awake or --max-memory.
+          runbook: docs/operations.md#capacity
+
+  - name: torpor-data
+    rules:
+      - alert: TorporDataNotSaved
+        expr: torpor_replication_unhealthy_hosts > 0 or torpor_replication_lag_seconds > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: 'Changes on {{ $labels.instance }} are not reaching the store.'
+          action: >-
+            Check the store first. If it is well, "torpor host show HOST" names the file that cannot be saved. Keep the
+            node's disk until this ends.
+          runbook: docs/durability.md#what-can-be-lost
+
+      - alert: TorporStoreFailing
+        expr: |
+          sum by (job, instance) (rate(torpor_store_calls_total{result="error"}[5m]))
+          / sum by (job, instance) (rate(torpor_store_calls_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the calls from {{ $labels.instance }} to the store fail.'
+          action: >-
+            The node's log has the error. Check its keys, its network and the space in the store.
+          runbook: docs/runbook.md#a-lost-region
+
+      - alert: TorporGateSlow
+        expr: histogram_quantile(0.9, rate(torpor_gate_wait_duration_seconds_bucket[5m])) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: 'On {{ $labels.instance }}, a tenth of the answers to writes wait over {{ $value | humanizeDuration }} for the store.'
+          action: >-
+            Compare with the time of store calls on the dashboard. Use a nearer store, or durability = "async" for an
+            app that may lose its last writes.
+          runbook: docs/durability.md#the-promise
+
+      - alert: TorporDiskLow
+        expr: torpor_disk_free_bytes < 2^30
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} has {{ $value | humanize1024 }}B of disk left.'
+          action: >-
+            Evicting sleepers has not made room. Grow the disk, or move hosts away with "torpor host move".
+          runbook: docs/runbook.md#a-drain
+
+      - alert: TorporCompactionFailing
+        expr: increase(torpor_compaction_failures_total[1h]) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} cannot compact the history of a host, so its restores get slower.'
+          action: >-
+            The node's log names the host. Run "torpor verify" to see that the store can restore it.
+
+  - name: torpor-work
+    rules:
+      - alert: TorporRolloutFailed
+        expr: sum by (job) (increase(torpor_rollouts_total{result="failed"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'A rollout has failed.'
+          action: >-
+            Find the app with "torpor app list". "torpor rollout status APP" names the host and the reason.
+          runbook: docs/rollouts.md#when-a-build-fails
+
+      - alert: TorporWorkStuck
+        expr: max by (job, kind) (torpor_cluster_work_age_seconds) > 1800
+        labels: {severity: warning}
+        annotations:
+          summary: 'The oldest {{ $labels.kind }} has been unfinished for {{ $value | humanizeDuration }}.'
+          action: >-
+            See "torpor op list", and the failing step in the leader's log. It usually waits for a node or a store that
+            is down.
+          runbook: docs/operations.md
+
+      - alert: TorporActorPanicked
+        expr: increase(torpor_actor_restarts_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'An actor ({{ $labels.kind }}) on {{ $labels.instance }} has panicked and was restarted.'
+          action: >-
+            This is a bug in Torpor. Report it, with the stack from the node's log.
+
+      - alert: TorporMailboxesFilling
+        expr: torpor_actor_mailbox_messages > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | printf "%.0f" }} messages wait for actors ({{ $labels.kind }}) on {{ $labels.instance }}.'
+          action: >-
+            Check the machine for a lack of processor time and for a disk that hangs. If it has neither, restart the
+            node and report it.

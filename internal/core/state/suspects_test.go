@@ -1,0 +1,12 @@
+package state
+
+// checkSuspects follows every command of every test.
+func (l *ledger) checkSuspects() {
+	l.t.Helper()
+	suspect := l.Suspects()
+	for c := range l.Claims("") {
+		if bar, _ := l.Bar(c); !suspect(c) && (bar != "" && !c.Leaving() || l.Start(c, true).Withheld) {
+			l.t.Fatalf("%s cannot wake, and is no suspect", c.Name)
+		}
+	}
+}

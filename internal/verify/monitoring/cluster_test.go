@@ -1,0 +1,107 @@
+//go:build full
+
+package monitoring
+
+import (
+	"net/http"
+	"testing"
+
+	"torpor/internal/verify/rig"
+)
+
+// Every name of a host or an app has this word in it, so that it would show in a label.
+const (
+	tenant  = "tenant"
+	app     = "tenant-app"
+	first   = "first.tenant.test"
+	second  = "second.tenant.test"
+	dozing  = "dozing.tenant.test"
+	failing = "failing.tenant.test"
+)
+
+func TestPrometheusWatchesALiveCluster(t *testing.T) {
+	c := rig.Found(t, rig.Options{Flags: []string{"--snapshot-every", "16"}}, "n1", "control,worker,edge")
+	n := c.Nodes[0]
+	c.Join("n2", "control,worker,edge")
+	c.Join("n3", "control,worker")
+	c.Join("e1", "edge")
+	p := startPrometheus(t, c.Nodes)
+	// A rise is seen only in a series that was there before.
+	p.await("torpor_cluster_voters_up == 3", "count(torpor_node_fences_total == 0) == 12", "torpor_raft_members == 4", "sum(torpor_lease_held) == 3")
+
+	wakeInEveryWay(t, n, p)
+	rollOut(t, n, p)
+	takeHostsDown(t, n, p)
+	for _, n := range c.Nodes {
+		promtool(t, n.Call(http.MethodGet, "/metrics", "").Is(t, http.StatusOK).Body, "check", "metrics")
+	}
+	loseANode(t, c, p)
+
+	checkDashboard(t, p)
+	checkAlerts(t, n, p)
+	checkManual(t, p)
+	checkLabels(t, p)
+}
+
+func wakeInEveryWay(t *testing.T, n *rig.Node, p prometheus) {
+	n.Deploy(rig.App{Name: app}, first, second)
+	n.Post(second, "/rows", "one").Is(t, http.StatusOK)
+	p.await(`sum(torpor_wake_duration_seconds_count{source="new"}) == 2`, `sum(torpor_hosts_active{state="awake"}) == 2`, `sum(torpor_actors{kind="host"}) == 2`)
+
+	n.Run("host", "sleep", second)
+	n.Info(second)
+	p.await(`sum(torpor_wake_duration_seconds_count{source="local"}) == 1`)
+	n.Run("host", "evict", second)
+	n.Post(second, "/rows", "two").Is(t, http.StatusOK)
+	p.await(`sum(torpor_wake_duration_seconds_count{source="store"}) == 1`, "sum(torpor_gate_wait_duration_seconds_count) >= 2")
+
+	n.Deploy(rig.App{Name: "tenant-dozer", Config: []string{`freeze = "100ms"`}}, dozing)
+	p.await(`sum(torpor_hosts_active{state="frozen"}) == 1`)
+	n.Info(dozing)
+	p.await(`sum(torpor_wake_duration_seconds_count{source="thaw"}) >= 1`)
+	n.Run("host", "sleep", dozing)
+	p.await("sum(torpor_hosts_active) == 2", "sum(torpor_disk_sleeping_bytes) > 0", "torpor_cluster_hosts == 3")
+}
+
+func rollOut(t *testing.T, n *rig.Node, p prometheus) {
+	n.Run("deploy", n.Folder(rig.App{Name: app, Args: []string{"-version=2"}}))
+	p.await(`sum(torpor_rollouts_total{result="done"}) == 3`, `torpor_cluster_rollouts{state="done"} == 2`)
+
+	// The canary settles for an hour, so the scrapes see the rollout under way.
+	n.Run("deploy", "--detach", n.Folder(rig.App{Name: "tenant-dozer", Config: []string{"[rollout]", `settle = "1h"`}}))
+	p.await(`torpor_cluster_rollouts{state="trying"} == 1`, `torpor_cluster_operations{state="awaiting-health"} == 1`, `torpor_cluster_work_age_seconds{kind="operation"} > 0`)
+	n.Post(dozing, "/crash", "")
+	p.await(`sum(torpor_rollouts_total{result="failed"}) == 1`, `torpor_cluster_rollouts{state="failed"} == 1`, "sum(torpor_cluster_operations) == 0")
+}
+
+func takeHostsDown(t *testing.T, n *rig.Node, p prometheus) {
+	n.Run("host", "fence", first, "--generation", "1")
+	n.Get(first, "/").Refused(t, "fenced")
+	p.await(`torpor_cluster_hosts_down{reason="fenced"} == 1`, `sum(torpor_edge_refusals_total{reason="fenced"}) == 1`)
+	n.Run("host", "unfence", first, "--generation", "1")
+	p.await("sum(torpor_cluster_hosts_down) == 0")
+
+	n.Run("host", "create", failing, "--app", app, "--node", n.Name)
+	n.Info(failing)
+	n.Run("host", "sleep", failing)
+	mend := n.Steer(failing, "fail-start")
+	n.Get(failing, "/").Refused(t, "wake-failed")
+	rig.Await(t, "the failed host to have no actor", func() bool { return n.Metric(`torpor_actors{kind="host"}`) == n.Metric("torpor_hosts_active") })
+	rig.Equal(t, "failed hosts", n.Metric("torpor_hosts_failed"), 1)
+	p.await("sum(torpor_hosts_failed) == 1", `sum(torpor_host_failures_total{reason="exited"}) == 2`)
+	mend()
+	n.Run("host", "wake", failing)
+	p.await("sum(torpor_hosts_failed) == 0")
+}
+
+func loseANode(t *testing.T, c *rig.Cluster, p prometheus) {
+	n, lost := c.Nodes[0], c.Node("n3")
+	if n.Host(second).Node != lost.Name {
+		n.Run("host", "move", second, "--node", lost.Name)
+	}
+	lost.Kill()
+	n.Post(second, "/rows", "three").Is(t, http.StatusOK)
+	p.await("sum(1 - up) == 1", `torpor_cluster_nodes{state="fenced"} == 1`, "torpor_cluster_voters_up == 2", "sum(torpor_raft_is_leader) == 1",
+		"torpor_raft_snapshot_size_bytes > 0", `ALERTS{alertname="TorporQuorumAtRisk", alertstate="pending"}`,
+		`ALERTS{alertname="TorporNodeFenced", alertstate="firing", reason="silent"}`)
+}
