@@ -83,6 +83,9 @@ func (l *ledger) refuses(want fault.Code, cmds ...Command) *ledger {
 			l.t.Fatalf("%T%+[1]v gave %q (%v), want %q", cmd, fault.CodeOf(err), err, want)
 		}
 		l.State = next
+		if err == nil {
+			l.checkSuspects()
+		}
 	}
 	return l
 }

@@ -1,6 +1,6 @@
 package state
 
-// checkSuspects follows every command of every test.
+// checkSuspects follows every command that a test carries out.
 func (l *ledger) checkSuspects() {
 	l.t.Helper()
 	suspect := l.Suspects()
