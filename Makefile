@@ -54,8 +54,8 @@ test-race-all:
 
 # Needs micromamba and git. Fetches real apps and a real S3 server into .tools,
 # and runs the tests that need them.
-test-full: .tools/pocketbase .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed
-	$(TEST) -count=1 -p=1 -tags=full ./internal/system/store/... ./internal/verify/apps/...
+test-full: .tools/pocketbase .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed .tools/prometheus/usr/bin/promtool
+	$(TEST) -count=1 -p=1 -tags=full ./internal/system/store/... ./internal/verify/apps/... ./internal/verify/monitoring/...
 
 # The tests that "make test" cuts short, at full length.
 test-long:
