@@ -77,7 +77,8 @@ func (a *hostActor) work(effect lifecycle.Work) {
 func (a *hostActor) launch(effect lifecycle.Launch) {
 	a.wake = a.newWake(effect.Turn, false)
 	spec := a.spec(a.wake.trial)
-	spec.Room = a.askForSeat()
+	// A wake gives up a little before its requests do, so that their refusal names the limit.
+	spec.Seated, spec.Patience = a.askForSeat(), a.directory.cfg.Lobby.Limits().Hold*9/10
 	a.wake.run = a.place.Start(spec, a.reports(effect.Turn, lifecycle.Ready{Of: lifecycle.Of(effect.Turn)}))
 }
 

@@ -1,8 +1,6 @@
 package host
 
 import (
-	"context"
-	"fmt"
 	"time"
 
 	"torpor/actors/internal/supervise"
@@ -50,10 +48,8 @@ func (t tenant) Quiet() time.Duration {
 	return t.door.Unused()
 }
 
-// askForSeat returns what waits until the host may start. It gives up a little before the
-// requests that wait do, so that their refusal names the limit.
-func (a *hostActor) askForSeat() func(context.Context) error {
-	cfg := a.directory.cfg
+// askForSeat returns a channel that is closed once the host has one.
+func (a *hostActor) askForSeat() <-chan struct{} {
 	if a.yielding {
 		a.leaveSeat()
 	}
@@ -62,23 +58,9 @@ func (a *hostActor) askForSeat() func(context.Context) error {
 		if a.start.Build != nil {
 			guess = a.start.Build.Config.Limits.Memory
 		}
-		a.seat = cfg.Room.Ask(a.cell.app, guess)
+		a.seat = a.directory.cfg.Room.Ask(a.cell.app, guess)
 	}
-	granted, patience := a.seat.Granted(), cfg.Lobby.Limits().Hold*9/10
-	return func(ctx context.Context) error {
-		if isClosed(granted) {
-			return nil
-		}
-		select {
-		case <-granted:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(patience):
-			message := fmt.Sprintf("the node has been at --max-awake or --max-memory for %s, with no idle host to put to sleep", patience)
-			return lifecycle.Failure{Reason: lifecycle.TooManyAwake, Message: message}
-		}
-	}
+	return a.seat.Granted()
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -94,7 +94,7 @@ func (n *node) watchDisk(context.Context) error {
 			}
 		}
 		n.mend(ctx)
-		n.keeper.Relieve(ctx, func(ref state.HostRef) error { return n.evictSleeper(ctx, ref) })
+		n.keeper.Relieve(ctx, func(ref state.HostRef, limit string) error { return n.evictSleeper(ctx, ref, limit) })
 		select {
 		case <-n.keeper.Attention():
 		case <-n.resurvey:
@@ -115,13 +115,13 @@ func (n *node) mend(ctx context.Context) {
 	}
 }
 
-func (n *node) evictSleeper(ctx context.Context, ref state.HostRef) error {
+func (n *node) evictSleeper(ctx context.Context, ref state.HostRef, limit string) error {
 	c, err := n.cluster.State().Find(ref)
 	if err == nil {
 		err = n.tree.Local.Evict(ctx, c, true, false)
 	}
 	if err == nil {
-		n.log.Info("host evicted to free the disk", "host", ref.Name)
+		n.log.Info("host evicted to free the disk", "host", ref.Name, "limit", limit)
 	}
 	return err
 }

@@ -25,7 +25,7 @@ var explanations = map[string]string{
 	"wake-failed":          "This host's app did not start.",
 	"crashed":              "This host's app has crashed.",
 	"stop-unproven":        "This host cannot start until its last process is known to be gone.",
-	"too-many-awake":       "This node has no room to wake another host (limit: --max-awake or --max-memory).",
+	"too-many-awake":       "This node has no room to wake another host (limit: --max-awake, --max-memory or --max-wakes).",
 	"restart-budget":       "This host is down, because its app kept failing its health check.",
 	"shutting-down":        "This node is shutting down.",
 	"held-down":            "This host has no build that it may start.",

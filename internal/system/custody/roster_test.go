@@ -19,7 +19,7 @@ func TestPressureEvictsTheOldestSleepersThatAreNotOpenUntilTheRestFit(t *testing
 	}
 	var evicted []state.HostRef
 	for range 2 {
-		k.Relieve(t.Context(), func(ref state.HostRef) error {
+		k.Relieve(t.Context(), func(ref state.HostRef, _ string) error {
 			evicted = append(evicted, ref)
 			k.forget(ref)
 			return nil

@@ -87,23 +87,34 @@ func (k *Keeper) surveyHost(c *claim.Claim, unsettled func(*claim.Claim)) {
 }
 
 // Relieve calls evict for sleepers, least recently used first, until they hold
-// no more than they may and the disk has its room.
-func (k *Keeper) Relieve(ctx context.Context, evict func(state.HostRef) error) {
+// no more than they may and the disk has its room. limit names the flag that calls for it.
+func (k *Keeper) Relieve(ctx context.Context, evict func(ref state.HostRef, limit string) error) {
 	held := k.sleepingBytes()
-	pressed := func() bool { return held > k.cfg.Limits.SleepingBytes || k.freeBytes() < k.cfg.Limits.FreeBytes }
-	if !pressed() {
+	if k.pressure(held) == "" {
 		return
 	}
 	all := k.evictable()
 	for _, incarnation := range slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Compare(all[a].used, all[b].used) }) {
-		if ctx.Err() != nil || !pressed() {
+		limit := k.pressure(held)
+		if ctx.Err() != nil || limit == "" {
 			return
 		}
-		if s := all[incarnation]; evict(state.HostRef{Name: s.name, Incarnation: incarnation}) == nil {
+		if s := all[incarnation]; evict(state.HostRef{Name: s.name, Incarnation: incarnation}, limit) == nil {
 			held -= s.bytes
 			k.metrics.evictions.Inc()
 		}
 	}
+}
+
+// pressure returns the flag of the limit that is passed while sleepers hold so many bytes, or "".
+func (k *Keeper) pressure(held int64) string {
+	switch {
+	case held > k.cfg.Limits.SleepingBytes:
+		return "--max-sleeping-disk"
+	case k.freeBytes() < k.cfg.Limits.FreeBytes:
+		return "--min-free-disk"
+	}
+	return ""
 }
 
 // sleepingBytes leaves out the sleepers whose data has been opened since.

@@ -10,9 +10,14 @@ import (
 	"time"
 )
 
+// ownSource marks the node's own words.
+const ownSource = "torpor"
+
 const (
 	currentFile = "log"
 	olderFile   = "log.1"
+	// cutFile is empty, and says that a rotation has dropped lines.
+	cutFile = "log.cut"
 )
 
 // Log is one host's log. It holds no descriptor between writes. A line that
@@ -32,7 +37,7 @@ func New(dir string, maxBytes int64) *Log {
 // Note adds the node's own words, under the source "torpor".
 func (l *Log) Note(text string) {
 	var s splitter
-	l.write("torpor", append(s.feed([]byte(text)), s.flush()...))
+	l.write(ownSource, append(s.feed([]byte(text)), s.flush()...))
 }
 
 func (l *Log) write(source string, texts []string) {
@@ -59,10 +64,23 @@ func (l *Log) write(source string, texts []string) {
 		if records = records[n:]; err != nil || len(records) == 0 {
 			return
 		}
-		if os.Rename(path, filepath.Join(l.dir, olderFile)) != nil {
+		if l.rotate() != nil {
 			return
 		}
 	}
+}
+
+func (l *Log) rotate() error {
+	older := filepath.Join(l.dir, olderFile)
+	if exists(older) {
+		_ = os.WriteFile(filepath.Join(l.dir, cutFile), nil, 0o600) // only a reader's notice depends on it
+	}
+	return os.Rename(filepath.Join(l.dir, currentFile), older)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // appendWhatFits writes as many whole records as the file has room for.

@@ -24,7 +24,11 @@ func Read(ctx context.Context, dir string, tail int, follow bool, emit func([]Li
 	if err != nil {
 		return err
 	}
-	if err := emit(parseLast(text, tail)); err != nil || !follow {
+	lines := parseLast(text, tail)
+	if len(lines) > 0 && len(lines) != tail && exists(filepath.Join(dir, cutFile)) {
+		lines = slices.Insert(lines, 0, Line{Time: lines[0].Time, Source: ownSource, Text: "earlier lines were dropped (limit: --max-log-size)"})
+	}
+	if err := emit(lines); err != nil || !follow {
 		return err
 	}
 	tick := time.NewTicker(pollEvery)

@@ -34,14 +34,14 @@ type Launcher struct {
 	builds  *build.Shelf
 	limits  Limits
 	log     *slog.Logger
-	waking  slots
+	turns   turns
 }
 
 // New returns a launcher that keeps its hosts in the folder hosts.
 func New(hosts string, keeper *custody.Keeper, runtime *process.Runtime, builds *build.Shelf, limits Limits, log *slog.Logger) *Launcher {
 	return &Launcher{
 		hosts: hosts, keeper: keeper, runtime: runtime, builds: builds, limits: limits, log: log,
-		waking: make(slots, limits.Wakes),
+		turns: newTurns(limits.Wakes),
 	}
 }
 
@@ -72,17 +72,3 @@ func (h *Host) Record() lifecycle.Record {
 func (h *Host) ReadLog(ctx context.Context, tail int, follow bool, emit func([]hostlog.Line) error) error {
 	return hostlog.Read(ctx, string(h.dir), tail, follow, emit)
 }
-
-// slots is a counting semaphore.
-type slots chan struct{}
-
-func (s slots) take(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s slots) give() { <-s }

@@ -90,7 +90,7 @@ func (r *Run) poll(ctx context.Context, path string) error {
 // pause sleeps in the kernel when the wait is short, because Go's timers round
 // up to a millisecond. That holds a thread, so a crowd of wakes does not do it.
 func (r *Run) pause(span time.Duration) {
-	if span >= time.Millisecond || len(r.waking) > preciseWakes {
+	if span >= time.Millisecond || r.turns.taken() > preciseWakes {
 		time.Sleep(span)
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
@@ -31,8 +32,10 @@ type Spec struct {
 	Config config.Config
 	// Trial is set if the build has not passed on the host yet.
 	Trial *Trial
-	// Room waits until the node has room for a wake.
-	Room func(context.Context) error
+	// Seated is closed once the node has room for the host.
+	Seated <-chan struct{}
+	// Patience bounds the wait for that room and for a turn to start.
+	Patience time.Duration
 	// Prepare fetches the build, and returns the operator's variables with the secrets opened.
 	Prepare func(context.Context) ([]claim.Variable, error)
 	// Passed runs between the probe and the report that the host is ready. It is given the newest point.
@@ -162,13 +165,10 @@ func (r *Run) Open(ctx context.Context) (err error) {
 }
 
 func (r *Run) start(ctx context.Context) (err error) {
-	if err := r.spec.Room(ctx); err != nil {
+	if err := r.awaitTurn(ctx); err != nil {
 		return err
 	}
-	if err := r.waking.take(ctx); err != nil {
-		return err
-	}
-	defer r.waking.give()
+	defer r.turns.giveBack()
 	if t := r.spec.Trial; t != nil && t.Blank && !t.Admitted {
 		if err := t.Begin(ctx, claim.Position{}); err != nil {
 			return err
