@@ -57,10 +57,13 @@ func S3(t testing.TB) *FakeS3 {
 }
 
 // S3Handler returns a bare S3 server with an empty Bucket, for a test to wrap.
-func S3Handler(t testing.TB) http.Handler {
+func S3Handler(t testing.TB) http.Handler { return S3HandlerOf(t, Bucket) }
+
+// S3HandlerOf is S3Handler for a bucket of another name.
+func S3HandlerOf(t testing.TB, bucket string) http.Handler {
 	t.Helper()
 	backend := s3mem.New()
-	if err := backend.CreateBucket(Bucket); err != nil {
+	if err := backend.CreateBucket(bucket); err != nil {
 		t.Fatal(err)
 	}
 	return gofakes3.New(backend, gofakes3.WithoutVersioning()).Server()
