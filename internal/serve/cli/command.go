@@ -19,13 +19,13 @@ import (
 func command(use, short, example string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	var wanted []string
 	for _, word := range strings.Fields(use)[1:] {
-		if word[0] < 'A' || word[0] > 'Z' {
+		if !isPlaceholder(word) {
 			break
 		}
 		wanted = append(wanted, word)
 	}
 	return &cobra.Command{
-		Use: use, Short: short, Example: "  " + strings.ReplaceAll(example, "\n", "\n  "),
+		Use: use, Short: short, Example: "  " + indent(example),
 		Args: func(cmd *cobra.Command, args []string) error {
 			for i, name := range wanted {
 				if i >= len(args) || args[i] == "" {
@@ -40,6 +40,8 @@ func command(use, short, example string, run func(ctx context.Context, args []st
 		RunE: func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) },
 	}
 }
+
+func isPlaceholder(word string) bool { return word[0] >= 'A' && word[0] <= 'Z' }
 
 // withNode connects before it runs a command's body.
 func (c *console) withNode(run func(ctx context.Context, node *client.Client, args []string) error) func(context.Context, []string) error {

@@ -61,6 +61,7 @@ func (c *console) root(extra ...*cobra.Command) *cobra.Command {
 		c.deployCommand(), c.rolloutCommand(), c.betaCommand(), c.operationCommand(), c.maintenanceCommand(),
 		c.appCommand(), c.envCommand(), c.hostCommand(), c.logsCommand(), c.execCommand(), c.verifyCommand(),
 		c.nodeCommand(), c.regionCommand(), c.accountCommand(), c.tokenCommand(), c.auditCommand(), c.versionCommand())
+	c.addCompletions(root)
 	root.AddCommand(extra...)
 	root.Example = "  torpor demo\n  torpor deploy ./notes --host acme.localhost"
 	version := root.Flags().BoolP("version", "v", false, "print this program's version")

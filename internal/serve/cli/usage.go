@@ -10,9 +10,14 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// group makes a command that only holds others.
+// group makes a command that only holds others. It borrows an example from each of the first three.
 func group(name, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short}
+	var examples []string
+	for _, child := range children[:min(len(children), 3)] {
+		first, _, _ := strings.Cut(child.Example, "\n")
+		examples = append(examples, first)
+	}
+	cmd := &cobra.Command{Use: name, Short: short, Example: strings.Join(examples, "\n")}
 	cmd.AddCommand(children...)
 	return insistOnCommand(cmd)
 }
@@ -46,8 +51,9 @@ func addHelpAndCompletion(root *cobra.Command) {
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
 		case "completion":
-			insistOnCommand(cmd)
+			explainCompletion(insistOnCommand(cmd))
 		case "help":
+			cmd.Short, cmd.Long, cmd.Example = "Explain a command", "", "  torpor help host restore"
 			cmd.Args = func(_ *cobra.Command, args []string) error {
 				topic, rest, err := root.Find(args)
 				if err == nil && len(rest) > 0 && topic.HasSubCommands() {
@@ -57,6 +63,21 @@ func addHelpAndCompletion(root *cobra.Command) {
 			}
 		}
 	}
+}
+
+func explainCompletion(cmd *cobra.Command) {
+	places := map[string]string{
+		"bash": "~/.local/share/bash-completion/completions/torpor", "zsh": `"${fpath[1]}/_torpor"`,
+		"fish": "~/.config/fish/completions/torpor.fish", "powershell": "torpor.ps1",
+	}
+	var examples []string
+	for _, shell := range cmd.Commands() {
+		shell.Short, shell.Long = "Print the script for "+shell.Name(), ""
+		shell.Example = "  torpor completion " + shell.Name() + " > " + places[shell.Name()]
+		examples = append(examples, shell.Example)
+	}
+	cmd.Short, cmd.Example = "Print a script with which a shell completes commands and names", strings.Join(examples, "\n")
+	cmd.Long = cmd.Short + ".\nSave it where the shell looks, and start a new shell. Bash needs the package bash-completion."
 }
 
 // explainFlag replaces the number parser's account of a bad value.
