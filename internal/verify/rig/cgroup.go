@@ -13,7 +13,7 @@ import (
 type cgroup string
 
 func newCgroup(name string) cgroup {
-	parent := ownCgroup()
+	parent := OwnCgroup("")
 	if parent == "" {
 		return ""
 	}
@@ -24,16 +24,19 @@ func newCgroup(name string) cgroup {
 	return cgroup(dir)
 }
 
-func ownCgroup() string {
+// OwnCgroup is the folder of the test's cgroup for a v1 controller, or with none, of its cgroup v2. It may be empty.
+func OwnCgroup(controller string) string {
 	mounts, _ := os.ReadFile("/proc/self/mountinfo") // unreadable means no cgroups
 	membership, _ := os.ReadFile("/proc/self/cgroup")
 	for line := range strings.Lines(string(membership)) {
-		own, unified := strings.CutPrefix(strings.TrimSpace(line), "0::")
-		if !unified {
+		_, own, found := strings.Cut(strings.TrimSpace(line), ":"+controller+":")
+		if !found {
 			continue
 		}
 		for mount := range strings.Lines(string(mounts)) {
-			if fields := strings.Fields(mount); strings.Contains(mount, " - cgroup2 ") {
+			fields := strings.Fields(mount)
+			v1 := strings.Contains(mount, " - cgroup ") && slices.Contains(strings.Split(fields[len(fields)-1], ","), controller)
+			if v1 || controller == "" && strings.Contains(mount, " - cgroup2 ") {
 				return filepath.Join(fields[4], strings.TrimPrefix(own, fields[3]))
 			}
 		}
