@@ -1,0 +1,76 @@
+// A feed keeps the answer to a call fresh. After a failure it still has the last one, and says how old that is.
+
+import { failureOf } from "./api.js";
+import { redraw } from "./screen.js";
+/** @import { Failure } from "./api.js" */
+
+const HIDDEN_EVERY = 30_000;
+/** How long past its turn an answer may be before it counts as stale. */
+const GRACE = 7000;
+
+/** @type {Set<{refresh(): Promise<void>}>} */
+const running = new Set();
+
+export const refreshAll = () => Promise.all([...running].map((feed) => feed.refresh()));
+
+document.addEventListener("visibilitychange", () => document.hidden || refreshAll());
+
+/** @template T */
+export class Feed {
+  /** @type {T | undefined} */
+  data;
+  /** @type {Failure | undefined} */
+  failure;
+  /** When the data came. */
+  at = Date.now();
+
+  #load;
+  #life;
+  #every;
+  #timer = 0;
+  #call = new AbortController();
+
+  /** @param {AbortSignal} life @param {(signal: AbortSignal) => Promise<T>} load @param {number} every in milliseconds */
+  constructor(life, load, every = 3000) {
+    this.#load = load;
+    this.#life = life;
+    this.#every = every;
+    running.add(this);
+    life.addEventListener("abort", () => {
+      running.delete(this);
+      this.#cancel();
+    });
+    this.refresh();
+  }
+
+  get stale() {
+    return this.failure !== undefined || (!document.hidden && Date.now() - this.at > this.#every + GRACE);
+  }
+
+  /** Drops the call that is under way, whose answer may be to an older question. @param {number} delay */
+  refreshIn(delay) {
+    this.#cancel();
+    this.#timer = setTimeout(() => this.refresh(), delay);
+  }
+
+  async refresh() {
+    this.#cancel();
+    if (this.#life.aborted) return;
+    const { signal } = (this.#call = new AbortController());
+    try {
+      const data = await this.#load(signal);
+      if (signal.aborted) return;
+      [this.data, this.failure, this.at] = [data, undefined, Date.now()];
+    } catch (error) {
+      if (signal.aborted) return;
+      this.failure = failureOf(error);
+    }
+    this.refreshIn(document.hidden ? HIDDEN_EVERY : this.#every);
+    redraw();
+  }
+
+  #cancel() {
+    clearTimeout(this.#timer);
+    this.#call.abort();
+  }
+}

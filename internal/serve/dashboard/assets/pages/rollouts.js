@@ -1,0 +1,101 @@
+// Each app's rollout, beta and failure book.
+
+import { legend, stack } from "../charts.js";
+import { h } from "../dom.js";
+import { count } from "../format.js";
+import { badge, build, card, empty, facts, hostLink, link, muted, output, row, table, when } from "../parts.js";
+import { place, to } from "../route.js";
+import { pauseOrResume, retryRollout } from "../verbs.js";
+/** @import { Share } from "../charts.js" */
+/** @import { Glance } from "../glance.js" */
+/** @import * as wire from "../wire.js" */
+
+/** @param {wire.Rollout | undefined} rollout */
+const isLive = (rollout) => ["trying", "swapping", "rolling-back"].includes(rollout?.state ?? "");
+
+/** Those that have failed, are paused or under way come first, and then the newest. @param {wire.App[]} apps */
+export function byUrgency(apps) {
+  const urgent = (/** @type {wire.App} */ { rollout }) => Number(rollout?.state === "failed" || rollout?.paused || isLive(rollout));
+  const began = (/** @type {wire.App} */ app) => Date.parse(app.rollout?.started_at ?? app.created_at);
+  return apps.toSorted((a, b) => urgent(b) - urgent(a) || began(b) - began(a));
+}
+
+/** @param {{state: string, paused: boolean}} run */
+export const stateBadge = ({ state, paused }) => row(badge(state), paused && badge("paused"));
+
+/** @param {Glance} glance */
+export function rolloutList({ apps, summary }) {
+  const { app: only } = place().query;
+  const shown = byUrgency(apps).filter((app) => !only || app.name === only);
+  return [
+    only && h("p", {}, link(to("rollouts"), "Show every app")),
+    shown.length === 0 && empty(only ? "There is no such app." : "Nothing has been deployed."),
+    shown.map((app) => app.rollout && appCard(app, app.rollout, summary.apps.find(({ name }) => name === app.name)?.builds ?? {})),
+  ];
+}
+
+/** @param {wire.App} app @param {wire.Rollout} rollout @param {Record<string, number>} builds */
+function appCard(app, rollout, builds) {
+  const pausable = rollout.paused || ["trying", "swapping", "done"].includes(rollout.state);
+  const shares = progress(app, rollout, builds);
+  return card(app.name, row(stateBadge(rollout), pausable && pauseOrResume("rollout", rollout)),
+    h("div.body", {}, stack(shares), legend(shares)),
+    facts({
+      Build: build(rollout.build),
+      "The app's build": app.build !== rollout.build && build(app.build),
+      "Rolls back to": build(app.previous),
+      Began: when(rollout.started_at),
+      Canary: rollout.canary && hostLink(rollout.canary),
+      Hosts: link(to("hosts", { app: app.name }), count(app.hosts, "host")),
+    }),
+    rollout.warnings?.map((text) => h("p.notice.warn", {}, text)),
+    failure(rollout),
+    app.beta && !["promoted", "cancelled"].includes(app.beta.state) && betaSection(app.beta),
+    app.failure_book.length > 0 && [h("h3", { key: "book" }, "Failure book"), bookTable(app.failure_book)]);
+}
+
+/** @param {wire.App} app @param {wire.Rollout} rollout @param {Record<string, number>} builds @returns {Share[]} */
+function progress({ hosts }, { build, config, state, swapped, running, settling, queued }, builds) {
+  const busy = running + settling + queued;
+  // New variables come with the same build, so then only the rollout's own count tells who has them.
+  const passed = Math.min(config && state !== "done" ? swapped : (builds[build] ?? 0), hosts - busy);
+  const neverRun = hosts - Object.values(builds).reduce((sum, n) => sum + n, 0);
+  const rest = hosts - passed - busy;
+  return [
+    { label: "passed", value: passed, tone: "good" },
+    { label: "swapping or settling", value: running + settling, tone: "busy", href: to("queue") },
+    { label: "queued", value: queued, tone: "warn", href: to("queue") },
+    { label: "on another build", value: rest - Math.min(neverRun, rest), tone: "calm" },
+    { label: "never woken", value: Math.min(neverRun, rest), tone: "plain" },
+  ];
+}
+
+/** @param {{state: string, host?: string, reason?: string, message?: string}} run */
+const failure = ({ state, host, reason, message }) =>
+  state === "failed" && h("div.notice.bad", {}, h("p", {}, "Failed", host && [" on ", hostLink(host)], `: ${reason}`), output(message));
+
+/** @param {wire.Beta} beta */
+function betaSection(beta) {
+  return h("section", { key: "beta" },
+    h("h3.toolbar", {}, "Beta", row(stateBadge(beta), beta.state === "running" && pauseOrResume("beta", beta))),
+    facts({
+      Build: build(beta.build),
+      Began: when(beta.started_at),
+      "Soak ends": beta.plan.soak_ends && when(beta.plan.soak_ends),
+      Test: beta.plan.test && h("code", {}, beta.plan.test),
+    }),
+    failure(beta),
+    table(beta.hosts, (host) => host.name, { Host: (host) => hostLink(host.name), Stage: (host) => row(badge(host.state), host.held && muted("held")) }));
+}
+
+/** @param {wire.BookEntry[]} book */
+function bookTable(book) {
+  return table(book.toReversed(), (entry) => `${entry.build} ${entry.attempt}`, {
+    Build: (entry) => build(entry.build),
+    Reason: (entry) => row(badge(entry.reason, "bad"), entry.held_down && muted("the host is held down")),
+    Host: (entry) => [hostLink(entry.host), !entry.promoted_at && muted(" as canary")],
+    Attempt: (entry) => entry.attempt,
+    Failed: (entry) => when(entry.failed_at),
+    Actions: retryRollout,
+  });
+}

@@ -1,0 +1,89 @@
+// Decides what an operator should look at, the worst first.
+
+import { count } from "./format.js";
+import { to } from "./route.js";
+/** @import { Glance } from "./glance.js" */
+/** @import * as wire from "./wire.js" */
+
+/** @typedef {{tone: "bad" | "warn", title: string, detail: string, href?: string, hosts?: string[], more?: number}} Problem */
+
+/** What a host's problem means. Any other is the reason of a failed wake. @type {Record<string, [Problem["tone"], string, string]>} */
+const meanings = {
+  unreachable: ["bad", "unreachable", "The node does not answer. Requests wait for it, or for another to take over."],
+  unhealthy: ["bad", "unhealthy", "The app runs, but no longer passes its probe."],
+  "not-saved": ["bad", "not being saved", "Some data is not in the store, or is damaged there."],
+  "waiting-for-room": ["warn", "waiting for room", "The node is full, and none of its hosts is idle."],
+  held: ["warn", "held to a failed build", "That build has changed the data's schema. Roll back, retry, or deploy another."],
+  "config-error": ["warn", "on earlier variables", "The newest variables did not pass."],
+  "held-down": ["bad", "down: held-down", "A failed build has changed the data's schema. Roll back, retry, or deploy another."],
+  "restart-budget": ["bad", "down: restart-budget", "The watchdog has used up its restarts. Start the host once the cause is gone."],
+  "stop-unproven": ["bad", "down: stop-unproven", "The processes are not proven gone, so no others may start."],
+  "store-unavailable": ["bad", "down: store-unavailable", "The wake needs the store, which does not answer."],
+  "data-damaged": ["bad", "down: data-damaged", "The store lacks part of the data. Restore an earlier point."],
+  "no-build": ["warn", "without a build", "No deploy of the app has succeeded."],
+};
+
+/** @param {string} problem */
+export function meaningOf(problem) {
+  const [tone, words, detail] = meanings[problem] ?? ["bad", `down: ${problem}`, "The last wake or run failed. The next request tries again."];
+  return { tone, words, detail };
+}
+
+/** @param {Glance} glance @returns {Problem[]} */
+export function problemsOf({ summary, apps, operations, nodes, warnings, regions }) {
+  /** @type {Problem[]} */
+  const shape = summary.quorum
+    ? warnings.map((text) => ({ tone: "warn", title: "The quorum is at risk", detail: `${text.charAt(0).toUpperCase()}${text.slice(1)}.`, href: to("nodes") }))
+    : [{ tone: "bad", title: "There is no quorum", detail: "Hosts still serve and wake, but nothing changes or fails over. Start enough control nodes." }];
+  return [...shape, ...nodes.flatMap(ofNode), ...summary.problems.map(ofHosts), ...apps.flatMap(ofApp), ...regions.flatMap(ofRegion), ...ofQueue(operations)]
+    .sort((a, b) => Number(b.tone === "bad") - Number(a.tone === "bad"));
+}
+
+/** @param {wire.Member} node @returns {Problem[]} */
+function ofNode({ name, state, reason, hosts, store_down, full }) {
+  const [href, holds] = [to("nodes"), `It holds ${count(hosts, "host")}.`];
+  if (state === "silent") return [{ tone: "bad", title: `Node ${name} is silent`, detail: `It has stopped renewing its lease. ${holds}`, href }];
+  if (state === "fencing" || state === "fenced") {
+    return [{ tone: "bad", title: `Node ${name} is ${state === "fenced" ? "" : "being "}fenced: ${reason}`, detail: `${holds} Start it again, or remove it.`, href }];
+  }
+  if (state === "stopped") return [{ tone: "warn", title: `Node ${name} is stopped`, detail: `It was shut down. ${holds}`, href }];
+  if (store_down) return [{ tone: "bad", title: `Node ${name} cannot reach its store`, detail: `Writes are not being saved. ${holds}`, href }];
+  return full ? [{ tone: "warn", title: `Node ${name} is full`, detail: "Further wakes wait until a host there is idle.", href }] : [];
+}
+
+/** @param {wire.Problem} group @returns {Problem} */
+function ofHosts({ problem, hosts, examples }) {
+  const { tone, words, detail } = meaningOf(problem);
+  const title = `${count(hosts, "host")} ${hosts === 1 ? "is" : "are"} ${words}`;
+  return { tone, title, detail, href: to("hosts", { problem }), hosts: examples, more: hosts - examples.length };
+}
+
+/** @param {wire.App} app */
+function ofApp({ name, rollout, beta }) {
+  /** @type {Problem[]} */
+  const found = [];
+  const href = to("rollouts", { app: name });
+  for (const [kind, run] of Object.entries({ rollout, beta })) {
+    const build = `Build ${run?.build.slice(0, 12)}`;
+    if (run?.state === "failed") {
+      found.push({ tone: "warn", title: `The ${kind} of ${name} failed: ${run.reason}`, detail: `${build} reaches no further host.`, href, hosts: run.host ? [run.host] : [] });
+    } else if (run?.paused) {
+      found.push({ tone: "warn", title: `The ${kind} of ${name} is paused`, detail: `${build} reaches no further host until it is resumed.`, href });
+    }
+  }
+  return found;
+}
+
+/** @param {wire.Region} region @returns {Problem[]} */
+const ofRegion = ({ name, migration }) =>
+  migration?.state === "failed" ? [{ tone: "warn", title: `Region ${name} could not change its store`, detail: migration.message ?? "", href: to("nodes") }] : [];
+
+/** @param {wire.Operation} operation */
+export const isStuck = (operation) => operation.blocker?.clears === false;
+
+/** @param {wire.Operation[]} operations @returns {Problem[]} */
+function ofQueue(operations) {
+  const stuck = operations.filter(isStuck);
+  const title = `${count(stuck.length, "operation")} ${stuck.length === 1 ? "waits" : "wait"} for an operator`;
+  return stuck.length ? [{ tone: "warn", title, detail: `The oldest waits because ${stuck[0]?.blocker?.message}.`, href: to("queue") }] : [];
+}

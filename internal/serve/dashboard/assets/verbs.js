@@ -1,0 +1,60 @@
+// What can be done to a host, a rollout or an operation in its present state.
+
+import { button } from "./actions.js";
+import { path, post } from "./api.js";
+/** @import { Action } from "./actions.js" */
+/** @import * as wire from "./wire.js" */
+
+/** @param {wire.Host} host @param {string} verb @param {Action["needs"]} needs @param {string} [warning] @param {object} [body] */
+function hostButton({ name }, verb, needs, warning, body) {
+  const run = async () => {
+    /** @type {wire.Host} */
+    const after = await post(path`hosts/${name}/${verb.toLowerCase()}`, body);
+    return `${name} is ${after.state}.`;
+  };
+  return button({ verb, subject: name, needs, warning, run });
+}
+
+/** @param {wire.Host} host */
+const runs = (host) => ["awake", "frozen", "waking"].includes(host.state);
+
+/** @param {wire.Host} host */
+export function wakeOrSleep(host) {
+  if (host.stopped || host.reason === "restart-budget") return hostButton(host, "Start", "manage");
+  if (runs(host)) return hostButton(host, "Sleep", "manage");
+  return ["asleep", "stored", "down"].includes(host.state) && !host.fenced && hostButton(host, "Wake", "wake");
+}
+
+/** @param {wire.Host} host */
+export const restart = (host) => runs(host) && hostButton(host, "Restart", "manage", "Its processes stop and start again. Requests wait meanwhile.");
+
+/** For a host that is held to a build in its app's failure book. @param {wire.Host} host @param {wire.App | undefined} app */
+export function retryHost(host, app) {
+  const entry = app?.failure_book.findLast((entry) => entry.build === host.held_by);
+  const warning = `This host alone tries build ${entry?.build.slice(0, 12)} again.`;
+  return entry && hostButton(host, "Retry", "ship", warning, { build: entry.build, attempt: entry.attempt });
+}
+
+/** @param {"rollout" | "beta"} kind @param {{app: string, paused: boolean}} run */
+export function pauseOrResume(kind, { app, paused }) {
+  const verb = paused ? "Resume" : "Pause";
+  const run = () => post(path`apps/${app}/${kind}/${verb.toLowerCase()}`).then(() => `The ${kind} of ${app} ${paused ? "goes on" : "is paused"}.`);
+  return button({ verb, subject: `the ${kind} of ${app}`, needs: "ship", run });
+}
+
+/** The attempt goes with the call, so that a page which is behind retries nothing that it has not shown. @param {wire.BookEntry} entry */
+export function retryRollout({ app, build, attempt }) {
+  const run = async () => {
+    /** @type {wire.Retried} */
+    const { started } = await post(path`apps/${app}/rollout/retry`, { build, attempt });
+    return started ? `The rollout of ${app} has begun again.` : "Nothing was done: that attempt has been retried already.";
+  };
+  const warning = "The build leaves the failure book and is tried on a canary. If it passes there, it goes to every host of the app.";
+  return button({ verb: "Retry", subject: `build ${build.slice(0, 12)} of ${app}`, needs: "ship", warning, run });
+}
+
+/** @param {wire.Operation} operation */
+export function cancel({ id, action, host, state }) {
+  const run = () => post(path`operations/${id}/cancel`).then(() => `Operation ${id} is cancelled.`);
+  return state === "waiting" && button({ verb: "Cancel", subject: `operation ${id}`, needs: "manage", warning: `The ${action} of ${host} leaves the queue.`, run });
+}
