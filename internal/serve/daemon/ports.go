@@ -16,6 +16,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/api"
+	"torpor/internal/serve/dashboard"
 	"torpor/internal/serve/edge"
 	"torpor/internal/system/mesh"
 )
@@ -76,7 +77,7 @@ func (n *node) serveAPI(context.Context) error {
 		return fault.New(fault.Unavailable, "the node is starting; if that lasts, there is no quorum of control nodes for it to catch up with")
 	})
 	n.api.Store(&starting)
-	n.serveCalls(n.apiPort, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*n.api.Load()).ServeHTTP(w, r) }))
+	n.serveCalls(n.apiPort, dashboard.Before(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*n.api.Load()).ServeHTTP(w, r) })))
 	return nil
 }
 
