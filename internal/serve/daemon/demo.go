@@ -27,12 +27,17 @@ idle   = "10s"
 `
 	demoGuide = `Torpor is running a guest book for two customers. Each has its own process and SQLite file:
 
-%s
+%[1]s
 A host stops 10 s after its last request, and the next one wakes it with its entries intact.
-To watch that from another terminal:
+Watch that in the dashboard, at http://%[2]s/
+This prints the token that it asks for:
 
-  export TORPOR_API=http://%s TORPOR_DATA=%s
-  %s host list
+  cat %[3]s/admin.token
+
+Or watch from another terminal:
+
+  export TORPOR_API=http://%[2]s TORPOR_DATA=%[3]s
+  %[4]s host list
 
 Ctrl-C stops the demo and removes its data.
 `
