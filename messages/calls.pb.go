@@ -2509,6 +2509,222 @@ func (x *StoreObject) GetSize() int64 {
 	return 0
 }
 
+type VaultAsk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Op            string                 `protobuf:"bytes,1,opt,name=op,proto3" json:"op,omitempty"`
+	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Data          []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VaultAsk) Reset() {
+	*x = VaultAsk{}
+	mi := &file_calls_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VaultAsk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VaultAsk) ProtoMessage() {}
+
+func (x *VaultAsk) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VaultAsk.ProtoReflect.Descriptor instead.
+func (*VaultAsk) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *VaultAsk) GetOp() string {
+	if x != nil {
+		return x.Op
+	}
+	return ""
+}
+
+func (x *VaultAsk) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *VaultAsk) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+type VaultAnswer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	Missing       bool                   `protobuf:"varint,2,opt,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VaultAnswer) Reset() {
+	*x = VaultAnswer{}
+	mi := &file_calls_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VaultAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VaultAnswer) ProtoMessage() {}
+
+func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VaultAnswer.ProtoReflect.Descriptor instead.
+func (*VaultAnswer) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *VaultAnswer) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *VaultAnswer) GetMissing() bool {
+	if x != nil {
+		return x.Missing
+	}
+	return false
+}
+
+type LockAsk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Holder        string                 `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
+	Release       bool                   `protobuf:"varint,3,opt,name=release,proto3" json:"release,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LockAsk) Reset() {
+	*x = LockAsk{}
+	mi := &file_calls_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LockAsk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LockAsk) ProtoMessage() {}
+
+func (x *LockAsk) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LockAsk.ProtoReflect.Descriptor instead.
+func (*LockAsk) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *LockAsk) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LockAsk) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *LockAsk) GetRelease() bool {
+	if x != nil {
+		return x.Release
+	}
+	return false
+}
+
+type LockAnswer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Held          bool                   `protobuf:"varint,1,opt,name=held,proto3" json:"held,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LockAnswer) Reset() {
+	*x = LockAnswer{}
+	mi := &file_calls_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LockAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LockAnswer) ProtoMessage() {}
+
+func (x *LockAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LockAnswer.ProtoReflect.Descriptor instead.
+func (*LockAnswer) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *LockAnswer) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
+}
+
 var File_calls_proto protoreflect.FileDescriptor
 
 const file_calls_proto_rawDesc = "" +
@@ -2698,7 +2914,21 @@ const file_calls_proto_rawDesc = "" +
 	"\afolders\x18\x04 \x03(\tR\afolders\"3\n" +
 	"\vStoreObject\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size2\xcb\x06\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"@\n" +
+	"\bVaultAsk\x12\x0e\n" +
+	"\x02op\x18\x01 \x01(\tR\x02op\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\";\n" +
+	"\vVaultAnswer\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x18\n" +
+	"\amissing\x18\x02 \x01(\bR\amissing\"O\n" +
+	"\aLockAsk\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x18\n" +
+	"\arelease\x18\x03 \x01(\bR\arelease\" \n" +
+	"\n" +
+	"LockAnswer\x12\x12\n" +
+	"\x04held\x18\x01 \x01(\bR\x04held2\xad\a\n" +
 	"\x04Peer\x12,\n" +
 	"\aPropose\x12\x10.torpor.Proposal\x1a\x0f.torpor.Verdict\x12)\n" +
 	"\x04Sync\x12\x0f.torpor.SyncAsk\x1a\x10.torpor.Progress\x12*\n" +
@@ -2718,7 +2948,9 @@ const file_calls_proto_rawDesc = "" +
 	"\x04Post\x12\x0f.torpor.PostAsk\x1a\x0f.torpor.Nothing\x12'\n" +
 	"\x04Tend\x12\x0e.torpor.Errand\x1a\x0f.torpor.Nothing\x12-\n" +
 	"\x06Search\x12\x11.torpor.SearchAsk\x1a\x10.torpor.Findings\x121\n" +
-	"\tReadStore\x12\x11.torpor.StoreRead\x1a\x11.torpor.StoreDataB\x11Z\x0ftorpor/messagesb\x06proto3"
+	"\tReadStore\x12\x11.torpor.StoreRead\x1a\x11.torpor.StoreData\x12.\n" +
+	"\x05Vault\x12\x10.torpor.VaultAsk\x1a\x13.torpor.VaultAnswer\x120\n" +
+	"\tLockOrder\x12\x0f.torpor.LockAsk\x1a\x12.torpor.LockAnswerB\x11Z\x0ftorpor/messagesb\x06proto3"
 
 var (
 	file_calls_proto_rawDescOnce sync.Once
@@ -2732,7 +2964,7 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_calls_proto_goTypes = []any{
 	(*Nothing)(nil),       // 0: torpor.Nothing
 	(*Proposal)(nil),      // 1: torpor.Proposal
@@ -2774,69 +3006,73 @@ var file_calls_proto_goTypes = []any{
 	(*StoreRead)(nil),     // 37: torpor.StoreRead
 	(*StoreData)(nil),     // 38: torpor.StoreData
 	(*StoreObject)(nil),   // 39: torpor.StoreObject
-	nil,                   // 40: torpor.Welcome.AddressesEntry
-	(*Call)(nil),          // 41: torpor.Call
-	(*Command)(nil),       // 42: torpor.Command
-	(*Profile)(nil),       // 43: torpor.Profile
-	(*Store)(nil),         // 44: torpor.Store
-	(*HostRef)(nil),       // 45: torpor.HostRef
-	(*Holder)(nil),        // 46: torpor.Holder
-	(*Fence)(nil),         // 47: torpor.Fence
-	(*Stop)(nil),          // 48: torpor.Stop
-	(*Duty)(nil),          // 49: torpor.Duty
-	(*Position)(nil),      // 50: torpor.Position
-	(*ScheduledCall)(nil), // 51: torpor.ScheduledCall
-	(*Claim)(nil),         // 52: torpor.Claim
-	(*Renewal)(nil),       // 53: torpor.Renewal
+	(*VaultAsk)(nil),      // 40: torpor.VaultAsk
+	(*VaultAnswer)(nil),   // 41: torpor.VaultAnswer
+	(*LockAsk)(nil),       // 42: torpor.LockAsk
+	(*LockAnswer)(nil),    // 43: torpor.LockAnswer
+	nil,                   // 44: torpor.Welcome.AddressesEntry
+	(*Call)(nil),          // 45: torpor.Call
+	(*Command)(nil),       // 46: torpor.Command
+	(*Profile)(nil),       // 47: torpor.Profile
+	(*Store)(nil),         // 48: torpor.Store
+	(*HostRef)(nil),       // 49: torpor.HostRef
+	(*Holder)(nil),        // 50: torpor.Holder
+	(*Fence)(nil),         // 51: torpor.Fence
+	(*Stop)(nil),          // 52: torpor.Stop
+	(*Duty)(nil),          // 53: torpor.Duty
+	(*Position)(nil),      // 54: torpor.Position
+	(*ScheduledCall)(nil), // 55: torpor.ScheduledCall
+	(*Claim)(nil),         // 56: torpor.Claim
+	(*Renewal)(nil),       // 57: torpor.Renewal
 }
 var file_calls_proto_depIdxs = []int32{
-	41, // 0: torpor.Proposal.call:type_name -> torpor.Call
-	42, // 1: torpor.Proposal.command:type_name -> torpor.Command
-	43, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
-	44, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
-	40, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
-	45, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
-	46, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
-	45, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
-	46, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
-	47, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
-	48, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
+	45, // 0: torpor.Proposal.call:type_name -> torpor.Call
+	46, // 1: torpor.Proposal.command:type_name -> torpor.Command
+	47, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
+	48, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
+	44, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
+	49, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
+	50, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
+	49, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
+	50, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
+	51, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
+	52, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
 	12, // 11: torpor.HostAnswer.failure:type_name -> torpor.Failure
-	45, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
-	46, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
-	49, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
-	45, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
-	46, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
-	50, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
-	45, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
+	49, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
+	50, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
+	53, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
+	49, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
+	50, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
+	54, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
+	49, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
 	18, // 19: torpor.Descriptions.hosts:type_name -> torpor.Description
 	12, // 20: torpor.Description.failure:type_name -> torpor.Failure
 	19, // 21: torpor.Description.data:type_name -> torpor.DataStatus
-	50, // 22: torpor.DataStatus.position:type_name -> torpor.Position
+	54, // 22: torpor.DataStatus.position:type_name -> torpor.Position
 	20, // 23: torpor.DataStatus.transfer:type_name -> torpor.Transfer
 	23, // 24: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
-	45, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
-	50, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
+	49, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
+	54, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
 	25, // 27: torpor.Census.hosts:type_name -> torpor.CountedHost
 	26, // 28: torpor.Census.wakes:type_name -> torpor.TimedWake
-	45, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
+	49, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
 	18, // 30: torpor.CountedHost.description:type_name -> torpor.Description
 	29, // 31: torpor.Examination.hosts:type_name -> torpor.Symptoms
-	45, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
-	45, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
-	46, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
+	49, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
+	49, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
+	50, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
 	12, // 35: torpor.TestResult.failure:type_name -> torpor.Failure
-	46, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
-	51, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
-	45, // 38: torpor.Errand.host:type_name -> torpor.HostRef
-	49, // 39: torpor.Errand.duty:type_name -> torpor.Duty
-	46, // 40: torpor.Errand.node:type_name -> torpor.Holder
+	50, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
+	55, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
+	49, // 38: torpor.Errand.host:type_name -> torpor.HostRef
+	53, // 39: torpor.Errand.duty:type_name -> torpor.Duty
+	50, // 40: torpor.Errand.node:type_name -> torpor.Holder
 	36, // 41: torpor.Findings.findings:type_name -> torpor.Finding
-	52, // 42: torpor.Finding.record:type_name -> torpor.Claim
+	56, // 42: torpor.Finding.record:type_name -> torpor.Claim
 	39, // 43: torpor.StoreData.objects:type_name -> torpor.StoreObject
 	1,  // 44: torpor.Peer.Propose:input_type -> torpor.Proposal
 	4,  // 45: torpor.Peer.Sync:input_type -> torpor.SyncAsk
-	53, // 46: torpor.Peer.Renew:input_type -> torpor.Renewal
+	57, // 46: torpor.Peer.Renew:input_type -> torpor.Renewal
 	5,  // 47: torpor.Peer.Preview:input_type -> torpor.JoinAsk
 	5,  // 48: torpor.Peer.Join:input_type -> torpor.JoinAsk
 	8,  // 49: torpor.Peer.Wake:input_type -> torpor.WakeAsk
@@ -2852,26 +3088,30 @@ var file_calls_proto_depIdxs = []int32{
 	33, // 59: torpor.Peer.Tend:input_type -> torpor.Errand
 	34, // 60: torpor.Peer.Search:input_type -> torpor.SearchAsk
 	37, // 61: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
-	2,  // 62: torpor.Peer.Propose:output_type -> torpor.Verdict
-	3,  // 63: torpor.Peer.Sync:output_type -> torpor.Progress
-	3,  // 64: torpor.Peer.Renew:output_type -> torpor.Progress
-	6,  // 65: torpor.Peer.Preview:output_type -> torpor.JoinPreview
-	7,  // 66: torpor.Peer.Join:output_type -> torpor.Welcome
-	9,  // 67: torpor.Peer.Wake:output_type -> torpor.Woken
-	11, // 68: torpor.Peer.Ask:output_type -> torpor.HostAnswer
-	0,  // 69: torpor.Peer.Order:output_type -> torpor.Nothing
-	15, // 70: torpor.Peer.Compare:output_type -> torpor.Comparison
-	17, // 71: torpor.Peer.Describe:output_type -> torpor.Descriptions
-	22, // 72: torpor.Peer.Running:output_type -> torpor.RunningHosts
-	24, // 73: torpor.Peer.TakeCensus:output_type -> torpor.Census
-	28, // 74: torpor.Peer.Examine:output_type -> torpor.Examination
-	31, // 75: torpor.Peer.Test:output_type -> torpor.TestResult
-	0,  // 76: torpor.Peer.Post:output_type -> torpor.Nothing
-	0,  // 77: torpor.Peer.Tend:output_type -> torpor.Nothing
-	35, // 78: torpor.Peer.Search:output_type -> torpor.Findings
-	38, // 79: torpor.Peer.ReadStore:output_type -> torpor.StoreData
-	62, // [62:80] is the sub-list for method output_type
-	44, // [44:62] is the sub-list for method input_type
+	40, // 62: torpor.Peer.Vault:input_type -> torpor.VaultAsk
+	42, // 63: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
+	2,  // 64: torpor.Peer.Propose:output_type -> torpor.Verdict
+	3,  // 65: torpor.Peer.Sync:output_type -> torpor.Progress
+	3,  // 66: torpor.Peer.Renew:output_type -> torpor.Progress
+	6,  // 67: torpor.Peer.Preview:output_type -> torpor.JoinPreview
+	7,  // 68: torpor.Peer.Join:output_type -> torpor.Welcome
+	9,  // 69: torpor.Peer.Wake:output_type -> torpor.Woken
+	11, // 70: torpor.Peer.Ask:output_type -> torpor.HostAnswer
+	0,  // 71: torpor.Peer.Order:output_type -> torpor.Nothing
+	15, // 72: torpor.Peer.Compare:output_type -> torpor.Comparison
+	17, // 73: torpor.Peer.Describe:output_type -> torpor.Descriptions
+	22, // 74: torpor.Peer.Running:output_type -> torpor.RunningHosts
+	24, // 75: torpor.Peer.TakeCensus:output_type -> torpor.Census
+	28, // 76: torpor.Peer.Examine:output_type -> torpor.Examination
+	31, // 77: torpor.Peer.Test:output_type -> torpor.TestResult
+	0,  // 78: torpor.Peer.Post:output_type -> torpor.Nothing
+	0,  // 79: torpor.Peer.Tend:output_type -> torpor.Nothing
+	35, // 80: torpor.Peer.Search:output_type -> torpor.Findings
+	38, // 81: torpor.Peer.ReadStore:output_type -> torpor.StoreData
+	41, // 82: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
+	43, // 83: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
+	64, // [64:84] is the sub-list for method output_type
+	44, // [44:64] is the sub-list for method input_type
 	44, // [44:44] is the sub-list for extension type_name
 	44, // [44:44] is the sub-list for extension extendee
 	0,  // [0:44] is the sub-list for field type_name
@@ -2890,7 +3130,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   41,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"crypto/x509"
 	"net"
 	"net/url"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/serve/client"
+	"torpor/internal/system/pemfile"
 )
 
 const defaultAPI = "http://127.0.0.1:7070"
@@ -40,7 +42,24 @@ func (c *console) connect() (*client.Client, error) {
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, fault.New(fault.Unauthorized, "the token has spaces or characters that no token has; set TORPOR_TOKEN to the one line in the node's admin.token")
 	}
-	return client.New(api.String(), token), nil
+	roots, err := c.roots()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(api.String(), token, roots), nil
+}
+
+// roots is nil for the system's.
+func (c *console) roots() (*x509.CertPool, error) {
+	file := cmp.Or(c.caCert, trim(c.getenv("TORPOR_CA_CERT")))
+	if file == "" {
+		return nil, nil
+	}
+	roots, err := pemfile.Roots(file)
+	if err != nil {
+		return nil, Usagef("--ca-cert or TORPOR_CA_CERT: %v", err)
+	}
+	return roots, nil
 }
 
 func parseAPI(text string) (*url.URL, error) {

@@ -25,8 +25,8 @@ type console struct {
 	canDraw        bool // standard error is a terminal
 	showsOutput    bool // standard output is a terminal
 
-	json bool
-	api  string
+	json        bool
+	api, caCert string
 }
 
 // Main runs the command that args name (without the program's own name) and
@@ -78,6 +78,7 @@ func (c *console) root(extra ...*cobra.Command) *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print the result, or the failure, as JSON")
 	root.PersistentFlags().StringVar(&c.api, "api", "", "the node's `URL` (default $TORPOR_API, or "+defaultAPI+")")
+	root.PersistentFlags().StringVar(&c.caCert, "ca-cert", "", "PEM `file` of the authority that signed the node's certificate (default $TORPOR_CA_CERT, or the system's)")
 	root.SetIn(c.stdin)
 	root.SetOut(c.stdout)
 	root.SetErr(c.stderr)

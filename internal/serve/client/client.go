@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,10 +41,12 @@ type Client struct {
 }
 
 // New returns a client for the node at baseURL, such as http://127.0.0.1:7070.
-func New(baseURL, token string) *Client {
+// Nil roots verify an https node by the system's.
+func New(baseURL, token string, roots *x509.CertPool) *Client {
 	return &Client{base: strings.TrimRight(baseURL, "/"), token: token, transport: &http.Transport{
 		Proxy:                 proxyUnlessLoopback(http.ProxyFromEnvironment),
 		DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig:       &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout:   10 * time.Second,
 		ExpectContinueTimeout: time.Second,
 		IdleConnTimeout:       30 * time.Second,
@@ -193,6 +197,9 @@ func (c *Client) noAnswer(err error) error {
 	if isDial(err) {
 		return fault.New(fault.Unavailable, "%w\nstart a node with \"torpor serve\", or set TORPOR_API to the URL of a running one", err)
 	}
+	if advice := adviceOnTLS(err); advice != "" {
+		return fault.New(fault.Unavailable, "%w\n%s", err, advice)
+	}
 	code := fault.Unavailable
 	if errors.Is(err, context.DeadlineExceeded) {
 		code = fault.Timeout
@@ -200,8 +207,26 @@ func (c *Client) noAnswer(err error) error {
 	return fault.New(code, "%w\ncheck that the node is running; a change may have been made all the same", err)
 }
 
+// adviceOnTLS is empty unless err is from a handshake, before which nothing is sent.
+func adviceOnTLS(err error) string {
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return "if the node's certificate is from a private authority, give that one's certificate with --ca-cert or TORPOR_CA_CERT"
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "call the node by a name in its --api-tls-cert, which must not have expired"
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return "the port does not speak TLS; call it with http://, or give the node --api-tls-cert"
+	}
+	return ""
+}
+
 func (c *Client) notTheAPI(resp *http.Response) error {
-	return fault.New(fault.Unavailable, "%w at %s: %w with status %d\nTORPOR_API must name a node's --api port, not its --listen port", ErrNoAnswer, c.base, errNotTheAPI, resp.StatusCode)
+	advice := "TORPOR_API must name a node's --api port, not its --listen port"
+	if resp.StatusCode == http.StatusBadRequest && resp.TLS == nil {
+		advice += ", and start with https:// if the node has --api-tls-cert"
+	}
+	return fault.New(fault.Unavailable, "%w at %s: %w with status %d\n%s", ErrNoAnswer, c.base, errNotTheAPI, resp.StatusCode, advice)
 }
 
 // segment escapes a name for a path, in which "." and ".." would be steps and not names.

@@ -52,7 +52,9 @@ func (c *Client) CreateHostOnce(ctx context.Context, req wire.CreateHost, timeou
 }
 
 // foundNoNode reports whether a call failed as it does at a wrong address.
-func foundNoNode(err error) bool { return isDial(err) || errors.Is(err, errNotTheAPI) }
+func foundNoNode(err error) bool {
+	return isDial(err) || adviceOnTLS(err) != "" || errors.Is(err, errNotTheAPI)
+}
 
 func isDial(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)

@@ -20,6 +20,7 @@ import (
 	"torpor/internal/serve/cli"
 	"torpor/internal/serve/service"
 	"torpor/internal/system/build"
+	"torpor/internal/system/certs"
 	"torpor/internal/system/custody"
 	"torpor/internal/system/launch"
 	"torpor/internal/system/mesh"
@@ -40,6 +41,10 @@ type node struct {
 	metrics *prometheus.Registry
 
 	edgePort, apiPort, clusterPort net.Listener
+	// tlsPort and ownCerts are nil without their flags.
+	tlsPort     net.Listener
+	ownCerts    *certs.Files
+	certMetrics *certs.Metrics
 	// api is what answers on the API port, first for a node that is starting.
 	api       atomic.Pointer[http.Handler]
 	advertise string
@@ -89,6 +94,7 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 		failed: make(chan error, 8), resurvey: make(chan struct{}, 1),
 	}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	n.certMetrics = certs.NewMetrics(n.metrics)
 	// A taken port must not leave a new folder behind, and a second daemon on
 	// one folder should hear of that rather than of the ports.
 	steps := []func(context.Context) error{n.openPorts, n.openFolder}
@@ -96,13 +102,13 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 		slices.Reverse(steps)
 	}
 	steps = append(steps, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore,
-		n.openCustody, n.enroll, n.plantActors, n.measure, n.serve, n.tidy, n.watchDisk, n.prefetch, n.shedGarbage)
+		n.openCustody, n.shareCertificates, n.enroll, n.plantActors, n.measure, n.serve, n.tidy, n.watchDisk, n.prefetch, n.shedGarbage)
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.close())
 		}
 	}
-	log.Info("ready", "listen", n.service.Self.Listen, "api", n.apiPort.Addr().String(), "cluster", n.advertise,
+	log.Info("ready", "listen", n.service.Self.Listen, "listen_tls", n.tlsAddress(), "api", n.apiPort.Addr().String(), "cluster", n.advertise,
 		"node", n.dir.Name, "roles", n.dir.Roles, "data", n.dir.Path, "version", cli.Version())
 	return n, nil
 }

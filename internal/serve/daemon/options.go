@@ -1,17 +1,12 @@
 package daemon
 
 import (
-	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
-	"os"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"torpor/internal/core/config"
@@ -45,6 +40,7 @@ type options struct {
 	noCgroups                  bool
 	uidBase                    int
 	snapshotEvery              int
+	tls                        tlsOptions
 
 	door          door.Limits
 	launch        launch.Limits
@@ -85,6 +81,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.peers, "peers", nil, "cluster `addresses` of other members, for when those that this node knows have all changed")
 	flags.Var(span(&o.certLifetime), "cert-lifetime", "how long the certificates that this node signs are valid")
 	flags.Var(prefixes{&o.trustedProxies}, "trusted-proxies", "addresses or ranges whose X-Forwarded-* headers are kept")
+	o.tls.addFlags(flags)
 	flags.StringVar(&o.logFormat, "log-format", o.logFormat, "json, text, or auto: text on a terminal")
 	flags.TextVar(&o.logLevel, "log-level", o.logLevel, "the least `level` to log: debug, info, warn or error")
 	flags.StringVar(&o.pprof, "pprof", "", "`address` on which Go's profiles are served, with no token (default: none)")
@@ -115,24 +112,16 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.Var(size(&o.maxAPIBody), "max-api-body", "size of an API call's JSON body")
 }
 
-// readEnvironment gives each flag that was not set its TORPOR_* variable.
-func readEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "TORPOR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		value := strings.TrimSpace(os.Getenv(name))
-		if value == "" || flag.Changed || flag.Name == "help" {
-			return
-		}
-		if failure := flag.Value.Set(value); failure != nil {
-			err = cli.Usagef("%s=%q: %v", name, value, failure)
-		}
-	})
-	return err
-}
-
 func (o *options) check() (err error) {
 	// The commands read TORPOR_API as a URL, and one variable serves both.
-	o.api = strings.TrimSuffix(strings.TrimPrefix(o.api, "http://"), "/")
+	api, secure := strings.CutPrefix(o.api, "https://")
+	if secure && o.tls.api.Cert == "" {
+		return cli.Usagef("--api %s needs --api-tls-cert and --api-tls-key", o.api)
+	}
+	o.api = strings.TrimSuffix(strings.TrimPrefix(api, "http://"), "/")
+	if err := o.tls.check(); err != nil {
+		return err
+	}
 	if o.logFormat != "auto" && o.logFormat != "json" && o.logFormat != "text" {
 		return cli.Usagef("--log-format is json, text or auto, not %q", o.logFormat)
 	}
@@ -169,61 +158,6 @@ func (o *options) check() (err error) {
 		if err := names.Label(kind, label); err != nil {
 			return cli.Usagef("%v", err)
 		}
-	}
-	return nil
-}
-
-// positive is a flag whose value must be above zero.
-type positive[T int | int64 | time.Duration] struct {
-	value  *T
-	kind   string
-	parse  func(string) (T, error)
-	format func(T) string
-}
-
-func (p positive[T]) Type() string   { return p.kind }
-func (p positive[T]) String() string { return p.format(*p.value) }
-
-func (p positive[T]) Set(text string) error {
-	value, err := p.parse(text)
-	if err == nil && value <= 0 {
-		err = errors.New("it must be above zero")
-	}
-	if err == nil {
-		*p.value = value
-	}
-	return err
-}
-
-func count(value *int) pflag.Value { return positive[int]{value, "number", strconv.Atoi, strconv.Itoa} }
-
-func span(value *time.Duration) pflag.Value {
-	return positive[time.Duration]{value, "time", config.ParseDuration, time.Duration.String}
-}
-
-func size(value *int64) pflag.Value {
-	format := func(n int64) string {
-		return strings.NewReplacer(".0", "", " ", "").Replace(humanize.IBytes(uint64(n)))
-	}
-	return positive[int64]{value, "size", config.ParseSize, format}
-}
-
-type prefixes struct{ list *[]netip.Prefix }
-
-func (prefixes) Type() string   { return "list" }
-func (prefixes) String() string { return "" }
-
-func (p prefixes) Set(text string) error {
-	for item := range strings.SplitSeq(text, ",") {
-		item = strings.TrimSpace(item)
-		prefix, err := netip.ParsePrefix(item)
-		if address, bad := netip.ParseAddr(item); bad == nil {
-			prefix, err = address.Prefix(address.BitLen())
-		}
-		if err != nil {
-			return fmt.Errorf("%q is neither an IP address nor a range such as 10.0.0.0/8", item)
-		}
-		*p.list = append(*p.list, prefix)
 	}
 	return nil
 }

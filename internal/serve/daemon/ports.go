@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net"
 	"net/http"
 	"slices"
@@ -39,7 +38,7 @@ func (n *node) openPorts(context.Context) (err error) {
 			return err
 		}
 	}
-	if n.apiPort, err = n.listen("api", n.opts.api); err != nil {
+	if err := n.openAPIPort(); err != nil {
 		return err
 	}
 	if n.clusterPort, err = n.listen("cluster", n.opts.cluster); err != nil {
@@ -50,10 +49,13 @@ func (n *node) openPorts(context.Context) (err error) {
 }
 
 func (n *node) openEdgePort() (err error) {
-	if n.edgePort == nil {
-		n.edgePort, err = n.listen("listen", n.opts.listen)
+	if n.edgePort != nil {
+		return nil
 	}
-	return err
+	if n.edgePort, err = n.listen("listen", n.opts.listen); err != nil {
+		return err
+	}
+	return n.openTLSPort()
 }
 
 func (n *node) listen(flag, address string) (net.Listener, error) {
@@ -64,11 +66,15 @@ func (n *node) listen(flag, address string) (net.Listener, error) {
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "--%s %s: %w", flag, address, err)
 	}
+	n.closeLater(listener)
+	return listener, nil
+}
+
+func (n *node) closeLater(listener net.Listener) {
 	n.onClose(func() error {
 		_ = listener.Close() // its server has usually closed it
 		return nil
 	})
-	return listener, nil
 }
 
 // serveAPI answers from the start, so that a node which waits for a quorum can say so.
@@ -86,7 +92,7 @@ func (n *node) serveCalls(listener net.Listener, handler http.Handler) {
 	server := &http.Server{
 		Handler: handler, BaseContext: func(net.Listener) context.Context { return calls },
 		ReadHeaderTimeout: n.opts.headerTimeout, MaxHeaderBytes: int(n.opts.maxHeader), IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
+		ErrorLog: edge.ConnectionLog(n.log, func() {}),
 	}
 	go n.keep(func() error { return server.Serve(listener) })
 	stop := func() {
@@ -100,14 +106,16 @@ func (n *node) serveCalls(listener net.Listener, handler http.Handler) {
 	})
 }
 
-func (n *node) serveEdge(listener net.Listener, opts edge.Options) {
+func (n *node) serveEdge(opts edge.Options, listeners ...net.Listener) {
 	opts.MaxHeaderBytes, opts.HeaderTimeout, opts.Log = int(n.opts.maxHeader), n.opts.headerTimeout, n.log
 	if opts.Ingress {
 		// The edge has judged the client's header, and has added to it.
 		opts.MaxHeaderBytes *= 2
 	}
 	server := edge.NewServer(n.tree.Hosts, opts)
-	go n.keep(func() error { return server.Serve(listener) })
+	for _, listener := range listeners {
+		go n.keep(func() error { return server.Serve(listener) })
+	}
 	n.servers = append(n.servers, func() {
 		grace := lastAnswers
 		if n.cluster.State().NodeCount() > 1 {
@@ -144,13 +152,13 @@ func (n *node) serve(ctx context.Context) error {
 	})
 	if n.is(state.Worker) {
 		relays := func(p mesh.Peer) bool { return p.Is(state.Edge) || p.Is(state.Worker) }
-		n.serveEdge(n.mesh.Listen(mesh.Proxy, relays), edge.Options{Ingress: true})
+		n.serveEdge(edge.Options{Ingress: true}, n.mesh.Listen(mesh.Proxy, relays))
 		if err := n.tenure.Current().Await(ctx); err != nil && ctx.Err() != nil {
 			return fault.New(fault.NoQuorum, "stopped while waiting for the first lease")
 		}
 	}
 	if n.is(state.Edge) {
-		n.serveEdge(n.edgePort, edge.Options{TrustedProxies: n.opts.trustedProxies, Metrics: n.metrics})
+		n.serveClients()
 	}
 	opts := api.Options{Metrics: promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}), MaxBody: n.opts.maxAPIBody, Log: n.log}
 	public := api.NewHandler(n.service, opts)

@@ -2,6 +2,7 @@ package edge
 
 import (
 	"errors"
+	"log"
 	"log/slog"
 	"strings"
 	"sync"
@@ -56,8 +57,27 @@ func (b *boundedLog) allow() (suppressed int, ok bool) {
 	return suppressed, true
 }
 
-// Write takes the lines that net/http logs by itself.
-func (b *boundedLog) Write(line []byte) (int, error) {
-	b.warn("a client connection failed", "", errors.New(strings.TrimSpace(string(line))))
+// ConnectionLog takes the lines that an http.Server logs by itself, and passes
+// a bounded number on. It calls failed for each TLS handshake that fails.
+func ConnectionLog(to *slog.Logger, failed func()) *log.Logger {
+	return log.New(&connectionLog{handshakes: boundedLog{log: to}, others: boundedLog{log: to}, failed: failed}, "", 0)
+}
+
+// connectionLog bounds handshakes apart, since scanners fail them all day and would drown the rest.
+type connectionLog struct {
+	handshakes, others boundedLog
+	failed             func()
+}
+
+func (c *connectionLog) Write(line []byte) (int, error) {
+	switch text, handshake := strings.CutPrefix(strings.TrimSpace(string(line)), "http: TLS handshake error from "); {
+	case !handshake:
+		c.others.warn("a client connection failed", "", errors.New(text))
+	case strings.HasSuffix(text, ": EOF"):
+		// A load balancer's check connects and hangs up.
+	default:
+		c.failed()
+		c.handshakes.warn("a TLS handshake failed", "", errors.New(text))
+	}
 	return len(line), nil
 }

@@ -16,6 +16,8 @@ type metrics struct {
 	refusals *prometheus.CounterVec
 	held     prometheus.Histogram
 	inFlight prometheus.Gauge
+
+	failedHandshakes prometheus.Counter
 }
 
 func newMetrics(registry prometheus.Registerer) *metrics {
@@ -37,6 +39,10 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		inFlight: with.NewGauge(prometheus.GaugeOpts{
 			Name: "torpor_edge_requests_in_flight",
 			Help: "Requests and streams in progress, held ones included.",
+		}),
+		failedHandshakes: with.NewCounter(prometheus.CounterOpts{
+			Name: "torpor_edge_handshake_failures_total",
+			Help: "TLS handshakes with clients that failed, those for unknown names included.",
 		}),
 	}
 	// A series that starts at zero lets an alert see the first failure as a rise.

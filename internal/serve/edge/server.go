@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -53,17 +52,19 @@ type Options struct {
 	// Ingress is set for the server that takes requests from other nodes' edges.
 	Ingress        bool
 	TrustedProxies []netip.Prefix
+	HTTPS          HTTPS
 	MaxHeaderBytes int
 	HeaderTimeout  time.Duration
 	Log            *slog.Logger
 	Metrics        prometheus.Registerer
 }
 
-// Server speaks HTTP/1.1, and cleartext HTTP/2 with prior knowledge.
+// Server speaks HTTP/1.1 and HTTP/2, the latter without TLS only with prior knowledge.
 type Server struct {
 	hosts          Hosts
 	ingress        bool
 	trusted        []netip.Prefix
+	https          HTTPS
 	maxHeaderBytes int
 	log            *boundedLog
 	metrics        *metrics
@@ -78,6 +79,7 @@ func NewServer(hosts Hosts, opts Options) *Server {
 		hosts:          hosts,
 		ingress:        opts.Ingress,
 		trusted:        opts.TrustedProxies,
+		https:          opts.HTTPS,
 		maxHeaderBytes: cmp.Or(opts.MaxHeaderBytes, DefaultMaxHeaderBytes),
 		log:            &boundedLog{log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler))},
 		metrics:        newMetrics(opts.Metrics),
@@ -85,6 +87,7 @@ func NewServer(hosts Hosts, opts Options) *Server {
 	}
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	s.http = &http.Server{
 		Handler:   http.HandlerFunc(s.handle),
@@ -93,13 +96,13 @@ func NewServer(hosts Hosts, opts Options) *Server {
 		MaxHeaderBytes:    2 * s.maxHeaderBytes,
 		ReadHeaderTimeout: cmp.Or(opts.HeaderTimeout, DefaultHeaderTimeout),
 		IdleTimeout:       idleTimeout,
-		ErrorLog:          log.New(s.log, "", 0),
+		ErrorLog:          ConnectionLog(s.log.log, s.metrics.failedHandshakes.Inc),
 		BaseContext:       func(net.Listener) context.Context { return base },
 	}
 	return s
 }
 
-// Serve accepts clients. It returns nil after Shutdown or Close.
+// Serve accepts clients, on any number of listeners. It returns nil after Shutdown or Close.
 func (s *Server) Serve(l net.Listener) error {
 	if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 		return err

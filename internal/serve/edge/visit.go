@@ -55,6 +55,9 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		v.answer(http.StatusBadRequest, "The request's method or path is malformed.")
 	case !named:
 		v.fail(ErrUnknownHost)
+	case v.answersChallenge(host):
+	case v.needsHTTPS(host):
+		v.redirect(host)
 	default:
 		v.request.Host = host
 		if err := v.deliver(); err != nil {

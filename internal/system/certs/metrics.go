@@ -1,0 +1,54 @@
+package certs
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+var expiryDesc = prometheus.NewDesc("torpor_certificate_earliest_expiry_timestamp_seconds",
+	"When the first of the certificates that this node holds for clients expires. Absent while it holds none.", nil, nil)
+
+// Metrics are a node's figures on the certificates that clients see.
+type Metrics struct {
+	ok, failed prometheus.Counter
+
+	mu      sync.Mutex
+	holders []func() []time.Time
+}
+
+// NewMetrics registers them.
+func NewMetrics(registry prometheus.Registerer) *Metrics {
+	orders := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "torpor_certificate_orders_total",
+		Help: "Certificates that this node has ordered by ACME, renewals included, by result.",
+	}, []string{"result"})
+	m := &Metrics{ok: orders.WithLabelValues("ok"), failed: orders.WithLabelValues("error")}
+	registry.MustRegister(m)
+	return m
+}
+
+func (m *Metrics) watch(expiries func() []time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.holders = append(m.holders, expiries)
+}
+
+// Describe implements prometheus.Collector.
+func (*Metrics) Describe(out chan<- *prometheus.Desc) { out <- expiryDesc }
+
+// Collect gives no value for no certificates, since an alert would take any number for a date.
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var all []time.Time
+	for _, expiries := range m.holders {
+		all = append(all, expiries()...)
+	}
+	if len(all) > 0 {
+		out <- prometheus.MustNewConstMetric(expiryDesc, prometheus.GaugeValue, float64(slices.MinFunc(all, time.Time.Compare).Unix()))
+	}
+}
