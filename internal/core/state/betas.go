@@ -83,18 +83,28 @@ func (cmd StartBeta) check(tx *txn, app App) error {
 	return nil
 }
 
+// withBeta returns an app whose latest beta is the given one.
+func (s *State) withBeta(name, id string) (App, error) {
+	app, err := s.App(name)
+	switch {
+	case err != nil:
+		return app, err
+	case app.Beta.ID == "":
+		return app, NoBeta(name)
+	case app.Beta.ID != id:
+		return app, fault.New(fault.Stale, "%s has had another beta meanwhile; see: torpor beta status %[1]s", names.ShortApp(name))
+	}
+	return app, nil
+}
+
 // changeBeta applies step to the given beta of an app, if that is live.
 func (tx *txn) changeBeta(name, id string, step func(App) (App, error)) error {
-	app, err := tx.App(name)
-	switch short := names.ShortApp(name); {
-	case err != nil:
+	app, err := tx.withBeta(name, id)
+	if err != nil {
 		return err
-	case app.Beta.ID == "":
-		return NoBeta(name)
-	case app.Beta.ID != id:
-		return fault.New(fault.Stale, "%s has had another beta meanwhile; see: torpor beta status %[1]s", short)
-	case !app.Beta.Live():
-		return fault.New(fault.Stale, "the beta of %s is over (%s); see: torpor beta status %[1]s", short, app.Beta.Phase)
+	}
+	if !app.Beta.Live() {
+		return fault.New(fault.Stale, "the beta of %s is over (%s); see: torpor beta status %[1]s", names.ShortApp(name), app.Beta.Phase)
 	}
 	if app, err = step(app); err == nil {
 		tx.saveApp(app)
@@ -217,16 +227,12 @@ type CancelBeta struct {
 }
 
 func (cmd CancelBeta) apply(tx *txn) error {
-	app, err := tx.App(cmd.App)
-	switch short := names.ShortApp(cmd.App); {
-	case err != nil:
+	app, err := tx.withBeta(cmd.App, cmd.Beta)
+	if err != nil {
 		return err
-	case app.Beta.ID == "":
-		return NoBeta(cmd.App)
-	case app.Beta.ID != cmd.Beta:
-		return fault.New(fault.Stale, "%s has had another beta meanwhile; see: torpor beta status %[1]s", short)
-	case app.Beta.Phase == beta.Promoted:
-		return fault.New(fault.Conflict, "the beta of %s has been promoted; see: torpor rollout rollback %[1]s", short)
+	}
+	if app.Beta.Phase == beta.Promoted {
+		return fault.New(fault.Conflict, "the beta of %s has been promoted; see: torpor rollout rollback %[1]s", names.ShortApp(cmd.App))
 	}
 	app.Beta = app.Beta.End(beta.Cancelled)
 	tx.saveApp(tx.excuseParkedCanary(app))
