@@ -52,10 +52,15 @@ test-race:
 test-race-all:
 	$(MAKE) test-race RACE_SKIP= RACE_RUN=
 
-# Needs micromamba and git. Fetches real apps and a real S3 server into .tools,
-# and runs the tests that need them.
-test-full: .tools/pocketbase .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed .tools/prometheus/usr/bin/promtool
-	$(TEST) -count=1 -p=1 -tags=full ./internal/system/store/... ./internal/verify/apps/... ./internal/verify/monitoring/...
+# The test files that only the tag "full" builds, and the tests in them. "make test" has run their neighbours.
+FULL_FILES = $(shell grep -rlE --include='*_test.go' '^//go:build.*[^!]\bfull\b' actors cluster cmd internal)
+FULL_TESTS = $(shell sed -nE 's/^func (Test\w+)\(\w+ \*testing\.T\).*/\1/p' $(FULL_FILES) | paste -sd '|')
+
+# Needs micromamba, and the Debian packages that .ci/run names. Fetches real apps, proxies,
+# Prometheus and an S3 server into .tools, and runs the tests that need outside programs.
+test-full: .tools/pocketbase .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed \
+		.tools/proxies/bin/caddy .tools/prometheus/usr/bin/promtool
+	@$(TEST) -count=1 -p=1 -timeout=20m -tags=full -run='^($(FULL_TESTS))$$' $(addprefix ./,$(sort $(dir $(FULL_FILES))))
 
 # The tests that "make test" cuts short, at full length.
 test-long:
@@ -93,9 +98,12 @@ torture:
 	$(CONDA) --prefix "$$prefix" $(PACKAGES) && echo '$(PACKAGES)' >"$$prefix/packages"
 
 # conda-forge's build has no promtool. Debian's is unpacked, not installed, which would start a service.
+# Where Debian has made promtool a package of its own, that is fetched too.
 .tools/prometheus/usr/bin/promtool:
 	rm -rf .tools/prometheus && mkdir -p .tools/prometheus
-	cd .tools/prometheus && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb . && rm prometheus_*.deb
+	@cd .tools/prometheus && apt-get download -qq prometheus $$(apt-cache pkgnames promtool | grep -x promtool) || \
+	{ echo 'apt-get could not download the Debian package prometheus: run "apt-get update", or unpack it in .tools/prometheus' >&2; exit 1; }
+	cd .tools/prometheus && for deb in *.deb; do dpkg-deb --extract "$$deb" . && rm "$$deb" || exit 1; done
 
 # Needs micromamba. BENCH selects benchmarks by name, as in: make bench BENCH=Wake
 bench: .tools/proxies/bin/caddy
