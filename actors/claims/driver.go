@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"torpor/actors/host"
+	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/claim"
@@ -89,23 +90,18 @@ func (d driver) whileCurrent(ctx context.Context, c *claim.Claim, do step) error
 	return nil
 }
 
-func (d driver) propose(ctx context.Context, cmd state.Command) error {
-	_, err := d.cluster.Propose(ctx, cmd)
-	return err
-}
-
 // create writes the host's record, once the store knows of its app.
 func (d driver) create(ctx context.Context, c *claim.Claim) error {
 	failpoint.Hold(ctx, "create-intended", c.Name)
 	err := d.record(ctx, c)
 	if err != nil && ctx.Err() == nil && (time.Since(c.CreatedAt) > stuckAfter || failpoint.Active("create-stuck", c.Name)) {
-		return d.propose(ctx, state.CancelCreate{Host: state.RefOf(c)})
+		return commit.Do(ctx, d.cluster, state.CancelCreate{Host: state.RefOf(c)})
 	}
 	if err != nil {
 		return err
 	}
 	failpoint.Hold(ctx, "create-recorded", c.Name)
-	return d.propose(ctx, state.CompleteCreate{Host: state.RefOf(c)})
+	return commit.Do(ctx, d.cluster, state.CompleteCreate{Host: state.RefOf(c)})
 }
 
 func (d driver) record(ctx context.Context, c *claim.Claim) error {
@@ -133,7 +129,7 @@ func (d driver) stop(ctx context.Context, c *claim.Claim) error {
 		}
 	}
 	failpoint.Hold(ctx, "delete-buried", c.Name)
-	return d.propose(ctx, state.Park{Host: state.RefOf(c), Stop: stop})
+	return commit.Do(ctx, d.cluster, state.Park{Host: state.RefOf(c), Stop: stop})
 }
 
 var errands = map[claim.DutyKind]steward.Kind{claim.Describe: steward.Describe, claim.Clear: steward.Clear, claim.Erase: steward.Erase}
@@ -149,7 +145,7 @@ func (d driver) doDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) (er
 	}
 	if err == nil {
 		failpoint.Hold(ctx, "done-"+string(duty.Kind), c.Name)
-		err = d.propose(ctx, state.DutyDone{Host: state.RefOf(c), Duty: duty})
+		err = commit.Do(ctx, d.cluster, state.DutyDone{Host: state.RefOf(c), Duty: duty})
 	}
 	if newer, gone := d.cluster.State().Find(state.RefOf(c)); gone != nil || !newer.Has(duty) {
 		return nil
@@ -177,7 +173,7 @@ func (d driver) restore(ctx context.Context, c *claim.Claim) error {
 	case err != nil:
 		end.Why = err.Error()
 	}
-	return d.propose(ctx, end)
+	return commit.Do(ctx, d.cluster, end)
 }
 
 func unanswered(err error) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"torpor/actors/internal/commit"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/state"
 	"torpor/internal/system/failpoint"
@@ -30,7 +31,7 @@ func (d driver) moveStep(move claim.Moving) step {
 		}
 		// Requests wait while a move lasts, and until the commit the source is always there to go back to.
 		why := fmt.Sprintf("%s: %v", move.Phase, err)
-		return d.propose(ctx, state.AbandonMove{Host: state.RefOf(c), ID: move.ID, Why: why})
+		return commit.Do(ctx, d.cluster, state.AbandonMove{Host: state.RefOf(c), ID: move.ID, Why: why})
 	}
 }
 
@@ -40,7 +41,7 @@ func (d driver) stage(ctx context.Context, c *claim.Claim, move claim.Moving) er
 		return err
 	}
 	runs := d.hosts.Describe(ctx, c)[0].Running != ""
-	return d.propose(ctx, state.Cut{Host: state.RefOf(c), ID: move.ID, Probe: runs})
+	return commit.Do(ctx, d.cluster, state.Cut{Host: state.RefOf(c), ID: move.ID, Probe: runs})
 }
 
 func (d driver) flip(ctx context.Context, c *claim.Claim) error {
@@ -50,5 +51,5 @@ func (d driver) flip(ctx context.Context, c *claim.Claim) error {
 		return err
 	}
 	failpoint.Hold(ctx, "cut", c.Name)
-	return d.propose(ctx, state.Flip{Host: state.RefOf(c), Stop: stop})
+	return commit.Do(ctx, d.cluster, state.Flip{Host: state.RefOf(c), Stop: stop})
 }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
@@ -22,7 +23,7 @@ func (d driver) handOver(ctx context.Context, c *claim.Claim) error {
 	if err != nil {
 		return err
 	}
-	return d.propose(ctx, state.HandOver{Host: state.RefOf(c), Stop: stop})
+	return commit.Do(ctx, d.cluster, state.HandOver{Host: state.RefOf(c), Stop: stop})
 }
 
 // dueRelocations covers the hosts that leave a node before anyone asks for
@@ -85,7 +86,7 @@ func (d driver) relocate(ctx context.Context, claims iter.Seq[*claim.Claim], pic
 // relocateOne wakes a host on its new node if it was awake on the old one.
 func (d driver) relocateOne(ctx context.Context, c *claim.Claim) error {
 	ref, ran := state.RefOf(c), d.hosts.Describe(ctx, c)[0].Running != ""
-	if err := d.propose(ctx, state.Want{Host: ref, ID: ident.New()}); err != nil {
+	if err := commit.Do(ctx, d.cluster, state.Want{Host: ref, ID: ident.New()}); err != nil {
 		return err
 	}
 	if _, err := d.hosts.Holder(ctx, ref); err != nil || !ran {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"torpor/actors/internal/commit"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
@@ -46,8 +47,7 @@ func (a *hostActor) spec(trial *trial) launch.Spec {
 			if c.Base() != "" {
 				return nil
 			}
-			_, err := cfg.Cluster.Propose(ctx, state.MarkGood{Host: state.RefOf(c), By: self, Build: start.Build.ID, Revision: start.Revision})
-			return err
+			return commit.Do(ctx, cfg.Cluster, state.MarkGood{Host: state.RefOf(c), By: self, Build: start.Build.ID, Revision: start.Revision})
 		},
 	}
 	if trial != nil {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"torpor/actors/internal/commit"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
@@ -52,17 +53,12 @@ func (a *hostActor) newTrial(c *claim.Claim, overlap bool) *trial {
 	return t
 }
 
-func (t *trial) propose(ctx context.Context, cmd state.Command) error {
-	_, err := t.cfg.Cluster.Propose(ctx, cmd)
-	return err
-}
-
 func (t *trial) begin(ctx context.Context, point claim.Position) error {
-	return t.propose(ctx, state.BeginTrial{Host: t.ref, By: t.self, ID: t.ID, Start: t.start, Overlap: t.Overlap, Point: point})
+	return commit.Do(ctx, t.cfg.Cluster, state.BeginTrial{Host: t.ref, By: t.self, ID: t.ID, Start: t.start, Overlap: t.Overlap, Point: point})
 }
 
 func (t *trial) abort(ctx context.Context) error {
-	return t.propose(ctx, state.AbortTrial{Host: t.ref, ID: t.ID})
+	return commit.Do(ctx, t.cfg.Cluster, state.AbortTrial{Host: t.ref, ID: t.ID})
 }
 
 func (t *trial) admit(ctx context.Context, at claim.Position) error {
@@ -74,14 +70,14 @@ func (t *trial) admit(ctx context.Context, at claim.Position) error {
 	if t.Admitted {
 		return nil
 	}
-	err := t.propose(ctx, state.AdmitTrial{Host: t.ref, By: t.self, ID: t.ID, Opened: at})
+	err := commit.Do(ctx, t.cfg.Cluster, state.AdmitTrial{Host: t.ref, By: t.self, ID: t.ID, Opened: at})
 	t.opened.Store(err == nil)
 	return err
 }
 
 // pass succeeds too if the trial was ended by someone else.
 func (t *trial) pass(ctx context.Context) error {
-	err := t.propose(ctx, state.PassTrial{Host: t.ref, By: t.self, ID: t.ID})
+	err := commit.Do(ctx, t.cfg.Cluster, state.PassTrial{Host: t.ref, By: t.self, ID: t.ID})
 	if t.passed.Store(err == nil); fault.CodeOf(err) == fault.NoQuorum {
 		return err
 	}
@@ -153,7 +149,7 @@ func (t *trial) condemn(ctx context.Context, failure lifecycle.Failure, found cl
 	if failpoint.Once("verdict-lost", t.ref.Name) {
 		err = fault.New(fault.NoQuorum, "a failpoint has lost the proposal")
 	} else {
-		err = t.propose(ctx, state.FailTrial{Host: t.ref, By: t.self, ID: t.ID, Finding: found, Reason: string(failure.Reason), Message: failure.Message})
+		err = commit.Do(ctx, t.cfg.Cluster, state.FailTrial{Host: t.ref, By: t.self, ID: t.ID, Finding: found, Reason: string(failure.Reason), Message: failure.Message})
 	}
 	if err != nil && found.Unreached && fault.CodeOf(err) != fault.Stale {
 		t.unsure.Store(t.ID, failure)

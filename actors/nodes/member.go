@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/claim"
@@ -104,8 +105,7 @@ func (m *Member) vouch(ctx context.Context, self claim.Holder) error {
 			return fault.New(fault.StoreUnavailable, "%w", err)
 		}
 	}
-	_, err := m.Cluster.Propose(ctx, state.VerifyFence{Node: self})
-	return err
+	return commit.Do(ctx, m.Cluster, state.VerifyFence{Node: self})
 }
 
 // Run keeps the current enrollment for as long as it stands, and then gets the next, until ctx ends.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/lease"
@@ -104,6 +105,5 @@ func (m *monitor) verify(ctx context.Context, node state.Node) error {
 	if _, err := m.cluster.State().Member(node.Holder()); err != nil {
 		return nil //nolint:nilerr // the node has come back, and vouched for itself
 	}
-	_, err := m.cluster.Propose(ctx, state.VerifyFence{Node: node.Holder()})
-	return err
+	return commit.Do(ctx, m.cluster, state.VerifyFence{Node: node.Holder()})
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/fault"
@@ -58,8 +59,7 @@ func (k keeper) catalog(ctx context.Context, region state.Region) error {
 	if err := k.steward.Send(ctx, steward.Errand{Kind: steward.Catalog, Region: region.Name}); err != nil {
 		return err
 	}
-	_, err := k.cluster.Propose(ctx, state.NoteCatalog{Region: region.Name, Revision: revision})
-	return err
+	return commit.Do(ctx, k.cluster, state.NoteCatalog{Region: region.Name, Revision: revision})
 }
 
 func (k keeper) expire(ctx context.Context, region state.Region) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"torpor/actors/host"
+	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
 	"torpor/internal/core/beta"
 	"torpor/internal/core/claim"
@@ -43,14 +44,6 @@ func (s scheduler) betaJobs(b beta.Beta) (jobs []supervise.Job) {
 	}})
 }
 
-// tell commits a command that means nothing once its beta or rollout has gone on.
-func (s scheduler) tell(ctx context.Context, cmd state.Command) error {
-	if err := s.propose(ctx, cmd); fault.CodeOf(err) != fault.Stale {
-		return err
-	}
-	return nil
-}
-
 func (s scheduler) noteEmpty(ctx context.Context, b beta.Beta, h beta.Host) error {
 	c, err := s.cluster.State().Find(state.HostRef{Name: h.Name, Incarnation: h.Incarnation})
 	if err != nil {
@@ -60,7 +53,7 @@ func (s scheduler) noteEmpty(ctx context.Context, b beta.Beta, h beta.Host) erro
 	if seen := s.hosts.Describe(ctx, c)[0]; seen.State == host.Unreachable || seen.InFlight+seen.Waiting > 0 {
 		return supervise.Sleep(ctx, emptyPoll)
 	}
-	return s.tell(ctx, state.NoteEmpty{App: s.app, Beta: b.ID, Incarnation: h.Incarnation})
+	return commit.UnlessMoot(ctx, s.cluster, state.NoteEmpty{App: s.app, Beta: b.ID, Incarnation: h.Incarnation})
 }
 
 // serving returns the claims of the hosts on which a beta's build has passed, and when it did.
@@ -78,7 +71,7 @@ func (s scheduler) failed(ctx context.Context, b beta.Beta) (bool, error) {
 	claims, since := s.serving(b)
 	for i, seen := range s.hosts.Describe(ctx, claims...) {
 		if f := seen.Failure; f.Reason.Blames() && state.Folder(f.Build) == state.Folder(b.Build) && f.At.After(since[i]) {
-			return true, s.tell(ctx, state.JudgeBeta{App: s.app, Beta: b.ID, Host: claims[i].Name, Reason: string(f.Reason), Message: f.Message})
+			return true, commit.UnlessMoot(ctx, s.cluster, state.JudgeBeta{App: s.app, Beta: b.ID, Host: claims[i].Name, Reason: string(f.Reason), Message: f.Message})
 		}
 	}
 	return false, nil
@@ -110,7 +103,7 @@ func (s scheduler) test(ctx context.Context, b beta.Beta) error {
 	if failed, err := s.failed(ctx, b); failed && verdict.Reason == "" {
 		return err
 	}
-	if err := s.tell(ctx, verdict); ctx.Err() == nil {
+	if err := commit.UnlessMoot(ctx, s.cluster, verdict); ctx.Err() == nil {
 		return err
 	}
 	return nil

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"torpor/actors/internal/commit"
 	"torpor/internal/core/claim"
-	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
@@ -25,7 +25,7 @@ const (
 )
 
 // plan takes the app's rollout one step further, or waits for its hosts.
-func (s scheduler) plan(ctx context.Context) (err error) {
+func (s scheduler) plan(ctx context.Context) error {
 	now := s.cluster.State()
 	app, err := now.App(s.app)
 	switch {
@@ -33,15 +33,11 @@ func (s scheduler) plan(ctx context.Context) (err error) {
 		return err
 	case app.Rollout.Phase == rollout.RollingBack && now.Returns(s.app):
 		s.rest(ctx, func(later *state.State) bool { return !later.Returns(s.app) })
-	case app.Rollout.Phase == rollout.RollingBack:
-		err = s.finish(ctx, app.Rollout)
-	default:
-		err = s.planSpread(ctx, app)
-	}
-	if fault.CodeOf(err) == fault.Stale {
 		return nil
+	case app.Rollout.Phase == rollout.RollingBack:
+		return s.finish(ctx, app.Rollout)
 	}
-	return err
+	return s.planSpread(ctx, app)
 }
 
 func (s scheduler) planSpread(ctx context.Context, app state.App) error {
@@ -96,7 +92,7 @@ func (s scheduler) enqueue(ctx context.Context, app state.App, step rollout.Step
 			s.breakIn(ctx, c)
 		}
 	}
-	return s.propose(ctx, cmd)
+	return commit.UnlessMoot(ctx, s.cluster, cmd)
 }
 
 // breakIn starts the life of a host that has never run on the old build, so that it has a point to go back to.
@@ -117,7 +113,7 @@ func (s scheduler) finish(ctx context.Context, r rollout.Rollout) error {
 		defer cancel()
 		_, _ = s.cluster.Await(waiting, func(now *state.State) bool { return now.Cataloged(revision) }) // a store outage does not fail it
 	}
-	return s.propose(ctx, state.FinishRollout{App: s.app, Rollout: r.ID, From: r.Phase})
+	return commit.UnlessMoot(ctx, s.cluster, state.FinishRollout{App: s.app, Rollout: r.ID, From: r.Phase})
 }
 
 // planReturn takes the next hosts back from a build that is withdrawn. Those that need the store go a few at a time.
@@ -154,7 +150,7 @@ func (s scheduler) planReturn(ctx context.Context) error {
 	}
 	err := group.Wait()
 	if cmd.Returns = append(cmd.Returns, slices.DeleteFunc(returns, func(r state.Return) bool { return r.Way == "" })...); len(cmd.Returns) > 0 {
-		return s.propose(ctx, cmd)
+		return commit.Do(ctx, s.cluster, cmd)
 	}
 	if err == nil {
 		s.rest(ctx, func(later *state.State) bool { return later != now })

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"torpor/actors/host"
+	"torpor/actors/internal/queued"
 	"torpor/actors/internal/supervise"
-	"torpor/actors/operations"
 	"torpor/cluster"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/queue"
@@ -95,7 +95,7 @@ func (s scheduler) due() (jobs []supervise.Job) {
 	swapped := map[string]bool{}
 	for op := range now.LiveOperations() {
 		if op.App == s.app && op.Action == queue.Rebuild && op.Started() {
-			jobs, swapped[op.Host] = append(jobs, operations.Job(s.cluster, op, s.rebuild)), true
+			jobs, swapped[op.Host] = append(jobs, queued.Job(s.cluster, op, s.rebuild)), true
 		}
 	}
 	for c := range now.InTransition() {
@@ -104,11 +104,6 @@ func (s scheduler) due() (jobs []supervise.Job) {
 		}
 	}
 	return jobs
-}
-
-func (s scheduler) propose(ctx context.Context, cmd state.Command) error {
-	_, err := s.cluster.Propose(ctx, cmd)
-	return err
 }
 
 // rest waits for the state to satisfy moved, or a moment if it does not.

@@ -5,8 +5,9 @@ import (
 	"errors"
 
 	"torpor/actors/host"
+	"torpor/actors/internal/commit"
+	"torpor/actors/internal/queued"
 	"torpor/actors/internal/supervise"
-	"torpor/actors/operations"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
@@ -60,28 +61,28 @@ func (s scheduler) swap(ctx context.Context, now *state.State, c *claim.Claim, s
 		// It is on its first wake, and has no build to swap from yet.
 		return false, nil
 	case barred:
-		return true, fault.New(fault.Conflict, "%w: %s may not try the build", operations.ErrNotNeeded, c.Name)
+		return true, fault.New(fault.Conflict, "%w: %s may not try the build", queued.ErrNotNeeded, c.Name)
 	case !start.Trial && (status.Running == start.ID() || status.Running == "" && !start.Withheld):
 		return true, nil
 	case status.State == string(lifecycle.Stopping) && !wakes:
 		// It may be on its way to the build already.
 		return false, nil
 	case status.Running == "" && !wakes:
-		return true, fault.New(fault.Conflict, "%w: %s sleeps, and changes at its next wake", operations.ErrNotNeeded, c.Name)
+		return true, fault.New(fault.Conflict, "%w: %s sleeps, and changes at its next wake", queued.ErrNotNeeded, c.Name)
 	}
-	if err := operations.Room(now, c, status); err != nil && c.Transition == nil {
+	if err := queued.Room(now, c, status); err != nil && c.Transition == nil {
 		return true, err
 	}
 	err = s.hosts.Swap(ctx, state.RefOf(c), start.ID(), op.Asked(queue.Beta))
 	switch code := fault.CodeOf(err); {
 	case err == nil && op.State == queue.Running:
 		op.State = queue.AwaitingHealth
-		_ = s.propose(ctx, state.EndOperation{ID: op.ID, State: op.State}) // until it is noted, the next host waits
+		_ = commit.Do(ctx, s.cluster, state.EndOperation{ID: op.ID, State: op.State}) // until it is noted, the next host waits
 		return false, nil
 	case err == nil, passing(err):
 		return false, nil
 	case code == fault.Stopped || code == fault.Fenced:
-		return true, fault.New(code, "%w: %w", operations.ErrNotNeeded, err)
+		return true, fault.New(code, "%w: %w", queued.ErrNotNeeded, err)
 	}
 	return true, errors.Join(err, s.abort(ctx, state.RefOf(c)))
 }
@@ -113,5 +114,5 @@ func (s scheduler) abort(ctx context.Context, ref state.HostRef) error {
 	if err != nil || c.Trial == nil || c.Trial.Admitted() {
 		return nil //nolint:nilerr // a host that is gone has no trial
 	}
-	return s.tell(ctx, state.AbortTrial{Host: ref, ID: c.Trial.ID})
+	return commit.UnlessMoot(ctx, s.cluster, state.AbortTrial{Host: ref, ID: c.Trial.ID})
 }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"torpor/actors/host"
+	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
-	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/system/failpoint"
 )
@@ -57,7 +57,7 @@ func (c caller) keepTime(ctx context.Context) error {
 	for {
 		fires, some := clock.Due(c.cluster.State(), failpoint.Now(), room(c.cluster.State()))
 		for _, fire := range fires {
-			if _, err := c.cluster.Propose(ctx, fire); err != nil && fault.CodeOf(err) != fault.Stale {
+			if err := commit.UnlessMoot(ctx, c.cluster, fire); err != nil {
 				return err
 			}
 		}
@@ -110,6 +110,5 @@ func (c caller) deliver(ctx context.Context, call state.ScheduledCall) error {
 			return err
 		}
 	}
-	_, err := c.cluster.Propose(ctx, state.EndCall{Call: call})
-	return err
+	return commit.Do(ctx, c.cluster, state.EndCall{Call: call})
 }

@@ -1,0 +1,62 @@
+package operations
+
+import (
+	"context"
+	"time"
+
+	"torpor/actors/host"
+	"torpor/actors/internal/commit"
+	"torpor/actors/internal/supervise"
+	"torpor/internal/core/queue"
+	"torpor/internal/core/state"
+	"torpor/internal/core/upkeep"
+	"torpor/internal/system/failpoint"
+)
+
+// searchEvery is the pause after a search of all hosts that found no long sleeper.
+const searchEvery = 30 * time.Second
+
+// periodic returns the command that restarts the hosts that have been awake too long, if it is due.
+func periodic(before *state.State, found []host.Symptoms) []state.Command {
+	if m := before.Maintenance(); m.Policy.OfJob(upkeep.Periodic, m.Open()) != (upkeep.Hold{}) {
+		return nil
+	}
+	var old []state.HostRef
+	for _, seen := range found {
+		if seen.Old {
+			old = append(old, seen.Host)
+		}
+	}
+	if old = before.Restartable(old, failpoint.Now()); len(old) == 0 {
+		return nil
+	}
+	return []state.Command{state.Maintain{Hosts: old, Action: queue.Restart, Job: upkeep.Periodic}}
+}
+
+// keepWindow notes when a maintenance window opens or closes.
+func (r runner) keepWindow(ctx context.Context) error {
+	m := r.cluster.State().Maintenance()
+	until, err := m.Policy.OpenUntil(failpoint.Now())
+	if err == nil && !until.Equal(m.OpenUntil) {
+		_, err = r.cluster.Propose(ctx, state.NoteWindow{Revision: m.Revision, OpenUntil: until})
+	}
+	if err != nil {
+		return err
+	}
+	return supervise.Sleep(ctx, lookEvery)
+}
+
+// update queues the next few long sleepers.
+func (r runner) update(ctx context.Context) error {
+	now := r.cluster.State()
+	hosts, room := now.LongSleepers(failpoint.Now())
+	if len(hosts) > 0 {
+		return commit.Do(ctx, r.cluster, state.Maintain{Hosts: hosts, Action: queue.Rebuild, Job: upkeep.Update})
+	}
+	// The search reads every claim, so on a large cluster it is seldom repeated.
+	pause := min(lookEvery+time.Duration(now.HostCount())*time.Millisecond, searchEvery)
+	if !room {
+		pause = lookEvery
+	}
+	return supervise.Sleep(ctx, pause)
+}
