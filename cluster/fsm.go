@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
@@ -85,7 +86,7 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 func (f *fsm) Restore(r io.ReadCloser) error {
 	restored, err := codec.ReadSnapshot(r)
 	if err != nil {
-		if isNewer(err) {
+		if errors.Is(err, codec.ErrNewer) {
 			f.fail(fmt.Errorf("the Raft snapshot: %w", err))
 		}
 		return err

@@ -20,6 +20,8 @@ const (
 
 var errNoLeader = errors.New("the cluster has no quorum: too few of its control nodes are up and in touch; see: torpor node list")
 
+var errNotLeading = fault.New(fault.NoQuorum, "the node that was asked does not lead the cluster")
+
 // reign is a span with one known leader, or with none.
 type reign struct {
 	leader string
@@ -119,10 +121,6 @@ func (n *Node) onLeader(ctx context.Context, patience time.Duration, ask func(co
 			return fault.New(fault.NoQuorum, "no leader has answered: %w", err)
 		}
 	}
-}
-
-func (n *Node) notLeading() error {
-	return fault.New(fault.NoQuorum, "the node that was asked does not lead the cluster")
 }
 
 // StepDown hands the leadership to another control node, if this one has it and one is up.

@@ -6,10 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,11 +14,9 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"github.com/prometheus/client_golang/prometheus"
-	"go.etcd.io/bbolt"
 
 	"torpor/internal/core/state"
 	"torpor/internal/system/batch"
-	"torpor/internal/system/codec"
 	"torpor/internal/system/disk"
 	"torpor/internal/system/mesh"
 	"torpor/internal/system/rpc"
@@ -88,27 +83,6 @@ func Open(cfg Config) (*Node, error) {
 	proposeCall.Serve(n.peers, n.serveProposal)
 	syncCall.Serve(n.peers, n.serveSync)
 	return n, nil
-}
-
-func openLog(dir string) (*raftboltdb.BoltStore, error) {
-	if err := disk.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	logPath := filepath.Join(dir, "log.db")
-	if _, err := os.Stat(logPath); errors.Is(err, fs.ErrNotExist) {
-		// Raft would start from the snapshot alone, and forget all that followed it.
-		if snapshots, _ := os.ReadDir(filepath.Join(dir, "snapshots")); len(snapshots) > 0 {
-			return nil, fmt.Errorf("%s is missing, and with it every change since the last snapshot; put it back", logPath)
-		}
-	}
-	store, err := raftboltdb.New(raftboltdb.Options{
-		Path:        logPath,
-		BoltOptions: &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("open the Raft log in %s: %w", dir, err)
-	}
-	return store, nil
 }
 
 func (n *Node) start(cfg Config) (err error) {
@@ -197,5 +171,3 @@ func (n *Node) Close() error {
 	n.running.Wait()
 	return errors.Join(err, n.store.Close())
 }
-
-func isNewer(err error) bool { return errors.Is(err, codec.ErrNewer) }

@@ -3,9 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -80,7 +77,7 @@ func (n *Node) Propose(ctx context.Context, cmd state.Command) (*state.State, er
 
 func (n *Node) serveProposal(ctx context.Context, from mesh.Peer, p proposal) (verdict, error) {
 	if !n.Leading() {
-		return verdict{}, n.notLeading()
+		return verdict{}, errNotLeading
 	}
 	now := n.State()
 	// A repeat is not vetted again: the command's own effect may have made it one to refuse.
@@ -151,26 +148,4 @@ func (n *Node) wait(ctx context.Context, future raft.Future) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// calls numbers this node's proposals. The numbers start from the clock, so
-// that they pass any that an earlier life sent and the log does not show yet.
-type calls struct {
-	mu   sync.Mutex
-	last uint64
-	open map[uint64]bool
-}
-
-func (c *calls) begin(id string, now *state.State) state.Call {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.last = max(c.last+1, uint64(failpoint.Now().UnixNano()), now.NextCall(id))
-	c.open = marked(c.open, c.last)
-	return state.Call{Node: id, Number: c.last, Floor: slices.Min(slices.Collect(maps.Keys(c.open)))}
-}
-
-func (c *calls) end(call state.Call) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.open, call.Number)
 }

@@ -66,7 +66,7 @@ func (n *Node) serveSync(ctx context.Context, _ mesh.Peer, ask syncAsk) (Progres
 		}
 	}
 	if !n.Leading() {
-		return Progress{}, n.notLeading()
+		return Progress{}, errNotLeading
 	}
 	return Progress{Index: n.Index()}, nil
 }

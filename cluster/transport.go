@@ -4,22 +4,17 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
-	"github.com/prometheus/client_golang/prometheus"
 
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
 	"torpor/internal/system/mesh"
 )
 
 const (
 	raftTimeout = 5 * time.Second
 	resendAfter = 100 * time.Millisecond
-	// diskPatience is how long a write to the log may take before its leader makes way for another.
-	diskPatience = 2 * time.Second
 )
 
 // streams gives Raft its connections. Its addresses are node ids, so that a node may change its own.
@@ -84,27 +79,4 @@ func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, ar
 			return err
 		}
 	}
-}
-
-// timedLog knows how long the write in hand has taken.
-type timedLog struct {
-	raft.LogStore
-	began  atomic.Pointer[time.Time]
-	writes prometheus.Observer
-}
-
-func (l *timedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
-
-func (l *timedLog) StoreLogs(entries []*raft.Log) error {
-	now := time.Now()
-	l.began.Store(&now)
-	defer l.began.Store(nil)
-	defer prometheus.NewTimer(l.writes).ObserveDuration()
-	failpoint.Hold(context.Background(), "raft-disk", "node")
-	return l.LogStore.StoreLogs(entries)
-}
-
-func (l *timedLog) hangs() bool {
-	began := l.began.Load()
-	return began != nil && time.Since(*began) > diskPatience
 }

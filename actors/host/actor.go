@@ -8,39 +8,10 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/door"
 	"torpor/internal/system/failpoint"
 	"torpor/internal/system/launch"
 	"torpor/internal/system/room"
 )
-
-// message is what a host's actor receives.
-type message interface{ handle(a *hostActor) }
-
-// nudge only makes the actor look at the replicated state, as every message does.
-type nudge struct{}
-
-// knock says that requests began to wait at the door.
-type knock struct{}
-
-// report carries the outcome of slow work.
-type report struct{ event lifecycle.Event }
-
-// alarm is the timer with the given number going off.
-type alarm struct {
-	number uint64
-	turn   lifecycle.Turn
-}
-
-type ask struct {
-	asked  request
-	answer chan<- lifecycle.Answer
-}
-
-// waitingForRoom is the reason of a host whose wake has no seat yet.
-const waitingForRoom = "waiting-for-room"
-
-type inspect struct{ answer chan<- Status }
 
 // hostActor owns one host's wake, fence and stop lifecycle.
 type hostActor struct {
@@ -76,21 +47,6 @@ type hostActor struct {
 	tenant tenant
 	// yielding is set from when the host is asked for its seat until it has declined, or left it.
 	yielding bool
-}
-
-// wake is the slow side of one turn.
-type wake struct {
-	turn  lifecycle.Turn
-	run   *launch.Run
-	build string
-	began time.Time
-	chore bool
-	// trial is nil unless the build has yet to pass on the host.
-	trial *trial
-}
-
-func (w wake) target() door.Target {
-	return door.Target{Build: state.Folder(w.build), Transport: w.run.Transport()}
 }
 
 func newActor(d *Directory, c *cell) *hostActor {
@@ -178,60 +134,5 @@ func (a *hostActor) advance(life lifecycle.Host, effects []lifecycle.Effect) {
 	a.tellRoom()
 	if followUp != nil {
 		a.feed(followUp)
-	}
-}
-
-func (nudge) handle(*hostActor) {}
-
-func (knock) handle(a *hostActor) {
-	if a.cell.door.Waiting() > 0 {
-		a.feed(lifecycle.Knocked{})
-	}
-}
-
-func (m report) handle(a *hostActor) { a.feed(m.event) }
-
-func (m alarm) handle(a *hostActor) {
-	if m.number == a.timers {
-		busy := a.wake.run != nil && a.wake.run.Busy()
-		a.feed(lifecycle.Timer{Of: lifecycle.Of(m.turn), Busy: busy, Quiet: a.cell.door.Quiet()})
-	}
-}
-
-func (m ask) handle(a *hostActor) {
-	if op := m.asked.operation; op != 0 && m.asked.Goal == lifecycle.Restart {
-		if op == a.operation {
-			m.asked.Goal = lifecycle.Wake
-		}
-		a.operation = op
-	}
-	a.askers[m.asked.ID] = m
-	if m.asked.ifEmpty && a.life.Phase() == lifecycle.Awake && a.wake.build != m.asked.Build {
-		if _, held := a.cell.door.HoldIfQuiet(0); !held {
-			a.answer(lifecycle.Answer{ID: m.asked.ID, Err: fault.New(fault.Unavailable, "%s has requests in flight", a.cell.ref.Name)})
-			return
-		}
-		// The door opens again unless the ask has begun a stop.
-		defer func() { a.setDoor(a.life.Admission()) }()
-	}
-	if m.asked.Goal == lifecycle.Wake || m.asked.Goal == lifecycle.Restart {
-		a.cell.door.Touch()
-	}
-	a.feed(m.asked.Asked)
-}
-
-func (m inspect) handle(a *hostActor) {
-	status := Status{Status: a.life.Status(), InFlight: a.cell.door.InFlight(), Waiting: a.cell.door.Waiting()}
-	if a.life.Phase() == lifecycle.Awake {
-		status.PID, status.serving = a.wake.run.PID(), a.wake.run
-		if a.wake.run.Unhealthy() {
-			status.Reason = string(lifecycle.Unhealthy)
-		}
-	} else if a.seat != nil && !isClosed(a.seat.Granted()) {
-		status.Reason = waitingForRoom
-	}
-	select {
-	case m.answer <- status:
-	default:
 	}
 }

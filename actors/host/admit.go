@@ -91,7 +91,7 @@ func quietPaths(s *state.State, c *claim.Claim) []string {
 
 // answerQuietly lets a monitor tell asleep from failed without waking the host.
 func (d *Directory) answerQuietly(ctx context.Context, c *claim.Claim) error {
-	status, err := d.Status(ctx, c)
+	status, err := d.status(ctx, c)
 	if err != nil {
 		return err
 	}

@@ -7,14 +7,13 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/hostlog"
 	"torpor/internal/system/launch"
 )
 
-// Ask waits until the host reaches the goal, or cannot. The answer has
-// evidence if the goal is lifecycle.Prove.
-func (d *Directory) Ask(ctx context.Context, c *claim.Claim, asked lifecycle.Asked) (lifecycle.Evidence, error) {
-	return d.askCell(ctx, d.hold(state.RefOf(c), c.App), request{Asked: asked})
+// ask waits until the host reaches the goal, or cannot.
+func (d *Directory) ask(ctx context.Context, c *claim.Claim, asked request) error {
+	_, err := d.askCell(ctx, d.hold(state.RefOf(c), c.App), asked)
+	return err
 }
 
 // request is a goal, with the work to do if it is a chore.
@@ -26,6 +25,8 @@ type request struct {
 	// ifEmpty refuses a swap while a request or a stream is in flight.
 	ifEmpty bool
 }
+
+func goal(g lifecycle.Goal) request { return request{Asked: lifecycle.Asked{Goal: g}} }
 
 // Tell gives the host a goal, and reports only a refusal that comes at once.
 func (d *Directory) Tell(ctx context.Context, c *claim.Claim, asked lifecycle.Asked) error {
@@ -72,67 +73,4 @@ func (d *Directory) askCell(ctx context.Context, c *cell, asked request) (lifecy
 	}
 	c.actor.Send(report{lifecycle.Withdrawn{ID: id, Why: err}})
 	return lifecycle.Evidence{}, err
-}
-
-// Status is a host as its holder sees it.
-type Status struct {
-	lifecycle.Status
-	PID      int
-	InFlight int
-	Waiting  int
-
-	// serving is the run of a host that is awake.
-	serving *launch.Run
-}
-
-// Status describes a host without waking it or spawning its actor.
-func (d *Directory) Status(ctx context.Context, c *claim.Claim) (Status, error) {
-	if _, active := d.find(c.Incarnation); !active {
-		record := d.cfg.Launcher.Host(c.Name, c.Incarnation).Record()
-		// An unproven record takes an actor, which sets about proving it.
-		if record.Proof != "" {
-			return Status{Status: lifecycle.Describe(record, d.plan(d.cfg.Cluster.State(), c))}, nil
-		}
-	}
-	active := d.hold(state.RefOf(c), c.App)
-	defer d.release(active)
-	return d.inspect(ctx, active)
-}
-
-func (d *Directory) inspect(ctx context.Context, c *cell) (Status, error) {
-	answer := make(chan Status, 1)
-	c.actor.Send(inspect{answer})
-	select {
-	case status := <-answer:
-		return status, nil
-	case <-ctx.Done():
-		return Status{}, fault.New(fault.Timeout, "the actor of %s did not answer in time", c.ref.Name)
-	}
-}
-
-// running returns the builds of an app's waking, awake and stopping hosts. A host
-// that is not listed starts what the state held at the call, or newer.
-func (d *Directory) running(ctx context.Context, app string) ([]RunningHost, error) {
-	var running []RunningHost
-	for _, c := range d.active() {
-		if c.app != app {
-			continue
-		}
-		held := d.hold(c.ref, c.app)
-		status, err := d.inspect(ctx, held)
-		d.release(held)
-		if err != nil {
-			return nil, err
-		}
-		claimed, err := d.cfg.Cluster.State().Find(c.ref)
-		if err == nil && (status.Running != "" || status.State == string(lifecycle.Stopping)) {
-			running = append(running, RunningHost{Host: c.ref, Build: status.Running, Awake: status.serving != nil, Saved: d.cfg.Keeper.Saved(claimed)})
-		}
-	}
-	return running, nil
-}
-
-// ReadLog reads a host's log as hostlog.Read does.
-func (d *Directory) ReadLog(ctx context.Context, ref state.HostRef, tail int, follow bool, emit func([]hostlog.Line) error) error {
-	return d.cfg.Launcher.Host(ref.Name, ref.Incarnation).ReadLog(ctx, tail, follow, emit)
 }

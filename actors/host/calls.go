@@ -10,7 +10,6 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/edge"
-	"torpor/internal/system/custody"
 	"torpor/internal/system/door"
 	"torpor/internal/system/mesh"
 	"torpor/internal/system/rpc"
@@ -74,47 +73,6 @@ type hostOrder struct {
 	Holder     claim.Holder
 	Transition string
 	Duty       claim.Duty
-}
-
-type describeAsk struct{ Hosts []state.HostRef }
-
-type descriptions struct{ Hosts []Description }
-
-// Description is a host as its holder sees it.
-type Description struct {
-	State, Reason, Running string
-	Uncertain              bool
-	Failure                lifecycle.Failure
-	PID, InFlight, Waiting int
-	Data                   DataStatus
-}
-
-// Resting reports whether the host is known to have no processes.
-func (d Description) Resting() bool {
-	return d.State == string(lifecycle.Asleep) || d.State == lifecycle.Down
-}
-
-// DataStatus is how a host's data stands.
-type DataStatus struct {
-	Position       claim.Position
-	Local, Healthy bool
-	Lag            time.Duration
-	Error          string
-	Problems       []string
-	Transfer       *custody.Transfer
-}
-
-type runningAsk struct{ App string }
-
-type runningHosts struct{ Hosts []RunningHost }
-
-// RunningHost is a host that has processes.
-type RunningHost struct {
-	Host state.HostRef
-	// Build is the id of what it has started. It is empty while the host stops.
-	Build string
-	Awake bool
-	Saved claim.Position
 }
 
 func (d *Directory) serve(peers *rpc.Exchange) {
@@ -206,32 +164,4 @@ func (d *Directory) serveOrder(ctx context.Context, _ mesh.Peer, order hostOrder
 		return none, d.carryOut(ctx, c)
 	}
 	return none, fault.New(fault.Stale, "%s no longer needs that", c.Name)
-}
-
-func (d *Directory) serveDescribe(ctx context.Context, _ mesh.Peer, ask describeAsk) (descriptions, error) {
-	all := make([]Description, len(ask.Hosts))
-	for i, ref := range ask.Hosts {
-		c, err := d.cfg.Cluster.State().Find(ref)
-		if err != nil {
-			all[i] = Description{State: string(lifecycle.Asleep)}
-			continue
-		}
-		status, err := d.Status(ctx, c)
-		if err != nil {
-			return descriptions{}, err
-		}
-		data := d.cfg.Keeper.Status(c)
-		all[i] = Description{
-			State: status.State, Reason: status.Reason, Running: status.Running, Uncertain: status.Uncertain, Failure: status.Failure,
-			PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting,
-			Data: DataStatus{
-				Position: data.Position, Local: data.Local, Healthy: data.Healthy(), Lag: data.Lag, Problems: data.Problems,
-				Transfer: data.Transfer,
-			},
-		}
-		if data.Err != nil {
-			all[i].Data.Error = data.Err.Error()
-		}
-	}
-	return descriptions{all}, nil
 }

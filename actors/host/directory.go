@@ -203,7 +203,7 @@ func (d *Directory) Close(ctx context.Context) error {
 	var stopping sync.WaitGroup
 	for i, c := range cells {
 		stopping.Go(func() {
-			_, failures[i] = d.askCell(ctx, d.hold(c.ref, c.app), request{Asked: lifecycle.Asked{Goal: lifecycle.Sleep}})
+			_, failures[i] = d.askCell(ctx, d.hold(c.ref, c.app), goal(lifecycle.Sleep))
 		})
 	}
 	stopping.Wait()

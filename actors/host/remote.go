@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"sync"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -14,12 +12,6 @@ import (
 	"torpor/internal/core/state"
 	"torpor/internal/system/rpc"
 )
-
-// describeTimeout is how long a report waits for a node.
-const describeTimeout = 3 * time.Second
-
-// Unreachable is the state of a host whose node does not answer.
-const Unreachable = "unreachable"
 
 // Holder returns the node that has a host, once one that can act does. A host whose holder is lost gets another.
 func (r *Router) Holder(ctx context.Context, ref state.HostRef) (state.Node, error) {
@@ -175,74 +167,4 @@ func (r *Router) whileLively(ctx context.Context, node state.Node) (context.Cont
 		now, err := s.Member(node.Holder())
 		return err == nil && s.Lively(now)
 	})
-}
-
-// Running returns an app's hosts that have processes, on every node. It also
-// names the nodes that may run some and did not answer.
-func (r *Router) Running(ctx context.Context, app string) (hosts []RunningHost, silent []string) {
-	return gather(ctx, r, func(ctx context.Context, node state.Node) ([]RunningHost, error) {
-		answer, err := runningCall.Call(ctx, r.peers, node.ID, runningAsk{App: app})
-		return answer.Hosts, err
-	})
-}
-
-// gather asks every node that may run hosts. It also names those that did not answer.
-func gather[T any](ctx context.Context, r *Router, ask func(context.Context, state.Node) ([]T, error)) (all []T, silent []string) {
-	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
-	defer cancel()
-	s := r.cluster.State()
-	nodes := slices.DeleteFunc(slices.Collect(s.Nodes()), func(n state.Node) bool {
-		return s.HostCountOn(n.Name) == 0 || n.Fence.Phase == state.Verified
-	})
-	found, failures := make([][]T, len(nodes)), make([]error, len(nodes))
-	var asking sync.WaitGroup
-	for i, node := range nodes {
-		asking.Go(func() {
-			ctx, cancel := r.whileLively(ctx, node)
-			defer cancel()
-			found[i], failures[i] = ask(ctx, node)
-		})
-	}
-	asking.Wait()
-	for i, node := range nodes {
-		if failures[i] != nil {
-			silent = append(silent, node.Name)
-		}
-	}
-	return slices.Concat(found...), silent
-}
-
-// Describe reports on hosts without waking any, with one call to each node.
-func (r *Router) Describe(ctx context.Context, claims ...*claim.Claim) []Description {
-	s := r.cluster.State()
-	all, byNode := make([]Description, len(claims)), map[string][]int{}
-	for i, c := range claims {
-		all[i] = Description{State: Unreachable, Uncertain: true, Data: DataStatus{Position: c.Source}}
-		node, _ := s.Node(c.Holder.Node)
-		if _, lost := s.Loss(c); lost {
-			bar, _ := s.Bar(c)
-			status := lifecycle.Describe(lifecycle.Record{Proof: lifecycle.NodeFenced}, lifecycle.Plan{Bar: bar})
-			all[i] = Description{State: status.State, Reason: status.Reason, Data: DataStatus{Position: c.Source, Healthy: true}}
-		} else if s.Lively(node) || r.isLocal(c) {
-			byNode[node.ID] = append(byNode[node.ID], i)
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
-	defer cancel()
-	var asking sync.WaitGroup
-	for id, places := range byNode {
-		asking.Go(func() {
-			var ask describeAsk
-			for _, i := range places {
-				ask.Hosts = append(ask.Hosts, state.RefOf(claims[i]))
-			}
-			if answer, err := describeCall.Call(ctx, r.peers, id, ask); err == nil && len(answer.Hosts) == len(places) {
-				for k, i := range places {
-					all[i] = answer.Hosts[k]
-				}
-			}
-		})
-	}
-	asking.Wait()
-	return all
 }

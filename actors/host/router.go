@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"errors"
-	"net"
 	"slices"
 	"sync"
 	"time"
@@ -19,7 +18,6 @@ import (
 	"torpor/internal/system/ident"
 	"torpor/internal/system/mesh"
 	"torpor/internal/system/rpc"
-	"torpor/internal/system/upstream"
 )
 
 const (
@@ -50,37 +48,6 @@ func NewRouter(node *cluster.Node, peers *rpc.Exchange, m *mesh.Mesh, lobby *doo
 		local.serve(peers)
 	}
 	return &Router{cluster: node, peers: peers, mesh: m, lobby: lobby, local: local, links: map[claim.Holder]*link{}}
-}
-
-// link is the way to one enrollment of another node. It is cut when that is fenced.
-type link struct {
-	door *door.Door
-}
-
-func (r *Router) linkTo(node state.Node) *link {
-	holder := node.Holder()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if known := r.links[holder]; known != nil {
-		return known
-	}
-	pool := upstream.NewPeerPool(func(ctx context.Context) (net.Conn, error) { return r.mesh.Dial(ctx, node.ID, mesh.Proxy) })
-	l := &link{door: r.lobby.NewDoor(nil)}
-	l.door.Open(door.Target{Transport: pool, Peer: true})
-	alive, cancel := r.cluster.While(context.Background(), func(s *state.State) bool { return s.Standing(holder) })
-	context.AfterFunc(alive, func() {
-		cancel()
-		r.mu.Lock()
-		delete(r.links, holder)
-		r.mu.Unlock()
-		// A node that shuts down on purpose still passes on what it has taken.
-		if now, _ := r.cluster.State().Member(holder); now.Fence.Reason == state.ShutDown {
-			l.door.Drain(context.Background(), r.lobby.Limits().Hold)
-		}
-		pool.Close()
-	})
-	r.links[holder] = l
-	return l
 }
 
 // route is where a request can be admitted now: over a link, or with none on this node.

@@ -11,7 +11,6 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 	"torpor/internal/system/failpoint"
 	"torpor/internal/system/ident"
@@ -157,36 +156,4 @@ func (t *trial) condemn(ctx context.Context, failure lifecycle.Failure, found cl
 		t.unsure.Delete(t.ID)
 	}
 	return err
-}
-
-// baselines remembers how builds that had passed answered, to judge the next
-// against: on the same host while it has an actor, and otherwise on its app's last host here.
-type baselines struct {
-	mu    sync.Mutex
-	byApp map[string]rollout.Tally
-}
-
-func (b *baselines) note(c *cell, w wake) {
-	if w.run == nil || w.run.Tally().Answers == 0 {
-		return
-	}
-	if w.trial != nil && !w.trial.passed.Load() {
-		return
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.byApp == nil {
-		b.byApp = map[string]rollout.Tally{}
-	}
-	c.baseline = w.run.Tally()
-	b.byApp[c.app] = c.baseline
-}
-
-func (b *baselines) of(c *cell) rollout.Tally {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if c.baseline.Answers > 0 {
-		return c.baseline
-	}
-	return b.byApp[c.app]
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
@@ -151,35 +150,4 @@ func (m *Member) comeBack(ctx context.Context, old claim.Holder) error {
 		m.Tenure.Stall(err)
 	}
 	return err
-}
-
-// Leave says that the node is shutting down, if another could take its hosts.
-// It reports whether Resign should follow their stop.
-func (m *Member) Leave(ctx context.Context) bool {
-	m.Tenure.Stall(errors.New("the node is shutting down"))
-	now, self := m.Cluster.State(), m.Tenure.Current().Holder
-	node, _ := now.Node(m.Name)
-	if _, replaceable := now.Replacement(node); !replaceable || !node.Is(state.Worker) {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, farewell)
-	defer cancel()
-	_, err := m.Cluster.Propose(ctx, state.Leave{By: self})
-	return err == nil
-}
-
-// farewell bounds each thing that a node tells the cluster as it shuts down.
-const farewell = 3 * time.Second
-
-// Resign ends the enrollment of a node whose hosts have all stopped with
-// evidence, so that others can take them without waiting for a lease.
-func (m *Member) Resign(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, farewell)
-	defer cancel()
-	right := m.Tenure.Current()
-	right.End()
-	if _, err := m.Cluster.Propose(ctx, state.FenceNode{Node: right.Holder, Reason: state.ShutDown}); err != nil {
-		return err
-	}
-	return m.vouch(ctx, right.Holder)
 }

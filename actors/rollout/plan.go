@@ -6,23 +6,16 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"torpor/actors/internal/commit"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 	"torpor/internal/system/failpoint"
-	"torpor/internal/system/ident"
 )
 
-const (
-	// catalogPatience is how long a rollout waits for the stores to hear of its build.
-	catalogPatience = 5 * time.Second
-	// keptAtOnce is how many hosts that keep their data go back in one command.
-	keptAtOnce = 500
-)
+// catalogPatience is how long a rollout waits for the stores to hear of its build.
+const catalogPatience = 5 * time.Second
 
 // plan takes the app's rollout one step further, or waits for its hosts.
 func (s scheduler) plan(ctx context.Context) error {
@@ -114,64 +107,4 @@ func (s scheduler) finish(ctx context.Context, r rollout.Rollout) error {
 		_, _ = s.cluster.Await(waiting, func(now *state.State) bool { return now.Cataloged(revision) }) // a store outage does not fail it
 	}
 	return commit.UnlessMoot(ctx, s.cluster, state.FinishRollout{App: s.app, Rollout: r.ID, From: r.Phase})
-}
-
-// planReturn takes the next hosts back from a build that is withdrawn. Those that need the store go a few at a time.
-func (s scheduler) planReturn(ctx context.Context) error {
-	now, room := s.cluster.State(), 1
-	app, _ := now.App(s.app)
-	if build, ok := now.Build(app.Rollout.Build); ok {
-		room = max(build.Config.Rollout.Concurrency, 1)
-	}
-	left := slices.Collect(now.Returning(s.app))
-	for _, c := range left {
-		if _, restoring := c.Transition.(claim.Restoring); restoring {
-			room--
-		}
-	}
-	cmd := state.Revert{ID: ident.New()}
-	var compared []*claim.Claim
-	for _, c := range left {
-		switch {
-		case c.Transition != nil || len(cmd.Returns) == keptAtOnce || c.Return != claim.KeepData && room <= 0:
-		case c.Return == claim.KeepData:
-			cmd.Returns = append(cmd.Returns, state.Return{Host: state.RefOf(c), Asked: c.Return, Way: c.Return})
-		default:
-			room, compared = room-1, append(compared, c)
-		}
-	}
-	returns := make([]state.Return, len(compared))
-	var group errgroup.Group
-	for i, c := range compared {
-		group.Go(func() (err error) {
-			returns[i], err = s.wayBack(ctx, c)
-			return err
-		})
-	}
-	err := group.Wait()
-	if cmd.Returns = append(cmd.Returns, slices.DeleteFunc(returns, func(r state.Return) bool { return r.Way == "" })...); len(cmd.Returns) > 0 {
-		return commit.Do(ctx, s.cluster, cmd)
-	}
-	if err == nil {
-		s.rest(ctx, func(later *state.State) bool { return later != now })
-	}
-	return err
-}
-
-func (s scheduler) wayBack(ctx context.Context, c *claim.Claim) (state.Return, error) {
-	back := state.Return{Host: state.RefOf(c), Asked: c.Return, Way: c.Return}
-	switch last := c.Last; {
-	case c.Return != claim.IfUnchanged || last == nil || last.Build != c.Held:
-	case last.Overlap:
-		back.Way = claim.KeepData
-	default:
-		same, err := s.hosts.SameSchema(ctx, back.Host, last.Point)
-		if err != nil {
-			return state.Return{}, err
-		}
-		if same {
-			back.Way = claim.KeepData
-		}
-	}
-	return back, nil
 }

@@ -16,9 +16,6 @@ import (
 	"torpor/internal/core/state"
 )
 
-// collectEvery is how often builds are looked through for those that nothing names.
-const collectEvery = time.Hour
-
 // Spawn returns the function that starts and retires schedulers as the state
 // changes. All of them stop when ctx ends.
 func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Router) func(cluster.Changes) {
@@ -48,29 +45,6 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 			}
 		}
 	}
-}
-
-func collectAll(ctx context.Context, node *cluster.Node) error {
-	for app := range node.State().Apps() {
-		if err := collect(ctx, node, app.Name); err != nil {
-			return err
-		}
-	}
-	return supervise.Sleep(ctx, collectEvery)
-}
-
-// collect writes to the log only if there is something to note or to remove.
-func collect(ctx context.Context, node *cluster.Node, name string) error {
-	cmd, now := state.CollectBuilds{App: name}, node.State()
-	// The app's build and the one before it always stay.
-	if app, _ := now.App(name); len(app.Builds) <= 2 {
-		return nil
-	}
-	_, changes, err := now.Apply(0, time.Now(), cmd)
-	if err == nil && len(changes.Apps) > 0 {
-		_, err = node.Propose(ctx, cmd)
-	}
-	return err
 }
 
 type scheduler struct {

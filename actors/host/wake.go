@@ -9,8 +9,24 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/system/door"
 	"torpor/internal/system/launch"
 )
+
+// wake is the slow side of one turn.
+type wake struct {
+	turn  lifecycle.Turn
+	run   *launch.Run
+	build string
+	began time.Time
+	chore bool
+	// trial is nil unless the build has yet to pass on the host.
+	trial *trial
+}
+
+func (w wake) target() door.Target {
+	return door.Target{Build: state.Folder(w.build), Transport: w.run.Transport()}
+}
 
 func (a *hostActor) newWake(turn lifecycle.Turn, overlap bool) wake {
 	w := wake{turn: turn, build: a.start.ID(), began: time.Now()}

@@ -1,0 +1,53 @@
+package host
+
+import (
+	"context"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/system/hostlog"
+	"torpor/internal/system/launch"
+)
+
+// inspection is a host as its holder sees it.
+type inspection struct {
+	lifecycle.Status
+	PID      int
+	InFlight int
+	Waiting  int
+
+	// serving is the run of a host that is awake.
+	serving *launch.Run
+}
+
+// status describes a host without waking it or spawning its actor.
+func (d *Directory) status(ctx context.Context, c *claim.Claim) (inspection, error) {
+	if _, active := d.find(c.Incarnation); !active {
+		record := d.cfg.Launcher.Host(c.Name, c.Incarnation).Record()
+		// An unproven record takes an actor, which sets about proving it.
+		if record.Proof != "" {
+			return inspection{Status: lifecycle.Describe(record, d.plan(d.cfg.Cluster.State(), c))}, nil
+		}
+	}
+	active := d.hold(state.RefOf(c), c.App)
+	defer d.release(active)
+	return d.inspect(ctx, active)
+}
+
+func (d *Directory) inspect(ctx context.Context, c *cell) (inspection, error) {
+	answer := make(chan inspection, 1)
+	c.actor.Send(inspect{answer})
+	select {
+	case status := <-answer:
+		return status, nil
+	case <-ctx.Done():
+		return inspection{}, fault.New(fault.Timeout, "the actor of %s did not answer in time", c.ref.Name)
+	}
+}
+
+// ReadLog reads a host's log as hostlog.Read does.
+func (d *Directory) ReadLog(ctx context.Context, ref state.HostRef, tail int, follow bool, emit func([]hostlog.Line) error) error {
+	return d.cfg.Launcher.Host(ref.Name, ref.Incarnation).ReadLog(ctx, tail, follow, emit)
+}

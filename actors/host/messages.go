@@ -1,0 +1,89 @@
+package host
+
+import (
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+)
+
+// message is what a host's actor receives.
+type message interface{ handle(a *hostActor) }
+
+// nudge only makes the actor look at the replicated state, as every message does.
+type nudge struct{}
+
+// knock says that requests began to wait at the door.
+type knock struct{}
+
+// report carries the outcome of slow work.
+type report struct{ event lifecycle.Event }
+
+// alarm is the timer with the given number going off.
+type alarm struct {
+	number uint64
+	turn   lifecycle.Turn
+}
+
+type ask struct {
+	asked  request
+	answer chan<- lifecycle.Answer
+}
+
+// waitingForRoom is the reason of a host whose wake has no seat yet.
+const waitingForRoom = "waiting-for-room"
+
+type inspect struct{ answer chan<- inspection }
+
+func (nudge) handle(*hostActor) {}
+
+func (knock) handle(a *hostActor) {
+	if a.cell.door.Waiting() > 0 {
+		a.feed(lifecycle.Knocked{})
+	}
+}
+
+func (m report) handle(a *hostActor) { a.feed(m.event) }
+
+func (m alarm) handle(a *hostActor) {
+	if m.number == a.timers {
+		busy := a.wake.run != nil && a.wake.run.Busy()
+		a.feed(lifecycle.Timer{Of: lifecycle.Of(m.turn), Busy: busy, Quiet: a.cell.door.Quiet()})
+	}
+}
+
+func (m ask) handle(a *hostActor) {
+	if op := m.asked.operation; op != 0 && m.asked.Goal == lifecycle.Restart {
+		if op == a.operation {
+			m.asked.Goal = lifecycle.Wake
+		}
+		a.operation = op
+	}
+	a.askers[m.asked.ID] = m
+	if m.asked.ifEmpty && a.life.Phase() == lifecycle.Awake && a.wake.build != m.asked.Build {
+		if _, held := a.cell.door.HoldIfQuiet(0); !held {
+			a.answer(lifecycle.Answer{ID: m.asked.ID, Err: fault.New(fault.Unavailable, "%s has requests in flight", a.cell.ref.Name)})
+			return
+		}
+		// The door opens again unless the ask has begun a stop.
+		defer func() { a.setDoor(a.life.Admission()) }()
+	}
+	if m.asked.Goal == lifecycle.Wake || m.asked.Goal == lifecycle.Restart {
+		a.cell.door.Touch()
+	}
+	a.feed(m.asked.Asked)
+}
+
+func (m inspect) handle(a *hostActor) {
+	status := inspection{Status: a.life.Status(), InFlight: a.cell.door.InFlight(), Waiting: a.cell.door.Waiting()}
+	if a.life.Phase() == lifecycle.Awake {
+		status.PID, status.serving = a.wake.run.PID(), a.wake.run
+		if a.wake.run.Unhealthy() {
+			status.Reason = string(lifecycle.Unhealthy)
+		}
+	} else if a.seat != nil && !isClosed(a.seat.Granted()) {
+		status.Reason = waitingForRoom
+	}
+	select {
+	case m.answer <- status:
+	default:
+	}
+}

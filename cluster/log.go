@@ -1,0 +1,67 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"go.etcd.io/bbolt"
+
+	"torpor/internal/system/disk"
+	"torpor/internal/system/failpoint"
+)
+
+// diskPatience is how long a write to the log may take before its leader makes way for another.
+const diskPatience = 2 * time.Second
+
+func openLog(dir string) (*raftboltdb.BoltStore, error) {
+	if err := disk.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	logPath := filepath.Join(dir, "log.db")
+	if _, err := os.Stat(logPath); errors.Is(err, fs.ErrNotExist) {
+		// Raft would start from the snapshot alone, and forget all that followed it.
+		if snapshots, _ := os.ReadDir(filepath.Join(dir, "snapshots")); len(snapshots) > 0 {
+			return nil, fmt.Errorf("%s is missing, and with it every change since the last snapshot; put it back", logPath)
+		}
+	}
+	store, err := raftboltdb.New(raftboltdb.Options{
+		Path:        logPath,
+		BoltOptions: &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open the Raft log in %s: %w", dir, err)
+	}
+	return store, nil
+}
+
+// timedLog knows how long the write in hand has taken.
+type timedLog struct {
+	raft.LogStore
+	began  atomic.Pointer[time.Time]
+	writes prometheus.Observer
+}
+
+func (l *timedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+func (l *timedLog) StoreLogs(entries []*raft.Log) error {
+	now := time.Now()
+	l.began.Store(&now)
+	defer l.began.Store(nil)
+	defer prometheus.NewTimer(l.writes).ObserveDuration()
+	failpoint.Hold(context.Background(), "raft-disk", "node")
+	return l.LogStore.StoreLogs(entries)
+}
+
+func (l *timedLog) hangs() bool {
+	began := l.began.Load()
+	return began != nil && time.Since(*began) > diskPatience
+}
