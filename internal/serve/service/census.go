@@ -18,23 +18,18 @@ var countedStates = []string{
 
 // census tells every host's state and problem, at the cost of one call to each node.
 type census struct {
-	now    *state.State
-	silent []string
-	told   map[string]*host.CountedHost // by name
-	wakes  []host.TimedWake
-	// sound holds the apps whose build any host may start.
-	sound map[string]bool
+	now     *state.State
+	silent  []string
+	told    map[string]*host.CountedHost // by name
+	wakes   []host.TimedWake
+	suspect func(*claim.Claim) bool
 }
 
 func (s *Service) census(ctx context.Context, now *state.State) census {
 	found, silent := s.Actors.Census(ctx)
-	taken := census{now: now, silent: silent, told: map[string]*host.CountedHost{}, wakes: found.Wakes, sound: map[string]bool{}}
+	taken := census{now: now, silent: silent, told: map[string]*host.CountedHost{}, wakes: found.Wakes, suspect: now.Suspects()}
 	for i, counted := range found.Hosts {
 		taken.told[counted.Host.Name] = &found.Hosts[i]
-	}
-	for app := range now.Apps() {
-		_, booked := app.Booked(app.Build)
-		taken.sound[app.Name] = app.Build != "" && !booked
 	}
 	return taken
 }
@@ -46,7 +41,7 @@ func (t census) condition(c *claim.Claim) (state, problem string) {
 		seen = told.Description
 	case slices.Contains(t.silent, c.Holder.Node):
 		seen.State = host.Unreachable
-	case c.Stopped, c.Exhausted, c.Fence.Held(), c.Held != "", c.Pin != "", !t.sound[c.App]:
+	case t.suspect(c):
 		// Only these can be barred, and to ask that of every sleeper would take far longer.
 		bar, _ := t.now.Bar(c)
 		status := lifecycle.Describe(lifecycle.Record{}, lifecycle.Plan{Bar: bar, Withheld: t.now.Start(c, true).Withheld})
