@@ -6,6 +6,7 @@ import { clock, count, number, span } from "./format.js";
 
 /** @typedef {{label: string, value: number, tone: Tone, href?: string}} Share */
 /** @typedef {{value: number, title: string}} Column */
+/** @typedef {{at: number, text: string}} Mark a label on the bottom edge, at 0 to 1 */
 
 /** @param {number} fraction */
 const percent = (fraction) => `${(fraction * 100).toFixed(2)}%`;
@@ -43,7 +44,7 @@ function roundUp(value) {
   return Math.ceil(value / step) * step;
 }
 
-/** @param {string} label @param {Column[]} columns @param {(value: number) => string} scale @param {string[]} marks spread along the bottom */
+/** @param {string} label @param {Column[]} columns @param {(value: number) => string} scale @param {Mark[]} marks */
 function columnChart(label, columns, scale, marks) {
   const [top, height, slots] = [8, 120, Math.max(columns.length, 16)];
   const most = roundUp(Math.max(...columns.map((column) => column.value)) || 1);
@@ -56,10 +57,8 @@ function columnChart(label, columns, scale, marks) {
     const x = (slots - columns.length + i + 0.12) / slots;
     return value > 0 && h("rect", { x: percent(x), width: percent(0.76 / slots), y: top + height - tall, height: tall, rx: 2 }, h("title", {}, title));
   };
-  const mark = (/** @type {string} */ text, /** @type {number} */ i) => {
-    const at = i / (marks.length - 1);
-    return h("text", { x: percent(at), y: top + height + 18, "text-anchor": at === 0 ? "start" : at === 1 ? "end" : "middle" }, text);
-  };
+  const mark = (/** @type {Mark} */ { at, text }) =>
+    h("text", { x: percent(at), y: top + height + 18, "text-anchor": at === 0 ? "start" : at > 0.95 ? "end" : "middle" }, text);
   return h("div.plot", {}, h("svg", { role: "img", "aria-label": label, height: top + height + 22 }, [0, 0.5, 1].map(rule), columns.map(bar), marks.map(mark)));
 }
 
@@ -69,18 +68,23 @@ export function histogram(times) {
   const low = Math.max(Math.min(...times), 1e-4) / 1.5;
   const ratio = (Math.max(...times, low) * 1.5) / low;
   const edge = (/** @type {number} */ part) => span(low * ratio ** part);
-  const places = times.map((time) => Math.floor((buckets * Math.log(Math.max(time / low, 1))) / Math.log(ratio)));
+  const along = (/** @type {number} */ time) => Math.log(time / low) / Math.log(ratio);
+  const places = times.map((time) => Math.max(Math.floor(buckets * along(time)), 0));
   const columns = Array.from({ length: buckets }, (_, i) => {
     const value = places.filter((place) => place === i).length;
     return { value, title: `${count(value, "wake")} of ${edge(i / buckets)} to ${edge((i + 1) / buckets)}` };
   });
-  return columnChart(`How long the last ${count(times.length, "wake")} took`, columns, number, [0, 0.25, 0.5, 0.75, 1].map(edge));
+  // The finest round marks of which a phone has room for all.
+  const marks = [[1, 2, 5], [1, 3], [1]].map((steps) => [1e-4, 1e-3, 0.01, 0.1, 1, 10, 100]
+    .flatMap((power) => steps.map((step) => ({ at: along(step * power), text: span(step * power) })))
+    .filter(({ at }) => at >= 0 && at <= 1));
+  return columnChart(`How long the last ${count(times.length, "wake")} took`, columns, number, marks.find((set) => set.length <= 5) ?? []);
 }
 
 /** One column a wake. @param {{time: string, seconds: number}[]} wakes oldest first */
 export function wakeColumns(wakes) {
   const columns = wakes.map(({ time, seconds }) => ({ value: seconds, title: `${span(seconds)} at ${clock(time)}` }));
-  return columnChart(`The time of each of the last ${count(wakes.length, "wake")}`, columns, span, ["earlier", "latest"]);
+  return columnChart(`The time of each of the last ${count(wakes.length, "wake")}`, columns, span, [{ at: 0, text: "earlier" }, { at: 1, text: "latest" }]);
 }
 
 /** Stretches of time between two moments. @param {{from: number, until: number, tone: Tone, title: string}[]} stretches @param {number} from @param {number} until */

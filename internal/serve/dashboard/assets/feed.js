@@ -5,6 +5,7 @@ import { redraw } from "./screen.js";
 /** @import { Failure } from "./api.js" */
 
 const HIDDEN_EVERY = 30_000;
+const NUDGED_AFTER = 500;
 /** How long past its turn an answer may be before it counts as stale. */
 const GRACE = 7000;
 
@@ -28,6 +29,8 @@ export class Feed {
   #life;
   #every;
   #timer = 0;
+  #busy = false;
+  #nudged = false;
   #call = new AbortController();
 
   /** @param {AbortSignal} life @param {(signal: AbortSignal) => Promise<T>} load @param {number} every in milliseconds */
@@ -53,9 +56,16 @@ export class Feed {
     this.#timer = setTimeout(() => this.refresh(), delay);
   }
 
+  /** Has the answer renewed soon. However often this is called, the call under way ends first. */
+  nudge() {
+    if (!this.#busy && !this.#nudged) this.refreshIn(NUDGED_AFTER);
+    this.#nudged = true;
+  }
+
   async refresh() {
     this.#cancel();
     if (this.#life.aborted) return;
+    [this.#busy, this.#nudged] = [true, false];
     const { signal } = (this.#call = new AbortController());
     try {
       const data = await this.#load(signal);
@@ -65,12 +75,13 @@ export class Feed {
       if (signal.aborted) return;
       this.failure = failureOf(error);
     }
-    this.refreshIn(document.hidden ? HIDDEN_EVERY : this.#every);
+    this.refreshIn(document.hidden ? HIDDEN_EVERY : this.#nudged ? NUDGED_AFTER : this.#every);
     redraw();
   }
 
   #cancel() {
     clearTimeout(this.#timer);
     this.#call.abort();
+    this.#busy = false;
   }
 }

@@ -16,6 +16,9 @@ export const number = (n) => n.toLocaleString("en-US");
 /** @param {number} n @param {string} noun */
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
+/** @param {string} build */
+export const shortID = (build) => build.slice(0, 12);
+
 /** @param {number} seconds */
 export function span(seconds) {
   if (seconds < 0.9995) return `${Number((seconds * 1000).toFixed(seconds < 0.01 ? 1 : 0))} ms`;

@@ -1,7 +1,7 @@
 // The pieces that every page is made of.
 
 import { fieldOf, h } from "./dom.js";
-import { age, moment, relative } from "./format.js";
+import { age, moment, relative, shortID } from "./format.js";
 import { to, toHost } from "./route.js";
 import { may } from "./session.js";
 import { toneOf } from "./tones.js";
@@ -31,7 +31,7 @@ export const hostLink = (name) => link(toHost(name), name);
 export const appLink = (app) => link(to(may("inspect") ? "rollouts" : "hosts", { app }), app);
 
 /** @param {string | undefined} id */
-export const build = (id) => id && h("code", { title: id }, id.slice(0, 12));
+export const build = (id) => id && h("code", { title: id }, shortID(id));
 
 /** @param {string} time */
 export const when = (time) => h("time", { datetime: time, title: moment(time) }, relative(time));

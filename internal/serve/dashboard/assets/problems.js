@@ -1,6 +1,6 @@
 // Decides what an operator should look at, the worst first.
 
-import { count } from "./format.js";
+import { count, shortID } from "./format.js";
 import { to } from "./route.js";
 /** @import { Glance } from "./glance.js" */
 /** @import * as wire from "./wire.js" */
@@ -64,7 +64,7 @@ function ofApp({ name, rollout, beta }) {
   const found = [];
   const href = to("rollouts", { app: name });
   for (const [kind, run] of Object.entries({ rollout, beta })) {
-    const build = `Build ${run?.build.slice(0, 12)}`;
+    const build = `Build ${shortID(run?.build ?? "")}`;
     if (run?.state === "failed") {
       found.push({ tone: "warn", title: `The ${kind} of ${name} failed: ${run.reason}`, detail: `${build} reaches no further host.`, href, hosts: run.host ? [run.host] : [] });
     } else if (run?.paused) {
@@ -85,5 +85,5 @@ export const isStuck = (operation) => operation.blocker?.clears === false;
 function ofQueue(operations) {
   const stuck = operations.filter(isStuck);
   const title = `${count(stuck.length, "operation")} ${stuck.length === 1 ? "waits" : "wait"} for an operator`;
-  return stuck.length ? [{ tone: "warn", title, detail: `The oldest waits because ${stuck[0]?.blocker?.message}.`, href: to("queue") }] : [];
+  return stuck.length ? [{ tone: "warn", title, detail: `The oldest waits because ${stuck[0]?.blocker?.message}`, href: to("queue") }] : [];
 }

@@ -5,6 +5,7 @@ import { draw, show } from "./screen.js";
 import * as session from "./session.js";
 
 const UNKNOWN = "This cluster does not know that token.";
+const RETRY_AFTER = 3000;
 
 /** Asks for a token until the cluster accepts one. @param {string} complaint @returns {Promise<AbortSignal>} the session's life */
 export function signIn(complaint) {
@@ -24,9 +25,12 @@ export function signIn(complaint) {
       } catch (error) {
         const { code, message } = api.failureOf(error);
         [busy, complaint] = [false, code === "unauthorized" ? UNKNOWN : message];
-        if (code === "unauthorized") session.end();
-        else retry = setTimeout(() => attempt(token), 3000);
         draw();
+        if (code !== "unauthorized") {
+          retry = setTimeout(() => attempt(token), RETRY_AFTER);
+          return;
+        }
+        session.end();
         field()?.select();
       }
     }

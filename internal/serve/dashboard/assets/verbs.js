@@ -2,14 +2,15 @@
 
 import { button } from "./actions.js";
 import { path, post } from "./api.js";
+import { shortID } from "./format.js";
 /** @import { Action } from "./actions.js" */
 /** @import * as wire from "./wire.js" */
 
-/** @param {wire.Host} host @param {string} verb @param {Action["needs"]} needs @param {string} [warning] @param {object} [body] */
-function hostButton({ name }, verb, needs, warning, body) {
+/** @param {wire.Host} host @param {string} verb @param {Action["needs"]} needs @param {string} [warning] */
+function hostButton({ name }, verb, needs, warning) {
   const run = async () => {
     /** @type {wire.Host} */
-    const after = await post(path`hosts/${name}/${verb.toLowerCase()}`, body);
+    const after = await post(path`hosts/${name}/${verb.toLowerCase()}`);
     return `${name} is ${after.state}.`;
   };
   return button({ verb, subject: name, needs, warning, run });
@@ -29,10 +30,13 @@ export function wakeOrSleep(host) {
 export const restart = (host) => runs(host) && hostButton(host, "Restart", "manage", "Its processes stop and start again. Requests wait meanwhile.");
 
 /** For a host that is held to a build in its app's failure book. @param {wire.Host} host @param {wire.App | undefined} app */
-export function retryHost(host, app) {
-  const entry = app?.failure_book.findLast((entry) => entry.build === host.held_by);
-  const warning = `This host alone tries build ${entry?.build.slice(0, 12)} again.`;
-  return entry && hostButton(host, "Retry", "ship", warning, { build: entry.build, attempt: entry.attempt });
+export function retryHost({ name, held_by }, app) {
+  const entry = app?.failure_book.findLast((entry) => entry.build === held_by);
+  if (!entry) return false;
+  const { build, attempt } = entry;
+  // To wait would take as long as the build needs to settle.
+  const run = () => post(path`hosts/${name}/retry?detach`, { build, attempt }).then(() => `${name} tries the build again.`);
+  return button({ verb: "Retry", subject: name, needs: "ship", warning: `This host alone tries build ${shortID(build)} again.`, run });
 }
 
 /** @param {"rollout" | "beta"} kind @param {{app: string, paused: boolean}} run */
@@ -50,7 +54,7 @@ export function retryRollout({ app, build, attempt }) {
     return started ? `The rollout of ${app} has begun again.` : "Nothing was done: that attempt has been retried already.";
   };
   const warning = "The build leaves the failure book and is tried on a canary. If it passes there, it goes to every host of the app.";
-  return button({ verb: "Retry", subject: `build ${build.slice(0, 12)} of ${app}`, needs: "ship", warning, run });
+  return button({ verb: "Retry", subject: `build ${shortID(build)} of ${app}`, needs: "ship", warning, run });
 }
 
 /** @param {wire.Operation} operation */

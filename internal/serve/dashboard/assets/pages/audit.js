@@ -3,7 +3,7 @@
 import * as api from "../api.js";
 import { h } from "../dom.js";
 import { Feed } from "../feed.js";
-import { moment } from "../format.js";
+import { moment, shortID } from "../format.js";
 import { appLink, badge, card, empty, fed, hostLink, link, muted, pager, row, select, table, when } from "../parts.js";
 import { place, refine, to } from "../route.js";
 import { toneOf } from "../tones.js";
@@ -30,13 +30,16 @@ function filters(apps) {
   return row(chosen("host"), chosen("actor"), select("Filter by app", query.app, options, (app) => refine({ app, before: "" })));
 }
 
+/** Cuts builds' ids to the length that they have elsewhere. @param {string} text */
+const shortIDs = (text) => text.replace(/\b[0-9a-f]{32,}\b/g, shortID);
+
 /** @param {wire.AuditPage} page */
 function listing({ entries, next }) {
   const { query } = place();
   return [
     entries.length === 0 ? empty("No entry matches.") : table(entries, (entry) => entry.id, {
-      Action: ({ action, detail }) => [h("b", {}, action), detail && h("small.muted", {}, detail)],
-      Subject: ({ host, app, target, account }) => row(host ? hostLink(host) : app && appLink(app), target ?? (!app && account && muted(account))),
+      Action: ({ action, detail }) => [h("b", {}, action), detail && h("small.muted", { title: detail }, shortIDs(detail))],
+      Subject: ({ host, app, target, account }) => row(host ? hostLink(host) : app && appLink(app), target ? shortIDs(target) : !app && account && muted(account)),
       Result: ({ result }) => badge(result, ["ok", "unfinished"].includes(result) ? toneOf(result) : "bad"),
       Actor: ({ actor, from, node }) => [link(to("audit", { actor }), actor), h("small.muted", {}, from && `from ${from} `, `via ${node}`)],
       When: ({ time }) => [when(time), h("small.muted.whole", {}, moment(time))],

@@ -44,7 +44,7 @@ function openRecords(page, name, where) {
   const timeline = new Feed(life, (signal) => api.timeline(signal, name), 30_000);
   // This call lists the store.
   const points = new Feed(life, (signal) => api.points(signal, name), 30_000);
-  return { where, stop, timeline, points, log: followLog(life, name, () => timeline.refreshIn(200)) };
+  return { where, stop, timeline, points, log: followLog(life, name, () => timeline.nudge()) };
 }
 
 /** @param {wire.Host} host @param {Glance} glance @param {ReturnType<typeof openRecords> | undefined} records */

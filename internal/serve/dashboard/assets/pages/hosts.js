@@ -25,7 +25,7 @@ export function hostList(life) {
   });
   return {
     requery: () => page.refreshIn(TYPING),
-    view: (glance) => [filters(glance), card("Hosts", muted(`${count(glance.summary.hosts, "host")} in all`), fed(page, listing))],
+    view: (glance) => [filters(glance), card("By name", muted(`${count(glance.summary.hosts, "host")} in all`), fed(page, listing))],
   };
 }
 
@@ -42,7 +42,7 @@ function filters({ summary, nodes }) {
     }),
     filter("app", "All apps", summary.apps.map(({ name }) => [name, name])),
     filter("state", "All states", hostStates.map((state) => [state, `${state} (${number(summary.states[state] ?? 0)})`])),
-    filter("problem", "Sound or not", [["any", "Any problem"], ...summary.problems.map(({ problem, hosts }) => [problem, `${problem} (${number(hosts)})`])]),
+    filter("problem", "All hosts", [["any", "With a problem"], ...summary.problems.map(({ problem, hosts }) => [problem, `${problem} (${number(hosts)})`])]),
     (nodes.length > 1 || query.node) && filter("node", "All nodes", nodes.map(({ name }) => [name, name])));
 }
 

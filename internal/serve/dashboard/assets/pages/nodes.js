@@ -11,6 +11,9 @@ import { to } from "../route.js";
 /** @param {wire.Member} node */
 export const nodeName = (node) => row(h("b", {}, node.name), node.leader && h("span.tag", {}, "leader"));
 
+/** Without a quorum nobody notices that a node has gone. @param {wire.Member} node @param {boolean} quorum */
+export const nodeState = ({ state }, quorum) => badge(quorum || state !== "up" ? state : "was up");
+
 /** @param {wire.Member} node */
 export const awakeMeter = ({ roles, awake, capacity, full }) =>
   roles.includes("worker") ? meter(awake, capacity, full ? "warn" : "good", `${number(awake)} of ${number(capacity)}`) : muted("no worker");
@@ -32,7 +35,8 @@ export function nodeList({ nodes, warnings, regions, summary }) {
     warnings.map((text) => h("p.notice.warn.sentence", {}, text)),
     card("Nodes and leases", muted(count(nodes.filter((node) => node.voter).length, "voter")), table(nodes, (node) => node.name, {
       Node: (node) => [nodeName(node), h("small.muted", {}, node.address)],
-      State: (node) => row(badge(node.state), node.reason && muted(node.reason), node.store_down && badge("no store", "bad"), node.full && badge("full", "warn")),
+      State: (node) => row(nodeState(node, summary.quorum), node.reason && muted(node.reason),
+        node.store_down && badge("no store", "bad"), node.full && badge("full", "warn")),
       Lease: (node) => leaseMeter(node, summary.quorum),
       Roles: (node) => [node.roles.join(", "), h("small.muted", {}, `in ${node.region}`)],
       Hosts: (node) => link(to("hosts", { node: node.name }), number(node.hosts)),

@@ -5,11 +5,11 @@ import { h } from "../dom.js";
 import { count, number, quantile, span } from "../format.js";
 import { stateShares } from "../glance.js";
 import { icon } from "../icons.js";
-import { appLink, badge, build, card, empty, hostLink, link, muted, table, when } from "../parts.js";
+import { appLink, build, card, empty, hostLink, link, muted, table, when } from "../parts.js";
 import { problemsOf } from "../problems.js";
 import { to } from "../route.js";
 import { may } from "../session.js";
-import { awakeMeter, nodeName } from "./nodes.js";
+import { awakeMeter, nodeName, nodeState } from "./nodes.js";
 import { byUrgency, stateBadge } from "./rollouts.js";
 /** @import { Glance } from "../glance.js" */
 /** @import { Problem } from "../problems.js" */
@@ -24,7 +24,7 @@ export function overview(glance) {
     verdict(problemsOf(glance)),
     figures(glance),
     h("div.columns", { key: "cards" },
-      hostsCard(glance.summary), wakesCard(glance.summary.wakes), may("inspect") && rolloutsCard(glance.apps), may("survey") && nodesCard(glance.nodes)),
+      hostsCard(glance.summary), wakesCard(glance.summary.wakes), may("inspect") && rolloutsCard(glance.apps), may("survey") && nodesCard(glance)),
   ];
 }
 
@@ -50,13 +50,14 @@ function figures({ summary, nodes, operations }) {
   const times = summary.wakes.map((wake) => wake.seconds);
   const { awake = 0, frozen = 0, asleep = 0 } = summary.states;
   const waiting = operations.filter((operation) => operation.state === "waiting").length;
+  const up = summary.quorum ? nodes.filter(isUp).length : "?";
   const leader = nodes.find((node) => node.leader);
   return h("div.figures", { key: "figures" },
     figure("Hosts", number(summary.hosts), `of ${count(summary.apps.length, "app")}`, to("hosts")),
     figure("Awake", number(awake), `${frozen ? `${number(frozen)} frozen, ` : ""}${number(asleep)} asleep`, to("hosts", { state: "awake" })),
     figure("Median wake", times.length ? span(quantile(times, 0.5)) : "–", times.length ? `95% within ${span(quantile(times, 0.95))}` : "no wake yet"),
     may("inspect") && figure("Operations", number(operations.length), `${number(waiting)} waiting`, to("queue")),
-    may("survey") && figure("Nodes up", `${nodes.filter(isUp).length} of ${nodes.length}`, leader ? `${leader.name} leads` : "no leader", to("nodes")));
+    may("survey") && figure("Nodes up", `${up} of ${nodes.length}`, leader ? `${leader.name} leads` : "no leader", to("nodes")));
 }
 
 /** @param {wire.Member} node */
@@ -88,12 +89,12 @@ function rolloutsCard(apps) {
   }));
 }
 
-/** @param {wire.Member[]} nodes */
-function nodesCard(nodes) {
+/** @param {Glance} glance */
+function nodesCard({ nodes, summary }) {
   const worst = nodes.toSorted((a, b) => Number(isUp(a)) - Number(isUp(b))).slice(0, ROWS);
   return card("Nodes", link(to("nodes"), "All nodes"), table(worst, (node) => node.name, {
     Node: nodeName,
-    State: (node) => badge(node.state),
+    State: (node) => nodeState(node, summary.quorum),
     Hosts: (node) => number(node.hosts),
     Awake: awakeMeter,
   }));

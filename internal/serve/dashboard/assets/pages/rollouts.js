@@ -58,14 +58,15 @@ function appCard(app, rollout, builds) {
 function progress({ hosts }, { build, config, state, swapped, running, settling, queued }, builds) {
   const busy = running + settling + queued;
   // New variables come with the same build, so then only the rollout's own count tells who has them.
-  const passed = Math.min(config && state !== "done" ? swapped : (builds[build] ?? 0), hosts - busy);
+  const byCount = config && state !== "done";
+  const passed = Math.min(byCount ? swapped : (builds[build] ?? 0), hosts - busy);
   const neverRun = hosts - Object.values(builds).reduce((sum, n) => sum + n, 0);
   const rest = hosts - passed - busy;
   return [
-    { label: "passed", value: passed, tone: "good" },
+    { label: byCount ? "passed" : "on this build", value: passed, tone: "good" },
     { label: "swapping or settling", value: running + settling, tone: "busy", href: to("queue") },
     { label: "queued", value: queued, tone: "warn", href: to("queue") },
-    { label: "on another build", value: rest - Math.min(neverRun, rest), tone: "calm" },
+    { label: byCount ? "yet to pass" : "on another build", value: rest - Math.min(neverRun, rest), tone: "calm" },
     { label: "never woken", value: Math.min(neverRun, rest), tone: "plain" },
   ];
 }

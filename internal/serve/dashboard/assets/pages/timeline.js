@@ -29,7 +29,8 @@ function stretches(events, host) {
     if (kind === "note" || kind === "swap") return [];
     const from = Date.parse(time);
     const until = kind === "wake" ? (over ?? from) : from;
-    over = kind === "wake" ? undefined : from;
+    if (kind === "failure") over ??= from;
+    else over = kind === "stop" ? from : undefined;
     return kind === "stop" ? [] : [{ from, until, tone: toneOf(kind), title: `${clock(time)}: ${text}` }];
   }).reverse();
 }
@@ -37,7 +38,7 @@ function stretches(events, host) {
 /** @param {wire.Event} event */
 function eventRow({ kind, time, text }) {
   const [headline, ...rest] = text.split("\n");
-  return h("li", { key: time, class: toneOf(kind) }, h("div", {}, headline, output(rest.join("\n"))), when(time));
+  return h("li", { key: time, class: toneOf(kind) }, h("div", {}, headline), when(time), output(rest.map((line) => line.replace(/^ {2}/, "")).join("\n")));
 }
 
 /** @param {Feed<wire.Timeline>} timeline */
