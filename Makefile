@@ -16,7 +16,7 @@ DJANGO := django=6.0.3 gunicorn=25.3.0 python=3.13
 SEAWEEDFS := seaweedfs=4.18
 PROXIES := nginx=1.31.1 caddy=2.11.2 wrk=4.2.0
 
-.PHONY: build fuzz dist torture test test-race test-race-all test-full test-long bench lint vet check-format generate check-generated ALWAYS
+.PHONY: build fuzz dist torture test test-race test-race-all test-full test-long bench lint vet check-format check-types generate check-generated ALWAYS
 
 build:
 	go build -trimpath -o bin/torpor ./cmd/torpor
@@ -109,8 +109,8 @@ torture:
 bench: .tools/proxies/bin/caddy
 	$(TEST) -count=1 -tags=bench -timeout=60m -v -run='$(BENCH)' ./internal/verify/bench
 
-# Needs golangci-lint.
-lint: vet check-format
+# Needs golangci-lint and npx.
+lint: vet check-format check-types
 	golangci-lint run ./...
 
 # Only one package has a file that the tags leave out.
@@ -121,6 +121,9 @@ vet:
 check-format:
 	@unformatted=$$(gofmt -l actors cluster cmd internal messages) || exit 1; \
 	if [ -n "$$unformatted" ]; then echo "run gofmt -w on:" $$unformatted >&2; exit 1; fi
+
+check-types:
+	npx --yes --package typescript@7.0.2 tsc --project internal/serve/dashboard
 
 # Needs buf.
 generate:
