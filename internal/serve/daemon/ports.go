@@ -17,6 +17,7 @@ import (
 	"torpor/internal/serve/api"
 	"torpor/internal/serve/dashboard"
 	"torpor/internal/serve/edge"
+	"torpor/internal/serve/port"
 	"torpor/internal/system/mesh"
 )
 
@@ -94,7 +95,7 @@ func (n *node) serveCalls(listener net.Listener, handler http.Handler) {
 		ReadHeaderTimeout: n.opts.headerTimeout, MaxHeaderBytes: int(n.opts.maxHeader), IdleTimeout: 2 * time.Minute,
 		ErrorLog: edge.ConnectionLog(n.log, func() {}),
 	}
-	go n.keep(func() error { return server.Serve(listener) })
+	go n.keep(func() error { return server.Serve(port.LimitHeaders(server, api.HeaderRefusal).On(listener)) })
 	stop := func() {
 		endCalls()
 		shutDown(server, lastAnswers)

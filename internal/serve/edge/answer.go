@@ -14,6 +14,8 @@ import (
 // statusClientGone appears only in metrics; it is the number that nginx uses.
 const statusClientGone = 499
 
+const plainText = "text/plain; charset=utf-8"
+
 var explanations = map[string]string{
 	door.ReasonHostFull:    "Too many requests are waiting for this host (limit: --max-waiting-per-host).",
 	door.ReasonNodeFull:    "Too many requests are waiting on this node (limit: --max-waiting).",
@@ -31,7 +33,7 @@ var explanations = map[string]string{
 	"held-down":            "This host has no build that it may start.",
 	"no-node":              "No node in this host's region can run it now.",
 	"node-fenced":          "This host's node has been fenced, and cannot return by itself.",
-	"not-saved":            "The result could not be saved in time. The request may or may not have taken effect.",
+	"not-saved":            "The result could not be saved in time (limit: --max-save-wait). The request may or may not have taken effect.",
 }
 
 // fail answers a request that has no response from the app. Details go to the
@@ -76,7 +78,7 @@ func (v *visit) refuse(refusal *door.Refusal) {
 
 func (v *visit) answer(status int, text string) {
 	h := v.w.Header()
-	h.Set("Content-Type", "text/plain; charset=utf-8")
+	h.Set("Content-Type", plainText)
 	h.Set("Cache-Control", "no-store")
 	v.writeHeader(status)
 	_, _ = io.WriteString(v.w, text+"\n") // fails only if the client has gone

@@ -2,7 +2,6 @@ package edge
 
 import (
 	"context"
-	"crypto/tls"
 	"io"
 	"maps"
 	"net"
@@ -141,8 +140,10 @@ func (v *visit) abort() {
 
 // reset closes a connection so that its peer reads an error instead of an end.
 func reset(conn net.Conn) {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn() // its own Close would announce an orderly end
+	// The Close of a TLS connection would announce an orderly end.
+	if layer, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		reset(layer.NetConn())
+		return
 	}
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)

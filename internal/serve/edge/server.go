@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"torpor/internal/serve/port"
 	"torpor/internal/system/door"
 )
 
@@ -69,6 +70,7 @@ type Server struct {
 	log            *boundedLog
 	metrics        *metrics
 	http           *http.Server
+	headers        port.HeaderLimits
 	cancel         context.CancelFunc
 }
 
@@ -92,18 +94,22 @@ func NewServer(hosts Hosts, opts Options) *Server {
 	s.http = &http.Server{
 		Handler:   http.HandlerFunc(s.handle),
 		Protocols: &protocols,
-		// net/http's own refusal cannot name the flag, so it is only the backstop.
+		// A header is judged by the handler, as HTTP/2 must be. This ends one that never arrives there.
 		MaxHeaderBytes:    2 * s.maxHeaderBytes,
 		ReadHeaderTimeout: cmp.Or(opts.HeaderTimeout, DefaultHeaderTimeout),
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          ConnectionLog(s.log.log, s.metrics.failedHandshakes.Inc),
 		BaseContext:       func(net.Listener) context.Context { return base },
 	}
+	s.headers = port.LimitHeaders(s.http, func(_ int, text string) (string, string) { return plainText, text + "\n" })
 	return s
 }
 
 // Serve accepts clients, on any number of listeners. It returns nil after Shutdown or Close.
 func (s *Server) Serve(l net.Listener) error {
+	if !s.ingress {
+		l = s.headers.On(l)
+	}
 	if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

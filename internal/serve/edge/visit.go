@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"torpor/internal/core/names"
+	"torpor/internal/serve/port"
 	"torpor/internal/system/door"
 	"torpor/internal/system/upstream"
 )
@@ -47,7 +48,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	host, named := names.FromRequest(r.Host)
 	switch {
 	case headerSize(r) > s.maxHeaderBytes:
-		v.answer(http.StatusRequestHeaderFieldsTooLarge, "The request's header is too large (limit: --max-header-size).")
+		v.answer(http.StatusRequestHeaderFieldsTooLarge, port.HeaderTooLarge)
 	case r.Method == http.MethodConnect:
 		v.answer(http.StatusNotImplemented, "CONNECT is not supported.")
 	case !httpguts.ValidHeaderFieldName(r.Method), strings.Contains(r.RequestURI, " "):
