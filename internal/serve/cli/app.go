@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,18 +12,11 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// deletion is what a delete prints under --json. Deleted is false when it was detached.
-type deletion struct {
-	Name        string `json:"name"`
-	Incarnation string `json:"incarnation,omitempty"`
-	Deleted     bool   `json:"deleted"`
-}
-
 func (c *console) appCommand() *cobra.Command {
 	return group("app", "List, show and delete apps",
 		command("list", "List apps", "torpor app list", c.withNode(c.listApps)),
 		command("show APP", "Show an app, its builds and its latest rollout", "torpor app show notes", c.withNode(c.showApp)),
-		c.appDeleteCommand())
+		c.change("delete APP", "Delete an app that has no hosts", "torpor app delete notes", c.deleteApp))
 }
 
 func (c *console) listApps(ctx context.Context, node *client.Client, _ []string) error {
@@ -69,13 +63,9 @@ func (c *console) showApp(ctx context.Context, node *client.Client, args []strin
 	return c.result(app, "%s", text)
 }
 
-func (c *console) appDeleteCommand() *cobra.Command {
-	var wait client.Wait
-	return waitFlags(command("delete APP", "Delete an app that has no hosts", "torpor app delete notes",
-		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			if err := node.DeleteApp(ctx, args[0], wait.Timeout); err != nil {
-				return err
-			}
-			return c.result(deletion{Name: args[0], Deleted: true}, "Deleted app %s.", args[0])
-		})), &wait, wire.DefaultTimeout)
+func (c *console) deleteApp(ctx context.Context, node *client.Client, args []string, timeout time.Duration) error {
+	if err := node.DeleteApp(ctx, args[0], timeout); err != nil {
+		return err
+	}
+	return c.result(deletion{Name: args[0], Deleted: true}, "Deleted app %s.", args[0])
 }

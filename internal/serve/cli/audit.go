@@ -17,23 +17,18 @@ func (c *console) auditCommand() *cobra.Command {
 	var query wire.AuditQuery
 	cmd := command("audit", "List who changed what, newest first",
 		"torpor audit\ntorpor audit --host acme.localhost\ntorpor audit --actor signup --limit 0 --json",
-		func(ctx context.Context, args []string) error {
-			if query.Limit < 0 {
-				return Usagef("--limit must not be below zero")
-			}
+		c.withNode(func(ctx context.Context, node *client.Client, _ []string) error {
 			query.Limit = cmp.Or(query.Limit, math.MaxInt)
-			return c.withNode(func(ctx context.Context, node *client.Client, _ []string) error {
-				entries, err := node.Audit(ctx, query)
-				if err != nil {
-					return err
-				}
-				return c.result(entries, "%s", auditTable(entries))
-			})(ctx, args)
-		})
+			entries, err := node.Audit(ctx, query)
+			if err != nil {
+				return err
+			}
+			return c.result(entries, "%s", auditTable(entries))
+		}))
 	textVar(cmd, &query.Host, "host", "only the calls that name the host `NAME`")
 	textVar(cmd, &query.App, "app", "only the calls about `APP` or its hosts")
 	textVar(cmd, &query.Actor, "actor", "only the calls made with the `TOKEN` of this name or id")
-	cmd.Flags().IntVar(&query.Limit, "limit", 50, "list the newest `N`; 0 lists all that are kept")
+	countVar(cmd, &query.Limit, "limit", 50, "list the newest `N`; 0 lists all that are kept")
 	return cmd
 }
 

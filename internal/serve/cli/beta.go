@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,19 +63,9 @@ func (c *console) betaStartCommand() *cobra.Command {
 			})
 		})
 	cmd.Flags().StringSliceVar(&req.Hosts, "hosts", nil, "the `NAMES` of the hosts that try the build")
-	cmd.Flags().Var((*timeoutFlag)(&soak), "soak", "how long they must serve it without a failure before it may be promoted")
+	cmd.Flags().Var((*spanFlag)(&soak), "soak", "how long they must serve it without a failure before it may be promoted")
 	textVar(cmd, &req.Test, "test", "a shell `COMMAND` that must then pass on each host, in the build's folder")
 	return waitFlags(cmd, &wait, noTimeout)
-}
-
-// trimmed drops the spaces and the empty items of a list as people type it.
-func trimmed(items []string) (clean []string) {
-	for _, item := range items {
-		if item = strings.TrimSpace(item); item != "" {
-			clean = append(clean, item)
-		}
-	}
-	return clean
 }
 
 func (c *console) followBeta(ctx context.Context, node *client.Client, b wire.Beta, wait client.Wait) error {

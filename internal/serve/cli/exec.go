@@ -49,7 +49,7 @@ func (c *console) execCommand() *cobra.Command {
 		}
 		return nil
 	}
-	cmd.Flags().Var((*timeoutFlag)(&timeout), "timeout", "kill the command after this long")
+	cmd.Flags().Var((*spanFlag)(&timeout), "timeout", "kill the command after this long")
 	return cmd
 }
 

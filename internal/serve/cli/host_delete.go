@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -59,23 +57,4 @@ func (c *console) hostDeleteCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&req.Purge, "purge", false, "keep nothing in the store; otherwise the data stays there for its retention period")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return waitFlags(cmd, &wait, wire.DefaultTimeout)
-}
-
-// confirm is true only for a clear yes.
-func (c *console) confirm(ctx context.Context, question string) bool {
-	if _, err := fmt.Fprintf(c.stderr, "%s [y/N] ", visible(question, "")); err != nil {
-		return false
-	}
-	// A read cannot be cancelled, and an interrupt must not wait for it.
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(c.stdin).ReadString('\n') // a failed read is no yes
-		answers <- strings.ToLower(trim(line))
-	}()
-	select {
-	case answer := <-answers:
-		return answer == "y" || answer == "yes"
-	case <-ctx.Done():
-		return false
-	}
 }

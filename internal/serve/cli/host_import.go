@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
 	"os"
 	"regexp"
@@ -72,34 +71,4 @@ func (c *console) sendFiles(path string, send func(io.Reader) error) error {
 	update, stop := c.transfer("Importing", total)
 	defer stop()
 	return pipe(func(w io.Writer) error { return folder.Pack(w, path, update) }, send)
-}
-
-// pipe gives send what write produces.
-func pipe(write func(io.Writer) error, send func(io.Reader) error) error {
-	archive, sink := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		err := write(sink)
-		sink.CloseWithError(err)
-		written <- err
-	}()
-	err := send(archive)
-	_ = archive.Close() // it frees the writer, and never fails
-	// A file that could not be read is the cause of whatever the node then said.
-	if writeErr := <-written; err != nil && writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
-		return writeErr
-	}
-	return err
-}
-
-// detached returns a reader of r whose reads end with ctx, as those of standard input do not.
-func detached(ctx context.Context, r io.Reader) io.Reader {
-	out, in := io.Pipe()
-	stop := context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })
-	go func() {
-		defer stop()
-		_, err := io.Copy(in, r)
-		in.CloseWithError(err)
-	}()
-	return out
 }

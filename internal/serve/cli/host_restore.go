@@ -14,7 +14,7 @@ import (
 
 // pointTime rounds up, so that the time given to --at selects the point and not the one before.
 func pointTime(t time.Time) string {
-	return t.Add(time.Millisecond - 1).Local().Format("2006-01-02T15:04:05.000Z07:00")
+	return t.Add(time.Millisecond - 1).Local().Format(millisecondTime)
 }
 
 func (c *console) hostPointsCommand() *cobra.Command {
@@ -36,13 +36,7 @@ func (c *console) hostPointsCommand() *cobra.Command {
 			}
 			return c.result(points, "%s", table(rows))
 		}))
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if limit < 0 {
-			return Usagef("--limit must not be negative")
-		}
-		return nil
-	}
-	cmd.Flags().IntVar(&limit, "limit", 0, "list only the newest `N` (0: all)")
+	countVar(cmd, &limit, "limit", 0, "list only the newest `N` (0: all)")
 	return cmd
 }
 

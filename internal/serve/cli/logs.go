@@ -22,14 +22,8 @@ func (c *console) logsCommand() *cobra.Command {
 			}
 			return err
 		}))
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if query.Tail < 0 {
-			return Usagef("--tail must not be negative")
-		}
-		return nil
-	}
 	cmd.Flags().BoolVarP(&query.Follow, "follow", "f", false, "keep printing new lines")
-	cmd.Flags().IntVar(&query.Tail, "tail", 0, "start `N` lines from the end (0: all that are kept)")
+	countVar(cmd, &query.Tail, "tail", 0, "start `N` lines from the end (0: all that are kept)")
 	return cmd
 }
 
@@ -37,6 +31,6 @@ func (c *console) printLogLine(line wire.LogLine) error {
 	if c.json {
 		return c.printJSONLine(line)
 	}
-	return c.printf("%s %-7s %s", line.Time.Local().Format("2006-01-02T15:04:05.000Z07:00"), line.Source,
+	return c.printf("%s %-7s %s", line.Time.Local().Format(millisecondTime), line.Source,
 		visible(strings.TrimSuffix(line.Text, "\r"), "\t"))
 }

@@ -3,17 +3,11 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-
-	"torpor/internal/core/fault"
-	"torpor/internal/serve/wire"
 )
 
 // console is one run's surroundings, and the flags that all commands share.
@@ -40,21 +34,6 @@ func Main(ctx context.Context, args []string, extra ...*cobra.Command) int {
 	}
 	return c.run(ctx, args, extra...)
 }
-
-// Usagef returns an error that makes Main exit with status 2.
-func Usagef(format string, args ...any) error { return fault.New(fault.Usage, format, args...) }
-
-// Exit returns an error that makes Main exit with status and print nothing more. For 0 it is nil.
-func Exit(status int) error {
-	if status == 0 {
-		return nil
-	}
-	return exitStatus(status)
-}
-
-type exitStatus int
-
-func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
 func (c *console) root(extra ...*cobra.Command) *cobra.Command {
 	root := group("torpor", "Run web apps that sleep when idle and wake on a request",
@@ -92,67 +71,5 @@ func (c *console) run(ctx context.Context, args []string, extra ...*cobra.Comman
 	// Given nil, cobra would read os.Args.
 	root.SetArgs(append([]string{}, args...))
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return 0
-	}
-	if status, ok := errors.AsType[exitStatus](err); ok {
-		return int(status)
-	}
-	if _, own := errors.AsType[ownError](err); !own {
-		err = Usagef("%w", err)
-		c.json = c.json || asksForJSON(args)
-	}
-	code, message := fault.CodeOf(err), err.Error()
-	if errors.Is(err, context.Canceled) && (code == fault.Internal || code == fault.Unavailable) {
-		code, message = fault.Cancelled, "interrupted; work that the node has accepted goes on"
-	}
-	if c.json {
-		_ = c.printJSONLine(wire.ErrorBody{Error: wire.Error{Code: string(code), Message: message}}) // the status still tells
-	} else {
-		c.notef("torpor: %s: %s", code, indent(message))
-		if code == fault.Usage {
-			c.notef("  see: %s --help", cmd.CommandPath())
-		}
-	}
-	if code == fault.Usage {
-		return 2
-	}
-	return 1
-}
-
-// ownError comes from a command's own code. Any other error is cobra refusing the command line.
-type ownError struct{ error }
-
-func (e ownError) Unwrap() error { return e.error }
-
-func markOwnErrors(cmd *cobra.Command) {
-	for _, hook := range []*func(*cobra.Command, []string) error{
-		&cmd.PersistentPreRunE, &cmd.PreRunE, &cmd.RunE, &cmd.PostRunE, &cmd.PersistentPostRunE,
-	} {
-		if inner := *hook; inner != nil {
-			*hook = func(cmd *cobra.Command, args []string) error {
-				if err := inner(cmd, args); err != nil {
-					return ownError{err}
-				}
-				return nil
-			}
-		}
-	}
-	for _, child := range cmd.Commands() {
-		markOwnErrors(child)
-	}
-}
-
-// asksForJSON finds --json even when parsing stopped before it.
-func asksForJSON(args []string) (asked bool) {
-	for _, arg := range args {
-		if arg == "--" {
-			break
-		}
-		if value, ok := strings.CutPrefix(arg, "--json="); ok {
-			asked, _ = strconv.ParseBool(value) // a bad value counts as false
-		}
-		asked = asked || arg == "--json"
-	}
-	return asked
+	return c.report(cmd, args, err)
 }

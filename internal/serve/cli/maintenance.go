@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -28,33 +27,6 @@ func (c *console) maintenanceCommand() *cobra.Command {
 				return c.result(m, "%s", describeMaintenance(m))
 			})),
 		c.maintenanceSetCommand(), c.maintenanceRunCommand())
-}
-
-// parsedFlag is a flag that sets a field only if it is given.
-type parsedFlag struct{ set func(string) error }
-
-func (parsedFlag) String() string          { return "" }
-func (parsedFlag) Type() string            { return "string" }
-func (f parsedFlag) Set(text string) error { return f.set(strings.TrimSpace(text)) }
-
-func switchFlag(value **bool) parsedFlag {
-	return parsedFlag{func(text string) error {
-		on, known := map[string]bool{"on": true, "true": true, "off": false, "false": false}[strings.ToLower(text)]
-		if *value = &on; !known {
-			return errors.New("it is on or off")
-		}
-		return nil
-	}}
-}
-
-func numberFlag(value **int) parsedFlag {
-	return parsedFlag{func(text string) error {
-		n, err := strconv.Atoi(text)
-		if *value = &n; err != nil {
-			return errors.New("it must be a whole number")
-		}
-		return nil
-	}}
 }
 
 func (c *console) maintenanceSetCommand() *cobra.Command {

@@ -10,6 +10,8 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+
+	"github.com/dustin/go-humanize"
 )
 
 // steers reports whether a terminal would obey r instead of showing it.
@@ -126,6 +128,8 @@ func details(pairs [][2]string) string {
 
 func shortID(id string) string { return id[:min(len(id), 12)] }
 
+const millisecondTime = "2006-01-02T15:04:05.000Z07:00"
+
 func timestamp(t time.Time) string { return t.Local().Format(time.RFC3339) }
 
 func count(n int, noun string) string {
@@ -134,3 +138,12 @@ func count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// deletion is what a delete prints under --json. Deleted is false when it was detached.
+type deletion struct {
+	Name        string `json:"name"`
+	Incarnation string `json:"incarnation,omitempty"`
+	Deleted     bool   `json:"deleted"`
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }

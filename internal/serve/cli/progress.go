@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"torpor/internal/serve/client"
 )
 
@@ -108,20 +106,6 @@ func (c *console) transfer(label string, total int64) (update func(done int64), 
 	return done.Store, c.animate(func() string { return bar(label, done.Load(), total) })
 }
 
-// meter reports how much has been read.
-type meter struct {
-	r      io.Reader
-	done   int64
-	update func(done int64)
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	n, err := m.r.Read(p)
-	m.done += int64(n)
-	m.update(m.done)
-	return n, err
-}
-
 func bar(label string, done, total int64) string {
 	const width = 24
 	done = min(done, total)
@@ -131,5 +115,3 @@ func bar(label string, done, total int64) string {
 	}
 	return fmt.Sprintf("%s [%-*s] %s of %s", label, width, strings.Repeat("=", filled), size(done), size(total))
 }
-
-func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }

@@ -98,15 +98,3 @@ func explainFlag(_ *cobra.Command, err error) error {
 	}
 	return fmt.Errorf("--%s takes %s, not %q", bad.GetFlag().Name, want, bad.GetValue())
 }
-
-// require makes a flag mandatory.
-func require(cmd *cobra.Command, flag string) {
-	checkArgs := cmd.Args
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if err := checkArgs(cmd, args); err != nil || cmd.Flags().Changed(flag) {
-			return err
-		}
-		value, _ := pflag.UnquoteUsage(cmd.Flags().Lookup(flag))
-		return fmt.Errorf("%s needs --%s %s", cmd.CommandPath(), flag, value)
-	}
-}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 const (
 	firstPoll   = 5 * time.Millisecond
 	slowestPoll = 250 * time.Millisecond
-	undoTimeout = time.Minute
 )
 
 // awaitEnd polls until look reports that an app's rollout or beta has come far
@@ -86,40 +84,55 @@ func failureOf(host, reason, message string) string {
 	return strings.TrimRight(text+"\n"+message, "\n")
 }
 
-// undoDeploy removes the host and the app that a failed deploy made, and
-// returns lines that say what became of them.
-func undoDeploy(ctx context.Context, node *client.Client, app, host string, r wire.Rollout) (report string) {
-	logsOf := r.Host
-	if r.NewHost != "" {
-		host = cmp.Or(host, r.Host)
-		// IfUnused keeps a host that a client has reached, and so may have written to.
-		err := node.DeleteHost(ctx, host, wire.DeleteHost{Incarnation: r.NewHost, IfUnused: true, Purge: true}, client.Wait{Timeout: undoTimeout})
-		if fault.CodeOf(err) == fault.Forbidden {
-			report += fmt.Sprintf("\nthe new host %s remains, because this token may not delete it; deploy again, or with an admin token: torpor host delete %s", host, host)
-		} else if err != nil && fault.CodeOf(err) != fault.NotFound {
-			report += fmt.Sprintf("\nthe new host %s remains: %v", host, err)
-		} else {
-			report += fmt.Sprintf("\nthe new host %s was removed again", host)
-			if logsOf == host {
-				logsOf = ""
-			}
+// followRollout succeeds only once a rollout's build has passed on every host that is awake.
+func (c *console) followRollout(ctx context.Context, node *client.Client, rollout wire.Rollout, host string, wait client.Wait) (err error) {
+	app := rollout.App
+	c.warn(rollout.Warnings)
+	if wait.Detach {
+		return c.result(rollout, "Rolling out %s, build %s. Follow it with: torpor rollout status %s", app, shortID(rollout.Build), app)
+	}
+	stop := c.watch(ctx, "Rolling out "+app, func(ctx context.Context) string {
+		if current, err := node.App(ctx, app); err == nil && current.Rollout != nil {
+			return describeProgress(*current.Rollout)
 		}
+		return ""
+	})
+	rollout, err = awaitRollout(ctx, node, app, rollout, wait.Timeout)
+	stop()
+	switch {
+	case err != nil:
+		return err
+	case rollout.State == wire.RolloutFailed:
+		return fault.New(fault.DeployFailed, "build %s of %s failed%s%s", shortID(rollout.Build), app,
+			failureOf(rollout.Host, rollout.Reason, rollout.Message), undoDeploy(ctx, node, app, host, rollout))
+	case c.json:
+		return c.printJSON(rollout)
 	}
-	// An app with a later rollout belongs to that deploy now.
-	current, err := node.App(ctx, app)
-	if err == nil && current.Build == "" && current.Hosts == 0 && current.Rollout != nil && current.Rollout.ID == r.ID {
-		err = node.DeleteApp(ctx, app, undoTimeout)
+	outcome := "It passed on " + count(rollout.Swapped, "host") + "."
+	if rollout.Skipped > 0 {
+		outcome += fmt.Sprintf(" %s could not try it; see: torpor rollout status %s", count(rollout.Skipped, "host"), app)
+	} else if rollout.Swapped == 0 {
+		outcome = fmt.Sprintf("No host has run it yet. Create one with: torpor host create NAME --app %s", app)
 	}
-	if fault.CodeOf(err) == fault.Forbidden {
-		report += fmt.Sprintf("\nthe app %s remains, because this token may not delete it; deploy again, or with an admin token: torpor app delete %s", app, app)
-	} else if err != nil && fault.CodeOf(err) != fault.NotFound {
-		report += fmt.Sprintf("\nthe app %s may remain: %v", app, err)
+	if rollout.Parked > 0 {
+		outcome += fmt.Sprintf(" It has yet to reach %s, held or in a beta; see: torpor op list", count(rollout.Parked, "host"))
 	}
-	if h, err := node.Host(ctx, logsOf); logsOf != "" && err == nil && h.HeldBy != "" {
-		report += fmt.Sprintf("\n%s is held to this build, which has changed its schema; see: torpor rollout rollback %s --dry-run", logsOf, app)
+	if host != "" {
+		outcome += openHint(ctx, node, host)
 	}
-	if logsOf != "" {
-		report += "\nsee: torpor logs " + logsOf
+	return c.printf("Deployed %s, build %s.\n%s", app, shortID(rollout.Build), outcome)
+}
+
+func describeProgress(r wire.Rollout) string {
+	switch {
+	case r.Paused:
+		return "Paused; go on with: torpor rollout resume " + r.App
+	case r.Canary != "" && r.Parked == r.Queued && r.Running+r.Settling == 0:
+		return "Every host that could try the build is held or in a beta; see: torpor op list"
+	case r.Canary != "" && r.Settling > 0:
+		return "Observing the canary, " + r.Canary
+	case r.Canary != "":
+		return "Starting the canary, " + r.Canary
 	}
-	return report
+	return fmt.Sprintf("Rolling out %s: %d passed, %d settling, %d swapping, %d queued", r.App, r.Swapped, r.Settling, r.Running, r.Queued)
 }
