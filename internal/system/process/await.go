@@ -3,6 +3,7 @@ package process
 import (
 	"context"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -48,5 +49,24 @@ func pause(ctx context.Context, d time.Duration) error {
 		return ctx.Err()
 	case <-time.After(d):
 		return nil
+	}
+}
+
+// stopper ends a goroutine and waits for it. It is nil if none was started.
+type stopper func()
+
+// background runs work, which must return after cancel.
+func background(cancel context.CancelFunc, work func()) stopper {
+	var running sync.WaitGroup
+	running.Go(work)
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (s stopper) stop() {
+	if s != nil {
+		s()
 	}
 }

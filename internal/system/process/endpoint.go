@@ -4,14 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
-	"net/netip"
 	"os"
-	"strconv"
-	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -103,84 +98,4 @@ func (e *Endpoint) Dial(ctx context.Context) (conn net.Conn, err error) {
 		return nil, errRefused
 	}
 	return conn, err
-}
-
-func (e *Endpoint) dialPort(ctx context.Context) (net.Conn, error) {
-	dialer := net.Dialer{KeepAlive: -1}
-	conn, err := dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(netip.AddrFrom4(loopback), uint16(e.port)))
-	if err != nil {
-		return nil, err
-	}
-	return conn, nil
-}
-
-func bound(domain int, addr unix.Sockaddr) (*os.File, error) {
-	fd, err := unix.Socket(domain, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Bind(fd, addr); err != nil {
-		_ = unix.Close(fd)
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), "socket"), nil
-}
-
-func listenLoopback() (int, *os.File, error) {
-	f, err := bound(unix.AF_INET, &unix.SockaddrInet4{Addr: loopback})
-	if err != nil {
-		return 0, nil, err
-	}
-	addr, err := unix.Getsockname(int(f.Fd()))
-	if err := errors.Join(err, unix.Listen(int(f.Fd()), 65535)); err != nil {
-		return 0, nil, errors.Join(err, f.Close())
-	}
-	return addr.(*unix.SockaddrInet4).Port, f, nil
-}
-
-// portRange avoids the ports that the kernel gives to outgoing connections.
-var portRange = sync.OnceValues(func() (first, end int) {
-	low, high := 32768, 60999
-	if text, err := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range"); err == nil {
-		_, _ = fmt.Sscan(string(text), &low, &high)
-	}
-	switch {
-	case low >= 20000:
-		return 12000, low
-	case high <= 61000:
-		return high + 1, 65536
-	}
-	return 12000, 32768
-})
-
-// claimPort picks a free port. The claim is a name in the abstract socket
-// namespace, which every daemon on the machine sees and which dies with its holder.
-func claimPort() (int, *os.File, error) {
-	first, end := portRange()
-	offset := rand.IntN(end - first)
-	for i := range end - first {
-		port := first + (offset+i)%(end-first)
-		claim, err := bound(unix.AF_UNIX, &unix.SockaddrUnix{Name: "@torpor-port-" + strconv.Itoa(port)})
-		if err == nil {
-			if err = portFree(port); err == nil {
-				return port, claim, nil
-			}
-			_ = claim.Close()
-		}
-		if !errors.Is(err, unix.EADDRINUSE) {
-			return 0, nil, err
-		}
-	}
-	return 0, nil, fault.New(fault.Unavailable, `every port from %d to %d is taken; use listen = "unix"`, first, end-1)
-}
-
-func portFree(port int) error {
-	// A child forked meanwhile would keep the trial socket bound until it execs.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	trial, err := bound(unix.AF_INET, &unix.SockaddrInet4{Port: port})
-	if err != nil {
-		return err
-	}
-	return trial.Close()
 }

@@ -3,13 +3,14 @@ package process
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"torpor/internal/system/disk"
 )
 
 const (
@@ -65,28 +66,13 @@ func (t *Tree) ensureFolder(path string, empty bool) error {
 			return t.own(path)
 		}
 	}
-	if err := removeAll(path); err != nil {
+	if err := disk.RemoveAll(path); err != nil {
 		return err
 	}
 	if err := os.Mkdir(path, 0o700); err != nil {
 		return err
 	}
 	return t.own(path)
-}
-
-// removeAll also removes folders that the app made read-only.
-func removeAll(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	// What the walk cannot open up, the second removal reports.
-	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
 }
 
 // own gives a folder to the host. The top changes last, so that a walk that
@@ -136,67 +122,4 @@ func (t *Tree) openRunFile(name string, flags int) (int, error) {
 	}
 	defer func() { _ = unix.Close(dir) }()
 	return unix.Openat(dir, name, flags|safe, 0o600)
-}
-
-func (t *Tree) ensureBusyFile() error {
-	path := filepath.Join(t.scratch("run"), busyName)
-	if info, err := os.Lstat(path); err == nil && info.Mode() == 0o600 {
-		return nil
-	}
-	if err := removeAll(path); err != nil {
-		return err
-	}
-	fd, err := t.openRunFile(busyName, unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY)
-	if err != nil {
-		return &fs.PathError{Op: "create", Path: path, Err: err}
-	}
-	if t.rt.caps.Isolated {
-		err = unix.Fchown(fd, t.uid, t.gid)
-	}
-	return errors.Join(err, unix.Close(fd))
-}
-
-// Busy reports whether someone holds a flock on the busy file.
-func (t *Tree) Busy() bool {
-	t.busy.Lock()
-	defer t.busy.Unlock()
-	fd, err := t.openRunFile(busyName, unix.O_RDONLY|unix.O_NONBLOCK)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = unix.Close(fd) }()
-	err = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB)
-	// Closing is not enough: a child forked meanwhile shares the lock until it execs.
-	_ = unix.Flock(fd, unix.LOCK_UN)
-	return errors.Is(err, unix.EWOULDBLOCK)
-}
-
-// alias returns the symlink that stands in for a socket folder whose own path
-// is too long to bind, or "".
-func (t *Tree) alias() string {
-	if dir := filepath.Dir(t.paths.Socket); filepath.Dir(dir) == t.rt.links {
-		return dir
-	}
-	return ""
-}
-
-func (t *Tree) prepareSocket() error {
-	if err := removeAll(filepath.Join(t.scratch("run"), socketName)); err != nil || t.alias() == "" {
-		return err
-	}
-	if err := os.Mkdir(t.rt.links, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	var st unix.Stat_t
-	if err := unix.Lstat(t.rt.links, &st); err != nil || st.Mode&unix.S_IFMT != unix.S_IFDIR || int(st.Uid) != os.Geteuid() {
-		return fmt.Errorf("%s is not the daemon's own folder; remove it", t.rt.links)
-	}
-	return os.Symlink(t.scratch("run"), t.alias())
-}
-
-func (t *Tree) removeAlias() error {
-	if t.alias() == "" {
-		return nil
-	}
-	return ignoreMissing(os.Remove(t.alias()))
 }

@@ -17,14 +17,9 @@ const (
 	guardianVar  = "TORPOR_GUARDIAN"
 )
 
-// guardian keeps a process running that kills the node's trees once the daemon
+// startGuardian keeps a process running that kills the node's trees once the daemon
 // is gone. The kernel tells it so by closing the daemon's end of a pipe.
-type guardian struct {
-	cancel context.CancelFunc
-	done   chan struct{}
-}
-
-func startGuardian(r *Runtime) (*guardian, error) {
+func startGuardian(r *Runtime) (stopper, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	launch := func() (*exec.Cmd, error) {
 		cmd := exec.CommandContext(ctx, "/proc/self/exe")
@@ -43,9 +38,7 @@ func startGuardian(r *Runtime) (*guardian, error) {
 		cancel()
 		return nil, fmt.Errorf("start the guardian process: %w", err)
 	}
-	g := &guardian{cancel: cancel, done: make(chan struct{})}
-	go func() {
-		defer close(g.done)
+	return background(cancel, func() {
 		for {
 			if err == nil {
 				err = cmd.Wait()
@@ -56,15 +49,7 @@ func startGuardian(r *Runtime) (*guardian, error) {
 			r.opts.Log.Warn("the guardian process ended; starting another", "error", err)
 			cmd, err = launch()
 		}
-	}()
-	return g, nil
-}
-
-func (g *guardian) stop() {
-	if g != nil {
-		g.cancel()
-		<-g.done
-	}
+	}), nil
 }
 
 // guard is the guardian process's main function.

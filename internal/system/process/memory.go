@@ -30,3 +30,17 @@ func MachineMemory() (int64, error) {
 	err := unix.Sysinfo(&info)
 	return int64(info.Totalram) * int64(info.Unit), err
 }
+
+// OutOfMemory reports whether the memory limit killed a process of the tree.
+func (t *Tree) OutOfMemory() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.outOfMemory()
+}
+
+func (t *Tree) outOfMemory() bool {
+	if t.gone {
+		return t.oom
+	}
+	return t.rt.caps.MemoryLimit && t.box.outOfMemory()
+}

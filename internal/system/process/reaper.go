@@ -12,22 +12,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// reaper makes the daemon the parent of its trees' orphans, and collects them.
-type reaper struct {
-	cancel context.CancelFunc
-	done   chan struct{}
-}
-
-func startReaper() (*reaper, error) {
+// startReaper makes the daemon the parent of its trees' orphans, and collects them.
+func startReaper() (stopper, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("become a subreaper: %w", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &reaper{cancel: cancel, done: make(chan struct{})}
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
-	go func() {
-		defer close(r.done)
+	return background(cancel, func() {
 		defer signal.Stop(exits)
 		for ctx.Err() == nil {
 			select {
@@ -38,15 +31,7 @@ func startReaper() (*reaper, error) {
 				reapOrphans()
 			}
 		}
-	}()
-	return r, nil
-}
-
-func (r *reaper) stop() {
-	if r != nil {
-		r.cancel()
-		<-r.done
-	}
+	}), nil
 }
 
 // reapOrphans collects the dead children that nobody in this process waits

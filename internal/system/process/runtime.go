@@ -65,8 +65,8 @@ type Runtime struct {
 	links     string // holds short aliases of socket folders with long paths
 	listeners listenerLookup
 	spawner   *spawner
-	guardian  *guardian
-	reaper    *reaper
+	guardian  stopper
+	reaper    stopper
 	close     func() error
 
 	mu     sync.Mutex
@@ -203,28 +203,9 @@ func (r *Runtime) Owner(serial uint64) (uid, gid int) {
 	return id, id
 }
 
-// ProveGone kills what is left of a tree of this or an earlier daemon, and
-// waits until nothing is.
-func (r *Runtime) ProveGone(ctx context.Context, treeID string) (Proof, error) {
-	if err := checkTreeID(treeID); err != nil {
-		return "", err
-	}
-	r.mu.Lock()
-	t := r.trees[treeID]
-	r.mu.Unlock()
-	if t != nil {
-		return t.Stop(ctx, 0)
-	}
-	return r.proveLeftoverGone(ctx, treeID)
-}
-
 func checkTreeID(id string) error {
 	if !validID.MatchString(id) {
 		return fault.New(fault.Invalid, "the tree id %q must be lower-case letters, digits and hyphens", id)
 	}
 	return nil
-}
-
-func unproven(treeID string, cause error) error {
-	return fault.New(fault.StopUnproven, "the processes of %s are not proven gone: %w", treeID, cause)
 }

@@ -7,88 +7,45 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"torpor/internal/system/disk"
 )
 
-// dialVerified looks at the listener before and after connecting, so the
-// connection cannot have reached one that came and went in between.
-func (e *Endpoint) dialVerified(ctx context.Context) (net.Conn, error) {
-	before, err := e.tree.rt.listeners(e.port)
-	if err != nil {
-		return nil, err
+// alias returns the symlink that stands in for a socket folder whose own path
+// is too long to bind, or "".
+func (t *Tree) alias() string {
+	if dir := filepath.Dir(t.paths.Socket); filepath.Dir(dir) == t.rt.links {
+		return dir
 	}
-	own := e.verified.Load() == before.inode
-	if !own {
-		if own, err = e.tree.ownsListener(before); err != nil {
-			return nil, err
-		}
-	}
-	var conn net.Conn
-	if own {
-		e.verified.Store(before.inode)
-		if conn, err = e.dialPort(ctx); err != nil {
-			return nil, err
-		}
-	}
-	after, err := e.tree.rt.listeners(e.port)
-	if err == nil && after.inode != before.inode {
-		err = errRefused
-	}
-	switch {
-	case err == nil && own:
-		return conn, nil
-	case err == nil:
-		return nil, fmt.Errorf("port %d, uid %d: %w", e.port, before.uid, ErrForeignListener)
-	case own:
-		_ = conn.Close()
-	}
-	return nil, err
+	return ""
 }
 
-func (t *Tree) ownsListener(l listener) (bool, error) {
-	if l.cgroup != 0 && l.cgroup == t.cgroupID {
-		return true, nil
+func (t *Tree) prepareSocket() error {
+	if err := disk.RemoveAll(filepath.Join(t.scratch("run"), socketName)); err != nil || t.alias() == "" {
+		return err
 	}
-	own, err := t.holdsSocket(l.inode)
-	if errors.Is(err, fs.ErrPermission) {
-		if t.rt.caps.Isolated {
-			return l.uid == t.uid, nil
-		}
-		return false, fmt.Errorf("the app hides its descriptors, so its listener cannot be told from a stranger's; use listen = \"unix\": %w", ErrForeignListener)
+	if err := os.Mkdir(t.rt.links, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
 	}
-	return own, err
+	var st unix.Stat_t
+	if err := unix.Lstat(t.rt.links, &st); err != nil || st.Mode&unix.S_IFMT != unix.S_IFDIR || int(st.Uid) != os.Geteuid() {
+		return fmt.Errorf("%s is not the daemon's own folder; remove it", t.rt.links)
+	}
+	return os.Symlink(t.scratch("run"), t.alias())
 }
 
-// holdsSocket tries the started processes first, which saves a search.
-func (t *Tree) holdsSocket(inode uint64) (bool, error) {
-	name := "socket:[" + strconv.FormatUint(inode, 10) + "]"
-	var denied error
-	holds := func(pid int) bool {
-		fds, err := numbersIn(procPath(pid, "fd"))
-		for _, fd := range fds {
-			var target string
-			if target, err = os.Readlink(procPath(pid, "fd/"+strconv.Itoa(fd))); target == name {
-				return true
-			}
-		}
-		if errors.Is(err, fs.ErrPermission) {
-			denied = err
-		}
-		return false
+func (t *Tree) removeAlias() error {
+	if t.alias() == "" {
+		return nil
 	}
-	if slices.ContainsFunc(t.started(), func(p *Process) bool { return holds(p.pid) }) {
-		return true, nil
-	}
-	members, err := t.box.members()
-	if slices.ContainsFunc(members, func(p proc) bool { return holds(p.pid) }) {
-		return true, nil
-	}
-	return false, errors.Join(err, denied)
+	return ignoreMissing(os.Remove(t.alias()))
 }
 
 // dialUnix connects through a handle on the socket file, which follows no

@@ -1,0 +1,98 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+)
+
+// dialVerified looks at the listener before and after connecting, so the
+// connection cannot have reached one that came and went in between.
+func (e *Endpoint) dialVerified(ctx context.Context) (net.Conn, error) {
+	before, err := e.tree.rt.listeners(e.port)
+	if err != nil {
+		return nil, err
+	}
+	own := e.verified.Load() == before.inode
+	if !own {
+		if own, err = e.tree.ownsListener(before); err != nil {
+			return nil, err
+		}
+	}
+	var conn net.Conn
+	if own {
+		e.verified.Store(before.inode)
+		if conn, err = e.dialPort(ctx); err != nil {
+			return nil, err
+		}
+	}
+	after, err := e.tree.rt.listeners(e.port)
+	if err == nil && after.inode != before.inode {
+		err = errRefused
+	}
+	switch {
+	case err == nil && own:
+		return conn, nil
+	case err == nil:
+		return nil, fmt.Errorf("port %d, uid %d: %w", e.port, before.uid, ErrForeignListener)
+	case own:
+		_ = conn.Close()
+	}
+	return nil, err
+}
+
+func (t *Tree) ownsListener(l listener) (bool, error) {
+	if l.cgroup != 0 && l.cgroup == t.cgroupID {
+		return true, nil
+	}
+	own, err := t.holdsSocket(l.inode)
+	if errors.Is(err, fs.ErrPermission) {
+		if t.rt.caps.Isolated {
+			return l.uid == t.uid, nil
+		}
+		return false, fmt.Errorf("the app hides its descriptors, so its listener cannot be told from a stranger's; use listen = \"unix\": %w", ErrForeignListener)
+	}
+	return own, err
+}
+
+// holdsSocket tries the started processes first, which saves a search.
+func (t *Tree) holdsSocket(inode uint64) (bool, error) {
+	name := "socket:[" + strconv.FormatUint(inode, 10) + "]"
+	var denied error
+	holds := func(pid int) bool {
+		fds, err := numbersIn(procPath(pid, "fd"))
+		for _, fd := range fds {
+			var target string
+			if target, err = os.Readlink(procPath(pid, "fd/"+strconv.Itoa(fd))); target == name {
+				return true
+			}
+		}
+		if errors.Is(err, fs.ErrPermission) {
+			denied = err
+		}
+		return false
+	}
+	if slices.ContainsFunc(t.started(), func(p *Process) bool { return holds(p.pid) }) {
+		return true, nil
+	}
+	members, err := t.box.members()
+	if slices.ContainsFunc(members, func(p proc) bool { return holds(p.pid) }) {
+		return true, nil
+	}
+	return false, errors.Join(err, denied)
+}
+
+func (e *Endpoint) dialPort(ctx context.Context) (net.Conn, error) {
+	dialer := net.Dialer{KeepAlive: -1}
+	conn, err := dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(netip.AddrFrom4(loopback), uint16(e.port)))
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
