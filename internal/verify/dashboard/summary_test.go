@@ -45,7 +45,7 @@ func TestTheSummaryFindsFailedSleepersEvenAfterARestart(t *testing.T) {
 	awaitSummary(t, n, n.Token, "4 map[asleep:1 awake:2 down:1] []")
 
 	cure := failWake(n, "broken.test")
-	rig.Await(t, "the failed host's actor to retire", func() bool { return n.Metric("torpor_host_actors") == 1 })
+	rig.Await(t, "the failed host's actor to retire", func() bool { return n.Metric(`torpor_actors{kind="host"}`) == 1 })
 	summary := awaitSummary(t, n, n.Token, "4 map[asleep:1 awake:1 down:2] [{exited 1 [broken.test]}]")
 	rig.Equal(t, "the newest wake", summary.Wakes[0].Host, "shop.test")
 	rig.Equal(t, "it took some time", summary.Wakes[0].Seconds > 0, true)

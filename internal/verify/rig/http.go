@@ -144,17 +144,20 @@ func (n *Node) AwaitWaiting(name string, count int) {
 	n.AwaitHost(name, fmt.Sprintf("holding %d requests", count), func(h wire.Host) bool { return h.Waiting == count })
 }
 
-// Metric sums every series of a Prometheus metric.
+// Metric sums every series of a Prometheus metric, or returns the one whose labels are spelt out. There must be one.
 func (n *Node) Metric(name string) float64 {
 	n.t.Helper()
-	var sum float64
+	sum, found := 0.0, false
 	for line := range strings.Lines(n.Call(http.MethodGet, "/metrics", "").Is(n.t, http.StatusOK).Body) {
 		if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
 			fields := strings.Fields(line)
 			value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
 			Must(n.t, err)
-			sum += value
+			sum, found = sum+value, true
 		}
+	}
+	if !found {
+		n.t.Fatalf("the node has no metric %s", name)
 	}
 	return sum
 }
