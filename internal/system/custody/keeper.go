@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -148,17 +147,6 @@ func (k *Keeper) scratch(use func(dir string) error) error {
 		return err
 	}
 	return errors.Join(use(dir), disk.RemoveAll(dir))
-}
-
-// emptyFolder makes dir anew.
-func emptyFolder(dir string) error {
-	if err := disk.RemoveAll(dir); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return err
-	}
-	return disk.SyncDir(filepath.Dir(dir))
 }
 
 // coded gives an error from the store side the code that users see.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/benbjohnson/litestream"
 )
@@ -115,4 +117,25 @@ func (d *database) checkCopy() error {
 		return errors.New("the WAL was restarted during the copy")
 	}
 	return nil
+}
+
+func (r *Replica) attached() []*database {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var all []*database
+	for _, path := range sortedKeys(r.databases) {
+		all = append(all, r.databases[path])
+	}
+	return all
+}
+
+func (r *Replica) database(path string) *database {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.databases[path]
+}
+
+// isLocked reports whether info is a file that the daemon holds SQLite's locks on.
+func (r *Replica) isLocked(info fs.FileInfo) bool {
+	return slices.ContainsFunc(r.attached(), func(db *database) bool { return isOpen(info, db.main) || isOpen(info, db.shm) })
 }

@@ -1,32 +1,10 @@
 package replica
 
 import (
-	"errors"
-	"maps"
-	"slices"
-	"strings"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"torpor/internal/system/watch"
 )
-
-const (
-	walSuffix     = "-wal"
-	shmSuffix     = "-shm"
-	journalSuffix = "-journal"
-)
-
-// splitSidecar takes apart the name of a file that SQLite keeps beside a database.
-func splitSidecar(path string) (base, suffix string) {
-	for _, suffix := range [...]string{walSuffix, shmSuffix, journalSuffix} {
-		if base, ok := strings.CutSuffix(path, suffix); ok && base != "" && !strings.HasSuffix(base, "/") {
-			return base, suffix
-		}
-	}
-	return path, ""
-}
 
 // class is what a saved plain file was found to be. A write to a file with no
 // class holds answers back, because it may be a commit.
@@ -72,10 +50,6 @@ func (d *dirt) add(other dirt) {
 func (d dirt) hasFiles() bool { return d.scan || len(d.paths) > 0 }
 
 func (d dirt) empty() bool { return !d.hasFiles() && len(d.open) == 0 && len(d.commits) == 0 }
-
-// ErrFolderGone says that there is nothing left to save from: the folder is
-// gone, or must not be trusted. The store has the newest data.
-var ErrFolderGone = errors.New("the data folder itself was removed or moved")
 
 // note is the watcher's sink.
 func (r *Replica) note(ev watch.Event) {
@@ -151,26 +125,3 @@ func (r *Replica) rescan() {
 	defer r.mu.Unlock()
 	r.dirty.scan = true
 }
-
-// belowOnly keeps a folder whose contents are excluded, since the app may expect it.
-func belowOnly(patterns []string) []string {
-	patterns = slices.Clone(patterns)
-	for i, pattern := range patterns {
-		if strings.HasSuffix(pattern, "/**") {
-			patterns[i] += "/*"
-		}
-	}
-	return patterns
-}
-
-// excluded never parts a database from its journal, which may hold its newest commits.
-func (r *Replica) excluded(path string) bool {
-	base, _ := splitSidecar(path)
-	return matchesAny(r.opts.Exclude, base)
-}
-
-func matchesAny(patterns []string, path string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, path) })
-}
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,75 +1,17 @@
 package replica
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
-	"strings"
 	"syscall"
+	"time"
 
 	"torpor/internal/system/history"
 )
-
-// problem is why a path is not saved.
-type problem struct {
-	reason     string
-	hasContent bool
-}
-
-func (r *Replica) abs(path string) string { return filepath.Join(r.opts.Data, path) }
-
-func (r *Replica) exists(path string) bool {
-	_, err := os.Lstat(r.abs(path))
-	return err == nil
-}
-
-// inPlace reports whether the data folder is still the one that was attached.
-func (r *Replica) inPlace() bool {
-	held, heldErr := r.root.Stat(".")
-	found, foundErr := os.Stat(r.opts.Data)
-	return heldErr == nil && foundErr == nil && os.SameFile(held, found)
-}
-
-// vanished reports an error that the path's own event will explain.
-func vanished(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-// list watches a folder and then reads it, so that no change falls between the two.
-func (r *Replica) list(folder string) ([]string, error) {
-	if err := r.watcher.Add(folder); err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir(r.abs(folder))
-	var paths []string
-	for _, entry := range entries {
-		if child := path.Join(folder, entry.Name()); !r.excluded(child) {
-			paths = append(paths, child)
-		}
-	}
-	return paths, err
-}
-
-// walk visits all that is below a folder that nothing writes to. What it may
-// not read it leaves for a capture to report.
-func (r *Replica) walk(folder string, visit func(path string, info fs.FileInfo)) error {
-	paths, err := r.list(folder)
-	for i := 0; err == nil && i < len(paths); i++ {
-		var info fs.FileInfo
-		if info, err = os.Lstat(r.abs(paths[i])); err == nil {
-			if visit(paths[i], info); info.IsDir() {
-				err = r.walk(paths[i], visit)
-			}
-		}
-	}
-	if folder != "." && errors.Is(err, fs.ErrPermission) {
-		r.touch(folder)
-		return nil
-	}
-	return err
-}
 
 // current returns a path as the capture has it so far.
 func (c *capture) current(path string) *file {
@@ -199,21 +141,32 @@ func (c *capture) examineFile(name string, info fs.FileInfo, changed bool, due m
 	return problem{}, nil
 }
 
-// report sets or, given no reason, clears the problem of a path and of all below it.
-func (r *Replica) report(name string, p problem) {
-	r.mu.Lock()
-	old := r.problems[name]
-	delete(r.problems, name)
-	if p.reason != "" {
-		r.problems[name] = p
+func (c *capture) readFile(name string, source *os.File, info fs.FileInfo) (*file, error) {
+	f := describe(history.File, info)
+	if c.r.freezer != nil && time.Since(time.Unix(0, f.Stamp.Changed)) < clockGrain {
+		f.Stamp.Changed = 0 // another write now could leave the stamp as it is
 	}
-	for other := range r.problems {
-		if strings.HasPrefix(other, name+"/") && !r.exists(other) {
-			delete(r.problems, other)
+	header := make([]byte, len(sqliteMagic))
+	if _, err := source.ReadAt(header, 0); err != nil && err != io.EOF {
+		return nil, err
+	}
+	f.SQLite = bytes.Equal(header, []byte(sqliteMagic))
+	pieceSize := int64(history.MaxPiece)
+	if _, suffix := splitSidecar(name); f.SQLite || suffix != "" {
+		for pieceSize > minSQLitePiece && pieceSize/2*sqlitePieces >= info.Size() {
+			pieceSize /= 2
 		}
 	}
-	r.mu.Unlock()
-	if p.reason != "" && p != old {
-		r.opts.Observer.Note(name + " is not saved: " + p.reason)
-	}
+	err := eachPiece(source, info.Size(), pieceSize, func(piece history.Piece, offset int64, data []byte) error {
+		f.Pieces, f.Size = append(f.Pieces, piece), f.Size+int64(piece.Size)
+		switch {
+		case c.r.holds(piece):
+			return nil
+		case c.r.freezer == nil:
+			c.spool.addInPlace(piece, c.r.abs(name), offset)
+			return nil
+		}
+		return c.spool.addCopy(piece, data)
+	})
+	return f, err
 }

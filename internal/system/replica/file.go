@@ -1,11 +1,7 @@
 package replica
 
 import (
-	"bytes"
-	"io"
 	"io/fs"
-	"os"
-	"path"
 	"slices"
 	"syscall"
 	"time"
@@ -80,91 +76,4 @@ func (f *file) same(old *file) bool {
 		return false
 	}
 	return f.Kind != history.File || f.Stamp.Modified == old.Stamp.Modified && slices.Equal(f.Pieces, old.Pieces)
-}
-
-// family lists the paths directly in each folder.
-type family map[string]map[string]bool
-
-func (f family) add(name string) {
-	siblings := f[path.Dir(name)]
-	mark(&siblings, name)
-	f[path.Dir(name)] = siblings
-}
-
-// replace sets or, given nil, drops what is saved at a path.
-func (r *Replica) replace(name string, f *file) {
-	r.countPieces(r.files[name], -1)
-	r.countPieces(f, 1)
-	if f != nil {
-		r.files[name] = f
-		r.children.add(name)
-		return
-	}
-	delete(r.files, name)
-	delete(r.children, name)
-	delete(r.children[path.Dir(name)], name)
-}
-
-func (r *Replica) countPieces(f *file, by int) {
-	if f == nil || r.stored == nil {
-		return
-	}
-	for _, piece := range f.Pieces {
-		if r.stored[piece] += by; r.stored[piece] == 0 {
-			delete(r.stored, piece)
-		}
-	}
-}
-
-// holds reports whether a saved file has the piece, so that it need not be uploaded.
-func (r *Replica) holds(piece history.Piece) bool {
-	if r.stored == nil {
-		r.stored = map[history.Piece]int{}
-		for _, f := range r.files {
-			r.countPieces(f, 1)
-		}
-	}
-	return r.stored[piece] > 0
-}
-
-// classify runs under mu.
-func (r *Replica) classify(path string, f *file) {
-	switch {
-	case f == nil || f.Kind != history.File || f.Size < int64(len(sqliteMagic)):
-		delete(r.classes, path)
-	case f.SQLite:
-		r.classes[path] = sqlite
-	default:
-		r.classes[path] = ordinary
-	}
-}
-
-func (c *capture) readFile(name string, source *os.File, info fs.FileInfo) (*file, error) {
-	f := describe(history.File, info)
-	if c.r.freezer != nil && time.Since(time.Unix(0, f.Stamp.Changed)) < clockGrain {
-		f.Stamp.Changed = 0 // another write now could leave the stamp as it is
-	}
-	header := make([]byte, len(sqliteMagic))
-	if _, err := source.ReadAt(header, 0); err != nil && err != io.EOF {
-		return nil, err
-	}
-	f.SQLite = bytes.Equal(header, []byte(sqliteMagic))
-	pieceSize := int64(history.MaxPiece)
-	if _, suffix := splitSidecar(name); f.SQLite || suffix != "" {
-		for pieceSize > minSQLitePiece && pieceSize/2*sqlitePieces >= info.Size() {
-			pieceSize /= 2
-		}
-	}
-	err := eachPiece(source, info.Size(), pieceSize, func(piece history.Piece, offset int64, data []byte) error {
-		f.Pieces, f.Size = append(f.Pieces, piece), f.Size+int64(piece.Size)
-		switch {
-		case c.r.holds(piece):
-			return nil
-		case c.r.freezer == nil:
-			c.spool.addInPlace(piece, c.r.abs(name), offset)
-			return nil
-		}
-		return c.spool.addCopy(piece, data)
-	})
-	return f, err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/benbjohnson/litestream"
@@ -143,22 +142,4 @@ func (d *database) backfill() error {
 		}
 	}
 	return errors.Join(d.main.Truncate(int64(pages)*int64(len(page))), d.main.Sync())
-}
-
-// spoiledError tells the owner to treat the folder like one that is gone.
-type spoiledError struct{ error }
-
-func (spoiledError) Is(target error) bool { return target == ErrFolderGone }
-
-// spoil gives up the folder. SQLite may have mixed two databases in it, and
-// does so again at the app's last close, while the store holds every answer given.
-func (r *Replica) spoil(path string, cause error) {
-	r.spoiled = spoiledError{fmt.Errorf("the app changed the files of %s, and %w; "+
-		"it restarts on its last saved data, and that database is left untouched from now on", path, cause)}
-	r.fail(r.spoiled)
-	// Only this may still be saved, so that the same does not happen again.
-	r.pending = newCapture(r, false)
-	r.pending.meta, r.pending.metaDirty, r.pending.upTo = r.savedMeta, true, r.saved.Load()
-	r.pending.meta.Untouched = append(slices.Clip(r.savedMeta.Untouched), path)
-	_ = r.pending.seal() // with no paths it cannot fail
 }

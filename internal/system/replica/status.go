@@ -2,6 +2,7 @@ package replica
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -61,4 +62,40 @@ func (r *Replica) Bytes() (total int64) {
 		total += f.Stamp.Size + f.WAL.Size
 	}
 	return total
+}
+
+// Databases returns the paths that Litestream has, or had when the folder was last closed.
+func (r *Replica) Databases() []string {
+	var paths []string
+	for path, f := range r.files {
+		if f.Kind == history.Database {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// problem is why a path is not saved.
+type problem struct {
+	reason     string
+	hasContent bool
+}
+
+// report sets or, given no reason, clears the problem of a path and of all below it.
+func (r *Replica) report(name string, p problem) {
+	r.mu.Lock()
+	old := r.problems[name]
+	delete(r.problems, name)
+	if p.reason != "" {
+		r.problems[name] = p
+	}
+	for other := range r.problems {
+		if strings.HasPrefix(other, name+"/") && !r.exists(other) {
+			delete(r.problems, other)
+		}
+	}
+	r.mu.Unlock()
+	if p.reason != "" && p != old {
+		r.opts.Observer.Note(name + " is not saved: " + p.reason)
+	}
 }

@@ -2,14 +2,11 @@ package replica
 
 import (
 	"io"
-	"io/fs"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"torpor/internal/system/disk"
-	"torpor/internal/system/history"
 	"torpor/internal/system/ident"
 	"torpor/internal/system/watch"
 )
@@ -52,35 +49,6 @@ func (r *Replica) noteUse(base, suffix string, op watch.Op) {
 	}
 	// A WAL with no -shm belongs to an app that locks everyone else out.
 	u.wal, u.shared, u.journal = u.wal || suffix == walSuffix, u.shared || suffix == shmSuffix, u.journal || suffix == journalSuffix
-}
-
-func (r *Replica) attached() []*database {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var all []*database
-	for _, path := range sortedKeys(r.databases) {
-		all = append(all, r.databases[path])
-	}
-	return all
-}
-
-func (r *Replica) database(path string) *database {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.databases[path]
-}
-
-// isLocked reports whether info is a file that the daemon holds SQLite's locks on.
-func (r *Replica) isLocked(info fs.FileInfo) bool {
-	return slices.ContainsFunc(r.attached(), func(db *database) bool { return isOpen(info, db.main) || isOpen(info, db.shm) })
-}
-
-// upkeep does what needs SQLite's write lock, and reports whether more will be due.
-func (r *Replica) upkeep() (more bool) {
-	for _, db := range r.attached() {
-		r.checkpointIfDue(db)
-	}
-	return r.adoptUsed(settleTime)
 }
 
 // adoptUsed attaches the files that have been written as databases for at
@@ -171,19 +139,4 @@ func (r *Replica) attachable(path string) bool {
 	header := make([]byte, len(sqliteMagic)+3)
 	_, err = io.ReadFull(source, header)
 	return err == nil && strings.HasPrefix(string(header), sqliteMagic) && (header[len(header)-1] == walFormat || info.Size() >= convertBytes)
-}
-
-func (r *Replica) untouched(path string) bool {
-	return matchesAny(r.opts.Untouched, path) || slices.Contains(r.Meta().Untouched, path)
-}
-
-// Databases returns the paths that Litestream has, or had when the folder was last closed.
-func (r *Replica) Databases() []string {
-	var paths []string
-	for path, f := range r.files {
-		if f.Kind == history.Database {
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }

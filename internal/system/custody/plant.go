@@ -17,52 +17,6 @@ import (
 // reserveFor is how long the upload for a new host may take.
 const reserveFor = 24 * time.Hour
 
-// Points lists a host's restorable points, newest first.
-func (k *Keeper) Points(ctx context.Context, c *claim.Claim) ([]history.Listed, error) {
-	if c.Source.Epoch == 0 {
-		return nil, nil
-	}
-	points, err := k.library.History(c.Incarnation).Points(ctx, c.Source.Epoch)
-	return points, coded(err)
-}
-
-// Read restores a point of a host into a scratch folder and lends that to use.
-// The zero position stands for the newest point.
-func (k *Keeper) Read(ctx context.Context, c *claim.Claim, at claim.Position, use func(point *history.Point, dir string) error) error {
-	if c.Source.Epoch == 0 {
-		return fault.New(fault.NotFound, "%s has no data yet, because it has never woken", c.Name)
-	}
-	return k.scratch(func(dir string) error {
-		point, err := k.restore(ctx, c, at, dir)
-		if err != nil {
-			return coded(err)
-		}
-		return use(point, dir)
-	})
-}
-
-func (k *Keeper) restore(ctx context.Context, c *claim.Claim, at claim.Position, dir string) (point *history.Point, err error) {
-	past := k.library.History(c.Incarnation)
-	defer past.Pin()()
-	if at.Epoch == 0 {
-		point, err = past.Newest(ctx, k.Saved(c))
-	} else {
-		point, err = past.Load(ctx, at)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return point, point.Restore(ctx, dir, nil)
-}
-
-// Saved returns the highest position of c that this node knows the store to hold.
-func (k *Keeper) Saved(c *claim.Claim) claim.Position {
-	if local := k.Status(c).Position; local.Epoch == c.Source.Epoch && local.Round > c.Source.Round {
-		return local
-	}
-	return c.Source
-}
-
 // Import creates a host whose data is the contents of a tar archive.
 func (k *Keeper) Import(ctx context.Context, create state.CreateHost, archive io.Reader) (after *state.State, err error) {
 	err = k.scratch(func(dir string) error {
@@ -108,7 +62,7 @@ func (k *Keeper) plant(ctx context.Context, create state.CreateHost, dir string,
 			return fault.New(fault.Invalid, "not all of the data can be saved: %v", status.Problems)
 		}
 		create.Source = begun.Status().Position
-		return past.MarkLive(ctx, create.Source.Epoch, history.Live{From: from.from, Cause: from.cause, Time: time.Now()})
+		return past.MarkLive(ctx, create.Source.Epoch, from.live())
 	})
 	if err != nil {
 		return nil, coded(err)
