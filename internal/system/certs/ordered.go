@@ -50,7 +50,7 @@ func NewOrdered(cfg OrderedConfig) *Ordered {
 		turns: make(chan struct{}, maxOrders), orders: cfg.Metrics, log: cfg.Log,
 	}
 	o.authority = newAuthority(cfg.ACME, &storage{shared: o.shared, locks: o.locks}, cfg.Listen)
-	o.shelf = newShelf(o, time.Now, cfg.Log)
+	o.shelf = newShelf(o, cfg.Log)
 	cfg.Metrics.watch(o.shelf.expiries)
 	return o
 }

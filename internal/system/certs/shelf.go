@@ -41,7 +41,6 @@ type supplier interface {
 // shelf holds the ordered certificates that this edge has needed, and decides when to ask for more.
 type shelf struct {
 	supply supplier
-	now    func() time.Time
 	log    *slog.Logger
 
 	life    context.Context
@@ -65,16 +64,16 @@ type slot struct {
 	err                 error
 }
 
-func newShelf(supply supplier, now func() time.Time, log *slog.Logger) *shelf {
+func newShelf(supply supplier, log *slog.Logger) *shelf {
 	life, end := context.WithCancel(context.Background())
-	return &shelf{supply: supply, now: now, log: log, life: life, end: end, slots: map[string]*slot{}}
+	return &shelf{supply: supply, log: log, life: life, end: end, slots: map[string]*slot{}}
 }
 
 // get waits only if it has no certificate that is still valid.
 func (s *shelf) get(ctx context.Context, name string) (*tls.Certificate, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at, now := s.slots[name], s.now()
+	at, now := s.slots[name], time.Now()
 	if at == nil {
 		at = &slot{}
 		s.slots[name] = at
@@ -110,20 +109,21 @@ func (s *shelf) fetch(name string, at *slot, now time.Time) {
 	s.running.Go(func() {
 		got, err := s.supply.load(s.life, name)
 		// With nothing to serve, a stored one that is due but valid comes first. The next fetch renews it.
-		if err == nil && mayOrder && got.due(now) && (!empty || now.After(got.until)) {
+		ordering := err == nil && mayOrder && got.due(now) && (!empty || now.After(got.until))
+		if ordering {
 			got, err = s.supply.order(s.life, name)
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		close(at.fetching)
 		at.fetching = nil
-		at.note(got, err, s.now())
+		at.note(got, ordering, err, time.Now())
 		s.complain(name, at, err)
 	})
 }
 
 func (s *shelf) complain(name string, at *slot, err error) {
-	switch now := s.now(); {
+	switch now := time.Now(); {
 	case err == nil || s.life.Err() != nil:
 	case errors.Is(err, errOrder):
 		s.log.Warn("could not order a certificate", "host", name, "error", err, "next_try", at.nextOrder)
@@ -133,12 +133,14 @@ func (s *shelf) complain(name string, at *slot, err error) {
 	}
 }
 
-func (at *slot) note(got issued, err error, now time.Time) {
+func (at *slot) note(got issued, ordered bool, err error, now time.Time) {
 	at.nextLook = now.Add(lookPause)
 	if got.until.After(at.until) {
 		at.issued, at.wanted, at.orderPause, at.err = got, at.cert == nil, 0, nil
 		// With a wrong clock a new certificate is due at once, and that must not cause a run of orders.
-		at.nextOrder = now.Add(min(got.until.Sub(got.from)/10, firstOrderPause))
+		if at.nextOrder = now; ordered {
+			at.nextOrder = now.Add(min(got.until.Sub(got.from)/10, maxOrderPause))
+		}
 	}
 	if err != nil {
 		at.err = err
@@ -153,7 +155,7 @@ func (at *slot) note(got issued, err error, now time.Time) {
 func (s *shelf) sweep(known func(name string) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := s.now()
+	now := time.Now()
 	for name, at := range s.slots {
 		switch {
 		case at.fetching != nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -50,6 +51,13 @@ func TestTheDemoServesTwoSeparateGuestBooksAndCleansUp(t *testing.T) {
 	rig.Contains(t, signed, sites[0][1], "I was here")
 	other := visit(sites[1], http.MethodGet, "/", "")
 	rig.Contains(t, other, sites[1][1], "No notes yet")
+
+	guide := regexp.MustCompile(`(?s)dashboard, at (http://\S+)/\n.*\n  cat (\S+)\n`).FindStringSubmatch(demo.Stdout.String())
+	rig.Equal(t, "the guide names the dashboard and its token", guide != nil, true)
+	token, err := os.ReadFile(guide[2])
+	rig.Must(t, err)
+	asVisitor := append(rig.Env(home), "TORPOR_API="+guide[1], "TORPOR_TOKEN="+string(token))
+	rig.Contains(t, rig.Exec(asVisitor, rig.Torpor(t), "host", "list").Exits(t, 0).Stdout, sites[0][1])
 
 	demo.Signal(syscall.SIGINT)
 	rig.Equal(t, "the exit status", demo.Wait(), 0)

@@ -3,6 +3,7 @@ package https
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -46,6 +47,15 @@ func TestAHostAndItsAliasGetCertificatesThatOutlastARestart(t *testing.T) {
 	rig.Equal(t, "certificates issued", p.issued.Load(), 2)
 	rig.Equal(t, "accounts", p.accounts.Load(), 1)
 	rig.Equal(t, "the state after a handshake alone", n.Host(ada).State == "awake", false)
+
+	// The next order has the store cleared of the alias's certificate.
+	p.reaches(n)
+	n.Run("host", "create", bob, "--app", "app")
+	shown(t, n, bob, p.roots)
+	rig.Await(t, "the store to have the certificates of the two hosts alone", func() bool {
+		files, _ := filepath.Glob(filepath.Join(n.Data, "store", "certificates", "*", "hosts", "*"))
+		return len(files) == 2 && filepath.Base(files[0]) == ada && filepath.Base(files[1]) == bob
+	})
 }
 
 func TestHandshakesForUnknownNamesOrderNothingAndLogLittle(t *testing.T) {
@@ -84,10 +94,13 @@ func TestAFailedOrderIsExplainedAndNotRepeatedAtOnce(t *testing.T) {
 
 func TestACertificateInUseIsRenewed(t *testing.T) {
 	p, n := startOrdering(t, pebbleOptions{lifetime: 10 * time.Second})
-	first := shown(t, n, ada, p.roots)
-	rig.Await(t, "a later certificate", func() bool {
-		next, err := handshake(n.SecureEdge(), ada, p.roots)
-		return err == nil && next.NotAfter.After(first.NotAfter)
+	seen := map[time.Time]bool{}
+	rig.Await(t, "a second certificate", func() bool {
+		// On a busy machine one may expire before it is seen.
+		if cert, err := handshake(n.SecureEdge(), ada, p.roots); err == nil {
+			seen[cert.NotAfter] = true
+		}
+		return len(seen) == 2
 	})
 	rig.Equal(t, "accounts", p.accounts.Load(), 1)
 }
