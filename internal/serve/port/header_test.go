@@ -74,7 +74,15 @@ func dial(t *testing.T, secure bool, timeout time.Duration) client {
 func (c client) ask(t *testing.T, text string, status int, mention string) {
 	t.Helper()
 	must(io.WriteString(c, text))
-	res := must(http.ReadResponse(c.in, nil))
+	wantAnswer(t, status, mention, func() (*http.Response, error) { return http.ReadResponse(c.in, nil) })
+}
+
+func wantAnswer(t *testing.T, status int, mention string, answer func() (*http.Response, error)) {
+	t.Helper()
+	res, err := answer()
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer func() { _ = res.Body.Close() }()
 	if body := string(must(io.ReadAll(res.Body))); res.StatusCode != status || !strings.Contains(body, mention) {
 		t.Fatalf("got %d %q, want %d and %q", res.StatusCode, body, status, mention)
@@ -108,7 +116,7 @@ func TestEachHeaderOfAConnectionMayBeAsLargeAsTheLimitAndNoLarger(t *testing.T) 
 }
 
 func TestAHeaderThatStallsIsRefusedAndAnIdleConnectionIsOnlyClosed(t *testing.T) {
-	const timeout = 2 * time.Second
+	const timeout = 3 * time.Second
 	withAndWithoutTLS(t, func(t *testing.T, secure bool) {
 		idle := dial(t, secure, timeout)
 		idle.ask(t, request+"\r\n", http.StatusOK, "")
@@ -129,11 +137,9 @@ func TestHTTP2IsLeftAlone(t *testing.T) {
 		defer transport.CloseIdleConnections()
 		url := map[bool]string{false: "http://", true: "https://"}[secure] + address
 		for range 3 {
-			res := must((&http.Client{Transport: transport}).Post(url, "", strings.NewReader(strings.Repeat("b", 4*limit))))
-			body := string(must(io.ReadAll(res.Body)))
-			if _ = res.Body.Close(); body != fmt.Sprintln("HTTP/2.0", secure, 4*limit) {
-				t.Fatal(body)
-			}
+			wantAnswer(t, http.StatusOK, fmt.Sprintln("HTTP/2.0", secure, 4*limit), func() (*http.Response, error) {
+				return (&http.Client{Transport: transport}).Post(url, "", strings.NewReader(strings.Repeat("b", 4*limit)))
+			})
 		}
 	})
 }

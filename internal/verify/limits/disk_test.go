@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,11 +29,15 @@ func bytesIn(t *testing.T, patterns ...string) (total int64) {
 }
 
 func TestAnAppThatFloodsItsLogKeepsOnlyTheNewestLines(t *testing.T) {
-	const limit = 1 << 20
+	const limit, parts = 1 << 20, 16
 	n := start(t, "--max-log-size=1MiB")
-	// One line that is longer than the cap, and then many short ones.
-	flood := fmt.Sprintf(`head -c %d /dev/zero | tr '\0' x; seq 200000; echo the end; exec sleep 600`, capBytes)
+	// One line that is as long as the cap, and then many short ones.
+	flood := fmt.Sprintf(`for i in $(seq %d); do head -c %d /dev/zero | tr '\0' x; touch ~/$i; done; seq 200000; echo the end; exec sleep 600`, parts, capBytes/parts)
 	n.Deploy(rig.App{Config: []string{fmt.Sprintf(`sidecar = ["sh", "-c", %q]`, flood)}}, ada)
+	home := filepath.Join(n.HostDir(ada), "..", "scratch", "home")
+	for part := 1; part <= parts; part++ {
+		rig.Await(t, "the flood to go on", func() bool { _, err := os.Stat(filepath.Join(home, fmt.Sprint(part))); return err == nil })
+	}
 	rig.Await(t, "the flood to end", func() bool {
 		return strings.Contains(n.Call(http.MethodGet, "/v1/hosts/"+ada+"/logs?tail=5", "").Body, "the end")
 	})
