@@ -82,6 +82,8 @@ type machine struct {
 func (l *lab) addMachine(number int) *machine {
 	m := &machine{lab: l, name: fmt.Sprint("machine", number), home: rig.Dir(l.t), network: l.unshare()}
 	rig.Must(l.t, os.Chown(m.home, rig.Nobody, rig.Nobody))
+	// The setting belongs to the new namespace.
+	rig.Must(l.t, os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("80"), 0))
 	l.ip(fmt.Sprintf("link add eth0 type veth peer name %s netns /proc/%d/fd/%d", m.name, os.Getpid(), l.hub.Fd()),
 		fmt.Sprintf("address add 10.0.0.%d/24 dev eth0", number), "link set eth0 up")
 	l.enter(l.hub)

@@ -27,6 +27,15 @@ type readme struct {
 
 var codeBlock = regexp.MustCompile("(?s)\n```sh\n(.*?\n)```")
 
+func codeBlocks(page, heading string) (blocks []string) {
+	_, section, _ := strings.Cut(page, "\n## "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	for _, match := range codeBlock.FindAllStringSubmatch(section, -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
+}
+
 // readREADME fails if one of these sections has a block that no test runs.
 func readREADME(t *testing.T) (r readme) {
 	text := read(t, rig.Root(t), "README.md")
@@ -34,12 +43,10 @@ func readREADME(t *testing.T) (r readme) {
 		"Install": {&r.goInstall, &r.unpack}, "Try it": {&r.demo},
 		"Run your own app": {&r.writeApp, &r.serve, &r.useApp}, "Add machines": {&r.addMachines},
 	} {
-		_, section, _ := strings.Cut(text, "\n## "+heading+"\n")
-		section, _, _ = strings.Cut(section, "\n## ")
-		found := codeBlock.FindAllStringSubmatch(section, -1)
+		found := codeBlocks(text, heading)
 		rig.Equal(t, "the blocks of commands under "+heading, len(found), len(blocks))
 		for i, block := range blocks {
-			*block = found[i][1]
+			*block = found[i]
 		}
 	}
 	r.unpack = strings.ReplaceAll(r.unpack, "amd64", runtime.GOARCH)
