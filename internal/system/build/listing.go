@@ -12,7 +12,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 
 	"torpor/internal/core/fault"
@@ -170,40 +169,4 @@ func copyHashed(w io.Writer, r io.Reader, buf []byte) (int64, [sha256.Size]byte,
 // openFile does not block if a pipe has taken the file's place.
 func openFile(root *os.Root, name string) (*os.File, error) {
 	return root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-}
-
-// place says where a path leads.
-type place int
-
-const (
-	nowhere place = iota
-	inside
-	outside
-)
-
-// resolve follows a path's symlinks through the listing alone, so it gives one
-// answer on every machine and never looks outside the build.
-func (l listing) resolve(name string) (string, place) {
-	at, rest := ".", strings.Split(name, "/")
-	for links := 0; len(rest) > 0; {
-		part := rest[0]
-		rest = rest[1:]
-		if at != "." && l[at].kind != folder {
-			return "", nowhere
-		}
-		next := path.Join(at, part)
-		e, exists := l[next]
-		switch {
-		case next == "..", path.IsAbs(e.target):
-			return "", outside
-		case !exists && next != ".", links > 40:
-			return "", nowhere
-		case e.kind == symlink:
-			links++
-			rest = append(strings.Split(e.target, "/"), rest...)
-		default:
-			at = next
-		}
-	}
-	return at, inside
 }
