@@ -43,7 +43,7 @@ groups:
           summary: '{{ $labels.instance }} hears from no leader, though the cluster has one.'
           action: >-
             Check that the control nodes reach its --cluster port at its --advertise address.
-          runbook: docs/cluster.md#the-cluster-port
+          runbook: docs/security.md#the-cluster-port
 
       - alert: TorporNodeFenced
         expr: sum by (job, reason) (increase(torpor_node_fences_total{reason=~"silent|no-store"}[10m])) > 0
@@ -130,7 +130,7 @@ groups:
         annotations:
           summary: '{{ $value | humanizePercentage }} of requests are refused ({{ $labels.reason }}).'
           action: >-
-            The manual explains each reason. "torpor host list" shows the hosts that are down.
+            The manual explains each reason. The dashboard on the API port lists the hosts that are down.
           runbook: docs/edge.md#answers
 
       - alert: TorporBadGateway
@@ -163,7 +163,7 @@ groups:
         annotations:
           summary: 'Hosts that stay down until you act ({{ $labels.reason }}): {{ $value | printf "%.0f" }}.'
           action: >-
-            Find them with "torpor host list", and read "torpor host show HOST". Deploy a build that works, or run
+            The dashboard on the API port lists them. Read "torpor host show HOST". Deploy a build that works, or run
             "torpor host retry" or "torpor host start".
           runbook: docs/hosts.md#states
 
@@ -174,7 +174,7 @@ groups:
         annotations:
           summary: 'Hosts on {{ $labels.instance }} whose last wake failed: {{ $value | printf "%.0f" }}.'
           action: >-
-            Find them with "torpor host list", and read "torpor logs HOST". "torpor host wake HOST" tries again.
+            The dashboard on the API port lists them. Read "torpor logs HOST". "torpor host wake HOST" tries again.
           runbook: docs/hosts.md#failures
 
       - alert: TorporAppsCrashing
@@ -250,8 +250,8 @@ groups:
         annotations:
           summary: 'On {{ $labels.instance }}, a tenth of the answers to writes wait over {{ $value | humanizeDuration }} for the store.'
           action: >-
-            Compare with the time of store calls on the dashboard. Use a nearer store, or durability = "async" for an
-            app that may lose its last writes.
+            Compare with the time of store calls. Use a nearer store, or durability = "async" for an app that may lose
+            its last writes.
           runbook: docs/durability.md#the-promise
 
       - alert: TorporDiskLow
@@ -271,6 +271,29 @@ groups:
           summary: '{{ $labels.instance }} cannot compact the history of a host, so its restores get slower.'
           action: >-
             The node's log names the host. Run "torpor verify" to see that the store can restore it.
+
+  - name: torpor-https
+    rules:
+      - alert: TorporCertificateExpiring
+        expr: torpor_certificate_earliest_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: 'A certificate on {{ $labels.instance }} expires in {{ $value | humanizeDuration }}.'
+          action: >-
+            If it is your own, replace its files; they are reloaded. If it was ordered, the node's log says why its
+            renewal fails.
+          runbook: docs/https.md
+
+      - alert: TorporCertificateOrdersFailing
+        expr: sum by (job) (increase(torpor_certificate_orders_total{result="error"}[1h])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | printf "%.0f" }} orders of certificates have failed in an hour.'
+          action: >-
+            The edge's log names the host and the authority's reason. Check that the name resolves to an edge, and that
+            port 80 or 443 is open.
+          runbook: docs/https.md#certificates-by-acme
 
   - name: torpor-work
     rules:

@@ -207,6 +207,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'torpor_certificate_earliest_expiry_timestamp_seconds{job="torpor",instance="n1"}', values: 605100x70}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 68m, exp_samples: [{labels: '{alertname="TorporCertificateExpiring"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_certificate_orders_total{job="torpor",instance="n1",result="error"}', values: 0+1x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="TorporCertificateOrdersFailing"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
       - {series: 'torpor_rollouts_total{job="torpor",instance="n1",result="failed"}', values: 0x5 1x60}
     promql_expr_test:
       - *quiet

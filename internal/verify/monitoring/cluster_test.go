@@ -5,6 +5,7 @@ package monitoring
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"torpor/internal/verify/rig"
 )
@@ -24,18 +25,23 @@ func TestPrometheusWatchesALiveCluster(t *testing.T) {
 	n := c.Nodes[0]
 	c.Join("n2", "control,worker,edge")
 	c.Join("n3", "control,worker")
-	c.Join("e1", "edge")
+	authority := rig.NewAuthority(t)
+	cert, key := authority.Issue(48*time.Hour, first).Write(t, rig.Dir(t), "first")
+	edge := c.Join("e1", "edge", "--listen-tls", "127.0.0.1:0", "--tls-cert", cert, "--tls-key", key)
 	p := startPrometheus(t, c.Nodes)
 	// A rise is seen only in a series that was there before.
 	p.await("torpor_cluster_voters_up == 3", "count(torpor_node_fences_total == 0) == 12", "torpor_raft_members == 4", "sum(torpor_lease_held) == 3")
 
 	wakeInEveryWay(t, n, p)
+	rig.Visit(rig.Browser(edge.SecureEdge(), authority.Roots), "https://"+second) // the edge has no certificate for it
+	p.await("torpor_edge_handshake_failures_total == 1", `ALERTS{alertname="TorporCertificateExpiring"}`)
 	rollOut(t, n, p)
 	takeHostsDown(t, n, p)
 	for _, n := range c.Nodes {
 		promtool(t, n.Call(http.MethodGet, "/metrics", "").Is(t, http.StatusOK).Body, "check", "metrics")
 	}
 	loseANode(t, c, p)
+	loseTheQuorum(t, c, p)
 
 	checkDashboard(t, p)
 	checkAlerts(t, n, p)
@@ -104,4 +110,11 @@ func loseANode(t *testing.T, c *rig.Cluster, p prometheus) {
 	p.await("sum(1 - up) == 1", `torpor_cluster_nodes{state="fenced"} == 1`, "torpor_cluster_voters_up == 2", "sum(torpor_raft_is_leader) == 1",
 		"torpor_raft_snapshot_size_bytes > 0", `ALERTS{alertname="TorporQuorumAtRisk", alertstate="pending"}`,
 		`ALERTS{alertname="TorporNodeFenced", alertstate="firing", reason="silent"}`)
+}
+
+func loseTheQuorum(t *testing.T, c *rig.Cluster, p prometheus) {
+	c.Node("n2").Kill()
+	p.await("max(torpor_raft_has_leader) == 0", "absent(torpor_cluster_hosts)", "min(torpor_raft_last_contact_seconds) > 1", `ALERTS{alertname="TorporNoQuorum"}`)
+	c.Nodes[0].Refuses("no-quorum", "host", "create", "late.tenant.test", "--app", app)
+	p.await("sum(torpor_raft_proposal_failures_total) > 0")
 }

@@ -31,8 +31,10 @@ func checkSelectors(t *testing.T, p prometheus, owner, expr string) {
 
 func checkDashboard(t *testing.T, p prometheus) {
 	dashboard := rig.Decode[struct {
-		Templating struct{ List []struct{ Type, Query string } }
-		Panels     []struct {
+		Templating struct {
+			List []struct{ Type, Query string }
+		}
+		Panels []struct {
 			Type, Title string
 			Targets     []struct{ Expr string }
 		}
@@ -95,7 +97,10 @@ func checkAlerts(t *testing.T, n *rig.Node, p prometheus) {
 	}
 }
 
-var listed = regexp.MustCompile("`(torpor_\\w+(?:\\{[a-z,]+\\})?)`")
+var (
+	listed          = regexp.MustCompile("`(torpor_\\w+(?:\\{[a-z,]+\\})?)`")
+	partOfHistogram = regexp.MustCompile("_(bucket|sum|count)$")
+)
 
 // checkManual compares the metrics, each with the names of its labels.
 func checkManual(t *testing.T, p prometheus) {
@@ -103,12 +108,8 @@ func checkManual(t *testing.T, p prometheus) {
 	for _, found := range listed.FindAllStringSubmatch(read(t, docs(t, "monitoring.md")), -1) {
 		documented[found[1]] = true
 	}
-	families := call[map[string][]struct{}](p, "metadata", nil)
 	for _, series := range p.series(`{__name__=~"torpor_.*"}`) {
-		name := series["__name__"]
-		if families[name] == nil {
-			name = name[:strings.LastIndexByte(name, '_')] // a part of a histogram
-		}
+		name := partOfHistogram.ReplaceAllString(series["__name__"], "")
 		own := slices.DeleteFunc(slices.Sorted(maps.Keys(series)), func(label string) bool {
 			return slices.Contains([]string{"__name__", "job", "instance", "le"}, label)
 		})
