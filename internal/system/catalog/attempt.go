@@ -78,7 +78,7 @@ func damagedBuild(folder, problem string) error {
 
 // summaryOf reads an attempt's last object, and checks the listing against it.
 func (c *Catalog) summaryOf(ctx context.Context, a *attempt) (found summary, err error) {
-	data, err := c.read(ctx, a.folder+doneName, maxDone)
+	data, err := store.Read(ctx, c.store, a.folder+doneName, 0, maxDone)
 	if err != nil {
 		return found, err
 	}

@@ -100,7 +100,7 @@ func (d *download) advance() error {
 	}
 	part, err := d.catalog.store.Get(d.ctx, d.folder+partName(d.next), 0, -1)
 	if errors.Is(err, store.ErrNotFound) {
-		if _, err := d.catalog.read(d.ctx, d.folder+doneName, 0); errors.Is(err, store.ErrNotFound) {
+		if _, err := store.Read(d.ctx, d.catalog.store, d.folder+doneName, 0, 0); errors.Is(err, store.ErrNotFound) {
 			return errSwept
 		}
 		return damagedBuild(d.folder, "part "+partName(d.next)+" is missing")

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 
 	"torpor/internal/core/fault"
@@ -63,17 +62,8 @@ func (c *Catalog) remove(ctx context.Context, folder string, names ...string) er
 	return c.store.Delete(ctx, keys...)
 }
 
-func (c *Catalog) read(ctx context.Context, key string, limit int64) ([]byte, error) {
-	body, err := c.store.Get(ctx, key, 0, limit)
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(body)
-	return data, errors.Join(err, body.Close())
-}
-
 func (c *Catalog) open(ctx context.Context, key string) ([]byte, error) {
-	sealed, err := c.read(ctx, key, -1)
+	sealed, err := store.Read(ctx, c.store, key, 0, -1)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/system/seal"
+	"torpor/internal/system/store"
 	"torpor/internal/system/store/storetest"
 )
 
@@ -102,7 +103,7 @@ func TestARecordIsBoundToItsKeyAndCluster(t *testing.T) {
 	r.must(r.record(1, "one"))
 	_, err := New(r.store, seal.NewKey()).Record(r.ctx, "h")
 	r.is(err, seal.ErrWrongKey)
-	sealed, err := r.read(r.ctx, r.keys()[0], -1)
+	sealed, err := store.Read(r.ctx, r.store, r.keys()[0], 0, -1)
 	r.must(err)
 	r.must(r.store.Put(r.ctx, "records/h/0000000000000009", sealed))
 	r.wantRecord("", seal.ErrDamaged)

@@ -3,7 +3,6 @@ package certs
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"path"
 	"slices"
@@ -91,14 +90,10 @@ func (v *Vault) put(ctx context.Context, key string, data []byte) error {
 }
 
 func (v *Vault) get(ctx context.Context, key string) (vaultAnswer, error) {
-	body, err := v.store.Get(ctx, key, 0, maxObject)
+	sealed, err := store.Read(ctx, v.store, key, 0, maxObject)
 	if errors.Is(err, store.ErrNotFound) {
 		return vaultAnswer{Missing: true}, nil
 	} else if err != nil {
-		return vaultAnswer{}, err
-	}
-	sealed, err := io.ReadAll(body)
-	if err := errors.Join(err, body.Close()); err != nil {
 		return vaultAnswer{}, err
 	}
 	plain, err := v.key.Open(key, sealed)

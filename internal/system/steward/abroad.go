@@ -68,12 +68,7 @@ func (s *Steward) serveRead(ctx context.Context, from mesh.Peer, read storeRead)
 			data.Objects = append(data.Objects, object)
 		}
 	case opGet:
-		var body io.ReadCloser
-		if body, err = s.cfg.Store.Get(ctx, read.Key, read.Offset, min(max(read.Length, 0), chunkSize)); err != nil {
-			break
-		}
-		data.Data, err = io.ReadAll(body)
-		err = errors.Join(err, body.Close())
+		data.Data, err = store.Read(ctx, s.cfg.Store, read.Key, read.Offset, min(max(read.Length, 0), chunkSize))
 	default:
 		err = fault.New(fault.Conflict, "the node cannot %.20q its store; upgrade it", read.Op)
 	}

@@ -16,7 +16,7 @@ func Challenge(ctx context.Context, s Store, nonce string) error {
 
 // Answer finds, and removes, what Challenge wrote.
 func Answer(ctx context.Context, s Store, nonce string) error {
-	switch _, err := read(ctx, s, challengeKey(nonce), 0, 0); {
+	switch _, err := Read(ctx, s, challengeKey(nonce), 0, 0); {
 	case errors.Is(err, ErrNotFound):
 		return fault.New(fault.Conflict, "it lacks an object that another node has just written, so it is only a copy of the region's store")
 	case err != nil:

@@ -99,7 +99,7 @@ func (p *probe) remove(ctx context.Context) error {
 }
 
 func (p *probe) expectText(ctx context.Context, offset, length int64, want, problem string) error {
-	got, err := read(ctx, p.s, p.prefix+"c", offset, length)
+	got, err := Read(ctx, p.s, p.prefix+"c", offset, length)
 	if errors.Is(err, ErrNotFound) || err == nil && string(got) != want {
 		return unfit(problem)
 	}
@@ -107,7 +107,7 @@ func (p *probe) expectText(ctx context.Context, offset, length int64, want, prob
 }
 
 func (p *probe) expectMissing(ctx context.Context, key, problem string) error {
-	_, err := read(ctx, p.s, key, 0, -1)
+	_, err := Read(ctx, p.s, key, 0, -1)
 	switch {
 	case err == nil:
 		return unfit(problem)

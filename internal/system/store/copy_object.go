@@ -92,7 +92,7 @@ func stream(ctx context.Context, s Store, key string, to io.Writer) (exists bool
 
 // matches reports whether the store has that content, judging by its head.
 func matches(ctx context.Context, s Store, key string, want content) (bool, error) {
-	head, err := read(ctx, s, key, 0, headSize)
+	head, err := Read(ctx, s, key, 0, headSize)
 	if errors.Is(err, ErrNotFound) {
 		return !want.exists, nil
 	}

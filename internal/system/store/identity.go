@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 
 	"torpor/internal/core/fault"
 )
@@ -20,7 +19,7 @@ const (
 // Identify returns the store's id, and writes nothing. With want set, any other
 // id or none is an error. With want empty, a store with no id gives "".
 func Identify(ctx context.Context, s Store, want string) (id string, err error) {
-	data, err := read(ctx, s, identityKey, 0, maxIdentity)
+	data, err := Read(ctx, s, identityKey, 0, maxIdentity)
 	switch {
 	case errors.Is(err, ErrNotFound) && want == "":
 		return "", nil
@@ -89,13 +88,4 @@ func parseIdentity(data []byte) (string, error) {
 		return "", fault.New(fault.Conflict, `the store's %s is damaged: it should read {"format":%d,"id":"..."}; restore it from a backup`, identityKey, format)
 	}
 	return found.ID, nil
-}
-
-func read(ctx context.Context, s Store, key string, offset, length int64) ([]byte, error) {
-	body, err := s.Get(ctx, key, offset, length)
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(body)
-	return data, errors.Join(err, body.Close())
 }

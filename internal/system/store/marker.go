@@ -45,7 +45,7 @@ func Enroll(ctx context.Context, s Store, e Enrollment) error {
 	if err := s.Put(ctx, e.folder()+joiningName, nil); err != nil {
 		return err
 	}
-	switch _, err := read(ctx, s, clusterMarker(e.Cluster), 0, 0); {
+	switch _, err := Read(ctx, s, clusterMarker(e.Cluster), 0, 0); {
 	case err == nil:
 		return errors.Join(ErrClusterFenced, Fence(ctx, s, e))
 	case !errors.Is(err, ErrNotFound):

@@ -40,3 +40,13 @@ type Store interface {
 	Delete(ctx context.Context, keys ...string) error
 	Close() error
 }
+
+// Read returns the bytes that Get gives.
+func Read(ctx context.Context, s Store, key string, offset, length int64) ([]byte, error) {
+	body, err := s.Get(ctx, key, offset, length)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(body)
+	return data, errors.Join(err, body.Close())
+}
