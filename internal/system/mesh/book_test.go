@@ -57,7 +57,9 @@ func TestTheDialerLearnsTheListenersAddressUnlessItIsAWildcard(t *testing.T) {
 	b := enroll(t, a, "b")
 	actual := a.advertised()
 	for _, c := range []struct{ said, want string }{{"127.0.0.1:1", "127.0.0.1:1"}, {"0.0.0.0:1", actual}, {":1", actual}} {
-		a.SetAdvertise(c.said)
+		a.mu.Lock()
+		a.advertise = c.said
+		a.mu.Unlock()
 		must(t, b.Greet(bounded(t), actual))
 		wantAddress(t, b, "a", c.want)
 	}

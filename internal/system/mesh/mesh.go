@@ -142,13 +142,6 @@ func (m *Mesh) Pin() string {
 	return ""
 }
 
-// SetAdvertise changes the address that later handshakes give for this node.
-func (m *Mesh) SetAdvertise(address string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.advertise = address
-}
-
 func (m *Mesh) advertised() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
