@@ -42,6 +42,8 @@ type State struct {
 	hostsByKey     table[string]
 	hostsByAlias   table[string]
 	nodeCounts     table[int]
+	cohorts        table[Cohort]
+	flagged        set
 	liveOperations table[*queue.Operation] // by incarnation and id
 	unsettled      table[string]
 	auditByKey     table[uint64]
@@ -187,6 +189,7 @@ func (s *State) putClaim(c *claim.Claim) {
 			tally(&s.nodeCounts, c.Holder.Node+"/", 1)
 		}
 	}
+	s.recount(c.Name, old, c)
 	s.claims.put(c.Name, c)
 	if c.Transition != nil || len(c.Duties) > 0 || c.Return != "" {
 		s.unsettled.put(c.Name, c.Name)
@@ -196,6 +199,8 @@ func (s *State) putClaim(c *claim.Claim) {
 }
 
 func (s *State) removeClaim(c *claim.Claim) {
+	stored, _ := s.claims.get(c.Name)
+	s.recount(c.Name, stored, nil)
 	s.claims.remove(c.Name)
 	s.hostsByApp.remove(appHostKey(c.App, c.Name))
 	s.incarnations.remove(c.Incarnation)

@@ -12,6 +12,7 @@ import (
 
 // checkClaims checks what must hold of each claim, and of each change to one.
 func checkClaims(t *rapid.T, before, after *state.State, cmd state.Command) {
+	checkCohorts(t, after)
 	for is := range after.Claims("") {
 		if err := is.Malformed(); err != nil {
 			t.Fatal(err)

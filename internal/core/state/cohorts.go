@@ -1,0 +1,65 @@
+package state
+
+import (
+	"iter"
+
+	"torpor/internal/core/claim"
+)
+
+// Cohort counts the hosts of one app on one node that last passed with the same build.
+type Cohort struct {
+	App, Node, Good string
+	Hosts           int
+}
+
+// Cohorts counts every host, without a look at any.
+func (s *State) Cohorts() iter.Seq[Cohort] { return s.cohorts.all() }
+
+// Flagged yields the claims that are stopped, fenced, pinned, held, out of restarts, or have failed with their variables.
+func (s *State) Flagged() iter.Seq[*claim.Claim] {
+	return func(yield func(*claim.Claim) bool) {
+		for name := range s.flagged.keys("") {
+			if c, _ := s.Claim(name); !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+func flagged(c *claim.Claim) bool {
+	return c != nil && (c.Stopped || c.Fence.Held() || c.Pin != "" || c.Held != "" || c.Exhausted || c.EnvError != "")
+}
+
+// cohortOf returns the zero value for no claim.
+func cohortOf(c *claim.Claim) Cohort {
+	if c == nil {
+		return Cohort{}
+	}
+	return Cohort{App: c.App, Node: c.Holder.Node, Good: c.Good}
+}
+
+// recount follows the change of a claim. One side is nil if the host is new, or gone.
+func (s *State) recount(name string, was, is *claim.Claim) {
+	if left, joined := cohortOf(was), cohortOf(is); left != joined {
+		s.grow(left, -1)
+		s.grow(joined, 1)
+	}
+	if before, after := flagged(was), flagged(is); after && !before {
+		s.flagged.put(name, struct{}{})
+	} else if before && !after {
+		s.flagged.remove(name)
+	}
+}
+
+func (s *State) grow(cohort Cohort, by int) {
+	if cohort == (Cohort{}) {
+		return
+	}
+	key := cohort.App + "\x00" + cohort.Node + "\x00" + cohort.Good
+	old, _ := s.cohorts.get(key)
+	if cohort.Hosts = old.Hosts + by; cohort.Hosts > 0 {
+		s.cohorts.put(key, cohort)
+	} else {
+		s.cohorts.remove(key)
+	}
+}
