@@ -2,13 +2,15 @@ package service
 
 import (
 	"context"
+	"iter"
+	"maps"
 	"slices"
+	"strings"
 
 	"torpor/actors/host"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/serve/wire"
 )
 
 // countedStates lacks stored: only a sleeper's record tells it from asleep, and a census reads no sound sleeper's.
@@ -16,50 +18,83 @@ var countedStates = []string{
 	"creating", "restoring", "asleep", "waking", "awake", "frozen", "working", "stopping", "down", "deleting", host.Unreachable,
 }
 
-// census tells every host's state and problem, at the cost of one call to each node.
+// condition is a host's state and its problem, if it has one.
+type condition struct{ state, problem string }
+
+// The conditions of the hosts of which nothing else is known.
+var (
+	sleeping    = condition{state: string(lifecycle.Asleep)}
+	unreachable = condition{state: host.Unreachable, problem: host.Unreachable}
+)
+
+// census tells every host's condition, at the cost of one call to each node. It looks at no plain sleeper.
 type census struct {
-	now     *state.State
-	silent  []string
-	told    map[string]*host.CountedHost // by name
-	wakes   []host.TimedWake
-	suspect func(*claim.Claim) bool
+	silent []string
+	// exceptions holds the hosts that may differ from the usual ones of their node.
+	exceptions map[*claim.Claim]condition
+	wakes      []host.TimedWake
 }
 
 func (s *Service) census(ctx context.Context, now *state.State) census {
 	found, silent := s.Actors.Census(ctx)
-	taken := census{now: now, silent: silent, told: map[string]*host.CountedHost{}, wakes: found.Wakes, suspect: now.Suspects()}
-	for i, counted := range found.Hosts {
-		taken.told[counted.Host.Name] = &found.Hosts[i]
+	taken := census{silent: silent, exceptions: map[*claim.Claim]condition{}, wakes: found.Wakes}
+	note := func(c *claim.Claim, seen host.Description) {
+		seen.Data.Local = true // so that stored counts as asleep
+		taken.exceptions[c] = condition{stateOf(c, seen), problemOf(c, seen)}
+	}
+	for _, claims := range mayBeBarred(now) {
+		for c := range claims {
+			bar, _ := now.Bar(c)
+			status := lifecycle.Describe(lifecycle.Record{}, lifecycle.Plan{Bar: bar, Withheld: now.Start(c, true).Withheld})
+			if taken.usual(c.Holder.Node) == unreachable {
+				status = lifecycle.Status{State: host.Unreachable}
+			}
+			note(c, host.Description{State: status.State, Reason: status.Reason, Data: host.DataStatus{Healthy: true}})
+		}
+	}
+	for _, counted := range found.Hosts {
+		if c, err := now.Find(counted.Host); err == nil {
+			note(c, counted.Description)
+		}
 	}
 	return taken
 }
 
-func (t census) condition(c *claim.Claim) (state, problem string) {
-	seen := host.Description{State: string(lifecycle.Asleep), Data: host.DataStatus{Healthy: true}}
-	switch told := t.told[c.Name]; {
-	case told != nil && told.Host.Incarnation == c.Incarnation:
-		seen = told.Description
-	case slices.Contains(t.silent, c.Holder.Node):
-		seen.State = host.Unreachable
-	case t.suspect(c):
-		// Only these can be barred, and to ask that of every sleeper would take far longer.
-		bar, _ := t.now.Bar(c)
-		status := lifecycle.Describe(lifecycle.Record{}, lifecycle.Plan{Bar: bar, Withheld: t.now.Start(c, true).Withheld})
-		seen.State, seen.Reason = status.State, status.Reason
+// mayBeBarred returns the hosts whose claim or app may keep them from being plain sleepers.
+func mayBeBarred(now *state.State) []iter.Seq[*claim.Claim] {
+	all := []iter.Seq[*claim.Claim]{now.Flagged(), now.InTransition()}
+	for app := range now.Apps() {
+		startable := func(build string) bool {
+			_, booked := app.Booked(build)
+			return build != "" && !booked
+		}
+		if !startable(app.Build) && !startable(app.Previous) {
+			all = append(all, now.ClaimsOf(app.Name, ""))
+		}
 	}
-	seen.Data.Local = true // so that stored counts as asleep
-	return stateOf(c, seen), problemOf(c, seen)
+	return all
 }
 
-// conditionFilter asks no node unless the query names a state or a problem.
-func (s *Service) conditionFilter(ctx context.Context, now *state.State, query wire.HostQuery) func(*claim.Claim) bool {
-	if query.State == "" && query.Problem == "" {
-		return func(*claim.Claim) bool { return true }
+func (t census) usual(node string) condition {
+	if slices.Contains(t.silent, node) {
+		return unreachable
 	}
-	taken := s.census(ctx, now)
-	return func(c *claim.Claim) bool {
-		state, problem := taken.condition(c)
-		hasProblem := query.Problem == problem || query.Problem == wire.AnyProblem && problem != ""
-		return (query.State == "" || query.State == state) && (query.Problem == "" || hasProblem)
+	return sleeping
+}
+
+func (t census) of(c *claim.Claim) condition {
+	if is, excepted := t.exceptions[c]; excepted {
+		return is
 	}
+	return t.usual(c.Holder.Node)
+}
+
+// candidates yields, in name order, at least the claims after the given name whose condition fits.
+func (t census) candidates(now *state.State, after string, fits func(condition) bool) iter.Seq[*claim.Claim] {
+	if fits(sleeping) || len(t.silent) > 0 && fits(unreachable) {
+		return now.Claims(after)
+	}
+	claims := slices.DeleteFunc(slices.Collect(maps.Keys(t.exceptions)), func(c *claim.Claim) bool { return c.Name <= after || !fits(t.exceptions[c]) })
+	slices.SortFunc(claims, func(a, b *claim.Claim) int { return strings.Compare(a.Name, b.Name) })
+	return slices.Values(claims)
 }

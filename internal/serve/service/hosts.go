@@ -3,8 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -89,48 +87,6 @@ func (s *Service) created(ctx context.Context, name string) (wire.Host, error) {
 		return wire.Host{}, fault.New(fault.StoreUnavailable, "%s was not created, because its record could not be written to the store", name)
 	}
 	return s.view(ctx, c), nil
-}
-
-// Hosts implements api.Backend.
-func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (wire.HostPage, error) {
-	now, grant := s.Cluster.State(), grantOf(ctx)
-	claims := now.Claims(query.After)
-	if query.App != "" {
-		app, err := findApp(ctx, now, query.App)
-		if err != nil {
-			return wire.HostPage{}, err
-		}
-		claims = now.ClaimsOf(app.Name, query.After)
-	}
-	if _, err := now.FindNode(query.Node); query.Node != "" && err != nil {
-		return wire.HostPage{}, err
-	}
-	if query.State != "" && !slices.Contains(countedStates, query.State) {
-		return wire.HostPage{}, fault.New(fault.Invalid, "%.40q is not a state to list by; these are: %s", query.State, strings.Join(countedStates, ", "))
-	}
-	var page wire.HostPage
-	var picked []*claim.Claim
-	named, fits := searchFor(query.Search), s.conditionFilter(ctx, now, query)
-	for c := range claims {
-		if !named(c) || !grant.ReachesApp(c.App) || query.Node != "" && c.Holder.Node != query.Node || !fits(c) {
-			continue
-		}
-		if count := len(picked); count > 0 && count == query.Limit {
-			page.Next = picked[count-1].Name
-			break
-		}
-		picked = append(picked, c)
-	}
-	page.Hosts = s.views(ctx, picked)
-	return page, nil
-}
-
-// searchFor takes a part of a name, or a whole one in any spelling.
-func searchFor(text string) func(*claim.Claim) bool {
-	text = strings.ToLower(strings.TrimSpace(text))
-	whole, _ := names.Host(text) // a part need not be a valid name
-	fits := func(name string) bool { return name == whole || strings.Contains(name, text) }
-	return func(c *claim.Claim) bool { return fits(c.Name) || slices.ContainsFunc(c.Aliases, fits) }
 }
 
 // Host implements api.Backend.

@@ -19,53 +19,61 @@ const (
 	summaryWakes    = 200
 )
 
-// Summary implements api.Backend.
+// Summary implements api.Backend. It counts each cohort as its node's usual hosts, and then corrects that by the exceptions.
 func (s *Service) Summary(ctx context.Context) (wire.Summary, error) {
 	now, grant := s.Cluster.State(), grantOf(ctx)
 	taken := s.census(ctx, now)
 	summary := wire.Summary{Time: time.Now().UTC(), Quorum: s.Cluster.Leader() != "", States: map[string]int{}, Wakes: latestWakes(taken.wakes, grant)}
-	places := map[string]int{}
+	apps, problems := map[string]wire.AppSummary{}, map[string]int{}
 	for app := range now.Apps() {
 		if grant.ReachesApp(app.Name) {
-			places[app.Name] = len(summary.Apps)
-			summary.Apps = append(summary.Apps, wire.AppSummary{Name: names.ShortApp(app.Name), States: map[string]int{}, Builds: map[string]int{}})
+			view := wire.AppSummary{Name: names.ShortApp(app.Name), Hosts: now.HostCountOf(app.Name), States: map[string]int{}, Builds: map[string]int{}}
+			apps[app.Name], summary.Apps, summary.Hosts = view, append(summary.Apps, view), summary.Hosts+view.Hosts
 		}
 	}
-	for c := range now.Claims("") {
-		place, reached := places[c.App]
-		if !reached {
-			continue
-		}
-		app := &summary.Apps[place]
-		is, problem := taken.condition(c)
-		app.Hosts++
-		app.States[is]++
-		if c.Good != "" {
-			app.Builds[state.Folder(c.Good)]++
-		}
-		if problem != "" {
-			summary.Problems = withProblem(summary.Problems, problem, c.Name)
+	count := func(app string, is condition, hosts int) {
+		if view, reached := apps[app]; reached {
+			add(view.States, is.state, hosts)
+			add(summary.States, is.state, hosts)
+			add(problems, is.problem, hosts)
 		}
 	}
-	for _, app := range summary.Apps {
-		summary.Hosts += app.Hosts
-		for is, hosts := range app.States {
-			summary.States[is] += hosts
+	for cohort := range now.Cohorts() {
+		if view, reached := apps[cohort.App]; reached {
+			add(view.Builds, state.Folder(cohort.Good), cohort.Hosts)
 		}
+		count(cohort.App, taken.usual(cohort.Node), cohort.Hosts)
 	}
-	slices.SortStableFunc(summary.Problems, func(a, b wire.Problem) int { return cmp.Compare(b.Hosts, a.Hosts) })
+	for c, is := range taken.exceptions {
+		count(c.App, taken.usual(c.Holder.Node), -1)
+		count(c.App, is, 1)
+	}
+	for problem, hosts := range problems {
+		summary.Problems = append(summary.Problems, wire.Problem{Problem: problem, Hosts: hosts, Examples: taken.examples(now, grant, problem)})
+	}
+	slices.SortFunc(summary.Problems, func(a, b wire.Problem) int {
+		return cmp.Or(cmp.Compare(b.Hosts, a.Hosts), cmp.Compare(a.Problem, b.Problem))
+	})
 	return summary, nil
 }
 
-func withProblem(problems []wire.Problem, problem, name string) []wire.Problem {
-	i := slices.IndexFunc(problems, func(p wire.Problem) bool { return p.Problem == problem })
-	if i < 0 {
-		i, problems = len(problems), append(problems, wire.Problem{Problem: problem})
+// add keeps no count of zero, and none for the empty key.
+func add(counts map[string]int, key string, by int) {
+	if counts[key] += by; counts[key] == 0 || key == "" {
+		delete(counts, key)
 	}
-	if problems[i].Hosts++; problems[i].Hosts <= problemExamples {
-		problems[i].Examples = append(problems[i].Examples, name)
+}
+
+func (t census) examples(now *state.State, grant access.Grant, problem string) (hosts []string) {
+	has := func(is condition) bool { return is.problem == problem }
+	for c := range t.candidates(now, "", has) {
+		if has(t.of(c)) && grant.ReachesApp(c.App) {
+			if hosts = append(hosts, c.Name); len(hosts) == problemExamples {
+				break
+			}
+		}
 	}
-	return problems
+	return hosts
 }
 
 func latestWakes(all []host.TimedWake, grant access.Grant) (wakes []wire.Wake) {

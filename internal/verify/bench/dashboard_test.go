@@ -16,9 +16,9 @@ var listedHosts = flag.Int("listed", 100_000, "the number of hosts behind the da
 
 func TestTheDashboardsCallsStayQuick(t *testing.T) {
 	const fewHosts, rounds = 1000, 100
-	// A page costs the same at any size. A call that looks at every host may grow with them, but by far less than they do.
-	const pageTarget = 1.5
-	scanTarget := max(pageTarget, float64(*listedHosts)/fewHosts/2)
+	// Only a search looks at every host. It may grow with them, but by less than they do.
+	const flatTarget = 1.5
+	searchTarget := max(flatTarget, float64(*listedHosts)/fewHosts/2)
 	miss := misses(t)
 	few, crowd := startWeighed(t), startWeighed(t)
 	for n, size := range map[*rig.Node]int{few.Node: fewHosts, crowd.Node: *listedHosts} {
@@ -29,10 +29,10 @@ func TestTheDashboardsCallsStayQuick(t *testing.T) {
 		title, path, answer string
 		target              float64
 	}{
-		{"A page from the middle of the list", "/v1/hosts?limit=50&after=" + tenant(5), `"next"`, pageTarget},
-		{"A search that looks at every name", "/v1/hosts?limit=50&search=" + tenant(999), tenant(999), scanTarget},
-		{"A filter that looks at every state", "/v1/hosts?limit=50&state=awake", tenant(0), scanTarget},
-		{"The summary", "/v1/summary", `"awake":1`, scanTarget},
+		{"A page from the middle of the list", "/v1/hosts?limit=50&after=" + tenant(5), `"next"`, flatTarget},
+		{"A search that looks at every name", "/v1/hosts?limit=50&search=" + tenant(999), tenant(999), searchTarget},
+		{"The hosts that are awake", "/v1/hosts?limit=50&state=awake", tenant(0), flatTarget},
+		{"The summary", "/v1/summary", `"awake":1`, flatTarget},
 	} {
 		sideOf := func(n weighed, size int) *side {
 			return &side{name: fmt.Sprintf("%d hosts", size), measure: func() time.Duration {

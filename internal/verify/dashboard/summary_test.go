@@ -52,6 +52,7 @@ func TestTheSummaryFindsFailedSleepersEvenAfterARestart(t *testing.T) {
 	for query, want := range map[string]string{
 		"problem=any": "broken.test:exited", "problem=crashed": "", "state=down": "broken.test:exited stopped.test:",
 		"state=asleep": "idle.test:", "state=awake&app=app": "", "state=down&search=stop": "stopped.test:",
+		"state=down&after=broken.test": "stopped.test:", "search=o&after=broken.test&app=app": "stopped.test:",
 	} {
 		rig.Equal(t, query, listed(t, n, query), want)
 	}
@@ -88,4 +89,22 @@ func TestATimelineTellsTorporsNotesFromTheAppsWords(t *testing.T) {
 	}
 	rig.Equal(t, "the events, newest first", strings.Join(kinds, " "), "stop failure stop failure stop wake")
 	rig.Equal(t, "events within a limit", len(getAs[wire.Timeline](t, n, n.Token, "/v1/hosts/a.test/timeline?limit=2").Events), 2)
+}
+
+func TestTheSummaryCountsTheHostsOfANodeThatDoesNotAnswer(t *testing.T) {
+	t.Parallel()
+	c := rig.Found(t, rig.Options{}, "n1", "control,worker,edge")
+	n1 := c.Node("n1")
+	n1.Deploy(steady("app"), "near.test")
+	// Without a quorum nobody fences it, so its hosts stay unreachable.
+	n2 := c.Join("n2", "control,worker")
+	for _, name := range []string{"far-1.test", "far-2.test", "far-3.test"} {
+		n1.Run("host", "create", name, "--app", "app", "--node", "n2")
+	}
+	n1.Run("host", "wake", "far-1.test")
+	n1.Run("host", "stop", "far-2.test")
+	awaitSummary(t, n1, n1.Token, "4 map[asleep:1 awake:2 down:1] []")
+	n2.Kill()
+	awaitSummary(t, n1, n1.Token, "4 map[awake:1 unreachable:3] [{unreachable 3 [far-1.test far-2.test far-3.test]}]")
+	rig.Equal(t, "the list", listed(t, n1, "problem=any&after=far-1.test"), "far-2.test:unreachable far-3.test:unreachable")
 }

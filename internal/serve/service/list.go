@@ -1,0 +1,80 @@
+package service
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strings"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+)
+
+// Hosts implements api.Backend.
+func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (page wire.HostPage, err error) {
+	now := s.Cluster.State()
+	if query.App != "" {
+		app, err := findApp(ctx, now, query.App)
+		if err != nil {
+			return page, err
+		}
+		query.App = app.Name
+	}
+	if _, err := now.FindNode(query.Node); query.Node != "" && err != nil {
+		return page, err
+	}
+	if query.State != "" && !slices.Contains(countedStates, query.State) {
+		return page, fault.New(fault.Invalid, "%.40q is not a state to list by; these are: %s", query.State, strings.Join(countedStates, ", "))
+	}
+	var picked []*claim.Claim
+	for c := range s.matching(ctx, now, query) {
+		if count := len(picked); count > 0 && count == query.Limit {
+			page.Next = picked[count-1].Name
+			break
+		}
+		picked = append(picked, c)
+	}
+	page.Hosts = s.views(ctx, picked)
+	return page, nil
+}
+
+// matching starts from the narrowest source that the query allows, and checks all of the query on what that yields.
+func (s *Service) matching(ctx context.Context, now *state.State, query wire.HostQuery) iter.Seq[*claim.Claim] {
+	grant, named := grantOf(ctx), searchFor(query.Search)
+	fits := func(is condition) bool {
+		anyProblem := query.Problem == wire.AnyProblem && is.problem != ""
+		return allows(query.State, is.state) && (allows(query.Problem, is.problem) || anyProblem)
+	}
+	var taken census
+	claims := now.Claims(query.After)
+	switch {
+	case query.State != "" || query.Problem != "":
+		taken = s.census(ctx, now)
+		claims = taken.candidates(now, query.After, fits)
+	case query.Search != "":
+		claims = now.Named(query.After, named)
+	case query.App != "":
+		claims = now.ClaimsOf(query.App, query.After)
+	}
+	return func(yield func(*claim.Claim) bool) {
+		for c := range claims {
+			placed := allows(query.App, c.App) && allows(query.Node, c.Holder.Node) && grant.ReachesApp(c.App)
+			if placed && (named(c.Name) || slices.ContainsFunc(c.Aliases, named)) && fits(taken.of(c)) && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// allows reports whether a filter, which may be empty, lets a value through.
+func allows(filter, value string) bool { return filter == "" || filter == value }
+
+// searchFor takes a part of a name, or a whole one in any spelling.
+func searchFor(text string) func(name string) bool {
+	text = strings.ToLower(strings.TrimSpace(text))
+	whole, _ := names.Host(text) // a part need not be a valid name
+	return func(name string) bool { return name == whole || strings.Contains(name, text) }
+}
