@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	"torpor/internal/core/fault"
@@ -18,8 +17,6 @@ const (
 	repeatFor   = 10 * time.Second
 	repeatPause = 200 * time.Millisecond
 )
-
-var errNotTheAPI = errors.New("something else answered")
 
 // CreateHostOnce creates a host though the leader dies meanwhile: it repeats
 // the call with one idempotency key, so that it is not refused by its own first try.
@@ -54,9 +51,4 @@ func (c *Client) CreateHostOnce(ctx context.Context, req wire.CreateHost, timeou
 // foundNoNode reports whether a call failed as it does at a wrong address.
 func foundNoNode(err error) bool {
 	return isDial(err) || adviceOnTLS(err) != "" || errors.Is(err, errNotTheAPI)
-}
-
-func isDial(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	return ok && op.Op == "dial"
 }

@@ -1,0 +1,84 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"torpor/internal/core/access"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/core/state"
+	"torpor/internal/serve/wire"
+	"torpor/internal/system/ident"
+)
+
+func wayBack(ctx context.Context, data string, dryRun bool) (claim.Way, error) {
+	way := claim.Way(data)
+	if way != "" && way != claim.WithData && way != claim.KeepData {
+		return way, fault.New(fault.Invalid, "data is with-data or keep-data, not %.40q", data)
+	}
+	// Whoever may deploy may withdraw a build, but not set customers' writes aside.
+	if err := grantOf(ctx).May(access.Manage); err != nil && way == claim.WithData && !dryRun {
+		return way, err
+	}
+	return cmp.Or(way, claim.IfUnchanged), nil
+}
+
+// Rollback implements api.Backend.
+func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollback, detach bool) (wire.RolledBack, error) {
+	way, err := wayBack(ctx, req.Data, req.DryRun)
+	if err != nil {
+		return wire.RolledBack{}, err
+	}
+	app, err := findApp(ctx, s.Cluster.State(), spelling)
+	if err != nil {
+		return wire.RolledBack{}, err
+	}
+	from, to, err := app.Retreat()
+	if err != nil {
+		return wire.RolledBack{}, err
+	}
+	result := wire.RolledBack{From: state.Folder(from), To: state.Folder(to), Hosts: s.reachedBy(ctx, app.Name, from)}
+	if req.DryRun {
+		return result, nil
+	}
+	cmd := state.Rollback{App: app.Name, ID: ident.New(), Build: from, Way: way}
+	if _, err := s.Cluster.Propose(ctx, cmd); err != nil || detach {
+		return result, err
+	}
+	after, err := s.Cluster.Await(ctx, func(now *state.State) bool {
+		app, _ := now.App(cmd.App)
+		return app.Rollout.ID != cmd.ID || !app.Rollout.Active()
+	})
+	if err != nil {
+		return result, fault.New(fault.Timeout, "the rollback is not over yet, and goes on; see: torpor rollout status %s", names.ShortApp(app.Name))
+	}
+	for i, h := range result.Hosts {
+		c, exists := after.Claim(h.Name)
+		result.Hosts[i].Held = exists && c.Held == from
+	}
+	return result, nil
+}
+
+// reachedBy lists the hosts whose data belongs to a build.
+func (s *Service) reachedBy(ctx context.Context, app, build string) (hosts []wire.HostRollback) {
+	seen := s.processesOf(ctx, app)
+	for c := range s.Cluster.State().ClaimsOf(app, "") {
+		if c.Base() != build || c.Pin != "" {
+			continue
+		}
+		line, upgrade := wire.HostRollback{Name: c.Name, TookWrites: true}, c.Last
+		if c.Trial.Admitted() && c.Trial.Build != c.Trial.From {
+			upgrade = c.Trial
+		}
+		if upgrade != nil && upgrade.Build == build && upgrade.Point.Epoch > 0 {
+			saved := cmp.Or(seen.running[c.Incarnation].Saved, c.Source)
+			line.Point = upgrade.Point.String()
+			line.TookWrites = upgrade.Admitted() && (saved != upgrade.Opened || slices.Contains(seen.silent, c.Holder.Node))
+		}
+		hosts = append(hosts, line)
+	}
+	return hosts
+}
