@@ -49,7 +49,7 @@ func TestEveryPageOnADeskAndAPhoneAndThenALostQuorum(t *testing.T) {
 	for _, look := range []struct {
 		name, scheme  string
 		width, height int64
-	}{{"desk", "light", 1280, 900}, {"tablet-dark", "dark", 1024, 768}, {"phone-dark", "dark", 360, 740}} {
+	}{{"desk", "light", 1280, 900}, {"tablet-dark", "dark", 900, 700}, {"phone-dark", "dark", 360, 740}} {
 		b.do(chromedp.EmulateViewport(look.width, look.height))
 		b.prefers(look.scheme)
 		b.until(map[string]string{"light": "%s > 150", "dark": "%s < -150"}[look.scheme], brightness)

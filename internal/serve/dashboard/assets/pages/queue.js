@@ -44,11 +44,13 @@ function operationCards(operations) {
 /** @param {wire.Operation[]} operations */
 export function operationTable(operations) {
   return table(operations, (operation) => operation.id, {
-    Operation: ({ id, action }) => h("span.whole", {}, h("b", {}, action), muted(` #${id}`)),
+    Operation: ({ id, action, sources, cause }) => [
+      h("span.whole", {}, h("b", {}, action), muted(` #${id}`)),
+      h("small.muted", {}, sources.join(", "), cause && ` (${cause})`),
+    ],
     Host: (operation) => hostLink(operation.host),
     State: (operation) => (isStuck(operation) ? badge("needs an operator", "warn") : badge(operation.state)),
     Why: ({ blocker, reason, message }) => (blocker ? [link(toResource(blocker.link), blocker.label), h("small.muted", {}, blocker.message)] : (message ?? reason)),
-    "Asked by": ({ sources, cause }) => [sources.join(", "), cause && muted(` (${cause})`)],
     Since: (operation) => when(operation.ended_at ?? operation.created_at),
     Actions: cancel,
   });
