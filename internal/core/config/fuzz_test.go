@@ -24,13 +24,12 @@ func FuzzParseGivesAUsableConfigOrALocatedError(f *testing.F) {
 		"idle = '" + long + "'", "limits.memory = '" + long + "'", "limits.memory = '0." + long + "'", long + " = 1\n" + long + " = 2",
 		"[env]\nA" + long + " = []", "[[schedule]]\ncron = '" + long + " * * * *'", "init = ['${PORT" + strings.Repeat("_", 2000) + "}']",
 		`"\u001b" = 1` + "\n" + `"\u001b" = 2`, "[[schedule]]\n" + `cron = "\u001b * * * *"`,
-		"init = ['a', 'port=1 " + strings.Repeat("${port}", 5000) + "']",
-		"a = " + strings.Repeat("[", 100_000),
+		"init = ['a', 'port=1 ${port}']", "data.exclude = ['{a,{b,c}}/**']",
 	} {
 		f.Add(minimal + more)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		text = text[:min(len(text), MaxSize/4)]
+		text = text[:min(len(text), MaxSize/5)] // UTF-16 and CRLF may each double it
 		var c Config
 		var err error
 		fuzzing.Allocates(t, 2000*len(text), func() { c, err = Parse([]byte(text)) })

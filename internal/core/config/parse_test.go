@@ -142,6 +142,7 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 	wantError(t, minimal+"data.exclude = ['"+strings.Repeat("{a,b}", 10)+"']", `3: data.exclude: .*1000 combinations`)
 	wantError(t, minimal+strings.Repeat("a.", maxItems)+"a = 1", `3: .*20000 keys and values`)
 	wantError(t, minimal+strings.Repeat("[[schedule]]\n", maxItems), `\d+: .*20000 keys and values`)
+	wantError(t, minimal+"a = "+strings.Repeat("[", 100_000), `3: a: .*nested`)
 	wantError(t, "", `1: the key "name" is missing`)
 	wantError(t, "name = 'a'", `1: the key "run" is missing`)
 	wantError(t, "name = 'A'", `1: name: .*lower case`)
