@@ -130,7 +130,7 @@ groups:
         annotations:
           summary: '{{ $value | humanizePercentage }} of requests are refused ({{ $labels.reason }}).'
           action: >-
-            The manual explains each reason. The dashboard on the API port lists the hosts that are down.
+            The manual explains each reason. "torpor host list --state down" lists the hosts.
           runbook: docs/edge.md#answers
 
       - alert: TorporBadGateway
@@ -163,7 +163,7 @@ groups:
         annotations:
           summary: 'Hosts that stay down until you act ({{ $labels.reason }}): {{ $value | printf "%.0f" }}.'
           action: >-
-            The dashboard on the API port lists them. Read "torpor host show HOST". Deploy a build that works, or run
+            "torpor host list --problem any" lists them. Read "torpor host show HOST". Deploy a build that works, or run
             "torpor host retry" or "torpor host start".
           runbook: docs/hosts.md#states
 
@@ -174,7 +174,7 @@ groups:
         annotations:
           summary: 'Hosts on {{ $labels.instance }} whose last wake failed: {{ $value | printf "%.0f" }}.'
           action: >-
-            The dashboard on the API port lists them. Read "torpor logs HOST". "torpor host wake HOST" tries again.
+            "torpor host list --problem any" lists them. Read "torpor logs HOST". "torpor host wake HOST" tries again.
           runbook: docs/hosts.md#failures
 
       - alert: TorporAppsCrashing

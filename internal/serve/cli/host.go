@@ -88,7 +88,7 @@ func openHint(ctx context.Context, node *client.Client, host string) string {
 
 func (c *console) hostListCommand() *cobra.Command {
 	var query wire.HostQuery
-	cmd := command("list", "List hosts", "torpor host list --app notes\ntorpor host list --node n2",
+	cmd := command("list", "List hosts", "torpor host list --app notes\ntorpor host list --node n2\ntorpor host list --problem any",
 		c.withNode(func(ctx context.Context, node *client.Client, _ []string) error {
 			hosts, err := node.AllHosts(ctx, query)
 			if err != nil {
@@ -102,7 +102,7 @@ func (c *console) hostListCommand() *cobra.Command {
 				}
 				rows = append(rows, []string{h.Name, h.App, stateOf(h), shortID(h.Build), holder, h.Region})
 			}
-			if len(hosts) == 0 && query.Node+query.Search == "" && !c.json {
+			if len(hosts) == 0 && query.Node+query.Search+query.State+query.Problem == "" && !c.json {
 				c.notef("No hosts yet. Create one with: torpor host create NAME --app APP")
 			}
 			return c.result(hosts, "%s", table(rows))
@@ -110,6 +110,8 @@ func (c *console) hostListCommand() *cobra.Command {
 	textVar(cmd, &query.App, "app", "list only the hosts of `APP`")
 	textVar(cmd, &query.Node, "node", "list only the hosts that `NODE` holds")
 	textVar(cmd, &query.Search, "search", "list only the hosts with `TEXT` in their name or in an alias")
+	textVar(cmd, &query.State, "state", "list only the hosts in `STATE`, such as awake or down")
+	textVar(cmd, &query.Problem, "problem", "list only the hosts with `PROBLEM`; any lists all that need an operator")
 	return cmd
 }
 

@@ -35,6 +35,8 @@ func (c *Client) Hosts(ctx context.Context, q wire.HostQuery) (wire.HostPage, er
 	setText(query, "app", q.App)
 	setText(query, "node", q.Node)
 	setText(query, "search", q.Search)
+	setText(query, "state", q.State)
+	setText(query, "problem", q.Problem)
 	setText(query, "after", q.After)
 	if q.Limit != 0 {
 		query.Set("limit", strconv.Itoa(q.Limit))
