@@ -9,49 +9,50 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/verify/pebble"
 	"torpor/internal/verify/rig"
 )
 
 // startOrdering runs the test in parallel, with a node that has the host ada and that its authority reaches.
-func startOrdering(t *testing.T, opts pebbleOptions, flags ...string) (*pebble, *rig.Node) {
+func startOrdering(t *testing.T, opts pebble.Options, flags ...string) (*pebble.Authority, *rig.Node) {
 	t.Helper()
 	t.Parallel()
-	p := startPebble(t, opts)
-	n := rig.Start(t, rig.Options{Flags: slices.Concat(p.flags, flags)})
-	p.reaches(n)
+	p := pebble.Start(t, opts)
+	n := rig.Start(t, rig.Options{Flags: slices.Concat(p.Flags, flags)})
+	p.Reaches(n)
 	n.Deploy(rig.App{}, ada)
 	return p, n
 }
 
 func TestAHostAndItsAliasGetCertificatesThatOutlastARestart(t *testing.T) {
 	const alias = "www.xn--bcher-kva.test"
-	p, n := startOrdering(t, pebbleOptions{}, "--acme-email", "ops@example.test")
-	rig.Equal(t, "requests to the authority before the first visit", p.requests.Load(), 0)
-	seen := seenByApp(t, n, ada, p.roots)
+	p, n := startOrdering(t, pebble.Options{}, "--acme-email", "ops@example.test")
+	rig.Equal(t, "requests to the authority before the first visit", p.Requests.Load(), 0)
+	seen := seenByApp(t, n, ada, p.Roots)
 	rig.Equal(t, "X-Forwarded-Proto", seen.Get("X-Forwarded-Proto"), "https")
-	first := shown(t, n, strings.ToUpper(ada), p.roots)
+	first := shown(t, n, strings.ToUpper(ada), p.Roots)
 	rig.Equal(t, "the expiry in the metrics", int64(n.Metric(expiry)), first.NotAfter.Unix())
 
 	refusesHandshake(t, n.SecureEdge(), alias)
 	n.Run("host", "alias", "add", ada, "www.bücher.test")
-	rig.Equal(t, "the alias as Host", seenByApp(t, n, alias, p.roots).Get("Host"), alias)
+	rig.Equal(t, "the alias as Host", seenByApp(t, n, alias, p.Roots).Get("Host"), alias)
 	rig.Equal(t, "good orders", n.Metric(ordersOK), 2)
 	n.Run("host", "alias", "remove", ada, alias)
 	refusesHandshake(t, n.SecureEdge(), alias)
 
 	n.Kill()
 	n.Restart()
-	asked := p.requests.Load()
-	shows(t, n, ada, p.roots, first)
-	rig.Equal(t, "requests to the authority", p.requests.Load(), asked)
-	rig.Equal(t, "certificates issued", p.issued.Load(), 2)
-	rig.Equal(t, "accounts", p.accounts.Load(), 1)
+	asked := p.Requests.Load()
+	shows(t, n, ada, p.Roots, first)
+	rig.Equal(t, "requests to the authority", p.Requests.Load(), asked)
+	rig.Equal(t, "certificates issued", p.Issued.Load(), 2)
+	rig.Equal(t, "accounts", p.Accounts.Load(), 1)
 	rig.Equal(t, "the state after a handshake alone", n.Host(ada).State == "awake", false)
 
 	// The next order has the store cleared of the alias's certificate.
-	p.reaches(n)
+	p.Reaches(n)
 	n.Run("host", "create", bob, "--app", "app")
-	shown(t, n, bob, p.roots)
+	shown(t, n, bob, p.Roots)
 	rig.Await(t, "the store to have the certificates of the two hosts alone", func() bool {
 		files, _ := filepath.Glob(filepath.Join(n.Data, "store", "certificates", "*", "hosts", "*"))
 		return len(files) == 2 && filepath.Base(files[0]) == ada && filepath.Base(files[1]) == bob
@@ -60,7 +61,7 @@ func TestAHostAndItsAliasGetCertificatesThatOutlastARestart(t *testing.T) {
 
 func TestHandshakesForUnknownNamesOrderNothingAndLogLittle(t *testing.T) {
 	const tries = 1000
-	p, n := startOrdering(t, pebbleOptions{})
+	p, n := startOrdering(t, pebble.Options{})
 	address, before := n.SecureEdge(), strings.Count(n.Log(), "\n")
 	for i := range tries {
 		refusesHandshake(t, address, fmt.Sprintf("stranger-%d.example.test", i))
@@ -69,61 +70,61 @@ func TestHandshakesForUnknownNamesOrderNothingAndLogLittle(t *testing.T) {
 	refusesHandshake(t, address, "no/../name")
 	n.Get("stranger.example.test", "/.well-known/acme-challenge/token").Is(t, http.StatusNotFound)
 	rig.Await(t, "every failure to be counted", func() bool { return n.Metric(failures) == tries+2 })
-	rig.Equal(t, "requests to the authority", p.requests.Load(), 0)
+	rig.Equal(t, "requests to the authority", p.Requests.Load(), 0)
 	rig.Contains(t, n.Log(), `no host has the name \"stranger-0.example.test\"`)
 	if lines := strings.Count(n.Log(), "\n") - before; lines > 50 {
 		t.Errorf("%d handshakes left %d lines in the log", tries, lines)
 	}
-	shown(t, n, ada, p.roots)
+	shown(t, n, ada, p.Roots)
 }
 
 func TestAFailedOrderIsExplainedAndNotRepeatedAtOnce(t *testing.T) {
-	p, n := startOrdering(t, pebbleOptions{})
-	p.port80.to.Store("")
-	p.port443.to.Store("")
+	p, n := startOrdering(t, pebble.Options{})
+	p.Port80.To.Store("")
+	p.Port443.To.Store("")
 	refusesHandshake(t, n.SecureEdge(), ada)
-	asked := p.requests.Load()
+	asked := p.Requests.Load()
 	for range 20 {
 		refusesHandshake(t, n.SecureEdge(), ada)
 	}
-	rig.Equal(t, "requests to the authority", p.requests.Load(), asked)
+	rig.Equal(t, "requests to the authority", p.Requests.Load(), asked)
 	rig.Equal(t, "failed orders", n.Metric(`torpor_certificate_orders_total{result="error"}`), 1)
 	rig.Await(t, "the reason in the log", func() bool { return strings.Contains(n.Log(), "could not order a certificate") })
 	rig.Contains(t, n.Log(), "urn:ietf:params:acme:error")
 }
 
 func TestACertificateInUseIsRenewed(t *testing.T) {
-	p, n := startOrdering(t, pebbleOptions{lifetime: 10 * time.Second})
+	p, n := startOrdering(t, pebble.Options{Lifetime: 10 * time.Second})
 	seen := map[time.Time]bool{}
 	rig.Await(t, "a second certificate", func() bool {
 		// On a busy machine one may expire before it is seen.
-		if cert, err := handshake(n.SecureEdge(), ada, p.roots); err == nil {
+		if cert, err := handshake(n.SecureEdge(), ada, p.Roots); err == nil {
 			seen[cert.NotAfter] = true
 		}
 		return len(seen) == 2
 	})
-	rig.Equal(t, "accounts", p.accounts.Load(), 1)
+	rig.Equal(t, "accounts", p.Accounts.Load(), 1)
 }
 
 func TestAnAuthorityThatWantsAnAccountBindingGetsIt(t *testing.T) {
-	p, n := startOrdering(t, pebbleOptions{needsBinding: true})
+	p, n := startOrdering(t, pebble.Options{NeedsBinding: true})
 	refusesHandshake(t, n.SecureEdge(), ada)
 	n.Shutdown()
 	rig.Contains(t, n.Log(), "externalAccountRequired")
-	n.Launch("--acme-eab-id", bindingID, "--acme-eab-key", bindingKeyPadded)
+	n.Launch("--acme-eab-id", pebble.BindingID, "--acme-eab-key", pebble.BindingKeyPadded)
 	n.AwaitReady()
-	p.reaches(n)
-	shown(t, n, ada, p.roots)
-	rig.Equal(t, "the key is in the log", strings.Contains(n.Log(), bindingKey[4:]), false)
+	p.Reaches(n)
+	shown(t, n, ada, p.Roots)
+	rig.Equal(t, "the key is in the log", strings.Contains(n.Log(), pebble.BindingKey[4:]), false)
 }
 
 func TestTheOperatorsCertificateComesBeforeAnOrder(t *testing.T) {
 	authority, dir := rig.NewAuthority(t), rig.Dir(t)
 	own := authority.Issue(time.Hour, ada)
 	own.Write(t, dir, "ada")
-	p, n := startOrdering(t, pebbleOptions{}, "--tls-dir", dir)
+	p, n := startOrdering(t, pebble.Options{}, "--tls-dir", dir)
 	shows(t, n, ada, authority.Roots, own.Leaf)
-	rig.Equal(t, "requests to the authority", p.requests.Load(), 0)
+	rig.Equal(t, "requests to the authority", p.Requests.Load(), 0)
 	n.Run("host", "create", bob, "--app", "app")
-	shown(t, n, bob, p.roots)
+	shown(t, n, bob, p.Roots)
 }

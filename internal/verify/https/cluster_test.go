@@ -9,25 +9,26 @@ import (
 	"strings"
 	"testing"
 
+	"torpor/internal/verify/pebble"
 	"torpor/internal/verify/rig"
 )
 
 func TestEdgesShareOneOrderAnswerEachOthersChallengesAndServeWithoutAQuorum(t *testing.T) {
 	const cyd = "cyd.example.test"
 	t.Parallel()
-	p := startPebble(t, pebbleOptions{})
+	p := pebble.Start(t, pebble.Options{})
 	c := rig.Found(t, rig.Options{}, "c1", "control")
 	c1 := c.Node("c1")
 	c.Join("w1", "worker")
-	e1, e2 := c.Join("e1", "edge", p.flags...), c.Join("e2", "edge", p.flags...)
+	e1, e2 := c.Join("e1", "edge", p.Flags...), c.Join("e2", "edge", p.Flags...)
 	c1.Deploy(rig.App{}, ada, bob, cyd)
 
-	p.reaches(e1)
+	p.Reaches(e1)
 	var crowd []func() *x509.Certificate
 	for _, n := range slices.Repeat([]*rig.Node{e1, e2}, 10) {
 		address := n.SecureEdge()
 		crowd = append(crowd, rig.Background(func() *x509.Certificate {
-			cert, err := handshake(address, ada, p.roots)
+			cert, err := handshake(address, ada, p.Roots)
 			if err != nil {
 				t.Error(err)
 			}
@@ -39,15 +40,15 @@ func TestEdgesShareOneOrderAnswerEachOthersChallengesAndServeWithoutAQuorum(t *t
 			t.Error("two handshakes were shown different certificates")
 		}
 	}
-	rig.Equal(t, "certificates issued", p.issued.Load(), 1)
+	rig.Equal(t, "certificates issued", p.Issued.Load(), 1)
 
 	// The authority reaches only the edge that does not order, and on one port.
-	p.port443.to.Store("")
-	shown(t, e2, bob, p.roots)
-	p.reaches(e1)
-	p.port80.to.Store("")
-	ofCyd := shown(t, e2, cyd, p.roots)
-	rig.Equal(t, "accounts", p.accounts.Load(), 1)
+	p.Port443.To.Store("")
+	shown(t, e2, bob, p.Roots)
+	p.Reaches(e1)
+	p.Port80.To.Store("")
+	ofCyd := shown(t, e2, cyd, p.Roots)
+	rig.Equal(t, "accounts", p.Accounts.Load(), 1)
 
 	files, err := filepath.Glob(filepath.Join(strings.TrimPrefix(c.Store, "file://"), "certificates", "*", "*", "*"))
 	rig.Must(t, err)
@@ -59,17 +60,17 @@ func TestEdgesShareOneOrderAnswerEachOthersChallengesAndServeWithoutAQuorum(t *t
 	}
 
 	c1.Kill()
-	rig.Equal(t, "X-Forwarded-Proto on another node", seenByApp(t, e2, ada, p.roots).Get("X-Forwarded-Proto"), "https")
+	rig.Equal(t, "X-Forwarded-Proto on another node", seenByApp(t, e2, ada, p.Roots).Get("X-Forwarded-Proto"), "https")
 	// This edge has never held that one, and gets it through the worker.
-	shows(t, e1, cyd, p.roots, ofCyd)
-	rig.Equal(t, "certificates issued", p.issued.Load(), 3)
+	shows(t, e1, cyd, p.Roots, ofCyd)
+	rig.Equal(t, "certificates issued", p.Issued.Load(), 3)
 	c1.Restart()
 }
 
 func TestCertificatesSurviveAMigrationAndARecoveryAndDamageIsMended(t *testing.T) {
-	p, n := startOrdering(t, pebbleOptions{})
+	p, n := startOrdering(t, pebble.Options{})
 	n.Run("host", "create", bob, "--app", "app")
-	ofAda, ofBob := shown(t, n, ada, p.roots), shown(t, n, bob, p.roots)
+	ofAda, ofBob := shown(t, n, ada, p.Roots), shown(t, n, bob, p.Roots)
 	store := filepath.Join(rig.Dir(t), "store")
 	n.Run("region", "migrate", "default", "--store", "file://"+store)
 	n.Shutdown()
@@ -83,10 +84,10 @@ func TestCertificatesSurviveAMigrationAndARecoveryAndDamageIsMended(t *testing.T
 	rig.Equal(t, "stored certificates of "+bob, len(files), 1)
 	rig.Must(t, os.Truncate(files[0], 100))
 	n.Restart()
-	p.reaches(n)
+	p.Reaches(n)
 
-	shows(t, n, ada, p.roots, ofAda)
-	rig.Equal(t, "the damaged certificate is still shown", shown(t, n, bob, p.roots).Equal(ofBob), false)
-	rig.Equal(t, "certificates issued", p.issued.Load(), 3)
-	rig.Equal(t, "accounts", p.accounts.Load(), 1)
+	shows(t, n, ada, p.Roots, ofAda)
+	rig.Equal(t, "the damaged certificate is still shown", shown(t, n, bob, p.Roots).Equal(ofBob), false)
+	rig.Equal(t, "certificates issued", p.Issued.Load(), 3)
+	rig.Equal(t, "accounts", p.Accounts.Load(), 1)
 }

@@ -6,21 +6,12 @@ import (
 	"crypto/x509"
 	"net"
 	"net/http"
-	"os"
 	"testing"
 
 	"torpor/internal/verify/rig"
 )
 
-func TestMain(m *testing.M) {
-	// Otherwise Pebble waits, and refuses good requests, at random; and skips a challenge that it has seen met.
-	for name, value := range map[string]string{"PEBBLE_VA_NOSLEEP": "1", "PEBBLE_WFE_NONCEREJECT": "0", "PEBBLE_AUTHZREUSE": "0"} {
-		if err := os.Setenv(name, value); err != nil {
-			panic(err)
-		}
-	}
-	rig.Main(m)
-}
+func TestMain(m *testing.M) { rig.Main(m) }
 
 const (
 	ada = "ada.example.test"

@@ -35,6 +35,9 @@ type notes struct {
 	// Earlier is a point of the host "asleep" that is not its newest, and EarlierData the answers at that point.
 	Earlier     string
 	EarlierData map[string]string
+	// Certificate is the one that the authority at Directory, long gone, issued for the host "asleep".
+	Directory   string
+	Certificate []byte
 }
 
 // options puts the app's program on PATH, so that a build is a few lines of text.

@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"bytes"
 	"maps"
 	"net/http"
 	"os"
@@ -24,9 +25,14 @@ func open(t *testing.T, archive string) {
 	}
 }
 
+// flags name the old authority, under which its certificates are filed. A stored one needs no call to it.
+func (said notes) flags() []string {
+	return []string{"--listen-tls", "127.0.0.1:0", "--no-https-redirect", "--acme", said.Directory}
+}
+
 // resume is an upgrade: the new binary starts on the old folder.
 func resume(t *testing.T, folder string, said notes) {
-	n := rig.Start(t, options(t, folder))
+	n := rig.Start(t, options(t, folder, said.flags()...))
 	n.Token = said.Token
 	stillAnswers(t, n, said.Node)
 	rig.Contains(t, n.Run("logs", asleep), "ledgerapp started")
@@ -45,7 +51,7 @@ func resume(t *testing.T, folder string, said notes) {
 
 // rebuild is a recovery after the loss of every machine.
 func rebuild(t *testing.T, folder string, said notes) {
-	n := rig.Prepare(t, options(t, ""))
+	n := rig.Prepare(t, options(t, "", said.flags()...))
 	n.Recover("--store", "file://"+filepath.Join(folder, "store"), "--key", filepath.Join(folder, "cluster.key"), "--yes").Exits(t, 0)
 	n.Restart()
 	n.Token = said.Token
@@ -60,6 +66,7 @@ func serves(t *testing.T, n *rig.Node, said notes) {
 	n.Run("host", "restore", asleep, "--point", said.Earlier, "--as", "earlier.localhost")
 	holds(t, n, "earlier.localhost", said.EarlierData)
 
+	rig.Equal(t, "whether the certificate is the stored one", bytes.Equal(certificateOf(t, n, asleep), said.Certificate), true)
 	n.Get(deleted, "/").Is(t, http.StatusNotFound)
 	n.Get(stopped, "/").Refused(t, "stopped")
 	n.Get(fenced, "/").Refused(t, "fenced")

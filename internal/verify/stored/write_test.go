@@ -1,15 +1,20 @@
 package stored
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"torpor/internal/system/hostdir"
+	"torpor/internal/verify/pebble"
 	"torpor/internal/verify/rig"
 )
 
@@ -38,9 +43,12 @@ func write(t *testing.T) string {
 	opts := options(t, filepath.Join(dir, nodeFolder), "--name", "first", "--cert-lifetime", "5s", "--snapshot-every", "16")
 	// An archive that named a cgroup would have its reader clear that.
 	opts.Unprivileged, opts.NoCgroups = true, true
+	authority := pebble.Start(t, pebble.Options{Lifetime: 90 * 365 * 24 * time.Hour})
+	opts.Flags = slices.Concat(opts.Flags, authority.Flags, []string{"--no-https-redirect"})
 	n := rig.Start(t, opts)
-	var said notes
-	said.Token = configure(t, n)
+	authority.Reaches(n)
+	said := notes{Token: configure(t, n), Directory: authority.Directory}
+	said.Certificate = certificateOf(t, n, asleep)
 	said.Earlier, said.EarlierData = fill(t, n)
 	said.Data = map[string]map[string]string{}
 	for _, host := range []string{asleep, evicted, pinned, stopped, fenced} {
@@ -155,6 +163,15 @@ func reboot(t *testing.T, n *rig.Node) {
 		record.Boot = "an earlier boot"
 		rig.Must(t, dir.Write(&record))
 	}
+}
+
+func certificateOf(t *testing.T, n *rig.Node, host string) []byte {
+	t.Helper()
+	// The handshake proves that the edge has the key. The caller compares the certificate.
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: rig.Patience}, "tcp", n.SecureEdge(), &tls.Config{ServerName: host, InsecureSkipVerify: true})
+	rig.Must(t, err)
+	defer func() { _ = conn.Close() }()
+	return conn.ConnectionState().PeerCertificates[0].Raw
 }
 
 func dataOf(t *testing.T, n *rig.Node, host string) map[string]string {
