@@ -42,7 +42,7 @@ RACE_RUN := $(RACE_RUN)|GracefulShutdown|WebSocketAlone|BodiesStreamBothWays|Req
 RACE_RUN := $(RACE_RUN)|RestoreUnderWrites|OutageUnderWrites|CrashOfTheAppAlone|DiskPressure|ExecPassesOnOutput
 RACE_RUN := $(RACE_RUN)|DamageThatCompactionFinds|PurgeErases|AcrossTheMomentOfFreezing|LeastRecentlyUsedHostMakesRoom
 RACE_RUN := $(RACE_RUN)|MovesUnderLoad|ADeadNodesHostsGo|AnOverlapHoldsNoRequest|ABetaSoaksPasses|WatchdogRestartsAHungApp|AScheduleCallsSleeping
-RACE_RUN := $(RACE_RUN)|EdgesShareOneOrder|TheTrailSaysWhoChangedWhat
+RACE_RUN := $(RACE_RUN)|EdgesShareOneOrder|TheTrailSaysWhoChangedWhat|SummaryFindsFailed
 
 # Needs a C compiler. The end-to-end tests run a daemon built with the detector.
 test-race: export CGO_ENABLED := 1

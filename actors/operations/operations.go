@@ -54,7 +54,7 @@ func (r runner) due() (jobs []supervise.Job) {
 }
 
 func (r runner) carryOut(ctx context.Context, op queue.Operation) error {
-	ref, now := state.HostRef{Name: op.Host, Incarnation: op.Incarnation}, r.cluster.State()
+	ref, now := state.HostOf(op), r.cluster.State()
 	c, err := now.Find(ref)
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func shows(seen host.Symptoms, incident string) bool {
 func closed(before *state.State, found []host.Symptoms, silent []string) (cmds []state.Command) {
 	for op := range before.LiveOperations() {
 		kind, open := op.Incident()
-		c, err := before.Find(state.HostRef{Name: op.Host, Incarnation: op.Incarnation})
+		c, err := before.Find(state.HostOf(op))
 		if !open || err != nil || slices.Contains(silent, c.Holder.Node) {
 			continue
 		}

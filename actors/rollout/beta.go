@@ -45,7 +45,7 @@ func (s scheduler) betaJobs(b beta.Beta) (jobs []supervise.Job) {
 }
 
 func (s scheduler) noteEmpty(ctx context.Context, b beta.Beta, h beta.Host) error {
-	c, err := s.cluster.State().Find(state.HostRef{Name: h.Name, Incarnation: h.Incarnation})
+	c, err := s.cluster.State().Find(state.BetaRef(h))
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (s scheduler) noteEmpty(ctx context.Context, b beta.Beta, h beta.Host) erro
 // serving returns the claims of the hosts on which a beta's build has passed, and when it did.
 func (s scheduler) serving(b beta.Beta) (claims []*claim.Claim, since []time.Time) {
 	for _, h := range b.Hosts {
-		if c, err := s.cluster.State().Find(state.HostRef{Name: h.Name, Incarnation: h.Incarnation}); err == nil && h.Stage == beta.Serving {
+		if c, err := s.cluster.State().Find(state.BetaRef(h)); err == nil && h.Stage == beta.Serving {
 			claims, since = append(claims, c), append(since, h.Since)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 // rebuild returns once a host runs, and has passed on, all that it is meant to.
 // A failure of the build ends the operation from the host's own node.
 func (s scheduler) rebuild(ctx context.Context, op queue.Operation) error {
-	ref := state.HostRef{Name: op.Host, Incarnation: op.Incarnation}
+	ref := state.HostOf(op)
 	for ctx.Err() == nil {
 		now := s.cluster.State()
 		c, err := now.Find(ref)

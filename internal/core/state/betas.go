@@ -74,7 +74,7 @@ func (cmd StartBeta) check(tx *txn, app App) error {
 		}
 	}
 	for _, h := range app.Beta.Hosts {
-		ref := HostRef{Name: h.Name, Incarnation: h.Incarnation}
+		ref := BetaRef(h)
 		_, member := app.Beta.Member(h.Incarnation)
 		if c, err := tx.Find(ref); err == nil && app.Beta.Open() && (member || c.Base() == app.Beta.Build) && !slices.Contains(cmd.Hosts, ref) {
 			return fault.New(fault.Conflict, "%s is in another beta; name it too, or first see: torpor beta cancel %s", c.Name, short)
@@ -111,6 +111,9 @@ func (tx *txn) changeBeta(name, id string, step func(App) (App, error)) error {
 	}
 	return err
 }
+
+// BetaRef names a host of a beta.
+func BetaRef(h beta.Host) HostRef { return HostRef{Name: h.Name, Incarnation: h.Incarnation} }
 
 // NoBeta is the error for an app that has had none.
 func NoBeta(app string) error {
@@ -239,7 +242,7 @@ func (cmd CancelBeta) apply(tx *txn) error {
 	// Other hosts may have the same build from a rollout, with writes that are none of the beta's business.
 	var hosts []*claim.Claim
 	for _, h := range app.Beta.Hosts {
-		if c, err := tx.Find(HostRef{Name: h.Name, Incarnation: h.Incarnation}); err == nil {
+		if c, err := tx.Find(BetaRef(h)); err == nil {
 			hosts = append(hosts, c)
 		}
 	}

@@ -53,7 +53,7 @@ func (s *State) Due() bool {
 }
 
 func (s *State) decide(op queue.Operation, l *load) queue.Decision {
-	c, err := s.Find(hostOf(op))
+	c, err := s.Find(HostOf(op))
 	if err != nil {
 		return queue.Decision{Cancel: "the host was deleted"}
 	}

@@ -20,7 +20,7 @@ func (a App) Parks(c *claim.Claim) bool { return a.keepsBack(c, a.Rollout.Build)
 
 // Parked reports whether a step of an app's rollout waits for an operator. The rollout ends without it, and it runs later.
 func (s *State) Parked(app App, op queue.Operation) bool {
-	c, err := s.Find(hostOf(op))
+	c, err := s.Find(HostOf(op))
 	return err == nil && op.State == queue.Waiting && app.Parks(c)
 }
 

@@ -67,7 +67,7 @@ func (cmd OpenIncident) cure(tx *txn, app App, c *claim.Claim) (queue.Action, er
 
 // spend counts the start of a watchdog's operation against the host's budget. A stop leaves the host down.
 func (tx *txn) spend(op queue.Operation) error {
-	return tx.change(hostOf(op), func(c claim.Claim) (claim.Claim, error) {
+	return tx.change(HostOf(op), func(c claim.Claim) (claim.Claim, error) {
 		if op.Action == queue.Stop {
 			c.Exhausted = true
 		} else {

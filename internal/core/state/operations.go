@@ -81,7 +81,8 @@ func (s *State) OperationByKey(key string) (queue.Operation, bool) {
 	return queue.Operation{}, false
 }
 
-func hostOf(op queue.Operation) HostRef { return HostRef{Name: op.Host, Incarnation: op.Incarnation} }
+// HostOf names the host that an operation is on.
+func HostOf(op queue.Operation) HostRef { return HostRef{Name: op.Host, Incarnation: op.Incarnation} }
 
 func (tx *txn) enqueue(c *claim.Claim, op queue.Operation) queue.Operation {
 	tx.meta.Operations++
@@ -193,7 +194,7 @@ func (tx *txn) take(op queue.Operation, l *load) {
 	l.add(op)
 	var err error
 	if op.Action == queue.Destroy {
-		err = BeginDelete{Host: hostOf(op), ID: "destroy-" + operationKey(op.ID), Purge: op.Purge, IfUnused: op.IfUnused}.apply(tx)
+		err = BeginDelete{Host: HostOf(op), ID: "destroy-" + operationKey(op.ID), Purge: op.Purge, IfUnused: op.IfUnused}.apply(tx)
 	} else if op.Asked(queue.Watchdog) {
 		err = tx.spend(op)
 	}

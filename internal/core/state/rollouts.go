@@ -156,7 +156,7 @@ func (tx *txn) stepEnded(op queue.Operation) {
 		return
 	}
 	r := &app.Rollout
-	if c, err := tx.Find(hostOf(op)); err != nil || op.State != queue.Done || c.Good != r.Build {
+	if c, err := tx.Find(HostOf(op)); err != nil || op.State != queue.Done || c.Good != r.Build {
 		// A build whose only canary was called off has passed nowhere.
 		if *r = r.Skip(op.Incarnation); op.State == queue.Failed || op.Code == CalledOff {
 			r.FailedOn, r.Reason, r.Message = op.Host, op.Code, op.Message

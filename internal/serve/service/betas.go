@@ -113,7 +113,7 @@ func betaView(now *state.State, name string) (wire.Beta, error) {
 		Host: b.FailedOn, Reason: b.Reason, Message: b.Message, StartedAt: b.StartedAt,
 	}
 	for _, h := range b.Hosts {
-		c, gone := now.Find(state.HostRef{Name: h.Name, Incarnation: h.Incarnation})
+		c, gone := now.Find(state.BetaRef(h))
 		view.Hosts = append(view.Hosts, wire.BetaHost{
 			Name: h.Name, State: string(h.Stage), Operation: strconv.FormatUint(h.Operation, 10), Held: gone == nil && c.Held == b.Build,
 		})
