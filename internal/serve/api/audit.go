@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 
 	"torpor/internal/core/fault"
 	"torpor/internal/serve/wire"
@@ -120,17 +121,24 @@ func unsetNames(value json.RawMessage) string {
 	return variableNames(names)
 }
 
-// variableNames covers a call that is about to be refused for a NAME=VALUE where the name belongs.
 func variableNames(names []string) string {
 	for i := range names {
-		names[i], _, _ = strings.Cut(names[i], "=")
+		names[i] = firstWord(names[i])
 	}
 	return strings.Join(names, ",")
 }
 
 func programName(value json.RawMessage) string {
 	command, _ := decoded[[]string](value)
-	return strings.Join(command[:min(len(command), 1)], "")
+	return firstWord(strings.Join(command, " "))
+}
+
+// firstWord covers a call that is about to fail for a NAME=VALUE, or a whole command line, where a name belongs.
+func firstWord(text string) string {
+	if end := strings.IndexFunc(text, func(r rune) bool { return r == '=' || unicode.IsSpace(r) }); end >= 0 {
+		return text[:end]
+	}
+	return text
 }
 
 // storeName covers a URL that is about to be refused for the keys in it.

@@ -63,6 +63,9 @@ func TestAnEntrySaysWhatWasAskedAndHowItEndedButHasNoSecret(t *testing.T) {
 		{"POST /v1/apps/notes/beta", `{"build": "b", "hosts": ["a", "c"], "test": "KEY=secret ./t"}`, "notes|||build=b hosts=a,c test=...|ok"},
 		{"PATCH /v1/apps/notes/env", `{"host": "a", "set": [{"name": "A", "value": "secret"}, {"name": "B=secret"}], "unset": ["C=secret"]}`, "notes|a||set=A,B unset=C|ok"},
 		{"POST /v1/hosts/a/exec", `{"command": ["login", "secret"]}` + "\nsecret", "|a||command=login|ok"},
+		{"POST /v1/hosts/a/exec", `{"command": ["PASSWORD=secret", "login"]}`, "|a||command=PASSWORD|ok"},
+		{"POST /v1/hosts/a/exec", `{"command": ["login -p secret"]}`, "|a||command=login|ok"},
+		{"PATCH /v1/apps/notes/env", `{"set": [{"name": "A: secret"}], "unset": ["B\tsecret"]}`, "notes|||set=A: unset=B|ok"},
 		{"POST /v1/regions", `{"name": "us", "store": "s3://bucket/p?endpoint=http://x&key=secret"}`, "||us|store=s3://bucket/p|ok"},
 		{"POST /v1/regions", `{"name": "us", "store": "s3://key:1/secret@bucket"}`, "||us|store=...|ok"},
 	} {
