@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/wire"
@@ -71,6 +72,11 @@ func auditView(e state.AuditEntry) wire.AuditEntry {
 	}
 }
 
+// mayHaveDeleted counts a call whose outcome is unknown. An account that stays is refused as a conflict.
+func mayHaveDeleted(e state.AuditEntry, account string) bool {
+	return e.Action == "deleteAccount" && e.Target == account && e.Result != string(fault.Conflict)
+}
+
 // Audit implements api.Backend.
 func (s *Service) Audit(ctx context.Context, query wire.AuditQuery) (page wire.AuditPage, err error) {
 	if query.Host != "" {
@@ -87,6 +93,9 @@ func (s *Service) Audit(ctx context.Context, query wire.AuditQuery) (page wire.A
 	grant := grantOf(ctx)
 	fits := func(wanted, got string) bool { return wanted == "" || wanted == got }
 	for e := range s.Cluster.State().Audit(cmp.Or(uint64(query.Before), math.MaxUint64)) {
+		if grant.Account != "" && mayHaveDeleted(e, grant.Account) {
+			break // what is older belongs to another customer, who had the same name
+		}
 		if !grant.Reaches(e.Scope) {
 			e.TokenID, e.From = "", ""
 		}

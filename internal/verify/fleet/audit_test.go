@@ -100,3 +100,18 @@ func TestACallIsInTheTrailBeforeItActsAndOneMadeWithoutAQuorumFollowsLater(t *te
 	w1.Kill()
 	rig.Equal(t, "the trail", told(trail(c1, "--limit", "1")()), "admin@c1 127.0.0.1 w1 execInHost app ada.localhost command=sleep unfinished")
 }
+
+func TestAnAccountDoesNotSeeTheTrailOfAnEarlierOneWithItsName(t *testing.T) {
+	_, c1 := found(t, everyRole)
+	c1.Run("account", "create", "acme")
+	first := newToken(c1, "first", "--role", "admin", "--account", "acme")
+	callWith(first, c1, `POST /v1/tokens {"name": "private", "role": "read"}`).Is(t, http.StatusCreated)
+	c1.Call(http.MethodDelete, "/v1/accounts/acme", "").Is(t, http.StatusNoContent)
+	c1.Run("account", "create", "acme")
+	second := newToken(c1, "second", "--role", "admin", "--account", "acme")
+
+	awaitTrail(t, func() []wire.AuditEntry {
+		return rig.Decode[wire.AuditPage](t, callWith(second, c1, "GET /v1/audit").Is(t, http.StatusOK).Body).Entries
+	}, "admin@c1 c1 createToken second role=admin ok")
+	rig.Contains(t, told(trail(c1)()), "private")
+}
