@@ -6,13 +6,18 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/system/steward"
 	"torpor/internal/system/store"
 )
+
+// twinPatience is how long a node with its own URL for the store tries the region's.
+const twinPatience = 5 * time.Second
 
 // openStore refuses any store but the region's.
 func (n *node) openStore(ctx context.Context) error {
@@ -96,12 +101,31 @@ func (n *node) ownView(ctx context.Context) (own store.Place, err error) {
 		return own, err
 	}
 	if own.ID != "" && slices.ContainsFunc(known, func(s state.Store) bool { return s.ID == own.ID }) {
-		return own, nil
+		return own, n.refuseOriginal(ctx, region.Store, own, s)
 	}
 	if n.opts.store != "" {
 		_, err = store.Identify(ctx, s, region.Store.ID)
 	}
 	return store.Place{}, err
+}
+
+// refuseOriginal keeps a cluster that was recovered from a copy away from the original, which a --store
+// from before may name. The original has the same id, is not fenced, and may still be in use.
+func (n *node) refuseOriginal(ctx context.Context, region state.Store, own store.Place, opened store.Store) error {
+	if n.opts.store == "" || own.ID != region.ID || n.cluster.State().Meta().Generation == 0 {
+		return nil
+	}
+	looking, cancel := context.WithTimeout(ctx, twinPatience)
+	defer cancel()
+	regions, err := openIdentified(looking, store.Place(region), nil)
+	if err != nil {
+		return nil //nolint:nilerr // the region's URL leads nowhere from this machine, which is what --store is for
+	}
+	same, err := store.Same(ctx, regions, opened)
+	if err == nil && !same {
+		err = fault.New(fault.Conflict, "--store is not the region's store, %s: one is a copy of the other; leave out --store", region.URL)
+	}
+	return errors.Join(err, regions.Close())
 }
 
 func (n *node) foundStore(ctx context.Context) (err error) {

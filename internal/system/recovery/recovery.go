@@ -103,7 +103,12 @@ func (s *Stores) refresh(ctx context.Context) error {
 		main, _ := region.Route()
 		if main.ID == s.given.ID {
 			s.Region, s.URL = region.Name, s.given.URL
-		} else if region.Store.ID == s.given.ID || slices.ContainsFunc(region.Former, func(f state.Store) bool { return f.ID == s.given.ID }) {
+		} else if former, ok := find(append(slices.Clip(region.Former), region.Store), s.given.ID); ok {
+			// To follow a copy would fence a cluster that its operator may only have meant to rehearse for.
+			if former.URL != s.given.URL {
+				return fault.New(fault.Conflict, "region %s has migrated from the store that this one may be a copy of, to %s\n"+
+					"give --store a copy of that, or that itself to replace the cluster which uses it", region.Name, main.URL)
+			}
 			s.Region, s.URL = region.Name, main.URL
 		}
 		found, err := s.read(ctx, main)
@@ -122,6 +127,32 @@ func (s *Stores) refresh(ctx context.Context) error {
 		return fault.New(fault.Invalid, "that store belongs to no region that is being recovered; give --store one that does")
 	}
 	return nil
+}
+
+func find(stores []state.Store, id string) (state.Store, bool) {
+	if i := slices.IndexFunc(stores, func(at state.Store) bool { return at.ID == id }); i >= 0 {
+		return stores[i], true
+	}
+	return state.Store{}, false
+}
+
+// spared returns the region's other stores if the given one may be a copy, since they serve the original's cluster.
+func (s *Stores) spared(ctx context.Context) []state.Store {
+	region, _ := s.catalog.Region(s.Region)
+	main, mirror := region.Route()
+	others := slices.DeleteFunc(append(slices.Clone(region.Former), mirror), func(at state.Store) bool { return at.ID == main.ID || s.byID[at.ID] == nil })
+	if len(others) == 0 || main.ID != s.given.ID || main.URL == s.given.URL {
+		return nil
+	}
+	named, err := store.Open(ctx, main.URL, store.Options{})
+	if err != nil {
+		return others
+	}
+	defer func() { _ = named.Close() }() // nothing was written
+	if same, _ := store.Same(ctx, s.byID[s.given.ID], named); same {
+		return nil
+	}
+	return others
 }
 
 func (s *Stores) read(ctx context.Context, at state.Store) (*state.State, error) {
@@ -184,7 +215,11 @@ func (s *Stores) fence(ctx context.Context) error {
 			_, _ = s.read(ctx, mirror) // if it is lost, no write that needs it is acknowledged
 		}
 	}
-	for _, in := range s.byID {
+	spared := s.spared(ctx)
+	for id, in := range s.byID {
+		if _, ok := find(spared, id); ok {
+			continue
+		}
 		clusters, err := store.Clusters(ctx, in)
 		if err != nil {
 			return err

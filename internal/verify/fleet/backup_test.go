@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"torpor/internal/verify/rig"
@@ -51,4 +53,53 @@ func TestARecoveryInACopyOfANodesFolderUsesTheStoreInThatCopy(t *testing.T) {
 	rig.Contains(t, heir.Recover("--store", "file://"+filepath.Join(n.Data, "store")).Exits(t, 1).Stderr, "has its own copy of that store")
 	heir.Recover().Exits(t, 0)
 	drill(t, n, heir)
+}
+
+// copyOf returns the URL of a copy of a directory store.
+func copyOf(t *testing.T, url string) string {
+	t.Helper()
+	dir := filepath.Join(rig.Dir(t), "copy")
+	rig.Exec(nil, "cp", "-a", storeDir(url), dir).Exits(t, 0)
+	return "file://" + dir
+}
+
+func TestARecoveredNodeRefusesTheOriginalOfItsStore(t *testing.T) {
+	n, backup := backedUp(t)
+	heir := rig.Prepare(t, rig.Options{})
+	heir.Recover("--store", "file://"+filepath.Join(backup, "store"), "--key", keyOf(t, n)).Exits(t, 0)
+	heir.Launch("--store", "file://"+filepath.Join(n.Data, "store"))
+	rig.Await(t, "the refusal", func() bool { return strings.Contains(heir.Log(), "one is a copy of the other") })
+	heir.Kill()
+
+	link := filepath.Join(rig.Dir(t), "link")
+	rig.Must(t, os.Symlink(backup, link))
+	heir.Launch("--store", "file://"+filepath.Join(link, "store"))
+	heir.AwaitReady()
+	heir.Shutdown()
+	drill(t, n, heir)
+}
+
+func TestACopyFromDuringOrAfterAMigrationDoesNotLeadToTheOtherStore(t *testing.T) {
+	c, c1 := found(t, everyRole)
+	c1.Deploy(rig.App{}, ada)
+	addRow(t, c1, ada, "before")
+	c1.Run("host", "sleep", ada)
+	next := newStore(t)
+	resume := c1.Failpoint("migration-copying", "default")
+	migrated := rig.Background(func() rig.Result { return c1.Try("region", "migrate", "default", "--store", next) })
+	c1.AwaitFailpoint("migration-copying", "default")
+	c1.Run("account", "create", "acme") // so that the catalog tells of the migration
+	during := copyOf(t, c.Store)
+	resume()
+	migrated().Exits(t, 0)
+	addRow(t, c1, ada, "after")
+	c1.Run("host", "sleep", ada)
+
+	heir := rig.Prepare(t, rig.Options{})
+	heir.Recover("--store", during, "--key", keyOf(t, c1)).Exits(t, 0)
+	rig.Equal(t, "a fence in the store that is in use", exists(storeDir(next), "clusters"), false)
+	refused := rig.Prepare(t, rig.Options{}).Recover("--store", copyOf(t, c.Store), "--key", keyOf(t, c1))
+	rig.Contains(t, refused.Exits(t, 1).Stderr, "has migrated", next)
+	drill(t, c1, heir)
+	c1.Shutdown() // while its new store is still there
 }
