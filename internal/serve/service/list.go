@@ -37,6 +37,10 @@ func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (page wire.Ho
 		}
 		picked = append(picked, c)
 	}
+	// A mistyped word must not read as "all is well". One that a host has is good, since a newer node may know more.
+	if known := problemWords(); len(picked) == 0 && query.Problem != "" && !slices.Contains(known, query.Problem) {
+		return page, fault.New(fault.Invalid, "%.40q is not a problem to list by; these are: %s", query.Problem, strings.Join(known, ", "))
+	}
 	page.Hosts = s.views(ctx, picked)
 	return page, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"torpor/actors/host"
 	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
@@ -91,6 +92,22 @@ func stateOf(c *claim.Claim, status host.Description) string {
 	return status.State
 }
 
+const (
+	problemHeld   = "held"
+	problemConfig = "config-error"
+)
+
+func problemWords() []string {
+	words := []string{
+		wire.AnyProblem, host.Unreachable, problemHeld, problemConfig, lifecycle.HeldDown, string(lifecycle.NoBuild), string(lifecycle.Exhausted),
+		string(fault.StopUnproven), "waiting-for-room",
+	}
+	for _, reason := range lifecycle.Reasons() {
+		words = append(words, string(reason))
+	}
+	return words
+}
+
 func problemOf(c *claim.Claim, status host.Description) string {
 	switch bar := lifecycle.Bar(status.Reason); {
 	case status.State == host.Unreachable:
@@ -102,9 +119,9 @@ func problemOf(c *claim.Claim, status host.Description) string {
 	case !status.Data.Healthy:
 		return string(lifecycle.NotSaved)
 	case c.Held != "":
-		return "held"
+		return problemHeld
 	case c.EnvError != "":
-		return "config-error"
+		return problemConfig
 	}
 	return ""
 }

@@ -14,12 +14,13 @@ func TestTheListOfHostsIsNarrowedByStateAndByProblem(t *testing.T) {
 	n.Deploy(rig.App{}, ada, bob)
 	n.Run("host", "stop", bob)
 	// A host that was stopped on purpose is down, and has no problem.
-	for filter, want := range map[string]string{"--state=awake": ada, "--state=down": bob, "--problem=any": ""} {
+	for filter, want := range map[string]string{"--state=awake": ada, "--state=down": bob, "--problem=any": "", "--problem=crashed": ""} {
 		var names []string
 		for _, host := range rig.JSON[[]wire.Host](n, "host", "list", filter) {
 			names = append(names, host.Name)
 		}
 		rig.Equal(t, filter, strings.Join(names, " "), want)
 	}
-	rig.Contains(t, n.Try("host", "list", "--state", "dozing").Exits(t, 1).Stderr, "dozing")
+	rig.Contains(t, n.Refuses("invalid", "host", "list", "--state", "dozing"), "dozing", "asleep")
+	rig.Contains(t, n.Refuses("invalid", "host", "list", "--problem", "crashd"), "crashd", "crashed")
 }
