@@ -44,6 +44,7 @@ type recoverOptions struct {
 	*options
 	key  string
 	skip []string
+	all  bool
 	yes  bool
 }
 
@@ -82,6 +83,7 @@ func recoverCommand() *cobra.Command {
 	flags.StringVar(&opts.name, "name", "", "the node's `name` (default: the survivor's, or the machine's)")
 	flags.StringSliceVar(&opts.roles, "roles", nil, "the node's `roles` (default: the survivor's with control, or all)")
 	flags.StringSliceVar(&opts.skip, "skip-region", nil, "`regions` whose stores cannot be reached; their hosts can be adopted later")
+	flags.BoolVar(&opts.all, "all-regions", false, "fence and take over the other regions even if --store is a copy")
 	flags.BoolVar(&opts.yes, "yes", false, "do not ask on a terminal")
 	return cmd
 }
@@ -115,6 +117,11 @@ func (o recoverOptions) recover(cmd *cobra.Command) (report recoverReport, err e
 	// The folder may have the only copy of its key. One whose founding never ended has nothing to lose.
 	if own, err := nodedir.ReadKey(dir.KeyFile()); err == nil && own.Text() != key.Text() && dir.Stage != nodedir.Founding {
 		return report, fault.New(fault.Conflict, "%s belongs to another cluster than the one that used the store; give --data an empty folder", dir.Path)
+	}
+	others := slices.DeleteFunc(stores.Regions(), func(name string) bool { return name == stores.Region })
+	if len(others) > 0 && !o.all && stores.MayBeCopy(ctx) {
+		return report, fault.New(fault.Conflict, "that store may be a copy, but those of the other regions are the ones in use, and would be fenced for good\n"+
+			"for a drill, add --skip-region %s; to replace the cluster, add --all-regions", strings.Join(others, ","))
 	}
 	if err := o.confirm(cmd); err != nil {
 		return report, err

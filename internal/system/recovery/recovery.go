@@ -59,22 +59,6 @@ func Open(ctx context.Context, url string, key seal.Key, skip []string) (_ *Stor
 	return s, nil
 }
 
-// Twins reports whether two URLs lead to one store, or to a store and its copy.
-func Twins(ctx context.Context, a, b string) bool {
-	id := idAt(ctx, a)
-	return id != "" && id == idAt(ctx, b)
-}
-
-func idAt(ctx context.Context, url string) string {
-	opened, err := store.Open(ctx, url, store.Options{})
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = opened.Close() }()    // nothing was written
-	id, _ := store.Identify(ctx, opened, "") // one that cannot be read is nobody's twin
-	return id
-}
-
 func (s *Stores) checkSkipped() error {
 	for _, name := range s.skip {
 		if _, known := s.catalog.Region(name); !known {
@@ -134,25 +118,6 @@ func find(stores []state.Store, id string) (state.Store, bool) {
 		return stores[i], true
 	}
 	return state.Store{}, false
-}
-
-// spared returns the region's other stores if the given one may be a copy, since they serve the original's cluster.
-func (s *Stores) spared(ctx context.Context) []state.Store {
-	region, _ := s.catalog.Region(s.Region)
-	main, mirror := region.Route()
-	others := slices.DeleteFunc(append(slices.Clone(region.Former), mirror), func(at state.Store) bool { return at.ID == main.ID || s.byID[at.ID] == nil })
-	if len(others) == 0 || main.ID != s.given.ID || main.URL == s.given.URL {
-		return nil
-	}
-	named, err := store.Open(ctx, main.URL, store.Options{})
-	if err != nil {
-		return others
-	}
-	defer func() { _ = named.Close() }() // nothing was written
-	if same, _ := store.Same(ctx, s.byID[s.given.ID], named); same {
-		return nil
-	}
-	return others
 }
 
 func (s *Stores) read(ctx context.Context, at state.Store) (*state.State, error) {

@@ -103,3 +103,21 @@ func TestACopyFromDuringOrAfterAMigrationDoesNotLeadToTheOtherStore(t *testing.T
 	drill(t, c1, heir)
 	c1.Shutdown() // while its new store is still there
 }
+
+func TestARecoveryFromACopyTakesOtherRegionsOnlyWhenToldTo(t *testing.T) {
+	c, c1 := found(t, everyRole)
+	other := newStore(t)
+	c1.Run("region", "add", "eu", "--store", other)
+	eu1 := c.Join("eu1", "worker", "--region", "eu")
+	deploy(c1)
+	eu1.Shutdown()
+	c1.Shutdown()
+	rebuild := func(flags ...string) rig.Result {
+		return rig.Prepare(t, rig.Options{}).Recover(append(flags, "--store", copyOf(t, c.Store), "--key", keyOf(t, c1))...)
+	}
+	rig.Contains(t, rebuild().Exits(t, 1).Stderr, "--skip-region eu", "--all-regions")
+	rebuild("--skip-region", "eu").Exits(t, 0)
+	rig.Equal(t, "a fence in the other region after a drill", exists(storeDir(other), "clusters"), false)
+	rebuild("--all-regions").Exits(t, 0)
+	rig.Equal(t, "a fence in the other region after its takeover", exists(storeDir(other), "clusters"), true)
+}
