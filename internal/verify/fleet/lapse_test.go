@@ -30,7 +30,7 @@ func TestAStopWithoutALeaseKeepsTheAppFrozenUntilOneReturns(t *testing.T) {
 	rig.Await(t, "the leases to lapse", func() bool { return worker.Call(http.MethodGet, "/readyz", "").Status == http.StatusServiceUnavailable })
 	worker.Daemon().Signal(syscall.SIGTERM)
 	rig.Await(t, "the stop to begin", func() bool {
-		return strings.Contains(journal(), "term") || strings.Contains(worker.Call(http.MethodGet, "/metrics", "").Body, `phase="stopping"} 1`)
+		return strings.Contains(journal(), "term") || strings.Contains(worker.Call(http.MethodGet, "/metrics", "").Body, `torpor_hosts_active{state="stopping"} 1`)
 	})
 	looks := s3.Calls()
 	rig.Await(t, "more looks for the marker", func() bool { return strings.Contains(journal(), "term") || s3.Calls() > looks+10 })
