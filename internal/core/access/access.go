@@ -94,3 +94,8 @@ func (g Grant) Allows(action Action, app string) error {
 func (g Grant) Outside() error {
 	return fault.New(fault.Forbidden, "this token reaches only the account %s", g.Account)
 }
+
+// Actions lists what the grant allows in some account.
+func (g Grant) Actions() []Action {
+	return slices.DeleteFunc(slices.Clone(allowed[g.Role]), func(action Action) bool { return g.May(action) != nil })
+}

@@ -177,9 +177,3 @@ func (cmd DutyDone) apply(tx *txn) error {
 		return c.Without(func(d claim.Duty) bool { return d == cmd.Duty }), nil
 	})
 }
-
-func withoutDutiesOf(region string) func(claim.Claim) (claim.Claim, error) {
-	return func(c claim.Claim) (claim.Claim, error) {
-		return c.Without(func(d claim.Duty) bool { return d.Region == region }), nil
-	}
-}

@@ -129,3 +129,8 @@ func (rt route) waits(byDefault time.Duration) route {
 	rt.timeout = byDefault
 	return rt
 }
+
+// posted is the input of a route that takes only a JSON body.
+type posted[T any] struct {
+	Request T `body:"json"`
+}

@@ -25,11 +25,6 @@ type Cluster interface {
 	CancelMigration(ctx context.Context, name string) (wire.Region, error)
 }
 
-// posted is the input of a route that takes only a JSON body.
-type posted[T any] struct {
-	Request T `body:"json"`
-}
-
 type nodePath struct {
 	Name string `path:"name" doc:"The node's name"`
 }

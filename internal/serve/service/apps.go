@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 
-	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
@@ -72,21 +71,6 @@ func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) 
 		cmd.First.Incarnation = ident.New()
 	}
 	return s.steer(ctx, build.Config.Name, cmd)
-}
-
-func warningsFor(now *state.State, cfg config.Config) []string {
-	var warnings []string
-	warn := func(applies bool, text string) {
-		if applies {
-			warnings = append(warnings, text)
-		}
-	}
-	for node := range now.Nodes() {
-		warn(cfg.Limits.Memory > 0 && node.Is(state.Worker) && !node.Profile.MemoryLimit,
-			"[limits] memory is not enforced: node "+node.Name+" has no cgroup v2 memory controller")
-	}
-	warn(cfg.Freeze >= cfg.Idle && !cfg.AlwaysOn(), "freeze has no effect, because it is not shorter than idle")
-	return warnings
 }
 
 // Apps implements api.Backend.

@@ -112,11 +112,3 @@ func (s *Service) awaitConfig(ctx context.Context, after *state.State, name stri
 	}
 	return &view, nil
 }
-
-// awaitRecord gives a change to a host a moment to reach its record in the store.
-func (s *Service) awaitRecord(ctx context.Context, ref state.HostRef) {
-	s.awaitStores(ctx, func(now *state.State) bool {
-		c, err := now.Find(ref)
-		return err != nil || !c.Owes(claim.Describe)
-	})
-}

@@ -175,3 +175,18 @@ func entryView(now *state.State, app state.App, entry rollout.Entry) wire.BookEn
 	}
 	return view
 }
+
+func warningsFor(now *state.State, cfg config.Config) []string {
+	var warnings []string
+	warn := func(applies bool, text string) {
+		if applies {
+			warnings = append(warnings, text)
+		}
+	}
+	for node := range now.Nodes() {
+		warn(cfg.Limits.Memory > 0 && node.Is(state.Worker) && !node.Profile.MemoryLimit,
+			"[limits] memory is not enforced: node "+node.Name+" has no cgroup v2 memory controller")
+	}
+	warn(cfg.Freeze >= cfg.Idle && !cfg.AlwaysOn(), "freeze has no effect, because it is not shorter than idle")
+	return warnings
+}

@@ -8,6 +8,7 @@ import (
 
 	"torpor/actors/host"
 	"torpor/cluster"
+	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/wire"
@@ -90,4 +91,12 @@ func (s *Service) awaitStores(ctx context.Context, done func(*state.State) bool)
 	ctx, cancel := context.WithTimeout(ctx, catalogPatience)
 	defer cancel()
 	_, _ = s.Cluster.Await(ctx, done) // the change is committed, and the leader keeps trying
+}
+
+// awaitRecord gives a change to a host a moment to reach its record in the store.
+func (s *Service) awaitRecord(ctx context.Context, ref state.HostRef) {
+	s.awaitStores(ctx, func(now *state.State) bool {
+		c, err := now.Find(ref)
+		return err != nil || !c.Owes(claim.Describe)
+	})
 }

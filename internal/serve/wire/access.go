@@ -50,27 +50,3 @@ type NewToken struct {
 	Account string `json:"account,omitempty"`
 	Role    string `json:"role"`
 }
-
-// Env is the variables that an app gives its hosts, or those that one host gets.
-type Env struct {
-	Variables []Variable `json:"variables"`
-	// Rollout is the one that a change to an app's variables has begun.
-	Rollout *Rollout `json:"rollout,omitempty"`
-}
-
-// Variable is one entry of an environment. A secret's value is never shown.
-type Variable struct {
-	Name   string `json:"name"`
-	Value  string `json:"value"`
-	Secret bool   `json:"secret,omitempty"`
-	// Host is set in answers, if the variable is that host's own.
-	Host string `json:"host,omitempty"`
-}
-
-// EnvChange sets and removes variables in one step.
-type EnvChange struct {
-	// Host confines the change to one host of the app.
-	Host  string     `json:"host,omitempty"`
-	Set   []Variable `json:"set,omitempty"`
-	Unset []string   `json:"unset,omitempty"`
-}

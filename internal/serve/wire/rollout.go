@@ -193,3 +193,10 @@ type Blocker struct {
 	Label string `json:"label"`
 	Link  string `json:"link"`
 }
+
+// The states in which a rollout has ended.
+const (
+	RolloutDone       = "done"
+	RolloutFailed     = "failed"
+	RolloutRolledBack = "rolled-back"
+)

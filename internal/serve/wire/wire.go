@@ -26,3 +26,6 @@ type Node struct {
 	// Isolated is true when each host has its own uid and mounts.
 	Isolated bool `json:"isolated"`
 }
+
+// MaxPage is the largest number of hosts on one page.
+const MaxPage = 1000

@@ -1,0 +1,225 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/rollout"
+)
+
+// epochGap is left between a recovered host's last epoch and its next. A node
+// of the old cluster may still hold a number that it has not uploaded under.
+const epochGap = 100
+
+// Finding is what one region's store shows of one incarnation.
+type Finding struct {
+	Region      string
+	Incarnation string
+	// Record is nil if there is none. Buried is set if that is because of a delete.
+	Record *claim.Claim
+	Buried bool
+	// Live is the highest epoch that has been the source, and Last the highest that has any object.
+	Live, Last uint64
+}
+
+// ByIncarnation groups findings.
+func ByIncarnation(findings []Finding) (groups [][]Finding) {
+	for _, f := range slices.SortedStableFunc(slices.Values(findings), func(a, b Finding) int { return strings.Compare(a.Incarnation, b.Incarnation) }) {
+		if len(groups) == 0 || groups[len(groups)-1][0].Incarnation != f.Incarnation {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], f)
+	}
+	return groups
+}
+
+// Rebuild returns the claim that the findings for one incarnation add up to,
+// or nil for a host that was deleted or never created. A move may have left
+// data in two regions; the highest live epoch is the host's.
+func Rebuild(findings []Finding) *claim.Claim {
+	var record *claim.Claim
+	var home Finding
+	var last uint64
+	for _, f := range findings {
+		if f.Buried {
+			return nil
+		}
+		if f.Record != nil && (record == nil || f.Record.Version > record.Version) {
+			record = f.Record
+		}
+		if f.Live > home.Live {
+			home = f
+		}
+		last = max(last, f.Last)
+	}
+	if record == nil {
+		return nil
+	}
+	c := *record
+	// A record that knows of more than the store shows makes the wake refuse, rather than start blank or old.
+	if home.Live > c.Source.Epoch {
+		c.Region, c.Source = home.Region, claim.Position{Epoch: home.Live, Round: 1}
+	}
+	c.Attempt, c.Version = max(last, c.Source.Epoch)+epochGap, c.Version+1
+	return withStrays(&c, findings)
+}
+
+// Recovered returns the first state of a cluster that takes over from the one
+// that s is the catalog of. Of two hosts with one name the newer wins, and orphans lists the others.
+func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (recovered *State, orphans []*claim.Claim) {
+	next := *s
+	next.meta = Meta{
+		Index: 1, ClusterID: clusterID, Serial: s.meta.Serial, Home: s.meta.Home, Revision: 1,
+		Generation: s.meta.Generation + 1, Predecessors: append(slices.Clip(s.meta.Predecessors), s.meta.ClusterID),
+	}
+	for region := range s.Regions() {
+		main, _ := region.Route()
+		next.regions.put(region.Name, Region{Name: region.Name, Store: main, Former: region.Former, Cataloged: min(region.Cataloged, 1)})
+	}
+	for app := range s.Apps() {
+		if app.Build == "" && app.Rollout.Active() {
+			// Its first host may have served before the catalog heard that the build passed.
+			app.Build = app.Rollout.Build
+		}
+		app.Rollout = rollout.Rollout{ID: app.Rollout.ID, Build: app.Build, Phase: rollout.Done, StartedAt: app.Rollout.StartedAt}
+		app.Beta = app.Beta.Fail("", "recovered", "the cluster was recovered while the beta ran")
+		next.putApp(app)
+		next.retime(app, now)
+	}
+	var rebuilt []*claim.Claim
+	for _, of := range ByIncarnation(findings) {
+		if c := Rebuild(of); c != nil {
+			rebuilt = append(rebuilt, c)
+		} else {
+			next.leaveUnclaimed(of, now)
+		}
+	}
+	for _, c := range uncontested(rebuilt) {
+		app, err := next.App(c.App)
+		rival, taken := next.Claim(c.Name)
+		if err != nil || taken && rival.Serial > c.Serial {
+			orphans = append(orphans, c)
+			continue
+		}
+		if taken {
+			orphans = append(orphans, rival)
+			next.removeClaim(rival)
+		}
+		next.putClaim(next.withKnownBuilds(c, app))
+		next.meta.Serial = max(next.meta.Serial, c.Serial)
+	}
+	return &next, orphans
+}
+
+// WithStoreAt returns a state in which the region that has the store at.ID finds it at at.URL.
+func (s *State) WithStoreAt(at Store) *State {
+	next := *s
+	for region := range s.Regions() {
+		if region.Store.ID == at.ID {
+			region.Store = at
+			next.regions.put(region.Name, region)
+		}
+	}
+	return &next
+}
+
+// withKnownBuilds makes up for a record and a catalog that were written at different times.
+func (s *State) withKnownBuilds(c *claim.Claim, app App) *claim.Claim {
+	if _, known := s.Build(c.Pin); !known {
+		c.Pin = ""
+	}
+	if _, known := s.Build(c.Good); !known {
+		c.Good = ""
+	} else if c.Good != app.Build && c.Pin == "" && s.serialOf(c.Good) > s.serialOf(app.Build) {
+		// The host was ahead of its app, whose build may not be able to open its data.
+		c.Held, c.Good = c.Good, app.Build
+	}
+	return c
+}
+
+func (s *State) serialOf(id string) uint64 {
+	if build, ok := s.Build(id); ok {
+		return build.Serial
+	}
+	return 0
+}
+
+// withStrays lists the clean-up of a move between regions that the old cluster did not finish.
+func withStrays(c *claim.Claim, findings []Finding) *claim.Claim {
+	for _, f := range findings {
+		if f.Region != c.Region {
+			*c = c.Redescribe()
+			c.Duties = append(c.Duties, claim.Duty{Kind: claim.Clear, Region: f.Region, First: 1, Last: f.Last, Since: c.Version})
+		}
+	}
+	return c
+}
+
+func (s *State) leaveUnclaimed(findings []Finding, now time.Time) {
+	f := slices.MaxFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Live, b.Live) })
+	deleted := slices.ContainsFunc(findings, func(f Finding) bool { return f.Buried })
+	if deleted {
+		s.remains.put(f.Incarnation, Remains{Host: HostRef{Incarnation: f.Incarnation}, Region: f.Region, Deleted: true, Until: now.Add(s.longestRetention())})
+	}
+}
+
+func (s *State) longestRetention() time.Duration {
+	longest := lateWrites
+	for build := range s.builds.all() {
+		longest = max(longest, build.Config.Data.Retention)
+	}
+	return longest
+}
+
+// Adopt gives a claim to a host that has a record in a store, and none here.
+type Adopt struct {
+	// Host is the claim as its record has it, with the source epoch that the store shows.
+	Host *claim.Claim
+}
+
+func (cmd Adopt) apply(tx *txn) error {
+	if cmd.Host == nil {
+		return fault.New(fault.Invalid, "there is no host to adopt")
+	}
+	if c, taken := tx.Claim(cmd.Host.Name); taken {
+		return CreateHost{Host: RefOf(cmd.Host)}.clash(c)
+	}
+	if err := tx.notAnAlias(cmd.Host.Name); err != nil {
+		return err
+	}
+	if remains, ok := tx.remains.get(cmd.Host.Incarnation); ok && remains.Deleted {
+		return fault.New(fault.Conflict, "%s was deleted", cmd.Host.Name)
+	}
+	app, err := tx.App(cmd.Host.App)
+	if err != nil {
+		return err
+	}
+	if _, err := tx.FindRegion(cmd.Host.Region); err != nil {
+		return err
+	}
+	c := shedAliases(*cmd.Host, func(alias string) bool {
+		_, taken := tx.Resolve(alias)
+		return taken
+	})
+	c.Holder, c.Transition, c.Serial = claim.Holder{}, nil, tx.nextSerial()
+	c = c.Without(func(d claim.Duty) bool {
+		_, known := tx.Region(d.Region)
+		return !known
+	})
+	// Any node may have a folder from the life that was forgotten.
+	c.Visited = nil
+	for node := range tx.Nodes() {
+		if node.Is(Worker) {
+			c.Visited = append(c.Visited, node.Name)
+		}
+	}
+	if _, used := tx.hostsByKey.get(c.CreateKey); used {
+		c.CreateKey = ""
+	}
+	tx.remains.remove(c.Incarnation)
+	return tx.add(tx.withKnownBuilds(&c, app))
+}
