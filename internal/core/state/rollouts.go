@@ -62,10 +62,14 @@ func (cmd Deploy) apply(tx *txn) error {
 // ship begins the rollout of a folder. It replaces one that stands still.
 func (tx *txn) ship(app App, rolloutID string, folder Build) (App, error) {
 	if app.Rollout.Active() && !tx.AwaitsOperator(app) {
-		return app, fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
+		return app, underWay(app)
 	}
 	id := tx.release(&app, folder)
 	return tx.begin(app.withoutEntry(id), rolloutID, id), app.refuseBooked(id)
+}
+
+func underWay(app App) error {
+	return fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
 }
 
 func (tx *txn) begin(app App, id, build string) App {
@@ -258,7 +262,7 @@ func (cmd RetryRollout) apply(tx *txn) error {
 		return nil
 	}
 	if app.Rollout.Active() {
-		return fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
+		return underWay(app)
 	}
 	if known, ok := tx.Build(cmd.Build); ok && known.Serial < tx.serialOf(app.Build) {
 		// It counts as a deploy, or the hosts that have gone on to a later build would not try it.

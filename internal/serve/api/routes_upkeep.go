@@ -34,10 +34,6 @@ type cancelBetaInput struct {
 	Request wire.CancelBeta `body:"json"`
 }
 
-type setMaintenanceInput struct {
-	Request wire.MaintenanceChange `body:"json"`
-}
-
 type runMaintenanceInput struct {
 	Detach  bool                `query:"detach" doc:"Answer once the jobs are queued"`
 	Request wire.MaintenanceRun `body:"json"`
@@ -70,7 +66,7 @@ func upkeepRoutes(b Upkeep) []endpoint {
 			func(ctx context.Context, _ none) (wire.Maintenance, error) { return b.Maintenance(ctx) }).
 			needs(access.Inspect, anywhere),
 		call("PATCH /v1/maintenance", "setMaintenance", "Change the policy for the watchdog and for maintenance",
-			func(ctx context.Context, in setMaintenanceInput) (wire.Maintenance, error) {
+			func(ctx context.Context, in posted[wire.MaintenanceChange]) (wire.Maintenance, error) {
 				return b.SetMaintenance(ctx, in.Request)
 			}).waits(wire.DefaultTimeout).needs(access.Operate, onControl),
 		call("POST /v1/maintenance/run", "runMaintenance", "Queue restarts or updates as maintenance jobs",

@@ -34,7 +34,7 @@ func (c *Client) PutBuild(ctx context.Context, id string, archive io.Reader) (wi
 
 // Deploy starts a rollout and returns at once. App reports its progress.
 func (c *Client) Deploy(ctx context.Context, app string, req wire.Deploy, timeout time.Duration) (wire.Rollout, error) {
-	return change[wire.Rollout](ctx, c, request{method: http.MethodPost, path: appPath(app) + "/rollouts"}, req, Wait{Timeout: timeout})
+	return change[wire.Rollout](ctx, c, post(appPath(app)+"/rollouts"), req, Wait{Timeout: timeout})
 }
 
 // Apps lists every app.

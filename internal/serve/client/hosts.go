@@ -16,13 +16,11 @@ import (
 
 func hostPath(name string) string { return "/v1/hosts/" + segment(name) }
 
-func hostVerb(name, verb string) request {
-	return request{method: http.MethodPost, path: hostPath(name) + "/" + verb}
-}
+func hostVerb(name, verb string) request { return post(hostPath(name) + "/" + verb) }
 
 // CreateHost creates a host. Repeating it with the same key, if not empty, returns the same host.
 func (c *Client) CreateHost(ctx context.Context, host wire.CreateHost, idempotencyKey string, timeout time.Duration) (wire.Host, error) {
-	req := request{method: http.MethodPost, path: "/v1/hosts"}
+	req := post("/v1/hosts")
 	if idempotencyKey != "" {
 		req.header = http.Header{"Idempotency-Key": {idempotencyKey}}
 	}

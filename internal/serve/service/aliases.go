@@ -44,9 +44,6 @@ func (s *Service) rename(ctx context.Context, c *claim.Claim, cmd state.Command)
 	if _, err := s.Cluster.Propose(ctx, cmd); err != nil {
 		return wire.Host{}, err
 	}
-	s.awaitStores(ctx, func(now *state.State) bool {
-		current, gone := now.Find(state.RefOf(c))
-		return gone != nil || !current.Owes(claim.Describe)
-	})
+	s.awaitRecord(ctx, state.RefOf(c))
 	return s.view(ctx, c), nil
 }

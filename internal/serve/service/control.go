@@ -7,7 +7,6 @@ import (
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/ident"
 )
 
 // Wake implements api.Backend. It takes an alias too, since a proxy knows only the name that its client used.
@@ -47,8 +46,7 @@ func (s *Service) operate(ctx context.Context, name string, action queue.Action,
 	if bar, _ := s.Cluster.State().Bar(c); bar != "" && bar != lifecycle.Exhausted && action == queue.Restart {
 		return wire.Host{}, bar.Err(c.Name)
 	}
-	key := ident.New()
-	if err := s.enqueue(ctx, state.Enqueue{Host: state.RefOf(c), Action: action, Key: key}, key, detach); err != nil {
+	if err := s.enqueue(ctx, state.Enqueue{Host: state.RefOf(c), Action: action}, detach); err != nil {
 		return wire.Host{}, err
 	}
 	return s.view(ctx, c), nil

@@ -18,9 +18,7 @@ func (s *Service) envOwner(ctx context.Context, spelling, host string) (app stat
 	if app, err = findApp(ctx, s.Cluster.State(), spelling); err != nil || host == "" {
 		return app, nil, err
 	}
-	if c, err = s.find(ctx, host); err == nil && c.App != app.Name {
-		err = fault.New(fault.Invalid, "%s is not a host of %s", c.Name, names.ShortApp(app.Name))
-	}
+	c, err = s.findIn(ctx, app, host)
 	return app, c, err
 }
 

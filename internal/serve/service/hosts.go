@@ -26,6 +26,15 @@ func (s *Service) find(ctx context.Context, spelling string) (*claim.Claim, erro
 	return c, err
 }
 
+// findIn is find for a host that must be one of an app's.
+func (s *Service) findIn(ctx context.Context, app state.App, spelling string) (*claim.Claim, error) {
+	c, err := s.find(ctx, spelling)
+	if err == nil && c.App != app.Name {
+		err = fault.New(fault.Invalid, "%s is not a host of %s", c.Name, names.ShortApp(app.Name))
+	}
+	return c, err
+}
+
 // resolve finds a host by its name or by an alias.
 func (s *Service) resolve(ctx context.Context, spelling string) (*claim.Claim, error) {
 	name, err := names.Host(spelling)
@@ -105,8 +114,7 @@ func (s *Service) DeleteHost(ctx context.Context, name string, req wire.DeleteHo
 		return err
 	}
 	ref := state.HostRef{Name: c.Name, Incarnation: cmp.Or(req.Incarnation, c.Incarnation)}
-	key := ident.New()
-	return s.enqueue(ctx, state.Enqueue{Host: ref, Action: queue.Destroy, Key: key, Purge: req.Purge, IfUnused: req.IfUnused}, key, detach)
+	return s.enqueue(ctx, state.Enqueue{Host: ref, Action: queue.Destroy, Purge: req.Purge, IfUnused: req.IfUnused}, detach)
 }
 
 // Logs implements api.Backend.

@@ -10,15 +10,17 @@ import (
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
 	"torpor/internal/serve/wire"
+	"torpor/internal/system/ident"
 )
 
-// enqueue commits a command that queues an operation under key, and unless it is detached waits for the outcome.
-func (s *Service) enqueue(ctx context.Context, cmd state.Command, key string, detach bool) error {
+// enqueue queues an operation under a fresh key, and unless it is detached waits for the outcome.
+func (s *Service) enqueue(ctx context.Context, cmd state.Enqueue, detach bool) error {
+	cmd.Key = ident.New()
 	after, err := s.Cluster.Propose(ctx, cmd)
 	if err != nil || detach {
 		return err
 	}
-	op, err := s.awaitOperation(ctx, after, key)
+	op, err := s.awaitOperation(ctx, after, cmd.Key)
 	if err == nil && op.State != queue.Done && op.ID != 0 {
 		err = failureOf(op)
 	}

@@ -132,11 +132,7 @@ func (s *Service) hostOf(ctx context.Context, spelling, name string) (*claim.Cla
 	if err != nil {
 		return nil, err
 	}
-	c, err := s.find(ctx, name)
-	if err == nil && c.App != app.Name {
-		err = fault.New(fault.Invalid, "%s is not a host of %s", c.Name, names.ShortApp(app.Name))
-	}
-	return c, err
+	return s.findIn(ctx, app, name)
 }
 
 func (s *Service) rebuild(ctx context.Context, c *claim.Claim, cmd state.Command, key string, detach bool) (wire.Host, error) {
