@@ -18,7 +18,7 @@ func (c *Client) Node(ctx context.Context) (wire.Node, error) {
 	return get[wire.Node](ctx, c, "/v1/node", nil)
 }
 
-// Build describes an uploaded build.
+// Build describes a build that has been deployed.
 func (c *Client) Build(ctx context.Context, id string) (wire.Build, error) {
 	return get[wire.Build](ctx, c, buildPath(id), nil)
 }

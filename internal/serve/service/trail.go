@@ -28,7 +28,7 @@ type trail struct {
 func (t *trail) add(entry state.AuditEntry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// The node's log still has what a long time without a quorum pushes out.
+	// The node's log still has the calls that a long time without a quorum leaves no room for.
 	if len(t.pending) < state.AuditKept {
 		t.pending = append(t.pending, entry)
 	}

@@ -9,7 +9,7 @@ type Point struct {
 	Epoch uint64    `json:"epoch"`
 	Time  time.Time `json:"time"`
 	// Cause says why the point's epoch began: create, import, copy, wake,
-	// restore, recovery or repair.
+	// restore, recovery, repair or move.
 	Cause string `json:"cause"`
 }
 

@@ -16,7 +16,7 @@ type Host struct {
 	// State is stored, restoring, asleep, waking, awake, frozen, working, stopping, down, creating,
 	// deleting, or unreachable while its node does not answer.
 	State string `json:"state"`
-	// Reason says why the host is down: fenced, stopped, stop-unproven, held-down, restart-budget, or the
+	// Reason says why the host is down: fenced, stopped, stop-unproven, held-down, restart-budget, no-build, or the
 	// reason of its last failure. An awake host may be unhealthy, and a waking one waiting-for-room.
 	Reason string `json:"reason,omitempty"`
 	// Problem is set if the host needs an operator: to its reason, or to unreachable, not-saved, held or config-error.
@@ -131,7 +131,7 @@ type Lift struct {
 // LogLine is one line of a host's log.
 type LogLine struct {
 	Time time.Time `json:"time"`
-	// Source is app, sidecar, init, migrate or torpor.
+	// Source is app, sidecar, init, migrate, test or torpor.
 	Source string `json:"source"`
 	Text   string `json:"text"`
 }

@@ -31,7 +31,7 @@ type Rollout struct {
 	Reason    string    `json:"reason,omitempty"`
 	Message   string    `json:"message,omitempty"`
 	StartedAt time.Time `json:"started_at"`
-	// Warnings name settings that some node cannot honour.
+	// Warnings name settings that have no effect, or that some node cannot honour.
 	Warnings []string `json:"warnings,omitempty"`
 }
 

@@ -27,5 +27,5 @@ type Node struct {
 	Isolated bool `json:"isolated"`
 }
 
-// MaxPage is the largest number of hosts on one page.
+// MaxPage is the largest number of hosts, or of audit entries, on one page.
 const MaxPage = 1000
