@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"sync"
 )
 
 // Upload stores a round, which becomes visible by the last write. After an
@@ -130,21 +129,4 @@ func itemOf(c Change) *item {
 		it.runs = append(it.runs, run)
 	}
 	return it
-}
-
-// meter reports progress, one call at a time.
-type meter struct {
-	report      func(done, total int64)
-	mu          sync.Mutex
-	done, total int64
-}
-
-func (m *meter) add(n int64) {
-	if m.report == nil {
-		return
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.done += n
-	m.report(m.done, m.total)
 }

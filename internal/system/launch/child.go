@@ -1,15 +1,12 @@
 package launch
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"torpor/internal/core/config"
-	"torpor/internal/core/lifecycle"
 	"torpor/internal/system/hostlog"
 	"torpor/internal/system/process"
 )
@@ -96,33 +93,4 @@ func (r *Run) command(args []string) process.Command {
 		command.Env = append(command.Env, name+"="+env[name])
 	}
 	return command
-}
-
-// died describes the exit of c.
-func (r *Run) died(c *child, reason lifecycle.Reason, when, advice string) error {
-	c.output.Close()
-	if r.tree.OutOfMemory() {
-		reason, advice = lifecycle.OutOfMemory, "it went over [limits] memory"
-	}
-	return c.failure(reason, strings.TrimSpace(fmt.Sprintf("exited with %s %s", c.Exit(), when)), advice)
-}
-
-func (c *child) failure(reason lifecycle.Reason, what, advice string) error {
-	subject := c.role
-	if c.role == "init" || c.role == "migrate" {
-		subject += " hook"
-	}
-	lines := []string{fmt.Sprintf("the %s %s", subject, what)}
-	if advice != "" {
-		lines = append(lines, advice)
-	}
-	switch last := c.output.Last(); len(last) {
-	case 0:
-		lines = append(lines, "it printed nothing")
-	case 1:
-		lines = append(lines, "last output: "+last[0])
-	default:
-		lines = append(lines, "last output:\n    "+strings.Join(last, "\n    "))
-	}
-	return lifecycle.Failure{Reason: reason, Message: strings.Join(lines, "\n  ")}
 }

@@ -68,6 +68,3 @@ func (r *Run) patience() time.Duration {
 	}
 	return r.spec.Config.StopTimeout
 }
-
-// Memory returns what the processes of a run that serves use.
-func (r *Run) Memory() int64 { return r.tree.Memory() }

@@ -1,12 +1,17 @@
 package launch
 
 import (
+	"context"
 	"errors"
+	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/rollout"
 	"torpor/internal/system/door"
+	"torpor/internal/system/replica"
 	"torpor/internal/system/upstream"
 )
 
@@ -38,3 +43,32 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	return res, err
 }
+
+// Transport reaches the app. It is valid after Ready.
+func (r *Run) Transport() http.RoundTripper { return transport{r} }
+
+// dial connects to the app through the gate.
+func (r *Run) dial(ctx context.Context) (net.Conn, error) {
+	conn, err := r.endpoint.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.gate(conn), nil
+}
+
+func (r *Run) gate(conn net.Conn) net.Conn { return r.attached.Gate(conn.(replica.Socket)) }
+
+type tally struct {
+	answers, errors atomic.Uint64
+	// reached is set once a client or a command may have touched the app or its data.
+	reached, observed atomic.Bool
+}
+
+// Tally returns how the run has answered its clients.
+func (r *Run) Tally() rollout.Tally {
+	failed := r.tally.errors.Load()
+	return rollout.Tally{Answers: r.tally.answers.Load(), Errors: failed}
+}
+
+// Reached reports whether any client or command has got through to the run.
+func (r *Run) Reached() bool { return r.tally.reached.Load() }

@@ -3,7 +3,6 @@ package launch
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -66,24 +65,6 @@ func (r *Run) mark(ctx context.Context) error {
 	r.attached.ChangeMeta(func(meta *history.Meta) { meta.Trial = t.ID })
 	return r.attached.Save(ctx)
 }
-
-type tally struct {
-	answers, errors atomic.Uint64
-	// reached is set once a client or a command may have touched the app or its data.
-	reached, observed atomic.Bool
-}
-
-// Tally returns how the run has answered its clients.
-func (r *Run) Tally() rollout.Tally {
-	failed := r.tally.errors.Load()
-	return rollout.Tally{Answers: r.tally.answers.Load(), Errors: failed}
-}
-
-// Reached reports whether any client or command has got through to the run.
-func (r *Run) Reached() bool { return r.tally.reached.Load() }
-
-// Save returns once the store has what a run that serves has written.
-func (r *Run) Save(ctx context.Context) error { return r.attached.Save(ctx) }
 
 // observe judges a build on trial. The channel delivers its failure, if the process is to stop for it.
 func (r *Run) observe(ctx context.Context) <-chan error {

@@ -1,7 +1,6 @@
 package steward
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +9,6 @@ import (
 
 	"torpor/internal/core/state"
 	"torpor/internal/system/catalog"
-	"torpor/internal/system/codec"
 	"torpor/internal/system/history"
 	"torpor/internal/system/mesh"
 	"torpor/internal/system/rpc"
@@ -102,22 +100,4 @@ func examine(ctx context.Context, f *state.Finding, records *catalog.Catalog, pa
 	}
 	f.Last, err = past.LastEpoch(ctx)
 	return err
-}
-
-// ReadCatalog returns the newest description of a cluster that a store holds.
-func ReadCatalog(ctx context.Context, in store.Store, key seal.Key) (*state.State, error) {
-	_, _, data, err := catalog.New(in, key).Index(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return codec.ReadSnapshot(bytes.NewReader(data))
-}
-
-// WriteCatalog puts the description of the cluster that now is the state of in a store.
-func WriteCatalog(ctx context.Context, in store.Store, key seal.Key, now *state.State) error {
-	data, err := encode(now.Catalog())
-	if err != nil {
-		return err
-	}
-	return catalog.New(in, key).PutIndex(ctx, now.Meta().Generation, now.Meta().Revision, data)
 }

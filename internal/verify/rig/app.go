@@ -125,15 +125,10 @@ func (n *Node) Count(host, event string) int {
 	return count
 }
 
-// checkNoOverlap holds every test to the promise of one writer.
-func (n *Node) checkNoOverlap() {
-	journals, err := filepath.Glob(filepath.Join(n.Data, "hosts", "*", "data", "journal"))
-	Must(n.t, err)
-	for _, journal := range journals {
-		text, err := os.ReadFile(journal)
-		Must(n.t, err)
-		if strings.Contains(string(text), "overlap") {
-			n.t.Errorf("two copies of an app ran on one data folder: %s", strings.Fields(string(text)))
-		}
-	}
+// Marked is a whole torpor.toml, which must have an [env] table, with the one
+// variable added by which the node finds the app's processes.
+func (n *Node) Marked(config string) string {
+	n.t.Helper()
+	Contains(n.t, config, "\n[env]\n")
+	return strings.Replace(config, "\n[env]\n", fmt.Sprintf("\n[env]\n%s = %q\n", markName, n.id), 1)
 }

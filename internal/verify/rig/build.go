@@ -13,52 +13,6 @@ import (
 	"testing"
 )
 
-// scratch holds this run's programs and folders. Every user can enter it,
-// because nodes and apps run under other uids.
-var scratch string
-
-// Main is the TestMain of every package that uses the rig.
-func Main(m *testing.M) {
-	var err error
-	if scratch, err = os.MkdirTemp("", "torpor-"); err == nil {
-		err = os.Chmod(scratch, 0o755)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "rig:", err)
-		os.Exit(1)
-	}
-	code := m.Run()
-	if err := RemoveAll(scratch); err != nil {
-		fmt.Fprintln(os.Stderr, "rig:", err)
-		code = 1
-	}
-	os.Exit(code)
-}
-
-// Dir makes a folder that every user can enter, and removes it after the test.
-func Dir(t testing.TB) string {
-	t.Helper()
-	if scratch == "" {
-		t.Fatal("the package's TestMain must call rig.Main")
-	}
-	dir, err := os.MkdirTemp(scratch, "")
-	Must(t, err)
-	Must(t, os.Chmod(dir, 0o755))
-	t.Cleanup(func() { Must(t, RemoveAll(dir)) })
-	return dir
-}
-
-// RemoveAll also removes read-only folders, such as a node's builds.
-func RemoveAll(dir string) error {
-	_ = filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // os.RemoveAll reports what stays in the way
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}
-
 var moduleRoot = sync.OnceValues(func() (string, error) {
 	out, err := exec.Command("go", "env", "GOMOD").Output()
 	return filepath.Dir(strings.TrimSpace(string(out))), err

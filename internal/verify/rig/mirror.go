@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -40,12 +39,4 @@ func Mirror(t testing.TB, from, to string) {
 		// Python discards compiled files whose source has another time.
 		return os.Chtimes(twin, info.ModTime(), info.ModTime())
 	}))
-}
-
-// Marked is a whole torpor.toml, which must have an [env] table, with the one
-// variable added by which the node finds the app's processes.
-func (n *Node) Marked(config string) string {
-	n.t.Helper()
-	Contains(n.t, config, "\n[env]\n")
-	return strings.Replace(config, "\n[env]\n", fmt.Sprintf("\n[env]\n%s = %q\n", markName, n.id), 1)
 }

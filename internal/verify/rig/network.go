@@ -42,15 +42,6 @@ func (w *Network) Flags(name string) []string {
 	return []string{"--cluster", back, "--advertise", front.Addr().String()}
 }
 
-// FreeAddress returns a port on a loopback address that nothing else uses.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", freshLoopback()+":0")
-	Must(t, err)
-	Must(t, listener.Close())
-	return listener.Addr().String()
-}
-
 // Isolate holds back every byte to and from one node, with its sockets left open, until heal.
 func (w *Network) Isolate(n *Node) (heal func()) {
 	// The relays read a copy, since the test goes on using n.

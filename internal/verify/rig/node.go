@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -84,14 +83,6 @@ func Prepare(t testing.TB, opts Options) *Node {
 	n.cgroup = newCgroup("verify-" + n.id)
 	t.Cleanup(n.finish)
 	return n
-}
-
-// freshLoopback gives a node an address of its own, so that no other socket
-// takes its ports while it restarts.
-func freshLoopback() string {
-	var b [3]byte
-	_, _ = rand.Read(b[:]) // it never fails
-	return fmt.Sprintf("127.%d.%d.%d", 1+b[0]%250, b[1], 1+b[2]%250)
 }
 
 // Restart runs a stopped or killed node again, on the same folder and ports.
@@ -202,72 +193,3 @@ const markName = "VERIFY_NODE"
 
 // mark is in the environment of the daemon and of every app built for it.
 func (n *Node) mark() string { return markName + "=" + n.id }
-
-func (n *Node) failpoints() string { return filepath.Join(n.home, "failpoints") }
-
-// Failpoint switches a failpoint on for one host.
-func (n *Node) Failpoint(point, host string) (off func()) {
-	n.t.Helper()
-	return n.place(filepath.Join(n.failpoints(), point+"@"+host))
-}
-
-// AwaitFailpoint waits until the node is held at a failpoint.
-func (n *Node) AwaitFailpoint(point, subject string) {
-	n.t.Helper()
-	Await(n.t, "the failpoint "+point, func() bool { return n.Reached(point, subject) })
-}
-
-// Reached reports whether the node has been held at a failpoint.
-func (n *Node) Reached(point, subject string) bool {
-	_, err := os.Stat(filepath.Join(n.failpoints(), point+"@"+subject+".reached"))
-	return err == nil
-}
-
-// place makes an empty file, and returns a function that removes it. The end
-// of the test removes it too, so that it cannot hold up the shutdown.
-func (n *Node) place(path string) func() {
-	n.t.Helper()
-	Must(n.t, os.WriteFile(path, nil, 0o644))
-	remove := func() { Must(n.t, os.RemoveAll(path)) }
-	n.t.Cleanup(remove)
-	return remove
-}
-
-func (n *Node) finish() {
-	if len(n.lives) > 0 && n.Daemon().Running() {
-		n.Shutdown()
-	} else if len(n.lives) > 0 && n.Daemon().Wait() > 0 {
-		n.t.Errorf("the node exited by itself with status %d", n.Daemon().Wait())
-	}
-	n.client.CloseIdleConnections()
-	if !n.guest {
-		n.checkNothingRuns()
-	}
-	n.cgroup.remove(n.t)
-	n.checkNoOverlap()
-	log := n.Log()
-	if strings.Contains(log, "WARNING: DATA RACE") {
-		n.t.Error("the race detector fired in the daemon")
-	}
-	if n.Token != "" && strings.Contains(log, n.Token) {
-		n.t.Error("the admin token is in the daemon's log")
-	}
-	if n.t.Failed() {
-		const shown = 24 << 10
-		if race := strings.Index(log, "WARNING: DATA RACE"); race >= 0 {
-			log = log[race:min(len(log), race+shown)]
-		}
-		n.t.Logf("the node's log:\n%s", log[max(0, len(log)-shown):])
-	}
-}
-
-func (n *Node) checkNothingRuns() {
-	if eventually(func() bool { return len(WithEnv(n.t, n.mark())) == 0 }) {
-		return
-	}
-	left := WithEnv(n.t, n.mark())
-	n.t.Errorf("the node left processes behind: %v", left)
-	for _, pid := range left {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have exited since
-	}
-}

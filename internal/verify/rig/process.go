@@ -2,8 +2,11 @@ package rig
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -127,4 +130,13 @@ func hasEnv(pid int, pairs []string) bool {
 		}
 	}
 	return err == nil
+}
+
+// HasOpen reports whether the process holds the file at path open.
+func (p *Process) HasOpen(path string) bool {
+	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.PID())) // the pattern is well formed
+	return slices.ContainsFunc(descriptors, func(descriptor string) bool {
+		target, _ := os.Readlink(descriptor) // it may have been closed since
+		return target == path
+	})
 }
