@@ -75,12 +75,8 @@ func (d *Door) seat(patience time.Duration) *Refusal {
 		return &refusal
 	case patience <= 0:
 		return overLimit(ReasonHoldTimeout)
-	case d.queue.Len() >= d.lobby.limits.PerHost:
-		return overLimit(ReasonHostFull)
-	case !d.lobby.takeSeat():
-		return overLimit(ReasonNodeFull)
 	}
-	return nil
+	return d.lobby.reserve(d.queue.Len())
 }
 
 // giveUp takes a waiter off the queue, unless the actor answered it first.

@@ -76,13 +76,20 @@ func (l *Lobby) Limits() Limits { return l.limits }
 // Seat counts a request that waits somewhere other than at a door, behind the
 // given number of others for its host. It returns how to get up again, or a *Refusal.
 func (l *Lobby) Seat(ahead int) (leave func(), err error) {
-	switch {
-	case ahead >= l.limits.PerHost:
-		return nil, overLimit(ReasonHostFull)
-	case !l.takeSeat():
-		return nil, overLimit(ReasonNodeFull)
+	if refusal := l.reserve(ahead); refusal != nil {
+		return nil, refusal
 	}
 	return func() { l.waiting.Add(-1) }, nil
+}
+
+func (l *Lobby) reserve(ahead int) *Refusal {
+	switch {
+	case ahead >= l.limits.PerHost:
+		return overLimit(ReasonHostFull)
+	case !l.takeSeat():
+		return overLimit(ReasonNodeFull)
+	}
+	return nil
 }
 
 func (l *Lobby) takeSeat() bool {

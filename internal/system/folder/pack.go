@@ -1,5 +1,5 @@
 // Package folder moves a host's data folder in and out of a tar, and checks
-// the databases in one.
+// the databases in one and reads their schemas.
 package folder
 
 import (

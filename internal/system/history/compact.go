@@ -153,10 +153,7 @@ func (c *compaction) repack(ctx context.Context) error {
 func (c *compaction) verify(ctx context.Context, s *survey, base *object) error {
 	h := c.history
 	e := &envelope{object: base}
-	if err := h.readHead(ctx, s.epoch, e); err != nil {
-		return err
-	}
-	if _, err := h.readBody(ctx, e); err != nil {
+	if _, err := h.readBody(ctx, s.epoch, e); err != nil {
 		return err
 	}
 	packs, err := h.list(ctx, s.prefix+packsFolder, packName)

@@ -95,7 +95,11 @@ func (h *History) readHead(ctx context.Context, epoch uint64, e *envelope) error
 	return nil
 }
 
-func (h *History) readBody(ctx context.Context, e *envelope) ([]byte, error) {
+// readBody does what readHead does, and then returns the checked body.
+func (h *History) readBody(ctx context.Context, epoch uint64, e *envelope) ([]byte, error) {
+	if err := h.readHead(ctx, epoch, e); err != nil {
+		return nil, err
+	}
 	if err := h.readTo(ctx, e, e.dataAt()); err != nil {
 		return nil, err
 	}

@@ -93,7 +93,7 @@ func (x *index) encode(self *object, data []byte) []byte {
 			}
 		}
 	}
-	// It is last and optional, so that an index without one keeps its bytes.
+	// It is last, and left out when empty.
 	if x.meta.Trial != "" {
 		e.text(x.meta.Trial)
 	}
@@ -102,10 +102,7 @@ func (x *index) encode(self *object, data []byte) []byte {
 
 func (h *History) readIndex(ctx context.Context, epoch uint64, o *object) (*index, error) {
 	e := &envelope{object: o}
-	if err := h.readHead(ctx, epoch, e); err != nil {
-		return nil, err
-	}
-	body, err := h.readBody(ctx, e)
+	body, err := h.readBody(ctx, epoch, e)
 	if err != nil {
 		return nil, err
 	}

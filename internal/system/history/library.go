@@ -37,7 +37,7 @@ type locks struct {
 	users int
 	// pins is held shared by each pin, and exclusively by a delete.
 	pins sync.RWMutex
-	// turn is full while a Tidy or an Erase runs.
+	// turn is full while Tidy, Erase or EraseEpochs runs.
 	turn chan struct{}
 }
 

@@ -48,10 +48,7 @@ func (h *History) readLive(ctx context.Context, epoch uint64) (*Live, error) {
 		return nil, fmt.Errorf("read %s: %w", key, err)
 	}
 	e := &envelope{object: &object{key: key, size: int64(len(data))}, start: data}
-	if err := h.readHead(ctx, epoch, e); err != nil {
-		return nil, err
-	}
-	body, err := h.readBody(ctx, e)
+	body, err := h.readBody(ctx, epoch, e)
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func (d Dir) Used() time.Time {
 	return info.ModTime()
 }
 
-// RemoveData leaves only the record and the log.
+// RemoveData removes the data, replication's files and both scratch folders.
 func (d Dir) RemoveData() error {
 	return errors.Join(disk.RemoveAll(d.Data()), disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()), disk.RemoveAll(d.Spare()))
 }

@@ -1,4 +1,4 @@
-// Package ident makes ids and tokens.
+// Package ident makes ids and tokens, and carries a caller's token in a context.
 package ident
 
 import (

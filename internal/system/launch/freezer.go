@@ -9,13 +9,13 @@ import (
 	"torpor/internal/system/process"
 )
 
-// freezer lets replication and a lapsed lease pause a host's trees, and makes a start wait for the thaw.
+// freezer lets replication, a lapsed lease and Run.Freeze pause a host's trees, and makes a start wait for the thaw.
 type freezer struct {
 	mu    sync.RWMutex
 	trees []*process.Tree
 }
 
-// guarded is a freezer under a name of one run's own.
+// guarded gives each run its own key among the right's freezers, since overlapping runs share one freezer.
 type guarded struct{ *freezer }
 
 func (f *freezer) add(tree *process.Tree) {

@@ -36,9 +36,7 @@ func (p *pulse) probe(ctx context.Context) {
 	if r.tally.observed.Load() || freezes%2 == 1 {
 		return // its trial judges it, or it cannot answer
 	}
-	asking, cancel := context.WithTimeout(ctx, settings.Timeout)
-	defer cancel()
-	err := r.ask(asking, r.healthPath())
+	err := r.probeOnce(ctx, settings.Timeout)
 	r.probes.CloseIdle()
 	_, answered := errors.AsType[badStatus](err)
 	tally, before := r.Tally(), p.served

@@ -27,7 +27,7 @@ func (r *Run) Beside(spec Spec, reports Reports, failed func(*Run, lifecycle.Fai
 		}
 		close(next.started)
 		failure := next.explain(err)
-		if next.end(func(context.Context) {}) == nil {
+		if next.end(noDrain) == nil {
 			r.other.CompareAndSwap(next, nil)
 		}
 		failed(next, failure)
@@ -51,7 +51,7 @@ func (r *Run) startBeside(ctx context.Context) (err error) {
 
 func (r *Run) endEarlier() error {
 	if r.earlier != nil {
-		if err := r.earlier.end(func(context.Context) {}); err != nil {
+		if err := r.earlier.end(noDrain); err != nil {
 			return err
 		}
 		r.earlier = nil

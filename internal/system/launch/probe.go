@@ -135,3 +135,9 @@ func (r *Run) advice(last error) string {
 	}
 	return "it must stay running and answer HTTP on 127.0.0.1:${PORT}"
 }
+
+func (r *Run) probeOnce(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return r.ask(ctx, r.healthPath())
+}

@@ -31,7 +31,7 @@ func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecy
 	}
 	r.drain(drain)
 	if other != nil {
-		if err := other.end(func(context.Context) {}); err != nil {
+		if err := other.end(noDrain); err != nil {
 			return "", err
 		}
 	}
@@ -45,6 +45,9 @@ func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecy
 	r.proof = proof
 	return proof, nil
 }
+
+// noDrain stands in for a drain where there are no requests to wait for.
+func noDrain(context.Context) {}
 
 func (r *Run) drain(drain func(context.Context)) {
 	if r.pool == nil {

@@ -16,9 +16,9 @@ import (
 )
 
 // transport carries clients' requests to the app, and counts its answers.
-// The end of an enrollment cuts
-// them at once, which may come before the gate has refused their answers, so
-// it gives the gate's refusal to each that the app may have seen.
+// The end of an enrollment cuts the requests at once, which may come before the
+// gate has refused their answers, so each that the app may have seen gets the
+// gate's refusal here.
 type transport struct{ run *Run }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {

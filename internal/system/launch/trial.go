@@ -103,7 +103,7 @@ func (r *Run) settle(ctx context.Context, span time.Duration) error {
 		}
 		over := time.Since(began) >= span
 		if over && failures == 0 || time.Since(probed) >= every {
-			err := r.probeOnce(ctx)
+			err := r.probeOnce(ctx, probeTimeout)
 			if probed, failures = time.Now(), failures+1; err == nil || !r.data.Right().Held() {
 				failures = 0
 			}
@@ -124,10 +124,4 @@ func (r *Run) settle(ctx context.Context, span time.Duration) error {
 		}
 	}
 	return ctx.Err()
-}
-
-func (r *Run) probeOnce(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	return r.ask(ctx, r.healthPath())
 }

@@ -35,7 +35,7 @@ func wantObjects(t *testing.T, s store.Store, want map[string]string) {
 	t.Helper()
 	got := map[string]string{}
 	for _, key := range storetest.Keys(t, s, "", "") {
-		data, err := storetest.Read(t.Context(), s, key, 0, -1)
+		data, err := store.Read(t.Context(), s, key, 0, -1)
 		must(t, err)
 		got[key] = string(data)
 	}

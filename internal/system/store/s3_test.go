@@ -117,13 +117,13 @@ func TestStalledAndBrokenTransfersFail(t *testing.T) {
 			<-t.Context().Done()
 		}
 	}))
-	_, err := storetest.Read(t.Context(), s, "cut", 0, -1)
+	_, err := store.Read(t.Context(), s, "cut", 0, -1)
 	says(t, err, "connection closed")
 	if errors.Is(err, io.ErrUnexpectedEOF) || fault.CodeOf(err) != fault.Unavailable {
 		t.Errorf("%v passes for a short object", err)
 	}
 	store.SetStall(s, 50*time.Millisecond)
-	_, err = storetest.Read(t.Context(), s, "k", 0, -1)
+	_, err = store.Read(t.Context(), s, "k", 0, -1)
 	says(t, err, "stopped answering")
 	says(t, s.Put(t.Context(), "k", []byte("x")), "stopped answering")
 	says(t, store.Unfenced(t.Context(), s, first), "stopped answering")

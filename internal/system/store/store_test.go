@@ -93,7 +93,7 @@ func TestANewerOrDamagedIdentityIsNeverOverwritten(t *testing.T) {
 	for text, words := range map[string]string{`{"format":7,"id":{}}`: "format 7", "": "damaged", `{"format":1}`: "damaged", `{"id":"a"}`: "damaged"} {
 		must(t, s.Put(ctx, "store.json", []byte(text)))
 		says(t, store.Found(ctx, s, "a"), words)
-		if got, _ := storetest.Read(ctx, s, "store.json", 0, -1); string(got) != text {
+		if got, _ := store.Read(ctx, s, "store.json", 0, -1); string(got) != text {
 			t.Errorf("%q became %q", text, got)
 		}
 	}

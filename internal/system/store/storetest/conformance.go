@@ -2,10 +2,8 @@ package storetest
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -53,16 +51,6 @@ func Keys(t testing.TB, s store.Store, prefix, after string) []string {
 	return keys
 }
 
-// Read returns a range of an object.
-func Read(ctx context.Context, s store.Store, key string, offset, length int64) ([]byte, error) {
-	body, err := s.Get(ctx, key, offset, length)
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(body)
-	return data, errors.Join(err, body.Close())
-}
-
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -92,7 +80,7 @@ func readsBack(t *testing.T, s store.Store) {
 		want := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(want)
 		must(t, s.Put(t.Context(), "a/b/c", want))
-		got, err := Read(t.Context(), s, "a/b/c", 0, -1)
+		got, err := store.Read(t.Context(), s, "a/b/c", 0, -1)
 		if err != nil || !bytes.Equal(got, want) {
 			t.Fatalf("wrote %d bytes, read %d others: %v", size, len(got), err)
 		}
@@ -114,7 +102,7 @@ func ranges(t *testing.T, s store.Store) {
 				if length >= 0 {
 					want = want[:min(length, int64(len(want)))]
 				}
-				if got, err := Read(t.Context(), s, "k", offset, length); err != nil || string(got) != want {
+				if got, err := store.Read(t.Context(), s, "k", offset, length); err != nil || string(got) != want {
 					t.Errorf("%d bytes from %d of %q: %q, %v", length, offset, text, got, err)
 				}
 			}
@@ -126,7 +114,7 @@ func notFound(t *testing.T, s store.Store) {
 	putAll(t, s, "a/b")
 	for _, key := range []string{"x", "x/y", "a", "a/c", "a/b/c"} {
 		for _, length := range []int64{-1, 0} {
-			if _, err := Read(t.Context(), s, key, 0, length); !errors.Is(err, store.ErrNotFound) {
+			if _, err := store.Read(t.Context(), s, key, 0, length); !errors.Is(err, store.ErrNotFound) {
 				t.Errorf("get %s, length %d: %v", key, length, err)
 			}
 		}

@@ -21,7 +21,7 @@ func atomicPuts(t *testing.T, s store.Store) {
 	for i := range byte(24) {
 		group.Go(func() error { return s.Put(ctx, "k", bytes.Repeat([]byte{i}, size)) })
 		group.Go(func() error {
-			got, err := Read(ctx, s, "k", 0, -1)
+			got, err := store.Read(ctx, s, "k", 0, -1)
 			if err == nil && (len(got) != size || bytes.Count(got, got[:1]) != size) {
 				return fmt.Errorf("read a mixed object of %d bytes", len(got))
 			}
@@ -40,7 +40,7 @@ func putsBesideDeletes(t *testing.T, s store.Store) {
 				if err := s.Put(ctx, key, []byte("x")); err != nil {
 					return err
 				}
-				if _, err := Read(ctx, s, key, 0, -1); err != nil {
+				if _, err := store.Read(ctx, s, key, 0, -1); err != nil {
 					return err
 				}
 				if err := s.Delete(ctx, key); err != nil {
@@ -66,7 +66,7 @@ func listError(ctx context.Context, s store.Store, prefix string) error {
 // Errors makes one call of each kind on key and its folder, and returns the results.
 func Errors(ctx context.Context, s store.Store, folder, name string) map[Op]error {
 	results := map[Op]error{Put: s.Put(ctx, folder+name, []byte("x"))}
-	_, results[Get] = Read(ctx, s, folder+name, 0, -1)
+	_, results[Get] = store.Read(ctx, s, folder+name, 0, -1)
 	results[List] = listError(ctx, s, folder)
 	_, results[Folders] = s.Folders(ctx, folder)
 	results[Delete] = s.Delete(ctx, folder+name)
