@@ -73,11 +73,16 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 		return tx.add(&after)
 	}
 	tx.leave(&after)
-	tx.removeClaim(before)
-	tx.endOperationsOn(before)
-	tx.leaveBeta(before)
-	tx.changes.Hosts = append(tx.changes.Hosts, ref.Name)
+	tx.forget(before)
 	return nil
+}
+
+// forget removes a host, and ends all that waits for it.
+func (tx *txn) forget(c *claim.Claim) {
+	tx.removeClaim(c)
+	tx.endOperationsOn(c)
+	tx.leaveBeta(c)
+	tx.changes.Hosts = append(tx.changes.Hosts, c.Name)
 }
 
 // act is change for a step of a host's executor, which counts only while that has no node fence.

@@ -103,3 +103,10 @@ func TestABuildThatFailsInABetaIsBookedAndItsHostHeld(t *testing.T) {
 func TestABetaFailsOnceItsLastHostIsDeleted(t *testing.T) {
 	serving(t).inBeta().remove(second).betaIs(beta.Failed).refuses(fault.Stale, promoteBeta).do(cancelBeta(claim.IfUnchanged))
 }
+
+func TestABetaFailsOnceTheRegionOfItsLastHostIsAbandoned(t *testing.T) {
+	l := spread(t).do(CreateHost{Host: imported, App: notes, Region: "west"}, CompleteCreate{imported})
+	l.do(startBeta("b", "new", imported)).silence("n3", "n4").do(RemoveRegion{"west", true}).betaIs(beta.Failed)
+	h, _ := l.app().Beta.Member(imported.Incarnation)
+	equal(t, "the host's stage", h.Stage, beta.Left)
+}

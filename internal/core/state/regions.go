@@ -102,9 +102,7 @@ func (cmd RemoveRegion) apply(tx *txn) error {
 		case c.Region == cmd.Name && !cmd.Abandon:
 			return inUse
 		case c.Region == cmd.Name:
-			tx.removeClaim(c)
-			tx.endOperationsOn(c)
-			tx.changes.Hosts = append(tx.changes.Hosts, c.Name)
+			tx.forget(c)
 		case len(c.Duties) > 0:
 			err = tx.change(RefOf(c), withoutDutiesOf(cmd.Name))
 		}
