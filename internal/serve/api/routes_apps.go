@@ -56,7 +56,7 @@ type changeEnvInput struct {
 
 func appRoutes(b Apps) []endpoint {
 	return []endpoint{
-		call("GET /v1/builds/{id}", "getBuild", "Describe an uploaded build",
+		call("GET /v1/builds/{id}", "getBuild", "Describe a deployed build",
 			func(ctx context.Context, in buildPath) (wire.Build, error) { return b.Build(ctx, in.ID) }).
 			needs(access.Inspect, onControl),
 		call("PUT /v1/builds/{id}", "putBuild", "Upload a build's archive",
