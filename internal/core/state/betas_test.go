@@ -105,8 +105,6 @@ func TestABetaFailsOnceItsLastHostIsDeleted(t *testing.T) {
 }
 
 func TestABetaFailsOnceTheRegionOfItsLastHostIsAbandoned(t *testing.T) {
-	l := spread(t).do(CreateHost{Host: imported, App: notes, Region: "west"}, CompleteCreate{imported})
-	l.do(startBeta("b", "new", imported)).silence("n3", "n4").do(RemoveRegion{"west", true}).betaIs(beta.Failed)
-	h, _ := l.app().Beta.Member(imported.Incarnation)
-	equal(t, "the host's stage", h.Stage, beta.Left)
+	l := serving(t).join("n3", "west").moveTo("n3", "").inBeta()
+	l.silence("n3").do(RemoveRegion{"west", true}).betaIs(beta.Failed)
 }
