@@ -143,9 +143,12 @@ func TestAPausedRolloutHoldsItsStepsAndTheQueueSaysWhy(t *testing.T) {
 
 	s.Run("rollout", "resume", "app")
 	rig.Equal(t, "skipped hosts", s.ends(wire.RolloutDone).Rollout.Skipped, 1)
+	// The rollout leaves out the cancelled step. The watchdog finds that host at its next look, which may be at once.
+	s.awaitOp(cyd, "campaign", "cancelled")
+	s.awaitOp(cyd, "watchdog", "done")
 	awaitQueue("")
 	s.serves(bob, "2")
-	s.serves(cyd, "1")
+	s.serves(cyd, "2")
 }
 
 func TestAPinnedHostKeepsItsBuildThroughDeploys(t *testing.T) {
