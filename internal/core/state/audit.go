@@ -44,6 +44,8 @@ func (s *State) Audit(before uint64) iter.Seq[AuditEntry] {
 type NoteCalls struct{ Entries []AuditEntry }
 
 func (cmd NoteCalls) apply(tx *txn) error {
+	defer tx.audit.inPlace()()
+	defer tx.auditByKey.inPlace()()
 	for _, entry := range cmd.Entries {
 		id, known := tx.auditByKey.get(auditOwner(entry))
 		if !known {

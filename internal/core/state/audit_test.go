@@ -36,3 +36,25 @@ func TestTheTrailKeepsOnlyItsNewestEntries(t *testing.T) {
 	equal(t, "the error", err, nil)
 	equal(t, "counts and ends", []int{len(kept), s.auditByKey.len(), int(kept[0].ID), int(kept[len(kept)-1].ID)}, []int{AuditKept, AuditKept, AuditKept + 5, 6})
 }
+
+func TestNotingCallsChangesNoEarlierState(t *testing.T) {
+	const batch, batches = 40, 5
+	states := []*State{{}}
+	for round := range batches {
+		var calls NoteCalls
+		for i := range batch {
+			// Each round ends the calls that the one before it began.
+			calls.Entries = append(calls.Entries, AuditEntry{Key: fmt.Sprint(round, i), Result: "ok"}, AuditEntry{Key: fmt.Sprint(round+1, i)})
+		}
+		next, _, err := states[round].Apply(uint64(round+1), ledgerTime, calls)
+		equal(t, "the error", err, nil)
+		states = append(states, next)
+	}
+	for round, s := range states[1:] {
+		kept := slices.Collect(s.Audit(math.MaxUint64))
+		open := slices.DeleteFunc(slices.Clone(kept), func(e AuditEntry) bool { return e.Result != "" })
+		all := (round + 2) * batch
+		equal(t, "entries, rows, keys and open calls", []int{len(kept), s.audit.len(), s.auditByKey.len(), len(open)}, []int{all, all, all, batch})
+		equal(t, "still private", s.audit.private || s.auditByKey.private, false)
+	}
+}

@@ -126,9 +126,7 @@ func (tx *txn) reassign(from Node, to claim.Holder) error {
 	}
 	// Every node's log waits for this, so the table is copied once rather than for each host.
 	before := tx.Claims("")
-	tx.claims.writable()
-	tx.claims.private = true
-	defer func() { tx.claims.private = false }()
+	defer tx.claims.inPlace()()
 	for c := range before {
 		if c.Holder != from.Holder() {
 			continue

@@ -57,6 +57,14 @@ func (t *table[T]) remove(key string) {
 	}
 }
 
+// inPlace lets a run of changes copy each node once, and not once for each change.
+// No copy of the table may be kept before end is called.
+func (t *table[T]) inPlace() (end func()) {
+	t.writable()
+	t.private = true
+	return func() { t.private = false }
+}
+
 func (t *table[T]) writable() *btree.BTreeG[row] {
 	switch {
 	case t.tree == nil:
