@@ -100,8 +100,8 @@ func DecodeEntry(data []byte) (Entry, error) {
 }
 
 // WriteRecords writes a snapshot, or a part of one. Equal records give equal bytes.
-func WriteRecords(w io.Writer, records iter.Seq[state.Record]) error {
-	out := bufio.NewWriter(w)
+// It leaves buffering to out.
+func WriteRecords(out io.Writer, records iter.Seq[state.Record]) error {
 	options := protodelim.MarshalOptions{MarshalOptions: proto.MarshalOptions{Deterministic: true}}
 	if _, err := options.MarshalTo(out, &pb.SnapshotHeader{Format: format}); err != nil {
 		return err
@@ -115,7 +115,7 @@ func WriteRecords(w io.Writer, records iter.Seq[state.Record]) error {
 			return err
 		}
 	}
-	return out.Flush()
+	return nil
 }
 
 // ReadSnapshot returns the state that the records of WriteRecords make up.
