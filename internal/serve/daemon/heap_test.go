@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"testing"
 	"time"
@@ -30,6 +31,47 @@ func TestOnlyALargeHeapGetsLessSlackThanTheDefault(t *testing.T) {
 	for live, want := range map[uint64]int{0: 100, 8 << 20: 100, 42 << 20: 100, 96 << 20: 58, 3 << 30: 26} {
 		if got := slackPercent(live); got != want {
 			t.Errorf("a live heap of %d bytes may grow by %d%%, want %d%%", live, got, want)
+		}
+	}
+}
+
+func TestGarbageMadeBetweenCollectionsGoesBackToTheSystem(t *testing.T) {
+	t.Setenv("GOGC", "")
+	boundHeap()
+	await := func(what string, holds func() bool) {
+		for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("%s: the heap holds %d bytes, of which %d are live", what, heldHeap(), liveHeap())
+			}
+		}
+	}
+	// The slack of this heap has room for a burst, so no collection follows one.
+	large := make([]byte, 8*baseSlack)
+	await("nothing watches the garbage", func() bool {
+		debug.FreeOSMemory()
+		return watchingGarbage.Load()
+	})
+	for range 2 {
+		runtime.KeepAlive(make([]byte, 3*baseSlack/2))
+		await("the garbage stays", func() bool { return heldHeap() <= uint64(len(large))+baseSlack })
+	}
+	runtime.KeepAlive(large)
+	runtime.GC()
+	await("a small heap is still watched", func() bool { return !watchingGarbage.Load() })
+}
+
+func TestOnlyAQuietNodeWithMuchGarbageShedsIt(t *testing.T) {
+	const live = 100 << 20
+	for _, c := range []struct {
+		allocated, held uint64
+		want            bool
+	}{
+		{0, live + baseSlack + 1, true},
+		{0, live + baseSlack, false},
+		{quietBytes, 2 * live, false},
+	} {
+		if got := worthShedding(c.allocated, c.held, live); got != c.want {
+			t.Errorf("with %d bytes just allocated and %d held, shedding is %t", c.allocated, c.held, got)
 		}
 	}
 }
