@@ -110,9 +110,10 @@ torture:
 bench: .tools/proxies/bin/caddy
 	$(TEST) -count=1 -tags=bench -timeout=60m -v -run='$(BENCH)' ./internal/verify/bench
 
-# Needs golangci-lint and npx.
+# Needs golangci-lint and npx. Each checkout has its own cache: a shared one replays findings
+# with another checkout's paths, and fails once that checkout and its nolint lines are gone.
 lint: vet check-format check-types
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" golangci-lint run ./...
 
 # Only one package has a file that the tags leave out.
 vet:
