@@ -68,18 +68,16 @@ func each[T Record](t table[T], yield func(Record) bool) bool {
 // Restore rebuilds a state from its records, which it takes over, and stops at the first error.
 func Restore(records iter.Seq2[Record, error]) (*State, error) {
 	s := &State{}
-	s.keepPrivate(true)
+	// These tables have a row for each host.
+	defer s.claims.inPlace()()
+	defer s.hostsByApp.inPlace()()
+	defer s.incarnations.inPlace()()
+	defer s.hostsByKey.inPlace()()
 	for record, err := range records {
 		if err != nil {
 			return nil, err
 		}
 		record.restore(s)
 	}
-	s.keepPrivate(false)
 	return s, nil
-}
-
-// keepPrivate covers the tables that have a row for each host.
-func (s *State) keepPrivate(private bool) {
-	s.claims.private, s.hostsByApp.private, s.incarnations.private, s.hostsByKey.private = private, private, private, private
 }

@@ -14,7 +14,7 @@ import (
 const (
 	// Garbage may take baseSlack bytes, and a quarter of the live heap.
 	baseSlack = 32 << 20
-	// A node is quiet once it has allocated under quietBytes in a quietSpan.
+	// A node is quiet once it has allocated under quietBytes between two looks, which are quietSpan apart.
 	quietBytes = 512 << 10
 	quietSpan  = 500 * time.Millisecond
 	// A node that was quiet is looked at less often, since each look wakes an idle process.

@@ -6,6 +6,8 @@ import (
 	"runtime/metrics"
 	"testing"
 	"time"
+
+	"torpor/internal/verify/rig"
 )
 
 func TestTheSlackFollowsTheHeapUpAndDown(t *testing.T) {
@@ -38,26 +40,19 @@ func TestOnlyALargeHeapGetsLessSlackThanTheDefault(t *testing.T) {
 func TestGarbageMadeBetweenCollectionsGoesBackToTheSystem(t *testing.T) {
 	t.Setenv("GOGC", "")
 	boundHeap()
-	await := func(what string, holds func() bool) {
-		for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("%s: the heap holds %d bytes, of which %d are live", what, heldHeap(), liveHeap())
-			}
-		}
-	}
 	// The slack of this heap has room for a burst, so no collection follows one.
 	large := make([]byte, 8*baseSlack)
-	await("nothing watches the garbage", func() bool {
+	rig.Await(t, "the watch to begin", func() bool {
 		debug.FreeOSMemory()
 		return watchingGarbage.Load()
 	})
 	for range 2 {
 		runtime.KeepAlive(make([]byte, 3*baseSlack/2))
-		await("the garbage stays", func() bool { return heldHeap() <= uint64(len(large))+baseSlack })
+		rig.Await(t, "the garbage to go", func() bool { return heldHeap() <= uint64(len(large))+baseSlack })
 	}
 	runtime.KeepAlive(large)
 	runtime.GC()
-	await("a small heap is still watched", func() bool { return !watchingGarbage.Load() })
+	rig.Await(t, "the watch of a small heap to end", func() bool { return !watchingGarbage.Load() })
 }
 
 func TestOnlyAQuietNodeWithMuchGarbageShedsIt(t *testing.T) {
