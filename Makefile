@@ -118,7 +118,7 @@ lint: vet check-format check-types
 # Only one package has a file that the tags leave out.
 vet:
 	go vet -tags=$(TAGS) ./...
-	go vet ./internal/system/failpoint
+	go vet ./internal/machine/failpoint
 
 check-format:
 	@unformatted=$$(gofmt -l actors cluster cmd internal messages) || exit 1; \

@@ -23,18 +23,19 @@ import (
 	"torpor/actors/operations"
 	"torpor/actors/regions"
 	"torpor/actors/rollout"
+	"torpor/actors/router"
 	"torpor/actors/schedules"
 	"torpor/cluster"
-	"torpor/internal/system/mesh"
-	"torpor/internal/system/rpc"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
 )
 
 // Tree is a node's running actors.
 type Tree struct {
 	// Hosts reaches the host actors of every node.
-	Hosts *host.Router
+	Hosts *router.Router
 	// Local holds this node's own, and is nil unless it is a worker.
-	Local *host.Directory
+	Local *host.Registry
 
 	cfg       host.Config
 	spawn     func(context.Context) []func(cluster.Changes)
@@ -52,19 +53,19 @@ func Start(cfg host.Config, peers *rpc.Exchange, m *mesh.Mesh) *Tree {
 	system := supervise.NewSystem(cfg.Log, cfg.Metrics)
 	t := &Tree{cfg: cfg, stepDown: func() {}}
 	if cfg.Launcher != nil {
-		t.Local = host.NewDirectory(system.Supervisor("host"), cfg)
+		t.Local = host.NewRegistry(system.Supervisor("host"), cfg)
 	}
-	t.Hosts = host.NewRouter(cfg.Cluster, peers, m, cfg.Lobby, t.Local)
+	t.Hosts = router.New(cfg.Cluster, peers, m, cfg.Limiter, t.Local)
 	ofClaims, ofRollouts, ofNodes, ofRegions := system.Supervisor("claims"), system.Supervisor("rollout"), system.Supervisor("nodes"), system.Supervisor("regions")
 	ofOperations, ofSchedules := system.Supervisor("operations"), system.Supervisor("schedules")
 	t.spawn = func(ctx context.Context) []func(cluster.Changes) {
 		return []func(cluster.Changes){
-			claims.Spawn(ctx, ofClaims, cfg.Cluster, t.Hosts, cfg.Steward),
+			claims.Spawn(ctx, ofClaims, cfg.Cluster, t.Hosts, cfg.StoreJobs),
 			rollout.Spawn(ctx, ofRollouts, cfg.Cluster, t.Hosts),
 			operations.Spawn(ctx, ofOperations, cfg.Cluster, t.Hosts),
 			schedules.Spawn(ctx, ofSchedules, cfg.Cluster, t.Hosts, cfg.Log),
-			nodes.Spawn(ctx, ofNodes, cfg.Cluster, cfg.Steward, cfg.Log),
-			regions.Spawn(ctx, ofRegions, cfg.Cluster, cfg.Steward),
+			nodes.Spawn(ctx, ofNodes, cfg.Cluster, cfg.StoreJobs, cfg.Log),
+			regions.Spawn(ctx, ofRegions, cfg.Cluster, cfg.StoreJobs),
 		}
 	}
 	ctx, stop := context.WithCancel(context.Background())

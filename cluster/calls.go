@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
+	"torpor/internal/machine/failpoint"
 )
 
 // calls numbers this node's proposals. The numbers start from the clock, so

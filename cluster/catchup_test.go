@@ -8,7 +8,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
-	"torpor/internal/system/codec"
+	"torpor/internal/network/codec"
 )
 
 func TestAFollowerThatWasDownPastACompactionCatchesUpAndKeepsThatThroughARestart(t *testing.T) {

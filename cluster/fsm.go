@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"torpor/internal/core/state"
-	"torpor/internal/system/codec"
+	"torpor/internal/network/codec"
 )
 
 // fsm applies commands and publishes the result. It starts nothing.

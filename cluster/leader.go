@@ -9,7 +9,7 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
-	"torpor/internal/system/rpc"
+	"torpor/internal/network/rpc"
 )
 
 const (

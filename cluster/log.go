@@ -15,8 +15,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.etcd.io/bbolt"
 
-	"torpor/internal/system/disk"
-	"torpor/internal/system/failpoint"
+	"torpor/internal/machine/disk"
+	"torpor/internal/machine/failpoint"
 )
 
 // diskPatience is how long a write to the log may take before its leader makes way for another.
@@ -57,7 +57,7 @@ func (l *timedLog) StoreLogs(entries []*raft.Log) error {
 	l.began.Store(&now)
 	defer l.began.Store(nil)
 	defer prometheus.NewTimer(l.writes).ObserveDuration()
-	failpoint.Hold(context.Background(), "raft-disk", "node")
+	failpoint.Pause(context.Background(), "raft-disk", "node")
 	return l.LogStore.StoreLogs(entries)
 }
 

@@ -16,9 +16,9 @@ import (
 	"torpor/internal/core/queue"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
-	"torpor/internal/system/codec"
-	"torpor/internal/system/mesh"
-	"torpor/internal/system/rpc"
+	"torpor/internal/network/codec"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
 )
 
 const (

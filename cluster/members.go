@@ -21,8 +21,8 @@ func (n *Node) Voters() (ids []string) {
 	return ids
 }
 
-// Seated reports whether Raft itself counts a node among its members.
-func (n *Node) Seated(id string) bool {
+// InRaft reports whether Raft itself counts a node among its members.
+func (n *Node) InRaft(id string) bool {
 	return slices.ContainsFunc(n.servers(), func(s raft.Server) bool { return string(s.ID) == id })
 }
 
@@ -44,7 +44,7 @@ func (n *Node) Reseat() func(context.Context) error {
 	}
 	for removal := range now.Removals() {
 		switch {
-		case !n.Seated(removal.ID):
+		case !n.InRaft(removal.ID):
 		case removal.ID == n.id:
 			return func(ctx context.Context) error { return n.wait(ctx, n.raft.LeadershipTransfer()) }
 		default:

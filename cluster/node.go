@@ -16,10 +16,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"torpor/internal/core/state"
-	"torpor/internal/system/batch"
-	"torpor/internal/system/disk"
-	"torpor/internal/system/mesh"
-	"torpor/internal/system/rpc"
+	"torpor/internal/machine/batch"
+	"torpor/internal/machine/disk"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
 )
 
 const (
@@ -117,7 +117,7 @@ func (n *Node) start(cfg Config) (err error) {
 		return err
 	}
 	replicates := func(peer raft.ServerID, term uint64) bool {
-		return n.Term() == term && n.closing.Err() == nil && n.Seated(string(peer))
+		return n.Term() == term && n.closing.Err() == nil && n.InRaft(string(peer))
 	}
 	if n.raft, err = n.resume(conf, entries, snapshots, transport{network, timed, replicates}); err != nil {
 		return err

@@ -19,7 +19,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
-	"torpor/internal/system/codec"
+	"torpor/internal/network/codec"
 	pb "torpor/messages"
 )
 
@@ -56,7 +56,7 @@ func (m *member) survivesARestart() {
 	m.t.Helper()
 	before := m.contents()
 	check(m.t, m.restart())
-	if c, err := m.State().Find(host); err != nil || !c.Fence.Held() || !bytes.Equal(m.contents(), before) {
+	if c, err := m.State().Find(host); err != nil || !c.Fence.Raised() || !bytes.Equal(m.contents(), before) {
 		m.t.Fatalf("the state changed in a restart; the host is %+v (%v)", c, err)
 	}
 }

@@ -9,11 +9,11 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
-	"torpor/internal/system/codec"
-	"torpor/internal/system/failpoint"
-	"torpor/internal/system/ident"
-	"torpor/internal/system/mesh"
-	"torpor/internal/system/rpc"
+	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/ident"
+	"torpor/internal/network/codec"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
-	"torpor/internal/system/codec"
-	"torpor/internal/system/ident"
-	"torpor/internal/system/mesh"
+	"torpor/internal/machine/ident"
+	"torpor/internal/network/codec"
+	"torpor/internal/network/mesh"
 )
 
 func (m *member) refused(cmd state.Command, want fault.Code, naming string) {
@@ -111,7 +111,7 @@ func TestAWorkerNeitherVotesNorOpensARaftStreamNorSpeaksForAnother(t *testing.T)
 	}
 	control.commit(state.RemoveNode{Name: gone.name, ID: gone.name})
 	gone.refused(want, fault.Unauthorized, "not a member")
-	if g.reseat(); control.Seated(gone.name) {
+	if g.reseat(); control.InRaft(gone.name) {
 		t.Error("the removed node keeps its seat")
 	}
 	if after, _ := g.without(gone).agree().Claim(host.Name); after.Version != c.Version {

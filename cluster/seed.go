@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"torpor/internal/core/state"
-	"torpor/internal/system/disk"
+	"torpor/internal/machine/disk"
 )
 
 // Seed makes the empty folder dir hold a cluster whose one voter is id, and whose state is s.

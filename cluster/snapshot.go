@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"torpor/internal/core/state"
-	"torpor/internal/system/codec"
+	"torpor/internal/network/codec"
 )
 
 // hostsPerEntry bounds how many hosts' worth of snapshot one log entry pays for.

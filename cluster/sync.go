@@ -6,8 +6,8 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
-	"torpor/internal/system/mesh"
-	"torpor/internal/system/rpc"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
 )
 
 // lagPatience is how long a node waits for entries that another has applied, before it acts on what it has.

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"torpor/internal/core/state"
-	"torpor/internal/system/mesh"
+	"torpor/internal/network/mesh"
 )
 
 const (

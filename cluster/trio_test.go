@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"torpor/internal/core/state"
-	"torpor/internal/system/mesh"
+	"torpor/internal/network/mesh"
 )
 
 // until waits for what is no change of the state, and so wakes no waiter.

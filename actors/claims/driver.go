@@ -7,16 +7,16 @@ import (
 	"fmt"
 	"time"
 
-	"torpor/actors/host"
 	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
+	"torpor/actors/router"
 	"torpor/cluster"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
-	"torpor/internal/system/rpc"
-	"torpor/internal/system/steward"
+	"torpor/internal/machine/failpoint"
+	"torpor/internal/network/rpc"
+	"torpor/internal/node/storejobs"
 )
 
 // stuckAfter is how long a create may fail to write its record before it is given up.
@@ -24,13 +24,13 @@ const stuckAfter = 5 * time.Minute
 
 type driver struct {
 	cluster *cluster.Node
-	hosts   *host.Router
-	steward *steward.Steward
+	hosts   *router.Router
+	steward *storejobs.Runner
 }
 
 // Spawn starts the driver, which runs until ctx ends, and returns the function
 // that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Router, stewards *steward.Steward) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, stewards *storejobs.Runner) func(cluster.Changes) {
 	d := driver{cluster: node, hosts: hosts, steward: stewards}
 	transitions := supervise.SpawnWorker(ctx, supervisor, "claims", d.due)
 	homes := supervise.SpawnWorker(ctx, supervisor, "relocations", d.dueRelocations)
@@ -92,7 +92,7 @@ func (d driver) whileCurrent(ctx context.Context, c *claim.Claim, do step) error
 
 // create writes the host's record, once the store knows of its app.
 func (d driver) create(ctx context.Context, c *claim.Claim) error {
-	failpoint.Hold(ctx, "create-intended", c.Name)
+	failpoint.Pause(ctx, "create-intended", c.Name)
 	err := d.record(ctx, c)
 	if err != nil && ctx.Err() == nil && (time.Since(c.CreatedAt) > stuckAfter || failpoint.Active("create-stuck", c.Name)) {
 		return commit.Do(ctx, d.cluster, state.CancelCreate{Host: state.RefOf(c)})
@@ -100,42 +100,42 @@ func (d driver) create(ctx context.Context, c *claim.Claim) error {
 	if err != nil {
 		return err
 	}
-	failpoint.Hold(ctx, "create-recorded", c.Name)
+	failpoint.Pause(ctx, "create-recorded", c.Name)
 	return commit.Do(ctx, d.cluster, state.CompleteCreate{Host: state.RefOf(c)})
 }
 
 func (d driver) record(ctx context.Context, c *claim.Claim) error {
 	now := d.cluster.State()
 	if region, _ := now.Region(c.Region); region.Cataloged < now.Meta().Revision {
-		if err := d.steward.Send(ctx, steward.Errand{Kind: steward.Catalog, Region: c.Region}); err != nil {
+		if err := d.steward.Send(ctx, storejobs.Job{Kind: storejobs.Catalog, Region: c.Region}); err != nil {
 			return err
 		}
 	}
-	return d.steward.Send(ctx, steward.Errand{Kind: steward.Describe, Region: c.Region, Host: state.RefOf(c)})
+	return d.steward.Send(ctx, storejobs.Job{Kind: storejobs.Describe, Region: c.Region, Host: state.RefOf(c)})
 }
 
 // stop keeps the name taken until there is evidence, since an old process may
 // still have the database open, and until no recovery could bring the host back.
 func (d driver) stop(ctx context.Context, c *claim.Claim) error {
-	failpoint.Hold(ctx, "delete-begun", c.Name)
+	failpoint.Pause(ctx, "delete-begun", c.Name)
 	stop, _, err := d.hosts.Prove(ctx, state.RefOf(c), c.TransitionFence())
 	if err != nil {
 		return err
 	}
-	failpoint.Hold(ctx, "delete-stopped", c.Name)
+	failpoint.Pause(ctx, "delete-stopped", c.Name)
 	for _, region := range c.Regions() {
-		if err := d.steward.Send(ctx, steward.Errand{Kind: steward.Bury, Region: region, Host: state.RefOf(c)}); err != nil {
+		if err := d.steward.Send(ctx, storejobs.Job{Kind: storejobs.Bury, Region: region, Host: state.RefOf(c)}); err != nil {
 			return err
 		}
 	}
-	failpoint.Hold(ctx, "delete-buried", c.Name)
+	failpoint.Pause(ctx, "delete-buried", c.Name)
 	return commit.Do(ctx, d.cluster, state.Park{Host: state.RefOf(c), Stop: stop})
 }
 
 // restore gives up on any failure of the holder's own, since requests wait while
 // it lasts. Its success ends the transition in the commit of the new epoch.
 func (d driver) restore(ctx context.Context, c *claim.Claim) error {
-	failpoint.Hold(ctx, "restoring", c.Name)
+	failpoint.Pause(ctx, "restoring", c.Name)
 	node, err := d.hosts.Holder(ctx, state.RefOf(c))
 	if err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"torpor/actors/internal/commit"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
+	"torpor/internal/machine/failpoint"
 )
 
 func (d driver) moveStep(move claim.Moving) step {
@@ -36,7 +36,7 @@ func (d driver) moveStep(move claim.Moving) step {
 }
 
 func (d driver) stage(ctx context.Context, c *claim.Claim, move claim.Moving) error {
-	failpoint.Hold(ctx, "staging", c.Name)
+	failpoint.Pause(ctx, "staging", c.Name)
 	if err := d.hosts.CarryOut(ctx, c, move.To); err != nil {
 		return err
 	}
@@ -45,11 +45,11 @@ func (d driver) stage(ctx context.Context, c *claim.Claim, move claim.Moving) er
 }
 
 func (d driver) flip(ctx context.Context, c *claim.Claim) error {
-	failpoint.Hold(ctx, "cutting", c.Name)
+	failpoint.Pause(ctx, "cutting", c.Name)
 	stop, _, err := d.hosts.Prove(ctx, state.RefOf(c), c.TransitionFence())
 	if err != nil {
 		return err
 	}
-	failpoint.Hold(ctx, "cut", c.Name)
+	failpoint.Pause(ctx, "cut", c.Name)
 	return commit.Do(ctx, d.cluster, state.Flip{Host: state.RefOf(c), Stop: stop})
 }

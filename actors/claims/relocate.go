@@ -12,7 +12,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/ident"
+	"torpor/internal/machine/ident"
 )
 
 // relocations is how many hosts leave one node at once.
@@ -61,7 +61,7 @@ func (d driver) drain(ctx context.Context, node string) error {
 
 func (d driver) rehome(ctx context.Context, node string) error {
 	return d.relocate(ctx, d.cluster.State().AlwaysOn(), func(now *state.State, c *claim.Claim) bool {
-		bar, _ := now.Bar(c)
+		bar, _ := now.Denial(c)
 		return c.Holder.Node == node && bar == ""
 	})
 }

@@ -8,17 +8,17 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
-	"torpor/internal/system/launch"
-	"torpor/internal/system/room"
+	"torpor/internal/machine/failpoint"
+	"torpor/internal/node/capacity"
+	"torpor/internal/node/wake"
 )
 
 // hostActor owns one host's wake, fence and stop lifecycle.
 type hostActor struct {
-	directory *Directory
-	cell      *cell
-	place     *launch.Host
-	self      supervise.Ref[message]
+	registry *Registry
+	cell     *cell
+	place    *wake.Host
+	self     supervise.Ref[message]
 
 	resumed bool
 	life    lifecycle.Host
@@ -35,7 +35,7 @@ type hostActor struct {
 	handling message
 
 	// beside is the wake that overlaps the current one.
-	wake, beside wake
+	wake, beside attempt
 	timer        *time.Timer
 	timers       uint64
 	shown        string
@@ -43,15 +43,15 @@ type hostActor struct {
 	// thaw is set while the wake is frozen.
 	thaw func() (thawed <-chan struct{})
 
-	seat   *room.Seat
+	seat   *capacity.Slot
 	tenant tenant
 	// yielding is set from when the host is asked for its seat until it has declined, or left it.
 	yielding bool
 }
 
-func newActor(d *Directory, c *cell) *hostActor {
+func newActor(d *Registry, c *cell) *hostActor {
 	return &hostActor{
-		directory: d, cell: c, place: d.cfg.Launcher.Host(c.ref.Name, c.ref.Incarnation),
+		registry: d, cell: c, place: d.cfg.Launcher.Host(c.ref.Name, c.ref.Incarnation),
 		askers: map[lifecycle.AskID]ask{},
 	}
 }
@@ -100,22 +100,22 @@ func (a *hostActor) Receive(m message) {
 	}
 	m.handle(a)
 	a.handling = nil
-	if a.life.Idle() && a.directory.retire(a.cell) {
+	if a.life.Idle() && a.registry.retire(a.cell) {
 		a.stopTimer()
 		a.self.Stop()
 	}
 }
 
 func (a *hostActor) readPlan() lifecycle.Plan {
-	now := a.directory.cfg.Cluster.State()
+	now := a.registry.cfg.Cluster.State()
 	c, err := now.Find(a.cell.ref)
 	if a.claim = c; err != nil {
 		a.start = state.Start{}
-		return lifecycle.Plan{Bar: lifecycle.Deleting}
+		return lifecycle.Plan{Denial: lifecycle.Deleting}
 	}
 	app, _ := now.App(c.App)
-	a.start, a.appBuild = a.directory.start(now, c), app.Build
-	return a.directory.planFor(now, c, a.start)
+	a.start, a.appBuild = a.registry.start(now, c), app.Build
+	return a.registry.planFor(now, c, a.start)
 }
 
 func (a *hostActor) feed(event lifecycle.Event) { a.advance(a.life.Step(event, time.Now())) }

@@ -9,25 +9,24 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/serve/edge"
-	"torpor/internal/system/door"
-	"torpor/internal/system/tenure"
+	"torpor/internal/network/admission"
+	"torpor/internal/node/leaseguard"
 )
 
-// admit lets a request through to an app on this node, waking the host if it
+// Admit lets a request through to an app on this node, waking the host if it
 // must. A request for an awake host passes its door and never enters a mailbox.
-func (d *Directory) admit(ctx context.Context, s *state.State, c *claim.Claim, req edge.Request) (*door.Pass, error) {
+func (d *Registry) Admit(ctx context.Context, s *state.State, c *claim.Claim, req admission.Request) (*admission.Ticket, error) {
 	active, _ := d.find(c.Incarnation)
 	terms := d.termsOf(active, s, c)
 	if terms.bar != "" {
-		return nil, refusalOf(terms.bar.Admission())
+		return nil, RefusalOf(terms.bar.Admission())
 	}
-	if right := d.cfg.Tenure.Current(); !right.Held() {
+	if right := d.cfg.Guard.Current(); !right.Valid() {
 		// A frozen app would take the request, and it could then go to no other node.
-		waiting, cancel := context.WithDeadline(ctx, req.Arrived.Add(d.cfg.Lobby.Limits().Hold))
+		waiting, cancel := context.WithDeadline(ctx, req.Arrived.Add(d.cfg.Limiter.Limits().Hold))
 		defer cancel()
 		if err := right.Await(waiting); err != nil {
-			return nil, cmp.Or(ctx.Err(), error(refusalOf(lifecycle.Elsewhere.Admission())))
+			return nil, cmp.Or(ctx.Err(), error(RefusalOf(lifecycle.Elsewhere.Admission())))
 		}
 	}
 	quiet := slices.Contains(terms.quietPaths, req.Path)
@@ -42,7 +41,7 @@ func (d *Directory) admit(ctx context.Context, s *state.State, c *claim.Claim, r
 	active = d.hold(state.RefOf(c), c.App)
 	defer d.release(active)
 	pass, err := active.door.Enter(ctx, req.Arrived)
-	if refusal, refused := errors.AsType[*door.Refusal](err); refused && lifecycle.Bar(refusal.Reason).Known() {
+	if refusal, refused := errors.AsType[*admission.Refusal](err); refused && lifecycle.Denial(refusal.Reason).Known() {
 		// The bar may have been lifted a moment ago. Any message makes the actor look.
 		if _, err := d.inspect(ctx, active); err != nil {
 			return nil, err
@@ -55,34 +54,34 @@ func (d *Directory) admit(ctx context.Context, s *state.State, c *claim.Claim, r
 // terms is what admission reads from the plan.
 type terms struct {
 	of         basis
-	bar        lifecycle.Bar
+	bar        lifecycle.Denial
 	quietPaths []string
 }
 
 // basis is all that a bar depends on.
 type basis struct {
 	index          uint64
-	right          *tenure.Right
+	right          *leaseguard.Lease
 	ended, closing bool
 }
 
 // termsOf works them out once for each version of the state, if the host has a cell to keep them in.
-func (d *Directory) termsOf(active *cell, s *state.State, c *claim.Claim) *terms {
-	right := d.cfg.Tenure.Current()
+func (d *Registry) termsOf(active *cell, s *state.State, c *claim.Claim) *terms {
+	right := d.cfg.Guard.Current()
 	now := basis{index: s.Meta().Index, right: right, ended: right.Ended(), closing: d.closing.Load()}
 	if active != nil {
 		if known := active.terms.Load(); known != nil && known.of == now {
 			return known
 		}
 	}
-	fresh := &terms{of: now, bar: d.plan(s, c).Bar, quietPaths: quietPaths(s, c)}
+	fresh := &terms{of: now, bar: d.Plan(s, c).Denial, quietPaths: QuietPaths(s, c)}
 	if active != nil {
 		active.terms.Store(fresh)
 	}
 	return fresh
 }
 
-func quietPaths(s *state.State, c *claim.Claim) []string {
+func QuietPaths(s *state.State, c *claim.Claim) []string {
 	if build, built := s.Installed(c); built {
 		return build.Config.QuietPaths
 	}
@@ -90,17 +89,17 @@ func quietPaths(s *state.State, c *claim.Claim) []string {
 }
 
 // answerQuietly lets a monitor tell asleep from failed without waking the host.
-func (d *Directory) answerQuietly(ctx context.Context, c *claim.Claim) error {
+func (d *Registry) answerQuietly(ctx context.Context, c *claim.Claim) error {
 	status, err := d.status(ctx, c)
 	if err != nil {
 		return err
 	}
 	if status.State == lifecycle.Down {
-		return refusalOf(status.Admission())
+		return RefusalOf(status.Admission())
 	}
-	return edge.ErrQuiet
+	return admission.ErrQuiet
 }
 
-func refusalOf(admission lifecycle.Admission) *door.Refusal {
-	return &door.Refusal{Reason: admission.Reason, RetryAfter: admission.RetryAfter}
+func RefusalOf(decision lifecycle.Admission) *admission.Refusal {
+	return &admission.Refusal{Reason: decision.Reason, RetryAfter: decision.RetryAfter}
 }

@@ -13,7 +13,7 @@ type baselines struct {
 	byApp map[string]rollout.Tally
 }
 
-func (b *baselines) note(c *cell, w wake) {
+func (b *baselines) note(c *cell, w attempt) {
 	if w.run == nil || w.run.Tally().Answers == 0 {
 		return
 	}

@@ -6,11 +6,7 @@ import (
 
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/mesh"
-	"torpor/internal/system/rpc"
 )
-
-var censusCall = rpc.Declare[rpc.Nothing, Census]("TakeCensus", rpc.Members)
 
 // sweepPatience is how long a census waits for the sweep that it has started.
 const sweepPatience = 500 * time.Millisecond
@@ -34,19 +30,8 @@ type TimedWake struct {
 	Took      time.Duration
 }
 
-// Census asks every node, and also names those that did not answer. It wakes nothing.
-func (r *Router) Census(ctx context.Context) (all Census, silent []string) {
-	parts, silent := gather(ctx, r, func(ctx context.Context, node state.Node) ([]Census, error) {
-		part, err := censusCall.Call(ctx, r.peers, node.ID, rpc.Nothing{})
-		return []Census{part}, err
-	})
-	for _, part := range parts {
-		all.Hosts, all.Wakes = append(all.Hosts, part.Hosts...), append(all.Wakes, part.Wakes...)
-	}
-	return all, silent
-}
-
-func (d *Directory) serveCensus(ctx context.Context, from mesh.Peer, _ rpc.Nothing) (census Census, _ error) {
+// Census reports on this node's hosts. It wakes nothing.
+func (d *Registry) Census(ctx context.Context) (census Census, _ error) {
 	if d.memo.beginSweep() {
 		done := make(chan struct{})
 		go func() {
@@ -66,18 +51,18 @@ func (d *Directory) serveCensus(ctx context.Context, from mesh.Peer, _ rpc.Nothi
 			suspects[c.ref] = 0
 		}
 	}
-	var ask describeAsk
-	s, self := d.cfg.Cluster.State(), d.cfg.Tenure.Current().Holder.Node
+	var refs []state.HostRef
+	s, self := d.cfg.Cluster.State(), d.cfg.Guard.Current().Holder.Node
 	for ref, report := range suspects {
 		if c, err := s.Find(ref); err == nil && c.Holder.Node == self {
-			ask.Hosts = append(ask.Hosts, ref)
+			refs = append(refs, ref)
 		} else {
 			d.memo.acquit(ref, report)
 		}
 	}
-	found, err := d.serveDescribe(ctx, from, ask)
-	for i, seen := range found.Hosts {
-		ref := ask.Hosts[i]
+	found, err := d.Describe(ctx, refs)
+	for i, seen := range found {
+		ref := refs[i]
 		if !active[ref] && seen.State == string(lifecycle.Asleep) && seen.Data.Healthy {
 			d.memo.acquit(ref, suspects[ref])
 			continue
@@ -90,13 +75,13 @@ func (d *Directory) serveCensus(ctx context.Context, from mesh.Peer, _ rpc.Nothi
 }
 
 // sweep finds the troubled sleepers that no actor of this process has reported.
-func (d *Directory) sweep() {
-	self := d.cfg.Tenure.Current().Holder.Node
+func (d *Registry) sweep() {
+	self := d.cfg.Guard.Current().Holder.Node
 	for c := range d.cfg.Cluster.State().Claims("") {
 		if d.closing.Load() {
 			return
 		}
-		if c.Holder.Node == self && (d.cfg.Launcher.Host(c.Name, c.Incarnation).Record().Health.Down || !d.cfg.Keeper.Status(c).Healthy()) {
+		if c.Holder.Node == self && (d.cfg.Launcher.Host(c.Name, c.Incarnation).Record().Health.Down || !d.cfg.Data.Status(c).Healthy()) {
 			d.memo.suspect(state.RefOf(c))
 		}
 	}

@@ -2,19 +2,13 @@ package host
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/custody"
-	"torpor/internal/system/mesh"
+	"torpor/internal/node/hostdata"
 )
-
-type describeAsk struct{ Hosts []state.HostRef }
-
-type descriptions struct{ Hosts []Description }
 
 // Description is a host as its holder sees it.
 type Description struct {
@@ -37,50 +31,13 @@ type DataStatus struct {
 	Lag            time.Duration
 	Error          string
 	Problems       []string
-	Transfer       *custody.Transfer
+	Transfer       *hostdata.Transfer
 }
 
-// Unreachable is the state of a host whose node does not answer.
-const Unreachable = "unreachable"
-
-// Describe reports on hosts without waking any, with one call to each node.
-func (r *Router) Describe(ctx context.Context, claims ...*claim.Claim) []Description {
-	s := r.cluster.State()
-	all, byNode := make([]Description, len(claims)), map[string][]int{}
-	for i, c := range claims {
-		all[i] = Description{State: Unreachable, Uncertain: true, Data: DataStatus{Position: c.Source}}
-		node, _ := s.Node(c.Holder.Node)
-		if _, lost := s.Loss(c); lost {
-			bar, _ := s.Bar(c)
-			status := lifecycle.Describe(lifecycle.Record{Proof: lifecycle.NodeFenced}, lifecycle.Plan{Bar: bar})
-			all[i] = Description{State: status.State, Reason: status.Reason, Data: DataStatus{Position: c.Source, Healthy: true}}
-		} else if s.Lively(node) || r.isLocal(c) {
-			byNode[node.ID] = append(byNode[node.ID], i)
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
-	defer cancel()
-	var asking sync.WaitGroup
-	for id, places := range byNode {
-		asking.Go(func() {
-			var ask describeAsk
-			for _, i := range places {
-				ask.Hosts = append(ask.Hosts, state.RefOf(claims[i]))
-			}
-			if answer, err := describeCall.Call(ctx, r.peers, id, ask); err == nil && len(answer.Hosts) == len(places) {
-				for k, i := range places {
-					all[i] = answer.Hosts[k]
-				}
-			}
-		})
-	}
-	asking.Wait()
-	return all
-}
-
-func (d *Directory) serveDescribe(ctx context.Context, _ mesh.Peer, ask describeAsk) (descriptions, error) {
-	all := make([]Description, len(ask.Hosts))
-	for i, ref := range ask.Hosts {
+// Describe reports on hosts of this node without waking any.
+func (d *Registry) Describe(ctx context.Context, refs []state.HostRef) ([]Description, error) {
+	all := make([]Description, len(refs))
+	for i, ref := range refs {
 		c, err := d.cfg.Cluster.State().Find(ref)
 		if err != nil {
 			all[i] = Description{State: string(lifecycle.Asleep)}
@@ -88,9 +45,9 @@ func (d *Directory) serveDescribe(ctx context.Context, _ mesh.Peer, ask describe
 		}
 		status, err := d.status(ctx, c)
 		if err != nil {
-			return descriptions{}, err
+			return nil, err
 		}
-		data := d.cfg.Keeper.Status(c)
+		data := d.cfg.Data.Status(c)
 		all[i] = Description{
 			State: status.State, Reason: status.Reason, Running: status.Running, Uncertain: status.Uncertain, Failure: status.Failure,
 			PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting,
@@ -103,5 +60,5 @@ func (d *Directory) serveDescribe(ctx context.Context, _ mesh.Peer, ask describe
 			all[i].Data.Error = data.Err.Error()
 		}
 	}
-	return descriptions{all}, nil
+	return all, nil
 }

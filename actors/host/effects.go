@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/system/launch"
+	"torpor/internal/node/wake"
 )
 
 // streamGrace is how long a stop waits for WebSockets and event streams. They
@@ -46,7 +46,7 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 		a.thaw = a.wake.run.Freeze()
 	case lifecycle.Thaw:
 		if a.thaw != nil {
-			a.directory.metrics.timeThaw(a.thaw())
+			a.registry.metrics.timeThaw(a.thaw())
 			a.thaw = nil
 		}
 	case lifecycle.Answer:
@@ -55,21 +55,21 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 	return nil
 }
 
-func (a *hostActor) setDoor(admission lifecycle.Admission) {
-	switch admission.Mode {
+func (a *hostActor) setDoor(decision lifecycle.Admission) {
+	switch decision.Mode {
 	case lifecycle.Admit:
 		a.cell.door.Open(a.wake.target())
 	case lifecycle.Hold:
 		a.cell.door.Hold()
 	case lifecycle.Refuse:
-		a.cell.door.Refuse(*refusalOf(admission))
+		a.cell.door.Refuse(*RefusalOf(decision))
 	}
 }
 
 func (a *hostActor) work(effect lifecycle.Work) {
 	self := a.self
-	a.wake = wake{turn: effect.Turn, build: effect.Build, chore: true}
-	a.wake.run = a.place.Work(a.spec(nil), a.askers[effect.Chore].asked.chore, func(err error) {
+	a.wake = attempt{turn: effect.Turn, build: effect.Build, chore: true}
+	a.wake.run = a.place.Work(a.spec(nil), a.askers[effect.Task].asked.chore, func(err error) {
 		self.Send(report{lifecycle.Worked{Of: lifecycle.Of(effect.Turn), Err: err}})
 	})
 }
@@ -78,13 +78,13 @@ func (a *hostActor) launch(effect lifecycle.Launch) {
 	a.wake = a.newWake(effect.Turn, false)
 	spec := a.spec(a.wake.trial)
 	// A wake gives up a little before its requests do, so that their refusal names the limit.
-	spec.Seated, spec.Patience = a.askForSeat(), a.directory.cfg.Lobby.Limits().Hold*9/10
+	spec.SlotGranted, spec.SlotTimeout = a.askForSeat(), a.registry.cfg.Limiter.Limits().Hold*9/10
 	a.wake.run = a.place.Start(spec, a.reports(effect.Turn, lifecycle.Ready{Of: lifecycle.Of(effect.Turn)}))
 }
 
-func (a *hostActor) reports(turn lifecycle.Turn, ready lifecycle.Event) launch.Reports {
+func (a *hostActor) reports(turn lifecycle.Turn, ready lifecycle.Event) wake.Reports {
 	self := a.self
-	return launch.Reports{
+	return wake.Reports{
 		Ready: func() { self.Send(report{ready}) },
 		Failed: func(failure lifecycle.Failure) {
 			a.observeFailure(failure)
@@ -97,7 +97,7 @@ func (a *hostActor) overlap(effect lifecycle.Overlap) {
 	self, turn := a.self, lifecycle.Of(effect.Turn)
 	a.beside = a.newWake(effect.Turn, true)
 	trial := a.beside.trial
-	a.beside.run = a.wake.run.Beside(a.spec(trial), a.reports(effect.Turn, lifecycle.Overlapped{Of: turn}), func(run *launch.Run, failure lifecycle.Failure) {
+	a.beside.run = a.wake.run.Beside(a.spec(trial), a.reports(effect.Turn, lifecycle.Overlapped{Of: turn}), func(run *wake.Run, failure lifecycle.Failure) {
 		a.observeFailure(failure)
 		trial.fail(run, failure)
 		self.Send(report{lifecycle.Overlapped{Of: turn, Failure: failure}})
@@ -106,8 +106,8 @@ func (a *hostActor) overlap(effect lifecycle.Overlap) {
 
 func (a *hostActor) switchOver() {
 	old := a.wake
-	a.wake, a.beside = a.beside, wake{}
-	a.directory.baselines.note(a.cell, old)
+	a.wake, a.beside = a.beside, attempt{}
+	a.registry.baselines.note(a.cell, old)
 	drain := a.cell.door.Reroute(a.wake.target())
 	a.wake.run.TakeOver(old.run, func(ctx context.Context) { drain(ctx, streamGrace) })
 	a.place.Log.Note(fmt.Sprintf("switched to build %.12s", a.wake.build))
@@ -115,10 +115,10 @@ func (a *hostActor) switchOver() {
 
 func (a *hostActor) halt(effect lifecycle.Halt) {
 	if a.wake.run == nil || a.wake.turn != effect.Turn {
-		a.wake = wake{turn: effect.Turn, run: a.place.Earlier(a.spec(nil))}
+		a.wake = attempt{turn: effect.Turn, run: a.place.Earlier(a.spec(nil))}
 	}
 	self, run, trial := a.self, a.wake.run, a.wake.trial
-	a.directory.baselines.note(a.cell, a.wake)
+	a.registry.baselines.note(a.cell, a.wake)
 	go func() {
 		halted := lifecycle.Halted{Of: lifecycle.Of(effect.Turn)}
 		var err error

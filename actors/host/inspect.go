@@ -7,8 +7,8 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/hostlog"
-	"torpor/internal/system/launch"
+	"torpor/internal/machine/hostlog"
+	"torpor/internal/node/wake"
 )
 
 // inspection is a host as its holder sees it.
@@ -19,16 +19,16 @@ type inspection struct {
 	Waiting  int
 
 	// serving is the run of a host that is awake.
-	serving *launch.Run
+	serving *wake.Run
 }
 
 // status describes a host without waking it or spawning its actor.
-func (d *Directory) status(ctx context.Context, c *claim.Claim) (inspection, error) {
+func (d *Registry) status(ctx context.Context, c *claim.Claim) (inspection, error) {
 	if _, active := d.find(c.Incarnation); !active {
 		record := d.cfg.Launcher.Host(c.Name, c.Incarnation).Record()
 		// An unproven record takes an actor, which sets about proving it.
 		if record.Proof != "" {
-			return inspection{Status: lifecycle.Describe(record, d.plan(d.cfg.Cluster.State(), c))}, nil
+			return inspection{Status: lifecycle.Describe(record, d.Plan(d.cfg.Cluster.State(), c))}, nil
 		}
 	}
 	active := d.hold(state.RefOf(c), c.App)
@@ -36,7 +36,7 @@ func (d *Directory) status(ctx context.Context, c *claim.Claim) (inspection, err
 	return d.inspect(ctx, active)
 }
 
-func (d *Directory) inspect(ctx context.Context, c *cell) (inspection, error) {
+func (d *Registry) inspect(ctx context.Context, c *cell) (inspection, error) {
 	answer := make(chan inspection, 1)
 	c.actor.Send(inspect{answer})
 	select {
@@ -48,6 +48,11 @@ func (d *Directory) inspect(ctx context.Context, c *cell) (inspection, error) {
 }
 
 // ReadLog reads a host's log as hostlog.Read does.
-func (d *Directory) ReadLog(ctx context.Context, ref state.HostRef, tail int, follow bool, emit func([]hostlog.Line) error) error {
+func (d *Registry) ReadLog(ctx context.Context, ref state.HostRef, tail int, follow bool, emit func([]hostlog.Line) error) error {
 	return d.cfg.Launcher.Host(ref.Name, ref.Incarnation).ReadLog(ctx, tail, follow, emit)
+}
+
+// SameSchema reports whether a host's databases have the schemas that they had at a point.
+func (d *Registry) SameSchema(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
+	return d.cfg.Data.SameSchema(ctx, c, point)
 }

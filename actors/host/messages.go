@@ -24,7 +24,7 @@ type alarm struct {
 }
 
 type ask struct {
-	asked  request
+	asked  Request
 	answer chan<- lifecycle.Answer
 }
 
@@ -37,7 +37,7 @@ func (nudge) handle(*hostActor) {}
 
 func (knock) handle(a *hostActor) {
 	if a.cell.door.Waiting() > 0 {
-		a.feed(lifecycle.Knocked{})
+		a.feed(lifecycle.RequestsWaiting{})
 	}
 }
 
@@ -51,14 +51,14 @@ func (m alarm) handle(a *hostActor) {
 }
 
 func (m ask) handle(a *hostActor) {
-	if op := m.asked.operation; op != 0 && m.asked.Goal == lifecycle.Restart {
+	if op := m.asked.Operation; op != 0 && m.asked.Goal == lifecycle.Restart {
 		if op == a.operation {
 			m.asked.Goal = lifecycle.Wake
 		}
 		a.operation = op
 	}
 	a.askers[m.asked.ID] = m
-	if m.asked.ifEmpty && a.life.Phase() == lifecycle.Awake && a.wake.build != m.asked.Build {
+	if m.asked.IfEmpty && a.life.Phase() == lifecycle.Awake && a.wake.build != m.asked.Build {
 		if _, held := a.cell.door.HoldIfQuiet(0); !held {
 			a.answer(lifecycle.Answer{ID: m.asked.ID, Err: fault.New(fault.Unavailable, "%s has requests in flight", a.cell.ref.Name)})
 			return

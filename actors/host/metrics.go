@@ -10,7 +10,7 @@ import (
 
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/custody"
+	"torpor/internal/node/hostdata"
 )
 
 // fromThaw is the source of a wake that only lets frozen processes go on.
@@ -19,7 +19,7 @@ const fromThaw = "thaw"
 type metrics struct {
 	// active has a gauge for each state in which a host may have processes.
 	active   map[string]prometheus.Gauge
-	wakes    map[custody.Provenance]prometheus.Observer
+	wakes    map[hostdata.Provenance]prometheus.Observer
 	thaws    prometheus.Observer
 	failures *prometheus.CounterVec
 
@@ -28,22 +28,22 @@ type metrics struct {
 	failed map[state.HostRef]string
 }
 
-func newMetrics(d *Directory) *metrics {
-	with, room := promauto.With(d.cfg.Metrics), d.cfg.Room
+func newMetrics(d *Registry) *metrics {
+	with, room := promauto.With(d.cfg.Metrics), d.cfg.Capacity
 	active := with.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_hosts_active", Help: "This node's hosts that are not proven stopped."}, []string{"state"})
 	wakes := with.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "torpor_wake_duration_seconds", Help: "Time from the start of a wake until the app serves, by where its data came from.",
 		Buckets: prometheus.ExponentialBuckets(0.0005, 2, 19),
 	}, []string{"source"})
 	m := &metrics{
-		active: map[string]prometheus.Gauge{}, wakes: map[custody.Provenance]prometheus.Observer{}, thaws: wakes.WithLabelValues(fromThaw),
+		active: map[string]prometheus.Gauge{}, wakes: map[hostdata.Provenance]prometheus.Observer{}, thaws: wakes.WithLabelValues(fromThaw),
 		failures: with.NewCounterVec(prometheus.CounterOpts{Name: "torpor_host_failures_total", Help: "Failed wakes and crashes."}, []string{"reason"}),
 		failed:   map[state.HostRef]string{},
 	}
 	for _, phase := range []lifecycle.Phase{lifecycle.Waking, lifecycle.Awake, lifecycle.Frozen, lifecycle.Working, lifecycle.Stopping, lifecycle.Unproven} {
 		m.active[string(phase)] = active.WithLabelValues(string(phase))
 	}
-	for _, source := range []custody.Provenance{custody.FromDisk, custody.FromStore, custody.FromNothing} {
+	for _, source := range []hostdata.Provenance{hostdata.FromDisk, hostdata.FromStore, hostdata.FromNothing} {
 		m.wakes[source] = wakes.WithLabelValues(string(source))
 	}
 	for _, reason := range lifecycle.Reasons() {
@@ -68,7 +68,7 @@ type counted struct {
 
 // count keeps the gauges in step with the lifecycle.
 func (a *hostActor) count() {
-	m, status := a.directory.metrics, a.life.Status()
+	m, status := a.registry.metrics, a.life.Status()
 	now := counted{state: status.State}
 	if a.life.Phase() == lifecycle.Unproven {
 		now.state = string(lifecycle.Unproven)
@@ -93,14 +93,14 @@ func (a *hostActor) count() {
 }
 
 // countFailed leaves out the hosts that have gone, or have another build to try: their actors may have retired before that.
-func (d *Directory) countFailed() (count float64) {
+func (d *Registry) countFailed() (count float64) {
 	d.metrics.mu.Lock()
 	failed := maps.Clone(d.metrics.failed)
 	d.metrics.mu.Unlock()
 	now := d.cfg.Cluster.State()
 	for ref, build := range failed {
 		if c, err := now.Find(ref); err == nil {
-			if plan := d.plan(now, c); plan.Bar == "" && !plan.Withheld && plan.Build == build {
+			if plan := d.Plan(now, c); plan.Denial == "" && !plan.Withheld && plan.Build == build {
 				count++
 			}
 		}
@@ -108,7 +108,7 @@ func (d *Directory) countFailed() (count float64) {
 	return count
 }
 
-func (m *metrics) woke(from custody.Provenance, took time.Duration) {
+func (m *metrics) woke(from hostdata.Provenance, took time.Duration) {
 	m.wakes[from].Observe(took.Seconds())
 }
 

@@ -23,12 +23,12 @@ func (a *hostActor) observe() {
 		return
 	}
 	a.shown = phase
-	log := a.directory.cfg.Log
+	log := a.registry.cfg.Log
 	switch {
 	case a.life.Phase() == lifecycle.Awake:
 		took := time.Since(a.wake.began)
-		a.directory.metrics.woke(a.wake.run.Provenance(), took)
-		a.directory.memo.woke(a.cell, took)
+		a.registry.metrics.woke(a.wake.run.Provenance(), took)
+		a.registry.memo.woke(a.cell, took)
 		log.Info("host awake", "host", a.cell.ref.Name, "build", a.wake.build, "seconds", took.Seconds())
 		a.place.Log.Note(fmt.Sprintf("awake on build %.12s after %s", a.wake.build, took.Round(100*time.Microsecond)))
 	case a.life.Phase() == lifecycle.Unproven:
@@ -42,8 +42,8 @@ func (a *hostActor) observe() {
 
 // observeFailure keeps the app's output out of the node's log, since it may hold secrets.
 func (a *hostActor) observeFailure(failure lifecycle.Failure) {
-	a.directory.metrics.failures.WithLabelValues(string(failure.Reason)).Inc()
-	a.directory.cfg.Log.Warn("host failed", "host", a.cell.ref.Name, "reason", failure.Reason)
+	a.registry.metrics.failures.WithLabelValues(string(failure.Reason)).Inc()
+	a.registry.cfg.Log.Warn("host failed", "host", a.cell.ref.Name, "reason", failure.Reason)
 	a.place.Log.Note(failure.Message)
-	a.directory.memo.suspect(a.cell.ref)
+	a.registry.memo.suspect(a.cell.ref)
 }

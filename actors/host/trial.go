@@ -12,9 +12,9 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
-	"torpor/internal/system/ident"
-	"torpor/internal/system/launch"
+	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/ident"
+	"torpor/internal/node/wake"
 )
 
 // verdictTimeout bounds the comparison of schemas and the commit that follow a failed trial.
@@ -22,7 +22,7 @@ const verdictTimeout = 10 * time.Minute
 
 // trial is one run's part in trying a build. It speaks to the replicated state for that run.
 type trial struct {
-	launch.Trial
+	wake.Trial
 	cfg   Config
 	ref   state.HostRef
 	self  claim.Holder
@@ -34,9 +34,9 @@ type trial struct {
 }
 
 func (a *hostActor) newTrial(c *claim.Claim, overlap bool) *trial {
-	t := &trial{cfg: a.directory.cfg, ref: a.cell.ref, self: a.life.Plan().Holder, start: a.start.ID(), unsure: &a.directory.unsure}
-	t.Trial = launch.Trial{
-		ID: ident.New(), Blank: c.Source.Epoch == 0, Overlap: overlap, Before: a.directory.baselines.of(a.cell),
+	t := &trial{cfg: a.registry.cfg, ref: a.cell.ref, self: a.life.Plan().Holder, start: a.start.ID(), unsure: &a.registry.unsure}
+	t.Trial = wake.Trial{
+		ID: ident.New(), Blank: c.Source.Epoch == 0, Overlap: overlap, Before: a.registry.baselines.of(a.cell),
 		Begin: t.begin, Abort: t.abort, Pass: t.pass, Hold: t.hold,
 	}
 	if overlap {
@@ -90,7 +90,7 @@ func (t *trial) current() (*claim.Claim, bool) {
 }
 
 // hold keeps a process that answers badly, if the earlier build could not take its place.
-func (t *trial) hold(ctx context.Context, run *launch.Run, failure lifecycle.Failure) bool {
+func (t *trial) hold(ctx context.Context, run *wake.Run, failure lifecycle.Failure) bool {
 	for ctx.Err() == nil {
 		c, onTrial := t.current()
 		if !onTrial {
@@ -101,7 +101,7 @@ func (t *trial) hold(ctx context.Context, run *launch.Run, failure lifecycle.Fai
 		}
 		err, same := run.Save(ctx), false
 		if err == nil {
-			same, err = t.cfg.Keeper.SameSchema(ctx, c, c.Trial.Point)
+			same, err = t.cfg.Data.SameSchema(ctx, c, c.Trial.Point)
 		}
 		if same {
 			return false // it is compared again once nothing can change it
@@ -120,7 +120,7 @@ func (t *trial) hold(ctx context.Context, run *launch.Run, failure lifecycle.Fai
 
 // fail ends the trial of a run that is gone, if the build is to blame. Should
 // that not succeed the trial stays, and the next run is judged in the same way.
-func (t *trial) fail(run *launch.Run, failure lifecycle.Failure) {
+func (t *trial) fail(run *wake.Run, failure lifecycle.Failure) {
 	if t == nil || !failure.Reason.Blames() {
 		return
 	}
@@ -128,12 +128,12 @@ func (t *trial) fail(run *launch.Run, failure lifecycle.Failure) {
 	if !onTrial {
 		return
 	}
-	ctx, cancel := context.WithTimeout(t.cfg.Tenure.Current().Over(), verdictTimeout)
+	ctx, cancel := context.WithTimeout(t.cfg.Guard.Current().Over(), verdictTimeout)
 	defer cancel()
 	found := claim.Finding{Unreached: t.opened.Load() && !run.Reached()}
 	var err error
 	if c.Trial.Admitted() && !found.Unreached && !t.Overlap {
-		found.SameSchema, err = t.cfg.Keeper.SameSchema(ctx, c, c.Trial.Point)
+		found.SameSchema, err = t.cfg.Data.SameSchema(ctx, c, c.Trial.Point)
 	}
 	if err == nil {
 		err = t.condemn(ctx, failure, found)

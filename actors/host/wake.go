@@ -9,14 +9,14 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/door"
-	"torpor/internal/system/launch"
+	"torpor/internal/network/admission"
+	"torpor/internal/node/wake"
 )
 
-// wake is the slow side of one turn.
-type wake struct {
+// attempt is the slow side of one turn: a wake, or a task.
+type attempt struct {
 	turn  lifecycle.Turn
-	run   *launch.Run
+	run   *wake.Run
 	build string
 	began time.Time
 	chore bool
@@ -24,12 +24,12 @@ type wake struct {
 	trial *trial
 }
 
-func (w wake) target() door.Target {
-	return door.Target{Build: state.Folder(w.build), Transport: w.run.Transport()}
+func (w attempt) target() admission.Target {
+	return admission.Target{Build: state.Folder(w.build), Transport: w.run.Transport()}
 }
 
-func (a *hostActor) newWake(turn lifecycle.Turn, overlap bool) wake {
-	w := wake{turn: turn, build: a.start.ID(), began: time.Now()}
+func (a *hostActor) newWake(turn lifecycle.Turn, overlap bool) attempt {
+	w := attempt{turn: turn, build: a.start.ID(), began: time.Now()}
 	if a.claim != nil && a.start.Trial {
 		w.trial = a.newTrial(a.claim, overlap)
 	}
@@ -37,13 +37,13 @@ func (a *hostActor) newWake(turn lifecycle.Turn, overlap bool) wake {
 }
 
 // spec describes a run of what the plan starts, from the state that the plan came from.
-func (a *hostActor) spec(trial *trial) launch.Spec {
-	cfg, start, self := a.directory.cfg, a.start, a.life.Plan().Holder
+func (a *hostActor) spec(trial *trial) wake.Spec {
+	cfg, start, self := a.registry.cfg, a.start, a.life.Plan().Holder
 	c := a.claim
 	if c == nil || start.Build == nil {
-		return launch.Spec{}
+		return wake.Spec{}
 	}
-	spec := launch.Spec{
+	spec := wake.Spec{
 		Serial: c.Serial, Build: state.Folder(start.Build.ID), Config: start.Build.Config,
 		Prepare: func(ctx context.Context) ([]claim.Variable, error) {
 			env := start.Variables()
@@ -51,13 +51,13 @@ func (a *hostActor) spec(trial *trial) launch.Spec {
 				if !v.Secret {
 					continue
 				}
-				plain, err := cfg.Key.Open(claim.SecretPurpose(c.App, v.Name), []byte(v.Value))
+				plain, err := cfg.Key.Decrypt(claim.SecretPurpose(c.App, v.Name), []byte(v.Value))
 				if err != nil {
 					return nil, fmt.Errorf("open the secret %s: %w", v.Name, err)
 				}
 				env[i].Value = string(plain)
 			}
-			return env, cfg.Steward.Fetch(ctx, start.Build.ID)
+			return env, cfg.StoreJobs.Fetch(ctx, start.Build.ID)
 		},
 		Passed: func(ctx context.Context, _ claim.Position) error {
 			if c.Base() != "" {

@@ -9,14 +9,14 @@ import (
 	"torpor/cluster"
 	"torpor/internal/core/lease"
 	"torpor/internal/core/state"
-	"torpor/internal/system/tenure"
+	"torpor/internal/node/leaseguard"
 )
 
 // storeDownAfter is how long a node's store calls must have failed before it tells the leader.
 const storeDownAfter = 2 * time.Second
 
 // keep renews a right until its enrollment is over or ctx ends.
-func (m *Member) keep(ctx context.Context, right *tenure.Right) {
+func (m *Member) keep(ctx context.Context, right *leaseguard.Lease) {
 	ctx, cancel := m.Cluster.While(ctx, func(now *state.State) bool { return now.Standing(right.Holder) })
 	defer cancel()
 	defer context.AfterFunc(right.Over(), cancel)()
@@ -44,7 +44,7 @@ func (m *Member) keep(ctx context.Context, right *tenure.Right) {
 }
 
 // tellCrowding stands in for the renewals of a node that is alone, from which the queue learns whether it has room.
-func (m *Member) tellCrowding(ctx context.Context, right *tenure.Right) {
+func (m *Member) tellCrowding(ctx context.Context, right *leaseguard.Lease) {
 	for supervise.Sleep(ctx, lease.Tick) == nil {
 		now, renewal := m.Cluster.State(), state.Renewal{By: right.Holder}
 		_, renewal.Full = m.Load()
@@ -54,7 +54,7 @@ func (m *Member) tellCrowding(ctx context.Context, right *tenure.Right) {
 	}
 }
 
-func (m *Member) renew(ctx context.Context, right *tenure.Right) {
+func (m *Member) renew(ctx context.Context, right *leaseguard.Lease) {
 	for ctx.Err() == nil {
 		if m.renewOnce(ctx, right) != nil {
 			_ = supervise.Sleep(ctx, lease.Tick/10) // the loop sees that ctx has ended
@@ -62,7 +62,7 @@ func (m *Member) renew(ctx context.Context, right *tenure.Right) {
 	}
 }
 
-func (m *Member) renewOnce(ctx context.Context, right *tenure.Right) error {
+func (m *Member) renewOnce(ctx context.Context, right *leaseguard.Lease) error {
 	ctx, cancel := context.WithTimeout(ctx, lease.Raft)
 	defer cancel()
 	renewal := state.Renewal{By: right.Holder, StoreDown: m.Store != nil && m.Store.FailingFor() > storeDownAfter}
@@ -70,7 +70,7 @@ func (m *Member) renewOnce(ctx context.Context, right *tenure.Right) error {
 	var asked time.Duration
 	var at cluster.Progress
 	err := m.Cluster.OnLeader(ctx, func(ctx context.Context, leader string) (err error) {
-		asked = tenure.Now()
+		asked = leaseguard.Now()
 		at, err = renewCall.Call(ctx, m.Peers, leader, renewal)
 		return err
 	})
@@ -86,7 +86,7 @@ func (m *Member) renewOnce(ctx context.Context, right *tenure.Right) error {
 }
 
 // witness reads the marker while the Raft lease is running out, and while the store is failing.
-func (m *Member) witness(ctx context.Context, right *tenure.Right) {
+func (m *Member) witness(ctx context.Context, right *leaseguard.Lease) {
 	// A slow store needs reads that overlap.
 	slots := make(chan struct{}, 2*lease.Witness/lease.WitnessEvery)
 	for supervise.Sleep(ctx, lease.WitnessEvery) == nil {

@@ -14,8 +14,8 @@ const farewell = 3 * time.Second
 // Leave says that the node is shutting down, if another could take its hosts.
 // It reports whether Resign should follow their stop.
 func (m *Member) Leave(ctx context.Context) bool {
-	m.Tenure.Stall(errors.New("the node is shutting down"))
-	now, self := m.Cluster.State(), m.Tenure.Current().Holder
+	m.Guard.Stall(errors.New("the node is shutting down"))
+	now, self := m.Cluster.State(), m.Guard.Current().Holder
 	node, _ := now.Node(m.Name)
 	if _, replaceable := now.Replacement(node); !replaceable || !node.Is(state.Worker) {
 		return false
@@ -31,7 +31,7 @@ func (m *Member) Leave(ctx context.Context) bool {
 func (m *Member) Resign(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, farewell)
 	defer cancel()
-	right := m.Tenure.Current()
+	right := m.Guard.Current()
 	right.End()
 	if _, err := m.Cluster.Propose(ctx, state.FenceNode{Node: right.Holder, Reason: state.ShutDown}); err != nil {
 		return err

@@ -12,17 +12,17 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
-	"torpor/internal/system/rpc"
-	"torpor/internal/system/store"
-	"torpor/internal/system/tenure"
+	"torpor/internal/machine/failpoint"
+	"torpor/internal/network/rpc"
+	"torpor/internal/node/leaseguard"
+	"torpor/internal/storage/store"
 )
 
 // Member keeps this node enrolled, and its right to run renewed.
 type Member struct {
 	Cluster *cluster.Node
 	Peers   *rpc.Exchange
-	Tenure  *tenure.Tenure
+	Guard   *leaseguard.Guard
 	// Store is nil on a node that is only an edge.
 	Store   *store.Switch
 	Name    string
@@ -50,7 +50,7 @@ func (m *Member) Enroll(ctx context.Context) error {
 				return err
 			}
 		}
-		failpoint.Hold(ctx, "enrolling", "node")
+		failpoint.Pause(ctx, "enrolling", "node")
 		if err = m.begin(ctx, node); err == nil {
 			return nil
 		}
@@ -62,7 +62,7 @@ func (m *Member) Enroll(ctx context.Context) error {
 }
 
 func (m *Member) begin(ctx context.Context, node state.Node) (err error) {
-	right := tenure.NewRight(m.Cluster.State().Meta().ClusterID, node.Holder())
+	right := leaseguard.NewLease(m.Cluster.State().Meta().ClusterID, node.Holder())
 	if m.Store != nil {
 		if !node.Active {
 			err = store.Enroll(ctx, m.Store, right.Enrollment)
@@ -77,7 +77,7 @@ func (m *Member) begin(ctx context.Context, node state.Node) (err error) {
 	if _, err := m.Cluster.Propose(ctx, state.Announce{By: node.Holder(), Profile: m.Profile}); err != nil {
 		return err
 	}
-	m.Tenure.Begin(right)
+	m.Guard.Begin(right)
 	return nil
 }
 
@@ -110,7 +110,7 @@ func (m *Member) vouch(ctx context.Context, self claim.Holder) error {
 // Run keeps the current enrollment for as long as it stands, and then gets the next, until ctx ends.
 func (m *Member) Run(ctx context.Context) {
 	for {
-		right := m.Tenure.Current()
+		right := m.Guard.Current()
 		m.keep(ctx, right)
 		if ctx.Err() != nil {
 			return
@@ -147,7 +147,7 @@ func (m *Member) comeBack(ctx context.Context, old claim.Holder) error {
 		err = m.Enroll(ctx)
 	}
 	if errors.Is(err, store.ErrFenced) || fault.CodeOf(err) == fault.NoQuorum {
-		m.Tenure.Stall(err)
+		m.Guard.Stall(err)
 	}
 	return err
 }

@@ -13,9 +13,9 @@ import (
 	"torpor/cluster"
 	"torpor/internal/core/lease"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
-	"torpor/internal/system/steward"
-	"torpor/internal/system/tenure"
+	"torpor/internal/machine/failpoint"
+	"torpor/internal/node/leaseguard"
+	"torpor/internal/node/storejobs"
 )
 
 const (
@@ -26,14 +26,14 @@ const (
 
 type monitor struct {
 	cluster *cluster.Node
-	steward *steward.Steward
+	steward *storejobs.Runner
 	log     *slog.Logger
 	// watch belongs to the actor.
 	watch lease.Watch
 }
 
 // Spawn starts the monitor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, stewards *steward.Steward, log *slog.Logger) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, stewards *storejobs.Runner, log *slog.Logger) func(cluster.Changes) {
 	m := &monitor{cluster: node, steward: stewards, log: log}
 	ref := supervise.SpawnWorker(ctx, supervisor, "nodes", m.due)
 	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
@@ -49,9 +49,9 @@ func (m *monitor) due() (jobs []supervise.Job) {
 	}
 	jobs = append(jobs, supervise.Job{Key: "look again", Do: func(ctx context.Context) error { return supervise.Sleep(ctx, lookEvery) }})
 	var verdicts []lease.Verdict
-	m.watch, verdicts = m.watch.Look(now, tenure.Now())
+	m.watch, verdicts = m.watch.Look(now, leaseguard.Now())
 	for _, verdict := range verdicts {
-		if verdict.Step != lease.Verify || len(now.Stewards(verdict.Node.Region)) > 0 {
+		if verdict.Step != lease.Verify || len(now.StoreNodes(verdict.Node.Region)) > 0 {
 			key := fmt.Sprintf("fence node %s, step %d", verdict.Node.Name, verdict.Step)
 			jobs = append(jobs, supervise.Job{Key: key, Do: func(ctx context.Context) error { return m.act(ctx, verdict) }})
 		}
@@ -86,14 +86,14 @@ func (m *monitor) act(ctx context.Context, verdict lease.Verdict) error {
 func (m *monitor) probe(ctx context.Context, node state.Node) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	return m.steward.SendTo(ctx, node, steward.Errand{Kind: steward.Probe})
+	return m.steward.SendTo(ctx, node, storejobs.Job{Kind: storejobs.Probe})
 }
 
 // verify lets other nodes take a fenced node's hosts. Whatever that node
 // acknowledged was uploaded before the marker, so their listings will show it.
 func (m *monitor) verify(ctx context.Context, node state.Node) error {
 	if !failpoint.Active("no-marker", "cluster") {
-		if err := m.steward.Send(ctx, steward.Errand{Kind: steward.Mark, Region: node.Region, Node: node.Holder()}); err != nil {
+		if err := m.steward.Send(ctx, storejobs.Job{Kind: storejobs.Mark, Region: node.Region, Node: node.Holder()}); err != nil {
 			return err
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lease"
 	"torpor/internal/core/state"
-	"torpor/internal/system/mesh"
-	"torpor/internal/system/rpc"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
 )
 
 var renewCall = rpc.Declare[state.Renewal, cluster.Progress]("Renew", rpc.Members).Eager()

@@ -10,7 +10,7 @@ import (
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
 	"torpor/internal/core/upkeep"
-	"torpor/internal/system/failpoint"
+	"torpor/internal/machine/failpoint"
 )
 
 // searchEvery is the pause after a search of all hosts that found no long sleeper.
@@ -18,7 +18,7 @@ const searchEvery = 30 * time.Second
 
 // periodic returns the command that restarts the hosts that have been awake too long, if it is due.
 func periodic(before *state.State, found []host.Symptoms) []state.Command {
-	if m := before.Maintenance(); m.Policy.OfJob(upkeep.Periodic, m.Open()) != (upkeep.Hold{}) {
+	if m := before.Maintenance(); m.Policy.OfJob(upkeep.Periodic, m.Open()) != (upkeep.Veto{}) {
 		return nil
 	}
 	var old []state.HostRef
@@ -51,7 +51,7 @@ func (r runner) update(ctx context.Context) error {
 	now := r.cluster.State()
 	hosts, room := now.LongSleepers(failpoint.Now())
 	if len(hosts) > 0 {
-		return commit.Do(ctx, r.cluster, state.Maintain{Hosts: hosts, Action: queue.Rebuild, Job: upkeep.Update})
+		return commit.Do(ctx, r.cluster, state.Maintain{Hosts: hosts, Action: queue.Swap, Job: upkeep.Update})
 	}
 	// The search reads every claim, so on a large cluster it is seldom repeated.
 	pause := min(lookEvery+time.Duration(now.HostCount())*time.Millisecond, searchEvery)

@@ -5,10 +5,10 @@ package operations
 import (
 	"context"
 
-	"torpor/actors/host"
 	"torpor/actors/internal/commit"
 	"torpor/actors/internal/queued"
 	"torpor/actors/internal/supervise"
+	"torpor/actors/router"
 	"torpor/cluster"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
@@ -19,11 +19,11 @@ import (
 
 type runner struct {
 	cluster *cluster.Node
-	hosts   *host.Router
+	hosts   *router.Router
 }
 
 // Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Router) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router) func(cluster.Changes) {
 	ref := supervise.SpawnWorker(ctx, supervisor, "operations", runner{cluster: node, hosts: hosts}.due)
 	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
 }
@@ -42,11 +42,11 @@ func (r runner) due() (jobs []supervise.Job) {
 	if len(m.Policy.Windows) > 0 {
 		jobs = append(jobs, supervise.Job{Key: "keep the maintenance window", Do: r.keepWindow})
 	}
-	if m.Policy.OfJob(upkeep.Update, m.Open()) == (upkeep.Hold{}) {
+	if m.Policy.OfJob(upkeep.Update, m.Open()) == (upkeep.Veto{}) {
 		jobs = append(jobs, supervise.Job{Key: "update long sleepers", Do: r.update})
 	}
 	for op := range now.LiveOperations() {
-		if op.Started() && op.Action != queue.Rebuild && op.Action != queue.Destroy {
+		if op.Started() && op.Action != queue.Swap && op.Action != queue.Destroy {
 			jobs = append(jobs, queued.Job(r.cluster, op, r.carryOut))
 		}
 	}
@@ -64,7 +64,7 @@ func (r runner) carryOut(ctx context.Context, op queue.Operation) error {
 		return fault.New(fault.Stale, "%w: a later stop or start of %s has replaced it", queued.ErrNotNeeded, c.Name)
 	case op.Action == queue.Restart && c.Stopped:
 		return fault.New(fault.Stopped, "%w: its operator has stopped %s", queued.ErrNotNeeded, c.Name)
-	case op.Action == queue.Stop && lost, op.Action == queue.Start && c.Fence.Held():
+	case op.Action == queue.Stop && lost, op.Action == queue.Start && c.Fence.Raised():
 		// Nothing runs on a holder that is lost, and nothing may under a fence.
 		return nil
 	case op.Action == queue.Stop:
@@ -74,7 +74,7 @@ func (r runner) carryOut(ctx context.Context, op queue.Operation) error {
 	if len(op.Sources) > 0 && seen.Resting() {
 		return fault.New(fault.Conflict, "%w: %s is not running, so it needs no restart", queued.ErrNotNeeded, c.Name)
 	}
-	if err := queued.Room(now, c, seen); err != nil {
+	if err := queued.CheckCapacity(now, c, seen); err != nil {
 		return err
 	}
 	if op.Action == queue.Restart {

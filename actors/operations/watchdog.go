@@ -10,7 +10,7 @@ import (
 	"torpor/actors/internal/supervise"
 	"torpor/internal/core/state"
 	"torpor/internal/core/upkeep"
-	"torpor/internal/system/failpoint"
+	"torpor/internal/machine/failpoint"
 )
 
 const lookEvery = time.Second

@@ -9,8 +9,8 @@ import (
 	"torpor/actors/internal/supervise"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
-	"torpor/internal/system/steward"
+	"torpor/internal/machine/failpoint"
+	"torpor/internal/node/storejobs"
 )
 
 // migrationPatience is how long a step of a migration may keep failing before it is given up.
@@ -25,7 +25,7 @@ func (k keeper) migrate(ctx context.Context, region state.Region) error {
 	}
 	ctx, cancel := k.cluster.While(ctx, current)
 	defer cancel()
-	failpoint.Hold(ctx, "migration-"+string(migration.Phase), region.Name)
+	failpoint.Pause(ctx, "migration-"+string(migration.Phase), region.Name)
 	advance := state.AdvanceMigration{Region: region.Name, To: migration.To, From: migration.Phase}
 	var failingSince time.Time
 	for err := k.phase(ctx, region); err != nil && ctx.Err() == nil; err = k.phase(ctx, region) {
@@ -49,11 +49,11 @@ func (k keeper) migrate(ctx context.Context, region state.Region) error {
 }
 
 func (k keeper) phase(ctx context.Context, region state.Region) error {
-	send := func(kind steward.Kind) error {
-		return k.steward.Send(ctx, steward.Errand{Kind: kind, Region: region.Name})
+	send := func(kind storejobs.Kind) error {
+		return k.steward.Send(ctx, storejobs.Job{Kind: kind, Region: region.Name})
 	}
 	if region.Migration.Phase == state.Checking {
-		if err := send(steward.Prepare); err != nil {
+		if err := send(storejobs.Prepare); err != nil {
 			return err
 		}
 	}
@@ -62,10 +62,10 @@ func (k keeper) phase(ctx context.Context, region state.Region) error {
 	}
 	switch region.Migration.Phase {
 	case state.Copying:
-		return send(steward.Copy)
+		return send(storejobs.Copy)
 	case state.Switched:
 		// The old store's last catalog then points at the new one.
-		return send(steward.Catalog)
+		return send(storejobs.Catalog)
 	default:
 		return nil
 	}
@@ -79,7 +79,7 @@ func (k keeper) settle(ctx context.Context, region string) (err error) {
 		if node.Fence.Phase == state.Verified || !node.Is(state.Control) && !node.Is(state.Worker) {
 			continue
 		}
-		if failure := k.steward.SendTo(ctx, node, steward.Errand{Kind: steward.Settle}); failure != nil {
+		if failure := k.steward.SendTo(ctx, node, storejobs.Job{Kind: storejobs.Settle}); failure != nil {
 			err = errors.Join(err, fmt.Errorf("node %s: %w", node.Name, failure))
 		}
 	}

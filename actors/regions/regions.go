@@ -10,18 +10,18 @@ import (
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/state"
-	"torpor/internal/system/steward"
+	"torpor/internal/node/storejobs"
 )
 
 const expireEvery = time.Minute
 
 type keeper struct {
 	cluster *cluster.Node
-	steward *steward.Steward
+	steward *storejobs.Runner
 }
 
 // Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, stewards *steward.Steward) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, stewards *storejobs.Runner) func(cluster.Changes) {
 	ref := supervise.SpawnWorker(ctx, supervisor, "regions", keeper{cluster: node, steward: stewards}.due)
 	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
 }
@@ -29,7 +29,7 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 func (k keeper) due() (jobs []supervise.Job) {
 	now := k.cluster.State()
 	for region := range now.Regions() {
-		if len(now.Stewards(region.Name)) == 0 {
+		if len(now.StoreNodes(region.Name)) == 0 {
 			continue
 		}
 		add := func(what string, do func(context.Context, state.Region) error) {
@@ -48,7 +48,7 @@ func (k keeper) due() (jobs []supervise.Job) {
 
 func (k keeper) catalog(ctx context.Context, region state.Region) error {
 	revision := k.cluster.State().Meta().Revision
-	if err := k.steward.Send(ctx, steward.Errand{Kind: steward.Catalog, Region: region.Name}); err != nil {
+	if err := k.steward.Send(ctx, storejobs.Job{Kind: storejobs.Catalog, Region: region.Name}); err != nil {
 		return err
 	}
 	return commit.Do(ctx, k.cluster, state.NoteCatalog{Region: region.Name, Revision: revision})
@@ -59,7 +59,7 @@ func (k keeper) expire(ctx context.Context, region state.Region) error {
 		if remains.Region != region.Name || time.Now().Before(remains.Until) {
 			continue
 		}
-		if err := k.steward.Send(ctx, steward.Errand{Kind: steward.Expire, Region: region.Name, Host: remains.Host}); err != nil {
+		if err := k.steward.Send(ctx, storejobs.Job{Kind: storejobs.Expire, Region: region.Name, Host: remains.Host}); err != nil {
 			return err
 		}
 		if _, err := k.cluster.Propose(ctx, state.Forget{Incarnation: remains.Host.Incarnation}); err != nil {

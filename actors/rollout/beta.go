@@ -6,15 +6,15 @@ import (
 	"errors"
 	"time"
 
-	"torpor/actors/host"
 	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
+	"torpor/actors/router"
 	"torpor/internal/core/beta"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
+	"torpor/internal/machine/failpoint"
 )
 
 const (
@@ -50,7 +50,7 @@ func (s scheduler) noteEmpty(ctx context.Context, b beta.Beta, h beta.Host) erro
 		return err
 	}
 	s.breakIn(ctx, c)
-	if seen := s.hosts.Describe(ctx, c)[0]; seen.State == host.Unreachable || seen.InFlight+seen.Waiting > 0 {
+	if seen := s.hosts.Describe(ctx, c)[0]; seen.State == router.Unreachable || seen.InFlight+seen.Waiting > 0 {
 		return supervise.Sleep(ctx, emptyPoll)
 	}
 	return commit.UnlessMoot(ctx, s.cluster, state.NoteEmpty{App: s.app, Beta: b.ID, Incarnation: h.Incarnation})

@@ -11,7 +11,7 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
+	"torpor/internal/machine/failpoint"
 )
 
 // catalogPatience is how long a rollout waits for the stores to hear of its build.
@@ -35,7 +35,7 @@ func (s scheduler) plan(ctx context.Context) error {
 
 func (s scheduler) planSpread(ctx context.Context, app state.App) error {
 	r := app.Rollout
-	failpoint.Hold(ctx, "rollout-"+string(r.Phase), s.app[strings.IndexByte(s.app, '/')+1:])
+	failpoint.Pause(ctx, "rollout-"+string(r.Phase), s.app[strings.IndexByte(s.app, '/')+1:])
 	running, silent := s.hosts.Running(ctx, s.app)
 	now := s.cluster.State()
 	var awake []*claim.Claim

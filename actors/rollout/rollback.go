@@ -9,7 +9,7 @@ import (
 	"torpor/actors/internal/commit"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/state"
-	"torpor/internal/system/ident"
+	"torpor/internal/machine/ident"
 )
 
 // keptAtOnce is how many hosts that keep their data go back in one command.

@@ -7,9 +7,9 @@ import (
 	"context"
 	"time"
 
-	"torpor/actors/host"
 	"torpor/actors/internal/queued"
 	"torpor/actors/internal/supervise"
+	"torpor/actors/router"
 	"torpor/cluster"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/queue"
@@ -18,7 +18,7 @@ import (
 
 // Spawn returns the function that starts and retires schedulers as the state
 // changes. All of them stop when ctx ends.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Router) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router) func(cluster.Changes) {
 	type running struct {
 		ref  supervise.Ref[supervise.Signal]
 		stop context.CancelFunc
@@ -50,7 +50,7 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 type scheduler struct {
 	app     string
 	cluster *cluster.Node
-	hosts   *host.Router
+	hosts   *router.Router
 }
 
 func (s scheduler) due() (jobs []supervise.Job) {
@@ -68,7 +68,7 @@ func (s scheduler) due() (jobs []supervise.Job) {
 	}
 	swapped := map[string]bool{}
 	for op := range now.LiveOperations() {
-		if op.App == s.app && op.Action == queue.Rebuild && op.Started() {
+		if op.App == s.app && op.Action == queue.Swap && op.Started() {
 			jobs, swapped[op.Host] = append(jobs, queued.Job(s.cluster, op, s.rebuild)), true
 		}
 	}

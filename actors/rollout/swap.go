@@ -4,16 +4,16 @@ import (
 	"context"
 	"errors"
 
-	"torpor/actors/host"
 	"torpor/actors/internal/commit"
 	"torpor/actors/internal/queued"
 	"torpor/actors/internal/supervise"
+	"torpor/actors/router"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
-	"torpor/internal/system/rpc"
+	"torpor/internal/network/rpc"
 )
 
 // rebuild returns once a host runs, and has passed on, all that it is meant to.
@@ -51,11 +51,11 @@ func (s scheduler) swap(ctx context.Context, now *state.State, c *claim.Claim, s
 	app, _ := now.App(s.app)
 	status := s.hosts.Describe(ctx, c)[0]
 	// A canary is woken, and so is a host that an operator, or a maintenance job, has chosen.
-	canary := app.Rollout.Canary == c.Incarnation && op.Asked(queue.Campaign) && !app.Rollout.Promoted()
+	canary := app.Rollout.Canary == c.Incarnation && op.Asked(queue.Rollout) && !app.Rollout.Promoted()
 	wakes := canary || op.Asked(queue.Beta) || op.Asked(queue.Maintenance) || c.Permit.Build != "" || c.Trial != nil
 	barred := !start.Trial && app.Aim(*op) != "" && c.Good != app.Aim(*op)
 	switch {
-	case status.State == host.Unreachable, barred && app.Rollout.Paused && op.Asked(queue.Campaign), c.Return != "":
+	case status.State == router.Unreachable, barred && app.Rollout.Paused && op.Asked(queue.Rollout), c.Return != "":
 		return false, nil
 	case !start.Trial && c.Base() == "" && status.Running != "":
 		// It is on its first wake, and has no build to swap from yet.
@@ -70,7 +70,7 @@ func (s scheduler) swap(ctx context.Context, now *state.State, c *claim.Claim, s
 	case status.Running == "" && !wakes:
 		return true, fault.New(fault.Conflict, "%w: %s sleeps, and changes at its next wake", queued.ErrNotNeeded, c.Name)
 	}
-	if err := queued.Room(now, c, status); err != nil && c.Transition == nil {
+	if err := queued.CheckCapacity(now, c, status); err != nil && c.Transition == nil {
 		return true, err
 	}
 	err = s.hosts.Swap(ctx, state.RefOf(c), start.ID(), op.Asked(queue.Beta))

@@ -7,12 +7,12 @@ import (
 	"log/slog"
 	"time"
 
-	"torpor/actors/host"
 	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
+	"torpor/actors/router"
 	"torpor/cluster"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
+	"torpor/internal/machine/failpoint"
 )
 
 const (
@@ -29,12 +29,12 @@ const (
 
 type caller struct {
 	cluster *cluster.Node
-	hosts   *host.Router
+	hosts   *router.Router
 	log     *slog.Logger
 }
 
 // Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *host.Router, log *slog.Logger) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, log *slog.Logger) func(cluster.Changes) {
 	ref := supervise.SpawnWorker(ctx, supervisor, "schedules", caller{cluster: node, hosts: hosts, log: log}.due)
 	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
 }
@@ -99,7 +99,7 @@ func (c caller) deliver(ctx context.Context, call state.ScheduledCall) error {
 		}
 		err := c.hosts.Post(ctx, call)
 		if err == nil {
-			failpoint.Hold(ctx, "schedule-called", call.Host.Name)
+			failpoint.Pause(ctx, "schedule-called", call.Host.Name)
 			break
 		}
 		if failpoint.Now().Sub(call.QueuedAt) > giveUpAfter {

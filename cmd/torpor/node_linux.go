@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"torpor/internal/serve/daemon"
-	"torpor/internal/system/process"
+	"torpor/internal/daemon"
+	"torpor/internal/machine/process"
 )
 
 func runIfHelper() { process.Main() }

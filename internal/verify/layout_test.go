@@ -13,31 +13,54 @@ import (
 	"testing"
 )
 
-// banned lists what the packages under a folder must not import.
+// layers lists the product's folders from the outside in. A package may import its own layer and those after it.
+var layers = [][]string{
+	{"cmd"},
+	{"internal/daemon", "internal/sample"},
+	{"internal/serve"},
+	{"actors"},
+	{"internal/node"},
+	{"cluster"},
+	{"internal/storage"},
+	{"internal/network"},
+	{"messages"},
+	{"internal/machine"},
+	{"internal/core"},
+}
+
+// banned lists what else the packages under a folder must not import.
 var banned = map[string][]string{
-	"internal/core": {
-		"torpor/actors", "torpor/cluster", "torpor/cmd", "torpor/messages", "torpor/internal",
-		"os", "net", "sync", "syscall", "log", "io/ioutil", "crypto/rand", "golang.org/x/sys",
+	"internal/core": {"os", "net", "sync", "syscall", "log", "io/ioutil", "crypto/rand", "golang.org/x/sys"},
+	// The host's actor knows nothing of how it is found, or of who calls it.
+	"actors/host": {
+		"torpor/actors/router", "torpor/actors/claims", "torpor/actors/rollout", "torpor/actors/operations",
+		"torpor/actors/nodes", "torpor/actors/regions", "torpor/actors/schedules",
 	},
-	"internal/system": {"torpor/actors", "torpor/cluster", "torpor/internal/serve"},
-	"cluster":         {"torpor/actors", "torpor/internal/serve"},
 }
 
 // pure lists the exceptions: packages under a banned path that do no I/O.
-var pure = []string{"torpor/internal/core", "net/netip", "net/url"}
+var pure = []string{"net/netip", "net/url"}
 
 // owners lists the only folders that may import a library, by the start of its path.
 var owners = map[string][]string{
 	"github.com/hashicorp/raft":         {"cluster"},
 	"github.com/asynkron/protoactor-go": {"actors"},
-	"github.com/benbjohnson/litestream": {"internal/system/replica"},
-	"github.com/aws/":                   {"internal/system/store"},
-	"github.com/caddyserver/":           {"internal/system/certs"},
-	"github.com/mholt/acmez":            {"internal/system/certs"},
-	"go.uber.org/zap":                   {"internal/system/certs"},
-	"google.golang.org/grpc":            {"internal/system/rpc"},
-	"torpor/messages":                   {"messages", "internal/system/codec", "internal/system/rpc"},
+	"github.com/benbjohnson/litestream": {"internal/storage/replica"},
+	"github.com/aws/":                   {"internal/storage/store"},
+	"github.com/caddyserver/":           {"internal/node/certs"},
+	"github.com/mholt/acmez":            {"internal/node/certs"},
+	"go.uber.org/zap":                   {"internal/node/certs"},
+	"google.golang.org/grpc":            {"internal/network/rpc"},
+	"torpor/messages":                   {"messages", "internal/network/codec", "internal/network/rpc"},
 	"torpor/internal/verify":            {"internal/verify"},
+}
+
+// vague lists the names that say nothing of a package's job.
+var vague = []string{"util", "utils", "common", "types", "helpers", "misc"}
+
+// layerOf returns -1 for a package in no layer.
+func layerOf(pkg string) int {
+	return slices.IndexFunc(layers, func(folders []string) bool { return underAny(pkg, folders...) })
 }
 
 func underAny(pkg string, roots ...string) bool {
@@ -45,6 +68,9 @@ func underAny(pkg string, roots ...string) bool {
 }
 
 func mayImport(pkg, imported string) bool {
+	if own, ours := strings.CutPrefix(imported, "torpor/"); ours && layerOf(own) < layerOf(pkg) {
+		return false
+	}
 	for folder, bans := range banned {
 		if underAny(pkg, folder) && underAny(imported, bans...) && !underAny(imported, pure...) {
 			return false
@@ -75,8 +101,15 @@ func TestImportsPointTowardTheCoreAndLibrariesStayWithTheirOwners(t *testing.T) 
 			return err
 		}
 		sawCore = sawCore || underAny(file, "internal/core")
+		pkg := path.Dir(file)
+		if layerOf(pkg) < 0 && !underAny(pkg, "internal/verify") {
+			t.Errorf("%s is in no layer", file)
+		}
+		if slices.Contains(vague, path.Base(pkg)) {
+			t.Errorf("name the package of %s after its job", file)
+		}
 		for _, spec := range source.Imports {
-			if imported, _ := strconv.Unquote(spec.Path.Value); !mayImport(path.Dir(file), imported) {
+			if imported, _ := strconv.Unquote(spec.Path.Value); !mayImport(pkg, imported) {
 				t.Errorf("%s must not import %s", file, imported)
 			}
 		}
@@ -93,23 +126,50 @@ func TestTheImportRulesTellRightFromWrong(t *testing.T) {
 		want          bool
 	}{
 		{"internal/core/claim", "torpor/internal/core/fault", true},
-		{"internal/core/claim", "torpor/internal/system/disk", false},
+		{"internal/core/claim", "torpor/internal/machine/disk", false},
 		{"internal/core/claim", "sync/atomic", false},
 		{"internal/core/claim", "net/http", false},
-		{"internal/system/disk", "os", true},
-		{"internal/system/disk", "torpor/internal/serve/wire", false},
+		{"internal/machine/disk", "os", true},
+		{"internal/machine/disk", "torpor/internal/serve/wire", false},
 		{"cluster", "github.com/hashicorp/raft", true},
 		{"actors/host", "github.com/hashicorp/raft-boltdb/v2", false},
 		{"cmd/torpor", "github.com/asynkron/protoactor-go/actor", false},
 		{"internal/serve/api", "torpor/messages", false},
 		{"cluster", "torpor/messages", false},
 		{"actors/host", "torpor/messages", false},
-		{"internal/system/codec", "torpor/messages", true},
-		{"internal/system/rpc", "google.golang.org/grpc/status", true},
+		{"internal/network/codec", "torpor/messages", true},
+		{"internal/network/rpc", "google.golang.org/grpc/status", true},
 		{"messages", "google.golang.org/grpc", false},
+		{"actors/router", "torpor/internal/serve/edge", false},
+		{"actors/router", "torpor/actors/host", true},
+		{"actors/host", "torpor/actors/router", false},
+		{"internal/serve/service", "torpor/internal/daemon", false},
+		{"internal/node/hostdata", "torpor/cluster", true},
+		{"internal/storage/replica", "torpor/cluster", false},
+		{"internal/network/mesh", "torpor/internal/storage/store", false},
+		{"internal/machine/process", "torpor/internal/network/mesh", false},
+		{"internal/daemon", "torpor/internal/verify/rig", false},
 	} {
 		if got := mayImport(c.pkg, c.imported); got != c.want {
 			t.Errorf("may %s import %s: got %t", c.pkg, c.imported, got)
 		}
+	}
+}
+
+func TestTheTopLevelShowsTheArchitecture(t *testing.T) {
+	want := []string{"CHANGELOG.md", "Makefile", "README.md", "actors", "cluster", "cmd", "docs", "go.mod", "go.sum", "internal", "messages"}
+	built := []string{"bin", "dist", "torpor"}
+	entries, err := os.ReadDir("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, entry := range entries {
+		if name := entry.Name(); name[0] != '.' && !slices.Contains(built, name) {
+			got = append(got, name)
+		}
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the top level has %v, want %v", got, want)
 	}
 }

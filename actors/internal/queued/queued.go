@@ -14,8 +14,8 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
-	"torpor/internal/system/failpoint"
-	"torpor/internal/system/rpc"
+	"torpor/internal/machine/failpoint"
+	"torpor/internal/network/rpc"
 )
 
 // Job runs an operation for as long as it is live, and commits its outcome. If
@@ -28,7 +28,7 @@ func Job(node *cluster.Node, op queue.Operation, do func(context.Context, queue.
 	return supervise.Job{Key: fmt.Sprintf("operation %d on %s", op.ID, op.Host), Do: func(ctx context.Context) error {
 		ctx, cancel := node.While(ctx, live)
 		defer cancel()
-		failpoint.Hold(ctx, "operation-begun", op.Host)
+		failpoint.Pause(ctx, "operation-begun", op.Host)
 		// A host on this node would hear of the operation even under a context that has ended.
 		if !live(node.State()) {
 			return nil
@@ -37,7 +37,7 @@ func Job(node *cluster.Node, op queue.Operation, do func(context.Context, queue.
 			return err
 		}
 		err := do(ctx, op)
-		failpoint.Hold(ctx, "operation-done", op.Host)
+		failpoint.Pause(ctx, "operation-done", op.Host)
 		if code := fault.CodeOf(err); ctx.Err() == nil && code != fault.NoQuorum && !errors.Is(err, rpc.ErrNoAnswer) {
 			_, err = node.Propose(ctx, outcome(op, err))
 		}
@@ -51,8 +51,8 @@ func Job(node *cluster.Node, op queue.Operation, do func(context.Context, queue.
 // ErrNotNeeded is in the chain of an error that cancels an operation rather than fails it.
 var ErrNotNeeded = errors.New("not needed")
 
-// Room returns an error that sends an operation back to the queue, if it needs a wake on a node that has no room for one.
-func Room(now *state.State, c *claim.Claim, seen host.Description) error {
+// CheckCapacity returns an error that sends an operation back to the queue, if it needs a wake on a node that has no room for one.
+func CheckCapacity(now *state.State, c *claim.Claim, seen host.Description) error {
 	if now.Crowded(c) && seen.Resting() {
 		return lifecycle.Failure{Reason: lifecycle.TooManyAwake}
 	}
@@ -66,7 +66,7 @@ func outcome(op queue.Operation, err error) state.EndOperation {
 	}
 	if failure, failed := errors.AsType[lifecycle.Failure](err); failure.Reason == lifecycle.TooManyAwake {
 		return state.EndOperation{ID: op.ID, State: queue.Waiting}
-	} else if failed && op.Action == queue.Rebuild {
+	} else if failed && op.Action == queue.Swap {
 		end.Code = string(failure.Reason)
 	}
 	if errors.Is(err, ErrNotNeeded) {

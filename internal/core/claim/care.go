@@ -1,12 +1,12 @@
 package claim
 
-// Hold says that rollouts reach a host only at an operator's word. The zero value does not.
-type Hold string
+// RolloutHold says that rollouts reach a host only at an operator's word. The zero value does not.
+type RolloutHold string
 
 // A release ends Once. EveryRollout outlasts it, and so needs one for each build.
 const (
-	Once         Hold = "held"
-	EveryRollout Hold = "manual"
+	Once         RolloutHold = "held"
+	EveryRollout RolloutHold = "manual"
 )
 
 // HoldsBack reports whether an operator has yet to let a build reach the host.
@@ -20,5 +20,5 @@ func (c Claim) Pardon() Claim {
 
 // TakesBuilds reports whether a rollout or a beta may swap the host.
 func (c Claim) TakesBuilds() bool {
-	return !c.Leaving() && !c.Fence.Held() && !c.Stopped && c.Pin == ""
+	return !c.Leaving() && !c.Fence.Raised() && !c.Stopped && c.Pin == ""
 }

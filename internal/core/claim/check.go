@@ -22,7 +22,7 @@ func (c Claim) Malformed() error {
 		{c.Region == "", "it has no region"},
 		{(c.Holder.Node == "") != (c.Holder.Enrollment == 0), "its holder has no enrollment"},
 		{c.Source.Epoch > c.Attempt, "its source epoch was never handed out"},
-		{c.Transition != nil && !c.TransitionFence().Held(), "its transition has no fence"},
+		{c.Transition != nil && !c.TransitionFence().Raised(), "its transition has no fence"},
 		{(relocating || moving && !landing) && c.Holder.Node == "", "it is leaving no node"},
 		{moving && (move.To.Node == "" || move.Region == ""), "its move has no target"},
 		{moving && move.To.Node == c.Holder.Node, "it is moving to its own node"},

@@ -40,7 +40,7 @@ type Claim struct {
 	Pin    string
 	Permit Permit
 	// Hold keeps rollouts from the host, except that of the build Released.
-	Hold     Hold
+	Hold     RolloutHold
 	Released string
 	// Restarts dates the watchdog's latest. Exhausted is set once they were too many, and the host is down.
 	Restarts  []time.Time

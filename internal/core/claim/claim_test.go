@@ -92,7 +92,7 @@ func TestALiftMustNameTheExactGenerationAndOwner(t *testing.T) {
 	refused(t, owned, fault.FenceHeld)(owned.Lift(Fence{5, "you"}))
 	refused(t, plain, fault.FenceHeld)(plain.Lift(Fence{5, "me"}))
 	for _, c := range []Claim{owned, plain, serving} {
-		if got := must(c.Lift(Fence{5, c.Fence.Owner})); got.Fence.Held() {
+		if got := must(c.Lift(Fence{5, c.Fence.Owner})); got.Fence.Raised() {
 			t.Errorf("the fence at %s stays", got.Fence)
 		}
 	}

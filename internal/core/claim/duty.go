@@ -7,8 +7,8 @@ type DutyKind string
 
 // The kinds of duty.
 const (
-	// Describe has a region write the host's record.
-	Describe DutyKind = "describe"
+	// WriteRecord has a region write the host's record.
+	WriteRecord DutyKind = "describe"
 	// Release has a node give up its copy of the epochs up to Last.
 	Release DutyKind = "release"
 	// Clear has a region erase the epochs from First to Last. It names them
@@ -39,7 +39,7 @@ func (c Claim) owe(duty Duty) Claim {
 }
 
 // Redescribe asks for the host's record to be written anew.
-func (c Claim) Redescribe() Claim { return c.owe(Duty{Kind: Describe, Region: c.Region}) }
+func (c Claim) Redescribe() Claim { return c.owe(Duty{Kind: WriteRecord, Region: c.Region}) }
 
 // DescribedAs reports whether the record of other would do for c.
 func (c Claim) DescribedAs(other Claim) bool {
@@ -53,7 +53,7 @@ func (c Claim) DescribedAs(other Claim) bool {
 // region has its record and a live epoch, or a recovery would find neither. A
 // purge comes after the nodes have stopped tidying, which also writes.
 func (c Claim) Due(duty Duty) bool {
-	return (duty.Kind != Clear || !c.Owes(Describe)) && (duty.Kind != Erase || !c.Owes(Discard))
+	return (duty.Kind != Clear || !c.Owes(WriteRecord)) && (duty.Kind != Erase || !c.Owes(Discard))
 }
 
 // Owes reports whether a duty of the kind is still open.

@@ -71,7 +71,7 @@ func (c Claim) BeginRestore(id string, point Position) (Claim, error) {
 		return c, nil
 	case c.Transition != nil:
 		return c, c.busy(fault.Conflict)
-	case c.Fence.Held():
+	case c.Fence.Raised():
 		return c, fault.New(fault.Fenced, "%s is fenced at %s", c.Name, c.Fence)
 	}
 	c.Transition, c.GivenUp = Restoring{Slot: c.nextSlot(id), Point: point}, ""

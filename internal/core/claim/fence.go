@@ -12,8 +12,8 @@ type Fence struct {
 	Owner      string
 }
 
-// Held reports whether there is a fence.
-func (f Fence) Held() bool { return f.Generation > 0 }
+// Raised reports whether there is a fence.
+func (f Fence) Raised() bool { return f.Generation > 0 }
 
 func (f Fence) String() string {
 	if f.Owner == "" {
@@ -29,7 +29,7 @@ func (c Claim) Raise(want Fence, exclusive bool) (Claim, error) {
 		return c, err
 	}
 	switch {
-	case !c.Fence.Held():
+	case !c.Fence.Raised():
 	case want.Owner != "" && want == c.Fence:
 	case want.Owner != "" || exclusive:
 		return c, fault.New(fault.FenceHeld, "%s is already fenced at %s", c.Name, c.Fence)
@@ -47,7 +47,7 @@ func (c Claim) Lift(named Fence) (Claim, error) {
 		return c, err
 	}
 	switch {
-	case !c.Fence.Held():
+	case !c.Fence.Raised():
 	case named.Generation != c.Fence.Generation:
 		return c, fault.New(fault.FenceGeneration, "%s is fenced at %s, not at generation %d; nothing was lifted", c.Name, c.Fence, named.Generation)
 	case named.Owner != c.Fence.Owner:
@@ -58,7 +58,7 @@ func (c Claim) Lift(named Fence) (Claim, error) {
 }
 
 func (c Claim) mayChangeFence(f Fence) error {
-	if !f.Held() {
+	if !f.Raised() {
 		return fault.New(fault.FenceGeneration, "a fence's generation must be above zero")
 	}
 	if c.Transition != nil {

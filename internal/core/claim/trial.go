@@ -68,7 +68,7 @@ func (c Claim) BeginTrial(by Holder, trial Trial) (Claim, error) {
 		return c, c.busy(fault.Conflict)
 	case c.Trial != nil && c.Trial.ID == trial.ID:
 		return c, fault.New(fault.Stale, "%s has admitted clients to that build already", c.Name)
-	case c.Fence.Held():
+	case c.Fence.Raised():
 		return c, fault.New(fault.Fenced, "%s is fenced at %s", c.Name, c.Fence)
 	default:
 		// A build that clients have used, and that was never judged, is what the host goes back to.
@@ -147,7 +147,7 @@ func (c Claim) Fail(by Holder, id string, found Finding) (Claim, error) {
 	}
 	c.Permit = Permit{}
 	switch t := c.Trial; {
-	case !t.Admitted(), found.Unreached && c.Transition == nil && !c.Fence.Held():
+	case !t.Admitted(), found.Unreached && c.Transition == nil && !c.Fence.Raised():
 		return c.Undo(), nil
 	case t.Overlap, found.SameSchema:
 		c.Trial = nil
@@ -205,7 +205,7 @@ func (c Claim) Revert(id string, way Way) (Claim, error) {
 	switch {
 	case c.Transition != nil:
 		return c, c.busy(fault.Conflict)
-	case way == IfUnchanged, way == WithData && (last.Point.Epoch == 0 || c.Fence.Held()):
+	case way == IfUnchanged, way == WithData && (last.Point.Epoch == 0 || c.Fence.Raised()):
 		c.Return = ""
 		return c, nil
 	case way == WithData:

@@ -24,14 +24,14 @@ type Admission struct {
 }
 
 // Admission returns how requests to a barred host are answered.
-func (b Bar) Admission() Admission {
+func (b Denial) Admission() Admission {
 	return Admission{Mode: Refuse, Reason: string(b), RetryAfter: barRetry}
 }
 
 func (h Host) wantedAdmission() Admission {
 	switch {
-	case h.plan.Bar != "":
-		return h.plan.Bar.Admission()
+	case h.plan.Denial != "":
+		return h.plan.Denial.Admission()
 	case h.phase == Awake && !h.plan.Paused && !h.frozen:
 		return Admission{Mode: Admit}
 	case h.phase == Unproven:
@@ -55,7 +55,7 @@ func (s *step) syncAdmission() {
 	if wanted.Mode != Hold {
 		s.knocked = false
 	}
-	if s.plan.Bar != "" {
+	if s.plan.Denial != "" {
 		s.revive = false
 	}
 }

@@ -28,8 +28,8 @@ const (
 	Swap
 	// Prove waits for evidence under the ask's fence.
 	Prove
-	// Chore stops the app, and waits for the Work that is asked for with it.
-	Chore
+	// Task stops the app, and waits for the Work that is asked for with it.
+	Task
 	// Finish waits until no chore or stop is under way.
 	Finish
 )
@@ -84,9 +84,9 @@ func (s *step) accept(ask Asked) {
 		p.turn = s.turn
 	}
 	switch {
-	case ask.Goal == Sleep, ask.Goal == Chore:
+	case ask.Goal == Sleep, ask.Goal == Task:
 		s.revive = false
-	case s.phase == Awake && p.wantsEndOf(s.turn, s.build) && s.plan.Bar == "" && (ask.Goal != Swap || ask.Build == s.plan.Build):
+	case s.phase == Awake && p.wantsEndOf(s.turn, s.build) && s.plan.Denial == "" && (ask.Goal != Swap || ask.Build == s.plan.Build):
 		// The host comes back even if the asker does not stay for it.
 		s.revive = true
 	}
@@ -95,7 +95,7 @@ func (s *step) accept(ask Asked) {
 
 func (s *step) refusalOf(ask Asked) error {
 	switch {
-	case ask.Goal == Sleep && s.plan.Idle == 0 && s.plan.Bar == "":
+	case ask.Goal == Sleep && s.plan.Idle == 0 && s.plan.Denial == "":
 		return AlwaysOn(s.name)
 	case ask.Goal == Restart && s.plan.Withheld:
 		return heldDown(s.name)
@@ -136,14 +136,14 @@ func (s *step) verdict(p pending) (Answer, bool) {
 	switch {
 	case p.Goal == Sleep:
 		return Answer{}, s.proof != ""
-	case p.Goal == Chore:
+	case p.Goal == Task:
 		return s.choreVerdict(p)
 	case p.Goal == Finish:
 		return Answer{}, s.phase != Working && s.phase != Stopping && s.phase != Unproven
 	case p.Goal == Prove:
 		return s.evidenceFor(p.Fence)
-	case s.plan.Bar != "":
-		return Answer{Err: s.plan.Bar.Err(s.name)}, true
+	case s.plan.Denial != "":
+		return Answer{Err: s.plan.Denial.Err(s.name)}, true
 	case p.Goal == Swap && p.Build != s.plan.Build:
 		return Answer{Err: fault.New(fault.Stale, "%s is no longer meant to run build %s", s.name, p.Build)}, true
 	case s.plan.Withheld && s.phase != Awake && s.phase != Waking && !s.plan.Paused:
@@ -153,7 +153,7 @@ func (s *step) verdict(p pending) (Answer, bool) {
 }
 
 // Err tells an operator why the named host does not wake.
-func (b Bar) Err(host string) error {
+func (b Denial) Err(host string) error {
 	switch b {
 	case Fenced:
 		return fault.New(fault.Fenced, "%s is fenced; see: torpor host show %[1]s", host)

@@ -6,7 +6,7 @@ import (
 	"torpor/internal/core/fault"
 )
 
-func chore(id AskID) Asked { return Asked{ID: id, Goal: Chore} }
+func chore(id AskID) Asked { return Asked{ID: id, Goal: Task} }
 
 func working(t *testing.T) *script { return asleep(t).on(chore(1), "work 1 for 1") }
 
@@ -14,7 +14,7 @@ var paused = replanned(func(p *Plan) { p.Paused = true })
 
 func TestAChoreStopsTheAppAndRequestsWaitThroughIt(t *testing.T) {
 	awake(t).on(chore(1), "hold; halt 1").
-		on(Knocked{}, "").
+		on(RequestsWaiting{}, "").
 		on(proven(1), "work 2 for 1").shows("working").mayRetire(false).
 		on(Worked{Of: 2}, "halt 2").
 		on(proven(2), "answer 1 ok; launch 3 a")
@@ -34,7 +34,7 @@ func TestAChoreIsNotDoneWhileItsStopIsUnproven(t *testing.T) {
 }
 
 func TestAChoreForAnIdleHostSparesOneInUse(t *testing.T) {
-	ifIdle := Asked{ID: 9, Goal: Chore, IfIdle: true}
+	ifIdle := Asked{ID: 9, Goal: Task, IfIdle: true}
 	for _, s := range []*script{waking(t), awake(t), stopping(t), working(t)} {
 		s.on(ifIdle, "answer 9 conflict")
 	}
@@ -50,7 +50,7 @@ func TestAFenceInterruptsAChoreAndItsEvidenceWaitsForTheStop(t *testing.T) {
 }
 
 func TestAStoppedHostAllowsChores(t *testing.T) {
-	asleep(t).on(replanned(func(p *Plan) { p.Bar = Stopped }), "refuse stopped 5s").on(chore(1), "work 1 for 1")
+	asleep(t).on(replanned(func(p *Plan) { p.Denial = Stopped }), "refuse stopped 5s").on(chore(1), "work 1 for 1")
 }
 
 func TestAChoreEndsWhenItsAskerLeavesOrTheActorRestarts(t *testing.T) {
@@ -60,7 +60,7 @@ func TestAChoreEndsWhenItsAskerLeavesOrTheActorRestarts(t *testing.T) {
 
 func TestAPausedHostHoldsRequestsUntilItsDataIsBack(t *testing.T) {
 	awake(t).on(paused, "hold; timer 1s; halt 1").
-		on(Knocked{}, "").
+		on(RequestsWaiting{}, "").
 		on(proven(1), "").mayRetire(false).
 		on(chore(1), "work 2 for 1").
 		on(Replanned{usual}, "").

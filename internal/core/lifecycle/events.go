@@ -17,8 +17,8 @@ func (Of) event()       {}
 // Replanned says that the replicated state asks something else of the host.
 type Replanned struct{ Plan Plan }
 
-// Knocked says that requests are waiting.
-type Knocked struct{}
+// RequestsWaiting says that requests are waiting.
+type RequestsWaiting struct{}
 
 // Withdrawn says that an asker no longer waits. It is answered with Why.
 type Withdrawn struct {
@@ -88,11 +88,11 @@ type StillActive struct {
 	Remaining time.Duration
 }
 
-func (Replanned) event() {}
-func (Knocked) event()   {}
-func (Asked) event()     {}
-func (Withdrawn) event() {}
-func (Restarted) event() {}
+func (Replanned) event()       {}
+func (RequestsWaiting) event() {}
+func (Asked) event()           {}
+func (Withdrawn) event()       {}
+func (Restarted) event()       {}
 
 // Effect is something that the host's actor must do.
 type Effect interface{ effect() }
@@ -108,7 +108,7 @@ type Launch struct {
 type Work struct {
 	Turn  Turn
 	Build string
-	Chore AskID
+	Task  AskID
 }
 
 // Halt cancels a launch still under way, drains requests, ends the processes,

@@ -36,7 +36,7 @@ func TestNoOtherPackageCanFillInEvidence(t *testing.T) {
 
 func TestEvidenceIsGivenOnlyUnderAFenceThatThisNodeHasApplied(t *testing.T) {
 	asleep(t).on(prove(1, fence), "answer 1 stop-unproven").
-		on(replanned(func(p *Plan) { p.Bar = Stopped }), "refuse stopped 5s").
+		on(replanned(func(p *Plan) { p.Denial = Stopped }), "refuse stopped 5s").
 		on(prove(2, claim.Fence{}), "answer 2 stop-unproven").
 		on(fencedAt(fence), "refuse fenced 5s").
 		on(prove(3, claim.Fence{Generation: 8, Owner: fence.Owner}), "answer 3 stop-unproven").
@@ -64,13 +64,13 @@ func TestStoppingAHostThatRunsNothingKeepsItsEarlierRecord(t *testing.T) {
 		on(Asked{ID: 1, Goal: Sleep}, "answer 1 ok").
 		on(fencedAt(fence), "refuse fenced 5s").
 		on(prove(2, fence), "evidence 2 new-boot")
-	resume(t, Record{}, usual, "halt 0").on(Asked{ID: 1, Goal: Sleep}, "").on(Knocked{}, "").shows("stopping")
+	resume(t, Record{}, usual, "halt 0").on(Asked{ID: 1, Goal: Sleep}, "").on(RequestsWaiting{}, "").shows("stopping")
 }
 
 func TestAFailedWakeIsProvenGoneBeforeAnotherAndASweepRetriesTheProof(t *testing.T) {
 	waking(t).on(failed(1, Exited), "halt 1").
 		on(doubted(1), "refuse stop-unproven 5s; timer 1s").mayRetire(false).
-		on(Knocked{}, "").
+		on(RequestsWaiting{}, "").
 		on(Asked{ID: 1, Goal: Wake}, "halt 1").
 		on(doubted(1), "answer 1 stop-unproven; timer 1s").
 		on(Timer{Of: 1}, "halt 1").
@@ -106,10 +106,10 @@ func TestACallerWhoseFenceIsReplacedOrLiftedGetsNoEvidence(t *testing.T) {
 }
 
 func TestARequestToAFencedHostIsRefusedAndWakesNothingEvenAfterTheLift(t *testing.T) {
-	stopping(t).on(Knocked{}, "").
+	stopping(t).on(RequestsWaiting{}, "").
 		on(fencedAt(fence), "refuse fenced 5s").
 		on(proven(1), "").
-		on(Knocked{}, "").
+		on(RequestsWaiting{}, "").
 		on(Replanned{usual}, "hold").mayRetire(true)
 }
 

@@ -137,7 +137,7 @@ func (s *step) rest() {
 			return Answer{Err: err}, p.wantsAwake() && p.turn <= s.turn && cause.Build == s.plan.Build
 		})
 	}
-	if s.delay == 0 || cause.Build != s.plan.Build || s.plan.Bar != "" || s.asking(pending.wantsAwake) {
+	if s.delay == 0 || cause.Build != s.plan.Build || s.plan.Denial != "" || s.asking(pending.wantsAwake) {
 		s.sleep()
 		return
 	}

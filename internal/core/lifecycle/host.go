@@ -29,29 +29,29 @@ const (
 // Turn numbers a host's wakes.
 type Turn uint64
 
-// Bar is a reason that a host may not run. It doubles as the word that clients see.
-type Bar string
+// Denial is a reason that a host may not run. It doubles as the word that clients see.
+type Denial string
 
 // The bars.
 const (
-	Fenced       Bar = "fenced"
-	Stopped      Bar = "stopped"
-	Deleting     Bar = "deleting"
-	NoBuild      Bar = "no-build"
-	ShuttingDown Bar = "shutting-down"
+	Fenced       Denial = "fenced"
+	Stopped      Denial = "stopped"
+	Deleting     Denial = "deleting"
+	NoBuild      Denial = "no-build"
+	ShuttingDown Denial = "shutting-down"
 	// Exhausted says that the watchdog has restarted the host as often as it may.
-	Exhausted Bar = "restart-budget"
+	Exhausted Denial = "restart-budget"
 	// Elsewhere says that another node has the host. No client sees it: the request follows the host.
-	Elsewhere Bar = "elsewhere"
+	Elsewhere Denial = "elsewhere"
 )
 
 // Known reports whether b is one of the bars.
-func (b Bar) Known() bool {
+func (b Denial) Known() bool {
 	return b == Fenced || b == Stopped || b == Deleting || b == NoBuild || b == ShuttingDown || b == Exhausted || b == Elsewhere
 }
 
 // AppOnly reports whether b keeps only the app from running, and leaves room for work on its data.
-func (b Bar) AppOnly() bool { return b == Stopped || b == Exhausted }
+func (b Denial) AppOnly() bool { return b == Stopped || b == Exhausted }
 
 // Plan is what the replicated state, as this node has applied it, asks of a host.
 type Plan struct {
@@ -75,8 +75,8 @@ type Plan struct {
 	// Paused is set while a transition changes the data. The app stops, and requests wait.
 	Paused bool
 	// Undo comes with Paused if a start that is under way is what the transition undoes.
-	Undo bool
-	Bar  Bar
+	Undo   bool
+	Denial Denial
 	// Fence is the fence behind the bar, if there is one.
 	Fence claim.Fence
 	// Cut is the fence under which the host is leaving this node. It comes with Paused.
@@ -191,7 +191,7 @@ func (s *step) note(ev Event) {
 	switch ev := ev.(type) {
 	case Replanned:
 		s.replan(ev.Plan)
-	case Knocked:
+	case RequestsWaiting:
 		s.knocked = s.admission.Mode == Hold
 	case Asked:
 		s.accept(ev)
@@ -209,7 +209,7 @@ func (s *step) note(ev Event) {
 }
 
 func (s *step) replan(plan Plan) {
-	if plan.Build != s.plan.Build || plan.Bar != s.plan.Bar {
+	if plan.Build != s.plan.Build || plan.Denial != s.plan.Denial {
 		s.endRest()
 	}
 	s.plan = plan
@@ -229,10 +229,10 @@ func (s *step) finish() (Host, []Effect) {
 		s.beginChore()
 	case s.phase == Asleep && s.shouldWake():
 		s.wake()
-	case s.phase == Waking && (s.plan.Bar != "" || s.plan.Cut.Held() || s.plan.Undo || s.withdrawn()):
+	case s.phase == Waking && (s.plan.Denial != "" || s.plan.Cut.Raised() || s.plan.Undo || s.withdrawn()):
 		s.stop()
 	case s.phase == Awake && s.shouldStop():
-		s.revive = s.revive || s.plan.Bar == "" && (s.withdrawn() || s.plan.Undo)
+		s.revive = s.revive || s.plan.Denial == "" && (s.withdrawn() || s.plan.Undo)
 		s.stop()
 	case s.phase == Awake && s.overlapping == "" && s.asking(s.overlaps):
 		s.overlapping = s.plan.Build
@@ -242,7 +242,7 @@ func (s *step) finish() (Host, []Effect) {
 }
 
 func (s *step) shouldWake() bool {
-	if s.plan.Bar != "" || s.plan.Paused || s.plan.Withheld {
+	if s.plan.Denial != "" || s.plan.Paused || s.plan.Withheld {
 		return false
 	}
 	return s.knocked || s.revive || s.plan.Idle == 0 || s.asking(pending.wantsAwake)
@@ -250,7 +250,7 @@ func (s *step) shouldWake() bool {
 
 func (s *step) shouldStop() bool {
 	ends := func(p pending) bool { return p.wantsEndOf(s.turn, s.build) && !s.overlaps(p) }
-	return s.plan.Bar != "" || s.plan.Paused || s.withdrawn() && s.overlapping == "" || s.asking(ends)
+	return s.plan.Denial != "" || s.plan.Paused || s.withdrawn() && s.overlapping == "" || s.asking(ends)
 }
 
 // withdrawn reports whether the current turn's build may no longer run.

@@ -11,8 +11,8 @@ import (
 
 func TestARequestWakesTheHostAndIdlenessPutsItToSleep(t *testing.T) {
 	asleep(t).mayRetire(true).
-		on(Knocked{}, "launch 1 a").shows("waking").
-		on(Knocked{}, "").
+		on(RequestsWaiting{}, "launch 1 a").shows("waking").
+		on(RequestsWaiting{}, "").
 		on(Ready{1}, "admit; timer 1m0s").shows("awake").mayRetire(false).
 		on(Timer{Of: 1}, "hold if quiet 1m0s").
 		on(StillActive{1, 20 * time.Second}, "timer 20s").
@@ -22,11 +22,11 @@ func TestARequestWakesTheHostAndIdlenessPutsItToSleep(t *testing.T) {
 }
 
 func TestARequestDuringAStopWaitsForTheProofAndThenWakesTheHost(t *testing.T) {
-	stopping(t).on(Knocked{}, "").on(proven(1), "launch 2 a")
+	stopping(t).on(RequestsWaiting{}, "").on(proven(1), "launch 2 a")
 }
 
 func TestReportsOfAnEarlierWakeAreDropped(t *testing.T) {
-	s := stopping(t).on(proven(1), "").on(Knocked{}, "launch 2 a")
+	s := stopping(t).on(proven(1), "").on(RequestsWaiting{}, "launch 2 a")
 	for _, late := range []Event{Ready{1}, failed(1, Crashed), proven(1), Timer{Of: 1}, WentQuiet{1}} {
 		s.on(late, "").shows("waking")
 	}
@@ -55,7 +55,7 @@ func TestAnEarlyExitIsTriedOnceMoreWhileRequestsWait(t *testing.T) {
 	if cause, _ := errors.AsType[Failure](s.last[0].(Answer).Err); cause.Reason != Exited || cause.Build != "a" {
 		t.Fatalf("the answer carries %+v", cause)
 	}
-	s.on(Knocked{}, "").on(Timer{Of: 2}, "hold").shows("down exited").mayRetire(true)
+	s.on(RequestsWaiting{}, "").on(Timer{Of: 2}, "hold").shows("down exited").mayRetire(true)
 }
 
 func TestCrashesBackOffUpToACapAndASteadyRunForgetsThem(t *testing.T) {
@@ -123,7 +123,7 @@ func TestASwapHoldsRequestsFromTheOldBuildToTheNew(t *testing.T) {
 func TestRequestsWaitThroughAFailedSwapForTheOldBuild(t *testing.T) {
 	awake(t).on(trying("b"), "timer 1s").
 		on(Asked{ID: 1, Goal: Swap, Build: "b"}, "hold; halt 1").
-		on(Knocked{}, "").
+		on(RequestsWaiting{}, "").
 		on(proven(1), "launch 2 b").
 		on(failed(2, MigrateFailed), "halt 2").
 		on(proven(2), "answer 1 wake-failed; timer 1s").
@@ -138,10 +138,10 @@ func TestARestartedActorAdoptsItsAppOrProvesItGone(t *testing.T) {
 }
 
 func TestEachBarRefusesRequestsAndWakesWithItsOwnWord(t *testing.T) {
-	for bar, code := range map[Bar]fault.Code{
+	for bar, code := range map[Denial]fault.Code{
 		Fenced: fault.Fenced, Stopped: fault.Stopped, Deleting: fault.Conflict, NoBuild: fault.Conflict, ShuttingDown: fault.Unavailable,
 	} {
-		asleep(t).on(replanned(func(p *Plan) { p.Bar = bar }), fmt.Sprintf("refuse %s 5s", bar)).
+		asleep(t).on(replanned(func(p *Plan) { p.Denial = bar }), fmt.Sprintf("refuse %s 5s", bar)).
 			on(Asked{ID: 1, Goal: Wake}, "answer 1 "+string(code)).shows("down " + string(bar))
 	}
 }

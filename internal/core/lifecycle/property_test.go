@@ -38,7 +38,7 @@ func (w *world) anyPlan() Plan {
 	plan.Idle = pick(w, "idle", time.Minute, time.Minute, 0)
 	plan.Freeze = pick(w, "freeze", 0, time.Second, time.Hour)
 	plan.Paused = pick(w, "paused", false, false, false, true)
-	if plan.Bar = pick(w, "bar", "", "", "", Fenced, Stopped, Exhausted, Deleting); plan.Bar == Fenced || plan.Bar == Deleting {
+	if plan.Denial = pick(w, "bar", "", "", "", Fenced, Stopped, Exhausted, Deleting); plan.Denial == Fenced || plan.Denial == Deleting {
 		plan.Fence = w.anyFence()
 	}
 	return plan
@@ -79,16 +79,16 @@ var moves = []move{
 	}},
 	{2, func(w *world) bool { return w.door == Hold }, func(w *world) {
 		if w.waiting++; w.waiting == 1 {
-			w.post(Knocked{})
+			w.post(RequestsWaiting{})
 		}
 	}},
 	{1, func(w *world) bool { return len(w.history) > 0 }, func(w *world) { w.feed(pick(w, "repeat", w.history...)) }},
 	{1, always, func(w *world) { w.replan(w.anyPlan()) }},
 	{2, always, func(w *world) {
 		w.lastAsk++
-		ask := Asked{ID: w.lastAsk, Goal: pick(w, "goal", Wake, Sleep, Restart, Swap, Prove, Chore, Chore, Finish), Build: pick(w, "build", w.plan.Build, "b")}
+		ask := Asked{ID: w.lastAsk, Goal: pick(w, "goal", Wake, Sleep, Restart, Swap, Prove, Task, Task, Finish), Build: pick(w, "build", w.plan.Build, "b")}
 		ask.Fence = pick(w, "under", w.plan.Fence, fence)
-		ask.IfIdle = ask.Goal == Chore && pick(w, "if idle", false, true)
+		ask.IfIdle = ask.Goal == Task && pick(w, "if idle", false, true)
 		w.asks[ask.ID] = worldAsk{Asked: ask, during: w.wake.turn, inUse: w.wake.unproven || len(w.asks) > 0}
 		w.feed(ask)
 	}},
@@ -163,9 +163,9 @@ func TestAHostStaysSafeInAnUnreliableWorldAndSettlesOnceFaultsStop(t *testing.T)
 		}
 		w.must(w.waiting == 0, "%d requests wait for ever", w.waiting)
 		w.must(len(w.asks) == 0, "never answered: %+v", w.asks)
-		if w.plan.Idle == 0 && w.plan.Bar == "" {
+		if w.plan.Idle == 0 && w.plan.Denial == "" {
 			w.must(w.wake.serving() && (w.door == Admit || w.wake.frozen && w.plan.Freeze > 0), "an always-on host ends %s", w.host.Phase())
-			w.replan(Plan{Holder: holder, Build: w.plan.Build, Bar: ShuttingDown})
+			w.replan(Plan{Holder: holder, Build: w.plan.Build, Denial: ShuttingDown})
 			w.settle()
 		}
 		w.must(w.host.Idle(), "the actor cannot retire; the host is %s", w.host.Phase())

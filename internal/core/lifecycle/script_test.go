@@ -38,7 +38,7 @@ func resume(t *testing.T, record Record, plan Plan, want string) *script {
 
 func asleep(t *testing.T) *script { return resume(t, untried, usual, "") }
 
-func waking(t *testing.T) *script { return asleep(t).on(Knocked{}, "launch 1 a") }
+func waking(t *testing.T) *script { return asleep(t).on(RequestsWaiting{}, "launch 1 a") }
 
 func awake(t *testing.T) *script { return waking(t).on(Ready{1}, "admit; timer 1m0s") }
 
@@ -108,7 +108,7 @@ func spell(effect Effect) string {
 	case Thaw:
 		return "thaw"
 	case Work:
-		return fmt.Sprintf("work %d for %d", e.Turn, e.Chore)
+		return fmt.Sprintf("work %d for %d", e.Turn, e.Task)
 	case Halt:
 		return fmt.Sprintf("halt %d", e.Turn)
 	case SetTimer:
@@ -143,7 +143,7 @@ func replanned(change func(*Plan)) Replanned {
 }
 
 func fencedAt(f claim.Fence) Replanned {
-	return replanned(func(p *Plan) { p.Bar, p.Fence = Fenced, f })
+	return replanned(func(p *Plan) { p.Denial, p.Fence = Fenced, f })
 }
 
 func trying(build string) Replanned {

@@ -39,8 +39,8 @@ func (h Host) Status() Status {
 }
 
 func (h Host) whyDown() string {
-	if h.plan.Bar != "" {
-		return string(h.plan.Bar)
+	if h.plan.Denial != "" {
+		return string(h.plan.Denial)
 	}
 	if h.plan.Withheld {
 		return HeldDown

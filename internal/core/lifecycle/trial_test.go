@@ -23,8 +23,8 @@ func TestAStopDuringAnOverlapIsNotFollowedByASwitch(t *testing.T) {
 var withheld = replanned(func(p *Plan) { p.Withheld = true })
 
 func TestAWithheldBuildIsNotStarted(t *testing.T) {
-	asleep(t).on(withheld, "refuse held-down 5s").on(Knocked{}, "").on(Asked{ID: 1, Goal: Wake}, "answer 1 conflict").
-		on(Replanned{usual}, "hold").on(Knocked{}, "launch 1 a")
+	asleep(t).on(withheld, "refuse held-down 5s").on(RequestsWaiting{}, "").on(Asked{ID: 1, Goal: Wake}, "answer 1 conflict").
+		on(Replanned{usual}, "hold").on(RequestsWaiting{}, "launch 1 a")
 }
 
 func TestAWithheldBuildThatRunsIsLeftAloneUntilItDies(t *testing.T) {

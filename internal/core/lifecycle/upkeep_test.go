@@ -20,9 +20,9 @@ func TestACrowdedNodeSparesAHostThatMayNotSleep(t *testing.T) {
 }
 
 func TestAHostPastItsRestartBudgetRunsChoresButNotItsApp(t *testing.T) {
-	exhausted := replanned(func(p *Plan) { p.Bar = Exhausted })
+	exhausted := replanned(func(p *Plan) { p.Denial = Exhausted })
 	down := func() *script { return asleep(t).on(exhausted, "refuse restart-budget 5s") }
-	down().on(Knocked{}, "").on(Asked{ID: 1, Goal: Wake}, "answer 1 stopped").shows("down restart-budget").
-		on(Replanned{usual}, "hold").on(Knocked{}, "launch 1 a")
+	down().on(RequestsWaiting{}, "").on(Asked{ID: 1, Goal: Wake}, "answer 1 stopped").shows("down restart-budget").
+		on(Replanned{usual}, "hold").on(RequestsWaiting{}, "launch 1 a")
 	down().on(chore(1), "work 1 for 1")
 }

@@ -61,7 +61,7 @@ func (w *world) must(holds bool, format string, args ...any) {
 func (w *world) post(ev Event) { w.inbox = append(w.inbox, ev) }
 
 func (w *world) feed(ev Event) {
-	if _, knock := ev.(Knocked); knock && w.waiting == 0 {
+	if _, knock := ev.(RequestsWaiting); knock && w.waiting == 0 {
 		return
 	}
 	if halted, ok := ev.(Halted); ok && halted.Proof != "" && halted.turn() == w.wake.turn {
@@ -86,7 +86,7 @@ func (w *world) restart() {
 		}
 	}
 	w.feed(Restarted{Alive: w.wake.serving()})
-	w.post(Knocked{})
+	w.post(RequestsWaiting{})
 }
 
 func (w *world) performAll(effects []Effect) {
@@ -107,25 +107,25 @@ func (w *world) perform(effect Effect) Event {
 	case Admission:
 		w.must(e.Mode != Admit || w.wake.passed && !w.wake.halted, "admission opened on %+v", w.wake)
 		w.must(e.Mode != Admit || !w.wake.frozen, "admission opened on a frozen app")
-		w.must(e.Mode != Admit || w.plan.Bar == "", "admission opened under the bar %s", w.plan.Bar)
+		w.must(e.Mode != Admit || w.plan.Denial == "", "admission opened under the bar %s", w.plan.Denial)
 		w.must(e.Mode != Admit || !w.plan.Paused, "admission opened while the data is being changed")
 		if w.door = e.Mode; e.Mode != Hold {
 			w.waiting = 0
 		}
 	case Work:
-		ask, open := w.asks[e.Chore]
+		ask, open := w.asks[e.Task]
 		w.must(!w.wake.unproven && w.door != Admit, "a chore beside %+v", w.wake)
-		w.must(w.plan.Bar == "" || w.plan.Bar == Stopped || w.plan.Bar == Exhausted, "a chore under the bar %s", w.plan.Bar)
+		w.must(w.plan.Denial == "" || w.plan.Denial == Stopped || w.plan.Denial == Exhausted, "a chore under the bar %s", w.plan.Denial)
 		w.must(e.Turn > w.wake.turn, "turn %d is used again", e.Turn)
-		w.must(open && ask.Goal == Chore && !ask.begun, "work for %+v", ask)
+		w.must(open && ask.Goal == Task && !ask.begun, "work for %+v", ask)
 		w.must(!ask.IfIdle || !ask.inUse, "a chore that was to spare a host in use")
 		ask.begun = true
-		w.asks[e.Chore] = ask
-		w.wake = worldWake{turn: e.Turn, build: e.Build, unproven: true, chore: e.Chore}
+		w.asks[e.Task] = ask
+		w.wake = worldWake{turn: e.Turn, build: e.Build, unproven: true, chore: e.Task}
 	case Launch:
 		w.must(!w.plan.Paused, "a launch while the data is being changed")
 		w.must(!w.wake.unproven, "a launch beside %+v", w.wake)
-		w.must(w.plan.Bar == "" && e.Build == w.plan.Build, "a launch of %s under %+v", e.Build, w.plan)
+		w.must(w.plan.Denial == "" && e.Build == w.plan.Build, "a launch of %s under %+v", e.Build, w.plan)
 		w.must(e.Turn > w.wake.turn, "turn %d is used again", e.Turn)
 		w.wake = worldWake{turn: e.Turn, build: e.Build, unproven: true}
 	case Halt:
@@ -170,10 +170,10 @@ func (w *world) judge(answer Answer) {
 	switch ask.Goal {
 	case Prove:
 		w.must(!w.wake.unproven && answer.Evidence.Proof() != "", "evidence beside %+v", w.wake)
-		w.must(ask.Fence.Held() && ask.Fence == w.plan.Fence, "evidence for %s under %+v", ask.Fence, w.plan)
+		w.must(ask.Fence.Raised() && ask.Fence == w.plan.Fence, "evidence for %s under %+v", ask.Fence, w.plan)
 		w.must(answer.Evidence.Stop() == claim.Stop{By: holder, Fence: ask.Fence}, "evidence names %+v", answer.Evidence.Stop())
 		w.must(w.door == Refuse, "evidence before admission is closed")
-	case Chore:
+	case Task:
 		w.must(w.wake.chore == ask.ID && w.wake.succeeded && !w.wake.unproven, "chore %d is called done after %+v", ask.ID, w.wake)
 	case Finish:
 		w.must(!w.wake.unproven || w.wake.chore == 0 && !w.wake.halted, "finished beside %+v", w.wake)
@@ -188,9 +188,9 @@ func (w *world) judge(answer Answer) {
 
 // check holds between any two events.
 func (w *world) check() {
-	w.must(w.plan.Bar == "" || w.door == Refuse, "requests are not refused under the bar %s", w.plan.Bar)
-	allowed := w.plan.Bar == "" || (w.plan.Bar == Stopped || w.plan.Bar == Exhausted) && w.wake.chore != 0
-	w.must(allowed || !w.wake.unproven || w.wake.halted, "%+v runs on under the bar %s", w.wake, w.plan.Bar)
+	w.must(w.plan.Denial == "" || w.door == Refuse, "requests are not refused under the bar %s", w.plan.Denial)
+	allowed := w.plan.Denial == "" || (w.plan.Denial == Stopped || w.plan.Denial == Exhausted) && w.wake.chore != 0
+	w.must(allowed || !w.wake.unproven || w.wake.halted, "%+v runs on under the bar %s", w.wake, w.plan.Denial)
 	w.must(!w.wake.unproven || w.wake.halted || w.wake.chore == 0 || w.host.Waits(w.wake.chore), "%+v goes on for nobody", w.wake)
 	w.must((w.door == Admit) == (w.host.Status().State == string(Awake)), "admission is %d in the phase %s", w.door, w.host.Phase())
 	w.must(!w.wake.unproven || w.host.Status().Uncertain && !w.host.Idle(), "%+v is taken for over", w.wake)

@@ -87,7 +87,7 @@ func Decide(id uint64, host []Case) Decision {
 	case op.urgency() > 0:
 	case rank > ranks[Beta] && op.Beta != nil && !op.Asked(Beta):
 		return Decision{Blocker: op.Beta}
-	case rank > ranks[Campaign] && op.Campaign != nil && !op.Asked(Campaign):
+	case rank > ranks[Rollout] && op.Campaign != nil && !op.Asked(Rollout):
 		return Decision{Blocker: op.Campaign}
 	}
 	return Decision{Blocker: op.Limit}
@@ -134,7 +134,7 @@ func (c Case) firstInTheWay(host []Case) (first Case, found bool) {
 func (c Case) blocks(op Case) bool {
 	switch {
 	case op.Action == Destroy:
-		return c.State == Running || c.State == AwaitingHealth && c.Action != Rebuild
+		return c.State == Running || c.State == AwaitingHealth && c.Action != Swap
 	case c.Started():
 		return true
 	}

@@ -22,7 +22,7 @@ func (o Operation) in(state State) Operation {
 
 func TestTheLowestSourceGivesTheRankUnlessOneIsTheWatchdog(t *testing.T) {
 	for want, sets := range [][][]Kind{
-		{{Beta}, {Maintenance, Beta}}, {{Campaign}, {Campaign, Maintenance}}, {{}, {Watchdog}, {Beta, Watchdog}}, {{Maintenance}},
+		{{Beta}, {Maintenance, Beta}}, {{Rollout}, {Rollout, Maintenance}}, {{}, {Watchdog}, {Beta, Watchdog}}, {{Maintenance}},
 	} {
 		for _, kinds := range sets {
 			if got := waiting(1, Restart, kinds...).Rank(); got != want {
@@ -52,34 +52,34 @@ func TestWhatIsDecidedOfAWaitingOperation(t *testing.T) {
 		want   string
 	}{
 		"no sources":                           {Restart, Facts{}, nil, starts},
-		"one source that wants it is enough":   {Rebuild, votes(drops(Beta), wants(Campaign)), nil, starts},
-		"one source that holds it is enough":   {Rebuild, votes(wants(Beta), holds(Campaign)), nil, Held},
-		"no source points at it":               {Rebuild, votes(drops(Campaign)), nil, withdrawn},
-		"a closed incident decides":            {Rebuild, votes(wants(Campaign), drops(Watchdog)), nil, closed},
-		"an open incident decides":             {Rebuild, votes(holds(Campaign), wants(Watchdog)), nil, starts},
-		"the watchdog's policy decides":        {Rebuild, votes(wants(Campaign), holds(Watchdog)), nil, Held},
-		"a stop cancels the watchdog's work":   {Rebuild, Facts{Votes: []Vote{wants(Watchdog)}, Stopped: true}, nil, stopped},
-		"a stop cancels maintenance":           {Rebuild, Facts{Votes: []Vote{holds(Maintenance)}, Stopped: true}, nil, stopped},
+		"one source that wants it is enough":   {Swap, votes(drops(Beta), wants(Rollout)), nil, starts},
+		"one source that holds it is enough":   {Swap, votes(wants(Beta), holds(Rollout)), nil, Held},
+		"no source points at it":               {Swap, votes(drops(Rollout)), nil, withdrawn},
+		"a closed incident decides":            {Swap, votes(wants(Rollout), drops(Watchdog)), nil, closed},
+		"an open incident decides":             {Swap, votes(holds(Rollout), wants(Watchdog)), nil, starts},
+		"the watchdog's policy decides":        {Swap, votes(wants(Rollout), holds(Watchdog)), nil, Held},
+		"a stop cancels the watchdog's work":   {Swap, Facts{Votes: []Vote{wants(Watchdog)}, Stopped: true}, nil, stopped},
+		"a stop cancels maintenance":           {Swap, Facts{Votes: []Vote{holds(Maintenance)}, Stopped: true}, nil, stopped},
 		"a stop cancels a restart":             {Restart, Facts{Stopped: true}, nil, stopped},
 		"a stop replaces a start":              {Start, Facts{Stopped: true}, nil, replaced},
 		"a start replaces a stop":              {Stop, Facts{}, nil, replaced},
-		"a start passes those that wait":       {Start, Facts{Beta: full, Campaign: campaign}, beside(waiting(1, Rebuild, Beta)), starts},
-		"a start waits for one that has begun": {Start, Facts{}, beside(waiting(9, Rebuild, Beta).in(Running)), "operation 9"},
+		"a start passes those that wait":       {Start, Facts{Beta: full, Campaign: campaign}, beside(waiting(1, Swap, Beta)), starts},
+		"a start waits for one that has begun": {Start, Facts{}, beside(waiting(9, Swap, Beta).in(Running)), "operation 9"},
 		"capacity comes first":                 {Restart, outside(Facts{Capacity: full}), beside(waiting(1, Restart)), Capacity},
 		"a destroy passes those that wait":     {Destroy, Facts{Capacity: full, Beta: full, Campaign: campaign}, beside(waiting(1, Start)), starts},
-		"a destroy passes a swap's settling":   {Destroy, Facts{}, beside(waiting(1, Rebuild).in(AwaitingHealth)), starts},
-		"a destroy waits for a swap":           {Destroy, Facts{}, beside(waiting(1, Rebuild).in(Running)), "operation 1"},
+		"a destroy passes a swap's settling":   {Destroy, Facts{}, beside(waiting(1, Swap).in(AwaitingHealth)), starts},
+		"a destroy waits for a swap":           {Destroy, Facts{}, beside(waiting(1, Swap).in(Running)), "operation 1"},
 		"a destroy waits for a restart":        {Destroy, Facts{}, beside(waiting(1, Restart).in(AwaitingHealth)), "operation 1"},
 		"one that has started is named first":  {Restart, Facts{}, beside(waiting(1, Restart), waiting(9, Restart, Maintenance).in(Running)), "operation 9"},
 		"a younger destroy goes first":         {Restart, Facts{}, beside(waiting(9, Destroy)), "operation 9"},
-		"a lower rank goes first":              {Restart, Facts{}, beside(waiting(1, Restart), waiting(9, Rebuild, Campaign)), "operation 9"},
+		"a lower rank goes first":              {Restart, Facts{}, beside(waiting(1, Restart), waiting(9, Swap, Rollout)), "operation 9"},
 		"a tie goes to the older":              {Restart, outside(Facts{}), beside(waiting(1, Restart, Watchdog)), "operation 1"},
 		"the younger and the higher wait":      {Restart, Facts{}, beside(waiting(9, Restart), waiting(1, Restart, Maintenance)), starts},
 		"one that is void blocks nobody":       {Restart, Facts{}, beside(waiting(1, Stop)), starts},
 		"a beta comes before a campaign":       {Restart, outside(Facts{}), nil, BetaWork},
 		"a campaign comes before the limits":   {Restart, Facts{Campaign: campaign, Limit: limit}, nil, CampaignWork},
-		"a beta waits only for the limits":     {Rebuild, outside(votes(wants(Beta))), nil, Canary},
-		"nothing waits for its own sources":    {Rebuild, outside(votes(wants(Watchdog), wants(Beta), wants(Campaign))), nil, Canary},
+		"a beta waits only for the limits":     {Swap, outside(votes(wants(Beta))), nil, Canary},
+		"nothing waits for its own sources":    {Swap, outside(votes(wants(Watchdog), wants(Beta), wants(Rollout))), nil, Canary},
 	} {
 		op := waiting(5, test.action)
 		for _, vote := range test.facts.Votes {
@@ -119,7 +119,7 @@ func checkQueue(ops []Operation) error {
 	started := slices.DeleteFunc(slices.Clone(ops), func(op Operation) bool { return !op.Started() })
 	if slices.ContainsFunc(started, func(op Operation) bool { return op.Action == Destroy }) {
 		// A destroy does not wait for a build to settle.
-		started = slices.DeleteFunc(started, func(op Operation) bool { return op.Action == Rebuild && op.State == AwaitingHealth })
+		started = slices.DeleteFunc(started, func(op Operation) bool { return op.Action == Swap && op.State == AwaitingHealth })
 	}
 	if len(started) > 1 {
 		return fmt.Errorf("%d have started", len(started))
@@ -140,7 +140,7 @@ func checkQueue(ops []Operation) error {
 }
 
 func TestOneOperationRunsOnAHostAtATimeAndBlockersFormNoCycle(t *testing.T) {
-	actions, kinds := []Action{Start, Stop, Restart, Rebuild, Rebuild, Destroy}, []Kind{Beta, Campaign, Watchdog, Maintenance}
+	actions, kinds := []Action{Start, Stop, Restart, Swap, Swap, Destroy}, []Kind{Beta, Rollout, Watchdog, Maintenance}
 	for seed := range uint64(100) {
 		dice := rand.New(rand.NewPCG(seed, 0))
 		var ops []Operation

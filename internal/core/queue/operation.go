@@ -14,7 +14,7 @@ const (
 	Start   Action = "start"
 	Stop    Action = "stop"
 	Restart Action = "restart"
-	Rebuild Action = "rebuild"
+	Swap    Action = "rebuild"
 	Destroy Action = "destroy"
 )
 
@@ -37,7 +37,7 @@ type Kind string
 // The kinds of source. An operation that an operator asked for has none.
 const (
 	Beta        Kind = "beta"
-	Campaign    Kind = "campaign"
+	Rollout     Kind = "campaign"
 	Watchdog    Kind = "watchdog"
 	Maintenance Kind = "maintenance"
 )
@@ -111,7 +111,7 @@ func (o Operation) urgency() int {
 
 const manualRank = 2
 
-var ranks = map[Kind]int{Beta: 0, Campaign: 1, Watchdog: 2, Maintenance: 3}
+var ranks = map[Kind]int{Beta: 0, Rollout: 1, Watchdog: 2, Maintenance: 3}
 
 // Rank orders operations, lowest first.
 func (o Operation) Rank() int {

@@ -65,7 +65,7 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 	if !after.DescribedAs(*before) && !after.Leaving() {
 		after = after.Redescribe()
 	}
-	if after = after.Without(func(d claim.Duty) bool { return tx.Void(&after, d) }); reflect.DeepEqual(after, *before) {
+	if after = after.Without(func(d claim.Duty) bool { return tx.Obsolete(&after, d) }); reflect.DeepEqual(after, *before) {
 		return nil
 	}
 	after.Version++

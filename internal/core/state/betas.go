@@ -39,7 +39,7 @@ func (cmd StartBeta) apply(tx *txn) error {
 	}
 	for _, ref := range cmd.Hosts {
 		c, _ := tx.Find(ref)
-		swap := tx.enqueue(c, queue.Operation{Action: queue.Rebuild, Sources: []queue.Source{app.betaSource()}})
+		swap := tx.enqueue(c, queue.Operation{Action: queue.Swap, Sources: []queue.Source{app.betaSource()}})
 		app.Beta.Hosts = append(app.Beta.Hosts, beta.Host{Name: c.Name, Incarnation: c.Incarnation, Stage: beta.AwaitingEmpty, Operation: swap.ID, Since: tx.now})
 		app = tx.excuseCanary(app, c)
 	}

@@ -19,7 +19,7 @@ type load struct {
 }
 
 func (l *load) add(op queue.Operation) {
-	if op.Action == queue.Rebuild && op.State == queue.Running {
+	if op.Action == queue.Swap && op.State == queue.Running {
 		l.swaps[op.App]++
 	}
 	if op.Asked(queue.Maintenance) && op.Started() {
@@ -114,7 +114,7 @@ func hostBlocker(c *claim.Claim, code, message string) *queue.Blocker {
 }
 
 func (s *State) limit(op queue.Operation, app App, c *claim.Claim, l *load) *queue.Blocker {
-	planned := op.Action == queue.Rebuild || len(op.Sources) > 0
+	planned := op.Action == queue.Swap || len(op.Sources) > 0
 	switch h, _ := app.Beta.Member(c.Incarnation); {
 	case c.Transition != nil && (planned || op.Action == queue.Destroy && !c.Leaving()):
 		return hostBlocker(c, queue.Transition, "the host is "+c.Transition.Kind())

@@ -56,7 +56,7 @@ func (cmd NoteCatalog) apply(tx *txn) error {
 // Cataloged reports whether every region that can be reached holds the given revision.
 func (s *State) Cataloged(revision uint64) bool {
 	for region := range s.Regions() {
-		if region.Cataloged < revision && len(s.Stewards(region.Name)) > 0 {
+		if region.Cataloged < revision && len(s.StoreNodes(region.Name)) > 0 {
 			return false
 		}
 	}

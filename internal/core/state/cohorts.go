@@ -27,7 +27,7 @@ func (s *State) Flagged() iter.Seq[*claim.Claim] {
 }
 
 func flagged(c *claim.Claim) bool {
-	return c != nil && (c.Stopped || c.Fence.Held() || c.Pin != "" || c.Held != "" || c.Exhausted || c.EnvError != "")
+	return c != nil && (c.Stopped || c.Fence.Raised() || c.Pin != "" || c.Held != "" || c.Exhausted || c.EnvError != "")
 }
 
 // cohortOf returns the zero value for no claim.

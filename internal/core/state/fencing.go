@@ -150,14 +150,14 @@ func (s *State) Loss(c *claim.Claim) (claim.Loss, bool) {
 	return claim.Loss{Of: node.Holder(), Region: node.Region}, true
 }
 
-// Void reports whether nothing waits for a duty of c any more: its node is lost, or its record is to go.
-func (s *State) Void(c *claim.Claim, duty claim.Duty) bool {
+// Obsolete reports whether nothing waits for a duty of c any more: its node is lost, or its record is to go.
+func (s *State) Obsolete(c *claim.Claim, duty claim.Duty) bool {
 	node, ok := s.Node(duty.Node)
-	return duty.Node != "" && (!ok || node.Fence.Phase == Verified) || duty.Kind == claim.Describe && c.Leaving()
+	return duty.Node != "" && (!ok || node.Fence.Phase == Verified) || duty.Kind == claim.WriteRecord && c.Leaving()
 }
 
 // CanDo reports whether a duty of c is due, and there is someone to do it or no need to.
 func (s *State) CanDo(c *claim.Claim, duty claim.Duty) bool {
 	node, _ := s.Node(duty.Node)
-	return s.Void(c, duty) || c.Due(duty) && (s.Lively(node) || len(s.Stewards(duty.Region)) > 0)
+	return s.Obsolete(c, duty) || c.Due(duty) && (s.Lively(node) || len(s.StoreNodes(duty.Region)) > 0)
 }

@@ -58,7 +58,7 @@ func (s *State) excuseCanary(app App, c *claim.Claim) App {
 // HoldHost keeps rollouts from a host, awake or asleep. A swap that has begun finishes.
 type HoldHost struct {
 	Host HostRef
-	Hold claim.Hold
+	Hold claim.RolloutHold
 }
 
 func (cmd HoldHost) apply(tx *txn) error {
@@ -112,7 +112,7 @@ func (cmd ReleaseHost) apply(tx *txn) error {
 			return nil
 		}
 	}
-	if swap := (queue.Operation{Action: queue.Rebuild, Key: cmd.Key}); c.Base() != build && c.Base() != "" && build != "" {
+	if swap := (queue.Operation{Action: queue.Swap, Key: cmd.Key}); c.Base() != build && c.Base() != "" && build != "" {
 		if app.Rollout.Carries() {
 			swap.Sources = []queue.Source{app.campaign()}
 		}

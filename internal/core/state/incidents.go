@@ -51,7 +51,7 @@ func (cmd OpenIncident) cure(tx *txn, app App, c *claim.Claim) (queue.Action, er
 	policy := tx.Maintenance().Policy
 	spent := len(policy.Spent(c.Restarts, tx.now)) >= policy.Budget
 	inHand := slices.ContainsFunc(tx.OperationsOn(c), func(op queue.Operation) bool {
-		return op.Started() || op.From(queue.Source{Kind: queue.Watchdog, ID: cmd.Kind}) || cmd.Kind == upkeep.Drift && op.Action == queue.Rebuild
+		return op.Started() || op.From(queue.Source{Kind: queue.Watchdog, ID: cmd.Kind}) || cmd.Kind == upkeep.Drift && op.Action == queue.Swap
 	})
 	switch {
 	case inHand || c.Transition != nil || !tx.Maintainable(c, queue.Restart):
@@ -59,8 +59,8 @@ func (cmd OpenIncident) cure(tx *txn, app App, c *claim.Claim) (queue.Action, er
 		return queue.Stop, nil
 	case cmd.Kind == upkeep.Health:
 		return queue.Restart, nil
-	case cmd.Kind == upkeep.Drift && !spent && !app.Rollout.Active() && tx.Maintainable(c, queue.Rebuild):
-		return queue.Rebuild, nil
+	case cmd.Kind == upkeep.Drift && !spent && !app.Rollout.Active() && tx.Maintainable(c, queue.Swap):
+		return queue.Swap, nil
 	}
 	return "", fault.New(fault.Stale, "%s needs nothing from the watchdog now", c.Name)
 }

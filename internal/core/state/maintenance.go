@@ -76,7 +76,7 @@ type Maintain struct {
 }
 
 func (cmd Maintain) apply(tx *txn) error {
-	if cmd.Action != queue.Restart && cmd.Action != queue.Rebuild {
+	if cmd.Action != queue.Restart && cmd.Action != queue.Swap {
 		return fault.New(fault.Invalid, "%.40q is not a kind of maintenance", cmd.Action)
 	}
 	source := queue.Source{Kind: queue.Maintenance, ID: cmd.Job}
@@ -99,7 +99,7 @@ func (cmd Maintain) apply(tx *txn) error {
 // Maintainable reports whether a host may be restarted, or for a rebuild, has an update to try.
 func (s *State) Maintainable(c *claim.Claim, action queue.Action) bool {
 	start := s.Start(c, true)
-	if bar, _ := s.Bar(c); bar != "" || start.Withheld || c.Base() == "" {
+	if bar, _ := s.Denial(c); bar != "" || start.Withheld || c.Base() == "" {
 		return false
 	}
 	return action == queue.Restart || start.Trial && c.Trial == nil
@@ -149,7 +149,7 @@ func (s *State) LongSleepers(now time.Time) (hosts []HostRef, hadRoom bool) {
 			if len(hosts) == room {
 				return hosts, room > 0
 			}
-			if c.Good != app.Build && free(c) && s.Maintainable(c, queue.Rebuild) {
+			if c.Good != app.Build && free(c) && s.Maintainable(c, queue.Swap) {
 				hosts = append(hosts, RefOf(c))
 			}
 		}

@@ -52,7 +52,7 @@ func (cmd BeginMigration) apply(tx *txn) error {
 		return nil
 	case region.Migration.Phase != "":
 		return fault.New(fault.Conflict, "the region %s is migrating to another store already", region.Name)
-	case len(tx.Stewards(region.Name)) == 0:
+	case len(tx.StoreNodes(region.Name)) == 0:
 		return fault.New(fault.Unavailable, "no node of region %s is up to copy its store; see: torpor node list", region.Name)
 	}
 	if err := tx.unusedStore(cmd.To.URL); err != nil {

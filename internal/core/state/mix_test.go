@@ -84,7 +84,7 @@ func (m *mix) meddle(ref HostRef) {
 		oneOf[Command](m, Rollback{notes, id, app.Rollout.Build, way}, SetEnv{ID: id, App: notes, Set: []claim.Variable{{Name: "A", Value: id}}}),
 		HoldHost{ref, oneOf(m, claim.Once, claim.EveryRollout)}, ReleaseHost{Host: ref, ForGood: m.mishap()},
 		unhealthy(ref), OpenIncident{ref, upkeep.Drift}, CloseIncident{op.ID}, EndOperation{ID: op.ID, State: queue.Cancelled, Code: CalledOff},
-		Maintain{Hosts: []HostRef{ref, second}, Action: oneOf(m, queue.Restart, queue.Rebuild), Job: oneOf(m, upkeep.ByHand, upkeep.Periodic, upkeep.Update)},
+		Maintain{Hosts: []HostRef{ref, second}, Action: oneOf(m, queue.Restart, queue.Swap), Job: oneOf(m, upkeep.ByHand, upkeep.Periodic, upkeep.Update)},
 		SetMaintenance{policy}, NoteWindow{policy.Revision - 1, ledgerTime.Add(oneOf(m, 0, time.Hour))},
 		restart(ref), Enqueue{Host: ref, Action: oneOf(m, queue.Start, queue.Start, queue.Start, queue.Start, queue.Stop, queue.Stop, queue.Destroy)},
 		Renew{Tick: m.Meta().Ticks + 1, Renewals: []Renewal{{By: m.by("n1"), Full: oneOf(m, true, false)}}},
@@ -149,7 +149,7 @@ func (m *mix) work(c *claim.Claim) Command {
 		switch {
 		case m.mishap():
 			return EndOperation{ID: op.ID, State: oneOf(m, queue.Failed, queue.Waiting, queue.Waiting, queue.AwaitingHealth), Code: "node-error"}
-		case op.Action == queue.Rebuild && start.Trial:
+		case op.Action == queue.Swap && start.Trial:
 			return m.beginning(ref)
 		case app.Aim(op) != "" && c.Good != app.Aim(op):
 			return EndOperation{ID: op.ID, State: queue.Cancelled}

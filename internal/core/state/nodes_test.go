@@ -135,7 +135,7 @@ func TestAHostThatNamesNoRegionGoesToTheFirstNodesUnlessThatIsDown(t *testing.T)
 func TestStoreWorkGoesToTheRegionsWellNodesFirstAndNeverToAnEdge(t *testing.T) {
 	l := spread(t).join("edge", "east", Edge).join("n5", "east").silence("n5")
 	var names []string
-	for _, node := range l.do(Leave{l.by("n1")}).Stewards("east") {
+	for _, node := range l.do(Leave{l.by("n1")}).StoreNodes("east") {
 		names = append(names, node.Name)
 	}
 	equal(t, "stewards", names, []string{"n2", "n1"})

@@ -86,9 +86,9 @@ func (s *State) named(region, name string) (Node, error) {
 	return node, err
 }
 
-// Stewards returns the nodes that can do work on a region's store, best first.
+// StoreNodes returns the nodes that can do work on a region's store, best first.
 // An edge cannot, since it lacks the cluster key.
-func (s *State) Stewards(region string) []Node {
+func (s *State) StoreNodes(region string) []Node {
 	var well, unwell []Node
 	for node := range s.Nodes() {
 		switch {

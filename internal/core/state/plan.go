@@ -25,7 +25,7 @@ func (s *State) PlanFor(c *claim.Claim, self claim.Holder, start Start) lifecycl
 	// Requests wait at the source until the move is over, one way or the other.
 	waitsForLanding := landing && c.Holder == self
 	if c.Executor() != self && !waitsForLanding || !s.Standing(self) {
-		plan.Bar, plan.Trial = lifecycle.Elsewhere, false
+		plan.Denial, plan.Trial = lifecycle.Elsewhere, false
 		return plan
 	}
 	switch t := c.Transition.(type) {
@@ -41,17 +41,17 @@ func (s *State) PlanFor(c *claim.Claim, self claim.Holder, start Start) lifecycl
 	} else if moving && move.Phase != claim.Staging {
 		plan.Paused, plan.Unsettled, plan.Cut = true, true, c.TransitionFence()
 	}
-	plan.Bar, plan.Fence = s.Bar(c)
+	plan.Denial, plan.Fence = s.Denial(c)
 	return plan
 }
 
-// Bar returns why a host may not run on any node, and the fence behind that if there is one.
-func (s *State) Bar(c *claim.Claim) (lifecycle.Bar, claim.Fence) {
+// Denial returns why a host may not run on any node, and the fence behind that if there is one.
+func (s *State) Denial(c *claim.Claim) (lifecycle.Denial, claim.Fence) {
 	_, creating := c.Transition.(claim.Creating)
 	switch {
 	case c.Leaving():
 		return lifecycle.Deleting, c.TransitionFence()
-	case c.Fence.Held():
+	case c.Fence.Raised():
 		return lifecycle.Fenced, c.Fence
 	case c.Stopped:
 		return lifecycle.Stopped, claim.Fence{}

@@ -13,14 +13,14 @@ func (l *ledger) planOf(by claim.Holder) string {
 	l.t.Helper()
 	c := l.host(second)
 	plan := l.Plan(c, by)
-	if plan.Holder != by || plan.Cut.Held() && plan.Cut != c.TransitionFence() || plan.Fence.Held() && plan.Fence != cmp.Or(c.TransitionFence(), c.Fence) {
+	if plan.Holder != by || plan.Cut.Raised() && plan.Cut != c.TransitionFence() || plan.Fence.Raised() && plan.Fence != cmp.Or(c.TransitionFence(), c.Fence) {
 		l.t.Errorf("%+v is the plan for %+v", plan, c)
 	}
-	words := string(plan.Bar)
+	words := string(plan.Denial)
 	for _, flag := range []struct {
 		set  bool
 		word string
-	}{{plan.Fence.Held(), "fence"}, {plan.Trial, "trial"}, {plan.Withheld, "withheld"}, {plan.Paused, "paused"}, {plan.Unsettled, "unsettled"}, {plan.Cut.Held(), "cut"}} {
+	}{{plan.Fence.Raised(), "fence"}, {plan.Trial, "trial"}, {plan.Withheld, "withheld"}, {plan.Paused, "paused"}, {plan.Unsettled, "unsettled"}, {plan.Cut.Raised(), "cut"}} {
 		if flag.set {
 			words += " " + flag.word
 		}

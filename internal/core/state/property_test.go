@@ -16,7 +16,7 @@ func checkTurns(ops []queue.Operation, decide func(queue.Operation) queue.Decisi
 	started := slices.DeleteFunc(slices.Clone(ops), func(op queue.Operation) bool { return !op.Started() })
 	if slices.ContainsFunc(started, func(op queue.Operation) bool { return op.Action == queue.Destroy }) {
 		// A destroy does not wait for a build to settle.
-		started = slices.DeleteFunc(started, func(op queue.Operation) bool { return op.Action == queue.Rebuild && op.State == queue.AwaitingHealth })
+		started = slices.DeleteFunc(started, func(op queue.Operation) bool { return op.Action == queue.Swap && op.State == queue.AwaitingHealth })
 	}
 	if len(started) > 1 {
 		return fmt.Errorf("%d operations run", len(started))
@@ -27,7 +27,7 @@ func checkTurns(ops []queue.Operation, decide func(queue.Operation) queue.Decisi
 			if b == nil {
 				break
 			}
-			if b.Code == queue.BetaWork && ops[at].Asked(queue.Beta) || b.Code == queue.CampaignWork && ops[at].Asked(queue.Campaign) {
+			if b.Code == queue.BetaWork && ops[at].Asked(queue.Beta) || b.Code == queue.CampaignWork && ops[at].Asked(queue.Rollout) {
 				return errors.New("an operation waits for its own source")
 			}
 			if b.Code != queue.Conflict {

@@ -37,10 +37,10 @@ func ByIncarnation(findings []Finding) (groups [][]Finding) {
 	return groups
 }
 
-// Rebuild returns the claim that the findings for one incarnation add up to,
+// RecoverClaim returns the claim that the findings for one incarnation add up to,
 // or nil for a host that was deleted or never created. A move may have left
 // data in two regions; the highest live epoch is the host's.
-func Rebuild(findings []Finding) *claim.Claim {
+func RecoverClaim(findings []Finding) *claim.Claim {
 	var record *claim.Claim
 	var home Finding
 	var last uint64
@@ -92,7 +92,7 @@ func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (
 	}
 	var rebuilt []*claim.Claim
 	for _, of := range ByIncarnation(findings) {
-		if c := Rebuild(of); c != nil {
+		if c := RecoverClaim(of); c != nil {
 			rebuilt = append(rebuilt, c)
 		} else {
 			next.leaveUnclaimed(of, now)

@@ -53,7 +53,7 @@ func (cmd Deploy) apply(tx *txn) error {
 		}
 		c, _ = tx.Claim(cmd.First.Name)
 		app.Rollout.NewHost, app.Rollout.Canary = c.Incarnation, c.Incarnation
-		tx.enqueue(c, queue.Operation{Action: queue.Rebuild, Sources: []queue.Source{app.campaign()}})
+		tx.enqueue(c, queue.Operation{Action: queue.Swap, Sources: []queue.Source{app.campaign()}})
 	}
 	tx.saveApp(app)
 	return nil
@@ -80,7 +80,7 @@ func (tx *txn) begin(app App, id, build string) App {
 	return app
 }
 
-func (a App) campaign() queue.Source { return queue.Source{Kind: queue.Campaign, ID: a.Rollout.ID} }
+func (a App) campaign() queue.Source { return queue.Source{Kind: queue.Rollout, ID: a.Rollout.ID} }
 
 // reconfigure rolls out variables that the app's build does not have yet. During another rollout they wait for its end.
 func (tx *txn) reconfigure(app App, id string) App {
@@ -121,7 +121,7 @@ func (cmd PlanRollout) apply(tx *txn) error {
 	tx.saveApp(app)
 	for _, ref := range hosts {
 		if c, err := tx.Find(ref); err == nil && c.App == app.Name && !tx.HasStep(app, c) {
-			tx.enqueue(c, queue.Operation{Action: queue.Rebuild, Sources: []queue.Source{app.campaign()}})
+			tx.enqueue(c, queue.Operation{Action: queue.Swap, Sources: []queue.Source{app.campaign()}})
 		}
 	}
 	return nil
@@ -288,7 +288,7 @@ func (s *State) RollingOut() map[string]bool {
 		}
 	}
 	for op := range s.LiveOperations() {
-		if op.Action == queue.Rebuild {
+		if op.Action == queue.Swap {
 			apps[op.App] = true
 		}
 	}

@@ -120,7 +120,7 @@ func TestWhenTheWatchdogWantsOrHoldsACure(t *testing.T) {
 
 func TestWhenMaintenanceWantsOrHoldsAJob(t *testing.T) {
 	for kind, withoutUpdates := range map[string]string{upkeep.ByHand: "ready", upkeep.Periodic: "ready", upkeep.Update: "held!"} {
-		queued := Maintain{Hosts: []HostRef{second}, Action: queue.Rebuild, Job: kind}
+		queued := Maintain{Hosts: []HostRef{second}, Action: queue.Swap, Job: kind}
 		t.Run(kind, func(t *testing.T) {
 			tellAll(t, func(l *ledger) {
 				l.promoted("r2", "new").finish().policy(func(p *upkeep.Policy) { p.Updates = true }).do(queued)
@@ -196,11 +196,11 @@ func TestFourSourcesOnOneHostRunInRankOrder(t *testing.T) {
 func TestPastItsBudgetAHostIsDownUntilItsOperatorStartsIt(t *testing.T) {
 	l := serving(t)
 	for range upkeep.Default.Budget + 1 {
-		bar, _ := l.Bar(l.host(second))
+		bar, _ := l.Denial(l.host(second))
 		equal(t, "the bar", bar, "")
 		l.do(unhealthy(second), Advance{}).ends(second, queue.Done, "")
 	}
-	bar, _ := l.refuses(fault.Stale, unhealthy(second)).Bar(l.host(second))
+	bar, _ := l.refuses(fault.Stale, unhealthy(second)).Denial(l.host(second))
 	equal(t, "the bar", bar, "restart-budget")
 	l.do(Enqueue{Host: second, Action: queue.Start}).ends(second, queue.Done, "").do(unhealthy(second))
 	equal(t, "the next cure", l.OperationsOn(l.host(second))[0].Action, queue.Restart)

@@ -12,6 +12,6 @@ func (s *State) Suspects() func(*claim.Claim) bool {
 		sound[app.Name] = app.Build != "" && !booked
 	}
 	return func(c *claim.Claim) bool {
-		return c.Stopped || c.Exhausted || c.Fence.Held() || c.Held != "" || c.Pin != "" || !sound[c.App]
+		return c.Stopped || c.Exhausted || c.Fence.Raised() || c.Held != "" || c.Pin != "" || !sound[c.App]
 	}
 }

@@ -91,7 +91,7 @@ func (cmd FailTrial) apply(tx *txn) error {
 		// The step of a rollout or a beta goes on if it was something else that failed.
 		current := op.From(app.campaign()) || op.From(app.betaSource())
 		spared := app.Aim(op) != "" && ownVariables || current && app.Aim(op) != was.Trial.Build
-		if op.Action == queue.Rebuild && op.Started() && !spared {
+		if op.Action == queue.Swap && op.Started() && !spared {
 			tx.end(op, queue.Failed, cmd.Reason, cmd.Message)
 		}
 	}

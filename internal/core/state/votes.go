@@ -15,7 +15,7 @@ func (s *State) vote(source queue.Source, op queue.Operation, app App, c *claim.
 		if vote.Wants = source == app.betaSource() && app.Beta.Wants(c.Incarnation, op.ID) && c.TakesBuilds(); app.Beta.Paused {
 			vote.Hold = app.betaBlocker(queue.Held, false, "the beta is paused; see: torpor beta resume %s", names.ShortApp(app.Name))
 		}
-	case queue.Campaign:
+	case queue.Rollout:
 		vote.Wants, vote.Hold = source == app.campaign() && app.Rollout.Carries() && c.TakesBuilds(), app.campaignHold(c)
 	case queue.Watchdog:
 		vote.Wants, vote.Hold = !source.Closed && tended(c), policyHold(m.Policy.OfIncident(source.ID, m.Open()))
@@ -28,7 +28,7 @@ func (s *State) vote(source queue.Source, op queue.Operation, app App, c *claim.
 	return vote
 }
 
-func tended(c *claim.Claim) bool { return !c.Leaving() && !c.Fence.Held() }
+func tended(c *claim.Claim) bool { return !c.Leaving() && !c.Fence.Raised() }
 
 func (a App) campaignHold(c *claim.Claim) *queue.Blocker {
 	switch short := names.ShortApp(a.Name); {
@@ -42,8 +42,8 @@ func (a App) campaignHold(c *claim.Claim) *queue.Blocker {
 	return nil
 }
 
-func policyHold(hold upkeep.Hold) *queue.Blocker {
-	if hold == (upkeep.Hold{}) {
+func policyHold(hold upkeep.Veto) *queue.Blocker {
+	if hold == (upkeep.Veto{}) {
 		return nil
 	}
 	return policyBlocker(queue.Held, hold.Clears, hold.Why+"; see: torpor maintenance show")
@@ -54,7 +54,7 @@ func (a App) Aim(op queue.Operation) string {
 	switch {
 	case op.Asked(queue.Beta):
 		return a.Beta.Build
-	case op.Asked(queue.Campaign):
+	case op.Asked(queue.Rollout):
 		return a.Rollout.Build
 	}
 	return ""

@@ -82,41 +82,41 @@ func (p Policy) Check() error {
 	return nil
 }
 
-// Hold is why policy keeps work back. The zero value does not.
-type Hold struct {
+// Veto is why policy keeps work back. The zero value does not.
+type Veto struct {
 	Why string
 	// Clears is set if only the next window is needed.
 	Clears bool
 }
 
-var outsideWindow = Hold{Why: "it is outside the maintenance window", Clears: true}
+var outsideWindow = Veto{Why: "it is outside the maintenance window", Clears: true}
 
 // OfIncident says whether the watchdog must wait with a kind of incident. open is set inside a window.
-func (p Policy) OfIncident(kind string, open bool) Hold {
+func (p Policy) OfIncident(kind string, open bool) Veto {
 	mode := p.Health
 	if kind == Drift {
 		mode = p.Drift
 	}
 	switch {
 	case mode == Off:
-		return Hold{Why: "the policy for " + kind + " incidents is off"}
+		return Veto{Why: "the policy for " + kind + " incidents is off"}
 	case mode == InWindow && !open:
 		return outsideWindow
 	}
-	return Hold{}
+	return Veto{}
 }
 
 // OfJob says whether a kind of maintenance job must wait.
-func (p Policy) OfJob(kind string, open bool) Hold {
+func (p Policy) OfJob(kind string, open bool) Veto {
 	switch {
 	case !p.Enabled:
-		return Hold{Why: "maintenance is off"}
+		return Veto{Why: "maintenance is off"}
 	case kind == Update && !p.Updates:
-		return Hold{Why: "automatic updates are off"}
+		return Veto{Why: "automatic updates are off"}
 	case !open:
 		return outsideWindow
 	}
-	return Hold{}
+	return Veto{}
 }
 
 // Spent returns those of a host's restarts that still count against its budget.

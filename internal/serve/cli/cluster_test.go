@@ -13,7 +13,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/serve/api"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/build"
+	"torpor/internal/storage/build"
 )
 
 // cluster notes each change that it is asked for, and whether it has a deadline.

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/network/pemfile"
 	"torpor/internal/serve/client"
-	"torpor/internal/system/pemfile"
 )
 
 const defaultAPI = "http://127.0.0.1:7070"

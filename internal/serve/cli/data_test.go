@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/datafolder"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/folder"
 )
 
 var somePoint = wire.Point{ID: "2.7", Time: time.Date(2030, 1, 2, 3, 4, 5, 6, time.UTC), Cause: "wake"}
@@ -135,11 +135,11 @@ func (s shelf) Import(_ ctx, req wire.CreateHost, _ string, archive io.Reader) (
 	if req.App != "notes" {
 		return wire.Host{}, fault.New(fault.NotFound, "no app %s", req.App)
 	}
-	return wire.Host{Name: req.Name, App: req.App}, folder.Unpack(archive, filepath.Join(s.dir, req.Name), folder.Limits{Bytes: 1 << 20})
+	return wire.Host{Name: req.Name, App: req.App}, datafolder.Unpack(archive, filepath.Join(s.dir, req.Name), datafolder.Limits{Bytes: 1 << 20})
 }
 
 func (s shelf) Export(_ ctx, name string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
-	err := folder.Pack(begin(somePoint, 1), filepath.Join(s.dir, name), nil)
+	err := datafolder.Pack(begin(somePoint, 1), filepath.Join(s.dir, name), nil)
 	if choice.Point == "bad" {
 		err = fault.New(fault.DataDamaged, "found out late")
 	}

@@ -10,7 +10,7 @@ import (
 	"torpor/internal/core/names"
 	"torpor/internal/serve/client"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/build"
+	"torpor/internal/storage/build"
 )
 
 func (c *console) deployCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/disk"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/build"
-	"torpor/internal/system/disk"
+	"torpor/internal/storage/build"
 )
 
 const goodConfig = "\ufeffname = \"notes\"\r\nrun = [\"/bin/sh\"]\r\n"
@@ -26,7 +26,7 @@ func appFolder(t *testing.T, config string) string {
 // deployer takes uploads onto a real shelf, and reports app as each rollout's outcome.
 type deployer struct {
 	stub
-	shelf      *build.Shelf
+	shelf      *build.Cache
 	app        wire.App
 	outages    int
 	deleteHost error

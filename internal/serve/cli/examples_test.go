@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"torpor/internal/daemon"
 	"torpor/internal/serve/cli"
-	"torpor/internal/serve/daemon"
 )
 
 func everyCommand(cmd *cobra.Command) (all []*cobra.Command) {

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/disk"
 	"torpor/internal/serve/client"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/disk"
 )
 
 type exported struct {

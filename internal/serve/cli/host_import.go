@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/datafolder"
+	"torpor/internal/machine/untar"
 	"torpor/internal/serve/client"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/folder"
-	"torpor/internal/system/untar"
 )
 
 var (
@@ -59,7 +59,7 @@ func openArchive(path string) (*os.File, int64) {
 
 func (c *console) sendFiles(path string, send func(io.Reader) error) error {
 	stop := c.busy("Reading " + path)
-	total, err := folder.Measure(path)
+	total, err := datafolder.Measure(path)
 	stop()
 	if err != nil {
 		return err
@@ -70,5 +70,5 @@ func (c *console) sendFiles(path string, send func(io.Reader) error) error {
 	}
 	update, stop := c.transfer("Importing", total)
 	defer stop()
-	return pipe(func(w io.Writer) error { return folder.Pack(w, path, update) }, send)
+	return pipe(func(w io.Writer) error { return datafolder.Pack(w, path, update) }, send)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"torpor/internal/daemon"
 	"torpor/internal/serve/cli"
-	"torpor/internal/serve/daemon"
 )
 
 const docs = "../../../docs/"

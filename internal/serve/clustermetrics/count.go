@@ -103,7 +103,7 @@ func hostsDownIn(s *state.State) tally {
 
 // refusalOf returns the word with which any holder would refuse to wake a host, if there is one.
 func refusalOf(s *state.State, c *claim.Claim) string {
-	bar, _ := s.Bar(c)
+	bar, _ := s.Denial(c)
 	if bar == "" && s.Start(c, true).Withheld {
 		return lifecycle.HeldDown
 	}

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"torpor/internal/system/door"
-	"torpor/internal/system/upstream"
+	"torpor/internal/network/admission"
+	"torpor/internal/network/upstream"
 )
 
 // statusClientGone appears only in metrics; it is the number that nginx uses.
@@ -17,36 +17,36 @@ const statusClientGone = 499
 const plainText = "text/plain; charset=utf-8"
 
 var explanations = map[string]string{
-	door.ReasonHostFull:    "Too many requests are waiting for this host (limit: --max-waiting-per-host).",
-	door.ReasonNodeFull:    "Too many requests are waiting on this node (limit: --max-waiting).",
-	door.ReasonHoldTimeout: "This host did not become ready in time (limit: --max-hold).",
-	"fenced":               "This host is closed for maintenance.",
-	"stopped":              "This host has been stopped by its operator.",
-	"deleting":             "This host is being deleted.",
-	"no-build":             "This host's app has no build to run.",
-	"wake-failed":          "This host's app did not start.",
-	"crashed":              "This host's app has crashed.",
-	"stop-unproven":        "This host cannot start until its last process is known to be gone.",
-	"too-many-awake":       "This node has no room to wake another host (limit: --max-awake, --max-memory or --max-wakes).",
-	"restart-budget":       "This host is down, because its app kept failing its health check.",
-	"shutting-down":        "This node is shutting down.",
-	"held-down":            "This host has no build that it may start.",
-	"no-node":              "No node in this host's region can run it now.",
-	"node-fenced":          "This host's node has been fenced, and cannot return by itself.",
-	"not-saved":            "The result could not be saved in time (limit: --max-save-wait). The request may or may not have taken effect.",
+	admission.ReasonHostFull:    "Too many requests are waiting for this host (limit: --max-waiting-per-host).",
+	admission.ReasonNodeFull:    "Too many requests are waiting on this node (limit: --max-waiting).",
+	admission.ReasonHoldTimeout: "This host did not become ready in time (limit: --max-hold).",
+	"fenced":                    "This host is closed for maintenance.",
+	"stopped":                   "This host has been stopped by its operator.",
+	"deleting":                  "This host is being deleted.",
+	"no-build":                  "This host's app has no build to run.",
+	"wake-failed":               "This host's app did not start.",
+	"crashed":                   "This host's app has crashed.",
+	"stop-unproven":             "This host cannot start until its last process is known to be gone.",
+	"too-many-awake":            "This node has no room to wake another host (limit: --max-awake, --max-memory or --max-wakes).",
+	"restart-budget":            "This host is down, because its app kept failing its health check.",
+	"shutting-down":             "This node is shutting down.",
+	"held-down":                 "This host has no build that it may start.",
+	"no-node":                   "No node in this host's region can run it now.",
+	"node-fenced":               "This host's node has been fenced, and cannot return by itself.",
+	"not-saved":                 "The result could not be saved in time (limit: --max-save-wait). The request may or may not have taken effect.",
 }
 
 // fail answers a request that has no response from the app. Details go to the
 // log only, since anyone can be a client.
 func (v *visit) fail(err error) {
 	v.body.answerExpect(false)
-	refusal, refused := errors.AsType[*door.Refusal](err)
+	refusal, refused := errors.AsType[*admission.Refusal](err)
 	switch {
 	case refused:
 		v.refuse(refusal)
-	case errors.Is(err, ErrUnknownHost):
+	case errors.Is(err, admission.ErrUnknownHost):
 		v.answer(http.StatusNotFound, "There is no host by this name.")
-	case errors.Is(err, ErrQuiet):
+	case errors.Is(err, admission.ErrQuiet):
 		v.answer(http.StatusOK, "asleep")
 	case v.r.Context().Err() != nil:
 		// Returning would send an empty 200 to a client that is still reading.
@@ -60,9 +60,9 @@ func (v *visit) fail(err error) {
 	}
 }
 
-func (v *visit) refuse(refusal *door.Refusal) {
+func (v *visit) refuse(refusal *admission.Refusal) {
 	v.server.metrics.refusals.WithLabelValues(refusal.Reason).Inc()
-	if refusal.Reason == door.ReasonHoldTimeout {
+	if refusal.Reason == admission.ReasonHoldTimeout {
 		v.waited, v.held = true, time.Since(v.request.Arrived)
 	}
 	seconds := max(1, (refusal.RetryAfter+time.Second-1)/time.Second)

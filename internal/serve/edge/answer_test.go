@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"torpor/internal/system/door"
+	"torpor/internal/network/admission"
 )
 
 func echo(w http.ResponseWriter, r *http.Request) {
@@ -39,18 +39,18 @@ func TestTheEdgeAnswersWhatNoAppShouldSee(t *testing.T) {
 	} {
 		equal(t, request, g.send(request).reply().StatusCode, status)
 	}
-	g.door.Refuse(door.Refusal{Reason: "fenced", RetryAfter: 4100 * time.Millisecond})
+	g.door.Refuse(admission.Refusal{Reason: "fenced", RetryAfter: 4100 * time.Millisecond})
 	overBothProtocols(t, func(_ *testing.T, client *http.Client) { g.get(client, "/").wantRefusal("fenced", "5") })
 	g.send(head("POST /", "Content-Length: 9", "Expect: 100-continue")).reply().wantRefusal("fenced", "5")
 	equal(t, "refusals counted", g.metric("torpor_edge_refusals_total"), 3)
 }
 
 func TestOnlyAHeldRequestCarriesTorporWake(t *testing.T) {
-	g := newRigWith(t, serveApp(t, echo), Options{}, door.Limits{PerHost: 1})
+	g := newRigWith(t, serveApp(t, echo), Options{}, admission.Limits{PerHost: 1})
 	g.door.Hold()
 	leaver := g.send(head("GET /"))
 	eventually(t, "a request waits", func() bool { return g.door.Waiting() == 1 })
-	g.send(head("GET /")).reply().wantRefusal(door.ReasonHostFull, "1")
+	g.send(head("GET /")).reply().wantRefusal(admission.ReasonHostFull, "1")
 	check(t, leaver.conn.Close())
 	eventually(t, "its seat is free", func() bool { return g.door.Waiting() == 0 })
 
@@ -113,7 +113,7 @@ func TestARequestThatWasNotSentWaitsForTheRestart(t *testing.T) {
 				return nil, syscall.ECONNREFUSED
 			}
 			return app(ctx)
-		}, Options{}, door.Limits{})
+		}, Options{}, admission.Limits{})
 		res := g.do(client, g.request(http.MethodPost, "/", strings.NewReader("whole")))
 		equal(t, "body", res.text(), "whole")
 		equal(t, "X-Forwarded-For", res.Header.Get("Peer"), "127.0.0.1")
@@ -123,7 +123,7 @@ func TestARequestThatWasNotSentWaitsForTheRestart(t *testing.T) {
 
 func TestAnAppThatNeverAcceptsEndsInHoldTimeout(t *testing.T) {
 	refuse := func(context.Context) (net.Conn, error) { return nil, syscall.ECONNREFUSED }
-	g := newRigWith(t, refuse, Options{}, door.Limits{Hold: 20 * time.Millisecond})
-	g.send(head("GET /")).reply().wantRefusal(door.ReasonHoldTimeout, "1")
+	g := newRigWith(t, refuse, Options{}, admission.Limits{Hold: 20 * time.Millisecond})
+	g.send(head("GET /")).reply().wantRefusal(admission.ReasonHoldTimeout, "1")
 	equal(t, "passes out", g.door.InFlight(), 0)
 }

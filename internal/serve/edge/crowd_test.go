@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"torpor/internal/system/door"
+	"torpor/internal/network/admission"
 )
 
 func TestFiveThousandHeldRequestsEachReachAnAppWithASmallBacklogOnce(t *testing.T) {
@@ -33,7 +33,7 @@ func TestFiveThousandHeldRequestsEachReachAnAppWithASmallBacklogOnce(t *testing.
 			go func() { _ = app.Serve(l) }()
 			t.Cleanup(func() { _ = app.Close() })
 
-			g := newRigWith(t, dialTo(l.Addr()), Options{}, door.Limits{})
+			g := newRigWith(t, dialTo(l.Addr()), Options{}, admission.Limits{})
 			g.door.Hold()
 			var clients [len(seen)]wire
 			for i := range clients {

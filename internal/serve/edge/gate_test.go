@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"torpor/internal/system/door"
+	"torpor/internal/network/admission"
 )
 
 // gated holds back what it has read until the test gives a verdict. It turns
@@ -76,11 +76,11 @@ func newGate(t *testing.T) *gate {
 			return nil, err
 		}
 		return &gated{TCPConn: c.(*net.TCPConn), gate: g, closed: make(chan struct{})}, nil
-	}, Options{}, door.Limits{})
+	}, Options{}, admission.Limits{})
 	return g
 }
 
-var notSaved = &door.Refusal{Reason: "not-saved"}
+var notSaved = &admission.Refusal{Reason: "not-saved"}
 
 // hold returns once the app has sent text and Read is holding it back.
 func (g *gate) hold(text string) {

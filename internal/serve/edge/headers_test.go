@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"torpor/internal/system/door"
+	"torpor/internal/network/admission"
 )
 
 func TestPathsAndQueriesReachTheAppAsTheyWereSpelled(t *testing.T) {
@@ -43,7 +43,7 @@ func TestOnlyATrustedProxyMaySayWhereARequestCameFrom(t *testing.T) {
 			"X-Forwarded-Host: front.test\r\nX-Forwarded-Proto: https\r\nX-Real-Ip: 192.0.2.5\r\nX_forwarded_for: 192.0.2.3\r\n",
 	} {
 		opts := Options{TrustedProxies: []netip.Prefix{netip.MustParsePrefix(trusted)}}
-		g := newRigWith(t, serveApp(t, showHeader), opts, door.Limits{})
+		g := newRigWith(t, serveApp(t, showHeader), opts, admission.Limits{})
 		equal(t, "trusting "+trusted, g.send(request).reply().text(), want)
 	}
 }
@@ -85,7 +85,7 @@ func TestTrailersTravelBothWaysWithoutForgedOnes(t *testing.T) {
 
 func TestAHeaderOverTheLimitIsRefusedBeforeAdmission(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, client *http.Client) {
-		g := newRigWith(t, serveApp(t, showHeader), Options{MaxHeaderBytes: 4096}, door.Limits{})
+		g := newRigWith(t, serveApp(t, showHeader), Options{MaxHeaderBytes: 4096}, admission.Limits{})
 		req := g.request(http.MethodGet, "/", nil)
 		req.Header.Set("Big", strings.Repeat("x", 5000))
 		res := g.do(client, req)

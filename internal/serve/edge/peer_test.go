@@ -6,16 +6,16 @@ import (
 	"strings"
 	"testing"
 
-	"torpor/internal/system/door"
+	"torpor/internal/network/admission"
 )
 
 // newRelay returns an edge whose host is on another node, and that node's ingress.
 func newRelay(t *testing.T, app http.HandlerFunc) (near, far *rig) {
-	far = newRigWith(t, serveApp(t, app), Options{Ingress: true}, door.Limits{})
+	far = newRigWith(t, serveApp(t, app), Options{Ingress: true}, admission.Limits{})
 	addr, err := net.ResolveTCPAddr("tcp", far.addr)
 	check(t, err)
-	near = newRigWith(t, dialTo(addr), Options{}, door.Limits{})
-	near.door.Open(door.Target{Transport: near.target.Transport, Peer: true})
+	near = newRigWith(t, dialTo(addr), Options{}, admission.Limits{})
+	near.door.Open(admission.Target{Transport: near.target.Transport, Peer: true})
 	return near, far
 }
 
@@ -46,7 +46,7 @@ func TestAPeersStampsReachTheClientAndAnAppsDoNot(t *testing.T) {
 	far.door.Open(far.target)
 	equal(t, "the wait is reported", held.reply().Header.Get("Torpor-Wake") != "", true)
 
-	far.door.Refuse(door.Refusal{Reason: "fenced"})
+	far.door.Refuse(admission.Refusal{Reason: "fenced"})
 	refused := near.send(head("GET /")).reply()
 	equal(t, "the status", refused.StatusCode, http.StatusServiceUnavailable)
 	equal(t, "the reason", refused.Header.Get("Torpor-Reason"), "fenced")

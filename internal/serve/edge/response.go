@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"torpor/internal/system/door"
+	"torpor/internal/network/admission"
 )
 
 type buffer [32 << 10]byte
@@ -32,7 +32,7 @@ func (v *visit) relayHint(status int, header textproto.MIMEHeader) error {
 }
 
 // stamp replaces what is private in the app's header with Torpor's own fields.
-func (v *visit) stamp(h http.Header, pass *door.Pass) {
+func (v *visit) stamp(h http.Header, pass *admission.Ticket) {
 	build, wake, reason := h["Torpor-Build"], h["Torpor-Wake"], h["Torpor-Reason"]
 	dropPrivate(h)
 	if !pass.Target().Peer {
@@ -53,7 +53,7 @@ func (v *visit) stamp(h http.Header, pass *door.Pass) {
 }
 
 // relay streams the app's response to the client, or cuts it.
-func (v *visit) relay(ctx context.Context, pass *door.Pass, res *http.Response) {
+func (v *visit) relay(ctx context.Context, pass *admission.Ticket, res *http.Response) {
 	v.stamp(res.Header, pass)
 	h := v.w.Header()
 	maps.Copy(h, res.Header)

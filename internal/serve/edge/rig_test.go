@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/goleak"
 
-	"torpor/internal/system/door"
-	"torpor/internal/system/upstream"
+	"torpor/internal/network/admission"
+	"torpor/internal/network/upstream"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -31,34 +31,34 @@ type dialer = func(context.Context) (net.Conn, error)
 type rig struct {
 	t        testing.TB
 	addr     string
-	door     *door.Door
-	target   door.Target
+	door     *admission.Queue
+	target   admission.Target
 	server   *Server
 	registry *prometheus.Registry
 	admits   atomic.Int32
 }
 
-func (g *rig) Admit(ctx context.Context, req Request) (*door.Pass, error) {
+func (g *rig) Admit(ctx context.Context, req admission.Request) (*admission.Ticket, error) {
 	g.admits.Add(1)
 	switch {
 	case req.Host != hostName:
-		return nil, ErrUnknownHost
+		return nil, admission.ErrUnknownHost
 	case req.Path == "/quiet":
-		return nil, ErrQuiet
+		return nil, admission.ErrQuiet
 	}
 	return g.door.Enter(ctx, req.Arrived)
 }
 
 func newRig(t testing.TB, app http.HandlerFunc) *rig {
-	return newRigWith(t, serveApp(t, app), Options{}, door.Limits{})
+	return newRigWith(t, serveApp(t, app), Options{}, admission.Limits{})
 }
 
-func newRigWith(t testing.TB, dial dialer, opts Options, limits door.Limits) *rig {
+func newRigWith(t testing.TB, dial dialer, opts Options, limits admission.Limits) *rig {
 	l, pool := listen(t), upstream.NewPool(dial)
-	g := &rig{t: t, addr: l.Addr().String(), door: door.NewLobby(limits).NewDoor(nil)}
+	g := &rig{t: t, addr: l.Addr().String(), door: admission.NewLimiter(limits).NewQueue(nil)}
 	g.registry = prometheus.NewRegistry()
 	opts.Metrics = g.registry
-	g.target, g.server = door.Target{Build: "b1", Transport: pool}, NewServer(g, opts)
+	g.target, g.server = admission.Target{Build: "b1", Transport: pool}, NewServer(g, opts)
 	g.door.Open(g.target)
 	served := make(chan error)
 	go func() { served <- g.server.Serve(l) }()

@@ -14,8 +14,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"torpor/internal/serve/port"
-	"torpor/internal/system/door"
+	"torpor/internal/network/admission"
+	"torpor/internal/serve/clientconn"
 )
 
 // The defaults for Options that are left at zero.
@@ -27,25 +27,11 @@ const (
 // idleTimeout outlasts that of common load balancers, so that they close first.
 const idleTimeout = 11 * time.Minute
 
-var (
-	// ErrUnknownHost from Admit is answered with 404.
-	ErrUnknownHost = errors.New("no such host")
-	// ErrQuiet from Admit is answered with 200: a quiet path on a sleeping host.
-	ErrQuiet = errors.New("quiet path on a sleeping host")
-)
-
-// Request is what admission knows of a request.
-type Request struct {
-	Host    string // in canonical form
-	Path    string // decoded, without the query
-	Arrived time.Time
-}
-
-// Hosts admits requests. Admit fails with ErrUnknownHost, ErrQuiet, a
+// Hosts admits requests. Admit fails with admission.ErrUnknownHost, admission.ErrQuiet, a
 // *door.Refusal or the error of ctx. It is called again, with the same Request,
 // if the app could not be reached.
 type Hosts interface {
-	Admit(ctx context.Context, req Request) (*door.Pass, error)
+	Admit(ctx context.Context, req admission.Request) (*admission.Ticket, error)
 }
 
 // Options configure a Server. The zero value works.
@@ -70,7 +56,7 @@ type Server struct {
 	log            *boundedLog
 	metrics        *metrics
 	http           *http.Server
-	headers        port.HeaderLimits
+	headers        clientconn.HeaderLimits
 	cancel         context.CancelFunc
 }
 
@@ -101,7 +87,7 @@ func NewServer(hosts Hosts, opts Options) *Server {
 		ErrorLog:          ConnectionLog(s.log.log, s.metrics.failedHandshakes.Inc),
 		BaseContext:       func(net.Listener) context.Context { return base },
 	}
-	s.headers = port.LimitHeaders(s.http, func(_ int, text string) (string, string) { return plainText, text + "\n" })
+	s.headers = clientconn.LimitHeaders(s.http, func(_ int, text string) (string, string) { return plainText, text + "\n" })
 	return s
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"torpor/internal/system/door"
+	"torpor/internal/network/admission"
 )
 
 // A peer that has gone looks like one that closed only its writing half, so a
@@ -26,7 +26,7 @@ const (
 )
 
 // tunnel joins the client to the app after a 101, until both are done or ctx ends.
-func (v *visit) tunnel(ctx context.Context, pass *door.Pass, res *http.Response) error {
+func (v *visit) tunnel(ctx context.Context, pass *admission.Ticket, res *http.Response) error {
 	protocol := upgradeOf(res.Header)
 	app, writable := res.Body.(io.ReadWriteCloser)
 	if !writable || protocol == "" || !httpguts.HeaderValuesContainsToken([]string{v.upgrade}, protocol) {
@@ -73,7 +73,7 @@ type refusable struct {
 
 func (r refusable) Read(p []byte) (int, error) {
 	n, err := r.app.Read(p)
-	if _, refused := errors.AsType[*door.Refusal](err); refused {
+	if _, refused := errors.AsType[*admission.Refusal](err); refused {
 		reset(r.client)
 	}
 	return n, err

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"torpor/internal/core/names"
-	"torpor/internal/serve/port"
-	"torpor/internal/system/door"
-	"torpor/internal/system/upstream"
+	"torpor/internal/network/admission"
+	"torpor/internal/network/upstream"
+	"torpor/internal/serve/clientconn"
 )
 
 const (
@@ -26,7 +26,7 @@ type visit struct {
 	server  *Server
 	w       http.ResponseWriter
 	r       *http.Request
-	request Request
+	request admission.Request
 	body    *requestBody // nil if there is none
 	upgrade string       // the protocol asked for, if any
 	trace   httptrace.ClientTrace
@@ -38,7 +38,7 @@ type visit struct {
 }
 
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
-	v := &visit{server: s, w: w, r: r, request: Request{Path: r.URL.Path, Arrived: time.Now()}}
+	v := &visit{server: s, w: w, r: r, request: admission.Request{Path: r.URL.Path, Arrived: time.Now()}}
 	if r.ContentLength != 0 {
 		v.body = newRequestBody(w, r)
 	}
@@ -48,14 +48,14 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	host, named := names.FromRequest(r.Host)
 	switch {
 	case headerSize(r) > s.maxHeaderBytes:
-		v.answer(http.StatusRequestHeaderFieldsTooLarge, port.HeaderTooLarge)
+		v.answer(http.StatusRequestHeaderFieldsTooLarge, clientconn.HeaderTooLarge)
 	case r.Method == http.MethodConnect:
 		v.answer(http.StatusNotImplemented, "CONNECT is not supported.")
 	case !httpguts.ValidHeaderFieldName(r.Method), strings.Contains(r.RequestURI, " "):
 		// HTTP/2 can carry these, and they would split an HTTP/1.1 request line.
 		v.answer(http.StatusBadRequest, "The request's method or path is malformed.")
 	case !named:
-		v.fail(ErrUnknownHost)
+		v.fail(admission.ErrUnknownHost)
 	case v.answersChallenge(host):
 	case v.needsHTTPS(host):
 		v.redirect(host)
@@ -93,12 +93,12 @@ func (v *visit) deliver() error {
 		if err = v.forward(pass); !errors.Is(err, upstream.ErrNotSent) {
 			return err
 		}
-		if refusal, ok := errors.AsType[*door.Refusal](err); ok {
+		if refusal, ok := errors.AsType[*admission.Refusal](err); ok {
 			return refusal
 		}
 		if time.Since(v.request.Arrived) >= pass.HoldLimit() {
 			v.server.log.warn("the app accepts no connection", v.request.Host, err)
-			return &door.Refusal{Reason: door.ReasonHoldTimeout}
+			return &admission.Refusal{Reason: admission.ReasonHoldTimeout}
 		}
 		select {
 		case <-time.After(pause):
@@ -110,7 +110,7 @@ func (v *visit) deliver() error {
 
 // forward uses one pass. It returns an error only while the client can still be
 // given an answer.
-func (v *visit) forward(pass *door.Pass) error {
+func (v *visit) forward(pass *admission.Ticket) error {
 	ctx := &leash{Context: v.r.Context()}
 	defer ctx.end()
 	defer pass.Leave()

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
-	"torpor/internal/system/mesh"
-	"torpor/internal/system/rpc"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"torpor/internal/core/access"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/ident"
 )
 
 // syncPatience is how long a call waits for the leader's word, before it goes by this node's own state.

@@ -37,12 +37,12 @@ func (s *Service) Adopt(ctx context.Context, spelling string) (wire.Host, error)
 
 // orphan returns the newest life of a hostname that has a record and no claim.
 func (s *Service) orphan(ctx context.Context, name string) (newest *claim.Claim, err error) {
-	findings, err := s.Steward.Search(ctx, name)
+	findings, err := s.StoreJobs.Search(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	for _, of := range state.ByIncarnation(findings) {
-		if c := state.Rebuild(of); c != nil && (newest == nil || c.CreatedAt.After(newest.CreatedAt)) {
+		if c := state.RecoverClaim(of); c != nil && (newest == nil || c.CreatedAt.After(newest.CreatedAt)) {
 			newest = c
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/build"
-	"torpor/internal/system/ident"
+	"torpor/internal/storage/build"
 )
 
 // Build implements api.Backend. It knows only builds that are deployed, since any other may be swept at any time.
@@ -19,7 +19,7 @@ func (s *Service) Build(ctx context.Context, id string) (wire.Build, error) {
 	if !ok || !grantOf(ctx).ReachesApp(deployed.Config.Name) {
 		return wire.Build{}, fault.New(fault.NotFound, "no build %.80q is deployed", id)
 	}
-	if _, err := s.Steward.Build(ctx, id); err != nil {
+	if _, err := s.StoreJobs.Build(ctx, id); err != nil {
 		return wire.Build{}, err
 	}
 	return buildView(deployed), nil
@@ -27,7 +27,7 @@ func (s *Service) Build(ctx context.Context, id string) (wire.Build, error) {
 
 // PutBuild implements api.Backend.
 func (s *Service) PutBuild(ctx context.Context, id string, archive io.Reader) (wire.Build, error) {
-	info, err := s.Steward.PutBuild(ctx, id, archive)
+	info, err := s.StoreJobs.PutBuild(ctx, id, archive)
 	if err == nil && !grantOf(ctx).ReachesApp(info.Config.Name) {
 		return wire.Build{}, grantOf(ctx).Outside()
 	}
@@ -44,7 +44,7 @@ func (s *Service) uploaded(ctx context.Context, spelling, id string) (state.Buil
 	if err != nil {
 		return state.Build{}, err
 	}
-	info, err := s.Steward.Build(ctx, id)
+	info, err := s.StoreJobs.Build(ctx, id)
 	if err != nil {
 		return state.Build{}, err
 	}

@@ -10,8 +10,8 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/ident"
 )
 
 // maxTest bounds a beta's command, which every node keeps in memory.

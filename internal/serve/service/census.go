@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"torpor/actors/host"
+	"torpor/actors/router"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
@@ -15,7 +16,7 @@ import (
 
 // countedStates lacks stored: only a sleeper's record tells it from asleep, and a census reads no sound sleeper's.
 var countedStates = []string{
-	"creating", "restoring", "asleep", "waking", "awake", "frozen", "working", "stopping", "down", "deleting", host.Unreachable,
+	"creating", "restoring", "asleep", "waking", "awake", "frozen", "working", "stopping", "down", "deleting", router.Unreachable,
 }
 
 // condition is a host's state and its problem, if it has one.
@@ -24,7 +25,7 @@ type condition struct{ state, problem string }
 // The conditions of the hosts of which nothing else is known.
 var (
 	sleeping    = condition{state: string(lifecycle.Asleep)}
-	unreachable = condition{state: host.Unreachable, problem: host.Unreachable}
+	unreachable = condition{state: router.Unreachable, problem: router.Unreachable}
 )
 
 // census tells every host's condition, at the cost of one call to each node. It looks at no plain sleeper.
@@ -44,10 +45,10 @@ func (s *Service) census(ctx context.Context, now *state.State) census {
 	}
 	for _, claims := range mayBeBarred(now) {
 		for c := range claims {
-			bar, _ := now.Bar(c)
-			status := lifecycle.Describe(lifecycle.Record{}, lifecycle.Plan{Bar: bar, Withheld: now.Start(c, true).Withheld})
+			bar, _ := now.Denial(c)
+			status := lifecycle.Describe(lifecycle.Record{}, lifecycle.Plan{Denial: bar, Withheld: now.Start(c, true).Withheld})
 			if taken.usual(c.Holder.Node) == unreachable {
-				status = lifecycle.Status{State: host.Unreachable}
+				status = lifecycle.Status{State: router.Unreachable}
 			}
 			note(c, host.Description{State: status.State, Reason: status.Reason, Data: host.DataStatus{Healthy: true}})
 		}

@@ -43,7 +43,7 @@ func (s *Service) operate(ctx context.Context, name string, action queue.Action,
 	if err != nil {
 		return wire.Host{}, err
 	}
-	if bar, _ := s.Cluster.State().Bar(c); bar != "" && bar != lifecycle.Exhausted && action == queue.Restart {
+	if bar, _ := s.Cluster.State().Denial(c); bar != "" && bar != lifecycle.Exhausted && action == queue.Restart {
 		return wire.Host{}, bar.Err(c.Name)
 	}
 	if err := s.enqueue(ctx, state.Enqueue{Host: state.RefOf(c), Action: action}, detach); err != nil {

@@ -9,10 +9,10 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/datafolder"
+	"torpor/internal/node/wake"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/folder"
-	"torpor/internal/system/history"
-	"torpor/internal/system/launch"
+	"torpor/internal/storage/history"
 )
 
 // Evict implements api.Backend.
@@ -33,7 +33,7 @@ func (s *Service) Points(ctx context.Context, name string, limit int) (wire.Poin
 	if err != nil {
 		return wire.PointList{}, err
 	}
-	points, err := s.Keeper.Points(ctx, c)
+	points, err := s.Data.Points(ctx, c)
 	if limit > 0 {
 		points = points[:min(limit, len(points))]
 	}
@@ -63,7 +63,7 @@ func (s *Service) choose(ctx context.Context, c *claim.Claim, choice wire.PointC
 			return history.Listed{}, err
 		}
 	}
-	points, err := s.Keeper.Points(ctx, c)
+	points, err := s.Data.Points(ctx, c)
 	if err != nil {
 		return history.Listed{}, err
 	}
@@ -89,13 +89,13 @@ func (s *Service) Export(ctx context.Context, name string, choice wire.PointChoi
 	if err != nil {
 		return err
 	}
-	return s.Keeper.Read(ctx, c, chosen.Position, func(point *history.Point, dir string) error {
-		size, err := folder.Measure(dir)
+	return s.Data.Read(ctx, c, chosen.Position, func(point *history.Point, dir string) error {
+		size, err := datafolder.Measure(dir)
 		if err != nil {
 			return err
 		}
 		chosen.Position, chosen.Time = point.Position, point.Time
-		return folder.Pack(begin(pointView(chosen), size), dir, func(int64) {})
+		return datafolder.Pack(begin(pointView(chosen), size), dir, func(int64) {})
 	})
 }
 
@@ -106,7 +106,7 @@ func (s *Service) Import(ctx context.Context, req wire.CreateHost, key string, a
 		return wire.Host{}, err
 	}
 	if !exists {
-		if _, err = s.Keeper.Import(ctx, create, archive); err != nil {
+		if _, err = s.Data.Import(ctx, create, archive); err != nil {
 			return wire.Host{}, err
 		}
 	}
@@ -131,7 +131,7 @@ func (s *Service) Verify(ctx context.Context, name string) (wire.Verification, e
 	}
 	result := wire.Verification{Host: c.Name}
 	if c.Source.Epoch > 0 {
-		err = s.Keeper.Read(ctx, c, claim.Position{}, func(point *history.Point, dir string) (err error) {
+		err = s.Data.Read(ctx, c, claim.Position{}, func(point *history.Point, dir string) (err error) {
 			result.Point = point.String()
 			for _, entry := range point.Entries() {
 				if entry.Kind != history.Folder {
@@ -139,7 +139,7 @@ func (s *Service) Verify(ctx context.Context, name string) (wire.Verification, e
 					result.Bytes += entry.Size
 				}
 			}
-			result.Databases, err = folder.CheckDatabases(ctx, dir)
+			result.Databases, err = datafolder.CheckDatabases(ctx, dir)
 			return err
 		})
 	}
@@ -158,6 +158,6 @@ func (s *Service) Exec(ctx context.Context, name string, req wire.Exec, stdin io
 	if len(req.Command) == 0 || req.Command[0] == "" {
 		return wire.Exit{}, fault.New(fault.Invalid, "there is no command to run")
 	}
-	code, err := s.Local.Exec(ctx, c, req.Command, launch.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr})
+	code, err := s.Local.Exec(ctx, c, req.Command, wake.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr})
 	return wire.Exit{Code: code}, err
 }

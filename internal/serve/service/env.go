@@ -9,8 +9,8 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/ident"
 )
 
 // envOwner returns an app, and if one is named, its host.
@@ -62,7 +62,7 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 			return wire.Env{}, fault.New(fault.Invalid, "%s is both set and unset", v.Name)
 		}
 		if v.Secret {
-			v.Value = string(s.Key.Seal(claim.SecretPurpose(app.Name, v.Name), []byte(v.Value)))
+			v.Value = string(s.Key.Encrypt(claim.SecretPurpose(app.Name, v.Name), []byte(v.Value)))
 		}
 		cmd.Set = append(cmd.Set, claim.Variable{Name: v.Name, Value: v.Value, Secret: v.Secret})
 	}

@@ -42,5 +42,5 @@ func (s *Service) Unfence(ctx context.Context, name string, fence wire.Fence) (w
 		return wire.Lift{}, err
 	}
 	_, err = s.Cluster.Propose(ctx, state.LiftFence{Host: state.RefOf(c), Fence: claim.Fence(fence)})
-	return wire.Lift{Lifted: err == nil && c.Fence.Held()}, err
+	return wire.Lift{Lifted: err == nil && c.Fence.Raised()}, err
 }

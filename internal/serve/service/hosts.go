@@ -9,9 +9,9 @@ import (
 	"torpor/internal/core/names"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/hostlog"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/hostlog"
-	"torpor/internal/system/ident"
 )
 
 // maxLabel bounds text that a caller chooses and every node then keeps in memory.

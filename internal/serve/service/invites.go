@@ -9,9 +9,9 @@ import (
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/ident"
+	"torpor/internal/network/mesh"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/ident"
-	"torpor/internal/system/mesh"
 )
 
 // CreateJoinToken implements api.Backend.

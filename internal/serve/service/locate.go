@@ -8,8 +8,8 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/network/mesh"
 	"torpor/internal/serve/api"
-	"torpor/internal/system/mesh"
 )
 
 // holderPatience is how long a call waits for its host to have a holder. It covers a failover.

@@ -14,9 +14,9 @@ import (
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
 	"torpor/internal/core/upkeep"
+	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/failpoint"
-	"torpor/internal/system/ident"
 )
 
 const (
@@ -98,7 +98,7 @@ func changedPolicy(p upkeep.Policy, req wire.MaintenanceChange) (_ upkeep.Policy
 
 // RunMaintenance implements api.Backend.
 func (s *Service) RunMaintenance(ctx context.Context, req wire.MaintenanceRun, detach bool) (jobs wire.MaintenanceJobs, err error) {
-	cmd := state.Maintain{Action: map[string]queue.Action{"restart": queue.Restart, "update": queue.Rebuild}[req.Job], Job: upkeep.ByHand, Key: ident.New()}
+	cmd := state.Maintain{Action: map[string]queue.Action{"restart": queue.Restart, "update": queue.Swap}[req.Job], Job: upkeep.ByHand, Key: ident.New()}
 	if cmd.Action == "" {
 		return jobs, fault.New(fault.Invalid, "the job is restart or update, not %.40q", req.Job)
 	}

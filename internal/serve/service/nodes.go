@@ -52,7 +52,7 @@ func (s *Service) memberView(now *state.State, node state.Node) wire.Member {
 		view.Full, view.Lease = node.Pulse.Full, &wire.Lease{Renewals: node.Pulse.Renewals, AgeSeconds: age.Seconds(), TermSeconds: lease.Raft.Seconds()}
 	}
 	if node.Name == s.Self.Name && s.Local != nil {
-		view.Awake = s.Local.Room().Awake
+		view.Awake = s.Local.Usage().Awake
 	} else if node.Fence.Phase == "" {
 		view.Awake = node.Pulse.Awake
 	}
@@ -142,7 +142,7 @@ func (s *Service) RemoveNode(ctx context.Context, name string) error {
 		return err
 	}
 	// A change of Raft's own members is no change of the state, so it wakes no waiter.
-	for s.Cluster.Seated(node.ID) && ctx.Err() == nil {
+	for s.Cluster.InRaft(node.ID) && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
 	return ctx.Err()

@@ -9,8 +9,8 @@ import (
 	"torpor/internal/core/names"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/ident"
 )
 
 // enqueue queues an operation under a fresh key, and unless it is detached waits for the outcome.

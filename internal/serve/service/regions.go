@@ -7,9 +7,9 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/ident"
-	"torpor/internal/system/store"
+	"torpor/internal/storage/store"
 )
 
 // Regions implements api.Backend.

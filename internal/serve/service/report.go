@@ -123,7 +123,7 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 	}
 	var swap queue.Operation
 	for _, op := range now.OperationsOn(c) {
-		if op.Action == queue.Rebuild && (swap.ID == 0 || op.Started() || !swap.Started() && op.Before(swap)) {
+		if op.Action == queue.Swap && (swap.ID == 0 || op.Started() || !swap.Started() && op.Before(swap)) {
 			swap = op
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/history"
-	"torpor/internal/system/ident"
+	"torpor/internal/storage/history"
 )
 
 // Restore implements api.Backend.
@@ -55,7 +55,7 @@ func (s *Service) awaitRestore(ctx context.Context, begun state.BeginRestore) (s
 	if err := s.Actors.Ask(ctx, begun.Host, lifecycle.Asked{Goal: lifecycle.Finish}, false); err != nil {
 		return "", err
 	}
-	points, err := s.Keeper.Points(ctx, c)
+	points, err := s.Data.Points(ctx, c)
 	if last := slices.IndexFunc(points, func(p history.Listed) bool { return p.Epoch < c.Source.Epoch }); last >= 0 {
 		return points[last].String(), nil
 	}
@@ -67,7 +67,7 @@ func (s *Service) restoreAs(ctx context.Context, c *claim.Claim, chosen history.
 	if err != nil {
 		return wire.Restored{}, err
 	}
-	_, from, err := s.Keeper.Copy(ctx, c, chosen.Position, create)
+	_, from, err := s.Data.Copy(ctx, c, chosen.Position, create)
 	if err != nil {
 		return wire.Restored{}, err
 	}

@@ -11,8 +11,8 @@ import (
 	"torpor/internal/core/names"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/ident"
 )
 
 // steer commits a command about an app, and returns its rollout as that leaves it.

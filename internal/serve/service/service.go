@@ -7,16 +7,17 @@ import (
 	"time"
 
 	"torpor/actors/host"
+	"torpor/actors/router"
 	"torpor/cluster"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/network/mesh"
+	"torpor/internal/node/hostdata"
+	"torpor/internal/node/leaseguard"
+	"torpor/internal/node/storejobs"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/custody"
-	"torpor/internal/system/mesh"
-	"torpor/internal/system/seal"
-	"torpor/internal/system/steward"
-	"torpor/internal/system/tenure"
+	"torpor/internal/storage/crypt"
 )
 
 // catalogPatience is how long a call waits for the stores to hear of its change.
@@ -26,15 +27,15 @@ const catalogPatience = 5 * time.Second
 type Service struct {
 	Cluster *cluster.Node
 	Mesh    *mesh.Mesh
-	Tenure  *tenure.Tenure
-	Actors  *host.Router
+	Guard   *leaseguard.Guard
+	Actors  *router.Router
 	Self    wire.Node
-	// Steward and Key are a control node's or a worker's.
-	Steward *steward.Steward
-	Key     seal.Key
+	// StoreJobs and Key are a control node's or a worker's.
+	StoreJobs *storejobs.Runner
+	Key       crypt.Key
 	// Local and Keeper are a worker's.
-	Local  *host.Directory
-	Keeper *custody.Keeper
+	Local *host.Registry
+	Data  *hostdata.Manager
 
 	closing atomic.Bool
 	trail   trail
@@ -56,10 +57,10 @@ func (s *Service) Ready() error {
 
 // Able implements api.Backend.
 func (s *Service) Able() error {
-	switch right := s.Tenure.Current(); {
+	switch right := s.Guard.Current(); {
 	case right.Ended():
 		return fault.New(fault.Unavailable, "the node has been fenced, and has not enrolled again; its log says why")
-	case s.Local != nil && !right.Held():
+	case s.Local != nil && !right.Valid():
 		return fault.New(fault.Unavailable, "the node reaches neither a leader nor its store, so its hosts are frozen")
 	}
 	return nil
@@ -68,7 +69,7 @@ func (s *Service) Able() error {
 // Node implements api.Backend.
 func (s *Service) Node(context.Context) (wire.Node, error) {
 	self := s.Self
-	self.Enrollment = s.Tenure.Current().Holder.Enrollment
+	self.Enrollment = s.Guard.Current().Holder.Enrollment
 	now := s.Cluster.State()
 	for node := range now.Nodes() {
 		if self.Listen == "" && now.Lively(node) {
@@ -97,6 +98,6 @@ func (s *Service) awaitStores(ctx context.Context, done func(*state.State) bool)
 func (s *Service) awaitRecord(ctx context.Context, ref state.HostRef) {
 	s.awaitStores(ctx, func(now *state.State) bool {
 		c, err := now.Find(ref)
-		return err != nil || !c.Owes(claim.Describe)
+		return err != nil || !c.Owes(claim.WriteRecord)
 	})
 }

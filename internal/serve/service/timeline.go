@@ -8,8 +8,8 @@ import (
 
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/hostlog"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/hostlog"
 )
 
 // Timeline implements api.Backend. It reads the notes in the host's log, so it costs a wake nothing more.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"torpor/internal/core/state"
-	"torpor/internal/system/batch"
+	"torpor/internal/machine/batch"
 )
 
 const (

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"torpor/actors/host"
+	"torpor/actors/router"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
+	"torpor/internal/node/hostdata"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/custody"
 )
 
 func (s *Service) view(ctx context.Context, c *claim.Claim) wire.Host {
@@ -41,7 +42,7 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 		Name: c.Name, Aliases: c.Aliases, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
 		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason, Problem: problemOf(c, status),
 		GoodBuild: state.Folder(c.Good), HeldBy: state.Folder(c.Held), Pinned: state.Folder(c.Pin), Hold: string(c.Hold),
-		GivenUp: c.GivenUp, Stopped: c.Stopped, Fenced: c.Fence.Held(), StopUncertain: status.Uncertain,
+		GivenUp: c.GivenUp, Stopped: c.Stopped, Fenced: c.Fence.Raised(), StopUncertain: status.Uncertain,
 		PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting, Replication: replicationView(status.Data), CreatedAt: c.CreatedAt,
 	}
 	if installed, ok := now.Installed(c); ok {
@@ -84,7 +85,7 @@ func stateOf(c *claim.Claim, status host.Description) string {
 		return "deleting"
 	case creating:
 		return "creating"
-	case status.Data.Transfer != nil && status.Data.Transfer.Action == custody.Restoring:
+	case status.Data.Transfer != nil && status.Data.Transfer.Action == hostdata.Restoring:
 		return "restoring"
 	case status.State == string(lifecycle.Asleep) && c.Source.Epoch > 0 && !status.Data.Local:
 		return "stored"
@@ -99,7 +100,7 @@ const (
 
 func problemWords() []string {
 	words := []string{
-		wire.AnyProblem, host.Unreachable, problemHeld, problemConfig, lifecycle.HeldDown, string(lifecycle.NoBuild), string(lifecycle.Exhausted),
+		wire.AnyProblem, router.Unreachable, problemHeld, problemConfig, lifecycle.HeldDown, string(lifecycle.NoBuild), string(lifecycle.Exhausted),
 		string(fault.StopUnproven), "waiting-for-room",
 	}
 	for _, reason := range lifecycle.Reasons() {
@@ -109,9 +110,9 @@ func problemWords() []string {
 }
 
 func problemOf(c *claim.Claim, status host.Description) string {
-	switch bar := lifecycle.Bar(status.Reason); {
-	case status.State == host.Unreachable:
-		return host.Unreachable
+	switch bar := lifecycle.Denial(status.Reason); {
+	case status.State == router.Unreachable:
+		return router.Unreachable
 	case c.Leaving():
 		return ""
 	case bar != "" && bar != lifecycle.Stopped && bar != lifecycle.Fenced && bar != lifecycle.Elsewhere && bar != lifecycle.ShuttingDown:

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"torpor/internal/system/store/storetest"
+	"torpor/internal/storage/store/storetest"
 	"torpor/internal/verify/rig"
 )
 

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"torpor/internal/system/store/storetest"
+	"torpor/internal/storage/store/storetest"
 	"torpor/internal/verify/rig"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"torpor/internal/network/mesh"
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/mesh"
 	"torpor/internal/verify/rig"
 )
 

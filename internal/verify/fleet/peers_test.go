@@ -14,9 +14,9 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
-	"torpor/internal/system/mesh"
-	"torpor/internal/system/nodedir"
-	"torpor/internal/system/rpc"
+	"torpor/internal/machine/nodedir"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
 	"torpor/internal/verify/rig"
 )
 

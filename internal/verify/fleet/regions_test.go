@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/store/storetest"
+	"torpor/internal/storage/store/storetest"
 	"torpor/internal/verify/rig"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"torpor/internal/system/disk"
+	"torpor/internal/machine/disk"
 )
 
 // Plans describe archives for Tar: sound ones, and the known ways out of a folder.

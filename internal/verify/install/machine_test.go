@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"torpor/internal/system/store/storetest"
+	"torpor/internal/storage/store/storetest"
 	"torpor/internal/verify/rig"
 )
 

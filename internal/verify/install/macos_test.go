@@ -62,7 +62,7 @@ func TestTheProgramForMacOSHasNoTypeErrorAndNoDaemon(t *testing.T) {
 	}
 	for path, want := range map[string]bool{
 		"torpor/cmd/torpor": true, "torpor/internal/serve/cli": true,
-		"torpor/internal/serve/daemon": false, "torpor/internal/system/process": false,
+		"torpor/internal/daemon": false, "torpor/internal/machine/process": false,
 	} {
 		rig.Equal(t, path+" is in the program", checked[path] != nil, want)
 	}

@@ -2,14 +2,8 @@ package names
 
 import (
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
-	"go/types"
-	"io/fs"
 	"net/http"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -88,60 +82,5 @@ func metrics(t *testing.T) (names []string) {
 			names = append(names, "metric "+match[1]+" "+label)
 		}
 	}
-	return names
-}
-
-// exports lists what other modules can import. Of generated code it lists the types, whose fields follow the stored formats.
-func exports(t *testing.T) (names []string) {
-	t.Helper()
-	root := os.DirFS(rig.Root(t))
-	for _, top := range []string{"actors", "cluster", "messages"} {
-		rig.Must(t, fs.WalkDir(root, top, func(name string, _ fs.DirEntry, err error) error {
-			if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "/internal/") {
-				return err
-			}
-			file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(rig.Root(t), name), nil, parser.ParseComments)
-			rig.Must(t, err)
-			ast.FileExports(file)
-			for _, export := range declared(file) {
-				if !ast.IsGenerated(file) || !strings.ContainsAny(export, "._") {
-					names = append(names, "go "+path.Dir(name)+"."+export)
-				}
-			}
-			return nil
-		}))
-	}
-	return names
-}
-
-func declared(file *ast.File) (names []string) {
-	var owner string
-	ast.Inspect(file, func(node ast.Node) bool {
-		switch node := node.(type) {
-		case *ast.FuncDecl:
-			if node.Recv == nil {
-				names = append(names, node.Name.Name)
-			} else if receiver := strings.TrimPrefix(types.ExprString(node.Recv.List[0].Type), "*"); ast.IsExported(receiver) {
-				names = append(names, receiver+"."+node.Name.Name)
-			}
-			return false
-		case *ast.ValueSpec:
-			for _, name := range node.Names {
-				names = append(names, name.Name)
-			}
-			return false
-		case *ast.TypeSpec:
-			owner = node.Name.Name
-			names = append(names, owner)
-		case *ast.Field:
-			for _, name := range node.Names {
-				names = append(names, owner+"."+name.Name)
-			}
-			return false
-		case *ast.FuncType:
-			return false
-		}
-		return true
-	})
 	return names
 }

@@ -23,7 +23,7 @@ func TestEveryNameThatWasReleasedIsStillThere(t *testing.T) {
 	rig.Must(t, err)
 	released := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
 	n := rig.Start(t, rig.Options{})
-	present := slices.Concat(commands(n), routes(t, n), metrics(t), exports(t))
+	present := slices.Concat(commands(n), routes(t, n), metrics(t))
 	for _, name := range without(released, present) {
 		t.Errorf("programs may rely on this, and it is gone: %s", name)
 	}

@@ -40,9 +40,9 @@ func (d *daemon) plan(h *host) lifecycle.Plan {
 	plan := d.state().Plan(d.claim(h), d.right.holder)
 	switch {
 	case d.right.ended:
-		return lifecycle.Plan{Holder: plan.Holder, Build: plan.Build, Bar: lifecycle.Elsewhere}
-	case d.closing && plan.Bar == "":
-		plan.Bar = lifecycle.ShuttingDown
+		return lifecycle.Plan{Holder: plan.Holder, Build: plan.Build, Denial: lifecycle.Elsewhere}
+	case d.closing && plan.Denial == "":
+		plan.Denial = lifecycle.ShuttingDown
 	}
 	return plan
 }
@@ -52,7 +52,7 @@ func (d *daemon) notice() {
 		return
 	}
 	for _, h := range d.hosts {
-		if a, plan := d.actorOf(h), d.plan(h); a.resumed && plan != a.life.Plan() || !a.resumed && plan.Bar == "" && plan.Idle == 0 {
+		if a, plan := d.actorOf(h), d.plan(h); a.resumed && plan != a.life.Plan() || !a.resumed && plan.Denial == "" && plan.Idle == 0 {
 			a.post(func() {})
 		}
 	}
@@ -124,7 +124,7 @@ func (a *actor) advance(life lifecycle.Host, effects []lifecycle.Effect) {
 				}
 			})
 		case lifecycle.Work:
-			a.begin(effect.Turn, a.askers[effect.Chore].chore, func(of lifecycle.Of, err error) { a.report(lifecycle.Worked{Of: of, Err: err}) })
+			a.begin(effect.Turn, a.askers[effect.Task].chore, func(of lifecycle.Of, err error) { a.report(lifecycle.Worked{Of: of, Err: err}) })
 		case lifecycle.Halt:
 			a.halt(effect.Turn)
 		case lifecycle.SetTimer:

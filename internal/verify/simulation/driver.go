@@ -28,7 +28,7 @@ func (t *task) drive(now *state.State, start starter) {
 			}
 		}
 		holder, _ := now.Node(c.Holder.Node)
-		if now.Wanting(c) && now.Placeable(c) && (holder.Draining || now.Plan(c, c.Holder).Idle == 0 && !c.Fence.Held()) {
+		if now.Wanting(c) && now.Placeable(c) && (holder.Draining || now.Plan(c, c.Holder).Idle == 0 && !c.Fence.Raised()) {
 			start("relocate "+c.Name, func(t *task) error { return t.propose(state.Want{Host: h.ref, ID: t.id()}) })
 		}
 	}
@@ -142,16 +142,16 @@ func (t *task) carryOut(h *host, move claim.Moving) error {
 	})
 }
 
-var ordered = lifecycle.Asked{Goal: lifecycle.Chore, Ordered: true}
+var ordered = lifecycle.Asked{Goal: lifecycle.Task, Ordered: true}
 
 func (t *task) doDuty(h *host, c *claim.Claim, duty claim.Duty) (err error) {
 	switch debtor, _ := t.state().Node(duty.Node); {
-	case t.state().Void(c, duty):
+	case t.state().Obsolete(c, duty):
 	case duty.Kind == claim.Release:
 		restore := t.whileLively(debtor.Holder())
 		err = t.orderOf(debtor.Holder(), func(debtor *task) error { return debtor.release(h, duty) })
 		restore()
-	case duty.Kind == claim.Describe, duty.Kind == claim.Clear:
+	case duty.Kind == claim.WriteRecord, duty.Kind == claim.Clear:
 		err = t.inRegion(duty.Region, func(steward *task) error { return steward.tend(h, duty) })
 	default:
 		err = fmt.Errorf("the model lacks the duty to %s", duty.Kind)
@@ -175,7 +175,7 @@ func (t *task) release(h *host, duty claim.Duty) error {
 func (t *task) tend(h *host, duty claim.Duty) error {
 	c := t.claim(h)
 	switch {
-	case duty.Kind == claim.Describe && c.Region == t.region:
+	case duty.Kind == claim.WriteRecord && c.Region == t.region:
 		return t.store(func(b *bucket) {
 			if c.Owes(claim.Clear) && c.Source.Epoch > 0 {
 				b.epoch(h, c.Source.Epoch).live = true

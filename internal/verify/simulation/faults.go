@@ -229,7 +229,7 @@ func fenceHost(n *node, span time.Duration) {
 }
 
 func (w *world) lift(h *host) {
-	w.insist(func() bool { return h.in(w.head()).Fence.Held() }, state.LiftFence{Host: h.ref, Fence: maintenance})
+	w.insist(func() bool { return h.in(w.head()).Fence.Raised() }, state.LiftFence{Host: h.ref, Fence: maintenance})
 }
 
 func fenceNode(n *node, _ time.Duration) {

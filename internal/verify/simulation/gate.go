@@ -92,7 +92,7 @@ func (a *actor) decide() {
 
 func (t *task) serve(h *host, writes bool) error {
 	earlier, a, p := h.acknowledged, t.actorOf(h), &pass{}
-	if t.plan(h).Bar != "" {
+	if t.plan(h).Denial != "" {
 		return errStale
 	}
 	if err := t.awaitRight(t.right, patience); err != nil {
@@ -100,7 +100,7 @@ func (t *task) serve(h *host, writes bool) error {
 	}
 	a.waiting = append(a.waiting, p)
 	if a.decide(); !p.decided {
-		a.report(lifecycle.Knocked{})
+		a.report(lifecycle.RequestsWaiting{})
 	}
 	t.wanted = always
 	if _ = t.await(forever, func() bool { return p.decided }); p.run == nil {
@@ -132,7 +132,7 @@ func (t *task) route(h *host, writes bool) {
 		now, c := t.state(), t.claim(h)
 		holder, _ := now.Node(c.Holder.Node)
 		switch _, lost := now.Loss(c); {
-		case c.Fence.Held():
+		case c.Fence.Raised():
 			return
 		case (lost || holder.Leaving) && now.Wanting(c):
 			if now.Placeable(c) {

@@ -124,7 +124,7 @@ func (t *task) errand(to state.Node, run func(*task) error) error {
 }
 
 func (t *task) inRegion(region string, run func(*task) error) error {
-	err, stewards := errNoAnswer, t.state().Stewards(region)
+	err, stewards := errNoAnswer, t.state().StoreNodes(region)
 	if i := slices.IndexFunc(stewards, func(n state.Node) bool { return n.Name == t.name && !n.Pulse.StoreDown }); i >= 0 {
 		stewards = stewards[i : i+1]
 	}

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"torpor/internal/system/hostdir"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/verify/pebble"
 	"torpor/internal/verify/rig"
 )

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"torpor/internal/serve/wire"
-	"torpor/internal/system/store/storetest"
+	"torpor/internal/storage/store/storetest"
 	"torpor/internal/verify/rig"
 )
 

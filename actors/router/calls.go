@@ -1,0 +1,101 @@
+package router
+
+import (
+	"time"
+
+	"torpor/actors/host"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/network/rpc"
+)
+
+// The messages that reach a host's actor from other nodes. Any member may wake
+// a host, as any client may. Only a control node may ask for more.
+var (
+	wakeCall     = rpc.Declare[wakeAsk, woken]("Wake", rpc.Members).Eager()
+	describeCall = rpc.Declare[describeAsk, descriptions]("Describe", rpc.Members)
+	askCall      = rpc.Declare[hostAsk, hostAnswer]("Ask", rpc.Controls)
+	orderCall    = rpc.Declare[hostOrder, rpc.Nothing]("Order", rpc.Controls)
+	compareCall  = rpc.Declare[compareAsk, comparison]("Compare", rpc.Controls)
+	runningCall  = rpc.Declare[runningAsk, runningHosts]("Running", rpc.Members)
+	censusCall   = rpc.Declare[rpc.Nothing, host.Census]("TakeCensus", rpc.Members)
+	examineCall  = rpc.Declare[examineAsk, examination]("Examine", rpc.Controls)
+	testCall     = rpc.Declare[testAsk, testResult]("Test", rpc.Controls)
+	postCall     = rpc.Declare[postAsk, rpc.Nothing]("Post", rpc.Controls)
+)
+
+type wakeAsk struct {
+	Host   state.HostRef
+	Holder claim.Holder
+	// Path is set only if it is a quiet one.
+	Path string
+	// Version is that of the claim, as the edge has it.
+	Version uint64
+}
+
+type woken struct {
+	Waited, Quiet bool
+	Refusal       string
+	RetryAfter    time.Duration
+}
+
+type hostAsk struct {
+	Host   state.HostRef
+	Holder claim.Holder
+	Goal   lifecycle.Goal
+	Build  string
+	Fence  claim.Fence
+	Detach bool
+	// Operation is the one in the queue that asks, if any.
+	Operation uint64
+	IfEmpty   bool
+}
+
+type compareAsk struct {
+	Host   state.HostRef
+	Holder claim.Holder
+	Point  claim.Position
+}
+
+type comparison struct{ SameSchema bool }
+
+type hostAnswer struct {
+	Stop    claim.Stop
+	Proof   lifecycle.Proof
+	Failure lifecycle.Failure
+}
+
+// hostOrder names a duty, or else a transition.
+type hostOrder struct {
+	Host       state.HostRef
+	Holder     claim.Holder
+	Transition string
+	Duty       claim.Duty
+}
+
+type describeAsk struct{ Hosts []state.HostRef }
+
+type descriptions struct{ Hosts []host.Description }
+
+// examineAsk has the age above which a wake is old, if any is.
+type examineAsk struct{ Age time.Duration }
+
+type examination struct{ Hosts []host.Symptoms }
+
+type testAsk struct {
+	Host           state.HostRef
+	Holder         claim.Holder
+	Build, Command string
+}
+
+type testResult struct{ Failure lifecycle.Failure }
+
+type runningAsk struct{ App string }
+
+type runningHosts struct{ Hosts []host.RunningHost }
+
+type postAsk struct {
+	Holder claim.Holder
+	Call   state.ScheduledCall
+}

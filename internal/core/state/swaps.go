@@ -1,0 +1,78 @@
+package state
+
+import (
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/queue"
+)
+
+// RetryHost lets one host try a booked build again. If the book does not have it at that attempt, nothing happens.
+type RetryHost struct {
+	Host   HostRef
+	Permit claim.Permit
+	// Key is given to the operation that swaps the host.
+	Key string
+}
+
+func (cmd RetryHost) apply(tx *txn) error {
+	c, err := tx.Find(cmd.Host)
+	if err != nil {
+		return err
+	}
+	app, _ := tx.apps.get(c.App)
+	if entry, _ := app.Booked(cmd.Permit.Build); entry.Attempt != cmd.Permit.Attempt || !app.Blocks(c, cmd.Permit.Build) {
+		return nil
+	}
+	return tx.rebuild(cmd.Host, cmd.Key, func(c *claim.Claim) error {
+		c.Permit = cmd.Permit
+		return nil
+	})
+}
+
+// rebuild changes what a host is meant to run, and queues its swap.
+func (tx *txn) rebuild(ref HostRef, key string, change func(*claim.Claim) error) error {
+	before := len(tx.changes.Hosts)
+	err := tx.change(ref, func(c claim.Claim) (claim.Claim, error) {
+		if c.Leaving() {
+			return c, fault.New(fault.Conflict, "%s is being deleted", c.Name)
+		}
+		err := change(&c)
+		return c, err
+	})
+	if c, _ := tx.Find(ref); err == nil && len(tx.changes.Hosts) > before {
+		tx.enqueue(c, queue.Operation{Action: queue.Swap, Key: key})
+	}
+	return err
+}
+
+// Pin keeps a host on a folder, with the variables that its app has now. With none it follows its app again.
+type Pin struct {
+	Host   HostRef
+	Folder string
+	Key    string
+}
+
+func (cmd Pin) apply(tx *txn) error {
+	return tx.rebuild(cmd.Host, cmd.Key, func(c *claim.Claim) error {
+		if c.Pin = ""; cmd.Folder == "" {
+			return nil
+		}
+		folder, known := tx.HasFolder(cmd.Folder)
+		if !known || folder.Config.Name != c.App {
+			return fault.New(fault.NotFound, "the app of %s has no build %.12s; see: torpor app show", c.Name, cmd.Folder)
+		}
+		app, _ := tx.apps.get(c.App)
+		if c.Pin = releaseID(cmd.Folder, app.Env); c.Held != "" && Folder(c.Held) != cmd.Folder {
+			return fault.New(fault.Conflict, "%s is held to build %.12s, whose data another may not be able to open; see: torpor rollout rollback", c.Name, c.Held)
+		}
+		if _, exists := tx.Build(c.Pin); !exists {
+			tx.release(&app, *folder)
+			tx.saveApp(app)
+			tx.revise()
+		}
+		if app.Blocks(c, c.Pin) {
+			return fault.New(fault.Conflict, "build %.12s is in the failure book; see: torpor rollout retry", c.Pin)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,206 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
+	"torpor/internal/serve/cli"
+	"torpor/internal/serve/service"
+	"torpor/internal/serve/wire"
+	"torpor/internal/storage/build"
+)
+
+const (
+	firstHost  = "check.localhost"
+	secondHost = "check-copy.localhost"
+)
+
+// logsHint points at a log that goes with the temporary node.
+var logsHint = regexp.MustCompile(`[;\n]?\s*see: torpor (logs|host show) check(-copy)?\.localhost`)
+
+// checkReport is what check prints under --json.
+type checkReport struct {
+	OK        bool        `json:"ok"`
+	App       string      `json:"app,omitempty"`
+	Steps     []checkStep `json:"steps"`
+	Files     int         `json:"files"`
+	Databases int         `json:"databases"`
+	Bytes     int64       `json:"bytes"`
+	// Problems names files that are not saved, each with the reason.
+	Problems []string    `json:"problems"`
+	Warnings []string    `json:"warnings"`
+	Error    *wire.Error `json:"error,omitempty"`
+}
+
+type checkStep struct {
+	Name    string  `json:"name"`
+	OK      bool    `json:"ok"`
+	Seconds float64 `json:"seconds"`
+	Detail  string  `json:"detail,omitempty"`
+}
+
+// checker takes one app through a host's whole life.
+type checker struct {
+	*node
+	source *build.Source
+	out    io.Writer // for people
+	report checkReport
+}
+
+func checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check DIR",
+		Short: "Try an app with no cluster: start, probe, stop, restore elsewhere, start again",
+		Long: "Try the app in DIR on a node of its own, in a temporary folder and on free loopback ports.\n" +
+			"It needs no running node, touches none, and leaves nothing behind.",
+		Example: "  torpor check ./notes",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return errors.New("torpor check needs one DIR, the folder that holds torpor.toml")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			asJSON, err := cmd.Flags().GetBool("json")
+			if err != nil {
+				return err
+			}
+			c := &checker{out: cmd.OutOrStdout(), report: checkReport{Steps: []checkStep{}, Problems: []string{}, Warnings: []string{}}}
+			if !asJSON {
+				return c.check(cmd.Context(), args[0])
+			}
+			c.out = io.Discard
+			status := 0
+			if err := c.check(cmd.Context(), args[0]); err != nil {
+				status, c.report.Error = 1, &wire.Error{Code: string(fault.CodeOf(err)), Message: err.Error()}
+			}
+			c.report.OK = status == 0
+			if err := cli.PrintJSON(cmd.OutOrStdout(), c.report); err != nil {
+				return err
+			}
+			return cli.Exit(status)
+		},
+	}
+}
+
+func (c *checker) check(ctx context.Context, dir string) (err error) {
+	if c.source, err = build.Scan(dir); err != nil {
+		return err
+	}
+	c.report.App = names.ShortApp(c.source.Config.Name)
+	// The TORPOR_* variables are not read: they belong to a real node, and may name its store.
+	opts := defaultOptions()
+	opts.listen, opts.api, opts.cluster = "127.0.0.1:0", "127.0.0.1:0", "127.0.0.1:0"
+	err = inScratch(ctx, opts, "check", func(n *node, _ string) error {
+		c.node = n
+		return errors.Join(c.runSteps(service.AsOperator(ctx)), n.close())
+	})
+	for _, warning := range c.report.Warnings {
+		c.say("warning: %s", warning)
+	}
+	for _, problem := range c.report.Problems {
+		c.say("not saved: %s", problem)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return fault.New(fault.Cancelled, "interrupted before the check was complete")
+	case err != nil:
+		return err
+	case len(c.report.Problems) > 0:
+		c.say("%s passed, but the files above would not outlive the machine.", c.report.App)
+	default:
+		c.say("%s passed.", c.report.App)
+	}
+	return nil
+}
+
+func (c *checker) say(format string, args ...any) {
+	_ = cli.Printf(c.out, format, args...) // the exit status still tells
+}
+
+func (c *checker) runSteps(ctx context.Context) error {
+	for _, step := range []struct {
+		name string
+		run  func(context.Context) (detail string, err error)
+	}{
+		{"deploy", c.install}, {"start", c.firstStart}, {"stop", c.stop(firstHost)}, {"evict", c.evict},
+		{"verify", c.verify}, {"restore", c.restore}, {"start again", c.secondStart}, {"stop again", c.stop(secondHost)},
+	} {
+		began := time.Now()
+		detail, err := step.run(ctx)
+		took := time.Since(began).Seconds()
+		if err != nil {
+			c.report.Steps = append(c.report.Steps, checkStep{Name: step.name, Seconds: took})
+			c.say("FAIL %-11s %6.2fs", step.name, took)
+			return fault.New(fault.CodeOf(err), "%s failed at the step %q\n%s", c.report.App, step.name, logsHint.ReplaceAllString(err.Error(), ""))
+		}
+		c.report.Steps = append(c.report.Steps, checkStep{Name: step.name, OK: true, Seconds: took, Detail: detail})
+		c.say("ok   %-11s %6.2fs  %s", step.name, took, detail)
+	}
+	return nil
+}
+
+func (c *checker) install(ctx context.Context) (string, error) {
+	rollout, err := c.deploy(ctx, c.source, firstHost)
+	c.report.Warnings = append(c.report.Warnings, rollout.Warnings...)
+	return fmt.Sprintf("build %.12s", c.source.ID), err
+}
+
+func (c *checker) firstStart(ctx context.Context) (string, error) {
+	if err := c.awaitRollout(ctx, c.source); err != nil {
+		return "", err
+	}
+	return "it passed its probe on an empty data folder", c.note(c.service.Wake(ctx, firstHost, false))
+}
+
+func (c *checker) stop(name string) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		// Stop, unlike sleep, also holds for an app that is always on.
+		host, err := c.service.Stop(ctx, name, false)
+		return "its processes are gone and its data is saved", c.note(host, err)
+	}
+}
+
+func (c *checker) evict(ctx context.Context) (string, error) {
+	return "its data is only in the store", c.note(c.service.Evict(ctx, firstHost, false))
+}
+
+func (c *checker) verify(ctx context.Context) (string, error) {
+	found, err := c.service.Verify(ctx, firstHost)
+	if err == nil && !found.OK {
+		err = fault.New(fault.DataDamaged, "%s", found.Error)
+	}
+	c.report.Files, c.report.Databases, c.report.Bytes = found.Files, found.Databases, found.Bytes
+	if err == nil && found.Files == 0 {
+		c.report.Warnings = append(c.report.Warnings, "the app wrote nothing in ${DATA_DIR} as it started; only what it keeps there is saved")
+	}
+	return cli.Contents(found), err
+}
+
+func (c *checker) restore(ctx context.Context) (string, error) {
+	restored, err := c.service.Restore(ctx, firstHost, wire.Restore{As: secondHost}, false)
+	return "a second host, in another folder, has the data", c.note(restored.Host, err)
+}
+
+func (c *checker) secondStart(ctx context.Context) (string, error) {
+	return "it passed its probe on the restored data", c.note(c.service.Wake(ctx, secondHost, false))
+}
+
+// note keeps the problems of the host that a call returned.
+func (c *checker) note(host wire.Host, err error) error {
+	for _, problem := range host.Replication.Problems {
+		if !slices.Contains(c.report.Problems, problem) {
+			c.report.Problems = append(c.report.Problems, problem)
+		}
+	}
+	return err
+}

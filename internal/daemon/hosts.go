@@ -1,0 +1,136 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"torpor/actors"
+	"torpor/actors/host"
+	"torpor/internal/core/state"
+	"torpor/internal/machine/disk"
+	"torpor/internal/machine/process"
+	"torpor/internal/network/admission"
+	"torpor/internal/node/capacity"
+	"torpor/internal/node/hostdata"
+	"torpor/internal/node/storejobs"
+	"torpor/internal/node/wake"
+	"torpor/internal/serve/cli"
+	"torpor/internal/serve/join"
+	"torpor/internal/serve/service"
+	"torpor/internal/serve/wire"
+	"torpor/internal/storage/build"
+	"torpor/internal/storage/history"
+)
+
+func (n *node) openRuntime(context.Context) (err error) {
+	if !n.is(state.Worker) {
+		return nil
+	}
+	n.runtime, err = process.Open(process.Options{
+		Dir: n.dir.Path, NodeID: n.dir.ID, UIDBase: n.opts.uidBase, NoCgroups: n.opts.noCgroups, Log: n.log,
+	})
+	if err != nil {
+		return err
+	}
+	n.onClose(n.runtime.Close)
+	for _, note := range n.runtime.Capabilities().Notes {
+		n.log.Warn(note)
+	}
+	return nil
+}
+
+func (n *node) openCustody(context.Context) (err error) {
+	if !n.keepsData() {
+		return nil
+	}
+	if n.builds, err = build.Open(n.dir.Builds(), n.opts.builds); err != nil {
+		return err
+	}
+	if err := errors.Join(disk.RemoveAll(n.dir.Scratch()), disk.MkdirAll(n.dir.Scratch(), 0o700)); err != nil {
+		return err
+	}
+	library := history.NewRepository(n.store, n.dir.Scratch())
+	n.steward = storejobs.New(storejobs.Config{
+		Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Guard: n.tenure,
+		Store: n.store, Repository: library, Key: n.key, Builds: n.builds, Log: n.log,
+	})
+	if !n.is(state.Worker) {
+		return nil
+	}
+	boot, err := process.BootID()
+	if err != nil {
+		return err
+	}
+	n.keeper, err = hostdata.NewManager(hostdata.Config{
+		Cluster: n.cluster, Guard: n.tenure, Region: n.dir.Region, Store: n.store, Repository: library, RemoteStore: n.steward.RemoteStore,
+		Hosts: n.dir.Hosts(), Aside: n.dir.Aside(), Scratch: n.dir.Scratch(), Boot: boot,
+		Limits: n.opts.custody, Log: n.log, Metrics: n.metrics,
+	})
+	if err != nil {
+		return err
+	}
+	n.onClose(n.keeper.Close)
+	if n.opts.room.Memory == 0 {
+		machine, err := process.MachineMemory()
+		if err != nil {
+			return err
+		}
+		n.opts.room.Memory = machine / 10 * 8
+	}
+	n.room = capacity.New(n.opts.room)
+	n.launcher = wake.New(n.dir.Hosts(), n.keeper, n.runtime, n.builds, n.opts.launch, n.log)
+	return nil
+}
+
+func (n *node) plantActors(context.Context) error {
+	lobby := admission.NewLimiter(n.opts.door)
+	promauto.With(n.metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_requests_waiting", Help: "Requests held for a wake, a stop or another node."},
+		func() float64 { return float64(lobby.Waiting()) })
+	n.tree = actors.Start(host.Config{
+		Cluster: n.cluster, Guard: n.tenure, StoreJobs: n.steward, Key: n.key, Launcher: n.launcher, Data: n.keeper, Limiter: lobby, Capacity: n.room,
+		MaxBusy: n.opts.maxBusy, Log: n.log, Metrics: n.metrics,
+	}, n.peers, n.mesh)
+	n.onClose(func() error {
+		n.tree.Stop()
+		return nil
+	})
+	n.stopRenewing = n.spawn(n.member.Run)
+	n.service = &service.Service{
+		Cluster: n.cluster, Mesh: n.mesh, Guard: n.tenure, Actors: n.tree.Hosts, StoreJobs: n.steward, Key: n.key, Local: n.tree.Local, Data: n.keeper,
+		Self: wire.Node{Name: n.dir.Name, Region: n.dir.Region, Roles: n.dir.Roles, Version: cli.Version(), Listen: n.member.Profile.Listen},
+	}
+	if n.runtime != nil {
+		can := n.runtime.Capabilities()
+		n.service.Self.Containment, n.service.Self.Isolated = "process-group", can.Isolated
+		if can.Cgroups {
+			n.service.Self.Containment = "cgroup"
+		}
+	}
+	if n.is(state.Control) {
+		join.Server{Cluster: n.cluster, Mesh: n.mesh, StoreJobs: n.steward, Key: n.key, Lifetime: n.opts.certLifetime}.Serve(n.peers)
+	}
+	return nil
+}
+
+// retire stops the hosts, and tells the cluster so that others take them without waiting for a lease.
+func (n *node) retire() error {
+	ctx := context.Background()
+	leaving := n.member.Leave(ctx)
+	stepping, cancel := context.WithTimeout(ctx, lastAnswers)
+	defer cancel()
+	if err := n.cluster.StepDown(stepping); err != nil {
+		n.log.Warn("could not hand the leadership over", "error", err)
+	}
+	if err := n.tree.StopHosts(ctx); err != nil {
+		return err
+	}
+	if n.stopRenewing(); leaving {
+		if err := n.member.Resign(ctx); err != nil {
+			n.log.Warn("could not tell the cluster that this node has stopped, so it will wait for the lease", "error", err)
+		}
+	}
+	return nil
+}

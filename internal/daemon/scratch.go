@@ -1,0 +1,59 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/rollout"
+	"torpor/internal/core/state"
+	"torpor/internal/machine/disk"
+	"torpor/internal/serve/wire"
+	"torpor/internal/storage/build"
+)
+
+// inScratch gives use a node in a temporary folder, which it removes afterwards.
+// Closing the node is up to use.
+func inScratch(ctx context.Context, opts *options, purpose string, use func(n *node, scratch string) error) error {
+	scratch, err := os.MkdirTemp("", "torpor-"+purpose+"-")
+	if err != nil {
+		return err
+	}
+	opts.data, opts.logLevel = filepath.Join(scratch, "node"), slog.LevelError
+	n, err := start(ctx, opts, opts.logger())
+	if err == nil {
+		err = use(n, scratch)
+	}
+	return errors.Join(err, disk.RemoveAll(scratch))
+}
+
+// deploy starts to roll a build out to a new host.
+func (n *node) deploy(ctx context.Context, source *build.Source, host string) (wire.Rollout, error) {
+	archive, packer := io.Pipe()
+	go func() { packer.CloseWithError(source.WriteArchive(packer, nil)) }()
+	_, err := n.steward.PutBuild(ctx, source.ID, archive)
+	if err := errors.Join(err, archive.Close()); err != nil {
+		return wire.Rollout{}, err
+	}
+	return n.service.Deploy(ctx, source.Config.Name, wire.Deploy{Build: source.ID, Host: host})
+}
+
+// awaitRollout returns once the build has passed its probe, or with the app's last output.
+func (n *node) awaitRollout(ctx context.Context, source *build.Source) error {
+	after, err := n.cluster.Await(ctx, func(s *state.State) bool {
+		app, _ := s.App(source.Config.Name)
+		return !app.Rollout.Active()
+	})
+	if err != nil {
+		return err
+	}
+	app, err := after.App(source.Config.Name)
+	if err == nil && app.Rollout.Phase == rollout.Failed {
+		return fault.New(fault.DeployFailed, "%s", app.Rollout.Message)
+	}
+	return err
+}

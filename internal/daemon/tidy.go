@@ -1,0 +1,71 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"torpor/cluster"
+	"torpor/internal/core/state"
+	"torpor/internal/node/storejobs"
+)
+
+const tidyEvery = time.Minute
+
+// tidy starts the removal of expired data, and of builds that no app names.
+func (n *node) tidy(context.Context) error {
+	if !n.keepsData() {
+		return nil
+	}
+	n.every(tidyEvery, func(context.Context) {
+		if n.keeper != nil {
+			if err := n.keeper.Expire(); err != nil {
+				n.log.Warn("could not remove expired data", "error", err)
+			}
+		}
+		deployed := func(id string) bool {
+			_, ok := n.cluster.State().HasFolder(id)
+			return ok
+		}
+		if _, err := n.builds.Sweep(deployed, time.Now().Add(-storejobs.UploadGrace)); err != nil {
+			n.log.Warn("could not remove unused builds", "error", err)
+		}
+	})
+	n.spawn(func(ctx context.Context) {
+		n.cluster.Watch(ctx, func(cluster.Changes) {
+			if err := n.rememberStore(); err != nil {
+				n.log.Warn("could not note the region's new store", "error", err)
+			}
+		})
+	})
+	return nil
+}
+
+// prefetch brings a worker every build that it may be asked to start. A wake fetches one that this has missed.
+func (n *node) prefetch(context.Context) error {
+	if !n.is(state.Worker) {
+		return nil
+	}
+	n.spawn(func(ctx context.Context) {
+		n.cluster.Watch(ctx, func(changes cluster.Changes) {
+			if !changes.All && len(changes.Apps) == 0 {
+				return
+			}
+			for app := range n.cluster.State().Apps() {
+				if !changes.All && !changes.Apps[app.Name] {
+					continue
+				}
+				id := app.Build
+				if app.Rollout.Active() {
+					id = app.Rollout.Build
+				}
+				if app.Beta.Live() && !app.Rollout.Active() {
+					id = app.Beta.Build
+				}
+				if err := n.steward.Fetch(ctx, id); err != nil && id != "" && ctx.Err() == nil {
+					n.log.Warn("could not fetch a build ahead of its use", "app", app.Name, "error", err)
+				}
+			}
+		})
+	})
+	return nil
+}

@@ -1,0 +1,59 @@
+// Package hostdir owns the layout of one incarnation's folder on a node.
+package hostdir
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"torpor/internal/machine/disk"
+)
+
+// Dir is the path of an incarnation's folder. It is made by the first wake.
+type Dir string
+
+// In returns the folder of an incarnation under the node's hosts folder.
+func In(hosts, incarnation string) Dir { return Dir(filepath.Join(hosts, incarnation)) }
+
+func (d Dir) join(name string) string { return filepath.Join(string(d), name) }
+
+// Data returns the app's data folder.
+func (d Dir) Data() string { return d.join("data") }
+
+// Scratch returns the folder of what need not survive: HOME, TMPDIR and sockets.
+func (d Dir) Scratch() string { return d.join("scratch") }
+
+// Spare returns the Scratch of a build that starts beside another.
+func (d Dir) Spare() string { return d.join("scratch-2") }
+
+// Replica returns the folder of replication's own files.
+func (d Dir) Replica() string { return d.join("replica") }
+
+// Tidied returns the file that tells of the last compaction.
+func (d Dir) Tidied() string { return d.join("tidied.json") }
+
+// Used returns when the host last woke or stopped.
+func (d Dir) Used() time.Time {
+	info, err := os.Stat(d.join("record"))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// RemoveData removes the data, replication's files and both scratch folders.
+func (d Dir) RemoveData() error {
+	return errors.Join(disk.RemoveAll(d.Data()), disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()), disk.RemoveAll(d.Spare()))
+}
+
+// Remove deletes the folder for good.
+func (d Dir) Remove() error {
+	if _, err := os.Lstat(string(d)); os.IsNotExist(err) {
+		return nil
+	}
+	if err := disk.RemoveAll(string(d)); err != nil {
+		return err
+	}
+	return disk.SyncDir(filepath.Dir(string(d)))
+}

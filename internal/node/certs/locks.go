@@ -1,0 +1,125 @@
+package certs
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"sync"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
+)
+
+// The store has no compare-and-set, so locks are leases in the leader's memory.
+// One that is lost with its leader costs at worst a second order.
+const (
+	lockLease = 10 * time.Second
+	lockRenew = time.Second
+	lockPoll  = 200 * time.Millisecond
+)
+
+type lockAsk struct {
+	Name, Holder string
+	Release      bool
+}
+
+type lockAnswer struct{ Held bool }
+
+var lockCall = rpc.Declare[lockAsk, lockAnswer]("LockOrder", rpc.Members).Eager()
+
+// ServeLocks lets a control node, while it leads, keep two edges from ordering the same thing.
+func ServeLocks(cluster Cluster, peers *rpc.Exchange) {
+	table := &lockTable{leases: map[string]lease{}}
+	lockCall.Serve(peers, func(_ context.Context, from mesh.Peer, ask lockAsk) (lockAnswer, error) {
+		if err := onlyEdges(from); err != nil {
+			return lockAnswer{}, err
+		}
+		if !cluster.Leading() {
+			return lockAnswer{}, fault.New(fault.NoQuorum, "the node that was asked for a lock does not lead the cluster")
+		}
+		return lockAnswer{Held: table.apply(ask, time.Now())}, nil
+	})
+}
+
+type lease struct {
+	holder string
+	until  time.Time
+}
+
+type lockTable struct {
+	mu     sync.Mutex
+	leases map[string]lease
+}
+
+// apply reports whether the asker holds the lock afterwards.
+func (t *lockTable) apply(ask lockAsk, now time.Time) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.leases, func(_ string, l lease) bool { return now.After(l.until) })
+	if l, taken := t.leases[ask.Name]; taken && l.holder != ask.Holder {
+		return false
+	}
+	if ask.Release {
+		delete(t.leases, ask.Name)
+		return false
+	}
+	t.leases[ask.Name] = lease{ask.Holder, now.Add(lockLease)}
+	return true
+}
+
+// locks is an edge's way to the leader's table.
+type locks struct {
+	cluster Cluster
+	peers   *rpc.Exchange
+}
+
+func (l *locks) ask(ctx context.Context, ask lockAsk) (held bool, err error) {
+	err = l.cluster.OnLeader(ctx, func(ctx context.Context, leader string) error {
+		answer, err := lockCall.Call(ctx, l.peers, leader, ask)
+		held = answer.Held
+		return err
+	})
+	return held, err
+}
+
+// take waits for a lock, and keeps it until release is called.
+func (l *locks) take(ctx context.Context, name string) (release func(), err error) {
+	ask := lockAsk{Name: name, Holder: rand.Text()}
+	for {
+		if held, err := l.ask(ctx, ask); err != nil {
+			return nil, err
+		} else if held {
+			break
+		}
+		if !pause(ctx, lockPoll) {
+			return nil, fault.New(fault.Timeout, "another edge is still busy with the same order: %w", ctx.Err())
+		}
+	}
+	holding, stop := context.WithCancel(ctx)
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for pause(holding, lockRenew) {
+			_, _ = l.ask(holding, ask) // the order goes on without it
+		}
+	})
+	return func() {
+		stop()
+		renewing.Wait()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockRenew)
+		defer cancel()
+		ask.Release = true
+		_, _ = l.ask(ctx, ask) // it runs out otherwise
+	}, nil
+}
+
+// pause reports false if ctx ends first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,142 @@
+package certs
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path"
+	"slices"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
+	"torpor/internal/storage/crypt"
+	"torpor/internal/storage/store"
+)
+
+const (
+	prefix = "certificates/"
+	// format is the first byte of each object, inside the seal.
+	format     = 1
+	maxObject  = 1 << 20
+	pruneEvery = 24 * time.Hour
+
+	opGet    = "get"
+	opPut    = "put"
+	opDelete = "delete"
+)
+
+type vaultAsk struct {
+	Op, Key string
+	Data    []byte
+}
+
+type vaultAnswer struct {
+	Data    []byte
+	Missing bool
+}
+
+var vaultCall = rpc.Declare[vaultAsk, vaultAnswer]("Vault", rpc.Members).Eager()
+
+// Vault keeps what edges share in the store, sealed. It runs on control nodes
+// and workers, since a node that is only an edge has neither the store nor the key.
+type Vault struct {
+	cluster Cluster
+	store   store.Store
+	key     crypt.Key
+	log     *slog.Logger
+	// written has a value if something was stored since the last pruning.
+	written chan struct{}
+}
+
+// NewVault returns a Vault that has yet to be served.
+func NewVault(cluster Cluster, s store.Store, key crypt.Key, log *slog.Logger) *Vault {
+	return &Vault{cluster: cluster, store: s, key: key, log: log, written: make(chan struct{}, 1)}
+}
+
+// Serve answers edges from now on.
+func (v *Vault) Serve(peers *rpc.Exchange) { vaultCall.Serve(peers, v.answer) }
+
+func onlyEdges(from mesh.Peer) error {
+	if !from.Is(state.Edge) {
+		return fault.New(fault.Forbidden, "only an edge may use the certificates of hosts")
+	}
+	return nil
+}
+
+func (v *Vault) answer(ctx context.Context, from mesh.Peer, ask vaultAsk) (vaultAnswer, error) {
+	if err := onlyEdges(from); err != nil {
+		return vaultAnswer{}, err
+	}
+	switch key := prefix + ask.Key; ask.Op {
+	case opGet:
+		return v.get(ctx, key)
+	case opPut:
+		return vaultAnswer{}, v.put(ctx, key, ask.Data)
+	case opDelete:
+		return vaultAnswer{}, v.store.Delete(ctx, key)
+	}
+	return vaultAnswer{}, fault.New(fault.Conflict, "the node cannot %.20q a certificate; upgrade it", ask.Op)
+}
+
+func (v *Vault) put(ctx context.Context, key string, data []byte) error {
+	select {
+	case v.written <- struct{}{}:
+	default:
+	}
+	return v.store.Put(ctx, key, v.key.Encrypt(key, slices.Concat([]byte{format}, data)))
+}
+
+func (v *Vault) get(ctx context.Context, key string) (vaultAnswer, error) {
+	sealed, err := store.Read(ctx, v.store, key, 0, maxObject)
+	if errors.Is(err, store.ErrNotFound) {
+		return vaultAnswer{Missing: true}, nil
+	} else if err != nil {
+		return vaultAnswer{}, err
+	}
+	plain, err := v.key.Decrypt(key, sealed)
+	switch {
+	case errors.Is(err, crypt.ErrNewer):
+		return vaultAnswer{}, err
+	case len(plain) == 0:
+		// All of it can be had again from the authority.
+		v.log.Warn("a stored certificate or account cannot be read, and counts as missing", "key", key, "error", err)
+		return vaultAnswer{Missing: true}, nil
+	case plain[0] > format:
+		return vaultAnswer{}, fault.New(fault.Conflict, "%s has format %d, and this version reads up to format %d; upgrade Torpor", key, plain[0], format)
+	}
+	return vaultAnswer{Data: plain[1:]}, nil
+}
+
+// Tidy removes the certificates of names that no host has, until ctx ends. It
+// looks only after a write, so a cluster that orders nothing never lists the store.
+func (v *Vault) Tidy(ctx context.Context) {
+	for {
+		select {
+		case <-v.written:
+		case <-ctx.Done():
+			return
+		}
+		if err := v.prune(ctx); err != nil && ctx.Err() == nil {
+			v.log.Warn("could not remove the certificates of deleted hosts", "error", err)
+		}
+		pause(ctx, pruneEvery)
+	}
+}
+
+func (v *Vault) prune(ctx context.Context) error {
+	for object, err := range v.store.List(ctx, prefix, "") {
+		if err != nil {
+			return err
+		}
+		if folder, name := path.Split(object.Key); path.Base(folder)+"/" != hostsFolder || known(ctx, v.cluster, name) {
+			continue
+		}
+		if err := v.store.Delete(ctx, object.Key); err != nil {
+			return err
+		}
+	}
+	return nil
+}

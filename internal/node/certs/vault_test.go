@@ -1,0 +1,76 @@
+package certs
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"testing"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/network/mesh"
+	"torpor/internal/storage/crypt"
+	"torpor/internal/storage/store"
+	"torpor/internal/verify/rig"
+)
+
+func TestTheVaultServesOnlyEdgesAndRefusesANewerFormat(t *testing.T) {
+	s, err := store.Open(t.Context(), store.DirURL(t.TempDir()), store.Options{})
+	rig.Must(t, err)
+	defer func() { rig.Must(t, s.Close()) }()
+	v := NewVault(nil, s, crypt.NewKey(), slog.New(slog.DiscardHandler))
+	ask := func(ctx context.Context, role, op, key string) (vaultAnswer, error) {
+		return v.answer(ctx, mesh.Peer{Roles: []string{role}}, vaultAsk{Op: op, Key: key, Data: []byte("secret")})
+	}
+	_, err = ask(t.Context(), state.Edge, opPut, "a")
+	rig.Must(t, err)
+	got, err := ask(t.Context(), state.Edge, opGet, "a")
+	rig.Must(t, err)
+	rig.Equal(t, "the content", string(got.Data), "secret")
+
+	_, err = ask(t.Context(), state.Worker, opGet, "a")
+	rig.Equal(t, "a worker's read", fault.CodeOf(err), fault.Forbidden)
+	_, err = ask(t.Context(), state.Edge, opDelete, "../store.json")
+	rig.Equal(t, "a key outside the folder", fault.CodeOf(err), fault.Invalid)
+
+	rig.Must(t, s.Put(t.Context(), prefix+"a", v.key.Encrypt(prefix+"a", []byte{format + 1})))
+	_, err = ask(t.Context(), state.Edge, opGet, "a")
+	rig.Equal(t, "a newer format", fault.CodeOf(err), fault.Conflict)
+	rig.Contains(t, err.Error(), "format 2", "upgrade")
+}
+
+func TestALockHasOneHolderUntilItIsReleasedOrRunsOut(t *testing.T) {
+	table, start := &lockTable{leases: map[string]lease{}}, time.Now()
+	for i, step := range []struct {
+		at   time.Duration
+		ask  lockAsk
+		held bool
+	}{
+		{0, lockAsk{"x", "one", false}, true},
+		{0, lockAsk{"y", "two", false}, true},
+		{0, lockAsk{"x", "two", true}, false},
+		{lockLease, lockAsk{"x", "two", false}, false},
+		{lockLease, lockAsk{"x", "one", false}, true},
+		{2 * lockLease, lockAsk{"x", "two", false}, false},
+		{3 * lockLease, lockAsk{"x", "two", false}, true},
+		{3 * lockLease, lockAsk{"x", "two", true}, false},
+		{3 * lockLease, lockAsk{"x", "one", false}, true},
+	} {
+		if got := table.apply(step.ask, start.Add(step.at)); got != step.held {
+			t.Errorf("step %d, %+v: held is %t", i, step.ask, got)
+		}
+	}
+}
+
+// It makes no order, so nothing is contacted.
+func TestOnlyTheNamedAuthorityIsEverUsedAndLetsEncryptIsSparedLocalNames(t *testing.T) {
+	for directory, takesLocal := range map[string]bool{LetsEncrypt: false, "https://127.0.0.1:1/dir": true} {
+		a := newAuthority(ACME{Directory: directory}, &storage{}, &net.TCPAddr{})
+		rig.Equal(t, "the authority for retries", a.issuer.TestCA, directory)
+		rig.Equal(t, "issuers", len(a.config.Issuers), 1)
+		rig.Equal(t, "a local name", a.accepts("acme.localhost"), takesLocal)
+		rig.Equal(t, "a public name", a.accepts("acme.example.com"), true)
+		a.close()
+	}
+}

@@ -1,0 +1,66 @@
+package hostdata
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/core/state"
+	"torpor/internal/machine/disk"
+)
+
+// A folder that is set aside is named INCARNATION.UNTIL.
+const untilLayout = "20060102T150405.000000000Z"
+
+// setAside moves a folder that is not trusted out of the way. It may hold
+// writes that the store lacks, so the operator has it for the retention period.
+func (d *Data) setAside(ctx context.Context, why string) error {
+	// The record is about to forget how far the host got, and no restore may fall short of that.
+	if err := d.noteSaved(ctx, proposeTimeout, state.Saved{Host: d.ref, At: d.record.Position}); err != nil {
+		return err
+	}
+	if !d.isEmpty() {
+		place, err := d.moveAside(d.ref, cmp.Or(d.config.Data.Retention, config.DefaultRetention))
+		if err != nil {
+			return err
+		}
+		d.log.Note(fmt.Sprintf("the local data folder is set aside in %s, because %s", place, why))
+		d.cfg.Log.Warn("a host's local data is set aside", "host", d.ref.Name, "folder", place, "why", why)
+	}
+	d.record.Position = claim.Position{}
+	return nil
+}
+
+func (k *Manager) moveAside(ref state.HostRef, retention time.Duration) (string, error) {
+	place := filepath.Join(k.cfg.Aside, ref.Incarnation+"."+time.Now().Add(retention).UTC().Format(untilLayout))
+	if err := disk.MkdirAll(k.cfg.Aside, 0o700); err != nil {
+		return "", err
+	}
+	if err := os.Rename(k.dir(ref).Data(), place); err != nil {
+		return "", err
+	}
+	return place, errors.Join(disk.SyncDir(k.cfg.Aside), disk.SyncDir(string(k.dir(ref))))
+}
+
+// removeAside removes the folders set aside that doomed picks.
+func (k *Manager) removeAside(doomed func(incarnation string, until time.Time) bool) error {
+	entries, err := os.ReadDir(k.cfg.Aside)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		incarnation, stamp, _ := strings.Cut(entry.Name(), ".")
+		if until, bad := time.Parse(untilLayout, stamp); bad == nil && doomed(incarnation, until) {
+			err = errors.Join(err, disk.RemoveAll(filepath.Join(k.cfg.Aside, entry.Name())))
+		}
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+package hostdata
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/storage/history"
+)
+
+func TestAnEvictionRepairsADamagedStoreBeforeItLetsGo(t *testing.T) {
+	r := newRig(t)
+	r.sqlite = true
+	r.live(2)
+	r.corrupt(r.roundKey(2))
+	r.evict()
+	equal(t, "the epoch", r.claim().Source.Epoch, 2)
+	r.survives()
+}
+
+func TestARestoreGoesBackAndKeepsWhatItReplacesRestorable(t *testing.T) {
+	r := newRig(t)
+	r.sqlite = true
+	r.live(1)
+	early := r.claim().Source
+	r.live(2)
+	for i, point := range []claim.Position{early, r.claim().Source} {
+		d := r.data()
+		r.must(d.Restore(t.Context(), r.beginRestore(point)))
+		r.sleep(d)
+		equal(t, "the restore is unfinished", r.giveUp(), false)
+		d = r.wake()
+		r.holds(1 + 2*i)
+		r.sleep(d)
+		equal(t, "the epoch", r.claim().Source.Epoch, uint64(2+i))
+	}
+	r.survives()
+}
+
+func TestARestoreThatFailsLeavesTheOnlyGoodCopyInUse(t *testing.T) {
+	for _, call := range []string{"state.TakeEpoch", "put", "state.CommitEpoch"} {
+		t.Run(call, func(t *testing.T) {
+			r := newRig(t)
+			r.live(2)
+			r.lose(r.roundKey(3))
+			r.failAt(call)
+			d := r.data()
+			if err := d.Restore(t.Context(), r.beginRestore(claim.Position{Epoch: 1, Round: 2})); !errors.Is(err, errInjected) {
+				t.Fatalf("the restore gave %v", err)
+			}
+			r.failAt()
+			r.sleep(d)
+			r.giveUp()
+			r.live(0)
+			equal(t, "folders set aside", r.aside(), 0)
+		})
+	}
+}
+
+func TestAHostThatOnlyWakesBrieflyIsStillCompacted(t *testing.T) {
+	r := newRig(t)
+	for range 3 {
+		r.live(stopRounds / 4)
+	}
+	equal(t, "bases before enough rounds", len(r.keys(".seal")), 0)
+	r.restart()
+	r.live(stopRounds / 4)
+	equal(t, "bases", len(r.keys(".seal")), 1)
+	calls := r.store.Calls()
+	r.live(0)
+	equal(t, "store calls after the compaction", r.store.Calls(), calls)
+	r.survives()
+}
+
+func (r *rig) delete(purge bool) {
+	r.do(state.BeginDelete{Host: ada, ID: "d1", Purge: purge})
+	equal(r.t, "discarding before the evidence", fault.CodeOf(r.Discard(ada)), fault.Stale)
+	r.do(state.Park{Host: ada, Stop: claim.Stop{By: r.self(), Fence: r.claim().TransitionFence()}})
+	r.must(r.Discard(ada))
+	if _, err := os.Stat(string(r.host)); !os.IsNotExist(err) {
+		r.t.Fatalf("the host's folder is left: %v", err)
+	}
+}
+
+func withFolderAside(t *testing.T) *rig {
+	r := newRig(t)
+	r.live(1)
+	r.must(os.Remove(r.file("seed")))
+	r.live(1)
+	equal(t, "folders set aside", r.aside(), 1)
+	return r
+}
+
+func TestAPurgeLeavesNothingOnTheNode(t *testing.T) {
+	r := withFolderAside(t)
+	r.delete(true)
+	equal(t, "folders set aside", r.aside(), 0)
+}
+
+func TestADeleteKeepsWhatIsStoredOrSetAside(t *testing.T) {
+	r := withFolderAside(t)
+	objects := len(r.keys(""))
+	r.delete(false)
+	r.must(r.Expire())
+	equal(t, "objects", len(r.keys("")), objects)
+	equal(t, "folders set aside", r.aside(), 1)
+}
+
+func TestAFolderSetAsideExpiresAndAnOperatorsOwnDoesNot(t *testing.T) {
+	r := withFolderAside(t)
+	for _, name := range []string{"life-a." + time.Now().Add(-time.Minute).UTC().Format(untilLayout), "life-a.keep"} {
+		r.must(os.Mkdir(filepath.Join(r.cfg.Aside, name), 0o700))
+	}
+	r.must(r.Expire())
+	equal(t, "folders set aside", r.aside(), 2)
+}
+
+func TestACopyExistsOnlyOnceItsDataDoes(t *testing.T) {
+	r := newRig(t)
+	r.live(2)
+	create := state.CreateHost{Host: state.HostRef{Name: "bob.test", Incarnation: "life-b"}, App: app}
+	r.failAt("put hosts/life-b/0000000000000001/live")
+	if _, _, err := r.Copy(t.Context(), r.claim(), claim.Position{}, create); !errors.Is(err, errInjected) {
+		t.Fatalf("the copy gave %v", err)
+	}
+	equal(t, "hosts", r.State().HostCount(), 1)
+	r.failAt()
+	create.Host.Incarnation = "life-c"
+	after, _, err := r.Copy(t.Context(), r.claim(), claim.Position{}, create)
+	r.must(err)
+	equal(t, "reservations left to expire", len(slices.Collect(after.Remains())), 1)
+	bob, err := after.Find(create.Host)
+	r.must(err)
+	r.must(r.Read(t.Context(), bob, claim.Position{}, func(_ *history.Point, dir string) error {
+		_, err := os.Stat(filepath.Join(dir, "note-2"))
+		return err
+	}))
+}

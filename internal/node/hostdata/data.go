@@ -1,0 +1,101 @@
+package hostdata
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/hostlog"
+	"torpor/internal/node/leaseguard"
+	"torpor/internal/storage/history"
+	"torpor/internal/storage/replica"
+)
+
+// Data is one host's data from the start of a wake to the record of its stop.
+// One goroutine at a time may use it.
+type Data struct {
+	*Manager
+	ref     state.HostRef
+	dir     hostdir.Dir
+	history *history.History
+	log     *hostlog.Log
+	build   string
+	config  config.Config
+
+	// right is that of the enrollment that began this wake.
+	right *leaseguard.Lease
+	// landing is set from the upload of a move's epoch until its commit.
+	landing    *origin
+	record     hostdir.Record
+	lastStored *uint64
+	provenance Provenance
+	// replica and transfer are also read by Status.
+	replica  atomic.Pointer[replica.Replica]
+	transfer atomic.Pointer[Transfer]
+}
+
+// Data returns a host's data, to be run with the given build. It touches no file.
+func (k *Manager) Data(ref state.HostRef, log *hostlog.Log, build string, cfg config.Config) *Data {
+	return &Data{
+		Manager: k, ref: ref, dir: k.dir(ref), history: k.library.History(ref.Incarnation), log: log, build: build, config: cfg,
+		right: k.cfg.Guard.Current(), provenance: FromDisk,
+	}
+}
+
+// Lease returns the right under which the host runs.
+func (d *Data) Lease() *leaseguard.Lease { return d.right }
+
+// Replica returns the attachment that Open made.
+func (d *Data) Replica() *replica.Replica { return d.replica.Load() }
+
+// claim returns the host's claim if this wake's enrollment may act on it.
+func (d *Data) claim() (*claim.Claim, error) {
+	c, err := d.cfg.Cluster.State().Find(d.ref)
+	if err == nil && c.Executor() != d.right.Holder {
+		err = fault.New(fault.Stale, "%s is not this node's any more", c.Name)
+	}
+	return c, err
+}
+
+func (d *Data) source() (claim.Position, error) {
+	c, err := d.claim()
+	if err != nil {
+		return claim.Position{}, err
+	}
+	return c.Source, nil
+}
+
+func (d *Data) guard(ctx context.Context) error { return d.right.Witness(ctx, d.cfg.Store) }
+
+func (d *Data) options() replica.Options {
+	return replica.Options{
+		Data: d.dir.Data(), Work: d.dir.Replica(), Build: d.build,
+		Exclude: d.config.Data.Exclude, Untouched: d.config.Data.Untouched,
+		Hub: d.hub, History: d.history, Guard: d.guard, Lease: d.right,
+		Async: d.config.Durability == config.Async, MaxWait: d.cfg.Limits.SaveWait, Observer: observer{d},
+	}
+}
+
+// take reads the record of a host whose last wake is over.
+func (d *Data) take() (err error) {
+	if d.record, err = d.dir.Read(); err != nil {
+		return err
+	}
+	if d.record.Proof == "" {
+		return fmt.Errorf("the last wake of %s is not proven over", d.ref.Name)
+	}
+	d.register()
+	return nil
+}
+
+// note records that the host is no longer cleanly stopped, and which epoch its
+// folder is a copy of. With the zero position the folder is worth nothing.
+func (d *Data) note(local claim.Position) error {
+	d.record = hostdir.Record{Sequence: d.record.Sequence, Boot: d.cfg.Boot, Position: local}
+	return d.dir.Write(&d.record)
+}

@@ -1,0 +1,37 @@
+package hostdata
+
+import (
+	"time"
+
+	"torpor/internal/core/claim"
+)
+
+// observer hears from a host's replica.
+type observer struct{ d *Data }
+
+func (o observer) Saved(at claim.Position) {
+	o.d.transfer.Store(nil)
+	o.d.metrics.rounds.Inc()
+	o.d.noteLater(o.d.ref, at)
+	if at.Round%awakeRounds == 0 {
+		o.d.tidy(o.d.ref)
+	}
+}
+
+func (o observer) Uploading(done, total int64) {
+	o.d.transfer.Store(&Transfer{Action: Saving, Done: done, Total: total})
+}
+
+func (o observer) Waited(wait time.Duration) { o.d.metrics.gate.Observe(wait.Seconds()) }
+
+func (o observer) Note(text string) {
+	o.d.log.Note(text)
+	o.d.cfg.Log.Warn("replication", "host", o.d.ref.Name, "note", text)
+}
+
+type unobserved struct{}
+
+func (unobserved) Saved(claim.Position)   {}
+func (unobserved) Uploading(int64, int64) {}
+func (unobserved) Waited(time.Duration)   {}
+func (unobserved) Note(string)            {}

@@ -1,0 +1,96 @@
+package hostdata
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/machine/disk"
+	"torpor/internal/storage/history"
+	"torpor/internal/storage/replica"
+)
+
+// Restore makes an earlier point of a stopped host its data, as a new epoch,
+// and completes the transition. The present folder may be the only good copy,
+// so it is left alone until that epoch is the source. Settle must follow.
+func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
+	if err := d.take(); err != nil {
+		return err
+	}
+	source, err := d.source()
+	if err != nil {
+		return err
+	}
+	if needed, err := d.changedBy(ctx, transition.Undoes, source); err != nil || !needed {
+		return err
+	}
+	return d.scratch(func(staging string) error {
+		opts := d.options()
+		opts.Data, opts.Work = filepath.Join(staging, "data"), filepath.Join(staging, "replica")
+		if err := os.Mkdir(opts.Data, 0o700); err != nil {
+			return err
+		}
+		chosen := func() (*history.Point, error) { return d.history.Load(ctx, transition.Point) }
+		from, err := d.download(ctx, chosen, opts.Data, causeRestore)
+		if err != nil {
+			return err
+		}
+		from.replaces, from.transition = source.Epoch, transition.ID
+		staged, err := d.upload(ctx, opts, from)
+		if err != nil {
+			return err
+		}
+		defer staged.Abandon()
+		if err := staged.Close(ctx); err != nil {
+			return coded(err)
+		}
+		base := staged.Status().Position
+		if err := d.commit(ctx, base, from); err != nil {
+			return err
+		}
+		if err := d.markLive(ctx, base.Epoch, from); err != nil {
+			return err
+		}
+		return d.install(ctx, opts, base)
+	})
+}
+
+// install puts a closed copy of the source epoch in place of the host's folder.
+func (d *Data) install(ctx context.Context, staged replica.Options, at claim.Position) error {
+	if err := d.setAside(ctx, "a restore replaces it"); err != nil {
+		return err
+	}
+	if err := d.note(claim.Position{}); err != nil {
+		return err
+	}
+	if err := d.dir.RemoveData(); err != nil {
+		return err
+	}
+	if err := errors.Join(os.Rename(staged.Data, d.dir.Data()), os.Rename(staged.Work, d.dir.Replica()), disk.SyncDir(string(d.dir))); err != nil {
+		return err
+	}
+	resumed, err := replica.Resume(d.options(), at)
+	if err != nil {
+		return err
+	}
+	d.record.Position = at
+	return d.attach(resumed, unmounted)
+}
+
+// changedBy reports whether the data bears a trial's mark. With no trial named, it is taken to.
+func (d *Data) changedBy(ctx context.Context, trial string, source claim.Position) (bool, error) {
+	if trial == "" {
+		return true, nil
+	}
+	defer d.history.Pin()()
+	if local := d.record.Position; local.Epoch == source.Epoch {
+		source.Round = max(source.Round, local.Round)
+	}
+	newest, err := d.history.Newest(ctx, source)
+	if err != nil {
+		return false, coded(err)
+	}
+	return newest.Meta.Trial == trial, nil
+}

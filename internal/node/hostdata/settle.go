@@ -1,0 +1,114 @@
+package hostdata
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/machine/disk"
+	"torpor/internal/machine/hostdir"
+	"torpor/internal/storage/replica"
+)
+
+// Recorded returns the proof that the last wake is over, if the record has
+// one, and whether the machine has restarted since that wake.
+func (d *Data) Recorded() (proof lifecycle.Proof, rebooted bool, err error) {
+	if d.Replica() == nil {
+		d.record, err = d.dir.Read()
+	}
+	if errors.Is(err, hostdir.ErrDamaged) {
+		// Nothing is known, so the processes must be proven gone and the folder counts for nothing.
+		d.record, err = hostdir.Record{Position: unknown}, nil
+	}
+	return d.record.Proof, d.record.Boot != "" && d.record.Boot != d.cfg.Boot, err
+}
+
+// unknown is the position of a folder whose record is lost. It matches no claim.
+var unknown = claim.Position{Epoch: 1<<64 - 1}
+
+// Settle ends a wake whose processes are proven gone: it saves what is left,
+// flushes the folder, and only then records the stop. It may be repeated.
+func (d *Data) Settle(ctx context.Context, proof lifecycle.Proof) error {
+	err := d.settle(ctx, proof)
+	if err != nil && d.right.Ended() {
+		// What an enrollment left unsaved when it ended is an unclean stop, for the next one to settle.
+		err = d.settle(ctx, proof)
+	}
+	return err
+}
+
+func (d *Data) settle(ctx context.Context, proof lifecycle.Proof) error {
+	d.register()
+	if d.landing != nil {
+		// No client has reached this copy. If its commit went through after all, the store has it.
+		d.detach()
+		d.landing, d.record.Position = nil, claim.Position{}
+	}
+	if attached := d.Replica(); attached != nil && d.right.Ended() {
+		d.record.Position = attached.Status().Position
+		d.detach()
+	}
+	if d.Replica() == nil && d.record.Position.Epoch > 0 {
+		if err := d.recover(ctx); err != nil {
+			return fmt.Errorf("save the data of an unclean stop: %w", err)
+		}
+	}
+	record := hostdir.Record{Sequence: d.record.Sequence, Boot: d.record.Boot, Proof: proof}
+	if attached := d.Replica(); attached != nil {
+		switch err := attached.Close(ctx); {
+		case errors.Is(err, replica.ErrFolderGone):
+			d.detach()
+			d.record.Position = attached.Status().Position
+			d.log.Note("the data folder is gone, so the next wake restores it from the store")
+			if err := d.setAside(ctx, "it was replaced while the host ran"); err != nil {
+				return err
+			}
+			record.Sequence = 0 // the record may have been replaced with it
+		case err != nil:
+			return fmt.Errorf("save the data: %w", err)
+		default:
+			status := attached.Status()
+			record.Position, record.Bytes, record.Problems = status.Position, attached.Bytes(), status.Problems
+		}
+	}
+	if err := d.flush(record); err != nil {
+		return err
+	}
+	err := d.dir.Write(&record)
+	if errors.Is(err, fs.ErrNotExist) {
+		// The record was removed while the host ran.
+		record.Sequence = 0
+		err = d.dir.Write(&record)
+	}
+	if err != nil {
+		return fmt.Errorf("record the stop: %w", err)
+	}
+	d.record = record
+	if record.Position.Epoch > 0 {
+		// A position that misses this goes with the next batch.
+		_ = d.noteSaved(ctx, lazyTimeout, state.Saved{Host: d.ref, At: record.Position})
+	}
+	d.Release()
+	d.tidyIfDue(d.ref, stopRounds)
+	return nil
+}
+
+func (d *Data) flush(record hostdir.Record) error {
+	if record.Position.Epoch == 0 {
+		return d.dir.RemoveData()
+	}
+	if err := disk.SyncTree(d.dir.Data()); err != nil {
+		return fmt.Errorf("flush the data folder: %w", err)
+	}
+	return nil
+}
+
+func (d *Data) detach() {
+	if attached := d.replica.Swap(nil); attached != nil {
+		attached.Abandon()
+	}
+}

@@ -1,0 +1,88 @@
+package storejobs
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/network/codec"
+	"torpor/internal/storage/catalog"
+	"torpor/internal/storage/crypt"
+	"torpor/internal/storage/store"
+)
+
+// writeCatalog stocks the store with every build, and only then describes the apps that name them.
+func (s *Runner) writeCatalog(ctx context.Context) error {
+	s.cataloging.Lock()
+	defer s.cataloging.Unlock()
+	now, stocked := s.cfg.Cluster.State(), map[string]bool{}
+	for b := range now.Builds() {
+		id := state.Folder(b.ID)
+		if !s.stocked[id] && !stocked[id] {
+			if err := s.stock(ctx, id); err != nil {
+				return err
+			}
+		}
+		stocked[id] = true
+	}
+	if err := WriteCatalog(ctx, s.cfg.Store, s.cfg.Key, now); err != nil {
+		return err
+	}
+	dropped := s.stocked == nil
+	for id := range s.stocked {
+		dropped = dropped || !stocked[id]
+	}
+	if s.stocked = stocked; !dropped {
+		return nil
+	}
+	if err := s.guard(ctx); err != nil {
+		return err
+	}
+	deployed := func(id string) bool {
+		_, ok := s.cfg.Cluster.State().HasFolder(id)
+		return ok
+	}
+	return s.catalog.SweepBuilds(ctx, deployed, time.Now().Add(-UploadGrace))
+}
+
+func (s *Runner) stock(ctx context.Context, id string) error {
+	if _, has, err := s.catalog.HasBuild(ctx, id); has || err != nil {
+		return err
+	}
+	err := s.download(ctx, id, func(archive io.Reader) error {
+		return s.upload(ctx, id, func(w io.Writer) error {
+			_, err := io.Copy(w, archive)
+			return err
+		})
+	})
+	if err != nil && s.cfg.Builds.Has(id) {
+		err = s.upload(ctx, id, func(w io.Writer) error { return s.cfg.Builds.Archive(id, w) })
+	}
+	if code := fault.CodeOf(err); code == fault.NotFound || code == fault.InvalidBuild {
+		// To wait for a build that nobody has would hold up every later change.
+		s.cfg.Log.Error("a build is in no store, so a recovered cluster would lack it; deploy it again", "build", id, "error", err)
+		return nil
+	}
+	return err
+}
+
+// ReadCatalog returns the newest description of a cluster that a store holds.
+func ReadCatalog(ctx context.Context, in store.Store, key crypt.Key) (*state.State, error) {
+	_, _, data, err := catalog.New(in, key).Index(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return codec.ReadSnapshot(bytes.NewReader(data))
+}
+
+// WriteCatalog puts the description of the cluster that now is the state of in a store.
+func WriteCatalog(ctx context.Context, in store.Store, key crypt.Key, now *state.State) error {
+	data, err := encode(now.Catalog())
+	if err != nil {
+		return err
+	}
+	return catalog.New(in, key).PutIndex(ctx, now.Meta().Generation, now.Meta().Revision, data)
+}

@@ -1,0 +1,177 @@
+package storejobs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"strings"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
+	"torpor/internal/storage/catalog"
+	"torpor/internal/storage/history"
+	"torpor/internal/storage/store"
+)
+
+const (
+	chunkSize = 4 << 20
+	pageSize  = 1000
+
+	opGet     = "get"
+	opList    = "list"
+	opFolders = "folders"
+)
+
+type storeRead struct {
+	Op, Key, After string
+	Offset, Length int64
+}
+
+type storeData struct {
+	Data    []byte
+	Missing bool
+	Objects []store.Object
+	Folders []string
+}
+
+var readCall = rpc.Declare[storeRead, storeData]("ReadStore", rpc.Members)
+
+// mayRead lets another region's node read builds, and the data of a host that is landing on it.
+func mayRead(now *state.State, from mesh.Peer, key string) bool {
+	node, _ := now.NodeByID(from.ID)
+	if strings.HasPrefix(key, catalog.BuildsPrefix) {
+		return node.Is(state.Control) || node.Is(state.Worker)
+	}
+	for c := range now.InTransition() {
+		if move, landing := c.Landing(); landing && move.To == node.Holder() && strings.HasPrefix(key, history.Prefix(c.Incarnation)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Runner) serveRead(ctx context.Context, from mesh.Peer, read storeRead) (data storeData, err error) {
+	if !mayRead(s.cfg.Cluster.State(), from, read.Key) {
+		return data, fault.New(fault.Forbidden, "a node may read only builds, and the data of a host that is moving to it")
+	}
+	switch read.Op {
+	case opFolders:
+		data.Folders, err = s.cfg.Store.Folders(ctx, read.Key)
+	case opList:
+		for object, failure := range s.cfg.Store.List(ctx, read.Key, read.After) {
+			if err = failure; err != nil || len(data.Objects) == pageSize {
+				break
+			}
+			data.Objects = append(data.Objects, object)
+		}
+	case opGet:
+		data.Data, err = store.Read(ctx, s.cfg.Store, read.Key, read.Offset, min(max(read.Length, 0), chunkSize))
+	default:
+		err = fault.New(fault.Conflict, "the node cannot %.20q its store; upgrade it", read.Op)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return storeData{Missing: true}, nil
+	}
+	return data, err
+}
+
+// RemoteStore returns another region's store, to be read through one of its nodes.
+func (s *Runner) RemoteStore(region string) store.Store { return abroad{s, region} }
+
+type abroad struct {
+	*Runner
+	region string
+}
+
+func (a abroad) read(ctx context.Context, read storeRead) (data storeData, err error) {
+	err = a.inRegion(ctx, a.region, func(ctx context.Context, node state.Node) (err error) {
+		data, err = readCall.Call(ctx, a.cfg.Peers, node.ID, read)
+		return err
+	})
+	if err != nil {
+		return data, fault.New(fault.Unavailable, "the store of region %s: %w", a.region, err)
+	}
+	if data.Missing {
+		return data, store.ErrNotFound
+	}
+	return data, nil
+}
+
+var errReadOnly = errors.New("another region's store can only be read")
+
+func (abroad) Put(context.Context, string, []byte) error { return errReadOnly }
+func (abroad) Delete(context.Context, ...string) error   { return errReadOnly }
+func (abroad) Close() error                              { return nil }
+
+func (a abroad) Folders(ctx context.Context, prefix string) ([]string, error) {
+	data, err := a.read(ctx, storeRead{Op: opFolders, Key: prefix})
+	return data.Folders, err
+}
+
+func (a abroad) List(ctx context.Context, prefix, after string) iter.Seq2[store.Object, error] {
+	return func(yield func(store.Object, error) bool) {
+		for more := true; more; {
+			page, err := a.read(ctx, storeRead{Op: opList, Key: prefix, After: after})
+			if err != nil {
+				yield(store.Object{}, err)
+				return
+			}
+			for _, object := range page.Objects {
+				if after = object.Key; !yield(object, nil) {
+					return
+				}
+			}
+			more = len(page.Objects) == pageSize
+		}
+	}
+}
+
+func (a abroad) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	body := &chunks{offset: offset, left: length, get: func(offset, length int64) ([]byte, error) {
+		data, err := a.read(ctx, storeRead{Op: opGet, Key: key, Offset: offset, Length: length})
+		return data.Data, err
+	}}
+	if length < 0 {
+		body.left = 1 << 62
+	}
+	if err := body.next(); err != nil {
+		return nil, err
+	}
+	return io.NopCloser(body), nil
+}
+
+// chunks reads an object one call at a time.
+type chunks struct {
+	get          func(offset, length int64) ([]byte, error)
+	offset, left int64
+	held         []byte
+}
+
+func (c *chunks) next() (err error) {
+	asked := min(c.left, chunkSize)
+	if c.held, err = c.get(c.offset, asked); err != nil {
+		return err
+	}
+	c.offset, c.left = c.offset+asked, c.left-asked
+	if int64(len(c.held)) < asked {
+		c.left = 0
+	}
+	return nil
+}
+
+func (c *chunks) Read(p []byte) (int, error) {
+	for len(c.held) == 0 {
+		if c.left == 0 {
+			return 0, io.EOF
+		}
+		if err := c.next(); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, c.held)
+	c.held = c.held[n:]
+	return n, nil
+}

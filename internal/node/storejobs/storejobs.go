@@ -1,0 +1,186 @@
+// Package storejobs does the cluster's work on a region's store. Only a node of
+// the region can reach that store, so the leader sends one on an errand.
+package storejobs
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/machine/batch"
+	"torpor/internal/network/mesh"
+	"torpor/internal/network/rpc"
+	"torpor/internal/node/leaseguard"
+	"torpor/internal/storage/build"
+	"torpor/internal/storage/catalog"
+	"torpor/internal/storage/crypt"
+	"torpor/internal/storage/history"
+	"torpor/internal/storage/store"
+)
+
+// Cluster is the replicated state.
+type Cluster interface {
+	State() *state.State
+	While(context.Context, func(*state.State) bool) (context.Context, context.CancelFunc)
+}
+
+// Config is what a Steward works with.
+type Config struct {
+	Cluster Cluster
+	Peers   *rpc.Exchange
+	// ID and Region are this node's.
+	ID, Region string
+	Guard      *leaseguard.Guard
+	Store      *store.Switch
+	Repository *history.Repository
+	Key        crypt.Key
+	Builds     *build.Cache
+	Log        *slog.Logger
+}
+
+// Runner runs errands for its own region, and sends them to the others.
+type Runner struct {
+	cfg     Config
+	catalog *catalog.Catalog
+	fetches batch.Group[string, rpc.Nothing]
+
+	// cataloging is held while the catalog is written, and guards stocked: the builds that the store is known to have.
+	cataloging sync.Mutex
+	stocked    map[string]bool
+	copying    sync.Mutex
+}
+
+// Kind is what an errand is for.
+type Kind string
+
+// The errands. Those about a host name it, and its duty if it has one.
+const (
+	// Probe shows that the store answers.
+	Probe Kind = "probe"
+	// Mark writes the fence marker of Node.
+	Mark Kind = "mark"
+	// Challenge writes an object that a joining node must find.
+	Challenge Kind = "challenge"
+	Catalog   Kind = "catalog"
+
+	Describe Kind = "describe"
+	Bury     Kind = "bury"
+	Clear    Kind = "clear"
+	Erase    Kind = "erase"
+	// Expire removes all that is left of remains.
+	Expire Kind = "expire"
+
+	// Prepare founds a migration's new store, Settle shows that a node follows
+	// the migration's current phase, and Copy fills the new store.
+	Prepare Kind = "prepare"
+	Settle  Kind = "settle"
+	Copy    Kind = "copy"
+)
+
+// Job is one piece of work on a region's store.
+type Job struct {
+	Kind      Kind
+	Region    string
+	Host      state.HostRef
+	Duty      claim.Duty
+	Node      claim.Holder
+	Challenge string
+	// Index is a place in the log that the steward must have applied.
+	Index uint64
+}
+
+var tendCall = rpc.Declare[Job, rpc.Nothing]("Tend", rpc.Controls)
+
+// New returns a Steward that answers other nodes from now on.
+func New(cfg Config) *Runner {
+	s := &Runner{cfg: cfg, catalog: catalog.New(cfg.Store, cfg.Key)}
+	tendCall.Serve(cfg.Peers, func(ctx context.Context, _ mesh.Peer, e Job) (rpc.Nothing, error) {
+		return rpc.Nothing{}, s.run(ctx, e)
+	})
+	searchCall.Serve(cfg.Peers, s.serveSearch)
+	readCall.Serve(cfg.Peers, s.serveRead)
+	return s
+}
+
+// Send has any node of the errand's region run it.
+func (s *Runner) Send(ctx context.Context, e Job) error {
+	return s.inRegion(ctx, e.Region, func(ctx context.Context, node state.Node) error { return s.SendTo(ctx, node, e) })
+}
+
+// SendTo has one node run an errand.
+func (s *Runner) SendTo(ctx context.Context, node state.Node, e Job) error {
+	e.Region, e.Index = node.Region, s.cfg.Cluster.State().Meta().Index
+	_, err := tendCall.Call(ctx, s.cfg.Peers, node.ID, e)
+	return err
+}
+
+// inRegion tries the region's stewards, this node first, until one has answered.
+func (s *Runner) inRegion(ctx context.Context, region string, ask func(context.Context, state.Node) error) error {
+	err := fault.New(fault.Unavailable, "no control node or worker of region %s is up; see: torpor node list", region)
+	nodes := s.cfg.Cluster.State().StoreNodes(region)
+	if i := slices.IndexFunc(nodes, func(n state.Node) bool { return n.ID == s.cfg.ID && !n.Pulse.StoreDown }); i >= 0 {
+		return ask(ctx, nodes[i])
+	}
+	for _, node := range nodes {
+		asking, cancel := s.cfg.Cluster.While(ctx, func(now *state.State) bool {
+			current, _ := now.Node(node.Name)
+			return now.Lively(current)
+		})
+		err = ask(asking, node)
+		cancel()
+		if !errors.Is(err, rpc.ErrNoAnswer) || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}
+
+func (s *Runner) run(ctx context.Context, e Job) error {
+	now := s.cfg.Cluster.State()
+	region, known := now.Region(s.cfg.Region)
+	if !known || e.Region != region.Name || now.Meta().Index < e.Index {
+		return fault.New(fault.Unavailable, "the node is not in region %s, or has not caught up", e.Region)
+	}
+	switch e.Kind {
+	case Probe:
+		return s.guard(ctx)
+	case Mark:
+		return s.mark(ctx, now, e.Node)
+	case Challenge:
+		return store.Challenge(ctx, s.cfg.Store, e.Challenge)
+	case Catalog:
+		return s.writeCatalog(ctx)
+	case Describe, Bury, Clear, Erase:
+		return s.tendHost(ctx, now, e)
+	case Expire:
+		return s.expire(ctx, now, e.Host.Incarnation)
+	case Prepare:
+		return s.prepare(ctx, region)
+	case Settle:
+		return s.settle(ctx, region)
+	case Copy:
+		return s.copy(ctx, region)
+	}
+	return fault.New(fault.Conflict, "the node does not know the errand %.40q; upgrade it", e.Kind)
+}
+
+// guard returns nil only if this node's enrollment may still act on the store, and the store is the region's.
+func (s *Runner) guard(ctx context.Context) error {
+	return s.cfg.Guard.Current().Witness(ctx, s.cfg.Store)
+}
+
+// mark looks at the store afterwards, since a marker in an unmounted folder or the wrong bucket fences nobody.
+func (s *Runner) mark(ctx context.Context, now *state.State, node claim.Holder) error {
+	if now.Standing(node) {
+		return fault.New(fault.Stale, "node %s has no fence", node.Node)
+	}
+	if err := store.Fence(ctx, s.cfg.Store, store.Enrollment{Cluster: now.Meta().ClusterID, Number: node.Enrollment}); err != nil {
+		return err
+	}
+	return s.guard(ctx)
+}

@@ -1,0 +1,57 @@
+package wake
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/names"
+)
+
+func failure(reason lifecycle.Reason, format string, args ...any) error {
+	return lifecycle.Failure{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// explain makes err fit to show. One that names no reason is the node's own.
+func (r *Run) explain(err error) lifecycle.Failure {
+	f, ok := errors.AsType[lifecycle.Failure](err)
+	if !ok {
+		f = lifecycle.Failure{Reason: lifecycle.NodeError, Message: fmt.Sprintf("the node could not wake %s: %v", r.name, err)}
+		if code := fault.CodeOf(err); code == fault.NotSaved || code == fault.DataDamaged || code == fault.StoreUnavailable || code == fault.NoQuorum {
+			f.Reason = lifecycle.Reason(code)
+		}
+	}
+	f.Message = names.ShortApp(r.spec.Config.Name) + ": " + f.Message
+	return f
+}
+
+// died describes the exit of c.
+func (r *Run) died(c *child, reason lifecycle.Reason, when, advice string) error {
+	c.output.Close()
+	if r.tree.OutOfMemory() {
+		reason, advice = lifecycle.OutOfMemory, "it went over [limits] memory"
+	}
+	return c.failure(reason, strings.TrimSpace(fmt.Sprintf("exited with %s %s", c.Exit(), when)), advice)
+}
+
+func (c *child) failure(reason lifecycle.Reason, what, advice string) error {
+	subject := c.role
+	if c.role == "init" || c.role == "migrate" {
+		subject += " hook"
+	}
+	lines := []string{fmt.Sprintf("the %s %s", subject, what)}
+	if advice != "" {
+		lines = append(lines, advice)
+	}
+	switch last := c.output.Last(); len(last) {
+	case 0:
+		lines = append(lines, "it printed nothing")
+	case 1:
+		lines = append(lines, "last output: "+last[0])
+	default:
+		lines = append(lines, "last output:\n    "+strings.Join(last, "\n    "))
+	}
+	return lifecycle.Failure{Reason: reason, Message: strings.Join(lines, "\n  ")}
+}

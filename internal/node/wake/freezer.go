@@ -1,0 +1,62 @@
+package wake
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"torpor/internal/machine/process"
+)
+
+// freezer lets replication, a lapsed lease and Run.Freeze pause a host's trees, and makes a start wait for the thaw.
+type freezer struct {
+	mu    sync.RWMutex
+	trees []*process.Tree
+}
+
+// guarded gives each run its own key among the right's freezers, since overlapping runs share one freezer.
+type guarded struct{ *freezer }
+
+func (f *freezer) add(tree *process.Tree) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.trees = append(f.trees, tree)
+}
+
+func (f *freezer) remove(tree *process.Tree) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.trees = slices.DeleteFunc(f.trees, func(t *process.Tree) bool { return t == tree })
+}
+
+func (f *freezer) Freeze(ctx context.Context) error {
+	f.mu.RLock()
+	for i, tree := range f.trees {
+		// A stopping tree cannot be frozen, and the capture checks its own result.
+		if err := tree.Freeze(ctx); err != nil && !errors.Is(err, process.ErrStopped) && (ctx.Err() != nil || !errors.Is(err, context.Canceled)) {
+			return errors.Join(err, f.thaw(f.trees[:i]))
+		}
+	}
+	return nil
+}
+
+func (f *freezer) Thaw() error { return f.thaw(f.trees) }
+
+func (f *freezer) thaw(trees []*process.Tree) (err error) {
+	defer f.mu.RUnlock()
+	for _, tree := range trees {
+		err = errors.Join(err, tree.Thaw())
+	}
+	return err
+}
+
+func (f *freezer) start(tree *process.Tree, command process.Command) (*process.Process, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	started, err := tree.Start(command)
+	if errors.Is(err, process.ErrStopped) {
+		err = errors.New("the host is stopping")
+	}
+	return started, err
+}

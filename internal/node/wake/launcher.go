@@ -1,0 +1,74 @@
+// Package wake carries out one wake of one host, from the note on disk that
+// it has begun to the record that it is over. When to do so is not its concern.
+package wake
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/hostlog"
+	"torpor/internal/machine/process"
+	"torpor/internal/node/hostdata"
+	"torpor/internal/storage/build"
+)
+
+// Limits bounds what the hosts of one node may use.
+type Limits struct {
+	// Wakes is how many may be starting at once; more wait their turn.
+	Wakes       int
+	HookTimeout time.Duration
+	LogBytes    int64
+}
+
+// DefaultLimits are above real use.
+var DefaultLimits = Limits{Wakes: 128, HookTimeout: 10 * time.Minute, LogBytes: 8 << 20}
+
+// Launcher starts the hosts of one node.
+type Launcher struct {
+	hosts   string
+	keeper  *hostdata.Manager
+	runtime *process.Runtime
+	builds  *build.Cache
+	limits  Limits
+	log     *slog.Logger
+	turns   turns
+}
+
+// New returns a launcher that keeps its hosts in the folder hosts.
+func New(hosts string, keeper *hostdata.Manager, runtime *process.Runtime, builds *build.Cache, limits Limits, log *slog.Logger) *Launcher {
+	return &Launcher{
+		hosts: hosts, keeper: keeper, runtime: runtime, builds: builds, limits: limits, log: log,
+		turns: newTurns(limits.Wakes),
+	}
+}
+
+// Host is one incarnation's place on the node.
+type Host struct {
+	*Launcher
+	name        string
+	incarnation string
+	dir         hostdir.Dir
+	// Log takes the app's output and the node's notes about it.
+	Log *hostlog.Log
+}
+
+// Host returns an incarnation's place. It touches no file.
+func (l *Launcher) Host(name, incarnation string) *Host {
+	dir := hostdir.In(l.hosts, incarnation)
+	return &Host{Launcher: l, name: name, incarnation: incarnation, dir: dir, Log: hostlog.New(string(dir), l.limits.LogBytes)}
+}
+
+// Record returns what the disk says about the host. A record that cannot be
+// read proves nothing; the stop that follows says what is wrong with it.
+func (h *Host) Record() lifecycle.Record {
+	record, _ := h.dir.Read()
+	return lifecycle.Record{Proof: record.Proof, Health: h.dir.Health()}
+}
+
+// ReadLog reads the host's log as hostlog.Read does.
+func (h *Host) ReadLog(ctx context.Context, tail int, follow bool, emit func([]hostlog.Line) error) error {
+	return hostlog.Read(ctx, string(h.dir), tail, follow, emit)
+}

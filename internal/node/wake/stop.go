@@ -1,0 +1,117 @@
+package wake
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/process"
+)
+
+// proofBudget is how long one attempt waits for killed processes to be gone.
+const proofBudget = 10 * time.Second
+
+// Stop ends the run and records that on disk; that record is the evidence. It
+// has its own time budget, calls drain before it signals anything, and may be
+// repeated: after an error to try again, and after success to no effect.
+func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecycle.Proof, error) {
+	r.cancel()
+	r.stopping.Lock()
+	defer r.stopping.Unlock()
+	if r.proof != "" {
+		return r.proof, nil
+	}
+	<-r.started
+	r.serving.Store(false)
+	other := r.other.Load()
+	if other != nil {
+		other.cancel()
+	}
+	r.drain(drain)
+	if other != nil {
+		if err := other.end(noDrain); err != nil {
+			return "", err
+		}
+	}
+	proof, err := r.finish()
+	if err != nil {
+		return "", err
+	}
+	if err := r.dir.SaveHealth(health); err != nil {
+		r.log.Warn("could not save a host's last failure", "host", r.name, "error", err)
+	}
+	r.proof = proof
+	return proof, nil
+}
+
+// noDrain stands in for a drain where there are no requests to wait for.
+func noDrain(context.Context) {}
+
+func (r *Run) drain(drain func(context.Context)) {
+	if r.pool == nil {
+		return
+	}
+	right := r.data.Lease()
+	draining, done := context.WithTimeout(right.Over(), r.patience())
+	defer done()
+	// Another node may have the host by now, so an app is asked to stop only
+	// under the right to run. Without that it stays frozen, and is then killed.
+	right.Guard(draining, r.tree)
+	drain(draining)
+	_ = right.Await(draining) // prove looks again
+	r.pool.Close()
+	r.probes.Close()
+}
+
+// finish judges by the record on disk, not by what this run remembers: a run
+// that launched nothing must not pass off an earlier wake as over.
+func (r *Run) finish() (lifecycle.Proof, error) {
+	proof, rebooted, err := r.data.Recorded()
+	if err != nil {
+		return "", err
+	}
+	if proof != "" && r.tree == nil {
+		r.data.Release()
+		return proof, nil
+	}
+	recorded := proof
+	if proof, err = r.prove(); err != nil {
+		return "", err
+	}
+	if recorded != "" {
+		r.data.Release()
+		return recorded, nil
+	}
+	if rebooted {
+		proof = lifecycle.NewBoot
+	}
+	return proof, r.data.Settle(context.Background(), proof)
+}
+
+func (r *Run) prove() (lifecycle.Proof, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), r.spec.Config.StopTimeout+proofBudget)
+	defer cancel()
+	var proof process.Proof
+	var err error
+	if r.tree == nil {
+		for _, id := range r.treeIDs() {
+			if err == nil {
+				proof, err = r.runtime.ProveGone(ctx, id)
+			}
+		}
+	} else if !r.data.Lease().Valid() {
+		// Nothing that the app would do on its way out can be saved.
+		proof, err = r.tree.Stop(ctx, 0)
+	} else {
+		proof, err = r.tree.Stop(ctx, r.patience())
+	}
+	for _, c := range r.children {
+		c.output.Close()
+	}
+	if err == nil && failpoint.Active("stop-proof", r.name) {
+		err = errors.New("a failpoint withholds the proof")
+	}
+	return lifecycle.Proof(proof), err
+}

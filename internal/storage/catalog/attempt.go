@@ -1,0 +1,124 @@
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/storage/store"
+)
+
+// BuildsPrefix is the folder of the store that holds builds.
+const BuildsPrefix = "builds/"
+
+const (
+	partSize    = 4 << 20
+	doneName    = "done"
+	maxDone     = 4 << 10
+	buildFormat = 1
+)
+
+var attemptObject = regexp.MustCompile(`^(([0-9]{13})-[a-z0-9]+/)([0-9a-f]{8}|` + doneName + `)$`)
+
+func buildFolder(id string) (string, error) { return folderOf(BuildsPrefix, "a build", id) }
+
+func partName(n int) string { return fmt.Sprintf("%08x", n) }
+
+// attempt is what a listing says of one upload of a build.
+type attempt struct {
+	folder string
+	began  time.Time
+	parts  []string
+	size   int64
+	done   bool
+}
+
+// summary is the content of an attempt's last object.
+type summary struct {
+	Format int    `json:"format"`
+	Parts  int    `json:"parts"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+}
+
+// attempts returns those in a build's folder, oldest first.
+func (c *Catalog) attempts(ctx context.Context, folder string) ([]*attempt, error) {
+	var all []*attempt
+	for object, err := range c.store.List(ctx, folder, "") {
+		if err != nil {
+			return nil, err
+		}
+		match := attemptObject.FindStringSubmatch(object.Key[len(folder):])
+		if match == nil {
+			continue
+		}
+		if len(all) == 0 || all[len(all)-1].folder != folder+match[1] {
+			millis, _ := strconv.ParseInt(match[2], 10, 64) // The pattern admits only numbers that fit.
+			all = append(all, &attempt{folder: folder + match[1], began: time.UnixMilli(millis)})
+		}
+		if a := all[len(all)-1]; match[3] == doneName {
+			a.done = true
+		} else {
+			a.parts, a.size = append(a.parts, match[3]), a.size+object.Size
+		}
+	}
+	return all, nil
+}
+
+func (a *attempt) holds(want summary) bool { return len(a.parts) == want.Parts && a.size == want.Size }
+
+func damagedBuild(folder, problem string) error {
+	return fault.New(fault.DataDamaged, "%s in the store is damaged: %s; deploy the build again", folder, problem)
+}
+
+// summaryOf reads an attempt's last object, and checks the listing against it.
+func (c *Catalog) summaryOf(ctx context.Context, a *attempt) (found summary, err error) {
+	data, err := store.Read(ctx, c.store, a.folder+doneName, 0, maxDone)
+	if err != nil {
+		return found, err
+	}
+	// A newer format may give the fields other types, so its number is judged first.
+	switch err := json.Unmarshal(data, &found); {
+	case found.Format > buildFormat:
+		return found, fault.New(fault.Conflict, "%s in the store has format %d, and this version of Torpor reads up to format %d; upgrade Torpor",
+			a.folder, found.Format, buildFormat)
+	case err != nil || found.Format < 1:
+		return found, damagedBuild(a.folder, "its last object is malformed")
+	case !a.holds(found):
+		return found, damagedBuild(a.folder, "a part is missing or has the wrong size")
+	}
+	return found, nil
+}
+
+// newestWhole returns the newest attempt that is finished and has all its
+// parts. Any will do, since an id stands for one content. With none, the error
+// is the damage that was met, or else ErrNoBuild.
+func (c *Catalog) newestWhole(ctx context.Context, all []*attempt) (*attempt, summary, error) {
+	failure := ErrNoBuild
+	for i := len(all) - 1; i >= 0; i-- {
+		if !all[i].done {
+			continue
+		}
+		switch found, err := c.summaryOf(ctx, all[i]); {
+		case err == nil:
+			return all[i], found, nil
+		case fault.CodeOf(err) == fault.DataDamaged:
+			failure = err
+		case errors.Is(err, store.ErrNotFound):
+			failure = errSwept
+		default:
+			return nil, summary{}, err
+		}
+	}
+	return nil, summary{}, failure
+}
+
+// noneWhole tells newestWhole's answer that there is none from its failures.
+func noneWhole(err error) bool {
+	return errors.Is(err, ErrNoBuild) || errors.Is(err, errSwept) || fault.CodeOf(err) == fault.DataDamaged
+}

@@ -1,0 +1,122 @@
+package catalog
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/storage/store"
+)
+
+var (
+	// ErrNoBuild says that no upload of a build was finished.
+	ErrNoBuild = fault.New(fault.NotFound, "the store does not have this build")
+
+	errSwept = fault.New(fault.Unavailable, "this copy of the build was removed from the store while it was read; try again")
+)
+
+func (c *Catalog) findBuild(ctx context.Context, id string) (a *attempt, whole summary, err error) {
+	folder, err := buildFolder(id)
+	if err != nil {
+		return nil, whole, err
+	}
+	// A listing beside a sweep can show half of an attempt, and miss the one that
+	// replaces it. The second listing settles that.
+	for range 2 {
+		var all []*attempt
+		if all, err = c.attempts(ctx, folder); err != nil {
+			return nil, whole, err
+		}
+		if a, whole, err = c.newestWhole(ctx, all); len(all) == 0 || !noneWhole(err) {
+			break
+		}
+	}
+	return a, whole, err
+}
+
+// HasBuild reports whether a build is finished and has all its parts, and when
+// that upload began, which is the time that SweepBuilds judges.
+func (c *Catalog) HasBuild(ctx context.Context, id string) (uploaded time.Time, ok bool, err error) {
+	switch a, _, err := c.findBuild(ctx, id); {
+	case err == nil:
+		return a.began, true, nil
+	case noneWhole(err):
+		return time.Time{}, false, nil
+	default:
+		return time.Time{}, false, err
+	}
+}
+
+// OpenBuild streams the newest finished upload of a build, or gives ErrNoBuild.
+// The bytes are proven only when Read returns io.EOF.
+func (c *Catalog) OpenBuild(ctx context.Context, id string) (io.ReadCloser, error) {
+	a, whole, err := c.findBuild(ctx, id)
+	if err != nil {
+		return nil, fmt.Errorf("open the build %.140q: %w", id, err)
+	}
+	return &download{ctx: ctx, catalog: c, folder: a.folder, want: whole, sum: sha256.New()}, nil
+}
+
+type download struct {
+	ctx     context.Context
+	catalog *Catalog
+	folder  string
+	want    summary
+	next    int
+	part    io.ReadCloser
+	sum     hash.Hash
+	err     error
+}
+
+func (d *download) Read(p []byte) (n int, err error) {
+	for n == 0 && len(p) > 0 && d.err == nil {
+		if d.part == nil {
+			d.err = d.advance()
+			continue
+		}
+		n, d.err = d.part.Read(p)
+		d.sum.Write(p[:n])
+		if errors.Is(d.err, io.EOF) {
+			d.err, d.part = d.part.Close(), nil
+		}
+	}
+	return n, d.err
+}
+
+// advance opens the next part. After the last it checks the sum.
+func (d *download) advance() error {
+	if d.next == d.want.Parts {
+		if hex.EncodeToString(d.sum.Sum(nil)) != d.want.SHA256 {
+			return damagedBuild(d.folder, "its content fails its checksum")
+		}
+		return io.EOF
+	}
+	part, err := d.catalog.store.Get(d.ctx, d.folder+partName(d.next), 0, -1)
+	if errors.Is(err, store.ErrNotFound) {
+		if _, err := store.Read(d.ctx, d.catalog.store, d.folder+doneName, 0, 0); errors.Is(err, store.ErrNotFound) {
+			return errSwept
+		}
+		return damagedBuild(d.folder, "part "+partName(d.next)+" is missing")
+	}
+	if err == nil {
+		d.part = part
+		d.next++
+	}
+	return err
+}
+
+func (d *download) Close() error {
+	part := d.part
+	d.part, d.err = nil, fs.ErrClosed
+	if part == nil {
+		return nil
+	}
+	return part.Close()
+}

@@ -1,0 +1,135 @@
+// Package catalog is what a store holds besides the hosts' data, so that a
+// cluster can be rebuilt from it: host records, the cluster's description and
+// builds. It does not look inside any of them.
+package catalog
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/storage/crypt"
+	"torpor/internal/storage/store"
+)
+
+// tries bounds the repeats of a step that another writer keeps overtaking.
+const tries = 5
+
+var validID = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,127}$`)
+
+// Catalog is safe for concurrent use, also by several nodes.
+type Catalog struct {
+	store store.Store
+	key   crypt.Key
+}
+
+// New returns the catalog in s. Builds need no key.
+func New(s store.Store, key crypt.Key) *Catalog { return &Catalog{store: s, key: key} }
+
+// folderOf keeps an id from naming anything but one folder below prefix.
+func folderOf(prefix, what, id string) (string, error) {
+	if !validID.MatchString(id) {
+		return "", fault.New(fault.Invalid, "%.140q is not the id of %s: an id has up to 128 of [a-z0-9._-], and starts with a letter or digit", id, what)
+	}
+	return prefix + id + "/", nil
+}
+
+// names returns the sorted names in a folder that have the pattern.
+func (c *Catalog) names(ctx context.Context, folder string, pattern *regexp.Regexp) ([]string, error) {
+	var names []string
+	for object, err := range c.store.List(ctx, folder, "") {
+		if err != nil {
+			return nil, err
+		}
+		if name := object.Key[len(folder):]; pattern.MatchString(name) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+func (c *Catalog) remove(ctx context.Context, folder string, names ...string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	keys := make([]string, len(names))
+	for i, name := range names {
+		keys[i] = folder + name
+	}
+	return c.store.Delete(ctx, keys...)
+}
+
+func (c *Catalog) open(ctx context.Context, key string) ([]byte, error) {
+	sealed, err := store.Read(ctx, c.store, key, 0, -1)
+	if err != nil {
+		return nil, err
+	}
+	data, err := c.key.Decrypt(key, sealed)
+	if err != nil {
+		return nil, fmt.Errorf("%s in the store: %w", key, err)
+	}
+	return data, nil
+}
+
+// put seals data under its own key in the store and reads it back. An object
+// that is gone by then is no error if a higher name has replaced it.
+func (c *Catalog) put(ctx context.Context, folder, name string, pattern *regexp.Regexp, data []byte) error {
+	key := folder + name
+	if c.key.IsZero() {
+		return fault.New(fault.Unavailable, "cannot write %s: this node has no cluster key", key)
+	}
+	if err := c.store.Put(ctx, key, c.key.Encrypt(key, data)); err != nil {
+		return err
+	}
+	switch got, err := c.open(ctx, key); {
+	case errors.Is(err, store.ErrNotFound):
+		if last, err := c.highest(ctx, folder, pattern); err != nil || last > name {
+			return err
+		}
+	case err != nil:
+		return fmt.Errorf("read back what was just written: %w", err)
+	case bytes.Equal(got, data):
+		return nil
+	}
+	return fault.New(fault.Unavailable, "%s does not read back as it was just written; check the store, and that nothing else writes to it", key)
+}
+
+// highest returns the last name in a folder, or "". A listing beside a writer
+// can miss both the new object and the one it replaces, so an empty one is repeated.
+func (c *Catalog) highest(ctx context.Context, folder string, pattern *regexp.Regexp) (string, error) {
+	for range 2 {
+		names, err := c.names(ctx, folder, pattern)
+		if err != nil {
+			return "", err
+		}
+		if len(names) > 0 {
+			return names[len(names)-1], nil
+		}
+	}
+	return "", nil
+}
+
+// newest opens the highest object in a folder, unless that is a tombstone or
+// there is none. It never falls back to a lower one.
+func (c *Catalog) newest(ctx context.Context, folder string, pattern *regexp.Regexp) (name string, data []byte, err error) {
+	var vanished string
+	for range tries {
+		if name, err = c.highest(ctx, folder, pattern); err != nil {
+			return "", nil, err
+		}
+		if name == "" || name == tombstone {
+			return "", nil, nil
+		}
+		if name <= vanished {
+			return "", nil, fault.New(fault.DataDamaged, "the store listed %s%s and then did not have it; check the store", folder, vanished)
+		}
+		if data, err = c.open(ctx, folder+name); !errors.Is(err, store.ErrNotFound) {
+			return name, data, err
+		}
+		vanished = name
+	}
+	return "", nil, fault.New(fault.Unavailable, "%s keeps changing while it is read; try again", folder)
+}

@@ -1,0 +1,116 @@
+package catalog
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"slices"
+	"time"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/machine/ident"
+)
+
+const abortLimit = 10 * time.Second
+
+var errUploadOver = errors.New("the upload is over")
+
+// Upload is one attempt to store a build. It holds one part in memory, and is
+// not safe for concurrent use. After an error, every call fails.
+type Upload struct {
+	ctx     context.Context
+	catalog *Catalog
+	build   string // the build's folder
+	folder  string
+	pending []byte
+	sent    []string
+	size    int64
+	sum     hash.Hash
+	err     error
+	// offered says that others may have seen the attempt finished, and rely on it.
+	offered bool
+}
+
+// NewUpload begins an attempt, without any store call. End it with Commit or Abort.
+func (c *Catalog) NewUpload(ctx context.Context, id string) (*Upload, error) {
+	build, err := buildFolder(id)
+	if err != nil {
+		return nil, err
+	}
+	folder := fmt.Sprintf("%s%013d-%s/", build, time.Now().UnixMilli(), ident.New())
+	return &Upload{ctx: ctx, catalog: c, build: build, folder: folder, sum: sha256.New()}, nil
+}
+
+func (u *Upload) Write(p []byte) (written int, err error) {
+	for u.err == nil && written < len(p) {
+		n := min(len(p)-written, partSize-len(u.pending))
+		u.pending = append(u.pending, p[written:][:n]...)
+		written += n
+		if len(u.pending) == partSize {
+			u.err = u.send()
+		}
+	}
+	return written, u.err
+}
+
+func (u *Upload) send() error {
+	name := partName(len(u.sent))
+	u.sent = append(u.sent, name) // even a failed write may land
+	u.sum.Write(u.pending)
+	u.size += int64(len(u.pending))
+	err := u.catalog.store.Put(u.ctx, u.folder+name, u.pending)
+	u.pending = u.pending[:0]
+	return err
+}
+
+// Commit makes the build readable.
+func (u *Upload) Commit() error {
+	if u.err != nil {
+		return u.err
+	}
+	err := u.finish()
+	u.err, u.pending = errors.Join(errUploadOver, err), nil
+	return err
+}
+
+func (u *Upload) finish() error {
+	if len(u.pending) > 0 {
+		if err := u.send(); err != nil {
+			return err
+		}
+	}
+	whole := summary{Format: buildFormat, Parts: len(u.sent), Size: u.size, SHA256: hex.EncodeToString(u.sum.Sum(nil))}
+	data, err := json.Marshal(whole)
+	if err != nil {
+		return err
+	}
+	u.offered = true
+	if err := u.catalog.store.Put(u.ctx, u.folder+doneName, append(data, '\n')); err != nil {
+		return err
+	}
+	// A sweep takes a slow upload for an abandoned one.
+	all, err := u.catalog.attempts(u.ctx, u.build)
+	if err != nil || slices.ContainsFunc(all, func(a *attempt) bool { return a.folder == u.folder && a.done && a.holds(whole) }) {
+		return err
+	}
+	u.offered = false
+	u.Abort()
+	return fault.New(fault.Unavailable, "part of %s left the store while the rest was uploaded; try again", u.folder)
+}
+
+// Abort removes what it can of the attempt, even if the context is over. It
+// leaves one that Commit may have finished, so it can be deferred.
+func (u *Upload) Abort() {
+	u.err, u.pending = errUploadOver, nil
+	if u.offered || len(u.sent) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortLimit)
+	defer cancel()
+	_ = u.catalog.removeAttempt(ctx, u.folder, u.sent) // a sweep removes what this cannot
+	u.sent = nil
+}

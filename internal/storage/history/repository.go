@@ -1,0 +1,98 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"torpor/internal/core/fault"
+	"torpor/internal/storage/store"
+)
+
+var (
+	// ErrDamaged says that the store answers, but an object is missing, corrupt
+	// or misplaced. Trying again does not help.
+	ErrDamaged = errors.New("stored data is damaged")
+	// ErrNewer says that an intact object has a format that this version cannot read.
+	ErrNewer = errors.New("written by a newer version of Torpor")
+)
+
+func damaged(key, format string, args ...any) error {
+	return fmt.Errorf("%w: %s: %s", ErrDamaged, key, fault.Excerpt(fmt.Sprintf(format, args...)))
+}
+
+// Repository holds the histories of all hosts in one store. Pins work only among
+// the histories of one Library, so a process has one per store.
+type Repository struct {
+	store   store.Store
+	scratch string
+
+	mu   sync.Mutex
+	busy map[string]*locks
+}
+
+// locks exists only while an incarnation is pinned or being tidied.
+type locks struct {
+	users int
+	// pins is held shared by each pin, and exclusively by a delete.
+	pins sync.RWMutex
+	// turn is full while Tidy, Erase or EraseEpochs runs.
+	turn chan struct{}
+}
+
+// NewRepository returns the histories in s. Compaction puts temporary files in scratchDir.
+func NewRepository(s store.Store, scratchDir string) *Repository {
+	return &Repository{store: s, scratch: scratchDir, busy: map[string]*locks{}}
+}
+
+// Incarnations returns those that have any data in the store, sorted.
+func (l *Repository) Incarnations(ctx context.Context) ([]string, error) {
+	names, err := l.store.Folders(ctx, hostsFolder)
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", hostsFolder, err)
+	}
+	return names, nil
+}
+
+// History is the stored data of one incarnation. It is safe for concurrent use.
+type History struct {
+	lib         *Repository
+	incarnation string
+	// confirmed holds the keys of the packs that failed uploads have stored.
+	confirmed sync.Map
+}
+
+// History returns a handle, without any store call.
+func (l *Repository) History(incarnation string) *History {
+	return &History{lib: l, incarnation: incarnation}
+}
+
+func (h *History) borrowLocks() (held *locks, giveBack func()) {
+	h.lib.mu.Lock()
+	defer h.lib.mu.Unlock()
+	held = h.lib.busy[h.incarnation]
+	if held == nil {
+		held = &locks{turn: make(chan struct{}, 1)}
+		h.lib.busy[h.incarnation] = held
+	}
+	held.users++
+	return held, func() {
+		h.lib.mu.Lock()
+		defer h.lib.mu.Unlock()
+		if held.users--; held.users == 0 {
+			delete(h.lib.busy, h.incarnation)
+		}
+	}
+}
+
+// Pin keeps Tidy from deleting anything of this incarnation until release is
+// called. It waits for a delete that is under way. Pin before loading a point.
+func (h *History) Pin() (release func()) {
+	held, giveBack := h.borrowLocks()
+	held.pins.RLock()
+	return sync.OnceFunc(func() {
+		held.pins.RUnlock()
+		giveBack()
+	})
+}

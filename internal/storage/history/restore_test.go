@@ -1,0 +1,220 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	_ "modernc.org/sqlite"
+
+	"torpor/internal/storage/store/storetest"
+)
+
+func TestModesTimesLinksAndOddNamesComeBackFromRoundsAndFromABase(t *testing.T) {
+	w := newWriter(t, storetest.Dir(t))
+	when := time.Unix(1_600_000_000, 123_456_789).UTC()
+	entries := []Entry{
+		{Path: "-empty", Kind: Folder, Mode: 0o777 | fs.ModeSticky, ModTime: when},
+		{Path: ".", Kind: Folder, Mode: 0o750, ModTime: when},
+		{Path: "link", Kind: Symlink, Mode: 0o777, ModTime: when, Target: "/no/\xffwhere"},
+		{Path: "shared", Kind: Folder, Mode: 0o770 | fs.ModeSetgid, ModTime: when.Add(time.Hour)},
+		{Path: "shared/\xff\n\\ ..", Kind: File, Mode: 0o444, ModTime: when, Size: 4, Pieces: w.pieces([]byte("text"))},
+		{Path: "void", Kind: File, Mode: 0o755, ModTime: when},
+	}
+	for _, e := range slices.Backward(entries) {
+		w.change(Set, e)
+	}
+	meta := Meta{Build: "1.1", Migrated: []string{"a", "b"}, Untouched: []string{"\xff.db"}, Trial: "t1"}
+	w.next.Meta = meta
+	w.save()
+	for range 2 {
+		point := w.newest()
+		if got := point.Entries(); !reflect.DeepEqual(got, entries) || !reflect.DeepEqual(point.Meta, meta) {
+			t.Fatalf("entries %+v, meta %+v", got, point.Meta)
+		}
+		dir := wantRestored(t, point, contents{entries[4].Path: []byte("text"), "void": nil})
+		for _, e := range entries {
+			info, err := os.Lstat(filepath.Join(dir, e.Path))
+			ok(t, err)
+			target, _ := os.Readlink(filepath.Join(dir, e.Path))
+			if info.Mode()&^fs.ModeType != e.Mode || !info.ModTime().Equal(e.ModTime) || target != e.Target {
+				t.Errorf("%q has mode %s, time %s and target %q", e.Path, info.Mode(), info.ModTime(), target)
+			}
+		}
+		if err := point.Restore(t.Context(), dir, nil); err == nil || !strings.Contains(err.Error(), "not empty") {
+			t.Errorf("a restore over data gives %v", err)
+		}
+		w.tidy(week)
+	}
+}
+
+func TestARealDatabaseSurvivesGrowthVacuumANewPageSizeAndCompaction(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "app.db")
+	db, err := sql.Open("sqlite", path+"?_pragma=synchronous(off)")
+	ok(t, err)
+	defer func() { ok(t, db.Close()) }()
+	db.SetMaxOpenConns(1)
+	w := newWriter(t, storetest.Dir(t))
+	insert := "INSERT INTO t SELECT randomblob(3000) FROM (VALUES (1),(2),(3),(4),(5))"
+	for i, statement := range []string{
+		"CREATE TABLE t (v)", insert, insert, insert, "DELETE FROM t WHERE rowid % 3 > 0", "VACUUM", insert,
+		insert, "PRAGMA page_size = 1024; VACUUM", insert, insert, insert,
+	} {
+		_, err := db.Exec(statement)
+		ok(t, err)
+		image, err := os.ReadFile(path)
+		ok(t, err)
+		before := w.pageSize
+		ok(t, db.QueryRow("PRAGMA page_size").Scan(&w.pageSize))
+		w.database("app.db", image, w.pageSize != before)
+		w.save()
+		if wantInMemory(t, w.newest(), w.folder); i%4 == 2 {
+			w.tidy(0)
+		}
+	}
+	restored, err := sql.Open("sqlite", filepath.Join(wantRestored(t, w.newest(), w.folder), "app.db"))
+	ok(t, err)
+	defer func() { ok(t, restored.Close()) }()
+	var verdict string
+	var rows int
+	ok(t, restored.QueryRow("SELECT *, (SELECT count(*) FROM t) FROM pragma_integrity_check").Scan(&verdict, &rows))
+	if verdict != "ok" || rows != 30 {
+		t.Fatalf("%s, with %d rows", verdict, rows)
+	}
+}
+
+func TestASmallRoundIsOneWriteAndARenameCarriesNoContent(t *testing.T) {
+	m := newMemory()
+	counted := &storetest.Faulty{Store: m}
+	w := newWriter(t, counted)
+	data := noise(w.rng, 100_000)
+	w.file("old", data)
+	w.save()
+	w.remove("old")
+	w.file("new", data)
+	w.save()
+	if size := len(m.objects[m.keys(roundsFolder)[1]]); counted.Calls() != 2 || size > 400 {
+		t.Fatalf("%d calls, and the rename has %d bytes", counted.Calls(), size)
+	}
+	wantRestored(t, w.newest(), w.folder)
+}
+
+func TestARetriedUploadWritesTheSameObjectsAndSkipsConfirmedPacks(t *testing.T) {
+	m, reference := newMemory(), newMemory()
+	faulty := &storetest.Faulty{Store: m}
+	w := newWriter(t, faulty)
+	w.pieceSize = 3 << 20
+	w.file("large", noise(w.rng, 14<<20))
+	round := w.round()
+	faulty.SetHook(func(_ context.Context, call storetest.Call) error {
+		if strings.Contains(call.Key, roundsFolder+"0") {
+			return errInjected
+		}
+		return nil
+	})
+	if err := w.h.Upload(t.Context(), round, nil); err == nil || len(m.keys(packsFolder)) != 2 || len(w.points()) > 0 {
+		t.Fatal(err, m.keys(""))
+	}
+	faulty.SetHook(nil)
+	calls := faulty.Calls()
+	var reports [][2]int64
+	record := func(done, total int64) { reports = append(reports, [2]int64{done, total}) }
+	ok(t, w.h.Upload(t.Context(), round, record))
+	ok(t, NewRepository(reference, "").History("h1").Upload(t.Context(), round, nil))
+	if calls = faulty.Calls() - calls; calls != 1 || !maps.EqualFunc(m.objects, reference.objects, bytes.Equal) {
+		t.Fatalf("the retry made %d calls, and left %v", calls, m.keys(""))
+	}
+	ok(t, w.newest().Restore(t.Context(), t.TempDir(), record))
+	if complete := [2]int64{14 << 20, 14 << 20}; len(reports) != 8 || reports[2] != complete || reports[7] != complete {
+		t.Errorf("progress: %v", reports)
+	}
+	w.tidy(0)
+	wantInMemory(t, w.newest(), w.folder)
+}
+
+func TestTenThousandSmallFilesTakeAFewCalls(t *testing.T) {
+	counted := &storetest.Faulty{Store: newMemory()}
+	w := newWriter(t, counted)
+	for i := range 10_000 {
+		w.file(fmt.Sprintf("%d/%d", i%50, i), noise(w.rng, 900))
+	}
+	w.save()
+	wantRestored(t, w.newest(), w.folder)
+	if counted.Calls() > 15 {
+		t.Fatalf("%d calls", counted.Calls())
+	}
+}
+
+func TestFortyThousandRoundsRestoreAndCompactInBoundedMemory(t *testing.T) {
+	m := newMemory()
+	watched := &storetest.Faulty{Store: m}
+	w := newWriter(t, watched)
+	w.pageSize = 2048
+	w.database("app.db", noise(w.rng, 8*w.pageSize), true)
+	for w.save(); w.Round < 40_000; w.save() {
+		w.scribble("app.db")
+	}
+
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before := heap()
+	var calls, growth atomic.Int64
+	watched.SetHook(func(context.Context, storetest.Call) error {
+		if calls.Add(1)%19_000 == 0 {
+			growth.Store(max(growth.Load(), heap()-before))
+		}
+		return nil
+	})
+	wantRestored(t, w.newest(), w.folder)
+	w.tidy(week)
+	// The pages alone come to 80 MiB.
+	if growth.Load() == 0 || growth.Load() > 40<<20 {
+		t.Errorf("the heap grew by %d MiB", growth.Load()>>20)
+	}
+	if points := w.points(); len(points) != maxRounds || len(m.keys(roundsFolder)) != maxRounds {
+		t.Errorf("%d points are left, down to %s", len(points), points[len(points)-1])
+	}
+	calls.Store(0)
+	wantRestored(t, w.newest(), w.folder)
+	if calls.Load() > 20 {
+		t.Errorf("a restore from the base takes %d calls", calls.Load()/2)
+	}
+}
+
+// Released versions must read what this one writes.
+func TestTheBytesOfARoundAndOfALiveRecordAreFixed(t *testing.T) {
+	m := newMemory()
+	w := newWriter(t, m)
+	w.file("a", []byte("text"))
+	w.change(Set, Entry{Path: "l", Kind: Symlink, Mode: 0o777, ModTime: dawn, Target: "a"})
+	w.change(Append, Entry{Path: "d", Kind: Database, Mode: 0o600, Size: 512, Segments: [][]Piece{{{Size: 7}}}})
+	w.remove("b")
+	w.Round = 16
+	w.save()
+	w.markLive("first")
+	var got strings.Builder
+	for _, key := range m.keys("") {
+		got.WriteString(key + "\n" + hex.Dump(m.objects[key]))
+	}
+	want, err := os.ReadFile("testdata/format-1.txt")
+	if err != nil || got.String() != strings.ReplaceAll(string(want), "\r", "") {
+		t.Fatalf("%v; the objects are now:\n%s", err, &got)
+	}
+}

@@ -1,0 +1,166 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/storage/store"
+	"torpor/internal/storage/store/storetest"
+)
+
+func TestARoundWhoseReplyWasLostIsSentAgainUnchanged(t *testing.T) {
+	t.Parallel()
+	h := withDatabase(t)
+	var keys []string
+	h.store.SetHook(func(_ context.Context, call storetest.Call) error {
+		if call.Op != storetest.Put || !call.After {
+			return nil
+		}
+		if keys = append(keys, call.Key); len(keys) == 1 {
+			return errors.New("the reply was lost")
+		}
+		return nil
+	})
+	h.write("file", "first")
+	h.app.insert("app.db", 10)
+	if h.round(t.Context(), false) == nil || h.Status().Err == nil {
+		t.Fatal("the failure went unnoticed")
+	}
+	h.write("file", "second")
+	h.app.insert("app.db", 10)
+	h.step()
+	if text, _ := os.ReadFile(filepath.Join(h.restore(), "file")); len(keys) != 2 || keys[0] != keys[1] || string(text) != "first" {
+		t.Fatalf("sent %q, and the file reads %q", keys, text)
+	}
+	h.wantSavedRows("app.db", 4)
+	h.Run(h)
+	h.save()
+	h.wantRestorable()
+}
+
+func TestAMarkerPlantedDuringAnUploadFailsItsWaiters(t *testing.T) {
+	t.Parallel()
+	h := withDatabase(t)
+	before := h.Status().Position
+	h.store.SetHook(func(ctx context.Context, call storetest.Call) error {
+		if call.Op == storetest.Put && call.After {
+			return store.Fence(ctx, h.store.Store, enrollment)
+		}
+		return nil
+	})
+	h.Run(h)
+	h.app.insert("app.db", 10)
+	for range 2 {
+		if err := h.Save(t.Context()); !errors.Is(err, store.ErrFenced) {
+			t.Fatalf("Save gave %v", err)
+		}
+	}
+	<-h.Broken()
+	h.app.kill()
+	if err := h.Close(t.Context()); !errors.Is(err, store.ErrFenced) || h.Status().Position != before {
+		t.Fatalf("Close gave %v at %s", err, h.Status().Position)
+	}
+}
+
+func TestCloseCanBeRepeatedUntilTheStoreIsBack(t *testing.T) {
+	t.Parallel()
+	h := withDatabase(t)
+	h.store.SetHook(func(context.Context, storetest.Call) error { return errors.New("the store is down") })
+	h.write("file", "text")
+	h.app.insert("app.db", 200<<10)
+	h.app.kill()
+	if h.Close(t.Context()) == nil {
+		t.Fatal("Close succeeded with no store")
+	}
+	h.store.SetHook(nil)
+	h.stop()
+	h.wake()
+	h.wantRestorable()
+}
+
+func TestChangesWhoseEventsWereDroppedAreSaved(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+	check(t, err)
+	limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	check(t, err)
+	h := withDatabase(t)
+	h.write("same size", "old text, not short")
+	h.write("gone", "")
+	h.write("0", "")
+	h.write("1", "")
+	h.stop()
+	h.wake()
+	// The watcher's sink waits for mu, so the kernel's queue fills.
+	h.mu.Lock()
+	for i := range limit + 4096 {
+		if err = os.Chmod(h.path(strconv.Itoa(i%2)), 0o644); err != nil {
+			break
+		}
+	}
+	err = errors.Join(err, os.WriteFile(h.path("same size"), []byte("new text, not short"), 0o644),
+		os.Remove(h.path("gone")), os.MkdirAll(h.path("new/folder"), 0o755))
+	answer := h.app.try(order{Path: "app.db", SQL: "INSERT INTO t (v) VALUES (1)"})
+	h.mu.Unlock()
+	if err != nil || answer.Err != "" {
+		t.Fatal(err, answer.Err)
+	}
+	h.save()
+	h.wantRestorable()
+	h.write("new/folder/file", "text")
+	h.save()
+	h.wantRestorable()
+}
+
+func TestResumeRefusesAFolderThatWasChanged(t *testing.T) {
+	for name, change := range map[string]func(*host, *claim.Position){
+		"a file removed":   func(h *host, _ *claim.Position) { h.remove("file") },
+		"a file rewritten": func(h *host, _ *claim.Position) { h.write("file", "other text") },
+		"the WAL removed":  func(h *host, _ *claim.Position) { h.remove("app.db-wal") },
+		"a commit made":    func(h *host, _ *claim.Position) { startApp(h.t, h.opts.Data).insert("app.db", 10) },
+		"another position": func(_ *host, at *claim.Position) { at.Round++ },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := withDatabase(t)
+			h.write("file", "text")
+			h.stop()
+			at := h.Status().Position
+			change(h, &at)
+			if _, err := Resume(h.opts, at); !errors.Is(err, ErrChanged) {
+				t.Fatalf("Resume gave %v", err)
+			}
+		})
+	}
+}
+
+func TestAPanicInARoundBreaksOnlyItsHost(t *testing.T) {
+	t.Parallel()
+	h := withDatabase(t)
+	h.Replica.opts.Guard = func(context.Context) error { panic("an assertion") }
+	h.Run(h)
+	h.app.insert("app.db", 10)
+	if err := h.Save(t.Context()); err == nil || !strings.Contains(err.Error(), "an assertion") {
+		t.Fatalf("Save gave %v", err)
+	}
+	if err := h.Close(t.Context()); !errors.Is(err, ErrFolderGone) {
+		t.Fatalf("Close gave %v, and so the folder would be used again", err)
+	}
+}
+
+func TestFilesThatAreOnlyNamedLikeSQLitesAreSaved(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.begin()
+	for _, name := range []string{"notes", "notes-wal", "notes-shm", "-wal", "-shm", "-journal"} {
+		h.write(name, "text that is no database")
+	}
+	h.step()
+	h.wantRestorable()
+}
