@@ -7,7 +7,7 @@ import (
 )
 
 // Work runs one function at a time. Callers who come during a run share the
-// next, so each result is newer than its call. The zero value is ready.
+// next run, so each result is newer than its call. The zero value is ready.
 type Work[T any] struct {
 	mu      sync.Mutex
 	running bool
@@ -75,7 +75,7 @@ type counted[T any] struct {
 	callers int
 }
 
-// Callers returns how many wait under a key.
+// Callers returns how many callers are waiting under a key.
 func (g *Group[K, T]) Callers(key K) int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -85,12 +85,13 @@ func (g *Group[K, T]) Callers(key K) int {
 	return 0
 }
 
-// Next is Work.Next for one key. A run that all its callers have left may overlap the next.
+// Next is Work.Next for one key. A run whose callers have all given up may overlap the next run.
 func (g *Group[K, T]) Next(ctx context.Context, key K, do func() (T, error)) (T, error) {
 	g.mu.Lock()
 	w := g.works[key]
 	if w == nil {
-		if w = new(counted[T]); g.works == nil {
+		w = new(counted[T])
+		if g.works == nil {
 			g.works = map[K]*counted[T]{}
 		}
 		g.works[key] = w
@@ -100,7 +101,8 @@ func (g *Group[K, T]) Next(ctx context.Context, key K, do func() (T, error)) (T,
 	defer func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if w.callers--; w.callers == 0 {
+		w.callers--
+		if w.callers == 0 {
 			delete(g.works, key)
 		}
 	}()

@@ -33,7 +33,8 @@ func TestCallersWhoComeDuringARunShareTheNextAndItsError(t *testing.T) {
 				}
 			})
 		}
-		if synctest.Wait(); g.runs.Load() != 1 {
+		synctest.Wait()
+		if g.runs.Load() != 1 {
 			t.Error("two runs overlap")
 		}
 		g.finish <- nil
@@ -77,7 +78,8 @@ func TestKeysWaitForNoOtherAndAreForgottenWithTheirLastCaller(t *testing.T) {
 			t.Errorf("%d runs, and %d callers under one key", g.runs.Load(), group.Callers("a"))
 		}
 		close(g.finish)
-		if callers.Wait(); g.runs.Load() != 3 || len(group.works) != 0 {
+		callers.Wait()
+		if g.runs.Load() != 3 || len(group.works) != 0 {
 			t.Errorf("%d runs, and %d keys are left", g.runs.Load(), len(group.works))
 		}
 	})

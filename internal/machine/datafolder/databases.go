@@ -19,7 +19,7 @@ const (
 	journalMagic  = "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7"
 )
 
-// logSuffixes name the files that hold part of a database's state. SQLite
+// logSuffixes name the files that contain part of a database's state. SQLite
 // rebuilds the -shm from the -wal.
 var logSuffixes = []string{"-journal", "-wal"}
 
@@ -52,7 +52,8 @@ func CheckDatabases(ctx context.Context, dir string) (count int, err error) {
 	return len(names), errors.Join(damaged...)
 }
 
-// findDatabases also opens up what the app had shut to its own user.
+// findDatabases lists the databases at or below name. It also gives the owner
+// access to any file or folder whose mode denies it.
 func findDatabases(ctx context.Context, root *os.Root, name string) ([]string, error) {
 	info, err := root.Lstat(name)
 	if err := errors.Join(err, ctx.Err()); err != nil {
@@ -100,9 +101,9 @@ func isDatabase(root *os.Root, name string) (bool, error) {
 	return string(head) == databaseMagic, err
 }
 
-// examine opens a database through hard links in a folder of their own,
+// examine calls inspect on a database through hard links in a folder of their own,
 // because SQLite opens no path over 512 bytes.
-func examine(ctx context.Context, root *os.Root, name string, look func(context.Context, string) (string, error)) (finding string, err error) {
+func examine(ctx context.Context, root *os.Root, name string, inspect func(context.Context, string) (string, error)) (finding string, err error) {
 	stage := ".check-" + rand.Text()
 	if err := root.Mkdir(stage, 0o700); err != nil {
 		return "", err
@@ -124,7 +125,7 @@ func examine(ctx context.Context, root *os.Root, name string, look func(context.
 	if err != nil {
 		return "", err
 	}
-	return look(ctx, file)
+	return inspect(ctx, file)
 }
 
 // detachJournal makes a journal of a transaction over several databases stand

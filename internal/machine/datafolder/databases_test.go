@@ -115,7 +115,7 @@ func TestADatabaseIsCheckedTogetherWithItsLog(t *testing.T) {
 	must(t, Unpack(bytes.NewReader(packed(t, "live/db")), "copy", Limits{}))
 	content, err := os.ReadFile("copy/db")
 	must(t, err)
-	// The log holds a newer copy of the page that is lost here.
+	// The log has a newer copy of the page that is lost here.
 	clear(content[pageSize : 2*pageSize])
 	must(t, write("copy/db", string(content)), write("bare/db", string(content)))
 	wantSound(t, "copy", 1)

@@ -16,14 +16,14 @@ const maxFindings = 3
 
 // checkIntegrity returns what is wrong with a database, or "" if nothing is.
 func checkIntegrity(ctx context.Context, file string) (finding string, err error) {
-	// A row that breaks a CHECK is the app's affair, and the CHECK may call the app's own functions.
+	// A row that breaks a CHECK is not damage, and the CHECK may call the app's own functions.
 	address := url.URL{Scheme: "file", Path: file, RawQuery: "mode=rw&_pragma=ignore_check_constraints(1)"}
 	db, err := sql.Open("sqlite", address.String())
 	if err != nil {
 		return "", err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	findings, err := complaints(ctx, db, "PRAGMA integrity_check")
+	findings, err := runCheck(ctx, db, "PRAGMA integrity_check")
 	if codeOf(err) == sqlite3.SQLITE_ERROR {
 		findings, err = checkInParts(ctx, db)
 	}
@@ -45,7 +45,7 @@ func checkInParts(ctx context.Context, db *sql.DB) ([]string, error) {
 		return nil, err
 	}
 	for _, table := range tables {
-		findings, err := complaints(ctx, db, "PRAGMA integrity_check('"+strings.ReplaceAll(table, "'", "''")+"')")
+		findings, err := runCheck(ctx, db, "PRAGMA integrity_check('"+strings.ReplaceAll(table, "'", "''")+"')")
 		if len(findings) > 0 || err != nil && codeOf(err) != sqlite3.SQLITE_ERROR {
 			return findings, err
 		}
@@ -53,9 +53,9 @@ func checkInParts(ctx context.Context, db *sql.DB) ([]string, error) {
 	return column(ctx, db, "SELECT format('page %d of %s is malformed', pageno, name) FROM dbstat WHERE pagetype = 'corrupted' LIMIT 10")
 }
 
-// complaints runs an integrity check. A full-text index that it is unable to
-// validate lacks something of the app's, and is not known to be damaged.
-func complaints(ctx context.Context, db *sql.DB, pragma string) ([]string, error) {
+// runCheck returns the findings of an integrity check. It leaves out a full-text
+// index that cannot be validated without the app's extensions, which may be intact.
+func runCheck(ctx context.Context, db *sql.DB, pragma string) ([]string, error) {
 	lines, err := column(ctx, db, pragma)
 	for i, line := range lines {
 		line = strings.TrimPrefix(line, "*** in database main ***\n")

@@ -54,8 +54,8 @@ func Pack(w io.Writer, path string, progress func(done int64)) error {
 			return err
 		}
 	}
-	// A database and its log must be of one moment, so it is not enough that
-	// each file held still during its own turn.
+	// A database and its log must be from the same moment, so every file must be
+	// unchanged through the whole packing, not only while it was copied.
 	if err := s.confirm(items); err != nil {
 		return err
 	}
@@ -109,7 +109,8 @@ func (p *packer) copy(it item) error {
 			return err
 		}
 		left -= int64(n)
-		if p.done += int64(n); p.progress != nil {
+		p.done += int64(n)
+		if p.progress != nil {
 			p.progress(p.done)
 		}
 	}

@@ -22,8 +22,8 @@ type source struct {
 
 // item is a file, a folder or a symlink of a source.
 type item struct {
-	name   string // in the source's root
-	as     string // in the archive
+	name   string // the path in the source's root
+	as     string // the name in the archive
 	target string
 	info   fs.FileInfo
 }
@@ -48,13 +48,14 @@ func openSource(path string) (*source, error) {
 		}
 		dir, s.only = filepath.Dir(resolved), filepath.Base(resolved)
 	}
-	if s.root, err = os.OpenRoot(dir); err != nil {
+	s.root, err = os.OpenRoot(dir)
+	if err != nil {
 		return nil, s.unreadable(err)
 	}
 	return s, nil
 }
 
-func (s *source) close() { _ = s.root.Close() } // it was only read
+func (s *source) close() { _ = s.root.Close() } // the folder was only read
 
 func (s *source) unreadable(err error) error {
 	if fault.CodeOf(err) != fault.Internal {
@@ -64,7 +65,7 @@ func (s *source) unreadable(err error) error {
 }
 
 func special(name string) error {
-	return fault.New(fault.Invalid, "%q is a socket, pipe or device, which a host's data cannot hold; remove it", name)
+	return fault.New(fault.Invalid, "%q is a socket, pipe or device, which a host's data cannot contain; remove it", name)
 }
 
 // list returns the items in name order, each folder before its content.
@@ -112,8 +113,10 @@ func (s *source) appendFolder(items []item, dir string) ([]item, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if items = append(items, it); it.info.IsDir() {
-			if items, err = s.appendFolder(items, name); err != nil {
+		items = append(items, it)
+		if it.info.IsDir() {
+			items, err = s.appendFolder(items, name)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -139,7 +142,8 @@ func readNames(root *os.Root, dir string) ([]string, error) {
 
 func (s *source) describe(name, as string) (it item, err error) {
 	it = item{name: name, as: as}
-	if it.info, err = s.root.Lstat(name); err != nil {
+	it.info, err = s.root.Lstat(name)
+	if err != nil {
 		return it, err
 	}
 	switch it.info.Mode().Type() {

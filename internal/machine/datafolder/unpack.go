@@ -58,9 +58,9 @@ func Unpack(r io.Reader, dir string, limits Limits) error {
 		return err
 	}
 	// Folders come last and deepest first, since filling one changes its time
-	// and its mode may shut it.
+	// and its mode may forbid further changes.
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(folders))) {
-		if err := stamp(root, folders[name]); err != nil {
+		if err := setTimeAndMode(root, folders[name]); err != nil {
 			return err
 		}
 	}
@@ -85,10 +85,10 @@ func writeFile(root *os.Root, e untar.Entry) error {
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
-	return stamp(root, e)
+	return setTimeAndMode(root, e)
 }
 
-func stamp(root *os.Root, e untar.Entry) error {
+func setTimeAndMode(root *os.Root, e untar.Entry) error {
 	if err := root.Chtimes(e.Name, e.ModTime, e.ModTime); err != nil {
 		return err
 	}

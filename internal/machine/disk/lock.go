@@ -10,12 +10,12 @@ import (
 	"syscall"
 )
 
-// ErrLocked means that another holder has the lock.
+// ErrLocked means that the file is already locked.
 var ErrLocked = errors.New("locked")
 
 // Lock takes an exclusive lock on the file at path, without waiting. The lock
 // lasts until Close or the end of the process, and children do not inherit it.
-// The caller must keep the result reachable, or the collector releases the lock.
+// The caller must keep the result reachable, or the garbage collector releases the lock.
 func Lock(path string) (io.Closer, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
@@ -24,7 +24,7 @@ func Lock(path string) (io.Closer, error) {
 	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		defer func() { _ = f.Close() }()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, fmt.Errorf("%s is %w by %s", path, ErrLocked, holder(f))
+			return nil, fmt.Errorf("%s is %w by %s", path, ErrLocked, lockOwner(f))
 		}
 		return nil, fmt.Errorf("lock %s: %w", path, err)
 	}
@@ -42,7 +42,7 @@ func (l lock) Close() error {
 	return l.file.Close()
 }
 
-func holder(f *os.File) string {
+func lockOwner(f *os.File) string {
 	text, _ := io.ReadAll(io.LimitReader(f, 32))
 	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
 		return fmt.Sprintf("another process (pid %d)", pid)

@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// WriteFile replaces path with data. After a crash, path holds all of the old
+// WriteFile replaces path with data. After a crash, path has all of the old
 // content or all of the new. The mode is exact, whatever the umask.
 func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	dir := filepath.Dir(path)

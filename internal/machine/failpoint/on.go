@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"torpor/internal/machine/wait"
 )
 
 // A point is on while the file "<point>@<subject>" exists in this folder.
@@ -26,18 +28,18 @@ func Once(point, subject string) bool {
 	return dir != "" && os.Remove(filepath.Join(dir, point+"@"+subject)) == nil
 }
 
-// Pause waits while the point is switched on for subject. It shows that it does
-// with the file "<point>@<subject>.reached".
+// Pause waits while the point is switched on for subject. It tells the test so
+// by writing the file "<point>@<subject>.reached".
 func Pause(ctx context.Context, point, subject string) {
 	if Active(point, subject) {
 		_ = os.WriteFile(filepath.Join(dir, point+"@"+subject+".reached"), nil, 0o644) // the test then fails by itself
 	}
 	for Active(point, subject) && ctx.Err() == nil {
-		time.Sleep(5 * time.Millisecond)
+		_ = wait.Sleep(ctx, 5*time.Millisecond) // the loop checks ctx
 	}
 }
 
-// Now returns the wall clock's time, which the points "clock-ahead" and "clock-behind" put off by an hour,
+// Now returns the wall clock's time, which the points "clock-ahead" and "clock-behind" shift by an hour,
 // and "clock-offset" by the duration in its file.
 func Now() time.Time {
 	switch {

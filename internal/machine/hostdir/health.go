@@ -18,7 +18,7 @@ type health struct {
 	Down     bool             `json:"down"`
 }
 
-// Health returns the host's history of failure. It only informs, so a file
+// Health returns the host's history of failure. It is only for information, so a file
 // that cannot be read counts as no history.
 func (d Dir) Health() lifecycle.Health {
 	var h health

@@ -24,16 +24,16 @@ func (d Dir) Data() string { return d.join("data") }
 // Scratch returns the folder of what need not survive: HOME, TMPDIR and sockets.
 func (d Dir) Scratch() string { return d.join("scratch") }
 
-// Spare returns the Scratch of a build that starts beside another.
+// SpareScratch returns the scratch folder of a build that starts beside a running one.
 func (d Dir) Spare() string { return d.join("scratch-2") }
 
 // Replica returns the folder of replication's own files.
 func (d Dir) Replica() string { return d.join("replica") }
 
-// Tidied returns the file that tells of the last compaction.
+// LastCompaction returns the file that records the last compaction.
 func (d Dir) Tidied() string { return d.join("tidied.json") }
 
-// Used returns when the host last woke or stopped.
+// LastUsed returns when the host last woke or stopped.
 func (d Dir) Used() time.Time {
 	info, err := os.Stat(d.join("record"))
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"torpor/internal/machine/disk"
 )
 
-// Record is the node's durable word on a host's last wake. It names no pid,
+// Record is what the node has saved about a host's last wake. It names no pid,
 // since a saved pid may be another process's by the time it is read.
 type Record struct {
 	// Sequence grows with each write, and is zero if the host never launched here.
@@ -25,10 +25,10 @@ type Record struct {
 	Boot string `json:"boot"`
 	// Proof is empty from before the wake starts anything until it is proven over.
 	Proof lifecycle.Proof `json:"proof,omitempty"`
-	// Position is the point that the data folder held at the stop, or during a
+	// Position is the point that the data folder had at the stop, or during a
 	// wake at its start. With the zero value the folder is not a copy of anything.
 	Position claim.Position `json:"position,omitzero"`
-	// Bytes is the size of the data at the stop, and Problems what of it is not saved.
+	// Bytes is the size of the data at the stop, and Problems lists what is not saved.
 	Bytes    int64    `json:"bytes,omitempty"`
 	Problems []string `json:"problems,omitempty"`
 }
@@ -44,7 +44,7 @@ const (
 	slotHeader = 8
 )
 
-// Read returns the record. With none, the host never launched here.
+// Read returns the record. If there is no file, the host never launched here.
 func (d Dir) Read() (Record, error) {
 	path := d.join("record")
 	data, err := os.ReadFile(path)
@@ -66,13 +66,13 @@ func (d Dir) Read() (Record, error) {
 		newest = second
 	}
 	if !firstOK || !secondOK {
-		// The damaged slot may have been the newer, and may have told of a wake.
+		// The damaged slot may have been the newer, and may have recorded a wake.
 		newest.Proof = ""
 	}
 	return newest, nil
 }
 
-// Write makes r durable as the successor of the record it was read as.
+// Write makes r durable as the next record, and advances its Sequence.
 func (d Dir) Write(r *Record) error {
 	next := *r
 	next.Sequence++
@@ -110,7 +110,8 @@ func overwrite(path string, slot []byte, offset int64) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteAt(slot, offset); err == nil {
+	_, err = file.WriteAt(slot, offset)
+	if err == nil {
 		err = os.NewSyscallError("fdatasync", unix.Fdatasync(int(file.Fd())))
 	}
 	return errors.Join(err, file.Close())

@@ -13,7 +13,7 @@ import (
 const (
 	lastLines     = 20
 	lastLineBytes = 500
-	// maxDrain is the most that a pipe holds, so a grandchild that writes
+	// maxDrain is a pipe's largest capacity, so a grandchild that writes
 	// without end cannot keep Close waiting.
 	maxDrain = 1 << 20
 )
@@ -33,7 +33,7 @@ type Capture struct {
 }
 
 // Capture opens a pipe whose lines enter the log under source, a single word.
-// Where a line holds one of the secrets, the log has a mask.
+// Each of the secrets is masked wherever a line contains it.
 func (l *Log) Capture(source string, secrets ...string) (*Capture, error) {
 	if source == "" || strings.ContainsFunc(source, func(c rune) bool { return c == ' ' || needsEscape(c) }) {
 		return nil, fmt.Errorf("log source %q is not a single word", source)

@@ -17,8 +17,9 @@ func FuzzOutputBecomesBoundedPrintableLinesWithoutItsSecret(f *testing.F) {
 		c := Capture{mask: maskOf(parts), split: splitter{whole: parts}}
 		var lines []string
 		for piece := range slices.Chunk([]byte(output), 64+int(pieceSize)) {
-			if lines = append(lines, c.masked(c.split.feed(piece))...); len(c.split.unfinished) > maxLineBytes+2 {
-				t.Fatalf("%d bytes are held back", len(c.split.unfinished))
+			lines = append(lines, c.masked(c.split.feed(piece))...)
+			if len(c.split.unfinished) > maxLineBytes+2 {
+				t.Fatalf("%d bytes are buffered", len(c.split.unfinished))
 			}
 		}
 		lines = append(lines, c.masked(c.split.flush())...)
@@ -28,7 +29,7 @@ func FuzzOutputBecomesBoundedPrintableLinesWithoutItsSecret(f *testing.F) {
 		for _, text := range lines {
 			// An escape takes up to four bytes for one.
 			if len(text) > 4*(maxLineBytes+2) || !utf8.ValidString(text) || strings.ContainsFunc(text, needsEscape) {
-				t.Fatalf("the log would hold %q", text)
+				t.Fatalf("the log would contain %q", text)
 			}
 			if read := parseLast("2030-01-01T00:00:00.000000Z app "+text+"\n", 0); len(read) != 1 || read[0].Source != "app" || read[0].Text != text {
 				t.Fatalf("%q is read as %+v", text, read)

@@ -32,7 +32,7 @@ func parseRecord(record string) (Line, bool) {
 // splitter cuts a stream of bytes into printable lines of bounded length.
 type splitter struct {
 	unfinished []byte
-	// whole lists texts that the cut in a long line must not go through.
+	// whole lists the secrets, which the cut in a long line must not split.
 	whole []string
 }
 
@@ -51,7 +51,7 @@ func (s *splitter) feed(p []byte) []string {
 			s.unfinished = bytes.Clone(rest)
 			return lines
 		}
-		end := s.before(rest, runeBoundary(rest, maxLineBytes))
+		end := s.cutBeforeSecret(rest, runeBoundary(rest, maxLineBytes))
 		lines = append(lines, printable(rest[:end]))
 		rest = rest[end:]
 	}
@@ -66,8 +66,9 @@ func runeBoundary[T string | []byte](text T, at int) int {
 	return end
 }
 
-// before moves a cut to the start of a text that lies across it, or may once more has come.
-func (s *splitter) before(rest []byte, end int) int {
+// cutBeforeSecret moves a cut back to the start of a secret that spans it, or that
+// may span it once more output has arrived.
+func (s *splitter) cutBeforeSecret(rest []byte, end int) int {
 	cut := end
 	for _, text := range s.whole {
 		for start := max(end-len(text)+1, 1); start < cut; start++ {

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// ownSource marks the node's own words.
+// ownSource marks the lines that the node itself writes.
 const ownSource = "torpor"
 
 const (
@@ -20,7 +20,7 @@ const (
 	cutFile = "log.cut"
 )
 
-// Log is one host's log. It holds no descriptor between writes. A line that
+// Log is one host's log. It keeps no descriptor open between writes. A line that
 // cannot be written is dropped, so a full disk never stops the app.
 type Log struct {
 	dir       string
@@ -34,7 +34,7 @@ func New(dir string, maxBytes int64) *Log {
 	return &Log{dir: dir, fileBytes: maxBytes / 2}
 }
 
-// Note adds the node's own words, under the source "torpor".
+// Note adds a message from the node, under the source "torpor".
 func (l *Log) Note(text string) {
 	var s splitter
 	l.write(ownSource, append(s.feed([]byte(text)), s.flush()...))
@@ -47,21 +47,22 @@ func (l *Log) write(source string, texts []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	prefix := time.Now().UTC().Format(timeLayout) + " " + source + " "
-	room := int(l.fileBytes) - len(prefix) - 1
-	if room <= 0 {
+	space := int(l.fileBytes) - len(prefix) - 1
+	if space <= 0 {
 		return
 	}
 	var records []byte
 	for _, text := range texts {
-		if len(text) > room {
-			text = strings.ToValidUTF8(text[:room], "")
+		if len(text) > space {
+			text = strings.ToValidUTF8(text[:space], "")
 		}
 		records = append(append(append(records, prefix...), text...), '\n')
 	}
 	path := filepath.Join(l.dir, currentFile)
 	for {
 		n, err := l.appendWhatFits(path, records)
-		if records = records[n:]; err != nil || len(records) == 0 {
+		records = records[n:]
+		if err != nil || len(records) == 0 {
 			return
 		}
 		if l.rotate() != nil {
@@ -83,7 +84,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// appendWhatFits writes as many whole records as the file has room for.
+// appendWhatFits writes as many whole records as fit in the file.
 func (l *Log) appendWhatFits(path string, records []byte) (int, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
@@ -105,6 +106,6 @@ func (l *Log) appendWhatFits(path string, records []byte) (int, error) {
 			size++
 		}
 	}
-	room := min(max(l.fileBytes-size, 0), int64(len(records)))
-	return f.Write(records[:bytes.LastIndexByte(records[:room], '\n')+1])
+	space := min(max(l.fileBytes-size, 0), int64(len(records)))
+	return f.Write(records[:bytes.LastIndexByte(records[:space], '\n')+1])
 }

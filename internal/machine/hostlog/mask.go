@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// minSecret is the shortest text that is masked. Less than that would blot out ordinary words and numbers.
+// minSecret is the shortest text that is masked. A shorter one would hide ordinary words and numbers.
 const minSecret = 4
 
 // partsOf cuts secrets into pieces that each fit in a line of the log, longest first.
@@ -21,7 +21,7 @@ func partsOf(secrets []string) (parts []string) {
 			}
 		}
 	}
-	// Of two that start alike, the first listed wins.
+	// Of two parts with the same start, strings.Replacer takes the one listed first.
 	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
 	return parts
 }

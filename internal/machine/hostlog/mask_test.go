@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// masking gives a capture its output piece by piece, and returns what the log and Last then hold.
+// masking gives a capture its output piece by piece, and returns what the log and Last then contain.
 func masking(t *testing.T, secrets []string, pieces ...string) (logged, last []string) {
 	t.Helper()
 	dir := t.TempDir()

@@ -64,7 +64,7 @@ func parseLast(text string, tail int) []Line {
 	return lines
 }
 
-// reader holds the newest file that it has seen open, so that the file keeps
+// reader keeps open the newest file that it has seen, so that the file keeps
 // its identity and its content through rotations.
 type reader struct {
 	dir        string
@@ -82,11 +82,11 @@ func (r *reader) next() (string, error) {
 		closeAll(files[:i+1]...)
 		files = files[i+1:]
 	}
-	text, err := r.readOn()
+	text, err := r.readMore()
 	for _, f := range files {
 		r.close()
 		r.file, r.unfinished = f, ""
-		more, moreErr := r.readOn()
+		more, moreErr := r.readMore()
 		text, err = text+more, errors.Join(err, moreErr)
 	}
 	return text, err
@@ -119,7 +119,7 @@ func (r *reader) open(name string) (*os.File, error) {
 	return f, err
 }
 
-func (r *reader) readOn() (string, error) {
+func (r *reader) readMore() (string, error) {
 	if r.file == nil {
 		return "", nil
 	}

@@ -9,7 +9,7 @@ func WithToken(ctx context.Context, token string) context.Context {
 	return context.WithValue(ctx, tokenKey{}, token)
 }
 
-// TokenOf returns the token that WithToken was given, or nothing.
+// TokenOf returns the token that WithToken was given, or "".
 func TokenOf(ctx context.Context) string {
 	token, _ := ctx.Value(tokenKey{}).(string)
 	return token

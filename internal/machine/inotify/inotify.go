@@ -55,11 +55,12 @@ type Hub struct {
 	reading atomic.Bool
 
 	mu      sync.Mutex
-	watches map[int32]spot
+	watches map[int32]watchedFolder
 	buffer  [64 << 10]byte
 }
 
-type spot struct {
+// watchedFolder is the folder that one watch descriptor stands for.
+type watchedFolder struct {
 	folder *Folder
 	path   string
 }
@@ -70,13 +71,13 @@ func NewHub() (*Hub, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the file watcher: %w; see the sysctl fs.inotify.max_user_instances", err)
 	}
-	h := &Hub{fd: fd, file: os.NewFile(uintptr(fd), "inotify"), watches: map[int32]spot{}}
+	h := &Hub{fd: fd, file: os.NewFile(uintptr(fd), "inotify"), watches: map[int32]watchedFolder{}}
 	raw, err := h.file.SyscallConn()
 	if err != nil {
 		return nil, errors.Join(err, h.file.Close())
 	}
 	go func() {
-		_ = raw.Read(func(uintptr) bool { // it fails when the hub closes
+		_ = raw.Read(func(uintptr) bool { // Read fails when the hub closes
 			h.Drain()
 			return false
 		})
@@ -97,17 +98,18 @@ func (h *Hub) Drain() {
 	defer h.mu.Unlock()
 	h.reading.Store(true)
 	defer h.reading.Store(false)
-	// Reading no more than is queued now keeps a busy writer from holding the caller.
+	// Reading no more than is queued now keeps a busy writer from delaying the caller.
 	queued, err := unix.IoctlGetInt(h.fd, unix.TIOCINQ)
 	for err == nil && queued > 0 {
 		var n int
-		if n, err = unix.Read(h.fd, h.buffer[:]); err == nil {
+		n, err = unix.Read(h.fd, h.buffer[:])
+		if err == nil {
 			queued -= n
 			h.dispatch(h.buffer[:n])
 		}
 	}
 	if err != nil {
-		h.lose()
+		h.reportLost()
 	}
 }
 
@@ -120,7 +122,7 @@ func (h *Hub) dispatch(events []byte) {
 		at, known := h.watches[wd]
 		switch {
 		case bits&unix.IN_Q_OVERFLOW != 0:
-			h.lose()
+			h.reportLost()
 		case !known:
 		case bits&unix.IN_IGNORED != 0:
 			h.forget(wd)
@@ -146,7 +148,7 @@ func opOf(bits uint32) Op {
 	return Gone
 }
 
-func (h *Hub) lose() {
+func (h *Hub) reportLost() {
 	for _, at := range h.watches {
 		if at.path == "." {
 			at.folder.sink(Event{Op: Lost, Path: "."})
@@ -175,7 +177,7 @@ func (h *Hub) Folder(root string, sink func(Event)) *Folder {
 	return &Folder{hub: h, root: root, sink: sink, watches: map[string]int32{}}
 }
 
-// Add watches the folder at a relative path. One that has moved takes its new path.
+// Add watches the folder at a relative path. A folder that has moved takes its new path.
 func (f *Folder) Add(relative string) error {
 	f.hub.mu.Lock()
 	defer f.hub.mu.Unlock()
@@ -191,7 +193,7 @@ func (f *Folder) Add(relative string) error {
 		f.remove(relative)
 	}
 	f.hub.forget(wd)
-	f.hub.watches[wd], f.watches[relative] = spot{folder: f, path: relative}, wd
+	f.hub.watches[wd], f.watches[relative] = watchedFolder{folder: f, path: relative}, wd
 	return nil
 }
 

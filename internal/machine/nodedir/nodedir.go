@@ -44,7 +44,7 @@ type Identity struct {
 	Stage  Stage    `json:"stage,omitempty"`
 	// Store is where the node last found its region's store, for a recovery.
 	Store string `json:"store,omitempty"`
-	// Predecessors lists the clusters that the node's own was recovered from.
+	// Predecessors lists the clusters that this node's cluster was recovered from.
 	Predecessors []string `json:"predecessors,omitempty"`
 }
 
@@ -81,7 +81,7 @@ func Open(path, name, region string) (*Dir, error) {
 	return dir, nil
 }
 
-// prepare makes the folder, and refuses one that holds someone else's files,
+// prepare makes the folder, and refuses one that contains someone else's files,
 // because the node closes it to other users and deletes inside it.
 func prepare(path string) (string, error) {
 	path, err := filepath.Abs(path)
@@ -100,7 +100,7 @@ func prepare(path string) (string, error) {
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); name != lockFile && name != "lost+found" && !strings.HasPrefix(name, ".") {
-			return "", fault.New(fault.Invalid, "%s holds %q but no %s, so it is not a Torpor data folder; give --data an empty or new folder", path, name, identityFile)
+			return "", fault.New(fault.Invalid, "%s contains %q but no %s, so it is not a Torpor data folder; give --data an empty or new folder", path, name, identityFile)
 		}
 	}
 	return path, nil
@@ -116,8 +116,9 @@ func (d *Dir) identify(name, region string) error {
 	if err != nil {
 		return fmt.Errorf("data folder: %w", err)
 	}
-	// The format is judged first, because a newer file may have another shape.
-	switch err := json.Unmarshal(text, &d.Identity); {
+	// The format is checked first, because a newer file may have another shape.
+	err = json.Unmarshal(text, &d.Identity)
+	switch {
 	case d.Format > format:
 		return fault.New(fault.Invalid, "%s has folder format %d, and this version of Torpor reads up to %d; upgrade it", d.Path, d.Format, format)
 	case err != nil:
@@ -146,7 +147,7 @@ func (d *Dir) Raft() string { return filepath.Join(d.Path, "raft") }
 // Builds returns the folder of the unpacked builds.
 func (d *Dir) Builds() string { return filepath.Join(d.Path, "builds") }
 
-// Hosts returns the folder that holds one folder per incarnation.
+// Hosts returns the folder that contains one folder per incarnation.
 func (d *Dir) Hosts() string { return filepath.Join(d.Path, "hosts") }
 
 // Store returns the folder of the default store.

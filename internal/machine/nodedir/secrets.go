@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/text"
 	"torpor/internal/machine/disk"
 	"torpor/internal/machine/ident"
 	"torpor/internal/storage/crypt"
@@ -21,13 +22,13 @@ func (d *Dir) SaveKey(key crypt.Key) error {
 	return disk.WriteFile(d.KeyFile(), []byte(key.Text()+"\n"), 0o600)
 }
 
-// ReadKey reads a file that holds a cluster key.
+// ReadKey reads a file that contains a cluster key.
 func ReadKey(file string) (crypt.Key, error) {
-	text, err := os.ReadFile(file)
+	raw, err := os.ReadFile(file)
 	if err != nil {
 		return crypt.Key{}, fault.New(fault.Invalid, "read the cluster key: %w; every control node and worker has a copy in cluster.key", err)
 	}
-	key, err := crypt.ParseKey(string(text))
+	key, err := crypt.ParseKey(string(raw))
 	if err != nil {
 		return key, fault.New(fault.Invalid, "%s: %w", file, err)
 	}
@@ -38,11 +39,11 @@ func ReadKey(file string) (crypt.Key, error) {
 // file is gone, which is how an operator replaces it.
 func (d *Dir) AdminToken() (string, error) {
 	file := filepath.Join(d.Path, tokenFile)
-	text, err := os.ReadFile(file)
+	raw, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	if token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")); token != "" {
+	if token := strings.TrimSpace(text.Decode(raw)); token != "" {
 		return token, nil
 	}
 	token := ident.NewToken()

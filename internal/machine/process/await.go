@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pollable hands a pidfd to the runtime's poller, so waiting on it holds no thread.
+// pollable hands a pidfd to the runtime's poller, so that a wait on it blocks no thread.
 func pollable(pidfd int) *os.File {
 	_ = unix.SetNonblock(pidfd, true) // fails only for a closed descriptor
 	return os.NewFile(uintptr(pidfd), "pidfd")
@@ -30,7 +30,7 @@ func awaitFile(ctx context.Context, f *os.File, ready func(fd int) bool) error {
 	}
 	interrupted := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		_ = f.SetReadDeadline(time.Unix(1, 0)) // it worked above
+		_ = f.SetReadDeadline(time.Unix(1, 0)) // the same call succeeded above
 		close(interrupted)
 	})
 	err = raw.Read(func(fd uintptr) bool { return ready(int(fd)) })
@@ -41,15 +41,6 @@ func awaitFile(ctx context.Context, f *os.File, ready func(fd int) bool) error {
 		}
 	}
 	return err
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 // stopper ends a goroutine and waits for it. It is nil if none was started.

@@ -29,7 +29,7 @@ func (t *Tree) ensureBusyFile() error {
 	return errors.Join(err, unix.Close(fd))
 }
 
-// Busy reports whether someone holds a flock on the busy file.
+// Busy reports whether a process has locked the busy file with flock.
 func (t *Tree) Busy() bool {
 	t.busy.Lock()
 	defer t.busy.Unlock()

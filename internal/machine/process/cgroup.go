@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sys/unix"
 )
 
@@ -72,7 +73,8 @@ func (c *cgroup) pids() ([]int, error) {
 	return pids, err
 }
 
-// members lists twice, so that a pid reused in between names no stranger.
+// members lists the pids again after reading them, so that a reused pid cannot
+// bring in a process from outside the cgroup.
 func (c *cgroup) members() ([]proc, error) {
 	pids, err := c.pids()
 	if err != nil {
@@ -115,9 +117,10 @@ func (c *cgroup) awaitEvent(ctx context.Context, line string) error {
 	}
 	defer func() { _ = f.Close() }()
 	buf := make([]byte, 256)
-	for delay := 200 * time.Microsecond; ; delay = min(2*delay, time.Second) {
+	delays := backoff.ExponentialBackOff{InitialInterval: 200 * time.Microsecond, Multiplier: 2, MaxInterval: time.Second}
+	for {
 		var readErr error
-		step, cancel := context.WithTimeout(ctx, delay)
+		step, cancel := context.WithTimeout(ctx, delays.NextBackOff())
 		err := awaitFile(step, f, func(fd int) bool {
 			var n int
 			n, readErr = unix.Pread(fd, buf, 0)
@@ -180,7 +183,8 @@ func writeControl(dir, name, value string) error {
 	return errors.Join(err, f.Close())
 }
 
-// ignoreRemoved relies on the kernel removing only empty cgroups.
+// ignoreRemoved drops the error of a cgroup that no longer exists. The kernel
+// removes only empty cgroups, so no process can be left in it.
 func ignoreRemoved(err error) error {
 	if errors.Is(err, unix.ENODEV) {
 		return nil

@@ -13,7 +13,7 @@ import (
 )
 
 // dialVerified looks at the listener before and after connecting, so the
-// connection cannot have reached one that came and went in between.
+// connection cannot have reached a listener that came and went in between.
 func (e *Endpoint) dialVerified(ctx context.Context) (net.Conn, error) {
 	before, err := e.tree.rt.listeners(e.port)
 	if err != nil {
@@ -21,14 +21,16 @@ func (e *Endpoint) dialVerified(ctx context.Context) (net.Conn, error) {
 	}
 	own := e.verified.Load() == before.inode
 	if !own {
-		if own, err = e.tree.ownsListener(before); err != nil {
+		own, err = e.tree.ownsListener(before)
+		if err != nil {
 			return nil, err
 		}
 	}
 	var conn net.Conn
 	if own {
 		e.verified.Store(before.inode)
-		if conn, err = e.dialPort(ctx); err != nil {
+		conn, err = e.dialPort(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -51,7 +53,7 @@ func (t *Tree) ownsListener(l listener) (bool, error) {
 	if l.cgroup != 0 && l.cgroup == t.cgroupID {
 		return true, nil
 	}
-	own, err := t.holdsSocket(l.inode)
+	own, err := t.hasSocket(l.inode)
 	if errors.Is(err, fs.ErrPermission) {
 		if t.rt.caps.Isolated {
 			return l.uid == t.uid, nil
@@ -61,15 +63,17 @@ func (t *Tree) ownsListener(l listener) (bool, error) {
 	return own, err
 }
 
-// holdsSocket tries the started processes first, which saves a search.
-func (t *Tree) holdsSocket(inode uint64) (bool, error) {
+// hasSocket reports whether a process of the tree has the socket open. It tries
+// the processes that Start began first, which usually saves a search.
+func (t *Tree) hasSocket(inode uint64) (bool, error) {
 	name := "socket:[" + strconv.FormatUint(inode, 10) + "]"
 	var denied error
-	holds := func(pid int) bool {
+	hasOpen := func(pid int) bool {
 		fds, err := numbersIn(procPath(pid, "fd"))
 		for _, fd := range fds {
 			var target string
-			if target, err = os.Readlink(procPath(pid, "fd/"+strconv.Itoa(fd))); target == name {
+			target, err = os.Readlink(procPath(pid, "fd/"+strconv.Itoa(fd)))
+			if target == name {
 				return true
 			}
 		}
@@ -78,11 +82,11 @@ func (t *Tree) holdsSocket(inode uint64) (bool, error) {
 		}
 		return false
 	}
-	if slices.ContainsFunc(t.started(), func(p *Process) bool { return holds(p.pid) }) {
+	if slices.ContainsFunc(t.started(), func(p *Process) bool { return hasOpen(p.pid) }) {
 		return true, nil
 	}
-	members, err := t.box.members()
-	if slices.ContainsFunc(members, func(p proc) bool { return holds(p.pid) }) {
+	members, err := t.container.members()
+	if slices.ContainsFunc(members, func(p proc) bool { return hasOpen(p.pid) }) {
 		return true, nil
 	}
 	return false, errors.Join(err, denied)

@@ -24,13 +24,13 @@ var (
 
 // Endpoint is the address at which a tree's app takes requests.
 type Endpoint struct {
-	tree     *Tree
-	mode     config.Listen
-	port     int
-	listener *os.File      // in inherit mode
-	claim    *os.File      // in tcp mode
-	verified atomic.Uint64 // the listener's inode, or in unix mode its pid
-	released atomic.Bool
+	tree        *Tree
+	mode        config.Listen
+	port        int
+	listener    *os.File      // the socket that the app inherits, in inherit mode
+	reservation *os.File      // keeps the port for this tree, in tcp mode
+	verified    atomic.Uint64 // the last listener found to be the tree's: its inode, or in unix mode its pid
+	released    atomic.Bool
 }
 
 // Listen chooses the tree's address. Stop releases it.
@@ -47,7 +47,7 @@ func (t *Tree) Listen(mode config.Listen) (*Endpoint, error) {
 	var err error
 	switch mode {
 	case config.ListenTCP:
-		e.port, e.claim, err = claimPort()
+		e.port, e.reservation, err = reservePort()
 	case config.ListenUnix:
 		err = t.prepareSocket()
 	case config.ListenInherit:
@@ -73,8 +73,8 @@ func (e *Endpoint) release() error {
 	switch {
 	case e.listener != nil:
 		return e.listener.Close()
-	case e.claim != nil:
-		return e.claim.Close()
+	case e.reservation != nil:
+		return e.reservation.Close()
 	}
 	return nil
 }
@@ -92,7 +92,7 @@ func (e *Endpoint) Dial(ctx context.Context) (conn net.Conn, err error) {
 	default:
 		conn, err = e.dialPort(ctx)
 	}
-	// After the release, the address may be anyone's.
+	// After the release, another program may have taken the address.
 	if err == nil && e.released.Load() {
 		_ = conn.Close()
 		return nil, errRefused

@@ -36,7 +36,7 @@ func (t *Tree) prepareFolders() error {
 			return err
 		}
 	}
-	if err := errors.Join(t.own(t.spec.DataDir), t.ensureBusyFile()); err != nil {
+	if err := errors.Join(t.chown(t.spec.DataDir), t.ensureBusyFile()); err != nil {
 		return err
 	}
 	data, build, base := t.spec.DataDir, t.spec.BuildDir, t.spec.ScratchDir
@@ -63,7 +63,7 @@ func (t *Tree) ensureFolder(path string, empty bool) error {
 		}
 		_ = dir.Close()
 		if keep {
-			return t.own(path)
+			return t.chown(path)
 		}
 	}
 	if err := disk.RemoveAll(path); err != nil {
@@ -72,12 +72,12 @@ func (t *Tree) ensureFolder(path string, empty bool) error {
 	if err := os.Mkdir(path, 0o700); err != nil {
 		return err
 	}
-	return t.own(path)
+	return t.chown(path)
 }
 
-// own gives a folder to the host. The top changes last, so that a walk that
-// was interrupted is repeated.
-func (t *Tree) own(path string) error {
+// chown gives a folder and its content to the host's user. The folder itself
+// changes last, so that an interrupted walk is repeated.
+func (t *Tree) chown(path string) error {
 	var st unix.Stat_t
 	if err := unix.Stat(path, &st); err != nil {
 		return &fs.PathError{Op: "stat", Path: path, Err: err}
@@ -90,10 +90,10 @@ func (t *Tree) own(path string) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	return t.ownAll(root)
+	return t.chownAll(root)
 }
 
-func (t *Tree) ownAll(root *os.Root) error {
+func (t *Tree) chownAll(root *os.Root) error {
 	entries, err := fs.ReadDir(root.FS(), ".")
 	if err != nil {
 		return err
@@ -104,7 +104,7 @@ func (t *Tree) ownAll(root *os.Root) error {
 		} else if sub, openErr := root.OpenRoot(entry.Name()); openErr != nil {
 			err = openErr
 		} else {
-			err = errors.Join(t.ownAll(sub), sub.Close())
+			err = errors.Join(t.chownAll(sub), sub.Close())
 		}
 		if err != nil {
 			return err

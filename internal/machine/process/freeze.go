@@ -20,12 +20,12 @@ func (t *Tree) Freeze(ctx context.Context) error {
 		return ErrStopped
 	}
 	if t.freezes == 0 {
-		err := t.box.freeze()
+		err := t.container.freeze()
 		if err == nil {
-			err = t.box.awaitFrozen(ctx)
+			err = t.container.awaitFrozen(ctx)
 		}
 		if err != nil {
-			return fmt.Errorf("freeze %s: %w", t.spec.ID, errors.Join(err, t.box.thaw()))
+			return fmt.Errorf("freeze %s: %w", t.spec.ID, errors.Join(err, t.container.thaw()))
 		}
 	}
 	t.freezes++
@@ -42,9 +42,9 @@ func (t *Tree) Thaw() error {
 	}
 	switch t.freezes {
 	case 0:
-		return fmt.Errorf("thaw %s: it is not frozen", t.spec.ID)
+		return fmt.Errorf("thaw %s: the process tree is not frozen", t.spec.ID)
 	case 1:
-		if err := t.box.thaw(); err != nil {
+		if err := t.container.thaw(); err != nil {
 			return fmt.Errorf("thaw %s: %w", t.spec.ID, err)
 		}
 	}

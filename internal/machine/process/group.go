@@ -11,7 +11,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sys/unix"
+
+	"torpor/internal/machine/wait"
 )
 
 // markVar names the tree in the environment of each of its processes.
@@ -30,7 +33,7 @@ type group struct {
 	mu       sync.Mutex
 	known    map[identity]bool
 	sessions map[int]bool // begun by this daemon for the tree
-	since    uint64       // no member is older
+	since    uint64       // the start time of the first process; no member is older
 }
 
 func newGroup(mark string) *group {
@@ -38,7 +41,7 @@ func newGroup(mark string) *group {
 }
 
 // prepare sets no parent-death signal: the guardian finds children through
-// their parents, so it needs those alive.
+// their parents, so the parents must stay alive.
 func (g *group) prepare(*syscall.SysProcAttr) {}
 
 func (g *group) adopt(pid int) error {
@@ -55,8 +58,8 @@ func (g *group) adopt(pid int) error {
 	return g.records.add(g.treeID, p.identity)
 }
 
-// claims recognises a member without the help of its relatives.
-func (g *group) claims(p proc) bool {
+// recognises reports whether p is a member by its own marks, whatever its parent is.
+func (g *group) recognises(p proc) bool {
 	if g.known[p.identity] {
 		return true
 	}
@@ -69,10 +72,15 @@ func (g *group) claims(p proc) bool {
 		return mark == g.mark || strings.HasSuffix(g.mark, "/") && strings.HasPrefix(mark, g.mark)
 	}
 	// Session ids are reused and other daemons may use the same uids, so
-	// these count only for orphans that came to this daemon.
+	// both count only for orphans that this daemon has adopted.
+	if p.parent != os.Getpid() {
+		return false
+	}
+	if g.sessions[p.session] {
+		return true
+	}
 	var st unix.Stat_t
-	return p.parent == os.Getpid() &&
-		(g.sessions[p.session] || g.uid != 0 && unix.Stat(procPath(p.pid, ""), &st) == nil && int(st.Uid) == g.uid)
+	return g.uid != 0 && unix.Stat(procPath(p.pid, ""), &st) == nil && int(st.Uid) == g.uid
 }
 
 func (g *group) search() ([]proc, error) {
@@ -92,8 +100,11 @@ func (g *group) search() ([]proc, error) {
 			if found[p.pid] || p.started < g.since || p.session == ownSession || p.session == 0 {
 				continue
 			}
-			if found[p.parent] || sessions[p.session] || first && g.claims(p) {
-				found[p.pid], sessions[p.session], g.known[p.identity], grew = true, true, true, true
+			if found[p.parent] || sessions[p.session] || first && g.recognises(p) {
+				found[p.pid] = true
+				sessions[p.session] = true
+				g.known[p.identity] = true
+				grew = true
 				if !p.dead() {
 					members = append(members, p)
 				}
@@ -103,8 +114,8 @@ func (g *group) search() ([]proc, error) {
 	return members, nil
 }
 
-// members confirms an empty result, since a search misses a process that
-// forks and exits while it runs.
+// members repeats a search that finds nothing, since a search misses a process
+// that forks and exits meanwhile.
 func (g *group) members() ([]proc, error) {
 	if members, err := g.search(); err != nil || len(members) > 0 {
 		return members, err
@@ -136,28 +147,33 @@ func (g *group) drain(ctx context.Context, sig syscall.Signal) error {
 	}
 }
 
-// freeze leaves the work to awaitFrozen, which must repeat it for new children.
+// freeze leaves the work to awaitFrozen, which must also stop each new child.
 func (g *group) freeze() error { return nil }
 
 func (g *group) awaitFrozen(ctx context.Context) error {
-	// A child forked just before its parent stopped shows only in the next search.
-	for quiet, delay := 0, 100*time.Microsecond; quiet < 2; {
+	delays := backoff.ExponentialBackOff{InitialInterval: 100 * time.Microsecond, Multiplier: 2, MaxInterval: time.Second}
+	// A child forked just before its parent stopped shows only in the next search,
+	// so two searches in a row must find every member stopped.
+	for cleanSearches := 0; cleanSearches < 2; {
 		members, err := g.members()
 		if err != nil {
 			return err
 		}
-		quiet++
+		cleanSearches++
 		for _, p := range members {
 			if !p.stopped() {
-				quiet = 0
+				cleanSearches = 0
 				err = errors.Join(err, p.signal(syscall.SIGSTOP))
 			}
 		}
-		if err == nil && quiet == 0 {
-			err = pause(ctx, delay)
-			if delay = 2 * delay; delay > 20*time.Millisecond {
-				// A parent inside vfork cannot stop until its stopped child has gone on.
-				delay, err = time.Millisecond, errors.Join(err, g.thaw(), pause(ctx, time.Millisecond))
+		if err == nil && cleanSearches == 0 {
+			delay := delays.NextBackOff()
+			err = wait.Sleep(ctx, delay)
+			if delay > 10*time.Millisecond {
+				// A parent inside vfork cannot stop while its child is stopped, so the tree runs for a moment.
+				err = errors.Join(err, g.thaw(), wait.Sleep(ctx, time.Millisecond))
+				delays.InitialInterval = time.Millisecond
+				delays.Reset()
 			}
 		}
 		if err != nil {

@@ -10,6 +10,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"torpor/internal/machine/wait"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 )
 
 // startGuardian keeps a process running that kills the node's trees once the daemon
-// is gone. The kernel tells it so by closing the daemon's end of a pipe.
+// is gone. The guardian learns of that when the kernel closes the daemon's end of a pipe.
 func startGuardian(r *Runtime) (stopper, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	launch := func() (*exec.Cmd, error) {
@@ -27,7 +29,7 @@ func startGuardian(r *Runtime) (stopper, error) {
 		cmd.Env = []string{guardianVar + "=" + r.opts.NodeID, "GOMAXPROCS=1"}
 		cmd.Dir = "/"
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-		// cmd holds the pipe open until Wait returns.
+		// cmd keeps the pipe open until Wait returns.
 		if _, err := cmd.StdinPipe(); err != nil {
 			return nil, err
 		}
@@ -43,7 +45,7 @@ func startGuardian(r *Runtime) (stopper, error) {
 			if err == nil {
 				err = cmd.Wait()
 			}
-			if pause(ctx, 250*time.Millisecond) != nil {
+			if wait.Sleep(ctx, 250*time.Millisecond) != nil {
 				return
 			}
 			r.opts.Log.Warn("the guardian process ended; starting another", "error", err)
@@ -52,8 +54,8 @@ func startGuardian(r *Runtime) (stopper, error) {
 	}), nil
 }
 
-// guard is the guardian process's main function.
-func guard() int {
+// guardianMain is the guardian process's main function.
+func guardianMain() int {
 	node := os.Getenv(guardianVar)
 	if len(os.Args) != 5 || !validID.MatchString(node) {
 		return 2
@@ -77,9 +79,9 @@ func guard() int {
 	return 0
 }
 
-// dismissGuardians kills the guardians of earlier daemons, which would take
-// the new daemon's trees for the old one's. The caller takes over their work.
-func dismissGuardians(ctx context.Context, nodeID string) error {
+// killOldGuardians kills the guardians of earlier daemons, which would mistake
+// the new daemon's trees for their own daemon's. The caller takes over their work.
+func killOldGuardians(ctx context.Context, nodeID string) error {
 	all, err := listProcs()
 	if err != nil {
 		return err
@@ -91,7 +93,7 @@ func dismissGuardians(ctx context.Context, nodeID string) error {
 		if err := p.signal(syscall.SIGKILL); err != nil {
 			return fmt.Errorf("kill the guardian of an earlier daemon (pid %d): %w", p.pid, err)
 		}
-		// With SIGKILL pending it runs no more of its code, even if it is slow to go.
+		// With SIGKILL pending the guardian runs no more code, even if it is slow to exit.
 		_ = p.awaitExit(ctx)
 	}
 	return nil

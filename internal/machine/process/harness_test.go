@@ -16,11 +16,13 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"torpor/internal/machine/wait"
 )
 
-const patience = 30 * time.Second
+const timeout = 30 * time.Second
 
-// buildDir holds a copy of the test binary, as "app", that any user can run.
+// buildDir contains a copy of the test binary, as "app", that any user can run.
 var buildDir string
 
 func TestMain(m *testing.M) {
@@ -109,14 +111,14 @@ func spec(r *Runtime, serial uint64) Spec {
 }
 
 func bounded(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	t.Cleanup(cancel)
 	return ctx
 }
 
 func shell(t *testing.T, tree *Tree, script string) (*Process, *bufio.Reader) {
 	out, in, err := os.Pipe()
-	check(errors.Join(err, out.SetReadDeadline(time.Now().Add(patience))))
+	check(errors.Join(err, out.SetReadDeadline(time.Now().Add(timeout))))
 	t.Cleanup(func() { _ = out.Close() })
 	paths := tree.Paths()
 	p := must(tree.Start(Command{Args: []string{"sh", "-c", script}, Stdout: in, Env: []string{
@@ -150,13 +152,13 @@ func alive(procs ...proc) (n int) {
 func eventually(t *testing.T, what string, ok func() bool) {
 	t.Helper()
 	for ctx := bounded(t); !ok(); {
-		if pause(ctx, time.Millisecond) != nil {
+		if wait.Sleep(ctx, time.Millisecond) != nil {
 			t.Fatalf("timed out waiting until %s", what)
 		}
 	}
 }
 
-func TestEverythingHoldsForAnOrdinaryUser(t *testing.T) {
+func TestEverythingWorksForAnOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("this run is already that of an ordinary user")
 	}

@@ -15,11 +15,11 @@ const (
 	maxUID    = math.MaxInt32 // many programs keep a uid in a signed integer
 )
 
-// view is a mount namespace's own part: the folders under fixedRoot.
+// view is what a tree's mount namespace adds to the machine's: the folders under fixedRoot.
 type view struct {
 	mark  string
 	binds []bind
-	// made is a namespace that has it already, if there is one.
+	// made is a prepared namespace with these mounts, or nil.
 	made *os.File
 }
 
@@ -59,7 +59,7 @@ func (r *Runtime) detectIsolation() {
 }
 
 func (v *view) mount() error {
-	// As a slave, the namespace passes no mount out and pins none that the machine removes.
+	// As a slave, the namespace propagates no mount to the machine, and pins none that the machine removes.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
 		return fmt.Errorf("detach the mount namespace: %w", err)
 	}
@@ -86,8 +86,8 @@ func (v *view) mount() error {
 	return os.Symlink(v.mark, markLink)
 }
 
-// asHost runs work with the host's file permissions. It must be on a spawner
-// thread: these calls change that thread alone.
+// asHost runs work with the host's file permissions. It must run on a spawner
+// thread, because it changes the ids of the calling thread alone.
 func (t *Tree) asHost(work func()) {
 	if t.rt.caps.Isolated {
 		// A failure only makes an error message less exact; the kernel checks the exec itself.

@@ -10,10 +10,10 @@ import (
 	"strings"
 )
 
-// leftovers is what Open could not clear of earlier daemons.
+// leftovers is what earlier daemons left behind and Open could not clear.
 type leftovers struct {
-	cgroups  []string // subtrees that still hold a process
-	strays   bool     // a process outside them survived
+	cgroups  []string // subtrees that still contain a process
+	strays   bool     // a process outside those subtrees survived
 	fallback bool     // the last daemon ran without cgroups
 }
 
@@ -23,9 +23,9 @@ func (r *Runtime) clearLeftovers() error {
 	if err := os.MkdirAll(filepath.Dir(r.cgroupsFile()), 0o700); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
 	defer cancel()
-	if err := dismissGuardians(ctx, r.opts.NodeID); err != nil {
+	if err := killOldGuardians(ctx, r.opts.NodeID); err != nil {
 		return err
 	}
 	saved, err := os.ReadFile(r.cgroupsFile())
@@ -51,7 +51,7 @@ func (r *Runtime) clearLeftovers() error {
 	return os.RemoveAll(r.records.dir)
 }
 
-// rememberCgroup lets a successor find the subtree from any other cgroup. The
+// rememberCgroup lets the next daemon find the subtree, wherever it runs. The
 // file needs no fsync, as no cgroup outlives a boot.
 func (r *Runtime) rememberCgroup(path string) error {
 	paths := r.earlier.cgroups

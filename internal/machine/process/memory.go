@@ -13,7 +13,7 @@ func (t *Tree) Memory() (bytes int64) {
 	if t.stopping.Err() != nil {
 		return 0
 	}
-	members, _ := t.box.members()
+	members, _ := t.container.members()
 	for _, p := range members {
 		var size, resident, shared int64
 		text, _ := os.ReadFile(procPath(p.pid, "statm"))
@@ -42,5 +42,5 @@ func (t *Tree) outOfMemory() bool {
 	if t.gone {
 		return t.oom
 	}
-	return t.rt.caps.MemoryLimit && t.box.outOfMemory()
+	return t.rt.caps.MemoryLimit && t.container.outOfMemory()
 }

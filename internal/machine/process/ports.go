@@ -14,7 +14,8 @@ import (
 	"torpor/internal/core/fault"
 )
 
-func bound(domain int, addr unix.Sockaddr) (*os.File, error) {
+// bindSocket returns a stream socket that is bound to addr.
+func bindSocket(domain int, addr unix.Sockaddr) (*os.File, error) {
 	fd, err := unix.Socket(domain, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -27,7 +28,7 @@ func bound(domain int, addr unix.Sockaddr) (*os.File, error) {
 }
 
 func listenLoopback() (int, *os.File, error) {
-	f, err := bound(unix.AF_INET, &unix.SockaddrInet4{Addr: loopback})
+	f, err := bindSocket(unix.AF_INET, &unix.SockaddrInet4{Addr: loopback})
 	if err != nil {
 		return 0, nil, err
 	}
@@ -53,19 +54,20 @@ var portRange = sync.OnceValues(func() (first, end int) {
 	return 12000, 32768
 })
 
-// claimPort picks a free port. The claim is a name in the abstract socket
-// namespace, which every daemon on the machine sees and which dies with its holder.
-func claimPort() (int, *os.File, error) {
+// reservePort picks a free port. The reservation is a name in the abstract socket
+// namespace, which every daemon on the machine sees and which ends with its process.
+func reservePort() (int, *os.File, error) {
 	first, end := portRange()
 	offset := rand.IntN(end - first)
 	for i := range end - first {
 		port := first + (offset+i)%(end-first)
-		claim, err := bound(unix.AF_UNIX, &unix.SockaddrUnix{Name: "@torpor-port-" + strconv.Itoa(port)})
+		reservation, err := bindSocket(unix.AF_UNIX, &unix.SockaddrUnix{Name: "@torpor-port-" + strconv.Itoa(port)})
 		if err == nil {
-			if err = portFree(port); err == nil {
-				return port, claim, nil
+			err = portFree(port)
+			if err == nil {
+				return port, reservation, nil
 			}
-			_ = claim.Close()
+			_ = reservation.Close()
 		}
 		if !errors.Is(err, unix.EADDRINUSE) {
 			return 0, nil, err
@@ -75,12 +77,12 @@ func claimPort() (int, *os.File, error) {
 }
 
 func portFree(port int) error {
-	// A child forked meanwhile would keep the trial socket bound until it execs.
+	// A child forked meanwhile would keep the probe socket bound until it execs.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	trial, err := bound(unix.AF_INET, &unix.SockaddrInet4{Port: port})
+	probe, err := bindSocket(unix.AF_INET, &unix.SockaddrInet4{Port: port})
 	if err != nil {
 		return err
 	}
-	return trial.Close()
+	return probe.Close()
 }

@@ -41,7 +41,7 @@ func readProc(pid int) (proc, error) {
 	if err != nil {
 		return proc{}, err
 	}
-	// The program's name may hold spaces and brackets.
+	// The program's name may contain spaces and brackets.
 	fields := strings.Fields(string(buf[bytes.LastIndexByte(buf[:n], ')')+1 : n]))
 	if len(fields) < 20 {
 		return proc{}, unix.ESRCH
@@ -99,19 +99,26 @@ func (p proc) dead() bool { return (p.state == 'Z' || p.state == 'X') && p.threa
 
 // variable returns a value from the environment that the process started with.
 func (p proc) variable(name string) string {
-	env, err := os.ReadFile(procPath(p.pid, "environ"))
-	// The environment reads as empty in the middle of an exec.
-	for try := 0; err == nil && len(env) == 0 && try < 10; try++ {
-		if now, err := readProc(p.pid); err != nil || now.state != 'R' && now.state != 'D' {
-			try = 10
-		} else {
-			time.Sleep(time.Millisecond)
-		}
-		env, err = os.ReadFile(procPath(p.pid, "environ"))
-	}
-	_, value, _ := strings.Cut("\x00"+string(env), "\x00"+name+"=")
+	_, value, _ := strings.Cut("\x00"+string(p.environ()), "\x00"+name+"=")
 	value, _, _ = strings.Cut(value, "\x00")
 	return value
+}
+
+// environ reads /proc/PID/environ. The file is empty in the middle of an exec,
+// so it is read again for as long as the process may be in one.
+func (p proc) environ() []byte {
+	path := procPath(p.pid, "environ")
+	for range 10 {
+		if env, err := os.ReadFile(path); err != nil || len(env) > 0 {
+			return env
+		}
+		if now, err := readProc(p.pid); err != nil || now.state != 'R' && now.state != 'D' {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	env, _ := os.ReadFile(path)
+	return env
 }
 
 // stopped reports whether no thread of the process can run.

@@ -91,9 +91,9 @@ func (p *Process) Kill() error {
 	if p.killWhileUnreaped() {
 		return nil
 	}
-	members, err := p.tree.box.members()
+	members, err := p.tree.container.members()
 	if slices.ContainsFunc(members, func(m proc) bool { return m.pid == p.pid }) {
-		return err // the pid was reused, so the group is another's
+		return err // the pid was reused, so the group belongs to another process
 	}
 	members = slices.DeleteFunc(members, func(m proc) bool { return m.group != p.pid })
 	return errors.Join(err, signalAll(members, syscall.SIGKILL))

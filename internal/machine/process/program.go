@@ -39,7 +39,7 @@ func (p *program) resolve(path string) string {
 func (p *program) find(env []string) error {
 	if strings.Contains(p.name, "/") {
 		p.path = p.resolve(p.name)
-		if why := obstacle(p.path); why != "" {
+		if why := whyNotExecutable(p.path); why != "" {
 			return p.refuse("it %s", why)
 		}
 		return nil
@@ -51,7 +51,8 @@ func (p *program) find(env []string) error {
 		}
 	}
 	for _, dir := range filepath.SplitList(search) {
-		if p.path = p.resolve(filepath.Join(dir, p.name)); obstacle(p.path) == "" {
+		p.path = p.resolve(filepath.Join(dir, p.name))
+		if whyNotExecutable(p.path) == "" {
 			return nil
 		}
 	}
@@ -61,8 +62,8 @@ func (p *program) find(env []string) error {
 	return p.refuse("it is not in PATH (%s), or the host's user cannot reach it there; install it for all users or add it to the build", search)
 }
 
-// obstacle says what stops this thread from executing a file, or "".
-func obstacle(path string) string {
+// whyNotExecutable says why this thread cannot execute a file, or returns "" if it can.
+func whyNotExecutable(path string) string {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
@@ -90,7 +91,8 @@ func (p *program) inspect() error {
 	defer func() { _ = f.Close() }()
 	head := make([]byte, 256)
 	n, _ := f.Read(head)
-	switch head = head[:n]; {
+	head = head[:n]
+	switch {
 	case bytes.HasPrefix(head, []byte("#!")):
 		line, _, _ := strings.Cut(string(head[2:]), "\n")
 		words := strings.Fields(line)
@@ -98,7 +100,7 @@ func (p *program) inspect() error {
 			return p.refuse("its #! line ends in a carriage return; save it with Unix (LF) line endings")
 		} else if len(words) == 0 {
 			return p.refuse("its #! line names no interpreter")
-		} else if why := obstacle(p.resolve(words[0])); why != "" {
+		} else if why := whyNotExecutable(p.resolve(words[0])); why != "" {
 			return p.refuse("its #! interpreter %q %s", words[0], why)
 		}
 		return nil
@@ -122,7 +124,7 @@ func (p *program) inspectELF(f *os.File) error {
 		if segment.Type == elf.PT_INTERP {
 			name := make([]byte, min(segment.Filesz, 4096))
 			n, _ := segment.ReadAt(name, 0)
-			if loader := string(bytes.TrimRight(name[:n], "\x00")); obstacle(loader) != "" {
+			if loader := string(bytes.TrimRight(name[:n], "\x00")); whyNotExecutable(loader) != "" {
 				return p.refuse("its loader %q is missing; link it statically or against this machine's C library", loader)
 			}
 		}
@@ -130,8 +132,8 @@ func (p *program) inspectELF(f *os.File) error {
 	return nil
 }
 
-// isScript is true of files whose faults the kernel may not report: it passes
-// the carriage return of "#!/usr/bin/env sh" on to env.
+// isScript reports whether the file starts with #!. The kernel may not report a
+// script's faults: it hands a carriage return after "#!/usr/bin/env sh" to env.
 func (p *program) isScript() bool {
 	fd, err := unix.Open(p.path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"torpor/internal/machine/wait"
 )
 
 // startReaper makes the daemon the parent of its trees' orphans, and collects them.
@@ -26,8 +28,8 @@ func startReaper() (stopper, error) {
 			select {
 			case <-ctx.Done():
 			case <-exits:
-				// Most children have a waiter, and letting it go first saves a search.
-				_ = pause(ctx, 50*time.Millisecond)
+				// Most children are reaped by whoever started them, and waiting for that saves a search.
+				_ = wait.Sleep(ctx, 50*time.Millisecond)
 				reapOrphans()
 			}
 		}
@@ -36,7 +38,7 @@ func startReaper() (stopper, error) {
 
 // reapOrphans collects the dead children that nobody in this process waits
 // for. A child that this process started is in its session or leads one, and
-// both os/exec and Tree.Start hold a pidfd for it until they have its status.
+// both os/exec and Tree.Start keep a pidfd for it until they have its status.
 func reapOrphans() {
 	var info unix.Siginfo
 	if err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); err != nil || info.Signo == 0 {
@@ -44,16 +46,16 @@ func reapOrphans() {
 	}
 	all, _ := listProcs() // the next SIGCHLD tries again
 	ownSession, _ := unix.Getsid(0)
-	var held map[int]bool
+	var awaited map[int]bool
 	for _, p := range all {
 		if p.parent != os.Getpid() || !p.dead() || p.session == ownSession {
 			continue
 		}
 		if p.session == p.pid {
-			if held == nil {
-				held = heldPidfds()
+			if awaited == nil {
+				awaited = openPidfds()
 			}
-			if held == nil || held[p.pid] {
+			if awaited == nil || awaited[p.pid] {
 				continue
 			}
 		}
@@ -61,13 +63,13 @@ func reapOrphans() {
 	}
 }
 
-// heldPidfds returns the pids that this process has a pidfd for, or nil if it cannot tell.
-func heldPidfds() map[int]bool {
+// openPidfds returns the pids that this process has a pidfd for, or nil if it cannot tell.
+func openPidfds() map[int]bool {
 	fds, err := numbersIn("/proc/self/fd")
 	if err != nil {
 		return nil
 	}
-	held := map[int]bool{}
+	awaited := map[int]bool{}
 	for _, fd := range fds {
 		if target, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd)); !strings.Contains(target, "pidfd") {
 			continue
@@ -79,8 +81,8 @@ func heldPidfds() map[int]bool {
 		_, rest, _ := strings.Cut(string(info), "\nPid:")
 		var pid int
 		if _, err := fmt.Sscan(rest, &pid); err == nil {
-			held[pid] = true
+			awaited[pid] = true
 		}
 	}
-	return held
+	return awaited
 }

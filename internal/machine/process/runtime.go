@@ -24,8 +24,8 @@ import (
 // DefaultUIDBase is far above the ids that distributions and container tools hand out.
 const DefaultUIDBase = 0x70000000
 
-// sweepTimeout bounds the wait for killed processes where no caller sets one.
-const sweepTimeout = 5 * time.Second
+// killTimeout bounds the wait for killed processes where no caller sets one.
+const killTimeout = 5 * time.Second
 
 var validID = regexp.MustCompile(`^[a-z0-9-]{1,200}$`)
 
@@ -62,7 +62,7 @@ type Runtime struct {
 	cgroups   subtree
 	records   records
 	earlier   leftovers
-	links     string // holds short aliases of socket folders with long paths
+	links     string // the folder for short aliases of socket folders with long paths
 	listeners listenerLookup
 	spawner   *spawner
 	guardian  stopper
@@ -79,7 +79,7 @@ type Runtime struct {
 func Main() {
 	switch os.Args[0] {
 	case guardianName:
-		os.Exit(guard())
+		os.Exit(guardianMain())
 	case activatorName:
 		os.Exit(activate())
 	}
@@ -148,7 +148,8 @@ func (r *Runtime) start() (err error) {
 		}
 	}
 	if !r.caps.Cgroups || os.Getpid() == 1 {
-		if r.reaper, err = startReaper(); err != nil {
+		r.reaper, err = startReaper()
+		if err != nil {
 			return err
 		}
 	}
@@ -170,7 +171,7 @@ func (r *Runtime) shutDown() error {
 	}
 	r.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
 	defer cancel()
 	var errs []error
 	for _, t := range trees {

@@ -20,8 +20,8 @@ type listener struct {
 // listenerLookup returns errRefused when nothing listens.
 type listenerLookup func(port int) (listener, error)
 
-// chooseListenerLookup needs a real listener: a kernel without sock_diag for
-// TCP answers as if nothing listened.
+// chooseListenerLookup tests netlink on a real listener, because a kernel without
+// sock_diag for TCP answers as if nothing listened.
 func chooseListenerLookup() listenerLookup {
 	port, f, err := listenLoopback()
 	if err != nil {
@@ -94,7 +94,7 @@ func listenerFromNetlink(port int) (listener, error) {
 	return l, nil
 }
 
-// listenerFromProc is the slow way. It tries addresses in the kernel's order.
+// listenerFromProc reads the whole TCP table, which is slow. It tries addresses in the kernel's order.
 func listenerFromProc(port int) (listener, error) {
 	v4, err := os.ReadFile("/proc/net/tcp")
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/wait"
 )
 
 // alias returns the symlink that stands in for a socket folder whose own path
@@ -68,8 +69,8 @@ func (e *Endpoint) dialUnix(ctx context.Context) (net.Conn, error) {
 	var dialer net.Dialer
 	addr := &net.UnixAddr{Net: "unix", Name: "/proc/self/fd/" + strconv.Itoa(fd)}
 	conn, err := dialer.DialUnix(ctx, "unix", nil, addr)
-	// TCP waits for room in a full backlog; a unix socket leaves that to the caller.
-	for errors.Is(err, unix.EAGAIN) && pause(ctx, time.Millisecond) == nil {
+	// TCP waits while the backlog is full; a unix socket leaves that to the caller.
+	for errors.Is(err, unix.EAGAIN) && wait.Sleep(ctx, time.Millisecond) == nil {
 		conn, err = dialer.DialUnix(ctx, "unix", nil, addr)
 	}
 	if err != nil {
@@ -104,12 +105,12 @@ func (e *Endpoint) checkPeer(conn *net.UnixConn) error {
 }
 
 // madeListener reports whether the process that called listen is the tree's
-// or, if it has exited, left the socket with one that is.
+// or, if it has exited, left the socket to a process of the tree.
 func (t *Tree) madeListener(pid int) bool {
 	if slices.ContainsFunc(t.started(), func(p *Process) bool { return p.pid == pid }) {
 		return true
 	}
-	if members, _ := t.box.members(); slices.ContainsFunc(members, func(p proc) bool { return p.pid == pid }) {
+	if members, _ := t.container.members(); slices.ContainsFunc(members, func(p proc) bool { return p.pid == pid }) {
 		return true
 	}
 	if p, err := readProc(pid); err == nil && !p.dead() {
@@ -119,7 +120,7 @@ func (t *Tree) madeListener(pid int) bool {
 	for line := range strings.Lines(string(table)) {
 		if strings.HasSuffix(line, " "+t.paths.Socket+"\n") {
 			inode, _ := strconv.ParseUint(strings.Fields(line)[6], 10, 64)
-			if held, _ := t.holdsSocket(inode); held {
+			if open, _ := t.hasSocket(inode); open {
 				return true
 			}
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // spawner starts children from threads of its own. A mount namespace and
-// no_new_privs belong to a thread, and the parent-death signal follows one.
+// no_new_privs belong to a thread, and the parent-death signal fires when one ends.
 type spawner struct {
 	jobs    chan func(*thread)
 	quit    chan struct{}
@@ -32,12 +32,12 @@ func startSpawner() *spawner {
 	return s
 }
 
-// serve never unlocks a thread that it changed, so the thread ends with it.
+// serve never unlocks a thread that it changed, so the thread ends when serve returns.
 func (s *spawner) serve(locked func()) {
 	runtime.LockOSThread()
 	if unix.Gettid() == os.Getpid() {
 		// /proc/self describes the main thread, which must therefore stay as
-		// it is. Holding it makes the next goroutine take another.
+		// it is. While it is locked, the next goroutine gets another thread.
 		moved := make(chan struct{})
 		s.threads.Go(func() { s.serve(func() { close(moved) }) })
 		<-moved
@@ -83,12 +83,13 @@ func (th *thread) within(v *view, work func() error) (err error) {
 		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 			return fmt.Errorf("set no_new_privs: %w", err)
 		}
-		if th.home, err = os.Open("/proc/thread-self/ns/mnt"); err != nil {
+		th.home, err = os.Open("/proc/thread-self/ns/mnt")
+		if err != nil {
 			return err
 		}
 	}
-	// Going home first shows that the way back is open, and guarantees that
-	// no host's namespace starts as a copy of another's.
+	// Entering the daemon's namespace first proves that the thread can return to it,
+	// and guarantees that no host's namespace starts as a copy of another's.
 	goHome := func() error { return unix.Setns(int(th.home.Fd()), unix.CLONE_NEWNS) }
 	if err := unix.Unshare(unix.CLONE_FS); err != nil {
 		return fmt.Errorf("unshare: %w", err)

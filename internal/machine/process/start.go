@@ -64,12 +64,12 @@ func (t *Tree) Start(c Command) (*Process, error) {
 	if t.rt.caps.Isolated {
 		attr.Sys.Credential = &syscall.Credential{Uid: uint32(t.uid), Gid: uint32(t.gid)}
 	}
-	t.box.prepare(attr.Sys)
+	t.container.prepare(attr.Sys)
 
 	p := &Process{tree: t, done: make(chan struct{})}
 	v := t.view()
 	if v != nil {
-		v.made = t.takeAhead()
+		v.made = t.takeNamespace()
 		defer func() { _ = v.made.Close() }()
 	}
 	err = t.rt.spawner.run(v, func() (err error) {
@@ -80,7 +80,7 @@ func (t *Tree) Start(c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = t.box.adopt(p.pid)
+	err = t.container.adopt(p.pid)
 	t.mu.Lock()
 	t.running = append(t.running, p)
 	t.mu.Unlock()
@@ -104,12 +104,14 @@ func (t *Tree) environment(c Command) []string {
 	all := append(slices.Clone(c.Env), markVar+"="+t.mark())
 	seen := map[string]bool{}
 	if c.Inherit != nil {
-		all, seen["LISTEN_PID"] = append(all, "LISTEN_FDS=1"), true
+		all = append(all, "LISTEN_FDS=1")
+		seen["LISTEN_PID"] = true
 	}
 	var env []string
 	for _, entry := range slices.Backward(all) {
 		if name, _, _ := strings.Cut(entry, "="); !seen[name] {
-			env, seen[name] = append(env, entry), true
+			env = append(env, entry)
+			seen[name] = true
 		}
 	}
 	slices.Reverse(env)
@@ -118,12 +120,13 @@ func (t *Tree) environment(c Command) []string {
 
 var shellVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
 
-// spawn runs on a spawner thread, where paths mean what they mean to the app.
+// spawn runs on a spawner thread, which sees the same paths as the app.
 func (t *Tree) spawn(c Command, attr *syscall.ProcAttr) (pid int, err error) {
 	prog := program{name: c.Args[0], dir: attr.Dir}
 	t.asHost(func() {
 		// Behind a shell, a failed exec would be only an exit status.
-		if err = prog.find(attr.Env); err == nil && (c.Inherit != nil || prog.isScript()) {
+		err = prog.find(attr.Env)
+		if err == nil && (c.Inherit != nil || prog.isScript()) {
 			err = prog.inspect()
 		}
 	})
@@ -133,20 +136,21 @@ func (t *Tree) spawn(c Command, attr *syscall.ProcAttr) (pid int, err error) {
 	path, args := prog.path, c.Args
 	if c.Inherit != nil {
 		// Only the child knows its pid before the exec. A shell is the quickest
-		// go-between, but may be absent, and drops variables with unusual names.
+		// wrapper, but may be absent, and drops variables with unusual names.
 		path, args = "/proc/self/exe", []string{activatorName, prog.path}
 		if unix.Access("/bin/sh", unix.X_OK) == nil && !slices.ContainsFunc(attr.Env, func(e string) bool { return !shellVariable.MatchString(e) }) {
 			path, args = "/bin/sh", []string{"sh", "-c", `export LISTEN_PID=$$; exec "$0" "$@"`, prog.path}
 		}
 		args = append(args, c.Args[1:]...)
 	}
-	if pid, err = syscall.ForkExec(path, args, attr); err != nil {
+	pid, err = syscall.ForkExec(path, args, attr)
+	if err != nil {
 		t.asHost(func() { err = prog.explain(err) })
 	}
 	return pid, err
 }
 
-// activate is the main function of the go-between that sets LISTEN_PID.
+// activate is the main function of the wrapper that sets LISTEN_PID.
 func activate() int {
 	if len(os.Args) < 2 {
 		return 2

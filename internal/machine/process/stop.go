@@ -19,30 +19,30 @@ func (t *Tree) Stop(ctx context.Context, grace time.Duration) (Proof, error) {
 	gone := t.gone
 	t.mu.Unlock()
 	if gone {
-		return t.box.proof(), nil
+		return t.container.proof(), nil
 	}
 	if err := t.takeTurn(ctx); err != nil {
 		return "", unproven(t.spec.ID, fmt.Errorf("a start is still in flight: %w", err))
 	}
-	// A failure to ask politely changes nothing: the kill follows.
+	// A SIGTERM that fails changes nothing: the kill follows.
 	t.terminate.Do(func() {
-		members, _ := t.box.members()
+		members, _ := t.container.members()
 		if t.freezes > 0 {
-			_ = t.box.thaw()
+			_ = t.container.thaw()
 		}
 		_ = signalAll(members, syscall.SIGTERM)
 	})
 	t.endTurn()
 
-	polite, cancel := context.WithTimeout(ctx, grace)
+	graceCtx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
-	if grace <= 0 || t.box.awaitEmpty(polite) != nil {
-		if err := t.box.kill(ctx); err != nil {
+	if grace <= 0 || t.container.awaitEmpty(graceCtx) != nil {
+		if err := t.container.kill(ctx); err != nil {
 			return "", unproven(t.spec.ID, err)
 		}
 	}
 	for _, p := range t.started() {
-		// It matters only for a process that moved itself out of the cgroup.
+		// This kill matters only for a process that moved itself out of the cgroup.
 		_ = p.killWhileUnreaped()
 		select {
 		case <-p.done:
@@ -51,7 +51,7 @@ func (t *Tree) Stop(ctx context.Context, grace time.Duration) (Proof, error) {
 		}
 	}
 	t.release()
-	return t.box.proof(), nil
+	return t.container.proof(), nil
 }
 
 func (t *Tree) release() {
@@ -62,8 +62,8 @@ func (t *Tree) release() {
 	}
 	t.oom = t.outOfMemory()
 	t.gone = true
-	_ = t.takeAhead().Close() // there is one only if nothing was started
-	if err := errors.Join(t.endpoint.release(), t.box.release(), t.removeAlias()); err != nil {
+	_ = t.takeNamespace().Close() // a prepared namespace is left only if nothing was started
+	if err := errors.Join(t.endpoint.release(), t.container.release(), t.removeAlias()); err != nil {
 		t.rt.opts.Log.Warn("clean-up after a stop failed", "tree", t.spec.ID, "error", err)
 	}
 	t.rt.mu.Lock()
@@ -72,7 +72,7 @@ func (t *Tree) release() {
 }
 
 // ProveGone kills what is left of a tree of this or an earlier daemon, and
-// waits until nothing is.
+// waits until no process remains.
 func (r *Runtime) ProveGone(ctx context.Context, treeID string) (Proof, error) {
 	if err := checkTreeID(treeID); err != nil {
 		return "", err

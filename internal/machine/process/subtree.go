@@ -58,14 +58,15 @@ func (s *subtree) create(path string) error {
 	if err := os.Mkdir(path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	// No tree id has an underscore.
+	// No tree id has an underscore, so this name is free.
 	probe, err := makeCgroup(filepath.Join(path, "_probe"), 0)
 	if err == nil {
 		var attr syscall.SysProcAttr
 		probe.prepare(&attr)
-		if err = trySpawn(&attr); err != nil {
+		err = trySpawn(&attr)
+		if err != nil {
 			err = fmt.Errorf("start a process in a cgroup: %w", err)
-		} else if _, err = os.Stat(filepath.Join(probe.path, "cgroup.kill")); err != nil {
+		} else if _, statErr := os.Stat(filepath.Join(probe.path, "cgroup.kill")); statErr != nil {
 			err = errors.New("cgroup.kill needs Linux 5.14")
 		}
 		err = errors.Join(err, probe.release())
@@ -84,7 +85,7 @@ func listed(dir, file, word string) bool {
 }
 
 // enableMemory hands the memory controller down to the trees. A cgroup that
-// hands one down may hold no process, so the daemon first moves into a leaf.
+// hands one down may contain no process, so the daemon first moves into a leaf.
 func (s *subtree) enableMemory() error {
 	own := filepath.Dir(s.path)
 	if !listed(own, "cgroup.controllers", "memory") {

@@ -25,11 +25,11 @@ type Spec struct {
 	ID                string // unique per wake
 	Serial            uint64 // unique per host and never reused; picks the uid
 	DataDir, BuildDir string // real paths that exist
-	ScratchDir        string // per host; holds HOME, TMPDIR, the socket and the busy file
+	ScratchDir        string // per host; contains HOME, TMPDIR, the socket and the busy file
 	Memory            int64  // bytes; zero is no limit
 }
 
-// container is a way to keep hold of all of a tree's processes.
+// container tracks all of a tree's processes: with a cgroup, or by searching /proc.
 type container interface {
 	prepare(*syscall.SysProcAttr)
 	adopt(pid int) error
@@ -46,21 +46,21 @@ type container interface {
 
 // Tree is every process of one wake.
 type Tree struct {
-	rt       *Runtime
-	spec     Spec
-	uid, gid int
-	paths    Paths
-	box      container
-	cgroupID uint64
-	busy     sync.Mutex
-	ahead    atomic.Pointer[ahead]
+	rt        *Runtime
+	spec      Spec
+	uid, gid  int
+	paths     Paths
+	container container
+	cgroupID  uint64
+	busy      sync.Mutex
+	namespace atomic.Pointer[preparedNamespace]
 
 	// stopping is cancelled when Stop begins.
 	stopping  context.Context
 	beginStop context.CancelFunc
 	terminate sync.Once
 
-	// turn is held through a start, a freeze and a thaw. It is a channel so
+	// turn is locked through a start, a freeze and a thaw. It is a channel so
 	// that Stop can give up on a start that hangs.
 	turn    chan struct{}
 	freezes int
@@ -96,17 +96,17 @@ func (r *Runtime) NewTree(spec Spec) (*Tree, error) {
 	if err := t.prepareFolders(); err != nil {
 		return nil, fmt.Errorf("prepare the host's folders: %w", err)
 	}
-	t.makeAhead()
+	t.prepareNamespace()
 	if err := t.contain(); err != nil {
-		_ = t.takeAhead().Close()
+		_ = t.takeNamespace().Close()
 		return nil, fmt.Errorf("make the host's cgroup: %w", err)
 	}
 	t.stopping, t.beginStop = context.WithCancel(context.Background())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		_ = t.takeAhead().Close()
-		return nil, errors.Join(fault.New(fault.Unavailable, "the node is shutting down"), t.box.release())
+		_ = t.takeNamespace().Close()
+		return nil, errors.Join(fault.New(fault.Unavailable, "the node is shutting down"), t.container.release())
 	}
 	r.trees[spec.ID] = t
 	return t, nil
@@ -122,7 +122,7 @@ func (t *Tree) contain() error {
 		if r.caps.Isolated {
 			g.uid = t.uid
 		}
-		t.box = g
+		t.container = g
 		return nil
 	}
 	var memory int64
@@ -131,7 +131,7 @@ func (t *Tree) contain() error {
 	}
 	c, err := makeCgroup(filepath.Join(r.cgroups.path, t.spec.ID), memory)
 	if err == nil {
-		t.box, t.cgroupID = c, c.id
+		t.container, t.cgroupID = c, c.id
 	}
 	return err
 }

@@ -52,7 +52,8 @@ func TestStopRacingStartsLeavesNothing(t *testing.T) {
 			if errors.Is(err, ErrStopped) {
 				break
 			}
-			if started = append(started, must(p, err)); len(started) <= 2 {
+			started = append(started, must(p, err))
+			if len(started) <= 2 {
 				stops.Go(func() { must(tree.Stop(bounded(t), time.Hour)) })
 			}
 		}
@@ -99,13 +100,14 @@ func TestAnUnprovenStopCanBeRepeated(t *testing.T) {
 	r := open(t, options(t, false))
 	tree := must(r.NewTree(spec(r, 1)))
 	_, out := shell(t, tree, stubborn)
-	procs, box := readPids(out, 2), tree.box
-	tree.box = unkillable{box}
+	procs, original := readPids(out, 2), tree.container
+	tree.container = unkillable{original}
 	if _, err := r.ProveGone(bounded(t), tree.spec.ID); fault.CodeOf(err) != fault.StopUnproven {
 		t.Errorf("got %v", err)
 	}
-	tree.box = box
-	if must(r.ProveGone(bounded(t), tree.spec.ID)); alive(procs...) != 0 {
+	tree.container = original
+	must(r.ProveGone(bounded(t), tree.spec.ID))
+	if alive(procs...) != 0 {
 		t.Error("the proof came with processes alive")
 	}
 }
@@ -199,7 +201,8 @@ func TestBusyFollowsTheLockAndScratchIsReset(t *testing.T) {
 	r := open(t, options(t, false))
 	tree := must(r.NewTree(spec(r, 1)))
 	p, out := shell(t, tree, `mkdir $TMP/d; ln -s $DATA $TMP/d/l; touch $DATA/f; chmod 500 $TMP/d; flock -s $BUSY sh -c 'echo $$; sleep 300'`)
-	if readPids(out, 1); !tree.Busy() {
+	readPids(out, 1)
+	if !tree.Busy() {
 		t.Error("not busy under a shared lock")
 	}
 	check(p.Kill())

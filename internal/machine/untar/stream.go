@@ -41,11 +41,11 @@ func decompress(r io.Reader) (io.Reader, error) {
 	return gzip.NewReader(buffered)
 }
 
-// endless makes the end of a stream an error. Left alone, archive/tar takes a
+// noEOF makes the end of a stream an error. Without it, archive/tar mistakes a
 // stream that is cut between two entries for a whole archive.
-type endless struct{ r io.Reader }
+type noEOF struct{ r io.Reader }
 
-func (e endless) Read(p []byte) (int, error) {
+func (e noEOF) Read(p []byte) (int, error) {
 	n, err := e.r.Read(p)
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
@@ -53,7 +53,8 @@ func (e endless) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// upload tells the sender's failures apart from those of the node's disk.
+// upload reports a failed read as a damaged archive, so that it is not mistaken
+// for a failure of the node's disk.
 type upload struct {
 	r     io.Reader
 	rules Rules
@@ -68,7 +69,7 @@ func (u upload) Read(p []byte) (int, error) {
 }
 
 // readPadding checks gzip's sum and lets the sender finish. Anything but zeros
-// after the end marker may be files that would be left out in silence.
+// after the end marker may be files that would be silently left out.
 func (r Rules) readPadding(plain io.Reader) error {
 	rest, err := io.ReadAll(io.LimitReader(plain, maxPadding+1))
 	if err != nil {

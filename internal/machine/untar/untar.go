@@ -22,7 +22,7 @@ const (
 	maxNames = 256 << 20
 )
 
-// Rules say how much an archive may hold, and how to refuse one.
+// Rules say how much an archive may contain, and how to refuse one.
 type Rules struct {
 	// Code is given to the refusal of a damaged or escaping archive.
 	Code    fault.Code
@@ -67,23 +67,23 @@ type walker struct {
 	Rules
 	visit func(Entry) error
 	made  map[string]made
-	// bytes counts content, and names paths and targets.
+	// bytes is the size of all content so far, and names that of all paths and targets.
 	bytes, names int64
 	// sent is the stream as it arrives, and plain the tar in it.
-	sent, plain rationed
+	sent, plain budgetReader
 }
 
 // Walk calls visit for each entry of a tar or a gzipped tar. It returns nil
 // only if the archive is whole, up to its end marker.
 func Walk(r io.Reader, rules Rules, visit func(Entry) error) error {
-	hollow := fault.New(fault.TooLarge, "the archive is refused: it has far more headers and padding than its files need; pack the files again")
-	w := walker{Rules: rules, visit: visit, made: map[string]made{}, sent: rationed{r, firstRation, hollow}}
+	tooMuchOverhead := fault.New(fault.TooLarge, "the archive is refused: it has far more headers and padding than its files need; pack the files again")
+	w := walker{Rules: rules, visit: visit, made: map[string]made{}, sent: budgetReader{r, firstBudget, tooMuchOverhead}}
 	plain, err := decompress(&w.sent)
 	if err != nil {
 		return rules.damaged(err)
 	}
-	w.plain = rationed{plain, firstRation, hollow}
-	archive := tar.NewReader(endless{&w.plain})
+	w.plain = budgetReader{plain, firstBudget, tooMuchOverhead}
+	archive := tar.NewReader(noEOF{&w.plain})
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -161,12 +161,13 @@ func (w *walker) admit(e Entry) error {
 	if e.Size > w.MaxBytes-w.bytes {
 		return w.TooBig
 	}
-	if w.names += int64(len(e.Name) + len(e.Target)); w.names > maxNames {
+	w.names += int64(len(e.Name) + len(e.Target))
+	if w.names > maxNames {
 		return fault.New(fault.TooLarge, "the archive is refused: its paths together are over the fixed limit of %d MiB; shorten them", maxNames>>20)
 	}
 	w.bytes += e.Size
 	w.made[e.Name] = made{e.Kind, e.Size}
-	w.sent.earn(e.Size)
-	w.plain.earn(e.Size)
+	w.sent.allow(e.Size)
+	w.plain.allow(e.Size)
 	return w.visit(e)
 }

@@ -15,7 +15,7 @@ import (
 // repeated gives its text again and again, far beyond any ration.
 func repeated(text []byte) io.Reader {
 	chunk := bytes.Repeat(text, 1<<20/len(text))
-	readers := make([]io.Reader, 8*firstRation/len(chunk))
+	readers := make([]io.Reader, 8*firstBudget/len(chunk))
 	for i := range readers {
 		readers[i] = bytes.NewReader(chunk)
 	}

@@ -7,66 +7,68 @@ import (
 	"time"
 )
 
-// Drain returns once every pass that is out at the call has left or been cut.
+// Drain returns once every ticket in use at the call has been returned or cut.
 // Streams are cut after streamGrace, and everything when ctx ends. It does not
 // wait for a request that it has cut, so a stalled client cannot delay it.
-func (d *Queue) Drain(ctx context.Context, streamGrace time.Duration) {
-	drain(ctx, d.out(), streamGrace)
+func (q *Queue) Drain(ctx context.Context, streamGrace time.Duration) {
+	drain(ctx, q.inFlight(), streamGrace)
 }
 
-// Reroute opens the door to a new target. It returns what drains the passes to the old one, as Drain does.
-func (d *Queue) Reroute(target Target) func(ctx context.Context, streamGrace time.Duration) {
-	d.Open(target)
-	old := slices.DeleteFunc(d.out(), func(p *Ticket) bool { return p.target == target })
+// Reroute opens the queue to a new target. It returns a function that drains the
+// old target's tickets, as Drain does.
+func (q *Queue) Reroute(target Target) func(ctx context.Context, streamGrace time.Duration) {
+	q.Open(target)
+	old := slices.DeleteFunc(q.inFlight(), func(t *Ticket) bool { return t.target == target })
 	return func(ctx context.Context, streamGrace time.Duration) { drain(ctx, old, streamGrace) }
 }
 
-func (d *Queue) out() []*Ticket {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.Collect(maps.Keys(d.passes))
+func (q *Queue) inFlight() []*Ticket {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.Collect(maps.Keys(q.tickets))
 }
 
-func drain(ctx context.Context, passes []*Ticket, streamGrace time.Duration) {
+func drain(ctx context.Context, tickets []*Ticket, streamGrace time.Duration) {
 	grace := time.NewTimer(streamGrace)
 	defer grace.Stop()
-	for len(passes) > 0 {
+	for len(tickets) > 0 {
 		select {
-		case <-passes[0].departure():
-			passes = passes[1:]
+		case <-tickets[0].departure():
+			tickets = tickets[1:]
 		case <-grace.C:
-			for _, p := range passes {
-				p.endGrace()
+			for _, t := range tickets {
+				t.endGrace()
 			}
 		case <-ctx.Done():
-			for _, p := range passes {
-				p.mu.Lock()
-				p.cut()
-				p.mu.Unlock()
+			for _, t := range tickets {
+				t.mu.Lock()
+				t.cut()
+				t.mu.Unlock()
 			}
 			return
 		}
 	}
 }
 
-func (p *Ticket) departure() <-chan struct{} {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.gone == nil {
-		p.gone = make(chan struct{})
-		if p.left {
-			close(p.gone)
+// departure returns a channel that is closed once the ticket is returned or cut.
+func (t *Ticket) departure() <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.gone == nil {
+		t.gone = make(chan struct{})
+		if t.left {
+			close(t.gone)
 		}
 	}
-	return p.gone
+	return t.gone
 }
 
-// endGrace cuts a stream now, and any other pass if it turns into one later.
-func (p *Ticket) endGrace() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.overdue = true
-	if p.stream {
-		p.cut()
+// endGrace cuts a stream now, and any other request if it becomes a stream later.
+func (t *Ticket) endGrace() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.overdue = true
+	if t.stream {
+		t.cut()
 	}
 }

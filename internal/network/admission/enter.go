@@ -6,101 +6,101 @@ import (
 	"time"
 )
 
-// waiter is a queued request. Its pass or err is set, under the door's lock,
+// waiter is a queued request. Its ticket or err is set, under the queue's lock,
 // before answered is closed.
 type waiter struct {
 	answered chan struct{}
-	pass     *Ticket
+	ticket   *Ticket
 	err      error
 }
 
-// TryEnter passes only if the door is open. It never waits or knocks. A quiet
-// pass is drained like any other but never counts as activity.
-func (d *Queue) TryEnter(quiet bool) (*Ticket, bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.mode != open {
+// TryEnter gives a ticket only if the queue is open. It never waits or signals. A quiet
+// ticket is drained like any other but never counts as activity.
+func (q *Queue) TryEnter(quiet bool) (*Ticket, bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.mode != open {
 		return nil, false
 	}
-	return d.grant(quiet), true
+	return q.grant(quiet), true
 }
 
-// Enter passes if the door is open, and fails at once if it is refusing.
+// Enter gives a ticket if the queue is open, and fails at once if it is refusing.
 // Otherwise it waits for Open, Refuse, the end of ctx, or the hold limit
 // counted from arrived. The error is a *Refusal or that of ctx.
-func (d *Queue) Enter(ctx context.Context, arrived time.Time) (*Ticket, error) {
+func (q *Queue) Enter(ctx context.Context, arrived time.Time) (*Ticket, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	patience := d.lobby.limits.Hold - time.Since(arrived)
+	timeout := q.limiter.limits.Hold - time.Since(arrived)
 
-	d.mu.Lock()
-	if d.mode == open {
-		defer d.mu.Unlock()
-		return d.grant(false), nil
+	q.mu.Lock()
+	if q.mode == open {
+		defer q.mu.Unlock()
+		return q.grant(false), nil
 	}
-	if refusal := d.seat(patience); refusal != nil {
-		d.mu.Unlock()
+	if refusal := q.reserveSlot(timeout); refusal != nil {
+		q.mu.Unlock()
 		return nil, refusal
 	}
 	w := &waiter{answered: make(chan struct{})}
-	place := d.queue.PushBack(w)
-	first := d.queue.Len() == 1
-	d.mu.Unlock()
+	element := q.waiters.PushBack(w)
+	first := q.waiters.Len() == 1
+	q.mu.Unlock()
 
-	if first && d.knock != nil {
-		d.knock()
+	if first && q.signal != nil {
+		q.signal()
 	}
-	timer := time.NewTimer(patience)
+	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	select {
 	case <-w.answered:
 	case <-timer.C:
-		d.giveUp(place, overLimit(ReasonHoldTimeout))
+		q.giveUp(element, overLimit(ReasonHoldTimeout))
 	case <-ctx.Done():
-		d.giveUp(place, ctx.Err())
+		q.giveUp(element, ctx.Err())
 	}
-	if err := ctx.Err(); err != nil && w.pass != nil {
-		w.pass.Leave()
+	if err := ctx.Err(); err != nil && w.ticket != nil {
+		w.ticket.Leave()
 		return nil, err
 	}
-	return w.pass, w.err
+	return w.ticket, w.err
 }
 
-// seat reserves room for one more waiter, or says why there is none.
-func (d *Queue) seat(patience time.Duration) *Refusal {
+// reserveSlot takes a slot for one more waiter, or says why there is none.
+func (q *Queue) reserveSlot(timeout time.Duration) *Refusal {
 	switch {
-	case d.mode == refusing:
-		refusal := d.refusal
+	case q.mode == refusing:
+		refusal := q.refusal
 		return &refusal
-	case patience <= 0:
+	case timeout <= 0:
 		return overLimit(ReasonHoldTimeout)
 	}
-	return d.lobby.reserve(d.queue.Len())
+	return q.limiter.reserve(q.waiters.Len())
 }
 
 // giveUp takes a waiter off the queue, unless the actor answered it first.
-func (d *Queue) giveUp(place *list.Element, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if w := place.Value.(*waiter); w.pass == nil && w.err == nil {
-		d.answer(place, nil, err)
+func (q *Queue) giveUp(element *list.Element, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if w := element.Value.(*waiter); w.ticket == nil && w.err == nil {
+		q.answer(element, nil, err)
 	}
 }
 
-func (d *Queue) answer(place *list.Element, pass *Ticket, err error) {
-	w := d.queue.Remove(place).(*waiter)
-	d.lobby.waiting.Add(-1)
-	d.lastActive = time.Now()
-	w.pass, w.err = pass, err
+func (q *Queue) answer(element *list.Element, ticket *Ticket, err error) {
+	w := q.waiters.Remove(element).(*waiter)
+	q.limiter.waiting.Add(-1)
+	q.lastActive = time.Now()
+	w.ticket, w.err = ticket, err
 	close(w.answered)
 }
 
-func (d *Queue) grant(quiet bool) *Ticket {
-	pass := &Ticket{door: d, target: d.target, quiet: quiet}
-	d.passes[pass] = struct{}{}
+func (q *Queue) grant(quiet bool) *Ticket {
+	ticket := &Ticket{queue: q, target: q.target, quiet: quiet}
+	q.tickets[ticket] = struct{}{}
 	if !quiet {
-		d.active++
+		q.active++
 	}
-	return pass
+	return ticket
 }

@@ -1,5 +1,5 @@
-// Package admission admits requests to one host. The edge's goroutines pass through
-// a Door, and the host's actor opens, holds and drains it, so a warm request
+// Package admission admits requests to one host. The edge's goroutines take tickets
+// from a Queue, and the host's actor opens, holds and drains it, so a warm request
 // never enters a mailbox.
 package admission
 
@@ -10,11 +10,11 @@ import (
 	"time"
 )
 
-// Target is where an open door leads.
+// Target is where an open queue sends requests.
 type Target struct {
 	Build     string
 	Transport http.RoundTripper
-	// Peer is set if it leads to another node, whose answers are Torpor's own.
+	// Peer is set if the target is another node, whose answers are Torpor's own.
 	Peer bool
 }
 
@@ -26,7 +26,7 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return "request refused: " + r.Reason }
 
-// The reasons that a door gives by itself.
+// The reasons that a queue gives by itself.
 const (
 	ReasonHostFull    = "too-many-waiting"
 	ReasonNodeFull    = "node-too-many-waiting"
@@ -46,13 +46,13 @@ type Limits struct {
 // DefaultLimits stand in for any limit that is left at zero.
 var DefaultLimits = Limits{PerHost: 10_000, PerNode: 100_000, Hold: 60 * time.Second}
 
-// Limiter is what the doors of one node share.
+// Limiter is what the queues of one node share.
 type Limiter struct {
 	limits  Limits
 	waiting atomic.Int64
 }
 
-// NewLimiter returns a lobby with nobody waiting.
+// NewLimiter returns a limiter with nobody waiting.
 func NewLimiter(limits Limits) *Limiter {
 	return &Limiter{limits: Limits{
 		PerHost: cmp.Or(limits.PerHost, DefaultLimits.PerHost),
@@ -61,20 +61,20 @@ func NewLimiter(limits Limits) *Limiter {
 	}}
 }
 
-// Waiting counts the requests that wait at any door of the node.
+// Waiting counts the requests that wait in any queue of the node.
 func (l *Limiter) Waiting() int { return int(l.waiting.Load()) }
 
-// NewQueue returns a door that holds requests. It calls knock, with no lock
-// held, each time its queue goes from empty to non-empty.
-func (l *Limiter) NewQueue(knock func()) *Queue {
-	return &Queue{lobby: l, knock: knock, passes: map[*Ticket]struct{}{}}
+// NewQueue returns a queue that holds requests. It calls signal, outside its
+// lock, each time the queue goes from empty to non-empty.
+func (l *Limiter) NewQueue(signal func()) *Queue {
+	return &Queue{limiter: l, signal: signal, tickets: map[*Ticket]struct{}{}}
 }
 
 // Limits returns the limits, with their defaults filled in.
 func (l *Limiter) Limits() Limits { return l.limits }
 
-// Reserve counts a request that waits somewhere other than at a door, behind the
-// given number of others for its host. It returns how to get up again, or a *Refusal.
+// Reserve counts a request that waits somewhere other than in a Queue, behind the
+// given number of others for its host. It returns a function that frees the slot, or a *Refusal.
 func (l *Limiter) Reserve(ahead int) (leave func(), err error) {
 	if refusal := l.reserve(ahead); refusal != nil {
 		return nil, refusal
@@ -86,13 +86,13 @@ func (l *Limiter) reserve(ahead int) *Refusal {
 	switch {
 	case ahead >= l.limits.PerHost:
 		return overLimit(ReasonHostFull)
-	case !l.takeSeat():
+	case !l.takeSlot():
 		return overLimit(ReasonNodeFull)
 	}
 	return nil
 }
 
-func (l *Limiter) takeSeat() bool {
+func (l *Limiter) takeSlot() bool {
 	for {
 		n := l.waiting.Load()
 		if n >= int64(l.limits.PerNode) {

@@ -7,12 +7,12 @@ import (
 
 // Ticket is one request's right to use the app, until Leave or until Drain cuts it.
 type Ticket struct {
-	door   *Queue
+	queue  *Queue
 	target Target
 	quiet  bool
 	waited bool
 
-	mu      sync.Mutex // taken before the door's lock
+	mu      sync.Mutex // taken before the queue's lock
 	onCut   func()
 	stream  bool
 	overdue bool // a drain's grace for streams has run out
@@ -21,73 +21,73 @@ type Ticket struct {
 	gone    chan struct{} // made by a drain, closed on leaving
 }
 
-// Target is where the door led when it gave this pass.
-func (p *Ticket) Target() Target { return p.target }
+// Target is the queue's target at the time it gave this ticket.
+func (t *Ticket) Target() Target { return t.target }
 
 // Waited reports whether the request was queued first.
-func (p *Ticket) Waited() bool { return p.waited }
+func (t *Ticket) Waited() bool { return t.waited }
 
-// MarkWaited notes that the request waited before it came to the door.
-func (p *Ticket) MarkWaited() { p.waited = true }
+// MarkWaited notes that the request waited before it came to the queue.
+func (t *Ticket) MarkWaited() { t.waited = true }
 
 // HoldLimit is how long after its arrival a request may still be kept waiting.
-func (p *Ticket) HoldLimit() time.Duration { return p.door.lobby.limits.Hold }
+func (t *Ticket) HoldLimit() time.Duration { return t.queue.limiter.limits.Hold }
 
-// Leave gives the pass back, and may be repeated. Once it returns, the function
+// Leave gives the ticket back, and may be repeated. Once it returns, the function
 // given to OnCut is not running and never will.
-func (p *Ticket) Leave() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.leave()
+func (t *Ticket) Leave() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.leave()
 }
 
 // Stream marks a WebSocket, another upgrade or an event stream. These never end
 // by themselves, so a drain gives them only a short grace.
-func (p *Ticket) Stream() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.stream = true
-	if p.overdue {
-		p.cut()
+func (t *Ticket) Stream() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stream = true
+	if t.overdue {
+		t.cut()
 	}
 }
 
 // OnCut sets what ends the request when a drain cuts it, and runs it at once if
-// that has already happened. The function must not block or use the pass.
-func (p *Ticket) OnCut(end func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.onCut = end
-	if p.wasCut {
+// that has already happened. The function must not block or use the ticket.
+func (t *Ticket) OnCut(end func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.onCut = end
+	if t.wasCut {
 		end()
 	}
 }
 
-func (p *Ticket) cut() {
-	if p.left {
+func (t *Ticket) cut() {
+	if t.left {
 		return
 	}
-	p.wasCut = true
-	if p.onCut != nil {
-		p.onCut()
+	t.wasCut = true
+	if t.onCut != nil {
+		t.onCut()
 	}
-	p.leave()
+	t.leave()
 }
 
-func (p *Ticket) leave() {
-	if p.left {
+func (t *Ticket) leave() {
+	if t.left {
 		return
 	}
-	p.left = true
-	d := p.door
-	d.mu.Lock()
-	delete(d.passes, p)
-	if !p.quiet {
-		d.active--
-		d.lastActive = time.Now()
+	t.left = true
+	q := t.queue
+	q.mu.Lock()
+	delete(q.tickets, t)
+	if !t.quiet {
+		q.active--
+		q.lastActive = time.Now()
 	}
-	d.mu.Unlock()
-	if p.gone != nil {
-		close(p.gone)
+	q.mu.Unlock()
+	if t.gone != nil {
+		close(t.gone)
 	}
 }

@@ -11,34 +11,38 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/wait"
 )
 
 const (
 	// maxArrivals bounds the connections that no listener has taken yet. The
-	// oldest gives way, so that silent sockets cannot keep members out.
+	// oldest is closed first, so that silent sockets cannot keep members out.
 	maxArrivals = 1024
 	acceptPause = 100 * time.Millisecond
 )
 
+// arrival is an accepted connection that no listener has taken yet.
 type arrival struct{ cancel context.CancelFunc }
 
 func (m *Mesh) accept() {
 	for {
 		socket, err := m.port.Accept()
 		if err == nil {
-			m.arrive(socket)
+			m.startHandshake(socket)
 			continue
 		}
-		if m.life.Err() != nil || errors.Is(err, net.ErrClosed) {
+		if m.ctx.Err() != nil || errors.Is(err, net.ErrClosed) {
 			return
 		}
 		m.log.warn("the cluster port cannot accept connections", err)
-		time.Sleep(acceptPause)
+		if wait.Sleep(m.ctx, acceptPause) != nil {
+			return
+		}
 	}
 }
 
-func (m *Mesh) arrive(socket net.Conn) {
-	ctx, cancel := context.WithCancel(m.life)
+func (m *Mesh) startHandshake(socket net.Conn) {
+	ctx, cancel := context.WithCancel(m.ctx)
 	a := &arrival{cancel}
 	m.mu.Lock()
 	if len(m.arrivals) == maxArrivals {
@@ -50,7 +54,7 @@ func (m *Mesh) arrive(socket net.Conn) {
 
 	m.running.Go(func() {
 		defer cancel()
-		if err := m.receive(ctx, socket); err != nil && m.life.Err() == nil {
+		if err := m.receive(ctx, socket); err != nil && m.ctx.Err() == nil {
 			m.log.warn("the cluster port turned a connection away", fmt.Errorf("%s: %w", socket.RemoteAddr(), err))
 		}
 		m.mu.Lock()
@@ -69,8 +73,8 @@ func (m *Mesh) receive(ctx context.Context, socket net.Conn) error {
 	member := m.membership()
 	c := m.newConn(tls.Server(socket, m.serverConfig(member)))
 	var to *listener
-	err := during(bounded, socket, func() (err error) {
-		to, err = m.answer(c, member)
+	err := handshakeUntil(bounded, socket, func() (err error) {
+		to, err = m.serverHandshake(c, member)
 		return err
 	})
 	if err != nil || to == nil {
@@ -82,7 +86,7 @@ func (m *Mesh) receive(ctx context.Context, socket net.Conn) error {
 }
 
 // serverConfig agrees to any protocol and any client certificate whose key the
-// client holds. Both are judged by admit, which can say why it refuses.
+// client has. Both are checked by admit, which can say why it refuses.
 func (m *Mesh) serverConfig(member *membership) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(client *tls.ClientHelloInfo) (*tls.Config, error) {
 		cfg := tlsConfig()
@@ -96,24 +100,26 @@ func (m *Mesh) serverConfig(member *membership) *tls.Config {
 	}}
 }
 
-// answer runs the listener's half of a handshake. A greeting has no listener.
-func (m *Mesh) answer(c *Conn, member *membership) (*listener, error) {
+// serverHandshake runs the accepting half of a handshake. It returns the listener
+// for the connection, or nil for a greeting, which ends with the handshake.
+func (m *Mesh) serverHandshake(c *Conn, member *membership) (*listener, error) {
 	secure := c.Conn.(*tls.Conn)
 	if err := secure.Handshake(); err != nil {
 		return nil, err
 	}
 	state := secure.ConnectionState()
 	c.protocol = Protocol(state.NegotiatedProtocol)
-	var said hello
+	var clientHello hello
 	if c.protocol != Join {
-		// Even a stranger's hello is read: closing over unread bytes resets
+		// The hello is read even from a non-member: closing with unread bytes resets
 		// the connection, which could lose the verdict.
 		var err error
-		if said, err = readLine[hello](c, maxHello); err != nil {
+		clientHello, err = readLine[hello](c, maxHello)
+		if err != nil {
 			return nil, err
 		}
 	}
-	to, err := m.admit(c, member, state.PeerCertificates[0], said)
+	to, err := m.admit(c, member, state.PeerCertificates[0], clientHello)
 	if err != nil {
 		removed := c.peer.ID != "" && m.removed(c.peer.ID)
 		_ = writeLine(c, verdict{Refusal: err.Error(), Code: fault.CodeOf(err), Removed: removed})
@@ -125,14 +131,14 @@ func (m *Mesh) answer(c *Conn, member *membership) (*listener, error) {
 		welcome.Address = m.advertise
 	}
 	if c.protocol == greeting {
-		welcome.Others = m.book.sightings()
+		welcome.Others = m.book.relayedAddresses()
 	}
 	m.mu.Unlock()
 	return to, writeLine(c, welcome)
 }
 
 // admit decides whether the owner of cert may speak c's protocol, and sets c's peer.
-func (m *Mesh) admit(c *Conn, member *membership, cert *x509.Certificate, said hello) (*listener, error) {
+func (m *Mesh) admit(c *Conn, member *membership, cert *x509.Certificate, clientHello hello) (*listener, error) {
 	if member == nil {
 		return nil, fault.New(fault.Unavailable, "this node has not joined a cluster")
 	}
@@ -143,10 +149,11 @@ func (m *Mesh) admit(c *Conn, member *membership, cert *x509.Certificate, said h
 	if c.protocol == Join {
 		c.peer = Peer{Key: cert.RawSubjectPublicKeyInfo}
 	} else {
-		if c.peer, err = m.verify(cert, member.authority.cert); err != nil {
+		c.peer, err = m.verify(cert, member.authority.cert)
+		if err != nil {
 			return nil, err
 		}
-		m.learn(member, c.peer.ID, said.Address, nil, time.Time{})
+		m.learn(member, c.peer.ID, clientHello.Address, nil, time.Time{})
 	}
 	if c.protocol == greeting {
 		return nil, nil
@@ -155,7 +162,7 @@ func (m *Mesh) admit(c *Conn, member *membership, cert *x509.Certificate, said h
 	to := m.listeners[c.protocol]
 	m.mu.Unlock()
 	switch {
-	case to == nil || to.life.Err() != nil:
+	case to == nil || to.ctx.Err() != nil:
 		return nil, fault.New(fault.Unavailable, "node %s does not serve %q", m.id, c.protocol)
 	case to.allow != nil && !to.allow(c.peer):
 		return nil, fault.New(fault.Unauthorized, "node %s does not allow %s from node %q with the roles %v", m.id, c.protocol, c.peer.ID, c.peer.Roles)

@@ -47,7 +47,8 @@ func (m *Mesh) Found(cluster string, roles []string, lifetime time.Duration) err
 		return err
 	}
 	// The founder keeps the key whatever its roles, since no one else has it.
-	if grant.AuthorityKey, err = x509.MarshalECPrivateKey(ca.key); err != nil {
+	grant.AuthorityKey, err = x509.MarshalECPrivateKey(ca.key)
+	if err != nil {
 		return err
 	}
 	return m.Install(grant)
@@ -57,12 +58,12 @@ func (m *Mesh) Found(cluster string, roles []string, lifetime time.Duration) err
 func (m *Mesh) Issue(peer Peer, lifetime time.Duration) (Grant, error) {
 	member := m.membership()
 	if member == nil || member.authority.key == nil {
-		return Grant{}, fault.New(fault.Unavailable, "node %s does not hold the cluster's authority key; ask a control node", m.id)
+		return Grant{}, fault.New(fault.Unavailable, "node %s does not have the cluster's authority key; ask a control node", m.id)
 	}
 	return member.authority.issue(peer, failpoint.Now(), lifetime)
 }
 
-// RenewalDue reports whether a third of the certificate's lifetime has passed,
+// RenewalDue reports whether a third of the certificate's lifetime has gone by,
 // or the clock has gone back to before it is valid.
 func (m *Mesh) RenewalDue() bool {
 	member := m.membership()
@@ -111,7 +112,8 @@ func (a authority) issue(peer Peer, now time.Time, lifetime time.Duration) (Gran
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	grant := Grant{Authority: a.cert.Raw}
-	if grant.Certificate, err = x509.CreateCertificate(rand.Reader, template, a.cert, key, a.key); err != nil {
+	grant.Certificate, err = x509.CreateCertificate(rand.Reader, template, a.cert, key, a.key)
+	if err != nil {
 		return Grant{}, fault.New(fault.Invalid, "certify node %s: %w", peer.ID, err)
 	}
 	if peer.Is(control) {

@@ -48,7 +48,8 @@ func TestRenewalIsDueAfterAThirdOfTheLifetime(t *testing.T) {
 		t.Error("due with a fresh certificate, or with none")
 	}
 	for age, due := range map[time.Duration]bool{-time.Hour: false, month/3 - time.Hour: false, month/3 + time.Hour: true} {
-		if b = aged(t, a, b, age); b.RenewalDue() != due {
+		b = aged(t, a, b, age)
+		if b.RenewalDue() != due {
 			t.Errorf("at age %v, due is %v", age, !due)
 		}
 		connect(t, b, a)

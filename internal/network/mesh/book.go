@@ -32,16 +32,16 @@ type entry struct {
 	// Listed is the address that the replicated state last gave.
 	Listed string `json:"listed,omitempty"`
 
-	// asOf is when Address was last known to be right, and firstHand whether
-	// the node itself said so. Neither outlives the process: any node may have
+	// asOf is when Address was last known to be right, and firstHand is whether
+	// the node itself reported it. Neither outlives the process: any node may have
 	// moved while this one was down.
 	asOf      time.Time
 	firstHand bool
 }
 
-// sighting is what a node said of itself to a third. It carries an age rather
+// relayedAddress is a node's own address, as another node relays it. It carries an age rather
 // than a time, because the nodes' clocks need not agree.
-type sighting struct {
+type relayedAddress struct {
 	Address string        `json:"address"`
 	Age     time.Duration `json:"age"`
 }
@@ -60,8 +60,9 @@ func loadBook(dir, pin string) (book, error) {
 		return book{}, err
 	}
 	var b book
-	// The format is judged first, because a newer file may have another shape.
-	switch err := json.Unmarshal(text, &b); {
+	// The format is checked first, because a newer file may have another shape.
+	err = json.Unmarshal(text, &b)
+	switch {
 	case b.Format > bookFormat:
 		return book{}, fault.New(fault.Invalid, "%s has address book format %d, and this version of Torpor reads up to %d; upgrade it", path, b.Format, bookFormat)
 	case err != nil || b.Format < 1 || b.Nodes == nil || b.Removed == nil:
@@ -82,9 +83,9 @@ func (b *book) put(id string, e entry) {
 	b.Nodes[id] = e
 }
 
-// list takes an address from the replicated state, which lags behind what a
-// node says of itself. Only a change in that state is news.
-func (b *book) list(id, address string) {
+// setListed takes an address from the replicated state, which lags behind what a
+// node reports itself. So it replaces a known address only when the state has changed.
+func (b *book) setListed(id, address string) {
 	e := b.Nodes[id]
 	switch {
 	case address == "" || address == e.Listed:
@@ -98,8 +99,8 @@ func (b *book) list(id, address string) {
 	b.put(id, e)
 }
 
-// hear takes an address that was right at asOf, unless the book knows better.
-func (b *book) hear(id, address string, asOf time.Time, firstHand bool) {
+// update takes an address that was right at asOf, unless the book has a newer one.
+func (b *book) update(id, address string, asOf time.Time, firstHand bool) {
 	e := b.Nodes[id]
 	if !dialable(address) || asOf.Before(e.asOf) {
 		return
@@ -115,11 +116,11 @@ func (b *book) remove(id string) {
 	}
 }
 
-func (b *book) sightings() map[string]sighting {
-	seen := map[string]sighting{}
+func (b *book) relayedAddresses() map[string]relayedAddress {
+	seen := map[string]relayedAddress{}
 	for id, e := range b.Nodes {
 		if e.firstHand {
-			seen[id] = sighting{e.Address, time.Since(e.asOf)}
+			seen[id] = relayedAddress{e.Address, time.Since(e.asOf)}
 		}
 	}
 	return seen
@@ -128,5 +129,8 @@ func (b *book) sightings() map[string]sighting {
 // dialable rules out the addresses that make sense only to a listener.
 func dialable(address string) bool {
 	host, port, err := net.SplitHostPort(address)
-	return err == nil && host != "" && port != "" && port != "0" && !net.ParseIP(host).IsUnspecified()
+	if err != nil || port == "" || port == "0" {
+		return false
+	}
+	return host != "" && !net.ParseIP(host).IsUnspecified()
 }

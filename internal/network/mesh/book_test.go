@@ -56,9 +56,9 @@ func TestTheDialerLearnsTheListenersAddressUnlessItIsAWildcard(t *testing.T) {
 	a := found(t, "a")
 	b := enroll(t, a, "b")
 	actual := a.advertised()
-	for _, c := range []struct{ said, want string }{{"127.0.0.1:1", "127.0.0.1:1"}, {"0.0.0.0:1", actual}, {":1", actual}} {
+	for _, c := range []struct{ advertised, want string }{{"127.0.0.1:1", "127.0.0.1:1"}, {"0.0.0.0:1", actual}, {":1", actual}} {
 		a.mu.Lock()
-		a.advertise = c.said
+		a.advertise = c.advertised
 		a.mu.Unlock()
 		must(t, b.Greet(bounded(t), actual))
 		wantAddress(t, b, "a", c.want)
@@ -80,13 +80,13 @@ func TestNodesThatAllMovedFindEachOtherThroughOne(t *testing.T) {
 
 func TestHearsayWinsOnlyWhenItIsNewerAndIsNotPassedOn(t *testing.T) {
 	b, now := newBook(""), time.Now()
-	b.hear("x", "127.0.0.1:1", now.Add(-time.Minute), true)
-	b.hear("x", "127.0.0.1:2", now.Add(-time.Hour), false)
-	if seen := b.sightings()["x"]; seen.Address != "127.0.0.1:1" || seen.Age < time.Minute {
+	b.update("x", "127.0.0.1:1", now.Add(-time.Minute), true)
+	b.update("x", "127.0.0.1:2", now.Add(-time.Hour), false)
+	if seen := b.relayedAddresses()["x"]; seen.Address != "127.0.0.1:1" || seen.Age < time.Minute {
 		t.Errorf("after older hearsay: %v", seen)
 	}
-	b.hear("x", "127.0.0.1:3", now, false)
-	if b.Nodes["x"].Address != "127.0.0.1:3" || len(b.sightings()) != 0 {
+	b.update("x", "127.0.0.1:3", now, false)
+	if b.Nodes["x"].Address != "127.0.0.1:3" || len(b.relayedAddresses()) != 0 {
 		t.Errorf("after newer hearsay: %v", b.Nodes)
 	}
 }

@@ -45,7 +45,7 @@ func (c *Conn) Peer() Peer { return c.peer }
 // RemoteAddr returns an Addr.
 func (c *Conn) RemoteAddr() net.Addr { return Addr{c.peer, c.socket.RemoteAddr()} }
 
-// Close closes the socket without TLS's farewell, which would wait on a peer
+// Close closes the socket without TLS's close_notify alert, which would wait on a peer
 // that has stopped reading.
 func (c *Conn) Close() error {
 	c.mesh.mu.Lock()
@@ -55,7 +55,7 @@ func (c *Conn) Close() error {
 }
 
 // CloseWrite gives the peer io.EOF after what was written. It too skips TLS's
-// farewell, which gives up on a slow reader after five seconds.
+// close_notify, which gives up on a slow reader after five seconds.
 func (c *Conn) CloseWrite() error {
 	if socket, ok := c.socket.(interface{ CloseWrite() error }); ok {
 		return socket.CloseWrite()
@@ -72,13 +72,13 @@ func (c *Conn) SyscallConn() (syscall.RawConn, error) {
 	return nil, errors.ErrUnsupported
 }
 
-// track makes c subject to drop. It looks again at whatever may have changed
-// since the handshake began under member, so that no connection slips past.
+// track registers c, so that drop can close it. It checks the membership and the
+// removals again, because either may have changed handshakeUntil the handshake.
 func (m *Mesh) track(c *Conn, member *membership) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
-	case m.life.Err() != nil:
+	case m.ctx.Err() != nil:
 		return errClosed()
 	case c.protocol == Join:
 	case m.book.Authority != member.pin:
@@ -92,7 +92,7 @@ func (m *Mesh) track(c *Conn, member *membership) error {
 	return nil
 }
 
-// drop closes the connections that match. It needs mu.
+// drop closes the connections that match. The caller has locked mu.
 func (m *Mesh) drop(match func(*Conn) bool) {
 	for c := range m.conns {
 		if match(c) {

@@ -123,7 +123,7 @@ func TestSilentSocketsNeitherKeepMembersOutNorFloodTheLog(t *testing.T) {
 		c, err := net.Dial("tcp", a.advertised())
 		must(t, err)
 		t.Cleanup(func() { _ = c.Close() })
-		must(t, c.SetDeadline(time.Now().Add(patience)))
+		must(t, c.SetDeadline(time.Now().Add(timeout)))
 		silent = append(silent, c)
 	}
 	connect(t, b, a)

@@ -10,18 +10,18 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// call is one outgoing connection.
-type call struct {
+// dialRequest describes one outgoing connection.
+type dialRequest struct {
 	address  string
 	protocol Protocol
 	member   *membership // nil for Join
-	// verify judges the server's chain, before this node shows its own.
+	// verify checks the server's chain, before this node shows its own.
 	verify func(chain []*x509.Certificate) (Peer, error)
 }
 
 // Dial connects to the member with that id, at its address in the book.
 func (m *Mesh) Dial(ctx context.Context, id string, p Protocol) (*Conn, error) {
-	member, err := m.standing()
+	member, err := m.dialMembership()
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func (m *Mesh) Dial(ctx context.Context, id string, p Protocol) (*Conn, error) {
 	case address == "":
 		return nil, fault.New(fault.Unavailable, "the address of node %s is not known", id)
 	}
-	c, err := m.dial(ctx, call{address, p, member, func(chain []*x509.Certificate) (Peer, error) {
+	c, err := m.dial(ctx, dialRequest{address, p, member, func(chain []*x509.Certificate) (Peer, error) {
 		peer, err := m.verify(chain[0], member.authority.cert)
 		if err == nil && peer.ID != id {
 			err = fault.New(fault.Unavailable, "node %s answers there instead", peer.ID)
@@ -42,23 +42,23 @@ func (m *Mesh) Dial(ctx context.Context, id string, p Protocol) (*Conn, error) {
 		return peer, err
 	}})
 	if err != nil {
-		return nil, unreached("node "+id+" at "+address, err)
+		return nil, dialError("node "+id+" at "+address, err)
 	}
 	return c, nil
 }
 
-// Greet trades addresses with whichever member is at address, and learns what
-// other members have told that one of themselves.
+// Greet trades addresses with whichever member is at address, and learns the
+// addresses that other members have reported to it.
 func (m *Mesh) Greet(ctx context.Context, address string) error {
-	member, err := m.standing()
+	member, err := m.dialMembership()
 	if err != nil {
 		return err
 	}
-	c, err := m.dial(ctx, call{address, greeting, member, func(chain []*x509.Certificate) (Peer, error) {
+	c, err := m.dial(ctx, dialRequest{address, greeting, member, func(chain []*x509.Certificate) (Peer, error) {
 		return m.verify(chain[0], member.authority.cert)
 	}})
 	if err != nil {
-		return unreached("the node at "+address, err)
+		return dialError("the node at "+address, err)
 	}
 	_ = c.Close()
 	return nil
@@ -67,10 +67,10 @@ func (m *Mesh) Greet(ctx context.Context, address string) error {
 // DialJoin connects to a control node of the cluster whose authority has that
 // pin. It shows only the node's key, so it needs no valid certificate.
 func (m *Mesh) DialJoin(ctx context.Context, address, pin string) (*Conn, error) {
-	c, err := m.dial(ctx, call{address, Join, nil, func(chain []*x509.Certificate) (Peer, error) {
+	c, err := m.dial(ctx, dialRequest{address, Join, nil, func(chain []*x509.Certificate) (Peer, error) {
 		authority := chain[len(chain)-1]
 		if hash(authority.Raw) != pin {
-			return Peer{}, fault.New(fault.Unauthorized, "it is not in the cluster that the join token pins; check the address, or make a new token")
+			return Peer{}, fault.New(fault.Unauthorized, "the node is not in the cluster that the join token pins; check the address, or make a new token")
 		}
 		peer, err := m.verify(chain[0], authority)
 		if err == nil && !peer.Is(control) {
@@ -79,14 +79,14 @@ func (m *Mesh) DialJoin(ctx context.Context, address, pin string) (*Conn, error)
 		return peer, err
 	}})
 	if err != nil {
-		return nil, unreached("the node at "+address, err)
+		return nil, dialError("the node at "+address, err)
 	}
 	return c, nil
 }
 
-// standing returns the membership under which this node may dial. Expiry is
-// left to the listener, which may have a removal to tell of instead.
-func (m *Mesh) standing() (*membership, error) {
+// dialMembership returns the membership under which this node may dial. Expiry is
+// left to the listener, which may have a removal to report instead.
+func (m *Mesh) dialMembership() (*membership, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
@@ -98,21 +98,21 @@ func (m *Mesh) standing() (*membership, error) {
 	return m.member, nil
 }
 
-func unreached(whom string, err error) error {
+func dialError(target string, err error) error {
 	code := fault.CodeOf(err)
 	if code == fault.Internal {
 		code = fault.Unavailable
 	}
-	return fault.New(code, "connect to %s: %w", whom, err)
+	return fault.New(code, "connect to %s: %w", target, err)
 }
 
-func (m *Mesh) dial(ctx context.Context, to call) (*Conn, error) {
-	if m.life.Err() != nil {
+func (m *Mesh) dial(ctx context.Context, to dialRequest) (*Conn, error) {
+	if m.ctx.Err() != nil {
 		return nil, errClosed()
 	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	defer context.AfterFunc(m.life, cancel)()
+	defer context.AfterFunc(m.ctx, cancel)()
 	dialer := net.Dialer{KeepAliveConfig: keepAlive}
 	socket, err := dialer.DialContext(ctx, "tcp", to.address)
 	if err != nil {
@@ -133,7 +133,7 @@ func (m *Mesh) dial(ctx context.Context, to call) (*Conn, error) {
 		c.peer, err = to.verify(state.PeerCertificates)
 		return err
 	}
-	err = during(ctx, socket, func() error { return m.ask(c, to) })
+	err = handshakeUntil(ctx, socket, func() error { return m.clientHandshake(c, to) })
 	if err == nil {
 		err = m.track(c, to.member)
 	}
@@ -144,8 +144,8 @@ func (m *Mesh) dial(ctx context.Context, to call) (*Conn, error) {
 	return c, nil
 }
 
-// ask runs the dialer's half of a handshake.
-func (m *Mesh) ask(c *Conn, to call) error {
+// clientHandshake runs the dialer's half of a handshake.
+func (m *Mesh) clientHandshake(c *Conn, to dialRequest) error {
 	if err := c.Conn.(*tls.Conn).Handshake(); err != nil {
 		return err
 	}

@@ -22,7 +22,8 @@ func FuzzAJoinTokenIsWholeOrRefusedUnquoted(f *testing.F) {
 		for _, text := range []string{input, tokenPrefix + tokenEncoding.EncodeToString(summed)} {
 			token, err := ParseToken(text)
 			if err != nil {
-				if fuzzing.Refusal(t, err, fault.Invalid); strings.Contains(err.Error(), secret) {
+				fuzzing.Refusal(t, err, fault.Invalid)
+				if strings.Contains(err.Error(), secret) {
 					t.Fatal(err)
 				}
 				continue

@@ -22,7 +22,7 @@ const keyFile = "node.key"
 type nodeKey struct {
 	private *ecdsa.PrivateKey
 	public  []byte
-	// selfSigned proves that the node holds the key, and claims nothing else.
+	// selfSigned proves that the node has the key, and claims nothing else.
 	selfSigned tls.Certificate
 }
 

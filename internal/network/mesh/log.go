@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// sparseLog writes each kind of warning at most once a minute, because anyone
+// throttledLog writes each kind of warning at most once a minute, because anyone
 // who can reach the port can cause one.
-type sparseLog struct {
+type throttledLog struct {
 	to    *slog.Logger
 	mu    sync.Mutex
 	kinds map[string]warnings
@@ -19,7 +19,7 @@ type warnings struct {
 	skipped int
 }
 
-func (l *sparseLog) warn(message string, err error) {
+func (l *throttledLog) warn(message string, err error) {
 	l.mu.Lock()
 	w := l.kinds[message]
 	if time.Since(w.last) < time.Minute {

@@ -14,15 +14,15 @@ import (
 // it lacks are kept, because a restarted node's state may be older than its
 // book. Removed ids are refused for good, and their connections are closed.
 //
-// What a node says of itself stands until this gives another address for it
-// than it last did.
+// An address that a node reported itself is kept until the replicated state's
+// address for that node changes.
 func (m *Mesh) SetMembers(addresses map[string]string, removed []string) error {
 	m.mu.Lock()
 	for _, id := range removed {
 		m.book.remove(id)
 	}
 	for id, address := range addresses {
-		m.book.list(id, address)
+		m.book.setListed(id, address)
 	}
 	if m.book.unsaved {
 		m.drop(func(c *Conn) bool { return m.book.Removed[c.peer.ID] || m.book.Removed[m.id] })
@@ -42,7 +42,7 @@ func (m *Mesh) Addresses() map[string]string {
 	return addresses
 }
 
-// addressOf needs mu.
+// addressOf returns a node's address, or "". The caller has locked mu.
 func (m *Mesh) addressOf(id string) string {
 	if id == m.id && dialable(m.advertise) {
 		return m.advertise
@@ -50,8 +50,9 @@ func (m *Mesh) addressOf(id string) string {
 	return m.book.Nodes[id].Address
 }
 
-// learn notes what a member said of itself, and of others when it was asked.
-func (m *Mesh) learn(member *membership, id, address string, others map[string]sighting, asked time.Time) {
+// learn records a member's own address, and the addresses of others that it
+// relayed. Their ages count back from asked.
+func (m *Mesh) learn(member *membership, id, address string, others map[string]relayedAddress, asked time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.book.Authority != member.pin || id == m.id {
@@ -59,12 +60,12 @@ func (m *Mesh) learn(member *membership, id, address string, others map[string]s
 	}
 	for other, seen := range others {
 		if other != m.id && seen.Age >= 0 {
-			m.book.hear(other, seen.Address, asked.Add(-seen.Age), false)
+			m.book.update(other, seen.Address, asked.Add(-seen.Age), false)
 		}
 	}
-	m.book.hear(id, address, time.Now(), true)
-	// The write is left behind so that a slow disk delays no handshake.
-	if m.book.unsaved && !m.saveQueued && m.life.Err() == nil {
+	m.book.update(id, address, time.Now(), true)
+	// The write runs in the background, so that a slow disk delays no handshake.
+	if m.book.unsaved && !m.saveQueued && m.ctx.Err() == nil {
 		m.saveQueued = true
 		m.running.Go(m.saveLearned)
 	}
@@ -84,13 +85,14 @@ func (m *Mesh) saveLearned() {
 func (m *Mesh) saveBook() error {
 	m.saving.Lock()
 	defer m.saving.Unlock()
-	if m.life.Err() != nil {
+	if m.ctx.Err() != nil {
 		return errClosed()
 	}
 	return m.writeBook()
 }
 
-// writeBook needs saving. A failed write is tried again by the next caller.
+// writeBook saves the book if it has changed. The caller has locked m.saving.
+// A failed write is tried again by the next caller.
 func (m *Mesh) writeBook() error {
 	m.mu.Lock()
 	if !m.book.unsaved {
@@ -117,7 +119,7 @@ func (m *Mesh) removed(id string) bool {
 	return m.book.Removed[id]
 }
 
-// verify checks that cert is of a present member. The peer comes back even
+// verify checks that cert belongs to a current member. It returns the peer even
 // with an error, provided that the authority vouches for it.
 func (m *Mesh) verify(cert, authority *x509.Certificate) (Peer, error) {
 	peer, err := identify(cert, authority)
@@ -130,7 +132,7 @@ func (m *Mesh) verify(cert, authority *x509.Certificate) (Peer, error) {
 	if removed {
 		return peer, errPeerRemoved(peer.ID)
 	}
-	return peer, inDate(cert, peer.ID)
+	return peer, checkDates(cert, peer.ID)
 }
 
 func errSelfRemoved() error {

@@ -15,7 +15,7 @@ import (
 	"torpor/internal/machine/disk"
 )
 
-// grantFile holds the node's certificate, the authority's, and on a control
+// grantFile contains the node's certificate, the authority's, and on a control
 // node the authority's key. They share a file so that they change as one.
 const grantFile = "node.crt"
 
@@ -33,14 +33,14 @@ type membership struct {
 func (m *Mesh) Install(grant Grant) error {
 	next, err := m.check(grant)
 	if err == nil {
-		err = inDate(next.cert.Leaf, m.id)
+		err = checkDates(next.cert.Leaf, m.id)
 	}
 	if err != nil {
 		return fault.New(fault.Invalid, "install the node's certificate: %w", err)
 	}
 	m.saving.Lock()
 	defer m.saving.Unlock()
-	if m.life.Err() != nil {
+	if m.ctx.Err() != nil {
 		return errClosed()
 	}
 	if err := disk.WriteFile(filepath.Join(m.dir, grantFile), encodeGrant(grant), 0o600); err != nil {
@@ -50,7 +50,7 @@ func (m *Mesh) Install(grant Grant) error {
 	defer m.mu.Unlock()
 	m.member = next
 	if m.book.Authority != next.pin {
-		// The stored book names its authority, so it is void without a write.
+		// The stored book names its authority, so loadBook ignores it and no write is needed.
 		m.book = newBook(next.pin)
 		m.drop(func(c *Conn) bool { return c.protocol != Join })
 	}
@@ -63,7 +63,8 @@ func (m *Mesh) check(grant Grant) (*membership, error) {
 		return nil, err
 	}
 	var ca authority
-	if ca.cert, err = x509.ParseCertificate(grant.Authority); err != nil {
+	ca.cert, err = x509.ParseCertificate(grant.Authority)
+	if err != nil {
 		return nil, err
 	}
 	self, err := identify(cert, ca.cert)
@@ -108,7 +109,8 @@ func (m *Mesh) loadMembership() (*membership, error) {
 	var grant Grant
 	for _, part := range []*[]byte{&grant.Certificate, &grant.Authority, &grant.AuthorityKey} {
 		var block *pem.Block
-		if block, text = pem.Decode(text); block != nil {
+		block, text = pem.Decode(text)
+		if block != nil {
 			*part = block.Bytes
 		}
 	}

@@ -35,7 +35,7 @@ var ErrRemoved = errors.New("this node has been removed from the cluster")
 type Config struct {
 	// Listener belongs to the mesh once Open has succeeded.
 	Listener net.Listener
-	// Dir holds the node's key, its certificates and the address book.
+	// Dir contains the node's key, its certificates and the address book.
 	Dir string
 	ID  string
 	// Advertise is the host:port at which other nodes reach Listener.
@@ -48,14 +48,15 @@ type Mesh struct {
 	id, dir string
 	port    net.Listener
 	key     nodeKey
-	log     *sparseLog
+	log     *throttledLog
 
-	life    context.Context
-	end     context.CancelFunc
+	// ctx ends when the mesh is closed.
+	ctx     context.Context
+	cancel  context.CancelFunc
 	running sync.WaitGroup
 
 	// saving orders writes to the folder and is taken before mu, so that a
-	// slow disk holds up only those who have something to write.
+	// slow disk delays only callers that have something to write.
 	saving sync.Mutex
 
 	mu        sync.Mutex
@@ -79,7 +80,7 @@ func Open(cfg Config) (*Mesh, error) {
 	}
 	m := &Mesh{
 		id: cfg.ID, dir: cfg.Dir, port: cfg.Listener, advertise: cfg.Advertise,
-		log:       &sparseLog{to: cfg.Log, kinds: map[string]warnings{}},
+		log:       &throttledLog{to: cfg.Log, kinds: map[string]warnings{}},
 		listeners: map[Protocol]*listener{},
 		conns:     map[*Conn]struct{}{},
 	}
@@ -87,16 +88,19 @@ func Open(cfg Config) (*Mesh, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.key, err = loadKey(cfg.Dir); err != nil {
+	m.key, err = loadKey(cfg.Dir)
+	if err != nil {
 		return nil, err
 	}
-	if m.member, err = m.loadMembership(); err != nil {
+	m.member, err = m.loadMembership()
+	if err != nil {
 		return nil, err
 	}
-	if m.book, err = loadBook(cfg.Dir, m.Pin()); err != nil {
+	m.book, err = loadBook(cfg.Dir, m.Pin())
+	if err != nil {
 		return nil, err
 	}
-	m.life, m.end = context.WithCancel(context.Background())
+	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.running.Go(m.accept)
 	return m, nil
 }
@@ -104,7 +108,7 @@ func Open(cfg Config) (*Mesh, error) {
 // Close closes the port, its listeners and every connection. The folder is
 // not written after it returns.
 func (m *Mesh) Close() error {
-	m.end()
+	m.cancel()
 	err := m.port.Close()
 	m.mu.Lock()
 	m.drop(func(*Conn) bool { return true })
@@ -154,7 +158,7 @@ func (m *Mesh) membership() *membership {
 	return m.member
 }
 
-// tlsConfig holds what both ends share. Tickets are off so that every
+// tlsConfig has the settings of both ends. Session tickets are off so that every
 // connection proves its certificate, and no record waits unread on an idle one.
 func tlsConfig() *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true}

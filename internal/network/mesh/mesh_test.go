@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	month    = 30 * 24 * time.Hour
-	patience = 30 * time.Second
+	month   = 30 * 24 * time.Hour
+	timeout = 30 * time.Second
 )
 
 func must(t *testing.T, errs ...error) {
@@ -36,7 +36,7 @@ func wantFault(t *testing.T, err error, code fault.Code, text string) {
 }
 
 func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -68,9 +68,9 @@ func open(t *testing.T, id string) *Mesh {
 // that the new one differs and nothing else answers there.
 func restart(t *testing.T, m *Mesh) *Mesh {
 	t.Helper()
-	held, err := m.port.(*net.TCPListener).File()
+	duplicate, err := m.port.(*net.TCPListener).File()
 	must(t, err)
-	t.Cleanup(func() { _ = held.Close() })
+	t.Cleanup(func() { _ = duplicate.Close() })
 	must(t, m.Close())
 	return openWith(t, Config{ID: m.id, Dir: m.dir})
 }
@@ -107,10 +107,10 @@ func aged(t *testing.T, ca, m *Mesh, age time.Duration) *Mesh {
 
 func accepted(t *testing.T, l net.Listener, dialed *Conn) *Conn {
 	t.Helper()
-	defer time.AfterFunc(patience, func() { _ = l.Close() }).Stop()
+	defer time.AfterFunc(timeout, func() { _ = l.Close() }).Stop()
 	c, err := l.Accept()
 	must(t, err)
-	must(t, c.SetDeadline(time.Now().Add(patience)), dialed.SetDeadline(time.Now().Add(patience)))
+	must(t, c.SetDeadline(time.Now().Add(timeout)), dialed.SetDeadline(time.Now().Add(timeout)))
 	return c.(*Conn)
 }
 
@@ -183,7 +183,7 @@ func TestCloseEndsListenersAndConnections(t *testing.T) {
 	out, in := connect(t, b, a)
 	l := a.Listen(Raft, nil)
 	waiting, err := b.Dial(bounded(t), "a", Raft)
-	must(t, err, waiting.SetDeadline(time.Now().Add(patience)), a.Close())
+	must(t, err, waiting.SetDeadline(time.Now().Add(timeout)), a.Close())
 	wantEnded(t, out, in, waiting)
 	_, err = l.Accept()
 	for _, err := range []error{err, dialErr(t, a, "b", Calls), a.SetMembers(nil, []string{"b"})} {

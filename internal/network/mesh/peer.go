@@ -12,7 +12,7 @@ import (
 	"torpor/internal/machine/failpoint"
 )
 
-// control is the role of the nodes that hold the authority's key.
+// control is the role of the nodes that have the authority's key.
 const control = "control"
 
 // Peer is a node as its certificate describes it.
@@ -41,7 +41,7 @@ func (p Peer) uri(cluster string) *url.URL {
 }
 
 // identify returns the node that the authority vouches for in cert. Dates are
-// left to inDate: a node must still load an expired certificate, and learn
+// left to checkDates: a node must still load an expired certificate, and learn
 // that it was removed while it was away.
 func identify(cert, authority *x509.Certificate) (Peer, error) {
 	if len(cert.URIs) != 1 {
@@ -54,8 +54,9 @@ func identify(cert, authority *x509.Certificate) (Peer, error) {
 	return Peer{ID: names.Get("id"), Roles: names["role"], Key: cert.RawSubjectPublicKeyInfo}, nil
 }
 
-func inDate(cert *x509.Certificate, id string) error {
-	switch now := failpoint.Now(); {
+func checkDates(cert *x509.Certificate, id string) error {
+	now := failpoint.Now()
+	switch {
 	case now.After(cert.NotAfter):
 		return fault.New(fault.Unauthorized, "the certificate of node %s expired at %s and must be renewed", id, cert.NotAfter.Format(time.RFC3339))
 	case now.Before(cert.NotBefore):

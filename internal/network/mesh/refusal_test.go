@@ -11,13 +11,13 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// knock is a dialer that checks nothing, so that the listener's checks show.
-func knock(t *testing.T, to *Mesh, p Protocol, version uint16, certs ...tls.Certificate) error {
+// dialUnchecked is a dialer that checks nothing, so that the listener's checks show.
+func dialUnchecked(t *testing.T, to *Mesh, p Protocol, version uint16, certs ...tls.Certificate) error {
 	t.Helper()
 	socket, err := net.Dial("tcp", to.advertised())
 	must(t, err)
 	defer func() { _ = socket.Close() }()
-	must(t, socket.SetDeadline(time.Now().Add(patience)))
+	must(t, socket.SetDeadline(time.Now().Add(timeout)))
 	c := tls.Client(socket, &tls.Config{InsecureSkipVerify: true, NextProtos: []string{string(p)}, Certificates: certs, MaxVersion: version})
 	if err := c.Handshake(); err != nil {
 		return err
@@ -37,16 +37,16 @@ func TestTheListenerRefusesWhoeverIsNotAMember(t *testing.T) {
 	a.Listen(Calls, nil)
 	a.Listen(Join, nil)
 	member := a.membership().cert
-	must(t, knock(t, a, Calls, tls.VersionTLS13, member))
-	wantFault(t, knock(t, a, Calls, tls.VersionTLS12, member), fault.Internal, "protocol version")
+	must(t, dialUnchecked(t, a, Calls, tls.VersionTLS13, member))
+	wantFault(t, dialUnchecked(t, a, Calls, tls.VersionTLS12, member), fault.Internal, "protocol version")
 	for _, p := range []Protocol{Calls, greeting} {
-		wantFault(t, knock(t, a, p, tls.VersionTLS13, other.membership().cert), fault.Unauthorized, "another cluster")
-		wantFault(t, knock(t, a, p, tls.VersionTLS13, a.key.selfSigned), fault.Unauthorized, "names no node")
+		wantFault(t, dialUnchecked(t, a, p, tls.VersionTLS13, other.membership().cert), fault.Unauthorized, "another cluster")
+		wantFault(t, dialUnchecked(t, a, p, tls.VersionTLS13, a.key.selfSigned), fault.Unauthorized, "names no node")
 	}
 	for _, p := range []Protocol{Calls, Join} {
-		wantFault(t, knock(t, a, p, tls.VersionTLS13), fault.Internal, "certificate required")
+		wantFault(t, dialUnchecked(t, a, p, tls.VersionTLS13), fault.Internal, "certificate required")
 	}
-	wantFault(t, knock(t, open(t, "new"), Calls, tls.VersionTLS13, member), fault.Unavailable, "has not joined")
+	wantFault(t, dialUnchecked(t, open(t, "new"), Calls, tls.VersionTLS13, member), fault.Unavailable, "has not joined")
 }
 
 func TestTheDialerRefusesTheWrongServer(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"hash/crc32"
 	"strings"
-	"unicode"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/text"
 )
 
 const tokenPrefix = "torpor_join_"
@@ -24,21 +24,21 @@ type Token struct {
 	Cluster   string   `json:"c"`
 }
 
-// String is one word that needs no quoting in a shell. It holds the secret.
+// String is one word that needs no quoting in a shell. It contains the secret.
 func (t Token) String() string {
 	body, _ := json.Marshal(t) // Strings always marshal.
 	return tokenPrefix + tokenEncoding.EncodeToString(binary.BigEndian.AppendUint32(body, crc32.ChecksumIEEE(body)))
 }
 
 // ParseToken reads a token, ignoring what editors put around one. Its errors
-// never quote the text, which may be most of a secret.
-func ParseToken(text string) (Token, error) {
-	text = strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
-	text, ok := strings.CutPrefix(text, tokenPrefix)
+// never quote the input, which may be most of a secret.
+func ParseToken(input string) (Token, error) {
+	word := strings.TrimSpace(text.Decode([]byte(input)))
+	encoded, ok := strings.CutPrefix(word, tokenPrefix)
 	if !ok {
 		return Token{}, fault.New(fault.Invalid, "that is not a join token, which starts with %s", tokenPrefix)
 	}
-	raw, err := tokenEncoding.DecodeString(text)
+	raw, err := tokenEncoding.DecodeString(encoded)
 	end := len(raw) - crc32.Size
 	if err != nil || end < 0 || crc32.ChecksumIEEE(raw[:end]) != binary.BigEndian.Uint32(raw[end:]) {
 		return Token{}, fault.New(fault.Invalid, "the join token is cut short or mistyped; copy all of it again")

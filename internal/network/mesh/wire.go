@@ -24,14 +24,14 @@ type hello struct {
 }
 
 // verdict is the listener's first line. In TLS 1.3 a client finishes before
-// its certificate is judged, so without this a refusal would look like success.
+// its certificate is checked, so without this a refusal would look like success.
 type verdict struct {
 	Refusal string     `json:"refusal,omitempty"`
 	Code    fault.Code `json:"code,omitempty"`
 	// Removed says that the dialer is out of the cluster.
-	Removed bool                `json:"removed,omitempty"`
-	Address string              `json:"address,omitempty"`
-	Others  map[string]sighting `json:"others,omitempty"`
+	Removed bool                      `json:"removed,omitempty"`
+	Address string                    `json:"address,omitempty"`
+	Others  map[string]relayedAddress `json:"others,omitempty"`
 }
 
 func (v verdict) err() error {
@@ -64,8 +64,8 @@ func readLine[T hello | verdict](r io.Reader, limit int) (line T, err error) {
 	return line, fmt.Errorf("the first line is longer than %d bytes", limit)
 }
 
-// during runs a handshake, and closes the socket under it if ctx ends first.
-func during(ctx context.Context, socket net.Conn, handshake func() error) error {
+// handshakeUntil runs a handshake, and closes the socket if ctx ends first.
+func handshakeUntil(ctx context.Context, socket net.Conn, handshake func() error) error {
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	err := handshake()
 	if !stop() {

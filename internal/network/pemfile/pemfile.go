@@ -67,7 +67,8 @@ func readChain(file string) (chain []*x509.Certificate, encoded []byte, err erro
 		if err != nil {
 			return nil, nil, fault.New(fault.Invalid, "certificate %d in %s is damaged: %w", len(chain)+1, file, err)
 		}
-		chain, encoded = append(chain, cert), append(encoded, pem.EncodeToMemory(block)...)
+		chain = append(chain, cert)
+		encoded = append(encoded, pem.EncodeToMemory(block)...)
 	}
 	if len(chain) == 0 {
 		return nil, nil, fault.New(fault.Invalid, "%s has no certificate, only a %.40q", file, blocks[0].Type)
@@ -86,17 +87,19 @@ func read(file string) (blocks []*pem.Block, err error) {
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "%w", err)
 	}
-	// Joined files can have a byte-order mark, or lack a line end, at each seam.
+	// Joined files can have a byte-order mark, or lack a line end, where two of them meet.
+	// So marks are removed everywhere, not only at the start.
 	text = bytes.ReplaceAll(text, []byte("\ufeff"), nil)
 	text = bytes.ReplaceAll(text, []byte("-----BEGIN "), []byte("\n-----BEGIN "))
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		blocks = append(blocks, block)
 	}
-	switch begun := bytes.Count(text, []byte("-----BEGIN ")); {
+	begun := bytes.Count(text, []byte("-----BEGIN "))
+	switch {
 	case begun == 0 || len(text) > maxSize:
 		return nil, fault.New(fault.Invalid, "%s is not a PEM file, with a line such as -----BEGIN CERTIFICATE-----", file)
 	case begun != len(blocks):
-		// The decoder passes over such a block, and a chain without it would fail only for clients.
+		// The decoder skips a damaged block, and a chain without it would fail only for clients.
 		return nil, fault.New(fault.Invalid, "%s is cut short or damaged: a block that begins in it cannot be read", file)
 	}
 	return blocks, nil

@@ -24,10 +24,10 @@ const (
 )
 
 // Log is how far a node has applied the replicated state. Each call and each
-// answer carries its sender's place, so that nobody acts on less than its sender knew.
+// answer carries its sender's index, so that the receiver does not act on an older state.
 type Log interface {
 	Index() uint64
-	// Reach waits a moment for the index, and gives up if it is not coming.
+	// Reach waits briefly until the index is applied, and then gives up.
 	Reach(ctx context.Context, index uint64)
 }
 
@@ -45,7 +45,7 @@ type Exchange struct {
 	conns map[string]*grpc.ClientConn // nil once closed
 }
 
-// Open starts to take calls. A method that is not served yet is answered as by a node that is down.
+// Open starts to take calls. Until a method is served, its callers see this node as down.
 func Open(m *mesh.Mesh) *Exchange {
 	x := &Exchange{mesh: m, self: m.Self(), conns: map[string]*grpc.ClientConn{}, removed: make(chan struct{})}
 	// The connections are TLS already, and name their peer.
@@ -54,15 +54,15 @@ func Open(m *mesh.Mesh) *Exchange {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingEvery / 2, PermitWithoutStream: true}))
 	for _, protocol := range []mesh.Protocol{mesh.Calls, mesh.Join} {
 		listener := m.Listen(protocol, nil)
-		go func() { _ = x.server.Serve(listener) }() // it ends only with the listener
+		go func() { _ = x.server.Serve(listener) }() // Serve ends only with the listener
 	}
 	return x
 }
 
-// Follow says whose place in the log goes with each call.
+// Follow sets the log whose index goes with each call and answer.
 func (x *Exchange) Follow(log Log) { x.log.Store(&log) }
 
-// Removed is closed once a member has said that this node is none any more.
+// Removed is closed once a member has reported that this node is removed from the cluster.
 func (x *Exchange) Removed() <-chan struct{} { return x.removed }
 
 func (x *Exchange) index() uint64 {
@@ -102,7 +102,8 @@ func (x *Exchange) conn(id string) (conn *grpc.ClientConn, err error) {
 	if x.conns == nil {
 		return nil, errors.New("this node is shutting down")
 	}
-	if conn = x.conns[id]; conn != nil {
+	conn = x.conns[id]
+	if conn != nil {
 		return conn, nil
 	}
 	conn, err = connect(func(ctx context.Context) (*mesh.Conn, error) {
@@ -125,7 +126,7 @@ func (x *Exchange) Forget(id string) {
 	delete(x.conns, id)
 	x.mu.Unlock()
 	if conn != nil {
-		_ = conn.Close() // it fails only when repeated
+		_ = conn.Close() // Close fails only when repeated
 	}
 }
 

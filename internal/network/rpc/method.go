@@ -41,13 +41,13 @@ const (
 	Anyone
 )
 
-// Method is one call of messages/calls.proto, with the Go types of its question and its answer.
+// Method is one call of messages/calls.proto, with the Go types of its request and its answer.
 type Method[Q, A any] struct {
-	name     string
-	callers  Callers
-	eager    bool
-	question codec.Form[Q]
-	answer   codec.Form[A]
+	name    string
+	callers Callers
+	eager   bool
+	request codec.Form[Q]
+	answer  codec.Form[A]
 }
 
 // Declare pairs a method with its types. It panics unless their fields match.
@@ -55,11 +55,11 @@ func Declare[Q, A any](name protoreflect.Name, callers Callers) Method[Q, A] {
 	method := service.Methods().ByName(name)
 	return Method[Q, A]{
 		name: "/" + string(service.FullName()) + "/" + string(name), callers: callers,
-		question: codec.FormOf[Q](method.Input()), answer: codec.FormOf[A](method.Output()),
+		request: codec.FormOf[Q](method.Input()), answer: codec.FormOf[A](method.Output()),
 	}
 }
 
-// Eager returns the method for calls in which neither side waits for the other's place in the log.
+// Eager returns the method for calls in which neither side waits to reach the other's log index.
 func (m Method[Q, A]) Eager() Method[Q, A] {
 	m.eager = true
 	return m
@@ -72,18 +72,18 @@ type handler struct {
 }
 
 // Serve answers the method's calls from now on.
-func (m Method[Q, A]) Serve(x *Exchange, serve func(ctx context.Context, from mesh.Peer, question Q) (A, error)) {
+func (m Method[Q, A]) Serve(x *Exchange, serve func(ctx context.Context, from mesh.Peer, request Q) (A, error)) {
 	x.handlers.Store(m.name, handler{local: serve, remote: func(stream grpc.ServerStream) error {
 		ctx := stream.Context()
 		from, err := m.admit(ctx)
 		if err != nil {
 			return err
 		}
-		message := m.question.Blank()
+		message := m.request.Blank()
 		if err := stream.RecvMsg(message); err != nil {
 			return fault.New(fault.Invalid, "read the call: %w", err)
 		}
-		question, err := m.question.Unpack(message)
+		request, err := m.request.Unpack(message)
 		if err != nil {
 			return fault.New(fault.Conflict, "the call is %w", err)
 		}
@@ -91,7 +91,7 @@ func (m Method[Q, A]) Serve(x *Exchange, serve func(ctx context.Context, from me
 			x.reach(ctx, indexIn(metadata.ValueFromIncomingContext(ctx, indexKey)))
 			defer func() { stream.SetTrailer(metadata.Pairs(indexKey, strconv.FormatUint(x.index(), 10))) }()
 		}
-		answer, err := serve(ctx, from, question)
+		answer, err := serve(ctx, from, request)
 		if err == nil {
 			message, err = m.answer.Pack(answer)
 		}
@@ -116,7 +116,7 @@ func (m Method[Q, A]) admit(ctx context.Context) (mesh.Peer, error) {
 
 func indexIn(values []string) (index uint64) {
 	if len(values) > 0 {
-		index, _ = strconv.ParseUint(values[0], 10, 64) // without one nothing is waited for
+		index, _ = strconv.ParseUint(values[0], 10, 64) // a bad index counts as zero, which needs no wait
 	}
 	return index
 }
@@ -124,12 +124,13 @@ func indexIn(values []string) (index uint64) {
 func (x *Exchange) dispatch(_ any, stream grpc.ServerStream) error {
 	name, _ := grpc.MethodFromServerStream(stream)
 	found, served := x.handlers.Load(name)
-	switch short := name[strings.LastIndexByte(name, '/')+1:]; {
+	short := name[strings.LastIndexByte(name, '/')+1:]
+	switch {
 	case served:
 	case service.Methods().ByName(protoreflect.Name(short)) == nil:
 		return status.Errorf(codes.Aborted, "%s the node does not know the call %.60q; upgrade it", fault.Conflict, short)
 	default:
-		return status.Error(codes.Unavailable, "the node does not do that now")
+		return status.Error(codes.Unavailable, "the node does not serve this call now")
 	}
 	if err := found.(handler).remote(stream); err != nil {
 		return status.Errorf(codes.Aborted, "%s %s", fault.CodeOf(err), strings.ToValidUTF8(err.Error(), "?"))
@@ -138,52 +139,53 @@ func (x *Exchange) dispatch(_ any, stream grpc.ServerStream) error {
 }
 
 // Call asks the node with the given id, which may be this one.
-func (m Method[Q, A]) Call(ctx context.Context, x *Exchange, id string, question Q) (answer A, err error) {
+func (m Method[Q, A]) Call(ctx context.Context, x *Exchange, id string, request Q) (answer A, err error) {
 	if id == x.self.ID {
 		found, served := x.handlers.Load(m.name)
 		if !served {
-			return answer, noAnswer("this node does not do that now")
+			return answer, noAnswer("this node does not serve this call now")
 		}
-		return found.(handler).local.(func(context.Context, mesh.Peer, Q) (A, error))(ctx, x.self, question)
+		return found.(handler).local.(func(context.Context, mesh.Peer, Q) (A, error))(ctx, x.self, request)
 	}
 	conn, err := x.conn(id)
 	if err != nil {
 		return answer, noAnswer(err.Error())
 	}
 	if m.eager {
-		return m.invoke(ctx, conn, question)
+		return m.invoke(ctx, conn, request)
 	}
 	var trailer metadata.MD
-	answer, err = m.invoke(metadata.AppendToOutgoingContext(ctx, indexKey, strconv.FormatUint(x.index(), 10)), conn, question, grpc.Trailer(&trailer))
+	answer, err = m.invoke(metadata.AppendToOutgoingContext(ctx, indexKey, strconv.FormatUint(x.index(), 10)), conn, request, grpc.Trailer(&trailer))
 	x.reach(ctx, indexIn(trailer.Get(indexKey)))
 	return answer, err
 }
 
 // CallOn asks whoever is at the other end of conn, and closes it.
-func (m Method[Q, A]) CallOn(ctx context.Context, conn *mesh.Conn, question Q) (answer A, err error) {
+func (m Method[Q, A]) CallOn(ctx context.Context, conn *mesh.Conn, request Q) (answer A, err error) {
 	defer func() { _ = conn.Close() }()
 	client, err := connect(func(context.Context) (*mesh.Conn, error) { return conn, nil })
 	if err != nil {
 		return answer, err
 	}
 	defer func() { _ = client.Close() }()
-	return m.invoke(ctx, client, question)
+	return m.invoke(ctx, client, request)
 }
 
-func (m Method[Q, A]) invoke(ctx context.Context, conn *grpc.ClientConn, question Q, opts ...grpc.CallOption) (answer A, err error) {
-	message, err := m.question.Pack(question)
+func (m Method[Q, A]) invoke(ctx context.Context, conn *grpc.ClientConn, request Q, opts ...grpc.CallOption) (answer A, err error) {
+	message, err := m.request.Pack(request)
 	if err != nil {
 		return answer, err
 	}
 	reply := m.answer.Blank()
-	switch failure := status.Convert(conn.Invoke(ctx, m.name, message, reply, opts...)); failure.Code() {
+	result := status.Convert(conn.Invoke(ctx, m.name, message, reply, opts...))
+	switch result.Code() {
 	case codes.OK:
 		return m.answer.Unpack(reply)
 	case codes.Aborted:
-		code, text, _ := strings.Cut(failure.Message(), " ")
+		code, text, _ := strings.Cut(result.Message(), " ")
 		return answer, fault.New(fault.Code(code), "%s", text)
 	default:
-		return answer, noAnswer(failure.Message())
+		return answer, noAnswer(result.Message())
 	}
 }
 

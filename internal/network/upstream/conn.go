@@ -52,7 +52,7 @@ func newConn(pool *Pool, socket net.Conn) *conn {
 }
 
 // openAndSilent reports whether the app has neither closed the connection nor
-// sent bytes that the next request would take for its response.
+// sent bytes that the next request would mistake for its response.
 func (c *conn) openAndSilent() bool {
 	var peek struct {
 		buf [1]byte
@@ -81,7 +81,7 @@ func (s *source) Read(p []byte) (int, error) {
 	}
 	n, err := s.socket.Read(p)
 	if err != nil && err != io.EOF { //nolint:errorlint // only the bare EOF is an orderly end
-		n = 0 // a connection that fails has not vouched for these bytes
+		n = 0 // bytes that come with an error may not have been released by the gate
 	}
 	s.budget -= int64(n)
 	s.err = err
@@ -113,7 +113,7 @@ func (s *sink) Write(p []byte) (int, error) {
 
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
-// ReadFrom makes bufio pass on each piece of a request body as it comes, instead
+// ReadFrom makes bufio forward each piece of a request body as it comes, instead
 // of collecting a full buffer first.
 func (s *sink) ReadFrom(r io.Reader) (int64, error) {
 	buf := buffers.Get().(*[32 << 10]byte)

@@ -7,17 +7,21 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"torpor/internal/machine/wait"
 )
 
 const (
-	// maxDials keeps a crowd released by a wake from overrunning the app's
+	// maxDials keeps the requests that a wake releases from overrunning the app's
 	// accept backlog.
 	maxDials = 16
 	// firstDialTimeout is short because a full TCP backlog drops the SYN, and
 	// the kernel would send the next only after a second.
 	firstDialTimeout = 25 * time.Millisecond
 	maxDialPause     = 16 * time.Millisecond
-	dialPatience     = 5 * time.Second
+	connectTimeout   = 5 * time.Second
 )
 
 // connect returns an idle connection or a new one.
@@ -28,7 +32,7 @@ func (p *Pool) connect(ctx context.Context) (*conn, error) {
 	if c := p.takeIdle(); c != nil {
 		return c, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialPatience)
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	select {
 	case p.dialSlots <- struct{}{}:
@@ -39,10 +43,12 @@ func (p *Pool) connect(ctx context.Context) (*conn, error) {
 		return nil, ctx.Err()
 	}
 
-	timeout, pause := firstDialTimeout, time.Millisecond
+	pauses := backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 2, MaxInterval: maxDialPause}
+	timeouts := backoff.ExponentialBackOff{InitialInterval: firstDialTimeout, Multiplier: 2, MaxInterval: connectTimeout}
 	if p.peer {
-		timeout = dialPatience
+		timeouts.InitialInterval = connectTimeout
 	}
+	timeout := timeouts.NextBackOff()
 	for {
 		select {
 		case <-p.closed:
@@ -59,10 +65,9 @@ func (p *Pool) connect(ctx context.Context) (*conn, error) {
 		case err == nil:
 			return p.adopt(socket)
 		case errors.Is(err, syscall.EAGAIN): // a unix socket's backlog is full
-			time.Sleep(pause)
-			pause = min(2*pause, maxDialPause)
+			_ = wait.Sleep(ctx, pauses.NextBackOff()) // the loop checks ctx
 		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
-			timeout = min(2*timeout, dialPatience)
+			timeout = timeouts.NextBackOff()
 		default:
 			return nil, err
 		}

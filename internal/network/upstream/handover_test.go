@@ -31,7 +31,8 @@ func TestAConnectionThatIsHandedOverServesItsNewPoolThroughItsWrapper(t *testing
 	wrapped := 0
 	from.HandOver(to, func(c net.Conn) net.Conn { wrapped++; return c })
 	from.Close()
-	if ask(to); wrapped != 1 || accepted.Load() != 1 {
+	ask(to)
+	if wrapped != 1 || accepted.Load() != 1 {
 		t.Errorf("%d connections were wrapped, and %d accepted", wrapped, accepted.Load())
 	}
 }

@@ -20,7 +20,8 @@ func writePlain(w *bufio.Writer, req *http.Request) bool {
 			_, _ = w.WriteString(part)
 		}
 	}
-	if write(req.Method, " ", req.URL.Opaque); req.URL.RawQuery != "" || req.URL.ForceQuery {
+	write(req.Method, " ", req.URL.Opaque)
+	if req.URL.RawQuery != "" || req.URL.ForceQuery {
 		write("?", req.URL.RawQuery)
 	}
 	write(" HTTP/1.1\r\nHost: ", req.Host, "\r\n")
@@ -48,7 +49,7 @@ func isPlain(req *http.Request) bool {
 		return false
 	}
 	for name, values := range req.Header {
-		if name == "Host" || name == "Content-Length" || name == "Transfer-Encoding" || name == "Trailer" || !httpguts.ValidHeaderFieldName(name) {
+		if isWrittenByNetHTTP(name) || !httpguts.ValidHeaderFieldName(name) {
 			return false
 		}
 		for _, value := range values {
@@ -58,6 +59,15 @@ func isPlain(req *http.Request) bool {
 		}
 	}
 	return true
+}
+
+// isWrittenByNetHTTP reports whether Request.Write takes the field from the request, and not from its header map.
+func isWrittenByNetHTTP(name string) bool {
+	switch name {
+	case "Host", "Content-Length", "Transfer-Encoding", "Trailer":
+		return true
+	}
+	return false
 }
 
 func isVisible(text string) bool {

@@ -15,11 +15,11 @@ import (
 
 const (
 	// maxIdleTime is well under the shortest common keep-alive (gunicorn's 2 s),
-	// so a request does not meet the app's close halfway.
+	// so the app does not close a connection just as a request is sent on it.
 	maxIdleTime  = time.Second
 	maxIdleConns = 512
 	// maxPeerIdleTime is less than a machine takes to restart, so a connection
-	// that looks open has its other end.
+	// that looks open still has its peer.
 	maxPeerIdleTime = 10 * time.Second
 )
 
@@ -48,9 +48,9 @@ type Pool struct {
 	sweeper  *time.Timer
 	sweeping bool
 
-	answered     int // open connections on which the app has answered
-	yieldPlanned bool
-	yieldOwed    bool
+	answered     int  // open connections on which the app has answered
+	yieldPlanned bool // a timer will call yield
+	yieldOwed    bool // yield found the connection in use, so putIdle closes it
 }
 
 // NewPool returns a pool that connects with dial, which must honour its context
@@ -108,7 +108,7 @@ func (p *Pool) CloseIdle() {
 	}
 }
 
-// HandOver gives another pool an idle connection, if there is one, as wrap makes it.
+// HandOver gives another pool one idle connection, if there is one, wrapped by wrap.
 func (p *Pool) HandOver(to *Pool, wrap func(net.Conn) net.Conn) {
 	old := p.takeIdle()
 	if old == nil {
@@ -167,7 +167,7 @@ func (p *Pool) takeIdle() *conn {
 
 func (p *Pool) putIdle(c *conn) {
 	p.mu.Lock()
-	yield := p.yieldOwed && p.oneHoldsUpTheRest()
+	yield := p.yieldOwed && p.oneBlocksTheRest()
 	p.yieldOwed = false
 	if yield || p.conns == nil || len(p.idle) >= maxIdleConns {
 		p.mu.Unlock()
@@ -195,7 +195,8 @@ func (p *Pool) sweep() {
 	}
 	expired := slices.Clone(p.idle[:n])
 	p.idle = slices.Delete(p.idle, 0, n)
-	if p.sweeping = len(p.idle) > 0; p.sweeping {
+	p.sweeping = len(p.idle) > 0
+	if p.sweeping {
 		p.sweeper.Reset(p.maxIdle - time.Since(p.idle[0].idleSince))
 	}
 	p.mu.Unlock()

@@ -35,7 +35,8 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		x := &exchange{ctx: ctx, conn: c}
 		c.watch.begin(ctx)
-		if err = x.send(req); err == nil {
+		err = x.send(req)
+		if err == nil {
 			return x.receive(req)
 		}
 		x.end(false)
@@ -53,8 +54,8 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 }
 
-// send fails only if nothing was written. After a later failure the app may
-// still have answered, so the response decides.
+// send fails only if nothing was written. If a write fails after the first byte,
+// the app may still have answered, so reading the response decides the outcome.
 func (x *exchange) send(req *http.Request) error {
 	if req.Body != nil && req.Body != http.NoBody {
 		x.upload = newUpload(req)
@@ -146,12 +147,18 @@ func (x *exchange) end(responseWhole bool) {
 		x.upload.decide(false)
 		requestWhole = x.upload.whole.Load()
 	}
-	if live && responseWhole && requestWhole && x.reusable &&
-		c.raw != nil && c.in.err == nil && c.out.err == nil && c.reader.Buffered() == 0 {
+	complete := live && responseWhole && requestWhole
+	// Only after a complete exchange has the upload stopped using the connection.
+	if complete && x.reusable && c.clean() {
 		c.pool.putIdle(c)
 		return
 	}
 	c.close()
+}
+
+// clean reports whether the connection can be peeked at, has had no error, and has no unread bytes.
+func (c *conn) clean() bool {
+	return c.raw != nil && c.in.err == nil && c.out.err == nil && c.reader.Buffered() == 0
 }
 
 func (x *exchange) Read(p []byte) (int, error) {

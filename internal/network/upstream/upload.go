@@ -19,8 +19,8 @@ var errBodyUnwanted = errors.New("the app answered without asking for the body")
 // the app may answer before it has read all of it.
 type upload struct {
 	body     io.ReadCloser
-	started  chan error // nil once a byte has left, else why none did
-	verdict  chan bool  // whether to send the body; nil without Expect
+	started  chan error // receives nil once a byte is sent, or else the error that prevented it
+	sendBody chan bool  // whether to send the body; nil without Expect
 	begun    bool
 	unwanted bool
 	whole    atomic.Bool
@@ -30,7 +30,7 @@ type upload struct {
 func newUpload(req *http.Request) *upload {
 	u := &upload{body: req.Body, started: make(chan error, 1)}
 	if httpguts.HeaderValuesContainsToken(req.Header["Expect"], "100-continue") {
-		u.verdict = make(chan bool, 1)
+		u.sendBody = make(chan bool, 1)
 	}
 	return u
 }
@@ -39,7 +39,7 @@ func (u *upload) run(c *conn, req *http.Request) {
 	out := *req
 	out.Body = u
 	if out.ContentLength <= 0 || len(out.Trailer) > 0 {
-		// Saying so outright keeps net/http from probing the body before the
+		// Asking for chunks explicitly keeps net/http from probing the body before the
 		// header has left.
 		out.ContentLength, out.TransferEncoding = -1, []string{"chunked"}
 	}
@@ -65,7 +65,7 @@ func (u *upload) run(c *conn, req *http.Request) {
 // decide answers Expect: 100-continue. Only the first answer counts.
 func (u *upload) decide(send bool) {
 	select {
-	case u.verdict <- send:
+	case u.sendBody <- send:
 	default:
 	}
 }
@@ -75,7 +75,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	if !u.begun {
 		u.begun = true
 		u.started <- nil
-		u.unwanted = u.verdict != nil && !u.awaitVerdict()
+		u.unwanted = u.sendBody != nil && !u.awaitContinue()
 	}
 	if u.unwanted {
 		return 0, errBodyUnwanted
@@ -83,11 +83,11 @@ func (u *upload) Read(p []byte) (int, error) {
 	return u.body.Read(p)
 }
 
-func (u *upload) awaitVerdict() bool {
+func (u *upload) awaitContinue() bool {
 	timer := time.NewTimer(continueTimeout)
 	defer timer.Stop()
 	select {
-	case send := <-u.verdict:
+	case send := <-u.sendBody:
 		return send
 	case <-timer.C:
 		return true

@@ -22,14 +22,16 @@ type watch struct {
 func (w *watch) begin(ctx context.Context) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.ctx = ctx; w.timer == nil {
+	w.ctx = ctx
+	if w.timer == nil {
 		w.timer = time.AfterFunc(watchAfter, w.attach)
 	} else {
 		w.timer.Reset(watchAfter)
 	}
 }
 
-// attach may come late, for the next request, which is then only watched sooner.
+// attach starts to watch the context. A late timer may call it during the next
+// request, which is harmless: that request is only watched sooner.
 func (w *watch) attach() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -38,7 +40,7 @@ func (w *watch) attach() {
 	}
 }
 
-// end reports whether the context has left the connection alone.
+// end stops watching, and reports false if the context's end has closed the connection.
 func (w *watch) end() (live bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

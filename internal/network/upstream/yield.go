@@ -5,7 +5,7 @@ import "time"
 // yieldAfter is how long the only connection that the app has answered may stay
 // open while others wait for their first answer.
 //
-// A server with one thread accepts nothing while it holds a kept-alive
+// A server with one thread accepts nothing while it has a kept-alive
 // connection, so the others would wait for as long as that one is in demand. A
 // server that is only slow looks the same, and pays one new connection for it.
 const yieldAfter = 5 * time.Millisecond
@@ -20,11 +20,12 @@ func (p *Pool) markAnswered(c *conn) {
 	}
 }
 
-func (p *Pool) oneHoldsUpTheRest() bool { return !p.peer && p.answered == 1 && len(p.conns) > 1 }
+// oneBlocksTheRest reports whether the app has answered on just one of several connections.
+func (p *Pool) oneBlocksTheRest() bool { return !p.peer && p.answered == 1 && len(p.conns) > 1 }
 
-// planYield is called with the lock held.
+// planYield starts the timer for yield, if one is needed. The caller has locked mu.
 func (p *Pool) planYield() {
-	if !p.yieldPlanned && p.oneHoldsUpTheRest() {
+	if !p.yieldPlanned && p.oneBlocksTheRest() {
 		p.yieldPlanned = true
 		time.AfterFunc(yieldAfter, p.yield)
 	}
@@ -35,7 +36,7 @@ func (p *Pool) yield() {
 	p.mu.Lock()
 	p.yieldPlanned = false
 	var idle []*conn
-	if p.oneHoldsUpTheRest() {
+	if p.oneBlocksTheRest() {
 		idle, p.idle = p.idle, nil
 		p.yieldOwed = len(idle) == 0
 	}

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// The words of the two refusals.
+// The messages of the two refusals.
 const (
 	HeaderTooLarge = "The request's header is too large (limit: --max-header-size)."
 	HeaderTooSlow  = "The request's header did not arrive in time (limit: --header-timeout)."
@@ -20,31 +20,31 @@ const (
 
 const (
 	// resetDelay lets a client read its refusal, before a close on unread input resets the connection.
-	resetDelay    = 500 * time.Millisecond
-	writePatience = 5 * time.Second
+	resetDelay   = 500 * time.Millisecond
+	writeTimeout = 5 * time.Second
 	// http2Opening is how HTTP/2 begins without TLS.
 	http2Opening = "PRI "
 )
 
 // HeaderLimits refuses, by the name of the limit, an HTTP/1 header that is too
-// large or too slow. Left to itself net/http names neither, and tells no handler.
+// large or too slow. By itself net/http names neither limit, and calls no handler.
 type HeaderLimits struct {
 	size    int
 	timeout time.Duration
-	word    Wording
+	wording Wording
 }
 
 // Wording returns the body of a refusal.
 type Wording func(status int, text string) (contentType, body string)
 
 // LimitHeaders takes the limits from server, whose ConnState it sets.
-func LimitHeaders(server *http.Server, word Wording) HeaderLimits {
+func LimitHeaders(server *http.Server, wording Wording) HeaderLimits {
 	server.ConnState = func(c net.Conn, state http.ConnState) {
 		if watched, ok := c.(interface{ enter(http.ConnState) }); ok {
 			watched.enter(state)
 		}
 	}
-	return HeaderLimits{server.MaxHeaderBytes, server.ReadHeaderTimeout, word}
+	return HeaderLimits{server.MaxHeaderBytes, server.ReadHeaderTimeout, wording}
 }
 
 // On returns the listener for the server to serve in place of l.
@@ -60,7 +60,7 @@ func (h HeaderLimits) watch(c net.Conn) net.Conn {
 	_ = c.SetDeadline(time.Now().Add(h.timeout))
 	err := secure.Handshake()
 	_ = c.SetDeadline(time.Time{})
-	// net/http reports a failed handshake, and speaks another protocol, only on the bare connection.
+	// net/http reports a failed handshake, and speaks another protocol, only on an unwrapped *tls.Conn.
 	if protocol := secure.ConnectionState().NegotiatedProtocol; err != nil || protocol != "" && protocol != "http/1.1" {
 		return c
 	}
@@ -73,10 +73,10 @@ type conn struct {
 	// answering is set from the end of a header to the end of its answer.
 	answering atomic.Bool
 	http2     atomic.Bool
-	// heard counts what has come of the header. Like the rest, it is used only while not answering.
-	heard   int
-	opening string
-	refusal error
+	// received counts the header's bytes so far. It and the fields below are used only while not answering.
+	received int
+	opening  string
+	refusal  error
 }
 
 func (c *conn) enter(state http.ConnState) {
@@ -84,7 +84,7 @@ func (c *conn) enter(state http.ConnState) {
 		return
 	}
 	if state == http.StateIdle {
-		c.heard = 0
+		c.received = 0
 	}
 	c.answering.Store(state != http.StateNew && state != http.StateIdle)
 }
@@ -95,27 +95,27 @@ func (c *conn) Read(p []byte) (int, error) {
 		return c.Conn.Read(p)
 	case c.refusal != nil:
 		return 0, c.refusal
-	case c.heard >= c.limits.size:
+	case c.received >= c.limits.size:
 		return 0, c.refuse(http.StatusRequestHeaderFieldsTooLarge, HeaderTooLarge)
 	}
-	n, err := c.Conn.Read(p[:min(len(p), c.limits.size-c.heard)])
-	c.heard += n
+	n, err := c.Conn.Read(p[:min(len(p), c.limits.size-c.received)])
+	c.received += n
 	if missing := len(http2Opening) - len(c.opening); missing > 0 {
 		c.opening += string(p[:min(n, missing)])
 		c.http2.Store(c.opening == http2Opening)
 	}
-	// A connection that has sent nothing is merely idle, and would take an answer for that of its next request.
-	if c.heard > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
+	// A connection that has sent nothing is merely idle, and would mistake a refusal for the answer to its next request.
+	if c.received > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
 		return 0, c.refuse(http.StatusRequestTimeout, HeaderTooSlow)
 	}
 	return n, err
 }
 
-// refuse ends the sending side, so that nothing of net/http's can follow the answer.
+// refuse closes the sending side after the refusal, so that net/http cannot add an answer of its own.
 func (c *conn) refuse(status int, text string) error {
-	contentType, body := c.limits.word(status, text)
+	contentType, body := c.limits.wording(status, text)
 	// Each of these fails only if the client has gone.
-	_ = c.SetWriteDeadline(time.Now().Add(writePatience))
+	_ = c.SetWriteDeadline(time.Now().Add(writeTimeout))
 	_, _ = fmt.Fprintf(c.Conn, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %d\r\nCache-Control: no-store\r\nConnection: close\r\n\r\n%s",
 		status, http.StatusText(status), contentType, len(body), body)
 	_ = c.CloseWrite()

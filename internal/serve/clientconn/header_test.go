@@ -19,9 +19,9 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
 	limit = 8 << 10
-	// patience is the header timeout of the tests that do not wait for it.
-	patience = time.Minute
-	request  = "GET / HTTP/1.1\r\nHost: a\r\n"
+	// longTimeout is the header timeout of the tests that do not wait for it.
+	longTimeout = time.Minute
+	request     = "GET / HTTP/1.1\r\nHost: a\r\n"
 )
 
 func must[T any](value T, err error) T {
@@ -67,7 +67,7 @@ func dial(t *testing.T, secure bool, timeout time.Duration) client {
 		c = tls.Client(c, trust)
 	}
 	t.Cleanup(func() { _ = c.Close() })
-	_ = c.SetDeadline(time.Now().Add(patience))
+	_ = c.SetDeadline(time.Now().Add(longTimeout))
 	return client{c, bufio.NewReader(c)}
 }
 
@@ -106,7 +106,7 @@ func withAndWithoutTLS(t *testing.T, test func(t *testing.T, secure bool)) {
 func TestEachHeaderOfAConnectionMayBeAsLargeAsTheLimitAndNoLarger(t *testing.T) {
 	withAndWithoutTLS(t, func(t *testing.T, secure bool) {
 		sized := func(size int) string { return request + "A: " + strings.Repeat("a", size-len(request)-7) + "\r\n\r\n" }
-		c := dial(t, secure, patience)
+		c := dial(t, secure, longTimeout)
 		c.ask(t, sized(limit), http.StatusOK, fmt.Sprint("HTTP/1.1 ", secure))
 		c.ask(t, request+fmt.Sprintf("Content-Length: %d\r\n\r\n", 4*limit)+strings.Repeat("b", 4*limit), http.StatusOK, fmt.Sprint(4*limit))
 		c.ask(t, sized(limit), http.StatusOK, "")
@@ -130,7 +130,7 @@ func TestAHeaderThatStallsIsRefusedAndAnIdleConnectionIsOnlyClosed(t *testing.T)
 
 func TestHTTP2IsLeftAlone(t *testing.T) {
 	withAndWithoutTLS(t, func(t *testing.T, secure bool) {
-		address, trust := serve(t, secure, patience)
+		address, trust := serve(t, secure, longTimeout)
 		transport := &http.Transport{TLSClientConfig: trust, Protocols: new(http.Protocols)}
 		transport.Protocols.SetHTTP2(secure)
 		transport.Protocols.SetUnencryptedHTTP2(!secure)

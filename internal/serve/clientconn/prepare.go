@@ -1,4 +1,4 @@
-// Package clientconn is what happens to a client's connection beneath net/http.
+// Package clientconn wraps a client's connection before net/http sees it, to limit its headers.
 package clientconn
 
 import (
@@ -19,8 +19,8 @@ type arrival struct {
 	err  error
 }
 
-// Prepare returns a listener that gives what prepare makes of each connection,
-// unless that is nil. prepare may wait for its client, which holds up no other.
+// Prepare returns a listener that calls prepare on each connection and returns the
+// result, unless it is nil. prepare may wait for its client, which delays no other.
 func Prepare(inner net.Listener, prepare func(net.Conn) net.Conn) net.Listener {
 	l := &prepared{Listener: inner, prepare: prepare, arrivals: make(chan arrival)}
 	l.open, l.close = context.WithCancel(context.Background())

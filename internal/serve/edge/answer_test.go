@@ -39,7 +39,7 @@ func TestTheEdgeAnswersWhatNoAppShouldSee(t *testing.T) {
 	} {
 		equal(t, request, g.send(request).reply().StatusCode, status)
 	}
-	g.door.Refuse(admission.Refusal{Reason: "fenced", RetryAfter: 4100 * time.Millisecond})
+	g.queue.Refuse(admission.Refusal{Reason: "fenced", RetryAfter: 4100 * time.Millisecond})
 	overBothProtocols(t, func(_ *testing.T, client *http.Client) { g.get(client, "/").wantRefusal("fenced", "5") })
 	g.send(head("POST /", "Content-Length: 9", "Expect: 100-continue")).reply().wantRefusal("fenced", "5")
 	equal(t, "refusals counted", g.metric("torpor_edge_refusals_total"), 3)
@@ -47,16 +47,16 @@ func TestTheEdgeAnswersWhatNoAppShouldSee(t *testing.T) {
 
 func TestOnlyAHeldRequestCarriesTorporWake(t *testing.T) {
 	g := newRigWith(t, serveApp(t, echo), Options{}, admission.Limits{PerHost: 1})
-	g.door.Hold()
+	g.queue.Hold()
 	leaver := g.send(head("GET /"))
-	eventually(t, "a request waits", func() bool { return g.door.Waiting() == 1 })
+	eventually(t, "a request waits", func() bool { return g.queue.Waiting() == 1 })
 	g.send(head("GET /")).reply().wantRefusal(admission.ReasonHostFull, "1")
 	check(t, leaver.conn.Close())
-	eventually(t, "its seat is free", func() bool { return g.door.Waiting() == 0 })
+	eventually(t, "its slot is free", func() bool { return g.queue.Waiting() == 0 })
 
 	held := g.send(head("POST /", "Content-Length: 4") + "kept")
-	eventually(t, "a request waits", func() bool { return g.door.Waiting() == 1 })
-	g.door.Open(g.target)
+	eventually(t, "a request waits", func() bool { return g.queue.Waiting() == 1 })
+	g.queue.Open(g.target)
 	res := held.reply()
 	equal(t, "body", res.text(), "kept")
 	equal(t, "held has Torpor-Wake", res.Header.Get("Torpor-Wake") != "", true)
@@ -125,5 +125,5 @@ func TestAnAppThatNeverAcceptsEndsInHoldTimeout(t *testing.T) {
 	refuse := func(context.Context) (net.Conn, error) { return nil, syscall.ECONNREFUSED }
 	g := newRigWith(t, refuse, Options{}, admission.Limits{Hold: 20 * time.Millisecond})
 	g.send(head("GET /")).reply().wantRefusal(admission.ReasonHoldTimeout, "1")
-	equal(t, "passes out", g.door.InFlight(), 0)
+	equal(t, "tickets out", g.queue.InFlight(), 0)
 }

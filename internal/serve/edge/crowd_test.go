@@ -34,16 +34,16 @@ func TestFiveThousandHeldRequestsEachReachAnAppWithASmallBacklogOnce(t *testing.
 			t.Cleanup(func() { _ = app.Close() })
 
 			g := newRigWith(t, dialTo(l.Addr()), Options{}, admission.Limits{})
-			g.door.Hold()
+			g.queue.Hold()
 			var clients [len(seen)]wire
 			for i := range clients {
 				body := strconv.Itoa(i)
 				clients[i] = g.send(head("POST /", "Content-Length: "+strconv.Itoa(len(body))) + body)
 			}
-			eventually(t, "all are held", func() bool { return g.door.Waiting() == len(clients) })
-			g.door.Open(g.target)
+			eventually(t, "all are held", func() bool { return g.queue.Waiting() == len(clients) })
+			g.queue.Open(g.target)
 			for i, client := range clients {
-				check(t, client.conn.SetDeadline(time.Now().Add(2*patience)))
+				check(t, client.conn.SetDeadline(time.Now().Add(2*timeout)))
 				equal(t, "answer", client.reply().text(), strconv.Itoa(i))
 			}
 			for i := range seen {

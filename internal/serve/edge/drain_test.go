@@ -13,15 +13,15 @@ func (g *rig) drainNow() {
 	cancel()
 	drained := make(chan struct{})
 	go func() {
-		g.door.Drain(ctx, time.Hour)
+		g.queue.Drain(ctx, time.Hour)
 		close(drained)
 	}()
 	select {
 	case <-drained:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		g.t.Fatal("the drain is stuck")
 	}
-	equal(g.t, "passes out", g.door.InFlight(), 0)
+	equal(g.t, "tickets out", g.queue.InFlight(), 0)
 }
 
 // flood writes until the path to the client is full, says so, and stays open.

@@ -67,6 +67,7 @@ func (v *visit) setForwarded(h http.Header) {
 	}
 }
 
+// peer returns the IP address in remote, and whether it is a trusted proxy's.
 func (s *Server) peer(remote string) (address string, trusted bool) {
 	addrPort, err := netip.ParseAddrPort(remote)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Certificates is what the edge asks about names, outside a handshake.
+// Certificates answers the edge's questions about hostnames, outside a TLS handshake.
 type Certificates interface {
 	// Secures reports whether name is a host's, and is served over TLS.
 	Secures(ctx context.Context, name string) bool
@@ -20,7 +20,7 @@ type Certificates interface {
 type HTTPS struct {
 	Certificates Certificates
 	Port         int
-	// Redirect sends plain requests there.
+	// Redirect sends plain HTTP requests to Port.
 	Redirect bool
 }
 
@@ -45,7 +45,7 @@ func (v *visit) needsHTTPS(host string) bool {
 	return v.server.https.Certificates.Secures(v.r.Context(), host)
 }
 
-// isSecure knows that some proxies say wss for a WebSocket.
+// isSecure accepts wss too, which some proxies report for a WebSocket.
 func isSecure(scheme string) bool {
 	return strings.EqualFold(scheme, "https") || strings.EqualFold(scheme, "wss")
 }
@@ -63,7 +63,7 @@ func (v *visit) redirect(host string) {
 	v.answer(http.StatusPermanentRedirect, "This host is served over HTTPS.")
 }
 
-// securePort is where this client finds the TLS listener. One that asked for port 80
+// securePort is where this client finds the TLS listener. A client that asked for port 80
 // and arrived at another has come through a port mapping, and goes to 443 likewise.
 func (v *visit) securePort() int {
 	_, asked, _ := strings.Cut(v.r.Host, ":")

@@ -18,7 +18,7 @@ func TestACutBodyDoesNotEndLikeAWholeOneOverTLS(t *testing.T) {
 	conn, err := tls.Dial("tcp", secure.Addr().String(), &tls.Config{InsecureSkipVerify: true})
 	check(t, err)
 	defer func() { _ = conn.Close() }()
-	check(t, conn.SetDeadline(time.Now().Add(patience)))
+	check(t, conn.SetDeadline(time.Now().Add(timeout)))
 	say(conn, "GET / HTTP/1.0\r\nHost: app.test\r\n\r\n")
 	wantCut(t, conn)
 }

@@ -57,20 +57,21 @@ func (b *boundedLog) allow() (suppressed int, ok bool) {
 	return suppressed, true
 }
 
-// ConnectionLog takes the lines that an http.Server logs by itself, and passes
-// a bounded number on. It calls failed for each TLS handshake that fails.
+// ConnectionLog takes the lines that an http.Server logs by itself, and forwards
+// a bounded number of them. It calls failed for each TLS handshake that fails.
 func ConnectionLog(to *slog.Logger, failed func()) *log.Logger {
 	return log.New(&connectionLog{handshakes: boundedLog{log: to}, others: boundedLog{log: to}, failed: failed}, "", 0)
 }
 
-// connectionLog bounds handshakes apart, since scanners fail them all day and would drown the rest.
+// connectionLog has a separate bound for failed handshakes, since scanners cause enough to hide every other line.
 type connectionLog struct {
 	handshakes, others boundedLog
 	failed             func()
 }
 
 func (c *connectionLog) Write(line []byte) (int, error) {
-	switch text, handshake := strings.CutPrefix(strings.TrimSpace(string(line)), "http: TLS handshake error from "); {
+	text, handshake := strings.CutPrefix(strings.TrimSpace(string(line)), "http: TLS handshake error from ")
+	switch {
 	case !handshake:
 		c.others.warn("a client connection failed", "", errors.New(text))
 	case strings.HasSuffix(text, ": EOF"):

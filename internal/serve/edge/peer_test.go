@@ -15,7 +15,7 @@ func newRelay(t *testing.T, app http.HandlerFunc) (near, far *rig) {
 	addr, err := net.ResolveTCPAddr("tcp", far.addr)
 	check(t, err)
 	near = newRigWith(t, dialTo(addr), Options{}, admission.Limits{})
-	near.door.Open(admission.Target{Transport: near.target.Transport, Peer: true})
+	near.queue.Open(admission.Target{Transport: near.target.Transport, Peer: true})
 	return near, far
 }
 
@@ -40,13 +40,13 @@ func TestAPeersStampsReachTheClientAndAnAppsDoNot(t *testing.T) {
 	equal(t, "the build", warm.Header.Get("Torpor-Build"), "b1")
 	equal(t, "the wake and the reason", warm.Header.Get("Torpor-Wake")+warm.Header.Get("Torpor-Reason"), "")
 
-	far.door.Hold()
+	far.queue.Hold()
 	held := near.send(head("GET /"))
-	eventually(t, "the request waits on the peer", func() bool { return far.door.Waiting() == 1 })
-	far.door.Open(far.target)
+	eventually(t, "the request waits on the peer", func() bool { return far.queue.Waiting() == 1 })
+	far.queue.Open(far.target)
 	equal(t, "the wait is reported", held.reply().Header.Get("Torpor-Wake") != "", true)
 
-	far.door.Refuse(admission.Refusal{Reason: "fenced"})
+	far.queue.Refuse(admission.Refusal{Reason: "fenced"})
 	refused := near.send(head("GET /")).reply()
 	equal(t, "the status", refused.StatusCode, http.StatusServiceUnavailable)
 	equal(t, "the reason", refused.Header.Get("Torpor-Reason"), "fenced")

@@ -15,7 +15,7 @@ import (
 // trailer maps; net/http fills in the trailers as the body ends.
 func (v *visit) outbound(ctx context.Context) *http.Request {
 	// 100 Continue is written by whichever goroutine reads the body, and must
-	// not meet another 1xx.
+	// not race with another 1xx.
 	if v.r.ProtoAtLeast(1, 1) && v.r.Header["Expect"] == nil {
 		v.trace.Got1xxResponse = v.relayHint
 		ctx = httptrace.WithClientTrace(ctx, &v.trace)
@@ -74,8 +74,8 @@ func newRequestBody(w http.ResponseWriter, r *http.Request) *requestBody {
 	return b
 }
 
-// answerExpect tells a waiting client to send its body, or settles that it is
-// not told. It precedes the final header: left to the first Read, 100 Continue
+// answerExpect tells a waiting client to send its body, or decides that it is
+// never told. It runs before the final header: left to the first Read, 100 Continue
 // can lose that race, and the app would wait for a body that never comes.
 func (b *requestBody) answerExpect(wanted bool) {
 	if b == nil || b.expecting == nil {

@@ -18,7 +18,7 @@ type buffer [32 << 10]byte
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
-// relayHint passes on a 1xx response, such as 103 Early Hints.
+// relayHint forwards a 1xx response, such as 103 Early Hints.
 func (v *visit) relayHint(status int, header textproto.MIMEHeader) error {
 	if status == http.StatusContinue {
 		return nil
@@ -31,12 +31,12 @@ func (v *visit) relayHint(status int, header textproto.MIMEHeader) error {
 	return nil
 }
 
-// stamp replaces what is private in the app's header with Torpor's own fields.
-func (v *visit) stamp(h http.Header, pass *admission.Ticket) {
+// rewriteResponseHeader replaces what is private in the app's header with Torpor's own fields.
+func (v *visit) rewriteResponseHeader(h http.Header, ticket *admission.Ticket) {
 	build, wake, reason := h["Torpor-Build"], h["Torpor-Wake"], h["Torpor-Reason"]
 	dropPrivate(h)
-	if !pass.Target().Peer {
-		build, wake, reason = []string{pass.Target().Build}, nil, nil
+	if !ticket.Target().Peer {
+		build, wake, reason = []string{ticket.Target().Build}, nil, nil
 	}
 	if build != nil {
 		h["Torpor-Build"] = build
@@ -53,8 +53,8 @@ func (v *visit) stamp(h http.Header, pass *admission.Ticket) {
 }
 
 // relay streams the app's response to the client, or cuts it.
-func (v *visit) relay(ctx context.Context, pass *admission.Ticket, res *http.Response) {
-	v.stamp(res.Header, pass)
+func (v *visit) relay(ctx context.Context, ticket *admission.Ticket, res *http.Response) {
+	v.rewriteResponseHeader(res.Header, ticket)
 	h := v.w.Header()
 	maps.Copy(h, res.Header)
 	if h["Content-Type"] == nil {
@@ -69,7 +69,7 @@ func (v *visit) relay(ctx context.Context, pass *admission.Ticket, res *http.Res
 
 	events := isEventStream(h)
 	if events {
-		pass.Stream()
+		ticket.Stream()
 	}
 	if events || res.ContentLength < 0 || isLate(res.Body) {
 		v.flush()
@@ -88,8 +88,8 @@ func (v *visit) relay(ctx context.Context, pass *admission.Ticket, res *http.Res
 	}
 }
 
-// isLate reports whether a body did not arrive with its header, which then must
-// not wait for it.
+// isLate reports whether a body did not arrive with its header. The header is then
+// sent without waiting for the body.
 func isLate(body io.Reader) bool {
 	arriving, ok := body.(interface{ Buffered() int })
 	return ok && arriving.Buffered() == 0

@@ -21,17 +21,17 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	patience = 30 * time.Second
+	timeout  = 30 * time.Second
 	hostName = "app.test"
 )
 
 type dialer = func(context.Context) (net.Conn, error)
 
-// rig is an edge with one host, whose door starts open.
+// rig is an edge with one host, whose queue starts open.
 type rig struct {
 	t        testing.TB
 	addr     string
-	door     *admission.Queue
+	queue    *admission.Queue
 	target   admission.Target
 	server   *Server
 	registry *prometheus.Registry
@@ -46,7 +46,7 @@ func (g *rig) Admit(ctx context.Context, req admission.Request) (*admission.Tick
 	case req.Path == "/quiet":
 		return nil, admission.ErrQuiet
 	}
-	return g.door.Enter(ctx, req.Arrived)
+	return g.queue.Enter(ctx, req.Arrived)
 }
 
 func newRig(t testing.TB, app http.HandlerFunc) *rig {
@@ -55,11 +55,11 @@ func newRig(t testing.TB, app http.HandlerFunc) *rig {
 
 func newRigWith(t testing.TB, dial dialer, opts Options, limits admission.Limits) *rig {
 	l, pool := listen(t), upstream.NewPool(dial)
-	g := &rig{t: t, addr: l.Addr().String(), door: admission.NewLimiter(limits).NewQueue(nil)}
+	g := &rig{t: t, addr: l.Addr().String(), queue: admission.NewLimiter(limits).NewQueue(nil)}
 	g.registry = prometheus.NewRegistry()
 	opts.Metrics = g.registry
 	g.target, g.server = admission.Target{Build: "b1", Transport: pool}, NewServer(g, opts)
-	g.door.Open(g.target)
+	g.queue.Open(g.target)
 	served := make(chan error)
 	go func() { served <- g.server.Serve(l) }()
 	t.Cleanup(func() {
@@ -123,7 +123,7 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("never happened: %s", what)
 		}
@@ -155,9 +155,9 @@ func newClient(t testing.TB, major int) *http.Client {
 	var protocols http.Protocols
 	protocols.SetHTTP1(major == 1)
 	protocols.SetUnencryptedHTTP2(major == 2)
-	transport := &http.Transport{Protocols: &protocols, DisableCompression: true, ExpectContinueTimeout: patience}
+	transport := &http.Transport{Protocols: &protocols, DisableCompression: true, ExpectContinueTimeout: timeout}
 	t.Cleanup(transport.CloseIdleConnections)
-	return &http.Client{Transport: transport, Timeout: patience}
+	return &http.Client{Transport: transport, Timeout: timeout}
 }
 
 func overBothProtocols(t *testing.T, test func(*testing.T, *http.Client)) {
@@ -217,7 +217,7 @@ func (g *rig) send(text string) wire {
 	c, err := net.Dial("tcp", g.addr)
 	check(g.t, err)
 	g.t.Cleanup(func() { _ = c.Close() })
-	check(g.t, c.SetDeadline(time.Now().Add(patience)))
+	check(g.t, c.SetDeadline(time.Now().Add(timeout)))
 	w := wire{bufio.NewReader(c), g.t, c.(*net.TCPConn)}
 	w.send(text)
 	return w

@@ -28,7 +28,7 @@ const (
 const idleTimeout = 11 * time.Minute
 
 // Hosts admits requests. Admit fails with admission.ErrUnknownHost, admission.ErrQuiet, a
-// *door.Refusal or the error of ctx. It is called again, with the same Request,
+// *admission.Refusal or the error of ctx. It is called again, with the same Request,
 // if the app could not be reached.
 type Hosts interface {
 	Admit(ctx context.Context, req admission.Request) (*admission.Ticket, error)
@@ -80,7 +80,8 @@ func NewServer(hosts Hosts, opts Options) *Server {
 	s.http = &http.Server{
 		Handler:   http.HandlerFunc(s.handle),
 		Protocols: &protocols,
-		// A header is judged by the handler, as HTTP/2 must be. This ends one that never arrives there.
+		// The handler checks a header's size, since only it can for HTTP/2. This larger
+		// limit ends a header that never reaches the handler.
 		MaxHeaderBytes:    2 * s.maxHeaderBytes,
 		ReadHeaderTimeout: cmp.Or(opts.HeaderTimeout, DefaultHeaderTimeout),
 		IdleTimeout:       idleTimeout,

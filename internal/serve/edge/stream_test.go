@@ -34,7 +34,7 @@ func TestBodiesFlowBothWaysAtOnce(t *testing.T) {
 			req := g.request(http.MethodPost, "/", body)
 			req.ContentLength = length
 			// The HTTP/2 client heeds no timeout while it waits for its own body.
-			defer time.AfterFunc(patience, func() { _ = feed.Close() }).Stop()
+			defer time.AfterFunc(timeout, func() { _ = feed.Close() }).Stop()
 			res := g.do(client, req)
 			say(feed, "one")
 			expect(t, res.Body, "one")
@@ -118,9 +118,9 @@ func TestEverySpellingOfAnEventStreamIsFlushedAndCutByADrain(t *testing.T) {
 
 // drainStreams fails unless all that is in flight counts as a stream.
 func (g *rig) drainStreams() {
-	ctx, cancel := context.WithTimeout(g.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(g.t.Context(), timeout)
 	defer cancel()
-	g.door.Drain(ctx, 0)
+	g.queue.Drain(ctx, 0)
 	check(g.t, ctx.Err())
 	g.awaitNoHandlers()
 }
@@ -142,7 +142,7 @@ func webSocketEcho(w http.ResponseWriter, r *http.Request) {
 func TestAWebSocketHoldsItsPassUntilItIsClosedOrDrained(t *testing.T) {
 	for _, drained := range []bool{false, true} {
 		g := newRig(t, webSocketEcho)
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
 		defer cancel()
 		c, res, err := websocket.Dial(ctx, "ws://"+g.addr, &websocket.DialOptions{Host: hostName}) //nolint:bodyclose // the socket owns it
 		check(t, err)
@@ -153,7 +153,7 @@ func TestAWebSocketHoldsItsPassUntilItIsClosedOrDrained(t *testing.T) {
 			check(t, err)
 			equal(t, "echoed", string(got) == message, true)
 		}
-		equal(t, "passes out", g.door.InFlight(), 1)
+		equal(t, "tickets out", g.queue.InFlight(), 1)
 		if drained {
 			g.drainStreams()
 			_, _, err = c.Read(ctx)
@@ -162,7 +162,7 @@ func TestAWebSocketHoldsItsPassUntilItIsClosedOrDrained(t *testing.T) {
 		} else {
 			check(t, c.Close(websocket.StatusNormalClosure, ""))
 		}
-		eventually(t, "the pass is back", func() bool { return g.door.InFlight() == 0 })
+		eventually(t, "the ticket is back", func() bool { return g.queue.InFlight() == 0 })
 	}
 }
 

@@ -26,7 +26,7 @@ const (
 )
 
 // tunnel joins the client to the app after a 101, until both are done or ctx ends.
-func (v *visit) tunnel(ctx context.Context, pass *admission.Ticket, res *http.Response) error {
+func (v *visit) tunnel(ctx context.Context, ticket *admission.Ticket, res *http.Response) error {
 	protocol := upgradeOf(res.Header)
 	app, writable := res.Body.(io.ReadWriteCloser)
 	if !writable || protocol == "" || !httpguts.HeaderValuesContainsToken([]string{v.upgrade}, protocol) {
@@ -43,9 +43,9 @@ func (v *visit) tunnel(ctx context.Context, pass *admission.Ticket, res *http.Re
 	}
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
-	pass.Stream()
+	ticket.Stream()
 
-	v.stamp(res.Header, pass)
+	v.rewriteResponseHeader(res.Header, ticket)
 	res.Header.Set("Connection", "Upgrade")
 	res.Header.Set("Upgrade", protocol)
 	head := bytes.NewBufferString("HTTP/1.1 101 Switching Protocols\r\n")
@@ -54,8 +54,8 @@ func (v *visit) tunnel(ctx context.Context, pass *admission.Ticket, res *http.Re
 
 	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
 	s := splice{ended: make(chan bool, 2)}
-	go s.carry(app, io.MultiReader(early, client))
-	go s.carry(client, io.MultiReader(head, refusable{app, client}))
+	go s.copy(app, io.MultiReader(early, client))
+	go s.copy(client, io.MultiReader(head, resetOnRefusal{app, client}))
 	silence := halfClosedSilence
 	if strings.EqualFold(protocol, "websocket") {
 		silence = webSocketSilence
@@ -64,14 +64,14 @@ func (v *visit) tunnel(ctx context.Context, pass *admission.Ticket, res *http.Re
 	return nil
 }
 
-// refusable is the app's side of a tunnel. When its bytes are refused the client
+// resetOnRefusal is the app's side of a tunnel. When its bytes are refused the client
 // gets a reset, because some protocols take an orderly close for success.
-type refusable struct {
+type resetOnRefusal struct {
 	app    io.Reader
 	client net.Conn
 }
 
-func (r refusable) Read(p []byte) (int, error) {
+func (r resetOnRefusal) Read(p []byte) (int, error) {
 	n, err := r.app.Read(p)
 	if _, refused := errors.AsType[*admission.Refusal](err); refused {
 		reset(r.client)
@@ -85,7 +85,7 @@ type splice struct {
 	moved atomic.Bool
 }
 
-func (s *splice) carry(dst io.Writer, src io.Reader) {
+func (s *splice) copy(dst io.Writer, src io.Reader) {
 	// The buffer is small because a tunnel keeps it through long silences.
 	buf := make([]byte, 8<<10)
 	for {

@@ -8,9 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/net/http/httpguts"
 
 	"torpor/internal/core/names"
+	"torpor/internal/machine/wait"
 	"torpor/internal/network/admission"
 	"torpor/internal/network/upstream"
 	"torpor/internal/serve/clientconn"
@@ -31,8 +33,8 @@ type visit struct {
 	upgrade string       // the protocol asked for, if any
 	trace   httptrace.ClientTrace
 
-	waited   bool
-	held     time.Duration
+	waited   bool          // the request was held, here or on another node
+	held     time.Duration // for how long
 	status   int
 	relaying atomic.Bool // the app's response is being written to the client
 }
@@ -78,65 +80,67 @@ func (v *visit) finish() {
 
 // deliver gets the request to the app. An app that has just crashed refuses
 // connections before its actor has heard of it; nothing was sent then, so the
-// request goes back to the door and waits for the restart.
+// request goes back to the queue and waits for the restart.
 func (v *visit) deliver() error {
 	ctx := v.r.Context()
 	v.rewriteHeader()
-	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
-		pass, err := v.server.hosts.Admit(ctx, v.request)
+	// backoff.Retry would cost every warm request several allocations.
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstRetryPause, Multiplier: 2, MaxInterval: maxRetryPause}
+	for {
+		ticket, err := v.server.hosts.Admit(ctx, v.request)
 		if err != nil {
 			return err
 		}
-		if v.waited = v.waited || pass.Waited(); v.waited {
+		v.waited = v.waited || ticket.Waited()
+		if v.waited {
 			v.held = time.Since(v.request.Arrived)
 		}
-		if err = v.forward(pass); !errors.Is(err, upstream.ErrNotSent) {
+		err = v.forward(ticket)
+		if !errors.Is(err, upstream.ErrNotSent) {
 			return err
 		}
 		if refusal, ok := errors.AsType[*admission.Refusal](err); ok {
 			return refusal
 		}
-		if time.Since(v.request.Arrived) >= pass.HoldLimit() {
+		if time.Since(v.request.Arrived) >= ticket.HoldLimit() {
 			v.server.log.warn("the app accepts no connection", v.request.Host, err)
 			return &admission.Refusal{Reason: admission.ReasonHoldTimeout}
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := wait.Sleep(ctx, pauses.NextBackOff()); err != nil {
+			return err
 		}
 	}
 }
 
-// forward uses one pass. It returns an error only while the client can still be
+// forward uses one ticket. It returns an error only while the client can still be
 // given an answer.
-func (v *visit) forward(pass *admission.Ticket) error {
-	ctx := &leash{Context: v.r.Context()}
+func (v *visit) forward(ticket *admission.Ticket) error {
+	ctx := &lazyContext{Context: v.r.Context()}
 	defer ctx.end()
-	defer pass.Leave()
-	pass.OnCut(func() {
+	defer ticket.Leave()
+	ticket.OnCut(func() {
 		ctx.end()
 		if v.relaying.Load() {
-			// A write to a client that has stopped reading heeds no context. This
+			// A write to a client that has stopped reading ignores the context. The deadline
 			// fails only if the connection is already gone.
 			_ = http.NewResponseController(v.w).SetWriteDeadline(time.Unix(1, 0))
 		}
 	})
 
-	res, err := pass.Target().Transport.RoundTrip(v.outbound(ctx))
+	res, err := ticket.Target().Transport.RoundTrip(v.outbound(ctx))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = res.Body.Close() }()
 	v.body.answerExpect(res.StatusCode < http.StatusMultipleChoices)
 	if res.StatusCode == http.StatusSwitchingProtocols {
-		return v.tunnel(ctx, pass, res)
+		return v.tunnel(ctx, ticket, res)
 	}
 	v.relaying.Store(true)
 	if ctx.Err() != nil {
 		v.status = http.StatusBadGateway
 		panic(http.ErrAbortHandler)
 	}
-	v.relay(ctx, pass, res)
+	v.relay(ctx, ticket, res)
 	return nil
 }

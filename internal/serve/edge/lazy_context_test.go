@@ -5,17 +5,17 @@ import (
 	"testing"
 )
 
-func TestALeashEndsWithItsRequestOrItsCutWheneverItIsWaitedOn(t *testing.T) {
+func TestALazyContextEndsWithItsRequestOrItsCutWheneverItIsWaitedOn(t *testing.T) {
 	for _, byCut := range []bool{false, true} {
 		for _, early := range []bool{false, true} {
 			request, leave := context.WithCancel(t.Context())
-			l := &leash{Context: request}
+			l := &lazyContext{Context: request}
 			derived, cancel := context.Context(l), func() {}
 			if early {
 				derived, cancel = context.WithCancel(l)
 			}
 			if l.Err() != nil {
-				t.Fatal("it has ended by itself")
+				t.Fatal("the context has ended by itself")
 			}
 			if byCut {
 				l.end()
