@@ -10,11 +10,13 @@ import (
 )
 
 const (
-	// leastQuiet spares a host whose next request is on its way from another node.
-	leastQuiet = 10 * time.Millisecond
-	lookEvery  = 10 * time.Millisecond
-	// leavePatience is how long a host that is stopping counts as gone. One that hangs must not hold others up.
-	leavePatience = time.Second
+	// minIdle is how long a host must be unused to count as idle.
+	// It spares a host whose next request is on its way from another node.
+	minIdle = 10 * time.Millisecond
+	// retryEvery is how often a full pool looks for idle hosts.
+	retryEvery = 10 * time.Millisecond
+	// stopTimeout is how long a host that is stopping counts as gone. A host that hangs must not block other wakes.
+	stopTimeout = time.Second
 	// askAgainAfter is the pause before a host that has declined to sleep is asked again.
 	askAgainAfter = time.Second
 )
@@ -22,104 +24,105 @@ const (
 // Limits bound what is awake at once.
 type Limits struct {
 	Awake int
-	// Memory is in bytes. A host is let in alone whatever its size.
+	// Memory is in bytes. A lone host is admitted whatever its size.
 	Memory int64
 }
 
-// Pool is one node's.
+// Pool has a node's slots: one for each host that is awake.
 type Pool struct {
 	limits Limits
 
-	mu      sync.Mutex
-	seated  map[*Slot]struct{}
-	waiting []*Slot
-	memory  int64
-	// usual is what one of each app's hosts was last seen to use.
-	usual            map[string]int64
-	looking, weighed bool
-	evictions        uint64
+	mu       sync.Mutex
+	admitted map[*Slot]struct{}
+	waiting  []*Slot
+	memory   int64
+	// appMemory is the latest measurement of any host of each app.
+	appMemory map[string]int64
+	// retrying and measuring are set while the timer of admit, or of measure, runs.
+	retrying, measuring bool
+	evictions           uint64
 }
 
-// New returns an empty room.
+// New returns an empty pool.
 func New(limits Limits) *Pool {
-	return &Pool{limits: limits, seated: map[*Slot]struct{}{}, usual: map[string]int64{}}
+	return &Pool{limits: limits, admitted: map[*Slot]struct{}{}, appMemory: map[string]int64{}}
 }
 
-// Ask queues for a seat, and never blocks. guess is the host's memory, until one of its app's has been measured.
-func (r *Pool) Ask(app string, guess int64) *Slot {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	s := &Slot{room: r, app: app, memory: cmp.Or(r.usual[app], guess), granted: make(chan struct{})}
-	r.waiting = append(r.waiting, s)
-	r.settle()
+// Ask queues for a slot, and never blocks. guess is taken as the host's memory until a host of the same app has been measured.
+func (p *Pool) Ask(app string, guess int64) *Slot {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := &Slot{pool: p, app: app, memory: cmp.Or(p.appMemory[app], guess), granted: make(chan struct{})}
+	p.waiting = append(p.waiting, s)
+	p.admit()
 	return s
 }
 
-// Usage is how a room stands.
+// Usage is a snapshot of a pool.
 type Usage struct {
 	Awake, Waiting int
 	Memory         int64
-	// Evictions counts the hosts that went to sleep to make room.
+	// Evictions counts the hosts that went to sleep to free a slot or memory.
 	Evictions uint64
 }
 
-// Usage returns how the room stands.
-func (r *Pool) Usage() Usage {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return Usage{Awake: len(r.seated), Waiting: len(r.waiting), Memory: r.memory, Evictions: r.evictions}
+// Usage returns a snapshot of the pool.
+func (p *Pool) Usage() Usage {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return Usage{Awake: len(p.admitted), Waiting: len(p.waiting), Memory: p.memory, Evictions: p.evictions}
 }
 
 // Full reports whether one more wake would have to wait for a host that is in use.
-func (r *Pool) Full() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (p *Pool) Full() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	var next int64
-	if len(r.waiting) > 0 {
-		next = r.waiting[0].memory
+	if len(p.waiting) > 0 {
+		next = p.waiting[0].memory
 	}
-	return !r.fits(len(r.seated)+1, r.memory+next) && !slices.ContainsFunc(r.idle(time.Now()), func(s *Slot) bool { return !s.busy })
+	return !p.fits(len(p.admitted)+1, p.memory+next) && !slices.ContainsFunc(p.idle(time.Now()), func(s *Slot) bool { return !s.busy })
 }
 
-func (r *Pool) fits(hosts int, memory int64) bool {
-	return hosts <= r.limits.Awake && (memory <= r.limits.Memory || hosts <= 1)
+func (p *Pool) fits(hosts int, memory int64) bool {
+	return hosts <= p.limits.Awake && (memory <= p.limits.Memory || hosts <= 1)
 }
 
-// settle seats the waiters that fit, in order, and makes room for the rest.
-func (r *Pool) settle() {
-	for len(r.waiting) > 0 && r.fits(len(r.seated)+1, r.memory+r.waiting[0].memory) {
-		s := r.waiting[0]
-		r.waiting = r.waiting[1:]
-		r.seated[s], r.memory = struct{}{}, r.memory+s.memory
+// admit grants slots to the waiters that fit, in order, and evicts idle hosts for the rest.
+func (p *Pool) admit() {
+	for len(p.waiting) > 0 && p.fits(len(p.admitted)+1, p.memory+p.waiting[0].memory) {
+		s := p.waiting[0]
+		p.waiting = p.waiting[1:]
+		p.admitted[s], p.memory = struct{}{}, p.memory+s.memory
 		close(s.granted)
 	}
-	if crowded := len(r.waiting) > 0 || !r.fits(len(r.seated), r.memory); crowded && !r.looking {
-		r.looking = true
-		r.evict()
-		// Nothing tells the room when a host falls idle, since that would be on every request's path.
-		time.AfterFunc(lookEvery+time.Duration(len(r.seated))*10*time.Microsecond, func() {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			r.looking = false
-			r.settle()
+	if crowded := len(p.waiting) > 0 || !p.fits(len(p.admitted), p.memory); crowded && !p.retrying {
+		p.retrying = true
+		p.evict()
+		// Nothing tells the pool when a host falls idle, since that would be on every request's path.
+		time.AfterFunc(retryEvery+time.Duration(len(p.admitted))*10*time.Microsecond, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.retrying = false
+			p.admit()
 		})
 	}
 }
 
 // evict asks as many idle hosts to sleep as the limits call for.
-func (r *Pool) evict() {
+func (p *Pool) evict() {
 	now := time.Now()
-	hosts, memory := len(r.seated)+len(r.waiting), r.memory
-	for _, s := range r.waiting {
+	hosts, memory := len(p.admitted)+len(p.waiting), p.memory
+	for _, s := range p.waiting {
 		memory += s.memory
 	}
-	for s := range r.seated {
-		if now.Sub(s.leaving) < leavePatience {
+	for s := range p.admitted {
+		if now.Sub(s.leaving) < stopTimeout {
 			hosts, memory = hosts-1, memory-s.memory
 		}
 	}
-	for _, s := range r.idle(now) {
-		if r.fits(hosts, memory) {
+	for _, s := range p.idle(now) {
+		if p.fits(hosts, memory) {
 			return
 		}
 		hosts, memory = hosts-1, memory-s.memory
@@ -128,17 +131,18 @@ func (r *Pool) evict() {
 	}
 }
 
-// idle returns the seats whose hosts could sleep, the least recently used first.
-func (r *Pool) idle(now time.Time) (seats []*Slot) {
-	for s := range r.seated {
+// idle returns the slots whose hosts could sleep, the least recently used first.
+func (p *Pool) idle(now time.Time) (slots []*Slot) {
+	for s := range p.admitted {
 		if s.tenant == nil || now.Sub(s.asked) < askAgainAfter {
 			continue
 		}
-		// Declining counts as use. Otherwise enough busy hosts would take turns at being asked, and an idle one never be.
-		if s.quiet = min(s.tenant.Quiet(), now.Sub(s.asked)); s.quiet >= leastQuiet {
-			seats = append(seats, s)
+		// Declining counts as use. Otherwise, with enough busy hosts, only they would be asked, and never an idle one.
+		s.quiet = min(s.tenant.Quiet(), now.Sub(s.asked))
+		if s.quiet >= minIdle {
+			slots = append(slots, s)
 		}
 	}
-	slices.SortFunc(seats, func(a, b *Slot) int { return cmp.Compare(b.quiet, a.quiet) })
-	return seats
+	slices.SortFunc(slots, func(a, b *Slot) int { return cmp.Compare(b.quiet, a.quiet) })
+	return slots
 }

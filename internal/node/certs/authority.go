@@ -42,7 +42,7 @@ type authority struct {
 }
 
 func newAuthority(of ACME, shared certmagic.Storage, listen *net.TCPAddr) *authority {
-	// Errors come back from each call, and its log would have a line for every bad handshake.
+	// Each call returns its errors, and certmagic's log would have a line for every bad handshake.
 	quiet := zap.NewNop()
 	a := &authority{}
 	a.cache = certmagic.NewCache(certmagic.CacheOptions{
@@ -62,7 +62,7 @@ func newAuthority(of ACME, shared certmagic.Storage, listen *net.TCPAddr) *autho
 	return a
 }
 
-// accepts leaves out the names, such as those under .localhost, that Let's Encrypt is known to refuse.
+// accepts is false for the names, such as those under .localhost, that Let's Encrypt is known to refuse.
 func (a *authority) accepts(name string) bool {
 	return a.issuer.CA != LetsEncrypt || certmagic.SubjectQualifiesForPublicCert(name)
 }

@@ -31,14 +31,14 @@ type FilesConfig struct {
 	Metrics  *Metrics
 }
 
-// Files holds the operator's own certificates. A nil one holds none.
+// Files has the operator's own certificates. A nil *Files has none.
 type Files struct {
 	cfg     FilesConfig
 	current atomic.Pointer[index]
 
-	// These belong to Reload.
-	loaded     map[Pair]loaded
-	complaints map[string]bool
+	// Only Reload uses these. warned has the errors that the last Reload found, so that each is logged once.
+	loaded map[Pair]loaded
+	warned map[string]bool
 }
 
 type loaded struct {
@@ -62,15 +62,16 @@ func OpenFiles(cfg FilesConfig) (*Files, error) {
 	return f, nil
 }
 
-// Reload takes up the files that have changed. A bad one leaves its last good certificate in use.
+// Reload reads the files that have changed. A bad file leaves its last good certificate in use.
 func (f *Files) Reload() {
-	complaints := map[string]bool{}
+	warned := map[string]bool{}
 	for _, err := range f.load() {
-		if complaints[err.Error()] = true; !f.complaints[err.Error()] {
+		warned[err.Error()] = true
+		if !f.warned[err.Error()] {
 			f.cfg.Log.Warn("could not load a certificate; any that it replaces stays in use", "error", err)
 		}
 	}
-	f.complaints = complaints
+	f.warned = warned
 }
 
 func (f *Files) load() (problems []error) {
@@ -116,13 +117,13 @@ func (f *Files) pairs() ([]Pair, error) {
 	return pairs, nil
 }
 
-// stampOf differs whenever a file may have changed. It follows links, which renewal tools turn to new files.
+// stampOf differs whenever a file may have changed. It follows links, which renewal tools point at new files.
 func stampOf(file string) string {
 	info, err := os.Stat(file)
 	if err != nil {
 		return "missing "
 	}
-	target, _ := filepath.EvalSymlinks(file) // the rest tells, if this fails
+	target, _ := filepath.EvalSymlinks(file) // if this fails, the size and time still show a change
 	return fmt.Sprintln(target, info.Size(), info.ModTime().UnixNano())
 }
 

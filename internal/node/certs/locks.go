@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/wait"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
 )
 
 // The store has no compare-and-set, so locks are leases in the leader's memory.
-// One that is lost with its leader costs at worst a second order.
+// A lock that is lost with its leader costs at worst a second order.
 const (
 	lockLease = 10 * time.Second
 	lockRenew = time.Second
@@ -44,8 +45,8 @@ func ServeLocks(cluster Cluster, peers *rpc.Exchange) {
 }
 
 type lease struct {
-	holder string
-	until  time.Time
+	owner string
+	until time.Time
 }
 
 type lockTable struct {
@@ -53,12 +54,12 @@ type lockTable struct {
 	leases map[string]lease
 }
 
-// apply reports whether the asker holds the lock afterwards.
+// apply reports whether the caller has the lock afterwards.
 func (t *lockTable) apply(ask lockAsk, now time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	maps.DeleteFunc(t.leases, func(_ string, l lease) bool { return now.After(l.until) })
-	if l, taken := t.leases[ask.Name]; taken && l.holder != ask.Holder {
+	if l, taken := t.leases[ask.Name]; taken && l.owner != ask.Holder {
 		return false
 	}
 	if ask.Release {
@@ -69,39 +70,39 @@ func (t *lockTable) apply(ask lockAsk, now time.Time) bool {
 	return true
 }
 
-// locks is an edge's way to the leader's table.
-type locks struct {
+// lockClient is an edge's client of the leader's lockTable.
+type lockClient struct {
 	cluster Cluster
 	peers   *rpc.Exchange
 }
 
-func (l *locks) ask(ctx context.Context, ask lockAsk) (held bool, err error) {
+func (l *lockClient) ask(ctx context.Context, ask lockAsk) (locked bool, err error) {
 	err = l.cluster.OnLeader(ctx, func(ctx context.Context, leader string) error {
 		answer, err := lockCall.Call(ctx, l.peers, leader, ask)
-		held = answer.Held
+		locked = answer.Held
 		return err
 	})
-	return held, err
+	return locked, err
 }
 
 // take waits for a lock, and keeps it until release is called.
-func (l *locks) take(ctx context.Context, name string) (release func(), err error) {
+func (l *lockClient) take(ctx context.Context, name string) (release func(), err error) {
 	ask := lockAsk{Name: name, Holder: rand.Text()}
 	for {
-		if held, err := l.ask(ctx, ask); err != nil {
+		if locked, err := l.ask(ctx, ask); err != nil {
 			return nil, err
-		} else if held {
+		} else if locked {
 			break
 		}
-		if !pause(ctx, lockPoll) {
+		if wait.Sleep(ctx, lockPoll) != nil {
 			return nil, fault.New(fault.Timeout, "another edge is still busy with the same order: %w", ctx.Err())
 		}
 	}
-	holding, stop := context.WithCancel(ctx)
+	whileLocked, stop := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for pause(holding, lockRenew) {
-			_, _ = l.ask(holding, ask) // the order goes on without it
+		for wait.Sleep(whileLocked, lockRenew) == nil {
+			_, _ = l.ask(whileLocked, ask) // the order continues even if the lock is lost
 		}
 	})
 	return func() {
@@ -110,16 +111,6 @@ func (l *locks) take(ctx context.Context, name string) (release func(), err erro
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockRenew)
 		defer cancel()
 		ask.Release = true
-		_, _ = l.ask(ctx, ask) // it runs out otherwise
+		_, _ = l.ask(ctx, ask) // if this fails, the lock expires
 	}, nil
-}
-
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -10,17 +10,17 @@ import (
 )
 
 var expiryDesc = prometheus.NewDesc("torpor_certificate_earliest_expiry_timestamp_seconds",
-	"When the first of the certificates that this node holds for clients expires. Absent while it holds none.", nil, nil)
+	"When the first of the certificates that this node has for clients expires. Absent while it has none.", nil, nil)
 
 // Metrics are a node's figures on the certificates that clients see.
 type Metrics struct {
 	ok, failed prometheus.Counter
 
 	mu      sync.Mutex
-	holders []func() []time.Time
+	sources []func() []time.Time
 }
 
-// NewMetrics registers them.
+// NewMetrics registers the certificate metrics.
 func NewMetrics(registry prometheus.Registerer) *Metrics {
 	orders := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "torpor_certificate_orders_total",
@@ -34,18 +34,18 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 func (m *Metrics) watch(expiries func() []time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.holders = append(m.holders, expiries)
+	m.sources = append(m.sources, expiries)
 }
 
 // Describe implements prometheus.Collector.
 func (*Metrics) Describe(out chan<- *prometheus.Desc) { out <- expiryDesc }
 
-// Collect gives no value for no certificates, since an alert would take any number for a date.
+// Collect reports nothing while there are no certificates, since an alert would take any number for a date.
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var all []time.Time
-	for _, expiries := range m.holders {
+	for _, expiries := range m.sources {
 		all = append(all, expiries()...)
 	}
 	if len(all) > 0 {

@@ -31,34 +31,34 @@ type OrderedConfig struct {
 	Metrics *Metrics
 }
 
-// Ordered holds an edge's certificates from the authority. One order serves all edges.
+// Ordered has an edge's certificates from the authority. One order serves all edges.
 type Ordered struct {
 	cluster   Cluster
 	authority *authority
-	shared    *shared
-	locks     *locks
-	shelf     *shelf
-	turns     chan struct{}
-	orders    *Metrics
+	vault     *vaultClient
+	locks     *lockClient
+	cache     *cache
+	slots     chan struct{}
+	metrics   *Metrics
 	log       *slog.Logger
 }
 
 // NewOrdered contacts nothing until a certificate is needed.
 func NewOrdered(cfg OrderedConfig) *Ordered {
 	o := &Ordered{
-		cluster: cfg.Cluster, shared: newShared(cfg.Cluster, cfg.Peers, cfg.ID, cfg.ACME.Directory), locks: &locks{cluster: cfg.Cluster, peers: cfg.Peers},
-		turns: make(chan struct{}, maxOrders), orders: cfg.Metrics, log: cfg.Log,
+		cluster: cfg.Cluster, vault: newVaultClient(cfg.Cluster, cfg.Peers, cfg.ID, cfg.ACME.Directory), locks: &lockClient{cluster: cfg.Cluster, peers: cfg.Peers},
+		slots: make(chan struct{}, maxOrders), metrics: cfg.Metrics, log: cfg.Log,
 	}
-	o.authority = newAuthority(cfg.ACME, &storage{shared: o.shared, locks: o.locks}, cfg.Listen)
-	o.shelf = newShelf(o, cfg.Log)
-	cfg.Metrics.watch(o.shelf.expiries)
+	o.authority = newAuthority(cfg.ACME, &storage{vault: o.vault, locks: o.locks}, cfg.Listen)
+	o.cache = newCache(o, cfg.Log)
+	cfg.Metrics.watch(o.cache.expiries)
 	return o
 }
 
 // Renew starts the renewals that are due, and forgets the hosts that are gone.
 func (o *Ordered) Renew() {
 	now := o.cluster.State()
-	o.shelf.sweep(func(name string) bool {
+	o.cache.sweep(func(name string) bool {
 		_, ok := now.Resolve(name)
 		return ok
 	})
@@ -66,15 +66,15 @@ func (o *Ordered) Renew() {
 
 // Close gives up the orders in progress.
 func (o *Ordered) Close() {
-	o.shelf.close()
+	o.cache.close()
 	o.authority.close()
 }
 
-// order orders unless another edge has just done so.
+// order gets a certificate from the authority, unless another edge has just stored a fresh one.
 func (o *Ordered) order(ctx context.Context, name string) (issued, error) {
 	select {
-	case o.turns <- struct{}{}:
-		defer func() { <-o.turns }()
+	case o.slots <- struct{}{}:
+		defer func() { <-o.slots }()
 	case <-ctx.Done():
 		return issued{}, ctx.Err()
 	}
@@ -94,18 +94,18 @@ func (o *Ordered) order(ctx context.Context, name string) (issued, error) {
 		fresh, err = parseBundle(bundle, name)
 	}
 	if err != nil {
-		o.orders.failed.Inc()
+		o.metrics.failed.Inc()
 		return issued{}, fmt.Errorf("%w: %w", errOrder, err)
 	}
-	o.orders.ok.Inc()
+	o.metrics.ok.Inc()
 	o.log.Info("certificate issued", "host", name, "expires", fresh.until)
-	// The key and the chain are one object, so that no crash or race can part them.
-	return fresh, o.shared.put(context.WithoutCancel(ctx), hostKey(name), bundle)
+	// The key and the chain are one object, so that no crash or race can separate them.
+	return fresh, o.vault.put(context.WithoutCancel(ctx), hostKey(name), bundle)
 }
 
-// load returns the zero value for a certificate that is missing or damaged, since an order mends both.
+// load returns the zero value for a certificate that is missing or damaged, since a new order replaces either.
 func (o *Ordered) load(ctx context.Context, name string) (issued, error) {
-	bundle, err := o.shared.get(ctx, hostKey(name))
+	bundle, err := o.vault.get(ctx, hostKey(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return issued{}, nil
 	} else if err != nil {

@@ -61,10 +61,11 @@ func (s *Source) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, erro
 	}
 	ctx, cancel := context.WithTimeout(hello.Context(), s.Patience)
 	defer cancel()
-	return s.Ordered.shelf.get(ctx, name)
+	return s.Ordered.cache.get(ctx, name)
 }
 
-// known looks twice, since the host may have been created a moment ago.
+// known reports whether a host has the name. On a miss it refreshes the state and
+// checks again, since the host may have been created a moment ago.
 func known(ctx context.Context, cluster Cluster, name string) bool {
 	if _, ok := cluster.State().Resolve(name); ok {
 		return true

@@ -11,22 +11,22 @@ import (
 
 // storage is where certmagic keeps the account and the challenges in progress.
 type storage struct {
-	shared *shared
-	locks  *locks
-	// releases has a func() for each lock that is held.
+	vault *vaultClient
+	locks *lockClient
+	// releases has a func() for each lock that this edge has taken.
 	releases sync.Map
 }
 
 func (s *storage) Store(ctx context.Context, key string, value []byte) error {
-	return s.shared.put(ctx, issuerKey(key), value)
+	return s.vault.put(ctx, issuerKey(key), value)
 }
 
 func (s *storage) Load(ctx context.Context, key string) ([]byte, error) {
-	return s.shared.get(ctx, issuerKey(key))
+	return s.vault.get(ctx, issuerKey(key))
 }
 
 func (s *storage) Delete(ctx context.Context, key string) error {
-	return s.shared.delete(ctx, issuerKey(key))
+	return s.vault.delete(ctx, issuerKey(key))
 }
 
 func (s *storage) Exists(ctx context.Context, key string) bool {
@@ -34,7 +34,7 @@ func (s *storage) Exists(ctx context.Context, key string) bool {
 	return err == nil
 }
 
-// List and Stat serve the issuer only to guess at an email address when it has none, which is not wanted.
+// List and Stat find nothing on purpose: the issuer uses them only to guess an email address when it has none.
 func (*storage) List(context.Context, string, bool) ([]string, error) { return nil, fs.ErrNotExist }
 
 func (*storage) Stat(context.Context, string) (certmagic.KeyInfo, error) {
@@ -50,7 +50,7 @@ func (s *storage) Lock(ctx context.Context, name string) error {
 }
 
 func (s *storage) Unlock(_ context.Context, name string) error {
-	if release, held := s.releases.LoadAndDelete(name); held {
+	if release, locked := s.releases.LoadAndDelete(name); locked {
 		release.(func())()
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
 	"torpor/internal/storage/crypt"
@@ -18,7 +19,7 @@ import (
 
 const (
 	prefix = "certificates/"
-	// format is the first byte of each object, inside the seal.
+	// format is the first byte of each object, before encryption.
 	format     = 1
 	maxObject  = 1 << 20
 	pruneEvery = 24 * time.Hour
@@ -40,7 +41,7 @@ type vaultAnswer struct {
 
 var vaultCall = rpc.Declare[vaultAsk, vaultAnswer]("Vault", rpc.Members).Eager()
 
-// Vault keeps what edges share in the store, sealed. It runs on control nodes
+// Vault keeps what edges share in the store, encrypted. It runs on control nodes
 // and workers, since a node that is only an edge has neither the store nor the key.
 type Vault struct {
 	cluster Cluster
@@ -90,18 +91,18 @@ func (v *Vault) put(ctx context.Context, key string, data []byte) error {
 }
 
 func (v *Vault) get(ctx context.Context, key string) (vaultAnswer, error) {
-	sealed, err := store.Read(ctx, v.store, key, 0, maxObject)
+	encrypted, err := store.Read(ctx, v.store, key, 0, maxObject)
 	if errors.Is(err, store.ErrNotFound) {
 		return vaultAnswer{Missing: true}, nil
 	} else if err != nil {
 		return vaultAnswer{}, err
 	}
-	plain, err := v.key.Decrypt(key, sealed)
+	plain, err := v.key.Decrypt(key, encrypted)
 	switch {
 	case errors.Is(err, crypt.ErrNewer):
 		return vaultAnswer{}, err
 	case len(plain) == 0:
-		// All of it can be had again from the authority.
+		// The authority can issue a new certificate or account.
 		v.log.Warn("a stored certificate or account cannot be read, and counts as missing", "key", key, "error", err)
 		return vaultAnswer{Missing: true}, nil
 	case plain[0] > format:
@@ -122,7 +123,9 @@ func (v *Vault) Tidy(ctx context.Context) {
 		if err := v.prune(ctx); err != nil && ctx.Err() == nil {
 			v.log.Warn("could not remove the certificates of deleted hosts", "error", err)
 		}
-		pause(ctx, pruneEvery)
+		if wait.Sleep(ctx, pruneEvery) != nil {
+			return
+		}
 	}
 }
 

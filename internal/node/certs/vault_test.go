@@ -40,12 +40,12 @@ func TestTheVaultServesOnlyEdgesAndRefusesANewerFormat(t *testing.T) {
 	rig.Contains(t, err.Error(), "format 2", "upgrade")
 }
 
-func TestALockHasOneHolderUntilItIsReleasedOrRunsOut(t *testing.T) {
+func TestALockHasOneOwnerUntilItIsReleasedOrRunsOut(t *testing.T) {
 	table, start := &lockTable{leases: map[string]lease{}}, time.Now()
 	for i, step := range []struct {
-		at   time.Duration
-		ask  lockAsk
-		held bool
+		at     time.Duration
+		ask    lockAsk
+		locked bool
 	}{
 		{0, lockAsk{"x", "one", false}, true},
 		{0, lockAsk{"y", "two", false}, true},
@@ -57,8 +57,8 @@ func TestALockHasOneHolderUntilItIsReleasedOrRunsOut(t *testing.T) {
 		{3 * lockLease, lockAsk{"x", "two", true}, false},
 		{3 * lockLease, lockAsk{"x", "one", false}, true},
 	} {
-		if got := table.apply(step.ask, start.Add(step.at)); got != step.held {
-			t.Errorf("step %d, %+v: held is %t", i, step.ask, got)
+		if got := table.apply(step.ask, start.Add(step.at)); got != step.locked {
+			t.Errorf("step %d, %+v: locked is %t", i, step.ask, got)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"torpor/internal/core/claim"
 )
 
-// Guard is a node's succession of enrollments.
+// Guard has the lease of a node's current enrollment, and replaces it at each new enrollment.
 type Guard struct {
 	current atomic.Pointer[Lease]
 	counts  counts
@@ -19,54 +19,54 @@ type Guard struct {
 	stalled error
 }
 
-// New returns the tenure of a node that has no enrollment yet.
+// New returns the guard of a node that has no enrollment yet.
 func New() *Guard {
-	t := &Guard{changed: make(chan struct{})}
+	g := &Guard{changed: make(chan struct{})}
 	none := NewLease("", claim.Holder{})
 	none.End()
-	t.current.Store(none)
-	return t
+	g.current.Store(none)
+	return g
 }
 
-// Current returns the newest enrollment's right, which may be over.
-func (t *Guard) Current() *Lease { return t.current.Load() }
+// Current returns the newest enrollment's lease, which may be over.
+func (g *Guard) Current() *Lease { return g.current.Load() }
 
-// Begin makes r the current right.
-func (t *Guard) Begin(r *Lease) {
-	r.mu.Lock()
-	r.counts = &t.counts
-	r.mu.Unlock()
-	t.current.Store(r)
-	t.Stall(nil)
+// Begin makes l the current lease.
+func (g *Guard) Begin(l *Lease) {
+	l.mu.Lock()
+	l.counts = &g.counts
+	l.mu.Unlock()
+	g.current.Store(l)
+	g.Stall(nil)
 }
 
 // Stall says why no next enrollment is to be expected, so that nobody waits for one.
-func (t *Guard) Stall(why error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.stalled = why
-	close(t.changed)
-	t.changed = make(chan struct{})
+func (g *Guard) Stall(why error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.stalled = why
+	close(g.changed)
+	g.changed = make(chan struct{})
 }
 
 // Stalled returns what Stall was last given, if the current enrollment is over.
-func (t *Guard) Stalled() error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !t.Current().Ended() {
+func (g *Guard) Stalled() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.Current().Ended() {
 		return nil
 	}
-	return t.stalled
+	return g.stalled
 }
 
-// Standing returns a right that is not over, waiting for the node to enroll again if it must.
-func (t *Guard) Standing(ctx context.Context) (*Lease, error) {
+// Standing returns a lease that is not over, waiting for the node to enroll again if it must.
+func (g *Guard) Standing(ctx context.Context) (*Lease, error) {
 	for {
-		t.mu.Lock()
-		changed, stalled := t.changed, t.stalled
-		t.mu.Unlock()
-		if r := t.Current(); !r.Ended() {
-			return r, nil
+		g.mu.Lock()
+		changed, stalled := g.changed, g.stalled
+		g.mu.Unlock()
+		if l := g.Current(); !l.Ended() {
+			return l, nil
 		} else if stalled != nil {
 			return nil, stalled
 		}

@@ -1,4 +1,4 @@
-// Package leaseguard holds a node's right to run hosts, and freezes them when it lapses.
+// Package leaseguard tracks a node's lease to run hosts, and freezes the hosts when the lease lapses.
 package leaseguard
 
 import (
@@ -25,12 +25,12 @@ type Freezer interface {
 	Thaw() error
 }
 
-// Lease is one enrollment's right to run.
+// Lease is one enrollment's permission to run hosts. A Raft lease or a witness lease keeps it valid.
 type Lease struct {
 	Holder     claim.Holder
 	Enrollment store.Enrollment
 
-	// until is when the right ends, on the clock of Now.
+	// until is when the lease lapses, on the clock of Now.
 	until atomic.Int64
 	over  context.Context
 	end   context.CancelFunc
@@ -39,36 +39,36 @@ type Lease struct {
 	leases lease.Right
 	alone  bool
 	timer  *time.Timer
-	// back is set during a lapse, and closed at its end.
-	back    chan struct{}
-	guarded map[Freezer]context.Context
-	counts  *counts
+	// restored is set during a lapse, and closed when the lease is valid again.
+	restored chan struct{}
+	guarded  map[Freezer]context.Context
+	counts   *counts
 }
 
-// NewLease returns a right that has no lease yet.
+// NewLease returns a Lease that is not valid until its first renewal.
 func NewLease(cluster string, holder claim.Holder) *Lease {
-	r := &Lease{
+	l := &Lease{
 		Holder: holder, Enrollment: store.Enrollment{Cluster: cluster, Number: holder.Enrollment},
-		back: make(chan struct{}), guarded: map[Freezer]context.Context{}, counts: new(counts),
+		restored: make(chan struct{}), guarded: map[Freezer]context.Context{}, counts: new(counts),
 	}
-	r.over, r.end = context.WithCancel(context.Background())
-	r.timer = time.AfterFunc(forever, func() { r.update(func() {}) })
-	return r
+	l.over, l.end = context.WithCancel(context.Background())
+	l.timer = time.AfterFunc(forever, func() { l.update(func() {}) })
+	return l
 }
 
 // Valid reports whether hosts may run and answer now.
-func (r *Lease) Valid() bool {
-	until := r.until.Load()
+func (l *Lease) Valid() bool {
+	until := l.until.Load()
 	return until == forever || Now() < time.Duration(until)
 }
 
-// Await returns nil once the right is held, ErrOver if it never will be, or the error of ctx.
-func (r *Lease) Await(ctx context.Context) error {
-	for !r.Valid() {
+// Await returns nil once the lease is valid, ErrOver if it never will be, or the error of ctx.
+func (l *Lease) Await(ctx context.Context) error {
+	for !l.Valid() {
 		// After a suspend the clock is ahead of the timer.
 		select {
-		case <-r.update(func() {}):
-		case <-r.over.Done():
+		case <-l.update(func() {}):
+		case <-l.over.Done():
 			return ErrOver
 		case <-ctx.Done():
 			return ctx.Err()
@@ -78,125 +78,127 @@ func (r *Lease) Await(ctx context.Context) error {
 }
 
 // Over returns a context that ends with the enrollment.
-func (r *Lease) Over() context.Context { return r.over }
+func (l *Lease) Over() context.Context { return l.over }
 
 // Ended reports whether the enrollment is over.
-func (r *Lease) Ended() bool { return r.over.Err() != nil }
+func (l *Lease) Ended() bool { return l.over.Err() != nil }
 
 // End ends the enrollment for good.
-func (r *Lease) End() {
-	r.update(func() {
-		r.until.Store(0) // first, so that whoever hears of the end finds no right
-		r.end()
+func (l *Lease) End() {
+	l.update(func() {
+		l.until.Store(0) // first, so that whoever hears of the end finds the lease invalid
+		l.end()
 	})
 }
 
-// Alone gives the right no end, for as long as no other node could fence this one.
-func (r *Lease) Alone() { r.update(func() { r.alone = true }) }
+// Alone makes the lease valid without a limit, for as long as no other node could fence this one.
+func (l *Lease) Alone() { l.update(func() { l.alone = true }) }
 
-// Accompanied ends Alone with one lease, within which no newcomer can have fenced this node.
-func (r *Lease) Accompanied() {
-	r.update(func() {
-		if r.alone {
-			r.alone, r.leases = false, r.leases.Renewed(Now())
+// Accompanied ends Alone, and leaves the lease valid for one Raft lease, within which no newcomer can have fenced this node.
+func (l *Lease) Accompanied() {
+	l.update(func() {
+		if l.alone {
+			l.alone, l.leases = false, l.leases.Renewed(Now())
 		}
 	})
 }
 
-// Renewed takes in a Raft lease that was asked for at the given time.
-func (r *Lease) Renewed(asked time.Duration) {
-	r.update(func() {
-		r.leases = r.leases.Renewed(asked)
-		r.counts.renewals.Add(1)
+// Renewed records a Raft lease that was asked for at the given time.
+func (l *Lease) Renewed(asked time.Duration) {
+	l.update(func() {
+		l.leases = l.leases.Renewed(asked)
+		l.counts.renewals.Add(1)
 	})
 }
 
 // NeedsWitness reports whether the Raft lease is running out.
-func (r *Lease) NeedsWitness() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !r.alone && r.leases.NeedsWitness(Now())
+func (l *Lease) NeedsWitness() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.alone && l.leases.NeedsWitness(Now())
 }
 
 // Witness returns nil only if the store has no marker for the enrollment. That
 // earns a witness lease, and a marker ends the enrollment.
-func (r *Lease) Witness(ctx context.Context, s store.Store) error {
-	if r.Ended() {
+func (l *Lease) Witness(ctx context.Context, s store.Store) error {
+	if l.Ended() {
 		return store.ErrFenced
 	}
 	asked := Now()
-	err := store.Unfenced(ctx, s, r.Enrollment)
+	err := store.Unfenced(ctx, s, l.Enrollment)
 	if errors.Is(err, store.ErrFenced) {
-		r.End()
+		l.End()
 	} else if err == nil {
-		r.update(func() { r.leases = r.leases.Witnessed(asked) })
+		l.update(func() { l.leases = l.leases.Witnessed(asked) })
 	}
 	return err
 }
 
 // update makes a change, and freezes or thaws the hosts to match. It returns a
-// channel that is closed once the right is held.
-func (r *Lease) update(change func()) <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// channel that is closed once the lease is valid.
+func (l *Lease) update(change func()) <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	change()
-	// Held takes no lock, so until never passes through a value that is not true.
+	// Valid reads until without the lock, so until is stored once, with its final value.
 	switch {
-	case r.Ended():
-	case r.alone:
-		r.until.Store(forever)
+	case l.Ended():
+	case l.alone:
+		l.until.Store(forever)
 	default:
-		r.until.Store(int64(r.leases.Until()))
+		l.until.Store(int64(l.leases.Until()))
 	}
-	if !r.Valid() {
-		if r.back == nil {
-			if r.back = make(chan struct{}); !r.Ended() {
-				r.counts.lapses.Add(1)
+	if !l.Valid() {
+		if l.restored == nil {
+			l.restored = make(chan struct{})
+			if !l.Ended() {
+				l.counts.lapses.Add(1)
 			}
-			for freezer, ctx := range r.guarded {
-				go pause(ctx, freezer, r.back)
+			for freezer, ctx := range l.guarded {
+				go freezeUntil(ctx, freezer, l.restored)
 			}
 		}
-		return r.back
+		return l.restored
 	}
-	if until := r.until.Load(); until != forever {
-		r.timer.Reset(time.Duration(until) - Now())
+	if until := l.until.Load(); until != forever {
+		l.timer.Reset(time.Duration(until) - Now())
 	}
-	if r.back != nil {
-		close(r.back)
-		r.back = nil
+	if l.restored != nil {
+		close(l.restored)
+		l.restored = nil
 	}
-	return held
+	return alreadyValid
 }
 
-var held = func() chan struct{} {
+var alreadyValid = func() chan struct{} {
 	closed := make(chan struct{})
 	close(closed)
 	return closed
 }()
 
-// Guard keeps a host's processes frozen whenever the right is not held, until ctx ends.
-func (r *Lease) Guard(ctx context.Context, freezer Freezer) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.guarded[freezer] = ctx
-	if r.back != nil {
-		go pause(ctx, freezer, r.back)
+// Guard keeps a host's processes frozen whenever the lease is not valid, until ctx ends.
+func (l *Lease) Guard(ctx context.Context, freezer Freezer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.guarded[freezer] = ctx
+	if l.restored != nil {
+		go freezeUntil(ctx, freezer, l.restored)
 	}
 	context.AfterFunc(ctx, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.guarded, freezer)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.guarded, freezer)
 	})
 }
 
-// pause needs no report of a failure: the gate lets nothing out either way.
-func pause(ctx context.Context, freezer Freezer, back <-chan struct{}) {
+// freezeUntil freezes a host until restored is closed or ctx ends. A failure is not
+// reported, because the gate lets no answer out during a lapse anyway.
+func freezeUntil(ctx context.Context, freezer Freezer, restored <-chan struct{}) {
 	if freezer.Freeze(ctx) != nil {
 		return
 	}
 	select {
-	case <-back:
+	case <-restored:
 	case <-ctx.Done():
 	}
 	_ = freezer.Thaw()

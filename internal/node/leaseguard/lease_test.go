@@ -18,14 +18,14 @@ func bounded(t *testing.T) context.Context {
 	return ctx
 }
 
-func newRight(t *testing.T) *Lease {
-	r := NewLease("cluster", claim.Holder{Node: "n1", Enrollment: 3})
-	t.Cleanup(r.End)
-	return r
+func newLease(t *testing.T) *Lease {
+	l := NewLease("cluster", claim.Holder{Node: "n1", Enrollment: 3})
+	t.Cleanup(l.End)
+	return l
 }
 
 // renewFor gives a lease that ends after span.
-func renewFor(r *Lease, span time.Duration) { r.Renewed(Now() - lease.Raft + span) }
+func renewFor(l *Lease, span time.Duration) { l.Renewed(Now() - lease.Raft + span) }
 
 func want(t *testing.T, got, wanted error) {
 	t.Helper()
@@ -52,75 +52,78 @@ func (f tree) is(t *testing.T, state string) {
 	}
 }
 
-func guarded(ctx context.Context, r *Lease) tree {
+func guarded(ctx context.Context, l *Lease) tree {
 	f := make(tree, 8)
-	r.Guard(ctx, f)
+	l.Guard(ctx, f)
 	return f
 }
 
 func TestHostsAreFrozenUnaskedWhenTheLeaseRunsOutAndThawedByTheNext(t *testing.T) {
-	r := newRight(t)
-	renewFor(r, 20*time.Millisecond)
-	early := guarded(t.Context(), r)
+	l := newLease(t)
+	renewFor(l, 20*time.Millisecond)
+	early := guarded(t.Context(), l)
 	early.is(t, "frozen")
-	late := guarded(t.Context(), r)
-	if late.is(t, "frozen"); r.Valid() || !r.NeedsWitness() {
-		t.Fatal("the right is held during the lapse")
+	late := guarded(t.Context(), l)
+	late.is(t, "frozen")
+	if l.Valid() || !l.NeedsWitness() {
+		t.Fatal("the lease is valid during the lapse")
 	}
-	go renewFor(r, time.Hour)
-	want(t, r.Await(bounded(t)), nil)
+	go renewFor(l, time.Hour)
+	want(t, l.Await(bounded(t)), nil)
 	early.is(t, "thawed")
 	late.is(t, "thawed")
 }
 
 func TestAHostThatStopsDuringALapseIsLetGo(t *testing.T) {
-	r := newRight(t)
+	l := newLease(t)
 	running, stop := context.WithCancel(t.Context())
-	host := guarded(running, r)
+	host := guarded(running, l)
 	host.is(t, "frozen")
 	stop()
 	host.is(t, "thawed")
-	want(t, r.Await(running), context.Canceled)
+	want(t, l.Await(running), context.Canceled)
 }
 
-func TestAnEndedRightFreezesItsHostsAndNothingBringsItBack(t *testing.T) {
-	r := newRight(t)
-	r.Alone()
-	host := guarded(t.Context(), r)
-	go r.End()
-	if <-r.Over().Done(); r.Valid() {
-		t.Error("whoever hears of the end still finds the right held")
+func TestAnEndedLeaseFreezesItsHostsAndNothingBringsItBack(t *testing.T) {
+	l := newLease(t)
+	l.Alone()
+	host := guarded(t.Context(), l)
+	go l.End()
+	<-l.Over().Done()
+	if l.Valid() {
+		t.Error("whoever hears of the end still finds the lease valid")
 	}
 	host.is(t, "frozen")
-	renewFor(r, time.Hour)
-	r.Accompanied()
-	r.Alone()
-	want(t, r.Await(bounded(t)), ErrOver)
-	want(t, r.Witness(t.Context(), storetest.Dir(t)), store.ErrFenced)
+	renewFor(l, time.Hour)
+	l.Accompanied()
+	l.Alone()
+	want(t, l.Await(bounded(t)), ErrOver)
+	want(t, l.Witness(t.Context(), storetest.Dir(t)), store.ErrFenced)
 }
 
 func TestALoneNodeNeedsNoLeaseAndGetsOneWhenAnotherJoins(t *testing.T) {
-	r := newRight(t)
-	renewFor(r, -time.Millisecond)
-	if r.Alone(); !r.Valid() || r.NeedsWitness() {
+	l := newLease(t)
+	renewFor(l, -time.Millisecond)
+	l.Alone()
+	if !l.Valid() || l.NeedsWitness() {
 		t.Fatal("a lone node needs a lease")
 	}
 	before := Now()
-	r.Accompanied()
+	l.Accompanied()
 	after := Now()
-	r.Accompanied()
-	if until := time.Duration(r.until.Load()); until < before+lease.Raft || until > after+lease.Raft {
-		t.Errorf("a node that had company from %s has its right until %s", before, until)
+	l.Accompanied()
+	if until := time.Duration(l.until.Load()); until < before+lease.Raft || until > after+lease.Raft {
+		t.Errorf("a node that had company from %s has its lease until %s", before, until)
 	}
 }
 
 func TestAWitnessLeaseNeedsProofThatThereIsNoMarkerAndRunsFromTheAsk(t *testing.T) {
-	r, s, ctx := newRight(t), &storetest.Faulty{Store: storetest.Dir(t)}, bounded(t)
-	renewFor(r, -time.Millisecond)
-	if err := r.Witness(ctx, s); err == nil || r.Valid() || r.Ended() {
-		t.Fatalf("an empty store gave %v; held %t, ended %t", err, r.Valid(), r.Ended())
+	l, s, ctx := newLease(t), &storetest.Faulty{Store: storetest.Dir(t)}, bounded(t)
+	renewFor(l, -time.Millisecond)
+	if err := l.Witness(ctx, s); err == nil || l.Valid() || l.Ended() {
+		t.Fatalf("an empty store gave %v; valid %t, ended %t", err, l.Valid(), l.Ended())
 	}
-	want(t, store.Enroll(ctx, s, r.Enrollment), nil)
+	want(t, store.Enroll(ctx, s, l.Enrollment), nil)
 	var reached time.Duration
 	s.SetHook(func(_ context.Context, call storetest.Call) error {
 		if !call.After {
@@ -129,29 +132,29 @@ func TestAWitnessLeaseNeedsProofThatThereIsNoMarkerAndRunsFromTheAsk(t *testing.
 		return nil
 	})
 	before := Now()
-	want(t, r.Witness(ctx, s), nil)
-	if until := time.Duration(r.until.Load()); until < before+lease.Witness || until > reached+lease.Witness {
+	want(t, l.Witness(ctx, s), nil)
+	if until := time.Duration(l.until.Load()); until < before+lease.Witness || until > reached+lease.Witness {
 		t.Errorf("a read that reached the store at %s gives a lease until %s", reached, until)
 	}
-	want(t, store.Fence(ctx, s, r.Enrollment), nil)
-	want(t, r.Witness(ctx, s), store.ErrFenced)
-	want(t, r.Await(ctx), ErrOver)
+	want(t, store.Fence(ctx, s, l.Enrollment), nil)
+	want(t, l.Witness(ctx, s), store.ErrFenced)
+	want(t, l.Await(ctx), ErrOver)
 }
 
 func TestWhoeverWaitsForAnEnrollmentGetsTheNextOrWhyNoneIsComing(t *testing.T) {
-	tenure, r, why := New(), newRight(t), errors.New("no quorum")
-	go tenure.Stall(why)
-	_, err := tenure.Standing(bounded(t))
+	guard, l, why := New(), newLease(t), errors.New("no quorum")
+	go guard.Stall(why)
+	_, err := guard.Standing(bounded(t))
 	want(t, err, why)
-	want(t, tenure.Stalled(), why)
+	want(t, guard.Stalled(), why)
 
-	tenure.Stall(nil)
-	go tenure.Begin(r)
-	if got, err := tenure.Standing(bounded(t)); got != r {
+	guard.Stall(nil)
+	go guard.Begin(l)
+	if got, err := guard.Standing(bounded(t)); got != l {
 		t.Fatalf("got %v and %v", got, err)
 	}
-	tenure.Stall(why)
-	if got, _ := tenure.Standing(bounded(t)); got != r || tenure.Stalled() != nil {
+	guard.Stall(why)
+	if got, _ := guard.Standing(bounded(t)); got != l || guard.Stalled() != nil {
 		t.Error("a stall counts while the enrollment stands")
 	}
 }

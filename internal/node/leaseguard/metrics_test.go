@@ -6,19 +6,19 @@ import (
 )
 
 func TestLapsesAddUpOverEnrollmentsAndAnEndIsNone(t *testing.T) {
-	tenure := New()
+	guard := New()
 	for range 2 {
-		r := newRight(t)
-		tenure.Begin(r)
-		r.Alone()
-		host := guarded(t.Context(), r)
-		renewFor(r, -time.Second)
-		r.update(func() { r.alone = false })
+		l := newLease(t)
+		guard.Begin(l)
+		l.Alone()
+		host := guarded(t.Context(), l)
+		renewFor(l, -time.Second)
+		l.update(func() { l.alone = false })
 		host.is(t, "frozen")
-		renewFor(r, time.Hour)
-		r.End()
+		renewFor(l, time.Hour)
+		l.End()
 	}
-	if lapses, renewals := tenure.counts.lapses.Load(), tenure.counts.renewals.Load(); lapses != 2 || renewals != 4 {
+	if lapses, renewals := guard.counts.lapses.Load(), guard.counts.renewals.Load(); lapses != 2 || renewals != 4 {
 		t.Errorf("counted %d lapses and %d renewals, want 2 and 4", lapses, renewals)
 	}
 }

@@ -29,7 +29,7 @@ type Limits struct {
 // DefaultLimits is well above real use.
 var DefaultLimits = Limits{Bytes: 4 << 30, Files: 200_000, Config: 256 << 10}
 
-// Info describes a build on a shelf.
+// Info describes a build in a Cache.
 type Info struct {
 	ID     string
 	Config config.Config
@@ -37,12 +37,12 @@ type Info struct {
 	Bytes  int64
 }
 
-// Cache holds a node's builds. Each is a folder named by its ID, beside a label
+// Cache keeps a node's builds. Each is a folder named by its ID, beside a label
 // file that is written before it and removed after it.
 type Cache struct {
 	dir    string
 	limits Limits
-	// mu keeps a sweep from taking a build that Put or Get is reporting present.
+	// mu keeps a sweep from removing a build that Put or Get is reporting present.
 	mu sync.Mutex
 }
 
@@ -51,7 +51,7 @@ const (
 	scratchPrefix = ".tmp-"
 )
 
-// Open opens the shelf in dir, making it if need be, and clears what a crash left.
+// Open opens the cache in dir, making it if need be, and clears what a crash left.
 func Open(dir string, limits Limits) (*Cache, error) {
 	limits = Limits{cmp.Or(limits.Bytes, DefaultLimits.Bytes), cmp.Or(limits.Files, DefaultLimits.Files), cmp.Or(limits.Config, DefaultLimits.Config)}
 	dir, err := filepath.Abs(dir)
@@ -65,17 +65,17 @@ func Open(dir string, limits Limits) (*Cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Cache{dir: dir, limits: limits}
+	c := &Cache{dir: dir, limits: limits}
 	for _, item := range entries {
 		id, isLabel := strings.CutSuffix(item.Name(), labelSuffix)
-		if strings.HasPrefix(item.Name(), scratchPrefix) || isLabel && validID(id) && s.lacks(id) {
+		if strings.HasPrefix(item.Name(), scratchPrefix) || isLabel && validID(id) && c.lacks(id) {
 			if err := disk.RemoveAll(filepath.Join(dir, item.Name())); err != nil {
 				return nil, fmt.Errorf("clear an unfinished upload: %w", err)
 			}
 		}
 	}
 	// A killed daemon may have renamed a build into place and not synced it.
-	return s, disk.SyncDir(dir)
+	return c, disk.SyncDir(dir)
 }
 
 func validID(id string) bool {
@@ -90,41 +90,41 @@ func CheckID(id string) error {
 	return nil
 }
 
-// Has reports whether a build is on the shelf.
-func (s *Cache) Has(id string) bool { return !s.lacks(id) }
+// Has reports whether a build is in the cache.
+func (c *Cache) Has(id string) bool { return !c.lacks(id) }
 
 // Path returns a build's folder. For a malformed ID it returns a path that never exists.
-func (s *Cache) Path(id string) string {
+func (c *Cache) Path(id string) string {
 	if !validID(id) {
 		id = "invalid"
 	}
-	return filepath.Join(s.dir, id)
+	return filepath.Join(c.dir, id)
 }
 
-func (s *Cache) labelPath(id string) string { return s.Path(id) + labelSuffix }
+func (c *Cache) labelPath(id string) string { return c.Path(id) + labelSuffix }
 
-func (s *Cache) lacks(id string) bool {
-	_, err := os.Lstat(s.Path(id))
+func (c *Cache) lacks(id string) bool {
+	_, err := os.Lstat(c.Path(id))
 	return errors.Is(err, fs.ErrNotExist)
 }
 
 // Put checks that archive is the build id, and stores it durably. It may be
 // repeated, and run beside other calls.
-func (s *Cache) Put(id string, archive io.Reader) (Info, error) {
+func (c *Cache) Put(id string, archive io.Reader) (Info, error) {
 	if err := CheckID(id); err != nil {
 		return Info{}, err
 	}
-	scratch, err := os.MkdirTemp(s.dir, scratchPrefix)
+	scratch, err := os.MkdirTemp(c.dir, scratchPrefix)
 	if err != nil {
 		return Info{}, fmt.Errorf("store build %s: %w", id, err)
 	}
-	// Whatever this fails to remove, the next Open does.
+	// The next Open removes whatever is left here.
 	defer func() { _ = disk.RemoveAll(scratch) }()
 	tree := filepath.Join(scratch, "build")
 	content := listing{}
-	info, err := s.receive(id, tree, archive, content)
+	info, err := c.receive(id, tree, archive, content)
 	if err == nil {
-		err = s.install(id, tree, content.label())
+		err = c.install(id, tree, content.label())
 	}
 	if fault.CodeOf(err) == fault.Internal {
 		return Info{}, fmt.Errorf("store build %s: %w", id, err)
@@ -132,7 +132,7 @@ func (s *Cache) Put(id string, archive io.Reader) (Info, error) {
 	return info, err
 }
 
-func (s *Cache) receive(id, tree string, archive io.Reader, content listing) (Info, error) {
+func (c *Cache) receive(id, tree string, archive io.Reader, content listing) (Info, error) {
 	if err := disk.MkdirAll(tree, 0o755); err != nil {
 		return Info{}, err
 	}
@@ -141,14 +141,15 @@ func (s *Cache) receive(id, tree string, archive io.Reader, content listing) (In
 		return Info{}, err
 	}
 	defer func() { _ = root.Close() }()
-	if err := content.unpack(root, archive, s.limits); err != nil {
+	if err := content.unpack(root, archive, c.limits); err != nil {
 		return Info{}, err
 	}
 	if got := content.id(); got != id {
-		return Info{}, fault.New(fault.InvalidBuild, "the archive holds build %s, not %s; deploy again", got, id)
+		return Info{}, fault.New(fault.InvalidBuild, "the archive contains build %s, not %s; deploy again", got, id)
 	}
 	info := Info{ID: id}
-	if info.Config, err = content.check(root); err != nil {
+	info.Config, err = content.check(root)
+	if err != nil {
 		return Info{}, err
 	}
 	info.Files, info.Bytes = content.totals()
@@ -160,39 +161,39 @@ func (s *Cache) receive(id, tree string, archive io.Reader, content listing) (In
 	return info, disk.SyncFilesystem(tree)
 }
 
-func (s *Cache) install(id, tree string, label []byte) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := disk.WriteFile(s.labelPath(id), label, 0o600); err != nil {
+func (c *Cache) install(id, tree string, label []byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := disk.WriteFile(c.labelPath(id), label, 0o600); err != nil {
 		return err
 	}
-	s.touch(id)
-	if s.lacks(id) {
-		if err := os.Rename(tree, s.Path(id)); err != nil {
+	c.touch(id)
+	if c.lacks(id) {
+		if err := os.Rename(tree, c.Path(id)); err != nil {
 			return err
 		}
 	}
-	return disk.SyncDir(s.dir)
+	return disk.SyncDir(c.dir)
 }
 
-// touch records a use. A disk that refuses it must not fail a wake.
-func (s *Cache) touch(id string) { _ = os.Chtimes(s.labelPath(id), time.Time{}, time.Now()) }
+// touch records a use. Its error is ignored, because a disk that refuses writes must not fail a wake.
+func (c *Cache) touch(id string) { _ = os.Chtimes(c.labelPath(id), time.Time{}, time.Now()) }
 
 // Get describes a build, and counts as a use of it. An ID that is absent or
 // malformed is fault.NotFound.
-func (s *Cache) Get(id string) (Info, error) {
+func (c *Cache) Get(id string) (Info, error) {
 	if !validID(id) {
 		return Info{}, fault.New(fault.NotFound, "no build %.80q: an ID is %d lower-case hex digits", id, idLength)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	files, bytes, err := readTotals(s.labelPath(id))
-	if errors.Is(err, fs.ErrNotExist) || s.lacks(id) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	files, bytes, err := readTotals(c.labelPath(id))
+	if errors.Is(err, fs.ErrNotExist) || c.lacks(id) {
 		return Info{}, fault.New(fault.NotFound, "build %s is not on this node; deploy it again", id)
 	} else if err != nil {
 		return Info{}, err
 	}
-	root, err := os.OpenRoot(s.Path(id))
+	root, err := os.OpenRoot(c.Path(id))
 	if err != nil {
 		return Info{}, err
 	}
@@ -201,17 +202,17 @@ func (s *Cache) Get(id string) (Info, error) {
 	if err != nil {
 		return Info{}, fmt.Errorf("build %s: %w", id, err)
 	}
-	s.touch(id)
+	c.touch(id)
 	return Info{ID: id, Config: cfg, Files: files, Bytes: bytes}, nil
 }
 
 // Archive writes a build as WriteArchive did. It writes nothing if the build's
 // own files no longer match its ID.
-func (s *Cache) Archive(id string, w io.Writer) error {
-	if _, err := s.Get(id); err != nil {
+func (c *Cache) Archive(id string, w io.Writer) error {
+	if _, err := c.Get(id); err != nil {
 		return err
 	}
-	root, err := os.OpenRoot(s.Path(id))
+	root, err := os.OpenRoot(c.Path(id))
 	if err != nil {
 		return err
 	}
@@ -220,7 +221,7 @@ func (s *Cache) Archive(id string, w io.Writer) error {
 	if err := content.list(root, "."); err != nil {
 		return err
 	}
-	original, err := readPaths(s.labelPath(id))
+	original, err := readPaths(c.labelPath(id))
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func (l listing) checkProgram(root *os.Root, program string) error {
 		relative = "./" + rest
 	}
 	if path.IsAbs(relative) || (config.Vars{}).Expand(relative) != relative {
-		// Only the node can tell what these lead to.
+		// Only the node can resolve an absolute path, or one with a variable.
 		return nil
 	}
 	if !strings.Contains(relative, "/") {
@@ -106,7 +106,7 @@ func (l listing) checkProgram(root *os.Root, program string) error {
 	return nil
 }
 
-// checkBareName lets an unknown name pass, because the node's PATH may have it.
+// checkBareName accepts an unknown name, because the node's PATH may have it.
 func (l listing) checkBareName(program string) error {
 	if _, err := exec.LookPath(program); err == nil {
 		return nil

@@ -35,7 +35,7 @@ func FuzzABuildStaysInItsFolderAndIsWhatItsIDSays(f *testing.F) {
 		found := listing{}
 		must(t, found.list(root, "."), found.hashFiles(root))
 		if !maps.Equal(found, told) {
-			t.Fatalf("the ID covers %v, and the folder holds %v", told, found)
+			t.Fatalf("the ID covers %v, and the folder contains %v", told, found)
 		}
 		if _, err := told.check(root); err != nil {
 			fuzzing.Refusal(t, err, fault.InvalidBuild, fault.InvalidConfig)

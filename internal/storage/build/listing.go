@@ -63,7 +63,7 @@ func fileKind(mode fs.FileMode) kind {
 // listing is everything in a build, by slash-separated path.
 type listing map[string]entry
 
-// paths puts each folder before its content.
+// paths returns the sorted paths, so each folder comes before its content.
 func (l listing) paths() []string { return slices.Sorted(maps.Keys(l)) }
 
 // id hashes the listing. NUL ends each field, since no path or target has one.
@@ -124,7 +124,7 @@ func (l listing) list(root *os.Root, dir string) error {
 			e.kind = symlink
 			e.target, err = root.Readlink(name)
 		default:
-			err = fault.New(fault.InvalidBuild, "%q is a socket, pipe or device, which a build cannot hold; remove it", name)
+			err = fault.New(fault.InvalidBuild, "%q is a socket, pipe or device, which a build cannot contain; remove it", name)
 		}
 		if err != nil {
 			return err

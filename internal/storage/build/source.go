@@ -33,9 +33,9 @@ func Scan(dir string) (*Source, error) {
 	info, err := os.Stat(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.New(fault.InvalidBuild, "%s does not exist; give the folder that holds %s", dir, config.FileName)
+		return nil, fault.New(fault.InvalidBuild, "%s does not exist; give the folder that contains %s", dir, config.FileName)
 	case err == nil && !info.IsDir():
-		return nil, fault.New(fault.InvalidBuild, "%s is not a folder; give the folder that holds %s", dir, config.FileName)
+		return nil, fault.New(fault.InvalidBuild, "%s is not a folder; give the folder that contains %s", dir, config.FileName)
 	}
 	source, err := scan(dir)
 	if fault.CodeOf(err) == fault.Internal {
@@ -55,13 +55,15 @@ func scan(dir string) (*Source, error) {
 		return nil, fault.New(fault.InvalidBuild, `%s has no %s; add one with at least name = "notes" and run = ["./server"]`, dir, config.FileName)
 	}
 	s := &Source{listing: listing{}}
-	if s.dir, err = filepath.Abs(dir); err != nil {
+	s.dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.listing.list(root, "."); err != nil {
 		return nil, err
 	}
-	if s.Config, err = s.listing.check(root); err != nil {
+	s.Config, err = s.listing.check(root)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.listing.hashFiles(root); err != nil {
@@ -91,7 +93,7 @@ func (l listing) writeArchive(root *os.Root, w io.Writer, progress func(int64)) 
 		return err
 	}
 	archive := tar.NewWriter(zipped)
-	content, buf := &meter{w: archive, progress: progress}, make([]byte, copyBuffer)
+	content, buf := &progressWriter{w: archive, progress: progress}, make([]byte, copyBuffer)
 	for _, name := range l.paths() {
 		e := l[name]
 		header := &tar.Header{Name: name, Typeflag: tar.TypeReg, Mode: int64(e.mode()), Size: e.size, Linkname: e.target}
@@ -144,15 +146,17 @@ func copyUnchanged(w io.Writer, root *os.Root, name string, e entry, buf []byte)
 	return err
 }
 
-type meter struct {
+// progressWriter reports how many bytes have been written through it.
+type progressWriter struct {
 	w        io.Writer
 	done     int64
 	progress func(int64)
 }
 
-func (m *meter) Write(p []byte) (int, error) {
+func (m *progressWriter) Write(p []byte) (int, error) {
 	n, err := m.w.Write(p)
-	if m.done += int64(n); m.progress != nil {
+	m.done += int64(n)
+	if m.progress != nil {
 		m.progress(m.done)
 	}
 	return n, err

@@ -13,8 +13,8 @@ import (
 
 // Sweep removes the builds that keep rejects and whose last Put or Get was
 // before olderThan. It returns their IDs, even when it fails for some others.
-func (s *Cache) Sweep(keep func(id string) bool, olderThan time.Time) ([]string, error) {
-	entries, err := os.ReadDir(s.dir)
+func (c *Cache) Sweep(keep func(id string) bool, olderThan time.Time) ([]string, error) {
+	entries, err := os.ReadDir(c.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (s *Cache) Sweep(keep func(id string) bool, olderThan time.Time) ([]string,
 		if !validID(id) || keep(id) {
 			continue
 		}
-		trash, err := s.withdraw(id, olderThan)
+		trash, err := c.moveToTrash(id, olderThan)
 		if trash != "" {
 			removed = append(removed, id)
 		}
@@ -39,24 +39,24 @@ func (s *Cache) Sweep(keep func(id string) bool, olderThan time.Time) ([]string,
 	return removed, errors.Join(errs...)
 }
 
-// withdraw renames an unused build aside, so that a crash never leaves part of
+// moveToTrash renames an unused build aside, so that a crash never leaves part of
 // one under its ID. It returns the new path, or nothing if the build stays.
-func (s *Cache) withdraw(id string, olderThan time.Time) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	info, err := os.Stat(s.labelPath(id))
+func (c *Cache) moveToTrash(id string, olderThan time.Time) (string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	info, err := os.Stat(c.labelPath(id))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	if s.lacks(id) || err == nil && !info.ModTime().Before(olderThan) {
+	if c.lacks(id) || err == nil && !info.ModTime().Before(olderThan) {
 		return "", nil
 	}
-	trash := filepath.Join(s.dir, fmt.Sprintf("%s%s-%d", scratchPrefix, id, time.Now().UnixNano()))
-	if err := os.Rename(s.Path(id), trash); err != nil {
+	trash := filepath.Join(c.dir, fmt.Sprintf("%s%s-%d", scratchPrefix, id, time.Now().UnixNano()))
+	if err := os.Rename(c.Path(id), trash); err != nil {
 		return "", err
 	}
-	if err := disk.SyncDir(s.dir); err != nil {
+	if err := disk.SyncDir(c.dir); err != nil {
 		return trash, err
 	}
-	return trash, disk.RemoveAll(s.labelPath(id))
+	return trash, disk.RemoveAll(c.labelPath(id))
 }

@@ -13,7 +13,7 @@ import (
 	"torpor/internal/storage/store"
 )
 
-// BuildsPrefix is the folder of the store that holds builds.
+// BuildsPrefix is the folder of the store that contains builds.
 const BuildsPrefix = "builds/"
 
 const (
@@ -46,7 +46,7 @@ type summary struct {
 	SHA256 string `json:"sha256"`
 }
 
-// attempts returns those in a build's folder, oldest first.
+// attempts returns the upload attempts in a build's folder, oldest first.
 func (c *Catalog) attempts(ctx context.Context, folder string) ([]*attempt, error) {
 	var all []*attempt
 	for object, err := range c.store.List(ctx, folder, "") {
@@ -70,7 +70,10 @@ func (c *Catalog) attempts(ctx context.Context, folder string) ([]*attempt, erro
 	return all, nil
 }
 
-func (a *attempt) holds(want summary) bool { return len(a.parts) == want.Parts && a.size == want.Size }
+// matches reports whether the listed parts have the count and total size in the summary.
+func (a *attempt) matches(want summary) bool {
+	return len(a.parts) == want.Parts && a.size == want.Size
+}
 
 func damagedBuild(folder, problem string) error {
 	return fault.New(fault.DataDamaged, "%s in the store is damaged: %s; deploy the build again", folder, problem)
@@ -82,14 +85,14 @@ func (c *Catalog) summaryOf(ctx context.Context, a *attempt) (found summary, err
 	if err != nil {
 		return found, err
 	}
-	// A newer format may give the fields other types, so its number is judged first.
+	// A newer format may give the fields other types, so the format is checked before the decoding error.
 	switch err := json.Unmarshal(data, &found); {
 	case found.Format > buildFormat:
 		return found, fault.New(fault.Conflict, "%s in the store has format %d, and this version of Torpor reads up to format %d; upgrade Torpor",
 			a.folder, found.Format, buildFormat)
 	case err != nil || found.Format < 1:
 		return found, damagedBuild(a.folder, "its last object is malformed")
-	case !a.holds(found):
+	case !a.matches(found):
 		return found, damagedBuild(a.folder, "a part is missing or has the wrong size")
 	}
 	return found, nil
@@ -118,7 +121,8 @@ func (c *Catalog) newestWhole(ctx context.Context, all []*attempt) (*attempt, su
 	return nil, summary{}, failure
 }
 
-// noneWhole tells newestWhole's answer that there is none from its failures.
+// noneWhole reports whether an error of newestWhole means that no attempt is whole,
+// and not that the search failed.
 func noneWhole(err error) bool {
 	return errors.Is(err, ErrNoBuild) || errors.Is(err, errSwept) || fault.CodeOf(err) == fault.DataDamaged
 }

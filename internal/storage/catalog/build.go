@@ -28,13 +28,15 @@ func (c *Catalog) findBuild(ctx context.Context, id string) (a *attempt, whole s
 		return nil, whole, err
 	}
 	// A listing beside a sweep can show half of an attempt, and miss the one that
-	// replaces it. The second listing settles that.
+	// replaces it. A second listing shows the replacement.
 	for range 2 {
 		var all []*attempt
-		if all, err = c.attempts(ctx, folder); err != nil {
+		all, err = c.attempts(ctx, folder)
+		if err != nil {
 			return nil, whole, err
 		}
-		if a, whole, err = c.newestWhole(ctx, all); len(all) == 0 || !noneWhole(err) {
+		a, whole, err = c.newestWhole(ctx, all)
+		if len(all) == 0 || !noneWhole(err) {
 			break
 		}
 	}
@@ -42,7 +44,7 @@ func (c *Catalog) findBuild(ctx context.Context, id string) (a *attempt, whole s
 }
 
 // HasBuild reports whether a build is finished and has all its parts, and when
-// that upload began, which is the time that SweepBuilds judges.
+// that upload began, which is the time that SweepBuilds compares with its limit.
 func (c *Catalog) HasBuild(ctx context.Context, id string) (uploaded time.Time, ok bool, err error) {
 	switch a, _, err := c.findBuild(ctx, id); {
 	case err == nil:
@@ -55,7 +57,7 @@ func (c *Catalog) HasBuild(ctx context.Context, id string) (uploaded time.Time, 
 }
 
 // OpenBuild streams the newest finished upload of a build, or gives ErrNoBuild.
-// The bytes are proven only when Read returns io.EOF.
+// The checksum is verified only when Read returns io.EOF.
 func (c *Catalog) OpenBuild(ctx context.Context, id string) (io.ReadCloser, error) {
 	a, whole, err := c.findBuild(ctx, id)
 	if err != nil {
@@ -90,7 +92,7 @@ func (d *download) Read(p []byte) (n int, err error) {
 	return n, d.err
 }
 
-// advance opens the next part. After the last it checks the sum.
+// advance opens the next part. After the last part it verifies the checksum.
 func (d *download) advance() error {
 	if d.next == d.want.Parts {
 		if hex.EncodeToString(d.sum.Sum(nil)) != d.want.SHA256 {

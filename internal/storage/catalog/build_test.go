@@ -89,7 +89,8 @@ func TestAbortLeavesAnUploadThatOthersMayHaveSeenFinished(t *testing.T) {
 	u := r.begin("b", 1, []byte("data"))
 	r.once(storetest.List, false, func(string) error { return errInjected })
 	r.is(u.Commit(), errInjected)
-	if u.Abort(); !r.has("b") {
+	u.Abort()
+	if !r.has("b") {
 		t.Error("the build is gone")
 	}
 }

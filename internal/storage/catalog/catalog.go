@@ -1,6 +1,6 @@
-// Package catalog is what a store holds besides the hosts' data, so that a
-// cluster can be rebuilt from it: host records, the cluster's description and
-// builds. It does not look inside any of them.
+// Package catalog keeps what a recovery needs in the store besides the hosts'
+// data: host records, the cluster's description and builds. It treats all three
+// as opaque bytes.
 package catalog
 
 import (
@@ -15,7 +15,7 @@ import (
 	"torpor/internal/storage/store"
 )
 
-// tries bounds the repeats of a step that another writer keeps overtaking.
+// tries bounds the retries of a step that keeps racing with another writer.
 const tries = 5
 
 var validID = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,127}$`)
@@ -37,7 +37,7 @@ func folderOf(prefix, what, id string) (string, error) {
 	return prefix + id + "/", nil
 }
 
-// names returns the sorted names in a folder that have the pattern.
+// names returns the sorted names in a folder that match the pattern.
 func (c *Catalog) names(ctx context.Context, folder string, pattern *regexp.Regexp) ([]string, error) {
 	var names []string
 	for object, err := range c.store.List(ctx, folder, "") {
@@ -62,20 +62,20 @@ func (c *Catalog) remove(ctx context.Context, folder string, names ...string) er
 	return c.store.Delete(ctx, keys...)
 }
 
-func (c *Catalog) open(ctx context.Context, key string) ([]byte, error) {
-	sealed, err := store.Read(ctx, c.store, key, 0, -1)
+func (c *Catalog) readDecrypted(ctx context.Context, key string) ([]byte, error) {
+	encrypted, err := store.Read(ctx, c.store, key, 0, -1)
 	if err != nil {
 		return nil, err
 	}
-	data, err := c.key.Decrypt(key, sealed)
+	data, err := c.key.Decrypt(key, encrypted)
 	if err != nil {
 		return nil, fmt.Errorf("%s in the store: %w", key, err)
 	}
 	return data, nil
 }
 
-// put seals data under its own key in the store and reads it back. An object
-// that is gone by then is no error if a higher name has replaced it.
+// put encrypts data, with its store key as the purpose, writes it and reads it back.
+// An object that is gone by then is no error if a higher name has replaced it.
 func (c *Catalog) put(ctx context.Context, folder, name string, pattern *regexp.Regexp, data []byte) error {
 	key := folder + name
 	if c.key.IsZero() {
@@ -84,7 +84,7 @@ func (c *Catalog) put(ctx context.Context, folder, name string, pattern *regexp.
 	if err := c.store.Put(ctx, key, c.key.Encrypt(key, data)); err != nil {
 		return err
 	}
-	switch got, err := c.open(ctx, key); {
+	switch got, err := c.readDecrypted(ctx, key); {
 	case errors.Is(err, store.ErrNotFound):
 		if last, err := c.highest(ctx, folder, pattern); err != nil || last > name {
 			return err
@@ -98,7 +98,7 @@ func (c *Catalog) put(ctx context.Context, folder, name string, pattern *regexp.
 }
 
 // highest returns the last name in a folder, or "". A listing beside a writer
-// can miss both the new object and the one it replaces, so an empty one is repeated.
+// can miss both the new object and the one it replaces, so an empty listing is repeated.
 func (c *Catalog) highest(ctx context.Context, folder string, pattern *regexp.Regexp) (string, error) {
 	for range 2 {
 		names, err := c.names(ctx, folder, pattern)
@@ -112,12 +112,13 @@ func (c *Catalog) highest(ctx context.Context, folder string, pattern *regexp.Re
 	return "", nil
 }
 
-// newest opens the highest object in a folder, unless that is a tombstone or
-// there is none. It never falls back to a lower one.
+// newest reads the object with the highest name in a folder. The name is "" if the
+// folder is empty or has a tombstone. It never falls back to a lower name.
 func (c *Catalog) newest(ctx context.Context, folder string, pattern *regexp.Regexp) (name string, data []byte, err error) {
 	var vanished string
 	for range tries {
-		if name, err = c.highest(ctx, folder, pattern); err != nil {
+		name, err = c.highest(ctx, folder, pattern)
+		if err != nil {
 			return "", nil, err
 		}
 		if name == "" || name == tombstone {
@@ -126,7 +127,8 @@ func (c *Catalog) newest(ctx context.Context, folder string, pattern *regexp.Reg
 		if name <= vanished {
 			return "", nil, fault.New(fault.DataDamaged, "the store listed %s%s and then did not have it; check the store", folder, vanished)
 		}
-		if data, err = c.open(ctx, folder+name); !errors.Is(err, store.ErrNotFound) {
+		data, err = c.readDecrypted(ctx, folder+name)
+		if !errors.Is(err, store.ErrNotFound) {
 			return name, data, err
 		}
 		vanished = name

@@ -63,7 +63,8 @@ func (r *rig) record(version uint64, text string) error {
 func (r *rig) wantRecord(want string, wantErr error) {
 	r.t.Helper()
 	got, err := r.Record(r.ctx, "h")
-	if r.is(err, wantErr); string(got) != want {
+	r.is(err, wantErr)
+	if string(got) != want {
 		r.t.Errorf("the record is %q, want %q", got, want)
 	}
 }
@@ -103,9 +104,9 @@ func TestARecordIsBoundToItsKeyAndCluster(t *testing.T) {
 	r.must(r.record(1, "one"))
 	_, err := New(r.store, crypt.NewKey()).Record(r.ctx, "h")
 	r.is(err, crypt.ErrWrongKey)
-	sealed, err := store.Read(r.ctx, r.store, r.keys()[0], 0, -1)
+	encrypted, err := store.Read(r.ctx, r.store, r.keys()[0], 0, -1)
 	r.must(err)
-	r.must(r.store.Put(r.ctx, "records/h/0000000000000009", sealed))
+	r.must(r.store.Put(r.ctx, "records/h/0000000000000009", encrypted))
 	r.wantRecord("", crypt.ErrDamaged)
 	if New(r.store, crypt.Key{}).PutRecord(r.ctx, "h", 10, nil, false) == nil {
 		t.Error("a record was written with no key")

@@ -22,7 +22,7 @@ var indexName = regexp.MustCompile(`^[0-9a-f]{16}-[0-9a-f]{16}$`)
 
 // PutIndex writes the cluster's description and checks it. It then removes all
 // but the newest two, and none that is higher than its own. The generation
-// rises with each recovery, so a cluster that was replaced displaces nothing.
+// rises with each recovery, so a replaced cluster cannot hide its successor's description.
 func (c *Catalog) PutIndex(ctx context.Context, generation, revision uint64, data []byte) error {
 	own := fmt.Sprintf("%016x-%016x", generation, revision)
 	if err := c.put(ctx, indexFolder, own, indexName, data); err != nil {
@@ -37,7 +37,7 @@ func (c *Catalog) PutIndex(ctx context.Context, generation, revision uint64, dat
 }
 
 // Index returns the highest description, or ErrNoIndex. If that one cannot be
-// opened, it fails rather than give an older one.
+// decrypted, Index fails rather than return an older one.
 func (c *Catalog) Index(ctx context.Context) (generation, revision uint64, data []byte, err error) {
 	name, data, err := c.newest(ctx, indexFolder, indexName)
 	if err != nil {

@@ -29,7 +29,7 @@ func recordFolder(incarnation string) (string, error) {
 }
 
 // PutRecord writes a version of a host's record and checks it. Unless it is the
-// first, it then removes the lower versions, or gives ErrBuried. The highest
+// first, it then removes the lower versions, or fails if there is a tombstone. The highest
 // version counts, so versions must keep rising across recoveries.
 func (c *Catalog) PutRecord(ctx context.Context, incarnation string, version uint64, data []byte, first bool) error {
 	folder, err := recordFolder(incarnation)
@@ -99,7 +99,7 @@ func (c *Catalog) Forget(ctx context.Context, incarnation string) error {
 	return c.remove(ctx, folder, tombstone)
 }
 
-// removeVersions succeeds only on a listing that shows none.
+// removeVersions deletes a record's versions until a listing shows none.
 func (c *Catalog) removeVersions(ctx context.Context, folder string) error {
 	for range tries {
 		versions, _, err := c.versions(ctx, folder)
@@ -113,7 +113,7 @@ func (c *Catalog) removeVersions(ctx context.Context, folder string) error {
 	return fault.New(fault.Unavailable, "records keep appearing in %s as they are removed; try again", folder)
 }
 
-// Incarnations returns those that have a record or a tombstone, sorted.
+// Incarnations returns the incarnations that have a record or a tombstone, sorted.
 func (c *Catalog) Incarnations(ctx context.Context) ([]string, error) {
 	return c.store.Folders(ctx, recordsPrefix)
 }

@@ -21,7 +21,7 @@ func (c *Catalog) SweepBuilds(ctx context.Context, keep func(id string) bool, ol
 	for _, id := range ids {
 		switch err := c.sweepBuild(ctx, id, keep, olderThan); {
 		case fault.CodeOf(err) == fault.Conflict:
-			newer = err // one build in a newer format does not hold up the rest
+			newer = err // one build in a newer format does not stop the sweep of the others
 		case err != nil:
 			return errors.Join(err, newer)
 		}
@@ -36,7 +36,8 @@ func (c *Catalog) sweepBuild(ctx context.Context, id string, keep func(id string
 	}
 	var best *attempt
 	if len(all) > 1 {
-		if best, _, err = c.newestWhole(ctx, all); err != nil && !noneWhole(err) {
+		best, _, err = c.newestWhole(ctx, all)
+		if err != nil && !noneWhole(err) {
 			return err
 		}
 	}
@@ -52,6 +53,7 @@ func (c *Catalog) sweepBuild(ctx context.Context, id string, keep func(id string
 	return nil
 }
 
+// olderCount returns how many of the sorted attempts began before the given time.
 func olderCount(all []*attempt, than time.Time) int {
 	// A key's time is rounded down, and must not make an attempt seem older.
 	n, _ := slices.BinarySearchFunc(all, than.Truncate(time.Millisecond), func(a *attempt, t time.Time) int { return a.began.Compare(t) })

@@ -15,11 +15,11 @@ import (
 	"torpor/internal/machine/ident"
 )
 
-const abortLimit = 10 * time.Second
+const abortTimeout = 10 * time.Second
 
 var errUploadOver = errors.New("the upload is over")
 
-// Upload is one attempt to store a build. It holds one part in memory, and is
+// Upload is one attempt to store a build. It keeps one part in memory, and is
 // not safe for concurrent use. After an error, every call fails.
 type Upload struct {
 	ctx     context.Context
@@ -31,8 +31,8 @@ type Upload struct {
 	size    int64
 	sum     hash.Hash
 	err     error
-	// offered says that others may have seen the attempt finished, and rely on it.
-	offered bool
+	// published says that the last object may have been written, so readers may rely on the attempt.
+	published bool
 }
 
 // NewUpload begins an attempt, without any store call. End it with Commit or Abort.
@@ -88,28 +88,28 @@ func (u *Upload) finish() error {
 	if err != nil {
 		return err
 	}
-	u.offered = true
+	u.published = true
 	if err := u.catalog.store.Put(u.ctx, u.folder+doneName, append(data, '\n')); err != nil {
 		return err
 	}
-	// A sweep takes a slow upload for an abandoned one.
+	// A sweep may have taken a slow upload for an abandoned one, and removed its parts.
 	all, err := u.catalog.attempts(u.ctx, u.build)
-	if err != nil || slices.ContainsFunc(all, func(a *attempt) bool { return a.folder == u.folder && a.done && a.holds(whole) }) {
+	if err != nil || slices.ContainsFunc(all, func(a *attempt) bool { return a.folder == u.folder && a.done && a.matches(whole) }) {
 		return err
 	}
-	u.offered = false
+	u.published = false
 	u.Abort()
 	return fault.New(fault.Unavailable, "part of %s left the store while the rest was uploaded; try again", u.folder)
 }
 
 // Abort removes what it can of the attempt, even if the context is over. It
-// leaves one that Commit may have finished, so it can be deferred.
+// leaves an attempt that Commit may have finished, so Abort can be deferred.
 func (u *Upload) Abort() {
 	u.err, u.pending = errUploadOver, nil
-	if u.offered || len(u.sent) == 0 {
+	if u.published || len(u.sent) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortLimit)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTimeout)
 	defer cancel()
 	_ = u.catalog.removeAttempt(ctx, u.folder, u.sent) // a sweep removes what this cannot
 	u.sent = nil

@@ -20,8 +20,8 @@ const (
 	hidden       = "[cluster key]"
 )
 
-// Key is a cluster key. Keys compare with ==. The zero Key is no key: it opens
-// nothing, and sealing with it panics.
+// Key is a cluster key. Keys compare with ==. The zero Key is no key: it decrypts
+// nothing, and encrypting with it panics.
 type Key struct {
 	// A handle prints as an address, even where fmt cannot call String, as in
 	// an unexported field.
@@ -62,8 +62,8 @@ func checksum(secret []byte) []byte {
 	return sum[:checksumSize]
 }
 
-// ParseKey reads what Text wrote, whatever space an editor or a terminal added.
-// Its errors never quote the text.
+// ParseKey reads what Text wrote, ignoring the spaces and zero-width spaces that an
+// editor or a terminal added anywhere. Its errors never quote the text.
 func ParseKey(text string) (Key, error) {
 	text = strings.Join(strings.Fields(strings.ReplaceAll(text, "\ufeff", "")), "")
 	digits, prefixed := strings.CutPrefix(text, textPrefix)

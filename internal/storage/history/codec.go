@@ -55,7 +55,7 @@ func (d *decoder) upTo(limit uint64) uint64 {
 
 func (d *decoder) uint() uint64 { return d.upTo(math.MaxUint64) }
 
-// size leaves room to add sizes without overflow.
+// size leaves space to add sizes without overflow.
 func (d *decoder) size() int64 { return int64(d.upTo(1 << 60)) }
 
 // count is bounded by the input, since every item takes at least a byte.

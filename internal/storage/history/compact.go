@@ -23,13 +23,13 @@ type compaction struct {
 	*Point
 	packs   *packer
 	overlay *overlay
-	// fresh holds every piece that it has packed.
+	// fresh contains every piece that it has packed.
 	fresh []stored
 }
 
 // writeBase stores a base for the round, reads it back and seals it. Every key
 // is new, and the base counts only with its seal, so a write that fails here
-// and lands much later can neither replace a good base nor pass for one.
+// and lands much later can neither replace a good base nor be taken for one.
 func (h *History) writeBase(ctx context.Context, s *survey, round uint64) error {
 	chain, err := s.chain(round)
 	if err != nil {
@@ -160,7 +160,7 @@ func (c *compaction) verify(ctx context.Context, s *survey, base *object) error 
 	if err != nil {
 		return err
 	}
-	if err := sizesOf(packs).holdAll(e.packs); err != nil {
+	if err := sizesOf(packs).containAll(e.packs); err != nil {
 		return err
 	}
 	from := h.fetch(ctx, c.fresh)

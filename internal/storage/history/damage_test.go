@@ -114,7 +114,7 @@ func TestAnObjectFromAnotherHostEpochOrRoundIsDamage(t *testing.T) {
 	m := newMemory()
 	w := newWriter(t, m)
 	other := newWriter(t, m)
-	other.h = w.h.lib.History("h2")
+	other.h = w.h.repo.History("h2")
 	other.save()
 	w.save()
 	w.save()

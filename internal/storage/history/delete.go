@@ -21,10 +21,10 @@ type deleter struct {
 }
 
 func (h *History) takeTurn(ctx context.Context, guard func(context.Context) error) (*deleter, error) {
-	held, giveBack := h.borrowLocks()
+	borrowed, giveBack := h.borrowLocks()
 	select {
-	case held.turn <- struct{}{}:
-		return &deleter{History: h, locks: held, guard: guard, done: func() { <-held.turn; giveBack() }}, nil
+	case borrowed.turn <- struct{}{}:
+		return &deleter{History: h, locks: borrowed, guard: guard, done: func() { <-borrowed.turn; giveBack() }}, nil
 	case <-ctx.Done():
 		giveBack()
 		return nil, ctx.Err()
@@ -53,7 +53,7 @@ func (d *deleter) deleteOnce(ctx context.Context, keys []string) error {
 		return errPinned
 	}
 	defer d.locks.pins.Unlock()
-	if err := d.lib.store.Delete(ctx, keys...); err != nil {
+	if err := d.repo.store.Delete(ctx, keys...); err != nil {
 		return fmt.Errorf("delete from %s: %w", d.prefix(), err)
 	}
 	return nil
@@ -67,7 +67,7 @@ func (d *deleter) deleteEpoch(ctx context.Context, epoch uint64) error {
 // leaves is never taken for a host's data, and the packs last.
 func (d *deleter) deleteFolder(ctx context.Context, prefix string) error {
 	var records, indexes, packs []string
-	for o, err := range d.lib.store.List(ctx, prefix, "") {
+	for o, err := range d.repo.store.List(ctx, prefix, "") {
 		switch {
 		case err != nil:
 			return fmt.Errorf("list %s: %w", prefix, err)
@@ -84,7 +84,7 @@ func (d *deleter) deleteFolder(ctx context.Context, prefix string) error {
 }
 
 // Erase deletes everything of the incarnation, calling guard, which may be nil,
-// before each delete. While a pin is held it fails, and can be tried again.
+// before each delete. While the history is pinned it fails, and can be tried again.
 func (h *History) Erase(ctx context.Context, guard func(context.Context) error) error {
 	d, err := h.takeTurn(ctx, guard)
 	if err != nil {

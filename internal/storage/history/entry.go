@@ -42,7 +42,7 @@ type Entry struct {
 	Target string
 	// Pieces is the content of a File.
 	Pieces []Piece
-	// Segments are the LTX files of a Database, oldest first. The first holds every page.
+	// Segments are the LTX files of a Database, oldest first. The first contains every page.
 	Segments [][]Piece
 }
 
@@ -91,7 +91,7 @@ type Round struct {
 	Time    time.Time
 	Meta    Meta
 	Changes []Change
-	// Payloads holds each piece that Changes names once, except that it may leave
+	// Payloads contains each piece that Changes names once, except that it may leave
 	// out those that a File entry of the previous point has.
 	Payloads []Payload
 }

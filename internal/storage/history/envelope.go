@@ -33,7 +33,7 @@ type envelope struct {
 
 func (e *envelope) dataAt() int64 { return e.bodyAt + e.bodySize }
 
-// wrap returns the bytes of the object at key. The key holds the incarnation,
+// wrap returns the bytes of the object at key. The key contains the incarnation,
 // the epoch and the round, so an object is valid in one place only.
 func wrap(key string, packs []*object, body, data []byte) []byte {
 	var head encoder

@@ -20,14 +20,15 @@ func (h *History) read(ctx context.Context, o *object, at, length int64) ([]byte
 	if length == 0 {
 		return nil, nil
 	}
-	body, err := h.lib.store.Get(ctx, o.key, at, length)
+	body, err := h.repo.store.Get(ctx, o.key, at, length)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, damaged(o.key, "it is missing")
 	}
 	if err == nil {
 		defer func() { _ = body.Close() }()
 		data := make([]byte, length)
-		if _, err = io.ReadFull(body, data); err == nil {
+		_, err = io.ReadFull(body, data)
+		if err == nil {
 			return data, nil
 		}
 	}
@@ -40,7 +41,7 @@ func (h *History) read(ctx context.Context, o *object, at, length int64) ([]byte
 }
 
 func (h *History) listedSize(ctx context.Context, key string) (size int64, found bool) {
-	for o, err := range h.lib.store.List(ctx, strings.TrimSuffix(key, nameOf(key)), key[:len(key)-1]) {
+	for o, err := range h.repo.store.List(ctx, strings.TrimSuffix(key, nameOf(key)), key[:len(key)-1]) {
 		if err != nil || o.Key >= key {
 			return o.Size, err == nil && o.Key == key
 		}
@@ -48,7 +49,7 @@ func (h *History) listedSize(ctx context.Context, key string) (size int64, found
 	return 0, false
 }
 
-// span is a range of one object that holds consecutive pieces of a fetch.
+// span is a range of one object that contains consecutive pieces of a fetch.
 type span struct {
 	pieces   []stored
 	from, to int64
@@ -101,7 +102,8 @@ func (h *History) readSpan(ctx context.Context, s span) ([][]byte, error) {
 
 func (f *fetcher) next() (data []byte, err error) {
 	if len(f.ready) == 0 {
-		if f.ready, err = f.spans.next(); err != nil {
+		f.ready, err = f.spans.next()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -40,14 +40,16 @@ func (r onlyRound) read(t *testing.T, content []byte) (point *Point) {
 	r.store.objects[r.key] = content
 	var err error
 	fuzzing.Allocates(t, 4*MaxPiece+2000*len(content), func() {
-		if point, err = r.Newest(t.Context(), claim.Position{Epoch: 1}); err == nil {
+		point, err = r.Newest(t.Context(), claim.Position{Epoch: 1})
+		if err == nil {
 			err = point.Check(t.Context())
 		}
 	})
 	if err == nil {
 		return point
 	}
-	if fuzzing.Readable(t, err); !errors.Is(err, ErrNewer) {
+	fuzzing.Readable(t, err)
+	if !errors.Is(err, ErrNewer) {
 		wantDamage(t, err, r.epochPrefix(1))
 	}
 	return nil

@@ -13,7 +13,8 @@ func TestAKeptPointOutlastsItsRetentionAndItsEpoch(t *testing.T) {
 	var want contents
 	for range 4 {
 		w.file("f", noise(w.rng, 10))
-		if w.save(); w.Position == kept {
+		w.save()
+		if w.Position == kept {
 			want = maps.Clone(w.folder)
 		}
 	}

@@ -46,7 +46,7 @@ func (o *object) compare(other *object) int {
 	return cmp.Or(cmp.Compare(o.round, other.round), cmp.Compare(o.attempt, other.attempt))
 }
 
-// Prefix returns the folder that holds all of an incarnation's data.
+// Prefix returns the folder that contains all of an incarnation's data.
 func Prefix(incarnation string) string { return hostsFolder + incarnation + "/" }
 
 func (h *History) prefix() string { return Prefix(h.incarnation) }

@@ -35,7 +35,7 @@ func (h *History) MarkLive(ctx context.Context, epoch uint64, live Live) error {
 // readLive returns nil for an epoch that has no record.
 func (h *History) readLive(ctx context.Context, epoch uint64) (*Live, error) {
 	key := h.epochPrefix(epoch) + liveName
-	reader, err := h.lib.store.Get(ctx, key, 0, -1)
+	reader, err := h.repo.store.Get(ctx, key, 0, -1)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
 	}
@@ -70,7 +70,7 @@ func (h *History) LastEpoch(ctx context.Context) (uint64, error) {
 }
 
 // LastLive returns the highest epoch that has a live record, or zero. A record
-// that cannot be understood counts: passing over it would give older data.
+// that cannot be understood counts: skipping it would give older data.
 func (h *History) LastLive(ctx context.Context) (epoch uint64, err error) {
 	epochs, err := h.epochs(ctx)
 	if err != nil {
@@ -89,7 +89,7 @@ func (h *History) LastLive(ctx context.Context) (epoch uint64, err error) {
 
 // epochs returns the epochs that have a folder, newest first.
 func (h *History) epochs(ctx context.Context) ([]uint64, error) {
-	names, err := h.lib.store.Folders(ctx, h.prefix())
+	names, err := h.repo.store.Folders(ctx, h.prefix())
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", h.prefix(), err)
 	}

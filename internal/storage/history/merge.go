@@ -11,7 +11,7 @@ import (
 // older ones that it rivals in size.
 func (c *compaction) merge(ctx context.Context, it *item) (err error) {
 	if c.overlay == nil {
-		c.overlay, err = newOverlay(c.history.lib.scratch)
+		c.overlay, err = newOverlay(c.history.repo.scratch)
 	} else {
 		err = c.overlay.reset()
 	}

@@ -10,16 +10,16 @@ import (
 	"github.com/superfly/ltx"
 )
 
-// overlay is the net effect of consecutive segments, held in a sparse file. So
-// any number of them merge in one pass, with one bit of memory per page.
+// overlay is the net effect of consecutive segments, kept in a sparse file. So
+// any number of them merge in one read, with one bit of memory per page.
 type overlay struct {
 	file *os.File
 	// header covers the transactions of all the segments.
 	header   ltx.Header
 	segments int
-	held     big.Int
+	present  big.Int
 	// low is the fewest pages that the database had. Above it, older segments
-	// have no say, and a page that is not held is zeros.
+	// have no say, and a page that is not present is zeros.
 	low uint32
 	// readBytes over readPages is the stored size of a page.
 	readBytes, readPages int64
@@ -46,10 +46,10 @@ func (o *overlay) reset() error {
 	return o.file.Truncate(0)
 }
 
-func (o *overlay) holds(number uint32) bool { return o.held.Bit(int(number)) == 1 }
+func (o *overlay) has(number uint32) bool { return o.present.Bit(int(number)) == 1 }
 
 func (o *overlay) put(number uint32, page []byte) error {
-	o.held.SetBit(&o.held, int(number), 1)
+	o.present.SetBit(&o.present, int(number), 1)
 	_, err := o.file.WriteAt(page, int64(number-1)*int64(len(page)))
 	return err
 }
@@ -65,7 +65,7 @@ func (o *overlay) cover(s *segment, size int64) error {
 		return err
 	}
 	for number := o.header.Commit; number > s.Commit; number-- {
-		o.held.SetBit(&o.held, int(number), 0)
+		o.present.SetBit(&o.present, int(number), 0)
 	}
 	o.header.Commit, o.header.MaxTXID, o.header.Timestamp = s.Commit, s.MaxTXID, s.Timestamp
 	o.note(s, size)
@@ -78,7 +78,7 @@ func (o *overlay) underlay(s *segment, size int64) error {
 		return err
 	}
 	err := s.eachPage(func(number uint32, page []byte) error {
-		if number > o.low || o.holds(number) {
+		if number > o.low || o.has(number) {
 			return nil
 		}
 		return o.put(number, page)
@@ -97,7 +97,7 @@ func (o *overlay) note(s *segment, size int64) {
 // whole reports whether older segments have nothing left to add.
 func (o *overlay) whole() bool {
 	for number := uint32(1); number <= o.low; number++ {
-		if !o.holds(number) && number != o.header.LockPgno() {
+		if !o.has(number) && number != o.header.LockPgno() {
 			return false
 		}
 	}
@@ -107,7 +107,7 @@ func (o *overlay) whole() bool {
 // size estimates the bytes that encode writes.
 func (o *overlay) size() int64 {
 	var pages int64
-	for _, word := range o.held.Bits() {
+	for _, word := range o.present.Bits() {
 		pages += int64(bits.OnesCount(uint(word)))
 	}
 	return max(pages, 1) * (o.readBytes / max(o.readPages, 1))
@@ -129,7 +129,7 @@ func (o *overlay) encode(w io.Writer) error {
 	for next := int64(1); next <= int64(header.Commit); next++ {
 		number := uint32(next)
 		switch {
-		case o.holds(number):
+		case o.has(number):
 			if _, err := o.file.ReadAt(page, (next-1)*int64(len(page))); err != nil {
 				return fmt.Errorf("read a merged page: %w", err)
 			}

@@ -43,13 +43,13 @@ func (h *History) newPacker(ctx context.Context, epoch, round uint64, attempt st
 }
 
 func (h *History) put(ctx context.Context, key string, data []byte) error {
-	if err := h.lib.store.Put(ctx, key, data); err != nil {
+	if err := h.repo.store.Put(ctx, key, data); err != nil {
 		return fmt.Errorf("write %s: %w", key, err)
 	}
 	return nil
 }
 
-// reserve returns a piece's location, and the room that the caller fills before its next call.
+// reserve returns a piece's location, and the space that the caller fills before its next call.
 func (p *packer) reserve(piece Piece) (stored, []byte, error) {
 	if len(p.data) >= packSize {
 		p.flush()
@@ -63,8 +63,8 @@ func (p *packer) reserve(piece Piece) (stored, []byte, error) {
 }
 
 func (p *packer) add(piece Piece, data []byte) (stored, error) {
-	location, room, err := p.reserve(piece)
-	copy(room, data)
+	location, space, err := p.reserve(piece)
+	copy(space, data)
 	return location, err
 }
 

@@ -82,7 +82,7 @@ func (h *History) load(ctx context.Context, epoch uint64, chain []*object) (*Poi
 // manifest is a folder's state during a replay.
 type manifest struct {
 	items map[string]*item
-	// inFiles holds the pieces that the next round may name without carrying them.
+	// inFiles contains the pieces that the next round may name without carrying them.
 	inFiles map[Piece]shared
 }
 
@@ -94,7 +94,7 @@ type shared struct {
 
 func (m *manifest) apply(from *object, changes []change) error {
 	// All pieces are found before anything is dropped: a rename removes the
-	// very entry that holds them.
+	// very entry that contains them.
 	for _, c := range changes {
 		for piece := range c.pieces {
 			if piece.in != nil {
@@ -139,7 +139,8 @@ func (m *manifest) count(it *item, change int) {
 		if change > 0 {
 			known.in, known.at = piece.in, piece.at
 		}
-		if known.uses += change; known.uses == 0 {
+		known.uses += change
+		if known.uses == 0 {
 			delete(m.inFiles, piece.Piece)
 		} else {
 			m.inFiles[piece.Piece] = known

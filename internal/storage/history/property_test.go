@@ -17,7 +17,7 @@ import (
 )
 
 // unsteady fails a chosen write and all after it. The chosen one is lost, or
-// lands at once, or in part, or is held to land later.
+// lands at once, or in part, or is delayed to land later.
 type unsteady struct {
 	*memory
 	t *testing.T
@@ -32,7 +32,8 @@ type unsteady struct {
 func (u *unsteady) write(apply, applyPart func()) error {
 	u.guard.Lock()
 	defer u.guard.Unlock()
-	if u.fuse--; u.fuse > 0 {
+	u.fuse--
+	if u.fuse > 0 {
 		apply()
 		return nil
 	}
@@ -214,7 +215,8 @@ func TestEveryListedPointMatchesTheModelThroughCrashesAndLateWrites(t *testing.T
 				default:
 					w.newEpoch()
 				}
-				if w.newest(); step%10 == 0 {
+				w.newest()
+				if step%10 == 0 {
 					w.check()
 				}
 			}

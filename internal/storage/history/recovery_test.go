@@ -30,9 +30,9 @@ func wantLastLive(t *testing.T, h *History, want uint64) {
 	}
 }
 
-func TestLastLiveNeverPassesOverARecordThatItCannotRead(t *testing.T) {
+func TestLastLiveNeverSkipsARecordThatItCannotRead(t *testing.T) {
 	w, m := withEpochs(t)
-	wantLastLive(t, w.h.lib.History("none"), 0)
+	wantLastLive(t, w.h.repo.History("none"), 0)
 	wantLastLive(t, w.h, 3)
 	m.objects[w.h.epochPrefix(3)+liveName] = []byte("rot")
 	wantLastLive(t, w.h, 3)
@@ -76,11 +76,11 @@ func TestAHostIsFoundAndRestoredWithoutAnyWrite(t *testing.T) {
 		}
 		return nil
 	})
-	library := NewRepository(faulty, t.TempDir())
-	if names, err := library.Incarnations(t.Context()); err != nil || !slices.Equal(names, []string{"h1"}) {
+	repository := NewRepository(faulty, t.TempDir())
+	if names, err := repository.Incarnations(t.Context()); err != nil || !slices.Equal(names, []string{"h1"}) {
 		t.Fatal(names, err)
 	}
-	h := library.History("h1")
+	h := repository.History("h1")
 	wantLastLive(t, h, 1)
 	newest, err := h.Newest(t.Context(), claim.Position{Epoch: 1})
 	ok(t, err)

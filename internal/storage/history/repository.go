@@ -22,8 +22,8 @@ func damaged(key, format string, args ...any) error {
 	return fmt.Errorf("%w: %s: %s", ErrDamaged, key, fault.Excerpt(fmt.Sprintf(format, args...)))
 }
 
-// Repository holds the histories of all hosts in one store. Pins work only among
-// the histories of one Library, so a process has one per store.
+// Repository contains the histories of all hosts in one store. Pins work only among
+// the histories of one Repository, so a process has one per store.
 type Repository struct {
 	store   store.Store
 	scratch string
@@ -35,7 +35,7 @@ type Repository struct {
 // locks exists only while an incarnation is pinned or being tidied.
 type locks struct {
 	users int
-	// pins is held shared by each pin, and exclusively by a delete.
+	// pins is locked shared by each pin, and exclusively by a delete.
 	pins sync.RWMutex
 	// turn is full while Tidy, Erase or EraseEpochs runs.
 	turn chan struct{}
@@ -47,8 +47,8 @@ func NewRepository(s store.Store, scratchDir string) *Repository {
 }
 
 // Incarnations returns those that have any data in the store, sorted.
-func (l *Repository) Incarnations(ctx context.Context) ([]string, error) {
-	names, err := l.store.Folders(ctx, hostsFolder)
+func (repo *Repository) Incarnations(ctx context.Context) ([]string, error) {
+	names, err := repo.store.Folders(ctx, hostsFolder)
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", hostsFolder, err)
 	}
@@ -57,31 +57,32 @@ func (l *Repository) Incarnations(ctx context.Context) ([]string, error) {
 
 // History is the stored data of one incarnation. It is safe for concurrent use.
 type History struct {
-	lib         *Repository
+	repo        *Repository
 	incarnation string
-	// confirmed holds the keys of the packs that failed uploads have stored.
+	// confirmed contains the keys of the packs that failed uploads have stored.
 	confirmed sync.Map
 }
 
 // History returns a handle, without any store call.
-func (l *Repository) History(incarnation string) *History {
-	return &History{lib: l, incarnation: incarnation}
+func (repo *Repository) History(incarnation string) *History {
+	return &History{repo: repo, incarnation: incarnation}
 }
 
-func (h *History) borrowLocks() (held *locks, giveBack func()) {
-	h.lib.mu.Lock()
-	defer h.lib.mu.Unlock()
-	held = h.lib.busy[h.incarnation]
-	if held == nil {
-		held = &locks{turn: make(chan struct{}, 1)}
-		h.lib.busy[h.incarnation] = held
+func (h *History) borrowLocks() (borrowed *locks, giveBack func()) {
+	h.repo.mu.Lock()
+	defer h.repo.mu.Unlock()
+	borrowed = h.repo.busy[h.incarnation]
+	if borrowed == nil {
+		borrowed = &locks{turn: make(chan struct{}, 1)}
+		h.repo.busy[h.incarnation] = borrowed
 	}
-	held.users++
-	return held, func() {
-		h.lib.mu.Lock()
-		defer h.lib.mu.Unlock()
-		if held.users--; held.users == 0 {
-			delete(h.lib.busy, h.incarnation)
+	borrowed.users++
+	return borrowed, func() {
+		h.repo.mu.Lock()
+		defer h.repo.mu.Unlock()
+		borrowed.users--
+		if borrowed.users == 0 {
+			delete(h.repo.busy, h.incarnation)
 		}
 	}
 }
@@ -89,10 +90,10 @@ func (h *History) borrowLocks() (held *locks, giveBack func()) {
 // Pin keeps Tidy from deleting anything of this incarnation until release is
 // called. It waits for a delete that is under way. Pin before loading a point.
 func (h *History) Pin() (release func()) {
-	held, giveBack := h.borrowLocks()
-	held.pins.RLock()
+	borrowed, giveBack := h.borrowLocks()
+	borrowed.pins.RLock()
 	return sync.OnceFunc(func() {
-		held.pins.RUnlock()
+		borrowed.pins.RUnlock()
 		giveBack()
 	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Restore writes the point into dir, which exists and is empty, and makes it
-// durable. After an error dir holds part of it. progress may be nil.
+// durable. After an error dir contains part of it. progress may be nil.
 func (p *Point) Restore(ctx context.Context, dir string, progress func(done, total int64)) error {
 	items, err := p.tree()
 	if err != nil {
@@ -56,7 +56,7 @@ func (nowhere) Truncate(int64) error                      { return nil }
 func (nowhere) Close() error                              { return nil }
 
 // tree returns the items with the top folder first and each folder before what
-// it holds. A folder without an entry gets a private one. Nothing may lie below
+// it contains. A folder without an entry gets a private one. Nothing may lie below
 // any other kind, so no path leads through a symlink.
 func (p *Point) tree() ([]*item, error) {
 	top := &item{path: ".", kind: Folder}
@@ -92,7 +92,7 @@ type block struct {
 }
 
 // copyContent fetches files' pieces in the order in which they are stored, so
-// that a pack takes a call or two however many files it holds.
+// that a pack takes a call or two however many files it contains.
 func (p *Point) copyContent(ctx context.Context, progress func(done, total int64), open func(*item) (contentFile, error)) error {
 	var blocks []block
 	var databases []*item

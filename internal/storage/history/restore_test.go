@@ -81,7 +81,8 @@ func TestARealDatabaseSurvivesGrowthVacuumANewPageSizeAndCompaction(t *testing.T
 		ok(t, db.QueryRow("PRAGMA page_size").Scan(&w.pageSize))
 		w.database("app.db", image, w.pageSize != before)
 		w.save()
-		if wantInMemory(t, w.newest(), w.folder); i%4 == 2 {
+		wantInMemory(t, w.newest(), w.folder)
+		if i%4 == 2 {
 			w.tidy(0)
 		}
 	}
@@ -134,7 +135,8 @@ func TestARetriedUploadWritesTheSameObjectsAndSkipsConfirmedPacks(t *testing.T) 
 	record := func(done, total int64) { reports = append(reports, [2]int64{done, total}) }
 	ok(t, w.h.Upload(t.Context(), round, record))
 	ok(t, NewRepository(reference, "").History("h1").Upload(t.Context(), round, nil))
-	if calls = faulty.Calls() - calls; calls != 1 || !maps.EqualFunc(m.objects, reference.objects, bytes.Equal) {
+	calls = faulty.Calls() - calls
+	if calls != 1 || !maps.EqualFunc(m.objects, reference.objects, bytes.Equal) {
 		t.Fatalf("the retry made %d calls, and left %v", calls, m.keys(""))
 	}
 	ok(t, w.newest().Restore(t.Context(), t.TempDir(), record))

@@ -15,7 +15,7 @@ const (
 	roundSlack = 1_000
 )
 
-// retention decides, from a survey alone, what an epoch keeps. As time passes
+// retention decides, from a survey alone, what an epoch keeps. As time goes by
 // and rounds arrive, nothing that it let go is ever wanted again, so a delete
 // may land at any later moment.
 type retention struct {

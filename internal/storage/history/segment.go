@@ -22,7 +22,7 @@ type segment struct {
 	from   *fetcher
 	unread int
 	data   []byte
-	// fetchErr keeps a failure of the store from passing for a malformed file.
+	// fetchErr keeps a failure of the store from looking like a malformed file.
 	fetchErr error
 }
 
@@ -45,7 +45,8 @@ func (s *segment) Read(buf []byte) (int, error) {
 			return 0, io.ErrUnexpectedEOF
 		}
 		s.unread--
-		if s.data, s.fetchErr = s.from.next(); s.fetchErr != nil {
+		s.data, s.fetchErr = s.from.next()
+		if s.fetchErr != nil {
 			s.unread = 0
 			return 0, io.ErrUnexpectedEOF
 		}
@@ -59,7 +60,7 @@ func (s *segment) explain(err error) error {
 	if s.fetchErr != nil {
 		return s.fetchErr
 	}
-	return damaged(s.key, "it holds a malformed database segment: %v", err)
+	return damaged(s.key, "it contains a malformed database segment: %v", err)
 }
 
 // eachPage reads the segment to its end. It leaves the decoder unclosed, since
@@ -108,7 +109,7 @@ func (s *segment) checkStatedSize() error {
 	return nil
 }
 
-// whole reports, after eachPage, whether the segment held every page.
+// whole reports, after eachPage, whether the segment had every page.
 func (s *segment) whole() bool { return s.pages == pagesUpTo(s.Commit, s.PageSize) }
 
 // pagesUpTo leaves out the page that SQLite reserves for locks and never writes.

@@ -15,9 +15,9 @@ type survey struct {
 	epoch  uint64
 	prefix string
 	rounds []*object
-	// bases holds the base that counts at each round: the last sealed attempt.
+	// bases contains the base that counts at each round: the last sealed attempt.
 	bases []*object
-	// written holds every base object, and seals every seal, under its base's key.
+	// written contains every base object, and seals every seal, under its base's key.
 	written, seals []*object
 }
 
@@ -26,21 +26,23 @@ type survey struct {
 func (h *History) survey(ctx context.Context, epoch uint64) (*survey, error) {
 	s := &survey{epoch: epoch, prefix: h.epochPrefix(epoch)}
 	var err error
-	if s.rounds, err = h.list(ctx, s.prefix+roundsFolder, roundName); err != nil {
+	s.rounds, err = h.list(ctx, s.prefix+roundsFolder, roundName)
+	if err != nil {
 		return nil, err
 	}
 	if n := len(s.rounds); n > 0 && s.rounds[n-1].round-s.rounds[0].round >= uint64(n) {
 		// A listing may show a round that was written meanwhile and miss the one
 		// before it. The next listing has all the rounds up to that one.
 		last := s.rounds[n-1].round
-		if s.rounds, err = h.list(ctx, s.prefix+roundsFolder, roundName); err != nil {
+		s.rounds, err = h.list(ctx, s.prefix+roundsFolder, roundName)
+		if err != nil {
 			return nil, err
 		}
 		s.rounds = upTo(s.rounds, last)
 	}
 
 	sealed := map[string]bool{}
-	for listed, err := range h.lib.store.List(ctx, s.prefix+basesFolder, "") {
+	for listed, err := range h.repo.store.List(ctx, s.prefix+basesFolder, "") {
 		if err != nil {
 			return nil, fmt.Errorf("list %s: %w", s.prefix+basesFolder, err)
 		}
@@ -62,7 +64,7 @@ func (h *History) survey(ctx context.Context, epoch uint64) (*survey, error) {
 // list returns the objects of a folder whose names have the pattern.
 func (h *History) list(ctx context.Context, folder string, pattern *regexp.Regexp) ([]*object, error) {
 	var objects []*object
-	for listed, err := range h.lib.store.List(ctx, folder, "") {
+	for listed, err := range h.repo.store.List(ctx, folder, "") {
 		if err != nil {
 			return nil, fmt.Errorf("list %s: %w", folder, err)
 		}
@@ -100,7 +102,8 @@ func roundOfLast(objects []*object) uint64 {
 }
 
 func at(objects []*object, round uint64) *object {
-	if objects = upTo(objects, round); len(objects) > 0 && roundOfLast(objects) == round {
+	objects = upTo(objects, round)
+	if len(objects) > 0 && roundOfLast(objects) == round {
 		return objects[len(objects)-1]
 	}
 	return nil

@@ -23,7 +23,7 @@ func sizesOf(objects []*object) sizes {
 	return listed
 }
 
-func (listed sizes) holdAll(packs []*object) error {
+func (listed sizes) containAll(packs []*object) error {
 	for _, pack := range packs {
 		if size, found := listed[pack.key]; !found {
 			return damaged(pack.key, "it is missing")
@@ -78,7 +78,7 @@ func (h *History) findGarbage(ctx context.Context, r retention) (garbage, error)
 	return g, err
 }
 
-// packsInUse reads the heads of the bases that stay. One without a seal holds
+// packsInUse reads the heads of the bases that stay. One without a seal contains
 // on to its packs, since the seal may yet land, but its faults are not damage.
 func (h *History) packsInUse(ctx context.Context, s *survey, bases []*object, listed sizes) (map[string]bool, error) {
 	heads := runAhead(ctx, len(bases), func(int) int64 { return firstRead },
@@ -94,7 +94,7 @@ func (h *History) packsInUse(ctx context.Context, s *survey, bases []*object, li
 			for _, pack := range e.packs {
 				used[pack.key] = true
 			}
-			err = listed.holdAll(e.packs)
+			err = listed.containAll(e.packs)
 		}
 		if err != nil && (at(s.bases, base.round) == base || !errors.Is(err, ErrDamaged)) {
 			return nil, err

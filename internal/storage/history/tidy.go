@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// pinnedRetry is when to come back for what a pin has held up.
+	// pinnedRetry is when to come back for what a pin has delayed.
 	pinnedRetry = time.Minute
 	// cheapCheck is the size up to which a point is read in full before any delete.
 	cheapCheck = 8 << 20

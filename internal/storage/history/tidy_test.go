@@ -36,7 +36,8 @@ func TestRoundsThinToHoursAndThenToTheNewest(t *testing.T) {
 	} {
 		tidied := w.tidy(week)
 		w.wantPoints(step.points...)
-		if w.now = dawn.Add(step.next); tidied.Base != 7 || !tidied.Next.Equal(w.now) {
+		w.now = dawn.Add(step.next)
+		if tidied.Base != 7 || !tidied.Next.Equal(w.now) {
 			t.Fatalf("%+v, want the next at %s", tidied, w.now)
 		}
 	}
@@ -59,7 +60,8 @@ func TestEpochsAreOrderedByNumberAndEndOnlyBehindALiveSource(t *testing.T) {
 		w.begin(epoch)
 		w.now = w.now.Add(-time.Hour)
 		w.file("f", noise(w.rng, 10))
-		if w.save(); epoch == 1 {
+		w.save()
+		if epoch == 1 {
 			w.markLive("first")
 		}
 	}
@@ -126,7 +128,7 @@ func TestNothingIsDeletedUnderAPinOrWithoutTheGuard(t *testing.T) {
 	w, m := layered(t)
 	w.tidy(week)
 	before := m.keys("")
-	release := w.h.lib.History("h1").Pin()
+	release := w.h.repo.History("h1").Pin()
 	if next := w.tidy(0).Next; !next.Equal(w.now.Add(pinnedRetry)) {
 		t.Errorf("a pinned history is next tidied at %s", next)
 	}
@@ -144,7 +146,7 @@ func TestNothingIsDeletedUnderAPinOrWithoutTheGuard(t *testing.T) {
 	}
 	w.tidy(0)
 	w.wantPoints("1.5")
-	if len(w.h.lib.busy) > 0 {
+	if len(w.h.repo.busy) > 0 {
 		t.Error("an unused history takes memory")
 	}
 }
@@ -246,7 +248,7 @@ func TestEraseRemovesLiveRecordsFirstAndOnlyItsOwnHost(t *testing.T) {
 	w.begin(2)
 	w.save()
 	w.markLive("second")
-	ok(t, w.h.lib.History("h10").MarkLive(t.Context(), 1, Live{}))
+	ok(t, w.h.repo.History("h10").MarkLive(t.Context(), 1, Live{}))
 	objects := len(m.objects)
 	ok(t, w.h.Erase(t.Context(), func(context.Context) error {
 		if records := len(m.keys(liveName)); records > 1 && objects-len(m.objects) != 3-records {

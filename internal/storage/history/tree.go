@@ -54,7 +54,7 @@ func create(root *os.Root, it *item) error {
 }
 
 // finishTree sets times and modes, and flushes. It goes from the leaves up,
-// because a folder's mode may bar the way to what it holds.
+// because a folder's mode may block access to its contents.
 func finishTree(ctx context.Context, root *os.Root, items []*item) error {
 	top, err := root.Open(".")
 	if err != nil {

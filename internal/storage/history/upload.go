@@ -35,14 +35,14 @@ func (h *History) Upload(ctx context.Context, round *Round, progress func(done, 
 
 	locations := make(map[Piece]stored, len(payloads))
 	for _, payload := range payloads {
-		location, room, err := packs.reserve(payload.Piece)
+		location, space, err := packs.reserve(payload.Piece)
 		if err != nil {
 			return err
 		}
-		if err := payload.Read(room); err != nil {
+		if err := payload.Read(space); err != nil {
 			return fmt.Errorf("round %s: read a captured piece: %w", round.Position, err)
 		}
-		if sha256.Sum256(room) != payload.Sum {
+		if sha256.Sum256(space) != payload.Sum {
 			return fmt.Errorf("round %s: piece %x changed after it was captured", round.Position, payload.Sum)
 		}
 		locations[payload.Piece] = location

@@ -50,7 +50,7 @@ func noise(rng *rand.Rand, n int) []byte {
 	return data
 }
 
-// contents is the model of a folder: what each file and database holds.
+// contents is the model of a folder: what each file and database contains.
 type contents map[string][]byte
 
 // writer plays the engine: it changes a model folder, and uploads the changes.
@@ -65,7 +65,7 @@ type writer struct {
 
 	folder contents
 	txids  map[string]ltx.TXID
-	// inFiles holds the pieces of the files of the last point, and cut those of each file now.
+	// inFiles contains the pieces of the files of the last point, and cut those of each file now.
 	inFiles map[Piece]bool
 	cut     map[string][]Piece
 	next    Round

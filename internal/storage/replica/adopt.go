@@ -16,11 +16,11 @@ const (
 	// switched to WAL. A smaller one is cheap to compare block by block, and
 	// leaving it alone cannot upset an app that insists on its journal mode.
 	convertBytes = 16 << 20
-	// settleTime spares a database that is built under one name and then renamed.
-	settleTime = time.Second
-	// After patientTries without a lull, attaching goes ahead without one.
-	patientTries = 10
-	maxTries     = patientTries + 3
+	// adoptDelay spares a database that is built under one name and then renamed.
+	adoptDelay = time.Second
+	// After lullTries without a lull, attaching goes ahead without one.
+	lullTries = 10
+	maxTries  = lullTries + 3
 	// walFormat is the write version in the header of a database in WAL mode.
 	walFormat = 2
 )
@@ -53,7 +53,7 @@ func (r *Replica) noteUse(base, suffix string, op inotify.Op) {
 
 // adoptUsed attaches the files that have been written as databases for at
 // least the given time, and reports whether any must wait.
-func (r *Replica) adoptUsed(settle time.Duration) (more bool) {
+func (r *Replica) adoptUsed(delay time.Duration) (more bool) {
 	r.opts.Hub.Drain()
 	r.mu.Lock()
 	var ready []string
@@ -61,10 +61,12 @@ func (r *Replica) adoptUsed(settle time.Duration) (more bool) {
 		// In a new folder the -shm file is made before the watch, and a memory map raises no event.
 		u.shared = u.shared || u.wal && r.exists(path+shmSuffix)
 		saved := r.files[path]
-		wanted := u.wal && u.shared || u.journal && saved != nil && saved.Size >= convertBytes
+		sharedWAL := u.wal && u.shared
+		worthConverting := u.journal && saved != nil && saved.Size >= convertBytes
+		wanted := sharedWAL || worthConverting
 		switch {
 		case u.tries >= maxTries || !wanted:
-		case time.Since(u.since) < settle || time.Since(u.triedAt) < settle:
+		case time.Since(u.since) < delay || time.Since(u.triedAt) < delay:
 			more = true
 		default:
 			ready, u.triedAt = append(ready, path), time.Now()
@@ -74,7 +76,7 @@ func (r *Replica) adoptUsed(settle time.Duration) (more bool) {
 	for _, path := range ready {
 		tries := r.tried(path)
 		attached := false
-		r.traffic.lull(tries > patientTries, func() { attached = r.adopt(path) })
+		r.traffic.lull(tries > lullTries, func() { attached = r.adopt(path) })
 		more = more || !attached
 	}
 	return more
@@ -106,7 +108,7 @@ func (r *Replica) adopt(path string) bool {
 		_ = disk.RemoveAll(r.chainDir(chain)) // the next epoch clears it otherwise
 		return false
 	}
-	// The events of the attach itself must not pass for a replacement.
+	// The events of the attach itself must not look like a replacement.
 	r.opts.Hub.Drain()
 	r.mu.Lock()
 	r.databases[path] = db

@@ -45,13 +45,15 @@ type reply struct{ Value, Err string }
 func (o order) carryOut(open map[string]*sql.DB, value *string) (err error) {
 	db := open[o.Path]
 	if o.SQL == "" {
-		if delete(open, o.Path); db == nil {
+		delete(open, o.Path)
+		if db == nil {
 			return nil
 		}
 		return db.Close()
 	}
 	if db == nil {
-		if db, err = sql.Open("sqlite", o.Path+"?_pragma=synchronous(off)"); err != nil {
+		db, err = sql.Open("sqlite", o.Path+"?_pragma=synchronous(off)")
+		if err != nil {
 			return err
 		}
 		db.SetMaxOpenConns(1)

@@ -30,7 +30,8 @@ func (r *Replica) attach(path, chain string) (_ *database, err error) {
 			d.close()
 		}
 	}()
-	if d.main, err = r.root.OpenFile(path, os.O_RDWR, 0); err != nil {
+	d.main, err = r.root.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
 		return nil, err
 	}
 	if err := r.openLitestream(d); err != nil {
@@ -49,7 +50,8 @@ func (r *Replica) reattach(path string, saved *file) (_ *database, err error) {
 	}
 	d := r.newDatabase(path, saved.Chain)
 	d.resting, d.dropped = saved, saved.TXID-1
-	if d.main, err = r.root.OpenFile(path, os.O_RDWR, 0); err == nil {
+	d.main, err = r.root.OpenFile(path, os.O_RDWR, 0)
+	if err == nil {
 		err = errors.Join(d.keepWAL(), r.makeIndex(d), r.guard(d))
 	}
 	if err != nil {
@@ -65,16 +67,18 @@ func (r *Replica) makeIndex(d *database) error {
 		return nil
 	}
 	err := r.openLitestream(d)
-	// Its events must not pass for a replacement.
+	// Its events must not look like a replacement.
 	r.opts.Hub.Drain()
 	return err
 }
 
 func (r *Replica) guard(d *database) (err error) {
-	if d.wal, err = r.root.Open(d.path + walSuffix); err != nil {
+	d.wal, err = r.root.Open(d.path + walSuffix)
+	if err != nil {
 		return err
 	}
-	if d.shm, err = r.root.Open(d.path + shmSuffix); err != nil {
+	d.shm, err = r.root.Open(d.path + shmSuffix)
+	if err != nil {
 		return err
 	}
 	return d.guardMain()
@@ -135,7 +139,7 @@ func (r *Replica) database(path string) *database {
 	return r.databases[path]
 }
 
-// isLocked reports whether info is a file that the daemon holds SQLite's locks on.
+// isLocked reports whether info is a file that the daemon has SQLite's locks on.
 func (r *Replica) isLocked(info fs.FileInfo) bool {
 	return slices.ContainsFunc(r.attached(), func(db *database) bool { return isOpen(info, db.main) || isOpen(info, db.shm) })
 }

@@ -21,7 +21,7 @@ type capture struct {
 	// last is the database that was read last, if nothing was read after it.
 	last string
 
-	// next holds the paths that were read. A nil file is one that is gone.
+	// next has the paths that were read. A nil file is one that is gone.
 	next     map[string]*file
 	children family
 	synced   map[string]*database
@@ -51,11 +51,13 @@ func (c *capture) take(always bool) (work dirt, more bool) {
 	if r.dirty.commits[c.last] {
 		others--
 	}
-	if !always && others == 0 && !r.dirty.hasFiles() && (!c.wide || len(r.dirty.open) == 0) {
+	openFilesDue := c.wide && len(r.dirty.open) > 0
+	if !always && others == 0 && !r.dirty.hasFiles() && !openFilesDue {
 		return dirt{}, false
 	}
 	work, r.dirty = r.dirty, dirt{}
-	if c.wide = c.wide || c.last != "" || work.hasFiles() || len(work.commits) > 1; !c.wide {
+	c.wide = c.wide || c.last != "" || work.hasFiles() || len(work.commits) > 1
+	if !c.wide {
 		r.dirty.open, work.open = work.open, nil
 	}
 	c.taken.add(work)
@@ -111,7 +113,7 @@ func (c *capture) read(work dirt) error {
 func (c *capture) sync(db *database) error {
 	f, err := c.r.sync(db)
 	if errors.Is(err, errDetached) {
-		c.forget(db) // the next pass reads it as a plain file
+		c.forget(db) // the next attempt reads it as a plain file
 		return nil
 	}
 	if err != nil {
@@ -132,8 +134,8 @@ func (c *capture) forget(db *database) {
 	}
 }
 
-// seal turns what was read into a round.
-func (c *capture) seal() error {
+// finish turns what was read into a round.
+func (c *capture) finish() error {
 	round := &history.Round{Position: c.r.position, Time: time.Now(), Meta: c.meta}
 	round.Round++
 	round.Meta.Build = *c.r.build.Load()

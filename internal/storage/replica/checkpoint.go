@@ -97,8 +97,10 @@ func (r *Replica) lighten(db *database) error {
 func (r *Replica) yield() {
 	for _, db := range r.attached() {
 		before := db.blocking
-		db.blocking = heldElsewhere(db.shm, checkpointByte, 1) && heldElsewhere(db.shm, writeByte, 1)
-		if saved := r.files[db.path]; before && db.blocking && saved != nil && saved.Size <= yieldBytes && r.intact(db) {
+		db.blocking = lockedElsewhere(db.shm, checkpointByte, 1) && lockedElsewhere(db.shm, writeByte, 1)
+		saved := r.files[db.path]
+		small := saved != nil && saved.Size <= yieldBytes
+		if before && db.blocking && small && r.intact(db) {
 			r.detach(db)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 // Close saves what is left and detaches. Every process that could write must
 // be gone. After an error it may be called again; nil means that the store
-// holds everything and that Resume can go on from Position.
+// has everything and that Resume can go on from Position.
 func (r *Replica) Close(ctx context.Context) error {
 	r.pause()
 	if !r.detached {
@@ -77,14 +77,14 @@ func (r *Replica) pause() {
 
 var errClosed = errors.New("replication has closed")
 
-// fail lets no answer pass any more.
+// fail lets no answer leave any more.
 func (r *Replica) fail(err error) {
 	if r.failure.CompareAndSwap(nil, &err) {
 		close(r.broken)
 	}
 }
 
-// Broken is closed when the app must stop because no answer can pass any more.
+// Broken is closed when the app must stop because no answer can leave any more.
 func (r *Replica) Broken() <-chan struct{} { return r.broken }
 
 // Err says why the replica is broken, and is nil until it is.
@@ -105,7 +105,7 @@ type spoiledError struct{ error }
 func (spoiledError) Is(target error) bool { return target == ErrFolderGone }
 
 // spoil gives up the folder. SQLite may have mixed two databases in it, and
-// does so again at the app's last close, while the store holds every answer given.
+// does so again at the app's last close, while the store has every answer given.
 func (r *Replica) spoil(path string, cause error) {
 	r.spoiled = spoiledError{fmt.Errorf("the app changed the files of %s, and %w; "+
 		"it restarts on its last saved data, and that database is left untouched from now on", path, cause)}
@@ -114,5 +114,5 @@ func (r *Replica) spoil(path string, cause error) {
 	r.pending = newCapture(r, false)
 	r.pending.meta, r.pending.metaDirty, r.pending.upTo = r.savedMeta, true, r.saved.Load()
 	r.pending.meta.Untouched = append(slices.Clip(r.savedMeta.Untouched), path)
-	_ = r.pending.seal() // with no paths it cannot fail
+	_ = r.pending.finish() // with no paths it cannot fail
 }

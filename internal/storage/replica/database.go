@@ -129,7 +129,8 @@ func (d *database) readHeader() error {
 		return err
 	}
 	defer func() { _ = segment.Close() }()
-	if d.header, _, err = ltx.PeekHeader(segment); err == nil {
+	d.header, _, err = ltx.PeekHeader(segment)
+	if err == nil {
 		d.txid = uint64(position.TXID)
 	}
 	return err
@@ -146,7 +147,7 @@ func (d *database) walBytes() int64 { return d.header.WALOffset + d.header.WALSi
 func (d *database) dropSaved(saved *file) {
 	for saved != nil && saved.Chain == d.chain && d.dropped+1 < saved.TXID {
 		d.dropped++
-		_ = os.Remove(d.segment(d.dropped)) // one left behind only takes room until the next epoch
+		_ = os.Remove(d.segment(d.dropped)) // one left behind only takes space until the next epoch
 	}
 }
 

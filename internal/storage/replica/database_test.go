@@ -54,7 +54,8 @@ func TestCheckpointsBoundTheWALAndFailNoWrite(t *testing.T) {
 			if size := h.size("app.db-wal"); size > 2*checkpointBytes {
 				t.Errorf("the WAL has grown to %d bytes", size)
 			}
-			if h.stop(); h.chain("app.db") != chain {
+			h.stop()
+			if h.chain("app.db") != chain {
 				t.Error("a checkpoint led to a new full copy")
 			}
 		})
@@ -92,10 +93,12 @@ func TestAWakeWithNoWriteCallsNoStoreAndOpensNoLitestream(t *testing.T) {
 		h.request(func() { h.app.query("app.db", digest); h.app.close("app.db") })
 		h.pause()
 		h.rescan()
-		if h.step(); h.database("app.db").db != nil {
+		h.step()
+		if h.database("app.db").db != nil {
 			t.Error("Litestream was opened")
 		}
-		if h.stop(); h.store.Calls() != calls {
+		h.stop()
+		if h.store.Calls() != calls {
 			t.Fatalf("the wake made %d store calls", h.store.Calls()-calls)
 		}
 	}

@@ -64,7 +64,8 @@ func (c *capture) examine(name string, changed bool, due map[string]bool) error 
 		err = c.examineFolder(name, due)
 	case info.Mode().Type() == fs.ModeSymlink:
 		link := describe(history.Symlink, info)
-		if link.Target, err = os.Readlink(c.r.abs(name)); err == nil {
+		link.Target, err = os.Readlink(c.r.abs(name))
+		if err == nil {
 			c.put(name, link)
 		}
 	case info.Mode().IsRegular():
@@ -124,7 +125,8 @@ func (c *capture) examineFile(name string, info fs.FileInfo, changed bool, due m
 	if err != nil {
 		return problem{}, err
 	}
-	if info, err = source.Stat(); err == nil && c.r.isLocked(info) {
+	info, err = source.Stat()
+	if err == nil && c.r.isLocked(info) {
 		c.r.parked = append(c.r.parked, source)
 		return linked, nil
 	}
@@ -134,7 +136,7 @@ func (c *capture) examineFile(name string, info fs.FileInfo, changed bool, due m
 	}
 	f, err := c.readFile(name, source, info)
 	if err != nil {
-		// Unwrapped, a missing spool could pass for a file that has vanished.
+		// Unwrapped, a missing spool could look like a file that has vanished.
 		return problem{}, errors.New("copy " + name + ": " + err.Error())
 	}
 	c.put(name, f)
@@ -160,7 +162,7 @@ func (c *capture) readFile(name string, source *os.File, info fs.FileInfo) (*fil
 	err := eachPiece(source, info.Size(), pieceSize, func(piece history.Piece, offset int64, data []byte) error {
 		f.Pieces, f.Size = append(f.Pieces, piece), f.Size+int64(piece.Size)
 		switch {
-		case c.r.holds(piece):
+		case c.r.hasPiece(piece):
 			return nil
 		case c.r.freezer == nil:
 			c.spool.addInPlace(piece, c.r.abs(name), offset)

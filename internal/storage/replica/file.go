@@ -32,7 +32,7 @@ func stampOf(info fs.FileInfo) stamp {
 	return stamp{Size: info.Size(), Modified: info.ModTime().UnixNano(), Changed: stat.Ctim.Nano(), Inode: stat.Ino}
 }
 
-// sameContent holds for a faithful copy too, as when a node's folder is moved.
+// sameContent is true for a faithful copy too, as when a node's folder is moved.
 func (s stamp) sameContent(other stamp) bool {
 	return s.Size == other.Size && s.Modified == other.Modified
 }
@@ -61,7 +61,10 @@ func describe(kind history.Kind, info fs.FileInfo) *file {
 func (f *file) isFolder() bool { return f != nil && f.Kind == history.Folder }
 
 func (f *file) maybeSQLite() bool {
-	return f != nil && (f.Kind == history.Database || f.Kind == history.File && (f.SQLite || f.Size == 0))
+	if f == nil {
+		return false
+	}
+	return f.Kind == history.Database || f.Kind == history.File && (f.SQLite || f.Size == 0)
 }
 
 func (f *file) entry(path string) history.Entry {

@@ -15,7 +15,7 @@ import (
 
 var notSaved = &admission.Refusal{Reason: string(fault.NotSaved), RetryAfter: time.Second}
 
-// Save returns once the store holds every commit made, and every file closed,
+// Save returns once the store has every commit made, and every file closed,
 // renamed or removed, before the call.
 func (r *Replica) Save(ctx context.Context) error {
 	err := r.await(ctx.Done())

@@ -72,7 +72,7 @@ func TestOutputWaitsUntilWhatCameBeforeItIsSaved(t *testing.T) {
 			check(t, app.Close())
 			h.awaitUpload()
 			if len(read) > 0 {
-				t.Fatal("it passed before the upload")
+				t.Fatal("the output left before the upload")
 			}
 			release()
 			if got := <-read; got != want {
@@ -103,7 +103,7 @@ func TestOutputIsRefusedWhenSavingTakesTooLong(t *testing.T) {
 	}
 }
 
-func TestUnderAsyncOutputPassesAndTheTimerSaves(t *testing.T) {
+func TestUnderAsyncOutputLeavesAndTheTimerSaves(t *testing.T) {
 	t.Parallel()
 	h, _, app, release, read := stalledGate(t, func(opts *Options) { opts.Async = true })
 	answer(t, app)

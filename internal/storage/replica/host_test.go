@@ -22,7 +22,7 @@ import (
 	"torpor/internal/storage/store/storetest"
 )
 
-const patience = 30 * time.Second
+const timeout = 30 * time.Second
 
 var enrollment = store.Enrollment{Cluster: "c", Number: 1}
 
@@ -33,9 +33,9 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t *testing.T, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !condition(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
@@ -63,7 +63,7 @@ func newHost(t *testing.T) *host {
 	check(t, store.Enroll(t.Context(), h.store, enrollment))
 	h.reader = history.NewRepository(h.store.Store, t.TempDir()).History("one")
 	h.opts = Options{
-		Data: t.TempDir(), Work: t.TempDir(), Hub: hub, MaxWait: patience, Observer: h,
+		Data: t.TempDir(), Work: t.TempDir(), Hub: hub, MaxWait: timeout, Observer: h,
 		History: history.NewRepository(h.store, t.TempDir()).History("one"),
 		Guard:   func(ctx context.Context) error { return store.Unfenced(ctx, h.store, enrollment) },
 	}
@@ -78,7 +78,7 @@ func newHost(t *testing.T) *host {
 }
 
 // withDatabase returns a host whose app.db is attached and open, with three
-// saved rows that only its WAL holds. Its loop is not running.
+// saved rows that only its WAL has. Its loop is not running.
 func withDatabase(t *testing.T) *host {
 	t.Helper()
 	h := newHost(t)
@@ -179,7 +179,8 @@ func restoredQuery(t *testing.T, path, query string) (value string) {
 	db, err := sql.Open("sqlite", path+"?_pragma=synchronous(off)")
 	check(t, err)
 	defer func() { check(t, db.Close()) }()
-	if check(t, db.QueryRow("PRAGMA integrity_check").Scan(&value)); value != "ok" {
+	check(t, db.QueryRow("PRAGMA integrity_check").Scan(&value))
+	if value != "ok" {
 		t.Fatalf("%s is corrupt: %s", path, value)
 	}
 	check(t, db.QueryRow(query).Scan(&value))

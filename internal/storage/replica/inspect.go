@@ -78,8 +78,13 @@ func (r *Replica) overwritten(db *database) bool {
 		r.opts.Hub.Drain()
 	}
 	seen := r.seen(db)
-	if !seen.unguarded && (seen.mainWritten || now.Size != db.written.Size || changed && (seen.lost || !leadsTo(db.abs, db.main) && !db.looksUnchanged())) {
-		return true
+	if !seen.unguarded {
+		if seen.mainWritten || now.Size != db.written.Size {
+			return true
+		}
+		if changed && (seen.lost || !leadsTo(db.abs, db.main) && !db.looksUnchanged()) {
+			return true
+		}
 	}
 	db.written = now
 	return false
@@ -116,7 +121,7 @@ type condition struct {
 func (r *Replica) inspect(db *database) condition {
 	c := condition{
 		inPlace: leadsTo(db.abs, db.main), walInPlace: leadsTo(db.abs+walSuffix, db.wal), shmInPlace: leadsTo(db.abs+shmSuffix, db.shm),
-		mainNamed: hasName(db.main), walNamed: hasName(db.wal), overwritten: r.overwritten(db), inUse: heldElsewhere(db.shm, openByte, 1),
+		mainNamed: hasName(db.main), walNamed: hasName(db.wal), overwritten: r.overwritten(db), inUse: lockedElsewhere(db.shm, openByte, 1),
 	}
 	c.replaced = c.overwritten || r.exists(db.path) && !leadsTo(db.abs, db.main)
 	// Draining last leaves no gap for a connection that closes meanwhile.
@@ -141,17 +146,20 @@ func (c condition) misread() bool {
 	case c.inPlace && c.newWAL:
 		return true
 	case c.replaced:
-		return c.usedAfterMove || c.inUse && c.shmInPlace || c.lost && c.walInPlace
+		usingOldIndex := c.inUse && c.shmInPlace
+		mayHaveUsedOldWAL := c.lost && c.walInPlace
+		return c.usedAfterMove || usingOldIndex || mayHaveUsedOldWAL
 	}
 	return c.inUse && c.inPlace && !c.walInPlace
 }
 
 // needsBackfill reports whether the main file lives on, parted from its WAL.
 func (c condition) needsBackfill() bool {
-	return c.mainNamed && !c.overwritten && !c.inUse && (!c.walNamed || c.walInPlace != c.inPlace)
+	partedFromWAL := !c.walNamed || c.walInPlace != c.inPlace
+	return c.mainNamed && !c.overwritten && !c.inUse && partedFromWAL
 }
 
-// looksUnchanged holds after a change of the modification time alone, which
+// looksUnchanged is true after a change of the modification time alone, which
 // Linux reports as a write.
 func (d *database) looksUnchanged() bool {
 	info, err := d.main.Stat()
@@ -170,8 +178,8 @@ func leadsTo(path string, open *os.File) bool {
 }
 
 func isOpen(info fs.FileInfo, open *os.File) bool {
-	held, err := open.Stat()
-	return err == nil && os.SameFile(info, held)
+	opened, err := open.Stat()
+	return err == nil && os.SameFile(info, opened)
 }
 
 func hasName(f *os.File) bool {

@@ -12,26 +12,26 @@ import (
 
 // The places of SQLite's locks, from its file format.
 const (
-	// In the main file, every connection to a WAL database holds this range shared.
+	// In the main file, every connection to a WAL database has a shared lock on this range.
 	sharedStart, sharedSize = 0x40000002, 510
-	// In the -shm file, a writer holds the first of these and a checkpoint the second.
+	// In the -shm file, a writer locks the first of these and a checkpoint the second.
 	writeByte, checkpointByte = 120, 121
-	// In the -shm file, a checkpoint must hold this byte alone to write to the main file.
+	// In the -shm file, a checkpoint must lock this byte exclusively to write to the main file.
 	backfillByte = 123
-	// In the -shm file, every process that has it open holds this byte shared.
+	// In the -shm file, every process that has it open has a shared lock on this byte.
 	openByte = 128
 )
 
-// guardPatience bounds the wait for a checkpoint of the app's that is under way.
-const guardPatience = 30 * time.Second
+// guardTimeout bounds the wait for a checkpoint of the app's that is under way.
+const guardTimeout = 30 * time.Second
 
 // lock sets a lock that belongs to the open file, and so also binds this process's SQLite.
 func lock(f *os.File, kind int16, start, size int64) error {
 	return unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: kind, Whence: io.SeekStart, Start: start, Len: size})
 }
 
-// heldElsewhere reports whether another process holds a lock on a range.
-func heldElsewhere(f *os.File, start, size int64) bool {
+// lockedElsewhere reports whether another process has a lock on a range.
+func lockedElsewhere(f *os.File, start, size int64) bool {
 	probe := unix.Flock_t{Type: unix.F_WRLCK, Whence: io.SeekStart, Start: start, Len: size}
 	return unix.FcntlFlock(f.Fd(), unix.F_GETLK, &probe) != nil || probe.Type != unix.F_UNLCK
 }
@@ -41,7 +41,7 @@ func heldElsewhere(f *os.File, start, size int64) bool {
 // database is never copied into the next one.
 func (d *database) guardMain() error {
 	err := lock(d.shm, unix.F_RDLCK, backfillByte, 1)
-	for began := time.Now(); err == unix.EAGAIN && time.Since(began) < guardPatience; { //nolint:errorlint // a bare errno
+	for began := time.Now(); err == unix.EAGAIN && time.Since(began) < guardTimeout; { //nolint:errorlint // a bare errno
 		time.Sleep(time.Millisecond)
 		err = lock(d.shm, unix.F_RDLCK, backfillByte, 1)
 	}
@@ -68,22 +68,23 @@ func (d *database) mainInUse() bool {
 
 // lease reports whether a lease is refused because the file is open elsewhere.
 // A file system without leases refuses none.
-func lease(f *os.File, kind int, patience time.Duration) (refused bool) {
+func lease(f *os.File, kind int, timeout time.Duration) (refused bool) {
 	for began := time.Now(); ; time.Sleep(time.Millisecond) {
-		late := time.Since(began) >= patience
+		late := time.Since(began) >= timeout
 		// A process that is being started has copies of our closed descriptors for a moment.
 		syscall.ForkLock.RLock()
 		_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, kind)
 		syscall.ForkLock.RUnlock()
-		if refused = errors.Is(err, unix.EAGAIN); !refused || late {
+		refused = errors.Is(err, unix.EAGAIN)
+		if !refused || late {
 			return refused
 		}
 	}
 }
 
 // keepOthersOut makes each open of a file wait until release, if those that have it open close it in time.
-func keepOthersOut(f *os.File, patience time.Duration) (release func()) {
-	lease(f, unix.F_WRLCK, patience)
+func keepOthersOut(f *os.File, timeout time.Duration) (release func()) {
+	lease(f, unix.F_WRLCK, timeout)
 	return func() { lease(f, unix.F_UNLCK, 0) }
 }
 

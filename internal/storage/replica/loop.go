@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
@@ -36,7 +38,8 @@ func (r *Replica) loop(ctx context.Context) {
 			poll = time.After(pollEvery)
 			continue
 		case <-poll:
-			if r.yield(); r.traffic.stirring() {
+			r.yield()
+			if r.traffic.stirring() {
 				poll = time.After(pollEvery)
 			}
 			continue
@@ -67,7 +70,7 @@ func (r *Replica) upkeep() (more bool) {
 	for _, db := range r.attached() {
 		r.checkpointIfDue(db)
 	}
-	return r.adoptUsed(settleTime)
+	return r.adoptUsed(adoptDelay)
 }
 
 // contain keeps a panic, which is how Litestream's assertions fail, from ending
@@ -83,9 +86,11 @@ func (r *Replica) contain() {
 
 // persist repeats a round until it succeeds, and reports whether the loop can go on.
 func (r *Replica) persist(ctx context.Context, wide bool) bool {
-	for pause := firstRetry; r.round(ctx, wide) != nil; pause = min(2*pause, lastRetry) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 2}
+	pauses.Reset()
+	for r.round(ctx, wide) != nil {
 		select {
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		case <-ctx.Done():
 			return false
 		case <-r.broken:

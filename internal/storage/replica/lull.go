@@ -40,7 +40,8 @@ func (t *traffic) begin(cancelled <-chan struct{}) bool {
 		resumed := t.resumed
 		if resumed == nil {
 			t.active++
-			if t.recent = true; !t.watched {
+			t.recent = true
+			if !t.watched {
 				t.watched = true
 				signal(t.stirred)
 			}

@@ -23,9 +23,9 @@ type Options struct {
 	// Guard is called after each upload. Only its nil lets the round count.
 	// An error that wraps store.ErrFenced is final.
 	Guard func(context.Context) error
-	// Lease, if set, must be held for an answer to pass.
+	// Lease, if set, must be valid for an answer to leave.
 	Lease Lease
-	// Async lets answers pass without waiting for rounds.
+	// Async lets answers leave without waiting for rounds.
 	Async bool
 	// MaxWait bounds an answer's wait at the gate.
 	MaxWait  time.Duration

@@ -41,7 +41,7 @@ func belowOnly(patterns []string) []string {
 	return patterns
 }
 
-// excluded never parts a database from its journal, which may hold its newest commits.
+// excluded never parts a database from its journal, which may contain its newest commits.
 func (r *Replica) excluded(path string) bool {
 	base, _ := splitSidecar(path)
 	return matchesAny(r.opts.Exclude, base)
@@ -66,9 +66,9 @@ func (r *Replica) exists(path string) bool {
 
 // inPlace reports whether the data folder is still the one that was attached.
 func (r *Replica) inPlace() bool {
-	held, heldErr := r.root.Stat(".")
+	opened, openedErr := r.root.Stat(".")
 	found, foundErr := os.Stat(r.opts.Data)
-	return heldErr == nil && foundErr == nil && os.SameFile(held, found)
+	return openedErr == nil && foundErr == nil && os.SameFile(opened, found)
 }
 
 // vanished reports an error that the path's own event will explain.
@@ -97,8 +97,10 @@ func (r *Replica) walk(folder string, visit func(path string, info fs.FileInfo))
 	paths, err := r.list(folder)
 	for i := 0; err == nil && i < len(paths); i++ {
 		var info fs.FileInfo
-		if info, err = os.Lstat(r.abs(paths[i])); err == nil {
-			if visit(paths[i], info); info.IsDir() {
+		info, err = os.Lstat(r.abs(paths[i]))
+		if err == nil {
+			visit(paths[i], info)
+			if info.IsDir() {
 				err = r.walk(paths[i], visit)
 			}
 		}

@@ -34,7 +34,8 @@ func (s shuffler) name() string {
 // existing returns a name that is in use, if it finds one.
 func (s shuffler) existing() (name string) {
 	for range 10 {
-		if name = s.name(); s.exists(name) {
+		name = s.name()
+		if s.exists(name) {
 			break
 		}
 	}
@@ -126,7 +127,8 @@ func TestTheNewestPointEqualsTheFolderAfterEachSave(t *testing.T) {
 					s.stop()
 					calls := s.store.Calls()
 					s.wake()
-					if s.save(); s.store.Calls() != calls {
+					s.save()
+					if s.store.Calls() != calls {
 						t.Fatal("a wake called the store")
 					}
 				}

@@ -27,7 +27,7 @@ type Replica struct {
 	// freezer is nil while no process can write to the folder.
 	freezer Freezer
 
-	// files is what the store holds, by path.
+	// files is what the store has, by path.
 	files    map[string]*file
 	children family
 	// stored counts the uses of each piece by files. It is made when first needed.
@@ -35,7 +35,7 @@ type Replica struct {
 	// pending is a round whose outcome is unknown. It is sent again unchanged,
 	// because the first attempt may still land.
 	pending *capture
-	// parked holds descriptors whose closing would drop a lock.
+	// parked keeps descriptors whose closing would drop a lock.
 	parked   []*os.File
 	detached bool
 	// savedMeta is the meta of the last round.
@@ -43,7 +43,7 @@ type Replica struct {
 	// spoiled is set once nothing more may be read from the folder.
 	spoiled error
 
-	// changes counts what an answer must wait for, and saved how much of it the store holds.
+	// changes counts what an answer must wait for, and saved how much of it the store has.
 	changes, saved atomic.Uint64
 	failure        atomic.Pointer[error]
 	build          atomic.Pointer[string]

@@ -19,7 +19,8 @@ func Resume(opts Options, at claim.Position) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = r.loadState(at); err == nil {
+	err = r.loadState(at)
+	if err == nil {
 		err = r.compare()
 	}
 	if err != nil {
@@ -61,7 +62,7 @@ func (r *Replica) compare() error {
 	return nil
 }
 
-// Attach takes hold of the databases of a resumed folder. No process may start
+// Attach opens and locks the databases of a resumed folder. No process may start
 // before it returns: a commit and a checkpoint would go unseen.
 func (r *Replica) Attach() {
 	for _, path := range sortedKeys(r.files) {

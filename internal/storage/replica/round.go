@@ -83,19 +83,19 @@ func (r *Replica) capture(wide bool) (_ *capture, err error) {
 		case try == maxCaptureTries:
 			return nil, errors.New("the folder keeps changing even while the app is paused")
 		case try < unfrozenTries || r.freezer == nil:
-			work, more, err = c.pass(work)
+			work, more, err = c.attempt(work)
 		default:
-			work, more, err = r.passFrozen(c, work)
+			work, more, err = r.attemptFrozen(c, work)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	return c, c.seal()
+	return c, c.finish()
 }
 
-// pass reads work, and returns what has changed meanwhile.
-func (c *capture) pass(work dirt) (dirt, bool, error) {
+// attempt reads work, and returns what has changed meanwhile.
+func (c *capture) attempt(work dirt) (dirt, bool, error) {
 	if err := c.read(work); err != nil {
 		return dirt{}, false, err
 	}
@@ -103,8 +103,8 @@ func (c *capture) pass(work dirt) (dirt, bool, error) {
 	return work, more, nil
 }
 
-// passFrozen still checks for changes, since a stop thaws the app.
-func (r *Replica) passFrozen(c *capture, work dirt) (_ dirt, _ bool, err error) {
+// attemptFrozen still checks for changes, since a stop thaws the app.
+func (r *Replica) attemptFrozen(c *capture, work dirt) (_ dirt, _ bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), freezeTimeout)
 	defer cancel()
 	if err := r.freezer.Freeze(ctx); err != nil {
@@ -113,10 +113,10 @@ func (r *Replica) passFrozen(c *capture, work dirt) (_ dirt, _ bool, err error) 
 	defer func() { err = errors.Join(err, r.freezer.Thaw()) }()
 	last, _ := c.take(true)
 	work.add(last)
-	return c.pass(work)
+	return c.attempt(work)
 }
 
-// commit takes a round that the store holds as the saved state, and releases its waiters.
+// commit takes a round that the store has as the saved state, and releases its waiters.
 func (r *Replica) commit(c *capture) {
 	for path, f := range c.next {
 		r.replace(path, f)

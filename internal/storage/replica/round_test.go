@@ -22,7 +22,8 @@ func TestARoundWhoseReplyWasLostIsSentAgainUnchanged(t *testing.T) {
 		if call.Op != storetest.Put || !call.After {
 			return nil
 		}
-		if keys = append(keys, call.Key); len(keys) == 1 {
+		keys = append(keys, call.Key)
+		if len(keys) == 1 {
 			return errors.New("the reply was lost")
 		}
 		return nil
@@ -100,7 +101,8 @@ func TestChangesWhoseEventsWereDroppedAreSaved(t *testing.T) {
 	// The watcher's sink waits for mu, so the kernel's queue fills.
 	h.mu.Lock()
 	for i := range limit + 4096 {
-		if err = os.Chmod(h.path(strconv.Itoa(i%2)), 0o644); err != nil {
+		err = os.Chmod(h.path(strconv.Itoa(i%2)), 0o644)
+		if err != nil {
 			break
 		}
 	}

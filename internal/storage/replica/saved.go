@@ -34,14 +34,15 @@ func (r *Replica) countPieces(f *file, by int) {
 		return
 	}
 	for _, piece := range f.Pieces {
-		if r.stored[piece] += by; r.stored[piece] == 0 {
+		r.stored[piece] += by
+		if r.stored[piece] == 0 {
 			delete(r.stored, piece)
 		}
 	}
 }
 
-// holds reports whether a saved file has the piece, so that it need not be uploaded.
-func (r *Replica) holds(piece history.Piece) bool {
+// hasPiece reports whether a saved file has the piece, so that it need not be uploaded.
+func (r *Replica) hasPiece(piece history.Piece) bool {
 	if r.stored == nil {
 		r.stored = map[history.Piece]int{}
 		for _, f := range r.files {

@@ -13,7 +13,7 @@ import (
 // spoolMemory is how much of a round is kept in memory before it goes to disk.
 const spoolMemory = 1 << 20
 
-// spool holds a round's bytes as they were captured, however the app goes on.
+// spool keeps a round's bytes as they were captured, however the app goes on.
 type spool struct {
 	dir      string
 	payloads map[history.Piece]history.Payload

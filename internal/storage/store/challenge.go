@@ -11,12 +11,12 @@ import (
 
 func challengeKey(nonce string) string { return probeFolder + "join-" + nonce }
 
-// Challenge writes an object by which another node can tell this store from a copy of it.
+// Challenge writes an object that another node looks for, to prove that it uses this store and not a copy.
 func Challenge(ctx context.Context, s Store, nonce string) error {
 	return s.Put(ctx, challengeKey(nonce), nil)
 }
 
-// Same tells one store under two URLs from a store and its copy. It writes only to own.
+// Same reports whether own and other are one store, and not a store and its copy. It writes only to own.
 func Same(ctx context.Context, own, other Store) (bool, error) {
 	nonce := strings.ToLower(rand.Text())
 	if err := Challenge(ctx, own, nonce); err != nil {
@@ -30,7 +30,7 @@ func Same(ctx context.Context, own, other Store) (bool, error) {
 	return found, errors.Join(err, own.Delete(ctx, challengeKey(nonce)))
 }
 
-// Answer finds, and removes, what Challenge wrote.
+// Answer finds and removes the object that Challenge wrote. It fails if s lacks the object.
 func Answer(ctx context.Context, s Store, nonce string) error {
 	switch _, err := Read(ctx, s, challengeKey(nonce), 0, 0); {
 	case errors.Is(err, ErrNotFound):

@@ -13,19 +13,19 @@ import (
 )
 
 const (
-	probeFolder  = "probes/"
-	probeCleanup = 5 * time.Second
+	probeFolder    = "probes/"
+	cleanupTimeout = 5 * time.Second
 )
 
-// Check tests that the store does what Torpor relies on, under a prefix of its
-// own that it empties again. Any number of nodes may run it at once.
+// Check tests that the store does what Torpor relies on, under a random prefix
+// that it empties afterwards. Any number of nodes may run Check at once.
 func Check(ctx context.Context, s Store) error {
 	p := &probe{s: s, prefix: probeFolder + strings.ToLower(rand.Text()) + "/"}
 	// A listing comes first: its errors are the most telling, and some servers
 	// answer a write to a missing bucket by making the bucket.
 	for _, step := range []func(context.Context) error{p.startEmpty, p.write, p.readRanges, p.list, p.remove} {
 		if err := step(ctx); err != nil {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeCleanup)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 			defer cancel()
 			_ = s.Delete(ctx, p.keys...) // the first error is the one that helps
 			return fault.New(fault.Unavailable, "the store failed its self-test: %w", err)
@@ -42,6 +42,7 @@ type probe struct {
 
 const probeText = "0123456789"
 
+// unfit is the error for a store that lacks a guarantee that Torpor needs.
 func unfit(problem string) error {
 	return fmt.Errorf("%s; use a strongly consistent S3 store with no cache in front of it, or a directory", problem)
 }
@@ -123,7 +124,8 @@ func (p *probe) expectListing(ctx context.Context, after string, want []string, 
 		if err != nil {
 			return err
 		}
-		if got = append(got, object.Key); len(got) > len(want) {
+		got = append(got, object.Key)
+		if len(got) > len(want) {
 			return unfit(problem)
 		}
 		if object.Size != int64(len(probeText)) {

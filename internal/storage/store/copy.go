@@ -14,7 +14,7 @@ import (
 
 const (
 	copyWorkers = 8
-	// copyMemory bounds the content in flight. A larger object goes alone.
+	// copyMemory bounds the content in flight. A larger object is copied alone.
 	copyMemory = 32 << 20
 )
 
@@ -38,18 +38,20 @@ func Empty(ctx context.Context, s Store) (bool, error) {
 	return true, nil
 }
 
-// Copy makes to hold what from holds, apart from their identities and probes:
-// it also deletes. It is safe beside Switches that all have the route {from, to},
-// and must be repeated after an error. It must not outlive that route, which
-// Switch.Copy ensures. Nor may it run beside another Copy: one that is stopped
-// midway can leave out an object that the other has already passed.
+// Copy makes the contents of to equal those of from, apart from their identities
+// and probes, so it also deletes. It must be repeated after an error.
+//
+// Copy is safe beside Switches that all have the route {from, to}, and must not
+// outlive that route, which Switch.Copy ensures. Two copies must not run at once:
+// one that is stopped midway can remove an object that the other has already checked.
 //
 // progress, which may be nil, gets one call at a time with the totals so far,
 // which include the objects that were already there.
 func Copy(ctx context.Context, from, to Store, progress func(objects int, bytes int64)) error {
 	c := &copier{from: from, to: to, progress: progress}
 	var err error
-	if c.source, err = Identify(ctx, from, ""); err != nil {
+	c.source, err = Identify(ctx, from, "")
+	if err != nil {
 		return err
 	}
 	if target, err := Identify(ctx, to, ""); err != nil {
@@ -68,7 +70,7 @@ func Copy(ctx context.Context, from, to Store, progress func(objects int, bytes 
 			}
 			group.Go(func() error {
 				defer memory.Release(weight)
-				return c.mend(working, object)
+				return c.syncObject(working, object)
 			})
 			return nil
 		})
@@ -89,7 +91,8 @@ type copier struct {
 	bytes   int64
 }
 
-// checkSource keeps a source that is being wiped from passing for a small one.
+// checkSource fails if the source has lost its identity. Otherwise a source that
+// is being wiped would look like a small one, and the target would be emptied too.
 func (c *copier) checkSource(ctx context.Context) error {
 	_, err := Identify(ctx, c.from, c.source)
 	return err
@@ -110,28 +113,28 @@ func (c *copier) count(size int64) {
 func (c *copier) compare(ctx context.Context, differs func(Object) error) error {
 	nextWanted, stopWanted := iter.Pull2(contents(ctx, c.from))
 	defer stopWanted()
-	nextHeld, stopHeld := iter.Pull2(contents(ctx, c.to))
-	defer stopHeld()
+	nextFound, stopFound := iter.Pull2(contents(ctx, c.to))
+	defer stopFound()
 	wanted, wantedErr, moreWanted := nextWanted()
-	held, heldErr, moreHeld := nextHeld()
-	for moreWanted || moreHeld {
+	found, foundErr, moreFound := nextFound()
+	for moreWanted || moreFound {
 		var err error
 		switch {
 		case wantedErr != nil:
 			return wantedErr
-		case heldErr != nil:
-			return heldErr
-		case !moreWanted || moreHeld && held.Key < wanted.Key:
-			err = differs(Object{Key: held.Key})
-			held, heldErr, moreHeld = nextHeld()
+		case foundErr != nil:
+			return foundErr
+		case !moreWanted || moreFound && found.Key < wanted.Key:
+			err = differs(Object{Key: found.Key})
+			found, foundErr, moreFound = nextFound()
 		default:
-			if held == wanted {
+			if found == wanted {
 				c.count(wanted.Size)
 			} else {
 				err = differs(wanted)
 			}
-			if held.Key == wanted.Key {
-				held, heldErr, moreHeld = nextHeld()
+			if found.Key == wanted.Key {
+				found, foundErr, moreFound = nextFound()
 			}
 			wanted, wantedErr, moreWanted = nextWanted()
 		}

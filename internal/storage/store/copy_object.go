@@ -23,13 +23,13 @@ type content struct {
 	exists bool
 }
 
-// mend makes one key in the target what it is in the source.
+// syncObject gives a key the same content in the target as in the source.
 //
-// It changes the target and then looks at the source again. A mirrored Put
-// writes the source and then looks at the target again; a mirrored Delete goes
-// to the target last. So if mend undoes another's write, at least one of the two
-// sees that, and repairs it before it returns. No clock is involved.
-func (c *copier) mend(ctx context.Context, object Object) error {
+// It changes the target and then reads the source again. A mirrored Put writes
+// the source and then reads the target again; a mirrored Delete goes to the target
+// last. So if this method undoes another call's write, at least one of the two
+// notices, and repairs the object before returning. No clock is involved.
+func (c *copier) syncObject(ctx context.Context, object Object) error {
 	for range mirrorTries {
 		want, err := fetch(ctx, c.from, object)
 		if err != nil {
@@ -50,7 +50,7 @@ func (c *copier) mend(ctx context.Context, object Object) error {
 			return nil
 		}
 	}
-	// The next Copy would pass over a bad object of the right size.
+	// The next Copy would skip a bad object of the right size, so the object is deleted.
 	return errors.Join(
 		fault.New(fault.Unavailable, "%q does not read back from the new store as the old one has it; check the new store, and try again", object.Key),
 		c.to.Delete(ctx, object.Key))

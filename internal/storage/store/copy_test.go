@@ -130,7 +130,8 @@ func TestACopyThatDiesAtAnyCallFailsAndCanBeRepeated(t *testing.T) {
 		m.old.SetHook(hook)
 		m.new.SetHook(hook)
 		err := store.Copy(t.Context(), m.old, m.new, nil)
-		if died = step.Load() >= dieAt; died != (err != nil) {
+		died = step.Load() >= dieAt
+		if died != (err != nil) {
 			t.Fatalf("at step %d: %v", dieAt, err)
 		}
 		must(t, store.Copy(t.Context(), from, m.new.Store, nil))

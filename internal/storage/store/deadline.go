@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	callLimit = time.Minute
+	callTimeout = time.Minute
 	// slowestRate, in bytes a second, stretches the limit for a large object.
 	slowestRate = 64 << 10
 )
@@ -18,17 +18,17 @@ var (
 	errTooSlow = fmt.Errorf("the store did not finish in time: %w", context.DeadlineExceeded)
 )
 
-func putLimit(size int) time.Duration {
-	return callLimit + time.Duration(size/slowestRate)*time.Second
+func putTimeout(size int) time.Duration {
+	return callTimeout + time.Duration(size/slowestRate)*time.Second
 }
 
-func withLimit(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+func withTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, errTooSlow)
 }
 
-// ended says why ctx is over, in an error that also matches ctx.Err. It is nil
-// while ctx lives.
-func ended(ctx context.Context) error {
+// contextError returns why ctx has ended, as an error that also matches ctx.Err, or nil
+// if ctx has not ended.
+func contextError(ctx context.Context) error {
 	err := ctx.Err()
 	if err == nil {
 		return nil

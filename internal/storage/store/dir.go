@@ -19,7 +19,7 @@ import (
 const (
 	// dirCalls bounds the threads that a hung disk can take.
 	dirCalls = 256
-	// dirGrace is how long a cancelled call gets to notice, before it is left behind.
+	// dirGrace is how long a cancelled call gets to return, before its caller stops waiting for it.
 	dirGrace = time.Second
 )
 
@@ -52,7 +52,8 @@ func openDir(path string, create bool) (*dir, error) {
 		return nil, err
 	}
 	d := &dir{path: path, root: root, slots: make(chan struct{}, dirCalls), flush: (*os.File).Sync}
-	if d.handle, err = root.SyscallConn(); err == nil {
+	d.handle, err = root.SyscallConn()
+	if err == nil {
 		err = unix.Fstat(fd(root), &d.identity)
 	}
 	if err != nil {
@@ -80,7 +81,7 @@ func makeRoot(path string) error {
 
 func (d *dir) Close() error { return d.root.Close() }
 
-// inPlace fails unless the path still leads to the held directory. The handle
+// inPlace fails unless the path still leads to the open directory. The handle
 // pins the inode, so no other directory can be given its number.
 func (d *dir) inPlace() error {
 	var now unix.Stat_t
@@ -89,16 +90,17 @@ func (d *dir) inPlace() error {
 	case absent(err):
 		return errRootGone
 	case err != nil:
-		return fmt.Errorf("look at the directory: %w", err)
+		return fmt.Errorf("stat the directory: %w", err)
 	case now.Dev != d.identity.Dev || now.Ino != d.identity.Ino:
 		return errRootGone
 	}
 	return nil
 }
 
-// bound runs work between two looks at the root. The second outranks work's
-// result: "absent" and "done" mean nothing in a directory that has gone.
-func (d *dir) bound(work func(root int) error) error {
+// withRoot runs work, and checks before and after that the root is in place. A failed
+// second check replaces work's result: "absent" and "done" mean nothing in a
+// directory that has gone.
+func (d *dir) withRoot(work func(root int) error) error {
 	if err := d.inPlace(); err != nil {
 		return err
 	}
@@ -118,17 +120,17 @@ func (d *dir) call(ctx context.Context, limit time.Duration, work func(ctx conte
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	ctx, cancel := withLimit(ctx, limit)
+	ctx, cancel := withTimeout(ctx, limit)
 	defer cancel()
 	select {
 	case d.slots <- struct{}{}:
 	case <-ctx.Done():
-		return ended(ctx)
+		return contextError(ctx)
 	}
 	done := make(chan error, 1)
 	go func() {
 		defer func() { <-d.slots }()
-		done <- d.bound(func(root int) error { return work(ctx, root) })
+		done <- d.withRoot(func(root int) error { return work(ctx, root) })
 	}()
 	select {
 	case err := <-done:
@@ -139,7 +141,7 @@ func (d *dir) call(ctx context.Context, limit time.Duration, work func(ctx conte
 	case err := <-done:
 		return err
 	case <-time.After(dirGrace):
-		return ended(ctx)
+		return contextError(ctx)
 	}
 }
 

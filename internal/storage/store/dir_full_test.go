@@ -37,10 +37,10 @@ func TestAFullOrUnmountedDiskFailsCallsAndKeepsNoScraps(t *testing.T) {
 	s := storetest.Open(t, store.DirURL(root))
 	must(t, store.Enroll(t.Context(), s, first))
 	says(t, s.Put(t.Context(), "big", make([]byte, 2<<20)), "no space")
-	holds(t, root, "enrollments")
+	wantEntries(t, root, "enrollments")
 	must(t, store.Check(t.Context(), s))
 
 	must(t, syscall.Unmount(root, syscall.MNT_DETACH))
 	allSay(t, s, "unmounted")
-	holds(t, root)
+	wantEntries(t, root)
 }

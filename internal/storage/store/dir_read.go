@@ -15,7 +15,7 @@ import (
 
 func (d *dir) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
 	var body *fileBody
-	err := d.call(ctx, callLimit, func(_ context.Context, root int) error {
+	err := d.call(ctx, callTimeout, func(_ context.Context, root int) error {
 		file, err := openAt(root, key, unix.O_RDONLY|unix.O_NOFOLLOW)
 		if absent(err) {
 			return ErrNotFound
@@ -52,7 +52,7 @@ type fileBody struct {
 }
 
 func (b *fileBody) Read(p []byte) (int, error) {
-	if err := ended(b.ctx); err != nil {
+	if err := contextError(b.ctx); err != nil {
 		return 0, err
 	}
 	return b.section.Read(p)
@@ -64,7 +64,7 @@ func (d *dir) List(ctx context.Context, prefix, after string) iter.Seq2[Object, 
 	return func(yield func(Object, error) bool) { d.walk(ctx, prefix, after, yield) }
 }
 
-// walk reports whether the listing goes on.
+// walk yields the objects below prefix, and reports whether the listing should continue.
 func (d *dir) walk(ctx context.Context, prefix, after string, yield func(Object, error) bool) bool {
 	entries, err := d.entries(ctx, prefix, after)
 	if err != nil {
@@ -83,11 +83,11 @@ func (d *dir) walk(ctx context.Context, prefix, after string, yield func(Object,
 	return true
 }
 
-// entries reads one folder. The key of a folder in it ends in a slash, which
-// sorts it where its objects belong: "a/b" comes after "a.b".
+// entries reads one folder. The key of a subfolder ends in a slash, which
+// sorts the subfolder where its objects belong: "a/b" comes after "a.b".
 func (d *dir) entries(ctx context.Context, prefix, after string) ([]Object, error) {
 	var entries []Object
-	err := d.call(ctx, callLimit, func(ctx context.Context, root int) error {
+	err := d.call(ctx, callTimeout, func(ctx context.Context, root int) error {
 		return scan(ctx, root, prefix, after, func(entry Object) bool {
 			entries = append(entries, entry)
 			return true
@@ -101,7 +101,7 @@ func (d *dir) entries(ctx context.Context, prefix, after string) ([]Object, erro
 }
 
 // scan visits a folder's entries in no order until visit returns false. It
-// passes over those that can lead to no key beyond after.
+// skips entries whose keys, and all keys below them, cannot sort later than after.
 func scan(ctx context.Context, root int, prefix, after string, visit func(Object) bool) error {
 	folder, err := openFolder(root, prefix)
 	if absent(err) {
@@ -131,7 +131,7 @@ func scan(ctx context.Context, root int, prefix, after string, visit func(Object
 			case absent(err):
 				continue
 			case err != nil:
-				return fmt.Errorf("look at %s: %w", key, err)
+				return fmt.Errorf("stat %s: %w", key, err)
 			case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
 				entry.Key += "/"
 			case stat.Mode&unix.S_IFMT == unix.S_IFREG:
@@ -144,7 +144,7 @@ func scan(ctx context.Context, root int, prefix, after string, visit func(Object
 			}
 		}
 	}
-	return ended(ctx)
+	return contextError(ctx)
 }
 
 func (d *dir) Folders(ctx context.Context, prefix string) ([]string, error) {
@@ -159,8 +159,8 @@ func (d *dir) Folders(ctx context.Context, prefix string) ([]string, error) {
 			continue
 		}
 		var used bool
-		err := d.call(ctx, callLimit, func(ctx context.Context, root int) (err error) {
-			used, err = holdsObject(ctx, root, entry.Key)
+		err := d.call(ctx, callTimeout, func(ctx context.Context, root int) (err error) {
+			used, err = hasObject(ctx, root, entry.Key)
 			return err
 		})
 		if err != nil {
@@ -174,11 +174,12 @@ func (d *dir) Folders(ctx context.Context, prefix string) ([]string, error) {
 	return names, nil
 }
 
-func holdsObject(ctx context.Context, root int, prefix string) (found bool, err error) {
+func hasObject(ctx context.Context, root int, prefix string) (found bool, err error) {
 	var below error
 	err = scan(ctx, root, prefix, "", func(entry Object) bool {
-		if found = !strings.HasSuffix(entry.Key, "/"); !found {
-			found, below = holdsObject(ctx, root, entry.Key)
+		found = !strings.HasSuffix(entry.Key, "/")
+		if !found {
+			found, below = hasObject(ctx, root, entry.Key)
 		}
 		return !found && below == nil
 	})

@@ -24,7 +24,7 @@ func newDir(t *testing.T) (store.Store, string) {
 	return storetest.Open(t, store.DirURL(root)), root
 }
 
-func holds(t *testing.T, folder string, want ...string) {
+func wantEntries(t *testing.T, folder string, want ...string) {
 	t.Helper()
 	entries, err := os.ReadDir(folder)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -35,7 +35,7 @@ func holds(t *testing.T, folder string, want ...string) {
 		got = append(got, entry.Name())
 	}
 	if !slices.Equal(got, want) {
-		t.Errorf("%s holds %q, want %q", folder, got, want)
+		t.Errorf("%s contains %q, want %q", folder, got, want)
 	}
 }
 
@@ -44,11 +44,11 @@ func TestTheRootIsMadeOnlyOnRequest(t *testing.T) {
 	root := filepath.Join(base, "new", "odd ?#%20é")
 	_, err := store.Open(t.Context(), store.DirURL(root), store.Options{})
 	says(t, err, "does not exist")
-	holds(t, base)
+	wantEntries(t, base)
 	s, err := store.Open(t.Context(), store.DirURL(root), store.Options{Create: true})
 	must(t, err)
 	must(t, errors.Join(s.Put(t.Context(), "k", nil), s.Close()))
-	holds(t, root, "k")
+	wantEntries(t, root, "k")
 }
 
 func TestEveryCallFailsOnceThePathLeadsElsewhere(t *testing.T) {
@@ -63,7 +63,7 @@ func TestEveryCallFailsOnceThePathLeadsElsewhere(t *testing.T) {
 			must(t, store.Enroll(t.Context(), s, first))
 			must(t, change(root))
 			allSay(t, s, "unmounted, moved, removed or replaced")
-			holds(t, root)
+			wantEntries(t, root)
 		})
 	}
 }
@@ -97,7 +97,8 @@ func TestAPutFlushesWhatItMustAndNoMore(t *testing.T) {
 			if _, err := os.Stat(filepath.Join(root, key)); err == nil {
 				got = append(got, "visible")
 			}
-			if got = append(got, name); name == failOn {
+			got = append(got, name)
+			if name == failOn {
 				return syscall.EIO
 			}
 			return nil
@@ -113,7 +114,7 @@ func TestAPutFlushesWhatItMustAndNoMore(t *testing.T) {
 	// The folder is left made but not durable, so the next writer owes that flush.
 	put("a/c/1", "a", "data", "a")
 	put("a/c/2", "", "data", "a", "visible", "c")
-	holds(t, root, "a")
+	wantEntries(t, root, "a")
 }
 
 func TestAPutStartsAgainWhenItsFolderIsPruned(t *testing.T) {
@@ -125,16 +126,16 @@ func TestAPutStartsAgainWhenItsFolderIsPruned(t *testing.T) {
 			return nil
 		}
 		pruned = true
-		defer holds(t, filepath.Join(root, "a"))
+		defer wantEntries(t, filepath.Join(root, "a"))
 		return other.Delete(t.Context(), "a/b/other")
 	})
 	must(t, s.Put(t.Context(), "a/b/k", nil))
-	holds(t, filepath.Join(root, "a/b"), "k")
+	wantEntries(t, filepath.Join(root, "a/b"), "k")
 	if !pruned {
 		t.Error("the folder was never pruned")
 	}
 	must(t, s.Delete(t.Context(), "a/b/k"))
-	holds(t, root)
+	wantEntries(t, root)
 }
 
 func TestACallerCanLeaveAHungDisk(t *testing.T) {
@@ -169,7 +170,7 @@ func TestLeftoversAreHiddenAndStaleOnesRemoved(t *testing.T) {
 		t.Errorf("listed %q and %q: %v", keys, folders, err)
 	}
 	must(t, s.Put(t.Context(), "k", nil))
-	holds(t, root, "+tmp-busy", "README", "empty", "k")
+	wantEntries(t, root, "+tmp-busy", "README", "empty", "k")
 }
 
 func TestAFolderTooLongForOneReadListsInOrder(t *testing.T) { listsInOrder(t, 2000) }

@@ -18,18 +18,19 @@ const (
 	// Temporary files lie in the root, where one short listing finds them all.
 	// No key has a plus sign, so they are never taken for objects.
 	tempPrefix = "+tmp-"
-	// tempLife leaves alone the files of other nodes that share the directory.
+	// tempLife is the age at which a temporary file counts as abandoned. A younger
+	// one may belong to another node that shares the directory.
 	tempLife = time.Hour
-	// unsettled marks a folder whose own name may not be on disk yet. The mark
+	// unflushed marks a folder whose own name may not be on disk yet. The mark
 	// is in the file system because the folder's maker may be another process,
 	// or a dead one.
-	unsettled = unix.S_ISVTX
+	unflushed = unix.S_ISVTX
 
 	deleteBatch = 1000
 )
 
 func (d *dir) Put(ctx context.Context, key string, data []byte) error {
-	return d.call(ctx, putLimit(len(data)), func(ctx context.Context, root int) error {
+	return d.call(ctx, putTimeout(len(data)), func(ctx context.Context, root int) error {
 		d.sweep(root)
 		temp := tempPrefix + rand.Text()
 		err := d.writeTemp(root, temp, data)
@@ -48,7 +49,8 @@ func (d *dir) writeTemp(root int, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(data); err == nil {
+	_, err = file.Write(data)
+	if err == nil {
 		err = d.flush(file)
 	}
 	return errors.Join(err, file.Close())
@@ -58,12 +60,13 @@ func (d *dir) writeTemp(root int, name string, data []byte) error {
 // folder before the object is in it.
 func (d *dir) publish(ctx context.Context, root int, temp, key string, empty bool) error {
 	for {
-		if err := ended(ctx); err != nil {
+		if err := contextError(ctx); err != nil {
 			return err
 		}
-		folder, err := d.settledFolder(root, path.Dir(key))
+		folder, err := d.durableFolder(root, path.Dir(key))
 		if err == nil {
-			if err = place(root, temp, fd(folder), path.Base(key), empty); err == nil {
+			err = renameInto(root, temp, fd(folder), path.Base(key), empty)
+			if err == nil {
 				err = d.flush(folder)
 			}
 			release(folder)
@@ -77,7 +80,8 @@ func (d *dir) publish(ctx context.Context, root int, temp, key string, empty boo
 	}
 }
 
-func place(root int, temp string, folder int, name string, empty bool) error {
+// renameInto renames the temporary file to name in folder.
+func renameInto(root int, temp string, folder int, name string, empty bool) error {
 	// Some file systems hide a name from a listing while it is being replaced.
 	// A marker that is written again must never vanish, so it stays as it is.
 	if empty {
@@ -88,31 +92,32 @@ func place(root int, temp string, folder int, name string, empty bool) error {
 	return os.NewSyscallError("rename", uninterrupted(func() error { return unix.Renameat(root, temp, folder, name) }))
 }
 
-// settledFolder opens a folder, making it if need be, once the whole path to it
-// is durable. A folder is settled only after its parent is, so one look at an
-// existing folder covers all those above it.
-func (d *dir) settledFolder(root int, name string) (*os.File, error) {
+// durableFolder opens a folder, making it if need be, once the whole path to it
+// is durable. A folder loses its unflushed mark only after its parent has, so
+// checking one existing folder covers all those above it.
+func (d *dir) durableFolder(root int, name string) (*os.File, error) {
 	folder, err := openFolder(root, name)
 	if name == "." || err != nil && !errors.Is(err, unix.ENOENT) {
 		return folder, err
 	}
 	if err == nil {
 		var stat unix.Stat_t
-		if unix.Fstat(fd(folder), &stat) == nil && stat.Mode&unsettled == 0 {
+		if unix.Fstat(fd(folder), &stat) == nil && stat.Mode&unflushed == 0 {
 			return folder, nil
 		}
 		release(folder)
 	}
-	parent, err := d.settledFolder(root, path.Dir(name))
+	parent, err := d.durableFolder(root, path.Dir(name))
 	if err != nil {
 		return nil, err
 	}
 	defer release(parent)
-	err = uninterrupted(func() error { return unix.Mkdirat(fd(parent), path.Base(name), 0o700|unsettled) })
+	err = uninterrupted(func() error { return unix.Mkdirat(fd(parent), path.Base(name), 0o700|unflushed) })
 	if err != nil && !errors.Is(err, unix.EEXIST) {
 		return nil, fmt.Errorf("make the folder %s: %w", name, err)
 	}
-	if folder, err = openAt(fd(parent), path.Base(name), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW); err != nil {
+	folder, err = openAt(fd(parent), path.Base(name), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW)
+	if err != nil {
 		return nil, err
 	}
 	if err := d.flushShared(parent); err != nil {
@@ -123,7 +128,7 @@ func (d *dir) settledFolder(root int, name string) (*os.File, error) {
 	return folder, nil
 }
 
-// inode tells a folder from one that has since taken its name.
+// inode identifies a folder, even after another folder has taken its name.
 type inode struct{ device, number uint64 }
 
 func inodeOf(stat unix.Stat_t) inode {
@@ -142,8 +147,8 @@ func (d *dir) flushShared(folder *os.File) error {
 	return err
 }
 
-// sweep removes the temporary files of writers that died. It rides on a Put so
-// that an idle store has no timer, and its failures wait for the next turn.
+// sweep removes the temporary files of writers that died. Put calls it, so that
+// an idle store needs no timer. A file that cannot be removed is left for the next sweep.
 func (d *dir) sweep(root int) {
 	last, now := d.swept.Load(), time.Now()
 	if last != nil && now.Sub(*last) < tempLife {
@@ -175,7 +180,7 @@ func (d *dir) Delete(ctx context.Context, keys ...string) error {
 			byFolder[path.Dir(key)] = append(byFolder[path.Dir(key)], path.Base(key))
 		}
 		for folder, names := range byFolder {
-			err := d.call(ctx, callLimit, func(_ context.Context, root int) error { return d.remove(root, folder, names) })
+			err := d.call(ctx, callTimeout, func(_ context.Context, root int) error { return d.remove(root, folder, names) })
 			if err != nil {
 				return err
 			}

@@ -9,7 +9,7 @@ import (
 )
 
 // SetFlush replaces a directory store's fsync.
-func SetFlush(s Store, flush func(*os.File) error) { s.(*front).back.(*dir).flush = flush }
+func SetFlush(s Store, flush func(*os.File) error) { s.(*checkedStore).backend.(*dir).flush = flush }
 
 // AwaitingFlush returns how many writers wait for a shared flush of a folder.
 func AwaitingFlush(t *testing.T, s Store, folder string) int {
@@ -17,8 +17,8 @@ func AwaitingFlush(t *testing.T, s Store, folder string) int {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return s.(*front).back.(*dir).flushes.Callers(inodeOf(stat))
+	return s.(*checkedStore).backend.(*dir).flushes.Callers(inodeOf(stat))
 }
 
-// SetStall shortens an S3 store's patience.
-func SetStall(s Store, d time.Duration) { s.(*front).back.(*bucket).stall = d }
+// SetStall shortens an S3 store's stall timeout.
+func SetStall(s Store, d time.Duration) { s.(*checkedStore).backend.(*bucket).stall = d }

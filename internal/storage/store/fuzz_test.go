@@ -19,9 +19,10 @@ func FuzzAStoreURLNamesOnePlaceAndNoErrorQuotesIt(f *testing.F) {
 		f.Add(raw)
 	}
 	f.Fuzz(func(t *testing.T, raw string) {
-		at, err := locate(raw)
+		at, err := parseURL(raw)
 		if err != nil {
-			if fuzzing.Refusal(t, err, fault.Invalid); strings.Contains(err.Error(), secret) {
+			fuzzing.Refusal(t, err, fault.Invalid)
+			if strings.Contains(err.Error(), secret) {
 				t.Fatal(err)
 			}
 			return
@@ -29,7 +30,7 @@ func FuzzAStoreURLNamesOnePlaceAndNoErrorQuotesIt(f *testing.F) {
 		if at.dir != "" && !filepath.IsAbs(at.dir) || at.prefix != "" && !filepath.IsLocal(at.prefix) || (at.dir == "") == (at.bucket == "") {
 			t.Fatalf("accepted %+v", at)
 		}
-		if again, err := locate(spell(at)); again != at || !Overlap(raw, spell(at)) {
+		if again, err := parseURL(spell(at)); again != at || !Overlap(raw, spell(at)) {
 			t.Fatalf("%+v is spelt %q, which is read as %+v, %v", at, spell(at), again, err)
 		}
 	})

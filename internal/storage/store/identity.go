@@ -1,12 +1,12 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/text"
 )
 
 const (
@@ -29,7 +29,8 @@ func Identify(ctx context.Context, s Store, want string) (id string, err error) 
 	case err != nil:
 		return "", err
 	}
-	if id, err = parseIdentity(data); err != nil {
+	id, err = parseIdentity(data)
+	if err != nil {
 		return "", err
 	}
 	if want != "" && id != want {
@@ -39,7 +40,7 @@ func Identify(ctx context.Context, s Store, want string) (id string, err error) 
 	return id, nil
 }
 
-// Found gives a store its id. It can be repeated with the same id.
+// Found gives a store its id. Repeating the call with the same id is safe.
 func Found(ctx context.Context, s Store, id string) error {
 	if id == "" {
 		return fault.New(fault.Invalid, "a store's id cannot be empty")
@@ -58,7 +59,8 @@ func Found(ctx context.Context, s Store, id string) error {
 			return err
 		}
 		// Another cluster may have been founded here at the same moment.
-		if has, err = Identify(ctx, s, ""); err != nil {
+		has, err = Identify(ctx, s, "")
+		if err != nil {
 			return err
 		}
 	}
@@ -79,8 +81,8 @@ type identity struct {
 
 func parseIdentity(data []byte) (string, error) {
 	var found identity
-	// A newer format may give id another type, so its number is judged first.
-	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &found)
+	// A newer format may give id another type, so the format is checked before the decoding error.
+	err := json.Unmarshal([]byte(text.Decode(data)), &found)
 	if found.Format > format {
 		return "", fault.New(fault.Conflict, "the store has format %d, and this version of Torpor reads up to format %d; upgrade Torpor", found.Format, format)
 	}

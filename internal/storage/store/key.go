@@ -8,7 +8,7 @@ import (
 
 const (
 	maxPart = 255 // a file name
-	maxKey  = 768 // leaves room for a bucket's prefix in S3's 1,024
+	maxKey  = 768 // leaves space for a bucket's prefix within S3's limit of 1,024 bytes
 )
 
 func validPart(part string) bool {
@@ -16,7 +16,8 @@ func validPart(part string) bool {
 		return false
 	}
 	return !strings.ContainsFunc(part, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
+		letter, digit := 'a' <= r && r <= 'z', '0' <= r && r <= '9'
+		return !letter && !digit && !strings.ContainsRune("._-", r)
 	})
 }
 

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	// ErrFenced says that the store holds an enrollment's fence marker.
-	ErrFenced = errors.New("the store holds this node's fence marker")
+	// ErrFenced says that the store has an enrollment's fence marker.
+	ErrFenced = errors.New("the store has this node's fence marker")
 	// ErrClusterFenced says that all of a cluster's enrollments are over. It matches ErrFenced.
 	ErrClusterFenced = fmt.Errorf("%w: another cluster was recovered from the store, and replaces this one", ErrFenced)
 )
@@ -36,11 +36,12 @@ func (e Enrollment) folder() string {
 
 func clusterMarker(cluster string) string { return "clusters/" + cluster + "/" + fencedName }
 
-// Enroll writes the object that Unfenced must see. It lifts no fence.
+// Enroll writes the object that Unfenced must see. It removes no fence marker.
 //
-// The enrollment shows itself before it looks for the cluster's marker, and
-// FenceCluster does the reverse, so at least one sees the other. What Unfenced
-// needs comes last: an Enroll that dies before it has looked grants nothing.
+// Enroll writes the "joining" object before it reads the cluster's marker, and
+// FenceCluster writes the marker before it lists, so at least one sees the other.
+// The "present" object, which Unfenced needs, is written last: an Enroll that
+// dies before it has read the marker grants nothing.
 func Enroll(ctx context.Context, s Store, e Enrollment) error {
 	if err := s.Put(ctx, e.folder()+joiningName, nil); err != nil {
 		return err

@@ -18,7 +18,8 @@ func TestNoEnrollmentEscapesAClusterFenceEvenIfItDies(t *testing.T) {
 			s, step := storetest.Dir(t), -1
 			faulty := &storetest.Faulty{Store: s}
 			faulty.SetHook(func(ctx context.Context, _ storetest.Call) error {
-				if step++; step == fenceAt {
+				step++
+				if step == fenceAt {
 					must(t, store.FenceCluster(ctx, s, first.Cluster))
 				}
 				if step >= dieAt {
@@ -39,7 +40,8 @@ func TestAnEnrollmentThatBeginsDuringAClusterFenceIsFenced(t *testing.T) {
 		s, step := storetest.Dir(t), -1
 		faulty := &storetest.Faulty{Store: s}
 		faulty.SetHook(func(ctx context.Context, _ storetest.Call) error {
-			if step++; step == enrollAt {
+			step++
+			if step == enrollAt {
 				_ = store.Enroll(ctx, s, first)
 			}
 			return nil

@@ -22,12 +22,12 @@ const (
 	resultError     = "error"
 )
 
-type meter struct {
+type metrics struct {
 	calls   *prometheus.CounterVec
 	seconds *prometheus.HistogramVec
 }
 
-func newMeter(registry prometheus.Registerer) (meter, error) {
+func newMetrics(registry prometheus.Registerer) (metrics, error) {
 	calls, callsErr := register(registry, prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "torpor_store_calls_total",
 		Help: "Calls to the store, by operation and result. Retries and pages are part of one call.",
@@ -38,7 +38,7 @@ func newMeter(registry prometheus.Registerer) (meter, error) {
 		Buckets: prometheus.ExponentialBuckets(0.00025, 2.5, 14),
 	}, []string{"op"}))
 	if err := errors.Join(callsErr, secondsErr); err != nil {
-		return meter{}, fmt.Errorf("register the store's metrics: %w", err)
+		return metrics{}, fmt.Errorf("register the store's metrics: %w", err)
 	}
 	// A series that starts at zero lets an alert see the first error as a rise.
 	for _, op := range []string{opPut, opGet, opList, opFolders, opDelete} {
@@ -47,7 +47,7 @@ func newMeter(registry prometheus.Registerer) (meter, error) {
 		}
 		seconds.WithLabelValues(op)
 	}
-	return meter{calls: calls, seconds: seconds}, nil
+	return metrics{calls: calls, seconds: seconds}, nil
 }
 
 // register shares a collector with any store opened earlier on the registry.
@@ -64,7 +64,7 @@ func register[C prometheus.Collector](registry prometheus.Registerer, collector 
 	return collector, err
 }
 
-func (m meter) observe(op string, took time.Duration, err error) {
+func (m metrics) observe(op string, took time.Duration, err error) {
 	result := resultError
 	switch {
 	case err == nil:

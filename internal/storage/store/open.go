@@ -13,7 +13,7 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// Options are the choices that a store's URL does not make.
+// Options are the settings that are not part of a store's URL.
 type Options struct {
 	// Create lets a directory store's root be made. Set it only at a cluster's
 	// first start: at any other time a missing root is an unmounted disk.
@@ -25,20 +25,21 @@ type Options struct {
 // Open opens the store at url. It writes no object, and does not contact a
 // bucket: Identify and Check do.
 func Open(ctx context.Context, url string, opts Options) (Store, error) {
-	at, err := locate(url)
+	at, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	f := &front{}
-	if f.meter, err = newMeter(opts.Metrics); err != nil {
+	f := &checkedStore{}
+	f.metrics, err = newMetrics(opts.Metrics)
+	if err != nil {
 		return nil, err
 	}
 	if at.dir != "" {
 		f.name = at.dir
-		f.back, err = openDir(at.dir, opts.Create)
+		f.backend, err = openDir(at.dir, opts.Create)
 	} else {
 		f.name = "s3://" + at.bucket + "/" + at.prefix
-		f.back, err = openBucket(ctx, at)
+		f.backend, err = openBucket(ctx, at)
 	}
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "store %s: %w", f.name, err)
@@ -46,16 +47,16 @@ func Open(ctx context.Context, url string, opts Options) (Store, error) {
 	return f, nil
 }
 
-// front is what both kinds of store share: it checks arguments, counts calls
+// checkedStore wraps either kind of store: it checks arguments, counts calls
 // and names the store in errors.
-type front struct {
-	back  Store
-	name  string
-	meter meter
+type checkedStore struct {
+	backend Store
+	name    string
+	metrics metrics
 }
 
-func (f *front) finish(op, key string, took time.Duration, err error) error {
-	f.meter.observe(op, took, err)
+func (f *checkedStore) finish(op, key string, took time.Duration, err error) error {
+	f.metrics.observe(op, took, err)
 	switch {
 	case err == nil:
 		return nil
@@ -65,16 +66,16 @@ func (f *front) finish(op, key string, took time.Duration, err error) error {
 	return fault.New(fault.Unavailable, "store %s: %s %q: %w", f.name, op, key, err)
 }
 
-func (f *front) Put(ctx context.Context, key string, data []byte) error {
+func (f *checkedStore) Put(ctx context.Context, key string, data []byte) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
 	start := time.Now()
-	err := f.back.Put(ctx, key, data)
+	err := f.backend.Put(ctx, key, data)
 	return f.finish(opPut, key, time.Since(start), err)
 }
 
-func (f *front) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+func (f *checkedStore) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
 	if err := checkKey(key); err != nil {
 		return nil, err
 	}
@@ -85,23 +86,24 @@ func (f *front) Get(ctx context.Context, key string, offset, length int64) (io.R
 		length = -1 // negative, or too long to add up
 	}
 	start := time.Now()
-	body, err := f.back.Get(ctx, key, offset, length)
-	if err = f.finish(opGet, key, time.Since(start), err); err != nil {
+	body, err := f.backend.Get(ctx, key, offset, length)
+	err = f.finish(opGet, key, time.Since(start), err)
+	if err != nil {
 		return nil, err
 	}
 	return &namedBody{ReadCloser: body, store: f.name, key: key}, nil
 }
 
-func (f *front) List(ctx context.Context, prefix, after string) iter.Seq2[Object, error] {
+func (f *checkedStore) List(ctx context.Context, prefix, after string) iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
 		if err := checkPrefix(prefix); err != nil {
 			yield(Object{}, err)
 			return
 		}
-		// The time that the caller spends on each object is not the store's.
+		// The time that the caller spends on each object is left out of the metric.
 		var took time.Duration
 		start := time.Now()
-		for object, err := range f.back.List(ctx, prefix, after) {
+		for object, err := range f.backend.List(ctx, prefix, after) {
 			took += time.Since(start)
 			if err != nil {
 				yield(Object{}, f.finish(opList, prefix, took, err))
@@ -113,23 +115,24 @@ func (f *front) List(ctx context.Context, prefix, after string) iter.Seq2[Object
 				break
 			}
 		}
-		f.meter.observe(opList, took+time.Since(start), nil)
+		f.metrics.observe(opList, took+time.Since(start), nil)
 	}
 }
 
-func (f *front) Folders(ctx context.Context, prefix string) ([]string, error) {
+func (f *checkedStore) Folders(ctx context.Context, prefix string) ([]string, error) {
 	if err := checkPrefix(prefix); err != nil {
 		return nil, err
 	}
 	start := time.Now()
-	names, err := f.back.Folders(ctx, prefix)
-	if err = f.finish(opFolders, prefix, time.Since(start), err); err != nil {
+	names, err := f.backend.Folders(ctx, prefix)
+	err = f.finish(opFolders, prefix, time.Since(start), err)
+	if err != nil {
 		return nil, err
 	}
 	return names, nil
 }
 
-func (f *front) Delete(ctx context.Context, keys ...string) error {
+func (f *checkedStore) Delete(ctx context.Context, keys ...string) error {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -139,11 +142,11 @@ func (f *front) Delete(ctx context.Context, keys ...string) error {
 		}
 	}
 	start := time.Now()
-	err := f.back.Delete(ctx, keys...)
+	err := f.backend.Delete(ctx, keys...)
 	return f.finish(opDelete, keys[0], time.Since(start), err)
 }
 
-func (f *front) Close() error { return f.back.Close() }
+func (f *checkedStore) Close() error { return f.backend.Close() }
 
 // namedBody marks a failed read as the store's failure, so that a caller can
 // tell a broken connection from an object that is too short.

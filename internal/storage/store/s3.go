@@ -40,7 +40,7 @@ func (b *bucket) Close() error {
 }
 
 func (b *bucket) Put(ctx context.Context, key string, data []byte) error {
-	ctx, cancel := withLimit(ctx, putLimit(len(data)))
+	ctx, cancel := withTimeout(ctx, putTimeout(len(data)))
 	defer cancel()
 	sum := md5.Sum(data)
 	return b.try(ctx, func(a *attempt) error {
@@ -55,7 +55,7 @@ func (b *bucket) Put(ctx context.Context, key string, data []byte) error {
 			ContentMD5:    aws.String(base64.StdEncoding.EncodeToString(sum[:])),
 		})
 		if err == nil && out.ETag == nil {
-			return errNotS3 // any web server can say 200
+			return errNotS3 // any web server can answer 200, but only S3 adds an ETag
 		}
 		return err
 	})

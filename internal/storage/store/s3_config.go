@@ -17,6 +17,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"torpor/internal/core/text"
 )
 
 const idleConnections = 256
@@ -36,7 +38,7 @@ func openBucket(ctx context.Context, at location) (*bucket, error) {
 	if !keys.HasKeys() {
 		keys = profile.Credentials
 	}
-	// A file of variables with CRLF line ends leaves a return on each value.
+	// A file of variables with CRLF line ends leaves a carriage return on each value.
 	trim := strings.TrimSpace
 	keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken = trim(keys.AccessKeyID), trim(keys.SecretAccessKey), trim(keys.SessionToken)
 	if !keys.HasKeys() {
@@ -74,7 +76,7 @@ func openBucket(ctx context.Context, at location) (*bucket, error) {
 	return &bucket{
 		client: s3.New(options), transport: transport, name: at.bucket, prefix: at.prefix,
 		secrets: []string{keys.SessionToken, keys.SecretAccessKey, keys.AccessKeyID},
-		stall:   stallLimit,
+		stall:   stallTimeout,
 	}, nil
 }
 
@@ -91,24 +93,24 @@ func loadProfile(ctx context.Context, env config.EnvConfig) (config.SharedConfig
 	return profile, fmt.Errorf("read the AWS profile %q: %w; correct AWS_PROFILE or the files in ~/.aws", name, err)
 }
 
-// newTransport speaks HTTP/1.1 only, so that one stalled connection holds up one call.
+// newTransport speaks HTTP/1.1 only, so that one stalled connection delays only one call.
 func newTransport(bundle string) (*http.Transport, error) {
-	security := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
+	tlsConfig := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
 	if bundle != "" {
 		pem, err := os.ReadFile(bundle)
 		if err != nil {
 			return nil, fmt.Errorf("read AWS_CA_BUNDLE: %w", err)
 		}
-		security.RootCAs = x509.NewCertPool()
-		if !security.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(pem), "\ufeff"))) {
-			return nil, fmt.Errorf("AWS_CA_BUNDLE names %s, which holds no PEM certificate", bundle)
+		tlsConfig.RootCAs = x509.NewCertPool()
+		if !tlsConfig.RootCAs.AppendCertsFromPEM([]byte(text.Decode(pem))) {
+			return nil, fmt.Errorf("AWS_CA_BUNDLE names %s, which has no PEM certificate", bundle)
 		}
 	}
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		TLSClientConfig:     security,
-		TLSHandshakeTimeout: stallLimit,
+		TLSClientConfig:     tlsConfig,
+		TLSHandshakeTimeout: stallTimeout,
 		MaxIdleConnsPerHost: idleConnections,
 		IdleConnTimeout:     90 * time.Second,
 		DisableCompression:  true,

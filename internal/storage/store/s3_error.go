@@ -35,8 +35,8 @@ func untrusted(err error) bool {
 	return ok
 }
 
-// passing says whether the same request may succeed in a moment.
-func passing(err error) bool {
+// transient reports whether the same request may succeed in a moment.
+func transient(err error) bool {
 	switch codeOf(err) {
 	case "RequestTimeout", "SlowDown", "InternalError", "ServiceUnavailable", "OperationAborted", "BadDigest", "IncompleteBody":
 		return true
@@ -51,6 +51,7 @@ func passing(err error) bool {
 		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 }
 
+// advice says what the operator can do about err.
 func advice(err error) string {
 	switch codeOf(err) {
 	case "NoSuchBucket":
@@ -70,14 +71,14 @@ func advice(err error) string {
 		return "the endpoint's certificate is not trusted; name its authority's PEM file in AWS_CA_BUNDLE"
 	case unsent:
 		return "the endpoint is unreachable; check the store's URL, the server and the network"
-	case passing(err):
+	case transient(err):
 		return "the store is failing or overloaded; check its health"
 	}
 	return "the store refused the request; check the endpoint and bucket in the store's URL"
 }
 
 // explain keeps only the text of the SDK's error, with the keys taken out: the
-// error holds the signed request, and a server may quote that.
+// error contains the signed request, and a server may quote that.
 func (b *bucket) explain(err error) error {
 	if errors.Is(err, ErrNotFound) || errors.Is(err, errStalled) || errors.Is(err, errNotS3) {
 		return err

@@ -47,14 +47,14 @@ func (b *bucket) pages(ctx context.Context, in s3.ListObjectsV2Input) iter.Seq2[
 
 // List sorts what the server sends. SeaweedFS walks a tree, so it sends "a/b"
 // before "a.b"; in either order no later key is below the top-level name of the
-// last one, and everything up to that name can be passed on.
+// last one, and everything up to that name can be yielded.
 func (b *bucket) List(ctx context.Context, prefix, after string) iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
 		in := s3.ListObjectsV2Input{Prefix: aws.String(b.prefix + prefix)}
 		if start := safeStart(prefix, after); start != "" {
 			in.StartAfter = aws.String(b.prefix + prefix + start)
 		}
-		var held []Object
+		var buffered []Object
 		var floor, last string
 		for page, err := range b.pages(ctx, in) {
 			if err != nil {
@@ -64,7 +64,7 @@ func (b *bucket) List(ctx context.Context, prefix, after string) iter.Seq2[Objec
 			before := floor
 			for _, entry := range page.Contents {
 				if key, ok := b.keyOf(entry, prefix); ok && key > after {
-					held = append(held, Object{Key: key, Size: aws.ToInt64(entry.Size)})
+					buffered = append(buffered, Object{Key: key, Size: aws.ToInt64(entry.Size)})
 					top, _, _ := strings.Cut(key[len(prefix):], "/")
 					floor = prefix + top
 				}
@@ -72,13 +72,14 @@ func (b *bucket) List(ctx context.Context, prefix, after string) iter.Seq2[Objec
 			if *page.IsTruncated && floor == before {
 				continue
 			}
-			slices.SortFunc(held, byKey)
-			for ; len(held) > 0 && (!*page.IsTruncated || held[0].Key <= floor); held = held[1:] {
-				if held[0].Key <= last {
-					yield(Object{}, unfit(fmt.Sprintf("a listing is not in key order: %s came after %s", held[0].Key, last)))
+			slices.SortFunc(buffered, byKey)
+			for ; len(buffered) > 0 && (!*page.IsTruncated || buffered[0].Key <= floor); buffered = buffered[1:] {
+				if buffered[0].Key <= last {
+					yield(Object{}, unfit(fmt.Sprintf("a listing is not in key order: %s came after %s", buffered[0].Key, last)))
 					return
 				}
-				if last = held[0].Key; !yield(held[0], nil) {
+				last = buffered[0].Key
+				if !yield(buffered[0], nil) {
 					return
 				}
 			}
@@ -101,8 +102,8 @@ func safeStart(prefix, after string) string {
 	return start[:max(len(start)-1, 0)]
 }
 
-// keyOf passes over what is not a key, such as the placeholders for folders
-// that consoles and copying tools leave.
+// keyOf returns an entry's key, or false if the entry is not an object of the store,
+// such as the placeholders for folders that consoles and copying tools leave.
 func (b *bucket) keyOf(entry types.Object, prefix string) (string, bool) {
 	key, ours := strings.CutPrefix(aws.ToString(entry.Key), b.prefix)
 	return key, ours && strings.HasPrefix(key, prefix) && validKey(key)
@@ -116,7 +117,8 @@ func (b *bucket) Folders(ctx context.Context, prefix string) ([]string, error) {
 		}
 		for _, folder := range page.CommonPrefixes {
 			name, ours := strings.CutPrefix(aws.ToString(folder.Prefix), b.prefix+prefix)
-			if name = strings.TrimSuffix(name, "/"); ours && validPart(name) {
+			name = strings.TrimSuffix(name, "/")
+			if ours && validPart(name) {
 				names = append(names, name)
 			}
 		}
@@ -128,7 +130,7 @@ func (b *bucket) Folders(ctx context.Context, prefix string) ([]string, error) {
 	group.SetLimit(folderProbes)
 	for i, name := range names {
 		group.Go(func() error {
-			used, err := b.holdsObject(ctx, prefix+name+"/")
+			used, err := b.hasObject(ctx, prefix+name+"/")
 			if !used {
 				names[i] = ""
 			}
@@ -141,7 +143,7 @@ func (b *bucket) Folders(ctx context.Context, prefix string) ([]string, error) {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), nil
 }
 
-func (b *bucket) holdsObject(ctx context.Context, prefix string) (bool, error) {
+func (b *bucket) hasObject(ctx context.Context, prefix string) (bool, error) {
 	for page, err := range b.pages(ctx, s3.ListObjectsV2Input{Prefix: aws.String(b.prefix + prefix), MaxKeys: aws.Int32(8)}) {
 		if err != nil {
 			return false, err

@@ -120,7 +120,7 @@ func TestStalledAndBrokenTransfersFail(t *testing.T) {
 	_, err := store.Read(t.Context(), s, "cut", 0, -1)
 	says(t, err, "connection closed")
 	if errors.Is(err, io.ErrUnexpectedEOF) || fault.CodeOf(err) != fault.Unavailable {
-		t.Errorf("%v passes for a short object", err)
+		t.Errorf("%v looks like a short object", err)
 	}
 	store.SetStall(s, 50*time.Millisecond)
 	_, err = store.Read(t.Context(), s, "k", 0, -1)

@@ -42,15 +42,15 @@ func startSeaweedFS(t *testing.T) string {
 		"-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-s3.config=s3.json", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
 	}
 	var endpoint string
-	var held []net.Listener
+	var reserved []net.Listener
 	for _, flag := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc", "s3.port"} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		must(t, err)
-		held = append(held, listener)
+		reserved = append(reserved, listener)
 		args = append(args, "-"+flag+"="+strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 		endpoint = "http://" + listener.Addr().String()
 	}
-	for _, listener := range held {
+	for _, listener := range reserved {
 		must(t, listener.Close())
 	}
 	output, err := os.Create(filepath.Join(dir, "log"))
@@ -69,7 +69,7 @@ func startSeaweedFS(t *testing.T) string {
 			t.Logf("SeaweedFS said:\n%s", text[max(0, len(text)-2000):])
 		}
 		// It names these sockets after its ports, whatever TMPDIR says.
-		for _, listener := range held {
+		for _, listener := range reserved {
 			sockets, _ := filepath.Glob(fmt.Sprintf("/tmp/seaweedfs-*-%d.sock", listener.Addr().(*net.TCPAddr).Port))
 			for _, socket := range sockets {
 				_ = os.Remove(socket)

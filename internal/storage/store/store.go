@@ -18,7 +18,7 @@ type Object struct {
 	Size int64
 }
 
-// Store holds objects under keys made of [a-z0-9._-] parts joined by slashes.
+// Store keeps objects under keys made of [a-z0-9._-] parts joined by slashes.
 // No key is also the folder of another. It is safe for concurrent use, and
 // every call has a deadline of its own.
 type Store interface {
@@ -27,7 +27,7 @@ type Store interface {
 	// caller may reuse data.
 	Put(ctx context.Context, key string, data []byte) error
 	// Get reads length bytes from offset, or to the end if length is negative.
-	// A range that passes the end gives the bytes that exist, which may be none.
+	// A range that goes past the end gives the bytes that exist, which may be none.
 	Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error)
 	// List yields, in key order, the objects below prefix (which ends in a
 	// slash, or is empty for the whole store) whose keys sort after the given

@@ -26,7 +26,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// says wants an error that has the words, and passes neither for "absent" nor for a fence.
+// says wants an error that has the words, and matches neither ErrNotFound nor ErrFenced.
 func says(t *testing.T, err error, words string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), words) || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrFenced) {

@@ -11,7 +11,7 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// Place names a store. An ID stands for the same store for good.
+// Place names a store. An ID always stands for the same store.
 type Place struct{ ID, URL string }
 
 // Route says where calls go. Mirror is zero outside a migration.
@@ -21,14 +21,14 @@ type Route struct{ Main, Mirror Place }
 // the route's Main, and writes to its Mirror as well. A migration takes these
 // steps, each on every node before the next begins:
 //
-//  1. route {old, new}, and Settle;
+//  1. route {old, new}, and AwaitCalls;
 //  2. Copy, on one node;
-//  3. route {new, old}, and Settle;
+//  3. route {new, old}, and AwaitCalls;
 //  4. route {new}.
 type Switch struct {
 	route  func() Route
-	places places
-	calls  ledger
+	stores openStores
+	calls  callTracker
 	// mirroring has, for each key in a mirrored Put, a channel that closes at its end.
 	mirroring sync.Map
 }
@@ -36,44 +36,46 @@ type Switch struct {
 // NewSwitch returns a Switch that reads route at every call, and opens each
 // place on first use. A failure to open is not remembered.
 func NewSwitch(route func() Route, open func(context.Context, Place) (Store, error)) *Switch {
-	return &Switch{route: route, places: places{open: open, byID: map[string]*opening{}}}
+	return &Switch{route: route, stores: openStores{open: open, byID: map[string]*opening{}}}
 }
 
 // Reach returns the store at a place. It stays open until the Switch is closed.
 func (sw *Switch) Reach(ctx context.Context, place Place) (Store, error) {
-	s, err := sw.places.reach(ctx, place)
+	s, err := sw.stores.get(ctx, place)
 	if err != nil {
 		return nil, err
 	}
 	return borrowed{s}, nil
 }
 
+// borrowed is a store that its user cannot close, because the Switch owns it.
 type borrowed struct{ Store }
 
 func (borrowed) Close() error { return nil }
 
 // Close closes every store that was opened.
-func (sw *Switch) Close() error { return sw.places.close() }
+func (sw *Switch) Close() error { return sw.stores.close() }
 
 // AwaitCalls waits for every Put and Delete that began before it, and so for all
-// that read an earlier route. It holds up no call.
-func (sw *Switch) AwaitCalls(ctx context.Context) error { return sw.calls.settle(ctx) }
+// that read an earlier route. It delays no other call.
+func (sw *Switch) AwaitCalls(ctx context.Context) error { return sw.calls.awaitWrites(ctx) }
 
 // FailingFor returns how long calls have been failing, or hanging, with none
-// succeeding. A call that its caller cancels counts for nothing, but one that
+// succeeding. A call that its caller cancels is ignored, but one that
 // runs into its caller's deadline has failed.
 func (sw *Switch) FailingFor() time.Duration { return sw.calls.failingFor() }
 
 // pair returns the stores of the current route. Outside a migration mirror is nil.
 func (sw *Switch) pair(ctx context.Context) (main, mirror Store, err error) {
 	route := sw.route()
-	if main, err = sw.places.reach(ctx, route.Main); err == nil && route.Mirror != (Place{}) {
-		mirror, err = sw.places.reach(ctx, route.Mirror)
+	main, err = sw.stores.get(ctx, route.Main)
+	if err == nil && route.Mirror != (Place{}) {
+		mirror, err = sw.stores.get(ctx, route.Mirror)
 	}
 	return main, mirror, err
 }
 
-// Put writes the Mirror first, so that it has whatever a reader can see.
+// Put writes the Mirror first, so that the Mirror has whatever a reader can see.
 func (sw *Switch) Put(ctx context.Context, key string, data []byte) (err error) {
 	call := sw.calls.begin(ctx, writing)
 	defer func() { sw.calls.end(call, outcomeOf(ctx, err)) }()
@@ -108,7 +110,7 @@ func (sw *Switch) Delete(ctx context.Context, keys ...string) (err error) {
 func (sw *Switch) Get(ctx context.Context, key string, offset, length int64) (_ io.ReadCloser, err error) {
 	call := sw.calls.begin(ctx, reading)
 	defer func() { sw.calls.end(call, outcomeOf(ctx, err)) }()
-	main, err := sw.places.reach(ctx, sw.route().Main)
+	main, err := sw.stores.get(ctx, sw.route().Main)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +121,7 @@ func (sw *Switch) Get(ctx context.Context, key string, offset, length int64) (_ 
 func (sw *Switch) Folders(ctx context.Context, prefix string) (_ []string, err error) {
 	call := sw.calls.begin(ctx, reading)
 	defer func() { sw.calls.end(call, outcomeOf(ctx, err)) }()
-	main, err := sw.places.reach(ctx, sw.route().Main)
+	main, err := sw.stores.get(ctx, sw.route().Main)
 	if err != nil {
 		return nil, err
 	}
@@ -137,13 +139,14 @@ func (sw *Switch) List(ctx context.Context, prefix, after string) iter.Seq2[Obje
 
 func (sw *Switch) list(ctx context.Context, prefix, after string, yield func(Object, error) bool) error {
 	call := sw.calls.begin(ctx, reading)
-	main, err := sw.places.reach(ctx, sw.route().Main)
+	main, err := sw.stores.get(ctx, sw.route().Main)
 	if err == nil {
 		for object, failure := range main.List(ctx, prefix, after) {
-			if err = failure; err != nil {
+			if failure != nil {
+				err = failure
 				break
 			}
-			// The time that the caller spends on each object is not the store's.
+			// The time that the caller spends on each object must not count as a hang.
 			sw.calls.end(call, undecided)
 			more := yield(object, nil)
 			call = sw.calls.begin(ctx, reading)

@@ -7,14 +7,14 @@ import (
 )
 
 // Copy copies route's Main to its Mirror, and fails once the Switch has another
-// route. Settle waits for its writes, so none is sent after the Mirror has
-// become the only store, where it would delete what is new.
+// route. AwaitCalls waits for the copy's writes too. So none is sent after the
+// Mirror has become the only store, where the copy would delete new objects.
 func (sw *Switch) Copy(ctx context.Context, route Route, progress func(objects int, bytes int64)) error {
-	from, err := sw.places.reach(ctx, route.Main)
+	from, err := sw.stores.get(ctx, route.Main)
 	if err != nil {
 		return err
 	}
-	to, err := sw.places.reach(ctx, route.Mirror)
+	to, err := sw.stores.get(ctx, route.Mirror)
 	if err != nil {
 		return err
 	}

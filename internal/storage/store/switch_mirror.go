@@ -17,7 +17,7 @@ func (sw *Switch) putBoth(ctx context.Context, main, mirror Store, key string, d
 		select {
 		case <-other.(chan struct{}):
 		case <-ctx.Done():
-			return fault.New(fault.Unavailable, "wait for another write of %q: %w", key, ended(ctx))
+			return fault.New(fault.Unavailable, "wait for another write of %q: %w", key, contextError(ctx))
 		}
 	}
 	defer close(mine)
@@ -30,7 +30,7 @@ func (sw *Switch) putBoth(ctx context.Context, main, mirror Store, key string, d
 		if err := main.Put(ctx, key, data); err != nil {
 			return err
 		}
-		// Between the two writes, Copy cannot tell the object from a stray.
+		// Between the two writes, Copy may take the mirror's object for a leftover and delete it.
 		if kept, err := matches(ctx, mirror, key, content{data: data, exists: true}); kept || err != nil {
 			return err
 		}

@@ -83,12 +83,12 @@ func TestTheMirrorHasAllThatIsVisibleWhicheverStoreFails(t *testing.T) {
 	}
 }
 
-func TestSettleWaitsForEarlierWritesOnly(t *testing.T) {
+func TestAwaitCallsWaitsForEarlierWritesOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, ctx := migrate(onOld, &idle{}, &idle{}), t.Context()
-		gates := map[string]chan struct{}{"put": make(chan struct{}), "delete": make(chan struct{}), "later": make(chan struct{})}
-		defer close(gates["later"])
-		m.old.SetHook(func(_ context.Context, call storetest.Call) error { <-gates[call.Key]; return nil })
+		unblock := map[string]chan struct{}{"put": make(chan struct{}), "delete": make(chan struct{}), "later": make(chan struct{})}
+		defer close(unblock["later"])
+		m.old.SetHook(func(_ context.Context, call storetest.Call) error { <-unblock[call.Key]; return nil })
 		go func() { _ = m.Put(ctx, "put", nil) }()
 		go func() { _ = m.Delete(ctx, "delete") }()
 		synctest.Wait()
@@ -97,19 +97,20 @@ func TestSettleWaitsForEarlierWritesOnly(t *testing.T) {
 		defer cancel()
 		says(t, m.AwaitCalls(brief), "deadline")
 
-		settled := make(chan error, 1)
-		go func() { settled <- m.AwaitCalls(ctx) }()
+		awaited := make(chan error, 1)
+		go func() { awaited <- m.AwaitCalls(ctx) }()
 		synctest.Wait()
 		must(t, m.Put(ctx, "unhindered", nil))
-		m.new.SetHook(func(context.Context, storetest.Call) error { <-gates["later"]; return nil })
+		m.new.SetHook(func(context.Context, storetest.Call) error { <-unblock["later"]; return nil })
 		go func() { _ = m.Put(ctx, "later", nil) }()
 		for _, key := range []string{"put", "delete"} {
-			if synctest.Wait(); len(settled) > 0 {
-				t.Fatalf("settled before the %s ended", key)
+			synctest.Wait()
+			if len(awaited) > 0 {
+				t.Fatalf("AwaitCalls returned before the %s ended", key)
 			}
-			close(gates[key])
+			close(unblock[key])
 		}
-		must(t, <-settled)
+		must(t, <-awaited)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/text"
 )
 
 // location is a parsed store URL: dir is set, or else bucket.
@@ -23,19 +24,19 @@ var (
 	bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{1,61}[a-z0-9]$`)
 	plainName  = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 
-	errKeysInURL = errors.New("it must not hold keys (set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead)")
+	errKeysInURL = errors.New("it must not contain keys (set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead)")
 )
 
 // CheckURL checks the syntax of a store's URL, and contacts nothing.
 func CheckURL(url string) error {
-	_, err := locate(url)
+	_, err := parseURL(url)
 	return err
 }
 
 // Overlap reports whether one store lies inside the other, or both are one. It judges by their URLs alone.
 func Overlap(first, second string) bool {
 	path := func(raw string) string {
-		at, _ := locate(raw)
+		at, _ := parseURL(raw)
 		if at.dir != "" {
 			return strings.TrimSuffix(at.dir, "/") + "/"
 		}
@@ -53,10 +54,10 @@ func DirURL(path string) string {
 	return (&url.URL{Scheme: "file", Path: path}).String()
 }
 
-// locate never quotes the URL in an error, since a bad one may hold a secret.
-func locate(raw string) (location, error) {
+// parseURL parses a store's URL. No error quotes the URL, since a bad URL may contain a secret.
+func parseURL(raw string) (location, error) {
 	var at location
-	u, err := url.Parse(strings.TrimSpace(strings.TrimPrefix(raw, "\ufeff")))
+	u, err := url.Parse(strings.TrimSpace(text.Decode([]byte(raw))))
 	switch {
 	case err != nil:
 		err = errors.New("it is malformed")
@@ -65,9 +66,9 @@ func locate(raw string) (location, error) {
 	case strings.Contains(raw, "#"):
 		err = errors.New("it has a # (write %23 if that is part of a name)")
 	case u.Scheme == "file":
-		at, err = locateDir(u)
+		at, err = parseDirURL(u)
 	case u.Scheme == "s3":
-		at, err = locateBucket(u)
+		at, err = parseBucketURL(u)
 	default:
 		err = errors.New("it must start with file:// or s3://")
 	}
@@ -78,7 +79,7 @@ func locate(raw string) (location, error) {
 	return at, nil
 }
 
-func locateDir(u *url.URL) (location, error) {
+func parseDirURL(u *url.URL) (location, error) {
 	switch {
 	case u.Host != "" || !filepath.IsAbs(u.Path):
 		return location{}, errors.New("a directory needs an absolute path, so three slashes")
@@ -90,7 +91,7 @@ func locateDir(u *url.URL) (location, error) {
 	return location{dir: filepath.Clean(u.Path)}, nil
 }
 
-func locateBucket(u *url.URL) (location, error) {
+func parseBucketURL(u *url.URL) (location, error) {
 	at := location{bucket: u.Host}
 	if !bucketName.MatchString(at.bucket) {
 		return at, errors.New("a bucket's name has 3 to 63 lower-case letters, digits, dots or hyphens (a server's address goes in endpoint=)")

@@ -48,7 +48,7 @@ func (f *Faulty) SetHook(hook Hook) { f.hook.Store(&hook) }
 // Calls counts the calls begun so far.
 func (f *Faulty) Calls() int64 { return f.calls.Load() }
 
-func (f *Faulty) tell(ctx context.Context, call Call) error {
+func (f *Faulty) runHook(ctx context.Context, call Call) error {
 	if hook := f.hook.Load(); hook != nil && *hook != nil {
 		return (*hook)(ctx, call)
 	}
@@ -57,14 +57,14 @@ func (f *Faulty) tell(ctx context.Context, call Call) error {
 
 func (f *Faulty) around(ctx context.Context, call Call, do func() error) error {
 	f.calls.Add(1)
-	if err := f.tell(ctx, call); err != nil {
+	if err := f.runHook(ctx, call); err != nil {
 		return err
 	}
 	if err := do(); err != nil {
 		return err
 	}
 	call.After = true
-	return f.tell(ctx, call)
+	return f.runHook(ctx, call)
 }
 
 // Put implements store.Store.

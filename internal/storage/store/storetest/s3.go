@@ -12,6 +12,7 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
+	"torpor/internal/machine/wait"
 	"torpor/internal/storage/store"
 )
 
@@ -36,12 +37,9 @@ func S3(t testing.TB) *FakeS3 {
 	f, next := &FakeS3{}, S3Handler(t)
 	f.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.calls.Add(1)
-		select {
-		case <-time.After(time.Duration(f.delay.Load())):
-		case <-r.Context().Done():
+		// The delay ends with the test: clean-ups that stop a node still need the store.
+		if wait.For(r.Context(), t.Context().Done(), time.Duration(f.delay.Load())) != nil {
 			return
-		case <-t.Context().Done():
-			// Clean-ups that stop a node still need the store, but not its delay.
 		}
 		if f.down.Load() {
 			http.Error(w, "<Error><Code>ServiceUnavailable</Code><Message>down</Message></Error>", http.StatusServiceUnavailable)
@@ -87,7 +85,7 @@ func (f *FakeS3) Open(t testing.TB) store.Store {
 	return Open(t, f.URL())
 }
 
-// SetDelay holds each later request for d.
+// SetDelay delays each later request by d.
 func (f *FakeS3) SetDelay(d time.Duration) { f.delay.Store(int64(d)) }
 
 // SetDown makes the server answer 503 to everything, or work again.

@@ -24,7 +24,7 @@ const (
 
 func hostKey(name string) string { return hostsFolder + name }
 
-// issuerKey stands for one of certmagic's keys, which have characters that the store's cannot.
+// issuerKey maps one of certmagic's keys to a store key, which allows fewer characters.
 func issuerKey(key string) string { return "acme/" + digest(key) }
 
 func digest(text string) string {
@@ -32,19 +32,19 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// shared is an edge's way to the vault, in the folder of one authority.
-type shared struct {
+// vaultClient is an edge's client of the Vault. It uses the folder of one authority.
+type vaultClient struct {
 	cluster      Cluster
 	peers        *rpc.Exchange
 	self, folder string
 	calls        chan struct{}
 }
 
-func newShared(cluster Cluster, peers *rpc.Exchange, self, directory string) *shared {
-	return &shared{cluster: cluster, peers: peers, self: self, folder: digest(directory) + "/", calls: make(chan struct{}, maxCalls)}
+func newVaultClient(cluster Cluster, peers *rpc.Exchange, self, directory string) *vaultClient {
+	return &vaultClient{cluster: cluster, peers: peers, self: self, folder: digest(directory) + "/", calls: make(chan struct{}, maxCalls)}
 }
 
-func (s *shared) get(ctx context.Context, key string) ([]byte, error) {
+func (s *vaultClient) get(ctx context.Context, key string) ([]byte, error) {
 	answer, err := s.call(ctx, vaultAsk{Op: opGet, Key: key})
 	if err == nil && answer.Missing {
 		err = fs.ErrNotExist
@@ -52,18 +52,19 @@ func (s *shared) get(ctx context.Context, key string) ([]byte, error) {
 	return answer.Data, err
 }
 
-func (s *shared) put(ctx context.Context, key string, data []byte) error {
+func (s *vaultClient) put(ctx context.Context, key string, data []byte) error {
 	_, err := s.call(ctx, vaultAsk{Op: opPut, Key: key, Data: data})
 	return err
 }
 
-func (s *shared) delete(ctx context.Context, key string) error {
+func (s *vaultClient) delete(ctx context.Context, key string) error {
 	_, err := s.call(ctx, vaultAsk{Op: opDelete, Key: key})
 	return err
 }
 
-// call needs no leader. Every operation is safe to repeat on the next node.
-func (s *shared) call(ctx context.Context, ask vaultAsk) (answer vaultAnswer, err error) {
+// call asks the region's store nodes in turn, this node first, and needs no leader.
+// Every operation is safe to repeat on the next node.
+func (s *vaultClient) call(ctx context.Context, ask vaultAsk) (answer vaultAnswer, err error) {
 	select {
 	case s.calls <- struct{}{}:
 		defer func() { <-s.calls }()
@@ -73,12 +74,12 @@ func (s *shared) call(ctx context.Context, ask vaultAsk) (answer vaultAnswer, er
 	ask.Key = s.folder + ask.Key
 	now := s.cluster.State()
 	region := vaultRegion(now)
-	stewards := now.StoreNodes(region)
-	if i := slices.IndexFunc(stewards, func(n state.Node) bool { return n.ID == s.self && !n.Pulse.StoreDown }); i > 0 {
-		stewards[0], stewards[i] = stewards[i], stewards[0]
+	nodes := now.StoreNodes(region)
+	if i := slices.IndexFunc(nodes, func(n state.Node) bool { return n.ID == s.self && !n.Pulse.StoreDown }); i > 0 {
+		nodes[0], nodes[i] = nodes[i], nodes[0]
 	}
 	var failures error
-	for _, node := range stewards {
+	for _, node := range nodes {
 		asking, cancel := context.WithTimeout(ctx, callTimeout)
 		answer, err = vaultCall.Call(asking, s.peers, node.ID, ask)
 		cancel()
@@ -93,11 +94,11 @@ func (s *shared) call(ctx context.Context, ask vaultAsk) (answer vaultAnswer, er
 // vaultRegion is the first node's region for as long as that has members that can use its store.
 func vaultRegion(now *state.State) (region string) {
 	for node := range now.Nodes() {
-		keeps := node.Is(state.Control) || node.Is(state.Worker)
-		if keeps && node.Region == now.Meta().Home {
+		usesStore := node.Is(state.Control) || node.Is(state.Worker)
+		if usesStore && node.Region == now.Meta().Home {
 			return node.Region
 		}
-		if keeps && (region == "" || node.Region < region) {
+		if usesStore && (region == "" || node.Region < region) {
 			region = node.Region
 		}
 	}

@@ -10,8 +10,8 @@ import (
 
 var errSwitchClosed = fault.New(fault.Unavailable, "%w", errClosed)
 
-// places holds the stores that a Switch has opened.
-type places struct {
+// openStores has the stores that a Switch has opened.
+type openStores struct {
 	open func(context.Context, Place) (Store, error)
 
 	mu   sync.RWMutex
@@ -21,10 +21,10 @@ type places struct {
 // opening is a store that is open, or that one caller is opening.
 type opening struct {
 	store Store
-	over  chan struct{}
+	done  chan struct{} // closed once the open has succeeded or failed
 }
 
-func (p *places) reach(ctx context.Context, place Place) (Store, error) {
+func (p *openStores) get(ctx context.Context, place Place) (Store, error) {
 	for {
 		if s := p.opened(place.ID); s != nil {
 			return s, nil
@@ -34,17 +34,17 @@ func (p *places) reach(ctx context.Context, place Place) (Store, error) {
 			return nil, err
 		}
 		if mine {
-			return p.fill(ctx, place, o)
+			return p.finishOpening(ctx, place, o)
 		}
 		select {
-		case <-o.over:
+		case <-o.done:
 		case <-ctx.Done():
-			return nil, fault.New(fault.Unavailable, "wait for the store to open: %w", ended(ctx))
+			return nil, fault.New(fault.Unavailable, "wait for the store to open: %w", contextError(ctx))
 		}
 	}
 }
 
-func (p *places) opened(id string) Store {
+func (p *openStores) opened(id string) Store {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	if o := p.byID[id]; o != nil {
@@ -53,20 +53,22 @@ func (p *places) opened(id string) Store {
 	return nil
 }
 
-func (p *places) join(id string) (o *opening, mine bool, err error) {
+// join returns the opening of a store. If mine is set, the opening is new, and the caller must open the store.
+func (p *openStores) join(id string) (o *opening, mine bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.byID == nil {
 		return nil, false, errSwitchClosed
 	}
-	if mine = p.byID[id] == nil; mine {
-		p.byID[id] = &opening{over: make(chan struct{})}
+	mine = p.byID[id] == nil
+	if mine {
+		p.byID[id] = &opening{done: make(chan struct{})}
 	}
 	return p.byID[id], mine, nil
 }
 
-func (p *places) fill(ctx context.Context, place Place, o *opening) (Store, error) {
-	defer close(o.over)
+func (p *openStores) finishOpening(ctx context.Context, place Place, o *opening) (Store, error) {
+	defer close(o.done)
 	s, err := p.open(ctx, place)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -74,7 +76,7 @@ func (p *places) fill(ctx context.Context, place Place, o *opening) (Store, erro
 	case err != nil:
 		delete(p.byID, place.ID)
 		if errors.Is(err, ErrNotFound) {
-			// A store that cannot be opened must never pass for a missing object.
+			// A store that cannot be opened must never look like a missing object.
 			err = fault.New(fault.Unavailable, "open the store: %v", err)
 		}
 		return nil, err
@@ -85,7 +87,7 @@ func (p *places) fill(ctx context.Context, place Place, o *opening) (Store, erro
 	return s, nil
 }
 
-func (p *places) close() (err error) {
+func (p *openStores) close() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, o := range p.byID {

@@ -17,7 +17,7 @@ import (
 	"torpor/internal/core/fault"
 )
 
-func openShelf(t *testing.T, limits Limits) *Cache {
+func openCache(t *testing.T, limits Limits) *Cache {
 	t.Helper()
 	s, err := Open(t.TempDir(), limits)
 	must(t, err)
@@ -47,7 +47,7 @@ func wantEmpty(t *testing.T, dir string) {
 func TestABuildSurvivesConcurrentPutsAndARestart(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
 	source, archive := packedSample(t)
-	s := openShelf(t, DefaultLimits)
+	s := openCache(t, DefaultLimits)
 	var wg sync.WaitGroup
 	for range 3 {
 		wg.Go(func() {
@@ -71,7 +71,7 @@ func TestABuildSurvivesConcurrentPutsAndARestart(t *testing.T) {
 	var again bytes.Buffer
 	must(t, write("lib/added.pyc", "cache"), s.Archive(source.ID, &again))
 	if !bytes.Equal(again.Bytes(), archive) {
-		t.Error("the shelf's archive differs from the client's")
+		t.Error("the cache's archive differs from the client's")
 	}
 	must(t, os.Remove("lib/é.txt"))
 	wantFault(t, s.Archive(source.ID, io.Discard), fault.InvalidBuild, "has changed")
@@ -82,7 +82,7 @@ func TestABuildOfManyFilesAndLongPathsArrivesWhole(t *testing.T) {
 	for i := range 100 {
 		must(t, write("lib/"+strings.Repeat("ü", i+1), strings.Repeat("x", i*i)))
 	}
-	source, s := scanHere(t), openShelf(t, DefaultLimits)
+	source, s := scanHere(t), openCache(t, DefaultLimits)
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(source.WriteArchive(w, nil)) }()
 	_, err := s.Put(source.ID, r)
@@ -102,13 +102,13 @@ func TestBadUploadsAreRefusedAndLeaveNothing(t *testing.T) {
 		want    string
 	}{
 		{"../x", archive, Limits{}, fault.Invalid, "not a build ID"},
-		{strings.Repeat("0", 40), archive, Limits{}, fault.InvalidBuild, "holds build " + source.ID},
+		{strings.Repeat("0", 40), archive, Limits{}, fault.InvalidBuild, "contains build " + source.ID},
 		{source.ID, archive[:len(archive)/2], Limits{}, fault.InvalidBuild, "cut short"},
 		{source.ID, nil, Limits{}, fault.InvalidBuild, "cut short"},
 		{source.ID, archive, Limits{Bytes: source.Bytes - 1}, fault.TooLarge, "--max-build-size"},
 		{source.ID, archive, Limits{Files: 6}, fault.TooLarge, "--max-build-files"},
 	} {
-		s := openShelf(t, c.limits)
+		s := openCache(t, c.limits)
 		_, err := s.Put(c.id, bytes.NewReader(c.archive))
 		wantFault(t, err, c.code, c.want)
 		_, err = s.Get(c.id)
@@ -118,7 +118,7 @@ func TestBadUploadsAreRefusedAndLeaveNothing(t *testing.T) {
 }
 
 func TestArchivesCannotEscapeTheirFolder(t *testing.T) {
-	s, out := openShelf(t, DefaultLimits), t.TempDir()
+	s, out := openCache(t, DefaultLimits), t.TempDir()
 	link := tar.Header{Name: "link", Typeflag: tar.TypeSymlink, Linkname: out}
 	for _, headers := range [][]tar.Header{
 		{{Name: "../../x"}}, {{Name: out + "/x"}}, {link, {Name: "link/x"}}, {link, {Name: "link/a/x"}}, {link, {Name: "link"}},
@@ -139,7 +139,7 @@ func TestArchivesCannotEscapeTheirFolder(t *testing.T) {
 }
 
 func TestOpenClearsUnfinishedUploads(t *testing.T) {
-	s := openShelf(t, DefaultLimits)
+	s := openCache(t, DefaultLimits)
 	must(t, os.MkdirAll(s.dir+"/"+scratchPrefix+"1/build", 0o755), write(s.labelPath(strings.Repeat("0", 40)), ""))
 	_, err := Open(s.dir, DefaultLimits)
 	must(t, err)
@@ -148,7 +148,7 @@ func TestOpenClearsUnfinishedUploads(t *testing.T) {
 
 func TestSweepSparesKeptAndRecentlyUsedBuilds(t *testing.T) {
 	source, archive := packedSample(t)
-	s := openShelf(t, DefaultLimits)
+	s := openCache(t, DefaultLimits)
 	sweep := func(keep bool, want ...string) {
 		t.Helper()
 		if got, err := s.Sweep(func(string) bool { return keep }, time.Now().Add(-time.Hour)); err != nil || !slices.Equal(got, want) {

@@ -12,21 +12,21 @@ import (
 	"torpor/internal/core/fault"
 )
 
-func TestAMessageOpensOnlyWithItsKeyAndPurpose(t *testing.T) {
+func TestAMessageDecryptsOnlyWithItsKeyAndPurpose(t *testing.T) {
 	key := NewKey()
 	for _, plain := range []string{"", "a secret"} {
-		sealed := key.Encrypt("p", []byte(plain))
-		if got, err := key.Decrypt("p", sealed); err != nil || string(got) != plain {
+		encrypted := key.Encrypt("p", []byte(plain))
+		if got, err := key.Decrypt("p", encrypted); err != nil || string(got) != plain {
 			t.Errorf("got %q, %v", got, err)
 		}
-		if bytes.Contains(sealed, []byte("secret")) || bytes.Equal(sealed, key.Encrypt("p", []byte(plain))) {
+		if bytes.Contains(encrypted, []byte("secret")) || bytes.Equal(encrypted, key.Encrypt("p", []byte(plain))) {
 			t.Error("the message shows, or repeats")
 		}
-		if _, err := key.Decrypt("q", sealed); !errors.Is(err, ErrDamaged) {
+		if _, err := key.Decrypt("q", encrypted); !errors.Is(err, ErrDamaged) {
 			t.Errorf("another purpose: %v", err)
 		}
 		for _, other := range []Key{NewKey(), {}} {
-			if _, err := other.Decrypt("p", sealed); !errors.Is(err, ErrWrongKey) {
+			if _, err := other.Decrypt("p", encrypted); !errors.Is(err, ErrWrongKey) {
 				t.Errorf("another key: %v", err)
 			}
 		}
@@ -35,11 +35,11 @@ func TestAMessageOpensOnlyWithItsKeyAndPurpose(t *testing.T) {
 
 func TestAnyFlippedBitOrCutIsDamage(t *testing.T) {
 	key := NewKey()
-	sealed := key.Encrypt("p", []byte("text"))
-	for bit := range 8 * len(sealed) {
-		flipped := bytes.Clone(sealed)
+	encrypted := key.Encrypt("p", []byte("text"))
+	for bit := range 8 * len(encrypted) {
+		flipped := bytes.Clone(encrypted)
 		flipped[bit/8] ^= 1 << (bit % 8)
-		for _, bad := range [][]byte{flipped, sealed[:bit/8]} {
+		for _, bad := range [][]byte{flipped, encrypted[:bit/8]} {
 			if got, err := key.Decrypt("p", bad); got != nil || !errors.Is(err, ErrDamaged) {
 				t.Fatalf("bit %d, length %d: %v", bit, len(bad), err)
 			}
@@ -58,8 +58,8 @@ func TestFormatOneStaysReadable(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	sealed, _ := hex.DecodeString("5452505301a69dc9c0db7c08fbf160a6a65dca65d7d13fb810757e6cd8c7967714f9e87614e93a1ed6594e9828c3c3158703106fe2d482e2ea682bac0a9db6d3b383")
-	if got, err := key.Decrypt("purpose", sealed); string(got) != "plain" {
+	encrypted, _ := hex.DecodeString("5452505301a69dc9c0db7c08fbf160a6a65dca65d7d13fb810757e6cd8c7967714f9e87614e93a1ed6594e9828c3c3158703106fe2d482e2ea682bac0a9db6d3b383")
+	if got, err := key.Decrypt("purpose", encrypted); string(got) != "plain" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

@@ -5,15 +5,17 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
-	stallLimit = 10 * time.Second
-	tries      = 4
-	firstPause = 50 * time.Millisecond
+	stallTimeout = 10 * time.Second
+	tries        = 4
+	firstPause   = 50 * time.Millisecond
+	maxPause     = firstPause << tries
 )
 
 var errStalled = errors.New("the endpoint stopped answering; check that the server and the network are healthy")
@@ -24,9 +26,10 @@ type attempt struct {
 	cancel context.CancelCauseFunc
 	timer  *time.Timer
 	stall  time.Duration
-	kept   bool // a download has taken it over, and ends it
+	kept   bool // a download owns the attempt, and ends it in Close
 }
 
+// moved restarts the stall timer.
 func (a *attempt) moved() { a.timer.Reset(a.stall) }
 
 func (a *attempt) end() {
@@ -34,7 +37,7 @@ func (a *attempt) end() {
 	a.cancel(nil)
 }
 
-// cause replaces the cancellation that a stall produces with the stall.
+// cause returns errStalled if a stall cancelled the attempt, and otherwise err.
 func (a *attempt) cause(err error) error {
 	if err != nil && errors.Is(context.Cause(a.ctx), errStalled) {
 		return errStalled
@@ -42,38 +45,48 @@ func (a *attempt) cause(err error) error {
 	return err
 }
 
-// try repeats a request a few times, quickly. Every request here is safe to
-// repeat. Outages longer than a moment are the caller's to wait out.
+// try makes a request, and retries transient failures a few times, quickly. Every
+// request here is safe to repeat. The caller deals with longer outages.
 func (b *bucket) try(ctx context.Context, request func(*attempt) error) error {
-	for n, pause := 1, firstPause; ; n, pause = n+1, pause*2 {
-		if b.closed.Load() {
-			return errClosed
+	var last error
+	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, MaxInterval: maxPause, Multiplier: 2, RandomizationFactor: 0.5}
+	_, err := backoff.Retry(ctx, func() (none struct{}, _ error) {
+		var retry bool
+		retry, last = b.tryOnce(ctx, request)
+		if retry {
+			return none, last
 		}
-		a := &attempt{stall: b.stall}
-		a.ctx, a.cancel = context.WithCancelCause(ctx)
-		a.timer = time.AfterFunc(a.stall, func() { a.cancel(errStalled) })
-		err := a.cause(request(a))
-		if !a.kept {
-			a.end()
-		}
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return ended(ctx)
-		case n == tries || !passing(err):
-			return b.explain(err)
-		}
-		select {
-		case <-time.After(pause/2 + rand.N(pause)):
-		case <-ctx.Done():
-			return errors.Join(ended(ctx), b.explain(err))
-		}
+		return none, nil
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(tries), backoff.WithMaxElapsedTime(0))
+	if err != nil && ctx.Err() != nil {
+		return errors.Join(contextError(ctx), last)
 	}
+	return last
 }
 
-// upload is a request's body. The transport may read on after the request has
-// failed, so the caller's bytes are taken away from it then.
+// tryOnce makes one attempt, and reports whether its failure is worth a retry.
+func (b *bucket) tryOnce(ctx context.Context, request func(*attempt) error) (retry bool, err error) {
+	if b.closed.Load() {
+		return false, errClosed
+	}
+	a := &attempt{stall: b.stall}
+	a.ctx, a.cancel = context.WithCancelCause(ctx)
+	a.timer = time.AfterFunc(a.stall, func() { a.cancel(errStalled) })
+	err = a.cause(request(a))
+	if !a.kept {
+		a.end()
+	}
+	switch {
+	case err == nil:
+		return false, nil
+	case ctx.Err() != nil:
+		return false, contextError(ctx)
+	}
+	return transient(err), b.explain(err)
+}
+
+// upload is a request's body. The transport may keep reading after the request has
+// failed, so withdraw cuts the body off from the caller's bytes.
 type upload struct {
 	mu      sync.Mutex
 	data    *bytes.Reader

@@ -35,7 +35,8 @@ func (m *model) load(context.Context, string) (issued, error) {
 
 func (m *model) order(context.Context, string) (issued, error) {
 	time.Sleep(time.Second)
-	if m.orders++; m.refuses {
+	m.orders++
+	if m.refuses {
 		return issued{}, errOrder
 	}
 	from := time.Now().Add(m.skew)
@@ -43,18 +44,18 @@ func (m *model) order(context.Context, string) (issued, error) {
 	return m.stored, nil
 }
 
-// withShelf runs test on a clock that jumps whenever everything waits.
-func withShelf(t *testing.T, test func(*testing.T, *model, *shelf)) {
+// withCache runs test on a clock that jumps whenever everything waits.
+func withCache(t *testing.T, test func(*testing.T, *model, *cache)) {
 	synctest.Test(t, func(t *testing.T) {
 		m := &model{}
-		s := newShelf(m, slog.New(slog.DiscardHandler))
+		s := newCache(m, slog.New(slog.DiscardHandler))
 		defer s.close()
 		test(t, m, s)
 	})
 }
 
-// pass lets time go by, with a sweep each hour.
-func pass(s *shelf, span time.Duration) {
+// advance lets time go by, with a sweep each hour.
+func advance(s *cache, span time.Duration) {
 	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(time.Hour) {
 		s.sweep(func(string) bool { return true })
 	}
@@ -62,7 +63,7 @@ func pass(s *shelf, span time.Duration) {
 }
 
 // visit returns what a handshake gets, and how long it waited.
-func visit(t *testing.T, s *shelf) (*tls.Certificate, time.Duration) {
+func visit(t *testing.T, s *cache) (*tls.Certificate, time.Duration) {
 	began := time.Now()
 	cert, err := s.get(t.Context(), host)
 	waited := time.Since(began)
@@ -72,24 +73,24 @@ func visit(t *testing.T, s *shelf) (*tls.Certificate, time.Duration) {
 }
 
 func TestAVisitedHostIsRenewedUnaskedAndAnUnvisitedOneIsForgotten(t *testing.T) {
-	withShelf(t, func(t *testing.T, m *model, s *shelf) {
+	withCache(t, func(t *testing.T, m *model, s *cache) {
 		visit(t, s)
-		pass(s, 59*day)
+		advance(s, 59*day)
 		rig.Equal(t, "orders before it is due", m.orders, 1)
-		pass(s, 2*day)
+		advance(s, 2*day)
 		rig.Equal(t, "orders once it is due", m.orders, 2)
-		pass(s, 365*day)
+		advance(s, 365*day)
 		rig.Equal(t, "orders after a year with no visit", m.orders, 2)
-		rig.Equal(t, "certificates held", len(s.expiries()), 0)
+		rig.Equal(t, "certificates cached", len(s.expiries()), 0)
 		cert, _ := visit(t, s)
 		rig.Equal(t, "the next visitor gets a new one", m.orders == 3 && cert == m.stored.cert, true)
 		s.sweep(func(string) bool { return false })
-		rig.Equal(t, "certificates held of a deleted host", len(s.expiries()), 0)
+		rig.Equal(t, "certificates cached of a deleted host", len(s.expiries()), 0)
 	})
 }
 
 func TestNoClientWaitsWhileAValidCertificateExists(t *testing.T) {
-	withShelf(t, func(t *testing.T, m *model, s *shelf) {
+	withCache(t, func(t *testing.T, m *model, s *cache) {
 		old := issued{&tls.Certificate{}, time.Now().Add(-70 * day), time.Now().Add(20 * day)}
 		m.stored = old
 		for _, trouble := range []*bool{new(bool), &m.storeDown, &m.refuses} {
@@ -99,7 +100,7 @@ func TestNoClientWaitsWhileAValidCertificateExists(t *testing.T) {
 			*trouble = false
 			time.Sleep(time.Hour)
 		}
-		pass(s, day)
+		advance(s, day)
 		cert, _ := visit(t, s)
 		rig.Equal(t, "it is renewed in the end", cert != old.cert && cert == m.stored.cert, true)
 	})
@@ -114,7 +115,7 @@ func TestConstantHandshakesCauseFewOrders(t *testing.T) {
 		"each is due when it comes": {model{skew: -80 * day}, 1, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withShelf(t, func(t *testing.T, m *model, s *shelf) {
+			withCache(t, func(t *testing.T, m *model, s *cache) {
 				*m = c.model
 				for end := time.Now().Add(time.Hour); time.Now().Before(end); time.Sleep(time.Second) {
 					visit(t, s)
@@ -129,11 +130,11 @@ func TestConstantHandshakesCauseFewOrders(t *testing.T) {
 }
 
 func TestAnotherEdgesCertificateEndsThePauseAfterAFailure(t *testing.T) {
-	withShelf(t, func(t *testing.T, m *model, s *shelf) {
+	withCache(t, func(t *testing.T, m *model, s *cache) {
 		m.refuses = true
 		visit(t, s)
 		m.stored = issued{&tls.Certificate{}, time.Now(), time.Now().Add(lifetime)}
-		time.Sleep(lookPause)
+		time.Sleep(loadPause)
 		cert, _ := visit(t, s)
 		rig.Equal(t, "it is served with no second order", cert == m.stored.cert && m.orders == 1, true)
 	})
