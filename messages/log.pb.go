@@ -128,11 +128,9 @@ type Command struct {
 	//	*Command_CompleteCreate
 	//	*Command_CancelCreate
 	//	*Command_Adopt
-	//	*Command_SetStopped
 	//	*Command_MarkGood
 	//	*Command_RaiseFence
 	//	*Command_LiftFence
-	//	*Command_BeginDelete
 	//	*Command_Park
 	//	*Command_DutyDone
 	//	*Command_Reserve
@@ -494,15 +492,6 @@ func (x *Command) GetAdopt() *Adopt {
 	return nil
 }
 
-func (x *Command) GetSetStopped() *SetStopped {
-	if x != nil {
-		if x, ok := x.Kind.(*Command_SetStopped); ok {
-			return x.SetStopped
-		}
-	}
-	return nil
-}
-
 func (x *Command) GetMarkGood() *MarkGood {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_MarkGood); ok {
@@ -525,15 +514,6 @@ func (x *Command) GetLiftFence() *LiftFence {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_LiftFence); ok {
 			return x.LiftFence
-		}
-	}
-	return nil
-}
-
-func (x *Command) GetBeginDelete() *BeginDelete {
-	if x != nil {
-		if x, ok := x.Kind.(*Command_BeginDelete); ok {
-			return x.BeginDelete
 		}
 	}
 	return nil
@@ -1104,10 +1084,6 @@ type Command_Adopt struct {
 	Adopt *Adopt `protobuf:"bytes,30,opt,name=adopt,proto3,oneof"`
 }
 
-type Command_SetStopped struct {
-	SetStopped *SetStopped `protobuf:"bytes,31,opt,name=set_stopped,json=setStopped,proto3,oneof"`
-}
-
 type Command_MarkGood struct {
 	MarkGood *MarkGood `protobuf:"bytes,32,opt,name=mark_good,json=markGood,proto3,oneof"`
 }
@@ -1118,10 +1094,6 @@ type Command_RaiseFence struct {
 
 type Command_LiftFence struct {
 	LiftFence *LiftFence `protobuf:"bytes,34,opt,name=lift_fence,json=liftFence,proto3,oneof"`
-}
-
-type Command_BeginDelete struct {
-	BeginDelete *BeginDelete `protobuf:"bytes,35,opt,name=begin_delete,json=beginDelete,proto3,oneof"`
 }
 
 type Command_Park struct {
@@ -1380,15 +1352,11 @@ func (*Command_CancelCreate) isCommand_Kind() {}
 
 func (*Command_Adopt) isCommand_Kind() {}
 
-func (*Command_SetStopped) isCommand_Kind() {}
-
 func (*Command_MarkGood) isCommand_Kind() {}
 
 func (*Command_RaiseFence) isCommand_Kind() {}
 
 func (*Command_LiftFence) isCommand_Kind() {}
-
-func (*Command_BeginDelete) isCommand_Kind() {}
 
 func (*Command_Park) isCommand_Kind() {}
 
@@ -3448,58 +3416,6 @@ func (x *Adopt) GetHost() *Claim {
 	return nil
 }
 
-type SetStopped struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
-	Stopped       bool                   `protobuf:"varint,2,opt,name=stopped,proto3" json:"stopped,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *SetStopped) Reset() {
-	*x = SetStopped{}
-	mi := &file_log_proto_msgTypes[38]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *SetStopped) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*SetStopped) ProtoMessage() {}
-
-func (x *SetStopped) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[38]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use SetStopped.ProtoReflect.Descriptor instead.
-func (*SetStopped) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{38}
-}
-
-func (x *SetStopped) GetHost() *HostRef {
-	if x != nil {
-		return x.Host
-	}
-	return nil
-}
-
-func (x *SetStopped) GetStopped() bool {
-	if x != nil {
-		return x.Stopped
-	}
-	return false
-}
-
 type MarkGood struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -3512,7 +3428,7 @@ type MarkGood struct {
 
 func (x *MarkGood) Reset() {
 	*x = MarkGood{}
-	mi := &file_log_proto_msgTypes[39]
+	mi := &file_log_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3524,7 +3440,7 @@ func (x *MarkGood) String() string {
 func (*MarkGood) ProtoMessage() {}
 
 func (x *MarkGood) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[39]
+	mi := &file_log_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3537,7 +3453,7 @@ func (x *MarkGood) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkGood.ProtoReflect.Descriptor instead.
 func (*MarkGood) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{39}
+	return file_log_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *MarkGood) GetHost() *HostRef {
@@ -3579,7 +3495,7 @@ type RaiseFence struct {
 
 func (x *RaiseFence) Reset() {
 	*x = RaiseFence{}
-	mi := &file_log_proto_msgTypes[40]
+	mi := &file_log_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3591,7 +3507,7 @@ func (x *RaiseFence) String() string {
 func (*RaiseFence) ProtoMessage() {}
 
 func (x *RaiseFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[40]
+	mi := &file_log_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3604,7 +3520,7 @@ func (x *RaiseFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFence.ProtoReflect.Descriptor instead.
 func (*RaiseFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{40}
+	return file_log_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *RaiseFence) GetHost() *HostRef {
@@ -3638,7 +3554,7 @@ type LiftFence struct {
 
 func (x *LiftFence) Reset() {
 	*x = LiftFence{}
-	mi := &file_log_proto_msgTypes[41]
+	mi := &file_log_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3650,7 +3566,7 @@ func (x *LiftFence) String() string {
 func (*LiftFence) ProtoMessage() {}
 
 func (x *LiftFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[41]
+	mi := &file_log_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3663,7 +3579,7 @@ func (x *LiftFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftFence.ProtoReflect.Descriptor instead.
 func (*LiftFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{41}
+	return file_log_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *LiftFence) GetHost() *HostRef {
@@ -3680,74 +3596,6 @@ func (x *LiftFence) GetFence() *Fence {
 	return nil
 }
 
-type BeginDelete struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	Purge         bool                   `protobuf:"varint,3,opt,name=purge,proto3" json:"purge,omitempty"`
-	IfUnused      bool                   `protobuf:"varint,4,opt,name=if_unused,json=ifUnused,proto3" json:"if_unused,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *BeginDelete) Reset() {
-	*x = BeginDelete{}
-	mi := &file_log_proto_msgTypes[42]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *BeginDelete) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*BeginDelete) ProtoMessage() {}
-
-func (x *BeginDelete) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[42]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use BeginDelete.ProtoReflect.Descriptor instead.
-func (*BeginDelete) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{42}
-}
-
-func (x *BeginDelete) GetHost() *HostRef {
-	if x != nil {
-		return x.Host
-	}
-	return nil
-}
-
-func (x *BeginDelete) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-func (x *BeginDelete) GetPurge() bool {
-	if x != nil {
-		return x.Purge
-	}
-	return false
-}
-
-func (x *BeginDelete) GetIfUnused() bool {
-	if x != nil {
-		return x.IfUnused
-	}
-	return false
-}
-
 type Park struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -3758,7 +3606,7 @@ type Park struct {
 
 func (x *Park) Reset() {
 	*x = Park{}
-	mi := &file_log_proto_msgTypes[43]
+	mi := &file_log_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3770,7 +3618,7 @@ func (x *Park) String() string {
 func (*Park) ProtoMessage() {}
 
 func (x *Park) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[43]
+	mi := &file_log_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3783,7 +3631,7 @@ func (x *Park) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Park.ProtoReflect.Descriptor instead.
 func (*Park) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{43}
+	return file_log_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Park) GetHost() *HostRef {
@@ -3810,7 +3658,7 @@ type DutyDone struct {
 
 func (x *DutyDone) Reset() {
 	*x = DutyDone{}
-	mi := &file_log_proto_msgTypes[44]
+	mi := &file_log_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3822,7 +3670,7 @@ func (x *DutyDone) String() string {
 func (*DutyDone) ProtoMessage() {}
 
 func (x *DutyDone) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[44]
+	mi := &file_log_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3835,7 +3683,7 @@ func (x *DutyDone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DutyDone.ProtoReflect.Descriptor instead.
 func (*DutyDone) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{44}
+	return file_log_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *DutyDone) GetHost() *HostRef {
@@ -3861,7 +3709,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_log_proto_msgTypes[45]
+	mi := &file_log_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3873,7 +3721,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[45]
+	mi := &file_log_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3886,7 +3734,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{45}
+	return file_log_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Reserve) GetRemains() *Remains {
@@ -3905,7 +3753,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_log_proto_msgTypes[46]
+	mi := &file_log_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3917,7 +3765,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[46]
+	mi := &file_log_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3930,7 +3778,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{46}
+	return file_log_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Forget) GetIncarnation() string {
@@ -3951,7 +3799,7 @@ type TakeEpoch struct {
 
 func (x *TakeEpoch) Reset() {
 	*x = TakeEpoch{}
-	mi := &file_log_proto_msgTypes[47]
+	mi := &file_log_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3963,7 +3811,7 @@ func (x *TakeEpoch) String() string {
 func (*TakeEpoch) ProtoMessage() {}
 
 func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[47]
+	mi := &file_log_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3976,7 +3824,7 @@ func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeEpoch.ProtoReflect.Descriptor instead.
 func (*TakeEpoch) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{47}
+	return file_log_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *TakeEpoch) GetHost() *HostRef {
@@ -4013,7 +3861,7 @@ type CommitEpoch struct {
 
 func (x *CommitEpoch) Reset() {
 	*x = CommitEpoch{}
-	mi := &file_log_proto_msgTypes[48]
+	mi := &file_log_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4025,7 +3873,7 @@ func (x *CommitEpoch) String() string {
 func (*CommitEpoch) ProtoMessage() {}
 
 func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[48]
+	mi := &file_log_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4038,7 +3886,7 @@ func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitEpoch.ProtoReflect.Descriptor instead.
 func (*CommitEpoch) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{48}
+	return file_log_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CommitEpoch) GetHost() *HostRef {
@@ -4086,7 +3934,7 @@ type NoteSaved struct {
 
 func (x *NoteSaved) Reset() {
 	*x = NoteSaved{}
-	mi := &file_log_proto_msgTypes[49]
+	mi := &file_log_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4098,7 +3946,7 @@ func (x *NoteSaved) String() string {
 func (*NoteSaved) ProtoMessage() {}
 
 func (x *NoteSaved) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[49]
+	mi := &file_log_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4111,7 +3959,7 @@ func (x *NoteSaved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteSaved.ProtoReflect.Descriptor instead.
 func (*NoteSaved) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{49}
+	return file_log_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *NoteSaved) GetBy() *Holder {
@@ -4139,7 +3987,7 @@ type BeginRestore struct {
 
 func (x *BeginRestore) Reset() {
 	*x = BeginRestore{}
-	mi := &file_log_proto_msgTypes[50]
+	mi := &file_log_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4151,7 +3999,7 @@ func (x *BeginRestore) String() string {
 func (*BeginRestore) ProtoMessage() {}
 
 func (x *BeginRestore) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[50]
+	mi := &file_log_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4164,7 +4012,7 @@ func (x *BeginRestore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginRestore.ProtoReflect.Descriptor instead.
 func (*BeginRestore) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{50}
+	return file_log_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *BeginRestore) GetHost() *HostRef {
@@ -4199,7 +4047,7 @@ type AbandonRestore struct {
 
 func (x *AbandonRestore) Reset() {
 	*x = AbandonRestore{}
-	mi := &file_log_proto_msgTypes[51]
+	mi := &file_log_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4211,7 +4059,7 @@ func (x *AbandonRestore) String() string {
 func (*AbandonRestore) ProtoMessage() {}
 
 func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[51]
+	mi := &file_log_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4224,7 +4072,7 @@ func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonRestore.ProtoReflect.Descriptor instead.
 func (*AbandonRestore) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{51}
+	return file_log_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *AbandonRestore) GetHost() *HostRef {
@@ -4258,7 +4106,7 @@ type Want struct {
 
 func (x *Want) Reset() {
 	*x = Want{}
-	mi := &file_log_proto_msgTypes[52]
+	mi := &file_log_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4270,7 +4118,7 @@ func (x *Want) String() string {
 func (*Want) ProtoMessage() {}
 
 func (x *Want) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[52]
+	mi := &file_log_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4283,7 +4131,7 @@ func (x *Want) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Want.ProtoReflect.Descriptor instead.
 func (*Want) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{52}
+	return file_log_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Want) GetHost() *HostRef {
@@ -4310,7 +4158,7 @@ type HandOver struct {
 
 func (x *HandOver) Reset() {
 	*x = HandOver{}
-	mi := &file_log_proto_msgTypes[53]
+	mi := &file_log_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4322,7 +4170,7 @@ func (x *HandOver) String() string {
 func (*HandOver) ProtoMessage() {}
 
 func (x *HandOver) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[53]
+	mi := &file_log_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4335,7 +4183,7 @@ func (x *HandOver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOver.ProtoReflect.Descriptor instead.
 func (*HandOver) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{53}
+	return file_log_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *HandOver) GetHost() *HostRef {
@@ -4364,7 +4212,7 @@ type BeginMove struct {
 
 func (x *BeginMove) Reset() {
 	*x = BeginMove{}
-	mi := &file_log_proto_msgTypes[54]
+	mi := &file_log_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4376,7 +4224,7 @@ func (x *BeginMove) String() string {
 func (*BeginMove) ProtoMessage() {}
 
 func (x *BeginMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[54]
+	mi := &file_log_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4389,7 +4237,7 @@ func (x *BeginMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMove.ProtoReflect.Descriptor instead.
 func (*BeginMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{54}
+	return file_log_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *BeginMove) GetHost() *HostRef {
@@ -4431,7 +4279,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_log_proto_msgTypes[55]
+	mi := &file_log_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4443,7 +4291,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[55]
+	mi := &file_log_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4456,7 +4304,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{55}
+	return file_log_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Cut) GetHost() *HostRef {
@@ -4490,7 +4338,7 @@ type Flip struct {
 
 func (x *Flip) Reset() {
 	*x = Flip{}
-	mi := &file_log_proto_msgTypes[56]
+	mi := &file_log_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4502,7 +4350,7 @@ func (x *Flip) String() string {
 func (*Flip) ProtoMessage() {}
 
 func (x *Flip) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[56]
+	mi := &file_log_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4515,7 +4363,7 @@ func (x *Flip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flip.ProtoReflect.Descriptor instead.
 func (*Flip) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{56}
+	return file_log_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Flip) GetHost() *HostRef {
@@ -4544,7 +4392,7 @@ type Install struct {
 
 func (x *Install) Reset() {
 	*x = Install{}
-	mi := &file_log_proto_msgTypes[57]
+	mi := &file_log_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4556,7 +4404,7 @@ func (x *Install) String() string {
 func (*Install) ProtoMessage() {}
 
 func (x *Install) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[57]
+	mi := &file_log_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4569,7 +4417,7 @@ func (x *Install) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Install.ProtoReflect.Descriptor instead.
 func (*Install) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{57}
+	return file_log_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Install) GetHost() *HostRef {
@@ -4612,7 +4460,7 @@ type CommitMove struct {
 
 func (x *CommitMove) Reset() {
 	*x = CommitMove{}
-	mi := &file_log_proto_msgTypes[58]
+	mi := &file_log_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4624,7 +4472,7 @@ func (x *CommitMove) String() string {
 func (*CommitMove) ProtoMessage() {}
 
 func (x *CommitMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[58]
+	mi := &file_log_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4637,7 +4485,7 @@ func (x *CommitMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitMove.ProtoReflect.Descriptor instead.
 func (*CommitMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{58}
+	return file_log_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *CommitMove) GetHost() *HostRef {
@@ -4679,7 +4527,7 @@ type AbandonMove struct {
 
 func (x *AbandonMove) Reset() {
 	*x = AbandonMove{}
-	mi := &file_log_proto_msgTypes[59]
+	mi := &file_log_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4691,7 +4539,7 @@ func (x *AbandonMove) String() string {
 func (*AbandonMove) ProtoMessage() {}
 
 func (x *AbandonMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[59]
+	mi := &file_log_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4704,7 +4552,7 @@ func (x *AbandonMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonMove.ProtoReflect.Descriptor instead.
 func (*AbandonMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{59}
+	return file_log_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *AbandonMove) GetHost() *HostRef {
@@ -4740,7 +4588,7 @@ type RetryRollout struct {
 
 func (x *RetryRollout) Reset() {
 	*x = RetryRollout{}
-	mi := &file_log_proto_msgTypes[60]
+	mi := &file_log_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4752,7 +4600,7 @@ func (x *RetryRollout) String() string {
 func (*RetryRollout) ProtoMessage() {}
 
 func (x *RetryRollout) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[60]
+	mi := &file_log_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4765,7 +4613,7 @@ func (x *RetryRollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRollout.ProtoReflect.Descriptor instead.
 func (*RetryRollout) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{60}
+	return file_log_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *RetryRollout) GetApp() string {
@@ -4808,7 +4656,7 @@ type Rollback struct {
 
 func (x *Rollback) Reset() {
 	*x = Rollback{}
-	mi := &file_log_proto_msgTypes[61]
+	mi := &file_log_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4820,7 +4668,7 @@ func (x *Rollback) String() string {
 func (*Rollback) ProtoMessage() {}
 
 func (x *Rollback) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[61]
+	mi := &file_log_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4833,7 +4681,7 @@ func (x *Rollback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollback.ProtoReflect.Descriptor instead.
 func (*Rollback) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{61}
+	return file_log_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *Rollback) GetApp() string {
@@ -4874,7 +4722,7 @@ type Revert struct {
 
 func (x *Revert) Reset() {
 	*x = Revert{}
-	mi := &file_log_proto_msgTypes[62]
+	mi := &file_log_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4886,7 +4734,7 @@ func (x *Revert) String() string {
 func (*Revert) ProtoMessage() {}
 
 func (x *Revert) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[62]
+	mi := &file_log_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4899,7 +4747,7 @@ func (x *Revert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revert.ProtoReflect.Descriptor instead.
 func (*Revert) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{62}
+	return file_log_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Revert) GetId() string {
@@ -4925,7 +4773,7 @@ type CollectBuilds struct {
 
 func (x *CollectBuilds) Reset() {
 	*x = CollectBuilds{}
-	mi := &file_log_proto_msgTypes[63]
+	mi := &file_log_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4937,7 +4785,7 @@ func (x *CollectBuilds) String() string {
 func (*CollectBuilds) ProtoMessage() {}
 
 func (x *CollectBuilds) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[63]
+	mi := &file_log_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4950,7 +4798,7 @@ func (x *CollectBuilds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectBuilds.ProtoReflect.Descriptor instead.
 func (*CollectBuilds) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{63}
+	return file_log_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *CollectBuilds) GetApp() string {
@@ -4974,7 +4822,7 @@ type BeginTrial struct {
 
 func (x *BeginTrial) Reset() {
 	*x = BeginTrial{}
-	mi := &file_log_proto_msgTypes[64]
+	mi := &file_log_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4986,7 +4834,7 @@ func (x *BeginTrial) String() string {
 func (*BeginTrial) ProtoMessage() {}
 
 func (x *BeginTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[64]
+	mi := &file_log_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4999,7 +4847,7 @@ func (x *BeginTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginTrial.ProtoReflect.Descriptor instead.
 func (*BeginTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{64}
+	return file_log_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *BeginTrial) GetHost() *HostRef {
@@ -5056,7 +4904,7 @@ type AdmitTrial struct {
 
 func (x *AdmitTrial) Reset() {
 	*x = AdmitTrial{}
-	mi := &file_log_proto_msgTypes[65]
+	mi := &file_log_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5068,7 +4916,7 @@ func (x *AdmitTrial) String() string {
 func (*AdmitTrial) ProtoMessage() {}
 
 func (x *AdmitTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[65]
+	mi := &file_log_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5081,7 +4929,7 @@ func (x *AdmitTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitTrial.ProtoReflect.Descriptor instead.
 func (*AdmitTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{65}
+	return file_log_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *AdmitTrial) GetHost() *HostRef {
@@ -5123,7 +4971,7 @@ type PassTrial struct {
 
 func (x *PassTrial) Reset() {
 	*x = PassTrial{}
-	mi := &file_log_proto_msgTypes[66]
+	mi := &file_log_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5135,7 +4983,7 @@ func (x *PassTrial) String() string {
 func (*PassTrial) ProtoMessage() {}
 
 func (x *PassTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[66]
+	mi := &file_log_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5148,7 +4996,7 @@ func (x *PassTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PassTrial.ProtoReflect.Descriptor instead.
 func (*PassTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{66}
+	return file_log_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *PassTrial) GetHost() *HostRef {
@@ -5186,7 +5034,7 @@ type FailTrial struct {
 
 func (x *FailTrial) Reset() {
 	*x = FailTrial{}
-	mi := &file_log_proto_msgTypes[67]
+	mi := &file_log_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5198,7 +5046,7 @@ func (x *FailTrial) String() string {
 func (*FailTrial) ProtoMessage() {}
 
 func (x *FailTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[67]
+	mi := &file_log_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5211,7 +5059,7 @@ func (x *FailTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailTrial.ProtoReflect.Descriptor instead.
 func (*FailTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{67}
+	return file_log_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *FailTrial) GetHost() *HostRef {
@@ -5266,7 +5114,7 @@ type AbortTrial struct {
 
 func (x *AbortTrial) Reset() {
 	*x = AbortTrial{}
-	mi := &file_log_proto_msgTypes[68]
+	mi := &file_log_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5278,7 +5126,7 @@ func (x *AbortTrial) String() string {
 func (*AbortTrial) ProtoMessage() {}
 
 func (x *AbortTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[68]
+	mi := &file_log_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5291,7 +5139,7 @@ func (x *AbortTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortTrial.ProtoReflect.Descriptor instead.
 func (*AbortTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{68}
+	return file_log_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *AbortTrial) GetHost() *HostRef {
@@ -5319,7 +5167,7 @@ type RetryHost struct {
 
 func (x *RetryHost) Reset() {
 	*x = RetryHost{}
-	mi := &file_log_proto_msgTypes[69]
+	mi := &file_log_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5331,7 +5179,7 @@ func (x *RetryHost) String() string {
 func (*RetryHost) ProtoMessage() {}
 
 func (x *RetryHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[69]
+	mi := &file_log_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5344,7 +5192,7 @@ func (x *RetryHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryHost.ProtoReflect.Descriptor instead.
 func (*RetryHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{69}
+	return file_log_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *RetryHost) GetHost() *HostRef {
@@ -5379,7 +5227,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_log_proto_msgTypes[70]
+	mi := &file_log_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5391,7 +5239,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[70]
+	mi := &file_log_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5404,7 +5252,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{70}
+	return file_log_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *Pin) GetHost() *HostRef {
@@ -5441,7 +5289,7 @@ type Enqueue struct {
 
 func (x *Enqueue) Reset() {
 	*x = Enqueue{}
-	mi := &file_log_proto_msgTypes[71]
+	mi := &file_log_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5453,7 +5301,7 @@ func (x *Enqueue) String() string {
 func (*Enqueue) ProtoMessage() {}
 
 func (x *Enqueue) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[71]
+	mi := &file_log_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5466,7 +5314,7 @@ func (x *Enqueue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enqueue.ProtoReflect.Descriptor instead.
 func (*Enqueue) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{71}
+	return file_log_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *Enqueue) GetHost() *HostRef {
@@ -5512,7 +5360,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_log_proto_msgTypes[72]
+	mi := &file_log_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5524,7 +5372,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[72]
+	mi := &file_log_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5537,7 +5385,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{72}
+	return file_log_proto_rawDescGZIP(), []int{70}
 }
 
 type EndOperation struct {
@@ -5552,7 +5400,7 @@ type EndOperation struct {
 
 func (x *EndOperation) Reset() {
 	*x = EndOperation{}
-	mi := &file_log_proto_msgTypes[73]
+	mi := &file_log_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5564,7 +5412,7 @@ func (x *EndOperation) String() string {
 func (*EndOperation) ProtoMessage() {}
 
 func (x *EndOperation) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[73]
+	mi := &file_log_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5577,7 +5425,7 @@ func (x *EndOperation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndOperation.ProtoReflect.Descriptor instead.
 func (*EndOperation) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{73}
+	return file_log_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *EndOperation) GetId() uint64 {
@@ -5620,7 +5468,7 @@ type StartBeta struct {
 
 func (x *StartBeta) Reset() {
 	*x = StartBeta{}
-	mi := &file_log_proto_msgTypes[74]
+	mi := &file_log_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5632,7 +5480,7 @@ func (x *StartBeta) String() string {
 func (*StartBeta) ProtoMessage() {}
 
 func (x *StartBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[74]
+	mi := &file_log_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5645,7 +5493,7 @@ func (x *StartBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartBeta.ProtoReflect.Descriptor instead.
 func (*StartBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{74}
+	return file_log_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *StartBeta) GetId() string {
@@ -5687,7 +5535,7 @@ type NoteEmpty struct {
 
 func (x *NoteEmpty) Reset() {
 	*x = NoteEmpty{}
-	mi := &file_log_proto_msgTypes[75]
+	mi := &file_log_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5699,7 +5547,7 @@ func (x *NoteEmpty) String() string {
 func (*NoteEmpty) ProtoMessage() {}
 
 func (x *NoteEmpty) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[75]
+	mi := &file_log_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5712,7 +5560,7 @@ func (x *NoteEmpty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteEmpty.ProtoReflect.Descriptor instead.
 func (*NoteEmpty) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{75}
+	return file_log_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *NoteEmpty) GetApp() string {
@@ -5747,7 +5595,7 @@ type PauseBeta struct {
 
 func (x *PauseBeta) Reset() {
 	*x = PauseBeta{}
-	mi := &file_log_proto_msgTypes[76]
+	mi := &file_log_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5759,7 +5607,7 @@ func (x *PauseBeta) String() string {
 func (*PauseBeta) ProtoMessage() {}
 
 func (x *PauseBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[76]
+	mi := &file_log_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5772,7 +5620,7 @@ func (x *PauseBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseBeta.ProtoReflect.Descriptor instead.
 func (*PauseBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{76}
+	return file_log_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *PauseBeta) GetApp() string {
@@ -5809,7 +5657,7 @@ type JudgeBeta struct {
 
 func (x *JudgeBeta) Reset() {
 	*x = JudgeBeta{}
-	mi := &file_log_proto_msgTypes[77]
+	mi := &file_log_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5821,7 +5669,7 @@ func (x *JudgeBeta) String() string {
 func (*JudgeBeta) ProtoMessage() {}
 
 func (x *JudgeBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[77]
+	mi := &file_log_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5834,7 +5682,7 @@ func (x *JudgeBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JudgeBeta.ProtoReflect.Descriptor instead.
 func (*JudgeBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{77}
+	return file_log_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *JudgeBeta) GetApp() string {
@@ -5883,7 +5731,7 @@ type PromoteBeta struct {
 
 func (x *PromoteBeta) Reset() {
 	*x = PromoteBeta{}
-	mi := &file_log_proto_msgTypes[78]
+	mi := &file_log_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5895,7 +5743,7 @@ func (x *PromoteBeta) String() string {
 func (*PromoteBeta) ProtoMessage() {}
 
 func (x *PromoteBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[78]
+	mi := &file_log_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5908,7 +5756,7 @@ func (x *PromoteBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromoteBeta.ProtoReflect.Descriptor instead.
 func (*PromoteBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{78}
+	return file_log_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *PromoteBeta) GetApp() string {
@@ -5943,7 +5791,7 @@ type CancelBeta struct {
 
 func (x *CancelBeta) Reset() {
 	*x = CancelBeta{}
-	mi := &file_log_proto_msgTypes[79]
+	mi := &file_log_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5955,7 +5803,7 @@ func (x *CancelBeta) String() string {
 func (*CancelBeta) ProtoMessage() {}
 
 func (x *CancelBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[79]
+	mi := &file_log_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5968,7 +5816,7 @@ func (x *CancelBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelBeta.ProtoReflect.Descriptor instead.
 func (*CancelBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{79}
+	return file_log_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *CancelBeta) GetApp() string {
@@ -6002,7 +5850,7 @@ type HoldHost struct {
 
 func (x *HoldHost) Reset() {
 	*x = HoldHost{}
-	mi := &file_log_proto_msgTypes[80]
+	mi := &file_log_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6014,7 +5862,7 @@ func (x *HoldHost) String() string {
 func (*HoldHost) ProtoMessage() {}
 
 func (x *HoldHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[80]
+	mi := &file_log_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6027,7 +5875,7 @@ func (x *HoldHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldHost.ProtoReflect.Descriptor instead.
 func (*HoldHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{80}
+	return file_log_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *HoldHost) GetHost() *HostRef {
@@ -6055,7 +5903,7 @@ type ReleaseHost struct {
 
 func (x *ReleaseHost) Reset() {
 	*x = ReleaseHost{}
-	mi := &file_log_proto_msgTypes[81]
+	mi := &file_log_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6067,7 +5915,7 @@ func (x *ReleaseHost) String() string {
 func (*ReleaseHost) ProtoMessage() {}
 
 func (x *ReleaseHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[81]
+	mi := &file_log_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6080,7 +5928,7 @@ func (x *ReleaseHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseHost.ProtoReflect.Descriptor instead.
 func (*ReleaseHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{81}
+	return file_log_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *ReleaseHost) GetHost() *HostRef {
@@ -6113,7 +5961,7 @@ type SetMaintenance struct {
 
 func (x *SetMaintenance) Reset() {
 	*x = SetMaintenance{}
-	mi := &file_log_proto_msgTypes[82]
+	mi := &file_log_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6125,7 +5973,7 @@ func (x *SetMaintenance) String() string {
 func (*SetMaintenance) ProtoMessage() {}
 
 func (x *SetMaintenance) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[82]
+	mi := &file_log_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6138,7 +5986,7 @@ func (x *SetMaintenance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetMaintenance.ProtoReflect.Descriptor instead.
 func (*SetMaintenance) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{82}
+	return file_log_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *SetMaintenance) GetMaintenance() *Maintenance {
@@ -6158,7 +6006,7 @@ type NoteWindow struct {
 
 func (x *NoteWindow) Reset() {
 	*x = NoteWindow{}
-	mi := &file_log_proto_msgTypes[83]
+	mi := &file_log_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6170,7 +6018,7 @@ func (x *NoteWindow) String() string {
 func (*NoteWindow) ProtoMessage() {}
 
 func (x *NoteWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[83]
+	mi := &file_log_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6183,7 +6031,7 @@ func (x *NoteWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteWindow.ProtoReflect.Descriptor instead.
 func (*NoteWindow) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{83}
+	return file_log_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *NoteWindow) GetRevision() uint64 {
@@ -6212,7 +6060,7 @@ type Maintain struct {
 
 func (x *Maintain) Reset() {
 	*x = Maintain{}
-	mi := &file_log_proto_msgTypes[84]
+	mi := &file_log_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6224,7 +6072,7 @@ func (x *Maintain) String() string {
 func (*Maintain) ProtoMessage() {}
 
 func (x *Maintain) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[84]
+	mi := &file_log_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6237,7 +6085,7 @@ func (x *Maintain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintain.ProtoReflect.Descriptor instead.
 func (*Maintain) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{84}
+	return file_log_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *Maintain) GetHosts() []*HostRef {
@@ -6278,7 +6126,7 @@ type OpenIncident struct {
 
 func (x *OpenIncident) Reset() {
 	*x = OpenIncident{}
-	mi := &file_log_proto_msgTypes[85]
+	mi := &file_log_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6290,7 +6138,7 @@ func (x *OpenIncident) String() string {
 func (*OpenIncident) ProtoMessage() {}
 
 func (x *OpenIncident) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[85]
+	mi := &file_log_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6303,7 +6151,7 @@ func (x *OpenIncident) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenIncident.ProtoReflect.Descriptor instead.
 func (*OpenIncident) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{85}
+	return file_log_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *OpenIncident) GetHost() *HostRef {
@@ -6329,7 +6177,7 @@ type CloseIncident struct {
 
 func (x *CloseIncident) Reset() {
 	*x = CloseIncident{}
-	mi := &file_log_proto_msgTypes[86]
+	mi := &file_log_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6341,7 +6189,7 @@ func (x *CloseIncident) String() string {
 func (*CloseIncident) ProtoMessage() {}
 
 func (x *CloseIncident) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[86]
+	mi := &file_log_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6354,7 +6202,7 @@ func (x *CloseIncident) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseIncident.ProtoReflect.Descriptor instead.
 func (*CloseIncident) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{86}
+	return file_log_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *CloseIncident) GetOperation() uint64 {
@@ -6375,7 +6223,7 @@ type Fire struct {
 
 func (x *Fire) Reset() {
 	*x = Fire{}
-	mi := &file_log_proto_msgTypes[87]
+	mi := &file_log_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6387,7 +6235,7 @@ func (x *Fire) String() string {
 func (*Fire) ProtoMessage() {}
 
 func (x *Fire) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[87]
+	mi := &file_log_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6400,7 +6248,7 @@ func (x *Fire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fire.ProtoReflect.Descriptor instead.
 func (*Fire) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{87}
+	return file_log_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *Fire) GetFrom() *Timetable {
@@ -6433,7 +6281,7 @@ type EndCall struct {
 
 func (x *EndCall) Reset() {
 	*x = EndCall{}
-	mi := &file_log_proto_msgTypes[88]
+	mi := &file_log_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6445,7 +6293,7 @@ func (x *EndCall) String() string {
 func (*EndCall) ProtoMessage() {}
 
 func (x *EndCall) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[88]
+	mi := &file_log_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6458,7 +6306,7 @@ func (x *EndCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndCall.ProtoReflect.Descriptor instead.
 func (*EndCall) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{88}
+	return file_log_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *EndCall) GetCall() *ScheduledCall {
@@ -6478,7 +6326,7 @@ type AddAlias struct {
 
 func (x *AddAlias) Reset() {
 	*x = AddAlias{}
-	mi := &file_log_proto_msgTypes[89]
+	mi := &file_log_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6490,7 +6338,7 @@ func (x *AddAlias) String() string {
 func (*AddAlias) ProtoMessage() {}
 
 func (x *AddAlias) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[89]
+	mi := &file_log_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6503,7 +6351,7 @@ func (x *AddAlias) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddAlias.ProtoReflect.Descriptor instead.
 func (*AddAlias) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{89}
+	return file_log_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *AddAlias) GetHost() *HostRef {
@@ -6530,7 +6378,7 @@ type RemoveAlias struct {
 
 func (x *RemoveAlias) Reset() {
 	*x = RemoveAlias{}
-	mi := &file_log_proto_msgTypes[90]
+	mi := &file_log_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6542,7 +6390,7 @@ func (x *RemoveAlias) String() string {
 func (*RemoveAlias) ProtoMessage() {}
 
 func (x *RemoveAlias) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[90]
+	mi := &file_log_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6555,7 +6403,7 @@ func (x *RemoveAlias) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveAlias.ProtoReflect.Descriptor instead.
 func (*RemoveAlias) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{90}
+	return file_log_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *RemoveAlias) GetHost() *HostRef {
@@ -6581,7 +6429,7 @@ type NoteCalls struct {
 
 func (x *NoteCalls) Reset() {
 	*x = NoteCalls{}
-	mi := &file_log_proto_msgTypes[91]
+	mi := &file_log_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6593,7 +6441,7 @@ func (x *NoteCalls) String() string {
 func (*NoteCalls) ProtoMessage() {}
 
 func (x *NoteCalls) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[91]
+	mi := &file_log_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6606,7 +6454,7 @@ func (x *NoteCalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteCalls.ProtoReflect.Descriptor instead.
 func (*NoteCalls) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{91}
+	return file_log_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *NoteCalls) GetEntries() []*AuditEntry {
@@ -6625,7 +6473,7 @@ const file_log_proto_rawDesc = "" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12 \n" +
 	"\x04call\x18\x03 \x01(\v2\f.torpor.CallR\x04call\x12)\n" +
-	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xb5\"\n" +
+	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xd0!\n" +
 	"\aCommand\x12%\n" +
 	"\x05found\x18\x01 \x01(\v2\r.torpor.FoundH\x00R\x05found\x12(\n" +
 	"\x06enroll\x18\x02 \x01(\v2\x0e.torpor.EnrollH\x00R\x06enroll\x122\n" +
@@ -6664,15 +6512,12 @@ const file_log_proto_rawDesc = "" +
 	"createHost\x12A\n" +
 	"\x0fcomplete_create\x18\x1c \x01(\v2\x16.torpor.CompleteCreateH\x00R\x0ecompleteCreate\x12;\n" +
 	"\rcancel_create\x18\x1d \x01(\v2\x14.torpor.CancelCreateH\x00R\fcancelCreate\x12%\n" +
-	"\x05adopt\x18\x1e \x01(\v2\r.torpor.AdoptH\x00R\x05adopt\x125\n" +
-	"\vset_stopped\x18\x1f \x01(\v2\x12.torpor.SetStoppedH\x00R\n" +
-	"setStopped\x12/\n" +
+	"\x05adopt\x18\x1e \x01(\v2\r.torpor.AdoptH\x00R\x05adopt\x12/\n" +
 	"\tmark_good\x18  \x01(\v2\x10.torpor.MarkGoodH\x00R\bmarkGood\x125\n" +
 	"\vraise_fence\x18! \x01(\v2\x12.torpor.RaiseFenceH\x00R\n" +
 	"raiseFence\x122\n" +
 	"\n" +
-	"lift_fence\x18\" \x01(\v2\x11.torpor.LiftFenceH\x00R\tliftFence\x128\n" +
-	"\fbegin_delete\x18# \x01(\v2\x13.torpor.BeginDeleteH\x00R\vbeginDelete\x12\"\n" +
+	"lift_fence\x18\" \x01(\v2\x11.torpor.LiftFenceH\x00R\tliftFence\x12\"\n" +
 	"\x04park\x18$ \x01(\v2\f.torpor.ParkH\x00R\x04park\x12/\n" +
 	"\tduty_done\x18% \x01(\v2\x10.torpor.DutyDoneH\x00R\bdutyDone\x12+\n" +
 	"\areserve\x18& \x01(\v2\x0f.torpor.ReserveH\x00R\areserve\x12(\n" +
@@ -6739,7 +6584,7 @@ const file_log_proto_rawDesc = "" +
 	"\fremove_alias\x18S \x01(\v2\x13.torpor.RemoveAliasH\x00R\vremoveAlias\x122\n" +
 	"\n" +
 	"note_calls\x18T \x01(\v2\x11.torpor.NoteCallsH\x00R\tnoteCallsB\x06\n" +
-	"\x04kind\"H\n" +
+	"\x04kindJ\x04\b\x1f\x10 J\x04\b#\x10$\"H\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x14\n" +
@@ -6864,11 +6709,7 @@ const file_log_proto_rawDesc = "" +
 	"\fCancelCreate\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\"*\n" +
 	"\x05Adopt\x12!\n" +
-	"\x04host\x18\x01 \x01(\v2\r.torpor.ClaimR\x04host\"K\n" +
-	"\n" +
-	"SetStopped\x12#\n" +
-	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x18\n" +
-	"\astopped\x18\x02 \x01(\bR\astopped\"\x81\x01\n" +
+	"\x04host\x18\x01 \x01(\v2\r.torpor.ClaimR\x04host\"\x81\x01\n" +
 	"\bMarkGood\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x1e\n" +
 	"\x02by\x18\x02 \x01(\v2\x0e.torpor.HolderR\x02by\x12\x14\n" +
@@ -6881,12 +6722,7 @@ const file_log_proto_rawDesc = "" +
 	"\texclusive\x18\x03 \x01(\bR\texclusive\"U\n" +
 	"\tLiftFence\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12#\n" +
-	"\x05fence\x18\x02 \x01(\v2\r.torpor.FenceR\x05fence\"u\n" +
-	"\vBeginDelete\x12#\n" +
-	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
-	"\x05purge\x18\x03 \x01(\bR\x05purge\x12\x1b\n" +
-	"\tif_unused\x18\x04 \x01(\bR\bifUnused\"M\n" +
+	"\x05fence\x18\x02 \x01(\v2\r.torpor.FenceR\x05fence\"M\n" +
 	"\x04Park\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12 \n" +
 	"\x04stop\x18\x02 \x01(\v2\f.torpor.StopR\x04stop\"Q\n" +
@@ -7094,7 +6930,7 @@ func file_log_proto_rawDescGZIP() []byte {
 	return file_log_proto_rawDescData
 }
 
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 92)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 90)
 var file_log_proto_goTypes = []any{
 	(*Entry)(nil),            // 0: torpor.Entry
 	(*Command)(nil),          // 1: torpor.Command
@@ -7134,79 +6970,77 @@ var file_log_proto_goTypes = []any{
 	(*CompleteCreate)(nil),   // 35: torpor.CompleteCreate
 	(*CancelCreate)(nil),     // 36: torpor.CancelCreate
 	(*Adopt)(nil),            // 37: torpor.Adopt
-	(*SetStopped)(nil),       // 38: torpor.SetStopped
-	(*MarkGood)(nil),         // 39: torpor.MarkGood
-	(*RaiseFence)(nil),       // 40: torpor.RaiseFence
-	(*LiftFence)(nil),        // 41: torpor.LiftFence
-	(*BeginDelete)(nil),      // 42: torpor.BeginDelete
-	(*Park)(nil),             // 43: torpor.Park
-	(*DutyDone)(nil),         // 44: torpor.DutyDone
-	(*Reserve)(nil),          // 45: torpor.Reserve
-	(*Forget)(nil),           // 46: torpor.Forget
-	(*TakeEpoch)(nil),        // 47: torpor.TakeEpoch
-	(*CommitEpoch)(nil),      // 48: torpor.CommitEpoch
-	(*NoteSaved)(nil),        // 49: torpor.NoteSaved
-	(*BeginRestore)(nil),     // 50: torpor.BeginRestore
-	(*AbandonRestore)(nil),   // 51: torpor.AbandonRestore
-	(*Want)(nil),             // 52: torpor.Want
-	(*HandOver)(nil),         // 53: torpor.HandOver
-	(*BeginMove)(nil),        // 54: torpor.BeginMove
-	(*Cut)(nil),              // 55: torpor.Cut
-	(*Flip)(nil),             // 56: torpor.Flip
-	(*Install)(nil),          // 57: torpor.Install
-	(*CommitMove)(nil),       // 58: torpor.CommitMove
-	(*AbandonMove)(nil),      // 59: torpor.AbandonMove
-	(*RetryRollout)(nil),     // 60: torpor.RetryRollout
-	(*Rollback)(nil),         // 61: torpor.Rollback
-	(*Revert)(nil),           // 62: torpor.Revert
-	(*CollectBuilds)(nil),    // 63: torpor.CollectBuilds
-	(*BeginTrial)(nil),       // 64: torpor.BeginTrial
-	(*AdmitTrial)(nil),       // 65: torpor.AdmitTrial
-	(*PassTrial)(nil),        // 66: torpor.PassTrial
-	(*FailTrial)(nil),        // 67: torpor.FailTrial
-	(*AbortTrial)(nil),       // 68: torpor.AbortTrial
-	(*RetryHost)(nil),        // 69: torpor.RetryHost
-	(*Pin)(nil),              // 70: torpor.Pin
-	(*Enqueue)(nil),          // 71: torpor.Enqueue
-	(*Advance)(nil),          // 72: torpor.Advance
-	(*EndOperation)(nil),     // 73: torpor.EndOperation
-	(*StartBeta)(nil),        // 74: torpor.StartBeta
-	(*NoteEmpty)(nil),        // 75: torpor.NoteEmpty
-	(*PauseBeta)(nil),        // 76: torpor.PauseBeta
-	(*JudgeBeta)(nil),        // 77: torpor.JudgeBeta
-	(*PromoteBeta)(nil),      // 78: torpor.PromoteBeta
-	(*CancelBeta)(nil),       // 79: torpor.CancelBeta
-	(*HoldHost)(nil),         // 80: torpor.HoldHost
-	(*ReleaseHost)(nil),      // 81: torpor.ReleaseHost
-	(*SetMaintenance)(nil),   // 82: torpor.SetMaintenance
-	(*NoteWindow)(nil),       // 83: torpor.NoteWindow
-	(*Maintain)(nil),         // 84: torpor.Maintain
-	(*OpenIncident)(nil),     // 85: torpor.OpenIncident
-	(*CloseIncident)(nil),    // 86: torpor.CloseIncident
-	(*Fire)(nil),             // 87: torpor.Fire
-	(*EndCall)(nil),          // 88: torpor.EndCall
-	(*AddAlias)(nil),         // 89: torpor.AddAlias
-	(*RemoveAlias)(nil),      // 90: torpor.RemoveAlias
-	(*NoteCalls)(nil),        // 91: torpor.NoteCalls
-	(*Holder)(nil),           // 92: torpor.Holder
-	(*HostRef)(nil),          // 93: torpor.HostRef
-	(*Fence)(nil),            // 94: torpor.Fence
-	(*Position)(nil),         // 95: torpor.Position
-	(*Profile)(nil),          // 96: torpor.Profile
-	(*Invite)(nil),           // 97: torpor.Invite
-	(*Store)(nil),            // 98: torpor.Store
-	(*Token)(nil),            // 99: torpor.Token
-	(*Variable)(nil),         // 100: torpor.Variable
-	(*Build)(nil),            // 101: torpor.Build
-	(*Claim)(nil),            // 102: torpor.Claim
-	(*Duty)(nil),             // 103: torpor.Duty
-	(*Remains)(nil),          // 104: torpor.Remains
-	(*Permit)(nil),           // 105: torpor.Permit
-	(*Beta_Plan)(nil),        // 106: torpor.Beta.Plan
-	(*Maintenance)(nil),      // 107: torpor.Maintenance
-	(*Timetable)(nil),        // 108: torpor.Timetable
-	(*ScheduledCall)(nil),    // 109: torpor.ScheduledCall
-	(*AuditEntry)(nil),       // 110: torpor.AuditEntry
+	(*MarkGood)(nil),         // 38: torpor.MarkGood
+	(*RaiseFence)(nil),       // 39: torpor.RaiseFence
+	(*LiftFence)(nil),        // 40: torpor.LiftFence
+	(*Park)(nil),             // 41: torpor.Park
+	(*DutyDone)(nil),         // 42: torpor.DutyDone
+	(*Reserve)(nil),          // 43: torpor.Reserve
+	(*Forget)(nil),           // 44: torpor.Forget
+	(*TakeEpoch)(nil),        // 45: torpor.TakeEpoch
+	(*CommitEpoch)(nil),      // 46: torpor.CommitEpoch
+	(*NoteSaved)(nil),        // 47: torpor.NoteSaved
+	(*BeginRestore)(nil),     // 48: torpor.BeginRestore
+	(*AbandonRestore)(nil),   // 49: torpor.AbandonRestore
+	(*Want)(nil),             // 50: torpor.Want
+	(*HandOver)(nil),         // 51: torpor.HandOver
+	(*BeginMove)(nil),        // 52: torpor.BeginMove
+	(*Cut)(nil),              // 53: torpor.Cut
+	(*Flip)(nil),             // 54: torpor.Flip
+	(*Install)(nil),          // 55: torpor.Install
+	(*CommitMove)(nil),       // 56: torpor.CommitMove
+	(*AbandonMove)(nil),      // 57: torpor.AbandonMove
+	(*RetryRollout)(nil),     // 58: torpor.RetryRollout
+	(*Rollback)(nil),         // 59: torpor.Rollback
+	(*Revert)(nil),           // 60: torpor.Revert
+	(*CollectBuilds)(nil),    // 61: torpor.CollectBuilds
+	(*BeginTrial)(nil),       // 62: torpor.BeginTrial
+	(*AdmitTrial)(nil),       // 63: torpor.AdmitTrial
+	(*PassTrial)(nil),        // 64: torpor.PassTrial
+	(*FailTrial)(nil),        // 65: torpor.FailTrial
+	(*AbortTrial)(nil),       // 66: torpor.AbortTrial
+	(*RetryHost)(nil),        // 67: torpor.RetryHost
+	(*Pin)(nil),              // 68: torpor.Pin
+	(*Enqueue)(nil),          // 69: torpor.Enqueue
+	(*Advance)(nil),          // 70: torpor.Advance
+	(*EndOperation)(nil),     // 71: torpor.EndOperation
+	(*StartBeta)(nil),        // 72: torpor.StartBeta
+	(*NoteEmpty)(nil),        // 73: torpor.NoteEmpty
+	(*PauseBeta)(nil),        // 74: torpor.PauseBeta
+	(*JudgeBeta)(nil),        // 75: torpor.JudgeBeta
+	(*PromoteBeta)(nil),      // 76: torpor.PromoteBeta
+	(*CancelBeta)(nil),       // 77: torpor.CancelBeta
+	(*HoldHost)(nil),         // 78: torpor.HoldHost
+	(*ReleaseHost)(nil),      // 79: torpor.ReleaseHost
+	(*SetMaintenance)(nil),   // 80: torpor.SetMaintenance
+	(*NoteWindow)(nil),       // 81: torpor.NoteWindow
+	(*Maintain)(nil),         // 82: torpor.Maintain
+	(*OpenIncident)(nil),     // 83: torpor.OpenIncident
+	(*CloseIncident)(nil),    // 84: torpor.CloseIncident
+	(*Fire)(nil),             // 85: torpor.Fire
+	(*EndCall)(nil),          // 86: torpor.EndCall
+	(*AddAlias)(nil),         // 87: torpor.AddAlias
+	(*RemoveAlias)(nil),      // 88: torpor.RemoveAlias
+	(*NoteCalls)(nil),        // 89: torpor.NoteCalls
+	(*Holder)(nil),           // 90: torpor.Holder
+	(*HostRef)(nil),          // 91: torpor.HostRef
+	(*Fence)(nil),            // 92: torpor.Fence
+	(*Position)(nil),         // 93: torpor.Position
+	(*Profile)(nil),          // 94: torpor.Profile
+	(*Invite)(nil),           // 95: torpor.Invite
+	(*Store)(nil),            // 96: torpor.Store
+	(*Token)(nil),            // 97: torpor.Token
+	(*Variable)(nil),         // 98: torpor.Variable
+	(*Build)(nil),            // 99: torpor.Build
+	(*Claim)(nil),            // 100: torpor.Claim
+	(*Duty)(nil),             // 101: torpor.Duty
+	(*Remains)(nil),          // 102: torpor.Remains
+	(*Permit)(nil),           // 103: torpor.Permit
+	(*Beta_Plan)(nil),        // 104: torpor.Beta.Plan
+	(*Maintenance)(nil),      // 105: torpor.Maintenance
+	(*Timetable)(nil),        // 106: torpor.Timetable
+	(*ScheduledCall)(nil),    // 107: torpor.ScheduledCall
+	(*AuditEntry)(nil),       // 108: torpor.AuditEntry
 }
 var file_log_proto_depIdxs = []int32{
 	2,   // 0: torpor.Entry.call:type_name -> torpor.Call
@@ -7241,163 +7075,159 @@ var file_log_proto_depIdxs = []int32{
 	35,  // 29: torpor.Command.complete_create:type_name -> torpor.CompleteCreate
 	36,  // 30: torpor.Command.cancel_create:type_name -> torpor.CancelCreate
 	37,  // 31: torpor.Command.adopt:type_name -> torpor.Adopt
-	38,  // 32: torpor.Command.set_stopped:type_name -> torpor.SetStopped
-	39,  // 33: torpor.Command.mark_good:type_name -> torpor.MarkGood
-	40,  // 34: torpor.Command.raise_fence:type_name -> torpor.RaiseFence
-	41,  // 35: torpor.Command.lift_fence:type_name -> torpor.LiftFence
-	42,  // 36: torpor.Command.begin_delete:type_name -> torpor.BeginDelete
-	43,  // 37: torpor.Command.park:type_name -> torpor.Park
-	44,  // 38: torpor.Command.duty_done:type_name -> torpor.DutyDone
-	45,  // 39: torpor.Command.reserve:type_name -> torpor.Reserve
-	46,  // 40: torpor.Command.forget:type_name -> torpor.Forget
-	47,  // 41: torpor.Command.take_epoch:type_name -> torpor.TakeEpoch
-	48,  // 42: torpor.Command.commit_epoch:type_name -> torpor.CommitEpoch
-	49,  // 43: torpor.Command.note_saved:type_name -> torpor.NoteSaved
-	50,  // 44: torpor.Command.begin_restore:type_name -> torpor.BeginRestore
-	51,  // 45: torpor.Command.abandon_restore:type_name -> torpor.AbandonRestore
-	52,  // 46: torpor.Command.want:type_name -> torpor.Want
-	53,  // 47: torpor.Command.hand_over:type_name -> torpor.HandOver
-	54,  // 48: torpor.Command.begin_move:type_name -> torpor.BeginMove
-	55,  // 49: torpor.Command.cut:type_name -> torpor.Cut
-	56,  // 50: torpor.Command.flip:type_name -> torpor.Flip
-	57,  // 51: torpor.Command.install:type_name -> torpor.Install
-	58,  // 52: torpor.Command.commit_move:type_name -> torpor.CommitMove
-	59,  // 53: torpor.Command.abandon_move:type_name -> torpor.AbandonMove
-	60,  // 54: torpor.Command.retry_rollout:type_name -> torpor.RetryRollout
-	61,  // 55: torpor.Command.rollback:type_name -> torpor.Rollback
-	62,  // 56: torpor.Command.revert:type_name -> torpor.Revert
-	63,  // 57: torpor.Command.collect_builds:type_name -> torpor.CollectBuilds
-	64,  // 58: torpor.Command.begin_trial:type_name -> torpor.BeginTrial
-	65,  // 59: torpor.Command.admit_trial:type_name -> torpor.AdmitTrial
-	66,  // 60: torpor.Command.pass_trial:type_name -> torpor.PassTrial
-	67,  // 61: torpor.Command.fail_trial:type_name -> torpor.FailTrial
-	68,  // 62: torpor.Command.abort_trial:type_name -> torpor.AbortTrial
-	69,  // 63: torpor.Command.retry_host:type_name -> torpor.RetryHost
-	70,  // 64: torpor.Command.pin:type_name -> torpor.Pin
-	71,  // 65: torpor.Command.enqueue:type_name -> torpor.Enqueue
-	72,  // 66: torpor.Command.advance:type_name -> torpor.Advance
-	73,  // 67: torpor.Command.end_operation:type_name -> torpor.EndOperation
-	74,  // 68: torpor.Command.start_beta:type_name -> torpor.StartBeta
-	75,  // 69: torpor.Command.note_empty:type_name -> torpor.NoteEmpty
-	76,  // 70: torpor.Command.pause_beta:type_name -> torpor.PauseBeta
-	77,  // 71: torpor.Command.judge_beta:type_name -> torpor.JudgeBeta
-	78,  // 72: torpor.Command.promote_beta:type_name -> torpor.PromoteBeta
-	79,  // 73: torpor.Command.cancel_beta:type_name -> torpor.CancelBeta
-	80,  // 74: torpor.Command.hold_host:type_name -> torpor.HoldHost
-	81,  // 75: torpor.Command.release_host:type_name -> torpor.ReleaseHost
-	82,  // 76: torpor.Command.set_maintenance:type_name -> torpor.SetMaintenance
-	83,  // 77: torpor.Command.note_window:type_name -> torpor.NoteWindow
-	84,  // 78: torpor.Command.maintain:type_name -> torpor.Maintain
-	85,  // 79: torpor.Command.open_incident:type_name -> torpor.OpenIncident
-	86,  // 80: torpor.Command.close_incident:type_name -> torpor.CloseIncident
-	87,  // 81: torpor.Command.fire:type_name -> torpor.Fire
-	88,  // 82: torpor.Command.end_call:type_name -> torpor.EndCall
-	89,  // 83: torpor.Command.add_alias:type_name -> torpor.AddAlias
-	90,  // 84: torpor.Command.remove_alias:type_name -> torpor.RemoveAlias
-	91,  // 85: torpor.Command.note_calls:type_name -> torpor.NoteCalls
-	92,  // 86: torpor.Renewal.by:type_name -> torpor.Holder
-	93,  // 87: torpor.Return.host:type_name -> torpor.HostRef
-	92,  // 88: torpor.Stop.by:type_name -> torpor.Holder
-	94,  // 89: torpor.Stop.fence:type_name -> torpor.Fence
-	95,  // 90: torpor.Stop.saved:type_name -> torpor.Position
-	93,  // 91: torpor.Saved.host:type_name -> torpor.HostRef
-	95,  // 92: torpor.Saved.at:type_name -> torpor.Position
-	96,  // 93: torpor.Enroll.profile:type_name -> torpor.Profile
-	97,  // 94: torpor.AddInvite.invite:type_name -> torpor.Invite
-	92,  // 95: torpor.Announce.by:type_name -> torpor.Holder
-	96,  // 96: torpor.Announce.profile:type_name -> torpor.Profile
-	3,   // 97: torpor.Renew.renewals:type_name -> torpor.Renewal
-	92,  // 98: torpor.Leave.by:type_name -> torpor.Holder
-	92,  // 99: torpor.FenceNode.node:type_name -> torpor.Holder
-	92,  // 100: torpor.VerifyFence.node:type_name -> torpor.Holder
-	92,  // 101: torpor.Reenroll.by:type_name -> torpor.Holder
-	98,  // 102: torpor.AddRegion.store:type_name -> torpor.Store
-	98,  // 103: torpor.BeginMigration.to:type_name -> torpor.Store
-	98,  // 104: torpor.AdvanceMigration.to:type_name -> torpor.Store
-	99,  // 105: torpor.AddToken.token:type_name -> torpor.Token
-	93,  // 106: torpor.SetEnv.host:type_name -> torpor.HostRef
-	100, // 107: torpor.SetEnv.set:type_name -> torpor.Variable
-	101, // 108: torpor.Deploy.build:type_name -> torpor.Build
-	93,  // 109: torpor.Deploy.first:type_name -> torpor.HostRef
-	93,  // 110: torpor.PlanRollout.canary:type_name -> torpor.HostRef
-	93,  // 111: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
-	93,  // 112: torpor.CreateHost.host:type_name -> torpor.HostRef
-	95,  // 113: torpor.CreateHost.source:type_name -> torpor.Position
-	93,  // 114: torpor.CompleteCreate.host:type_name -> torpor.HostRef
-	93,  // 115: torpor.CancelCreate.host:type_name -> torpor.HostRef
-	102, // 116: torpor.Adopt.host:type_name -> torpor.Claim
-	93,  // 117: torpor.SetStopped.host:type_name -> torpor.HostRef
-	93,  // 118: torpor.MarkGood.host:type_name -> torpor.HostRef
-	92,  // 119: torpor.MarkGood.by:type_name -> torpor.Holder
-	93,  // 120: torpor.RaiseFence.host:type_name -> torpor.HostRef
-	94,  // 121: torpor.RaiseFence.fence:type_name -> torpor.Fence
-	93,  // 122: torpor.LiftFence.host:type_name -> torpor.HostRef
-	94,  // 123: torpor.LiftFence.fence:type_name -> torpor.Fence
-	93,  // 124: torpor.BeginDelete.host:type_name -> torpor.HostRef
-	93,  // 125: torpor.Park.host:type_name -> torpor.HostRef
-	6,   // 126: torpor.Park.stop:type_name -> torpor.Stop
-	93,  // 127: torpor.DutyDone.host:type_name -> torpor.HostRef
-	103, // 128: torpor.DutyDone.duty:type_name -> torpor.Duty
-	104, // 129: torpor.Reserve.remains:type_name -> torpor.Remains
-	93,  // 130: torpor.TakeEpoch.host:type_name -> torpor.HostRef
-	92,  // 131: torpor.TakeEpoch.by:type_name -> torpor.Holder
-	93,  // 132: torpor.CommitEpoch.host:type_name -> torpor.HostRef
-	92,  // 133: torpor.CommitEpoch.by:type_name -> torpor.Holder
-	95,  // 134: torpor.CommitEpoch.base:type_name -> torpor.Position
-	92,  // 135: torpor.NoteSaved.by:type_name -> torpor.Holder
-	7,   // 136: torpor.NoteSaved.saved:type_name -> torpor.Saved
-	93,  // 137: torpor.BeginRestore.host:type_name -> torpor.HostRef
-	95,  // 138: torpor.BeginRestore.point:type_name -> torpor.Position
-	93,  // 139: torpor.AbandonRestore.host:type_name -> torpor.HostRef
-	93,  // 140: torpor.Want.host:type_name -> torpor.HostRef
-	93,  // 141: torpor.HandOver.host:type_name -> torpor.HostRef
-	6,   // 142: torpor.HandOver.stop:type_name -> torpor.Stop
-	93,  // 143: torpor.BeginMove.host:type_name -> torpor.HostRef
-	93,  // 144: torpor.Cut.host:type_name -> torpor.HostRef
-	93,  // 145: torpor.Flip.host:type_name -> torpor.HostRef
-	6,   // 146: torpor.Flip.stop:type_name -> torpor.Stop
-	93,  // 147: torpor.Install.host:type_name -> torpor.HostRef
-	92,  // 148: torpor.Install.by:type_name -> torpor.Holder
-	95,  // 149: torpor.Install.base:type_name -> torpor.Position
-	93,  // 150: torpor.CommitMove.host:type_name -> torpor.HostRef
-	92,  // 151: torpor.CommitMove.by:type_name -> torpor.Holder
-	95,  // 152: torpor.CommitMove.base:type_name -> torpor.Position
-	93,  // 153: torpor.AbandonMove.host:type_name -> torpor.HostRef
-	4,   // 154: torpor.Revert.returns:type_name -> torpor.Return
-	93,  // 155: torpor.BeginTrial.host:type_name -> torpor.HostRef
-	92,  // 156: torpor.BeginTrial.by:type_name -> torpor.Holder
-	95,  // 157: torpor.BeginTrial.point:type_name -> torpor.Position
-	93,  // 158: torpor.AdmitTrial.host:type_name -> torpor.HostRef
-	92,  // 159: torpor.AdmitTrial.by:type_name -> torpor.Holder
-	95,  // 160: torpor.AdmitTrial.opened:type_name -> torpor.Position
-	93,  // 161: torpor.PassTrial.host:type_name -> torpor.HostRef
-	92,  // 162: torpor.PassTrial.by:type_name -> torpor.Holder
-	93,  // 163: torpor.FailTrial.host:type_name -> torpor.HostRef
-	92,  // 164: torpor.FailTrial.by:type_name -> torpor.Holder
-	5,   // 165: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
-	93,  // 166: torpor.AbortTrial.host:type_name -> torpor.HostRef
-	93,  // 167: torpor.RetryHost.host:type_name -> torpor.HostRef
-	105, // 168: torpor.RetryHost.permit:type_name -> torpor.Permit
-	93,  // 169: torpor.Pin.host:type_name -> torpor.HostRef
-	93,  // 170: torpor.Enqueue.host:type_name -> torpor.HostRef
-	101, // 171: torpor.StartBeta.build:type_name -> torpor.Build
-	93,  // 172: torpor.StartBeta.hosts:type_name -> torpor.HostRef
-	106, // 173: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
-	93,  // 174: torpor.HoldHost.host:type_name -> torpor.HostRef
-	93,  // 175: torpor.ReleaseHost.host:type_name -> torpor.HostRef
-	107, // 176: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
-	93,  // 177: torpor.Maintain.hosts:type_name -> torpor.HostRef
-	93,  // 178: torpor.OpenIncident.host:type_name -> torpor.HostRef
-	108, // 179: torpor.Fire.from:type_name -> torpor.Timetable
-	109, // 180: torpor.EndCall.call:type_name -> torpor.ScheduledCall
-	93,  // 181: torpor.AddAlias.host:type_name -> torpor.HostRef
-	93,  // 182: torpor.RemoveAlias.host:type_name -> torpor.HostRef
-	110, // 183: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
-	184, // [184:184] is the sub-list for method output_type
-	184, // [184:184] is the sub-list for method input_type
-	184, // [184:184] is the sub-list for extension type_name
-	184, // [184:184] is the sub-list for extension extendee
-	0,   // [0:184] is the sub-list for field type_name
+	38,  // 32: torpor.Command.mark_good:type_name -> torpor.MarkGood
+	39,  // 33: torpor.Command.raise_fence:type_name -> torpor.RaiseFence
+	40,  // 34: torpor.Command.lift_fence:type_name -> torpor.LiftFence
+	41,  // 35: torpor.Command.park:type_name -> torpor.Park
+	42,  // 36: torpor.Command.duty_done:type_name -> torpor.DutyDone
+	43,  // 37: torpor.Command.reserve:type_name -> torpor.Reserve
+	44,  // 38: torpor.Command.forget:type_name -> torpor.Forget
+	45,  // 39: torpor.Command.take_epoch:type_name -> torpor.TakeEpoch
+	46,  // 40: torpor.Command.commit_epoch:type_name -> torpor.CommitEpoch
+	47,  // 41: torpor.Command.note_saved:type_name -> torpor.NoteSaved
+	48,  // 42: torpor.Command.begin_restore:type_name -> torpor.BeginRestore
+	49,  // 43: torpor.Command.abandon_restore:type_name -> torpor.AbandonRestore
+	50,  // 44: torpor.Command.want:type_name -> torpor.Want
+	51,  // 45: torpor.Command.hand_over:type_name -> torpor.HandOver
+	52,  // 46: torpor.Command.begin_move:type_name -> torpor.BeginMove
+	53,  // 47: torpor.Command.cut:type_name -> torpor.Cut
+	54,  // 48: torpor.Command.flip:type_name -> torpor.Flip
+	55,  // 49: torpor.Command.install:type_name -> torpor.Install
+	56,  // 50: torpor.Command.commit_move:type_name -> torpor.CommitMove
+	57,  // 51: torpor.Command.abandon_move:type_name -> torpor.AbandonMove
+	58,  // 52: torpor.Command.retry_rollout:type_name -> torpor.RetryRollout
+	59,  // 53: torpor.Command.rollback:type_name -> torpor.Rollback
+	60,  // 54: torpor.Command.revert:type_name -> torpor.Revert
+	61,  // 55: torpor.Command.collect_builds:type_name -> torpor.CollectBuilds
+	62,  // 56: torpor.Command.begin_trial:type_name -> torpor.BeginTrial
+	63,  // 57: torpor.Command.admit_trial:type_name -> torpor.AdmitTrial
+	64,  // 58: torpor.Command.pass_trial:type_name -> torpor.PassTrial
+	65,  // 59: torpor.Command.fail_trial:type_name -> torpor.FailTrial
+	66,  // 60: torpor.Command.abort_trial:type_name -> torpor.AbortTrial
+	67,  // 61: torpor.Command.retry_host:type_name -> torpor.RetryHost
+	68,  // 62: torpor.Command.pin:type_name -> torpor.Pin
+	69,  // 63: torpor.Command.enqueue:type_name -> torpor.Enqueue
+	70,  // 64: torpor.Command.advance:type_name -> torpor.Advance
+	71,  // 65: torpor.Command.end_operation:type_name -> torpor.EndOperation
+	72,  // 66: torpor.Command.start_beta:type_name -> torpor.StartBeta
+	73,  // 67: torpor.Command.note_empty:type_name -> torpor.NoteEmpty
+	74,  // 68: torpor.Command.pause_beta:type_name -> torpor.PauseBeta
+	75,  // 69: torpor.Command.judge_beta:type_name -> torpor.JudgeBeta
+	76,  // 70: torpor.Command.promote_beta:type_name -> torpor.PromoteBeta
+	77,  // 71: torpor.Command.cancel_beta:type_name -> torpor.CancelBeta
+	78,  // 72: torpor.Command.hold_host:type_name -> torpor.HoldHost
+	79,  // 73: torpor.Command.release_host:type_name -> torpor.ReleaseHost
+	80,  // 74: torpor.Command.set_maintenance:type_name -> torpor.SetMaintenance
+	81,  // 75: torpor.Command.note_window:type_name -> torpor.NoteWindow
+	82,  // 76: torpor.Command.maintain:type_name -> torpor.Maintain
+	83,  // 77: torpor.Command.open_incident:type_name -> torpor.OpenIncident
+	84,  // 78: torpor.Command.close_incident:type_name -> torpor.CloseIncident
+	85,  // 79: torpor.Command.fire:type_name -> torpor.Fire
+	86,  // 80: torpor.Command.end_call:type_name -> torpor.EndCall
+	87,  // 81: torpor.Command.add_alias:type_name -> torpor.AddAlias
+	88,  // 82: torpor.Command.remove_alias:type_name -> torpor.RemoveAlias
+	89,  // 83: torpor.Command.note_calls:type_name -> torpor.NoteCalls
+	90,  // 84: torpor.Renewal.by:type_name -> torpor.Holder
+	91,  // 85: torpor.Return.host:type_name -> torpor.HostRef
+	90,  // 86: torpor.Stop.by:type_name -> torpor.Holder
+	92,  // 87: torpor.Stop.fence:type_name -> torpor.Fence
+	93,  // 88: torpor.Stop.saved:type_name -> torpor.Position
+	91,  // 89: torpor.Saved.host:type_name -> torpor.HostRef
+	93,  // 90: torpor.Saved.at:type_name -> torpor.Position
+	94,  // 91: torpor.Enroll.profile:type_name -> torpor.Profile
+	95,  // 92: torpor.AddInvite.invite:type_name -> torpor.Invite
+	90,  // 93: torpor.Announce.by:type_name -> torpor.Holder
+	94,  // 94: torpor.Announce.profile:type_name -> torpor.Profile
+	3,   // 95: torpor.Renew.renewals:type_name -> torpor.Renewal
+	90,  // 96: torpor.Leave.by:type_name -> torpor.Holder
+	90,  // 97: torpor.FenceNode.node:type_name -> torpor.Holder
+	90,  // 98: torpor.VerifyFence.node:type_name -> torpor.Holder
+	90,  // 99: torpor.Reenroll.by:type_name -> torpor.Holder
+	96,  // 100: torpor.AddRegion.store:type_name -> torpor.Store
+	96,  // 101: torpor.BeginMigration.to:type_name -> torpor.Store
+	96,  // 102: torpor.AdvanceMigration.to:type_name -> torpor.Store
+	97,  // 103: torpor.AddToken.token:type_name -> torpor.Token
+	91,  // 104: torpor.SetEnv.host:type_name -> torpor.HostRef
+	98,  // 105: torpor.SetEnv.set:type_name -> torpor.Variable
+	99,  // 106: torpor.Deploy.build:type_name -> torpor.Build
+	91,  // 107: torpor.Deploy.first:type_name -> torpor.HostRef
+	91,  // 108: torpor.PlanRollout.canary:type_name -> torpor.HostRef
+	91,  // 109: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
+	91,  // 110: torpor.CreateHost.host:type_name -> torpor.HostRef
+	93,  // 111: torpor.CreateHost.source:type_name -> torpor.Position
+	91,  // 112: torpor.CompleteCreate.host:type_name -> torpor.HostRef
+	91,  // 113: torpor.CancelCreate.host:type_name -> torpor.HostRef
+	100, // 114: torpor.Adopt.host:type_name -> torpor.Claim
+	91,  // 115: torpor.MarkGood.host:type_name -> torpor.HostRef
+	90,  // 116: torpor.MarkGood.by:type_name -> torpor.Holder
+	91,  // 117: torpor.RaiseFence.host:type_name -> torpor.HostRef
+	92,  // 118: torpor.RaiseFence.fence:type_name -> torpor.Fence
+	91,  // 119: torpor.LiftFence.host:type_name -> torpor.HostRef
+	92,  // 120: torpor.LiftFence.fence:type_name -> torpor.Fence
+	91,  // 121: torpor.Park.host:type_name -> torpor.HostRef
+	6,   // 122: torpor.Park.stop:type_name -> torpor.Stop
+	91,  // 123: torpor.DutyDone.host:type_name -> torpor.HostRef
+	101, // 124: torpor.DutyDone.duty:type_name -> torpor.Duty
+	102, // 125: torpor.Reserve.remains:type_name -> torpor.Remains
+	91,  // 126: torpor.TakeEpoch.host:type_name -> torpor.HostRef
+	90,  // 127: torpor.TakeEpoch.by:type_name -> torpor.Holder
+	91,  // 128: torpor.CommitEpoch.host:type_name -> torpor.HostRef
+	90,  // 129: torpor.CommitEpoch.by:type_name -> torpor.Holder
+	93,  // 130: torpor.CommitEpoch.base:type_name -> torpor.Position
+	90,  // 131: torpor.NoteSaved.by:type_name -> torpor.Holder
+	7,   // 132: torpor.NoteSaved.saved:type_name -> torpor.Saved
+	91,  // 133: torpor.BeginRestore.host:type_name -> torpor.HostRef
+	93,  // 134: torpor.BeginRestore.point:type_name -> torpor.Position
+	91,  // 135: torpor.AbandonRestore.host:type_name -> torpor.HostRef
+	91,  // 136: torpor.Want.host:type_name -> torpor.HostRef
+	91,  // 137: torpor.HandOver.host:type_name -> torpor.HostRef
+	6,   // 138: torpor.HandOver.stop:type_name -> torpor.Stop
+	91,  // 139: torpor.BeginMove.host:type_name -> torpor.HostRef
+	91,  // 140: torpor.Cut.host:type_name -> torpor.HostRef
+	91,  // 141: torpor.Flip.host:type_name -> torpor.HostRef
+	6,   // 142: torpor.Flip.stop:type_name -> torpor.Stop
+	91,  // 143: torpor.Install.host:type_name -> torpor.HostRef
+	90,  // 144: torpor.Install.by:type_name -> torpor.Holder
+	93,  // 145: torpor.Install.base:type_name -> torpor.Position
+	91,  // 146: torpor.CommitMove.host:type_name -> torpor.HostRef
+	90,  // 147: torpor.CommitMove.by:type_name -> torpor.Holder
+	93,  // 148: torpor.CommitMove.base:type_name -> torpor.Position
+	91,  // 149: torpor.AbandonMove.host:type_name -> torpor.HostRef
+	4,   // 150: torpor.Revert.returns:type_name -> torpor.Return
+	91,  // 151: torpor.BeginTrial.host:type_name -> torpor.HostRef
+	90,  // 152: torpor.BeginTrial.by:type_name -> torpor.Holder
+	93,  // 153: torpor.BeginTrial.point:type_name -> torpor.Position
+	91,  // 154: torpor.AdmitTrial.host:type_name -> torpor.HostRef
+	90,  // 155: torpor.AdmitTrial.by:type_name -> torpor.Holder
+	93,  // 156: torpor.AdmitTrial.opened:type_name -> torpor.Position
+	91,  // 157: torpor.PassTrial.host:type_name -> torpor.HostRef
+	90,  // 158: torpor.PassTrial.by:type_name -> torpor.Holder
+	91,  // 159: torpor.FailTrial.host:type_name -> torpor.HostRef
+	90,  // 160: torpor.FailTrial.by:type_name -> torpor.Holder
+	5,   // 161: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
+	91,  // 162: torpor.AbortTrial.host:type_name -> torpor.HostRef
+	91,  // 163: torpor.RetryHost.host:type_name -> torpor.HostRef
+	103, // 164: torpor.RetryHost.permit:type_name -> torpor.Permit
+	91,  // 165: torpor.Pin.host:type_name -> torpor.HostRef
+	91,  // 166: torpor.Enqueue.host:type_name -> torpor.HostRef
+	99,  // 167: torpor.StartBeta.build:type_name -> torpor.Build
+	91,  // 168: torpor.StartBeta.hosts:type_name -> torpor.HostRef
+	104, // 169: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
+	91,  // 170: torpor.HoldHost.host:type_name -> torpor.HostRef
+	91,  // 171: torpor.ReleaseHost.host:type_name -> torpor.HostRef
+	105, // 172: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
+	91,  // 173: torpor.Maintain.hosts:type_name -> torpor.HostRef
+	91,  // 174: torpor.OpenIncident.host:type_name -> torpor.HostRef
+	106, // 175: torpor.Fire.from:type_name -> torpor.Timetable
+	107, // 176: torpor.EndCall.call:type_name -> torpor.ScheduledCall
+	91,  // 177: torpor.AddAlias.host:type_name -> torpor.HostRef
+	91,  // 178: torpor.RemoveAlias.host:type_name -> torpor.HostRef
+	108, // 179: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
+	180, // [180:180] is the sub-list for method output_type
+	180, // [180:180] is the sub-list for method input_type
+	180, // [180:180] is the sub-list for extension type_name
+	180, // [180:180] is the sub-list for extension extendee
+	0,   // [0:180] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -7437,11 +7267,9 @@ func file_log_proto_init() {
 		(*Command_CompleteCreate)(nil),
 		(*Command_CancelCreate)(nil),
 		(*Command_Adopt)(nil),
-		(*Command_SetStopped)(nil),
 		(*Command_MarkGood)(nil),
 		(*Command_RaiseFence)(nil),
 		(*Command_LiftFence)(nil),
-		(*Command_BeginDelete)(nil),
 		(*Command_Park)(nil),
 		(*Command_DutyDone)(nil),
 		(*Command_Reserve)(nil),
@@ -7498,7 +7326,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   92,
+			NumMessages:   90,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

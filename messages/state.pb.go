@@ -2384,7 +2384,7 @@ type Claim struct {
 	GoodRevision  uint64                 `protobuf:"varint,23,opt,name=good_revision,json=goodRevision,proto3" json:"good_revision,omitempty"`
 	Trial         *Trial                 `protobuf:"bytes,24,opt,name=trial,proto3" json:"trial,omitempty"`
 	Last          *Trial                 `protobuf:"bytes,25,opt,name=last,proto3" json:"last,omitempty"`
-	Held          string                 `protobuf:"bytes,26,opt,name=held,proto3" json:"held,omitempty"`
+	BoundTo       string                 `protobuf:"bytes,26,opt,name=bound_to,json=boundTo,proto3" json:"bound_to,omitempty"`
 	Return        string                 `protobuf:"bytes,27,opt,name=return,proto3" json:"return,omitempty"`
 	Pin           string                 `protobuf:"bytes,28,opt,name=pin,proto3" json:"pin,omitempty"`
 	Permit        *Permit                `protobuf:"bytes,29,opt,name=permit,proto3" json:"permit,omitempty"`
@@ -2605,9 +2605,9 @@ func (x *Claim) GetLast() *Trial {
 	return nil
 }
 
-func (x *Claim) GetHeld() string {
+func (x *Claim) GetBoundTo() string {
 	if x != nil {
-		return x.Held
+		return x.BoundTo
 	}
 	return ""
 }
@@ -5229,7 +5229,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
 	"generation\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xe4\b\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xeb\b\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12 \n" +
@@ -5261,8 +5261,8 @@ const file_state_proto_rawDesc = "" +
 	"\bgood_env\x18\x16 \x03(\v2\x10.torpor.VariableR\agoodEnv\x12#\n" +
 	"\rgood_revision\x18\x17 \x01(\x04R\fgoodRevision\x12#\n" +
 	"\x05trial\x18\x18 \x01(\v2\r.torpor.TrialR\x05trial\x12!\n" +
-	"\x04last\x18\x19 \x01(\v2\r.torpor.TrialR\x04last\x12\x12\n" +
-	"\x04held\x18\x1a \x01(\tR\x04held\x12\x16\n" +
+	"\x04last\x18\x19 \x01(\v2\r.torpor.TrialR\x04last\x12\x19\n" +
+	"\bbound_to\x18\x1a \x01(\tR\aboundTo\x12\x16\n" +
 	"\x06return\x18\x1b \x01(\tR\x06return\x12\x10\n" +
 	"\x03pin\x18\x1c \x01(\tR\x03pin\x12&\n" +
 	"\x06permit\x18\x1d \x01(\v2\x0e.torpor.PermitR\x06permit\x12\x12\n" +

@@ -143,7 +143,7 @@ func (d driver) restore(ctx context.Context, c *claim.Claim) error {
 	// The commit must not cancel the rest of the holder's work.
 	err = d.hosts.CarryOut(context.WithoutCancel(ctx), c, node.Holder())
 	end := state.AbandonRestore{Host: state.RefOf(c), ID: c.TransitionFence().Owner}
-	switch back := c.Transition.(claim.Restoring).Build != ""; {
+	switch back := !c.Transition.(claim.Restoring).Build.IsZero(); {
 	case ctx.Err() != nil || unanswered(err):
 		return err
 	case back && fault.CodeOf(err) == fault.StoreUnavailable:

@@ -40,7 +40,7 @@ func (d driver) stage(ctx context.Context, c *claim.Claim, move claim.Moving) er
 	if err := d.hosts.CarryOut(ctx, c, move.To); err != nil {
 		return err
 	}
-	runs := d.hosts.Describe(ctx, c)[0].Running != ""
+	runs := !d.hosts.Describe(ctx, c)[0].Running.IsZero()
 	return commit.Do(ctx, d.cluster, state.Cut{Host: state.RefOf(c), ID: move.ID, Probe: runs})
 }
 

@@ -85,7 +85,7 @@ func (d driver) relocate(ctx context.Context, claims iter.Seq[*claim.Claim], pic
 
 // relocateOne wakes a host on its new node if it was awake on the old one.
 func (d driver) relocateOne(ctx context.Context, c *claim.Claim) error {
-	ref, ran := state.RefOf(c), d.hosts.Describe(ctx, c)[0].Running != ""
+	ref, ran := state.RefOf(c), !d.hosts.Describe(ctx, c)[0].Running.IsZero()
 	if err := commit.Do(ctx, d.cluster, state.Want{Host: ref, ID: ident.New()}); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"torpor/actors/internal/supervise"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
@@ -25,7 +26,7 @@ type hostActor struct {
 	// claim, which is nil once the host is gone, and its app's build are from the state that the current
 	// plan was read from. To keep all of that state would keep every claim that has been replaced since.
 	claim    *claim.Claim
-	appBuild string
+	appBuild buildid.ID
 	// start is what that plan starts.
 	start state.Start
 	// operation is the last restart that was carried out, so that a new leader's repeat does nothing.

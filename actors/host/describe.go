@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
@@ -12,7 +13,8 @@ import (
 
 // Description is a host as its holder sees it.
 type Description struct {
-	State, Reason, Running string
+	State, Reason          string
+	Running                buildid.Start
 	Uncertain              bool
 	Failure                lifecycle.Failure
 	PID, InFlight, Waiting int

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/node/hostdata"
@@ -25,7 +26,7 @@ type metrics struct {
 
 	mu sync.Mutex
 	// failed holds the build with which each host's last wake failed. It outlives the host's actor.
-	failed map[state.HostRef]string
+	failed map[state.HostRef]buildid.Start
 }
 
 func newMetrics(d *Registry) *metrics {
@@ -38,7 +39,7 @@ func newMetrics(d *Registry) *metrics {
 	m := &metrics{
 		active: map[string]prometheus.Gauge{}, wakes: map[hostdata.Provenance]prometheus.Observer{}, thaws: wakes.WithLabelValues(fromThaw),
 		failures: with.NewCounterVec(prometheus.CounterOpts{Name: "torpor_host_failures_total", Help: "Failed wakes and crashes."}, []string{"reason"}),
-		failed:   map[state.HostRef]string{},
+		failed:   map[state.HostRef]buildid.Start{},
 	}
 	for _, phase := range []lifecycle.Phase{lifecycle.Waking, lifecycle.Awake, lifecycle.Frozen, lifecycle.Working, lifecycle.Stopping, lifecycle.Unproven} {
 		m.active[string(phase)] = active.WithLabelValues(string(phase))
@@ -63,7 +64,7 @@ func newMetrics(d *Registry) *metrics {
 type counted struct {
 	state string
 	// failedWith is a build, if the host is down because that failed.
-	failedWith string
+	failedWith buildid.Start
 }
 
 // count keeps the gauges in step with the lifecycle.
@@ -87,7 +88,7 @@ func (a *hostActor) count() {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if delete(m.failed, a.cell.ref); now.failedWith != "" {
+	if delete(m.failed, a.cell.ref); !now.failedWith.IsZero() {
 		m.failed[a.cell.ref] = now.failedWith
 	}
 }

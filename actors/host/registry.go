@@ -20,13 +20,13 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/network/admission"
 	"torpor/internal/node/capacity"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/node/wake"
-	"torpor/internal/storage/crypt"
 )
 
 // Config is what a node's host actors work with.

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
@@ -12,7 +13,7 @@ import (
 type RunningHost struct {
 	Host state.HostRef
 	// Build is the id of what it has started. It is empty while the host stops.
-	Build string
+	Build buildid.Start
 	Awake bool
 	Saved claim.Position
 }
@@ -32,7 +33,7 @@ func (d *Registry) Running(ctx context.Context, app string) ([]RunningHost, erro
 			return nil, err
 		}
 		claimed, err := d.cfg.Cluster.State().Find(c.ref)
-		if err == nil && (status.Running != "" || status.State == string(lifecycle.Stopping)) {
+		if err == nil && (!status.Running.IsZero() || status.State == string(lifecycle.Stopping)) {
 			running = append(running, RunningHost{Host: c.ref, Build: status.Running, Awake: status.serving != nil, Saved: d.cfg.Data.Saved(claimed)})
 		}
 	}

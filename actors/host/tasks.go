@@ -42,7 +42,7 @@ func (d *Registry) CarryOut(ctx context.Context, c *claim.Claim) error {
 // stage gets ready for a host that is moving here, while its source still serves.
 func (d *Registry) stage(ctx context.Context, c *claim.Claim) error {
 	if build, built := d.cfg.Cluster.State().Installed(c); built {
-		return d.cfg.StoreJobs.Fetch(ctx, build.ID)
+		return d.cfg.StoreJobs.Fetch(ctx, build.ID.Content())
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"torpor/actors/internal/commit"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
@@ -26,7 +27,7 @@ type trial struct {
 	cfg   Config
 	ref   state.HostRef
 	self  claim.Holder
-	start string
+	start buildid.Start
 	// unsure is the directory's.
 	unsure *sync.Map
 	// opened is set if it was this run that admitted clients.
@@ -46,7 +47,7 @@ func (a *hostActor) newTrial(c *claim.Claim, overlap bool) *trial {
 		t.ID, t.Admitted, t.Overlap, t.Blank = old.ID, old.Admitted(), old.Overlap, old.Point.Epoch == 0
 	}
 	// For an app's first build, or a new host on its present one, the wait would protect nobody.
-	if a.appBuild != "" && (c.Base() != "" || a.appBuild != a.start.Build.ID) {
+	if !a.appBuild.IsZero() && (!c.Base().IsZero() || a.appBuild != a.start.Build.ID) {
 		t.Settle = a.start.Build.Config.Rollout.Settle
 	}
 	return t

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"torpor/actors/internal/commit"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
@@ -17,7 +18,7 @@ import (
 type attempt struct {
 	turn  lifecycle.Turn
 	run   *wake.Run
-	build string
+	build buildid.Start
 	began time.Time
 	chore bool
 	// trial is nil unless the build has yet to pass on the host.
@@ -25,7 +26,7 @@ type attempt struct {
 }
 
 func (w attempt) target() admission.Target {
-	return admission.Target{Build: state.Folder(w.build), Transport: w.run.Transport()}
+	return admission.Target{Build: w.build.Build.Content(), Transport: w.run.Transport()}
 }
 
 func (a *hostActor) newWake(turn lifecycle.Turn, overlap bool) attempt {
@@ -44,7 +45,7 @@ func (a *hostActor) spec(trial *trial) wake.Spec {
 		return wake.Spec{}
 	}
 	spec := wake.Spec{
-		Serial: c.Serial, Build: state.Folder(start.Build.ID), Config: start.Build.Config,
+		Serial: c.Serial, Build: start.Build.ID.Content(), Config: start.Build.Config,
 		Prepare: func(ctx context.Context) ([]claim.Variable, error) {
 			env := start.Variables()
 			for i, v := range env {
@@ -57,10 +58,10 @@ func (a *hostActor) spec(trial *trial) wake.Spec {
 				}
 				env[i].Value = string(plain)
 			}
-			return env, cfg.StoreJobs.Fetch(ctx, start.Build.ID)
+			return env, cfg.StoreJobs.Fetch(ctx, start.Build.ID.Content())
 		},
 		Passed: func(ctx context.Context, _ claim.Position) error {
-			if c.Base() != "" {
+			if !c.Base().IsZero() {
 				return nil
 			}
 			return commit.Do(ctx, cfg.Cluster, state.MarkGood{Host: state.RefOf(c), By: self, Build: start.Build.ID, Revision: start.Revision})

@@ -70,7 +70,7 @@ func (s scheduler) serving(b beta.Beta) (claims []*claim.Claim, since []time.Tim
 func (s scheduler) failed(ctx context.Context, b beta.Beta) (bool, error) {
 	claims, since := s.serving(b)
 	for i, seen := range s.hosts.Describe(ctx, claims...) {
-		if f := seen.Failure; f.Reason.Blames() && state.Folder(f.Build) == state.Folder(b.Build) && f.At.After(since[i]) {
+		if f := seen.Failure; f.Reason.Blames() && f.Build.Build.Content() == b.Build.Content() && f.At.After(since[i]) {
 			return true, commit.UnlessMoot(ctx, s.cluster, state.JudgeBeta{App: s.app, Beta: b.ID, Host: claims[i].Name, Reason: string(f.Reason), Message: f.Message})
 		}
 	}
@@ -90,7 +90,7 @@ func (s scheduler) test(ctx context.Context, b beta.Beta) error {
 		if b.Plan.Test == "" || verdict.Reason != "" {
 			break
 		}
-		err := s.hosts.Test(ctx, state.RefOf(c), state.Folder(b.Build), b.Plan.Test)
+		err := s.hosts.Test(ctx, state.RefOf(c), b.Build.Content(), b.Plan.Test)
 		switch failure, _ := errors.AsType[lifecycle.Failure](err); {
 		case ctx.Err() != nil:
 			return nil

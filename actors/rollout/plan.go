@@ -41,11 +41,11 @@ func (s scheduler) planSpread(ctx context.Context, app state.App) error {
 	var awake []*claim.Claim
 	for _, h := range running {
 		c, err := now.Find(h.Host)
-		if err != nil || h.Build == "" || now.HasStep(app, c) {
+		if err != nil || h.Build.IsZero() || now.HasStep(app, c) {
 			continue
 		}
 		// One that a request woke on the build is followed too, until it has passed.
-		if build, _, _ := strings.Cut(h.Build, "@"); r.Phase == rollout.Trying || build != r.Build || c.Trial != nil {
+		if r.Phase == rollout.Trying || h.Build.Build != r.Build || c.Trial != nil {
 			awake = append(awake, c)
 		}
 	}
@@ -81,7 +81,7 @@ func (s scheduler) enqueue(ctx context.Context, app state.App, step rollout.Step
 		cmd.Swaps = append(cmd.Swaps, state.RefOf(c))
 	}
 	if c := step.Canary; c != nil {
-		if cmd.Canary = state.RefOf(c); app.Build != "" {
+		if cmd.Canary = state.RefOf(c); !app.Build.IsZero() {
 			s.breakIn(ctx, c)
 		}
 	}
@@ -90,7 +90,7 @@ func (s scheduler) enqueue(ctx context.Context, app state.App, step rollout.Step
 
 // breakIn starts the life of a host that has never run on the old build, so that it has a point to go back to.
 func (s scheduler) breakIn(ctx context.Context, c *claim.Claim) {
-	if c.Base() == "" {
+	if c.Base().IsZero() {
 		_ = s.hosts.Ask(ctx, state.RefOf(c), lifecycle.Asked{Goal: lifecycle.Wake}, false) // if that fails, the new build is its best chance
 	}
 }

@@ -52,22 +52,22 @@ func (s scheduler) swap(ctx context.Context, now *state.State, c *claim.Claim, s
 	status := s.hosts.Describe(ctx, c)[0]
 	// A canary is woken, and so is a host that an operator, or a maintenance job, has chosen.
 	canary := app.Rollout.Canary == c.Incarnation && op.Asked(queue.Rollout) && !app.Rollout.Promoted()
-	wakes := canary || op.Asked(queue.Beta) || op.Asked(queue.Maintenance) || c.Permit.Build != "" || c.Trial != nil
-	barred := !start.Trial && app.Aim(*op) != "" && c.Good != app.Aim(*op)
+	wakes := canary || op.Asked(queue.Beta) || op.Asked(queue.Maintenance) || !c.Permit.Build.IsZero() || c.Trial != nil
+	barred := !start.Trial && !app.Aim(*op).IsZero() && c.Good != app.Aim(*op)
 	switch {
 	case status.State == router.Unreachable, barred && app.Rollout.Paused && op.Asked(queue.Rollout), c.Return != "":
 		return false, nil
-	case !start.Trial && c.Base() == "" && status.Running != "":
+	case !start.Trial && c.Base().IsZero() && !status.Running.IsZero():
 		// It is on its first wake, and has no build to swap from yet.
 		return false, nil
 	case barred:
 		return true, fault.New(fault.Conflict, "%w: %s may not try the build", queued.ErrNotNeeded, c.Name)
-	case !start.Trial && (status.Running == start.ID() || status.Running == "" && !start.Withheld):
+	case !start.Trial && (status.Running == start.ID() || status.Running.IsZero() && !start.Withheld):
 		return true, nil
 	case status.State == string(lifecycle.Stopping) && !wakes:
 		// It may be on its way to the build already.
 		return false, nil
-	case status.Running == "" && !wakes:
+	case status.Running.IsZero() && !wakes:
 		return true, fault.New(fault.Conflict, "%w: %s sleeps, and changes at its next wake", queued.ErrNotNeeded, c.Name)
 	}
 	if err := queued.CheckCapacity(now, c, status); err != nil && c.Transition == nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
@@ -63,7 +64,7 @@ func (r *Router) SameSchema(ctx context.Context, ref state.HostRef, point claim.
 }
 
 // Swap is Ask for a build. With ifEmpty, a host that has a request or a stream in flight refuses.
-func (r *Router) Swap(ctx context.Context, ref state.HostRef, build string, ifEmpty bool) error {
+func (r *Router) Swap(ctx context.Context, ref state.HostRef, build buildid.Start, ifEmpty bool) error {
 	return r.follow(ctx, hostAsk{Host: ref, Goal: lifecycle.Swap, Build: build, IfEmpty: ifEmpty})
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"torpor/actors/host"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
@@ -44,7 +45,7 @@ type hostAsk struct {
 	Host   state.HostRef
 	Holder claim.Holder
 	Goal   lifecycle.Goal
-	Build  string
+	Build  buildid.Start
 	Fence  claim.Fence
 	Detach bool
 	// Operation is the one in the queue that asks, if any.

@@ -11,6 +11,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/machine/failpoint"
 	"torpor/internal/machine/ident"
 	"torpor/internal/machine/nodedir"
@@ -18,7 +19,6 @@ import (
 	"torpor/internal/network/mesh"
 	"torpor/internal/serve/cli"
 	"torpor/internal/serve/join"
-	"torpor/internal/storage/crypt"
 )
 
 const defaultRegion = "default"

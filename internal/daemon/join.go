@@ -8,11 +8,11 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/machine/disk"
 	"torpor/internal/machine/nodedir"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/serve/join"
-	"torpor/internal/storage/crypt"
 	"torpor/internal/storage/store"
 )
 

@@ -17,6 +17,7 @@ import (
 	"torpor/cluster"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/machine/nodedir"
 	"torpor/internal/machine/process"
 	"torpor/internal/network/mesh"
@@ -30,7 +31,6 @@ import (
 	"torpor/internal/serve/cli"
 	"torpor/internal/serve/service"
 	"torpor/internal/storage/build"
-	"torpor/internal/storage/crypt"
 	"torpor/internal/storage/store"
 )
 

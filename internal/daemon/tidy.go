@@ -23,7 +23,7 @@ func (n *node) tidy(context.Context) error {
 			}
 		}
 		deployed := func(id string) bool {
-			_, ok := n.cluster.State().HasFolder(id)
+			_, ok := n.cluster.State().HasContent(id)
 			return ok
 		}
 		if _, err := n.builds.Sweep(deployed, time.Now().Add(-storejobs.UploadGrace)); err != nil {
@@ -61,7 +61,7 @@ func (n *node) prefetch(context.Context) error {
 				if app.Beta.Live() && !app.Rollout.Active() {
 					id = app.Beta.Build
 				}
-				if err := n.steward.Fetch(ctx, id); err != nil && id != "" && ctx.Err() == nil {
+				if err := n.steward.Fetch(ctx, id.Content()); err != nil && !id.IsZero() && ctx.Err() == nil {
 					n.log.Warn("could not fetch a build ahead of its use", "app", app.Name, "error", err)
 				}
 			}

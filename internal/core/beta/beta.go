@@ -4,6 +4,8 @@ package beta
 import (
 	"slices"
 	"time"
+
+	"torpor/internal/core/buildid"
 )
 
 // Phase is how far a beta has come.
@@ -51,11 +53,12 @@ type Plan struct {
 
 // Beta is an app's most recent one. The zero value is none.
 type Beta struct {
-	ID, Build string
-	Phase     Phase
-	Paused    bool
-	Hosts     []Host
-	Plan      Plan
+	ID     string
+	Build  buildid.ID
+	Phase  Phase
+	Paused bool
+	Hosts  []Host
+	Plan   Plan
 	// SoakEnds is set while the soak runs, and Soaked is what was done of it before.
 	SoakEnds  time.Time
 	Soaked    time.Duration

@@ -1,5 +1,7 @@
 package claim
 
+import "torpor/internal/core/buildid"
+
 // RolloutHold says that rollouts reach a host only at an operator's word. The zero value does not.
 type RolloutHold string
 
@@ -10,7 +12,7 @@ const (
 )
 
 // HoldsBack reports whether an operator has yet to let a build reach the host.
-func (c Claim) HoldsBack(build string) bool { return c.Hold != "" && c.Released != build }
+func (c Claim) HoldsBack(build buildid.ID) bool { return c.Hold != "" && c.Released != build }
 
 // Pardon lets a host that the watchdog has given up on run again, with a fresh budget.
 func (c Claim) Pardon() Claim {
@@ -20,5 +22,5 @@ func (c Claim) Pardon() Claim {
 
 // TakesBuilds reports whether a rollout or a beta may swap the host.
 func (c Claim) TakesBuilds() bool {
-	return !c.Leaving() && !c.Fence.Raised() && !c.Stopped && c.Pin == ""
+	return !c.Leaving() && !c.Fence.Raised() && !c.Stopped && c.Pin.IsZero()
 }

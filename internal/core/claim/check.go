@@ -27,7 +27,7 @@ func (c Claim) Malformed() error {
 		{moving && (move.To.Node == "" || move.Region == ""), "its move has no target"},
 		{moving && move.To.Node == c.Holder.Node, "it is moving to its own node"},
 		{swapping != (c.Trial != nil && !c.Trial.Admitted()), "its trial and its transition disagree"},
-		{c.Return != "" && c.Held == "", "it is returning from no build"},
+		{c.Return != "" && c.BoundTo.IsZero(), "it is returning from no build"},
 		{slices.ContainsFunc(c.Duties, erasesSource), "a duty would erase its data"},
 	} {
 		if rule.broken {

@@ -2,8 +2,7 @@
 package claim
 
 import (
-	"time"
-
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/fault"
 )
 
@@ -14,64 +13,20 @@ type Holder struct {
 }
 
 // Claim says who may run one life of a hostname, and what is happening to it.
+// Its parts are embedded, and are stored as one flat message.
 type Claim struct {
-	Name        string
-	App         string
-	Incarnation string
-	// Aliases are the host's other names, in order.
-	Aliases []string
-	// Serial is never reused, so that a uid derived from it is the host's alone.
-	Serial uint64
+	Identity  `codec:"inline"`
+	Placement `codec:"inline"`
+	Builds    `codec:"inline"`
+	Variables `codec:"inline"`
+	Data      `codec:"inline"`
+	Control   `codec:"inline"`
 	// Version counts the changes to the claim.
 	Version uint64
-	Region  string
-	// Holder is zero while no node has the host, as after a recovery.
-	Holder Holder
-	// Good is the last build that passed here, and GoodEnv the host's own variables that did.
-	Good         string
-	GoodEnv      []Variable
-	GoodRevision uint64
-	// Trial is what is being tried, and Last the trial that brought the present build.
-	Trial, Last *Trial
-	// Held is a build that has failed or is withdrawn, but whose data the host has.
-	Held string
-	// Return is set while a rollback has yet to take the host from that build.
-	Return Way
-	Pin    string
-	Permit Permit
-	// Hold keeps rollouts from the host, except that of the build Released.
-	Hold     RolloutHold
-	Released string
-	// Restarts dates the watchdog's latest. Exhausted is set once they were too many, and the host is down.
-	Restarts  []time.Time
-	Exhausted bool
-	// Used is committed before the first request is admitted.
-	Used bool
-	// Source is the epoch that holds the data, and a round that is known to be
-	// saved in it. A restore below that round is refused.
-	Source Position
-	// Attempt is the highest epoch handed out, and AttemptID says to which call.
-	// That is empty once the attempt can no longer be committed.
-	Attempt   uint64
-	AttemptID string
-	// GivenUp is why the last restore in place, or move, was given up.
-	GivenUp string
-	Stopped bool
-	// Env holds the host's own variables, in name order.
-	// EnvRevision counts their changes, and EnvError is why the last one failed.
-	Env         []Variable
-	EnvRevision uint64
-	EnvError    string
-	// Fence is the operator's. A transition has one of its own.
-	Fence      Fence
+	// Transition is the one change that is under way, or nil.
 	Transition Transition
-	Duties     []Duty
-	// Visited names the other nodes that may hold a log or a folder set aside.
-	Visited []string
-	// Lost lists the last few holders that were fenced while they had the host.
-	Lost      []Holder
-	CreateKey string
-	CreatedAt time.Time
+	// Duties is the work that nodes and regions still owe the host.
+	Duties []Duty
 }
 
 // Executor returns the one node that may act on the host.
@@ -106,14 +61,14 @@ func (c Claim) SetStopped(stopped bool) (Claim, error) {
 func (c Claim) EnvPending() bool { return c.EnvRevision != c.GoodRevision }
 
 // MarkGood notes that a host's first build passed its probe, with that revision of its variables.
-func (c Claim) MarkGood(by Holder, build string, revision uint64) (Claim, error) {
+func (c Claim) MarkGood(by Holder, build buildid.ID, revision uint64) (Claim, error) {
 	if err := c.heldBy(by); err != nil {
 		return c, err
 	}
 	if c.Leaving() {
 		return c, c.busy(fault.Conflict)
 	}
-	if c.Base() != "" && c.Good != build || c.Trial != nil {
+	if !c.Base().IsZero() && c.Good != build || c.Trial != nil {
 		return c, fault.New(fault.Stale, "%s has run another build meanwhile", c.Name)
 	}
 	if revision == c.EnvRevision {

@@ -4,12 +4,17 @@ import (
 	"reflect"
 	"testing"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/fault"
 )
 
 var (
 	holder  = Holder{Node: "n1", Enrollment: 3}
-	serving = Claim{Name: "notes.test", Incarnation: "life-1", App: "default/notes", Version: 4, Region: "east", Holder: holder}
+	serving = Claim{
+		Identity:  Identity{Name: "notes.test", Incarnation: "life-1", App: "default/notes"},
+		Placement: Placement{Region: "east", Holder: holder},
+		Version:   4,
+	}
 )
 
 func must(c Claim, err error) Claim {
@@ -43,7 +48,7 @@ func stopOf(c Claim) Stop { return Stop{By: c.Holder, Fence: c.TransitionFence()
 func inEachTransition() []Claim {
 	deleting := must(serving.BeginDelete("d1", false, false))
 	return []Claim{
-		must(serving.BeginTrial(holder, Trial{ID: "r1", Build: "b"})), deleting, must(deleting.Park(stopOf(deleting))),
+		must(serving.BeginTrial(holder, Trial{ID: "r1", Build: buildid.Parse("b")})), deleting, must(deleting.Park(stopOf(deleting))),
 		must(serving.BeginMove("m1", Holder{"n2", 7}, "west")), must(serving.BeginRelocation("l1")),
 	}
 }
@@ -108,9 +113,9 @@ func TestDuringATransitionOtherFencesAndLiftsAreRefusedAsHeld(t *testing.T) {
 
 func TestAFenceStaysThroughOtherChangesAndKeepsSwapsOut(t *testing.T) {
 	c := fencedAt(Fence{5, "me"})
-	refused(t, c, fault.Fenced)(c.BeginTrial(holder, Trial{ID: "r1", Build: "b"}))
+	refused(t, c, fault.Fenced)(c.BeginTrial(holder, Trial{ID: "r1", Build: buildid.Parse("b")}))
 	stopped := must(c.SetStopped(true))
-	for _, after := range []Claim{stopped, must(stopped.SetStopped(false)), must(c.MarkGood(holder, "b", 0)), must(c.BeginDelete("d1", false, false))} {
+	for _, after := range []Claim{stopped, must(stopped.SetStopped(false)), must(c.MarkGood(holder, buildid.Parse("b"), 0)), must(c.BeginDelete("d1", false, false))} {
 		if after.Fence != c.Fence {
 			t.Errorf("the fence is lost in %+v", after)
 		}
@@ -119,15 +124,15 @@ func TestAFenceStaysThroughOtherChangesAndKeepsSwapsOut(t *testing.T) {
 
 func TestAClaimHasRoomForOneTransition(t *testing.T) {
 	for _, c := range inEachTransition() {
-		refused(t, c, fault.Conflict)(c.BeginTrial(holder, Trial{ID: "r2", Build: "c"}))
+		refused(t, c, fault.Conflict)(c.BeginTrial(holder, Trial{ID: "r2", Build: buildid.Parse("c")}))
 		refused(t, c, fault.Stale)(c.Admit(holder, "r2", Position{1, 1}))
 		refused(t, c, fault.Conflict)(c.BeginMove("m2", Holder{"n3", 8}, "east"))
 		refused(t, c, fault.Conflict)(c.BeginRelocation("l2"))
 		refused(t, c, fault.Stale)(c.AbandonMove("m2", "why"))
 		refused(t, c, fault.Stale)(c.CompleteCreate(c.TransitionFence().Owner))
 	}
-	swapping := must(serving.BeginTrial(holder, Trial{ID: "r1", Build: "b"}))
-	unchanged(t, swapping)(swapping.BeginTrial(holder, Trial{ID: "r1", Build: "b"}))
+	swapping := must(serving.BeginTrial(holder, Trial{ID: "r1", Build: buildid.Parse("b")}))
+	unchanged(t, swapping)(swapping.BeginTrial(holder, Trial{ID: "r1", Build: buildid.Parse("b")}))
 	refused(t, swapping, fault.Conflict)(swapping.BeginDelete("d1", false, false))
 	unchanged(t, serving)(swapping.Undo(), nil)
 }
@@ -158,11 +163,11 @@ func TestASecondDeleteJoinsTheFirstButCannotTurnItIntoAPurge(t *testing.T) {
 }
 
 func TestDeletingAnUnusedHostAndOpeningItToRequestsExcludeEachOther(t *testing.T) {
-	used, leaving := must(serving.MarkGood(holder, "b", 0)), must(serving.BeginDelete("d1", true, true))
+	used, leaving := must(serving.MarkGood(holder, buildid.Parse("b"), 0)), must(serving.BeginDelete("d1", true, true))
 	refused(t, used, fault.Conflict)(used.BeginDelete("d1", true, true))
-	refused(t, leaving, fault.Conflict)(leaving.MarkGood(holder, "b", 0))
+	refused(t, leaving, fault.Conflict)(leaving.MarkGood(holder, buildid.Parse("b"), 0))
 }
 
 func TestOnlyTheHolderMarksABuildGood(t *testing.T) {
-	refused(t, serving, fault.Stale)(serving.MarkGood(Holder{holder.Node, holder.Enrollment + 1}, "b", 0))
+	refused(t, serving, fault.Stale)(serving.MarkGood(Holder{holder.Node, holder.Enrollment + 1}, buildid.Parse("b"), 0))
 }

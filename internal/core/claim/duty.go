@@ -44,7 +44,7 @@ func (c Claim) Redescribe() Claim { return c.owe(Duty{Kind: WriteRecord, Region:
 // DescribedAs reports whether the record of other would do for c.
 func (c Claim) DescribedAs(other Claim) bool {
 	// A host with no good build on record is recovered with its app's.
-	builds := (c.Base() == other.Base() || other.Base() == "") && c.Pin == other.Pin && c.Hold == other.Hold
+	builds := (c.Base() == other.Base() || other.Base().IsZero()) && c.Pin == other.Pin && c.Hold == other.Hold
 	lists := slices.Equal(c.Env, other.Env) && slices.Equal(c.Aliases, other.Aliases)
 	return builds && lists && c.Region == other.Region && c.Stopped == other.Stopped && c.Fence == other.Fence
 }

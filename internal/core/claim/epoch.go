@@ -1,6 +1,10 @@
 package claim
 
-import "torpor/internal/core/fault"
+import (
+	"torpor/internal/core/fault"
+
+	"torpor/internal/core/buildid"
+)
 
 // Restoring puts the host's data back to an earlier point.
 type Restoring struct {
@@ -8,7 +12,8 @@ type Restoring struct {
 	Point Position
 	// Build is set if the restore takes the host back from that build. If it
 	// undoes a trial, it is not needed unless the data bears that trial's mark.
-	Build, Undoes string
+	Build  buildid.ID
+	Undoes string
 }
 
 // Kind names the transition.
@@ -84,9 +89,9 @@ func (c Claim) AbandonRestore(id, why string) (Claim, error) {
 	if err != nil {
 		return c, err
 	}
-	if why != "" && restoring.Build != "" && restoring.Build != c.Base() {
+	if why != "" && !restoring.Build.IsZero() && restoring.Build != c.Base() {
 		// The data stays as that build left it.
-		c.Held, c.Last = restoring.Build, &Trial{Build: restoring.Build, From: c.Base(), Point: restoring.Point}
+		c.BoundTo, c.Last = restoring.Build, &Trial{Build: restoring.Build, From: c.Base(), Point: restoring.Point}
 	}
 	c.Transition, c.GivenUp = nil, why
 	return c, nil

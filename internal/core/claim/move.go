@@ -57,7 +57,7 @@ func (c Claim) BeginMove(id string, to Holder, region string) (Claim, error) {
 	if c.Transition != nil {
 		return c, c.busy(fault.Conflict)
 	}
-	if region != c.Region && (c.Trial != nil || c.Held != "" && c.Last != nil) {
+	if region != c.Region && (c.Trial != nil || !c.BoundTo.IsZero() && c.Last != nil) {
 		return c, fault.New(fault.Conflict, "%s has a build that has not passed, and would leave the point before it behind; see: torpor rollout status", c.Name)
 	}
 	c.Transition, c.GivenUp = Moving{Slot: c.nextSlot(id), Phase: Staging, To: to, Region: region}, ""

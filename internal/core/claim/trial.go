@@ -3,18 +3,19 @@ package claim
 import (
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/fault"
 )
 
 // Trial is a build, or a set of the host's own variables, that has not passed on the host yet.
 type Trial struct {
 	ID    string
-	Build string
+	Build buildid.ID
 	// Env and Revision are the host's own variables as they are tried.
 	Env      []Variable
 	Revision uint64
 	// From is the build that the data belonged to before.
-	From    string
+	From    buildid.ID
 	Overlap bool
 	// Point is the data as it was before, or zero if there was none.
 	Point Position
@@ -41,17 +42,17 @@ func (w Way) Known() bool { return w == IfUnchanged || w == KeepData || w == Wit
 
 // Permit lets one host try a build that is in the failure book.
 type Permit struct {
-	Build   string
+	Build   buildid.ID
 	Attempt uint64
 }
 
 // Base returns the build that the host's data belongs to, if it has run any.
-func (c Claim) Base() string {
+func (c Claim) Base() buildid.ID {
 	switch {
 	case c.Trial.Admitted():
 		return c.Trial.Build
-	case c.Held != "":
-		return c.Held
+	case !c.BoundTo.IsZero():
+		return c.BoundTo
 	}
 	return c.Good
 }
@@ -82,7 +83,7 @@ func (c Claim) BeginTrial(by Holder, trial Trial) (Claim, error) {
 // hold ends the trial, with the data left as that of its build.
 func (c Claim) hold() Claim {
 	if t := c.Trial; t != nil && t.Build != t.From {
-		c.Held, c.Last = t.Build, t
+		c.BoundTo, c.Last = t.Build, t
 	}
 	c.Trial = nil
 	return c
@@ -118,7 +119,7 @@ func (c Claim) Pass(by Holder, id string) (Claim, error) {
 		c.Last = t
 	}
 	c.Good, c.GoodEnv, c.GoodRevision = t.Build, t.Env, t.Revision
-	c.Trial, c.Held, c.Permit = nil, "", Permit{}
+	c.Trial, c.BoundTo, c.Permit = nil, buildid.ID{}, Permit{}
 	if c.Exhausted {
 		c = c.Pardon()
 	}
@@ -174,9 +175,9 @@ func (c Claim) Undo() Claim {
 
 // Withdraw takes a build from a host whose app is rolled back. Unless no client
 // has reached it, the host stays with the build until Revert.
-func (c Claim) Withdraw(build string, way Way) Claim {
+func (c Claim) Withdraw(build buildid.ID, way Way) Claim {
 	switch {
-	case c.Leaving(), c.Pin != "":
+	case c.Leaving(), !c.Pin.IsZero():
 		return c
 	case c.Trial != nil && !c.Trial.Admitted() && (c.Trial.Build == build || c.Trial.From == build):
 		if c = c.Undo(); c.Base() != build {
@@ -186,7 +187,7 @@ func (c Claim) Withdraw(build string, way Way) Claim {
 		return c
 	}
 	c = c.hold()
-	c.Held, c.Return = build, way
+	c.BoundTo, c.Return = build, way
 	return c
 }
 
@@ -199,7 +200,7 @@ func (c Claim) Revert(id string, way Way) (Claim, error) {
 		return c, fault.New(fault.Invalid, "the rollback of %s is %s, and cannot be %.40q", c.Name, c.Return, way)
 	}
 	last := c.Last
-	if last == nil || last.Build != c.Held {
+	if last == nil || last.Build != c.BoundTo {
 		last = &Trial{}
 	}
 	switch {
@@ -209,14 +210,14 @@ func (c Claim) Revert(id string, way Way) (Claim, error) {
 		c.Return = ""
 		return c, nil
 	case way == WithData:
-		c.Transition = Restoring{Slot: c.nextSlot(id), Point: last.Point, Build: c.Held}
+		c.Transition = Restoring{Slot: c.nextSlot(id), Point: last.Point, Build: c.BoundTo}
 	}
-	if c.Good == c.Held {
+	if c.Good == c.BoundTo {
 		c.Good = last.From
 	}
-	c.Held, c.Return, c.Last, c.GivenUp = "", "", nil, ""
+	c.BoundTo, c.Return, c.Last, c.GivenUp = buildid.ID{}, "", nil, ""
 	if last.From != c.Good {
-		c.Held = last.From
+		c.BoundTo = last.From
 	}
 	return c.Pardon(), nil
 }
@@ -227,7 +228,7 @@ func (c Claim) Kept(now time.Time, retention time.Duration) (points []Position) 
 	if c.Trial != nil {
 		points = append(points, c.Trial.Point)
 	}
-	if c.Last != nil && (c.Held != "" || now.Before(c.Last.At.Add(retention))) {
+	if c.Last != nil && (!c.BoundTo.IsZero() || now.Before(c.Last.At.Add(retention))) {
 		points = append(points, c.Last.Point)
 	}
 	return points

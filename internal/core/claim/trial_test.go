@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/fault"
 )
 
@@ -13,8 +14,8 @@ var point = Position{Epoch: 1, Round: 5}
 
 func begun(trial Trial) Claim {
 	c := serving
-	c.Good, c.Source, c.Attempt = "old", point, 1
-	trial.ID, trial.Build = "t", "new"
+	c.Good, c.Source, c.Attempt = buildid.Parse("old"), point, 1
+	trial.ID, trial.Build = "t", buildid.Parse("new")
 	return must(c.BeginTrial(holder, trial))
 }
 
@@ -26,8 +27,8 @@ func outcome(t *testing.T, c Claim) string {
 	if err := c.Malformed(); err != nil {
 		t.Error(err)
 	}
-	words := c.Base()
-	if c.Held != "" {
+	words := c.Base().String()
+	if !c.BoundTo.IsZero() {
 		words += " held"
 	}
 	if restoring, ok := c.Transition.(Restoring); ok {
@@ -62,13 +63,13 @@ func TestAFailedTrialGoesBackOnlyAsFarAsLosesNoWrite(t *testing.T) {
 }
 
 func TestATrialsPointIsFixedOnceClientsAreAdmitted(t *testing.T) {
-	later := Trial{ID: "t", Build: "new", Point: Position{1, 9}}
+	later := Trial{ID: "t", Build: buildid.Parse("new"), Point: Position{1, 9}}
 	if got := outcome(t, must(begun(Trial{Point: point}).BeginTrial(holder, later)).Undo()); got != "old restoring 1.9" {
 		t.Errorf("got %q", got)
 	}
 	c := admitted(Trial{Point: point})
 	refused(t, c, fault.Stale)(c.BeginTrial(holder, later))
-	later.ID, later.Build = "t2", "newer"
+	later.ID, later.Build = "t2", buildid.Parse("newer")
 	if got := outcome(t, must(c.BeginTrial(holder, later)).Undo()); got != "new held restoring 1.9" {
 		t.Errorf("after a trial on top of it: %q", got)
 	}
@@ -84,7 +85,7 @@ func TestAnUndoThatIsGivenUpLeavesTheHostHeldWithItsPoint(t *testing.T) {
 func TestAWithdrawnBuildLeavesAHostInTheWayThatWasAskedFor(t *testing.T) {
 	passed := must(admitted(Trial{Point: point}).Pass(holder, "t"))
 	pinned, fenced, pointless := passed, must(passed.Raise(Fence{1, ""}, false)), must(admitted(Trial{}).Pass(holder, "t"))
-	pinned.Pin = "new"
+	pinned.Pin = buildid.Parse("new")
 	for name, test := range map[string]struct {
 		from                Claim
 		way                 Way
@@ -99,8 +100,8 @@ func TestAWithdrawnBuildLeavesAHostInTheWayThatWasAskedFor(t *testing.T) {
 		"with a fence":         {fenced, WithData, "new held with-data", "new held"},
 		"with no point at all": {pointless, WithData, "new held with-data", "new held"},
 	} {
-		unchanged(t, test.from)(test.from.Withdraw("other", test.way), nil)
-		c := test.from.Withdraw("new", test.way)
+		unchanged(t, test.from)(test.from.Withdraw(buildid.Parse("other"), test.way), nil)
+		c := test.from.Withdraw(buildid.Parse("new"), test.way)
 		got := [2]string{outcome(t, c)}
 		if back, err := c.Revert("v", test.way); err == nil {
 			got[1] = outcome(t, back)

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"slices"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 )
@@ -38,7 +39,7 @@ const (
 type Asked struct {
 	ID    AskID
 	Goal  Goal
-	Build string
+	Build buildid.Start
 	Fence claim.Fence
 	// IfIdle refuses a chore unless the host is asleep with nothing else to do.
 	IfIdle bool
@@ -65,7 +66,7 @@ type pending struct {
 
 func (p pending) wantsAwake() bool { return p.Goal == Wake || p.Goal == Restart || p.Goal == Swap }
 
-func (p pending) wantsEndOf(turn Turn, build string) bool {
+func (p pending) wantsEndOf(turn Turn, build buildid.Start) bool {
 	return p.Goal == Sleep || p.isChore() || p.Goal == Restart && turn < p.turn || p.Goal == Swap && build != p.Build
 }
 

@@ -1,6 +1,10 @@
 package lifecycle
 
-import "time"
+import (
+	"time"
+
+	"torpor/internal/core/buildid"
+)
 
 // Event is something that happened to a host.
 type Event interface{ event() }
@@ -101,13 +105,13 @@ type Effect interface{ effect() }
 // if the app dies. Whatever it reports, only a Halt ends what it started.
 type Launch struct {
 	Turn  Turn
-	Build string
+	Build buildid.Start
 }
 
 // Work starts the chore of an ask. It reports Worked, and a Halt follows.
 type Work struct {
 	Turn  Turn
-	Build string
+	Build buildid.Start
 	Task  AskID
 }
 
@@ -123,7 +127,7 @@ type Halt struct {
 // Overlap starts a build beside the one that runs. It reports Overlapped. A Halt ends both.
 type Overlap struct {
 	Turn  Turn
-	Build string
+	Build buildid.Start
 }
 
 // Switch sends requests to the build that has overlapped, and ends the old one once they have left it.

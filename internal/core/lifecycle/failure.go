@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/fault"
 )
 
@@ -44,7 +45,7 @@ func (r Reason) Blames() bool { return slices.Contains(faultsOfBuilds, r) }
 type Failure struct {
 	Reason  Reason
 	Message string
-	Build   string
+	Build   buildid.Start
 	At      time.Time
 }
 

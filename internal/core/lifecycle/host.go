@@ -5,9 +5,9 @@
 package lifecycle
 
 import (
-	"strings"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 )
 
@@ -56,10 +56,10 @@ func (b Denial) AppOnly() bool { return b == Stopped || b == Exhausted }
 // Plan is what the replicated state, as this node has applied it, asks of a host.
 type Plan struct {
 	Holder claim.Holder
-	// Build is what the next wake starts. An "@" and a revision follow its id if the host has variables of its own.
-	Build string
+	// Build is what the next wake starts.
+	Build buildid.Start
 	// Keeps is the one other build that may go on running. Any third has been withdrawn.
-	Keeps string
+	Keeps buildid.ID
 	// Withheld is set if Build may not be started. A process that runs is left alone.
 	Withheld bool
 	// Overlap is set if Build may start beside the one that runs.
@@ -102,14 +102,14 @@ type Host struct {
 	phase       Phase
 	since       time.Time
 	turn        Turn
-	build       string // of the current turn
+	build       buildid.Start // of the current turn
 
 	proof   Proof  // of the last stop; empty from a launch until the next proof
 	doubt   string // why the last attempt at a proof failed
 	halting bool
 	frozen  bool
 	// overlapping is the build that is starting beside the current turn's.
-	overlapping string
+	overlapping buildid.Start
 
 	admission Admission
 	knocked   bool // requests are waiting
@@ -234,7 +234,7 @@ func (s *step) finish() (Host, []Effect) {
 	case s.phase == Awake && s.shouldStop():
 		s.revive = s.revive || s.plan.Denial == "" && (s.withdrawn() || s.plan.Undo)
 		s.stop()
-	case s.phase == Awake && s.overlapping == "" && s.asking(s.overlaps):
+	case s.phase == Awake && s.overlapping.IsZero() && s.asking(s.overlaps):
 		s.overlapping = s.plan.Build
 		s.do(Overlap{Turn: s.turn, Build: s.overlapping})
 	}
@@ -250,14 +250,13 @@ func (s *step) shouldWake() bool {
 
 func (s *step) shouldStop() bool {
 	ends := func(p pending) bool { return p.wantsEndOf(s.turn, s.build) && !s.overlaps(p) }
-	return s.plan.Denial != "" || s.plan.Paused || s.withdrawn() && s.overlapping == "" || s.asking(ends)
+	return s.plan.Denial != "" || s.plan.Paused || s.withdrawn() && s.overlapping.IsZero() || s.asking(ends)
 }
 
 // withdrawn reports whether the current turn's build may no longer run.
 func (s *step) withdrawn() bool {
-	running, _, _ := strings.Cut(s.build, "@")
-	next, _, _ := strings.Cut(s.plan.Build, "@")
-	return s.plan.Keeps != "" && running != next && running != s.plan.Keeps
+	running, next := s.build.Build, s.plan.Build.Build
+	return !s.plan.Keeps.IsZero() && running != next && running != s.plan.Keeps
 }
 
 // overlaps reports whether an ask is for a swap that needs no stop.
@@ -277,7 +276,7 @@ func (s *step) stop() {
 	if s.phase == Awake && s.cause.Reason == "" {
 		s.health.Failures, s.health.Down = 0, false
 	}
-	s.overlapping, s.frozen = "", false
+	s.overlapping, s.frozen = buildid.Start{}, false
 	s.enter(Stopping)
 	s.halt()
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/fault"
 )
 
@@ -52,7 +53,7 @@ func TestAnEarlyExitIsTriedOnceMoreWhileRequestsWait(t *testing.T) {
 		on(proven(1), "launch 2 a").
 		on(failed(2, Exited), "halt 2").
 		on(proven(2), "answer 1 wake-failed; refuse wake-failed 1s; timer 1s").shows("down exited")
-	if cause, _ := errors.AsType[Failure](s.last[0].(Answer).Err); cause.Reason != Exited || cause.Build != "a" {
+	if cause, _ := errors.AsType[Failure](s.last[0].(Answer).Err); cause.Reason != Exited || cause.Build.String() != "a" {
 		t.Fatalf("the answer carries %+v", cause)
 	}
 	s.on(RequestsWaiting{}, "").on(Timer{Of: 2}, "hold").shows("down exited").mayRetire(true)
@@ -113,16 +114,16 @@ func TestAHostAskedToSleepDoesNotRetryAFailedWake(t *testing.T) {
 
 func TestASwapHoldsRequestsFromTheOldBuildToTheNew(t *testing.T) {
 	awake(t).on(trying("b"), "timer 1s").
-		on(Asked{ID: 1, Goal: Swap, Build: "b"}, "hold; halt 1").
+		on(Asked{ID: 1, Goal: Swap, Build: buildid.Start{Build: buildid.Parse("b")}}, "hold; halt 1").
 		on(proven(1), "launch 2 b").
 		on(Ready{2}, "admit; timer 1m0s; answer 1 ok").
-		on(Asked{ID: 2, Goal: Swap, Build: "b"}, "answer 2 ok").
-		on(Asked{ID: 3, Goal: Swap, Build: "c"}, "answer 3 stale")
+		on(Asked{ID: 2, Goal: Swap, Build: buildid.Start{Build: buildid.Parse("b")}}, "answer 2 ok").
+		on(Asked{ID: 3, Goal: Swap, Build: buildid.Start{Build: buildid.Parse("c")}}, "answer 3 stale")
 }
 
 func TestRequestsWaitThroughAFailedSwapForTheOldBuild(t *testing.T) {
 	awake(t).on(trying("b"), "timer 1s").
-		on(Asked{ID: 1, Goal: Swap, Build: "b"}, "hold; halt 1").
+		on(Asked{ID: 1, Goal: Swap, Build: buildid.Start{Build: buildid.Parse("b")}}, "hold; halt 1").
 		on(RequestsWaiting{}, "").
 		on(proven(1), "launch 2 b").
 		on(failed(2, MigrateFailed), "halt 2").

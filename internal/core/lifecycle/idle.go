@@ -31,7 +31,7 @@ func (s *step) watchIdle(atMost ...time.Duration) {
 
 // MaySleep reports whether the host is awake, could wake again, and is not in the middle of a swap.
 func (h Host) MaySleep() bool {
-	return h.phase == Awake && h.plan.Idle > 0 && !h.plan.Withheld && h.overlapping == ""
+	return h.phase == Awake && h.plan.Idle > 0 && !h.plan.Withheld && h.overlapping.IsZero()
 }
 
 func (s *step) idleDue(busy bool) {
@@ -39,7 +39,7 @@ func (s *step) idleDue(busy bool) {
 	if after == 0 {
 		return
 	}
-	if !freeze && !s.MaySleep() || s.overlapping != "" {
+	if !freeze && !s.MaySleep() || !s.overlapping.IsZero() {
 		s.watchIdle()
 		return
 	}

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/fault"
 )
 
@@ -53,7 +54,8 @@ func (s *step) whileAwake(ev Event) {
 
 func (s *step) overlapped(failure Failure) {
 	build := s.overlapping
-	if s.overlapping = ""; build == "" {
+	s.overlapping = buildid.Start{}
+	if build.IsZero() {
 		return
 	}
 	if failure.Reason == "" {
@@ -70,7 +72,7 @@ func (s *step) overlapped(failure Failure) {
 
 func (s *step) adopt(alive bool) {
 	// The end of an overlap may be the message that was lost.
-	if alive && s.overlapping == "" {
+	if alive && s.overlapping.IsZero() {
 		s.watchIdle(busyPoll)
 		return
 	}

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 )
@@ -34,7 +35,7 @@ func (w *world) anyFence() claim.Fence {
 
 func (w *world) anyPlan() Plan {
 	plan := usual
-	plan.Build, plan.Trial = pick(w, "build", "a", "b"), pick(w, "trial", false, true)
+	plan.Build, plan.Trial = buildid.Start{Build: buildid.Parse(pick(w, "build", "a", "b"))}, pick(w, "trial", false, true)
 	plan.Idle = pick(w, "idle", time.Minute, time.Minute, 0)
 	plan.Freeze = pick(w, "freeze", 0, time.Second, time.Hour)
 	plan.Paused = pick(w, "paused", false, false, false, true)
@@ -86,7 +87,7 @@ var moves = []move{
 	{1, always, func(w *world) { w.replan(w.anyPlan()) }},
 	{2, always, func(w *world) {
 		w.lastAsk++
-		ask := Asked{ID: w.lastAsk, Goal: pick(w, "goal", Wake, Sleep, Restart, Swap, Prove, Task, Task, Finish), Build: pick(w, "build", w.plan.Build, "b")}
+		ask := Asked{ID: w.lastAsk, Goal: pick(w, "goal", Wake, Sleep, Restart, Swap, Prove, Task, Task, Finish), Build: pick(w, "build", w.plan.Build, buildid.Start{Build: buildid.Parse("b")})}
 		ask.Fence = pick(w, "under", w.plan.Fence, fence)
 		ask.IfIdle = ask.Goal == Task && pick(w, "if idle", false, true)
 		w.asks[ask.ID] = worldAsk{Asked: ask, during: w.wake.turn, inUse: w.wake.unproven || len(w.asks) > 0}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 )
@@ -14,7 +15,7 @@ const emptied Proof = "emptied"
 
 var (
 	holder   = claim.Holder{Node: "n1", Enrollment: 3}
-	usual    = Plan{Holder: holder, Build: "a", Idle: time.Minute, MaxBusy: time.Hour}
+	usual    = Plan{Holder: holder, Build: buildid.Start{Build: buildid.Parse("a")}, Idle: time.Minute, MaxBusy: time.Hour}
 	fence    = claim.Fence{Generation: 7, Owner: "backup"}
 	untried  = Record{Proof: NeverLaunched}
 	daybreak = time.Unix(1_700_000_000, 0)
@@ -147,5 +148,5 @@ func fencedAt(f claim.Fence) Replanned {
 }
 
 func trying(build string) Replanned {
-	return replanned(func(p *Plan) { p.Build, p.Trial = build, true })
+	return replanned(func(p *Plan) { p.Build, p.Trial = buildid.Start{Build: buildid.Parse(build)}, true })
 }

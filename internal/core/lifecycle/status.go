@@ -1,6 +1,10 @@
 package lifecycle
 
-import "torpor/internal/core/fault"
+import (
+	"torpor/internal/core/fault"
+
+	"torpor/internal/core/buildid"
+)
 
 // Status is a host as an operator sees it.
 type Status struct {
@@ -9,7 +13,7 @@ type Status struct {
 	// Reason says why the state is down.
 	Reason string
 	// Running is the build that is waking or awake.
-	Running string
+	Running buildid.Start
 	// Uncertain is true unless the host's processes are proven gone.
 	Uncertain bool
 	Failure   Failure

@@ -1,14 +1,20 @@
 package lifecycle
 
-import "testing"
+import (
+	"testing"
+
+	"torpor/internal/core/buildid"
+)
 
 func overlapping(t *testing.T) *script {
-	return awake(t).on(replanned(func(p *Plan) { p.Build, p.Keeps, p.Trial, p.Overlap = "b", "a", true, true }), "timer 1s").
-		on(Asked{ID: 1, Goal: Swap, Build: "b"}, "overlap 1 b")
+	return awake(t).on(replanned(func(p *Plan) {
+		p.Build, p.Keeps, p.Trial, p.Overlap = buildid.Start{Build: buildid.Parse("b")}, buildid.Parse("a"), true, true
+	}), "timer 1s").
+		on(Asked{ID: 1, Goal: Swap, Build: buildid.Start{Build: buildid.Parse("b")}}, "overlap 1 b")
 }
 
 func TestAnOverlapSwitchesWithoutHoldingARequest(t *testing.T) {
-	overlapping(t).on(Asked{ID: 2, Goal: Swap, Build: "b"}, "").on(Timer{Of: 1}, "timer 1m0s").
+	overlapping(t).on(Asked{ID: 2, Goal: Swap, Build: buildid.Start{Build: buildid.Parse("b")}}, "").on(Timer{Of: 1}, "timer 1m0s").
 		on(Overlapped{Of: 1}, "switch; answer 1 ok; answer 2 ok").on(Overlapped{Of: 1}, "")
 }
 
@@ -33,12 +39,14 @@ func TestAWithheldBuildThatRunsIsLeftAloneUntilItDies(t *testing.T) {
 }
 
 func TestOnlyTheNextBuildAndTheOneThatIsKeptMayGoOnRunning(t *testing.T) {
-	next := func(build, keeps string) Replanned {
-		return replanned(func(p *Plan) { p.Build, p.Keeps = build, keeps })
+	next := func(build string, revision uint64, keeps string) Replanned {
+		return replanned(func(p *Plan) {
+			p.Build, p.Keeps = buildid.Start{Build: buildid.Parse(build), Revision: revision}, buildid.Parse(keeps)
+		})
 	}
-	awake(t).on(next("b", "a"), "timer 1s").on(next("a@2", "b"), "timer 1s").
-		on(next("b", "b"), "timer 1s; hold; halt 1").on(proven(1), "launch 2 b")
-	waking(t).on(next("b", "b"), "halt 1")
+	awake(t).on(next("b", 0, "a"), "timer 1s").on(next("a", 2, "b"), "timer 1s").
+		on(next("b", 0, "b"), "timer 1s; hold; halt 1").on(proven(1), "launch 2 b")
+	waking(t).on(next("b", 0, "b"), "halt 1")
 }
 
 func TestAnUndoEndsTheStartThatItUndoesAndOtherPausesLetItFinish(t *testing.T) {

@@ -121,13 +121,13 @@ func (w *world) perform(effect Effect) Event {
 		w.must(!ask.IfIdle || !ask.inUse, "a chore that was to spare a host in use")
 		ask.begun = true
 		w.asks[e.Task] = ask
-		w.wake = worldWake{turn: e.Turn, build: e.Build, unproven: true, chore: e.Task}
+		w.wake = worldWake{turn: e.Turn, build: e.Build.String(), unproven: true, chore: e.Task}
 	case Launch:
 		w.must(!w.plan.Paused, "a launch while the data is being changed")
 		w.must(!w.wake.unproven, "a launch beside %+v", w.wake)
 		w.must(w.plan.Denial == "" && e.Build == w.plan.Build, "a launch of %s under %+v", e.Build, w.plan)
 		w.must(e.Turn > w.wake.turn, "turn %d is used again", e.Turn)
-		w.wake = worldWake{turn: e.Turn, build: e.Build, unproven: true}
+		w.wake = worldWake{turn: e.Turn, build: e.Build.String(), unproven: true}
 	case Halt:
 		w.must(w.door != Admit, "a halt with admission open")
 		w.must(e.Turn == w.wake.turn || !w.wake.unproven, "a halt of turn %d passes over %+v", e.Turn, w.wake)
@@ -182,7 +182,7 @@ func (w *world) judge(answer Answer) {
 	case Wake, Restart, Swap:
 		w.must(w.door == Admit, "awake with admission closed")
 		w.must(ask.Goal != Restart || w.wake.turn > ask.during, "a restart is answered by the wake it found")
-		w.must(ask.Goal != Swap || w.wake.build == ask.Build, "a swap to %s is answered by %s", ask.Build, w.wake.build)
+		w.must(ask.Goal != Swap || w.wake.build == ask.Build.String(), "a swap to %s is answered by %s", ask.Build, w.wake.build)
 	}
 }
 

@@ -34,7 +34,7 @@ func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*cl
 	}
 	// A host that a failed build holds is the one that needs the new build, and has the least to lose.
 	free := func(c *claim.Claim) bool { return eligible(c) && !parked(c) }
-	held := slices.IndexFunc(step.Swaps, func(c *claim.Claim) bool { return free(c) && c.Held != "" })
+	held := slices.IndexFunc(step.Swaps, func(c *claim.Claim) bool { return free(c) && !c.BoundTo.IsZero() })
 	if anyFree := slices.IndexFunc(step.Swaps, free); free(first) {
 		step.Canary = first
 	} else if anyFree >= 0 {
@@ -55,7 +55,7 @@ func sleeper(all iter.Seq[*claim.Claim], eligible func(*claim.Claim) bool) (best
 		if !eligible(c) {
 			continue
 		}
-		if c.Good != "" {
+		if !c.Good.IsZero() {
 			return c
 		}
 		if best == nil {

@@ -4,6 +4,8 @@ package rollout
 import (
 	"slices"
 	"time"
+
+	"torpor/internal/core/buildid"
 )
 
 // Phase is how far a rollout has come.
@@ -23,7 +25,7 @@ const (
 // Rollout is an app's most recent deploy, change of variables, or retry.
 type Rollout struct {
 	ID     string
-	Build  string
+	Build  buildid.ID
 	Phase  Phase
 	Paused bool
 	// Planned is set once the hosts that were awake have their places in the queue.
@@ -68,7 +70,7 @@ func (r Rollout) Skip(incarnation string) Rollout {
 
 // Entry is a build in the failure book. It spreads no further.
 type Entry struct {
-	Build   string
+	Build   buildid.ID
 	Host    string
 	Overlap bool
 	// Reason is a word from a fixed list.

@@ -5,10 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 )
 
-func in(phase Phase) Rollout { return Rollout{ID: "r1", Build: "new", Phase: phase} }
+func in(phase Phase) Rollout { return Rollout{ID: "r1", Build: buildid.Parse("new"), Phase: phase} }
 
 func TestASkippedCanaryMakesRoomForAnother(t *testing.T) {
 	r := in(Trying)
@@ -23,11 +24,13 @@ func TestASkippedCanaryMakesRoomForAnother(t *testing.T) {
 
 func TestWhichHostIsTheCanaryAndWhichSwapNext(t *testing.T) {
 	type hosts = []*claim.Claim
-	host := func(name string) *claim.Claim { return &claim.Claim{Name: name, Incarnation: name} }
+	host := func(name string) *claim.Claim {
+		return &claim.Claim{Identity: claim.Identity{Name: name, Incarnation: name}}
+	}
 	a, b, held, blank, sleeper := host("a"), host("b"), host("held"), host("blank"), host("sleeper")
 	fenced, stopped, leaving, skipped, pinned := host("fenced"), host("stopped"), host("leaving"), host("skipped"), host("pinned")
-	fenced.Fence.Generation, stopped.Stopped, leaving.Transition, pinned.Pin = 1, true, claim.Deleting{}, "old"
-	held.Held, sleeper.Good = "bad", "old"
+	fenced.Fence.Generation, stopped.Stopped, leaving.Transition, pinned.Pin = 1, true, claim.Deleting{}, buildid.Parse("old")
+	held.BoundTo, sleeper.Good = buildid.Parse("bad"), buildid.Parse("old")
 	unfit := hosts{fenced, stopped, leaving, skipped, pinned}
 	all := append(slices.Clone(unfit), blank, sleeper, a, b)
 

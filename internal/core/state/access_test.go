@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"torpor/internal/core/access"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 )
@@ -81,7 +82,7 @@ func TestAWorkerSpeaksOnlyForItselfAndItsOwnHostsWhateverTokenItShows(t *testing
 	l.maySay(true, "w", access.Grant{}, append(about(imported), Want{Host: second})...)
 	l.maySay(false, "w", access.Everything, append(about(second), reserved...)...)
 	l.maySay(true, "n1", access.Grant{}, append(about(imported), reserved...)...)
-	l.refuses(fault.Stale, TakeEpoch{second, l.by("w"), "e"}, MarkGood{second, l.by("w"), "old", 0})
+	l.refuses(fault.Stale, TakeEpoch{second, l.by("w"), "e"}, MarkGood{second, l.by("w"), buildid.Parse("old"), 0})
 }
 
 func TestAWorkerCreatesAHostOnlyForACallerWhoMayAndNeverOnAnothersData(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"torpor/internal/core/beta"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
@@ -16,10 +17,10 @@ type App struct {
 	Name string
 	// Build is installed on the app's hosts. It is empty until a deploy has
 	// succeeded. Previous is the one that a rollback goes to.
-	Build, Previous string
+	Build, Previous buildid.ID
 	Book            []rollout.Entry
 	// Builds lists every build deployed, oldest first.
-	Builds []string
+	Builds []buildid.ID
 	// Env is what the next rollout gives the hosts.
 	Env       []claim.Variable
 	Rollout   rollout.Rollout
@@ -40,7 +41,7 @@ func (s *State) App(name string) (App, error) {
 func (s *State) Apps() iter.Seq[App] { return s.apps.all() }
 
 // Build returns a build by id. It must not be changed.
-func (s *State) Build(id string) (*Build, bool) { return s.builds.get(id) }
+func (s *State) Build(id buildid.ID) (*Build, bool) { return s.builds.get(id.String()) }
 
 // Builds yields every build that an app names.
 func (s *State) Builds() iter.Seq[*Build] { return s.builds.all() }
@@ -82,7 +83,7 @@ func (cmd DeleteApp) apply(tx *txn) error {
 		return fault.New(fault.Conflict, "%s still has hosts (%d); delete them first, see: torpor host list --app %[1]s", names.ShortApp(app.Name), hosts)
 	}
 	for _, id := range app.Builds {
-		tx.builds.remove(id)
+		tx.builds.remove(id.String())
 	}
 	tx.apps.remove(app.Name)
 	tx.retime(App{Name: app.Name}, tx.now)

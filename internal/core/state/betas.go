@@ -49,10 +49,10 @@ func (cmd StartBeta) apply(tx *txn) error {
 
 func (cmd StartBeta) check(tx *txn, app App) error {
 	short := names.ShortApp(app.Name)
-	switch folder := Folder(cmd.Build.ID); {
-	case app.Build == "":
+	switch folder := cmd.Build.ID.Content(); {
+	case app.Build.IsZero():
 		return fault.New(fault.Conflict, "%s has no build yet, because no deploy of it has succeeded", short)
-	case folder == Folder(app.Build), folder == Folder(app.Rollout.Build) && app.Rollout.Spreading():
+	case folder == app.Build.Content(), folder == app.Rollout.Build.Content() && app.Rollout.Spreading():
 		return fault.New(fault.Conflict, "this build of %s is deployed already, so a beta would try nothing", short)
 	case len(cmd.Hosts) == 0 || len(cmd.Hosts) > maxBetaHosts:
 		return fault.New(fault.Invalid, "a beta needs from 1 to %d hosts", maxBetaHosts)
@@ -68,7 +68,7 @@ func (cmd StartBeta) check(tx *txn, app App) error {
 			return fault.New(fault.Invalid, "%s is named twice", c.Name)
 		case !c.TakesBuilds():
 			return fault.New(fault.Conflict, "%s is stopped, fenced, pinned or being deleted, so it can try no build; see: torpor host show %[1]s", c.Name)
-		case Folder(c.Base()) == Folder(cmd.Build.ID) && app.debut(&cmd.Build) < app.debut(&Build{ID: app.Build}) && !app.leadsBeta(c):
+		case c.Base().Content() == cmd.Build.ID.Content() && app.debut(&cmd.Build) < app.debut(&Build{ID: app.Build}) && !app.leadsBeta(c):
 			// A cancel would take it back to before the rollout that brought the build.
 			return fault.New(fault.Conflict, "%s still has this build from an earlier rollout, so a beta would try nothing there", c.Name)
 		}

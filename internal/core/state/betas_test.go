@@ -13,7 +13,7 @@ import (
 // inBeta has the host second pass the build "new" in the beta "b".
 func (l *ledger) inBeta() *ledger {
 	l.t.Helper()
-	return l.do(startBeta("b", "new", second)).starts(second, l.host(second).Good).tries(second)
+	return l.do(startBeta("b", "new", second)).starts(second, l.host(second).Good.String()).tries(second)
 }
 
 var (

@@ -79,7 +79,7 @@ func (s *State) facts(op queue.Operation, app App, c *claim.Claim, l *load) queu
 	if _, member := app.Beta.Member(c.Incarnation); member {
 		facts.Beta = app.betaBlocker(queue.BetaWork, false, "the host is in a beta, until that is promoted or cancelled")
 	}
-	if app.Rollout.Spreading() && !app.Rollout.Planned && c.TakesBuilds() && c.Base() != "" && c.Base() != app.Rollout.Build && !s.HasStep(app, c) {
+	if app.Rollout.Spreading() && !app.Rollout.Planned && c.TakesBuilds() && !c.Base().IsZero() && c.Base() != app.Rollout.Build && !s.HasStep(app, c) {
 		facts.Campaign = app.blocker(queue.CampaignWork, !app.Rollout.Paused, "a rollout has yet to queue its step on the host")
 	}
 	return facts

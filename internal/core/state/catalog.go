@@ -27,9 +27,13 @@ func (s *State) Catalog() iter.Seq[Record] {
 // Description returns what a host's record says of c: all that outlives its cluster.
 func Description(c *claim.Claim) *claim.Claim {
 	return &claim.Claim{
-		Name: c.Name, App: c.App, Incarnation: c.Incarnation, Aliases: c.Aliases, Serial: c.Serial, Version: c.Version, Region: c.Region,
-		Good: c.Base(), Pin: c.Pin, Hold: c.Hold, Env: c.Env, GoodEnv: c.Env, Used: true,
-		Stopped: c.Stopped, Fence: c.Fence, Source: c.Source, CreateKey: c.CreateKey, CreatedAt: c.CreatedAt,
+		Identity:  claim.Identity{Name: c.Name, App: c.App, Incarnation: c.Incarnation, Aliases: c.Aliases, Serial: c.Serial, CreateKey: c.CreateKey, CreatedAt: c.CreatedAt},
+		Placement: claim.Placement{Region: c.Region},
+		Builds:    claim.Builds{Good: c.Base(), Pin: c.Pin, Hold: c.Hold},
+		Variables: claim.Variables{Env: c.Env, GoodEnv: c.Env},
+		Data:      claim.Data{Used: true, Source: c.Source},
+		Control:   claim.Control{Stopped: c.Stopped, Fence: c.Fence},
+		Version:   c.Version,
 	}
 }
 

@@ -5,12 +5,17 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 )
 
 func recordOf(ref HostRef, region string, version uint64) *claim.Claim {
-	return &claim.Claim{Name: ref.Name, Incarnation: ref.Incarnation, App: notes, Region: region, Version: version}
+	return &claim.Claim{
+		Identity:  claim.Identity{Name: ref.Name, Incarnation: ref.Incarnation, App: notes},
+		Placement: claim.Placement{Region: region},
+		Version:   version,
+	}
 }
 
 func found(record *claim.Claim, live uint64) Finding {
@@ -61,7 +66,7 @@ func TestAnOrphanedRecordNeitherBlocksANewerLifeOfItsNameNorLeaksIntoIt(t *testi
 		old, current, stray := recordOf(HostRef{second.Name, id}, "east", 50), recordOf(second, "east", 1), recordOf(first, "east", 1)
 		old.Serial, current.Serial, stray.App = 80, 90, "default/gone"
 		l, orphans := deployed(t).recovered(found(old, 7), found(current, 0), found(stray, 1))
-		if c := l.shows(second, " east 0.0").host(second); len(orphans) != 2 || slices.Contains(orphans, c) || c.Good != "" {
+		if c := l.shows(second, " east 0.0").host(second); len(orphans) != 2 || slices.Contains(orphans, c) || !c.Good.IsZero() {
 			t.Errorf("%+v has the orphans %+v", c, orphans)
 		}
 		equal(t, "serial and counts", []int{int(l.Meta().Serial), l.HostCountOf(notes), l.HostCountOn("")}, []int{90, 1, 1})
@@ -78,7 +83,7 @@ func TestARecoveredClusterKeepsAppsAndTokensButNoNodesAndItsHostsGoToTheFirstWor
 	equal(t, "nodes and rollouts", l.NodeCount()+len(l.RollingOut()), 0)
 	equal(t, "tokens", slices.Collect(l.Tokens()), []Token{{Hash: "ci", CreatedAt: ledgerTime}})
 	equal(t, "variables", l.host(second).Env, old.host(second).Env)
-	equal(t, "good build", l.host(second).Good, "old")
+	equal(t, "good build", l.host(second).Good, buildid.Parse("old"))
 	l.refuses(fault.Taken, AddAccount{"acme"}).starts(second, "old").owes(second, "describe east", "clear west 1-2").do(enroll("n1", "east"))
 	l.do(Announce{l.by("n1"), profile}, Want{second, "w"}).shows(second, "n1 east 1.1").do(CreateHost{Host: HostRef{second.Name, "retry"}, App: notes, Key: "key"})
 }

@@ -3,13 +3,15 @@ package state
 import (
 	"iter"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 )
 
 // Cohort counts the hosts of one app on one node that last passed with the same build.
 type Cohort struct {
-	App, Node, Good string
-	Hosts           int
+	App, Node string
+	Good      buildid.ID
+	Hosts     int
 }
 
 // Cohorts counts every host, without a look at any.
@@ -27,7 +29,7 @@ func (s *State) Flagged() iter.Seq[*claim.Claim] {
 }
 
 func flagged(c *claim.Claim) bool {
-	return c != nil && (c.Stopped || c.Fence.Raised() || c.Pin != "" || c.Held != "" || c.Exhausted || c.EnvError != "")
+	return c != nil && (c.Stopped || c.Fence.Raised() || !c.Pin.IsZero() || !c.BoundTo.IsZero() || c.Exhausted || c.EnvError != "")
 }
 
 // cohortOf returns the zero value for no claim.
@@ -55,7 +57,7 @@ func (s *State) grow(cohort Cohort, by int) {
 	if cohort == (Cohort{}) {
 		return
 	}
-	key := cohort.App + "\x00" + cohort.Node + "\x00" + cohort.Good
+	key := cohort.App + "\x00" + cohort.Node + "\x00" + cohort.Good.String()
 	old, _ := s.cohorts.get(key)
 	if cohort.Hosts = old.Hosts + by; cohort.Hosts > 0 {
 		s.cohorts.put(key, cohort)

@@ -3,6 +3,7 @@ package state
 import (
 	"slices"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/queue"
@@ -10,7 +11,7 @@ import (
 )
 
 // keepsBack reports whether a hold, or a beta, keeps one of the app's rollouts from a host.
-func (a App) keepsBack(c *claim.Claim, build string) bool {
+func (a App) keepsBack(c *claim.Claim, build buildid.ID) bool {
 	_, inBeta := a.Beta.Member(c.Incarnation)
 	return inBeta || c.HoldsBack(build)
 }
@@ -66,7 +67,7 @@ func (cmd HoldHost) apply(tx *txn) error {
 		return fault.New(fault.Invalid, "%.40q is not a kind of hold", cmd.Hold)
 	}
 	err := tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
-		c.Hold, c.Released = cmd.Hold, ""
+		c.Hold, c.Released = cmd.Hold, buildid.ID{}
 		return c, nil
 	})
 	if err == nil {
@@ -97,7 +98,7 @@ func (cmd ReleaseHost) apply(tx *txn) error {
 	}
 	err = tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
 		if c.Released = build; cmd.ForGood || c.Hold == claim.Once {
-			c.Hold, c.Released = "", ""
+			c.Hold, c.Released = "", buildid.ID{}
 		}
 		return c, nil
 	})
@@ -112,7 +113,7 @@ func (cmd ReleaseHost) apply(tx *txn) error {
 			return nil
 		}
 	}
-	if swap := (queue.Operation{Action: queue.Swap, Key: cmd.Key}); c.Base() != build && c.Base() != "" && build != "" {
+	if swap := (queue.Operation{Action: queue.Swap, Key: cmd.Key}); c.Base() != build && !c.Base().IsZero() && !build.IsZero() {
 		if app.Rollout.Carries() {
 			swap.Sources = []queue.Source{app.campaign()}
 		}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
@@ -29,7 +30,7 @@ func (cmd CreateHost) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	if app.Build == "" {
+	if app.Build.IsZero() {
 		return fault.New(fault.Conflict, "%s has no build yet, because no deploy of it has succeeded", names.ShortApp(app.Name))
 	}
 	return cmd.claimName(tx)
@@ -53,10 +54,11 @@ func (cmd CreateHost) claimName(tx *txn) error {
 		tx.remains.remove(cmd.Host.Incarnation)
 	}
 	return tx.add(&claim.Claim{
-		Name: cmd.Host.Name, App: cmd.App, Incarnation: cmd.Host.Incarnation,
-		Serial: tx.nextSerial(), Version: 1, Region: node.Region, Holder: node.Holder(),
+		Identity:   claim.Identity{Name: cmd.Host.Name, App: cmd.App, Incarnation: cmd.Host.Incarnation, Serial: tx.nextSerial(), CreateKey: cmd.Key, CreatedAt: tx.now},
+		Placement:  claim.Placement{Region: node.Region, Holder: node.Holder()},
+		Data:       claim.Data{Source: cmd.Source, Attempt: cmd.Source.Epoch},
+		Version:    1,
 		Transition: claim.Creating{Slot: claim.Slot{ID: cmd.Host.Incarnation, Since: 1}},
-		Source:     cmd.Source, Attempt: cmd.Source.Epoch, CreateKey: cmd.Key, CreatedAt: tx.now,
 	})
 }
 
@@ -88,21 +90,11 @@ func (cmd CancelCreate) apply(tx *txn) error {
 	})
 }
 
-// SetStopped makes a host refuse wakes, or accept them again.
-type SetStopped struct {
-	Host    HostRef
-	Stopped bool
-}
-
-func (cmd SetStopped) apply(tx *txn) error {
-	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.SetStopped(cmd.Stopped) })
-}
-
 // MarkGood notes that a host's first build passed its probe.
 type MarkGood struct {
 	Host     HostRef
 	By       claim.Holder
-	Build    string
+	Build    buildid.ID
 	Revision uint64
 }
 
@@ -134,20 +126,6 @@ type LiftFence struct {
 
 func (cmd LiftFence) apply(tx *txn) error {
 	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.Lift(cmd.Fence) })
-}
-
-// BeginDelete starts to delete one life of a hostname.
-type BeginDelete struct {
-	Host     HostRef
-	ID       string
-	Purge    bool
-	IfUnused bool
-}
-
-func (cmd BeginDelete) apply(tx *txn) error {
-	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
-		return c.BeginDelete(cmd.ID, cmd.Purge, cmd.IfUnused)
-	})
 }
 
 // Park moves a delete on to its clean-up, once the host's record is gone. If the

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
@@ -35,7 +36,7 @@ type ledger struct {
 func deploy(id, build string, first HostRef) Deploy {
 	cfg := config.Config{Name: notes, Idle: time.Minute}
 	cfg.Data.Retention = 100 * time.Hour
-	return Deploy{ID: id, Build: Build{ID: build, Config: cfg}, First: first}
+	return Deploy{ID: id, Build: Build{ID: buildid.Parse(build), Config: cfg}, First: first}
 }
 
 func addRegion(name string) AddRegion { return AddRegion{name, Store{name, "s3://" + name}} }
@@ -126,7 +127,7 @@ func (l *ledger) starts(ref HostRef, want string) *ledger {
 	l.t.Helper()
 	got := ""
 	if build, ok := l.Installed(l.host(ref)); ok {
-		got = build.ID
+		got = build.ID.String()
 	}
 	if got != want {
 		l.t.Fatalf("%s would start %q, want %q", ref.Name, got, want)

@@ -99,7 +99,7 @@ func (cmd Maintain) apply(tx *txn) error {
 // Maintainable reports whether a host may be restarted, or for a rebuild, has an update to try.
 func (s *State) Maintainable(c *claim.Claim, action queue.Action) bool {
 	start := s.Start(c, true)
-	if bar, _ := s.Denial(c); bar != "" || start.Withheld || c.Base() == "" {
+	if bar, _ := s.Denial(c); bar != "" || start.Withheld || c.Base().IsZero() {
 		return false
 	}
 	return action == queue.Restart || start.Trial && c.Trial == nil

@@ -151,7 +151,7 @@ func (m *mix) work(c *claim.Claim) Command {
 			return EndOperation{ID: op.ID, State: oneOf(m, queue.Failed, queue.Waiting, queue.Waiting, queue.AwaitingHealth), Code: "node-error"}
 		case op.Action == queue.Swap && start.Trial:
 			return m.beginning(ref)
-		case app.Aim(op) != "" && c.Good != app.Aim(op):
+		case !app.Aim(op).IsZero() && c.Good != app.Aim(op):
 			return EndOperation{ID: op.ID, State: queue.Cancelled}
 		}
 		return EndOperation{ID: op.ID, State: queue.Done}

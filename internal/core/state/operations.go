@@ -147,7 +147,7 @@ func (cmd Enqueue) apply(tx *txn) error {
 		_, err = idle.BeginDelete(cmd.Key, cmd.Purge, cmd.IfUnused)
 	case queue.Stop, queue.Start:
 		// A stop is not kept waiting, and the later of two wishes wins. Their turn is for the outcome.
-		err = SetStopped{Host: cmd.Host, Stopped: cmd.Action == queue.Stop}.apply(tx)
+		err = tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.SetStopped(cmd.Action == queue.Stop) })
 	case queue.Restart:
 		if c.Leaving() {
 			return fault.New(fault.Conflict, "%s is being deleted", c.Name)
@@ -194,7 +194,9 @@ func (tx *txn) take(op queue.Operation, l *load) {
 	l.add(op)
 	var err error
 	if op.Action == queue.Destroy {
-		err = BeginDelete{Host: HostOf(op), ID: "destroy-" + operationKey(op.ID), Purge: op.Purge, IfUnused: op.IfUnused}.apply(tx)
+		err = tx.change(HostOf(op), func(c claim.Claim) (claim.Claim, error) {
+			return c.BeginDelete("destroy-"+operationKey(op.ID), op.Purge, op.IfUnused)
+		})
 	} else if op.Asked(queue.Watchdog) {
 		err = tx.spend(op)
 	}

@@ -30,7 +30,7 @@ func (s *State) PlanFor(c *claim.Claim, self claim.Holder, start Start) lifecycl
 	}
 	switch t := c.Transition.(type) {
 	case claim.Restoring:
-		plan.Paused, plan.Undo = true, t.Build != ""
+		plan.Paused, plan.Undo = true, !t.Build.IsZero()
 	case claim.Creating:
 		plan.Paused, plan.Unsettled = true, true
 	case claim.Relocating:

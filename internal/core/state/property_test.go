@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/queue"
 )
@@ -43,7 +44,7 @@ func checkTurns(ops []queue.Operation, decide func(queue.Operation) queue.Decisi
 
 // checkData relies on the names of folders to sort by age.
 func checkData(c *claim.Claim, start Start) error {
-	if Folder(start.ID()) < Folder(c.Base()) {
+	if start.ID().Build.Content() < c.Base().Content() {
 		return fmt.Errorf("%s would start on the data of %s", start.ID(), c.Base())
 	}
 	return nil
@@ -94,7 +95,7 @@ func TestTheChecksNoticeTwoTurnsACycleAndAnOlderBuild(t *testing.T) {
 	for want, err := range map[string]error{
 		"2 operations run": checkTurns(pair(queue.Running), forTheOther),
 		"blockers form a cycle, or name what is over": checkTurns(pair(queue.Waiting), forTheOther),
-		"v1 would start on the data of v2":            checkData(&claim.Claim{Held: "v2"}, Start{Build: &Build{ID: "v1"}}),
+		"v1 would start on the data of v2":            checkData(&claim.Claim{Builds: claim.Builds{BoundTo: buildid.Parse("v2")}}, Start{Build: &Build{ID: buildid.Parse("v1")}}),
 	} {
 		equal(t, "the complaint", fmt.Sprint(err), want)
 	}

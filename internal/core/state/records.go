@@ -24,7 +24,7 @@ func (i Invite) restore(s *State)    { s.invites.put(i.Hash, i) }
 func (r Removal) restore(s *State)   { s.removed.put(r.ID, r) }
 func (c Caller) restore(s *State)    { s.callers.put(c.Node, c) }
 func (a App) restore(s *State)       { s.putApp(a) }
-func (b *Build) restore(s *State)    { s.builds.put(b.ID, b) }
+func (b *Build) restore(s *State)    { s.builds.put(b.ID.String(), b) }
 func (o Operation) restore(s *State) { s.putOperation(*o.Operation) }
 func (h Host) restore(s *State)      { s.putClaim(h.Claim) }
 

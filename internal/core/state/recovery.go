@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/rollout"
@@ -81,7 +82,7 @@ func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (
 		next.regions.put(region.Name, Region{Name: region.Name, Store: main, Former: region.Former, Cataloged: min(region.Cataloged, 1)})
 	}
 	for app := range s.Apps() {
-		if app.Build == "" && app.Rollout.Active() {
+		if app.Build.IsZero() && app.Rollout.Active() {
 			// Its first host may have served before the catalog heard that the build passed.
 			app.Build = app.Rollout.Build
 		}
@@ -130,18 +131,18 @@ func (s *State) WithStoreAt(at Store) *State {
 // withKnownBuilds makes up for a record and a catalog that were written at different times.
 func (s *State) withKnownBuilds(c *claim.Claim, app App) *claim.Claim {
 	if _, known := s.Build(c.Pin); !known {
-		c.Pin = ""
+		c.Pin = buildid.ID{}
 	}
 	if _, known := s.Build(c.Good); !known {
-		c.Good = ""
-	} else if c.Good != app.Build && c.Pin == "" && s.serialOf(c.Good) > s.serialOf(app.Build) {
+		c.Good = buildid.ID{}
+	} else if c.Good != app.Build && c.Pin.IsZero() && s.serialOf(c.Good) > s.serialOf(app.Build) {
 		// The host was ahead of its app, whose build may not be able to open its data.
-		c.Held, c.Good = c.Good, app.Build
+		c.BoundTo, c.Good = c.Good, app.Build
 	}
 	return c
 }
 
-func (s *State) serialOf(id string) uint64 {
+func (s *State) serialOf(id buildid.ID) uint64 {
 	if build, ok := s.Build(id); ok {
 		return build.Serial
 	}

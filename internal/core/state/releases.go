@@ -4,9 +4,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
+
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
@@ -18,8 +19,7 @@ import (
 // change to either rolls out in the same way. Its configuration is stored as it
 // was understood at the deploy, so that no later parser can read it differently.
 type Build struct {
-	// ID is that of the folder, followed by "+" and a hash if there are variables.
-	ID     string
+	ID     buildid.ID
 	Config config.Config
 	Files  int
 	Bytes  int64
@@ -32,63 +32,48 @@ type Build struct {
 	UnusedSince time.Time
 }
 
-// Folder returns the content address in the id of a build, or of a Start.
-func Folder(id string) string {
-	if end := strings.IndexAny(id, "+@"); end >= 0 {
-		return id[:end]
-	}
-	return id
-}
-
-// Variables returns the part of a build's id that stands for its variables.
-func Variables(id string) string {
-	_, hash, _ := strings.Cut(id, "+")
-	hash, _, _ = strings.Cut(hash, "@")
-	return hash
-}
-
-func releaseID(folder string, env []claim.Variable) string {
+func releaseID(content string, env []claim.Variable) buildid.ID {
 	if len(env) == 0 {
-		return Folder(folder)
+		return buildid.New(content, "")
 	}
 	sum := sha256.New()
 	for _, v := range env {
 		_, _ = fmt.Fprintf(sum, "%q=%q %t\n", v.Name, v.Value, v.Secret) // a hash takes everything
 	}
-	return fmt.Sprintf("%s+%x", Folder(folder), sum.Sum(nil)[:6])
+	return buildid.New(content, fmt.Sprintf("%x", sum.Sum(nil)[:6]))
 }
 
 // release returns the id of a folder with its app's present variables, and stores that build.
-func (tx *txn) release(app *App, folder Build) string {
-	folder.ID, folder.Env = releaseID(folder.ID, app.Env), app.Env
+func (tx *txn) release(app *App, folder Build) buildid.ID {
+	folder.ID, folder.Env = releaseID(folder.ID.Content(), app.Env), app.Env
 	folder.Failures, folder.UnusedSince = 0, time.Time{}
 	if known, ok := tx.Build(folder.ID); ok {
 		folder.Failures = known.Failures
 	} else {
 		app.Builds = append(slices.Clip(app.Builds), folder.ID)
 	}
-	tx.builds.put(folder.ID, &folder)
+	tx.builds.put(folder.ID.String(), &folder)
 	return folder.ID
 }
 
-// HasFolder reports whether any build has the given content.
-func (s *State) HasFolder(id string) (*Build, bool) {
+// HasContent reports whether any build has the given content.
+func (s *State) HasContent(id string) (*Build, bool) {
 	for build := range s.builds.from(id) {
-		return build, Folder(build.ID) == id
+		return build, build.ID.Content() == id
 	}
 	return nil, false
 }
 
 // Booked returns a build's entry in the failure book.
-func (a App) Booked(build string) (rollout.Entry, bool) {
+func (a App) Booked(build buildid.ID) (rollout.Entry, bool) {
 	if i := slices.IndexFunc(a.Book, func(e rollout.Entry) bool { return e.Build == build }); i >= 0 {
 		return a.Book[i], true
 	}
 	return rollout.Entry{}, false
 }
 
-func (a App) refuseBooked(build string) error {
-	if entry, booked := a.Booked(build); booked && a.Build != "" {
+func (a App) refuseBooked(build buildid.ID) error {
+	if entry, booked := a.Booked(build); booked && !a.Build.IsZero() {
 		return fault.New(fault.Conflict, "this build failed on %s (%s), and is in the failure book; to try it again, see: torpor rollout retry %s --build %.12s",
 			entry.Host, entry.Reason, names.ShortApp(a.Name), build)
 	}
@@ -96,12 +81,12 @@ func (a App) refuseBooked(build string) error {
 }
 
 // Blocks reports whether the failure book keeps a build from a host.
-func (a App) Blocks(c *claim.Claim, build string) bool {
+func (a App) Blocks(c *claim.Claim, build buildid.ID) bool {
 	entry, booked := a.Booked(build)
 	return booked && c.Good != build && c.Permit != claim.Permit{Build: build, Attempt: entry.Attempt}
 }
 
-func (a App) withoutEntry(build string) App {
+func (a App) withoutEntry(build buildid.ID) App {
 	if a.Book = slices.DeleteFunc(slices.Clone(a.Book), func(e rollout.Entry) bool { return e.Build == build }); len(a.Book) == 0 {
 		a.Book = nil
 	}
@@ -117,10 +102,10 @@ func (cmd CollectBuilds) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	used := map[string]bool{app.Build: true, app.Previous: true, app.Rollout.Build: true}
+	used := map[buildid.ID]bool{app.Build: true, app.Previous: true, app.Rollout.Build: true}
 	used[app.Beta.Build] = used[app.Beta.Build] || app.Beta.Open()
 	for c := range tx.ClaimsOf(app.Name, "") {
-		used[c.Good], used[c.Held], used[c.Pin] = true, true, true
+		used[c.Good], used[c.BoundTo], used[c.Pin] = true, true, true
 		for _, t := range []*claim.Trial{c.Trial, c.Last} {
 			if t != nil {
 				used[t.Build], used[t.From] = true, true
@@ -130,7 +115,7 @@ func (cmd CollectBuilds) apply(tx *txn) error {
 			used[restoring.Build] = true
 		}
 	}
-	var kept []string
+	var kept []buildid.ID
 	for _, id := range app.Builds {
 		build, _ := tx.Build(id)
 		marked := *build
@@ -140,12 +125,12 @@ func (cmd CollectBuilds) apply(tx *txn) error {
 		case used[id] != unmarked:
 			marked.UnusedSince = time.Time{}
 		case !used[id] && tx.now.Sub(build.UnusedSince) >= build.Config.Data.Retention:
-			tx.builds.remove(id)
+			tx.builds.remove(id.String())
 			app = app.withoutEntry(id)
 			continue
 		}
 		if kept = append(kept, id); !marked.UnusedSince.Equal(build.UnusedSince) {
-			tx.builds.put(id, &marked)
+			tx.builds.put(id.String(), &marked)
 			tx.changes.Apps = append(tx.changes.Apps, app.Name)
 		}
 	}

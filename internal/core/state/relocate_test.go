@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 )
@@ -21,7 +22,7 @@ func TestAFencedHolderCanCommitNothingMore(t *testing.T) {
 	l := spread(t)
 	by := l.by("n1")
 	l.do(TakeEpoch{second, by, "before"}).fence("n1").
-		refuses(fault.Stale, TakeEpoch{second, by, "after"}, CommitEpoch{second, by, l.newest(), 1, ""}, MarkGood{second, by, "old", 0}, Announce{By: by}, Leave{by}).
+		refuses(fault.Stale, TakeEpoch{second, by, "after"}, CommitEpoch{second, by, l.newest(), 1, ""}, MarkGood{second, by, buildid.Parse("old"), 0}, Announce{By: by}, Leave{by}).
 		ignores(NoteSaved{by, []Saved{{second, claim.Position{Epoch: 1, Round: 9}}}})
 	l = spread(t).moveTo("n3", claim.Probing).fence("n3")
 	l.refuses(fault.Stale, CommitMove{second, "m", l.by("n3"), l.newest()}, Install{second, "m", l.by("n3"), l.newest()})

@@ -3,6 +3,7 @@ package state
 import (
 	"iter"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
@@ -10,7 +11,7 @@ import (
 )
 
 // Retreat returns the build that a rollback of an app would withdraw, and the one that it would go back to.
-func (a App) Retreat() (from, to string, err error) {
+func (a App) Retreat() (from, to buildid.ID, err error) {
 	r := a.Rollout
 	switch from, to = r.Build, a.Build; {
 	case r.Phase == rollout.RollingBack, r.Phase == rollout.RolledBack:
@@ -18,7 +19,7 @@ func (a App) Retreat() (from, to string, err error) {
 	case from == to:
 		to = a.Previous
 	}
-	if to == "" || from == to {
+	if to.IsZero() || from == to {
 		return from, to, fault.New(fault.Conflict, "%s has no earlier build to go back to", names.ShortApp(a.Name))
 	}
 	return from, to, nil
@@ -28,7 +29,7 @@ func (a App) Retreat() (from, to string, err error) {
 type Rollback struct {
 	App, ID string
 	// Build is the one to withdraw, as Retreat gave it.
-	Build string
+	Build buildid.ID
 	Way   claim.Way
 }
 
@@ -45,10 +46,10 @@ func (cmd Rollback) apply(tx *txn) error {
 		return fault.New(fault.Stale, "%s has had another deploy meanwhile; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
 	}
 	if app.Build != to {
-		app.Build, app.Previous = to, ""
+		app.Build, app.Previous = to, buildid.ID{}
 	}
 	// Otherwise the next change of a variable would bring back the ones that are withdrawn.
-	if withdrawn, _ := tx.Build(from); Folder(from) == Folder(to) && releaseID(from, app.Env) == withdrawn.ID {
+	if withdrawn, _ := tx.Build(from); from.Content() == to.Content() && releaseID(from.Content(), app.Env) == withdrawn.ID {
 		earlier, _ := tx.Build(to)
 		app.Env = earlier.Env
 	}
@@ -58,7 +59,7 @@ func (cmd Rollback) apply(tx *txn) error {
 }
 
 // withdraw starts each of some hosts that has a build on its way back from it.
-func (tx *txn) withdraw(hosts iter.Seq[*claim.Claim], build string, way claim.Way) error {
+func (tx *txn) withdraw(hosts iter.Seq[*claim.Claim], build buildid.ID, way claim.Way) error {
 	if !way.Known() {
 		return fault.New(fault.Invalid, "%.40q is not a way to go back", way)
 	}
@@ -78,7 +79,7 @@ func (s *State) Returning(app string) iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
 		for c := range s.Unsettled() {
 			restoring, _ := c.Transition.(claim.Restoring)
-			if c.App == app && (c.Return != "" || restoring.Build != "") && !yield(c) {
+			if c.App == app && (c.Return != "" || !restoring.Build.IsZero()) && !yield(c) {
 				return
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"torpor/internal/core/beta"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
@@ -72,8 +73,8 @@ func underWay(app App) error {
 	return fault.New(fault.Conflict, "another rollout of %s is under way; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
 }
 
-func (tx *txn) begin(app App, id, build string) App {
-	if Folder(build) == Folder(app.Beta.Build) {
+func (tx *txn) begin(app App, id string, build buildid.ID) App {
+	if build.Content() == app.Beta.Build.Content() {
 		app.Beta = app.Beta.End(beta.Promoted)
 	}
 	app.Rollout = rollout.Rollout{ID: id, Build: build, Phase: rollout.Trying, StartedAt: tx.now}
@@ -248,8 +249,9 @@ func (cmd PauseRollout) apply(tx *txn) error {
 // RetryRollout takes a build out of the failure book and rolls it out again. If
 // the book does not have it at that attempt, nothing happens.
 type RetryRollout struct {
-	App, ID, Build string
-	Attempt        uint64
+	App, ID string
+	Build   buildid.ID
+	Attempt uint64
 }
 
 func (cmd RetryRollout) apply(tx *txn) error {
@@ -268,7 +270,7 @@ func (cmd RetryRollout) apply(tx *txn) error {
 		// It counts as a deploy, or the hosts that have gone on to a later build would not try it.
 		build := *known
 		build.Serial = tx.nextSerial()
-		tx.builds.put(build.ID, &build)
+		tx.builds.put(build.ID.String(), &build)
 	}
 	app = tx.begin(app.withoutEntry(cmd.Build), cmd.ID, cmd.Build)
 	app.Rollout.First = entry.Host

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/queue"
@@ -16,7 +17,7 @@ import (
 func (l *ledger) runs(ref HostRef, want string) *ledger {
 	l.t.Helper()
 	start := l.Start(l.host(ref), true)
-	got := Folder(start.ID())
+	got := start.ID().Build.Content()
 	if start.Trial {
 		got += " trial"
 	}
@@ -47,7 +48,7 @@ func revert(asked, found claim.Way) Revert { return Revert{"v", []Return{{second
 
 func TestASleeperTriesAPromotedBuildAtItsNextWakeUnlessItCannotOrThatIsPaused(t *testing.T) {
 	l := spread(t).ran(second).do(deploy("r2", "new", first)).runs(second, "old").swaps(first).finish().runs(second, "new trial")
-	equal(t, "without a quorum", l.Start(l.host(second), false).ID(), "old")
+	equal(t, "without a quorum", l.Start(l.host(second), false).ID(), buildid.Start{Build: buildid.Parse("old")})
 	l.do(PauseRollout{notes, true}).runs(second, "old").do(PauseRollout{notes, false}, Pin{second, "old", "k"}).runs(second, "old").
 		do(Pin{second, "", "k2"}).runs(second, "new trial")
 }
@@ -64,14 +65,16 @@ func TestABookedBuildReachesNoNewHostButStaysWhereItIsGood(t *testing.T) {
 	l := spread(t).ran(second).do(deploy("r2", "new", first)).swaps(first).begins(second).fails(second, claim.Finding{}).
 		runs(first, "new").runs(second, "old").do(CreateHost{Host: imported, App: notes}).runs(imported, "old").
 		refuses(fault.Conflict, deploy("r3", "new", first), Pin{second, "new", "k"})
-	equal(t, "book", l.app().Book, []rollout.Entry{{Build: "new", Host: second.Name, Reason: "exited", Attempt: 1, PromotedAt: ledgerTime, FailedAt: ledgerTime}})
+	equal(t, "book", l.app().Book, []rollout.Entry{{Build: buildid.Parse("new"), Host: second.Name, Reason: "exited", Attempt: 1, PromotedAt: ledgerTime, FailedAt: ledgerTime}})
 }
 
 func TestARetryCountsOnlyIfItNamesThePresentAttempt(t *testing.T) {
 	host := func(attempt uint64) Command {
-		return RetryHost{second, claim.Permit{Build: "new", Attempt: attempt}, "k"}
+		return RetryHost{second, claim.Permit{Build: buildid.Parse("new"), Attempt: attempt}, "k"}
 	}
-	all := func(attempt uint64) Command { return RetryRollout{notes, fmt.Sprint("retry", attempt), "new", attempt} }
+	all := func(attempt uint64) Command {
+		return RetryRollout{notes, fmt.Sprint("retry", attempt), buildid.Parse("new"), attempt}
+	}
 	l := held(t).runs(second, "new withheld").ignores(host(0), host(2), all(0), all(2)).do(host(1)).ignores(host(1)).runs(second, "new trial")
 	l.do(Advance{}).begins(second).admits(second).fails(second, claim.Finding{SameSchema: true}).runs(second, "new withheld").ignores(host(1), all(1))
 	l.do(all(2)).ignores(all(2)).swaps(second).runs(second, "new").runs(first, "new trial")
@@ -79,7 +82,7 @@ func TestARetryCountsOnlyIfItNamesThePresentAttempt(t *testing.T) {
 
 func TestARetryOfAnEarlierBuildIsTriedLikeADeploy(t *testing.T) {
 	deployed(t).do(deploy("r2", "new", first)).plans(first).begins(first).fails(first, claim.Finding{}).
-		do(deploy("r3", "newer", first)).swaps(first).finish().do(RetryRollout{notes, "r4", "new", 1}).plans(first).runs(first, "new trial")
+		do(deploy("r3", "newer", first)).swaps(first).finish().do(RetryRollout{notes, "r4", buildid.Parse("new"), 1}).plans(first).runs(first, "new trial")
 }
 
 func TestAHeldHostTakesANewerBuildButNoOlderOneInAnyGuise(t *testing.T) {
@@ -99,7 +102,7 @@ func TestAHostThatIsHeldByVariablesTakesTheNextOnes(t *testing.T) {
 
 func TestAHostThatIsAheadOfItsAppGoesBackOnlyOnAnOperatorsWord(t *testing.T) {
 	ahead := func() *ledger {
-		return held(t).do(RetryHost{second, claim.Permit{Build: "new", Attempt: 1}, "k"}).begins(second).admits(second).passes(second)
+		return held(t).do(RetryHost{second, claim.Permit{Build: buildid.Parse("new"), Attempt: 1}, "k"}).begins(second).admits(second).passes(second)
 	}
 	ahead().do(setVariable("r3", HostRef{}, "1")).runs(second, "new").swaps(first).runs(second, "new")
 	ahead().do(deploy("r3", "newer", first)).runs(second, "new").swaps(first).runs(second, "newer trial")
@@ -114,7 +117,7 @@ func TestARollbackPastAFailedBuildStartsNoOlderOneOnItsData(t *testing.T) {
 }
 
 func TestARollbackRestoresDataOnlyIfItWasAskedTo(t *testing.T) {
-	l := held(t).refuses(fault.Invalid, Rollback{notes, "x", "new", "anyhow"}).rollBack(claim.IfUnchanged).
+	l := held(t).refuses(fault.Invalid, Rollback{notes, "x", buildid.Parse("new"), "anyhow"}).rollBack(claim.IfUnchanged).
 		refuses(fault.Stale, FinishRollout{notes, "back", rollout.RollingBack}).
 		ignores(revert(claim.IfUnchanged, claim.WithData), revert(claim.WithData, claim.WithData)).
 		do(revert(claim.IfUnchanged, claim.IfUnchanged)).finish().runs(second, "new withheld")
@@ -125,13 +128,13 @@ func TestARollbackRestoresDataOnlyIfItWasAskedTo(t *testing.T) {
 func TestTheFailureOfAnEarlierBuildDoesNotFailTheNextRolloutsCanary(t *testing.T) {
 	l := spread(t).ran(second).do(deploy("r2", "new", first)).swaps(first).finish().begins(second).admits(second).
 		do(deploy("r3", "newer", second)).plans(second).fails(second, claim.Finding{SameSchema: true})
-	equal(t, "build", l.begins(second).admits(second).passes(second).ends(second, queue.Done, "").app().Build, "newer")
+	equal(t, "build", l.begins(second).admits(second).passes(second).ends(second, queue.Done, "").app().Build, buildid.Parse("newer"))
 }
 
 func TestAHostCannotComeToNameABuildThatItsAppLacks(t *testing.T) {
-	l := spread(t).refuses(fault.Stale, MarkGood{second, spread(t).by("n1"), "unknown", 0})
+	l := spread(t).refuses(fault.Stale, MarkGood{second, spread(t).by("n1"), buildid.Parse("unknown"), 0})
 	lacking := *l.host(second)
-	lacking.Good, lacking.EnvRevision = "unknown", 1
+	lacking.Good, lacking.EnvRevision = buildid.Parse("unknown"), 1
 	l.putClaim(&lacking)
 	l.refuses(fault.Stale, l.beginning(second))
 }
@@ -179,7 +182,7 @@ func TestABuildIsCollectedOnceNothingHasNamedItForItsRetentionPeriod(t *testing.
 		}
 	}
 	l.do(Pin{imported, "pinned", "k"})
-	after := func(span time.Duration) []string {
+	after := func(span time.Duration) []buildid.ID {
 		next, _, err := l.Apply(l.Meta().Index+1, ledgerTime.Add(span), CollectBuilds{notes})
 		equal(t, "error", err, nil)
 		l.State = next
@@ -189,5 +192,5 @@ func TestABuildIsCollectedOnceNothingHasNamedItForItsRetentionPeriod(t *testing.
 	all := l.app().Builds
 	equal(t, "at first sight", after(time.Hour), all)
 	equal(t, "within the period", after(100*time.Hour), all)
-	equal(t, "after it", after(101*time.Hour), []string{"old", "pinned", "from", "last", "previous", "present"})
+	equal(t, "after it", []string{fmt.Sprint(after(101 * time.Hour))}, []string{"[old pinned from last previous present]"})
 }

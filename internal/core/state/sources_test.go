@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"torpor/internal/core/beta"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/queue"
@@ -77,11 +78,11 @@ func TestWhenACampaignWantsOrHoldsItsStep(t *testing.T) {
 		"released for good":                {func(l *ledger) { next(l.do(manual, ReleaseHost{Host: second, ForGood: true}).swaps(second)) }, "ready"},
 		"paused":                           {does(pause), "held!"},
 		"replaced":                         {does(pause, deploy("r3", "newer", HostRef{})), "void"},
-		"rolled back while held":           {does(hold, Rollback{notes, "back", "new", claim.IfUnchanged}), "void"},
+		"rolled back while held":           {does(hold, Rollback{notes, "back", buildid.Parse("new"), claim.IfUnchanged}), "void"},
 		"the host is stopped":              {does(stopSecond), "void"},
 		"failed, and retried": {func(l *ledger) {
 			l.do(Advance{}).begins(second).admits(second).fails(second, claim.Finding{SameSchema: true}).queues(second, "").
-				do(RetryRollout{notes, "r3", "new", 1}, PlanRollout{App: notes, Rollout: "r3", Canary: second})
+				do(RetryRollout{notes, "r3", buildid.Parse("new"), 1}, PlanRollout{App: notes, Rollout: "r3", Canary: second})
 		}, "ready"},
 	})
 }

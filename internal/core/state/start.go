@@ -2,10 +2,11 @@ package state
 
 import (
 	"cmp"
-	"fmt"
+
 	"slices"
 
 	"torpor/internal/core/beta"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/rollout"
 )
@@ -24,21 +25,18 @@ type Start struct {
 }
 
 // ID tells one start from another.
-func (s Start) ID() string {
-	switch {
-	case s.Build == nil:
-		return ""
-	case s.Revision == 0:
-		return s.Build.ID
+func (s Start) ID() buildid.Start {
+	if s.Build == nil {
+		return buildid.Start{}
 	}
-	return fmt.Sprintf("%s@%d", s.Build.ID, s.Revision)
+	return buildid.Start{Build: s.Build.ID, Revision: s.Revision}
 }
 
 // Variables returns all that the app gets from its operator. The host's own win.
 func (s Start) Variables() []claim.Variable { return claim.ChangeEnv(s.Build.Env, s.Env, nil) }
 
 // Wanted returns the id of the build that is installed on a host.
-func (a App) Wanted(c *claim.Claim) string {
+func (a App) Wanted(c *claim.Claim) buildid.ID {
 	build, keptBack := a.offered(c)
 	if keptBack {
 		return cmp.Or(c.Base(), a.Build, build)
@@ -47,13 +45,13 @@ func (a App) Wanted(c *claim.Claim) string {
 }
 
 // offered returns the build that is meant for a host, and whether a hold or a beta keeps that from it.
-func (a App) offered(c *claim.Claim) (build string, keptBack bool) {
+func (a App) offered(c *claim.Claim) (build buildid.ID, keptBack bool) {
 	r, build := a.Rollout, a.Build
 	if r.Canary == c.Incarnation && (r.Phase == rollout.Trying || r.Phase == rollout.Failed) {
 		build = r.Build
 	}
 	switch h, inBeta := a.Beta.Member(c.Incarnation); {
-	case c.Pin != "":
+	case !c.Pin.IsZero():
 		return c.Pin, false
 	case inBeta && h.Stage != beta.AwaitingEmpty:
 		return a.Beta.Build, false
@@ -72,7 +70,7 @@ func (s *State) Installed(c *claim.Claim) (*Build, bool) {
 func (s *State) Start(c *claim.Claim, mayTry bool) Start {
 	app, _ := s.apps.get(c.App)
 	base, wanted := c.Base(), app.Wanted(c)
-	of := func(id string) *Build {
+	of := func(id buildid.ID) *Build {
 		build, _ := s.Build(id)
 		return build
 	}
@@ -80,16 +78,16 @@ func (s *State) Start(c *claim.Claim, mayTry bool) Start {
 	switch t := c.Trial; {
 	case t != nil && !t.Admitted():
 		return Start{Build: of(t.Build), Env: t.Env, Revision: t.Revision, Trial: true}
-	case base == "":
+	case base.IsZero():
 		return s.firstStart(app, c)
-	case mayTry && t == nil && c.Held == "" && c.EnvPending() && c.EnvError == "":
+	case mayTry && t == nil && c.BoundTo.IsZero() && c.EnvPending() && c.EnvError == "":
 		// One change at a time, so that a failure has one cause.
 		return Start{Build: of(base), Env: c.Env, Revision: c.EnvRevision, Trial: true}
 	}
 	start := Start{Build: of(base), Env: c.GoodEnv, Revision: c.GoodRevision}
 	if t := c.Trial; t != nil {
 		start.Env, start.Revision, start.Trial = t.Env, t.Revision, true
-	} else if c.Held != "" {
+	} else if !c.BoundTo.IsZero() {
 		start.Env, start.Revision = c.Env, c.EnvRevision
 		start.Withheld = app.Blocks(c, base)
 		// A host that merely stays on a withdrawn build must not pass it, which would free its data for older ones.
@@ -105,35 +103,35 @@ func (s *State) Start(c *claim.Claim, mayTry bool) Start {
 // offers reports whether a host whose data belongs to base may try next.
 func (a App) offers(c *claim.Claim, next, base *Build) bool {
 	switch {
-	case a.Blocks(c, next.ID), a.Rollout.Paused && a.Rollout.Build == next.ID && c.Pin == "":
+	case a.Blocks(c, next.ID), a.Rollout.Paused && a.Rollout.Build == next.ID && c.Pin.IsZero():
 		return false
 	case base == nil:
 		return true
 	}
-	sameFolder, passed := Folder(next.ID) == Folder(base.ID), c.Held == "" && c.Trial == nil && !a.leadsBeta(c)
+	sameFolder, passed := next.ID.Content() == base.ID.Content(), c.BoundTo.IsZero() && c.Trial == nil && !a.leadsBeta(c)
 	deployedSince, newer := next.Serial > base.Serial, a.debut(next) > a.debut(base)
 	switch {
 	case passed:
 		// A host may be ahead of its app, and only an operator's word takes it to an older folder.
-		return sameFolder || newer || deployedSince || c.Pin != ""
+		return sameFolder || newer || deployedSince || !c.Pin.IsZero()
 	case sameFolder:
 		return next.ID == c.Pin || next.ID == a.Rollout.Build || deployedSince || slices.Index(a.Builds, next.ID) > slices.Index(a.Builds, base.ID)
 	}
 	// The data is that of a build which has not passed, or only in a beta, and an older one may not be able to open it.
-	cameFrom := c.Last != nil && Folder(c.Last.Build) == Folder(base.ID) && Folder(c.Last.From) == Folder(next.ID)
-	return newer && deployedSince && Folder(next.ID) != Folder(c.Good) && !cameFrom
+	cameFrom := c.Last != nil && c.Last.Build.Content() == base.ID.Content() && c.Last.From.Content() == next.ID.Content()
+	return newer && deployedSince && next.ID.Content() != c.Good.Content() && !cameFrom
 }
 
 // leadsBeta reports whether a beta has given a host a folder that is not its app's, and no pin or later rollout overrules that.
 func (a App) leadsBeta(c *claim.Claim) bool {
-	folder := Folder(a.Beta.Build)
-	overtaken := a.Beta.Phase == beta.Promoted && Folder(a.Rollout.Build) != folder
-	return Folder(c.Base()) == folder && folder != Folder(a.Build) && c.Pin == "" && !overtaken && a.Beta.Names(c.Incarnation)
+	folder := a.Beta.Build.Content()
+	overtaken := a.Beta.Phase == beta.Promoted && a.Rollout.Build.Content() != folder
+	return c.Base().Content() == folder && folder != a.Build.Content() && c.Pin.IsZero() && !overtaken && a.Beta.Names(c.Incarnation)
 }
 
 // debut orders an app's folders by their first deploy.
 func (a App) debut(build *Build) int {
-	return slices.IndexFunc(a.Builds, func(id string) bool { return Folder(id) == Folder(build.ID) })
+	return slices.IndexFunc(a.Builds, func(id buildid.ID) bool { return id.Content() == build.ID.Content() })
 }
 
 // firstStart is for a host that has run no build. Only a canary's, or a beta's, is judged: a
@@ -141,8 +139,8 @@ func (a App) debut(build *Build) int {
 func (s *State) firstStart(app App, c *claim.Claim) Start {
 	id := app.Wanted(c)
 	canary := app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == c.Incarnation && id == app.Rollout.Build
-	start := Start{Env: c.Env, Revision: c.EnvRevision, Trial: (canary || app.Beta.Live() && id == app.Beta.Build) && c.Pin == ""}
-	for _, fallback := range []string{app.Build, app.Previous} {
+	start := Start{Env: c.Env, Revision: c.EnvRevision, Trial: (canary || app.Beta.Live() && id == app.Beta.Build) && c.Pin.IsZero()}
+	for _, fallback := range []buildid.ID{app.Build, app.Previous} {
 		if app.Blocks(c, id) {
 			id, start.Trial = cmp.Or(fallback, id), false
 		}

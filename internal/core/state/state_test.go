@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"testing"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
@@ -49,9 +50,9 @@ func TestADeployWaitsForTheOneBeforeAndLeavesALeftoverTrialItsBuild(t *testing.T
 }
 
 func TestADeployCannotTakeAnotherAppsHost(t *testing.T) {
-	other := Deploy{ID: "r2", Build: Build{ID: "x", Config: config.Config{Name: "default/other"}}, First: first}
+	other := Deploy{ID: "r2", Build: Build{ID: buildid.Parse("x"), Config: config.Config{Name: "default/other"}}, First: first}
 	l := deployed(t).refuses(fault.Taken, other)
-	if _, kept := l.Build("x"); kept {
+	if _, kept := l.Build(buildid.Parse("x")); kept {
 		t.Error("the refused deploy left its build")
 	}
 }
@@ -87,7 +88,7 @@ func TestLateCommandsCannotReachARecreatedHost(t *testing.T) {
 	old := l.host(second)
 	l.remove(second).do(CreateHost{Host: reborn, App: notes, Key: "key"}).
 		refuses(fault.Stale, BeginDelete{Host: second, ID: "d"}, SetStopped{second, true},
-			RaiseFence{Host: second, Fence: claim.Fence{Generation: 1}}, MarkGood{second, old.Holder, "old", 0})
+			RaiseFence{Host: second, Fence: claim.Fence{Generation: 1}}, MarkGood{second, old.Holder, buildid.Parse("old"), 0})
 	if c := l.host(reborn); c.Serial <= old.Serial || c.Version != 1 {
 		t.Errorf("%+v follows %+v", c, old)
 	}
@@ -95,7 +96,7 @@ func TestLateCommandsCannotReachARecreatedHost(t *testing.T) {
 
 func TestAnAppIsDeletedWithItsBuildsOnlyOnceItHasNoHosts(t *testing.T) {
 	l := deployed(t).remove(first).refuses(fault.Conflict, DeleteApp{notes}).remove(second).do(DeleteApp{notes})
-	if _, kept := l.Build("old"); kept {
+	if _, kept := l.Build(buildid.Parse("old")); kept {
 		t.Error("the build is kept")
 	}
 }

@@ -9,9 +9,9 @@ func (s *State) Suspects() func(*claim.Claim) bool {
 	sound := map[string]bool{}
 	for app := range s.Apps() {
 		_, booked := app.Booked(app.Build)
-		sound[app.Name] = app.Build != "" && !booked
+		sound[app.Name] = !app.Build.IsZero() && !booked
 	}
 	return func(c *claim.Claim) bool {
-		return c.Stopped || c.Exhausted || c.Fence.Raised() || c.Held != "" || c.Pin != "" || !sound[c.App]
+		return c.Stopped || c.Exhausted || c.Fence.Raised() || !c.BoundTo.IsZero() || !c.Pin.IsZero() || !sound[c.App]
 	}
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/queue"
@@ -54,16 +55,17 @@ type Pin struct {
 
 func (cmd Pin) apply(tx *txn) error {
 	return tx.rebuild(cmd.Host, cmd.Key, func(c *claim.Claim) error {
-		if c.Pin = ""; cmd.Folder == "" {
+		c.Pin = buildid.ID{}
+		if cmd.Folder == "" {
 			return nil
 		}
-		folder, known := tx.HasFolder(cmd.Folder)
+		folder, known := tx.HasContent(cmd.Folder)
 		if !known || folder.Config.Name != c.App {
 			return fault.New(fault.NotFound, "the app of %s has no build %.12s; see: torpor app show", c.Name, cmd.Folder)
 		}
 		app, _ := tx.apps.get(c.App)
-		if c.Pin = releaseID(cmd.Folder, app.Env); c.Held != "" && Folder(c.Held) != cmd.Folder {
-			return fault.New(fault.Conflict, "%s is held to build %.12s, whose data another may not be able to open; see: torpor rollout rollback", c.Name, c.Held)
+		if c.Pin = releaseID(cmd.Folder, app.Env); !c.BoundTo.IsZero() && c.BoundTo.Content() != cmd.Folder {
+			return fault.New(fault.Conflict, "%s is held to build %.12s, whose data another may not be able to open; see: torpor rollout rollback", c.Name, c.BoundTo)
 		}
 		if _, exists := tx.Build(c.Pin); !exists {
 			tx.release(&app, *folder)

@@ -3,6 +3,7 @@ package state
 import (
 	"slices"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/queue"
@@ -15,7 +16,7 @@ type BeginTrial struct {
 	By   claim.Holder
 	ID   string
 	// Start is the id of what the holder is about to start.
-	Start   string
+	Start   buildid.Start
 	Overlap bool
 	Point   claim.Position
 }
@@ -90,7 +91,7 @@ func (cmd FailTrial) apply(tx *txn) error {
 	for _, op := range tx.OperationsOn(was) {
 		// The step of a rollout or a beta goes on if it was something else that failed.
 		current := op.From(app.campaign()) || op.From(app.betaSource())
-		spared := app.Aim(op) != "" && ownVariables || current && app.Aim(op) != was.Trial.Build
+		spared := !app.Aim(op).IsZero() && ownVariables || current && app.Aim(op) != was.Trial.Build
 		if op.Action == queue.Swap && op.Started() && !spared {
 			tx.end(op, queue.Failed, cmd.Reason, cmd.Message)
 		}
@@ -107,7 +108,7 @@ func (cmd FailTrial) book(tx *txn, c *claim.Claim) {
 	}
 	build := *known
 	build.Failures++
-	tx.builds.put(build.ID, &build)
+	tx.builds.put(build.ID.String(), &build)
 	entry := rollout.Entry{Build: build.ID, Host: c.Name, Overlap: c.Trial.Overlap, Reason: cmd.Reason, Attempt: build.Failures, FailedAt: tx.now}
 	if r := &app.Rollout; r.Build == build.ID {
 		if entry.PromotedAt = r.PromotedAt; r.Carries() {

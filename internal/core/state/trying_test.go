@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/queue"
 )
@@ -75,7 +76,7 @@ func (l *ledger) finish() *ledger {
 // ran gives a host that has never run the build "old" as its good one.
 func (l *ledger) ran(ref HostRef) *ledger {
 	l.t.Helper()
-	return l.do(MarkGood{Host: ref, By: l.host(ref).Holder, Build: "old"})
+	return l.do(MarkGood{Host: ref, By: l.host(ref).Holder, Build: buildid.Parse("old")})
 }
 
 // trying has the host second, which has data, begin to try the build "new" as its canary.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/names"
 	"torpor/internal/core/queue"
@@ -50,12 +51,12 @@ func policyHold(hold upkeep.Veto) *queue.Blocker {
 }
 
 // Aim returns the build that a swap's source wants on its host. Without one, the swap is to whatever the host is meant to run.
-func (a App) Aim(op queue.Operation) string {
+func (a App) Aim(op queue.Operation) buildid.ID {
 	switch {
 	case op.Asked(queue.Beta):
 		return a.Beta.Build
 	case op.Asked(queue.Rollout):
 		return a.Rollout.Build
 	}
-	return ""
+	return buildid.ID{}
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/machine/disk"
 )
@@ -12,7 +13,7 @@ import (
 type health struct {
 	Reason   lifecycle.Reason `json:"reason"`
 	Message  string           `json:"message"`
-	Build    string           `json:"build"`
+	Build    buildid.Start    `json:"build"`
 	At       time.Time        `json:"at"`
 	Failures int              `json:"failures"`
 	Down     bool             `json:"down"`

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/lifecycle"
 )
 
@@ -168,7 +169,7 @@ func TestManyProblemsAreCutToFitAndAnOversizedRecordChangesNothing(t *testing.T)
 
 func TestHealthIsKeptAndAnUnreadableOneCountsAsNone(t *testing.T) {
 	d := written(t, 1)
-	last := lifecycle.Failure{Reason: lifecycle.Crashed, Message: "it broke", Build: "b", At: time.Unix(1_700_000_000, 5).UTC()}
+	last := lifecycle.Failure{Reason: lifecycle.Crashed, Message: "it broke", Build: buildid.Start{Build: buildid.Parse("b")}, At: time.Unix(1_700_000_000, 5).UTC()}
 	want := lifecycle.Health{Last: last, Failures: 2, Down: true}
 	check(t, d.SaveHealth(want))
 	if got := d.Health(); got != want {

@@ -9,9 +9,9 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/text"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/machine/disk"
 	"torpor/internal/machine/ident"
-	"torpor/internal/storage/crypt"
 )
 
 // KeyFile returns the file of the cluster key, which an edge does not have.

@@ -78,7 +78,7 @@ type draw func(dice) state.Command
 // onHost favours the claims that fit. The reference is now and then to another life of the host.
 func onHost(fits func(*claim.Claim) bool, of func(dice, *claim.Claim, state.HostRef) state.Command) draw {
 	return func(d dice) state.Command {
-		c := favouring(d, append(slices.Collect(d.s.Claims("")), &claim.Claim{Name: "absent.test"}), fits)
+		c := favouring(d, append(slices.Collect(d.s.Claims("")), &claim.Claim{Identity: claim.Identity{Name: "absent.test"}}), fits)
 		return of(d, c, state.HostRef{Name: c.Name, Incarnation: mostly(d, c.Incarnation, mostly(d, c.Incarnation, "earlier"))})
 	}
 }

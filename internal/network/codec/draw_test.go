@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"torpor/internal/core/access"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
+	"torpor/internal/core/queue"
 	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 )
@@ -28,7 +30,7 @@ func enroll(name, id, region string) state.Command {
 func deploy(id, app string, build int, first state.HostRef) state.Command {
 	cfg := config.Config{Name: app, Env: map[string]string{"A": "1", "B": "2", "C": "3"}, Data: config.Data{Retention: 100 * time.Hour}}
 	cfg.Schedules = []config.Schedule{{Cron: "@hourly", Zone: []string{"", "Asia/Tokyo"}[build%2], Path: "/tick"}}
-	return state.Deploy{ID: id, Build: state.Build{ID: fmt.Sprint(app, "#", build), Config: cfg}, First: first}
+	return state.Deploy{ID: id, Build: state.Build{ID: buildid.Parse(fmt.Sprint(app, "#", build)), Config: cfg}, First: first}
 }
 
 // opening founds a cluster with two nodes in one region, one in another, and an app with two hosts and builds that it gave up or booked.
@@ -48,7 +50,7 @@ func opening() []state.Command {
 	canary, by := ref{Name: hostNames[0], Incarnation: hostNames[0]}, claim.Holder{Node: "n1", Enrollment: 1}
 	return append(cmds, state.FinishRollout{App: appNames[0], Rollout: "r", From: rollout.Swapping},
 		deploy("s", appNames[0], 8, canary), state.PlanRollout{App: appNames[0], Rollout: "s", Canary: canary},
-		state.BeginTrial{Host: canary, By: by, ID: "t", Start: appNames[0] + "#8"}, state.FailTrial{Host: canary, By: by, ID: "t"})
+		state.BeginTrial{Host: canary, By: by, ID: "t", Start: buildid.Start{Build: buildid.Parse(appNames[0] + "#8")}}, state.FailTrial{Host: canary, By: by, ID: "t"})
 }
 
 type ref = state.HostRef
@@ -137,14 +139,17 @@ var hostDraws = []draw{
 	func(d dice) state.Command {
 		host := d.newHost()
 		found := state.Finding{Region: d.region(), Incarnation: host.Incarnation, Live: 2, Last: 3}
-		found.Record = &claim.Claim{Name: host.Name, Incarnation: host.Incarnation, App: d.app(), Region: d.region(), CreateKey: pick(d, "", "k")}
+		found.Record = &claim.Claim{
+			Identity:  claim.Identity{Name: host.Name, Incarnation: host.Incarnation, App: d.app(), CreateKey: pick(d, "", "k")},
+			Placement: claim.Placement{Region: d.region()},
+		}
 		if alias := evenly(d, allNames); alias != host.Name {
 			found.Record.Aliases = []string{alias}
 		}
 		return state.Adopt{Host: state.RecoverClaim([]state.Finding{found, {Region: d.region(), Incarnation: host.Incarnation, Live: 1, Last: 1}})}
 	},
 	onHost(settled, func(d dice, _ *claim.Claim, host ref) state.Command {
-		return state.BeginDelete{Host: host, ID: d.fresh, Purge: d.flip(), IfUnused: d.flip()}
+		return state.Enqueue{Host: host, Action: queue.Destroy, Key: d.fresh, Purge: d.flip(), IfUnused: d.flip()}
 	}),
 	onHost(func(c *claim.Claim) bool { return len(c.Duties) > 0 }, nextStep),
 	onHost(in[claim.Moving], func(d dice, c *claim.Claim, host ref) state.Command {
@@ -167,7 +172,7 @@ var hostDraws = []draw{
 		return state.LiftFence{Host: host, Fence: mostly(d, c.Fence, d.fence())}
 	}),
 	onHost(claimed, func(d dice, _ *claim.Claim, host ref) state.Command {
-		return state.SetStopped{Host: host, Stopped: d.flip()}
+		return state.Enqueue{Host: host, Key: d.fresh, Action: pick(d, queue.Stop, queue.Start)}
 	}),
 	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
 		return state.MarkGood{Host: host, By: d.executor(c), Build: cmp.Or(c.Good, d.appOf(c).Build), Revision: c.EnvRevision}

@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"cmp"
+	"encoding"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -12,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 )
 
@@ -33,6 +36,14 @@ func (f *filler) fill(v reflect.Value) {
 		v.Set(reflect.ValueOf(time.Unix(1_700_000_000, int64(f.count)).UTC()))
 	case v.Type() == reflect.TypeFor[claim.Transition]():
 		v.Set(f.make(f.transition))
+	case v.Type() == reflect.TypeFor[buildid.ID](), v.Type() == reflect.TypeFor[buildid.Start]():
+		if err := v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText(fmt.Appendf(nil, "é%d", f.count)); err != nil {
+			f.t.Fatal(err)
+		}
+	case v.Type() == reflect.TypeFor[claim.Claim]():
+		for _, field := range inReleasedOrder(flatFields(v.Type())) {
+			f.fill(v.FieldByIndex(field.Index))
+		}
 	case v.CanInt():
 		v.SetInt(int64(f.count) + 1<<(v.Type().Bits()-2))
 	case v.CanUint():
@@ -58,6 +69,18 @@ func (f *filler) fill(v reflect.Value) {
 	default:
 		f.t.Fatalf("teach the filler to make a %s", v.Type())
 	}
+}
+
+// releasedOrder is the order in which a claim's fields got the values that testdata/format.txt has.
+var releasedOrder = strings.Fields(`Name App Incarnation Aliases Serial Version Region Holder Good GoodEnv GoodRevision Trial Last
+	BoundTo Return Pin Permit Hold Released Restarts Exhausted Used Source Attempt AttemptID GivenUp Stopped Env EnvRevision EnvError
+	Fence Transition Duties Visited Lost CreateKey CreatedAt`)
+
+// inReleasedOrder puts later fields last.
+func inReleasedOrder(fields []reflect.StructField) []reflect.StructField {
+	place := func(field reflect.StructField) uint { return uint(slices.Index(releasedOrder, field.Name)) }
+	slices.SortStableFunc(fields, func(a, b reflect.StructField) int { return cmp.Compare(place(a), place(b)) })
+	return fields
 }
 
 func (f *filler) make(of reflect.Type) reflect.Value {

@@ -18,7 +18,7 @@ var unions = map[reflect.Type][]reflect.Type{
 		state.BeginMigration{}, state.AdvanceMigration{}, state.NoteCatalog{}, state.AddAccount{}, state.DeleteAccount{},
 		state.AddToken{}, state.RevokeToken{}, state.SetEnv{}, state.Deploy{}, state.PlanRollout{}, state.PauseRollout{},
 		state.FinishRollout{}, state.DeleteApp{}, state.CreateHost{}, state.CompleteCreate{}, state.CancelCreate{}, state.Adopt{},
-		state.SetStopped{}, state.MarkGood{}, state.RaiseFence{}, state.LiftFence{}, state.BeginDelete{}, state.Park{},
+		state.MarkGood{}, state.RaiseFence{}, state.LiftFence{}, state.Park{},
 		state.DutyDone{}, state.Reserve{}, state.Forget{}, state.TakeEpoch{}, state.CommitEpoch{}, state.NoteSaved{},
 		state.BeginRestore{}, state.AbandonRestore{}, state.Want{}, state.HandOver{}, state.BeginMove{}, state.Cut{}, state.Flip{},
 		state.Install{}, state.CommitMove{}, state.AbandonMove{}, state.RetryRollout{}, state.Rollback{}, state.Revert{},

@@ -1,8 +1,11 @@
 package codec
 
 import (
+	"cmp"
+	"encoding"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -64,19 +67,35 @@ func shapeOf(t reflect.Type, message protoreflect.MessageDescriptor) shape {
 	return structShape(t, message)
 }
 
-func structShape(t reflect.Type, message protoreflect.MessageDescriptor) shape {
-	if t.NumField() != message.Fields().Len() {
-		panic(fmt.Sprintf("%s has %d fields, and %s has %d", t, t.NumField(), message.FullName(), message.Fields().Len()))
+// flatFields lists a struct's fields. Those of an embedded struct with the tag `codec:"inline"` stand in its place.
+func flatFields(t reflect.Type) (fields []reflect.StructField) {
+	for field := range t.Fields() {
+		if field.Tag.Get("codec") != "inline" {
+			fields = append(fields, field)
+			continue
+		}
+		for _, inner := range flatFields(field.Type) {
+			inner.Index = slices.Concat(field.Index, inner.Index)
+			fields = append(fields, inner)
+		}
 	}
-	fields, shapes := make([]protoreflect.FieldDescriptor, t.NumField()), make([]shape, t.NumField())
-	for i := range fields {
-		fields[i] = fieldNamed(message, t.Field(i).Name)
-		shapes[i] = fieldShape(t.Field(i).Type, fields[i])
+	return fields
+}
+
+func structShape(t reflect.Type, message protoreflect.MessageDescriptor) shape {
+	members := flatFields(t)
+	if len(members) != message.Fields().Len() {
+		panic(fmt.Sprintf("%s has %d fields, and %s has %d", t, len(members), message.FullName(), message.Fields().Len()))
+	}
+	fields, shapes := make([]protoreflect.FieldDescriptor, len(members)), make([]shape, len(members))
+	for i, member := range members {
+		fields[i] = fieldNamed(message, member.Name)
+		shapes[i] = fieldShape(member.Type, fields[i])
 	}
 	return shape{
 		put: func(v reflect.Value, m protoreflect.Message) (err error) {
 			for i := 0; i < len(shapes) && err == nil; i++ {
-				if field := v.Field(i); !field.IsZero() {
+				if field := v.FieldByIndex(members[i].Index); !field.IsZero() {
 					err = shapes[i].put(field, m)
 				}
 			}
@@ -85,7 +104,7 @@ func structShape(t reflect.Type, message protoreflect.MessageDescriptor) shape {
 		get: func(m protoreflect.Message, v reflect.Value) (err error) {
 			for i := 0; i < len(shapes) && err == nil; i++ {
 				if m.Has(fields[i]) {
-					err = shapes[i].get(m, v.Field(i))
+					err = shapes[i].get(m, v.FieldByIndex(members[i].Index))
 				}
 			}
 			return err
@@ -211,6 +230,9 @@ func cellOf(t reflect.Type, field protoreflect.FieldDescriptor) cell {
 			get: func(value protoreflect.Value, v reflect.Value) error { return inner.get(value.Message(), v) },
 		}
 	}
+	if field.Kind() == protoreflect.StringKind && reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+		return textCell(field)
+	}
 	put, get := scalar(t, field)
 	return cell{
 		put: func(v reflect.Value, _ func() protoreflect.Value) (protoreflect.Value, error) {
@@ -220,6 +242,19 @@ func cellOf(t reflect.Type, field protoreflect.FieldDescriptor) cell {
 			return put(v), nil
 		},
 		get: func(value protoreflect.Value, v reflect.Value) error { get(value, v); return nil },
+	}
+}
+
+// textCell stores a value in its text form.
+func textCell(field protoreflect.FieldDescriptor) cell {
+	return cell{
+		put: func(v reflect.Value, _ func() protoreflect.Value) (protoreflect.Value, error) {
+			text, err := v.Interface().(encoding.TextMarshaler).MarshalText()
+			return protoreflect.ValueOfString(string(text)), cmp.Or(err, allText(field, string(text)))
+		},
+		get: func(value protoreflect.Value, v reflect.Value) error {
+			return v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(value.String()))
+		},
 	}
 }
 

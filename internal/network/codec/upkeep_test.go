@@ -67,7 +67,7 @@ var upkeepDraws = []draw{
 		m.Policy.Windows = pick(d, nil, []upkeep.Window{{Days: 1, To: time.Hour}})
 		return state.SetMaintenance{Maintenance: m}
 	},
-	onHost(func(c *claim.Claim) bool { return c.Good != "" }, func(d dice, c *claim.Claim, host ref) state.Command {
+	onHost(func(c *claim.Claim) bool { return !c.Good.IsZero() }, func(d dice, c *claim.Claim, host ref) state.Command {
 		for _, op := range d.s.OperationsOn(c) {
 			if op.Asked(queue.Watchdog) && d.flip() {
 				return state.CloseIncident{Operation: op.ID}

@@ -10,10 +10,10 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/machine/wait"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
-	"torpor/internal/storage/crypt"
 	"torpor/internal/storage/store"
 )
 

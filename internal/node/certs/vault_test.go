@@ -9,8 +9,8 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/network/mesh"
-	"torpor/internal/storage/crypt"
 	"torpor/internal/storage/store"
 	"torpor/internal/verify/rig"
 )

@@ -10,6 +10,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
+	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
 	"torpor/internal/storage/history"
 )
@@ -79,7 +80,7 @@ func TestAHostThatOnlyWakesBrieflyIsStillCompacted(t *testing.T) {
 }
 
 func (r *rig) delete(purge bool) {
-	r.do(state.BeginDelete{Host: ada, ID: "d1", Purge: purge})
+	r.do(state.Enqueue{Host: ada, Action: queue.Destroy, Key: "d1", Purge: purge})
 	equal(r.t, "discarding before the evidence", fault.CodeOf(r.Discard(ada)), fault.Stale)
 	r.do(state.Park{Host: ada, Stop: claim.Stop{By: r.self(), Fence: r.claim().TransitionFence()}})
 	r.must(r.Discard(ada))

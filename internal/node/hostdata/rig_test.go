@@ -19,6 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	_ "modernc.org/sqlite"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/lifecycle"
@@ -74,7 +75,7 @@ type cluster struct {
 
 func newRig(t *testing.T) *rig {
 	r := (&cluster{state: &state.State{}, stores: map[string]*storetest.Faulty{}, rounds: map[string]string{}}).join(t, "n1", "east")
-	r.do(state.Found{ClusterID: clusterID}, state.Deploy{ID: "r1", Build: state.Build{ID: "b1", Config: r.config}})
+	r.do(state.Found{ClusterID: clusterID}, state.Deploy{ID: "r1", Build: state.Build{ID: buildid.Parse("b1"), Config: r.config}})
 	r.deployed()
 	r.do(state.CreateHost{Host: ada, App: app}, state.CompleteCreate{Host: ada})
 	return r
@@ -121,7 +122,7 @@ func (r *rig) deployed() {
 	r.state, err = state.Restore(func(yield func(state.Record, error) bool) {
 		for record := range before.Records() {
 			if _, isApp := record.(state.App); isApp {
-				record = state.App{Name: app, Build: "b1", Builds: []string{"b1"}}
+				record = state.App{Name: app, Build: buildid.Parse("b1"), Builds: []buildid.ID{buildid.Parse("b1")}}
 			}
 			if !yield(record, nil) {
 				return

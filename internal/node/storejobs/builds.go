@@ -7,11 +7,10 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
-	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/network/rpc"
 	"torpor/internal/storage/build"
 	"torpor/internal/storage/catalog"
-	"torpor/internal/storage/crypt"
 )
 
 const (
@@ -76,7 +75,7 @@ func (s *Runner) Build(ctx context.Context, id string) (build.Info, error) {
 
 // Fetch puts a build on this node's shelf, unless it is there.
 func (s *Runner) Fetch(ctx context.Context, id string) error {
-	if id = state.Folder(id); s.cfg.Builds.Has(id) {
+	if s.cfg.Builds.Has(id) {
 		return nil
 	}
 	if build.CheckID(id) != nil {

@@ -8,9 +8,9 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/network/codec"
 	"torpor/internal/storage/catalog"
-	"torpor/internal/storage/crypt"
 	"torpor/internal/storage/store"
 )
 
@@ -20,7 +20,7 @@ func (s *Runner) writeCatalog(ctx context.Context) error {
 	defer s.cataloging.Unlock()
 	now, stocked := s.cfg.Cluster.State(), map[string]bool{}
 	for b := range now.Builds() {
-		id := state.Folder(b.ID)
+		id := b.ID.Content()
 		if !s.stocked[id] && !stocked[id] {
 			if err := s.stock(ctx, id); err != nil {
 				return err
@@ -42,7 +42,7 @@ func (s *Runner) writeCatalog(ctx context.Context) error {
 		return err
 	}
 	deployed := func(id string) bool {
-		_, ok := s.cfg.Cluster.State().HasFolder(id)
+		_, ok := s.cfg.Cluster.State().HasContent(id)
 		return ok
 	}
 	return s.catalog.SweepBuilds(ctx, deployed, time.Now().Add(-UploadGrace))

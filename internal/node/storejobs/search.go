@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
 	"torpor/internal/storage/catalog"
-	"torpor/internal/storage/crypt"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/store"
 )

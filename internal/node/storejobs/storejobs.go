@@ -13,12 +13,12 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/batch"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/storage/build"
 	"torpor/internal/storage/catalog"
-	"torpor/internal/storage/crypt"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/store"
 )

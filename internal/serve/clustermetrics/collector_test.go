@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"torpor/cluster"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/queue"
@@ -59,7 +60,7 @@ func leaderOf(t testing.TB, hosts int) *replica {
 	r.events = NewEvents(r.registry, r)
 	r.apply(state.Found{ClusterID: "cluster"}, state.AddRegion{Name: "east", Store: state.Store{URL: "s3://east"}},
 		state.Enroll{Name: "n1", ID: "n1", Region: "east", Roles: []string{state.Control, state.Worker}})
-	r.apply(state.Announce{By: r.holder()}, state.Deploy{ID: "r1", Build: state.Build{ID: "b", Config: config.Config{Name: app}}, First: ref(0)},
+	r.apply(state.Announce{By: r.holder()}, state.Deploy{ID: "r1", Build: state.Build{ID: buildid.Parse("b"), Config: config.Config{Name: app}}, First: ref(0)},
 		state.CompleteCreate{Host: ref(0)}, state.EndOperation{ID: 1, State: queue.Cancelled},
 		state.FinishRollout{App: app, Rollout: "r1", From: rollout.Trying}, state.FinishRollout{App: app, Rollout: "r1", From: rollout.Swapping})
 	for i := 1; i < hosts; i++ {
@@ -109,10 +110,10 @@ func TestScrapesShareACountForLongerAsTheClusterGrows(t *testing.T) {
 func TestHostsThatCannotWakeAreCountedByReason(t *testing.T) {
 	r := leaderOf(t, 4)
 	early := state.HostRef{Name: "early.test", Incarnation: "early"}
-	r.apply(state.SetStopped{Host: ref(1), Stopped: true}, state.SetStopped{Host: ref(2), Stopped: true},
+	r.apply(state.Enqueue{Host: ref(1), Action: queue.Stop}, state.Enqueue{Host: ref(2), Action: queue.Stop},
 		state.RaiseFence{Host: ref(3), Fence: claim.Fence{Generation: 1}},
-		state.Deploy{ID: "r2", Build: state.Build{ID: "c", Config: config.Config{Name: "default/unbuilt"}}, First: early},
-		state.CompleteCreate{Host: early}, state.EndOperation{ID: 2, State: queue.Cancelled})
+		state.Deploy{ID: "r2", Build: state.Build{ID: buildid.Parse("c"), Config: config.Config{Name: "default/unbuilt"}}, First: early},
+		state.CompleteCreate{Host: early}, state.EndOperation{ID: 4, State: queue.Cancelled})
 	for reason, hosts := range map[string]float64{"stopped": 2, "fenced": 1, "no-build": 1, "held-down": 0, "no-node": 0} {
 		r.expect("torpor_cluster_hosts_down "+reason, hosts)
 	}

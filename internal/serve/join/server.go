@@ -11,11 +11,11 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/machine/ident"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
 	"torpor/internal/node/storejobs"
-	"torpor/internal/storage/crypt"
 )
 
 // Ask is a node's request to join. A member's needs only the id, since its key vouches for it.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
@@ -15,7 +16,7 @@ import (
 
 // Build implements api.Backend. It knows only builds that are deployed, since any other may be swept at any time.
 func (s *Service) Build(ctx context.Context, id string) (wire.Build, error) {
-	deployed, ok := s.Cluster.State().HasFolder(id)
+	deployed, ok := s.Cluster.State().HasContent(id)
 	if !ok || !grantOf(ctx).ReachesApp(deployed.Config.Name) {
 		return wire.Build{}, fault.New(fault.NotFound, "no build %.80q is deployed", id)
 	}
@@ -35,7 +36,7 @@ func (s *Service) PutBuild(ctx context.Context, id string, archive io.Reader) (w
 }
 
 func buildOf(info build.Info) *state.Build {
-	return &state.Build{ID: info.ID, Config: info.Config, Files: info.Files, Bytes: info.Bytes}
+	return &state.Build{ID: buildid.New(info.ID, ""), Config: info.Config, Files: info.Files, Bytes: info.Bytes}
 }
 
 // uploaded returns a build that the caller may give to an app.
@@ -125,14 +126,14 @@ func appView(now *state.State, app state.App) wire.App {
 	account, _ := names.SplitApp(app.Name)
 	rollout := rolloutView(now, app)
 	view := wire.App{
-		Name: names.ShortApp(app.Name), Account: account, Build: state.Folder(app.Build), Previous: state.Folder(app.Previous), Hosts: now.HostCountOf(app.Name),
+		Name: names.ShortApp(app.Name), Account: account, Build: app.Build.Content(), Previous: app.Previous.Content(), Hosts: now.HostCountOf(app.Name),
 		Builds: []wire.Build{}, Rollout: &rollout, Book: bookView(now, app), CreatedAt: app.CreatedAt,
 	}
 	if beta, err := betaView(now, app.Name); err == nil {
 		view.Beta = &beta
 	}
 	for _, id := range app.Builds {
-		listed := slices.ContainsFunc(view.Builds, func(b wire.Build) bool { return b.ID == state.Folder(id) })
+		listed := slices.ContainsFunc(view.Builds, func(b wire.Build) bool { return b.ID == id.Content() })
 		if build, ok := now.Build(id); ok && !listed {
 			view.Builds = append(view.Builds, buildView(build))
 		}
@@ -141,5 +142,5 @@ func appView(now *state.State, app state.App) wire.App {
 }
 
 func buildView(b *state.Build) wire.Build {
-	return wire.Build{ID: state.Folder(b.ID), App: names.ShortApp(b.Config.Name), Files: b.Files, Bytes: b.Bytes}
+	return wire.Build{ID: b.ID.Content(), App: names.ShortApp(b.Config.Name), Files: b.Files, Bytes: b.Bytes}
 }

@@ -108,14 +108,14 @@ func betaView(now *state.State, name string) (wire.Beta, error) {
 		return wire.Beta{}, state.NoBeta(name)
 	}
 	view := wire.Beta{
-		ID: b.ID, App: names.ShortApp(name), Build: state.Folder(b.Build), State: string(b.Phase), Paused: b.Paused,
+		ID: b.ID, App: names.ShortApp(name), Build: b.Build.Content(), State: string(b.Phase), Paused: b.Paused,
 		Plan: wire.BetaPlan{State: b.PlanState(), SoakSeconds: b.Plan.Soak.Seconds(), SoakEnds: optional(b.SoakEnds), Test: b.Plan.Test},
 		Host: b.FailedOn, Reason: b.Reason, Message: b.Message, StartedAt: b.StartedAt,
 	}
 	for _, h := range b.Hosts {
 		c, gone := now.Find(state.BetaRef(h))
 		view.Hosts = append(view.Hosts, wire.BetaHost{
-			Name: h.Name, State: string(h.Stage), Operation: strconv.FormatUint(h.Operation, 10), Held: gone == nil && c.Held == b.Build,
+			Name: h.Name, State: string(h.Stage), Operation: strconv.FormatUint(h.Operation, 10), Held: gone == nil && c.BoundTo == b.Build,
 		})
 	}
 	return view, nil

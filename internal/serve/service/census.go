@@ -9,6 +9,7 @@ import (
 
 	"torpor/actors/host"
 	"torpor/actors/router"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
@@ -65,9 +66,9 @@ func (s *Service) census(ctx context.Context, now *state.State) census {
 func mayBeBarred(now *state.State) []iter.Seq[*claim.Claim] {
 	all := []iter.Seq[*claim.Claim]{now.Flagged(), now.InTransition()}
 	for app := range now.Apps() {
-		startable := func(build string) bool {
+		startable := func(build buildid.ID) bool {
 			_, booked := app.Booked(build)
-			return build != "" && !booked
+			return !build.IsZero() && !booked
 		}
 		if !startable(app.Build) && !startable(app.Previous) {
 			all = append(all, now.ClaimsOf(app.Name, ""))

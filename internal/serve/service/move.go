@@ -32,7 +32,7 @@ func (s *Service) Move(ctx context.Context, name string, req wire.Move, detach b
 	}
 	// The target has a last step to take after its commit. Its outcome shows in the report.
 	goal := lifecycle.Finish
-	if s.Actors.Describe(ctx, c)[0].Running != "" {
+	if !s.Actors.Describe(ctx, c)[0].Running.IsZero() {
 		goal = lifecycle.Wake
 	}
 	_ = s.Actors.Ask(ctx, begin.Host, lifecycle.Asked{Goal: goal}, false)

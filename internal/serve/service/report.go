@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"torpor/actors/host"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/names"
@@ -28,7 +28,7 @@ const (
 func rolloutView(now *state.State, app state.App) wire.Rollout {
 	r := app.Rollout
 	view := wire.Rollout{
-		ID: r.ID, App: names.ShortApp(app.Name), Build: state.Folder(r.Build), Config: state.Variables(r.Build), State: string(r.Phase), Paused: r.Paused,
+		ID: r.ID, App: names.ShortApp(app.Name), Build: r.Build.Content(), Config: r.Build.Variables(), State: string(r.Phase), Paused: r.Paused,
 		Swapped: r.Swapped, Skipped: len(r.Skipped), NewHost: r.NewHost, StartedAt: r.StartedAt,
 	}
 	if r.Phase == rollout.Failed {
@@ -55,9 +55,9 @@ func configState(now *state.State, app state.App, c *claim.Claim) (pending bool,
 	if !passed {
 		return false, ""
 	}
-	stale := c.Pin == "" && !slices.Equal(good.Env, app.Env)
+	stale := c.Pin.IsZero() && !slices.Equal(good.Env, app.Env)
 	for _, entry := range app.Book {
-		if failed, ok := now.Build(entry.Build); ok && stale && state.Folder(failed.ID) == state.Folder(good.ID) && slices.Equal(failed.Env, app.Env) {
+		if failed, ok := now.Build(entry.Build); ok && stale && failed.ID.Content() == good.ID.Content() && slices.Equal(failed.Env, app.Env) {
 			failure = entry.Reason
 		}
 	}
@@ -110,16 +110,16 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 	process, runs := seen.running[c.Incarnation]
 	wanted, start := app.Wanted(c), now.Start(c, true)
 	line := wire.HostReport{
-		Name: c.Name, Account: account, App: names.ShortApp(c.App), Installed: state.Folder(wanted), Good: state.Folder(c.Good),
+		Name: c.Name, Account: account, App: names.ShortApp(c.App), Installed: wanted.Content(), Good: c.Good.Content(),
 		Awake: process.Awake, Transient: runs && !process.Awake || slices.Contains(seen.silent, c.Holder.Node),
-		HeldBy: state.Folder(c.Held), Pinned: c.Pin != "", Hold: string(c.Hold),
+		HeldBy: c.BoundTo.Content(), Pinned: !c.Pin.IsZero(), Hold: string(c.Hold),
 	}
 	_, line.Beta = app.Beta.Member(c.Incarnation)
 	line.ConfigPending, line.ConfigError = configState(now, app, c)
-	serving := ""
+	var serving buildid.ID
 	if process.Awake {
-		serving, _, _ = strings.Cut(process.Build, "@")
-		line.Serving = state.Folder(serving)
+		serving = process.Build.Build
+		line.Serving = serving.Content()
 	}
 	var swap queue.Operation
 	for _, op := range now.OperationsOn(c) {
@@ -145,12 +145,12 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 		line.Attempt = attemptFailed
 	}
 	if line.Attempt != "" {
-		line.AttemptBuild = state.Folder(attempted)
+		line.AttemptBuild = attempted.Content()
 	}
-	if entry, booked := app.Booked(cmp.Or(c.Held, attempted)); booked && c.Good != entry.Build {
+	if entry, booked := app.Booked(cmp.Or(c.BoundTo, attempted)); booked && c.Good != entry.Build {
 		line.AttemptNumber, line.Reason = entry.Attempt, entry.Reason
 	}
-	line.Untried = line.Attempt == "" && !runs && !line.Transient && c.Held == "" && c.Good != wanted
+	line.Untried = line.Attempt == "" && !runs && !line.Transient && c.BoundTo.IsZero() && c.Good != wanted
 	return line
 }
 
@@ -164,7 +164,7 @@ func bookView(now *state.State, app state.App) (book []wire.BookEntry) {
 func entryView(now *state.State, app state.App, entry rollout.Entry) wire.BookEntry {
 	account, _ := names.SplitApp(app.Name)
 	view := wire.BookEntry{
-		Account: account, App: names.ShortApp(app.Name), Build: state.Folder(entry.Build), Config: state.Variables(entry.Build), Host: entry.Host,
+		Account: account, App: names.ShortApp(app.Name), Build: entry.Build.Content(), Config: entry.Build.Variables(), Host: entry.Host,
 		Swap: string(config.SwapHold), Reason: entry.Reason, Attempt: entry.Attempt, PromotedAt: optional(entry.PromotedAt), FailedAt: entry.FailedAt,
 	}
 	if entry.Overlap {

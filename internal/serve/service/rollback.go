@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"torpor/internal/core/access"
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
@@ -40,7 +41,7 @@ func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollba
 	if err != nil {
 		return wire.RolledBack{}, err
 	}
-	result := wire.RolledBack{From: state.Folder(from), To: state.Folder(to), Hosts: s.reachedBy(ctx, app.Name, from)}
+	result := wire.RolledBack{From: from.Content(), To: to.Content(), Hosts: s.reachedBy(ctx, app.Name, from)}
 	if req.DryRun {
 		return result, nil
 	}
@@ -57,16 +58,16 @@ func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollba
 	}
 	for i, h := range result.Hosts {
 		c, exists := after.Claim(h.Name)
-		result.Hosts[i].Held = exists && c.Held == from
+		result.Hosts[i].Held = exists && c.BoundTo == from
 	}
 	return result, nil
 }
 
 // reachedBy lists the hosts whose data belongs to a build.
-func (s *Service) reachedBy(ctx context.Context, app, build string) (hosts []wire.HostRollback) {
+func (s *Service) reachedBy(ctx context.Context, app string, build buildid.ID) (hosts []wire.HostRollback) {
 	seen := s.processesOf(ctx, app)
 	for c := range s.Cluster.State().ClaimsOf(app, "") {
-		if c.Base() != build || c.Pin != "" {
+		if c.Base() != build || !c.Pin.IsZero() {
 			continue
 		}
 		line, upgrade := wire.HostRollback{Name: c.Name, TookWrites: true}, c.Last

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
@@ -35,9 +36,9 @@ func (s *Service) PauseRollout(ctx context.Context, spelling string, paused bool
 }
 
 // entryFor returns the newest entry that a retry names and that applies. If the retry gives an attempt, it has that one.
-func entryFor(app state.App, req wire.Retry, applies func(build string) bool) (entry rollout.Entry, found bool) {
+func entryFor(app state.App, req wire.Retry, applies func(build buildid.ID) bool) (entry rollout.Entry, found bool) {
 	for _, entry := range slices.Backward(app.Book) {
-		if strings.HasPrefix(entry.Build, req.Build) && applies(entry.Build) {
+		if strings.HasPrefix(entry.Build.String(), req.Build) && applies(entry.Build) {
 			entry.Attempt = cmp.Or(req.Attempt, entry.Attempt)
 			return entry, true
 		}
@@ -53,7 +54,7 @@ func (s *Service) RetryRollout(ctx context.Context, spelling string, req wire.Re
 		return wire.Retried{}, err
 	}
 	// An older entry is retried only by name: a later deploy has taken its place.
-	entry, found := entryFor(app, req, func(build string) bool { return req.Build != "" || build == app.Rollout.Build })
+	entry, found := entryFor(app, req, func(build buildid.ID) bool { return req.Build != "" || build == app.Rollout.Build })
 	if !found && req.Attempt == 0 {
 		return wire.Retried{}, fault.New(fault.NotFound, "the failure book of %s has no such build; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
 	}
@@ -69,7 +70,7 @@ func (s *Service) RetryHost(ctx context.Context, name string, req wire.Retry, de
 		return wire.Host{}, err
 	}
 	app, _ := s.Cluster.State().App(c.App)
-	entry, found := entryFor(app, req, func(build string) bool { return build == c.Held || build == app.Wanted(c) })
+	entry, found := entryFor(app, req, func(build buildid.ID) bool { return build == c.BoundTo || build == app.Wanted(c) })
 	if !found && req.Attempt == 0 {
 		return wire.Host{}, fault.New(fault.NotFound, "the failure book keeps no build from %s; see: torpor rollout status %s", c.Name, names.ShortApp(c.App))
 	}
@@ -85,8 +86,9 @@ func (s *Service) Pin(ctx context.Context, name string, req wire.Pin, detach boo
 	}
 	pin := state.Pin{Host: state.RefOf(c), Key: ident.New()}
 	app, _ := s.Cluster.State().App(c.App)
-	for _, id := range app.Builds {
-		if id = state.Folder(id); req.Build == "" || !strings.HasPrefix(id, req.Build) {
+	for _, build := range app.Builds {
+		id := build.Content()
+		if req.Build == "" || !strings.HasPrefix(id, req.Build) {
 			continue
 		}
 		if pin.Folder != "" && pin.Folder != id {

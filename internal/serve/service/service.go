@@ -12,12 +12,12 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/network/mesh"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/serve/wire"
-	"torpor/internal/storage/crypt"
 )
 
 // catalogPatience is how long a call waits for the stores to hear of its change.

@@ -40,7 +40,7 @@ func (s *Service) Summary(ctx context.Context) (wire.Summary, error) {
 	}
 	for cohort := range now.Cohorts() {
 		if view, reached := apps[cohort.App]; reached {
-			add(view.Builds, state.Folder(cohort.Good), cohort.Hosts)
+			add(view.Builds, cohort.Good.Content(), cohort.Hosts)
 		}
 		count(cohort.App, taken.usual(cohort.Node), cohort.Hosts)
 	}

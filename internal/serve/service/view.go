@@ -41,12 +41,12 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 	view := wire.Host{
 		Name: c.Name, Aliases: c.Aliases, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
 		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason, Problem: problemOf(c, status),
-		GoodBuild: state.Folder(c.Good), HeldBy: state.Folder(c.Held), Pinned: state.Folder(c.Pin), Hold: string(c.Hold),
+		GoodBuild: c.Good.Content(), HeldBy: c.BoundTo.Content(), Pinned: c.Pin.Content(), Hold: string(c.Hold),
 		GivenUp: c.GivenUp, Stopped: c.Stopped, Fenced: c.Fence.Raised(), StopUncertain: status.Uncertain,
 		PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting, Replication: replicationView(status.Data), CreatedAt: c.CreatedAt,
 	}
 	if installed, ok := now.Installed(c); ok {
-		view.Build = state.Folder(cmp.Or(status.Running, installed.ID))
+		view.Build = cmp.Or(status.Running.Build, installed.ID).Content()
 	}
 	app, _ := now.App(c.App)
 	view.ConfigPending, view.ConfigError = configState(now, app, c)
@@ -66,7 +66,7 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 		view.Fence = &wire.Fence{Generation: c.Fence.Generation, Owner: c.Fence.Owner}
 	}
 	if f := status.Failure; f.Reason != "" {
-		view.LastFailure = &wire.Failure{Reason: string(f.Reason), Message: f.Message, Build: state.Folder(f.Build), At: f.At.UTC()}
+		view.LastFailure = &wire.Failure{Reason: string(f.Reason), Message: f.Message, Build: f.Build.Build.Content(), At: f.At.UTC()}
 	}
 	return view
 }
@@ -119,7 +119,7 @@ func problemOf(c *claim.Claim, status host.Description) string {
 		return status.Reason
 	case !status.Data.Healthy:
 		return string(lifecycle.NotSaved)
-	case c.Held != "":
+	case !c.BoundTo.IsZero():
 		return problemHeld
 	case c.EnvError != "":
 		return problemConfig

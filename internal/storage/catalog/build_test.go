@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
-	"torpor/internal/storage/crypt"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/storage/store/storetest"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"torpor/internal/core/fault"
-	"torpor/internal/storage/crypt"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/storage/store"
 	"torpor/internal/storage/store/storetest"
 )

@@ -11,8 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
+	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/nodedir"
 	"torpor/internal/network/mesh"
@@ -108,9 +110,9 @@ func TestTheClusterPortRefusesStrangersAndAWorkerThatOversteps(t *testing.T) {
 		return outcome.Code
 	}
 	for _, cmd := range []state.Command{
-		state.MarkGood{Host: ref, By: holder, Build: host.Build},
+		state.MarkGood{Host: ref, By: holder, Build: buildid.Parse(host.Build)},
 		state.TakeEpoch{Host: ref, By: holder},
-		state.BeginDelete{Host: ref, ID: "x", Purge: true},
+		state.Enqueue{Host: ref, Action: queue.Destroy, Key: "x", Purge: true},
 		state.FenceNode{Node: holder, Reason: state.ByOperator},
 		state.CreateHost{Host: state.HostRef{Name: cyd, Incarnation: "x"}, App: "default/app"},
 		state.AddAccount{Name: "x"},

@@ -72,7 +72,7 @@ func (t *task) step(h *host, c *claim.Claim) (err error) {
 
 func (t *task) runs(h *host, c *claim.Claim) bool {
 	running, _ := call(t, t.named(c.Holder.Node), 3*time.Second, func(holder *task) (bool, error) { // no answer counts as no
-		return holder.actorOf(h).life.Status().Running != "", nil
+		return !holder.actorOf(h).life.Status().Running.IsZero(), nil
 	})
 	return running
 }

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/state"
@@ -105,11 +106,12 @@ func (w *world) found() {
 	for i, idle := range []time.Duration{0, 300 * time.Millisecond, 2 * time.Second} {
 		name, on := string(rune('a'+i)), pick(w, w.nodes)
 		c := &claim.Claim{
-			Name: name, App: name, Incarnation: name, Version: 1, Region: on.region,
-			Holder: claim.Holder{Node: on.name, Enrollment: uint64(on.number() + 1)},
+			Identity:  claim.Identity{Name: name, App: name, Incarnation: name},
+			Placement: claim.Placement{Region: on.region, Holder: claim.Holder{Node: on.name, Enrollment: uint64(on.number() + 1)}},
+			Version:   1,
 		}
 		w.hosts = append(w.hosts, &host{ref: state.RefOf(c)})
-		records = append(records, state.App{Name: name, Build: name}, &state.Build{ID: name, Config: config.Config{Name: name, Idle: idle}}, state.Host{Claim: c})
+		records = append(records, state.App{Name: name, Build: buildid.Parse(name)}, &state.Build{ID: buildid.Parse(name), Config: config.Config{Name: name, Idle: idle}}, state.Host{Claim: c})
 	}
 	records = append(records, state.Meta{ClusterID: "simulated", Serial: uint64(len(w.nodes)), Home: "east"})
 	first, _ := state.Restore(func(yield func(state.Record, error) bool) { // it fails only if the records do
