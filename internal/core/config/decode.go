@@ -13,7 +13,7 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// keys lists what each table may hold; "" is the top level.
+// keys lists what each table may have; "" is the top level.
 var keys = map[string][]string{
 	"": {
 		"name", "run", "health", "listen", "idle", "freeze", "start_timeout", "stop_timeout", "durability",
@@ -97,14 +97,14 @@ func (d *decoder) table(v *value) map[string]*value {
 }
 
 func (d *decoder) unknown(table, entry *value) {
-	for home, known := range keys {
+	for owner, known := range keys {
 		if !slices.Contains(known, entry.key) {
 			continue
 		}
-		if home == "" {
+		if owner == "" {
 			d.failAt(entry.line, "%q is a top-level key, but it is below %s; move it above the first table", entry.key, header(table.path))
 		} else {
-			d.failAt(entry.line, "the key %q belongs below %s", entry.key, header(home))
+			d.failAt(entry.line, "the key %q belongs below %s", entry.key, header(owner))
 		}
 		return
 	}
@@ -161,7 +161,7 @@ func (d *decoder) duration(v *value, fallback time.Duration) time.Duration {
 func (d *decoder) positive(v *value, fallback time.Duration) time.Duration {
 	duration := d.duration(v, fallback)
 	if duration == 0 {
-		d.fail(v, "it must be above zero")
+		d.fail(v, "the duration must be above zero")
 	}
 	return duration
 }
@@ -178,7 +178,7 @@ func (d *decoder) orNever(v *value, fallback time.Duration) time.Duration {
 	if err != nil {
 		d.fail(v, `%w; or write "never"`, err)
 	} else if duration == 0 {
-		d.fail(v, `it must be above zero, or "never"`)
+		d.fail(v, `the duration must be above zero, or "never"`)
 	}
 	return duration
 }

@@ -41,7 +41,7 @@ func (v *value) element(line int) *value {
 	return child
 }
 
-// lineEnds holds the offset of each newline in a document.
+// lineEnds lists the offset of each newline in a document.
 type lineEnds []int
 
 func (e lineEnds) lineOf(n *unstable.Node) int {
@@ -74,7 +74,8 @@ func readDocument(text string) (*value, error) {
 			continue
 		}
 		var line int
-		if table, line = ends.descend(root, n); n.Kind == unstable.ArrayTable {
+		table, line = ends.descend(root, n)
+		if n.Kind == unstable.ArrayTable {
 			table = table.element(line)
 		}
 		table.header = true

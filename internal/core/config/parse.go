@@ -25,11 +25,7 @@ func Parse(text []byte) (Config, error) {
 	if len(text) > MaxSize {
 		return Config{}, fault.New(fault.InvalidConfig, "%s: the file is larger than %d MiB, the most that --max-config-size allows", FileName, MaxSize>>20)
 	}
-	clean, err := normalize(text)
-	if err != nil {
-		return Config{}, err
-	}
-	root, err := readDocument(clean)
+	root, err := readDocument(normalize(text))
 	if err != nil {
 		return Config{}, err
 	}
@@ -164,7 +160,7 @@ func (d *decoder) schedules(v *value) []Schedule {
 	}
 	var schedules []Schedule
 	for _, item := range v.items {
-		clean := d.err == nil
+		noErrorBefore := d.err == nil
 		entries := d.table(item)
 		schedule := Schedule{Path: d.urlPath(entries["path"])}
 		if when := entries["cron"]; d.is(when, unstable.String, `a schedule in quotes, like "0 3 * * *"`) {
@@ -179,7 +175,7 @@ func (d *decoder) schedules(v *value) []Schedule {
 		}
 		for _, key := range []string{"cron", "path"} {
 			// A misspelt key is the better error, though it comes on a later line.
-			if entries[key] == nil && clean && d.err == nil {
+			if entries[key] == nil && noErrorBefore && d.err == nil {
 				d.fail(item, "the key %q is missing", key)
 			}
 		}

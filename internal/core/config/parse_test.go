@@ -85,9 +85,13 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 		Watchdog: Watchdog{0, 2 * time.Second, 5}, Schedules: []Schedule{{"0 3 * * *", "Europe/Berlin", "/a"}, {"@hourly", "", "/b"}},
 	}
 	crlf := strings.ReplaceAll(full, "\n", "\r\n")
-	for i, text := range []string{full, crlf, "\ufeff" + crlf, inUTF16(binary.LittleEndian, crlf), inUTF16(binary.BigEndian, full)} {
+	for form, text := range map[string]string{
+		"LF": full, "CRLF": crlf, "CR": strings.ReplaceAll(full, "\n", "\r"), "CRCRLF": strings.ReplaceAll(full, "\n", "\r\r\n"),
+		"BOM": "\ufeff" + crlf, "two BOMs": "\ufeff\ufeff" + full,
+		"UTF-16 LE": inUTF16(binary.LittleEndian, crlf), "UTF-16 BE": inUTF16(binary.BigEndian, full),
+	} {
 		if got, err := Parse([]byte(text)); !reflect.DeepEqual(got, want) {
-			t.Errorf("form %d: got %+v, %v", i, got, err)
+			t.Errorf("%s: got %+v, %v", form, got, err)
 		}
 	}
 }
@@ -100,14 +104,16 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 		"[data]\nidle = '1m'":                     `4: "idle" is a top-level key, but it is below \[data\]`,
 		"[env]\nidle = '1m'":                      `4: "idle" is a top-level key, but it is below \[env\]`,
 		"memory = '1GB'":                          `3: .*"memory" belongs below \[limits\]`,
-		"```":                                     `3: .*Markdown fence`,
-		"idle =\u00a0'5m'":                        `3: idle: unexpected character at .*non-breaking`,
+		"```":                                     "3: invalid TOML: .*the line is: ```$",
+		"idle = '5m'\x00":                         `3: invalid TOML: .*the line is: idle = '5m'\\x00$`,
+		"# caf\xe9":                               `3: invalid TOML: .*UTF-8.*the line is: # caf\\xe9$`,
+		"idle =\u00a0'5m'":                        `3: invalid TOML: .*the line is: idle =\\u00a0'5m'$`,
 		"idle = 300":                              `3: idle: expected a duration in quotes`,
-		"idle = 5m":                               `3: idle: .*in quotes`,
+		"idle = 5m":                               `3: invalid TOML: .*the line is: idle = 5m$`,
 		"idle = '0s'":                             `3: idle: .*"never"`,
-		"idle = “5m”":                             `3: idle: .*curly`,
+		"idle = “5m”":                             `3: invalid TOML: .*the line is: idle = “5m”$`,
 		"stop_timeout = 'soon'":                   `3: stop_timeout: "soon" is not a duration`,
-		"name = 'again'":                          `3: name: .*keep only one`,
+		"name = 'again'":                          `3: invalid TOML: .*already.*the line is: name = 'again'$`,
 		"listen = 'udp'":                          `3: listen: expected "tcp" or "unix" or "inherit"`,
 		"health = 'up'":                           `3: health: .*starts with "/"`,
 		"init = './seed'":                         `3: init: expected a list`,
@@ -142,7 +148,7 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 	wantError(t, minimal+"data.exclude = ['"+strings.Repeat("{a,b}", 10)+"']", `3: data.exclude: .*1000 combinations`)
 	wantError(t, minimal+strings.Repeat("a.", maxItems)+"a = 1", `3: .*20000 keys and values`)
 	wantError(t, minimal+strings.Repeat("[[schedule]]\n", maxItems), `\d+: .*20000 keys and values`)
-	wantError(t, minimal+"a = "+strings.Repeat("[", 100_000), `3: a: .*nested`)
+	wantError(t, minimal+"a = "+strings.Repeat("[", 100_000), `3: invalid TOML: .*nested`)
 	wantError(t, "", `1: the key "name" is missing`)
 	wantError(t, "name = 'a'", `1: the key "run" is missing`)
 	wantError(t, "name = 'A'", `1: name: .*lower case`)
@@ -159,7 +165,7 @@ func wantError(t *testing.T, text, want string) {
 	}
 }
 
-func TestExpansionTakesOnePassAndLeavesShellVariables(t *testing.T) {
+func TestExpansionIsNotRecursiveAndLeavesShellVariables(t *testing.T) {
 	v := Vars{Port: "1", Socket: "s", DataDir: "${PORT}", BuildDir: "b", Host: "h"}
 	got := v.Expand("${PORT} ${SOCKET} ${DATA_DIR} ${BUILD_DIR} ${HOST} $PORT ${X} ${PORT:-2} ${")
 	if got != "1 s ${PORT} b h $PORT ${X} ${PORT:-2} ${" {

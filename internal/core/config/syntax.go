@@ -2,51 +2,36 @@ package config
 
 import (
 	"errors"
-	"regexp"
+	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/text"
 )
 
-var (
-	assignment = regexp.MustCompile(`^\s*([\w.-]+)\s*=`)
-	bareValue  = regexp.MustCompile(`^\s*[\w.-]+\s*=[\s\[]*[^\s"'\[{]`)
-	colonValue = regexp.MustCompile(`^\s*[\w.-]+\s*:`)
-	// The library names the first byte of a character as if it were a character itself.
-	misreadByte = regexp.MustCompile(`:? U\+00[89A-F][0-9A-F]( '.')?`)
-)
+// toLF converts line ends, since TOML allows no lone CR and would keep a CRLF inside a multi-line string.
+var toLF = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 
-func syntaxError(text string, err error) error {
-	lines, row := strings.Split(text, "\n"), 1
+// normalize returns a file as UTF-8 with LF line ends. Decode removes one
+// byte-order mark, and a file that was converted twice starts with more.
+func normalize(raw []byte) string {
+	return toLF.Replace(strings.TrimLeft(text.Decode(raw), "\ufeff"))
+}
+
+// syntaxError reports the TOML library's error, and quotes the line with its invisible characters spelled out.
+func syntaxError(source string, err error) error {
+	lines, row := strings.Split(source, "\n"), 1
 	if positioned, ok := errors.AsType[*toml.DecodeError](err); ok {
 		row, _ = positioned.Position()
 		row = min(max(row, 1), len(lines))
 	}
-	line, message := lines[row-1], strings.TrimPrefix(err.Error(), "toml: ")
-	if match := assignment.FindStringSubmatch(line); match != nil {
-		message = match[1] + ": " + message
-	}
-	message = fault.Excerpt(misreadByte.ReplaceAllString(message, ""))
-	switch {
-	case strings.Contains(message, "already"):
-		message += "; keep only one"
-	case !utf8.ValidString(line):
-		message += "; save the file as UTF-8"
-	case strings.ContainsAny(line, "“”„‘’"):
-		message += `; replace the curly quotes with straight ones (")`
-	case strings.ContainsAny(line, "\u00a0\u202f\u200b\u3000\ufeff"):
-		message += "; the line has a non-breaking or invisible space: type it again"
-	case strings.Contains(message, "escape"):
-		message += "; double the backslash, or use 'single quotes'"
-	case bareValue.MatchString(line):
-		message += `; put text in quotes, like "5m"`
-	case strings.HasPrefix(line, "```"):
-		message += "; remove the Markdown fence"
-	case colonValue.MatchString(line):
-		message += "; write key = value, with no colon"
-	}
-	return errorAt(row, "%s", message)
+	message := strings.TrimPrefix(err.Error(), "toml: ")
+	return errorAt(row, "invalid TOML: %s; the line is: %s", fault.Excerpt(message), fault.Excerpt(fmt.Sprintf("%.80s", lines[row-1])))
+}
+
+// errorAt reports a problem on a line, counted from one.
+func errorAt(line int, format string, args ...any) error {
+	return fault.New(fault.InvalidConfig, "%s:%d: %w", FileName, line, fmt.Errorf(format, args...))
 }

@@ -32,12 +32,12 @@ func CheckVariable(name, value string) error {
 	case slices.Contains(reserved, name):
 		return fmt.Errorf("%s is set by Torpor itself", name)
 	case strings.ContainsRune(value, 0):
-		return fmt.Errorf("the value of %s has a NUL byte, which no environment can hold", name)
+		return fmt.Errorf("the value of %s has a NUL byte, which no environment can contain", name)
 	}
 	return nil
 }
 
-// Expand replaces the five ${NAME} forms in one pass. Every other dollar sign
+// Expand replaces the five ${NAME} forms, and does not expand their values again. Every other dollar sign
 // is left for a shell.
 func (v Vars) Expand(s string) string {
 	if !strings.Contains(s, "${") {

@@ -7,7 +7,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// These bound the work that a file of an allowed size can cause.
+// These limits bound the work that a file of an allowed size can cause.
 const (
 	// The decoder's time grows with the square of the number of keys.
 	maxItems = 20_000
@@ -20,7 +20,8 @@ func checkItems(text string) error {
 	var p unstable.Parser
 	items := 0
 	for p.Reset([]byte(text)); p.NextExpression(); {
-		if items += itemsIn(p.Expression()); items > maxItems {
+		items += itemsIn(p.Expression())
+		if items > maxItems {
 			key := p.Expression().Key()
 			key.Next()
 			return errorAt(p.Shape(key.Node().Raw).Start.Line, "the file has more than the fixed limit of %d keys and values", maxItems)
@@ -39,7 +40,8 @@ func itemsIn(n *unstable.Node) (items int) {
 func checkCombinations(pattern string) error {
 	combinations := 1
 	for _, group := range strings.Split(pattern, "{")[1:] {
-		if combinations *= 1 + strings.Count(group, ","); combinations > maxCombinations {
+		combinations *= 1 + strings.Count(group, ",")
+		if combinations > maxCombinations {
 			return fmt.Errorf("the braces of %.80q give more than the fixed limit of %d combinations; write several simpler patterns", pattern, maxCombinations)
 		}
 	}
