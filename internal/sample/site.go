@@ -52,7 +52,8 @@ func (s *site) show(w http.ResponseWriter, r *http.Request, page *template.Templ
 	}
 	age := time.Since(s.started)
 	v := view{Host: s.host, PID: os.Getpid(), Started: s.started, Fresh: age < time.Second, MaxNote: maxNote, Notes: notes}
-	if v.Age = age.Round(time.Second); v.Fresh {
+	v.Age = age.Round(time.Second)
+	if v.Fresh {
 		v.Age = age.Round(time.Millisecond)
 	}
 	var body bytes.Buffer

@@ -54,7 +54,7 @@ func ParseRole(text string) (Role, error) {
 
 // Grant is what a token may do. The zero value may do nothing.
 type Grant struct {
-	// Account is the only one that the token reaches. With none it reaches all.
+	// Account is the only account that the token may use. Empty means all accounts.
 	Account string
 	Role    Role
 }
@@ -90,7 +90,7 @@ func (g Grant) Allows(action Action, app string) error {
 	return g.May(action)
 }
 
-// Outside is the refusal for something in another account. It names neither.
+// Outside is the refusal for something in another account. The error names neither the thing nor its account.
 func (g Grant) Outside() error {
 	return fault.New(fault.Forbidden, "this token reaches only the account %s", g.Account)
 }

@@ -32,9 +32,9 @@ func Wall(t time.Time, zone *time.Location) time.Time {
 // Instant returns when a zone's clocks first show wall, or jump past it.
 func Instant(wall time.Time, zone *time.Location) time.Time {
 	// No zone is further than this from UTC.
-	const reach = 26 * time.Hour
+	const maxOffset = 26 * time.Hour
 	withOffsetAt := func(t time.Time) time.Time { return wall.Add(t.Sub(Wall(t, zone))) }
-	early, late := withOffsetAt(wall.Add(-reach)), withOffsetAt(wall.Add(reach))
+	early, late := withOffsetAt(wall.Add(-maxOffset)), withOffsetAt(wall.Add(maxOffset))
 	switch {
 	case Wall(early, zone).Equal(wall):
 		return early
@@ -73,7 +73,7 @@ func ParseCron(text string, zone *time.Location) (Cron, error) {
 }
 
 // Next returns the first firing after t, or the zero time if there is none within five years.
-// One that names its hours fires once when the clocks repeat them, and at the jump when they skip them.
+// A schedule that names its hours fires once when the clocks repeat them, and at the jump when they skip them.
 func (c Cron) Next(t time.Time) time.Time {
 	const everyHour = 1<<24 - 1
 	switch spec := c.spec.(type) {
@@ -81,7 +81,7 @@ func (c Cron) Next(t time.Time) time.Time {
 		return t.UTC().Truncate(spec.Delay).Add(spec.Delay)
 	case *cron.SpecSchedule:
 		if spec.Hour&everyHour == everyHour {
-			return c.nextShown(t)
+			return c.nextOnWallClock(t)
 		}
 	}
 	for wall := c.spec.Next(Wall(t, c.zone)); !wall.IsZero(); wall = c.spec.Next(wall) {
@@ -92,9 +92,9 @@ func (c Cron) Next(t time.Time) time.Time {
 	return time.Time{}
 }
 
-// nextShown returns when the clocks next show a time that matches. It searches one offset at a
+// nextOnWallClock returns when the clocks next show a time that matches. It searches one offset at a
 // time, because the parser's own search loses whole days where the clocks change at midnight.
-func (c Cron) nextShown(t time.Time) time.Time {
+func (c Cron) nextOnWallClock(t time.Time) time.Time {
 	for from := t.Truncate(time.Second).Add(time.Second); ; {
 		shown := Wall(from, c.zone)
 		wall := c.spec.Next(shown.Add(-time.Second))
@@ -116,10 +116,12 @@ func (c Cron) nextShown(t time.Time) time.Time {
 
 // Latest returns the last firing after since that is not after now, if there is one.
 func (c Cron) Latest(since, now time.Time) (latest time.Time, due bool) {
-	if latest = c.Next(since); latest.IsZero() || latest.After(now) {
+	latest = c.Next(since)
+	if latest.IsZero() || latest.After(now) {
 		return time.Time{}, false
 	}
-	// Halving, since a long outage may have missed millions. No firing lies between bound and now.
+	// This is a binary search, since a long outage may have missed millions of firings.
+	// No firing lies between bound and now.
 	for bound := now; ; {
 		if next := c.Next(latest); next.IsZero() || next.After(now) {
 			return latest, true

@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// Excerpt makes text that may hold any input, such as a library's message, fit
-// for an error: short, on one line, and with nothing that steers a terminal.
+// Excerpt makes untrusted text, such as a library's message, safe to put in an
+// error: short, on one line, and without control characters.
 func Excerpt(text string) string {
 	// Both ends are kept, since either may name the cause.
 	const kept = 100

@@ -45,7 +45,7 @@ const (
 	FenceNotInstalled Code = "fence-not-installed"
 	StopUnproven      Code = "stop-unproven"
 
-	// DataDamaged says that the store lacks part of a host's data, or holds it corrupted.
+	// DataDamaged says that the store lacks part of a host's data, or has a corrupt copy.
 	DataDamaged      Code = "data-damaged"
 	StoreUnavailable Code = "store-unavailable"
 	// NotSaved says that a write may have been made, but is not known to be in the store.

@@ -25,7 +25,7 @@ func FuzzRequestsAndOperatorsAgreeOnOneStableName(f *testing.F) {
 		if len(name) > maxHost || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") != "" {
 			t.Fatalf("%q is not a name that DNS can carry", name)
 		}
-		unicode, _ := browsers.ToUnicode(name)
+		unicode, _ := browserProfile.ToUnicode(name)
 		for _, other := range []string{name, strings.ToUpper(name), name + ".", name + ".:443", unicode} {
 			if again, err := Host(other); again != name {
 				t.Fatalf("%q is a spelling of %q, but becomes %q, %v", other, name, again, err)

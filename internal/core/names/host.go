@@ -18,13 +18,13 @@ import (
 const (
 	maxHost  = 253
 	maxLabel = 63
-	// maxSpelling bounds the work that one Host header can cause. It leaves
-	// room for a name of full length in four-byte characters.
+	// maxSpelling bounds the work that one Host header can cause. The limit
+	// fits a name of full length in four-byte characters.
 	maxSpelling = 1024
 )
 
-// browsers maps names as web browsers do, which allow "ab--c" where a registrar would not.
-var browsers = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.CheckHyphens(false))
+// browserProfile maps names as web browsers do, which allow "ab--c" where a registrar would not.
+var browserProfile = idna.New(idna.MapForLookup(), idna.BidiRule(), idna.CheckHyphens(false))
 
 // Host returns the canonical form of a hostname: lower case, in punycode, with
 // no port and no final dot.
@@ -88,7 +88,7 @@ func canonical(spelling string) (string, error) {
 			return "", fmt.Errorf("the character %q is not allowed; use letters, digits, hyphens and dots", c)
 		}
 	}
-	ascii, err := browsers.ToASCII(name)
+	ascii, err := browserProfile.ToASCII(name)
 	if err != nil {
 		return "", fmt.Errorf("it is not a valid international name (%s)", fault.Excerpt(err.Error()))
 	}
@@ -96,7 +96,7 @@ func canonical(spelling string) (string, error) {
 		return "", err
 	}
 	// A name that maps a second time to something else could be created but never reached.
-	if again, err := browsers.ToASCII(ascii); err != nil || again != ascii {
+	if again, err := browserProfile.ToASCII(ascii); err != nil || again != ascii {
 		return "", errors.New("it is not a valid international name")
 	}
 	return ascii, nil

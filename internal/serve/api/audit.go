@@ -14,7 +14,7 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// serveHere serves a call on this node, which is then the one to audit it.
+// serveHere serves a call on this node, which also audits the call.
 func (s *server) serveHere(ctx context.Context, x *exchange) error {
 	var entry wire.AuditEntry
 	var end func(string)
@@ -29,7 +29,8 @@ func (s *server) serveHere(ctx context.Context, x *exchange) error {
 		}
 	}()
 	err := x.route.serve(ctx, x)
-	if code = ""; err != nil {
+	code = ""
+	if err != nil {
 		code, _ = classify(err)
 	}
 	return err
@@ -61,8 +62,9 @@ func arguments(x *exchange) map[string]string {
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(x.body, &fields) // a call with no body has no fields
 	for name, value := range fields {
-		if args[name] = withheld; shown[name] != nil {
-			args[name] = shown[name](value)
+		args[name] = redacted
+		if auditFormats[name] != nil {
+			args[name] = auditFormats[name](value)
 		}
 	}
 	for _, in := range x.route.inputs {
@@ -75,21 +77,21 @@ func arguments(x *exchange) map[string]string {
 	return args
 }
 
-const withheld = "..."
+const redacted = "..."
 
-// shown says how each field of a request's body appears in the trail, which every
-// node has in clear. One that is not listed is withheld, since it may hold a secret.
-var shown = func() map[string]func(json.RawMessage) string {
-	ways := map[string]func(json.RawMessage) string{
+// auditFormats says how each field of a request's body appears in the audit trail, which every
+// node stores unencrypted. A field that is not listed is redacted, since it may contain a secret.
+var auditFormats = func() map[string]func(json.RawMessage) string {
+	formats := map[string]func(json.RawMessage) string{
 		"set": setNames, "unset": unsetNames, "command": programName, "store": storeName,
-		"test": func(json.RawMessage) string { return withheld },
+		"test": func(json.RawMessage) string { return redacted },
 	}
 	for name := range strings.FieldsSeq(`account all app as at attempt budget_period build concurrency data drift dry_run enabled
 		exclusive for_good generation health host hosts job manual name node owner point region restart_after restart_budget
 		role roles soak timezone ttl update_after updates windows`) {
-		ways[name] = verbatim
+		formats[name] = verbatim
 	}
-	return ways
+	return formats
 }()
 
 func decoded[T any](value json.RawMessage) (result T, fits bool) {
@@ -133,7 +135,7 @@ func programName(value json.RawMessage) string {
 	return firstWord(strings.Join(command, " "))
 }
 
-// firstWord covers a call that is about to fail for a NAME=VALUE, or a whole command line, where a name belongs.
+// firstWord keeps a secret out of the audit trail when a caller sends NAME=VALUE, or a whole command line, in place of a name.
 func firstWord(text string) string {
 	if end := strings.IndexFunc(text, func(r rune) bool { return r == '=' || unicode.IsSpace(r) }); end >= 0 {
 		return text[:end]
@@ -141,12 +143,12 @@ func firstWord(text string) string {
 	return text
 }
 
-// storeName covers a URL that is about to be refused for the keys in it.
+// storeName keeps credentials in a store's URL out of the audit trail.
 func storeName(value json.RawMessage) string {
 	text, _ := decoded[string](value)
 	at, err := url.Parse(text)
 	if err != nil || strings.Contains(text, "@") {
-		return withheld
+		return redacted
 	}
 	return at.Scheme + "://" + at.Host + at.Path
 }

@@ -41,7 +41,7 @@ func TestEveryCallThatChangesSomethingOrTakesDataOutIsAudited(t *testing.T) {
 			equal(t, len(c.noted), 0)
 			if body := op.RequestBody; body != nil && body.Value.Content.Get(mediaJSON) != nil {
 				for field := range body.Value.Content.Get(mediaJSON).Schema.Value.Properties {
-					if shown[field] == nil {
+					if auditFormats[field] == nil {
 						t.Errorf("%s: say how the trail shows the field %q", op.OperationID, field)
 					}
 				}

@@ -18,10 +18,10 @@ type Backend interface {
 	Cluster
 	Access
 	Rollouts
-	Upkeep
+	Maintainer
 	Overview
 	// Ready returns nil while the node takes calls, and Able while it can also do
-	// its roles' work. Otherwise they say why not.
+	// its roles' work. Otherwise each returns the reason.
 	Ready() error
 	Able() error
 	// Authenticate returns what a token may do, and the context for calls made
@@ -32,7 +32,7 @@ type Backend interface {
 	Node(ctx context.Context) (wire.Node, error)
 }
 
-// Place says which node must serve a call. The zero value is any.
+// Place says which node must serve a call. The zero value means any node.
 type Place struct {
 	// Control asks for a control node.
 	Control bool
@@ -46,7 +46,7 @@ type Place struct {
 // Peer is another node's API, on the cluster port.
 type Peer struct {
 	Name string
-	// Dial connects to it. After an error nothing was sent, and Locate may be asked again.
+	// Dial connects to the peer. After an error nothing was sent, and Locate may be asked again.
 	Dial func(context.Context) (net.Conn, error)
 	// Gone ends when the node is no longer worth waiting for, or with the context of Locate.
 	Gone context.Context

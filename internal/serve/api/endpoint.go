@@ -7,7 +7,7 @@ import (
 )
 
 // endpoint is a route that can be served: it says who may call it, and on which
-// node. Only a route outside /v1 says neither, since no grant allows the empty action.
+// node. Only a route outside /v1 may leave both unset, since no grant allows the empty action.
 type endpoint struct {
 	route
 	action access.Action

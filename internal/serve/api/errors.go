@@ -45,7 +45,7 @@ func classify(err error) (fault.Code, string) {
 	switch {
 	case code != fault.Internal:
 	case errors.Is(err, context.DeadlineExceeded):
-		return fault.Timeout, "the timeout passed before the result was known; work that was committed goes on"
+		return fault.Timeout, "timed out before the result was known; work that was committed continues"
 	case errors.Is(err, context.Canceled):
 		return fault.Unavailable, "the call was cancelled, perhaps because the node is shutting down"
 	}

@@ -105,6 +105,6 @@ func TestTheTimeoutEndsTheCallAndTheBackendMayExplainIt(t *testing.T) {
 		return ctx.Err()
 	}}, Options{})
 	n.do("POST /v1/hosts/quick/wake", "").is(200)
-	n.do("POST /v1/hosts/slow/wake?timeout=1ms", "").fails(504, "timeout", "goes on")
+	n.do("POST /v1/hosts/slow/wake?timeout=1ms", "").fails(504, "timeout", "committed continues")
 	n.do("POST /v1/hosts/explains/wake?timeout=1ms", "").fails(503, "stop-unproven", "still there")
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/text"
 )
 
 // exchange is one request and its answer.
@@ -41,7 +42,7 @@ func (x *exchange) decodeJSON(r io.Reader, dst any) error {
 	if err != nil {
 		return fault.New(fault.Invalid, "read the request body: %w", err)
 	}
-	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	body = bytes.TrimSpace([]byte(text.Decode(body)))
 	if !bytes.HasPrefix(body, []byte("{")) {
 		return fault.New(fault.Invalid, "the request body must be a JSON object, in UTF-8")
 	}
@@ -86,7 +87,7 @@ func (x *exchange) flush() error { return http.NewResponseController(x.w).Flush(
 
 func (x *exchange) writeLine(value any) error { return json.NewEncoder(x.w).Encode(value) }
 
-// withEmptyLists copies v with its nil slices made empty, because the document
+// withEmptyLists copies v with its nil slices made empty, because the OpenAPI document
 // promises arrays and encoding/json would write null.
 func withEmptyLists(v reflect.Value) reflect.Value {
 	switch v.Kind() {

@@ -18,12 +18,12 @@ const (
 	// the caller has gone.
 	heartbeat = time.Second
 	maxFrame  = 32 << 10
-	// After the answer, input is dropped until it pauses for drainPause, or for drainLimit in all.
-	drainPause = 500 * time.Millisecond
-	drainLimit = 30 * time.Second
+	// After the answer, input is dropped until it pauses for drainPause, or for drainTimeout in all.
+	drainPause   = 500 * time.Millisecond
+	drainTimeout = 30 * time.Second
 )
 
-var errExecOver = errors.New("the command has ended")
+var errExecEnded = errors.New("the command has ended")
 
 type execInput struct {
 	hostPath
@@ -77,7 +77,8 @@ type firstLine struct {
 
 func (l *firstLine) Read(p []byte) (n int, err error) {
 	for ; n < len(p) && !l.ended; n++ {
-		if p[n], err = l.r.ReadByte(); err != nil {
+		p[n], err = l.r.ReadByte()
+		if err != nil {
 			return n, err
 		}
 		l.ended = p[n] == '\n'
@@ -89,8 +90,8 @@ func (l *firstLine) Read(p []byte) (n int, err error) {
 }
 
 // feedInput returns the rest of the body as a reader that may outlive the call.
-// A body that is cut off kills the command, which must not take the part that
-// came for the whole.
+// A body that is cut off kills the command, which must not mistake
+// partial input for all of it.
 func feedInput(x *exchange, body io.Reader, kill func()) io.Reader {
 	stdin, feed := io.Pipe()
 	conn := http.NewResponseController(x.w)
@@ -101,9 +102,9 @@ func feedInput(x *exchange, body io.Reader, kill func()) io.Reader {
 		switch _, err := io.Copy(feed, body); {
 		case err == nil:
 			_ = feed.Close() // it never fails
-		case errors.Is(err, errExecOver):
+		case errors.Is(err, errExecEnded):
 			// Closing on unread input resets the connection, and the answer may be lost with it.
-			for end := time.Now().Add(drainLimit); time.Now().Before(end); {
+			for end := time.Now().Add(drainTimeout); time.Now().Before(end); {
 				allowPause()
 				if _, err := io.CopyN(io.Discard, body, maxFrame); err != nil {
 					return
@@ -115,7 +116,7 @@ func feedInput(x *exchange, body io.Reader, kill func()) io.Reader {
 	})
 	x.afterAnswer = func() {
 		_ = x.flush() // it fails only if the caller has gone
-		stdin.CloseWithError(errExecOver)
+		stdin.CloseWithError(errExecEnded)
 		allowPause()
 		feeding.Wait()
 	}
@@ -124,42 +125,42 @@ func feedInput(x *exchange, body io.Reader, kill func()) io.Reader {
 
 // frames sends the lines of an exec's answer, from any goroutine, until it is closed.
 type frames struct {
-	x    *exchange
-	kill func()
-	mu   sync.Mutex
-	beat *time.Timer
-	over bool
+	x              *exchange
+	kill           func()
+	mu             sync.Mutex
+	heartbeatTimer *time.Timer
+	closed         bool
 }
 
 func openFrames(x *exchange, kill func()) *frames {
 	f := &frames{x: x, kill: kill}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.beat = time.AfterFunc(heartbeat, func() { _ = f.send(wire.ExecFrame{}) }) // send acts on its own failure
+	f.heartbeatTimer = time.AfterFunc(heartbeat, func() { _ = f.send(wire.ExecFrame{}) }) // send acts on its own failure
 	return f
 }
 
 func (f *frames) send(frame wire.ExecFrame) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.over {
-		return errExecOver
+	if f.closed {
+		return errExecEnded
 	}
 	f.x.start()
 	if err := errors.Join(f.x.writeLine(frame), f.x.flush()); err != nil {
 		f.kill()
 		return err
 	}
-	f.over = frame.Exit != nil
-	f.beat.Reset(heartbeat)
+	f.closed = frame.Exit != nil
+	f.heartbeatTimer.Reset(heartbeat)
 	return nil
 }
 
 func (f *frames) close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.over = true
-	f.beat.Stop()
+	f.closed = true
+	f.heartbeatTimer.Stop()
 }
 
 func (f *frames) writer(wrap func([]byte) wire.ExecFrame) io.Writer { return frameWriter{f, wrap} }

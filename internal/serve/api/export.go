@@ -11,9 +11,9 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// heldBack is a tar's end marker and one byte more, so that an export that
+// tailSize is a tar's end marker and one byte more, so that an export that
 // fails late is cut inside its last entry.
-const heldBack = 2*512 + 1
+const tailSize = 2*512 + 1
 
 type exportInput struct {
 	hostPath
@@ -46,7 +46,7 @@ func exportRoute(b Data) route {
 				return err
 			}
 			defer whenDone(ctx, x.stopWriting)()
-			archive := &holder{w: x.w}
+			archive := &tailBuffer{w: x.w}
 			err = b.Export(ctx, in.Name, choice, func(point wire.Point, bytes int64) io.Writer {
 				in.PointID.Set(wire.HeaderPoint, point.ID)
 				in.PointTime.Set(wire.HeaderPointTime, point.Time.UTC().Format(time.RFC3339Nano))
@@ -66,19 +66,19 @@ func exportRoute(b Data) route {
 		}).sends(mediaTar, nil).waits(untilDone)
 }
 
-// holder passes on all but the last bytes, which wait for the export's success.
-type holder struct {
+// tailBuffer writes all but the last bytes, which wait for the export's success.
+type tailBuffer struct {
 	w    io.Writer
 	tail []byte
 }
 
-func (h *holder) Write(p []byte) (int, error) {
-	h.tail = append(h.tail, p...)
-	if ready := len(h.tail) - heldBack; ready > 0 {
-		if _, err := h.w.Write(h.tail[:ready]); err != nil {
+func (b *tailBuffer) Write(p []byte) (int, error) {
+	b.tail = append(b.tail, p...)
+	if ready := len(b.tail) - tailSize; ready > 0 {
+		if _, err := b.w.Write(b.tail[:ready]); err != nil {
 			return 0, err
 		}
-		h.tail = append(h.tail[:0], h.tail[ready:]...)
+		b.tail = append(b.tail[:0], b.tail[ready:]...)
 	}
 	return len(p), nil
 }

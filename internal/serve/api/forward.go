@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"torpor/internal/core/fault"
 )
 
@@ -16,47 +18,52 @@ const (
 	headerCaller = "Torpor-Caller"
 	// maxHops ends a call that circles between nodes whose copies of the state differ.
 	maxHops = 3
-	// A peer that cannot be reached is looked for again until reachLimit, which outlasts a failover.
-	reachLimit = 15 * time.Second
-	reachPause = 100 * time.Millisecond
-	dialLimit  = 5 * time.Second
+	// A peer that cannot be reached is located and dialled again until reachTimeout, which outlasts a failover.
+	reachTimeout = 15 * time.Second
+	retryPause   = 100 * time.Millisecond
+	dialTimeout  = 5 * time.Second
 )
 
-// unreached is the failure of a call of which nothing was sent.
-type unreached struct{ error }
+// unreachableError is a failed dial. Nothing was sent, so the call may be retried.
+type unreachableError struct{ error }
 
-// serveInPlace serves a call here, or on the node that the Backend names.
-func (s *server) serveInPlace(ctx context.Context, x *exchange) error {
+func isUnreachable(err error) bool {
+	_, ok := errors.AsType[unreachableError](err)
+	return ok
+}
+
+// serveOrForward serves a call here, or on the node that the Backend names.
+func (s *server) serveOrForward(ctx context.Context, x *exchange) error {
 	where, hops := x.route.where(x), s.hops(x)
 	// The first node has chosen this worker, and a second choice might differ.
 	if where.Worker && hops > 0 {
 		return s.serveHere(ctx, x)
 	}
-	patience, cancel := context.WithTimeout(ctx, reachLimit)
+	dialCtx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
-	for {
-		err := s.tryPlace(ctx, patience, x, where, hops)
-		if _, again := errors.AsType[unreached](err); !again {
-			return err
+	// Retry's own result is dropped: after a timeout it lacks the last attempt's error.
+	var err error
+	_, _ = backoff.Retry(dialCtx, func() (none, error) {
+		err = s.tryOnce(ctx, dialCtx, x, where, hops)
+		if isUnreachable(err) {
+			return none{}, err
 		}
-		select {
-		case <-time.After(reachPause):
-		case <-patience.Done():
-		}
-		switch {
-		case patience.Err() == nil:
-		case errors.Is(ctx.Err(), context.Canceled):
-			return ctx.Err()
-		case where.Control:
-			return fault.New(fault.NoQuorum, "no quorum: %w\nnothing was changed; start the control nodes that are down, and see: torpor node list", err)
-		default:
-			return fault.New(fault.Unavailable, "%w\nnothing was changed; see: torpor node list", err)
-		}
+		return none{}, nil
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)))
+	switch {
+	case !isUnreachable(err):
+		return err
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case where.Control:
+		return fault.New(fault.NoQuorum, "no quorum: %w\nnothing was changed; start the control nodes that are down, and see: torpor node list", err)
+	default:
+		return fault.New(fault.Unavailable, "%w\nnothing was changed; see: torpor node list", err)
 	}
 }
 
-func (s *server) tryPlace(ctx, patience context.Context, x *exchange, where Place, hops int) error {
-	// Its end lets the Backend stop watching the peer.
+func (s *server) tryOnce(ctx, dialCtx context.Context, x *exchange, where Place, hops int) error {
+	// Cancelling this context lets the Backend stop watching the peer.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	peer, err := s.backend.Locate(ctx, where)
@@ -68,15 +75,15 @@ func (s *server) tryPlace(ctx, patience context.Context, x *exchange, where Plac
 	case hops >= maxHops:
 		return fault.New(fault.Unavailable, "the call was forwarded %d times, and would go on to the node %s: the nodes disagree on who serves it\nnothing was changed; try again", hops, peer.Name)
 	}
-	conn, err := dial(patience, peer)
+	conn, err := dial(dialCtx, peer)
 	if err != nil {
-		return unreached{fmt.Errorf("the node %s cannot be reached: %w", peer.Name, err)}
+		return unreachableError{fmt.Errorf("the node %s cannot be reached: %w", peer.Name, err)}
 	}
-	return relay(ctx, x, peer, conn, head(ctx, x, hops+1, s.caller(x)))
+	return relay(ctx, x, peer, conn, peerRequest(ctx, x, hops+1, s.caller(x)))
 }
 
 func dial(ctx context.Context, peer *Peer) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialLimit)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	defer context.AfterFunc(peer.Gone, cancel)()
 	return peer.Dial(ctx)

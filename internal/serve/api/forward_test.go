@@ -28,7 +28,7 @@ func (r router) Locate(ctx ctx, _ Place) (*Peer, error) { return r.locate(ctx), 
 
 func (n node) peer(gone ctx) *Peer {
 	return &Peer{Name: "far", Gone: gone, Dial: func(ctx) (net.Conn, error) {
-		// However short a call's timeout, it passes on the peer and not in the dial.
+		// However short a call's timeout, it expires on the peer and not in the dial.
 		return new(net.Dialer).DialContext(n.t.Context(), "tcp", n.Listener.Addr().String())
 	}}
 }
@@ -128,7 +128,7 @@ func TestAForwardedUploadIsAskedForOnlyIfWantedAndStaysCutIfCut(t *testing.T) {
 	equal(t, errors.Is(<-far.read, io.ErrUnexpectedEOF), true)
 }
 
-func TestAnUnreachablePeerIsLookedForAgainUntilTheTimeout(t *testing.T) {
+func TestAnUnreachablePeerIsRetriedUntilTheTimeout(t *testing.T) {
 	far, tries := serve(t, samples{}, Options{Forwarded: true}), new(atomic.Int32)
 	serve(t, router{locate: func(ctx ctx) *Peer {
 		if tries.Add(1) < 3 {
@@ -145,7 +145,8 @@ func TestAnUnreachablePeerIsLookedForAgainUntilTheTimeout(t *testing.T) {
 func TestACallThatIsLostAfterItWasSentIsNotSentAgain(t *testing.T) {
 	var calls atomic.Int32
 	n := forwardTo(t, listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if calls.Add(1); strings.HasSuffix(r.URL.Path, "/logs") {
+		calls.Add(1)
+		if strings.HasSuffix(r.URL.Path, "/logs") {
 			_, _ = io.WriteString(w, "{}\n")
 			_ = http.NewResponseController(w).Flush()
 		}
@@ -158,6 +159,20 @@ func TestACallThatIsLostAfterItWasSentIsNotSentAgain(t *testing.T) {
 	_, err := io.ReadAll(resp.Body)
 	must(t, resp.Body.Close())
 	equal(t, errors.Is(err, io.ErrUnexpectedEOF), true)
+}
+
+func TestALostPeerEndsACallWhoseInputIsStillOpen(t *testing.T) {
+	n := forwardTo(t, listen(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			_ = conn.Close()
+		}
+	})))
+	stdin, typed := io.Pipe()
+	defer func() { must(t, typed.Close()) }()
+	resp, err := n.upload("/v1/hosts/a/exec", io.MultiReader(strings.NewReader("{}\n"), stdin), http.Header{})
+	must(t, err)
+	must(t, resp.Body.Close())
+	equal(t, resp.StatusCode, http.StatusServiceUnavailable)
 }
 
 func TestAForwardedCallEndsOnBothNodesWhenThePeerIsGone(t *testing.T) {
@@ -174,27 +189,27 @@ func TestAForwardedCallEndsOnBothNodesWhenThePeerIsGone(t *testing.T) {
 	equal(t, <-ended, context.Canceled)
 }
 
-func TestThePeersOwnAccountOfATimeoutArrives(t *testing.T) {
+func TestThePeersOwnTimeoutErrorArrives(t *testing.T) {
 	before(t, waker{wake: func(ctx ctx, _ string) error {
 		<-ctx.Done()
 		return fault.New(fault.StopUnproven, "still there")
 	}}).do("POST /v1/hosts/a/wake?timeout=1ms", "").fails(503, "stop-unproven", "still there")
 }
 
-// misled would serve any call, but sends each on.
-type misled struct {
+// alwaysForwards would serve any call, but sends each on.
+type alwaysForwards struct {
 	samples
 	to      *atomic.Pointer[node]
 	located *atomic.Int32
 }
 
-func (m misled) Locate(ctx ctx, _ Place) (*Peer, error) {
+func (m alwaysForwards) Locate(ctx ctx, _ Place) (*Peer, error) {
 	m.located.Add(1)
 	return m.to.Load().peer(ctx), nil
 }
 
 func TestHopsAreBoundedAndCountOnlyOnTheClusterPort(t *testing.T) {
-	b := misled{to: new(atomic.Pointer[node]), located: new(atomic.Int32)}
+	b := alwaysForwards{to: new(atomic.Pointer[node]), located: new(atomic.Int32)}
 	b.to.Store(new(serve(t, b, Options{Forwarded: true})))
 	public := serve(t, b, Options{})
 	for _, claimed := range []string{"", "3", "-9"} {

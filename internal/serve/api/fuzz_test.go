@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"torpor/internal/core/text"
 	"torpor/internal/serve/wire"
 	"torpor/internal/verify/fuzzing"
 )
@@ -49,7 +50,7 @@ func FuzzOnlyAGoodTokenAndASoundCallReachTheBackend(f *testing.F) {
 		}
 		if w.Code == http.StatusCreated {
 			_, err := url.ParseQuery(query)
-			equal(t, err == nil && calls == 1 && len(body) <= 4096 && json.Valid([]byte(strings.TrimSpace(strings.TrimPrefix(body, "\ufeff")))), true)
+			equal(t, err == nil && calls == 1 && len(body) <= 4096 && json.Valid([]byte(strings.TrimSpace(text.Decode([]byte(body))))), true)
 			return
 		}
 		var failure wire.ErrorBody

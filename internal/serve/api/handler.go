@@ -28,7 +28,7 @@ type Options struct {
 	MaxBody int64
 	Log     *slog.Logger
 	// Forwarded makes the handler for the cluster port, whose callers are other
-	// nodes. Only that one believes a call that says it was forwarded.
+	// nodes. Only that handler trusts the headers of a forwarded call.
 	Forwarded bool
 }
 
@@ -47,7 +47,7 @@ func NewHandler(b Backend, opts Options) http.Handler {
 	s := &server{backend: b, opts: opts, mux: http.NewServeMux()}
 
 	routes := slices.Concat(s.nodeRoutes(), appRoutes(b), hostRoutes(b), dataRoutes(b), clusterRoutes(b),
-		accessRoutes(b), rolloutRoutes(b), upkeepRoutes(b), overviewRoutes(b))
+		accessRoutes(b), rolloutRoutes(b), maintenanceRoutes(b), overviewRoutes(b))
 	s.document = describe(routes)
 	byPath := map[string]map[string]endpoint{}
 	for _, rt := range routes {
@@ -61,13 +61,13 @@ func NewHandler(b Backend, opts Options) http.Handler {
 		s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.dispatch(w, r, methods) })
 	}
 	s.mux.HandleFunc("/", s.unknownRoute)
-	return framed(s.answer)
+	return commonHandler(s.answer)
 }
 
-// framed is a handler with what every answer of the API has in common.
-type framed http.HandlerFunc
+// commonHandler adds the headers and the connection handling that every answer of the API needs.
+type commonHandler http.HandlerFunc
 
-func (answer framed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (answer commonHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if mayGoUnread(r) {
@@ -82,7 +82,7 @@ func (answer framed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *server) answer(w http.ResponseWriter, r *http.Request) {
 	if needsToken(r.URL.Path) {
-		ctx, err := s.admit(r)
+		ctx, err := s.authenticate(r)
 		if err != nil {
 			s.fail(w, r, err)
 			return
@@ -101,8 +101,8 @@ func needsToken(path string) bool { return path == "/v1" || strings.HasPrefix(pa
 
 type grantKey struct{}
 
-// admit returns the context for a call, which holds the grant of its token.
-func (s *server) admit(r *http.Request) (context.Context, error) {
+// authenticate returns the context for a call, which carries the grant of its token.
+func (s *server) authenticate(r *http.Request) (context.Context, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	token = strings.TrimSpace(token)
 	if !strings.EqualFold(scheme, "Bearer") || token == "" {
@@ -152,11 +152,11 @@ func (s *server) dispatch(w http.ResponseWriter, r *http.Request, methods map[st
 	case err == nil:
 	case x.started && (rt.media == mediaTar || x.relayed):
 		// Neither a tar nor half of another node's line has a place for an error,
-		// and a clean end would pass for success.
+		// and a clean end would look like success.
 		s.opts.Log.Warn("answer cut short", "path", r.URL.EscapedPath(), "error", err.Error())
 		panic(http.ErrAbortHandler)
 	case x.started:
-		// The status is spent, so the error is the stream's last line.
+		// The status has been sent, so the error is the stream's last line.
 		_, body := s.explain(r, err)
 		_ = x.writeLine(body) // it fails only if the caller has gone
 	default:
@@ -193,5 +193,5 @@ func (s *server) serve(x *exchange) (err error) {
 	if !needsToken(x.route.path) {
 		return x.route.serve(ctx, x)
 	}
-	return s.serveInPlace(ctx, x)
+	return s.serveOrForward(ctx, x)
 }

@@ -14,7 +14,7 @@ func mayGoUnread(r *http.Request) bool { return r.ContentLength < 0 || r.Content
 
 // linger ends a connection after its last answer. Closing on unread input resets
 // the connection, and the caller may see that instead of the answer. So input is
-// dropped until the caller hangs up, or for drainLimit. It reads the connection
+// dropped until the caller hangs up, or for drainTimeout. It reads the connection
 // itself, because a body that has timed out or is malformed gives no more.
 func linger(w http.ResponseWriter) {
 	// Only an answer of a stated length is whole before its handler returns.
@@ -29,11 +29,11 @@ func linger(w http.ResponseWriter) {
 	if err != nil {
 		return
 	}
-	// Each of these fails only if the caller has gone, or has had its time.
+	// Each of these fails only if the caller has gone, or the deadline has passed.
 	defer func() { _ = conn.Close() }()
 	if half, ok := conn.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
 	}
-	_ = conn.SetReadDeadline(time.Now().Add(drainLimit))
+	_ = conn.SetReadDeadline(time.Now().Add(drainTimeout))
 	_, _ = io.Copy(io.Discard, conn)
 }

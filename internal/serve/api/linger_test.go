@@ -15,12 +15,12 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// hasty answers before an archive has ended.
-type hasty struct{ stub }
+// earlyAnswerer answers before an archive has ended.
+type earlyAnswerer struct{ stub }
 
-func (hasty) PutBuild(ctx, string, io.Reader) (wire.Build, error) { return wire.Build{}, nil }
+func (earlyAnswerer) PutBuild(ctx, string, io.Reader) (wire.Build, error) { return wire.Build{}, nil }
 
-func (hasty) Import(_ ctx, host wire.CreateHost, _ string, archive io.Reader) (wire.Host, error) {
+func (earlyAnswerer) Import(_ ctx, host wire.CreateHost, _ string, archive io.Reader) (wire.Host, error) {
 	if _, err := io.CopyN(io.Discard, archive, 1<<20); err != nil {
 		return wire.Host{}, fault.New(fault.Invalid, "cut short: %w", err)
 	}
@@ -28,7 +28,7 @@ func (hasty) Import(_ ctx, host wire.CreateHost, _ string, archive io.Reader) (w
 }
 
 func TestAnEarlyAnswerReachesACallerThatSendsItsWholeBodyFirst(t *testing.T) {
-	bothWays(t, hasty{}, checkEarlyAnswers)
+	bothWays(t, earlyAnswerer{}, checkEarlyAnswers)
 }
 
 func checkEarlyAnswers(t *testing.T, n node) {

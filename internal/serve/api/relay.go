@@ -1,91 +1,115 @@
 package api
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"torpor/internal/core/fault"
 )
 
-// relayGrace lets the peer's own account of a timeout arrive, before the caller gives up.
+// relayGrace is how long after a call's timeout the peer's own, more precise, error may still arrive.
 const relayGrace = 4 * time.Second
 
 var (
-	errPeerGone = errors.New("it no longer answers the cluster")
-	errPeerLate = errors.New("it did not answer within the call's timeout")
+	errPeerGone = errors.New("the node no longer answers the cluster")
+	errPeerLate = errors.New("the node did not answer within the call's timeout")
 )
 
-// relay passes a call to a peer over conn, and the answer back. It speaks HTTP
-// itself, because an http.Transport may drop an answer that comes while it
-// writes, and goes on reading the body after the call has returned.
-func relay(ctx context.Context, x *exchange, peer *Peer, conn net.Conn, head []byte) error {
-	hangUp := func() { _ = conn.Close() } // nothing depends on its result
-	defer hangUp()
+// relay sends req to a peer over conn with the caller's body, and copies the answer back.
+func relay(ctx context.Context, x *exchange, peer *Peer, conn net.Conn, req *http.Request) error {
+	link := &peerConn{Conn: conn}
+	defer func() { _ = link.Close() }() // nothing depends on the result
 	call, end := context.WithCancelCause(x.r.Context())
 	defer end(nil)
 	if deadline, ok := ctx.Deadline(); ok {
 		defer time.AfterFunc(time.Until(deadline)+relayGrace, func() { end(errPeerLate) }).Stop()
 	}
 	defer context.AfterFunc(peer.Gone, func() {
-		// Gone also ends with ctx, which says nothing of the peer.
+		// Gone also ends with ctx, which says nothing about the peer.
 		if ctx.Err() == nil {
 			end(errPeerGone)
 		}
 	})()
-	defer whenDone(call, func() { hangUp(); x.stopWriting() })()
+	defer whenDone(call, x.stopWriting)()
 
-	var upload sync.WaitGroup
-	sendBody := func() {}
 	if x.r.ContentLength != 0 {
 		// The deadline that ends a pending read would spoil the connection for the next call.
 		x.w.Header().Set("Connection", "close")
 		if err := http.NewResponseController(x.w).EnableFullDuplex(); err != nil {
 			return err
 		}
-		sendBody = sync.OnceFunc(func() { upload.Go(func() { passBody(x.r, conn, end) }) })
-		defer func() {
-			hangUp()
-			x.stopReading()
-			upload.Wait()
-		}()
+		body := newUpload(x, end)
+		defer body.stop()
+		req.Body, link.upload = body, body
 	}
-	resp, err := ask(conn, x.r, head, sendBody) //nolint:bodyclose // closing it would wait for its end; hangUp frees it
+	resp, err := transportOver(link).RoundTrip(req.WithContext(call))
 	if err == nil {
-		err = x.passAnswer(resp)
+		defer func() { _ = resp.Body.Close() }()
+		err = x.copyAnswer(resp)
 	}
 	if err == nil {
 		return nil
 	}
-	if err = cmp.Or(context.Cause(call), err); fault.CodeOf(err) == fault.Invalid {
+	err = cmp.Or(context.Cause(call), err)
+	if fault.CodeOf(err) == fault.Invalid {
 		return err
 	}
-	return fault.New(x.route.lost, "the call was sent to the node %s and then lost, so its outcome is unknown: %w\nlook before you repeat it", peer.Name, err)
+	return fault.New(x.route.lost, "the call was sent to the node %s and then lost, so its outcome is unknown: %w\ncheck whether it took effect before you repeat it", peer.Name, err)
 }
 
-// head is the request's line and header, as the peer gets them.
-func head(ctx context.Context, x *exchange, hops int, caller string) []byte {
-	target := url.URL{Path: x.r.URL.Path, RawPath: x.r.URL.RawPath, RawQuery: x.r.URL.RawQuery}
+// transportOver returns a transport for one request. It never sends that request
+// twice, because net/http retries only on a connection that was used before.
+func transportOver(conn net.Conn) *http.Transport {
+	return &http.Transport{
+		DialContext:        func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+		DisableCompression: true,
+		// A caller that sent "Expect: 100-continue" is asked for its body only once the peer asks.
+		ExpectContinueTimeout: math.MaxInt64,
+	}
+}
+
+// peerConn is the connection of one forwarded call.
+type peerConn struct {
+	net.Conn
+	upload *upload // nil if the call has no body
+}
+
+// Write hides failures, since the transport would then drop a refusal that the
+// peer has already sent. A broken connection fails the read of the answer too.
+func (c *peerConn) Write(p []byte) (int, error) {
+	_, _ = c.Conn.Write(p)
+	return len(p), nil
+}
+
+// Close also closes the upload, since the transport reports a lost connection
+// only after its read of the body has returned.
+func (c *peerConn) Close() error {
+	if c.upload != nil {
+		_ = c.upload.Close() // closing a pipe never fails
+	}
+	return c.Conn.Close()
+}
+
+// peerRequest returns the call as the peer gets it, without the body.
+func peerRequest(ctx context.Context, x *exchange, hops int, caller string) *http.Request {
+	target := &url.URL{Scheme: "http", Host: "peer", Path: x.r.URL.Path, RawPath: x.r.URL.RawPath, RawQuery: x.r.URL.RawQuery}
 	// The peer gets the time that is left. The other parameters keep their
 	// spelling, in which "?purge" and "?purge=" differ.
 	if deadline, ok := ctx.Deadline(); ok && x.route.timeout != 0 {
 		left := max(time.Until(deadline).Round(time.Millisecond), time.Millisecond)
 		others := slices.DeleteFunc(strings.Split(target.RawQuery, "&"), func(pair string) bool {
-			query, _ := url.ParseQuery(pair) // the whole has been parsed
+			query, _ := url.ParseQuery(pair) // readQuery has checked the whole query
 			return pair == "" || query.Has("timeout")
 		})
 		target.RawQuery = strings.Join(append(others, "timeout="+left.String()), "&")
@@ -94,60 +118,15 @@ func head(ctx context.Context, x *exchange, hops int, caller string) []byte {
 	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Upgrade"} {
 		header.Del(name)
 	}
-	header.Set("Host", x.r.Host)
 	header.Set(headerHops, strconv.Itoa(hops))
 	header.Set(headerCaller, caller)
-	if x.r.ContentLength < 0 {
-		header.Set("Transfer-Encoding", "chunked")
-	}
-	text := bytes.NewBufferString(fmt.Sprintf("%s %s HTTP/1.1\r\n", x.r.Method, target.RequestURI()))
-	_ = header.Write(text) // a Buffer never fails
-	return append(text.Bytes(), "\r\n"...)
-}
-
-// ask returns the peer's final answer. A caller that waits to be asked for its
-// body is asked only once the peer has.
-func ask(conn net.Conn, r *http.Request, head []byte, sendBody func()) (*http.Response, error) {
-	if _, err := conn.Write(head); err != nil {
-		return nil, err
-	}
-	if r.Header.Get("Expect") == "" {
-		sendBody()
-	}
-	for answers := bufio.NewReader(conn); ; sendBody() {
-		resp, err := http.ReadResponse(answers, r)
-		if err != nil || resp.StatusCode != http.StatusContinue {
-			return resp, err
-		}
+	return &http.Request{
+		Method: x.r.Method, URL: target, Host: x.r.Host, Header: header, ContentLength: x.r.ContentLength,
+		ProtoMajor: 1, ProtoMinor: 1, // without a version, the transport does not wait for "100 Continue"
 	}
 }
 
-// passBody ends the call if the body is cut, so that the peer sees it cut too.
-// A failed write ends nothing: the peer's refusal may be on its way.
-func passBody(r *http.Request, conn net.Conn, end context.CancelCauseFunc) {
-	out := bufio.NewWriterSize(conn, 2*maxFrame)
-	var body io.Writer = out
-	if r.ContentLength < 0 {
-		body = httputil.NewChunkedWriter(out)
-	}
-	for part := make([]byte, maxFrame); ; {
-		n, err := r.Body.Read(part)
-		if err != nil && !errors.Is(err, io.EOF) {
-			end(fault.New(fault.Invalid, "read the request body: %w", err))
-			return
-		}
-		// Flush reports the failure of either write.
-		_, _ = body.Write(part[:n])
-		if err != nil && r.ContentLength < 0 {
-			_, _ = out.WriteString("0\r\n\r\n")
-		}
-		if out.Flush() != nil || err != nil {
-			return
-		}
-	}
-}
-
-func (x *exchange) passAnswer(resp *http.Response) error {
+func (x *exchange) copyAnswer(resp *http.Response) error {
 	resp.Header.Del("Connection")
 	maps.Copy(x.w.Header(), resp.Header)
 	x.started, x.relayed = true, true
@@ -155,13 +134,13 @@ func (x *exchange) passAnswer(resp *http.Response) error {
 	if err := x.flush(); err != nil {
 		return err
 	}
-	_, err := io.Copy(flushing{x}, resp.Body)
+	_, err := io.Copy(flushWriter{x}, resp.Body)
 	return err
 }
 
-type flushing struct{ x *exchange }
+type flushWriter struct{ x *exchange }
 
-func (f flushing) Write(p []byte) (int, error) {
+func (f flushWriter) Write(p []byte) (int, error) {
 	n, err := f.x.w.Write(p)
 	return n, cmp.Or(err, f.x.flush())
 }

@@ -52,18 +52,18 @@ func (samples) Timeline(ctx, string, int) (wire.Timeline, error) {
 	return wire.Timeline{Events: []wire.Event{{Seconds: 1}}}, nil
 }
 
-// doorman takes tokens such as "read" and "admin@acme", and answers each call
+// roleChecker takes tokens such as "read" and "admin@acme", and answers each call
 // that it admits with the call's place.
-type doorman struct{ stub }
+type roleChecker struct{ stub }
 
 type tokenKey struct{}
 
-func (doorman) Authenticate(ctx ctx, token string) (ctx, access.Grant, error) {
+func (roleChecker) Authenticate(ctx ctx, token string) (ctx, access.Grant, error) {
 	role, account, _ := strings.Cut(token, "@")
 	return context.WithValue(ctx, tokenKey{}, token), access.Grant{Role: access.Role(role), Account: account}, nil
 }
 
-func (doorman) Locate(ctx ctx, where Place) (*Peer, error) {
+func (roleChecker) Locate(ctx ctx, where Place) (*Peer, error) {
 	return nil, fault.New(fault.Conflict, "%v at %v", ctx.Value(tokenKey{}), where)
 }
 
@@ -127,12 +127,13 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"POST /v1/accounts": {operate, control}, "DELETE /v1/accounts/x": {operate, control},
 		"POST /v1/hosts/x/move": {operate, control}, "DELETE /v1/hosts/x/move": {operate, control},
 	}
-	n := serve(t, doorman{}, Options{})
+	n := serve(t, roleChecker{}, Options{})
 	for path, item := range serve(t, stub{}, Options{}).document().Paths.Map() {
 		for method, op := range item.Operations() {
 			call := method + " " + placeholder.ReplaceAllString(path, "x")
 			rule, ok := rules[call]
-			if delete(rules, call); !ok {
+			delete(rules, call)
+			if !ok {
 				equal(t, needsToken(path), false)
 				continue
 			}
@@ -141,7 +142,10 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 				got := n.do(call, "{}", "Authorization", "Bearer "+token)
 				if !strings.Contains(" "+rule.tokens+" ", " "+token+" ") {
 					got.fails(403, "forbidden", fmt.Sprint("may not ", op.Extensions["x-torpor-action"]))
-				} else if got.fails(409, "conflict", fmt.Sprint(token, " at ", rule.where)); !strings.Contains(token, "@") {
+					continue
+				}
+				got.fails(409, "conflict", fmt.Sprint(token, " at ", rule.where))
+				if !strings.Contains(token, "@") {
 					roles = append(roles, token)
 				}
 			}

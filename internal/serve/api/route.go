@@ -31,7 +31,7 @@ type route struct {
 	status       int
 	media        string // empty: the answer has no body
 	result       reflect.Type
-	lost         fault.Code // of a forwarded call whose outcome is unknown
+	lost         fault.Code // the error code of a forwarded call whose outcome is unknown
 	audited      bool
 	serve        func(context.Context, *exchange) error
 }
@@ -105,7 +105,7 @@ func (rt route) answers(status int) route {
 	return rt
 }
 
-// audit overrides the rule that the trail has every call but a GET.
+// audit overrides the rule that the audit trail records every call but a GET.
 func (rt route) audit(on bool) route {
 	rt.audited = on
 	return rt

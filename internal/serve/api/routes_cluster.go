@@ -12,7 +12,7 @@ import (
 type Cluster interface {
 	Nodes(ctx context.Context) (wire.NodeList, error)
 	CreateJoinToken(ctx context.Context, req wire.NewJoinToken) (wire.JoinToken, error)
-	// Drain waits until the node holds no host, and FenceNode until the fence is verified.
+	// Drain waits until the node has no host, and FenceNode until the fence is verified.
 	Drain(ctx context.Context, name string, detach bool) (wire.Member, error)
 	Undrain(ctx context.Context, name string) (wire.Member, error)
 	FenceNode(ctx context.Context, name string, detach bool) (wire.Member, error)

@@ -73,7 +73,7 @@ func dataRoutes(b Data) []endpoint {
 func importRoute(b Data) route {
 	return newRoute("POST /v1/hosts/{name}/import", "importHost", "Create a host with the files of a tar or a gzipped tar",
 		func(ctx context.Context, in importInput, x *exchange) error {
-			// A read deadline that passes would spoil the connection for the next call.
+			// A read deadline that expires would spoil the connection for the next call.
 			x.w.Header().Set("Connection", "close")
 			defer whenDone(ctx, x.stopReading)()
 			host, err := b.Import(ctx, wire.CreateHost{Name: in.Name, App: in.App, Region: in.Region, Node: in.Node}, in.Key, in.Archive)

@@ -11,12 +11,12 @@ import (
 
 // Rollouts is the part of a Backend that steers builds, and the operations queue.
 type Rollouts interface {
-	// Report wakes no host and holds none up.
+	// Report wakes no host and delays none.
 	Report(ctx context.Context, app string) (wire.Report, error)
 	PauseRollout(ctx context.Context, app string, paused bool) (wire.Rollout, error)
 	// RetryRollout returns at once, as Deploy does. If the retry is stale or repeated, its result says so.
 	RetryRollout(ctx context.Context, app string, req wire.Retry) (wire.Retried, error)
-	// Rollback waits until every host has gone back or is known to be held.
+	// Rollback waits until every host has gone back or is known to be bound to the build.
 	Rollback(ctx context.Context, app string, req wire.Rollback, detach bool) (wire.RolledBack, error)
 	// Pin with no build unpins. It and RetryHost wait for the swap of a host that is awake.
 	Pin(ctx context.Context, host string, req wire.Pin, detach bool) (wire.Host, error)
@@ -24,7 +24,7 @@ type Rollouts interface {
 	Hold(ctx context.Context, app string, req wire.HoldStep) (wire.Host, error)
 	// Release waits for the swap of a host that is awake.
 	Release(ctx context.Context, app string, req wire.ReleaseStep, detach bool) (wire.Host, error)
-	// Operations lists the live ones, oldest first, or with all, also those that ended lately.
+	// Operations lists the unfinished operations, oldest first, or with all, also those that ended lately.
 	Operations(ctx context.Context, query wire.OperationQuery) (wire.OperationList, error)
 	Operation(ctx context.Context, id string) (wire.Operation, error)
 	CancelOperation(ctx context.Context, id string) (wire.Operation, error)

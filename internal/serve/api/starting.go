@@ -7,12 +7,12 @@ import (
 	"net/http"
 )
 
-// Starting returns the handler for a node that has no Backend yet. It is alive
-// at /healthz, and answers all else with what why returns.
+// Starting returns the handler for a node that has no Backend yet. The handler
+// answers 200 at /healthz, and every other path with the error that why returns.
 func Starting(why func() error) http.Handler {
 	s := &server{opts: Options{Log: slog.New(slog.DiscardHandler)}}
 	alive := map[string]endpoint{http.MethodGet: healthRoute()}
-	return framed(func(w http.ResponseWriter, r *http.Request) {
+	return commonHandler(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/healthz" {
 			s.dispatch(w, r, alive)
 			return

@@ -13,7 +13,7 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// longSoak is the most of a soak that "beta start" waits through.
+// longSoak is the longest remaining soak that "beta start" waits through.
 const longSoak = time.Minute
 
 func (c *console) betaCommand() *cobra.Command {
@@ -48,11 +48,13 @@ func (c *console) betaStartCommand() *cobra.Command {
 	cmd := command("start DIR --hosts A,B [--soak TIME] [--test COMMAND]", "Upload a folder, and swap chosen hosts to it once they are empty",
 		"torpor beta start ./notes --hosts acme.localhost,globex.localhost\ntorpor beta start ./notes --hosts acme.localhost --soak 1d --test './selftest'",
 		func(ctx context.Context, args []string) error {
-			if req.Hosts = trimmed(req.Hosts); len(req.Hosts) == 0 {
+			req.Hosts = trimmed(req.Hosts)
+			if len(req.Hosts) == 0 {
 				return Usagef("say which hosts try the build, with --hosts")
 			}
 			return c.withBuild(ctx, args[0], func(node *client.Client, app, build string) error {
-				if req.Build = build; soak > 0 {
+				req.Build = build
+				if soak > 0 {
 					req.Soak = soak.String()
 				}
 				b, err := node.StartBeta(ctx, app, req, wait.Timeout)
@@ -63,7 +65,7 @@ func (c *console) betaStartCommand() *cobra.Command {
 			})
 		})
 	cmd.Flags().StringSliceVar(&req.Hosts, "hosts", nil, "the `NAMES` of the hosts that try the build")
-	cmd.Flags().Var((*spanFlag)(&soak), "soak", "how long they must serve it without a failure before it may be promoted")
+	cmd.Flags().Var((*durationFlag)(&soak), "soak", "how long they must serve it without a failure before it may be promoted")
 	textVar(cmd, &req.Test, "test", "a shell `COMMAND` that must then pass on each host, in the build's folder")
 	return waitFlags(cmd, &wait, noTimeout)
 }
@@ -79,17 +81,19 @@ func (c *console) followBeta(ctx context.Context, node *client.Client, b wire.Be
 		}
 		return ""
 	})
-	err := awaitEnd(ctx, "beta", app, wait.Timeout, func(ctx context.Context) (bool, error) {
+	err := pollUntilDone(ctx, "beta", app, wait.Timeout, func(ctx context.Context) (bool, error) {
 		current, err := node.Beta(ctx, app)
 		if err != nil {
 			return false, err
 		}
-		if b = current; b.ID != id || b.State == wire.BetaCancelled {
+		b = current
+		if b.ID != id || b.State == wire.BetaCancelled {
 			return false, fault.New(fault.Conflict, "this beta was cancelled or replaced before its result was known; see: torpor beta status %s", app)
 		}
 		return b.State != wire.BetaRunning || b.Plan.SoakEnds != nil && time.Until(*b.Plan.SoakEnds) > longSoak, nil
 	})
-	switch stop(); {
+	stop()
+	switch {
 	case err != nil:
 		return err
 	case b.State == wire.BetaFailed:
@@ -133,7 +137,8 @@ func describeBeta(b wire.Beta) string {
 		rows = append(rows, []string{h.Name, h.State, h.Operation})
 	}
 	text := details([][2]string{{"App", b.App}, {"Build", b.Build}, {"State", state}, {"Plan", plan}, {"Test", b.Plan.Test}, {"Started", timestamp(b.StartedAt)}})
-	if text += "\n\n" + table(rows); b.Reason != "" {
+	text += "\n\n" + table(rows)
+	if b.Reason != "" {
 		text += "\n\n" + indent("It failed"+failureOf(b.Host, b.Reason, b.Message))
 	}
 	return text
@@ -158,17 +163,18 @@ func (c *console) betaCancelCommand() *cobra.Command {
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			stop := c.busy("Cancelling the beta of " + args[0])
 			b, err := node.CancelBeta(ctx, args[0], req, wait)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
-			var held []string
+			var bound []string
 			for _, h := range b.Hosts {
 				if h.Held && !wait.Detach {
-					held = append(held, h.Name)
+					bound = append(bound, h.Name)
 				}
 			}
-			if len(held) > 0 {
-				return stillHeld("cancelled the beta of "+b.App, held, req.Data)
+			if len(bound) > 0 {
+				return stillBoundError("cancelled the beta of "+b.App, bound, req.Data)
 			}
 			return c.result(b, "Cancelled the beta of %s, build %s.", b.App, shortID(b.Build))
 		}))

@@ -16,11 +16,11 @@ const completionTimeout = 2 * time.Second
 
 // Usage lines and flags name what they take, and completions follow from those words.
 var (
-	// placeholders holds the words that mean the same in every command.
+	// placeholders lists the words that mean the same in every command.
 	placeholders = map[string]lister{"APP": appNames, "NODE": nodeNames, "REGION": regionNames, "ACCOUNT": accountNames, "TOKEN": tokenNames}
 	// subjects says what a NAME or an ID is in a group of commands. Elsewhere it is a host.
 	subjects = map[string]lister{"node": nodeNames, "region": regionNames, "account": accountNames, "token": tokenNames, "op": operationIDs}
-	// newSubject holds the commands whose NAME does not exist yet.
+	// newSubject lists the commands whose NAME does not exist yet.
 	newSubject = map[string]bool{"host create": true, "host adopt": true, "region add": true, "account create": true, "token create": true}
 )
 

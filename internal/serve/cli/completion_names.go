@@ -8,7 +8,7 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// lister returns names among which are all that start with what has been typed.
+// lister returns at least the names that start with what has been typed.
 type lister func(ctx context.Context, node *client.Client, typed string) ([]string, error)
 
 // hostNames asks for one page, so a Tab costs the same however many hosts there are.

@@ -15,7 +15,7 @@ func (c *console) confirm(ctx context.Context, question string) bool {
 	// A read cannot be cancelled, and an interrupt must not wait for it.
 	answers := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(c.stdin).ReadString('\n') // a failed read is no yes
+		line, _ := bufio.NewReader(c.stdin).ReadString('\n') // a failed read counts as no
 		answers <- strings.ToLower(trim(line))
 	}()
 	select {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/text"
 	"torpor/internal/network/pemfile"
 	"torpor/internal/serve/client"
 )
@@ -49,7 +50,7 @@ func (c *console) connect() (*client.Client, error) {
 	return client.New(api.String(), token, roots), nil
 }
 
-// roots is nil for the system's.
+// roots returns the trusted certificates, or nil to use the system's.
 func (c *console) roots() (*x509.CertPool, error) {
 	file := cmp.Or(c.caCert, trim(c.getenv("TORPOR_CA_CERT")))
 	if file == "" {
@@ -62,14 +63,14 @@ func (c *console) roots() (*x509.CertPool, error) {
 	return roots, nil
 }
 
-func parseAPI(text string) (*url.URL, error) {
-	full := text
-	if !strings.Contains(text, "://") {
-		full = "http://" + text
+func parseAPI(address string) (*url.URL, error) {
+	full := address
+	if !strings.Contains(address, "://") {
+		full = "http://" + address
 	}
 	api, err := url.Parse(full)
 	if err != nil || api.Host == "" || (api.Scheme != "http" && api.Scheme != "https") {
-		return nil, Usagef("%q is not a node's address; give --api or TORPOR_API a URL such as %s", text, defaultAPI)
+		return nil, Usagef("%q is not a node's address; give --api or TORPOR_API a URL such as %s", address, defaultAPI)
 	}
 	if api.User != nil || api.RawQuery != "" || api.Fragment != "" {
 		return nil, Usagef("the node's URL takes no user, query or fragment; the token goes in TORPOR_TOKEN")
@@ -101,4 +102,5 @@ func (c *console) token(api *url.URL) (string, error) {
 	return token, nil
 }
 
-func trim(text string) string { return strings.Trim(text, " \t\r\n\ufeff") }
+// trim cleans a value that a person typed, or that came from a file which an editor saved.
+func trim(value string) string { return strings.TrimSpace(text.Decode([]byte(value))) }

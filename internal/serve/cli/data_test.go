@@ -72,7 +72,7 @@ func TestPointsAreAnArrayAndAListedTimeSelectsItsPoint(t *testing.T) {
 	equal(t, sh.run("host points a --json").stdout, "[]\n")
 	equal(t, len(decode[[]wire.Point](sh.run("host points a --json --limit 2"))), 2)
 	row := strings.Fields(strings.Split(sh.run("host points a --limit 1").prints("2.7", "wake").stdout, "\n")[1])
-	at, err := parseMoment(row[1], time.Now())
+	at, err := parseTime(row[1], time.Now())
 	must(t, err)
 	equal(t, at.Sub(somePoint.Time), time.Millisecond-6)
 }
@@ -83,12 +83,12 @@ func TestATimeMayBeExactLocalOrASpan(t *testing.T) {
 		"2030-06-01T08:00:00.5Z": "08:00:00.5", "2030-06-01 08:00:00-01:00": "09:00:00", "2030-06-01 08:30": "06:30:00",
 		"2030-06-01t08:30:15": "06:30:15", "10m": "09:50:00", " 1h30m ago\r\n": "08:30:00",
 	} {
-		at, err := parseMoment(text, now)
+		at, err := parseTime(text, now)
 		must(t, err)
 		equal(t, at.UTC().Format("2006-01-02 15:04:05.9"), "2030-06-01 "+want)
 	}
 	for _, text := range []string{"", "ago", "10", "-5m", "2030-06-01", "2030-13-01 08:00", "noon"} {
-		if at, err := parseMoment(text, now); err == nil {
+		if at, err := parseTime(text, now); err == nil {
 			t.Errorf("%q was taken for %s", text, at)
 		}
 	}

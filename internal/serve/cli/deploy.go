@@ -26,7 +26,8 @@ func (c *console) deployCommand() *cobra.Command {
 func (c *console) deploy(ctx context.Context, dir, host string, wait client.Wait) error {
 	var err error
 	if host != "" {
-		if host, err = names.Host(host); err != nil {
+		host, err = names.Host(host)
+		if err != nil {
 			return err
 		}
 	}

@@ -75,7 +75,8 @@ func (d *deployer) Deploy(_ ctx, app string, req wire.Deploy) (wire.Rollout, err
 func (d *deployer) App(ctx, string) (wire.App, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.outages--; d.outages >= 0 {
+	d.outages--
+	if d.outages >= 0 {
 		return wire.App{}, fault.New(fault.Unavailable, "restarting")
 	}
 	return d.app, nil

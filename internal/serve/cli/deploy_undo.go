@@ -34,7 +34,9 @@ func undoDeploy(ctx context.Context, node *client.Client, app, host string, r wi
 	}
 	// An app with a later rollout belongs to that deploy now.
 	current, err := node.App(ctx, app)
-	if err == nil && current.Build == "" && current.Hosts == 0 && current.Rollout != nil && current.Rollout.ID == r.ID {
+	unused := current.Build == "" && current.Hosts == 0
+	isLatest := current.Rollout != nil && current.Rollout.ID == r.ID
+	if err == nil && unused && isLatest {
 		err = node.DeleteApp(ctx, app, undoTimeout)
 	}
 	if fault.CodeOf(err) == fault.Forbidden {

@@ -34,7 +34,8 @@ func parseDotenv(file, text string) (set []wire.Variable, err error) {
 	}
 	text = strings.ReplaceAll(text, "\r\n", "\n")
 	for rest := text; ; {
-		if rest = rest[len(envFiller.FindString(rest)):]; rest == "" {
+		rest = rest[len(envFiller.FindString(rest)):]
+		if rest == "" {
 			return set, nil
 		}
 		v, after, err := cutVariable(rest)

@@ -47,12 +47,12 @@ func (s *envScope) findApp(ctx context.Context, node *client.Client) error {
 
 func (c *console) envCommand() *cobra.Command {
 	cmd := group("env", "Set, unset and list the variables of an app or a host", c.envSetCommand(), c.envUnsetCommand(), c.envListCommand())
-	cmd.SetFlagErrorFunc(explainFlagDiscreetly)
+	cmd.SetFlagErrorFunc(explainFlagWithoutValue)
 	return cmd
 }
 
-// explainFlagDiscreetly quotes no argument, since a value may have been taken for a flag.
-func explainFlagDiscreetly(cmd *cobra.Command, err error) error {
+// explainFlagWithoutValue quotes no argument, since a value may have been taken for a flag.
+func explainFlagWithoutValue(cmd *cobra.Command, err error) error {
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		switch flag := bad.GetFlag(); {
 		case flag.Value.Type() == "bool":
@@ -132,7 +132,8 @@ func (c *console) changeEnv(ctx context.Context, node *client.Client, scope envS
 	owner := cmp.Or(scope.host, scope.app)
 	stop := c.busy("Rolling the change out to " + owner)
 	env, err := node.ChangeEnv(ctx, scope.app, req, scope.wait)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	if scope.wait.Detach {

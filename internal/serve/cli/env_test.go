@@ -37,6 +37,7 @@ func TestEnvCommandsAskForWhatTheySay(t *testing.T) {
 	for _, c := range []struct{ line, stdin, asked string }{
 		{"set A=b=c B= --app x", "", "x { [{A b=c false } {B  false }] []}"},
 		{"set A=1 --secret --host a", "", "notes {a [{A 1 true }] []}"},
+		{"set --file - --app x", "\xff\xfeA\x00=\x00\xe9\x00", "x { [{A é false }] []}"},
 		{"set A --secret --app x", "\ufeff two\nlines \r\n", "x { [{A  two\nlines  true }] []}"},
 		{"set A=arg --app x --file " + file, "", "x { [{B file false } {A arg false }] []}"},
 		{"set --app x --secret --file -", "A=1", "x { [{A 1 true }] []}"},
@@ -74,7 +75,7 @@ func TestNoEnvErrorQuotesAValue(t *testing.T) {
 		{"set --file -", "A=1\r\n\r\nhunter2\r\n", 1, "input:3: the line is not KEY=VALUE"},
 		{"set --file -", "A='a\nb'\nB=\"hunter2\n", 1, "input:3: the value's quote"},
 		{"set --file -", "A='a'hunter2", 1, "input:1:"},
-		{"set --file -", "\xff\xfeA\x00=\x00", 1, "save it as UTF-8"},
+		{"set --file -", "A\x00=\x00", 1, "save it as UTF-8"},
 		{"set --file -", "# hunter2\n", 1, "no variables"},
 	} {
 		sh.stdin = strings.NewReader(c.stdin)

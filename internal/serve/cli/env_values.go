@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/text"
 	"torpor/internal/serve/wire"
 )
 
@@ -21,18 +22,20 @@ const (
 	maxTyped = 4096
 )
 
-// variables gathers what "env set" was given. Of two with one key, the later wins.
+// variables gathers what "env set" was given. If a key is repeated, the last value wins.
 func (c *console) variables(ctx context.Context, file string, args []string, secret bool) (set []wire.Variable, err error) {
 	var given []wire.Variable
 	if file != "" {
-		if given, err = c.readEnvFile(ctx, file); err != nil {
+		given, err = c.readEnvFile(ctx, file)
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, arg := range args {
 		key, value, ok := strings.Cut(arg, "=")
 		if !ok {
-			if value, err = c.readSecret(ctx, key); err != nil {
+			value, err = c.readSecret(ctx, key)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -40,7 +43,7 @@ func (c *console) variables(ctx context.Context, file string, args []string, sec
 	}
 	seen := map[string]bool{}
 	for _, v := range slices.Backward(given) {
-		// JSON would alter the first kind without a word, and no environment holds the second.
+		// JSON would silently alter invalid UTF-8, and an environment cannot contain a NUL.
 		if !utf8.ValidString(v.Value) || strings.ContainsRune(v.Value, 0) {
 			return nil, fault.New(fault.Invalid, "the value of %s is not UTF-8 text; encode it, for example in base64", v.Name)
 		}
@@ -68,15 +71,15 @@ func (c *console) readEnvFile(ctx context.Context, file string) ([]wire.Variable
 		defer func() { _ = f.Close() }()
 		source = f
 	}
-	text, err := readText(ctx, file, source)
+	content, err := readText(ctx, file, source)
 	if err != nil {
 		return nil, err
 	}
-	return parseDotenv(file, text)
+	return parseDotenv(file, content)
 }
 
 func readText(ctx context.Context, name string, r io.Reader) (string, error) {
-	content, err := io.ReadAll(detached(ctx, io.LimitReader(r, maxEnvInput+1)))
+	content, err := io.ReadAll(cancellable(ctx, io.LimitReader(r, maxEnvInput+1)))
 	switch {
 	case ctx.Err() != nil:
 		return "", fault.New(fault.Cancelled, "interrupted; nothing was set")
@@ -85,15 +88,18 @@ func readText(ctx context.Context, name string, r io.Reader) (string, error) {
 	case len(content) > maxEnvInput:
 		return "", fault.New(fault.TooLarge, "%s is over the limit of %s", name, size(maxEnvInput))
 	}
-	return strings.TrimPrefix(string(content), "\ufeff"), nil
+	return text.Decode(content), nil
 }
 
 // readSecret takes a line from a terminal, and otherwise all input but its last line break.
 func (c *console) readSecret(ctx context.Context, key string) (value string, err error) {
 	if tty, ok := c.stdin.(*os.File); ok && c.canAsk {
 		value, err = c.askSecret(ctx, tty, key)
-	} else if value, err = readText(ctx, "standard input", c.stdin); strings.HasSuffix(value, "\n") {
-		value = strings.TrimSuffix(value[:len(value)-1], "\r")
+	} else {
+		value, err = readText(ctx, "standard input", c.stdin)
+		if line, ok := strings.CutSuffix(value, "\n"); ok {
+			value = strings.TrimSuffix(line, "\r")
+		}
 	}
 	// A command that failed earlier in a pipeline must not blank a secret.
 	if err == nil && value == "" {
@@ -112,7 +118,7 @@ func (c *console) askSecret(ctx context.Context, tty *os.File, key string) (stri
 	value, err := term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{detached(ctx, tty), c.stderr}, "").ReadPassword("Value of " + key + ": ")
+	}{cancellable(ctx, tty), c.stderr}, "").ReadPassword("Value of " + key + ": ")
 	switch {
 	case err != nil && !errors.Is(err, term.ErrPasteIndicator):
 		c.notef("")

@@ -15,7 +15,7 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// execResult also has the exact bytes of an output that is not UTF-8, which a JSON string cannot hold.
+// execResult also has the exact bytes of an output that is not UTF-8, which a JSON string cannot contain.
 type execResult struct {
 	Code      int    `json:"code"`
 	Stdout    string `json:"stdout"`
@@ -49,7 +49,7 @@ func (c *console) execCommand() *cobra.Command {
 		}
 		return nil
 	}
-	cmd.Flags().Var((*spanFlag)(&timeout), "timeout", "kill the command after this long")
+	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "kill the command after this long")
 	return cmd
 }
 

@@ -81,7 +81,7 @@ func (c *console) report(cmd *cobra.Command, args []string, err error) int {
 		code, message = fault.Cancelled, "interrupted; work that the node has accepted goes on"
 	}
 	if c.json {
-		_ = c.printJSONLine(wire.ErrorBody{Error: wire.Error{Code: string(code), Message: message}}) // the status still tells
+		_ = c.printJSONLine(wire.ErrorBody{Error: wire.Error{Code: string(code), Message: message}}) // the exit status still shows the failure
 	} else {
 		c.notef("torpor: %s: %s", code, indent(message))
 		if code == fault.Usage {

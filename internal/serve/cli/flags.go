@@ -21,30 +21,30 @@ const noTimeout time.Duration = 0
 func waitFlags(cmd *cobra.Command, wait *client.Wait, byDefault time.Duration) *cobra.Command {
 	wait.Timeout = byDefault
 	cmd.Flags().BoolVar(&wait.Detach, "detach", false, "return once the node has accepted the work")
-	cmd.Flags().Var((*spanFlag)(&wait.Timeout), "timeout", "how long to wait for the result")
+	cmd.Flags().Var((*durationFlag)(&wait.Timeout), "timeout", "how long to wait for the result")
 	return cmd
 }
 
-type spanFlag time.Duration
+type durationFlag time.Duration
 
-func (t *spanFlag) Type() string { return "duration" }
+func (t *durationFlag) Type() string { return "duration" }
 
-func (t *spanFlag) String() string {
+func (t *durationFlag) String() string {
 	if time.Duration(*t) == noTimeout {
 		return ""
 	}
 	return time.Duration(*t).String()
 }
 
-func (t *spanFlag) Set(text string) error {
+func (t *durationFlag) Set(text string) error {
 	d, err := config.ParseDuration(text)
 	if err != nil {
 		return err
 	}
 	if d <= 0 {
-		return errors.New("it must be above zero")
+		return errors.New("the duration must be above zero")
 	}
-	*t = spanFlag(d)
+	*t = durationFlag(d)
 	return nil
 }
 
@@ -80,8 +80,9 @@ func (f parsedFlag) Set(text string) error { return f.set(strings.TrimSpace(text
 func switchFlag(value **bool) parsedFlag {
 	return parsedFlag{func(text string) error {
 		on, known := map[string]bool{"on": true, "true": true, "off": false, "false": false}[strings.ToLower(text)]
-		if *value = &on; !known {
-			return errors.New("it is on or off")
+		*value = &on
+		if !known {
+			return errors.New("the value must be on or off")
 		}
 		return nil
 	}}
@@ -90,7 +91,8 @@ func switchFlag(value **bool) parsedFlag {
 func numberFlag(value **int) parsedFlag {
 	return parsedFlag{func(text string) error {
 		n, err := strconv.Atoi(text)
-		if *value = &n; err != nil {
+		*value = &n
+		if err != nil {
 			return errors.New("it must be a whole number")
 		}
 		return nil
@@ -112,7 +114,8 @@ func require(cmd *cobra.Command, flag string) {
 // trimmed drops the spaces and the empty items of a list as people type it.
 func trimmed(items []string) (clean []string) {
 	for _, item := range items {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			clean = append(clean, item)
 		}
 	}

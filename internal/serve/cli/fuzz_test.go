@@ -19,7 +19,8 @@ func FuzzADotenvFileIsReadBackOrRefusedUnquoted(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		set, err := parseDotenv(".env", text)
 		if err != nil {
-			if fuzzing.Refusal(t, err, fault.Invalid); strings.Contains(err.Error(), secret) {
+			fuzzing.Refusal(t, err, fault.Invalid)
+			if strings.Contains(err.Error(), secret) {
 				t.Fatal(err)
 			}
 			return

@@ -15,7 +15,8 @@ func (c *console) hostPinCommand() *cobra.Command {
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			stop := c.busy("Pinning " + args[0])
 			host, err := node.Pin(ctx, args[0], args[1], wait)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
 			return c.result(host, "%s is pinned to build %s.", host.Name, shortID(host.Pinned))

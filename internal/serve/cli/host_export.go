@@ -36,7 +36,7 @@ func (c *console) hostExportCommand() *cobra.Command {
 			if out == "-" {
 				return download(c.stdout)
 			}
-			if err := writeWhole(out, download); err != nil {
+			if err := writeAtomically(out, download); err != nil {
 				return err
 			}
 			return c.result(done, "Exported point %s (%s) of %s to %s, %s.", done.Point, pointTime(done.Time), done.Host, out, size(done.Bytes))
@@ -67,12 +67,12 @@ func (c *console) download(ctx context.Context, node *client.Client, choice wire
 	update, stop := c.transfer("Exporting", archive.Bytes)
 	defer stop()
 	done.Point, done.Time = archive.Point, archive.Time
-	done.Bytes, err = io.Copy(w, &meter{r: archive, update: update})
+	done.Bytes, err = io.Copy(w, &progressReader{r: archive, update: update})
 	return err
 }
 
-// writeWhole gives path all that write produces, or leaves it as it was.
-func writeWhole(path string, write func(io.Writer) error) error {
+// writeAtomically replaces path with all that write produces, or leaves the file unchanged.
+func writeAtomically(path string, write func(io.Writer) error) error {
 	// The rename would replace a device or a symlink instead of writing to it.
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fault.New(fault.Invalid, "%s is not a plain file; give --out a file's name, or - for standard output", path)
@@ -82,10 +82,12 @@ func writeWhole(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return fault.New(fault.Invalid, "cannot write in %s: %w", dir, errors.Unwrap(err))
 	}
-	if err = write(f); err == nil {
+	err = write(f)
+	if err == nil {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	err = errors.Join(err, f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

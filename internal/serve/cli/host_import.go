@@ -27,12 +27,12 @@ func (c *console) importHost(ctx context.Context, node *client.Client, req wire.
 	}
 	if path == "-" {
 		defer c.busy("Importing")()
-		err = send(detached(ctx, c.stdin))
+		err = send(cancellable(ctx, c.stdin))
 	} else if archive, total := openArchive(path); archive != nil {
 		defer func() { _ = archive.Close() }()
 		update, stop := c.transfer("Importing", total)
 		defer stop()
-		err = send(&meter{r: archive, update: update})
+		err = send(&progressReader{r: archive, update: update})
 	} else {
 		err = c.sendFiles(path, send)
 	}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 )
 
-// console is one run's surroundings, and the flags that all commands share.
+// console is one run's streams and environment, and the flags that all commands share.
 type console struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer

@@ -95,13 +95,15 @@ func (c *console) maintenanceRunCommand() *cobra.Command {
 		c.withNode(func(ctx context.Context, node *client.Client, _ []string) error {
 			stop := c.busy("Running maintenance")
 			jobs, err := node.RunMaintenance(ctx, req, wait)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
 			return c.reportJobs(jobs)
 		}))
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if req.Hosts = trimmed(req.Hosts); update {
+		req.Hosts = trimmed(req.Hosts)
+		if update {
 			req.Job = "update"
 		}
 		if given := slices.DeleteFunc([]bool{len(req.Hosts) > 0, req.App != "", req.All}, func(b bool) bool { return !b }); len(given) != 1 {

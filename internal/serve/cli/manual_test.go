@@ -79,8 +79,8 @@ var (
 	commandWord   = regexp.MustCompile(`^[a-z]+$`)
 )
 
-// strangers returns the commands and flags in text that torpor does not have, and how many commands it looked at.
-func strangers(text string) (unknown []string, seen int) {
+// unknownCommands returns the commands and flags in text that torpor does not have, and how many commands it looked at.
+func unknownCommands(text string) (unknown []string, seen int) {
 	root := cli.Root(daemon.Commands()...)
 	for _, match := range quotedCommand.FindAllStringSubmatch(text, -1) {
 		seen++
@@ -116,15 +116,16 @@ func TestTheManualQuotesOnlyCommandsAndFlagsThatExist(t *testing.T) {
 		if filepath.Base(page) == "store-format.md" {
 			continue // it quotes the labels that keys are derived with, which look like commands
 		}
-		unknown, seen := strangers(read(t, page))
-		if total += seen; len(unknown) > 0 {
+		unknown, seen := unknownCommands(read(t, page))
+		total += seen
+		if len(unknown) > 0 {
 			t.Errorf("%s quotes %q", filepath.Base(page), unknown)
 		}
 	}
 	if total < 100 {
 		t.Errorf("only %d commands were found in the manual", total)
 	}
-	unknown, _ := strangers("Run `torpor host lst`, or:\n```\ntorpor host list --app a [--nope]\n```")
+	unknown, _ := unknownCommands("Run `torpor host lst`, or:\n```\ntorpor host list --app a [--nope]\n```")
 	if want := []string{"torpor host lst", "torpor host list --nope"}; !slices.Equal(unknown, want) {
 		t.Errorf("found %q, want %q", unknown, want)
 	}

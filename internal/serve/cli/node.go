@@ -72,7 +72,7 @@ func (c *console) nodeTokenCommand() *cobra.Command {
 					req.Roles = append(req.Roles, strings.TrimSpace(role))
 				}
 			}
-			req.TTL = (*spanFlag)(&ttl).String()
+			req.TTL = (*durationFlag)(&ttl).String()
 			token, err := node.CreateJoinToken(ctx, req, timeout)
 			if err != nil {
 				return err
@@ -83,7 +83,7 @@ func (c *console) nodeTokenCommand() *cobra.Command {
 		})
 	textVar(cmd, &roles, "roles", "the `ROLES` that the node may take, of control,worker,edge (default any)")
 	textVar(cmd, &req.Region, "region", "the `REGION` that the node must join")
-	cmd.Flags().Var((*spanFlag)(&ttl), "ttl", "how long the token lasts (default 1h)")
+	cmd.Flags().Var((*durationFlag)(&ttl), "ttl", "how long the token lasts (default 1h)")
 	return cmd
 }
 

@@ -14,14 +14,14 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// steers reports whether a terminal would obey r instead of showing it.
-func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+// isControl reports whether a terminal would obey r instead of showing it.
+func isControl(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
 
 // visible spells out every control character in text that is not in keep.
 func visible(text, keep string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if steers(r) && !strings.ContainsRune(keep, r) {
+		if isControl(r) && !strings.ContainsRune(keep, r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
@@ -88,7 +88,7 @@ func writeJSON(w io.Writer, value any, indent string) error {
 	}
 	// encoding/json escapes only the controls below the space.
 	for _, r := range raw.String() {
-		if r > ' ' && steers(r) {
+		if r > ' ' && isControl(r) {
 			fmt.Fprintf(&out, `\u%04x`, r)
 		} else {
 			out.WriteRune(r)
@@ -105,7 +105,8 @@ func table(rows [][]string) string {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = visible(cell, ""); cell == "" {
+			cells[i] = visible(cell, "")
+			if cell == "" {
 				cells[i] = "-"
 			}
 		}

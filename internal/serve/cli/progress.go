@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"torpor/internal/machine/wait"
 	"torpor/internal/serve/client"
 )
 
@@ -58,12 +59,12 @@ func elapsed(label string, start time.Time) string {
 	return fmt.Sprintf("%s... %s", label, time.Since(start).Truncate(time.Second))
 }
 
-// follow is busy, with the phase of a move, and a progress bar whenever the node is moving the host's data.
+// follow is like busy, and adds the phase of a move, and a progress bar whenever the node is moving the host's data.
 func (c *console) follow(ctx context.Context, node *client.Client, label, host string) (stop func()) {
 	return c.watch(ctx, label, func(ctx context.Context) string {
 		h, _ := node.Host(ctx, host) // a failed poll only hides the bar
 		if t := h.Replication.Transfer; t != nil && t.Total > 0 {
-			return bar(label+": "+t.Action, t.Done, t.Total)
+			return progressBar(label+": "+t.Action, t.Done, t.Total)
 		}
 		if h.Phase != "" {
 			return label + ": " + h.Phase
@@ -72,7 +73,7 @@ func (c *console) follow(ctx context.Context, node *client.Client, label, host s
 	})
 }
 
-// watch is busy, but shows the line that poll last returned unless that is empty.
+// watch is like busy, but shows the line that poll last returned unless that is empty.
 func (c *console) watch(ctx context.Context, label string, poll func(context.Context) string) (stop func()) {
 	if !c.canDraw {
 		return func() {}
@@ -82,13 +83,8 @@ func (c *console) watch(ctx context.Context, label string, poll func(context.Con
 	latest.Store(new(""))
 	var polling sync.WaitGroup
 	polling.Go(func() {
-		for {
-			select {
-			case <-time.After(pollEvery):
-				latest.Store(new(poll(ctx)))
-			case <-ctx.Done():
-				return
-			}
+		for wait.Sleep(ctx, pollEvery) == nil {
+			latest.Store(new(poll(ctx)))
 		}
 	})
 	start := time.Now()
@@ -103,10 +99,10 @@ func (c *console) watch(ctx context.Context, label string, poll func(context.Con
 // transfer shows a progress bar for total bytes. Any goroutine may call update.
 func (c *console) transfer(label string, total int64) (update func(done int64), stop func()) {
 	var done atomic.Int64
-	return done.Store, c.animate(func() string { return bar(label, done.Load(), total) })
+	return done.Store, c.animate(func() string { return progressBar(label, done.Load(), total) })
 }
 
-func bar(label string, done, total int64) string {
+func progressBar(label string, done, total int64) string {
 	const width = 24
 	done = min(done, total)
 	filled := width

@@ -20,7 +20,8 @@ func (c *console) rollbackCommand() *cobra.Command {
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			stop := c.busy("Rolling back " + args[0])
 			result, err := node.Rollback(ctx, args[0], req, wait)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
 			return c.reportRollback(args[0], req, result, wait.Detach)
@@ -50,7 +51,7 @@ func dataFlags(cmd *cobra.Command, data *string) *cobra.Command {
 
 func (c *console) reportRollback(app string, req wire.Rollback, result wire.RolledBack, detached bool) error {
 	builds := fmt.Sprintf("%s from build %s to %s", app, shortID(result.From), shortID(result.To))
-	rows, held := [][]string{{"HOST", "POINT", "WITH --with-data"}}, []string(nil)
+	rows, bound := [][]string{{"HOST", "POINT", "WITH --with-data"}}, []string(nil)
 	for _, h := range result.Hosts {
 		effect := "loses nothing"
 		if h.Point == "" {
@@ -58,8 +59,9 @@ func (c *console) reportRollback(app string, req wire.Rollback, result wire.Roll
 		} else if h.TookWrites {
 			effect = "has writes set aside"
 		}
-		if rows = append(rows, []string{h.Name, h.Point, effect}); h.Held {
-			held = append(held, h.Name)
+		rows = append(rows, []string{h.Name, h.Point, effect})
+		if h.Held {
+			bound = append(bound, h.Name)
 		}
 	}
 	switch {
@@ -69,17 +71,17 @@ func (c *console) reportRollback(app string, req wire.Rollback, result wire.Roll
 		return c.result(result, "This would roll back %s.\n\n%s", builds, table(rows))
 	case detached:
 		return c.result(result, "Rolling back %s. Follow it with: torpor rollout status %s", builds, app)
-	case len(held) == 0:
+	case len(bound) == 0:
 		return c.result(result, "Rolled back %s, on %s.", builds, count(len(result.Hosts), "host"))
 	}
-	return stillHeld("rolled back "+builds, held, req.Data)
+	return stillBoundError("rolled back "+builds, bound, req.Data)
 }
 
-func stillHeld(done string, held []string, data string) error {
+func stillBoundError(done string, bound []string, data string) error {
 	advice := "their schema has changed, so repeat this with --with-data, which sets their later writes aside, or with --keep-data"
 	if data != "" {
 		advice = "they are fenced, or have no point that can be restored; see torpor host show, or repeat this with --keep-data"
 	}
 	return fault.New(fault.Conflict, "%s, but the withdrawn build still has %s: %s\n%s",
-		done, count(len(held), "host"), strings.Join(held[:min(len(held), listedHosts)], ", "), advice)
+		done, count(len(bound), "host"), strings.Join(bound[:min(len(bound), listedHosts)], ", "), advice)
 }

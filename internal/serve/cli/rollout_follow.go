@@ -7,7 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/wait"
 	"torpor/internal/serve/client"
 	"torpor/internal/serve/wire"
 )
@@ -17,32 +20,33 @@ const (
 	slowestPoll = 250 * time.Millisecond
 )
 
-// awaitEnd polls until look reports that an app's rollout or beta has come far
-// enough. It outlasts a restart of the node, because they do.
-func awaitEnd(ctx context.Context, what, app string, timeout time.Duration, look func(context.Context) (over bool, err error)) error {
+// pollUntilDone polls until check reports that an app's rollout or beta has come far
+// enough. Polling survives a restart of the node, because rollouts and betas do.
+func pollUntilDone(ctx context.Context, what, app string, timeout time.Duration, check func(context.Context) (done bool, err error)) error {
 	if timeout != noTimeout {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
 	outage, answered := "", time.Now()
-	for pause := firstPoll; ; pause = min(pause*3/2, slowestPoll) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			if errors.Is(ctx.Err(), context.Canceled) {
-				return fault.New(fault.Cancelled, "interrupted, but the %s goes on; see: torpor %[1]s status %s", what, app)
-			}
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPoll, Multiplier: 1.5, MaxInterval: slowestPoll}
+	for {
+		err := wait.Sleep(ctx, pauses.NextBackOff())
+		if errors.Is(err, context.Canceled) {
+			return fault.New(fault.Cancelled, "interrupted, but the %s goes on; see: torpor %[1]s status %s", what, app)
+		}
+		if err != nil {
 			return fault.New(fault.Timeout, "the %s had not ended after %s, and goes on; see: torpor %[1]s status %[3]s%s", what, timeout, app, outage)
 		}
-		over, err := look(ctx)
+		done, err := check(ctx)
 		switch code := fault.CodeOf(err); {
 		case err != nil && ctx.Err() != nil:
 		case code == fault.Unavailable || code == fault.NoQuorum || code == fault.Timeout:
-			if outage = "\n" + err.Error(); time.Since(answered) > wire.DefaultTimeout {
+			outage = "\n" + err.Error()
+			if time.Since(answered) > wire.DefaultTimeout {
 				return err
 			}
-		case err != nil || over:
+		case err != nil || done:
 			return err
 		default:
 			outage, answered = "", time.Now()
@@ -55,12 +59,12 @@ func awaitRollout(ctx context.Context, node *client.Client, app string, rollout 
 	if ended() {
 		return rollout, nil
 	}
-	err := awaitEnd(ctx, "rollout", app, timeout, func(ctx context.Context) (bool, error) {
+	err := pollUntilDone(ctx, "rollout", app, timeout, func(ctx context.Context) (bool, error) {
 		switch current, err := node.App(ctx, app); {
 		case err != nil:
 			return false, err
 		case current.Rollout != nil && current.Rollout.ID == rollout.ID+"+":
-			// It is done, and variables that were set meanwhile are following it.
+			// This rollout is done, and a second one now applies variables that were set meanwhile.
 			rollout.State = wire.RolloutDone
 		case current.Rollout == nil || current.Rollout.ID != rollout.ID:
 			return false, fault.New(fault.Conflict, "this rollout was replaced by another, or rolled back, before its result was known; see: torpor rollout status %s", app)
@@ -85,10 +89,10 @@ func failureOf(host, reason, message string) string {
 }
 
 // followRollout succeeds only once a rollout's build has passed on every host that is awake.
-func (c *console) followRollout(ctx context.Context, node *client.Client, rollout wire.Rollout, host string, wait client.Wait) (err error) {
+func (c *console) followRollout(ctx context.Context, node *client.Client, rollout wire.Rollout, host string, how client.Wait) (err error) {
 	app := rollout.App
 	c.warn(rollout.Warnings)
-	if wait.Detach {
+	if how.Detach {
 		return c.result(rollout, "Rolling out %s, build %s. Follow it with: torpor rollout status %s", app, shortID(rollout.Build), app)
 	}
 	stop := c.watch(ctx, "Rolling out "+app, func(ctx context.Context) string {
@@ -97,7 +101,7 @@ func (c *console) followRollout(ctx context.Context, node *client.Client, rollou
 		}
 		return ""
 	})
-	rollout, err = awaitRollout(ctx, node, app, rollout, wait.Timeout)
+	rollout, err = awaitRollout(ctx, node, app, rollout, how.Timeout)
 	stop()
 	switch {
 	case err != nil:

@@ -33,7 +33,8 @@ func (c *console) releaseCommand() *cobra.Command {
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			stop := c.busy("Releasing " + req.Host)
 			host, err := node.Release(ctx, args[0], req, wait)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
 			return c.result(host, "%s is released. It is %s, with build %s.", host.Name, host.State, shortID(host.Build))

@@ -12,7 +12,7 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// listedHosts is how many hosts of no particular interest a report shows people.
+// listedHosts is how many hosts that need no attention a report lists without --all.
 const listedHosts = 20
 
 func (c *console) rolloutStatusCommand() *cobra.Command {
@@ -43,8 +43,9 @@ func describeReport(report wire.Report, all bool) string {
 	})
 	rows, plain := [][]string{{"HOST", "INSTALLED", "SERVING", "GOOD", "STATUS"}}, 0
 	for _, h := range report.Hosts {
-		if h.Attempt == "" && h.HeldBy == "" && h.ConfigError == "" && h.Hold == "" && !h.Beta && !all {
-			if plain++; plain > listedHosts {
+		if !all && !needsAttention(h) {
+			plain++
+			if plain > listedHosts {
 				continue
 			}
 		}
@@ -64,6 +65,12 @@ func describeReport(report wire.Report, all bool) string {
 		text += "\n\n" + table(rows)
 	}
 	return text
+}
+
+func needsAttention(h wire.HostReport) bool {
+	troubled := h.HeldBy != "" || h.ConfigError != ""
+	setApart := h.Hold != "" || h.Beta
+	return h.Attempt != "" || troubled || setApart
 }
 
 func describeAttempt(h wire.HostReport) string {

@@ -24,8 +24,8 @@ func pipe(write func(io.Writer) error, send func(io.Reader) error) error {
 	return err
 }
 
-// detached returns a reader of r whose reads end with ctx, as those of standard input do not.
-func detached(ctx context.Context, r io.Reader) io.Reader {
+// cancellable returns a reader of r whose reads end with ctx. A read of standard input does not.
+func cancellable(ctx context.Context, r io.Reader) io.Reader {
 	out, in := io.Pipe()
 	stop := context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })
 	go func() {
@@ -36,14 +36,14 @@ func detached(ctx context.Context, r io.Reader) io.Reader {
 	return out
 }
 
-// meter reports how much has been read.
-type meter struct {
+// progressReader reports how much has been read.
+type progressReader struct {
 	r      io.Reader
 	done   int64
 	update func(done int64)
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *progressReader) Read(p []byte) (int, error) {
 	n, err := m.r.Read(p)
 	m.done += int64(n)
 	m.update(m.done)

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// group makes a command that only holds others. It borrows an example from each of the first three.
+// group makes a command that only has subcommands. It borrows an example from each of the first three.
 func group(name, short string, children ...*cobra.Command) *cobra.Command {
 	var examples []string
 	for _, child := range children[:min(len(children), 3)] {
@@ -19,12 +19,12 @@ func group(name, short string, children ...*cobra.Command) *cobra.Command {
 	}
 	cmd := &cobra.Command{Use: name, Short: short, Example: strings.Join(examples, "\n")}
 	cmd.AddCommand(children...)
-	return insistOnCommand(cmd)
+	return requireSubcommand(cmd)
 }
 
-// insistOnCommand makes a missing or misspelt subcommand wrong usage. Left to
+// requireSubcommand makes a missing or misspelt subcommand wrong usage. Left to
 // cobra, it would print help and exit 0.
-func insistOnCommand(cmd *cobra.Command) *cobra.Command {
+func requireSubcommand(cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.RunE, cmd.SuggestionsMinimumDistance = cobra.ArbitraryArgs, needCommand, 2
 	return cmd
 }
@@ -51,7 +51,7 @@ func addHelpAndCompletion(root *cobra.Command) {
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
 		case "completion":
-			explainCompletion(insistOnCommand(cmd))
+			explainCompletion(requireSubcommand(cmd))
 		case "help":
 			cmd.Short, cmd.Long, cmd.Example = "Explain a command", "", "  torpor help host restore"
 			cmd.Args = func(_ *cobra.Command, args []string) error {
@@ -80,7 +80,7 @@ func explainCompletion(cmd *cobra.Command) {
 	cmd.Long = cmd.Short + ".\nSave it where the shell looks, and start a new shell. Bash needs the package bash-completion."
 }
 
-// explainFlag replaces the number parser's account of a bad value.
+// explainFlag replaces the number parser's error for a bad value.
 func explainFlag(_ *cobra.Command, err error) error {
 	bad, isValue := errors.AsType[*pflag.InvalidValueError](err)
 	cause, isParse := errors.AsType[*strconv.NumError](err)

@@ -74,7 +74,8 @@ func (c *console) verify(ctx context.Context, node *client.Client, names []strin
 		case err != nil:
 			return err
 		}
-		if results = append(results, result); !result.OK {
+		results = append(results, result)
+		if !result.OK {
 			bad++
 		}
 		if !c.json {

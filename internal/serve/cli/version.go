@@ -11,7 +11,7 @@ import (
 // stamp is set by the linker in "make dist".
 var stamp string
 
-// Version is that of the release, or else the one that Go derived from the checkout, or else "dev".
+// Version returns the version of the release, or else the one that Go derived from the checkout, or else "dev".
 func Version() string {
 	if stamp != "" {
 		return stamp

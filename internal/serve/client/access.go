@@ -51,7 +51,8 @@ func (c *Client) Audit(ctx context.Context, q wire.AuditQuery) ([]wire.AuditEntr
 	for {
 		query.Set("limit", strconv.Itoa(min(q.Limit-len(entries), wire.MaxPage)))
 		page, err := get[wire.AuditPage](ctx, c, "/v1/audit", query)
-		if entries = append(entries, page.Entries...); err != nil || page.Next == 0 || len(entries) >= q.Limit {
+		entries = append(entries, page.Entries...)
+		if err != nil || page.Next == 0 || len(entries) >= q.Limit {
 			return entries, err
 		}
 		query.Set("before", strconv.FormatUint(page.Next, 10))

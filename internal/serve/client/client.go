@@ -22,7 +22,7 @@ import (
 
 const (
 	readTimeout = 30 * time.Second
-	// grace lets the node's own account of a timeout arrive before the client gives up.
+	// grace is how long after a call's timeout the node's own, more precise, error may still arrive.
 	grace        = 5 * time.Second
 	maxErrorBody = 1 << 20
 	mediaLines   = "application/x-ndjson"
@@ -35,7 +35,7 @@ type Client struct {
 }
 
 // New returns a client for the node at baseURL, such as http://127.0.0.1:7070.
-// Nil roots verify an https node by the system's.
+// Nil roots verify an https node with the system's certificates.
 func New(baseURL, token string, roots *x509.CertPool) *Client {
 	return &Client{base: strings.TrimRight(baseURL, "/"), token: token, transport: &http.Transport{
 		Proxy:                 proxyUnlessLoopback(http.ProxyFromEnvironment),
@@ -83,14 +83,14 @@ type request struct {
 	query        url.Values
 	header       http.Header
 	body         io.Reader
-	long         bool // the route has no default timeout
+	unbounded    bool // the route has no default timeout
 }
 
 func post(path string) request { return request{method: http.MethodPost, path: path} }
 
-// unhurried marks a call whose time depends on the size of the data, and so has no default timeout.
-func (r request) unhurried() request {
-	r.long = true
+// withoutDefaultTimeout marks a call whose time depends on the size of the data, and so has no default timeout.
+func (r request) withoutDefaultTimeout() request {
+	r.unbounded = true
 	return r
 }
 
@@ -102,7 +102,7 @@ func (r *request) wait(ctx context.Context, w Wait) (context.Context, context.Ca
 	setFlag(r.query, "detach", w.Detach)
 	if w.Timeout != 0 {
 		r.query.Set("timeout", w.Timeout.String())
-	} else if r.long {
+	} else if r.unbounded {
 		return context.WithCancel(ctx)
 	}
 	return context.WithDeadline(ctx, time.Now().Add(cmp.Or(w.Timeout, wire.DefaultTimeout)).Add(grace))
@@ -146,10 +146,10 @@ func exchange[Out any](ctx context.Context, c *Client, req request) (Out, error)
 	}
 	body, err := io.ReadAll(resp.Body)
 	if err != nil {
-		return out, c.noAnswer(err)
+		return out, c.noAnswerError(err)
 	}
 	if json.Unmarshal(body, &out) != nil {
-		return out, c.notTheAPI(resp)
+		return out, c.notAPIError(resp)
 	}
 	return out, nil
 }
@@ -168,10 +168,10 @@ func (c *Client) send(ctx context.Context, req request) (*http.Response, error) 
 	for name, values := range req.header {
 		r.Header[name] = values
 	}
-	// A node never redirects, and the token must not follow whatever does.
+	// A node never redirects, and the token must not follow a redirect from anything else.
 	resp, err := c.transport.RoundTrip(r)
 	if err != nil {
-		return nil, c.noAnswer(err)
+		return nil, c.noAnswerError(err)
 	}
 	if resp.StatusCode/100 == 2 {
 		return resp, nil
@@ -179,12 +179,12 @@ func (c *Client) send(ctx context.Context, req request) (*http.Response, error) 
 	defer func() { _ = resp.Body.Close() }()
 	var body wire.ErrorBody
 	if json.NewDecoder(io.LimitReader(resp.Body, maxErrorBody)).Decode(&body) != nil || body.Error.Code == "" {
-		return nil, c.notTheAPI(resp)
+		return nil, c.notAPIError(resp)
 	}
 	return nil, refusal(body.Error)
 }
 
-// segment escapes a name for a path, in which "." and ".." would be steps and not names.
+// segment escapes a name for a path, in which "." and ".." would mean this folder and its parent.
 func segment(name string) string {
 	if name == "." || name == ".." {
 		return strings.Repeat("%2E", len(name))

@@ -25,7 +25,7 @@ func (c *Client) CreateJoinToken(ctx context.Context, req wire.NewJoinToken, tim
 
 // Drain moves every host off a node, and places no more there.
 func (c *Client) Drain(ctx context.Context, name string, wait Wait) (wire.Member, error) {
-	return change[wire.Member](ctx, c, post(nodePath(name)+"/drain").unhurried(), nil, wait)
+	return change[wire.Member](ctx, c, post(nodePath(name)+"/drain").withoutDefaultTimeout(), nil, wait)
 }
 
 // Undrain lets a node take hosts again.
@@ -64,7 +64,7 @@ func (c *Client) RemoveRegion(ctx context.Context, name string, abandon bool, ti
 
 // Migrate copies a region's data to an empty store, and switches to it.
 func (c *Client) Migrate(ctx context.Context, name string, req wire.Migrate, wait Wait) (wire.Region, error) {
-	return change[wire.Region](ctx, c, post(regionPath(name)+"/migration").unhurried(), req, wait)
+	return change[wire.Region](ctx, c, post(regionPath(name)+"/migration").withoutDefaultTimeout(), req, wait)
 }
 
 // CancelMigration gives up a region's change of store.

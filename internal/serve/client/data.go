@@ -13,7 +13,7 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-func longVerb(name, verb string) request { return hostVerb(name, verb).unhurried() }
+func longVerb(name, verb string) request { return hostVerb(name, verb).withoutDefaultTimeout() }
 
 // Evict stops a host and keeps its data only in the store.
 func (c *Client) Evict(ctx context.Context, name string, wait Wait) (wire.Host, error) {
@@ -79,7 +79,7 @@ func (c *Client) Export(ctx context.Context, name string, choice wire.PointChoic
 	bytes, badSize := strconv.ParseInt(resp.Header.Get(wire.HeaderFilesBytes), 10, 64)
 	if badTime != nil || badSize != nil {
 		_ = resp.Body.Close()
-		return nil, c.notTheAPI(resp)
+		return nil, c.notAPIError(resp)
 	}
 	return &Export{ReadCloser: download{resp.Body}, Point: resp.Header.Get(wire.HeaderPoint), Time: at, Bytes: bytes}, nil
 }

@@ -38,13 +38,13 @@ func (c *Client) Exec(ctx context.Context, name string, command wire.Exec, stdin
 	ctx, cancel := req.wait(ctx, Wait{Timeout: timeout})
 	defer cancel()
 	// net/http reports a lost connection only after its read of the body has returned.
-	resp, err := c.alone(func() { feed.CloseWithError(errConnectionClosed) }).send(ctx, req)
+	resp, err := c.singleUse(func() { feed.CloseWithError(errConnectionClosed) }).send(ctx, req)
 	if err != nil {
 		return wire.Exit{}, err
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.Header.Get("Content-Type") != mediaLines {
-		return wire.Exit{}, c.notTheAPI(resp)
+		return wire.Exit{}, c.notAPIError(resp)
 	}
 	return c.readFrames(resp.Body, stdout, stderr)
 }
@@ -58,7 +58,7 @@ func (c *Client) readFrames(answer io.Reader, stdout, stderr io.Writer) (wire.Ex
 		err := decoder.Decode(&frame)
 		switch {
 		case err != nil:
-			return wire.Exit{}, c.noAnswer(err)
+			return wire.Exit{}, c.noAnswerError(err)
 		case frame.Error != nil:
 			return wire.Exit{}, refusal(*frame.Error)
 		case frame.Exit != nil:
@@ -74,8 +74,8 @@ func (c *Client) readFrames(answer io.Reader, stdout, stderr io.Writer) (wire.Ex
 	}
 }
 
-// alone returns a client for one call, which calls closed when its connection is closed.
-func (c *Client) alone(closed func()) *Client {
+// singleUse returns a client for one call, which calls closed when its connection is closed.
+func (c *Client) singleUse(closed func()) *Client {
 	transport := c.transport.Clone()
 	transport.DisableKeepAlives = true
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {

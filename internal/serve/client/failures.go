@@ -21,12 +21,12 @@ var errNotTheAPI = errors.New("something else answered")
 
 func refusal(e wire.Error) error { return fault.New(fault.Code(e.Code), "%s", e.Message) }
 
-func (c *Client) noAnswer(err error) error {
+func (c *Client) noAnswerError(err error) error {
 	err = fmt.Errorf("%w at %s: %w", ErrNoAnswer, c.base, err)
 	if isDial(err) {
 		return fault.New(fault.Unavailable, "%w\nstart a node with \"torpor serve\", or set TORPOR_API to the URL of a running one", err)
 	}
-	if advice := adviceOnTLS(err); advice != "" {
+	if advice := tlsAdvice(err); advice != "" {
 		return fault.New(fault.Unavailable, "%w\n%s", err, advice)
 	}
 	code := fault.Unavailable
@@ -36,8 +36,8 @@ func (c *Client) noAnswer(err error) error {
 	return fault.New(code, "%w\ncheck that the node is running; a change may have been made all the same", err)
 }
 
-// adviceOnTLS is empty unless err is from a handshake, before which nothing is sent.
-func adviceOnTLS(err error) string {
+// tlsAdvice is empty unless err is from a handshake, before which nothing is sent.
+func tlsAdvice(err error) string {
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return "if the node's certificate is from a private authority, give that one's certificate with --ca-cert or TORPOR_CA_CERT"
 	}
@@ -50,7 +50,7 @@ func adviceOnTLS(err error) string {
 	return ""
 }
 
-func (c *Client) notTheAPI(resp *http.Response) error {
+func (c *Client) notAPIError(resp *http.Response) error {
 	advice := "TORPOR_API must name a node's --api port, not its --listen port"
 	if resp.StatusCode == http.StatusBadRequest && resp.TLS == nil {
 		advice += ", and start with https:// if the node has --api-tls-cert"

@@ -134,7 +134,7 @@ func (c *Client) Logs(ctx context.Context, name string, q wire.LogQuery, emit fu
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.Header.Get("Content-Type") != mediaLines {
-		return c.notTheAPI(resp)
+		return c.notAPIError(resp)
 	}
 	for decoder := json.NewDecoder(resp.Body); ; {
 		var line struct {
@@ -145,7 +145,7 @@ func (c *Client) Logs(ctx context.Context, name string, q wire.LogQuery, emit fu
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return c.noAnswer(err)
+			return c.noAnswerError(err)
 		case line.Error != nil:
 			return refusal(*line.Error)
 		}

@@ -34,7 +34,7 @@ func (c *Client) RetryRollout(ctx context.Context, app string, req wire.Retry, t
 
 // Rollback withdraws the build of an app's last rollout.
 func (c *Client) Rollback(ctx context.Context, app string, req wire.Rollback, wait Wait) (wire.RolledBack, error) {
-	return change[wire.RolledBack](ctx, c, post(rolloutPath(app)+"/rollback").unhurried(), req, wait)
+	return change[wire.RolledBack](ctx, c, post(rolloutPath(app)+"/rollback").withoutDefaultTimeout(), req, wait)
 }
 
 // Hold keeps an app's rollouts from one host.
@@ -42,7 +42,7 @@ func (c *Client) Hold(ctx context.Context, app string, req wire.HoldStep, timeou
 	return change[wire.Host](ctx, c, post(rolloutPath(app)+"/hold"), req, Wait{Timeout: timeout})
 }
 
-// Release lets an app's rollout reach a host that is held.
+// Release lets an app's rollout reach a host under a rollout hold.
 func (c *Client) Release(ctx context.Context, app string, req wire.ReleaseStep, wait Wait) (wire.Host, error) {
 	return change[wire.Host](ctx, c, post(rolloutPath(app)+"/release"), req, wait)
 }

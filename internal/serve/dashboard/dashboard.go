@@ -1,4 +1,4 @@
-// Package dashboard serves the files of the operator's dashboard. They hold no
+// Package dashboard serves the files of the operator's dashboard. They contain no
 // data: the page gets all of that from the API, with the token that it is given.
 package dashboard
 
@@ -51,7 +51,8 @@ func fileFor(r *http.Request) (name string, content []byte) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return "", nil
 	}
-	if name = strings.TrimPrefix(r.URL.Path, "/"); r.URL.Path == "/" {
+	name = strings.TrimPrefix(r.URL.Path, "/")
+	if r.URL.Path == "/" {
 		name = "assets/index.html"
 	}
 	content, _ = files.ReadFile(name) // the API says what is not found

@@ -28,7 +28,7 @@ type TokenList struct {
 type Token struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
-	// Account is the only one that the token reaches. With none it reaches all.
+	// Account is the only account that the token may use. Empty means all accounts.
 	Account string `json:"account,omitempty"`
 	// Role is read, deploy, hosts or admin.
 	Role      string    `json:"role"`
@@ -40,7 +40,7 @@ type Token struct {
 // Caller is the token that a call was made with.
 type Caller struct {
 	Token Token `json:"token"`
-	// Actions lists what it may do, as each route's x-torpor-action spells it.
+	// Actions lists what the token may do, as each route's x-torpor-action spells it.
 	Actions []string `json:"actions"`
 }
 

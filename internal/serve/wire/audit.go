@@ -5,7 +5,7 @@ import "time"
 // The results of an audited call that are not error codes.
 const (
 	ResultOK = "ok"
-	// ResultUnfinished is that of a call that still runs, or whose node died first.
+	// ResultUnfinished is the result of a call that still runs, or whose node died first.
 	ResultUnfinished = "unfinished"
 )
 

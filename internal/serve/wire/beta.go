@@ -20,7 +20,7 @@ type NewBeta struct {
 	Test string `json:"test,omitempty"`
 }
 
-// Beta is an app's most recent one.
+// Beta is an app's most recent trial of a build on chosen hosts.
 type Beta struct {
 	ID    string `json:"id"`
 	App   string `json:"app"`
@@ -30,7 +30,7 @@ type Beta struct {
 	Paused bool       `json:"paused"`
 	Plan   BetaPlan   `json:"plan"`
 	Hosts  []BetaHost `json:"hosts"`
-	// Host, Reason and Message say where and why it failed. Message may span lines, and ends with the last output.
+	// Host, Reason and Message say where and why the beta failed. Message may span lines, and ends with the last output.
 	Host      string    `json:"host,omitempty"`
 	Reason    string    `json:"reason,omitempty"`
 	Message   string    `json:"message,omitempty"`

@@ -21,23 +21,23 @@ type Member struct {
 	Reason string `json:"reason,omitempty"`
 	Leader bool   `json:"leader"`
 	Voter  bool   `json:"voter"`
-	// Address is that of the cluster port, and Listen that of the edge.
+	// Address is the cluster port's address, and Listen is the edge's.
 	Address string `json:"address"`
 	Listen  string `json:"listen,omitempty"`
 	Version string `json:"version"`
-	// Hosts counts the hosts that it holds, and Awake those with processes at its last renewal.
+	// Hosts counts the hosts whose holder the node is, and Awake those with processes at its last renewal.
 	Hosts     int  `json:"hosts"`
 	Awake     int  `json:"awake"`
 	Capacity  int  `json:"capacity"`
 	Draining  bool `json:"draining"`
 	StoreDown bool `json:"store_down"`
-	// Full is set if it has no room for another wake, and no idle host to put to sleep.
+	// Full is set if the node has no capacity for another wake, and no idle host to put to sleep.
 	Full bool `json:"full"`
 	// Lease is absent while the node has none: before its first renewal, and from its fence on.
 	Lease *Lease `json:"lease,omitempty"`
 }
 
-// Lease is a node's right to run hosts, as the log tells of it.
+// Lease is a node's permission to run hosts, as the Raft log records it.
 type Lease struct {
 	Renewals uint64 `json:"renewals"`
 	// AgeSeconds is the time since the last renewal, counted in the leader's batches, so it stands still without a quorum.
@@ -51,7 +51,7 @@ type NewJoinToken struct {
 	// Roles are those that the node may take. With none it may take any.
 	Roles  []string `json:"roles,omitempty"`
 	Region string   `json:"region,omitempty"`
-	// TTL is a span such as "1h", which is the default.
+	// TTL is a duration such as "1h", which is the default.
 	TTL string `json:"ttl,omitempty"`
 }
 

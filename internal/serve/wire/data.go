@@ -13,7 +13,7 @@ type Point struct {
 	Cause string `json:"cause"`
 }
 
-// PointList holds points, newest first.
+// PointList lists points, newest first.
 type PointList struct {
 	Points []Point `json:"points"`
 }
@@ -50,7 +50,7 @@ type Transfer struct {
 	Total  int64  `json:"total_bytes"`
 }
 
-// Replication is how a host's data stands with the store.
+// Replication says how much of a host's data the store has.
 type Replication struct {
 	// Point is the newest point known to be saved.
 	Point string `json:"point,omitempty"`

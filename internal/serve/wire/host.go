@@ -41,7 +41,7 @@ type Host struct {
 	// GivenUp is why the last move or restore was given up.
 	GivenUp string `json:"given_up,omitempty"`
 	Duties  []Duty `json:"duties,omitempty"`
-	// Lost names the last few nodes that were fenced while they held the host.
+	// Lost names the last few nodes that were fenced while they were the host's holder.
 	Lost    []string `json:"lost,omitempty"`
 	Stopped bool     `json:"stopped"`
 	Fenced  bool     `json:"fenced"`
@@ -71,7 +71,7 @@ type HostQuery struct {
 	Node string
 	// Search is a part of the host's name, or of an alias.
 	Search string
-	// State is a host's state, where asleep takes in stored. Problem is a host's problem, or AnyProblem.
+	// State is a host's state, where asleep includes stored. Problem is a host's problem, or AnyProblem.
 	State, Problem string
 	After          string
 	Limit          int
@@ -91,7 +91,7 @@ type CreateHost struct {
 	Node   string `json:"node,omitempty"`
 }
 
-// DeleteHost says which life of a hostname to delete.
+// DeleteHost says which incarnation of a hostname to delete.
 type DeleteHost struct {
 	Incarnation string // empty: the current one
 	Purge       bool
@@ -105,7 +105,7 @@ type Fence struct {
 	Owner      string `json:"owner,omitempty"`
 }
 
-// FenceRequest asks for a fence. With neither Exclusive nor Owner it takes over.
+// FenceRequest asks for a fence. With neither Exclusive nor Owner, the request takes over a lower fence.
 type FenceRequest struct {
 	Generation uint64 `json:"generation"`
 	Exclusive  bool   `json:"exclusive,omitempty"`

@@ -2,7 +2,7 @@ package wire
 
 import "time"
 
-// Maintenance is the cluster's policy for the watchdog and for planned work. Spans are times such as "1h".
+// Maintenance is the cluster's policy for the watchdog and for planned work. Durations are written as text, such as "1h".
 type Maintenance struct {
 	Enabled bool `json:"enabled"`
 	// With no windows, any time will do.
@@ -25,7 +25,7 @@ type Maintenance struct {
 	Closes *time.Time `json:"closes,omitempty"`
 }
 
-// MaintenanceChange changes the fields of Maintenance that it has.
+// MaintenanceChange changes only the fields of Maintenance that are set.
 type MaintenanceChange struct {
 	Enabled       *bool     `json:"enabled,omitempty"`
 	Windows       *[]string `json:"windows,omitempty"`

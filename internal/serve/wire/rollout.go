@@ -12,16 +12,16 @@ type Rollout struct {
 	// State is trying (on the canary), swapping (the other awake hosts), done, failed, rolling-back or rolled-back.
 	State  string `json:"state"`
 	Paused bool   `json:"paused"`
-	// Canary is set while one is being tried.
+	// Canary is set while the build is being tried on that host.
 	Canary string `json:"canary,omitempty"`
 	// Swapped counts the hosts on which the build has passed, and Skipped those
-	// that could not try it. Sleepers are in no count.
+	// that could not try it. Sleeping hosts are not counted.
 	Swapped  int `json:"swapped"`
 	Skipped  int `json:"skipped"`
 	Queued   int `json:"queued"`
 	Running  int `json:"running"`
 	Settling int `json:"settling"`
-	// Parked counts those of the queued that wait for a release, or for the end of a beta. The rollout is done without them.
+	// Parked counts the queued hosts that wait for a release, or for the end of a beta. The rollout is done without them.
 	Parked int `json:"parked"`
 	// NewHost is the incarnation of the host that this deploy created, if any.
 	NewHost string `json:"new_host,omitempty"`
@@ -117,14 +117,14 @@ type Rollback struct {
 type RolledBack struct {
 	From string `json:"from"`
 	To   string `json:"to"`
-	// Hosts holds those that had the withdrawn build's data.
+	// Hosts lists the hosts that had the withdrawn build's data.
 	Hosts []HostRollback `json:"hosts"`
 }
 
 // HostRollback is one host in a rollback.
 type HostRollback struct {
 	Name string `json:"name"`
-	// Point is what with-data restores. Without one, that leaves the host held.
+	// Point is what with-data restores. Without a point, the host stays bound to the withdrawn build.
 	Point string `json:"point,omitempty"`
 	// TookWrites is set if the data has changed since clients were admitted to the build. With-data sets those writes aside.
 	TookWrites bool `json:"took_writes"`
@@ -169,14 +169,14 @@ type Operation struct {
 	Action string `json:"action"`
 	// State is waiting, running, awaiting-health, done, failed or cancelled.
 	State string `json:"state"`
-	// Sources holds beta, campaign, watchdog or maintenance, or manual for an operator's own.
+	// Sources lists beta, campaign, watchdog or maintenance, or manual for an operator's own.
 	Sources []string `json:"sources"`
 	// Cause is the watchdog's incident (health, drift) or else the maintenance job (by-hand, periodic, update).
 	Cause string `json:"cause,omitempty"`
 	Rank  int    `json:"rank"`
 	// Blocker is null unless the operation waits for something.
 	Blocker *Blocker `json:"blocker"`
-	// Reason is a word that says why it failed or was cancelled.
+	// Reason is a word that says why the operation failed or was cancelled.
 	Reason    string     `json:"reason,omitempty"`
 	Message   string     `json:"message,omitempty"`
 	CreatedAt time.Time  `json:"created_at"`
@@ -187,7 +187,7 @@ type Operation struct {
 type Blocker struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
-	// Clears is true if it goes away without an operator.
+	// Clears is true if the blocker goes away without an operator.
 	Clears bool `json:"clears"`
 	// Label names what blocks, and Link is its path in the API.
 	Label string `json:"label"`

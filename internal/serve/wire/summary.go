@@ -7,20 +7,20 @@ const AnyProblem = "any"
 
 // Summary counts the hosts that the caller reaches.
 type Summary struct {
-	// Time is that of the node which answers. Without a Quorum, that node goes by what it last heard.
+	// Time is the clock of the node that answers. Without a Quorum, the counts are from the last state that the node received.
 	Time   time.Time `json:"time"`
 	Quorum bool      `json:"quorum"`
 	Hosts  int       `json:"hosts"`
 	// States counts the hosts by state, with stored as asleep.
 	States map[string]int `json:"states"`
-	// Problems has the most widespread first.
+	// Problems is sorted with the most widespread first.
 	Problems []Problem    `json:"problems"`
 	Apps     []AppSummary `json:"apps"`
-	// Wakes has the latest that passed their probe, newest first. A node forgets its own when it stops.
+	// Wakes lists the latest wakes that passed their probe, newest first. A node forgets its own when it stops.
 	Wakes []Wake `json:"wakes"`
 }
 
-// Problem is the hosts that have the same one.
+// Problem counts the hosts that have the same problem.
 type Problem struct {
 	Problem string `json:"problem"`
 	Hosts   int    `json:"hosts"`
@@ -54,7 +54,7 @@ type Event struct {
 	Time time.Time `json:"time"`
 	// Kind is wake, stop, swap, failure or note.
 	Kind string `json:"kind"`
-	// Text is for people, and may span lines. That of a failure ends with the app's last output.
+	// Text is for people, and may span lines. A failure's text ends with the app's last output.
 	Text string `json:"text"`
 	// Seconds is how long a wake took.
 	Seconds float64 `json:"seconds,omitempty"`

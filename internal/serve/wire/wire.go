@@ -1,4 +1,4 @@
-// Package wire holds the JSON that the HTTP API and the CLI speak.
+// Package wire defines the JSON that the HTTP API and the CLI speak.
 package wire
 
 // ErrorBody is the body of every failed call, and of a failed command under --json.
@@ -19,7 +19,7 @@ type Node struct {
 	Roles      []string `json:"roles"`
 	Enrollment uint64   `json:"enrollment"`
 	Version    string   `json:"version"`
-	// Listen is the edge's address, as host:port. A node that is no edge gives that of one which is.
+	// Listen is the edge's address, as host:port. A node that is no edge gives another edge's address.
 	Listen string `json:"listen"`
 	// Containment is cgroup or process-group.
 	Containment string `json:"containment"`

@@ -74,7 +74,7 @@ export function histogram(times) {
     const value = places.filter((place) => place === i).length;
     return { value, title: `${count(value, "wake")} of ${edge(i / buckets)} to ${edge((i + 1) / buckets)}` };
   });
-  // The finest round marks of which a phone has room for all.
+  // The finest round tick marks that all fit on a phone's screen.
   const marks = [[1, 2, 5], [1, 3], [1]].map((steps) => [1e-4, 1e-3, 0.01, 0.1, 1, 10, 100]
     .flatMap((power) => steps.map((step) => ({ at: along(step * power), text: span(step * power) })))
     .filter(({ at }) => at >= 0 && at <= 1));

@@ -36,7 +36,7 @@ export const build = (id) => id && h("code", { title: id }, shortID(id));
 /** @param {string} time */
 export const when = (time) => h("time", { datetime: time, title: moment(time) }, relative(time));
 
-/** Text that may span lines and hold an app's output. @param {string | undefined} text */
+/** Text that may span lines and contain an app's output. @param {string | undefined} text */
 export const output = (text) => text && h("pre.output", {}, text);
 
 /** @param {Child} title @param {Child} aside @param {Children} children */

@@ -19,7 +19,7 @@ export function signIn(complaint) {
       [busy, complaint] = [true, ""];
       draw();
       try {
-        // A header cannot hold other characters, and no token has them.
+        // A header cannot contain other characters, and no token has them.
         if (!/^[!-~]+$/.test(token)) throw new api.Failure("unauthorized", UNKNOWN);
         signedIn(session.begin(token, await api.caller(token)));
       } catch (error) {

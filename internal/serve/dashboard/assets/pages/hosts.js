@@ -1,4 +1,4 @@
-// The list of hosts. The node searches, filters and pages, so the browser holds one page whatever the cluster's size.
+// The list of hosts. The node searches, filters and pages, so the browser keeps one page whatever the cluster's size.
 
 import * as api from "../api.js";
 import { fieldOf, h } from "../dom.js";

@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// lastWords is how long a call whose context has ended may take to say so.
-const lastWords = 5 * time.Second
+// finalWriteTimeout is how long a call may still write, to report its error, after its context has ended.
+const finalWriteTimeout = 5 * time.Second
 
-// whenDone runs unblock if ctx ends before the result is called, and never
+// whenDone runs unblock if ctx ends before release is called, and never
 // after. A context alone does not end a read or write of a stalled connection.
 func whenDone(ctx context.Context, unblock func()) (release func()) {
 	ran := make(chan struct{})
@@ -29,5 +29,5 @@ func (x *exchange) stopReading() {
 }
 
 func (x *exchange) stopWriting() {
-	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(lastWords)) // likewise
+	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(finalWriteTimeout)) // it fails only on a closed connection
 }

@@ -11,8 +11,8 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// parseMoment reads a time, or a span before now. A time without a zone is in now's.
-func parseMoment(text string, now time.Time) (time.Time, error) {
+// parseTime reads a time, or a duration before now. A time without a zone is in the zone of now.
+func parseTime(text string, now time.Time) (time.Time, error) {
 	text = trim(text)
 	if span, err := config.ParseDuration(strings.TrimSuffix(text, "ago")); err == nil {
 		return now.Add(-span), nil
@@ -29,13 +29,13 @@ func parseMoment(text string, now time.Time) (time.Time, error) {
 	return time.Time{}, errors.New(`write a time such as 2030-01-02T15:04:05Z, a local time such as "2030-01-02 15:04", or a span such as "10m ago"`)
 }
 
-type momentFlag struct{ at **time.Time }
+type timeFlag struct{ at **time.Time }
 
-func (momentFlag) String() string { return "" }
-func (momentFlag) Type() string   { return "time" }
+func (timeFlag) String() string { return "" }
+func (timeFlag) Type() string   { return "time" }
 
-func (m momentFlag) Set(text string) error {
-	at, err := parseMoment(text, time.Now())
+func (m timeFlag) Set(text string) error {
+	at, err := parseTime(text, time.Now())
 	if err == nil {
 		*m.at = &at
 	}
@@ -44,7 +44,7 @@ func (m momentFlag) Set(text string) error {
 
 // choiceFlags adds --at and --point, which exclude each other.
 func choiceFlags(cmd *cobra.Command, choice *wire.PointChoice) {
-	cmd.Flags().Var(momentFlag{&choice.At}, "at", "use the newest point at or before `TIME`: RFC 3339, a local \"2030-01-02 15:04\", or \"10m ago\"")
+	cmd.Flags().Var(timeFlag{&choice.At}, "at", "use the newest point at or before `TIME`: RFC 3339, a local \"2030-01-02 15:04\", or \"10m ago\"")
 	textVar(cmd, &choice.Point, "point", "use the point `ID`, from \"torpor host points\"")
 	checkArgs := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {

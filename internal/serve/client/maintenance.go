@@ -37,7 +37,7 @@ func (c *Client) PromoteBeta(ctx context.Context, app string, timeout time.Durat
 
 // CancelBeta takes a beta's hosts back from its build.
 func (c *Client) CancelBeta(ctx context.Context, app string, req wire.CancelBeta, wait Wait) (wire.Beta, error) {
-	return change[wire.Beta](ctx, c, post(betaPath(app)+"/cancel").unhurried(), req, wait)
+	return change[wire.Beta](ctx, c, post(betaPath(app)+"/cancel").withoutDefaultTimeout(), req, wait)
 }
 
 // Maintenance returns the cluster's policy.
@@ -52,5 +52,5 @@ func (c *Client) SetMaintenance(ctx context.Context, req wire.MaintenanceChange,
 
 // RunMaintenance queues jobs.
 func (c *Client) RunMaintenance(ctx context.Context, req wire.MaintenanceRun, wait Wait) (wire.MaintenanceJobs, error) {
-	return change[wire.MaintenanceJobs](ctx, c, post("/v1/maintenance/run").unhurried(), req, wait)
+	return change[wire.MaintenanceJobs](ctx, c, post("/v1/maintenance/run").withoutDefaultTimeout(), req, wait)
 }

@@ -8,14 +8,14 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// Upkeep is the part of a Backend that deals with betas and maintenance.
-type Upkeep interface {
+// Maintainer is the part of a Backend that deals with betas and maintenance.
+type Maintainer interface {
 	// StartBeta and PromoteBeta return at once, as Deploy does.
 	StartBeta(ctx context.Context, app string, req wire.NewBeta) (wire.Beta, error)
 	Beta(ctx context.Context, app string) (wire.Beta, error)
 	PauseBeta(ctx context.Context, app string, paused bool) (wire.Beta, error)
 	PromoteBeta(ctx context.Context, app string) (wire.Rollout, error)
-	// CancelBeta waits until every host has gone back or is known to be held.
+	// CancelBeta waits until every host has gone back or is known to be bound to the build.
 	CancelBeta(ctx context.Context, app string, req wire.CancelBeta, detach bool) (wire.Beta, error)
 	Maintenance(ctx context.Context) (wire.Maintenance, error)
 	SetMaintenance(ctx context.Context, req wire.MaintenanceChange) (wire.Maintenance, error)
@@ -39,7 +39,7 @@ type runMaintenanceInput struct {
 	Request wire.MaintenanceRun `body:"json"`
 }
 
-func upkeepRoutes(b Upkeep) []endpoint {
+func maintenanceRoutes(b Maintainer) []endpoint {
 	pause := func(verb, summary string, paused bool) endpoint {
 		return call("POST /v1/apps/{app}/beta/"+verb, verb+"Beta", summary,
 			func(ctx context.Context, in appPath) (wire.Beta, error) { return b.PauseBeta(ctx, in.App, paused) }).

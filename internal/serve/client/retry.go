@@ -9,36 +9,38 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/wait"
 	"torpor/internal/serve/wire"
 )
 
 const (
-	// repeatFor outlasts an election.
-	repeatFor   = 10 * time.Second
-	repeatPause = 200 * time.Millisecond
+	// retryTimeout outlasts an election.
+	retryTimeout = 10 * time.Second
+	retryPause   = 200 * time.Millisecond
 )
 
-// CreateHostOnce creates a host though the leader dies meanwhile: it repeats
-// the call with one idempotency key, so that it is not refused by its own first try.
+// CreateHostOnce creates a host even if the leader dies meanwhile. Every attempt has
+// the same idempotency key, so a retry is not refused because an earlier attempt succeeded.
 func (c *Client) CreateHostOnce(ctx context.Context, req wire.CreateHost, timeout time.Duration) (wire.Host, error) {
 	key, since, interrupted := rand.Text(), time.Now(), false
 	deadline := since.Add(cmp.Or(timeout, wire.DefaultTimeout))
 	for {
 		host, err := c.CreateHost(ctx, req, key, timeout)
 		code := fault.CodeOf(err)
-		if code != fault.Unavailable && code != fault.NoQuorum || !interrupted && foundNoNode(err) {
+		transient := code == fault.Unavailable || code == fault.NoQuorum
+		wrongAddress := !interrupted && foundNoNode(err)
+		if !transient || wrongAddress {
 			return host, err
 		}
 		// A node that answers no-quorum has waited for a leader already, and that time counts.
 		if code == fault.Unavailable && !interrupted {
 			since, interrupted = time.Now(), true
 		}
-		select {
-		case <-time.After(repeatPause):
-		case <-ctx.Done():
-			return host, ctx.Err()
+		if err := wait.Sleep(ctx, retryPause); err != nil {
+			return host, err
 		}
-		if timeout = time.Until(deadline).Round(time.Millisecond); timeout > 0 && time.Since(since) < repeatFor {
+		timeout = time.Until(deadline).Round(time.Millisecond)
+		if timeout > 0 && time.Since(since) < retryTimeout {
 			continue
 		}
 		if interrupted {
@@ -50,5 +52,5 @@ func (c *Client) CreateHostOnce(ctx context.Context, req wire.CreateHost, timeou
 
 // foundNoNode reports whether a call failed as it does at a wrong address.
 func foundNoNode(err error) bool {
-	return isDial(err) || adviceOnTLS(err) != "" || errors.Is(err, errNotTheAPI)
+	return isDial(err) || tlsAdvice(err) != "" || errors.Is(err, errNotTheAPI)
 }
