@@ -35,8 +35,8 @@ func (b notebook) write(text string) {
 	b.upload(records, "file", text).Is(b.t, http.StatusOK)
 }
 
-// holds checks that the notes are exactly texts, in order.
-func (b notebook) holds(texts ...string) {
+// hasNotes checks that the notes are exactly texts, in order.
+func (b notebook) hasNotes(texts ...string) {
 	b.t.Helper()
 	var got []string
 	for _, note := range rig.Decode[noteList](b.t, b.page(records+"?sort=@rowid")).Items {
@@ -61,7 +61,7 @@ func TestPocketBaseRestoresItsOwnBackupAndLaterWritesAreSaved(t *testing.T) {
 		b.write("kept")
 		b.post("/api/backups", `{"name": "own.zip"}`).Is(t, http.StatusNoContent)
 		b.write("undone")
-		b.holds("kept", "undone")
+		b.hasNotes("kept", "undone")
 
 		before := n.Processes(notesHost)
 		rig.Equal(t, "processes before the restore", len(before), 1)
@@ -75,7 +75,7 @@ func TestPocketBaseRestoresItsOwnBackupAndLaterWritesAreSaved(t *testing.T) {
 		})
 		rig.Equal(t, "the processes after the restore", fmt.Sprint(n.Processes(notesHost)), fmt.Sprint(before))
 
-		b.outlivesItsFolder(b.write, func(texts ...string) { b.holds(append([]string{"kept"}, texts...)...) })
+		b.outlivesItsFolder(b.write, func(texts ...string) { b.hasNotes(append([]string{"kept"}, texts...)...) })
 		rig.Contains(t, b.page("/api/backups"), "own.zip")
 	})
 }

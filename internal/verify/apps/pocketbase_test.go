@@ -17,7 +17,7 @@ const (
 	records   = "/api/collections/notes/records"
 )
 
-// pocketBase holds the fields that the test reads, from any of PocketBase's answers.
+// pocketBase has the fields that the test reads, from any of PocketBase's answers.
 type pocketBase struct {
 	ID, Token, Text, ClientID, Action string
 	Record                            struct{ Text string }

@@ -37,12 +37,13 @@ func TestCheckpointByTheAppBesideTheSameWithNoTorpor(t *testing.T) {
 			for range rows - 1 {
 				post("/rows").Is(t, http.StatusOK)
 			}
-			rig.Await(t, "replication to hold the database", ready)
+			rig.Await(t, "replication to attach the database", ready)
 			post("/rows").Is(t, http.StatusOK)
 			began := time.Now()
 			busy := post("/checkpoint").Is(t, http.StatusOK).Body
 			took := time.Since(began)
-			if made[name]++; busy != "0" {
+			made[name]++
+			if busy != "0" {
 				gaveUp[name]++
 			}
 			return took

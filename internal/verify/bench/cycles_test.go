@@ -50,13 +50,13 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 	}
 
 	// Over 8,000 cycles, these allow 64 bytes of heap and 8 of disk each. Resident memory swings with the collector.
-	const heapSlack, residentSlack, diskSlack, passing = 512 * kilobyte, 8 * megabyte, 64 * kilobyte, 2
+	const heapSlack, residentSlack, diskSlack, transient = 512 * kilobyte, 8 * megabyte, 64 * kilobyte, 2
 	first, last := readings[0], readings[stages-1]
 	for what, grown := range map[string]bool{
 		"the live heap":          last.heap > first.heap+heapSlack,
 		"resident memory":        last.resident() > first.resident()+residentSlack,
-		"the goroutines":         last.goroutines > first.goroutines+passing,
-		"the descriptors":        last.descriptors > first.descriptors+passing,
+		"the goroutines":         last.goroutines > first.goroutines+transient,
+		"the descriptors":        last.descriptors > first.descriptors+transient,
 		"the cgroups":            last.cgroups > first.cgroups,
 		"the files":              last.files > first.files,
 		"the disk, without logs": last.others > first.others+diskSlack,

@@ -68,7 +68,7 @@ func TestFailoverHoldsRequestsForSeconds(t *testing.T) {
 
 func timeFailover(t *testing.T, size int, signal string, leads bool) time.Duration {
 	// The leader fences only for a worker that it has seen renew through a whole lease.
-	const settle, sendEvery = 4 * time.Second, 100 * time.Millisecond
+	const warmUp, sendEvery = 4 * time.Second, 100 * time.Millisecond
 	c := trio(t, size)
 	leader := c.Leader(c.Up())
 	holder := leader
@@ -78,7 +78,7 @@ func timeFailover(t *testing.T, size int, signal string, leads bool) time.Durati
 	edge := other(c, leader, holder)
 	edge.Run("host", "move", travelling, "--node", holder.Name)
 	// The failure falls anywhere between two renewals.
-	time.Sleep(settle + rand.N(time.Second))
+	time.Sleep(warmUp + rand.N(time.Second))
 	edge.Post(travelling, "/rows", "").Is(t, http.StatusOK)
 
 	began := time.Now()

@@ -52,7 +52,8 @@ func share(t *testing.T, callers, first, end int, work func(i int) error) time.D
 			}
 		})
 	}
-	if working.Wait(); t.Failed() {
+	working.Wait()
+	if t.Failed() {
 		t.FailNow()
 	}
 	return time.Since(began)
@@ -89,7 +90,7 @@ func cycle(n *rig.Node, host string) error {
 	return putToSleep(n, host)
 }
 
-// footprint is what a daemon holds. Sizes are in bytes.
+// footprint is what a daemon uses. Sizes are in bytes.
 type footprint struct {
 	// anonymous and mapped are resident, and logMapped is the part of the latter that is the Raft log.
 	heap, anonymous, mapped, logMapped float64
@@ -100,7 +101,7 @@ type footprint struct {
 func (n weighed) weigh() footprint {
 	n.CloseIdleConnections()
 	var f footprint
-	rig.Await(n.t, "the daemon's goroutines and descriptors to settle", func() bool {
+	rig.Await(n.t, "the daemon's goroutines and descriptors to stop changing", func() bool {
 		before := f
 		time.Sleep(100 * time.Millisecond)
 		f.goroutines, f.descriptors = n.Metric("go_goroutines"), n.Metric("process_open_fds")

@@ -31,7 +31,7 @@ func TestLosingANodeOfSleepersDelaysTheFirstNoMore(t *testing.T) {
 
 func timeLoss(t *testing.T, hosts int) time.Duration {
 	// The leader fences only for a worker that it has seen renew through a whole lease.
-	const settle = 4 * time.Second
+	const warmUp = 4 * time.Second
 	c := rig.Found(t, rig.Options{Binary: rig.Release(t)}, "n1", "control,worker,edge")
 	edge, wanted := c.Nodes[0], tenant(0)
 	edge.Deploy(workApp(t, "app"), wanted)
@@ -41,7 +41,7 @@ func timeLoss(t *testing.T, hosts int) time.Duration {
 	rig.Must(t, putToSleep(edge, wanted))
 	createTenants(t, edge, holder.Name, 1, hosts)
 	rig.Equal(t, "hosts on the node", edge.Member(holder.Name).Hosts, hosts)
-	time.Sleep(settle - time.Since(joined))
+	time.Sleep(warmUp - time.Since(joined))
 
 	// The wait for the lease depends on when it was last renewed, so both sides fail just after a renewal.
 	const applied = "torpor_raft_applied_index"

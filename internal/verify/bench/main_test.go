@@ -2,7 +2,7 @@
 
 // Package bench measures the release binary beside a baseline, one benchmark a
 // file. They are written as tests, because each interleaves its own rounds and
-// holds the result to a target.
+// compares the result with a target.
 package bench
 
 import (

@@ -26,7 +26,7 @@ func TestSleepersCostNextToNothing(t *testing.T) {
 		createTenants(t, n.Node, "", 1, fewSleepers)
 	}
 	for hosts, size := fewSleepers, 1000; size <= *mostSleepers; hosts, size = size, size*10 {
-		// The targets are for the largest size. At the others, what any busy daemon holds outweighs the hosts.
+		// The targets are for the largest size. At the others, what any busy daemon uses outweighs the hosts.
 		missAtSize := func(format string, args ...any) {
 			if size*10 > *mostSleepers {
 				miss("with %d sleepers, %s", size, fmt.Sprintf(format, args...))
@@ -99,7 +99,8 @@ func compareSpeed(t *testing.T, few, crowd weighed, size int, miss func(string, 
 			return took
 		})
 		ratio := total[crowd.Node].Seconds() / total[few.Node].Seconds()
-		if fmt.Printf("All rounds together took %.2f times as long\n\n", ratio); ratio > target {
+		fmt.Printf("All rounds together took %.2f times as long\n\n", ratio)
+		if ratio > target {
 			miss("requests on %d connections take %.2f times as long as with %d; the target is %.1f", callers, ratio, fewSleepers, target)
 		}
 	}
@@ -109,12 +110,12 @@ func compareSpeed(t *testing.T, few, crowd weighed, size int, miss func(string, 
 
 // compareIdleness allows a thousandth of a core more, since both figures are near nothing.
 func compareIdleness(few, crowd weighed, size int, miss func(string, ...any)) {
-	const settle, allowance = 2 * time.Second, 0.1
+	const quietDown, allowance = 2 * time.Second, 0.1
 	span := 3 * time.Second
 	if size*10 > *mostSleepers {
 		span = 15 * time.Second
 	}
-	time.Sleep(settle)
+	time.Sleep(quietDown)
 	fewBefore, crowdBefore := few.cpu(), crowd.cpu()
 	time.Sleep(span)
 	small, large := 100*(few.cpu()-fewBefore).Seconds()/span.Seconds(), 100*(crowd.cpu()-crowdBefore).Seconds()/span.Seconds()

@@ -23,7 +23,8 @@ func TestWritersShareTheirTripsToASlowStore(t *testing.T) {
 
 	write := func() (reply rig.Reply) {
 		for range each {
-			if reply = n.Post(host, "/rows", ""); reply.Err != nil || reply.Status != http.StatusOK {
+			reply = n.Post(host, "/rows", "")
+			if reply.Err != nil || reply.Status != http.StatusOK {
 				break
 			}
 		}

@@ -57,7 +57,8 @@ func TestSigningInAndWhatEachTokenSees(t *testing.T) {
 		b.visit("/hosts/theirs.test")
 		b.sees("acme/shop")
 		b.reads("main button", role.buttons...)
-		if rig.Equal(t, "the host's page has a log", hasAny(b.text(), []string{"Follow"}), role.readsLogs); !role.readsLogs {
+		rig.Equal(t, "the host's page has a log", hasAny(b.text(), []string{"Follow"}), role.readsLogs)
+		if !role.readsLogs {
 			b.visit("/audit")
 			b.sees("does not reach this page")
 		}

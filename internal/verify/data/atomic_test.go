@@ -41,7 +41,7 @@ func (m mover) hasEveryItem(s site, when string) {
 	}
 	for item := range movers {
 		if !slices.Contains(found, "item"+strconv.Itoa(item)) {
-			s.t.Fatalf("%s, item%d is in neither of %v, which hold %v", when, item, m.places, found)
+			s.t.Fatalf("%s, item%d is in neither of %v, which contain %v", when, item, m.places, found)
 		}
 	}
 }

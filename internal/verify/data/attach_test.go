@@ -12,7 +12,7 @@ import (
 // Litestream from then on. A quick test would meet only the first of these, so
 // tests that care wait for the second, or run in both.
 
-// isAttached reports whether the daemon holds the database's shared memory open.
+// isAttached reports whether the daemon has the database's shared memory open.
 func (s site) isAttached(dir, db string) bool {
 	return s.n.Daemon().HasOpen(filepath.Join(dir, db+"-shm"))
 }
@@ -35,11 +35,11 @@ func attached(t *testing.T, n *rig.Node, app rig.App) site {
 	return s
 }
 
-// settler lets the databases that a test has made settle, in the way that its mode has them.
-type settler func(dbs ...string)
+// attachWaiter waits until replication treats the databases that a test has made as its mode requires.
+type attachWaiter func(dbs ...string)
 
 // inEachMode runs test for each way that an app opens, and the node saves, its databases.
-func inEachMode(t *testing.T, test func(t *testing.T, s site, settle settler)) {
+func inEachMode(t *testing.T, test func(t *testing.T, s site, awaitAttach attachWaiter)) {
 	t.Parallel()
 	for name, args := range map[string][]string{
 		"WAL, new":                       {"-journal=wal"},

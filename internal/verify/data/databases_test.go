@@ -55,15 +55,15 @@ func TestDatabasesThatAppearLaterAreSavedWhateverTheirNames(t *testing.T) {
 		"later.db", "a/b/c/d/e/deep.sqlite3", "no-extension", ".hidden", "photo.jpg", "with space & 'quotes'.db",
 		"naïve-日本語.db", "line\nbreak.db", "lonely-wal", strings.Repeat("n", 240),
 	}
-	inEachMode(t, func(t *testing.T, s site, settle settler) {
+	inEachMode(t, func(t *testing.T, s site, awaitAttach attachWaiter) {
 		var want []string
 		// The databases are new in the first life, and restored in the second.
 		for _, life := range []string{"first", "second"} {
 			for _, name := range names {
 				s.add(name, life+"1", life+"2")
 			}
-			// The last one is the newest, so when it has settled the others have had their turn.
-			settle(names[unattachable:]...)
+			// The last one is the newest, so when the wait for it ends the others have had their turn.
+			awaitAttach(names[unattachable:]...)
 			for _, name := range names {
 				s.add(name, life+"3")
 			}
@@ -95,12 +95,12 @@ func (s site) removeDatabase(db string) {
 }
 
 func TestADatabaseThatIsDeletedReplacedOrMovedWhileTheAppRunsStaysSo(t *testing.T) {
-	inEachMode(t, func(t *testing.T, s site, settle settler) {
+	inEachMode(t, func(t *testing.T, s site, awaitAttach attachWaiter) {
 		dbs := []string{"deleted.db", "remade.db", "replaced.db", "now-text.db", "old/moved.db", "swapped/live.db"}
 		for _, db := range dbs {
 			s.add(db, "old1", "old2")
 		}
-		settle(dbs...)
+		awaitAttach(dbs...)
 		for _, db := range dbs {
 			s.add(db, "old3")
 		}

@@ -87,7 +87,7 @@ func mount(t *testing.T, source, dir, kind string, flags uintptr, options string
 	unmount = func() {
 		if mounted {
 			mounted = false
-			// The node holds its store open, so only a lazy unmount succeeds.
+			// The node keeps its store open, so only a lazy unmount succeeds.
 			rig.Must(t, syscall.Unmount(dir, syscall.MNT_DETACH))
 		}
 	}
@@ -102,7 +102,8 @@ func files(t *testing.T, dir string) map[string]int64 {
 	rig.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			var info fs.FileInfo
-			if info, err = entry.Info(); err == nil {
+			info, err = entry.Info()
+			if err == nil {
 				sizes[path] = info.Size()
 			}
 		}

@@ -56,7 +56,7 @@ func TestALinkOutOfTheFolderIsSavedAsALinkAndNeverFollowed(t *testing.T) {
 	s.fs("symlink", "folder", outside)
 	s.fs("symlink", "file", outside+"/private")
 	if use := diskUse(t, s.stored()); use >= mib {
-		t.Fatalf("the store has %d bytes, so it holds the link's target", use)
+		t.Fatalf("the store has %d bytes, so it contains the link's target", use)
 	}
 	s.evict()
 	s.hasTree(map[string]string{"folder": "-> " + outside, "file": "-> " + outside + "/private"})
@@ -107,7 +107,7 @@ func TestExcludedPathsStayOnTheDiskAndOutOfTheStore(t *testing.T) {
 	}
 	s.add("cache/index.db", "row")
 	if use := diskUse(t, s.stored()); use >= mib {
-		t.Fatalf("the store has %d bytes, so it holds an excluded file", use)
+		t.Fatalf("the store has %d bytes, so it contains an excluded file", use)
 	}
 	s.sleep()
 	s.hasFile(excluded[0], noise(excluded[0], mib))

@@ -55,7 +55,8 @@ var channels = map[string]channel{
 		rig.Must(s.t, err)
 		s.t.Cleanup(func() { _ = conn.CloseNow() })
 		return func(row string) bool {
-			if err = conn.Write(ctx, websocket.MessageText, []byte(row)); err == nil {
+			err = conn.Write(ctx, websocket.MessageText, []byte(row))
+			if err == nil {
 				_, _, err = conn.Read(ctx)
 			}
 			if err != nil {

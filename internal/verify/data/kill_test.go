@@ -43,8 +43,10 @@ func (k *killer) strike(clients *crowd) {
 	}
 	s.crash()
 	clients.stop()
-	if k.rounds++; k.rounds%3 == 0 {
-		if k.wipes++; k.wipes%2 == 0 {
+	k.rounds++
+	if k.rounds%3 == 0 {
+		k.wipes++
+		if k.wipes%2 == 0 {
 			home = filepath.Join(home, "data")
 		}
 		rig.Must(s.t, rig.RemoveAll(home))

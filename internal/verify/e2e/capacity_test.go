@@ -36,9 +36,9 @@ func inParallel(count, clients int, work func(i int)) (done func() bool, wait fu
 }
 
 func TestTrafficAcrossTenTimesTheHostsThatFitFailsNoRequestAndLosesNoWrite(t *testing.T) {
-	// There are more clients than seats, so that wakes queue.
-	const hosts, seats, clients, behind = 200, 20, 24, 22
-	n := start(t, "--max-awake", fmt.Sprint(seats))
+	// There are more clients than slots, so that wakes queue.
+	const hosts, slots, clients, behind = 200, 20, 24, 22
+	n := start(t, "--max-awake", fmt.Sprint(slots))
 	name := func(i int) string { return fmt.Sprintf("h%d.localhost", i%hosts) }
 	crowd := rand.Text()
 	n.Deploy(rig.App{Env: []string{fmt.Sprintf("CROWD = %q", crowd)}}, name(0))
@@ -74,14 +74,15 @@ func TestTrafficAcrossTenTimesTheHostsThatFitFailsNoRequestAndLosesNoWrite(t *te
 	})
 	run(hosts, func(i int) {
 		rows := strings.Fields(succeeds("a read", n.Get(name(i), "/rows"), http.StatusOK))
-		if slices.Sort(rows); !slices.Equal(rows, []string{"a" + name(i), "b" + name(i)}) {
+		slices.Sort(rows)
+		if !slices.Equal(rows, []string{"a" + name(i), "b" + name(i)}) {
 			t.Errorf("%s has the rows %q", name(i), rows)
 		}
 	})
-	if most == 0 || most > seats {
-		t.Errorf("%d apps ran at once, with room for %d", most, seats)
+	if most == 0 || most > slots {
+		t.Errorf("%d apps ran at once, with room for %d", most, slots)
 	}
-	if displaced := n.Metric("torpor_hosts_displaced_total"); displaced < hosts-seats {
+	if displaced := n.Metric("torpor_hosts_displaced_total"); displaced < hosts-slots {
 		t.Errorf("only %v hosts were displaced", displaced)
 	}
 }
@@ -122,7 +123,7 @@ func TestTheLeastRecentlyUsedHostMakesRoomInMemory(t *testing.T) {
 	areAwake(t, n, ada, cyd)
 }
 
-// occupied fills a node's three seats: ada is busy, bob has a request in flight, and cyd is always on. dee sleeps.
+// occupied fills a node's three slots: ada is busy, bob has a request in flight, and cyd is always on. dee sleeps.
 func occupied(t *testing.T, flags ...string) (n *rig.Node, endRequest func()) {
 	t.Helper()
 	n = start(t, append(flags, "--max-awake", "3")...)

@@ -19,7 +19,7 @@ func TestADrainMovesAwakeHostsAndPassesSleepersOnUnwokenAndUncopied(t *testing.T
 	sleepers := []*site{w.sleeper("bob", a), w.sleeper("cyd", a), stopped}
 	describe := func() (text string) {
 		for _, s := range sleepers {
-			host := s.settled()
+			host := s.awaitSteady()
 			text += fmt.Sprintln(host.Epoch, hasCopy(b, host), w.via.Processes(s.name), stored(t, w.storeDir(), host))
 		}
 		return text
@@ -35,7 +35,7 @@ func TestADrainMovesAwakeHostsAndPassesSleepersOnUnwokenAndUncopied(t *testing.T
 	for _, s := range append(sleepers, busy, idle) {
 		s.isOn(b)
 		s.isWhole()
-		rig.Equal(t, "the drained node has a copy of "+s.name, hasCopy(a, s.settled()), false)
+		rig.Equal(t, "the drained node has a copy of "+s.name, hasCopy(a, s.awaitSteady()), false)
 	}
 	w.via.Refuses("unavailable", "host", "move", busy.name, "--node", "a")
 	rig.Contains(t, w.via.Refuses("conflict", "node", "drain", "b"), "no other node")

@@ -82,7 +82,7 @@ func TestAPartitionedHolderThatClientsReachNeverWritesBesideItsSuccessor(t *test
 	rig.Await(t, "the old holder to turn its clients away", func() bool { return s.try(a).Header.Get("Torpor-Reason") == "node-fenced" })
 
 	heal()
-	w.awaitState(a, "up") // without a quorum it could not settle its copy, and its shutdown would say so
+	w.awaitState(a, "up") // without a quorum it could not finish saving its copy, and its shutdown would say so
 	direct.stop()
 	relayed.stopUnharmed()
 	s.isOn(b)

@@ -41,7 +41,7 @@ type world struct {
 	t *testing.T
 	// via is the node whose API and edge the test uses.
 	via *rig.Node
-	// switches holds files named HOST@DAEMON'S-PID, each of which keeps that host from starting on that node.
+	// switches contains files named HOST@DAEMON'S-PID, each of which keeps that host from starting on that node.
 	switches string
 	// flags gives each node its own.
 	flags func(name string) []string

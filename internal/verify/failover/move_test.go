@@ -34,7 +34,7 @@ func TestMovesUnderLoadFailNoRequestWithinOrAcrossRegions(t *testing.T) {
 	for _, l := range loads {
 		l.stopUnharmed()
 	}
-	rig.Equal(t, "files left in the other region", len(stored(t, eu, s.settled())), 0)
+	rig.Equal(t, "files left in the other region", len(stored(t, eu, s.awaitSteady())), 0)
 	s.isWholeInTheStore()
 }
 
@@ -57,7 +57,7 @@ func TestAFailedProbeOnTheTargetRollsTheMoveBack(t *testing.T) {
 	l := s.load(w.via)
 	rig.Contains(t, w.via.Refuses("move-failed", "host", "move", s.name, "--node", "b"), "is on node a", "exited")
 	l.stopUnharmed()
-	host := s.settled()
+	host := s.awaitSteady()
 	rig.Equal(t, "the epoch", host.Epoch, epoch)
 	rig.Equal(t, "the target has a copy", hasCopy(b, host), false)
 	s.isOn(a)
@@ -83,8 +83,8 @@ func TestAMoveCanBeCancelledUntilItsCommit(t *testing.T) {
 		}
 		m.release()
 		held().Is(t, http.StatusOK)
-		host := m.settled()
-		rig.Await(t, "the target to keep a copy of "+m.name+" only if it holds it", func() bool { return hasCopy(b, host) == (want == b) })
+		host := m.awaitSteady()
+		rig.Await(t, "the target to keep a copy of "+m.name+" only if it is the holder", func() bool { return hasCopy(b, host) == (want == b) })
 		m.isWholeInTheStore()
 		m.isOn(want)
 	}

@@ -19,7 +19,8 @@ func runbook(t *testing.T) map[string][]step {
 	rig.Must(t, err)
 	steps, heading, inBlock := map[string][]step{}, "", false
 	for line := range strings.Lines(string(page)) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case strings.HasPrefix(line, "```"):
 			inBlock = !inBlock
 		case inBlock:
@@ -38,7 +39,7 @@ func runbook(t *testing.T) map[string][]step {
 // operator follows the runbook on a cluster.
 type operator struct {
 	*world
-	// bin holds the installed torpor, and home is the folder in which commands run.
+	// bin contains the installed torpor, and home is the folder in which commands run.
 	bin, home string
 	token     string
 	// said is what the commands of the last section printed.

@@ -44,7 +44,7 @@ func (w *world) holdMoves(leader, from, to *rig.Node, create func(string, *rig.N
 // of one, at every phase: with its neighbour, and with a node of another region.
 type crossroads struct {
 	*world
-	victim, neighbour, abroad *rig.Node
+	victim, neighbour, remote *rig.Node
 	stores                    map[string]string
 	moves                     []heldMove
 }
@@ -53,12 +53,12 @@ func newCrossroads(t *testing.T) crossroads {
 	t.Parallel()
 	w := found(t, front)
 	c := crossroads{world: w, stores: map[string]string{"default": w.storeDir(), "eu": w.addRegion()}}
-	c.victim, c.neighbour, c.abroad = w.join("victim", worker), w.join("near", worker), w.join("far", worker, "--region", "eu")
+	c.victim, c.neighbour, c.remote = w.join("victim", worker), w.join("near", worker), w.join("far", worker, "--region", "eu")
 	c.moves = slices.Concat(
 		w.holdMoves(w.via, c.victim, c.neighbour, w.create, "awake"), w.holdMoves(w.via, c.neighbour, c.victim, w.create, "awake"),
-		w.holdMoves(w.via, c.victim, c.abroad, w.create, "awake"), w.holdMoves(w.via, c.abroad, c.victim, w.create, "awake"),
+		w.holdMoves(w.via, c.victim, c.remote, w.create, "awake"), w.holdMoves(w.via, c.remote, c.victim, w.create, "awake"),
 		// Within a region a sleeper only changes hands, and has no landing.
-		w.holdMoves(w.via, c.victim, c.abroad, w.sleeper, "asleep"), w.holdMoves(w.via, c.abroad, c.victim, w.sleeper, "asleep"),
+		w.holdMoves(w.via, c.victim, c.remote, w.sleeper, "asleep"), w.holdMoves(w.via, c.remote, c.victim, w.sleeper, "asleep"),
 	)
 	return c
 }
@@ -79,7 +79,7 @@ func (c crossroads) ended(m heldMove, moved bool, heir *rig.Node) {
 	if want == c.victim {
 		want = heir
 	}
-	if why := m.settled().GivenUp; moved != (why == "") {
+	if why := m.awaitSteady().GivenUp; moved != (why == "") {
 		c.t.Errorf("%s: moved should be %t, and the reason for giving up is %q", m.name, moved, why)
 	}
 	m.isWhole()
@@ -90,14 +90,14 @@ func (c crossroads) ended(m heldMove, moved bool, heir *rig.Node) {
 func (c crossroads) isTidy() {
 	c.t.Helper()
 	for _, m := range c.moves {
-		host := m.settled()
+		host := m.awaitSteady()
 		for region, store := range c.stores {
 			if files := stored(c.t, store, host); (len(files) > 0) != (region == host.Region) {
 				c.t.Errorf("%s is in region %s, and the store of %s has %v", m.name, host.Region, region, files)
 			}
 		}
 		for _, n := range c.Nodes {
-			rig.Await(c.t, fmt.Sprintf("%s to have a copy of %s only if it holds it", n.Name, m.name), func() bool { return hasCopy(n, host) == (n.Name == host.Node) })
+			rig.Await(c.t, fmt.Sprintf("%s to have a copy of %s only if it is the holder", n.Name, m.name), func() bool { return hasCopy(n, host) == (n.Name == host.Node) })
 		}
 		rig.Equal(c.t, "processes of "+m.name, len(c.via.Processes(m.name)), 1)
 	}
@@ -127,7 +127,7 @@ func TestAMoveThatRunsIntoADeadNodeAtAnyPhaseLeavesTheHostWholeOnTheRightSide(t 
 		moved := m.from == c.victim && m.flipped() || m.phase == "committed"
 		if m.from == c.victim && m.phase == "cut" {
 			// The evidence was given, so the flip and the fence race.
-			moved = m.settled().GivenUp == ""
+			moved = m.awaitSteady().GivenUp == ""
 		}
 		c.ended(m, moved, c.neighbour)
 	}
@@ -142,7 +142,7 @@ func TestANodeThatRestartsAtAnyPhaseOfAMoveLeavesTheHostWholeOnOneSide(t *testin
 	c.release()
 
 	for _, m := range c.moves {
-		m.settled()
+		m.awaitSteady()
 		m.isWhole()
 	}
 	c.isTidy()
@@ -162,7 +162,7 @@ func TestTheNextLeaderFinishesMovesAtEveryPhase(t *testing.T) {
 		m.release()
 	}
 	for _, m := range moves {
-		rig.Equal(t, "why the move of "+m.name+" was given up", m.settled().GivenUp, "")
+		rig.Equal(t, "why the move of "+m.name+" was given up", m.awaitSteady().GivenUp, "")
 		m.isWhole()
 		m.isOn(to)
 	}

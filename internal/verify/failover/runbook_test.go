@@ -83,7 +83,7 @@ func TestTheRunbookBringsBackALostRegionWithItsStoreAndWithout(t *testing.T) {
 	o.follow(lostStore, nil)
 	shop.isWhole()
 	shop.isOn(o.via)
-	acme.settled()
+	acme.awaitSteady()
 }
 
 func TestTheRunbookDrainsAndUpgradesNodesUnderLoad(t *testing.T) {

@@ -19,7 +19,7 @@ type site struct {
 	sent atomic.Int64
 
 	mu sync.Mutex
-	// receipts holds the acknowledged rows, as "id|value".
+	// receipts lists the acknowledged rows, as "id|value".
 	receipts []string
 }
 
@@ -103,10 +103,10 @@ func (s *site) isOn(n *rig.Node) {
 	rig.Equal(s.w.t, "the node of "+s.name, s.show().Node, n.Name)
 }
 
-// settled waits until the host has no transition and is owed nothing.
-func (s *site) settled() wire.Host {
+// awaitSteady waits until the host has no transition and is owed nothing.
+func (s *site) awaitSteady() wire.Host {
 	s.w.t.Helper()
-	return s.w.via.AwaitHost(s.name, "settled", func(h wire.Host) bool { return h.Transition == "" && len(h.Duties) == 0 })
+	return s.w.via.AwaitHost(s.name, "steady", func(h wire.Host) bool { return h.Transition == "" && len(h.Duties) == 0 })
 }
 
 // load is clients that keep writing through one edge.
@@ -155,7 +155,8 @@ func (l *load) stop() {
 // stopUnharmed is stop for a load of which no request may have failed.
 func (l *load) stopUnharmed() {
 	l.s.w.t.Helper()
-	if l.stop(); l.failure.Load() != nil {
+	l.stop()
+	if l.failure.Load() != nil {
 		l.s.w.t.Fatalf("a request to %s failed: %v", l.s.name, l.failure.Load())
 	}
 }

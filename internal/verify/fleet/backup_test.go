@@ -112,12 +112,12 @@ func TestARecoveryFromACopyTakesOtherRegionsOnlyWhenToldTo(t *testing.T) {
 	deploy(c1)
 	eu1.Shutdown()
 	c1.Shutdown()
-	rebuild := func(flags ...string) rig.Result {
+	recoverCluster := func(flags ...string) rig.Result {
 		return rig.Prepare(t, rig.Options{}).Recover(append(flags, "--store", copyOf(t, c.Store), "--key", keyOf(t, c1))...)
 	}
-	rig.Contains(t, rebuild().Exits(t, 1).Stderr, "--skip-region eu", "--all-regions")
-	rebuild("--skip-region", "eu").Exits(t, 0)
+	rig.Contains(t, recoverCluster().Exits(t, 1).Stderr, "--skip-region eu", "--all-regions")
+	recoverCluster("--skip-region", "eu").Exits(t, 0)
 	rig.Equal(t, "a fence in the other region after a drill", exists(storeDir(other), "clusters"), false)
-	rebuild("--all-regions").Exits(t, 0)
+	recoverCluster("--all-regions").Exits(t, 0)
 	rig.Equal(t, "a fence in the other region after its takeover", exists(storeDir(other), "clusters"), true)
 }

@@ -45,7 +45,8 @@ func TestKillingTheLeaderAtEachStepOfCreateDeleteAndPurgeConverges(t *testing.T)
 			"delete": {"host", "delete", s.host, "--yes", "--detach"},
 			"purge":  {"host", "delete", s.host, "--yes", "--detach", "--purge"},
 		}[s.kind]
-		if steps[i].result = rig.Background(func() rig.Result { return w1.Try(args...) }); s.kind != "create" {
+		steps[i].result = rig.Background(func() rig.Result { return w1.Try(args...) })
+		if s.kind != "create" {
 			steps[i].result().Exits(t, 0)
 			w1.Refuses("taken", "host", "create", s.host, "--app", "app")
 		}
@@ -61,7 +62,8 @@ func TestKillingTheLeaderAtEachStepOfCreateDeleteAndPurgeConverges(t *testing.T)
 		release()
 	}
 	for _, s := range steps {
-		if s.result().Exits(t, 0); s.kind != "create" {
+		s.result().Exits(t, 0)
+		if s.kind != "create" {
 			awaitFree(t, w1, s.host)
 			rig.Equal(t, "processes of "+s.host, len(w1.Processes(s.host)), 0)
 			rig.Equal(t, "a local folder of "+s.host, exists(w1.Data, "hosts", s.incarnation), false)

@@ -101,7 +101,8 @@ func write(t *testing.T, host string, edges ...*rig.Node) *writer {
 			if !acknowledged(reply) {
 				return reply
 			}
-			if w.count.Add(1); w.stopped.Load() {
+			w.count.Add(1)
+			if w.stopped.Load() {
 				return reply
 			}
 		}
@@ -140,7 +141,7 @@ func storeDir(url string) string { return strings.TrimPrefix(url, "file://") }
 
 func newStore(t *testing.T) string { return "file://" + filepath.Join(rig.Dir(t), "store") }
 
-// filesWith lists the files under dir that hold any of the texts.
+// filesWith lists the files under dir that contain any of the texts.
 func filesWith(t *testing.T, dir string, texts ...string) (found []string) {
 	t.Helper()
 	rig.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {

@@ -58,8 +58,8 @@ func peerAs(t *testing.T, n *rig.Node) *mesh.Mesh {
 	return m
 }
 
-// knock returns a cluster port's answer to a client that trusts any server.
-func knock(t *testing.T, to *rig.Node, certs ...tls.Certificate) string {
+// handshake returns a cluster port's answer to a client that trusts any server.
+func handshake(t *testing.T, to *rig.Node, certs ...tls.Certificate) string {
 	t.Helper()
 	conn, err := tls.Dial("tcp", to.Peers, &tls.Config{InsecureSkipVerify: true, NextProtos: []string{string(mesh.Calls)}, Certificates: certs}) //nolint:gosec // the client is what is judged
 	rig.Must(t, err)
@@ -86,11 +86,11 @@ func TestTheClusterPortRefusesStrangersAndAWorkerThatOversteps(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
 
-	rig.Contains(t, knock(t, c1), "certificate required")
+	rig.Contains(t, handshake(t, c1), "certificate required")
 	stranger := rig.Start(t, rig.Options{})
 	foreign, err := tls.LoadX509KeyPair(filepath.Join(stranger.Data, "peers", "node.crt"), filepath.Join(stranger.Data, "peers", "node.key"))
 	rig.Must(t, err)
-	rig.Contains(t, knock(t, c1, foreign), "refusal", "another cluster")
+	rig.Contains(t, handshake(t, c1, foreign), "refusal", "another cluster")
 
 	worker, leader := peerAs(t, w1), idOf(t, c1)
 	_, err = worker.Dial(ctx, leader, mesh.Raft)
@@ -129,7 +129,8 @@ func TestTheClusterPortRefusesStrangersAndAWorkerThatOversteps(t *testing.T) {
 
 	c1.Run("node", "remove", "w1")
 	rig.Contains(t, w1.Fails(), "removed from the cluster")
-	if _, err = worker.Dial(ctx, leader, mesh.Calls); !errors.Is(err, mesh.ErrRemoved) {
+	_, err = worker.Dial(ctx, leader, mesh.Calls)
+	if !errors.Is(err, mesh.ErrRemoved) {
 		t.Errorf("a removed node's certificate got %v", err)
 	}
 	w1.Launch()

@@ -91,7 +91,9 @@ func (a Arena) Tar(plan string, mode uint16, modified int64) []byte {
 	for line := range strings.SplitSeq(plan, "\n") {
 		kind, rest, _ := strings.Cut(line, " ")
 		name, detail, _ := strings.Cut(rest, " ")
-		if climbs += strings.Count(rest, ".."); len(kind) != 1 || climbs > 1 || strings.HasPrefix(name, "/") || strings.HasPrefix(detail, "/") {
+		climbs += strings.Count(rest, "..")
+		absolute := strings.HasPrefix(name, "/") || strings.HasPrefix(detail, "/")
+		if len(kind) != 1 || climbs > 1 || absolute {
 			continue
 		}
 		header := tar.Header{Typeflag: kind[0], Name: strings.ReplaceAll(name, "$V", a.victim), Mode: int64(mode), ModTime: time.Unix(modified, 0)}

@@ -56,7 +56,7 @@ func TestEdgesShareOneOrderAnswerEachOthersChallengesAndServeWithoutAQuorum(t *t
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		rig.Must(t, err)
-		rig.Equal(t, file+" is sealed", bytes.HasPrefix(content, []byte("TRPS")) && !bytes.Contains(content, []byte("PRIVATE KEY")), true)
+		rig.Equal(t, file+" is encrypted", bytes.HasPrefix(content, []byte("TRPS")) && !bytes.Contains(content, []byte("PRIVATE KEY")), true)
 	}
 
 	c1.Kill()

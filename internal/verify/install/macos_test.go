@@ -56,7 +56,8 @@ func TestTheProgramForMacOSHasNoTypeErrorAndNoDaemon(t *testing.T) {
 	positions, checked := token.NewFileSet(), map[string]*types.Package{"unsafe": types.Unsafe}
 	for list := json.NewDecoder(bytes.NewReader(out)); list.More(); {
 		p := listed{checked: checked}
-		if rig.Must(t, list.Decode(&p)); checked[p.ImportPath] == nil {
+		rig.Must(t, list.Decode(&p))
+		if checked[p.ImportPath] == nil {
 			checked[p.ImportPath] = p.check(t, positions)
 		}
 	}

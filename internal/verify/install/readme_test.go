@@ -20,7 +20,7 @@ import (
 	"torpor/internal/verify/rig"
 )
 
-// readme holds the README's blocks of commands.
+// readme has the README's blocks of commands.
 type readme struct {
 	goInstall, unpack, demo, writeApp, serve, useApp, addMachines string
 }

@@ -59,7 +59,8 @@ func (a *app) use(name string, work func(*database) error) error {
 	db := a.open[name]
 	if db == nil {
 		var err error
-		if db, err = openDatabase(name); err != nil {
+		db, err = openDatabase(name)
+		if err != nil {
 			a.mu.Unlock()
 			return err
 		}
@@ -107,12 +108,13 @@ func (a *app) closeAll() error {
 	return err
 }
 
-// beginReader holds a read transaction on a second connection until endReader.
+// beginReader keeps a read transaction open on a second connection until endReader.
 func (a *app) beginReader(http.ResponseWriter, *http.Request) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var err error
-	if a.reader, err = openDatabase(mainDatabase); err != nil {
+	a.reader, err = openDatabase(mainDatabase)
+	if err != nil {
 		return err
 	}
 	_, err = a.reader.Exec(`BEGIN; SELECT count(*) FROM rows`)

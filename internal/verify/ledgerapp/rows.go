@@ -111,7 +111,8 @@ func (a *app) bump(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		if err = tx.QueryRow(`SELECT coalesce(max(id), 0) + 1 FROM rows`).Scan(&id); err == nil {
+		err = tx.QueryRow(`SELECT coalesce(max(id), 0) + 1 FROM rows`).Scan(&id)
+		if err == nil {
 			_, err = tx.Exec(`INSERT INTO rows VALUES (?, ?)`, id, rand.Text())
 		}
 		if err != nil {

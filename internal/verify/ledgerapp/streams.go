@@ -45,7 +45,8 @@ func (a *app) socket(w http.ResponseWriter, r *http.Request) error {
 	defer func() { _ = conn.CloseNow() }()
 	for err == nil {
 		var value []byte
-		if _, value, err = conn.Read(r.Context()); err == nil {
+		_, value, err = conn.Read(r.Context())
+		if err == nil {
 			_, err = a.insert(mainDatabase, string(value))
 		}
 		if err == nil {

@@ -14,11 +14,11 @@ import (
 
 const capBytes = 256 << 20
 
-// memoryCap holds a node, its apps and its commands to capBytes.
+// memoryCap limits a node, its apps and its commands to capBytes.
 type memoryCap struct {
 	// enter is the shell command that puts a process under the cap.
 	enter string
-	// peakFile is empty for a resource limit, which holds each process alone.
+	// peakFile is empty for a resource limit, which caps each process alone.
 	peakFile string
 }
 

@@ -38,7 +38,7 @@ func start(t *testing.T, flags ...string) *rig.Node {
 		n.Call(http.MethodGet, "/readyz", "").Is(t, http.StatusOK)
 		peak := c.peak(t, n)
 		t.Logf("the peak was %d of %d MiB", peak>>20, capBytes>>20)
-		// A cgroup at its cap may hold its peak a little below, by dropping cached pages.
+		// A cgroup at its cap may keep its peak a little below, by dropping cached pages.
 		if peak == 0 || peak > capBytes*9/10 {
 			t.Error("that is not below the cap")
 		}

@@ -52,7 +52,8 @@ func checkDashboard(t *testing.T, p prometheus) {
 		}
 		for _, target := range panel.Targets {
 			expr := variables.Replace(target.Expr)
-			if checkSelectors(t, p, panel.Title, expr); !p.hadData(expr) {
+			checkSelectors(t, p, panel.Title, expr)
+			if !p.hadData(expr) {
 				t.Errorf("the panel %q has no data from %s", panel.Title, expr)
 			}
 		}

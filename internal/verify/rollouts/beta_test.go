@@ -119,7 +119,7 @@ func TestCancellingABetaThatChangedTheSchemaHoldsItsHostUntilAnOperatorChooses(t
 			b := s.startBeta(release{version: "2", migrate: []string{addTable}}, ada)
 			s.add(ada, "new")
 			rig.Contains(t, s.Refuses("conflict", "beta", "cancel", "app"), ada, "--with-data", "--keep-data")
-			rig.Equal(t, "the build that holds it", s.Host(ada).HeldBy, b.Build)
+			rig.Equal(t, "the build that it is bound to", s.Host(ada).HeldBy, b.Build)
 			rig.Contains(t, s.Run("beta", "status", "app"), "cancelled", "held to the build")
 			s.serves(ada, "2")
 			s.add(ada, "held")
@@ -128,20 +128,20 @@ func TestCancellingABetaThatChangedTheSchemaHoldsItsHostUntilAnOperatorChooses(t
 			s.serves(ada, "1")
 			s.has(ada, "/rows", want.rows)
 			s.has(ada, "/tables", want.tables)
-			rig.Equal(t, "the build that holds it afterwards", s.Host(ada).HeldBy, "")
+			rig.Equal(t, "the build that it is bound to afterwards", s.Host(ada).HeldBy, "")
 		})
 	}
 }
 
 func TestABetaCanBeCancelledBeforeAndDuringItsSwapAndStartedAgain(t *testing.T) {
 	s := openWith(t, lone(t), "app", noted("1"), ada, bob)
-	check, endStream, pass := s.write(ada, bob), s.stream(ada), s.Failpoint("settling", bob)
+	check, endStream, resume := s.write(ada, bob), s.stream(ada), s.Failpoint("settling", bob)
 	s.startBeta(noted("2"), ada+","+bob, "--detach")
 	s.awaitOp(bob, "beta", "awaiting-health")
 	s.Run("beta", "cancel", "app")
 	endStream()
 	s.awaitEmptyQueue()
-	pass()
+	resume()
 	s.serves(bob, "1")
 	s.started(ada, "1")
 

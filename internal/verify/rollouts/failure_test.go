@@ -110,7 +110,7 @@ func TestAHostWhoseSchemaAFailedBuildChangedIsHeldUntilAnOperatorChooses(t *test
 			s.answerBadly(release{version: "2", migrate: []string{addTable}})
 			s.onlyTheCanary("too-many-errors", bob, pid)
 			held := s.Host(ada)
-			rig.Equal(t, "the build that holds it", held.HeldBy, s.report().Rollout.Build)
+			rig.Equal(t, "the build that it is bound to", held.HeldBy, s.report().Rollout.Build)
 			s.has(ada, "/rows", "old", "new")
 			s.Refuses("conflict", "host", "restart", ada)
 			rig.Equal(t, "its process", s.Host(ada).PID, held.PID)
@@ -124,7 +124,7 @@ func TestAHostWhoseSchemaAFailedBuildChangedIsHeldUntilAnOperatorChooses(t *test
 			rig.Contains(t, s.Refuses("conflict", "rollout", "rollback", "app"), ada, "repeat this with --with-data", "or with --keep-data")
 			s.Get(ada, "/").Refused(t, "held-down")
 			check(s)
-			rig.Equal(t, "the build that holds it afterwards", s.Host(ada).HeldBy, "")
+			rig.Equal(t, "the build that it is bound to afterwards", s.Host(ada).HeldBy, "")
 		})
 	}
 }
@@ -140,13 +140,13 @@ func TestACanaryIsJudgedByTheNewBuildsAnswersAloneAndNeverByTheirAbsence(t *test
 	for range 30 {
 		visit()
 	}
-	settle := s.Failpoint("settling", ada)
+	resume := s.Failpoint("settling", ada)
 	s.deploy(release{version: "2"}, "--detach")
 	s.awaitServing(ada, "2")
 	for range 30 {
 		visit()
 	}
-	settle()
+	resume()
 	s.ends(wire.RolloutDone)
 
 	for range 30 {

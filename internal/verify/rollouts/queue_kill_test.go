@@ -115,7 +115,8 @@ func TestALeaderKilledWithOperationsOfEverySourceInEveryStateLosesNoneAndRunsNon
 	spread.ends(wire.RolloutDone)
 	for _, p := range pairs {
 		host, rows := name(p.source, p.stage), []string{"old"}
-		if s.started(host, p.starts); p.starts == "1 2" {
+		s.started(host, p.starts)
+		if p.starts == "1 2" {
 			rows = append(rows, "migrated")
 		}
 		s.has(host, "/rows", rows...)

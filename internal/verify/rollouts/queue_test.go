@@ -9,7 +9,7 @@ import (
 	"torpor/internal/verify/rig"
 )
 
-func TestABetaACampaignARestartAndAJobOnOneHostRunInRankOrderAndEachWaitIsExplained(t *testing.T) {
+func TestABetaARolloutARestartAndAJobOnOneHostRunInRankOrderAndEachWaitIsExplained(t *testing.T) {
 	s := openWith(t, lone(t), "app", noted("1"), ada, bob)
 	check, endStream := s.write(ada), s.stream(ada)
 	s.startBeta(noted("2"), ada, "--detach")
@@ -18,11 +18,12 @@ func TestABetaACampaignARestartAndAJobOnOneHostRunInRankOrderAndEachWaitIsExplai
 	s.Run("host", "restart", ada, "--detach")
 	rig.Equal(t, "the steps that the rollout left waiting", s.deploy(noted("3")).Parked, 1)
 	s.serves(bob, "3")
-	beta, campaign := s.awaitOp(ada, "beta", "waiting"), s.awaitOp(ada, "campaign", "waiting")
+	beta, rollout := s.awaitOp(ada, "beta", "waiting"), s.awaitOp(ada, "campaign", "waiting")
 	restart, job := s.awaitOp(ada, "manual", "waiting"), s.awaitOp(ada, "maintenance", "waiting")
 	s.waits(beta, "awaiting-empty", "stream in flight", "clears by itself")
-	for rank, op := range []wire.Operation{beta, campaign, restart, job} {
-		if rig.Equal(t, "the rank of "+op.Sources[0], op.Rank, rank); rank > 0 {
+	for rank, op := range []wire.Operation{beta, rollout, restart, job} {
+		rig.Equal(t, "the rank of "+op.Sources[0], op.Rank, rank)
+		if rank > 0 {
 			s.waitsBehind(op, beta)
 		}
 	}
@@ -30,19 +31,19 @@ func TestABetaACampaignARestartAndAJobOnOneHostRunInRankOrderAndEachWaitIsExplai
 
 	endStream()
 	s.awaitBeta(wire.BetaReady)
-	s.waits(campaign, "beta-work", "promoted or cancelled", "only an operator")
-	s.waitsBehind(restart, campaign)
-	s.waitsBehind(job, campaign)
+	s.waits(rollout, "beta-work", "promoted or cancelled", "only an operator")
+	s.waitsBehind(restart, rollout)
+	s.waitsBehind(job, rollout)
 	s.started(ada, "1 2")
 	rig.Contains(t, s.Refuses("conflict", "beta", "promote", "app"), "a deploy since the beta began")
 
-	pass := s.Failpoint("settling", ada)
+	resume := s.Failpoint("settling", ada)
 	s.Run("beta", "cancel", "app")
 	s.awaitOp(ada, "campaign", "awaiting-health")
-	s.waitsBehind(restart, campaign)
+	s.waitsBehind(restart, rollout)
 	before := strings.Join(s.Journal(ada), " ")
 	goOn := s.Failpoint("operation-begun", ada)
-	pass()
+	resume()
 	s.awaitOp(ada, "manual", "running")
 	s.waitsBehind(job, restart)
 	goOn()

@@ -113,11 +113,12 @@ func TestWithoutAQuorumASleeperWakesOnItsGoodBuild(t *testing.T) {
 
 func TestAPausedRolloutHoldsItsStepsAndTheQueueSaysWhy(t *testing.T) {
 	s := open(t, lone(t), "app", ada, bob, cyd)
-	settle := s.Failpoint("settling", ada)
+	resume := s.Failpoint("settling", ada)
 	s.deploy(release{version: "2"}, "--detach")
 	blockers := func() (codes string) {
 		for _, op := range rig.JSON[[]wire.Operation](s.Node, "op", "list") {
-			if codes += " " + op.Action + ":" + op.State; op.Blocker != nil {
+			codes += " " + op.Action + ":" + op.State
+			if op.Blocker != nil {
 				codes += ":" + op.Blocker.Code
 			}
 		}
@@ -131,7 +132,7 @@ func TestAPausedRolloutHoldsItsStepsAndTheQueueSaysWhy(t *testing.T) {
 	rig.Equal(t, "the attempts", s.line(ada).Attempt+" "+s.line(bob).Attempt, "settling queued")
 
 	s.Run("rollout", "pause", "app")
-	settle()
+	resume()
 	s.Run("host", "restart", bob, "--detach")
 	awaitQueue(" rebuild:waiting:held rebuild:waiting:held restart:waiting:operation-conflict")
 	ops := rig.JSON[[]wire.Operation](s.Node, "op", "list")

@@ -63,7 +63,8 @@ func leaveOut(value any, fields []string) {
 	switch value := value.(type) {
 	case map[string]any:
 		for name, field := range value {
-			if leaveOut(field, fields); slices.Contains(fields, name) {
+			leaveOut(field, fields)
+			if slices.Contains(fields, name) {
 				delete(value, name)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 
 func open(t *testing.T, archive string) {
 	t.Helper()
-	for name, check := range map[string]func(*testing.T, string, notes){"its folder": resume, "its store and key alone": rebuild} {
+	for name, check := range map[string]func(*testing.T, string, notes){"its folder": resume, "its store and key alone": recoverCluster} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := unpack(t, archive)
@@ -49,8 +49,8 @@ func resume(t *testing.T, folder string, said notes) {
 	holds(t, n, asleep, map[string]string{"/rows": rows})
 }
 
-// rebuild is a recovery after the loss of every machine.
-func rebuild(t *testing.T, folder string, said notes) {
+// recoverCluster is a recovery after the loss of every machine.
+func recoverCluster(t *testing.T, folder string, said notes) {
 	n := rig.Prepare(t, options(t, "", said.flags()...))
 	n.Recover("--store", "file://"+filepath.Join(folder, "store"), "--key", filepath.Join(folder, "cluster.key"), "--yes").Exits(t, 0)
 	n.Restart()

@@ -34,7 +34,7 @@ const (
 	secret = "a secret that only the cluster key opens"
 )
 
-// write runs a node through a short life, and returns the folder that holds its data and the notes.
+// write runs a node through a short life, and returns the folder that contains its data and the notes.
 func write(t *testing.T) string {
 	t.Helper()
 	dir := rig.Dir(t)

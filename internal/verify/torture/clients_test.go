@@ -68,7 +68,8 @@ func (c *cluster) visit(ctx context.Context, h *host, edge *node, rng *rand.Rand
 		op.answered, op.known = c.now(), reply.Err == nil && reply.Status == http.StatusOK
 		if op.known {
 			var err error
-			if op.row, err = parseRow(strings.TrimSpace(reply.Body)); err != nil {
+			op.row, err = parseRow(strings.TrimSpace(reply.Body))
+			if err != nil {
 				c.t.Errorf("%s: %v", h.name, err)
 			}
 		}
@@ -100,7 +101,8 @@ func (h *host) wroteSince(at time.Duration) bool {
 func (c *cluster) finalRows(h *host) (rows []row) {
 	var reply rig.Reply
 	c.require(func() string {
-		if reply = c.query(c.edges[len(c.edges)-1], h, rig.Patience, allRows); reply.Err != nil || reply.Status != http.StatusOK {
+		reply = c.query(c.edges[len(c.edges)-1], h, rig.Patience, allRows)
+		if reply.Err != nil || reply.Status != http.StatusOK {
 			return fmt.Sprintf("%s cannot be read: %v", h.name, reply)
 		}
 		return ""

@@ -179,7 +179,7 @@ const (
 	recoveryLimit = 2 * time.Minute
 )
 
-// within reports whether something came to hold in time.
+// within reports whether something became true in time.
 func (c *cluster) within(limit time.Duration, holds func() bool) bool {
 	for deadline := c.now() + limit; !holds(); {
 		if c.now() > deadline || !rest(c.t.Context(), lookEvery) {
@@ -225,7 +225,7 @@ func (c *cluster) awaitRecovery() {
 		}
 		for _, h := range c.hosts {
 			if described, ok := c.describe(h); !ok || len(members) == 0 || described.Transition != "" || len(described.Duties) > 0 {
-				return fmt.Sprintf("%s is not settled: %+v", h.name, described)
+				return fmt.Sprintf("%s is not steady: %+v", h.name, described)
 			}
 		}
 		return ""

@@ -85,13 +85,15 @@ func (n *nemesis) round() {
 	h, holder := pick(n.rng, n.hosts), (*node)(nil)
 	n.require(func() string {
 		described, _ := n.describe(h)
-		if holder = n.named(described.Node); holder == nil {
+		holder = n.named(described.Node)
+		if holder == nil {
 			return h.name + " has no holder"
 		}
 		return ""
 	})
 	kind, span := n.rounds%4, time.Duration(n.rng.Int64N(int64(5*time.Second)))
-	if n.rounds++; kind != 1 {
+	n.rounds++
+	if kind != 1 {
 		n.deal(&n.losses, losses, holder)
 	}
 	if kind == 3 {
@@ -144,7 +146,7 @@ func (n *nemesis) heal() {
 	var started []*node
 	for _, each := range n.nodes {
 		if !each.Daemon().Running() {
-			// A shutdown in the middle of a fault may have to leave a stop for the next start to settle.
+			// A shutdown in the middle of a fault may have to leave a stop for the next start to finish.
 			if status := each.Daemon().Wait(); status > 0 && !strings.Contains(each.Daemon().Stderr.String(), "torpor: stop-unproven") {
 				n.t.Errorf("%s exited by itself with status %d", each.Name, status)
 			}

@@ -37,7 +37,7 @@ var ledger = porcupine.Model{
 	},
 }
 
-// judge holds a host's history against the rows that it ended with.
+// judge checks a host's history against the rows that it ended with.
 func judge(history []operation, final []row) error {
 	kept, over := map[string]row{}, map[string]bool{}
 	for i, r := range final {
@@ -47,7 +47,8 @@ func judge(history []operation, final []row) error {
 		if i > 0 && r.life != final[i-1].life {
 			over[final[i-1].life] = true
 		}
-		if kept[r.value] = r; over[r.life] {
+		kept[r.value] = r
+		if over[r.life] {
 			return fmt.Errorf("two writers: process %s wrote row %d after another had taken over", r.life, r.number)
 		}
 	}

@@ -47,7 +47,8 @@ func (n *network) change(do func()) {
 func (n *network) cut(cuts ...cut) (heal func()) {
 	count := func(by int) {
 		for _, c := range cuts {
-			if n.cuts[c] += by; n.cuts[c] == 0 {
+			n.cuts[c] += by
+			if n.cuts[c] == 0 {
 				delete(n.cuts, c)
 			}
 		}

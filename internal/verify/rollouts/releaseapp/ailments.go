@@ -23,7 +23,8 @@ func ailing(mux *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		awaitOff(fmt.Sprint("hang-", os.Getpid()))
 		if r.URL.Path == "/ping" {
-			if probes.Add(1); switchedOn(fmt.Sprint("sick-", os.Getpid())) {
+			probes.Add(1)
+			if switchedOn(fmt.Sprint("sick-", os.Getpid())) {
 				w.WriteHeader(http.StatusInternalServerError)
 			}
 		}
