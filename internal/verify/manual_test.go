@@ -9,7 +9,10 @@ import (
 	"testing"
 )
 
-const readme = "../../README.md"
+const (
+	readme    = "../../README.md"
+	changelog = "../../CHANGELOG.md"
+)
 
 var (
 	codeBlock = regexp.MustCompile("(?ms)^```.*?^```")
@@ -44,7 +47,7 @@ func manual(t *testing.T) []string {
 }
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
-	for _, page := range append(manual(t), readme) {
+	for _, page := range append(manual(t), readme, changelog) {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			target, anchor := page, match[2]
 			if match[1] != "" {

@@ -22,7 +22,7 @@ import (
 
 // readme has the README's blocks of commands.
 type readme struct {
-	goInstall, unpack, demo, writeApp, serve, useApp, addMachines string
+	checkoutDemo, test, goInstall, unpack, demo, writeApp, serve, useApp, addMachines string
 }
 
 var codeBlock = regexp.MustCompile("(?s)\n```sh\n(.*?\n)```")
@@ -40,7 +40,7 @@ func codeBlocks(page, heading string) (blocks []string) {
 func readREADME(t *testing.T) (r readme) {
 	text := read(t, rig.Root(t), "README.md")
 	for heading, blocks := range map[string][]*string{
-		"Install": {&r.goInstall, &r.unpack}, "Try it": {&r.demo},
+		"Try it": {&r.checkoutDemo, &r.test}, "Install": {&r.goInstall, &r.unpack, &r.demo},
 		"Run your own app": {&r.writeApp, &r.serve, &r.useApp}, "Add machines": {&r.addMachines},
 	} {
 		found := codeBlocks(text, heading)
@@ -49,6 +49,8 @@ func readREADME(t *testing.T) (r readme) {
 			*block = found[i]
 		}
 	}
+	// CI runs this one as a step of its own.
+	rig.Contains(t, read(t, rig.Root(t), ".ci/run"), "\nstep "+r.test)
 	r.unpack = strings.ReplaceAll(r.unpack, "amd64", runtime.GOARCH)
 	return r
 }
@@ -61,9 +63,9 @@ func (m *machine) withArchive(r readme) *terminal {
 	return term
 }
 
-// tryOnOneMachine follows the README from the demo to the user's own app.
-func tryOnOneMachine(t *testing.T, r readme, term *terminal) {
-	term.start(r.demo)
+// tryDemo starts the demo with command, visits its sites and ends it.
+func tryDemo(t *testing.T, command string, term *terminal) {
+	term.start(command)
 	sites := regexp.MustCompile(`http://\w+\.localhost\S*`).FindAllString(term.await("Ctrl-C"), -1)
 	rig.Equal(t, "the demo's sites", len(sites), 2)
 	browser := term.open()
@@ -72,9 +74,13 @@ func tryOnOneMachine(t *testing.T, r readme, term *terminal) {
 	}
 	term.signal(syscall.SIGINT)
 	term.await(term.prompt())
+}
 
+// tryOnOneMachine follows the README from the demo to the user's own app.
+func tryOnOneMachine(t *testing.T, r readme, term *terminal) {
+	tryDemo(t, r.demo, term)
 	rig.Contains(t, term.run(r.writeApp+r.serve+r.useApp), "acme.localhost is asleep", "Hello, Acme\n")
-	rig.Contains(t, browser.run("curl -fsS http://globex.localhost:8080/"), "Directory listing")
+	rig.Contains(t, term.open().run("curl -fsS http://globex.localhost:8080/"), "Directory listing")
 	term.run("kill $! && wait $!")
 }
 
@@ -100,6 +106,7 @@ func TestTheREADMEWorksFromAFreshClone(t *testing.T) {
 	builder := m.open(unix.CAP_DAC_READ_SEARCH)
 	builder.run(fmt.Sprintf("mkdir -p .cache/go-build && cp -Rs %q/?? .cache/go-build", caches[1]))
 	builder.run(fmt.Sprintf("export GOMODCACHE=%q GOPROXY=off GOTOOLCHAIN=local CGO_ENABLED=0; cd torpor", caches[0]))
+	tryDemo(t, r.checkoutDemo, builder)
 	path := builder.run(r.goInstall + `printf %s "$PATH"`)
 	rig.Must(t, os.RemoveAll(clone))
 
