@@ -51,7 +51,7 @@ func (b notebook) hasNotes(texts ...string) {
 func TestPocketBaseKeepsItsRecordsAndUploadsWithoutItsLocalFolder(t *testing.T) {
 	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
 		b := deployNotebook(t, n)
-		b.outlivesItsFolder(b.write, b.holds)
+		b.outlivesItsFolder(b.write, b.hasNotes)
 	})
 }
 
