@@ -20,8 +20,8 @@ import (
 // A folder that is set aside is named INCARNATION.UNTIL.
 const untilLayout = "20060102T150405.000000000Z"
 
-// setAside moves a folder that is not trusted out of the way. It may hold
-// writes that the store lacks, so the operator has it for the retention period.
+// setAside moves a folder that is not trusted out of the way. It may contain
+// writes that the store lacks, so the operator can read it for the retention period.
 func (d *Data) setAside(ctx context.Context, why string) error {
 	// The record is about to forget how far the host got, and no restore may fall short of that.
 	if err := d.noteSaved(ctx, proposeTimeout, state.Saved{Host: d.ref, At: d.record.Position}); err != nil {
@@ -39,27 +39,27 @@ func (d *Data) setAside(ctx context.Context, why string) error {
 	return nil
 }
 
-func (k *Manager) moveAside(ref state.HostRef, retention time.Duration) (string, error) {
-	place := filepath.Join(k.cfg.Aside, ref.Incarnation+"."+time.Now().Add(retention).UTC().Format(untilLayout))
-	if err := disk.MkdirAll(k.cfg.Aside, 0o700); err != nil {
+func (m *Manager) moveAside(ref state.HostRef, retention time.Duration) (string, error) {
+	place := filepath.Join(m.cfg.Aside, ref.Incarnation+"."+time.Now().Add(retention).UTC().Format(untilLayout))
+	if err := disk.MkdirAll(m.cfg.Aside, 0o700); err != nil {
 		return "", err
 	}
-	if err := os.Rename(k.dir(ref).Data(), place); err != nil {
+	if err := os.Rename(m.dir(ref).Data(), place); err != nil {
 		return "", err
 	}
-	return place, errors.Join(disk.SyncDir(k.cfg.Aside), disk.SyncDir(string(k.dir(ref))))
+	return place, errors.Join(disk.SyncDir(m.cfg.Aside), disk.SyncDir(string(m.dir(ref))))
 }
 
-// removeAside removes the folders set aside that doomed picks.
-func (k *Manager) removeAside(doomed func(incarnation string, until time.Time) bool) error {
-	entries, err := os.ReadDir(k.cfg.Aside)
+// removeAside removes the folders set aside for which selected is true.
+func (m *Manager) removeAside(selected func(incarnation string, until time.Time) bool) error {
+	entries, err := os.ReadDir(m.cfg.Aside)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, entry := range entries {
 		incarnation, stamp, _ := strings.Cut(entry.Name(), ".")
-		if until, bad := time.Parse(untilLayout, stamp); bad == nil && doomed(incarnation, until) {
-			err = errors.Join(err, disk.RemoveAll(filepath.Join(k.cfg.Aside, entry.Name())))
+		if until, bad := time.Parse(untilLayout, stamp); bad == nil && selected(incarnation, until) {
+			err = errors.Join(err, disk.RemoveAll(filepath.Join(m.cfg.Aside, entry.Name())))
 		}
 	}
 	return err

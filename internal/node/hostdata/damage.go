@@ -10,32 +10,32 @@ type damage struct {
 	err   error
 }
 
-func (k *Manager) noteDamage(ref state.HostRef, found damage) {
-	k.mu.Lock()
-	k.damaged[ref] = found
-	k.mu.Unlock()
-	k.callAttention()
+func (m *Manager) noteDamage(ref state.HostRef, found damage) {
+	m.mu.Lock()
+	m.damaged[ref] = found
+	m.mu.Unlock()
+	m.signal()
 }
 
-func (k *Manager) damageOf(ref state.HostRef, epoch uint64) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if found := k.damaged[ref]; found.epoch == epoch {
+func (m *Manager) damageOf(ref state.HostRef, epoch uint64) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if found := m.damaged[ref]; found.epoch == epoch {
 		return found.err
 	}
 	return nil
 }
 
 // Damaged returns the hosts that a restart would mend.
-func (k *Manager) Damaged() (refs []state.HostRef) {
-	now := k.cfg.Cluster.State()
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for ref, found := range k.damaged {
+func (m *Manager) Damaged() (refs []state.HostRef) {
+	now := m.cfg.Cluster.State()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for ref, found := range m.damaged {
 		switch c, err := now.Find(ref); {
 		case err != nil || c.Source.Epoch != found.epoch:
-			delete(k.damaged, ref)
-		case k.sleepers.has(ref) || k.open[ref.Incarnation] != nil:
+			delete(m.damaged, ref)
+		case m.sleepers.has(ref) || m.open[ref.Incarnation] != nil:
 			refs = append(refs, ref)
 		}
 	}

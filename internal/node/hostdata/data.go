@@ -27,8 +27,8 @@ type Data struct {
 	build   string
 	config  config.Config
 
-	// right is that of the enrollment that began this wake.
-	right *leaseguard.Lease
+	// lease belongs to the enrollment that began this wake.
+	lease *leaseguard.Lease
 	// landing is set from the upload of a move's epoch until its commit.
 	landing    *origin
 	record     hostdir.Record
@@ -40,15 +40,15 @@ type Data struct {
 }
 
 // Data returns a host's data, to be run with the given build. It touches no file.
-func (k *Manager) Data(ref state.HostRef, log *hostlog.Log, build string, cfg config.Config) *Data {
+func (m *Manager) Data(ref state.HostRef, log *hostlog.Log, build string, cfg config.Config) *Data {
 	return &Data{
-		Manager: k, ref: ref, dir: k.dir(ref), history: k.library.History(ref.Incarnation), log: log, build: build, config: cfg,
-		right: k.cfg.Guard.Current(), provenance: FromDisk,
+		Manager: m, ref: ref, dir: m.dir(ref), history: m.repository.History(ref.Incarnation), log: log, build: build, config: cfg,
+		lease: m.cfg.Guard.Current(), provenance: FromDisk,
 	}
 }
 
-// Lease returns the right under which the host runs.
-func (d *Data) Lease() *leaseguard.Lease { return d.right }
+// Lease returns the lease under which the host runs.
+func (d *Data) Lease() *leaseguard.Lease { return d.lease }
 
 // Replica returns the attachment that Open made.
 func (d *Data) Replica() *replica.Replica { return d.replica.Load() }
@@ -56,7 +56,7 @@ func (d *Data) Replica() *replica.Replica { return d.replica.Load() }
 // claim returns the host's claim if this wake's enrollment may act on it.
 func (d *Data) claim() (*claim.Claim, error) {
 	c, err := d.cfg.Cluster.State().Find(d.ref)
-	if err == nil && c.Executor() != d.right.Holder {
+	if err == nil && c.Executor() != d.lease.Holder {
 		err = fault.New(fault.Stale, "%s is not this node's any more", c.Name)
 	}
 	return c, err
@@ -70,20 +70,21 @@ func (d *Data) source() (claim.Position, error) {
 	return c.Source, nil
 }
 
-func (d *Data) guard(ctx context.Context) error { return d.right.Witness(ctx, d.cfg.Store) }
+func (d *Data) guard(ctx context.Context) error { return d.lease.Witness(ctx, d.cfg.Store) }
 
 func (d *Data) options() replica.Options {
 	return replica.Options{
 		Data: d.dir.Data(), Work: d.dir.Replica(), Build: d.build,
 		Exclude: d.config.Data.Exclude, Untouched: d.config.Data.Untouched,
-		Hub: d.hub, History: d.history, Guard: d.guard, Lease: d.right,
+		Hub: d.hub, History: d.history, Guard: d.guard, Lease: d.lease,
 		Async: d.config.Durability == config.Async, MaxWait: d.cfg.Limits.SaveWait, Observer: observer{d},
 	}
 }
 
-// take reads the record of a host whose last wake is over.
-func (d *Data) take() (err error) {
-	if d.record, err = d.dir.Read(); err != nil {
+// readRecord reads the record of a host whose last wake is over.
+func (d *Data) readRecord() (err error) {
+	d.record, err = d.dir.Read()
+	if err != nil {
 		return err
 	}
 	if d.record.Proof == "" {
@@ -93,9 +94,9 @@ func (d *Data) take() (err error) {
 	return nil
 }
 
-// note records that the host is no longer cleanly stopped, and which epoch its
+// markInUse records that the host is no longer cleanly stopped, and which epoch its
 // folder is a copy of. With the zero position the folder is worth nothing.
-func (d *Data) note(local claim.Position) error {
+func (d *Data) markInUse(local claim.Position) error {
 	d.record = hostdir.Record{Sequence: d.record.Sequence, Boot: d.cfg.Boot, Position: local}
 	return d.dir.Write(&d.record)
 }

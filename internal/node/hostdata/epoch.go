@@ -76,9 +76,10 @@ func (d *Data) begin(ctx context.Context, from origin) error {
 		return err
 	}
 	base := begun.Status().Position
-	if err = d.commit(ctx, base, from); err == nil {
+	err = d.commit(ctx, base, from)
+	if err == nil {
 		// From here on the folder is a copy of the new epoch, whatever else fails.
-		err = d.note(base)
+		err = d.markInUse(base)
 	}
 	if err == nil {
 		err = d.markLive(ctx, base.Epoch, from)
@@ -100,7 +101,7 @@ func (d *Data) upload(ctx context.Context, opts replica.Options, from origin) (*
 	// One number is enough, unless Raft has gone back in time.
 	var epoch uint64
 	for epoch <= used {
-		take := state.TakeEpoch{Host: d.ref, By: d.right.Holder, ID: ident.New()}
+		take := state.TakeEpoch{Host: d.ref, By: d.lease.Holder, ID: ident.New()}
 		after, err := d.propose(ctx, take)
 		if err != nil {
 			return nil, err
@@ -120,7 +121,7 @@ func (d *Data) upload(ctx context.Context, opts replica.Options, from origin) (*
 }
 
 func (d *Data) commit(ctx context.Context, base claim.Position, from origin) error {
-	_, err := d.propose(ctx, state.CommitEpoch{Host: d.ref, By: d.right.Holder, Base: base, Replaces: from.replaces, Restore: from.transition})
+	_, err := d.propose(ctx, state.CommitEpoch{Host: d.ref, By: d.lease.Holder, Base: base, Replaces: from.replaces, Restore: from.transition})
 	return err
 }
 
@@ -130,7 +131,7 @@ func (d *Data) markLive(ctx context.Context, epoch uint64, from origin) error {
 	}
 	d.log.Note(fmt.Sprintf("epoch %d begins (%s)", epoch, from.cause))
 	if epoch > 1 {
-		d.tidy(d.ref)
+		d.compact(d.ref)
 	}
 	return nil
 }

@@ -12,21 +12,21 @@ import (
 )
 
 // Evict gives up the local copy of a stopped host, but only after reading all
-// of the store's copy back. Settle must follow, and removes the folder.
+// of the store's copy back. FinishStop must follow, and removes the folder.
 func (d *Data) Evict(ctx context.Context) error {
-	if err := d.take(); err != nil || d.record.Position.Epoch == 0 {
+	if err := d.readRecord(); err != nil || d.record.Position.Epoch == 0 {
 		return err
 	}
-	resumed, behind, err := d.resume(ctx)
+	resumed, needsRepair, err := d.chooseCopy(ctx)
 	switch {
 	case err != nil:
 		return err
-	case behind:
+	case needsRepair:
 		err = d.repair(ctx, resumed, unmounted)
 	case resumed != nil:
 		err = d.attach(resumed, unmounted)
 	default:
-		return d.note(claim.Position{})
+		return d.markInUse(claim.Position{})
 	}
 	if err != nil {
 		return err
@@ -34,7 +34,8 @@ func (d *Data) Evict(ctx context.Context) error {
 	saved, err := d.closeAndCheck(ctx)
 	if errors.Is(err, history.ErrDamaged) {
 		d.log.Note("the store's copy is damaged: " + err.Error())
-		if err = d.repair(ctx, d.Replica(), unmounted); err == nil {
+		err = d.repair(ctx, d.Replica(), unmounted)
+		if err == nil {
 			saved, err = d.closeAndCheck(ctx)
 		}
 	}
@@ -46,7 +47,7 @@ func (d *Data) Evict(ctx context.Context) error {
 		return err
 	}
 	d.detach()
-	return d.note(claim.Position{})
+	return d.markInUse(claim.Position{})
 }
 
 func (d *Data) closeAndCheck(ctx context.Context) (claim.Position, error) {

@@ -15,7 +15,8 @@ func (r *rig) failNth(n int, forGood bool) (struck func() string) {
 	var which string
 	r.setFail(func(ctx context.Context, what string) error {
 		if ctx.Value(counted{}) != nil {
-			if n--; n == 0 {
+			n--
+			if n == 0 {
 				which = what
 				return errInjected
 			}
@@ -80,7 +81,8 @@ func failOnce(t *testing.T, prepare func(*rig) work, n int, crash bool) (reached
 		do := prepare(r)
 		struck, d := r.failNth(n, crash), r.data()
 		err := do(context.WithValue(t.Context(), counted{}, true), d)
-		if reached = struck() != ""; !reached {
+		reached = struck() != ""
+		if !reached {
 			r.must(err)
 		}
 		t.Logf("failed %q, which gave: %v", struck(), err)

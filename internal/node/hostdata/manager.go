@@ -1,5 +1,5 @@
-// Package hostdata looks after hosts' data on one node: which copy to trust,
-// when a new epoch begins, and when a copy may go.
+// Package hostdata manages hosts' data on one node: it opens, saves, moves and
+// removes the local copies, and begins epochs. Package trust decides which copy to use.
 package hostdata
 
 import (
@@ -33,11 +33,11 @@ type Cluster interface {
 	Propose(context.Context, state.Command) (*state.State, error)
 }
 
-// Limits bounds what custody waits for and keeps.
+// Limits bounds what a Manager waits for and keeps.
 type Limits struct {
 	// SaveWait is how long an answer may wait at the gate.
 	SaveWait time.Duration
-	// Sleepers are evicted while they hold more than SleepingBytes, or the disk has less than FreeBytes.
+	// Sleepers are evicted while they use more than SleepingBytes, or the disk has less than FreeBytes.
 	SleepingBytes, FreeBytes int64
 	Import                   datafolder.Limits
 }
@@ -45,7 +45,7 @@ type Limits struct {
 // DefaultLimits are above real use.
 var DefaultLimits = Limits{SaveWait: 30 * time.Second, SleepingBytes: 1 << 40, FreeBytes: 1 << 30, Import: datafolder.DefaultLimits}
 
-// Config is what a Keeper works with.
+// Config is what a Manager works with.
 type Config struct {
 	Cluster    Cluster
 	Guard      *leaseguard.Guard
@@ -54,7 +54,7 @@ type Config struct {
 	Repository *history.Repository
 	// RemoteStore returns another region's store, to read a host that is moving here.
 	RemoteStore func(region string) store.Store
-	// Hosts holds a folder per incarnation, Aside those that are no longer
+	// Hosts contains a folder per incarnation, Aside those that are no longer
 	// trusted, and Scratch, which must exist, what need not outlive the process.
 	Hosts, Aside, Scratch string
 	// Boot identifies the running kernel.
@@ -64,30 +64,30 @@ type Config struct {
 	Metrics prometheus.Registerer
 }
 
-// Manager is one node's custody of data.
+// Manager manages the data of all hosts on one node.
 type Manager struct {
-	cfg     Config
-	hub     *inotify.Hub
-	library *history.Repository
-	metrics metrics
+	cfg        Config
+	hub        *inotify.Hub
+	repository *history.Repository
+	metrics    metrics
 
 	// ctx ends with Close, and work counts what runs in the background.
 	ctx  context.Context
 	stop context.CancelFunc
 	work sync.WaitGroup
-	// tidySlots bounds how many histories are tidied at once.
-	tidySlots chan struct{}
-	attention chan struct{}
+	// compactSlots bounds how many histories are lastCompaction at once.
+	compactSlots chan struct{}
+	attention    chan struct{}
 
-	mu       sync.Mutex
-	open     map[string]*Data
-	unnoted  map[state.HostRef]claim.Position
-	tidying  map[string]*tidyJob
-	sleepers roster
-	damaged  map[state.HostRef]damage
+	mu          sync.Mutex
+	open        map[string]*Data
+	unreported  map[state.HostRef]claim.Position
+	compactions map[string]*compactJob
+	sleepers    sleeperSet
+	damaged     map[state.HostRef]damage
 }
 
-// NewManager returns a Keeper that has touched no host yet.
+// NewManager returns a Manager that has touched no host yet.
 func NewManager(cfg Config) (*Manager, error) {
 	if err := disk.MkdirAll(cfg.Hosts, 0o700); err != nil {
 		return nil, err
@@ -96,53 +96,53 @@ func NewManager(cfg Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Manager{
-		cfg: cfg, hub: hub, library: cfg.Repository,
-		tidySlots: make(chan struct{}, 2), attention: make(chan struct{}, 1),
+	m := &Manager{
+		cfg: cfg, hub: hub, repository: cfg.Repository,
+		compactSlots: make(chan struct{}, 2), attention: make(chan struct{}, 1),
 		damaged: map[state.HostRef]damage{},
-		open:    map[string]*Data{}, unnoted: map[state.HostRef]claim.Position{}, tidying: map[string]*tidyJob{},
+		open:    map[string]*Data{}, unreported: map[state.HostRef]claim.Position{}, compactions: map[string]*compactJob{},
 	}
-	k.ctx, k.stop = context.WithCancel(context.Background())
-	k.metrics = newMetrics(cfg.Metrics, k)
-	return k, nil
+	m.ctx, m.stop = context.WithCancel(context.Background())
+	m.metrics = newMetrics(cfg.Metrics, m)
+	return m, nil
 }
 
 // Close ends the background work. Every host must have stopped.
-func (k *Manager) Close() error {
-	k.mu.Lock()
-	k.stop()
-	k.mu.Unlock()
-	k.work.Wait()
-	return k.hub.Close()
+func (m *Manager) Close() error {
+	m.mu.Lock()
+	m.stop()
+	m.mu.Unlock()
+	m.work.Wait()
+	return m.hub.Close()
 }
 
-// background starts work unless the Keeper is closed. It runs under mu.
-func (k *Manager) background(work func()) bool {
-	if k.ctx.Err() == nil {
-		k.work.Go(work)
+// background starts work unless the Manager is closed. The caller has locked mu.
+func (m *Manager) background(work func()) bool {
+	if m.ctx.Err() == nil {
+		m.work.Go(work)
 	}
-	return k.ctx.Err() == nil
+	return m.ctx.Err() == nil
 }
 
-func (k *Manager) dir(ref state.HostRef) hostdir.Dir { return hostdir.In(k.cfg.Hosts, ref.Incarnation) }
+func (m *Manager) dir(ref state.HostRef) hostdir.Dir { return hostdir.In(m.cfg.Hosts, ref.Incarnation) }
 
 // guard returns nil only if this enrollment may still act on the store.
-func (k *Manager) guard(ctx context.Context) error {
-	return k.cfg.Guard.Current().Witness(ctx, k.cfg.Store)
+func (m *Manager) guard(ctx context.Context) error {
+	return m.cfg.Guard.Current().Witness(ctx, m.cfg.Store)
 }
 
 // self returns the node's newest enrollment.
-func (k *Manager) self() claim.Holder { return k.cfg.Guard.Current().Holder }
+func (m *Manager) self() claim.Holder { return m.cfg.Guard.Current().Holder }
 
-func (k *Manager) propose(ctx context.Context, cmd state.Command) (*state.State, error) {
+func (m *Manager) propose(ctx context.Context, cmd state.Command) (*state.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, proposeTimeout)
 	defer cancel()
-	return k.cfg.Cluster.Propose(ctx, cmd)
+	return m.cfg.Cluster.Propose(ctx, cmd)
 }
 
-// scratch lends use an empty folder.
-func (k *Manager) scratch(use func(dir string) error) error {
-	dir, err := os.MkdirTemp(k.cfg.Scratch, "")
+// scratch calls use with an empty folder, and then removes the folder.
+func (m *Manager) scratch(use func(dir string) error) error {
+	dir, err := os.MkdirTemp(m.cfg.Scratch, "")
 	if err != nil {
 		return err
 	}

@@ -19,18 +19,18 @@ const (
 func (d *Data) Provenance() Provenance { return d.provenance }
 
 type metrics struct {
-	rounds, evictions, tidyFailures prometheus.Counter
-	gate                            prometheus.Histogram
+	rounds, evictions, compactFailures prometheus.Counter
+	gate                               prometheus.Histogram
 }
 
-func newMetrics(registry prometheus.Registerer, k *Manager) metrics {
+func newMetrics(registry prometheus.Registerer, m *Manager) metrics {
 	factory := promauto.With(registry)
 	counter := func(name, help string) prometheus.Counter {
 		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_replication_unhealthy_hosts", Help: "Running hosts of which something is not being saved."},
 		func() (count float64) {
-			for _, d := range k.opened() {
+			for _, d := range m.opened() {
 				if !d.status().Healthy() {
 					count++
 				}
@@ -39,19 +39,19 @@ func newMetrics(registry prometheus.Registerer, k *Manager) metrics {
 		})
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_replication_lag_seconds", Help: "Age of the oldest change on this node that is not saved."},
 		func() (lag float64) {
-			for _, d := range k.opened() {
+			for _, d := range m.opened() {
 				lag = max(lag, d.status().Lag.Seconds())
 			}
 			return lag
 		})
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_disk_free_bytes", Help: "Free space on the disk that holds the hosts' data."},
-		func() float64 { return float64(k.freeBytes()) })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_disk_free_bytes", Help: "Free space on the disk that contains the hosts' data."},
+		func() float64 { return float64(m.freeBytes()) })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_disk_sleeping_bytes", Help: "Size of the local copies of sleeping hosts."},
-		func() float64 { return float64(k.sleepingBytes()) })
+		func() float64 { return float64(m.sleepingBytes()) })
 	return metrics{
-		rounds:       counter("torpor_replication_rounds_total", "Rounds saved."),
-		evictions:    counter("torpor_disk_evictions_total", "Sleepers evicted to free the disk."),
-		tidyFailures: counter("torpor_compaction_failures_total", "Compactions that failed."),
+		rounds:          counter("torpor_replication_rounds_total", "Rounds saved."),
+		evictions:       counter("torpor_disk_evictions_total", "Sleepers evicted to free the disk."),
+		compactFailures: counter("torpor_compaction_failures_total", "Compactions that failed."),
 		gate: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: "torpor_gate_wait_duration_seconds", Help: "Time that an app's bytes waited for a round.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 16),
 		}),

@@ -6,6 +6,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/core/trust"
 	"torpor/internal/machine/failpoint"
 	"torpor/internal/storage/history"
 )
@@ -19,11 +20,11 @@ func (d *Data) receive(ctx context.Context, c *claim.Claim, move claim.Moving, s
 			return err
 		}
 	}
-	past := d.history
+	hist := d.history
 	if c.Region != d.cfg.Region {
-		past = history.NewRepository(d.cfg.RemoteStore(c.Region), d.cfg.Scratch).History(c.Incarnation)
+		hist = history.NewRepository(d.cfg.RemoteStore(c.Region), d.cfg.Scratch).History(c.Incarnation)
 	}
-	from, err := d.fill(ctx, past, c.Source, steps)
+	from, err := d.fill(ctx, hist, c.Source, steps)
 	if err != nil {
 		return err
 	}
@@ -35,7 +36,7 @@ func (d *Data) receive(ctx context.Context, c *claim.Claim, move claim.Moving, s
 	d.landing = &from
 	d.replica.Store(begun)
 	from.base = begun.Status().Position
-	_, err = d.propose(ctx, state.Install{Host: d.ref, ID: move.ID, By: d.right.Holder, Base: from.base})
+	_, err = d.propose(ctx, state.Install{Host: d.ref, ID: move.ID, By: d.lease.Holder, Base: from.base})
 	return err
 }
 
@@ -46,7 +47,7 @@ func (d *Data) Land(ctx context.Context) error {
 		return nil
 	}
 	failpoint.Pause(ctx, "probing", d.ref.Name)
-	if _, err := d.propose(ctx, state.CommitMove{Host: d.ref, ID: from.transition, By: d.right.Holder, Base: from.base}); err != nil {
+	if _, err := d.propose(ctx, state.CommitMove{Host: d.ref, ID: from.transition, By: d.lease.Holder, Base: from.base}); err != nil {
 		return err
 	}
 	failpoint.Pause(ctx, "committed", d.ref.Name)
@@ -55,10 +56,10 @@ func (d *Data) Land(ctx context.Context) error {
 		return err
 	}
 	d.landing = nil
-	return d.note(from.base)
+	return d.markInUse(from.base)
 }
 
-// LandAsleep carries out a landing in which the app is not started. Settle must follow.
+// LandAsleep carries out a landing in which the app is not started. FinishStop must follow.
 func (d *Data) LandAsleep(ctx context.Context) error {
 	c, err := d.claim()
 	if err != nil {
@@ -74,22 +75,24 @@ func (d *Data) LandAsleep(ctx context.Context) error {
 }
 
 // GiveUp drops the copy of a host that has gone to another node, unless it is
-// of an epoch after last. Settle must follow, and removes the folder.
+// of an epoch after last. FinishStop must follow, and removes the folder.
 func (d *Data) GiveUp(ctx context.Context, last uint64) error {
-	if err := d.take(); err != nil {
+	if err := d.readRecord(); err != nil {
 		return err
 	}
-	local := d.record.Position.Epoch
 	c, err := d.cfg.Cluster.State().Find(d.ref)
-	if err != nil || local == 0 || local > last || c.Holder.Node == d.right.Holder.Node {
+	if err != nil {
 		return err
+	}
+	verdict, why := trust.Release{Local: d.record.Position, Source: c.Source, Last: last, Holder: c.Holder.Node == d.lease.Holder.Node}.Verdict()
+	if verdict == trust.ReleaseKeep {
+		return nil
 	}
 	d.forget(d.ref)
-	if local >= c.Source.Epoch {
-		// Nobody has read the store's copy back yet, so this may be the only good one.
-		if err := d.setAside(ctx, "the host has gone to another node"); err != nil {
+	if verdict == trust.ReleaseSetAside {
+		if err := d.setAside(ctx, why); err != nil {
 			return err
 		}
 	}
-	return d.note(claim.Position{})
+	return d.markInUse(claim.Position{})
 }

@@ -22,7 +22,7 @@ func (r *rig) flipTo(target *rig) (id string) {
 
 func (r *rig) moveTo(target *rig) {
 	r.flipTo(target)
-	target.settle()
+	target.finishStop()
 	d := target.data()
 	r.must(d.LandAsleep(r.t.Context()))
 	target.sleep(d)
@@ -49,7 +49,7 @@ func TestAMovedHostBecomesTheTargetsOnlyWhenItLands(t *testing.T) {
 			target := r.join(t, "n2", region)
 			r.flipTo(target)
 			d := target.wake()
-			target.holds(2)
+			target.hasNotes(2)
 			equal(t, "the holder before the landing", r.claim().Holder, r.self())
 			equal(t, "the epoch before the landing", r.claim().Source.Epoch, 1)
 			equal(t, "live records before the landing", len(target.keys("2/live")), 0)
@@ -107,10 +107,11 @@ func failLanding(t *testing.T, n int, crash bool) (reached bool) {
 		r.live(1)
 		target := r.join(t, "n2", "west")
 		id := r.flipTo(target)
-		target.settle()
+		target.finishStop()
 		struck, d := r.failNth(n, crash), target.data()
 		err := d.LandAsleep(context.WithValue(t.Context(), counted{}, true))
-		if reached = struck() != ""; !reached {
+		reached = struck() != ""
+		if !reached {
 			r.must(err)
 		}
 		t.Logf("failed %q, which gave: %v", struck(), err)
@@ -139,7 +140,7 @@ func TestAHostThatMovesBackIgnoresItsOldCopyAndALateRelease(t *testing.T) {
 	other.moveTo(r)
 	equal(t, "folders set aside", r.aside(), 1)
 	r.release(1)
-	r.holds(2)
+	r.hasNotes(2)
 
 	r.moveTo(other)
 	r.release(1)
@@ -153,7 +154,7 @@ func TestACopyOfTheSourceEpochIsSetAsideWhenItIsGivenUp(t *testing.T) {
 	r.live(1)
 	r.join(t, "n2", "east")
 	r.release(1)
-	r.holds(1)
+	r.hasNotes(1)
 	r.fence()
 	r.do(state.Want{Host: ada, ID: "w1"})
 	r.reenroll()
@@ -177,7 +178,7 @@ func TestAFolderWithNoClaimIsSetAsideUnlessItsHostWasDeleted(t *testing.T) {
 			r.state = &state.State{}
 			r.do(state.Enroll{Name: r.node, Region: "east"}, state.Reserve{Remains: c.remains})
 			r.start()
-			r.must(r.Survey(t.Context(), func(c *claim.Claim) { t.Errorf("%s is unsettled", c.Name) }))
+			r.must(r.Survey(t.Context(), func(c *claim.Claim) { t.Errorf("%s is unfinished", c.Name) }))
 			equal(t, "the node has a folder", r.hasFolder(), false)
 			equal(t, "folders set aside", r.aside(), c.aside)
 		})

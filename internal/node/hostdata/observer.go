@@ -14,7 +14,7 @@ func (o observer) Saved(at claim.Position) {
 	o.d.metrics.rounds.Inc()
 	o.d.noteLater(o.d.ref, at)
 	if at.Round%awakeRounds == 0 {
-		o.d.tidy(o.d.ref)
+		o.d.compact(o.d.ref)
 	}
 }
 

@@ -3,7 +3,6 @@ package hostdata
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/core/trust"
 	"torpor/internal/machine/disk"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/replica"
@@ -18,23 +18,23 @@ import (
 
 // Steps is what a wake does around the opening of its data.
 type Steps struct {
-	// Mount readies the host's processes' view of the folder, and starts none.
+	// Mount prepares the folder for the host's processes. It starts no process.
 	Mount func() error
 	// Seed fills the empty folder of a host that has no data yet, and returns
 	// what is to be remembered with it.
 	Seed func() (history.Meta, error)
 }
 
-// unmounted stands for the mount in work that starts no process.
+// unmounted is the Mount step of work that starts no process.
 func unmounted() error { return nil }
 
-// Open makes the folder hold the host's newest data, and attaches replication.
-// Whatever it returns, Settle must follow.
+// Open makes the folder contain the host's newest data, and attaches replication.
+// Whatever it returns, FinishStop must follow.
 func (d *Data) Open(ctx context.Context, steps Steps) error {
-	if err := d.take(); err != nil {
+	if err := d.readRecord(); err != nil {
 		return err
 	}
-	if err := d.right.Await(ctx); err != nil {
+	if err := d.lease.Await(ctx); err != nil {
 		return err
 	}
 	c, err := d.claim()
@@ -44,46 +44,16 @@ func (d *Data) Open(ctx context.Context, steps Steps) error {
 	if move, landing := c.Landing(); landing {
 		return d.receive(ctx, c, move, steps)
 	}
-	resumed, behind, err := d.resume(ctx)
+	resumed, needsRepair, err := d.chooseCopy(ctx)
 	switch {
 	case err != nil:
 		return err
-	case behind:
+	case needsRepair:
 		return d.repair(ctx, resumed, steps.Mount)
 	case resumed != nil:
 		return d.attach(resumed, steps.Mount)
 	}
 	return d.fetch(ctx, steps)
-}
-
-// resume returns the local copy if it can be trusted, and sets it aside if not.
-func (d *Data) resume(ctx context.Context) (resumed *replica.Replica, storeBehind bool, err error) {
-	source, err := d.source()
-	local := d.record.Position
-	switch {
-	case err != nil:
-		return nil, false, err
-	case d.record.Sequence == 0:
-		return nil, false, d.setAside(ctx, "its record is missing")
-	case local.Epoch == 0:
-		return nil, false, nil
-	case local.Epoch != source.Epoch || local.Round < source.Round:
-		return nil, false, d.setAside(ctx, fmt.Sprintf("it is at point %s, and the host has reached %s", local, source))
-	case d.record.Boot != d.cfg.Boot:
-		var outdated string
-		if outdated, storeBehind, err = d.checkAfterReboot(ctx, local); err != nil {
-			return nil, false, coded(err)
-		}
-		if outdated != "" {
-			return nil, false, d.setAside(ctx, outdated)
-		}
-	}
-	storeBehind = storeBehind || d.damageOf(d.ref, local.Epoch) != nil
-	resumed, err = replica.Resume(d.options(), local)
-	if errors.Is(err, replica.ErrChanged) {
-		return nil, false, d.setAside(ctx, err.Error())
-	}
-	return resumed, storeBehind && err == nil, err
 }
 
 // repair starts a new epoch from a local copy that is better than the store's.
@@ -92,7 +62,7 @@ func (d *Data) repair(ctx context.Context, local *replica.Replica, mount func() 
 	local.Abandon()
 	d.log.Note("the store lacks some of this host's data, so a new epoch starts from the local copy")
 	at := local.Status().Position
-	if err := errors.Join(d.note(at), mount()); err != nil {
+	if err := errors.Join(d.markInUse(at), mount()); err != nil {
 		return err
 	}
 	return d.begin(ctx, origin{from: at, replaces: at.Epoch, cause: causeRepair, meta: local.Meta(), databases: local.Databases()})
@@ -103,7 +73,7 @@ func (d *Data) repair(ctx context.Context, local *replica.Replica, mount func() 
 func (d *Data) attach(resumed *replica.Replica, mount func() error) error {
 	var noteErr, mountErr error
 	var parts sync.WaitGroup
-	parts.Go(func() { noteErr = d.note(d.record.Position) })
+	parts.Go(func() { noteErr = d.markInUse(d.record.Position) })
 	if d.ownedByRoot() {
 		// Mounting hands the folder to its user, and SQLite copies owners from file to file.
 		mountErr = mount()
@@ -133,11 +103,11 @@ func (d *Data) fetch(ctx context.Context, steps Steps) error {
 	if err != nil {
 		return err
 	}
-	source, err := d.liveSource(ctx, claimed)
+	live, err := d.liveAfter(ctx, claimed.Epoch)
 	if err != nil {
 		return coded(err)
 	}
-	from, err := d.fill(ctx, d.history, source, steps)
+	from, err := d.fill(ctx, d.history, trust.Current(claimed, live), steps)
 	if err != nil {
 		return err
 	}
@@ -146,21 +116,24 @@ func (d *Data) fetch(ctx context.Context, steps Steps) error {
 }
 
 // fill makes the folder anew, from the newest point of source or else by the seed.
-func (d *Data) fill(ctx context.Context, past *history.History, source claim.Position, steps Steps) (from origin, err error) {
-	if err := d.note(claim.Position{}); err != nil {
+func (d *Data) fill(ctx context.Context, hist *history.History, source claim.Position, steps Steps) (from origin, err error) {
+	if err := d.markInUse(claim.Position{}); err != nil {
 		return from, err
 	}
 	if err := emptyFolder(d.dir.Data()); err != nil {
 		return from, err
 	}
-	if d.provenance = FromNothing; source.Epoch > 0 {
+	d.provenance = FromNothing
+	if source.Epoch > 0 {
 		d.provenance = FromStore
-		newest := func() (*history.Point, error) { return past.Newest(ctx, source) }
-		if from, err = d.download(ctx, newest, d.dir.Data(), causeWake); err != nil {
+		newest := func() (*history.Point, error) { return hist.Newest(ctx, source) }
+		from, err = d.download(ctx, newest, d.dir.Data(), causeWake)
+		if err != nil {
 			return from, err
 		}
 	}
-	if err = steps.Mount(); err == nil && source.Epoch == 0 {
+	err = steps.Mount()
+	if err == nil && source.Epoch == 0 {
 		from.cause = causeCreate
 		from.meta, err = steps.Seed()
 	}

@@ -11,22 +11,22 @@ import (
 )
 
 // Points lists a host's restorable points, newest first.
-func (k *Manager) Points(ctx context.Context, c *claim.Claim) ([]history.Listed, error) {
+func (m *Manager) Points(ctx context.Context, c *claim.Claim) ([]history.Listed, error) {
 	if c.Source.Epoch == 0 {
 		return nil, nil
 	}
-	points, err := k.library.History(c.Incarnation).Points(ctx, c.Source.Epoch)
+	points, err := m.repository.History(c.Incarnation).Points(ctx, c.Source.Epoch)
 	return points, coded(err)
 }
 
-// Read restores a point of a host into a scratch folder and lends that to use.
+// Read restores a point of a host into a scratch folder and calls use with the folder.
 // The zero position stands for the newest point.
-func (k *Manager) Read(ctx context.Context, c *claim.Claim, at claim.Position, use func(point *history.Point, dir string) error) error {
+func (m *Manager) Read(ctx context.Context, c *claim.Claim, at claim.Position, use func(point *history.Point, dir string) error) error {
 	if c.Source.Epoch == 0 {
 		return fault.New(fault.NotFound, "%s has no data yet, because it has never woken", c.Name)
 	}
-	return k.scratch(func(dir string) error {
-		point, err := k.restore(ctx, c, at, dir)
+	return m.scratch(func(dir string) error {
+		point, err := m.restore(ctx, c, at, dir)
 		if err != nil {
 			return coded(err)
 		}
@@ -34,13 +34,13 @@ func (k *Manager) Read(ctx context.Context, c *claim.Claim, at claim.Position, u
 	})
 }
 
-func (k *Manager) restore(ctx context.Context, c *claim.Claim, at claim.Position, dir string) (point *history.Point, err error) {
-	past := k.library.History(c.Incarnation)
-	defer past.Pin()()
+func (m *Manager) restore(ctx context.Context, c *claim.Claim, at claim.Position, dir string) (point *history.Point, err error) {
+	hist := m.repository.History(c.Incarnation)
+	defer hist.Pin()()
 	if at.Epoch == 0 {
-		point, err = past.Newest(ctx, k.Saved(c))
+		point, err = hist.Newest(ctx, m.Saved(c))
 	} else {
-		point, err = past.Load(ctx, at)
+		point, err = hist.Load(ctx, at)
 	}
 	if err != nil {
 		return nil, err
@@ -48,9 +48,9 @@ func (k *Manager) restore(ctx context.Context, c *claim.Claim, at claim.Position
 	return point, point.Restore(ctx, dir, nil)
 }
 
-// Saved returns the highest position of c that this node knows the store to hold.
-func (k *Manager) Saved(c *claim.Claim) claim.Position {
-	if local := k.Status(c).Position; local.Epoch == c.Source.Epoch && local.Round > c.Source.Round {
+// Saved returns the highest position of c that this node knows the store to have.
+func (m *Manager) Saved(c *claim.Claim) claim.Position {
+	if local := m.Status(c).Position; local.Epoch == c.Source.Epoch && local.Round > c.Source.Round {
 		return local
 	}
 	return c.Source
@@ -59,20 +59,20 @@ func (k *Manager) Saved(c *claim.Claim) claim.Position {
 // SameSchema reports whether a host has the databases that it had at a point,
 // with the same schemas. Both are read from the store, never from under the app.
 // A point that is gone, or a database that cannot be read, counts as a change.
-func (k *Manager) SameSchema(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
+func (m *Manager) SameSchema(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
 	if point.Epoch == 0 {
 		return false, nil
 	}
 	var schemas [2]map[string]string
 	for i, at := range []claim.Position{point, {}} {
-		err := k.Read(ctx, c, at, func(_ *history.Point, dir string) (err error) {
+		err := m.Read(ctx, c, at, func(_ *history.Point, dir string) (err error) {
 			schemas[i], err = datafolder.Schemas(ctx, dir)
 			return err
 		})
 		if ctx.Err() != nil || fault.CodeOf(err) == fault.StoreUnavailable {
 			return false, coded(err)
 		} else if err != nil {
-			k.cfg.Log.Warn("could not compare a host's schemas", "host", c.Name, "error", err)
+			m.cfg.Log.Warn("could not compare a host's schemas", "host", c.Name, "error", err)
 			return false, nil
 		}
 	}

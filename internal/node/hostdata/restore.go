@@ -14,9 +14,9 @@ import (
 
 // Restore makes an earlier point of a stopped host its data, as a new epoch,
 // and completes the transition. The present folder may be the only good copy,
-// so it is left alone until that epoch is the source. Settle must follow.
+// so it is left alone until that epoch is the source. FinishStop must follow.
 func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
-	if err := d.take(); err != nil {
+	if err := d.readRecord(); err != nil {
 		return err
 	}
 	source, err := d.source()
@@ -62,7 +62,7 @@ func (d *Data) install(ctx context.Context, staged replica.Options, at claim.Pos
 	if err := d.setAside(ctx, "a restore replaces it"); err != nil {
 		return err
 	}
-	if err := d.note(claim.Position{}); err != nil {
+	if err := d.markInUse(claim.Position{}); err != nil {
 		return err
 	}
 	if err := d.dir.RemoveData(); err != nil {
@@ -79,7 +79,7 @@ func (d *Data) install(ctx context.Context, staged replica.Options, at claim.Pos
 	return d.attach(resumed, unmounted)
 }
 
-// changedBy reports whether the data bears a trial's mark. With no trial named, it is taken to.
+// changedBy reports whether the data was last written under the trial. It is true if no trial is named.
 func (d *Data) changedBy(ctx context.Context, trial string, source claim.Position) (bool, error) {
 	if trial == "" {
 		return true, nil

@@ -47,14 +47,14 @@ var (
 type rig struct {
 	*Manager
 	*cluster
-	t      *testing.T
-	node   string
-	tenure *leaseguard.Guard
-	root   string
-	store  *storetest.Faulty
-	boot   int
-	config config.Config
-	host   hostdir.Dir
+	t          *testing.T
+	node       string
+	leaseGuard *leaseguard.Guard
+	root       string
+	store      *storetest.Faulty
+	boot       int
+	config     config.Config
+	host       hostdir.Dir
 }
 
 // cluster is what the nodes of a test have in common.
@@ -83,7 +83,7 @@ func newRig(t *testing.T) *rig {
 
 // join starts a node, and its region if that is new.
 func (c *cluster) join(t *testing.T, node, region string) *rig {
-	r := &rig{cluster: c, t: t, node: node, root: t.TempDir(), tenure: leaseguard.New()}
+	r := &rig{cluster: c, t: t, node: node, root: t.TempDir(), leaseGuard: leaseguard.New()}
 	r.config = config.Config{Name: app, Durability: config.Sync, Data: config.Data{Retention: time.Hour}}
 	r.host = hostdir.In(filepath.Join(r.root, "hosts"), ada.Incarnation)
 	if c.stores[region] == nil {
@@ -108,11 +108,11 @@ func (c *cluster) join(t *testing.T, node, region string) *rig {
 
 // announce begins the node's newest enrollment.
 func (r *rig) announce() {
-	right := leaseguard.NewLease(clusterID, r.self())
-	r.must(store.Enroll(r.t.Context(), r.store, right.Enrollment))
+	lease := leaseguard.NewLease(clusterID, r.self())
+	r.must(store.Enroll(r.t.Context(), r.store, lease.Enrollment))
 	r.do(state.Announce{By: r.self(), Profile: profile})
-	right.Alone()
-	r.tenure.Begin(right)
+	lease.Alone()
+	r.leaseGuard.Begin(lease)
 }
 
 // deployed gives the app its build, as a finished rollout does.
@@ -240,7 +240,7 @@ func (r *rig) start() {
 	r.must(os.MkdirAll(scratch, 0o700))
 	r.Manager, err = NewManager(Config{
 		Repository: history.NewRepository(r.store, scratch), RemoteStore: func(region string) store.Store { return r.stores[region] },
-		Cluster: r, Guard: r.tenure, Region: node.Region, Store: r.store, Boot: "boot-" + strconv.Itoa(r.boot), Limits: DefaultLimits,
+		Cluster: r, Guard: r.leaseGuard, Region: node.Region, Store: r.store, Boot: "boot-" + strconv.Itoa(r.boot), Limits: DefaultLimits,
 		Hosts: filepath.Join(r.root, "hosts"), Aside: filepath.Join(r.root, "aside"), Scratch: scratch,
 		Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
 	})
@@ -275,10 +275,10 @@ func (r *rig) snapshot(withRaft bool) (rollBack func()) {
 	}
 }
 
-// quiet waits until no history is being tidied.
+// quiet waits until no history is being lastCompaction.
 func (r *rig) quiet() {
 	r.Manager.mu.Lock()
-	job := r.tidying[ada.Incarnation]
+	job := r.compactions[ada.Incarnation]
 	r.Manager.mu.Unlock()
 	if job != nil {
 		<-job.done
@@ -288,7 +288,8 @@ func (r *rig) quiet() {
 // keys lists the host's objects whose keys contain part.
 func (r *rig) keys(part string) (keys []string) {
 	for object, err := range r.store.Store.List(r.t.Context(), "hosts/", "") {
-		if r.must(err); strings.Contains(object.Key, part) {
+		r.must(err)
+		if strings.Contains(object.Key, part) {
 			keys = append(keys, object.Key)
 		}
 	}
@@ -343,8 +344,8 @@ func (r *rig) jot() {
 	}
 }
 
-// holds checks that the folder has the seed and exactly the first count notes.
-func (r *rig) holds(count int) {
+// hasNotes checks that the folder has the seed and exactly the first count notes.
+func (r *rig) hasNotes(count int) {
 	r.t.Helper()
 	_, err := os.Stat(r.file("seed"))
 	r.must(err)

@@ -29,76 +29,76 @@ func (d *Data) Release() {
 	d.sleepers.remove(d.ref)
 	if d.record.Position.Epoch > 0 {
 		d.sleepers.put(d.ref.Incarnation, sleeper{name: d.ref.Name, bytes: d.record.Bytes, used: time.Now().UnixMicro()})
-		d.callAttention()
+		d.signal()
 	}
 }
 
-func (k *Manager) callAttention() {
+func (m *Manager) signal() {
 	select {
-	case k.attention <- struct{}{}:
+	case m.attention <- struct{}{}:
 	default:
 	}
 }
 
 // Attention delivers a value when Relieve or Damaged may have something new.
-func (k *Manager) Attention() <-chan struct{} { return k.attention }
+func (m *Manager) Attention() <-chan struct{} { return m.attention }
 
-// Relieve calls evict for sleepers, least recently used first, until they hold
-// no more than they may and the disk has its room. limit names the flag that calls for it.
-func (k *Manager) Relieve(ctx context.Context, evict func(ref state.HostRef, limit string) error) {
-	held := k.sleepingBytes()
-	if k.pressure(held) == "" {
+// Relieve calls evict for sleepers, least recently used first, until their size and
+// the free space are within the limits. limit names the flag that forces the eviction.
+func (m *Manager) Relieve(ctx context.Context, evict func(ref state.HostRef, limit string) error) {
+	size := m.sleepingBytes()
+	if m.pressure(size) == "" {
 		return
 	}
-	all := k.evictable()
+	all := m.evictable()
 	for _, incarnation := range slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Compare(all[a].used, all[b].used) }) {
-		limit := k.pressure(held)
+		limit := m.pressure(size)
 		if ctx.Err() != nil || limit == "" {
 			return
 		}
 		if s := all[incarnation]; evict(state.HostRef{Name: s.name, Incarnation: incarnation}, limit) == nil {
-			held -= s.bytes
-			k.metrics.evictions.Inc()
+			size -= s.bytes
+			m.metrics.evictions.Inc()
 		}
 	}
 }
 
-// pressure returns the flag of the limit that is passed while sleepers hold so many bytes, or "".
-func (k *Manager) pressure(held int64) string {
+// pressure returns the flag of the limit that is exceeded while sleepers use so many bytes, or "".
+func (m *Manager) pressure(size int64) string {
 	switch {
-	case held > k.cfg.Limits.SleepingBytes:
+	case size > m.cfg.Limits.SleepingBytes:
 		return "--max-sleeping-disk"
-	case k.freeBytes() < k.cfg.Limits.FreeBytes:
+	case m.freeBytes() < m.cfg.Limits.FreeBytes:
 		return "--min-free-disk"
 	}
 	return ""
 }
 
 // sleepingBytes leaves out the sleepers whose data has been opened since.
-func (k *Manager) sleepingBytes() int64 {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	held := k.sleepers.bytes
-	for incarnation := range k.open {
-		held -= k.sleepers.all[incarnation].bytes
+func (m *Manager) sleepingBytes() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	size := m.sleepers.bytes
+	for incarnation := range m.open {
+		size -= m.sleepers.all[incarnation].bytes
 	}
-	return held
+	return size
 }
 
-func (k *Manager) evictable() map[string]sleeper {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	all := maps.Clone(k.sleepers.all)
-	for incarnation := range k.open {
+func (m *Manager) evictable() map[string]sleeper {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	all := maps.Clone(m.sleepers.all)
+	for incarnation := range m.open {
 		delete(all, incarnation)
 	}
 	return all
 }
 
-func (k *Manager) freeBytes() int64 {
+func (m *Manager) freeBytes() int64 {
 	var stats unix.Statfs_t
-	if unix.Statfs(k.cfg.Hosts, &stats) != nil {
-		return k.cfg.Limits.FreeBytes
+	if unix.Statfs(m.cfg.Hosts, &stats) != nil {
+		return m.cfg.Limits.FreeBytes
 	}
 	return int64(stats.Bavail) * stats.Bsize
 }

@@ -26,7 +26,7 @@ type Transfer struct {
 	Done, Total int64
 }
 
-// Status is how a host's data stands.
+// Status is the state of a host's data.
 type Status struct {
 	replica.Status
 	// Local is true if the node has a copy.
@@ -37,26 +37,28 @@ type Status struct {
 // Healthy reports whether all of the data is being saved.
 func (s Status) Healthy() bool { return s.Err == nil && len(s.Problems) == 0 && s.Lag < stalledAfter }
 
-// Status calls no store.
-func (k *Manager) Status(c *claim.Claim) Status {
-	status := k.status(c)
-	status.Err = cmp.Or(status.Err, k.damageOf(state.RefOf(c), c.Source.Epoch))
+// Status reports on a host's data. It calls no store.
+func (m *Manager) Status(c *claim.Claim) Status {
+	status := m.status(c)
+	status.Err = cmp.Or(status.Err, m.damageOf(state.RefOf(c), c.Source.Epoch))
 	return status
 }
 
-func (k *Manager) status(c *claim.Claim) Status {
-	k.mu.Lock()
-	d := k.open[c.Incarnation]
-	k.mu.Unlock()
+func (m *Manager) status(c *claim.Claim) Status {
+	m.mu.Lock()
+	d := m.open[c.Incarnation]
+	m.mu.Unlock()
 	status := Status{Status: replica.Status{Position: c.Source}}
 	if d != nil {
-		if status = d.status(); status.Local {
+		status = d.status()
+		if status.Local {
 			return status
 		}
 		status.Position = c.Source
 	}
-	record, _ := k.dir(state.RefOf(c)).Read() // the host's state tells of a damaged record
-	if status.Local = record.Position.Epoch > 0; record.Position.Epoch == c.Source.Epoch {
+	record, _ := m.dir(state.RefOf(c)).Read() // the host's state tells of a damaged record
+	status.Local = record.Position.Epoch > 0
+	if record.Position.Epoch == c.Source.Epoch {
 		status.Position.Round, status.Problems = max(c.Source.Round, record.Position.Round), record.Problems
 	}
 	return status
@@ -70,8 +72,8 @@ func (d *Data) status() Status {
 	return status
 }
 
-func (k *Manager) opened() []*Data {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return slices.Collect(maps.Values(k.open))
+func (m *Manager) opened() []*Data {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.open))
 }

@@ -3,42 +3,72 @@ package hostdata
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
+	"torpor/internal/core/trust"
 	"torpor/internal/storage/history"
+	"torpor/internal/storage/replica"
 )
 
-// checkAfterReboot compares a cleanly stopped folder with the store, since the
-// disk may be an old snapshot of itself. It says why the folder is out of date,
-// or else whether the store lacks some of it.
-func (d *Data) checkAfterReboot(ctx context.Context, local claim.Position) (outdated string, storeBehind bool, err error) {
-	switch live, err := d.liveSource(ctx, local); {
-	case err != nil:
-		return "", false, err
-	case live != local:
-		return fmt.Sprintf("it is at point %s, and the store has %s", local, live), false, nil
+// chooseCopy answers the questions of trust.Wake, and carries out a verdict to
+// set the folder aside. It returns the local copy if that is trusted, and
+// whether the store must be repaired from it.
+func (d *Data) chooseCopy(ctx context.Context) (local *replica.Replica, repair bool, err error) {
+	source, err := d.source()
+	facts := trust.Wake{Recorded: d.record.Sequence != 0, Local: d.record.Position, Source: source, Rebooted: d.record.Boot != d.cfg.Boot}
+	for err == nil {
+		switch step, why := facts.Next(); step {
+		case trust.WakeFindLive:
+			var live claim.Position
+			live, err = d.liveAfter(ctx, facts.Local.Epoch)
+			facts.Live, err = trust.Known(live), coded(err)
+		case trust.WakeReadNewest:
+			_, facts.Newest, err = d.readNewest(ctx, facts.Local)
+		case trust.WakeCheckMarker:
+			err = coded(d.guard(ctx))
+			facts.Unfenced = err == nil
+		case trust.WakeFindLater:
+			var later bool
+			later, err = d.wentPast(ctx, facts.Local)
+			facts.Later, err = trust.Known(later), coded(err)
+		case trust.WakeOpenCopy:
+			local, facts.Opened, err = d.openCopy(facts.Local)
+		case trust.WakeFetch:
+			return nil, false, nil
+		case trust.WakeSetAside:
+			return nil, false, d.setAside(ctx, why)
+		case trust.WakeResume:
+			return local, false, nil
+		case trust.WakeRepair:
+			return local, true, nil
+		}
 	}
-	switch newest, err := d.history.Newest(ctx, local); {
+	return nil, false, err
+}
+
+// openCopy resumes the folder's replica. A changed folder is an answer, and no error.
+func (d *Data) openCopy(at claim.Position) (*replica.Replica, trust.Answer[trust.Opened], error) {
+	opened := trust.Opened{StoreDamaged: d.damageOf(d.ref, at.Epoch) != nil}
+	local, err := replica.Resume(d.options(), at)
+	if errors.Is(err, replica.ErrChanged) {
+		opened.Changed, err = err.Error(), nil
+	}
+	return local, trust.Known(opened), err
+}
+
+// readNewest loads the newest point of floor's epoch. Damage is an answer, and no error.
+func (d *Data) readNewest(ctx context.Context, floor claim.Position) (*history.Point, trust.Answer[trust.Stored], error) {
+	point, err := d.history.Newest(ctx, floor)
+	switch {
 	case errors.Is(err, history.ErrDamaged):
+		return nil, trust.Known(trust.Stored{Damaged: true}), nil
 	case err != nil:
-		return "", false, err
-	case newest.Round > local.Round:
-		return fmt.Sprintf("it is at point %s, and the store has %s", local, newest.Position), false, nil
-	default:
-		return "", false, nil
+		return nil, trust.Answer[trust.Stored]{}, coded(err)
 	}
-	// A store that is only unmounted lacks everything too, and may come back with newer data.
-	if err := d.guard(ctx); err != nil {
-		return "", false, err
-	}
-	if past, err := d.wentPast(ctx, local); err != nil || past {
-		return fmt.Sprintf("it is at point %s, and the store shows that the host went further", local), false, err
-	}
-	return "", true, nil
+	return point, trust.Known(trust.Stored{At: point.Position}), nil
 }
 
 // wentPast reports whether a damaged epoch has any trace of a later round.
@@ -54,7 +84,7 @@ func (d *Data) wentPast(ctx context.Context, local claim.Position) (bool, error)
 	return slices.ContainsFunc(points, func(p history.Listed) bool { return p.Epoch == local.Epoch && p.Round > local.Round }), err
 }
 
-// points passes over a corrupt live record, which leaves the list whole.
+// points lists the restorable points. It ignores a corrupt live record, which leaves the list complete.
 func (d *Data) points(ctx context.Context, upTo uint64) ([]history.Listed, error) {
 	points, err := d.history.Points(ctx, upTo)
 	if errors.Is(err, history.ErrDamaged) {
@@ -63,17 +93,17 @@ func (d *Data) points(ctx context.Context, upTo uint64) ([]history.Listed, error
 	return points, err
 }
 
-// liveSource returns source, unless a later epoch has been live. That happens
-// when Raft's own disk went back in time, as a single node's does with its hosts'.
-func (d *Data) liveSource(ctx context.Context, source claim.Position) (claim.Position, error) {
-	if last, err := d.lastStoredEpoch(ctx); err != nil || last <= source.Epoch {
-		return source, err
+// liveAfter returns the newest point of the highest epoch that has been live.
+// If nothing was uploaded after epoch, it spares the listing and returns zero.
+func (d *Data) liveAfter(ctx context.Context, epoch uint64) (claim.Position, error) {
+	if last, err := d.lastStoredEpoch(ctx); err != nil || last <= epoch {
+		return claim.Position{}, err
 	}
 	points, err := d.points(ctx, math.MaxUint64)
-	if len(points) > 0 && points[0].Epoch > source.Epoch {
-		source = points[0].Position
+	if len(points) == 0 {
+		return claim.Position{}, err
 	}
-	return source, err
+	return points[0].Position, err
 }
 
 // lastStoredEpoch returns the highest epoch that anything was uploaded under.

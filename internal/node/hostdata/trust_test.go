@@ -203,9 +203,9 @@ func TestRecoveryUnderAFenceMarkerTakesNoEpoch(t *testing.T) {
 	r := newRig(t)
 	r.write(r.wake(), 1)
 	r.restart()
-	r.must(store.Fence(t.Context(), r.store, r.tenure.Current().Enrollment))
+	r.must(store.Fence(t.Context(), r.store, r.leaseGuard.Current().Enrollment))
 	// A node whose cluster does not know of the marker cannot enroll again.
-	r.tenure.Stall(store.ErrFenced)
+	r.leaseGuard.Stall(store.ErrFenced)
 	if err := finish(t.Context(), r.data()); !errors.Is(err, store.ErrFenced) {
 		t.Fatalf("the stop gave %v", err)
 	}

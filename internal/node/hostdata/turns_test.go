@@ -30,12 +30,12 @@ func (r *rig) sleep(d *Data) {
 	r.quiet()
 }
 
-// settle ends whatever an earlier daemon left unfinished.
-func (r *rig) settle() { r.t.Helper(); r.sleep(r.data()) }
+// finishStop ends whatever an earlier daemon left unfinished.
+func (r *rig) finishStop() { r.t.Helper(); r.sleep(r.data()) }
 
 func (r *rig) wake() *Data {
 	r.t.Helper()
-	r.settle()
+	r.finishStop()
 	d := r.data()
 	r.must(d.Open(r.t.Context(), r.steps()))
 	d.Replica().Run(nil)
@@ -44,7 +44,7 @@ func (r *rig) wake() *Data {
 
 func (r *rig) refuses(want fault.Code) {
 	r.t.Helper()
-	r.settle()
+	r.finishStop()
 	d := r.data()
 	equal(r.t, "the wake's refusal", fault.CodeOf(d.Open(r.t.Context(), r.steps())), want)
 	r.sleep(d)
@@ -63,7 +63,7 @@ func (r *rig) write(d *Data, notes int) {
 func (r *rig) live(notes int) {
 	r.t.Helper()
 	d := r.wake()
-	r.holds(r.written)
+	r.hasNotes(r.written)
 	r.write(d, notes)
 	r.sleep(d)
 }
@@ -84,7 +84,7 @@ func (r *rig) survives() {
 	r.must(r.host.Remove())
 	r.start()
 	d := r.wake()
-	r.holds(r.written)
+	r.hasNotes(r.written)
 	equal(r.t, "builds that have migrated", len(d.Replica().Meta().Migrated), 1)
 }
 

@@ -6,7 +6,7 @@ import (
 	"torpor/internal/core/lifecycle"
 )
 
-// actor mirrors a host's actor in actors/host, with its door.
+// actor mirrors a host's actor in actors/host, with its admission queue.
 type actor struct {
 	*daemon
 	host    *host
@@ -18,14 +18,14 @@ type actor struct {
 	turn    lifecycle.Turn
 	run     *run
 
-	door     lifecycle.Mode
-	waiting  []*pass
-	inFlight int
-	lastUsed time.Duration
+	admission lifecycle.Mode
+	waiting   []*ticket
+	inFlight  int
+	lastUsed  time.Duration
 }
 
 type asker struct {
-	chore  func(*run) error
+	work   func(*run) error
 	answer *lifecycle.Answer
 }
 
@@ -37,9 +37,9 @@ func (d *daemon) actorOf(h *host) *actor {
 }
 
 func (d *daemon) plan(h *host) lifecycle.Plan {
-	plan := d.state().Plan(d.claim(h), d.right.holder)
+	plan := d.state().Plan(d.claim(h), d.lease.holder)
 	switch {
-	case d.right.ended:
+	case d.lease.ended:
 		return lifecycle.Plan{Holder: plan.Holder, Build: plan.Build, Denial: lifecycle.Elsewhere}
 	case d.closing && plan.Denial == "":
 		plan.Denial = lifecycle.ShuttingDown
@@ -48,17 +48,20 @@ func (d *daemon) plan(h *host) lifecycle.Plan {
 }
 
 func (d *daemon) notice() {
-	if d.right == nil {
+	if d.lease == nil {
 		return
 	}
 	for _, h := range d.hosts {
-		if a, plan := d.actorOf(h), d.plan(h); a.resumed && plan != a.life.Plan() || !a.resumed && plan.Denial == "" && plan.Idle == 0 {
+		a, plan := d.actorOf(h), d.plan(h)
+		replanned := a.resumed && plan != a.life.Plan()
+		alwaysOn := plan.Denial == "" && plan.Idle == 0
+		if replanned || alwaysOn && !a.resumed {
 			a.post(func() {})
 		}
 	}
 }
 
-// survey settles what the node's folders were left with.
+// survey finishes the stops that an earlier daemon left, and gives up the copies of hosts that have gone.
 func (d *daemon) survey() {
 	for _, h := range d.hosts {
 		c, f, a := d.claim(h), d.folderOf(h), d.actorOf(h)
@@ -66,7 +69,7 @@ func (d *daemon) survey() {
 		case mine && f.proof == "":
 			a.post(func() {})
 		case !mine && (f.proof == "" || f.position.Epoch > 0):
-			a.tell(ordered, &asker{chore: func(r *run) error { return r.giveUp(c.Attempt) }})
+			a.tell(ordered, &asker{work: func(r *run) error { return r.giveUp(c.Attempt) }})
 		}
 	}
 }
@@ -91,7 +94,7 @@ func (a *actor) receive() {
 		a.mail[0]()
 	}
 	if a.life.Idle() && len(a.waiting) == 0 {
-		a.resumed, a.door = false, lifecycle.Hold
+		a.resumed, a.admission = false, lifecycle.Hold
 		a.timers++
 	}
 }
@@ -111,7 +114,7 @@ func (a *actor) advance(life lifecycle.Host, effects []lifecycle.Effect) {
 	for _, effect := range effects {
 		switch effect := effect.(type) {
 		case lifecycle.Admission:
-			a.setDoor(effect.Mode)
+			a.setAdmission(effect.Mode)
 		case lifecycle.Launch:
 			a.begin(effect.Turn, (*run).wake, func(of lifecycle.Of, err error) {
 				if a.run.cancelled {
@@ -124,7 +127,7 @@ func (a *actor) advance(life lifecycle.Host, effects []lifecycle.Effect) {
 				}
 			})
 		case lifecycle.Work:
-			a.begin(effect.Turn, a.askers[effect.Task].chore, func(of lifecycle.Of, err error) { a.report(lifecycle.Worked{Of: of, Err: err}) })
+			a.begin(effect.Turn, a.askers[effect.Task].work, func(of lifecycle.Of, err error) { a.report(lifecycle.Worked{Of: of, Err: err}) })
 		case lifecycle.Halt:
 			a.halt(effect.Turn)
 		case lifecycle.SetTimer:
@@ -160,7 +163,7 @@ func (a *actor) holdIfQuiet(hold lifecycle.HoldIfQuiet) lifecycle.Event {
 	if a.inFlight > 0 || a.now-a.lastUsed < hold.For {
 		return lifecycle.StillActive{Of: lifecycle.Of(hold.Turn), Remaining: hold.For}
 	}
-	a.door = lifecycle.Hold
+	a.admission = lifecycle.Hold
 	a.tally["idle stops"]++
 	return lifecycle.WentQuiet{Of: lifecycle.Of(hold.Turn)}
 }
@@ -175,10 +178,10 @@ func (a *actor) tell(asked lifecycle.Asked, by *asker) lifecycle.AskID {
 	return asked.ID
 }
 
-func (t *task) ask(h *host, asked lifecycle.Asked, chore func(*run) error) lifecycle.Answer {
-	a, by := t.actorOf(h), &asker{chore: chore}
+func (t *task) ask(h *host, asked lifecycle.Asked, work func(*run) error) lifecycle.Answer {
+	a, by := t.actorOf(h), &asker{work: work}
 	id := a.tell(asked, by)
-	if err := t.await(3*patience, func() bool { return by.answer != nil }); err != nil {
+	if err := t.await(3*callTimeout, func() bool { return by.answer != nil }); err != nil {
 		a.report(lifecycle.Withdrawn{ID: id, Why: err})
 		return lifecycle.Answer{Err: err}
 	}

@@ -28,7 +28,9 @@ func (t *task) drive(now *state.State, start starter) {
 			}
 		}
 		holder, _ := now.Node(c.Holder.Node)
-		if now.Wanting(c) && now.Placeable(c) && (holder.Draining || now.Plan(c, c.Holder).Idle == 0 && !c.Fence.Raised()) {
+		alwaysOn := now.Plan(c, c.Holder).Idle == 0 && !c.Fence.Raised()
+		urgent := holder.Draining || alwaysOn
+		if urgent && now.Wanting(c) && now.Placeable(c) {
 			start("relocate "+c.Name, func(t *task) error { return t.propose(state.Want{Host: h.ref, ID: t.id()}) })
 		}
 	}
@@ -41,16 +43,19 @@ func (t *task) step(h *host, c *claim.Claim) (err error) {
 	move, moving := c.Transition.(claim.Moving)
 	switch {
 	case !moving:
-		if stop, err = t.prove(h, c.TransitionFence()); err == nil {
+		stop, err = t.prove(h, c.TransitionFence())
+		if err == nil {
 			err = t.propose(state.HandOver{Host: h.ref, Stop: stop})
 		}
 		return err
 	case move.Phase == claim.Staging:
-		if err = t.carryOut(h, move); err == nil {
+		err = t.carryOut(h, move)
+		if err == nil {
 			err = t.propose(state.Cut{Host: h.ref, ID: move.ID, Probe: t.runs(h, c)})
 		}
 	case move.Phase == claim.Cutting:
-		if stop, err = t.prove(h, c.TransitionFence()); err == nil {
+		stop, err = t.prove(h, c.TransitionFence())
+		if err == nil {
 			err = t.propose(state.Flip{Host: h.ref, Stop: stop})
 		}
 	default:
@@ -80,7 +85,7 @@ func (t *task) runs(h *host, c *claim.Claim) bool {
 // orderOf has exactly one enrollment serve an order.
 func (t *task) orderOf(to claim.Holder, serve func(*task) error) error {
 	return t.order(t.named(to.Node), func(server *task) error {
-		if server.right.holder != to || server.right.ended {
+		if server.lease.holder != to || server.lease.ended {
 			return errStale
 		}
 		return serve(server)
@@ -97,7 +102,8 @@ func (t *task) prove(h *host, fence claim.Fence) (claim.Stop, error) {
 			var stop claim.Stop
 			restore := t.while(func() bool { return t.state().Standing(c.Holder) })
 			err := t.orderOf(c.Holder, func(holder *task) error { return holder.giveEvidence(h, fence, &stop) })
-			if restore(); err == nil || !errors.Is(err, errNoAnswer) && t.state().Standing(c.Holder) {
+			restore()
+			if err == nil || !errors.Is(err, errNoAnswer) && t.state().Standing(c.Holder) {
 				return stop, err
 			}
 		}
@@ -111,7 +117,7 @@ func (t *task) giveEvidence(h *host, fence claim.Fence, into *claim.Stop) error 
 	answer := t.ask(h, lifecycle.Asked{Goal: lifecycle.Prove, Fence: fence}, nil)
 	stop := answer.Evidence.Stop()
 	if answer.Err != nil && t.Without == FenceEvidence {
-		answer, stop = t.ask(h, lifecycle.Asked{Goal: lifecycle.Sleep}, nil), claim.Stop{By: t.right.holder, Fence: fence}
+		answer, stop = t.ask(h, lifecycle.Asked{Goal: lifecycle.Sleep}, nil), claim.Stop{By: t.lease.holder, Fence: fence}
 	}
 	if answer.Err == nil {
 		stop.Saved = t.folderOf(h).position
@@ -145,14 +151,14 @@ func (t *task) carryOut(h *host, move claim.Moving) error {
 var ordered = lifecycle.Asked{Goal: lifecycle.Task, Ordered: true}
 
 func (t *task) doDuty(h *host, c *claim.Claim, duty claim.Duty) (err error) {
-	switch debtor, _ := t.state().Node(duty.Node); {
+	switch worker, _ := t.state().Node(duty.Node); {
 	case t.state().Obsolete(c, duty):
 	case duty.Kind == claim.Release:
-		restore := t.whileLively(debtor.Holder())
-		err = t.orderOf(debtor.Holder(), func(debtor *task) error { return debtor.release(h, duty) })
+		restore := t.whileLively(worker.Holder())
+		err = t.orderOf(worker.Holder(), func(worker *task) error { return worker.release(h, duty) })
 		restore()
 	case duty.Kind == claim.WriteRecord, duty.Kind == claim.Clear:
-		err = t.inRegion(duty.Region, func(steward *task) error { return steward.tend(h, duty) })
+		err = t.inRegion(duty.Region, func(runner *task) error { return runner.tend(h, duty) })
 	default:
 		err = fmt.Errorf("the model lacks the duty to %s", duty.Kind)
 	}

@@ -7,18 +7,18 @@ import (
 	"torpor/internal/core/state"
 )
 
-// weather is what sets one seed's faults apart from another's.
-type weather struct {
+// faultMix is the kinds and rates of one seed's faults.
+type faultMix struct {
 	// These are the chances that a message or a store call is lost, late or repeated.
 	lost, late, repeated float64
 	usual, startTime     time.Duration
-	// wild clocks drift far beyond the tenth that is allowed.
-	wild bool
+	// badClocks makes clocks drift far beyond the tenth that is allowed.
+	badClocks bool
 	// Each seed has only some kinds of fault, and so has more of each.
 	kinds []fault
 	every time.Duration
-	// ambushes is the chance of a fault at each step of a claim.
-	ambushes float64
+	// stepFaultChance is the chance of a fault at each step of a claim.
+	stepFaultChance float64
 	// gone, if set, never returns.
 	gone *node
 }
@@ -29,15 +29,15 @@ type fault struct {
 	cause func(n *node, span time.Duration)
 }
 
-func (w *world) forecast() {
+func (w *world) chooseFaults() {
 	odds := []float64{0, 0.003, 0.02}
-	w.weather = weather{
-		lost: pick(w, odds), late: pick(w, odds), repeated: pick(w, odds) * 5, wild: w.chance(0.4),
+	w.faultMix = faultMix{
+		lost: pick(w, odds), late: pick(w, odds), repeated: pick(w, odds) * 5, badClocks: w.chance(0.4),
 		usual:     time.Duration(pick(w, []int{2, 20, 100})) * time.Millisecond,
 		startTime: time.Duration(pick(w, []int{20, 1000})) * time.Millisecond,
 		every:     time.Duration(pick(w, []int{2, 6, 12, 20})) * time.Second,
 	}
-	w.ambushes = pick(w, []float64{0.03, 0.1, 0.3})
+	w.stepFaultChance = pick(w, []float64{0.03, 0.1, 0.3})
 	w.kinds = []fault{pick(w, isolations), pick(w, isolations)}
 	for len(w.kinds) < 6 {
 		w.kinds = append(w.kinds, pick(w, faults))
@@ -45,50 +45,51 @@ func (w *world) forecast() {
 }
 
 func (w *world) clockRate() float64 {
-	if w.wild {
+	if w.badClocks {
 		return pick(w, []float64{0.3, 1, 1, 1, 1, 2, 3})
 	}
 	return pick(w, []float64{1, 1.05, 1.099})
 }
 
-// trouble mostly strikes a node that has a part in a host.
-func (w *world) trouble() {
-	if w.now >= troubleFor {
+// randomFault mostly strikes a node that has a part in a host.
+func (w *world) randomFault() {
+	if w.now >= faultsFor {
 		return
 	}
-	w.after(w.upTo(w.every), w.trouble)
+	w.after(w.upTo(w.every), w.randomFault)
 	n := pick(w, w.nodes)
 	if c := pick(w, w.hosts).in(w.head()); w.chance(0.7) {
 		n = w.named(pick(w, []claim.Holder{c.Holder, c.Executor()}).Node)
 	}
-	w.strike(n)
+	w.injectFault(n)
 }
 
 // shuffle keeps hosts on the move.
 func (w *world) shuffle() {
-	if w.now < troubleFor {
+	if w.now < faultsFor {
 		w.after(w.upTo(4*time.Second), w.shuffle)
 		move(pick(w, w.nodes))
 	}
 }
 
-// ambush strikes a node just as a claim takes a step that concerns it, which chance alone would seldom do.
-func (w *world) ambush(was, c *claim.Claim) {
-	if w.now < troubleFor && (c.Transition != was.Transition || c.Attempt != was.Attempt || c.Holder != was.Holder) && w.chance(w.ambushes) {
+// faultAtStep strikes a node just as a claim takes a step that concerns it, which chance alone would seldom do.
+func (w *world) faultAtStep(was, c *claim.Claim) {
+	stepped := c.Transition != was.Transition || c.Attempt != was.Attempt || c.Holder != was.Holder
+	if w.now < faultsFor && stepped && w.chance(w.stepFaultChance) {
 		n := w.named(pick(w, []claim.Holder{was.Holder, c.Executor()}).Node)
 		// Replication takes time, so a fault that comes at once gets there first.
-		w.after(pick(w, []time.Duration{0, 0, w.upTo(4 * w.usual)}), func() { w.strike(n) })
+		w.after(pick(w, []time.Duration{0, 0, w.upTo(4 * w.usual)}), func() { w.injectFault(n) })
 	}
 }
 
-func (w *world) strike(n *node) {
-	if w.now >= troubleFor {
+func (w *world) injectFault(n *node) {
+	if w.now >= faultsFor {
 		return
 	}
-	kind, span := pick(w, w.kinds), min(pick(w, []time.Duration{0, 5 * time.Second})+w.upTo(7*time.Second), troubleFor-w.now)
+	kind, span := pick(w, w.kinds), min(pick(w, []time.Duration{0, 5 * time.Second})+w.upTo(7*time.Second), faultsFor-w.now)
 	w.note("fault: %s, at %s, for %s", kind.name, n.name, span)
 	w.tally[kind.name]++
-	if w.wild && w.chance(0.5) {
+	if w.badClocks && w.chance(0.5) {
 		// A clock that all but stops makes a lease outlast the fault.
 		n.setRate(0.1)
 		w.after(span, func() { n.setRate(1) })
@@ -114,6 +115,7 @@ var faults = append([]fault{
 	{"store outages", func(n *node, span time.Duration) { n.buckets[n.region].down = n.now + span }},
 	{"cut stores", func(n *node, span time.Duration) { n.storeCut = n.now + span }},
 	{"slow stores", func(n *node, span time.Duration) { n.storeSlow = n.now + span }},
+	{"corrupt epochs", corruptEpochs},
 	{"clock changes", func(n *node, _ time.Duration) { n.setRate(n.clockRate()) }},
 	{"app crashes", crashApp},
 	{"cancelled moves", cancelMove},
@@ -142,7 +144,7 @@ func pause(n *node, span time.Duration) {
 
 func shutDown(n *node, span time.Duration) {
 	d := n.running
-	if !d.up() || d.right == nil {
+	if !d.up() || d.lease == nil {
 		return
 	}
 	d.enter(func() {
@@ -156,6 +158,21 @@ func shutDown(n *node, span time.Duration) {
 			})
 		})
 	})
+}
+
+// corruptEpochs damages the store's copy of each host on a node. The node
+// learns of that from compaction, or else from the comparison after a reboot.
+func corruptEpochs(n *node, span time.Duration) {
+	for _, h := range n.hosts {
+		if c := h.in(n.head()); c.Holder.Node == n.name && c.Source.Epoch > 0 {
+			n.buckets[c.Region].epoch(h, c.Source.Epoch).corruptUntil = n.now + span
+			n.running.damaged[h] = c.Source.Epoch
+		}
+	}
+	if n.chance(0.5) {
+		n.reboot()
+		n.after(span/8, n.start)
+	}
 }
 
 func crashApp(n *node, _ time.Duration) {
@@ -174,23 +191,23 @@ func (w *world) operate(cmd state.Command) {
 	d.enter(func() { d.spawn(always, func(t *task) { _ = t.propose(cmd) }) })
 }
 
-// insist repeats a command for as long as it is called for.
-func (w *world) insist(needed func() bool, cmd state.Command) {
+// repeatWhile repeats a command for as long as it is called for.
+func (w *world) repeatWhile(needed func() bool, cmd state.Command) {
 	if needed() {
 		w.operate(cmd)
 	}
 	w.after(2*time.Second, func() {
-		if needed() || w.now >= troubleFor {
-			w.insist(needed, cmd)
+		if needed() || w.now >= faultsFor {
+			w.repeatWhile(needed, cmd)
 		}
 	})
 }
 
 func move(n *node) {
 	h, to := pick(n.world, n.hosts), pick(n.world, n.nodes)
-	for _, held := range n.hosts {
-		if held.in(n.head()).Holder.Node == n.name {
-			h = held
+	for _, candidate := range n.hosts {
+		if candidate.in(n.head()).Holder.Node == n.name {
+			h = candidate
 		}
 	}
 	begin := state.BeginMove{Host: h.ref, ID: n.id(), Node: to.name}
@@ -217,7 +234,7 @@ func drain(n *node, span time.Duration) {
 }
 
 func (n *node) undrain() {
-	n.insist(func() bool { member, _ := n.head().Node(n.name); return member.Draining }, state.SetDraining{Node: n.name})
+	n.repeatWhile(func() bool { member, _ := n.head().Node(n.name); return member.Draining }, state.SetDraining{Node: n.name})
 }
 
 var maintenance = claim.Fence{Generation: 1, Owner: "operator"}
@@ -229,7 +246,7 @@ func fenceHost(n *node, span time.Duration) {
 }
 
 func (w *world) lift(h *host) {
-	w.insist(func() bool { return h.in(w.head()).Fence.Raised() }, state.LiftFence{Host: h.ref, Fence: maintenance})
+	w.repeatWhile(func() bool { return h.in(w.head()).Fence.Raised() }, state.LiftFence{Host: h.ref, Fence: maintenance})
 }
 
 func fenceNode(n *node, _ time.Duration) {

@@ -9,7 +9,7 @@ import (
 	"torpor/internal/core/state"
 )
 
-// This file mirrors a request's way: the router, the door, the app, and the gate with its rounds.
+// This file mirrors a request's way: the router, admission, the app, and the gate with its rounds.
 
 type replica struct {
 	at               claim.Position
@@ -24,10 +24,12 @@ func (r *run) attach(at claim.Position) {
 		for t.await(forever, func() bool { return r.folder.data != rep.saved }) == nil && t.wanted() {
 			next, captured := claim.Position{Epoch: at.Epoch, Round: rep.at.Round + 1}, round{from: rep.saved, to: r.folder.data}
 			for err := errStore; err != nil; {
-				if err = t.upload(r.host, under, next, captured); errors.Is(err, errFenced) && !r.cancelled && r.started {
+				err = t.upload(r.host, under, next, captured)
+				if errors.Is(err, errFenced) && !r.cancelled && r.started {
 					r.failed(err)
 				}
-				if rep.broken = errors.Is(err, errFenced); rep.broken || !t.wanted() || err != nil && !t.sleep(heartbeat) {
+				rep.broken = errors.Is(err, errFenced)
+				if rep.broken || !t.wanted() || err != nil && !t.sleep(heartbeat) {
 					return
 				}
 			}
@@ -45,7 +47,7 @@ func (r *run) detach() {
 	}
 }
 
-func (t *task) upload(h *host, under *right, at claim.Position, object round) error {
+func (t *task) upload(h *host, under *nodeLease, at claim.Position, object round) error {
 	err := t.store(func(b *bucket) { b.epoch(h, at.Epoch).rounds[at.Round] = object })
 	if err != nil || t.Without == MarkerCheck {
 		return err
@@ -56,21 +58,22 @@ func (t *task) upload(h *host, under *right, at claim.Position, object round) er
 func (r *run) save(rep *replica) error { return r.awaitSaved(rep, r.folder.data) }
 
 func (t *task) awaitSaved(rep *replica, data *change) error {
-	_ = t.await(patience, func() bool { return rep.saved.size() >= data.size() || rep.broken || rep.detached }) // judged below
+	_ = t.await(callTimeout, func() bool { return rep.saved.size() >= data.size() || rep.broken || rep.detached }) // judged below
 	if rep.saved.size() < data.size() || rep.broken {
 		return errStore
 	}
 	return nil
 }
 
-// pass is a request at a door. It has no run if it was refused.
-type pass struct {
+// ticket is a request in the admission queue. It has no run if it was refused.
+type ticket struct {
 	decided bool
 	run     *run
 }
 
-func (a *actor) setDoor(mode lifecycle.Mode) {
-	if a.door = mode; mode == lifecycle.Admit && !a.run.opened {
+func (a *actor) setAdmission(mode lifecycle.Mode) {
+	a.admission = mode
+	if mode == lifecycle.Admit && !a.run.opened {
 		a.run.opened = true
 		a.checkStart(a.run)
 	}
@@ -78,11 +81,12 @@ func (a *actor) setDoor(mode lifecycle.Mode) {
 }
 
 func (a *actor) decide() {
-	if a.door == lifecycle.Hold {
+	if a.admission == lifecycle.Hold {
 		return
 	}
 	for _, p := range a.waiting {
-		if p.decided = true; a.door == lifecycle.Admit {
+		p.decided = true
+		if a.admission == lifecycle.Admit {
 			p.run = a.run
 			a.inFlight++
 		}
@@ -91,25 +95,28 @@ func (a *actor) decide() {
 }
 
 func (t *task) serve(h *host, writes bool) error {
-	earlier, a, p := h.acknowledged, t.actorOf(h), &pass{}
+	earlier, a, p := h.acknowledged, t.actorOf(h), &ticket{}
 	if t.plan(h).Denial != "" {
 		return errStale
 	}
-	if err := t.awaitRight(t.right, patience); err != nil {
+	if err := t.awaitLease(t.lease, callTimeout); err != nil {
 		return err
 	}
 	a.waiting = append(a.waiting, p)
-	if a.decide(); !p.decided {
+	a.decide()
+	if !p.decided {
 		a.report(lifecycle.RequestsWaiting{})
 	}
 	t.wanted = always
-	if _ = t.await(forever, func() bool { return p.decided }); p.run == nil {
+	_ = t.await(forever, func() bool { return p.decided })
+	if p.run == nil {
 		return errStale
 	}
 	defer func() { a.inFlight, a.lastUsed = a.inFlight-1, t.now }()
 	r := p.run
 	// The app takes its time, and does nothing while it is frozen.
-	if t.sleep(t.latency()); t.awaitRight(r.under, patience) != nil || !r.appRuns {
+	t.sleep(t.latency())
+	if t.awaitLease(r.under, callTimeout) != nil || !r.appRuns {
 		return errCrashed
 	}
 	if writes {
@@ -119,7 +126,7 @@ func (t *task) serve(h *host, writes bool) error {
 	if err := t.awaitSaved(rep, seen); err != nil {
 		return err
 	}
-	if err := t.awaitRight(r.under, patience); err != nil {
+	if err := t.awaitLease(r.under, callTimeout); err != nil {
 		return err
 	}
 	t.acknowledge(h, seen, earlier, writes)
@@ -128,7 +135,7 @@ func (t *task) serve(h *host, writes bool) error {
 
 // route sends a request to whichever node this one believes to have the host.
 func (t *task) route(h *host, writes bool) {
-	for deadline := t.now + 2*patience; t.now < deadline; t.sleep(heartbeat) {
+	for deadline := t.now + 2*callTimeout; t.now < deadline; t.sleep(heartbeat) {
 		now, c := t.state(), t.claim(h)
 		holder, _ := now.Node(c.Holder.Node)
 		switch _, lost := now.Loss(c); {
@@ -136,11 +143,11 @@ func (t *task) route(h *host, writes bool) {
 			return
 		case (lost || holder.Leaving) && now.Wanting(c):
 			if now.Placeable(c) {
-				_ = t.propose(state.Want{Host: h.ref, ID: t.id()}) // the loop looks again
+				_ = t.propose(state.Want{Host: h.ref, ID: t.id()}) // the loop retries
 			}
 		case now.Standing(c.Holder):
-			_, err := call(t, t.named(holder.Name), patience, func(worker *task) (struct{}, error) {
-				if worker.right == nil || worker.right.holder != c.Holder {
+			_, err := call(t, t.named(holder.Name), callTimeout, func(worker *task) (struct{}, error) {
+				if worker.lease == nil || worker.lease.holder != c.Holder {
 					return struct{}{}, errStale
 				}
 				return struct{}{}, worker.serve(h, writes)
@@ -166,7 +173,7 @@ func (w *world) visit(h *host) {
 			edge = n.running
 		}
 	}
-	if writes := w.chance(0.5); edge.up() && edge.right != nil {
+	if writes := w.chance(0.5); edge.up() && edge.lease != nil {
 		edge.enter(func() { edge.spawn(always, func(t *task) { t.route(h, writes) }) })
 	}
 }

@@ -3,9 +3,10 @@ package simulation
 import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/state"
+	"torpor/internal/core/trust"
 )
 
-// This file mirrors custody's part in a move.
+// This file mirrors hostdata's part in a move.
 
 func (r *run) receive(c *claim.Claim, move claim.Moving) error {
 	if r.position.Epoch > 0 {
@@ -53,7 +54,10 @@ func (r *run) landAsleep() error {
 }
 
 func (r *run) giveUp(last uint64) error {
-	if local := r.position.Epoch; local > 0 && local <= last && r.claim(r.host).Holder.Node != r.name {
+	c := r.claim(r.host)
+	verdict, _ := trust.Release{Local: r.position, Source: c.Source, Last: last, Holder: c.Holder.Node == r.name}.Verdict()
+	// Nothing reads a folder that is set aside, so the model drops that too.
+	if verdict != trust.ReleaseKeep {
 		r.record(claim.Position{})
 	}
 	return nil

@@ -21,7 +21,8 @@ func (w *world) head() *state.State { return w.log[len(w.log)-1] }
 func (d *daemon) hasQuorum() bool {
 	votes := 0
 	for _, n := range d.nodes {
-		if n.votes && n.running.up() && (n == d.node || n.reaches(d.node) && d.reaches(n)) {
+		connected := n == d.node || n.reaches(d.node) && d.reaches(n)
+		if n.votes && n.running.up() && connected {
 			votes++
 		}
 	}
@@ -111,7 +112,7 @@ func (t *task) reach(index uint64, limit time.Duration) error {
 func onLeader[A any](t *task, limit time.Duration, serve func(*task) (A, error)) (answer A, err error) {
 	for deadline := t.now + limit; t.now < deadline; {
 		if t.leader != nil {
-			answer, err = call(t, t.leader.node, min(patience, deadline-t.now), func(leader *task) (none A, _ error) {
+			answer, err = call(t, t.leader.node, min(callTimeout, deadline-t.now), func(leader *task) (none A, _ error) {
 				if !leader.leads() {
 					return none, errNoQuorum
 				}
@@ -138,7 +139,7 @@ func (t *task) propose(cmd state.Command) error {
 	t.openCalls = append(t.openCalls, t.calls)
 	asked := state.Call{Node: t.name, Number: t.calls, Floor: t.openCalls[0]}
 	defer func() { t.openCalls = slices.DeleteFunc(t.openCalls, func(n uint64) bool { return n == asked.Number }) }()
-	outcome, err := onLeader(t, patience, func(*task) (v verdict, _ error) {
+	outcome, err := onLeader(t, callTimeout, func(*task) (v verdict, _ error) {
 		proposer, _ := t.head().Node(t.name)
 		if err := t.head().MaySay(proposer, state.Token{}.Grant, cmd); err != nil {
 			t.fail("%s proposed %T: %v", t.name, cmd, err)
@@ -147,7 +148,7 @@ func (t *task) propose(cmd state.Command) error {
 		return v, nil
 	})
 	if err == nil {
-		err = t.reach(outcome.index, patience)
+		err = t.reach(outcome.index, callTimeout)
 	}
 	if outcome.refusal != nil {
 		return outcome.refusal
@@ -157,9 +158,9 @@ func (t *task) propose(cmd state.Command) error {
 
 // sync mirrors cluster.Node.Sync.
 func (t *task) sync() error {
-	index, err := onLeader(t, patience, func(leader *task) (uint64, error) { return leader.applied, nil })
+	index, err := onLeader(t, callTimeout, func(leader *task) (uint64, error) { return leader.applied, nil })
 	if err != nil {
 		return err
 	}
-	return t.reach(index, patience)
+	return t.reach(index, callTimeout)
 }

@@ -10,24 +10,24 @@ import (
 	"torpor/internal/core/state"
 )
 
-// This file mirrors nodes.Member and tenure.Right.
+// This file mirrors nodes.Member and leaseguard.Lease.
 
-type right struct {
+type nodeLease struct {
 	holder claim.Holder
 	leases lease.Right
 	ended  bool
 }
 
-func (n *node) holds(r *right) bool { return !r.ended && n.clock() < r.leases.Until() }
+func (n *node) leaseValid(r *nodeLease) bool { return !r.ended && n.clock() < r.leases.Until() }
 
-func (t *task) awaitRight(r *right, limit time.Duration) error {
-	if err := t.await(limit, func() bool { return r.ended || t.holds(r) }); err != nil || !r.ended {
+func (t *task) awaitLease(r *nodeLease, limit time.Duration) error {
+	if err := t.await(limit, func() bool { return r.ended || t.leaseValid(r) }); err != nil || !r.ended {
 		return err
 	}
 	return errFenced
 }
 
-func (t *task) witness(r *right) error {
+func (t *task) witness(r *nodeLease) error {
 	if r.ended {
 		return errFenced
 	}
@@ -41,15 +41,15 @@ func (t *task) witness(r *right) error {
 	return err
 }
 
-// belong is a daemon's main task.
-func (t *task) belong() {
+// runMember is a daemon's main task.
+func (t *task) runMember() {
 	defer t.while(func() bool { return !t.retired })()
 	for t.wanted() {
 		if t.enroll() != nil {
 			t.sleep(time.Second)
 			continue
 		}
-		r := t.right
+		r := t.lease
 		stands := func() bool { return !t.retired && !r.ended && t.state().Standing(r.holder) }
 		t.spawn(stands, func(t *task) { t.renew(r) })
 		t.spawn(stands, func(t *task) { t.watchMarker(r) })
@@ -66,12 +66,12 @@ func (t *task) enroll() error {
 	if err := t.sync(); err != nil {
 		return err
 	}
-	if t.right != nil && t.state().Standing(t.right.holder) {
+	if t.lease != nil && t.state().Standing(t.lease.holder) {
 		t.fail("%s found a marker for an enrollment that has no fence", t.name)
 	}
 	self, _ := t.state().Node(t.name)
 	if self.Fence.Phase != "" {
-		if err := t.vouch(self.Holder()); err != nil {
+		if err := t.verifyOwnFence(self.Holder()); err != nil {
 			return err
 		}
 		if err := t.propose(state.Reenroll{By: self.Holder()}); err != nil {
@@ -90,18 +90,18 @@ func (t *task) enroll() error {
 	if err := t.propose(state.Announce{By: self.Holder(), Profile: state.Profile{Capacity: 10}}); err != nil {
 		return err
 	}
-	t.right = &right{holder: self.Holder()}
+	t.lease = &nodeLease{holder: self.Holder()}
 	return nil
 }
 
-func (t *task) vouch(self claim.Holder) error {
+func (t *task) verifyOwnFence(self claim.Holder) error {
 	if err := t.mark(self); err != nil {
 		return err
 	}
 	return t.propose(state.VerifyFence{Node: self})
 }
 
-func (t *task) renew(r *right) {
+func (t *task) renew(r *nodeLease) {
 	for t.wanted() {
 		renewal := state.Renewal{By: r.holder, StoreDown: t.storeFailing != 0 && t.now-t.storeFailing > 2*time.Second}
 		asked, index, err := t.clock(), uint64(0), errNoQuorum
@@ -116,10 +116,10 @@ func (t *task) renew(r *right) {
 	}
 }
 
-func (t *task) watchMarker(r *right) {
+func (t *task) watchMarker(r *nodeLease) {
 	for t.sleep(lease.WitnessEvery) {
 		if r.leases.NeedsWitness(t.clock()) || t.storeFailing != 0 {
-			t.spawn(t.wanted, func(t *task) { _ = t.witness(r) }) // the right keeps the outcome
+			t.spawn(t.wanted, func(t *task) { _ = t.witness(r) }) // the lease keeps the outcome
 		}
 	}
 }
@@ -128,7 +128,7 @@ func (t *task) watchMarker(r *right) {
 func (t *task) retire() {
 	self, _ := t.state().Node(t.name)
 	_, leaving := t.state().Replacement(self)
-	leaving = leaving && t.propose(state.Leave{By: t.right.holder}) == nil
+	leaving = leaving && t.propose(state.Leave{By: t.lease.holder}) == nil
 	if t.leader == t.daemon {
 		t.depose()
 	}
@@ -138,11 +138,12 @@ func (t *task) retire() {
 			return
 		}
 	}
-	if t.retired = true; !leaving {
+	t.retired = true
+	if !leaving {
 		return
 	}
-	t.right.ended = true
-	if t.propose(state.FenceNode{Node: t.right.holder, Reason: state.ShutDown}) == nil && t.vouch(t.right.holder) == nil {
+	t.lease.ended = true
+	if t.propose(state.FenceNode{Node: t.lease.holder, Reason: state.ShutDown}) == nil && t.verifyOwnFence(t.lease.holder) == nil {
 		t.tally["resignations"]++
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"torpor/internal/core/state"
 )
 
-// This file mirrors the leader's side of actors/nodes, and the stewards' errands.
+// This file mirrors the leader's side of actors/nodes, and the store jobs.
 
 // tick is the renewals that wait for one entry.
 type tick struct {
@@ -24,17 +24,17 @@ func (t *task) serveRenewal(renewal state.Renewal) (uint64, error) {
 	if t.leader != t.daemon {
 		return 0, errNoQuorum
 	}
-	if t.desk == nil {
-		t.desk = &tick{}
+	if t.nextTick == nil {
+		t.nextTick = &tick{}
 		t.spawn(always, func(t *task) {
 			t.sleep(lease.Tick)
-			due := t.desk
-			t.desk = nil
+			due := t.nextTick
+			t.nextTick = nil
 			due.err = t.propose(state.Renew{Tick: t.state().Meta().Ticks + 1, Renewals: due.renewals})
 			due.index, due.done = t.applied, true
 		})
 	}
-	next := t.desk
+	next := t.nextTick
 	next.renewals = append(next.renewals, renewal)
 	if err := t.await(forever, func() bool { return next.done }); err != nil {
 		return 0, err
@@ -60,7 +60,7 @@ func (t *task) lead() {
 			})
 		}
 	}
-	_ = t.await(forever, func() bool { return t.right != nil }) // the loop sees the end of the term
+	_ = t.await(forever, func() bool { return t.lease != nil }) // the loop sees the end of the term
 	for t.wanted() {
 		now := t.state()
 		var verdicts []lease.Verdict
@@ -69,13 +69,13 @@ func (t *task) lead() {
 			start(fmt.Sprint("fence", verdict.Node.Name, verdict.Step), func(t *task) error { return t.act(verdict) })
 		}
 		t.drive(now, start)
-		_ = t.await(heartbeat/2, func() bool { return t.state() != now }) // it looks again either way
+		_ = t.await(heartbeat/2, func() bool { return t.state() != now }) // the loop repeats either way
 	}
 }
 
 func (t *task) act(verdict lease.Verdict) error {
 	fence := state.FenceNode{Node: verdict.Node.Holder(), Reason: state.Silent, Renewals: verdict.Node.Pulse.Renewals}
-	probe := func(node state.Node) error { return t.errand(node, (*task).guard) }
+	probe := func(node state.Node) error { return t.runJob(node, (*task).guard) }
 	switch verdict.Step {
 	case lease.Verify:
 		return t.verify(verdict.Node)
@@ -93,14 +93,14 @@ func (t *task) act(verdict lease.Verdict) error {
 }
 
 func (t *task) verify(node state.Node) error {
-	err := t.inRegion(node.Region, func(steward *task) error {
-		if steward.state().Standing(node.Holder()) {
+	err := t.inRegion(node.Region, func(runner *task) error {
+		if runner.state().Standing(node.Holder()) {
 			return errStale
 		}
-		if err := steward.mark(node.Holder()); err != nil {
+		if err := runner.mark(node.Holder()); err != nil {
 			return err
 		}
-		return steward.guard()
+		return runner.guard()
 	})
 	if err != nil {
 		return err
@@ -111,25 +111,26 @@ func (t *task) verify(node state.Node) error {
 	return t.propose(state.VerifyFence{Node: node.Holder()})
 }
 
-func (t *task) guard() error { return t.witness(t.right) }
+func (t *task) guard() error { return t.witness(t.lease) }
 
-func (t *task) errand(to state.Node, run func(*task) error) error {
+func (t *task) runJob(to state.Node, run func(*task) error) error {
 	index := t.applied
-	return t.order(t.named(to.Name), func(steward *task) error {
-		if steward.applied < index {
+	return t.order(t.named(to.Name), func(runner *task) error {
+		if runner.applied < index {
 			return errStale
 		}
-		return run(steward)
+		return run(runner)
 	})
 }
 
 func (t *task) inRegion(region string, run func(*task) error) error {
-	err, stewards := errNoAnswer, t.state().StoreNodes(region)
-	if i := slices.IndexFunc(stewards, func(n state.Node) bool { return n.Name == t.name && !n.Pulse.StoreDown }); i >= 0 {
-		stewards = stewards[i : i+1]
+	err, runners := errNoAnswer, t.state().StoreNodes(region)
+	if i := slices.IndexFunc(runners, func(n state.Node) bool { return n.Name == t.name && !n.Pulse.StoreDown }); i >= 0 {
+		runners = runners[i : i+1]
 	}
-	for _, steward := range stewards {
-		if err = t.errand(steward, run); !errors.Is(err, errNoAnswer) || !t.wanted() {
+	for _, runner := range runners {
+		err = t.runJob(runner, run)
+		if !errors.Is(err, errNoAnswer) || !t.wanted() {
 			break
 		}
 	}

@@ -7,8 +7,8 @@ import (
 
 var errNoAnswer = errors.New("no answer")
 
-// patience stands for the timeouts of calls and of their connections.
-const patience = 5 * time.Second
+// callTimeout stands for the timeouts of calls and of their connections.
+const callTimeout = 5 * time.Second
 
 // latency is how long a message takes. A few take longer than anyone waits.
 func (w *world) latency() time.Duration {
@@ -77,8 +77,8 @@ func call[A any](t *task, at *node, limit time.Duration, serve func(*task) (A, e
 // order is a call in which the server first waits a little for the caller's place in the log.
 func (t *task) order(at *node, serve func(*task) error) error {
 	index := t.applied
-	_, err := call(t, at, patience, func(server *task) (struct{}, error) {
-		if server.right == nil {
+	_, err := call(t, at, callTimeout, func(server *task) (struct{}, error) {
+		if server.lease == nil {
 			return struct{}{}, errNoAnswer
 		}
 		_ = server.reach(index, 2*time.Second) // whoever needs more checks for itself

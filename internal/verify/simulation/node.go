@@ -36,15 +36,17 @@ type daemon struct {
 	applied   uint64
 	openCalls []uint64
 	// term counts the times that it has begun or ceased to lead, as far as it knows.
-	term int
-	desk *tick
+	term     int
+	nextTick *tick
 
-	// right is nil until the daemon has enrolled.
-	right            *right
+	// lease is nil until the daemon has enrolled.
+	lease            *nodeLease
 	closing, retired bool
 	// storeFailing is when its store calls began to fail, or zero.
 	storeFailing time.Duration
 	actors       map[*host]*actor
+	// damaged is the epoch of each host that compaction has found damaged.
+	damaged map[*host]uint64
 }
 
 func (n *node) number() int { return slices.Index(n.nodes, n) }
@@ -66,9 +68,9 @@ func (n *node) start() {
 		return
 	}
 	n.note("%s starts", n.name)
-	d := &daemon{node: n, actors: map[*host]*actor{}}
+	d := &daemon{node: n, actors: map[*host]*actor{}, damaged: map[*host]uint64{}}
 	n.running = d
-	d.soon(0, func() { d.spawn(always, (*task).belong) })
+	d.soon(0, func() { d.spawn(always, (*task).runMember) })
 }
 
 // crash ends the daemon and its apps. What it has sent still arrives.

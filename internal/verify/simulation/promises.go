@@ -14,8 +14,8 @@ type host struct {
 	// acknowledged is the longest history that a client has been shown, and writtenAt the time of its last write.
 	acknowledged *change
 	writtenAt    time.Duration
-	// stirred is set when its data, its claim or its place in a store may have changed.
-	stirred bool
+	// changed is set when its data, its claim or its place in a store may have changed.
+	changed bool
 }
 
 func (h *host) in(s *state.State) *claim.Claim {
@@ -28,10 +28,10 @@ func (t *task) acknowledge(h *host, shown, earlier *change, wrote bool) {
 	switch {
 	case !shown.includes(h.acknowledged) && !h.acknowledged.includes(shown):
 		t.fail("two writers: %s shows a history of %s that forks from the acknowledged one", t.name, h.ref.Name)
-	case !t.wild && !shown.includes(earlier):
+	case !t.badClocks && !shown.includes(earlier):
 		t.fail("stale read: %s shows %d changes of %s, after %d were acknowledged", t.name, shown.size(), h.ref.Name, earlier.size())
 	case shown.size() > h.acknowledged.size():
-		h.acknowledged, h.stirred = shown, true
+		h.acknowledged, h.changed = shown, true
 	}
 	if wrote {
 		h.writtenAt = t.now
@@ -39,7 +39,7 @@ func (t *task) acknowledge(h *host, shown, earlier *change, wrote bool) {
 	}
 }
 
-// checkStart judges a copy as clients are let in. A fenced node may open its door on anything, since its gate stays shut.
+// checkStart judges a copy as clients are let in. A fenced node may admit requests to any copy, since its gate stays shut.
 func (w *world) checkStart(r *run) {
 	if !w.head().Standing(r.under.holder) {
 		return
@@ -59,13 +59,13 @@ func (w *world) checkClaims(before, after *state.State) {
 		if was == c {
 			continue
 		}
-		h.stirred = true
-		w.ambush(was, c)
+		h.changed = true
+		w.faultAtStep(was, c)
 		if err := c.Malformed(); err != nil {
 			w.fail("%v", err)
 		}
 		if holder, err := after.Member(c.Holder); err != nil || holder.Region != c.Region {
-			w.fail("%s is in region %s, and held by %v", c.Name, c.Region, c.Holder)
+			w.fail("%s is in region %s, and its holder is %v", c.Name, c.Region, c.Holder)
 		}
 		if c.Source.Epoch < was.Source.Epoch || c.Source.Epoch == was.Source.Epoch && c.Source.Round < was.Source.Round {
 			w.fail("the position of %s went back from %s to %s", c.Name, was.Source, c.Source)
@@ -79,11 +79,11 @@ func (w *world) checkClaims(before, after *state.State) {
 // check runs after every step.
 func (w *world) check() {
 	for _, h := range w.hosts {
-		if h.stirred {
-			h.stirred = false
+		if h.changed {
+			h.changed = false
 			w.checkStored(h)
 		}
-		if !w.wild {
+		if !w.badClocks {
 			w.checkProcesses(h)
 		}
 	}
@@ -102,12 +102,15 @@ func (w *world) checkStored(h *host) {
 	}
 }
 
-// checkProcesses counts a process as frozen unless its right is held.
+// checkProcesses counts a process as frozen unless its lease is valid.
 func (w *world) checkProcesses(h *host) {
 	var serving *node
 	for _, n := range w.nodes {
 		a := n.running.actors[h]
-		if n.running.dead || a == nil || a.run == nil || !a.run.appRuns || !n.holds(a.run.under) {
+		if n.running.dead || a == nil || a.run == nil {
+			continue
+		}
+		if !a.run.appRuns || !n.leaseValid(a.run.under) {
 			continue
 		}
 		if member, _ := w.head().Node(n.name); member.Holder() != a.run.under.holder || member.Fence.Phase == state.Verified {
@@ -123,8 +126,8 @@ func (w *world) checkProcesses(h *host) {
 	}
 }
 
-// owed names something that a healed cluster has yet to do, if there is any.
-func (w *world) owed() string {
+// unfinished names something that a healed cluster has yet to do, if there is any.
+func (w *world) unfinished() string {
 	now := w.head()
 	for _, h := range w.hosts {
 		if h.writtenAt < w.calmAt+time.Second {

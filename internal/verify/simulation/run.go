@@ -7,9 +7,10 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/core/trust"
 )
 
-// run mirrors launch.Run and custody.Data: one wake or chore, until its stop is recorded.
+// run mirrors wake.Run and hostdata.Data: one wake or task, until its stop is recorded.
 type run struct {
 	// task is the one that has the data now: that of the start, and then that of each try at a stop.
 	*task
@@ -17,8 +18,8 @@ type run struct {
 	host   *host
 	folder *folder
 	turn   lifecycle.Turn
-	// under is the right of the enrollment that began it.
-	under *right
+	// under is the lease of the enrollment that began the run.
+	under *nodeLease
 
 	started, cancelled bool
 	// appRuns is set while there is a process, frozen or not, and opened once clients could reach it.
@@ -31,7 +32,7 @@ type run struct {
 
 func (a *actor) newRun(turn lifecycle.Turn) *run {
 	f := a.folderOf(a.host)
-	a.turn, a.run = turn, &run{actor: a, host: a.host, folder: f, turn: turn, under: a.right, position: f.position}
+	a.turn, a.run = turn, &run{actor: a, host: a.host, folder: f, turn: turn, under: a.lease, position: f.position}
 	return a.run
 }
 
@@ -57,7 +58,7 @@ func (r *run) wake() error {
 		return err
 	}
 	// A start waits for the thaw.
-	if err := r.awaitRight(r.under, forever); err != nil {
+	if err := r.awaitLease(r.under, forever); err != nil {
 		return err
 	}
 	r.appRuns = true
@@ -89,7 +90,7 @@ func (a *actor) halt(turn lifecycle.Turn) {
 func (r *run) stop() error {
 	if r.appRuns {
 		_ = r.await(2*time.Second, func() bool { return r.actor.inFlight == 0 || r.under.ended }) // the rest are cut off
-		if r.holds(r.under) && r.chance(0.3) {
+		if r.leaseValid(r.under) && r.chance(0.3) {
 			r.folder.data = r.folder.data.and()
 		}
 		r.appRuns = false
@@ -100,26 +101,28 @@ func (r *run) stop() error {
 	if r.replica == nil {
 		r.position = r.folder.position
 	}
-	err := r.settle()
+	err := r.finishStop()
 	if err != nil && r.under.ended {
-		err = r.settle()
+		err = r.finishStop()
 	}
 	return err
 }
 
-func (r *run) settle() error {
-	if r.landing != nil {
+func (r *run) finishStop() error {
+	facts := trust.Stop{Landing: r.landing != nil, Attached: r.replica != nil, LeaseEnded: r.under.ended, Local: r.position}
+	switch facts.Verdict() {
+	case trust.StopDrop:
 		r.detach()
 		r.landing, r.position = nil, claim.Position{}
-	}
-	if r.replica != nil && r.under.ended {
-		r.position = r.replica.at
-		r.detach()
-	}
-	if r.replica == nil && r.position.Epoch > 0 {
+	case trust.StopRecover:
+		if r.replica != nil {
+			r.position = r.replica.at
+			r.detach()
+		}
 		if err := r.recover(); err != nil {
 			return err
 		}
+	case trust.StopSave: // the replica is saved below
 	}
 	r.position = claim.Position{}
 	if r.replica != nil {
@@ -142,8 +145,8 @@ func (r *run) settle() error {
 }
 
 func (t *task) noteSaved(h *host, at claim.Position) error {
-	if c := t.claim(h); c.Holder != t.right.holder || at.Epoch != c.Source.Epoch || at.Round <= c.Source.Round {
+	if c := t.claim(h); c.Holder != t.lease.holder || at.Epoch != c.Source.Epoch || at.Round <= c.Source.Round {
 		return nil
 	}
-	return t.propose(state.NoteSaved{By: t.right.holder, Saved: []state.Saved{{Host: h.ref, At: at}}})
+	return t.propose(state.NoteSaved{By: t.lease.holder, Saved: []state.Saved{{Host: h.ref, At: at}}})
 }

@@ -14,8 +14,10 @@ import (
 )
 
 var (
-	seed  = flag.Uint64("seed", 0, "play only this seed, and print its trace")
-	seeds = flag.Uint64("seeds", 150, "how many seeds to play")
+	seed      = flag.Uint64("seed", 0, "play only this seed, and print its trace")
+	first     = flag.Uint64("first", 1, "the first seed to play")
+	stopEarly = flag.Bool("stop", false, "stop at the first seed that fails")
+	seeds     = flag.Uint64("seeds", 150, "how many seeds to play")
 )
 
 func TestEverySeedKeepsThePromisesAndThenMakesProgress(t *testing.T) {
@@ -27,16 +29,19 @@ func TestEverySeedKeepsThePromisesAndThenMakesProgress(t *testing.T) {
 		return
 	}
 	total := Tally{}
-	for seed := range *seeds {
-		tally, err := Run(Options{Seed: seed + 1})
+	for seed := *first; seed < *first+*seeds; seed++ {
+		tally, err := Run(Options{Seed: seed})
 		if err != nil {
-			t.Errorf("%v\nreplay it with: go test ./internal/verify/simulation -run EverySeed -seed %d", err, seed+1)
+			t.Errorf("%v\nreplay it with: go test ./internal/verify/simulation -run EverySeed -seed %d", err, seed)
+			if *stopEarly {
+				return
+			}
 		}
 		for name, count := range tally {
 			total[name] += count
 		}
 	}
-	needed := []string{"acknowledged writes", "idle stops", "takeovers", "recoveries", "resignations", "CommitMove", "AbandonMove", "HandOver", "Reenroll", "LiftFence"}
+	needed := []string{"acknowledged writes", "idle stops", "takeovers", "recoveries", "repairs", "damaged epochs met after a reboot", "resignations", "CommitMove", "AbandonMove", "HandOver", "Reenroll", "LiftFence"}
 	for _, kind := range faults {
 		needed = append(needed, kind.name)
 	}
@@ -70,7 +75,7 @@ func TestLeavingOutASafeguardBreaksAPromise(t *testing.T) {
 		first   uint64
 		breaks  []string
 	}{
-		{MarkerCheck, 99, []string{"lost write", "two writers"}},
+		{MarkerCheck, 101, []string{"lost write", "two writers"}},
 		{VerifyWait, 1, []string{"unfenced process", "stale read"}},
 		{FreshEpoch, 37, []string{"lost write"}},
 		{FenceEvidence, 105, []string{"lost write", "two writers"}},

@@ -11,10 +11,10 @@ import (
 var (
 	errStore   = errors.New("the store does not answer")
 	errDamaged = errors.New("the store's copy is damaged")
-	errFenced  = errors.New("the store holds the fence marker")
+	errFenced  = errors.New("the store has the fence marker")
 )
 
-// change is one write of an app, and through before all of a data folder. nil is an empty folder.
+// change is one write of an app. With the chain of writes before it, it stands for a data folder. nil is an empty folder.
 type change struct {
 	before *change
 	count  int
@@ -47,12 +47,14 @@ type epochKey struct {
 type epoch struct {
 	rounds map[uint64]round
 	live   bool
+	// corruptUntil is when the operator puts a corrupt base back. Until then no point of the epoch loads.
+	corruptUntil time.Duration
 }
 
 // bucket is a region's store.
 type bucket struct {
 	epochs map[epochKey]*epoch
-	// Both go by enrollment.
+	// present and fenced are keyed by enrollment.
 	present, fenced map[uint64]bool
 	down            time.Duration
 }
@@ -66,7 +68,7 @@ func (b *bucket) epoch(h *host, number uint64) *epoch {
 	if b.epochs[key] == nil {
 		b.epochs[key] = &epoch{rounds: map[uint64]round{}}
 	}
-	h.stirred = true
+	h.changed = true
 	return b.epochs[key]
 }
 
@@ -87,23 +89,34 @@ func (b *bucket) newest(h *host, floor claim.Position) (at claim.Position, data 
 	return at, data, nil
 }
 
-// last returns the highest epoch that has anything in it, and the highest that has been live.
-func (b *bucket) last(h *host) (used, live uint64) {
+// read is newest as a node sees it, to whom a corrupt epoch is damaged.
+func (b *bucket) read(h *host, floor claim.Position, now time.Duration) (claim.Position, *change, error) {
+	if e := b.epochs[epochKey{h, floor.Epoch}]; e != nil && now < e.corruptUntil {
+		return claim.Position{}, nil, errDamaged
+	}
+	return b.newest(h, floor)
+}
+
+func (b *bucket) hasRoundAfter(h *host, at claim.Position) bool {
+	e := b.epochs[epochKey{h, at.Epoch}]
+	return e != nil && uint64(len(e.rounds)) > at.Round
+}
+
+// lastLive returns the highest epoch that has been live.
+func (b *bucket) lastLive(h *host) (live uint64) {
 	for key, e := range b.epochs {
-		if key.host == h {
-			if used = max(used, key.number); e.live {
-				live = max(live, key.number)
-			}
+		if key.host == h && e.live {
+			live = max(live, key.number)
 		}
 	}
-	return used, live
+	return live
 }
 
 func (b *bucket) erase(h *host, first, last uint64) {
 	for number := first; number <= last; number++ {
 		delete(b.epochs, epochKey{h, number})
 	}
-	h.stirred = true
+	h.changed = true
 }
 
 // store makes one call to the region's store. One that fails may still take effect, at any later time.

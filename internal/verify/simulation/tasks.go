@@ -14,25 +14,25 @@ type event struct {
 	do     func()
 }
 
-// agenda is a heap of what is to come. Events of one instant keep their order.
-type agenda []*event
+// eventQueue is a heap of what is to come. Events of one instant keep their order.
+type eventQueue []*event
 
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a agenda) Less(i, j int) bool {
+func (a eventQueue) Len() int      { return len(a) }
+func (a eventQueue) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a eventQueue) Less(i, j int) bool {
 	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].serial < a[j].serial
 }
-func (a *agenda) Push(e any) { *a = append(*a, e.(*event)) }
-func (a *agenda) Pop() any {
+func (a *eventQueue) Push(e any) { *a = append(*a, e.(*event)) }
+func (a *eventQueue) Pop() any {
 	last := (*a)[len(*a)-1]
 	*a = (*a)[:len(*a)-1]
 	return last
 }
-func (a *agenda) take() *event { return heap.Pop(a).(*event) }
+func (a *eventQueue) take() *event { return heap.Pop(a).(*event) }
 
 func (w *world) after(span time.Duration, do func()) {
 	w.serial++
-	heap.Push(&w.agenda, &event{at: w.now + span, serial: w.serial, do: do})
+	heap.Push(&w.eventQueue, &event{at: w.now + span, serial: w.serial, do: do})
 }
 
 // soon is after for something that happens inside a daemon.
@@ -101,7 +101,7 @@ func (d *daemon) spawn(wanted func() bool, work func(*task)) {
 	d.tasks = append(d.tasks, t)
 }
 
-// await returns nil once ready holds.
+// await returns nil once ready is true.
 func (t *task) await(limit time.Duration, ready func() bool) error {
 	if t.wanted() && !ready() {
 		t.waits++
@@ -131,8 +131,8 @@ func (t *task) sleep(span time.Duration) bool {
 }
 
 // while narrows the task's context until the returned function is called.
-func (t *task) while(holds func() bool) (restore func()) {
+func (t *task) while(condition func() bool) (restore func()) {
 	outer := t.wanted
-	t.wanted = func() bool { return outer() && holds() }
+	t.wanted = func() bool { return outer() && condition() }
 	return func() { t.wanted = outer }
 }

@@ -1,5 +1,5 @@
-// Package simulation runs the real state machines of internal/core in a model
-// of a cluster: its log, network, stores, apps, gate, custody and drivers. The
+// Package simulation runs the real state machines and decisions of internal/core in a model
+// of a cluster: its log, network, stores, apps, gate, host data and drivers. The
 // model takes its steps in the order that the real code does, so a change to
 // either belongs in both. One seed decides everything.
 package simulation
@@ -39,19 +39,19 @@ type Options struct {
 type Tally map[string]int
 
 const (
-	// troubleFor is how long faults go on, and healWithin how long the cluster then has to mend.
-	troubleFor = 40 * time.Second
+	// faultsFor is how long faults go on, and healWithin how long the cluster then has to mend.
+	faultsFor  = 40 * time.Second
 	healWithin = 3 * time.Minute
 )
 
 type world struct {
 	Options
-	rng    *rand.Rand
-	now    time.Duration
-	agenda agenda
-	serial uint64
-	tally  Tally
-	broken error
+	rng        *rand.Rand
+	now        time.Duration
+	eventQueue eventQueue
+	serial     uint64
+	tally      Tally
+	broken     error
 
 	nodes   []*node
 	hosts   []*host
@@ -59,37 +59,37 @@ type world struct {
 	// log holds the state after each entry.
 	log    []*state.State
 	leader *daemon
-	weather
+	faultMix
 	// calmAt is when the last late message has arrived.
 	calmAt time.Duration
 }
 
 // Run plays one seed, and returns the first promise that was broken.
 func Run(opts Options) (Tally, error) {
-	w := &world{Options: opts, rng: rand.New(rand.NewPCG(opts.Seed, 0)), tally: Tally{}, calmAt: troubleFor, buckets: map[string]*bucket{}}
-	w.forecast()
-	w.found()
+	w := &world{Options: opts, rng: rand.New(rand.NewPCG(opts.Seed, 0)), tally: Tally{}, calmAt: faultsFor, buckets: map[string]*bucket{}}
+	w.chooseFaults()
+	w.bootstrap()
 	defer func() {
 		for _, n := range w.nodes {
 			n.crash()
 		}
 	}()
 	w.elect()
-	w.after(2*time.Second, w.trouble)
+	w.after(2*time.Second, w.randomFault)
 	w.after(2*time.Second, w.shuffle)
 	for _, h := range w.hosts {
 		w.visit(h)
 	}
-	w.runUntil(troubleFor, func() bool { return false })
+	w.runUntil(faultsFor, func() bool { return false })
 	w.heal()
-	if !w.runUntil(troubleFor+healWithin, func() bool { return w.owed() == "" }) {
-		w.fail("no progress: %s", w.owed())
+	if !w.runUntil(faultsFor+healWithin, func() bool { return w.unfinished() == "" }) {
+		w.fail("no progress: %s", w.unfinished())
 	}
 	return w.tally, w.broken
 }
 
-// found starts from a snapshot: five workers in two regions, of which three vote, and three hosts.
-func (w *world) found() {
+// bootstrap starts from a snapshot: five workers in two regions, of which three vote, and three hosts.
+func (w *world) bootstrap() {
 	var records []state.Record
 	for _, region := range []string{"east", "west"} {
 		w.buckets[region] = newBucket()
@@ -125,12 +125,13 @@ func (w *world) found() {
 }
 
 func (w *world) runUntil(limit time.Duration, done func() bool) bool {
-	for w.broken == nil && w.agenda[0].at <= limit {
-		next := w.agenda.take()
+	for w.broken == nil && w.eventQueue[0].at <= limit {
+		next := w.eventQueue.take()
 		w.now = next.at
 		next.do()
 		w.tally["steps"]++
-		if w.check(); done() {
+		w.check()
+		if done() {
 			return true
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // fence ends the node's enrollment as the leader does, without telling the node.
 func (r *rig) fence() {
 	r.do(state.FenceNode{Node: r.self(), Reason: state.ByOperator})
-	r.must(store.Fence(r.t.Context(), r.store, r.tenure.Current().Enrollment))
+	r.must(store.Fence(r.t.Context(), r.store, r.leaseGuard.Current().Enrollment))
 	r.do(state.VerifyFence{Node: r.self()})
 }
 
@@ -68,14 +68,14 @@ func TestAStopIsNotRecordedWhileTheNodeHasNoEnrollment(t *testing.T) {
 	r.write(d, 1)
 	r.fence()
 	d.Lease().End()
-	r.tenure.Stall(errInjected)
+	r.leaseGuard.Stall(errInjected)
 	if err := finish(t.Context(), d); !errors.Is(err, errInjected) {
 		t.Fatalf("the stop gave %v", err)
 	}
 	proof, _, err := r.data().Recorded()
 	r.must(err)
 	equal(t, "the proof", proof, "")
-	r.holds(1)
+	r.hasNotes(1)
 	r.reenroll()
 	r.sleep(d)
 	r.survives()

@@ -6,23 +6,23 @@ import "torpor/internal/core/state"
 type sleeper struct {
 	name  string
 	bytes int64
-	// used is in Unix microseconds, which take a third of the room of a time.Time.
+	// used is in Unix microseconds, which take a third of the memory of a time.Time.
 	used int64
 }
 
-// roster is a node's sleepers, by incarnation. It keeps their total, since a
+// sleeperSet is a node's sleepers, by incarnation. It keeps their total, since a
 // wake would otherwise wait for the lock while all of them are added up.
-type roster struct {
+type sleeperSet struct {
 	all   map[string]sleeper
 	bytes int64
 }
 
-func (r *roster) has(ref state.HostRef) bool {
+func (r *sleeperSet) has(ref state.HostRef) bool {
 	_, known := r.all[ref.Incarnation]
 	return known
 }
 
-func (r *roster) put(incarnation string, s sleeper) {
+func (r *sleeperSet) put(incarnation string, s sleeper) {
 	if r.all == nil {
 		r.all = map[string]sleeper{}
 	}
@@ -30,7 +30,7 @@ func (r *roster) put(incarnation string, s sleeper) {
 	r.all[incarnation] = s
 }
 
-func (r *roster) remove(ref state.HostRef) {
+func (r *sleeperSet) remove(ref state.HostRef) {
 	r.bytes -= r.all[ref.Incarnation].bytes
 	delete(r.all, ref.Incarnation)
 }

@@ -9,6 +9,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/core/trust"
 	"torpor/internal/machine/disk"
 	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/replica"
@@ -30,32 +31,34 @@ func (d *Data) Recorded() (proof lifecycle.Proof, rebooted bool, err error) {
 // unknown is the position of a folder whose record is lost. It matches no claim.
 var unknown = claim.Position{Epoch: 1<<64 - 1}
 
-// Settle ends a wake whose processes are proven gone: it saves what is left,
+// FinishStop ends a wake whose processes are proven gone: it saves what is left,
 // flushes the folder, and only then records the stop. It may be repeated.
 func (d *Data) Settle(ctx context.Context, proof lifecycle.Proof) error {
-	err := d.settle(ctx, proof)
-	if err != nil && d.right.Ended() {
-		// What an enrollment left unsaved when it ended is an unclean stop, for the next one to settle.
-		err = d.settle(ctx, proof)
+	err := d.saveAndRecord(ctx, proof)
+	if err != nil && d.lease.Ended() {
+		// The enrollment ended with data unsaved. That is an unclean stop, which the next enrollment recovers from.
+		err = d.saveAndRecord(ctx, proof)
 	}
 	return err
 }
 
-func (d *Data) settle(ctx context.Context, proof lifecycle.Proof) error {
+func (d *Data) saveAndRecord(ctx context.Context, proof lifecycle.Proof) error {
 	d.register()
-	if d.landing != nil {
-		// No client has reached this copy. If its commit went through after all, the store has it.
+	attached := d.Replica()
+	facts := trust.Stop{Landing: d.landing != nil, Attached: attached != nil, LeaseEnded: d.lease.Ended(), Local: d.record.Position}
+	switch facts.Verdict() {
+	case trust.StopDrop:
 		d.detach()
 		d.landing, d.record.Position = nil, claim.Position{}
-	}
-	if attached := d.Replica(); attached != nil && d.right.Ended() {
-		d.record.Position = attached.Status().Position
-		d.detach()
-	}
-	if d.Replica() == nil && d.record.Position.Epoch > 0 {
+	case trust.StopRecover:
+		if attached != nil {
+			d.record.Position = attached.Status().Position
+			d.detach()
+		}
 		if err := d.recover(ctx); err != nil {
 			return fmt.Errorf("save the data of an unclean stop: %w", err)
 		}
+	case trust.StopSave: // closing the replica, below, saves what is left
 	}
 	record := hostdir.Record{Sequence: d.record.Sequence, Boot: d.record.Boot, Proof: proof}
 	if attached := d.Replica(); attached != nil {
@@ -89,11 +92,11 @@ func (d *Data) settle(ctx context.Context, proof lifecycle.Proof) error {
 	}
 	d.record = record
 	if record.Position.Epoch > 0 {
-		// A position that misses this goes with the next batch.
-		_ = d.noteSaved(ctx, lazyTimeout, state.Saved{Host: d.ref, At: record.Position})
+		// If this fails, the position goes with the next batch.
+		_ = d.noteSaved(ctx, batchDelay, state.Saved{Host: d.ref, At: record.Position})
 	}
 	d.Release()
-	d.tidyIfDue(d.ref, stopRounds)
+	d.compactIfDue(d.ref, stopRounds)
 	return nil
 }
 

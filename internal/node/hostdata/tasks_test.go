@@ -37,7 +37,7 @@ func TestARestoreGoesBackAndKeepsWhatItReplacesRestorable(t *testing.T) {
 		r.sleep(d)
 		equal(t, "the restore is unfinished", r.giveUp(), false)
 		d = r.wake()
-		r.holds(1 + 2*i)
+		r.hasNotes(1 + 2*i)
 		r.sleep(d)
 		equal(t, "the epoch", r.claim().Source.Epoch, uint64(2+i))
 	}

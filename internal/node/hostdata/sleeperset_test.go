@@ -8,20 +8,20 @@ import (
 )
 
 func TestPressureEvictsTheOldestSleepersThatAreNotOpenUntilTheRestFit(t *testing.T) {
-	k := &Manager{cfg: Config{Hosts: t.TempDir(), Limits: Limits{SleepingBytes: 25}}, open: map[string]*Data{"open": {}}}
-	k.metrics = newMetrics(nil, k)
+	m := &Manager{cfg: Config{Hosts: t.TempDir(), Limits: Limits{SleepingBytes: 25}}, open: map[string]*Data{"open": {}}}
+	m.metrics = newMetrics(nil, m)
 	for age, name := range []string{"open", "gone", "grown", "old", "newer", "newest"} {
-		k.sleepers.put(name, sleeper{name: name + ".test", bytes: 10, used: int64(age)})
+		m.sleepers.put(name, sleeper{name: name + ".test", bytes: 10, used: int64(age)})
 	}
-	k.sleepers.put("grown", sleeper{name: "grown.test", bytes: 500, used: 2})
+	m.sleepers.put("grown", sleeper{name: "grown.test", bytes: 500, used: 2})
 	for range 2 {
-		k.sleepers.remove(state.HostRef{Incarnation: "gone"})
+		m.sleepers.remove(state.HostRef{Incarnation: "gone"})
 	}
 	var evicted []state.HostRef
 	for range 2 {
-		k.Relieve(t.Context(), func(ref state.HostRef, _ string) error {
+		m.Relieve(t.Context(), func(ref state.HostRef, _ string) error {
 			evicted = append(evicted, ref)
-			k.forget(ref)
+			m.forget(ref)
 			return nil
 		})
 	}

@@ -1,0 +1,71 @@
+package hostdata
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+	"time"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
+	"torpor/internal/core/state"
+	"torpor/internal/machine/datafolder"
+	"torpor/internal/storage/history"
+	"torpor/internal/storage/replica"
+)
+
+// reserveFor is how long the upload for a new host may take.
+const reserveFor = 24 * time.Hour
+
+// Import creates a host whose data is the contents of a tar archive.
+func (m *Manager) Import(ctx context.Context, create state.CreateHost, archive io.Reader) (after *state.State, err error) {
+	err = m.scratch(func(dir string) error {
+		if err := datafolder.Unpack(archive, dir, m.cfg.Limits.Import); err != nil {
+			return err
+		}
+		after, err = m.createWithData(ctx, create, dir, origin{cause: causeImport})
+		return err
+	})
+	return after, err
+}
+
+// Copy creates a host whose data is a point of another, as Read chooses it.
+func (m *Manager) Copy(ctx context.Context, c *claim.Claim, at claim.Position, create state.CreateHost) (after *state.State, from *history.Point, err error) {
+	err = m.Read(ctx, c, at, func(point *history.Point, dir string) error {
+		from = point
+		after, err = m.createWithData(ctx, create, dir, originOf(point, causeCopy))
+		return err
+	})
+	return after, from, err
+}
+
+// createWithData uploads dir as the first epoch of a new incarnation, and only then
+// creates its claim. So no request can find the host without its data.
+func (m *Manager) createWithData(ctx context.Context, create state.CreateHost, dir string, from origin) (*state.State, error) {
+	create.Region = m.cfg.Region
+	reserved := state.Remains{Host: create.Host, App: create.App, Region: m.cfg.Region, Until: time.Now().Add(reserveFor)}
+	if _, err := m.propose(ctx, state.Reserve{Remains: reserved}); err != nil {
+		return nil, err
+	}
+	hist := m.repository.History(create.Host.Incarnation)
+	err := m.scratch(func(work string) error {
+		opts := replica.Options{
+			Data: dir, Work: filepath.Join(work, "replica"), Build: from.meta.Build,
+			Hub: m.hub, History: hist, Guard: m.guard, Observer: unobserved{},
+		}
+		begun, err := replica.Begin(ctx, opts, 1, from.meta, from.databases)
+		if err != nil {
+			return err
+		}
+		begun.Abandon()
+		if status := begun.Status(); status.Incomplete {
+			return fault.New(fault.Invalid, "not all of the data can be saved: %v", status.Problems)
+		}
+		create.Source = begun.Status().Position
+		return hist.MarkLive(ctx, create.Source.Epoch, from.live())
+	})
+	if err != nil {
+		return nil, coded(err)
+	}
+	return m.propose(ctx, create)
+}
