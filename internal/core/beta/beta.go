@@ -51,7 +51,7 @@ type Plan struct {
 	Test string
 }
 
-// Beta is an app's most recent one. The zero value is none.
+// Beta is an app's most recent beta. The zero value means that it has had none.
 type Beta struct {
 	ID     string
 	Build  buildid.ID
@@ -141,7 +141,8 @@ func (b Beta) goOn(now time.Time) Beta {
 
 // Pause keeps the build from further hosts and stops the soak's clock, or lets both go on.
 func (b Beta) Pause(paused bool, now time.Time) Beta {
-	if b.Paused = paused; paused && !b.SoakEnds.IsZero() {
+	b.Paused = paused
+	if paused && !b.SoakEnds.IsZero() {
 		b.Soaked, b.SoakEnds = b.Plan.Soak-max(b.SoakEnds.Sub(now), 0), time.Time{}
 	}
 	return b.goOn(now)

@@ -24,10 +24,8 @@ func (c Claim) AddAlias(alias string) (Claim, error) {
 	return c, nil
 }
 
-// WithoutAliases returns the claim without the other names that gone picks.
+// WithoutAliases returns the claim without the aliases for which gone is true.
 func (c Claim) WithoutAliases(gone func(alias string) bool) Claim {
-	if c.Aliases = slices.DeleteFunc(slices.Clone(c.Aliases), gone); len(c.Aliases) == 0 {
-		c.Aliases = nil
-	}
+	c.Aliases = nilIfEmpty(slices.DeleteFunc(slices.Clone(c.Aliases), gone))
 	return c
 }

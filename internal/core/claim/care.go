@@ -2,10 +2,10 @@ package claim
 
 import "torpor/internal/core/buildid"
 
-// RolloutHold says that rollouts reach a host only at an operator's word. The zero value does not.
+// RolloutHold says that rollouts reach a host only once an operator releases it. The zero value is no rollout hold.
 type RolloutHold string
 
-// A release ends Once. EveryRollout outlasts it, and so needs one for each build.
+// Once ends with the first release. EveryRollout stays, so each build needs a release of its own.
 const (
 	Once         RolloutHold = "held"
 	EveryRollout RolloutHold = "manual"

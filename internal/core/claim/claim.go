@@ -51,7 +51,8 @@ func (c Claim) SetStopped(stopped bool) (Claim, error) {
 	if c.Leaving() {
 		return c, c.busy(fault.Conflict)
 	}
-	if c.Stopped = stopped; !stopped {
+	c.Stopped = stopped
+	if !stopped {
 		c = c.Pardon()
 	}
 	return c, nil

@@ -14,7 +14,7 @@ const (
 	// Clear has a region erase the epochs from First to Last. It names them
 	// exactly, since the host may come back before it runs.
 	Clear DutyKind = "clear"
-	// Discard has a node remove all that it holds of a deleted host.
+	// Discard has a node remove all that it has of a deleted host.
 	Discard DutyKind = "discard"
 	// Erase has a region erase all of a purged host.
 	Erase DutyKind = "erase"
@@ -25,7 +25,7 @@ type Duty struct {
 	Kind         DutyKind
 	Node, Region string
 	First, Last  uint64
-	// Since is the version of the claim that called for it.
+	// Since is the version of the claim that added the duty.
 	Since uint64
 }
 
@@ -36,17 +36,6 @@ func (c Claim) owe(duty Duty) Claim {
 		return old.Kind == duty.Kind && old.Node == duty.Node && old.Kind != Clear
 	}), duty)
 	return c
-}
-
-// Redescribe asks for the host's record to be written anew.
-func (c Claim) Redescribe() Claim { return c.owe(Duty{Kind: WriteRecord, Region: c.Region}) }
-
-// DescribedAs reports whether the record of other would do for c.
-func (c Claim) DescribedAs(other Claim) bool {
-	// A host with no good build on record is recovered with its app's.
-	builds := (c.Base() == other.Base() || other.Base().IsZero()) && c.Pin == other.Pin && c.Hold == other.Hold
-	lists := slices.Equal(c.Env, other.Env) && slices.Equal(c.Aliases, other.Aliases)
-	return builds && lists && c.Region == other.Region && c.Stopped == other.Stopped && c.Fence == other.Fence
 }
 
 // Due reports whether a duty may run. Old epochs stay until the host's present
@@ -64,7 +53,7 @@ func (c Claim) Owes(kind DutyKind) bool {
 // Has reports whether a duty is still open.
 func (c Claim) Has(duty Duty) bool { return slices.Contains(c.Duties, duty) }
 
-// Regions returns those whose stores may hold something of the host, its own first.
+// Regions returns the regions whose stores may have something of the host, its own first.
 func (c Claim) Regions() []string {
 	regions := []string{c.Region}
 	for _, duty := range c.Duties {
@@ -75,12 +64,10 @@ func (c Claim) Regions() []string {
 	return regions
 }
 
-// Without returns the claim once the duties that over picks are done, or void.
+// Without returns the claim without the duties for which over is true.
 func (c Claim) Without(over func(Duty) bool) Claim {
 	if slices.ContainsFunc(c.Duties, over) {
-		if c.Duties = slices.DeleteFunc(slices.Clone(c.Duties), over); len(c.Duties) == 0 {
-			c.Duties = nil
-		}
+		c.Duties = nilIfEmpty(slices.DeleteFunc(slices.Clone(c.Duties), over))
 	}
 	return c
 }
@@ -97,7 +84,8 @@ func (c Claim) leftBy(node string, last uint64) Claim {
 	if node == "" {
 		return c
 	}
-	if c = c.visit(node); last == 0 {
+	c = c.visit(node)
+	if last == 0 {
 		return c
 	}
 	return c.owe(Duty{Kind: Release, Node: node, Last: last})

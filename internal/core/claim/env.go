@@ -8,7 +8,7 @@ import (
 // Variable is one entry of an app's or a host's environment.
 type Variable struct {
 	Name string
-	// Value is sealed with the cluster key if Secret is set.
+	// Value is encrypted with the cluster key if Secret is set.
 	Value  string
 	Secret bool
 }
@@ -25,5 +25,5 @@ func ChangeEnv(env, set []Variable, unset []string) []Variable {
 	return next
 }
 
-// SecretPurpose binds a sealed value to its app and its name.
+// SecretPurpose binds an encrypted value to its app and its name.
 func SecretPurpose(app, name string) string { return "env " + app + " " + name }

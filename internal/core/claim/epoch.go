@@ -56,7 +56,7 @@ func (c Claim) CommitEpoch(by Holder, base Position, replaces uint64, restore st
 	return c, nil
 }
 
-// Advance notes a round that the store holds. The position never goes back.
+// Advance notes a round that the store has. The position never goes back.
 func (c Claim) Advance(by Holder, saved Position) (Claim, error) {
 	if err := c.heldBy(by); err != nil {
 		return c, err

@@ -17,7 +17,8 @@ func TestEachAttemptGetsAFreshEpochAndARepeatGetsTheSame(t *testing.T) {
 	c := must(withData().TakeEpoch(holder, "second"))
 	unchanged(t, c)(c.TakeEpoch(holder, "second"))
 	refused(t, c, fault.Stale)(c.TakeEpoch(earlierHolder, "third"))
-	if c = must(c.TakeEpoch(holder, "third")); c.Attempt != 3 || c.Source != (Position{1, 5}) {
+	c = must(c.TakeEpoch(holder, "third"))
+	if c.Attempt != 3 || c.Source != (Position{1, 5}) {
 		t.Errorf("got %+v", c)
 	}
 }

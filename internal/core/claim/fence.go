@@ -40,7 +40,7 @@ func (c Claim) Raise(want Fence, exclusive bool) (Claim, error) {
 	return c, nil
 }
 
-// Lift removes exactly the fence it names. With no fence held it changes
+// Lift removes exactly the fence it names. With no fence raised it changes
 // nothing, so that a lift whose answer was lost can be repeated.
 func (c Claim) Lift(named Fence) (Claim, error) {
 	if err := c.mayChangeFence(named); err != nil {

@@ -82,7 +82,8 @@ func (c Claim) Flip(stop Stop) (Claim, error) {
 	if err != nil {
 		return c, err
 	}
-	if c, err = c.stoppedBy(stop); err != nil {
+	c, err = c.stoppedBy(stop)
+	if err != nil {
 		return c, err
 	}
 	move.Attempt = c.Attempt
@@ -154,7 +155,7 @@ func (c Claim) AbandonMove(id, why string) (Claim, error) {
 		c = c.leftBy(move.To.Node, c.Attempt)
 		leftovers := Duty{Kind: Clear, Region: move.Region, First: 1, Last: c.Attempt}
 		if move.Region == c.Region {
-			// Earlier tries go with the host's next tidying.
+			// The host's next clean-up erases the epochs of earlier tries.
 			leftovers.First = c.Attempt
 		}
 		c = c.owe(leftovers)

@@ -48,7 +48,8 @@ func TestEachBrokenInvariantOfAClaimIsNamed(t *testing.T) {
 	} {
 		c := withData()
 		sound := c.Malformed()
-		if spoil(&c); sound != nil || c.Malformed() == nil || !strings.Contains(c.Malformed().Error(), naming) {
+		spoil(&c)
+		if sound != nil || c.Malformed() == nil || !strings.Contains(c.Malformed().Error(), naming) {
 			t.Errorf("%s: %v before, and %v after", naming, sound, c.Malformed())
 		}
 	}

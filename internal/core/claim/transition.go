@@ -6,7 +6,7 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// Transition is the one change that a claim has room for. A serving claim has none.
+// Transition is the one change that a claim can have under way. A serving claim has none.
 type Transition interface {
 	Kind() string
 	Fence() Fence
@@ -61,7 +61,7 @@ func (Parking) Kind() string { return "parking" }
 type Stop struct {
 	By    Holder
 	Fence Fence
-	// Saved is the host's newest point, which the store holds.
+	// Saved is the host's newest point, which the store has.
 	Saved Position
 }
 

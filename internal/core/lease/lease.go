@@ -40,7 +40,7 @@ func (r Right) Witnessed(asked time.Duration) Right {
 	return r
 }
 
-// Until returns when the right ends.
+// Until returns when the later of the two leases ends.
 func (r Right) Until() time.Duration { return max(r.raft, r.witness) }
 
 // NeedsWitness reports whether the Raft lease is near enough to its end for the

@@ -34,7 +34,8 @@ func (c *scene) do(cmds ...state.Command) *scene {
 	c.t.Helper()
 	for _, cmd := range cmds {
 		var err error
-		if c.s, _, err = c.s.Apply(1, time.Time{}, cmd); err != nil {
+		c.s, _, err = c.s.Apply(1, time.Time{}, cmd)
+		if err != nil {
 			c.t.Fatalf("%T%+[1]v: %v", cmd, err)
 		}
 	}
@@ -64,7 +65,8 @@ func (c *scene) storeDown(nodes ...string) *scene {
 
 // look moves the clock on, commits the renewals that are due, and spells the verdicts.
 func (c *scene) look() string {
-	if c.now += lookEvery; c.now%Tick == 0 {
+	c.now += lookEvery
+	if c.now%Tick == 0 {
 		renew := state.Renew{Tick: c.s.Meta().Ticks + 1}
 		for node := range c.s.Nodes() {
 			if !slices.Contains(c.silent, node.Name) {

@@ -11,7 +11,7 @@ type Vote struct {
 	Source Source
 	// Wants is false once the source has withdrawn the operation, or points at another.
 	Wants bool
-	// Hold is set while the source keeps it back.
+	// Hold is set while the source keeps the operation back.
 	Hold *Blocker
 }
 
@@ -42,8 +42,8 @@ type Facts struct {
 	Votes []Vote
 	// Stopped is set if the host's operator has stopped it.
 	Stopped bool
-	// Each of the rest is set while it applies to the host: no room on its node, a beta that
-	// includes it, a campaign that is yet to queue its step, and a limit of the operation's source.
+	// Each of the rest is set while it applies to the host: no slot on its node, a beta that
+	// includes it, a rollout that is yet to queue its step, and a limit of the operation's source.
 	Capacity, Beta, Campaign, Limit *Blocker
 }
 
@@ -124,7 +124,11 @@ func (c Case) poll() Decision {
 
 func (c Case) firstInTheWay(host []Case) (first Case, found bool) {
 	for _, other := range host {
-		if other.ID != c.ID && other.blocks(c) && (!found || !first.Started() && (other.Started() || other.Before(first.Operation))) {
+		if other.ID == c.ID || !other.blocks(c) {
+			continue
+		}
+		goesEarlier := other.Started() || other.Before(first.Operation)
+		if !found || !first.Started() && goesEarlier {
 			first, found = other, true
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // Action is what an operation does to its host.
 type Action string
 
-// The actions. Rebuild swaps the host to the build and the variables that it is meant to have.
+// The actions. Swap takes the host to the build and the variables that it is meant to have.
 const (
 	Start   Action = "start"
 	Stop    Action = "stop"
@@ -63,7 +63,7 @@ type Operation struct {
 	Key string
 	// Purge and IfUnused are those of a destroy.
 	Purge, IfUnused bool
-	// Code and Message say why it failed or was cancelled. One that found no room waits again, with the code Capacity.
+	// Code and Message say why it failed or was cancelled. An operation that found no slot waits again, with the code Capacity.
 	Code, Message      string
 	CreatedAt, EndedAt time.Time
 }
@@ -93,7 +93,7 @@ func (o Operation) Incident() (kind string, open bool) {
 }
 
 // Immediate reports whether it is an operator's stop or start. Those change the claim
-// when they are asked for, so that no beta or hold can keep a host running against its operator's word.
+// when they are asked for, so that no beta or rollout hold can keep a host running against its operator's word.
 func (o Operation) Immediate() bool {
 	return len(o.Sources) == 0 && (o.Action == Stop || o.Action == Start)
 }

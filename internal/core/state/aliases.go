@@ -71,7 +71,7 @@ func (s *State) indexAliases(host string, before, after []string) {
 // shedAliases takes names from a host that comes from its record, and has the record corrected.
 func shedAliases(c claim.Claim, taken func(alias string) bool) claim.Claim {
 	if slices.ContainsFunc(c.Aliases, taken) {
-		c = c.WithoutAliases(taken).Redescribe()
+		c = c.WithoutAliases(taken).RewriteRecord()
 		c.Version++
 	}
 	return c

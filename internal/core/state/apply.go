@@ -62,10 +62,11 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 	if err != nil {
 		return err
 	}
-	if !after.DescribedAs(*before) && !after.Leaving() {
-		after = after.Redescribe()
+	if after.Record().Outdates(before.Record()) && !after.Leaving() {
+		after = after.RewriteRecord()
 	}
-	if after = after.Without(func(d claim.Duty) bool { return tx.Obsolete(&after, d) }); reflect.DeepEqual(after, *before) {
+	after = after.Without(func(d claim.Duty) bool { return tx.Obsolete(&after, d) })
+	if reflect.DeepEqual(after, *before) {
 		return nil
 	}
 	after.Version++
@@ -85,7 +86,7 @@ func (tx *txn) forget(c *claim.Claim) {
 	tx.changes.Hosts = append(tx.changes.Hosts, c.Name)
 }
 
-// act is change for a step of a host's executor, which counts only while that has no node fence.
+// act applies a step that a host's executor proposes. It refuses an executor whose node is fenced.
 func (tx *txn) act(ref HostRef, by claim.Holder, step func(claim.Claim) (claim.Claim, error)) error {
 	if _, err := tx.unfenced(by); err != nil {
 		return err
@@ -104,7 +105,9 @@ func (tx *txn) add(c *claim.Claim) error {
 
 func (tx *txn) saveApp(app App) {
 	old, _ := tx.apps.get(app.Name)
-	if old.Build != app.Build || old.Rollout.ID != app.Rollout.ID || old.Beta.ID != app.Beta.ID || old.Beta.Phase != app.Beta.Phase || !slices.Equal(old.Env, app.Env) {
+	deployed := old.Build != app.Build || old.Rollout.ID != app.Rollout.ID
+	betaChanged := old.Beta.ID != app.Beta.ID || old.Beta.Phase != app.Beta.Phase
+	if deployed || betaChanged || !slices.Equal(old.Env, app.Env) {
 		tx.revise()
 	}
 	if old.Build != app.Build {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// AuditKept is how many entries the audit trail holds. Every node has them in memory.
+// AuditKept is how many entries the audit trail keeps. Every node has them in memory.
 const AuditKept = 10_000
 
 // AuditEntry is one API call that changes something, or takes data out.

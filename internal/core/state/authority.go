@@ -19,9 +19,9 @@ func (s *State) MaySay(node Node, onBehalf access.Grant, cmd Command) error {
 }
 
 func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
-	// The claim itself refuses an enrollment that does not hold it.
+	// The claim itself refuses an enrollment that is not its holder.
 	itself := func(by claim.Holder) bool { return by.Node == node.Name }
-	holds := func(ref HostRef) bool {
+	isHolder := func(ref HostRef) bool {
 		c, err := s.Find(ref)
 		return err == nil && itself(c.Holder)
 	}
@@ -60,9 +60,9 @@ func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
 	case CommitMove:
 		return itself(cmd.By)
 	case BeginRestore:
-		return holds(cmd.Host)
+		return isHolder(cmd.Host)
 	case AbortTrial:
-		return holds(cmd.Host)
+		return isHolder(cmd.Host)
 	case NoteCalls:
 		return node.Is(Worker) && !slices.ContainsFunc(cmd.Entries, func(e AuditEntry) bool { return e.Node != node.Name })
 	case Reserve:

@@ -10,12 +10,12 @@ import (
 	"torpor/internal/core/queue"
 )
 
-// maxBetaHosts bounds what an app's entry holds of a beta.
+// maxBetaHosts bounds the size of a beta in its app's entry.
 const maxBetaHosts = 1000
 
 func (a App) betaSource() queue.Source { return queue.Source{Kind: queue.Beta, ID: a.Beta.ID} }
 
-// StartBeta queues a build's swap on chosen hosts. It replaces an open beta only if it takes over its hosts.
+// StartBeta queues a build's swap on chosen hosts. It replaces an open beta only if it names all of that beta's hosts.
 type StartBeta struct {
 	ID    string
 	Build Build
@@ -32,7 +32,7 @@ func (cmd StartBeta) apply(tx *txn) error {
 		return err
 	}
 	cmd.Build.Serial = tx.nextSerial()
-	app.Beta = beta.Beta{ID: cmd.ID, Build: tx.release(&app, cmd.Build), Phase: beta.Running, Plan: cmd.Plan, StartedAt: tx.now}
+	app.Beta = beta.Beta{ID: cmd.ID, Build: tx.storeBuild(&app, cmd.Build), Phase: beta.Running, Plan: cmd.Plan, StartedAt: tx.now}
 	if entry, booked := app.Booked(app.Beta.Build); booked {
 		return fault.New(fault.Conflict, "this build failed on %s (%s), and is in the failure book; change it for another beta, or to roll it out to all hosts, see: torpor rollout retry %s --build %.12s",
 			entry.Host, entry.Reason, names.ShortApp(app.Name), entry.Build)
@@ -49,14 +49,17 @@ func (cmd StartBeta) apply(tx *txn) error {
 
 func (cmd StartBeta) check(tx *txn, app App) error {
 	short := names.ShortApp(app.Name)
-	switch folder := cmd.Build.ID.Content(); {
+	content := cmd.Build.ID.Content()
+	rollingOut := content == app.Rollout.Build.Content() && app.Rollout.Spreading()
+	switch {
 	case app.Build.IsZero():
 		return fault.New(fault.Conflict, "%s has no build yet, because no deploy of it has succeeded", short)
-	case folder == app.Build.Content(), folder == app.Rollout.Build.Content() && app.Rollout.Spreading():
+	case content == app.Build.Content(), rollingOut:
 		return fault.New(fault.Conflict, "this build of %s is deployed already, so a beta would try nothing", short)
 	case len(cmd.Hosts) == 0 || len(cmd.Hosts) > maxBetaHosts:
 		return fault.New(fault.Invalid, "a beta needs from 1 to %d hosts", maxBetaHosts)
 	}
+	olderThanApp := app.firstDeployed(&cmd.Build) < app.firstDeployed(&Build{ID: app.Build})
 	for i, ref := range cmd.Hosts {
 		c, err := tx.Find(ref)
 		switch {
@@ -68,15 +71,22 @@ func (cmd StartBeta) check(tx *txn, app App) error {
 			return fault.New(fault.Invalid, "%s is named twice", c.Name)
 		case !c.TakesBuilds():
 			return fault.New(fault.Conflict, "%s is stopped, fenced, pinned or being deleted, so it can try no build; see: torpor host show %[1]s", c.Name)
-		case c.Base().Content() == cmd.Build.ID.Content() && app.debut(&cmd.Build) < app.debut(&Build{ID: app.Build}) && !app.leadsBeta(c):
-			// A cancel would take it back to before the rollout that brought the build.
+		case c.Base().Content() == content && olderThanApp && !app.aheadInBeta(c):
+			// A cancel would take the host back to before the rollout that brought the build.
 			return fault.New(fault.Conflict, "%s still has this build from an earlier rollout, so a beta would try nothing there", c.Name)
 		}
 	}
+	if !app.Beta.Open() {
+		return nil
+	}
 	for _, h := range app.Beta.Hosts {
 		ref := BetaRef(h)
+		c, err := tx.Find(ref)
+		if err != nil || slices.Contains(cmd.Hosts, ref) {
+			continue
+		}
 		_, member := app.Beta.Member(h.Incarnation)
-		if c, err := tx.Find(ref); err == nil && app.Beta.Open() && (member || c.Base() == app.Beta.Build) && !slices.Contains(cmd.Hosts, ref) {
+		if member || c.Base() == app.Beta.Build {
 			return fault.New(fault.Conflict, "%s is in another beta; name it too, or first see: torpor beta cancel %s", c.Name, short)
 		}
 	}
@@ -97,7 +107,7 @@ func (s *State) withBeta(name, id string) (App, error) {
 	return app, nil
 }
 
-// changeBeta applies step to the given beta of an app, if that is live.
+// changeBeta applies step to the given beta of an app, if the beta is live.
 func (tx *txn) changeBeta(name, id string, step func(App) (App, error)) error {
 	app, err := tx.withBeta(name, id)
 	if err != nil {
@@ -106,7 +116,8 @@ func (tx *txn) changeBeta(name, id string, step func(App) (App, error)) error {
 	if !app.Beta.Live() {
 		return fault.New(fault.Stale, "the beta of %s is over (%s); see: torpor beta status %[1]s", names.ShortApp(name), app.Beta.Phase)
 	}
-	if app, err = step(app); err == nil {
+	app, err = step(app)
+	if err == nil {
 		tx.saveApp(app)
 	}
 	return err
@@ -115,7 +126,7 @@ func (tx *txn) changeBeta(name, id string, step func(App) (App, error)) error {
 // BetaRef names a host of a beta.
 func BetaRef(h beta.Host) HostRef { return HostRef{Name: h.Name, Incarnation: h.Incarnation} }
 
-// NoBeta is the error for an app that has had none.
+// NoBeta is the error for an app that has had no beta.
 func NoBeta(app string) error {
 	return fault.New(fault.NotFound, "%s has no beta; see: torpor beta start --help", names.ShortApp(app))
 }
@@ -133,7 +144,7 @@ func (cmd NoteEmpty) apply(tx *txn) error {
 	})
 }
 
-// betaStepMoved takes in a change to the swap of a beta's host.
+// betaStepMoved updates a beta after the swap of one of its hosts has changed.
 func (tx *txn) betaStepMoved(op queue.Operation) {
 	app, _ := tx.apps.get(op.App)
 	h, member := app.Beta.Member(op.Incarnation)
@@ -158,7 +169,7 @@ func (tx *txn) betaStepMoved(op queue.Operation) {
 	tx.saveApp(app)
 }
 
-// leaveBeta follows the end of a host.
+// leaveBeta takes a deleted host out of its beta.
 func (tx *txn) leaveBeta(c *claim.Claim) {
 	app, _ := tx.apps.get(c.App)
 	if h, member := app.Beta.Member(c.Incarnation); member {
@@ -211,19 +222,21 @@ func (cmd PromoteBeta) apply(tx *txn) error {
 			return app, fault.New(fault.Conflict, "the beta of %s is paused or not ready to promote; see: torpor beta status %[1]s", short)
 		}
 		tried, _ := tx.Build(app.Beta.Build)
-		if tx.serialOf(app.Build) > tried.Serial || app.Rollout.Spreading() && tx.serialOf(app.Rollout.Build) > tried.Serial {
+		laterDeployed := tx.serialOf(app.Build) > tried.Serial
+		laterRollingOut := app.Rollout.Spreading() && tx.serialOf(app.Rollout.Build) > tried.Serial
+		if laterDeployed || laterRollingOut {
 			return app, fault.New(fault.Conflict,
 				"%s has had a deploy since the beta began, which this would undo; start the beta again, or if that is meant, deploy its folder", short)
 		}
 		first := app.Beta.Hosts[slices.IndexFunc(app.Beta.Hosts, func(h beta.Host) bool { return h.Stage == beta.Serving })]
-		// It keeps its serial, so that a host which has passed a later deploy does not go back to it.
-		app, err := tx.ship(app, cmd.ID, *tried)
+		// The build keeps its serial, so that a host which has passed a later deploy does not go back to it.
+		app, err := tx.beginDeploy(app, cmd.ID, *tried)
 		app.Rollout.First = first.Name
 		return app, err
 	})
 }
 
-// CancelBeta takes a beta's hosts back from its build, as a rollback does. A repeat goes on with those that stayed held.
+// CancelBeta takes a beta's hosts back from its build, as a rollback does. A repeat goes on with the hosts that stayed bound to the build.
 type CancelBeta struct {
 	App, Beta string
 	Way       claim.Way

@@ -79,13 +79,15 @@ func (s *State) facts(op queue.Operation, app App, c *claim.Claim, l *load) queu
 	if _, member := app.Beta.Member(c.Incarnation); member {
 		facts.Beta = app.betaBlocker(queue.BetaWork, false, "the host is in a beta, until that is promoted or cancelled")
 	}
-	if app.Rollout.Spreading() && !app.Rollout.Planned && c.TakesBuilds() && !c.Base().IsZero() && c.Base() != app.Rollout.Build && !s.HasStep(app, c) {
+	unplanned := app.Rollout.Spreading() && !app.Rollout.Planned
+	needsSwap := c.TakesBuilds() && !c.Base().IsZero() && c.Base() != app.Rollout.Build
+	if unplanned && needsSwap && !s.HasStep(app, c) {
 		facts.Campaign = app.blocker(queue.CampaignWork, !app.Rollout.Paused, "a rollout has yet to queue its step on the host")
 	}
 	return facts
 }
 
-// Crowded reports whether a host's node could not wake another, at its last renewal.
+// Crowded reports whether a host's node could wake no more hosts, at its last renewal.
 func (s *State) Crowded(c *claim.Claim) bool {
 	node, _ := s.Node(c.Holder.Node)
 	return node.Pulse.Full && s.Lively(node)
@@ -122,7 +124,7 @@ func (s *State) limit(op queue.Operation, app App, c *claim.Claim, l *load) *que
 		return hostBlocker(c, queue.Transition, "the host is going back from a build that was withdrawn")
 	case h.Operation == op.ID && !h.Empty:
 		return hostBlocker(c, queue.AwaitingEmpty, "a beta's host swaps once it has no request or stream in flight")
-	case op.From(app.campaign()):
+	case op.From(app.rolloutSource()):
 		return s.rolloutLimit(app, c, l.swaps[app.Name])
 	case op.Asked(queue.Maintenance) && !op.Asked(queue.Watchdog) && l.jobs >= s.Maintenance().Policy.Concurrency:
 		return policyBlocker(queue.Concurrency, true, fmt.Sprintf("%d maintenance jobs are running, which is the limit", l.jobs))

@@ -1,16 +1,15 @@
 package state
 
-import (
-	"iter"
+import "iter"
 
-	"torpor/internal/core/claim"
-)
-
-// Catalog yields what a store must hold, besides its hosts' records, for a new
+// Catalog yields what a store must contain, besides its hosts' records, for a new
 // cluster to be rebuilt from it.
 func (s *State) Catalog() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
-		if !yield(s.meta) || !each(s.regions, yield) || !each(s.accounts, yield) || !each(s.apps, yield) || !each(s.builds, yield) {
+		if !yield(s.meta) || !each(s.regions, yield) || !each(s.accounts, yield) {
+			return
+		}
+		if !each(s.apps, yield) || !each(s.builds, yield) {
 			return
 		}
 		if s.maintenance != nil && !yield(s.maintenance) {
@@ -24,20 +23,7 @@ func (s *State) Catalog() iter.Seq[Record] {
 	}
 }
 
-// Description returns what a host's record says of c: all that outlives its cluster.
-func Description(c *claim.Claim) *claim.Claim {
-	return &claim.Claim{
-		Identity:  claim.Identity{Name: c.Name, App: c.App, Incarnation: c.Incarnation, Aliases: c.Aliases, Serial: c.Serial, CreateKey: c.CreateKey, CreatedAt: c.CreatedAt},
-		Placement: claim.Placement{Region: c.Region},
-		Builds:    claim.Builds{Good: c.Base(), Pin: c.Pin, Hold: c.Hold},
-		Variables: claim.Variables{Env: c.Env, GoodEnv: c.Env},
-		Data:      claim.Data{Used: true, Source: c.Source},
-		Control:   claim.Control{Stopped: c.Stopped, Fence: c.Fence},
-		Version:   c.Version,
-	}
-}
-
-// NoteCatalog says that a region's store holds a revision of the catalog, and its builds.
+// NoteCatalog says that a region's store has a revision of the catalog, and its builds.
 type NoteCatalog struct {
 	Region   string
 	Revision uint64
@@ -49,7 +35,7 @@ func (cmd NoteCatalog) apply(tx *txn) error {
 		return err
 	}
 	if region.Cataloged == 0 && region.Name != tx.meta.Home {
-		// The other stores must say that this one is in use, or a recovery would pass over it.
+		// The other stores must say that this one is in use, or a recovery would skip it.
 		tx.revise()
 	}
 	region.Cataloged = max(region.Cataloged, cmd.Revision)
@@ -57,7 +43,7 @@ func (cmd NoteCatalog) apply(tx *txn) error {
 	return nil
 }
 
-// Cataloged reports whether every region that can be reached holds the given revision.
+// Cataloged reports whether every region that can be reached has the given revision.
 func (s *State) Cataloged(revision uint64) bool {
 	for region := range s.Regions() {
 		if region.Cataloged < revision && len(s.StoreNodes(region.Name)) > 0 {

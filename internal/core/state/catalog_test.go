@@ -76,7 +76,7 @@ func TestAnOrphanedRecordNeitherBlocksANewerLifeOfItsNameNorLeaksIntoIt(t *testi
 func TestARecoveredClusterKeepsAppsAndTokensButNoNodesAndItsHostsGoToTheFirstWorker(t *testing.T) {
 	old := spread(t).ran(second).do(AddAccount{"acme"}, AddToken{Token{Hash: "ci"}}, AddToken{Token{Hash: "own", Node: "n1"}},
 		SetEnv{App: notes, Host: second, Set: []claim.Variable{{Name: "A"}}}, deploy("r2", "new", first)).moveTo("n3", claim.Probing)
-	l, _ := old.recovered(found(Description(old.host(second)), 1), Finding{Region: "west", Incarnation: second.Incarnation, Last: 2})
+	l, _ := old.recovered(found(old.host(second).Record().Claim(), 1), Finding{Region: "west", Incarnation: second.Incarnation, Last: 2})
 	if meta := l.Meta(); meta.ClusterID != "next" || meta.Generation != 1 || !slices.Equal(meta.Predecessors, []string{"cluster"}) {
 		t.Errorf("got %+v", meta)
 	}

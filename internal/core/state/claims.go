@@ -93,7 +93,7 @@ func (s *State) HostCountOf(app string) int {
 	return count
 }
 
-// HostCountOn returns the number of hosts that a node holds. The empty name counts those that none does.
+// HostCountOn returns the number of hosts on a node. The empty name counts the hosts that have no holder.
 func (s *State) HostCountOn(node string) int {
 	count, _ := s.nodeCounts.get(node + "/")
 	return count

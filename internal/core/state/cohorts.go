@@ -17,7 +17,7 @@ type Cohort struct {
 // Cohorts counts every host, without a look at any.
 func (s *State) Cohorts() iter.Seq[Cohort] { return s.cohorts.all() }
 
-// Flagged yields the claims that are stopped, fenced, pinned, held, out of restarts, or have failed with their variables.
+// Flagged yields the claims that are stopped, fenced, pinned, bound to a build, out of restarts, or have failed with their variables.
 func (s *State) Flagged() iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
 		for name := range s.flagged.keys("") {
@@ -29,7 +29,12 @@ func (s *State) Flagged() iter.Seq[*claim.Claim] {
 }
 
 func flagged(c *claim.Claim) bool {
-	return c != nil && (c.Stopped || c.Fence.Raised() || !c.Pin.IsZero() || !c.BoundTo.IsZero() || c.Exhausted || c.EnvError != "")
+	if c == nil {
+		return false
+	}
+	byOperator := c.Stopped || c.Fence.Raised() || !c.Pin.IsZero()
+	byFailure := !c.BoundTo.IsZero() || c.Exhausted || c.EnvError != ""
+	return byOperator || byFailure
 }
 
 // cohortOf returns the zero value for no claim.
@@ -59,7 +64,8 @@ func (s *State) grow(cohort Cohort, by int) {
 	}
 	key := cohort.App + "\x00" + cohort.Node + "\x00" + cohort.Good.String()
 	old, _ := s.cohorts.get(key)
-	if cohort.Hosts = old.Hosts + by; cohort.Hosts > 0 {
+	cohort.Hosts = old.Hosts + by
+	if cohort.Hosts > 0 {
 		s.cohorts.put(key, cohort)
 	} else {
 		s.cohorts.remove(key)

@@ -31,7 +31,7 @@ func (cmd CommitEpoch) apply(tx *txn) error {
 	})
 }
 
-// Saved is a round that the store holds.
+// Saved is a round that the store has.
 type Saved struct {
 	Host HostRef
 	At   claim.Position

@@ -27,7 +27,7 @@ func (cmd SetEnv) apply(tx *txn) error {
 		return err
 	}
 	if cmd.Host.Name != "" {
-		return tx.rebuild(cmd.Host, cmd.ID, func(c *claim.Claim) error {
+		return tx.queueSwap(cmd.Host, cmd.ID, func(c *claim.Claim) error {
 			if c.App != app.Name {
 				return fault.New(fault.Invalid, "%s is not a host of %s", c.Name, names.ShortApp(app.Name))
 			}

@@ -20,7 +20,7 @@ const (
 // FenceReason says who decided on a node fence, and why.
 type FenceReason string
 
-// Only a silent node is known to hold no Raft lease when its fence is committed.
+// Only a silent node is known to have no valid Raft lease when its fence is committed.
 const (
 	Silent     FenceReason = "silent"
 	NoStore    FenceReason = "no-store"
@@ -150,10 +150,12 @@ func (s *State) Loss(c *claim.Claim) (claim.Loss, bool) {
 	return claim.Loss{Of: node.Holder(), Region: node.Region}, true
 }
 
-// Obsolete reports whether nothing waits for a duty of c any more: its node is lost, or its record is to go.
+// Obsolete reports whether the duty can be dropped: its node is lost, or it would write the record of a host that is being deleted.
 func (s *State) Obsolete(c *claim.Claim, duty claim.Duty) bool {
 	node, ok := s.Node(duty.Node)
-	return duty.Node != "" && (!ok || node.Fence.Phase == Verified) || duty.Kind == claim.WriteRecord && c.Leaving()
+	nodeLost := duty.Node != "" && (!ok || node.Fence.Phase == Verified)
+	recordUnwanted := duty.Kind == claim.WriteRecord && c.Leaving()
+	return nodeLost || recordUnwanted
 }
 
 // CanDo reports whether a duty of c is due, and there is someone to do it or no need to.

@@ -10,7 +10,7 @@ import (
 	"torpor/internal/core/rollout"
 )
 
-// keepsBack reports whether a hold, or a beta, keeps one of the app's rollouts from a host.
+// keepsBack reports whether a rollout hold, or a beta, keeps one of the app's rollouts from a host.
 func (a App) keepsBack(c *claim.Claim, build buildid.ID) bool {
 	_, inBeta := a.Beta.Member(c.Incarnation)
 	return inBeta || c.HoldsBack(build)
@@ -39,7 +39,7 @@ func (s *State) canaryParked(app App) bool {
 	return false
 }
 
-// excuseParkedCanary follows the freeing of a host, which may then go first in place of one that still waits for an operator.
+// excuseParkedCanary drops a canary that waits for an operator, so that a host which was just released can go first.
 func (s *State) excuseParkedCanary(app App) App {
 	if s.canaryParked(app) {
 		app.Rollout.Canary = ""
@@ -49,7 +49,7 @@ func (s *State) excuseParkedCanary(app App) App {
 
 // excuseCanary lets a rollout choose another canary, if c is its present one and has not begun.
 func (s *State) excuseCanary(app App, c *claim.Claim) App {
-	begun := slices.ContainsFunc(s.OperationsOn(c), func(op queue.Operation) bool { return op.From(app.campaign()) && op.Started() })
+	begun := slices.ContainsFunc(s.OperationsOn(c), func(op queue.Operation) bool { return op.From(app.rolloutSource()) && op.Started() })
 	if app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == c.Incarnation && !begun {
 		app.Rollout.Canary = ""
 	}
@@ -97,7 +97,8 @@ func (cmd ReleaseHost) apply(tx *txn) error {
 		build = app.Rollout.Build
 	}
 	err = tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
-		if c.Released = build; cmd.ForGood || c.Hold == claim.Once {
+		c.Released = build
+		if cmd.ForGood || c.Hold == claim.Once {
 			c.Hold, c.Released = "", buildid.ID{}
 		}
 		return c, nil
@@ -107,15 +108,16 @@ func (cmd ReleaseHost) apply(tx *txn) error {
 	}
 	tx.saveApp(tx.excuseParkedCanary(app))
 	for _, op := range tx.OperationsOn(c) {
-		if op.From(app.campaign()) {
+		if op.From(app.rolloutSource()) {
 			op.Key = cmd.Key
 			tx.putOperation(op)
 			return nil
 		}
 	}
-	if swap := (queue.Operation{Action: queue.Swap, Key: cmd.Key}); c.Base() != build && !c.Base().IsZero() && !build.IsZero() {
+	swap := queue.Operation{Action: queue.Swap, Key: cmd.Key}
+	if c.Base() != build && !c.Base().IsZero() && !build.IsZero() {
 		if app.Rollout.Carries() {
-			swap.Sources = []queue.Source{app.campaign()}
+			swap.Sources = []queue.Source{app.rolloutSource()}
 		}
 		tx.enqueue(c, swap)
 	}

@@ -11,11 +11,11 @@ const silentTicks = 3
 // Pulse is what a node's renewals have left in the state.
 type Pulse struct {
 	Renewals uint64
-	// Tick is the batch that held the last one.
+	// Tick is the batch that contained the last renewal.
 	Tick      uint64
 	Awake     int
 	StoreDown bool
-	// Full is set if the node has no room for another wake, and no idle host to put to sleep.
+	// Full is set if the node has no slot for another wake, and no idle host to put to sleep.
 	Full bool
 }
 

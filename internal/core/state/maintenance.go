@@ -65,10 +65,10 @@ func (tx *txn) closeWindow() {
 	}
 }
 
-// Maintain queues maintenance jobs. It passes over hosts that have such a job, or can take none.
+// Maintain queues maintenance jobs. It skips hosts that have such a job, or can take none.
 type Maintain struct {
 	Hosts []HostRef
-	// Action is a restart, or a rebuild for an update.
+	// Action is a restart, or a swap for an update.
 	Action queue.Action
 	Job    string
 	// Key is given to each operation, also to one that was there already.
@@ -96,10 +96,10 @@ func (cmd Maintain) apply(tx *txn) error {
 	return nil
 }
 
-// Maintainable reports whether a host may be restarted, or for a rebuild, has an update to try.
+// Maintainable reports whether a host may be restarted, or for a swap, has an update to try.
 func (s *State) Maintainable(c *claim.Claim, action queue.Action) bool {
 	start := s.Start(c, true)
-	if bar, _ := s.Denial(c); bar != "" || start.Withheld || c.Base().IsZero() {
+	if denial, _ := s.Denial(c); denial != "" || start.Withheld || c.Base().IsZero() {
 		return false
 	}
 	return action == queue.Restart || start.Trial && c.Trial == nil
@@ -109,18 +109,21 @@ func (s *State) Maintainable(c *claim.Claim, action queue.Action) bool {
 const afterFailure = time.Hour
 
 // automatic returns a function that tells whether a host is free for an automatic job, and how many such jobs to queue at most.
-func (s *State) automatic(now time.Time) (free func(*claim.Claim) bool, room int) {
-	room = 2 * s.Maintenance().Policy.Concurrency
+func (s *State) automatic(now time.Time) (free func(*claim.Claim) bool, slots int) {
+	slots = 2 * s.Maintenance().Policy.Concurrency
 	busy, decide := map[string]bool{}, s.Decider()
 	for op := range s.Operations() {
 		job := op.Asked(queue.Maintenance)
-		busy[op.Incarnation] = busy[op.Incarnation] || op.Live() || job && op.State != queue.Done && now.Sub(op.EndedAt) < afterFailure
-		// One that waits for an operator must not keep the rest waiting.
+		failedLately := job && op.State != queue.Done && now.Sub(op.EndedAt) < afterFailure
+		if op.Live() || failedLately {
+			busy[op.Incarnation] = true
+		}
+		// A job that waits for an operator must not keep the rest waiting.
 		if job && (op.Started() || op.Live() && decide(op).Clears()) {
-			room--
+			slots--
 		}
 	}
-	return func(c *claim.Claim) bool { return !busy[c.Incarnation] }, max(room, 0)
+	return func(c *claim.Claim) bool { return !busy[c.Incarnation] }, max(slots, 0)
 }
 
 // Restartable returns the first few of some hosts that are free for a periodic restart.
@@ -128,9 +131,9 @@ func (s *State) Restartable(candidates []HostRef, now time.Time) (hosts []HostRe
 	if len(candidates) == 0 {
 		return nil
 	}
-	free, room := s.automatic(now)
+	free, slots := s.automatic(now)
 	for _, ref := range candidates {
-		if c, err := s.Find(ref); err == nil && len(hosts) < room && free(c) && s.Maintainable(c, queue.Restart) {
+		if c, err := s.Find(ref); err == nil && len(hosts) < slots && free(c) && s.Maintainable(c, queue.Restart) {
 			hosts = append(hosts, ref)
 		}
 	}
@@ -138,21 +141,21 @@ func (s *State) Restartable(candidates []HostRef, now time.Time) (hosts []HostRe
 }
 
 // LongSleepers returns the first few free hosts that have yet to try a build which has
-// been their app's for a while. It also reports whether the queue had room for any.
-func (s *State) LongSleepers(now time.Time) (hosts []HostRef, hadRoom bool) {
-	free, room := s.automatic(now)
+// been their app's for a while. It also reports whether the queue had a free slot.
+func (s *State) LongSleepers(now time.Time) (hosts []HostRef, hadSlots bool) {
+	free, slots := s.automatic(now)
 	for app := range s.Apps() {
 		if app.Rollout.Active() || now.Sub(app.Rollout.PromotedAt) < s.Maintenance().Policy.UpdateAfter {
 			continue
 		}
 		for c := range s.ClaimsOf(app.Name, "") {
-			if len(hosts) == room {
-				return hosts, room > 0
+			if len(hosts) == slots {
+				return hosts, slots > 0
 			}
 			if c.Good != app.Build && free(c) && s.Maintainable(c, queue.Swap) {
 				hosts = append(hosts, RefOf(c))
 			}
 		}
 	}
-	return hosts, room > 0
+	return hosts, slots > 0
 }

@@ -72,7 +72,8 @@ func (m *mix) meddle(ref HostRef) {
 	policy := Maintenance{Policy: upkeep.Default, Revision: m.Maintenance().Revision + 1}
 	p := &policy.Policy
 	p.Enabled, p.Updates, p.Concurrency, p.Budget = oneOf(m, true, true, false), oneOf(m, true, false), oneOf(m, 1, 4), oneOf(m, 1, 3)
-	if p.Health, p.Drift = oneOf(m, upkeep.On, upkeep.InWindow, upkeep.Off), oneOf(m, upkeep.On, upkeep.Off); m.mishap() {
+	p.Health, p.Drift = oneOf(m, upkeep.On, upkeep.InWindow, upkeep.Off), oneOf(m, upkeep.On, upkeep.Off)
+	if m.mishap() {
 		windowed(p)
 	}
 	newBeta := startBeta(id, id, slices.Compact([]HostRef{ref, oneOf(m, ref, second)})...)
@@ -188,7 +189,8 @@ var lifts = map[string]func(*mix){
 	"policy":   func(m *mix) { m.policy(func(p *upkeep.Policy) { *p = upkeep.Default; p.Updates = true }) },
 	"beta": func(m *mix) {
 		b := m.app().Beta
-		if m.offer(PauseBeta{notes, b.ID, false}); b.Phase == beta.Ready && !m.offer(PromoteBeta{notes, b.ID, m.fresh()}) {
+		m.offer(PauseBeta{notes, b.ID, false})
+		if b.Phase == beta.Ready && !m.offer(PromoteBeta{notes, b.ID, m.fresh()}) {
 			m.offer(CancelBeta{notes, b.ID, claim.IfUnchanged})
 		}
 	},

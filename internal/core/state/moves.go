@@ -94,7 +94,8 @@ func (cmd BeginMove) apply(tx *txn) error {
 			return c.TakeOver(loss, to.Holder())
 		case lost:
 			// Only a node of its own region can give its data to another.
-			if c, err = tx.takeOver(c); err != nil {
+			c, err = tx.takeOver(c)
+			if err != nil {
 				return c, fault.New(fault.Unavailable, "%s cannot leave region %s until a worker is up there: %w", c.Name, c.Region, err)
 			}
 		}

@@ -18,17 +18,21 @@ func (l *ledger) newest() claim.Position {
 // moveTo takes the host second, awake, as far as a phase of the move "m".
 func (l *ledger) moveTo(node string, phase claim.Phase) *ledger {
 	l.t.Helper()
-	if l.do(BeginMove{Host: second, ID: "m", Node: node}); phase == claim.Staging {
+	l.do(BeginMove{Host: second, ID: "m", Node: node})
+	if phase == claim.Staging {
 		return l
 	}
-	if l.do(Cut{second, "m", true}); phase == claim.Cutting {
+	l.do(Cut{second, "m", true})
+	if phase == claim.Cutting {
 		return l
 	}
-	if l.do(Flip{second, l.evidence(second)}); phase == claim.Installing {
+	l.do(Flip{second, l.evidence(second)})
+	if phase == claim.Installing {
 		return l
 	}
 	l.do(TakeEpoch{second, l.by(node), "landing on " + node})
-	if l.do(Install{second, "m", l.by(node), l.newest()}); phase == claim.Probing {
+	l.do(Install{second, "m", l.by(node), l.newest()})
+	if phase == claim.Probing {
 		return l
 	}
 	return l.do(CommitMove{second, "m", l.by(node), l.newest()})

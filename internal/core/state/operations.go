@@ -208,7 +208,7 @@ func (tx *txn) take(op queue.Operation, l *load) {
 // CalledOff is the code of an operation that an operator has cancelled.
 const CalledOff = "called-off"
 
-// EndOperation reports on an operation. One that found no room on its node goes back to waiting.
+// EndOperation reports on an operation. An operation that found no slot on its node goes back to waiting.
 type EndOperation struct {
 	ID            uint64
 	State         queue.State

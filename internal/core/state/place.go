@@ -12,14 +12,16 @@ const awakeWeight = 4
 
 // Eligible reports whether a node may be given hosts.
 func (s *State) Eligible(n Node) bool {
-	return n.Is(Worker) && s.Lively(n) && !n.Draining && !n.Leaving && !n.Pulse.StoreDown
+	departing := n.Draining || n.Leaving
+	return n.Is(Worker) && s.Lively(n) && !departing && !n.Pulse.StoreDown
 }
 
 // place picks the region's eligible node with the least load for its capacity.
 func (s *State) place(region, except string) (Node, error) {
 	var best Node
 	for node := range s.Nodes() {
-		if node.Region == region && node.Name != except && s.Eligible(node) && (best.Name == "" || s.lighter(node, best)) {
+		candidate := node.Region == region && node.Name != except && s.Eligible(node)
+		if candidate && (best.Name == "" || s.lighter(node, best)) {
 			best = node
 		}
 	}
@@ -51,7 +53,7 @@ func (s *State) lighter(a, b Node) bool {
 
 func (n Node) full() bool { return n.Pulse.Full || n.Pulse.Awake >= n.Profile.Capacity }
 
-// Choose picks the node that an operator's wishes leave. With none it prefers the first node's region.
+// Choose picks a node by the region and the name that an operator gave. With neither, it prefers the first node's region.
 func (s *State) Choose(region, name string) (Node, error) {
 	if name != "" {
 		return s.named(region, name)

@@ -34,7 +34,8 @@ func checkTurns(ops []queue.Operation, decide func(queue.Operation) queue.Decisi
 			if b.Code != queue.Conflict {
 				break
 			}
-			if at = slices.IndexFunc(ops, func(op queue.Operation) bool { return b.Link == fmt.Sprint("/v1/operations/", op.ID) }); at < 0 || hops == len(ops) {
+			at = slices.IndexFunc(ops, func(op queue.Operation) bool { return b.Link == fmt.Sprint("/v1/operations/", op.ID) })
+			if at < 0 || hops == len(ops) {
 				return errors.New("blockers form a cycle, or name what is over")
 			}
 		}
@@ -78,7 +79,8 @@ func TestTheMixesNoticeEachHoldThatIsNotLifted(t *testing.T) {
 	for kept := range lifts {
 		seed := uint64(0)
 		for played(t, seed, map[string]bool{}).drains(kept) {
-			if seed++; seed == 300 {
+			seed++
+			if seed == 300 {
 				t.Fatalf("every queue drains though %s is not lifted", kept)
 			}
 		}

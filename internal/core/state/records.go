@@ -45,7 +45,10 @@ func (s *State) Records() iter.Seq[Record] {
 		if !each(s.apps, yield) || !each(s.builds, yield) || !each(s.remains, yield) || !each(s.operations, yield) {
 			return
 		}
-		if s.maintenance != nil && !yield(s.maintenance) || !each(s.timetables, yield) || !each(s.calls, yield) || !each(s.audit, yield) {
+		if s.maintenance != nil && !yield(s.maintenance) {
+			return
+		}
+		if !each(s.timetables, yield) || !each(s.calls, yield) || !each(s.audit, yield) {
 			return
 		}
 		for c := range s.claims.all() {

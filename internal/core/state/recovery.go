@@ -13,7 +13,7 @@ import (
 )
 
 // epochGap is left between a recovered host's last epoch and its next. A node
-// of the old cluster may still hold a number that it has not uploaded under.
+// of the old cluster may still have a number that it has not uploaded under.
 const epochGap = 100
 
 // Finding is what one region's store shows of one incarnation.
@@ -153,7 +153,7 @@ func (s *State) serialOf(id buildid.ID) uint64 {
 func withStrays(c *claim.Claim, findings []Finding) *claim.Claim {
 	for _, f := range findings {
 		if f.Region != c.Region {
-			*c = c.Redescribe()
+			*c = c.RewriteRecord()
 			c.Duties = append(c.Duties, claim.Duty{Kind: claim.Clear, Region: f.Region, First: 1, Last: f.Last, Since: c.Version})
 		}
 	}

@@ -18,7 +18,7 @@ type Region struct {
 	// Former lists the stores that the region has migrated from.
 	Former    []Store
 	Migration Migration
-	// Cataloged is the revision of the catalog that the store holds.
+	// Cataloged is the revision of the catalog that the store has.
 	Cataloged uint64
 }
 

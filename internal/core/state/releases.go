@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-
 	"time"
 
 	"torpor/internal/core/buildid"
@@ -43,17 +42,17 @@ func releaseID(content string, env []claim.Variable) buildid.ID {
 	return buildid.New(content, fmt.Sprintf("%x", sum.Sum(nil)[:6]))
 }
 
-// release returns the id of a folder with its app's present variables, and stores that build.
-func (tx *txn) release(app *App, folder Build) buildid.ID {
-	folder.ID, folder.Env = releaseID(folder.ID.Content(), app.Env), app.Env
-	folder.Failures, folder.UnusedSince = 0, time.Time{}
-	if known, ok := tx.Build(folder.ID); ok {
-		folder.Failures = known.Failures
+// storeBuild combines content with its app's present variables, stores that build and returns its id.
+func (tx *txn) storeBuild(app *App, build Build) buildid.ID {
+	build.ID, build.Env = releaseID(build.ID.Content(), app.Env), app.Env
+	build.Failures, build.UnusedSince = 0, time.Time{}
+	if known, ok := tx.Build(build.ID); ok {
+		build.Failures = known.Failures
 	} else {
-		app.Builds = append(slices.Clip(app.Builds), folder.ID)
+		app.Builds = append(slices.Clip(app.Builds), build.ID)
 	}
-	tx.builds.put(folder.ID.String(), &folder)
-	return folder.ID
+	tx.builds.put(build.ID.String(), &build)
+	return build.ID
 }
 
 // HasContent reports whether any build has the given content.
@@ -87,14 +86,15 @@ func (a App) Blocks(c *claim.Claim, build buildid.ID) bool {
 }
 
 func (a App) withoutEntry(build buildid.ID) App {
-	if a.Book = slices.DeleteFunc(slices.Clone(a.Book), func(e rollout.Entry) bool { return e.Build == build }); len(a.Book) == 0 {
+	a.Book = slices.DeleteFunc(slices.Clone(a.Book), func(e rollout.Entry) bool { return e.Build == build })
+	if len(a.Book) == 0 {
 		a.Book = nil
 	}
 	return a
 }
 
 // CollectBuilds removes those of an app's builds that nothing has named for
-// their retention period. Until then a host's old points may still hold their data.
+// their retention period. Until then a host's old points may still contain their data.
 type CollectBuilds struct{ App string }
 
 func (cmd CollectBuilds) apply(tx *txn) error {
@@ -129,7 +129,8 @@ func (cmd CollectBuilds) apply(tx *txn) error {
 			app = app.withoutEntry(id)
 			continue
 		}
-		if kept = append(kept, id); !marked.UnusedSince.Equal(build.UnusedSince) {
+		kept = append(kept, id)
+		if !marked.UnusedSince.Equal(build.UnusedSince) {
 			tx.builds.put(id.String(), &marked)
 			tx.changes.Apps = append(tx.changes.Apps, app.Name)
 		}

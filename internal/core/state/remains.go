@@ -41,7 +41,8 @@ func (s *State) Retention(c *claim.Claim) time.Duration {
 // host that leaves none is remembered too, to clean up after a late write.
 func (tx *txn) leave(c *claim.Claim) {
 	remains := Remains{Host: RefOf(c), App: c.App, Region: c.Region, Deleted: true, Until: tx.now.Add(lateWrites)}
-	if remains.Purged = c.Transition.(claim.Parking).Purge; !remains.Purged && c.Attempt > 0 {
+	remains.Purged = c.Transition.(claim.Parking).Purge
+	if !remains.Purged && c.Attempt > 0 {
 		remains.Source, remains.Until = c.Source, tx.now.Add(tx.Retention(c))
 	}
 	tx.remains.put(c.Incarnation, remains)

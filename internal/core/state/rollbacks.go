@@ -13,9 +13,10 @@ import (
 // Retreat returns the build that a rollback of an app would withdraw, and the one that it would go back to.
 func (a App) Retreat() (from, to buildid.ID, err error) {
 	r := a.Rollout
-	switch from, to = r.Build, a.Build; {
+	from, to = r.Build, a.Build
+	switch {
 	case r.Phase == rollout.RollingBack, r.Phase == rollout.RolledBack:
-		// It goes on with the hosts that the last one left held.
+		// A repeated rollback goes on with the hosts that are still bound to the build.
 	case from == to:
 		to = a.Previous
 	}
@@ -94,14 +95,14 @@ func (s *State) Returns(app string) bool {
 	return false
 }
 
-// Return is one host's way back. With IfUnchanged it stays held.
+// Return is one host's way back. With IfUnchanged the host stays bound to the build.
 type Return struct {
 	Host HostRef
 	// Asked is the way that the rollback asked for, and Way the one that was found.
 	Asked, Way claim.Way
 }
 
-// Revert takes hosts back from a build that is withdrawn. It passes over those that are busy.
+// Revert takes hosts back from a build that is withdrawn. It skips hosts that are busy.
 type Revert struct {
 	ID      string
 	Returns []Return

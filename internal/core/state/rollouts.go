@@ -35,11 +35,12 @@ func (cmd Deploy) apply(tx *txn) error {
 		return nil
 	}
 	cmd.Build.Serial = tx.nextSerial()
-	app, err := tx.ship(app, cmd.ID, cmd.Build)
+	app, err := tx.beginDeploy(app, cmd.ID, cmd.Build)
 	if err != nil {
 		return err
 	}
-	if app.Rollout.First = cmd.First.Name; cmd.First.Name == "" {
+	app.Rollout.First = cmd.First.Name
+	if cmd.First.Name == "" {
 		tx.saveApp(app)
 		return nil
 	}
@@ -54,18 +55,18 @@ func (cmd Deploy) apply(tx *txn) error {
 		}
 		c, _ = tx.Claim(cmd.First.Name)
 		app.Rollout.NewHost, app.Rollout.Canary = c.Incarnation, c.Incarnation
-		tx.enqueue(c, queue.Operation{Action: queue.Swap, Sources: []queue.Source{app.campaign()}})
+		tx.enqueue(c, queue.Operation{Action: queue.Swap, Sources: []queue.Source{app.rolloutSource()}})
 	}
 	tx.saveApp(app)
 	return nil
 }
 
-// ship begins the rollout of a folder. It replaces one that stands still.
-func (tx *txn) ship(app App, rolloutID string, folder Build) (App, error) {
+// beginDeploy begins the rollout of a build. It replaces a rollout that waits for an operator.
+func (tx *txn) beginDeploy(app App, rolloutID string, build Build) (App, error) {
 	if app.Rollout.Active() && !tx.AwaitsOperator(app) {
 		return app, underWay(app)
 	}
-	id := tx.release(&app, folder)
+	id := tx.storeBuild(&app, build)
 	return tx.begin(app.withoutEntry(id), rolloutID, id), app.refuseBooked(id)
 }
 
@@ -81,7 +82,7 @@ func (tx *txn) begin(app App, id string, build buildid.ID) App {
 	return app
 }
 
-func (a App) campaign() queue.Source { return queue.Source{Kind: queue.Rollout, ID: a.Rollout.ID} }
+func (a App) rolloutSource() queue.Source { return queue.Source{Kind: queue.Rollout, ID: a.Rollout.ID} }
 
 // reconfigure rolls out variables that the app's build does not have yet. During another rollout they wait for its end.
 func (tx *txn) reconfigure(app App, id string) App {
@@ -89,7 +90,7 @@ func (tx *txn) reconfigure(app App, id string) App {
 	if !built || app.Rollout.Active() || slices.Equal(current.Env, app.Env) {
 		return app
 	}
-	build := tx.release(&app, *current)
+	build := tx.storeBuild(&app, *current)
 	return tx.begin(app.withoutEntry(build), id, build)
 }
 
@@ -122,7 +123,7 @@ func (cmd PlanRollout) apply(tx *txn) error {
 	tx.saveApp(app)
 	for _, ref := range hosts {
 		if c, err := tx.Find(ref); err == nil && c.App == app.Name && !tx.HasStep(app, c) {
-			tx.enqueue(c, queue.Operation{Action: queue.Swap, Sources: []queue.Source{app.campaign()}})
+			tx.enqueue(c, queue.Operation{Action: queue.Swap, Sources: []queue.Source{app.rolloutSource()}})
 		}
 	}
 	return nil
@@ -130,14 +131,14 @@ func (cmd PlanRollout) apply(tx *txn) error {
 
 // HasStep reports whether a host has a live operation of its app's rollout.
 func (s *State) HasStep(app App, c *claim.Claim) bool {
-	return slices.ContainsFunc(s.OperationsOn(c), func(op queue.Operation) bool { return op.From(app.campaign()) })
+	return slices.ContainsFunc(s.OperationsOn(c), func(op queue.Operation) bool { return op.From(app.rolloutSource()) })
 }
 
 // Steps yields the live operations of an app's rollout.
 func (s *State) Steps(app App) iter.Seq[queue.Operation] {
 	return func(yield func(queue.Operation) bool) {
 		for op := range s.LiveOperations() {
-			if op.App == app.Name && op.From(app.campaign()) && !yield(op) {
+			if op.App == app.Name && op.From(app.rolloutSource()) && !yield(op) {
 				return
 			}
 		}
@@ -154,20 +155,24 @@ func (s *State) Unfinished(app App) (queue.Operation, bool) {
 	return queue.Operation{}, false
 }
 
-// stepEnded takes in the end of one of a rollout's operations.
+// stepEnded updates a rollout after one of its operations has ended.
 func (tx *txn) stepEnded(op queue.Operation) {
 	app, known := tx.apps.get(op.App)
-	if !known || !op.From(app.campaign()) || !app.Rollout.Carries() {
+	if !known || !op.From(app.rolloutSource()) || !app.Rollout.Carries() {
 		return
 	}
 	r := &app.Rollout
 	if c, err := tx.Find(HostOf(op)); err != nil || op.State != queue.Done || c.Good != r.Build {
 		// A build whose only canary was called off has passed nowhere.
-		if *r = r.Skip(op.Incarnation); op.State == queue.Failed || op.Code == CalledOff {
+		*r = r.Skip(op.Incarnation)
+		if op.State == queue.Failed || op.Code == CalledOff {
 			r.FailedOn, r.Reason, r.Message = op.Host, op.Code, op.Message
 		}
-	} else if r.Swapped++; r.Phase == rollout.Trying && r.Canary == c.Incarnation {
-		app = tx.promote(app)
+	} else {
+		r.Swapped++
+		if r.Phase == rollout.Trying && r.Canary == c.Incarnation {
+			app = tx.promote(app)
+		}
 	}
 	tx.saveApp(app)
 }
@@ -213,7 +218,7 @@ func (cmd FinishRollout) apply(tx *txn) error {
 		// No canary could start it, for reasons that are not the build's.
 		r.Phase = rollout.Failed
 	default:
-		// A hold or a beta may have taken the canary away since the scheduler looked.
+		// A rollout hold or a beta may have taken the canary away since the scheduler looked.
 		for op := range tx.Steps(app) {
 			if !slices.Contains(r.Skipped, op.Incarnation) {
 				return fault.New(fault.Stale, "%s can still be the canary of rollout %s", op.Host, cmd.Rollout)

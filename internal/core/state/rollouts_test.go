@@ -175,7 +175,8 @@ func TestAnOperationWithNoKeyIsNotTakenForARepeatOfARolloutsStep(t *testing.T) {
 func TestABuildIsCollectedOnceNothingHasNamedItForItsRetentionPeriod(t *testing.T) {
 	l := spread(t).ran(second).do(CreateHost{Host: imported, App: notes}, CompleteCreate{imported})
 	for _, build := range []string{"pinned", "unused", "from", "last", "previous", "present"} {
-		if l.do(deploy(build, build, first)); slices.Contains([]string{"from", "last"}, build) {
+		l.do(deploy(build, build, first))
+		if slices.Contains([]string{"from", "last"}, build) {
 			l.swaps(first).finish()
 		} else {
 			l.finish().finish()

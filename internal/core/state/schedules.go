@@ -34,10 +34,10 @@ type ScheduledCall struct {
 // Key is the same for all calls of one path of one host.
 func (c ScheduledCall) Key() string { return c.Host.Incarnation + " " + c.Path + "\x00" }
 
-// Timetables yields those of every app.
+// Timetables yields the timetables of every app.
 func (s *State) Timetables() iter.Seq[Timetable] { return s.timetables.all() }
 
-// ScheduledCalls yields those that are owed.
+// ScheduledCalls yields the calls that are owed.
 func (s *State) ScheduledCalls() iter.Seq[ScheduledCall] { return s.calls.all() }
 
 // Owed returns the firing that is owed now in the place of call, which may be a later one.
@@ -75,7 +75,9 @@ type Fire struct {
 
 func (cmd Fire) apply(tx *txn) error {
 	t, known := tx.timetables.get(cmd.From.key())
-	if !known || !t.Last.Equal(cmd.From.Last) || t.After != cmd.From.After || cmd.Hosts < 1 || t.After == "" && !cmd.Due.After(t.Last) {
+	unchanged := known && t.Last.Equal(cmd.From.Last) && t.After == cmd.From.After
+	alreadyFired := t.After == "" && !cmd.Due.After(t.Last)
+	if !unchanged || alreadyFired || cmd.Hosts < 1 {
 		return fault.New(fault.Stale, "that part of the schedule has fired")
 	}
 	if t.After == "" {
@@ -84,11 +86,13 @@ func (cmd Fire) apply(tx *txn) error {
 	left, reached := cmd.Hosts, t.After
 	t.After = ""
 	for c := range tx.ClaimsOf(t.App, reached) {
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			t.After = reached
 			break
 		}
-		if reached = c.Name; tx.Answers(c, t.Schedule.Path) && c.CreatedAt.Before(t.Last) {
+		reached = c.Name
+		if tx.Answers(c, t.Schedule.Path) && c.CreatedAt.Before(t.Last) {
 			// It takes the place of an earlier firing that is still owed.
 			call := ScheduledCall{Host: RefOf(c), Path: t.Schedule.Path, Due: t.Last, QueuedAt: tx.now}
 			if owed, _ := tx.Owed(call); call.Due.After(owed.Due) {

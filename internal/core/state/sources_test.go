@@ -91,7 +91,8 @@ func TestWhenTheWatchdogWantsOrHoldsACure(t *testing.T) {
 	for _, kind := range []string{upkeep.Health, upkeep.Drift} {
 		policy := func(own, other upkeep.Mode) func(*ledger) {
 			return sets(func(p *upkeep.Policy) {
-				if windowed(p); kind == upkeep.Health {
+				windowed(p)
+				if kind == upkeep.Health {
 					p.Health, p.Drift = own, other
 				} else {
 					p.Health, p.Drift = other, own
@@ -197,12 +198,12 @@ func TestFourSourcesOnOneHostRunInRankOrder(t *testing.T) {
 func TestPastItsBudgetAHostIsDownUntilItsOperatorStartsIt(t *testing.T) {
 	l := serving(t)
 	for range upkeep.Default.Budget + 1 {
-		bar, _ := l.Denial(l.host(second))
-		equal(t, "the bar", bar, "")
+		denial, _ := l.Denial(l.host(second))
+		equal(t, "the denial", denial, "")
 		l.do(unhealthy(second), Advance{}).ends(second, queue.Done, "")
 	}
-	bar, _ := l.refuses(fault.Stale, unhealthy(second)).Denial(l.host(second))
-	equal(t, "the bar", bar, "restart-budget")
+	denial, _ := l.refuses(fault.Stale, unhealthy(second)).Denial(l.host(second))
+	equal(t, "the denial", denial, "restart-budget")
 	l.do(Enqueue{Host: second, Action: queue.Start}).ends(second, queue.Done, "").do(unhealthy(second))
 	equal(t, "the next cure", l.OperationsOn(l.host(second))[0].Action, queue.Restart)
 }

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-
 	"slices"
 
 	"torpor/internal/core/beta"
@@ -18,7 +17,7 @@ type Start struct {
 	// Env and Revision are the host's own variables.
 	Env      []claim.Variable
 	Revision uint64
-	// Trial is set if that has not passed on the host, and will be judged.
+	// Trial is set if the build or the variables have not passed on the host, and will be judged.
 	Trial bool
 	// Withheld is set if the failure book blocks the only build that the data allows.
 	Withheld bool
@@ -44,7 +43,7 @@ func (a App) Wanted(c *claim.Claim) buildid.ID {
 	return build
 }
 
-// offered returns the build that is meant for a host, and whether a hold or a beta keeps that from it.
+// offered returns the build that is meant for a host, and whether a rollout hold or a beta keeps the build from the host.
 func (a App) offered(c *claim.Claim) (build buildid.ID, keptBack bool) {
 	r, build := a.Rollout, a.Build
 	if r.Canary == c.Incarnation && (r.Phase == rollout.Trying || r.Phase == rollout.Failed) {
@@ -65,8 +64,8 @@ func (s *State) Installed(c *claim.Claim) (*Build, bool) {
 	return build, build != nil
 }
 
-// Start returns what c's next wake runs. Without mayTry it begins no trial,
-// which takes a quorum, and stays on what the host has.
+// Start returns what c's next wake runs. Without mayTry the host stays on
+// what it has, because beginning a trial takes a quorum.
 func (s *State) Start(c *claim.Claim, mayTry bool) Start {
 	app, _ := s.apps.get(c.App)
 	base, wanted := c.Base(), app.Wanted(c)
@@ -75,12 +74,14 @@ func (s *State) Start(c *claim.Claim, mayTry bool) Start {
 		return build
 	}
 	mayTry = mayTry && c.Transition == nil && c.Return == ""
+	proven := c.Trial == nil && c.BoundTo.IsZero()
+	untriedEnv := c.EnvPending() && c.EnvError == ""
 	switch t := c.Trial; {
 	case t != nil && !t.Admitted():
 		return Start{Build: of(t.Build), Env: t.Env, Revision: t.Revision, Trial: true}
 	case base.IsZero():
 		return s.firstStart(app, c)
-	case mayTry && t == nil && c.BoundTo.IsZero() && c.EnvPending() && c.EnvError == "":
+	case mayTry && proven && untriedEnv:
 		// One change at a time, so that a failure has one cause.
 		return Start{Build: of(base), Env: c.Env, Revision: c.EnvRevision, Trial: true}
 	}
@@ -94,52 +95,64 @@ func (s *State) Start(c *claim.Claim, mayTry bool) Start {
 		offered, _ := app.offered(c)
 		start.Trial = mayTry && !start.Withheld && offered == base
 	}
-	if next := of(wanted); mayTry && next != nil && wanted != base && app.offers(c, next, start.Build) {
+	next := of(wanted)
+	hasUpdate := next != nil && wanted != base
+	if mayTry && hasUpdate && app.allowsTrial(c, next, start.Build) {
 		start.Build, start.Trial, start.Withheld = next, true, false
 	}
 	return start
 }
 
-// offers reports whether a host whose data belongs to base may try next.
-func (a App) offers(c *claim.Claim, next, base *Build) bool {
-	switch {
-	case a.Blocks(c, next.ID), a.Rollout.Paused && a.Rollout.Build == next.ID && c.Pin.IsZero():
+// allowsTrial reports whether a host whose data belongs to base may try next.
+func (a App) allowsTrial(c *claim.Claim, next, base *Build) bool {
+	paused := a.Rollout.Paused && a.Rollout.Build == next.ID && c.Pin.IsZero()
+	if paused || a.Blocks(c, next.ID) {
 		return false
-	case base == nil:
+	}
+	if base == nil {
 		return true
 	}
-	sameFolder, passed := next.ID.Content() == base.ID.Content(), c.BoundTo.IsZero() && c.Trial == nil && !a.leadsBeta(c)
-	deployedSince, newer := next.Serial > base.Serial, a.debut(next) > a.debut(base)
+	sameContent := next.ID.Content() == base.ID.Content()
+	basePassed := c.BoundTo.IsZero() && c.Trial == nil && !a.aheadInBeta(c)
+	deployedSince := next.Serial > base.Serial
+	newerContent := a.firstDeployed(next) > a.firstDeployed(base)
 	switch {
-	case passed:
-		// A host may be ahead of its app, and only an operator's word takes it to an older folder.
-		return sameFolder || newer || deployedSince || !c.Pin.IsZero()
-	case sameFolder:
-		return next.ID == c.Pin || next.ID == a.Rollout.Build || deployedSince || slices.Index(a.Builds, next.ID) > slices.Index(a.Builds, base.ID)
+	case basePassed:
+		// A host may be ahead of its app. Only a deploy or a pin takes it to older content.
+		return sameContent || newerContent || deployedSince || !c.Pin.IsZero()
+	case sameContent:
+		// Only the variables differ, so next can open the data.
+		requested := next.ID == c.Pin || next.ID == a.Rollout.Build
+		newerVariables := slices.Index(a.Builds, next.ID) > slices.Index(a.Builds, base.ID)
+		return requested || deployedSince || newerVariables
 	}
-	// The data is that of a build which has not passed, or only in a beta, and an older one may not be able to open it.
-	cameFrom := c.Last != nil && c.Last.Build.Content() == base.ID.Content() && c.Last.From.Content() == next.ID.Content()
-	return newer && deployedSince && next.ID.Content() != c.Good.Content() && !cameFrom
+	// The data belongs to a build that has not passed, or only in a beta. An older build may not be able to open it.
+	backToGood := next.ID.Content() == c.Good.Content()
+	undoesLastTrial := c.Last != nil && c.Last.Build.Content() == base.ID.Content() && c.Last.From.Content() == next.ID.Content()
+	return newerContent && deployedSince && !backToGood && !undoesLastTrial
 }
 
-// leadsBeta reports whether a beta has given a host a folder that is not its app's, and no pin or later rollout overrules that.
-func (a App) leadsBeta(c *claim.Claim) bool {
-	folder := a.Beta.Build.Content()
-	overtaken := a.Beta.Phase == beta.Promoted && a.Rollout.Build.Content() != folder
-	return c.Base().Content() == folder && folder != a.Build.Content() && c.Pin.IsZero() && !overtaken && a.Beta.Names(c.Incarnation)
+// aheadInBeta reports whether a beta has given a host content that its app does
+// not have yet, and neither a pin nor a later rollout overrules the beta.
+func (a App) aheadInBeta(c *claim.Claim) bool {
+	content := a.Beta.Build.Content()
+	ahead := c.Base().Content() == content && content != a.Build.Content()
+	overtaken := a.Beta.Phase == beta.Promoted && a.Rollout.Build.Content() != content
+	return ahead && c.Pin.IsZero() && !overtaken && a.Beta.Names(c.Incarnation)
 }
 
-// debut orders an app's folders by their first deploy.
-func (a App) debut(build *Build) int {
+// firstDeployed returns the place of a build's content in the order of the app's first deploys.
+func (a App) firstDeployed(build *Build) int {
 	return slices.IndexFunc(a.Builds, func(id buildid.ID) bool { return id.Content() == build.ID.Content() })
 }
 
-// firstStart is for a host that has run no build. Only a canary's, or a beta's, is judged: a
-// new host's failure says little about a build that has passed elsewhere.
+// firstStart returns the start of a host that has run no build. It is a trial only for a canary
+// or in a beta: a new host's failure says little about a build that has passed elsewhere.
 func (s *State) firstStart(app App, c *claim.Claim) Start {
 	id := app.Wanted(c)
 	canary := app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == c.Incarnation && id == app.Rollout.Build
-	start := Start{Env: c.Env, Revision: c.EnvRevision, Trial: (canary || app.Beta.Live() && id == app.Beta.Build) && c.Pin.IsZero()}
+	inBeta := app.Beta.Live() && id == app.Beta.Build
+	start := Start{Env: c.Env, Revision: c.EnvRevision, Trial: (canary || inBeta) && c.Pin.IsZero()}
 	for _, fallback := range []buildid.ID{app.Build, app.Previous} {
 		if app.Blocks(c, id) {
 			id, start.Trial = cmp.Or(fallback, id), false

@@ -24,14 +24,14 @@ func (cmd RetryHost) apply(tx *txn) error {
 	if entry, _ := app.Booked(cmd.Permit.Build); entry.Attempt != cmd.Permit.Attempt || !app.Blocks(c, cmd.Permit.Build) {
 		return nil
 	}
-	return tx.rebuild(cmd.Host, cmd.Key, func(c *claim.Claim) error {
+	return tx.queueSwap(cmd.Host, cmd.Key, func(c *claim.Claim) error {
 		c.Permit = cmd.Permit
 		return nil
 	})
 }
 
-// rebuild changes what a host is meant to run, and queues its swap.
-func (tx *txn) rebuild(ref HostRef, key string, change func(*claim.Claim) error) error {
+// queueSwap changes what a host is meant to run, and queues its swap.
+func (tx *txn) queueSwap(ref HostRef, key string, change func(*claim.Claim) error) error {
 	before := len(tx.changes.Hosts)
 	err := tx.change(ref, func(c claim.Claim) (claim.Claim, error) {
 		if c.Leaving() {
@@ -46,7 +46,7 @@ func (tx *txn) rebuild(ref HostRef, key string, change func(*claim.Claim) error)
 	return err
 }
 
-// Pin keeps a host on a folder, with the variables that its app has now. With none it follows its app again.
+// Pin keeps a host on the build with a content id, and the variables that its app has now. With no id the host follows its app again.
 type Pin struct {
 	Host   HostRef
 	Folder string
@@ -54,21 +54,22 @@ type Pin struct {
 }
 
 func (cmd Pin) apply(tx *txn) error {
-	return tx.rebuild(cmd.Host, cmd.Key, func(c *claim.Claim) error {
+	return tx.queueSwap(cmd.Host, cmd.Key, func(c *claim.Claim) error {
 		c.Pin = buildid.ID{}
 		if cmd.Folder == "" {
 			return nil
 		}
-		folder, known := tx.HasContent(cmd.Folder)
-		if !known || folder.Config.Name != c.App {
+		build, known := tx.HasContent(cmd.Folder)
+		if !known || build.Config.Name != c.App {
 			return fault.New(fault.NotFound, "the app of %s has no build %.12s; see: torpor app show", c.Name, cmd.Folder)
 		}
 		app, _ := tx.apps.get(c.App)
-		if c.Pin = releaseID(cmd.Folder, app.Env); !c.BoundTo.IsZero() && c.BoundTo.Content() != cmd.Folder {
+		c.Pin = releaseID(cmd.Folder, app.Env)
+		if !c.BoundTo.IsZero() && c.BoundTo.Content() != cmd.Folder {
 			return fault.New(fault.Conflict, "%s is held to build %.12s, whose data another may not be able to open; see: torpor rollout rollback", c.Name, c.BoundTo)
 		}
 		if _, exists := tx.Build(c.Pin); !exists {
-			tx.release(&app, *folder)
+			tx.storeBuild(&app, *build)
 			tx.saveApp(app)
 			tx.revise()
 		}

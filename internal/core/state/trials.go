@@ -58,7 +58,7 @@ func (cmd PassTrial) apply(tx *txn) error {
 	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.Pass(cmd.By, cmd.ID) })
 }
 
-// FailTrial puts a build in the failure book, and its host back if that is safe.
+// FailTrial puts a build in the failure book, and takes its host back to the earlier build if that is safe.
 type FailTrial struct {
 	Host    HostRef
 	By      claim.Holder
@@ -74,9 +74,10 @@ func (cmd FailTrial) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	ownVariables := was.Trial != nil && was.Trial.Build == was.Good
+	// A trial of the build that has already passed can only be about the host's own variables.
+	variablesFailed := was.Trial != nil && was.Trial.Build == was.Good
 	err = tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) {
-		if ownVariables && c.Trial.Revision == c.EnvRevision {
+		if variablesFailed && c.Trial.Revision == c.EnvRevision {
 			c.EnvError = cmd.Reason
 		}
 		return c.Fail(cmd.By, cmd.ID, cmd.Finding)
@@ -84,25 +85,34 @@ func (cmd FailTrial) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	if !ownVariables {
-		cmd.book(tx, was)
+	if !variablesFailed {
+		cmd.recordFailure(tx, was)
 	}
 	app, _ := tx.apps.get(was.App)
 	for _, op := range tx.OperationsOn(was) {
-		// The step of a rollout or a beta goes on if it was something else that failed.
-		current := op.From(app.campaign()) || op.From(app.betaSource())
-		spared := !app.Aim(op).IsZero() && ownVariables || current && app.Aim(op) != was.Trial.Build
-		if op.Action == queue.Swap && op.Started() && !spared {
+		// The swap of a rollout or a beta goes on unless its own build has failed.
+		target := app.Aim(op)
+		ofCurrentSource := op.From(app.rolloutSource()) || op.From(app.betaSource())
+		notItsVariables := variablesFailed && !target.IsZero()
+		notItsBuild := ofCurrentSource && target != was.Trial.Build
+		running := op.Action == queue.Swap && op.Started()
+		if running && !notItsVariables && !notItsBuild {
 			tx.end(op, queue.Failed, cmd.Reason, cmd.Message)
 		}
 	}
 	return nil
 }
 
-func (cmd FailTrial) book(tx *txn, c *claim.Claim) {
+// recordFailure enters the build in the failure book, and fails its rollout or beta.
+func (cmd FailTrial) recordFailure(tx *txn, c *claim.Claim) {
 	app, _ := tx.apps.get(c.App)
 	known, exists := tx.Build(c.Trial.Build)
-	if _, booked := app.Booked(c.Trial.Build); !exists || booked && c.Permit.Build != known.ID {
+	if !exists {
+		return
+	}
+	_, booked := app.Booked(known.ID)
+	retried := c.Permit.Build == known.ID
+	if booked && !retried {
 		// Trials that had begun before the first failure are all one attempt.
 		return
 	}
@@ -111,7 +121,8 @@ func (cmd FailTrial) book(tx *txn, c *claim.Claim) {
 	tx.builds.put(build.ID.String(), &build)
 	entry := rollout.Entry{Build: build.ID, Host: c.Name, Overlap: c.Trial.Overlap, Reason: cmd.Reason, Attempt: build.Failures, FailedAt: tx.now}
 	if r := &app.Rollout; r.Build == build.ID {
-		if entry.PromotedAt = r.PromotedAt; r.Carries() {
+		entry.PromotedAt = r.PromotedAt
+		if r.Carries() {
 			r.Phase, r.Paused, r.FailedOn, r.Reason, r.Message = rollout.Failed, false, c.Name, cmd.Reason, cmd.Message
 		}
 	}

@@ -13,15 +13,16 @@ func (s *State) vote(source queue.Source, op queue.Operation, app App, c *claim.
 	vote, m := queue.Vote{Source: source}, s.Maintenance()
 	switch source.Kind {
 	case queue.Beta:
-		if vote.Wants = source == app.betaSource() && app.Beta.Wants(c.Incarnation, op.ID) && c.TakesBuilds(); app.Beta.Paused {
+		vote.Wants = source == app.betaSource() && app.Beta.Wants(c.Incarnation, op.ID) && c.TakesBuilds()
+		if app.Beta.Paused {
 			vote.Hold = app.betaBlocker(queue.Held, false, "the beta is paused; see: torpor beta resume %s", names.ShortApp(app.Name))
 		}
 	case queue.Rollout:
-		vote.Wants, vote.Hold = source == app.campaign() && app.Rollout.Carries() && c.TakesBuilds(), app.campaignHold(c)
+		vote.Wants, vote.Hold = source == app.rolloutSource() && app.Rollout.Carries() && c.TakesBuilds(), app.rolloutBlocker(c)
 	case queue.Watchdog:
-		vote.Wants, vote.Hold = !source.Closed && tended(c), policyHold(m.Policy.OfIncident(source.ID, m.Open()))
+		vote.Wants, vote.Hold = !source.Closed && acceptsUpkeep(c), vetoBlocker(m.Policy.OfIncident(source.ID, m.Open()))
 	case queue.Maintenance:
-		vote.Wants, vote.Hold = tended(c), policyHold(m.Policy.OfJob(source.ID, m.Open()))
+		vote.Wants, vote.Hold = acceptsUpkeep(c), vetoBlocker(m.Policy.OfJob(source.ID, m.Open()))
 	}
 	if !vote.Wants {
 		vote.Hold = nil
@@ -29,9 +30,9 @@ func (s *State) vote(source queue.Source, op queue.Operation, app App, c *claim.
 	return vote
 }
 
-func tended(c *claim.Claim) bool { return !c.Leaving() && !c.Fence.Raised() }
+func acceptsUpkeep(c *claim.Claim) bool { return !c.Leaving() && !c.Fence.Raised() }
 
-func (a App) campaignHold(c *claim.Claim) *queue.Blocker {
+func (a App) rolloutBlocker(c *claim.Claim) *queue.Blocker {
 	switch short := names.ShortApp(a.Name); {
 	case c.HoldsBack(a.Rollout.Build) && c.Hold == claim.EveryRollout:
 		return a.blocker(queue.Held, false, "the host is left for manual release; see: torpor rollout release %s --host %s", short, c.Name)
@@ -43,11 +44,11 @@ func (a App) campaignHold(c *claim.Claim) *queue.Blocker {
 	return nil
 }
 
-func policyHold(hold upkeep.Veto) *queue.Blocker {
-	if hold == (upkeep.Veto{}) {
+func vetoBlocker(veto upkeep.Veto) *queue.Blocker {
+	if veto == (upkeep.Veto{}) {
 		return nil
 	}
-	return policyBlocker(queue.Held, hold.Clears, hold.Why+"; see: torpor maintenance show")
+	return policyBlocker(queue.Held, veto.Clears, veto.Why+"; see: torpor maintenance show")
 }
 
 // Aim returns the build that a swap's source wants on its host. Without one, the swap is to whatever the host is meant to run.

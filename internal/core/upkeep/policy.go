@@ -32,7 +32,7 @@ const (
 	Off      Mode = "off"
 )
 
-// Policy is the cluster's.
+// Policy is the cluster's settings for the watchdog and for maintenance jobs.
 type Policy struct {
 	// Enabled is the switch for maintenance jobs. The watchdog has its modes.
 	Enabled bool
@@ -82,7 +82,7 @@ func (p Policy) Check() error {
 	return nil
 }
 
-// Veto is why policy keeps work back. The zero value does not.
+// Veto is why policy keeps work back. The zero value keeps nothing back.
 type Veto struct {
 	Why string
 	// Clears is set if only the next window is needed.

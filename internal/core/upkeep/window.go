@@ -40,7 +40,8 @@ func ParseWindow(text string) (Window, error) {
 	}
 	for _, word := range words[:len(words)-1] {
 		days := daysOf(word)
-		if w.Days |= days; days == 0 {
+		w.Days |= days
+		if days == 0 {
 			return Window{}, bad
 		}
 	}
@@ -50,7 +51,7 @@ func ParseWindow(text string) (Window, error) {
 	return w, nil
 }
 
-// timeOfDay is negative for text that is none.
+// timeOfDay is negative for text that is not a time of day.
 func timeOfDay(text string) time.Duration {
 	if text == "24:00" {
 		return day
@@ -111,7 +112,10 @@ func (p Policy) Window(now time.Time) (opens, closes time.Time, err error) {
 		midnight := today.Add(time.Duration(ahead-1) * day)
 		for _, w := range p.Windows {
 			from, to := calendar.Instant(midnight.Add(w.From), zone), calendar.Instant(midnight.Add(w.To), zone)
-			if w.Days&(1<<midnight.Weekday()) != 0 && to.After(now) && to.After(from) && (opens.IsZero() || from.Before(opens)) {
+			onThatDay := w.Days&(1<<midnight.Weekday()) != 0
+			notOver := to.After(now) && to.After(from)
+			earliest := opens.IsZero() || from.Before(opens)
+			if onThatDay && notOver && earliest {
 				opens, closes = from, to
 			}
 		}

@@ -32,7 +32,8 @@ func pick[T any](d dice, from ...T) T { return rapid.SampledFrom(from).Draw(d.t,
 func evenly[T any](d dice, from []T) T {
 	n := 0
 	for range 12 {
-		if n *= 2; d.flip() {
+		n *= 2
+		if d.flip() {
 			n++
 		}
 	}

@@ -86,7 +86,8 @@ func checkAnnounced(t *rapid.T, before, after *state.State, changes state.Change
 	for _, name := range nodeNames {
 		was, _ := before.Node(name)
 		is, _ := after.Node(name)
-		if is.Pulse = was.Pulse; !reflect.DeepEqual(was, is) && !changes.Nodes {
+		is.Pulse = was.Pulse
+		if !reflect.DeepEqual(was, is) && !changes.Nodes {
 			t.Fatalf("%+v became %+v unannounced", was, is)
 		}
 	}

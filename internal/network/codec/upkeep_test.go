@@ -59,7 +59,8 @@ var upkeepDraws = []draw{
 	}),
 	func(d dice) state.Command {
 		m := d.s.Maintenance()
-		if m.OpenUntil = d.windowEnd(); d.flip() {
+		m.OpenUntil = d.windowEnd()
+		if d.flip() {
 			return state.NoteWindow{Revision: mostly(d, m.Revision, 99), OpenUntil: m.OpenUntil}
 		}
 		m.Revision += mostly[uint64](d, 1, 0)

@@ -26,7 +26,7 @@ type Stores struct {
 	byID    map[string]store.Store
 }
 
-// Open finds a cluster's stores from any one of them, but for the regions in skip.
+// Open finds a cluster's stores from any one of them, except those of the regions in skip.
 func Open(ctx context.Context, url string, key crypt.Key, skip []string) (_ *Stores, err error) {
 	first, err := store.Open(ctx, url, store.Options{})
 	if err != nil {
@@ -65,12 +65,12 @@ func (s *Stores) checkSkipped() error {
 	return nil
 }
 
-// regions returns those that are recovered.
+// regions returns the regions that are being recovered.
 func (s *Stores) regions() []state.Region {
 	return slices.DeleteFunc(slices.Collect(s.catalog.Regions()), func(r state.Region) bool { return slices.Contains(s.skip, r.Name) })
 }
 
-// Regions names those that are recovered.
+// Regions names the regions that are being recovered.
 func (s *Stores) Regions() (names []string) {
 	for _, region := range s.regions() {
 		names = append(names, region.Name)
@@ -97,17 +97,22 @@ func (s *Stores) refresh(ctx context.Context) error {
 		if err != nil && region.Cataloged > 0 {
 			return fmt.Errorf("the store of region %s: %w\nto recover without its hosts, add --skip-region %[1]s", region.Name, err)
 		}
-		if was := s.catalog.Meta(); found != nil {
-			if is := found.Meta(); is.Generation > was.Generation || is.Generation == was.Generation && is.Revision > was.Revision {
-				s.catalog = found
-				return s.refresh(ctx)
-			}
+		if found != nil && newer(found.Meta(), s.catalog.Meta()) {
+			s.catalog = found
+			return s.refresh(ctx)
 		}
 	}
 	if s.Region == "" {
 		return fault.New(fault.Invalid, "that store belongs to no region that is being recovered; give --store one that does")
 	}
 	return nil
+}
+
+func newer(a, b state.Meta) bool {
+	if a.Generation != b.Generation {
+		return a.Generation > b.Generation
+	}
+	return a.Revision > b.Revision
 }
 
 func find(stores []state.Store, id string) (state.Store, bool) {

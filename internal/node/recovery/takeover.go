@@ -7,6 +7,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lease"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/storage/store"
 )
@@ -39,7 +40,8 @@ func (s *Stores) TakeOver(ctx context.Context, clusterID string) (recovered *sta
 	// The catalog's URL may lead to the original of a copy, which is not fenced and may still be in use.
 	recovered = recovered.WithStoreAt(state.Store(s.given))
 	for name, in := range opened {
-		if recovered, _, err = recovered.Apply(1, time.Now(), state.NoteCatalog{Region: name, Revision: 1}); err == nil {
+		recovered, _, err = recovered.Apply(1, time.Now(), state.NoteCatalog{Region: name, Revision: 1})
+		if err == nil {
 			err = storejobs.WriteCatalog(ctx, in, s.key, recovered)
 		}
 		if err != nil {
@@ -49,7 +51,7 @@ func (s *Stores) TakeOver(ctx context.Context, clusterID string) (recovered *sta
 	return recovered, orphans, nil
 }
 
-// fence returns once no node of an earlier cluster can acknowledge a write, or holds a witness lease.
+// fence returns once no node of an earlier cluster can acknowledge a write, or has a valid witness lease.
 func (s *Stores) fence(ctx context.Context) error {
 	for _, region := range s.regions() {
 		// In a migration, nodes differ on which of two stores they read. Their writes need both.
@@ -72,10 +74,5 @@ func (s *Stores) fence(ctx context.Context) error {
 			}
 		}
 	}
-	select {
-	case <-time.After(lease.WitnessOver):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return wait.Sleep(ctx, lease.WitnessOver)
 }

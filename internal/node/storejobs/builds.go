@@ -20,7 +20,7 @@ const (
 	fetchTimeout = 30 * time.Minute
 )
 
-// PutBuild checks an archive, and keeps it on this node's shelf and in its region's store.
+// PutBuild checks an archive, and keeps it in this node's cache and in its region's store.
 func (s *Runner) PutBuild(ctx context.Context, id string, archive io.Reader) (info build.Info, err error) {
 	if err := build.CheckID(id); err != nil {
 		return info, err
@@ -28,7 +28,8 @@ func (s *Runner) PutBuild(ctx context.Context, id string, archive io.Reader) (in
 	err = s.upload(ctx, id, func(w io.Writer) error {
 		stored := &storeWriter{to: w}
 		copied := io.TeeReader(archive, stored)
-		if info, err = s.cfg.Builds.Put(id, copied); err == nil {
+		info, err = s.cfg.Builds.Put(id, copied)
+		if err == nil {
 			_, err = io.CopyN(io.Discard, copied, 1<<20) // the archive's trailer
 		}
 		if stored.err != nil || errors.Is(err, io.EOF) {
@@ -73,7 +74,7 @@ func (s *Runner) Build(ctx context.Context, id string) (build.Info, error) {
 	return s.cfg.Builds.Get(id)
 }
 
-// Fetch puts a build on this node's shelf, unless it is there.
+// Fetch puts a build in this node's cache, unless it is there.
 func (s *Runner) Fetch(ctx context.Context, id string) error {
 	if s.cfg.Builds.Has(id) {
 		return nil
@@ -108,7 +109,8 @@ func (s *Runner) download(ctx context.Context, id string, use func(io.Reader) er
 	for _, source := range sources {
 		archive, err := source.OpenBuild(ctx, id)
 		if err == nil {
-			if err = errors.Join(use(archive), archive.Close()); err == nil {
+			err = errors.Join(use(archive), archive.Close())
+			if err == nil {
 				return nil
 			}
 		}

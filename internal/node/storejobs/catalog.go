@@ -14,28 +14,29 @@ import (
 	"torpor/internal/storage/store"
 )
 
-// writeCatalog stocks the store with every build, and only then describes the apps that name them.
+// writeCatalog uploads every build, and only then writes the catalog that names them.
 func (s *Runner) writeCatalog(ctx context.Context) error {
 	s.cataloging.Lock()
 	defer s.cataloging.Unlock()
-	now, stocked := s.cfg.Cluster.State(), map[string]bool{}
+	now, uploaded := s.cfg.Cluster.State(), map[string]bool{}
 	for b := range now.Builds() {
 		id := b.ID.Content()
-		if !s.stocked[id] && !stocked[id] {
-			if err := s.stock(ctx, id); err != nil {
+		if !s.uploaded[id] && !uploaded[id] {
+			if err := s.ensureUploaded(ctx, id); err != nil {
 				return err
 			}
 		}
-		stocked[id] = true
+		uploaded[id] = true
 	}
 	if err := WriteCatalog(ctx, s.cfg.Store, s.cfg.Key, now); err != nil {
 		return err
 	}
-	dropped := s.stocked == nil
-	for id := range s.stocked {
-		dropped = dropped || !stocked[id]
+	dropped := s.uploaded == nil
+	for id := range s.uploaded {
+		dropped = dropped || !uploaded[id]
 	}
-	if s.stocked = stocked; !dropped {
+	s.uploaded = uploaded
+	if !dropped {
 		return nil
 	}
 	if err := s.guard(ctx); err != nil {
@@ -48,7 +49,7 @@ func (s *Runner) writeCatalog(ctx context.Context) error {
 	return s.catalog.SweepBuilds(ctx, deployed, time.Now().Add(-UploadGrace))
 }
 
-func (s *Runner) stock(ctx context.Context, id string) error {
+func (s *Runner) ensureUploaded(ctx context.Context, id string) error {
 	if _, has, err := s.catalog.HasBuild(ctx, id); has || err != nil {
 		return err
 	}
@@ -62,14 +63,14 @@ func (s *Runner) stock(ctx context.Context, id string) error {
 		err = s.upload(ctx, id, func(w io.Writer) error { return s.cfg.Builds.Archive(id, w) })
 	}
 	if code := fault.CodeOf(err); code == fault.NotFound || code == fault.InvalidBuild {
-		// To wait for a build that nobody has would hold up every later change.
+		// To wait for a build that nobody has would delay every later change.
 		s.cfg.Log.Error("a build is in no store, so a recovered cluster would lack it; deploy it again", "build", id, "error", err)
 		return nil
 	}
 	return err
 }
 
-// ReadCatalog returns the newest description of a cluster that a store holds.
+// ReadCatalog returns the newest description of a cluster that a store has.
 func ReadCatalog(ctx context.Context, in store.Store, key crypt.Key) (*state.State, error) {
 	_, _, data, err := catalog.New(in, key).Index(ctx)
 	if err != nil {
@@ -78,7 +79,7 @@ func ReadCatalog(ctx context.Context, in store.Store, key crypt.Key) (*state.Sta
 	return codec.ReadSnapshot(bytes.NewReader(data))
 }
 
-// WriteCatalog puts the description of the cluster that now is the state of in a store.
+// WriteCatalog writes the catalog of the state now to a store.
 func WriteCatalog(ctx context.Context, in store.Store, key crypt.Key, now *state.State) error {
 	data, err := encode(now.Catalog())
 	if err != nil {

@@ -48,8 +48,8 @@ func (s *Runner) prepare(ctx context.Context, region state.Region) error {
 	return Found(ctx, region.Migration.To)
 }
 
-// settle returns once this node reaches the new store, and has no write left that followed an earlier phase.
-func (s *Runner) settle(ctx context.Context, region state.Region) error {
+// awaitPhase returns once this node reaches the new store, and has no write left that followed an earlier phase.
+func (s *Runner) awaitPhase(ctx context.Context, region state.Region) error {
 	if region.Migration.Phase == state.Checking {
 		fresh, err := s.cfg.Store.Reach(ctx, store.Place(region.Migration.To))
 		if err != nil {

@@ -27,34 +27,34 @@ func encode(records iter.Seq[state.Record]) ([]byte, error) {
 	return data.Bytes(), err
 }
 
-func (s *Runner) tendHost(ctx context.Context, now *state.State, e Job) error {
-	c, err := now.Find(e.Host)
+func (s *Runner) runHostJob(ctx context.Context, now *state.State, job Job) error {
+	c, err := now.Find(job.Host)
 	if err != nil {
 		return err
 	}
 	past := s.cfg.Repository.History(c.Incarnation)
-	owed := e.Duty.Region == s.cfg.Region && c.Has(e.Duty) && c.Due(e.Duty)
+	owed := job.Duty.Region == s.cfg.Region && c.Has(job.Duty) && c.Due(job.Duty)
 	switch {
-	case e.Kind == Describe && c.Region == s.cfg.Region && !c.Leaving():
-		return s.describe(ctx, now, c)
-	case e.Kind == Bury && c.Leaving():
+	case job.Kind == Describe && c.Region == s.cfg.Region && !c.Leaving():
+		return s.writeRecord(ctx, now, c)
+	case job.Kind == Bury && c.Leaving():
 		if err := s.guard(ctx); err != nil {
 			return err
 		}
 		return s.catalog.Bury(ctx, c.Incarnation)
-	case e.Kind == Erase && owed:
+	case job.Kind == Erase && owed:
 		return past.Erase(ctx, s.guard)
-	case e.Kind == Clear && owed:
-		if err := past.EraseEpochs(ctx, e.Duty.First, e.Duty.Last, s.guard); err != nil || c.Region == s.cfg.Region {
+	case job.Kind == Clear && owed:
+		if err := past.EraseEpochs(ctx, job.Duty.First, job.Duty.Last, s.guard); err != nil || c.Region == s.cfg.Region {
 			return err
 		}
-		return s.catalog.DropRecord(ctx, c.Incarnation, recordVersion(now, e.Duty.Since))
+		return s.catalog.DropRecord(ctx, c.Incarnation, recordVersion(now, job.Duty.Since))
 	}
-	return fault.New(fault.Stale, "%s no longer needs the errand %s", c.Name, e.Kind)
+	return fault.New(fault.Stale, "%s no longer needs the job %s", c.Name, job.Kind)
 }
 
-func (s *Runner) describe(ctx context.Context, now *state.State, c *claim.Claim) error {
-	data, err := encode(slices.Values([]state.Record{state.Host{Claim: state.Description(c)}}))
+func (s *Runner) writeRecord(ctx context.Context, now *state.State, c *claim.Claim) error {
+	data, err := encode(slices.Values([]state.Record{state.Host{Claim: c.Record().Claim()}}))
 	if err != nil {
 		return err
 	}
@@ -92,11 +92,11 @@ func readRecord(ctx context.Context, from *catalog.Catalog, incarnation string) 
 	if err != nil {
 		return nil, err
 	}
-	holder, err := codec.ReadSnapshot(bytes.NewReader(data))
+	snapshot, err := codec.ReadSnapshot(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
-	for c := range holder.Claims("") {
+	for c := range snapshot.Claims("") {
 		if c.Incarnation == incarnation {
 			return c, nil
 		}

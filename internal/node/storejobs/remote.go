@@ -62,7 +62,8 @@ func (s *Runner) serveRead(ctx context.Context, from mesh.Peer, read storeRead) 
 		data.Folders, err = s.cfg.Store.Folders(ctx, read.Key)
 	case opList:
 		for object, failure := range s.cfg.Store.List(ctx, read.Key, read.After) {
-			if err = failure; err != nil || len(data.Objects) == pageSize {
+			err = failure
+			if err != nil || len(data.Objects) == pageSize {
 				break
 			}
 			data.Objects = append(data.Objects, object)
@@ -79,20 +80,20 @@ func (s *Runner) serveRead(ctx context.Context, from mesh.Peer, read storeRead) 
 }
 
 // RemoteStore returns another region's store, to be read through one of its nodes.
-func (s *Runner) RemoteStore(region string) store.Store { return abroad{s, region} }
+func (s *Runner) RemoteStore(region string) store.Store { return remoteStore{s, region} }
 
-type abroad struct {
+type remoteStore struct {
 	*Runner
 	region string
 }
 
-func (a abroad) read(ctx context.Context, read storeRead) (data storeData, err error) {
-	err = a.inRegion(ctx, a.region, func(ctx context.Context, node state.Node) (err error) {
-		data, err = readCall.Call(ctx, a.cfg.Peers, node.ID, read)
+func (r remoteStore) read(ctx context.Context, read storeRead) (data storeData, err error) {
+	err = r.inRegion(ctx, r.region, func(ctx context.Context, node state.Node) (err error) {
+		data, err = readCall.Call(ctx, r.cfg.Peers, node.ID, read)
 		return err
 	})
 	if err != nil {
-		return data, fault.New(fault.Unavailable, "the store of region %s: %w", a.region, err)
+		return data, fault.New(fault.Unavailable, "the store of region %s: %w", r.region, err)
 	}
 	if data.Missing {
 		return data, store.ErrNotFound
@@ -102,25 +103,26 @@ func (a abroad) read(ctx context.Context, read storeRead) (data storeData, err e
 
 var errReadOnly = errors.New("another region's store can only be read")
 
-func (abroad) Put(context.Context, string, []byte) error { return errReadOnly }
-func (abroad) Delete(context.Context, ...string) error   { return errReadOnly }
-func (abroad) Close() error                              { return nil }
+func (remoteStore) Put(context.Context, string, []byte) error { return errReadOnly }
+func (remoteStore) Delete(context.Context, ...string) error   { return errReadOnly }
+func (remoteStore) Close() error                              { return nil }
 
-func (a abroad) Folders(ctx context.Context, prefix string) ([]string, error) {
-	data, err := a.read(ctx, storeRead{Op: opFolders, Key: prefix})
+func (r remoteStore) Folders(ctx context.Context, prefix string) ([]string, error) {
+	data, err := r.read(ctx, storeRead{Op: opFolders, Key: prefix})
 	return data.Folders, err
 }
 
-func (a abroad) List(ctx context.Context, prefix, after string) iter.Seq2[store.Object, error] {
+func (r remoteStore) List(ctx context.Context, prefix, after string) iter.Seq2[store.Object, error] {
 	return func(yield func(store.Object, error) bool) {
 		for more := true; more; {
-			page, err := a.read(ctx, storeRead{Op: opList, Key: prefix, After: after})
+			page, err := r.read(ctx, storeRead{Op: opList, Key: prefix, After: after})
 			if err != nil {
 				yield(store.Object{}, err)
 				return
 			}
 			for _, object := range page.Objects {
-				if after = object.Key; !yield(object, nil) {
+				after = object.Key
+				if !yield(object, nil) {
 					return
 				}
 			}
@@ -129,9 +131,9 @@ func (a abroad) List(ctx context.Context, prefix, after string) iter.Seq2[store.
 	}
 }
 
-func (a abroad) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+func (r remoteStore) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
 	body := &chunks{offset: offset, left: length, get: func(offset, length int64) ([]byte, error) {
-		data, err := a.read(ctx, storeRead{Op: opGet, Key: key, Offset: offset, Length: length})
+		data, err := r.read(ctx, storeRead{Op: opGet, Key: key, Offset: offset, Length: length})
 		return data.Data, err
 	}}
 	if length < 0 {
@@ -147,23 +149,24 @@ func (a abroad) Get(ctx context.Context, key string, offset, length int64) (io.R
 type chunks struct {
 	get          func(offset, length int64) ([]byte, error)
 	offset, left int64
-	held         []byte
+	buffered     []byte
 }
 
 func (c *chunks) next() (err error) {
 	asked := min(c.left, chunkSize)
-	if c.held, err = c.get(c.offset, asked); err != nil {
+	c.buffered, err = c.get(c.offset, asked)
+	if err != nil {
 		return err
 	}
 	c.offset, c.left = c.offset+asked, c.left-asked
-	if int64(len(c.held)) < asked {
+	if int64(len(c.buffered)) < asked {
 		c.left = 0
 	}
 	return nil
 }
 
 func (c *chunks) Read(p []byte) (int, error) {
-	for len(c.held) == 0 {
+	for len(c.buffered) == 0 {
 		if c.left == 0 {
 			return 0, io.EOF
 		}
@@ -171,7 +174,7 @@ func (c *chunks) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	n := copy(p, c.held)
-	c.held = c.held[n:]
+	n := copy(p, c.buffered)
+	c.buffered = c.buffered[n:]
 	return n, nil
 }

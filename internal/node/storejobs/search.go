@@ -60,12 +60,12 @@ func (s *Runner) serveSearch(ctx context.Context, _ mesh.Peer, ask searchAsk) (f
 
 // Survey returns what a region's store shows of each incarnation that wanted picks.
 func Survey(ctx context.Context, region string, in store.Store, key crypt.Key, wanted func(incarnation string) bool) ([]state.Finding, error) {
-	records, library := catalog.New(in, key), history.NewRepository(in, "")
+	records, repository := catalog.New(in, key), history.NewRepository(in, "")
 	recorded, err := records.Incarnations(ctx)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := library.Incarnations(ctx)
+	stored, err := repository.Incarnations(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func Survey(ctx context.Context, region string, in store.Store, key crypt.Key, w
 	for i, incarnation := range incarnations {
 		found[i] = state.Finding{Region: region, Incarnation: incarnation}
 		group.Go(func() error {
-			if err := examine(ctx, &found[i], records, library.History(incarnation)); err != nil {
+			if err := examine(ctx, &found[i], records, repository.History(incarnation)); err != nil {
 				return fmt.Errorf("incarnation %s in region %s: %w", incarnation, region, err)
 			}
 			return nil
@@ -87,15 +87,18 @@ func Survey(ctx context.Context, region string, in store.Store, key crypt.Key, w
 }
 
 func examine(ctx context.Context, f *state.Finding, records *catalog.Catalog, past *history.History) (err error) {
-	if f.Record, err = readRecord(ctx, records, f.Incarnation); err != nil {
+	f.Record, err = readRecord(ctx, records, f.Incarnation)
+	if err != nil {
 		return err
 	}
 	if f.Record == nil {
-		if f.Buried, err = records.Buried(ctx, f.Incarnation); err != nil {
+		f.Buried, err = records.Buried(ctx, f.Incarnation)
+		if err != nil {
 			return err
 		}
 	}
-	if f.Live, err = past.LastLive(ctx); err != nil {
+	f.Live, err = past.LastLive(ctx)
+	if err != nil {
 		return err
 	}
 	f.Last, err = past.LastEpoch(ctx)

@@ -1,5 +1,5 @@
 // Package storejobs does the cluster's work on a region's store. Only a node of
-// the region can reach that store, so the leader sends one on an errand.
+// the region can reach that store, so the leader sends the job to one of them.
 package storejobs
 
 import (
@@ -29,7 +29,7 @@ type Cluster interface {
 	While(context.Context, func(*state.State) bool) (context.Context, context.CancelFunc)
 }
 
-// Config is what a Steward works with.
+// Config is what a Runner works with.
 type Config struct {
 	Cluster Cluster
 	Peers   *rpc.Exchange
@@ -43,22 +43,22 @@ type Config struct {
 	Log        *slog.Logger
 }
 
-// Runner runs errands for its own region, and sends them to the others.
+// Runner runs jobs for its own region, and sends them to the others.
 type Runner struct {
 	cfg     Config
 	catalog *catalog.Catalog
 	fetches batch.Group[string, rpc.Nothing]
 
-	// cataloging is held while the catalog is written, and guards stocked: the builds that the store is known to have.
+	// cataloging is locked while the catalog is written, and guards uploaded: the builds that the store is known to have.
 	cataloging sync.Mutex
-	stocked    map[string]bool
+	uploaded   map[string]bool
 	copying    sync.Mutex
 }
 
-// Kind is what an errand is for.
+// Kind is what a job is for.
 type Kind string
 
-// The errands. Those about a host name it, and its duty if it has one.
+// The jobs. Those about a host name it, and its duty if it has one.
 const (
 	// Probe shows that the store answers.
 	Probe Kind = "probe"
@@ -90,36 +90,36 @@ type Job struct {
 	Duty      claim.Duty
 	Node      claim.Holder
 	Challenge string
-	// Index is a place in the log that the steward must have applied.
+	// Index is a place in the log that the runner must have applied.
 	Index uint64
 }
 
-var tendCall = rpc.Declare[Job, rpc.Nothing]("Tend", rpc.Controls)
+var jobCall = rpc.Declare[Job, rpc.Nothing]("Tend", rpc.Controls)
 
-// New returns a Steward that answers other nodes from now on.
+// New returns a Runner that answers other nodes from now on.
 func New(cfg Config) *Runner {
 	s := &Runner{cfg: cfg, catalog: catalog.New(cfg.Store, cfg.Key)}
-	tendCall.Serve(cfg.Peers, func(ctx context.Context, _ mesh.Peer, e Job) (rpc.Nothing, error) {
-		return rpc.Nothing{}, s.run(ctx, e)
+	jobCall.Serve(cfg.Peers, func(ctx context.Context, _ mesh.Peer, job Job) (rpc.Nothing, error) {
+		return rpc.Nothing{}, s.run(ctx, job)
 	})
 	searchCall.Serve(cfg.Peers, s.serveSearch)
 	readCall.Serve(cfg.Peers, s.serveRead)
 	return s
 }
 
-// Send has any node of the errand's region run it.
-func (s *Runner) Send(ctx context.Context, e Job) error {
-	return s.inRegion(ctx, e.Region, func(ctx context.Context, node state.Node) error { return s.SendTo(ctx, node, e) })
+// Send has any node of the job's region run it.
+func (s *Runner) Send(ctx context.Context, job Job) error {
+	return s.inRegion(ctx, job.Region, func(ctx context.Context, node state.Node) error { return s.SendTo(ctx, node, job) })
 }
 
-// SendTo has one node run an errand.
-func (s *Runner) SendTo(ctx context.Context, node state.Node, e Job) error {
-	e.Region, e.Index = node.Region, s.cfg.Cluster.State().Meta().Index
-	_, err := tendCall.Call(ctx, s.cfg.Peers, node.ID, e)
+// SendTo has one node run a job.
+func (s *Runner) SendTo(ctx context.Context, node state.Node, job Job) error {
+	job.Region, job.Index = node.Region, s.cfg.Cluster.State().Meta().Index
+	_, err := jobCall.Call(ctx, s.cfg.Peers, node.ID, job)
 	return err
 }
 
-// inRegion tries the region's stewards, this node first, until one has answered.
+// inRegion tries the region's store nodes, this node first, until one has answered.
 func (s *Runner) inRegion(ctx context.Context, region string, ask func(context.Context, state.Node) error) error {
 	err := fault.New(fault.Unavailable, "no control node or worker of region %s is up; see: torpor node list", region)
 	nodes := s.cfg.Cluster.State().StoreNodes(region)
@@ -140,33 +140,33 @@ func (s *Runner) inRegion(ctx context.Context, region string, ask func(context.C
 	return err
 }
 
-func (s *Runner) run(ctx context.Context, e Job) error {
+func (s *Runner) run(ctx context.Context, job Job) error {
 	now := s.cfg.Cluster.State()
 	region, known := now.Region(s.cfg.Region)
-	if !known || e.Region != region.Name || now.Meta().Index < e.Index {
-		return fault.New(fault.Unavailable, "the node is not in region %s, or has not caught up", e.Region)
+	if !known || job.Region != region.Name || now.Meta().Index < job.Index {
+		return fault.New(fault.Unavailable, "the node is not in region %s, or has not caught up", job.Region)
 	}
-	switch e.Kind {
+	switch job.Kind {
 	case Probe:
 		return s.guard(ctx)
 	case Mark:
-		return s.mark(ctx, now, e.Node)
+		return s.mark(ctx, now, job.Node)
 	case Challenge:
-		return store.Challenge(ctx, s.cfg.Store, e.Challenge)
+		return store.Challenge(ctx, s.cfg.Store, job.Challenge)
 	case Catalog:
 		return s.writeCatalog(ctx)
 	case Describe, Bury, Clear, Erase:
-		return s.tendHost(ctx, now, e)
+		return s.runHostJob(ctx, now, job)
 	case Expire:
-		return s.expire(ctx, now, e.Host.Incarnation)
+		return s.expire(ctx, now, job.Host.Incarnation)
 	case Prepare:
 		return s.prepare(ctx, region)
 	case Settle:
-		return s.settle(ctx, region)
+		return s.awaitPhase(ctx, region)
 	case Copy:
 		return s.copy(ctx, region)
 	}
-	return fault.New(fault.Conflict, "the node does not know the errand %.40q; upgrade it", e.Kind)
+	return fault.New(fault.Conflict, "the node does not know the job %.40q; upgrade it", job.Kind)
 }
 
 // guard returns nil only if this node's enrollment may still act on the store, and the store is the region's.
