@@ -21,7 +21,7 @@ const (
 	WitnessOver = Witness + Witness/10
 )
 
-// Right is one enrollment's right to run. The zero value has none.
+// Right is the Raft lease and the witness lease of one enrollment. The zero value has neither.
 type Right struct{ raft, witness time.Duration }
 
 // Renewed takes in a renewal that was asked for at the given time.

@@ -30,7 +30,7 @@ const (
 	Held          = "held"
 	Conflict      = "operation-conflict"
 	BetaWork      = "beta-work"
-	CampaignWork  = "campaign-work"
+	RolloutWork   = "campaign-work"
 	Transition    = "transition"
 	AwaitingEmpty = "awaiting-empty"
 	Canary        = "canary"
@@ -44,7 +44,7 @@ type Facts struct {
 	Stopped bool
 	// Each of the rest is set while it applies to the host: no slot on its node, a beta that
 	// includes it, a rollout that is yet to queue its step, and a limit of the operation's source.
-	Capacity, Beta, Campaign, Limit *Blocker
+	Capacity, Beta, Rollout, Limit *Blocker
 }
 
 // Case is a live operation with its facts.
@@ -87,8 +87,8 @@ func Decide(id uint64, host []Case) Decision {
 	case op.urgency() > 0:
 	case rank > ranks[Beta] && op.Beta != nil && !op.Asked(Beta):
 		return Decision{Blocker: op.Beta}
-	case rank > ranks[Rollout] && op.Campaign != nil && !op.Asked(Rollout):
-		return Decision{Blocker: op.Campaign}
+	case rank > ranks[Rollout] && op.Rollout != nil && !op.Asked(Rollout):
+		return Decision{Blocker: op.Rollout}
 	}
 	return Decision{Blocker: op.Limit}
 }

@@ -41,10 +41,10 @@ func TestWhatIsDecidedOfAWaitingOperation(t *testing.T) {
 	votes := func(votes ...Vote) Facts { return Facts{Votes: votes} }
 	beside := func(others ...Operation) []Operation { return others }
 	outside := func(f Facts) Facts {
-		f.Beta, f.Campaign, f.Limit = &Blocker{Code: BetaWork}, &Blocker{Code: CampaignWork}, &Blocker{Code: Canary}
+		f.Beta, f.Rollout, f.Limit = &Blocker{Code: BetaWork}, &Blocker{Code: RolloutWork}, &Blocker{Code: Canary}
 		return f
 	}
-	full, rollout, limit := &Blocker{Code: Capacity}, &Blocker{Code: CampaignWork}, &Blocker{Code: Canary}
+	full, rollout, limit := &Blocker{Code: Capacity}, &Blocker{Code: RolloutWork}, &Blocker{Code: Canary}
 	for name, test := range map[string]struct {
 		action Action
 		facts  Facts
@@ -63,10 +63,10 @@ func TestWhatIsDecidedOfAWaitingOperation(t *testing.T) {
 		"a stop cancels a restart":             {Restart, Facts{Stopped: true}, nil, stopped},
 		"a stop replaces a start":              {Start, Facts{Stopped: true}, nil, replaced},
 		"a start replaces a stop":              {Stop, Facts{}, nil, replaced},
-		"a start passes those that wait":       {Start, Facts{Beta: full, Campaign: rollout}, beside(waiting(1, Swap, Beta)), starts},
+		"a start passes those that wait":       {Start, Facts{Beta: full, Rollout: rollout}, beside(waiting(1, Swap, Beta)), starts},
 		"a start waits for one that has begun": {Start, Facts{}, beside(waiting(9, Swap, Beta).in(Running)), "operation 9"},
 		"capacity comes first":                 {Restart, outside(Facts{Capacity: full}), beside(waiting(1, Restart)), Capacity},
-		"a destroy passes those that wait":     {Destroy, Facts{Capacity: full, Beta: full, Campaign: rollout}, beside(waiting(1, Start)), starts},
+		"a destroy passes those that wait":     {Destroy, Facts{Capacity: full, Beta: full, Rollout: rollout}, beside(waiting(1, Start)), starts},
 		"a destroy passes a swap's settling":   {Destroy, Facts{}, beside(waiting(1, Swap).in(AwaitingHealth)), starts},
 		"a destroy waits for a swap":           {Destroy, Facts{}, beside(waiting(1, Swap).in(Running)), "operation 1"},
 		"a destroy waits for a restart":        {Destroy, Facts{}, beside(waiting(1, Restart).in(AwaitingHealth)), "operation 1"},
@@ -77,7 +77,7 @@ func TestWhatIsDecidedOfAWaitingOperation(t *testing.T) {
 		"the younger and the higher wait":      {Restart, Facts{}, beside(waiting(9, Restart), waiting(1, Restart, Maintenance)), starts},
 		"one that is void blocks nobody":       {Restart, Facts{}, beside(waiting(1, Stop)), starts},
 		"a beta comes before a campaign":       {Restart, outside(Facts{}), nil, BetaWork},
-		"a rollout comes before the limits":    {Restart, Facts{Campaign: rollout, Limit: limit}, nil, CampaignWork},
+		"a rollout comes before the limits":    {Restart, Facts{Rollout: rollout, Limit: limit}, nil, RolloutWork},
 		"a beta waits only for the limits":     {Swap, outside(votes(wants(Beta))), nil, Canary},
 		"nothing waits for its own sources":    {Swap, outside(votes(wants(Watchdog), wants(Beta), wants(Rollout))), nil, Canary},
 	} {

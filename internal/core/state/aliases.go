@@ -18,7 +18,7 @@ func (s *State) Resolve(name string) (*claim.Claim, bool) {
 	return nil, false
 }
 
-// notAnAlias does not say whose, since that host may be in another account.
+// notAnAlias refuses a name that is an alias. The error does not name the host, since that host may be in another account.
 func (s *State) notAnAlias(name string) error {
 	if s.hostsByAlias.has(name) {
 		return fault.New(fault.Taken, "%s is an alias of another host; see: torpor host show %[1]s", name)
@@ -77,8 +77,8 @@ func shedAliases(c claim.Claim, taken func(alias string) bool) claim.Claim {
 	return c
 }
 
-// uncontested leaves out each alias that two records name, as they may if it had just
-// changed hands. Nothing says which is newer, and a guess would send clients to the wrong host.
+// uncontested leaves out each alias that two records name, which happens if the alias had just
+// gone to another host. Nothing says which record is newer, and a guess would send clients to the wrong host.
 func uncontested(claims []*claim.Claim) []*claim.Claim {
 	uses := map[string]int{}
 	for _, c := range claims {

@@ -16,7 +16,7 @@ type AuditEntry struct {
 	// Key is chosen by the Node that serves the call.
 	Key, Node string
 	Time      time.Time
-	// Actor is the name of the caller's token, and Scope the account that this is confined to.
+	// Actor is the name of the caller's token, and Scope the account that the token is confined to.
 	Actor, TokenID, Scope string
 	From                  string
 	Action                string
@@ -40,7 +40,7 @@ func (s *State) Audit(before uint64) iter.Seq[AuditEntry] {
 	}
 }
 
-// NoteCalls adds calls to the audit trail, or the results of those that it has.
+// NoteCalls adds calls to the audit trail, or the results of calls that the trail already has.
 type NoteCalls struct{ Entries []AuditEntry }
 
 func (cmd NoteCalls) apply(tx *txn) error {
@@ -64,7 +64,7 @@ func (cmd NoteCalls) apply(tx *txn) error {
 	return nil
 }
 
-// auditOwner includes the node, so that none can rewrite another's entry.
+// auditOwner includes the node, so that no node can rewrite another's entry.
 func auditOwner(entry AuditEntry) string { return entry.Node + "/" + entry.Key }
 
 func (s *State) putAuditEntry(entry AuditEntry) {

@@ -82,7 +82,7 @@ func (s *State) facts(op queue.Operation, app App, c *claim.Claim, l *load) queu
 	unplanned := app.Rollout.Spreading() && !app.Rollout.Planned
 	needsSwap := c.TakesBuilds() && !c.Base().IsZero() && c.Base() != app.Rollout.Build
 	if unplanned && needsSwap && !s.HasStep(app, c) {
-		facts.Campaign = app.blocker(queue.CampaignWork, !app.Rollout.Paused, "a rollout has yet to queue its step on the host")
+		facts.Rollout = app.blocker(queue.RolloutWork, !app.Rollout.Paused, "a rollout has yet to queue its step on the host")
 	}
 	return facts
 }

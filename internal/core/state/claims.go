@@ -65,7 +65,7 @@ func (s *State) ClaimsOf(app, after string) iter.Seq[*claim.Claim] {
 // Unsettled yields the claims that have a transition, a duty, or a rollback to come.
 func (s *State) Unsettled() iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
-		for name := range s.unsettled.all() {
+		for name := range s.pending.all() {
 			if c, _ := s.Claim(name); !yield(c) {
 				return
 			}
@@ -130,9 +130,9 @@ func (s *State) putClaim(c *claim.Claim) {
 	s.recount(c.Name, old, c)
 	s.claims.put(c.Name, c)
 	if c.Transition != nil || len(c.Duties) > 0 || c.Return != "" {
-		s.unsettled.put(c.Name, c.Name)
+		s.pending.put(c.Name, c.Name)
 	} else {
-		s.unsettled.remove(c.Name)
+		s.pending.remove(c.Name)
 	}
 }
 
@@ -146,5 +146,5 @@ func (s *State) removeClaim(c *claim.Claim) {
 	tally(&s.nodeCounts, c.Holder.Node+"/", -1)
 	s.hostsByKey.remove(c.CreateKey)
 	s.indexAliases(c.Name, c.Aliases, nil)
-	s.unsettled.remove(c.Name)
+	s.pending.remove(c.Name)
 }

@@ -37,7 +37,7 @@ type Saved struct {
 	At   claim.Position
 }
 
-// NoteSaved records positions. It passes over those that have gone stale.
+// NoteSaved records positions. It skips positions that have gone stale.
 type NoteSaved struct {
 	By    claim.Holder
 	Saved []Saved

@@ -11,10 +11,10 @@ import (
 	"torpor/internal/core/upkeep"
 )
 
-// An incident is a watchdog source on an operation. It is open while that waits,
-// recovering while it runs, and over when it ends.
+// An incident is a watchdog source on an operation. The incident is open while the
+// operation waits, recovering while it runs, and over when it ends.
 
-// OpenIncident queues the cure for what the watchdog has found on an awake host.
+// OpenIncident queues the operation that repairs what the watchdog has found on an awake host.
 type OpenIncident struct {
 	Host HostRef
 	Kind string
@@ -37,7 +37,8 @@ func (cmd OpenIncident) apply(tx *txn) error {
 	source := queue.Source{Kind: queue.Watchdog, ID: cmd.Kind}
 	for _, op := range tx.OperationsOn(c) {
 		// One restart serves both, and an automatic job comes again if the incident closes.
-		if op.State == queue.Waiting && op.Action == action && !op.Asked(queue.Watchdog) && op.From(queue.Source{Kind: queue.Maintenance, ID: upkeep.Periodic}) {
+		periodic := op.From(queue.Source{Kind: queue.Maintenance, ID: upkeep.Periodic}) && !op.Asked(queue.Watchdog)
+		if periodic && op.State == queue.Waiting && op.Action == action {
 			op.Sources = append(slices.Clip(op.Sources), source)
 			tx.putOperation(op)
 			return nil

@@ -24,7 +24,7 @@ func (s *State) Lively(n Node) bool {
 	return n.Active && n.Fence.Phase == "" && s.meta.Ticks-n.Pulse.Tick <= silentTicks
 }
 
-// Renewal is one node's ask for a Raft lease.
+// Renewal is one node's request for a Raft lease.
 type Renewal struct {
 	By        claim.Holder
 	Awake     int
@@ -32,7 +32,7 @@ type Renewal struct {
 	Full      bool
 }
 
-// Renew is one tick's renewals. It passes over those of enrollments that are over.
+// Renew is one tick's renewals. It skips the renewals of enrollments that are over.
 type Renew struct {
 	// Tick is one more than the last that the leader had applied.
 	Tick     uint64

@@ -33,7 +33,7 @@ func (cmd Want) apply(tx *txn) error {
 		if _, lost := tx.Loss(&c); lost {
 			return tx.takeOver(c)
 		}
-		// The holder is not stopped for nothing.
+		// The holder keeps running the host unless another node can take it.
 		if _, err := tx.place(c.Region, c.Holder.Node); err != nil {
 			return c, err
 		}
@@ -148,7 +148,7 @@ func (cmd CommitMove) apply(tx *txn) error {
 	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.CommitMove(cmd.ID, cmd.By, cmd.Base) })
 }
 
-// AbandonMove ends a move or a relocation in favour of its source. If that is
+// AbandonMove ends a move or a relocation in favour of its source. If the source is
 // lost, another node of the source's region takes the host.
 type AbandonMove struct {
 	Host HostRef

@@ -29,7 +29,7 @@ func ParseRoles(given []string) ([]string, error) {
 // Node is a member of the cluster.
 type Node struct {
 	Name string
-	// ID belongs to the node's folder, and tells it from a namesake.
+	// ID is kept in the node's data folder, and tells the node from another of the same name.
 	ID     string
 	Region string
 	Roles  []string
@@ -39,7 +39,7 @@ type Node struct {
 	Profile    Profile
 	// Active is set once the node has caught up and announced itself under this enrollment.
 	Active bool
-	// Draining is the operator's wish. Leaving is the node's, while it shuts down.
+	// Draining is set by the operator. Leaving is set by the node, while it shuts down.
 	Draining, Leaving bool
 	Pulse             Pulse
 	Fence             NodeFence

@@ -38,7 +38,7 @@ func (s *State) Operation(id uint64) (queue.Operation, error) {
 	return *op.Operation, nil
 }
 
-// Operations yields all that are remembered, oldest first.
+// Operations yields the remembered operations, oldest first.
 func (s *State) Operations() iter.Seq[queue.Operation] {
 	return func(yield func(queue.Operation) bool) {
 		for op := range s.operations.all() {
@@ -49,7 +49,7 @@ func (s *State) Operations() iter.Seq[queue.Operation] {
 	}
 }
 
-// LiveOperations yields those that are not over, host by host.
+// LiveOperations yields the operations that are not over, host by host.
 func (s *State) LiveOperations() iter.Seq[queue.Operation] {
 	return func(yield func(queue.Operation) bool) {
 		for op := range s.liveOperations.all() {
@@ -111,7 +111,7 @@ func (tx *txn) end(op queue.Operation, end queue.State, code, message string) {
 	}
 }
 
-// endOperationsOn follows the end of a host.
+// endOperationsOn ends the operations of a host that is gone.
 func (tx *txn) endOperationsOn(c *claim.Claim) {
 	for _, op := range tx.OperationsOn(c) {
 		if op.Action == queue.Destroy {
@@ -122,7 +122,7 @@ func (tx *txn) endOperationsOn(c *claim.Claim) {
 	}
 }
 
-// Enqueue asks for an operation on an operator's behalf. One whose turn it is starts at once.
+// Enqueue asks for an operation on an operator's behalf. It starts at once if nothing blocks it.
 type Enqueue struct {
 	Host   HostRef
 	Action queue.Action
@@ -133,7 +133,7 @@ type Enqueue struct {
 
 func (cmd Enqueue) apply(tx *txn) error {
 	c, err := tx.Find(cmd.Host)
-	// The first time may have ended its operation at once, so the ended ones count too.
+	// A repeat may find that its operation has already ended, so ended operations count too.
 	if _, repeated := tx.OperationByKey(cmd.Key); err != nil || repeated {
 		return err
 	}
@@ -146,7 +146,7 @@ func (cmd Enqueue) apply(tx *txn) error {
 		}
 		_, err = idle.BeginDelete(cmd.Key, cmd.Purge, cmd.IfUnused)
 	case queue.Stop, queue.Start:
-		// A stop is not kept waiting, and the later of two wishes wins. Their turn is for the outcome.
+		// A stop or a start changes the claim at once, so the later one wins. The queued operation only reports the outcome.
 		err = tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.SetStopped(cmd.Action == queue.Stop) })
 	case queue.Restart:
 		if c.Leaving() {
@@ -163,12 +163,12 @@ func (cmd Enqueue) apply(tx *txn) error {
 	return nil
 }
 
-// Advance is a pass over the queue. It starts each operation whose turn it is, and cancels each that nobody wants.
+// Advance goes through the queue. It starts each operation whose turn it is, and cancels each that nobody wants.
 type Advance struct{}
 
 func (Advance) apply(tx *txn) error {
 	tx.closeWindow()
-	// What becomes of one may decide an older one, as a destroy does a swap.
+	// One decision may change that on an older operation, as when a destroy cancels a swap.
 	for tx.Due() {
 		l := tx.load()
 		for _, op := range slices.SortedFunc(tx.LiveOperations(), func(a, b queue.Operation) int { return cmp.Compare(a.ID, b.ID) }) {

@@ -8,7 +8,7 @@ import (
 	"torpor/internal/core/lifecycle"
 )
 
-// Plan reads what s asks of the host that c describes, on the node whose enrollment is self.
+// Plan returns what the node with the enrollment self must do with a host.
 func (s *State) Plan(c *claim.Claim, self claim.Holder) lifecycle.Plan {
 	return s.PlanFor(c, self, s.Start(c, true))
 }
@@ -60,7 +60,7 @@ func (s *State) Denial(c *claim.Claim) (lifecycle.Denial, claim.Fence) {
 	case start.Build == nil && !creating:
 		return lifecycle.NoBuild, claim.Fence{}
 	case c.Exhausted && !start.Trial:
-		// Another build, or other variables, may be the cure.
+		// Another build, or other variables, may fix the app.
 		return lifecycle.Exhausted, claim.Fence{}
 	}
 	return "", claim.Fence{}

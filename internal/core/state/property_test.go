@@ -28,7 +28,7 @@ func checkTurns(ops []queue.Operation, decide func(queue.Operation) queue.Decisi
 			if b == nil {
 				break
 			}
-			if b.Code == queue.BetaWork && ops[at].Asked(queue.Beta) || b.Code == queue.CampaignWork && ops[at].Asked(queue.Rollout) {
+			if b.Code == queue.BetaWork && ops[at].Asked(queue.Beta) || b.Code == queue.RolloutWork && ops[at].Asked(queue.Rollout) {
 				return errors.New("an operation waits for its own source")
 			}
 			if b.Code != queue.Conflict {
@@ -69,7 +69,7 @@ func TestAnyMixOfSourcesTakesTurnsAndDrainsOnceAllHoldsLift(t *testing.T) {
 	}
 	for _, want := range []string{
 		"beta", "campaign", "watchdog", "maintenance", queue.Capacity, queue.Held, queue.Conflict, queue.BetaWork,
-		queue.CampaignWork, queue.Transition, queue.AwaitingEmpty, queue.Canary, queue.Concurrency,
+		queue.RolloutWork, queue.Transition, queue.AwaitingEmpty, queue.Canary, queue.Concurrency,
 	} {
 		equal(t, "the mixes have reached "+want, seen[want], true)
 	}

@@ -41,7 +41,7 @@ type State struct {
 	cohorts        table[Cohort]
 	flagged        set
 	liveOperations table[*queue.Operation] // by incarnation and id
-	unsettled      table[string]
+	pending        table[string]
 	auditByKey     table[uint64]
 }
 

@@ -84,7 +84,7 @@ func (t table[T]) from(start string) iter.Seq[T] {
 	}
 }
 
-// keys yields those that are at or above start.
+// keys yields the keys that are at or above start.
 func (t table[T]) keys(start string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		t.ascend(start, func(r row) bool { return yield(r.key) })

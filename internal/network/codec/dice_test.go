@@ -103,6 +103,6 @@ func in[T claim.Transition](c *claim.Claim) bool {
 	return is
 }
 
-func settled(c *claim.Claim) bool { return c.Transition == nil && c.App != "" }
-func claimed(c *claim.Claim) bool { return c.App != "" }
-func member(n state.Node) bool    { return n.ID != "" }
+func steadyHost(c *claim.Claim) bool { return c.Transition == nil && c.App != "" }
+func claimed(c *claim.Claim) bool    { return c.App != "" }
+func member(n state.Node) bool       { return n.ID != "" }

@@ -63,7 +63,7 @@ var steps = []draw{
 	onHost(func(c *claim.Claim) bool { return c.Transition != nil }, nextStep),
 	onHost(in[claim.Moving], nextStep),
 	onHost(in[claim.Moving], nextStep),
-	onHost(settled, func(d dice, _ *claim.Claim, host ref) state.Command {
+	onHost(steadyHost, func(d dice, _ *claim.Claim, host ref) state.Command {
 		return state.BeginMove{Host: host, ID: d.fresh, Region: pick(d, "", "", "east", "west"), Node: pick(d, "", "n3", "n2", "n1")}
 	}),
 	onHost(claimed, func(d dice, _ *claim.Claim, host ref) state.Command { return state.Want{Host: host, ID: d.fresh} }),
@@ -148,7 +148,7 @@ var hostDraws = []draw{
 		}
 		return state.Adopt{Host: state.RecoverClaim([]state.Finding{found, {Region: d.region(), Incarnation: host.Incarnation, Live: 1, Last: 1}})}
 	},
-	onHost(settled, func(d dice, _ *claim.Claim, host ref) state.Command {
+	onHost(steadyHost, func(d dice, _ *claim.Claim, host ref) state.Command {
 		return state.Enqueue{Host: host, Action: queue.Destroy, Key: d.fresh, Purge: d.flip(), IfUnused: d.flip()}
 	}),
 	onHost(func(c *claim.Claim) bool { return len(c.Duties) > 0 }, nextStep),
@@ -165,7 +165,7 @@ var hostDraws = []draw{
 			state.CommitMove{Host: host, ID: id, By: by, Base: d.base(c)}, state.AbandonRestore{Host: host, ID: id},
 		})
 	}),
-	onHost(settled, func(d dice, _ *claim.Claim, host ref) state.Command {
+	onHost(steadyHost, func(d dice, _ *claim.Claim, host ref) state.Command {
 		return state.RaiseFence{Host: host, Fence: d.fence(), Exclusive: d.flip()}
 	}),
 	onHost(func(c *claim.Claim) bool { return c.Fence.Raised() }, func(d dice, c *claim.Claim, host ref) state.Command {
@@ -181,7 +181,7 @@ var hostDraws = []draw{
 		at := claim.Position{Epoch: mostly(d, c.Source.Epoch, 9), Round: pick[uint64](d, 5, 2, 1)}
 		return state.NoteSaved{By: d.executor(c), Saved: []state.Saved{{Host: host, At: at}}}
 	}),
-	onHost(settled, func(d dice, c *claim.Claim, host ref) state.Command {
+	onHost(steadyHost, func(d dice, c *claim.Claim, host ref) state.Command {
 		return state.BeginRestore{Host: host, ID: d.fresh, Point: c.Source}
 	}),
 	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
