@@ -1,14 +1,15 @@
 // Package actors is a node's supervision tree.
 //
 //	host        one actor per active host, spawned on demand, on a worker
+//	router      no actor: finds a host's holder and calls it, on every node
 //	claims      the drivers of transitions, duties and relocations
 //	operations  the queue, the watchdog and maintenance
 //	schedules   the clock of [[schedule]]
 //	rollout     one scheduler per app with a build on its way to, or from, a host
 //	nodes       the monitor of leases and node fences
-//	regions     the keeper of the stores' catalogs and migrations
+//	regions     the driver of the stores' catalogs and migrations
 //
-// All but the first have actors only while this node leads. A supervisor
+// All but host and router run only while this node leads. A supervisor
 // restarts an actor that panics, and no other.
 package actors
 
@@ -34,7 +35,7 @@ import (
 type Tree struct {
 	// Hosts reaches the host actors of every node.
 	Hosts *router.Router
-	// Local holds this node's own, and is nil unless it is a worker.
+	// Local has this node's own host actors, and is nil unless the node is a worker.
 	Local *host.Registry
 
 	cfg       host.Config
@@ -42,13 +43,13 @@ type Tree struct {
 	stop      context.CancelFunc
 	following sync.WaitGroup
 
-	// While this node leads, leaders holds what tells that term's actors of changes.
+	// While this node leads, leaders has the functions that tell that term's actors of changes.
 	term     uint64
 	leaders  []func(cluster.Changes)
 	stepDown context.CancelFunc
 }
 
-// Start plants the tree, and keeps it in step with the replicated state. With no launcher the node runs no hosts.
+// Start spawns the tree, and keeps it in step with the replicated state. With no launcher the node runs no hosts.
 func Start(cfg host.Config, peers *rpc.Exchange, m *mesh.Mesh) *Tree {
 	system := supervise.NewSystem(cfg.Log, cfg.Metrics)
 	t := &Tree{cfg: cfg, stepDown: func() {}}
@@ -80,7 +81,8 @@ func (t *Tree) follow(ctx context.Context, changes cluster.Changes) {
 	}
 	if term := t.cfg.Cluster.Term(); term != t.term {
 		t.stepDown()
-		if t.term, t.leaders = term, nil; term > 0 {
+		t.term, t.leaders = term, nil
+		if term > 0 {
 			ctx, t.stepDown = context.WithCancel(ctx)
 			t.leaders = t.spawn(ctx)
 		}

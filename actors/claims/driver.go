@@ -23,15 +23,15 @@ import (
 const stuckAfter = 5 * time.Minute
 
 type driver struct {
-	cluster *cluster.Node
-	hosts   *router.Router
-	steward *storejobs.Runner
+	cluster   *cluster.Node
+	hosts     *router.Router
+	storeJobs *storejobs.Runner
 }
 
 // Spawn starts the driver, which runs until ctx ends, and returns the function
 // that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, stewards *storejobs.Runner) func(cluster.Changes) {
-	d := driver{cluster: node, hosts: hosts, steward: stewards}
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, storeJobs *storejobs.Runner) func(cluster.Changes) {
+	d := driver{cluster: node, hosts: hosts, storeJobs: storeJobs}
 	transitions := supervise.SpawnWorker(ctx, supervisor, "claims", d.due)
 	homes := supervise.SpawnWorker(ctx, supervisor, "relocations", d.dueRelocations)
 	return func(cluster.Changes) {
@@ -76,7 +76,7 @@ func (d driver) stepOf(c *claim.Claim) step {
 	return nil
 }
 
-// whileCurrent ends a step with its transition. That another has ended it is no failure.
+// whileCurrent runs a step, and cancels it when the claim's transition ends. An error after that end is dropped.
 func (d driver) whileCurrent(ctx context.Context, c *claim.Claim, do step) error {
 	current := func(now *state.State) bool {
 		newer, err := now.Find(state.RefOf(c))
@@ -107,15 +107,16 @@ func (d driver) create(ctx context.Context, c *claim.Claim) error {
 func (d driver) record(ctx context.Context, c *claim.Claim) error {
 	now := d.cluster.State()
 	if region, _ := now.Region(c.Region); region.Cataloged < now.Meta().Revision {
-		if err := d.steward.Send(ctx, storejobs.Job{Kind: storejobs.Catalog, Region: c.Region}); err != nil {
+		if err := d.storeJobs.Send(ctx, storejobs.Job{Kind: storejobs.Catalog, Region: c.Region}); err != nil {
 			return err
 		}
 	}
-	return d.steward.Send(ctx, storejobs.Job{Kind: storejobs.Describe, Region: c.Region, Host: state.RefOf(c)})
+	return d.storeJobs.Send(ctx, storejobs.Job{Kind: storejobs.Describe, Region: c.Region, Host: state.RefOf(c)})
 }
 
-// stop keeps the name taken until there is evidence, since an old process may
-// still have the database open, and until no recovery could bring the host back.
+// stop is a delete's first step. The name stays taken until the stop is proven,
+// since an old process may still have the database open, and until
+// no recovery could bring the host back.
 func (d driver) stop(ctx context.Context, c *claim.Claim) error {
 	failpoint.Pause(ctx, "delete-begun", c.Name)
 	stop, _, err := d.hosts.Prove(ctx, state.RefOf(c), c.TransitionFence())
@@ -124,7 +125,7 @@ func (d driver) stop(ctx context.Context, c *claim.Claim) error {
 	}
 	failpoint.Pause(ctx, "delete-stopped", c.Name)
 	for _, region := range c.Regions() {
-		if err := d.steward.Send(ctx, storejobs.Job{Kind: storejobs.Bury, Region: region, Host: state.RefOf(c)}); err != nil {
+		if err := d.storeJobs.Send(ctx, storejobs.Job{Kind: storejobs.Bury, Region: region, Host: state.RefOf(c)}); err != nil {
 			return err
 		}
 	}
@@ -132,8 +133,8 @@ func (d driver) stop(ctx context.Context, c *claim.Claim) error {
 	return commit.Do(ctx, d.cluster, state.Park{Host: state.RefOf(c), Stop: stop})
 }
 
-// restore gives up on any failure of the holder's own, since requests wait while
-// it lasts. Its success ends the transition in the commit of the new epoch.
+// restore gives up on any failure of the holder's own, since requests wait during
+// a restore. On success, the commit of the new epoch ends the transition.
 func (d driver) restore(ctx context.Context, c *claim.Claim) error {
 	failpoint.Pause(ctx, "restoring", c.Name)
 	node, err := d.hosts.Holder(ctx, state.RefOf(c))

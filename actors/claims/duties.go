@@ -10,7 +10,7 @@ import (
 	"torpor/internal/node/storejobs"
 )
 
-var errands = map[claim.DutyKind]storejobs.Kind{claim.WriteRecord: storejobs.Describe, claim.Clear: storejobs.Clear, claim.Erase: storejobs.Erase}
+var jobKinds = map[claim.DutyKind]storejobs.Kind{claim.WriteRecord: storejobs.Describe, claim.Clear: storejobs.Clear, claim.Erase: storejobs.Erase}
 
 func (d driver) doDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) (err error) {
 	failpoint.Pause(ctx, "duty-"+string(duty.Kind), c.Name)
@@ -19,7 +19,7 @@ func (d driver) doDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) (er
 	case duty.Node != "":
 		err = d.hosts.DoDuty(ctx, c, duty)
 	default:
-		err = d.steward.Send(ctx, storejobs.Job{Kind: errands[duty.Kind], Region: duty.Region, Host: state.RefOf(c), Duty: duty})
+		err = d.storeJobs.Send(ctx, storejobs.Job{Kind: jobKinds[duty.Kind], Region: duty.Region, Host: state.RefOf(c), Duty: duty})
 	}
 	if err == nil {
 		failpoint.Pause(ctx, "done-"+string(duty.Kind), c.Name)

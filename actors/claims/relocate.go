@@ -27,10 +27,10 @@ func (d driver) handOver(ctx context.Context, c *claim.Claim) error {
 }
 
 // dueRelocations covers the hosts that leave a node before anyone asks for
-// them: all of one that drains, and the always-on hosts of one that is going or gone.
+// them: all hosts of a draining node, and the always-on hosts of a node that is leaving or fenced.
 func (d driver) dueRelocations() []supervise.Job {
 	var jobs []supervise.Job
-	// Each node has its own, so that a host which is slow to stop holds up no other node's.
+	// Each node has its own job, so that a host which is slow to stop delays no other node's hosts.
 	rehome := func(node string) {
 		jobs = append(jobs, supervise.Job{Key: fmt.Sprintf("relocate the always-on hosts of %q", node), Do: func(ctx context.Context) error { return d.rehome(ctx, node) }})
 	}
@@ -61,19 +61,23 @@ func (d driver) drain(ctx context.Context, node string) error {
 
 func (d driver) rehome(ctx context.Context, node string) error {
 	return d.relocate(ctx, d.cluster.State().AlwaysOn(), func(now *state.State, c *claim.Claim) bool {
-		bar, _ := now.Denial(c)
-		return c.Holder.Node == node && bar == ""
+		denial, _ := now.Denial(c)
+		return c.Holder.Node == node && denial == ""
 	})
 }
 
-// relocate finds new holders for the claims that picks, and then rests: what is
+// relocate finds new holders for the claims that picks selects, and then pauses: what is
 // left is busy, or has nowhere to go.
 func (d driver) relocate(ctx context.Context, claims iter.Seq[*claim.Claim], picks func(*state.State, *claim.Claim) bool) error {
 	var group errgroup.Group
 	group.SetLimit(relocations)
 	for old := range claims {
 		now := d.cluster.State()
-		if c, err := now.Find(state.RefOf(old)); err == nil && picks(now, c) && now.Wanting(c) && now.Placeable(c) && ctx.Err() == nil {
+		c, err := now.Find(state.RefOf(old))
+		if err != nil || ctx.Err() != nil {
+			continue
+		}
+		if picks(now, c) && now.Wanting(c) && now.Placeable(c) {
 			group.Go(func() error { return d.relocateOne(ctx, c) })
 		}
 	}

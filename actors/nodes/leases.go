@@ -5,67 +5,68 @@ import (
 	"sync"
 	"time"
 
-	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/lease"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
 	"torpor/internal/node/leaseguard"
 )
 
 // storeDownAfter is how long a node's store calls must have failed before it tells the leader.
 const storeDownAfter = 2 * time.Second
 
-// keep renews a right until its enrollment is over or ctx ends.
-func (m *Member) keep(ctx context.Context, right *leaseguard.Lease) {
-	ctx, cancel := m.Cluster.While(ctx, func(now *state.State) bool { return now.Standing(right.Holder) })
+// keepLease renews a lease until its enrollment is over or ctx ends.
+func (m *Member) keepLease(ctx context.Context, own *leaseguard.Lease) {
+	ctx, cancel := m.Cluster.While(ctx, func(now *state.State) bool { return now.Standing(own.Holder) })
 	defer cancel()
-	defer context.AfterFunc(right.Over(), cancel)()
+	defer context.AfterFunc(own.Over(), cancel)()
 	alone := func(now *state.State) bool { return now.NodeCount() == 1 }
 	for ctx.Err() == nil {
 		if alone(m.Cluster.State()) {
 			// Nobody could fence this node, so it writes nothing while it is idle.
-			right.Alone()
-			lonely, end := m.Cluster.While(ctx, alone)
-			m.tellCrowding(lonely, right)
-			if end(); ctx.Err() != nil {
+			own.Alone()
+			whileAlone, stop := m.Cluster.While(ctx, alone)
+			m.reportFullness(whileAlone, own)
+			stop()
+			if ctx.Err() != nil {
 				return
 			}
-			right.Accompanied()
+			own.Accompanied()
 		}
-		together, part := m.Cluster.While(ctx, func(now *state.State) bool { return !alone(now) })
+		whileInCluster, stop := m.Cluster.While(ctx, func(now *state.State) bool { return !alone(now) })
 		var leases sync.WaitGroup
-		leases.Go(func() { m.renew(together, right) })
+		leases.Go(func() { m.renew(whileInCluster, own) })
 		if m.Store != nil {
-			leases.Go(func() { m.witness(together, right) })
+			leases.Go(func() { m.witness(whileInCluster, own) })
 		}
 		leases.Wait()
-		part()
+		stop()
 	}
 }
 
-// tellCrowding stands in for the renewals of a node that is alone, from which the queue learns whether it has room.
-func (m *Member) tellCrowding(ctx context.Context, right *leaseguard.Lease) {
-	for supervise.Sleep(ctx, lease.Tick) == nil {
-		now, renewal := m.Cluster.State(), state.Renewal{By: right.Holder}
+// reportFullness tells the queue whether this node is full. A node that is alone sends no renewals, which otherwise say so.
+func (m *Member) reportFullness(ctx context.Context, own *leaseguard.Lease) {
+	for wait.Sleep(ctx, lease.Tick) == nil {
+		now, renewal := m.Cluster.State(), state.Renewal{By: own.Holder}
 		_, renewal.Full = m.Load()
-		if node, _ := now.Node(right.Holder.Node); node.Pulse.Full != renewal.Full {
+		if node, _ := now.Node(own.Holder.Node); node.Pulse.Full != renewal.Full {
 			_, _ = m.Cluster.Propose(ctx, state.Renew{Tick: now.Meta().Ticks + 1, Renewals: []state.Renewal{renewal}}) // the next tick tries again
 		}
 	}
 }
 
-func (m *Member) renew(ctx context.Context, right *leaseguard.Lease) {
+func (m *Member) renew(ctx context.Context, own *leaseguard.Lease) {
 	for ctx.Err() == nil {
-		if m.renewOnce(ctx, right) != nil {
-			_ = supervise.Sleep(ctx, lease.Tick/10) // the loop sees that ctx has ended
+		if m.renewOnce(ctx, own) != nil {
+			_ = wait.Sleep(ctx, lease.Tick/10) // the loop sees that ctx has ended
 		}
 	}
 }
 
-func (m *Member) renewOnce(ctx context.Context, right *leaseguard.Lease) error {
+func (m *Member) renewOnce(ctx context.Context, own *leaseguard.Lease) error {
 	ctx, cancel := context.WithTimeout(ctx, lease.Raft)
 	defer cancel()
-	renewal := state.Renewal{By: right.Holder, StoreDown: m.Store != nil && m.Store.FailingFor() > storeDownAfter}
+	renewal := state.Renewal{By: own.Holder, StoreDown: m.Store != nil && m.Store.FailingFor() > storeDownAfter}
 	renewal.Awake, renewal.Full = m.Load()
 	var asked time.Duration
 	var at cluster.Progress
@@ -77,20 +78,20 @@ func (m *Member) renewOnce(ctx context.Context, right *leaseguard.Lease) error {
 	if err != nil {
 		return err
 	}
-	// The entry passes over a fenced enrollment, which only this node's own state can show.
+	// The entry skips a fenced enrollment without an error, so this node checks its own state.
 	now, err := m.Cluster.Await(ctx, func(now *state.State) bool { return now.Meta().Index >= at.Index })
-	if err == nil && now.Standing(right.Holder) {
-		right.Renewed(asked)
+	if err == nil && now.Standing(own.Holder) {
+		own.Renewed(asked)
 	}
 	return err
 }
 
 // witness reads the marker while the Raft lease is running out, and while the store is failing.
-func (m *Member) witness(ctx context.Context, right *leaseguard.Lease) {
+func (m *Member) witness(ctx context.Context, own *leaseguard.Lease) {
 	// A slow store needs reads that overlap.
 	slots := make(chan struct{}, 2*lease.Witness/lease.WitnessEvery)
-	for supervise.Sleep(ctx, lease.WitnessEvery) == nil {
-		if !right.NeedsWitness() && m.Store.FailingFor() == 0 {
+	for wait.Sleep(ctx, lease.WitnessEvery) == nil {
+		if !own.NeedsWitness() && m.Store.FailingFor() == 0 {
 			continue
 		}
 		select {
@@ -102,7 +103,7 @@ func (m *Member) witness(ctx context.Context, right *leaseguard.Lease) {
 			defer func() { <-slots }()
 			ctx, cancel := context.WithTimeout(ctx, 2*lease.Witness)
 			defer cancel()
-			_ = right.Witness(ctx, m.Store) // the right and the store each keep the outcome
+			_ = own.Witness(ctx, m.Store) // the lease and the store each keep the outcome
 		}()
 	}
 }

@@ -8,11 +8,11 @@ import (
 	"torpor/internal/core/state"
 )
 
-// farewell bounds each thing that a node tells the cluster as it shuts down.
-const farewell = 3 * time.Second
+// leaveTimeout bounds each command that a node proposes as it shuts down.
+const leaveTimeout = 3 * time.Second
 
 // Leave says that the node is shutting down, if another could take its hosts.
-// It reports whether Resign should follow their stop.
+// It reports whether Resign should be called once the hosts have stopped.
 func (m *Member) Leave(ctx context.Context) bool {
 	m.Guard.Stall(errors.New("the node is shutting down"))
 	now, self := m.Cluster.State(), m.Guard.Current().Holder
@@ -20,7 +20,7 @@ func (m *Member) Leave(ctx context.Context) bool {
 	if _, replaceable := now.Replacement(node); !replaceable || !node.Is(state.Worker) {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, farewell)
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
 	_, err := m.Cluster.Propose(ctx, state.Leave{By: self})
 	return err == nil
@@ -29,12 +29,12 @@ func (m *Member) Leave(ctx context.Context) bool {
 // Resign ends the enrollment of a node whose hosts have all stopped with
 // evidence, so that others can take them without waiting for a lease.
 func (m *Member) Resign(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, farewell)
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
-	right := m.Guard.Current()
-	right.End()
-	if _, err := m.Cluster.Propose(ctx, state.FenceNode{Node: right.Holder, Reason: state.ShutDown}); err != nil {
+	own := m.Guard.Current()
+	own.End()
+	if _, err := m.Cluster.Propose(ctx, state.FenceNode{Node: own.Holder, Reason: state.ShutDown}); err != nil {
 		return err
 	}
-	return m.vouch(ctx, right.Holder)
+	return m.verifyOwnFence(ctx, own.Holder)
 }

@@ -18,7 +18,7 @@ import (
 	"torpor/internal/storage/store"
 )
 
-// Member keeps this node enrolled, and its right to run renewed.
+// Member keeps this node enrolled, and its lease renewed.
 type Member struct {
 	Cluster *cluster.Node
 	Peers   *rpc.Exchange
@@ -46,12 +46,14 @@ func (m *Member) Enroll(ctx context.Context) error {
 			return fault.New(fault.Conflict, "this node has been removed from the cluster; to come back, join with an empty data folder")
 		}
 		if node.Fence.Phase != "" {
-			if node, err = m.reenroll(ctx, node); err != nil {
+			node, err = m.reenroll(ctx, node)
+			if err != nil {
 				return err
 			}
 		}
 		failpoint.Pause(ctx, "enrolling", "node")
-		if err = m.begin(ctx, node); err == nil {
+		err = m.begin(ctx, node)
+		if err == nil {
 			return nil
 		}
 		// The node is silent until it has begun, so the leader may have fenced it just now.
@@ -62,13 +64,13 @@ func (m *Member) Enroll(ctx context.Context) error {
 }
 
 func (m *Member) begin(ctx context.Context, node state.Node) (err error) {
-	right := leaseguard.NewLease(m.Cluster.State().Meta().ClusterID, node.Holder())
+	own := leaseguard.NewLease(m.Cluster.State().Meta().ClusterID, node.Holder())
 	if m.Store != nil {
 		if !node.Active {
-			err = store.Enroll(ctx, m.Store, right.Enrollment)
+			err = store.Enroll(ctx, m.Store, own.Enrollment)
 		}
 		if err == nil {
-			err = store.Unfenced(ctx, m.Store, right.Enrollment)
+			err = store.Unfenced(ctx, m.Store, own.Enrollment)
 		}
 		if err != nil {
 			return fault.New(fault.StoreUnavailable, "this node may not use its store: %w", err)
@@ -77,14 +79,14 @@ func (m *Member) begin(ctx context.Context, node state.Node) (err error) {
 	if _, err := m.Cluster.Propose(ctx, state.Announce{By: node.Holder(), Profile: m.Profile}); err != nil {
 		return err
 	}
-	m.Guard.Begin(right)
+	m.Guard.Begin(own)
 	return nil
 }
 
-// reenroll vouches even for a fence that is verified. That takes a write to the
+// reenroll runs verifyOwnFence even for a fence that is verified. That takes a write to the
 // store, without which the node would take back hosts that it cannot run.
 func (m *Member) reenroll(ctx context.Context, node state.Node) (state.Node, error) {
-	if err := m.vouch(ctx, node.Holder()); err != nil {
+	if err := m.verifyOwnFence(ctx, node.Holder()); err != nil {
 		return node, err
 	}
 	after, err := m.Cluster.Propose(ctx, state.Reenroll{By: node.Holder()})
@@ -95,9 +97,9 @@ func (m *Member) reenroll(ctx context.Context, node state.Node) (state.Node, err
 	return after.FindNode(m.Name)
 }
 
-// vouch verifies this node's own fence. It need not wait for a lease, since it
-// knows that the enrollment answers no client.
-func (m *Member) vouch(ctx context.Context, self claim.Holder) error {
+// verifyOwnFence verifies this node's own fence. The node need not wait for its lease to expire,
+// since it knows that the enrollment answers no client.
+func (m *Member) verifyOwnFence(ctx context.Context, self claim.Holder) error {
 	if m.Store != nil {
 		enrollment := store.Enrollment{Cluster: m.Cluster.State().Meta().ClusterID, Number: self.Enrollment}
 		if err := store.Fence(ctx, m.Store, enrollment); err != nil {
@@ -110,21 +112,22 @@ func (m *Member) vouch(ctx context.Context, self claim.Holder) error {
 // Run keeps the current enrollment for as long as it stands, and then gets the next, until ctx ends.
 func (m *Member) Run(ctx context.Context) {
 	for {
-		right := m.Guard.Current()
-		m.keep(ctx, right)
+		own := m.Guard.Current()
+		m.keepLease(ctx, own)
 		if ctx.Err() != nil {
 			return
 		}
-		right.End()
+		own.End()
 		m.Changed()
-		m.Log.Error("this node has been fenced, and has killed its hosts", "enrollment", right.Holder.Enrollment)
-		for told := ""; ; {
-			err := m.comeBack(ctx, right.Holder)
+		m.Log.Error("this node has been fenced, and has killed its hosts", "enrollment", own.Holder.Enrollment)
+		logged := ""
+		for {
+			err := m.enrollIfSafe(ctx, own.Holder)
 			if err == nil {
 				break
 			}
-			if err.Error() != told && ctx.Err() == nil {
-				told = err.Error()
+			if err.Error() != logged && ctx.Err() == nil {
+				logged = err.Error()
 				m.Log.Warn("could not enroll again, and will keep trying", "error", err)
 			}
 			if supervise.Rest(ctx) != nil {
@@ -135,9 +138,9 @@ func (m *Member) Run(ctx context.Context) {
 	}
 }
 
-// comeBack enrolls again, unless the marker is not this cluster's work: then
+// enrollIfSafe enrolls again, unless the marker is not this cluster's work: then
 // another cluster may have the hosts, and only an operator can know.
-func (m *Member) comeBack(ctx context.Context, old claim.Holder) error {
+func (m *Member) enrollIfSafe(ctx context.Context, old claim.Holder) error {
 	now, err := m.Cluster.Sync(ctx)
 	if err == nil && now.Standing(old) {
 		err = fmt.Errorf("%w, though the cluster has not fenced it; if no other cluster was recovered from the store, see: torpor node fence %s",

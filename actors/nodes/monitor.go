@@ -1,5 +1,5 @@
 // Package nodes is about the members themselves: each one's lease and
-// enrollment, and on the leader their renewals, their fences and their seats in Raft.
+// enrollment, and on the leader their renewals, their fences and their membership of Raft.
 package nodes
 
 import (
@@ -14,27 +14,28 @@ import (
 	"torpor/internal/core/lease"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/wait"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/node/storejobs"
 )
 
 const (
-	lookEvery = 50 * time.Millisecond
+	checkEvery = 50 * time.Millisecond
 	// probeTimeout is how long a store may take to show that it answers.
 	probeTimeout = 3 * time.Second
 )
 
 type monitor struct {
-	cluster *cluster.Node
-	steward *storejobs.Runner
-	log     *slog.Logger
+	cluster   *cluster.Node
+	storeJobs *storejobs.Runner
+	log       *slog.Logger
 	// watch belongs to the actor.
 	watch lease.Watch
 }
 
 // Spawn starts the monitor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, stewards *storejobs.Runner, log *slog.Logger) func(cluster.Changes) {
-	m := &monitor{cluster: node, steward: stewards, log: log}
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, storeJobs *storejobs.Runner, log *slog.Logger) func(cluster.Changes) {
+	m := &monitor{cluster: node, storeJobs: storeJobs, log: log}
 	ref := supervise.SpawnWorker(ctx, supervisor, "nodes", m.due)
 	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
 }
@@ -47,7 +48,7 @@ func (m *monitor) due() (jobs []supervise.Job) {
 	if now.NodeCount() == 1 {
 		return jobs
 	}
-	jobs = append(jobs, supervise.Job{Key: "look again", Do: func(ctx context.Context) error { return supervise.Sleep(ctx, lookEvery) }})
+	jobs = append(jobs, supervise.Job{Key: "wait for the next check", Do: func(ctx context.Context) error { return wait.Sleep(ctx, checkEvery) }})
 	var verdicts []lease.Verdict
 	m.watch, verdicts = m.watch.Look(now, leaseguard.Now())
 	for _, verdict := range verdicts {
@@ -86,19 +87,19 @@ func (m *monitor) act(ctx context.Context, verdict lease.Verdict) error {
 func (m *monitor) probe(ctx context.Context, node state.Node) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	return m.steward.SendTo(ctx, node, storejobs.Job{Kind: storejobs.Probe})
+	return m.storeJobs.SendTo(ctx, node, storejobs.Job{Kind: storejobs.Probe})
 }
 
 // verify lets other nodes take a fenced node's hosts. Whatever that node
 // acknowledged was uploaded before the marker, so their listings will show it.
 func (m *monitor) verify(ctx context.Context, node state.Node) error {
 	if !failpoint.Active("no-marker", "cluster") {
-		if err := m.steward.Send(ctx, storejobs.Job{Kind: storejobs.Mark, Region: node.Region, Node: node.Holder()}); err != nil {
+		if err := m.storeJobs.Send(ctx, storejobs.Job{Kind: storejobs.Mark, Region: node.Region, Node: node.Holder()}); err != nil {
 			return err
 		}
 	}
 	if !failpoint.Active("no-verify-wait", "cluster") {
-		if err := supervise.Sleep(ctx, lease.WitnessOver); err != nil {
+		if err := wait.Sleep(ctx, lease.WitnessOver); err != nil {
 			return err
 		}
 	}

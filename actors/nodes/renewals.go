@@ -15,8 +15,8 @@ import (
 
 var renewCall = rpc.Declare[state.Renewal, cluster.Progress]("Renew", rpc.Members).Eager()
 
-// desk gathers renewals, and commits them in one entry a tick.
-type desk struct {
+// renewalBatcher gathers renewals, and commits them in one entry a tick.
+type renewalBatcher struct {
 	cluster *cluster.Node
 
 	mu   sync.Mutex
@@ -33,17 +33,17 @@ type tick struct {
 
 // ServeRenewals answers the members' renewals whenever this node leads.
 func ServeRenewals(node *cluster.Node, peers *rpc.Exchange) {
-	renewCall.Serve(peers, (&desk{cluster: node}).renew)
+	renewCall.Serve(peers, (&renewalBatcher{cluster: node}).renew)
 }
 
-func (d *desk) renew(ctx context.Context, from mesh.Peer, renewal state.Renewal) (cluster.Progress, error) {
-	if !d.cluster.Leading() {
+func (b *renewalBatcher) renew(ctx context.Context, from mesh.Peer, renewal state.Renewal) (cluster.Progress, error) {
+	if !b.cluster.Leading() {
 		return cluster.Progress{}, fault.New(fault.NoQuorum, "the node that was asked does not lead the cluster")
 	}
-	if node, _ := d.cluster.State().Node(renewal.By.Node); node.ID != from.ID {
+	if node, _ := b.cluster.State().Node(renewal.By.Node); node.ID != from.ID {
 		return cluster.Progress{}, fault.New(fault.Forbidden, "a node may renew only its own lease")
 	}
-	next := d.join(renewal)
+	next := b.join(renewal)
 	select {
 	case <-next.done:
 		return next.at, next.err
@@ -52,25 +52,26 @@ func (d *desk) renew(ctx context.Context, from mesh.Peer, renewal state.Renewal)
 	}
 }
 
-func (d *desk) join(renewal state.Renewal) *tick {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.open == nil {
-		d.open = &tick{done: make(chan struct{})}
-		time.AfterFunc(lease.Tick-time.Since(d.last), d.commit)
+func (b *renewalBatcher) join(renewal state.Renewal) *tick {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.open == nil {
+		b.open = &tick{done: make(chan struct{})}
+		time.AfterFunc(lease.Tick-time.Since(b.last), b.commit)
 	}
-	d.open.renewals = append(d.open.renewals, renewal)
-	return d.open
+	b.open.renewals = append(b.open.renewals, renewal)
+	return b.open
 }
 
-func (d *desk) commit() {
-	d.mu.Lock()
-	due := d.open
-	d.open, d.last = nil, time.Now()
-	d.mu.Unlock()
+func (b *renewalBatcher) commit() {
+	b.mu.Lock()
+	due := b.open
+	b.open, b.last = nil, time.Now()
+	b.mu.Unlock()
 	defer close(due.done)
-	after, err := d.cluster.Propose(context.Background(), state.Renew{Tick: d.cluster.State().Meta().Ticks + 1, Renewals: due.renewals})
-	if due.err = err; err == nil {
+	after, err := b.cluster.Propose(context.Background(), state.Renew{Tick: b.cluster.State().Meta().Ticks + 1, Renewals: due.renewals})
+	due.err = err
+	if err == nil {
 		due.at.Index = after.Meta().Index
 	}
 }

@@ -6,11 +6,11 @@ import (
 
 	"torpor/actors/host"
 	"torpor/actors/internal/commit"
-	"torpor/actors/internal/supervise"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
 	"torpor/internal/core/upkeep"
 	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/wait"
 )
 
 // searchEvery is the pause after a search of all hosts that found no long sleeper.
@@ -27,7 +27,8 @@ func periodic(before *state.State, found []host.Symptoms) []state.Command {
 			old = append(old, seen.Host)
 		}
 	}
-	if old = before.Restartable(old, failpoint.Now()); len(old) == 0 {
+	old = before.Restartable(old, failpoint.Now())
+	if len(old) == 0 {
 		return nil
 	}
 	return []state.Command{state.Maintain{Hosts: old, Action: queue.Restart, Job: upkeep.Periodic}}
@@ -43,20 +44,20 @@ func (r runner) keepWindow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return supervise.Sleep(ctx, lookEvery)
+	return wait.Sleep(ctx, checkEvery)
 }
 
 // update queues the next few long sleepers.
 func (r runner) update(ctx context.Context) error {
 	now := r.cluster.State()
-	hosts, room := now.LongSleepers(failpoint.Now())
+	hosts, hasSlots := now.LongSleepers(failpoint.Now())
 	if len(hosts) > 0 {
 		return commit.Do(ctx, r.cluster, state.Maintain{Hosts: hosts, Action: queue.Swap, Job: upkeep.Update})
 	}
 	// The search reads every claim, so on a large cluster it is seldom repeated.
-	pause := min(lookEvery+time.Duration(now.HostCount())*time.Millisecond, searchEvery)
-	if !room {
-		pause = lookEvery
+	pause := min(checkEvery+time.Duration(now.HostCount())*time.Millisecond, searchEvery)
+	if !hasSlots {
+		pause = checkEvery
 	}
-	return supervise.Sleep(ctx, pause)
+	return wait.Sleep(ctx, pause)
 }

@@ -31,7 +31,7 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 func (r runner) due() (jobs []supervise.Job) {
 	now := r.cluster.State()
 	if now.Due() {
-		jobs = append(jobs, supervise.Job{Key: "pass over the queue", Do: func(ctx context.Context) error {
+		jobs = append(jobs, supervise.Job{Key: "advance the queue", Do: func(ctx context.Context) error {
 			return commit.Do(ctx, r.cluster, state.Advance{})
 		}})
 	}
@@ -65,7 +65,7 @@ func (r runner) carryOut(ctx context.Context, op queue.Operation) error {
 	case op.Action == queue.Restart && c.Stopped:
 		return fault.New(fault.Stopped, "%w: its operator has stopped %s", queued.ErrNotNeeded, c.Name)
 	case op.Action == queue.Stop && lost, op.Action == queue.Start && c.Fence.Raised():
-		// Nothing runs on a holder that is lost, and nothing may under a fence.
+		// Nothing runs on a holder that is lost, and nothing may start under a fence.
 		return nil
 	case op.Action == queue.Stop:
 		return r.hosts.Ask(ctx, ref, lifecycle.Asked{Goal: lifecycle.Sleep}, false)
@@ -74,8 +74,8 @@ func (r runner) carryOut(ctx context.Context, op queue.Operation) error {
 	if len(op.Sources) > 0 && seen.Resting() {
 		return fault.New(fault.Conflict, "%w: %s is not running, so it needs no restart", queued.ErrNotNeeded, c.Name)
 	}
-	if err := queued.CheckCapacity(now, c, seen); err != nil {
-		return err
+	if queued.LacksCapacity(now, c, seen) {
+		return queued.ErrNoCapacity
 	}
 	if op.Action == queue.Restart {
 		return r.hosts.Restart(ctx, ref, op.ID)

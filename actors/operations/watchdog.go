@@ -7,13 +7,13 @@ import (
 
 	"torpor/actors/host"
 	"torpor/actors/internal/commit"
-	"torpor/actors/internal/supervise"
 	"torpor/internal/core/state"
 	"torpor/internal/core/upkeep"
 	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/wait"
 )
 
-const lookEvery = time.Second
+const checkEvery = time.Second
 
 // watch opens and closes incidents, and queues periodic restarts, by what the nodes say of their awake hosts.
 func (r runner) watch(ctx context.Context) error {
@@ -24,10 +24,10 @@ func (r runner) watch(ctx context.Context) error {
 			return err
 		}
 	}
-	return supervise.Sleep(ctx, lookEvery)
+	return wait.Sleep(ctx, checkEvery)
 }
 
-// opened judges by the state from before the nodes were asked, so that no symptom is older than its cure.
+// opened judges by the state from before the nodes were asked, so that a symptom which a restart has since cured opens no incident.
 func opened(before *state.State, found []host.Symptoms) (cmds []state.Command) {
 	for _, seen := range found {
 		for _, kind := range []string{upkeep.Health, upkeep.Drift} {

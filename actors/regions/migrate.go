@@ -13,22 +13,22 @@ import (
 	"torpor/internal/node/storejobs"
 )
 
-// migrationPatience is how long a step of a migration may keep failing before it is given up.
-const migrationPatience = 30 * time.Second
+// migrationTimeout is how long a step of a migration may keep failing before it is given up.
+const migrationTimeout = 30 * time.Second
 
 // migrate takes a migration through one phase.
-func (k keeper) migrate(ctx context.Context, region state.Region) error {
+func (d driver) migrate(ctx context.Context, region state.Region) error {
 	migration := region.Migration
 	current := func(now *state.State) bool {
 		newer, _ := now.Region(region.Name)
 		return newer.Migration == migration
 	}
-	ctx, cancel := k.cluster.While(ctx, current)
+	ctx, cancel := d.cluster.While(ctx, current)
 	defer cancel()
 	failpoint.Pause(ctx, "migration-"+string(migration.Phase), region.Name)
 	advance := state.AdvanceMigration{Region: region.Name, To: migration.To, From: migration.Phase}
 	var failingSince time.Time
-	for err := k.phase(ctx, region); err != nil && ctx.Err() == nil; err = k.phase(ctx, region) {
+	for err := d.phase(ctx, region); err != nil && ctx.Err() == nil; err = d.phase(ctx, region) {
 		if migration.Phase == state.Switched {
 			return err
 		}
@@ -36,28 +36,28 @@ func (k keeper) migrate(ctx context.Context, region state.Region) error {
 			failingSince = time.Now()
 		}
 		// A store that is wrong from the start will not get better.
-		if migration.Phase == state.Checking || time.Since(failingSince) > migrationPatience {
+		if migration.Phase == state.Checking || time.Since(failingSince) > migrationTimeout {
 			advance.Failure = err.Error()
 			break
 		}
 		_ = supervise.Rest(ctx) // the loop sees that ctx has ended
 	}
-	if _, err := k.cluster.Propose(ctx, advance); current(k.cluster.State()) {
+	if _, err := d.cluster.Propose(ctx, advance); current(d.cluster.State()) {
 		return err
 	}
 	return nil
 }
 
-func (k keeper) phase(ctx context.Context, region state.Region) error {
+func (d driver) phase(ctx context.Context, region state.Region) error {
 	send := func(kind storejobs.Kind) error {
-		return k.steward.Send(ctx, storejobs.Job{Kind: kind, Region: region.Name})
+		return d.storeJobs.Send(ctx, storejobs.Job{Kind: kind, Region: region.Name})
 	}
 	if region.Migration.Phase == state.Checking {
 		if err := send(storejobs.Prepare); err != nil {
 			return err
 		}
 	}
-	if err := k.settle(ctx, region.Name); err != nil {
+	if err := d.syncNodes(ctx, region.Name); err != nil {
 		return err
 	}
 	switch region.Migration.Phase {
@@ -71,15 +71,15 @@ func (k keeper) phase(ctx context.Context, region state.Region) error {
 	}
 }
 
-// settle hears from every node that may write to the region's store.
-func (k keeper) settle(ctx context.Context, region string) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, migrationPatience)
+// syncNodes waits until every node that may write to the region's store has confirmed the migration's phase.
+func (d driver) syncNodes(ctx context.Context, region string) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, migrationTimeout)
 	defer cancel()
-	for _, node := range k.cluster.State().NodesIn(region) {
+	for _, node := range d.cluster.State().NodesIn(region) {
 		if node.Fence.Phase == state.Verified || !node.Is(state.Control) && !node.Is(state.Worker) {
 			continue
 		}
-		if failure := k.steward.SendTo(ctx, node, storejobs.Job{Kind: storejobs.Settle}); failure != nil {
+		if failure := d.storeJobs.SendTo(ctx, node, storejobs.Job{Kind: storejobs.Settle}); failure != nil {
 			err = errors.Join(err, fmt.Errorf("node %s: %w", node.Name, failure))
 		}
 	}

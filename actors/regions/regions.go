@@ -10,24 +10,25 @@ import (
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
 	"torpor/internal/node/storejobs"
 )
 
 const expireEvery = time.Minute
 
-type keeper struct {
-	cluster *cluster.Node
-	steward *storejobs.Runner
+type driver struct {
+	cluster   *cluster.Node
+	storeJobs *storejobs.Runner
 }
 
 // Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, stewards *storejobs.Runner) func(cluster.Changes) {
-	ref := supervise.SpawnWorker(ctx, supervisor, "regions", keeper{cluster: node, steward: stewards}.due)
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, storeJobs *storejobs.Runner) func(cluster.Changes) {
+	ref := supervise.SpawnWorker(ctx, supervisor, "regions", driver{cluster: node, storeJobs: storeJobs}.due)
 	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
 }
 
-func (k keeper) due() (jobs []supervise.Job) {
-	now := k.cluster.State()
+func (d driver) due() (jobs []supervise.Job) {
+	now := d.cluster.State()
 	for region := range now.Regions() {
 		if len(now.StoreNodes(region.Name)) == 0 {
 			continue
@@ -35,36 +36,36 @@ func (k keeper) due() (jobs []supervise.Job) {
 		add := func(what string, do func(context.Context, state.Region) error) {
 			jobs = append(jobs, supervise.Job{Key: what + " " + region.Name, Do: func(ctx context.Context) error { return do(ctx, region) }})
 		}
-		add("expire deleted hosts in", k.expire)
+		add("expire deleted hosts in", d.expire)
 		if region.Cataloged < now.Meta().Revision {
-			add("catalog", k.catalog)
+			add("catalog", d.catalog)
 		}
 		if region.Migration.Phase != "" {
-			add("migrate", k.migrate)
+			add("migrate", d.migrate)
 		}
 	}
 	return jobs
 }
 
-func (k keeper) catalog(ctx context.Context, region state.Region) error {
-	revision := k.cluster.State().Meta().Revision
-	if err := k.steward.Send(ctx, storejobs.Job{Kind: storejobs.Catalog, Region: region.Name}); err != nil {
+func (d driver) catalog(ctx context.Context, region state.Region) error {
+	revision := d.cluster.State().Meta().Revision
+	if err := d.storeJobs.Send(ctx, storejobs.Job{Kind: storejobs.Catalog, Region: region.Name}); err != nil {
 		return err
 	}
-	return commit.Do(ctx, k.cluster, state.NoteCatalog{Region: region.Name, Revision: revision})
+	return commit.Do(ctx, d.cluster, state.NoteCatalog{Region: region.Name, Revision: revision})
 }
 
-func (k keeper) expire(ctx context.Context, region state.Region) error {
-	for remains := range k.cluster.State().Remains() {
+func (d driver) expire(ctx context.Context, region state.Region) error {
+	for remains := range d.cluster.State().Remains() {
 		if remains.Region != region.Name || time.Now().Before(remains.Until) {
 			continue
 		}
-		if err := k.steward.Send(ctx, storejobs.Job{Kind: storejobs.Expire, Region: region.Name, Host: remains.Host}); err != nil {
+		if err := d.storeJobs.Send(ctx, storejobs.Job{Kind: storejobs.Expire, Region: region.Name, Host: remains.Host}); err != nil {
 			return err
 		}
-		if _, err := k.cluster.Propose(ctx, state.Forget{Incarnation: remains.Host.Incarnation}); err != nil {
+		if _, err := d.cluster.Propose(ctx, state.Forget{Incarnation: remains.Host.Incarnation}); err != nil {
 			return err
 		}
 	}
-	return supervise.Sleep(ctx, expireEvery)
+	return wait.Sleep(ctx, expireEvery)
 }

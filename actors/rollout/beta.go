@@ -15,12 +15,13 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/wait"
 )
 
 const (
-	// emptyPoll is how often a beta's host is looked at until it has nothing in flight.
+	// emptyPoll is how often a beta's host is polled until it has nothing in flight.
 	emptyPoll = 100 * time.Millisecond
-	// soakPoll is how often the hosts that serve a beta's build are looked at.
+	// soakPoll is how often the hosts that serve a beta's build are polled.
 	soakPoll = time.Second
 )
 
@@ -37,10 +38,10 @@ func (s scheduler) betaJobs(b beta.Beta) (jobs []supervise.Job) {
 		jobs = append(jobs, supervise.Job{Key: "test the beta of " + s.app, Do: func(ctx context.Context) error { return s.test(ctx, b) }})
 	}
 	return append(jobs, supervise.Job{Key: "watch the beta of " + s.app, Do: func(ctx context.Context) error {
-		if failed, err := s.failed(ctx, b); failed {
+		if failed, err := s.failIfBroken(ctx, b); failed {
 			return err
 		}
-		return supervise.Sleep(ctx, soakPoll)
+		return wait.Sleep(ctx, soakPoll)
 	}})
 }
 
@@ -49,9 +50,9 @@ func (s scheduler) noteEmpty(ctx context.Context, b beta.Beta, h beta.Host) erro
 	if err != nil {
 		return err
 	}
-	s.breakIn(ctx, c)
+	s.ensureFirstRun(ctx, c)
 	if seen := s.hosts.Describe(ctx, c)[0]; seen.State == router.Unreachable || seen.InFlight+seen.Waiting > 0 {
-		return supervise.Sleep(ctx, emptyPoll)
+		return wait.Sleep(ctx, emptyPoll)
 	}
 	return commit.UnlessMoot(ctx, s.cluster, state.NoteEmpty{App: s.app, Beta: b.ID, Incarnation: h.Incarnation})
 }
@@ -66,8 +67,8 @@ func (s scheduler) serving(b beta.Beta) (claims []*claim.Claim, since []time.Tim
 	return claims, since
 }
 
-// failed ends a beta whose build has crashed, or not woken, since it passed.
-func (s scheduler) failed(ctx context.Context, b beta.Beta) (bool, error) {
+// failIfBroken fails a beta whose build has crashed, or failed to wake, since it passed. It reports whether the build has.
+func (s scheduler) failIfBroken(ctx context.Context, b beta.Beta) (bool, error) {
 	claims, since := s.serving(b)
 	for i, seen := range s.hosts.Describe(ctx, claims...) {
 		if f := seen.Failure; f.Reason.Blames() && f.Build.Build.Content() == b.Build.Content() && f.At.After(since[i]) {
@@ -77,7 +78,7 @@ func (s scheduler) failed(ctx context.Context, b beta.Beta) (bool, error) {
 	return false, nil
 }
 
-// test runs the plan's command on each host, and then passes or fails the beta. A pause ends it, and it starts again afterwards.
+// test runs the plan's command on each host, and then passes or fails the beta. Pausing the beta cancels the test, which starts over on resume.
 func (s scheduler) test(ctx context.Context, b beta.Beta) error {
 	ctx, cancel := s.cluster.While(ctx, func(now *state.State) bool {
 		app, _ := now.App(s.app)
@@ -94,13 +95,13 @@ func (s scheduler) test(ctx context.Context, b beta.Beta) error {
 		switch failure, _ := errors.AsType[lifecycle.Failure](err); {
 		case ctx.Err() != nil:
 			return nil
-		case passing(err), failure.Reason == lifecycle.TooManyAwake:
+		case answerOf(err).Transient(), failure.Reason == lifecycle.TooManyAwake:
 			return err
 		case err != nil:
 			verdict.Host, verdict.Reason, verdict.Message = c.Name, cmp.Or(string(failure.Reason), string(fault.CodeOf(err))), err.Error()
 		}
 	}
-	if failed, err := s.failed(ctx, b); failed && verdict.Reason == "" {
+	if failed, err := s.failIfBroken(ctx, b); failed && verdict.Reason == "" {
 		return err
 	}
 	if err := commit.UnlessMoot(ctx, s.cluster, verdict); ctx.Err() == nil {

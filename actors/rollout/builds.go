@@ -4,12 +4,12 @@ import (
 	"context"
 	"time"
 
-	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
 )
 
-// collectEvery is how often builds are looked through for those that nothing names.
+// collectEvery is how often unused builds are collected.
 const collectEvery = time.Hour
 
 func collectAll(ctx context.Context, node *cluster.Node) error {
@@ -18,7 +18,7 @@ func collectAll(ctx context.Context, node *cluster.Node) error {
 			return err
 		}
 	}
-	return supervise.Sleep(ctx, collectEvery)
+	return wait.Sleep(ctx, collectEvery)
 }
 
 // collect writes to the log only if there is something to note or to remove.

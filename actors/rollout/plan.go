@@ -14,8 +14,8 @@ import (
 	"torpor/internal/machine/failpoint"
 )
 
-// catalogPatience is how long a rollout waits for the stores to hear of its build.
-const catalogPatience = 5 * time.Second
+// catalogTimeout is how long a rollout waits for the stores to hear of its build.
+const catalogTimeout = 5 * time.Second
 
 // plan takes the app's rollout one step further, or waits for its hosts.
 func (s scheduler) plan(ctx context.Context) error {
@@ -25,7 +25,7 @@ func (s scheduler) plan(ctx context.Context) error {
 	case err != nil || !app.Rollout.Active() || app.Rollout.Paused:
 		return err
 	case app.Rollout.Phase == rollout.RollingBack && now.Returns(s.app):
-		s.rest(ctx, func(later *state.State) bool { return !later.Returns(s.app) })
+		s.awaitBriefly(ctx, func(later *state.State) bool { return !later.Returns(s.app) })
 		return nil
 	case app.Rollout.Phase == rollout.RollingBack:
 		return s.finish(ctx, app.Rollout)
@@ -44,7 +44,7 @@ func (s scheduler) planSpread(ctx context.Context, app state.App) error {
 		if err != nil || h.Build.IsZero() || now.HasStep(app, c) {
 			continue
 		}
-		// One that a request woke on the build is followed too, until it has passed.
+		// A host that a request woke on the build is followed too, until it has passed.
 		if r.Phase == rollout.Trying || h.Build.Build != r.Build || c.Trial != nil {
 			awake = append(awake, c)
 		}
@@ -55,7 +55,9 @@ func (s scheduler) planSpread(ctx context.Context, app state.App) error {
 		first = nil
 	}
 	step := r.Next(first, awake, now.ClaimsOf(s.app, ""), app.Parks)
-	if step.Canary != nil || len(step.Swaps) > 0 || !r.Planned && len(silent) == 0 && r.Canary != "" {
+	// Even an empty plan is committed once, when every node has answered and the canary is chosen.
+	firstPlan := !r.Planned && len(silent) == 0 && r.Canary != ""
+	if step.Canary != nil || len(step.Swaps) > 0 || firstPlan {
 		return s.enqueue(ctx, app, step)
 	}
 	busy := func(now *state.State) bool {
@@ -64,13 +66,13 @@ func (s scheduler) planSpread(ctx context.Context, app state.App) error {
 		return waits || now.Returns(s.app)
 	}
 	if waits := busy(now); waits || len(silent) > 0 {
-		s.rest(ctx, func(now *state.State) bool { return waits && !busy(now) || s.moved(now, r) })
+		s.awaitBriefly(ctx, func(now *state.State) bool { return waits && !busy(now) || s.rolloutChanged(now, r) })
 		return nil
 	}
 	return s.finish(ctx, r)
 }
 
-func (s scheduler) moved(now *state.State, r rollout.Rollout) bool {
+func (s scheduler) rolloutChanged(now *state.State, r rollout.Rollout) bool {
 	app, _ := now.App(s.app)
 	return app.Rollout.ID != r.ID || app.Rollout.Phase != r.Phase || app.Rollout.Canary != r.Canary
 }
@@ -81,15 +83,16 @@ func (s scheduler) enqueue(ctx context.Context, app state.App, step rollout.Step
 		cmd.Swaps = append(cmd.Swaps, state.RefOf(c))
 	}
 	if c := step.Canary; c != nil {
-		if cmd.Canary = state.RefOf(c); !app.Build.IsZero() {
-			s.breakIn(ctx, c)
+		cmd.Canary = state.RefOf(c)
+		if !app.Build.IsZero() {
+			s.ensureFirstRun(ctx, c)
 		}
 	}
 	return commit.UnlessMoot(ctx, s.cluster, cmd)
 }
 
-// breakIn starts the life of a host that has never run on the old build, so that it has a point to go back to.
-func (s scheduler) breakIn(ctx context.Context, c *claim.Claim) {
+// ensureFirstRun wakes a host that has never run, on the old build, so that the host has a point to go back to.
+func (s scheduler) ensureFirstRun(ctx context.Context, c *claim.Claim) {
 	if c.Base().IsZero() {
 		_ = s.hosts.Ask(ctx, state.RefOf(c), lifecycle.Asked{Goal: lifecycle.Wake}, false) // if that fails, the new build is its best chance
 	}
@@ -102,9 +105,9 @@ func (s scheduler) finish(ctx context.Context, r rollout.Rollout) error {
 		}
 		// A rollout that is done survives the loss of every node.
 		revision := s.cluster.State().Meta().Revision
-		waiting, cancel := context.WithTimeout(ctx, catalogPatience)
+		waiting, cancel := context.WithTimeout(ctx, catalogTimeout)
 		defer cancel()
-		_, _ = s.cluster.Await(waiting, func(now *state.State) bool { return now.Cataloged(revision) }) // a store outage does not fail it
+		_, _ = s.cluster.Await(waiting, func(now *state.State) bool { return now.Cataloged(revision) }) // a store outage does not fail the rollout
 	}
 	return commit.UnlessMoot(ctx, s.cluster, state.FinishRollout{App: s.app, Rollout: r.ID, From: r.Phase})
 }

@@ -17,26 +17,27 @@ const keptAtOnce = 500
 
 // planReturn takes the next hosts back from a build that is withdrawn. Those that need the store go a few at a time.
 func (s scheduler) planReturn(ctx context.Context) error {
-	now, room := s.cluster.State(), 1
+	now, slots := s.cluster.State(), 1
 	app, _ := now.App(s.app)
 	if build, ok := now.Build(app.Rollout.Build); ok {
-		room = max(build.Config.Rollout.Concurrency, 1)
+		slots = max(build.Config.Rollout.Concurrency, 1)
 	}
 	left := slices.Collect(now.Returning(s.app))
 	for _, c := range left {
 		if _, restoring := c.Transition.(claim.Restoring); restoring {
-			room--
+			slots--
 		}
 	}
 	cmd := state.Revert{ID: ident.New()}
 	var compared []*claim.Claim
 	for _, c := range left {
 		switch {
-		case c.Transition != nil || len(cmd.Returns) == keptAtOnce || c.Return != claim.KeepData && room <= 0:
+		case c.Transition != nil || len(cmd.Returns) == keptAtOnce || c.Return != claim.KeepData && slots <= 0:
 		case c.Return == claim.KeepData:
 			cmd.Returns = append(cmd.Returns, state.Return{Host: state.RefOf(c), Asked: c.Return, Way: c.Return})
 		default:
-			room, compared = room-1, append(compared, c)
+			slots--
+			compared = append(compared, c)
 		}
 	}
 	returns := make([]state.Return, len(compared))
@@ -48,11 +49,12 @@ func (s scheduler) planReturn(ctx context.Context) error {
 		})
 	}
 	err := group.Wait()
-	if cmd.Returns = append(cmd.Returns, slices.DeleteFunc(returns, func(r state.Return) bool { return r.Way == "" })...); len(cmd.Returns) > 0 {
+	cmd.Returns = append(cmd.Returns, slices.DeleteFunc(returns, func(r state.Return) bool { return r.Way == "" })...)
+	if len(cmd.Returns) > 0 {
 		return commit.Do(ctx, s.cluster, cmd)
 	}
 	if err == nil {
-		s.rest(ctx, func(later *state.State) bool { return later != now })
+		s.awaitBriefly(ctx, func(later *state.State) bool { return later != now })
 	}
 	return err
 }

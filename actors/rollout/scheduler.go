@@ -1,6 +1,6 @@
 // Package rollout runs one scheduler actor, on the leader, for each app that has
 // a build on its way to a host, or from one. A scheduler messages host actors,
-// shares no lock with them, and keeps nothing that Raft does not hold.
+// shares no lock with them, and keeps nothing that is not in Raft.
 package rollout
 
 import (
@@ -69,20 +69,21 @@ func (s scheduler) due() (jobs []supervise.Job) {
 	swapped := map[string]bool{}
 	for op := range now.LiveOperations() {
 		if op.App == s.app && op.Action == queue.Swap && op.Started() {
-			jobs, swapped[op.Host] = append(jobs, queued.Job(s.cluster, op, s.rebuild)), true
+			jobs = append(jobs, queued.Job(s.cluster, op, s.runSwap))
+			swapped[op.Host] = true
 		}
 	}
 	for c := range now.InTransition() {
 		if _, swapping := c.Transition.(claim.Swapping); swapping && c.App == s.app && !swapped[c.Name] {
-			jobs = append(jobs, supervise.Job{Key: "trial on " + c.Name, Do: func(ctx context.Context) error { return s.seeThrough(ctx, c) }})
+			jobs = append(jobs, supervise.Job{Key: "trial on " + c.Name, Do: func(ctx context.Context) error { return s.finishTrial(ctx, c) }})
 		}
 	}
 	return jobs
 }
 
-// rest waits for the state to satisfy moved, or a moment if it does not.
-func (s scheduler) rest(ctx context.Context, moved func(*state.State) bool) {
+// awaitBriefly waits until the state satisfies done, for a second at most.
+func (s scheduler) awaitBriefly(ctx context.Context, done func(*state.State) bool) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_, _ = s.cluster.Await(ctx, moved) // the caller looks again either way
+	_, _ = s.cluster.Await(ctx, done) // the caller rereads the state either way
 }

@@ -6,19 +6,19 @@ import (
 
 	"torpor/actors/internal/commit"
 	"torpor/actors/internal/queued"
-	"torpor/actors/internal/supervise"
 	"torpor/actors/router"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
+	"torpor/internal/core/swap"
+	"torpor/internal/machine/wait"
 	"torpor/internal/network/rpc"
 )
 
-// rebuild returns once a host runs, and has passed on, all that it is meant to.
-// A failure of the build ends the operation from the host's own node.
-func (s scheduler) rebuild(ctx context.Context, op queue.Operation) error {
+// runSwap performs the steps that package swap decides, until one ends the operation's turn.
+func (s scheduler) runSwap(ctx context.Context, op queue.Operation) error {
 	ref := state.HostOf(op)
 	for ctx.Err() == nil {
 		now := s.cluster.State()
@@ -26,90 +26,82 @@ func (s scheduler) rebuild(ctx context.Context, op queue.Operation) error {
 		if err != nil {
 			return err
 		}
-		start := now.Start(c, true)
-		_, swapping := c.Transition.(claim.Swapping)
-		if c.Transition == nil || swapping {
-			if over, err := s.swap(ctx, now, c, start, &op); over {
-				return err
-			}
+		facts := s.gatherFacts(ctx, now, c, op)
+		step := swap.Next(facts)
+		if ask, ok := step.(swap.Ask); ok {
+			err := s.hosts.Swap(ctx, ref, ask.Build, ask.IfEmpty)
+			step = swap.Answered(op, answerOf(err))
 		}
-		if op.Asked(queue.Beta) && op.State == queue.Running {
-			// No change of state tells of the host's next lull, and that may be short.
-			_ = supervise.Sleep(ctx, emptyPoll) // the loop ends with ctx
-			continue
+		switch step := step.(type) {
+		case swap.Finish:
+			return nil
+		case swap.Cancel:
+			return fault.New(step.Code, "%w: %w", queued.ErrNotNeeded, step.Why)
+		case swap.Requeue:
+			return queued.ErrNoCapacity
+		case swap.Fail:
+			return errors.Join(step.Err, s.abortTrial(ctx, ref))
+		case swap.AwaitHealth:
+			op.State = queue.AwaitingHealth
+			_ = commit.Do(ctx, s.cluster, state.EndOperation{ID: op.ID, State: op.State}) // a failure only makes the next host wait longer
+		case swap.Wait:
 		}
-		s.rest(ctx, func(later *state.State) bool {
-			newer, err := later.Find(ref)
-			return err != nil || newer.Trial != c.Trial || newer.TransitionFence() != c.TransitionFence() || later.Start(newer, true).ID() != start.ID()
-		})
+		s.awaitNewFacts(ctx, op, c, facts.Start)
 	}
 	return ctx.Err()
 }
 
-// swap takes one step of a rebuild, and reports whether that is over.
-func (s scheduler) swap(ctx context.Context, now *state.State, c *claim.Claim, start state.Start, op *queue.Operation) (over bool, err error) {
+func (s scheduler) gatherFacts(ctx context.Context, now *state.State, c *claim.Claim, op queue.Operation) swap.Facts {
 	app, _ := now.App(s.app)
-	status := s.hosts.Describe(ctx, c)[0]
-	// A canary is woken, and so is a host that an operator, or a maintenance job, has chosen.
-	canary := app.Rollout.Canary == c.Incarnation && op.Asked(queue.Rollout) && !app.Rollout.Promoted()
-	wakes := canary || op.Asked(queue.Beta) || op.Asked(queue.Maintenance) || !c.Permit.Build.IsZero() || c.Trial != nil
-	barred := !start.Trial && !app.Aim(*op).IsZero() && c.Good != app.Aim(*op)
-	switch {
-	case status.State == router.Unreachable, barred && app.Rollout.Paused && op.Asked(queue.Rollout), c.Return != "":
-		return false, nil
-	case !start.Trial && c.Base().IsZero() && !status.Running.IsZero():
-		// It is on its first wake, and has no build to swap from yet.
-		return false, nil
-	case barred:
-		return true, fault.New(fault.Conflict, "%w: %s may not try the build", queued.ErrNotNeeded, c.Name)
-	case !start.Trial && (status.Running == start.ID() || status.Running.IsZero() && !start.Withheld):
-		return true, nil
-	case status.State == string(lifecycle.Stopping) && !wakes:
-		// It may be on its way to the build already.
-		return false, nil
-	case status.Running.IsZero() && !wakes:
-		return true, fault.New(fault.Conflict, "%w: %s sleeps, and changes at its next wake", queued.ErrNotNeeded, c.Name)
+	facts := swap.Facts{Operation: op, App: app, Claim: c, Start: now.Start(c, true)}
+	if swap.Suspended(c) {
+		return facts
 	}
-	if err := queued.CheckCapacity(now, c, status); err != nil && c.Transition == nil {
-		return true, err
+	seen := s.hosts.Describe(ctx, c)[0]
+	facts.Report = swap.Report{
+		Unreachable: seen.State == router.Unreachable,
+		Stopping:    seen.State == string(lifecycle.Stopping),
+		Running:     seen.Running,
+		NoCapacity:  queued.LacksCapacity(now, c, seen),
 	}
-	err = s.hosts.Swap(ctx, state.RefOf(c), start.ID(), op.Asked(queue.Beta))
-	switch code := fault.CodeOf(err); {
-	case err == nil && op.State == queue.Running:
-		op.State = queue.AwaitingHealth
-		_ = commit.Do(ctx, s.cluster, state.EndOperation{ID: op.ID, State: op.State}) // until it is noted, the next host waits
-		return false, nil
-	case err == nil, passing(err):
-		return false, nil
-	case code == fault.Stopped || code == fault.Fenced:
-		return true, fault.New(code, "%w: %w", queued.ErrNotNeeded, err)
-	}
-	return true, errors.Join(err, s.abort(ctx, state.RefOf(c)))
+	return facts
 }
 
-// passing reports whether an error says nothing of the host or of the build.
-func passing(err error) bool {
-	failure, _ := errors.AsType[lifecycle.Failure](err)
-	code := fault.CodeOf(err)
-	return code == fault.Stale || code == fault.NoQuorum || code == fault.Timeout || code == fault.Unavailable ||
-		errors.Is(err, rpc.ErrNoAnswer) || failure.Reason == lifecycle.NoQuorum
+// awaitNewFacts returns once a swap's next step may differ from its last.
+func (s scheduler) awaitNewFacts(ctx context.Context, op queue.Operation, c *claim.Claim, start state.Start) {
+	if op.Asked(queue.Beta) && op.State == queue.Running {
+		// A beta waits for a moment with nothing in flight, which may be short and shows in no change of state.
+		_ = wait.Sleep(ctx, emptyPoll) // the caller's loop ends with ctx
+		return
+	}
+	s.awaitBriefly(ctx, func(later *state.State) bool {
+		newer, err := later.Find(state.RefOf(c))
+		if err != nil {
+			return true
+		}
+		return newer.Trial != c.Trial || newer.TransitionFence() != c.TransitionFence() || later.Start(newer, true).ID() != start.ID()
+	})
 }
 
-// seeThrough finishes a trial that a request began, since it holds the host's slot whatever becomes of that request.
-func (s scheduler) seeThrough(ctx context.Context, c *claim.Claim) error {
+func answerOf(err error) swap.Answer {
+	return swap.Answer{Err: err, Lost: errors.Is(err, rpc.ErrNoAnswer)}
+}
+
+// finishTrial finishes a trial that a request began, since the trial blocks the host's other transitions even if that request is gone.
+func (s scheduler) finishTrial(ctx context.Context, c *claim.Claim) error {
 	err := s.hosts.Swap(ctx, state.RefOf(c), s.cluster.State().Start(c, true).ID(), false)
-	if err != nil && !passing(err) {
-		return s.abort(ctx, state.RefOf(c))
+	if err != nil && !answerOf(err).Transient() {
+		return s.abortTrial(ctx, state.RefOf(c))
 	}
-	s.rest(ctx, func(now *state.State) bool {
+	s.awaitBriefly(ctx, func(now *state.State) bool {
 		newer, err := now.Find(state.RefOf(c))
 		return err != nil || newer.Trial != c.Trial
 	})
 	return nil
 }
 
-// abort undoes a trial that could not reach its probe, if there is one.
-func (s scheduler) abort(ctx context.Context, ref state.HostRef) error {
+// abortTrial undoes a trial that could not reach its probe, if there is one.
+func (s scheduler) abortTrial(ctx context.Context, ref state.HostRef) error {
 	c, err := s.cluster.State().Find(ref)
 	if err != nil || c.Trial == nil || c.Trial.Admitted() {
 		return nil //nolint:nilerr // a host that is gone has no trial

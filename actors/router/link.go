@@ -10,9 +10,9 @@ import (
 	"torpor/internal/network/upstream"
 )
 
-// link is the way to one enrollment of another node. It is cut when that is fenced.
+// link forwards requests to one enrollment of another node, and closes when that enrollment is fenced.
 type link struct {
-	door *admission.Queue
+	queue *admission.Queue
 }
 
 func (r *Router) linkTo(node state.Node) *link {
@@ -23,17 +23,17 @@ func (r *Router) linkTo(node state.Node) *link {
 		return known
 	}
 	pool := upstream.NewPeerPool(func(ctx context.Context) (net.Conn, error) { return r.mesh.Dial(ctx, node.ID, mesh.Proxy) })
-	l := &link{door: r.lobby.NewQueue(nil)}
-	l.door.Open(admission.Target{Transport: pool, Peer: true})
+	l := &link{queue: r.limiter.NewQueue(nil)}
+	l.queue.Open(admission.Target{Transport: pool, Peer: true})
 	alive, cancel := r.cluster.While(context.Background(), func(s *state.State) bool { return s.Standing(holder) })
 	context.AfterFunc(alive, func() {
 		cancel()
 		r.mu.Lock()
 		delete(r.links, holder)
 		r.mu.Unlock()
-		// A node that shuts down on purpose still passes on what it has taken.
+		// A node that shuts down on purpose still answers the requests that it has accepted.
 		if now, _ := r.cluster.State().Member(holder); now.Fence.Reason == state.ShutDown {
-			l.door.Drain(context.Background(), r.lobby.Limits().Hold)
+			l.queue.Drain(context.Background(), r.limiter.Limits().Hold)
 		}
 		pool.Close()
 	})

@@ -74,8 +74,8 @@ func (r *Router) Describe(ctx context.Context, claims ...*claim.Claim) []host.De
 		all[i] = host.Description{State: Unreachable, Uncertain: true, Data: host.DataStatus{Position: c.Source}}
 		node, _ := s.Node(c.Holder.Node)
 		if _, lost := s.Loss(c); lost {
-			bar, _ := s.Denial(c)
-			status := lifecycle.Describe(lifecycle.Record{Proof: lifecycle.NodeFenced}, lifecycle.Plan{Denial: bar})
+			denial, _ := s.Denial(c)
+			status := lifecycle.Describe(lifecycle.Record{Proof: lifecycle.NodeFenced}, lifecycle.Plan{Denial: denial})
 			all[i] = host.Description{State: status.State, Reason: status.Reason, Data: host.DataStatus{Position: c.Source, Healthy: true}}
 		} else if s.Lively(node) || r.isLocal(c) {
 			byNode[node.ID] = append(byNode[node.ID], i)

@@ -43,7 +43,7 @@ func (r *Router) serveWake(ctx context.Context, _ mesh.Peer, ask wakeAsk) (woken
 	if err != nil {
 		return woken{}, err
 	}
-	pass, err := r.local.Admit(ctx, r.cluster.State(), c, admission.Request{Host: c.Name, Path: ask.Path, Arrived: time.Now()})
+	ticket, err := r.local.Admit(ctx, r.cluster.State(), c, admission.Request{Host: c.Name, Path: ask.Path, Arrived: time.Now()})
 	switch refusal, refused := errors.AsType[*admission.Refusal](err); {
 	case refused && lifecycle.Denial(refusal.Reason).Known() && c.Version < ask.Version && r.cluster.Leader() != "":
 		return woken{}, fault.New(fault.Stale, "this node has not yet heard the latest of %s", c.Name)
@@ -54,8 +54,8 @@ func (r *Router) serveWake(ctx context.Context, _ mesh.Peer, ask wakeAsk) (woken
 	case err != nil:
 		return woken{}, err
 	}
-	defer pass.Leave()
-	return woken{Waited: pass.Waited()}, nil
+	defer ticket.Leave()
+	return woken{Waited: ticket.Waited()}, nil
 }
 
 func (r *Router) serveAsk(ctx context.Context, _ mesh.Peer, ask hostAsk) (answer hostAnswer, err error) {

@@ -1,5 +1,5 @@
 // Package schedules makes the calls of apps' [[schedule]] tables, from the leader. It has one
-// clock for all hosts. Raft holds how far each firing has come, and each call that is still owed.
+// clock for all hosts. Raft records how far each firing has come, and each call that is still owed.
 package schedules
 
 import (
@@ -7,12 +7,15 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
 	"torpor/actors/router"
 	"torpor/cluster"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/wait"
 )
 
 const (
@@ -42,7 +45,7 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 func (c caller) due() (jobs []supervise.Job) {
 	now := c.cluster.State()
 	for range now.Timetables() {
-		jobs = append(jobs, supervise.Job{Key: "fire schedules", Do: c.keepTime})
+		jobs = append(jobs, supervise.Job{Key: "fire schedules", Do: c.fireSchedules})
 		break
 	}
 	for call := range now.ScheduledCalls() {
@@ -51,24 +54,24 @@ func (c caller) due() (jobs []supervise.Job) {
 	return jobs
 }
 
-// keepTime fires schedules for as long as there are any.
-func (c caller) keepTime(ctx context.Context) error {
+// fireSchedules fires schedules for as long as there are any.
+func (c caller) fireSchedules(ctx context.Context) error {
 	var clock state.Clock
 	for {
-		fires, some := clock.Due(c.cluster.State(), failpoint.Now(), room(c.cluster.State()))
+		fires, some := clock.Due(c.cluster.State(), failpoint.Now(), callBudget(c.cluster.State()))
 		for _, fire := range fires {
 			if err := commit.UnlessMoot(ctx, c.cluster, fire); err != nil {
 				return err
 			}
 		}
-		if err := supervise.Sleep(ctx, beat); err != nil || !some {
+		if err := wait.Sleep(ctx, beat); err != nil || !some {
 			return err
 		}
 	}
 }
 
-// room returns how many more hosts may be called in this beat.
-func room(s *state.State) int {
+// callBudget returns how many more hosts may be called in this beat.
+func callBudget(s *state.State) int {
 	workers, calls, now := 0, 0, failpoint.Now()
 	for node := range s.Nodes() {
 		if s.Eligible(node) {
@@ -84,31 +87,41 @@ func room(s *state.State) int {
 	return max(min(workers*hostsPerBeat, workers*maxFresh-calls), 0)
 }
 
-// deliver returns once the app has answered, or its host is no longer meant to.
+// deliver repeats a call until the app has answered, the host no longer takes the call, or the call is too late.
 func (c caller) deliver(ctx context.Context, call state.ScheduledCall) error {
-	for pause := firstRetry; ; pause = min(2*pause, slowestRetry) {
+	attempt := func() (owed bool, err error) {
 		now := c.cluster.State()
 		// The firings that come while a host cannot answer become one call, of the latest.
 		latest, owed := now.Owed(call)
 		if !owed {
-			return nil
+			return false, nil
 		}
 		call = latest
-		if claimed, err := now.Find(call.Host); err != nil || !now.Answers(claimed, call.Path) {
-			break
-		}
-		err := c.hosts.Post(ctx, call)
-		if err == nil {
-			failpoint.Pause(ctx, "schedule-called", call.Host.Name)
-			break
-		}
-		if failpoint.Now().Sub(call.QueuedAt) > giveUpAfter {
-			c.log.Warn("a scheduled call is given up", "host", call.Host.Name, "path", call.Path, "error", err)
-			break
-		}
-		if err := supervise.Sleep(ctx, pause); err != nil {
-			return err
-		}
+		return true, c.post(ctx, now, call)
+	}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: slowestRetry}
+	owed, err := backoff.Retry(ctx, attempt, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	if err != nil || !owed {
+		return err
 	}
 	return commit.Do(ctx, c.cluster, state.EndCall{Call: call})
+}
+
+// post makes a call once. It returns an error only if the call should be repeated.
+func (c caller) post(ctx context.Context, now *state.State, call state.ScheduledCall) error {
+	claimed, err := now.Find(call.Host)
+	takesCall := err == nil && now.Answers(claimed, call.Path)
+	if !takesCall {
+		return nil
+	}
+	err = c.hosts.Post(ctx, call)
+	switch {
+	case err == nil:
+		failpoint.Pause(ctx, "schedule-called", call.Host.Name)
+	case failpoint.Now().Sub(call.QueuedAt) > giveUpAfter:
+		c.log.Warn("a scheduled call is given up", "host", call.Host.Name, "path", call.Path, "error", err)
+	default:
+		return err
+	}
+	return nil
 }

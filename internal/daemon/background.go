@@ -6,17 +6,16 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"torpor/internal/machine/wait"
 )
 
-// every runs chore now, and again after each pause, until the node closes.
-func (n *node) every(pause time.Duration, chore func(context.Context)) {
+// every runs task now, and again after each pause, until the node closes.
+func (n *node) every(pause time.Duration, task func(context.Context)) {
 	n.spawn(func(ctx context.Context) {
 		for ctx.Err() == nil {
-			chore(ctx)
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
+			task(ctx)
+			_ = wait.Sleep(ctx, pause) // the loop ends with ctx
 		}
 	})
 }
@@ -37,7 +36,8 @@ func (n *node) spawn(work func(context.Context)) (stop func()) {
 	return stop
 }
 
-func (n *node) keep(serve func() error) {
+// serveOrFail runs a server, and ends the node if the server stops by itself.
+func (n *node) serveOrFail(serve func() error) {
 	if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) {
 		n.fail(err)
 	}

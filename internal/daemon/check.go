@@ -93,7 +93,8 @@ func checkCommand() *cobra.Command {
 }
 
 func (c *checker) check(ctx context.Context, dir string) (err error) {
-	if c.source, err = build.Scan(dir); err != nil {
+	c.source, err = build.Scan(dir)
+	if err != nil {
 		return err
 	}
 	c.report.App = names.ShortApp(c.source.Config.Name)
@@ -164,7 +165,7 @@ func (c *checker) firstStart(ctx context.Context) (string, error) {
 
 func (c *checker) stop(name string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
-		// Stop, unlike sleep, also holds for an app that is always on.
+		// Stop, unlike sleep, also works on an app that is always on.
 		host, err := c.service.Stop(ctx, name, false)
 		return "its processes are gone and its data is saved", c.note(host, err)
 	}

@@ -23,7 +23,7 @@ const (
 	// peersEvery is how often the address book and the certificate are looked at.
 	peersEvery   = 500 * time.Millisecond
 	greetTimeout = 2 * time.Second
-	// minCertLifetime leaves room for a renewal, since a certificate's dates are in whole seconds.
+	// minCertLifetime leaves time for a renewal, since a certificate's dates are in whole seconds.
 	minCertLifetime = 5 * time.Second
 )
 
@@ -95,11 +95,11 @@ func (n *node) catchUp(ctx context.Context) error {
 
 func (n *node) enroll(ctx context.Context) error {
 	n.member = &nodes.Member{
-		Cluster: n.cluster, Peers: n.peers, Guard: n.tenure, Store: n.store, Name: n.dir.Name, Profile: n.profile(),
+		Cluster: n.cluster, Peers: n.peers, Guard: n.guard, Store: n.store, Name: n.dir.Name, Profile: n.profile(),
 		Load: func() (int, bool) { return 0, false }, Changed: n.enrollmentChanged, Log: n.log,
 	}
 	if n.launcher != nil {
-		n.member.Load = func() (int, bool) { return n.room.Usage().Awake, n.room.Full() }
+		n.member.Load = func() (int, bool) { return n.capacity.Usage().Awake, n.capacity.Full() }
 	}
 	if err := n.member.Enroll(ctx); errors.Is(err, store.ErrFenced) {
 		return fmt.Errorf("%w\nif the cluster was recovered on another node, give --join a token from there", err)

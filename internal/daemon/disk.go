@@ -16,7 +16,7 @@ const (
 	pressurePause = time.Second
 )
 
-// watchDisk has each unclean stop settled, at the start and after each node
+// watchDisk has each unclean stop cleaned up, at the start and after each node
 // fence, and keeps the sleepers within the disk's limits.
 func (n *node) watchDisk(context.Context) error {
 	if !n.is(state.Worker) {
@@ -24,17 +24,17 @@ func (n *node) watchDisk(context.Context) error {
 	}
 	due := true
 	n.every(pressurePause, func(ctx context.Context) {
-		if due && !n.tenure.Current().Ended() {
+		if due && !n.guard.Current().Ended() {
 			due = false
-			settle := func(c *claim.Claim) { _ = n.tree.Local.CleanUp(ctx, c) } // the host's actor keeps trying
-			if err := n.keeper.Survey(ctx, settle); err != nil {
+			cleanUp := func(c *claim.Claim) { _ = n.tree.Local.CleanUp(ctx, c) } // the host's actor keeps trying
+			if err := n.hostData.Survey(ctx, cleanUp); err != nil {
 				n.log.Warn("could not clear away the folders of hosts that are gone", "error", err)
 			}
 		}
-		n.mend(ctx)
-		n.keeper.Relieve(ctx, func(ref state.HostRef, limit string) error { return n.evictSleeper(ctx, ref, limit) })
+		n.repairDamaged(ctx)
+		n.hostData.Relieve(ctx, func(ref state.HostRef, limit string) error { return n.evictSleeper(ctx, ref, limit) })
 		select {
-		case <-n.keeper.Attention():
+		case <-n.hostData.Attention():
 		case <-n.resurvey:
 			due = true
 		case <-time.After(pressureEvery):
@@ -44,9 +44,9 @@ func (n *node) watchDisk(context.Context) error {
 	return nil
 }
 
-// mend restarts the hosts whose stored copy is damaged, since their wake uploads it anew.
-func (n *node) mend(ctx context.Context) {
-	for _, ref := range n.keeper.Damaged() {
+// repairDamaged restarts the hosts whose stored copy is damaged, since their wake uploads it anew.
+func (n *node) repairDamaged(ctx context.Context) {
+	for _, ref := range n.hostData.Damaged() {
 		if c, err := n.cluster.State().Find(ref); err == nil {
 			_ = n.tree.Local.Tell(ctx, c, host.Request{Asked: lifecycle.Asked{Goal: lifecycle.Restart}}) // a fenced or stopped host mends when it next wakes
 		}

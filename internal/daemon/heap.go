@@ -63,7 +63,7 @@ func watchGarbage(span time.Duration) {
 	before := heapBytes("/gc/heap/allocs")
 	time.AfterFunc(span, func() {
 		allocated := heapBytes("/gc/heap/allocs") - before
-		if worthShedding(allocated, heldHeap(), liveHeap()) {
+		if worthShedding(allocated, retainedHeap(), liveHeap()) {
 			debug.FreeOSMemory()
 		}
 		switch {
@@ -78,12 +78,12 @@ func watchGarbage(span time.Duration) {
 }
 
 // worthShedding is false for a busy node, which would only take the memory again.
-func worthShedding(allocatedInSpan, held, live uint64) bool {
-	return allocatedInSpan < quietBytes && held > live+baseSlack
+func worthShedding(allocatedInSpan, retained, live uint64) bool {
+	return allocatedInSpan < quietBytes && retained > live+baseSlack
 }
 
-// heldHeap is the live heap, its garbage, and the free pages that the system has not been given back.
-func heldHeap() uint64 {
+// retainedHeap is the live heap, its garbage, and the free pages that the system has not been given back.
+func retainedHeap() uint64 {
 	return heapBytes("/memory/classes/heap/objects") + heapBytes("/memory/classes/heap/free")
 }
 

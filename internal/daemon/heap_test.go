@@ -17,7 +17,8 @@ func TestTheSlackFollowsTheHeapUpAndDown(t *testing.T) {
 		setting := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
 			runtime.GC()
-			if metrics.Read(setting); holds(setting[0].Value.Uint64()) {
+			metrics.Read(setting)
+			if holds(setting[0].Value.Uint64()) {
 				return
 			}
 		}
@@ -48,7 +49,7 @@ func TestGarbageMadeBetweenCollectionsGoesBackToTheSystem(t *testing.T) {
 	})
 	for range 2 {
 		runtime.KeepAlive(make([]byte, 3*baseSlack/2))
-		rig.Await(t, "the garbage to go", func() bool { return heldHeap() <= uint64(len(large))+baseSlack })
+		rig.Await(t, "the garbage to go", func() bool { return retainedHeap() <= uint64(len(large))+baseSlack })
 	}
 	runtime.KeepAlive(large)
 	runtime.GC()
@@ -58,15 +59,15 @@ func TestGarbageMadeBetweenCollectionsGoesBackToTheSystem(t *testing.T) {
 func TestOnlyAQuietNodeWithMuchGarbageShedsIt(t *testing.T) {
 	const live = 100 << 20
 	for _, c := range []struct {
-		allocated, held uint64
-		want            bool
+		allocated, retained uint64
+		want                bool
 	}{
 		{0, live + baseSlack + 1, true},
 		{0, live + baseSlack, false},
 		{quietBytes, 2 * live, false},
 	} {
-		if got := worthShedding(c.allocated, c.held, live); got != c.want {
-			t.Errorf("with %d bytes just allocated and %d held, shedding is %t", c.allocated, c.held, got)
+		if got := worthShedding(c.allocated, c.retained, live); got != c.want {
+			t.Errorf("with %d bytes just allocated and %d held, shedding is %t", c.allocated, c.retained, got)
 		}
 	}
 }

@@ -42,20 +42,21 @@ func (n *node) openRuntime(context.Context) (err error) {
 	return nil
 }
 
-func (n *node) openCustody(context.Context) (err error) {
+func (n *node) openHostData(context.Context) (err error) {
 	if !n.keepsData() {
 		return nil
 	}
-	if n.builds, err = build.Open(n.dir.Builds(), n.opts.builds); err != nil {
+	n.builds, err = build.Open(n.dir.Builds(), n.opts.builds)
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(disk.RemoveAll(n.dir.Scratch()), disk.MkdirAll(n.dir.Scratch(), 0o700)); err != nil {
 		return err
 	}
-	library := history.NewRepository(n.store, n.dir.Scratch())
-	n.steward = storejobs.New(storejobs.Config{
-		Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Guard: n.tenure,
-		Store: n.store, Repository: library, Key: n.key, Builds: n.builds, Log: n.log,
+	repository := history.NewRepository(n.store, n.dir.Scratch())
+	n.storeJobs = storejobs.New(storejobs.Config{
+		Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Guard: n.guard,
+		Store: n.store, Repository: repository, Key: n.key, Builds: n.builds, Log: n.log,
 	})
 	if !n.is(state.Worker) {
 		return nil
@@ -64,33 +65,33 @@ func (n *node) openCustody(context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	n.keeper, err = hostdata.NewManager(hostdata.Config{
-		Cluster: n.cluster, Guard: n.tenure, Region: n.dir.Region, Store: n.store, Repository: library, RemoteStore: n.steward.RemoteStore,
+	n.hostData, err = hostdata.NewManager(hostdata.Config{
+		Cluster: n.cluster, Guard: n.guard, Region: n.dir.Region, Store: n.store, Repository: repository, RemoteStore: n.storeJobs.RemoteStore,
 		Hosts: n.dir.Hosts(), Aside: n.dir.Aside(), Scratch: n.dir.Scratch(), Boot: boot,
-		Limits: n.opts.custody, Log: n.log, Metrics: n.metrics,
+		Limits: n.opts.hostData, Log: n.log, Metrics: n.metrics,
 	})
 	if err != nil {
 		return err
 	}
-	n.onClose(n.keeper.Close)
-	if n.opts.room.Memory == 0 {
+	n.onClose(n.hostData.Close)
+	if n.opts.capacity.Memory == 0 {
 		machine, err := process.MachineMemory()
 		if err != nil {
 			return err
 		}
-		n.opts.room.Memory = machine / 10 * 8
+		n.opts.capacity.Memory = machine / 10 * 8
 	}
-	n.room = capacity.New(n.opts.room)
-	n.launcher = wake.New(n.dir.Hosts(), n.keeper, n.runtime, n.builds, n.opts.launch, n.log)
+	n.capacity = capacity.New(n.opts.capacity)
+	n.launcher = wake.New(n.dir.Hosts(), n.hostData, n.runtime, n.builds, n.opts.launch, n.log)
 	return nil
 }
 
-func (n *node) plantActors(context.Context) error {
-	lobby := admission.NewLimiter(n.opts.door)
+func (n *node) startActors(context.Context) error {
+	limiter := admission.NewLimiter(n.opts.admission)
 	promauto.With(n.metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_requests_waiting", Help: "Requests held for a wake, a stop or another node."},
-		func() float64 { return float64(lobby.Waiting()) })
+		func() float64 { return float64(limiter.Waiting()) })
 	n.tree = actors.Start(host.Config{
-		Cluster: n.cluster, Guard: n.tenure, StoreJobs: n.steward, Key: n.key, Launcher: n.launcher, Data: n.keeper, Limiter: lobby, Capacity: n.room,
+		Cluster: n.cluster, Guard: n.guard, StoreJobs: n.storeJobs, Key: n.key, Launcher: n.launcher, Data: n.hostData, Limiter: limiter, Capacity: n.capacity,
 		MaxBusy: n.opts.maxBusy, Log: n.log, Metrics: n.metrics,
 	}, n.peers, n.mesh)
 	n.onClose(func() error {
@@ -99,7 +100,7 @@ func (n *node) plantActors(context.Context) error {
 	})
 	n.stopRenewing = n.spawn(n.member.Run)
 	n.service = &service.Service{
-		Cluster: n.cluster, Mesh: n.mesh, Guard: n.tenure, Actors: n.tree.Hosts, StoreJobs: n.steward, Key: n.key, Local: n.tree.Local, Data: n.keeper,
+		Cluster: n.cluster, Mesh: n.mesh, Guard: n.guard, Actors: n.tree.Hosts, StoreJobs: n.storeJobs, Key: n.key, Local: n.tree.Local, Data: n.hostData,
 		Self: wire.Node{Name: n.dir.Name, Region: n.dir.Region, Roles: n.dir.Roles, Version: cli.Version(), Listen: n.member.Profile.Listen},
 	}
 	if n.runtime != nil {
@@ -110,7 +111,7 @@ func (n *node) plantActors(context.Context) error {
 		}
 	}
 	if n.is(state.Control) {
-		join.Server{Cluster: n.cluster, Mesh: n.mesh, StoreJobs: n.steward, Key: n.key, Lifetime: n.opts.certLifetime}.Serve(n.peers)
+		join.Server{Cluster: n.cluster, Mesh: n.mesh, StoreJobs: n.storeJobs, Key: n.key, Lifetime: n.opts.certLifetime}.Serve(n.peers)
 	}
 	return nil
 }
@@ -127,7 +128,8 @@ func (n *node) retire() error {
 	if err := n.tree.StopHosts(ctx); err != nil {
 		return err
 	}
-	if n.stopRenewing(); leaving {
+	n.stopRenewing()
+	if leaving {
 		if err := n.member.Resign(ctx); err != nil {
 			n.log.Warn("could not tell the cluster that this node has stopped, so it will wait for the lease", "error", err)
 		}

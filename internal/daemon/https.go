@@ -34,7 +34,8 @@ func (n *node) openTLSPort() (err error) {
 		return nil
 	}
 	if len(opts.certs) > 0 || opts.dir != "" {
-		if n.ownCerts, err = n.openCertificates("--listen-tls", certs.FilesConfig{Pairs: opts.pairs(), Dir: opts.dir, ForHosts: true}); err != nil {
+		n.ownCerts, err = n.openCertificates("--listen-tls", certs.FilesConfig{Pairs: opts.pairs(), Dir: opts.dir, ForHosts: true})
+		if err != nil {
 			return err
 		}
 	}
@@ -43,7 +44,8 @@ func (n *node) openTLSPort() (err error) {
 }
 
 func (n *node) openAPIPort() (err error) {
-	if n.apiPort, err = n.listen("api", n.opts.api); err != nil || n.opts.tls.api.Cert == "" {
+	n.apiPort, err = n.listen("api", n.opts.api)
+	if err != nil || n.opts.tls.api.Cert == "" {
 		return err
 	}
 	files, err := n.openCertificates("--api-tls-cert", certs.FilesConfig{Pairs: []certs.Pair{n.opts.tls.api}})

@@ -24,7 +24,8 @@ import (
 const defaultRegion = "default"
 
 func (n *node) openFolder(context.Context) (err error) {
-	if n.dir, err = nodedir.Open(n.opts.data, cmp.Or(n.opts.name, machineName()), cmp.Or(n.opts.region, defaultRegion)); err != nil {
+	n.dir, err = nodedir.Open(n.opts.data, cmp.Or(n.opts.name, machineName()), cmp.Or(n.opts.region, defaultRegion))
+	if err != nil {
 		return err
 	}
 	n.onClose(n.dir.Close)
@@ -91,7 +92,7 @@ func (n *node) profile() state.Profile {
 		profile.Listen = n.edgePort.Addr().String()
 	}
 	if n.runtime != nil {
-		profile.Capacity, profile.MemoryLimit = n.opts.room.Awake, n.runtime.Capabilities().MemoryLimit
+		profile.Capacity, profile.MemoryLimit = n.opts.capacity.Awake, n.runtime.Capabilities().MemoryLimit
 	}
 	return profile
 }

@@ -18,7 +18,7 @@ import (
 
 // join checks all that it can before it spends the token.
 func (n *node) join(ctx context.Context) error {
-	desk := join.Caller{Mesh: n.mesh, Addresses: n.opts.token.Addresses, Pin: n.opts.token.Pin}
+	server := join.Caller{Mesh: n.mesh, Addresses: n.opts.token.Addresses, Pin: n.opts.token.Pin}
 	ask := join.Ask{
 		Secret: n.opts.token.Secret, Name: cmp.Or(n.opts.name, n.dir.Name), ID: n.dir.ID, Region: n.opts.region, Roles: n.opts.roles, Profile: n.profile(),
 	}
@@ -29,7 +29,7 @@ func (n *node) join(ctx context.Context) error {
 			ask.Roles = n.dir.Roles
 		}
 	}
-	preview, err := desk.Preview(ctx, ask)
+	preview, err := server.Preview(ctx, ask)
 	if err != nil {
 		return err
 	}
@@ -41,16 +41,16 @@ func (n *node) join(ctx context.Context) error {
 			"a directory must be shared by all of a region's nodes; to change to a bucket, see: torpor region migrate", preview.Region, preview.Store.URL, err)
 	}
 	ask.Region = preview.Region
-	welcome, err := desk.Join(ctx, ask)
+	welcome, err := server.Join(ctx, ask)
 	if err != nil {
 		return err
 	}
 	n.dir.Name, n.dir.Region, n.dir.Roles = ask.Name, welcome.Region, welcome.Roles
 	n.dir.Stage, n.dir.Predecessors = nodedir.Joining, preview.Predecessors
-	return n.settleIn(welcome)
+	return n.saveWelcome(welcome)
 }
 
-func (n *node) settleIn(welcome join.Welcome) error {
+func (n *node) saveWelcome(welcome join.Welcome) error {
 	if welcome.Key != "" {
 		key, err := crypt.ParseKey(welcome.Key)
 		if err == nil {

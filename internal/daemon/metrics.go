@@ -21,9 +21,9 @@ func (n *node) measure(context.Context) error {
 	constant("torpor_build_info", "The version of Torpor that this node runs.", prometheus.Labels{"version": self.Version, "goversion": runtime.Version()}, 1)
 	constant("torpor_node_info", "Who this node is.", prometheus.Labels{"node": self.Name, "region": self.Region, "roles": strings.Join(self.Roles, ",")}, 1)
 	if n.is(state.Worker) {
-		constant("torpor_hosts_awake_limit", "The value of --max-awake.", nil, float64(n.opts.room.Awake))
-		constant("torpor_hosts_memory_limit_bytes", "The value of --max-memory.", nil, float64(n.opts.room.Memory))
-		n.tenure.RegisterMetrics(n.metrics)
+		constant("torpor_hosts_awake_limit", "The value of --max-awake.", nil, float64(n.opts.capacity.Awake))
+		constant("torpor_hosts_memory_limit_bytes", "The value of --max-memory.", nil, float64(n.opts.capacity.Memory))
+		n.guard.RegisterMetrics(n.metrics)
 	}
 	if n.is(state.Control) {
 		n.metrics.MustRegister(clustermetrics.NewCollector(n.cluster, n.service.Nodes))

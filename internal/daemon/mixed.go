@@ -15,13 +15,13 @@ const tlsHandshake = 0x16
 
 // secureUnlessLocal demands TLS of other machines, and lets this one's own clients
 // choose. So the commands work there with no settings, whatever the certificate names.
-func secureUnlessLocal(inner net.Listener, patience time.Duration, config *tls.Config) net.Listener {
+func secureUnlessLocal(inner net.Listener, timeout time.Duration, config *tls.Config) net.Listener {
 	return clientconn.Prepare(inner, func(conn net.Conn) net.Conn {
 		if !isLocal(conn) {
 			return tls.Server(conn, config)
 		}
 		first := make([]byte, 1)
-		_ = conn.SetReadDeadline(time.Now().Add(patience)) // if it fails, so does the read
+		_ = conn.SetReadDeadline(time.Now().Add(timeout)) // if it fails, so does the read
 		if _, err := io.ReadFull(conn, first); err != nil {
 			_ = conn.Close()
 			return nil

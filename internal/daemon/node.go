@@ -52,28 +52,28 @@ type node struct {
 	mesh      *mesh.Mesh
 	peers     *rpc.Exchange
 	cluster   *cluster.Node
-	tenure    *leaseguard.Guard
+	guard     *leaseguard.Guard
 	member    *nodes.Member
 	tree      *actors.Tree
 	service   *service.Service
 
 	// These are a control node's or a worker's.
-	key      crypt.Key
-	store    *store.Switch
-	storeURL func() string
-	builds   *build.Cache
-	steward  *storejobs.Runner
+	key       crypt.Key
+	store     *store.Switch
+	storeURL  func() string
+	builds    *build.Cache
+	storeJobs *storejobs.Runner
 
 	// These are a worker's.
 	runtime  *process.Runtime
-	keeper   *hostdata.Manager
+	hostData *hostdata.Manager
 	launcher *wake.Launcher
-	room     *capacity.Pool
-	// resurvey has a value when the hosts' folders should be looked through again.
+	capacity *capacity.Pool
+	// resurvey signals that the hosts' folders should be scanned again.
 	resurvey chan struct{}
 
 	stopRenewing func()
-	// servers holds what ends each HTTP server.
+	// servers has the function that ends each HTTP server.
 	servers []func()
 	// failed takes the error of a part that cannot go on.
 	failed chan error
@@ -90,7 +90,7 @@ func (n *node) keepsData() bool { return n.is(state.Control) || n.is(state.Worke
 func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) {
 	boundHeap()
 	n := &node{
-		opts: opts, log: log, metrics: prometheus.NewRegistry(), tenure: leaseguard.New(),
+		opts: opts, log: log, metrics: prometheus.NewRegistry(), guard: leaseguard.New(),
 		failed: make(chan error, 8), resurvey: make(chan struct{}, 1),
 	}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -102,7 +102,7 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 		slices.Reverse(steps)
 	}
 	steps = append(steps, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore,
-		n.openCustody, n.shareCertificates, n.enroll, n.plantActors, n.measure, n.serve, n.tidy, n.watchDisk, n.prefetch, n.shedGarbage)
+		n.openHostData, n.shareCertificates, n.enroll, n.startActors, n.measure, n.serve, n.tidy, n.watchDisk, n.prefetch, n.shedGarbage)
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.close())
@@ -125,7 +125,8 @@ func (n *node) run(ctx context.Context) (err error) {
 		err = errRemoved
 	}
 	n.log.Info("shutting down")
-	if err = errors.Join(err, n.close()); err == nil {
+	err = errors.Join(err, n.close())
+	if err == nil {
 		n.log.Info("stopped")
 	}
 	return err

@@ -8,11 +8,11 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 )
 
-// startPatience is how long a service manager is kept waiting for a node to serve.
+// startTimeout is how long a service manager is kept waiting for a node to serve.
 // A node with no quorum waits for the others, which may be next in line to be
-// started. Past this it counts as started, so that it neither holds them up nor
+// started. Past this it counts as started, so that it neither delays them nor
 // is killed for being slow.
-const startPatience = 15 * time.Second
+const startTimeout = 15 * time.Second
 
 // startAsService is start, and keeps the service manager at $NOTIFY_SOCKET informed, if there is one.
 func startAsService(ctx context.Context, opts *options, log *slog.Logger) (*node, error) {
@@ -22,7 +22,7 @@ func startAsService(ctx context.Context, opts *options, log *slog.Logger) (*node
 		}
 	}
 	told := make(chan struct{})
-	slow := time.AfterFunc(startPatience, func() {
+	slow := time.AfterFunc(startTimeout, func() {
 		defer close(told)
 		notify(systemd.SdNotifyReady, "Not serving yet: waiting for a quorum of control nodes, or for the store")
 	})

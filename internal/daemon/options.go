@@ -42,11 +42,11 @@ type options struct {
 	snapshotEvery              int
 	tls                        tlsOptions
 
-	door          admission.Limits
+	admission     admission.Limits
 	launch        wake.Limits
-	room          capacity.Limits
+	capacity      capacity.Limits
 	builds        build.Limits
-	custody       hostdata.Limits
+	hostData      hostdata.Limits
 	maxBusy       time.Duration
 	maxHeader     int64
 	headerTimeout time.Duration
@@ -57,7 +57,7 @@ func defaultOptions() *options {
 	return &options{
 		data: cli.DefaultDataDir(), listen: "127.0.0.1:8080", api: "127.0.0.1:7070", cluster: "127.0.0.1:7071",
 		logFormat: "auto", certLifetime: 30 * 24 * time.Hour, uidBase: process.DefaultUIDBase, snapshotEvery: 8192,
-		room: capacity.Limits{Awake: 4000}, door: admission.DefaultLimits, launch: wake.DefaultLimits, builds: build.DefaultLimits, custody: hostdata.DefaultLimits, maxBusy: time.Hour,
+		capacity: capacity.Limits{Awake: 4000}, admission: admission.DefaultLimits, launch: wake.DefaultLimits, builds: build.DefaultLimits, hostData: hostdata.DefaultLimits, maxBusy: time.Hour,
 		maxHeader: edge.DefaultMaxHeaderBytes, headerTimeout: edge.DefaultHeaderTimeout, maxAPIBody: api.DefaultMaxBody,
 	}
 }
@@ -89,14 +89,14 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.Var(count(&o.uidBase), "uid-base", "as root, hosts get the uids above this one")
 	flags.Var(count(&o.snapshotEvery), "snapshot-every", "Raft log entries between snapshots, or a quarter of the number of hosts if that is more")
 
-	flags.Var(count(&o.door.PerHost), "max-waiting-per-host", "requests that may wait for one host")
-	flags.Var(count(&o.door.PerNode), "max-waiting", "requests that may wait on this node")
-	flags.Var(span(&o.door.Hold), "max-hold", "how long a request may wait")
+	flags.Var(count(&o.admission.PerHost), "max-waiting-per-host", "requests that may wait for one host")
+	flags.Var(count(&o.admission.PerNode), "max-waiting", "requests that may wait on this node")
+	flags.Var(span(&o.admission.Hold), "max-hold", "how long a request may wait")
 	flags.Var(size(&o.maxHeader), "max-header-size", "size of a request's headers")
 	flags.Var(span(&o.headerTimeout), "header-timeout", "how long a client may take to send its headers")
 	flags.Var(count(&o.launch.Wakes), "max-wakes", "hosts that may be starting at once; more wait their turn")
-	flags.Var(count(&o.room.Awake), "max-awake", "hosts that may be awake on this node; past it the least recently used idle one sleeps")
-	flags.Var(size(&o.room.Memory), "max-memory", "memory of all awake hosts, with the same effect (default: four fifths of the machine's)")
+	flags.Var(count(&o.capacity.Awake), "max-awake", "hosts that may be awake on this node; past it the least recently used idle one sleeps")
+	flags.Var(size(&o.capacity.Memory), "max-memory", "memory of all awake hosts, with the same effect (default: four fifths of the machine's)")
 	flags.Lookup("max-memory").DefValue = ""
 	flags.Var(span(&o.maxBusy), "max-busy", "how long an idle app may hold itself awake")
 	flags.Var(span(&o.launch.HookTimeout), "hook-timeout", "how long init or migrate may run")
@@ -104,11 +104,11 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.Var(size(&o.builds.Bytes), "max-build-size", "size of a build")
 	flags.Var(count(&o.builds.Files), "max-build-files", "files in a build")
 	flags.Var(size(&o.builds.Config), "max-config-size", "size of a build's torpor.toml, up to 1MiB")
-	flags.Var(span(&o.custody.SaveWait), "max-save-wait", "how long an answer may wait for the store")
-	flags.Var(size(&o.custody.SleepingBytes), "max-sleeping-disk", "local data of sleeping hosts; past it the least recently used are evicted")
-	flags.Var(size(&o.custody.FreeBytes), "min-free-disk", "free space below which sleeping hosts are evicted")
-	flags.Var(size(&o.custody.Import.Bytes), "max-import-size", "size of an imported data folder")
-	flags.Var(count(&o.custody.Import.Files), "max-import-files", "files in an imported data folder")
+	flags.Var(span(&o.hostData.SaveWait), "max-save-wait", "how long an answer may wait for the store")
+	flags.Var(size(&o.hostData.SleepingBytes), "max-sleeping-disk", "local data of sleeping hosts; past it the least recently used are evicted")
+	flags.Var(size(&o.hostData.FreeBytes), "min-free-disk", "free space below which sleeping hosts are evicted")
+	flags.Var(size(&o.hostData.Import.Bytes), "max-import-size", "size of an imported data folder")
+	flags.Var(count(&o.hostData.Import.Files), "max-import-files", "files in an imported data folder")
 	flags.Var(size(&o.maxAPIBody), "max-api-body", "size of an API call's JSON body")
 }
 
@@ -137,12 +137,14 @@ func (o *options) check() (err error) {
 		return cli.Usagef("--cert-lifetime must be at least %s", minCertLifetime)
 	}
 	if o.join != "" {
-		if o.token, err = mesh.ParseToken(o.join); err != nil {
+		o.token, err = mesh.ParseToken(o.join)
+		if err != nil {
 			return cli.Usagef("--join: %v", err)
 		}
 	}
 	if len(o.roles) > 0 {
-		if o.roles, err = state.ParseRoles(o.roles); err != nil {
+		o.roles, err = state.ParseRoles(o.roles)
+		if err != nil {
 			return cli.Usagef("--roles: %v", err)
 		}
 	}

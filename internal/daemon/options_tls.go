@@ -77,7 +77,8 @@ func (o *tlsOptions) checkACME() (err error) {
 		return cli.Usagef("--acme-eab-key is not in base64; give it as the authority shows it")
 	}
 	if o.acmeRoot != "" {
-		if o.acme.Roots, err = pemfile.Roots(o.acmeRoot); err != nil {
+		o.acme.Roots, err = pemfile.Roots(o.acmeRoot)
+		if err != nil {
 			return cli.Usagef("--acme-ca-cert: %v", err)
 		}
 	}

@@ -25,7 +25,8 @@ func (n *node) openPorts(context.Context) (err error) {
 	if err := n.openAPIPort(); err != nil {
 		return err
 	}
-	if n.clusterPort, err = n.listen("cluster", n.opts.cluster); err != nil {
+	n.clusterPort, err = n.listen("cluster", n.opts.cluster)
+	if err != nil {
 		return err
 	}
 	n.advertise, err = advertised(n.opts.advertise, n.clusterPort.Addr().(*net.TCPAddr))
@@ -36,7 +37,8 @@ func (n *node) openEdgePort() (err error) {
 	if n.edgePort != nil {
 		return nil
 	}
-	if n.edgePort, err = n.listen("listen", n.opts.listen); err != nil {
+	n.edgePort, err = n.listen("listen", n.opts.listen)
+	if err != nil {
 		return err
 	}
 	return n.openTLSPort()

@@ -6,7 +6,7 @@ import (
 	"net/http/pprof"
 )
 
-// serveProfiles leaves out the command line, which may hold a join token.
+// serveProfiles leaves out the command line, which may contain a join token.
 func (n *node) serveProfiles(context.Context) error {
 	if n.opts.pprof == "" {
 		return nil

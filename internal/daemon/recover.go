@@ -132,7 +132,8 @@ func (o recoverOptions) recover(cmd *cobra.Command) (report recoverReport, err e
 	} else if len(dir.Roles) > 0 {
 		dir.Roles = append(dir.Roles, state.Control)
 	}
-	if dir.Roles, err = state.ParseRoles(dir.Roles); err != nil {
+	dir.Roles, err = state.ParseRoles(dir.Roles)
+	if err != nil {
 		return report, err
 	}
 	if err := errors.Join(dir.SaveKey(key), dir.Save()); err != nil {
@@ -147,7 +148,7 @@ func (o recoverOptions) recover(cmd *cobra.Command) (report recoverReport, err e
 	for _, c := range orphans {
 		report.Orphans = append(report.Orphans, c.Name)
 	}
-	return report, plant(dir, recovered, o.certLifetime)
+	return report, foundRecovered(dir, recovered, o.certLifetime)
 }
 
 // source picks the store to recover from. A node prefers the one in its own folder to any twin, so this must too.
@@ -174,8 +175,8 @@ func (o recoverOptions) confirm(cmd *cobra.Command) error {
 	return nil
 }
 
-// plant makes dir the only member of a recovered cluster, under a new certificate authority.
-func plant(dir *nodedir.Dir, recovered *state.State, lifetime time.Duration) (err error) {
+// foundRecovered makes dir the only member of a recovered cluster, under a new certificate authority.
+func foundRecovered(dir *nodedir.Dir, recovered *state.State, lifetime time.Duration) (err error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err

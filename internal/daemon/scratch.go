@@ -35,7 +35,7 @@ func inScratch(ctx context.Context, opts *options, purpose string, use func(n *n
 func (n *node) deploy(ctx context.Context, source *build.Source, host string) (wire.Rollout, error) {
 	archive, packer := io.Pipe()
 	go func() { packer.CloseWithError(source.WriteArchive(packer, nil)) }()
-	_, err := n.steward.PutBuild(ctx, source.ID, archive)
+	_, err := n.storeJobs.PutBuild(ctx, source.ID, archive)
 	if err := errors.Join(err, archive.Close()); err != nil {
 		return wire.Rollout{}, err
 	}

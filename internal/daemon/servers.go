@@ -21,7 +21,7 @@ import (
 const (
 	// lastAnswers is how long a shutdown lets answers that are on their way out finish.
 	lastAnswers = 2 * time.Second
-	// lastRelayed is the same for a node that may be passing requests on to others.
+	// lastRelayed is the same for a node that may be forwarding requests to others.
 	lastRelayed = 15 * time.Second
 )
 
@@ -42,7 +42,7 @@ func (n *node) serveCalls(listener net.Listener, handler http.Handler) {
 		ReadHeaderTimeout: n.opts.headerTimeout, MaxHeaderBytes: int(n.opts.maxHeader), IdleTimeout: 2 * time.Minute,
 		ErrorLog: edge.ConnectionLog(n.log, func() {}),
 	}
-	go n.keep(func() error { return server.Serve(clientconn.LimitHeaders(server, api.HeaderRefusal).On(listener)) })
+	go n.serveOrFail(func() error { return server.Serve(clientconn.LimitHeaders(server, api.HeaderRefusal).On(listener)) })
 	stop := func() {
 		endCalls()
 		shutDown(server, lastAnswers)
@@ -62,7 +62,7 @@ func (n *node) serveEdge(opts edge.Options, listeners ...net.Listener) {
 	}
 	server := edge.NewServer(n.tree.Hosts, opts)
 	for _, listener := range listeners {
-		go n.keep(func() error { return server.Serve(listener) })
+		go n.serveOrFail(func() error { return server.Serve(listener) })
 	}
 	n.servers = append(n.servers, func() {
 		grace := lastAnswers
@@ -101,7 +101,7 @@ func (n *node) serve(ctx context.Context) error {
 	if n.is(state.Worker) {
 		relays := func(p mesh.Peer) bool { return p.Is(state.Edge) || p.Is(state.Worker) }
 		n.serveEdge(edge.Options{Ingress: true}, n.mesh.Listen(mesh.Proxy, relays))
-		if err := n.tenure.Current().Await(ctx); err != nil && ctx.Err() != nil {
+		if err := n.guard.Current().Await(ctx); err != nil && ctx.Err() != nil {
 			return fault.New(fault.NoQuorum, "stopped while waiting for the first lease")
 		}
 	}

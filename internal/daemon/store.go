@@ -16,8 +16,8 @@ import (
 	"torpor/internal/storage/store"
 )
 
-// twinPatience is how long a node with its own URL for the store tries the region's.
-const twinPatience = 5 * time.Second
+// twinTimeout is how long a node with its own URL for the store tries the region's.
+const twinTimeout = 5 * time.Second
 
 // openStore refuses any store but the region's.
 func (n *node) openStore(ctx context.Context) error {
@@ -97,7 +97,8 @@ func (n *node) ownView(ctx context.Context) (own store.Place, err error) {
 		return own, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	if own.ID, err = store.Identify(ctx, s, ""); err != nil {
+	own.ID, err = store.Identify(ctx, s, "")
+	if err != nil {
 		return own, err
 	}
 	if own.ID != "" && slices.ContainsFunc(known, func(s state.Store) bool { return s.ID == own.ID }) {
@@ -115,7 +116,7 @@ func (n *node) refuseOriginal(ctx context.Context, region state.Store, own store
 	if n.opts.store == "" || own.ID != region.ID || n.cluster.State().Meta().Generation == 0 {
 		return nil
 	}
-	looking, cancel := context.WithTimeout(ctx, twinPatience)
+	looking, cancel := context.WithTimeout(ctx, twinTimeout)
 	defer cancel()
 	regions, err := openIdentified(looking, store.Place(region), nil)
 	if err != nil {

@@ -17,8 +17,8 @@ func (n *node) tidy(context.Context) error {
 		return nil
 	}
 	n.every(tidyEvery, func(context.Context) {
-		if n.keeper != nil {
-			if err := n.keeper.Expire(); err != nil {
+		if n.hostData != nil {
+			if err := n.hostData.Expire(); err != nil {
 				n.log.Warn("could not remove expired data", "error", err)
 			}
 		}
@@ -61,7 +61,7 @@ func (n *node) prefetch(context.Context) error {
 				if app.Beta.Live() && !app.Rollout.Active() {
 					id = app.Beta.Build
 				}
-				if err := n.steward.Fetch(ctx, id.Content()); err != nil && !id.IsZero() && ctx.Err() == nil {
+				if err := n.storeJobs.Fetch(ctx, id.Content()); err != nil && !id.IsZero() && ctx.Err() == nil {
 					n.log.Warn("could not fetch a build ahead of its use", "app", app.Name, "error", err)
 				}
 			}

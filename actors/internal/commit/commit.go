@@ -15,7 +15,7 @@ func Do(ctx context.Context, node *cluster.Node, cmd state.Command) error {
 	return err
 }
 
-// UnlessMoot commits a command that means nothing once its subject has gone on, or is gone.
+// UnlessMoot commits a command, and ignores a refusal which says that its subject has changed or is gone.
 func UnlessMoot(ctx context.Context, node *cluster.Node, cmd state.Command) error {
 	err := Do(ctx, node, cmd)
 	if code := fault.CodeOf(err); code == fault.Stale || code == fault.NotFound {

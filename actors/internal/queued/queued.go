@@ -19,7 +19,7 @@ import (
 )
 
 // Job runs an operation for as long as it is live, and commits its outcome. If
-// the error is only that the cluster or a node did not answer, it is tried again.
+// the error is only that the cluster or a node did not answer, the operation is tried again.
 func Job(node *cluster.Node, op queue.Operation, do func(context.Context, queue.Operation) error) supervise.Job {
 	live := func(now *state.State) bool {
 		current, err := now.Operation(op.ID)
@@ -51,12 +51,12 @@ func Job(node *cluster.Node, op queue.Operation, do func(context.Context, queue.
 // ErrNotNeeded is in the chain of an error that cancels an operation rather than fails it.
 var ErrNotNeeded = errors.New("not needed")
 
-// CheckCapacity returns an error that sends an operation back to the queue, if it needs a wake on a node that has no room for one.
-func CheckCapacity(now *state.State, c *claim.Claim, seen host.Description) error {
-	if now.Crowded(c) && seen.Resting() {
-		return lifecycle.Failure{Reason: lifecycle.TooManyAwake}
-	}
-	return nil
+// ErrNoCapacity sends an operation back to the queue.
+var ErrNoCapacity error = lifecycle.Failure{Reason: lifecycle.TooManyAwake}
+
+// LacksCapacity reports whether a host needs a wake on a node that has no free slot.
+func LacksCapacity(now *state.State, c *claim.Claim, seen host.Description) bool {
+	return now.Crowded(c) && seen.Resting()
 }
 
 func outcome(op queue.Operation, err error) state.EndOperation {

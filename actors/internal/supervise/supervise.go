@@ -73,7 +73,7 @@ func (s *Supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor
 }
 
 // Behavior is an actor whose messages have the type M. The same value serves
-// across restarts, so what it holds survives a panic, perhaps half updated.
+// across restarts, so its fields survive a panic, perhaps half updated.
 type Behavior[M any] interface {
 	// Started is called first, and again after each panic.
 	Started(self Ref[M])
@@ -88,8 +88,8 @@ type Ref[M any] struct {
 	waiting    *backlog
 }
 
-// letter keeps an actor's messages apart from the library's.
-type letter[M any] struct{ message M }
+// envelope keeps an actor's messages apart from the library's.
+type envelope[M any] struct{ message M }
 
 // Spawn starts an actor under s. The name appears in the log if it panics.
 func Spawn[M any](s *Supervisor, name string, behavior Behavior[M]) Ref[M] {
@@ -104,7 +104,7 @@ func Spawn[M any](s *Supervisor, name string, behavior Behavior[M]) Ref[M] {
 		switch delivered := ctx.Message().(type) {
 		case *actor.Started:
 			behavior.Started(Ref[M]{s, ctx.Self(), waiting})
-		case letter[M]:
+		case envelope[M]:
 			waiting.Add(-1)
 			behavior.Receive(delivered.message)
 		}
@@ -115,7 +115,7 @@ func Spawn[M any](s *Supervisor, name string, behavior Behavior[M]) Ref[M] {
 // Send never blocks. A message for an actor that has stopped is dropped.
 func (r Ref[M]) Send(message M) {
 	r.waiting.Add(1)
-	r.supervisor.root.Send(r.pid, letter[M]{message})
+	r.supervisor.root.Send(r.pid, envelope[M]{message})
 }
 
 // Stop ends the actor ahead of any messages that wait for it.

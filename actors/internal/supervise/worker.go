@@ -3,6 +3,8 @@ package supervise
 import (
 	"context"
 	"time"
+
+	"torpor/internal/machine/wait"
 )
 
 // retryAfter is the pause before a job that failed is tried again.
@@ -19,11 +21,11 @@ type Job struct {
 type Signal struct {
 	// done is the key of the job that has ended, or empty for a plain nudge.
 	done string
-	// look is set on the signal that a Worker sends itself.
-	look bool
+	// scan is set on the signal that a Worker sends itself, to start the jobs that are due.
+	scan bool
 }
 
-// Nudge asks a Worker to look at what is due.
+// Nudge asks a Worker to start the jobs that are due.
 var Nudge = Signal{}
 
 // Worker is an actor that keeps running the jobs that the replicated state
@@ -34,8 +36,8 @@ type Worker struct {
 	due     func() []Job
 	self    Ref[Signal]
 	running map[string]bool
-	// looking is set while a look is in the mailbox.
-	looking bool
+	// scanQueued is set while a scan signal is in the mailbox.
+	scanQueued bool
 }
 
 // SpawnWorker starts a Worker that stops, with its jobs, when ctx ends.
@@ -47,20 +49,21 @@ func SpawnWorker(ctx context.Context, s *Supervisor, name string, due func() []J
 
 // Started implements Behavior.
 func (w *Worker) Started(self Ref[Signal]) {
-	w.self, w.looking = self, false
+	w.self, w.scanQueued = self, false
 	w.Receive(Nudge)
 }
 
-// Receive implements Behavior. It puts its look behind the signals that wait, so that they all share one.
+// Receive implements Behavior. The scan queues behind the signals in the mailbox, so that one scan serves them all.
 func (w *Worker) Receive(signal Signal) {
-	if delete(w.running, signal.done); !signal.look {
-		if !w.looking {
-			w.looking = true
-			w.self.Send(Signal{look: true})
+	delete(w.running, signal.done)
+	if !signal.scan {
+		if !w.scanQueued {
+			w.scanQueued = true
+			w.self.Send(Signal{scan: true})
 		}
 		return
 	}
-	w.looking = false
+	w.scanQueued = false
 	for _, job := range w.due() {
 		if !w.running[job.Key] {
 			w.running[job.Key] = true
@@ -79,14 +82,4 @@ func (w *Worker) run(job Job, self Ref[Signal]) {
 }
 
 // Rest is the pause of a job that has done what it can for now.
-func Rest(ctx context.Context) error { return Sleep(ctx, retryAfter) }
-
-// Sleep waits for a span, or returns the error of ctx.
-func Sleep(ctx context.Context, span time.Duration) error {
-	select {
-	case <-time.After(span):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func Rest(ctx context.Context) error { return wait.Sleep(ctx, retryAfter) }

@@ -13,11 +13,11 @@ const canaryTries = 3
 // Step is what a scheduler should commit next. With no host in it, the phase is over.
 type Step struct {
 	Canary *claim.Claim
-	// Swaps holds the awake hosts that need a place in the queue.
+	// Swaps lists the awake hosts that need a place in the queue.
 	Swaps []*claim.Claim
 }
 
-// Next plans for a rollout. awake holds the awake hosts that run something else
+// Next plans for a rollout. awake lists the awake hosts that run something else
 // and have no place in the queue. The app's other hosts are read only when no
 // awake one can be the canary, so sleepers cost nothing. A host that is parked
 // waits for an operator, and is the canary only if no other can be.
@@ -32,14 +32,18 @@ func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*cl
 	if len(r.Skipped) >= canaryTries && r.Reason != "" {
 		return Step{}
 	}
-	// A host that a failed build holds is the one that needs the new build, and has the least to lose.
+	// A host that is bound to a failed build needs the new build, and has the least to lose.
 	free := func(c *claim.Claim) bool { return eligible(c) && !parked(c) }
-	held := slices.IndexFunc(step.Swaps, func(c *claim.Claim) bool { return free(c) && !c.BoundTo.IsZero() })
-	if anyFree := slices.IndexFunc(step.Swaps, free); free(first) {
+	bound := slices.IndexFunc(step.Swaps, func(c *claim.Claim) bool { return free(c) && !c.BoundTo.IsZero() })
+	anyFree := slices.IndexFunc(step.Swaps, free)
+	if free(first) {
 		step.Canary = first
 	} else if anyFree >= 0 {
-		step.Canary = step.Swaps[max(held, anyFree)]
-	} else if step.Canary = sleeper(all, free); step.Canary == nil {
+		step.Canary = step.Swaps[max(bound, anyFree)]
+	} else {
+		step.Canary = sleeper(all, free)
+	}
+	if step.Canary == nil {
 		step.Canary = sleeper(all, eligible)
 	}
 	step.Swaps = slices.DeleteFunc(step.Swaps, func(c *claim.Claim) bool { return step.Canary != nil && c.Name == step.Canary.Name })
@@ -61,7 +65,8 @@ func sleeper(all iter.Seq[*claim.Claim], eligible func(*claim.Claim) bool) (best
 		if best == nil {
 			best = c
 		}
-		if seen++; seen == sleeperSearch {
+		seen++
+		if seen == sleeperSearch {
 			break
 		}
 	}

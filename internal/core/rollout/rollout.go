@@ -48,7 +48,7 @@ type Rollout struct {
 // Spreading reports whether the build is on its way to hosts.
 func (r Rollout) Spreading() bool { return r.Phase == Trying || r.Phase == Swapping }
 
-// Carries reports whether the build may still reach hosts: sleepers, and those that were held back, take it after the rest.
+// Carries reports whether the build may still reach hosts: sleepers, and hosts under a rollout hold, take it after the rest.
 func (r Rollout) Carries() bool { return r.Spreading() || r.Phase == Done }
 
 // Active reports whether the rollout still has work to do.
@@ -57,7 +57,7 @@ func (r Rollout) Active() bool { return r.Spreading() || r.Phase == RollingBack 
 // Promoted reports whether the build has become the app's.
 func (r Rollout) Promoted() bool { return !r.PromotedAt.IsZero() }
 
-// Skip passes a host over.
+// Skip leaves a host out of the rollout.
 func (r Rollout) Skip(incarnation string) Rollout {
 	if !slices.Contains(r.Skipped, incarnation) {
 		r.Skipped = append(slices.Clip(r.Skipped), incarnation)

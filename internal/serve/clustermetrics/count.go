@@ -17,7 +17,7 @@ const (
 	duty       = "duty"
 )
 
-// tally holds a gauge's values by their label.
+// tally has a gauge's values by their label.
 type tally map[string]float64
 
 // count is one reading of the whole state.
@@ -50,15 +50,17 @@ func (last count) next(s *state.State, at time.Time) count {
 		n.since[w], n.ages[w.kind] = since, max(n.ages[w.kind], at.Sub(since).Seconds())
 	}
 	for app := range s.Apps() {
-		if n.rows++; app.Rollout.Active() && s.AwaitsOperator(app) {
+		n.rows++
+		if app.Rollout.Active() && s.AwaitsOperator(app) {
 			n.rollouts[paused]++
 		} else if app.Rollout.Phase != "" {
 			n.rollouts[string(app.Rollout.Phase)]++
 		}
 	}
 	for op := range s.LiveOperations() {
-		// One that waits may do so rightly, for a window or an operator.
-		if n.operations[string(op.State)]++; op.Started() {
+		// A waiting operation is not stuck: it may wait, for a window or an operator.
+		n.operations[string(op.State)]++
+		if op.Started() {
 			see(work{kind: operation, number: op.ID})
 		}
 	}
@@ -103,9 +105,9 @@ func hostsDownIn(s *state.State) tally {
 
 // refusalOf returns the word with which any holder would refuse to wake a host, if there is one.
 func refusalOf(s *state.State, c *claim.Claim) string {
-	bar, _ := s.Denial(c)
-	if bar == "" && s.Start(c, true).Withheld {
+	denial, _ := s.Denial(c)
+	if denial == "" && s.Start(c, true).Withheld {
 		return lifecycle.HeldDown
 	}
-	return string(bar)
+	return string(denial)
 }

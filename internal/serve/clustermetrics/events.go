@@ -15,7 +15,7 @@ type Events struct {
 	cluster          Cluster
 	fences, rollouts *prometheus.CounterVec
 
-	// fenced holds each node's last enrollment that was seen fenced, and stages each app's rollout as it was last seen.
+	// fenced has each node's last enrollment that was seen fenced, and stages each app's rollout as it was last seen.
 	fenced map[string]uint64
 	stages map[string]stage
 }
@@ -51,7 +51,8 @@ func (e *Events) look(changes cluster.Changes, counts bool) {
 	if changes.All || changes.Nodes {
 		for node := range now.Nodes() {
 			if node.Fence.Phase != "" && e.fenced[node.Name] != node.Enrollment {
-				if e.fenced[node.Name] = node.Enrollment; counts {
+				e.fenced[node.Name] = node.Enrollment
+				if counts {
 					e.fences.WithLabelValues(string(node.Fence.Reason)).Inc()
 				}
 			}

@@ -16,7 +16,7 @@ const (
 	callTimeout = 30 * time.Second
 )
 
-// Caller reaches the desk at any of some addresses.
+// Caller reaches the join server at any of several addresses.
 type Caller struct {
 	Mesh      *mesh.Mesh
 	Addresses []string

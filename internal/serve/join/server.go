@@ -1,5 +1,5 @@
 // Package join is how a node becomes a member and renews its certificate: the
-// desk that control nodes keep, and the calls that a node makes to it.
+// server that control nodes run, and the calls that a node makes to it.
 package join
 
 import (
@@ -18,7 +18,7 @@ import (
 	"torpor/internal/node/storejobs"
 )
 
-// Ask is a node's request to join. A member's needs only the id, since its key vouches for it.
+// Ask is a node's request to join. A member sends only its id, since its key proves who it is.
 type Ask struct {
 	Secret   string
 	Name, ID string
@@ -64,13 +64,13 @@ type Server struct {
 	Lifetime time.Duration
 }
 
-// Serve opens the desk.
+// Serve starts to answer join calls.
 func (d Server) Serve(peers *rpc.Exchange) {
 	previewCall.Serve(peers, d.preview)
 	joinCall.Serve(peers, d.join)
 }
 
-// enrollment returns the command for an ask, once it has passed on this node's state.
+// enrollment returns the command for an ask, after a dry run on this node's state.
 func (d Server) enrollment(ctx context.Context, from mesh.Peer, ask Ask) (cmd state.Enroll, member bool, err error) {
 	d.Cluster.Freshen(ctx)
 	now := d.Cluster.State()
@@ -91,7 +91,8 @@ func (d Server) enrollment(ctx context.Context, from mesh.Peer, ask Ask) (cmd st
 	if len(ask.Roles) > 0 {
 		cmd.Roles, err = state.ParseRoles(ask.Roles)
 	}
-	if err = cmp.Or(err, names.Label("node", ask.Name), names.Label("node id", ask.ID)); err == nil {
+	err = cmp.Or(err, names.Label("node", ask.Name), names.Label("node id", ask.ID))
+	if err == nil {
 		_, _, err = now.Apply(0, time.Now(), cmd)
 	}
 	return cmd, false, err

@@ -11,8 +11,8 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// syncPatience is how long a call waits for the leader's word, before it goes by this node's own state.
-const syncPatience = 3 * time.Second
+// syncTimeout is how long a call waits for the leader's word, before it goes by this node's own state.
+const syncTimeout = 3 * time.Second
 
 type callerKey struct{}
 
@@ -35,7 +35,7 @@ func AsOperator(ctx context.Context) context.Context {
 // caller reads its own writes whichever node took them.
 func (s *Service) Authenticate(ctx context.Context, secret string) (context.Context, access.Grant, error) {
 	hash := ident.HashToken(secret)
-	syncing, cancel := context.WithTimeout(ctx, syncPatience)
+	syncing, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	if _, known := s.Cluster.State().Token(hash); known {
 		_, _ = s.Cluster.Sync(syncing) // reads go on without a quorum

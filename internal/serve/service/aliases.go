@@ -33,7 +33,8 @@ func (s *Service) RemoveAlias(ctx context.Context, name, spelling string) (wire.
 }
 
 func (s *Service) aliasOf(ctx context.Context, name, spelling string) (c *claim.Claim, alias string, err error) {
-	if c, err = s.find(ctx, name); err == nil {
+	c, err = s.find(ctx, name)
+	if err == nil {
 		alias, err = names.Host(spelling)
 	}
 	return c, alias, err

@@ -66,7 +66,8 @@ func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) 
 	}
 	cmd := state.Deploy{ID: ident.New(), Build: build}
 	if req.Host != "" {
-		if cmd.First.Name, err = names.Host(req.Host); err != nil {
+		cmd.First.Name, err = names.Host(req.Host)
+		if err != nil {
 			return wire.Rollout{}, err
 		}
 		cmd.First.Incarnation = ident.New()

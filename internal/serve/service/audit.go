@@ -22,7 +22,8 @@ var tokenText = regexp.MustCompile(`torpor_[\w-]{40,}`)
 
 // clip makes a caller's text fit to be kept on every node.
 func clip(text string, limit int) string {
-	if text = tokenText.ReplaceAllLiteralString(text, "[token]"); len(text) > limit {
+	text = tokenText.ReplaceAllLiteralString(text, "[token]")
+	if len(text) > limit {
 		text = text[:limit] + "..."
 	}
 	return strings.Clone(strings.ToValidUTF8(text, "?"))
@@ -80,12 +81,14 @@ func mayHaveDeleted(e state.AuditEntry, account string) bool {
 // Audit implements api.Backend.
 func (s *Service) Audit(ctx context.Context, query wire.AuditQuery) (page wire.AuditPage, err error) {
 	if query.Host != "" {
-		if query.Host, err = names.Host(query.Host); err != nil {
+		query.Host, err = names.Host(query.Host)
+		if err != nil {
 			return page, err
 		}
 	}
 	if query.App != "" {
-		if query.App, err = appName(ctx, query.App); err != nil {
+		query.App, err = appName(ctx, query.App)
+		if err != nil {
 			return page, err
 		}
 	}

@@ -28,7 +28,8 @@ func (s *Service) StartBeta(ctx context.Context, spelling string, req wire.NewBe
 		return wire.Beta{}, fault.New(fault.Invalid, "the test must be a command of at most %d bytes, with no NUL character", maxTest)
 	}
 	if req.Soak != "" {
-		if cmd.Plan.Soak, err = config.ParseDuration(req.Soak); err != nil {
+		cmd.Plan.Soak, err = config.ParseDuration(req.Soak)
+		if err != nil {
 			return wire.Beta{}, fault.New(fault.Invalid, "soak: %w", err)
 		}
 	}

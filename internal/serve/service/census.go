@@ -32,7 +32,7 @@ var (
 // census tells every host's condition, at the cost of one call to each node. It looks at no plain sleeper.
 type census struct {
 	silent []string
-	// exceptions holds the hosts that may differ from the usual ones of their node.
+	// exceptions has the hosts that may differ from the usual ones of their node.
 	exceptions map[*claim.Claim]condition
 	wakes      []host.TimedWake
 }
@@ -44,10 +44,10 @@ func (s *Service) census(ctx context.Context, now *state.State) census {
 		seen.Data.Local = true // so that stored counts as asleep
 		taken.exceptions[c] = condition{stateOf(c, seen), problemOf(c, seen)}
 	}
-	for _, claims := range mayBeBarred(now) {
+	for _, claims := range mayBeDenied(now) {
 		for c := range claims {
-			bar, _ := now.Denial(c)
-			status := lifecycle.Describe(lifecycle.Record{}, lifecycle.Plan{Denial: bar, Withheld: now.Start(c, true).Withheld})
+			denial, _ := now.Denial(c)
+			status := lifecycle.Describe(lifecycle.Record{}, lifecycle.Plan{Denial: denial, Withheld: now.Start(c, true).Withheld})
 			if taken.usual(c.Holder.Node) == unreachable {
 				status = lifecycle.Status{State: router.Unreachable}
 			}
@@ -62,8 +62,8 @@ func (s *Service) census(ctx context.Context, now *state.State) census {
 	return taken
 }
 
-// mayBeBarred returns the hosts whose claim or app may keep them from being plain sleepers.
-func mayBeBarred(now *state.State) []iter.Seq[*claim.Claim] {
+// mayBeDenied returns the hosts whose claim or app may keep them from being plain sleepers.
+func mayBeDenied(now *state.State) []iter.Seq[*claim.Claim] {
 	all := []iter.Seq[*claim.Claim]{now.Flagged(), now.InTransition()}
 	for app := range now.Apps() {
 		startable := func(build buildid.ID) bool {

@@ -43,8 +43,8 @@ func (s *Service) operate(ctx context.Context, name string, action queue.Action,
 	if err != nil {
 		return wire.Host{}, err
 	}
-	if bar, _ := s.Cluster.State().Denial(c); bar != "" && bar != lifecycle.Exhausted && action == queue.Restart {
-		return wire.Host{}, bar.Err(c.Name)
+	if denial, _ := s.Cluster.State().Denial(c); denial != "" && denial != lifecycle.Exhausted && action == queue.Restart {
+		return wire.Host{}, denial.Err(c.Name)
 	}
 	if err := s.enqueue(ctx, state.Enqueue{Host: state.RefOf(c), Action: action}, detach); err != nil {
 		return wire.Host{}, err

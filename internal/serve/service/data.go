@@ -59,7 +59,8 @@ func (s *Service) choose(ctx context.Context, c *claim.Claim, choice wire.PointC
 	case choice.Point != "" && choice.At != nil:
 		return history.Listed{}, fault.New(fault.Invalid, "choose a point by its id or by a time, not both")
 	case choice.Point != "":
-		if wanted, err = claim.ParsePosition(choice.Point); err != nil {
+		wanted, err = claim.ParsePosition(choice.Point)
+		if err != nil {
 			return history.Listed{}, err
 		}
 	}
@@ -106,7 +107,8 @@ func (s *Service) Import(ctx context.Context, req wire.CreateHost, key string, a
 		return wire.Host{}, err
 	}
 	if !exists {
-		if _, err = s.Data.Import(ctx, create, archive); err != nil {
+		_, err = s.Data.Import(ctx, create, archive)
+		if err != nil {
 			return wire.Host{}, err
 		}
 	}
@@ -116,7 +118,8 @@ func (s *Service) Import(ctx context.Context, req wire.CreateHost, key string, a
 // planCreate tries a create on this node's copy of the state, so that a
 // refusal comes before a long upload. It reports a repeat of an earlier call.
 func (s *Service) planCreate(ctx context.Context, req wire.CreateHost, key string) (create state.CreateHost, exists bool, err error) {
-	if create, err = createCommand(ctx, req, key); err != nil {
+	create, err = createCommand(ctx, req, key)
+	if err != nil {
 		return create, false, err
 	}
 	_, changes, err := s.Cluster.State().Apply(0, time.Now(), create)
@@ -143,7 +146,8 @@ func (s *Service) Verify(ctx context.Context, name string) (wire.Verification, e
 			return err
 		})
 	}
-	if result.OK = err == nil; err != nil {
+	result.OK = err == nil
+	if err != nil {
 		result.Error = err.Error()
 	}
 	return result, ctx.Err()

@@ -15,7 +15,8 @@ import (
 
 // envOwner returns an app, and if one is named, its host.
 func (s *Service) envOwner(ctx context.Context, spelling, host string) (app state.App, c *claim.Claim, err error) {
-	if app, err = findApp(ctx, s.Cluster.State(), spelling); err != nil || host == "" {
+	app, err = findApp(ctx, s.Cluster.State(), spelling)
+	if err != nil || host == "" {
 		return app, nil, err
 	}
 	c, err = s.findIn(ctx, app, host)

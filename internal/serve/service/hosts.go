@@ -65,13 +65,15 @@ func (s *Service) CreateHost(ctx context.Context, req wire.CreateHost, key strin
 
 func createCommand(ctx context.Context, req wire.CreateHost, key string) (create state.CreateHost, err error) {
 	create = state.CreateHost{Host: state.HostRef{Incarnation: ident.New()}, Region: req.Region, Node: req.Node}
-	if create.Host.Name, err = names.Host(req.Name); err != nil {
+	create.Host.Name, err = names.Host(req.Name)
+	if err != nil {
 		return create, err
 	}
 	if len(key) > maxLabel {
 		return create, fault.New(fault.Invalid, "an idempotency key may have at most %d bytes", maxLabel)
 	}
-	if create.App, err = appName(ctx, req.App); key != "" {
+	create.App, err = appName(ctx, req.App)
+	if key != "" {
 		account, _ := names.SplitApp(create.App)
 		create.Key = account + "/" + key
 	}
@@ -83,7 +85,8 @@ func (s *Service) created(ctx context.Context, name string) (wire.Host, error) {
 	var c *claim.Claim
 	_, err := s.Cluster.Await(ctx, func(now *state.State) bool {
 		var known bool
-		if c, known = now.Claim(name); !known {
+		c, known = now.Claim(name)
+		if !known {
 			return true
 		}
 		_, creating := c.Transition.(claim.Creating)

@@ -31,7 +31,7 @@ func (s *Service) CreateJoinToken(ctx context.Context, req wire.NewJoinToken) (w
 		return wire.JoinToken{}, err
 	}
 	view, local := wire.JoinToken{Roles: roles, Region: req.Region, Expires: invite.Expires}, true
-	// Those that are down come last. They may be the ones that are up when the token is used.
+	// Nodes that are down come last, but are listed: they may be up when the token is used.
 	for _, up := range []bool{true, false} {
 		for node := range after.Nodes() {
 			if node.Is(state.Control) && after.Lively(node) == up {

@@ -37,7 +37,7 @@ func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (page wire.Ho
 		}
 		picked = append(picked, c)
 	}
-	// A mistyped word must not read as "all is well". One that a host has is good, since a newer node may know more.
+	// A mistyped word must not read as "all is well". A word that some host has is accepted, since a newer node may know more.
 	if known := problemWords(); len(picked) == 0 && query.Problem != "" && !slices.Contains(known, query.Problem) {
 		return page, fault.New(fault.Invalid, "%.40q is not a problem to list by; these are: %s", query.Problem, strings.Join(known, ", "))
 	}
@@ -66,7 +66,11 @@ func (s *Service) matching(ctx context.Context, now *state.State, query wire.Hos
 	return func(yield func(*claim.Claim) bool) {
 		for c := range claims {
 			placed := allows(query.App, c.App) && allows(query.Node, c.Holder.Node) && grant.ReachesApp(c.App)
-			if placed && (named(c.Name) || slices.ContainsFunc(c.Aliases, named)) && fits(taken.of(c)) && !yield(c) {
+			if !placed {
+				continue
+			}
+			found := named(c.Name) || slices.ContainsFunc(c.Aliases, named)
+			if found && fits(taken.of(c)) && !yield(c) {
 				return
 			}
 		}

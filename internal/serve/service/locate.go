@@ -12,8 +12,8 @@ import (
 	"torpor/internal/serve/api"
 )
 
-// holderPatience is how long a call waits for its host to have a holder. It covers a failover.
-const holderPatience = 15 * time.Second
+// holderTimeout is how long a call waits for its host to have a holder. It covers a failover.
+const holderTimeout = 15 * time.Second
 
 // Locate implements api.Backend.
 func (s *Service) Locate(ctx context.Context, place api.Place) (*api.Peer, error) {
@@ -41,7 +41,7 @@ func (s *Service) locate(ctx context.Context, place api.Place) (node state.Node,
 		if err != nil {
 			return node, err
 		}
-		ctx, cancel := context.WithTimeout(ctx, holderPatience)
+		ctx, cancel := context.WithTimeout(ctx, holderTimeout)
 		defer cancel()
 		return s.Actors.Holder(ctx, state.RefOf(c))
 	case place.Worker:
@@ -49,7 +49,8 @@ func (s *Service) locate(ctx context.Context, place api.Place) (node state.Node,
 	case place.Control && !slices.Contains(s.Self.Roles, state.Control):
 		err = s.Cluster.OnLeader(ctx, func(_ context.Context, leader string) error {
 			var known bool
-			if node, known = s.Cluster.State().NodeByID(leader); !known {
+			node, known = s.Cluster.State().NodeByID(leader)
+			if !known {
 				return fault.New(fault.NoQuorum, "the leader is no member")
 			}
 			return nil

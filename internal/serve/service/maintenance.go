@@ -21,7 +21,7 @@ import (
 
 const (
 	never = "never"
-	// maxJobs bounds one run, since every pass over the queue reads each operation that waits.
+	// maxJobs bounds one run, since every scan of the queue reads each operation that waits.
 	maxJobs = 500
 )
 
@@ -54,10 +54,12 @@ func spanText(span time.Duration) string {
 // SetMaintenance implements api.Backend.
 func (s *Service) SetMaintenance(ctx context.Context, req wire.MaintenanceChange) (_ wire.Maintenance, err error) {
 	m := s.Cluster.State().Maintenance()
-	if m.Policy, err = changedPolicy(m.Policy, req); err != nil {
+	m.Policy, err = changedPolicy(m.Policy, req)
+	if err != nil {
 		return wire.Maintenance{}, err
 	}
-	if m.OpenUntil, err = m.Policy.OpenUntil(failpoint.Now()); err != nil {
+	m.OpenUntil, err = m.Policy.OpenUntil(failpoint.Now())
+	if err != nil {
 		return wire.Maintenance{}, err
 	}
 	m.Revision++
@@ -112,10 +114,12 @@ func (s *Service) RunMaintenance(ctx context.Context, req wire.MaintenanceRun, d
 			cmd.Hosts = append(cmd.Hosts, state.RefOf(c))
 		}
 	}
-	if jobs.Left = max(len(cmd.Hosts)-maxJobs, 0); jobs.Left > 0 {
+	jobs.Left = max(len(cmd.Hosts)-maxJobs, 0)
+	if jobs.Left > 0 {
 		cmd.Hosts = cmd.Hosts[:maxJobs]
 	}
-	if now, err = s.Cluster.Propose(ctx, cmd); err != nil {
+	now, err = s.Cluster.Propose(ctx, cmd)
+	if err != nil {
 		return jobs, err
 	}
 	ops := slices.DeleteFunc(slices.Collect(now.Operations()), func(op queue.Operation) bool { return op.Key != cmd.Key })
@@ -138,7 +142,8 @@ func refresh(now *state.State, ops []queue.Operation) bool {
 		if forgotten != nil {
 			continue
 		}
-		if ops[i] = op; op.Started() {
+		ops[i] = op
+		if op.Started() {
 			still = false
 		} else if op.Live() {
 			decision := decide(op)
@@ -156,7 +161,8 @@ func (s *Service) chosen(ctx context.Context, req wire.MaintenanceRun, action qu
 	case named && !ofApp && !req.All:
 	case ofApp && !named && !req.All:
 		app, err := findApp(ctx, now, req.App)
-		if apps = append(apps, app); err != nil {
+		apps = append(apps, app)
+		if err != nil {
 			return nil, err
 		}
 	case req.All && !named && !ofApp:
@@ -166,7 +172,8 @@ func (s *Service) chosen(ctx context.Context, req wire.MaintenanceRun, action qu
 	}
 	for _, name := range req.Hosts {
 		c, err := s.find(ctx, name)
-		if claims = append(claims, c); err != nil {
+		claims = append(claims, c)
+		if err != nil {
 			return nil, err
 		}
 	}

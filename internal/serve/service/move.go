@@ -24,10 +24,13 @@ func (s *Service) Move(ctx context.Context, name string, req wire.Move, detach b
 	if detach {
 		return s.view(ctx, c), nil
 	}
-	if c, err = s.awaitEnd(ctx, begin.Host, begin.ID, "move"); err != nil {
+	c, err = s.awaitEnd(ctx, begin.Host, begin.ID, "move")
+	if err != nil {
 		return wire.Host{}, err
 	}
-	if c.GivenUp != "" && (req.Node != "" && c.Holder.Node != req.Node || req.Region != "" && c.Region != req.Region) {
+	wrongNode := req.Node != "" && c.Holder.Node != req.Node
+	wrongRegion := req.Region != "" && c.Region != req.Region
+	if c.GivenUp != "" && (wrongNode || wrongRegion) {
 		return wire.Host{}, fault.New(fault.MoveFailed, "%s was not moved, and is on node %s: %s", c.Name, c.Holder.Node, c.GivenUp)
 	}
 	// The target has a last step to take after its commit. Its outcome shows in the report.

@@ -9,6 +9,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lease"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
 	"torpor/internal/serve/wire"
 )
 
@@ -95,7 +96,7 @@ func (s *Service) changeNode(ctx context.Context, name string, change func(state
 		return !member || done(was, is, now)
 	})
 	if err != nil {
-		return wire.Member{}, fault.New(fault.Timeout, "the wait for node %s ran out, and what was begun goes on; see: torpor node list", name)
+		return wire.Member{}, fault.New(fault.Timeout, "timed out waiting for node %s; the operation continues; see: torpor node list", name)
 	}
 	is, err := after.FindNode(name)
 	return s.memberView(after, is), err
@@ -143,7 +144,7 @@ func (s *Service) RemoveNode(ctx context.Context, name string) error {
 	}
 	// A change of Raft's own members is no change of the state, so it wakes no waiter.
 	for s.Cluster.InRaft(node.ID) && ctx.Err() == nil {
-		time.Sleep(10 * time.Millisecond)
+		_ = wait.Sleep(ctx, 10*time.Millisecond) // the loop ends with ctx
 	}
 	return ctx.Err()
 }
@@ -153,7 +154,8 @@ func (s *Service) keepsQuorum(leaving state.Node) error {
 	now, left, up := s.Cluster.State(), 0, 0
 	for _, id := range s.Cluster.Voters() {
 		if node, member := now.NodeByID(id); member && id != leaving.ID {
-			if left++; now.Lively(node) {
+			left++
+			if now.Lively(node) {
 				up++
 			}
 		}

@@ -75,14 +75,15 @@ func operationView(op queue.Operation, decide func(queue.Operation) queue.Decisi
 		Rank: op.Rank(), CreatedAt: op.CreatedAt,
 	}
 	for _, source := range op.Sources {
-		if view.Sources = append(view.Sources, string(source.Kind)); source.Kind == queue.Watchdog || source.Kind == queue.Maintenance {
+		view.Sources = append(view.Sources, string(source.Kind))
+		if source.Kind == queue.Watchdog || source.Kind == queue.Maintenance {
 			view.Cause = source.ID
 		}
 	}
 	if len(op.Sources) == 0 {
 		view.Sources = []string{"manual"}
 	}
-	// A failure's message may hold the app's output, which belongs in the host's log.
+	// A failure's message may contain the app's output, which belongs in the host's log.
 	if op.State == queue.Cancelled {
 		view.Message = op.Message
 	}
@@ -97,14 +98,16 @@ func operationView(op queue.Operation, decide func(queue.Operation) queue.Decisi
 // Operations implements api.Backend.
 func (s *Service) Operations(ctx context.Context, query wire.OperationQuery) (list wire.OperationList, err error) {
 	if query.Host != "" {
-		if query.Host, err = names.Host(query.Host); err != nil {
+		query.Host, err = names.Host(query.Host)
+		if err != nil {
 			return list, err
 		}
 	}
 	now := s.Cluster.State()
 	decide := now.Decider()
 	for op := range now.Operations() {
-		if (query.All || op.Live()) && (query.Host == "" || query.Host == op.Host) && grantOf(ctx).ReachesApp(op.App) {
+		wanted := (query.All || op.Live()) && allows(query.Host, op.Host)
+		if wanted && grantOf(ctx).ReachesApp(op.App) {
 			list.Operations = append(list.Operations, operationView(op, decide))
 		}
 	}

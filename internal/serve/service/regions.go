@@ -37,7 +37,7 @@ func regionView(now *state.State, name string) wire.Region {
 	return view
 }
 
-// storeAt names a new store. The id follows from the place, so that a second try finds its own.
+// storeAt names a new store. The id follows from the place, so that a second try finds the store that the first one made.
 func (s *Service) storeAt(url string) (state.Store, error) {
 	url = strings.TrimSpace(url)
 	if err := store.CheckURL(url); err != nil {

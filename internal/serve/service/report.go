@@ -42,7 +42,8 @@ func rolloutView(now *state.State, app state.App) wire.Rollout {
 		if now.Parked(app, op) {
 			view.Parked++
 		}
-		if *counts[op.State]++; op.Incarnation == r.Canary && r.Phase == rollout.Trying {
+		*counts[op.State]++
+		if op.Incarnation == r.Canary && r.Phase == rollout.Trying {
 			view.Canary = op.Host
 		}
 	}
@@ -87,7 +88,8 @@ func (s *Service) Report(ctx context.Context, spelling string) (wire.Report, err
 	}
 	seen := s.processesOf(ctx, app.Name)
 	now := s.Cluster.State()
-	if app, err = now.App(app.Name); err != nil {
+	app, err = now.App(app.Name)
+	if err != nil {
 		return wire.Report{}, err
 	}
 	report := wire.Report{Rollout: rolloutView(now, app), Book: bookView(now, app), Hosts: make([]wire.HostReport, 0, now.HostCountOf(app.Name))}
@@ -123,7 +125,8 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 	}
 	var swap queue.Operation
 	for _, op := range now.OperationsOn(c) {
-		if op.Action == queue.Swap && (swap.ID == 0 || op.Started() || !swap.Started() && op.Before(swap)) {
+		comesFirst := swap.ID == 0 || op.Started() || !swap.Started() && op.Before(swap)
+		if op.Action == queue.Swap && comesFirst {
 			swap = op
 		}
 	}
@@ -150,7 +153,8 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 	if entry, booked := app.Booked(cmp.Or(c.BoundTo, attempted)); booked && c.Good != entry.Build {
 		line.AttemptNumber, line.Reason = entry.Attempt, entry.Reason
 	}
-	line.Untried = line.Attempt == "" && !runs && !line.Transient && c.BoundTo.IsZero() && c.Good != wanted
+	noAttempt := line.Attempt == "" && !runs && !line.Transient
+	line.Untried = noAttempt && c.BoundTo.IsZero() && c.Good != wanted
 	return line
 }
 

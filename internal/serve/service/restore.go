@@ -34,7 +34,8 @@ func (s *Service) Restore(ctx context.Context, name string, req wire.Restore, de
 		return result, err
 	}
 	if !detach {
-		if result.Replaced, err = s.awaitRestore(ctx, begin); err != nil {
+		result.Replaced, err = s.awaitRestore(ctx, begin)
+		if err != nil {
 			return result, err
 		}
 	}

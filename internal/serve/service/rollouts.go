@@ -75,7 +75,7 @@ func (s *Service) RetryHost(ctx context.Context, name string, req wire.Retry, de
 		return wire.Host{}, fault.New(fault.NotFound, "the failure book keeps no build from %s; see: torpor rollout status %s", c.Name, names.ShortApp(c.App))
 	}
 	key := ident.New()
-	return s.rebuild(ctx, c, state.RetryHost{Host: state.RefOf(c), Permit: claim.Permit{Build: entry.Build, Attempt: entry.Attempt}, Key: key}, key, detach)
+	return s.proposeSwap(ctx, c, state.RetryHost{Host: state.RefOf(c), Permit: claim.Permit{Build: entry.Build, Attempt: entry.Attempt}, Key: key}, key, detach)
 }
 
 // Pin implements api.Backend.
@@ -99,7 +99,7 @@ func (s *Service) Pin(ctx context.Context, name string, req wire.Pin, detach boo
 	if pin.Folder == "" && req.Build != "" {
 		return wire.Host{}, fault.New(fault.NotFound, "%s has no build %.80q; see: torpor app show %[1]s", names.ShortApp(c.App), req.Build)
 	}
-	return s.rebuild(ctx, c, pin, pin.Key, detach)
+	return s.proposeSwap(ctx, c, pin, pin.Key, detach)
 }
 
 // Hold implements api.Backend.
@@ -126,7 +126,7 @@ func (s *Service) Release(ctx context.Context, app string, req wire.ReleaseStep,
 		return wire.Host{}, err
 	}
 	key := ident.New()
-	return s.rebuild(ctx, c, state.ReleaseHost{Host: state.RefOf(c), ForGood: req.ForGood, Key: key}, key, detach)
+	return s.proposeSwap(ctx, c, state.ReleaseHost{Host: state.RefOf(c), ForGood: req.ForGood, Key: key}, key, detach)
 }
 
 func (s *Service) hostOf(ctx context.Context, spelling, name string) (*claim.Claim, error) {
@@ -137,7 +137,7 @@ func (s *Service) hostOf(ctx context.Context, spelling, name string) (*claim.Cla
 	return s.findIn(ctx, app, name)
 }
 
-func (s *Service) rebuild(ctx context.Context, c *claim.Claim, cmd state.Command, key string, detach bool) (wire.Host, error) {
+func (s *Service) proposeSwap(ctx context.Context, c *claim.Claim, cmd state.Command, key string, detach bool) (wire.Host, error) {
 	after, err := s.Cluster.Propose(ctx, cmd)
 	if err == nil {
 		err = s.awaitSwap(ctx, after, key, detach)

@@ -20,8 +20,8 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// catalogPatience is how long a call waits for the stores to hear of its change.
-const catalogPatience = 5 * time.Second
+// catalogTimeout is how long a call waits for the stores to hear of its change.
+const catalogTimeout = 5 * time.Second
 
 // Service implements api.Backend. Locate sends each call to a node that has the parts it needs.
 type Service struct {
@@ -33,7 +33,7 @@ type Service struct {
 	// StoreJobs and Key are a control node's or a worker's.
 	StoreJobs *storejobs.Runner
 	Key       crypt.Key
-	// Local and Keeper are a worker's.
+	// Local and Data are a worker's.
 	Local *host.Registry
 	Data  *hostdata.Manager
 
@@ -57,10 +57,10 @@ func (s *Service) Ready() error {
 
 // Able implements api.Backend.
 func (s *Service) Able() error {
-	switch right := s.Guard.Current(); {
-	case right.Ended():
+	switch lease := s.Guard.Current(); {
+	case lease.Ended():
 		return fault.New(fault.Unavailable, "the node has been fenced, and has not enrolled again; its log says why")
-	case s.Local != nil && !right.Valid():
+	case s.Local != nil && !lease.Valid():
 		return fault.New(fault.Unavailable, "the node reaches neither a leader nor its store, so its hosts are frozen")
 	}
 	return nil
@@ -89,7 +89,7 @@ func (s *Service) catalog(ctx context.Context, cmd state.Command) (*state.State,
 }
 
 func (s *Service) awaitStores(ctx context.Context, done func(*state.State) bool) {
-	ctx, cancel := context.WithTimeout(ctx, catalogPatience)
+	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
 	_, _ = s.Cluster.Await(ctx, done) // the change is committed, and the leader keeps trying
 }

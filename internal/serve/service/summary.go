@@ -59,7 +59,8 @@ func (s *Service) Summary(ctx context.Context) (wire.Summary, error) {
 
 // add keeps no count of zero, and none for the empty key.
 func add(counts map[string]int, key string, by int) {
-	if counts[key] += by; counts[key] == 0 || key == "" {
+	counts[key] += by
+	if counts[key] == 0 || key == "" {
 		delete(counts, key)
 	}
 }
@@ -68,7 +69,8 @@ func (t census) examples(now *state.State, grant access.Grant, problem string) (
 	has := func(is condition) bool { return is.problem == problem }
 	for c := range t.candidates(now, "", has) {
 		if has(t.of(c)) && grant.ReachesApp(c.App) {
-			if hosts = append(hosts, c.Name); len(hosts) == problemExamples {
+			hosts = append(hosts, c.Name)
+			if len(hosts) == problemExamples {
 				break
 			}
 		}

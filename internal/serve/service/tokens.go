@@ -37,7 +37,8 @@ func (s *Service) Tokens(ctx context.Context) (list wire.TokenList, _ error) {
 func (s *Service) CreateToken(ctx context.Context, req wire.NewToken) (view wire.Token, err error) {
 	secret, caller := ident.NewToken(), grantOf(ctx)
 	token := state.Token{Hash: ident.HashToken(secret), Grant: access.Grant{Account: cmp.Or(req.Account, caller.Account)}}
-	if token.Grant.Role, err = access.ParseRole(req.Role); err != nil {
+	token.Grant.Role, err = access.ParseRole(req.Role)
+	if err != nil {
 		return view, err
 	}
 	token.Name = cmp.Or(req.Name, req.Role)

@@ -6,19 +6,21 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"torpor/internal/core/state"
 	"torpor/internal/machine/batch"
 )
 
 const (
-	// trailPatience is how long a call waits for its entry to be committed. Some calls work without a quorum.
-	trailPatience = time.Second
-	trailRetry    = time.Second
+	// trailTimeout is how long a call waits for its entry to be committed. Some calls work without a quorum.
+	trailTimeout = time.Second
+	trailRetry   = time.Second
 	// trailBatch bounds the size of one command.
 	trailBatch = 256
 )
 
-// trail holds the audit entries that this node has yet to commit. Calls share a command.
+// trail buffers the audit entries that this node has yet to commit. Calls share a command.
 type trail struct {
 	mu      sync.Mutex
 	pending []state.AuditEntry
@@ -28,7 +30,7 @@ type trail struct {
 func (t *trail) add(entry state.AuditEntry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// The node's log still has the calls that a long time without a quorum leaves no room for.
+	// A long time without a quorum fills the buffer. The node's log still has the calls that are dropped.
 	if len(t.pending) < state.AuditKept {
 		t.pending = append(t.pending, entry)
 	}
@@ -49,15 +51,16 @@ func (t *trail) drop(count int) {
 // flushTrail commits the entries that were pending when it began. It gives up only when the node closes.
 func (s *Service) flushTrail() (struct{}, error) {
 	for entries := range slices.Chunk(s.trail.oldest(state.AuditKept), trailBatch) {
-		for {
-			_, err := s.Cluster.Propose(context.Background(), state.NoteCalls{Entries: entries})
-			if err == nil {
-				break
+		commit := func() (*state.State, error) {
+			after, err := s.Cluster.Propose(context.Background(), state.NoteCalls{Entries: entries})
+			if err != nil && s.closing.Load() {
+				return nil, backoff.Permanent(err)
 			}
-			if s.closing.Load() {
-				return struct{}{}, err
-			}
-			time.Sleep(trailRetry)
+			return after, err
+		}
+		_, err := backoff.Retry(context.Background(), commit, backoff.WithBackOff(backoff.NewConstantBackOff(trailRetry)), backoff.WithMaxElapsedTime(0))
+		if err != nil {
+			return struct{}{}, err
 		}
 		s.trail.drop(len(entries))
 	}
@@ -65,7 +68,7 @@ func (s *Service) flushTrail() (struct{}, error) {
 }
 
 func (s *Service) awaitTrail(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, trailPatience)
+	ctx, cancel := context.WithTimeout(ctx, trailTimeout)
 	defer cancel()
 	_, _ = s.trail.flushes.Next(ctx, s.flushTrail) // the flush goes on without its caller
 }

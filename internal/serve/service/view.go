@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"torpor/actors/host"
@@ -110,12 +111,14 @@ func problemWords() []string {
 }
 
 func problemOf(c *claim.Claim, status host.Description) string {
-	switch bar := lifecycle.Denial(status.Reason); {
+	denial := lifecycle.Denial(status.Reason)
+	intended := []lifecycle.Denial{lifecycle.Stopped, lifecycle.Fenced, lifecycle.Elsewhere, lifecycle.ShuttingDown}
+	switch {
 	case status.State == router.Unreachable:
 		return router.Unreachable
 	case c.Leaving():
 		return ""
-	case bar != "" && bar != lifecycle.Stopped && bar != lifecycle.Fenced && bar != lifecycle.Elsewhere && bar != lifecycle.ShuttingDown:
+	case denial != "" && !slices.Contains(intended, denial):
 		return status.Reason
 	case !status.Data.Healthy:
 		return string(lifecycle.NotSaved)

@@ -29,9 +29,9 @@ var (
 type wakeAsk struct {
 	Host   state.HostRef
 	Holder claim.Holder
-	// Path is set only if it is a quiet one.
+	// Path is set only for a quiet path, which wakes no host.
 	Path string
-	// Version is that of the claim, as the edge has it.
+	// Version is the claim's version in the edge's copy of the state.
 	Version uint64
 }
 
@@ -79,7 +79,7 @@ type describeAsk struct{ Hosts []state.HostRef }
 
 type descriptions struct{ Hosts []host.Description }
 
-// examineAsk has the age above which a wake is old, if any is.
+// examineAsk has the time awake after which a host is reported as old.
 type examineAsk struct{ Age time.Duration }
 
 type examination struct{ Hosts []host.Symptoms }

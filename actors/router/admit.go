@@ -1,0 +1,87 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"torpor/actors/host"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/network/admission"
+)
+
+// route is where a request can be admitted now: over a link, or with none on this node.
+type route struct {
+	link   *link
+	waited bool
+}
+
+// Admit implements edge.Hosts. It holds a request through any change of holder.
+func (r *Router) Admit(ctx context.Context, req admission.Request) (*admission.Ticket, error) {
+	for waited := false; ; waited = true {
+		s := r.cluster.State()
+		c, known := s.Resolve(req.Host)
+		if known {
+			// All of a host's names share one limit on waiting.
+			req.Host = c.Name
+		}
+		if known && r.isLocal(c) {
+			ticket, err := r.local.Admit(ctx, s, c, req)
+			if !r.worthSearching(s, err) {
+				if err == nil && waited {
+					ticket.MarkWaited()
+				}
+				return ticket, err
+			}
+		}
+		found, err := r.await(ctx, req, known && slices.Contains(host.QuietPaths(s, c), req.Path))
+		if err != nil {
+			return nil, err
+		}
+		if found.link != nil {
+			ticket, _ := found.link.queue.TryEnter(true)
+			if waited || found.waited {
+				ticket.MarkWaited()
+			}
+			return ticket, nil
+		}
+	}
+}
+
+// worthSearching reports whether a refusal by this node may be out of date, or another node may admit the request.
+func (r *Router) worthSearching(s *state.State, err error) bool {
+	refusal, refused := errors.AsType[*admission.Refusal](err)
+	if !refused {
+		return false
+	}
+	denial := lifecycle.Denial(refusal.Reason)
+	return denial == lifecycle.Elsewhere || denial.Known() && s.NodeCount() > 1
+}
+
+// await shares one search among the requests that wait for a host. The search begins
+// after they arrived, so no request is sent to a node that had frozen by then.
+func (r *Router) await(ctx context.Context, req admission.Request, quiet bool) (route, error) {
+	key := admission.Request{Host: req.Host}
+	if quiet {
+		key.Path = req.Path
+	}
+	leave, err := r.limiter.Reserve(r.searches.Callers(key))
+	if err != nil {
+		return route{}, err
+	}
+	defer leave()
+	limit := r.limiter.Limits().Hold
+	waiting, cancel := context.WithDeadline(ctx, req.Arrived.Add(limit))
+	defer cancel()
+	found, err := r.searches.Next(waiting, key, func() (route, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), limit)
+		defer cancel()
+		return r.search(ctx, key)
+	})
+	if ctx.Err() == nil && (errors.Is(err, context.DeadlineExceeded) || err == nil && waiting.Err() != nil) {
+		err = &admission.Refusal{Reason: admission.ReasonHoldTimeout, RetryAfter: time.Second}
+	}
+	return found, err
+}

@@ -1,0 +1,39 @@
+package router
+
+import (
+	"context"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/core/state"
+)
+
+// SameSchema reports whether a host's databases have the schemas that they had at a point.
+func (r *Router) SameSchema(ctx context.Context, ref state.HostRef, point claim.Position) (bool, error) {
+	node, err := r.Holder(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	ctx, cancel := r.whileLively(ctx, node)
+	defer cancel()
+	found, err := compareCall.Call(ctx, r.peers, node.ID, compareAsk{Host: ref, Holder: node.Holder(), Point: point})
+	return found.SameSchema, err
+}
+
+// Test runs a shell command beside a host's app, which must be of the given build. If that or the wake fails, the error is a lifecycle.Failure.
+func (r *Router) Test(ctx context.Context, ref state.HostRef, build, command string) error {
+	return r.onHolder(ctx, ref, func(ctx context.Context, node state.Node) error {
+		result, err := testCall.Call(ctx, r.peers, node.ID, testAsk{Host: ref, Holder: node.Holder(), Build: build, Command: command})
+		if result.Failure.Reason != "" {
+			return result.Failure
+		}
+		return err
+	})
+}
+
+// Post wakes a host and makes a scheduled call. It returns nil once the app has answered, with whatever status.
+func (r *Router) Post(ctx context.Context, call state.ScheduledCall) error {
+	return r.onHolder(ctx, call.Host, func(ctx context.Context, node state.Node) error {
+		_, err := postCall.Call(ctx, r.peers, node.ID, postAsk{Holder: node.Holder(), Call: call})
+		return err
+	})
+}
