@@ -56,7 +56,7 @@ type world struct {
 	nodes   []*node
 	hosts   []*host
 	buckets map[string]*bucket
-	// log holds the state after each entry.
+	// log has the state after each entry.
 	log    []*state.State
 	leader *daemon
 	faultMix
