@@ -106,7 +106,10 @@ func TestTheREADMEWorksFromAFreshClone(t *testing.T) {
 	builder := m.open(unix.CAP_DAC_READ_SEARCH)
 	builder.run(fmt.Sprintf("mkdir -p .cache/go-build && cp -Rs %q/?? .cache/go-build", caches[1]))
 	builder.run(fmt.Sprintf("export GOMODCACHE=%q GOPROXY=off GOTOOLCHAIN=local CGO_ENABLED=0; cd torpor", caches[0]))
-	tryDemo(t, r.checkoutDemo, builder)
+	// After Ctrl-C, "go run" exits with 1 even if the program ended well. It reports a program that did not.
+	tryDemo(t, strings.TrimSpace(r.checkoutDemo)+" || [ $? = 1 ]", builder)
+	failure := regexp.MustCompile(`(?m)^(exit status|signal:) .*`).FindString(builder.shell.Stderr.String())
+	rig.Equal(t, "the failure that go run reports", failure, "")
 	path := builder.run(r.goInstall + `printf %s "$PATH"`)
 	rig.Must(t, os.RemoveAll(clone))
 
