@@ -17,8 +17,8 @@ import (
 // hostActor owns one host's wake, fence and stop lifecycle.
 type hostActor struct {
 	registry *Registry
-	cell     *cell
-	place    *wake.Host
+	entry    *entry
+	host     *wake.Host
 	self     supervise.Ref[message]
 
 	resumed bool
@@ -44,15 +44,15 @@ type hostActor struct {
 	// thaw is set while the wake is frozen.
 	thaw func() (thawed <-chan struct{})
 
-	seat   *capacity.Slot
-	tenant tenant
-	// yielding is set from when the host is asked for its seat until it has declined, or left it.
+	slot     *capacity.Slot
+	occupant occupant
+	// yielding is set from when the host is asked for its slot until it has declined, or left it.
 	yielding bool
 }
 
-func newActor(d *Registry, c *cell) *hostActor {
+func newActor(r *Registry, e *entry) *hostActor {
 	return &hostActor{
-		registry: d, cell: c, place: d.cfg.Launcher.Host(c.ref.Name, c.ref.Incarnation),
+		registry: r, entry: e, host: r.cfg.Launcher.Host(e.ref.Name, e.ref.Incarnation),
 		askers: map[lifecycle.AskID]ask{},
 	}
 }
@@ -63,7 +63,7 @@ func (a *hostActor) Started(self supervise.Ref[message]) {
 		a.recover()
 		return
 	}
-	life, effects := lifecycle.Resume(a.cell.ref.Name, a.cell.ref.Incarnation, a.place.Record(), a.readPlan(), time.Now())
+	life, effects := lifecycle.Resume(a.entry.ref.Name, a.entry.ref.Incarnation, a.host.Record(), a.readPlan(), time.Now())
 	a.resumed = true
 	a.advance(life, effects)
 }
@@ -84,15 +84,15 @@ func (a *hostActor) recover() {
 	}
 	for id := range a.askers {
 		if !a.life.Waits(id) {
-			a.answer(lifecycle.Answer{ID: id, Err: fault.New(fault.Unavailable, "the actor of %s restarted; try again", a.cell.ref.Name)})
+			a.answer(lifecycle.Answer{ID: id, Err: fault.New(fault.Unavailable, "the actor of %s restarted; try again", a.entry.ref.Name)})
 		}
 	}
-	a.self.Send(knock{})
+	a.self.Send(requestsWaiting{})
 }
 
 func (a *hostActor) Receive(m message) {
 	a.handling = m
-	if failpoint.Once("actor-panic", a.cell.ref.Name) {
+	if failpoint.Once("actor-panic", a.entry.ref.Name) {
 		panic("a failpoint asked for a panic")
 	}
 	// Reading the plan first means that no step acts on less than its sender had seen applied.
@@ -101,7 +101,7 @@ func (a *hostActor) Receive(m message) {
 	}
 	m.handle(a)
 	a.handling = nil
-	if a.life.Idle() && a.registry.retire(a.cell) {
+	if a.life.Idle() && a.registry.retire(a.entry) {
 		a.stopTimer()
 		a.self.Stop()
 	}
@@ -109,8 +109,9 @@ func (a *hostActor) Receive(m message) {
 
 func (a *hostActor) readPlan() lifecycle.Plan {
 	now := a.registry.cfg.Cluster.State()
-	c, err := now.Find(a.cell.ref)
-	if a.claim = c; err != nil {
+	c, err := now.Find(a.entry.ref)
+	a.claim = c
+	if err != nil {
 		a.start = state.Start{}
 		return lifecycle.Plan{Denial: lifecycle.Deleting}
 	}
@@ -132,7 +133,7 @@ func (a *hostActor) advance(life lifecycle.Host, effects []lifecycle.Effect) {
 	a.observe()
 	a.count()
 	a.publish()
-	a.tellRoom()
+	a.updateSlot()
 	if followUp != nil {
 		a.feed(followUp)
 	}

@@ -8,8 +8,8 @@ import (
 	"torpor/internal/core/state"
 )
 
-// sweepPatience is how long a census waits for the sweep that it has started.
-const sweepPatience = 500 * time.Millisecond
+// sweepTimeout is how long a census waits for the sweep that it has started.
+const sweepTimeout = 500 * time.Millisecond
 
 // Census is what only the holders know. A host that it leaves out sleeps, or is down for a reason in its claim.
 type Census struct {
@@ -31,40 +31,40 @@ type TimedWake struct {
 }
 
 // Census reports on this node's hosts. It wakes nothing.
-func (d *Registry) Census(ctx context.Context) (census Census, _ error) {
-	if d.memo.beginSweep() {
+func (r *Registry) Census(ctx context.Context) (census Census, _ error) {
+	if r.recent.beginSweep() {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			d.sweep()
+			r.sweep()
 		}()
 		select {
 		case <-done:
-		case <-time.After(sweepPatience):
+		case <-time.After(sweepTimeout):
 		}
 	}
-	suspects, wakes := d.memo.read()
+	suspects, wakes := r.recent.read()
 	active := map[state.HostRef]bool{}
-	for _, c := range d.active() {
-		active[c.ref] = true
-		if _, suspected := suspects[c.ref]; !suspected {
-			suspects[c.ref] = 0
+	for _, e := range r.active() {
+		active[e.ref] = true
+		if _, suspected := suspects[e.ref]; !suspected {
+			suspects[e.ref] = 0
 		}
 	}
 	var refs []state.HostRef
-	s, self := d.cfg.Cluster.State(), d.cfg.Guard.Current().Holder.Node
+	s, self := r.cfg.Cluster.State(), r.cfg.Guard.Current().Holder.Node
 	for ref, report := range suspects {
 		if c, err := s.Find(ref); err == nil && c.Holder.Node == self {
 			refs = append(refs, ref)
 		} else {
-			d.memo.acquit(ref, report)
+			r.recent.forget(ref, report)
 		}
 	}
-	found, err := d.Describe(ctx, refs)
+	found, err := r.Describe(ctx, refs)
 	for i, seen := range found {
 		ref := refs[i]
 		if !active[ref] && seen.State == string(lifecycle.Asleep) && seen.Data.Healthy {
-			d.memo.acquit(ref, suspects[ref])
+			r.recent.forget(ref, suspects[ref])
 			continue
 		}
 		seen.Failure.Message = ""
@@ -75,14 +75,14 @@ func (d *Registry) Census(ctx context.Context) (census Census, _ error) {
 }
 
 // sweep finds the troubled sleepers that no actor of this process has reported.
-func (d *Registry) sweep() {
-	self := d.cfg.Guard.Current().Holder.Node
-	for c := range d.cfg.Cluster.State().Claims("") {
-		if d.closing.Load() {
+func (r *Registry) sweep() {
+	self := r.cfg.Guard.Current().Holder.Node
+	for c := range r.cfg.Cluster.State().Claims("") {
+		if r.closing.Load() {
 			return
 		}
-		if c.Holder.Node == self && (d.cfg.Launcher.Host(c.Name, c.Incarnation).Record().Health.Down || !d.cfg.Data.Status(c).Healthy()) {
-			d.memo.suspect(state.RefOf(c))
+		if c.Holder.Node == self && (r.cfg.Launcher.Host(c.Name, c.Incarnation).Record().Health.Down || !r.cfg.Data.Status(c).Healthy()) {
+			r.recent.suspect(state.RefOf(c))
 		}
 	}
 }

@@ -37,19 +37,19 @@ type DataStatus struct {
 }
 
 // Describe reports on hosts of this node without waking any.
-func (d *Registry) Describe(ctx context.Context, refs []state.HostRef) ([]Description, error) {
+func (r *Registry) Describe(ctx context.Context, refs []state.HostRef) ([]Description, error) {
 	all := make([]Description, len(refs))
 	for i, ref := range refs {
-		c, err := d.cfg.Cluster.State().Find(ref)
+		c, err := r.cfg.Cluster.State().Find(ref)
 		if err != nil {
 			all[i] = Description{State: string(lifecycle.Asleep)}
 			continue
 		}
-		status, err := d.status(ctx, c)
+		status, err := r.status(ctx, c)
 		if err != nil {
 			return nil, err
 		}
-		data := d.cfg.Data.Status(c)
+		data := r.cfg.Data.Status(c)
 		all[i] = Description{
 			State: status.State, Reason: status.Reason, Running: status.Running, Uncertain: status.Uncertain, Failure: status.Failure,
 			PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting,

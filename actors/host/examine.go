@@ -13,10 +13,10 @@ type Symptoms struct {
 }
 
 // Examine returns the awake hosts that have symptoms. A wake is old from maxAge on, unless that is zero.
-// It reads what actors have published, so that a hung one holds nothing up.
-func (d *Registry) Examine(maxAge time.Duration) (found []Symptoms) {
-	s := d.cfg.Cluster.State()
-	for _, active := range d.active() {
+// It reads what actors have published, so that a hung actor delays nothing.
+func (r *Registry) Examine(maxAge time.Duration) (found []Symptoms) {
+	s := r.cfg.Cluster.State()
+	for _, active := range r.active() {
 		w := active.awake.Load()
 		c, err := s.Find(active.ref)
 		if w == nil || err != nil {

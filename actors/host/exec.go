@@ -14,18 +14,18 @@ import (
 // Exec runs a command with a host's data, and returns its exit status. It
 // runs beside the app, so that requests are served meanwhile, unless the host
 // is stopped or cannot wake: that is when an operator needs it most.
-func (d *Registry) Exec(ctx context.Context, c *claim.Claim, args []string, streams wake.Streams) (int, error) {
-	active := d.hold(state.RefOf(c), c.App)
-	defer d.release(active)
-	status, err := d.inspect(ctx, active)
+func (r *Registry) Exec(ctx context.Context, c *claim.Claim, args []string, streams wake.Streams) (int, error) {
+	active := r.acquire(state.RefOf(c), c.App)
+	defer r.release(active)
+	status, err := r.inspect(ctx, active)
 	if err != nil {
 		return 0, err
 	}
 	if status.State != lifecycle.Down {
-		err := d.Ask(ctx, c, goal(lifecycle.Wake))
+		err := r.Ask(ctx, c, goal(lifecycle.Wake))
 		if err == nil {
 			exit := 0
-			err = d.beside(ctx, active, func(run *wake.Run) (err error) {
+			err = r.beside(ctx, active, func(run *wake.Run) (err error) {
 				exit, err = run.Exec(ctx, args, streams)
 				return err
 			})
@@ -35,9 +35,9 @@ func (d *Registry) Exec(ctx context.Context, c *claim.Claim, args []string, stre
 			return 0, err
 		}
 	}
-	// The chore may outlive a caller who gives up, and must not write to its streams after that.
+	// The task may outlive a caller who gives up, and must not write to its streams after that.
 	began, code := make(chan struct{}, 1), make(chan int, 1)
-	err = d.Ask(ctx, c, chore(func(run *wake.Run, choreCtx context.Context) error {
+	err = r.Ask(ctx, c, task(func(run *wake.Run, taskCtx context.Context) error {
 		select {
 		case began <- struct{}{}:
 		default:
@@ -45,9 +45,9 @@ func (d *Registry) Exec(ctx context.Context, c *claim.Claim, args []string, stre
 		}
 		exit := 0
 		defer func() { code <- exit }()
-		err := run.Open(choreCtx)
+		err := run.Open(taskCtx)
 		if err == nil {
-			exit, err = run.Exec(choreCtx, args, streams)
+			exit, err = run.Exec(taskCtx, args, streams)
 		}
 		return err
 	}))
@@ -60,29 +60,29 @@ func (d *Registry) Exec(ctx context.Context, c *claim.Claim, args []string, stre
 }
 
 // beside does work with a run that serves, and keeps the host awake meanwhile.
-func (d *Registry) beside(ctx context.Context, c *cell, work func(*wake.Run) error) error {
-	pass, err := c.door.Enter(ctx, time.Now())
+func (r *Registry) beside(ctx context.Context, e *entry, work func(*wake.Run) error) error {
+	ticket, err := e.queue.Enter(ctx, time.Now())
 	if err != nil {
-		return fault.New(fault.Unavailable, "%s did not stay awake: %w", c.ref.Name, err)
+		return fault.New(fault.Unavailable, "%s did not stay awake: %w", e.ref.Name, err)
 	}
-	defer pass.Leave()
-	pass.Stream()
-	status, err := d.inspect(ctx, c)
+	defer ticket.Leave()
+	ticket.Stream()
+	status, err := r.inspect(ctx, e)
 	if err != nil {
 		return err
 	}
 	if status.serving == nil {
-		return fault.New(fault.Unavailable, "%s did not stay awake; try again", c.ref.Name)
+		return fault.New(fault.Unavailable, "%s did not stay awake; try again", e.ref.Name)
 	}
 	return work(status.serving)
 }
 
 // Test wakes a host and runs a shell command beside its app, which must be of the given build.
-func (d *Registry) Test(ctx context.Context, c *claim.Claim, build, command string) error {
-	if err := d.Ask(ctx, c, goal(lifecycle.Wake)); err != nil {
+func (r *Registry) Test(ctx context.Context, c *claim.Claim, build, command string) error {
+	if err := r.Ask(ctx, c, goal(lifecycle.Wake)); err != nil {
 		return err
 	}
-	active := d.hold(state.RefOf(c), c.App)
-	defer d.release(active)
-	return d.beside(ctx, active, func(run *wake.Run) error { return run.Test(ctx, build, command) })
+	active := r.acquire(state.RefOf(c), c.App)
+	defer r.release(active)
+	return r.beside(ctx, active, func(run *wake.Run) error { return run.Test(ctx, build, command) })
 }

@@ -23,36 +23,36 @@ type inspection struct {
 }
 
 // status describes a host without waking it or spawning its actor.
-func (d *Registry) status(ctx context.Context, c *claim.Claim) (inspection, error) {
-	if _, active := d.find(c.Incarnation); !active {
-		record := d.cfg.Launcher.Host(c.Name, c.Incarnation).Record()
+func (r *Registry) status(ctx context.Context, c *claim.Claim) (inspection, error) {
+	if _, active := r.find(c.Incarnation); !active {
+		record := r.cfg.Launcher.Host(c.Name, c.Incarnation).Record()
 		// An unproven record takes an actor, which sets about proving it.
 		if record.Proof != "" {
-			return inspection{Status: lifecycle.Describe(record, d.Plan(d.cfg.Cluster.State(), c))}, nil
+			return inspection{Status: lifecycle.Describe(record, r.Plan(r.cfg.Cluster.State(), c))}, nil
 		}
 	}
-	active := d.hold(state.RefOf(c), c.App)
-	defer d.release(active)
-	return d.inspect(ctx, active)
+	active := r.acquire(state.RefOf(c), c.App)
+	defer r.release(active)
+	return r.inspect(ctx, active)
 }
 
-func (d *Registry) inspect(ctx context.Context, c *cell) (inspection, error) {
+func (r *Registry) inspect(ctx context.Context, e *entry) (inspection, error) {
 	answer := make(chan inspection, 1)
-	c.actor.Send(inspect{answer})
+	e.actor.Send(inspect{answer})
 	select {
 	case status := <-answer:
 		return status, nil
 	case <-ctx.Done():
-		return inspection{}, fault.New(fault.Timeout, "the actor of %s did not answer in time", c.ref.Name)
+		return inspection{}, fault.New(fault.Timeout, "the actor of %s did not answer in time", e.ref.Name)
 	}
 }
 
 // ReadLog reads a host's log as hostlog.Read does.
-func (d *Registry) ReadLog(ctx context.Context, ref state.HostRef, tail int, follow bool, emit func([]hostlog.Line) error) error {
-	return d.cfg.Launcher.Host(ref.Name, ref.Incarnation).ReadLog(ctx, tail, follow, emit)
+func (r *Registry) ReadLog(ctx context.Context, ref state.HostRef, tail int, follow bool, emit func([]hostlog.Line) error) error {
+	return r.cfg.Launcher.Host(ref.Name, ref.Incarnation).ReadLog(ctx, tail, follow, emit)
 }
 
 // SameSchema reports whether a host's databases have the schemas that they had at a point.
-func (d *Registry) SameSchema(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
-	return d.cfg.Data.SameSchema(ctx, c, point)
+func (r *Registry) SameSchema(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
+	return r.cfg.Data.SameSchema(ctx, c, point)
 }

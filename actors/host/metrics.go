@@ -25,12 +25,12 @@ type metrics struct {
 	failures *prometheus.CounterVec
 
 	mu sync.Mutex
-	// failed holds the build with which each host's last wake failed. It outlives the host's actor.
+	// failed has the build with which each host's last wake failed. It outlives the host's actor.
 	failed map[state.HostRef]buildid.Start
 }
 
-func newMetrics(d *Registry) *metrics {
-	with, room := promauto.With(d.cfg.Metrics), d.cfg.Capacity
+func newMetrics(r *Registry) *metrics {
+	with, pool := promauto.With(r.cfg.Metrics), r.cfg.Capacity
 	active := with.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_hosts_active", Help: "This node's hosts that are not proven stopped."}, []string{"state"})
 	wakes := with.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "torpor_wake_duration_seconds", Help: "Time from the start of a wake until the app serves, by where its data came from.",
@@ -50,17 +50,17 @@ func newMetrics(d *Registry) *metrics {
 	for _, reason := range lifecycle.Reasons() {
 		m.failures.WithLabelValues(string(reason))
 	}
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_hosts_failed", Help: "Hosts that are down because their last wake on this node failed."}, d.countFailed)
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_hosts_failed", Help: "Hosts that are down because their last wake on this node failed."}, r.countFailed)
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_wakes_waiting", Help: "Wakes that wait for room on the node."},
-		func() float64 { return float64(room.Usage().Waiting) })
+		func() float64 { return float64(pool.Usage().Waiting) })
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_hosts_memory_bytes", Help: "Memory of the awake hosts, as it counts against --max-memory."},
-		func() float64 { return float64(room.Usage().Memory) })
+		func() float64 { return float64(pool.Usage().Memory) })
 	with.NewCounterFunc(prometheus.CounterOpts{Name: "torpor_hosts_displaced_total", Help: "Idle hosts put to sleep to make room."},
-		func() float64 { return float64(room.Usage().Evictions) })
+		func() float64 { return float64(pool.Usage().Evictions) })
 	return m
 }
 
-// counted is what the metrics hold of one host.
+// counted is what the metrics show of one host.
 type counted struct {
 	state string
 	// failedWith is a build, if the host is down because that failed.
@@ -77,7 +77,8 @@ func (a *hostActor) count() {
 		now.failedWith = status.Failure.Build
 	}
 	before := a.counted
-	if a.counted = now; now == before {
+	a.counted = now
+	if now == before {
 		return
 	}
 	if gauge, ok := m.active[before.state]; ok {
@@ -88,20 +89,21 @@ func (a *hostActor) count() {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if delete(m.failed, a.cell.ref); !now.failedWith.IsZero() {
-		m.failed[a.cell.ref] = now.failedWith
+	delete(m.failed, a.entry.ref)
+	if !now.failedWith.IsZero() {
+		m.failed[a.entry.ref] = now.failedWith
 	}
 }
 
 // countFailed leaves out the hosts that have gone, or have another build to try: their actors may have retired before that.
-func (d *Registry) countFailed() (count float64) {
-	d.metrics.mu.Lock()
-	failed := maps.Clone(d.metrics.failed)
-	d.metrics.mu.Unlock()
-	now := d.cfg.Cluster.State()
+func (r *Registry) countFailed() (count float64) {
+	r.metrics.mu.Lock()
+	failed := maps.Clone(r.metrics.failed)
+	r.metrics.mu.Unlock()
+	now := r.cfg.Cluster.State()
 	for ref, build := range failed {
 		if c, err := now.Find(ref); err == nil {
-			if plan := d.Plan(now, c); plan.Denial == "" && !plan.Withheld && plan.Build == build {
+			if plan := r.Plan(now, c); plan.Denial == "" && !plan.Withheld && plan.Build == build {
 				count++
 			}
 		}

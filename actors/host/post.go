@@ -15,24 +15,24 @@ import (
 )
 
 // Post wakes a host and makes a scheduled call. It returns nil once the app has answered, with whatever status.
-func (d *Registry) Post(ctx context.Context, c *claim.Claim, call state.ScheduledCall) error {
+func (r *Registry) Post(ctx context.Context, c *claim.Claim, call state.ScheduledCall) error {
 	// It names no path, since a quiet one would wake nothing.
-	pass, err := d.Admit(ctx, d.cfg.Cluster.State(), c, admission.Request{Host: c.Name, Arrived: time.Now()})
+	ticket, err := r.Admit(ctx, r.cfg.Cluster.State(), c, admission.Request{Host: c.Name, Arrived: time.Now()})
 	if err != nil {
 		return fault.New(fault.Unavailable, "%s did not wake: %w", c.Name, err)
 	}
-	defer pass.Leave()
-	limited, cancel := context.WithTimeout(ctx, d.cfg.MaxBusy)
+	defer ticket.Leave()
+	limited, cancel := context.WithTimeout(ctx, r.cfg.MaxBusy)
 	defer cancel()
-	pass.OnCut(cancel)
-	note := d.cfg.Launcher.Host(c.Name, c.Incarnation).Log.Note
-	status, err := post(limited, pass.Target().Transport, c.Name, call)
+	ticket.OnCut(cancel)
+	note := r.cfg.Launcher.Host(c.Name, c.Incarnation).Log.Note
+	status, err := post(limited, ticket.Target().Transport, c.Name, call)
 	switch {
 	case err == nil:
 		note(fmt.Sprintf("the scheduled call of %s was answered with status %d", call.Path, status))
 	case errors.Is(limited.Err(), context.DeadlineExceeded) && ctx.Err() == nil:
 		// A repeat would keep the host awake for ever.
-		note(fmt.Sprintf("the scheduled call of %s had no answer within %s (--max-busy), and is not repeated", call.Path, d.cfg.MaxBusy))
+		note(fmt.Sprintf("the scheduled call of %s had no answer within %s (--max-busy), and is not repeated", call.Path, r.cfg.MaxBusy))
 	default:
 		note(fmt.Sprintf("the scheduled call of %s failed, and will be repeated: %v", call.Path, err))
 		return fault.New(fault.Unavailable, "%s did not answer: %w", c.Name, err)

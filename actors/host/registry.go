@@ -18,7 +18,6 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/crypt"
 	"torpor/internal/network/admission"
@@ -51,160 +50,157 @@ type Registry struct {
 	metrics    *metrics
 	closing    atomic.Bool
 	lastAsk    atomic.Uint64
-	baselines  baselines
-	memo       memo
-	// unsure holds the ids of trials whose undoing was proposed, with no word of the outcome.
-	unsure sync.Map
+	recent     recent
 
-	// cells maps an incarnation to its *cell. Warm requests read it without mu.
-	cells sync.Map
-	mu    sync.Mutex
+	// entries maps an incarnation to its *entry. Warm requests read it without mu.
+	entries sync.Map
+	mu      sync.Mutex
 }
 
-// cell is what others share with a host's actor.
-type cell struct {
+// entry is what others share with a host's actor.
+type entry struct {
 	ref   state.HostRef
 	app   string
-	door  *admission.Queue
+	queue *admission.Queue
 	actor supervise.Ref[message]
-	// holds counts callers who expect an answer. The actor does not retire under
-	// them, because stopping overtakes its mailbox. Directory.mu guards it.
-	holds int
-	// baseline is guarded by the directory's baselines.
-	baseline rollout.Tally
+	// refs counts the callers who expect an answer. The actor does not retire while there
+	// are any, because a stop overtakes its mailbox. Registry.mu guards refs.
+	refs int
 	// awake is the wake that serves, if one does.
 	awake atomic.Pointer[attempt]
 	terms atomic.Pointer[terms]
 }
 
-// NewRegistry returns a directory with no actors.
+// NewRegistry returns a registry with no actors.
 func NewRegistry(supervisor *supervise.Supervisor, cfg Config) *Registry {
-	d := &Registry{cfg: cfg, supervisor: supervisor}
-	d.metrics = newMetrics(d)
-	return d
+	r := &Registry{cfg: cfg, supervisor: supervisor}
+	r.metrics = newMetrics(r)
+	cfg.Launcher.Connect(wake.Services{Cluster: cfg.Cluster, Guard: cfg.Guard, StoreJobs: cfg.StoreJobs, Key: cfg.Key, Failures: r.metrics.failures})
+	return r
 }
 
 // start stays on the build that a host has while there is no leader, since a trial needs one.
-func (d *Registry) start(s *state.State, c *claim.Claim) state.Start {
-	return s.Start(c, d.cfg.Cluster.Leader() != "")
+func (r *Registry) start(s *state.State, c *claim.Claim) state.Start {
+	return s.Start(c, r.cfg.Cluster.Leader() != "")
 }
 
 // Plan reads what s asks of the host that c describes.
-func (d *Registry) Plan(s *state.State, c *claim.Claim) lifecycle.Plan {
-	return d.planFor(s, c, d.start(s, c))
+func (r *Registry) Plan(s *state.State, c *claim.Claim) lifecycle.Plan {
+	return r.planFor(s, c, r.start(s, c))
 }
 
-func (d *Registry) planFor(s *state.State, c *claim.Claim, start state.Start) lifecycle.Plan {
-	right := d.cfg.Guard.Current()
-	plan := s.PlanFor(c, right.Holder, start)
-	plan.Overlap = plan.Overlap && d.cfg.Launcher.CanOverlap()
-	switch plan.MaxBusy = d.cfg.MaxBusy; {
-	case right.Ended():
+func (r *Registry) planFor(s *state.State, c *claim.Claim, start state.Start) lifecycle.Plan {
+	lease := r.cfg.Guard.Current()
+	plan := s.PlanFor(c, lease.Holder, start)
+	plan.Overlap = plan.Overlap && r.cfg.Launcher.CanOverlap()
+	plan.MaxBusy = r.cfg.MaxBusy
+	switch {
+	case lease.Ended():
 		return lifecycle.Plan{Holder: plan.Holder, Build: plan.Build, Denial: lifecycle.Elsewhere}
-	case d.closing.Load() && (plan.Denial == "" || plan.Denial.AppOnly() || plan.Denial == lifecycle.NoBuild):
+	case r.closing.Load() && (plan.Denial == "" || plan.Denial.AppOnly() || plan.Denial == lifecycle.NoBuild):
 		plan.Denial = lifecycle.ShuttingDown
 	}
 	return plan
 }
 
-func (d *Registry) find(incarnation string) (*cell, bool) {
-	found, ok := d.cells.Load(incarnation)
+func (r *Registry) find(incarnation string) (*entry, bool) {
+	found, ok := r.entries.Load(incarnation)
 	if !ok {
 		return nil, false
 	}
-	return found.(*cell), true
+	return found.(*entry), true
 }
 
-// active returns the cells that have an actor now.
-func (d *Registry) active() []*cell {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	var cells []*cell
-	for _, found := range d.cells.Range {
-		cells = append(cells, found.(*cell))
+// active returns the entries that have an actor now.
+func (r *Registry) active() []*entry {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var entries []*entry
+	for _, found := range r.entries.Range {
+		entries = append(entries, found.(*entry))
 	}
-	return cells
+	return entries
 }
 
-// hold returns a host's cell with its actor running, until release.
-func (d *Registry) hold(ref state.HostRef, app string) *cell {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	c, ok := d.find(ref.Incarnation)
+// acquire returns a host's entry with its actor running, until release.
+func (r *Registry) acquire(ref state.HostRef, app string) *entry {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e, ok := r.find(ref.Incarnation)
 	if !ok {
-		c = &cell{ref: ref, app: app}
-		c.door = d.cfg.Limiter.NewQueue(func() { c.actor.Send(knock{}) })
-		c.actor = supervise.Spawn(d.supervisor, ref.Name, newActor(d, c))
-		d.cells.Store(ref.Incarnation, c)
+		e = &entry{ref: ref, app: app}
+		e.queue = r.cfg.Limiter.NewQueue(func() { e.actor.Send(requestsWaiting{}) })
+		e.actor = supervise.Spawn(r.supervisor, ref.Name, newActor(r, e))
+		r.entries.Store(ref.Incarnation, e)
 	}
-	c.holds++
-	return c
+	e.refs++
+	return e
 }
 
-func (d *Registry) release(c *cell) {
-	d.mu.Lock()
-	c.holds--
-	last := c.holds == 0
-	d.mu.Unlock()
+func (r *Registry) release(e *entry) {
+	r.mu.Lock()
+	e.refs--
+	last := e.refs == 0
+	r.mu.Unlock()
 	if last {
-		c.actor.Send(nudge{})
+		e.actor.Send(nudge{})
 	}
 }
 
-// retire removes c unless someone holds it, in which case their release brings the actor back here.
-func (d *Registry) retire(c *cell) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return c.holds == 0 && d.cells.CompareAndDelete(c.ref.Incarnation, c)
+// retire removes e unless it is acquired, in which case the last release makes the actor try again.
+func (r *Registry) retire(e *entry) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return e.refs == 0 && r.entries.CompareAndDelete(e.ref.Incarnation, e)
 }
 
 // Notice tells the actors concerned that the replicated state has changed, and
 // spawns those of always-on hosts.
-func (d *Registry) Notice(changes cluster.Changes) {
-	s := d.cfg.Cluster.State()
+func (r *Registry) Notice(changes cluster.Changes) {
+	s := r.cfg.Cluster.State()
 	if changes.All || changes.Nodes || len(changes.Apps) > 0 {
-		for _, c := range d.active() {
-			if changes.All || changes.Nodes || changes.Apps[c.app] {
-				c.actor.Send(nudge{})
+		for _, e := range r.active() {
+			if changes.All || changes.Nodes || changes.Apps[e.app] {
+				e.actor.Send(nudge{})
 			}
 		}
 		for app := range s.Apps() {
 			if build, ok := s.Build(app.Build); ok && build.Config.AlwaysOn() && (changes.All || changes.Apps[app.Name]) {
 				for c := range s.ClaimsOf(app.Name, "") {
-					d.nudge(s, c)
+					r.nudge(s, c)
 				}
 			}
 		}
 	}
 	for name := range changes.Hosts {
 		if c, ok := s.Claim(name); ok {
-			d.nudge(s, c)
+			r.nudge(s, c)
 		}
 	}
 }
 
-func (d *Registry) nudge(s *state.State, c *claim.Claim) {
-	plan := d.Plan(s, c)
-	d.mu.Lock()
-	_, active := d.find(c.Incarnation)
-	d.mu.Unlock()
+func (r *Registry) nudge(s *state.State, c *claim.Claim) {
+	plan := r.Plan(s, c)
+	r.mu.Lock()
+	_, active := r.find(c.Incarnation)
+	r.mu.Unlock()
 	if active || plan.Denial == "" && plan.Idle == 0 {
-		// A release tells the actor only if it is the last, and waiting requests hold it too.
-		held := d.hold(state.RefOf(c), c.App)
-		held.actor.Send(nudge{})
-		d.release(held)
+		// A release tells the actor only if it is the last, and waiting requests have acquired the entry too.
+		acquired := r.acquire(state.RefOf(c), c.App)
+		acquired.actor.Send(nudge{})
+		r.release(acquired)
 	}
 }
 
 // Close stops every host with evidence, and lets none wake again.
-func (d *Registry) Close(ctx context.Context) error {
-	d.closing.Store(true)
-	cells := d.active()
-	failures := make([]error, len(cells))
+func (r *Registry) Close(ctx context.Context) error {
+	r.closing.Store(true)
+	entries := r.active()
+	failures := make([]error, len(entries))
 	var stopping sync.WaitGroup
-	for i, c := range cells {
+	for i, e := range entries {
 		stopping.Go(func() {
-			_, failures[i] = d.askCell(ctx, d.hold(c.ref, c.app), goal(lifecycle.Sleep))
+			_, failures[i] = r.askEntry(ctx, r.acquire(e.ref, e.app), goal(lifecycle.Sleep))
 		})
 	}
 	stopping.Wait()
@@ -212,15 +208,15 @@ func (d *Registry) Close(ctx context.Context) error {
 }
 
 // Addressed returns the claim that a message is about, if the message is meant for this enrollment.
-func (d *Registry) Addressed(ref state.HostRef, to claim.Holder) (*claim.Claim, error) {
-	if right := d.cfg.Guard.Current(); right.Holder != to || right.Ended() {
+func (r *Registry) Addressed(ref state.HostRef, to claim.Holder) (*claim.Claim, error) {
+	if lease := r.cfg.Guard.Current(); lease.Holder != to || lease.Ended() {
 		return nil, fault.New(fault.Stale, "the message is for enrollment %d of node %s, which is over or has not begun", to.Enrollment, to.Node)
 	}
-	return d.cfg.Cluster.State().Find(ref)
+	return r.cfg.Cluster.State().Find(ref)
 }
 
 // Holder returns this node's present enrollment.
-func (d *Registry) Holder() claim.Holder { return d.cfg.Guard.Current().Holder }
+func (r *Registry) Holder() claim.Holder { return r.cfg.Guard.Current().Holder }
 
-// Stalled reports whether this node has lost its right to run hosts, and cannot get it back yet.
-func (d *Registry) Stalled() bool { return d.cfg.Guard.Stalled() != nil }
+// Stalled reports whether this node has lost its lease, and cannot get it back yet.
+func (r *Registry) Stalled() bool { return r.cfg.Guard.Stalled() != nil }

@@ -19,22 +19,22 @@ type RunningHost struct {
 }
 
 // Running returns the builds of an app's waking, awake and stopping hosts. A host
-// that is not listed starts what the state held at the call, or newer.
-func (d *Registry) Running(ctx context.Context, app string) ([]RunningHost, error) {
+// that is not listed starts what the state had at the call, or newer.
+func (r *Registry) Running(ctx context.Context, app string) ([]RunningHost, error) {
 	var running []RunningHost
-	for _, c := range d.active() {
-		if c.app != app {
+	for _, e := range r.active() {
+		if e.app != app {
 			continue
 		}
-		held := d.hold(c.ref, c.app)
-		status, err := d.inspect(ctx, held)
-		d.release(held)
+		acquired := r.acquire(e.ref, e.app)
+		status, err := r.inspect(ctx, acquired)
+		r.release(acquired)
 		if err != nil {
 			return nil, err
 		}
-		claimed, err := d.cfg.Cluster.State().Find(c.ref)
+		claimed, err := r.cfg.Cluster.State().Find(e.ref)
 		if err == nil && (!status.Running.IsZero() || status.State == string(lifecycle.Stopping)) {
-			running = append(running, RunningHost{Host: c.ref, Build: status.Running, Awake: status.serving != nil, Saved: d.cfg.Data.Saved(claimed)})
+			running = append(running, RunningHost{Host: e.ref, Build: status.Running, Awake: status.serving != nil, Saved: r.cfg.Data.Saved(claimed)})
 		}
 	}
 	return running, nil

@@ -10,57 +10,57 @@ import (
 	"torpor/internal/node/wake"
 )
 
-// A host has a seat in its node's room for as long as it may have processes. It keeps
-// the seat through a restart or a swap, unless it stopped in order to give it up.
+// A host has a slot in its node's capacity pool for as long as it may have processes. It keeps
+// the slot through a restart or a swap, unless it stopped in order to give it up.
 
-// crowded is the room asking a host to sleep.
+// crowded is the pool asking a host to sleep.
 type crowded struct{ turn lifecycle.Turn }
 
 func (m crowded) handle(a *hostActor) {
-	if a.life.Phase() != lifecycle.Awake || a.seat == nil {
+	if a.life.Phase() != lifecycle.Awake || a.slot == nil {
 		return
 	}
 	a.yielding = true
 	a.feed(lifecycle.Crowded{Of: lifecycle.Of(m.turn), Busy: a.wake.run.Busy()})
 	if a.life.Phase() == lifecycle.Awake {
 		a.yielding = false
-		a.seat.Serve(a.tenant)
+		a.slot.Serve(a.occupant)
 	}
 }
 
-// tenant is a wake as the room sees it.
-type tenant struct {
+// occupant is a wake as the pool sees it.
+type occupant struct {
 	actor    supervise.Ref[message]
-	door     *admission.Queue
+	queue    *admission.Queue
 	turn     lifecycle.Turn
 	run      *wake.Run
 	maySleep bool
 }
 
-func (t tenant) Yield()        { t.actor.Send(crowded{t.turn}) }
-func (t tenant) Memory() int64 { return t.run.Memory() }
-func (t tenant) Busy() bool    { return t.run.Busy() }
+func (t occupant) Yield()        { t.actor.Send(crowded{t.turn}) }
+func (t occupant) Memory() int64 { return t.run.Memory() }
+func (t occupant) Busy() bool    { return t.run.Busy() }
 
-func (t tenant) Quiet() time.Duration {
+func (t occupant) Quiet() time.Duration {
 	if !t.maySleep {
 		return 0
 	}
-	return t.door.Unused()
+	return t.queue.Unused()
 }
 
-// askForSeat returns a channel that is closed once the host has one.
-func (a *hostActor) askForSeat() <-chan struct{} {
+// askForSlot returns a channel that is closed once the host has a slot.
+func (a *hostActor) askForSlot() <-chan struct{} {
 	if a.yielding {
-		a.leaveSeat()
+		a.leaveSlot()
 	}
-	if a.seat == nil {
+	if a.slot == nil {
 		var guess int64
 		if a.start.Build != nil {
 			guess = a.start.Build.Config.Limits.Memory
 		}
-		a.seat = a.registry.cfg.Capacity.Ask(a.cell.app, guess)
+		a.slot = a.registry.cfg.Capacity.Ask(a.entry.app, guess)
 	}
-	return a.seat.Granted()
+	return a.slot.Granted()
 }
 
 func isClosed(c <-chan struct{}) bool {
@@ -72,34 +72,35 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-func (a *hostActor) leaveSeat() {
-	a.seat.Leave()
-	a.seat, a.tenant, a.yielding = nil, tenant{}, false
+func (a *hostActor) leaveSlot() {
+	a.slot.Leave()
+	a.slot, a.occupant, a.yielding = nil, occupant{}, false
 }
 
-// tellRoom keeps the seat in step with the lifecycle.
-func (a *hostActor) tellRoom() {
-	if a.seat == nil {
+// updateSlot keeps the slot in step with the lifecycle.
+func (a *hostActor) updateSlot() {
+	if a.slot == nil {
 		return
 	}
 	switch a.life.Phase() {
 	case lifecycle.Awake:
-		if now := (tenant{actor: a.self, door: a.cell.door, turn: a.wake.turn, run: a.wake.run, maySleep: a.life.MaySleep()}); now != a.tenant {
-			a.tenant = now
-			a.seat.Serve(now)
+		if now := (occupant{actor: a.self, queue: a.entry.queue, turn: a.wake.turn, run: a.wake.run, maySleep: a.life.MaySleep()}); now != a.occupant {
+			a.occupant = now
+			a.slot.Serve(now)
 		}
 	case lifecycle.Stopping, lifecycle.Unproven:
-		if a.tenant != (tenant{}) {
-			a.tenant = tenant{}
-			if a.seat.Stopping(a.yielding); a.yielding {
-				a.place.Log.Note("going to sleep, to make room for another host")
+		if a.occupant != (occupant{}) {
+			a.occupant = occupant{}
+			a.slot.Stopping(a.yielding)
+			if a.yielding {
+				a.host.Log.Note("going to sleep, to make room for another host")
 			}
 		}
 	case lifecycle.Waking:
 	case lifecycle.Asleep, lifecycle.Resting, lifecycle.Working:
-		a.leaveSeat()
+		a.leaveSlot()
 	}
 }
 
-// Usage returns how the node's room stands.
-func (d *Registry) Usage() capacity.Usage { return d.cfg.Capacity.Usage() }
+// Usage returns how much of the node's capacity is in use.
+func (r *Registry) Usage() capacity.Usage { return r.cfg.Capacity.Usage() }

@@ -5,6 +5,7 @@ import (
 
 	"torpor/internal/core/buildid"
 	"torpor/internal/core/fault"
+	"torpor/internal/core/trial"
 )
 
 // Trial is a build, or a set of the host's own variables, that has not passed on the host yet.
@@ -30,7 +31,7 @@ func (t *Trial) Admitted() bool { return t != nil && t.Opened.Epoch > 0 }
 // Way is what a rollback does with a host's data.
 type Way string
 
-// IfUnchanged keeps the data if no database's schema has changed, and otherwise leaves the host held.
+// IfUnchanged keeps the data if no database's schema has changed, and otherwise leaves the host bound.
 const (
 	IfUnchanged Way = "if-unchanged"
 	KeepData    Way = "keep-data"
@@ -58,30 +59,31 @@ func (c Claim) Base() buildid.ID {
 }
 
 // BeginTrial takes the claim's slot until clients are admitted. The same trial may move its point until then.
-func (c Claim) BeginTrial(by Holder, trial Trial) (Claim, error) {
+func (c Claim) BeginTrial(by Holder, next Trial) (Claim, error) {
 	if err := c.heldBy(by); err != nil {
 		return c, err
 	}
-	trial.From = c.Base()
-	switch _, err := at[Swapping](c, trial.ID); {
+	next.From = c.Base()
+	_, err := at[Swapping](c, next.ID)
+	switch {
 	case err == nil:
 	case c.Transition != nil:
 		return c, c.busy(fault.Conflict)
-	case c.Trial != nil && c.Trial.ID == trial.ID:
+	case c.Trial != nil && c.Trial.ID == next.ID:
 		return c, fault.New(fault.Stale, "%s has admitted clients to that build already", c.Name)
 	case c.Fence.Raised():
 		return c, fault.New(fault.Fenced, "%s is fenced at %s", c.Name, c.Fence)
 	default:
 		// A build that clients have used, and that was never judged, is what the host goes back to.
-		c = c.hold()
-		c.Transition = Swapping{Slot: c.nextSlot(trial.ID)}
+		c = c.bind()
+		c.Transition = Swapping{Slot: c.nextSlot(next.ID)}
 	}
-	c.Trial = &trial
+	c.Trial = &next
 	return c, nil
 }
 
-// hold ends the trial, with the data left as that of its build.
-func (c Claim) hold() Claim {
+// bind ends the trial, and binds the host to the build that was tried.
+func (c Claim) bind() Claim {
 	if t := c.Trial; t != nil && t.Build != t.From {
 		c.BoundTo, c.Last = t.Build, t
 	}
@@ -100,9 +102,9 @@ func (c Claim) Admit(by Holder, id string, opened Position) (Claim, error) {
 	if opened.Epoch == 0 {
 		return c, fault.New(fault.Invalid, "%s has no data to admit clients to", c.Name)
 	}
-	trial := *c.Trial
-	trial.Opened = opened
-	c.Trial, c.Transition, c.Used = &trial, nil, true
+	admitted := *c.Trial
+	admitted.Opened = opened
+	c.Trial, c.Transition, c.Used = &admitted, nil, true
 	return c, nil
 }
 
@@ -147,27 +149,37 @@ func (c Claim) Fail(by Holder, id string, found Finding) (Claim, error) {
 		return c, err
 	}
 	c.Permit = Permit{}
-	switch t := c.Trial; {
-	case !t.Admitted(), found.Unreached && c.Transition == nil && !c.Fence.Raised():
-		return c.Undo(), nil
-	case t.Overlap, found.SameSchema:
-		c.Trial = nil
-		return c, nil
+	facts := c.trialFacts()
+	facts.Unreached, facts.SameSchema = found.Unreached, found.SameSchema
+	if !facts.Admitted {
+		c.Transition = nil
 	}
-	return c.hold(), nil
+	return c.endTrial(trial.OnFailure(facts)), nil
 }
 
 // Undo ends a trial that no client has reached, and takes the data back to its point.
 func (c Claim) Undo() Claim {
-	t := c.Trial
 	c.Transition = nil
-	switch {
-	case t.Overlap:
-		// The old build has served throughout.
-	case t.Point.Epoch > 0:
+	return c.endTrial(trial.OnAbort(c.trialFacts()))
+}
+
+// trialFacts returns what the claim knows of its trial.
+func (c Claim) trialFacts() trial.Facts {
+	return trial.Facts{
+		Overlap: c.Trial.Overlap, Admitted: c.Trial.Admitted(),
+		HasPoint: c.Trial.Point.Epoch > 0, HasData: c.Source.Epoch > 0,
+		Busy: c.Transition != nil || c.Fence.Raised(),
+	}
+}
+
+func (c Claim) endTrial(outcome trial.Outcome) Claim {
+	t := c.Trial
+	switch outcome {
+	case trial.Bind:
+		return c.bind()
+	case trial.Restore:
 		c.Transition = Restoring{Slot: c.nextSlot("undo-" + t.ID), Point: t.Point, Undoes: t.ID, Build: t.Build}
-	case c.Source.Epoch > 0:
-		return c.hold()
+	case trial.KeepData:
 	}
 	c.Trial = nil
 	return c
@@ -186,7 +198,7 @@ func (c Claim) Withdraw(build buildid.ID, way Way) Claim {
 	case c.Base() != build:
 		return c
 	}
-	c = c.hold()
+	c = c.bind()
 	c.BoundTo, c.Return = build, way
 	return c
 }
@@ -223,7 +235,7 @@ func (c Claim) Revert(id string, way Way) (Claim, error) {
 }
 
 // Kept returns the points that the host may yet be taken back to. The last
-// upgrade's is kept for the retention period, or for as long as the host is held.
+// upgrade's is kept for the retention period, or for as long as the host is bound.
 func (c Claim) Kept(now time.Time, retention time.Duration) (points []Position) {
 	if c.Trial != nil {
 		points = append(points, c.Trial.Point)

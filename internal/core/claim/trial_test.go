@@ -29,7 +29,7 @@ func outcome(t *testing.T, c Claim) string {
 	}
 	words := c.Base().String()
 	if !c.BoundTo.IsZero() {
-		words += " held"
+		words += " bound"
 	}
 	if restoring, ok := c.Transition.(Restoring); ok {
 		words += fmt.Sprint(" restoring ", restoring.Point)
@@ -38,21 +38,21 @@ func outcome(t *testing.T, c Claim) string {
 }
 
 func TestAFailedTrialGoesBackOnlyAsFarAsLosesNoWrite(t *testing.T) {
-	hold, overlap := Trial{Point: point}, Trial{Point: point, Overlap: true}
+	stopped, overlap := Trial{Point: point}, Trial{Point: point, Overlap: true}
 	for name, test := range map[string]struct {
 		from  Claim
 		found Finding
 		want  string
 	}{
-		"before clients":               {begun(hold), Finding{}, "old restoring 1.5"},
-		"no client got through":        {admitted(hold), Finding{Unreached: true}, "old restoring 1.5"},
-		"clients, and the same schema": {admitted(hold), Finding{SameSchema: true}, "old"},
-		"clients, and another schema":  {admitted(hold), Finding{}, "new held"},
+		"before clients":               {begun(stopped), Finding{}, "old restoring 1.5"},
+		"no client got through":        {admitted(stopped), Finding{Unreached: true}, "old restoring 1.5"},
+		"clients, and the same schema": {admitted(stopped), Finding{SameSchema: true}, "old"},
+		"clients, and another schema":  {admitted(stopped), Finding{}, "new bound"},
 		"beside the old build":         {begun(overlap), Finding{}, "old"},
 		"after an overlap's switch":    {admitted(overlap), Finding{}, "old"},
-		"with data but no point":       {begun(Trial{}), Finding{}, "new held"},
-		"under an operator's fence":    {must(admitted(hold).Raise(Fence{1, ""}, false)), Finding{Unreached: true}, "new held"},
-		"during a move":                {must(admitted(hold).BeginMove("m", Holder{"n2", 7}, "east")), Finding{Unreached: true}, "new held"},
+		"with data but no point":       {begun(Trial{}), Finding{}, "new bound"},
+		"under an operator's fence":    {must(admitted(stopped).Raise(Fence{1, ""}, false)), Finding{Unreached: true}, "new bound"},
+		"during a move":                {must(admitted(stopped).BeginMove("m", Holder{"n2", 7}, "east")), Finding{Unreached: true}, "new bound"},
 	} {
 		refused(t, test.from, fault.Stale)(test.from.Fail(holder, "other", test.found))
 		refused(t, test.from, fault.Stale)(test.from.Fail(Holder{"n2", 7}, "t", test.found))
@@ -70,14 +70,14 @@ func TestATrialsPointIsFixedOnceClientsAreAdmitted(t *testing.T) {
 	c := admitted(Trial{Point: point})
 	refused(t, c, fault.Stale)(c.BeginTrial(holder, later))
 	later.ID, later.Build = "t2", buildid.Parse("newer")
-	if got := outcome(t, must(c.BeginTrial(holder, later)).Undo()); got != "new held restoring 1.9" {
+	if got := outcome(t, must(c.BeginTrial(holder, later)).Undo()); got != "new bound restoring 1.9" {
 		t.Errorf("after a trial on top of it: %q", got)
 	}
 }
 
-func TestAnUndoThatIsGivenUpLeavesTheHostHeldWithItsPoint(t *testing.T) {
+func TestAnUndoThatIsGivenUpLeavesTheHostBoundWithItsPoint(t *testing.T) {
 	c := must(begun(Trial{Point: point}).Undo().AbandonRestore("undo-t", "the point is damaged"))
-	if got, kept := outcome(t, c), c.Kept(time.Now(), 0); got != "new held" || len(kept) != 1 || kept[0] != point {
+	if got, kept := outcome(t, c), c.Kept(time.Now(), 0); got != "new bound" || len(kept) != 1 || kept[0] != point {
 		t.Errorf("got %q, keeping %v", got, kept)
 	}
 }
@@ -93,12 +93,12 @@ func TestAWithdrawnBuildLeavesAHostInTheWayThatWasAskedFor(t *testing.T) {
 	}{
 		"before clients":       {begun(Trial{Point: point}), KeepData, "old restoring 1.5", ""},
 		"pinned":               {pinned, WithData, "new", ""},
-		"while it settles":     {admitted(Trial{Point: point}), KeepData, "new held keep-data", "old"},
-		"keeping the data":     {passed, KeepData, "new held keep-data", "old"},
-		"with the data":        {passed, WithData, "new held with-data", "old restoring 1.5"},
-		"with another schema":  {passed, IfUnchanged, "new held if-unchanged", "new held"},
-		"with a fence":         {fenced, WithData, "new held with-data", "new held"},
-		"with no point at all": {pointless, WithData, "new held with-data", "new held"},
+		"while it settles":     {admitted(Trial{Point: point}), KeepData, "new bound keep-data", "old"},
+		"keeping the data":     {passed, KeepData, "new bound keep-data", "old"},
+		"with the data":        {passed, WithData, "new bound with-data", "old restoring 1.5"},
+		"with another schema":  {passed, IfUnchanged, "new bound if-unchanged", "new bound"},
+		"with a fence":         {fenced, WithData, "new bound with-data", "new bound"},
+		"with no point at all": {pointless, WithData, "new bound with-data", "new bound"},
 	} {
 		unchanged(t, test.from)(test.from.Withdraw(buildid.Parse("other"), test.way), nil)
 		c := test.from.Withdraw(buildid.Parse("new"), test.way)

@@ -12,8 +12,8 @@ const (
 	Refuse
 )
 
-// barRetry is the Retry-After of a host that an operator has closed.
-const barRetry = 5 * time.Second
+// denialRetry is the Retry-After of a host that an operator has closed.
+const denialRetry = 5 * time.Second
 
 // Admission is the effect that sets how requests are treated.
 type Admission struct {
@@ -23,9 +23,9 @@ type Admission struct {
 	RetryAfter time.Duration
 }
 
-// Admission returns how requests to a barred host are answered.
-func (b Denial) Admission() Admission {
-	return Admission{Mode: Refuse, Reason: string(b), RetryAfter: barRetry}
+// Admission returns how requests to a host that may not run are answered.
+func (d Denial) Admission() Admission {
+	return Admission{Mode: Refuse, Reason: string(d), RetryAfter: denialRetry}
 }
 
 func (h Host) wantedAdmission() Admission {
@@ -35,9 +35,9 @@ func (h Host) wantedAdmission() Admission {
 	case h.phase == Awake && !h.plan.Paused && !h.frozen:
 		return Admission{Mode: Admit}
 	case h.phase == Unproven:
-		return Admission{Mode: Refuse, Reason: "stop-unproven", RetryAfter: barRetry}
+		return Admission{Mode: Refuse, Reason: "stop-unproven", RetryAfter: denialRetry}
 	case h.plan.Withheld && h.phase != Waking && !h.plan.Paused:
-		return Admission{Mode: Refuse, Reason: HeldDown, RetryAfter: barRetry}
+		return Admission{Mode: Refuse, Reason: HeldDown, RetryAfter: denialRetry}
 	case h.phase == Resting && h.refusal != "" && !h.plan.Trial:
 		// Under trial the requests wait, because the old build is about to return.
 		return Admission{Mode: Refuse, Reason: h.refusal, RetryAfter: h.delay}
@@ -53,7 +53,7 @@ func (s *step) syncAdmission() {
 	s.admission = wanted
 	s.do(wanted)
 	if wanted.Mode != Hold {
-		s.knocked = false
+		s.requestsWaiting = false
 	}
 	if s.plan.Denial != "" {
 		s.revive = false

@@ -31,7 +31,7 @@ const (
 	Prove
 	// Task stops the app, and waits for the Work that is asked for with it.
 	Task
-	// Finish waits until no chore or stop is under way.
+	// Finish waits until no task or stop is under way.
 	Finish
 )
 
@@ -41,10 +41,10 @@ type Asked struct {
 	Goal  Goal
 	Build buildid.Start
 	Fence claim.Fence
-	// IfIdle refuses a chore unless the host is asleep with nothing else to do.
+	// IfIdle refuses a task unless the host is asleep with nothing else to do.
 	IfIdle bool
-	// Ordered marks a chore that a move or a duty calls for. It starts no
-	// process, so no bar stops it.
+	// Ordered marks a task that a move or a duty calls for. It starts no
+	// process, so no denial stops it.
 	Ordered bool
 }
 
@@ -59,7 +59,7 @@ type pending struct {
 	Asked
 	// turn is the first turn whose outcome answers the ask.
 	turn Turn
-	// A chore that has begun is answered with its outcome, once its turn is over.
+	// A task that has begun is answered with its outcome, once its turn is over.
 	begun   bool
 	outcome error
 }
@@ -67,7 +67,9 @@ type pending struct {
 func (p pending) wantsAwake() bool { return p.Goal == Wake || p.Goal == Restart || p.Goal == Swap }
 
 func (p pending) wantsEndOf(turn Turn, build buildid.Start) bool {
-	return p.Goal == Sleep || p.isChore() || p.Goal == Restart && turn < p.turn || p.Goal == Swap && build != p.Build
+	restarts := p.Goal == Restart && turn < p.turn
+	swaps := p.Goal == Swap && build != p.Build
+	return p.Goal == Sleep || p.isTask() || restarts || swaps
 }
 
 // Waits reports whether an ask is still unanswered.
@@ -84,10 +86,11 @@ func (s *step) accept(ask Asked) {
 	if s.phase == Waking && ask.Goal != Restart {
 		p.turn = s.turn
 	}
+	mayReturn := s.plan.Denial == "" && (ask.Goal != Swap || ask.Build == s.plan.Build)
 	switch {
 	case ask.Goal == Sleep, ask.Goal == Task:
 		s.revive = false
-	case s.phase == Awake && p.wantsEndOf(s.turn, s.build) && s.plan.Denial == "" && (ask.Goal != Swap || ask.Build == s.plan.Build):
+	case s.phase == Awake && p.wantsEndOf(s.turn, s.build) && mayReturn:
 		// The host comes back even if the asker does not stay for it.
 		s.revive = true
 	}
@@ -118,8 +121,8 @@ func heldDown(host string) error {
 	return fault.New(fault.Conflict, "%s is held to a build that has failed, and may start no other; see: torpor rollout status", host)
 }
 
-// settle answers the asks that judge has an answer for.
-func (s *step) settle(judge func(pending) (Answer, bool)) {
+// resolve answers the asks that judge has an answer for.
+func (s *step) resolve(judge func(pending) (Answer, bool)) {
 	var waiting []pending
 	for _, p := range s.asks {
 		answer, done := judge(p)
@@ -138,7 +141,7 @@ func (s *step) verdict(p pending) (Answer, bool) {
 	case p.Goal == Sleep:
 		return Answer{}, s.proof != ""
 	case p.Goal == Task:
-		return s.choreVerdict(p)
+		return s.taskVerdict(p)
 	case p.Goal == Finish:
 		return Answer{}, s.phase != Working && s.phase != Stopping && s.phase != Unproven
 	case p.Goal == Prove:
@@ -154,8 +157,8 @@ func (s *step) verdict(p pending) (Answer, bool) {
 }
 
 // Err tells an operator why the named host does not wake.
-func (b Denial) Err(host string) error {
-	switch b {
+func (d Denial) Err(host string) error {
+	switch d {
 	case Fenced:
 		return fault.New(fault.Fenced, "%s is fenced; see: torpor host show %[1]s", host)
 	case Stopped:

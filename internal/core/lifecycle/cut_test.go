@@ -53,7 +53,7 @@ func TestALandingHostWakesForItsProbe(t *testing.T) {
 	asleep(t).on(landing, "").on(Asked{ID: 1, Goal: Wake}, "launch 1 a")
 }
 
-func TestOnlyAnOrderedChoreTouchesAHostThatIsUnsettledOrBarred(t *testing.T) {
+func TestOnlyAnOrderedTaskTouchesAHostThatIsUnsettledOrDenied(t *testing.T) {
 	for code, s := range map[string]*script{
 		"conflict": asleep(t).on(landing, ""),
 		"stale":    asleep(t).on(gone, "refuse elsewhere 5s"),
@@ -63,7 +63,7 @@ func TestOnlyAnOrderedChoreTouchesAHostThatIsUnsettledOrBarred(t *testing.T) {
 	}
 }
 
-func TestACutEndsAnOrdinaryChoreAndItsEvidenceWaitsForAnOrderedOne(t *testing.T) {
+func TestACutEndsAnOrdinaryTaskAndItsEvidenceWaitsForAnOrderedOne(t *testing.T) {
 	asleep(t).on(Asked{ID: 1, Goal: Task}, "work 1 for 1").on(cutOff, "halt 1").on(proven(1), "answer 1 unavailable")
 	asleep(t).on(ordered(1), "work 1 for 1").on(cutOff, "").on(prove(2, moveFence), "").
 		on(Worked{Of: 1}, "halt 1").on(proven(1), "answer 1 ok; evidence 2 emptied")

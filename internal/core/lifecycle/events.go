@@ -51,7 +51,7 @@ type Overlapped struct {
 	Failure Failure
 }
 
-// Worked says that a chore has ended.
+// Worked says that a task has ended.
 type Worked struct {
 	Of
 	Err error
@@ -67,7 +67,7 @@ type Halted struct {
 // Timer says that the most recent SetTimer is due.
 type Timer struct {
 	Of
-	// Busy is true while the app holds itself awake.
+	// Busy is true while the app keeps itself awake.
 	Busy bool
 	// Quiet is the time since the host last had a request.
 	Quiet time.Duration
@@ -76,7 +76,7 @@ type Timer struct {
 // Crowded says that the node needs the room of a host that is idle.
 type Crowded struct {
 	Of
-	// Busy is true while the app holds itself awake.
+	// Busy is true while the app keeps itself awake.
 	Busy bool
 }
 
@@ -108,7 +108,7 @@ type Launch struct {
 	Build buildid.Start
 }
 
-// Work starts the chore of an ask. It reports Worked, and a Halt follows.
+// Work starts the task of an ask. It reports Worked, and a Halt follows.
 type Work struct {
 	Turn  Turn
 	Build buildid.Start

@@ -37,8 +37,8 @@ func (e Evidence) Proof() Proof { return e.proof }
 // evidenceFor answers only for a fence in the plan, which is to say one that
 // this node has applied. Until then a wake could still follow the evidence.
 func (h Host) evidenceFor(fence claim.Fence) (Answer, bool) {
-	barred, cut := fence == h.plan.Fence && h.plan.Denial != "", fence == h.plan.Cut && h.plan.Paused
-	if !fence.Raised() || !barred && !cut {
+	denied, cut := fence == h.plan.Fence && h.plan.Denial != "", fence == h.plan.Cut && h.plan.Paused
+	if !fence.Raised() || !denied && !cut {
 		return Answer{Err: fault.New(fault.StopUnproven, "the fence on %s at %s was replaced or lifted before there was evidence", h.name, fence)}, true
 	}
 	if h.proof == "" {

@@ -134,7 +134,7 @@ func (s *step) rest() {
 	}
 	if s.refusal != "" {
 		err := fault.New(fault.WakeFailed, "%w", cause)
-		s.settle(func(p pending) (Answer, bool) {
+		s.resolve(func(p pending) (Answer, bool) {
 			return Answer{Err: err}, p.wantsAwake() && p.turn <= s.turn && cause.Build == s.plan.Build
 		})
 	}

@@ -5,6 +5,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"torpor/internal/core/buildid"
@@ -14,7 +15,7 @@ import (
 // Phase is where a host is in its life on one node.
 type Phase string
 
-// The phases. Working is a chore. Resting is the backoff after a failure. Unproven follows a stop
+// The phases. Working is a task. Resting is the backoff after a failure. Unproven follows a stop
 // that could not be shown to have ended every process.
 const (
 	Asleep   Phase = "asleep"
@@ -32,7 +33,7 @@ type Turn uint64
 // Denial is a reason that a host may not run. It doubles as the word that clients see.
 type Denial string
 
-// The bars.
+// The denials.
 const (
 	Fenced       Denial = "fenced"
 	Stopped      Denial = "stopped"
@@ -45,13 +46,13 @@ const (
 	Elsewhere Denial = "elsewhere"
 )
 
-// Known reports whether b is one of the bars.
-func (b Denial) Known() bool {
-	return b == Fenced || b == Stopped || b == Deleting || b == NoBuild || b == ShuttingDown || b == Exhausted || b == Elsewhere
+// Known reports whether d is one of the denials.
+func (d Denial) Known() bool {
+	return slices.Contains([]Denial{Fenced, Stopped, Deleting, NoBuild, ShuttingDown, Exhausted, Elsewhere}, d)
 }
 
-// AppOnly reports whether b keeps only the app from running, and leaves room for work on its data.
-func (b Denial) AppOnly() bool { return b == Stopped || b == Exhausted }
+// AppOnly reports whether d keeps only the app from running, and leaves room for work on its data.
+func (d Denial) AppOnly() bool { return d == Stopped || d == Exhausted }
 
 // Plan is what the replicated state, as this node has applied it, asks of a host.
 type Plan struct {
@@ -68,7 +69,7 @@ type Plan struct {
 	Idle time.Duration
 	// Freeze is how long it runs with nothing to do before it is paused; zero is for ever.
 	Freeze time.Duration
-	// MaxBusy is how long the app may hold itself awake.
+	// MaxBusy is how long the app may keep itself awake.
 	MaxBusy time.Duration
 	// Trial is set while Build will be withdrawn if it fails.
 	Trial bool
@@ -77,12 +78,12 @@ type Plan struct {
 	// Undo comes with Paused if a start that is under way is what the transition undoes.
 	Undo   bool
 	Denial Denial
-	// Fence is the fence behind the bar, if there is one.
+	// Fence is the fence behind the denial, if there is one.
 	Fence claim.Fence
 	// Cut is the fence under which the host is leaving this node. It comes with Paused.
 	Cut claim.Fence
 	// Unsettled is set while the host is not yet, or soon no longer, this node's.
-	// Only chores that the cluster ordered may touch its data.
+	// Only tasks that the cluster ordered may touch its data.
 	Unsettled bool
 }
 
@@ -111,11 +112,11 @@ type Host struct {
 	// overlapping is the build that is starting beside the current turn's.
 	overlapping buildid.Start
 
-	admission Admission
-	knocked   bool // requests are waiting
-	revive    bool // it should come back by itself after the current stop
-	asks      []pending
-	busySince time.Time
+	admission       Admission
+	requestsWaiting bool
+	revive          bool // it should come back by itself after the current stop
+	asks            []pending
+	busySince       time.Time
 
 	health Health
 	setback
@@ -170,7 +171,7 @@ func (h Host) Admission() Admission { return h.admission }
 func (h Host) Doubt() string { return h.doubt }
 
 // Idle reports whether the host is asleep with nothing owed, so that its actor may retire.
-func (h Host) Idle() bool { return h.phase == Asleep && len(h.asks) == 0 && !h.knocked }
+func (h Host) Idle() bool { return h.phase == Asleep && len(h.asks) == 0 && !h.requestsWaiting }
 
 // step is a host in the middle of an event, with the effects gathered so far.
 type step struct {
@@ -192,14 +193,15 @@ func (s *step) note(ev Event) {
 	case Replanned:
 		s.replan(ev.Plan)
 	case RequestsWaiting:
-		s.knocked = s.admission.Mode == Hold
+		s.requestsWaiting = s.admission.Mode == Hold
 	case Asked:
 		s.accept(ev)
 	case Withdrawn:
-		s.settle(func(p pending) (Answer, bool) { return Answer{Err: ev.Why}, p.ID == ev.ID })
+		s.resolve(func(p pending) (Answer, bool) { return Answer{Err: ev.Why}, p.ID == ev.ID })
 	case Restarted:
 		// The effects of the step that panicked may be half done.
-		if s.halting = false; s.phase == Awake && s.plan.Freeze > 0 || s.frozen {
+		s.halting = false
+		if s.phase == Awake && s.plan.Freeze > 0 || s.frozen {
 			s.frozen = false
 			s.do(Thaw{})
 			s.admission = s.wantedAdmission()
@@ -218,18 +220,18 @@ func (s *step) replan(plan Plan) {
 
 // finish does whatever the plan, the waiting requests and the askers now call for.
 func (s *step) finish() (Host, []Effect) {
-	if s.knocked || s.plan.Freeze == 0 || s.asking(pending.wantsAwake) {
+	if s.requestsWaiting || s.plan.Freeze == 0 || s.asking(pending.wantsAwake) {
 		s.thaw()
 	}
 	s.syncAdmission()
-	s.settle(s.verdict)
+	s.resolve(s.verdict)
 	switch {
-	case (s.phase == Asleep || s.phase == Resting) && s.asking(pending.isChore):
+	case (s.phase == Asleep || s.phase == Resting) && s.asking(pending.isTask):
 		s.endRest()
-		s.beginChore()
+		s.beginTask()
 	case s.phase == Asleep && s.shouldWake():
 		s.wake()
-	case s.phase == Waking && (s.plan.Denial != "" || s.plan.Cut.Raised() || s.plan.Undo || s.withdrawn()):
+	case s.phase == Waking && s.shouldCancelWake():
 		s.stop()
 	case s.phase == Awake && s.shouldStop():
 		s.revive = s.revive || s.plan.Denial == "" && (s.withdrawn() || s.plan.Undo)
@@ -245,12 +247,17 @@ func (s *step) shouldWake() bool {
 	if s.plan.Denial != "" || s.plan.Paused || s.plan.Withheld {
 		return false
 	}
-	return s.knocked || s.revive || s.plan.Idle == 0 || s.asking(pending.wantsAwake)
+	return s.requestsWaiting || s.revive || s.plan.Idle == 0 || s.asking(pending.wantsAwake)
+}
+
+func (s *step) shouldCancelWake() bool {
+	return s.plan.Denial != "" || s.plan.Cut.Raised() || s.plan.Undo || s.withdrawn()
 }
 
 func (s *step) shouldStop() bool {
 	ends := func(p pending) bool { return p.wantsEndOf(s.turn, s.build) && !s.overlaps(p) }
-	return s.plan.Denial != "" || s.plan.Paused || s.withdrawn() && s.overlapping.IsZero() || s.asking(ends)
+	obsolete := s.withdrawn() && s.overlapping.IsZero()
+	return s.plan.Denial != "" || s.plan.Paused || obsolete || s.asking(ends)
 }
 
 // withdrawn reports whether the current turn's build may no longer run.

@@ -139,11 +139,11 @@ func TestARestartedActorAdoptsItsAppOrProvesItGone(t *testing.T) {
 }
 
 func TestEachBarRefusesRequestsAndWakesWithItsOwnWord(t *testing.T) {
-	for bar, code := range map[Denial]fault.Code{
+	for denial, code := range map[Denial]fault.Code{
 		Fenced: fault.Fenced, Stopped: fault.Stopped, Deleting: fault.Conflict, NoBuild: fault.Conflict, ShuttingDown: fault.Unavailable,
 	} {
-		asleep(t).on(replanned(func(p *Plan) { p.Denial = bar }), fmt.Sprintf("refuse %s 5s", bar)).
-			on(Asked{ID: 1, Goal: Wake}, "answer 1 "+string(code)).shows("down " + string(bar))
+		asleep(t).on(replanned(func(p *Plan) { p.Denial = denial }), fmt.Sprintf("refuse %s 5s", denial)).
+			on(Asked{ID: 1, Goal: Wake}, "answer 1 "+string(code)).shows("down " + string(denial))
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// busyPoll is how often an idle app that holds itself awake is looked at.
+// busyPoll is how often an idle app that keeps itself awake is looked at.
 const busyPoll = time.Second
 
 // A host that is left alone is first frozen, if its plan says so, and then stopped. A frozen
@@ -49,7 +49,7 @@ func (s *step) idleDue(busy bool) {
 		s.busySince = s.now
 	}
 	if left := s.plan.MaxBusy - s.now.Sub(s.busySince); busy && left > 0 {
-		// It may have taken its hold just as it was frozen.
+		// The app may have become busy just as it was frozen.
 		s.thaw()
 		s.watchIdle(busyPoll, left)
 		return
@@ -64,7 +64,7 @@ func (s *step) freeze() {
 	s.watchIdle(s.plan.Idle - s.plan.Freeze)
 }
 
-// thaw comes before the door opens, so that the app is running by the time a request reaches it.
+// thaw comes before admission opens, so that the app is running by the time a request reaches it.
 func (s *step) thaw() {
 	if s.frozen {
 		s.frozen = false

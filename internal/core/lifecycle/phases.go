@@ -65,7 +65,7 @@ func (s *step) overlapped(failure Failure) {
 	}
 	failure.Build, failure.At = build, s.now
 	s.health.Last, s.revive = failure, false
-	s.settle(func(p pending) (Answer, bool) {
+	s.resolve(func(p pending) (Answer, bool) {
 		return Answer{Err: fault.New(fault.WakeFailed, "%w", failure)}, p.Goal == Swap && p.Build == build
 	})
 }
@@ -98,7 +98,7 @@ func (s *step) halted(ev Halted) {
 	if ev.Proof == "" {
 		s.doubt = ev.Doubt
 		s.enter(Unproven)
-		s.settle(func(pending) (Answer, bool) { return Answer{Err: s.unproven()}, true })
+		s.resolve(func(pending) (Answer, bool) { return Answer{Err: s.unproven()}, true })
 		s.do(SetTimer{Turn: s.turn, After: sweepEvery})
 		return
 	}

@@ -39,7 +39,8 @@ func (w *world) anyPlan() Plan {
 	plan.Idle = pick(w, "idle", time.Minute, time.Minute, 0)
 	plan.Freeze = pick(w, "freeze", 0, time.Second, time.Hour)
 	plan.Paused = pick(w, "paused", false, false, false, true)
-	if plan.Denial = pick(w, "bar", "", "", "", Fenced, Stopped, Exhausted, Deleting); plan.Denial == Fenced || plan.Denial == Deleting {
+	plan.Denial = pick(w, "denial", "", "", "", Fenced, Stopped, Exhausted, Deleting)
+	if plan.Denial == Fenced || plan.Denial == Deleting {
 		plan.Fence = w.anyFence()
 	}
 	return plan
@@ -78,8 +79,9 @@ var moves = []move{
 		w.wake.dead = true
 		w.post(failed(Of(w.wake.turn), Crashed))
 	}},
-	{2, func(w *world) bool { return w.door == Hold }, func(w *world) {
-		if w.waiting++; w.waiting == 1 {
+	{2, func(w *world) bool { return w.admission == Hold }, func(w *world) {
+		w.waiting++
+		if w.waiting == 1 {
 			w.post(RequestsWaiting{})
 		}
 	}},
@@ -118,8 +120,8 @@ func (w *world) misbehave() {
 	moves[pick(w, "move", possible...)].do(w)
 }
 
-// settle lets all work succeed until none is left.
-func (w *world) settle() {
+// quiesce lets all work succeed until none is left.
+func (w *world) quiesce() {
 	w.steady = true
 	for range 500 {
 		switch {
@@ -143,7 +145,7 @@ func (w *world) settle() {
 
 func TestAHostStaysSafeInAnUnreliableWorldAndSettlesOnceFaultsStop(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := &world{t: t, now: daybreak, asks: map[AskID]worldAsk{}}
+		w := &world{t: t, now: startTime, asks: map[AskID]worldAsk{}}
 		w.plan = w.anyPlan()
 		record := pick(w, "record", untried, Record{Proof: emptied}, Record{})
 		w.wake.unproven = record.Proof == ""
@@ -156,18 +158,18 @@ func TestAHostStaysSafeInAnUnreliableWorldAndSettlesOnceFaultsStop(t *testing.T)
 		}
 
 		w.check()
-		w.settle()
+		w.quiesce()
 		if resumed := w.plan; resumed.Paused {
 			resumed.Paused = false
 			w.replan(resumed)
-			w.settle()
+			w.quiesce()
 		}
 		w.must(w.waiting == 0, "%d requests wait for ever", w.waiting)
 		w.must(len(w.asks) == 0, "never answered: %+v", w.asks)
 		if w.plan.Idle == 0 && w.plan.Denial == "" {
-			w.must(w.wake.serving() && (w.door == Admit || w.wake.frozen && w.plan.Freeze > 0), "an always-on host ends %s", w.host.Phase())
+			w.must(w.wake.serving() && (w.admission == Admit || w.wake.frozen && w.plan.Freeze > 0), "an always-on host ends %s", w.host.Phase())
 			w.replan(Plan{Holder: holder, Build: w.plan.Build, Denial: ShuttingDown})
-			w.settle()
+			w.quiesce()
 		}
 		w.must(w.host.Idle(), "the actor cannot retire; the host is %s", w.host.Phase())
 	})

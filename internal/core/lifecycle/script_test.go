@@ -14,11 +14,11 @@ import (
 const emptied Proof = "emptied"
 
 var (
-	holder   = claim.Holder{Node: "n1", Enrollment: 3}
-	usual    = Plan{Holder: holder, Build: buildid.Start{Build: buildid.Parse("a")}, Idle: time.Minute, MaxBusy: time.Hour}
-	fence    = claim.Fence{Generation: 7, Owner: "backup"}
-	untried  = Record{Proof: NeverLaunched}
-	daybreak = time.Unix(1_700_000_000, 0)
+	holder    = claim.Holder{Node: "n1", Enrollment: 3}
+	usual     = Plan{Holder: holder, Build: buildid.Start{Build: buildid.Parse("a")}, Idle: time.Minute, MaxBusy: time.Hour}
+	fence     = claim.Fence{Generation: 7, Owner: "backup"}
+	untried   = Record{Proof: NeverLaunched}
+	startTime = time.Unix(1_700_000_000, 0)
 )
 
 // script feeds one host events, and compares the effects with a transcript.
@@ -31,7 +31,7 @@ type script struct {
 
 func resume(t *testing.T, record Record, plan Plan, want string) *script {
 	t.Helper()
-	s := &script{t: t, now: daybreak}
+	s := &script{t: t, now: startTime}
 	s.host, s.last = Resume("notes.test", "life-1", record, plan, s.now)
 	s.compare("resuming", want)
 	return s

@@ -27,14 +27,16 @@ func (h Host) Status() Status {
 	status := Status{State: string(h.phase), Uncertain: h.proof == "", Failure: h.health.Last}
 	switch h.phase {
 	case Waking, Awake:
-		if status.Running = h.build; h.frozen {
+		status.Running = h.build
+		if h.frozen {
 			status.State = Frozen
 		}
 	case Unproven:
 		status.State, status.Reason = Down, "stop-unproven"
 	case Asleep, Resting:
 		status.State = string(Asleep)
-		if status.Reason = h.whyDown(); status.Reason != "" {
+		status.Reason = h.whyDown()
+		if status.Reason != "" {
 			status.State = Down
 		}
 	case Working, Stopping:
@@ -59,9 +61,9 @@ func (h Host) whyDown() string {
 func (s Status) Admission() Admission {
 	switch Reason(s.Reason) {
 	case Crashed, HeldDown, Reason(fault.StopUnproven):
-		return Admission{Mode: Refuse, Reason: s.Reason, RetryAfter: barRetry}
+		return Admission{Mode: Refuse, Reason: s.Reason, RetryAfter: denialRetry}
 	default:
-		return Admission{Mode: Refuse, Reason: string(fault.WakeFailed), RetryAfter: barRetry}
+		return Admission{Mode: Refuse, Reason: string(fault.WakeFailed), RetryAfter: denialRetry}
 	}
 }
 

@@ -6,14 +6,14 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// A chore is work on a host's data while its app is stopped, such as an
+// A task is work on a host's data while its app is stopped, such as an
 // eviction or a restore. It takes a turn of its own: requests wait through it,
 // and it ends with a stop that must be proven like any other.
 
-// forbids says why the plan leaves no room for a chore. A stopped host has room.
-func (s *step) forbids(chore pending) error {
+// forbids says why the plan leaves no room for a task. A stopped host has room.
+func (s *step) forbids(task pending) error {
 	switch {
-	case chore.Ordered:
+	case task.Ordered:
 	case s.plan.Denial != "" && !s.plan.Denial.AppOnly():
 		return s.plan.Denial.Err(s.name)
 	case s.plan.Unsettled:
@@ -22,35 +22,35 @@ func (s *step) forbids(chore pending) error {
 	return nil
 }
 
-func (p pending) isChore() bool { return p.Goal == Task && !p.begun }
+func (p pending) isTask() bool { return p.Goal == Task && !p.begun }
 
-func (s *step) beginChore() {
+func (s *step) beginTask() {
 	s.turn++
 	s.asks = slices.Clone(s.asks)
-	chore := &s.asks[slices.IndexFunc(s.asks, pending.isChore)]
-	chore.begun, chore.turn = true, s.turn
-	chore.outcome = fault.New(fault.Unavailable, "the work on %s was interrupted; try again", s.name)
+	task := &s.asks[slices.IndexFunc(s.asks, pending.isTask)]
+	task.begun, task.turn = true, s.turn
+	task.outcome = fault.New(fault.Unavailable, "the work on %s was interrupted; try again", s.name)
 	s.build, s.proof = s.plan.Build, ""
 	s.enter(Working)
-	s.do(Work{Turn: s.turn, Build: s.build, Task: chore.ID})
+	s.do(Work{Turn: s.turn, Build: s.build, Task: task.ID})
 }
 
 func (p pending) runsIn(turn Turn) bool { return p.begun && p.turn == turn }
 
 func (s *step) whileWorking(ev Event) {
-	chore := slices.IndexFunc(s.asks, func(p pending) bool { return p.runsIn(s.turn) })
+	task := slices.IndexFunc(s.asks, func(p pending) bool { return p.runsIn(s.turn) })
 	worked, done := ev.(Worked)
 	_, restarted := ev.(Restarted)
-	if done && chore >= 0 {
+	if done && task >= 0 {
 		s.asks = slices.Clone(s.asks)
-		s.asks[chore].outcome = worked.Err
+		s.asks[task].outcome = worked.Err
 	}
-	if done || restarted || chore < 0 || s.forbids(s.asks[chore]) != nil {
+	if done || restarted || task < 0 || s.forbids(s.asks[task]) != nil {
 		s.stop()
 	}
 }
 
-func (s *step) choreVerdict(p pending) (Answer, bool) {
+func (s *step) taskVerdict(p pending) (Answer, bool) {
 	if p.begun {
 		return Answer{Err: p.outcome}, s.proof != ""
 	}

@@ -19,10 +19,10 @@ func TestACrowdedNodeSparesAHostThatMayNotSleep(t *testing.T) {
 	s.on(Crowded{Of: 1}, "").shows("awake")
 }
 
-func TestAHostPastItsRestartBudgetRunsChoresButNotItsApp(t *testing.T) {
+func TestAHostPastItsRestartBudgetRunsTasksButNotItsApp(t *testing.T) {
 	exhausted := replanned(func(p *Plan) { p.Denial = Exhausted })
 	down := func() *script { return asleep(t).on(exhausted, "refuse restart-budget 5s") }
 	down().on(RequestsWaiting{}, "").on(Asked{ID: 1, Goal: Wake}, "answer 1 stopped").shows("down restart-budget").
 		on(Replanned{usual}, "hold").on(RequestsWaiting{}, "launch 1 a")
-	down().on(chore(1), "work 1 for 1")
+	down().on(task(1), "work 1 for 1")
 }

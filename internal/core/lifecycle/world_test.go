@@ -8,7 +8,7 @@ import (
 	"torpor/internal/core/claim"
 )
 
-// world stands in for the actor, the door and the processes. It judges each
+// world stands in for the actor, admission and the processes. It judges each
 // effect by its own account of them, never by the host's.
 type world struct {
 	t    *rapid.T
@@ -16,13 +16,13 @@ type world struct {
 	now  time.Time
 	plan Plan
 
-	door    Mode
-	waiting int
-	wake    worldWake
-	halts   []Turn
-	timer   *SetTimer
-	asks    map[AskID]worldAsk
-	lastAsk AskID
+	admission Mode
+	waiting   int
+	wake      worldWake
+	halts     []Turn
+	timer     *SetTimer
+	asks      map[AskID]worldAsk
+	lastAsk   AskID
 	// inbox holds reports on their way, and history those that may come again.
 	inbox   []Event
 	history []Event
@@ -37,8 +37,8 @@ type worldWake struct {
 	unproven bool
 	// reported and passed tell of the start. A halted wake reports nothing more.
 	reported, passed, dead, halted, frozen bool
-	// chore is the ask whose work takes this turn, and succeeded how that ended.
-	chore     AskID
+	// task is the ask whose work takes this turn, and succeeded how that ended.
+	task      AskID
 	succeeded bool
 }
 
@@ -107,21 +107,22 @@ func (w *world) perform(effect Effect) Event {
 	case Admission:
 		w.must(e.Mode != Admit || w.wake.passed && !w.wake.halted, "admission opened on %+v", w.wake)
 		w.must(e.Mode != Admit || !w.wake.frozen, "admission opened on a frozen app")
-		w.must(e.Mode != Admit || w.plan.Denial == "", "admission opened under the bar %s", w.plan.Denial)
+		w.must(e.Mode != Admit || w.plan.Denial == "", "admission opened under the denial %s", w.plan.Denial)
 		w.must(e.Mode != Admit || !w.plan.Paused, "admission opened while the data is being changed")
-		if w.door = e.Mode; e.Mode != Hold {
+		w.admission = e.Mode
+		if e.Mode != Hold {
 			w.waiting = 0
 		}
 	case Work:
 		ask, open := w.asks[e.Task]
-		w.must(!w.wake.unproven && w.door != Admit, "a chore beside %+v", w.wake)
-		w.must(w.plan.Denial == "" || w.plan.Denial == Stopped || w.plan.Denial == Exhausted, "a chore under the bar %s", w.plan.Denial)
+		w.must(!w.wake.unproven && w.admission != Admit, "a task beside %+v", w.wake)
+		w.must(w.plan.Denial == "" || w.plan.Denial == Stopped || w.plan.Denial == Exhausted, "a task under the denial %s", w.plan.Denial)
 		w.must(e.Turn > w.wake.turn, "turn %d is used again", e.Turn)
 		w.must(open && ask.Goal == Task && !ask.begun, "work for %+v", ask)
-		w.must(!ask.IfIdle || !ask.inUse, "a chore that was to spare a host in use")
+		w.must(!ask.IfIdle || !ask.inUse, "a task that was to spare a host in use")
 		ask.begun = true
 		w.asks[e.Task] = ask
-		w.wake = worldWake{turn: e.Turn, build: e.Build.String(), unproven: true, chore: e.Task}
+		w.wake = worldWake{turn: e.Turn, build: e.Build.String(), unproven: true, task: e.Task}
 	case Launch:
 		w.must(!w.plan.Paused, "a launch while the data is being changed")
 		w.must(!w.wake.unproven, "a launch beside %+v", w.wake)
@@ -129,7 +130,7 @@ func (w *world) perform(effect Effect) Event {
 		w.must(e.Turn > w.wake.turn, "turn %d is used again", e.Turn)
 		w.wake = worldWake{turn: e.Turn, build: e.Build.String(), unproven: true}
 	case Halt:
-		w.must(w.door != Admit, "a halt with admission open")
+		w.must(w.admission != Admit, "a halt with admission open")
 		w.must(e.Turn == w.wake.turn || !w.wake.unproven, "a halt of turn %d passes over %+v", e.Turn, w.wake)
 		w.wake.halted = true
 		w.halts = append(w.halts, e.Turn)
@@ -140,12 +141,13 @@ func (w *world) perform(effect Effect) Event {
 		if !w.steady && rapid.Bool().Draw(w.t, "active") {
 			return StillActive{Of(e.Turn), e.For}
 		}
-		if w.door = Hold; e.Freeze {
+		w.admission = Hold
+		if e.Freeze {
 			return Dozed{Of(e.Turn)}
 		}
 		return WentQuiet{Of(e.Turn)}
 	case Freeze:
-		w.must(w.door == Hold && w.wake.passed && !w.wake.halted, "a freeze of %+v", w.wake)
+		w.must(w.admission == Hold && w.wake.passed && !w.wake.halted, "a freeze of %+v", w.wake)
 		w.wake.frozen = true
 	case Thaw:
 		w.wake.frozen = false
@@ -172,15 +174,15 @@ func (w *world) judge(answer Answer) {
 		w.must(!w.wake.unproven && answer.Evidence.Proof() != "", "evidence beside %+v", w.wake)
 		w.must(ask.Fence.Raised() && ask.Fence == w.plan.Fence, "evidence for %s under %+v", ask.Fence, w.plan)
 		w.must(answer.Evidence.Stop() == claim.Stop{By: holder, Fence: ask.Fence}, "evidence names %+v", answer.Evidence.Stop())
-		w.must(w.door == Refuse, "evidence before admission is closed")
+		w.must(w.admission == Refuse, "evidence before admission is closed")
 	case Task:
-		w.must(w.wake.chore == ask.ID && w.wake.succeeded && !w.wake.unproven, "chore %d is called done after %+v", ask.ID, w.wake)
+		w.must(w.wake.task == ask.ID && w.wake.succeeded && !w.wake.unproven, "task %d is called done after %+v", ask.ID, w.wake)
 	case Finish:
-		w.must(!w.wake.unproven || w.wake.chore == 0 && !w.wake.halted, "finished beside %+v", w.wake)
+		w.must(!w.wake.unproven || w.wake.task == 0 && !w.wake.halted, "finished beside %+v", w.wake)
 	case Sleep:
 		w.must(!w.wake.unproven, "asleep beside %+v", w.wake)
 	case Wake, Restart, Swap:
-		w.must(w.door == Admit, "awake with admission closed")
+		w.must(w.admission == Admit, "awake with admission closed")
 		w.must(ask.Goal != Restart || w.wake.turn > ask.during, "a restart is answered by the wake it found")
 		w.must(ask.Goal != Swap || w.wake.build == ask.Build.String(), "a swap to %s is answered by %s", ask.Build, w.wake.build)
 	}
@@ -188,11 +190,11 @@ func (w *world) judge(answer Answer) {
 
 // check holds between any two events.
 func (w *world) check() {
-	w.must(w.plan.Denial == "" || w.door == Refuse, "requests are not refused under the bar %s", w.plan.Denial)
-	allowed := w.plan.Denial == "" || (w.plan.Denial == Stopped || w.plan.Denial == Exhausted) && w.wake.chore != 0
-	w.must(allowed || !w.wake.unproven || w.wake.halted, "%+v runs on under the bar %s", w.wake, w.plan.Denial)
-	w.must(!w.wake.unproven || w.wake.halted || w.wake.chore == 0 || w.host.Waits(w.wake.chore), "%+v goes on for nobody", w.wake)
-	w.must((w.door == Admit) == (w.host.Status().State == string(Awake)), "admission is %d in the phase %s", w.door, w.host.Phase())
+	w.must(w.plan.Denial == "" || w.admission == Refuse, "requests are not refused under the denial %s", w.plan.Denial)
+	allowed := w.plan.Denial == "" || (w.plan.Denial == Stopped || w.plan.Denial == Exhausted) && w.wake.task != 0
+	w.must(allowed || !w.wake.unproven || w.wake.halted, "%+v runs on under the denial %s", w.wake, w.plan.Denial)
+	w.must(!w.wake.unproven || w.wake.halted || w.wake.task == 0 || w.host.Waits(w.wake.task), "%+v goes on for nobody", w.wake)
+	w.must((w.admission == Admit) == (w.host.Status().State == string(Awake)), "admission is %d in the phase %s", w.admission, w.host.Phase())
 	w.must(!w.wake.unproven || w.host.Status().Uncertain && !w.host.Idle(), "%+v is taken for over", w.wake)
 	for id := range w.asks {
 		w.must(w.host.Waits(id) && !w.host.Idle(), "ask %d is forgotten", id)
@@ -200,9 +202,10 @@ func (w *world) check() {
 }
 
 func (w *world) endStart(failure Reason) {
-	if w.wake.chore != 0 {
+	if w.wake.task != 0 {
 		worked := Worked{Of: Of(w.wake.turn)}
-		if w.wake.reported, w.wake.succeeded = true, failure == ""; !w.wake.succeeded {
+		w.wake.reported, w.wake.succeeded = true, failure == ""
+		if !w.wake.succeeded {
 			worked.Err = Failure{Reason: failure}
 		}
 		w.post(worked)

@@ -28,7 +28,7 @@ func (c *child) done() <-chan struct{} {
 	return c.Done()
 }
 
-// spawn starts a process that lives until the run stops, or at least is heard until then.
+// spawn starts a process that lives until the run stops, or whose output is captured until then.
 func (r *Run) spawn(role string, args []string) (*child, error) {
 	c, err := r.startChild(role, r.command(args))
 	if err == nil {
@@ -49,7 +49,7 @@ func (r *Run) startChild(role string, command process.Command) (*child, error) {
 		return nil, err
 	}
 	command.Stdout, command.Stderr = output.File(), output.File()
-	if role == "app" && r.spec.Config.Listen == config.ListenInherit {
+	if role == "app" && r.config.Listen == config.ListenInherit {
 		command.Inherit = r.endpoint
 	}
 	started, err := r.freezer.start(r.tree, command)
@@ -68,18 +68,18 @@ func (r *Run) command(args []string) process.Command {
 	env := map[string]string{
 		"PATH": defaultPath, "LANG": "C.UTF-8", "HOME": paths.Home, "TMPDIR": paths.Tmp,
 		"DATA_DIR": paths.Data, "BUILD_DIR": paths.Build,
-		"TORPOR_HOST": r.name, "TORPOR_BUILD": r.spec.Build, "TORPOR_BUSY": paths.Busy,
+		"TORPOR_HOST": r.name, "TORPOR_BUILD": r.build, "TORPOR_BUSY": paths.Busy,
 	}
 	if path := os.Getenv("PATH"); path != "" {
 		env["PATH"] = path
 	}
-	if r.spec.Config.Listen == config.ListenUnix {
+	if r.config.Listen == config.ListenUnix {
 		vars.Socket, env["SOCKET"] = paths.Socket, paths.Socket
 	} else {
 		vars.Port = strconv.Itoa(r.endpoint.Port())
 		env["PORT"] = vars.Port
 	}
-	for name, value := range r.spec.Config.Env {
+	for name, value := range r.config.Env {
 		env[name] = vars.Expand(value)
 	}
 	for _, v := range r.env {

@@ -22,7 +22,7 @@ type Streams struct {
 }
 
 // Exec runs a command in the run's tree, and returns its exit status once its
-// writes are saved. The run must be serving, or be a chore that has opened its data.
+// writes are saved. The run must be serving, or be a task that has opened its data.
 func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, error) {
 	r.tally.reached.Store(true)
 	// Each pipe is {ours, theirs}.
@@ -37,7 +37,8 @@ func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, er
 		if err != nil {
 			return 0, err
 		}
-		if pipes[i] = [2]*os.File{read, write}; i == 0 {
+		pipes[i] = [2]*os.File{read, write}
+		if i == 0 {
 			pipes[i] = [2]*os.File{write, read}
 		}
 		// The host's own user must be able to open /dev/stdout and its like.
@@ -81,11 +82,11 @@ func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, er
 	return started.Exit().Code, nil
 }
 
-// relay passes output on through the gate, as the edge does with an app's answers.
+// relay forwards output through the gate, as the edge does with an app's answers.
 func (r *Run) relay(ctx context.Context, from *os.File, to io.Writer, exited <-chan struct{}) error {
 	defer func() { _ = from.Close() }()
 	buffer := make([]byte, 64<<10)
-	// After the exit, a pipe holds no more than this of the command's own output.
+	// After the exit, a pipe contains no more than this of the command's own output.
 	for left := 1 << 20; left > 0; {
 		n, err := from.Read(buffer)
 		if n == 0 && err != nil {

@@ -14,7 +14,7 @@ func failure(reason lifecycle.Reason, format string, args ...any) error {
 	return lifecycle.Failure{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// explain makes err fit to show. One that names no reason is the node's own.
+// explain turns err into a failure for the operator. An error that names no reason is the node's fault.
 func (r *Run) explain(err error) lifecycle.Failure {
 	f, ok := errors.AsType[lifecycle.Failure](err)
 	if !ok {
@@ -23,8 +23,17 @@ func (r *Run) explain(err error) lifecycle.Failure {
 			f.Reason = lifecycle.Reason(code)
 		}
 	}
-	f.Message = names.ShortApp(r.spec.Config.Name) + ": " + f.Message
+	f.Message = names.ShortApp(r.config.Name) + ": " + f.Message
 	return f
+}
+
+// noteFailure counts and logs a failure, and returns it. The app's output stays
+// out of the node's log, since it may contain secrets.
+func (r *Run) noteFailure(failure lifecycle.Failure) lifecycle.Failure {
+	r.services.Failures.WithLabelValues(string(failure.Reason)).Inc()
+	r.log.Warn("host failed", "host", r.name, "reason", failure.Reason)
+	r.Log.Note(failure.Message)
+	return failure
 }
 
 // died describes the exit of c.

@@ -15,7 +15,7 @@ type freezer struct {
 	trees []*process.Tree
 }
 
-// guarded gives each run its own key among the right's freezers, since overlapping runs share one freezer.
+// guarded gives each run its own key among the lease's freezers, since overlapping runs share one freezer.
 type guarded struct{ *freezer }
 
 func (f *freezer) add(tree *process.Tree) {
@@ -34,7 +34,9 @@ func (f *freezer) Freeze(ctx context.Context) error {
 	f.mu.RLock()
 	for i, tree := range f.trees {
 		// A stopping tree cannot be frozen, and the capture checks its own result.
-		if err := tree.Freeze(ctx); err != nil && !errors.Is(err, process.ErrStopped) && (ctx.Err() != nil || !errors.Is(err, context.Canceled)) {
+		err := tree.Freeze(ctx)
+		stopping := errors.Is(err, process.ErrStopped) || ctx.Err() == nil && errors.Is(err, context.Canceled)
+		if err != nil && !stopping {
 			return errors.Join(err, f.thaw(f.trees[:i]))
 		}
 	}

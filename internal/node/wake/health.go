@@ -5,36 +5,33 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"torpor/internal/machine/wait"
 )
 
-// hungPatience replaces a longer stop_timeout for an app that fails its probe, since requests wait through its stop.
-const hungPatience = 5 * time.Second
+// hungStopTimeout replaces a longer stop_timeout for an app that fails its probe, since requests wait through its stop.
+const hungStopTimeout = 5 * time.Second
 
-// pulse probes an app that serves. Its probes pass no door, so they keep nothing awake.
-type pulse struct {
+// healthCheck probes an app that serves. Its probes bypass admission, so they keep no host awake.
+type healthCheck struct {
 	run      *Run
 	failures int
 	// served counts the good answers that clients had by the last probe.
 	served uint64
 }
 
-// keep probes until ctx ends.
-func (p *pulse) keep(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(p.run.spec.Config.Watchdog.Interval):
-			p.probe(ctx)
-		case <-ctx.Done():
-			return
-		}
+// loop probes until ctx ends.
+func (p *healthCheck) loop(ctx context.Context) {
+	for wait.Sleep(ctx, p.run.config.Watchdog.Interval) == nil {
+		p.probe(ctx)
 	}
 }
 
-func (p *pulse) probe(ctx context.Context) {
-	r, settings := p.run, p.run.spec.Config.Watchdog
+func (p *healthCheck) probe(ctx context.Context) {
+	r, settings := p.run, p.run.config.Watchdog
 	freezes := r.freezes.Load()
-	if r.tally.observed.Load() || freezes%2 == 1 {
-		return // its trial judges it, or it cannot answer
+	if r.onTrial.Load() || freezes%2 == 1 {
+		return // the trial judges the app, or the app is frozen
 	}
 	err := r.probeOnce(ctx, settings.Timeout)
 	r.probes.CloseIdle()
@@ -43,14 +40,16 @@ func (p *pulse) probe(ctx context.Context) {
 	p.served = tally.Answers - tally.Errors
 	switch {
 	case ctx.Err() != nil || !r.data.Lease().Valid() || r.freezes.Load() != freezes:
-		// The node has stopped or frozen it.
+		// The node has stopped or frozen the app.
 	case err == nil, !answered && p.served != before:
 		// An app that is slow to answer a probe, but answers its clients, is busy and not hung.
-		if p.failures = 0; r.unhealthy.Swap(false) {
+		p.failures = 0
+		if r.unhealthy.Swap(false) {
 			r.Log.Note("the app passes its probe again")
 		}
 	default:
-		if p.failures++; p.failures >= settings.Failures && !r.unhealthy.Swap(true) {
+		p.failures++
+		if p.failures >= settings.Failures && !r.unhealthy.Swap(true) {
 			r.Log.Note(fmt.Sprintf("the app has failed %d probes of %s in a row: %v", p.failures, r.healthPath(), err))
 		}
 	}
@@ -59,10 +58,10 @@ func (p *pulse) probe(ctx context.Context) {
 // Unhealthy reports whether the app has stopped passing its probe.
 func (r *Run) Unhealthy() bool { return r.unhealthy.Load() }
 
-// patience is how long a stop waits for requests, and then for the processes.
-func (r *Run) patience() time.Duration {
+// stopTimeout is how long a stop waits for requests, and then for the processes.
+func (r *Run) stopTimeout() time.Duration {
 	if r.Unhealthy() {
-		return min(r.spec.Config.StopTimeout, hungPatience)
+		return min(r.config.StopTimeout, hungStopTimeout)
 	}
-	return r.spec.Config.StopTimeout
+	return r.config.StopTimeout
 }

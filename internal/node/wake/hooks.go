@@ -18,32 +18,32 @@ const rememberedBuilds = 50
 // seed runs a new host's hooks: migrate before init, because seed data needs
 // its tables. Nothing is saved before both pass, so each try starts empty.
 func (r *Run) seed(ctx context.Context) (meta history.Meta, err error) {
-	if len(r.spec.Config.Migrate) > 0 {
-		meta.Migrated = []string{r.spec.Build}
-		err = r.runHook(ctx, "migrate", r.spec.Config.Migrate, lifecycle.MigrateFailed)
+	if len(r.config.Migrate) > 0 {
+		meta.Migrated = []string{r.build}
+		err = r.runHook(ctx, "migrate", r.config.Migrate, lifecycle.MigrateFailed)
 	}
-	if err == nil && len(r.spec.Config.Init) > 0 {
-		err = r.runHook(ctx, "init", r.spec.Config.Init, lifecycle.InitFailed)
+	if err == nil && len(r.config.Init) > 0 {
+		err = r.runHook(ctx, "init", r.config.Init, lifecycle.InitFailed)
 	}
 	return meta, err
 }
 
 func (r *Run) migrated() bool {
-	return len(r.spec.Config.Migrate) == 0 || slices.Contains(r.attached.Meta().Migrated, r.spec.Build)
+	return len(r.config.Migrate) == 0 || slices.Contains(r.attached.Meta().Migrated, r.build)
 }
 
-// migrate runs the build's hook, unless it has passed on this data. The word
-// that it has travels with the data, so a restore to before it runs it again.
+// migrate runs the build's hook, unless it has passed on this data. The record
+// of that is saved with the data, so the hook runs again after a restore to an earlier point.
 func (r *Run) migrate(ctx context.Context) error {
 	if r.migrated() {
 		return nil
 	}
-	if err := r.runHook(ctx, "migrate", r.spec.Config.Migrate, lifecycle.MigrateFailed); err != nil {
+	if err := r.runHook(ctx, "migrate", r.config.Migrate, lifecycle.MigrateFailed); err != nil {
 		return err
 	}
 	r.attached.ChangeMeta(func(meta *history.Meta) {
 		kept := meta.Migrated[max(0, len(meta.Migrated)+1-rememberedBuilds):]
-		meta.Migrated = append(slices.Clip(kept), r.spec.Build)
+		meta.Migrated = append(slices.Clip(kept), r.build)
 	})
 	return r.attached.Save(ctx)
 }
@@ -58,8 +58,8 @@ func (r *Run) runHook(ctx context.Context, role string, args []string, reason li
 
 // Test runs a shell command beside an app of the given build. Its output goes to the host's log.
 func (r *Run) Test(ctx context.Context, build, script string) error {
-	if build != r.spec.Build {
-		return failure(lifecycle.TestFailed, "the host runs build %.12s, and not the one under test", r.spec.Build)
+	if build != r.build {
+		return failure(lifecycle.TestFailed, "the host runs build %.12s, and not the one under test", r.build)
 	}
 	r.tally.reached.Store(true)
 	command := r.command(nil)
@@ -70,7 +70,8 @@ func (r *Run) Test(ctx context.Context, build, script string) error {
 	}
 	defer test.output.Close()
 	defer func() { _ = test.Kill() }() // it has exited, unless it was cut short
-	if err = r.awaitHook(ctx, test, lifecycle.TestFailed); r.alive.Err() != nil {
+	err = r.awaitHook(ctx, test, lifecycle.TestFailed)
+	if r.alive.Err() != nil {
 		return fault.New(fault.Unavailable, "the host stopped during the test")
 	}
 	if failed, ok := errors.AsType[lifecycle.Failure](err); ok {

@@ -1,23 +1,34 @@
 // Package wake carries out one wake of one host, from the note on disk that
 // it has begun to the record that it is over. When to do so is not its concern.
+//
+// Begin with wake.go, which lists the steps in order.
 package wake
 
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
+	"torpor/cluster"
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/core/trial"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/machine/hostdir"
 	"torpor/internal/machine/hostlog"
 	"torpor/internal/machine/process"
 	"torpor/internal/node/hostdata"
+	"torpor/internal/node/leaseguard"
+	"torpor/internal/node/storejobs"
 	"torpor/internal/storage/build"
 )
 
 // Limits bounds what the hosts of one node may use.
 type Limits struct {
-	// Wakes is how many may be starting at once; more wait their turn.
+	// Wakes is how many may be starting at once; the others wait.
 	Wakes       int
 	HookTimeout time.Duration
 	LogBytes    int64
@@ -29,19 +40,37 @@ var DefaultLimits = Limits{Wakes: 128, HookTimeout: 10 * time.Minute, LogBytes: 
 // Launcher starts the hosts of one node.
 type Launcher struct {
 	hosts   string
-	keeper  *hostdata.Manager
+	manager *hostdata.Manager
 	runtime *process.Runtime
 	builds  *build.Cache
 	limits  Limits
 	log     *slog.Logger
-	turns   turns
+
+	startSlots startSlots
+	services   Services
+	baselines  baselines
+	// unconfirmed maps a trial's id to its lifecycle.Failure, if undoing the trial was proposed and the outcome is unknown.
+	unconfirmed sync.Map
 }
 
+// Services is what a wake uses beyond the node's own disk and processes.
+type Services struct {
+	Cluster   *cluster.Node
+	Guard     *leaseguard.Guard
+	StoreJobs *storejobs.Runner
+	Key       crypt.Key
+	// Failures counts failed wakes and crashes by reason.
+	Failures *prometheus.CounterVec
+}
+
+// Connect gives the launcher its services. It must precede the first run.
+func (l *Launcher) Connect(services Services) { l.services = services }
+
 // New returns a launcher that keeps its hosts in the folder hosts.
-func New(hosts string, keeper *hostdata.Manager, runtime *process.Runtime, builds *build.Cache, limits Limits, log *slog.Logger) *Launcher {
+func New(hosts string, manager *hostdata.Manager, runtime *process.Runtime, builds *build.Cache, limits Limits, log *slog.Logger) *Launcher {
 	return &Launcher{
-		hosts: hosts, keeper: keeper, runtime: runtime, builds: builds, limits: limits, log: log,
-		turns: newTurns(limits.Wakes),
+		hosts: hosts, manager: manager, runtime: runtime, builds: builds, limits: limits, log: log,
+		startSlots: newStartSlots(limits.Wakes), baselines: baselines{byApp: map[string]trial.Tally{}},
 	}
 }
 
@@ -53,7 +82,11 @@ type Host struct {
 	dir         hostdir.Dir
 	// Log takes the app's output and the node's notes about it.
 	Log *hostlog.Log
+	// baseline is how the host answered on its last build that had passed.
+	baseline trial.Tally
 }
+
+func (h *Host) ref() state.HostRef { return state.HostRef{Name: h.name, Incarnation: h.incarnation} }
 
 // Host returns an incarnation's place. It touches no file.
 func (l *Launcher) Host(name, incarnation string) *Host {

@@ -12,41 +12,38 @@ func (l *Launcher) CanOverlap() bool {
 	return can.Cgroups || !can.Isolated
 }
 
-// Beside starts another build on the data of a run that serves, and returns at
-// once. If that does not pass its probe it is ended, and failed is called.
-// Otherwise reports has the news, and TakeOver should follow Ready. Stop of either run ends both.
-func (r *Run) Beside(spec Spec, reports Reports, failed func(*Run, lifecycle.Failure)) *Run {
-	next, ctx := r.newRun(spec)
+// Beside starts another build on the data of a run that serves, and returns at once. The new run
+// reports Overlapped: with a failure once it is gone again, and otherwise TakeOver should follow.
+// A Halt of either run ends both.
+func (r *Run) Beside(spec Spec) *Run {
+	next := r.newRun(spec, r.report)
+	next.trial = newTrial(spec, true, r.Tally())
 	next.data, next.attached, next.freezer, next.spare = r.data, r.attached, r.freezer, !r.spare
 	next.earlier = r.other.Swap(next)
-	go func() {
-		err := next.startBeside(ctx)
-		if err == nil || ctx.Err() != nil {
-			next.serve(ctx, err, reports)
-			return
-		}
-		close(next.started)
-		failure := next.explain(err)
-		if next.end(noDrain) == nil {
-			r.other.CompareAndSwap(next, nil)
-		}
-		failed(next, failure)
-	}()
+	go next.wake(next.alive, r)
 	return next
 }
 
-func (r *Run) startBeside(ctx context.Context) (err error) {
-	// Its place is that of the run which the last overlap replaced.
+// prepareOverlap readies the build and a second process tree, in the place of the run that the last overlap replaced.
+func (r *Run) prepareOverlap(ctx context.Context) error {
 	if err := r.endEarlier(); err != nil {
 		return err
 	}
-	if r.env, err = r.spec.Prepare(ctx); err != nil {
+	if err := r.fetchBuild(ctx); err != nil {
 		return err
 	}
-	if err := r.makeTree(); err != nil {
-		return err
+	return r.makeTree()
+}
+
+// abandonOverlap ends a run that failed to start beside old, and its trial.
+func (r *Run) abandonOverlap(old *Run, err error) lifecycle.Failure {
+	failure := r.explain(err)
+	if r.end(noDrain) == nil {
+		old.other.CompareAndSwap(r, nil)
 	}
-	return r.startApp(ctx)
+	r.noteFailure(failure)
+	r.failTrial(failure)
+	return failure
 }
 
 func (r *Run) endEarlier() error {
@@ -61,8 +58,9 @@ func (r *Run) endEarlier() error {
 
 // TakeOver makes r the host's run, and ends the one that it started beside once drain has returned.
 func (r *Run) TakeOver(old *Run, drain func(context.Context)) {
+	old.noteBaseline()
 	r.other.Store(old)
-	r.attached.SetBuild(r.spec.Build)
+	r.attached.SetBuild(r.build)
 	old.cancel()
 	go func() {
 		if err := old.end(drain); err != nil {
@@ -73,7 +71,7 @@ func (r *Run) TakeOver(old *Run, drain func(context.Context)) {
 	}()
 }
 
-// end is Stop for a run whose data another goes on with.
+// end stops a run whose data another run keeps using.
 func (r *Run) end(drain func(context.Context)) error {
 	r.cancel()
 	r.stopping.Lock()

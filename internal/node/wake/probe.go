@@ -30,7 +30,7 @@ const (
 
 // probe waits until the app answers. Any exit before that is a failure.
 func (r *Run) probe(parent context.Context) error {
-	ctx, cancel := context.WithTimeout(parent, r.spec.Config.StartTimeout)
+	ctx, cancel := context.WithTimeout(parent, r.config.StartTimeout)
 	defer cancel()
 	defer r.probes.CloseIdle()
 	go func() {
@@ -58,11 +58,11 @@ func (r *Run) probe(parent context.Context) error {
 		r.probes.HandOver(r.pool, r.gate)
 		return nil
 	}
-	what := fmt.Sprintf("did not pass its probe of %s within %s (start_timeout)", path, r.spec.Config.StartTimeout)
+	what := fmt.Sprintf("did not pass its probe of %s within %s (start_timeout)", path, r.config.StartTimeout)
 	return r.app.failure(lifecycle.StartTimeout, what, r.advice(last))
 }
 
-func (r *Run) healthPath() string { return cmp.Or(r.spec.Config.Health, "/") }
+func (r *Run) healthPath() string { return cmp.Or(r.config.Health, "/") }
 
 // poll returns nil at the first good answer, or why there was none when ctx ends.
 func (r *Run) poll(ctx context.Context, path string) error {
@@ -88,9 +88,9 @@ func (r *Run) poll(ctx context.Context, path string) error {
 }
 
 // pause sleeps in the kernel when the wait is short, because Go's timers round
-// up to a millisecond. That holds a thread, so a crowd of wakes does not do it.
+// up to a millisecond. That blocks a thread, so it is done only while few hosts are starting.
 func (r *Run) pause(span time.Duration) {
-	if span >= time.Millisecond || r.turns.taken() > preciseWakes {
+	if span >= time.Millisecond || r.startSlots.taken() > preciseWakes {
 		time.Sleep(span)
 		return
 	}
@@ -115,7 +115,7 @@ func (r *Run) ask(ctx context.Context, path string) error {
 		_, _ = io.Copy(io.Discard, response.Body) // only a connection that is read to the end is kept
 	}
 	_ = response.Body.Close()
-	if status := response.StatusCode; status >= 500 || status >= 400 && r.spec.Config.Health != "" {
+	if status := response.StatusCode; status >= 500 || status >= 400 && r.config.Health != "" {
 		return badStatus(status)
 	}
 	return nil
@@ -128,9 +128,9 @@ func (r *Run) advice(last error) string {
 	switch {
 	case errors.Is(last, process.ErrForeignListener):
 		return "a process that is not the app's had taken its port"
-	case r.spec.Config.Listen == config.ListenInherit:
+	case r.config.Listen == config.ListenInherit:
 		return "it must stay running and answer HTTP on the socket at descriptor 3"
-	case r.spec.Config.Listen == config.ListenUnix:
+	case r.config.Listen == config.ListenUnix:
 		return "it must stay running and answer HTTP on the socket ${SOCKET}"
 	}
 	return "it must stay running and answer HTTP on 127.0.0.1:${PORT}"

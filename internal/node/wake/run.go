@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/lifecycle"
@@ -16,47 +17,53 @@ import (
 	"torpor/internal/storage/replica"
 )
 
-// Spec says what one wake starts.
+// Spec says what one run starts. All of it comes from one version of the replicated state.
 type Spec struct {
-	Serial uint64
-	// Build is the id of the folder.
-	Build  string
-	Config config.Config
-	// Trial is set if the build has not passed on the host yet.
-	Trial *Trial
-	// SlotGranted is closed once the node has room for the host.
+	// Turn tags the run's reports.
+	Turn lifecycle.Turn
+	// Claim is nil once the host is gone.
+	Claim *claim.Claim
+	// Holder is this node's enrollment.
+	Holder claim.Holder
+	Start  state.Start
+	// AppBuild is the present build of the host's app.
+	AppBuild buildid.ID
+	// SlotGranted is closed once the node has capacity for the host.
 	SlotGranted <-chan struct{}
-	// SlotTimeout bounds the wait for that room and for a turn to start.
+	// SlotTimeout bounds the wait for that capacity and for a start slot.
 	SlotTimeout time.Duration
-	// Prepare fetches the build, and returns the operator's variables with the secrets opened.
-	Prepare func(context.Context) ([]claim.Variable, error)
-	// Passed runs between the probe and the report that the host is ready. It is given the newest point.
-	Passed func(context.Context, claim.Position) error
 }
 
-// Reports takes the news of a run. Failed comes instead of Ready or after it,
-// and neither comes once Stop has been called.
-type Reports struct {
-	Ready  func()
-	Failed func(lifecycle.Failure)
-}
+func (s Spec) hasBuild() bool { return s.Claim != nil && s.Start.Build != nil }
 
-// Run is one wake. Whatever becomes of it, it owns its processes until Stop succeeds.
+// Report delivers an event to the host's actor. It is the only way in which a run tells of its progress.
+type Report func(lifecycle.Event)
+
+// Run is one wake. Whatever becomes of it, it owns its processes until a stop is proven.
 type Run struct {
 	*Host
-	spec Spec
-	env  []claim.Variable
+	spec   Spec
+	turn   lifecycle.Of
+	report Report
+	// build is the content id of what the run starts.
+	build  string
+	config config.Config
+	// trial is nil unless the build has yet to pass on the host.
+	trial *trialRun
+	// onTrial is set while the trial watches the app.
+	onTrial atomic.Bool
+	env     []claim.Variable
 	// alive ends when the stop begins.
 	alive  context.Context
 	cancel context.CancelFunc
-	// started is closed when the start has returned. Until then the fields below are its own.
+	// started is closed when the start has returned. Until then the fields below belong to the start.
 	started            chan struct{}
 	serving, unhealthy atomic.Bool
 	// freezes counts each Freeze and each thaw, so it is odd in between.
 	freezes atomic.Uint64
 
 	data *hostdata.Data
-	// attached outlasts the data's own hold on it, which a stop may drop under a late reader.
+	// attached is the run's own reference to the replica, since a stop may drop the data's while a reader remains.
 	attached *replica.Replica
 	freezer  *freezer
 	// spare is set if the run has the second of the host's two places for a tree.
@@ -64,7 +71,7 @@ type Run struct {
 	tally    tally
 	tree     *process.Tree
 	endpoint *process.Endpoint
-	// pool carries clients. probes passes no gate, since no client sees its answers.
+	// pool carries clients. probes bypasses the gate, since no client sees its answers.
 	pool, probes *upstream.Pool
 	app          *child
 	sidecar      *child
@@ -78,59 +85,21 @@ type Run struct {
 	earlier *Run
 }
 
-func (h *Host) newRun(spec Spec) (*Run, context.Context) {
-	ctx, cancel := context.WithCancel(context.Background())
-	ref := state.HostRef{Name: h.name, Incarnation: h.incarnation}
-	return &Run{Host: h, spec: spec, alive: ctx, cancel: cancel, started: make(chan struct{}), freezer: new(freezer), data: h.keeper.Data(ref, h.Log, spec.Build, spec.Config)}, ctx
-}
-
-// Start begins a wake and returns at once.
-func (h *Host) Start(spec Spec, reports Reports) *Run {
-	r, ctx := h.newRun(spec)
-	go func() { r.serve(ctx, r.start(ctx), reports) }()
+func (h *Host) newRun(spec Spec, report Report) *Run {
+	r := &Run{Host: h, spec: spec, report: report, turn: lifecycle.Of(spec.Turn), started: make(chan struct{}), freezer: new(freezer)}
+	r.alive, r.cancel = context.WithCancel(context.Background())
+	if spec.hasBuild() {
+		r.build, r.config = spec.Start.Build.ID.Content(), spec.Start.Build.Config
+	}
+	r.data = h.manager.Data(h.ref(), h.Log, r.build, r.config)
 	return r
 }
 
-// serve reports on a start that has returned err, and then on the end of the app.
-func (r *Run) serve(ctx context.Context, err error, reports Reports) {
-	r.serving.Store(err == nil)
-	close(r.started)
-	if err == nil && ctx.Err() == nil {
-		reports.Ready()
-		err = r.watch(ctx)
-		r.serving.Store(false)
-	}
-	if ctx.Err() == nil {
-		reports.Failed(r.explain(err))
-	}
-}
-
-// Earlier returns the wake that the host's record tells of, so that it can be stopped.
-func (h *Host) Earlier(spec Spec) *Run {
-	r, _ := h.newRun(spec)
+// Earlier returns the wake that the host's record tells of, so that it can be halted.
+func (h *Host) Earlier(spec Spec, report Report) *Run {
+	r := h.newRun(spec, report)
 	close(r.started)
 	return r
-}
-
-// watch returns when the app or its sidecar exits, its trial fails, or the run is stopped.
-func (r *Run) watch(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	if r.spec.Config.Watchdog.Interval > 0 {
-		go (&pulse{run: r}).keep(ctx)
-	}
-	select {
-	case err := <-r.observe(ctx):
-		return err
-	case <-r.app.Done():
-		return r.died(r.app, lifecycle.Crashed, "while it was serving", "")
-	case <-r.sidecar.done():
-		return r.died(r.sidecar, lifecycle.Crashed, "while the app was serving", "")
-	case <-r.attached.Broken():
-		return failure(lifecycle.NotSaved, "the app is stopped because its changes cannot be saved: %v", r.attached.Err())
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // Provenance says where the data came from. It is valid after Ready.
@@ -147,8 +116,8 @@ func (r *Run) PID() int {
 	return r.app.PID()
 }
 
-// Busy reports whether the app holds itself awake, or is being observed.
-func (r *Run) Busy() bool { return r.Serving() && (r.tally.observed.Load() || r.tree.Busy()) }
+// Busy reports whether the app keeps itself awake, or is on trial.
+func (r *Run) Busy() bool { return r.Serving() && (r.onTrial.Load() || r.tree.Busy()) }
 
 // Save returns once the store has what a run that serves has written.
 func (r *Run) Save(ctx context.Context) error { return r.attached.Save(ctx) }

@@ -13,10 +13,26 @@ import (
 // proofBudget is how long one attempt waits for killed processes to be gone.
 const proofBudget = 10 * time.Second
 
-// Stop ends the run and records that on disk; that record is the evidence. It
+// Halt begins to stop the run, and returns at once. The run reports Halted.
+func (r *Run) Halt(halt lifecycle.Halt, drain func(context.Context)) {
+	r.noteBaseline()
+	go func() {
+		proof, err := r.stop(drain, halt.Health)
+		halted := lifecycle.Halted{Of: r.turn, Proof: proof}
+		if err != nil {
+			halted.Doubt = err.Error()
+		} else {
+			// The verdict precedes the report, so that the next wake follows from the verdict.
+			r.failTrial(halt.Cause)
+		}
+		r.report(halted)
+	}()
+}
+
+// stop ends the run and records that on disk; that record is the evidence. It
 // has its own time budget, calls drain before it signals anything, and may be
 // repeated: after an error to try again, and after success to no effect.
-func (r *Run) Stop(drain func(context.Context), health lifecycle.Health) (lifecycle.Proof, error) {
+func (r *Run) stop(drain func(context.Context), health lifecycle.Health) (lifecycle.Proof, error) {
 	r.cancel()
 	r.stopping.Lock()
 	defer r.stopping.Unlock()
@@ -53,20 +69,20 @@ func (r *Run) drain(drain func(context.Context)) {
 	if r.pool == nil {
 		return
 	}
-	right := r.data.Lease()
-	draining, done := context.WithTimeout(right.Over(), r.patience())
+	lease := r.data.Lease()
+	draining, done := context.WithTimeout(lease.Over(), r.stopTimeout())
 	defer done()
 	// Another node may have the host by now, so an app is asked to stop only
-	// under the right to run. Without that it stays frozen, and is then killed.
-	right.Guard(draining, r.tree)
+	// under a valid lease. Without one the app stays frozen, and is then killed.
+	lease.Guard(draining, r.tree)
 	drain(draining)
-	_ = right.Await(draining) // prove looks again
+	_ = lease.Await(draining) // prove checks the lease again
 	r.pool.Close()
 	r.probes.Close()
 }
 
 // finish judges by the record on disk, not by what this run remembers: a run
-// that launched nothing must not pass off an earlier wake as over.
+// that launched nothing must not report an earlier wake as over.
 func (r *Run) finish() (lifecycle.Proof, error) {
 	proof, rebooted, err := r.data.Recorded()
 	if err != nil {
@@ -77,7 +93,8 @@ func (r *Run) finish() (lifecycle.Proof, error) {
 		return proof, nil
 	}
 	recorded := proof
-	if proof, err = r.prove(); err != nil {
+	proof, err = r.prove()
+	if err != nil {
 		return "", err
 	}
 	if recorded != "" {
@@ -91,7 +108,7 @@ func (r *Run) finish() (lifecycle.Proof, error) {
 }
 
 func (r *Run) prove() (lifecycle.Proof, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), r.spec.Config.StopTimeout+proofBudget)
+	ctx, cancel := context.WithTimeout(context.Background(), r.config.StopTimeout+proofBudget)
 	defer cancel()
 	var proof process.Proof
 	var err error
@@ -105,7 +122,7 @@ func (r *Run) prove() (lifecycle.Proof, error) {
 		// Nothing that the app would do on its way out can be saved.
 		proof, err = r.tree.Stop(ctx, 0)
 	} else {
-		proof, err = r.tree.Stop(ctx, r.patience())
+		proof, err = r.tree.Stop(ctx, r.stopTimeout())
 	}
 	for _, c := range r.children {
 		c.output.Close()

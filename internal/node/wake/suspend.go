@@ -3,6 +3,8 @@ package wake
 import (
 	"context"
 	"time"
+
+	"torpor/internal/machine/wait"
 )
 
 const (
@@ -20,10 +22,7 @@ func (r *Run) Freeze() (thaw func() (thawed <-chan struct{})) {
 	go func() {
 		defer close(thawed)
 		for r.stayFrozen(frozen) != nil && frozen.Err() == nil {
-			select {
-			case <-time.After(refreezeAfter):
-			case <-frozen.Done():
-			}
+			_ = wait.Sleep(frozen, refreezeAfter) // the loop checks frozen
 		}
 	}()
 	return func() <-chan struct{} {
@@ -33,7 +32,7 @@ func (r *Run) Freeze() (thaw func() (thawed <-chan struct{})) {
 	}
 }
 
-// stayFrozen lets the app run on if its data cannot be saved, since the cause may be a lock that it holds.
+// stayFrozen lets the app run on if its data cannot be saved, since the cause may be a lock that the app has taken.
 func (r *Run) stayFrozen(frozen context.Context) error {
 	if err := r.freezer.Freeze(frozen); err != nil {
 		return err

@@ -4,32 +4,33 @@ import (
 	"context"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
 )
 
 // Task is work on a host's data in place of a wake.
 type Task func(*Run, context.Context) error
 
-// Work begins a chore and returns at once. Stop must follow, as after a wake.
-func (h *Host) Work(spec Spec, chore Task, done func(error)) *Run {
-	r, ctx := h.newRun(spec)
+// Work begins a task and returns at once. The run reports Worked, and Halt must follow, as after a wake.
+func (h *Host) Work(spec Spec, task Task, report Report) *Run {
+	r := h.newRun(spec, report)
 	go func() {
-		err := chore(r, ctx)
+		err := task(r, r.alive)
 		close(r.started)
-		done(err)
+		report(lifecycle.Worked{Of: r.turn, Err: err})
 	}()
 	return r
 }
 
-// Evict is the chore that gives up the local copy.
+// Evict is the task that gives up the local copy.
 func (r *Run) Evict(ctx context.Context) error { return r.data.Evict(ctx) }
 
-// Restore is the chore that puts the data back to a point.
+// Restore is the task that puts the data back to a point.
 func (r *Run) Restore(ctx context.Context, transition claim.Restoring) error {
 	return r.data.Restore(ctx, transition)
 }
 
-// Land is the chore that ends a move without starting the app.
+// Land is the task that ends a move without starting the app.
 func (r *Run) Land(ctx context.Context) error { return r.data.LandAsleep(ctx) }
 
-// GiveUp is the chore that drops the copy of a host that has left.
+// GiveUp is the task that drops the copy of a host that has left.
 func (r *Run) GiveUp(ctx context.Context, last uint64) error { return r.data.GiveUp(ctx, last) }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
-	"torpor/internal/core/rollout"
+	"torpor/internal/core/trial"
 	"torpor/internal/network/admission"
 	"torpor/internal/network/upstream"
 	"torpor/internal/storage/replica"
@@ -38,7 +38,8 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	if tally.answers.Add(1); err != nil || res.StatusCode >= http.StatusInternalServerError {
+	tally.answers.Add(1)
+	if err != nil || res.StatusCode >= http.StatusInternalServerError {
 		tally.errors.Add(1)
 	}
 	return res, err
@@ -61,13 +62,13 @@ func (r *Run) gate(conn net.Conn) net.Conn { return r.attached.Gate(conn.(replic
 type tally struct {
 	answers, errors atomic.Uint64
 	// reached is set once a client or a command may have touched the app or its data.
-	reached, observed atomic.Bool
+	reached atomic.Bool
 }
 
 // Tally returns how the run has answered its clients.
-func (r *Run) Tally() rollout.Tally {
+func (r *Run) Tally() trial.Tally {
 	failed := r.tally.errors.Load()
-	return rollout.Tally{Answers: r.tally.answers.Load(), Errors: failed}
+	return trial.Tally{Answers: r.tally.answers.Load(), Errors: failed}
 }
 
 // Reached reports whether any client or command has got through to the run.

@@ -1,127 +1,123 @@
 package wake
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"sync/atomic"
 	"time"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/core/rollout"
+	"torpor/internal/core/state"
+	"torpor/internal/core/trial"
 	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/ident"
 	"torpor/internal/storage/history"
 )
 
-const (
-	lookEvery = 50 * time.Millisecond
-	// A build on trial is probed every tenth of its time to settle, within these bounds.
-	minProbeEvery, maxProbeEvery = 100 * time.Millisecond, time.Second
-	probeTimeout                 = 5 * time.Second
-	// failedProbes in a row end a trial.
-	failedProbes = 3
-)
-
-// Trial is what a run needs to try a build. Its functions commit to the replicated state.
-type Trial struct {
-	ID string
-	// Blank is set if the host had no data before, and Admitted if an earlier run has let clients in.
-	Blank, Admitted bool
-	Overlap         bool
-	Settle          time.Duration
-	// Before is how the earlier build answered.
-	Before rollout.Tally
-
-	Begin func(context.Context, claim.Position) error
-	Abort func(context.Context) error
-	Pass  func(context.Context) error
-	// Hold is asked before a process that answers badly is stopped. It reports that the host stays with it.
-	Hold func(context.Context, *Run, lifecycle.Failure) bool
+// trialRun is one run's part in the trial of a build. Package trial makes the decisions.
+type trialRun struct {
+	id string
+	// blank is set if the host had no data before the trial.
+	blank bool
+	// admittedBefore is set if an earlier run has let clients in.
+	admittedBefore bool
+	overlap        bool
+	settle         time.Duration
+	baseline       trial.Tally
+	// admittedHere is set if this run was the first to let clients in.
+	admittedHere atomic.Bool
+	passed       atomic.Bool
 }
 
-// mark commits the point to go back to, and only then puts the trial's mark on
+// newTrial resumes the claim's trial if that is of the same build and variables.
+// It returns nil for a build that needs no trial.
+func newTrial(spec Spec, overlap bool, baseline trial.Tally) *trialRun {
+	if !spec.hasBuild() || !spec.Start.Trial {
+		return nil
+	}
+	c, build := spec.Claim, spec.Start.Build
+	t := &trialRun{
+		id: ident.New(), blank: c.Source.Epoch == 0, overlap: overlap, baseline: baseline,
+		settle: trial.SettleTime(build.Config.Rollout.Settle, build.ID, c.Base(), spec.AppBuild),
+	}
+	if old := c.Trial; old != nil && old.Build == build.ID && old.Revision == spec.Start.Revision {
+		t.id, t.admittedBefore, t.overlap, t.blank = old.ID, old.Admitted(), old.Overlap, old.Point.Epoch == 0
+	}
+	return t
+}
+
+func (r *Run) commit(ctx context.Context, cmd state.Command) error {
+	_, err := r.services.Cluster.Propose(ctx, cmd)
+	return err
+}
+
+func (r *Run) commitBegin(ctx context.Context, point claim.Position) error {
+	return r.commit(ctx, state.BeginTrial{Host: r.ref(), By: r.spec.Holder, ID: r.trial.id, Start: r.spec.Start.ID(), Overlap: r.trial.overlap, Point: point})
+}
+
+// beginBlankTrial begins the trial of a host that has no data to go back to.
+func (r *Run) beginBlankTrial(ctx context.Context) error {
+	if t := r.trial; t == nil || !t.blank || t.admittedBefore {
+		return nil
+	}
+	return r.commitBegin(ctx, claim.Position{})
+}
+
+// beginTrial commits the point to go back to, and only then puts the trial's mark on
 // the data. So data without the mark has not been touched, whatever the log says.
-func (r *Run) mark(ctx context.Context) error {
-	t := r.spec.Trial
-	switch {
-	case t == nil || t.Blank || t.Admitted:
+func (r *Run) beginTrial(ctx context.Context) error {
+	t := r.trial
+	if t == nil {
 		return nil
-	case r.attached.Meta().Trial == t.ID && (r.migrated() || t.Overlap):
+	}
+	opening := trial.Opening{
+		Blank: t.blank, Admitted: t.admittedBefore, Overlap: t.overlap,
+		Marked: r.attached.Meta().Trial == t.id, Migrated: r.migrated(),
+	}
+	switch trial.OnOpen(opening) {
+	case trial.Proceed:
 		return nil
-	case r.attached.Meta().Trial == t.ID:
+	case trial.Abort:
 		r.Log.Note("a migration was cut short, so the data goes back to before it")
-		if err := t.Abort(ctx); err != nil {
+		if err := r.commit(ctx, state.AbortTrial{Host: r.ref(), ID: t.id}); err != nil {
 			return err
 		}
+		// The host's actor stops this run when it sees the abort.
 		<-ctx.Done()
 		return ctx.Err()
+	case trial.Begin:
 	}
 	if err := r.attached.Save(ctx); err != nil {
 		return err
 	}
-	if err := t.Begin(ctx, r.attached.Status().Position); err != nil {
+	if err := r.commitBegin(ctx, r.attached.Status().Position); err != nil {
 		return err
 	}
 	failpoint.Pause(ctx, "trial-begun", r.name)
-	r.attached.ChangeMeta(func(meta *history.Meta) { meta.Trial = t.ID })
+	r.attached.ChangeMeta(func(meta *history.Meta) { meta.Trial = t.id })
 	return r.attached.Save(ctx)
 }
 
-// observe judges a build on trial. The channel delivers its failure, if the process is to stop for it.
-func (r *Run) observe(ctx context.Context) <-chan error {
-	t := r.spec.Trial
+// admit commits what the cluster must know before the first client reaches the app.
+func (r *Run) admit(ctx context.Context) error {
+	t, start := r.trial, r.spec.Start
 	if t == nil {
+		if !r.spec.Claim.Base().IsZero() {
+			return nil
+		}
+		return r.commit(ctx, state.MarkGood{Host: r.ref(), By: r.spec.Holder, Build: start.Build.ID, Revision: start.Revision})
+	}
+	if failure, found := r.unconfirmed.Load(t.id); found {
+		// The lost proposal may yet arrive, and would take the data back from under new clients.
+		err := r.commitFailure(ctx, failure.(lifecycle.Failure), claim.Finding{Unreached: true})
+		return cmp.Or(err, fault.New(fault.Stale, "the build has failed on this host"))
+	}
+	if t.admittedBefore {
 		return nil
 	}
-	verdict := make(chan error, 1)
-	r.tally.observed.Store(true)
-	go func() {
-		defer r.tally.observed.Store(false)
-		defer r.probes.CloseIdle()
-		for settle := t.Settle; ctx.Err() == nil; settle = time.Second {
-			err := r.settle(ctx, settle)
-			if ctx.Err() != nil || err == nil && t.Pass(ctx) == nil {
-				return
-			}
-			if err != nil {
-				if !t.Hold(ctx, r, r.explain(err)) {
-					verdict <- err
-				}
-				return
-			}
-		}
-	}()
-	return verdict
-}
-
-// settle returns nil once the app has been healthy for span, and has just passed a probe.
-func (r *Run) settle(ctx context.Context, span time.Duration) error {
-	every := min(max(span/10, minProbeEvery), maxProbeEvery)
-	began, probed, failures := time.Now(), time.Now(), 0
-	for ctx.Err() == nil {
-		if now := r.Tally(); now.Worse(r.spec.Trial.Before) {
-			return r.app.failure(lifecycle.TooManyErrors, fmt.Sprintf("answered %d of %d requests with a server error", now.Errors, now.Answers), "")
-		}
-		over := time.Since(began) >= span
-		if over && failures == 0 || time.Since(probed) >= every {
-			err := r.probeOnce(ctx, probeTimeout)
-			if probed, failures = time.Now(), failures+1; err == nil || !r.data.Lease().Valid() {
-				failures = 0
-			}
-			if err == nil && over && !r.Tally().Worse(r.spec.Trial.Before) && !failpoint.Active("settling", r.name) {
-				return nil
-			}
-			if failures == failedProbes {
-				return r.app.failure(lifecycle.Unhealthy, "stopped passing its probe of "+r.healthPath(), r.advice(err))
-			}
-		}
-		pause := lookEvery
-		if left := span - time.Since(began); left > 0 {
-			pause = min(pause, left)
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
+	err := r.commit(ctx, state.AdmitTrial{Host: r.ref(), By: r.spec.Holder, ID: t.id, Opened: r.attached.Status().Position})
+	t.admittedHere.Store(err == nil)
+	return err
 }

@@ -1,4 +1,4 @@
-package rollout
+package trial
 
 import "math"
 
@@ -6,7 +6,7 @@ import "math"
 type Tally struct{ Answers, Errors uint64 }
 
 const (
-	// fewestErrors is what it takes to condemn a build, whatever their share.
+	// fewestErrors is the least number of errors that can fail a build, whatever their share.
 	fewestErrors = 3
 	// unknownRate stands for the share of a build that has answered nobody, and leastRate is the lowest that is believed.
 	unknownRate, leastRate = 0.05, 0.01

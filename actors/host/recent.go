@@ -18,10 +18,10 @@ const (
 	sweepEvery = 10 * time.Minute
 )
 
-// memo lets a node take its census without reading every sleeper's record. The zero value is empty.
-type memo struct {
+// recent lets a node take its census without reading every sleeper's record. The zero value is empty.
+type recent struct {
 	mu sync.Mutex
-	// suspects holds the hosts that may be in trouble, each with the number of its latest report.
+	// suspects has the hosts that may be in trouble, each with the number of its latest report.
 	suspects map[state.HostRef]uint64
 	reports  uint64
 	swept    time.Time
@@ -29,19 +29,20 @@ type memo struct {
 	woken    int
 }
 
-func (m *memo) suspect(ref state.HostRef) {
+func (m *recent) suspect(ref state.HostRef) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.suspects == nil {
 		m.suspects = map[state.HostRef]uint64{}
 	}
-	if m.reports++; len(m.suspects) < maxSuspects || m.suspects[ref] != 0 {
+	m.reports++
+	if len(m.suspects) < maxSuspects || m.suspects[ref] != 0 {
 		m.suspects[ref] = m.reports
 	}
 }
 
-// acquit forgets a suspect, unless it was reported again after the given report.
-func (m *memo) acquit(ref state.HostRef, report uint64) {
+// forget drops a suspect, unless it was reported again after the given report.
+func (m *recent) forget(ref state.HostRef, report uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.suspects[ref] == report {
@@ -49,8 +50,8 @@ func (m *memo) acquit(ref state.HostRef, report uint64) {
 	}
 }
 
-func (m *memo) woke(c *cell, took time.Duration) {
-	wake := TimedWake{Host: c.ref.Name, App: c.app, At: time.Now(), Took: took}
+func (m *recent) woke(e *entry, took time.Duration) {
+	wake := TimedWake{Host: e.ref.Name, App: e.app, At: time.Now(), Took: took}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(m.wakes) < keptWakes {
@@ -61,7 +62,7 @@ func (m *memo) woke(c *cell, took time.Duration) {
 	m.woken++
 }
 
-func (m *memo) read() (map[state.HostRef]uint64, []TimedWake) {
+func (m *recent) read() (map[state.HostRef]uint64, []TimedWake) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	suspects := make(map[state.HostRef]uint64, len(m.suspects))
@@ -70,7 +71,7 @@ func (m *memo) read() (map[state.HostRef]uint64, []TimedWake) {
 }
 
 // beginSweep reports whether a sweep is due, and notes that it has begun.
-func (m *memo) beginSweep() bool {
+func (m *recent) beginSweep() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	due := m.swept.IsZero() || time.Since(m.swept) >= sweepEvery

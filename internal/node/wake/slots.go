@@ -8,23 +8,23 @@ import (
 	"torpor/internal/core/lifecycle"
 )
 
-// turns holds a value for each host that may yet start beside those that are starting.
-type turns chan struct{}
+// startSlots has one value for each host that may yet start beside those that are starting.
+type startSlots chan struct{}
 
-func newTurns(count int) turns {
-	t := make(turns, count)
+func newStartSlots(count int) startSlots {
+	t := make(startSlots, count)
 	for range count {
-		t.giveBack()
+		t.release()
 	}
 	return t
 }
 
-func (t turns) giveBack() { t <- struct{}{} }
+func (t startSlots) release() { t <- struct{}{} }
 
-func (t turns) taken() int { return cap(t) - len(t) }
+func (t startSlots) taken() int { return cap(t) - len(t) }
 
-// awaitTurn waits for a seat, and then takes a turn to start.
-func (r *Run) awaitTurn(ctx context.Context) error {
+// awaitSlots waits until the node has capacity for the host, and then takes a start slot.
+func (r *Run) awaitSlots(ctx context.Context) error {
 	deadline := time.Now().Add(r.spec.SlotTimeout)
 	await := func(ready <-chan struct{}, limit string) error {
 		select {
@@ -44,5 +44,5 @@ func (r *Run) awaitTurn(ctx context.Context) error {
 	if err := await(r.spec.SlotGranted, "--max-awake or --max-memory, with no idle host to put to sleep"); err != nil {
 		return err
 	}
-	return await(r.turns, "--max-wakes")
+	return await(r.startSlots, "--max-wakes")
 }
