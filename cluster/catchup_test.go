@@ -68,7 +68,7 @@ func TestALeadersEntriesThatNoQuorumSawGiveWayToTheOthersLogOrSnapshot(t *testin
 			}
 			for range 2 {
 				check(t, old.restart())
-				old.commit(state.SetStopped{Host: host, Stopped: true})
+				old.commit(nextFence())
 				if now := g.agree(); now.HasAccount("kept") != nil || now.HasAccount("stranded") == nil {
 					t.Fatalf("kept: %v; stranded: %v", now.HasAccount("kept"), now.HasAccount("stranded"))
 				}

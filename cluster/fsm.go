@@ -12,7 +12,7 @@ import (
 	"torpor/internal/network/codec"
 )
 
-// fsm applies commands and publishes the result. It starts nothing.
+// fsm applies commands and publishes the result. It has no other effect.
 type fsm struct {
 	current  atomic.Pointer[state.State]
 	watchers watchers
@@ -20,7 +20,7 @@ type fsm struct {
 	// replica silently different from the others, so nothing more is applied.
 	broken atomic.Pointer[error]
 	failed chan error
-	// snapshotted has a value once a snapshot has been taken.
+	// snapshotted is signalled when a snapshot has been taken.
 	snapshotted chan struct{}
 	metrics     *metrics
 }
@@ -48,7 +48,7 @@ func (f *fsm) err() error {
 // Apply returns the command's error, or nil.
 func (f *fsm) Apply(logged *raft.Log) any { return f.ApplyBatch([]*raft.Log{logged})[0] }
 
-// ApplyBatch tells the watchers once, since each of them would otherwise wake for every entry.
+// ApplyBatch notifies the watchers once for the batch, since each of them would otherwise wake for every entry.
 func (f *fsm) ApplyBatch(batch []*raft.Log) []any {
 	var all state.Changes
 	outcomes := make([]any, len(batch))
@@ -70,7 +70,7 @@ func (f *fsm) apply(logged *raft.Log) (state.Changes, error) {
 		f.fail(fmt.Errorf("entry %d of the Raft log: %w", logged.Index, err))
 	}
 	if err := f.err(); err != nil {
-		// The command is in the log, where a node that can read on will apply it.
+		// The command is in the log, where a node that can read the entry will apply it.
 		return state.Changes{}, unconfirmed(err)
 	}
 	next, changes, err := f.current.Load().ApplyOnce(logged.Index, entry.Time, entry.Call, entry.Command)

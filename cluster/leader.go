@@ -9,34 +9,36 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
 	"torpor/internal/network/rpc"
 )
 
 const (
-	// electionPatience is how long after the loss of a leader callers still wait for the next.
-	electionPatience = 5 * time.Second
-	askAgainAfter    = 25 * time.Millisecond
+	// leaderlessTimeout is how long callers wait for a new leader, counted from the loss of the last.
+	leaderlessTimeout = 5 * time.Second
+	retryPause        = 25 * time.Millisecond
 )
 
 var errNoLeader = errors.New("the cluster has no quorum: too few of its control nodes are up and in touch; see: torpor node list")
 
 var errNotLeading = fault.New(fault.NoQuorum, "the node that was asked does not lead the cluster")
 
-// reign is a span with one known leader, or with none.
-type reign struct {
+// leaderPeriod is a span of time in which this node knows of one leader, or of none.
+type leaderPeriod struct {
 	leader string
 	began  time.Time
-	over   context.Context
-	end    context.CancelFunc
+	// over is cancelled when the next period begins.
+	over context.Context
+	end  context.CancelFunc
 }
 
-func (n *Node) beginReign(leader string) {
-	next := &reign{leader: leader, began: time.Now()}
+func (n *Node) beginPeriod(leader string) {
+	next := &leaderPeriod{leader: leader, began: time.Now()}
 	if leader != "" {
 		n.metrics.leaderChanges.Inc()
 	}
 	next.over, next.end = context.WithCancel(n.closing)
-	if last := n.reign.Swap(next); last != nil {
+	if last := n.period.Swap(next); last != nil {
 		last.end()
 		if (last.leader == "") != (leader == "") {
 			n.fsm.watchers.publish(state.Changes{Nodes: true}, false)
@@ -55,7 +57,7 @@ func (n *Node) followLeaders() {
 	defer n.raft.DeregisterObserver(observer)
 	for {
 		if _, id := n.raft.LeaderWithID(); string(id) != n.Leader() {
-			n.beginReign(string(id))
+			n.beginPeriod(string(id))
 		}
 		select {
 		case <-observed:
@@ -73,8 +75,8 @@ func (n *Node) followLeadership() {
 		case elected := <-n.raft.LeaderCh():
 			n.term.Store(0)
 			n.fsm.watchers.publish(state.Changes{}, true)
-			// Only after a barrier does the state hold all that earlier terms committed.
-			if term := n.raft.CurrentTerm(); elected && n.wait(n.closing, n.raft.Barrier(0)) == nil && n.fsm.err() == nil {
+			term := n.raft.CurrentTerm()
+			if elected && n.appliesWholeLog() {
 				n.term.Store(term)
 			}
 			n.fsm.watchers.publish(state.Changes{}, true)
@@ -82,8 +84,13 @@ func (n *Node) followLeadership() {
 	}
 }
 
-// Leader returns the id of the leader as far as this node knows, or nothing.
-func (n *Node) Leader() string { return n.reign.Load().leader }
+// appliesWholeLog waits until the state contains all that earlier terms committed, and reports whether it does.
+func (n *Node) appliesWholeLog() bool {
+	return n.wait(n.closing, n.raft.Barrier(0)) == nil && n.fsm.err() == nil
+}
+
+// Leader returns the id of the leader as far as this node knows, or an empty string.
+func (n *Node) Leader() string { return n.period.Load().leader }
 
 // Leading reports whether this node is the leader and has applied the whole log.
 func (n *Node) Leading() bool { return n.Term() > 0 }
@@ -94,41 +101,42 @@ func (n *Node) Term() uint64 { return n.term.Load() }
 // OnLeader calls ask with the leader's id until one has answered, through any
 // election. It fails with fault.NoQuorum once there has been no leader for some seconds.
 func (n *Node) OnLeader(ctx context.Context, ask func(ctx context.Context, leader string) error) error {
-	return n.onLeader(ctx, electionPatience, ask)
+	return n.onLeader(ctx, leaderlessTimeout, ask)
 }
 
-func (n *Node) onLeader(ctx context.Context, patience time.Duration, ask func(context.Context, string) error) error {
+func (n *Node) onLeader(ctx context.Context, timeout time.Duration, ask func(context.Context, string) error) error {
 	for {
-		now := n.reign.Load()
-		if now.leader != "" {
+		period := n.period.Load()
+		if period.leader != "" {
 			asking, cancel := context.WithCancel(ctx)
-			unwatch := context.AfterFunc(now.over, cancel)
-			err := ask(asking, now.leader)
+			unwatch := context.AfterFunc(period.over, cancel)
+			err := ask(asking, period.leader)
 			unwatch()
 			cancel()
-			if err == nil || !errors.Is(err, rpc.ErrNoAnswer) && fault.CodeOf(err) != fault.NoQuorum && now.over.Err() == nil {
+			transient := errors.Is(err, rpc.ErrNoAnswer) || fault.CodeOf(err) == fault.NoQuorum
+			leaderChanged := period.over.Err() != nil
+			retry := transient || leaderChanged
+			if err == nil || !retry {
 				return err
 			}
-		} else if time.Since(now.began) > patience {
+		} else if time.Since(period.began) > timeout {
 			return fault.New(fault.NoQuorum, "%w", errNoLeader)
 		}
-		select {
-		case <-now.over.Done():
-		case <-time.After(askAgainAfter):
-		case <-ctx.Done():
-		}
+		_ = wait.For(ctx, period.over.Done(), retryPause) // the next line reports the end of ctx
 		if err := errors.Join(ctx.Err(), n.closing.Err(), n.fsm.err()); err != nil {
 			return fault.New(fault.NoQuorum, "no leader has answered: %w", err)
 		}
 	}
 }
 
-// StepDown hands the leadership to another control node, if this one has it and one is up.
+// StepDown hands the leadership to another control node, if this node leads and another is up.
 func (n *Node) StepDown(ctx context.Context) error {
 	now := n.State()
 	for _, server := range n.servers() {
 		node, _ := now.NodeByID(string(server.ID))
-		if n.Leading() && node.ID != n.id && server.Suffrage == raft.Voter && now.Lively(node) && !node.Leaving {
+		otherVoter := node.ID != n.id && server.Suffrage == raft.Voter
+		available := now.Lively(node) && !node.Leaving
+		if n.Leading() && otherVoter && available {
 			return n.wait(ctx, n.raft.LeadershipTransferToServer(server.ID, server.Address))
 		}
 	}

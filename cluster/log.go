@@ -19,8 +19,8 @@ import (
 	"torpor/internal/machine/failpoint"
 )
 
-// diskPatience is how long a write to the log may take before its leader makes way for another.
-const diskPatience = 2 * time.Second
+// diskTimeout is how long a write to the log may take before this node gives up the leadership.
+const diskTimeout = 2 * time.Second
 
 func openLog(dir string) (*raftboltdb.BoltStore, error) {
 	if err := disk.MkdirAll(dir, 0o700); err != nil {
@@ -43,7 +43,7 @@ func openLog(dir string) (*raftboltdb.BoltStore, error) {
 	return store, nil
 }
 
-// timedLog knows how long the write in hand has taken.
+// timedLog measures the writes to the log, and notices one that hangs.
 type timedLog struct {
 	raft.LogStore
 	began  atomic.Pointer[time.Time]
@@ -63,5 +63,5 @@ func (l *timedLog) StoreLogs(entries []*raft.Log) error {
 
 func (l *timedLog) hangs() bool {
 	began := l.began.Load()
-	return began != nil && time.Since(*began) > diskPatience
+	return began != nil && time.Since(*began) > diskTimeout
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// raftLogger sends Raft's messages to log. Only its errors concern an operator.
+// raftLogger sends Raft's messages to log. Only Raft's errors concern an operator.
 func raftLogger(log *slog.Logger) hclog.Logger {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Info})
 	logger.RegisterSink(&logSink{log: log.With("part", "raft"), warned: map[string]time.Time{}})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/config"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/rollout"
@@ -74,7 +75,7 @@ func founded(t *testing.T) *member {
 	check(t, m.start(never))
 	m.commit(state.Found{ClusterID: "cluster"}, state.AddRegion{Name: "east", Store: state.Store{URL: "s3://east"}}, m.enrollment(allRoles))
 	m.announce(profile)
-	m.commit(state.Deploy{ID: "r1", Build: state.Build{ID: "b", Config: config.Config{Name: "default/notes"}}, First: host},
+	m.commit(state.Deploy{ID: "r1", Build: state.Build{ID: buildid.Parse("b"), Config: config.Config{Name: "default/notes"}}, First: host},
 		state.CompleteCreate{Host: host}, state.EndOperation{ID: 1, State: queue.Cancelled},
 		state.FinishRollout{App: "default/notes", Rollout: "r1", From: rollout.Trying})
 	return m

@@ -26,8 +26,8 @@ func (n *Node) InRaft(id string) bool {
 	return slices.ContainsFunc(n.servers(), func(s raft.Server) bool { return string(s.ID) == id })
 }
 
-// Reseat returns the next step that brings Raft's members in line with the
-// state's, or nil. A control node votes only once it has caught up.
+// NextMemberChange returns the next step that brings Raft's members in line with
+// the state's, or nil. A control node votes only once it has caught up.
 func (n *Node) Reseat() func(context.Context) error {
 	now, servers := n.State(), n.servers()
 	change := func(begin func() raft.IndexFuture) func(context.Context) error {
@@ -35,7 +35,8 @@ func (n *Node) Reseat() func(context.Context) error {
 	}
 	for node := range now.Nodes() {
 		id, address := raft.ServerID(node.ID), raft.ServerAddress(node.ID)
-		switch i := slices.IndexFunc(servers, func(s raft.Server) bool { return s.ID == id }); {
+		i := slices.IndexFunc(servers, func(s raft.Server) bool { return s.ID == id })
+		switch {
 		case i < 0:
 			return change(func() raft.IndexFuture { return n.raft.AddNonvoter(id, address, 0, enqueueTimeout) })
 		case servers[i].Suffrage != raft.Voter && node.Is(state.Control) && now.Lively(node):

@@ -32,7 +32,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 	}
 }
 
-// registerGauges adds what is read from Raft itself, which must have started.
+// registerGauges adds the metrics that are read from Raft, so Raft must have started.
 func (n *Node) registerGauges(registry prometheus.Registerer) {
 	gauge := func(name, help string, value func() float64) {
 		promauto.With(registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)

@@ -30,9 +30,9 @@ const (
 
 // Config describes one member.
 type Config struct {
-	// Dir holds the log and the snapshots.
+	// Dir contains the log and the snapshots.
 	Dir string
-	// Found starts a cluster of one if Dir holds none. Otherwise a new member waits to be fed by a leader.
+	// Found starts a cluster of one if Dir has none. Otherwise a new member waits for a leader to send it the log.
 	Found bool
 	Mesh  *mesh.Mesh
 	Peers *rpc.Exchange
@@ -44,17 +44,19 @@ type Config struct {
 
 // Node is this process's member of the cluster.
 type Node struct {
-	id      string
-	raft    *raft.Raft
-	fsm     *fsm
-	store   *raftboltdb.BoltStore
-	peers   *rpc.Exchange
-	reign   atomic.Pointer[reign]
+	id     string
+	raft   *raft.Raft
+	fsm    *fsm
+	store  *raftboltdb.BoltStore
+	peers  *rpc.Exchange
+	period atomic.Pointer[leaderPeriod]
+	// term is the Raft term in which this node leads, or zero.
 	term    atomic.Uint64
 	calls   calls
 	metrics *metrics
 
-	barriers, freshening batch.Work[rpc.Nothing]
+	// Concurrent callers share one barrier, and one refresh.
+	barriers, refreshes batch.Work[rpc.Nothing]
 
 	stop    context.CancelFunc
 	closing context.Context
@@ -67,10 +69,10 @@ func Open(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	measured := newMetrics(cfg.Metrics)
-	n := &Node{id: cfg.Mesh.Self().ID, fsm: newFSM(measured), store: store, peers: cfg.Peers, metrics: measured}
+	nodeMetrics := newMetrics(cfg.Metrics)
+	n := &Node{id: cfg.Mesh.Self().ID, fsm: newFSM(nodeMetrics), store: store, peers: cfg.Peers, metrics: nodeMetrics}
 	n.closing, n.stop = context.WithCancel(context.Background())
-	n.beginReign("")
+	n.beginPeriod("")
 	if err := n.start(cfg); err != nil {
 		n.stop()
 		return nil, errors.Join(fmt.Errorf("start Raft in %s: %w", cfg.Dir, err), n.fsm.err(), store.Close())
@@ -109,7 +111,7 @@ func (n *Node) start(cfg Config) (err error) {
 		return err
 	}
 	if !founded && cfg.Found {
-		if err := raft.BootstrapCluster(conf, entries, n.store, snapshots, network, alone(n.id)); err != nil {
+		if err := raft.BootstrapCluster(conf, entries, n.store, snapshots, network, singleVoter(n.id)); err != nil {
 			return err
 		}
 	}
@@ -119,7 +121,8 @@ func (n *Node) start(cfg Config) (err error) {
 	replicates := func(peer raft.ServerID, term uint64) bool {
 		return n.Term() == term && n.closing.Err() == nil && n.InRaft(string(peer))
 	}
-	if n.raft, err = n.resume(conf, entries, snapshots, transport{network, timed, replicates}); err != nil {
+	n.raft, err = n.resume(conf, entries, snapshots, transport{network, timed, replicates})
+	if err != nil {
 		return err
 	}
 	// Lowering the timeout makes Raft look for a leader at once, which spares a
@@ -129,8 +132,8 @@ func (n *Node) start(cfg Config) (err error) {
 	return n.raft.ReloadConfig(reloaded)
 }
 
-// resume makes an error of Raft's panic at a gap in the log, which it meets
-// when it falls back from a damaged snapshot to an older one.
+// resume starts Raft, and turns its panic at a gap in the log into an error. Raft
+// meets such a gap when it falls back from a damaged snapshot to an older one.
 func (n *Node) resume(conf *raft.Config, entries raft.LogStore, snapshots raft.SnapshotStore, transport raft.Transport) (_ *raft.Raft, err error) {
 	defer func() {
 		reason := recover()

@@ -26,10 +26,15 @@ import (
 // generation only rises, whichever member asks and however far behind it is.
 var generation atomic.Uint64
 
+// nextFence is a command that always changes the host.
+func nextFence() state.Command {
+	return state.RaiseFence{Host: host, Fence: claim.Fence{Generation: generation.Add(1)}}
+}
+
 // raiseFences adds more entries than a snapshot leaves in the log.
 func (m *member) raiseFences() {
 	for range 2 * trailing {
-		m.commit(state.RaiseFence{Host: host, Fence: claim.Fence{Generation: generation.Add(1)}})
+		m.commit(nextFence())
 	}
 }
 
@@ -76,7 +81,8 @@ func TestAppsHostsAndFencesSurviveARestart(t *testing.T) {
 func TestASnapshotAndTheLogAfterItSurviveARestart(t *testing.T) {
 	m := founded(t)
 	m.raiseFences()
-	if m.compact(); m.firstEntry() <= trailing {
+	m.compact()
+	if m.firstEntry() <= trailing {
 		t.Fatalf("the log still starts at %d", m.firstEntry())
 	}
 	m.survivesARestart()
@@ -102,7 +108,7 @@ func TestADamagedSnapshotIsMadeUpForOrRefusedButNeverLosesChanges(t *testing.T) 
 	}
 	m.raiseFences()
 	m.compact()
-	m.commit(state.SetStopped{Host: host, Stopped: true})
+	m.commit(nextFence())
 	damage(m.compact())
 	m.survivesARestart()
 
@@ -145,7 +151,7 @@ func TestAfterAnUnreadableEntryNothingIsAppliedOrCutEvenAcrossARestart(t *testin
 			default:
 				t.Error("no failure is reported")
 			}
-			if _, err := m.Propose(m.ctx, state.SetStopped{Host: host, Stopped: true}); fault.CodeOf(err) != fault.NoQuorum {
+			if _, err := m.Propose(m.ctx, nextFence()); fault.CodeOf(err) != fault.NoQuorum {
 				t.Errorf("a command that is in the log but not applied gave %v, want an unknown outcome", err)
 			}
 			if m.raft.Snapshot().Error() == nil {
@@ -180,7 +186,7 @@ func TestARefusalKeepsItsCodeAndAClosedNodeLeavesTheOutcomeUnknown(t *testing.T)
 	expect(state.RaiseFence{Host: host, Fence: claim.Fence{Generation: 1, Owner: "\xff"}}, fault.Invalid)
 	m.stop()
 	for range 20 {
-		expect(state.SetStopped{Host: host, Stopped: true}, fault.NoQuorum)
+		expect(nextFence(), fault.NoQuorum)
 	}
 }
 
@@ -188,15 +194,16 @@ func TestASlowWatcherDelaysNoCommandAndMissesNoChange(t *testing.T) {
 	m := founded(t)
 	ctx, stop := context.WithCancel(m.ctx)
 	defer stop()
-	var looks []Changes
+	var batches []Changes
 	m.Watch(ctx, func(changes Changes) {
-		if looks = append(looks, changes); len(looks) > 1 {
+		batches = append(batches, changes)
+		if len(batches) > 1 {
 			stop()
 			return
 		}
-		m.commit(state.SetStopped{Host: host, Stopped: true}, state.FinishRollout{App: "default/notes", Rollout: "r1", From: rollout.Swapping})
+		m.commit(nextFence(), state.FinishRollout{App: "default/notes", Rollout: "r1", From: rollout.Swapping})
 	})
-	if len(looks) < 2 || !looks[0].All || !looks[1].Hosts[host.Name] || !looks[1].Apps["default/notes"] {
-		t.Errorf("the watcher saw %+v", looks)
+	if len(batches) < 2 || !batches[0].All || !batches[1].Hosts[host.Name] || !batches[1].Apps["default/notes"] {
+		t.Errorf("the watcher saw %+v", batches)
 	}
 }

@@ -69,7 +69,7 @@ func TestAWorkersCreateIsNotRefusedWhenItIsSentAgainToTheNextLeader(t *testing.T
 	fresh := state.HostRef{Name: "fresh.test", Incarnation: "fresh"}
 	g[0].commit(state.FinishRollout{App: "default/notes", Rollout: "r1", From: rollout.Swapping},
 		state.AddToken{Token: state.Token{Hash: ident.HashToken("secret"), Grant: access.Grant{Role: access.Hosts}}})
-	// Vetted a second time, the create would be refused for its own effect.
+	// Checked a second time, the create would be refused for its own effect.
 	worker, create := g[3], state.CreateHost{Host: fresh, App: "default/notes"}
 	worker.refused(create, fault.Forbidden, "not a control node")
 	after, err := g.throughALeadersDeath(ident.WithToken(worker.ctx, "secret"), worker, create)
@@ -111,8 +111,9 @@ func TestAWorkerNeitherVotesNorOpensARaftStreamNorSpeaksForAnother(t *testing.T)
 	}
 	control.commit(state.RemoveNode{Name: gone.name, ID: gone.name})
 	gone.refused(want, fault.Unauthorized, "not a member")
-	if g.reseat(); control.InRaft(gone.name) {
-		t.Error("the removed node keeps its seat")
+	g.updateMembers()
+	if control.InRaft(gone.name) {
+		t.Error("the removed node is still a member of Raft")
 	}
 	if after, _ := g.without(gone).agree().Claim(host.Name); after.Version != c.Version {
 		t.Errorf("%+v became %+v", c, after)
@@ -131,6 +132,23 @@ func TestACommandIsNotProposedUntilEveryMemberUnderstandsIt(t *testing.T) {
 	}
 	g[2].announce(profile)
 	g[1].commit(cmd)
+}
+
+func TestAFollowerDoesNotCountOnTheLeaderToCheckWhatMembersCanRead(t *testing.T) {
+	g, cmd := trio(t), state.AddAccount{Name: "acme"}
+	g[2].announce(state.Profile{Version: "0.1", Understands: slices.DeleteFunc(codec.Kinds(), func(kind uint32) bool { return kind == codec.KindOf(cmd) })})
+	g.agree()
+	for _, m := range g {
+		proposeCall.Serve(m.peers, func(ctx context.Context, from mesh.Peer, p proposal) (verdict, error) {
+			if from.ID != m.id {
+				t.Errorf("%s forwarded the command", from.ID)
+			}
+			return m.serveProposal(ctx, from, p)
+		})
+	}
+	for _, m := range g {
+		m.refused(cmd, fault.Conflict, "node n3 runs Torpor 0.1")
+	}
 }
 
 func TestAfterASyncEveryMemberReadsWhatAnotherCommittedEvenAcrossAHandOver(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"torpor/internal/machine/disk"
 )
 
-// Seed makes the empty folder dir hold a cluster whose one voter is id, and whose state is s.
+// Seed fills the empty folder dir with a cluster whose one voter is id, and whose state is s.
 func Seed(dir, id string, s *state.State) (err error) {
 	store, err := openLog(dir)
 	if err != nil {
@@ -23,10 +23,10 @@ func Seed(dir, id string, s *state.State) (err error) {
 		return err
 	}
 	_, transport := raft.NewInmemTransport(raft.ServerAddress(id))
-	if err := raft.BootstrapCluster(conf, store, store, snapshots, transport, alone(id)); err != nil {
+	if err := raft.BootstrapCluster(conf, store, store, snapshots, transport, singleVoter(id)); err != nil {
 		return err
 	}
-	sink, err := snapshots.Create(raft.SnapshotVersionMax, 1, 1, alone(id), 1, transport)
+	sink, err := snapshots.Create(raft.SnapshotVersionMax, 1, 1, singleVoter(id), 1, transport)
 	if err != nil {
 		return err
 	}
@@ -34,6 +34,6 @@ func Seed(dir, id string, s *state.State) (err error) {
 	return errors.Join(writeSnapshot(sink, s), store.DeleteRange(1, 1), disk.SyncDir(dir))
 }
 
-func alone(id string) raft.Configuration {
+func singleVoter(id string) raft.Configuration {
 	return raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
 }

@@ -9,7 +9,7 @@ import (
 	"torpor/internal/network/codec"
 )
 
-// hostsPerEntry bounds how many hosts' worth of snapshot one log entry pays for.
+// hostsPerEntry sets the distance between snapshots: at least one log entry for this many hosts.
 const hostsPerEntry = 4
 
 type snapshot struct {

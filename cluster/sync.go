@@ -10,38 +10,38 @@ import (
 	"torpor/internal/network/rpc"
 )
 
-// lagPatience is how long a node waits for entries that another has applied, before it acts on what it has.
-const lagPatience = 2 * time.Second
+// lagTimeout is how long a node waits for entries that another node has applied, before it acts on its own state.
+const lagTimeout = 2 * time.Second
 
-type syncAsk struct {
-	// Confirm has the leader prove that it still is one, which takes a write to the log.
+type syncRequest struct {
+	// Confirm makes the leader prove that it still leads, which takes a write to the log.
 	Confirm bool
 }
 
-// Progress is a place in the log.
+// Progress is an index in the log.
 type Progress struct{ Index uint64 }
 
-var syncCall = rpc.Declare[syncAsk, Progress]("Sync", rpc.Members).Eager()
+var syncCall = rpc.Declare[syncRequest, Progress]("Sync", rpc.Members).Eager()
 
-// Sync returns a state that holds every command committed before the call.
+// Sync returns a state that contains every command committed before the call.
 func (n *Node) Sync(ctx context.Context) (*state.State, error) {
-	index, err := n.leaderIndex(ctx, syncAsk{Confirm: true})
+	index, err := n.leaderIndex(ctx, syncRequest{Confirm: true})
 	if err != nil {
 		return nil, err
 	}
 	return n.awaitIndex(ctx, index)
 }
 
-// Freshen brings this node's state up to the leader's, if one answers soon. It
-// writes nothing, and concurrent calls share their questions.
+// Refresh brings this node's state up to the leader's, if one answers soon. It
+// writes nothing, and concurrent calls share one request.
 func (n *Node) Freshen(ctx context.Context) {
 	if n.Leading() {
 		return
 	}
-	_, _ = n.freshening.Next(ctx, func() (rpc.Nothing, error) { // the state at hand serves otherwise
-		ctx, cancel := context.WithTimeout(n.closing, lagPatience)
+	_, _ = n.refreshes.Next(ctx, func() (rpc.Nothing, error) { // without an answer, callers use the state that this node has
+		ctx, cancel := context.WithTimeout(n.closing, lagTimeout)
 		defer cancel()
-		index, err := n.leaderIndex(ctx, syncAsk{})
+		index, err := n.leaderIndex(ctx, syncRequest{})
 		if err == nil {
 			_, err = n.awaitIndex(ctx, index)
 		}
@@ -49,9 +49,9 @@ func (n *Node) Freshen(ctx context.Context) {
 	})
 }
 
-func (n *Node) leaderIndex(ctx context.Context, ask syncAsk) (uint64, error) {
+func (n *Node) leaderIndex(ctx context.Context, ask syncRequest) (uint64, error) {
 	var at Progress
-	err := n.onLeader(ctx, lagPatience, func(ctx context.Context, leader string) (err error) {
+	err := n.onLeader(ctx, lagTimeout, func(ctx context.Context, leader string) (err error) {
 		at, err = syncCall.Call(ctx, n.peers, leader, ask)
 		return err
 	})
@@ -59,7 +59,7 @@ func (n *Node) leaderIndex(ctx context.Context, ask syncAsk) (uint64, error) {
 }
 
 // serveSync confirms with a barrier, because VerifyLeader counts non-voters.
-func (n *Node) serveSync(ctx context.Context, _ mesh.Peer, ask syncAsk) (Progress, error) {
+func (n *Node) serveSync(ctx context.Context, _ mesh.Peer, ask syncRequest) (Progress, error) {
 	if ask.Confirm && n.Leading() && len(n.Voters()) > 1 {
 		if _, err := n.barriers.Next(ctx, n.barrier); err != nil {
 			return Progress{}, fault.New(fault.NoQuorum, "%w", err)
@@ -92,8 +92,8 @@ func (n *Node) Index() uint64 { return n.State().Meta().Index }
 // Reach implements rpc.Log.
 func (n *Node) Reach(ctx context.Context, index uint64) {
 	if n.Index() < index && n.Leader() != "" {
-		ctx, cancel := context.WithTimeout(ctx, lagPatience)
+		ctx, cancel := context.WithTimeout(ctx, lagTimeout)
 		defer cancel()
-		_, _ = n.awaitIndex(ctx, index) // whoever needs more than that checks for itself
+		_, _ = n.awaitIndex(ctx, index) // a caller that cannot act on an older state checks the index itself
 	}
 }

@@ -17,7 +17,7 @@ const (
 	resendAfter = 100 * time.Millisecond
 )
 
-// streams gives Raft its connections. Its addresses are node ids, so that a node may change its own.
+// streams gives Raft its connections. Raft's addresses are node ids, so that a node may change its network address.
 type streams struct {
 	net.Listener
 	mesh    *mesh.Mesh
@@ -45,24 +45,25 @@ func (s streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.Co
 		return nil, err
 	}
 	// Raft's shutdown waits for calls to a peer that may be frozen.
-	return closedWith{conn, context.AfterFunc(s.closing, func() { _ = conn.Close() })}, nil
+	return watchedConn{conn, context.AfterFunc(s.closing, func() { _ = conn.Close() })}, nil
 }
 
-type closedWith struct {
+// watchedConn is a connection that is also closed when the node closes.
+type watchedConn struct {
 	net.Conn
 	unwatch func() bool
 }
 
-func (c closedWith) Close() error {
+func (c watchedConn) Close() error {
 	c.unwatch()
 	return c.Conn.Close()
 }
 
-// transport mends two habits of Raft's own.
+// transport changes how Raft's own transport sends entries; see AppendEntries.
 type transport struct {
 	*raft.NetworkTransport
 	disk *timedLog
-	// replicates reports whether the given term's leader still has the peer to feed.
+	// replicates reports whether the given term's leader still has to send entries to the peer.
 	replicates func(peer raft.ServerID, term uint64) bool
 }
 
@@ -70,7 +71,8 @@ type transport struct {
 // never be replaced. It also keeps trying a peer that is down, because Raft
 // would back off to ten seconds and leave it waiting that long on its return.
 func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, args *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
-	for heartbeat := args.PrevLogEntry == 0 && len(args.Entries) == 0; ; time.Sleep(resendAfter) {
+	heartbeat := args.PrevLogEntry == 0 && len(args.Entries) == 0
+	for {
 		if t.disk.hangs() {
 			return errors.New("this node's disk does not answer")
 		}
@@ -78,5 +80,6 @@ func (t transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, ar
 		if err == nil || heartbeat || !t.replicates(id, args.Term) {
 			return err
 		}
+		time.Sleep(resendAfter)
 	}
 }

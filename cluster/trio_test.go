@@ -29,7 +29,7 @@ func trio(t *testing.T) group {
 	return group{founded(t)}.with("n2", allRoles...).with("n3", allRoles...)
 }
 
-// with adds a member, and returns once it has its seat.
+// with adds a member, and returns once Raft counts it.
 func (g group) with(name string, roles ...string) group {
 	founder := g[0]
 	t, m := founder.t, newMember(founder.t, name)
@@ -45,18 +45,18 @@ func (g group) with(name string, roles ...string) group {
 	}
 	check(t, m.start(never))
 	founder.commit(state.AddInvite{Invite: state.Invite{Hash: name, Roles: roles, Expires: time.Now().Add(time.Hour)}}, m.enrollment(roles))
-	g.reseat()
+	g.updateMembers()
 	if slices.Contains(g.leader().Voters(), name) {
 		t.Fatalf("%s votes before it has caught up", name)
 	}
 	_, err = m.Await(m.ctx, func(s *state.State) bool { _, known := s.Node(name); return known })
 	check(t, err)
 	m.announce(profile)
-	g.reseat()
+	g.updateMembers()
 	return g
 }
 
-func (g group) reseat() {
+func (g group) updateMembers() {
 	g[0].until("Raft's members to be the state's", func() bool {
 		leader := g.leader()
 		if _, err := leader.Sync(leader.ctx); err != nil {
@@ -109,7 +109,8 @@ func (g group) outrun(m *member, cmds ...state.Command) {
 	}
 	rest.agree()
 	for _, other := range rest {
-		if other.compact(); other.firstEntry() <= last+1 {
+		other.compact()
+		if other.firstEntry() <= last+1 {
 			m.t.Fatalf("the log of %s still reaches back to entry %d", other.name, last)
 		}
 	}

@@ -7,21 +7,21 @@ import (
 	"torpor/internal/core/state"
 )
 
-// Changes names what has changed since a watcher last looked.
+// Changes names what has changed since a watcher was last called.
 type Changes struct {
 	Hosts map[string]bool
 	Apps  map[string]bool
 	// Nodes is set by any change to a member but the renewal of its lease.
 	Nodes bool
-	// All is set when anything may have changed: at the first look, after a
+	// All is set when anything may have changed: at the first call, after a
 	// snapshot is installed, and when leadership comes or goes.
 	All bool
 }
 
-// Watch calls look with each batch of changes until ctx ends. The state that
-// look then reads is at least as new as the changes. A slow look only makes
+// Watch calls handle with each batch of changes until ctx ends. The state that
+// handle then reads is at least as new as the changes. A slow handler only makes
 // its next batch larger, and never delays Raft.
-func (n *Node) Watch(ctx context.Context, look func(Changes)) {
+func (n *Node) Watch(ctx context.Context, handle func(Changes)) {
 	w := n.fsm.watchers.add()
 	defer n.fsm.watchers.remove(w)
 	for {
@@ -29,7 +29,7 @@ func (n *Node) Watch(ctx context.Context, look func(Changes)) {
 		case <-ctx.Done():
 			return
 		case <-w.ready:
-			look(n.fsm.watchers.take(w))
+			handle(n.fsm.watchers.take(w))
 		}
 	}
 }
@@ -49,12 +49,12 @@ func (n *Node) Await(ctx context.Context, done func(*state.State) bool) (*state.
 	}
 }
 
-// While returns a context that also ends once the state no longer satisfies holds.
-func (n *Node) While(ctx context.Context, holds func(*state.State) bool) (context.Context, context.CancelFunc) {
+// While returns a context that also ends once the state no longer satisfies condition.
+func (n *Node) While(ctx context.Context, condition func(*state.State) bool) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		_, _ = n.Await(ctx, func(s *state.State) bool { return !holds(s) }) // either way it is over
+		_, _ = n.Await(ctx, func(s *state.State) bool { return !condition(s) }) // the context ends either way
 	}()
 	return ctx, cancel
 }
@@ -86,7 +86,7 @@ func (ws *watchers) add() *watcher {
 	w.ready <- struct{}{}
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	ws.all = marked(ws.all, w)
+	ws.all = addKeys(ws.all, w)
 	return w
 }
 
@@ -114,8 +114,8 @@ func (ws *watchers) publish(changes state.Changes, all bool) {
 	for w := range ws.all {
 		w.pending.Nodes = w.pending.Nodes || changes.Nodes
 		w.pending.All = w.pending.All || all
-		w.pending.Hosts = marked(w.pending.Hosts, changes.Hosts...)
-		w.pending.Apps = marked(w.pending.Apps, changes.Apps...)
+		w.pending.Hosts = addKeys(w.pending.Hosts, changes.Hosts...)
+		w.pending.Apps = addKeys(w.pending.Apps, changes.Apps...)
 		select {
 		case w.ready <- struct{}{}:
 		default:
@@ -123,7 +123,8 @@ func (ws *watchers) publish(changes state.Changes, all bool) {
 	}
 }
 
-func marked[K comparable](set map[K]bool, keys ...K) map[K]bool {
+// addKeys adds keys to a set, which it makes if that is nil.
+func addKeys[K comparable](set map[K]bool, keys ...K) map[K]bool {
 	for _, key := range keys {
 		if set == nil {
 			set = map[K]bool{}

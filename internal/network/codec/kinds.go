@@ -57,5 +57,22 @@ var commandNumbers = func() map[reflect.Type]uint32 {
 // KindOf returns the number under which a command is in the log.
 func KindOf(cmd state.Command) uint32 { return commandNumbers[reflect.TypeOf(cmd)] }
 
-// Kinds returns the numbers of all commands that this program can apply.
-func Kinds() []uint32 { return slices.Sorted(maps.Values(commandNumbers)) }
+// Capabilities returns what this program announces to its cluster: the number of each
+// kind of command that it can apply, and of each field that the log has gained since the release.
+func Kinds() []uint32 { return capabilities(addedToEntries) }
+
+func capabilities(added []fieldPath) []uint32 {
+	numbers := slices.Collect(maps.Values(commandNumbers))
+	// No version proposes a deleted kind, but older members refuse a newcomer that does not announce it.
+	deleted := new(pb.Command).ProtoReflect().Descriptor().ReservedRanges()
+	for i := range deleted.Len() {
+		for kind := deleted.Get(i)[0]; kind < deleted.Get(i)[1]; kind++ {
+			numbers = append(numbers, uint32(kind))
+		}
+	}
+	for _, field := range added {
+		numbers = append(numbers, field.number())
+	}
+	slices.Sort(numbers)
+	return numbers
+}
