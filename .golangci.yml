@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [failpoints, full, bench]
+  build-tags: [failpoints, full, bench, upgrade]
   timeout: 10m
 
 linters:

@@ -3,7 +3,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/ci/bin:$(PATH)
 
-TAGS := failpoints,full,bench
+TAGS := failpoints,full,bench,upgrade
 # These run the binary, which Go's test cache cannot see change.
 BLACK_BOX := ./internal/verify/...
 UNIT = $(shell go list ./... | grep -v /internal/verify)
@@ -16,7 +16,7 @@ DJANGO := django=6.0.3 gunicorn=25.3.0 python=3.13
 SEAWEEDFS := seaweedfs=4.18
 PROXIES := nginx=1.31.1 caddy=2.11.2 wrk=4.2.0
 
-.PHONY: build fuzz dist torture test test-race test-race-all test-full test-long bench lint vet check-format check-types generate check-generated ALWAYS
+.PHONY: build fuzz dist torture test test-race test-race-all test-full test-upgrade test-long bench lint vet check-format check-types generate check-generated ALWAYS
 
 build:
 	go build -trimpath -o bin/torpor ./cmd/torpor
@@ -62,6 +62,10 @@ FULL_TESTS = $(shell sed -nE 's/^func (Test\w+)\(\w+ \*testing\.T\).*/\1/p' $(FU
 test-full: .tools/pocketbase .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed \
 		.tools/proxies/bin/caddy .tools/prometheus/usr/bin/promtool
 	@$(TEST) -count=1 -p=1 -timeout=20m -tags=full -run='^($(FULL_TESTS))$$' $(addprefix ./,$(sort $(dir $(FULL_FILES))))
+
+# Needs git, and a clone with its history. Builds the released commit into .tools, and runs it in one cluster with today's code.
+test-upgrade:
+	$(TEST) -count=1 -timeout=20m -tags=upgrade ./internal/verify/upgrade
 
 # The tests that "make test" cuts short, at full length.
 test-long:

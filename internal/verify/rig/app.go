@@ -20,7 +20,7 @@ type App struct {
 	// Program defaults to TestApp.
 	Program string
 	Args    []string
-	// Config is more of torpor.toml, from its third line on. Env holds the lines of [env].
+	// Config is more of torpor.toml, from its third line on. Env has the lines of [env].
 	Config, Env []string
 }
 
@@ -84,7 +84,7 @@ func (n *Node) HostDir(host string) string {
 // Info is the test app's description of itself.
 type Info struct {
 	PID, UID int
-	// Life differs for every start, even if a pid is used again.
+	// Life is an id that differs for every start, even if a pid is used again.
 	Life    string
 	Version string
 	Env     map[string]string
@@ -96,7 +96,7 @@ func (n *Node) Info(host string) Info {
 	return Decode[Info](n.t, n.Get(host, "/").Is(n.t, http.StatusOK).Body)
 }
 
-// Steer puts one of the test app's switch files in a host's HOME. In the
+// SetSwitch puts one of the test app's switch files in a host's HOME. In the
 // data folder it would be saved, and come back if removed while the host sleeps.
 func (n *Node) Steer(host, name string) (off func()) {
 	n.t.Helper()

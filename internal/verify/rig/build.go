@@ -18,7 +18,7 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(out))), err
 })
 
-// Root is the folder that holds the project's go.mod.
+// Root is the folder that contains the project's go.mod.
 func Root(t testing.TB) string {
 	t.Helper()
 	root, err := moduleRoot()
@@ -47,7 +47,7 @@ func Torpor(t testing.TB) string {
 	return Program(t, "./cmd/torpor", "-tags=failpoints")
 }
 
-// Release is the binary as users get it.
+// Production is today's binary as users get it, without failpoints.
 func Release(t testing.TB) string {
 	t.Helper()
 	return Program(t, "./cmd/torpor")
@@ -77,7 +77,8 @@ func build(root, pkg string, flags []string) (string, error) {
 	args := []string{"build", "-ldflags=-s -w", "-o", program}
 	cgo := "CGO_ENABLED=0"
 	for _, flag := range flags {
-		if args = append(args, flag); flag == "-race" {
+		args = append(args, flag)
+		if flag == "-race" {
 			cgo = "CGO_ENABLED=1"
 		}
 	}

@@ -24,7 +24,8 @@ func newCgroup(name string) cgroup {
 	return cgroup(dir)
 }
 
-// OwnCgroup is the folder of the test's cgroup for a v1 controller, or with none, of its cgroup v2. It may be empty.
+// OwnCgroup returns the folder of the test's cgroup for a v1 controller, or that of its
+// cgroup v2 if controller is empty. It returns an empty string if there is no such cgroup.
 func OwnCgroup(controller string) string {
 	mounts, _ := os.ReadFile("/proc/self/mountinfo") // unreadable means no cgroups
 	membership, _ := os.ReadFile("/proc/self/cgroup")
@@ -36,7 +37,8 @@ func OwnCgroup(controller string) string {
 		for mount := range strings.Lines(string(mounts)) {
 			fields := strings.Fields(mount)
 			v1 := strings.Contains(mount, " - cgroup ") && slices.Contains(strings.Split(fields[len(fields)-1], ","), controller)
-			if v1 || controller == "" && strings.Contains(mount, " - cgroup2 ") {
+			v2 := controller == "" && strings.Contains(mount, " - cgroup2 ")
+			if v1 || v2 {
 				return filepath.Join(fields[4], strings.TrimPrefix(own, fields[3]))
 			}
 		}

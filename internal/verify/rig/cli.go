@@ -20,7 +20,7 @@ type Result struct {
 // Text is everything that the command printed.
 func (r Result) Text() string { return r.Stdout + r.Stderr }
 
-// Exec runs a program to its end. It is safe beside the test's goroutine.
+// Exec runs a program to its end. Any goroutine may call it.
 func Exec(env []string, program string, args ...string) Result {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
@@ -47,7 +47,7 @@ func (n *Node) ClientEnv() []string {
 	return append(Env(n.home), "TORPOR_API=http://"+n.API, "TORPOR_TOKEN="+n.Token)
 }
 
-// Try runs a torpor command against the node, whatever comes of it.
+// Try runs a torpor command against the node, and returns the result even if the command fails.
 func (n *Node) Try(args ...string) Result { return Exec(n.ClientEnv(), n.opts.Binary, args...) }
 
 // Run runs a torpor command that must succeed, and returns its standard output.

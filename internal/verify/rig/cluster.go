@@ -21,7 +21,7 @@ type Cluster struct {
 }
 
 // Found starts a cluster's first node. Its store is a new directory, unless the
-// flags give one. The options hold for every node that joins, but for the flags.
+// flags give one. All options but the flags also apply to every node that joins.
 func Found(t testing.TB, opts Options, name, roles string) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, opts: opts}
@@ -43,7 +43,7 @@ func (c *Cluster) add(opts Options, name, roles string) *Node {
 	if len(c.Nodes) > 0 {
 		// Builds carry the mark of the node that deployed them, wherever they run.
 		n.id = c.Nodes[0].id
-		n.guest = true
+		n.sharesMark = true
 	}
 	c.Nodes = append(c.Nodes, n)
 	return n
@@ -63,11 +63,14 @@ func (c *Cluster) Join(name, roles string, flags ...string) *Node {
 	return n
 }
 
+// UseBinary sets the binary of the nodes that are added from now on.
+func (c *Cluster) UseBinary(binary string) { c.opts.Binary = binary }
+
 // Up returns the first node whose daemon runs.
 func (c *Cluster) Up() *Node {
 	c.t.Helper()
 	for _, n := range c.Nodes {
-		if len(n.lives) > 0 && n.Daemon().Running() {
+		if len(n.runs) > 0 && n.Daemon().Running() {
 			return n
 		}
 	}

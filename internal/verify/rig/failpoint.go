@@ -14,20 +14,20 @@ func (n *Node) Failpoint(point, host string) (off func()) {
 	return n.place(filepath.Join(n.failpoints(), point+"@"+host))
 }
 
-// AwaitFailpoint waits until the node is held at a failpoint.
+// AwaitFailpoint waits until the node has paused at a failpoint.
 func (n *Node) AwaitFailpoint(point, subject string) {
 	n.t.Helper()
 	Await(n.t, "the failpoint "+point, func() bool { return n.Reached(point, subject) })
 }
 
-// Reached reports whether the node has been held at a failpoint.
+// Reached reports whether the node has paused at a failpoint.
 func (n *Node) Reached(point, subject string) bool {
 	_, err := os.Stat(filepath.Join(n.failpoints(), point+"@"+subject+".reached"))
 	return err == nil
 }
 
 // place makes an empty file, and returns a function that removes it. The end
-// of the test removes it too, so that it cannot hold up the shutdown.
+// of the test removes it too, so that it cannot delay the shutdown.
 func (n *Node) place(path string) func() {
 	n.t.Helper()
 	Must(n.t, os.WriteFile(path, nil, 0o644))

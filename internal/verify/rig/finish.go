@@ -8,13 +8,13 @@ import (
 )
 
 func (n *Node) finish() {
-	if len(n.lives) > 0 && n.Daemon().Running() {
+	if len(n.runs) > 0 && n.Daemon().Running() {
 		n.Shutdown()
-	} else if len(n.lives) > 0 && n.Daemon().Wait() > 0 {
+	} else if len(n.runs) > 0 && n.Daemon().Wait() > 0 {
 		n.t.Errorf("the node exited by itself with status %d", n.Daemon().Wait())
 	}
 	n.client.CloseIdleConnections()
-	if !n.guest {
+	if !n.sharesMark {
 		n.checkNothingRuns()
 	}
 	n.cgroup.remove(n.t)
@@ -46,7 +46,7 @@ func (n *Node) checkNothingRuns() {
 	}
 }
 
-// checkNoOverlap holds every test to the promise of one writer.
+// checkNoOverlap fails any test in which two copies of an app ran on one data folder.
 func (n *Node) checkNoOverlap() {
 	journals, err := filepath.Glob(filepath.Join(n.Data, "hosts", "*", "data", "journal"))
 	Must(n.t, err)

@@ -78,7 +78,7 @@ func newRequest(method, url, body string) *http.Request {
 	return req
 }
 
-// Do sends req and reads the whole reply. It is safe beside the test's goroutine.
+// Do sends req and reads the whole reply. Any goroutine may call it.
 func (n *Node) Do(req *http.Request) Reply { return Fetch(n.client, req) }
 
 // Fetch is Do with the caller's own client.
@@ -122,11 +122,11 @@ func (n *Node) Host(name string) wire.Host {
 	return Decode[wire.Host](n.t, n.Call(http.MethodGet, "/v1/hosts/"+name, "").Is(n.t, http.StatusOK).Body)
 }
 
-// AwaitHost waits until the report on a host satisfies holds, and returns it.
-func (n *Node) AwaitHost(name, what string, holds func(wire.Host) bool) wire.Host {
+// AwaitHost waits until the report on a host satisfies condition, and returns it.
+func (n *Node) AwaitHost(name, what string, condition func(wire.Host) bool) wire.Host {
 	n.t.Helper()
 	var host wire.Host
-	if !eventually(func() bool { host = n.Host(name); return holds(host) }) {
+	if !eventually(func() bool { host = n.Host(name); return condition(host) }) {
 		n.t.Fatalf("waited %s for %s to be %s; it is %+v", Patience, name, what, host)
 	}
 	return host
@@ -144,7 +144,8 @@ func (n *Node) AwaitWaiting(name string, count int) {
 	n.AwaitHost(name, fmt.Sprintf("holding %d requests", count), func(h wire.Host) bool { return h.Waiting == count })
 }
 
-// Metric sums every series of a Prometheus metric, or returns the one whose labels are spelt out. There must be one.
+// Metric sums every series of a Prometheus metric, or returns one series if name
+// includes its labels. The test ends if the node has no such metric.
 func (n *Node) Metric(name string) float64 {
 	n.t.Helper()
 	sum, found := 0.0, false

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Mirror repeats a file or a whole folder at to, in a form that every user can
+// Mirror links or copies a file or a whole folder to another path, in a form that every user can
 // read. The checkout may be under a folder that a host's uid cannot enter.
 func Mirror(t testing.TB, from, to string) {
 	t.Helper()
@@ -16,27 +16,29 @@ func Mirror(t testing.TB, from, to string) {
 		if err != nil {
 			return err
 		}
-		twin := to + strings.TrimPrefix(path, from)
-		switch mode := info.Mode(); {
+		mirrored := to + strings.TrimPrefix(path, from)
+		mode := info.Mode()
+		othersHaveOwnersAccess := mode&0o005 == mode>>6&0o005
+		switch {
 		case mode.IsDir():
-			if err := os.MkdirAll(twin, 0o755); err != nil {
+			if err := os.MkdirAll(mirrored, 0o755); err != nil {
 				return err
 			}
-			return os.Chmod(twin, 0o755)
+			return os.Chmod(mirrored, 0o755)
 		case mode&fs.ModeSymlink != 0:
 			target, err := os.Readlink(path)
 			if err != nil {
 				return err
 			}
-			return os.Symlink(target, twin)
-		case mode&0o005 == mode>>6&0o005 && os.Link(path, twin) == nil:
+			return os.Symlink(target, mirrored)
+		case othersHaveOwnersAccess && os.Link(path, mirrored) == nil:
 			return nil
 		}
-		copyProgram(t, path, twin)
-		if err := os.Chmod(twin, 0o755); err != nil {
+		copyProgram(t, path, mirrored)
+		if err := os.Chmod(mirrored, 0o755); err != nil {
 			return err
 		}
 		// Python discards compiled files whose source has another time.
-		return os.Chtimes(twin, info.ModTime(), info.ModTime())
+		return os.Chtimes(mirrored, info.ModTime(), info.ModTime())
 	}))
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Network puts a relay in front of each node's cluster port, so that a test can
-// cut a node off or slow every link. Clients and stores do not pass through it.
+// cut a node off or slow every link. Clients and stores do not go through it.
 type Network struct {
 	t        testing.TB
 	isolated atomic.Pointer[Node]
@@ -23,7 +23,7 @@ type Network struct {
 // NewNetwork returns a network with no fault.
 func NewNetwork(t testing.TB) *Network { return &Network{t: t} }
 
-// Flags returns those with which the named node is reached only through a relay.
+// Flags returns the flags with which the named node is reached only through a relay.
 func (w *Network) Flags(name string) []string {
 	w.t.Helper()
 	front, err := net.Listen("tcp", freshLoopback()+":0")
@@ -42,16 +42,16 @@ func (w *Network) Flags(name string) []string {
 	return []string{"--cluster", back, "--advertise", front.Addr().String()}
 }
 
-// Isolate holds back every byte to and from one node, with its sockets left open, until heal.
+// Isolate withholds every byte to and from one node, with its sockets left open, until heal.
 func (w *Network) Isolate(n *Node) (heal func()) {
 	// The relays read a copy, since the test goes on using n.
-	w.isolated.Store(&Node{Name: n.Name, lives: []*Process{n.Daemon()}})
+	w.isolated.Store(&Node{Name: n.Name, runs: []*Process{n.Daemon()}})
 	heal = func() { w.isolated.Store(nil) }
 	w.t.Cleanup(heal)
 	return heal
 }
 
-// Delay makes every byte between nodes take so long, in each direction.
+// Delay makes every byte between nodes take span to arrive, in each direction.
 func (w *Network) Delay(span time.Duration) { w.delay.Store(int64(span)) }
 
 func (w *Network) relay(caller net.Conn, callee, address string) {
@@ -62,41 +62,42 @@ func (w *Network) relay(caller net.Conn, callee, address string) {
 	}
 	defer func() { _ = back.Close() }()
 	// Every caller has the address 127.0.0.1, so only its socket tells who it is.
-	socket := sync.OnceValue(func() string { return farSocket(caller) })
-	var verdicts sync.Map // by isolated node
+	socket := sync.OnceValue(func() string { return peerSocket(caller) })
+	var cutOff sync.Map // by isolated node
 	cut := func() bool {
 		n := w.isolated.Load()
 		if n == nil {
 			return false
 		}
-		verdict, known := verdicts.Load(n)
+		isCut, known := cutOff.Load(n)
 		if !known {
-			verdict = n.Name == callee || n.Daemon().HasOpen(socket())
-			verdicts.Store(n, verdict)
+			isCut = n.Name == callee || n.Daemon().HasOpen(socket())
+			cutOff.Store(n, isCut)
 		}
-		return verdict.(bool)
+		return isCut.(bool)
 	}
 	var directions sync.WaitGroup
-	directions.Go(func() { w.carry(back, caller, cut) })
-	directions.Go(func() { w.carry(caller, back, cut) })
+	directions.Go(func() { w.forward(back, caller, cut) })
+	directions.Go(func() { w.forward(caller, back, cut) })
 	directions.Wait()
 }
 
-func (w *Network) carry(to, from net.Conn, cut func() bool) {
-	type parcel struct {
+func (w *Network) forward(to, from net.Conn, cut func() bool) {
+	type chunk struct {
 		bytes []byte // none at the end
 		due   time.Time
 	}
-	parcels := make(chan parcel, 256)
+	chunks := make(chan chunk, 256)
 	go func() {
-		defer close(parcels)
+		defer close(chunks)
 		for buffer, n := make([]byte, 32<<10), 1; n > 0; {
 			n, _ = from.Read(buffer) // any error is the end
-			parcels <- parcel{append([]byte(nil), buffer[:n]...), time.Now().Add(time.Duration(w.delay.Load()))}
+			chunks <- chunk{append([]byte(nil), buffer[:n]...), time.Now().Add(time.Duration(w.delay.Load()))}
 		}
 	}()
-	for p := range parcels {
-		for time.Sleep(time.Until(p.due)); cut(); {
+	for p := range chunks {
+		time.Sleep(time.Until(p.due))
+		for cut() {
 			time.Sleep(20 * time.Millisecond)
 		}
 		if _, err := to.Write(p.bytes); err != nil {
@@ -106,8 +107,8 @@ func (w *Network) carry(to, from net.Conn, cut func() bool) {
 	_ = to.(*net.TCPConn).CloseWrite() // it may be closed already
 }
 
-// farSocket names the other end of a loopback connection as its owner's descriptor does.
-func farSocket(conn net.Conn) string {
+// peerSocket returns the name that the other end of a loopback connection has in /proc/PID/fd.
+func peerSocket(conn net.Conn) string {
 	hex := func(address net.Addr) string {
 		tcp := address.(*net.TCPAddr)
 		ip := tcp.IP.To4()

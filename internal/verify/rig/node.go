@@ -19,7 +19,7 @@ const Nobody = 65534
 
 // Options say how a node differs from the default one.
 type Options struct {
-	// Binary defaults to Torpor.
+	// Binary defaults to Torpor. OldRelease gives the released one.
 	Binary string
 	// Data is the node's folder. It defaults to a new one.
 	Data string
@@ -50,9 +50,10 @@ type Node struct {
 	home   string
 	cgroup cgroup
 	client *http.Client
-	lives  []*Process
-	// guest is set for a node that shares its mark with a cluster's first, which ends last and checks it.
-	guest bool
+	runs   []*Process
+	// sharesMark is set if the node uses the mark of its cluster's first node. That
+	// node is stopped last, and checks for leftover processes on behalf of all.
+	sharesMark bool
 }
 
 // Start runs a new node and waits until it is ready. When the test ends, the
@@ -92,6 +93,15 @@ func (n *Node) Restart() {
 	n.AwaitReady()
 }
 
+// RestartWith shuts the node down and starts another binary on the same folder
+// and ports, as an upgrade does. The node's commands use that binary too.
+func (n *Node) RestartWith(binary string) {
+	n.t.Helper()
+	n.Shutdown()
+	n.opts.Binary = binary
+	n.Restart()
+}
+
 // Launch is Restart without the wait. The flags are for this run alone.
 func (n *Node) Launch(flags ...string) {
 	n.t.Helper()
@@ -113,7 +123,7 @@ func (n *Node) Launch(flags ...string) {
 		defer func() { _ = dir.Close() }()
 		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(dir.Fd())
 	}
-	n.lives = append(n.lives, spawn(n.t, cmd))
+	n.runs = append(n.runs, spawn(n.t, cmd))
 }
 
 // AwaitReady waits until the node's latest run is ready.
@@ -147,7 +157,7 @@ func Env(home string) []string {
 }
 
 // Daemon is the node's latest process.
-func (n *Node) Daemon() *Process { return n.lives[len(n.lives)-1] }
+func (n *Node) Daemon() *Process { return n.runs[len(n.runs)-1] }
 
 // Kill is kill -9 of the daemon alone.
 func (n *Node) Kill() {
@@ -165,11 +175,11 @@ func (n *Node) Shutdown() {
 	}
 }
 
-// Log is what the daemon has logged, in all its lives.
+// Log is what the daemon has logged, in all its runs.
 func (n *Node) Log() string {
 	var log strings.Builder
-	for _, life := range n.lives {
-		log.WriteString(life.Stderr.String())
+	for _, run := range n.runs {
+		log.WriteString(run.Stderr.String())
 	}
 	return log.String()
 }

@@ -41,7 +41,7 @@ func spawn(t testing.TB, cmd *exec.Cmd) *Process {
 	// A test binary that panics or times out runs no clean-up.
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	cmd.Stdout, cmd.Stderr = &p.Stdout, &p.Stderr
-	cmd.WaitDelay = time.Second // a grandchild may hold the pipes
+	cmd.WaitDelay = time.Second // a grandchild may keep the pipes open
 	Must(t, cmd.Start())
 	go func() {
 		defer close(p.done)
@@ -132,7 +132,7 @@ func hasEnv(pid int, pairs []string) bool {
 	return err == nil
 }
 
-// HasOpen reports whether the process holds the file at path open.
+// HasOpen reports whether the process has the file at path open.
 func (p *Process) HasOpen(path string) bool {
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.PID())) // the pattern is well formed
 	return slices.ContainsFunc(descriptors, func(descriptor string) bool {

@@ -7,14 +7,15 @@ import (
 	"testing"
 )
 
-// scratch holds this run's programs and folders. Every user can enter it,
+// scratch contains this run's programs and folders. Every user can enter it,
 // because nodes and apps run under other uids.
 var scratch string
 
 // Main is the TestMain of every package that uses the rig.
 func Main(m *testing.M) {
 	var err error
-	if scratch, err = os.MkdirTemp("", "torpor-"); err == nil {
+	scratch, err = os.MkdirTemp("", "torpor-")
+	if err == nil {
 		err = os.Chmod(scratch, 0o755)
 	}
 	if err != nil {

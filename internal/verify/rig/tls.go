@@ -38,7 +38,7 @@ type Pair struct {
 	Leaf      *x509.Certificate
 }
 
-// NewAuthority makes one.
+// NewAuthority makes an authority whose own certificate lasts a day.
 func NewAuthority(t testing.TB) *Authority {
 	t.Helper()
 	a := &Authority{t: t, File: filepath.Join(t.TempDir(), "authority.pem"), Roots: x509.NewCertPool()}

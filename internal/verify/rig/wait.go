@@ -3,32 +3,35 @@ package rig
 import (
 	"testing"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
-// Patience bounds every wait. It is far above any honest delay, so that a busy
+// Timeout bounds every wait. It is far above any normal delay, so that a busy
 // machine fails no test.
 const Patience = 40 * time.Second
 
-// Await returns once holds does, and fails the test if it never does.
-func Await(t testing.TB, what string, holds func() bool) {
+// Await returns once condition is true, and fails the test after Timeout.
+func Await(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	if !eventually(holds) {
+	if !eventually(condition) {
 		t.Fatalf("waited %s for %s", Patience, what)
 	}
 }
 
-func eventually(holds func() bool) bool {
+func eventually(condition func() bool) bool {
 	deadline := time.Now().Add(Patience)
-	for pause := time.Millisecond; !holds(); pause = min(2*pause, 25*time.Millisecond) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 2, MaxInterval: 25 * time.Millisecond}
+	for !condition() {
 		if time.Now().After(deadline) {
 			return false
 		}
-		time.Sleep(pause)
+		time.Sleep(pauses.NextBackOff())
 	}
 	return true
 }
 
-// Background runs work beside the test, and returns a function that waits for
+// Background runs work in a goroutine, and returns a function that waits for
 // its result. Work must not call Fatal.
 func Background[T any](work func() T) func() T {
 	var result T
