@@ -135,7 +135,7 @@ func (n *Node) StepDown(ctx context.Context) error {
 	for _, server := range n.servers() {
 		node, _ := now.NodeByID(string(server.ID))
 		otherVoter := node.ID != n.id && server.Suffrage == raft.Voter
-		available := now.Lively(node) && !node.Leaving
+		available := now.IsUp(node) && !node.Leaving
 		if n.Leading() && otherVoter && available {
 			return n.wait(ctx, n.raft.LeadershipTransferToServer(server.ID, server.Address))
 		}

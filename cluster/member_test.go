@@ -31,7 +31,7 @@ const (
 var (
 	host     = state.HostRef{Name: "notes.test", Incarnation: "life"}
 	allRoles = []string{state.Control, state.Worker}
-	profile  = state.Profile{Understands: codec.Kinds()}
+	profile  = state.Profile{Understands: codec.Capabilities()}
 )
 
 // member is a node on disk that a test can stop and start again. Its port stays open.

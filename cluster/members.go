@@ -28,7 +28,7 @@ func (n *Node) InRaft(id string) bool {
 
 // NextMemberChange returns the next step that brings Raft's members in line with
 // the state's, or nil. A control node votes only once it has caught up.
-func (n *Node) Reseat() func(context.Context) error {
+func (n *Node) NextMemberChange() func(context.Context) error {
 	now, servers := n.State(), n.servers()
 	change := func(begin func() raft.IndexFuture) func(context.Context) error {
 		return func(ctx context.Context) error { return n.wait(ctx, begin()) }
@@ -39,7 +39,7 @@ func (n *Node) Reseat() func(context.Context) error {
 		switch {
 		case i < 0:
 			return change(func() raft.IndexFuture { return n.raft.AddNonvoter(id, address, 0, enqueueTimeout) })
-		case servers[i].Suffrage != raft.Voter && node.Is(state.Control) && now.Lively(node):
+		case servers[i].Suffrage != raft.Voter && node.Is(state.Control) && now.IsUp(node):
 			return change(func() raft.IndexFuture { return n.raft.AddVoter(id, address, 0, enqueueTimeout) })
 		}
 	}

@@ -122,7 +122,7 @@ func TestAWorkerNeitherVotesNorOpensARaftStreamNorSpeaksForAnother(t *testing.T)
 
 func TestACommandIsNotProposedUntilEveryMemberUnderstandsIt(t *testing.T) {
 	g, cmd := trio(t), state.AddAccount{Name: "acme"}
-	g[2].announce(state.Profile{Version: "0.1", Understands: slices.DeleteFunc(codec.Kinds(), func(kind uint32) bool { return kind == codec.KindOf(cmd) })})
+	g[2].announce(state.Profile{Version: "0.1", Understands: slices.DeleteFunc(codec.Capabilities(), func(kind uint32) bool { return kind == codec.KindOf(cmd) })})
 	index := g.agree().Meta().Index
 	for _, m := range g {
 		m.refused(cmd, fault.Conflict, "node n3 runs Torpor 0.1")
@@ -136,7 +136,7 @@ func TestACommandIsNotProposedUntilEveryMemberUnderstandsIt(t *testing.T) {
 
 func TestAFollowerDoesNotCountOnTheLeaderToCheckWhatMembersCanRead(t *testing.T) {
 	g, cmd := trio(t), state.AddAccount{Name: "acme"}
-	g[2].announce(state.Profile{Version: "0.1", Understands: slices.DeleteFunc(codec.Kinds(), func(kind uint32) bool { return kind == codec.KindOf(cmd) })})
+	g[2].announce(state.Profile{Version: "0.1", Understands: slices.DeleteFunc(codec.Capabilities(), func(kind uint32) bool { return kind == codec.KindOf(cmd) })})
 	g.agree()
 	for _, m := range g {
 		proposeCall.Serve(m.peers, func(ctx context.Context, from mesh.Peer, p proposal) (verdict, error) {

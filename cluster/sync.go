@@ -34,7 +34,7 @@ func (n *Node) Sync(ctx context.Context) (*state.State, error) {
 
 // Refresh brings this node's state up to the leader's, if one answers soon. It
 // writes nothing, and concurrent calls share one request.
-func (n *Node) Freshen(ctx context.Context) {
+func (n *Node) Refresh(ctx context.Context) {
 	if n.Leading() {
 		return
 	}

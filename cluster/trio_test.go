@@ -62,7 +62,7 @@ func (g group) updateMembers() {
 		if _, err := leader.Sync(leader.ctx); err != nil {
 			return false
 		}
-		step := leader.Reseat()
+		step := leader.NextMemberChange()
 		if step != nil {
 			_ = step(leader.ctx) // after an election the next leader tries
 		}

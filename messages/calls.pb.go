@@ -2049,7 +2049,7 @@ func (x *PostAsk) GetCall() *ScheduledCall {
 	return nil
 }
 
-type Errand struct {
+type Job struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Region        string                 `protobuf:"bytes,2,opt,name=region,proto3" json:"region,omitempty"`
@@ -2062,20 +2062,20 @@ type Errand struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Errand) Reset() {
-	*x = Errand{}
+func (x *Job) Reset() {
+	*x = Job{}
 	mi := &file_calls_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Errand) String() string {
+func (x *Job) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Errand) ProtoMessage() {}
+func (*Job) ProtoMessage() {}
 
-func (x *Errand) ProtoReflect() protoreflect.Message {
+func (x *Job) ProtoReflect() protoreflect.Message {
 	mi := &file_calls_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -2087,54 +2087,54 @@ func (x *Errand) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Errand.ProtoReflect.Descriptor instead.
-func (*Errand) Descriptor() ([]byte, []int) {
+// Deprecated: Use Job.ProtoReflect.Descriptor instead.
+func (*Job) Descriptor() ([]byte, []int) {
 	return file_calls_proto_rawDescGZIP(), []int{33}
 }
 
-func (x *Errand) GetKind() string {
+func (x *Job) GetKind() string {
 	if x != nil {
 		return x.Kind
 	}
 	return ""
 }
 
-func (x *Errand) GetRegion() string {
+func (x *Job) GetRegion() string {
 	if x != nil {
 		return x.Region
 	}
 	return ""
 }
 
-func (x *Errand) GetHost() *HostRef {
+func (x *Job) GetHost() *HostRef {
 	if x != nil {
 		return x.Host
 	}
 	return nil
 }
 
-func (x *Errand) GetDuty() *Duty {
+func (x *Job) GetDuty() *Duty {
 	if x != nil {
 		return x.Duty
 	}
 	return nil
 }
 
-func (x *Errand) GetNode() *Holder {
+func (x *Job) GetNode() *Holder {
 	if x != nil {
 		return x.Node
 	}
 	return nil
 }
 
-func (x *Errand) GetChallenge() string {
+func (x *Job) GetChallenge() string {
 	if x != nil {
 		return x.Challenge
 	}
 	return ""
 }
 
-func (x *Errand) GetIndex() uint64 {
+func (x *Job) GetIndex() uint64 {
 	if x != nil {
 		return x.Index
 	}
@@ -2881,8 +2881,8 @@ const file_calls_proto_rawDesc = "" +
 	"\afailure\x18\x01 \x01(\v2\x0f.torpor.FailureR\afailure\"\\\n" +
 	"\aPostAsk\x12&\n" +
 	"\x06holder\x18\x01 \x01(\v2\x0e.torpor.HolderR\x06holder\x12)\n" +
-	"\x04call\x18\x02 \x01(\v2\x15.torpor.ScheduledCallR\x04call\"\xd3\x01\n" +
-	"\x06Errand\x12\x12\n" +
+	"\x04call\x18\x02 \x01(\v2\x15.torpor.ScheduledCallR\x04call\"\xd0\x01\n" +
+	"\x03Job\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06region\x18\x02 \x01(\tR\x06region\x12#\n" +
 	"\x04host\x18\x03 \x01(\v2\x0f.torpor.HostRefR\x04host\x12 \n" +
@@ -2928,7 +2928,7 @@ const file_calls_proto_rawDesc = "" +
 	"\arelease\x18\x03 \x01(\bR\arelease\" \n" +
 	"\n" +
 	"LockAnswer\x12\x12\n" +
-	"\x04held\x18\x01 \x01(\bR\x04held2\xad\a\n" +
+	"\x04held\x18\x01 \x01(\bR\x04held2\xaa\a\n" +
 	"\x04Peer\x12,\n" +
 	"\aPropose\x12\x10.torpor.Proposal\x1a\x0f.torpor.Verdict\x12)\n" +
 	"\x04Sync\x12\x0f.torpor.SyncAsk\x1a\x10.torpor.Progress\x12*\n" +
@@ -2945,8 +2945,8 @@ const file_calls_proto_rawDesc = "" +
 	"TakeCensus\x12\x0f.torpor.Nothing\x1a\x0e.torpor.Census\x122\n" +
 	"\aExamine\x12\x12.torpor.ExamineAsk\x1a\x13.torpor.Examination\x12+\n" +
 	"\x04Test\x12\x0f.torpor.TestAsk\x1a\x12.torpor.TestResult\x12(\n" +
-	"\x04Post\x12\x0f.torpor.PostAsk\x1a\x0f.torpor.Nothing\x12'\n" +
-	"\x04Tend\x12\x0e.torpor.Errand\x1a\x0f.torpor.Nothing\x12-\n" +
+	"\x04Post\x12\x0f.torpor.PostAsk\x1a\x0f.torpor.Nothing\x12$\n" +
+	"\x04Tend\x12\v.torpor.Job\x1a\x0f.torpor.Nothing\x12-\n" +
 	"\x06Search\x12\x11.torpor.SearchAsk\x1a\x10.torpor.Findings\x121\n" +
 	"\tReadStore\x12\x11.torpor.StoreRead\x1a\x11.torpor.StoreData\x12.\n" +
 	"\x05Vault\x12\x10.torpor.VaultAsk\x1a\x13.torpor.VaultAnswer\x120\n" +
@@ -2999,7 +2999,7 @@ var file_calls_proto_goTypes = []any{
 	(*TestAsk)(nil),       // 30: torpor.TestAsk
 	(*TestResult)(nil),    // 31: torpor.TestResult
 	(*PostAsk)(nil),       // 32: torpor.PostAsk
-	(*Errand)(nil),        // 33: torpor.Errand
+	(*Job)(nil),           // 33: torpor.Job
 	(*SearchAsk)(nil),     // 34: torpor.SearchAsk
 	(*Findings)(nil),      // 35: torpor.Findings
 	(*Finding)(nil),       // 36: torpor.Finding
@@ -3064,9 +3064,9 @@ var file_calls_proto_depIdxs = []int32{
 	12, // 35: torpor.TestResult.failure:type_name -> torpor.Failure
 	50, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
 	55, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
-	49, // 38: torpor.Errand.host:type_name -> torpor.HostRef
-	53, // 39: torpor.Errand.duty:type_name -> torpor.Duty
-	50, // 40: torpor.Errand.node:type_name -> torpor.Holder
+	49, // 38: torpor.Job.host:type_name -> torpor.HostRef
+	53, // 39: torpor.Job.duty:type_name -> torpor.Duty
+	50, // 40: torpor.Job.node:type_name -> torpor.Holder
 	36, // 41: torpor.Findings.findings:type_name -> torpor.Finding
 	56, // 42: torpor.Finding.record:type_name -> torpor.Claim
 	39, // 43: torpor.StoreData.objects:type_name -> torpor.StoreObject
@@ -3085,7 +3085,7 @@ var file_calls_proto_depIdxs = []int32{
 	27, // 56: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
 	30, // 57: torpor.Peer.Test:input_type -> torpor.TestAsk
 	32, // 58: torpor.Peer.Post:input_type -> torpor.PostAsk
-	33, // 59: torpor.Peer.Tend:input_type -> torpor.Errand
+	33, // 59: torpor.Peer.Tend:input_type -> torpor.Job
 	34, // 60: torpor.Peer.Search:input_type -> torpor.SearchAsk
 	37, // 61: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
 	40, // 62: torpor.Peer.Vault:input_type -> torpor.VaultAsk

@@ -91,9 +91,8 @@ func (x *Entry) GetCommand() *Command {
 	return nil
 }
 
-// A command is proposed only once every member has listed its number here. A
-// node stops at a field that it does not know, so a released command never
-// gains one: a new command takes its place.
+// A command is proposed only once every member has listed its number here. The
+// rules for adding a field are in internal/network/codec/added.go.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -5219,7 +5218,7 @@ func (x *RetryHost) GetKey() string {
 type Pin struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
-	Folder        string                 `protobuf:"bytes,2,opt,name=folder,proto3" json:"folder,omitempty"`
+	Content       string                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
 	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -5262,9 +5261,9 @@ func (x *Pin) GetHost() *HostRef {
 	return nil
 }
 
-func (x *Pin) GetFolder() string {
+func (x *Pin) GetContent() string {
 	if x != nil {
-		return x.Folder
+		return x.Content
 	}
 	return ""
 }
@@ -6834,10 +6833,10 @@ const file_log_proto_rawDesc = "" +
 	"\tRetryHost\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
 	"\x06permit\x18\x02 \x01(\v2\x0e.torpor.PermitR\x06permit\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\"T\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"V\n" +
 	"\x03Pin\x12#\n" +
-	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x16\n" +
-	"\x06folder\x18\x02 \x01(\tR\x06folder\x12\x10\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\tR\acontent\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\"\x8b\x01\n" +
 	"\aEnqueue\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x16\n" +

@@ -4427,7 +4427,7 @@ func (x *Config_Watchdog) GetFailures() int64 {
 	return 0
 }
 
-type Transition_Slot struct {
+type Transition_Tag struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Since         uint64                 `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
@@ -4435,20 +4435,20 @@ type Transition_Slot struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Transition_Slot) Reset() {
-	*x = Transition_Slot{}
+func (x *Transition_Tag) Reset() {
+	*x = Transition_Tag{}
 	mi := &file_state_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Transition_Slot) String() string {
+func (x *Transition_Tag) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Transition_Slot) ProtoMessage() {}
+func (*Transition_Tag) ProtoMessage() {}
 
-func (x *Transition_Slot) ProtoReflect() protoreflect.Message {
+func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
 	mi := &file_state_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -4460,19 +4460,19 @@ func (x *Transition_Slot) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Transition_Slot.ProtoReflect.Descriptor instead.
-func (*Transition_Slot) Descriptor() ([]byte, []int) {
+// Deprecated: Use Transition_Tag.ProtoReflect.Descriptor instead.
+func (*Transition_Tag) Descriptor() ([]byte, []int) {
 	return file_state_proto_rawDescGZIP(), []int{28, 0}
 }
 
-func (x *Transition_Slot) GetId() string {
+func (x *Transition_Tag) GetId() string {
 	if x != nil {
 		return x.Id
 	}
 	return ""
 }
 
-func (x *Transition_Slot) GetSince() uint64 {
+func (x *Transition_Tag) GetSince() uint64 {
 	if x != nil {
 		return x.Since
 	}
@@ -4481,7 +4481,7 @@ func (x *Transition_Slot) GetSince() uint64 {
 
 type Transition_Creating struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Tag           *Transition_Tag        `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4516,16 +4516,16 @@ func (*Transition_Creating) Descriptor() ([]byte, []int) {
 	return file_state_proto_rawDescGZIP(), []int{28, 1}
 }
 
-func (x *Transition_Creating) GetSlot() *Transition_Slot {
+func (x *Transition_Creating) GetTag() *Transition_Tag {
 	if x != nil {
-		return x.Slot
+		return x.Tag
 	}
 	return nil
 }
 
 type Transition_Swapping struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Tag           *Transition_Tag        `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4560,16 +4560,16 @@ func (*Transition_Swapping) Descriptor() ([]byte, []int) {
 	return file_state_proto_rawDescGZIP(), []int{28, 2}
 }
 
-func (x *Transition_Swapping) GetSlot() *Transition_Slot {
+func (x *Transition_Swapping) GetTag() *Transition_Tag {
 	if x != nil {
-		return x.Slot
+		return x.Tag
 	}
 	return nil
 }
 
 type Transition_Deleting struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Tag           *Transition_Tag        `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
 	Purge         bool                   `protobuf:"varint,2,opt,name=purge,proto3" json:"purge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4605,9 +4605,9 @@ func (*Transition_Deleting) Descriptor() ([]byte, []int) {
 	return file_state_proto_rawDescGZIP(), []int{28, 3}
 }
 
-func (x *Transition_Deleting) GetSlot() *Transition_Slot {
+func (x *Transition_Deleting) GetTag() *Transition_Tag {
 	if x != nil {
-		return x.Slot
+		return x.Tag
 	}
 	return nil
 }
@@ -4621,7 +4621,7 @@ func (x *Transition_Deleting) GetPurge() bool {
 
 type Transition_Parking struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Tag           *Transition_Tag        `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
 	Purge         bool                   `protobuf:"varint,2,opt,name=purge,proto3" json:"purge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4657,9 +4657,9 @@ func (*Transition_Parking) Descriptor() ([]byte, []int) {
 	return file_state_proto_rawDescGZIP(), []int{28, 4}
 }
 
-func (x *Transition_Parking) GetSlot() *Transition_Slot {
+func (x *Transition_Parking) GetTag() *Transition_Tag {
 	if x != nil {
-		return x.Slot
+		return x.Tag
 	}
 	return nil
 }
@@ -4673,7 +4673,7 @@ func (x *Transition_Parking) GetPurge() bool {
 
 type Transition_Restoring struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Tag           *Transition_Tag        `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
 	Point         *Position              `protobuf:"bytes,2,opt,name=point,proto3" json:"point,omitempty"`
 	Build         string                 `protobuf:"bytes,3,opt,name=build,proto3" json:"build,omitempty"`
 	Undoes        string                 `protobuf:"bytes,4,opt,name=undoes,proto3" json:"undoes,omitempty"`
@@ -4711,9 +4711,9 @@ func (*Transition_Restoring) Descriptor() ([]byte, []int) {
 	return file_state_proto_rawDescGZIP(), []int{28, 5}
 }
 
-func (x *Transition_Restoring) GetSlot() *Transition_Slot {
+func (x *Transition_Restoring) GetTag() *Transition_Tag {
 	if x != nil {
-		return x.Slot
+		return x.Tag
 	}
 	return nil
 }
@@ -4741,7 +4741,7 @@ func (x *Transition_Restoring) GetUndoes() string {
 
 type Transition_Moving struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Tag           *Transition_Tag        `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
 	Phase         string                 `protobuf:"bytes,2,opt,name=phase,proto3" json:"phase,omitempty"`
 	To            *Holder                `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
 	Region        string                 `protobuf:"bytes,4,opt,name=region,proto3" json:"region,omitempty"`
@@ -4782,9 +4782,9 @@ func (*Transition_Moving) Descriptor() ([]byte, []int) {
 	return file_state_proto_rawDescGZIP(), []int{28, 6}
 }
 
-func (x *Transition_Moving) GetSlot() *Transition_Slot {
+func (x *Transition_Moving) GetTag() *Transition_Tag {
 	if x != nil {
-		return x.Slot
+		return x.Tag
 	}
 	return nil
 }
@@ -4833,7 +4833,7 @@ func (x *Transition_Moving) GetBase() *Position {
 
 type Transition_Relocating struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Slot          *Transition_Slot       `protobuf:"bytes,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Tag           *Transition_Tag        `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4868,9 +4868,9 @@ func (*Transition_Relocating) Descriptor() ([]byte, []int) {
 	return file_state_proto_rawDescGZIP(), []int{28, 7}
 }
 
-func (x *Transition_Relocating) GetSlot() *Transition_Slot {
+func (x *Transition_Relocating) GetTag() *Transition_Tag {
 	if x != nil {
-		return x.Slot
+		return x.Tag
 	}
 	return nil
 }
@@ -5293,7 +5293,7 @@ const file_state_proto_rawDesc = "" +
 	"\x06region\x18\x03 \x01(\tR\x06region\x12\x14\n" +
 	"\x05first\x18\x04 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x05 \x01(\x04R\x04last\x12\x14\n" +
-	"\x05since\x18\x06 \x01(\x04R\x05since\"\x96\t\n" +
+	"\x05since\x18\x06 \x01(\x04R\x05since\"\x80\t\n" +
 	"\n" +
 	"Transition\x129\n" +
 	"\bcreating\x18\x01 \x01(\v2\x1b.torpor.Transition.CreatingH\x00R\bcreating\x129\n" +
@@ -5304,36 +5304,36 @@ const file_state_proto_rawDesc = "" +
 	"\x06moving\x18\x06 \x01(\v2\x19.torpor.Transition.MovingH\x00R\x06moving\x12?\n" +
 	"\n" +
 	"relocating\x18\a \x01(\v2\x1d.torpor.Transition.RelocatingH\x00R\n" +
-	"relocating\x1a,\n" +
-	"\x04Slot\x12\x0e\n" +
+	"relocating\x1a+\n" +
+	"\x03Tag\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05since\x18\x02 \x01(\x04R\x05since\x1a7\n" +
-	"\bCreating\x12+\n" +
-	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x1a7\n" +
-	"\bSwapping\x12+\n" +
-	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x1aM\n" +
-	"\bDeleting\x12+\n" +
-	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
-	"\x05purge\x18\x02 \x01(\bR\x05purge\x1aL\n" +
-	"\aParking\x12+\n" +
-	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
-	"\x05purge\x18\x02 \x01(\bR\x05purge\x1a\x8e\x01\n" +
-	"\tRestoring\x12+\n" +
-	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12&\n" +
+	"\x05since\x18\x02 \x01(\x04R\x05since\x1a4\n" +
+	"\bCreating\x12(\n" +
+	"\x03tag\x18\x01 \x01(\v2\x16.torpor.Transition.TagR\x03tag\x1a4\n" +
+	"\bSwapping\x12(\n" +
+	"\x03tag\x18\x01 \x01(\v2\x16.torpor.Transition.TagR\x03tag\x1aJ\n" +
+	"\bDeleting\x12(\n" +
+	"\x03tag\x18\x01 \x01(\v2\x16.torpor.Transition.TagR\x03tag\x12\x14\n" +
+	"\x05purge\x18\x02 \x01(\bR\x05purge\x1aI\n" +
+	"\aParking\x12(\n" +
+	"\x03tag\x18\x01 \x01(\v2\x16.torpor.Transition.TagR\x03tag\x12\x14\n" +
+	"\x05purge\x18\x02 \x01(\bR\x05purge\x1a\x8b\x01\n" +
+	"\tRestoring\x12(\n" +
+	"\x03tag\x18\x01 \x01(\v2\x16.torpor.Transition.TagR\x03tag\x12&\n" +
 	"\x05point\x18\x02 \x01(\v2\x10.torpor.PositionR\x05point\x12\x14\n" +
 	"\x05build\x18\x03 \x01(\tR\x05build\x12\x16\n" +
-	"\x06undoes\x18\x04 \x01(\tR\x06undoes\x1a\xd9\x01\n" +
-	"\x06Moving\x12+\n" +
-	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slot\x12\x14\n" +
+	"\x06undoes\x18\x04 \x01(\tR\x06undoes\x1a\xd6\x01\n" +
+	"\x06Moving\x12(\n" +
+	"\x03tag\x18\x01 \x01(\v2\x16.torpor.Transition.TagR\x03tag\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x1e\n" +
 	"\x02to\x18\x03 \x01(\v2\x0e.torpor.HolderR\x02to\x12\x16\n" +
 	"\x06region\x18\x04 \x01(\tR\x06region\x12\x14\n" +
 	"\x05probe\x18\x05 \x01(\bR\x05probe\x12\x18\n" +
 	"\aattempt\x18\x06 \x01(\x04R\aattempt\x12$\n" +
-	"\x04base\x18\a \x01(\v2\x10.torpor.PositionR\x04base\x1a9\n" +
+	"\x04base\x18\a \x01(\v2\x10.torpor.PositionR\x04base\x1a6\n" +
 	"\n" +
-	"Relocating\x12+\n" +
-	"\x04slot\x18\x01 \x01(\v2\x17.torpor.Transition.SlotR\x04slotB\x06\n" +
+	"Relocating\x12(\n" +
+	"\x03tag\x18\x01 \x01(\v2\x16.torpor.Transition.TagR\x03tagB\x06\n" +
 	"\x04kind\"6\n" +
 	"\bPosition\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
@@ -5441,7 +5441,7 @@ var file_state_proto_goTypes = []any{
 	(*Config_Schedule)(nil),       // 46: torpor.Config.Schedule
 	(*Config_Watchdog)(nil),       // 47: torpor.Config.Watchdog
 	nil,                           // 48: torpor.Config.EnvEntry
-	(*Transition_Slot)(nil),       // 49: torpor.Transition.Slot
+	(*Transition_Tag)(nil),        // 49: torpor.Transition.Tag
 	(*Transition_Creating)(nil),   // 50: torpor.Transition.Creating
 	(*Transition_Swapping)(nil),   // 51: torpor.Transition.Swapping
 	(*Transition_Deleting)(nil),   // 52: torpor.Transition.Deleting
@@ -5519,16 +5519,16 @@ var file_state_proto_depIdxs = []int32{
 	21, // 64: torpor.Remains.host:type_name -> torpor.HostRef
 	29, // 65: torpor.Remains.source:type_name -> torpor.Position
 	41, // 66: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
-	49, // 67: torpor.Transition.Creating.slot:type_name -> torpor.Transition.Slot
-	49, // 68: torpor.Transition.Swapping.slot:type_name -> torpor.Transition.Slot
-	49, // 69: torpor.Transition.Deleting.slot:type_name -> torpor.Transition.Slot
-	49, // 70: torpor.Transition.Parking.slot:type_name -> torpor.Transition.Slot
-	49, // 71: torpor.Transition.Restoring.slot:type_name -> torpor.Transition.Slot
+	49, // 67: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
+	49, // 68: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
+	49, // 69: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
+	49, // 70: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
+	49, // 71: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
 	29, // 72: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	49, // 73: torpor.Transition.Moving.slot:type_name -> torpor.Transition.Slot
+	49, // 73: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
 	22, // 74: torpor.Transition.Moving.to:type_name -> torpor.Holder
 	29, // 75: torpor.Transition.Moving.base:type_name -> torpor.Position
-	49, // 76: torpor.Transition.Relocating.slot:type_name -> torpor.Transition.Slot
+	49, // 76: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
 	30, // 77: torpor.Region.Migration.to:type_name -> torpor.Store
 	78, // [78:78] is the sub-list for method output_type
 	78, // [78:78] is the sub-list for method input_type

@@ -43,7 +43,7 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 func (d driver) due() []supervise.Job {
 	var jobs []supervise.Job
 	now := d.cluster.State()
-	for c := range now.Unsettled() {
+	for c := range now.Pending() {
 		if step := d.stepOf(c); step != nil {
 			key := "transition " + c.TransitionFence().Owner + " of " + c.Name
 			jobs = append(jobs, supervise.Job{Key: key, Do: func(ctx context.Context) error { return d.whileCurrent(ctx, c, step) }})
@@ -111,7 +111,7 @@ func (d driver) record(ctx context.Context, c *claim.Claim) error {
 			return err
 		}
 	}
-	return d.storeJobs.Send(ctx, storejobs.Job{Kind: storejobs.Describe, Region: c.Region, Host: state.RefOf(c)})
+	return d.storeJobs.Send(ctx, storejobs.Job{Kind: storejobs.WriteRecord, Region: c.Region, Host: state.RefOf(c)})
 }
 
 // stop is a delete's first step. The name stays taken until the stop is proven,

@@ -10,7 +10,7 @@ import (
 	"torpor/internal/node/storejobs"
 )
 
-var jobKinds = map[claim.DutyKind]storejobs.Kind{claim.WriteRecord: storejobs.Describe, claim.Clear: storejobs.Clear, claim.Erase: storejobs.Erase}
+var jobKinds = map[claim.DutyKind]storejobs.Kind{claim.WriteRecord: storejobs.WriteRecord, claim.Clear: storejobs.Clear, claim.Erase: storejobs.Erase}
 
 func (d driver) doDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) (err error) {
 	failpoint.Pause(ctx, "duty-"+string(duty.Kind), c.Name)

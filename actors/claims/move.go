@@ -26,7 +26,7 @@ func (d driver) moveStep(move claim.Moving) step {
 		}
 		// A target that has just started may not answer yet, and while the source serves there is no hurry.
 		now := d.cluster.State()
-		if target, _ := now.Node(move.To.Node); move.Phase == claim.Staging && unanswered(err) && now.Lively(target) {
+		if target, _ := now.Node(move.To.Node); move.Phase == claim.Staging && unanswered(err) && now.IsUp(target) {
 			return err
 		}
 		// Requests wait while a move lasts, and until the commit the source is always there to go back to.

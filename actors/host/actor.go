@@ -101,7 +101,7 @@ func (a *hostActor) Receive(m message) {
 	}
 	m.handle(a)
 	a.handling = nil
-	if a.life.Idle() && a.registry.retire(a.entry) {
+	if a.life.CanRetire() && a.registry.retire(a.entry) {
 		a.stopTimer()
 		a.self.Stop()
 	}

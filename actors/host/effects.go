@@ -33,8 +33,8 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 		a.stopTimer()
 		self, due := a.self, alarm{number: a.timers, turn: effect.Turn}
 		a.timer = time.AfterFunc(effect.After, func() { self.Send(due) })
-	case lifecycle.HoldIfQuiet:
-		if remaining, held := a.entry.queue.HoldIfQuiet(effect.For); !held {
+	case lifecycle.HoldIfIdle:
+		if remaining, held := a.entry.queue.HoldIfIdle(effect.For); !held {
 			return lifecycle.StillActive{Of: lifecycle.Of(effect.Turn), Remaining: remaining}
 		}
 		if effect.Freeze {

@@ -59,7 +59,7 @@ func (m ask) handle(a *hostActor) {
 	}
 	a.askers[m.asked.ID] = m
 	if m.asked.IfEmpty && a.life.Phase() == lifecycle.Awake && a.wake.build != m.asked.Build {
-		if _, held := a.entry.queue.HoldIfQuiet(0); !held {
+		if _, held := a.entry.queue.HoldIfIdle(0); !held {
 			a.answer(lifecycle.Answer{ID: m.asked.ID, Err: fault.New(fault.Unavailable, "%s has requests in flight", a.entry.ref.Name)})
 			return
 		}

@@ -14,7 +14,7 @@ const (
 	keptWakes = 256
 	// maxSuspects bounds the sleepers whose records one census reads.
 	maxSuspects = 5000
-	// sweepEvery spaces the readings of every sleeper's record. Only a census starts one.
+	// sweepEvery is the least time between two scans of all sleeping hosts' records. A scan runs only during a census.
 	sweepEvery = 10 * time.Minute
 )
 

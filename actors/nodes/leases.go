@@ -31,7 +31,7 @@ func (m *Member) keepLease(ctx context.Context, own *leaseguard.Lease) {
 			if ctx.Err() != nil {
 				return
 			}
-			own.Accompanied()
+			own.EndAlone()
 		}
 		whileInCluster, stop := m.Cluster.While(ctx, func(now *state.State) bool { return !alone(now) })
 		var leases sync.WaitGroup

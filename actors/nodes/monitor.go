@@ -41,7 +41,7 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 }
 
 func (m *monitor) due() (jobs []supervise.Job) {
-	if step := m.cluster.Reseat(); step != nil {
+	if step := m.cluster.NextMemberChange(); step != nil {
 		jobs = append(jobs, supervise.Job{Key: "change Raft's members", Do: step})
 	}
 	now := m.cluster.State()

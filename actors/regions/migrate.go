@@ -79,7 +79,7 @@ func (d driver) syncNodes(ctx context.Context, region string) (err error) {
 		if node.Fence.Phase == state.Verified || !node.Is(state.Control) && !node.Is(state.Worker) {
 			continue
 		}
-		if failure := d.storeJobs.SendTo(ctx, node, storejobs.Job{Kind: storejobs.Settle}); failure != nil {
+		if failure := d.storeJobs.SendTo(ctx, node, storejobs.Job{Kind: storejobs.AwaitPhase}); failure != nil {
 			err = errors.Join(err, fmt.Errorf("node %s: %w", node.Name, failure))
 		}
 	}

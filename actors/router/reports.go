@@ -77,7 +77,7 @@ func (r *Router) Describe(ctx context.Context, claims ...*claim.Claim) []host.De
 			denial, _ := s.Denial(c)
 			status := lifecycle.Describe(lifecycle.Record{Proof: lifecycle.NodeFenced}, lifecycle.Plan{Denial: denial})
 			all[i] = host.Description{State: status.State, Reason: status.Reason, Data: host.DataStatus{Position: c.Source, Healthy: true}}
-		} else if s.Lively(node) || r.isLocal(c) {
+		} else if s.IsUp(node) || r.isLocal(c) {
 			byNode[node.ID] = append(byNode[node.ID], i)
 		}
 	}

@@ -28,7 +28,7 @@ func (r *Router) search(ctx context.Context, req admission.Request) (route, erro
 		c, err := admissible(s, req.Host)
 		if err != nil && !fresh {
 			// The host may have been created, or opened, a moment ago.
-			r.cluster.Freshen(ctx)
+			r.cluster.Refresh(ctx)
 			fresh = true
 			continue
 		}

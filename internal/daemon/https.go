@@ -80,7 +80,7 @@ func (n *node) serveClients() {
 		n.serveEdge(opts, n.edgePort)
 		return
 	}
-	source := &certs.Source{Cluster: n.cluster, Own: n.ownCerts, Patience: n.opts.headerTimeout}
+	source := &certs.Source{Cluster: n.cluster, Own: n.ownCerts, OrderWait: n.opts.headerTimeout}
 	if n.opts.tls.acme.Directory != "" {
 		source.Ordered = certs.NewOrdered(certs.OrderedConfig{
 			ACME: n.opts.tls.acme, Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Listen: n.edgePort.Addr().(*net.TCPAddr), Log: n.log, Metrics: n.certMetrics,

@@ -84,7 +84,7 @@ func (n *node) found() error {
 }
 
 func (n *node) profile() state.Profile {
-	profile := state.Profile{Address: n.advertise, Version: cli.Version(), Understands: codec.Kinds()}
+	profile := state.Profile{Address: n.advertise, Version: cli.Version(), Understands: codec.Capabilities()}
 	if failpoint.Active("older-version", "node") {
 		profile.Understands = slices.DeleteFunc(profile.Understands, func(kind uint32) bool { return kind == codec.KindOf(state.AddAccount{}) })
 	}

@@ -83,5 +83,5 @@ func (n *node) proveStore(ctx context.Context, preview join.Preview) (err error)
 	if preview.Challenge == "" {
 		return nil
 	}
-	return store.Answer(ctx, s, preview.Challenge)
+	return store.CheckChallenge(ctx, s, preview.Challenge)
 }

@@ -191,7 +191,7 @@ func foundRecovered(dir *nodedir.Dir, recovered *state.State, lifetime time.Dura
 	}
 	recovered, _, err = recovered.Apply(1, time.Now(), state.Enroll{
 		Name: dir.Name, ID: dir.ID, Region: dir.Region, Roles: dir.Roles, Key: m.Self().KeyHash(),
-		Profile: state.Profile{Version: cli.Version(), Understands: codec.Kinds()},
+		Profile: state.Profile{Version: cli.Version(), Understands: codec.Capabilities()},
 	})
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ func (n *node) serveAPI(context.Context) error {
 		return fault.New(fault.Unavailable, "the node is starting; if that lasts, there is no quorum of control nodes for it to catch up with")
 	})
 	n.api.Store(&starting)
-	n.serveCalls(n.apiPort, dashboard.Before(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*n.api.Load()).ServeHTTP(w, r) })))
+	n.serveCalls(n.apiPort, dashboard.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*n.api.Load()).ServeHTTP(w, r) })))
 	return nil
 }
 

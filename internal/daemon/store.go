@@ -47,7 +47,7 @@ func (n *node) openStore(ctx context.Context) error {
 		return openIdentified(ctx, store.Place{ID: at.ID, URL: urlOf(at)}, n.metrics)
 	})
 	n.onClose(n.store.Close)
-	if _, err := n.store.Reach(ctx, route().Main); err != nil {
+	if _, err := n.store.StoreAt(ctx, route().Main); err != nil {
 		return err
 	}
 	if err := store.Check(ctx, n.store); err != nil {
@@ -140,7 +140,7 @@ func (n *node) foundStore(ctx context.Context) (err error) {
 	if err := store.Check(ctx, s); err != nil {
 		return err
 	}
-	if err := store.Found(ctx, s, at.ID); err != nil {
+	if err := store.Initialize(ctx, s, at.ID); err != nil {
 		return err
 	}
 	_, err = n.cluster.Propose(ctx, state.AddRegion{Name: n.dir.Region, Store: at})

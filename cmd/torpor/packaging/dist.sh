@@ -47,7 +47,7 @@ gather() {
 	for shell in bash zsh fish; do
 		"$work/$native/torpor" completion "$shell" >"$work/common/completions/torpor.$shell"
 	done
-	cp -R README.md docs "$work/common"
+	cp -R README.md CHANGELOG.md docs "$work/common"
 	chmod -R u=rwX,go=rX "$work/common"
 }
 
@@ -72,7 +72,7 @@ package() {
 	install -D -m 644 "$completions/torpor.zsh" "$root/usr/share/zsh/vendor-completions/_torpor"
 	install -D -m 644 "$completions/torpor.fish" "$root/usr/share/fish/vendor_completions.d/torpor.fish"
 	mkdir -p "$root/usr/share/doc/torpor"
-	cp -R "$work/common/README.md" "$work/common/docs" "$root/usr/share/doc/torpor"
+	cp -R "$work/common/README.md" "$work/common/CHANGELOG.md" "$work/common/docs" "$root/usr/share/doc/torpor"
 
 	install -D -m 755 -t "$root/DEBIAN" "$here"/debian/{postinst,prerm,postrm}
 	echo /etc/torpor/torpor.env >"$root/DEBIAN/conffiles"

@@ -14,8 +14,8 @@ const (
 // HoldsBack reports whether an operator has yet to let a build reach the host.
 func (c Claim) HoldsBack(build buildid.ID) bool { return c.Hold != "" && c.Released != build }
 
-// Pardon lets a host that the watchdog has given up on run again, with a fresh budget.
-func (c Claim) Pardon() Claim {
+// ResetRestarts lets a host that the watchdog has given up on run again, with a fresh budget.
+func (c Claim) ResetRestarts() Claim {
 	c.Exhausted, c.Restarts = false, nil
 	return c
 }

@@ -53,7 +53,7 @@ func (c Claim) SetStopped(stopped bool) (Claim, error) {
 	}
 	c.Stopped = stopped
 	if !stopped {
-		c = c.Pardon()
+		c = c.ResetRestarts()
 	}
 	return c, nil
 }

@@ -8,7 +8,7 @@ import (
 
 // Restoring puts the host's data back to an earlier point.
 type Restoring struct {
-	Slot
+	Tag
 	Point Position
 	// Build is set if the restore takes the host back from that build. If it
 	// undoes a trial, it is not needed unless the data bears that trial's mark.
@@ -68,7 +68,7 @@ func (c Claim) Advance(by Holder, saved Position) (Claim, error) {
 	return c, nil
 }
 
-// BeginRestore takes the claim's slot. It refuses a fenced host, since the
+// BeginRestore starts a restore as the claim's transition. It refuses a fenced host, since the
 // fence's owner counts on the data staying as it is.
 func (c Claim) BeginRestore(id string, point Position) (Claim, error) {
 	switch {
@@ -79,11 +79,11 @@ func (c Claim) BeginRestore(id string, point Position) (Claim, error) {
 	case c.Fence.Raised():
 		return c, fault.New(fault.Fenced, "%s is fenced at %s", c.Name, c.Fence)
 	}
-	c.Transition, c.GivenUp = Restoring{Slot: c.nextSlot(id), Point: point}, ""
+	c.Transition, c.GivenUp = Restoring{Tag: c.nextTag(id), Point: point}, ""
 	return c, nil
 }
 
-// AbandonRestore frees the slot and leaves the data as it was. With no reason, no restore was needed.
+// AbandonRestore ends the transition and leaves the data as it was. With no reason, no restore was needed.
 func (c Claim) AbandonRestore(id, why string) (Claim, error) {
 	restoring, err := at[Restoring](c, id)
 	if err != nil {

@@ -16,7 +16,7 @@ const (
 
 // Moving takes a host from its holder to a node that an operator chose.
 type Moving struct {
-	Slot
+	Tag
 	Phase  Phase
 	To     Holder
 	Region string
@@ -38,7 +38,7 @@ func (m Moving) Kind() string {
 
 func (m Moving) flipped() bool { return m.Phase == Installing || m.Phase == Probing }
 
-// Landing returns the claim's move if it is past the flip.
+// Landing returns the claim's move once its target has taken over: while it is installing or probing.
 func (c Claim) Landing() (Moving, bool) {
 	move, ok := c.Transition.(Moving)
 	return move, ok && move.flipped()
@@ -52,7 +52,7 @@ func (c Claim) movingAt(id string, phase Phase) (Moving, error) {
 	return move, err
 }
 
-// BeginMove takes the claim's slot.
+// BeginMove starts a move as the claim's transition.
 func (c Claim) BeginMove(id string, to Holder, region string) (Claim, error) {
 	if c.Transition != nil {
 		return c, c.busy(fault.Conflict)
@@ -60,7 +60,7 @@ func (c Claim) BeginMove(id string, to Holder, region string) (Claim, error) {
 	if region != c.Region && (c.Trial != nil || !c.BoundTo.IsZero() && c.Last != nil) {
 		return c, fault.New(fault.Conflict, "%s has a build that has not passed, and would leave the point before it behind; see: torpor rollout status", c.Name)
 	}
-	c.Transition, c.GivenUp = Moving{Slot: c.nextSlot(id), Phase: Staging, To: to, Region: region}, ""
+	c.Transition, c.GivenUp = Moving{Tag: c.nextTag(id), Phase: Staging, To: to, Region: region}, ""
 	return c, nil
 }
 

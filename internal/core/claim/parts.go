@@ -38,7 +38,7 @@ type Builds struct {
 	Good buildid.ID
 	// Trial is what is being tried, and Last the trial that brought the present build.
 	Trial, Last *Trial
-	// BoundTo is a build that has failed or is withdrawn, but whose data the host has.
+	// BoundTo is a failed or withdrawn build that may have written the host's data.
 	// No older build starts on that data.
 	BoundTo buildid.ID
 	// Return is set while a rollback has yet to take the host from the build that it is bound to.

@@ -11,7 +11,7 @@ const rememberedLosses = 4
 
 // Relocating waits for evidence from a holder that is draining or shutting down.
 // The replacement's first wake then restores the host, as any wake from the store does.
-type Relocating struct{ Slot }
+type Relocating struct{ Tag }
 
 // Kind names the transition.
 func (Relocating) Kind() string { return "relocating" }
@@ -30,12 +30,12 @@ func (c Claim) lostBy(loss Loss) error {
 	return nil
 }
 
-// BeginRelocation takes the claim's slot, and closes admission on the holder.
+// BeginRelocation starts a relocation as the claim's transition, and closes admission on the holder.
 func (c Claim) BeginRelocation(id string) (Claim, error) {
 	if c.Transition != nil {
 		return c, c.busy(fault.Conflict)
 	}
-	c.Transition = Relocating{c.nextSlot(id)}
+	c.Transition = Relocating{c.nextTag(id)}
 	return c, nil
 }
 
@@ -53,7 +53,7 @@ func (c Claim) HandOver(stop Stop, to Holder) (Claim, error) {
 	return c, nil
 }
 
-// TakeOver gives a host to another node without evidence. It needs no slot, so
+// TakeOver gives a host to another node without evidence. It needs no transition, so
 // it pre-empts nothing: a swap, a restore or a delete goes on with the new holder.
 func (c Claim) TakeOver(loss Loss, to Holder) (Claim, error) {
 	if err := c.lostBy(loss); err != nil {

@@ -34,7 +34,7 @@ func TestAClaimRemembersItsLastFewLostHolders(t *testing.T) {
 }
 
 func TestEachBrokenInvariantOfAClaimIsNamed(t *testing.T) {
-	slot := Slot{ID: "t", Since: 1}
+	slot := Tag{ID: "t", Since: 1}
 	for naming, spoil := range map[string]func(*Claim){
 		"lacks a name":     func(c *Claim) { c.Incarnation = "" },
 		"no region":        func(c *Claim) { c.Region = "" },
@@ -42,8 +42,8 @@ func TestEachBrokenInvariantOfAClaimIsNamed(t *testing.T) {
 		"never handed out": func(c *Claim) { c.Attempt = 0 },
 		"no fence":         func(c *Claim) { c.Transition = Relocating{} },
 		"leaving no node":  func(c *Claim) { c.Holder, c.Transition = Holder{}, Relocating{slot} },
-		"no target":        func(c *Claim) { c.Transition = Moving{Slot: slot, To: other} },
-		"to its own node":  func(c *Claim) { c.Transition = Moving{Slot: slot, To: earlierHolder, Region: "east"} },
+		"no target":        func(c *Claim) { c.Transition = Moving{Tag: slot, To: other} },
+		"to its own node":  func(c *Claim) { c.Transition = Moving{Tag: slot, To: earlierHolder, Region: "east"} },
 		"would erase":      func(c *Claim) { c.Duties = []Duty{{Kind: Clear, Region: "east", First: 1, Last: 1}} },
 	} {
 		c := withData()

@@ -12,31 +12,31 @@ type Transition interface {
 	Fence() Fence
 }
 
-// Slot identifies a transition.
-type Slot struct {
+// Tag identifies a transition.
+type Tag struct {
 	ID string
 	// Since is the version of the claim that the transition began with.
 	Since uint64
 }
 
 // Fence is the fence with which the transition closes admission.
-func (s Slot) Fence() Fence { return Fence{Generation: s.Since, Owner: s.ID} }
+func (s Tag) Fence() Fence { return Fence{Generation: s.Since, Owner: s.ID} }
 
 // Creating waits for the host's record to reach the store.
-type Creating struct{ Slot }
+type Creating struct{ Tag }
 
 // Swapping lasts from the point before a trial until clients are admitted.
-type Swapping struct{ Slot }
+type Swapping struct{ Tag }
 
 // Deleting waits for evidence that the host has stopped.
 type Deleting struct {
-	Slot
+	Tag
 	Purge bool
 }
 
 // Parking keeps the name taken until every duty is done.
 type Parking struct {
-	Slot
+	Tag
 	Purge bool
 }
 
@@ -73,7 +73,7 @@ func (c Claim) TransitionFence() Fence {
 	return c.Transition.Fence()
 }
 
-func (c Claim) nextSlot(id string) Slot { return Slot{ID: id, Since: c.Version + 1} }
+func (c Claim) nextTag(id string) Tag { return Tag{ID: id, Since: c.Version + 1} }
 
 // at returns the claim's transition if it is a T with the given id.
 func at[T Transition](c Claim, id string) (T, error) {
@@ -100,7 +100,7 @@ func (c Claim) CancelCreate(id string) (Claim, error) {
 	if err != nil {
 		return c, err
 	}
-	c.Transition = Parking{Slot: creating.Slot, Purge: true}
+	c.Transition = Parking{Tag: creating.Tag, Purge: true}
 	return c, nil
 }
 
@@ -116,7 +116,7 @@ func (c Claim) BeginDelete(id string, purge, ifUnused bool) (Claim, error) {
 	case c.Transition != nil:
 		return c, c.busy(fault.Conflict)
 	}
-	c.Transition = Deleting{Slot: c.nextSlot(id), Purge: purge}
+	c.Transition = Deleting{Tag: c.nextTag(id), Purge: purge}
 	return c, nil
 }
 

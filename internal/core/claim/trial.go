@@ -58,7 +58,7 @@ func (c Claim) Base() buildid.ID {
 	return c.Good
 }
 
-// BeginTrial takes the claim's slot until clients are admitted. The same trial may move its point until then.
+// BeginTrial starts a transition that lasts until clients are admitted. The same trial may move its point until then.
 func (c Claim) BeginTrial(by Holder, next Trial) (Claim, error) {
 	if err := c.heldBy(by); err != nil {
 		return c, err
@@ -76,7 +76,7 @@ func (c Claim) BeginTrial(by Holder, next Trial) (Claim, error) {
 	default:
 		// A build that clients have used, and that was never judged, is what the host goes back to.
 		c = c.bind()
-		c.Transition = Swapping{Slot: c.nextSlot(next.ID)}
+		c.Transition = Swapping{Tag: c.nextTag(next.ID)}
 	}
 	c.Trial = &next
 	return c, nil
@@ -91,7 +91,7 @@ func (c Claim) bind() Claim {
 	return c
 }
 
-// Admit frees the slot of a build that has passed its probe. Clients follow.
+// Admit ends the transition of a build that has passed its probe. Clients follow.
 func (c Claim) Admit(by Holder, id string, opened Position) (Claim, error) {
 	if err := c.heldBy(by); err != nil {
 		return c, err
@@ -123,7 +123,7 @@ func (c Claim) Pass(by Holder, id string) (Claim, error) {
 	c.Good, c.GoodEnv, c.GoodRevision = t.Build, t.Env, t.Revision
 	c.Trial, c.BoundTo, c.Permit = nil, buildid.ID{}, Permit{}
 	if c.Exhausted {
-		c = c.Pardon()
+		c = c.ResetRestarts()
 	}
 	return c, nil
 }
@@ -178,7 +178,7 @@ func (c Claim) endTrial(outcome trial.Outcome) Claim {
 	case trial.Bind:
 		return c.bind()
 	case trial.Restore:
-		c.Transition = Restoring{Slot: c.nextSlot("undo-" + t.ID), Point: t.Point, Undoes: t.ID, Build: t.Build}
+		c.Transition = Restoring{Tag: c.nextTag("undo-" + t.ID), Point: t.Point, Undoes: t.ID, Build: t.Build}
 	case trial.KeepData:
 	}
 	c.Trial = nil
@@ -192,7 +192,8 @@ func (c Claim) Withdraw(build buildid.ID, way Way) Claim {
 	case c.Leaving(), !c.Pin.IsZero():
 		return c
 	case c.Trial != nil && !c.Trial.Admitted() && (c.Trial.Build == build || c.Trial.From == build):
-		if c = c.Undo(); c.Base() != build {
+		c = c.Undo()
+		if c.Base() != build {
 			return c
 		}
 	case c.Base() != build:
@@ -222,7 +223,7 @@ func (c Claim) Revert(id string, way Way) (Claim, error) {
 		c.Return = ""
 		return c, nil
 	case way == WithData:
-		c.Transition = Restoring{Slot: c.nextSlot(id), Point: last.Point, Build: c.BoundTo}
+		c.Transition = Restoring{Tag: c.nextTag(id), Point: last.Point, Build: c.BoundTo}
 	}
 	if c.Good == c.BoundTo {
 		c.Good = last.From
@@ -231,7 +232,7 @@ func (c Claim) Revert(id string, way Way) (Claim, error) {
 	if last.From != c.Good {
 		c.BoundTo = last.From
 	}
-	return c.Pardon(), nil
+	return c.ResetRestarts(), nil
 }
 
 // Kept returns the points that the host may yet be taken back to. The last

@@ -21,11 +21,11 @@ const (
 	WitnessOver = Witness + Witness/10
 )
 
-// Right is the Raft lease and the witness lease of one enrollment. The zero value has neither.
-type Right struct{ raft, witness time.Duration }
+// Leases is the Raft lease and the witness lease of one enrollment. The zero value has neither.
+type Leases struct{ raft, witness time.Duration }
 
 // Renewed takes in a renewal that was asked for at the given time.
-func (r Right) Renewed(asked time.Duration) Right {
+func (r Leases) Renewed(asked time.Duration) Leases {
 	r.raft = max(r.raft, asked+Raft)
 	return r
 }
@@ -33,7 +33,7 @@ func (r Right) Renewed(asked time.Duration) Right {
 // Witnessed takes in a read of the marker that began at the given time and
 // found none. It counts only after a Raft lease, which shows that the node's
 // state is new enough to act on.
-func (r Right) Witnessed(asked time.Duration) Right {
+func (r Leases) Witnessed(asked time.Duration) Leases {
 	if r.raft > 0 {
 		r.witness = max(r.witness, asked+Witness)
 	}
@@ -41,8 +41,8 @@ func (r Right) Witnessed(asked time.Duration) Right {
 }
 
 // Until returns when the later of the two leases ends.
-func (r Right) Until() time.Duration { return max(r.raft, r.witness) }
+func (r Leases) Until() time.Duration { return max(r.raft, r.witness) }
 
 // NeedsWitness reports whether the Raft lease is near enough to its end for the
 // store to be asked. While renewals come, the store never is.
-func (r Right) NeedsWitness(now time.Duration) bool { return r.raft > 0 && r.raft-now < Witness }
+func (r Leases) NeedsWitness(now time.Duration) bool { return r.raft > 0 && r.raft-now < Witness }

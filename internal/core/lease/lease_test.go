@@ -8,13 +8,13 @@ import (
 const asked = time.Minute
 
 func TestEachLeaseRunsFromWhenItWasAskedForAndALateAnswerShortensNone(t *testing.T) {
-	leases := Right{}.Renewed(asked)
+	leases := Leases{}.Renewed(asked)
 	for name, c := range map[string]struct {
-		leases Right
+		leases Leases
 		until  time.Duration
 	}{
-		"no lease":                   {Right{}, 0},
-		"a witness before a renewal": {Right{}.Witnessed(asked), 0},
+		"no lease":                   {Leases{}, 0},
+		"a witness before a renewal": {Leases{}.Witnessed(asked), 0},
 		"a renewal":                  {leases, asked + Raft},
 		"an older renewal":           {leases.Renewed(asked - Tick), asked + Raft},
 		"a witness within it":        {leases.Witnessed(asked), asked + Raft},
@@ -28,8 +28,8 @@ func TestEachLeaseRunsFromWhenItWasAskedForAndALateAnswerShortensNone(t *testing
 }
 
 func TestTheStoreIsAskedOnlyAsTheRaftLeaseRunsOutAndFromThenOn(t *testing.T) {
-	leases := Right{}.Renewed(asked)
-	if (Right{}).NeedsWitness(asked) || leases.NeedsWitness(asked+steady) {
+	leases := Leases{}.Renewed(asked)
+	if (Leases{}).NeedsWitness(asked) || leases.NeedsWitness(asked+steady) {
 		t.Error("the store is asked before the first renewal, or while they come")
 	}
 	if !leases.NeedsWitness(asked+Raft-WitnessEvery) || !leases.Witnessed(2*asked).NeedsWitness(2*asked) {

@@ -109,7 +109,7 @@ func (w Watch) judge(s *state.State, node state.Node, now time.Duration) (Verdic
 	seen := w.seen[node.Holder()]
 	switch {
 	case node.Fence.Phase == state.Committed:
-		// A node that was fenced while it renewed may still have a valid Raft lease.
+		// Unless the node was fenced for silence, its Raft lease may still be valid, so the verification waits until that is over.
 		return Verdict{Step: Verify, Node: node}, node.Fence.Reason == state.Silent || now-seen.at >= RaftOver
 	case node.Fence.Phase != "" || !node.Is(state.Worker) || !node.Active && s.HostCountOn(node.Name) == 0:
 		return Verdict{}, false

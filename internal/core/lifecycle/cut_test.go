@@ -8,8 +8,8 @@ import (
 
 var (
 	moveFence = claim.Fence{Generation: 9, Owner: "move"}
-	cutOff    = replanned(func(p *Plan) { p.Paused, p.Unsettled, p.Cut = true, true, moveFence })
-	landing   = replanned(func(p *Plan) { p.Unsettled = true })
+	cutOff    = replanned(func(p *Plan) { p.Paused, p.InTransit, p.Cut = true, true, moveFence })
+	landing   = replanned(func(p *Plan) { p.InTransit = true })
 	gone      = replanned(func(p *Plan) { p.Denial = Elsewhere })
 )
 

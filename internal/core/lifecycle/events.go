@@ -80,13 +80,13 @@ type Crowded struct {
 	Busy bool
 }
 
-// WentQuiet says that HoldIfQuiet closed admission.
+// WentQuiet says that HoldIfIdle closed admission.
 type WentQuiet struct{ Of }
 
-// Dozed is WentQuiet for a HoldIfQuiet that a freeze is to follow.
+// Dozed is WentQuiet for a HoldIfIdle that a freeze is to follow.
 type Dozed struct{ Of }
 
-// StillActive says that HoldIfQuiet left admission open.
+// StillActive says that HoldIfIdle left admission open.
 type StillActive struct {
 	Of
 	Remaining time.Duration
@@ -139,9 +139,9 @@ type SetTimer struct {
 	After time.Duration
 }
 
-// HoldIfQuiet closes admission in one step with finding that no request has
+// HoldIfIdle closes admission in one step with finding that no request has
 // been in flight for the given time. It reports WentQuiet or StillActive.
-type HoldIfQuiet struct {
+type HoldIfIdle struct {
 	Turn Turn
 	For  time.Duration
 	// Freeze asks for Dozed in place of WentQuiet.
@@ -154,14 +154,14 @@ type Freeze struct{}
 // Thaw lets them run again. It may be repeated.
 type Thaw struct{}
 
-func (Launch) effect()      {}
-func (Work) effect()        {}
-func (Overlap) effect()     {}
-func (Switch) effect()      {}
-func (Freeze) effect()      {}
-func (Thaw) effect()        {}
-func (Halt) effect()        {}
-func (SetTimer) effect()    {}
-func (HoldIfQuiet) effect() {}
-func (Admission) effect()   {}
-func (Answer) effect()      {}
+func (Launch) effect()     {}
+func (Work) effect()       {}
+func (Overlap) effect()    {}
+func (Switch) effect()     {}
+func (Freeze) effect()     {}
+func (Thaw) effect()       {}
+func (Halt) effect()       {}
+func (SetTimer) effect()   {}
+func (HoldIfIdle) effect() {}
+func (Admission) effect()  {}
+func (Answer) effect()     {}

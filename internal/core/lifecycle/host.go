@@ -82,9 +82,9 @@ type Plan struct {
 	Fence claim.Fence
 	// Cut is the fence under which the host is leaving this node. It comes with Paused.
 	Cut claim.Fence
-	// Unsettled is set while the host is not yet, or soon no longer, this node's.
+	// InTransit is set while the host is not yet, or soon no longer, this node's.
 	// Only tasks that the cluster ordered may touch its data.
-	Unsettled bool
+	InTransit bool
 }
 
 // Record is what the node's disk says about a host.
@@ -170,8 +170,8 @@ func (h Host) Admission() Admission { return h.admission }
 // Doubt returns why the last stop is not proven.
 func (h Host) Doubt() string { return h.doubt }
 
-// Idle reports whether the host is asleep with nothing owed, so that its actor may retire.
-func (h Host) Idle() bool { return h.phase == Asleep && len(h.asks) == 0 && !h.requestsWaiting }
+// CanRetire reports whether the host is asleep with nothing owed, so that its actor may retire.
+func (h Host) CanRetire() bool { return h.phase == Asleep && len(h.asks) == 0 && !h.requestsWaiting }
 
 // step is a host in the middle of an event, with the effects gathered so far.
 type step struct {

@@ -54,7 +54,7 @@ func (s *step) idleDue(busy bool) {
 		s.watchIdle(busyPoll, left)
 		return
 	}
-	s.do(HoldIfQuiet{Turn: s.turn, For: after, Freeze: freeze})
+	s.do(HoldIfIdle{Turn: s.turn, For: after, Freeze: freeze})
 }
 
 func (s *step) freeze() {

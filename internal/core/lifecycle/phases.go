@@ -35,7 +35,7 @@ func (s *step) whileAwake(ev Event) {
 		s.idleDue(ev.Busy)
 	case Crowded:
 		if s.MaySleep() && !ev.Busy {
-			s.do(HoldIfQuiet{Turn: s.turn})
+			s.do(HoldIfIdle{Turn: s.turn})
 		}
 	case Overlapped:
 		s.overlapped(ev.Failure)

@@ -171,6 +171,6 @@ func TestAHostStaysSafeInAnUnreliableWorldAndSettlesOnceFaultsStop(t *testing.T)
 			w.replan(Plan{Holder: holder, Build: w.plan.Build, Denial: ShuttingDown})
 			w.quiesce()
 		}
-		w.must(w.host.Idle(), "the actor cannot retire; the host is %s", w.host.Phase())
+		w.must(w.host.CanRetire(), "the actor cannot retire; the host is %s", w.host.Phase())
 	})
 }

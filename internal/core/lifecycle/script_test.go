@@ -73,7 +73,7 @@ func (s *script) shows(want string) *script {
 
 func (s *script) mayRetire(want bool) *script {
 	s.t.Helper()
-	if s.host.Idle() != want {
+	if s.host.CanRetire() != want {
 		s.t.Fatalf("Idle is %t in the phase %s", !want, s.host.Phase())
 	}
 	return s
@@ -114,7 +114,7 @@ func spell(effect Effect) string {
 		return fmt.Sprintf("halt %d", e.Turn)
 	case SetTimer:
 		return fmt.Sprintf("timer %s", e.After)
-	case HoldIfQuiet:
+	case HoldIfIdle:
 		return fmt.Sprintf("hold if quiet %s", e.For)
 	case Answer:
 		switch {

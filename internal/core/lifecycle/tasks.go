@@ -16,7 +16,7 @@ func (s *step) forbids(task pending) error {
 	case task.Ordered:
 	case s.plan.Denial != "" && !s.plan.Denial.AppOnly():
 		return s.plan.Denial.Err(s.name)
-	case s.plan.Unsettled:
+	case s.plan.InTransit:
 		return fault.New(fault.Conflict, "%s is being created or moved; try again when that is over", s.name)
 	}
 	return nil

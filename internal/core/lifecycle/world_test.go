@@ -61,7 +61,7 @@ func (w *world) must(holds bool, format string, args ...any) {
 func (w *world) post(ev Event) { w.inbox = append(w.inbox, ev) }
 
 func (w *world) feed(ev Event) {
-	if _, knock := ev.(RequestsWaiting); knock && w.waiting == 0 {
+	if _, signal := ev.(RequestsWaiting); signal && w.waiting == 0 {
 		return
 	}
 	if halted, ok := ev.(Halted); ok && halted.Proof != "" && halted.turn() == w.wake.turn {
@@ -137,7 +137,7 @@ func (w *world) perform(effect Effect) Event {
 	case SetTimer:
 		w.must(e.After > 0, "a timer of %s", e.After)
 		w.timer = &e
-	case HoldIfQuiet:
+	case HoldIfIdle:
 		if !w.steady && rapid.Bool().Draw(w.t, "active") {
 			return StillActive{Of(e.Turn), e.For}
 		}
@@ -195,9 +195,9 @@ func (w *world) check() {
 	w.must(allowed || !w.wake.unproven || w.wake.halted, "%+v runs on under the denial %s", w.wake, w.plan.Denial)
 	w.must(!w.wake.unproven || w.wake.halted || w.wake.task == 0 || w.host.Waits(w.wake.task), "%+v goes on for nobody", w.wake)
 	w.must((w.admission == Admit) == (w.host.Status().State == string(Awake)), "admission is %d in the phase %s", w.admission, w.host.Phase())
-	w.must(!w.wake.unproven || w.host.Status().Uncertain && !w.host.Idle(), "%+v is taken for over", w.wake)
+	w.must(!w.wake.unproven || w.host.Status().Uncertain && !w.host.CanRetire(), "%+v is taken for over", w.wake)
 	for id := range w.asks {
-		w.must(w.host.Waits(id) && !w.host.Idle(), "ask %d is forgotten", id)
+		w.must(w.host.Waits(id) && !w.host.CanRetire(), "ask %d is forgotten", id)
 	}
 }
 

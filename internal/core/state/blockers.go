@@ -90,7 +90,7 @@ func (s *State) facts(op queue.Operation, app App, c *claim.Claim, l *load) queu
 // Crowded reports whether a host's node could wake no more hosts, at its last renewal.
 func (s *State) Crowded(c *claim.Claim) bool {
 	node, _ := s.Node(c.Holder.Node)
-	return node.Pulse.Full && s.Lively(node)
+	return node.Pulse.Full && s.IsUp(node)
 }
 
 func (a App) blocker(code string, clears bool, format string, args ...any) *queue.Blocker {

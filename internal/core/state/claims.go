@@ -62,8 +62,8 @@ func (s *State) ClaimsOf(app, after string) iter.Seq[*claim.Claim] {
 	}
 }
 
-// Unsettled yields the claims that have a transition, a duty, or a rollback to come.
-func (s *State) Unsettled() iter.Seq[*claim.Claim] {
+// Pending yields the claims that have a transition, a duty, or a rollback to come.
+func (s *State) Pending() iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
 		for name := range s.pending.all() {
 			if c, _ := s.Claim(name); !yield(c) {
@@ -76,7 +76,7 @@ func (s *State) Unsettled() iter.Seq[*claim.Claim] {
 // InTransition yields the claims that have a transition.
 func (s *State) InTransition() iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
-		for c := range s.Unsettled() {
+		for c := range s.Pending() {
 			if c.Transition != nil && !yield(c) {
 				return
 			}

@@ -86,7 +86,7 @@ func (cmd VerifyFence) apply(tx *txn) error {
 
 // interrupt ends the waits for a node that is lost.
 func (tx *txn) interrupt(node Node) error {
-	for _, c := range slices.Collect(tx.Unsettled()) {
+	for _, c := range slices.Collect(tx.Pending()) {
 		err := tx.change(RefOf(c), func(c claim.Claim) (claim.Claim, error) {
 			next := c.Interrupt(node.Holder())
 			if next.Transition == nil && c.Transition != nil {
@@ -161,5 +161,5 @@ func (s *State) Obsolete(c *claim.Claim, duty claim.Duty) bool {
 // CanDo reports whether a duty of c is due, and there is someone to do it or no need to.
 func (s *State) CanDo(c *claim.Claim, duty claim.Duty) bool {
 	node, _ := s.Node(duty.Node)
-	return s.Obsolete(c, duty) || c.Due(duty) && (s.Lively(node) || len(s.StoreNodes(duty.Region)) > 0)
+	return s.Obsolete(c, duty) || c.Due(duty) && (s.IsUp(node) || len(s.StoreNodes(duty.Region)) > 0)
 }

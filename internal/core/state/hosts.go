@@ -58,7 +58,7 @@ func (cmd CreateHost) claimName(tx *txn) error {
 		Placement:  claim.Placement{Region: node.Region, Holder: node.Holder()},
 		Data:       claim.Data{Source: cmd.Source, Attempt: cmd.Source.Epoch},
 		Version:    1,
-		Transition: claim.Creating{Slot: claim.Slot{ID: cmd.Host.Incarnation, Since: 1}},
+		Transition: claim.Creating{Tag: claim.Tag{ID: cmd.Host.Incarnation, Since: 1}},
 	})
 }
 

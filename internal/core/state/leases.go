@@ -19,8 +19,8 @@ type Pulse struct {
 	Full bool
 }
 
-// Lively reports whether a node is up, as far as the log tells.
-func (s *State) Lively(n Node) bool {
+// IsUp reports whether a node is up, as far as the log tells.
+func (s *State) IsUp(n Node) bool {
 	return n.Active && n.Fence.Phase == "" && s.meta.Ticks-n.Pulse.Tick <= silentTicks
 }
 

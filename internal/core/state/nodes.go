@@ -53,7 +53,7 @@ type Profile struct {
 	// Capacity is how many hosts may be awake on it.
 	Capacity    int
 	MemoryLimit bool
-	// Understands lists the kinds of command that it can apply, by their numbers in the log.
+	// Understands lists the kinds of command that the node can apply, and the added fields that it can read. The codec numbers both.
 	Understands []uint32
 }
 

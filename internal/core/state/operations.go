@@ -152,7 +152,7 @@ func (cmd Enqueue) apply(tx *txn) error {
 		if c.Leaving() {
 			return fault.New(fault.Conflict, "%s is being deleted", c.Name)
 		}
-		err = tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.Pardon(), nil })
+		err = tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return c.ResetRestarts(), nil })
 	default:
 		err = fault.New(fault.Invalid, "%.40q cannot be asked for", cmd.Action)
 	}

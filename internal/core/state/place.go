@@ -13,7 +13,7 @@ const awakeWeight = 4
 // Eligible reports whether a node may be given hosts.
 func (s *State) Eligible(n Node) bool {
 	departing := n.Draining || n.Leaving
-	return n.Is(Worker) && s.Lively(n) && !departing && !n.Pulse.StoreDown
+	return n.Is(Worker) && s.IsUp(n) && !departing && !n.Pulse.StoreDown
 }
 
 // place picks the region's eligible node with the least load for its capacity.
@@ -94,7 +94,7 @@ func (s *State) StoreNodes(region string) []Node {
 	var well, unwell []Node
 	for node := range s.Nodes() {
 		switch {
-		case node.Region != region || !s.Lively(node) || !node.Is(Control) && !node.Is(Worker):
+		case node.Region != region || !s.IsUp(node) || !node.Is(Control) && !node.Is(Worker):
 		case node.Leaving || node.Pulse.StoreDown || node.Pulse.Tick < s.meta.Ticks:
 			unwell = append(unwell, node)
 		default:

@@ -32,14 +32,14 @@ func (s *State) PlanFor(c *claim.Claim, self claim.Holder, start Start) lifecycl
 	case claim.Restoring:
 		plan.Paused, plan.Undo = true, !t.Build.IsZero()
 	case claim.Creating:
-		plan.Paused, plan.Unsettled = true, true
+		plan.Paused, plan.InTransit = true, true
 	case claim.Relocating:
-		plan.Paused, plan.Unsettled, plan.Cut = true, true, c.TransitionFence()
+		plan.Paused, plan.InTransit, plan.Cut = true, true, c.TransitionFence()
 	}
 	if moving && c.Holder != self {
-		plan.Paused, plan.Unsettled = !move.Probe, true
+		plan.Paused, plan.InTransit = !move.Probe, true
 	} else if moving && move.Phase != claim.Staging {
-		plan.Paused, plan.Unsettled, plan.Cut = true, true, c.TransitionFence()
+		plan.Paused, plan.InTransit, plan.Cut = true, true, c.TransitionFence()
 	}
 	plan.Denial, plan.Fence = s.Denial(c)
 	return plan

@@ -20,7 +20,7 @@ func (l *ledger) planOf(by claim.Holder) string {
 	for _, flag := range []struct {
 		set  bool
 		word string
-	}{{plan.Fence.Raised(), "fence"}, {plan.Trial, "trial"}, {plan.Withheld, "withheld"}, {plan.Paused, "paused"}, {plan.Unsettled, "unsettled"}, {plan.Cut.Raised(), "cut"}} {
+	}{{plan.Fence.Raised(), "fence"}, {plan.Trial, "trial"}, {plan.Withheld, "withheld"}, {plan.Paused, "paused"}, {plan.InTransit, "in-transit"}, {plan.Cut.Raised(), "cut"}} {
 		if flag.set {
 			words += " " + flag.word
 		}
@@ -29,7 +29,7 @@ func (l *ledger) planOf(by claim.Holder) string {
 }
 
 func TestThePlanOfEachTransitionOnItsSourceAndItsTarget(t *testing.T) {
-	const cut, elsewhere = "paused unsettled cut", "elsewhere"
+	const cut, elsewhere = "paused in-transit cut", "elsewhere"
 	do := func(cmds ...Command) func(*ledger) { return func(l *ledger) { l.do(cmds...) } }
 	move := func(phase claim.Phase) func(*ledger) { return func(l *ledger) { l.moveTo("n3", phase) } }
 	for name, c := range map[string]struct {
@@ -39,7 +39,7 @@ func TestThePlanOfEachTransitionOnItsSourceAndItsTarget(t *testing.T) {
 		"serving":            {do(), "run", elsewhere},
 		"stopped":            {do(SetStopped{second, true}), "stopped", elsewhere},
 		"fenced and stopped": {do(SetStopped{second, true}, RaiseFence{Host: second, Fence: claim.Fence{Generation: 1}}), "fenced fence", elsewhere},
-		"creating":           {func(l *ledger) { l.remove(second).do(CreateHost{Host: second, App: notes, Node: "n1"}) }, "paused unsettled", elsewhere},
+		"creating":           {func(l *ledger) { l.remove(second).do(CreateHost{Host: second, App: notes, Node: "n1"}) }, "paused in-transit", elsewhere},
 		"swapping":           {func(l *ledger) { l.trying() }, "trial", elsewhere},
 		"restoring":          {do(BeginRestore{second, "x", base}), "paused", elsewhere},
 		"deleting":           {do(BeginDelete{Host: second, ID: "d"}), "deleting fence", elsewhere},
@@ -47,9 +47,9 @@ func TestThePlanOfEachTransitionOnItsSourceAndItsTarget(t *testing.T) {
 		"relocating":         {do(SetDraining{"n1", true}, Want{second, "w"}), cut, elsewhere},
 		"staging":            {move(claim.Staging), "run", elsewhere},
 		"cutting":            {move(claim.Cutting), cut, elsewhere},
-		"installing":         {move(claim.Installing), cut, "unsettled"},
-		"probing":            {move(claim.Probing), cut, "unsettled"},
-		"landing asleep":     {func(l *ledger) { l.moveAsleep("n3") }, cut, "paused unsettled"},
+		"installing":         {move(claim.Installing), cut, "in-transit"},
+		"probing":            {move(claim.Probing), cut, "in-transit"},
+		"landing asleep":     {func(l *ledger) { l.moveAsleep("n3") }, cut, "paused in-transit"},
 		"committed":          {move(committed), elsewhere, "run"},
 		"rolled back":        {func(l *ledger) { l.moveTo("n3", claim.Probing).do(AbandonMove{second, "m", ""}) }, "run", elsewhere},
 		"both nodes fenced":  {func(l *ledger) { l.moveTo("n3", claim.Probing).fence("n1").fence("n3") }, elsewhere, elsewhere},
@@ -63,6 +63,6 @@ func TestThePlanOfEachTransitionOnItsSourceAndItsTarget(t *testing.T) {
 
 func TestAHostWithNoBuildHoldsRequestsWhileItIsCreatedAndRefusesThemAfter(t *testing.T) {
 	l := enrolled(t).do(deploy("r1", "new", second))
-	equal(t, "creating", l.planOf(l.by("n1")), "trial paused unsettled")
+	equal(t, "creating", l.planOf(l.by("n1")), "trial paused in-transit")
 	equal(t, "failed", l.do(CompleteCreate{second}).begins(second).fails(second, claim.Finding{}).planOf(l.by("n1")), "withheld")
 }

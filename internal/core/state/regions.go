@@ -89,7 +89,7 @@ func (cmd RemoveRegion) apply(tx *txn) error {
 		if !cmd.Abandon {
 			return inUse
 		}
-		if tx.Lively(node) {
+		if tx.IsUp(node) {
 			return fault.New(fault.Conflict, "node %s of region %s is up, so the region is not lost", node.Name, cmd.Name)
 		}
 		if err := tx.removeNode(node); err != nil {

@@ -10,8 +10,8 @@ import (
 	"torpor/internal/core/rollout"
 )
 
-// Retreat returns the build that a rollback of an app would withdraw, and the one that it would go back to.
-func (a App) Retreat() (from, to buildid.ID, err error) {
+// RollbackBuilds returns the build that a rollback of an app would withdraw, and the one that it would go back to.
+func (a App) RollbackBuilds() (from, to buildid.ID, err error) {
 	r := a.Rollout
 	from, to = r.Build, a.Build
 	switch {
@@ -39,7 +39,7 @@ func (cmd Rollback) apply(tx *txn) error {
 	if err != nil || app.Rollout.ID == cmd.ID {
 		return err
 	}
-	from, to, err := app.Retreat()
+	from, to, err := app.RollbackBuilds()
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (tx *txn) withdraw(hosts iter.Seq[*claim.Claim], build buildid.ID, way clai
 // Returning yields the claims of an app's hosts that a rollback is not done with.
 func (s *State) Returning(app string) iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
-		for c := range s.Unsettled() {
+		for c := range s.Pending() {
 			restoring, _ := c.Transition.(claim.Restoring)
 			if c.App == app && (c.Return != "" || !restoring.Build.IsZero()) && !yield(c) {
 				return

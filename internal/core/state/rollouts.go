@@ -289,7 +289,7 @@ func (s *State) RollingOut() map[string]bool {
 	for name := range s.activeRollouts.all() {
 		apps[name] = true
 	}
-	for c := range s.Unsettled() {
+	for c := range s.Pending() {
 		if _, swapping := c.Transition.(claim.Swapping); swapping || c.Return != "" {
 			apps[c.App] = true
 		}

@@ -48,24 +48,24 @@ func (tx *txn) queueSwap(ref HostRef, key string, change func(*claim.Claim) erro
 
 // Pin keeps a host on the build with a content id, and the variables that its app has now. With no id the host follows its app again.
 type Pin struct {
-	Host   HostRef
-	Folder string
-	Key    string
+	Host    HostRef
+	Content string
+	Key     string
 }
 
 func (cmd Pin) apply(tx *txn) error {
 	return tx.queueSwap(cmd.Host, cmd.Key, func(c *claim.Claim) error {
 		c.Pin = buildid.ID{}
-		if cmd.Folder == "" {
+		if cmd.Content == "" {
 			return nil
 		}
-		build, known := tx.HasContent(cmd.Folder)
+		build, known := tx.HasContent(cmd.Content)
 		if !known || build.Config.Name != c.App {
-			return fault.New(fault.NotFound, "the app of %s has no build %.12s; see: torpor app show", c.Name, cmd.Folder)
+			return fault.New(fault.NotFound, "the app of %s has no build %.12s; see: torpor app show", c.Name, cmd.Content)
 		}
 		app, _ := tx.apps.get(c.App)
-		c.Pin = releaseID(cmd.Folder, app.Env)
-		if !c.BoundTo.IsZero() && c.BoundTo.Content() != cmd.Folder {
+		c.Pin = releaseID(cmd.Content, app.Env)
+		if !c.BoundTo.IsZero() && c.BoundTo.Content() != cmd.Content {
 			return fault.New(fault.Conflict, "%s is held to build %.12s, whose data another may not be able to open; see: torpor rollout rollback", c.Name, c.BoundTo)
 		}
 		if _, exists := tx.Build(c.Pin); !exists {

@@ -25,16 +25,16 @@ func (d Dir) Data() string { return d.join("data") }
 func (d Dir) Scratch() string { return d.join("scratch") }
 
 // SpareScratch returns the scratch folder of a build that starts beside a running one.
-func (d Dir) Spare() string { return d.join("scratch-2") }
+func (d Dir) SpareScratch() string { return d.join("scratch-2") }
 
 // Replica returns the folder of replication's own files.
 func (d Dir) Replica() string { return d.join("replica") }
 
 // LastCompaction returns the file that records the last compaction.
-func (d Dir) Tidied() string { return d.join("tidied.json") }
+func (d Dir) LastCompaction() string { return d.join("tidied.json") }
 
 // LastUsed returns when the host last woke or stopped.
-func (d Dir) Used() time.Time {
+func (d Dir) LastUsed() time.Time {
 	info, err := os.Stat(d.join("record"))
 	if err != nil {
 		return time.Time{}
@@ -44,7 +44,7 @@ func (d Dir) Used() time.Time {
 
 // RemoveData removes the data, replication's files and both scratch folders.
 func (d Dir) RemoveData() error {
-	return errors.Join(disk.RemoveAll(d.Data()), disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()), disk.RemoveAll(d.Spare()))
+	return errors.Join(disk.RemoveAll(d.Data()), disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()), disk.RemoveAll(d.SpareScratch()))
 }
 
 // Remove deletes the folder for good.

@@ -61,10 +61,10 @@ func (q *Queue) Refuse(refusal Refusal) {
 	}
 }
 
-// HoldIfQuiet starts to hold requests if span has gone by with no activity and no Open.
+// HoldIfIdle starts to hold requests if span has gone by with no activity and no Open.
 // Otherwise it says how long until it is worth asking again. The check and the
 // hold are one step, so no request slips in between them.
-func (q *Queue) HoldIfQuiet(span time.Duration) (remaining time.Duration, held bool) {
+func (q *Queue) HoldIfIdle(span time.Duration) (remaining time.Duration, held bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.busy() {

@@ -84,18 +84,18 @@ func TestOnlyTicketsThatAreNotQuietPostponeSleep(t *testing.T) {
 		q.Open(Target{})
 		ticket, _ := q.TryEnter(false)
 		time.Sleep(time.Hour)
-		if _, held := q.HoldIfQuiet(time.Minute); held || q.Quiet() != 0 {
+		if _, held := q.HoldIfIdle(time.Minute); held || q.Quiet() != 0 {
 			t.Fatal("a request in flight did not count as activity")
 		}
 		ticket.Leave()
 		time.Sleep(20 * time.Second)
-		if remaining, held := q.HoldIfQuiet(time.Minute); held || remaining != 40*time.Second {
+		if remaining, held := q.HoldIfIdle(time.Minute); held || remaining != 40*time.Second {
 			t.Fatalf("held %v, %v remaining", held, remaining)
 		}
 		time.Sleep(40 * time.Second)
 		ping, _ := q.TryEnter(true)
 		ping.Leave()
-		if _, held := q.HoldIfQuiet(time.Minute); !held {
+		if _, held := q.HoldIfIdle(time.Minute); !held {
 			t.Fatal("a quiet ticket counted as activity")
 		}
 		if _, open := q.TryEnter(false); open {

@@ -61,7 +61,7 @@ func TestAnEntryIsRefusedOnlyIfItSetsAFieldThatAMemberLacks(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			added := releasedWithout(c.message, c.number).addedTo(entryMessage)
 			current := capabilities(added)
-			mixed, upgraded := clusterWith(current, Kinds()), clusterWith(current, current)
+			mixed, upgraded := clusterWith(current, Capabilities()), clusterWith(current, current)
 			err := checkReadable(mixed, c.set, added)
 			for _, part := range []string{"node n2 runs Torpor 1.0", "the field " + c.name + ";"} {
 				if fault.CodeOf(err) != fault.Conflict || !strings.Contains(err.Error(), part) {
@@ -79,7 +79,7 @@ func TestAnEntryIsRefusedOnlyIfItSetsAFieldThatAMemberLacks(t *testing.T) {
 }
 
 func TestEveryReleasedKindIsAnnouncedAndNoTwoNumbersAreEqual(t *testing.T) {
-	announced := Kinds()
+	announced := Capabilities()
 	for number, kind := range released["Command"] {
 		if !slices.Contains(announced, uint32(number)) {
 			t.Errorf("%s is not announced, so a released cluster would refuse this node; mark %d as reserved", kind.name, number)

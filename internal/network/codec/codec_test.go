@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -56,7 +57,7 @@ func TestEveryCommandRecordAndTransitionIsRegisteredOnce(t *testing.T) {
 	check(commands, "state", "apply")
 	check(records, "state", "restore")
 	check(transitions, "claim", "Kind")
-	if kinds := slices.Compact(Kinds()); len(kinds) != len(commands) || kinds[0] == 0 {
+	if kinds := slices.Compact(slices.Sorted(maps.Values(commandNumbers))); len(kinds) != len(commands) || kinds[0] == 0 {
 		t.Errorf("%d commands have the numbers %v", len(commands), kinds)
 	}
 }

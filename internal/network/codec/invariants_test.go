@@ -107,7 +107,7 @@ func checkIndexes(t *rapid.T, s *state.State) {
 		}
 	}
 	check("InTransition", slices.Collect(s.InTransition()), func(c *claim.Claim) bool { return c.Transition != nil })
-	check("Unsettled", slices.Collect(s.Unsettled()), func(c *claim.Claim) bool { return c.Transition != nil || len(c.Duties) > 0 || c.Return != "" })
+	check("Pending", slices.Collect(s.Pending()), func(c *claim.Claim) bool { return c.Transition != nil || len(c.Duties) > 0 || c.Return != "" })
 	for _, name := range allNames {
 		var found []*claim.Claim
 		if c, ok := s.Resolve(name); ok {

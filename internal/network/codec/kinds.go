@@ -59,7 +59,7 @@ func KindOf(cmd state.Command) uint32 { return commandNumbers[reflect.TypeOf(cmd
 
 // Capabilities returns what this program announces to its cluster: the number of each
 // kind of command that it can apply, and of each field that the log has gained since the release.
-func Kinds() []uint32 { return capabilities(addedToEntries) }
+func Capabilities() []uint32 { return capabilities(addedToEntries) }
 
 func capabilities(added []fieldPath) []uint32 {
 	numbers := slices.Collect(maps.Values(commandNumbers))

@@ -85,7 +85,7 @@ var rolloutDraws = []draw{
 		return evenly(d, []state.Command{
 			state.Rollback{App: c.App, ID: d.fresh, Build: app.Rollout.Build, Way: d.way()},
 			state.PauseRollout{App: c.App, Paused: d.seldom()},
-			state.Pin{Host: host, Folder: pick(d, append([]buildid.ID{{}, {}}, app.Builds...)...).Content(), Key: d.fresh},
+			state.Pin{Host: host, Content: pick(d, append([]buildid.ID{{}, {}}, app.Builds...)...).Content(), Key: d.fresh},
 			state.Enqueue{Host: host, Action: pick(d, queue.Restart, queue.Start, queue.Stop, queue.Destroy), Key: d.fresh, Purge: d.flip(), IfUnused: d.flip()},
 		})
 	}),

@@ -19,7 +19,7 @@ import (
 // Cluster is the replicated state, and the way to its leader.
 type Cluster interface {
 	State() *state.State
-	Freshen(context.Context)
+	Refresh(context.Context)
 	Leading() bool
 	OnLeader(ctx context.Context, ask func(ctx context.Context, leader string) error) error
 }
@@ -30,8 +30,8 @@ type Source struct {
 	Own     *Files
 	// Ordered is nil without an authority.
 	Ordered *Ordered
-	// Patience is how long a handshake waits for an order.
-	Patience time.Duration
+	// OrderWait is how long a handshake waits for an order.
+	OrderWait time.Duration
 }
 
 // TLSConfig is for the edge's listener.
@@ -59,7 +59,7 @@ func (s *Source) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, erro
 	case validating:
 		return s.Ordered.authority.challengeCertificate(hello)
 	}
-	ctx, cancel := context.WithTimeout(hello.Context(), s.Patience)
+	ctx, cancel := context.WithTimeout(hello.Context(), s.OrderWait)
 	defer cancel()
 	return s.Ordered.cache.get(ctx, name)
 }
@@ -70,7 +70,7 @@ func known(ctx context.Context, cluster Cluster, name string) bool {
 	if _, ok := cluster.State().Resolve(name); ok {
 		return true
 	}
-	cluster.Freshen(ctx)
+	cluster.Refresh(ctx)
 	_, ok := cluster.State().Resolve(name)
 	return ok
 }

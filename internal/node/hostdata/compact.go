@@ -43,7 +43,7 @@ func (m *Manager) compactIfDue(ref state.HostRef, rounds uint64) {
 		return
 	}
 	last := lastCompaction{Base: claim.Position{Epoch: 1, Round: 1}, At: c.CreatedAt}
-	if text, err := os.ReadFile(m.dir(ref).Tidied()); err == nil {
+	if text, err := os.ReadFile(m.dir(ref).LastCompaction()); err == nil {
 		_ = json.Unmarshal(text, &last) // a damaged note only costs a compaction
 	}
 	saved, now := m.Saved(c), time.Now()
@@ -133,7 +133,7 @@ func (m *Manager) compactOnce(ctx context.Context, ref state.HostRef) error {
 	}
 	text, failure := json.Marshal(lastCompaction{Base: claim.Position{Epoch: c.Source.Epoch, Round: result.Base}, At: policy.Now, Next: result.Next})
 	if failure == nil {
-		failure = disk.WriteFile(m.dir(ref).Tidied(), text, 0o600)
+		failure = disk.WriteFile(m.dir(ref).LastCompaction(), text, 0o600)
 	}
 	return errors.Join(err, failure)
 }

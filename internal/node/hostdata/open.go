@@ -115,7 +115,7 @@ func (d *Data) fetch(ctx context.Context, steps Steps) error {
 	return d.begin(ctx, from)
 }
 
-// fill makes the folder anew, from the newest point of source or else by the seed.
+// fill empties the folder, and then restores the newest point of source. A host that never saved anything gets its seed instead.
 func (d *Data) fill(ctx context.Context, hist *history.History, source claim.Position, steps Steps) (from origin, err error) {
 	if err := d.markInUse(claim.Position{}); err != nil {
 		return from, err

@@ -16,7 +16,7 @@ import (
 
 // recover follows an unclean stop. It answers the questions of trust.Recovery, and carries out the verdict.
 func (d *Data) recover(ctx context.Context) error {
-	lease, err := d.cfg.Guard.Standing(ctx)
+	lease, err := d.cfg.Guard.AwaitLease(ctx)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ var unknown = claim.Position{Epoch: 1<<64 - 1}
 
 // FinishStop ends a wake whose processes are proven gone: it saves what is left,
 // flushes the folder, and only then records the stop. It may be repeated.
-func (d *Data) Settle(ctx context.Context, proof lifecycle.Proof) error {
+func (d *Data) FinishStop(ctx context.Context, proof lifecycle.Proof) error {
 	err := d.saveAndRecord(ctx, proof)
 	if err != nil && d.lease.Ended() {
 		// The enrollment ended with data unsaved. That is an unclean stop, which the next enrollment recovers from.
@@ -63,7 +63,7 @@ func (d *Data) saveAndRecord(ctx context.Context, proof lifecycle.Proof) error {
 	record := hostdir.Record{Sequence: d.record.Sequence, Boot: d.record.Boot, Proof: proof}
 	if attached := d.Replica(); attached != nil {
 		switch err := attached.Close(ctx); {
-		case errors.Is(err, replica.ErrFolderGone):
+		case errors.Is(err, replica.ErrFolderUnusable):
 			d.detach()
 			d.record.Position = attached.Status().Position
 			d.log.Note("the data folder is gone, so the next wake restores it from the store")

@@ -43,7 +43,7 @@ func (m *Manager) surveyHost(c *claim.Claim, unfinished func(*claim.Claim)) {
 		unfinished(c)
 		return
 	}
-	found := sleeper{name: c.Name, bytes: record.Bytes, used: m.dir(ref).Used().UnixMicro()}
+	found := sleeper{name: c.Name, bytes: record.Bytes, used: m.dir(ref).LastUsed().UnixMicro()}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !m.sleepers.has(ref) && record.Position.Epoch > 0 {

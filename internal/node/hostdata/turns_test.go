@@ -21,7 +21,7 @@ func finish(ctx context.Context, d *Data) error {
 		d.Release()
 		return err
 	}
-	return d.Settle(ctx, emptied)
+	return d.FinishStop(ctx, emptied)
 }
 
 func (r *rig) sleep(d *Data) {

@@ -59,8 +59,8 @@ func (g *Guard) Stalled() error {
 	return g.stalled
 }
 
-// Standing returns a lease that is not over, waiting for the node to enroll again if it must.
-func (g *Guard) Standing(ctx context.Context) (*Lease, error) {
+// AwaitLease returns a lease that is not over, waiting for the node to enroll again if it must.
+func (g *Guard) AwaitLease(ctx context.Context) (*Lease, error) {
 	for {
 		g.mu.Lock()
 		changed, stalled := g.changed, g.stalled

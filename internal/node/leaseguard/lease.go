@@ -36,7 +36,7 @@ type Lease struct {
 	end   context.CancelFunc
 
 	mu     sync.Mutex
-	leases lease.Right
+	leases lease.Leases
 	alone  bool
 	timer  *time.Timer
 	// restored is set during a lapse, and closed when the lease is valid again.
@@ -94,8 +94,8 @@ func (l *Lease) End() {
 // Alone makes the lease valid without a limit, for as long as no other node could fence this one.
 func (l *Lease) Alone() { l.update(func() { l.alone = true }) }
 
-// Accompanied ends Alone, and leaves the lease valid for one Raft lease, within which no newcomer can have fenced this node.
-func (l *Lease) Accompanied() {
+// EndAlone ends Alone, and leaves the lease valid for one Raft lease, within which no newcomer can have fenced this node.
+func (l *Lease) EndAlone() {
 	l.update(func() {
 		if l.alone {
 			l.alone, l.leases = false, l.leases.Renewed(Now())
@@ -176,8 +176,8 @@ var alreadyValid = func() chan struct{} {
 	return closed
 }()
 
-// Guard keeps a host's processes frozen whenever the lease is not valid, until ctx ends.
-func (l *Lease) Guard(ctx context.Context, freezer Freezer) {
+// FreezeOnLapse keeps a host's processes frozen whenever the lease is not valid, until ctx ends.
+func (l *Lease) FreezeOnLapse(ctx context.Context, freezer Freezer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.guarded[freezer] = ctx

@@ -54,7 +54,7 @@ func (f tree) is(t *testing.T, state string) {
 
 func guarded(ctx context.Context, l *Lease) tree {
 	f := make(tree, 8)
-	l.Guard(ctx, f)
+	l.FreezeOnLapse(ctx, f)
 	return f
 }
 
@@ -95,7 +95,7 @@ func TestAnEndedLeaseFreezesItsHostsAndNothingBringsItBack(t *testing.T) {
 	}
 	host.is(t, "frozen")
 	renewFor(l, time.Hour)
-	l.Accompanied()
+	l.EndAlone()
 	l.Alone()
 	want(t, l.Await(bounded(t)), ErrOver)
 	want(t, l.Witness(t.Context(), storetest.Dir(t)), store.ErrFenced)
@@ -109,9 +109,9 @@ func TestALoneNodeNeedsNoLeaseAndGetsOneWhenAnotherJoins(t *testing.T) {
 		t.Fatal("a lone node needs a lease")
 	}
 	before := Now()
-	l.Accompanied()
+	l.EndAlone()
 	after := Now()
-	l.Accompanied()
+	l.EndAlone()
 	if until := time.Duration(l.until.Load()); until < before+lease.Raft || until > after+lease.Raft {
 		t.Errorf("a node that had company from %s has its lease until %s", before, until)
 	}
@@ -144,17 +144,17 @@ func TestAWitnessLeaseNeedsProofThatThereIsNoMarkerAndRunsFromTheAsk(t *testing.
 func TestWhoeverWaitsForAnEnrollmentGetsTheNextOrWhyNoneIsComing(t *testing.T) {
 	guard, l, why := New(), newLease(t), errors.New("no quorum")
 	go guard.Stall(why)
-	_, err := guard.Standing(bounded(t))
+	_, err := guard.AwaitLease(bounded(t))
 	want(t, err, why)
 	want(t, guard.Stalled(), why)
 
 	guard.Stall(nil)
 	go guard.Begin(l)
-	if got, err := guard.Standing(bounded(t)); got != l {
+	if got, err := guard.AwaitLease(bounded(t)); got != l {
 		t.Fatalf("got %v and %v", got, err)
 	}
 	guard.Stall(why)
-	if got, _ := guard.Standing(bounded(t)); got != l || guard.Stalled() != nil {
+	if got, _ := guard.AwaitLease(bounded(t)); got != l || guard.Stalled() != nil {
 		t.Error("a stall counts while the enrollment stands")
 	}
 }

@@ -38,7 +38,7 @@ func Found(ctx context.Context, at state.Store) (err error) {
 			return fault.New(fault.Conflict, "the store holds other files; give an empty directory, or a prefix of its own")
 		}
 	}
-	return store.Found(ctx, fresh, at.ID)
+	return store.Initialize(ctx, fresh, at.ID)
 }
 
 func (s *Runner) prepare(ctx context.Context, region state.Region) error {
@@ -51,7 +51,7 @@ func (s *Runner) prepare(ctx context.Context, region state.Region) error {
 // awaitPhase returns once this node reaches the new store, and has no write left that followed an earlier phase.
 func (s *Runner) awaitPhase(ctx context.Context, region state.Region) error {
 	if region.Migration.Phase == state.Checking {
-		fresh, err := s.cfg.Store.Reach(ctx, store.Place(region.Migration.To))
+		fresh, err := s.cfg.Store.StoreAt(ctx, store.Place(region.Migration.To))
 		if err != nil {
 			return err
 		}

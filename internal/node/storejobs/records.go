@@ -35,13 +35,13 @@ func (s *Runner) runHostJob(ctx context.Context, now *state.State, job Job) erro
 	past := s.cfg.Repository.History(c.Incarnation)
 	owed := job.Duty.Region == s.cfg.Region && c.Has(job.Duty) && c.Due(job.Duty)
 	switch {
-	case job.Kind == Describe && c.Region == s.cfg.Region && !c.Leaving():
+	case job.Kind == WriteRecord && c.Region == s.cfg.Region && !c.Leaving():
 		return s.writeRecord(ctx, now, c)
 	case job.Kind == Bury && c.Leaving():
 		if err := s.guard(ctx); err != nil {
 			return err
 		}
-		return s.catalog.Bury(ctx, c.Incarnation)
+		return s.catalog.WriteTombstone(ctx, c.Incarnation)
 	case job.Kind == Erase && owed:
 		return past.Erase(ctx, s.guard)
 	case job.Kind == Clear && owed:

@@ -92,7 +92,7 @@ func examine(ctx context.Context, f *state.Finding, records *catalog.Catalog, pa
 		return err
 	}
 	if f.Record == nil {
-		f.Buried, err = records.Buried(ctx, f.Incarnation)
+		f.Buried, err = records.HasTombstone(ctx, f.Incarnation)
 		if err != nil {
 			return err
 		}

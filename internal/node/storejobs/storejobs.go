@@ -68,18 +68,18 @@ const (
 	Challenge Kind = "challenge"
 	Catalog   Kind = "catalog"
 
-	Describe Kind = "describe"
-	Bury     Kind = "bury"
-	Clear    Kind = "clear"
-	Erase    Kind = "erase"
+	WriteRecord Kind = "describe"
+	Bury        Kind = "bury"
+	Clear       Kind = "clear"
+	Erase       Kind = "erase"
 	// Expire removes all that is left of remains.
 	Expire Kind = "expire"
 
 	// Prepare founds a migration's new store, Settle shows that a node follows
 	// the migration's current phase, and Copy fills the new store.
-	Prepare Kind = "prepare"
-	Settle  Kind = "settle"
-	Copy    Kind = "copy"
+	Prepare    Kind = "prepare"
+	AwaitPhase Kind = "settle"
+	Copy       Kind = "copy"
 )
 
 // Job is one piece of work on a region's store.
@@ -129,7 +129,7 @@ func (s *Runner) inRegion(ctx context.Context, region string, ask func(context.C
 	for _, node := range nodes {
 		asking, cancel := s.cfg.Cluster.While(ctx, func(now *state.State) bool {
 			current, _ := now.Node(node.Name)
-			return now.Lively(current)
+			return now.IsUp(current)
 		})
 		err = ask(asking, node)
 		cancel()
@@ -155,13 +155,13 @@ func (s *Runner) run(ctx context.Context, job Job) error {
 		return store.Challenge(ctx, s.cfg.Store, job.Challenge)
 	case Catalog:
 		return s.writeCatalog(ctx)
-	case Describe, Bury, Clear, Erase:
+	case WriteRecord, Bury, Clear, Erase:
 		return s.runHostJob(ctx, now, job)
 	case Expire:
 		return s.expire(ctx, now, job.Host.Incarnation)
 	case Prepare:
 		return s.prepare(ctx, region)
-	case Settle:
+	case AwaitPhase:
 		return s.awaitPhase(ctx, region)
 	case Copy:
 		return s.copy(ctx, region)

@@ -92,7 +92,7 @@ func (r *Run) relay(ctx context.Context, from *os.File, to io.Writer, exited <-c
 		if n == 0 && err != nil {
 			return nil
 		}
-		if err := r.attached.Pass(ctx); err != nil {
+		if err := r.attached.AwaitRelease(ctx); err != nil {
 			return err
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {

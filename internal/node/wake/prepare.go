@@ -77,14 +77,14 @@ func (r *Run) makeTree() (err error) {
 		DataDir: r.dir.Data(), BuildDir: r.builds.Path(r.build), ScratchDir: r.dir.Scratch(),
 	}
 	if r.spare {
-		spec.ID, spec.ScratchDir = r.treeIDs()[1], r.dir.Spare()
+		spec.ID, spec.ScratchDir = r.treeIDs()[1], r.dir.SpareScratch()
 	}
 	r.tree, err = r.runtime.NewTree(spec)
 	if err != nil {
 		return err
 	}
 	r.freezer.add(r.tree)
-	r.data.Lease().Guard(r.alive, &guarded{r.freezer})
+	r.data.Lease().FreezeOnLapse(r.alive, &guarded{r.freezer})
 	r.endpoint, err = r.tree.Listen(r.config.Listen)
 	if err != nil {
 		return err

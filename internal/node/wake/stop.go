@@ -74,7 +74,7 @@ func (r *Run) drain(drain func(context.Context)) {
 	defer done()
 	// Another node may have the host by now, so an app is asked to stop only
 	// under a valid lease. Without one the app stays frozen, and is then killed.
-	lease.Guard(draining, r.tree)
+	lease.FreezeOnLapse(draining, r.tree)
 	drain(draining)
 	_ = lease.Await(draining) // prove checks the lease again
 	r.pool.Close()
@@ -104,7 +104,7 @@ func (r *Run) finish() (lifecycle.Proof, error) {
 	if rebooted {
 		proof = lifecycle.NewBoot
 	}
-	return proof, r.data.Settle(context.Background(), proof)
+	return proof, r.data.FinishStop(context.Background(), proof)
 }
 
 func (r *Run) prove() (lifecycle.Proof, error) {

@@ -71,7 +71,7 @@ func TestAnUnreadyNodeIsAliveAndJudgesNoToken(t *testing.T) {
 
 type unable struct{ samples }
 
-func (unable) Able() error { return errors.New("the cause") }
+func (unable) CanWork() error { return errors.New("the cause") }
 
 func TestANodeThatCannotRunHostsIsUnreadyAndStillTakesCalls(t *testing.T) {
 	n := serve(t, unable{}, Options{})

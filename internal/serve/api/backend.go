@@ -23,7 +23,7 @@ type Backend interface {
 	// Ready returns nil while the node takes calls, and Able while it can also do
 	// its roles' work. Otherwise each returns the reason.
 	Ready() error
-	Able() error
+	CanWork() error
 	// Authenticate returns what a token may do, and the context for calls made
 	// with it. The Backend keeps those calls within the token's account.
 	Authenticate(ctx context.Context, token string) (context.Context, access.Grant, error)

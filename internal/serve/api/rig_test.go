@@ -21,8 +21,8 @@ const goodToken = "good-token"
 // any other call panics, which the handler answers with 500.
 type stub struct{ Backend }
 
-func (stub) Ready() error { return nil }
-func (stub) Able() error  { return nil }
+func (stub) Ready() error   { return nil }
+func (stub) CanWork() error { return nil }
 
 func (stub) Authenticate(ctx context.Context, token string) (context.Context, access.Grant, error) {
 	if token != goodToken {

@@ -12,7 +12,7 @@ import (
 func (s *server) nodeRoutes() []endpoint {
 	routes := []endpoint{
 		healthRoute(),
-		probe("GET /readyz", "ready", "Answer 200 once the node can do its work", func() error { return cmp.Or(s.ready(), notReady(s.backend.Able())) }),
+		probe("GET /readyz", "ready", "Answer 200 once the node can do its work", func() error { return cmp.Or(s.ready(), notReady(s.backend.CanWork())) }),
 		call("GET /v1/openapi.json", "getOpenAPI", "Get this document",
 			func(context.Context, none) (document, error) { return s.document, nil }).
 			needs(access.See, anywhere),

@@ -125,20 +125,20 @@ func TestShowGivesReplicationAndItsProblems(t *testing.T) {
 	newShell(t, node).run("host show a").prints("Epoch:", "2.7", "unhealthy, 3.0s behind, no store", "Not saved:\n  a.sock: a socket")
 }
 
-// shelf keeps each host's data in a folder.
-type shelf struct {
+// folders keeps each host's data in a folder.
+type folders struct {
 	stub
 	dir string
 }
 
-func (s shelf) Import(_ ctx, req wire.CreateHost, _ string, archive io.Reader) (wire.Host, error) {
+func (s folders) Import(_ ctx, req wire.CreateHost, _ string, archive io.Reader) (wire.Host, error) {
 	if req.App != "notes" {
 		return wire.Host{}, fault.New(fault.NotFound, "no app %s", req.App)
 	}
 	return wire.Host{Name: req.Name, App: req.App}, datafolder.Unpack(archive, filepath.Join(s.dir, req.Name), datafolder.Limits{Bytes: 1 << 20})
 }
 
-func (s shelf) Export(_ ctx, name string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
+func (s folders) Export(_ ctx, name string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
 	err := datafolder.Pack(begin(somePoint, 1), filepath.Join(s.dir, name), nil)
 	if choice.Point == "bad" {
 		err = fault.New(fault.DataDamaged, "found out late")
@@ -150,7 +150,7 @@ func withData(t *testing.T) (*shell, []byte) {
 	t.Chdir(t.TempDir())
 	content := noise(t, 300_000)
 	must(t, errors.Join(os.Mkdir("data", 0o755), os.WriteFile("data/file", content, 0o644)))
-	return newShell(t, shelf{dir: "hosts"}), content
+	return newShell(t, folders{dir: "hosts"}), content
 }
 
 func read(t *testing.T, name string) []byte {

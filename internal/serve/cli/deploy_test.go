@@ -23,10 +23,10 @@ func appFolder(t *testing.T, config string) string {
 	return dir
 }
 
-// deployer takes uploads onto a real shelf, and reports app as each rollout's outcome.
+// deployer takes uploads into a real cache, and reports app as each rollout's outcome.
 type deployer struct {
 	stub
-	shelf      *build.Cache
+	cache      *build.Cache
 	app        wire.App
 	outages    int
 	deleteHost error
@@ -39,7 +39,7 @@ func deploying(t *testing.T, d *deployer, limits build.Limits) *shell {
 	dir := filepath.Join(t.TempDir(), "builds")
 	t.Cleanup(func() { must(t, disk.RemoveAll(dir)) })
 	var err error
-	d.shelf, err = build.Open(dir, limits)
+	d.cache, err = build.Open(dir, limits)
 	must(t, err)
 	return newShell(t, d)
 }
@@ -57,13 +57,13 @@ func (d *deployer) history() string {
 }
 
 func (d *deployer) Build(_ ctx, id string) (wire.Build, error) {
-	_, err := d.shelf.Get(id)
+	_, err := d.cache.Get(id)
 	return wire.Build{ID: id}, err
 }
 
 func (d *deployer) PutBuild(_ ctx, id string, archive io.Reader) (wire.Build, error) {
 	d.note("upload")
-	_, err := d.shelf.Put(id, archive)
+	_, err := d.cache.Put(id, archive)
 	return wire.Build{ID: id}, err
 }
 
@@ -144,7 +144,7 @@ func TestAFailedDeployRemovesOnlyWhatItMade(t *testing.T) {
 
 func TestADeployWhoseResultIsUnknownRemovesNothing(t *testing.T) {
 	slow := &deployer{app: wire.App{Rollout: &wire.Rollout{ID: "ours", State: "trying", NewHost: "new"}}}
-	deploying(t, slow, build.Limits{}).run("deploy --host a --timeout 50ms", appFolder(t, goodConfig)).fails(1, fault.Timeout, "goes on")
+	deploying(t, slow, build.Limits{}).run("deploy --host a --timeout 50ms", appFolder(t, goodConfig)).fails(1, fault.Timeout, "continues")
 	equal(t, slow.history(), "upload; deploy notes a")
 
 	replaced := &deployer{app: wire.App{Rollout: &wire.Rollout{ID: "theirs", State: wire.RolloutFailed, NewHost: "new"}}}

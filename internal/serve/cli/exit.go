@@ -78,7 +78,7 @@ func (c *console) report(cmd *cobra.Command, args []string, err error) int {
 	}
 	code, message := fault.CodeOf(err), err.Error()
 	if errors.Is(err, context.Canceled) && (code == fault.Internal || code == fault.Unavailable) {
-		code, message = fault.Cancelled, "interrupted; work that the node has accepted goes on"
+		code, message = fault.Cancelled, "interrupted; work that the node has accepted continues"
 	}
 	if c.json {
 		_ = c.printJSONLine(wire.ErrorBody{Error: wire.Error{Code: string(code), Message: message}}) // the exit status still shows the failure

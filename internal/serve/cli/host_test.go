@@ -187,6 +187,6 @@ func TestAnInterruptFailsAWaitButEndsAFollowedLog(t *testing.T) {
 		sh.ctx = ctx
 		return sh.run(line)
 	}
-	interrupted("host wake a").fails(1, fault.Cancelled, "goes on")
+	interrupted("host wake a").fails(1, fault.Cancelled, "continues")
 	equal(t, interrupted("logs a -f").status, 0)
 }

@@ -33,10 +33,10 @@ func pollUntilDone(ctx context.Context, what, app string, timeout time.Duration,
 	for {
 		err := wait.Sleep(ctx, pauses.NextBackOff())
 		if errors.Is(err, context.Canceled) {
-			return fault.New(fault.Cancelled, "interrupted, but the %s goes on; see: torpor %[1]s status %s", what, app)
+			return fault.New(fault.Cancelled, "interrupted, but the %s continues; see: torpor %[1]s status %s", what, app)
 		}
 		if err != nil {
-			return fault.New(fault.Timeout, "the %s had not ended after %s, and goes on; see: torpor %[1]s status %[3]s%s", what, timeout, app, outage)
+			return fault.New(fault.Timeout, "the %s had not ended after %s, and continues; see: torpor %[1]s status %[3]s%s", what, timeout, app, outage)
 		}
 		done, err := check(ctx)
 		switch code := fault.CodeOf(err); {

@@ -119,7 +119,7 @@ func (c *Collector) collectNodes(out chan<- prometheus.Metric, now *state.State)
 	states, up := tally{}, 0
 	for _, member := range list.Nodes {
 		states[member.State]++
-		if node, _ := now.Node(member.Name); member.Voter && now.Lively(node) {
+		if node, _ := now.Node(member.Name); member.Voter && now.IsUp(node) {
 			up++
 		}
 	}

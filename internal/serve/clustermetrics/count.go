@@ -64,7 +64,7 @@ func (last count) next(s *state.State, at time.Time) count {
 			see(work{kind: operation, number: op.ID})
 		}
 	}
-	for c := range s.Unsettled() {
+	for c := range s.Pending() {
 		if c.Transition != nil {
 			n.transitions[c.Transition.Kind()]++
 			see(work{kind: transition, incarnation: c.Incarnation, name: c.TransitionFence().Owner})

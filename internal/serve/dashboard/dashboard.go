@@ -25,8 +25,8 @@ var mediaTypes = map[string]string{
 	".html": "text/html; charset=utf-8", ".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml",
 }
 
-// Before serves the page at / and its files under /assets/, and leaves all else to api.
-func Before(api http.Handler) http.Handler {
+// Wrap serves the page at / and its files under /assets/, and leaves all else to api.
+func Wrap(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name, content := fileFor(r)
 		if content == nil {

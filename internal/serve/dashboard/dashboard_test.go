@@ -11,7 +11,7 @@ func get(method, target, etag string) *httptest.ResponseRecorder {
 	api := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })
 	req, got := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
 	req.Header.Set("If-None-Match", etag)
-	Before(api).ServeHTTP(got, req)
+	Wrap(api).ServeHTTP(got, req)
 	return got
 }
 

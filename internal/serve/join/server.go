@@ -72,7 +72,7 @@ func (d Server) Serve(peers *rpc.Exchange) {
 
 // enrollment returns the command for an ask, after a dry run on this node's state.
 func (d Server) enrollment(ctx context.Context, from mesh.Peer, ask Ask) (cmd state.Enroll, member bool, err error) {
-	d.Cluster.Freshen(ctx)
+	d.Cluster.Refresh(ctx)
 	now := d.Cluster.State()
 	if node, ok := now.NodeByID(ask.ID); ok && node.Key == from.KeyHash() {
 		if ask.Name != "" && ask.Name != node.Name {

@@ -41,7 +41,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (context.Cont
 		_, _ = s.Cluster.Sync(syncing) // reads go on without a quorum
 	} else {
 		// A stranger must not cause writes to the log.
-		s.Cluster.Freshen(syncing)
+		s.Cluster.Refresh(syncing)
 	}
 	token, ok := s.Cluster.State().Token(hash)
 	if !ok {

@@ -99,7 +99,7 @@ func (s *Service) awaitConfig(ctx context.Context, after *state.State, name stri
 			return !app.Rollout.Active() || now.AwaitsOperator(app)
 		})
 		if err != nil {
-			return nil, fault.New(fault.Timeout, "the variables are set, and their rollout goes on; see: torpor rollout status %s", names.ShortApp(name))
+			return nil, fault.New(fault.Timeout, "the variables are set, and their rollout continues; see: torpor rollout status %s", names.ShortApp(name))
 		}
 	}
 	if !detach && app.Rollout.Active() {

@@ -94,7 +94,7 @@ func (s *Service) created(ctx context.Context, name string) (wire.Host, error) {
 	})
 	switch {
 	case err != nil:
-		return wire.Host{}, fault.New(fault.Timeout, "the record of %s has not reached the store yet, and the create goes on; see: torpor host show %[1]s", name)
+		return wire.Host{}, fault.New(fault.Timeout, "the record of %s has not reached the store yet, and the create continues; see: torpor host show %[1]s", name)
 	case c == nil:
 		return wire.Host{}, fault.New(fault.StoreUnavailable, "%s was not created, because its record could not be written to the store", name)
 	}

@@ -34,7 +34,7 @@ func (s *Service) CreateJoinToken(ctx context.Context, req wire.NewJoinToken) (w
 	// Nodes that are down come last, but are listed: they may be up when the token is used.
 	for _, up := range []bool{true, false} {
 		for node := range after.Nodes() {
-			if node.Is(state.Control) && after.Lively(node) == up {
+			if node.Is(state.Control) && after.IsUp(node) == up {
 				token.Addresses = append(token.Addresses, node.Profile.Address)
 				host, _, _ := net.SplitHostPort(node.Profile.Address)
 				local = local && net.ParseIP(host).IsLoopback()

@@ -24,7 +24,7 @@ func (s *Service) Locate(ctx context.Context, place api.Place) (*api.Peer, error
 	gone, cancel := s.Cluster.While(ctx, func(now *state.State) bool {
 		current, _ := now.Node(node.Name)
 		if place.Control {
-			return now.Lively(current)
+			return now.IsUp(current)
 		}
 		return now.Standing(node.Holder())
 	})

@@ -49,7 +49,7 @@ func (s *Service) awaitEnd(ctx context.Context, ref state.HostRef, id, what stri
 		return err != nil || c.TransitionFence().Owner != id
 	})
 	if err != nil {
-		return nil, fault.New(fault.Timeout, "the %s of %s is not over yet, and goes on; see: torpor host show %[2]s", what, ref.Name)
+		return nil, fault.New(fault.Timeout, "the %s of %s is not over yet, and continues; see: torpor host show %[2]s", what, ref.Name)
 	}
 	return after.Find(ref)
 }

@@ -22,7 +22,7 @@ func (s *Service) Nodes(context.Context) (list wire.NodeList, _ error) {
 		if view.Voter {
 			voters++
 		}
-		if view.Voter && now.Lively(node) {
+		if view.Voter && now.IsUp(node) {
 			up++
 		}
 	}
@@ -70,7 +70,7 @@ func memberState(now *state.State, node state.Node) string {
 		return "fencing"
 	case !node.Active:
 		return "joining"
-	case !now.Lively(node):
+	case !now.IsUp(node):
 		return "silent"
 	case node.Leaving:
 		return "leaving"
@@ -155,7 +155,7 @@ func (s *Service) keepsQuorum(leaving state.Node) error {
 	for _, id := range s.Cluster.Voters() {
 		if node, member := now.NodeByID(id); member && id != leaving.ID {
 			left++
-			if now.Lively(node) {
+			if now.IsUp(node) {
 				up++
 			}
 		}

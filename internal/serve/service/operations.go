@@ -66,7 +66,7 @@ func (s *Service) awaitOperation(ctx context.Context, after *state.State, key st
 	if view := operationView(op, s.Cluster.State().Decider()); view.Blocker != nil {
 		why += ", because " + view.Blocker.Message
 	}
-	return op, fault.New(fault.Timeout, "the %s of %s is still %s, and goes on; see: torpor op show %d", op.Action, op.Host, why, op.ID)
+	return op, fault.New(fault.Timeout, "the %s of %s is still %s, and continues; see: torpor op show %d", op.Action, op.Host, why, op.ID)
 }
 
 func operationView(op queue.Operation, decide func(queue.Operation) queue.Decision) wire.Operation {

@@ -88,7 +88,7 @@ func (s *Service) Migrate(ctx context.Context, name string, req wire.Migrate, de
 		return detach || region.Migration.To != to
 	})
 	if err != nil {
-		return wire.Region{}, fault.New(fault.Timeout, "the region %s has not changed its store yet, and the migration goes on; see: torpor region list", name)
+		return wire.Region{}, fault.New(fault.Timeout, "the region %s has not changed its store yet, and the migration continues; see: torpor region list", name)
 	}
 	if region, _ := after.Region(name); !detach && region.Store.URL != to.URL {
 		return wire.Region{}, fault.New(fault.StoreUnavailable, "the region %s keeps its store: %s", name, region.Migration.Failure)

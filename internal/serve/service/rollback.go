@@ -37,7 +37,7 @@ func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollba
 	if err != nil {
 		return wire.RolledBack{}, err
 	}
-	from, to, err := app.Retreat()
+	from, to, err := app.RollbackBuilds()
 	if err != nil {
 		return wire.RolledBack{}, err
 	}
@@ -54,7 +54,7 @@ func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollba
 		return app.Rollout.ID != cmd.ID || !app.Rollout.Active()
 	})
 	if err != nil {
-		return result, fault.New(fault.Timeout, "the rollback is not over yet, and goes on; see: torpor rollout status %s", names.ShortApp(app.Name))
+		return result, fault.New(fault.Timeout, "the rollback is not over yet, and continues; see: torpor rollout status %s", names.ShortApp(app.Name))
 	}
 	for i, h := range result.Hosts {
 		c, exists := after.Claim(h.Name)

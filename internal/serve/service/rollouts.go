@@ -91,12 +91,12 @@ func (s *Service) Pin(ctx context.Context, name string, req wire.Pin, detach boo
 		if req.Build == "" || !strings.HasPrefix(id, req.Build) {
 			continue
 		}
-		if pin.Folder != "" && pin.Folder != id {
+		if pin.Content != "" && pin.Content != id {
 			return wire.Host{}, fault.New(fault.Invalid, "more than one build starts with %q; give more of its id", req.Build)
 		}
-		pin.Folder = id
+		pin.Content = id
 	}
-	if pin.Folder == "" && req.Build != "" {
+	if pin.Content == "" && req.Build != "" {
 		return wire.Host{}, fault.New(fault.NotFound, "%s has no build %.80q; see: torpor app show %[1]s", names.ShortApp(c.App), req.Build)
 	}
 	return s.proposeSwap(ctx, c, pin, pin.Key, detach)

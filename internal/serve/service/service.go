@@ -55,8 +55,8 @@ func (s *Service) Ready() error {
 	return nil
 }
 
-// Able implements api.Backend.
-func (s *Service) Able() error {
+// CanWork implements api.Backend.
+func (s *Service) CanWork() error {
 	switch lease := s.Guard.Current(); {
 	case lease.Ended():
 		return fault.New(fault.Unavailable, "the node has been fenced, and has not enrolled again; its log says why")
@@ -72,7 +72,7 @@ func (s *Service) Node(context.Context) (wire.Node, error) {
 	self.Enrollment = s.Guard.Current().Holder.Enrollment
 	now := s.Cluster.State()
 	for node := range now.Nodes() {
-		if self.Listen == "" && now.Lively(node) {
+		if self.Listen == "" && now.IsUp(node) {
 			self.Listen = node.Profile.Listen
 		}
 	}

@@ -126,9 +126,9 @@ func TestABuriedRecordNeverComesBack(t *testing.T) {
 	r.wantRecord("", ErrNoRecord)
 	r.must(r.record(2, "two"))
 	r.once(storetest.Delete, true, func(string) error { return r.record(1, "late") })
-	r.must(r.Bury(r.ctx, "h"))
+	r.must(r.WriteTombstone(r.ctx, "h"))
 	r.wantKeys("records/h/gone")
-	r.is(r.record(3, "later"), ErrBuried)
+	r.is(r.record(3, "later"), ErrTombstoned)
 	r.wantKeys("records/h/gone")
 
 	r.must(r.record(1, "latest"))
@@ -174,7 +174,7 @@ func TestABadIdNeverReachesTheStore(t *testing.T) {
 		_, open := r.OpenBuild(r.ctx, id)
 		_, _, has := r.HasBuild(r.ctx, id)
 		_, record := r.Record(r.ctx, id)
-		for _, err := range []error{upload, open, has, record, r.PutRecord(r.ctx, id, 1, nil, true), r.Bury(r.ctx, id), r.Forget(r.ctx, id)} {
+		for _, err := range []error{upload, open, has, record, r.PutRecord(r.ctx, id, 1, nil, true), r.WriteTombstone(r.ctx, id), r.Forget(r.ctx, id)} {
 			if fault.CodeOf(err) != fault.Invalid || r.faulty.Calls() > 0 {
 				t.Errorf("%q: %v", id, err)
 			}

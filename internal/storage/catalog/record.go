@@ -12,8 +12,8 @@ import (
 var (
 	// ErrNoRecord says that an incarnation has no record, or a tombstone.
 	ErrNoRecord = fault.New(fault.NotFound, "the store has no record of this host")
-	// ErrBuried says that a record came after its tombstone. Trying again does not help.
-	ErrBuried = fault.New(fault.Stale, "the store says that this host was deleted")
+	// ErrTombstoned says that a record came after its tombstone. Trying again does not help.
+	ErrTombstoned = fault.New(fault.Stale, "the store says that this host was deleted")
 )
 
 const (
@@ -49,7 +49,7 @@ func (c *Catalog) PutRecord(ctx context.Context, incarnation string, version uin
 		if err := c.remove(ctx, folder, versions...); err != nil {
 			return err
 		}
-		return ErrBuried
+		return ErrTombstoned
 	}
 	lower, _ := slices.BinarySearch(versions, name)
 	return c.remove(ctx, folder, versions[:lower]...)
@@ -74,9 +74,9 @@ func (c *Catalog) Record(ctx context.Context, incarnation string) (data []byte, 
 	return data, err
 }
 
-// Bury replaces a host's record with a tombstone, which also hides any write
+// WriteTombstone replaces a host's record with a tombstone, which also hides any write
 // that lands later.
-func (c *Catalog) Bury(ctx context.Context, incarnation string) error {
+func (c *Catalog) WriteTombstone(ctx context.Context, incarnation string) error {
 	folder, err := recordFolder(incarnation)
 	if err != nil {
 		return err
@@ -118,8 +118,8 @@ func (c *Catalog) Incarnations(ctx context.Context) ([]string, error) {
 	return c.store.Folders(ctx, recordsPrefix)
 }
 
-// Buried reports whether an incarnation has a tombstone.
-func (c *Catalog) Buried(ctx context.Context, incarnation string) (bool, error) {
+// HasTombstone reports whether an incarnation has a tombstone.
+func (c *Catalog) HasTombstone(ctx context.Context, incarnation string) (bool, error) {
 	folder, err := recordFolder(incarnation)
 	if err != nil {
 		return false, err

@@ -70,7 +70,7 @@ func (c *capture) take(always bool) (work dirt, more bool) {
 func (c *capture) read(work dirt) error {
 	c.last = ""
 	if work.hasFiles() && !c.r.inPlace() {
-		return ErrFolderGone
+		return ErrFolderUnusable
 	}
 	for _, db := range c.r.attached() {
 		if (work.hasFiles() || work.commits[db.path]) && !c.r.intact(db) {

@@ -62,7 +62,7 @@ func (r *Replica) note(ev inotify.Event) {
 	db := r.databases[base]
 	switch {
 	case ev.Path == "." && ev.Op == inotify.Gone:
-		r.fail(ErrFolderGone)
+		r.fail(ErrFolderUnusable)
 	case ev.Op == inotify.Lost:
 		for _, db := range r.databases {
 			db.seen.lost, db.seen.walWritten = true, true

@@ -95,14 +95,14 @@ func (r *Replica) Err() error {
 	return nil
 }
 
-// ErrFolderGone says that there is nothing left to save from: the folder is
-// gone, or must not be trusted. The store has the newest data.
-var ErrFolderGone = errors.New("the data folder itself was removed or moved")
+// ErrFolderUnusable says that the local folder is missing, or must not be
+// trusted. The store has the newest data.
+var ErrFolderUnusable = errors.New("the data folder itself was removed or moved")
 
 // spoiledError tells the owner to treat the folder like one that is gone.
 type spoiledError struct{ error }
 
-func (spoiledError) Is(target error) bool { return target == ErrFolderGone }
+func (spoiledError) Is(target error) bool { return target == ErrFolderUnusable }
 
 // spoil gives up the folder. SQLite may have mixed two databases in it, and
 // does so again at the app's last close, while the store has every answer given.

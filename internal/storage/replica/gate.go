@@ -25,8 +25,8 @@ func (r *Replica) Save(ctx context.Context) error {
 	return err
 }
 
-// Pass returns once output that was produced before the call may leave.
-func (r *Replica) Pass(ctx context.Context) error {
+// AwaitRelease returns once output that was produced before the call may leave.
+func (r *Replica) AwaitRelease(ctx context.Context) error {
 	err := r.Err()
 	if !r.opts.Async {
 		err = r.Save(ctx)
@@ -106,7 +106,7 @@ func (g *gated) Read(p []byte) (int, error) {
 		return n, err
 	}
 	// The end of the stream waits too: it completes a body that has no length.
-	switch refusal := g.replica.Pass(g.open); {
+	switch refusal := g.replica.AwaitRelease(g.open); {
 	case refusal == nil:
 		return n, err
 	case errors.Is(refusal, context.Canceled) && g.open.Err() != nil:

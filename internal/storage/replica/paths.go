@@ -30,7 +30,7 @@ func splitSidecar(path string) (base, suffix string) {
 	return path, ""
 }
 
-// belowOnly keeps a folder whose contents are excluded, since the app may expect it.
+// belowOnly rewrites "dir/**" to "dir/**/*", so that dir itself is still saved: the app may expect it.
 func belowOnly(patterns []string) []string {
 	patterns = slices.Clone(patterns)
 	for i, pattern := range patterns {

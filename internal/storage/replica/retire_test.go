@@ -150,7 +150,7 @@ func TestADatabaseOpenedWithTheWrongWALIsNeverSaved(t *testing.T) {
 			}
 			h.app.kill()
 			for range 2 {
-				if err := h.Close(t.Context()); !errors.Is(err, ErrFolderGone) {
+				if err := h.Close(t.Context()); !errors.Is(err, ErrFolderUnusable) {
 					t.Fatalf("Close gave %v, and so the folder would be used again", err)
 				}
 			}

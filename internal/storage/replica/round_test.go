@@ -151,7 +151,7 @@ func TestAPanicInARoundBreaksOnlyItsHost(t *testing.T) {
 	if err := h.Save(t.Context()); err == nil || !strings.Contains(err.Error(), "an assertion") {
 		t.Fatalf("Save gave %v", err)
 	}
-	if err := h.Close(t.Context()); !errors.Is(err, ErrFolderGone) {
+	if err := h.Close(t.Context()); !errors.Is(err, ErrFolderUnusable) {
 		t.Fatalf("Close gave %v, and so the folder would be used again", err)
 	}
 }

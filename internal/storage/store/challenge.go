@@ -30,8 +30,8 @@ func Same(ctx context.Context, own, other Store) (bool, error) {
 	return found, errors.Join(err, own.Delete(ctx, challengeKey(nonce)))
 }
 
-// Answer finds and removes the object that Challenge wrote. It fails if s lacks the object.
-func Answer(ctx context.Context, s Store, nonce string) error {
+// CheckChallenge finds and removes the object that Challenge wrote. It fails if s lacks the object.
+func CheckChallenge(ctx context.Context, s Store, nonce string) error {
 	switch _, err := Read(ctx, s, challengeKey(nonce), 0, 0); {
 	case errors.Is(err, ErrNotFound):
 		return fault.New(fault.Conflict, "it lacks an object that another node has just written, so it is only a copy of the region's store")

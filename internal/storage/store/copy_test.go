@@ -153,7 +153,7 @@ func TestCopyLeavesNoObjectThatReadsBackWrong(t *testing.T) {
 
 func TestCopyDeletesNothingOnTheWordOfAnEmptiedSource(t *testing.T) {
 	m, ctx := migrate(mirrored, storetest.Dir(t), filled(t, map[string]string{"k": "v"})), t.Context()
-	must(t, errors.Join(store.Found(ctx, m.old, "old"), store.Found(ctx, m.new, "new")))
+	must(t, errors.Join(store.Initialize(ctx, m.old, "old"), store.Initialize(ctx, m.new, "new")))
 	at(m.old, storetest.Call{Op: storetest.List}, func() { must(t, m.old.Store.Delete(ctx, "store.json")) })
 	for range 2 {
 		says(t, m.Copy(ctx, mirrored, nil), "emptied")

@@ -40,8 +40,8 @@ func Identify(ctx context.Context, s Store, want string) (id string, err error) 
 	return id, nil
 }
 
-// Found gives a store its id. Repeating the call with the same id is safe.
-func Found(ctx context.Context, s Store, id string) error {
+// Initialize gives a store its id. Repeating the call with the same id is safe.
+func Initialize(ctx context.Context, s Store, id string) error {
 	if id == "" {
 		return fault.New(fault.Invalid, "a store's id cannot be empty")
 	}

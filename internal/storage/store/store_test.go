@@ -77,8 +77,8 @@ func TestAStoreKeepsItsFirstIdentity(t *testing.T) {
 	if keys := storetest.Keys(t, s, "", ""); keys != nil {
 		t.Errorf("Identify wrote %q", keys)
 	}
-	must(t, errors.Join(store.Found(ctx, s, "one"), store.Found(ctx, s, "one")))
-	says(t, store.Found(ctx, s, "two"), "another cluster")
+	must(t, errors.Join(store.Initialize(ctx, s, "one"), store.Initialize(ctx, s, "one")))
+	says(t, store.Initialize(ctx, s, "two"), "another cluster")
 	_, err = store.Identify(ctx, s, "two")
 	says(t, err, "not this cluster's")
 	for _, want := range []string{"", "one"} {
@@ -92,7 +92,7 @@ func TestANewerOrDamagedIdentityIsNeverOverwritten(t *testing.T) {
 	s, ctx := storetest.Dir(t), t.Context()
 	for text, words := range map[string]string{`{"format":7,"id":{}}`: "format 7", "": "damaged", `{"format":1}`: "damaged", `{"id":"a"}`: "damaged"} {
 		must(t, s.Put(ctx, "store.json", []byte(text)))
-		says(t, store.Found(ctx, s, "a"), words)
+		says(t, store.Initialize(ctx, s, "a"), words)
 		if got, _ := store.Read(ctx, s, "store.json", 0, -1); string(got) != text {
 			t.Errorf("%q became %q", text, got)
 		}

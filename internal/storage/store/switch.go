@@ -39,8 +39,8 @@ func NewSwitch(route func() Route, open func(context.Context, Place) (Store, err
 	return &Switch{route: route, stores: openStores{open: open, byID: map[string]*opening{}}}
 }
 
-// Reach returns the store at a place. It stays open until the Switch is closed.
-func (sw *Switch) Reach(ctx context.Context, place Place) (Store, error) {
+// StoreAt returns the store at a place. It stays open until the Switch is closed.
+func (sw *Switch) StoreAt(ctx context.Context, place Place) (Store, error) {
 	s, err := sw.stores.get(ctx, place)
 	if err != nil {
 		return nil, err

@@ -178,7 +178,7 @@ func TestAPlaceIsOpenedOnceRetriedAfterAFailureAndClosedWithTheSwitch(t *testing
 	if n := testing.AllocsPerRun(100, func() { _ = sw.Put(ctx, "k", nil) }); n != 0 {
 		t.Errorf("a Put allocates %v times", n)
 	}
-	reached, err := sw.Reach(ctx, oldPlace)
+	reached, err := sw.StoreAt(ctx, oldPlace)
 	must(t, err)
 	must(t, errors.Join(reached.Close(), sw.Close(), sw.Close()))
 	says(t, sw.Put(ctx, "k", nil), "closed")

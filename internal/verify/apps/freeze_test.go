@@ -15,7 +15,7 @@ import (
 func TestGiteaAndDjangoAnswerFromAFreezeWithTheSameProcesses(t *testing.T) {
 	python := rig.Dir(t)
 	rig.Mirror(t, rig.Tool(t, "django"), python)
-	n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	for _, app := range []struct{ host, build, path string }{
 		{"git.localhost", giteaBuild(t, n), "/user/login"},
 		{"shop.localhost", djangoBuild(t, n, python), "/admin/login/"},

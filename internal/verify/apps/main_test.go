@@ -16,10 +16,10 @@ func asRootAndUnprivileged(t *testing.T, test func(*testing.T, *rig.Node)) {
 	t.Run("as root", func(t *testing.T) {
 		rig.NeedRoot(t, "the node itself must run as root")
 		t.Parallel()
-		test(t, rig.Start(t, rig.Options{Binary: rig.Release(t)}))
+		test(t, rig.Start(t, rig.Options{Binary: rig.Production(t)}))
 	})
 	t.Run("unprivileged", func(t *testing.T) {
 		t.Parallel()
-		test(t, rig.Start(t, rig.Options{Binary: rig.Release(t), Unprivileged: true}))
+		test(t, rig.Start(t, rig.Options{Binary: rig.Production(t), Unprivileged: true}))
 	})
 }

@@ -17,7 +17,7 @@ import (
 func TestCheckpointByTheAppBesideTheSameWithNoTorpor(t *testing.T) {
 	const host, rounds, rows = "work.localhost", 20, 10
 	app := workApp(t, "work")
-	n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	n.Deploy(app, host)
 
 	port := freePort(t)

@@ -19,7 +19,7 @@ const travelling = "work.localhost"
 // trio is three nodes with every role, and one host with so many megabytes.
 func trio(t *testing.T, size int) *rig.Cluster {
 	const roles = "control,worker,edge"
-	c := rig.Found(t, rig.Options{Binary: rig.Release(t)}, "n1", roles)
+	c := rig.Found(t, rig.Options{Binary: rig.Production(t)}, "n1", roles)
 	c.Nodes[0].Deploy(workApp(t, "work"), travelling)
 	for range size {
 		c.Nodes[0].Post(travelling, "/megabyte", "").Is(t, http.StatusOK)
@@ -90,7 +90,7 @@ func timeFailover(t *testing.T, size int, signal string, leads bool) time.Durati
 	}
 	acknowledged := make(chan time.Duration, 1)
 	var sent []func() rig.Reply
-	for ; len(acknowledged) == 0 && time.Since(began) < rig.Patience; time.Sleep(sendEvery) {
+	for ; len(acknowledged) == 0 && time.Since(began) < rig.Timeout; time.Sleep(sendEvery) {
 		sent = append(sent, rig.Background(func() rig.Reply {
 			reply := edge.Post(travelling, "/rows", "")
 			select {

@@ -28,7 +28,7 @@ type weighed struct {
 
 func startWeighed(t *testing.T, flags ...string) weighed {
 	pprof := "127.0.0.1:" + freePort(t)
-	return weighed{rig.Start(t, rig.Options{Binary: rig.Release(t), Flags: append(flags, "--pprof", pprof)}), t, pprof}
+	return weighed{rig.Start(t, rig.Options{Binary: rig.Production(t), Flags: append(flags, "--pprof", pprof)}), t, pprof}
 }
 
 // tinyApp is the app of the wake benchmark. No host of it falls asleep by itself during a run.

@@ -14,7 +14,7 @@ import (
 func TestGateCostsLittleWithNothingToSave(t *testing.T) {
 	const rounds, batch, target = 300, 100, 1.10
 	miss := misses(t)
-	n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	for _, durability := range []string{"async", "sync"} {
 		n.Deploy(workApp(t, durability, fmt.Sprintf("durability = %q", durability)), durability+".localhost")
 		n.Post(durability+".localhost", "/rows", "").Is(t, http.StatusOK)

@@ -14,7 +14,7 @@ import (
 func TestWakeFromLocalDiskMakesNoStoreCall(t *testing.T) {
 	const host, wakes = "work.localhost", 100
 	miss := misses(t)
-	n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	n.Deploy(workApp(t, "work"), host)
 	rows := 0
 	callsToWakeAfter := func(stop string) float64 {

@@ -32,7 +32,7 @@ func TestLosingANodeOfSleepersDelaysTheFirstNoMore(t *testing.T) {
 func timeLoss(t *testing.T, hosts int) time.Duration {
 	// The leader fences only for a worker that it has seen renew through a whole lease.
 	const warmUp = 4 * time.Second
-	c := rig.Found(t, rig.Options{Binary: rig.Release(t)}, "n1", "control,worker,edge")
+	c := rig.Found(t, rig.Options{Binary: rig.Production(t)}, "n1", "control,worker,edge")
 	edge, wanted := c.Nodes[0], tenant(0)
 	edge.Deploy(workApp(t, "app"), wanted)
 	edge.Post(wanted, "/rows", "").Is(t, http.StatusOK)

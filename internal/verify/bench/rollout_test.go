@@ -16,7 +16,7 @@ import (
 func TestADeployToTenThousandSleepersTakesAboutAsLongAsToTen(t *testing.T) {
 	const many, rounds = 10_000, 9
 	miss := misses(t)
-	n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	version := 0
 	deploys := func(app string, hosts int) *side {
 		canary := "a." + app + ".localhost"

@@ -26,7 +26,7 @@ func TestWakeFromTheStoreNeedsNoMoreMemoryForMoreData(t *testing.T) {
 	var sides []*side
 	peaks := map[int][]float64{}
 	for _, size := range sizes {
-		n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
+		n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 		n.Deploy(workApp(t, "work"), host)
 		for range size {
 			n.Post(host, "/megabyte", "").Is(t, http.StatusOK)

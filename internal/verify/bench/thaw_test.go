@@ -14,7 +14,7 @@ import (
 func TestAThawCostsLittleMoreThanAWarmRequest(t *testing.T) {
 	const frozen, rounds, target = "frozen.localhost", 200, 1.0
 	miss := misses(t)
-	n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	n.Deploy(workApp(t, "warm"), warmHost)
 	n.Deploy(workApp(t, "frozen", `freeze = "5ms"`), frozen)
 

@@ -20,7 +20,7 @@ func TestWakeIsCloseToStartingTheAppDirectly(t *testing.T) {
 	const host, rounds, target, tailTarget = "tiny.localhost", 300, 1.5, 3
 	miss := misses(t)
 	program := rig.Program(t, "./internal/verify/bench/tinyapp", "-tags=bench")
-	n := rig.Start(t, rig.Options{Binary: rig.Release(t)})
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	n.Deploy(rig.App{Program: program}, host)
 	sleep := func() {
 		n.Call(http.MethodPost, "/v1/hosts/"+host+"/sleep", "").Is(t, http.StatusOK)
@@ -62,7 +62,7 @@ func startDirectly(t *testing.T, program, data string) time.Duration {
 		_ = cmd.Wait() // it reports the signal
 	}()
 	reply := rig.Fetch(coldClient, req)
-	for reply.Err != nil && time.Since(began) < rig.Patience {
+	for reply.Err != nil && time.Since(began) < rig.Timeout {
 		time.Sleep(time.Millisecond)
 		reply = rig.Fetch(coldClient, req)
 	}

@@ -83,7 +83,7 @@ func caddyBefore(t *testing.T, upstream string) string {
 func TestWarmRequestsBesideNginxAndCaddy(t *testing.T) {
 	const rounds, ofNginx, ofCaddy = 9, 0.5, 1.5
 	miss := misses(t)
-	c := rig.Found(t, rig.Options{Binary: rig.Release(t)}, "holder", "control,worker,edge")
+	c := rig.Found(t, rig.Options{Binary: rig.Production(t)}, "holder", "control,worker,edge")
 	holder, edge := c.Node("holder"), c.Join("edge", "edge")
 	holder.Deploy(workApp(t, "warm"), warmHost)
 	holder.Post(warmHost, "/rows", "").Is(t, http.StatusOK)

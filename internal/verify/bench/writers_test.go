@@ -17,7 +17,7 @@ func TestWritersShareTheirTripsToASlowStore(t *testing.T) {
 	const host, rounds, each, delay, target = "work.localhost", 15, 10, 20 * time.Millisecond, 8.0
 	miss := misses(t)
 	s3 := storetest.S3(t)
-	n := rig.Start(t, rig.Options{Binary: rig.Release(t), Flags: []string{"--store", s3.URL()}, Env: s3.Env()})
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t), Flags: []string{"--store", s3.URL()}, Env: s3.Env()})
 	n.Deploy(workApp(t, "work"), host)
 	s3.SetDelay(delay)
 

@@ -42,7 +42,7 @@ func open(t *testing.T, n *rig.Node) *browser {
 	program, err := exec.LookPath("chromium")
 	rig.Must(t, err)
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(rig.Patience), chromedp.UserDataDir(rig.Dir(t)),
+		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(rig.Timeout), chromedp.UserDataDir(rig.Dir(t)),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.*"),
 	})
@@ -115,7 +115,7 @@ func (b *browser) provokes(parts ...string) { b.expected = append(b.expected, pa
 
 func run[T any](b *browser, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, rig.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, rig.Timeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	rig.Must(b.t, err)
@@ -138,7 +138,7 @@ func (b *browser) text() string { return eval[string](b, "document.body.innerTex
 func (b *browser) until(format string, args ...any) {
 	b.t.Helper()
 	condition := fmt.Sprintf(format, args...)
-	for deadline := time.Now().Add(rig.Patience); !eval[bool](b, "Boolean(%s)", condition); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(rig.Timeout); !eval[bool](b, "Boolean(%s)", condition); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.t.Fatalf("never true: %s\nthe page has:\n%s", condition, b.text())
 		}

@@ -20,7 +20,7 @@ func steady(name string, args ...string) rig.App {
 // failWake leaves a host that has run before down, with the reason exited.
 func failWake(n *rig.Node, host string) (cure func()) {
 	n.Run("host", "sleep", host)
-	cure = n.Steer(host, "fail-start")
+	cure = n.SetSwitch(host, "fail-start")
 	n.Refuses("wake-failed", "host", "wake", host)
 	n.AwaitState(host, "down")
 	return cure

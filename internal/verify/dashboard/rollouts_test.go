@@ -21,7 +21,7 @@ func TestSteeringARolloutAndFollowingItsBlocker(t *testing.T) {
 	n.Run("rollout", "hold", "acme/shop", "--host", "bob.test")
 	b := signedIn(t, n, n.Token)
 
-	cure := n.Steer("ada.test", "fail-new")
+	cure := n.SetSwitch("ada.test", "fail-new")
 	n.Refuses("deploy-failed", "deploy", n.Folder(release(t, "acme/shop", "2", "1ms")))
 	b.press("The rollout of acme/shop failed: exited")
 	b.sees("Failure book", "release 2 gives up")

@@ -81,7 +81,7 @@ func TestATimelineTellsTorporsNotesFromTheAppsWords(t *testing.T) {
 		case "note":
 			continue
 		case "wake":
-			rig.Equal(t, "the wake's time is plausible", event.Seconds > 0 && event.Seconds < rig.Patience.Seconds(), true)
+			rig.Equal(t, "the wake's time is plausible", event.Seconds > 0 && event.Seconds < rig.Timeout.Seconds(), true)
 		case "failure":
 			rig.Contains(t, event.Text, "told to fail this start")
 		}

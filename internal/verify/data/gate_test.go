@@ -49,7 +49,7 @@ var channels = map[string]channel{
 		}
 	},
 	"a WebSocket": func(s site) func(string) bool {
-		ctx, cancel := context.WithTimeout(s.t.Context(), rig.Patience)
+		ctx, cancel := context.WithTimeout(s.t.Context(), rig.Timeout)
 		s.t.Cleanup(cancel)
 		conn, _, err := websocket.Dial(ctx, "ws://"+s.n.Edge+"/socket", &websocket.DialOptions{Host: s.name})
 		rig.Must(s.t, err)

@@ -131,7 +131,7 @@ func occupied(t *testing.T, flags ...string) (n *rig.Node, endRequest func()) {
 	n.Deploy(rig.App{Name: "steady", Config: []string{`idle = "never"`}}, cyd)
 	n.Post(ada, "/busy", "").Is(t, http.StatusOK)
 	n.Info(bob)
-	release := n.Steer(bob, "hold-reply")
+	release := n.SetSwitch(bob, "hold-reply")
 	held := getLater(n, bob, "/held")
 	awaitEvent(t, n, bob, "held", 1)
 	return n, func() {

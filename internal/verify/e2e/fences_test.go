@@ -51,7 +51,7 @@ func TestAFenceCancelsAWakeAndRefusesItsHeldRequests(t *testing.T) {
 	n := start(t)
 	n.Deploy(rig.App{}, ada)
 	sleep(t, n, ada)
-	n.Steer(ada, "hold-start")
+	n.SetSwitch(ada, "hold-start")
 	reply := getLater(n, ada, "/")
 	awaitEvent(t, n, ada, "start", 2)
 	fence(n, ada, "1")
@@ -88,7 +88,7 @@ func TestTheThreeWaysToAskForAFenceAndTheOneWayToLiftIt(t *testing.T) {
 func TestAnOwnerWhoseFenceIsReplacedDuringItsWaitGetsNoEvidence(t *testing.T) {
 	n := start(t)
 	n.Deploy(rig.App{}, ada)
-	release := n.Steer(ada, "hold-stop")
+	release := n.SetSwitch(ada, "hold-stop")
 	owner := runLater(n, fenceArgs("fence", ada, "1", "--owner", "backup", "--json")...)
 	awaitEvent(t, n, ada, "app-term", 1)
 	usurper := runLater(n, fenceArgs("fence", ada, "2")...)
@@ -101,7 +101,7 @@ func TestAnOwnerWhoseFenceIsReplacedDuringItsWaitGetsNoEvidence(t *testing.T) {
 func TestAFenceOutlivesTheCallThatGaveUpOnIt(t *testing.T) {
 	n := start(t)
 	n.Deploy(rig.App{}, ada)
-	release := n.Steer(ada, "hold-stop")
+	release := n.SetSwitch(ada, "hold-stop")
 	n.Refuses("stop-unproven", fenceArgs("fence", ada, "1", "--timeout", "2s")...)
 	hasFence(t, n, ada, wire.Fence{Generation: 1})
 	release()

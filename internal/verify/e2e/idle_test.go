@@ -30,7 +30,7 @@ func TestEachPostOfASweepAcrossTheIdleDeadlineIsServedExactlyOnce(t *testing.T) 
 func TestARequestThatArrivesDuringAStopWaitsForTheNextWake(t *testing.T) {
 	n := start(t)
 	n.Deploy(rig.App{}, ada)
-	release := n.Steer(ada, "hold-stop")
+	release := n.SetSwitch(ada, "hold-stop")
 	slept := runLater(n, "host", "sleep", ada)
 	awaitEvent(t, n, ada, "app-term", 1)
 	reply := getLater(n, ada, "/")
@@ -44,7 +44,7 @@ func TestARequestThatArrivesDuringAStopWaitsForTheNextWake(t *testing.T) {
 func TestARequestInFlightKeepsAHostAwake(t *testing.T) {
 	n := start(t)
 	n.Deploy(rig.App{Config: []string{shortIdle}}, ada, bob)
-	release := n.Steer(ada, "hold-reply")
+	release := n.SetSwitch(ada, "hold-reply")
 	reply := getLater(n, ada, "/held")
 	awaitEvent(t, n, ada, "held", 1)
 	outlastIdle(n, bob)

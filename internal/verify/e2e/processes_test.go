@@ -116,7 +116,7 @@ func TestAPanicDuringAWakeStillServesTheHeldRequest(t *testing.T) {
 	n := start(t)
 	n.Deploy(rig.App{}, ada)
 	sleep(t, n, ada)
-	release := n.Steer(ada, "hold-start")
+	release := n.SetSwitch(ada, "hold-start")
 	reply := getLater(n, ada, "/")
 	awaitEvent(t, n, ada, "start", 2)
 	n.Failpoint("actor-panic", ada)
@@ -133,7 +133,7 @@ func TestNeighboursServeBesideASpinningHostAndACrashLoopBacksOff(t *testing.T) {
 	neighbour := n.Info(bob).Life
 	stopLoad := load(t, n, bob)
 	n.Post(ada, "/spin", "").Is(t, http.StatusOK)
-	n.Steer(looping, "fail-start")
+	n.SetSwitch(looping, "fail-start")
 	n.Post(looping, "/crash", "").Is(t, http.StatusBadGateway)
 
 	awaitEvent(t, n, looping, "start", 2)

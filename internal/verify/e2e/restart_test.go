@@ -61,7 +61,7 @@ func TestKillingTheDaemonInTheMiddleOfAWakeOrAStopNeverRunsTwo(t *testing.T) {
 		n.Deploy(rig.App{Args: []string{"-setsid-child"}, Config: []string{shortStop}}, ada, bob)
 		n.Info(bob)
 		sleep(t, n, ada)
-		letStart, letStop := n.Steer(ada, "hold-start"), n.Steer(bob, "hold-stop")
+		letStart, letStop := n.SetSwitch(ada, "hold-start"), n.SetSwitch(bob, "hold-stop")
 		children := n.Count(ada, "child")
 		waking := getLater(n, ada, "/")
 		awaitEvent(t, n, ada, "child", children+1)
@@ -124,7 +124,7 @@ func TestAGracefulShutdownDrainsRequestsAndStopsEveryHost(t *testing.T) {
 	n := start(t)
 	n.Deploy(rig.App{}, ada, bob)
 	n.Info(bob)
-	release := n.Steer(ada, "hold-reply")
+	release := n.SetSwitch(ada, "hold-reply")
 	reply := getLater(n, ada, "/held")
 	awaitEvent(t, n, ada, "held", 1)
 

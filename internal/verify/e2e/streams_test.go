@@ -42,7 +42,7 @@ func TestAWebSocketAloneKeepsAHostAwakeUntilItCloses(t *testing.T) {
 	n := start(t)
 	n.Deploy(rig.App{Config: []string{shortIdle}}, ada, bob)
 	n.AwaitState(ada, "asleep")
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	defer cancel()
 	conn, _, err := websocket.Dial(ctx, "ws://"+n.Edge+"/socket", &websocket.DialOptions{Host: ada}) //nolint:bodyclose // the connection owns it
 	rig.Must(t, err)

@@ -45,7 +45,7 @@ func TestFiveThousandRequestsForASleepingHostStartOneProcess(t *testing.T) {
 	n := rig.Start(t, rig.Options{})
 	n.Deploy(rig.App{}, ada)
 	sleep(t, n, ada)
-	release := n.Steer(ada, "hold-start")
+	release := n.SetSwitch(ada, "hold-start")
 	var replies []func() rig.Reply
 	for len(replies) < requests {
 		for range 500 { // in batches, so as not to overflow the kernel's accept queue
@@ -70,7 +70,7 @@ func TestRequestsOverAWaitingLimitAreRefusedAndTheRestServed(t *testing.T) {
 			n := start(t, flag, "2")
 			n.Deploy(rig.App{}, ada, bob)
 			sleep(t, n, ada)
-			release := n.Steer(ada, "hold-start")
+			release := n.SetSwitch(ada, "hold-start")
 			first, second := getLater(n, ada, "/"), getLater(n, ada, "/")
 			n.AwaitWaiting(ada, 2)
 			n.Get(oneTooMany.host, "/").Refused(t, oneTooMany.reason)
@@ -86,7 +86,7 @@ func TestARequestHeldTooLongIsRefusedAndNeverReachesTheApp(t *testing.T) {
 	n := start(t, "--max-hold", "200ms")
 	n.Deploy(rig.App{}, ada)
 	sleep(t, n, ada)
-	release := n.Steer(ada, "hold-start")
+	release := n.SetSwitch(ada, "hold-start")
 	n.Post(ada, "/rows", "late").Refused(t, "hold-timeout")
 	release()
 	n.Run("host", "wake", ada)
@@ -106,7 +106,7 @@ func TestAStartThatFailsOnceIsRetriedWhileTheRequestIsHeld(t *testing.T) {
 	n := start(t)
 	n.Deploy(rig.App{}, ada)
 	sleep(t, n, ada)
-	n.Steer(ada, "fail-once")
+	n.SetSwitch(ada, "fail-once")
 	addRow(t, n, ada, "once")
 	hasRows(t, n, ada, "once")
 	rig.Equal(t, "starts", n.Count(ada, "start"), 3)
@@ -127,7 +127,7 @@ func TestAsleepIsToldFromFailedWithoutAWake(t *testing.T) {
 	rig.Equal(t, "the state", rig.JSON[wire.Host](n, "host", "show", ada).State, "asleep")
 	rig.Equal(t, "starts", n.Count(ada, "start"), 1)
 
-	mend := n.Steer(ada, "fail-start")
+	mend := n.SetSwitch(ada, "fail-start")
 	n.Get(ada, "/").Refused(t, "wake-failed")
 	starts := n.Count(ada, "start")
 	rig.Equal(t, "the state", n.Host(ada).State, "down")

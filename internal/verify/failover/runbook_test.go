@@ -30,7 +30,7 @@ func TestTheRunbookReplacesALostNode(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, everything)
 	o.join("n2", everything)
-	lost, spare := o.join("n3", everything), o.Outsider("n4", everything)
+	lost, spare := o.join("n3", everything), o.Prepare("n4", everything)
 	awake, asleep := o.create("awake", lost), o.sleeper("asleep", lost)
 
 	lost.Kill()
@@ -65,7 +65,7 @@ func TestTheRunbookBringsBackALostRegionWithItsStoreAndWithout(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, everything)
 	store := o.addRegion()
-	eu1, eu2 := o.join("eu1", worker, "--region", "eu"), o.Outsider("eu2", worker)
+	eu1, eu2 := o.join("eu1", worker, "--region", "eu"), o.Prepare("eu2", worker)
 	acme, shop := o.create("acme", eu1), o.create("shop", eu1)
 
 	eu1.Kill()

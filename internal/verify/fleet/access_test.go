@@ -82,7 +82,7 @@ func TestSecretsReachTheirHostsAndAppearNowhereElse(t *testing.T) {
 	const shared, own = "s3cret-of-the-whole-app", "s3cret-of-just-one-host"
 	c, c1 := found(t, "control", "--log-level", "debug")
 	joinToken := c1.JoinToken()
-	w1 := c.Outsider("w1", "worker", "--join", joinToken, "--log-level", "debug")
+	w1 := c.Prepare("w1", "worker", "--join", joinToken, "--log-level", "debug")
 	w1.Restart()
 	e1 := c.Join("e1", "edge", "--log-level", "debug")
 	deploy(e1)

@@ -45,7 +45,7 @@ func TestAnAliasReachesItsHostThroughAnyEdgeAndOutlivesTheCluster(t *testing.T) 
 
 	key := keyOf(t, c1)
 	c1.Kill()
-	heir := c.Outsider("heir", everyRole)
+	heir := c.Prepare("heir", everyRole)
 	heir.Recover("--name", "heir", "--store", c.Store, "--key", key).Exits(t, 0)
 	heir.Restart()
 	hasRows(t, heir, alias, "two")

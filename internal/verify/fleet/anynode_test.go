@@ -85,7 +85,7 @@ func passesHeaders(t *testing.T, plain, trusting *rig.Node) {
 // Each piece is sent only once the one before it has arrived, so any buffering stalls the test.
 func passesStreams(t *testing.T, edge *rig.Node) {
 	events := edge.Stream(edge.Request(http.MethodGet, ada, "/events?type="+url.QueryEscape("text/event-stream"), ""))
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	defer cancel()
 	socket, _, err := websocket.Dial(ctx, "ws://"+edge.Edge+"/socket", &websocket.DialOptions{Host: ada}) //nolint:bodyclose // the connection owns it
 	rig.Must(t, err)

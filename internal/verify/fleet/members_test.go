@@ -20,12 +20,12 @@ func refusedStart(n *rig.Node, flags ...string) string {
 func TestAJoinTokenAdmitsOneNodeInItsRolesUntilItExpires(t *testing.T) {
 	c, c1 := found(t, everyRole)
 	token := c1.JoinToken("--roles", "worker,edge")
-	rig.Contains(t, refusedStart(c.Outsider("c2", "control"), "--join", token), "does not give the role control")
-	rig.Contains(t, refusedStart(c.Outsider("c1", "worker"), "--join", token), "another node is named c1")
-	w1 := c.Outsider("w1", "worker", "--join", token)
+	rig.Contains(t, refusedStart(c.Prepare("c2", "control"), "--join", token), "does not give the role control")
+	rig.Contains(t, refusedStart(c.Prepare("c1", "worker"), "--join", token), "another node is named c1")
+	w1 := c.Prepare("w1", "worker", "--join", token)
 	w1.Restart()
 
-	late := c.Outsider("w2", "worker")
+	late := c.Prepare("w2", "worker")
 	rig.Contains(t, refusedStart(late, "--join", token), "has been used")
 	rig.Contains(t, refusedStart(late, "--join", c1.JoinToken("--ttl", "1ms")), "expired at")
 	rig.Equal(t, "the number of members", len(c1.Members()), 2)
@@ -40,7 +40,7 @@ func TestAJoinTokenAdmitsOneNodeInItsRolesUntilItExpires(t *testing.T) {
 
 func TestAJoiningNodeMustSeeTheStoreItselfAndNotACopy(t *testing.T) {
 	c, c1 := found(t, everyRole)
-	w1 := c.Outsider("w1", "worker", "--join", c1.JoinToken())
+	w1 := c.Prepare("w1", "worker", "--join", c1.JoinToken())
 	missing, copied, mounted := newStore(t), newStore(t), newStore(t)
 	rig.Must(t, os.CopyFS(storeDir(copied), os.DirFS(storeDir(c.Store))))
 	for _, store := range []string{missing, "file://" + rig.Dir(t), copied} {
@@ -97,7 +97,7 @@ func TestANewKindOfCommandWaitsUntilEveryMemberUnderstandsIt(t *testing.T) {
 	e1.Restart()
 	e1.Run("account", "create", "acme")
 
-	late := c.Outsider("e2", "edge", "--join", c1.JoinToken())
+	late := c.Prepare("e2", "edge", "--join", c1.JoinToken())
 	late.Failpoint("older-version", "node")
 	rig.Contains(t, refusedStart(late), "older than that of every member")
 }

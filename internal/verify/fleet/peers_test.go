@@ -64,7 +64,7 @@ func handshake(t *testing.T, to *rig.Node, certs ...tls.Certificate) string {
 	conn, err := tls.Dial("tcp", to.Peers, &tls.Config{InsecureSkipVerify: true, NextProtos: []string{string(mesh.Calls)}, Certificates: certs}) //nolint:gosec // the client is what is judged
 	rig.Must(t, err)
 	defer func() { _ = conn.Close() }()
-	rig.Must(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+	rig.Must(t, conn.SetDeadline(time.Now().Add(rig.Timeout)))
 	if len(certs) > 0 {
 		_, err = io.WriteString(conn, "{}\n")
 		rig.Must(t, err)
@@ -83,7 +83,7 @@ func TestTheClusterPortRefusesStrangersAndAWorkerThatOversteps(t *testing.T) {
 	host := create(c1, ada, "--node", "c1")
 	addRow(t, c1, ada, "kept")
 	c1.Run("node", "drain", "w1")
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	defer cancel()
 
 	rig.Contains(t, handshake(t, c1), "certificate required")

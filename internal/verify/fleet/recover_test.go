@@ -52,7 +52,7 @@ func TestEveryHostServesItsDataAfterEveryNodesFolderIsLost(t *testing.T) {
 		rig.Must(t, rig.RemoveAll(n.Data))
 	}
 
-	heir := c.Outsider("heir", everyRole, "--store", c.Store)
+	heir := c.Prepare("heir", everyRole, "--store", c.Store)
 	rig.Contains(t, refusedStart(heir), "belongs to another cluster", "recover")
 	rig.Contains(t, heir.Recover("--name", "heir", "--store", c.Store, "--key", key).Exits(t, 0).Stdout, "recovered 5 hosts of 1 apps")
 	heir.Restart()
@@ -79,7 +79,7 @@ func TestAnOldWorkerAcknowledgesNothingAfterARecoveryAndNothingIsLost(t *testing
 	c1.Kill()
 	w.goesOn()
 
-	heir := c.Outsider("heir", everyRole)
+	heir := c.Prepare("heir", everyRole)
 	heir.Recover("--name", "heir", "--store", c.Store, "--key", keyOf(t, c1)).Exits(t, 0)
 	if reply := w1.Post(ada, "/rows", "late"); acknowledged(reply) {
 		t.Fatal("the old worker acknowledged a write after the recovery")

@@ -111,7 +111,7 @@ func TestANodeRestartsWithTheStoreFlagThatItHadBeforeAMigration(t *testing.T) {
 	hasRows(t, c1, ada, "before", "after")
 
 	c1.Shutdown()
-	heir := c.Outsider("heir", everyRole)
+	heir := c.Prepare("heir", everyRole)
 	heir.Recover("--name", "heir", "--store", c.Store, "--key", keyOf(t, c1)).Exits(t, 0)
 	heir.Restart()
 	hasRows(t, heir, ada, "before", "after")

@@ -28,7 +28,7 @@ func withTLS(flags ...string) []string {
 
 // handshake returns the certificate that a server shows for name, if roots vouch for it.
 func handshake(address, name string, roots *x509.CertPool) (*x509.Certificate, error) {
-	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: rig.Patience}, "tcp", address, &tls.Config{ServerName: name, RootCAs: roots})
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: rig.Timeout}, "tcp", address, &tls.Config{ServerName: name, RootCAs: roots})
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func awaitShown(t *testing.T, address, name string, roots *x509.CertPool, want *
 func refusesHandshake(t *testing.T, address, name string) {
 	t.Helper()
 	// It trusts anything, so only the server can fail it.
-	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: rig.Patience}, "tcp", address, &tls.Config{ServerName: name, InsecureSkipVerify: true})
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: rig.Timeout}, "tcp", address, &tls.Config{ServerName: name, InsecureSkipVerify: true})
 	if err == nil {
 		_ = conn.Close()
 		t.Fatalf("the edge has a certificate for %q", name)

@@ -27,7 +27,7 @@ func (m manager) env() []string { return []string{"NOTIFY_SOCKET=" + m.conn.Loca
 
 func (m manager) next() string {
 	m.t.Helper()
-	rig.Must(m.t, m.conn.SetReadDeadline(time.Now().Add(rig.Patience)))
+	rig.Must(m.t, m.conn.SetReadDeadline(time.Now().Add(rig.Timeout)))
 	message := make([]byte, 4096)
 	n, err := m.conn.Read(message)
 	rig.Must(m.t, err)

@@ -52,7 +52,7 @@ func newResourceCap() memoryCap {
 
 func (c memoryCap) start(t *testing.T, flags ...string) *rig.Node {
 	t.Helper()
-	script := fmt.Sprintf("#!/bin/sh -e\n%s\nexec %q \"$@\"\n", c.enter, rig.Release(t))
+	script := fmt.Sprintf("#!/bin/sh -e\n%s\nexec %q \"$@\"\n", c.enter, rig.Production(t))
 	binary := filepath.Join(rig.Dir(t), "torpor")
 	// A child forked while the file is open for writing would make it "text file busy".
 	syscall.ForkLock.RLock()

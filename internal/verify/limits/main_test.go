@@ -78,7 +78,7 @@ func send(address string, request input) rig.Reply {
 	if err != nil {
 		return rig.Reply{Err: err}
 	}
-	_ = conn.SetDeadline(time.Now().Add(rig.Patience)) // if it fails, so does the read
+	_ = conn.SetDeadline(time.Now().Add(rig.Timeout)) // if it fails, so does the read
 	written := rig.Background(func() error { return request(conn) })
 	defer func() { _, _ = conn.Close(), written() }()
 	res, err := http.ReadResponse(bufio.NewReader(conn), nil)

@@ -13,7 +13,7 @@ func TestTheManualGivesEachLimitsDefault(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "limits.md"))
 	rig.Must(t, err)
-	help := rig.Exec(nil, rig.Release(t), "serve", "--help").Exits(t, 0).Stdout
+	help := rig.Exec(nil, rig.Production(t), "serve", "--help").Exits(t, 0).Stdout
 	// Go writes a minute as 1m0s.
 	zeros := regexp.MustCompile(`([hm])(0m)?0s$`)
 	limits := regexp.MustCompile(`(?m)^ +(--(?:max|min)-\S+|--\w+-timeout) .*\(default ([^:)]+)\)$`).FindAllStringSubmatch(help, -1)

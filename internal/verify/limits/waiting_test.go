@@ -14,7 +14,7 @@ func stall(n *rig.Node, hosts ...string) (release func()) {
 	for _, host := range hosts {
 		n.Info(host)
 		n.Run("host", "sleep", host)
-		releases = append(releases, n.Steer(host, "hold-start"))
+		releases = append(releases, n.SetSwitch(host, "hold-start"))
 	}
 	return func() {
 		for _, release := range releases {
@@ -54,7 +54,7 @@ func TestHeldRequestsAreRefusedWithTheirEndlessBodiesUnread(t *testing.T) {
 	n := start(t, "--max-hold", "3s")
 	n.Deploy(rig.App{}, ada)
 	n.Run("host", "sleep", ada)
-	n.Steer(ada, "hold-start")
+	n.SetSwitch(ada, "hold-start")
 	replies := crowd(clients, func(int) rig.Reply { return send(n.Edge, chunked("POST /rows", ada, "", endless("", "a"))) })
 	for range clients {
 		rig.Contains(t, (<-replies).Refused(t, "hold-timeout").Body, "--max-hold")
@@ -89,7 +89,7 @@ func TestWakesPastTheLimitStartNothing(t *testing.T) {
 	n := start(t, "--max-wakes", "1", "--max-hold", "5s")
 	n.Deploy(rig.App{Config: []string{`start_timeout = "10m"`}}, ada, bob)
 	n.Run("host", "sleep", ada)
-	release := n.Steer(ada, "hold-start")
+	release := n.SetSwitch(ada, "hold-start")
 	n.Run("host", "wake", ada, "--detach")
 	rig.Await(t, "the one wake to begin", func() bool { return n.Count(ada, "start") == 2 })
 	noneWakes(t, n, "--max-wakes")

@@ -90,7 +90,7 @@ func takeHostsDown(t *testing.T, n *rig.Node, p prometheus) {
 	n.Run("host", "create", failing, "--app", app, "--node", n.Name)
 	n.Info(failing)
 	n.Run("host", "sleep", failing)
-	mend := n.Steer(failing, "fail-start")
+	mend := n.SetSwitch(failing, "fail-start")
 	n.Get(failing, "/").Refused(t, "wake-failed")
 	rig.Await(t, "the failed host to have no actor", func() bool { return n.Metric(`torpor_actors{kind="host"}`) == n.Metric("torpor_hosts_active") })
 	rig.Equal(t, "failed hosts", n.Metric("torpor_hosts_failed"), 1)

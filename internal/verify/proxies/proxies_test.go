@@ -110,7 +110,7 @@ func (s site) passesHonestHeaders(t *testing.T) {
 // The app sends an event only after the one before it has arrived, so buffering stalls the test.
 func (s site) streamsAtOnce(t *testing.T) {
 	patient := *s.browser
-	patient.Timeout = rig.Patience
+	patient.Timeout = rig.Timeout
 	res, err := patient.Do(s.request(t, http.MethodGet, ada+"/events?type=text/event-stream", ""))
 	rig.Must(t, err)
 	defer func() { _ = res.Body.Close() }()

@@ -98,7 +98,7 @@ func (n *Node) Info(host string) Info {
 
 // SetSwitch puts one of the test app's switch files in a host's HOME. In the
 // data folder it would be saved, and come back if removed while the host sleeps.
-func (n *Node) Steer(host, name string) (off func()) {
+func (n *Node) SetSwitch(host, name string) (off func()) {
 	n.t.Helper()
 	return n.place(filepath.Join(n.HostDir(host), "..", "scratch", "home", name))
 }

@@ -48,7 +48,7 @@ func Torpor(t testing.TB) string {
 }
 
 // Production is today's binary as users get it, without failpoints.
-func Release(t testing.TB) string {
+func Production(t testing.TB) string {
 	t.Helper()
 	return Program(t, "./cmd/torpor")
 }

@@ -22,7 +22,7 @@ func (r Result) Text() string { return r.Stdout + r.Stderr }
 
 // Exec runs a program to its end. Any goroutine may call it.
 func Exec(env []string, program string, args ...string) Result {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)

@@ -83,7 +83,7 @@ func (n *Node) Do(req *http.Request) Reply { return Fetch(n.client, req) }
 
 // Fetch is Do with the caller's own client.
 func Fetch(client *http.Client, req *http.Request) Reply {
-	ctx, cancel := context.WithTimeout(req.Context(), Patience)
+	ctx, cancel := context.WithTimeout(req.Context(), Timeout)
 	defer cancel()
 	resp, err := client.Do(req.WithContext(ctx))
 	if err != nil {
@@ -97,7 +97,7 @@ func Fetch(client *http.Client, req *http.Request) Reply {
 // Stream sends req, expects 200, and returns the body as it arrives.
 func (n *Node) Stream(req *http.Request) io.ReadCloser {
 	n.t.Helper()
-	ctx, cancel := context.WithTimeout(req.Context(), Patience)
+	ctx, cancel := context.WithTimeout(req.Context(), Timeout)
 	n.t.Cleanup(cancel)
 	resp, err := n.client.Do(req.WithContext(ctx))
 	Must(n.t, err)
@@ -127,7 +127,7 @@ func (n *Node) AwaitHost(name, what string, condition func(wire.Host) bool) wire
 	n.t.Helper()
 	var host wire.Host
 	if !eventually(func() bool { host = n.Host(name); return condition(host) }) {
-		n.t.Fatalf("waited %s for %s to be %s; it is %+v", Patience, name, what, host)
+		n.t.Fatalf("waited %s for %s to be %s; it is %+v", Timeout, name, what, host)
 	}
 	return host
 }

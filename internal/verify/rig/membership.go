@@ -6,7 +6,7 @@ import (
 )
 
 // Prepare adds a node that shares the cluster's API token, and neither starts nor joins it.
-func (c *Cluster) Outsider(name, roles string, flags ...string) *Node {
+func (c *Cluster) Prepare(name, roles string, flags ...string) *Node {
 	c.t.Helper()
 	opts := c.opts
 	opts.Token, opts.Flags = c.Nodes[0].Token, flags

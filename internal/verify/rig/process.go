@@ -80,7 +80,7 @@ func (p *Process) Kill() {
 func (p *Process) Wait() int {
 	p.t.Helper()
 	if !eventually(func() bool { return !p.Running() }) {
-		p.t.Errorf("%s did not exit within %s", p.cmd.Path, Patience)
+		p.t.Errorf("%s did not exit within %s", p.cmd.Path, Timeout)
 		_ = p.cmd.Process.Signal(syscall.SIGQUIT) // Kill follows either way
 		eventually(func() bool { return !p.Running() })
 		p.Kill()

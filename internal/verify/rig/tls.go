@@ -129,7 +129,7 @@ func Visit(client *http.Client, url string) Reply {
 // EchoesOverWebSocket ends the test unless the test app on host sends a message back.
 func EchoesOverWebSocket(t testing.TB, client *http.Client, host string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), Timeout)
 	defer cancel()
 	conn, _, err := websocket.Dial(ctx, "wss://"+host+"/socket", &websocket.DialOptions{HTTPClient: client}) //nolint:bodyclose // the connection owns it
 	Must(t, err)

@@ -9,18 +9,18 @@ import (
 
 // Timeout bounds every wait. It is far above any normal delay, so that a busy
 // machine fails no test.
-const Patience = 40 * time.Second
+const Timeout = 40 * time.Second
 
 // Await returns once condition is true, and fails the test after Timeout.
 func Await(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	if !eventually(condition) {
-		t.Fatalf("waited %s for %s", Patience, what)
+		t.Fatalf("waited %s for %s", Timeout, what)
 	}
 }
 
 func eventually(condition func() bool) bool {
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(Timeout)
 	pauses := backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 2, MaxInterval: 25 * time.Millisecond}
 	for !condition() {
 		if time.Now().After(deadline) {

@@ -44,7 +44,7 @@ func TestABuildThatExitsWhileSettlingWithNoClientIsUndoneWithItsData(t *testing.
 	s.add(ada, "old")
 	s.deploy(release{version: "2", migrate: []string{addTable}, settle: "1m"}, "--detach")
 	rig.Await(t, "the canary to settle", func() bool { return s.report().Rollout.Settling == 1 })
-	s.Steer(ada, "exit-at-ping")
+	s.SetSwitch(ada, "exit-at-ping")
 	rig.Equal(t, "the reason", s.ends(wire.RolloutFailed).Rollout.Reason, "crashed")
 	s.serves(ada, "1")
 	s.has(ada, "/tables", "rows")

@@ -33,7 +33,7 @@ func TestKillingTheLeaderOrTheCanarysNodeAtAnyStageRepeatsNoMigrationAndStrandsN
 				case stage == "restoring":
 					at, next.args = leader, []string{"-exit=1"}
 				case stage == "migrating":
-					releases = append(releases, holder.Steer(host, "hold-migrate"))
+					releases = append(releases, holder.SetSwitch(host, "hold-migrate"))
 				}
 				releases = append(releases, at.Failpoint(stage, subject))
 				before := s.Host(host).Replication.Point

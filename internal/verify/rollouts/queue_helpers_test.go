@@ -41,7 +41,7 @@ func (s site) started(host, versions string) {
 
 // sicken makes a host's present process fail its probe.
 func (s site) sicken(host string) (cure func()) {
-	return s.Steer(host, fmt.Sprint("sick-", s.Host(host).PID))
+	return s.SetSwitch(host, fmt.Sprint("sick-", s.Host(host).PID))
 }
 
 // stream keeps a request in flight on a host.

@@ -63,7 +63,7 @@ func TestAHostThatHangsInItsStopDelaysNoOtherHostsOperation(t *testing.T) {
 		return r
 	}
 	s := openWith(t, lone(t), "app", slow("1"), ada, bob, cyd)
-	letGo := s.Steer(ada, "hold-stop")
+	letGo := s.SetSwitch(ada, "hold-stop")
 	s.Run("host", "restart", ada, "--detach")
 	rig.Await(t, "the stop to hang", func() bool { return s.Count(ada, "hanging") == 1 })
 

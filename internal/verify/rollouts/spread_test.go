@@ -80,7 +80,7 @@ func TestSleepersTryABuildAtTheirNextWakeAndTheFirstFailureStopsItsSpread(t *tes
 
 	s.serves(bob, "2")
 	rig.Await(t, "the build to pass on a sleeper", func() bool { return s.line(bob).Good == rollout.Build })
-	s.Steer(cyd, "fail-new")
+	s.SetSwitch(cyd, "fail-new")
 	// The request that meets the failure is held, and answered by the old build on the old data.
 	s.has(cyd, "/tables", "rows")
 	s.has(cyd, "/rows", "old")

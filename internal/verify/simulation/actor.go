@@ -93,7 +93,7 @@ func (a *actor) receive() {
 		}
 		a.mail[0]()
 	}
-	if a.life.Idle() && len(a.waiting) == 0 {
+	if a.life.CanRetire() && len(a.waiting) == 0 {
 		a.resumed, a.admission = false, lifecycle.Hold
 		a.timers++
 	}
@@ -132,7 +132,7 @@ func (a *actor) advance(life lifecycle.Host, effects []lifecycle.Effect) {
 			a.halt(effect.Turn)
 		case lifecycle.SetTimer:
 			a.setTimer(effect)
-		case lifecycle.HoldIfQuiet:
+		case lifecycle.HoldIfIdle:
 			followUp = a.holdIfQuiet(effect)
 		case lifecycle.Answer:
 			a.askers[effect.ID].answer = &effect
@@ -159,7 +159,7 @@ func (a *actor) setTimer(timer lifecycle.SetTimer) {
 	})
 }
 
-func (a *actor) holdIfQuiet(hold lifecycle.HoldIfQuiet) lifecycle.Event {
+func (a *actor) holdIfQuiet(hold lifecycle.HoldIfIdle) lifecycle.Event {
 	if a.inFlight > 0 || a.now-a.lastUsed < hold.For {
 		return lifecycle.StillActive{Of: lifecycle.Of(hold.Turn), Remaining: hold.For}
 	}

@@ -69,7 +69,7 @@ func (t *task) step(h *host, c *claim.Claim) (err error) {
 		return nil
 	}
 	unanswered := errors.Is(err, errNoAnswer) || errors.Is(err, errStale) || errors.Is(err, errNoQuorum)
-	if target, _ := t.state().Node(move.To.Node); move.Phase == claim.Staging && unanswered && t.state().Lively(target) {
+	if target, _ := t.state().Node(move.To.Node); move.Phase == claim.Staging && unanswered && t.state().IsUp(target) {
 		return err
 	}
 	return t.propose(state.AbandonMove{Host: h.ref, ID: move.ID, Why: err.Error()})
@@ -129,7 +129,7 @@ func (t *task) giveEvidence(h *host, fence claim.Fence, into *claim.Stop) error 
 func (t *task) whileLively(holder claim.Holder) (restore func()) {
 	return t.while(func() bool {
 		node, _ := t.state().Node(holder.Node)
-		return node.Holder() == holder && t.state().Lively(node)
+		return node.Holder() == holder && t.state().IsUp(node)
 	})
 }
 

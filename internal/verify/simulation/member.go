@@ -14,7 +14,7 @@ import (
 
 type nodeLease struct {
 	holder claim.Holder
-	leases lease.Right
+	leases lease.Leases
 	ended  bool
 }
 

@@ -134,7 +134,7 @@ func (w *world) unfinished() string {
 			return "the host " + h.ref.Name + " takes no write"
 		}
 	}
-	for c := range now.Unsettled() {
+	for c := range now.Pending() {
 		return fmt.Sprintf("the host %s is left with %+v and the duties %+v", c.Name, c.Transition, c.Duties)
 	}
 	for member := range now.Nodes() {

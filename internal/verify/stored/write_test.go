@@ -168,7 +168,7 @@ func reboot(t *testing.T, n *rig.Node) {
 func certificateOf(t *testing.T, n *rig.Node, host string) []byte {
 	t.Helper()
 	// The handshake proves that the edge has the key. The caller compares the certificate.
-	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: rig.Patience}, "tcp", n.SecureEdge(), &tls.Config{ServerName: host, InsecureSkipVerify: true})
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: rig.Timeout}, "tcp", n.SecureEdge(), &tls.Config{ServerName: host, InsecureSkipVerify: true})
 	rig.Must(t, err)
 	defer func() { _ = conn.Close() }()
 	return conn.ConnectionState().PeerCertificates[0].Raw

@@ -101,7 +101,7 @@ func (h *host) wroteSince(at time.Duration) bool {
 func (c *cluster) finalRows(h *host) (rows []row) {
 	var reply rig.Reply
 	c.require(func() string {
-		reply = c.query(c.edges[len(c.edges)-1], h, rig.Patience, allRows)
+		reply = c.query(c.edges[len(c.edges)-1], h, rig.Timeout, allRows)
 		if reply.Err != nil || reply.Status != http.StatusOK {
 			return fmt.Sprintf("%s cannot be read: %v", h.name, reply)
 		}
