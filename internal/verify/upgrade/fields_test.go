@@ -64,7 +64,7 @@ func TestACommandWithAFieldThatAnOldNodeLacksIsRefusedByNameAndNoNodeStops(t *te
 	noneHasStopped(t, c)
 
 	c.UseBinary(rig.OldRelease(t))
-	late := c.Outsider("late", "edge", "--join", n2.JoinToken())
+	late := c.Prepare("late", "edge", "--join", n2.JoinToken())
 	late.Launch()
 	rig.Contains(t, late.Fails(), "older than that of every member")
 }

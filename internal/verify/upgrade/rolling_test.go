@@ -11,7 +11,7 @@ import (
 )
 
 func TestNodesAreUpgradedOneAtATimeUnderWritesAndLoseNothing(t *testing.T) {
-	today := rig.Release(t)
+	today := rig.Production(t)
 	ledger := rig.App{Program: rig.Program(t, "./internal/verify/ledgerapp"), Config: []string{`idle = "1h"`}}
 	// With frequent snapshots, each upgraded node starts from one that the release wrote.
 	flags := []string{"--snapshot-every", "16"}
