@@ -41,8 +41,7 @@ func (r *Run) abandonOverlap(old *Run, err error) lifecycle.Failure {
 	if r.end(noDrain) == nil {
 		old.other.CompareAndSwap(r, nil)
 	}
-	r.noteFailure(failure)
-	r.failTrial(failure)
+	r.failTrial(r.noteFailure(failure))
 	return failure
 }
 
