@@ -4148,6 +4148,7 @@ type Config_Data struct {
 	Exclude       []string               `protobuf:"bytes,1,rep,name=exclude,proto3" json:"exclude,omitempty"`
 	Untouched     []string               `protobuf:"bytes,2,rep,name=untouched,proto3" json:"untouched,omitempty"`
 	Retention     int64                  `protobuf:"varint,3,opt,name=retention,proto3" json:"retention,omitempty"`
+	Trailing      []string               `protobuf:"bytes,4,rep,name=trailing,proto3" json:"trailing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4201,6 +4202,13 @@ func (x *Config_Data) GetRetention() int64 {
 		return x.Retention
 	}
 	return 0
+}
+
+func (x *Config_Data) GetTrailing() []string {
+	if x != nil {
+		return x.Trailing
+	}
+	return nil
 }
 
 type Config_Limits struct {
@@ -5171,7 +5179,7 @@ const file_state_proto_rawDesc = "" +
 	"\x03env\x18\x05 \x03(\v2\x10.torpor.VariableR\x03env\x12\x16\n" +
 	"\x06serial\x18\x06 \x01(\x04R\x06serial\x12\x1a\n" +
 	"\bfailures\x18\a \x01(\x04R\bfailures\x12!\n" +
-	"\funused_since\x18\b \x01(\x03R\vunusedSince\"\xb3\b\n" +
+	"\funused_since\x18\b \x01(\x03R\vunusedSince\"\xcf\b\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -5195,11 +5203,12 @@ const file_state_proto_rawDesc = "" +
 	"\x06limits\x18\x10 \x01(\v2\x15.torpor.Config.LimitsR\x06limits\x120\n" +
 	"\arollout\x18\x11 \x01(\v2\x16.torpor.Config.RolloutR\arollout\x125\n" +
 	"\tschedules\x18\x12 \x03(\v2\x17.torpor.Config.ScheduleR\tschedules\x123\n" +
-	"\bwatchdog\x18\x13 \x01(\v2\x17.torpor.Config.WatchdogR\bwatchdog\x1a\\\n" +
+	"\bwatchdog\x18\x13 \x01(\v2\x17.torpor.Config.WatchdogR\bwatchdog\x1ax\n" +
 	"\x04Data\x12\x18\n" +
 	"\aexclude\x18\x01 \x03(\tR\aexclude\x12\x1c\n" +
 	"\tuntouched\x18\x02 \x03(\tR\tuntouched\x12\x1c\n" +
-	"\tretention\x18\x03 \x01(\x03R\tretention\x1a \n" +
+	"\tretention\x18\x03 \x01(\x03R\tretention\x12\x1a\n" +
+	"\btrailing\x18\x04 \x03(\tR\btrailing\x1a \n" +
 	"\x06Limits\x12\x16\n" +
 	"\x06memory\x18\x01 \x01(\x03R\x06memory\x1aW\n" +
 	"\aRollout\x12\x12\n" +

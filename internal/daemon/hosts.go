@@ -53,7 +53,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	if err := errors.Join(disk.RemoveAll(n.dir.Scratch()), disk.MkdirAll(n.dir.Scratch(), 0o700)); err != nil {
 		return err
 	}
-	repository := history.NewRepository(n.store, n.dir.Scratch())
+	repository := history.NewRepository(n.store, n.key, n.dir.Scratch())
 	n.storeJobs = storejobs.New(storejobs.Config{
 		Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Guard: n.guard,
 		Store: n.store, Repository: repository, Key: n.key, Builds: n.builds, Log: n.log,

@@ -45,13 +45,13 @@ var pure = []string{"net/netip", "net/url"}
 var owners = map[string][]string{
 	"github.com/hashicorp/raft":         {"cluster"},
 	"github.com/asynkron/protoactor-go": {"actors"},
-	"github.com/benbjohnson/litestream": {"internal/storage/replica"},
+	"github.com/superfly/ltx":           {"internal/storage/history"},
 	"github.com/aws/":                   {"internal/storage/store"},
 	"github.com/caddyserver/":           {"internal/node/certs"},
 	"github.com/mholt/acmez":            {"internal/node/certs"},
 	"go.uber.org/zap":                   {"internal/node/certs"},
 	"google.golang.org/grpc":            {"internal/network/rpc"},
-	"torpor/messages":                   {"messages", "internal/network/codec", "internal/network/rpc"},
+	"torpor/messages":                   {"messages", "internal/network/codec", "internal/network/rpc", "internal/storage/history", "internal/storage/replica"},
 	"torpor/internal/verify":            {"internal/verify"},
 }
 

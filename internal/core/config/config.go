@@ -67,9 +67,11 @@ type Config struct {
 // Data is the [data] table.
 type Data struct {
 	Exclude []string
-	// Untouched matches SQLite files that must be saved without a connection to them.
+	// Untouched matches files that are not read as SQLite.
 	Untouched []string
 	Retention time.Duration
+	// Trailing matches files that answers need not wait for.
+	Trailing []string
 }
 
 // Limits is the [limits] table.

@@ -70,6 +70,7 @@ func (d *decoder) config(root *value) Config {
 		Env:          env,
 		Data: Data{
 			Exclude:   d.list(data["exclude"], `["cache/**"]`, checkGlob),
+			Trailing:  d.list(data["trailing"], `["logs/**"]`, checkGlob),
 			Untouched: d.list(data["untouched"], `["app.db"]`, checkGlob),
 			Retention: d.positive(data["retention"], DefaultRetention),
 		},

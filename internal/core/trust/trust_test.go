@@ -125,6 +125,11 @@ func TestOnlyACurrentAndUnchangedCopyRepairsTheStore(t *testing.T) {
 	world{opened: Opened{StoreDamaged: true}}.wakes(t, stoppedAt(at(2, 5)), "open the copy; repair")
 }
 
+func TestACopyInFormat1StartsANewEpochUnlessItWasChanged(t *testing.T) {
+	world{opened: Opened{FirstFormat: true}}.wakes(t, stoppedAt(at(2, 5)), "open the copy; repair")
+	world{opened: Opened{FirstFormat: true, Changed: "a file differs"}}.wakes(t, stoppedAt(at(2, 5)), "open the copy; set aside: a file differs")
+}
+
 func crashed() Recovery {
 	return Recovery{Holder: true, Standing: true, Local: at(2, 1), Source: at(2, 5)}
 }

@@ -26,7 +26,7 @@ const (
 	WakeSetAside WakeStep = "set aside"
 	// WakeResume continues the copy's epoch.
 	WakeResume WakeStep = "resume"
-	// WakeRepair starts a new epoch from the copy, because the store's is damaged.
+	// WakeRepair starts a new epoch from the copy, because the store's is damaged or in format 1.
 	WakeRepair WakeStep = "repair"
 )
 
@@ -56,6 +56,8 @@ type Opened struct {
 	Changed string
 	// StoreDamaged is set if compaction has found Local's epoch damaged.
 	StoreDamaged bool
+	// FirstFormat is set if Local's epoch is in format 1, which nothing writes.
+	FirstFormat bool
 }
 
 // Next returns the next question or the verdict. why is the reason for WakeSetAside.
@@ -114,7 +116,7 @@ func (w Wake) useCopy(verdict WakeStep) (WakeStep, string) {
 		return WakeOpenCopy, ""
 	case w.Opened.value.Changed != "":
 		return WakeSetAside, w.Opened.value.Changed
-	case w.Opened.value.StoreDamaged:
+	case w.Opened.value.StoreDamaged, w.Opened.value.FirstFormat:
 		return WakeRepair, ""
 	}
 	return verdict, ""

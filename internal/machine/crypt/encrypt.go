@@ -73,7 +73,7 @@ func (k Key) Decrypt(purpose string, encrypted []byte) ([]byte, error) {
 }
 
 func (k Key) header() []byte {
-	return slices.Concat([]byte(magic), []byte{version}, k.derive(nil, "torpor key id")[:idSize])
+	return slices.Concat([]byte(magic), []byte{version}, k.ID())
 }
 
 func (k Key) cipher(salt []byte) cipher.AEAD {

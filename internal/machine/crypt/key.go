@@ -1,4 +1,4 @@
-// Package crypt encrypts small messages under the cluster key.
+// Package crypt encrypts under the cluster key.
 package crypt
 
 import (

@@ -76,3 +76,18 @@ func MkdirAll(path string, mode fs.FileMode) error {
 	}
 	return SyncDir(parent)
 }
+
+// Unnamed returns an empty file on dir's filesystem. It has no name, so it cannot outlive a crash.
+func Unnamed(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(dir, ".tmp-*")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}

@@ -3,6 +3,7 @@ package hostdir
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -21,7 +22,39 @@ func (d Dir) join(name string) string { return filepath.Join(string(d), name) }
 // Data returns the app's data folder.
 func (d Dir) Data() string { return d.join("data") }
 
-// Scratch returns the folder of what need not survive: HOME, TMPDIR and sockets.
+// Home returns the app's HOME.
+func (d Dir) Home() string { return d.join("home") }
+
+// FirstHome returns where format 1 kept HOME, which it did not save.
+func (d Dir) FirstHome() string { return filepath.Join(d.Scratch(), "home") }
+
+// TakeInHome moves a HOME that format 1 left among the saved folders.
+func (d Dir) TakeInHome() error {
+	if info, err := os.Lstat(d.FirstHome()); err != nil || !info.IsDir() {
+		return nil
+	}
+	err := os.Rename(d.FirstHome(), d.Home())
+	if errors.Is(err, fs.ErrExist) {
+		// An older release has run the host since, and its HOME lacks what is saved.
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(disk.SyncDir(d.Scratch()), disk.SyncDir(string(d)))
+}
+
+// TakeData moves the saved folders and replication's files here from another folder of this layout.
+func (d Dir) TakeData(from Dir) error {
+	for _, place := range []func(Dir) string{Dir.Data, Dir.Home, Dir.Replica} {
+		if err := os.Rename(place(from), place(d)); err != nil {
+			return err
+		}
+	}
+	return disk.SyncDir(string(d))
+}
+
+// Scratch returns the folder of what need not survive: TMPDIR and sockets.
 func (d Dir) Scratch() string { return d.join("scratch") }
 
 // SpareScratch returns the scratch folder of a build that starts beside a running one.
@@ -42,9 +75,9 @@ func (d Dir) LastUsed() time.Time {
 	return info.ModTime()
 }
 
-// RemoveData removes the data, replication's files and both scratch folders.
+// RemoveData removes the saved folders, replication's files and both scratch folders.
 func (d Dir) RemoveData() error {
-	return errors.Join(disk.RemoveAll(d.Data()), disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()), disk.RemoveAll(d.SpareScratch()))
+	return errors.Join(disk.RemoveAll(d.Data()), disk.RemoveAll(d.Home()), disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()), disk.RemoveAll(d.SpareScratch()))
 }
 
 // Remove deletes the folder for good.

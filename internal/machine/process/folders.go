@@ -31,20 +31,20 @@ func (t *Tree) prepareFolders() error {
 	if err := os.MkdirAll(t.spec.ScratchDir, 0o700); err != nil {
 		return err
 	}
-	for _, name := range []string{"home", "tmp", "run"} {
+	for _, name := range []string{"tmp", "run"} {
 		if err := t.ensureFolder(t.scratch(name), name == "tmp"); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(t.chown(t.spec.DataDir), t.ensureBusyFile()); err != nil {
+	if err := errors.Join(t.chown(t.spec.DataDir), t.ensureFolder(t.spec.HomeDir, false), t.ensureBusyFile()); err != nil {
 		return err
 	}
-	data, build, base := t.spec.DataDir, t.spec.BuildDir, t.spec.ScratchDir
+	data, build, home, base := t.spec.DataDir, t.spec.BuildDir, t.spec.HomeDir, t.spec.ScratchDir
 	if t.rt.mounts {
-		data, build, base = fixedRoot+"/data", fixedRoot+"/build", fixedRoot
+		data, build, home, base = fixedRoot+"/data", fixedRoot+"/build", fixedRoot+"/home", fixedRoot
 	}
 	t.paths = Paths{
-		Data: data, Build: build, Home: filepath.Join(base, "home"), Tmp: filepath.Join(base, "tmp"),
+		Data: data, Build: build, Home: home, Tmp: filepath.Join(base, "tmp"),
 		Socket: filepath.Join(base, "run", socketName), Busy: filepath.Join(base, "run", busyName),
 	}
 	if len(t.paths.Socket) > maxSocketPath {

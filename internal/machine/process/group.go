@@ -123,6 +123,14 @@ func (g *group) members() ([]proc, error) {
 	return g.search()
 }
 
+func (g *group) pids() (pids []int, err error) {
+	members, err := g.members()
+	for _, p := range members {
+		pids = append(pids, p.pid)
+	}
+	return pids, err
+}
+
 func (g *group) awaitEmpty(ctx context.Context) error { return g.drain(ctx, 0) }
 
 func (g *group) kill(ctx context.Context) error { return g.drain(ctx, syscall.SIGKILL) }

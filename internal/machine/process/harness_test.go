@@ -73,7 +73,7 @@ const stubborn = `trap '' TERM; (setsid sh -c 'echo $$; exec sleep 300' &); echo
 func daemon() {
 	dir := os.Args[1]
 	r := must(Open(Options{Dir: dir, NodeID: os.Args[2], NoCgroups: os.Args[3] == "true"}))
-	tree := must(r.NewTree(Spec{ID: "old", Serial: 1, DataDir: must(os.MkdirTemp(dir, "")), BuildDir: os.Args[4], ScratchDir: dir + "/s"}))
+	tree := must(r.NewTree(Spec{ID: "old", Serial: 1, DataDir: must(os.MkdirTemp(dir, "")), HomeDir: must(os.MkdirTemp(dir, "")), BuildDir: os.Args[4], ScratchDir: dir + "/s"}))
 	must(tree.Start(Command{Args: []string{"sh", "-c", stubborn}, Stdout: os.Stdout}))
 	fmt.Println(os.Getpid())
 	_, _ = io.Copy(io.Discard, os.Stdin)
@@ -107,7 +107,7 @@ func eachMode(t *testing.T, test func(*testing.T, Options)) {
 func spec(r *Runtime, serial uint64) Spec {
 	host := filepath.Join(r.opts.Dir, fmt.Sprint("host", serial))
 	check(os.MkdirAll(host+"/data", 0o755))
-	return Spec{ID: strings.ToLower(rand.Text()), Serial: serial, DataDir: host + "/data", BuildDir: buildDir, ScratchDir: host + "/scratch"}
+	return Spec{ID: strings.ToLower(rand.Text()), Serial: serial, DataDir: host + "/data", HomeDir: host + "/home", BuildDir: buildDir, ScratchDir: host + "/scratch"}
 }
 
 func bounded(t testing.TB) context.Context {

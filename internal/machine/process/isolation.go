@@ -34,7 +34,7 @@ func (t *Tree) view() *view {
 	}
 	return &view{mark: t.mark(), binds: []bind{
 		{t.spec.DataDir, "data", false}, {t.spec.BuildDir, "build", true},
-		{t.scratch("home"), "home", false}, {t.scratch("tmp"), "tmp", false}, {t.scratch("run"), "run", false},
+		{t.spec.HomeDir, "home", false}, {t.scratch("tmp"), "tmp", false}, {t.scratch("run"), "run", false},
 	}}
 }
 

@@ -25,7 +25,8 @@ type Spec struct {
 	ID                string // unique per wake
 	Serial            uint64 // unique per host and never reused; picks the uid
 	DataDir, BuildDir string // real paths that exist
-	ScratchDir        string // per host; contains HOME, TMPDIR, the socket and the busy file
+	HomeDir           string // made if it is missing
+	ScratchDir        string // per host; contains TMPDIR, the socket and the busy file
 	Memory            int64  // bytes; zero is no limit
 }
 
@@ -34,6 +35,7 @@ type container interface {
 	prepare(*syscall.SysProcAttr)
 	adopt(pid int) error
 	members() ([]proc, error)
+	pids() ([]int, error)
 	awaitEmpty(context.Context) error
 	kill(context.Context) error // returns nil only once no process is left
 	freeze() error
@@ -77,7 +79,7 @@ func (r *Runtime) NewTree(spec Spec) (*Tree, error) {
 	if err := checkTreeID(spec.ID); err != nil {
 		return nil, err
 	}
-	for _, dir := range []string{spec.DataDir, spec.BuildDir, spec.ScratchDir} {
+	for _, dir := range []string{spec.DataDir, spec.BuildDir, spec.HomeDir, spec.ScratchDir} {
 		if !filepath.IsAbs(dir) {
 			return nil, fault.New(fault.Invalid, "the folder %q is not an absolute path", dir)
 		}
@@ -111,6 +113,9 @@ func (r *Runtime) NewTree(spec Spec) (*Tree, error) {
 	r.trees[spec.ID] = t
 	return t, nil
 }
+
+// PIDs returns the tree's processes.
+func (t *Tree) PIDs() ([]int, error) { return t.container.pids() }
 
 func (t *Tree) mark() string { return treeMark(t.rt.opts.NodeID, t.spec.ID) }
 

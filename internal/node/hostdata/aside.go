@@ -17,8 +17,11 @@ import (
 	"torpor/internal/machine/disk"
 )
 
-// A folder that is set aside is named INCARNATION.UNTIL.
-const untilLayout = "20060102T150405.000000000Z"
+// A folder that is set aside is named INCARNATION.UNTIL, and the HOME that goes with it has homeSuffix after that.
+const (
+	untilLayout = "20060102T150405.000000000Z"
+	homeSuffix  = "-home"
+)
 
 // setAside moves a folder that is not trusted out of the way. It may contain
 // writes that the store lacks, so the operator can read it for the retention period.
@@ -44,8 +47,13 @@ func (m *Manager) moveAside(ref state.HostRef, retention time.Duration) (string,
 	if err := disk.MkdirAll(m.cfg.Aside, 0o700); err != nil {
 		return "", err
 	}
-	if err := os.Rename(m.dir(ref).Data(), place); err != nil {
-		return "", err
+	for from, to := range map[string]string{m.dir(ref).Data(): place, m.dir(ref).Home(): place + homeSuffix} {
+		if isEmpty(from) {
+			continue
+		}
+		if err := os.Rename(from, to); err != nil {
+			return "", err
+		}
 	}
 	return place, errors.Join(disk.SyncDir(m.cfg.Aside), disk.SyncDir(string(m.dir(ref))))
 }
@@ -58,7 +66,7 @@ func (m *Manager) removeAside(selected func(incarnation string, until time.Time)
 	}
 	for _, entry := range entries {
 		incarnation, stamp, _ := strings.Cut(entry.Name(), ".")
-		if until, bad := time.Parse(untilLayout, stamp); bad == nil && selected(incarnation, until) {
+		if until, bad := time.Parse(untilLayout, strings.TrimSuffix(stamp, homeSuffix)); bad == nil && selected(incarnation, until) {
 			err = errors.Join(err, disk.RemoveAll(filepath.Join(m.cfg.Aside, entry.Name())))
 		}
 	}

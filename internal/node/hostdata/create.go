@@ -3,6 +3,7 @@ package hostdata
 import (
 	"context"
 	"io"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -20,7 +21,11 @@ const reserveFor = 24 * time.Hour
 // Import creates a host whose data is the contents of a tar archive.
 func (m *Manager) Import(ctx context.Context, create state.CreateHost, archive io.Reader) (after *state.State, err error) {
 	err = m.scratch(func(dir string) error {
-		if err := datafolder.Unpack(archive, dir, m.cfg.Limits.Import); err != nil {
+		data := filepath.Join(dir, history.DataFolder)
+		if err := os.Mkdir(data, 0o700); err != nil {
+			return err
+		}
+		if err := datafolder.Unpack(archive, data, m.cfg.Limits.Import); err != nil {
 			return err
 		}
 		after, err = m.createWithData(ctx, create, dir, origin{cause: causeImport})
@@ -39,7 +44,7 @@ func (m *Manager) Copy(ctx context.Context, c *claim.Claim, at claim.Position, c
 	return after, from, err
 }
 
-// createWithData uploads dir as the first epoch of a new incarnation, and only then
+// createWithData uploads the saved folders in dir as the first epoch of a new incarnation, and only then
 // creates its claim. So no request can find the host without its data.
 func (m *Manager) createWithData(ctx context.Context, create state.CreateHost, dir string, from origin) (*state.State, error) {
 	create.Region = m.cfg.Region
@@ -50,10 +55,10 @@ func (m *Manager) createWithData(ctx context.Context, create state.CreateHost, d
 	hist := m.repository.History(create.Host.Incarnation)
 	err := m.scratch(func(work string) error {
 		opts := replica.Options{
-			Data: dir, Work: filepath.Join(work, "replica"), Build: from.meta.Build,
+			Root: dir, Work: filepath.Join(work, "replica"), Build: from.meta.Build,
 			Hub: m.hub, History: hist, Guard: m.guard, Observer: unobserved{},
 		}
-		begun, err := replica.Begin(ctx, opts, 1, from.meta, from.databases)
+		begun, err := replica.Begin(ctx, opts, replica.Start{Epoch: 1, Meta: from.meta})
 		if err != nil {
 			return err
 		}

@@ -74,9 +74,9 @@ func (d *Data) guard(ctx context.Context) error { return d.lease.Witness(ctx, d.
 
 func (d *Data) options() replica.Options {
 	return replica.Options{
-		Data: d.dir.Data(), Work: d.dir.Replica(), Build: d.build,
-		Exclude: d.config.Data.Exclude, Untouched: d.config.Data.Untouched,
-		Hub: d.hub, History: d.history, Guard: d.guard, Lease: d.lease,
+		Root: string(d.dir), Work: d.dir.Replica(), Build: d.build,
+		Exclude: d.config.Data.Exclude, Trailing: d.config.Data.Trailing, Untouched: d.config.Data.Untouched,
+		Hub: d.hub, Times: d.times, ReadAhead: d.readAhead, History: d.history, Guard: d.guard, Lease: d.lease,
 		Async: d.config.Durability == config.Async, MaxWait: d.cfg.Limits.SaveWait, Observer: observer{d},
 	}
 }
@@ -91,7 +91,7 @@ func (d *Data) readRecord() (err error) {
 		return fmt.Errorf("the last wake of %s is not proven over", d.ref.Name)
 	}
 	d.register()
-	return nil
+	return d.dir.TakeInHome()
 }
 
 // markInUse records that the host is no longer cleanly stopped, and which epoch its

@@ -23,14 +23,16 @@ const (
 	causeRecovery = "recovery"
 	causeRepair   = "repair"
 	causeMove     = "move"
+	causeUpgrade  = "upgrade"
 )
 
 // origin is where the data of a new epoch came from.
 type origin struct {
-	from      claim.Position
-	cause     string
-	meta      history.Meta
-	databases []string
+	from  claim.Position
+	cause string
+	meta  history.Meta
+	// folded lists the databases whose WAL is SQLite's own.
+	folded []string
 	// replaces is the source epoch as it was when the data was chosen.
 	replaces uint64
 	// transition is the id of the restore or the move that the epoch completes, if any.
@@ -42,8 +44,8 @@ type origin struct {
 func originOf(point *history.Point, cause string) origin {
 	from := origin{from: point.Position, cause: cause, meta: point.Meta}
 	for _, entry := range point.Entries() {
-		if entry.Kind == history.Database {
-			from.databases = append(from.databases, entry.Path)
+		if entry.Folded {
+			from.folded = append(from.folded, entry.Path)
 		}
 	}
 	return from
@@ -53,7 +55,7 @@ func (o origin) live() history.Live {
 	return history.Live{From: o.from, Cause: o.cause, Time: time.Now()}
 }
 
-// download restores a point into an empty folder. The point cannot expire meanwhile.
+// download restores a point into a folder that has no saved folders yet. The point cannot expire meanwhile.
 func (d *Data) download(ctx context.Context, find func() (*history.Point, error), dir, cause string) (origin, error) {
 	defer d.history.Pin()()
 	defer d.transfer.Store(nil)
@@ -116,7 +118,7 @@ func (d *Data) upload(ctx context.Context, opts replica.Options, from origin) (*
 		epoch = c.Attempt
 	}
 	defer d.transfer.Store(nil)
-	begun, err := replica.Begin(ctx, opts, epoch, from.meta, from.databases)
+	begun, err := replica.Begin(ctx, opts, replica.Start{Epoch: epoch, Meta: from.meta, Folded: from.folded})
 	return begun, coded(err)
 }
 

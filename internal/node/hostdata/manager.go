@@ -21,11 +21,15 @@ import (
 	"torpor/internal/machine/inotify"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/storage/history"
+	"torpor/internal/storage/replica"
 	"torpor/internal/storage/store"
 )
 
 // proposeTimeout bounds the wait for one command to commit.
 const proposeTimeout = 15 * time.Second
+
+// readAheadBytes bounds the output that waits at all the gates of the node.
+const readAheadBytes = 128 << 20
 
 // Cluster is the replicated state.
 type Cluster interface {
@@ -68,6 +72,8 @@ type Config struct {
 type Manager struct {
 	cfg        Config
 	hub        *inotify.Hub
+	times      replica.Times
+	readAhead  *replica.Buffers
 	repository *history.Repository
 	metrics    metrics
 
@@ -75,7 +81,7 @@ type Manager struct {
 	ctx  context.Context
 	stop context.CancelFunc
 	work sync.WaitGroup
-	// compactSlots bounds how many histories are lastCompaction at once.
+	// compactSlots bounds how many histories are compacted at once.
 	compactSlots chan struct{}
 	attention    chan struct{}
 
@@ -92,12 +98,21 @@ func NewManager(cfg Config) (*Manager, error) {
 	if err := disk.MkdirAll(cfg.Hosts, 0o700); err != nil {
 		return nil, err
 	}
-	hub, err := inotify.NewHub()
+	times, err := replica.ProbeTimes(cfg.Scratch)
+	if err != nil {
+		// A full disk must not keep the node from starting.
+		cfg.Log.Warn("could not try out the disk's file times, so open files are read for every answer", "error", err)
+	}
+	limits, err := inotify.KernelLimits()
+	if err != nil {
+		return nil, err
+	}
+	hub, err := inotify.NewHub(limits)
 	if err != nil {
 		return nil, err
 	}
 	m := &Manager{
-		cfg: cfg, hub: hub, repository: cfg.Repository,
+		cfg: cfg, hub: hub, times: times, readAhead: replica.NewBuffers(readAheadBytes), repository: cfg.Repository,
 		compactSlots: make(chan struct{}, 2), attention: make(chan struct{}, 1),
 		damaged: map[state.HostRef]damage{},
 		open:    map[string]*Data{}, unreported: map[state.HostRef]claim.Position{}, compactions: map[string]*compactJob{},

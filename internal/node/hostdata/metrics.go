@@ -3,6 +3,8 @@ package hostdata
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"torpor/internal/storage/replica"
 )
 
 // Provenance is where a wake found its host's data.
@@ -20,6 +22,8 @@ func (d *Data) Provenance() Provenance { return d.provenance }
 
 type metrics struct {
 	rounds, evictions, compactFailures prometheus.Counter
+	read, sent                         prometheus.Counter
+	fallbacks                          *prometheus.CounterVec
 	gate                               prometheus.Histogram
 }
 
@@ -48,7 +52,16 @@ func newMetrics(registry prometheus.Registerer, m *Manager) metrics {
 		func() float64 { return float64(m.freeBytes()) })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_disk_sleeping_bytes", Help: "Size of the local copies of sleeping hosts."},
 		func() float64 { return float64(m.sleepingBytes()) })
+	fallbacks := factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "torpor_replication_fallbacks_total", Help: "Times that a shortcut could not be proven, so that a whole file was compared or every file looked at.",
+	}, []string{"shortcut"})
+	for _, from := range []replica.Fallback{replica.FallbackWAL, replica.FallbackAppend, replica.FallbackScan} {
+		fallbacks.WithLabelValues(string(from))
+	}
 	return metrics{
+		fallbacks:       fallbacks,
+		read:            counter("torpor_replication_read_bytes_total", "Bytes of the apps' files that were read to find changes."),
+		sent:            counter("torpor_replication_sent_bytes_total", "Bytes that rounds have sent to the store."),
 		rounds:          counter("torpor_replication_rounds_total", "Rounds saved."),
 		evictions:       counter("torpor_disk_evictions_total", "Sleepers evicted to free the disk."),
 		compactFailures: counter("torpor_compaction_failures_total", "Compactions that failed."),

@@ -8,7 +8,6 @@ import (
 	"torpor/internal/core/state"
 	"torpor/internal/core/trust"
 	"torpor/internal/machine/failpoint"
-	"torpor/internal/storage/history"
 )
 
 // receive starts the epoch of a host that is moving here. It becomes the source
@@ -22,7 +21,7 @@ func (d *Data) receive(ctx context.Context, c *claim.Claim, move claim.Moving, s
 	}
 	hist := d.history
 	if c.Region != d.cfg.Region {
-		hist = history.NewRepository(d.cfg.RemoteStore(c.Region), d.cfg.Scratch).History(c.Incarnation)
+		hist = d.repository.In(d.cfg.RemoteStore(c.Region)).History(c.Incarnation)
 	}
 	from, err := d.fill(ctx, hist, c.Source, steps)
 	if err != nil {

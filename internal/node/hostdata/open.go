@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/trust"
-	"torpor/internal/machine/disk"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/replica"
 )
@@ -56,44 +52,35 @@ func (d *Data) Open(ctx context.Context, steps Steps) error {
 	return d.fetch(ctx, steps)
 }
 
-// repair starts a new epoch from a local copy that is better than the store's.
+// repair starts a new epoch from a local copy, because the present one takes no more rounds: it is damaged, or in format 1.
 func (d *Data) repair(ctx context.Context, local *replica.Replica, mount func() error) error {
 	d.detach()
 	local.Abandon()
-	d.log.Note("the store lacks some of this host's data, so a new epoch starts from the local copy")
 	at := local.Status().Position
+	from := origin{from: at, replaces: at.Epoch, cause: causeUpgrade, meta: local.Meta(), folded: local.Folded()}
+	if !local.FirstFormat() {
+		from.cause = causeRepair
+		d.log.Note("the store lacks some of this host's data, so a new epoch starts from the local copy")
+	}
 	if err := errors.Join(d.markInUse(at), mount()); err != nil {
 		return err
 	}
-	return d.begin(ctx, origin{from: at, replaces: at.Epoch, cause: causeRepair, meta: local.Meta(), databases: local.Databases()})
+	return d.begin(ctx, from)
 }
 
-// attach is the quick way to wake. Its three parts wait on different things,
-// and none changes the app's data, so they run side by side.
+// attach is the quick way to wake. Its two parts wait on different things, so they run side by side.
 func (d *Data) attach(resumed *replica.Replica, mount func() error) error {
-	var noteErr, mountErr error
-	var parts sync.WaitGroup
-	parts.Go(func() { noteErr = d.markInUse(d.record.Position) })
-	if d.ownedByRoot() {
-		// Mounting hands the folder to its user, and SQLite copies owners from file to file.
-		mountErr = mount()
-		resumed.Attach()
-	} else {
-		parts.Go(resumed.Attach)
-		mountErr = mount()
-	}
-	parts.Wait()
+	var noteErr error
+	var noting sync.WaitGroup
+	noting.Go(func() { noteErr = d.markInUse(d.record.Position) })
+	mountErr := mount()
+	noting.Wait()
 	if noteErr != nil {
 		resumed.Abandon()
 		return noteErr
 	}
 	d.replica.Store(resumed)
 	return mountErr
-}
-
-func (d *Data) ownedByRoot() bool {
-	var stat unix.Stat_t
-	return unix.Stat(d.dir.Data(), &stat) != nil || stat.Uid == 0
 }
 
 // fetch starts a new epoch in an empty folder. That a host has no data yet
@@ -120,17 +107,19 @@ func (d *Data) fill(ctx context.Context, hist *history.History, source claim.Pos
 	if err := d.markInUse(claim.Position{}); err != nil {
 		return from, err
 	}
-	if err := emptyFolder(d.dir.Data()); err != nil {
+	if err := d.dir.RemoveData(); err != nil {
 		return from, err
 	}
 	d.provenance = FromNothing
 	if source.Epoch > 0 {
 		d.provenance = FromStore
 		newest := func() (*history.Point, error) { return hist.Newest(ctx, source) }
-		from, err = d.download(ctx, newest, d.dir.Data(), causeWake)
-		if err != nil {
-			return from, err
-		}
+		from, err = d.download(ctx, newest, string(d.dir), causeWake)
+	} else {
+		err = os.Mkdir(d.dir.Data(), 0o700)
+	}
+	if err != nil {
+		return from, err
 	}
 	err = steps.Mount()
 	if err == nil && source.Epoch == 0 {
@@ -138,15 +127,4 @@ func (d *Data) fill(ctx context.Context, hist *history.History, source claim.Pos
 		from.meta, err = steps.Seed()
 	}
 	return from, err
-}
-
-// emptyFolder makes dir anew.
-func emptyFolder(dir string) error {
-	if err := disk.RemoveAll(dir); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return err
-	}
-	return disk.SyncDir(filepath.Dir(dir))
 }

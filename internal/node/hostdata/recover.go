@@ -6,12 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"torpor/internal/core/config"
 	"torpor/internal/core/trust"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/storage/history"
+	"torpor/internal/storage/replica"
+	"torpor/internal/storage/sqlitewal"
 )
 
 // recover follows an unclean stop. It answers the questions of trust.Recovery, and carries out the verdict.
@@ -21,6 +22,9 @@ func (d *Data) recover(ctx context.Context) error {
 		return err
 	}
 	d.lease = lease
+	if err := d.dir.TakeInHome(); err != nil {
+		return err
+	}
 	facts := d.recoveryFacts()
 	var saved *history.Point
 	for err == nil {
@@ -64,8 +68,10 @@ func (d *Data) recoveryFacts() trust.Recovery {
 }
 
 // isEmpty is false for a folder that cannot be read, which may contain anything.
-func (d *Data) isEmpty() bool {
-	entries, err := os.ReadDir(d.dir.Data())
+func (d *Data) isEmpty() bool { return isEmpty(d.dir.Data()) && isEmpty(d.dir.Home()) }
+
+func isEmpty(dir string) bool {
+	entries, err := os.ReadDir(dir)
 	return errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0
 }
 
@@ -75,18 +81,29 @@ func (d *Data) missingPath(saved *history.Point, allFiles bool) string {
 		return "."
 	}
 	for _, entry := range saved.Entries() {
-		temporary := strings.HasSuffix(entry.Path, "-journal") || strings.HasSuffix(entry.Path, "-wal")
-		if temporary || !allFiles && entry.Kind != history.Database {
+		if sqlitewal.IsSidecar(entry.Path) || !allFiles && !entry.Database {
 			continue
 		}
-		info, err := os.Lstat(filepath.Join(d.dir.Data(), entry.Path))
+		info, err := os.Lstat(filepath.Join(string(d.dir), entry.Path))
 		if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 && entry.Size > 0 {
-			return entry.Path
+			return replica.Shown(entry.Path)
 		}
-		// Litestream keeps a WAL for as long as it is attached, and commits live in it.
-		if _, err := os.Lstat(filepath.Join(d.dir.Data(), entry.Path+"-wal")); err != nil && entry.Kind == history.Database {
-			return entry.Path + "-wal"
+		if entry.Folded && d.lostWAL(saved, entry.Path, allFiles) {
+			return replica.Shown(entry.Path + sqlitewal.WALSuffix)
 		}
 	}
 	return ""
+}
+
+// lostWAL reports whether saved commits may have gone with a database's WAL. SQLite
+// removes it, and then its index, once the main file has them all. Unless strict, that is taken to be what happened.
+func (d *Data) lostWAL(saved *history.Point, name string, strict bool) bool {
+	exists := func(suffix string) bool {
+		_, err := os.Lstat(filepath.Join(string(d.dir), name+suffix))
+		return err == nil
+	}
+	if exists(sqlitewal.WALSuffix) || !strict && !exists(sqlitewal.IndexSuffix) {
+		return false
+	}
+	return !replica.Matches(string(d.dir), saved, d.history.Hasher(), name)
 }

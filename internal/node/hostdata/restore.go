@@ -2,12 +2,9 @@ package hostdata
 
 import (
 	"context"
-	"errors"
-	"os"
-	"path/filepath"
 
 	"torpor/internal/core/claim"
-	"torpor/internal/machine/disk"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/replica"
 )
@@ -28,12 +25,9 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 	}
 	return d.scratch(func(staging string) error {
 		opts := d.options()
-		opts.Data, opts.Work = filepath.Join(staging, "data"), filepath.Join(staging, "replica")
-		if err := os.Mkdir(opts.Data, 0o700); err != nil {
-			return err
-		}
+		opts.Root, opts.Work = staging, hostdir.Dir(staging).Replica()
 		chosen := func() (*history.Point, error) { return d.history.Load(ctx, transition.Point) }
-		from, err := d.download(ctx, chosen, opts.Data, causeRestore)
+		from, err := d.download(ctx, chosen, staging, causeRestore)
 		if err != nil {
 			return err
 		}
@@ -53,12 +47,12 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 		if err := d.markLive(ctx, base.Epoch, from); err != nil {
 			return err
 		}
-		return d.install(ctx, opts, base)
+		return d.install(ctx, hostdir.Dir(staging), base)
 	})
 }
 
 // install puts a closed copy of the source epoch in place of the host's folder.
-func (d *Data) install(ctx context.Context, staged replica.Options, at claim.Position) error {
+func (d *Data) install(ctx context.Context, staged hostdir.Dir, at claim.Position) error {
 	if err := d.setAside(ctx, "a restore replaces it"); err != nil {
 		return err
 	}
@@ -68,7 +62,7 @@ func (d *Data) install(ctx context.Context, staged replica.Options, at claim.Pos
 	if err := d.dir.RemoveData(); err != nil {
 		return err
 	}
-	if err := errors.Join(os.Rename(staged.Data, d.dir.Data()), os.Rename(staged.Work, d.dir.Replica()), disk.SyncDir(string(d.dir))); err != nil {
+	if err := d.dir.TakeData(staged); err != nil {
 		return err
 	}
 	resumed, err := replica.Resume(d.options(), at)

@@ -10,7 +10,6 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/core/trust"
-	"torpor/internal/machine/disk"
 	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/replica"
 )
@@ -78,8 +77,10 @@ func (d *Data) saveAndRecord(ctx context.Context, proof lifecycle.Proof) error {
 			record.Position, record.Bytes, record.Problems = status.Position, attached.Bytes(), status.Problems
 		}
 	}
-	if err := d.flush(record); err != nil {
-		return err
+	if record.Position.Epoch == 0 {
+		if err := d.dir.RemoveData(); err != nil {
+			return err
+		}
 	}
 	err := d.dir.Write(&record)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -97,16 +98,6 @@ func (d *Data) saveAndRecord(ctx context.Context, proof lifecycle.Proof) error {
 	}
 	d.Release()
 	d.compactIfDue(d.ref, stopRounds)
-	return nil
-}
-
-func (d *Data) flush(record hostdir.Record) error {
-	if record.Position.Epoch == 0 {
-		return d.dir.RemoveData()
-	}
-	if err := disk.SyncTree(d.dir.Data()); err != nil {
-		return fmt.Errorf("flush the data folder: %w", err)
-	}
 	return nil
 }
 

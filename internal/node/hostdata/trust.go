@@ -56,6 +56,7 @@ func (d *Data) openCopy(at claim.Position) (*replica.Replica, trust.Answer[trust
 	if errors.Is(err, replica.ErrChanged) {
 		opened.Changed, err = err.Error(), nil
 	}
+	opened.FirstFormat = local != nil && local.FirstFormat()
 	return local, trust.Known(opened), err
 }
 

@@ -60,7 +60,7 @@ func (s *Runner) serveSearch(ctx context.Context, _ mesh.Peer, ask searchAsk) (f
 
 // Survey returns what a region's store shows of each incarnation that wanted picks.
 func Survey(ctx context.Context, region string, in store.Store, key crypt.Key, wanted func(incarnation string) bool) ([]state.Finding, error) {
-	records, repository := catalog.New(in, key), history.NewRepository(in, "")
+	records, repository := catalog.New(in, key), history.NewRepository(in, key, "")
 	recorded, err := records.Incarnations(ctx)
 	if err != nil {
 		return nil, err

@@ -3,8 +3,10 @@ package wake
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"torpor/internal/machine/process"
 )
@@ -13,6 +15,8 @@ import (
 type freezer struct {
 	mu    sync.RWMutex
 	trees []*process.Tree
+	// listed is a copy of trees for PIDs, which may be called during a freeze.
+	listed atomic.Pointer[[]*process.Tree]
 }
 
 // guarded gives each run its own key among the lease's freezers, since overlapping runs share one freezer.
@@ -22,12 +26,27 @@ func (f *freezer) add(tree *process.Tree) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.trees = append(f.trees, tree)
+	f.listed.Store(new(slices.Clone(f.trees)))
 }
 
 func (f *freezer) remove(tree *process.Tree) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.trees = slices.DeleteFunc(f.trees, func(t *process.Tree) bool { return t == tree })
+	f.listed.Store(new(slices.Clone(f.trees)))
+}
+
+// PIDs returns the processes of all the host's trees.
+func (f *freezer) PIDs() (all []int, err error) {
+	for _, tree := range *f.listed.Load() {
+		pids, err := tree.PIDs()
+		// A tree that has stopped has no cgroup left.
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		all = append(all, pids...)
+	}
+	return all, nil
 }
 
 func (f *freezer) Freeze(ctx context.Context) error {

@@ -74,7 +74,7 @@ func (h *Host) treeIDs() [2]string { return [2]string{h.incarnation, h.incarnati
 func (r *Run) makeTree() (err error) {
 	spec := process.Spec{
 		ID: r.treeIDs()[0], Serial: r.spec.Claim.Serial, Memory: r.config.Limits.Memory,
-		DataDir: r.dir.Data(), BuildDir: r.builds.Path(r.build), ScratchDir: r.dir.Scratch(),
+		DataDir: r.dir.Data(), HomeDir: r.dir.Home(), BuildDir: r.builds.Path(r.build), ScratchDir: r.dir.Scratch(),
 	}
 	if r.spare {
 		spec.ID, spec.ScratchDir = r.treeIDs()[1], r.dir.SpareScratch()

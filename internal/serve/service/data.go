@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"io"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -91,6 +92,7 @@ func (s *Service) Export(ctx context.Context, name string, choice wire.PointChoi
 		return err
 	}
 	return s.Data.Read(ctx, c, chosen.Position, func(point *history.Point, dir string) error {
+		dir = filepath.Join(dir, history.DataFolder)
 		size, err := datafolder.Measure(dir)
 		if err != nil {
 			return err
@@ -142,7 +144,7 @@ func (s *Service) Verify(ctx context.Context, name string) (wire.Verification, e
 					result.Bytes += entry.Size
 				}
 			}
-			result.Databases, err = datafolder.CheckDatabases(ctx, dir)
+			result.Databases, err = datafolder.CheckDatabases(ctx, filepath.Join(dir, history.DataFolder))
 			return err
 		})
 	}

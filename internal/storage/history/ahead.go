@@ -4,7 +4,7 @@ import "context"
 
 const (
 	maxCallsAhead = 32
-	maxBytesAhead = 4 << 20
+	maxBytesAhead = 24 << 20
 )
 
 // ahead makes a sequence of store calls before their results are wanted, and

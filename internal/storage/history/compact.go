@@ -4,67 +4,61 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"os"
 	"slices"
+
+	"torpor/internal/machine/disk"
 )
 
 const (
-	// Old data is rewritten only along with new data of at least 1/tierRatio
+	// A small pack is rewritten only along with new data of at least 1/tierRatio
 	// of its size. Sizes then fall geometrically, which keeps their number logarithmic.
 	tierRatio = 2
-	// maxSegments bounds a chain even where the estimates of size are off.
-	maxSegments = 32
-	// smallPack is the size below which packs are merged in tiers, as segments are.
-	smallPack   = 1 << 20
-	mergedPiece = 1 << 20
+	// smallPack is the size below which packs are merged in tiers.
+	smallPack = 1 << 20
 )
-
-// compaction turns a point into a base. It changes the point's items in place.
-type compaction struct {
-	*Point
-	packs   *packer
-	overlay *overlay
-	// fresh contains every piece that it has packed.
-	fresh []stored
-}
 
 // writeBase stores a base for the round, reads it back and seals it. Every key
 // is new, and the base counts only with its seal, so a write that fails here
 // and lands much later can neither replace a good base nor be taken for one.
-func (h *History) writeBase(ctx context.Context, s *survey, round uint64) error {
+func (t *tidying) writeBase(ctx context.Context, s *survey, round uint64) error {
 	chain, err := s.chain(round)
 	if err != nil {
 		return err
 	}
-	point, err := h.load(ctx, s.epoch, chain)
+	point, err := t.load(ctx, chain)
 	if err != nil {
 		return err
 	}
-	packs, err := h.list(ctx, s.prefix+packsFolder, packName)
+	owner := packOwner{epoch: s.epoch, round: round, attempt: newAttempt(round, slices.Concat(s.packs, s.written, s.seals))}
+	packs, err := t.repack(ctx, point, owner)
 	if err != nil {
 		return err
 	}
-	attempt := newAttempt(round, slices.Concat(packs, s.written, s.seals))
-	c := &compaction{Point: point, packs: h.newPacker(ctx, s.epoch, round, attempt)}
-	if err := c.run(ctx); err != nil {
-		return err
+	var fresh []*piece
+	for _, p := range packs {
+		s.packs, fresh = append(s.packs, p.object), append(fresh, p.pieces...)
+		t.listed[p.object.key] = p.object.size
 	}
 
 	x := &index{meta: point.Meta}
 	for _, it := range point.items {
-		x.changes = append(x.changes, change{Set, it})
+		x.changes = append(x.changes, change{item: it})
 	}
-	base := &object{round: round, millis: point.Time.UnixMilli(), attempt: attempt}
-	base.key = h.baseKey(s.epoch, round, base.millis, attempt)
-	data := x.encode(base, nil)
-	base.size = int64(len(data))
-	if err := h.put(ctx, base.key, data); err != nil {
+	key := t.baseKey(s.epoch, round, point.Time.UnixMilli(), owner.attempt)
+	data, err := t.encodeIndex(key, x, nil)
+	if err == nil {
+		err = t.put(ctx, key, data)
+	}
+	if err != nil {
 		return err
 	}
+	base := t.parseObject(key, int64(len(data)))
 	s.written = insert(s.written, base)
-	if err := c.verify(ctx, s, base); err != nil {
+	if err := t.verifyBase(ctx, base, fresh); err != nil {
 		return err
 	}
-	if err := h.put(ctx, base.key+sealSuffix, nil); err != nil {
+	if err := t.put(ctx, key+sealSuffix, nil); err != nil {
 		return err
 	}
 	s.seals = insert(s.seals, base)
@@ -72,100 +66,93 @@ func (h *History) writeBase(ctx context.Context, s *survey, round uint64) error 
 	return nil
 }
 
-func (c *compaction) run(ctx context.Context) error {
-	defer func() {
-		c.packs.stop()
-		if c.overlay != nil {
-			_ = c.overlay.file.Close()
-		}
-	}()
-	for _, it := range c.items {
-		if it.kind == Database && len(it.runs) > max(1, it.compacted) {
-			if err := c.merge(ctx, it); err != nil {
-				return err
+// repack moves what the point uses of the objects that are worth leaving into new packs, and changes its items to match.
+func (h *History) repack(ctx context.Context, point *Point, owner packOwner) ([]*pack, error) {
+	leaving := worthLeaving(point)
+	var moved []placed
+	for _, it := range point.items {
+		for _, e := range it.content.merged() {
+			if leaving[e.source.in.key] {
+				moved = append(moved, placed{e, it})
 			}
 		}
 	}
-	if err := c.repack(ctx); err != nil {
-		return err
+	if len(moved) == 0 {
+		return nil, nil
 	}
-	if len(c.fresh) > 0 {
-		c.packs.flush()
-	}
-	return c.packs.wait()
-}
-
-// repack moves the pieces that lie in round objects, in mostly dead packs, and
-// in small packs that the new data rivals.
-func (c *compaction) repack(ctx context.Context) error {
-	isFresh := map[*object]bool{}
-	for _, piece := range c.fresh {
-		isFresh[piece.in] = true
-	}
-	users := map[stored][]*stored{}
-	live := map[*object]int64{}
-	for _, it := range c.items {
-		for piece := range it.pieces {
-			if isFresh[piece.in] {
-				continue
-			}
-			if users[*piece] == nil {
-				live[piece.in] += int64(piece.Size)
-			}
-			users[*piece] = append(users[*piece], piece)
-		}
-	}
-
-	moves, written := map[*object]bool{}, sizeOf(c.fresh)
-	for o, size := range live {
-		if !packName.MatchString(nameOf(o.key)) || size < o.size/2 {
-			moves[o], written = true, written+size
-		}
-	}
-	for _, o := range slices.SortedFunc(maps.Keys(live), func(a, b *object) int { return cmp.Compare(live[a], live[b]) }) {
-		if !moves[o] && live[o] < smallPack && live[o] <= tierRatio*written {
-			moves[o], written = true, written+live[o]
-		}
-	}
-
-	pieces := slices.DeleteFunc(slices.Collect(maps.Keys(users)), func(piece stored) bool { return !moves[piece.in] })
-	slices.SortFunc(pieces, byLocation)
-	from := c.history.fetch(ctx, pieces)
-	defer from.stop()
-	for _, piece := range pieces {
-		data, err := from.next()
-		if err != nil {
-			return err
-		}
-		moved, err := c.packs.add(piece.Piece, data)
-		if err != nil {
-			return err
-		}
-		c.fresh = append(c.fresh, moved)
-		for _, user := range users[piece] {
-			*user = moved
-		}
-	}
-	return nil
-}
-
-// verify reads back the base and its new packs, and finds its old ones listed.
-func (c *compaction) verify(ctx context.Context, s *survey, base *object) error {
-	h := c.history
-	e := &envelope{object: base}
-	if _, err := h.readBody(ctx, s.epoch, e); err != nil {
-		return err
-	}
-	packs, err := h.list(ctx, s.prefix+packsFolder, packName)
+	// Extents are fetched in the order of their objects, and packed in the order of their files.
+	spill, err := disk.Unnamed(h.repo.scratch)
 	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = spill.Close() }()
+	parts, err := h.spill(ctx, moved, spill)
+	if err != nil {
+		return nil, err
+	}
+	var plan packer
+	for _, it := range point.items {
+		if content := parts[it]; content != nil {
+			slices.SortFunc(content, func(a, b part) int { return cmp.Compare(a.offset, b.offset) })
+			it.content = it.content.with(plan.add(content))
+		}
+	}
+	return plan.packs, h.putPacks(ctx, plan.packs, owner, func(*pack) {})
+}
+
+func (h *History) spill(ctx context.Context, extents []placed, to *os.File) (map[*item][]part, error) {
+	parts := map[*item][]part{}
+	var size int64
+	return parts, h.eachExtent(ctx, extents, func(e placed, data []byte) error {
+		parts[e.file] = append(parts[e.file], part{offset: e.offset, length: e.length, source: to, skip: size})
+		size += e.length
+		_, err := to.Write(data)
+		return err
+	})
+}
+
+// worthLeaving returns the keys of the round objects, of the packs that are
+// less than half used, and of the small packs that the data from those rivals.
+func worthLeaving(point *Point) map[string]bool {
+	usedOf := map[*piece]int64{}
+	for _, it := range point.items {
+		for _, e := range it.content.merged() {
+			usedOf[e.source] += e.length
+		}
+	}
+	used := map[string]int64{}
+	for p, length := range usedOf {
+		used[p.in.key] += p.stored * min(length, p.size) / p.size
+	}
+	leaving := map[string]bool{}
+	var written int64
+	for _, o := range point.objects() {
+		if !o.isPack() || used[o.key] < o.size/2 {
+			leaving[o.key] = true
+			written += used[o.key]
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(used), func(a, b string) int { return cmp.Compare(used[a], used[b]) }) {
+		if !leaving[key] && written > 0 && used[key] < smallPack && used[key] <= tierRatio*written {
+			leaving[key] = true
+			written += used[key]
+		}
+	}
+	return leaving
+}
+
+// verifyBase reads back a base and its new pieces, and finds its old objects listed.
+func (t *tidying) verifyBase(ctx context.Context, base *object, fresh []*piece) error {
+	e := &envelope{object: base}
+	if _, err := t.readBody(ctx, e); err != nil {
 		return err
 	}
-	if err := sizesOf(packs).containAll(e.packs); err != nil {
+	if err := t.listed.containAll(e.objects); err != nil {
 		return err
 	}
-	from := h.fetch(ctx, c.fresh)
+	from := t.fetch(ctx, fresh)
 	defer from.stop()
-	for range c.fresh {
+	for range fresh {
 		if _, err := from.next(); err != nil {
 			return err
 		}

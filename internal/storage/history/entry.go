@@ -1,69 +1,78 @@
-// Package history keeps the states of hosts' data folders in a store: it
+// Package history keeps the states of hosts' saved folders in a store: it
 // writes rounds, finds and restores points, compacts them and lets them expire.
+//
+// It writes format 2. The files named format1 read what the first release wrote.
 package history
 
 import (
-	"crypto/sha256"
+	"io"
 	"io/fs"
 	"time"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/storage/blocks"
 )
 
-// MaxPiece bounds a piece, and so the memory that any transfer needs.
-const MaxPiece = 4 << 20
+// Every path begins with the name of a saved folder.
+const (
+	// DataFolder is the app's DATA_DIR.
+	DataFolder = "data"
+	// HomeFolder is the app's HOME.
+	HomeFolder = "home"
+)
 
-// Piece is a run of bytes, named by its SHA-256.
-type Piece struct {
-	Sum  [sha256.Size]byte
-	Size int
-}
+// SavedFolders lists the names with which a path may begin.
+var SavedFolders = []string{DataFolder, HomeFolder}
 
 // Kind is what an entry is.
 type Kind string
 
 // The kinds.
 const (
-	File     Kind = "file"
-	Folder   Kind = "folder"
-	Symlink  Kind = "symlink"
-	Database Kind = "database"
+	File    Kind = "file"
+	Folder  Kind = "folder"
+	Symlink Kind = "symlink"
 )
 
-// Entry is one name in a data folder.
+// Entry is one name in a saved folder.
 type Entry struct {
 	// Path is relative, with slashes. It and Target may be any bytes.
 	Path    string
 	Kind    Kind
 	Mode    fs.FileMode // permission, setgid and sticky bits
 	ModTime time.Time
-	// Size is that of the file or database once restored.
-	Size   int64
-	Target string
-	// Pieces is the content of a File.
-	Pieces []Piece
-	// Segments are the LTX files of a Database, oldest first. The first contains every page.
-	Segments [][]Piece
+	Size    int64
+	Target  string
+	// Database is set for a SQLite file. Folded is set if its content includes
+	// commits that only its WAL had. The WAL then has no entry.
+	Database, Folded bool
 }
-
-// Op is how a round changes a path.
-type Op string
-
-// The ops.
-const (
-	// Set replaces the entry at the path. It leaves alone what is below it.
-	Set Op = "set"
-	// Append adds segments to the Database at the path, and replaces its other fields.
-	Append Op = "append"
-	// Remove drops the entry at the path. Each entry below it has a Remove of its own.
-	Remove Op = "remove"
-)
 
 // Change is one path's part in a round. A round has at most one per path.
+// It leaves alone what is below the path.
 type Change struct {
-	Op Op
 	Entry
+	// Remove drops the entry. Of the rest, only Path counts then.
+	Remove bool
+	// From is the file of the previous point whose content a file starts with. With none, it starts as a hole.
+	From string
+	// Writes go over that content in order. The result is then cut to Size.
+	Writes []Write
+	// Sums has the new checksum of each window that differs from From's. A zero is a window of zeros.
+	Sums blocks.Sums
 }
+
+// Write sets a range of a file. It starts at a block, and ends at a block or at
+// the file's end. Only a hole that runs to EndOfFile may start anywhere.
+type Write struct {
+	Offset, Length int64
+	// Source has the bytes at At. It must be comparable, and may be read again, and concurrently. Nil makes a hole.
+	Source io.ReaderAt
+	At     int64
+}
+
+// EndOfFile is past the end of any file.
+const EndOfFile = 1 << 60
 
 // Meta is what travels with the data, and is restored with it.
 type Meta struct {
@@ -71,27 +80,19 @@ type Meta struct {
 	Build string
 	// Migrated lists the builds whose migrate hook has passed on this data.
 	Migrated []string
-	// Untouched lists the SQLite files that must be saved as plain files.
-	Untouched []string
 	// Trial names the last trial of a build that may have changed this data.
 	Trial string
 }
 
-// Payload is a piece with the way to read it. Read fills buf, which has the
-// piece's size, and may be called again, and concurrently with other payloads'.
-type Payload struct {
-	Piece
-	Read func(buf []byte) error
-}
-
-// Round takes a folder from one point to the next. Round 1 of an epoch starts
-// from an empty folder.
+// Round takes the saved folders from one point to the next. Round 1 of an epoch lists every entry.
 type Round struct {
 	claim.Position
 	Time    time.Time
 	Meta    Meta
 	Changes []Change
-	// Payloads contains each piece that Changes names once, except that it may leave
-	// out those that a File entry of the previous point has.
-	Payloads []Payload
+	// Parent is the point that From names in round 1, or nil. The new epoch
+	// shares its pieces, so it must come from History.Parent.
+	Parent *Point
+
+	upload *upload
 }

@@ -3,17 +3,21 @@ package history
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"torpor/internal/storage/store"
 )
 
-// maxSkip is how many unwanted bytes are cheaper to read than another call is to make.
-const maxSkip = 512 << 10
+const (
+	// maxSkip is how many unwanted bytes are cheaper to read than another call is to make.
+	maxSkip = 512 << 10
+	// maxSpan bounds what one call fetches.
+	maxSpan = 4 << 20
+)
 
 // read returns exactly the given range of an object.
 func (h *History) read(ctx context.Context, o *object, at, length int64) ([]byte, error) {
@@ -51,16 +55,18 @@ func (h *History) listedSize(ctx context.Context, key string) (size int64, found
 
 // span is a range of one object that contains consecutive pieces of a fetch.
 type span struct {
-	pieces   []stored
+	pieces   []*piece
 	from, to int64
+	// size is that of the pieces once they are unpacked.
+	size int64
 }
 
-func (s *span) reaches(piece stored) bool {
-	return piece.in.key == s.pieces[0].in.key && piece.at >= s.from && piece.at <= s.to+maxSkip &&
-		piece.at+int64(piece.Size)-s.from <= MaxPiece
+func (s *span) reaches(p *piece) bool {
+	near := p.in.key == s.pieces[0].in.key && p.at >= s.to && p.at <= s.to+maxSkip
+	return near && s.size+p.size <= maxSpan && p.at-s.from <= maxSpan
 }
 
-// fetcher yields the checked bytes of a list of pieces, in order.
+// fetcher yields the checked content of a list of pieces, in order.
 type fetcher struct {
 	spans *ahead[[][]byte]
 	ready [][]byte
@@ -68,36 +74,35 @@ type fetcher struct {
 	onPiece func(size int64)
 }
 
-func (h *History) fetch(ctx context.Context, pieces []stored) *fetcher {
+func (h *History) fetch(ctx context.Context, pieces []*piece) *fetcher {
 	var spans []span
-	for i, piece := range pieces {
-		if len(spans) == 0 || !spans[len(spans)-1].reaches(piece) {
-			spans = append(spans, span{from: piece.at})
+	for i, p := range pieces {
+		if len(spans) == 0 || !spans[len(spans)-1].reaches(p) {
+			spans = append(spans, span{from: p.at})
 		}
 		s := &spans[len(spans)-1]
-		s.pieces, s.to = pieces[i-len(s.pieces):i+1], max(s.to, piece.at+int64(piece.Size))
+		s.pieces, s.to, s.size = pieces[i-len(s.pieces):i+1], p.at+p.stored, s.size+p.size
 	}
 	return &fetcher{spans: runAhead(ctx, len(spans),
-		func(i int) int64 { return spans[i].to - spans[i].from },
+		func(i int) int64 { return max(spans[i].size, spans[i].to-spans[i].from) },
 		func(ctx context.Context, i int) ([][]byte, error) { return h.readSpan(ctx, spans[i]) })}
 }
 
 func (h *History) readSpan(ctx context.Context, s span) ([][]byte, error) {
-	data, err := h.read(ctx, s.pieces[0].in, s.from, s.to-s.from)
+	in := s.pieces[0].in
+	data, err := h.read(ctx, in, s.from, s.to-s.from)
 	if err != nil {
 		return nil, err
 	}
-	parts := make([][]byte, len(s.pieces))
-	for i, piece := range s.pieces {
-		parts[i] = data[piece.at-s.from:][:piece.Size]
-		if i > 0 && piece == s.pieces[i-1] {
-			continue
-		}
-		if sha256.Sum256(parts[i]) != piece.Sum {
-			return nil, damaged(piece.in.key, "the %d bytes at offset %d do not match their checksum", piece.Size, piece.at)
+	aead := h.repo.key.Cipher(in.key)
+	contents := make([][]byte, len(s.pieces))
+	for i, p := range s.pieces {
+		contents[i], err = p.unpack(aead, data[p.at-s.from:][:p.stored])
+		if err != nil {
+			return nil, err
 		}
 	}
-	return parts, nil
+	return contents, nil
 }
 
 func (f *fetcher) next() (data []byte, err error) {
@@ -116,7 +121,39 @@ func (f *fetcher) next() (data []byte, err error) {
 
 func (f *fetcher) stop() { f.spans.stop() }
 
+// placed is an extent with the file that it belongs to.
+type placed struct {
+	extent[*piece]
+	file *item
+}
+
+// eachExtent fetches extents in the order in which they are stored, so that a
+// pack takes a call or two however many files it contains. It reorders wanted.
+func (h *History) eachExtent(ctx context.Context, wanted []placed, visit func(placed, []byte) error) error {
+	slices.SortFunc(wanted, func(a, b placed) int { return cmp.Or(byLocation(a.source, b.source), cmp.Compare(a.skip, b.skip)) })
+	var pieces []*piece
+	for _, e := range wanted {
+		if len(pieces) == 0 || byLocation(pieces[len(pieces)-1], e.source) != 0 {
+			pieces = append(pieces, e.source)
+		}
+	}
+	from := h.fetch(ctx, pieces)
+	defer from.stop()
+	for _, p := range pieces {
+		data, err := from.next()
+		if err != nil {
+			return err
+		}
+		for ; len(wanted) > 0 && byLocation(wanted[0].source, p) == 0; wanted = wanted[1:] {
+			if err := visit(wanted[0], data[wanted[0].skip:][:wanted[0].length]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // byLocation is the order in which pieces take the fewest calls.
-func byLocation(a, b stored) int {
-	return cmp.Or(cmp.Compare(a.in.key, b.in.key), cmp.Compare(a.at, b.at))
+func byLocation(a, b *piece) int {
+	return cmp.Or(cmp.Compare(a.in.key, b.in.key), cmp.Compare(a.at, b.at), cmp.Compare(a.size, b.size))
 }

@@ -20,6 +20,31 @@ func (h *History) Newest(ctx context.Context, floor claim.Position) (*Point, err
 	})
 }
 
+// Parent returns the point whose pieces a new epoch may share, or nil if there is none that is sound.
+//
+// That is only ever the source's newest point, on its highest sealed base. The
+// last holder deletes an object only after it has sealed a base that does
+// without it, and such a delete may land at any later time. Pin the history
+// before this call, and until the new epoch is the source.
+func (h *History) Parent(ctx context.Context, source claim.Position) (*Point, error) {
+	point, err := h.Newest(ctx, source)
+	if err != nil {
+		return nil, ignoreDamage(err)
+	}
+	if point.format == 1 {
+		return nil, nil
+	}
+	all, err := h.takeInventory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	point.shareable = all.listed.containAll(point.objects()) == nil
+	if !point.shareable {
+		return nil, nil
+	}
+	return point, nil
+}
+
 // Load returns one point, or fault.NotFound if it is not kept.
 func (h *History) Load(ctx context.Context, point claim.Position) (*Point, error) {
 	return h.find(ctx, point.Epoch, func(s *survey) ([]*object, error) {
@@ -45,7 +70,7 @@ func (h *History) find(ctx context.Context, epoch uint64, choose func(*survey) (
 		var point *Point
 		chain, err := choose(s)
 		if err == nil {
-			point, err = h.load(ctx, epoch, chain)
+			point, err = h.load(ctx, chain)
 		}
 		if !errors.Is(err, ErrDamaged) || err.Error() == previous {
 			return point, err
@@ -66,14 +91,15 @@ type Listed struct {
 // it, newest first by epoch and round. With ErrDamaged, which here means a
 // corrupt live record, the list is still whole.
 func (h *History) Points(ctx context.Context, source uint64) ([]Listed, error) {
-	epochs, err := h.epochs(ctx)
+	all, err := h.takeInventory(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var list []Listed
 	var damage error
-	for _, epoch := range epochs {
-		if epoch > source {
+	for _, s := range all.newestFirst() {
+		epoch := s.epoch
+		if epoch > source || epoch != source && !s.live {
 			continue
 		}
 		var cause string
@@ -87,9 +113,12 @@ func (h *History) Points(ctx context.Context, source uint64) ([]Listed, error) {
 		case epoch != source:
 			continue
 		}
-		s, err := h.survey(ctx, epoch)
-		if err != nil {
-			return nil, err
+		if epoch == source {
+			// The source may be written and tidied meanwhile, which one listing does not allow for.
+			s, err = h.survey(ctx, epoch)
+			if err != nil {
+				return nil, err
+			}
 		}
 		for _, o := range slices.Backward(s.points()) {
 			list = append(list, Listed{Position: claim.Position{Epoch: epoch, Round: o.round}, Time: o.time(), Cause: cause})

@@ -3,223 +3,187 @@ package history
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"slices"
-	"strings"
 	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"torpor/internal/storage/blocks"
+	"torpor/messages/stored"
 )
-
-// stored is a piece and where it lies. In an index, a nil object means that a
-// file of the previous point has the piece.
-type stored struct {
-	Piece
-	in *object
-	at int64
-}
-
-// item is an entry whose pieces have locations.
-type item struct {
-	path, target string
-	kind         Kind
-	mode         fs.FileMode
-	modTime      time.Time
-	size         int64
-	// runs is the one content of a file, or the segments of a database.
-	runs [][]stored
-	// compacted counts the leading segments that come from a base.
-	compacted int
-}
-
-type change struct {
-	op Op
-	*item
-}
 
 // index is the body of a round or a base.
 type index struct {
+	format  uint32
 	meta    Meta
 	changes []change
 }
 
-// The stored numbers of ops and kinds are their places in these lists.
 var (
-	ops   = []Op{Set, Append, Remove}
-	kinds = []Kind{File, Folder, Symlink, Database}
+	storedKinds = map[Kind]stored.Kind{File: stored.Kind_KIND_FILE, Folder: stored.Kind_KIND_FOLDER, Symlink: stored.Kind_KIND_SYMLINK}
+	readKinds   = map[stored.Kind]Kind{stored.Kind_KIND_FILE: File, stored.Kind_KIND_FOLDER: Folder, stored.Kind_KIND_SYMLINK: Symlink}
 )
 
-// The places of a piece. Pack n of the head's table is inFirstPack+n.
-const (
-	inPreviousPoint = iota
-	inThisObject
-	inFirstPack
-)
-
-// encode returns the object at self, with data after the index.
-func (x *index) encode(self *object, data []byte) []byte {
-	var packs []*object
-	places := map[string]int{self.key: inThisObject}
-	var e encoder
-	e.text(x.meta.Build)
-	e.texts(x.meta.Migrated)
-	e.texts(x.meta.Untouched)
-	e.count(len(x.changes))
-	for _, c := range x.changes {
-		e.count(slices.Index(ops, c.op))
-		e.text(c.path)
-		if c.op == Remove {
-			continue
-		}
-		e.count(slices.Index(kinds, c.kind))
-		e.uint(unixMode(c.mode))
-		e.time(c.modTime)
-		e.size(c.size)
-		e.text(c.target)
-		e.count(len(c.runs))
-		for _, run := range c.runs {
-			e.count(len(run))
-			for _, piece := range run {
-				e.sum(piece.Sum)
-				e.count(piece.Size)
-				if piece.in == nil {
-					e.count(inPreviousPoint)
-					continue
-				}
-				if _, known := places[piece.in.key]; !known {
-					places[piece.in.key] = inFirstPack + len(packs)
-					packs = append(packs, piece.in)
-				}
-				e.count(places[piece.in.key])
-				e.size(piece.at)
-			}
-		}
-	}
-	// It is last, and left out when empty.
-	if x.meta.Trial != "" {
-		e.text(x.meta.Trial)
-	}
-	return wrap(self.key, packs, e, data)
+func storedTime(t time.Time) *stored.Time {
+	return &stored.Time{Seconds: t.Unix(), Nanoseconds: uint32(t.Nanosecond())}
 }
 
-func (h *History) readIndex(ctx context.Context, epoch uint64, o *object) (*index, error) {
+func readTime(t *stored.Time) time.Time {
+	return time.Unix(t.GetSeconds(), int64(t.GetNanoseconds())).UTC()
+}
+
+// indexEncoder numbers the pieces and the objects that an index names.
+type indexEncoder struct {
+	body    stored.Index
+	objects []*object
+	places  map[string]uint32
+	numbers map[piece]uint64
+}
+
+// encodeIndex returns the bytes of the object at key, with data after the index.
+func (h *History) encodeIndex(key string, x *index, data []byte) ([]byte, error) {
+	e := indexEncoder{places: map[string]uint32{key: 0}, numbers: map[piece]uint64{}}
+	e.body.Meta = &stored.Meta{Build: x.meta.Build, Migrated: x.meta.Migrated, Trial: x.meta.Trial}
+	for _, c := range x.changes {
+		e.body.Changes = append(e.body.Changes, e.change(c))
+	}
+	return h.wrap(key, e.objects, &e.body, data)
+}
+
+func (e *indexEncoder) change(c change) *stored.Change {
+	out := &stored.Change{Path: []byte(c.Path)}
+	if c.remove {
+		return out
+	}
+	out.Kind, out.Mode, out.Modified = storedKinds[c.Kind], UnixMode(c.Mode), storedTime(c.ModTime)
+	out.Size, out.Target, out.From = uint64(c.Size), []byte(c.Target), []byte(c.from)
+	out.Database, out.Folded = c.Database, c.Folded
+	var end int64
+	for _, part := range c.content.merged() {
+		number, skip := uint64(0), int64(0)
+		if !part.isHole() {
+			number, skip = e.piece(*part.source), part.skip
+		}
+		out.Extents = append(out.Extents, uint64(part.offset-end), uint64(part.length), number, uint64(skip))
+		end = part.end()
+	}
+	end = 0
+	for _, window := range c.sums.merged() {
+		out.Windows, out.Sums = append(out.Windows, uint64(window.offset-end)), append(out.Sums, window.source)
+		end = window.end()
+	}
+	return out
+}
+
+func (e *indexEncoder) piece(p piece) uint64 {
+	if number, known := e.numbers[p]; known {
+		return number
+	}
+	place, known := e.places[p.in.key]
+	if !known {
+		e.objects = append(e.objects, p.in)
+		place = uint32(len(e.objects))
+		e.places[p.in.key] = place
+	}
+	e.body.Pieces = append(e.body.Pieces, &stored.Piece{
+		Object: place, Offset: uint64(p.at), StoredSize: uint32(p.stored), Size: uint32(p.size), Number: p.number,
+	})
+	e.numbers[p] = uint64(len(e.body.Pieces))
+	return e.numbers[p]
+}
+
+func (h *History) readIndex(ctx context.Context, o *object) (*index, error) {
 	e := &envelope{object: o}
-	body, err := h.readBody(ctx, epoch, e)
+	body, err := h.readBody(ctx, e)
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{rest: body}
-	x := &index{meta: Meta{Build: d.text(), Migrated: d.texts(), Untouched: d.texts()}}
-	for n := d.count(); n > 0 && !d.bad; n-- {
-		c := decodeChange(d, e)
-		if err := c.validate(); err != nil && !d.bad {
-			return nil, damaged(o.key, "%q: %v", c.path, err)
+	decode := decodeIndex
+	if e.format == 1 {
+		decode = decodeIndex1
+	}
+	x, err := decode(body, e)
+	if err != nil {
+		return nil, damaged(o.key, "its index is malformed: %v", err)
+	}
+	for _, c := range x.changes {
+		if err := c.validate(); err != nil {
+			return nil, damaged(o.key, "%q: %v", c.Path, err)
 		}
-		x.changes = append(x.changes, c)
-	}
-	if len(d.rest) > 0 {
-		x.meta.Trial = d.text()
-	}
-	if !d.done() {
-		return nil, damaged(o.key, "its index is malformed")
 	}
 	return x, nil
 }
 
-func decodeChange(d *decoder, e *envelope) change {
-	c := change{op: ops[d.upTo(uint64(len(ops)-1))], item: &item{path: d.text()}}
-	if c.op == Remove {
-		return c
+func decodeIndex(body []byte, e *envelope) (*index, error) {
+	var in stored.Index
+	if err := proto.Unmarshal(body, &in); err != nil {
+		return nil, err
 	}
-	c.kind = kinds[d.upTo(uint64(len(kinds)-1))]
-	c.mode, c.modTime = fileMode(d.upTo(0o3777)), d.time()
-	c.size, c.target = d.size(), d.text()
-	for runs := d.count(); runs > 0 && !d.bad; runs-- {
-		var run []stored
-		for n := d.count(); n > 0 && !d.bad; n-- {
-			run = append(run, decodePiece(d, e))
+	pieces := make([]*piece, len(in.Pieces))
+	for i, p := range in.Pieces {
+		if int(p.Object) > len(e.objects) || p.Size > maxPiece || p.Offset >= EndOfFile {
+			return nil, errOutOfRange
 		}
-		c.runs = append(c.runs, run)
-	}
-	return c
-}
-
-func decodePiece(d *decoder, e *envelope) stored {
-	piece := stored{Piece: Piece{Sum: d.sum(), Size: int(d.upTo(MaxPiece))}}
-	switch place := d.upTo(uint64(inThisObject + len(e.packs))); place {
-	case inPreviousPoint:
-		return piece
-	case inThisObject:
-		piece.in, piece.at = e.object, e.dataAt()+d.size()
-	default:
-		piece.in, piece.at = e.packs[place-inFirstPack], d.size()
-	}
-	if piece.at+int64(piece.Size) > piece.in.size {
-		d.fail()
-	}
-	return piece
-}
-
-// validate is applied before a change is written and after it is read.
-func (c change) validate() error {
-	switch {
-	case !slices.Contains(ops, c.op):
-		return errors.New("unknown kind of change")
-	case !insideFolder(c.path) && (c.path != "." || c.kind != Folder):
-		return errors.New("not a path inside the data folder")
-	case c.op == Remove:
-		return nil
-	case !slices.Contains(kinds, c.kind):
-		return errors.New("unknown kind of entry")
-	case c.size < 0:
-		return errors.New("negative size")
-	case c.op == Append && c.kind != Database:
-		return errors.New("only a database can be appended to")
-	case c.kind == Symlink && (c.target == "" || strings.Contains(c.target, "\x00")):
-		return errors.New("not a target that a symlink can have")
-	case c.kind == File && len(c.runs) != 1, (c.kind == Folder || c.kind == Symlink) && len(c.runs) != 0:
-		return errors.New("its content does not fit its kind")
-	case c.kind == Database && c.op == Set && len(c.runs) == 0:
-		return errors.New("a database needs a first segment")
-	case c.kind == Database && slices.ContainsFunc(c.runs, func(run []stored) bool { return len(run) == 0 }):
-		return errors.New("empty segment")
-	}
-	return nil
-}
-
-// insideFolder is fs.ValidPath for names that need not be UTF-8.
-func insideFolder(path string) bool {
-	for name := range strings.SplitSeq(path, "/") {
-		if name == "" || name == "." || name == ".." || strings.Contains(name, "\x00") {
-			return false
+		pieces[i] = &piece{in: e.object, at: e.dataAt() + int64(p.Offset), stored: int64(p.StoredSize), size: int64(p.Size), number: p.Number}
+		if p.Object > 0 {
+			pieces[i].in, pieces[i].at = e.objects[p.Object-1], int64(p.Offset)
+		}
+		if pieces[i].at+pieces[i].stored > pieces[i].in.size {
+			return nil, errOutOfRange
 		}
 	}
-	return true
+	x := &index{format: e.format, meta: Meta{Build: in.Meta.GetBuild(), Migrated: in.Meta.GetMigrated(), Trial: in.Meta.GetTrial()}}
+	for _, c := range in.Changes {
+		decoded, err := decodeChange(c, pieces)
+		if err != nil {
+			return nil, err
+		}
+		x.changes = append(x.changes, decoded)
+	}
+	return x, nil
 }
 
-func unixMode(mode fs.FileMode) uint64 {
-	bits := uint64(mode.Perm())
-	if mode&fs.ModeSetgid != 0 {
-		bits |= 0o2000
+var errOutOfRange = errors.New("a number is out of range")
+
+func decodeChange(in *stored.Change, pieces []*piece) (change, error) {
+	it := &item{Entry: Entry{
+		Path: string(in.Path), Kind: readKinds[in.Kind], Mode: FileMode(in.Mode), ModTime: readTime(in.Modified),
+		Size: int64(in.Size), Target: string(in.Target), Database: in.Database, Folded: in.Folded,
+	}}
+	content, err := decodeExtents(in.Extents, pieces, it.Size)
+	if err != nil || len(in.Windows) != len(in.Sums) {
+		return change{}, errOutOfRange
 	}
-	if mode&fs.ModeSticky != 0 {
-		bits |= 0o1000
+	sums := make([]extent[uint64], len(in.Sums))
+	var end int64
+	for i, gap := range in.Windows {
+		if gap >= uint64(EndOfFile-end) {
+			return change{}, errOutOfRange
+		}
+		sums[i] = extent[uint64]{offset: end + int64(gap), length: 1, source: in.Sums[i]}
+		end = sums[i].end()
 	}
-	return bits
+	it.content, it.sums = it.content.with(content), it.sums.with(sums)
+	return change{item: it, remove: in.Kind == stored.Kind_KIND_REMOVED, from: string(in.From)}, nil
 }
 
-func fileMode(bits uint64) fs.FileMode {
-	mode := fs.FileMode(bits).Perm()
-	if bits&0o2000 != 0 {
-		mode |= fs.ModeSetgid
+func decodeExtents(numbers []uint64, pieces []*piece, size int64) (extents []extent[*piece], err error) {
+	var end int64
+	for ; len(numbers) >= 4; numbers = numbers[4:] {
+		gap, length, number, skip := numbers[0], numbers[1], numbers[2], numbers[3]
+		if max(gap, length, skip) >= EndOfFile || length == 0 || number > uint64(len(pieces)) {
+			return nil, errOutOfRange
+		}
+		e := extent[*piece]{offset: end + int64(gap), length: int64(length), skip: int64(skip)}
+		if number > 0 {
+			e.source = pieces[number-1]
+		}
+		if e.end() > size || !e.isHole() && (e.skip+e.length > e.source.size || e.offset%blocks.Size != 0) {
+			return nil, errOutOfRange
+		}
+		extents, end = append(extents, e), e.end()
 	}
-	if bits&0o1000 != 0 {
-		mode |= fs.ModeSticky
+	if len(numbers) > 0 {
+		return nil, errOutOfRange
 	}
-	return mode
-}
-
-func sizeOf(run []stored) (size int64) {
-	for _, piece := range run {
-		size += int64(piece.Size)
-	}
-	return size
+	return extents, nil
 }

@@ -24,18 +24,19 @@ const (
 var (
 	roundName = regexp.MustCompile(`^([0-9a-f]{16})-([0-9]{1,18})$`)
 	baseName  = regexp.MustCompile(`^([0-9a-f]{16})-([0-9]{1,18})-([0-9a-f]{16})$`)
-	packName  = regexp.MustCompile(`^([0-9a-f]{16})-(w|[0-9a-f]{16})-[0-9a-f]{8}-[0-9a-f]{64}$`)
+	packName  = regexp.MustCompile(`^([0-9a-f]{16})-(w|[0-9a-f]{16})-[0-9a-f]{8}-(?:[0-9a-f]{16}|[0-9a-f]{64})$`)
 )
 
 // object is what a key and its listing say.
 type object struct {
-	key   string
-	size  int64
-	round uint64
+	key          string
+	size         int64
+	epoch, round uint64
 	// millis is the time of a round or a base.
 	millis int64
 	// attempt names the compaction that wrote a base or a pack.
 	attempt string
+	pack    bool
 }
 
 func (o *object) time() time.Time { return time.UnixMilli(o.millis).UTC() }
@@ -65,6 +66,28 @@ func (h *History) baseKey(epoch, round uint64, millis int64, attempt string) str
 
 func nameOf(key string) string { return key[strings.LastIndexByte(key, '/')+1:] }
 
+func parseEpoch(name string) (uint64, bool) {
+	epoch, err := strconv.ParseUint(name, 16, 64)
+	return epoch, err == nil && name == fmt.Sprintf("%016x", epoch)
+}
+
+var namesIn = map[string]*regexp.Regexp{roundsFolder: roundName, basesFolder: baseName, packsFolder: packName}
+
+// parseObject reads the key of one of the incarnation's rounds, bases or packs, or returns nil.
+func (h *History) parseObject(key string, size int64) *object {
+	name, rest, _ := strings.Cut(strings.TrimPrefix(key, h.prefix()), "/")
+	epoch, ok := parseEpoch(name)
+	pattern := namesIn[strings.TrimSuffix(rest, nameOf(rest))]
+	if !ok || pattern == nil {
+		return nil
+	}
+	o := parseKey(pattern, key, size)
+	if o != nil {
+		o.epoch = epoch
+	}
+	return o
+}
+
 // parseKey reads a key whose name has one of the three patterns, or returns nil.
 func parseKey(pattern *regexp.Regexp, key string, size int64) *object {
 	parts := pattern.FindStringSubmatch(nameOf(key))
@@ -72,7 +95,7 @@ func parseKey(pattern *regexp.Regexp, key string, size int64) *object {
 		return nil
 	}
 	// The patterns admit only numbers that fit.
-	o := &object{key: key, size: size}
+	o := &object{key: key, size: size, pack: pattern == packName}
 	o.round, _ = strconv.ParseUint(parts[1], 16, 64)
 	if pattern != packName {
 		o.millis, _ = strconv.ParseInt(parts[2], 10, 64)
@@ -99,5 +122,6 @@ func newAttempt(round uint64, traces []*object) string {
 	return fmt.Sprintf("%04x%x", count, random)
 }
 
-// isBase tells a base from a round.
-func (o *object) isBase() bool { return o.attempt != "" }
+func (o *object) isBase() bool { return o.attempt != "" && !o.isPack() }
+
+func (o *object) isPack() bool { return o.pack }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/storage/store"
+	"torpor/messages/stored"
 )
 
 const maxLiveSize = 1 << 20
@@ -23,13 +25,21 @@ type Live struct {
 
 // MarkLive records that the epoch is, or once was, the host's source.
 func (h *History) MarkLive(ctx context.Context, epoch uint64, live Live) error {
-	var e encoder
-	e.uint(live.From.Epoch)
-	e.uint(live.From.Round)
-	e.text(live.Cause)
-	e.time(live.Time)
 	key := h.epochPrefix(epoch) + liveName
-	return h.put(ctx, key, wrap(key, nil, e, nil))
+	body := &stored.Live{FromEpoch: live.From.Epoch, FromRound: live.From.Round, Cause: live.Cause, Began: storedTime(live.Time)}
+	data, err := h.wrap(key, nil, body, nil)
+	if err != nil {
+		return err
+	}
+	return h.put(ctx, key, data)
+}
+
+func decodeLive(body []byte) (*Live, error) {
+	var live stored.Live
+	if err := proto.Unmarshal(body, &live); err != nil {
+		return nil, err
+	}
+	return &Live{From: claim.Position{Epoch: live.FromEpoch, Round: live.FromRound}, Cause: live.Cause, Time: readTime(live.Began)}, nil
 }
 
 // readLive returns nil for an epoch that has no record.
@@ -48,13 +58,16 @@ func (h *History) readLive(ctx context.Context, epoch uint64) (*Live, error) {
 		return nil, fmt.Errorf("read %s: %w", key, err)
 	}
 	e := &envelope{object: &object{key: key, size: int64(len(data))}, start: data}
-	body, err := h.readBody(ctx, epoch, e)
+	body, err := h.readBody(ctx, e)
 	if err != nil {
 		return nil, err
 	}
-	d := decoder{rest: body}
-	live := &Live{From: claim.Position{Epoch: d.uint(), Round: d.uint()}, Cause: d.text(), Time: d.time()}
-	if !d.done() {
+	decode := decodeLive
+	if e.format == 1 {
+		decode = decodeLive1
+	}
+	live, err := decode(body)
+	if err != nil {
 		return nil, damaged(key, "it is malformed")
 	}
 	return live, nil
@@ -95,7 +108,7 @@ func (h *History) epochs(ctx context.Context) ([]uint64, error) {
 	}
 	var epochs []uint64
 	for i := len(names) - 1; i >= 0; i-- {
-		if epoch, err := strconv.ParseUint(names[i], 16, 64); err == nil && len(names[i]) == 16 {
+		if epoch, ok := parseEpoch(names[i]); ok {
 			epochs = append(epochs, epoch)
 		}
 	}

@@ -12,11 +12,10 @@ type meter struct {
 }
 
 func (m *meter) add(n int64) {
-	if m.report == nil {
-		return
-	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.done += n
-	m.report(m.done, m.total)
+	if m.report != nil {
+		m.report(m.done, m.total)
+	}
 }

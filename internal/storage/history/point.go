@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/storage/blocks"
 )
 
-// Point is one state of a data folder: its manifest, without the content.
+// Point is one state of a host's saved folders: its manifest, without the content.
 type Point struct {
 	claim.Position
 	// Time is that of its round, to the millisecond.
@@ -18,132 +19,115 @@ type Point struct {
 	Meta Meta
 
 	history *History
+	format  uint32
 	// key is the last object of its chain.
 	key string
-	// items is sorted by path.
+	// items is sorted by path, and each is flat.
 	items []*item
+	// shareable is set if a new epoch may refer to the point's pieces.
+	shareable bool
 }
 
-// Entries returns the manifest, sorted by path. A database's segments are the
-// stored ones, which compaction may have merged.
+// Entries returns the manifest, sorted by path.
 func (p *Point) Entries() []Entry {
 	entries := make([]Entry, len(p.items))
 	for i, it := range p.items {
-		e := Entry{Path: it.path, Kind: it.kind, Mode: it.mode, ModTime: it.modTime, Size: it.size, Target: it.target}
-		for _, run := range it.runs {
-			var pieces []Piece
-			for _, piece := range run {
-				pieces = append(pieces, piece.Piece)
-			}
-			if it.kind == File {
-				e.Pieces = pieces
-			} else {
-				e.Segments = append(e.Segments, pieces)
-			}
-		}
-		entries[i] = e
+		entries[i] = it.Entry
 	}
 	return entries
 }
 
-// pieces yields each piece in place, so that it can be given a location.
-func (it *item) pieces(yield func(*stored) bool) {
-	for _, run := range it.runs {
-		for i := range run {
-			if !yield(&run[i]) {
-				return
-			}
+// Sums returns the checksums of the file at a path. It reports false if there is no such file, or if the point's format has none.
+func (p *Point) Sums(path string) (blocks.Sums, bool) {
+	it := p.find(path)
+	if it == nil || it.Kind != File || p.format == 1 {
+		return nil, false
+	}
+	return it.windowSums(), true
+}
+
+// find may be called on a nil point, which has no entries.
+func (p *Point) find(path string) *item {
+	if p == nil {
+		return nil
+	}
+	i, found := slices.BinarySearchFunc(p.items, path, func(it *item, path string) int { return cmp.Compare(it.Path, path) })
+	if !found {
+		return nil
+	}
+	return p.items[i]
+}
+
+// objects returns those in which the point's content lies.
+func (p *Point) objects() []*object {
+	byKey := map[string]*object{}
+	for _, it := range p.items {
+		for _, e := range it.content.merged() {
+			byKey[e.source.in.key] = e.source.in
 		}
 	}
+	return slices.Collect(maps.Values(byKey))
 }
 
 // load replays the indexes of a chain.
-func (h *History) load(ctx context.Context, epoch uint64, chain []*object) (*Point, error) {
+func (h *History) load(ctx context.Context, chain []*object) (*Point, error) {
 	indexes := runAhead(ctx, len(chain),
-		func(i int) int64 { return min(chain[i].size, maxBytesAhead/8) },
-		func(ctx context.Context, i int) (*index, error) { return h.readIndex(ctx, epoch, chain[i]) })
+		func(i int) int64 { return min(chain[i].size, maxPiece) },
+		func(ctx context.Context, i int) (*index, error) { return h.readIndex(ctx, chain[i]) })
 	defer indexes.stop()
-	m := manifest{items: map[string]*item{}, inFiles: map[Piece]shared{}}
+	items, seen := manifest{}, seenPieces{}
 	p := &Point{history: h}
 	for _, o := range chain {
 		x, err := indexes.next()
+		switch {
+		case err != nil:
+		case p.format != 0 && x.format != p.format:
+			err = damaged(o.key, "its format is not that of its epoch")
+		case x.format == 1:
+			err = seen.locate(o, x.changes)
+		}
+		if err == nil {
+			err = items.apply(o, x.changes)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if err := m.apply(o, x.changes); err != nil {
-			return nil, err
-		}
-		p.Position, p.Time, p.Meta, p.key = claim.Position{Epoch: epoch, Round: o.round}, o.time(), x.meta, o.key
+		p.Position, p.Time = claim.Position{Epoch: o.epoch, Round: o.round}, o.time()
+		p.Meta, p.key, p.format = x.meta, o.key, x.format
 	}
-	p.items = slices.SortedFunc(maps.Values(m.items), func(a, b *item) int { return cmp.Compare(a.path, b.path) })
+	for _, path := range slices.Sorted(maps.Keys(items)) {
+		p.items = append(p.items, items[path].flat())
+	}
 	return p, nil
 }
 
-// manifest is a folder's state during a replay.
-type manifest struct {
-	items map[string]*item
-	// inFiles contains the pieces that the next round may name without carrying them.
-	inFiles map[Piece]shared
-}
+// manifest is the entries during a replay, by path.
+type manifest map[string]*item
 
-type shared struct {
-	in   *object
-	at   int64
-	uses int
-}
-
-func (m *manifest) apply(from *object, changes []change) error {
-	// All pieces are found before anything is dropped: a rename removes the
-	// very entry that contains them.
-	for _, c := range changes {
-		for piece := range c.pieces {
-			if piece.in != nil {
-				continue
+func (m manifest) apply(from *object, changes []change) error {
+	// All results are worked out before any is set: a rename removes the very entry that it starts from.
+	results := make([]*item, len(changes))
+	for i, c := range changes {
+		switch {
+		case c.remove:
+		case c.appends:
+			old := m[c.Path]
+			if old == nil || old.segments == nil {
+				return damaged(from.key, "it appends to %q, which is not a database", c.Path)
 			}
-			known, found := m.inFiles[piece.Piece]
-			if !found {
-				return damaged(from.key, "%q needs a piece that the previous point lacks", c.path)
-			}
-			piece.in, piece.at = known.in, known.at
+			results[i] = &item{Entry: c.Entry, segments: append(old.segments, c.segments...)}
+		case c.from != "" && (m[c.from] == nil || m[c.from].Kind != File):
+			return damaged(from.key, "%q starts from a file that the previous point lacks", c.Path)
+		default:
+			results[i] = c.over(m[c.from])
 		}
 	}
-	for _, c := range changes {
-		old := m.items[c.path]
-		m.count(old, -1)
-		switch c.op {
-		case Remove:
-			delete(m.items, c.path)
-			continue
-		case Append:
-			if old == nil || old.kind != Database {
-				return damaged(from.key, "it appends to %q, which is not a database", c.path)
-			}
-			c.runs, c.compacted = append(old.runs, c.runs...), old.compacted
-		case Set:
-			if from.isBase() {
-				c.compacted = len(c.runs)
-			}
+	for i, c := range changes {
+		if c.remove {
+			delete(m, c.Path)
+		} else {
+			m[c.Path] = results[i]
 		}
-		m.items[c.path] = c.item
-		m.count(c.item, +1)
 	}
 	return nil
-}
-
-func (m *manifest) count(it *item, change int) {
-	if it == nil || it.kind != File {
-		return
-	}
-	for piece := range it.pieces {
-		known := m.inFiles[piece.Piece]
-		if change > 0 {
-			known.in, known.at = piece.in, piece.at
-		}
-		known.uses += change
-		if known.uses == 0 {
-			delete(m.inFiles, piece.Piece)
-		} else {
-			m.inFiles[piece.Piece] = known
-		}
-	}
 }

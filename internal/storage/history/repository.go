@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/crypt"
+	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/store"
 )
 
@@ -27,6 +31,10 @@ func damaged(key, format string, args ...any) error {
 type Repository struct {
 	store   store.Store
 	scratch string
+	key     crypt.Key
+	keyID   func() []byte
+	// packSlots bounds the memory of all uploads.
+	packSlots *semaphore.Weighted
 
 	mu   sync.Mutex
 	busy map[string]*locks
@@ -41,9 +49,17 @@ type locks struct {
 	turn chan struct{}
 }
 
-// NewRepository returns the histories in s. Compaction puts temporary files in scratchDir.
-func NewRepository(s store.Store, scratchDir string) *Repository {
-	return &Repository{store: s, scratch: scratchDir, busy: map[string]*locks{}}
+// NewRepository returns the histories in s, which are encrypted under key. Compaction puts temporary files in scratchDir.
+func NewRepository(s store.Store, key crypt.Key, scratchDir string) *Repository {
+	return &Repository{
+		store: s, scratch: scratchDir, key: key, keyID: sync.OnceValue(key.ID),
+		packSlots: semaphore.NewWeighted(packsPerNode), busy: map[string]*locks{},
+	}
+}
+
+// In returns the histories in another store of the same cluster.
+func (repo *Repository) In(s store.Store) *Repository {
+	return NewRepository(s, repo.key, repo.scratch)
 }
 
 // Incarnations returns those that have any data in the store, sorted.
@@ -59,14 +75,16 @@ func (repo *Repository) Incarnations(ctx context.Context) ([]string, error) {
 type History struct {
 	repo        *Repository
 	incarnation string
-	// confirmed contains the keys of the packs that failed uploads have stored.
-	confirmed sync.Map
+	hasher      blocks.Hasher
 }
 
 // History returns a handle, without any store call.
 func (repo *Repository) History(incarnation string) *History {
-	return &History{repo: repo, incarnation: incarnation}
+	return &History{repo: repo, incarnation: incarnation, hasher: blocks.NewHasher(incarnation)}
 }
+
+// Hasher returns what the checksums of the history's files are made with.
+func (h *History) Hasher() blocks.Hasher { return h.hasher }
 
 func (h *History) borrowLocks() (borrowed *locks, giveBack func()) {
 	h.repo.mu.Lock()

@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"slices"
+
+	"torpor/internal/storage/blocks"
 )
 
-// Restore writes the point into dir, which exists and is empty, and makes it
-// durable. After an error dir contains part of it. progress may be nil.
+// Restore makes the point's saved folders in dir, which must have none of them.
+// It flushes nothing. After an error dir has part of the point. progress may be nil.
 func (p *Point) Restore(ctx context.Context, dir string, progress func(done, total int64)) error {
 	items, err := p.tree()
 	if err != nil {
@@ -24,7 +27,7 @@ func (p *Point) Restore(ctx context.Context, dir string, progress func(done, tot
 	err = createTree(ctx, root, items)
 	if err == nil {
 		err = p.copyContent(ctx, progress, func(it *item) (contentFile, error) {
-			return root.OpenFile(it.path, os.O_WRONLY, 0)
+			return root.OpenFile(it.Path, os.O_WRONLY, 0)
 		})
 	}
 	if err == nil {
@@ -55,12 +58,9 @@ func (nowhere) WriteAt(data []byte, _ int64) (int, error) { return len(data), ni
 func (nowhere) Truncate(int64) error                      { return nil }
 func (nowhere) Close() error                              { return nil }
 
-// tree returns the items with the top folder first and each folder before what
-// it contains. A folder without an entry gets a private one. Nothing may lie below
-// any other kind, so no path leads through a symlink.
-func (p *Point) tree() ([]*item, error) {
-	top := &item{path: ".", kind: Folder}
-	items := []*item{top}
+// tree returns the items with each folder before what it contains. A folder without
+// an entry gets a private one. Nothing may lie below any other kind, so no path leads through a symlink.
+func (p *Point) tree() (items []*item, err error) {
 	kindAt := map[string]Kind{".": Folder}
 	var needFolder func(dir string) bool
 	needFolder = func(dir string) bool {
@@ -68,83 +68,114 @@ func (p *Point) tree() ([]*item, error) {
 			return kind == Folder
 		}
 		possible := needFolder(path.Dir(dir))
-		kindAt[dir], items = Folder, append(items, &item{path: dir, kind: Folder, mode: 0o700})
+		kindAt[dir], items = Folder, append(items, &item{Entry: Entry{Path: dir, Kind: Folder, Mode: 0o700}})
 		return possible
 	}
 	for _, it := range p.items {
-		if it.path == "." {
-			*top = *it
-			continue
+		if !needFolder(path.Dir(it.Path)) {
+			return nil, damaged(p.key, "%q lies below something that is not a folder", it.Path)
 		}
-		if !needFolder(path.Dir(it.path)) {
-			return nil, damaged(p.key, "%q lies below something that is not a folder", it.path)
-		}
-		kindAt[it.path], items = it.kind, append(items, it)
+		kindAt[it.Path], items = it.Kind, append(items, it)
+	}
+	for _, dir := range SavedFolders {
+		needFolder(dir)
 	}
 	return items, nil
 }
 
-// block is a piece and its place in a file.
-type block struct {
-	stored
-	file   *item
-	offset int64
+// copyContent writes every file, and checks what it wrote against the file's checksums.
+func (p *Point) copyContent(ctx context.Context, progress func(done, total int64), open func(*item) (contentFile, error)) error {
+	var wanted []placed
+	var segments []*piece
+	for _, it := range p.items {
+		segments = append(segments, slices.Concat(it.segments...)...)
+		for _, e := range it.content.merged() {
+			wanted = append(wanted, placed{e, it})
+		}
+	}
+	copied := &meter{report: progress}
+	for _, e := range wanted {
+		copied.total += e.length
+	}
+	for _, s := range segments {
+		copied.total += s.size
+	}
+
+	files := &lastFile{open: open}
+	sums := map[*item]blocks.Sums{}
+	err := p.history.eachExtent(ctx, wanted, func(e placed, data []byte) error {
+		if p.format != 1 {
+			if sums[e.file] == nil {
+				sums[e.file] = blocks.Sums{}
+			}
+			sums[e.file].Add(p.history.hasher, e.offset, data)
+		}
+		file, err := files.get(e.file)
+		if err == nil {
+			_, err = file.WriteAt(data, e.offset)
+		}
+		copied.add(e.length)
+		return err
+	})
+	if err == nil {
+		err = p.replayDatabases(ctx, segments, files, copied)
+	}
+	if err := errors.Join(err, files.close()); err != nil {
+		return err
+	}
+	for _, it := range p.items {
+		if !maps.Equal(sums[it], it.windowSums()) {
+			return damaged(p.key, "the content of %q does not match its checksums", it.Path)
+		}
+	}
+	return nil
 }
 
-// copyContent fetches files' pieces in the order in which they are stored, so
-// that a pack takes a call or two however many files it contains.
-func (p *Point) copyContent(ctx context.Context, progress func(done, total int64), open func(*item) (contentFile, error)) error {
-	var blocks []block
-	var databases []*item
-	for _, it := range p.items {
-		if it.kind == Database {
-			databases = append(databases, it)
-			continue
-		}
-		var offset int64
-		for piece := range it.pieces {
-			blocks = append(blocks, block{*piece, it, offset})
-			offset += int64(piece.Size)
-		}
-	}
-	slices.SortFunc(blocks, func(a, b block) int { return byLocation(a.stored, b.stored) })
-	slices.SortFunc(databases, func(a, b *item) int { return byLocation(a.runs[0][0], b.runs[0][0]) })
-	var pieces []stored
-	for _, b := range blocks {
-		pieces = append(pieces, b.stored)
-	}
-	for _, it := range databases {
-		for piece := range it.pieces {
-			pieces = append(pieces, *piece)
-		}
-	}
+// replayDatabases writes the databases of format 1, whose pieces are given in the order of the items.
+func (p *Point) replayDatabases(ctx context.Context, pieces []*piece, files *lastFile, copied *meter) error {
 	from := p.history.fetch(ctx, pieces)
 	defer from.stop()
-	from.onPiece = (&meter{report: progress, total: sizeOf(pieces)}).add
-
-	write := func(it *item, fill func(contentFile) error) error {
-		file, err := open(it)
+	from.onPiece = copied.add
+	for _, it := range p.items {
+		if it.segments == nil {
+			continue
+		}
+		file, err := files.get(it)
+		if err == nil {
+			err = replay(from, it.segments, file)
+		}
 		if err != nil {
-			return err
-		}
-		return errors.Join(fill(file), file.Close())
-	}
-	for _, b := range blocks {
-		data, err := from.next()
-		if err != nil {
-			return err
-		}
-		if err := write(b.file, func(file contentFile) error {
-			_, err := file.WriteAt(data, b.offset)
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	for _, it := range databases {
-		if err := write(it, func(file contentFile) error { return replay(from, it.runs, file) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// lastFile keeps one file open, since extents mostly come in the order of their files.
+type lastFile struct {
+	open func(*item) (contentFile, error)
+	item *item
+	file contentFile
+}
+
+func (l *lastFile) get(it *item) (contentFile, error) {
+	if l.item == it {
+		return l.file, nil
+	}
+	if err := l.close(); err != nil {
+		return nil, err
+	}
+	file, err := l.open(it)
+	if err == nil {
+		l.item, l.file = it, file
+	}
+	return file, err
+}
+
+func (l *lastFile) close() error {
+	if l.item == nil {
+		return nil
+	}
+	l.item = nil
+	return l.file.Close()
 }

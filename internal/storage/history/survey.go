@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
+
+	"torpor/internal/storage/store"
 )
 
 // survey is what the listings of an epoch say. Its lists are in round order.
@@ -19,60 +20,67 @@ type survey struct {
 	bases []*object
 	// written contains every base object, and seals every seal, under its base's key.
 	written, seals []*object
+	packs          []*object
+	// live is set if the epoch has a live record.
+	live bool
+}
+
+func (h *History) newSurvey(epoch uint64) *survey {
+	return &survey{epoch: epoch, prefix: h.epochPrefix(epoch)}
+}
+
+// add takes in one object of a listing, which comes in key order.
+func (s *survey) add(h *History, listed store.Object) {
+	key, isSeal := strings.CutSuffix(listed.Key, sealSuffix)
+	o := h.parseObject(key, listed.Size)
+	switch {
+	case listed.Key == s.prefix+liveName:
+		s.live = true
+	case o == nil, isSeal && !o.isBase():
+	case o.isPack():
+		s.packs = append(s.packs, o)
+	case !o.isBase():
+		s.rounds = append(s.rounds, o)
+	case !isSeal:
+		s.written = append(s.written, o)
+	default:
+		s.seals = append(s.seals, o)
+		// A seal sorts directly after its base.
+		if last := len(s.written) - 1; last >= 0 && s.written[last].key == key {
+			s.adopt(s.written[last])
+		}
+	}
 }
 
 // survey lists the rounds before the bases. A round is deleted only after a
 // base has replaced it, so in this order a concurrent Tidy cannot hide both.
+// It leaves out the packs and the live record.
 func (h *History) survey(ctx context.Context, epoch uint64) (*survey, error) {
-	s := &survey{epoch: epoch, prefix: h.epochPrefix(epoch)}
-	var err error
-	s.rounds, err = h.list(ctx, s.prefix+roundsFolder, roundName)
-	if err != nil {
+	s := h.newSurvey(epoch)
+	if err := h.listInto(ctx, s, roundsFolder); err != nil {
 		return nil, err
 	}
 	if n := len(s.rounds); n > 0 && s.rounds[n-1].round-s.rounds[0].round >= uint64(n) {
 		// A listing may show a round that was written meanwhile and miss the one
 		// before it. The next listing has all the rounds up to that one.
 		last := s.rounds[n-1].round
-		s.rounds, err = h.list(ctx, s.prefix+roundsFolder, roundName)
-		if err != nil {
+		s.rounds = nil
+		if err := h.listInto(ctx, s, roundsFolder); err != nil {
 			return nil, err
 		}
 		s.rounds = upTo(s.rounds, last)
 	}
-
-	sealed := map[string]bool{}
-	for listed, err := range h.repo.store.List(ctx, s.prefix+basesFolder, "") {
-		if err != nil {
-			return nil, fmt.Errorf("list %s: %w", s.prefix+basesFolder, err)
-		}
-		key, isSeal := strings.CutSuffix(listed.Key, sealSuffix)
-		if o := parseKey(baseName, key, listed.Size); o != nil && isSeal {
-			s.seals, sealed[key] = append(s.seals, o), true
-		} else if o != nil {
-			s.written = append(s.written, o)
-		}
-	}
-	for _, base := range s.written {
-		if sealed[base.key] {
-			s.adopt(base)
-		}
-	}
-	return s, nil
+	return s, h.listInto(ctx, s, basesFolder)
 }
 
-// list returns the objects of a folder whose names have the pattern.
-func (h *History) list(ctx context.Context, folder string, pattern *regexp.Regexp) ([]*object, error) {
-	var objects []*object
-	for listed, err := range h.repo.store.List(ctx, folder, "") {
+func (h *History) listInto(ctx context.Context, s *survey, folder string) error {
+	for listed, err := range h.repo.store.List(ctx, s.prefix+folder, "") {
 		if err != nil {
-			return nil, fmt.Errorf("list %s: %w", folder, err)
+			return fmt.Errorf("list %s: %w", s.prefix+folder, err)
 		}
-		if o := parseKey(pattern, listed.Key, listed.Size); o != nil {
-			objects = append(objects, o)
-		}
+		s.add(h, listed)
 	}
-	return objects, nil
+	return nil
 }
 
 // adopt notes a sealed base.

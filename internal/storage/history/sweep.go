@@ -6,99 +6,163 @@ import (
 	"slices"
 )
 
-// garbage lists what an epoch no longer needs, in the order of deletion: a pack
-// goes only after everything that names it is known to be gone.
-type garbage struct{ rounds, bases, packs []string }
-
-func (g garbage) empty() bool { return len(g.rounds)+len(g.bases)+len(g.packs) == 0 }
-
-// sizes is a listing by key.
-type sizes map[string]int64
-
-func sizesOf(objects []*object) sizes {
-	listed := make(sizes, len(objects))
-	for _, o := range objects {
-		listed[o.key] = o.size
-	}
-	return listed
+// garbage is what an epoch no longer needs for itself. Another epoch may still refer to some of it.
+type garbage struct {
+	survey *survey
+	// ended is set if the epoch goes whole.
+	ended                       bool
+	rounds, bases, seals, packs []*object
+	// kept has the manifests that stay: bases, and the first round.
+	kept []*object
 }
 
-func (listed sizes) containAll(packs []*object) error {
-	for _, pack := range packs {
-		if size, found := listed[pack.key]; !found {
-			return damaged(pack.key, "it is missing")
-		} else if size != pack.size {
-			return damaged(pack.key, "it has %d bytes instead of %d", size, pack.size)
-		}
-	}
-	return nil
+func (g garbage) empty() bool {
+	return !(g.ended && g.survey.live) && len(g.rounds)+len(g.bases)+len(g.seals)+len(g.packs) == 0
 }
 
-func (h *History) findGarbage(ctx context.Context, r retention) (garbage, error) {
-	var g garbage
-	expired, stays := r.lastExpiredRound(), r.baseFilter()
-	// Newest first, so that what an interruption leaves is still restorable.
-	for _, o := range slices.Backward(upTo(r.rounds, expired)) {
-		g.rounds = append(g.rounds, o.key)
+// keepAll is the garbage of an epoch that is left as it is.
+func keepAll(s *survey) garbage {
+	return garbage{survey: s, kept: slices.Concat(upTo(s.rounds, 1), s.written)}
+}
+
+// dropAll is the garbage of an epoch that has ended.
+func dropAll(s *survey) garbage {
+	return garbage{survey: s, ended: true, rounds: slices.Clone(s.rounds), bases: s.written, seals: s.seals, packs: slices.Clone(s.packs)}
+}
+
+// expired is the garbage of an epoch that is thinned.
+func expired(r retention) garbage {
+	last, stays := r.lastExpiredRound(), r.baseFilter()
+	g := garbage{survey: r.survey, rounds: slices.Clone(upTo(r.rounds, last))}
+	if last == 0 {
+		g.kept = slices.Clone(upTo(r.rounds, 1))
 	}
-	var kept []*object
 	attempts := map[string]bool{}
 	for _, o := range r.written {
 		if stays(o) {
-			kept, attempts[o.attempt] = append(kept, o), true
+			g.kept, attempts[o.attempt] = append(g.kept, o), true
 		} else {
-			g.bases = append(g.bases, o.key)
+			g.bases = append(g.bases, o)
 		}
 	}
-	for _, o := range r.seals {
-		if !stays(o) {
-			g.bases = append(g.bases, o.key+sealSuffix)
-		}
-	}
-
-	packs, err := h.list(ctx, r.prefix+packsFolder, packName)
-	if err != nil {
-		return g, err
-	}
-	for _, pack := range packs {
+	g.seals = slices.DeleteFunc(slices.Clone(r.seals), stays)
+	for _, pack := range r.packs {
 		// Later packs may belong to a round or a base that is still on its way.
-		unowned := pack.round <= expired
+		unowned := pack.round <= last
 		if pack.attempt != byWriter {
 			unowned = !attempts[pack.attempt] && len(r.bases) > 0 && pack.compare(r.bases[len(r.bases)-1]) < 0
 		}
 		if unowned {
-			g.packs = append(g.packs, pack.key)
+			g.packs = append(g.packs, pack)
 		}
 	}
-	if g.empty() {
-		return g, nil
-	}
-	used, err := h.packsInUse(ctx, r.survey, kept, sizesOf(packs))
-	g.packs = slices.DeleteFunc(g.packs, func(key string) bool { return used[key] })
-	return g, err
+	return g
 }
 
-// packsInUse reads the heads of the bases that stay. One without a seal contains
-// on to its packs, since the seal may yet land, but its faults are not damage.
-func (h *History) packsInUse(ctx context.Context, s *survey, bases []*object, listed sizes) (map[string]bool, error) {
-	heads := runAhead(ctx, len(bases), func(int) int64 { return firstRead },
-		func(ctx context.Context, i int) (*envelope, error) {
-			e := &envelope{object: bases[i]}
-			return e, h.readHead(ctx, s.epoch, e)
-		})
-	defer heads.stop()
-	used := map[string]bool{}
-	for _, base := range bases {
-		e, err := heads.next()
-		if err == nil {
-			for _, pack := range e.packs {
-				used[pack.key] = true
+// spareWhatIsUsed takes out of the garbage every object that a kept manifest of any epoch refers to.
+func (t *tidying) spareWhatIsUsed(ctx context.Context) error {
+	if !t.hasGarbage() {
+		return nil
+	}
+	used := map[string]*object{}
+	for i, g := range t.garbage {
+		err := t.markUsed(ctx, g.kept, used)
+		if errors.Is(err, ErrDamaged) && g.survey.epoch != t.Source {
+			if g.survey.epoch < t.Source {
+				t.damage = err
 			}
-			err = listed.containAll(e.packs)
+			t.garbage[i] = keepAll(g.survey)
+			err = ignoreDamage(t.markUsed(ctx, t.garbage[i].kept, used))
 		}
-		if err != nil && (at(s.bases, base.round) == base || !errors.Is(err, ErrDamaged)) {
-			return nil, err
+		if err != nil {
+			return err
 		}
 	}
-	return used, nil
+	// A round that stays for its data is still listed as a point, so what it refers to stays with it.
+	for spared := true; spared; {
+		var rounds []*object
+		for i := range t.garbage {
+			t.garbage[i].rounds = slices.DeleteFunc(t.garbage[i].rounds, func(o *object) bool {
+				if used[o.key] != nil {
+					rounds = append(rounds, o)
+				}
+				return used[o.key] != nil
+			})
+		}
+		if err := ignoreDamage(t.markUsed(ctx, rounds, used)); err != nil {
+			return err
+		}
+		spared = len(rounds) > 0
+	}
+	for i := range t.garbage {
+		t.garbage[i].packs = slices.DeleteFunc(t.garbage[i].packs, func(o *object) bool { return used[o.key] != nil })
+	}
+	return nil
+}
+
+func ignoreDamage(err error) error {
+	if errors.Is(err, ErrDamaged) {
+		return nil
+	}
+	return err
+}
+
+func (t *tidying) hasGarbage() bool {
+	return slices.ContainsFunc(t.garbage, func(g garbage) bool { return !g.empty() })
+}
+
+// markUsed reads the heads of manifests, also past one that is damaged. A base
+// without a seal keeps its objects, since the seal may yet land, but its faults are not damage.
+func (t *tidying) markUsed(ctx context.Context, manifests []*object, used map[string]*object) (damage error) {
+	heads := runAhead(ctx, len(manifests), func(int) int64 { return firstRead },
+		func(ctx context.Context, i int) (*envelope, error) {
+			e := &envelope{object: manifests[i]}
+			return e, t.readHead(ctx, e)
+		})
+	defer heads.stop()
+	for _, o := range manifests {
+		e, err := heads.next()
+		if err == nil {
+			for _, named := range e.objects {
+				used[named.key] = named
+			}
+			err = t.listed.containAll(e.objects)
+		}
+		counts := !o.isBase() || at(t.surveys[o.epoch].bases, o.round) == o
+		switch {
+		case ignoreDamage(err) != nil:
+			return err
+		case err != nil && counts:
+			damage = err
+		}
+	}
+	return damage
+}
+
+// sweep deletes the garbage. Whatever names an object goes before that object,
+// so what an interruption leaves is still restorable, or is not taken for a point.
+func (t *tidying) sweep(ctx context.Context, d *deleter) error {
+	var groups [][]string
+	// Oldest first, and one at a time: an epoch's end is counted from its successor's record.
+	for _, g := range slices.Backward(t.garbage) {
+		if g.ended && g.survey.live {
+			groups = append(groups, []string{g.survey.prefix + liveName})
+		}
+	}
+	var rounds, bases, packs []string
+	for _, g := range t.garbage {
+		for _, o := range slices.Backward(g.rounds) {
+			rounds = append(rounds, o.key)
+		}
+		for _, o := range g.bases {
+			bases = append(bases, o.key)
+		}
+		for _, o := range g.seals {
+			bases = append(bases, o.key+sealSuffix)
+		}
+		for _, o := range g.packs {
+			packs = append(packs, o.key)
+		}
+	}
+	return d.delete(ctx, append(groups, rounds, bases, packs)...)
 }

@@ -1,8 +1,10 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -46,9 +48,9 @@ type tidying struct {
 	*History
 	Policy
 	Tidied
+	inventory
+	// garbage has an entry for every epoch, newest first.
 	garbage []garbage
-	// ended lists the epochs that go whole.
-	ended []uint64
 	// lastResort says that points go which nothing but the newest replaces.
 	lastResort bool
 	// damage is that of earlier epochs.
@@ -67,17 +69,12 @@ func (h *History) Tidy(ctx context.Context, policy Policy) (Tidied, error) {
 	defer d.done()
 
 	t := &tidying{History: h, Policy: policy}
-	source, err := h.survey(ctx, policy.Source)
-	if err != nil {
-		return Tidied{}, err
-	}
-	err = t.planEpoch(ctx, source)
-	t.Base = roundOfLast(source.bases)
+	err = t.plan(ctx)
 	if err == nil {
-		err = t.planEarlier(ctx)
+		err = t.spareWhatIsUsed(ctx)
 	}
 	if err == nil {
-		err = t.checkNewest(ctx, source)
+		err = t.checkNewest(ctx)
 	}
 	if err == nil {
 		err = t.sweep(ctx, d)
@@ -91,10 +88,59 @@ func (h *History) Tidy(ctx context.Context, policy Policy) (Tidied, error) {
 	return t.Tidied, t.damage
 }
 
-// planEpoch writes the bases that an epoch needs, and finds its garbage.
-func (t *tidying) planEpoch(ctx context.Context, s *survey) error {
-	if _, err := s.chain(s.newest()); err != nil {
+func (t *tidying) plan(ctx context.Context) error {
+	// The source is surveyed first, so that the inventory has every pack of the rounds that it shows.
+	source, err := t.survey(ctx, t.Source)
+	if err != nil {
 		return err
+	}
+	t.inventory, err = t.takeInventory(ctx)
+	if err != nil {
+		return err
+	}
+	if listed := t.surveys[t.Source]; listed != nil {
+		source.packs, source.live = listed.packs, listed.live
+	}
+	t.surveys[t.Source] = source
+
+	var successor *Live
+	if slices.Min(slices.Collect(maps.Keys(t.surveys))) < t.Source {
+		successor, err = t.readLive(ctx, t.Source)
+		if err != nil {
+			return err
+		}
+	}
+	for _, s := range t.newestFirst() {
+		g := keepAll(s)
+		switch {
+		case s.epoch > t.Source:
+			// It may yet become the source, with all that it refers to.
+		case s.epoch == t.Source:
+			g, err = t.thin(ctx, s)
+			t.Base = roundOfLast(s.bases)
+		case successor == nil:
+			// Until the source is live, the host may yet go back to an earlier epoch.
+		default:
+			g, successor, err = t.planEarlier(ctx, s, successor)
+		}
+		if err != nil {
+			return err
+		}
+		t.garbage = append(t.garbage, g)
+	}
+	return nil
+}
+
+// thin writes the bases that an epoch needs, and finds its garbage.
+func (t *tidying) thin(ctx context.Context, s *survey) (garbage, error) {
+	chain, err := s.chain(s.newest())
+	if err != nil {
+		return garbage{}, err
+	}
+	newest := &envelope{object: chain[len(chain)-1]}
+	if err := t.readHead(ctx, newest); err != nil || newest.format == 1 {
+		// Nothing writes format 1, so such an epoch gets no bases and stays whole until it ends.
+		return keepAll(s), err
 	}
 	r := retention{s, t.Policy}
 	var damage error
@@ -103,114 +149,72 @@ func (t *tidying) planEpoch(ctx context.Context, s *survey) error {
 		if err := t.writeBase(ctx, s, round); errors.Is(err, ErrDamaged) {
 			damage = err
 		} else if err != nil {
-			return err
+			return garbage{}, err
 		}
 	}
-	if damage != nil {
-		return damage
+	if err := cmp.Or(damage, r.unbroken()); err != nil {
+		return garbage{}, err
 	}
-	if err := r.unbroken(); err != nil {
-		return err
-	}
-	g, err := t.findGarbage(ctx, r)
-	if err != nil {
-		return err
-	}
-	if !g.empty() {
-		t.garbage = append(t.garbage, g)
-		stays, newest := r.baseFilter(), s.newest()
-		others := r.anchor() < newest || slices.ContainsFunc(upTo(s.bases, newest-1), stays)
-		t.lastResort = t.lastResort || s.epoch == t.Source && !others
+	g := expired(r)
+	if s.epoch == t.Source && len(g.rounds)+len(g.bases) > 0 {
+		others := r.anchor() < s.newest() || slices.ContainsFunc(upTo(s.bases, s.newest()-1), r.baseFilter())
+		t.lastResort = !others
 	}
 	t.Next = earlier(t.Next, r.next())
-	return nil
+	return g, nil
 }
 
-// planEarlier leaves all earlier epochs alone until the source is live: before
-// that, the host may yet go back to one of them.
-func (t *tidying) planEarlier(ctx context.Context) error {
-	epochs, err := t.epochs(ctx)
-	if err != nil {
-		return err
+// planEarlier finds the garbage of an epoch below the source. It is given, and
+// returns, the live record that ends the next lower epoch.
+func (t *tidying) planEarlier(ctx context.Context, s *survey, successor *Live) (garbage, *Live, error) {
+	if !s.live {
+		return dropAll(s), successor, nil
 	}
-	epochs = slices.DeleteFunc(epochs, func(epoch uint64) bool { return epoch >= t.Source })
-	if len(epochs) == 0 {
-		return nil
+	end := successor.Time.Add(t.Retention)
+	live, err := t.readLive(ctx, s.epoch)
+	if ignoreDamage(err) != nil {
+		return garbage{}, nil, err
 	}
-	successor, err := t.readLive(ctx, t.Source)
-	if successor == nil {
-		return err
+	successor = cmp.Or(live, successor)
+	if !end.After(t.Now) && !t.keepsEpoch(s.epoch) {
+		t.lastResort = true
+		return dropAll(s), successor, nil
 	}
-	for _, epoch := range epochs {
-		end := successor.Time.Add(t.Retention)
-		live, err := t.readLive(ctx, epoch)
-		if err != nil && !errors.Is(err, ErrDamaged) {
-			return err
-		}
-		if live != nil {
-			successor = live
-		}
-		if abandoned := live == nil && err == nil; abandoned || !end.After(t.Now) && !t.keepsEpoch(epoch) {
-			t.ended, t.lastResort = append(t.ended, epoch), t.lastResort || !abandoned
-			continue
-		}
-		if end.After(t.Now) {
-			t.Next = earlier(t.Next, end)
-		}
-		if err == nil {
-			err = t.planLive(ctx, epoch)
-		}
-		if errors.Is(err, ErrDamaged) {
-			t.damage = err
-		} else if err != nil {
-			return err
-		}
+	if end.After(t.Now) {
+		t.Next = earlier(t.Next, end)
 	}
-	return nil
-}
-
-func (t *tidying) planLive(ctx context.Context, epoch uint64) error {
-	s, err := t.survey(ctx, epoch)
+	g := keepAll(s)
 	// A record that lands after its epoch was removed as abandoned stands alone.
-	if err != nil || s.newest() == 0 {
-		return err
+	if err == nil && s.newest() > 0 {
+		g, err = t.thin(ctx, s)
 	}
-	return t.planEpoch(ctx, s)
+	if errors.Is(err, ErrDamaged) {
+		g, t.damage, err = keepAll(s), err, nil
+	}
+	return g, successor, err
 }
 
 // checkNewest reads the newest point's manifest before anything is deleted, and
 // its content too if that is cheap or if the last alternatives are about to go.
-func (t *tidying) checkNewest(ctx context.Context, source *survey) error {
-	if len(t.garbage)+len(t.ended) == 0 {
+func (t *tidying) checkNewest(ctx context.Context) error {
+	if !t.hasGarbage() {
 		return nil
 	}
-	point, err := t.load(ctx, t.Source, source.bases[len(source.bases)-1:])
+	source := t.surveys[t.Source]
+	chain, err := source.chain(source.newest())
+	if err != nil {
+		return err
+	}
+	point, err := t.load(ctx, chain)
 	if err != nil {
 		return err
 	}
 	var size int64
 	for _, it := range point.items {
-		for _, run := range it.runs {
-			size += sizeOf(run)
-		}
+		size += it.Size
 	}
 	if size > cheapCheck && !t.lastResort {
 		return nil
 	}
 	return point.Check(ctx)
-}
-
-func (t *tidying) sweep(ctx context.Context, d *deleter) error {
-	for _, g := range t.garbage {
-		if err := d.delete(ctx, g.rounds, g.bases, g.packs); err != nil {
-			return err
-		}
-	}
-	// Oldest first: an epoch's end is counted from its successor's record.
-	for _, epoch := range slices.Backward(t.ended) {
-		if err := d.deleteEpoch(ctx, epoch); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -2,131 +2,159 @@ package history
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"torpor/internal/storage/blocks"
 )
+
+// maxInline is the most content that rides in a round's own object, which makes a small round one write.
+const maxInline = 256 << 10
+
+// upload is how far a round has got.
+type upload struct {
+	index  *index
+	packer packer
+	// object is the round's own object, once its packs are stored.
+	object []byte
+}
 
 // Upload stores a round, which becomes visible by the last write. After an
 // error the round may exist or may yet come to, so the only round that may take
-// its place is itself: it gives the same keys and bytes. A retry through the
-// same History skips the packs that are known to be stored. progress may be nil.
-func (h *History) Upload(ctx context.Context, round *Round, progress func(done, total int64)) error {
-	x, payloads, err := round.prepare()
-	if err != nil {
-		return fmt.Errorf("round %s: %w", round.Position, err)
-	}
-	sent := &meter{report: progress}
-	for _, payload := range payloads {
-		sent.total += int64(payload.Size)
-	}
-	packs := h.newPacker(ctx, round.Epoch, round.Round, byWriter)
-	defer packs.stop()
-	packs.put = func(ctx context.Context, key string, data []byte) error {
-		if _, known := h.confirmed.Load(key); !known {
-			if err := h.put(ctx, key, data); err != nil {
-				return err
-			}
-			h.confirmed.Store(key, true)
+// its place is the same value: it skips the packs that are stored, and then
+// sends the same bytes. progress may be nil.
+func (h *History) Upload(ctx context.Context, round *Round, progress func(done, total int64)) (err error) {
+	if round.upload == nil {
+		round.upload, err = round.plan()
+		if err != nil {
+			return fmt.Errorf("round %s: %w", round.Position, err)
 		}
-		sent.add(int64(len(data)))
-		return nil
 	}
-
-	locations := make(map[Piece]stored, len(payloads))
-	for _, payload := range payloads {
-		location, space, err := packs.reserve(payload.Piece)
+	u := round.upload
+	sent := &meter{report: progress, total: u.packer.size()}
+	for _, p := range u.packer.packs {
+		if p.done {
+			sent.done += p.size
+		}
+	}
+	key := h.roundKey(round.Epoch, round.Round, max(0, round.Time.UnixMilli()))
+	if u.object == nil {
+		var data []byte
+		if len(u.packer.packs) == 1 && sent.total <= maxInline {
+			data, err = h.build(u.packer.packs[0], key)
+		} else {
+			err = h.putPacks(ctx, u.packer.packs, packOwner{round.Epoch, round.Round, byWriter}, func(p *pack) { sent.add(p.size) })
+		}
+		if err == nil {
+			u.object, err = h.encodeIndex(key, u.index, data)
+		}
 		if err != nil {
 			return err
 		}
-		if err := payload.Read(space); err != nil {
-			return fmt.Errorf("round %s: read a captured piece: %w", round.Position, err)
-		}
-		if sha256.Sum256(space) != payload.Sum {
-			return fmt.Errorf("round %s: piece %x changed after it was captured", round.Position, payload.Sum)
-		}
-		locations[payload.Piece] = location
 	}
-	if err := packs.wait(); err != nil {
+	if err := h.put(ctx, key, u.object); err != nil {
 		return err
 	}
-	for _, c := range x.changes {
-		for piece := range c.pieces {
-			if location, sent := locations[piece.Piece]; sent {
-				*piece = location
-			}
-		}
-	}
-
-	// The pack that is still open rides in the round's own object.
-	self := packs.open
-	self.key = h.roundKey(round.Epoch, round.Round, max(0, round.Time.UnixMilli()))
-	if err := h.put(ctx, self.key, x.encode(self, packs.data)); err != nil {
-		return err
-	}
-	h.confirmed.Clear()
-	sent.add(int64(len(packs.data)))
+	sent.add(sent.total - sent.done)
 	return nil
 }
 
-// prepare refuses a round that could never be read back. It returns the index,
-// still without locations, and the payloads that the index names, each once.
-func (r *Round) prepare() (*index, []Payload, error) {
-	if r.Epoch == 0 || r.Round == 0 {
-		return nil, nil, errors.New("epochs and rounds count from 1")
-	}
-	x := &index{meta: r.Meta}
-	paths, unsent := map[string]bool{}, map[Piece]string{}
-	for _, given := range r.Changes {
-		c := change{op: given.Op, item: itemOf(given)}
-		if err := c.validate(); err != nil {
-			return nil, nil, fmt.Errorf("%q: %w", c.path, err)
-		}
-		if paths[c.path] {
-			return nil, nil, fmt.Errorf("%q is changed twice", c.path)
-		}
-		if r.Round == 1 && c.op == Append {
-			return nil, nil, fmt.Errorf("%q: a first round has nothing to append to", c.path)
-		}
-		paths[c.path] = true
-		for piece := range c.pieces {
-			if piece.Size < 0 || piece.Size > MaxPiece {
-				return nil, nil, fmt.Errorf("%q has a piece of %d bytes; the limit is %d", c.path, piece.Size, MaxPiece)
-			}
-			unsent[piece.Piece] = c.path
-		}
-		x.changes = append(x.changes, c)
-	}
-	var payloads []Payload
-	for _, payload := range r.Payloads {
-		if _, named := unsent[payload.Piece]; named {
-			delete(unsent, payload.Piece)
-			payloads = append(payloads, payload)
+// Stored returns the bytes that an uploaded round takes in the store.
+func (r *Round) Stored() int64 {
+	size := int64(len(r.upload.object))
+	for _, p := range r.upload.packer.packs {
+		if p.done {
+			size += p.object.size
 		}
 	}
-	if r.Round == 1 {
-		for _, path := range unsent {
-			return nil, nil, fmt.Errorf("%q: a first round must carry every piece", path)
-		}
-	}
-	return x, payloads, nil
+	return size
 }
 
-func itemOf(c Change) *item {
-	if c.Op == Remove {
-		return &item{path: c.Path}
+// plan refuses a round that could never be read back.
+func (r *Round) plan() (*upload, error) {
+	if r.Epoch == 0 || r.Round == 0 {
+		return nil, errors.New("epochs and rounds count from 1")
 	}
-	it := &item{path: c.Path, target: c.Target, kind: c.Kind, mode: c.Mode, modTime: c.ModTime, size: c.Size}
-	runs := c.Segments
-	if c.Kind == File {
-		runs = [][]Piece{c.Pieces}
+	if r.Parent != nil && (r.Round != 1 || !r.Parent.shareable) {
+		return nil, errors.New("only a first round shares pieces, and only those of the source's newest point")
 	}
-	for _, pieces := range runs {
-		run := make([]stored, len(pieces))
-		for i, piece := range pieces {
-			run[i].Piece = piece
+	u := &upload{index: &index{meta: r.Meta}}
+	paths := map[string]bool{}
+	for _, given := range r.Changes {
+		if paths[given.Path] {
+			return nil, fmt.Errorf("%q is changed twice", given.Path)
 		}
-		it.runs = append(it.runs, run)
+		paths[given.Path] = true
+		c, err := u.planChange(given)
+		if err == nil && r.Round == 1 {
+			c, err = r.resolve(c)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%q: %w", given.Path, err)
+		}
+		u.index.changes = append(u.index.changes, c)
 	}
-	return it
+	return u, nil
+}
+
+func (u *upload) planChange(given Change) (change, error) {
+	if given.Remove {
+		c := change{item: &item{Entry: Entry{Path: given.Path}}, remove: true}
+		return c, c.validate()
+	}
+	c := change{item: &item{Entry: given.Entry}, from: given.From}
+	content, err := netWrites(given)
+	if err != nil {
+		return c, err
+	}
+	c.content = c.content.with(u.packer.add(content))
+	var sums []extent[uint64]
+	for _, window := range slices.Sorted(maps.Keys(given.Sums)) {
+		sums = append(sums, extent[uint64]{offset: window, length: 1, source: given.Sums[window]})
+	}
+	c.sums = c.sums.with(sums)
+	return c, c.validate()
+}
+
+// netWrites returns what shows of a change's writes in the end.
+func netWrites(c Change) (net []part, err error) {
+	var stack layers[io.ReaderAt]
+	var end int64
+	for _, w := range c.Writes {
+		if w.Offset < 0 || w.Length <= 0 || w.Length > EndOfFile-w.Offset {
+			return nil, errOutOfRange
+		}
+		if len(stack) == 0 || w.Offset < end {
+			stack = append(stack, nil)
+		}
+		top := &stack[len(stack)-1]
+		*top = append(*top, part{offset: w.Offset, length: w.Length, source: w.Source, skip: w.At})
+		end = w.Offset + w.Length
+	}
+	for _, e := range stack.merged() {
+		e = e.upTo(c.Size)
+		switch {
+		case e.length <= 0, e.isHole() && c.From == "":
+		case !e.isHole() && e.offset%blocks.Size != 0:
+			return nil, errors.New("a write does not start at a block")
+		default:
+			net = append(net, e)
+		}
+	}
+	return net, nil
+}
+
+// resolve makes a change of a first round stand alone, by naming the parent's pieces.
+func (r *Round) resolve(c change) (change, error) {
+	if c.from == "" {
+		return c, nil
+	}
+	previous := r.Parent.find(c.from)
+	if previous == nil || previous.Kind != File {
+		return c, fmt.Errorf("the round's parent has no file %q", c.from)
+	}
+	return change{item: c.over(previous).flat()}, nil
 }

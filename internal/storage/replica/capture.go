@@ -1,186 +1,225 @@
 package replica
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"path"
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"torpor/internal/machine/openfiles"
 	"torpor/internal/storage/history"
 )
 
-// capture is a round in the making.
+const (
+	// unfrozenTries is how often a capture races the app before it freezes it.
+	unfrozenTries   = 2
+	maxCaptureTries = 20
+	freezeTimeout   = 5 * time.Second
+)
+
+var errMustFreeze = errors.New("the files can be read only while the app is frozen")
+
+// capture reads a state that the folders really had at one moment. It reads
+// what changed, and then what changed meanwhile, until nothing has.
 type capture struct {
-	r    *Replica
-	wide bool
-	// taken is all the dirt that the capture answers for, and upTo its count of changes.
-	taken     dirt
+	r *Replica
+	// wide is set if the trailing files are read too.
+	wide   bool
+	frozen bool
+	// polled is set after the first look at the open files.
+	polled bool
+	// work is the dirt that is taken and not yet read.
+	work dirt
+	// upTo is the count of changes that the capture answers for.
 	upTo      uint64
 	takenAt   time.Time
 	meta      history.Meta
 	metaDirty bool
-	// last is the database that was read last, if nothing was read after it.
-	last string
-
-	// next has the paths that were read. A nil file is one that is gone.
-	next     map[string]*file
-	children family
-	synced   map[string]*database
-	spool    spool
-	// round is set by seal, unless nothing has changed.
-	round *history.Round
+	// altered has the paths whose mode or times the app has set.
+	altered map[string]bool
 }
 
-func newCapture(r *Replica, wide bool) *capture {
-	return &capture{r: r, wide: wide, next: map[string]*file{}, children: family{}, synced: map[string]*database{}, spool: spool{dir: r.opts.Work}}
+// attempt is one pass over a capture's work.
+type attempt struct {
+	*capture
+	examined map[string]bool
+	jobs     map[string]*job
+	open     openfiles.Snapshot
+	// harmless has, by path, the changes during the attempt that leave what was read of it whole.
+	harmless map[string]reason
+	// postponed has the databases that are left to the next attempt.
+	postponed map[string]bool
 }
 
-func (c *capture) release() {
-	if c != nil {
-		c.spool.close()
+func (r *Replica) capture(wide bool) (_ *sealed, err error) {
+	c := &capture{r: r, wide: wide, altered: map[string]bool{}}
+	defer func() {
+		if c.frozen {
+			err = errors.Join(err, r.app.Thaw())
+		}
+	}()
+	if err := c.run(); err != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.dirty.add(c.work)
+		r.metaDirty = r.metaDirty || c.metaDirty
+		return nil, err
 	}
+	return r.seal(c), nil
 }
 
-// take returns the changes that the capture has yet to read, or false if what
-// it has read is a state that the folder had.
-func (c *capture) take(always bool) (work dirt, more bool) {
+func (c *capture) run() error {
+	mustFreeze := false
+	for try := range maxCaptureTries {
+		if (mustFreeze || try >= unfrozenTries) && !c.frozen && c.r.app != nil {
+			if err := c.freeze(); err != nil {
+				return err
+			}
+		}
+		c.take()
+		a := &attempt{capture: c, examined: map[string]bool{}, jobs: map[string]*job{}, harmless: map[string]reason{}, postponed: map[string]bool{}}
+		err := a.read()
+		mustFreeze = errors.Is(err, errMustFreeze)
+		switch {
+		case mustFreeze:
+			continue
+		case err != nil:
+			return err
+		}
+		c.work = dirt{}
+		// Even a frozen app is checked for changes, since a stop thaws it.
+		if a.isConsistent() {
+			return nil
+		}
+	}
+	return errors.New("the folder keeps changing even while the app is paused")
+}
+
+func (c *capture) freeze() error {
+	ctx, cancel := context.WithTimeout(context.Background(), freezeTimeout)
+	defer cancel()
+	if err := c.r.app.Freeze(ctx); err != nil {
+		return fmt.Errorf("pause the app to read its files: %w", err)
+	}
+	c.frozen = true
+	return nil
+}
+
+// take adds the changes so far to the work.
+func (c *capture) take() {
 	r := c.r
-	r.opts.Hub.Drain()
+	r.watcher.Drain()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	others := len(r.dirty.commits)
-	if r.dirty.commits[c.last] {
-		others--
+	r.poll(c.wide && !c.polled)
+	c.polled = true
+	for name := range r.dirty.paths {
+		// A move has put a trailing file among what answers wait for.
+		c.wide = c.wide || r.patterns.trails(name) && !r.files[name].isFolder()
 	}
-	openFilesDue := c.wide && len(r.dirty.open) > 0
-	if !always && others == 0 && !r.dirty.hasFiles() && !openFilesDue {
-		return dirt{}, false
+	c.work.add(r.dirty)
+	r.dirty, r.capturing = dirt{}, true
+	if c.wide {
+		c.work.add(r.trailing)
+		r.trailing = dirt{}
 	}
-	work, r.dirty = r.dirty, dirt{}
-	c.wide = c.wide || c.last != "" || work.hasFiles() || len(work.commits) > 1
-	if !c.wide {
-		r.dirty.open, work.open = work.open, nil
+	for name, trouble := range r.problems {
+		if trouble.hasContent {
+			c.work.mark(name, renamed)
+		}
 	}
-	c.taken.add(work)
+	if r.scanning {
+		c.work.scan, c.work.lost = true, true
+	}
 	c.upTo, c.takenAt = r.changes.Load(), time.Now()
 	c.meta, c.metaDirty, r.metaDirty = r.meta, c.metaDirty || r.metaDirty, false
-	return work, true
 }
 
-// read reads files first and databases last.
-func (c *capture) read(work dirt) error {
-	c.last = ""
-	if work.hasFiles() && !c.r.inPlace() {
-		return ErrFolderUnusable
+func (a *attempt) read() error {
+	r := a.r
+	if a.work.scan && !r.rootInPlace() {
+		r.fail(ErrFolderUnusable)
 	}
-	for _, db := range c.r.attached() {
-		if (work.hasFiles() || work.commits[db.path]) && !c.r.intact(db) {
-			if err := c.r.retire(db); err != nil {
-				return err
-			}
-			c.forget(db)
-			// The file may live on under a name that was refused as a second one.
-			work.scan, c.taken.scan = true, true
-			for _, suffix := range [...]string{"", walSuffix, shmSuffix} {
-				mark(&work.paths, db.path+suffix)
-				mark(&c.taken.paths, db.path+suffix)
-			}
-		}
-	}
-	for path := range work.open {
-		mark(&work.paths, path)
-	}
-	due := map[string]bool{}
-	if work.scan {
-		if err := c.examineFolder(".", due); err != nil {
-			return err
-		}
-	}
-	for _, path := range sortedKeys(work.paths) {
-		if err := c.examine(path, true, due); err != nil {
-			return err
-		}
-	}
-	for _, db := range c.r.attached() {
-		if due[db.path] || work.commits[db.path] {
-			if err := c.sync(db); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (c *capture) sync(db *database) error {
-	f, err := c.r.sync(db)
-	if errors.Is(err, errDetached) {
-		c.forget(db) // the next attempt reads it as a plain file
-		return nil
-	}
-	if err != nil {
+	if err := r.Err(); errors.Is(err, ErrFolderUnusable) {
 		return err
 	}
-	c.put(db.path, f)
-	c.put(db.path+walSuffix, nil)
-	c.put(db.path+shmSuffix, nil)
-	c.synced[db.path], c.last = db, db.path
-	return nil
+	edits := len(r.draft.before)
+	if a.work.lost && r.app != nil {
+		r.opts.Observer.FellBack(FallbackScan)
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.work.paths)) {
+		why := a.work.paths[name]
+		a.altered[name] = a.altered[name] || why&altered != 0
+		if err := a.examine(name, why); err != nil {
+			return err
+		}
+		if why&renamed != 0 {
+			a.restatFolder(path.Dir(name))
+		}
+	}
+	if a.work.scan {
+		if err := a.examineChildren("."); err != nil {
+			return err
+		}
+	}
+	// With no events, nothing would tell that the folders changed while they were read.
+	if a.work.lost && r.app != nil && !a.frozen && (len(a.jobs) > 0 || len(r.draft.before) > edits) {
+		return errMustFreeze
+	}
+	if a.work.lost && r.app != nil && !r.isScanning() {
+		r.findOpened()
+	}
+	return a.readJobs()
 }
 
-// forget drops what was read from a database whose segments are gone.
-func (c *capture) forget(db *database) {
-	if c.synced[db.path] != nil {
-		delete(c.synced, db.path)
-		delete(c.next, db.path)
+// restatFolder takes the time that a change of its names has given a folder.
+func (a *attempt) restatFolder(name string) {
+	f := a.r.files[name]
+	if stat, err := a.r.lstat(name); err == nil && f.isFolder() && stat.Mode&unix.S_IFMT == unix.S_IFDIR && stat.Ino == f.stamp.inode {
+		next := f.attributes
+		next.stamp = stampOf(&stat)
+		a.r.describe(name, next)
 	}
 }
 
-// finish turns what was read into a round.
-func (c *capture) finish() error {
-	round := &history.Round{Position: c.r.position, Time: time.Now(), Meta: c.meta}
-	round.Round++
-	round.Meta.Build = *c.r.build.Load()
-	named := map[history.Piece]bool{}
-	for _, path := range sortedKeys(c.next) {
-		change, changed, err := c.change(path)
-		if err != nil {
-			return err
+// isConsistent reports whether what has been read is a state that the folders had. That is so if
+// nothing has changed since the attempt began, or only one file, in a way that is harmless to its reading.
+func (a *attempt) isConsistent() bool {
+	r := a.r
+	r.watcher.Drain()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.poll(false)
+	since := []dirt{r.dirty}
+	if a.wide {
+		since = append(since, r.trailing)
+	}
+	changed := 0
+	for _, d := range since {
+		// In a host without watches, each answer asks for a scan, which is no change.
+		if d.scan && (!r.scanning || !a.work.lost) {
+			return false
 		}
-		if !changed {
-			continue
-		}
-		round.Changes = append(round.Changes, change)
-		for _, piece := range slices.Concat(append(change.Segments, change.Pieces)...) {
-			if payload, ok := c.spool.payloads[piece]; ok && !named[piece] {
-				named[piece] = true
-				round.Payloads = append(round.Payloads, payload)
+		for name, why := range d.paths {
+			changed++
+			if changed > 1 || why&^a.harmless[name] != 0 {
+				return false
 			}
 		}
 	}
-	if len(round.Changes) > 0 || c.metaDirty {
-		c.round = round
+	if r.dirty.empty() && !r.metaDirty {
+		a.upTo = r.changes.Load()
 	}
-	return nil
+	return true
 }
 
-func (c *capture) change(path string) (change history.Change, changed bool, err error) {
-	before, after := c.r.files[path], c.next[path]
-	switch {
-	case after == nil:
-		return history.Change{Op: history.Remove, Entry: history.Entry{Path: path}}, before != nil, nil
-	case after.Kind != history.Database:
-		return history.Change{Op: history.Set, Entry: after.entry(path)}, !after.same(before), nil
-	}
-	change = history.Change{Op: history.Set, Entry: after.entry(path)}
-	var from uint64
-	if before != nil && before.Chain == after.Chain {
-		change.Op, from = history.Append, before.TXID
-	}
-	for txid := from + 1; txid <= after.TXID; txid++ {
-		pieces, err := c.spool.addStable(c.synced[path].segment(txid))
-		if err != nil {
-			return change, false, err
-		}
-		change.Segments = append(change.Segments, pieces)
-	}
-	return change, len(change.Segments) > 0 || after.Mode != before.Mode, nil
+func (r *Replica) isScanning() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.scanning
 }

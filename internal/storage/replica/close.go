@@ -3,13 +3,26 @@ package replica
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"io/fs"
+	"maps"
+	"path"
+
+	"torpor/internal/machine/disk"
+	"torpor/internal/storage/history"
+	"torpor/internal/storage/sqlitewal"
 )
 
-// Close saves what is left and detaches. Every process that could write must
-// be gone. After an error it may be called again; nil means that the store
-// has everything and that Resume can go on from Position.
+// maxSingleFlushes is the number of paths above which flushing the whole filesystem once is quicker than flushing each.
+const maxSingleFlushes = 128
+
+// ErrFolderUnusable says that the local folder is missing, or must not be trusted. The store has the newest data.
+var ErrFolderUnusable = errors.New("the data folder itself was removed or moved")
+
+var errClosed = errors.New("replication has closed")
+
+// Close saves what is left, flushes what has changed, and detaches. Every process that
+// could write must be gone. After an error it may be called again; nil means that
+// the store has everything and that Resume can go on from Position.
 func (r *Replica) Close(ctx context.Context) error {
 	r.pause()
 	if !r.detached {
@@ -18,36 +31,58 @@ func (r *Replica) Close(ctx context.Context) error {
 		}
 		r.Abandon()
 	}
+	if !r.stateStale {
+		return nil
+	}
 	return r.saveState()
 }
 
 func (r *Replica) finish(ctx context.Context) error {
-	if err := r.resend(ctx); err != nil {
+	if r.pending != nil {
+		if err := r.round(ctx, true); err != nil {
+			return err
+		}
+	}
+	if err := r.saveAll(ctx); err != nil {
 		return err
 	}
-	if r.spoiled != nil {
-		return r.spoiled
+	for _, f := range r.followed {
+		if f.hasCommits && f.follower.log.HasCommits() {
+			f.stored.walPages = f.follower.log.Pages()
+		}
 	}
-	r.adoptUsed(0)
-	for _, db := range r.attached() {
-		// A failure only makes the next wake slower, or shows again in the round.
-		_ = r.lighten(db)
-	}
-	err := r.spoiled
-	if err == nil {
-		err = r.saveAll(ctx)
-	}
-	if r.spoiled != nil {
-		return r.finish(ctx)
-	}
-	return err
+	return r.flush()
 }
 
-func (r *Replica) resend(ctx context.Context) error {
-	if r.pending == nil {
-		return nil
+// flush makes the changes of this wake durable on the disk, which the record of the stop will vouch for.
+func (r *Replica) flush() error {
+	names := maps.Clone(r.unflushed)
+	for name := range r.unflushed {
+		names[path.Dir(name)] = true
+		if f := r.files[name]; f != nil && f.folded() {
+			names[name+sqlitewal.WALSuffix] = true
+		}
 	}
-	return r.round(ctx, true)
+	if len(names) > maxSingleFlushes {
+		return disk.SyncFilesystem(r.opts.Root)
+	}
+	for name := range names {
+		if f := r.files[name]; f != nil && f.kind == history.Symlink {
+			continue
+		}
+		changed, err := r.openFile(name)
+		if err == nil {
+			err = errors.Join(changed.Sync(), changed.Close())
+		}
+		if errors.Is(err, fs.ErrPermission) {
+			return disk.SyncFilesystem(r.opts.Root)
+		}
+		// What is no longer saved may be gone, or a pipe.
+		if err != nil && r.files[name] != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Abandon detaches without saving anything more.
@@ -59,23 +94,19 @@ func (r *Replica) Abandon() {
 	r.detached = true
 	r.fail(errClosed)
 	r.watcher.Close()
-	for _, db := range r.attached() {
-		db.close()
-	}
-	for _, f := range r.parked {
-		_ = f.Close() // nothing was written through it
+	for name := range r.followed {
+		r.unfollow(name)
 	}
 	r.pending.release()
+	r.draft.spool.close()
 	_ = r.root.Close()
 }
 
 func (r *Replica) pause() {
 	r.stopLoop()
 	r.looping.Wait()
-	r.freezer = nil
+	r.attach(nil)
 }
-
-var errClosed = errors.New("replication has closed")
 
 // fail lets no answer leave any more.
 func (r *Replica) fail(err error) {
@@ -93,26 +124,4 @@ func (r *Replica) Err() error {
 		return *err
 	}
 	return nil
-}
-
-// ErrFolderUnusable says that the local folder is missing, or must not be
-// trusted. The store has the newest data.
-var ErrFolderUnusable = errors.New("the data folder itself was removed or moved")
-
-// spoiledError tells the owner to treat the folder like one that is gone.
-type spoiledError struct{ error }
-
-func (spoiledError) Is(target error) bool { return target == ErrFolderUnusable }
-
-// spoil gives up the folder. SQLite may have mixed two databases in it, and
-// does so again at the app's last close, while the store has every answer given.
-func (r *Replica) spoil(path string, cause error) {
-	r.spoiled = spoiledError{fmt.Errorf("the app changed the files of %s, and %w; "+
-		"it restarts on its last saved data, and that database is left untouched from now on", path, cause)}
-	r.fail(r.spoiled)
-	// Only this may still be saved, so that the same does not happen again.
-	r.pending = newCapture(r, false)
-	r.pending.meta, r.pending.metaDirty, r.pending.upTo = r.savedMeta, true, r.saved.Load()
-	r.pending.meta.Untouched = append(slices.Clip(r.savedMeta.Untouched), path)
-	_ = r.pending.finish() // with no paths it cannot fail
 }

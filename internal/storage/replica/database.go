@@ -1,174 +1,280 @@
 package replica
 
 import (
-	"context"
-	"errors"
-	"fmt"
+	"io"
 	"os"
+	"slices"
 	"time"
 
-	"github.com/benbjohnson/litestream"
-	"github.com/superfly/ltx"
-
-	"torpor/internal/storage/history"
+	"torpor/internal/storage/sqlitewal"
 )
 
 const (
-	// busyTimeout is short because requests are held back while it runs.
-	busyTimeout = 200 * time.Millisecond
-	// never is a page count at which Litestream's own checkpoints do not fire.
-	// They would take the write lock in the middle of the app's transactions.
-	never = 1 << 30
+	// maxFollowed bounds the databases of one host whose files are kept open.
+	maxFollowed = 128
+	// strangerWait is how long a round waits for a connection that has opened a large
+	// database, and not yet its WAL, to show that it is one. The alternative is to read the database.
+	strangerWait = 25 * time.Millisecond
 )
 
-// database is a SQLite file that Litestream is attached to. Litestream turns
-// its commits into local segments, and rounds upload those with all else that
-// changed. No call on it gets a context that can end: that would drop its read lock.
-type database struct {
-	path, abs string
-	chain     string
-	// db is nil from a wake until the first commit. Meanwhile the locks let the
-	// WAL only grow, so that nothing is missed, and resting is what is saved.
-	db      *litestream.DB
-	resting *file
-	// These stay open as long as db is, since closing any descriptor of a file
-	// drops all of the process's POSIX locks on it.
-	main, wal, shm *os.File
-	// written and sample are the main file as Litestream left it. Nobody else may write to it.
-	written stamp
-	sample  uint32
-
-	// txid is the last segment, and header its header.
-	txid   uint64
-	header ltx.Header
-	// dropped is the last segment that has been removed from the local disk.
-	dropped      uint64
-	checkpointAt int64
-	// missedLull is true if the last checkpoint that was due found the app busy.
-	missedLull bool
-	// blocking is true if the last poll found the app in a checkpoint.
-	blocking bool
-
-	seen sightings
+// follower is the shortcut for a database in WAL mode. The main file changes only
+// by checkpoints, and those copy only pages that were in the WAL. So it is enough to
+// compare the pages of the frames since the last round, if none of them went unseen.
+type follower struct {
+	main *os.File
+	// wal and log are nil while there is no WAL.
+	wal *walFile
+	log *sqlitewal.Log
+	// ended is the generation that the last WAL had at its end.
+	ended [8]byte
+	// changes has the pages to compare next, and unproven is set if those may not be all.
+	changes  sqlitewal.Changes
+	unproven bool
+	// fresh is set until the first comparison, which is whole by its nature.
+	fresh bool
 }
 
-// errDetached says that a database has become a plain file.
-var errDetached = errors.New("detached")
-
-// sync captures the commits made so far.
-func (r *Replica) sync(d *database) (*file, error) {
-	if d.db == nil {
-		return r.rouse(d)
-	}
-	if err := d.db.Sync(context.Background()); err != nil {
-		return nil, fmt.Errorf("read the commits of %s: %w", d.path, err)
-	}
-	return d.describe()
-}
-
-// rouse opens Litestream on a resting database, unless there is nothing to read.
-func (r *Replica) rouse(d *database) (*file, error) {
-	f, err := d.stat()
-	if err != nil {
-		return nil, err
-	}
-	if !r.seen(d).walWritten && f.WAL.sameContent(d.resting.WAL) {
-		f.TXID, f.Size = d.resting.TXID, d.resting.Size
-		return f, nil
-	}
-	err = r.openLitestream(d)
-	if !r.intact(d) {
-		// Litestream goes by paths, so it may have put the old WAL and a new file together.
-		r.amend(d, func(seen *sightings) { seen.usedAfterMove = true })
-		if err := r.retire(d); err != nil {
-			return nil, err
+// follow starts to follow the database at a path, and keeps main.
+func (r *Replica) follow(name string, f *file, main *os.File) {
+	for other := range r.followed {
+		if len(r.followed) >= maxFollowed {
+			r.unfollow(other)
 		}
-		r.touch(d.path, d.path+walSuffix, d.path+shmSuffix)
-		r.rescan()
-		return nil, errDetached
 	}
-	if err != nil {
-		r.detach(d)
-		return nil, errDetached
-	}
-	return d.describe()
+	f.follower, r.followed[name] = &follower{main: main, unproven: true, fresh: true}, f
+	// The opening of main must not be taken for a stranger's.
+	r.watcher.Drain()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.traces[name] = &trace{}
 }
 
-func (d *database) describe() (*file, error) {
-	if err := d.readHeader(); err != nil {
-		return nil, err
+func (r *Replica) unfollow(name string) {
+	f := r.followed[name]
+	if f == nil {
+		return
 	}
-	f, err := d.stat()
-	if err == nil {
-		f.TXID, f.Size = d.txid, int64(d.header.Commit)*int64(d.header.PageSize)
-	}
-	return f, err
+	r.mu.Lock()
+	r.traces[name].close()
+	delete(r.traces, name)
+	r.mu.Unlock()
+	f.follower.endWAL()
+	_ = f.follower.main.Close() // it was only read
+	f.follower = nil
+	delete(r.followed, name)
 }
 
-func (d *database) stat() (*file, error) {
-	main, err := d.main.Stat()
+// openWAL returns nil if the database has no WAL that can be read.
+func (r *Replica) openWAL(name string) *walFile {
+	source, err := r.openFile(name + sqlitewal.WALSuffix)
 	if err != nil {
-		return nil, err
+		return nil
 	}
-	wal, err := d.wal.Stat()
+	found, err := stampOfOpen(source)
 	if err != nil {
-		return nil, err
+		_ = source.Close()
+		return nil
 	}
-	f := describe(history.Database, main)
-	f.Chain, f.WAL = d.chain, stampOf(wal)
-	return f, nil
+	return &walFile{File: source, inode: found.inode}
 }
 
-func (d *database) readHeader() error {
-	position, err := d.db.Pos()
-	if err != nil || uint64(position.TXID) == d.txid {
-		return err
+func (d *follower) beginWAL(wal *walFile) {
+	d.endWAL()
+	if wal != nil {
+		d.wal, d.log = wal, sqlitewal.Open(wal)
 	}
-	segment, err := os.Open(d.segment(uint64(position.TXID)))
-	if err != nil {
-		return err
+}
+
+func (d *follower) endWAL() {
+	if d.wal != nil {
+		d.log.Withdraw(&d.changes)
+		d.wal.close()
+		d.wal, d.log, d.ended = nil, nil, d.log.Generation()
 	}
-	defer func() { _ = segment.Close() }()
-	d.header, _, err = ltx.PeekHeader(segment)
-	if err == nil {
-		d.txid = uint64(position.TXID)
+}
+
+// adoptWAL follows whatever WAL is at the path now, apart from any events.
+func (r *Replica) adoptWAL(name string, d *follower) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	d.beginWAL(r.openWAL(name))
+	if t := r.traces[name]; d.wal != nil && len(t.lives) == 0 {
+		t.lives = []life{{}}
+	}
+}
+
+// catchUp reads the frames of every WAL that the database has had since it was last read.
+func (r *Replica) catchUp(name string, d *follower) (err error) {
+	r.mu.Lock()
+	t := r.traces[name]
+	lives := t.take()
+	d.unproven, t.foreign = d.unproven || t.foreign, false
+	r.mu.Unlock()
+	for _, l := range lives {
+		if l.created {
+			d.beginWAL(l.file)
+		}
+		progress := sqlitewal.Restarted
+		if d.log != nil && err == nil {
+			progress, err = d.log.Follow(&d.changes)
+		}
+		if !l.ended {
+			// What happened while the WAL was read counts now, and again next time.
+			r.watcher.Drain()
+			r.mu.Lock()
+			if len(t.lives) > 0 && !t.lives[0].created {
+				l = l.then(t.lives[0])
+			}
+			r.mu.Unlock()
+		}
+		d.unproven = d.unproven || err != nil || !d.sawAll(l, progress)
+		if l.ended {
+			d.endWAL()
+		}
 	}
 	return err
 }
 
-func (d *database) segment(txid uint64) string {
-	return d.db.LTXPath(0, ltx.TXID(txid), ltx.TXID(txid))
-}
-
-// walBytes is the part of the WAL that is in use, which its size does not tell.
-func (d *database) walBytes() int64 { return d.header.WALOffset + d.header.WALSize }
-
-// dropSaved removes uploaded segments but the last, from which Litestream goes on.
-func (d *database) dropSaved(saved *file) {
-	for saved != nil && saved.Chain == d.chain && d.dropped+1 < saved.TXID {
-		d.dropped++
-		_ = os.Remove(d.segment(d.dropped)) // one left behind only takes space until the next epoch
+// sawAll reports whether every frame that a checkpoint copied during a life has been read.
+func (d *follower) sawAll(l life, progress sqlitewal.Progress) bool {
+	switch {
+	case l.created && d.log.HasCommits() && d.log.Generation() == d.ended:
+		// The watcher came too late for the last WAL, and opened this one in its place.
+		return false
+	case !l.checkpointed:
+		// A frame is overwritten only after a checkpoint has copied it.
+		return true
+	case progress == sqlitewal.RestartedOnce:
+		return true
+	case !d.log.HasCommits():
+		return false
 	}
+	return progress == sqlitewal.Continued || !l.resumed
 }
 
-// closeLitestream ends Litestream's connections and leaves the files as they
-// are: the lock keeps SQLite from checkpointing and deleting the WAL, and the
-// ended context keeps Litestream from touching whatever the paths now lead to.
-func (d *database) closeLitestream() {
-	if d.db == nil {
-		return
-	}
-	ended, end := context.WithCancel(context.Background())
-	end()
-	_ = d.db.Close(ended) // what counts as saved is decided by rounds alone
-	d.db = nil
-}
-
-func (d *database) close() {
-	d.closeLitestream()
-	for _, f := range []*os.File{d.main, d.wal, d.shm} {
-		if f != nil {
-			_ = f.Close()
+// doubtsMain reports whether a process that is no connection may be writing to the main file.
+func (r *Replica) doubtsMain(name string, limit time.Duration) bool {
+	for began := time.Now(); ; time.Sleep(time.Millisecond) {
+		r.watcher.Drain()
+		r.mu.Lock()
+		t := r.traces[name]
+		doubted, foreign := t.doubted, t.foreign
+		r.mu.Unlock()
+		if foreign || !doubted {
+			return foreign
+		}
+		if time.Since(began) >= limit {
+			r.mu.Lock()
+			t.doubted = false
+			r.mu.Unlock()
+			return true
 		}
 	}
+}
+
+// readDatabase brings a followed database up to date. If SQLite has it open, the
+// commits in its WAL are folded in: they are saved as pages of the database, so a checkpoint costs nothing.
+// Otherwise the two may be files that the app merely keeps, and each is saved as it is.
+func (a *attempt) readDatabase(job *job, f *file, next *attributes) error {
+	r, d, name := a.r, f.follower, job.name
+	d.unproven = d.unproven || job.why&(written|renamed) != 0 || a.work.lost
+	if err := r.catchUp(name, d); err != nil {
+		return err
+	}
+	wal, current, err := a.findWAL(name, d)
+	if err != nil || !current {
+		return err
+	}
+	if wal != (stamp{}) && (wal.inode == f.wal.inode || sqlitewal.InUse(d.main) || r.start != nil && slices.Contains(r.start.Folded, name)) {
+		next.wal, next.hasCommits = wal, d.log.HasCommits()
+	}
+	if d.log != nil && next.folded() != f.folded() {
+		d.log.Withdraw(&d.changes)
+	}
+	// The stamp is taken after the frames, so that the main file has all that the checkpoints so far have left out of the WAL.
+	next.stamp, err = stampOfOpen(d.main)
+	if err != nil {
+		return err
+	}
+	limit := time.Duration(0)
+	if f.size >= slowSize && !a.frozen && r.app != nil {
+		limit = strangerWait
+	}
+	cutShort := next.stamp.size < min(f.stamp.size, f.size) && (d.changes.Least == 0 || next.stamp.size < d.changes.Least)
+	d.unproven = d.unproven || cutShort || r.doubtsMain(name, limit)
+
+	var content, stable io.ReaderAt = d.main, r.stable(name, next.stamp)
+	size := next.stamp.size
+	if next.hasCommits {
+		content, size = d.log.Over(content, d.wal), d.log.Size()
+		if stable != nil {
+			stable = d.log.Over(stable, r.stable(name+sqlitewal.WALSuffix, wal))
+		}
+	}
+	if err := a.compareDatabase(job, f, content, stable, size, next.hasCommits); err != nil {
+		return err
+	}
+	if d.log != nil && d.log.Stale() && next.hasCommits {
+		r.touch(name, checkpointed)
+	} else if next.folded() {
+		// Later commits leave what was read a state that the database had.
+		a.harmless[name+sqlitewal.WALSuffix] = logged
+	}
+	d.changes, d.unproven, d.fresh = sqlitewal.Changes{}, false, false
+	return nil
+}
+
+// findWAL returns the stamp of the WAL at the path, if any. It reports false if
+// that is not the one which the events so far have told of, so that the next attempt must go on.
+func (a *attempt) findWAL(name string, d *follower) (wal stamp, current bool, err error) {
+	wal = a.r.regularStamp(name + sqlitewal.WALSuffix)
+	if d.wal == nil && wal == (stamp{}) || d.wal != nil && d.wal.inode == wal.inode {
+		return wal, true, nil
+	}
+	if !a.frozen && a.r.app != nil && !d.unproven {
+		a.r.touch(name, checkpointed)
+		a.postponed[name] = true
+		return stamp{}, false, nil
+	}
+	d.unproven = true
+	a.r.adoptWAL(name, d)
+	if d.wal == nil {
+		return stamp{}, true, nil
+	}
+	wal, err = stampOfOpen(d.wal.File)
+	if err == nil {
+		_, err = d.log.Follow(&d.changes)
+	}
+	return wal, true, err
+}
+
+func (a *attempt) compareDatabase(job *job, f *file, content, stable io.ReaderAt, size int64, merged bool) (err error) {
+	d := f.follower
+	// The first page has the page size and the journal mode. What lies past the least size may have been cut off and made anew.
+	least := min(f.size, size)
+	if d.changes.Least > 0 {
+		least = min(least, d.changes.Least)
+	}
+	ranges := []span{{0, 1}, {max(least-1, 0), size}}
+	for offset, length := range d.changes.Pages {
+		ranges = append(ranges, span{offset, offset + length})
+	}
+	whole := d.unproven
+	if whole && !d.fresh && !a.work.lost && a.r.app != nil {
+		a.r.opts.Observer.FellBack(FallbackWAL)
+	}
+	// A comparison that fails halfway has already changed the size.
+	d.unproven = true
+	c := a.r.compareWith(f, content, size)
+	c.stable = stable
+	switch {
+	case !whole:
+		err = c.spans(ranges)
+	case merged:
+		err = c.span(span{0, size})
+	default:
+		err = c.whole(d.main)
+	}
+	a.account(job, c, whole && !d.fresh, adviceWAL)
+	return err
 }

@@ -1,174 +1,211 @@
 package replica
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"io/fs"
-	"os"
 	"path"
+	"strings"
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"torpor/internal/storage/history"
+	"torpor/internal/storage/sqlitewal"
 )
 
-// current returns a path as the capture has it so far.
-func (c *capture) current(path string) *file {
-	if f, ok := c.next[path]; ok {
-		return f
-	}
-	return c.r.files[path]
+// job is a regular file whose content must be read, with its stat from before any of the attempt's reads.
+type job struct {
+	name string
+	why  reason
+	stat unix.Stat_t
+	seen time.Time
 }
 
-// put sets a path, and drops what was below it unless it is still a folder.
-func (c *capture) put(path string, f *file) {
-	old := c.current(path)
-	if old == nil && f == nil {
-		return
-	}
-	c.next[path] = f
-	c.children.add(path)
-	if old.isFolder() && !f.isFolder() {
-		c.r.watcher.Remove(path)
-		c.dropBelow(path, nil)
-	}
-}
-
-// dropBelow drops what is below a folder, but for the children that are kept and theirs.
-func (c *capture) dropBelow(folder string, kept map[string]bool) {
-	for _, children := range []map[string]bool{c.r.children[folder], c.children[folder]} {
-		for child := range children {
-			if !kept[child] {
-				c.put(child, nil)
-			}
-		}
-	}
-}
-
-// examine brings one path up to date. Unless it is known to have changed, a
-// file whose stamp is the same is not read. Attached databases are added to due.
-func (c *capture) examine(name string, changed bool, due map[string]bool) error {
-	if parent := path.Dir(name); parent != "." && !c.current(parent).isFolder() {
+// examine brings one path up to date, but for the content of a file, which it leaves as a job.
+// With no reason the path was met in its folder.
+func (a *attempt) examine(name string, why reason) error {
+	r := a.r
+	if parent := path.Dir(name); parent != "." && !r.files[parent].isFolder() {
 		return nil // its parent's event covers it
 	}
-	info, err := os.Lstat(c.r.abs(name))
+	a.examined[name] = true
+	wasDatabase := r.files[name].isDatabase()
+	seen := time.Now()
+	stat, err := r.lstat(name)
 	var trouble problem
-	switch {
+	switch kind := stat.Mode & unix.S_IFMT; {
 	case vanished(err):
-		c.put(name, nil)
+		r.drop(name)
 		err = nil
 	case err != nil:
-	case info.IsDir():
-		c.put(name, describe(history.Folder, info))
-		err = c.examineFolder(name, due)
-	case info.Mode().Type() == fs.ModeSymlink:
-		link := describe(history.Symlink, info)
-		link.Target, err = os.Readlink(c.r.abs(name))
+	case kind == unix.S_IFREG:
+		a.examineFile(&job{name: name, why: why, stat: stat, seen: seen})
+	case kind == unix.S_IFDIR:
+		err = a.examineFolder(name, &stat, why)
+	case kind == unix.S_IFLNK && path.Dir(name) != ".":
+		var target string
+		target, err = r.root.Readlink(name)
 		if err == nil {
-			c.put(name, link)
+			r.describe(name, attributes{kind: history.Symlink, mode: modeOf(&stat), stamp: stampOf(&stat), target: target})
 		}
-	case info.Mode().IsRegular():
-		trouble, err = c.examineFile(name, info, changed, due)
 	default:
-		c.put(name, nil)
-		trouble.reason = "sockets, pipes and devices are not saved"
+		r.drop(name)
+		// Servers leave sockets in HOME without being asked.
+		if strings.HasPrefix(name, history.DataFolder+"/") {
+			trouble.reason = "sockets, pipes and devices are not saved"
+		}
 	}
-	switch {
-	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENAMETOOLONG):
-		trouble, err = problem{reason: "it cannot be read: " + errors.Unwrap(err).Error(), hasContent: true}, nil
-	case vanished(err), errors.Is(err, syscall.EINVAL):
-		c.r.touch(name)
-		err = nil
+	if a.jobs[name] == nil {
+		err = a.reportTrouble(name, trouble, err)
 	}
-	c.r.report(name, trouble)
-	return err
-}
-
-func (c *capture) examineFolder(folder string, due map[string]bool) error {
-	paths, err := c.r.list(folder)
 	if err != nil {
 		return err
 	}
-	present := make(map[string]bool, len(paths))
-	for _, child := range paths {
-		present[child] = true
-		if err := c.examine(child, false, due); err != nil {
-			return err
+	return a.examineRelatives(name, why, wasDatabase)
+}
+
+// examineRelatives examines a database with the files beside it, since a change of any may change what is saved of all.
+func (a *attempt) examineRelatives(name string, why reason, wasDatabase bool) error {
+	base, suffix := a.r.sidecarOf(name)
+	if wasDatabase {
+		base, suffix = name, ""
+	} else if !a.r.files[base].isDatabase() {
+		return nil
+	}
+	if why != 0 && suffix != "" && suffix != sqlitewal.IndexSuffix && (!a.examined[base] || a.jobs[base] == nil) {
+		a.examined[base] = true
+		return a.examine(base, logged)
+	}
+	if why == 0 && a.jobs[base] == nil && a.r.files[base].isDatabase() {
+		return nil
+	}
+	for _, other := range [...]string{base, base + sqlitewal.WALSuffix, base + sqlitewal.IndexSuffix} {
+		if !a.examined[other] {
+			if err := a.examine(other, 0); err != nil {
+				return err
+			}
 		}
 	}
-	c.dropBelow(folder, present)
 	return nil
 }
 
-func (c *capture) examineFile(name string, info fs.FileInfo, changed bool, due map[string]bool) (problem, error) {
-	base, suffix := splitSidecar(name)
-	if c.r.database(name) != nil {
-		base, suffix = name, ""
+// reportTrouble reports what keeps a path from being saved. It returns the errors that fail the whole attempt.
+func (a *attempt) reportTrouble(name string, trouble problem, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENAMETOOLONG):
+		errno, _ := errors.AsType[syscall.Errno](err)
+		trouble, err = problem{reason: "it cannot be read: " + errno.Error(), hasContent: true}, nil
+	case vanished(err), errors.Is(err, syscall.EINVAL), errors.Is(err, errNotRegular), errors.Is(err, errReplaced):
+		a.r.touch(name, renamed)
+		err = nil
 	}
-	if db := c.r.database(base); db != nil && suffix != journalSuffix {
-		due[base] = true
-		return problem{}, nil
-	}
-	if suffix == shmSuffix && c.current(base).maybeSQLite() && c.r.exists(base+walSuffix) {
-		c.put(name, nil) // SQLite rebuilds it from the WAL
-		return problem{}, nil
-	}
-	if old := c.current(name); !changed && old != nil && old.Kind == history.File && old.Stamp == stampOf(info) {
-		return problem{}, nil
-	}
-	linked := problem{reason: "it is a second name for an open database", hasContent: true}
-	if c.r.isLocked(info) {
-		return linked, nil
-	}
-	source, err := c.r.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return problem{}, err
-	}
-	info, err = source.Stat()
-	if err == nil && c.r.isLocked(info) {
-		c.r.parked = append(c.r.parked, source)
-		return linked, nil
-	}
-	defer func() { _ = source.Close() }()
-	if err != nil || !info.Mode().IsRegular() {
-		return problem{}, err
-	}
-	f, err := c.readFile(name, source, info)
-	if err != nil {
-		// Unwrapped, a missing spool could look like a file that has vanished.
-		return problem{}, errors.New("copy " + name + ": " + err.Error())
-	}
-	c.put(name, f)
-	return problem{}, nil
+	a.r.report(name, trouble)
+	return err
 }
 
-func (c *capture) readFile(name string, source *os.File, info fs.FileInfo) (*file, error) {
-	f := describe(history.File, info)
-	if c.r.freezer != nil && time.Since(time.Unix(0, f.Stamp.Changed)) < clockGrain {
-		f.Stamp.Changed = 0 // another write now could leave the stamp as it is
+// describe sets a path that has no content.
+func (r *Replica) describe(name string, next attributes) {
+	f := r.files[name]
+	if f != nil && f.attributes == next {
+		return
 	}
-	header := make([]byte, len(sqliteMagic))
-	if _, err := source.ReadAt(header, 0); err != nil && err != io.EOF {
-		return nil, err
+	if f != nil && f.kind != next.kind {
+		r.drop(name)
+		f = nil
 	}
-	f.SQLite = bytes.Equal(header, []byte(sqliteMagic))
-	pieceSize := int64(history.MaxPiece)
-	if _, suffix := splitSidecar(name); f.SQLite || suffix != "" {
-		for pieceSize > minSQLitePiece && pieceSize/2*sqlitePieces >= info.Size() {
-			pieceSize /= 2
+	// A folder's times move with every name that comes and goes, which is no reason to flush it.
+	if f == nil || !f.isFolder() || f.mode != next.mode {
+		r.noteChanged(name)
+	}
+	r.edit(name)
+	r.set(name, &file{attributes: next})
+}
+
+func (a *attempt) examineFolder(name string, stat *unix.Stat_t, why reason) error {
+	r := a.r
+	old := r.files[name]
+	known := old.isFolder() && old.stamp.inode == stat.Ino && !r.hasProblem(name)
+	r.describe(name, attributes{kind: history.Folder, mode: modeOf(stat), stamp: stampOf(stat)})
+	if known && why != 0 && why&renamed == 0 {
+		return nil
+	}
+	return a.examineChildren(name)
+}
+
+func (a *attempt) examineChildren(folder string) error {
+	names, err := a.r.list(folder)
+	if err != nil {
+		return err
+	}
+	present := make(map[string]bool, len(names))
+	for _, child := range names {
+		present[child] = true
+		if err := a.examine(child, 0); err != nil {
+			return err
 		}
 	}
-	err := eachPiece(source, info.Size(), pieceSize, func(piece history.Piece, offset int64, data []byte) error {
-		f.Pieces, f.Size = append(f.Pieces, piece), f.Size+int64(piece.Size)
-		switch {
-		case c.r.hasPiece(piece):
-			return nil
-		case c.r.freezer == nil:
-			c.spool.addInPlace(piece, c.r.abs(name), offset)
-			return nil
+	for child := range a.r.children[folder] {
+		if !present[child] {
+			if err := a.examine(child, 0); err != nil {
+				return err
+			}
+			// It may exist, and be excluded now.
+			delete(a.jobs, child)
+			a.r.drop(child)
 		}
-		return c.spool.addCopy(piece, data)
-	})
-	return f, err
+	}
+	return nil
+}
+
+// examineFile makes a job of a file that may have changed, and of its other names.
+func (a *attempt) examineFile(found *job) {
+	r, name := a.r, found.name
+	if earlier := a.jobs[name]; earlier != nil {
+		earlier.why |= found.why
+		return
+	}
+	f := r.files[name]
+	if !a.mayHaveChanged(found, f) {
+		return
+	}
+	if !a.wide && found.why == 0 && r.patterns.trails(name) {
+		if f.isRegular() {
+			r.touch(name, stamped)
+			return
+		}
+		// It may have moved here with its folder, and must not be missing from a round.
+		a.wide = true
+	}
+	a.jobs[name] = found
+	if found.stat.Nlink < 2 {
+		return
+	}
+	for _, other := range r.names[found.stat.Ino] {
+		if other != name && r.regularStamp(other).inode == found.stat.Ino {
+			a.jobs[other] = &job{name: other, why: written | closed, stat: found.stat, seen: found.seen}
+		}
+	}
+}
+
+func (a *attempt) mayHaveChanged(found *job, f *file) bool {
+	if !f.isRegular() {
+		return true
+	}
+	a.r.mu.Lock()
+	defer a.r.mu.Unlock()
+	_, troubled := a.r.problems[found.name]
+	switch {
+	case troubled, f.racy, f.stamp != stampOf(&found.stat), found.why&(written|stamped|logged|checkpointed) != 0:
+		return true
+	case found.why&closed != 0:
+		// The writer may have had a mapping, and ends the proof of an append.
+		return f.mapped || f.appended != nil || !a.r.opts.Times.ShowMapped
+	case f.mapped && a.r.app == nil:
+		return true
+	case a.work.lost && !a.r.scanning && (f.database || a.r.opened[found.name] != nil):
+		// A write that was under way when the file was last read has left its stamp, and its event may be lost.
+		return true
+	}
+	return f.folded() && f.wal != a.r.regularStamp(found.name+sqlitewal.WALSuffix)
 }

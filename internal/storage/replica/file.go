@@ -2,81 +2,115 @@ package replica
 
 import (
 	"io/fs"
+	"path"
 	"slices"
-	"syscall"
 	"time"
 
-	"torpor/internal/storage/history"
-)
+	"golang.org/x/sys/unix"
 
-const (
-	sqliteMagic = "SQLite format 3\x00"
-	// A SQLite file that is saved as a plain file is cut into about this many
-	// pieces, so that a commit uploads little of it.
-	sqlitePieces   = 256
-	minSQLitePiece = 32 << 10
-	// clockGrain is how far a file's times may trail the clock.
-	clockGrain = 20 * time.Millisecond
+	"torpor/internal/storage/blocks"
+	"torpor/internal/storage/history"
 )
 
 // stamp tells whether a file may have changed, without reading it.
 type stamp struct {
-	Size     int64  `json:"size"`
-	Modified int64  `json:"modified"`
-	Changed  int64  `json:"changed"`
-	Inode    uint64 `json:"inode"`
+	size              int64
+	modified, changed unix.Timespec
+	inode             uint64
 }
 
-func stampOf(info fs.FileInfo) stamp {
-	stat := info.Sys().(*syscall.Stat_t)
-	return stamp{Size: info.Size(), Modified: info.ModTime().UnixNano(), Changed: stat.Ctim.Nano(), Inode: stat.Ino}
+func stampOf(stat *unix.Stat_t) stamp {
+	return stamp{size: stat.Size, modified: stat.Mtim, changed: stat.Ctim, inode: stat.Ino}
 }
 
 // sameContent is true for a faithful copy too, as when a node's folder is moved.
 func (s stamp) sameContent(other stamp) bool {
-	return s.Size == other.Size && s.Modified == other.Modified
+	return s.size == other.size && s.modified == other.modified
 }
 
-// file is a path as it was when it was read.
+func modeOf(stat *unix.Stat_t) fs.FileMode { return history.FileMode(stat.Mode) }
+
+// attributes is what is known of a path besides its content. The watcher and the gate read it under mu.
+type attributes struct {
+	kind   history.Kind
+	mode   fs.FileMode
+	stamp  stamp
+	target string
+	// database is set for a SQLite file that is read as one, and walMode if it is in WAL mode.
+	database, walMode bool
+	// wal is the stamp of the database's WAL if that is folded in, and zero otherwise.
+	wal stamp
+	// hasCommits is set if a WAL that is folded in has any.
+	hasCommits bool
+	// racy is set if another write could leave the stamp as it is.
+	racy bool
+}
+
+func (a attributes) folded() bool { return a.wal != stamp{} }
+
+// file is a path as it was when it was last read.
 type file struct {
-	Kind   history.Kind
-	Mode   fs.FileMode
-	Stamp  stamp
-	Target string
-	Pieces []history.Piece
-	SQLite bool
-
-	// For a Database: the name of Litestream's folder for it, the last segment,
-	// its size with the WAL applied, and the WAL's stamp.
-	Chain string
-	TXID  uint64
-	Size  int64
-	WAL   stamp
+	attributes
+	// size is that of the content. It differs from the stamp's if a WAL is folded in.
+	size int64
+	// blocks is nil until it is needed. Until then its hashes lie at stored.
+	blocks *blocks.Table
+	stored storedBlocks
+	// mapped is set if the file had a writable mapping when it was last read.
+	mapped bool
+	// follower and appended are the states of the two shortcuts.
+	follower *follower
+	appended *appended
+	// patch is how the content differs from the last round. Nil means that it does not.
+	patch *patch
 }
 
-func describe(kind history.Kind, info fs.FileInfo) *file {
-	return &file{Kind: kind, Mode: info.Mode() & (fs.ModePerm | fs.ModeSetgid | fs.ModeSticky), Stamp: stampOf(info)}
-}
+func (f *file) isFolder() bool { return f != nil && f.kind == history.Folder }
 
-func (f *file) isFolder() bool { return f != nil && f.Kind == history.Folder }
+func (f *file) isRegular() bool { return f != nil && f.kind == history.File }
 
-func (f *file) maybeSQLite() bool {
-	if f == nil {
-		return false
-	}
-	return f.Kind == history.Database || f.Kind == history.File && (f.SQLite || f.Size == 0)
-}
+func (f *file) isDatabase() bool { return f != nil && f.database }
 
 func (f *file) entry(path string) history.Entry {
 	return history.Entry{
-		Path: path, Kind: f.Kind, Mode: f.Mode, ModTime: time.Unix(0, f.Stamp.Modified), Size: f.Size, Target: f.Target, Pieces: f.Pieces,
+		Path: path, Kind: f.kind, Mode: f.mode, ModTime: time.Unix(f.stamp.modified.Unix()), Size: f.size, Target: f.target,
+		Database: f.database, Folded: f.hasCommits,
 	}
 }
 
-// same reports whether the store's entry for old serves for f too.
-func (f *file) same(old *file) bool {
-	if old == nil || f.Kind != old.Kind || f.Mode != old.Mode || f.Target != old.Target {
-		return false
+// family lists the paths directly in each folder.
+type family map[string]map[string]bool
+
+// set makes f the file at a path or, given nil, drops the path.
+func (r *Replica) set(name string, f *file) {
+	old := r.files[name]
+	if old.isRegular() {
+		r.dropName(old.stamp.inode, name)
 	}
-	return f.Kind != history.File || f.Stamp.Modified == old.Stamp.Modified && slices.Equal(f.Pieces, old.Pieces)
+	if f.isRegular() {
+		r.names[f.stamp.inode] = append(r.names[f.stamp.inode], name)
+	}
+	parent := path.Dir(name)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if f == nil {
+		delete(r.files, name)
+		delete(r.opened, name)
+		delete(r.slow, name)
+		delete(r.children, name)
+		delete(r.children[parent], name)
+		return
+	}
+	r.files[name] = f
+	if r.children[parent] == nil {
+		r.children[parent] = map[string]bool{}
+	}
+	r.children[parent][name] = true
+}
+
+func (r *Replica) dropName(inode uint64, name string) {
+	r.names[inode] = slices.DeleteFunc(r.names[inode], func(other string) bool { return other == name })
+	if len(r.names[inode]) == 0 {
+		delete(r.names, inode)
+	}
 }

@@ -1,11 +1,10 @@
 package replica
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
-	"sync/atomic"
+	"sync"
 	"syscall"
 	"time"
 
@@ -14,65 +13,6 @@ import (
 )
 
 var notSaved = &admission.Refusal{Reason: string(fault.NotSaved), RetryAfter: time.Second}
-
-// Save returns once the store has every commit made, and every file closed,
-// renamed or removed, before the call.
-func (r *Replica) Save(ctx context.Context) error {
-	err := r.await(ctx.Done())
-	if errors.Is(err, net.ErrClosed) {
-		return ctx.Err()
-	}
-	return err
-}
-
-// AwaitRelease returns once output that was produced before the call may leave.
-func (r *Replica) AwaitRelease(ctx context.Context) error {
-	err := r.Err()
-	if !r.opts.Async {
-		err = r.Save(ctx)
-	}
-	if err != nil || r.opts.Lease == nil || r.opts.Lease.Valid() {
-		return err
-	}
-	waiting, cancel := context.WithTimeout(ctx, r.opts.MaxWait)
-	defer cancel()
-	if err := r.opts.Lease.Await(waiting); err != nil {
-		return cmp.Or(ctx.Err(), fault.New(fault.NotSaved, "the node has lost its right to run: %w", err))
-	}
-	return nil
-}
-
-func (r *Replica) await(cancelled <-chan struct{}) error {
-	r.opts.Hub.Drain()
-	wanted := r.changes.Load()
-	if err := r.Err(); err != nil {
-		return fault.New(fault.NotSaved, "%w", err)
-	}
-	if r.saved.Load() >= wanted {
-		return nil
-	}
-	began, limit := time.Now(), time.NewTimer(r.opts.MaxWait)
-	defer limit.Stop()
-	defer func() { r.opts.Observer.Waited(time.Since(began)) }()
-	for {
-		r.mu.Lock()
-		advanced := r.advanced
-		r.mu.Unlock()
-		if r.saved.Load() >= wanted && r.Err() == nil {
-			return nil
-		}
-		signal(r.kick)
-		select {
-		case <-advanced:
-		case <-r.broken:
-			return fault.New(fault.NotSaved, "%w", r.Err())
-		case <-cancelled:
-			return net.ErrClosed
-		case <-limit.C:
-			return fault.New(fault.NotSaved, "the changes were not saved within %s (--max-save-wait); last error: %v", r.opts.MaxWait, r.Status().Err)
-		}
-	}
-}
 
 // Socket is a connection to an app.
 type Socket interface {
@@ -95,49 +35,78 @@ type gated struct {
 	// open ends when the connection is closed.
 	open  context.Context
 	close context.CancelFunc
-	// asked is set from a write to the app until its next bytes.
-	asked atomic.Bool
+
+	mu sync.Mutex
+	// ahead is the output that was read while earlier output waited, oldest first, and buffered its size.
+	ahead    []*chunk
+	buffered int
+	// failed is the error that reading ahead has met. It follows the output.
+	failed error
 }
 
 func (g *gated) Read(p []byte) (int, error) {
-	n, err := g.Socket.Read(p)
-	g.answered()
+	if next := g.oldest(); next != nil {
+		return g.readBuffered(next, p)
+	}
+	n, err := g.readSocket(p)
 	if errors.Is(err, net.ErrClosed) {
-		return n, err
+		return 0, err
+	}
+	// Output that did not fill the buffer is all that the app had to say for now.
+	var meanwhile func() bool
+	if n == len(p) {
+		meanwhile = g.readAheadWhileWaiting()
 	}
 	// The end of the stream waits too: it completes a body that has no length.
-	switch refusal := g.replica.AwaitRelease(g.open); {
-	case refusal == nil:
-		return n, err
-	case errors.Is(refusal, context.Canceled) && g.open.Err() != nil:
-		return 0, net.ErrClosed
-	}
-	return 0, notSaved
-}
-
-func (g *gated) Write(p []byte) (int, error) {
-	if !g.asked.Load() {
-		if !g.replica.traffic.begin(g.open.Done()) {
-			return 0, net.ErrClosed
-		}
-		g.asked.Store(true)
-	}
-	n, err := g.Socket.Write(p)
-	if err != nil {
-		g.answered()
+	if refusal := g.release(g.replica.dueForOutput(), meanwhile); refusal != nil {
+		return 0, refusal
 	}
 	return n, err
 }
 
-func (g *gated) answered() {
-	if g.asked.Swap(false) {
-		g.replica.traffic.end()
+func (g *gated) readSocket(p []byte) (int, error) {
+	if g.failed != nil {
+		return 0, g.failed
 	}
+	return g.Socket.Read(p)
+}
+
+func (g *gated) release(wanted uint64, meanwhile func() bool) error {
+	switch refusal := g.replica.release(g.open, wanted, meanwhile); {
+	case refusal == nil:
+		return nil
+	case g.open.Err() != nil:
+		return net.ErrClosed
+	}
+	return notSaved
 }
 
 func (g *gated) Close() error {
 	g.close()
 	err := g.Socket.Close()
-	g.answered()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, c := range g.ahead {
+		g.replica.opts.ReadAhead.put(c)
+	}
+	g.ahead, g.buffered = nil, 0
 	return err
+}
+
+// SyscallConn lets a pool peek at an idle connection. What was read ahead is out of its sight, so that is an error.
+func (g *gated) SyscallConn() (syscall.RawConn, error) {
+	raw, err := g.Socket.SyscallConn()
+	return peekable{raw, g}, err
+}
+
+type peekable struct {
+	syscall.RawConn
+	gate *gated
+}
+
+func (p peekable) Control(use func(fd uintptr)) error {
+	if p.gate.oldest() != nil {
+		return errors.New("the app has sent output that was not asked for")
+	}
+	return p.RawConn.Control(use)
 }

@@ -12,7 +12,7 @@ import (
 const (
 	// window is how long a change that no answer waits for stays unsaved.
 	window = time.Second
-	// scanEvery bounds the delay of writes through a memory map, which raise no event.
+	// scanEvery bounds the delay of a change that neither an event nor a poll shows, such as one through a hard link in an excluded folder.
 	scanEvery = time.Minute
 	// A round that fails is tried again after a pause that doubles between these.
 	firstRetry, lastRetry = 20 * time.Millisecond, time.Second
@@ -22,67 +22,61 @@ func (r *Replica) loop(ctx context.Context) {
 	defer r.contain()
 	scans := time.NewTicker(scanEvery)
 	defer scans.Stop()
-	var due, poll <-chan time.Time
+	var due <-chan time.Time
 	delay := window
 	for ctx.Err() == nil {
+		if due == nil && r.needsTimer() {
+			due = time.After(delay)
+		}
 		timed := false
 		select {
 		case <-ctx.Done():
 			return
 		case <-r.changed:
-			if due == nil {
-				due = time.After(delay)
-			}
 			continue
-		case <-r.traffic.stirred:
-			poll = time.After(pollEvery)
-			continue
-		case <-poll:
-			r.yield()
-			if r.traffic.stirring() {
-				poll = time.After(pollEvery)
-			}
+		case <-r.crowded:
+			r.forgetClosed()
 			continue
 		case <-r.kick:
 		case <-due:
 			timed, due = true, nil
+			r.forgetClosed()
 		case <-scans.C:
 			timed = true
 			r.rescan()
 		}
-		r.catchUp()
 		began := time.Now()
 		if !r.persist(ctx, timed) {
 			return
 		}
 		if timed {
-			// A large file that is always open must not keep the node busy.
+			// A large file that changes all the time must not keep the node busy.
 			delay = max(window, min(4*time.Since(began), scanEvery))
 		}
-		if more := r.upkeep(); due == nil && (more || r.Status().Lag > 0) {
-			due = time.After(delay)
-		}
 	}
 }
 
-// upkeep does what needs SQLite's write lock, and reports whether more will be due.
-func (r *Replica) upkeep() (more bool) {
-	for _, db := range r.attached() {
-		r.checkpointIfDue(db)
-	}
-	return r.adoptUsed(adoptDelay)
+// needsTimer reports whether something is unsaved, or may become so without an event.
+func (r *Replica) needsTimer() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.unsavedSince.IsZero() || len(r.opened) > 0 || r.scanning || r.unreadable() != nil
 }
 
-// contain keeps a panic, which is how Litestream's assertions fail, from ending
-// every host of the node. Nothing in memory is trusted after one.
+// contain keeps a panic from ending every host of the node. Nothing in memory is trusted after one.
 func (r *Replica) contain() {
 	if cause := recover(); cause != nil {
 		r.pending.release()
-		r.pending, r.spoiled = nil, spoiledError{fmt.Errorf("replication crashed, so the host restarts on its last saved data: %v", cause)}
-		r.fail(r.spoiled)
-		r.opts.Observer.Note(fmt.Sprintf("%v\n%s", r.spoiled, debug.Stack()))
+		r.pending, r.crashed = nil, crashError{fmt.Errorf("replication crashed, so the host restarts on its last saved data: %v", cause)}
+		r.fail(r.crashed)
+		r.opts.Observer.Note(fmt.Sprintf("%v\n%s", r.crashed, debug.Stack()))
 	}
 }
+
+// crashError tells the owner to treat the folder like one that is gone.
+type crashError struct{ error }
+
+func (crashError) Is(target error) bool { return target == ErrFolderUnusable }
 
 // persist repeats a round until it succeeds, and reports whether the loop can go on.
 func (r *Replica) persist(ctx context.Context, wide bool) bool {

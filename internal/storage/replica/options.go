@@ -9,16 +9,17 @@ import (
 	"torpor/internal/storage/history"
 )
 
-// Options describes a folder and where its rounds go.
+// Options describes a host's saved folders and where their rounds go.
 type Options struct {
-	// Data is the app's folder. Work is for the replica's own files.
-	Data, Work string
-	Exclude    []string
-	// Untouched matches the SQLite files that must be saved without a connection to them.
-	Untouched []string
+	// Root contains the saved folders, under the names that history gives them. Work is for the replica's own files.
+	Root, Work string
+	// Exclude matches what is not saved, Trailing what answers need not wait for, and Untouched
+	// what is not read as SQLite. A pattern is relative to DATA_DIR, or after "~/" to HOME.
+	Exclude, Trailing, Untouched []string
 	// Build is noted in each round.
 	Build   string
 	Hub     *inotify.Hub
+	Times   Times
 	History *history.History
 	// Guard is called after each upload. Only its nil lets the round count.
 	// An error that wraps store.ErrFenced is final.
@@ -28,8 +29,10 @@ type Options struct {
 	// Async lets answers leave without waiting for rounds.
 	Async bool
 	// MaxWait bounds an answer's wait at the gate.
-	MaxWait  time.Duration
-	Observer Observer
+	MaxWait time.Duration
+	// ReadAhead bounds the output that waits at all the gates of a node. With none, a gate does not read ahead.
+	ReadAhead *Buffers
+	Observer  Observer
 }
 
 // Lease is a node's leave to answer clients, which may lapse and return.
@@ -38,17 +41,34 @@ type Lease interface {
 	Await(context.Context) error
 }
 
+// Fallback names a shortcut that could not prove that it applied.
+type Fallback string
+
+// The fallbacks.
+const (
+	// FallbackWAL and FallbackAppend compare a whole database, or a whole appended file.
+	FallbackWAL    Fallback = "wal"
+	FallbackAppend Fallback = "append"
+	// FallbackScan looks at every file, for want of events.
+	FallbackScan Fallback = "scan"
+)
+
 // Observer hears what a replica does. It must not block.
 type Observer interface {
-	Saved(claim.Position)
+	// Saved is told the bytes that the round takes in the store.
+	Saved(at claim.Position, sent int64)
+	// Read is told the bytes of the app's files that were read to find changes.
+	Read(bytes int64)
+	FellBack(Fallback)
 	Uploading(done, total int64)
 	Waited(time.Duration)
 	// Note takes a sentence for the host's log.
 	Note(text string)
 }
 
-// Freezer pauses the processes that write to the folder.
-type Freezer interface {
+// App is the processes that write to the folders.
+type App interface {
 	Freeze(context.Context) error
 	Thaw() error
+	PIDs() ([]int, error)
 }

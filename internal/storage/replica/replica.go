@@ -1,5 +1,9 @@
-// Package replica keeps the store up to date with one host's data folder for
+// Package replica keeps the store up to date with one host's saved folders for
 // the length of one wake, and holds the app's answers back until it is.
+//
+// It only observes: it writes to no file of the app's, and takes no lock on one.
+// A changed file is compared with its saved state block by block. Two shortcuts,
+// in database.go and appended.go, narrow that comparison where they can prove it safe.
 //
 // One goroutine at a time works on a Replica: its opener, then its loop, then
 // its closer. The watcher and the gate meet it only through the fields under mu.
@@ -16,52 +20,71 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/machine/disk"
 	"torpor/internal/machine/inotify"
+	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/history"
 )
 
-// Replica is one attachment of a folder to an epoch.
+// Replica is one attachment of a host's folders to an epoch.
 type Replica struct {
-	opts    Options
-	root    *os.Root
-	watcher *inotify.Folder
-	// freezer is nil while no process can write to the folder.
-	freezer Freezer
+	opts     Options
+	patterns patterns
+	hasher   blocks.Hasher
+	root     *os.Root
+	watcher  *inotify.Tree
+	// app is nil while no process can write to the folders.
+	app App
+	// start is set while the first round of an epoch is read.
+	start *Start
 
-	// files is what the store has, by path.
-	files    map[string]*file
 	children family
-	// stored counts the uses of each piece by files. It is made when first needed.
-	stored map[history.Piece]int
+	// names has the paths of each regular file, by inode.
+	names map[uint64][]string
+	// followed has the files whose WAL is followed, by path.
+	followed map[string]*file
+	// draft is how files differs from the last round.
+	draft *draft
 	// pending is a round whose outcome is unknown. It is sent again unchanged,
 	// because the first attempt may still land.
-	pending *capture
-	// parked keeps descriptors whose closing would drop a lock.
-	parked   []*os.File
-	detached bool
-	// savedMeta is the meta of the last round.
-	savedMeta history.Meta
-	// spoiled is set once nothing more may be read from the folder.
-	spoiled error
+	pending *sealed
+	// unflushed has the paths that changed during this wake, and stateStale is set if the state on disk is out of date.
+	unflushed  map[string]bool
+	stateStale bool
+	// advised has the slow files that the log has named.
+	advised map[string]bool
+	// firstFormat is set if the state on disk is that of format 1, whose epochs take no more rounds.
+	firstFormat bool
+	// uploaded is set once this attachment has stored a round.
+	uploaded, detached bool
+	// crashed is set once nothing in memory can be trusted.
+	crashed error
 
 	// changes counts what an answer must wait for, and saved how much of it the store has.
 	changes, saved atomic.Uint64
 	failure        atomic.Pointer[error]
 	build          atomic.Pointer[string]
 	broken         chan struct{}
-	kick, changed  chan struct{}
-	traffic        traffic
-	stopLoop       context.CancelFunc
-	looping        sync.WaitGroup
+	// kick asks the loop for a round now, changed for one soon, and crowded for a look at the open files.
+	kick, changed, crowded chan struct{}
+	stopLoop               context.CancelFunc
+	looping                sync.WaitGroup
 
-	mu        sync.Mutex
+	mu sync.Mutex
+	// files is each path as it was last read. Only the working goroutine changes it.
+	files     map[string]*file
 	position  claim.Position
 	meta      history.Meta
 	metaDirty bool
-	dirty     dirt
-	databases map[string]*database
-	classes   map[string]class
-	uses      map[string]*use
-	problems  map[string]problem
+	// dirty is what answers wait for, and trailing what they do not.
+	dirty, trailing dirt
+	// capturing is set from when a round takes dirt until the store has it.
+	capturing bool
+	running   bool
+	// scanning is set once the host has lost its watches.
+	scanning bool
+	opened   map[string]*opening
+	traces   map[string]*trace
+	problems map[string]problem
+	slow     map[string]string
 	// advanced is closed, and replaced, each time saved grows.
 	advanced     chan struct{}
 	unsavedSince time.Time
@@ -69,25 +92,34 @@ type Replica struct {
 }
 
 func open(opts Options) (*Replica, error) {
-	root, err := os.OpenRoot(opts.Data)
+	root, err := os.OpenRoot(opts.Root)
 	if err != nil {
 		return nil, err
 	}
-	opts.Exclude = belowOnly(opts.Exclude)
 	r := &Replica{
-		opts: opts, root: root, files: map[string]*file{}, children: family{}, stopLoop: func() {},
-		broken: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}, 1), advanced: make(chan struct{}),
-		databases: map[string]*database{}, classes: map[string]class{}, uses: map[string]*use{}, problems: map[string]problem{},
+		opts: opts, patterns: patternsOf(opts), hasher: opts.History.Hasher(), root: root, stopLoop: func() {},
+		children: family{}, names: map[uint64][]string{}, followed: map[string]*file{}, draft: newDraft(opts.Work), unflushed: map[string]bool{}, advised: map[string]bool{},
+		broken: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}, 1), crowded: make(chan struct{}, 1),
+		files: map[string]*file{}, opened: map[string]*opening{}, traces: map[string]*trace{},
+		problems: map[string]problem{}, slow: map[string]string{}, advanced: make(chan struct{}),
 	}
 	r.SetBuild(opts.Build)
-	r.traffic.stirred = make(chan struct{}, 1)
-	r.watcher = opts.Hub.Folder(opts.Data, r.note)
+	r.watcher = opts.Hub.Tree(r.note)
 	return r, nil
 }
 
-// Begin uploads all of a folder that nothing is writing to, as the first round
-// of an epoch. The paths in databases are known to be SQLite files in use.
-func Begin(ctx context.Context, opts Options, epoch uint64, meta history.Meta, databases []string) (*Replica, error) {
+// Start is what an epoch begins with, besides the folders' content.
+type Start struct {
+	Epoch uint64
+	Meta  history.Meta
+	// Parent, if set, is the point whose pieces the epoch shares. Only what differs from it is uploaded.
+	Parent *history.Point
+	// Folded lists the databases whose WAL is known to be SQLite's own, though no process has it open now.
+	Folded []string
+}
+
+// Begin saves folders that nothing is writing to as the first round of an epoch.
+func Begin(ctx context.Context, opts Options, start Start) (*Replica, error) {
 	if err := errors.Join(disk.RemoveAll(opts.Work), disk.MkdirAll(opts.Work, 0o700)); err != nil {
 		return nil, err
 	}
@@ -95,18 +127,10 @@ func Begin(ctx context.Context, opts Options, epoch uint64, meta history.Meta, d
 	if err != nil {
 		return nil, err
 	}
-	r.position, r.meta, r.metaDirty = claim.Position{Epoch: epoch}, meta, true
-	err = r.walk(".", func(path string, _ os.FileInfo) {
-		if base, suffix := splitSidecar(path); suffix == shmSuffix && r.exists(base+walSuffix) {
-			databases = append(databases, base)
-		}
-	})
-	if err == nil {
-		for _, path := range databases {
-			r.adopt(path)
-		}
-		err = r.saveAll(ctx)
-	}
+	r.position, r.meta, r.metaDirty = claim.Position{Epoch: start.Epoch}, start.Meta, true
+	r.start, r.stateStale = &start, true
+	err = r.saveAll(ctx)
+	r.start = nil
 	if err != nil {
 		r.Abandon()
 		return nil, err
@@ -115,8 +139,17 @@ func Begin(ctx context.Context, opts Options, epoch uint64, meta history.Meta, d
 }
 
 // Run starts to save changes as they come. Call it before any process may write.
-func (r *Replica) Run(freezer Freezer) {
+func (r *Replica) Run(app App) {
+	r.attach(app)
 	ctx, stop := context.WithCancel(context.Background())
-	r.freezer, r.stopLoop = freezer, stop
+	r.stopLoop = stop
 	r.looping.Go(func() { r.loop(ctx) })
+}
+
+// attach says which processes can write from now on, or with nil that none can.
+func (r *Replica) attach(app App) {
+	r.watcher.Drain()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.app, r.running = app, app != nil
 }

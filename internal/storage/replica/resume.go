@@ -1,16 +1,19 @@
 package replica
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/claim"
-	"torpor/internal/machine/disk"
 	"torpor/internal/storage/history"
+	"torpor/internal/storage/sqlitewal"
 )
 
-// Resume goes on with a folder that Close left at the given position. It calls
-// no store and changes no file. Attach must follow.
+// Resume goes on with folders that Close left at the given position. It calls no store and changes no file.
 func Resume(opts Options, at claim.Position) (*Replica, error) {
 	r, err := open(opts)
 	if vanished(err) {
@@ -21,64 +24,113 @@ func Resume(opts Options, at claim.Position) (*Replica, error) {
 	}
 	err = r.loadState(at)
 	if err == nil {
-		err = r.compare()
+		err = r.compareStamps()
 	}
 	if err != nil {
 		r.Abandon()
 		return nil, err
 	}
+	for name, f := range r.files {
+		if f.walMode && len(r.followed) < maxFollowed {
+			r.resumeFollowing(name, f)
+		}
+	}
 	return r, nil
 }
 
-// compare refuses a folder that lacks any of what was saved. What is new in it
-// goes into the next round.
-func (r *Replica) compare() error {
-	found := map[string]fs.FileInfo{}
-	if err := r.walk(".", func(path string, info fs.FileInfo) { found[path] = info }); err != nil {
+// compareStamps refuses folders that lack any of what was saved. What is new in them goes into the next round.
+func (r *Replica) compareStamps() error {
+	found := make(map[string]stamp, len(r.files))
+	if err := r.walk(".", found); err != nil {
 		return err
 	}
-	for path, f := range r.files {
-		info, present := found[path]
-		delete(found, path)
-		if !present && (r.excluded(path) || r.exists(path)) {
-			r.rescan() // the app's exclusions have grown
+	if _, present := found[history.DataFolder]; !present {
+		return fmt.Errorf("%w: it is missing", ErrChanged)
+	}
+	for name, f := range r.files {
+		now, present := found[name]
+		delete(found, name)
+		if !present && r.outOfSight(name) {
+			r.rescan()
 			continue
 		}
-		same := present && (f.Kind == history.Folder || f.Kind == history.Symlink || f.Stamp.sameContent(stampOf(info)))
-		if same && f.Kind == history.Database {
-			wal, present := found[path+walSuffix]
-			same = present && f.WAL.sameContent(stampOf(wal))
+		same := present && (f.kind != history.File || f.stamp.sameContent(now))
+		if same && f.folded() {
+			same = f.wal.sameContent(r.regularStamp(name + sqlitewal.WALSuffix))
 		}
 		if !same {
-			return fmt.Errorf("%w: %q is missing or was changed", ErrChanged, path)
+			return fmt.Errorf("%w: %q is missing or was changed", ErrChanged, Shown(name))
 		}
+		r.refresh(name, f, now)
 	}
-	for path := range found {
-		base, suffix := splitSidecar(path)
-		if f := r.files[base]; f == nil || suffix != shmSuffix && (suffix != walSuffix || f.Kind != history.Database) {
-			r.touch(path)
+	for name := range found {
+		base, suffix := splitSidecar(name)
+		if f := r.files[base]; f == nil || !f.folded() || suffix == sqlitewal.JournalSuffix {
+			r.touch(name, renamed)
 		}
 	}
 	return nil
 }
 
-// Attach opens and locks the databases of a resumed folder. No process may start
-// before it returns: a commit and a checkpoint would go unseen.
-func (r *Replica) Attach() {
-	for _, path := range sortedKeys(r.files) {
-		saved := r.files[path]
-		if saved.Kind != history.Database || r.excluded(path) {
-			continue
+// outOfSight reports whether a saved path is excluded now, or lies in a folder that cannot be listed.
+func (r *Replica) outOfSight(name string) bool {
+	_, err := r.lstat(name)
+	return r.patterns.excludes(name) || !vanished(err)
+}
+
+// refresh allows for a faithful copy of the folder, and for a new owner or a new pattern.
+func (r *Replica) refresh(name string, f *file, now stamp) {
+	if f.isFolder() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		f.stamp.inode = now.inode
+		return
+	}
+	if f.folded() && f.stamp != now {
+		r.mu.Lock()
+		f.wal = r.regularStamp(name + sqlitewal.WALSuffix)
+		r.mu.Unlock()
+	}
+	if f.stamp != now || f.database && matchesAny(r.patterns.untouched, name) {
+		r.touch(name, written)
+	}
+}
+
+// walk takes the stamps below a folder that nothing writes to. What it may not read it leaves for a capture to report.
+func (r *Replica) walk(folder string, found map[string]stamp) error {
+	names, err := r.list(folder)
+	for i := 0; err == nil && i < len(names); i++ {
+		var stat unix.Stat_t
+		stat, err = r.lstat(names[i])
+		if err != nil {
+			break
 		}
-		if db, err := r.reattach(path, saved); err == nil {
-			r.mu.Lock()
-			r.databases[path] = db
-			r.mu.Unlock()
-			continue
+		found[names[i]] = stampOf(&stat)
+		if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+			err = r.walk(names[i], found)
 		}
-		// What is saved next is a full copy, by a new chain or as a plain file.
-		_ = disk.RemoveAll(r.chainDir(saved.Chain)) // the next epoch clears it otherwise
-		r.adopt(path)
-		r.touch(path, path+walSuffix)
+	}
+	if folder != "." && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENAMETOOLONG)) {
+		r.touch(folder, renamed)
+		return nil
+	}
+	return err
+}
+
+// resumeFollowing opens a database before any process starts, so that its first commit needs no comparison of the whole.
+func (r *Replica) resumeFollowing(name string, f *file) {
+	if r.regularStamp(name) != f.stamp {
+		return
+	}
+	source, err := r.openFile(name)
+	if err != nil {
+		return // the first round that needs the file reports that
+	}
+	main, err := sqlitewal.ReadMain(source)
+	r.follow(name, f, source)
+	r.adoptWAL(name, f.follower)
+	f.follower.unproven, f.follower.fresh = err != nil, false
+	for _, page := range f.stored.walPages {
+		f.follower.changes.Add(page, main.PageSize)
 	}
 }

@@ -2,7 +2,8 @@ package replica
 
 import (
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -28,7 +29,7 @@ func (r *Replica) ChangeMeta(change func(*history.Meta)) {
 // SetBuild changes the build that is noted in each round.
 func (r *Replica) SetBuild(build string) { r.build.Store(&build) }
 
-// Status is how a folder stands with the store.
+// Status is how a host's folders stand with the store.
 type Status struct {
 	Position claim.Position
 	// Lag is the age of the oldest change that is not saved.
@@ -39,6 +40,8 @@ type Status struct {
 	Problems []string
 	// Incomplete is true if a problem concerns content, not just a socket or a pipe.
 	Incomplete bool
+	// Slow names what makes answers slow, with what would help.
+	Slow []string
 }
 
 // Status never waits for a round.
@@ -49,9 +52,15 @@ func (r *Replica) Status() Status {
 	if !r.unsavedSince.IsZero() {
 		status.Lag = time.Since(r.unsavedSince)
 	}
-	for _, path := range sortedKeys(r.problems) {
-		status.Problems = append(status.Problems, fmt.Sprintf("%q: %s", path, r.problems[path].reason))
-		status.Incomplete = status.Incomplete || r.problems[path].hasContent
+	for _, name := range slices.Sorted(maps.Keys(r.problems)) {
+		status.Problems = append(status.Problems, fmt.Sprintf("%q: %s", Shown(name), r.problems[name].reason))
+		status.Incomplete = status.Incomplete || r.problems[name].hasContent
+	}
+	if r.scanning && !r.opts.Async {
+		status.Slow = append(status.Slow, adviceScan)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.slow)) {
+		status.Slow = append(status.Slow, r.slow[name])
 	}
 	return status
 }
@@ -59,43 +68,17 @@ func (r *Replica) Status() Status {
 // Bytes returns the size of what is saved. Call it only after Close.
 func (r *Replica) Bytes() (total int64) {
 	for _, f := range r.files {
-		total += f.Stamp.Size + f.WAL.Size
+		total += f.stamp.size + f.wal.size
 	}
 	return total
 }
 
-// Databases returns the paths that Litestream has, or had when the folder was last closed.
-func (r *Replica) Databases() []string {
-	var paths []string
-	for path, f := range r.files {
-		if f.Kind == history.Database {
-			paths = append(paths, path)
+// Folded returns the databases whose WAL is folded in. Call it only while the replica does not run.
+func (r *Replica) Folded() (names []string) {
+	for name, f := range r.files {
+		if f.folded() {
+			names = append(names, name)
 		}
 	}
-	return paths
-}
-
-// problem is why a path is not saved.
-type problem struct {
-	reason     string
-	hasContent bool
-}
-
-// report sets or, given no reason, clears the problem of a path and of all below it.
-func (r *Replica) report(name string, p problem) {
-	r.mu.Lock()
-	old := r.problems[name]
-	delete(r.problems, name)
-	if p.reason != "" {
-		r.problems[name] = p
-	}
-	for other := range r.problems {
-		if strings.HasPrefix(other, name+"/") && !r.exists(other) {
-			delete(r.problems, other)
-		}
-	}
-	r.mu.Unlock()
-	if p.reason != "" && p != old {
-		r.opts.Observer.Note(name + " is not saved: " + p.reason)
-	}
+	return names
 }

@@ -7,32 +7,7 @@ import (
 	"time"
 )
 
-// encoder appends the values that indexes are made of.
-type encoder []byte
-
-func (e *encoder) uint(v uint64)           { *e = binary.AppendUvarint(*e, v) }
-func (e *encoder) size(v int64)            { e.uint(uint64(v)) }
-func (e *encoder) count(n int)             { e.uint(uint64(n)) }
-func (e *encoder) sum(v [sha256.Size]byte) { *e = append(*e, v[:]...) }
-
-func (e *encoder) text(s string) {
-	e.count(len(s))
-	*e = append(*e, s...)
-}
-
-func (e *encoder) texts(list []string) {
-	e.count(len(list))
-	for _, s := range list {
-		e.text(s)
-	}
-}
-
-func (e *encoder) time(t time.Time) {
-	*e = binary.AppendVarint(*e, t.Unix())
-	e.count(t.Nanosecond())
-}
-
-// decoder reads what encoder wrote. After a malformed value it yields zeros.
+// decoder reads the values that the indexes of format 1 are made of. After a malformed value it yields zeros.
 type decoder struct {
 	rest []byte
 	bad  bool

@@ -26,7 +26,7 @@ type segment struct {
 	fetchErr error
 }
 
-func openSegment(from *fetcher, run []stored) (*segment, error) {
+func openSegment(from *fetcher, run []*piece) (*segment, error) {
 	s := &segment{key: run[0].in.key, from: from, unread: len(run)}
 	s.ahead = bufio.NewReaderSize(s, sizedPageHeader)
 	s.decoder = ltx.NewDecoder(s.ahead)
@@ -135,7 +135,7 @@ type pageFile interface {
 }
 
 // replay writes a database's segments, in order, into an empty file.
-func replay(from *fetcher, runs [][]stored, file pageFile) error {
+func replay(from *fetcher, runs [][]*piece, file pageFile) error {
 	var previous ltx.Header
 	for _, run := range runs {
 		s, err := openSegment(from, run)
