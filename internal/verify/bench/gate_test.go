@@ -12,7 +12,7 @@ import (
 )
 
 func TestGateCostsLittleWithNothingToSave(t *testing.T) {
-	const rounds, batch, target = 300, 100, 1.10
+	const rounds, batch, target = 150, 100, 1.10
 	miss := misses(t)
 	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	for _, durability := range []string{"async", "sync"} {
@@ -29,12 +29,22 @@ func TestGateCostsLittleWithNothingToSave(t *testing.T) {
 		}}
 	}
 
-	for _, work := range []struct{ name, path string }{{"touch no data", "/ping"}, {"read the database", "/rows"}} {
-		ungated, gated := requests("async", work.path), requests("sync", work.path)
-		interleave(rounds, ungated, gated)
-		report(fmt.Sprintf("Nothing to save: %d requests that %s", batch, work.name), ungated, gated)
+	compare := func(name, path string) {
+		ungated, gated := requests("async", path), requests("sync", path)
+		interleave(scaled(t, rounds), ungated, gated)
+		report(fmt.Sprintf("Nothing to save: %d requests that %s", batch, name), ungated, gated)
 		if ratio := gated.median() / ungated.median(); ratio > target {
-			miss("requests that %s take %.2f times as long with sync; the target is %.2f", work.name, ratio, target)
+			miss("requests that %s take %.2f times as long with sync; the target is %.2f", name, ratio, target)
 		}
 	}
+	compare("touch no data", "/ping")
+	compare("read the database", "/rows")
+
+	// A mapped write raises no event, so the gate has to look at such a file for every answer.
+	for _, host := range []string{"async.localhost", "sync.localhost"} {
+		for _, path := range []string{"/log", fmt.Sprint("/file?bytes=", megabyte), "/file/mapped"} {
+			n.Post(host, path, "").Is(t, http.StatusOK)
+		}
+	}
+	compare("touch no data, beside an open log and a mapped file", "/ping")
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"runtime"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -49,6 +50,15 @@ func timeWake(t *testing.T, n *rig.Node, host, path, body string) time.Duration 
 	return took
 }
 
+// timePost times a request that must be answered with the number answer.
+func timePost(t *testing.T, n *rig.Node, host, path string, answer int) time.Duration {
+	began := time.Now()
+	reply := n.Post(host, path, "")
+	took := time.Since(began)
+	rig.Equal(t, "the body", reply.Is(t, http.StatusOK).Body, strconv.Itoa(answer))
+	return took
+}
+
 // Every timed wake makes a new connection.
 var coldClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
@@ -80,6 +90,24 @@ func (s *side) quantile(q float64) float64 {
 }
 
 func (s *side) median() float64 { return s.quantile(0.5) }
+
+// mean is in milliseconds.
+func (s *side) mean() float64 {
+	var total time.Duration
+	for _, took := range s.times {
+		total += took
+	}
+	return total.Seconds() * 1000 / float64(len(s.times))
+}
+
+// reportMeans follows report where rare slow rounds matter, which a median hides.
+func reportMeans(sides ...*side) {
+	fmt.Printf("%-32s %10s %10s %7s\n", "", "mean", "slowest", "ratio")
+	for _, s := range sides {
+		fmt.Printf("%-32s %7.2f ms %7.2f ms %7.2f\n", s.name, s.mean(), s.quantile(1), s.mean()/sides[0].mean())
+	}
+	fmt.Println()
+}
 
 // report prints the sides, each with the ratio of its median to the first one's.
 func report(title string, sides ...*side) {

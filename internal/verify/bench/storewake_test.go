@@ -15,8 +15,6 @@ import (
 	"torpor/internal/verify/rig"
 )
 
-const megabyte = 1_000_000
-
 func TestWakeFromTheStoreNeedsNoMoreMemoryForMoreData(t *testing.T) {
 	const host, rounds = "work.localhost", 7
 	// Buffers and the collector's slack fill up to a bound, so the peaks are never equal.

@@ -10,7 +10,6 @@ import (
 	"log"
 	"net/http"
 	"os"
-	"path/filepath"
 
 	_ "modernc.org/sqlite" // the "sqlite" driver
 )
@@ -27,7 +26,7 @@ var routes = map[string]string{
 }
 
 func main() {
-	db, err := sql.Open("sqlite", filepath.Join(os.Getenv("DATA_DIR"), "app.db")+pragmas)
+	db, err := sql.Open("sqlite", inData("app.db")+pragmas)
 	if err == nil {
 		db.SetMaxOpenConns(1) // writers queue here, not in SQLite's sleeping busy handler
 		_, err = db.Exec(`CREATE TABLE IF NOT EXISTS items (id INTEGER PRIMARY KEY, body BLOB)`)
@@ -36,20 +35,29 @@ func main() {
 		log.Fatal(err)
 	}
 	for route, statement := range routes {
-		handle(route, func(value *int64) error { return db.QueryRow(statement).Scan(value) })
+		handle(route, func(*http.Request) (value int64, err error) {
+			err = db.QueryRow(statement).Scan(&value)
+			return value, err
+		})
 	}
-	handle("GET /ping", func(*int64) error { return nil })
-	// It answers 1 if the checkpoint gave up at the busy timeout.
-	handle("POST /checkpoint", func(busy *int64) error {
-		return db.QueryRow(`PRAGMA wal_checkpoint(TRUNCATE)`).Scan(busy, new(int), new(int))
-	})
+	handle("GET /ping", func(*http.Request) (int64, error) { return 0, nil })
+	// With no idle connection allowed, each statement opens the database and closes it.
+	for connections, idle := range map[string]int{"kept": 1, "per-request": 0} {
+		handle("POST /connections/"+connections, func(*http.Request) (int64, error) {
+			db.SetMaxIdleConns(idle)
+			return 0, nil
+		})
+	}
+	handleFiles()
+	handleWriter(db)
+	http.HandleFunc("GET /download", download)
 	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), nil))
 }
 
-func handle(route string, work func(answer *int64) error) {
-	http.HandleFunc(route, func(w http.ResponseWriter, _ *http.Request) {
-		var answer int64
-		if err := work(&answer); err != nil {
+func handle(route string, work func(*http.Request) (answer int64, err error)) {
+	http.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
+		answer, err := work(r)
+		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
