@@ -25,9 +25,9 @@ var logSuffixes = []string{"-journal", "-wal"}
 
 // CheckDatabases checks the integrity of every file below dir that has a SQLite
 // header, and returns how many there are. Damage is a fault.DataDamaged that
-// names each damaged file. It changes modes and applies logs, so dir must be a
-// scratch copy.
-func CheckDatabases(ctx context.Context, dir string) (count int, err error) {
+// names each damaged file, as shown spells its path. It changes modes and applies
+// logs, so dir must be a scratch copy.
+func CheckDatabases(ctx context.Context, dir string, shown func(path string) string) (count int, err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return 0, err
@@ -43,10 +43,10 @@ func CheckDatabases(ctx context.Context, dir string) (count int, err error) {
 		if ctx.Err() != nil {
 			return len(names), ctx.Err()
 		} else if err != nil {
-			return len(names), fmt.Errorf("check the database %q: %w", name, err)
+			return len(names), fmt.Errorf("check the database %q: %w", shown(name), err)
 		}
 		if finding != "" {
-			damaged = append(damaged, fault.New(fault.DataDamaged, "the database %q fails its integrity check: %s", name, finding))
+			damaged = append(damaged, fault.New(fault.DataDamaged, "the database %q fails its integrity check: %s", shown(name), finding))
 		}
 	}
 	return len(names), errors.Join(damaged...)

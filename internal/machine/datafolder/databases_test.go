@@ -52,7 +52,7 @@ func database(t *testing.T, script string) []byte {
 
 func wantSound(t *testing.T, dir string, want int) {
 	t.Helper()
-	if count, err := CheckDatabases(t.Context(), dir); count != want || err != nil {
+	if count, err := CheckDatabases(t.Context(), dir, filepath.Clean); count != want || err != nil {
 		t.Errorf("found %d databases, %v; want %d sound ones", count, err, want)
 	}
 }
@@ -72,7 +72,7 @@ func TestDatabasesAreFoundByHeaderWhateverTheirPathOrMode(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := CheckDatabases(ctx, dir); !errors.Is(err, context.Canceled) {
+	if _, err := CheckDatabases(ctx, dir, filepath.Clean); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled check gave %v", err)
 	}
 }
@@ -100,7 +100,7 @@ func TestDamageIsNamedEvenBesideAnAppsOwnExtensions(t *testing.T) {
 	for name, content := range cases {
 		must(t, write("in/"+name, string(content)))
 	}
-	count, err := CheckDatabases(t.Context(), "in")
+	count, err := CheckDatabases(t.Context(), "in", filepath.Clean)
 	for name := range cases {
 		wantFault(t, err, fault.DataDamaged, `"`+name+`" fails`)
 	}
@@ -119,7 +119,7 @@ func TestADatabaseIsCheckedTogetherWithItsLog(t *testing.T) {
 	clear(content[pageSize : 2*pageSize])
 	must(t, write("copy/db", string(content)), write("bare/db", string(content)))
 	wantSound(t, "copy", 1)
-	_, err = CheckDatabases(t.Context(), "bare")
+	_, err = CheckDatabases(t.Context(), "bare", filepath.Clean)
 	wantFault(t, err, fault.DataDamaged, "db")
 }
 

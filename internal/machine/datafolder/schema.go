@@ -12,7 +12,7 @@ import (
 
 // Schemas returns the schema of each database below dir that has one, by path.
 // As with CheckDatabases, dir must be a scratch copy.
-func Schemas(ctx context.Context, dir string) (map[string]string, error) {
+func Schemas(ctx context.Context, dir string, shown func(path string) string) (map[string]string, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
@@ -26,7 +26,7 @@ func Schemas(ctx context.Context, dir string) (map[string]string, error) {
 	for _, name := range names {
 		schema, err := examine(ctx, root, name, readSchema)
 		if err != nil {
-			return nil, fmt.Errorf("read the schema of %q: %w", name, err)
+			return nil, fmt.Errorf("read the schema of %q: %w", shown(name), err)
 		}
 		if schema != "" {
 			schemas[name] = schema
@@ -35,7 +35,7 @@ func Schemas(ctx context.Context, dir string) (map[string]string, error) {
 	return schemas, nil
 }
 
-// readSchema leaves out the tables that SQLite and replication add by themselves.
+// readSchema leaves out the tables that SQLite adds by itself, and those of Litestream, which an owner may drop.
 // It includes user_version, by which many apps refuse data that is newer than they are.
 func readSchema(ctx context.Context, file string) (schema string, err error) {
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: file, RawQuery: "mode=rw"}).String())

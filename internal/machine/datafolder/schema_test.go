@@ -10,7 +10,7 @@ func TestSchemasChangeWithDefinitionsAndNotWithRowsOrReplication(t *testing.T) {
 	schemas := func(script string) map[string]string {
 		dir := t.TempDir()
 		must(t, open(t, filepath.Join(dir, "sub", "app.db"), notes+script).Close())
-		found, err := Schemas(t.Context(), dir)
+		found, err := Schemas(t.Context(), dir, filepath.Clean)
 		must(t, err)
 		return found
 	}

@@ -2,7 +2,6 @@ package datafolder
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"maps"
 	"os"
@@ -26,7 +25,7 @@ type Limits struct {
 var DefaultLimits = Limits{Bytes: 64 << 30, Files: 1_000_000}
 
 // Unpack writes a tar or a gzipped tar into dir, which must be empty or absent.
-// It keeps permission bits, and the times of files and folders. It syncs
+// It keeps permission bits and times, and makes holes of runs of zeros. It syncs
 // nothing, and after a failure the caller removes what is left in dir.
 func Unpack(r io.Reader, dir string, limits Limits) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -38,6 +37,7 @@ func Unpack(r io.Reader, dir string, limits Limits) error {
 	}
 	defer func() { _ = root.Close() }()
 	folders := map[string]untar.Entry{}
+	buf := make([]byte, copyBuffer)
 	err = untar.Walk(r, limits.rules(), func(e untar.Entry) error {
 		switch e.Kind {
 		case untar.Folder:
@@ -46,9 +46,12 @@ func Unpack(r io.Reader, dir string, limits Limits) error {
 		case untar.FolderAgain:
 			folders[e.Name] = e
 		case untar.File:
-			return writeFile(root, e)
+			return writeFile(root, e, buf)
 		case untar.Symlink:
-			return root.Symlink(e.Target, e.Name)
+			if err := root.Symlink(e.Target, e.Name); err != nil {
+				return err
+			}
+			return setTime(root, e.Name, e.ModTime)
 		case untar.HardLink:
 			return root.Link(e.Target, e.Name)
 		}
@@ -74,23 +77,4 @@ func (l Limits) rules() untar.Rules {
 		TooMany: fault.New(fault.TooLarge, "the import has more than %d files and folders; remove some, or raise the node's --max-import-files", files),
 		TooBig:  fault.New(fault.TooLarge, "the import is larger than %s; make it smaller, or raise the node's --max-import-size", humanize.IBytes(uint64(bytes))),
 	}
-}
-
-func writeFile(root *os.Root, e untar.Entry) error {
-	f, err := root.OpenFile(e.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, e.Content)
-	if err := errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return setTimeAndMode(root, e)
-}
-
-func setTimeAndMode(root *os.Root, e untar.Entry) error {
-	if err := root.Chtimes(e.Name, e.ModTime, e.ModTime); err != nil {
-		return err
-	}
-	return root.Chmod(e.Name, e.Mode)
 }

@@ -28,6 +28,9 @@ func (m *Manager) Import(ctx context.Context, create state.CreateHost, archive i
 		if err := datafolder.Unpack(archive, data, m.cfg.Limits.Import); err != nil {
 			return err
 		}
+		if err := exportLayout.Split(dir); err != nil {
+			return err
+		}
 		after, err = m.createWithData(ctx, create, dir, origin{cause: causeImport})
 		return err
 	})

@@ -3,11 +3,13 @@ package hostdata
 import (
 	"context"
 	"maps"
+	"path/filepath"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/machine/datafolder"
 	"torpor/internal/storage/history"
+	"torpor/internal/storage/replica"
 )
 
 // Points lists a host's restorable points, newest first.
@@ -32,6 +34,24 @@ func (m *Manager) Read(ctx context.Context, c *claim.Claim, at claim.Position, u
 		}
 		return use(point, dir)
 	})
+}
+
+// exportLayout has DATA_DIR at the top of an export.
+var exportLayout = datafolder.Layout{Main: history.DataFolder, All: history.SavedFolders}
+
+// Export is Read with the saved folders merged into the one folder that an export has.
+func (m *Manager) Export(ctx context.Context, c *claim.Claim, at claim.Position, use func(point *history.Point, dir string) error) error {
+	return m.Read(ctx, c, at, func(point *history.Point, dir string) error {
+		if err := exportLayout.Merge(dir); err != nil {
+			return err
+		}
+		return use(point, filepath.Join(dir, exportLayout.Main))
+	})
+}
+
+// CheckDatabases checks the databases in a folder that Read has filled, and returns how many there are.
+func CheckDatabases(ctx context.Context, dir string) (int, error) {
+	return datafolder.CheckDatabases(ctx, dir, replica.Shown)
 }
 
 func (m *Manager) restore(ctx context.Context, c *claim.Claim, at claim.Position, dir string) (point *history.Point, err error) {
@@ -66,7 +86,7 @@ func (m *Manager) SameSchema(ctx context.Context, c *claim.Claim, point claim.Po
 	var schemas [2]map[string]string
 	for i, at := range []claim.Position{point, {}} {
 		err := m.Read(ctx, c, at, func(_ *history.Point, dir string) (err error) {
-			schemas[i], err = datafolder.Schemas(ctx, dir)
+			schemas[i], err = datafolder.Schemas(ctx, dir, replica.Shown)
 			return err
 		})
 		if ctx.Err() != nil || fault.CodeOf(err) == fault.StoreUnavailable {

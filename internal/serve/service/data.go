@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"io"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/datafolder"
+	"torpor/internal/node/hostdata"
 	"torpor/internal/node/wake"
 	"torpor/internal/serve/wire"
 	"torpor/internal/storage/history"
@@ -91,8 +91,7 @@ func (s *Service) Export(ctx context.Context, name string, choice wire.PointChoi
 	if err != nil {
 		return err
 	}
-	return s.Data.Read(ctx, c, chosen.Position, func(point *history.Point, dir string) error {
-		dir = filepath.Join(dir, history.DataFolder)
+	return s.Data.Export(ctx, c, chosen.Position, func(point *history.Point, dir string) error {
 		size, err := datafolder.Measure(dir)
 		if err != nil {
 			return err
@@ -144,7 +143,7 @@ func (s *Service) Verify(ctx context.Context, name string) (wire.Verification, e
 					result.Bytes += entry.Size
 				}
 			}
-			result.Databases, err = datafolder.CheckDatabases(ctx, filepath.Join(dir, history.DataFolder))
+			result.Databases, err = hostdata.CheckDatabases(ctx, dir)
 			return err
 		})
 	}
