@@ -1258,6 +1258,7 @@ type DataStatus struct {
 	Error         []byte                 `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	Problems      [][]byte               `protobuf:"bytes,6,rep,name=problems,proto3" json:"problems,omitempty"`
 	Transfer      *Transfer              `protobuf:"bytes,7,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	Slow          [][]byte               `protobuf:"bytes,8,rep,name=slow,proto3" json:"slow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1337,6 +1338,13 @@ func (x *DataStatus) GetProblems() [][]byte {
 func (x *DataStatus) GetTransfer() *Transfer {
 	if x != nil {
 		return x.Transfer
+	}
+	return nil
+}
+
+func (x *DataStatus) GetSlow() [][]byte {
+	if x != nil {
+		return x.Slow
 	}
 	return nil
 }
@@ -2826,7 +2834,7 @@ const file_calls_proto_rawDesc = "" +
 	"\x03pid\x18\x06 \x01(\x03R\x03pid\x12\x1b\n" +
 	"\tin_flight\x18\a \x01(\x03R\binFlight\x12\x18\n" +
 	"\awaiting\x18\b \x01(\x03R\awaiting\x12&\n" +
-	"\x04data\x18\t \x01(\v2\x12.torpor.DataStatusR\x04data\"\xdc\x01\n" +
+	"\x04data\x18\t \x01(\v2\x12.torpor.DataStatusR\x04data\"\xf0\x01\n" +
 	"\n" +
 	"DataStatus\x12,\n" +
 	"\bposition\x18\x01 \x01(\v2\x10.torpor.PositionR\bposition\x12\x14\n" +
@@ -2835,7 +2843,8 @@ const file_calls_proto_rawDesc = "" +
 	"\x03lag\x18\x04 \x01(\x03R\x03lag\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\fR\x05error\x12\x1a\n" +
 	"\bproblems\x18\x06 \x03(\fR\bproblems\x12,\n" +
-	"\btransfer\x18\a \x01(\v2\x10.torpor.TransferR\btransfer\"L\n" +
+	"\btransfer\x18\a \x01(\v2\x10.torpor.TransferR\btransfer\x12\x12\n" +
+	"\x04slow\x18\b \x03(\fR\x04slow\"L\n" +
 	"\bTransfer\x12\x16\n" +
 	"\x06action\x18\x01 \x01(\tR\x06action\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +

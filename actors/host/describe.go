@@ -32,7 +32,7 @@ type DataStatus struct {
 	Local, Healthy bool
 	Lag            time.Duration
 	Error          string
-	Problems       []string
+	Problems, Slow []string
 	Transfer       *hostdata.Transfer
 }
 
@@ -55,7 +55,7 @@ func (r *Registry) Describe(ctx context.Context, refs []state.HostRef) ([]Descri
 			PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting,
 			Data: DataStatus{
 				Position: data.Position, Local: data.Local, Healthy: data.Healthy(), Lag: data.Lag, Problems: data.Problems,
-				Transfer: data.Transfer,
+				Slow: data.Slow, Transfer: data.Transfer,
 			},
 		}
 		if data.Err != nil {

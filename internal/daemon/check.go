@@ -36,7 +36,9 @@ type checkReport struct {
 	Databases int         `json:"databases"`
 	Bytes     int64       `json:"bytes"`
 	// Problems names files that are not saved, each with the reason.
-	Problems []string    `json:"problems"`
+	Problems []string `json:"problems"`
+	// Slow names files that make answers slow, each with what would help.
+	Slow     []string    `json:"slow"`
 	Warnings []string    `json:"warnings"`
 	Error    *wire.Error `json:"error,omitempty"`
 }
@@ -74,7 +76,7 @@ func checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			c := &checker{out: cmd.OutOrStdout(), report: checkReport{Steps: []checkStep{}, Problems: []string{}, Warnings: []string{}}}
+			c := &checker{out: cmd.OutOrStdout(), report: checkReport{Steps: []checkStep{}, Problems: []string{}, Slow: []string{}, Warnings: []string{}}}
 			if !asJSON {
 				return c.check(cmd.Context(), args[0])
 			}
@@ -107,6 +109,9 @@ func (c *checker) check(ctx context.Context, dir string) (err error) {
 	})
 	for _, warning := range c.report.Warnings {
 		c.say("warning: %s", warning)
+	}
+	for _, advice := range c.report.Slow {
+		c.say("slow: %s", advice)
 	}
 	for _, problem := range c.report.Problems {
 		c.say("not saved: %s", problem)
@@ -165,6 +170,10 @@ func (c *checker) firstStart(ctx context.Context) (string, error) {
 
 func (c *checker) stop(name string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
+		// Only a running host has advice on slow files.
+		if err := c.note(c.service.Host(ctx, name)); err != nil {
+			return "", err
+		}
 		// Stop, unlike sleep, also works on an app that is always on.
 		host, err := c.service.Stop(ctx, name, false)
 		return "its processes are gone and its data is saved", c.note(host, err)
@@ -182,7 +191,7 @@ func (c *checker) verify(ctx context.Context) (string, error) {
 	}
 	c.report.Files, c.report.Databases, c.report.Bytes = found.Files, found.Databases, found.Bytes
 	if err == nil && found.Files == 0 {
-		c.report.Warnings = append(c.report.Warnings, "the app wrote nothing in ${DATA_DIR} as it started; only what it keeps there is saved")
+		c.report.Warnings = append(c.report.Warnings, "the app wrote nothing in ${DATA_DIR} or HOME as it started; only what it keeps there is saved")
 	}
 	return cli.Contents(found), err
 }
@@ -196,12 +205,18 @@ func (c *checker) secondStart(ctx context.Context) (string, error) {
 	return "it passed its probe on the restored data", c.note(c.service.Wake(ctx, secondHost, false))
 }
 
-// note keeps the problems of the host that a call returned.
+// note keeps the problems and the advice of the host that a call returned.
 func (c *checker) note(host wire.Host, err error) error {
-	for _, problem := range host.Replication.Problems {
-		if !slices.Contains(c.report.Problems, problem) {
-			c.report.Problems = append(c.report.Problems, problem)
+	c.report.Problems = appendNew(c.report.Problems, host.Replication.Problems)
+	c.report.Slow = appendNew(c.report.Slow, host.Replication.Slow)
+	return err
+}
+
+func appendNew(known, lines []string) []string {
+	for _, line := range lines {
+		if !slices.Contains(known, line) {
+			known = append(known, line)
 		}
 	}
-	return err
+	return known
 }

@@ -199,7 +199,7 @@ func checkGlob(pattern string) error {
 	if strings.HasPrefix(pattern, "${") || slices.ContainsFunc(strings.Split(pattern, "/"), func(part string) bool {
 		return part == "" || part == "." || part == ".."
 	}) {
-		return fmt.Errorf(`%.80q can never match; write it relative to the data folder, like "cache/**"`, pattern)
+		return fmt.Errorf(`%.80q can never match; write it relative to the data folder, like "cache/**", or to HOME, like "~/.npm/**"`, pattern)
 	}
 	return checkCombinations(pattern)
 }

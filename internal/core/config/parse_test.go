@@ -28,7 +28,9 @@ init = ["./seed"]
 migrate = ["./migrate"]
 quiet_paths = ["/ping"]
 limits = { memory = "512MiB" }
-data.exclude = ["cache/**"]
+data.exclude = ["cache/**", "~/.npm"]
+data.trailing = ["logs/**", "~/*.log"]
+data.untouched = ["~/app.db"]
 data.retention = "1w1d"
 
 [env]
@@ -81,7 +83,10 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 		Freeze: 30 * time.Second, StartTimeout: 2 * time.Minute, StopTimeout: time.Second, Durability: Async,
 		Sidecar: []string{"sh", "-c", "port=1; echo ${port} ${OTHER}"}, Init: []string{"./seed"}, Migrate: []string{"./migrate"},
 		QuietPaths: []string{"/ping"}, Env: map[string]string{"ORIGIN": "https://${HOST}/é", "WORKERS": "4"},
-		Data: Data{Exclude: []string{"cache/**"}, Retention: 192 * time.Hour}, Limits: Limits{512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10},
+		Data: Data{
+			Exclude: []string{"cache/**", "~/.npm"}, Trailing: []string{"logs/**", "~/*.log"}, Untouched: []string{"~/app.db"}, Retention: 192 * time.Hour,
+		},
+		Limits: Limits{512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10},
 		Watchdog: Watchdog{0, 2 * time.Second, 5}, Schedules: []Schedule{{"0 3 * * *", "Europe/Berlin", "/a"}, {"@hourly", "", "/b"}},
 	}
 	crlf := strings.ReplaceAll(full, "\n", "\r\n")
@@ -126,6 +131,9 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 		"[env]\nV = 1.10":                         `4: env.V: expected a string`,
 		"[data]\nexclude = ['[a']":                `4: data.exclude: .*not a valid pattern`,
 		"[data]\nexclude = ['/cache']":            `4: data.exclude: .*never match`,
+		"[data]\ntrailing = ['${HOME}/a']":        `4: data.trailing: .*never match.*"~/`,
+		"[data]\ntrailing = ['~/../a']":           `4: data.trailing: .*never match`,
+		"[data]\nuntouched = ['~/']":              `4: data.untouched: .*never match`,
 		"[limits]\nmemory = '512'":                `4: limits.memory: .*unit`,
 		"[rollout]\nconcurrency = 0":              `4: rollout.concurrency: `,
 		"[schedule]":                              `3: schedule: .*double brackets`,

@@ -16,6 +16,7 @@ import (
 
 	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
 )
 
 // filler gives each field a value of its own, so that a field that is dropped
@@ -24,6 +25,8 @@ type filler struct {
 	t          *testing.T
 	transition reflect.Type
 	count      int
+	// releasedOnly leaves the fields in addedFields zero.
+	releasedOnly bool
 	// bools counts the booleans met, and isTrue says which of them are set.
 	bools  int
 	isTrue func(nth int) bool
@@ -64,12 +67,17 @@ func (f *filler) fill(v reflect.Value) {
 		}
 	case v.Kind() == reflect.Struct:
 		for i := range v.NumField() {
-			f.fill(v.Field(i))
+			if !f.releasedOnly || !slices.Contains(addedFields[v.Type()], v.Type().Field(i).Name) {
+				f.fill(v.Field(i))
+			}
 		}
 	default:
 		f.t.Fatalf("teach the filler to make a %s", v.Type())
 	}
 }
+
+// addedFields has the fields that the release lacks. Without them, a full value must have the bytes that the release gave it.
+var addedFields = map[reflect.Type][]string{reflect.TypeFor[config.Data](): {"Trailing"}}
 
 // releasedOrder is the order in which a claim's fields got the values that testdata/format.txt has.
 var releasedOrder = strings.Fields(`Name App Incarnation Aliases Serial Version Region Holder Good GoodEnv GoodRevision Trial Last

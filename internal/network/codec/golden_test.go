@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
 	"torpor/internal/core/state"
 	pb "torpor/messages"
 )
@@ -27,9 +28,9 @@ func pinned(m proto.Message) []byte {
 	return must(proto.MarshalOptions{Deterministic: true}.Marshal(m))
 }
 
-// full sets every other boolean, so that two neighbours cannot change places unseen.
+// full fills the released fields. It sets every other boolean, so that two neighbours cannot change places unseen.
 func full[I any](t *testing.T, of reflect.Type) I {
-	f := filler{t: t, transition: reflect.TypeFor[claim.Moving](), isTrue: func(nth int) bool { return nth%2 == 1 }}
+	f := filler{t: t, releasedOnly: true, transition: reflect.TypeFor[claim.Moving](), isTrue: func(nth int) bool { return nth%2 == 1 }}
 	return f.make(of).Interface().(I)
 }
 
@@ -77,5 +78,12 @@ func TestTheStoredFormOfEachCommandRecordAndTransitionStaysAsItIs(t *testing.T) 
 	}
 	if t.Failed() {
 		t.Log("Logs, snapshots and stores hold these bytes. If older ones stay readable, rerun with -update.")
+	}
+}
+
+func TestTheStoredFormOfAnAddedFieldStaysAsItIs(t *testing.T) {
+	form := FormOf[config.Data](new(pb.Config_Data).ProtoReflect().Descriptor())
+	if got := string(pinned(must(form.Pack(config.Data{Trailing: []string{"~/a"}})))); got != "\x22\x03~/a" {
+		t.Errorf("trailing is stored as %q", got)
 	}
 }

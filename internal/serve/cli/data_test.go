@@ -123,6 +123,8 @@ func TestShowGivesReplicationAndItsProblems(t *testing.T) {
 	node.all[0].Epoch = 2
 	node.all[0].Replication = wire.Replication{Point: "2.7", LagSeconds: 3, Error: "no store", Problems: []string{"a.sock: a socket"}}
 	newShell(t, node).run("host show a").prints("Epoch:", "2.7", "unhealthy, 3.0s behind, no store", "Not saved:\n  a.sock: a socket")
+	node.all[0].Replication = wire.Replication{Healthy: true, Slow: []string{"big: split it"}}
+	newShell(t, node).run("host show a").prints(" healthy", "Slow answers:\n  big: split it")
 }
 
 // folders keeps each host's data in a folder.

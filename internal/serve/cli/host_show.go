@@ -48,16 +48,23 @@ func (c *console) showHost(ctx context.Context, node *client.Client, args []stri
 		{"Incarnation", h.Incarnation}, {"Epoch", strconv.FormatUint(h.Epoch, 10)}, {"Saved point", h.Replication.Point},
 		{"Replication", describeReplication(h.Replication)}, {"Created", timestamp(h.CreatedAt)},
 	})
-	if problems := h.Replication.Problems; len(problems) > 0 {
-		text += "\n\nNot saved:"
-		for _, problem := range problems {
-			text += "\n  " + visible(problem, "")
-		}
-	}
+	text += section("Not saved", h.Replication.Problems) + section("Slow answers", h.Replication.Slow)
 	if f := h.LastFailure; f != nil {
 		text += "\n\n" + indent(fmt.Sprintf("Last failure: %s, on build %s at %s\n%s", f.Reason, shortID(f.Build), timestamp(f.At), f.Message))
 	}
 	return c.result(h, "%s", text)
+}
+
+// section returns a titled list to follow other text, or "" if it has no lines.
+func section(title string, lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	text := "\n\n" + title + ":"
+	for _, line := range lines {
+		text += "\n  " + visible(line, "")
+	}
+	return text
 }
 
 func describeDuties(duties []wire.Duty) string {

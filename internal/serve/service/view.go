@@ -131,7 +131,7 @@ func problemOf(c *claim.Claim, status host.Description) string {
 }
 
 func replicationView(data host.DataStatus) wire.Replication {
-	view := wire.Replication{Healthy: data.Healthy, LagSeconds: data.Lag.Seconds(), Problems: data.Problems, Error: data.Error}
+	view := wire.Replication{Healthy: data.Healthy, LagSeconds: data.Lag.Seconds(), Problems: data.Problems, Slow: data.Slow, Error: data.Error}
 	if data.Position.Epoch > 0 {
 		view.Point = data.Position.String()
 	}

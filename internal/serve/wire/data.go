@@ -9,7 +9,7 @@ type Point struct {
 	Epoch uint64    `json:"epoch"`
 	Time  time.Time `json:"time"`
 	// Cause says why the point's epoch began: create, import, copy, wake,
-	// restore, recovery, repair or move.
+	// restore, recovery, repair, move or upgrade.
 	Cause string `json:"cause"`
 }
 
@@ -60,7 +60,9 @@ type Replication struct {
 	LagSeconds float64 `json:"lag_seconds"`
 	Error      string  `json:"error,omitempty"`
 	// Problems names files that are not saved, each with the reason.
-	Problems []string  `json:"problems,omitempty"`
+	Problems []string `json:"problems,omitempty"`
+	// Slow names files that make answers slow, each with what would help. It has no bearing on Healthy.
+	Slow     []string  `json:"slow,omitempty"`
 	Transfer *Transfer `json:"transfer,omitempty"`
 }
 

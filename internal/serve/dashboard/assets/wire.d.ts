@@ -34,7 +34,7 @@ export interface PointList { points: Point[] }
 export interface Problem { problem: string; hosts: number; examples: string[] }
 export interface Region { name: string; store: string; nodes: number; hosts: number; migration?: Migration }
 export interface RegionList { regions: Region[] }
-export interface Replication { point?: string; healthy: boolean; lag_seconds: number; error?: string; problems?: string[]; transfer?: Transfer }
+export interface Replication { point?: string; healthy: boolean; lag_seconds: number; error?: string; problems?: string[]; slow?: string[]; transfer?: Transfer }
 export interface Retried { started: boolean; rollout: Rollout }
 export interface Rollout { id: string; app: string; build: string; config?: string; state: string; paused: boolean; canary?: string; swapped: number; skipped: number; queued: number; running: number; settling: number; parked: number; new_host?: string; host?: string; reason?: string; message?: string; started_at: string; warnings?: string[] }
 export interface Summary { time: string; quorum: boolean; hosts: number; states: Record<string, number>; problems: Problem[]; apps: AppSummary[]; wakes: Wake[] }

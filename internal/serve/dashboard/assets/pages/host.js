@@ -75,7 +75,7 @@ function trouble({ last_failure, replication, config_error }, problem) {
 
 /** @param {wire.Host} host */
 function details(host) {
-  const { point, healthy, lag_seconds, transfer } = host.replication;
+  const { point, healthy, lag_seconds, slow, transfer } = host.replication;
   return facts({
     App: appLink(host.app),
     Node: host.node && [link(to("hosts", { node: host.node }), host.node), muted(` in ${host.region}`)],
@@ -86,6 +86,7 @@ function details(host) {
     Rollouts: host.hold,
     Variables: host.config_pending && "a change has yet to pass",
     Data: point ? [healthy && lag_seconds === 0 ? "saved at point " : `${span(lag_seconds)} behind, at point `, h("code", {}, point)] : "none yet",
+    "Slow answers": slow?.map((advice) => h("p", {}, advice)),
     Transfer: transfer && meter(transfer.done_bytes, transfer.total_bytes, "busy", transfer.action),
     Requests: `${number(host.in_flight)} in flight, ${number(host.waiting)} waiting`,
     Process: host.pid && String(host.pid),
