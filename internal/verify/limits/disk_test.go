@@ -34,7 +34,7 @@ func TestAnAppThatFloodsItsLogKeepsOnlyTheNewestLines(t *testing.T) {
 	// One line that is as long as the cap, and then many short ones.
 	flood := fmt.Sprintf(`for i in $(seq %d); do head -c %d /dev/zero | tr '\0' x; touch ~/$i; done; seq 200000; echo the end; exec sleep 600`, parts, capBytes/parts)
 	n.Deploy(rig.App{Config: []string{fmt.Sprintf(`sidecar = ["sh", "-c", %q]`, flood)}}, ada)
-	home := filepath.Join(n.HostDir(ada), "..", "scratch", "home")
+	home := filepath.Join(n.HostDir(ada), "..", "home")
 	for part := 1; part <= parts; part++ {
 		rig.Await(t, "the flood to go on", func() bool { _, err := os.Stat(filepath.Join(home, fmt.Sprint(part))); return err == nil })
 	}

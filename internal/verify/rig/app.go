@@ -96,11 +96,13 @@ func (n *Node) Info(host string) Info {
 	return Decode[Info](n.t, n.Get(host, "/").Is(n.t, http.StatusOK).Body)
 }
 
-// SetSwitch puts one of the test app's switch files in a host's HOME. In the
-// data folder it would be saved, and come back if removed while the host sleeps.
+// SetSwitch puts one of the test app's switch files in the .cache of a host's HOME.
+// Elsewhere it would be saved, and come back if removed while the host sleeps.
 func (n *Node) SetSwitch(host, name string) (off func()) {
 	n.t.Helper()
-	return n.place(filepath.Join(n.HostDir(host), "..", "scratch", "home", name))
+	cache := filepath.Join(n.HostDir(host), "..", "home", ".cache")
+	Must(n.t, os.MkdirAll(cache, 0o755))
+	return n.place(filepath.Join(cache, name))
 }
 
 // Journal is what the test app has noted on a host, oldest first. Reading it wakes nothing.

@@ -13,7 +13,7 @@ import (
 
 func inData(name string) string { return filepath.Join(os.Getenv("DATA_DIR"), name) }
 
-func switchFile(name string) string { return filepath.Join(os.Getenv("HOME"), name) }
+func switchFile(name string) string { return filepath.Join(os.Getenv("HOME"), ".cache", name) }
 
 func exists(name string) bool {
 	_, err := os.Stat(switchFile(name))

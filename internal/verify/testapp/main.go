@@ -1,6 +1,6 @@
 // Command testapp is a small SQLite web app that misbehaves on request.
 //
-// Flags choose its role and lasting habits. Switch files in HOME steer a
+// Flags choose its role and lasting habits. Switch files in HOME/.cache steer a
 // running test:
 //
 //	hold-start    it does not listen while the file exists
@@ -51,6 +51,7 @@ func main() {
 		os.Exit(*exit)
 	}
 
+	check(os.MkdirAll(switchFile(""), 0o755))
 	switch *role {
 	case "app":
 		startApp()
