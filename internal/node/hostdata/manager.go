@@ -17,6 +17,7 @@ import (
 	"torpor/internal/core/state"
 	"torpor/internal/machine/datafolder"
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/failpoint"
 	"torpor/internal/machine/hostdir"
 	"torpor/internal/machine/inotify"
 	"torpor/internal/node/leaseguard"
@@ -106,6 +107,9 @@ func NewManager(cfg Config) (*Manager, error) {
 	limits, err := inotify.KernelLimits()
 	if err != nil {
 		return nil, err
+	}
+	if failpoint.Active("few-watches", "node") {
+		limits.Watches, limits.WatchesPerTree = 48, 16
 	}
 	hub, err := inotify.NewHub(limits)
 	if err != nil {

@@ -24,6 +24,7 @@ import (
 	"torpor/internal/core/config"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/machine/hostdir"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/storage/history"
@@ -40,6 +41,7 @@ const (
 var (
 	ada         = state.HostRef{Name: "ada.test", Incarnation: "life-a"}
 	profile     = state.Profile{Capacity: 10}
+	clusterKey  = crypt.NewKey()
 	errInjected = errors.New("an injected failure")
 )
 
@@ -239,7 +241,7 @@ func (r *rig) start() {
 	scratch := filepath.Join(r.root, "scratch")
 	r.must(os.MkdirAll(scratch, 0o700))
 	r.Manager, err = NewManager(Config{
-		Repository: history.NewRepository(r.store, scratch), RemoteStore: func(region string) store.Store { return r.stores[region] },
+		Repository: history.NewRepository(r.store, clusterKey, scratch), RemoteStore: func(region string) store.Store { return r.stores[region] },
 		Cluster: r, Guard: r.leaseGuard, Region: node.Region, Store: r.store, Boot: "boot-" + strconv.Itoa(r.boot), Limits: DefaultLimits,
 		Hosts: filepath.Join(r.root, "hosts"), Aside: filepath.Join(r.root, "aside"), Scratch: scratch,
 		Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
@@ -275,7 +277,7 @@ func (r *rig) snapshot(withRaft bool) (rollBack func()) {
 	}
 }
 
-// quiet waits until no history is being lastCompaction.
+// quiet waits until no history is being compacted.
 func (r *rig) quiet() {
 	r.Manager.mu.Lock()
 	job := r.compactions[ada.Incarnation]

@@ -139,7 +139,7 @@ func TestACopyExistsOnlyOnceItsDataDoes(t *testing.T) {
 	bob, err := after.Find(create.Host)
 	r.must(err)
 	r.must(r.Read(t.Context(), bob, claim.Position{}, func(_ *history.Point, dir string) error {
-		_, err := os.Stat(filepath.Join(dir, "note-2"))
+		_, err := os.Stat(filepath.Join(dir, history.DataFolder, "note-2"))
 		return err
 	}))
 }

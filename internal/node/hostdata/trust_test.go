@@ -70,7 +70,8 @@ func TestAnUncleanStopLosesNothingThatWasAcknowledged(t *testing.T) {
 		"after a reboot":                 {(*rig).reboot, 2, 1},
 		"with a file missing":            {func(r *rig) { r.must(os.Remove(r.file("note-1"))) }, 2, 1},
 		"with a file emptied":            {func(r *rig) { r.must(os.Truncate(r.file("note-1"), 0)) }, 2, 1},
-		"with the WAL missing":           {func(r *rig) { r.must(os.Remove(r.file("notes.db-wal"))) }, 2, 1},
+		"with the WAL missing":           {func(r *rig) { r.crashWithWAL(); r.must(os.Remove(r.file("notes.db-wal"))) }, 3, 1},
+		"with commits in the WAL":        {(*rig).crashWithWAL, 3, 0},
 		"with the folder missing":        {func(r *rig) { r.must(os.RemoveAll(r.host.Data())) }, 2, 0},
 		"with the folder emptied":        {func(r *rig) { r.must(emptyFolder(r.host.Data())) }, 2, 0},
 		"with a damaged record":          {func(r *rig) { r.must(os.Truncate(r.recordFile(), 100)) }, 2, 1},
@@ -211,3 +212,16 @@ func TestRecoveryUnderAFenceMarkerTakesNoEpoch(t *testing.T) {
 	}
 	equal(t, "epochs taken", r.claim().Attempt, 1)
 }
+
+// crashWithWAL ends the daemon while an open connection keeps the newest note out of the main file.
+func (r *rig) crashWithWAL() {
+	d, db := r.wake(), r.database()
+	r.t.Cleanup(func() { _ = db.Close() }) // its folder may be gone
+	_, err := db.Exec("SELECT count(*) FROM notes")
+	r.must(err)
+	r.write(d, 1)
+	r.restart()
+}
+
+// emptyFolder puts an empty folder in the place of dir.
+func emptyFolder(dir string) error { return errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)) }

@@ -63,9 +63,6 @@ func TestAnItemMovedBetweenPlacesIsNeverLost(t *testing.T) {
 			stocked := s.point()
 
 			k := newKiller(s)
-			if c.journal == "wal" {
-				k.attach = slices.DeleteFunc([]string{mainDB, c.second}, isFolder)
-			}
 			for range max(3, setting(t, "TORPOR_KILL_ROUNDS", 9)/3) {
 				k.strike(m.run())
 				m.hasEveryItem(s, fmt.Sprint("after kill ", k.rounds))

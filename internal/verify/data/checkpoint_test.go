@@ -6,13 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
-	"time"
 
 	"torpor/internal/verify/rig"
 )
 
-// walBound is twice the size at which the node makes a checkpoint.
+// walBound is twice the size at which SQLite makes a checkpoint.
 const walBound = 8 * mib
 
 // wal watches a write-ahead log from outside.
@@ -45,7 +45,6 @@ func (w *wal) sample() {
 func TestReplicationFailsNoTransactionOfAnAppWithoutABusyTimeout(t *testing.T) {
 	const transactions = 5000
 	s := deploy(t, start(t), ledger(t, "-busy=0"))
-	// The attach itself falls among the transactions.
 	log := s.wal()
 	var failures []string
 	for i := range transactions {
@@ -61,14 +60,13 @@ func TestReplicationFailsNoTransactionOfAnAppWithoutABusyTimeout(t *testing.T) {
 	if len(log.salts) < 4 || log.largest > walBound {
 		t.Fatalf("want at least 4 passes, and at most %d bytes", walBound)
 	}
-	rig.Equal(t, "the database is attached", s.isAttached(s.n.HostDir(ada), mainDB), true)
 	s.loseDisk()
 	rig.Equal(t, "rows", len(s.rows(mainDB)), transactions)
 	s.isSound(mainDB)
 }
 
 func TestCommitsAreSavedWhenTheWALIsReusedAtTheSameSize(t *testing.T) {
-	s := attached(t, start(t), ledger(t))
+	s := deploy(t, start(t), ledger(t))
 	s.add(mainDB, "0")
 	log := s.wal()
 	s.fill(mainDB, 3)
@@ -95,7 +93,7 @@ func TestCommitsAreSavedWhenTheWALIsReusedAtTheSameSize(t *testing.T) {
 }
 
 func TestWritesFlowBesideALongReaderAndTheWALStopsGrowingAfterIt(t *testing.T) {
-	s := attached(t, start(t), ledger(t))
+	s := deploy(t, start(t), ledger(t))
 	log := s.wal()
 	var want []string
 	write := func(megabytes int) {
@@ -123,15 +121,17 @@ func TestWritesFlowBesideALongReaderAndTheWALStopsGrowingAfterIt(t *testing.T) {
 }
 
 func TestAnAppsOwnCheckpointsAndVacuumLoseNothing(t *testing.T) {
-	s := attached(t, start(t), ledger(t, "-busy=200"))
+	s := deploy(t, start(t), ledger(t, "-busy=0"))
 	var want []string
 	for _, statement := range []string{
 		"PRAGMA wal_checkpoint(PASSIVE)", "PRAGMA wal_checkpoint(FULL)", "PRAGMA wal_checkpoint(RESTART)",
 		"PRAGMA wal_checkpoint(TRUNCATE)", "DELETE FROM filler", "VACUUM",
 	} {
 		s.fill(mainDB, 1)
-		began := time.Now()
-		t.Logf("%s answered %q in %s", statement, s.sql(mainDB, statement), time.Since(began))
+		// A checkpoint's first column is 1 if another connection was in its way.
+		if result := s.sql(mainDB, statement); strings.HasPrefix(result, "1|") {
+			t.Fatalf("%s was blocked: %s", statement, result)
+		}
 		want = append(want, strconv.Itoa(len(want)))
 		s.add(mainDB, want[len(want)-1])
 	}

@@ -89,7 +89,7 @@ func TestADamagedStoreRefusesTheWakeUntilItIsMended(t *testing.T) {
 		"an emptied store":       func(s site) { empty(s.t, filepath.Join(s.n.Data, "store")) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := attached(t, start(t), ledger(t))
+			s := deploy(t, start(t), ledger(t))
 			// An earlier epoch stays whole, and must not be mistaken for the data.
 			s.add(mainDB, "old")
 			s.evict()
@@ -125,7 +125,7 @@ func TestALostDiskAndALostStoreNeverGiveABlankApp(t *testing.T) {
 }
 
 func TestEvictingAHostWhoseStoredCopyIsDamagedLosesNothing(t *testing.T) {
-	s := attached(t, start(t), ledger(t))
+	s := deploy(t, start(t), ledger(t))
 	s.upload("photo", noise("photo", mib))
 	s.add(mainDB, "kept")
 	s.sleep()
@@ -191,7 +191,7 @@ func TestALocalFolderThatCannotBeTrustedIsSetAsideAndTheStoreIsUsed(t *testing.T
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := attached(t, start(t), ledger(t))
+			s := deploy(t, start(t), ledger(t))
 			s.add(mainDB, "kept")
 			s.upload("note", "text")
 			spoil(s, s.n.HostDir(ada))

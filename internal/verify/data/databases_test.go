@@ -2,7 +2,6 @@ package data
 
 import (
 	"database/sql"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,22 +47,32 @@ func rowsIn(t *testing.T, export map[string]member) []string {
 	return strings.Fields(rows)
 }
 
+// inEachMode runs test for each way that an app opens its databases.
+func inEachMode(t *testing.T, test func(t *testing.T, s site)) {
+	t.Parallel()
+	for name, args := range map[string][]string{
+		"WAL":                            {"-journal=wal"},
+		"WAL, opened for each request":   {"-journal=wal", "-reopen"},
+		"rollback":                       {"-journal="},
+		"rollback, set at every request": {"-journal=delete", "-reopen"},
+	} {
+		t.Run(name, func(t *testing.T) { test(t, deploy(t, start(t), ledger(t, args...))) })
+	}
+}
+
 func TestDatabasesThatAppearLaterAreSavedWhateverTheirNames(t *testing.T) {
-	const unattachable = 2
 	names := []string{
-		"what?mode=ro#100%.db", "not-utf8-\xff.db", // Litestream cannot take these, so they stay plain files
+		"what?mode=ro#100%.db", "not-utf8-\xff.db",
 		"later.db", "a/b/c/d/e/deep.sqlite3", "no-extension", ".hidden", "photo.jpg", "with space & 'quotes'.db",
 		"naïve-日本語.db", "line\nbreak.db", "lonely-wal", strings.Repeat("n", 240),
 	}
-	inEachMode(t, func(t *testing.T, s site, awaitAttach attachWaiter) {
+	inEachMode(t, func(t *testing.T, s site) {
 		var want []string
 		// The databases are new in the first life, and restored in the second.
 		for _, life := range []string{"first", "second"} {
 			for _, name := range names {
 				s.add(name, life+"1", life+"2")
 			}
-			// The last one is the newest, so when the wait for it ends the others have had their turn.
-			awaitAttach(names[unattachable:]...)
 			for _, name := range names {
 				s.add(name, life+"3")
 			}
@@ -95,12 +104,11 @@ func (s site) removeDatabase(db string) {
 }
 
 func TestADatabaseThatIsDeletedReplacedOrMovedWhileTheAppRunsStaysSo(t *testing.T) {
-	inEachMode(t, func(t *testing.T, s site, awaitAttach attachWaiter) {
+	inEachMode(t, func(t *testing.T, s site) {
 		dbs := []string{"deleted.db", "remade.db", "replaced.db", "now-text.db", "old/moved.db", "swapped/live.db"}
 		for _, db := range dbs {
 			s.add(db, "old1", "old2")
 		}
-		awaitAttach(dbs...)
 		for _, db := range dbs {
 			s.add(db, "old3")
 		}
@@ -159,7 +167,6 @@ func TestAClosedDatabaseCanBeHandledAsOneFile(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := deploy(t, start(t), ledger(t))
 			s.add("second.db", "old1")
-			s.awaitAttached("second.db")
 			s.add("second.db", "old2", "old3")
 			s.close("second.db")
 			db, want := handle(s)
@@ -171,27 +178,14 @@ func TestAClosedDatabaseCanBeHandledAsOneFile(t *testing.T) {
 	}
 }
 
-// The app opens the new file within the same request, so the node may not
-// have had time to take the old WAL away.
 func TestADatabaseReplacedAndReopenedAtOnceIsNeverMixedWithTheOldOne(t *testing.T) {
-	s := attached(t, start(t), ledger(t))
+	s := deploy(t, start(t), ledger(t))
 	s.add(mainDB, "old1", "old2")
 	// It has more pages than the old one, so that a mix of the two is not even sound.
 	backup := slices.Repeat([]string{strings.Repeat("b", 900)}, 40)
 	s.upload("incoming", sqliteFile(t, "wal", backup...))
-	reply := s.n.Post(ada, route("/replace", "with", "incoming"), "first")
-	t.Logf("the replacement got %v", reply)
-	s.awaitServing()
-	want := slices.Concat(backup, []string{"first"})
-	if !acknowledged(reply) {
-		// The request may have taken effect in full, in part or not at all.
-		if s.n.Get(ada, route("/file", "path", "incoming")).Status == http.StatusOK {
-			want = []string{"old1", "old2"}
-		} else if !slices.Contains(s.rows(mainDB), "first") {
-			want = backup
-		}
-	}
-	want = append(want, "second")
+	s.post(route("/replace", "with", "incoming"), "first")
+	want := slices.Concat(backup, []string{"first", "second"})
 	s.add(mainDB, "second")
 	s.hasRows(mainDB, want...)
 	s.loseDisk()
@@ -211,10 +205,6 @@ func TestAnUploadedSQLiteFileComesBackByteForByte(t *testing.T) {
 	for path, content := range uploads {
 		s.upload(path, content)
 	}
-	// A database that is newer than the uploads has been attached, so they have had their turn.
-	s.add("newer.db", "row")
-	s.awaitAttached("newer.db")
-	s.removeDatabase("newer.db")
 	want := s.tree()
 	rig.Equal(t, "entries beside the uploads and their folder", len(want), len(uploads)+1)
 	for _, disturb := range []func(){func() {}, s.sleep, s.loseDisk} {

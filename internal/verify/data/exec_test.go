@@ -20,7 +20,7 @@ func TestTheWritesOfAnExecAreSavedWhenItEnds(t *testing.T) {
 		"stopped": func(s site) { s.n.Run("host", "stop", s.name) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := attached(t, start(t), ledger(t))
+			s := deploy(t, start(t), ledger(t))
 			s.add(mainDB, "app")
 			prepare(s)
 			id := s.exec(`echo text > "$DATA_DIR/note" && ./app -add=exec`).Exits(t, 0).Stdout

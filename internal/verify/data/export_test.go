@@ -54,7 +54,6 @@ func TestAnExportIsPlainFilesAndWakesNothing(t *testing.T) {
 	s := deploy(t, start(t), ledger(t))
 	s.add(mainDB, "one")
 	rig.Equal(t, "the rows of a new database", strings.Join(rowsIn(t, s.export()), " "), "one")
-	s.awaitAttached(mainDB)
 	s.add(mainDB, "two")
 	s.upload("docs/note", "text")
 	s.fs("chmod", "docs/note", "640")

@@ -85,7 +85,7 @@ func onEachChannel(t *testing.T, test func(t *testing.T, open channel)) {
 
 func TestWhatAChannelAcknowledgedSurvivesTheDisk(t *testing.T) {
 	onEachChannel(t, func(t *testing.T, open channel) {
-		s := attached(t, start(t), ledger(t))
+		s := deploy(t, start(t), ledger(t))
 		write := open(s)
 		rows := []string{"one", "two", "three"}
 		for _, row := range rows {
@@ -99,7 +99,7 @@ func TestWhatAChannelAcknowledgedSurvivesTheDisk(t *testing.T) {
 func TestNothingIsAcknowledgedOnceAFenceMarkerIsInTheStore(t *testing.T) {
 	onEachChannel(t, func(t *testing.T, open channel) {
 		n := start(t)
-		s := attached(t, n, ledger(t))
+		s := deploy(t, n, ledger(t))
 		write := open(s)
 		rig.Equal(t, "the first write is acknowledged", write("before"), true)
 

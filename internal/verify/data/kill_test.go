@@ -15,14 +15,12 @@ type killer struct {
 	s             site
 	random        *rand.Rand
 	rounds, wipes int
-	// attach is the databases that three rounds in four wait for Litestream to have.
-	attach []string
 }
 
-func newKiller(s site, attach ...string) *killer {
+func newKiller(s site) *killer {
 	seed := setting(s.t, "TORPOR_KILL_SEED", 1)
 	s.t.Logf("seed %d", seed)
-	return &killer{s: s, attach: attach, random: rand.New(rand.NewPCG(uint64(seed), 0))}
+	return &killer{s: s, random: rand.New(rand.NewPCG(uint64(seed), 0))}
 }
 
 // strike kills the daemon and the app while clients write, and restarts the
@@ -34,9 +32,6 @@ func (k *killer) strike(clients *crowd) {
 	home := s.home()
 	clients.await(1)
 	app := s.n.Host(s.name).PID
-	if k.rounds%4 != 1 {
-		s.awaitAttached(k.attach...)
-	}
 	clients.await(20 + k.random.IntN(200))
 	if app > 0 && k.random.IntN(2) == 0 {
 		rig.Must(s.t, syscall.Kill(app, syscall.SIGKILL))
@@ -61,9 +56,6 @@ func TestNoAcknowledgedWriteIsLostToKillsAndWipes(t *testing.T) {
 		t.Run("journal mode "+journal, func(t *testing.T) {
 			s := deploy(t, start(t), ledger(t, "-journal="+journal))
 			k := newKiller(s)
-			if journal == "wal" {
-				k.attach = []string{mainDB}
-			}
 			var saved receipts
 			defer func() {
 				t.Logf("%d kills, %d wipes, %d rows and %d files acknowledged", k.rounds, k.wipes, len(saved.rows), len(saved.files))
@@ -95,7 +87,7 @@ func TestTheSameKillsLoseAcknowledgedWritesUnderAsync(t *testing.T) {
 }
 
 func TestAsyncSavesByItself(t *testing.T) {
-	s := attached(t, start(t), configured(ledger(t), async))
+	s := deploy(t, start(t), configured(ledger(t), async))
 	s.add(mainDB, "one")
 	s.upload("note", "text")
 	rig.Await(t, "a point with both writes", func() bool {
@@ -108,7 +100,7 @@ func TestAsyncSavesByItself(t *testing.T) {
 }
 
 func TestACrashOfTheAppAloneLosesNothingAndKeepsTheEpoch(t *testing.T) {
-	s := attached(t, start(t), ledger(t))
+	s := deploy(t, start(t), ledger(t))
 	before := s.n.Host(ada)
 	var saved receipts
 	clients := saved.write(s)

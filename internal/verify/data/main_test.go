@@ -149,7 +149,7 @@ func (s site) upload(path, content string) {
 	s.post(route("/file", "path", path), content)
 }
 
-// fs has the app mkdir, remove, rename, symlink, chmod or fifo a path.
+// fs has the app mkdir, remove, rename, symlink, copy, truncate, chmod or fifo a path.
 func (s site) fs(op, path, to string) {
 	s.t.Helper()
 	s.post(route("/fs/"+op, "path", path, "to", to), "")

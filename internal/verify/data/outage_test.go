@@ -23,7 +23,7 @@ func TestDataOutlivesTheDiskOnS3(t *testing.T) {
 	s.fill(mainDB, 6)
 	s.upload("large", noise("large", 9*mib))
 	var saved receipts
-	k := newKiller(s, mainDB)
+	k := newKiller(s)
 	for range 3 {
 		k.strike(saved.write(s))
 		saved.areHonoured(s)
@@ -38,7 +38,7 @@ func TestDataOutlivesTheDiskOnS3(t *testing.T) {
 
 func TestAStalledReplicaIsShownAsUnhealthyAndCatchesUp(t *testing.T) {
 	n, store := startOnS3(t, shortSave)
-	s := attached(t, n, ledger(t))
+	s := deploy(t, n, ledger(t))
 	s.add(mainDB, "before")
 	rig.Equal(t, "healthy", n.Host(ada).Replication.Healthy, true)
 
@@ -96,7 +96,7 @@ func TestAnOutageUnderWritesFollowedByARestartLosesNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n, store := startOnS3(t)
-			s := attached(t, n, ledger(t))
+			s := deploy(t, n, ledger(t))
 			var saved receipts
 			clients := saved.write(s)
 			clients.await(50)
@@ -123,7 +123,6 @@ func TestASlowFirstSnapshotUnderWritesAndCheckpointsRestoresCorrectly(t *testing
 	})
 	writers := s.gather(4, func(int, int) bool { return acknowledged(n.Post(ada, route("/rows", "db", db), "row")) })
 	filling().Is(t, http.StatusOK)
-	s.awaitAttached(db)
 	checkpoints.await(3)
 	writers.stop()
 	checkpoints.stop()
@@ -154,7 +153,7 @@ func TestAWakeIsRefusedWhileTheStoreIsDownAndCompleteWhenItIsSlow(t *testing.T) 
 
 func TestARestoreGoesOnAfterItsRequestHasGone(t *testing.T) {
 	n, store := startOnS3(t)
-	s := attached(t, n, ledger(t))
+	s := deploy(t, n, ledger(t))
 	s.add(mainDB, "kept")
 	s.fill(mainDB, 5)
 	s.evict()
@@ -191,7 +190,7 @@ func TestAFullDiskAcknowledgesNothingUnsavedAndWritesResume(t *testing.T) {
 			rig.Must(t, os.Mkdir(filepath.Join(disk, "torpor"), 0o755))
 			opts := on(t, filepath.Join(disk, "torpor"))
 			opts.Flags = append(opts.Flags, shortSave, "--min-free-disk=1MiB")
-			s := attached(t, rig.Start(t, opts), ledger(t))
+			s := deploy(t, rig.Start(t, opts), ledger(t))
 			var saved receipts
 			clients := saved.write(s)
 			clients.await(30)
@@ -202,6 +201,11 @@ func TestAFullDiskAcknowledgesNothingUnsavedAndWritesResume(t *testing.T) {
 			}
 			rig.Await(t, "writes to be refused", func() bool { return clients.refused.Load() >= 8 })
 			clients.stop()
+			if name == "under the store" {
+				// Where the node's disk is full, the app's own writes fail first, and it gives the reason.
+				s.n.Post(ada, "/rows", "refused").Refused(t, "not-saved")
+				rig.Contains(t, s.n.Run("host", "show", ada), "no space left on device")
+			}
 			rig.Must(t, os.Remove(ballast))
 
 			attempt := 0

@@ -32,7 +32,7 @@ func (s site) restore(flags ...string) wire.Restored {
 // and returns the early point.
 func twoVersions(t *testing.T) (s site, early string) {
 	t.Helper()
-	s = attached(t, start(t), ledger(t))
+	s = deploy(t, start(t), ledger(t))
 	s.add(mainDB, "early")
 	s.upload("note", "early")
 	s.upload("doomed", "early")

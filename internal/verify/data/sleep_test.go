@@ -10,7 +10,7 @@ import (
 
 func TestAWakeFromLocalDiskAndItsReadsMakeNoStoreCall(t *testing.T) {
 	n := start(t)
-	s := attached(t, n, ledger(t))
+	s := deploy(t, n, ledger(t))
 	s.add(mainDB, "kept")
 	s.upload("note", "text")
 	epoch := n.Host(ada).Epoch
@@ -29,7 +29,7 @@ func TestAWakeFromLocalDiskAndItsReadsMakeNoStoreCall(t *testing.T) {
 }
 
 func TestAnIdleHostUsesNoMoreDiskAndMakesNoStoreCall(t *testing.T) {
-	s := attached(t, start(t), ledger(t))
+	s := deploy(t, start(t), ledger(t))
 	s.add(mainDB, "one", "two")
 	s.upload("note", "text")
 	s.sleep()
@@ -77,7 +77,7 @@ func TestAThousandSleepingHostsMakeNoStoreCall(t *testing.T) {
 
 func TestAnEvictedHostWakesFromTheStoreInANewEpochEvenAfterARestart(t *testing.T) {
 	n := start(t)
-	s := attached(t, n, ledger(t))
+	s := deploy(t, n, ledger(t))
 	s.add(mainDB, "kept")
 	s.upload("note", "text")
 	epoch := n.Host(ada).Epoch

@@ -19,7 +19,7 @@ func verify(t *testing.T, n *rig.Node, code int, flags ...string) map[string]wir
 
 func TestVerifyRestoresEveryHostFromTheStoreAndNamesTheDamagedOne(t *testing.T) {
 	n := start(t)
-	a := attached(t, n, ledger(t))
+	a := deploy(t, n, ledger(t))
 	b := a.sibling(bob)
 	a.sibling(cyd)
 	for _, s := range []site{a, b} {

@@ -66,6 +66,18 @@ func changeTree(_ http.ResponseWriter, r *http.Request) error {
 		return os.Symlink(to, path)
 	case "fifo":
 		return syscall.Mkfifo(path, 0o644)
+	case "copy":
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(to, content, 0o644)
+	case "truncate":
+		size, err := strconv.ParseInt(to, 10, 64)
+		if err != nil {
+			return err
+		}
+		return os.Truncate(path, size)
 	case "chmod":
 		mode, err := strconv.ParseUint(to, 8, 32)
 		if err != nil {

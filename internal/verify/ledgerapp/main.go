@@ -3,7 +3,8 @@
 // making it.
 //
 // Routes that use a database take "?db=PATH", which defaults to ledger.db. A
-// database is made on first use, with the table rows(id, value).
+// database is made on first use, with the table rows(id, value). A parameter that
+// starts with "~/" is a path in HOME.
 package main
 
 import (
@@ -14,6 +15,8 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -23,6 +26,7 @@ var (
 	busy    = flag.Int("busy", 10000, "the busy timeout in milliseconds")
 	reopen  = flag.Bool("reopen", false, "open and close the database for each request")
 	listen  = flag.String("listen", "tcp", "tcp, unix or inherit")
+	strict  = flag.Bool("strict", false, "exit at the start if the database has a table that the app did not make")
 	add     = flag.String("add", "", "add this row, print its id and exit")
 )
 
@@ -43,6 +47,9 @@ func main() {
 
 	fmt.Println("ledgerapp started")
 	check(a.use(mainDatabase, func(*database) error { return nil }))
+	if *strict {
+		check(a.checkTables())
+	}
 	listener, err := listener()
 	check(err)
 	server := &http.Server{Handler: a.routes(), ReadHeaderTimeout: time.Minute}
@@ -53,6 +60,7 @@ func main() {
 
 func (a *app) routes() http.Handler {
 	mux := http.NewServeMux()
+	kept := &keptFiles{open: map[string]*os.File{}, pages: map[string][]byte{}}
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
 		"GET /{$}":       ping,
 		"GET /ping":      ping,
@@ -67,6 +75,9 @@ func (a *app) routes() http.Handler {
 		"DELETE /reader": a.endReader,
 		"POST /file":     upload,
 		"GET /file":      download,
+		"POST /append":   kept.appendBody,
+		"POST /mapped":   kept.writeMapped,
+		"POST /writer":   a.startWriter,
 		"POST /fs/{op}":  changeTree,
 		"GET /tree":      a.describeTree,
 		"POST /move":     a.moveItem,
@@ -90,7 +101,13 @@ func ping(w http.ResponseWriter, _ *http.Request) error {
 	return err
 }
 
-func param(r *http.Request, name string) string { return r.URL.Query().Get(name) }
+func param(r *http.Request, name string) string {
+	value := r.URL.Query().Get(name)
+	if rest, inHome := strings.CutPrefix(value, "~/"); inHome {
+		return filepath.Join(os.Getenv("HOME"), rest)
+	}
+	return value
+}
 
 func listener() (net.Listener, error) {
 	switch *listen {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 )
 
 func (a *app) insert(name, value string) (id int64, err error) {
@@ -122,6 +123,30 @@ func (a *app) bump(w http.ResponseWriter, r *http.Request) error {
 	})
 	if err == nil {
 		_, err = fmt.Fprint(w, id)
+	}
+	return err
+}
+
+// startWriter commits a row every "?every=", until the app ends.
+func (a *app) startWriter(_ http.ResponseWriter, r *http.Request) error {
+	every, err := time.ParseDuration(param(r, "every"))
+	if err != nil {
+		return err
+	}
+	go func() {
+		for range time.Tick(every) {
+			_, err := a.insert(mainDatabase, "background")
+			check(err)
+		}
+	}()
+	return nil
+}
+
+func (a *app) checkTables() error {
+	var unknown strings.Builder
+	err := a.answer(&unknown, mainDatabase, `SELECT name FROM sqlite_schema WHERE name NOT IN ('rows', 'filler')`)
+	if err == nil && unknown.Len() > 0 {
+		err = fmt.Errorf("unknown tables: %s", &unknown)
 	}
 	return err
 }
