@@ -18,6 +18,9 @@ func (r *Registry) Ask(ctx context.Context, c *claim.Claim, asked Request) error
 
 // Prove waits until the host has stopped under the fence, and returns the evidence.
 func (r *Registry) Prove(ctx context.Context, c *claim.Claim, fence claim.Fence) (claim.Stop, lifecycle.Proof, error) {
+	if err := r.saveHomeIfLeaving(ctx, c); err != nil {
+		return claim.Stop{}, "", err
+	}
 	ref := state.RefOf(c)
 	evidence, err := r.askEntry(ctx, r.acquire(ref, c.App), Request{Asked: lifecycle.Asked{Goal: lifecycle.Prove, Fence: fence}})
 	if err != nil {

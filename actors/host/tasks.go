@@ -65,14 +65,33 @@ func (r *Registry) DoDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) 
 	return r.Ask(ctx, c, giveUp(duty.Last))
 }
 
-// CleanUp ends what a folder's last wake left open, and drops the folder if its host is elsewhere.
+// CleanUp ends what a folder's last wake left open or unsaved, and drops the folder if its host is elsewhere.
 func (r *Registry) CleanUp(ctx context.Context, c *claim.Claim) error {
 	if self := r.cfg.Guard.Current().Holder.Node; c.Executor().Node != self && c.Holder.Node != self {
 		return r.Tell(ctx, c, giveUp(c.Attempt))
 	}
+	if r.cfg.Data.HasUnsavedHome(state.RefOf(c)) {
+		// A host that is in use saves its HOME by waking, and one that is fenced when it wakes or leaves.
+		save := task((*wake.Run).SaveHome)
+		save.IfIdle = true
+		if r.Ask(ctx, c, save) == nil {
+			return nil
+		}
+	}
 	// Asking for its status gives such a host an actor, which sets about it.
 	_, err := r.status(ctx, c)
 	return err
+}
+
+// saveHomeIfLeaving saves a HOME that only this node has, before the host goes to another.
+func (r *Registry) saveHomeIfLeaving(ctx context.Context, c *claim.Claim) error {
+	switch c.Transition.(type) {
+	case claim.Moving, claim.Relocating:
+		if r.cfg.Data.HasUnsavedHome(state.RefOf(c)) {
+			return r.Ask(ctx, c, ordered((*wake.Run).SaveHome))
+		}
+	}
+	return nil
 }
 
 func task(work wake.Task) Request {

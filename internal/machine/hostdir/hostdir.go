@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"torpor/internal/machine/disk"
@@ -42,6 +43,23 @@ func (d Dir) TakeInHome() error {
 		return err
 	}
 	return errors.Join(disk.SyncDir(d.Scratch()), disk.SyncDir(string(d)))
+}
+
+// HasUnsavedHome reports whether the last clean stop was in format 1, and HOME has anything besides .cache.
+func (d Dir) HasUnsavedHome() bool {
+	if _, err := os.Lstat(filepath.Join(d.Replica(), "state.json")); err != nil {
+		return false
+	}
+	return hasMoreThanCache(d.FirstHome()) || hasMoreThanCache(d.Home())
+}
+
+// hasMoreThanCache is true for a folder that cannot be read, which may contain anything.
+func hasMoreThanCache(home string) bool {
+	entries, err := os.ReadDir(home)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() != ".cache" })
 }
 
 // TakeData moves the saved folders and replication's files here from another folder of this layout.

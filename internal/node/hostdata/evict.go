@@ -14,21 +14,7 @@ import (
 // Evict gives up the local copy of a stopped host, but only after reading all
 // of the store's copy back. FinishStop must follow, and removes the folder.
 func (d *Data) Evict(ctx context.Context) error {
-	if err := d.readRecord(); err != nil || d.record.Position.Epoch == 0 {
-		return err
-	}
-	resumed, needsRepair, err := d.chooseCopy(ctx)
-	switch {
-	case err != nil:
-		return err
-	case needsRepair:
-		err = d.repair(ctx, resumed, unmounted)
-	case resumed != nil:
-		err = d.attach(resumed, unmounted)
-	default:
-		return d.markInUse(claim.Position{})
-	}
-	if err != nil {
+	if err := d.openLocal(ctx); err != nil || d.Replica() == nil {
 		return err
 	}
 	saved, err := d.closeAndCheck(ctx)

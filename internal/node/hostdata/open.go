@@ -52,6 +52,24 @@ func (d *Data) Open(ctx context.Context, steps Steps) error {
 	return d.fetch(ctx, steps)
 }
 
+// openLocal attaches replication to a stopped host's local copy, for work that starts
+// no process. It attaches nothing if there is no copy, or none that is trusted.
+func (d *Data) openLocal(ctx context.Context) error {
+	if err := d.readRecord(); err != nil || d.record.Position.Epoch == 0 {
+		return err
+	}
+	resumed, needsRepair, err := d.chooseCopy(ctx)
+	switch {
+	case err != nil:
+		return err
+	case needsRepair:
+		return d.repair(ctx, resumed, unmounted)
+	case resumed != nil:
+		return d.attach(resumed, unmounted)
+	}
+	return d.markInUse(claim.Position{})
+}
+
 // repair starts a new epoch from a local copy, because the present one takes no more rounds: it is damaged, or in format 1.
 func (d *Data) repair(ctx context.Context, local *replica.Replica, mount func() error) error {
 	d.detach()

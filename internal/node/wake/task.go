@@ -24,6 +24,9 @@ func (h *Host) Work(spec Spec, task Task, report Report) *Run {
 // Evict is the task that gives up the local copy.
 func (r *Run) Evict(ctx context.Context) error { return r.data.Evict(ctx) }
 
+// SaveHome is the task that saves a HOME that format 1 left out.
+func (r *Run) SaveHome(ctx context.Context) error { return r.data.SaveHome(ctx) }
+
 // Restore is the task that puts the data back to a point.
 func (r *Run) Restore(ctx context.Context, transition claim.Restoring) error {
 	return r.data.Restore(ctx, transition)

@@ -27,15 +27,16 @@ func allHaveAccounts(t *testing.T, c *rig.Cluster, want string) {
 }
 
 func TestACommandWithAFieldThatAnOldNodeLacksIsRefusedByNameAndNoNodeStops(t *testing.T) {
-	future := futureBinary(t)
+	today := rig.Torpor(t)
 	c := rig.Found(t, rig.Options{Binary: rig.OldRelease(t)}, "old", everyRole)
-	c.UseBinary(future)
+	c.UseBinary(today)
 	old, n2, n3 := c.Nodes[0], c.Join("n2", everyRole), c.Join("n3", everyRole)
+	trailing := old.Folder(ledger(t, "[data]", `trailing = ["*.log"]`))
 	isRefused := func() {
 		t.Helper()
 		for _, n := range []*rig.Node{n2, n3} {
-			message := n.Refuses("conflict", "account", "create", "acme-eu")
-			rig.Contains(t, message, "node old runs Torpor "+rig.OldVersion, "the field add_account.suffix")
+			message := n.Refuses("conflict", "deploy", trailing)
+			rig.Contains(t, message, "node old runs Torpor "+rig.OldVersion, "the field", "trailing")
 		}
 	}
 
@@ -58,9 +59,9 @@ func TestACommandWithAFieldThatAnOldNodeLacksIsRefusedByNameAndNoNodeStops(t *te
 	isRefused()
 	old.Restart()
 
-	upgrade(t, c, old, future)
-	n3.Run("account", "create", "acme-eu")
-	allHaveAccounts(t, c, "acme-eu default first second")
+	upgrade(t, c, old, today)
+	n3.Run("deploy", trailing)
+	createHost(t, "trailing", old).hasItsData(n2)
 	noneHasStopped(t, c)
 
 	c.UseBinary(rig.OldRelease(t))

@@ -13,6 +13,12 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 const everyRole = "control,worker,edge"
 
+// ledger is the program in internal/verify/ledgerapp, with more lines of torpor.toml. It never falls asleep by itself.
+func ledger(t *testing.T, config ...string) rig.App {
+	t.Helper()
+	return rig.App{Program: rig.Program(t, "./internal/verify/ledgerapp"), Config: append([]string{`idle = "1h"`}, config...)}
+}
+
 // noneHasStopped ends the test if a daemon has exited.
 func noneHasStopped(t *testing.T, c *rig.Cluster) {
 	t.Helper()

@@ -12,12 +12,12 @@ import (
 
 func TestNodesAreUpgradedOneAtATimeUnderWritesAndLoseNothing(t *testing.T) {
 	today := rig.Production(t)
-	ledger := rig.App{Program: rig.Program(t, "./internal/verify/ledgerapp"), Config: []string{`idle = "1h"`}}
+	app := ledger(t)
 	// With frequent snapshots, each upgraded node starts from one that the release wrote.
 	flags := []string{"--snapshot-every", "16"}
 	c := rig.Found(t, rig.Options{Binary: rig.OldRelease(t), Flags: flags}, "n1", everyRole)
 	n1, n2, n3 := c.Nodes[0], c.Join("n2", everyRole, flags...), c.Join("n3", everyRole, flags...)
-	n1.Run("deploy", n1.Folder(ledger))
+	n1.Run("deploy", n1.Folder(app))
 
 	var awake, resting, fenced []*host
 	for _, n := range c.Nodes {
@@ -53,8 +53,8 @@ func TestNodesAreUpgradedOneAtATimeUnderWritesAndLoseNothing(t *testing.T) {
 		h.hasItsData(n3)
 	}
 	oldBuild := n1.Host(moved.name).Build
-	ledger.Env = []string{`EDITION = "2"`}
-	n2.Run("deploy", n2.Folder(ledger))
+	app.Env = []string{`EDITION = "2"`}
+	n2.Run("deploy", n2.Folder(app))
 	for _, h := range awake {
 		n1.AwaitHost(h.name, "on the new build", func(report wire.Host) bool { return report.Build != oldBuild })
 		awaitWrites(t, "to "+h.name+" after the deploy", h)
