@@ -95,3 +95,16 @@ func TestAKeyIsNeverPrinted(t *testing.T) {
 		}
 	}
 }
+
+func TestACipherServesOneKeyAndOneObject(t *testing.T) {
+	key := NewKey()
+	encrypted := key.Cipher("a").Seal(nil, nil, []byte("text"), nil)
+	if got, err := key.Cipher("a").Open(nil, nil, encrypted, nil); string(got) != "text" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	_, otherObject := key.Cipher("b").Open(nil, nil, encrypted, nil)
+	_, otherKey := NewKey().Cipher("a").Open(nil, nil, encrypted, nil)
+	if otherObject == nil || otherKey == nil {
+		t.Errorf("another object: %v; another key: %v", otherObject, otherKey)
+	}
+}

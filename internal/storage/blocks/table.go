@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"math"
 	"slices"
 )
 
@@ -47,6 +48,9 @@ func (t *Table) Set(block int64, hash uint64) {
 
 // Clear makes the blocks from first up to end zeros, and returns the windows that this changes.
 func (t *Table) Clear(first, end int64) (changed []int64) {
+	if first >= end {
+		return nil
+	}
 	i, _ := t.find(first / PerWindow)
 	for ; i < len(t.windows) && t.windows[i].number*PerWindow < end; i++ {
 		w := t.windows[i]
@@ -126,6 +130,12 @@ func Parse(data []byte) (*Table, error) {
 		count := int(data[n])
 		data = data[n+1:]
 		if count > PerWindow || len(data) < 8*count {
+			return nil, errMalformed
+		}
+		if number > math.MaxInt64/WindowSize {
+			return nil, errMalformed
+		}
+		if last := len(t.windows) - 1; last >= 0 && int64(number) <= t.windows[last].number {
 			return nil, errMalformed
 		}
 		w := window{number: int64(number), hashes: make([]uint64, count)}

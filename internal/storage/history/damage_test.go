@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/storage/store/storetest"
 )
 
@@ -19,7 +21,7 @@ import (
 func layered(t *testing.T) (*writer, *memory) {
 	m := newMemory()
 	w := newWriter(t, m)
-	w.database("app.db", noise(w.rng, 2*testPage), true)
+	w.file("app.db", w.pages(5))
 	w.file("note", noise(w.rng, 100))
 	w.save()
 	w.markLive("first")
@@ -132,11 +134,11 @@ func TestAnObjectFromAnotherHostEpochOrRoundIsDamage(t *testing.T) {
 func TestANewerFormatIsRefusedByNameAndIsNotDamage(t *testing.T) {
 	w, m := layered(t)
 	data := m.objects[m.keys(roundsFolder)[0]]
-	data[7] = 2
+	data[7] = 3
 	sum := sha256.Sum256(slices.Concat(data[:sumOffset], data[preambleSize:][:int(data[10])<<8|int(data[11])]))
 	copy(data[sumOffset:], sum[:])
 	err := w.readAll(0)
-	if !errors.Is(err, ErrNewer) || errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "format 2") {
+	if !errors.Is(err, ErrNewer) || errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "format 3") {
 		t.Fatal(err)
 	}
 }
@@ -151,7 +153,7 @@ func TestAFailingStoreIsNeverCalledDamage(t *testing.T) {
 			}
 			return nil
 		})
-		w.h = NewRepository(faulty, t.TempDir()).History("h1")
+		w.h = NewRepository(faulty, testKey, t.TempDir()).History("h1")
 		err := w.readAll(0)
 		if err == nil {
 			_, err = w.h.Tidy(t.Context(), w.policy(0))
@@ -171,7 +173,7 @@ func TestADamagedHistoryDeletesNothing(t *testing.T) {
 		"missing pack":  func(m *memory) { delete(m.objects, m.keys(packsFolder)[0]) },
 		"corrupt pack":  func(m *memory) { clear(m.objects[m.keys(packsFolder)[0]]) },
 		"corrupt base":  func(m *memory) { m.objects[m.keys(basesFolder)[0]][60]++ },
-		"corrupt round": func(m *memory) { m.objects[m.keys(roundsFolder)[1]][600]++ },
+		"corrupt round": func(m *memory) { slices.Reverse(m.objects[m.keys(roundsFolder)[1]][300:]) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, m := layered(t)
@@ -252,39 +254,71 @@ func TestTidyHasAResultOnlyIfTheDamageIsInAnEarlierEpoch(t *testing.T) {
 	}
 }
 
-func TestASkippedTransactionOrAPartialFirstSegmentIsDamage(t *testing.T) {
-	for _, op := range []Op{Append, Set} {
-		w := newWriter(t, newMemory())
-		w.database("app.db", noise(w.rng, 4*testPage), true)
-		w.save()
-		w.txids["app.db"]++
-		w.scribble("app.db")
-		w.next.Changes[0].Op = op
-		w.save()
-		wantDamage(t, w.readAll(0), "rounds/0000000000000002")
+func TestAnotherKeyIsNamedAsThatAndDeletesNothing(t *testing.T) {
+	w, m := layered(t)
+	w.tidy(week)
+	before := m.keys("")
+	w.h = NewRepository(m, crypt.NewKey(), t.TempDir()).History("h1")
+	_, tidyErr := w.h.Tidy(t.Context(), w.policy(0))
+	_, parentErr := w.h.Parent(t.Context(), w.Position)
+	for _, err := range []error{w.readAll(0), tidyErr, parentErr} {
+		if !errors.Is(err, crypt.ErrWrongKey) || errors.Is(err, ErrDamaged) {
+			t.Error(err)
+		}
 	}
+	if !slices.Equal(before, m.keys("")) {
+		t.Errorf("the store now has %v", m.keys(""))
+	}
+}
+
+func TestNoObjectShowsContentOrNames(t *testing.T) {
+	m := newMemory()
+	w := newWriter(t, m)
+	// Compression leaves noise as it is, so only encryption can hide it.
+	name, content := hex.EncodeToString(noise(w.rng, 8)), noise(w.rng, maxInline+1)
+	w.file(name, content)
+	w.save()
+	w.file("small", content[:100])
+	w.save()
+	w.markLive(name)
+	w.tidy(week)
+	for key, data := range m.snapshot() {
+		if bytes.Contains(data, content[40:56]) || strings.Contains(key+string(data), name) {
+			t.Errorf("%s shows what the app saved", key)
+		}
+	}
+}
+
+func TestContentThatDiffersFromItsChecksumsIsDamage(t *testing.T) {
+	w := newWriter(t, newMemory())
+	w.file("a", []byte("text"))
+	w.next.Changes[0].Writes[0].Source = strings.NewReader("next")
+	w.save()
+	wantDamage(t, w.readAll(0), "data/a")
 }
 
 func TestNothingIsWrittenOutsideTheFolder(t *testing.T) {
 	outside := t.TempDir()
-	empty := [][]stored{nil}
-	link := &item{path: "link", kind: Symlink, target: outside}
-	for name, items := range map[string][]*item{
-		"parent":          {{path: "../x", kind: File, runs: empty}},
-		"absolute":        {{path: outside + "/x", kind: File, runs: empty}},
-		"inner parent":    {{path: "a/../../x", kind: Folder}},
-		"no name":         {{path: "", kind: Folder}},
-		"top as a link":   {{path: ".", kind: Symlink, target: outside}},
-		"through a link":  {link, {path: "link/x", kind: File, runs: empty}},
-		"far past a link": {link, {path: "link/a/b", kind: Folder}},
+	link := Entry{Path: "data/link", Kind: Symlink, Target: outside}
+	for name, entries := range map[string][]Entry{
+		"parent":          {{Path: "../x", Kind: File}},
+		"absolute":        {{Path: outside + "/x", Kind: File}},
+		"inner parent":    {{Path: "data/../../x", Kind: Folder}},
+		"no name":         {{Path: "", Kind: Folder}},
+		"unsaved folder":  {{Path: "other/x", Kind: File}},
+		"top as a link":   {{Path: "data", Kind: Symlink, Target: outside}},
+		"through a link":  {link, {Path: "data/link/x", Kind: File}},
+		"far past a link": {link, {Path: "data/link/a/b", Kind: Folder}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWriter(t, newMemory())
 			x, self := &index{}, &object{key: w.h.roundKey(1, 1, 0)}
-			for _, it := range items {
-				x.changes = append(x.changes, change{Set, it})
+			for _, e := range entries {
+				x.changes = append(x.changes, change{item: &item{Entry: e}})
 			}
-			ok(t, w.h.put(t.Context(), self.key, x.encode(self, nil)))
+			data, err := w.h.encodeIndex(self.key, x, nil)
+			ok(t, err)
+			ok(t, w.h.put(t.Context(), self.key, data))
 			point, err := w.h.Newest(t.Context(), claim.Position{Epoch: 1})
 			if err == nil {
 				wantDamage(t, point.Check(t.Context()), self.key)
@@ -302,10 +336,12 @@ func TestARoundThatCouldNotBeReadBackIsNotWritten(t *testing.T) {
 	for name, spoil := range map[string]func(*Round){
 		"escaping path":   func(r *Round) { r.Changes[0].Path = "../x" },
 		"repeated path":   func(r *Round) { r.Changes = append(r.Changes, r.Changes[0]) },
-		"missing payload": func(r *Round) { r.Payloads = nil },
-		"changed payload": func(r *Round) { r.Payloads[0].Read = func([]byte) error { return nil } },
-		"failed read":     func(r *Round) { r.Payloads[0].Read = func([]byte) error { return errInjected } },
-		"huge piece":      func(r *Round) { r.Changes[0].Pieces[0].Size = MaxPiece + 1 },
+		"short source":    func(r *Round) { r.Changes[0].Writes[0].Source = strings.NewReader("t") },
+		"unaligned start": func(r *Round) { r.Changes[0].Writes[0].Offset = 1 },
+		"unaligned end":   func(r *Round) { r.Round, r.Changes[0].From, r.Changes[0].Size = 2, "data/a", 9 },
+		"negative window": func(r *Round) { r.Changes[0].Sums[-1] = 1 },
+		"huge file":       func(r *Round) { r.Changes[0].Size = EndOfFile },
+		"no parent":       func(r *Round) { r.Changes[0].From = "data/b" },
 		"round zero":      func(r *Round) { r.Round = 0 },
 	} {
 		m := newMemory()

@@ -51,6 +51,9 @@ func (h *History) wrap(key string, objects []*object, body proto.Message, data [
 	if err != nil {
 		return nil, err
 	}
+	if len(plain) > maxUnpacked {
+		return nil, fmt.Errorf("%s would list more than can be read back; the host has too many files", key)
+	}
 	packed, aead := compress(plain, nil), h.repo.key.Cipher(key)
 	message := &stored.Head{Key: key, KeyId: h.repo.keyID(), BodySize: uint64(len(packed) + aead.Overhead()), DataSize: uint64(len(data))}
 	for _, o := range objects {

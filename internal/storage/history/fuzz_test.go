@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"math/rand/v2"
 	"path"
 	"path/filepath"
 	"reflect"
@@ -13,9 +12,12 @@ import (
 	"testing"
 
 	"github.com/superfly/ltx"
+	"google.golang.org/protobuf/proto"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/storage/blocks"
 	"torpor/internal/verify/fuzzing"
+	"torpor/messages/stored"
 )
 
 // Each target writes correct checksums around its input, as a faulty writer would.
@@ -30,7 +32,7 @@ type onlyRound struct {
 
 func newOnlyRound() onlyRound {
 	m := newMemory()
-	h := NewRepository(m, "").History("h1")
+	h := NewRepository(m, testKey, "").History("h1")
 	return onlyRound{h, m, h.roundKey(1, 1, 0)}
 }
 
@@ -39,7 +41,7 @@ func (r onlyRound) read(t *testing.T, content []byte) (point *Point) {
 	t.Helper()
 	r.store.objects[r.key] = content
 	var err error
-	fuzzing.Allocates(t, 4*MaxPiece+2000*len(content), func() {
+	fuzzing.Allocates(t, 4*maxPiece1+2000*len(content), func() {
 		point, err = r.Newest(t.Context(), claim.Position{Epoch: 1})
 		if err == nil {
 			err = point.Check(t.Context())
@@ -55,68 +57,111 @@ func (r onlyRound) read(t *testing.T, content []byte) (point *Point) {
 	return nil
 }
 
-func pieceOf(data []byte, in *object) []stored {
-	return []stored{{Piece: Piece{Sum: sha256.Sum256(data), Size: len(data)}, in: in}}
+// envelopeOf puts a correct preamble before any head.
+func envelopeOf(version uint32, head, rest []byte) []byte {
+	lead := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte(magic), version), uint32(len(head)))
+	sum := sha256.Sum256(slices.Concat(lead, head))
+	return slices.Concat(lead, sum[:], head, rest)
+}
+
+func head1(key string, body, data []byte) []byte {
+	sum := sha256.Sum256(body)
+	head := append(binary.AppendUvarint(nil, uint64(len(key))), key...)
+	head = append(binary.AppendUvarint(head, uint64(len(body))), sum[:]...)
+	return append(binary.AppendUvarint(head, uint64(len(data))), 0)
+}
+
+func wantOneTree(t *testing.T, point *Point) {
+	items, err := point.tree()
+	ok(t, err)
+	kinds := map[string]Kind{".": Folder}
+	for _, it := range items {
+		if !filepath.IsLocal(it.Path) || kinds[it.Path] != "" || kinds[path.Dir(it.Path)] != Folder {
+			t.Fatalf("a restore would make %q after %q", it.Path, kinds)
+		}
+		kinds[it.Path] = it.Kind
+	}
 }
 
 func FuzzAManifestDescribesOneTreeOrIsDamage(f *testing.F) {
-	data := []byte("content")
-	self := &object{key: newOnlyRound().key}
-	for _, name := range []string{"a/file", "link/file", "../file", string(make([]byte, 2000))} {
-		x := index{meta: Meta{Build: "b", Migrated: []string{"a"}, Trial: "t"}, changes: []change{
-			{Set, &item{path: ".", kind: Folder, mode: 0o700, modTime: dawn}},
-			{Set, &item{path: "link", kind: Symlink, target: "a"}},
-			{Set, &item{path: name, kind: File, size: int64(len(data)), runs: [][]stored{pieceOf(data, self)}}},
-			{Remove, &item{path: "gone"}},
-		}}
-		whole := x.encode(self, data)
-		f.Add(whole[preambleSize+int(binary.BigEndian.Uint32(whole[8:])) : len(whole)-len(data)])
+	first, content, sums := newOnlyRound(), []byte("content"), blocks.Sums{}
+	sums.Add(first.hasher, 0, content)
+	data := testKey.Cipher(first.key).Seal(nil, nil, compress(content, nil), (&piece{}).label())
+	for _, name := range []string{"data/a/file", "data/link/file", "../file", string(make([]byte, 2000))} {
+		body, err := proto.Marshal(&stored.Index{
+			Meta:   &stored.Meta{Build: "b", Migrated: []string{"a"}, Trial: "t"},
+			Pieces: []*stored.Piece{{StoredSize: uint32(len(data)), Size: 7}},
+			Changes: []*stored.Change{
+				{Path: []byte("data"), Kind: stored.Kind_KIND_FOLDER, Mode: 0o700, Modified: storedTime(dawn)},
+				{Path: []byte("data/link"), Kind: stored.Kind_KIND_SYMLINK, Target: []byte("a")},
+				{Path: []byte(name), Kind: stored.Kind_KIND_FILE, Size: 7, Extents: []uint64{0, 7, 1, 0}, Windows: []uint64{0}, Sums: []uint64{sums[0]}},
+				{Path: []byte("data/gone")},
+			},
+		})
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(body)
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		r := newOnlyRound()
-		point := r.read(t, wrap(r.key, nil, body, data))
+		// Unknown fields are written as they are, so any bytes can be the body.
+		r, message := newOnlyRound(), &stored.Index{}
+		message.ProtoReflect().SetUnknown(body)
+		whole, err := r.wrap(r.key, nil, message, data)
+		ok(t, err)
+		point := r.read(t, whole)
 		if point == nil {
 			return
 		}
-		items, err := point.tree()
-		ok(t, err)
-		kinds := map[string]Kind{".": Folder}
-		for _, it := range items[1:] {
-			if !filepath.IsLocal(it.path) || kinds[it.path] != "" || kinds[path.Dir(it.path)] != Folder {
-				t.Fatalf("a restore would make %q after %q", it.path, kinds)
-			}
-			kinds[it.path] = it.kind
-		}
+		wantOneTree(t, point)
 		// Compaction writes what it has read.
-		x := index{meta: point.Meta}
-		for _, it := range point.items {
-			for piece := range it.pieces {
-				piece.at -= piece.in.size - int64(len(data))
-			}
-			x.changes = append(x.changes, change{Set, it})
-		}
-		if again := r.read(t, x.encode(self, data)); again == nil || !reflect.DeepEqual(again.Entries(), point.Entries()) || !reflect.DeepEqual(again.Meta, point.Meta) {
+		r.repo.scratch = t.TempDir()
+		_, err = r.Tidy(t.Context(), Policy{Source: 1, Now: dawn})
+		ok(t, err)
+		again := r.read(t, whole)
+		if again == nil || !reflect.DeepEqual(again.Entries(), point.Entries()) || !reflect.DeepEqual(again.Meta, point.Meta) {
 			t.Fatalf("%+v does not come back", point.Entries())
+		}
+	})
+}
+
+func FuzzAManifestOfFormat1DescribesOneTreeOrIsDamage(f *testing.F) {
+	m := readDump(f, "testdata/format-1.txt")
+	for _, key := range m.keys(roundsFolder) {
+		e := &envelope{object: &object{key: key, size: int64(len(m.objects[key]))}, start: m.objects[key]}
+		body, err := newOnlyRound().readBody(f.Context(), e)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(body, e.start[e.dataAt():])
+	}
+	f.Fuzz(func(t *testing.T, body, data []byte) {
+		r := newOnlyRound()
+		if point := r.read(t, envelopeOf(1, head1(r.key, body, data), slices.Concat(body, data))); point != nil {
+			wantOneTree(t, point)
 		}
 	})
 }
 
 func FuzzAnObjectsHeadFitsItsKeyAndSizeOrIsDamage(f *testing.F) {
 	r := newOnlyRound()
-	pack := &object{key: r.epochPrefix(1) + packsFolder + "0000000000000001-w-00000000-" + string(bytes.Repeat([]byte("a"), 64)), size: 9}
-	body := []byte{0, 0, 0, 0} // an empty folder
+	pack := &object{key: r.epochPrefix(1) + packsFolder + "0000000000000001-w-00000000-aaaaaaaaaaaaaaaa", size: 9}
 	for _, key := range []string{r.key, string(make([]byte, 2000))} {
-		whole := wrap(key, []*object{pack}, body, nil)
-		f.Add(whole[preambleSize:len(whole)-len(body)], uint32(formatVersion))
+		whole, err := r.wrap(key, []*object{pack}, &stored.Index{}, nil)
+		if err != nil {
+			f.Fatal(err)
+		}
+		bodyAt := preambleSize + binary.BigEndian.Uint32(whole[8:])
+		f.Add(whole[preambleSize:bodyAt], whole[bodyAt:], uint32(2))
+		emptyFolder := []byte{0, 0, 0, 0}
+		f.Add(head1(key, emptyFolder, nil), emptyFolder, uint32(1))
 	}
-	f.Fuzz(func(t *testing.T, head []byte, version uint32) {
-		lead := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte(magic), version), uint32(len(head)))
-		sum := sha256.Sum256(slices.Concat(lead, head))
-		whole := slices.Concat(lead, sum[:], head, body)
+	f.Fuzz(func(t *testing.T, head, body []byte, version uint32) {
+		whole := envelopeOf(version, head, body)
 		if r.read(t, whole) == nil {
 			return
 		}
-		if version != formatVersion || !bytes.Contains(head, []byte(r.key)) || r.read(t, append(whole, 0)) != nil {
+		if version > formatVersion || !bytes.Contains(head, []byte(r.key)) || r.read(t, append(whole, 0)) != nil {
 			t.Fatal("the object is valid in another format, place or size")
 		}
 	})
@@ -139,28 +184,17 @@ func (f *boundedFile) WriteAt(page []byte, at int64) (int, error) {
 }
 
 func FuzzASegmentWritesWholePagesWithinItsDatabaseOrIsDamage(f *testing.F) {
-	var file bytes.Buffer
-	encoder, err := ltx.NewEncoder(&file)
-	if err == nil {
-		err = errors.Join(
-			encoder.EncodeHeader(ltx.Header{Version: ltx.Version, Flags: ltx.HeaderFlagNoChecksum, PageSize: testPage, Commit: 2, MinTXID: 1, MaxTXID: 1}),
-			encoder.EncodePage(ltx.PageHeader{Pgno: 1}, make([]byte, testPage)),
-			encoder.EncodePage(ltx.PageHeader{Pgno: 2}, bytes.Repeat(noise(rand.New(rand.NewPCG(1, 2)), 16), testPage/16)),
-			encoder.Close())
-	}
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Add(file.Bytes())
-	vast := bytes.Clone(file.Bytes())
+	whole := segmentOf(f, ltx.Header{PageSize: 512, Commit: 2, MinTXID: 1}, 1, 2)
+	f.Add(whole)
+	vast := bytes.Clone(whole)
 	vast[ltx.HeaderSize+ltx.PageHeaderSize] = 0x10 // the first page's stated size
 	f.Add(vast)
 	f.Fuzz(func(t *testing.T, segment []byte) {
-		r := newOnlyRound()
-		self := &object{key: r.key}
-		x := index{changes: []change{{Set, &item{path: "db", kind: Database, runs: [][]stored{pieceOf(segment, self)}}}}}
-		if point := r.read(t, x.encode(self, segment)); point != nil {
-			ok(t, point.copyContent(t.Context(), nil, func(*item) (contentFile, error) { return &boundedFile{t: t}, nil }))
+		var err error
+		fuzzing.Allocates(t, 4*maxPiece1+2000*len(segment), func() { err = replaySegments(t, &boundedFile{t: t}, segment) })
+		if err != nil {
+			fuzzing.Readable(t, err)
+			wantDamage(t, err, "segment-0")
 		}
 	})
 }

@@ -93,3 +93,10 @@ func (m *memory) Delete(_ context.Context, keys ...string) error {
 }
 
 func (m *memory) Close() error { return nil }
+
+func (m *memory) size() (total int) {
+	for _, data := range m.snapshot() {
+		total += len(data)
+	}
+	return total
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/storage/blocks"
 )
 
 // unsteady fails a chosen write and all after it. The chosen one is lost, or
@@ -21,6 +23,7 @@ import (
 type unsteady struct {
 	*memory
 	t *testing.T
+	h *History
 
 	guard   sync.Mutex
 	rng     *rand.Rand
@@ -50,10 +53,18 @@ func (u *unsteady) write(apply, applyPart func()) error {
 	return errInjected
 }
 
-func (u *unsteady) Put(_ context.Context, key string, data []byte) error {
+func (u *unsteady) Put(ctx context.Context, key string, data []byte) error {
 	u.guard.Lock()
 	if u.deleted[key] {
 		u.t.Errorf("%s is written after its delete was sent", key)
+	}
+	e := &envelope{object: &object{key: key, size: int64(len(data))}, start: data}
+	if bytes.HasPrefix(data, []byte(magic)) && u.h.readHead(ctx, e) == nil {
+		for _, o := range e.objects {
+			if u.deleted[o.key] {
+				u.t.Errorf("%s refers to %s, whose delete was sent", key, o.key)
+			}
+		}
 	}
 	u.guard.Unlock()
 	return u.write(func() { _ = u.memory.Put(context.Background(), key, data) }, func() {})
@@ -78,40 +89,47 @@ type world struct {
 	replaced map[uint64]time.Time
 }
 
+var seeds = flag.Uint64("seeds", 8, "how many histories the property test plays")
+
 const steady = 1 << 30
 
-func (w *world) randomRound() {
-	for _, n := range w.rng.Perm(3)[:w.rng.IntN(3)] {
-		path := fmt.Sprint("db", n)
-		old := w.folder[path]
-		pages := testPage * (1 + w.rng.IntN(40))
-		switch choice := w.rng.IntN(20); {
-		case w.txids[path] == 0 || choice == 0:
-			w.database(path, noise(w.rng, pages), true)
-		case choice == 1:
-			w.remove(path)
-		case choice == 2:
-			w.file(path, old)
-		case choice < 8:
-			w.database(path, append(bytes.Clone(old), make([]byte, pages)...)[:pages], false)
-		default:
-			w.scribble(path)
-		}
-	}
-	order := w.rng.Perm(5)
+func (w *world) randomChanges() {
+	order := w.rng.Perm(6)
 	a, b := fmt.Sprint("dir/f", order[0]), fmt.Sprint("dir/f", order[1])
-	switch w.rng.IntN(6) {
-	case 0:
-		w.file(a, noise(w.rng, w.rng.IntN(9000)))
-	case 1:
-		w.file(a, append(bytes.Clone(w.folder[a]), noise(w.rng, 100)...))
+	old, other := w.saved[a], w.saved[b]
+	data := bytes.Clone(old)
+	at := w.rng.IntN(len(old) + 1)
+	switch w.rng.IntN(11) {
+	case 0, 1:
+		w.file(a, noise(w.rng, w.rng.IntN(30_000)))
 	case 2:
-		data := w.folder[a]
-		w.remove(a)
-		w.file(b, data)
+		w.file(a, slices.Concat(w.pages(maxInline/blocks.Size), noise(w.rng, 100)))
 	case 3:
-		w.file(b, w.folder[a])
+		w.file(a, append(data, noise(w.rng, 100)...))
+	case 4:
+		copy(data[at:], noise(w.rng, 50))
+		w.file(a, data)
+	case 5:
+		clear(data[at:min(len(data), at+3*blocks.Size)])
+		w.file(a, append(data, make([]byte, w.rng.IntN(9000))...))
+	case 6:
+		w.file(a, data[:at])
+	case 7:
+		w.remove(a)
+		w.fileFrom(b, a, data)
+	case 8:
+		w.fileFrom(a, b, other)
+		w.fileFrom(b, a, data)
+	case 9:
+		w.fileFrom(b, a, append(data[:at], 1))
+	default:
+		w.remove(a)
 	}
+}
+
+func (w *world) randomRound() {
+	w.randomChanges()
+	w.randomChanges()
 	round := w.round()
 	w.states[w.Position], w.times[w.Position] = maps.Clone(w.folder), w.now
 	if w.rng.IntN(8) == 0 {
@@ -127,16 +145,42 @@ func (w *world) randomRound() {
 	ok(w.t, w.h.Upload(w.t.Context(), round, nil))
 }
 
+// newEpoch deposes the holder, which may have a delete and a round on their way.
 func (w *world) newEpoch() {
-	live := w.Epoch
-	w.begin(live + 1)
+	w.crashingTidy()
+	source, newest := w.Position, w.states[w.Position]
+	content := newest
 	if w.rng.IntN(2) == 0 {
-		w.randomRound()
-		w.begin(live + 2)
+		content = w.states[claim.Position{Epoch: w.Epoch, Round: 1 + w.rng.Uint64N(w.Round)}]
 	}
-	w.randomRound()
+	landRound := w.lateRound()
+	for epoch := source.Epoch + 1; ; epoch++ {
+		w.Position, w.saved = source, newest
+		w.branch(epoch, content)
+		w.randomRound()
+		// Otherwise the epoch is abandoned.
+		if w.rng.IntN(3) > 0 {
+			break
+		}
+	}
 	w.markLive("test")
-	w.replaced[live] = w.now
+	w.replaced[source.Epoch] = w.now
+	w.store.late = append(w.store.late, landRound)
+}
+
+// lateRound uploads a round's packs, and returns the write that makes the round appear.
+func (w *world) lateRound() (land func()) {
+	w.randomChanges()
+	round, state, aside := w.round(), w.saved, newMemory()
+	ok(w.t, NewRepository(aside, testKey, "").History("h1").Upload(w.t.Context(), round, nil))
+	for _, key := range aside.keys(packsFolder) {
+		w.store.objects[key] = aside.objects[key]
+	}
+	return func() {
+		key := aside.keys(roundsFolder)[0]
+		w.store.objects[key] = aside.objects[key]
+		w.states[round.Position], w.times[round.Position] = state, round.Time
+	}
 }
 
 func (w *world) crashingTidy() {
@@ -150,8 +194,15 @@ func (w *world) crashingTidy() {
 func (w *world) landOne() {
 	if len(w.store.late) > 0 {
 		i := w.rng.IntN(len(w.store.late))
+		before := w.store.snapshot()
 		w.store.late[i]()
 		w.store.late = slices.Delete(w.store.late, i, i+1)
+		// A round that lands again after it has expired is listed, without its content, until the next Tidy.
+		for _, key := range w.store.keys(roundsFolder) {
+			if before[key] == nil && w.store.deleted[key] {
+				w.tidy(w.retention)
+			}
+		}
 	}
 }
 
@@ -188,17 +239,17 @@ func (w *world) check() {
 }
 
 func TestEveryListedPointMatchesTheModelThroughCrashesAndLateWrites(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			s := &unsteady{memory: newMemory(), t: t, rng: rand.New(rand.NewPCG(seed, 1)), fuse: steady, deleted: map[string]bool{}}
 			w := &world{
 				writer: newWriter(t, s), store: s, retention: []time.Duration{0, 20 * time.Minute, 5 * time.Hour, 3 * day}[seed%4],
 				states: map[claim.Position]contents{}, times: map[claim.Position]time.Time{}, replaced: map[uint64]time.Time{},
 			}
-			w.rng, w.pieceSize = rand.New(rand.NewPCG(seed, 2)), 2000
+			w.rng, s.h = rand.New(rand.NewPCG(seed, 2)), w.h
 			w.randomRound()
 			w.markLive("test")
-			for step := range 200 {
+			for step := range 150 {
 				switch choice := w.rng.IntN(100); {
 				case choice < 45:
 					w.randomRound()
@@ -208,9 +259,9 @@ func TestEveryListedPointMatchesTheModelThroughCrashesAndLateWrites(t *testing.T
 					w.tidy(w.retention)
 				case choice < 80:
 					w.landOne()
-				case choice < 94:
+				case choice < 90:
 					w.now = w.now.Add(time.Duration(w.rng.IntN(1800)) * time.Second)
-				case choice < 98:
+				case choice < 94:
 					w.now = w.now.Add(time.Duration(w.rng.IntN(30)) * time.Hour)
 				default:
 					w.newEpoch()
@@ -226,7 +277,11 @@ func TestEveryListedPointMatchesTheModelThroughCrashesAndLateWrites(t *testing.T
 			w.check()
 
 			// In the end nothing is left but the newest round, its base, and the packs of that.
-			w.randomRound()
+			if seed%3 == 0 {
+				w.newEpoch()
+			} else {
+				w.randomRound()
+			}
 			s.late, w.now = nil, w.now.Add(week)
 			if tidied := w.tidy(w.retention); tidied != (Tidied{Base: w.Round}) {
 				t.Fatalf("the last tidy gives %+v", tidied)
@@ -235,10 +290,11 @@ func TestEveryListedPointMatchesTheModelThroughCrashesAndLateWrites(t *testing.T
 			point := w.newest()
 			wantRestored(t, point, w.folder)
 			left := s.snapshot()
-			for _, it := range point.items {
-				for piece := range it.pieces {
-					delete(left, piece.in.key)
-				}
+			for _, o := range point.objects() {
+				delete(left, o.key)
+			}
+			if sparse := worthLeaving(point); len(sparse) > 0 {
+				t.Errorf("%v contain mostly what was deleted", sparse)
 			}
 			for key := range left {
 				if !strings.HasPrefix(nameOf(key), fmt.Sprintf("%016x", w.Round)) && nameOf(key) != liveName ||

@@ -44,7 +44,7 @@ func TestLastLiveNeverSkipsARecordThatItCannotRead(t *testing.T) {
 		}
 		return nil
 	})
-	if epoch, err := NewRepository(faulty, "").History("h1").LastLive(t.Context()); !errors.Is(err, errInjected) {
+	if epoch, err := NewRepository(faulty, testKey, "").History("h1").LastLive(t.Context()); !errors.Is(err, errInjected) {
 		t.Errorf("with a failing store: %d, %v", epoch, err)
 	}
 }
@@ -76,7 +76,7 @@ func TestAHostIsFoundAndRestoredWithoutAnyWrite(t *testing.T) {
 		}
 		return nil
 	})
-	repository := NewRepository(faulty, t.TempDir())
+	repository := NewRepository(faulty, testKey, t.TempDir())
 	if names, err := repository.Incarnations(t.Context()); err != nil || !slices.Equal(names, []string{"h1"}) {
 		t.Fatal(names, err)
 	}

@@ -68,12 +68,18 @@ func (p *Point) tree() (items []*item, err error) {
 			return kind == Folder
 		}
 		possible := needFolder(path.Dir(dir))
-		kindAt[dir], items = Folder, append(items, &item{Entry: Entry{Path: dir, Kind: Folder, Mode: 0o700}})
+		kindAt[dir], items = Folder, append(items, &item{Entry: Entry{Path: dir, Kind: Folder, Mode: 0o700, ModTime: p.Time}})
 		return possible
 	}
 	for _, it := range p.items {
 		if !needFolder(path.Dir(it.Path)) {
 			return nil, damaged(p.key, "%q lies below something that is not a folder", it.Path)
+		}
+		if p.format == 1 && it.ModTime.IsZero() {
+			// In format 1, the start of year 1 means that no time was saved.
+			dated := *it
+			dated.ModTime = p.Time
+			it = &dated
 		}
 		kindAt[it.Path], items = it.Kind, append(items, it)
 	}

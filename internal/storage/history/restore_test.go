@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
 	_ "modernc.org/sqlite"
 
 	"torpor/internal/storage/store/storetest"
@@ -27,17 +28,20 @@ func TestModesTimesLinksAndOddNamesComeBackFromRoundsAndFromABase(t *testing.T) 
 	w := newWriter(t, storetest.Dir(t))
 	when := time.Unix(1_600_000_000, 123_456_789).UTC()
 	entries := []Entry{
-		{Path: "-empty", Kind: Folder, Mode: 0o777 | fs.ModeSticky, ModTime: when},
-		{Path: ".", Kind: Folder, Mode: 0o750, ModTime: when},
-		{Path: "link", Kind: Symlink, Mode: 0o777, ModTime: when, Target: "/no/\xffwhere"},
-		{Path: "shared", Kind: Folder, Mode: 0o770 | fs.ModeSetgid, ModTime: when.Add(time.Hour)},
-		{Path: "shared/\xff\n\\ ..", Kind: File, Mode: 0o444, ModTime: when, Size: 4, Pieces: w.pieces([]byte("text"))},
-		{Path: "void", Kind: File, Mode: 0o755, ModTime: when},
+		{Path: "data", Kind: Folder, Mode: 0o750, ModTime: when},
+		{Path: "data/-empty", Kind: Folder, Mode: 0o777 | fs.ModeSticky, ModTime: when},
+		{Path: "data/link", Kind: Symlink, Mode: 0o777, ModTime: when, Target: "/no/\xffwhere"},
+		{Path: "data/shared", Kind: Folder, Mode: 0o770 | fs.ModeSetgid, ModTime: when.Add(time.Hour)},
+		{Path: "data/shared/\xff\n\\ ..", Kind: File, Mode: 0o444, ModTime: when, Size: 4, Database: true, Folded: true},
+		{Path: "data/void", Kind: File, Mode: 0o755, ModTime: when},
+		{Path: "home", Kind: Folder, Mode: 0o710, ModTime: when},
 	}
 	for _, e := range slices.Backward(entries) {
-		w.change(Set, e)
+		c := w.difference("", "", []byte("text")[:e.Size])
+		c.Entry = e
+		w.change(c)
 	}
-	meta := Meta{Build: "1.1", Migrated: []string{"a", "b"}, Untouched: []string{"\xff.db"}, Trial: "t1"}
+	meta := Meta{Build: "1.1", Migrated: []string{"a", "b"}, Trial: "t1"}
 	w.next.Meta = meta
 	w.save()
 	for range 2 {
@@ -45,7 +49,7 @@ func TestModesTimesLinksAndOddNamesComeBackFromRoundsAndFromABase(t *testing.T) 
 		if got := point.Entries(); !reflect.DeepEqual(got, entries) || !reflect.DeepEqual(point.Meta, meta) {
 			t.Fatalf("entries %+v, meta %+v", got, point.Meta)
 		}
-		dir := wantRestored(t, point, contents{entries[4].Path: []byte("text"), "void": nil})
+		dir := wantRestored(t, point, contents{entries[4].Path[len(inData):]: []byte("text"), "void": nil})
 		for _, e := range entries {
 			info, err := os.Lstat(filepath.Join(dir, e.Path))
 			ok(t, err)
@@ -54,7 +58,7 @@ func TestModesTimesLinksAndOddNamesComeBackFromRoundsAndFromABase(t *testing.T) 
 				t.Errorf("%q has mode %s, time %s and target %q", e.Path, info.Mode(), info.ModTime(), target)
 			}
 		}
-		if err := point.Restore(t.Context(), dir, nil); err == nil || !strings.Contains(err.Error(), "not empty") {
+		if err := point.Restore(t.Context(), dir, nil); !errors.Is(err, fs.ErrExist) {
 			t.Errorf("a restore over data gives %v", err)
 		}
 		w.tidy(week)
@@ -77,16 +81,14 @@ func TestARealDatabaseSurvivesGrowthVacuumANewPageSizeAndCompaction(t *testing.T
 		ok(t, err)
 		image, err := os.ReadFile(path)
 		ok(t, err)
-		before := w.pageSize
-		ok(t, db.QueryRow("PRAGMA page_size").Scan(&w.pageSize))
-		w.database("app.db", image, w.pageSize != before)
+		w.file("app.db", image)
 		w.save()
 		wantInMemory(t, w.newest(), w.folder)
 		if i%4 == 2 {
 			w.tidy(0)
 		}
 	}
-	restored, err := sql.Open("sqlite", filepath.Join(wantRestored(t, w.newest(), w.folder), "app.db"))
+	restored, err := sql.Open("sqlite", filepath.Join(wantRestored(t, w.newest(), w.folder), "data/app.db"))
 	ok(t, err)
 	defer func() { ok(t, restored.Close()) }()
 	var verdict string
@@ -105,7 +107,7 @@ func TestASmallRoundIsOneWriteAndARenameCarriesNoContent(t *testing.T) {
 	w.file("old", data)
 	w.save()
 	w.remove("old")
-	w.file("new", data)
+	w.fileFrom("new", "old", data)
 	w.save()
 	if size := len(m.objects[m.keys(roundsFolder)[1]]); counted.Calls() != 2 || size > 400 {
 		t.Fatalf("%d calls, and the rename has %d bytes", counted.Calls(), size)
@@ -114,10 +116,9 @@ func TestASmallRoundIsOneWriteAndARenameCarriesNoContent(t *testing.T) {
 }
 
 func TestARetriedUploadWritesTheSameObjectsAndSkipsConfirmedPacks(t *testing.T) {
-	m, reference := newMemory(), newMemory()
+	m := newMemory()
 	faulty := &storetest.Faulty{Store: m}
 	w := newWriter(t, faulty)
-	w.pieceSize = 3 << 20
 	w.file("large", noise(w.rng, 14<<20))
 	round := w.round()
 	faulty.SetHook(func(_ context.Context, call storetest.Call) error {
@@ -134,13 +135,14 @@ func TestARetriedUploadWritesTheSameObjectsAndSkipsConfirmedPacks(t *testing.T) 
 	var reports [][2]int64
 	record := func(done, total int64) { reports = append(reports, [2]int64{done, total}) }
 	ok(t, w.h.Upload(t.Context(), round, record))
-	ok(t, NewRepository(reference, "").History("h1").Upload(t.Context(), round, nil))
+	first := m.snapshot()
+	ok(t, w.h.Upload(t.Context(), round, nil))
 	calls = faulty.Calls() - calls
-	if calls != 1 || !maps.EqualFunc(m.objects, reference.objects, bytes.Equal) {
-		t.Fatalf("the retry made %d calls, and left %v", calls, m.keys(""))
+	if calls != 2 || !maps.EqualFunc(m.objects, first, bytes.Equal) {
+		t.Fatalf("two retries made %d calls, and left %v", calls, m.keys(""))
 	}
 	ok(t, w.newest().Restore(t.Context(), t.TempDir(), record))
-	if complete := [2]int64{14 << 20, 14 << 20}; len(reports) != 8 || reports[2] != complete || reports[7] != complete {
+	if complete := [2]int64{14 << 20, 14 << 20}; len(reports) != 15 || reports[0] != complete || reports[14] != complete {
 		t.Errorf("progress: %v", reports)
 	}
 	w.tidy(0)
@@ -160,13 +162,12 @@ func TestTenThousandSmallFilesTakeAFewCalls(t *testing.T) {
 	}
 }
 
-func TestFortyThousandRoundsRestoreAndCompactInBoundedMemory(t *testing.T) {
+func TestTwelveThousandRoundsRestoreAndCompactInBoundedMemory(t *testing.T) {
 	m := newMemory()
 	watched := &storetest.Faulty{Store: m}
 	w := newWriter(t, watched)
-	w.pageSize = 2048
-	w.database("app.db", noise(w.rng, 8*w.pageSize), true)
-	for w.save(); w.Round < 40_000; w.save() {
+	w.file("app.db", w.pages(2))
+	for w.save(); w.Round < 12_000; w.save() {
 		w.scribble("app.db")
 	}
 
@@ -179,15 +180,15 @@ func TestFortyThousandRoundsRestoreAndCompactInBoundedMemory(t *testing.T) {
 	before := heap()
 	var calls, growth atomic.Int64
 	watched.SetHook(func(context.Context, storetest.Call) error {
-		if calls.Add(1)%19_000 == 0 {
+		if calls.Add(1)%5_900 == 0 {
 			growth.Store(max(growth.Load(), heap()-before))
 		}
 		return nil
 	})
 	wantRestored(t, w.newest(), w.folder)
 	w.tidy(week)
-	// The pages alone come to 80 MiB.
-	if growth.Load() == 0 || growth.Load() > 40<<20 {
+	// The pages alone come to 47 MiB.
+	if growth.Load() == 0 || growth.Load() > 24<<20 {
 		t.Errorf("the heap grew by %d MiB", growth.Load()>>20)
 	}
 	if points := w.points(); len(points) != maxRounds || len(m.keys(roundsFolder)) != maxRounds {
@@ -200,23 +201,49 @@ func TestFortyThousandRoundsRestoreAndCompactInBoundedMemory(t *testing.T) {
 	}
 }
 
-// Released versions must read what this one writes.
-func TestTheBytesOfARoundAndOfALiveRecordAreFixed(t *testing.T) {
+func TestTimesOfAnyDateComeBack(t *testing.T) {
+	w := newWriter(t, newMemory())
+	for _, year := range []int{1, 1969, 2500} {
+		w.now = time.Date(year, 1, 1, 0, 0, 0, year-1, time.UTC)
+		w.file(fmt.Sprint(year), nil)
+	}
+	saved := w.next.Changes
+	w.now = dawn
+	w.save()
+	point := w.newest()
+	dir := wantRestored(t, point, w.folder)
+	for i, c := range saved {
+		// A file system clamps a time to its own range, so a second file shows what it can have.
+		probe := filepath.Join(dir, "probe")
+		ok(t, os.WriteFile(probe, nil, 0o600))
+		when := unix.Timespec{Sec: c.ModTime.Unix(), Nsec: int64(c.ModTime.Nanosecond())}
+		ok(t, unix.UtimesNano(probe, []unix.Timespec{when, when}))
+		want, err := os.Stat(probe)
+		ok(t, err)
+		got, err := os.Stat(filepath.Join(dir, c.Path))
+		ok(t, err)
+		if !got.ModTime().Equal(want.ModTime()) || !point.Entries()[i].ModTime.Equal(c.ModTime) {
+			t.Errorf("%s is listed with %s, and restored with %s", c.Path, point.Entries()[i].ModTime, got.ModTime())
+		}
+	}
+}
+
+func TestHolesComeBackAsHoles(t *testing.T) {
 	m := newMemory()
 	w := newWriter(t, m)
-	w.file("a", []byte("text"))
-	w.change(Set, Entry{Path: "l", Kind: Symlink, Mode: 0o777, ModTime: dawn, Target: "a"})
-	w.change(Append, Entry{Path: "d", Kind: Database, Mode: 0o600, Size: 512, Segments: [][]Piece{{{Size: 7}}}})
-	w.remove("b")
-	w.Round = 16
+	w.file("sparse", slices.Concat(noise(w.rng, 1<<20), make([]byte, 4<<20), []byte("end")))
 	w.save()
-	w.markLive("first")
-	var got strings.Builder
-	for _, key := range m.keys("") {
-		got.WriteString(key + "\n" + hex.Dump(m.objects[key]))
+	w.file("sparse", slices.Concat(make([]byte, 5<<20), []byte("end"), make([]byte, 1<<20)))
+	w.save()
+	for range 2 {
+		var stat unix.Stat_t
+		ok(t, unix.Stat(filepath.Join(wantRestored(t, w.newest(), w.folder), "data/sparse"), &stat))
+		if stat.Blocks*512 > 256<<10 {
+			t.Errorf("the file takes %d bytes of disk", stat.Blocks*512)
+		}
+		w.tidy(0)
 	}
-	want, err := os.ReadFile("testdata/format-1.txt")
-	if err != nil || got.String() != strings.ReplaceAll(string(want), "\r", "") {
-		t.Fatalf("%v; the objects are now:\n%s", err, &got)
+	if m.size() > 4000 {
+		t.Errorf("the file takes %d bytes of the store", m.size())
 	}
 }

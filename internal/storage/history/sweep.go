@@ -22,7 +22,16 @@ func (g garbage) empty() bool {
 
 // keepAll is the garbage of an epoch that is left as it is.
 func keepAll(s *survey) garbage {
-	return garbage{survey: s, kept: slices.Concat(upTo(s.rounds, 1), s.written)}
+	return garbage{survey: s, kept: slices.Concat(s.firstManifest(), s.written)}
+}
+
+// firstManifest returns the first round, unless a base stands in for it. A
+// sleeper keeps that round for ever, but need not keep what the round shared.
+func (s *survey) firstManifest() []*object {
+	if at(s.bases, 1) != nil {
+		return nil
+	}
+	return slices.Clone(upTo(s.rounds, 1))
 }
 
 // dropAll is the garbage of an epoch that has ended.
@@ -35,7 +44,7 @@ func expired(r retention) garbage {
 	last, stays := r.lastExpiredRound(), r.baseFilter()
 	g := garbage{survey: r.survey, rounds: slices.Clone(upTo(r.rounds, last))}
 	if last == 0 {
-		g.kept = slices.Clone(upTo(r.rounds, 1))
+		g.kept = r.firstManifest()
 	}
 	attempts := map[string]bool{}
 	for _, o := range r.written {
@@ -78,24 +87,16 @@ func (t *tidying) spareWhatIsUsed(ctx context.Context) error {
 			return err
 		}
 	}
-	// A round that stays for its data is still listed as a point, so what it refers to stays with it.
-	for spared := true; spared; {
-		var rounds []*object
-		for i := range t.garbage {
-			t.garbage[i].rounds = slices.DeleteFunc(t.garbage[i].rounds, func(o *object) bool {
-				if used[o.key] != nil {
-					rounds = append(rounds, o)
-				}
-				return used[o.key] != nil
-			})
-		}
-		if err := ignoreDamage(t.markUsed(ctx, rounds, used)); err != nil {
+	// A round that stays for its data may still be listed as a point, so what it refers to
+	// stays with it. References lead only to earlier epochs, so one pass finds them all.
+	isUsed := func(o *object) bool { return used[o.key] != nil }
+	for i, g := range t.garbage {
+		shared := slices.DeleteFunc(slices.Clone(g.survey.rounds), func(o *object) bool { return !isUsed(o) })
+		if err := ignoreDamage(t.markUsed(ctx, shared, used)); err != nil {
 			return err
 		}
-		spared = len(rounds) > 0
-	}
-	for i := range t.garbage {
-		t.garbage[i].packs = slices.DeleteFunc(t.garbage[i].packs, func(o *object) bool { return used[o.key] != nil })
+		t.garbage[i].rounds = slices.DeleteFunc(g.rounds, isUsed)
+		t.garbage[i].packs = slices.DeleteFunc(g.packs, isUsed)
 	}
 	return nil
 }
@@ -149,11 +150,14 @@ func (t *tidying) sweep(ctx context.Context, d *deleter) error {
 			groups = append(groups, []string{g.survey.prefix + liveName})
 		}
 	}
-	var rounds, bases, packs []string
+	var bases, packs []string
 	for _, g := range t.garbage {
+		// A first round names rounds of earlier epochs, so each epoch's rounds are a group, newest first.
+		var rounds []string
 		for _, o := range slices.Backward(g.rounds) {
 			rounds = append(rounds, o.key)
 		}
+		groups = append(groups, rounds)
 		for _, o := range g.bases {
 			bases = append(bases, o.key)
 		}
@@ -164,5 +168,5 @@ func (t *tidying) sweep(ctx context.Context, d *deleter) error {
 			packs = append(packs, o.key)
 		}
 	}
-	return d.delete(ctx, append(groups, rounds, bases, packs)...)
+	return d.delete(ctx, append(groups, bases, packs)...)
 }

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +9,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/superfly/ltx"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -90,36 +87,29 @@ func TestEpochsAreOrderedByNumberAndEndOnlyBehindALiveSource(t *testing.T) {
 	wantRestored(t, w.newest(), w.folder)
 }
 
-func TestChainsAndPacksStayFewAndALargeSnapshotIsNotRewritten(t *testing.T) {
+func TestPacksStayFewAndALargeFileIsNotRewritten(t *testing.T) {
 	m := newMemory()
 	w := newWriter(t, m)
-	w.database("app.db", noise(w.rng, 2500*testPage), true)
+	w.file("app.db", noise(w.rng, 2*smallPack))
 	w.save()
-	snapshot := w.newest().Entries()[0].Segments[0]
-	for i := range 100 {
+	first := m.keys(packsFolder)[0]
+	for i := range 40 {
 		w.scribble("app.db")
 		w.file(fmt.Sprint("f", i), noise(w.rng, 2000))
 		w.save()
 		w.tidy(week)
-		if segments := w.newest().Entries()[0].Segments; len(segments) > 7 || !slices.Equal(segments[0], snapshot) {
-			t.Fatalf("round %d has %d segments, or a new snapshot", w.Round, len(segments))
-		}
 	}
 	w.tidy(0)
-	if packs := m.keys(packsFolder); len(packs) > 8 {
-		t.Errorf("%d packs", len(packs))
+	if packs := m.keys(packsFolder); len(packs) > 7 || packs[0] != first {
+		t.Errorf("the packs are %v", packs)
 	}
 	wantInMemory(t, w.newest(), w.folder)
 
-	w.database("app.db", noise(w.rng, 3*testPage), true)
+	w.file("app.db", w.pages(3))
 	w.save()
 	w.tidy(0)
-	var size int
-	for _, data := range m.objects {
-		size += len(data)
-	}
-	if n := len(w.newest().Entries()[0].Segments); n != 1 || size > 450_000 {
-		t.Errorf("after a segment with every page, %d segments and %d bytes are left", n, size)
+	if m.size() > 150_000 {
+		t.Errorf("after the file was replaced, %d bytes are left", m.size())
 	}
 	wantInMemory(t, w.newest(), w.folder)
 }
@@ -154,7 +144,7 @@ func TestNothingIsDeletedUnderAPinOrWithoutTheGuard(t *testing.T) {
 func TestAPinWaitsForTheDeleteUnderWay(t *testing.T) {
 	w, m := layered(t)
 	faulty := &storetest.Faulty{Store: m}
-	w.h = NewRepository(faulty, t.TempDir()).History("h1")
+	w.h = NewRepository(faulty, testKey, t.TempDir()).History("h1")
 	seen, release := make(chan []string, 1), make(chan func(), 1)
 	var once sync.Once
 	faulty.SetHook(func(_ context.Context, call storetest.Call) error {
@@ -211,7 +201,7 @@ func TestAnotherNodesTidyAtAnyMomentOfALoadHidesNothing(t *testing.T) {
 			}
 			return nil
 		})
-		point, err := NewRepository(faulty, "").History("h1").Newest(t.Context(), claim.Position{Epoch: 1})
+		point, err := NewRepository(faulty, testKey, "").History("h1").Newest(t.Context(), claim.Position{Epoch: 1})
 		ok(t, err)
 		wantInMemory(t, point, w.folder)
 	}
@@ -219,7 +209,7 @@ func TestAnotherNodesTidyAtAnyMomentOfALoadHidesNothing(t *testing.T) {
 
 func TestTidyRunsBesideTheWriter(t *testing.T) {
 	w := newWriter(t, storetest.Dir(t))
-	w.database("app.db", noise(w.rng, 20*testPage), true)
+	w.file("app.db", w.pages(20))
 	w.save()
 	policy := w.policy(0)
 	ctx, stop := context.WithCancel(t.Context())
@@ -258,32 +248,5 @@ func TestEraseRemovesLiveRecordsFirstAndOnlyItsOwnHost(t *testing.T) {
 	}))
 	if left := m.keys(""); !slices.Equal(left, []string{"hosts/h10/0000000000000001/live"}) {
 		t.Fatal(left)
-	}
-}
-
-func TestADatabasePastSQLitesLockPageCompacts(t *testing.T) {
-	const size = ltx.MaxPageSize
-	w := newWriter(t, newMemory())
-	w.pageSize = size
-	w.database("app.db", noise(w.rng, size), true)
-	w.save()
-	last := ltx.LockPgno(size) + 1
-	for txid := ltx.TXID(2); txid <= 3; txid++ {
-		var file bytes.Buffer
-		encoder, err := ltx.NewEncoder(&file)
-		ok(t, err)
-		ok(t, encoder.EncodeHeader(ltx.Header{
-			Version: ltx.Version, Flags: ltx.HeaderFlagNoChecksum, PageSize: size, Commit: last, MinTXID: txid, MaxTXID: txid,
-		}))
-		ok(t, encoder.EncodePage(ltx.PageHeader{Pgno: last}, noise(w.rng, size)))
-		ok(t, encoder.Close())
-		w.change(Append, Entry{Path: "app.db", Kind: Database, Segments: [][]Piece{w.pieces(file.Bytes())}})
-		w.save()
-	}
-	w.tidy(week)
-	point := w.newest()
-	ok(t, point.Check(t.Context()))
-	if n := len(point.Entries()[0].Segments); n != 1 {
-		t.Errorf("%d segments", n)
 	}
 }

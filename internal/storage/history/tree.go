@@ -57,9 +57,6 @@ func finishTree(ctx context.Context, root *os.Root, items []*item) error {
 
 // setTime does not use Root.Chtimes, which follows a symlink, and knows only the years from 1678 to 2262.
 func setTime(root *os.Root, it *item) error {
-	if it.ModTime.IsZero() {
-		return nil
-	}
 	parent, err := root.Open(path.Dir(it.Path))
 	if err != nil {
 		return err

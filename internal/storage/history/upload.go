@@ -28,7 +28,7 @@ type upload struct {
 // sends the same bytes. progress may be nil.
 func (h *History) Upload(ctx context.Context, round *Round, progress func(done, total int64)) (err error) {
 	if round.upload == nil {
-		round.upload, err = round.plan()
+		round.upload, err = round.plan(h)
 		if err != nil {
 			return fmt.Errorf("round %s: %w", round.Position, err)
 		}
@@ -74,12 +74,12 @@ func (r *Round) Stored() int64 {
 }
 
 // plan refuses a round that could never be read back.
-func (r *Round) plan() (*upload, error) {
+func (r *Round) plan(h *History) (*upload, error) {
 	if r.Epoch == 0 || r.Round == 0 {
 		return nil, errors.New("epochs and rounds count from 1")
 	}
-	if r.Parent != nil && (r.Round != 1 || !r.Parent.shareable) {
-		return nil, errors.New("only a first round shares pieces, and only those of the source's newest point")
+	if err := r.checkParent(h); err != nil {
+		return nil, err
 	}
 	u := &upload{index: &index{meta: r.Meta}}
 	paths := map[string]bool{}
@@ -100,6 +100,20 @@ func (r *Round) plan() (*upload, error) {
 	return u, nil
 }
 
+func (r *Round) checkParent(h *History) error {
+	switch {
+	case r.Parent == nil:
+		return nil
+	case r.Round != 1 || !r.Parent.shareable:
+		return errors.New("only a first round shares pieces, and only those of the source's newest point")
+	case r.Parent.history.incarnation != h.incarnation || r.Parent.history.repo != h.repo:
+		return errors.New("pieces are not shared between hosts or between repositories")
+	case r.Parent.Epoch >= r.Epoch:
+		return errors.New("pieces are shared only with an earlier epoch")
+	}
+	return nil
+}
+
 func (u *upload) planChange(given Change) (change, error) {
 	if given.Remove {
 		c := change{item: &item{Entry: Entry{Path: given.Path}}, remove: true}
@@ -113,6 +127,9 @@ func (u *upload) planChange(given Change) (change, error) {
 	c.content = c.content.with(u.packer.add(content))
 	var sums []extent[uint64]
 	for _, window := range slices.Sorted(maps.Keys(given.Sums)) {
+		if window < 0 || window >= EndOfFile {
+			return c, errOutOfRange
+		}
 		sums = append(sums, extent[uint64]{offset: window, length: 1, source: given.Sums[window]})
 	}
 	c.sums = c.sums.with(sums)
@@ -134,9 +151,15 @@ func netWrites(c Change) (net []part, err error) {
 		*top = append(*top, part{offset: w.Offset, length: w.Length, source: w.Source, skip: w.At})
 		end = w.Offset + w.Length
 	}
-	for _, e := range stack.merged() {
+	merged := stack.merged()
+	for i, e := range merged {
 		e = e.upTo(c.Size)
+		// Older content that shows from the middle of a block could be neither checked nor compacted.
+		endsEarly := e.end() < c.Size && e.end()%blocks.Size != 0
+		continued := i+1 < len(merged) && merged[i+1].offset == e.end()
 		switch {
+		case c.From != "" && endsEarly && !continued:
+			return nil, errors.New("a write ends neither at a block nor at the file's end")
 		case e.length <= 0, e.isHole() && c.From == "":
 		case !e.isHole() && e.offset%blocks.Size != 0:
 			return nil, errors.New("a write does not start at a block")

@@ -2,7 +2,6 @@ package history
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"maps"
@@ -10,26 +9,29 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/superfly/ltx"
 	"go.uber.org/goleak"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/machine/crypt"
+	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/store"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	testPage = 512
-	day      = 24 * time.Hour
-	week     = 7 * day
+	inData = DataFolder + "/"
+	day    = 24 * time.Hour
+	week   = 7 * day
 )
 
 var (
 	dawn        = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	testKey, _  = crypt.ParseKey("torpor_key_0000000000000000000000000000000000000000000000000000000000000000bd6dc110")
 	errInjected = errors.New("injected failure")
 )
 
@@ -50,7 +52,7 @@ func noise(rng *rand.Rand, n int) []byte {
 	return data
 }
 
-// contents is the model of a folder: what each file and database contains.
+// contents is the model of a folder: what each file contains, by its path in the data folder.
 type contents map[string][]byte
 
 // writer plays the engine: it changes a model folder, and uploads the changes.
@@ -59,30 +61,38 @@ type writer struct {
 	h   *History
 	rng *rand.Rand
 	claim.Position
-	now       time.Time
-	pieceSize int
-	pageSize  int
+	now time.Time
 
-	folder contents
-	txids  map[string]ltx.TXID
-	// inFiles contains the pieces of the files of the last point, and cut those of each file now.
-	inFiles map[Piece]bool
-	cut     map[string][]Piece
-	next    Round
+	// folder is the model now, and saved is the model at the last point.
+	folder, saved contents
+	next          Round
+	// changed has the place of each path among the next round's changes.
+	changed map[string]int
 }
 
 func newWriter(t *testing.T, s store.Store) *writer {
-	w := &writer{
-		t: t, h: NewRepository(s, t.TempDir()).History("h1"), rng: rand.New(rand.NewPCG(1, 2)),
-		now: dawn, pieceSize: MaxPiece, pageSize: testPage,
-	}
+	w := &writer{t: t, h: NewRepository(s, testKey, t.TempDir()).History("h1"), rng: rand.New(rand.NewPCG(1, 2)), now: dawn}
 	w.begin(1)
 	return w
 }
 
+// begin starts an empty epoch.
 func (w *writer) begin(epoch uint64) {
 	w.Position = claim.Position{Epoch: epoch}
-	w.folder, w.txids, w.cut, w.inFiles = contents{}, map[string]ltx.TXID{}, map[string][]Piece{}, nil
+	w.folder, w.saved = contents{}, nil
+}
+
+// branch starts an epoch with the given content, which shares what it can with the newest point.
+func (w *writer) branch(epoch uint64, content contents) {
+	w.t.Helper()
+	parent, err := w.h.Parent(w.t.Context(), w.Position)
+	if parent == nil {
+		w.t.Fatalf("%s has no point to share: %v", w.Position, err)
+	}
+	w.Position, w.folder, w.next.Parent = claim.Position{Epoch: epoch}, contents{}, parent
+	for _, path := range slices.Sorted(maps.Keys(content)) {
+		w.file(path, content[path])
+	}
 }
 
 func (w *writer) markLive(cause string) {
@@ -90,65 +100,84 @@ func (w *writer) markLive(cause string) {
 	ok(w.t, w.h.MarkLive(w.t.Context(), w.Epoch, Live{Cause: cause, Time: w.now}))
 }
 
-func (w *writer) pieces(data []byte) (pieces []Piece) {
-	for part := range slices.Chunk(data, w.pieceSize) {
-		piece := Piece{Sum: sha256.Sum256(part), Size: len(part)}
-		pieces = append(pieces, piece)
-		if !w.inFiles[piece] {
-			w.next.Payloads = append(w.next.Payloads, Payload{piece, func(buf []byte) error { copy(buf, part); return nil }})
-		}
+// change replaces what the next round says of the path.
+func (w *writer) change(c Change) {
+	if w.changed == nil {
+		w.changed = map[string]int{}
 	}
-	return pieces
+	if i, found := w.changed[c.Path]; found {
+		w.next.Changes[i] = c
+		return
+	}
+	w.changed[c.Path] = len(w.next.Changes)
+	w.next.Changes = append(w.next.Changes, c)
 }
 
-func (w *writer) change(op Op, e Entry) { w.next.Changes = append(w.next.Changes, Change{op, e}) }
+func (w *writer) file(path string, data []byte) { w.fileFrom(path, path, data) }
 
-func (w *writer) file(path string, data []byte) {
-	delete(w.txids, path)
-	w.folder[path], w.cut[path] = data, w.pieces(data)
-	w.change(Set, Entry{Path: path, Kind: File, Mode: 0o644, Size: int64(len(data)), Pieces: w.cut[path]})
+// fileFrom saves data as its difference from another file of the last point.
+func (w *writer) fileFrom(path, from string, data []byte) {
+	w.folder[path] = data
+	w.change(w.difference(path, from, data))
+}
+
+func blockAt(data []byte, at int) (block [blocks.Size]byte) {
+	copy(block[:], data[min(at, len(data)):])
+	return block
+}
+
+// difference has a write for each changed block, which is a hole if the block is zeros.
+func (w *writer) difference(path, from string, data []byte) Change {
+	c := Change{Entry: Entry{Path: inData + path, Kind: File, Mode: 0o644, ModTime: w.now, Size: int64(len(data))}, Sums: blocks.Sums{}}
+	old, found := w.saved[from]
+	if found {
+		c.From = inData + from
+	}
+	source := bytes.NewReader(data)
+	for at := 0; at < len(data); at += blocks.Size {
+		block := blockAt(data, at)
+		if block == blockAt(old[:min(len(old), len(data))], at) {
+			continue
+		}
+		write := Write{Offset: int64(at), Length: int64(min(blocks.Size, len(data)-at)), At: int64(at)}
+		if block != [blocks.Size]byte{} {
+			write.Source = source
+		}
+		c.Writes = append(c.Writes, write)
+	}
+	before := blocks.Sums{}
+	before.Add(w.h.Hasher(), 0, old)
+	c.Sums.Add(w.h.Hasher(), 0, data)
+	for window, sum := range before {
+		switch c.Sums[window] {
+		case sum:
+			delete(c.Sums, window)
+		case 0:
+			c.Sums[window] = 0
+		}
+	}
+	return c
 }
 
 func (w *writer) remove(path string) {
 	delete(w.folder, path)
-	delete(w.txids, path)
-	delete(w.cut, path)
-	w.change(Remove, Entry{Path: path})
+	w.change(Change{Entry: Entry{Path: inData + path}, Remove: true})
 }
 
-// database saves an image as a segment of its changed pages, or of all of them.
-// New pages that are zeros are left out, as SQLite may never write them.
-func (w *writer) database(path string, image []byte, whole bool) {
-	op, old := Append, w.folder[path]
-	if w.txids[path] == 0 {
-		op, whole = Set, true
+// pages returns blocks that all differ, and compress to a few bytes each.
+func (w *writer) pages(n int) []byte {
+	data := make([]byte, n*blocks.Size)
+	for block := range slices.Chunk(data, blocks.Size) {
+		copy(block, noise(w.rng, 16))
 	}
-	w.txids[path]++
-	var file bytes.Buffer
-	encoder, err := ltx.NewEncoder(&file)
-	ok(w.t, err)
-	ok(w.t, encoder.EncodeHeader(ltx.Header{
-		Version: ltx.Version, Flags: ltx.HeaderFlagNoChecksum, PageSize: uint32(w.pageSize),
-		Commit: uint32(len(image) / w.pageSize), MinTXID: w.txids[path], MaxTXID: w.txids[path],
-	}))
-	for at := 0; at < len(image); at += w.pageSize {
-		page, before := image[at:at+w.pageSize], make([]byte, w.pageSize)
-		copy(before, old[min(at, len(old)):])
-		if whole || !bytes.Equal(page, before) {
-			ok(w.t, encoder.EncodePage(ltx.PageHeader{Pgno: uint32(at/w.pageSize + 1)}, page))
-		}
-	}
-	ok(w.t, encoder.Close())
-	delete(w.cut, path)
-	w.folder[path] = image
-	w.change(op, Entry{Path: path, Kind: Database, Mode: 0o600, Size: int64(len(image)), Segments: [][]Piece{w.pieces(file.Bytes())}})
+	return data
 }
 
-// scribble changes one page of a database.
+// scribble changes one block of a file: another in each round.
 func (w *writer) scribble(path string) {
-	image := bytes.Clone(w.folder[path])
-	copy(image[w.rng.IntN(len(image)/w.pageSize)*w.pageSize:], noise(w.rng, w.pageSize))
-	w.database(path, image, false)
+	data := bytes.Clone(w.folder[path])
+	copy(data[int(w.Round)%(len(data)/blocks.Size)*blocks.Size:], noise(w.rng, 16))
+	w.file(path, data)
 }
 
 // round closes the changes made so far.
@@ -156,12 +185,7 @@ func (w *writer) round() *Round {
 	w.Round++
 	round := w.next
 	round.Position, round.Time, round.Meta.Build = w.Position, w.now, w.String()
-	w.next, w.inFiles = Round{}, map[Piece]bool{}
-	for _, pieces := range w.cut {
-		for _, piece := range pieces {
-			w.inFiles[piece] = true
-		}
-	}
+	w.next, w.changed, w.saved = Round{}, nil, maps.Clone(w.folder)
 	return &round
 }
 
@@ -215,7 +239,7 @@ func wantRestored(t *testing.T, point *Point, want contents) string {
 	ok(t, point.Restore(t.Context(), dir, nil))
 	ok(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			got[path[len(dir)+1:]], err = os.ReadFile(path)
+			got[strings.TrimPrefix(path, dir+"/"+inData)], err = os.ReadFile(path)
 		}
 		return err
 	}))
@@ -245,16 +269,17 @@ func (f memoryFile) Truncate(size int64) error {
 }
 
 func (f memoryFile) WriteAt(data []byte, at int64) (int, error) {
-	err := f.Truncate(max(at+int64(len(data)), int64(len(f.in[f.path]))))
-	return copy(f.in[f.path][at:], data), err
+	return copy(f.in[f.path][at:at+int64(len(data))], data), nil
 }
 
 func wantInMemory(t *testing.T, point *Point, want contents) {
 	t.Helper()
 	got := contents{}
 	for _, e := range point.Entries() {
-		got[e.Path] = nil
+		if e.Kind == File {
+			got[strings.TrimPrefix(e.Path, inData)] = make([]byte, e.Size)
+		}
 	}
-	ok(t, point.copyContent(t.Context(), nil, func(it *item) (contentFile, error) { return memoryFile{got, it.path}, nil }))
+	ok(t, point.copyContent(t.Context(), nil, func(it *item) (contentFile, error) { return memoryFile{got, strings.TrimPrefix(it.Path, inData)}, nil }))
 	wantContents(t, point, got, want)
 }
