@@ -13,6 +13,8 @@ POCKETBASE := internal/verify/apps/testdata/pocketbase
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge
 GITEA := gitea=1.25.5
 DJANGO := django=6.0.3 gunicorn=25.3.0 python=3.13
+ETCD := etcd=3.4.16
+NODE_RED := node-red@4.1.8
 SEAWEEDFS := seaweedfs=4.18
 PROXIES := nginx=1.31.1 caddy=2.11.2 wrk=4.2.0
 
@@ -57,22 +59,24 @@ test-race-all:
 FULL_FILES = $(shell grep -rlE --include='*_test.go' '^//go:build.*[^!]\bfull\b' actors cluster cmd internal)
 FULL_TESTS = $(shell sed -nE 's/^func (Test\w+)\(\w+ \*testing\.T\).*/\1/p' $(FULL_FILES) | paste -sd '|')
 
+REAL_APPS := .tools/pocketbase .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/etcd/bin/etcd .tools/node-red/packages
+
 # Needs micromamba, and the Debian packages that .ci/run names. Fetches real apps, proxies,
 # Prometheus and an S3 server into .tools, and runs the tests that need outside programs.
-test-full: .tools/pocketbase .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed \
-		.tools/proxies/bin/caddy .tools/prometheus/usr/bin/promtool
+test-full: $(REAL_APPS) .tools/seaweedfs/bin/weed .tools/proxies/bin/caddy .tools/prometheus/usr/bin/promtool
 	@$(TEST) -count=1 -p=1 -timeout=20m -tags=full -run='^($(FULL_TESTS))$$' $(addprefix ./,$(sort $(dir $(FULL_FILES))))
 
 # Needs git, and a clone with its history. Builds the released commit into .tools, and runs it in one cluster with today's code.
 test-upgrade:
 	$(TEST) -count=1 -timeout=20m -tags=upgrade ./internal/verify/upgrade
 
-# The tests that "make test" cuts short, at full length.
-test-long:
+# The tests that "make test" and "make test-full" cut short, at full length. Needs micromamba and npm, for the real apps.
+test-long: $(REAL_APPS)
 	go test -count=1 -timeout=60m -v -run EverySeed ./internal/verify/simulation -seeds=10000
 	TORPOR_LONG=1 go test -count=1 -v -run WithoutAQuorum ./internal/verify/fleet
 	TORPOR_KILL_ROUNDS=200 go test -count=1 -timeout=60m -v -run Kill ./internal/verify/data
 	TORPOR_LONG=1 go test -count=1 -v -run PausingEveryNode ./internal/verify/failover
+	TORPOR_APP_ROUNDS=40 go test -count=1 -timeout=90m -v -tags=full -run NoRealAppLoses ./internal/verify/apps
 
 # Each fuzz target in turn, for FUZZTIME (1m). FUZZ selects targets by name.
 fuzz:
@@ -90,17 +94,25 @@ torture:
 # Gitea uses the machine's git, which every user can reach wherever this checkout is.
 .tools/gitea/bin/gitea: PACKAGES := --no-deps $(GITEA)
 .tools/django/bin/gunicorn: PACKAGES := $(DJANGO)
+.tools/etcd/bin/etcd: PACKAGES := --no-deps $(ETCD)
 .tools/seaweedfs/bin/weed: PACKAGES := $(SEAWEEDFS)
 .tools/proxies/bin/caddy: PACKAGES := $(PROXIES)
 
 # The list of packages is kept with them, so a changed version is fetched again,
 # and so is an install that was cut short.
-.tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/seaweedfs/bin/weed .tools/proxies/bin/caddy: ALWAYS
+.tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/etcd/bin/etcd .tools/seaweedfs/bin/weed .tools/proxies/bin/caddy: ALWAYS
 	@prefix="$(CURDIR)/$(@D:/bin=)"; \
 	if [ -x $@ ] && [ "$$(cat "$$prefix/packages" 2>/dev/null)" = '$(PACKAGES)' ]; then exit 0; fi; \
 	command -v micromamba >/dev/null || { echo 'put micromamba on PATH: it fetches $@' >&2; exit 1; }; \
 	echo 'fetching $(PACKAGES)' && rm -rf "$$prefix" && \
 	$(CONDA) --prefix "$$prefix" $(PACKAGES) && echo '$(PACKAGES)' >"$$prefix/packages"
+
+# Node-RED runs on the machine's node. Its list of packages serves as the one above does.
+.tools/node-red/packages: ALWAYS
+	@if [ "$$(cat $@ 2>/dev/null)" = '$(NODE_RED)' ]; then exit 0; fi; \
+	echo 'fetching $(NODE_RED)' && rm -rf $(@D) && mkdir -p $(@D) && \
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error $(NODE_RED) && \
+	echo '$(NODE_RED)' >$@
 
 # conda-forge's build has no promtool. Debian's is unpacked, not installed, which would start a service.
 # Where Debian has made promtool a package of its own, that is fetched too.

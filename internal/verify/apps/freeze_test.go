@@ -4,8 +4,6 @@ package apps
 
 import (
 	"net/http"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -20,10 +18,7 @@ func TestGiteaAndDjangoAnswerFromAFreezeWithTheSameProcesses(t *testing.T) {
 		{"git.localhost", giteaBuild(t, n), "/user/login"},
 		{"shop.localhost", djangoBuild(t, n, python), "/admin/login/"},
 	} {
-		file := filepath.Join(app.build, "torpor.toml")
-		config, err := os.ReadFile(file)
-		rig.Must(t, err)
-		writeFile(t, file, "freeze = \"200ms\"\n"+string(config))
+		configure(t, app.build, `freeze = "200ms"`)
 		s := deploy(t, n, app.build, app.host)
 		s.page(app.path)
 		first := n.Host(app.host).PID

@@ -30,11 +30,19 @@ func giteaBuild(t *testing.T, n *rig.Node) string {
 	return build
 }
 
+func deployGitea(t *testing.T, n *rig.Node, build string) site {
+	t.Helper()
+	s := deploy(t, n, build, "git.localhost")
+	s.exec("./gitea", "admin", "user", "create", "--admin", "--username", user, "--email", email, "--password", password)
+	s.header.Set("Authorization", "Basic "+encode(user+":"+password))
+	return s
+}
+
+func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
 func TestGiteaKeepsItsIssuesAttachmentsAndPushesWithoutItsLocalFolder(t *testing.T) {
 	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
-		s := deploy(t, n, giteaBuild(t, n), "git.localhost")
-		s.exec("./gitea", "admin", "user", "create", "--admin", "--username", user, "--email", email, "--password", password)
-		s.header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
+		s := deployGitea(t, n, giteaBuild(t, n))
 		s.post("/api/v1/user/repos", `{"name": "project"}`).Is(t, http.StatusCreated)
 
 		remote, work := "http://"+n.Edge+"/"+user+"/project.git", rig.Dir(t)

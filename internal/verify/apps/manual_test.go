@@ -34,6 +34,15 @@ func documentedBuild(t *testing.T, n *rig.Node, heading string) string {
 	return dir
 }
 
+// configure adds a top-level setting to a build's torpor.toml.
+func configure(t *testing.T, build, setting string) {
+	t.Helper()
+	file := filepath.Join(build, "torpor.toml")
+	config, err := os.ReadFile(file)
+	rig.Must(t, err)
+	writeFile(t, file, setting+"\n"+string(config))
+}
+
 func writeFile(t *testing.T, path, text string) {
 	t.Helper()
 	rig.Must(t, os.WriteFile(path, []byte(text), 0o644))

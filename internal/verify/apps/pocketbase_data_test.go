@@ -19,9 +19,15 @@ type noteList struct {
 	Items []struct{ ID, Text, File string }
 }
 
-func deployNotebook(t *testing.T, n *rig.Node) notebook {
+func pocketBaseBuild(t *testing.T, n *rig.Node) string {
+	t.Helper()
 	build := documentedBuild(t, n, "PocketBase")
 	rig.Mirror(t, rig.Tool(t, "pocketbase"), filepath.Join(build, "pocketbase"))
+	return build
+}
+
+func deployNotebook(t *testing.T, n *rig.Node, build string) notebook {
+	t.Helper()
 	s := deploy(t, n, build, notesHost)
 	s.exec("sh", "-c", fmt.Sprintf(`./pocketbase superuser upsert %s %s --dev=false --dir "$DATA_DIR"`, email, password))
 	login := s.post("/api/collections/_superusers/auth-with-password", fmt.Sprintf(`{"identity": %q, "password": %q}`, email, password))
@@ -50,14 +56,14 @@ func (b notebook) hasNotes(texts ...string) {
 
 func TestPocketBaseKeepsItsRecordsAndUploadsWithoutItsLocalFolder(t *testing.T) {
 	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
-		b := deployNotebook(t, n)
+		b := deployNotebook(t, n, pocketBaseBuild(t, n))
 		b.outlivesItsFolder(b.write, b.hasNotes)
 	})
 }
 
 func TestPocketBaseRestoresItsOwnBackupAndLaterWritesAreSaved(t *testing.T) {
 	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
-		b := deployNotebook(t, n)
+		b := deployNotebook(t, n, pocketBaseBuild(t, n))
 		b.write("kept")
 		b.post("/api/backups", `{"name": "own.zip"}`).Is(t, http.StatusNoContent)
 		b.write("undone")

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"mime/multipart"
@@ -64,14 +65,22 @@ func (s site) post(path, json string) rig.Reply {
 
 // upload posts a form with the field "text", and with the file text.bin in fileField.
 func (s site) upload(path, fileField, text string) rig.Reply {
-	s.t.Helper()
+	return s.uploadFile(path, fileField, text, contents(text))
+}
+
+// uploadFile is upload with the caller's own file. Any goroutine may call it.
+func (s site) uploadFile(path, fileField, text, content string) rig.Reply {
 	var body strings.Builder
 	form := multipart.NewWriter(&body)
-	rig.Must(s.t, form.WriteField("text", text))
 	file, err := form.CreateFormFile(fileField, text+".bin")
-	rig.Must(s.t, err)
-	_, err = file.Write([]byte(contents(text)))
-	rig.Must(s.t, errors.Join(err, form.Close()))
+	if err != nil {
+		return rig.Reply{Err: err}
+	}
+	_, err = io.WriteString(file, content)
+	err = errors.Join(err, form.WriteField("text", text), form.Close())
+	if err != nil {
+		return rig.Reply{Err: err}
+	}
 	return s.send(http.MethodPost, path, form.FormDataContentType(), body.String())
 }
 
@@ -87,6 +96,9 @@ func checkContents(t *testing.T, text, got string) {
 	describe := func(file string) string { return fmt.Sprintf("%d bytes, %x", len(file), sha256.Sum256([]byte(file))) }
 	rig.Equal(t, "the file of "+text, describe(got), describe(contents(text)))
 }
+
+// folder is all that the node keeps of the host: its data folder, its HOME and the node's own records.
+func (s site) folder() string { return filepath.Dir(s.n.HostDir(s.host)) }
 
 // evict leaves the host's data in the store alone.
 func (s site) evict() {
@@ -105,10 +117,17 @@ func (s site) evict() {
 // crash gives the host no last round, and loses its local folder.
 func (s site) crash() {
 	s.t.Helper()
-	folder := filepath.Dir(s.n.HostDir(s.host))
+	s.crashUnder(func() {})
+}
+
+// crashUnder is crash while clients write. It stops them once the daemon is dead.
+func (s site) crashUnder(stopClients func()) {
+	s.t.Helper()
+	folder := s.folder()
 	s.n.Kill()
+	stopClients()
 	rig.Await(s.t, "the app to die with the node", func() bool { return len(s.n.Processes(s.host)) == 0 })
-	rig.Must(s.t, os.RemoveAll(folder))
+	rig.Must(s.t, rig.RemoveAll(folder))
 	s.n.Restart()
 }
 

@@ -1,0 +1,80 @@
+//go:build full
+
+package apps
+
+import (
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"torpor/internal/verify/rig"
+)
+
+// flows is Node-RED, reached through its admin API.
+type flows struct{ site }
+
+func nodeREDBuild(t *testing.T, n *rig.Node) string {
+	t.Helper()
+	// Node finds a package's dependencies only in a folder with this name.
+	modules := filepath.Join(rig.Dir(t), "node_modules")
+	rig.Mirror(t, rig.Tool(t, "node-red/node_modules"), modules)
+	build := documentedBuild(t, n, "Node-RED")
+	rig.Must(t, os.Symlink(modules, filepath.Join(build, "node_modules")))
+	return build
+}
+
+func deployNodeRED(t *testing.T, n *rig.Node, build string) flows {
+	t.Helper()
+	return flows{deploy(t, n, build, "flows.localhost")}
+}
+
+func (f flows) add(label string) rig.Reply {
+	return f.post("/flow", fmt.Sprintf(`{"label": %q, "nodes": [{"id": %q, "type": "comment"}]}`, label, label))
+}
+
+func (f flows) labels() (labels []string) {
+	f.t.Helper()
+	for _, node := range rig.Decode[[]struct{ Type, Label string }](f.t, f.page("/flows")) {
+		if node.Type == "tab" {
+			labels = append(labels, node.Label)
+		}
+	}
+	return labels
+}
+
+// localCopies counts the files of flows anywhere in the host's local folder.
+func (f flows) localCopies() (count int) {
+	f.t.Helper()
+	rig.Must(f.t, filepath.WalkDir(f.folder(), func(path string, _ fs.DirEntry, err error) error {
+		if os.IsNotExist(err) {
+			return nil
+		}
+		if filepath.Base(path) == "flows.json" {
+			count++
+		}
+		return err
+	}))
+	return count
+}
+
+func TestNodeREDKeepsTheFlowsUnderItsHomeWithoutItsLocalFolder(t *testing.T) {
+	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
+		f := deployNodeRED(t, n, nodeREDBuild(t, n))
+		f.add("first").Is(t, http.StatusOK)
+		rig.Equal(t, "local copies of the flows", f.localCopies(), 1)
+		f.evict()
+		rig.Equal(t, "local copies after the eviction", f.localCopies(), 0)
+		rig.Equal(t, "the flows after the eviction", fmt.Sprint(f.labels()), "[first]")
+
+		f.add("second").Is(t, http.StatusOK)
+		f.crash()
+		rig.Equal(t, "the flows after the crash", fmt.Sprint(f.labels()), "[first second]")
+		n.Run("verify")
+	})
+}
+
+func (f flows) has(label string) bool { return slices.Contains(f.labels(), label) }
