@@ -15,7 +15,8 @@ import (
 
 // host is a ledger, and all that its clients were told.
 type host struct {
-	name string
+	name   string
+	engine engine
 	// The clients of a host that naps leave it alone now and then.
 	naps bool
 
@@ -25,13 +26,24 @@ type host struct {
 	written time.Duration
 }
 
-// A temporary table lasts as long as the app's one connection, so it names the process.
-const (
-	appendRow = `CREATE TEMP TABLE IF NOT EXISTS life AS SELECT hex(randomblob(6)) AS id;
-		INSERT INTO rows (value) SELECT '%s|' || id FROM life RETURNING id, value`
-	lastRow = `SELECT id, value FROM rows ORDER BY id DESC LIMIT 1`
-	allRows = `SELECT id, value FROM rows ORDER BY id`
-)
+// engine is an app that keeps a ledger, and the statements that the app takes at its path.
+// Each statement answers rows as "number|value|process".
+type engine struct {
+	program, path               string
+	appendRow, lastRow, allRows string
+}
+
+var sqlite = engine{
+	program: "./internal/verify/ledgerapp",
+	path:    "/sql",
+	// A temporary table lasts as long as the app's one connection, so it names the process.
+	appendRow: `CREATE TEMP TABLE IF NOT EXISTS life AS SELECT hex(randomblob(6)) AS id;
+		INSERT INTO rows (value) SELECT '%s|' || id FROM life RETURNING id, value`,
+	lastRow: `SELECT id, value FROM rows ORDER BY id DESC LIMIT 1`,
+	allRows: `SELECT id, value FROM rows ORDER BY id`,
+}
+
+var bbolt = engine{program: "./internal/verify/boltapp", path: "/rows", appendRow: "append %s", lastRow: "last", allRows: "all"}
 
 func parseRow(line string) (r row, err error) {
 	if line == "" {
@@ -47,7 +59,7 @@ func parseRow(line string) (r row, err error) {
 }
 
 func (c *cluster) query(edge *node, h *host, limit time.Duration, statement string) rig.Reply {
-	return c.fetch(limit, http.MethodPost, "http://"+edge.edge+"/sql", statement, func(req *http.Request) { req.Host = h.name })
+	return c.fetch(limit, http.MethodPost, "http://"+edge.edge+h.engine.path, statement, func(req *http.Request) { req.Host = h.name })
 }
 
 // visit is one client. It keeps to its edge, as one behind the same partition would.
@@ -58,10 +70,10 @@ func (c *cluster) visit(ctx context.Context, h *host, edge *node, rng *rand.Rand
 		if h.naps && c.now()%napEvery < napFor {
 			continue
 		}
-		op, statement := operation{}, lastRow
+		op, statement := operation{}, h.engine.lastRow
 		if rng.IntN(3) > 0 {
 			op.write = fmt.Sprintf("%s-%d", edge.Name, count)
-			statement = fmt.Sprintf(appendRow, op.write)
+			statement = fmt.Sprintf(h.engine.appendRow, op.write)
 		}
 		op.sent = c.now()
 		reply := c.query(edge, h, pick(rng, []time.Duration{time.Second, 15 * time.Second}), statement)
@@ -101,7 +113,7 @@ func (h *host) wroteSince(at time.Duration) bool {
 func (c *cluster) finalRows(h *host) (rows []row) {
 	var reply rig.Reply
 	c.require(func() string {
-		reply = c.query(c.edges[len(c.edges)-1], h, rig.Timeout, allRows)
+		reply = c.query(c.edges[len(c.edges)-1], h, rig.Timeout, h.engine.allRows)
 		if reply.Err != nil || reply.Status != http.StatusOK {
 			return fmt.Sprintf("%s cannot be read: %v", h.name, reply)
 		}

@@ -70,9 +70,13 @@ func found(t *testing.T) *cluster {
 	c.token = c.controls[0].Token
 	t.Cleanup(c.http.CloseIdleConnections)
 
-	program := rig.Program(t, "./internal/verify/ledgerapp")
-	for _, app := range []struct{ name, idle string }{{"busy", "5m"}, {"always", "never"}, {napper, "300ms"}} {
-		h := &host{name: app.name + ".localhost", naps: app.name == napper}
+	apps := []struct {
+		name, idle string
+		engine     engine
+	}{{"busy", "5m", sqlite}, {"always", "never", sqlite}, {"bolt", "5m", bbolt}, {napper, "300ms", sqlite}}
+	for _, app := range apps {
+		h := &host{name: app.name + ".localhost", engine: app.engine, naps: app.name == napper}
+		program := rig.Program(t, app.engine.program)
 		first := c.controls[0]
 		first.Run("deploy", first.Folder(rig.App{Name: app.name, Program: program, Config: []string{fmt.Sprintf("idle = %q", app.idle)}}))
 		first.Run("host", "create", h.name, "--app", app.name)

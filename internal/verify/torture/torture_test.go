@@ -107,6 +107,7 @@ func TestNoFaultLosesAWriteOrGivesTwoWriters(t *testing.T) {
 		if err := judge(h.history, final); err != nil {
 			t.Errorf("%s: %v", h.name, err)
 		}
+		c.tally.add("rows of "+h.name, len(final))
 		c.tally.add("app processes that wrote", len(slices.CompactFunc(final, func(a, b row) bool { return a.life == b.life })))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.tally.counts)) {
