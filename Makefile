@@ -75,6 +75,7 @@ test-long: $(REAL_APPS)
 	go test -count=1 -timeout=60m -v -run EverySeed ./internal/verify/simulation -seeds=10000
 	TORPOR_LONG=1 go test -count=1 -v -run WithoutAQuorum ./internal/verify/fleet
 	TORPOR_KILL_ROUNDS=200 go test -count=1 -timeout=60m -v -run Kill ./internal/verify/data
+	TORPOR_IMPORT_MB=100 go test -count=1 -v -run ImportedDatabase ./internal/verify/data
 	TORPOR_LONG=1 go test -count=1 -v -run PausingEveryNode ./internal/verify/failover
 	TORPOR_APP_ROUNDS=40 go test -count=1 -timeout=90m -v -tags=full -run NoRealAppLoses ./internal/verify/apps
 
