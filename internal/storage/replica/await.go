@@ -22,6 +22,7 @@ func (r *Replica) due() uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.poll(true)
+	r.asked = true
 	if r.scanning {
 		r.dirty.scan = true
 		r.count(true)

@@ -47,9 +47,8 @@ type capture struct {
 // attempt is one pass over a capture's work.
 type attempt struct {
 	*capture
-	examined map[string]bool
-	jobs     map[string]*job
-	open     openfiles.Snapshot
+	jobs map[string]*job
+	open openfiles.Snapshot
 	// harmless has, by path, the changes during the attempt that leave what was read of it whole.
 	harmless map[string]reason
 	// postponed has the databases that are left to the next attempt.
@@ -82,7 +81,7 @@ func (c *capture) run() error {
 			}
 		}
 		c.take()
-		a := &attempt{capture: c, examined: map[string]bool{}, jobs: map[string]*job{}, harmless: map[string]reason{}, postponed: map[string]bool{}}
+		a := &attempt{capture: c, jobs: map[string]*job{}, harmless: map[string]reason{}, postponed: map[string]bool{}}
 		err := a.read()
 		mustFreeze = errors.Is(err, errMustFreeze)
 		switch {
@@ -123,7 +122,7 @@ func (c *capture) take() {
 		c.wide = c.wide || r.patterns.trails(name) && !r.files[name].isFolder()
 	}
 	c.work.add(r.dirty)
-	r.dirty, r.capturing = dirt{}, true
+	r.dirty, r.capturing, r.asked = dirt{}, true, false
 	if c.wide {
 		c.work.add(r.trailing)
 		r.trailing = dirt{}
@@ -194,7 +193,12 @@ func (a *attempt) isConsistent() bool {
 	r.watcher.Drain()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.poll(false)
+	// An answer that came during the attempt could not know yet which stamps are racy,
+	// and may follow a write through a mapping that the read has missed.
+	unsure := r.asked && !a.frozen
+	for name, o := range r.opened {
+		r.pollFile(name, o, unsure && (o.confirmed || o.balance > 0))
+	}
 	since := []dirt{r.dirty}
 	if a.wide {
 		since = append(since, r.trailing)

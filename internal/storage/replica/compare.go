@@ -3,7 +3,6 @@ package replica
 import (
 	"errors"
 	"io"
-	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -31,6 +30,8 @@ type comparison struct {
 	read, changed int64
 	// firstChanged is the offset of the first block that differed.
 	firstChanged int64
+	// cutShort is set if the content ended before its size.
+	cutShort bool
 }
 
 var readBuffers = sync.Pool{New: func() any { return new([blocks.WindowSize]byte) }}
@@ -122,6 +123,7 @@ func (c *comparison) span(s span) error {
 		}
 		// A file that has shrunk meanwhile has an event, and is read again.
 		clear(data[n:])
+		c.cutShort = c.cutShort || n < len(data)
 		c.read += int64(n)
 		for i := 0; i < len(data); i += blocks.Size {
 			if err := c.block(at+int64(i), data[i:min(i+blocks.Size, len(data))]); err != nil {
@@ -154,55 +156,4 @@ func (c *comparison) block(offset int64, data []byte) (err error) {
 	}
 	c.changed += int64(len(data))
 	return nil
-}
-
-// share turns the patch of a file that was read from nothing into one over the
-// file at the same path of the parent: it keeps only the windows whose checksums differ.
-func (f *file) share(name string, parent *history.Point) {
-	theirs, found := parent.Sums(name)
-	if !found || f.patch.from != "" {
-		return
-	}
-	ours := blocks.Sums(maps.Collect(f.blocks.Sums()))
-	shared := newPatch(name)
-	for _, sums := range []blocks.Sums{ours, theirs} {
-		for window := range sums {
-			if ours[window] != theirs[window] {
-				shared.windows[window] = true
-			}
-		}
-	}
-	for _, window := range slices.Sorted(maps.Keys(shared.windows)) {
-		shared.write(window*blocks.WindowSize, blocks.WindowSize, nil, 0)
-	}
-	for _, w := range f.patch.writes {
-		for at, end := w.Offset, w.Offset+w.Length; at < end && w.Source != nil; {
-			next := min(at-at%blocks.WindowSize+blocks.WindowSize, end)
-			if shared.windows[at/blocks.WindowSize] {
-				shared.write(at, next-at, w.Source, w.At+at-w.Offset)
-			}
-			at = next
-		}
-	}
-	f.patch = shared
-}
-
-// Matches reports whether the file at a path below root has the content that a point has for it.
-func Matches(root string, point *history.Point, hasher blocks.Hasher, name string) bool {
-	want, found := point.Sums(name)
-	if !found {
-		return false
-	}
-	source, err := os.OpenInRoot(root, name)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = source.Close() }()
-	got, buffer := blocks.Sums{}, make([]byte, blocks.WindowSize)
-	for at := int64(0); err == nil; at += blocks.WindowSize {
-		var n int
-		n, err = source.ReadAt(buffer, at)
-		got.Add(hasher, at, buffer[:n])
-	}
-	return errors.Is(err, io.EOF) && maps.Equal(got, want)
 }

@@ -82,6 +82,12 @@ func (r *Replica) drop(name string) {
 	}
 	r.set(name, nil)
 	r.noteChanged(name)
+	if f.isRegular() {
+		// A write through the name that is gone has changed the file's other names too.
+		for _, other := range r.names[f.stamp.inode] {
+			r.touch(other, stamped)
+		}
+	}
 }
 
 // noteChanged is for a path that is no longer as the last stop flushed it.

@@ -29,7 +29,6 @@ func (a *attempt) examine(name string, why reason) error {
 	if parent := path.Dir(name); parent != "." && !r.files[parent].isFolder() {
 		return nil // its parent's event covers it
 	}
-	a.examined[name] = true
 	wasDatabase := r.files[name].isDatabase()
 	seen := time.Now()
 	stat, err := r.lstat(name)
@@ -62,32 +61,27 @@ func (a *attempt) examine(name string, why reason) error {
 	if err != nil {
 		return err
 	}
-	return a.examineRelatives(name, why, wasDatabase)
-}
-
-// examineRelatives examines a database with the files beside it, since a change of any may change what is saved of all.
-func (a *attempt) examineRelatives(name string, why reason, wasDatabase bool) error {
-	base, suffix := a.r.sidecarOf(name)
 	if wasDatabase {
-		base, suffix = name, ""
-	} else if !a.r.files[base].isDatabase() {
-		return nil
+		return a.examineSidecars(name)
 	}
-	if why != 0 && suffix != "" && suffix != sqlitewal.IndexSuffix && (!a.examined[base] || a.jobs[base] == nil) {
-		a.examined[base] = true
+	// What is written to a WAL is saved as a change of its database.
+	base, suffix := r.sidecarOf(name)
+	if why != 0 && suffix == sqlitewal.WALSuffix && r.files[base].isDatabase() {
 		return a.examine(base, logged)
 	}
-	if why == 0 && a.jobs[base] == nil && a.r.files[base].isDatabase() {
+	return nil
+}
+
+// examineSidecars examines the WAL and the index of a database that has changed or gone.
+// They may be folded into it no longer, and must then be saved as files.
+func (a *attempt) examineSidecars(name string) error {
+	if a.jobs[name] == nil && a.r.files[name].isDatabase() {
 		return nil
 	}
-	for _, other := range [...]string{base, base + sqlitewal.WALSuffix, base + sqlitewal.IndexSuffix} {
-		if !a.examined[other] {
-			if err := a.examine(other, 0); err != nil {
-				return err
-			}
-		}
+	if err := a.examine(name+sqlitewal.WALSuffix, 0); err != nil {
+		return err
 	}
-	return nil
+	return a.examine(name+sqlitewal.IndexSuffix, 0)
 }
 
 // reportTrouble reports what keeps a path from being saved. It returns the errors that fail the whole attempt.

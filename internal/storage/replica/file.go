@@ -42,8 +42,6 @@ type attributes struct {
 	wal stamp
 	// hasCommits is set if a WAL that is folded in has any.
 	hasCommits bool
-	// racy is set if another write could leave the stamp as it is.
-	racy bool
 }
 
 func (a attributes) folded() bool { return a.wal != stamp{} }
@@ -56,6 +54,8 @@ type file struct {
 	// blocks is nil until it is needed. Until then its hashes lie at stored.
 	blocks *blocks.Table
 	stored storedBlocks
+	// racy is set, under mu, if another write could leave the stamp as it is.
+	racy bool
 	// mapped is set if the file had a writable mapping when it was last read.
 	mapped bool
 	// follower and appended are the states of the two shortcuts.
@@ -95,7 +95,10 @@ func (r *Replica) set(name string, f *file) {
 	defer r.mu.Unlock()
 	if f == nil {
 		delete(r.files, name)
-		delete(r.opened, name)
+		// A process may have just opened a new file at the path, so the opening stays.
+		if o := r.opened[name]; o != nil {
+			o.noticed, o.confirmed = stamp{}, false
+		}
 		delete(r.slow, name)
 		delete(r.children, name)
 		delete(r.children[parent], name)

@@ -42,9 +42,14 @@ type gated struct {
 	buffered int
 	// failed is the error that reading ahead has met. It follows the output.
 	failed error
+	// refused is set once output has been dropped. What follows it must not leave either.
+	refused bool
 }
 
 func (g *gated) Read(p []byte) (int, error) {
+	if g.refused {
+		return 0, notSaved
+	}
 	if next := g.oldest(); next != nil {
 		return g.readBuffered(next, p)
 	}
@@ -78,6 +83,7 @@ func (g *gated) release(wanted uint64, meanwhile func() bool) error {
 	case g.open.Err() != nil:
 		return net.ErrClosed
 	}
+	g.refused = true
 	return notSaved
 }
 

@@ -32,22 +32,33 @@ func stalledGate(t *testing.T, adjust func(*Options)) (h *host, gate Socket, app
 		return nil
 	})
 	h.Run(h)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	conn, err := net.Dial("tcp", listener.Addr().String())
-	check(t, err)
-	app, err = listener.Accept()
-	check(t, errors.Join(err, listener.Close()))
-	gate = h.Gate(conn.(Socket))
-	t.Cleanup(func() { _, _ = gate.Close(), app.Close() })
+	gate, app = h.connect()
 	h.write("file", "text")
+	return h, gate, app, release, beginRead(gate)
+}
+
+// connect returns both ends of a gated connection.
+func (h *host) connect() (gate Socket, app net.Conn) {
+	h.t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(h.t, err)
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	check(h.t, err)
+	app, err = listener.Accept()
+	check(h.t, errors.Join(err, listener.Close()))
+	gate = h.Gate(conn.(Socket))
+	h.t.Cleanup(func() { _, _ = gate.Close(), app.Close() })
+	return gate, app
+}
+
+func beginRead(gate Socket) <-chan readResult {
 	results := make(chan readResult, 1)
 	go func() {
 		buffer := make([]byte, 100)
 		n, err := gate.Read(buffer)
 		results <- readResult{string(buffer[:n]), err}
 	}()
-	return h, gate, app, release, results
+	return results
 }
 
 func answer(t *testing.T, app net.Conn) {

@@ -101,6 +101,9 @@ func (r *Replica) forgetClosed() {
 		o := r.opened[name]
 		switch {
 		case o == nil || o.events != seen:
+		case o.noticed == stamp{}:
+			// The file is gone, or its first read is yet to come and will look for writers.
+			delete(r.opened, name)
 		case open.Use(o.noticed.inode) != openfiles.Use{} && (!open.Partial || o.balance > 0):
 			o.confirmed = true
 		case o.balance <= 0 || o.missed:

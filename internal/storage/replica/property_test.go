@@ -3,11 +3,13 @@ package replica
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,130 +17,321 @@ import (
 	"torpor/internal/storage/store/storetest"
 )
 
-// shuffler changes a folder at random. The system refuses some of its changes,
-// such as a file below a file, and that is as good as any other outcome.
+var (
+	seeds     = flag.Uint64("seeds", 6, "how many seeds each property test runs")
+	firstSeed = flag.Uint64("first", 0, "the first seed")
+)
+
+var journalModes = []string{"wal", "delete", "wal", "truncate", "wal", "persist", "wal", "memory", "wal", "off"}
+
+// shuffler gives random orders to a host's app, and the same to a control that has no replica.
+// The system refuses some, such as a file below a file, and must then refuse them for both.
 type shuffler struct {
 	*host
 	*rand.Rand
-	done map[string]int
+	control    *app
+	controlDir string
+	// connected has the databases that the app has open.
+	connected map[string]bool
+	// bolt and level are the digests that those stores last answered with.
+	bolt, level string
+	// done counts the orders that took effect.
+	done int
 }
 
-func (s shuffler) pick(names ...string) string { return names[s.IntN(len(names))] }
+func pick[T any](s *shuffler, choices ...T) T { return choices[s.IntN(len(choices))] }
 
-func (s shuffler) folder() string { return s.pick(".", ".", "a", "b", "a/a", "a/b") }
-
-func (s shuffler) name() string {
-	return path.Join(s.folder(), s.pick("a", "b", "f", "f-journal", "-wal", "odd \xff\n\\name"))
-}
-
-// existing returns a name that is in use, if it finds one.
-func (s shuffler) existing() (name string) {
-	for range 10 {
-		name = s.name()
-		if s.exists(name) {
-			break
-		}
+func (s *shuffler) both(o order) reply {
+	s.t.Helper()
+	o.Seed = byte(s.Uint32())
+	got, want := s.app.try(o), s.control.try(o)
+	s.t.Logf("%+v %s", o, got.Err)
+	if got != want {
+		s.t.Fatalf("the result is %+v, and without a replica %+v", got, want)
 	}
-	return name
+	if got.Err == "" {
+		s.done++
+	}
+	return got
 }
 
-func (s shuffler) content() []byte {
-	return []byte(strings.Repeat(fmt.Sprint(s.IntN(10)), [...]int{0, 5, 100, 100, 70_000}[s.IntN(5)]))
-}
-
-// closeDatabases comes before a move, since the app knows a database by its path.
-func (s shuffler) closeDatabases() {
-	for _, folder := range []string{".", "a", "b", "a/a", "a/b"} {
-		s.app.close(path.Join(folder, "wal.db"))
-		s.app.close(path.Join(folder, "delete.db"))
-	}
-}
-
-func (s shuffler) commit() error {
-	journal := s.pick("wal", "wal", "delete")
-	name := path.Join(s.folder(), journal+".db")
-	if info, err := os.Lstat(s.path(path.Dir(name))); err != nil || !info.IsDir() {
-		return fs.ErrNotExist
-	}
-	s.request(func() {
-		s.app.create(name, journal)
-		s.app.insert(name, 1+s.IntN(50_000))
-		s.app.exec(name, s.pick("SELECT 1", "DELETE FROM t WHERE id % 2 = 0", "UPDATE t SET v = randomblob(9)", "VACUUM", "PRAGMA wal_checkpoint"))
-		if s.IntN(3) == 0 {
-			s.app.close(name)
-		}
-	})
-	return nil
-}
-
-func (s shuffler) appendTo() error {
-	f, err := os.OpenFile(s.path(s.name()), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(s.content())
-	return errors.Join(err, f.Close())
-}
-
-func (s shuffler) change() {
-	changes := map[string]func() error{
-		"write":   func() error { return os.WriteFile(s.path(s.name()), s.content(), 0o644) },
-		"append":  s.appendTo,
-		"mkdir":   func() error { return os.MkdirAll(s.path(s.folder()), 0o755) },
-		"chmod":   func() error { return os.Chmod(s.path(s.existing()), 0o700|fs.FileMode(s.IntN(0o100))) },
-		"symlink": func() error { return os.Symlink(s.pick("no/where", "../no/where"), s.path(s.name())) },
-		"remove":  func() error { s.closeDatabases(); return os.RemoveAll(s.path(s.name())) },
-		"rename":  func() error { s.closeDatabases(); return os.Rename(s.path(s.existing()), s.path(s.name())) },
-		"commit":  s.commit,
-	}
-	name := s.pick("write", "write", "append", "mkdir", "mkdir", "chmod", "symlink", "remove", "rename", "rename", "commit", "commit")
-	if changes[name]() == nil {
-		s.done[name]++
-	}
+// restartControl follows a kill of the app.
+func (s *shuffler) restartControl() {
+	s.t.Log("killed")
+	s.control.kill()
+	s.control = startApp(s.t, s.controlDir)
+	clear(s.connected)
 }
 
 // failSometimes refuses some calls, and loses the replies of others.
 func failSometimes() storetest.Hook {
 	var calls atomic.Int64
 	return func(context.Context, storetest.Call) error {
-		if calls.Add(1)%11 == 0 {
+		if calls.Add(1)%23 == 0 {
 			return errors.New("the store is unwell")
 		}
 		return nil
 	}
 }
 
-func TestTheNewestPointEqualsTheFolderAfterEachSave(t *testing.T) {
-	for seed := range uint64(4) {
+// forEachSeed takes turns among this machine's times, coarse times, and a host that has too few watches.
+func forEachSeed(t *testing.T, run func(s *shuffler, seed uint64)) {
+	t.Parallel()
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			s := shuffler{host: newHost(t), Rand: rand.New(rand.NewPCG(seed, 0)), done: map[string]int{}}
+			limits, scans := roomy, seed%3 == 2
+			if scans {
+				limits.WatchesPerTree = 2
+			}
+			s := &shuffler{host: newHostWithin(t, limits), Rand: rand.New(rand.NewPCG(seed, 0)), connected: map[string]bool{}}
+			s.controlDir = filepath.Join(t.TempDir(), "data")
+			check(t, errors.Join(os.Mkdir(s.controlDir, 0o700), os.Mkdir(s.controlDir+"/../home", 0o700)))
+			s.control = startApp(t, s.controlDir)
+			if seed%3 == 1 {
+				s.opts.Times = Times{}
+			}
 			s.begin()
 			s.Run(s.host)
-			for turn := range 20 {
-				if seed%2 == 1 {
-					s.store.SetHook(failSometimes())
-				}
-				for range 8 {
-					s.change()
-				}
-				if turn%4 == 3 {
-					s.store.SetHook(nil)
-					s.stop()
-					calls := s.store.Calls()
-					s.wake()
-					s.save()
-					if s.store.Calls() != calls {
-						t.Fatal("a wake called the store")
-					}
-				}
-				s.save()
-				s.request(s.wantRestorable)
-				s.closeDatabases()
-			}
-			if len(s.done) < 7 || s.done["commit"] == 0 {
-				t.Fatalf("too few kinds of change took effect: %v", s.done)
+			run(s, seed)
+			if s.isScanning() != scans {
+				t.Fatalf("scanning is %v", !scans)
 			}
 		})
 	}
+}
+
+// shuffle makes changes, and checks each state that Save acknowledges.
+func (s *shuffler) shuffle(change func()) {
+	const turns = 20
+	unwell := s.IntN(3) == 0
+	for range turns {
+		if unwell {
+			s.store.SetHook(failSometimes())
+		}
+		for range 1 + s.IntN(6) {
+			change()
+		}
+		switch s.IntN(10) {
+		case 0:
+			s.restartApp()
+			s.restartControl()
+		case 1:
+			s.store.SetHook(nil)
+			s.stop()
+			calls := s.store.Calls()
+			s.wake()
+			s.restartControl()
+			s.save()
+			if s.store.Calls() != calls {
+				s.t.Fatal("a wake called the store")
+			}
+		}
+		s.save()
+		s.t.Log("saved")
+		restored := s.wantRestorable()
+		s.wantStores(restored)
+		check(s.t, os.RemoveAll(filepath.Dir(restored)))
+	}
+	if s.done < turns {
+		s.t.Fatalf("only %d orders took effect", s.done)
+	}
+}
+
+// wantStores opens the restored key-value stores.
+func (s *shuffler) wantStores(dir string) {
+	p := newProgram()
+	if s.bolt != "" {
+		digest, err := p.putBolt(order{Path: filepath.Join(dir, "bolt")})
+		check(s.t, err)
+		check(s.t, p.bolt.Close())
+		if digest != s.bolt {
+			s.t.Fatal(notRestored, "in bbolt")
+		}
+	}
+	if s.level != "" {
+		digest, err := p.putLevel(order{Path: filepath.Join(dir, "level")})
+		check(s.t, err)
+		check(s.t, p.level.Close())
+		if digest != s.level {
+			s.t.Fatal(notRestored, "in LevelDB")
+		}
+	}
+}
+
+func (s *shuffler) sql(name, text string) { s.both(order{Op: "query", Path: name, Text: text}) }
+
+func (s *shuffler) connect(name, journal string) {
+	if s.connected[name] {
+		return
+	}
+	s.connected[name] = true
+	s.both(order{Op: "exec", Path: name, Text: fmt.Sprintf(
+		"PRAGMA page_size=%d; PRAGMA auto_vacuum=%s; PRAGMA locking_mode=%s; PRAGMA journal_mode=%s; %s; "+
+			"PRAGMA synchronous=%s; PRAGMA wal_autocheckpoint=%d; PRAGMA journal_size_limit=%d; PRAGMA cache_size=%d",
+		pick(s, 512, 1024, 4096, 8192, 65536), pick(s, "none", "full"), pick(s, "normal", "normal", "exclusive"), journal, createTable,
+		pick(s, "off", "off", "normal", "full", "extra"), pick(s, 1, 8, 40, 1000), pick(s, -1, -1, 0, 20_000), pick(s, 5, 2000))})
+}
+
+func (s *shuffler) disconnect(names ...string) {
+	for _, name := range names {
+		delete(s.connected, name)
+		s.both(order{Op: "close", Path: name})
+	}
+}
+
+// value is an expression that gives the app and the control the same bytes.
+func (s *shuffler) value() string {
+	return fmt.Sprintf("replace(hex(zeroblob(%d)), '00', '%08x')", pick(s, 1, 40, 400, 400, 8000), s.Uint32())
+}
+
+func (s *shuffler) useDatabase(journal string) {
+	name := pick(s, "a.db", "a.db", "a.db", "a.db#2", "b.db")
+	s.connect(name, journal)
+	insert := "INSERT INTO t (v) VALUES (" + s.value() + ")"
+	s.both(order{Op: "exec", Path: name, Text: pick(s, insert, insert, insert, insert+";"+insert+";"+insert,
+		fmt.Sprintf("UPDATE t SET v = %s WHERE id %% 7 = %d", s.value(), s.IntN(7)),
+		fmt.Sprintf("DELETE FROM t WHERE id %% 4 = %d", s.IntN(4)),
+		"SELECT count(*) FROM t")})
+	switch s.IntN(16) {
+	case 0, 1:
+		s.sql(name, "PRAGMA wal_checkpoint("+pick(s, "PASSIVE", "FULL", "RESTART", "TRUNCATE")+")")
+	case 2:
+		s.sql(name, "VACUUM")
+	case 3:
+		s.sql(name, "PRAGMA journal_mode="+pick(s, journalModes...))
+	case 4:
+		s.sql(name, "ATTACH 'c.db' AS c")
+		s.sql(name, "PRAGMA c.journal_mode="+journal)
+		s.both(order{Op: "exec", Path: name, Text: "SAVEPOINT s; CREATE TABLE IF NOT EXISTS c.u (v); INSERT INTO u VALUES (" + s.value() + "); " + insert + "; RELEASE s"})
+	case 5:
+		s.sql(name, "SELECT id, length(v), substr(v, -8) FROM t")
+	case 6, 7, 8, 9:
+		s.disconnect(name)
+	}
+}
+
+// moveDatabase handles the files as an app's own backup and restore do, with every connection closed.
+func (s *shuffler) moveDatabase(journal string) {
+	s.disconnect("a.db", "a.db#2", "b.db")
+	// A last connection takes away what a killed one has left.
+	for _, name := range []string{"a.db", "b.db"} {
+		s.connect(name, journal)
+		s.disconnect(name)
+	}
+	s.both(pick(s, order{Op: "copy", Path: "a.db", Text: "backup"}, order{Op: "copy", Path: "backup", Text: "a.db"},
+		order{Op: "copy", Path: "b.db", Text: "a.db"}, order{Op: "rename", Path: "a.db", Text: "b.db"},
+		order{Op: "rename", Path: "backup", Text: "a.db"}, order{Op: "remove", Path: "b.db"}))
+}
+
+func TestEverySeedOfSQLiteRestoresExactly(t *testing.T) {
+	forEachSeed(t, func(s *shuffler, seed uint64) {
+		journal := journalModes[seed%uint64(len(journalModes))]
+		s.shuffle(func() {
+			if s.IntN(15) == 0 {
+				s.moveDatabase(journal)
+			} else {
+				s.useDatabase(journal)
+			}
+		})
+	})
+}
+
+func (s *shuffler) folder() string { return pick(s, ".", ".", "a", "b", "a/a", "a/b", "../home") }
+
+func (s *shuffler) name() string {
+	return path.Join(s.folder(), pick(s, "a", "b", "f", "f-journal", "-wal", "odd \xff\n\\name"))
+}
+
+// existing returns a name that is in use, if it finds one.
+func (s *shuffler) existing() (name string) {
+	for range 10 {
+		name = s.name()
+		if _, err := os.Lstat(filepath.Join(s.controlDir, name)); err == nil {
+			break
+		}
+	}
+	return name
+}
+
+func (s *shuffler) changeFiles() {
+	size, offset := pick[int64](s, 0, 5, 100, 4096, 70_000), pick[int64](s, 0, 100, 8192, 600_000)
+	switch op := pick(s, "write", "write", "patch", "punch", "truncate", "mkdir", "mkdir", "chmod", "date", "symlink", "link", "remove", "rename", "rename", "database"); op {
+	case "write", "symlink", "remove":
+		s.both(order{Op: op, Path: s.name(), Size: size})
+	case "mkdir":
+		s.both(order{Op: op, Path: s.folder()})
+	case "database":
+		name := path.Join(s.folder(), "moves.db")
+		s.connect(name, "wal")
+		s.sql(name, "INSERT INTO t (v) VALUES ("+s.value()+")")
+		s.disconnect(name)
+	case "link":
+		s.both(order{Op: op, Path: s.existing(), Text: s.name()})
+		// A link that is made, written through and removed within one round shows only in the periodic scan.
+		s.save()
+	default:
+		s.both(order{Op: op, Path: s.existing(), Text: s.name(), Offset: offset, Size: size})
+	}
+}
+
+func TestEverySeedOfFilesRestoresExactly(t *testing.T) {
+	forEachSeed(t, func(s *shuffler, _ uint64) { s.shuffle(s.changeFiles) })
+}
+
+func (s *shuffler) useOpenFiles() {
+	put := order{Op: pick(s, "bolt", "level"), Text: fmt.Sprint(s.IntN(30)), Size: pick[int64](s, 10, 3000, 20_000)}
+	put.Path = put.Op
+	switch s.IntN(14) {
+	case 0, 1, 2, 3:
+		answer := s.both(put)
+		if answer.Err != "" {
+			s.t.Fatal(answer.Err)
+		}
+		*map[string]*string{"bolt": &s.bolt, "level": &s.level}[put.Op] = answer.Value
+	case 4, 5, 6, 7:
+		s.both(order{Op: "append", Path: "log", Size: pick[int64](s, 1, 100, 5000, 300_000)})
+	case 8:
+		s.both(order{Op: "copy", Path: "log", Text: "log.1"})
+		s.both(order{Op: "truncate", Path: "log", Size: pick[int64](s, 0, 0, 100_000)})
+	case 9:
+		name := pick(s, "log", "mapped")
+		s.both(order{Op: "rename", Path: name, Text: name + ".1"})
+	case 10:
+		s.both(order{Op: "close", Path: pick(s, "log", "mapped")})
+	default:
+		s.both(order{Op: "map", Path: "mapped", Offset: pick[int64](s, 0, 10, 30_000), Size: pick[int64](s, 8, 9000)})
+	}
+}
+
+func TestEverySeedOfStoresLogsAndMappingsRestoresExactly(t *testing.T) {
+	forEachSeed(t, func(s *shuffler, _ uint64) { s.shuffle(s.useOpenFiles) })
+}
+
+func TestEverySeedBesideABackgroundWriterIsAStateThatTheFoldersHad(t *testing.T) {
+	forEachSeed(t, func(s *shuffler, seed uint64) {
+		number := func(text string) int64 {
+			n, err := strconv.ParseInt(text, 10, 64)
+			check(s.t, err)
+			return n
+		}
+		counted := func() int64 { return number(s.app.do(order{Op: "counted"})) }
+		s.app.do(order{Op: "mkdir", Path: "busy"})
+		s.app.do(order{Op: "count", Text: journalModes[seed%6]})
+		var acknowledged int64
+		for range 8 {
+			s.useDatabase("wal")
+			eventually(s.t, "the writer has gone on", func() bool { return counted() > acknowledged })
+			acknowledged = counted()
+			s.save()
+			dir := s.wantRestorable()
+			verdict, count, _ := strings.Cut(ask(s.t, dir+"/busy/count.db", "SELECT integrity_check, (SELECT count(*) FROM t) FROM pragma_integrity_check"), " ")
+			log, err := os.Stat(dir + "/busy/count.log")
+			check(s.t, err)
+			rows, lines := number(count), log.Size()/countLine
+			if verdict != "ok" || lines < acknowledged || rows != lines && rows != lines+1 {
+				s.t.Fatalf("%s: %d were acknowledged, and it has %d rows (%s) and %d lines", notRestored, acknowledged, rows, verdict, lines)
+			}
+		}
+	})
 }

@@ -136,7 +136,7 @@ func (a *attempt) keepUnreadable(job *job) bool {
 	next := f.attributes
 	next.mode, next.stamp = modeOf(&job.stat), now
 	a.r.edit(job.name)
-	a.install(job.name, f, next, false)
+	a.install(job.name, f, next, false, false)
 	return true
 }
 
@@ -179,11 +179,15 @@ func (a *attempt) readPlain(job *job, f *file, source *os.File, scanned bool) (e
 		return err
 	}
 	f.appended = now
-	if now != nil {
-		// Later appends leave what was read a state that the file had.
+	if now == nil {
+		return nil
+	}
+	// Later appends leave what was read a state that the file had. A truncation does not.
+	after, err := stampOfOpen(source)
+	if after.size >= size && !c.cutShort {
 		a.harmless[job.name] = written | stamped
 	}
-	return nil
+	return err
 }
 
 // stable returns a file's own content if nothing can change it before the upload, and otherwise nil.
@@ -197,8 +201,8 @@ func (r *Replica) stable(name string, s stamp) io.ReaderAt {
 func (a *attempt) finishJob(job *job, f *file, next attributes, scanned, wasFolded bool) {
 	r, name := a.r, job.name
 	hasWriter := scanned && !next.database && a.open.Use(job.stat.Ino) != openfiles.Use{}
-	next.racy = r.app != nil && (r.opts.Times.racy(next.stamp, job.seen, hasWriter) || next.folded() && r.opts.Times.racy(next.wal, job.seen, false))
-	a.install(name, f, next, hasWriter)
+	racy := r.app != nil && (r.opts.Times.racy(next.stamp, job.seen, hasWriter) || next.folded() && r.opts.Times.racy(next.wal, job.seen, false))
+	a.install(name, f, next, hasWriter, racy)
 	if r.start != nil && r.start.Parent != nil {
 		f.share(name, r.start.Parent)
 	}
@@ -216,7 +220,7 @@ func (a *attempt) finishJob(job *job, f *file, next attributes, scanned, wasFold
 }
 
 // install takes a file's new attributes, after its content.
-func (a *attempt) install(name string, f *file, next attributes, hasWriter bool) {
+func (a *attempt) install(name string, f *file, next attributes, hasWriter, racy bool) {
 	r := a.r
 	differs := f.stamp != next.stamp || f.wal != next.wal || len(f.patch.writes) > 0
 	if differs {
@@ -224,7 +228,7 @@ func (a *attempt) install(name string, f *file, next attributes, hasWriter bool)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	f.attributes = next
+	f.attributes, f.racy = next, racy
 	// From here on the gate cannot tell this change from the stamp, so it must wait for the round.
 	if differs && !r.patterns.trails(name) {
 		r.changes.Add(1)

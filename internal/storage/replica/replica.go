@@ -3,7 +3,7 @@
 //
 // It only observes: it writes to no file of the app's, and takes no lock on one.
 // A changed file is compared with its saved state block by block. Two shortcuts,
-// in database.go and appended.go, narrow that comparison where they can prove it safe.
+// in follower.go and appended.go, narrow that comparison where they can prove it safe.
 //
 // One goroutine at a time works on a Replica: its opener, then its loop, then
 // its closer. The watcher and the gate meet it only through the fields under mu.
@@ -78,7 +78,9 @@ type Replica struct {
 	dirty, trailing dirt
 	// capturing is set from when a round takes dirt until the store has it.
 	capturing bool
-	running   bool
+	// asked is set if an answer has come to the gate since dirt was last taken.
+	asked   bool
+	running bool
 	// scanning is set once the host has lost its watches.
 	scanning bool
 	opened   map[string]*opening

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/store"
 	"torpor/internal/storage/store/storetest"
 )
@@ -36,7 +40,7 @@ func TestARoundWhoseReplyWasLostIsSentAgainUnchanged(t *testing.T) {
 	h.write("file", "second")
 	h.app.insert("app.db", 10)
 	h.step()
-	if text, _ := os.ReadFile(filepath.Join(h.restore(), "file")); len(keys) != 2 || keys[0] != keys[1] || string(text) != "first" {
+	if text, _ := os.ReadFile(filepath.Join(h.restore(), "data/file")); len(keys) != 2 || keys[0] != keys[1] || string(text) != "first" {
 		t.Fatalf("sent %q, and the file reads %q", keys, text)
 	}
 	h.wantSavedRows("app.db", 4)
@@ -63,6 +67,7 @@ func TestAMarkerPlantedDuringAnUploadFailsItsWaiters(t *testing.T) {
 		}
 	}
 	<-h.Broken()
+	h.pause()
 	h.app.kill()
 	if err := h.Close(t.Context()); !errors.Is(err, store.ErrFenced) || h.Status().Position != before {
 		t.Fatalf("Close gave %v at %s", err, h.Status().Position)
@@ -108,7 +113,7 @@ func TestChangesWhoseEventsWereDroppedAreSaved(t *testing.T) {
 	}
 	err = errors.Join(err, os.WriteFile(h.path("same size"), []byte("new text, not short"), 0o644),
 		os.Remove(h.path("gone")), os.MkdirAll(h.path("new/folder"), 0o755))
-	answer := h.app.try(order{Path: "app.db", SQL: "INSERT INTO t (v) VALUES (1)"})
+	answer := h.app.try(order{Op: "exec", Path: "app.db", Text: "INSERT INTO t (v) VALUES (1)"})
 	h.mu.Unlock()
 	if err != nil || answer.Err != "" {
 		t.Fatal(err, answer.Err)
@@ -125,7 +130,7 @@ func TestResumeRefusesAFolderThatWasChanged(t *testing.T) {
 		"a file removed":   func(h *host, _ *claim.Position) { h.remove("file") },
 		"a file rewritten": func(h *host, _ *claim.Position) { h.write("file", "other text") },
 		"the WAL removed":  func(h *host, _ *claim.Position) { h.remove("app.db-wal") },
-		"a commit made":    func(h *host, _ *claim.Position) { startApp(h.t, h.opts.Data).insert("app.db", 10) },
+		"a commit made":    func(h *host, _ *claim.Position) { startApp(h.t, h.path(".")).insert("app.db", 10) },
 		"another position": func(_ *host, at *claim.Position) { at.Round++ },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -165,4 +170,83 @@ func TestFilesThatAreOnlyNamedLikeSQLitesAreSaved(t *testing.T) {
 	}
 	h.step()
 	h.wantRestorable()
+}
+
+func TestAnEpochWithAParentUploadsOnlyWhatDiffers(t *testing.T) {
+	t.Parallel()
+	h := withDatabase(t)
+	h.app.insert("app.db", 2<<20)
+	h.app.do(order{Op: "write", Path: "large", Size: 4 << 20})
+	h.write("gone", "text")
+	h.step()
+	h.stop()
+	parent, err := h.opts.History.Parent(t.Context(), h.Status().Position)
+	check(t, err)
+	check(t, changeFile(order{Op: "patch", Path: h.path("large"), Offset: 1 << 20, Size: 10, Seed: 1}))
+	h.remove("gone")
+	h.write("new", "text")
+	h.sent.Store(0)
+	h.Replica, err = Begin(t.Context(), h.opts, Start{Epoch: 2, Parent: parent, Folded: h.Folded()})
+	check(t, err)
+	if sent := h.sent.Load(); sent > 2*blocks.WindowSize {
+		t.Fatalf("the new epoch sent %d bytes", sent)
+	}
+	h.wantRestorable()
+	h.restartApp()
+	h.Run(h)
+	h.app.insert("app.db", 10)
+	h.save()
+	h.wantRestorable()
+}
+
+func TestAnswersDoNotWaitForTrailingFiles(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.opts.Trailing = []string{"logs"}
+	h.app.do(order{Op: "mkdir", Path: "logs"})
+	h.begin()
+	// With no loop, a Save that waited would time out.
+	h.write("logs/today", "text")
+	h.save()
+	h.Run(h)
+	eventually(t, "the timer has saved the file", func() bool { return h.Status().Position.Round > 1 })
+	h.wantRestorable()
+	for _, move := range [][2]string{{"logs/today", "kept"}, {"kept", "logs/old"}} {
+		h.rename(move[0], move[1])
+		h.save()
+		h.wantRestorable()
+	}
+	h.write("logs/last", "text")
+	h.stop()
+	h.wantRestorable()
+}
+
+func TestAnUnreadableFileKeepsAnswersBackUntilItCanBeRead(t *testing.T) {
+	t.Parallel()
+	if os.Getuid() == 0 {
+		nobody := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^"+t.Name()+"$")
+		nobody.Dir, nobody.Env = "/", []string{}
+		nobody.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		output, err := nobody.CombinedOutput()
+		if err != nil || !strings.Contains(string(output), "--- PASS") {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
+	}
+	h := newHost(t)
+	h.opts.MaxWait = time.Millisecond
+	h.begin()
+	check(t, os.WriteFile(h.path("secret"), []byte("text"), 0o200))
+	h.step()
+	err := h.Save(t.Context())
+	if err == nil || !strings.Contains(err.Error(), `"secret" is not saved`) || !h.Status().Incomplete {
+		t.Fatalf("Save gave %v, with the status %+v", err, h.Status())
+	}
+	check(t, os.Chmod(h.path("secret"), 0o600))
+	h.step()
+	h.save()
+	h.wantRestorable()
+	if status := h.Status(); status.Err != nil || status.Incomplete {
+		t.Fatalf("the status is still %+v", status)
+	}
 }

@@ -86,7 +86,11 @@ func (t *trace) noteMain(op inotify.Op) {
 	case op == inotify.Altered:
 	case op == inotify.Written && current != nil:
 		current.checkpointed = true
-		t.doubted = t.doubted || t.strangers > 0
+		if t.strangers > 0 {
+			// SQLite puts off closing the main file while other connections use it.
+			// Such an old close of the WAL must not explain the stranger's close.
+			t.doubted, t.leaving = true, 0
+		}
 	default:
 		t.foreign = true
 	}

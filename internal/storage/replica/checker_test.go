@@ -1,0 +1,123 @@
+package replica
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zeebo/xxh3"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/storage/history"
+)
+
+// notRestored begins the checker's report, by which the mutation test knows it.
+const notRestored = "the newest point differs from the folders"
+
+// restore returns the root of the newest point.
+func (h *host) restore() string {
+	h.t.Helper()
+	point, err := h.reader.Newest(h.t.Context(), claim.Position{Epoch: h.Status().Position.Epoch, Round: 1})
+	check(h.t, err)
+	dir := h.t.TempDir()
+	check(h.t, point.Restore(h.t.Context(), dir, nil))
+	return dir
+}
+
+// ask opens a database that no app has, for one query.
+func ask(t *testing.T, path, query string) string {
+	t.Helper()
+	p := newProgram()
+	value, err := p.runSQL(order{Op: "query", Path: path, Text: query})
+	check(t, errors.Join(err, p.close(path)))
+	return value
+}
+
+func (h *host) wantSavedRows(name string, want int) {
+	h.t.Helper()
+	got := ask(h.t, filepath.Join(h.restore(), history.DataFolder, name), "SELECT count(*) FROM t")
+	if got != fmt.Sprint(want) {
+		h.t.Fatalf("the restored %s has %s rows, want %d", name, got, want)
+	}
+}
+
+// recovered returns the bytes that SQLite makes of a copy of a database and its WAL or journal.
+func recovered(t *testing.T, path string, main []byte) []byte {
+	t.Helper()
+	copied := ""
+	for _, suffix := range []string{"-wal", "-journal"} {
+		data, err := os.ReadFile(path + suffix)
+		if errors.Is(err, fs.ErrNotExist) || len(data) == 0 {
+			continue
+		}
+		if copied == "" {
+			copied = filepath.Join(t.TempDir(), "copy")
+		}
+		check(t, errors.Join(err, os.WriteFile(copied+suffix, data, 0o600)))
+	}
+	if copied == "" {
+		return main
+	}
+	check(t, os.WriteFile(copied, main, 0o600))
+	ask(t, copied, "PRAGMA wal_checkpoint")
+	main, err := os.ReadFile(copied)
+	check(t, errors.Join(err, os.RemoveAll(filepath.Dir(copied))))
+	return main
+}
+
+// describeTree leaves out the folders named "busy" and "level", which change in the background.
+func describeTree(t *testing.T, root string) map[string]string {
+	t.Helper()
+	tree := map[string]string{}
+	check(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		name := strings.TrimPrefix(path, root+"/")
+		if err != nil || !strings.Contains(name, "/") || path == root || strings.Contains(name, ".db-") {
+			return err
+		}
+		if entry.Name() == "busy" || entry.Name() == "level" {
+			return fs.SkipDir
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		var content string
+		switch {
+		case entry.IsDir():
+		case entry.Type() == fs.ModeSymlink:
+			content, err = os.Readlink(path)
+		default:
+			var data []byte
+			data, err = os.ReadFile(path)
+			if bytes.HasPrefix(data, []byte("SQLite format 3")) {
+				data = recovered(t, path, data)
+			} else {
+				content = fmt.Sprint(info.ModTime().UnixNano())
+			}
+			content += fmt.Sprintf(" %d bytes %x", len(data), xxh3.Hash(data))
+		}
+		tree[name] = info.Mode().String() + " " + content
+		return err
+	}))
+	return tree
+}
+
+// wantRestorable compares the newest point with the folders, byte for byte, and returns where it has restored DATA_DIR.
+func (h *host) wantRestorable() string {
+	h.t.Helper()
+	root := h.restore()
+	got, want := describeTree(h.t, root), describeTree(h.t, h.opts.Root)
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(want)), slices.Sorted(maps.Keys(got))) {
+		if got[name] != want[name] {
+			h.t.Fatalf("%s: %q is %q, want %q", notRestored, name, got[name], want[name])
+		}
+	}
+	return filepath.Join(root, history.DataFolder)
+}
