@@ -338,7 +338,6 @@ func TestARoundThatCouldNotBeReadBackIsNotWritten(t *testing.T) {
 		"repeated path":   func(r *Round) { r.Changes = append(r.Changes, r.Changes[0]) },
 		"short source":    func(r *Round) { r.Changes[0].Writes[0].Source = strings.NewReader("t") },
 		"unaligned start": func(r *Round) { r.Changes[0].Writes[0].Offset = 1 },
-		"unaligned end":   func(r *Round) { r.Round, r.Changes[0].From, r.Changes[0].Size = 2, "data/a", 9 },
 		"negative window": func(r *Round) { r.Changes[0].Sums[-1] = 1 },
 		"huge file":       func(r *Round) { r.Changes[0].Size = EndOfFile },
 		"no parent":       func(r *Round) { r.Changes[0].From = "data/b" },

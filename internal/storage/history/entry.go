@@ -62,8 +62,8 @@ type Change struct {
 	Sums blocks.Sums
 }
 
-// Write sets a range of a file. It starts at a block, and ends at a block or at
-// the file's end. Only a hole that runs to EndOfFile may start anywhere.
+// Write sets a range of a file. It starts at a block, and if it ends within one, the
+// rest of that block becomes zeros. Only a hole that runs to EndOfFile may start anywhere.
 type Write struct {
 	Offset, Length int64
 	// Source has the bytes at At. It must be comparable, and may be read again, and concurrently. Nil makes a hole.

@@ -247,3 +247,19 @@ func TestHolesComeBackAsHoles(t *testing.T) {
 		t.Errorf("the file takes %d bytes of the store", m.size())
 	}
 }
+
+// A file's last block is read, and the file then grows by zeros, within one round.
+func TestAWriteThatEndsWithinABlockLeavesZerosAfterIt(t *testing.T) {
+	w := newWriter(t, newMemory())
+	w.file("a", []byte("old and long"))
+	w.save()
+	w.file("a", []byte("new\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"))
+	round := w.round()
+	round.Changes[0].Writes[0].Length = 3
+	ok(t, w.h.Upload(t.Context(), round, nil))
+	dir := t.TempDir()
+	ok(t, w.newest().Restore(t.Context(), dir, nil))
+	if got, err := os.ReadFile(filepath.Join(dir, "data/a")); err != nil || string(got) != "new"+strings.Repeat("\x00", 11) {
+		t.Fatalf("restored %q, %v", got, err)
+	}
+}

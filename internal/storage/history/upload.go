@@ -150,16 +150,15 @@ func netWrites(c Change) (net []part, err error) {
 		top := &stack[len(stack)-1]
 		*top = append(*top, part{offset: w.Offset, length: w.Length, source: w.Source, skip: w.At})
 		end = w.Offset + w.Length
+		// A write that ends within a block was the file's end, so the rest of that block is zeros.
+		if rest := blocks.Count(end)*blocks.Size - end; rest > 0 {
+			*top = append(*top, part{offset: end, length: rest})
+			end += rest
+		}
 	}
-	merged := stack.merged()
-	for i, e := range merged {
+	for _, e := range stack.merged() {
 		e = e.upTo(c.Size)
-		// Older content that shows from the middle of a block could be neither checked nor compacted.
-		endsEarly := e.end() < c.Size && e.end()%blocks.Size != 0
-		continued := i+1 < len(merged) && merged[i+1].offset == e.end()
 		switch {
-		case c.From != "" && endsEarly && !continued:
-			return nil, errors.New("a write ends neither at a block nor at the file's end")
 		case e.length <= 0, e.isHole() && c.From == "":
 		case !e.isHole() && e.offset%blocks.Size != 0:
 			return nil, errors.New("a write does not start at a block")

@@ -55,7 +55,7 @@ func (m *machine) open(capabilities ...uintptr) *terminal {
 }
 
 func (m *machine) runsApps() bool {
-	homes, _ := filepath.Glob(filepath.Join(m.home, ".local/state/torpor/hosts/*/scratch/home")) // the pattern is well formed
+	homes, _ := filepath.Glob(filepath.Join(m.home, ".local/state/torpor/hosts/*/home")) // the pattern is well formed
 	for _, home := range homes {
 		if len(rig.WithEnv(m.t, "HOME="+home)) > 0 {
 			return true

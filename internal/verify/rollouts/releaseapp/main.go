@@ -56,7 +56,7 @@ func main() {
 
 // switchedOn reports whether a test has put a file in HOME.
 func switchedOn(name string) bool {
-	_, err := os.Stat(filepath.Join(os.Getenv("HOME"), name))
+	_, err := os.Stat(filepath.Join(os.Getenv("HOME"), ".cache", name))
 	return err == nil
 }
 
