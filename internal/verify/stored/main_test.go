@@ -26,6 +26,8 @@ const (
 
 // notes is what the version that wrote a folder said about it.
 type notes struct {
+	// Format is the store format of the hosts' data. The archive of format 1 leaves it out.
+	Format int
 	// Token is an API token that was created, not a node's own.
 	Token string
 	// Node is the API's answers by path, less what changes by itself. Recovered is the part that outlives a recovery.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"torpor/internal/serve/wire"
 	"torpor/internal/verify/rig"
 )
 
@@ -39,6 +40,11 @@ func resume(t *testing.T, folder string, said notes) {
 	epoch := n.Host(asleep).Epoch
 
 	serves(t, n, said)
+	if said.Format < 2 {
+		// Format 1 takes no more rounds, so the folder begins one epoch in today's format.
+		epoch++
+		rig.Equal(t, "the cause of the new epoch", rig.JSON[[]wire.Point](n, "host", "points", asleep)[0].Cause, "upgrade")
+	}
 	rig.Equal(t, "the epoch of a host that woke from its own folder", n.Host(asleep).Epoch, epoch)
 
 	// What this version adds to the old files must open as well.

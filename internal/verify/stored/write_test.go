@@ -47,7 +47,7 @@ func write(t *testing.T) string {
 	opts.Flags = slices.Concat(opts.Flags, authority.Flags, []string{"--no-https-redirect"})
 	n := rig.Start(t, opts)
 	authority.Reaches(n)
-	said := notes{Token: configure(t, n), Directory: authority.Directory}
+	said := notes{Format: 2, Token: configure(t, n), Directory: authority.Directory}
 	said.Certificate = certificateOf(t, n, asleep)
 	said.Earlier, said.EarlierData = fill(t, n)
 	said.Data = map[string]map[string]string{}
