@@ -29,7 +29,8 @@ func (r *Replica) due() uint64 {
 	}
 	wanted := r.changes.Load()
 	// Changes may have cancelled out, as a WAL's coming and going does.
-	if wanted > r.saved.Load() && r.dirty.empty() && !r.capturing && !r.metaDirty && r.unreadable() == nil {
+	allSaved := r.dirty.empty() && !r.capturing && !r.metaDirty
+	if wanted > r.saved.Load() && allSaved && r.unreadable() == nil {
 		r.advance(wanted)
 	}
 	return wanted

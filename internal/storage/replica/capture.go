@@ -167,7 +167,8 @@ func (a *attempt) read() error {
 		}
 	}
 	// With no events, nothing would tell that the folders changed while they were read.
-	if a.work.lost && r.app != nil && !a.frozen && (len(a.jobs) > 0 || len(r.draft.before) > edits) {
+	foundChanges := len(a.jobs) > 0 || len(r.draft.before) > edits
+	if a.work.lost && r.app != nil && !a.frozen && foundChanges {
 		return errMustFreeze
 	}
 	if a.work.lost && r.app != nil && !r.isScanning() {

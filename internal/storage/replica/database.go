@@ -21,7 +21,8 @@ func (a *attempt) readDatabase(job *job, f *file, next *attributes) error {
 	if err != nil || !current {
 		return err
 	}
-	if wal != (stamp{}) && (wal.inode == f.wal.inode || sqlitewal.InUse(d.main) || r.start != nil && slices.Contains(r.start.Folded, name)) {
+	knownOwn := wal.inode == f.wal.inode || r.start != nil && slices.Contains(r.start.Folded, name)
+	if wal != (stamp{}) && (knownOwn || sqlitewal.InUse(d.main)) {
 		next.wal, next.hasCommits = wal, d.log.HasCommits()
 	}
 	// Unless the WAL's pages are saved as the database's both times, a checkpoint of old frames changes what is saved.

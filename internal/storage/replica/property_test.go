@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 6, "how many seeds each property test runs")
+	seeds     = flag.Uint64("seeds", 3, "how many seeds each property test runs")
 	firstSeed = flag.Uint64("first", 0, "the first seed")
 )
 
@@ -45,7 +45,7 @@ func (s *shuffler) both(o order) reply {
 	s.t.Helper()
 	o.Seed = byte(s.Uint32())
 	got, want := s.app.try(o), s.control.try(o)
-	s.t.Logf("%+v %s", o, got.Err)
+	s.t.Logf("%#v %q", o, got.Err)
 	if got != want {
 		s.t.Fatalf("the result is %+v, and without a replica %+v", got, want)
 	}
@@ -226,8 +226,11 @@ func (s *shuffler) moveDatabase(journal string) {
 
 func TestEverySeedOfSQLiteRestoresExactly(t *testing.T) {
 	forEachSeed(t, func(s *shuffler, seed uint64) {
-		journal := journalModes[seed%uint64(len(journalModes))]
+		var changes uint64
 		s.shuffle(func() {
+			// New connections ask for the next mode every so often, so that three seeds meet them all.
+			journal := journalModes[(3*seed+changes/15)%uint64(len(journalModes))]
+			changes++
 			if s.IntN(15) == 0 {
 				s.moveDatabase(journal)
 			} else {

@@ -31,7 +31,8 @@ func readHeader(file io.ReaderAt) (header, error) {
 		return header{}, err
 	}
 	size := h.pageSize()
-	wellFormed := n == headerSize && h.word(0)&^1 == magic && size >= 512 && size <= 65536 && size&(size-1) == 0
+	isPageSize := size >= 512 && size <= 65536 && size&(size-1) == 0
+	wellFormed := n == headerSize && h.word(0)&^1 == magic && isPageSize
 	if !wellFormed || h.extend(checksum{}, h[:24]) != h.start().sum {
 		return header{}, nil
 	}
