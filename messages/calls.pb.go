@@ -2733,6 +2733,58 @@ func (x *LockAnswer) GetHeld() bool {
 	return false
 }
 
+type CopyAsk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Holder        *Holder                `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopyAsk) Reset() {
+	*x = CopyAsk{}
+	mi := &file_calls_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopyAsk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopyAsk) ProtoMessage() {}
+
+func (x *CopyAsk) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopyAsk.ProtoReflect.Descriptor instead.
+func (*CopyAsk) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *CopyAsk) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *CopyAsk) GetHolder() *Holder {
+	if x != nil {
+		return x.Holder
+	}
+	return nil
+}
+
 var File_calls_proto protoreflect.FileDescriptor
 
 const file_calls_proto_rawDesc = "" +
@@ -2937,7 +2989,10 @@ const file_calls_proto_rawDesc = "" +
 	"\arelease\x18\x03 \x01(\bR\arelease\" \n" +
 	"\n" +
 	"LockAnswer\x12\x12\n" +
-	"\x04held\x18\x01 \x01(\bR\x04held2\xaa\a\n" +
+	"\x04held\x18\x01 \x01(\bR\x04held\"V\n" +
+	"\aCopyAsk\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
+	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder2\xd9\a\n" +
 	"\x04Peer\x12,\n" +
 	"\aPropose\x12\x10.torpor.Proposal\x1a\x0f.torpor.Verdict\x12)\n" +
 	"\x04Sync\x12\x0f.torpor.SyncAsk\x1a\x10.torpor.Progress\x12*\n" +
@@ -2954,7 +3009,8 @@ const file_calls_proto_rawDesc = "" +
 	"TakeCensus\x12\x0f.torpor.Nothing\x1a\x0e.torpor.Census\x122\n" +
 	"\aExamine\x12\x12.torpor.ExamineAsk\x1a\x13.torpor.Examination\x12+\n" +
 	"\x04Test\x12\x0f.torpor.TestAsk\x1a\x12.torpor.TestResult\x12(\n" +
-	"\x04Post\x12\x0f.torpor.PostAsk\x1a\x0f.torpor.Nothing\x12$\n" +
+	"\x04Post\x12\x0f.torpor.PostAsk\x1a\x0f.torpor.Nothing\x12-\n" +
+	"\tCopyAhead\x12\x0f.torpor.CopyAsk\x1a\x0f.torpor.Nothing\x12$\n" +
 	"\x04Tend\x12\v.torpor.Job\x1a\x0f.torpor.Nothing\x12-\n" +
 	"\x06Search\x12\x11.torpor.SearchAsk\x1a\x10.torpor.Findings\x121\n" +
 	"\tReadStore\x12\x11.torpor.StoreRead\x1a\x11.torpor.StoreData\x12.\n" +
@@ -2973,7 +3029,7 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_calls_proto_goTypes = []any{
 	(*Nothing)(nil),       // 0: torpor.Nothing
 	(*Proposal)(nil),      // 1: torpor.Proposal
@@ -3019,111 +3075,116 @@ var file_calls_proto_goTypes = []any{
 	(*VaultAnswer)(nil),   // 41: torpor.VaultAnswer
 	(*LockAsk)(nil),       // 42: torpor.LockAsk
 	(*LockAnswer)(nil),    // 43: torpor.LockAnswer
-	nil,                   // 44: torpor.Welcome.AddressesEntry
-	(*Call)(nil),          // 45: torpor.Call
-	(*Command)(nil),       // 46: torpor.Command
-	(*Profile)(nil),       // 47: torpor.Profile
-	(*Store)(nil),         // 48: torpor.Store
-	(*HostRef)(nil),       // 49: torpor.HostRef
-	(*Holder)(nil),        // 50: torpor.Holder
-	(*Fence)(nil),         // 51: torpor.Fence
-	(*Stop)(nil),          // 52: torpor.Stop
-	(*Duty)(nil),          // 53: torpor.Duty
-	(*Position)(nil),      // 54: torpor.Position
-	(*ScheduledCall)(nil), // 55: torpor.ScheduledCall
-	(*Claim)(nil),         // 56: torpor.Claim
-	(*Renewal)(nil),       // 57: torpor.Renewal
+	(*CopyAsk)(nil),       // 44: torpor.CopyAsk
+	nil,                   // 45: torpor.Welcome.AddressesEntry
+	(*Call)(nil),          // 46: torpor.Call
+	(*Command)(nil),       // 47: torpor.Command
+	(*Profile)(nil),       // 48: torpor.Profile
+	(*Store)(nil),         // 49: torpor.Store
+	(*HostRef)(nil),       // 50: torpor.HostRef
+	(*Holder)(nil),        // 51: torpor.Holder
+	(*Fence)(nil),         // 52: torpor.Fence
+	(*Stop)(nil),          // 53: torpor.Stop
+	(*Duty)(nil),          // 54: torpor.Duty
+	(*Position)(nil),      // 55: torpor.Position
+	(*ScheduledCall)(nil), // 56: torpor.ScheduledCall
+	(*Claim)(nil),         // 57: torpor.Claim
+	(*Renewal)(nil),       // 58: torpor.Renewal
 }
 var file_calls_proto_depIdxs = []int32{
-	45, // 0: torpor.Proposal.call:type_name -> torpor.Call
-	46, // 1: torpor.Proposal.command:type_name -> torpor.Command
-	47, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
-	48, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
-	44, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
-	49, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
-	50, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
-	49, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
-	50, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
-	51, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
-	52, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
+	46, // 0: torpor.Proposal.call:type_name -> torpor.Call
+	47, // 1: torpor.Proposal.command:type_name -> torpor.Command
+	48, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
+	49, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
+	45, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
+	50, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
+	51, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
+	50, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
+	51, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
+	52, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
+	53, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
 	12, // 11: torpor.HostAnswer.failure:type_name -> torpor.Failure
-	49, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
-	50, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
-	53, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
-	49, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
-	50, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
-	54, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
-	49, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
+	50, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
+	51, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
+	54, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
+	50, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
+	51, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
+	55, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
+	50, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
 	18, // 19: torpor.Descriptions.hosts:type_name -> torpor.Description
 	12, // 20: torpor.Description.failure:type_name -> torpor.Failure
 	19, // 21: torpor.Description.data:type_name -> torpor.DataStatus
-	54, // 22: torpor.DataStatus.position:type_name -> torpor.Position
+	55, // 22: torpor.DataStatus.position:type_name -> torpor.Position
 	20, // 23: torpor.DataStatus.transfer:type_name -> torpor.Transfer
 	23, // 24: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
-	49, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
-	54, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
+	50, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
+	55, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
 	25, // 27: torpor.Census.hosts:type_name -> torpor.CountedHost
 	26, // 28: torpor.Census.wakes:type_name -> torpor.TimedWake
-	49, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
+	50, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
 	18, // 30: torpor.CountedHost.description:type_name -> torpor.Description
 	29, // 31: torpor.Examination.hosts:type_name -> torpor.Symptoms
-	49, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
-	49, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
-	50, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
+	50, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
+	50, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
+	51, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
 	12, // 35: torpor.TestResult.failure:type_name -> torpor.Failure
-	50, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
-	55, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
-	49, // 38: torpor.Job.host:type_name -> torpor.HostRef
-	53, // 39: torpor.Job.duty:type_name -> torpor.Duty
-	50, // 40: torpor.Job.node:type_name -> torpor.Holder
+	51, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
+	56, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
+	50, // 38: torpor.Job.host:type_name -> torpor.HostRef
+	54, // 39: torpor.Job.duty:type_name -> torpor.Duty
+	51, // 40: torpor.Job.node:type_name -> torpor.Holder
 	36, // 41: torpor.Findings.findings:type_name -> torpor.Finding
-	56, // 42: torpor.Finding.record:type_name -> torpor.Claim
+	57, // 42: torpor.Finding.record:type_name -> torpor.Claim
 	39, // 43: torpor.StoreData.objects:type_name -> torpor.StoreObject
-	1,  // 44: torpor.Peer.Propose:input_type -> torpor.Proposal
-	4,  // 45: torpor.Peer.Sync:input_type -> torpor.SyncAsk
-	57, // 46: torpor.Peer.Renew:input_type -> torpor.Renewal
-	5,  // 47: torpor.Peer.Preview:input_type -> torpor.JoinAsk
-	5,  // 48: torpor.Peer.Join:input_type -> torpor.JoinAsk
-	8,  // 49: torpor.Peer.Wake:input_type -> torpor.WakeAsk
-	10, // 50: torpor.Peer.Ask:input_type -> torpor.HostAsk
-	13, // 51: torpor.Peer.Order:input_type -> torpor.HostOrder
-	14, // 52: torpor.Peer.Compare:input_type -> torpor.CompareAsk
-	16, // 53: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
-	21, // 54: torpor.Peer.Running:input_type -> torpor.RunningAsk
-	0,  // 55: torpor.Peer.TakeCensus:input_type -> torpor.Nothing
-	27, // 56: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
-	30, // 57: torpor.Peer.Test:input_type -> torpor.TestAsk
-	32, // 58: torpor.Peer.Post:input_type -> torpor.PostAsk
-	33, // 59: torpor.Peer.Tend:input_type -> torpor.Job
-	34, // 60: torpor.Peer.Search:input_type -> torpor.SearchAsk
-	37, // 61: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
-	40, // 62: torpor.Peer.Vault:input_type -> torpor.VaultAsk
-	42, // 63: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
-	2,  // 64: torpor.Peer.Propose:output_type -> torpor.Verdict
-	3,  // 65: torpor.Peer.Sync:output_type -> torpor.Progress
-	3,  // 66: torpor.Peer.Renew:output_type -> torpor.Progress
-	6,  // 67: torpor.Peer.Preview:output_type -> torpor.JoinPreview
-	7,  // 68: torpor.Peer.Join:output_type -> torpor.Welcome
-	9,  // 69: torpor.Peer.Wake:output_type -> torpor.Woken
-	11, // 70: torpor.Peer.Ask:output_type -> torpor.HostAnswer
-	0,  // 71: torpor.Peer.Order:output_type -> torpor.Nothing
-	15, // 72: torpor.Peer.Compare:output_type -> torpor.Comparison
-	17, // 73: torpor.Peer.Describe:output_type -> torpor.Descriptions
-	22, // 74: torpor.Peer.Running:output_type -> torpor.RunningHosts
-	24, // 75: torpor.Peer.TakeCensus:output_type -> torpor.Census
-	28, // 76: torpor.Peer.Examine:output_type -> torpor.Examination
-	31, // 77: torpor.Peer.Test:output_type -> torpor.TestResult
-	0,  // 78: torpor.Peer.Post:output_type -> torpor.Nothing
-	0,  // 79: torpor.Peer.Tend:output_type -> torpor.Nothing
-	35, // 80: torpor.Peer.Search:output_type -> torpor.Findings
-	38, // 81: torpor.Peer.ReadStore:output_type -> torpor.StoreData
-	41, // 82: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
-	43, // 83: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
-	64, // [64:84] is the sub-list for method output_type
-	44, // [44:64] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	50, // 44: torpor.CopyAsk.host:type_name -> torpor.HostRef
+	51, // 45: torpor.CopyAsk.holder:type_name -> torpor.Holder
+	1,  // 46: torpor.Peer.Propose:input_type -> torpor.Proposal
+	4,  // 47: torpor.Peer.Sync:input_type -> torpor.SyncAsk
+	58, // 48: torpor.Peer.Renew:input_type -> torpor.Renewal
+	5,  // 49: torpor.Peer.Preview:input_type -> torpor.JoinAsk
+	5,  // 50: torpor.Peer.Join:input_type -> torpor.JoinAsk
+	8,  // 51: torpor.Peer.Wake:input_type -> torpor.WakeAsk
+	10, // 52: torpor.Peer.Ask:input_type -> torpor.HostAsk
+	13, // 53: torpor.Peer.Order:input_type -> torpor.HostOrder
+	14, // 54: torpor.Peer.Compare:input_type -> torpor.CompareAsk
+	16, // 55: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
+	21, // 56: torpor.Peer.Running:input_type -> torpor.RunningAsk
+	0,  // 57: torpor.Peer.TakeCensus:input_type -> torpor.Nothing
+	27, // 58: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
+	30, // 59: torpor.Peer.Test:input_type -> torpor.TestAsk
+	32, // 60: torpor.Peer.Post:input_type -> torpor.PostAsk
+	44, // 61: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
+	33, // 62: torpor.Peer.Tend:input_type -> torpor.Job
+	34, // 63: torpor.Peer.Search:input_type -> torpor.SearchAsk
+	37, // 64: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
+	40, // 65: torpor.Peer.Vault:input_type -> torpor.VaultAsk
+	42, // 66: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
+	2,  // 67: torpor.Peer.Propose:output_type -> torpor.Verdict
+	3,  // 68: torpor.Peer.Sync:output_type -> torpor.Progress
+	3,  // 69: torpor.Peer.Renew:output_type -> torpor.Progress
+	6,  // 70: torpor.Peer.Preview:output_type -> torpor.JoinPreview
+	7,  // 71: torpor.Peer.Join:output_type -> torpor.Welcome
+	9,  // 72: torpor.Peer.Wake:output_type -> torpor.Woken
+	11, // 73: torpor.Peer.Ask:output_type -> torpor.HostAnswer
+	0,  // 74: torpor.Peer.Order:output_type -> torpor.Nothing
+	15, // 75: torpor.Peer.Compare:output_type -> torpor.Comparison
+	17, // 76: torpor.Peer.Describe:output_type -> torpor.Descriptions
+	22, // 77: torpor.Peer.Running:output_type -> torpor.RunningHosts
+	24, // 78: torpor.Peer.TakeCensus:output_type -> torpor.Census
+	28, // 79: torpor.Peer.Examine:output_type -> torpor.Examination
+	31, // 80: torpor.Peer.Test:output_type -> torpor.TestResult
+	0,  // 81: torpor.Peer.Post:output_type -> torpor.Nothing
+	0,  // 82: torpor.Peer.CopyAhead:output_type -> torpor.Nothing
+	0,  // 83: torpor.Peer.Tend:output_type -> torpor.Nothing
+	35, // 84: torpor.Peer.Search:output_type -> torpor.Findings
+	38, // 85: torpor.Peer.ReadStore:output_type -> torpor.StoreData
+	41, // 86: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
+	43, // 87: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
+	67, // [67:88] is the sub-list for method output_type
+	46, // [46:67] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_calls_proto_init() }
@@ -3139,7 +3200,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   45,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

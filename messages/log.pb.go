@@ -179,6 +179,7 @@ type Command struct {
 	//	*Command_AddAlias
 	//	*Command_RemoveAlias
 	//	*Command_NoteCalls
+	//	*Command_SetStandby
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -959,6 +960,15 @@ func (x *Command) GetNoteCalls() *NoteCalls {
 	return nil
 }
 
+func (x *Command) GetSetStandby() *SetStandby {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetStandby); ok {
+			return x.SetStandby
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -1291,6 +1301,10 @@ type Command_NoteCalls struct {
 	NoteCalls *NoteCalls `protobuf:"bytes,84,opt,name=note_calls,json=noteCalls,proto3,oneof"`
 }
 
+type Command_SetStandby struct {
+	SetStandby *SetStandby `protobuf:"bytes,85,opt,name=set_standby,json=setStandby,proto3,oneof"`
+}
+
 func (*Command_Found) isCommand_Kind() {}
 
 func (*Command_Enroll) isCommand_Kind() {}
@@ -1454,6 +1468,8 @@ func (*Command_AddAlias) isCommand_Kind() {}
 func (*Command_RemoveAlias) isCommand_Kind() {}
 
 func (*Command_NoteCalls) isCommand_Kind() {}
+
+func (*Command_SetStandby) isCommand_Kind() {}
 
 type Call struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -6463,6 +6479,58 @@ func (x *NoteCalls) GetEntries() []*AuditEntry {
 	return nil
 }
 
+type SetStandby struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Wanted        bool                   `protobuf:"varint,2,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetStandby) Reset() {
+	*x = SetStandby{}
+	mi := &file_log_proto_msgTypes[90]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetStandby) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetStandby) ProtoMessage() {}
+
+func (x *SetStandby) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[90]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetStandby.ProtoReflect.Descriptor instead.
+func (*SetStandby) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{90}
+}
+
+func (x *SetStandby) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *SetStandby) GetWanted() bool {
+	if x != nil {
+		return x.Wanted
+	}
+	return false
+}
+
 var File_log_proto protoreflect.FileDescriptor
 
 const file_log_proto_rawDesc = "" +
@@ -6472,7 +6540,7 @@ const file_log_proto_rawDesc = "" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12 \n" +
 	"\x04call\x18\x03 \x01(\v2\f.torpor.CallR\x04call\x12)\n" +
-	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xd0!\n" +
+	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\x87\"\n" +
 	"\aCommand\x12%\n" +
 	"\x05found\x18\x01 \x01(\v2\r.torpor.FoundH\x00R\x05found\x12(\n" +
 	"\x06enroll\x18\x02 \x01(\v2\x0e.torpor.EnrollH\x00R\x06enroll\x122\n" +
@@ -6582,7 +6650,9 @@ const file_log_proto_rawDesc = "" +
 	"\tadd_alias\x18R \x01(\v2\x10.torpor.AddAliasH\x00R\baddAlias\x128\n" +
 	"\fremove_alias\x18S \x01(\v2\x13.torpor.RemoveAliasH\x00R\vremoveAlias\x122\n" +
 	"\n" +
-	"note_calls\x18T \x01(\v2\x11.torpor.NoteCallsH\x00R\tnoteCallsB\x06\n" +
+	"note_calls\x18T \x01(\v2\x11.torpor.NoteCallsH\x00R\tnoteCalls\x125\n" +
+	"\vset_standby\x18U \x01(\v2\x12.torpor.SetStandbyH\x00R\n" +
+	"setStandbyB\x06\n" +
 	"\x04kindJ\x04\b\x1f\x10 J\x04\b#\x10$\"H\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
@@ -6915,7 +6985,11 @@ const file_log_proto_rawDesc = "" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x14\n" +
 	"\x05alias\x18\x02 \x01(\tR\x05alias\"9\n" +
 	"\tNoteCalls\x12,\n" +
-	"\aentries\x18\x01 \x03(\v2\x12.torpor.AuditEntryR\aentriesB\x11Z\x0ftorpor/messagesb\x06proto3"
+	"\aentries\x18\x01 \x03(\v2\x12.torpor.AuditEntryR\aentries\"I\n" +
+	"\n" +
+	"SetStandby\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x16\n" +
+	"\x06wanted\x18\x02 \x01(\bR\x06wantedB\x11Z\x0ftorpor/messagesb\x06proto3"
 
 var (
 	file_log_proto_rawDescOnce sync.Once
@@ -6929,7 +7003,7 @@ func file_log_proto_rawDescGZIP() []byte {
 	return file_log_proto_rawDescData
 }
 
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 90)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 91)
 var file_log_proto_goTypes = []any{
 	(*Entry)(nil),            // 0: torpor.Entry
 	(*Command)(nil),          // 1: torpor.Command
@@ -7021,25 +7095,26 @@ var file_log_proto_goTypes = []any{
 	(*AddAlias)(nil),         // 87: torpor.AddAlias
 	(*RemoveAlias)(nil),      // 88: torpor.RemoveAlias
 	(*NoteCalls)(nil),        // 89: torpor.NoteCalls
-	(*Holder)(nil),           // 90: torpor.Holder
-	(*HostRef)(nil),          // 91: torpor.HostRef
-	(*Fence)(nil),            // 92: torpor.Fence
-	(*Position)(nil),         // 93: torpor.Position
-	(*Profile)(nil),          // 94: torpor.Profile
-	(*Invite)(nil),           // 95: torpor.Invite
-	(*Store)(nil),            // 96: torpor.Store
-	(*Token)(nil),            // 97: torpor.Token
-	(*Variable)(nil),         // 98: torpor.Variable
-	(*Build)(nil),            // 99: torpor.Build
-	(*Claim)(nil),            // 100: torpor.Claim
-	(*Duty)(nil),             // 101: torpor.Duty
-	(*Remains)(nil),          // 102: torpor.Remains
-	(*Permit)(nil),           // 103: torpor.Permit
-	(*Beta_Plan)(nil),        // 104: torpor.Beta.Plan
-	(*Maintenance)(nil),      // 105: torpor.Maintenance
-	(*Timetable)(nil),        // 106: torpor.Timetable
-	(*ScheduledCall)(nil),    // 107: torpor.ScheduledCall
-	(*AuditEntry)(nil),       // 108: torpor.AuditEntry
+	(*SetStandby)(nil),       // 90: torpor.SetStandby
+	(*Holder)(nil),           // 91: torpor.Holder
+	(*HostRef)(nil),          // 92: torpor.HostRef
+	(*Fence)(nil),            // 93: torpor.Fence
+	(*Position)(nil),         // 94: torpor.Position
+	(*Profile)(nil),          // 95: torpor.Profile
+	(*Invite)(nil),           // 96: torpor.Invite
+	(*Store)(nil),            // 97: torpor.Store
+	(*Token)(nil),            // 98: torpor.Token
+	(*Variable)(nil),         // 99: torpor.Variable
+	(*Build)(nil),            // 100: torpor.Build
+	(*Claim)(nil),            // 101: torpor.Claim
+	(*Duty)(nil),             // 102: torpor.Duty
+	(*Remains)(nil),          // 103: torpor.Remains
+	(*Permit)(nil),           // 104: torpor.Permit
+	(*Beta_Plan)(nil),        // 105: torpor.Beta.Plan
+	(*Maintenance)(nil),      // 106: torpor.Maintenance
+	(*Timetable)(nil),        // 107: torpor.Timetable
+	(*ScheduledCall)(nil),    // 108: torpor.ScheduledCall
+	(*AuditEntry)(nil),       // 109: torpor.AuditEntry
 }
 var file_log_proto_depIdxs = []int32{
 	2,   // 0: torpor.Entry.call:type_name -> torpor.Call
@@ -7126,107 +7201,109 @@ var file_log_proto_depIdxs = []int32{
 	87,  // 81: torpor.Command.add_alias:type_name -> torpor.AddAlias
 	88,  // 82: torpor.Command.remove_alias:type_name -> torpor.RemoveAlias
 	89,  // 83: torpor.Command.note_calls:type_name -> torpor.NoteCalls
-	90,  // 84: torpor.Renewal.by:type_name -> torpor.Holder
-	91,  // 85: torpor.Return.host:type_name -> torpor.HostRef
-	90,  // 86: torpor.Stop.by:type_name -> torpor.Holder
-	92,  // 87: torpor.Stop.fence:type_name -> torpor.Fence
-	93,  // 88: torpor.Stop.saved:type_name -> torpor.Position
-	91,  // 89: torpor.Saved.host:type_name -> torpor.HostRef
-	93,  // 90: torpor.Saved.at:type_name -> torpor.Position
-	94,  // 91: torpor.Enroll.profile:type_name -> torpor.Profile
-	95,  // 92: torpor.AddInvite.invite:type_name -> torpor.Invite
-	90,  // 93: torpor.Announce.by:type_name -> torpor.Holder
-	94,  // 94: torpor.Announce.profile:type_name -> torpor.Profile
-	3,   // 95: torpor.Renew.renewals:type_name -> torpor.Renewal
-	90,  // 96: torpor.Leave.by:type_name -> torpor.Holder
-	90,  // 97: torpor.FenceNode.node:type_name -> torpor.Holder
-	90,  // 98: torpor.VerifyFence.node:type_name -> torpor.Holder
-	90,  // 99: torpor.Reenroll.by:type_name -> torpor.Holder
-	96,  // 100: torpor.AddRegion.store:type_name -> torpor.Store
-	96,  // 101: torpor.BeginMigration.to:type_name -> torpor.Store
-	96,  // 102: torpor.AdvanceMigration.to:type_name -> torpor.Store
-	97,  // 103: torpor.AddToken.token:type_name -> torpor.Token
-	91,  // 104: torpor.SetEnv.host:type_name -> torpor.HostRef
-	98,  // 105: torpor.SetEnv.set:type_name -> torpor.Variable
-	99,  // 106: torpor.Deploy.build:type_name -> torpor.Build
-	91,  // 107: torpor.Deploy.first:type_name -> torpor.HostRef
-	91,  // 108: torpor.PlanRollout.canary:type_name -> torpor.HostRef
-	91,  // 109: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
-	91,  // 110: torpor.CreateHost.host:type_name -> torpor.HostRef
-	93,  // 111: torpor.CreateHost.source:type_name -> torpor.Position
-	91,  // 112: torpor.CompleteCreate.host:type_name -> torpor.HostRef
-	91,  // 113: torpor.CancelCreate.host:type_name -> torpor.HostRef
-	100, // 114: torpor.Adopt.host:type_name -> torpor.Claim
-	91,  // 115: torpor.MarkGood.host:type_name -> torpor.HostRef
-	90,  // 116: torpor.MarkGood.by:type_name -> torpor.Holder
-	91,  // 117: torpor.RaiseFence.host:type_name -> torpor.HostRef
-	92,  // 118: torpor.RaiseFence.fence:type_name -> torpor.Fence
-	91,  // 119: torpor.LiftFence.host:type_name -> torpor.HostRef
-	92,  // 120: torpor.LiftFence.fence:type_name -> torpor.Fence
-	91,  // 121: torpor.Park.host:type_name -> torpor.HostRef
-	6,   // 122: torpor.Park.stop:type_name -> torpor.Stop
-	91,  // 123: torpor.DutyDone.host:type_name -> torpor.HostRef
-	101, // 124: torpor.DutyDone.duty:type_name -> torpor.Duty
-	102, // 125: torpor.Reserve.remains:type_name -> torpor.Remains
-	91,  // 126: torpor.TakeEpoch.host:type_name -> torpor.HostRef
-	90,  // 127: torpor.TakeEpoch.by:type_name -> torpor.Holder
-	91,  // 128: torpor.CommitEpoch.host:type_name -> torpor.HostRef
-	90,  // 129: torpor.CommitEpoch.by:type_name -> torpor.Holder
-	93,  // 130: torpor.CommitEpoch.base:type_name -> torpor.Position
-	90,  // 131: torpor.NoteSaved.by:type_name -> torpor.Holder
-	7,   // 132: torpor.NoteSaved.saved:type_name -> torpor.Saved
-	91,  // 133: torpor.BeginRestore.host:type_name -> torpor.HostRef
-	93,  // 134: torpor.BeginRestore.point:type_name -> torpor.Position
-	91,  // 135: torpor.AbandonRestore.host:type_name -> torpor.HostRef
-	91,  // 136: torpor.Want.host:type_name -> torpor.HostRef
-	91,  // 137: torpor.HandOver.host:type_name -> torpor.HostRef
-	6,   // 138: torpor.HandOver.stop:type_name -> torpor.Stop
-	91,  // 139: torpor.BeginMove.host:type_name -> torpor.HostRef
-	91,  // 140: torpor.Cut.host:type_name -> torpor.HostRef
-	91,  // 141: torpor.Flip.host:type_name -> torpor.HostRef
-	6,   // 142: torpor.Flip.stop:type_name -> torpor.Stop
-	91,  // 143: torpor.Install.host:type_name -> torpor.HostRef
-	90,  // 144: torpor.Install.by:type_name -> torpor.Holder
-	93,  // 145: torpor.Install.base:type_name -> torpor.Position
-	91,  // 146: torpor.CommitMove.host:type_name -> torpor.HostRef
-	90,  // 147: torpor.CommitMove.by:type_name -> torpor.Holder
-	93,  // 148: torpor.CommitMove.base:type_name -> torpor.Position
-	91,  // 149: torpor.AbandonMove.host:type_name -> torpor.HostRef
-	4,   // 150: torpor.Revert.returns:type_name -> torpor.Return
-	91,  // 151: torpor.BeginTrial.host:type_name -> torpor.HostRef
-	90,  // 152: torpor.BeginTrial.by:type_name -> torpor.Holder
-	93,  // 153: torpor.BeginTrial.point:type_name -> torpor.Position
-	91,  // 154: torpor.AdmitTrial.host:type_name -> torpor.HostRef
-	90,  // 155: torpor.AdmitTrial.by:type_name -> torpor.Holder
-	93,  // 156: torpor.AdmitTrial.opened:type_name -> torpor.Position
-	91,  // 157: torpor.PassTrial.host:type_name -> torpor.HostRef
-	90,  // 158: torpor.PassTrial.by:type_name -> torpor.Holder
-	91,  // 159: torpor.FailTrial.host:type_name -> torpor.HostRef
-	90,  // 160: torpor.FailTrial.by:type_name -> torpor.Holder
-	5,   // 161: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
-	91,  // 162: torpor.AbortTrial.host:type_name -> torpor.HostRef
-	91,  // 163: torpor.RetryHost.host:type_name -> torpor.HostRef
-	103, // 164: torpor.RetryHost.permit:type_name -> torpor.Permit
-	91,  // 165: torpor.Pin.host:type_name -> torpor.HostRef
-	91,  // 166: torpor.Enqueue.host:type_name -> torpor.HostRef
-	99,  // 167: torpor.StartBeta.build:type_name -> torpor.Build
-	91,  // 168: torpor.StartBeta.hosts:type_name -> torpor.HostRef
-	104, // 169: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
-	91,  // 170: torpor.HoldHost.host:type_name -> torpor.HostRef
-	91,  // 171: torpor.ReleaseHost.host:type_name -> torpor.HostRef
-	105, // 172: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
-	91,  // 173: torpor.Maintain.hosts:type_name -> torpor.HostRef
-	91,  // 174: torpor.OpenIncident.host:type_name -> torpor.HostRef
-	106, // 175: torpor.Fire.from:type_name -> torpor.Timetable
-	107, // 176: torpor.EndCall.call:type_name -> torpor.ScheduledCall
-	91,  // 177: torpor.AddAlias.host:type_name -> torpor.HostRef
-	91,  // 178: torpor.RemoveAlias.host:type_name -> torpor.HostRef
-	108, // 179: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
-	180, // [180:180] is the sub-list for method output_type
-	180, // [180:180] is the sub-list for method input_type
-	180, // [180:180] is the sub-list for extension type_name
-	180, // [180:180] is the sub-list for extension extendee
-	0,   // [0:180] is the sub-list for field type_name
+	90,  // 84: torpor.Command.set_standby:type_name -> torpor.SetStandby
+	91,  // 85: torpor.Renewal.by:type_name -> torpor.Holder
+	92,  // 86: torpor.Return.host:type_name -> torpor.HostRef
+	91,  // 87: torpor.Stop.by:type_name -> torpor.Holder
+	93,  // 88: torpor.Stop.fence:type_name -> torpor.Fence
+	94,  // 89: torpor.Stop.saved:type_name -> torpor.Position
+	92,  // 90: torpor.Saved.host:type_name -> torpor.HostRef
+	94,  // 91: torpor.Saved.at:type_name -> torpor.Position
+	95,  // 92: torpor.Enroll.profile:type_name -> torpor.Profile
+	96,  // 93: torpor.AddInvite.invite:type_name -> torpor.Invite
+	91,  // 94: torpor.Announce.by:type_name -> torpor.Holder
+	95,  // 95: torpor.Announce.profile:type_name -> torpor.Profile
+	3,   // 96: torpor.Renew.renewals:type_name -> torpor.Renewal
+	91,  // 97: torpor.Leave.by:type_name -> torpor.Holder
+	91,  // 98: torpor.FenceNode.node:type_name -> torpor.Holder
+	91,  // 99: torpor.VerifyFence.node:type_name -> torpor.Holder
+	91,  // 100: torpor.Reenroll.by:type_name -> torpor.Holder
+	97,  // 101: torpor.AddRegion.store:type_name -> torpor.Store
+	97,  // 102: torpor.BeginMigration.to:type_name -> torpor.Store
+	97,  // 103: torpor.AdvanceMigration.to:type_name -> torpor.Store
+	98,  // 104: torpor.AddToken.token:type_name -> torpor.Token
+	92,  // 105: torpor.SetEnv.host:type_name -> torpor.HostRef
+	99,  // 106: torpor.SetEnv.set:type_name -> torpor.Variable
+	100, // 107: torpor.Deploy.build:type_name -> torpor.Build
+	92,  // 108: torpor.Deploy.first:type_name -> torpor.HostRef
+	92,  // 109: torpor.PlanRollout.canary:type_name -> torpor.HostRef
+	92,  // 110: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
+	92,  // 111: torpor.CreateHost.host:type_name -> torpor.HostRef
+	94,  // 112: torpor.CreateHost.source:type_name -> torpor.Position
+	92,  // 113: torpor.CompleteCreate.host:type_name -> torpor.HostRef
+	92,  // 114: torpor.CancelCreate.host:type_name -> torpor.HostRef
+	101, // 115: torpor.Adopt.host:type_name -> torpor.Claim
+	92,  // 116: torpor.MarkGood.host:type_name -> torpor.HostRef
+	91,  // 117: torpor.MarkGood.by:type_name -> torpor.Holder
+	92,  // 118: torpor.RaiseFence.host:type_name -> torpor.HostRef
+	93,  // 119: torpor.RaiseFence.fence:type_name -> torpor.Fence
+	92,  // 120: torpor.LiftFence.host:type_name -> torpor.HostRef
+	93,  // 121: torpor.LiftFence.fence:type_name -> torpor.Fence
+	92,  // 122: torpor.Park.host:type_name -> torpor.HostRef
+	6,   // 123: torpor.Park.stop:type_name -> torpor.Stop
+	92,  // 124: torpor.DutyDone.host:type_name -> torpor.HostRef
+	102, // 125: torpor.DutyDone.duty:type_name -> torpor.Duty
+	103, // 126: torpor.Reserve.remains:type_name -> torpor.Remains
+	92,  // 127: torpor.TakeEpoch.host:type_name -> torpor.HostRef
+	91,  // 128: torpor.TakeEpoch.by:type_name -> torpor.Holder
+	92,  // 129: torpor.CommitEpoch.host:type_name -> torpor.HostRef
+	91,  // 130: torpor.CommitEpoch.by:type_name -> torpor.Holder
+	94,  // 131: torpor.CommitEpoch.base:type_name -> torpor.Position
+	91,  // 132: torpor.NoteSaved.by:type_name -> torpor.Holder
+	7,   // 133: torpor.NoteSaved.saved:type_name -> torpor.Saved
+	92,  // 134: torpor.BeginRestore.host:type_name -> torpor.HostRef
+	94,  // 135: torpor.BeginRestore.point:type_name -> torpor.Position
+	92,  // 136: torpor.AbandonRestore.host:type_name -> torpor.HostRef
+	92,  // 137: torpor.Want.host:type_name -> torpor.HostRef
+	92,  // 138: torpor.HandOver.host:type_name -> torpor.HostRef
+	6,   // 139: torpor.HandOver.stop:type_name -> torpor.Stop
+	92,  // 140: torpor.BeginMove.host:type_name -> torpor.HostRef
+	92,  // 141: torpor.Cut.host:type_name -> torpor.HostRef
+	92,  // 142: torpor.Flip.host:type_name -> torpor.HostRef
+	6,   // 143: torpor.Flip.stop:type_name -> torpor.Stop
+	92,  // 144: torpor.Install.host:type_name -> torpor.HostRef
+	91,  // 145: torpor.Install.by:type_name -> torpor.Holder
+	94,  // 146: torpor.Install.base:type_name -> torpor.Position
+	92,  // 147: torpor.CommitMove.host:type_name -> torpor.HostRef
+	91,  // 148: torpor.CommitMove.by:type_name -> torpor.Holder
+	94,  // 149: torpor.CommitMove.base:type_name -> torpor.Position
+	92,  // 150: torpor.AbandonMove.host:type_name -> torpor.HostRef
+	4,   // 151: torpor.Revert.returns:type_name -> torpor.Return
+	92,  // 152: torpor.BeginTrial.host:type_name -> torpor.HostRef
+	91,  // 153: torpor.BeginTrial.by:type_name -> torpor.Holder
+	94,  // 154: torpor.BeginTrial.point:type_name -> torpor.Position
+	92,  // 155: torpor.AdmitTrial.host:type_name -> torpor.HostRef
+	91,  // 156: torpor.AdmitTrial.by:type_name -> torpor.Holder
+	94,  // 157: torpor.AdmitTrial.opened:type_name -> torpor.Position
+	92,  // 158: torpor.PassTrial.host:type_name -> torpor.HostRef
+	91,  // 159: torpor.PassTrial.by:type_name -> torpor.Holder
+	92,  // 160: torpor.FailTrial.host:type_name -> torpor.HostRef
+	91,  // 161: torpor.FailTrial.by:type_name -> torpor.Holder
+	5,   // 162: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
+	92,  // 163: torpor.AbortTrial.host:type_name -> torpor.HostRef
+	92,  // 164: torpor.RetryHost.host:type_name -> torpor.HostRef
+	104, // 165: torpor.RetryHost.permit:type_name -> torpor.Permit
+	92,  // 166: torpor.Pin.host:type_name -> torpor.HostRef
+	92,  // 167: torpor.Enqueue.host:type_name -> torpor.HostRef
+	100, // 168: torpor.StartBeta.build:type_name -> torpor.Build
+	92,  // 169: torpor.StartBeta.hosts:type_name -> torpor.HostRef
+	105, // 170: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
+	92,  // 171: torpor.HoldHost.host:type_name -> torpor.HostRef
+	92,  // 172: torpor.ReleaseHost.host:type_name -> torpor.HostRef
+	106, // 173: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
+	92,  // 174: torpor.Maintain.hosts:type_name -> torpor.HostRef
+	92,  // 175: torpor.OpenIncident.host:type_name -> torpor.HostRef
+	107, // 176: torpor.Fire.from:type_name -> torpor.Timetable
+	108, // 177: torpor.EndCall.call:type_name -> torpor.ScheduledCall
+	92,  // 178: torpor.AddAlias.host:type_name -> torpor.HostRef
+	92,  // 179: torpor.RemoveAlias.host:type_name -> torpor.HostRef
+	109, // 180: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
+	92,  // 181: torpor.SetStandby.host:type_name -> torpor.HostRef
+	182, // [182:182] is the sub-list for method output_type
+	182, // [182:182] is the sub-list for method input_type
+	182, // [182:182] is the sub-list for extension type_name
+	182, // [182:182] is the sub-list for extension extendee
+	0,   // [0:182] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -7318,6 +7395,7 @@ func file_log_proto_init() {
 		(*Command_AddAlias)(nil),
 		(*Command_RemoveAlias)(nil),
 		(*Command_NoteCalls)(nil),
+		(*Command_SetStandby)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -7325,7 +7403,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   90,
+			NumMessages:   91,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

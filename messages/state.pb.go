@@ -2396,6 +2396,7 @@ type Claim struct {
 	Restarts      []int64                `protobuf:"varint,35,rep,packed,name=restarts,proto3" json:"restarts,omitempty"`
 	Exhausted     bool                   `protobuf:"varint,36,opt,name=exhausted,proto3" json:"exhausted,omitempty"`
 	Aliases       []string               `protobuf:"bytes,37,rep,name=aliases,proto3" json:"aliases,omitempty"`
+	Standby       string                 `protobuf:"bytes,38,opt,name=standby,proto3" json:"standby,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2687,6 +2688,13 @@ func (x *Claim) GetAliases() []string {
 		return x.Aliases
 	}
 	return nil
+}
+
+func (x *Claim) GetStandby() string {
+	if x != nil {
+		return x.Standby
+	}
+	return ""
 }
 
 type Trial struct {
@@ -4149,6 +4157,7 @@ type Config_Data struct {
 	Untouched     []string               `protobuf:"bytes,2,rep,name=untouched,proto3" json:"untouched,omitempty"`
 	Retention     int64                  `protobuf:"varint,3,opt,name=retention,proto3" json:"retention,omitempty"`
 	Trailing      []string               `protobuf:"bytes,4,rep,name=trailing,proto3" json:"trailing,omitempty"`
+	Standby       string                 `protobuf:"bytes,5,opt,name=standby,proto3" json:"standby,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4209,6 +4218,13 @@ func (x *Config_Data) GetTrailing() []string {
 		return x.Trailing
 	}
 	return nil
+}
+
+func (x *Config_Data) GetStandby() string {
+	if x != nil {
+		return x.Standby
+	}
+	return ""
 }
 
 type Config_Limits struct {
@@ -5179,7 +5195,7 @@ const file_state_proto_rawDesc = "" +
 	"\x03env\x18\x05 \x03(\v2\x10.torpor.VariableR\x03env\x12\x16\n" +
 	"\x06serial\x18\x06 \x01(\x04R\x06serial\x12\x1a\n" +
 	"\bfailures\x18\a \x01(\x04R\bfailures\x12!\n" +
-	"\funused_since\x18\b \x01(\x03R\vunusedSince\"\xcf\b\n" +
+	"\funused_since\x18\b \x01(\x03R\vunusedSince\"\xea\b\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -5203,12 +5219,13 @@ const file_state_proto_rawDesc = "" +
 	"\x06limits\x18\x10 \x01(\v2\x15.torpor.Config.LimitsR\x06limits\x120\n" +
 	"\arollout\x18\x11 \x01(\v2\x16.torpor.Config.RolloutR\arollout\x125\n" +
 	"\tschedules\x18\x12 \x03(\v2\x17.torpor.Config.ScheduleR\tschedules\x123\n" +
-	"\bwatchdog\x18\x13 \x01(\v2\x17.torpor.Config.WatchdogR\bwatchdog\x1ax\n" +
+	"\bwatchdog\x18\x13 \x01(\v2\x17.torpor.Config.WatchdogR\bwatchdog\x1a\x92\x01\n" +
 	"\x04Data\x12\x18\n" +
 	"\aexclude\x18\x01 \x03(\tR\aexclude\x12\x1c\n" +
 	"\tuntouched\x18\x02 \x03(\tR\tuntouched\x12\x1c\n" +
 	"\tretention\x18\x03 \x01(\x03R\tretention\x12\x1a\n" +
-	"\btrailing\x18\x04 \x03(\tR\btrailing\x1a \n" +
+	"\btrailing\x18\x04 \x03(\tR\btrailing\x12\x18\n" +
+	"\astandby\x18\x05 \x01(\tR\astandby\x1a \n" +
 	"\x06Limits\x12\x16\n" +
 	"\x06memory\x18\x01 \x01(\x03R\x06memory\x1aW\n" +
 	"\aRollout\x12\x12\n" +
@@ -5238,7 +5255,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
 	"generation\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xeb\b\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x85\t\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12 \n" +
@@ -5282,7 +5299,8 @@ const file_state_proto_rawDesc = "" +
 	"\breleased\x18\" \x01(\tR\breleased\x12\x1a\n" +
 	"\brestarts\x18# \x03(\x03R\brestarts\x12\x1c\n" +
 	"\texhausted\x18$ \x01(\bR\texhausted\x12\x18\n" +
-	"\aaliases\x18% \x03(\tR\aaliases\"\xfd\x01\n" +
+	"\aaliases\x18% \x03(\tR\aaliases\x12\x18\n" +
+	"\astandby\x18& \x01(\tR\astandby\"\xfd\x01\n" +
 	"\x05Trial\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\"\n" +

@@ -40,8 +40,12 @@ func (d driver) stage(ctx context.Context, c *claim.Claim, move claim.Moving) er
 	if err := d.hosts.CarryOut(ctx, c, move.To); err != nil {
 		return err
 	}
-	runs := !d.hosts.Describe(ctx, c)[0].Running.IsZero()
-	return commit.Do(ctx, d.cluster, state.Cut{Host: state.RefOf(c), ID: move.ID, Probe: runs})
+	runs := func() bool { return !d.hosts.Describe(ctx, c)[0].Running.IsZero() }
+	// A sleeper that stays in its region is not fetched until it wakes.
+	if target, _ := d.cluster.State().Node(move.To.Node); move.Region != c.Region || runs() {
+		_ = d.hosts.CopyAhead(ctx, c, target) // without it, only the pause is longer
+	}
+	return commit.Do(ctx, d.cluster, state.Cut{Host: state.RefOf(c), ID: move.ID, Probe: runs()})
 }
 
 func (d driver) flip(ctx context.Context, c *claim.Claim) error {

@@ -90,6 +90,9 @@ func (d driver) relocate(ctx context.Context, claims iter.Seq[*claim.Claim], pic
 // relocateOne wakes a host on its new node if it was awake on the old one.
 func (d driver) relocateOne(ctx context.Context, c *claim.Claim) error {
 	ref, ran := state.RefOf(c), !d.hosts.Describe(ctx, c)[0].Running.IsZero()
+	if holder, _ := d.cluster.State().Node(c.Holder.Node); ran && holder.Draining && !holder.Leaving {
+		d.copyAhead(ctx, ref)
+	}
 	if err := commit.Do(ctx, d.cluster, state.Want{Host: ref, ID: ident.New()}); err != nil {
 		return err
 	}
@@ -97,4 +100,20 @@ func (d driver) relocateOne(ctx context.Context, c *claim.Claim) error {
 		return err
 	}
 	return d.hosts.Ask(ctx, ref, lifecycle.Asked{Goal: lifecycle.Wake}, true)
+}
+
+// copyAhead gives a host a standby, which is then preferred as its next holder, and has that fetch
+// the data while the host still serves. If any of this fails, only the pause is longer.
+func (d driver) copyAhead(ctx context.Context, ref state.HostRef) {
+	now, err := d.cluster.Propose(ctx, state.SetStandby{Host: ref, Wanted: true})
+	if err != nil {
+		return
+	}
+	c, err := now.Find(ref)
+	if err != nil {
+		return
+	}
+	if node, usable := now.Standby(c); usable {
+		_ = d.hosts.CopyAhead(ctx, c, node)
+	}
 }

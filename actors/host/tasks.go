@@ -48,6 +48,11 @@ func (r *Registry) stage(ctx context.Context, c *claim.Claim) error {
 	return nil
 }
 
+// CopyAhead fetches the data of a host that is about to come here.
+func (r *Registry) CopyAhead(ctx context.Context, c *claim.Claim) error {
+	return r.cfg.Data.CopyAhead(ctx, c)
+}
+
 // DoDuty does what this node owes a host.
 func (r *Registry) DoDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) error {
 	switch {

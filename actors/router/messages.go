@@ -23,6 +23,7 @@ var (
 	censusCall   = rpc.Declare[rpc.Nothing, host.Census]("TakeCensus", rpc.Members)
 	examineCall  = rpc.Declare[examineAsk, examination]("Examine", rpc.Controls)
 	testCall     = rpc.Declare[testAsk, testResult]("Test", rpc.Controls)
+	copyCall = rpc.Declare[copyAsk, rpc.Nothing]("CopyAhead", rpc.Controls)
 	postCall     = rpc.Declare[postAsk, rpc.Nothing]("Post", rpc.Controls)
 )
 
@@ -99,4 +100,9 @@ type runningHosts struct{ Hosts []host.RunningHost }
 type postAsk struct {
 	Holder claim.Holder
 	Call   state.ScheduledCall
+}
+
+type copyAsk struct {
+	Host state.HostRef
+	Holder claim.Holder
 }

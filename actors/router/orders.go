@@ -28,3 +28,11 @@ func (r *Router) order(ctx context.Context, order hostOrder) error {
 	_, err = orderCall.Call(ctx, r.peers, node.ID, order)
 	return err
 }
+
+// CopyAhead has a node fetch the data of a host that is about to come to it.
+func (r *Router) CopyAhead(ctx context.Context, c *claim.Claim, to state.Node) error {
+	ctx, cancel := r.whileLively(ctx, to)
+	defer cancel()
+	_, err := copyCall.Call(ctx, r.peers, to.ID, copyAsk{Host: state.RefOf(c), Holder: to.Holder()})
+	return err
+}

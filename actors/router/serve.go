@@ -19,6 +19,13 @@ func (r *Router) serve() {
 	askCall.Serve(r.peers, r.serveAsk)
 	orderCall.Serve(r.peers, r.serveOrder)
 	testCall.Serve(r.peers, r.serveTest)
+	copyCall.Serve(r.peers, func(ctx context.Context, _ mesh.Peer, ask copyAsk) (none rpc.Nothing, err error) {
+		c, err := r.local.Addressed(ask.Host, ask.Holder)
+		if err != nil {
+			return none, err
+		}
+		return none, r.local.CopyAhead(ctx, c)
+	})
 	postCall.Serve(r.peers, r.servePost)
 	compareCall.Serve(r.peers, r.serveCompare)
 	describeCall.Serve(r.peers, func(ctx context.Context, _ mesh.Peer, ask describeAsk) (descriptions, error) {

@@ -8,6 +8,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/node/hostdata"
 )
 
 const (
@@ -17,11 +18,13 @@ const (
 )
 
 // watchDisk has each unclean stop cleaned up, at the start and after each node
-// fence, and keeps the sleepers within the disk's limits.
+// fence, and keeps the sleepers within the disk's limits. It also tends standbys, and lets old points expire.
 func (n *node) watchDisk(context.Context) error {
 	if !n.is(state.Worker) {
 		return nil
 	}
+	n.spawn(func(ctx context.Context) { n.cluster.Watch(ctx, n.hostData.Notice) })
+	n.every(hostdata.UpkeepEvery, n.hostData.Upkeep)
 	due := true
 	n.every(pressurePause, func(ctx context.Context) {
 		if due && !n.guard.Current().Ended() {

@@ -67,7 +67,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	}
 	n.hostData, err = hostdata.NewManager(hostdata.Config{
 		Cluster: n.cluster, Guard: n.guard, Region: n.dir.Region, Store: n.store, Repository: repository, RemoteStore: n.storeJobs.RemoteStore,
-		Hosts: n.dir.Hosts(), Aside: n.dir.Aside(), Scratch: n.dir.Scratch(), Boot: boot,
+		Hosts: n.dir.Hosts(), Aside: n.dir.Aside(), Scratch: n.dir.Scratch(), Spares: n.dir.Spares(), Owner: n.ownerOf, Boot: boot,
 		Limits: n.opts.hostData, Log: n.log, Metrics: n.metrics,
 	})
 	if err != nil {
@@ -135,4 +135,13 @@ func (n *node) retire() error {
 		}
 	}
 	return nil
+}
+
+// ownerOf returns nil for a host that runs as the daemon's own user.
+func (n *node) ownerOf(serial uint64) *history.Owner {
+	if !n.runtime.Capabilities().Isolated {
+		return nil
+	}
+	uid, gid := n.runtime.Owner(serial)
+	return &history.Owner{UID: uid, GID: gid}
 }

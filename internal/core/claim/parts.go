@@ -30,6 +30,8 @@ type Placement struct {
 	Visited []string
 	// Lost lists the last few holders that were fenced while they had the host.
 	Lost []Holder
+	// Standby is the node that keeps a trailing copy of the data, and is preferred as the next holder. It may be out of date.
+	Standby string
 }
 
 // Builds says which builds a host has run, and which it may run.

@@ -72,6 +72,7 @@ type Data struct {
 	Retention time.Duration
 	// Trailing matches files that answers need not wait for.
 	Trailing []string
+	Standby  Standby
 }
 
 // Limits is the [limits] table.
@@ -111,3 +112,12 @@ func (s Schedule) Times() (calendar.Cron, error) {
 
 // AlwaysOn reports whether the app's hosts never sleep for idleness.
 func (c Config) AlwaysOn() bool { return c.Idle == 0 }
+
+// Standby says whether a second node keeps a copy of a host's data.
+type Standby string
+
+// With the zero value, a large host that is in use has a standby.
+const (
+	StandbyAlways Standby = "always"
+	StandbyNever  Standby = "never"
+)

@@ -19,7 +19,7 @@ var keys = map[string][]string{
 		"name", "run", "health", "listen", "idle", "freeze", "start_timeout", "stop_timeout", "durability",
 		"sidecar", "init", "migrate", "quiet_paths", "env", "data", "limits", "rollout", "watchdog", "schedule",
 	},
-	"data":     {"exclude", "trailing", "untouched", "retention"},
+	"data":     {"exclude", "trailing", "untouched", "retention", "standby"},
 	"limits":   {"memory"},
 	"rollout":  {"swap", "settle", "concurrency"},
 	"watchdog": {"interval", "timeout", "failures"},

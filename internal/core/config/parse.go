@@ -71,6 +71,7 @@ func (d *decoder) config(root *value) Config {
 		Data: Data{
 			Exclude:   d.list(data["exclude"], `["cache/**"]`, checkGlob),
 			Trailing:  d.list(data["trailing"], `["logs/**"]`, checkGlob),
+			Standby:   d.standby(data["standby"]),
 			Untouched: d.list(data["untouched"], `["app.db"]`, checkGlob),
 			Retention: d.positive(data["retention"], DefaultRetention),
 		},
@@ -142,6 +143,16 @@ func (d *decoder) memory(v *value) int64 {
 		d.fail(v, `%.80q is less than 1MiB; write a size with its unit, like "512MiB"`, v.text)
 	}
 	return size
+}
+
+func (d *decoder) standby(v *value) Standby {
+	switch {
+	case !d.is(v, unstable.Bool, "true or false"):
+		return ""
+	case v.text == "true":
+		return StandbyAlways
+	}
+	return StandbyNever
 }
 
 func (d *decoder) count(v *value, fallback int) int {

@@ -43,7 +43,7 @@ func (cmd Want) apply(tx *txn) error {
 
 func (tx *txn) takeOver(c claim.Claim) (claim.Claim, error) {
 	loss, _ := tx.Loss(&c)
-	to, err := tx.place(c.Region, c.Holder.Node)
+	to, err := tx.successor(&c)
 	if err != nil {
 		return c, err
 	}
@@ -58,7 +58,7 @@ type HandOver struct {
 
 func (cmd HandOver) apply(tx *txn) error {
 	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
-		to, none := tx.place(c.Region, c.Holder.Node)
+		to, none := tx.successor(&c)
 		next, err := c.HandOver(cmd.Stop, to.Holder())
 		if err == nil && none != nil {
 			return c.AbandonMove(cmd.Stop.Fence.Owner, "")

@@ -64,12 +64,23 @@ func hasMoreThanCache(home string) bool {
 
 // TakeData moves the saved folders and replication's files here from another folder of this layout.
 func (d Dir) TakeData(from Dir) error {
-	for _, place := range []func(Dir) string{Dir.Data, Dir.Home, Dir.Replica} {
+	if err := os.Rename(from.Replica(), d.Replica()); err != nil {
+		return err
+	}
+	if err := d.TakeFolders(from); err != nil {
+		return err
+	}
+	return disk.SyncDir(string(d))
+}
+
+// TakeFolders is TakeData for the saved folders alone. It flushes nothing.
+func (d Dir) TakeFolders(from Dir) error {
+	for _, place := range []func(Dir) string{Dir.Data, Dir.Home} {
 		if err := os.Rename(place(from), place(d)); err != nil {
 			return err
 		}
 	}
-	return disk.SyncDir(string(d))
+	return nil
 }
 
 // Scratch returns the folder of what need not survive: TMPDIR and sockets.

@@ -156,6 +156,9 @@ func (d *Dir) Store() string { return filepath.Join(d.Path, "store") }
 // Aside returns the folder for hosts' data that is no longer trusted.
 func (d *Dir) Aside() string { return filepath.Join(d.Path, "aside") }
 
+// Spares returns the folder of the copies on which nothing runs: standbys, and fetches that are under way.
+func (d *Dir) Spares() string { return filepath.Join(d.Path, "spares") }
+
 // Scratch returns the folder that each start empties.
 func (d *Dir) Scratch() string { return filepath.Join(d.Path, "scratch") }
 

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"torpor/internal/core/config"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/disk"
+	"torpor/internal/storage/history"
 )
 
 // A folder that is set aside is named INCARNATION.UNTIL, and the HOME that goes with it has homeSuffix after that.
@@ -71,4 +73,20 @@ func (m *Manager) removeAside(selected func(incarnation string, until time.Time)
 		}
 	}
 	return err
+}
+
+// seeds returns a host's folders that are set aside, newest first, by saved folder. Most of a stale copy is still right.
+func (m *Manager) seeds(incarnation string) map[string][]string {
+	entries, _ := os.ReadDir(m.cfg.Aside) // without seeds, all is fetched
+	seeds := map[string][]string{}
+	for _, entry := range slices.Backward(entries) {
+		folder := history.DataFolder
+		if strings.HasSuffix(entry.Name(), homeSuffix) {
+			folder = history.HomeFolder
+		}
+		if strings.HasPrefix(entry.Name(), incarnation+".") {
+			seeds[folder] = append(seeds[folder], filepath.Join(m.cfg.Aside, entry.Name()))
+		}
+	}
+	return seeds
 }

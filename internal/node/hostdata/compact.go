@@ -36,16 +36,21 @@ type compactJob struct {
 	again  bool
 }
 
+func (m *Manager) lastCompaction(c *claim.Claim) lastCompaction {
+	last := lastCompaction{Base: claim.Position{Epoch: 1, Round: 1}, At: c.CreatedAt}
+	if text, err := os.ReadFile(m.dir(state.RefOf(c)).LastCompaction()); err == nil {
+		_ = json.Unmarshal(text, &last) // a damaged note only costs a compaction
+	}
+	return last
+}
+
 // compactIfDue decides from the disk alone, so that a wake that wrote nothing calls no store.
 func (m *Manager) compactIfDue(ref state.HostRef, rounds uint64) {
 	c, err := m.cfg.Cluster.State().Find(ref)
 	if err != nil || c.Source.Epoch == 0 {
 		return
 	}
-	last := lastCompaction{Base: claim.Position{Epoch: 1, Round: 1}, At: c.CreatedAt}
-	if text, err := os.ReadFile(m.dir(ref).LastCompaction()); err == nil {
-		_ = json.Unmarshal(text, &last) // a damaged note only costs a compaction
-	}
+	last := m.lastCompaction(c)
 	saved, now := m.Saved(c), time.Now()
 	age := min(compactAge, m.cfg.Cluster.State().Retention(c))
 	switch {
@@ -105,6 +110,7 @@ func (m *Manager) compactOnce(ctx context.Context, ref state.HostRef) error {
 	now := m.cfg.Cluster.State()
 	c, err := now.Find(ref)
 	if err != nil || c.Leaving() || c.Holder != m.self() {
+		m.scheduleExpiry(ref, time.Time{})
 		return nil
 	}
 	keep := c.Kept(time.Now(), now.Retention(c))
@@ -133,7 +139,11 @@ func (m *Manager) compactOnce(ctx context.Context, ref state.HostRef) error {
 	}
 	text, failure := json.Marshal(lastCompaction{Base: claim.Position{Epoch: c.Source.Epoch, Round: result.Base}, At: policy.Now, Next: result.Next})
 	if failure == nil {
-		failure = disk.WriteFile(m.dir(ref).LastCompaction(), text, 0o600)
+		// A host that came here asleep has no folder yet.
+		failure = errors.Join(disk.MkdirAll(string(m.dir(ref)), 0o700), disk.WriteFile(m.dir(ref).LastCompaction(), text, 0o600))
+	}
+	if later, gone := m.cfg.Cluster.State().Find(ref); gone == nil && failure == nil {
+		m.scheduleExpiry(ref, m.nextExpiry(later))
 	}
 	return errors.Join(err, failure)
 }
@@ -146,6 +156,7 @@ func (m *Manager) forget(ref state.HostRef) {
 	job := m.compactions[ref.Incarnation]
 	m.sleepers.remove(ref)
 	delete(m.damaged, ref)
+	delete(m.expiries, ref.Incarnation)
 	m.mu.Unlock()
 	if job != nil {
 		job.cancel()
@@ -153,7 +164,7 @@ func (m *Manager) forget(ref state.HostRef) {
 	}
 }
 
-// Expire removes what has outlived its retention: folders set aside, and old points of hosts that are awake.
+// Expire removes the folders set aside that have outlived their retention, and compacts the histories of hosts that are awake.
 func (m *Manager) Expire() error {
 	for _, d := range m.opened() {
 		m.compactIfDue(d.ref, awakeRounds)

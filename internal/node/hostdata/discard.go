@@ -26,6 +26,9 @@ func (m *Manager) Discard(ref state.HostRef) error {
 
 func (m *Manager) discard(ref state.HostRef, purge bool) error {
 	m.forget(ref)
+	if err := m.removeSpare(m.ctx, ref.Incarnation); err != nil {
+		return err
+	}
 	if purge {
 		if err := m.removeAside(func(incarnation string, _ time.Time) bool { return incarnation == ref.Incarnation }); err != nil {
 			return err

@@ -33,6 +33,11 @@ type origin struct {
 	meta  history.Meta
 	// folded lists the databases whose WAL is SQLite's own.
 	folded []string
+	// parent is the point whose pieces the epoch shares, if any, and known the files that are as it has them.
+	parent *history.Point
+	known  map[string]*history.Known
+	// release ends the pin that keeps the parent's pieces until the epoch is the source. It may be nil.
+	release func()
 	// replaces is the source epoch as it was when the data was chosen.
 	replaces uint64
 	// transition is the id of the restore or the move that the epoch completes, if any.
@@ -51,26 +56,28 @@ func originOf(point *history.Point, cause string) origin {
 	return from
 }
 
+// unpin may be repeated.
+func (o origin) unpin() {
+	if o.release != nil {
+		o.release()
+	}
+}
+
+// shareWithSource makes the source's newest point the parent of an epoch whose content comes from elsewhere.
+// Whatever it returns, the caller must unpin the origin.
+func (d *Data) shareWithSource(ctx context.Context, from *origin, source claim.Position) (err error) {
+	from.release = d.history.Pin()
+	if d.damageOf(d.ref, source.Epoch) == nil {
+		from.parent, err = d.history.Parent(ctx, source)
+	}
+	return coded(err)
+}
+
 func (o origin) live() history.Live {
 	return history.Live{From: o.from, Cause: o.cause, Time: time.Now()}
 }
 
-// download restores a point into a folder that has no saved folders yet. The point cannot expire meanwhile.
-func (d *Data) download(ctx context.Context, find func() (*history.Point, error), dir, cause string) (origin, error) {
-	defer d.history.Pin()()
-	defer d.transfer.Store(nil)
-	d.transfer.Store(&Transfer{Action: Restoring})
-	point, err := find()
-	if err == nil {
-		err = point.Restore(ctx, dir, func(done, total int64) { d.transfer.Store(&Transfer{Action: Restoring, Done: done, Total: total}) })
-	}
-	if err != nil {
-		return origin{}, coded(err)
-	}
-	return originOf(point, cause), nil
-}
-
-// begin makes the folder a new epoch: a fresh number from Raft, a full base in
+// begin makes the folder a new epoch: a fresh number from Raft, a first round in
 // the store, the commit that makes it the source, and its live record.
 func (d *Data) begin(ctx context.Context, from origin) error {
 	begun, err := d.upload(ctx, d.options(), from)
@@ -79,6 +86,7 @@ func (d *Data) begin(ctx context.Context, from origin) error {
 	}
 	base := begun.Status().Position
 	err = d.commit(ctx, base, from)
+	from.unpin()
 	if err == nil {
 		// From here on the folder is a copy of the new epoch, whatever else fails.
 		err = d.markInUse(base)
@@ -118,7 +126,7 @@ func (d *Data) upload(ctx context.Context, opts replica.Options, from origin) (*
 		epoch = c.Attempt
 	}
 	defer d.transfer.Store(nil)
-	begun, err := replica.Begin(ctx, opts, replica.Start{Epoch: epoch, Meta: from.meta, Folded: from.folded})
+	begun, err := replica.Begin(ctx, opts, replica.Start{Epoch: epoch, Meta: from.meta, Parent: from.parent, Known: from.known, Folded: from.folded})
 	return begun, coded(err)
 }
 

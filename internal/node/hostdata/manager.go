@@ -62,6 +62,10 @@ type Config struct {
 	// Hosts contains a folder per incarnation, Aside those that are no longer
 	// trusted, and Scratch, which must exist, what need not outlive the process.
 	Hosts, Aside, Scratch string
+	// Spares has the copies on which nothing runs. It must be on the filesystem of Hosts.
+	Spares string
+	// Owner returns who must own the files of the host with a serial, or nil for the daemon's own user.
+	Owner func(serial uint64) *history.Owner
 	// Boot identifies the running kernel.
 	Boot    string
 	Limits  Limits
@@ -92,6 +96,15 @@ type Manager struct {
 	compactions map[string]*compactJob
 	sleepers    sleeperSet
 	damaged     map[state.HostRef]damage
+	spares      map[string]*spare
+	standbys    map[string]*standby
+	// trailing counts the passes of standbys that are under way.
+	trailing int
+	// stopped has the hosts that have stopped since their standbys were last thought about.
+	stopped  map[string]state.HostRef
+	expiries map[string]expiry
+	// firstExpiry is no later than the earliest of expiries.
+	firstExpiry int64
 }
 
 // NewManager returns a Manager that has touched no host yet.
@@ -120,6 +133,11 @@ func NewManager(cfg Config) (*Manager, error) {
 		compactSlots: make(chan struct{}, 2), attention: make(chan struct{}, 1),
 		damaged: map[state.HostRef]damage{},
 		open:    map[string]*Data{}, unreported: map[state.HostRef]claim.Position{}, compactions: map[string]*compactJob{},
+	}
+	m.spares, m.standbys, m.stopped = map[string]*spare{}, map[string]*standby{}, map[string]state.HostRef{}
+	m.expiries, m.firstExpiry = map[string]expiry{}, noExpiry
+	if err := m.findSpares(); err != nil {
+		return nil, errors.Join(err, hub.Close())
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.metrics = newMetrics(cfg.Metrics, m)

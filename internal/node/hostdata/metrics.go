@@ -22,7 +22,7 @@ func (d *Data) Provenance() Provenance { return d.provenance }
 
 type metrics struct {
 	rounds, evictions, compactFailures prometheus.Counter
-	read, sent                         prometheus.Counter
+	read, sent, fetched                prometheus.Counter
 	fallbacks                          *prometheus.CounterVec
 	gate                               prometheus.Histogram
 }
@@ -52,6 +52,16 @@ func newMetrics(registry prometheus.Registerer, m *Manager) metrics {
 		func() float64 { return float64(m.freeBytes()) })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_disk_sleeping_bytes", Help: "Size of the local copies of sleeping hosts."},
 		func() float64 { return float64(m.sleepingBytes()) })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_standby_copies", Help: "Complete copies of other nodes' hosts that this node keeps."},
+		func() float64 {
+			count, _ := m.countSpares()
+			return float64(count)
+		})
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_standby_bytes", Help: "Size of those copies."},
+		func() float64 {
+			_, bytes := m.countSpares()
+			return float64(bytes)
+		})
 	fallbacks := factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "torpor_replication_fallbacks_total", Help: "Times that a shortcut could not be proven, so that a whole file was compared or every file looked at.",
 	}, []string{"shortcut"})
@@ -59,6 +69,7 @@ func newMetrics(registry prometheus.Registerer, m *Manager) metrics {
 		fallbacks.WithLabelValues(string(from))
 	}
 	return metrics{
+		fetched:         counter("torpor_replication_fetched_bytes_total", "Bytes of hosts' data that wakes, moves and standbys have fetched from the store."),
 		fallbacks:       fallbacks,
 		read:            counter("torpor_replication_read_bytes_total", "Bytes of the apps' files that were read to find changes."),
 		sent:            counter("torpor_replication_sent_bytes_total", "Bytes that rounds have sent to the store."),

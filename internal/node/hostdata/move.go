@@ -19,11 +19,8 @@ func (d *Data) receive(ctx context.Context, c *claim.Claim, move claim.Moving, s
 			return err
 		}
 	}
-	hist := d.history
-	if c.Region != d.cfg.Region {
-		hist = d.repository.In(d.cfg.RemoteStore(c.Region)).History(c.Incarnation)
-	}
-	from, err := d.fill(ctx, hist, c.Source, steps)
+	from, err := d.fill(ctx, c.Source, steps)
+	defer from.unpin()
 	if err != nil {
 		return err
 	}
@@ -32,6 +29,7 @@ func (d *Data) receive(ctx context.Context, c *claim.Claim, move claim.Moving, s
 		return err
 	}
 	from.cause, from.transition = causeMove, move.ID
+	from.parent, from.known = nil, nil
 	d.landing = &from
 	d.replica.Store(begun)
 	from.base = begun.Status().Position

@@ -8,6 +8,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/trust"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/replica"
 )
@@ -112,7 +113,8 @@ func (d *Data) fetch(ctx context.Context, steps Steps) error {
 	if err != nil {
 		return coded(err)
 	}
-	from, err := d.fill(ctx, d.history, trust.Current(claimed, live), steps)
+	from, err := d.fill(ctx, trust.Current(claimed, live), steps)
+	defer from.unpin()
 	if err != nil {
 		return err
 	}
@@ -120,8 +122,9 @@ func (d *Data) fetch(ctx context.Context, steps Steps) error {
 	return d.begin(ctx, from)
 }
 
-// fill empties the folder, and then restores the newest point of source. A host that never saved anything gets its seed instead.
-func (d *Data) fill(ctx context.Context, hist *history.History, source claim.Position, steps Steps) (from origin, err error) {
+// fill empties the folder, and then gives it the newest point of source. A host that never saved anything gets its seed instead.
+// Whatever it returns, the caller must unpin the origin.
+func (d *Data) fill(ctx context.Context, source claim.Position, steps Steps) (from origin, err error) {
 	if err := d.markInUse(claim.Position{}); err != nil {
 		return from, err
 	}
@@ -131,8 +134,7 @@ func (d *Data) fill(ctx context.Context, hist *history.History, source claim.Pos
 	d.provenance = FromNothing
 	if source.Epoch > 0 {
 		d.provenance = FromStore
-		newest := func() (*history.Point, error) { return hist.Newest(ctx, source) }
-		from, err = d.download(ctx, newest, string(d.dir), causeWake)
+		from, err = d.download(ctx, source)
 	} else {
 		err = os.Mkdir(d.dir.Data(), 0o700)
 	}
@@ -145,4 +147,32 @@ func (d *Data) fill(ctx context.Context, hist *history.History, source claim.Pos
 		from.meta, err = steps.Seed()
 	}
 	return from, err
+}
+
+// download brings the host's spare copy to the newest point of source, and makes that the host's folder.
+func (d *Data) download(ctx context.Context, source claim.Position) (from origin, err error) {
+	c, err := d.claim()
+	if err != nil {
+		return from, err
+	}
+	release := d.history.Pin()
+	defer d.transfer.Store(nil)
+	d.transfer.Store(&Transfer{Action: Restoring})
+	err = d.withSpare(ctx, d.ref.Incarnation, func(s *spare) error {
+		point, err := d.bring(ctx, s, c, source, fetching{progress: d.restoring})
+		if err != nil {
+			return err
+		}
+		from = originOf(point, causeWake)
+		if point.Shareable() && c.Region == d.cfg.Region {
+			from.parent, from.known = point, s.copy.Release()
+		}
+		return errors.Join(d.dir.TakeFolders(hostdir.Dir(s.dir)), d.endSpare(s, d.ref.Incarnation))
+	})
+	from.release = release
+	return from, coded(err)
+}
+
+func (d *Data) restoring(done, total int64) {
+	d.transfer.Store(&Transfer{Action: Restoring, Done: done, Total: total})
 }

@@ -51,6 +51,11 @@ func (d *Data) recover(ctx context.Context) error {
 				from = originOf(saved, causeRecovery)
 			}
 			from.replaces = facts.Source.Epoch
+			err = d.shareWithSource(ctx, &from, facts.Source)
+			defer from.unpin()
+			if err != nil {
+				return err
+			}
 			return d.begin(ctx, from)
 		}
 	}

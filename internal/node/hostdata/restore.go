@@ -26,8 +26,13 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 	return d.scratch(func(staging string) error {
 		opts := d.options()
 		opts.Root, opts.Work = staging, hostdir.Dir(staging).Replica()
-		chosen := func() (*history.Point, error) { return d.history.Load(ctx, transition.Point) }
-		from, err := d.download(ctx, chosen, staging, causeRestore)
+		from, err := d.stage(ctx, transition.Point, staging)
+		if err != nil {
+			return coded(err)
+		}
+		// What the chosen point has and the newest lacks is uploaded again: a late delete may yet hit its pieces.
+		err = d.shareWithSource(ctx, &from, source)
+		defer from.unpin()
 		if err != nil {
 			return err
 		}
@@ -44,11 +49,28 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 		if err := d.commit(ctx, base, from); err != nil {
 			return err
 		}
+		from.unpin()
 		if err := d.markLive(ctx, base.Epoch, from); err != nil {
 			return err
 		}
 		return d.install(ctx, hostdir.Dir(staging), base)
 	})
+}
+
+// stage makes a point in an empty folder, from the host's present folder as far as that has the same content.
+func (d *Data) stage(ctx context.Context, at claim.Position, dir string) (origin, error) {
+	defer d.history.Pin()()
+	defer d.transfer.Store(nil)
+	d.transfer.Store(&Transfer{Action: Restoring})
+	point, err := d.history.Load(ctx, at)
+	if err != nil {
+		return origin{}, err
+	}
+	staged := d.history.Copy(dir)
+	staged.Seeds = map[string][]string{history.DataFolder: {d.dir.Data()}, history.HomeFolder: {d.dir.Home()}}
+	fetched, err := staged.Bring(ctx, point, d.restoring)
+	d.metrics.fetched.Add(float64(fetched))
+	return originOf(point, causeRestore), err
 }
 
 // install puts a closed copy of the source epoch in place of the host's folder.

@@ -26,6 +26,7 @@ func (d *Data) Release() {
 		return
 	}
 	delete(d.open, d.ref.Incarnation)
+	d.stopped[d.ref.Incarnation] = d.ref
 	d.sleepers.remove(d.ref)
 	if d.record.Position.Epoch > 0 {
 		d.sleepers.put(d.ref.Incarnation, sleeper{name: d.ref.Name, bytes: d.record.Bytes, used: time.Now().UnixMicro()})
@@ -46,6 +47,8 @@ func (m *Manager) Attention() <-chan struct{} { return m.attention }
 // Relieve calls evict for sleepers, least recently used first, until their size and
 // the free space are within the limits. limit names the flag that forces the eviction.
 func (m *Manager) Relieve(ctx context.Context, evict func(ref state.HostRef, limit string) error) {
+	// A spare copy is only a cache, so it goes before any sleeper's.
+	m.removeSpares(ctx, func(string, time.Duration) bool { return m.freeBytes() < m.cfg.Limits.FreeBytes })
 	size := m.sleepingBytes()
 	if m.pressure(size) == "" {
 		return

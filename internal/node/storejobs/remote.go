@@ -7,6 +7,7 @@ import (
 	"iter"
 	"strings"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/network/mesh"
@@ -39,14 +40,14 @@ type storeData struct {
 
 var readCall = rpc.Declare[storeRead, storeData]("ReadStore", rpc.Members)
 
-// mayRead lets another region's node read builds, and the data of a host that is landing on it.
+// mayRead lets another region's node read builds, and the data of a host that is moving to it.
 func mayRead(now *state.State, from mesh.Peer, key string) bool {
 	node, _ := now.NodeByID(from.ID)
 	if strings.HasPrefix(key, catalog.BuildsPrefix) {
 		return node.Is(state.Control) || node.Is(state.Worker)
 	}
 	for c := range now.InTransition() {
-		if move, landing := c.Landing(); landing && move.To == node.Holder() && strings.HasPrefix(key, history.Prefix(c.Incarnation)) {
+		if move, moving := c.Transition.(claim.Moving); moving && move.To == node.Holder() && strings.HasPrefix(key, history.Prefix(c.Incarnation)) {
 			return true
 		}
 	}

@@ -3,8 +3,8 @@ package history
 import "context"
 
 const (
-	maxCallsAhead = 32
-	maxBytesAhead = 24 << 20
+	maxCallsAhead = 64
+	maxBytesAhead = 32 << 20
 )
 
 // ahead makes a sequence of store calls before their results are wanted, and

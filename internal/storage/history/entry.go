@@ -96,3 +96,6 @@ type Round struct {
 
 	upload *upload
 }
+
+// RoundWindow returns for how long every round is kept under a retention.
+func RoundWindow(retention time.Duration) time.Duration { return min(retention, roundWindow) }

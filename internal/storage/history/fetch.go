@@ -8,7 +8,11 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
+	"torpor/internal/machine/wait"
 	"torpor/internal/storage/store"
 )
 
@@ -19,29 +23,38 @@ const (
 	maxSpan = 4 << 20
 )
 
-// read returns exactly the given range of an object.
+// maxCuts is how often one read goes on after its download was cut. A cut after progress does not count.
+const maxCuts = 5
+
+// read returns exactly the given range of an object. A download that is cut goes on where it stopped.
 func (h *History) read(ctx context.Context, o *object, at, length int64) ([]byte, error) {
-	if length == 0 {
-		return nil, nil
-	}
-	body, err := h.repo.store.Get(ctx, o.key, at, length)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, damaged(o.key, "it is missing")
-	}
-	if err == nil {
-		defer func() { _ = body.Close() }()
-		data := make([]byte, length)
-		_, err = io.ReadFull(body, data)
-		if err == nil {
-			return data, nil
+	data := make([]byte, length)
+	pauses := backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, Multiplier: 3, MaxInterval: time.Second}
+	for have, cuts := int64(0), 0; have < length; {
+		body, err := h.repo.store.Get(ctx, o.key, at+have, length-have)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil, damaged(o.key, "it is missing")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", o.key, err)
+		}
+		n, err := io.ReadFull(body, data[have:])
+		_ = body.Close() // it was only read
+		have += int64(n)
+		if err == nil || n > 0 {
+			continue
+		}
+		// A range past the end of a truncated object fails much as a broken
+		// connection does. Only the listing tells them apart.
+		if size, found := h.listedSize(ctx, o.key); found && size != o.size {
+			return nil, damaged(o.key, "it has %d bytes instead of %d", size, o.size)
+		}
+		cuts++
+		if cuts > maxCuts || wait.Sleep(ctx, pauses.NextBackOff()) != nil {
+			return nil, fmt.Errorf("read %s: %w", o.key, err)
 		}
 	}
-	// A range past the end of a truncated object fails much as a broken
-	// connection does. Only the listing tells them apart.
-	if size, found := h.listedSize(ctx, o.key); found && size != o.size {
-		return nil, damaged(o.key, "it has %d bytes instead of %d", size, o.size)
-	}
-	return nil, fmt.Errorf("read %s: %w", o.key, err)
+	return data, nil
 }
 
 func (h *History) listedSize(ctx context.Context, key string) (size int64, found bool) {

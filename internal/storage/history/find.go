@@ -14,40 +14,59 @@ import (
 // Newest returns the newest point of floor's epoch, live or not. It is
 // ErrDamaged if there is none, if it is below floor, or if a round is missing
 // before a later one: it never falls back to older data.
+//
+// A new epoch may share the pieces of this point, and of no other. The last holder
+// deletes an object only after it has sealed a base that does without it, and
+// such a delete may land at any later time. So load the point after that holder's
+// fence marker or evidence, with the history pinned until the new epoch is the source.
 func (h *History) Newest(ctx context.Context, floor claim.Position) (*Point, error) {
-	return h.find(ctx, floor.Epoch, func(s *survey) ([]*object, error) {
-		return s.chain(max(s.newest(), floor.Round))
-	})
+	return h.newest(ctx, floor, nil)
 }
 
-// Parent returns the point whose pieces a new epoch may share, or nil if there is none that is sound.
-//
-// That is only ever the source's newest point, on its highest sealed base. The
-// last holder deletes an object only after it has sealed a base that does
-// without it, and such a delete may land at any later time. Pin the history
-// before this call, and until the new epoch is the source.
-func (h *History) Parent(ctx context.Context, source claim.Position) (*Point, error) {
-	point, err := h.Newest(ctx, source)
-	if err != nil {
-		return nil, ignoreDamage(err)
+func (h *History) newest(ctx context.Context, floor claim.Position, cache indexCache) (*Point, error) {
+	point, err := h.find(ctx, floor.Epoch, h.surveyNewest, cache, func(s *survey) ([]*object, error) {
+		return s.chain(max(s.newest(), floor.Round))
+	})
+	if err == nil {
+		point.shareable = point.format == formatVersion
 	}
-	if point.format == 1 {
-		return nil, nil
-	}
-	all, err := h.takeInventory(ctx)
-	if err != nil {
+	return point, err
+}
+
+// surveyNewest lists only the rounds after the highest base, so that its cost does not grow with the rounds
+// that are kept. The newest round is never deleted, so a Tidy between the two listings shows as a gap.
+func (h *History) surveyNewest(ctx context.Context, epoch uint64) (*survey, error) {
+	s := h.newSurvey(epoch)
+	if err := h.listInto(ctx, s, basesFolder); err != nil {
 		return nil, err
 	}
-	point.shareable = all.listed.containAll(point.objects()) == nil
-	if !point.shareable {
-		return nil, nil
+	after := fmt.Sprintf("%s%s%016x", s.prefix, roundsFolder, roundOfLast(s.bases))
+	for listed, err := range h.repo.store.List(ctx, s.prefix+roundsFolder, after) {
+		if err != nil {
+			return nil, fmt.Errorf("list %s: %w", s.prefix+roundsFolder, err)
+		}
+		s.add(h, listed)
+	}
+	return s, nil
+}
+
+// Parent is Newest for a new epoch whose content is not read from the store. It also
+// looks for every object of the point, and returns nil if the point is damaged or in format 1.
+func (h *History) Parent(ctx context.Context, source claim.Position) (*Point, error) {
+	point, err := h.Newest(ctx, source)
+	if err != nil || !point.shareable {
+		return nil, ignoreDamage(err)
+	}
+	all, err := h.takeInventory(ctx)
+	if err != nil || all.listed.containAll(point.objects()) != nil {
+		return nil, err
 	}
 	return point, nil
 }
 
 // Load returns one point, or fault.NotFound if it is not kept.
 func (h *History) Load(ctx context.Context, point claim.Position) (*Point, error) {
-	return h.find(ctx, point.Epoch, func(s *survey) ([]*object, error) {
+	return h.find(ctx, point.Epoch, h.survey, nil, func(s *survey) ([]*object, error) {
 		chain, err := s.chain(point.Round)
 		// Rounds expire only below a base. Above the last one, a gap is damage.
 		expired := point.Round < roundOfLast(s.bases) || point.Round == 0
@@ -58,19 +77,21 @@ func (h *History) Load(ctx context.Context, point claim.Position) (*Point, error
 	})
 }
 
+type surveyor func(ctx context.Context, epoch uint64) (*survey, error)
+
 // find believes in damage only when it meets the same twice running, because
 // another node's Tidy can remove an object between a listing and a read.
-func (h *History) find(ctx context.Context, epoch uint64, choose func(*survey) ([]*object, error)) (*Point, error) {
+func (h *History) find(ctx context.Context, epoch uint64, list surveyor, cache indexCache, choose func(*survey) ([]*object, error)) (*Point, error) {
 	var previous string
 	for range 5 {
-		s, err := h.survey(ctx, epoch)
+		s, err := list(ctx, epoch)
 		if err != nil {
 			return nil, err
 		}
 		var point *Point
 		chain, err := choose(s)
 		if err == nil {
-			point, err = h.load(ctx, chain)
+			point, err = h.loadCached(ctx, chain, cache)
 		}
 		if !errors.Is(err, ErrDamaged) || err.Error() == previous {
 			return point, err

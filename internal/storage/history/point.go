@@ -37,6 +37,22 @@ func (p *Point) Entries() []Entry {
 	return entries
 }
 
+// Shareable reports whether a new epoch may have the point as its parent.
+func (p *Point) Shareable() bool { return p.shareable }
+
+// Bytes returns the size of the point's files, without their holes.
+func (p *Point) Bytes() (total int64) {
+	for _, it := range p.items {
+		if it.segments != nil {
+			total += it.Size
+		}
+		for _, e := range it.content.merged() {
+			total += e.length
+		}
+	}
+	return total
+}
+
 // Sums returns the checksums of the file at a path. It reports false if there is no such file, or if the point's format has none.
 func (p *Point) Sums(path string) (blocks.Sums, bool) {
 	it := p.find(path)
@@ -71,9 +87,24 @@ func (p *Point) objects() []*object {
 
 // load replays the indexes of a chain.
 func (h *History) load(ctx context.Context, chain []*object) (*Point, error) {
+	return h.loadCached(ctx, chain, nil)
+}
+
+// indexCache has the indexes of the chain that was last loaded, by key. No key is ever given other content.
+type indexCache map[string]*index
+
+// loadCached is load with a cache, which may be nil.
+func (h *History) loadCached(ctx context.Context, chain []*object, cache indexCache) (*Point, error) {
+	earlier := maps.Clone(cache)
+	clear(cache)
 	indexes := runAhead(ctx, len(chain),
-		func(i int) int64 { return min(chain[i].size, maxPiece) },
-		func(ctx context.Context, i int) (*index, error) { return h.readIndex(ctx, chain[i]) })
+		func(i int) int64 { return min(chain[i].size, maxPiece/4) },
+		func(ctx context.Context, i int) (*index, error) {
+			if x := earlier[chain[i].key]; x != nil {
+				return x, nil
+			}
+			return h.readIndex(ctx, chain[i])
+		})
 	defer indexes.stop()
 	items, seen := manifest{}, seenPieces{}
 	p := &Point{history: h}
@@ -91,6 +122,9 @@ func (h *History) load(ctx context.Context, chain []*object) (*Point, error) {
 		}
 		if err != nil {
 			return nil, err
+		}
+		if cache != nil && x.format == formatVersion {
+			cache[o.key] = x
 		}
 		p.Position, p.Time = claim.Position{Epoch: o.epoch, Round: o.round}, o.time()
 		p.Meta, p.key, p.format = x.meta, o.key, x.format

@@ -3,48 +3,19 @@ package history
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"os"
 	"path"
 	"slices"
 
 	"torpor/internal/storage/blocks"
 )
 
-// Restore makes the point's saved folders in dir, which must have none of them.
-// It flushes nothing. After an error dir has part of the point. progress may be nil.
-func (p *Point) Restore(ctx context.Context, dir string, progress func(done, total int64)) error {
-	items, err := p.tree()
-	if err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	err = createTree(ctx, root, items)
-	if err == nil {
-		err = p.copyContent(ctx, progress, func(it *item) (contentFile, error) {
-			return root.OpenFile(it.Path, os.O_WRONLY, 0)
-		})
-	}
-	if err == nil {
-		err = finishTree(ctx, root, items)
-	}
-	if err != nil {
-		return fmt.Errorf("restore point %s: %w", p.Position, err)
-	}
-	return nil
-}
-
 // Check reads and checks everything that a restore would, and writes nothing.
 func (p *Point) Check(ctx context.Context) error {
 	if _, err := p.tree(); err != nil {
 		return err
 	}
-	return p.copyContent(ctx, nil, func(*item) (contentFile, error) { return nowhere{}, nil })
+	return p.copyContent(ctx, &meter{}, func(*item) (contentFile, error) { return nowhere{}, nil })
 }
 
 type contentFile interface {
@@ -90,7 +61,7 @@ func (p *Point) tree() (items []*item, err error) {
 }
 
 // copyContent writes every file, and checks what it wrote against the file's checksums.
-func (p *Point) copyContent(ctx context.Context, progress func(done, total int64), open func(*item) (contentFile, error)) error {
+func (p *Point) copyContent(ctx context.Context, copied *meter, open func(*item) (contentFile, error)) error {
 	var wanted []placed
 	var segments []*piece
 	for _, it := range p.items {
@@ -99,7 +70,6 @@ func (p *Point) copyContent(ctx context.Context, progress func(done, total int64
 			wanted = append(wanted, placed{e, it})
 		}
 	}
-	copied := &meter{report: progress}
 	for _, e := range wanted {
 		copied.total += e.length
 	}

@@ -3,71 +3,147 @@ package history
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"torpor/internal/machine/disk"
 )
 
-// createTree makes every name, private, and each file as one hole.
-func createTree(ctx context.Context, root *os.Root, items []*item) error {
-	for _, it := range items {
-		if err := errors.Join(ctx.Err(), create(root, it)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+var unixKinds = map[Kind]uint32{File: unix.S_IFREG, Folder: unix.S_IFDIR, Symlink: unix.S_IFLNK}
 
-func create(root *os.Root, it *item) error {
-	switch it.Kind {
-	case Folder:
-		return root.Mkdir(it.Path, 0o700)
-	case Symlink:
-		return root.Symlink(it.Target, it.Path)
-	default:
-		file, err := root.OpenFile(it.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+// arrange gives the copy the point's names and no others, and finds out what content it lacks.
+func (b *bringing) arrange(ctx context.Context, items []*item) error {
+	named := make(map[string]bool, len(items))
+	for _, it := range items {
+		named[it.Path] = true
+	}
+	maps.DeleteFunc(b.known, func(name string, _ *Known) bool { return !named[name] })
+	// In a folder that was just made, nothing need be looked for.
+	made := map[string]bool{}
+	for _, it := range items {
+		var stat unix.Stat_t
+		found, err := false, ctx.Err()
+		if err == nil && !made[path.Dir(it.Path)] {
+			stat, found, err = b.usable(it)
+		}
+		switch {
+		case err != nil:
+		case it.Kind == File && found:
+			err = b.planUpdate(it, &stat)
+		case it.Kind == File:
+			err = b.planNew(it)
+		case !found:
+			made[it.Path], err = true, b.create(it)
+		case it.Kind == Folder:
+			err = b.clearFolder(it.Path, &stat, named)
+		}
 		if err != nil {
 			return err
 		}
-		if it.Size > 0 {
-			err = file.Truncate(it.Size)
-		}
-		return errors.Join(err, file.Close())
-	}
-}
-
-// finishTree sets times and modes. It goes from the leaves up, because a folder's mode may block access to its contents.
-func finishTree(ctx context.Context, root *os.Root, items []*item) error {
-	for _, it := range slices.Backward(items) {
-		if err := errors.Join(ctx.Err(), setTime(root, it)); err != nil {
-			return err
-		}
-		if it.Kind == Symlink {
-			continue
-		}
-		if err := root.Chmod(it.Path, it.Mode); err != nil {
-			return err
-		}
 	}
 	return nil
 }
 
-// setTime does not use Root.Chtimes, which follows a symlink, and knows only the years from 1678 to 2262.
-func setTime(root *os.Root, it *item) error {
-	parent, err := root.Open(path.Dir(it.Path))
+// usable reports whether what is at an item's path can become that item. Anything else it removes.
+func (b *bringing) usable(it *item) (stat unix.Stat_t, found bool, err error) {
+	stat, found, err = b.folders.lstat(it.Path)
+	if !found {
+		return stat, false, err
+	}
+	// Writing to a file with a second name would change both.
+	fits := stat.Mode&unix.S_IFMT == unixKinds[it.Kind] && (it.Kind != File || stat.Nlink == 1)
+	if fits && it.Kind == Symlink {
+		target, _ := os.Readlink(filepath.Join(b.Dir, it.Path)) // an error gives no target
+		fits = target == it.Target
+	}
+	if fits {
+		return stat, true, nil
+	}
+	return stat, false, disk.RemoveAll(filepath.Join(b.Dir, it.Path))
+}
+
+// create makes a name, private and empty.
+func (b *bringing) create(it *item) error {
+	switch it.Kind {
+	case Folder:
+		return b.folders.at("mkdir", it.Path, func(dir int, base string) error { return unix.Mkdirat(dir, base, 0o700) })
+	case Symlink:
+		return b.folders.at("symlink", it.Path, func(dir int, base string) error { return unix.Symlinkat(it.Target, dir, base) })
+	default:
+		file, err := b.folders.openFile(it.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+		if err != nil {
+			return err
+		}
+		return file.Close()
+	}
+}
+
+// clearFolder opens a folder up, and removes what the point does not have in it.
+func (b *bringing) clearFolder(name string, stat *unix.Stat_t, named map[string]bool) error {
+	if stat.Mode&0o700 != 0o700 {
+		if err := b.folders.chmod(name, 0o700); err != nil {
+			return err
+		}
+	}
+	dir, err := b.folders.openFile(name, os.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = parent.Close() }()
-	when, err := unix.TimeToTimespec(it.ModTime)
-	if err == nil {
-		err = unix.UtimesNanoAt(int(parent.Fd()), path.Base(it.Path), []unix.Timespec{when, when}, unix.AT_SYMLINK_NOFOLLOW)
+	children, err := dir.Readdirnames(-1)
+	err = errors.Join(err, dir.Close())
+	for _, child := range children {
+		if err == nil && !named[name+"/"+child] {
+			err = disk.RemoveAll(filepath.Join(b.Dir, name, child))
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("set the time of %q: %w", it.Path, err)
+	return err
+}
+
+// finishFolders sets the attributes of all but files. It goes from the leaves up, because a folder's mode may block access to its contents.
+func (b *bringing) finishFolders(items []*item) error {
+	for _, it := range slices.Backward(items) {
+		if it.Kind == File {
+			continue
+		}
+		stat, _, err := b.folders.lstat(it.Path)
+		if err == nil && !b.hasAttributes(it, &stat) {
+			err = b.setAttributes(it)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func (b *bringing) hasAttributes(it *item, stat *unix.Stat_t) bool {
+	owned := b.Owner == nil || *b.Owner == Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
+	sameMode := it.Kind == Symlink || stat.Mode&^unix.S_IFMT == UnixMode(it.Mode)
+	return owned && sameMode && it.ModTime.Equal(time.Unix(stat.Mtim.Unix()))
+}
+
+// setAttributes does not use os.Chtimes, which follows a symlink, and knows only the years from 1678 to 2262.
+func (b *bringing) setAttributes(it *item) error {
+	return b.folders.at("set the owner, mode and time of", it.Path, func(dir int, base string) (err error) {
+		if b.Owner != nil {
+			err = unix.Fchownat(dir, base, b.Owner.UID, b.Owner.GID, unix.AT_SYMLINK_NOFOLLOW)
+		}
+		if err == nil && it.Kind != Symlink {
+			err = unix.Fchmodat(dir, base, UnixMode(it.Mode), 0)
+		}
+		if err != nil {
+			return err
+		}
+		when, err := unix.TimeToTimespec(it.ModTime)
+		if err != nil {
+			return err
+		}
+		return unix.UtimesNanoAt(dir, base, []unix.Timespec{when, when}, unix.AT_SYMLINK_NOFOLLOW)
+	})
 }

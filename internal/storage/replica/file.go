@@ -65,6 +65,13 @@ type file struct {
 	patch *patch
 }
 
+func (f *file) bytes() int64 {
+	if f == nil {
+		return 0
+	}
+	return f.stamp.size + f.wal.size
+}
+
 func (f *file) isFolder() bool { return f != nil && f.kind == history.Folder }
 
 func (f *file) isRegular() bool { return f != nil && f.kind == history.File }
@@ -90,6 +97,7 @@ func (r *Replica) set(name string, f *file) {
 	if f.isRegular() {
 		r.names[f.stamp.inode] = append(r.names[f.stamp.inode], name)
 	}
+	r.bytes.Add(f.bytes() - old.bytes())
 	parent := path.Dir(name)
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -228,7 +228,9 @@ func (a *attempt) install(name string, f *file, next attributes, hasWriter, racy
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.bytes.Add(-f.bytes())
 	f.attributes, f.racy = next, racy
+	r.bytes.Add(f.bytes())
 	// From here on the gate cannot tell this change from the stamp, so it must wait for the round.
 	if differs && !r.patterns.trails(name) {
 		r.changes.Add(1)

@@ -62,7 +62,9 @@ type Replica struct {
 	changes, saved atomic.Uint64
 	failure        atomic.Pointer[error]
 	build          atomic.Pointer[string]
-	broken         chan struct{}
+	// bytes is the size of all files, with their WALs.
+	bytes  atomic.Int64
+	broken chan struct{}
 	// kick asks the loop for a round now, changed for one soon, and crowded for a look at the open files.
 	kick, changed, crowded chan struct{}
 	stopLoop               context.CancelFunc
@@ -116,6 +118,8 @@ type Start struct {
 	Meta  history.Meta
 	// Parent, if set, is the point whose pieces the epoch shares. Only what differs from it is uploaded.
 	Parent *history.Point
+	// Known, if set, has the files that were brought to Parent, by path. They are not read again.
+	Known map[string]*history.Known
 	// Folded lists the databases whose WAL is known to be SQLite's own, though no process has it open now.
 	Folded []string
 }
@@ -131,6 +135,7 @@ func Begin(ctx context.Context, opts Options, start Start) (*Replica, error) {
 	}
 	r.position, r.meta, r.metaDirty = claim.Position{Epoch: start.Epoch}, start.Meta, true
 	r.start, r.stateStale = &start, true
+	r.takeKnown(start)
 	err = r.saveAll(ctx)
 	r.start = nil
 	if err != nil {

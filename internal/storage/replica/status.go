@@ -65,13 +65,8 @@ func (r *Replica) Status() Status {
 	return status
 }
 
-// Bytes returns the size of what is saved. Call it only after Close.
-func (r *Replica) Bytes() (total int64) {
-	for _, f := range r.files {
-		total += f.stamp.size + f.wal.size
-	}
-	return total
-}
+// Bytes returns the size of the files as they were last read.
+func (r *Replica) Bytes() int64 { return r.bytes.Load() }
 
 // Folded returns the databases whose WAL is folded in. Call it only while the replica does not run.
 func (r *Replica) Folded() (names []string) {

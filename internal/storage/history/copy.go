@@ -1,0 +1,175 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"torpor/internal/core/claim"
+	"torpor/internal/machine/disk"
+	"torpor/internal/storage/blocks"
+)
+
+// Copy is a local folder that is brought to points of one history. It serves a
+// restore, a wake from the store, the copy ahead of a move, and a standby.
+//
+// The folder may hold anything: nothing, part of a point, or an old or damaged
+// copy. A file is believed only as far as its content matches the point's
+// checksums. What is known of that is kept in memory alone, and only for as long as
+// the file's stamp stays the same. One goroutine at a time may use a Copy.
+type Copy struct {
+	// Dir contains the saved folders. It must exist.
+	Dir string
+	// Owner, if set, is given every file and folder.
+	Owner *Owner
+	// Seeds lists, by saved folder, other folders that may have some of its content. They are only read.
+	Seeds map[string][]string
+
+	history *History
+	known   map[string]*Known
+	indexes indexCache
+}
+
+// Owner is a user and a group.
+type Owner struct{ UID, GID int }
+
+// Known is a file of a copy as Bring left it.
+type Known struct {
+	Stamp  disk.Stamp
+	Blocks *blocks.Table
+	// content is where the file's bytes came from.
+	content []extent[*piece]
+}
+
+// Copy returns a copy in dir, of which nothing is known yet.
+func (h *History) Copy(dir string) *Copy {
+	return &Copy{Dir: dir, history: h, known: map[string]*Known{}, indexes: indexCache{}}
+}
+
+// Newest is History.Newest, but reads only the rounds that the last call did not.
+func (c *Copy) Newest(ctx context.Context, floor claim.Position) (*Point, error) {
+	return c.history.newest(ctx, floor, c.indexes)
+}
+
+// Release hands over what is known of the files, by path. The copy forgets it.
+func (c *Copy) Release() map[string]*Known {
+	known := c.known
+	c.known = map[string]*Known{}
+	return known
+}
+
+// Restore makes the point's saved folders in dir. progress may be nil.
+func (p *Point) Restore(ctx context.Context, dir string, progress func(done, total int64)) error {
+	_, err := p.history.Copy(dir).Bring(ctx, p, progress)
+	return err
+}
+
+// Bring makes the saved folders equal to a point, and returns the bytes that it had to fetch.
+// It flushes nothing. After an error it may be called again, and keeps what has arrived. progress may be nil.
+func (c *Copy) Bring(ctx context.Context, p *Point, progress func(done, total int64)) (fetched int64, err error) {
+	fetched, err = c.bring(ctx, p, progress)
+	if errors.Is(err, errMisled) {
+		// The second try reads the files that did not come out right.
+		fetched, err = c.bring(ctx, p, progress)
+	}
+	if err != nil {
+		return fetched, fmt.Errorf("restore point %s: %w", p.Position, err)
+	}
+	return fetched, nil
+}
+
+// errMisled says that a file was not as it was known to be.
+var errMisled = errors.New("a file of the local copy changed while it was brought up to date")
+
+// bringing is one call of Bring.
+type bringing struct {
+	*Copy
+	point   *Point
+	folders *folders
+	// wanted is what must be fetched, and open the files that wait for some of it.
+	wanted []placed
+	open   map[*item]*filling
+	last   *filling
+	misled bool
+}
+
+func (c *Copy) bring(ctx context.Context, p *Point, progress func(done, total int64)) (fetched int64, err error) {
+	items, err := p.tree()
+	if err != nil {
+		return 0, err
+	}
+	if p.format == 1 {
+		return c.replace(ctx, p, items, progress)
+	}
+	b, err := c.begin(p)
+	if err != nil {
+		return 0, err
+	}
+	defer b.end()
+	if err := b.arrange(ctx, items); err != nil {
+		return 0, err
+	}
+	copied := &meter{report: progress}
+	for _, e := range b.wanted {
+		copied.total += e.length
+	}
+	err = c.history.eachExtent(ctx, b.wanted, func(e placed, data []byte) error {
+		copied.add(e.length)
+		return b.write(e, data)
+	})
+	if err == nil && b.misled {
+		err = errMisled
+	}
+	if err == nil {
+		err = b.finishFolders(items)
+	}
+	return copied.done, err
+}
+
+func (c *Copy) begin(p *Point) (*bringing, error) {
+	root, err := os.Open(c.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return &bringing{Copy: c, point: p, folders: &folders{open: []folder{{".", root}}}, open: map[*item]*filling{}}, nil
+}
+
+func (b *bringing) end() {
+	if b.last != nil {
+		_ = b.last.close() // an earlier error is the one to report
+	}
+	b.folders.close()
+}
+
+// replace restores a point of format 1 from nothing, since that has no checksums to compare files with.
+func (c *Copy) replace(ctx context.Context, p *Point, items []*item, progress func(done, total int64)) (fetched int64, err error) {
+	clear(c.known)
+	for _, name := range SavedFolders {
+		if err := disk.RemoveAll(filepath.Join(c.Dir, name)); err != nil {
+			return 0, err
+		}
+	}
+	b, err := c.begin(p)
+	if err != nil {
+		return 0, err
+	}
+	defer b.end()
+	for _, it := range items {
+		if err := errors.Join(ctx.Err(), b.create(it)); err != nil {
+			return 0, err
+		}
+	}
+	copied := &meter{report: progress}
+	err = p.copyContent(ctx, copied, func(it *item) (contentFile, error) { return b.folders.openFile(it.Path, os.O_WRONLY) })
+	for i := 0; err == nil && i < len(items); i++ {
+		if items[i].Kind == File {
+			err = b.setAttributes(items[i])
+		}
+	}
+	if err == nil {
+		err = b.finishFolders(items)
+	}
+	return copied.done, err
+}
