@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"torpor/internal/core/state"
@@ -47,7 +46,7 @@ type Node struct {
 	id     string
 	raft   *raft.Raft
 	fsm    *fsm
-	store  *raftboltdb.BoltStore
+	store  *checkedStore
 	peers  *rpc.Exchange
 	period atomic.Pointer[leaderPeriod]
 	// term is the Raft term in which this node leads, or zero.
@@ -71,6 +70,7 @@ func Open(cfg Config) (*Node, error) {
 	}
 	nodeMetrics := newMetrics(cfg.Metrics)
 	n := &Node{id: cfg.Mesh.Self().ID, fsm: newFSM(nodeMetrics), store: store, peers: cfg.Peers, metrics: nodeMetrics}
+	store.onDamage = n.fsm.fail
 	n.closing, n.stop = context.WithCancel(context.Background())
 	n.beginPeriod("")
 	if err := n.start(cfg); err != nil {
@@ -89,7 +89,7 @@ func Open(cfg Config) (*Node, error) {
 
 func (n *Node) start(cfg Config) (err error) {
 	conf := raftConfig(cfg, n.id)
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(cfg.Dir, keptSnapshots, conf.Logger)
+	snapshots, err := openSnapshots(cfg.Dir, conf)
 	if err != nil {
 		return err
 	}

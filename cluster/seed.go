@@ -18,7 +18,7 @@ func Seed(dir, id string, s *state.State) (err error) {
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 	conf := raftConfig(Config{SnapshotEvery: 1, Log: slog.New(slog.DiscardHandler)}, id)
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, conf.Logger)
+	snapshots, err := openSnapshots(dir, conf)
 	if err != nil {
 		return err
 	}

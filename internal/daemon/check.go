@@ -197,7 +197,7 @@ func (c *checker) verify(ctx context.Context) (string, error) {
 }
 
 func (c *checker) restore(ctx context.Context) (string, error) {
-	restored, err := c.service.Restore(ctx, firstHost, wire.Restore{As: secondHost}, false)
+	restored, err := c.service.Restore(ctx, firstHost, "", wire.Restore{As: secondHost}, false)
 	return "a second host, in another folder, has the data", c.note(restored.Host, err)
 }
 

@@ -13,6 +13,7 @@ import (
 	"torpor/internal/core/access"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/disk"
 	"torpor/internal/machine/ident"
 	"torpor/internal/machine/nodedir"
 	"torpor/internal/network/rpc"
@@ -34,7 +35,7 @@ func (n *node) openCluster(context.Context) (err error) {
 	}
 	n.peers = rpc.Open(n.mesh)
 	n.onClose(n.peers.Close)
-	n.cluster, err = cluster.Open(cluster.Config{
+	n.cluster, err = n.openOrMend(cluster.Config{
 		Dir: n.dir.Raft(), Found: n.dir.Stage == nodedir.Founding, Mesh: n.mesh, Peers: n.peers,
 		SnapshotEvery: uint64(n.opts.snapshotEvery), Log: n.log, Metrics: n.metrics,
 	})
@@ -52,6 +53,25 @@ func (n *node) openCluster(context.Context) (err error) {
 		}
 	})
 	return nil
+}
+
+// openOrMend drops a damaged Raft folder only on a node that has no vote, to which the leader then sends all anew.
+// A voter that forgets entries which it has acknowledged can undo a commit, so it is refused.
+func (n *node) openOrMend(cfg cluster.Config) (*cluster.Node, error) {
+	err := cluster.Check(cfg.Dir)
+	if errors.Is(err, cluster.ErrDamaged) && n.is(state.Control) {
+		return nil, fault.New(fault.Invalid, "%w\n"+
+			"if the other control nodes have a quorum, run there: torpor node fence %[2]s; torpor node remove %[2]s; then join again with an empty folder\n"+
+			"if not, or if this is the only one, run here: torpor recover --data %[3]s", err, n.dir.Name, n.dir.Path)
+	}
+	if errors.Is(err, cluster.ErrDamaged) {
+		n.log.Warn("this node's copy of the Raft log is damaged, and is fetched again from the leader", "error", err)
+		err = disk.RemoveAll(cfg.Dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Open(cfg)
 }
 
 // catchUp waits for the whole log, so that no host starts on an old state, and

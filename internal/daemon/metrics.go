@@ -23,6 +23,9 @@ func (n *node) measure(context.Context) error {
 	if n.is(state.Worker) {
 		constant("torpor_hosts_awake_limit", "The value of --max-awake.", nil, float64(n.opts.capacity.Awake))
 		constant("torpor_hosts_memory_limit_bytes", "The value of --max-memory.", nil, float64(n.opts.capacity.Memory))
+		promauto.With(n.metrics).NewGaugeFunc(
+			prometheus.GaugeOpts{Name: "torpor_disk_unclaimed_hosts", Help: "Hosts that the cluster does not know, whose data is set aside on this node."},
+			func() float64 { return float64(n.hostData.UnclaimedAside()) })
 		n.guard.RegisterMetrics(n.metrics)
 	}
 	if n.is(state.Control) {

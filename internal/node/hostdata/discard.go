@@ -1,8 +1,9 @@
 package hostdata
 
 import (
-	"errors"
-	"io/fs"
+	"fmt"
+	"os"
+	"strings"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -48,10 +49,30 @@ func (m *Manager) clearStray(now *state.State, incarnation string) error {
 	}
 	ref := state.HostRef{Incarnation: incarnation}
 	remains, _ := now.RemainsOf(incarnation)
-	if !remains.Deleted {
-		if _, err := m.moveAside(ref, config.DefaultRetention); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+	hasData := !isEmpty(m.dir(ref).Data()) || !isEmpty(m.dir(ref).Home())
+	if hasData && !remains.Deleted {
+		until := time.Now().Add(config.DefaultRetention)
+		place, err := m.moveAside(ref, config.DefaultRetention)
+		if err != nil {
+			return fmt.Errorf("set aside %s, which no claim names: %w", m.dir(ref), err)
 		}
+		m.cfg.Log.Warn("data that no claim names is set aside; copy it if it is needed, or see: torpor host adopt",
+			"from", string(m.dir(ref)), "folder", place, "until", until.UTC().Format(time.RFC3339))
 	}
 	return m.discard(ref, remains.Purged)
+}
+
+// UnclaimedAside counts the incarnations that have data set aside here, and that the cluster knows neither as a host nor as a deleted one.
+func (m *Manager) UnclaimedAside() int {
+	entries, _ := os.ReadDir(m.cfg.Aside) // the folder is made when it is first needed
+	now := m.cfg.Cluster.State()
+	unclaimed := map[string]bool{}
+	for _, entry := range entries {
+		incarnation, _, _ := strings.Cut(entry.Name(), ".")
+		remains, _ := now.RemainsOf(incarnation)
+		if !now.Claimed(incarnation) && !remains.Deleted {
+			unclaimed[incarnation] = true
+		}
+	}
+	return len(unclaimed)
 }

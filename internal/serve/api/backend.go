@@ -38,6 +38,9 @@ type Place struct {
 	Control bool
 	// Host asks for the holder of a host.
 	Host string
+	// Stored asks for the node that reads the stored data of an Incarnation of Host, which may be deleted.
+	Stored      bool
+	Incarnation string
 	// Worker asks for a worker that could take a new host in Region, or for Node.
 	Worker       bool
 	Region, Node string

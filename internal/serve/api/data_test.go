@@ -15,12 +15,12 @@ import (
 )
 
 func (s samples) Evict(ctx, string, bool) (wire.Host, error) { return s.host, nil }
-func (samples) Points(ctx, string, int) (wire.PointList, error) {
+func (samples) Points(ctx, string, string, int) (wire.PointList, error) {
 	return wire.PointList{Points: []wire.Point{{}}}, nil
 }
 func (samples) Verify(ctx, string) (wire.Verification, error) { return wire.Verification{}, nil }
 
-func (s samples) Restore(ctx, string, wire.Restore, bool) (wire.Restored, error) {
+func (s samples) Restore(ctx, string, string, wire.Restore, bool) (wire.Restored, error) {
 	return wire.Restored{Host: s.host}, nil
 }
 
@@ -28,7 +28,7 @@ func (s samples) Import(ctx, wire.CreateHost, string, io.Reader) (wire.Host, err
 	return s.host, nil
 }
 
-func (samples) Export(_ ctx, _ string, _ wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
+func (samples) Export(_ ctx, _, _ string, _ wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
 	_, err := io.WriteString(begin(wire.Point{ID: "1.1"}, 3), "tar")
 	return err
 }
@@ -42,7 +42,7 @@ type mover struct{ stub }
 
 var archive = bytes.Repeat([]byte("0123456789"), 10_000)
 
-func (mover) Export(_ ctx, name string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
+func (mover) Export(_ ctx, name, _ string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
 	if name == "early" {
 		return fault.New(fault.DataDamaged, "at %v", choice.At.UTC())
 	}

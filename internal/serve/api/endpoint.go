@@ -22,6 +22,10 @@ func anywhere(*exchange) Place   { return Place{} }
 func onControl(*exchange) Place  { return Place{Control: true} }
 func onHolder(x *exchange) Place { return Place{Host: x.r.PathValue("name")} }
 
+func onReader(x *exchange) Place {
+	return Place{Host: x.r.PathValue("name"), Stored: true, Incarnation: x.query.Get("incarnation")}
+}
+
 func onWorker(x *exchange) Place {
 	return Place{Worker: true, Region: x.query.Get("region"), Node: x.query.Get("node")}
 }

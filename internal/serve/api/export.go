@@ -17,6 +17,7 @@ const tailSize = 2*512 + 1
 
 type exportInput struct {
 	hostPath
+	lifeQuery
 	Point     string      `query:"point" min:"1" doc:"Export this point; with neither point nor at, the newest"`
 	At        string      `query:"at" min:"1" doc:"Export the newest point at or before this RFC 3339 time"`
 	PointID   http.Header `reply:"Torpor-Point" doc:"The id of the exported point"`
@@ -47,7 +48,7 @@ func exportRoute(b Data) route {
 			}
 			defer whenDone(ctx, x.stopWriting)()
 			archive := &tailBuffer{w: x.w}
-			err = b.Export(ctx, in.Name, choice, func(point wire.Point, bytes int64) io.Writer {
+			err = b.Export(ctx, in.Name, in.Incarnation, choice, func(point wire.Point, bytes int64) io.Writer {
 				in.PointID.Set(wire.HeaderPoint, point.ID)
 				in.PointTime.Set(wire.HeaderPointTime, point.Time.UTC().Format(time.RFC3339Nano))
 				in.Bytes.Set(wire.HeaderFilesBytes, strconv.FormatInt(bytes, 10))

@@ -17,10 +17,11 @@ type Data interface {
 	// Evict stops a host and removes its data from the node's disk.
 	Evict(ctx context.Context, name string, detach bool) (wire.Host, error)
 	// Points returns the newest limit points, or all of them if limit is zero.
-	Points(ctx context.Context, name string, limit int) (wire.PointList, error)
-	Restore(ctx context.Context, name string, req wire.Restore, detach bool) (wire.Restored, error)
+	// Here and in Restore and Export, a host may be a deleted one, and incarnation may be empty.
+	Points(ctx context.Context, name, incarnation string, limit int) (wire.PointList, error)
+	Restore(ctx context.Context, name, incarnation string, req wire.Restore, detach bool) (wire.Restored, error)
 	// Export calls begin once, when it is about to write the tar, with the size of the files in it.
-	Export(ctx context.Context, name string, choice wire.PointChoice, begin func(point wire.Point, bytes int64) io.Writer) error
+	Export(ctx context.Context, name, incarnation string, choice wire.PointChoice, begin func(point wire.Point, bytes int64) io.Writer) error
 	// Import creates a host whose data is the content of a tar or a gzipped tar.
 	Import(ctx context.Context, req wire.CreateHost, idempotencyKey string, archive io.Reader) (wire.Host, error)
 	// Verify reports a damaged host as a result that is not OK, and not as an error.
@@ -30,13 +31,19 @@ type Data interface {
 	Exec(ctx context.Context, name string, req wire.Exec, stdin io.Reader, stdout, stderr io.Writer) (wire.Exit, error)
 }
 
+type lifeQuery struct {
+	Incarnation string `query:"incarnation" min:"1" doc:"The life of the hostname to read: its id, or deleted for the only deleted one; by default the host that exists, or else that deleted one"`
+}
+
 type pointsInput struct {
 	hostPath
+	lifeQuery
 	Limit int `query:"limit" doc:"Only this many of the newest; 0 sends all"`
 }
 
 type restoreInput struct {
 	hostWork
+	lifeQuery
 	Request wire.Restore `body:"json"`
 }
 
@@ -55,16 +62,16 @@ func dataRoutes(b Data) []endpoint {
 		hostVerb("evict", "Stop a host and keep its data only in the store", b.Evict).waits(untilDone).needs(access.Manage, onHolder),
 		call("GET /v1/hosts/{name}/points", "listPoints", "List the points that a host can be restored to, newest first",
 			func(ctx context.Context, in pointsInput) (wire.PointList, error) {
-				return b.Points(ctx, in.Name, in.Limit)
-			}).needs(access.Inspect, onHolder),
+				return b.Points(ctx, in.Name, in.Incarnation, in.Limit)
+			}).needs(access.Inspect, onReader),
 		call("POST /v1/hosts/{name}/restore", "restoreHost", "Take a host's data back to a point, or make a new host from one",
 			func(ctx context.Context, in restoreInput) (wire.Restored, error) {
-				return b.Restore(ctx, in.Name, in.Request, in.Detach)
-			}).waits(untilDone).needs(access.Manage, onHolder),
+				return b.Restore(ctx, in.Name, in.Incarnation, in.Request, in.Detach)
+			}).waits(untilDone).needs(access.Manage, onReader),
 		call("POST /v1/hosts/{name}/verify", "verifyHost", "Restore a host's newest point into a scratch folder and check it",
 			func(ctx context.Context, in hostPath) (wire.Verification, error) { return b.Verify(ctx, in.Name) }).
 			waits(untilDone).audit(false).needs(access.Manage, onHolder),
-		exportRoute(b).audit(true).needs(access.Manage, onHolder),
+		exportRoute(b).audit(true).needs(access.Manage, onReader),
 		importRoute(b).needs(access.Create, onWorker),
 		execRoute(b).needs(access.Manage, onHolder),
 	}

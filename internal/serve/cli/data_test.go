@@ -24,14 +24,14 @@ func (h *hosts) Evict(_ ctx, name string, detach bool) (wire.Host, error) {
 	return h.note("evict", name, detach)
 }
 
-func (h *hosts) Points(_ ctx, _ string, limit int) (list wire.PointList, _ error) {
+func (h *hosts) Points(_ ctx, _, _ string, limit int) (list wire.PointList, _ error) {
 	for range limit {
 		list.Points = append(list.Points, somePoint)
 	}
 	return list, nil
 }
 
-func (h *hosts) Restore(_ ctx, name string, req wire.Restore, detach bool) (wire.Restored, error) {
+func (h *hosts) Restore(_ ctx, name, _ string, req wire.Restore, detach bool) (wire.Restored, error) {
 	host, err := h.note("restore", name, req.Point, req.At, req.As, detach)
 	return wire.Restored{Host: host, Point: somePoint, Replaced: "2.9"}, err
 }
@@ -140,7 +140,7 @@ func (s folders) Import(_ ctx, req wire.CreateHost, _ string, archive io.Reader)
 	return wire.Host{Name: req.Name, App: req.App}, datafolder.Unpack(archive, filepath.Join(s.dir, req.Name), datafolder.Limits{Bytes: 1 << 20})
 }
 
-func (s folders) Export(_ ctx, name string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
+func (s folders) Export(_ ctx, name, _ string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
 	err := datafolder.Pack(begin(somePoint, 1), filepath.Join(s.dir, name), nil)
 	if choice.Point == "bad" {
 		err = fault.New(fault.DataDamaged, "found out late")

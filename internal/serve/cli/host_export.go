@@ -27,12 +27,12 @@ type exported struct {
 
 func (c *console) hostExportCommand() *cobra.Command {
 	var choice wire.PointChoice
-	var out string
+	var out, incarnation string
 	cmd := command("export NAME --out FILE.tar", "Save a host's data as a tar of plain files",
 		"torpor host export acme.localhost --out acme.tar\ntorpor host export acme.localhost --at \"1h ago\" --out - | tar -t",
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			done := exported{Host: args[0], File: out}
-			download := func(w io.Writer) error { return c.download(ctx, node, choice, w, &done) }
+			download := func(w io.Writer) error { return c.download(ctx, node, incarnation, choice, w, &done) }
 			if out == "-" {
 				return download(c.stdout)
 			}
@@ -53,12 +53,13 @@ func (c *console) hostExportCommand() *cobra.Command {
 	textVar(cmd, &out, "out", "the `FILE` to write, or - for standard output (required)")
 	require(cmd, "out")
 	choiceFlags(cmd, &choice)
+	incarnationFlag(cmd, &incarnation)
 	return cmd
 }
 
-func (c *console) download(ctx context.Context, node *client.Client, choice wire.PointChoice, w io.Writer, done *exported) error {
+func (c *console) download(ctx context.Context, node *client.Client, incarnation string, choice wire.PointChoice, w io.Writer, done *exported) error {
 	stop := c.busy("Reading " + done.Host + " from the store")
-	archive, err := node.Export(ctx, done.Host, choice)
+	archive, err := node.Export(ctx, done.Host, incarnation, choice)
 	stop()
 	if err != nil {
 		return err

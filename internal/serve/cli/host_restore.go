@@ -17,12 +17,17 @@ func pointTime(t time.Time) string {
 	return t.Add(time.Millisecond - 1).Local().Format(millisecondTime)
 }
 
+func incarnationFlag(cmd *cobra.Command, incarnation *string) {
+	textVar(cmd, incarnation, "incarnation", "read the life `ID` of the hostname, or with \"deleted\" its deleted one")
+}
+
 func (c *console) hostPointsCommand() *cobra.Command {
 	var limit int
+	var incarnation string
 	cmd := command("points NAME", "List the points that a host can be restored to, newest first", "torpor host points acme.localhost --limit 20",
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			stop := c.busy("Listing the points of " + args[0])
-			points, err := node.Points(ctx, args[0], limit)
+			points, err := node.Points(ctx, args[0], incarnation, limit)
 			stop()
 			if err != nil {
 				return err
@@ -36,19 +41,20 @@ func (c *console) hostPointsCommand() *cobra.Command {
 			}
 			return c.result(points, "%s", table(rows))
 		}))
+	incarnationFlag(cmd, &incarnation)
 	countVar(cmd, &limit, "limit", 0, "list only the newest `N` (0: all)")
 	return cmd
 }
 
 func (c *console) hostRestoreCommand() *cobra.Command {
 	var choice wire.PointChoice
-	var as string
+	var as, incarnation string
 	var wait client.Wait
 	cmd := command("restore NAME (--at TIME | --point ID)", "Take a host's data back to a point, or make a new host from one",
 		"torpor host restore acme.localhost --at \"10m ago\"\ntorpor host restore acme.localhost --point 3.120 --as copy.localhost",
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			stop := c.follow(ctx, node, "Restoring "+args[0], cmp.Or(as, args[0]))
-			done, err := node.Restore(ctx, args[0], wire.Restore{Point: choice.Point, At: choice.At, As: as}, wait)
+			done, err := node.Restore(ctx, args[0], incarnation, wire.Restore{Point: choice.Point, At: choice.At, As: as}, wait)
 			stop()
 			if err != nil {
 				return err
@@ -78,6 +84,7 @@ func (c *console) hostRestoreCommand() *cobra.Command {
 		return nil
 	}
 	choiceFlags(cmd, &choice)
+	incarnationFlag(cmd, &incarnation)
 	textVar(cmd, &as, "as", "create the host `NEW` from the point (by default the newest), and leave this one as it is")
 	return waitFlags(cmd, &wait, noTimeout)
 }

@@ -21,19 +21,22 @@ func (c *Client) Evict(ctx context.Context, name string, wait Wait) (wire.Host, 
 }
 
 // Points lists a host's newest limit points, or all of them if limit is zero.
-func (c *Client) Points(ctx context.Context, name string, limit int) ([]wire.Point, error) {
+func (c *Client) Points(ctx context.Context, name, incarnation string, limit int) ([]wire.Point, error) {
 	// The node asks its store, which may take longer than a read of its own state.
 	ctx, cancel := context.WithTimeout(ctx, wire.DefaultTimeout)
 	defer cancel()
-	list, err := exchange[wire.PointList](ctx, c, request{
-		method: http.MethodGet, path: hostPath(name) + "/points", query: url.Values{"limit": {strconv.Itoa(limit)}},
-	})
+	query := url.Values{"limit": {strconv.Itoa(limit)}}
+	setText(query, "incarnation", incarnation)
+	list, err := exchange[wire.PointList](ctx, c, request{method: http.MethodGet, path: hostPath(name) + "/points", query: query})
 	return list.Points, err
 }
 
 // Restore takes a host's data back to a point, or makes a new host from one.
-func (c *Client) Restore(ctx context.Context, name string, req wire.Restore, wait Wait) (wire.Restored, error) {
-	return change[wire.Restored](ctx, c, longVerb(name, "restore"), req, wait)
+func (c *Client) Restore(ctx context.Context, name, incarnation string, req wire.Restore, wait Wait) (wire.Restored, error) {
+	call := longVerb(name, "restore")
+	call.query = url.Values{}
+	setText(call.query, "incarnation", incarnation)
+	return change[wire.Restored](ctx, c, call, req, wait)
 }
 
 // Verify restores a host's newest point on the node, and checks it.
@@ -65,8 +68,9 @@ type Export struct {
 }
 
 // Export starts the download of a point. The caller closes the result.
-func (c *Client) Export(ctx context.Context, name string, choice wire.PointChoice) (*Export, error) {
+func (c *Client) Export(ctx context.Context, name, incarnation string, choice wire.PointChoice) (*Export, error) {
 	query := url.Values{}
+	setText(query, "incarnation", incarnation)
 	setText(query, "point", choice.Point)
 	if choice.At != nil {
 		query.Set("at", choice.At.UTC().Format(time.RFC3339Nano))

@@ -29,8 +29,8 @@ func (s *Service) Evict(ctx context.Context, name string, detach bool) (wire.Hos
 }
 
 // Points implements api.Backend.
-func (s *Service) Points(ctx context.Context, name string, limit int) (wire.PointList, error) {
-	c, err := s.find(ctx, name)
+func (s *Service) Points(ctx context.Context, name, incarnation string, limit int) (wire.PointList, error) {
+	c, _, err := s.findStored(ctx, name, incarnation)
 	if err != nil {
 		return wire.PointList{}, err
 	}
@@ -82,8 +82,8 @@ func (s *Service) choose(ctx context.Context, c *claim.Claim, choice wire.PointC
 }
 
 // Export implements api.Backend.
-func (s *Service) Export(ctx context.Context, name string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
-	c, err := s.find(ctx, name)
+func (s *Service) Export(ctx context.Context, name, incarnation string, choice wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
+	c, _, err := s.findStored(ctx, name, incarnation)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/network/mesh"
@@ -33,17 +34,23 @@ func (s *Service) Locate(ctx context.Context, place api.Place) (*api.Peer, error
 	return &api.Peer{Name: node.Name, Dial: dial, Gone: gone}, nil
 }
 
+func (s *Service) holder(ctx context.Context, c *claim.Claim) (state.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, holderTimeout)
+	defer cancel()
+	return s.Actors.Holder(ctx, state.RefOf(c))
+}
+
 // locate returns the zero node if this one will do.
 func (s *Service) locate(ctx context.Context, place api.Place) (node state.Node, err error) {
 	switch {
+	case place.Stored:
+		return s.locateStored(ctx, place.Host, place.Incarnation)
 	case place.Host != "":
 		c, err := s.resolve(ctx, place.Host)
 		if err != nil {
 			return node, err
 		}
-		ctx, cancel := context.WithTimeout(ctx, holderTimeout)
-		defer cancel()
-		return s.Actors.Holder(ctx, state.RefOf(c))
+		return s.holder(ctx, c)
 	case place.Worker:
 		return s.Cluster.State().Choose(place.Region, place.Node)
 	case place.Control && !slices.Contains(s.Self.Roles, state.Control):

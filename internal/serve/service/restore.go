@@ -14,10 +14,13 @@ import (
 )
 
 // Restore implements api.Backend.
-func (s *Service) Restore(ctx context.Context, name string, req wire.Restore, detach bool) (wire.Restored, error) {
-	c, err := s.find(ctx, name)
+func (s *Service) Restore(ctx context.Context, name, incarnation string, req wire.Restore, detach bool) (wire.Restored, error) {
+	c, deleted, err := s.findStored(ctx, name, incarnation)
 	if err != nil {
 		return wire.Restored{}, err
+	}
+	if deleted && req.As == "" {
+		return wire.Restored{}, fault.New(fault.NotFound, "that host was deleted, so it can only be restored as a new one; run: torpor host restore %s --incarnation %s --as NEW", c.Name, c.Incarnation)
 	}
 	chosen, err := s.choose(ctx, c, wire.PointChoice{Point: req.Point, At: req.At})
 	switch {

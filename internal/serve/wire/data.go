@@ -13,6 +13,9 @@ type Point struct {
 	Cause string `json:"cause"`
 }
 
+// DeletedIncarnation stands for the incarnation of the only deleted host of a name whose data is kept.
+const DeletedIncarnation = "deleted"
+
 // PointList lists points, newest first.
 type PointList struct {
 	Points []Point `json:"points"`
