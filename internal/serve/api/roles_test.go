@@ -78,6 +78,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		operate = "admin"
 	)
 	here, control, holder := Place{}, Place{Control: true}, Place{Host: "x"}
+	reader := Place{Host: "x", Stored: true}
 	rules := map[string]struct {
 		tokens string
 		where  Place
@@ -88,7 +89,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 
 		"GET /v1/apps": {inspect, here}, "GET /v1/apps/x": {inspect, here}, "GET /v1/apps/x/env": {inspect, here},
 		"GET /v1/accounts": {inspect, here}, "GET /v1/builds/x": {inspect, control},
-		"GET /v1/hosts/x/logs": {inspect, holder}, "GET /v1/hosts/x/points": {inspect, holder},
+		"GET /v1/hosts/x/logs": {inspect, holder}, "GET /v1/hosts/x/points": {inspect, reader},
 		"GET /v1/apps/x/rollout": {inspect, here}, "GET /v1/operations": {inspect, here}, "GET /v1/operations/x": {inspect, here},
 
 		"GET /v1/apps/x/beta": {inspect, here}, "GET /v1/maintenance": {inspect, here},
@@ -111,9 +112,9 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"POST /v1/hosts/x/stop": {manage, control}, "POST /v1/hosts/x/start": {manage, control},
 		"POST /v1/hosts/x/fence": {manage, control}, "POST /v1/hosts/x/unfence": {manage, control},
 		"POST /v1/hosts/x/sleep": {manage, holder}, "POST /v1/hosts/x/restart": {manage, control},
-		"POST /v1/hosts/x/evict": {manage, holder}, "POST /v1/hosts/x/restore": {manage, holder},
+		"POST /v1/hosts/x/evict": {manage, holder}, "POST /v1/hosts/x/restore": {manage, reader},
 		"POST /v1/hosts/x/verify": {manage, holder}, "POST /v1/hosts/x/exec": {manage, holder},
-		"GET /v1/hosts/x/export": {manage, holder}, "POST /v1/operations/x/cancel": {manage, control},
+		"GET /v1/hosts/x/export": {manage, reader}, "POST /v1/operations/x/cancel": {manage, control},
 		"PUT /v1/hosts/x/aliases/x": {manage, control}, "DELETE /v1/hosts/x/aliases/x": {manage, control},
 		"GET /v1/audit": {manage, here},
 
