@@ -264,6 +264,16 @@ groups:
             Evicting sleepers has not made room. Grow the disk, or move hosts away with "torpor host move".
           runbook: docs/runbook.md#a-drain
 
+      - alert: TorporDataUnclaimed
+        expr: torpor_disk_unclaimed_hosts > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} has set aside the data of {{ $value }} hosts that the cluster does not know.'
+          action: >-
+            Look in the folder "aside" of the node before the data is erased. "torpor host adopt" brings a host back from the store.
+          runbook: docs/runbook.md#data-that-no-claim-names
+
       - alert: TorporCompactionFailing
         expr: increase(torpor_compaction_failures_total[1h]) > 2
         labels: {severity: warning}

@@ -200,6 +200,13 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'torpor_disk_unclaimed_hosts{job="torpor",instance="n1"}', values: 0 1x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 7m, exp_samples: [{labels: '{alertname="TorporDataUnclaimed"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
       - {series: 'torpor_compaction_failures_total{job="torpor",instance="n1"}', values: 0+1x60}
     promql_expr_test:
       - *quiet
