@@ -60,7 +60,25 @@ func (s *Service) findStored(ctx context.Context, spelling, incarnation string) 
 	if err == nil && !s.readsStoreOf(c.Region) {
 		return nil, false, fault.New(fault.Unavailable, "%s changed while the call was on its way; try again", c.Name)
 	}
+	if err == nil && deleted {
+		err = s.refusePredecessors(ctx, c)
+	}
 	return c, deleted, err
+}
+
+// refusePredecessors keeps an account from the deleted hosts of an earlier account that had its name.
+func (s *Service) refusePredecessors(ctx context.Context, c *claim.Claim) error {
+	for account := range s.Cluster.State().Accounts() {
+		if account.Name != grantOf(ctx).Account {
+			continue
+		}
+		points, err := s.Data.Points(ctx, c)
+		if err == nil && (len(points) == 0 || points[0].Time.Before(account.CreatedAt)) {
+			return state.NoHost(c.Name)
+		}
+		return err
+	}
+	return nil
 }
 
 func (s *Service) readsStoreOf(region string) bool { return s.Data != nil && s.Self.Region == region }

@@ -47,3 +47,19 @@ func TestADeletedHostIsRestoredAndExportedFromAnyNodeWithinItsAccount(t *testing
 	c1.Run("host", "restore", ada, "--incarnation", first, "--as", ada)
 	hasRows(t, c1, ada, "first")
 }
+
+func TestANewAccountDoesNotReachTheDeletedHostsOfAnEarlierOneWithItsName(t *testing.T) {
+	_, c1 := found(t, "control,worker,edge")
+	c1.Run("account", "create", "acme")
+	c1.Deploy(rig.App{Name: "acme/shop"}, ada)
+	addRow(t, c1, ada, "private")
+	c1.Run("host", "delete", ada, "--yes")
+	export := "GET /v1/hosts/" + ada + "/export"
+	callWith(newToken(c1, "--role", "admin", "--account", "acme"), c1, export).Is(t, http.StatusOK)
+
+	c1.Call(http.MethodDelete, "/v1/apps/acme%2Fshop", "").Is(t, http.StatusNoContent)
+	c1.Call(http.MethodDelete, "/v1/accounts/acme", "").Is(t, http.StatusNoContent)
+	c1.Run("account", "create", "acme")
+	callWith(newToken(c1, "--role", "admin", "--account", "acme"), c1, export).Is(t, http.StatusNotFound)
+	c1.Run("host", "points", ada)
+}
