@@ -30,6 +30,7 @@ quiet_paths = ["/ping"]
 limits = { memory = "512MiB" }
 data.exclude = ["cache/**", "~/.npm"]
 data.trailing = ["logs/**", "~/*.log"]
+data.standby = true
 data.untouched = ["~/app.db"]
 data.retention = "1w1d"
 
@@ -85,6 +86,7 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 		QuietPaths: []string{"/ping"}, Env: map[string]string{"ORIGIN": "https://${HOST}/é", "WORKERS": "4"},
 		Data: Data{
 			Exclude: []string{"cache/**", "~/.npm"}, Trailing: []string{"logs/**", "~/*.log"}, Untouched: []string{"~/app.db"}, Retention: 192 * time.Hour,
+			Standby: StandbyAlways,
 		},
 		Limits: Limits{512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10},
 		Watchdog: Watchdog{0, 2 * time.Second, 5}, Schedules: []Schedule{{"0 3 * * *", "Europe/Berlin", "/a"}, {"@hourly", "", "/b"}},
@@ -132,6 +134,7 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 		"[data]\nexclude = ['[a']":                `4: data.exclude: .*not a valid pattern`,
 		"[data]\nexclude = ['/cache']":            `4: data.exclude: .*never match`,
 		"[data]\ntrailing = ['${HOME}/a']":        `4: data.trailing: .*never match.*"~/`,
+		"[data]\nstandby = 'yes'":                 `4: data.standby: .*true or false`,
 		"[data]\ntrailing = ['~/../a']":           `4: data.trailing: .*never match`,
 		"[data]\nuntouched = ['~/']":              `4: data.untouched: .*never match`,
 		"[limits]\nmemory = '512'":                `4: limits.memory: .*unit`,

@@ -13,6 +13,7 @@ var transient = map[string]string{
 	"Holder":       "a recovered cluster has new nodes",
 	"Visited":      "a recovered cluster has new nodes",
 	"Lost":         "a recovered cluster has new nodes",
+	"Standby":      "a recovered cluster has new nodes",
 	"Trial":        "a recovery ends trials, and the record names the build that the data belongs to",
 	"Last":         "a recovery forgets the point to roll back to",
 	"BoundTo":      "a recovery derives it from the record's build and the app's",

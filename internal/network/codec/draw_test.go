@@ -66,6 +66,9 @@ var steps = []draw{
 	onHost(steadyHost, func(d dice, _ *claim.Claim, host ref) state.Command {
 		return state.BeginMove{Host: host, ID: d.fresh, Region: pick(d, "", "", "east", "west"), Node: pick(d, "", "n3", "n2", "n1")}
 	}),
+	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
+		return state.SetStandby{Host: host, Wanted: mostly(d, c.Standby == "", d.flip())}
+	}),
 	onHost(claimed, func(d dice, _ *claim.Claim, host ref) state.Command { return state.Want{Host: host, ID: d.fresh} }),
 	onHost(claimed, func(d dice, c *claim.Claim, host ref) state.Command {
 		if c.Attempt == c.Source.Epoch || d.flip() {

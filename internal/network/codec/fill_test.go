@@ -45,7 +45,9 @@ func (f *filler) fill(v reflect.Value) {
 		}
 	case v.Type() == reflect.TypeFor[claim.Claim]():
 		for _, field := range inReleasedOrder(flatFields(v.Type())) {
-			f.fill(v.FieldByIndex(field.Index))
+			if f.fills(v.Type(), field) {
+				f.fill(v.FieldByIndex(field.Index))
+			}
 		}
 	case v.CanInt():
 		v.SetInt(int64(f.count) + 1<<(v.Type().Bits()-2))
@@ -67,7 +69,7 @@ func (f *filler) fill(v reflect.Value) {
 		}
 	case v.Kind() == reflect.Struct:
 		for i := range v.NumField() {
-			if !f.releasedOnly || !slices.Contains(addedFields[v.Type()], v.Type().Field(i).Name) {
+			if f.fills(v.Type(), v.Type().Field(i)) {
 				f.fill(v.Field(i))
 			}
 		}
@@ -76,8 +78,15 @@ func (f *filler) fill(v reflect.Value) {
 	}
 }
 
+func (f *filler) fills(of reflect.Type, field reflect.StructField) bool {
+	return !f.releasedOnly || !slices.Contains(addedFields[of], field.Name)
+}
+
 // addedFields has the fields that the release lacks. Without them, a full value must have the bytes that the release gave it.
-var addedFields = map[reflect.Type][]string{reflect.TypeFor[config.Data](): {"Trailing"}}
+var addedFields = map[reflect.Type][]string{
+	reflect.TypeFor[config.Data](): {"Trailing", "Standby"},
+	reflect.TypeFor[claim.Claim](): {"Standby"},
+}
 
 // releasedOrder is the order in which a claim's fields got the values that testdata/format.txt has.
 var releasedOrder = strings.Fields(`Name App Incarnation Aliases Serial Version Region Holder Good GoodEnv GoodRevision Trial Last

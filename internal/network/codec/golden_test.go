@@ -86,4 +86,9 @@ func TestTheStoredFormOfAnAddedFieldStaysAsItIs(t *testing.T) {
 	if got := string(pinned(must(form.Pack(config.Data{Trailing: []string{"~/a"}})))); got != "\x22\x03~/a" {
 		t.Errorf("trailing is stored as %q", got)
 	}
+	for standby, want := range map[config.Standby]string{config.StandbyAlways: "\x2a\x06always", config.StandbyNever: "\x2a\x05never"} {
+		if got := string(pinned(must(form.Pack(config.Data{Standby: standby})))); got != want {
+			t.Errorf("standby %s is stored as %q", standby, got)
+		}
+	}
 }

@@ -28,6 +28,8 @@ type lastCompaction struct {
 	Base claim.Position `json:"base"`
 	At   time.Time      `json:"at"`
 	Next time.Time      `json:"next,omitzero"`
+	// Seen is the host's position when the compaction began. Base differs from it in format 1, or if the store was ahead.
+	Seen claim.Position `json:"seen,omitzero"`
 }
 
 type compactJob struct {
@@ -125,6 +127,7 @@ func (m *Manager) compactOnce(ctx context.Context, ref state.HostRef) error {
 		}
 		return m.guard(ctx)
 	}
+	seen := m.Saved(c)
 	policy := history.Policy{Source: c.Source.Epoch, Retention: now.Retention(c), Now: time.Now(), Keep: keep, Guard: guard}
 	result, err := m.repository.History(ref.Incarnation).Tidy(ctx, policy)
 	if errors.Is(err, errPostponed) {
@@ -137,7 +140,7 @@ func (m *Manager) compactOnce(ctx context.Context, ref state.HostRef) error {
 	if err != nil && (result.Base == 0 || !errors.Is(err, history.ErrDamaged)) {
 		return err
 	}
-	text, failure := json.Marshal(lastCompaction{Base: claim.Position{Epoch: c.Source.Epoch, Round: result.Base}, At: policy.Now, Next: result.Next})
+	text, failure := json.Marshal(lastCompaction{Base: claim.Position{Epoch: c.Source.Epoch, Round: result.Base}, At: policy.Now, Next: result.Next, Seen: seen})
 	if failure == nil {
 		// A host that came here asleep has no folder yet.
 		failure = errors.Join(disk.MkdirAll(string(m.dir(ref)), 0o700), disk.WriteFile(m.dir(ref).LastCompaction(), text, 0o600))

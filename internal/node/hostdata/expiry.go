@@ -25,7 +25,8 @@ type expiry struct {
 // nextExpiry decides from the disk alone. It returns zero if nothing will expire.
 func (m *Manager) nextExpiry(c *claim.Claim) time.Time {
 	last := m.lastCompaction(c)
-	if saved := m.Saved(c); saved == last.Base {
+	saved := m.Saved(c)
+	if saved == last.Base || saved == last.Seen {
 		return last.Next
 	}
 	// The rounds that no compaction has seen are younger than the last one.
@@ -48,12 +49,13 @@ func (m *Manager) scheduleExpiry(ref state.HostRef, at time.Time) {
 	m.firstExpiry = min(m.firstExpiry, at.UnixMilli())
 }
 
-// noticeExpiry schedules a host of this node that has no expiry: it has saved a round, or has just come here.
+// noticeExpiry schedules a host of this node that has saved a round or has just come here, unless its turn comes before a new round could expire.
 func (m *Manager) noticeExpiry(c *claim.Claim) {
 	m.mu.Lock()
-	_, scheduled := m.expiries[c.Incarnation]
+	e, scheduled := m.expiries[c.Incarnation]
 	m.mu.Unlock()
-	if !scheduled && c.Source.Epoch > 0 && !c.Leaving() {
+	inTime := scheduled && time.Until(time.UnixMilli(e.at)) <= history.RoundWindow(m.cfg.Cluster.State().Retention(c))
+	if !inTime && c.Source.Epoch > 0 && !c.Leaving() {
 		m.scheduleExpiry(state.RefOf(c), m.nextExpiry(c))
 	}
 }

@@ -27,8 +27,8 @@ func (r *rig) failNth(n int, forGood bool) (struck func() string) {
 		return nil
 	})
 	return func() string {
-		r.cluster.mu.Lock()
-		defer r.cluster.mu.Unlock()
+		r.world.mu.Lock()
+		defer r.world.mu.Unlock()
 		return which
 	}
 }

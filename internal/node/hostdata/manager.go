@@ -89,6 +89,8 @@ type Manager struct {
 	// compactSlots bounds how many histories are compacted at once.
 	compactSlots chan struct{}
 	attention    chan struct{}
+	// noticedAs is the enrollment under which Upkeep last looked at every claim.
+	noticedAs claim.Holder
 
 	mu          sync.Mutex
 	open        map[string]*Data

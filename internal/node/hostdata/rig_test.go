@@ -48,7 +48,7 @@ var (
 // rig is one node with one host, whose app keeps numbered notes.
 type rig struct {
 	*Manager
-	*cluster
+	*world
 	t          *testing.T
 	node       string
 	leaseGuard *leaseguard.Guard
@@ -59,8 +59,8 @@ type rig struct {
 	host       hostdir.Dir
 }
 
-// cluster is what the nodes of a test have in common.
-type cluster struct {
+// world is what the nodes of a test have in common.
+type world struct {
 	written int
 	stores  map[string]*storetest.Faulty
 	// sqlite makes the app keep each note in a database as well as in a file.
@@ -76,7 +76,7 @@ type cluster struct {
 }
 
 func newRig(t *testing.T) *rig {
-	r := (&cluster{state: &state.State{}, stores: map[string]*storetest.Faulty{}, rounds: map[string]string{}}).join(t, "n1", "east")
+	r := (&world{state: &state.State{}, stores: map[string]*storetest.Faulty{}, rounds: map[string]string{}}).join(t, "n1", "east")
 	r.do(state.Found{ClusterID: clusterID}, state.Deploy{ID: "r1", Build: state.Build{ID: buildid.Parse("b1"), Config: r.config}})
 	r.deployed()
 	r.do(state.CreateHost{Host: ada, App: app}, state.CompleteCreate{Host: ada})
@@ -84,8 +84,8 @@ func newRig(t *testing.T) *rig {
 }
 
 // join starts a node, and its region if that is new.
-func (c *cluster) join(t *testing.T, node, region string) *rig {
-	r := &rig{cluster: c, t: t, node: node, root: t.TempDir(), leaseGuard: leaseguard.New()}
+func (c *world) join(t *testing.T, node, region string) *rig {
+	r := &rig{world: c, t: t, node: node, root: t.TempDir(), leaseGuard: leaseguard.New()}
 	r.config = config.Config{Name: app, Durability: config.Sync, Data: config.Data{Retention: time.Hour}}
 	r.host = hostdir.In(filepath.Join(r.root, "hosts"), ada.Incarnation)
 	if c.stores[region] == nil {
@@ -149,8 +149,8 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 }
 
 func (r *rig) State() *state.State {
-	r.cluster.mu.Lock()
-	defer r.cluster.mu.Unlock()
+	r.world.mu.Lock()
+	defer r.world.mu.Unlock()
 	return r.state
 }
 
@@ -167,8 +167,8 @@ func (r *rig) Propose(ctx context.Context, cmd state.Command) (*state.State, err
 }
 
 func (r *rig) apply(cmd state.Command) (_ *state.State, err error) {
-	r.cluster.mu.Lock()
-	defer r.cluster.mu.Unlock()
+	r.world.mu.Lock()
+	defer r.world.mu.Unlock()
 	r.state, _, err = r.state.Apply(r.state.Meta().Index+1, time.Now(), cmd)
 	return r.state, err
 }
@@ -188,19 +188,19 @@ func (r *rig) onCall(ctx context.Context, call storetest.Call) error {
 	}
 	if call.Op == storetest.Put && strings.Contains(call.Key, "/rounds/") {
 		round := call.Key[:strings.LastIndex(call.Key, "-")]
-		r.cluster.mu.Lock()
+		r.world.mu.Lock()
 		if key, sent := r.rounds[round]; sent && key != call.Key {
 			r.reused = append(r.reused, round)
 		}
 		r.rounds[round] = call.Key
-		r.cluster.mu.Unlock()
+		r.world.mu.Unlock()
 	}
 	return r.inject(ctx, what)
 }
 
 func (r *rig) inject(ctx context.Context, what string) error {
-	r.cluster.mu.Lock()
-	defer r.cluster.mu.Unlock()
+	r.world.mu.Lock()
+	defer r.world.mu.Unlock()
 	if r.fail == nil {
 		return nil
 	}
@@ -208,8 +208,8 @@ func (r *rig) inject(ctx context.Context, what string) error {
 }
 
 func (r *rig) setFail(fail func(context.Context, string) error) {
-	r.cluster.mu.Lock()
-	defer r.cluster.mu.Unlock()
+	r.world.mu.Lock()
+	defer r.world.mu.Unlock()
 	r.fail = fail
 }
 
@@ -244,6 +244,7 @@ func (r *rig) start() {
 		Repository: history.NewRepository(r.store, clusterKey, scratch), RemoteStore: func(region string) store.Store { return r.stores[region] },
 		Cluster: r, Guard: r.leaseGuard, Region: node.Region, Store: r.store, Boot: "boot-" + strconv.Itoa(r.boot), Limits: DefaultLimits,
 		Hosts: filepath.Join(r.root, "hosts"), Aside: filepath.Join(r.root, "aside"), Scratch: scratch,
+		Spares: filepath.Join(r.root, "spares"), Owner: func(uint64) *history.Owner { return nil },
 		Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
 	})
 	r.must(err)

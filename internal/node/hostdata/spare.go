@@ -1,6 +1,7 @@
 package hostdata
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -89,6 +90,10 @@ func (m *Manager) bring(ctx context.Context, s *spare, c *claim.Claim, floor cla
 	if err != nil {
 		return nil, err
 	}
+	if how.ahead && !point.Shareable() {
+		// A point in format 1 is fetched whole each time, so a copy of it saves nothing.
+		return point, nil
+	}
 	if how.spareDisk && m.freeBytes()-max(point.Bytes()-m.spareBytes(s), 0) < m.cfg.Limits.FreeBytes {
 		return nil, errNoRoom
 	}
@@ -111,7 +116,9 @@ func (m *Manager) bring(ctx context.Context, s *spare, c *claim.Claim, floor cla
 type fetching struct {
 	// spareDisk refuses a point that would leave less than the free space that the node keeps.
 	spareDisk bool
-	progress  func(done, total int64)
+	// ahead skips a point that a later pass could not build on.
+	ahead    bool
+	progress func(done, total int64)
 }
 
 var errNoRoom = errors.New("the copy would leave less than --min-free-disk")
@@ -120,6 +127,15 @@ func (m *Manager) spareBytes(s *spare) int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return s.bytes
+}
+
+// touchSpare notes that a host's copy is still wanted, if there is one.
+func (m *Manager) touchSpare(incarnation string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s := m.spares[incarnation]; s != nil {
+		s.used = time.Now()
+	}
 }
 
 // CopyAhead fetches a host that is about to come here while its holder still serves, so
@@ -133,7 +149,7 @@ func (m *Manager) CopyAhead(ctx context.Context, c *claim.Claim) error {
 			began := time.Now()
 			now, err := m.cfg.Cluster.State().Find(state.RefOf(c))
 			if err == nil {
-				_, err = m.bring(ctx, s, now, now.Source, fetching{})
+				_, err = m.bring(ctx, s, now, now.Source, fetching{ahead: true})
 			}
 			if err != nil || time.Since(began) < aheadEnough {
 				return err
@@ -188,7 +204,7 @@ func (m *Manager) findSpares() error {
 // removeSpares removes the copies that are not in use and that selected picks, which it is given largest first.
 func (m *Manager) removeSpares(ctx context.Context, selected func(incarnation string, idle time.Duration) bool) {
 	m.mu.Lock()
-	order := slices.SortedFunc(maps.Keys(m.spares), func(a, b string) int { return int(m.spares[b].bytes - m.spares[a].bytes) })
+	order := slices.SortedFunc(maps.Keys(m.spares), func(a, b string) int { return cmp.Compare(m.spares[b].bytes, m.spares[a].bytes) })
 	m.mu.Unlock()
 	for _, incarnation := range order {
 		m.mu.Lock()

@@ -31,64 +31,110 @@ type standby struct {
 	hurried bool
 }
 
+// tends reports whether this node has a part in a host's standby, or has been given the host
+// that it had a copy of. It runs under mu.
+func (m *Manager) tends(c *claim.Claim, self string) bool {
+	if c.Holder.Node == self {
+		return c.Standby != "" || m.spares[c.Incarnation] != nil
+	}
+	return c.Standby == self
+}
+
 // noticeStandby runs under mu.
 func (m *Manager) noticeStandby(c *claim.Claim, self string) {
-	if c.Standby != "" && (c.Standby == self || c.Holder.Node == self) && m.standbys[c.Incarnation] == nil {
+	if m.tends(c, self) && m.standbys[c.Incarnation] == nil {
 		m.standbys[c.Incarnation] = &standby{ref: state.RefOf(c)}
 	}
 }
 
-// tendStandbys asks for the standbys of this node's hosts, and keeps its copies of other nodes' hosts.
+// tendStandbys keeps this node's copies of other nodes' hosts, and asks for the standbys of its own.
 func (m *Manager) tendStandbys(ctx context.Context) {
 	now, self := m.cfg.Cluster.State(), m.self().Node
-	m.mu.Lock()
-	hosts := map[string]state.HostRef{}
-	for incarnation, s := range m.standbys {
-		if c, err := now.Find(s.ref); err == nil && c.Standby != "" && (c.Standby == self || c.Holder.Node == self) {
-			hosts[incarnation] = s.ref
-		} else if !s.busy {
-			delete(m.standbys, incarnation)
-		}
-	}
-	maps.Copy(hosts, m.stopped)
-	clear(m.stopped)
-	for incarnation, d := range m.open {
-		hosts[incarnation] = d.ref
-	}
-	m.mu.Unlock()
-
-	kept := map[string]bool{}
-	for incarnation, ref := range hosts {
+	var own []*claim.Claim
+	grace := map[string]time.Duration{}
+	for incarnation, ref := range m.standbyCandidates(self) {
 		switch c, err := now.Find(ref); {
 		case err != nil || c.Leaving():
 		case c.Holder.Node == self:
-			m.askForStandby(ctx, now, c)
+			own = append(own, c)
+			if _, used, _ := m.localCopy(c); used.IsZero() {
+				// The host has come here asleep, and its next wake starts from the copy.
+				grace[incarnation] = standbyAge
+			}
 		case c.Standby == self && c.Region == m.cfg.Region:
-			kept[incarnation] = true
+			m.touchSpare(incarnation)
 			m.trail(now, c)
 		}
 	}
 	m.removeSpares(ctx, func(incarnation string, idle time.Duration) bool {
 		remains, _ := now.RemainsOf(incarnation)
-		return remains.Deleted || !kept[incarnation] && idle > spareGrace
+		return remains.Deleted || idle > max(grace[incarnation], spareGrace)
 	})
+	// Proposals come last, since each waits while there is no leader.
+	for _, c := range own {
+		if err := m.askForStandby(ctx, now, c); err != nil {
+			// A cluster with an older member refuses them all, and then has no standbys.
+			m.cfg.Log.Debug("could not change a host's standby", "host", c.Name, "error", err)
+			return
+		}
+	}
 }
 
-func (m *Manager) askForStandby(ctx context.Context, now *state.State, c *claim.Claim) {
+// standbyCandidates returns, by incarnation, the hosts that have a standby or may have come to need one.
+func (m *Manager) standbyCandidates(self string) map[string]state.HostRef {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// The state is read under mu: an older one could drop a standby that has just been noticed.
+	now := m.cfg.Cluster.State()
+	hosts := maps.Clone(m.stopped)
+	clear(m.stopped)
+	for incarnation, s := range m.standbys {
+		c, err := now.Find(s.ref)
+		if err == nil && m.tends(c, self) {
+			hosts[incarnation] = s.ref
+		} else if !s.busy {
+			delete(m.standbys, incarnation)
+		}
+	}
+	for incarnation, d := range m.open {
+		hosts[incarnation] = d.ref
+	}
+	return hosts
+}
+
+func (m *Manager) askForStandby(ctx context.Context, now *state.State, c *claim.Claim) error {
 	holder, _ := now.Node(c.Holder.Node)
 	if c.Transition != nil || holder.Draining || holder.Leaving {
 		// The host is about to need whatever standby it has.
-		return
+		return nil
 	}
-	wanted := m.wantsStandby(now, c)
-	chosen, _ := now.ChooseStandby(c)
-	if !wanted && c.Standby == "" || wanted && (chosen.Name == c.Standby || chosen.Name == "") {
-		return
+	wanted, unchanged := m.wantsStandby(now, c), c.Standby == ""
+	if wanted {
+		chosen, found := now.ChooseStandby(c)
+		unchanged = !found || chosen.Name == c.Standby
 	}
-	// A cluster with an older member refuses this, and then has no standbys.
-	if _, err := m.propose(ctx, state.SetStandby{Host: state.RefOf(c), Wanted: wanted}); err != nil {
-		m.cfg.Log.Debug("could not change a host's standby", "host", c.Name, "error", err)
+	if unchanged {
+		return nil
 	}
+	_, err := m.propose(ctx, state.SetStandby{Host: state.RefOf(c), Wanted: wanted})
+	return err
+}
+
+// localCopy returns the size of a host's local copy and when it was last used, or zeros if there is none.
+// open reports whether the host's data is in use, as it is all through a wake from the store.
+func (m *Manager) localCopy(c *claim.Claim) (bytes int64, used time.Time, open bool) {
+	m.mu.Lock()
+	d, asleep := m.open[c.Incarnation], m.sleepers.all[c.Incarnation]
+	m.mu.Unlock()
+	if d != nil {
+		if attached := d.Replica(); attached != nil {
+			return attached.Bytes(), time.Now(), true
+		}
+	}
+	if asleep.used != 0 {
+		used = time.UnixMicro(asleep.used)
+	}
+	return asleep.bytes, used, d != nil
 }
 
 func (m *Manager) wantsStandby(now *state.State, c *claim.Claim) bool {
@@ -99,18 +145,12 @@ func (m *Manager) wantsStandby(now *state.State, c *claim.Claim) bool {
 	case build.Config.Data.Standby == config.StandbyAlways:
 		return true
 	}
-	m.mu.Lock()
-	d, asleep := m.open[c.Incarnation], m.sleepers.all[c.Incarnation]
-	m.mu.Unlock()
-	if d != nil && d.Replica() != nil {
-		return d.Replica().Bytes() > standbySize
-	}
-	if asleep.used == 0 {
+	bytes, used, open := m.localCopy(c)
+	if used.IsZero() {
 		// The size of a host with no local copy is not known, so only its age can take a standby away.
-		used := m.dir(state.RefOf(c)).LastUsed()
-		return c.Standby != "" && (d != nil || time.Since(used) < standbyAge)
+		return c.Standby != "" && (open || time.Since(m.dir(state.RefOf(c)).LastUsed()) < standbyAge)
 	}
-	return asleep.bytes > standbySize && time.Since(time.UnixMicro(asleep.used)) < standbyAge
+	return bytes > standbySize && time.Since(used) < standbyAge
 }
 
 // trail begins a pass of a standby if one is due. When the holder goes down one is
@@ -125,7 +165,8 @@ func (m *Manager) trail(now *state.State, c *claim.Claim) {
 		return
 	}
 	behind := copied == nil || copied.at.Epoch != c.Source.Epoch || copied.at.Round < c.Source.Round
-	if due := behind && time.Now().After(s.next) || urgent && !s.hurried; !due {
+	due := behind && time.Now().After(s.next) || urgent && !s.hurried
+	if !due {
 		s.hurried = s.hurried && urgent
 		return
 	}
@@ -156,10 +197,11 @@ func (m *Manager) trailOnce(c *claim.Claim) error {
 		setInterrupt(cancel)
 		defer setInterrupt(nil)
 		// The host may have come here, or gone for good, while this pass waited for its turn.
-		if now, err := m.cfg.Cluster.State().Find(state.RefOf(c)); err != nil || now.Leaving() || now.Holder.Node == m.self().Node {
+		now, err := m.cfg.Cluster.State().Find(state.RefOf(c))
+		if err != nil || now.Leaving() || now.Holder.Node == m.self().Node {
 			return nil
 		}
-		_, err := m.bring(ctx, s, c, c.Source, fetching{spareDisk: true})
+		_, err = m.bring(ctx, s, now, now.Source, fetching{spareDisk: true})
 		return err
 	})
 }
