@@ -21,7 +21,8 @@ const (
 // writeBase stores a base for the round, reads it back and seals it. Every key
 // is new, and the base counts only with its seal, so a write that fails here
 // and lands much later can neither replace a good base nor be taken for one.
-func (t *tidying) writeBase(ctx context.Context, s *survey, round uint64) error {
+// The base refers to none of the overdue packs.
+func (t *tidying) writeBase(ctx context.Context, s *survey, round uint64, overdue map[string]bool) error {
 	chain, err := s.chain(round)
 	if err != nil {
 		return err
@@ -31,7 +32,7 @@ func (t *tidying) writeBase(ctx context.Context, s *survey, round uint64) error 
 		return err
 	}
 	owner := packOwner{epoch: s.epoch, round: round, attempt: newAttempt(round, slices.Concat(s.packs, s.written, s.seals))}
-	packs, err := t.repack(ctx, point, owner)
+	packs, err := t.repack(ctx, point, owner, overdue)
 	if err != nil {
 		return err
 	}
@@ -58,6 +59,12 @@ func (t *tidying) writeBase(ctx context.Context, s *survey, round uint64) error 
 	if err := t.verifyBase(ctx, base, fresh); err != nil {
 		return err
 	}
+	// A successor that has not listed this base may delete what it refers to, and the seal would make it count.
+	if t.Guard != nil {
+		if err := t.Guard(ctx); err != nil {
+			return err
+		}
+	}
 	if err := t.put(ctx, key+sealSuffix, nil); err != nil {
 		return err
 	}
@@ -66,9 +73,26 @@ func (t *tidying) writeBase(ctx context.Context, s *survey, round uint64) error 
 	return nil
 }
 
-// repack moves what the point uses of the objects that are worth leaving into new packs, and changes its items to match.
-func (h *History) repack(ctx context.Context, point *Point, owner packOwner) ([]*pack, error) {
+// repack moves what the point uses of the objects that are overdue or worth leaving into new packs, and changes its items to match.
+func (h *History) repack(ctx context.Context, point *Point, owner packOwner, overdue map[string]bool) ([]*pack, error) {
 	leaving := worthLeaving(point)
+	// Content that has stayed unchanged is packed apart from the rest, so that a block
+	// which changes all the time does not make its new pack overdue as well.
+	unchanged := maps.Clone(overdue)
+	maps.DeleteFunc(unchanged, func(key string, _ bool) bool { return leaving[key] })
+	var packs []*pack
+	for _, from := range []map[string]bool{leaving, unchanged} {
+		written, err := h.moveContent(ctx, point, owner, from)
+		if err != nil {
+			return nil, err
+		}
+		packs = append(packs, written...)
+	}
+	return packs, nil
+}
+
+// moveContent moves what the point uses of the given objects into new packs.
+func (h *History) moveContent(ctx context.Context, point *Point, owner packOwner, leaving map[string]bool) ([]*pack, error) {
 	var moved []placed
 	for _, it := range point.items {
 		for _, e := range it.content.merged() {

@@ -59,7 +59,7 @@ func (w *writer) wantAt(epoch, round uint64, want contents) {
 	wantRestored(w.t, point, want)
 }
 
-func TestFormat1RestoresAndGoesOnlyWithItsEpoch(t *testing.T) {
+func TestFormat1RestoresWithinItsRetentionAndGoesWithItsEpoch(t *testing.T) {
 	m := readDump(t, "testdata/format-1.txt")
 	w := newWriter(t, m)
 	lone := m.keys(roundsFolder)[0]
@@ -71,7 +71,7 @@ func TestFormat1RestoresAndGoesOnlyWithItsEpoch(t *testing.T) {
 	ok(t, w.h.EraseEpochs(t.Context(), 1, 1, nil))
 
 	w.Position, w.now = claim.Position{Epoch: 2, Round: 3}, dawn.Add(week)
-	w.tidy(0)
+	w.tidy(2 * week)
 	w.wantPoints("2.3", "2.2", "2.1")
 	w.wantAt(2, 1, contents{"app.db": repeated("ab", 512), "note": []byte("text")})
 	w.wantAt(2, 2, contents{"app.db": repeated("acd", 512), "note": []byte("text")})

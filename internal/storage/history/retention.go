@@ -21,6 +21,8 @@ const (
 type retention struct {
 	*survey
 	Policy
+	// firstFormat is set for an epoch in format 1, which can get no more bases.
+	firstFormat bool
 }
 
 func (r retention) window() time.Duration { return min(r.Retention, roundWindow) }
@@ -41,7 +43,27 @@ func (r retention) cut() uint64 {
 }
 
 // anchor returns the round of the base that the kept rounds build on, or zero.
-func (r retention) anchor() uint64 { return roundOfLast(upTo(r.bases, r.cut())) }
+func (r retention) anchor() uint64 {
+	first := r.cut()
+	if r.firstFormat {
+		// No base can stand in for a retained point, so its whole chain stays.
+		for _, o := range r.points() {
+			if r.within(o, r.Retention) || slices.Contains(r.Keep, claim.Position{Epoch: r.epoch, Round: o.round}) {
+				first = min(first, o.round)
+			}
+		}
+	}
+	return roundOfLast(upTo(r.bases, first))
+}
+
+// oldest returns the first round that is retained for its age.
+func (r retention) oldest() uint64 {
+	oldest := r.cut()
+	for round := range r.hourly(r.points()) {
+		oldest = min(oldest, round)
+	}
+	return oldest
+}
 
 // hourly returns the last of each hour among the objects, while it is retained.
 func (r retention) hourly(objects []*object) map[uint64]*object {
@@ -116,6 +138,9 @@ func (r retention) baseFilter() func(*object) bool {
 // next returns when more can go, or zero. Rounds go a run at a time, up to the
 // next base or the end of their hour, so that a sleeper is not tidied once per round.
 func (r retention) next() (next time.Time) {
+	if r.firstFormat {
+		return r.nextInFirstFormat()
+	}
 	anchor := r.anchor()
 	for round, o := range r.hourly(r.bases) {
 		if round < anchor {
@@ -128,6 +153,21 @@ func (r retention) next() (next time.Time) {
 		latest = max(latest, kept[i].millis)
 		if after := kept[i+1]; i+2 == len(kept) || after.hour() != kept[i].hour() || at(r.bases, after.round) != nil {
 			return earlier(next, time.UnixMilli(latest).UTC().Add(r.window()))
+		}
+	}
+	return next
+}
+
+// nextInFirstFormat is next for an epoch in format 1, whose points go a base at a time.
+func (r retention) nextInFirstFormat() time.Time {
+	later := r.bases[len(upTo(r.bases, r.anchor())):]
+	if len(later) == 0 {
+		return time.Time{}
+	}
+	var next time.Time
+	for _, o := range upTo(r.points(), later[0].round-1) {
+		if end := o.time().Add(r.Retention); end.After(r.Now) && end.After(next) {
+			next = end
 		}
 	}
 	return next

@@ -16,7 +16,9 @@ func TestANewEpochUploadsOnlyWhatDiffersAndOutlivesItsSource(t *testing.T) {
 	w.markLive("first")
 	before := m.size()
 	w.branch(2, w.folder)
-	w.scribble("app.db")
+	changed := slices.Clone(w.folder["app.db"])
+	changed[smallPack]++
+	w.file("app.db", changed)
 	w.save()
 	w.markLive("moved")
 	if sent := m.size() - before; sent > 2*blocks.Size {

@@ -26,8 +26,8 @@ type Policy struct {
 	Now       time.Time
 	// Keep lists points that stay whatever their age.
 	Keep []claim.Position
-	// Guard is called before each delete, after its replacement is in place. An
-	// error stops Tidy. Nil allows everything.
+	// Guard is called before each seal, and before each delete once its replacement
+	// is in place. An error stops Tidy. Nil allows everything.
 	Guard func(context.Context) error
 }
 
@@ -70,6 +70,9 @@ func (h *History) Tidy(ctx context.Context, policy Policy) (Tidied, error) {
 
 	t := &tidying{History: h, Policy: policy}
 	err = t.plan(ctx)
+	if err == nil {
+		err = t.noteNewEpochs(ctx, d)
+	}
 	if err == nil {
 		err = t.spareWhatIsUsed(ctx)
 	}
@@ -138,21 +141,14 @@ func (t *tidying) thin(ctx context.Context, s *survey) (garbage, error) {
 		return garbage{}, err
 	}
 	newest := &envelope{object: chain[len(chain)-1]}
-	if err := t.readHead(ctx, newest); err != nil || newest.format == 1 {
-		// Nothing writes format 1, so such an epoch gets no bases and stays whole until it ends.
-		return keepAll(s), err
+	if err := t.readHead(ctx, newest); err != nil {
+		return garbage{}, err
 	}
-	r := retention{s, t.Policy}
-	var damage error
-	for _, round := range r.wantedBases() {
-		// Damage among old rounds must not keep the newest from being compacted.
-		if err := t.writeBase(ctx, s, round); errors.Is(err, ErrDamaged) {
-			damage = err
-		} else if err != nil {
-			return garbage{}, err
-		}
+	r := retention{survey: s, Policy: t.Policy, firstFormat: newest.format == 1}
+	if !r.firstFormat {
+		err = t.writeBases(ctx, r, newest)
 	}
-	if err := cmp.Or(damage, r.unbroken()); err != nil {
+	if err := cmp.Or(err, r.unbroken()); err != nil {
 		return garbage{}, err
 	}
 	g := expired(r)
@@ -162,6 +158,60 @@ func (t *tidying) thin(ctx context.Context, s *survey) (garbage, error) {
 	}
 	t.Next = earlier(t.Next, r.next())
 	return g, nil
+}
+
+// writeBases writes the bases that an epoch lacks, and replaces the source's newest if it refers to an overdue pack.
+func (t *tidying) writeBases(ctx context.Context, r retention, newest *envelope) (damage error) {
+	var overdue map[string]bool
+	if r.epoch == t.Source {
+		overdue, damage = t.overduePacks(ctx, r)
+		if ignoreDamage(damage) != nil {
+			return damage
+		}
+	}
+	wanted := r.wantedBases()
+	if newest.isBase() && slices.ContainsFunc(newest.objects, func(o *object) bool { return overdue[o.key] }) {
+		wanted = append(wanted, newest.round)
+	}
+	for _, round := range wanted {
+		// Damage among old rounds must not keep the newest from being compacted.
+		err := t.writeBase(ctx, r.survey, round, overdue)
+		if ignoreDamage(err) != nil {
+			return err
+		}
+		damage = cmp.Or(err, damage)
+	}
+	return damage
+}
+
+// noteNewEpochs looks again for epochs above the source, now that the bases are sealed.
+//
+// A new epoch on this node may have chosen its pieces before those seals. Its pin lasts
+// until its first round is stored, so either the pin or the round shows here. That is so
+// even if the epoch's commit is still on its way, and the guard knows nothing of it.
+func (t *tidying) noteNewEpochs(ctx context.Context, d *deleter) error {
+	if !t.hasGarbage() {
+		return nil
+	}
+	if !d.locks.pins.TryLock() {
+		return errPinned
+	}
+	d.locks.pins.Unlock()
+	epochs, err := t.epochs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, epoch := range slices.Backward(epochs) {
+		if known := t.surveys[epoch]; epoch <= t.Source || known != nil && known.newest() > 0 {
+			continue
+		}
+		s, err := t.survey(ctx, epoch)
+		if err != nil {
+			return err
+		}
+		t.surveys[epoch], t.garbage = s, slices.Insert(t.garbage, 0, keepAll(s))
+	}
+	return nil
 }
 
 // planEarlier finds the garbage of an epoch below the source. It is given, and
