@@ -250,3 +250,14 @@ func TestEraseRemovesLiveRecordsFirstAndOnlyItsOwnHost(t *testing.T) {
 		t.Fatal(left)
 	}
 }
+
+func TestNoBaseIsSealedWithoutTheGuard(t *testing.T) {
+	w, m := layered(t)
+	before := m.keys(sealSuffix)
+	policy := w.policy(week)
+	policy.Guard = func(context.Context) error { return errInjected }
+	_, err := w.h.Tidy(t.Context(), policy)
+	if after := m.keys(sealSuffix); !errors.Is(err, errInjected) || !slices.Equal(before, after) {
+		t.Fatal(err, after)
+	}
+}

@@ -16,7 +16,7 @@ import (
 	"testing"
 )
 
-var allMutations = flag.Bool("all-mutations", false, "also try the edits that take many seeds to catch")
+var allMutations = flag.Bool("all-mutations", false, "also remove the safeguards of a move and of a new epoch on the holder")
 
 // mutation is one edit to a shipped file, whose path is relative to internal.
 type mutation struct {
@@ -27,14 +27,18 @@ type mutation struct {
 
 var orderings = []mutation{
 	{"a new epoch shares an older point", "storage/history/find.go", "if point.format == 1 {",
-		"if older, err := h.Load(ctx, source); err == nil { point = older }; if point.format == 1 {", 1},
-	{"only its own epoch keeps an object", "storage/history/sweep.go", "used[named.key] = named", "if named.epoch == o.epoch { used[named.key] = named }", 1},
+		`older := point.Position
+		older.Round--
+		if loaded, err := h.Load(ctx, older); err == nil {
+			point = loaded
+		}
+		if point.format == 1 {`, 32},
+	{"only its own epoch keeps an object", "storage/history/sweep.go", "used[named.key] = named", "if named.epoch == o.epoch { used[named.key] = named }", 12},
 }
 
 var safeguards = []mutation{
-	{"the old holder deletes during a move", "core/trust/delete.go", "return transition.Phase == claim.Staging", `return transition.Phase != ""`, 1},
-	{"an epoch that began during a tidy is overlooked", "storage/history/tidy.go", "err = t.noteNewEpochs(ctx, d)", "", 1},
-	{"a deposed holder seals a base", "storage/history/compact.go", "if t.Guard != nil {", "if false {", 1},
+	{"the old holder deletes during a move", "core/trust/delete.go", "return transition.Phase == claim.Staging", `return transition.Phase != ""`, 98},
+	{"an epoch that began during a tidy is overlooked", "storage/history/tidy.go", "err = t.noteNewEpochs(ctx, d)", "", 93},
 }
 
 var lostData = regexp.MustCompile(`(at step \d+: lost data: .*)\s+replay it with: .* -first (\d+)`)
@@ -47,7 +51,7 @@ func TestRemovingAnOrderingLosesData(t *testing.T) {
 	for _, m := range mutations {
 		t.Run(m.name, func(t *testing.T) {
 			output, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "-overlay="+m.overlay(t), "-run=EverySeed", ".",
-				"-seeds=300", fmt.Sprint("-first=", m.first)).CombinedOutput()
+				"-seeds=1000", fmt.Sprint("-first=", m.first)).CombinedOutput()
 			report := lostData.FindStringSubmatch(string(output))
 			if report == nil {
 				t.Fatalf("no seed lost data (%v):\n%s", err, output)

@@ -36,13 +36,16 @@ func (l link) write(ctx context.Context, kind, key string, apply func()) error {
 	err := l.turn(ctx, kind+" "+key)
 	if l.node != nil && (err != nil || l.faulty && l.rng.IntN(oddsOfDelay[kind]) == 0) {
 		l.delay(l.node, kind, apply)
+		if kind == "delete" && l.faulty {
+			l.deposeAfterDelete(l.node)
+		}
 		return errTimeout
 	}
 	apply()
 	return nil
 }
 
-var oddsOfDelay = map[string]int{"upload": 15, "delete": 2}
+var oddsOfDelay = map[string]int{"upload": 15, "delete": 3}
 
 func (l link) Put(ctx context.Context, key string, data []byte) error {
 	data = bytes.Clone(data)

@@ -44,6 +44,8 @@ type world struct {
 	// nodes has every enrollment so far. A fenced one runs on for a while.
 	nodes []*node
 	late  []func()
+	// succeeded is set when an epoch becomes the source.
+	succeeded bool
 
 	mu      sync.Mutex
 	waiting []call
@@ -61,7 +63,7 @@ type call struct {
 func newWorld(ctx context.Context, seed uint64, scratch string, tally map[string]int) *world {
 	w := &world{
 		ctx: ctx, rng: rand.New(rand.NewPCG(seed, 0)), key: crypt.NewKey(), scratch: scratch, tally: tally,
-		now: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), retention: []time.Duration{0, 10 * time.Minute, 3 * time.Hour}[seed%3],
+		now: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), retention: []time.Duration{0, 0, 10 * time.Minute, 3 * time.Hour}[seed%4],
 		objects: map[string][]byte{},
 	}
 	w.model = newModel(history.NewRepository(link{world: w}, w.key, scratch).History(incarnation))
@@ -86,6 +88,7 @@ func (w *world) commit(next claim.Claim, refusal error) bool {
 	}
 	if next.Source.Epoch != w.claim().Source.Epoch {
 		w.checkSuccession(next.Source.Epoch)
+		w.succeeded = true
 	}
 	next.Version++
 	w.log = append(w.log, next)
@@ -108,8 +111,16 @@ func (w *world) delay(from *node, kind string, apply func()) {
 func (w *world) landOne() {
 	if len(w.late) > 0 {
 		i := w.rng.IntN(len(w.late))
-		w.late[i]()
+		land := w.late[i]
 		w.late = slices.Delete(w.late, i, i+1)
+		land()
+	}
+}
+
+func (w *world) landAll() {
+	for len(w.late) > 0 {
+		w.landOne()
+		w.check()
 	}
 }
 
@@ -149,6 +160,8 @@ func (w *world) drain() {
 
 func (w *world) play() error {
 	w.faulty = true
+	// Rare tidying leaves content in round objects, and frequent tidying races with everything.
+	eagerness := w.rng.IntN(3) * 5
 	for ; w.step < faultySteps && w.failure == nil; w.step++ {
 		running := w.running()
 		n := running[w.rng.IntN(len(running))]
@@ -160,7 +173,7 @@ func (w *world) play() error {
 			w.proceed()
 		case choice < 354:
 			n.work()
-		case choice < 366:
+		case choice < 356+eagerness:
 			// Any node that takes itself for the holder may tidy.
 			for _, n := range running {
 				n.startTidy()
@@ -176,13 +189,15 @@ func (w *world) play() error {
 		}
 		synctest.Wait()
 		w.check()
+		// Late writes do the most harm to an epoch that has not been compacted yet.
+		if w.succeeded && w.rng.IntN(3) > 0 {
+			w.landAll()
+		}
+		w.succeeded = false
 	}
 	w.faulty = false
 	w.drain()
-	for len(w.late) > 0 {
-		w.landOne()
-		w.check()
-	}
+	w.landAll()
 	w.checkRetained()
 	if w.failure == nil {
 		w.checkProgress()
@@ -201,6 +216,36 @@ func (w *world) nodeOf(holder claim.Holder) *node { return w.nodes[holder.Enroll
 func (w *world) other() *node {
 	others := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { return n.fenced || n.self == w.claim().Holder })
 	return others[w.rng.IntN(len(others))]
+}
+
+// takeOver fences the holder, whose node then enrolls again.
+func (w *world) takeOver() {
+	c := w.claim()
+	if _, landing := c.Landing(); landing {
+		return
+	}
+	lost, to := w.nodeOf(c.Holder), w.other()
+	lost.fenced, lost.fencedAt = true, w.step
+	w.commit(c.Interrupt(lost.self).TakeOver(claim.Loss{Of: lost.self, Region: region}, to.self))
+	w.enroll(lost.self.Node)
+	w.tally["takeovers"]++
+}
+
+// deposeAfterDelete often takes the host from a holder whose delete is delayed.
+// Otherwise its next Tidy would repeat the delete, and the late one would find nothing.
+func (w *world) deposeAfterDelete(n *node) {
+	c := w.claim()
+	if c.Holder != n.self {
+		return
+	}
+	switch w.rng.IntN(3) {
+	case 0:
+		w.takeOver()
+	case 1:
+		if w.commit(c.BeginRelocation(fmt.Sprint("t", w.step))) {
+			n.seen = len(w.log) - 1
+		}
+	}
 }
 
 // lead plays the leader and the operator. The claim refuses what does not fit its state.
@@ -223,13 +268,7 @@ func (w *world) lead() {
 			w.commit(c.BeginRestore(id, w.acknowledged[len(w.acknowledged)-1-back]))
 		}
 	case 7:
-		lost, to := w.nodeOf(c.Holder), w.other()
-		if _, landing := c.Landing(); !landing {
-			lost.fenced, lost.fencedAt = true, w.step
-			w.commit(c.Interrupt(lost.self).TakeOver(claim.Loss{Of: lost.self, Region: region}, to.self))
-			w.enroll(lost.self.Node)
-			w.tally["takeovers"]++
-		}
+		w.takeOver()
 	case 8:
 		// The holder loses its copy, so its next wake starts an epoch on the same node.
 		if holder := w.nodeOf(c.Holder); !holder.working {
