@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
-	"torpor/internal/machine/crypt"
 	"torpor/internal/network/rpc"
 	"torpor/internal/storage/build"
 	"torpor/internal/storage/catalog"
@@ -55,12 +54,18 @@ func (w *storeWriter) Write(p []byte) (n int, err error) {
 }
 
 func (s *Runner) upload(ctx context.Context, id string, fill func(io.Writer) error) error {
-	upload, err := s.catalog.NewUpload(ctx, id)
+	format := buildFormat(s.cfg.Cluster.State().Nodes())
+	upload, err := s.catalog.NewUpload(ctx, id, format)
 	if err != nil {
 		return err
 	}
 	defer upload.Abort()
-	if err := fill(upload); err != nil {
+	if format == catalog.EncryptedFormat {
+		err = fillUnzipped(upload, fill)
+	} else {
+		err = fill(upload)
+	}
+	if err != nil {
 		return err
 	}
 	return upload.Commit()
@@ -102,7 +107,7 @@ func (s *Runner) download(ctx context.Context, id string, use func(io.Reader) er
 	sources := []*catalog.Catalog{s.catalog}
 	for region := range s.cfg.Cluster.State().Regions() {
 		if region.Name != s.cfg.Region && len(s.cfg.Cluster.State().StoreNodes(region.Name)) > 0 {
-			sources = append(sources, catalog.New(s.RemoteStore(region.Name), crypt.Key{}))
+			sources = append(sources, catalog.New(s.RemoteStore(region.Name), s.cfg.Key))
 		}
 	}
 	failure := fault.New(fault.NotFound, "no store has build %s; deploy it again", id)

@@ -32,6 +32,9 @@ func (s *Runner) writeCatalog(ctx context.Context) error {
 		return err
 	}
 	dropped := s.uploaded == nil
+	if s.uploaded == nil {
+		s.warnOfVersions(ctx)
+	}
 	for id := range s.uploaded {
 		dropped = dropped || !uploaded[id]
 	}

@@ -14,6 +14,7 @@ import (
 	"torpor/internal/network/codec"
 	"torpor/internal/storage/catalog"
 	"torpor/internal/storage/history"
+	"torpor/internal/storage/store"
 )
 
 // recordVersion puts the generation on top, so that a cluster that was replaced cannot outbid its successor.
@@ -43,7 +44,10 @@ func (s *Runner) runHostJob(ctx context.Context, now *state.State, job Job) erro
 		}
 		return s.catalog.WriteTombstone(ctx, c.Incarnation)
 	case job.Kind == Erase && owed:
-		return past.Erase(ctx, s.guard)
+		if err := past.Erase(ctx, s.guard); err != nil {
+			return err
+		}
+		return s.purgeVersions(ctx, c.Incarnation)
 	case job.Kind == Clear && owed:
 		if err := past.EraseEpochs(ctx, job.Duty.First, job.Duty.Last, s.guard); err != nil || c.Region == s.cfg.Region {
 			return err
@@ -80,7 +84,16 @@ func (s *Runner) expire(ctx context.Context, now *state.State, incarnation strin
 	if err := s.cfg.Repository.History(incarnation).Erase(ctx, s.guard); err != nil {
 		return err
 	}
-	return s.catalog.Forget(ctx, incarnation)
+	if err := s.catalog.Forget(ctx, incarnation); err != nil {
+		return err
+	}
+	err := s.purgeVersions(ctx, incarnation)
+	if errors.Is(err, store.ErrVersionsKept) {
+		// Nobody waits for an expiry, and a lifecycle rule may do the rest.
+		s.cfg.Log.Warn("old versions of a deleted host stay in the bucket", "incarnation", incarnation, "error", err)
+		return nil
+	}
+	return err
 }
 
 // readRecord returns nil for an incarnation that has no record.

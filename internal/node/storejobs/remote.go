@@ -104,9 +104,22 @@ func (r remoteStore) read(ctx context.Context, read storeRead) (data storeData, 
 
 var errReadOnly = errors.New("another region's store can only be read")
 
-func (remoteStore) Put(context.Context, string, []byte) error { return errReadOnly }
-func (remoteStore) Delete(context.Context, ...string) error   { return errReadOnly }
-func (remoteStore) Close() error                              { return nil }
+func (remoteStore) Put(context.Context, string, []byte) error   { return errReadOnly }
+func (remoteStore) Delete(context.Context, ...string) error     { return errReadOnly }
+func (remoteStore) Purge(context.Context, string) (bool, error) { return false, errReadOnly }
+func (remoteStore) Close() error                                { return nil }
+
+func (r remoteStore) Exists(ctx context.Context, keys ...string) ([]bool, error) {
+	found := make([]bool, len(keys))
+	for i, key := range keys {
+		_, err := r.read(ctx, storeRead{Op: opGet, Key: key})
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+		found[i] = err == nil
+	}
+	return found, nil
+}
 
 func (r remoteStore) Folders(ctx context.Context, prefix string) ([]string, error) {
 	data, err := r.read(ctx, storeRead{Op: opFolders, Key: prefix})

@@ -17,10 +17,19 @@ import (
 const BuildsPrefix = "builds/"
 
 const (
-	partSize    = 4 << 20
-	doneName    = "done"
-	maxDone     = 4 << 10
-	buildFormat = 1
+	partSize = 4 << 20
+	doneName = "done"
+	maxDone  = 4 << 10
+)
+
+// BuildFormat is the form in which an upload's parts are stored.
+type BuildFormat int
+
+const (
+	// PlainFormat stores the bytes as they come. The first release reads no other.
+	PlainFormat BuildFormat = 1
+	// EncryptedFormat compresses each part with zstd, and encrypts it under the cluster key.
+	EncryptedFormat BuildFormat = 2
 )
 
 var attemptObject = regexp.MustCompile(`^(([0-9]{13})-[a-z0-9]+/)([0-9a-f]{8}|` + doneName + `)$`)
@@ -38,12 +47,12 @@ type attempt struct {
 	done   bool
 }
 
-// summary is the content of an attempt's last object.
+// summary is the content of an attempt's last object. Size and SHA256 are of the parts as they are stored.
 type summary struct {
-	Format int    `json:"format"`
-	Parts  int    `json:"parts"`
-	Size   int64  `json:"size"`
-	SHA256 string `json:"sha256"`
+	Format BuildFormat `json:"format"`
+	Parts  int         `json:"parts"`
+	Size   int64       `json:"size"`
+	SHA256 string      `json:"sha256"`
 }
 
 // attempts returns the upload attempts in a build's folder, oldest first.
@@ -87,9 +96,9 @@ func (c *Catalog) summaryOf(ctx context.Context, a *attempt) (found summary, err
 	}
 	// A newer format may give the fields other types, so the format is checked before the decoding error.
 	switch err := json.Unmarshal(data, &found); {
-	case found.Format > buildFormat:
+	case found.Format > EncryptedFormat:
 		return found, fault.New(fault.Conflict, "%s in the store has format %d, and this version of Torpor reads up to format %d; upgrade Torpor",
-			a.folder, found.Format, buildFormat)
+			a.folder, found.Format, EncryptedFormat)
 	case err != nil || found.Format < 1:
 		return found, damagedBuild(a.folder, "its last object is malformed")
 	case !a.matches(found):

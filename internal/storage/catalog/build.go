@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -84,7 +85,9 @@ func (d *download) Read(p []byte) (n int, err error) {
 			continue
 		}
 		n, d.err = d.part.Read(p)
-		d.sum.Write(p[:n])
+		if d.want.Format == PlainFormat {
+			d.sum.Write(p[:n])
+		}
 		if errors.Is(d.err, io.EOF) {
 			d.err, d.part = d.part.Close(), nil
 		}
@@ -107,11 +110,26 @@ func (d *download) advance() error {
 		}
 		return damagedBuild(d.folder, "part "+partName(d.next)+" is missing")
 	}
+	if err == nil && d.want.Format == EncryptedFormat {
+		part, err = d.decode(part)
+	}
 	if err == nil {
 		d.part = part
 		d.next++
 	}
 	return err
+}
+
+// decode reads and closes the next part, and returns its content.
+func (d *download) decode(part io.ReadCloser) (io.ReadCloser, error) {
+	stored, err := io.ReadAll(io.LimitReader(part, maxStoredPart))
+	err = errors.Join(err, part.Close())
+	if err != nil {
+		return nil, err
+	}
+	d.sum.Write(stored)
+	plain, err := d.catalog.decodePart(d.folder+partName(d.next), stored)
+	return io.NopCloser(bytes.NewReader(plain)), err
 }
 
 func (d *download) Close() error {

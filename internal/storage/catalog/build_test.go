@@ -3,6 +3,7 @@ package catalog
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/machine/crypt"
+	"torpor/internal/storage/store"
 	"torpor/internal/storage/store/storetest"
 )
 
@@ -23,7 +25,7 @@ func noise(size int) []byte {
 
 // begin writes data to an upload that began at the given second.
 func (r *rig) begin(id string, second int, data []byte) *Upload {
-	u, err := r.NewUpload(r.ctx, id)
+	u, err := r.NewUpload(r.ctx, id, PlainFormat)
 	r.must(err)
 	u.folder = fmt.Sprintf("%s%013d-x/", u.build, second*1000)
 	_, err = u.Write(data)
@@ -51,7 +53,7 @@ func keepAll(string) bool { return true }
 func TestABuildAppearsAtCommitAndIsReadWithNoKeyOrWrite(t *testing.T) {
 	for size, objects := range map[int]int{0: 1, partSize: 2, partSize + 7: 3} {
 		r, data, before := newRig(t), noise(size), time.Now().Truncate(time.Millisecond)
-		u, err := r.NewUpload(r.ctx, "b")
+		u, err := r.NewUpload(r.ctx, "b", PlainFormat)
 		r.must(err)
 		_, err = io.CopyBuffer(u, io.LimitReader(bytes.NewReader(data), int64(size)), make([]byte, 100_003))
 		r.must(err)
@@ -114,7 +116,7 @@ func TestADamagedBuildIsAnError(t *testing.T) {
 		{"00000000", "dada", fault.DataDamaged},
 		{"00000000", "da", fault.DataDamaged},
 		{"done", "rot", fault.DataDamaged},
-		{"done", `{"format":2,"parts":[]}`, fault.Conflict},
+		{"done", `{"format":3,"parts":[]}`, fault.Conflict},
 	} {
 		r := newRig(t)
 		r.must(r.begin("b", 1, []byte("data")).Commit())
@@ -162,4 +164,42 @@ func TestAnInterruptedSweepLeavesNoDamagedBuild(t *testing.T) {
 	r.wantKeys()
 	_, err = io.ReadAll(body)
 	r.is(err, errSwept)
+}
+
+func TestAnEncryptedBuildIsSmallHiddenAndBoundToItsKeyAndPlace(t *testing.T) {
+	const secret = "a line of the app's source\n"
+	r := newRig(t)
+	data := append(noise(partSize), strings.Repeat(secret, 100_000)...)
+	u, err := r.NewUpload(r.ctx, "b", EncryptedFormat)
+	r.must(err)
+	_, err = u.Write(data)
+	r.must(errors.Join(err, u.Commit()))
+	got, err := r.fetch("b")
+	if err != nil || !bytes.Equal(got, data) {
+		t.Fatalf("%d bytes of %d, %v", len(got), len(data), err)
+	}
+	read := func(name string) []byte {
+		stored, err := store.Read(r.ctx, r.store, u.folder+name, 0, -1)
+		r.must(err)
+		return stored
+	}
+	first, second := read(partName(0)), read(partName(1))
+	if bytes.Contains(first, data[:64]) || bytes.Contains(second, []byte(secret)) || len(second) > 10_000 {
+		t.Errorf("the parts are readable or large: %d and %d bytes", len(first), len(second))
+	}
+	// The first release refuses by this field, before it looks at any other.
+	if !bytes.HasPrefix(read(doneName), []byte(`{"format":2,`)) {
+		t.Errorf("the last object is %s", read(doneName))
+	}
+
+	own := r.Catalog
+	r.Catalog = New(r.faulty, crypt.NewKey())
+	_, err = r.fetch("b")
+	r.is(err, crypt.ErrWrongKey)
+	r.Catalog = own
+	r.must(errors.Join(r.store.Put(r.ctx, u.folder+partName(0), second), r.store.Put(r.ctx, u.folder+partName(1), first)))
+	got, err = r.fetch("b")
+	if fault.CodeOf(err) != fault.DataDamaged || len(got) > 0 {
+		t.Errorf("swapped parts gave %d bytes, %v", len(got), err)
+	}
 }

@@ -26,7 +26,7 @@ type Catalog struct {
 	key   crypt.Key
 }
 
-// New returns the catalog in s. Builds need no key.
+// New returns the catalog in s. Only builds in PlainFormat need no key.
 func New(s store.Store, key crypt.Key) *Catalog { return &Catalog{store: s, key: key} }
 
 // folderOf keeps an id from naming anything but one folder below prefix.

@@ -142,3 +142,13 @@ func (c *Catalog) DropRecord(ctx context.Context, incarnation string, below uint
 	lower, _ := slices.BinarySearch(versions, fmt.Sprintf("%016x", below))
 	return c.remove(ctx, folder, versions[:lower]...)
 }
+
+// PurgeRecord removes what a versioned bucket keeps of a host's deleted records.
+func (c *Catalog) PurgeRecord(ctx context.Context, incarnation string) error {
+	folder, err := recordFolder(incarnation)
+	if err != nil {
+		return err
+	}
+	_, err = c.store.Purge(ctx, folder)
+	return err
+}

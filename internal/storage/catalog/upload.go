@@ -26,6 +26,7 @@ type Upload struct {
 	catalog *Catalog
 	build   string // the build's folder
 	folder  string
+	format  BuildFormat
 	pending []byte
 	sent    []string
 	size    int64
@@ -36,13 +37,16 @@ type Upload struct {
 }
 
 // NewUpload begins an attempt, without any store call. End it with Commit or Abort.
-func (c *Catalog) NewUpload(ctx context.Context, id string) (*Upload, error) {
+func (c *Catalog) NewUpload(ctx context.Context, id string, format BuildFormat) (*Upload, error) {
 	build, err := buildFolder(id)
 	if err != nil {
 		return nil, err
 	}
+	if format == EncryptedFormat && c.key.IsZero() {
+		return nil, fault.New(fault.Unavailable, "cannot write %s: this node has no cluster key", build)
+	}
 	folder := fmt.Sprintf("%s%013d-%s/", build, time.Now().UnixMilli(), ident.New())
-	return &Upload{ctx: ctx, catalog: c, build: build, folder: folder, sum: sha256.New()}, nil
+	return &Upload{ctx: ctx, catalog: c, build: build, folder: folder, format: format, sum: sha256.New()}, nil
 }
 
 func (u *Upload) Write(p []byte) (written int, err error) {
@@ -60,9 +64,13 @@ func (u *Upload) Write(p []byte) (written int, err error) {
 func (u *Upload) send() error {
 	name := partName(len(u.sent))
 	u.sent = append(u.sent, name) // even a failed write may land
-	u.sum.Write(u.pending)
-	u.size += int64(len(u.pending))
-	err := u.catalog.store.Put(u.ctx, u.folder+name, u.pending)
+	stored := u.pending
+	if u.format == EncryptedFormat {
+		stored = u.catalog.encodePart(u.folder+name, u.pending)
+	}
+	u.sum.Write(stored)
+	u.size += int64(len(stored))
+	err := u.catalog.store.Put(u.ctx, u.folder+name, stored)
 	u.pending = u.pending[:0]
 	return err
 }
@@ -83,7 +91,7 @@ func (u *Upload) finish() error {
 			return err
 		}
 	}
-	whole := summary{Format: buildFormat, Parts: len(u.sent), Size: u.size, SHA256: hex.EncodeToString(u.sum.Sum(nil))}
+	whole := summary{Format: u.format, Parts: len(u.sent), Size: u.size, SHA256: hex.EncodeToString(u.sum.Sum(nil))}
 	data, err := json.Marshal(whole)
 	if err != nil {
 		return err

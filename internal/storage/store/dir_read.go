@@ -45,6 +45,27 @@ func (d *dir) Get(ctx context.Context, key string, offset, length int64) (io.Rea
 	return body, nil
 }
 
+func (d *dir) Exists(ctx context.Context, keys ...string) ([]bool, error) {
+	found := make([]bool, len(keys))
+	err := d.call(ctx, callTimeout, func(_ context.Context, root int) error {
+		for i, key := range keys {
+			stat, err := statAt(root, key)
+			switch {
+			case absent(err):
+			case err != nil:
+				return fmt.Errorf("stat %s: %w", key, err)
+			default:
+				found[i] = stat.Mode&unix.S_IFMT != unix.S_IFDIR
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
 type fileBody struct {
 	ctx     context.Context
 	file    *os.File

@@ -213,3 +213,6 @@ func (d *dir) remove(root int, name string, objects []string) error {
 	}
 	return nil
 }
+
+// Purge finds nothing, since a directory keeps no old versions.
+func (d *dir) Purge(context.Context, string) (bool, error) { return false, nil }

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+	"net"
 	"os"
 	"testing"
 	"time"
@@ -22,3 +24,15 @@ func AwaitingFlush(t *testing.T, s Store, folder string) int {
 
 // SetStall shortens an S3 store's stall timeout.
 func SetStall(s Store, d time.Duration) { s.(*checkedStore).backend.(*bucket).stall = d }
+
+// SetThrottle shortens the time for which an S3 store retries a throttled call.
+func SetThrottle(s Store, d time.Duration) { s.(*checkedStore).backend.(*bucket).throttle = d }
+
+// DialOnly sends every request of an S3 store to one address, whatever its hostname.
+func DialOnly(s Store, address string) {
+	transport := s.(*checkedStore).backend.(*bucket).transport
+	transport.Proxy = nil
+	transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}
+}

@@ -15,6 +15,7 @@ func FuzzAStoreURLNamesOnePlaceAndNoErrorQuotesIt(f *testing.F) {
 	for _, raw := range []string{
 		"file:///var/lib/a%20b/../c", "\ufeffs3://bucket/a/b/?endpoint=http://127.0.0.1:9000/&region=eu-west-1\r\n",
 		"s3://key:" + secret + "@bucket", "s3://bucket?key=" + secret, "s3://bucket?endpoint=https://a:" + secret + "@b", "s3://bucket/%2e%2e",
+		"s3://bucket?addressing=host&credentials=chain", "s3://bucket?credentials=" + secret,
 	} {
 		f.Add(raw)
 	}
@@ -41,7 +42,7 @@ func spell(at location) string {
 		return DirURL(at.dir)
 	}
 	query := url.Values{}
-	for name, value := range map[string]string{"endpoint": at.endpoint, "region": at.region} {
+	for name, value := range map[string]string{"endpoint": at.endpoint, "region": at.region, "addressing": at.addressing, "credentials": at.credentials} {
 		if value != "" {
 			query.Set(name, value)
 		}

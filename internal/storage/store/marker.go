@@ -55,9 +55,13 @@ func Enroll(ctx context.Context, s Store, e Enrollment) error {
 	return s.Put(ctx, e.folder()+presentName, nil)
 }
 
-// Fence writes an enrollment's fence marker, which is never deleted.
+// Fence writes an enrollment's fence marker, which is never deleted, and then
+// removes its "present" object. Unfenced says why.
 func Fence(ctx context.Context, s Store, e Enrollment) error {
-	return s.Put(ctx, e.folder()+fencedName, nil)
+	if err := s.Put(ctx, e.folder()+fencedName, nil); err != nil {
+		return err
+	}
+	return s.Delete(ctx, e.folder()+presentName)
 }
 
 // FenceCluster fences every enrollment of a cluster, present and future. After
@@ -67,6 +71,7 @@ func FenceCluster(ctx context.Context, s Store, cluster string) error {
 		return err
 	}
 	var previous string
+	var present []string
 	for object, err := range s.List(ctx, enrollmentsFolder+cluster+"/", "") {
 		if err != nil {
 			return err
@@ -77,9 +82,10 @@ func FenceCluster(ctx context.Context, s Store, cluster string) error {
 				return err
 			}
 			previous = folder
+			present = append(present, folder+"/"+presentName)
 		}
 	}
-	return nil
+	return s.Delete(ctx, present...)
 }
 
 // Clusters returns the ids of the clusters that have enrollments, sorted.
@@ -87,25 +93,37 @@ func Clusters(ctx context.Context, s Store) ([]string, error) {
 	return s.Folders(ctx, enrollmentsFolder)
 }
 
-// Unfenced returns nil only on proof that the enrollment has no fence marker.
-// An emptied or replaced store has no marker either, so the one listing that
-// lacks the marker must also show what Enroll wrote.
+// Unfenced returns nil only on proof that the enrollment had no complete fence
+// when the call began. It reads two keys side by side, and lists nothing.
+//
+// The marker must be missing. Every version of Torpor writes that key, none
+// deletes it, and a read shows every write that was confirmed before it.
+//
+// An emptied or replaced store has no marker either, so the "present" object
+// must be there. Exists asks one store for both, and never pairs the answers
+// of different tries.
+//
+// A bucket could still be swapped between the two answers of one try. Fence
+// removes "present" for that reason: the one answer that finds it shows both that
+// the store is the right one, and that Fence had not returned. The first release's
+// Fence leaves "present", so its fence is missed if the bucket is emptied or
+// swapped within that very round trip. A listing has a like gap while a bucket
+// is being emptied, since the marker sorts, and so goes, first.
 func Unfenced(ctx context.Context, s Store, e Enrollment) error {
 	folder := e.folder()
-	present := false
-	for object, err := range s.List(ctx, folder, "") {
+	// A Fence that falls between the two answers hides both keys. A second look finds its marker.
+	for range 2 {
+		found, err := s.Exists(ctx, folder+fencedName, folder+presentName)
 		if err != nil {
 			return err
 		}
-		switch object.Key {
-		case folder + fencedName:
+		fenced, present := found[0], found[1]
+		switch {
+		case fenced:
 			return ErrFenced
-		case folder + presentName:
-			present = true
+		case present:
+			return nil
 		}
 	}
-	if !present {
-		return fault.New(fault.Unavailable, "the store has no %s%s, so it was emptied, unmounted or replaced; bring it back", folder, presentName)
-	}
-	return nil
+	return fault.New(fault.Unavailable, "the store has no %s%s, so it was emptied, unmounted or replaced; bring it back", folder, presentName)
 }

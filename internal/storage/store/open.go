@@ -146,6 +146,29 @@ func (f *checkedStore) Delete(ctx context.Context, keys ...string) error {
 	return f.finish(opDelete, keys[0], time.Since(start), err)
 }
 
+func (f *checkedStore) Exists(ctx context.Context, keys ...string) ([]bool, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	for _, key := range keys {
+		if err := checkKey(key); err != nil {
+			return nil, err
+		}
+	}
+	start := time.Now()
+	found, err := f.backend.Exists(ctx, keys...)
+	return found, f.finish(opGet, keys[0], time.Since(start), err)
+}
+
+func (f *checkedStore) Purge(ctx context.Context, prefix string) (bool, error) {
+	if err := checkPrefix(prefix); err != nil {
+		return false, err
+	}
+	start := time.Now()
+	found, err := f.backend.Purge(ctx, prefix)
+	return found, f.finish(opDelete, prefix, time.Since(start), err)
+}
+
 func (f *checkedStore) Close() error { return f.backend.Close() }
 
 // namedBody marks a failed read as the store's failure, so that a caller can

@@ -20,6 +20,7 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"golang.org/x/sync/errgroup"
 )
 
 // bucket is a store under a prefix of an S3 bucket.
@@ -28,9 +29,12 @@ type bucket struct {
 	transport *http.Transport
 	name      string
 	prefix    string
-	secrets   []string
+	keys      *keySource
+	throttle  time.Duration
 	stall     time.Duration
 	closed    atomic.Bool
+	// versioned is set once a delete has left a delete marker.
+	versioned atomic.Bool
 }
 
 func (b *bucket) Close() error {
@@ -97,8 +101,7 @@ func (b *bucket) Get(ctx context.Context, key string, offset, length int64) (io.
 		return nil
 	})
 	if errors.Is(err, ErrNotFound) {
-		// Some servers say NoSuchKey when it is the bucket that is missing.
-		if _, err := b.page(ctx, &s3.ListObjectsV2Input{Prefix: in.Key, MaxKeys: aws.Int32(1)}); err != nil {
+		if err := b.checkBucket(ctx, key); err != nil {
 			return nil, err
 		}
 	}
@@ -108,29 +111,75 @@ func (b *bucket) Get(ctx context.Context, key string, offset, length int64) (io.
 	return body, nil
 }
 
+// checkBucket follows a miss: some servers say NoSuchKey when it is the bucket that is missing.
+func (b *bucket) checkBucket(ctx context.Context, key string) error {
+	_, err := b.page(ctx, &s3.ListObjectsV2Input{Prefix: aws.String(b.prefix + key), MaxKeys: aws.Int32(1)})
+	return err
+}
+
+func (b *bucket) Exists(ctx context.Context, keys ...string) ([]bool, error) {
+	found := make([]bool, len(keys))
+	err := b.try(ctx, func(a *attempt) error {
+		var group errgroup.Group
+		for i, key := range keys {
+			group.Go(func() (err error) {
+				found[i], err = b.has(a.ctx, key)
+				return err
+			})
+		}
+		return group.Wait()
+	})
+	// One object that is found shows that the bucket is there.
+	if err == nil && !slices.Contains(found, true) {
+		err = b.checkBucket(ctx, keys[0])
+	}
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+// has uses GET, since the answer to a HEAD has no error code to tell a missing key from a proxy's 404.
+func (b *bucket) has(ctx context.Context, key string) (bool, error) {
+	out, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: aws.String(b.prefix + key)})
+	if codeOf(err) == "NoSuchKey" {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	_ = out.Body.Close()
+	if out.ETag == nil {
+		return false, errNotS3
+	}
+	return true, nil
+}
+
 func (b *bucket) Delete(ctx context.Context, keys ...string) error {
 	for batch := range slices.Chunk(keys, deleteBatch) {
 		objects := make([]types.ObjectIdentifier, len(batch))
 		for i, key := range batch {
 			objects[i].Key = aws.String(b.prefix + key)
 		}
-		in := &s3.DeleteObjectsInput{Bucket: &b.name, Delete: &types.Delete{Objects: objects, Quiet: aws.Bool(true)}}
-		err := b.try(ctx, func(a *attempt) error {
-			a.timer.Reset(3 * a.stall) // the server answers only after the whole batch
-			out, err := b.client.DeleteObjects(a.ctx, in, s3.WithAPIOptions(withContentMD5))
-			if err != nil {
-				return err
-			}
-			// The answer is 200 even if no key could be deleted.
-			for _, failed := range out.Errors {
-				if code := aws.ToString(failed.Code); code != "NoSuchKey" {
-					return &smithy.GenericAPIError{Code: code, Message: aws.ToString(failed.Key) + ": " + aws.ToString(failed.Message)}
-				}
-			}
-			return nil
-		})
-		if err != nil {
+		if err := b.try(ctx, func(a *attempt) error { return b.deleteObjects(a, objects) }); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+func (b *bucket) deleteObjects(a *attempt, objects []types.ObjectIdentifier) error {
+	a.timer.Reset(3 * a.stall) // the server answers only after the whole batch
+	in := &s3.DeleteObjectsInput{Bucket: &b.name, Delete: &types.Delete{Objects: objects, Quiet: aws.Bool(true)}}
+	out, err := b.client.DeleteObjects(a.ctx, in, s3.WithAPIOptions(withContentMD5))
+	if err != nil {
+		return err
+	}
+	// The answer is 200 even if no key could be deleted.
+	for _, failed := range out.Errors {
+		code := aws.ToString(failed.Code)
+		if code != "NoSuchKey" && code != "NoSuchVersion" {
+			return &smithy.GenericAPIError{Code: code, Message: aws.ToString(failed.Key) + ": " + aws.ToString(failed.Message)}
 		}
 	}
 	return nil

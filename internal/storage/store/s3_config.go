@@ -15,7 +15,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"torpor/internal/core/text"
@@ -24,7 +23,7 @@ import (
 const idleConnections = 256
 
 // openBucket builds the client by hand. The SDK's default chain would go on to
-// ask metadata addresses, SSO and STS, which the operator never named.
+// ask metadata addresses, SSO and STS, which only credentials=chain allows.
 func openBucket(ctx context.Context, at location) (*bucket, error) {
 	env, err := config.NewEnvConfig()
 	if err != nil {
@@ -34,22 +33,12 @@ func openBucket(ctx context.Context, at location) (*bucket, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys := env.Credentials
-	if !keys.HasKeys() {
-		keys = profile.Credentials
-	}
-	// A file of variables with CRLF line ends leaves a carriage return on each value.
 	trim := strings.TrimSpace
-	keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken = trim(keys.AccessKeyID), trim(keys.SecretAccessKey), trim(keys.SessionToken)
-	if !keys.HasKeys() {
-		return nil, errors.New("no keys: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put them in ~/.aws/credentials " +
-			"(instance roles, SSO and assumed roles are not used)")
-	}
 	endpoint := trim(cmp.Or(at.endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), env.BaseEndpoint, profile.BaseEndpoint))
 	options := s3.Options{
-		Region:      trim(cmp.Or(at.region, env.Region, profile.Region)),
-		Credentials: credentials.StaticCredentialsProvider{Value: keys},
-		Retryer:     aws.NopRetryer{},
+		Region:       trim(cmp.Or(at.region, env.Region, profile.Region)),
+		HTTPSignerV4: newSigner(),
+		Retryer:      aws.NopRetryer{},
 		// Many S3 clones refuse the newer checksums, so writes carry Content-MD5.
 		RequestChecksumCalculation:   aws.RequestChecksumCalculationWhenRequired,
 		ResponseChecksumValidation:   aws.ResponseChecksumValidationWhenRequired,
@@ -62,9 +51,22 @@ func openBucket(ctx context.Context, at location) (*bucket, error) {
 		options.BaseEndpoint, options.UsePathStyle = &endpoint, true
 		options.Region = cmp.Or(options.Region, "us-east-1")
 	}
+	if at.addressing != "" {
+		options.UsePathStyle = at.addressing == pathAddressing
+	}
 	if options.Region == "" {
 		return nil, errors.New("no region: add ?region=NAME to the store's URL, or ?endpoint=URL if it is not at AWS")
 	}
+	keys := &keySource{}
+	if at.credentials == chainCredentials {
+		keys.provider, err = chainKeys(ctx, options.Region)
+	} else {
+		keys.provider, err = fixedKeys(env, profile)
+	}
+	if err != nil {
+		return nil, err
+	}
+	options.Credentials = keys
 	transport, err := newTransport(trim(cmp.Or(env.CustomCABundle, profile.CustomCABundle)))
 	if err != nil {
 		return nil, err
@@ -75,8 +77,8 @@ func openBucket(ctx context.Context, at location) (*bucket, error) {
 	}
 	return &bucket{
 		client: s3.New(options), transport: transport, name: at.bucket, prefix: at.prefix,
-		secrets: []string{keys.SessionToken, keys.SecretAccessKey, keys.AccessKeyID},
-		stall:   stallTimeout,
+		keys: keys, throttle: throttleTimeout,
+		stall: stallTimeout,
 	}, nil
 }
 

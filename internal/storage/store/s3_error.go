@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -35,6 +34,16 @@ func untrusted(err error) bool {
 	return ok
 }
 
+// throttled reports whether the store is up, and asks for fewer requests. A 503
+// with another code comes from a store, or a proxy's backend, that is down.
+func throttled(err error) bool {
+	return codeOf(err) == "SlowDown" || statusOf(err) == http.StatusTooManyRequests
+}
+
+func denied(err error) bool {
+	return codeOf(err) == "AccessDenied" || statusOf(err) == http.StatusForbidden
+}
+
 // transient reports whether the same request may succeed in a moment.
 func transient(err error) bool {
 	switch codeOf(err) {
@@ -53,6 +62,9 @@ func transient(err error) bool {
 
 // advice says what the operator can do about err.
 func advice(err error) string {
+	if errors.Is(err, errNoChainKeys) {
+		return errNoChainKeys.Error()
+	}
 	switch codeOf(err) {
 	case "NoSuchBucket":
 		return "the bucket does not exist; create it, or correct the store's URL"
@@ -71,6 +83,8 @@ func advice(err error) string {
 		return "the endpoint's certificate is not trusted; name its authority's PEM file in AWS_CA_BUNDLE"
 	case unsent:
 		return "the endpoint is unreachable; check the store's URL, the server and the network"
+	case throttled(err):
+		return "the store keeps asking for fewer requests; check its rate limits"
 	case transient(err):
 		return "the store is failing or overloaded; check its health"
 	}
@@ -89,10 +103,5 @@ func (b *bucket) explain(err error) error {
 	} else if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
 		detail = unsent.Err.Error()
 	}
-	for _, secret := range b.secrets {
-		if secret != "" {
-			detail = strings.ReplaceAll(detail, secret, "[hidden]")
-		}
-	}
-	return fmt.Errorf("%s (%.*q)", advice(err), maxMessage, detail)
+	return fmt.Errorf("%s (%.*q)", advice(err), maxMessage, b.keys.hide(detail))
 }

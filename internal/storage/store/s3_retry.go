@@ -15,7 +15,9 @@ const (
 	stallTimeout = 10 * time.Second
 	tries        = 4
 	firstPause   = 50 * time.Millisecond
-	maxPause     = firstPause << tries
+	maxPause     = 2 * time.Second
+	// throttleTimeout is how long a call goes on while the store asks it to slow down.
+	throttleTimeout = 15 * time.Second
 )
 
 var errStalled = errors.New("the endpoint stopped answering; check that the server and the network are healthy")
@@ -45,44 +47,54 @@ func (a *attempt) cause(err error) error {
 	return err
 }
 
-// try makes a request, and retries transient failures a few times, quickly. Every
-// request here is safe to repeat. The caller deals with longer outages.
+// try makes a request. It retries transient failures a few times, quickly, and
+// throttling for seconds. Every request here is safe to repeat. The caller deals
+// with longer outages.
 func (b *bucket) try(ctx context.Context, request func(*attempt) error) error {
 	var last error
+	began, failures := time.Now(), 0
 	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, MaxInterval: maxPause, Multiplier: 2, RandomizationFactor: 0.5}
 	_, err := backoff.Retry(ctx, func() (none struct{}, _ error) {
+		if b.closed.Load() {
+			last = errClosed
+			return none, nil
+		}
 		var retry bool
-		retry, last = b.tryOnce(ctx, request)
+		failure := b.tryOnce(ctx, request)
+		switch {
+		case failure == nil:
+			last = nil
+			return none, nil
+		case ctx.Err() != nil:
+			last = contextError(ctx)
+			return none, nil
+		case throttled(failure):
+			retry = time.Since(began) < b.throttle
+		default:
+			failures++
+			retry = transient(failure) && failures < tries
+		}
+		last = b.explain(failure)
 		if retry {
 			return none, last
 		}
 		return none, nil
-	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(tries), backoff.WithMaxElapsedTime(0))
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
 	if err != nil && ctx.Err() != nil {
 		return errors.Join(contextError(ctx), last)
 	}
 	return last
 }
 
-// tryOnce makes one attempt, and reports whether its failure is worth a retry.
-func (b *bucket) tryOnce(ctx context.Context, request func(*attempt) error) (retry bool, err error) {
-	if b.closed.Load() {
-		return false, errClosed
-	}
+func (b *bucket) tryOnce(ctx context.Context, request func(*attempt) error) error {
 	a := &attempt{stall: b.stall}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	a.timer = time.AfterFunc(a.stall, func() { a.cancel(errStalled) })
-	err = a.cause(request(a))
+	err := a.cause(request(a))
 	if !a.kept {
 		a.end()
 	}
-	switch {
-	case err == nil:
-		return false, nil
-	case ctx.Err() != nil:
-		return false, contextError(ctx)
-	}
-	return transient(err), b.explain(err)
+	return err
 }
 
 // upload is a request's body. The transport may keep reading after the request has

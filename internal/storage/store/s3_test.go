@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -60,19 +61,27 @@ func TestAMissingBucketIsNeverAMissingObject(t *testing.T) {
 	allSay(t, answering(t, http.StatusNotFound, refusal("NoSuchKey")), "check the endpoint")
 }
 
+// readOnly drops writes, for a server that only knows how to list.
+type readOnly struct{ store.Store }
+
+func (readOnly) Put(context.Context, string, []byte) error { return nil }
+
 func TestAnswersThatAreNotWholeListingsAreErrors(t *testing.T) {
 	for _, body := range []string{"", "<html><body>hello</body></html>"} {
 		s := answering(t, http.StatusOK, body)
 		says(t, store.Unfenced(t.Context(), s, first), "not an S3")
+		says(t, store.Check(t.Context(), s), "not an S3")
 		says(t, s.Put(t.Context(), "k", nil), "not an S3")
 		_, err := s.Get(t.Context(), "k", 1, 1)
 		says(t, err, "range")
 	}
 	const present = "<Contents><Key>cluster/enrollments/c/1/present</Key></Contents>"
 	s := answering(t, http.StatusOK, "<ListBucketResult><IsTruncated>true</IsTruncated>"+present+"</ListBucketResult>")
-	says(t, store.Unfenced(t.Context(), s, first), "cut a listing short")
+	_, err := store.Empty(t.Context(), answering(t, http.StatusOK, "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>"))
+	says(t, err, "cut a listing short")
+	says(t, store.FenceCluster(t.Context(), readOnly{s}, first.Cluster), "cut a listing short")
 	s = answering(t, http.StatusOK, "<ListBucketResult><IsTruncated>false</IsTruncated>"+present+present+"</ListBucketResult>")
-	says(t, store.Unfenced(t.Context(), s, first), "not in key order")
+	says(t, store.FenceCluster(t.Context(), readOnly{s}, first.Cluster), "not in key order")
 }
 
 func TestAnUnreachableEndpointIsNamed(t *testing.T) {
@@ -108,7 +117,7 @@ func TestCallsOutliveBriefFailuresAndWritesCarryOnlyMD5(t *testing.T) {
 
 func TestStalledAndBrokenTransfersFail(t *testing.T) {
 	s := storetest.Open(t, listen(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet {
+		if r.Method == http.MethodGet && !strings.Contains(r.URL.Path, "enrollments") {
 			w.Header().Set("Content-Length", "10")
 			_, _ = io.WriteString(w, "half")
 			_ = http.NewResponseController(w).Flush()

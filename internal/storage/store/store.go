@@ -12,6 +12,10 @@ import (
 // is itself missing gives a different error.
 var ErrNotFound = errors.New("no such object")
 
+// ErrVersionsKept says that a bucket keeps old versions, and refuses to list or delete them.
+var ErrVersionsKept = errors.New("the bucket is versioned, and old versions of the deleted objects remain; " +
+	"allow s3:ListBucketVersions and s3:DeleteObjectVersion, and lift any object lock")
+
 // Object is one entry of a listing.
 type Object struct {
 	Key  string
@@ -38,6 +42,12 @@ type Store interface {
 	Folders(ctx context.Context, prefix string) ([]string, error)
 	// Delete removes objects. A key that does not exist is no error.
 	Delete(ctx context.Context, keys ...string) error
+	// Exists reports, for each of a few small objects, whether the store has it.
+	// All are asked of one store at once, and a retry asks for all of them again.
+	Exists(ctx context.Context, keys ...string) ([]bool, error)
+	// Purge removes what a versioned bucket keeps of the deleted and replaced
+	// objects below prefix, and reports whether there was any. Current objects stay.
+	Purge(ctx context.Context, prefix string) (found bool, err error)
 	Close() error
 }
 

@@ -59,6 +59,7 @@ func TestURLsAreCheckedWithoutRepeatingSecrets(t *testing.T) {
 		"s3://", "s3://host:9000/bucket", "s3://bucket/a/../b", "s3://bucket/a//b", "s3://key:hush@bucket", "s3://key:hush/x@bucket",
 		"s3://bucket?secret=hush", "s3://bucket?hush", "s3://bucket?region=a&region=b", "s3://bucket?region=", "s3://bucket?region=a/b",
 		"s3://bucket?endpoint=localhost:1", "s3://bucket?endpoint=http://key:hush@localhost", "s3://bucket?region=a;hush",
+		"s3://bucket?addressing=hush", "s3://bucket?credentials=hush",
 	} {
 		err := store.CheckURL(url)
 		if fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), "file:///abs/dir") || strings.Contains(err.Error(), "hush") {
@@ -102,13 +103,13 @@ func TestANewerOrDamagedIdentityIsNeverOverwritten(t *testing.T) {
 	must(t, err)
 }
 
-func TestTheMarkerCheckIsOneRequest(t *testing.T) {
+func TestTheMarkerCheckIsTwoRequests(t *testing.T) {
 	server := storetest.S3(t)
 	s := server.Open(t)
 	must(t, store.Enroll(t.Context(), s, first))
 	before := server.Calls()
 	must(t, store.Unfenced(t.Context(), s, first))
-	if n := server.Calls() - before; n != 1 {
+	if n := server.Calls() - before; n != 2 {
 		t.Errorf("%d requests", n)
 	}
 	server.SetDown(true)

@@ -117,6 +117,32 @@ func (sw *Switch) Get(ctx context.Context, key string, offset, length int64) (_ 
 	return main.Get(ctx, key, offset, length)
 }
 
+// Exists implements Store.
+func (sw *Switch) Exists(ctx context.Context, keys ...string) (_ []bool, err error) {
+	call := sw.calls.begin(ctx, reading)
+	defer func() { sw.calls.end(call, outcomeOf(ctx, err)) }()
+	main, err := sw.stores.get(ctx, sw.route().Main)
+	if err != nil {
+		return nil, err
+	}
+	return main.Exists(ctx, keys...)
+}
+
+// Purge covers both stores of a migration. It is not tracked: it changes no
+// current object, and neither its length nor a refusal means that the store is down.
+func (sw *Switch) Purge(ctx context.Context, prefix string) (bool, error) {
+	main, mirror, err := sw.pair(ctx)
+	if err != nil {
+		return false, err
+	}
+	inMain, err := main.Purge(ctx, prefix)
+	if err != nil || mirror == nil {
+		return inMain, err
+	}
+	inMirror, err := mirror.Purge(ctx, prefix)
+	return inMain || inMirror, err
+}
+
 // Folders implements Store.
 func (sw *Switch) Folders(ctx context.Context, prefix string) (_ []string, err error) {
 	call := sw.calls.begin(ctx, reading)

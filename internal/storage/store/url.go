@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"torpor/internal/core/fault"
@@ -18,7 +19,17 @@ type location struct {
 	prefix   string // empty, or ending in a slash
 	endpoint string
 	region   string
+	// addressing says where a request names the bucket. Empty means in the path with an endpoint, and otherwise in the hostname.
+	addressing string
+	// credentials is chainCredentials, or empty for fixed keys.
+	credentials string
 }
+
+const (
+	pathAddressing   = "path"
+	hostAddressing   = "host"
+	chainCredentials = "chain"
+)
 
 var (
 	bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{1,61}[a-z0-9]$`)
@@ -109,8 +120,8 @@ func parseBucketURL(u *url.URL) (location, error) {
 		return at, errors.New("its parameters are malformed")
 	}
 	for name, values := range query {
-		if name != "endpoint" && name != "region" {
-			return at, errors.New("the only parameters are endpoint and region (keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY)")
+		if !slices.Contains([]string{"endpoint", "region", "addressing", "credentials"}, name) {
+			return at, errors.New("the only parameters are endpoint, region, addressing and credentials (keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY)")
 		}
 		if len(values) != 1 || values[0] == "" {
 			return at, errors.New(name + " needs exactly one value")
@@ -119,6 +130,13 @@ func parseBucketURL(u *url.URL) (location, error) {
 	at.endpoint, at.region = query.Get("endpoint"), query.Get("region")
 	if at.region != "" && !plainName.MatchString(at.region) {
 		return at, errors.New("region must be a name such as eu-west-1")
+	}
+	at.addressing, at.credentials = query.Get("addressing"), query.Get("credentials")
+	if !slices.Contains([]string{"", pathAddressing, hostAddressing}, at.addressing) {
+		return at, errors.New("addressing must be path or host")
+	}
+	if at.credentials != "" && at.credentials != chainCredentials {
+		return at, errors.New("credentials must be chain, or left out (keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY)")
 	}
 	if at.endpoint != "" {
 		return at, checkEndpoint(at.endpoint)

@@ -125,7 +125,7 @@ func markers(t *testing.T, s store.Store) {
 			t.Errorf("fenced enrollment %v: %v", enrollment, err)
 		}
 	}
-	same(t, "markers", Keys(t, s, "enrollments/c/10/", ""), []string{"enrollments/c/10/fenced", "enrollments/c/10/joining", "enrollments/c/10/present"})
+	same(t, "markers", Keys(t, s, "enrollments/c/10/", ""), []string{"enrollments/c/10/fenced", "enrollments/c/10/joining"})
 }
 
 func clusterMarkers(t *testing.T, s store.Store) {

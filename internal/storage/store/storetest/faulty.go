@@ -20,6 +20,7 @@ const (
 	List    Op = "list"
 	Folders Op = "folders"
 	Delete  Op = "delete"
+	Exists  Op = "exists"
 )
 
 // Call describes a call to a hook.
@@ -128,4 +129,16 @@ func (f *Faulty) Delete(ctx context.Context, keys ...string) error {
 		return f.Store.Delete(ctx)
 	}
 	return f.around(ctx, Call{Op: Delete, Key: keys[0], Keys: keys}, func() error { return f.Store.Delete(ctx, keys...) })
+}
+
+// Exists implements store.Store.
+func (f *Faulty) Exists(ctx context.Context, keys ...string) (found []bool, err error) {
+	err = f.around(ctx, Call{Op: Exists, Keys: keys}, func() (err error) {
+		found, err = f.Store.Exists(ctx, keys...)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
 }

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -67,6 +68,29 @@ func S3HandlerOf(t testing.TB, bucket string) http.Handler {
 	return gofakes3.New(backend, gofakes3.WithoutVersioning()).Server()
 }
 
+// VersionedS3Handler is S3Handler with versioning on. versions counts the
+// versions and delete markers whose keys contain the given text.
+func VersionedS3Handler(t testing.TB) (handler http.Handler, versions func(text string) int) {
+	t.Helper()
+	backend := s3mem.New()
+	enabled := gofakes3.VersioningConfiguration{Status: gofakes3.VersioningEnabled}
+	if err := errors.Join(backend.CreateBucket(Bucket), backend.SetVersioningConfiguration(Bucket, enabled)); err != nil {
+		t.Fatal(err)
+	}
+	handler = gofakes3.New(backend).Server()
+	return handler, func(text string) (n int) {
+		answer := httptest.NewRecorder()
+		handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/"+Bucket+"?versions", nil))
+		for _, entry := range strings.Split(answer.Body.String(), "<Key>")[1:] {
+			key, _, _ := strings.Cut(entry, "</Key>")
+			if strings.Contains(key, text) {
+				n++
+			}
+		}
+		return n
+	}
+}
+
 // URL is the value for --store.
 func (f *FakeS3) URL() string { return S3URL(f.server.URL) }
 
@@ -113,5 +137,6 @@ func s3Env() []string {
 		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 		"AWS_SESSION_TOKEN=", "AWS_PROFILE=", "AWS_DEFAULT_PROFILE=", "AWS_CA_BUNDLE=",
 		"AWS_REGION=", "AWS_DEFAULT_REGION=", "AWS_ENDPOINT_URL=", "AWS_ENDPOINT_URL_S3=",
+		"AWS_WEB_IDENTITY_TOKEN_FILE=", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=", "AWS_CONTAINER_CREDENTIALS_FULL_URI=",
 	}
 }

@@ -1,0 +1,28 @@
+package storejobs
+
+import (
+	"context"
+
+	"torpor/internal/storage/history"
+	"torpor/internal/storage/store"
+)
+
+// purgeVersions removes what a versioned bucket keeps of an erased host.
+func (s *Runner) purgeVersions(ctx context.Context, incarnation string) error {
+	if _, err := s.cfg.Store.Purge(ctx, history.Prefix(incarnation)); err != nil {
+		return err
+	}
+	return s.catalog.PurgeRecord(ctx, incarnation)
+}
+
+// warnOfVersions tells the operator that a versioned bucket keeps the points that expire.
+func (s *Runner) warnOfVersions(ctx context.Context) {
+	versioned, err := store.KeepsVersions(ctx, s.cfg.Store)
+	switch {
+	case versioned:
+		s.cfg.Log.Warn("the bucket is versioned, so expired data stays in it; " +
+			"add a lifecycle rule that removes noncurrent versions and expired delete markers")
+	case err != nil:
+		s.cfg.Log.Warn("cannot tell whether the bucket is versioned; if it is, it needs a lifecycle rule for noncurrent versions", "error", err)
+	}
+}

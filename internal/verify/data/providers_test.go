@@ -1,0 +1,49 @@
+package data
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"torpor/internal/storage/store/storetest"
+	"torpor/internal/verify/rig"
+)
+
+// startBehind is start with the store in a bucket that handler serves.
+func startBehind(t *testing.T, handler http.HandlerFunc) *rig.Node {
+	t.Helper()
+	t.Parallel()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return rig.Start(t, rig.Options{Flags: []string{"--store", storetest.S3URL(server.URL)}, Env: new(storetest.FakeS3).Env()})
+}
+
+func TestPurgeLeavesNoVersionInAVersionedBucket(t *testing.T) {
+	next, versions := storetest.VersionedS3Handler(t)
+	s := deploy(t, startBehind(t, next.ServeHTTP), ledger(t))
+	s.upload("photo", noise("photo", mib))
+	folder := "hosts/" + s.n.Host(ada).Incarnation
+	rig.Equal(t, "the bucket has the host", versions(folder) > 0, true)
+	s.n.Run("host", "delete", ada, "--purge", "--yes")
+	rig.Equal(t, "versions and delete markers left", versions(folder), 0)
+}
+
+func TestAWakeFromTheStoreWaitsOutThrottling(t *testing.T) {
+	var refusals atomic.Int64
+	next := storetest.S3Handler(t)
+	s := deploy(t, startBehind(t, func(w http.ResponseWriter, r *http.Request) {
+		download := r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/packs/")
+		if download && refusals.Add(-1) >= 0 {
+			http.Error(w, "<Error><Code>SlowDown</Code></Error>", http.StatusServiceUnavailable)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}), ledger(t))
+	s.upload("photo", noise("photo", mib/2))
+	s.evict()
+	refusals.Store(5)
+	s.hasFile("photo", noise("photo", mib/2))
+	rig.Equal(t, "the wake met every refusal", refusals.Load() < 0, true)
+}
