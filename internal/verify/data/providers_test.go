@@ -47,3 +47,30 @@ func TestAWakeFromTheStoreWaitsOutThrottling(t *testing.T) {
 	s.hasFile("photo", noise("photo", mib/2))
 	rig.Equal(t, "the wake met every refusal", refusals.Load() < 0, true)
 }
+
+func TestPurgeDoesNotSucceedWhileVersionsRemain(t *testing.T) {
+	var allowed atomic.Bool
+	next, versions := storetest.VersionedS3Handler(t)
+	s := deploy(t, startBehind(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("versions") && !allowed.Load() {
+			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
+			return
+		}
+		if r.Method == http.MethodDelete {
+			// Unlike S3, the test server makes no marker for a key that never existed.
+			w.Header().Set("X-Amz-Delete-Marker", "true")
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}), ledger(t))
+	s.upload("note", "text")
+	folder := "hosts/" + s.n.Host(ada).Incarnation
+	said := s.n.Try("host", "delete", ada, "--purge", "--yes", "--timeout", "1s").Text()
+	rig.Contains(t, said, "is still running")
+	for _, advice := range []string{"s3:ListBucketVersions", "add a lifecycle rule"} {
+		rig.Await(t, advice+" in the log", func() bool { return strings.Contains(s.n.Log(), advice) })
+	}
+	allowed.Store(true)
+	rig.Await(t, "the versions to go", func() bool { return versions(folder) == 0 })
+}
