@@ -92,6 +92,18 @@ func (m *memory) Delete(_ context.Context, keys ...string) error {
 	return nil
 }
 
+func (m *memory) Exists(ctx context.Context, keys ...string) ([]bool, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	found := make([]bool, len(keys))
+	for i, key := range keys {
+		_, found[i] = m.objects[key]
+	}
+	return found, ctx.Err()
+}
+
+func (m *memory) Purge(context.Context, string) (bool, error) { return false, nil }
+
 func (m *memory) Close() error { return nil }
 
 func (m *memory) size() (total int) {
