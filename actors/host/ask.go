@@ -30,6 +30,11 @@ func (r *Registry) Prove(ctx context.Context, c *claim.Claim, fence claim.Fence)
 	if err != nil {
 		return claim.Stop{}, "", err
 	}
+	if c.Transition != nil {
+		// The next epoch will share objects that a compaction in progress may take for
+		// garbage. One that begins from now on sees the transition, and deletes nothing.
+		r.cfg.Data.EndCompaction(ref)
+	}
 	stop := evidence.Stop()
 	stop.Saved = r.cfg.Data.Saved(c)
 	return stop, evidence.Proof(), nil

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
-	"slices"
 	"time"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/state"
+	"torpor/internal/core/trust"
 	"torpor/internal/machine/disk"
 	"torpor/internal/storage/history"
 )
@@ -117,12 +117,8 @@ func (m *Manager) compactOnce(ctx context.Context, ref state.HostRef) error {
 	}
 	keep := c.Kept(time.Now(), now.Retention(c))
 	guard := func(ctx context.Context) error {
-		// A restore or a trial may have chosen a point that is about to expire, and another node may be reading one.
 		later, err := m.cfg.Cluster.State().Find(ref)
-		if err != nil || later.Executor() != m.self() || later.Trial != nil && !slices.Contains(keep, later.Trial.Point) {
-			return errPostponed
-		}
-		if _, restoring := later.Transition.(claim.Restoring); restoring {
+		if err != nil || !trust.MayDelete(*c, *later, m.self(), keep) {
 			return errPostponed
 		}
 		return m.guard(ctx)
@@ -156,10 +152,17 @@ var errPostponed = errors.New("the host is being restored, or has left")
 // forget ends the background work on a host.
 func (m *Manager) forget(ref state.HostRef) {
 	m.mu.Lock()
-	job := m.compactions[ref.Incarnation]
 	m.sleepers.remove(ref)
 	delete(m.damaged, ref)
 	delete(m.expiries, ref.Incarnation)
+	m.mu.Unlock()
+	m.EndCompaction(ref)
+}
+
+// EndCompaction cancels a host's compaction, if one runs, and waits for its end.
+func (m *Manager) EndCompaction(ref state.HostRef) {
+	m.mu.Lock()
+	job := m.compactions[ref.Incarnation]
 	m.mu.Unlock()
 	if job != nil {
 		job.cancel()
