@@ -121,7 +121,7 @@ func (w *writer) fileFrom(path, from string, data []byte) {
 	w.change(w.difference(path, from, data))
 }
 
-func blockAt(data []byte, at int) (block [blocks.Size]byte) {
+func paddedBlock(data []byte, at int) (block [blocks.Size]byte) {
 	copy(block[:], data[min(at, len(data)):])
 	return block
 }
@@ -135,8 +135,8 @@ func (w *writer) difference(path, from string, data []byte) Change {
 	}
 	source := bytes.NewReader(data)
 	for at := 0; at < len(data); at += blocks.Size {
-		block := blockAt(data, at)
-		if block == blockAt(old[:min(len(old), len(data))], at) {
+		block := paddedBlock(data, at)
+		if block == paddedBlock(old[:min(len(old), len(data))], at) {
 			continue
 		}
 		write := Write{Offset: int64(at), Length: int64(min(blocks.Size, len(data)-at)), At: int64(at)}

@@ -106,4 +106,10 @@ func (l link) Folders(ctx context.Context, prefix string) (names []string, err e
 	return slices.Compact(names), nil
 }
 
+// Exists serves only the fence check, which the nodes model by themselves.
+func (link) Exists(context.Context, ...string) ([]bool, error) { return nil, errors.ErrUnsupported }
+
+// Purge finds nothing, because this store keeps no old versions.
+func (link) Purge(context.Context, string) (bool, error) { return false, nil }
+
 func (link) Close() error { return nil }
