@@ -17,8 +17,8 @@ import (
 	"torpor/internal/verify/rig"
 )
 
-// startBehind is start with a bucket whose calls all go through front.
-func startBehind(t *testing.T, front func(w http.ResponseWriter, r *http.Request, bucket http.Handler)) *rig.Node {
+// startWithFront is start with a bucket whose calls all go through front.
+func startWithFront(t *testing.T, front func(w http.ResponseWriter, r *http.Request, bucket http.Handler)) *rig.Node {
 	t.Helper()
 	t.Parallel()
 	bucket := storetest.S3Handler(t)
@@ -39,7 +39,7 @@ func (s site) awaitCompaction() {
 
 func TestEveryWakeFromTheStoreMakesAsManyListings(t *testing.T) {
 	var listings atomic.Int64
-	s := deploy(t, startBehind(t, func(w http.ResponseWriter, r *http.Request, bucket http.Handler) {
+	s := deploy(t, startWithFront(t, func(w http.ResponseWriter, r *http.Request, bucket http.Handler) {
 		if strings.Contains(r.URL.Query().Get("prefix"), "/hosts/") {
 			listings.Add(1)
 		}
@@ -63,7 +63,7 @@ func TestAWakeWaitsOutACutDownloadAndASlowDown(t *testing.T) {
 	const size = 12 * mib
 	var cuts, refused, served, slowUntil atomic.Int64
 	var slows atomic.Bool
-	s := deploy(t, startBehind(t, func(w http.ResponseWriter, r *http.Request, bucket http.Handler) {
+	s := deploy(t, startWithFront(t, func(w http.ResponseWriter, r *http.Request, bucket http.Handler) {
 		if r.Method != http.MethodGet || !strings.Contains(r.URL.Path, "/hosts/") {
 			bucket.ServeHTTP(w, r)
 			return
