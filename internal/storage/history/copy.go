@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -39,8 +40,19 @@ type Owner struct{ UID, GID int }
 type Known struct {
 	Stamp  disk.Stamp
 	Blocks *blocks.Table
+	mode   fs.FileMode
 	// content is where the file's bytes came from.
 	content []extent[*piece]
+}
+
+// Matches reports whether the file has the size, mode and content that a point has at a path.
+// After a Bring that failed, a copy has files of several points.
+func (k *Known) Matches(p *Point, path string) bool {
+	it := p.find(path)
+	if it == nil || it.Kind != File || p.format == 1 {
+		return false
+	}
+	return it.Size == k.Stamp.Size && it.Mode == k.mode && hasSums(k.Blocks, it)
 }
 
 // Copy returns a copy in dir, of which nothing is known yet.
@@ -60,8 +72,13 @@ func (c *Copy) Release() map[string]*Known {
 	return known
 }
 
-// Restore makes the point's saved folders in dir. progress may be nil.
+// Restore makes the point's saved folders in dir, which must not have any yet. progress may be nil.
 func (p *Point) Restore(ctx context.Context, dir string, progress func(done, total int64)) error {
+	for _, name := range SavedFolders {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return pathError("restore to", filepath.Join(dir, name), fs.ErrExist)
+		}
+	}
 	_, err := p.history.Copy(dir).Bring(ctx, p, progress)
 	return err
 }
@@ -72,7 +89,9 @@ func (c *Copy) Bring(ctx context.Context, p *Point, progress func(done, total in
 	fetched, err = c.bring(ctx, p, progress)
 	if errors.Is(err, errMisled) {
 		// The second try reads the files that did not come out right.
-		fetched, err = c.bring(ctx, p, progress)
+		var more int64
+		more, err = c.bring(ctx, p, progress)
+		fetched += more
 	}
 	if err != nil {
 		return fetched, fmt.Errorf("restore point %s: %w", p.Position, err)
@@ -88,6 +107,8 @@ type bringing struct {
 	*Copy
 	point   *Point
 	folders *folders
+	// canceled ends the reading of a large file once the caller has given up.
+	canceled func() error
 	// wanted is what must be fetched, and open the files that wait for some of it.
 	wanted []placed
 	open   map[*item]*filling
@@ -103,7 +124,7 @@ func (c *Copy) bring(ctx context.Context, p *Point, progress func(done, total in
 	if p.format == 1 {
 		return c.replace(ctx, p, items, progress)
 	}
-	b, err := c.begin(p)
+	b, err := c.begin(ctx, p)
 	if err != nil {
 		return 0, err
 	}
@@ -128,12 +149,12 @@ func (c *Copy) bring(ctx context.Context, p *Point, progress func(done, total in
 	return copied.done, err
 }
 
-func (c *Copy) begin(p *Point) (*bringing, error) {
+func (c *Copy) begin(ctx context.Context, p *Point) (*bringing, error) {
 	root, err := os.Open(c.Dir)
 	if err != nil {
 		return nil, err
 	}
-	return &bringing{Copy: c, point: p, folders: &folders{open: []folder{{".", root}}}, open: map[*item]*filling{}}, nil
+	return &bringing{Copy: c, point: p, canceled: ctx.Err, folders: &folders{open: []folder{{".", root}}}, open: map[*item]*filling{}}, nil
 }
 
 func (b *bringing) end() {
@@ -151,7 +172,7 @@ func (c *Copy) replace(ctx context.Context, p *Point, items []*item, progress fu
 			return 0, err
 		}
 	}
-	b, err := c.begin(p)
+	b, err := c.begin(ctx, p)
 	if err != nil {
 		return 0, err
 	}

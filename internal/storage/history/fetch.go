@@ -23,38 +23,47 @@ const (
 	maxSpan = 4 << 20
 )
 
-// maxCuts is how often one read goes on after its download was cut. A cut after progress does not count.
+// maxCuts is how many downloads running may be cut before their first byte.
 const maxCuts = 5
 
-// read returns exactly the given range of an object. A download that is cut goes on where it stopped.
+// read returns exactly the given range of an object.
 func (h *History) read(ctx context.Context, o *object, at, length int64) ([]byte, error) {
 	data := make([]byte, length)
+	if err := h.readInto(ctx, o, at, data); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// readInto fills data from an offset of an object. A download that is cut goes on where it stopped.
+func (h *History) readInto(ctx context.Context, o *object, at int64, data []byte) error {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, Multiplier: 3, MaxInterval: time.Second}
-	for have, cuts := int64(0), 0; have < length; {
-		body, err := h.repo.store.Get(ctx, o.key, at+have, length-have)
+	for cuts := 0; len(data) > 0; {
+		body, err := h.repo.store.Get(ctx, o.key, at, int64(len(data)))
 		if errors.Is(err, store.ErrNotFound) {
-			return nil, damaged(o.key, "it is missing")
+			return damaged(o.key, "it is missing")
 		}
 		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", o.key, err)
+			return fmt.Errorf("read %s: %w", o.key, err)
 		}
-		n, err := io.ReadFull(body, data[have:])
+		n, err := io.ReadFull(body, data)
 		_ = body.Close() // it was only read
-		have += int64(n)
-		if err == nil || n > 0 {
+		if n > 0 {
+			data, at, cuts = data[n:], at+int64(n), 0
+			pauses.Reset()
 			continue
 		}
 		// A range past the end of a truncated object fails much as a broken
 		// connection does. Only the listing tells them apart.
 		if size, found := h.listedSize(ctx, o.key); found && size != o.size {
-			return nil, damaged(o.key, "it has %d bytes instead of %d", size, o.size)
+			return damaged(o.key, "it has %d bytes instead of %d", size, o.size)
 		}
 		cuts++
 		if cuts > maxCuts || wait.Sleep(ctx, pauses.NextBackOff()) != nil {
-			return nil, fmt.Errorf("read %s: %w", o.key, err)
+			return fmt.Errorf("read %s: %w", o.key, cmp.Or(ctx.Err(), err))
 		}
 	}
-	return data, nil
+	return nil
 }
 
 func (h *History) listedSize(ctx context.Context, key string) (size int64, found bool) {
@@ -81,8 +90,8 @@ func (s *span) reaches(p *piece) bool {
 
 // fetcher yields the checked content of a list of pieces, in order.
 type fetcher struct {
-	spans *ahead[[][]byte]
-	ready [][]byte
+	spans *ahead[unpacked]
+	ready unpacked
 	// onPiece, if set, learns the size of each piece that is handed over.
 	onPiece func(size int64)
 }
@@ -98,41 +107,56 @@ func (h *History) fetch(ctx context.Context, pieces []*piece) *fetcher {
 	}
 	return &fetcher{spans: runAhead(ctx, len(spans),
 		func(i int) int64 { return max(spans[i].size, spans[i].to-spans[i].from) },
-		func(ctx context.Context, i int) ([][]byte, error) { return h.readSpan(ctx, spans[i]) })}
+		func(ctx context.Context, i int) (unpacked, error) { return h.readSpan(ctx, spans[i]) })}
 }
 
-func (h *History) readSpan(ctx context.Context, s span) ([][]byte, error) {
-	in := s.pieces[0].in
-	data, err := h.read(ctx, in, s.from, s.to-s.from)
+// unpacked is the content of a span's pieces, which lies in one buffer.
+type unpacked struct {
+	pieces [][]byte
+	buffer *buffer
+}
+
+func (h *History) readSpan(ctx context.Context, s span) (unpacked, error) {
+	in, stored := s.pieces[0].in, borrow(s.to-s.from)
+	defer stored.release()
+	err := h.readInto(ctx, in, s.from, stored.bytes)
 	if err != nil {
-		return nil, err
+		return unpacked{}, err
 	}
 	aead := h.repo.key.Cipher(in.key)
-	contents := make([][]byte, len(s.pieces))
+	content := unpacked{pieces: make([][]byte, len(s.pieces)), buffer: borrow(s.size)}
+	room := content.buffer.bytes
 	for i, p := range s.pieces {
-		contents[i], err = p.unpack(aead, data[p.at-s.from:][:p.stored])
+		content.pieces[i], err = p.unpack(aead, stored.bytes[p.at-s.from:][:p.stored], room)
 		if err != nil {
-			return nil, err
+			return unpacked{}, err
 		}
+		room = room[p.size:]
 	}
-	return contents, nil
+	return content, nil
 }
 
+// next returns content that is valid until the next call, or until stop.
 func (f *fetcher) next() (data []byte, err error) {
-	if len(f.ready) == 0 {
+	if len(f.ready.pieces) == 0 {
+		f.ready.buffer.release()
 		f.ready, err = f.spans.next()
 		if err != nil {
 			return nil, err
 		}
 	}
-	data, f.ready = f.ready[0], f.ready[1:]
+	data, f.ready.pieces = f.ready.pieces[0], f.ready.pieces[1:]
 	if f.onPiece != nil {
 		f.onPiece(int64(len(data)))
 	}
 	return data, nil
 }
 
-func (f *fetcher) stop() { f.spans.stop() }
+func (f *fetcher) stop() {
+	f.spans.stop()
+	f.ready.buffer.release()
+	f.ready = unpacked{}
+}
 
 // placed is an extent with the file that it belongs to.
 type placed struct {
@@ -142,6 +166,7 @@ type placed struct {
 
 // eachExtent fetches extents in the order in which they are stored, so that a
 // pack takes a call or two however many files it contains. It reorders wanted.
+// visit must not keep the bytes that it is given.
 func (h *History) eachExtent(ctx context.Context, wanted []placed, visit func(placed, []byte) error) error {
 	slices.SortFunc(wanted, func(a, b placed) int { return cmp.Or(byLocation(a.source, b.source), cmp.Compare(a.skip, b.skip)) })
 	var pieces []*piece

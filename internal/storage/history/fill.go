@@ -127,16 +127,26 @@ func openRegular(dir, name string) (*os.File, error) {
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() {
-		return nil, errors.Join(os.ErrNotExist, err)
+	// An app may be running in a seed, and may put a pipe in the file's place.
+	file, err := root.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
 	}
-	return root.Open(name)
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, errors.Join(os.ErrNotExist, err, file.Close())
+	}
+	return file, nil
 }
 
 // eachWindow reads the windows of a file, up to size, that are not all hole.
 func (b *bringing) eachWindow(source *os.File, size int64, visit func(offset int64, data []byte) error) error {
-	buffer := make([]byte, min(size, blocks.WindowSize))
+	buffer := borrow(blocks.WindowSize)
+	defer buffer.release()
 	for at := int64(0); at < size; at += blocks.WindowSize {
+		if err := b.canceled(); err != nil {
+			return err
+		}
 		next, err := unix.Seek(int(source.Fd()), at, unix.SEEK_DATA)
 		if errors.Is(err, unix.ENXIO) || err == nil && next >= size {
 			return nil
@@ -145,7 +155,7 @@ func (b *bringing) eachWindow(source *os.File, size int64, visit func(offset int
 			return err
 		}
 		at = next - next%blocks.WindowSize
-		data := buffer[:min(size-at, blocks.WindowSize)]
+		data := buffer.bytes[:min(size-at, blocks.WindowSize)]
 		n, err := source.ReadAt(data, at)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
@@ -159,7 +169,7 @@ func (b *bringing) eachWindow(source *os.File, size int64, visit func(offset int
 }
 
 // planUpdate plans for a file that the copy has in some state.
-func (b *bringing) planUpdate(it *item, stat *unix.Stat_t) error {
+func (b *bringing) planUpdate(it *item, stat *unix.Stat_t) (err error) {
 	known := b.known[it.Path]
 	if known != nil && known.Stamp != disk.StampOf(stat) {
 		known = nil
@@ -170,7 +180,9 @@ func (b *bringing) planUpdate(it *item, stat *unix.Stat_t) error {
 	}
 	delete(b.known, it.Path)
 	f := &filling{item: it, blocks: &blocks.Table{}, exists: true, trusting: known != nil}
-	err := b.folders.chmod(it.Path, 0o600)
+	if stat.Mode&0o600 != 0o600 {
+		err = b.folders.chmod(it.Path, 0o600)
+	}
 	if err == nil {
 		err = b.use(f)
 	}
@@ -230,13 +242,13 @@ func (b *bringing) planWindows(f *filling, known *Known) error {
 			continue
 		}
 		for at := window * blocks.WindowSize; at < min((window+1)*blocks.WindowSize, f.item.Size); at += blocks.Size {
-			e := blockAt(content, at)
+			e := extentInBlock(content, at)
 			switch {
 			case e.isHole():
 				if err := b.punch(f, at); err != nil {
 					return err
 				}
-			case known != nil && samePlace(e, blockAt(known.content, at)):
+			case known != nil && samePlace(e, extentInBlock(known.content, at)):
 			default:
 				// An extent may end within its block, where the file once ended.
 				if e.length < min(blocks.Size, f.item.Size-at) {
@@ -255,8 +267,8 @@ func firstEndingAfter(content []extent[*piece], offset int64) int {
 	return sort.Search(len(content), func(i int) bool { return content[i].end() > offset })
 }
 
-// blockAt returns the part of the content that is in the block at offset.
-func blockAt(content []extent[*piece], offset int64) extent[*piece] {
+// extentInBlock returns the part of the content that is in the block at offset.
+func extentInBlock(content []extent[*piece], offset int64) extent[*piece] {
 	if i := firstEndingAfter(content, offset); i < len(content) && content[i].offset <= offset {
 		return content[i].from(offset).upTo(offset + blocks.Size)
 	}
@@ -337,7 +349,7 @@ func (b *bringing) finishIfWhole(f *filling) error {
 	}
 	stat, _, err := b.folders.lstat(f.item.Path)
 	if err == nil {
-		b.known[f.item.Path] = &Known{Stamp: disk.StampOf(&stat), Blocks: f.blocks, content: f.item.content.merged()}
+		b.known[f.item.Path] = &Known{Stamp: disk.StampOf(&stat), Blocks: f.blocks, mode: f.item.Mode, content: f.item.content.merged()}
 	}
 	return err
 }

@@ -35,6 +35,7 @@ func (h *History) newest(ctx context.Context, floor claim.Position, cache indexC
 
 // surveyNewest lists only the rounds after the highest base, so that its cost does not grow with the rounds
 // that are kept. The newest round is never deleted, so a Tidy between the two listings shows as a gap.
+// A round that is written during the listing may show as one too. So only the full survey is believed about a gap.
 func (h *History) surveyNewest(ctx context.Context, epoch uint64) (*survey, error) {
 	s := h.newSurvey(epoch)
 	if err := h.listInto(ctx, s, basesFolder); err != nil {
@@ -46,6 +47,10 @@ func (h *History) surveyNewest(ctx context.Context, epoch uint64) (*survey, erro
 			return nil, fmt.Errorf("list %s: %w", s.prefix+roundsFolder, err)
 		}
 		s.add(h, listed)
+	}
+	_, gap := s.chain(s.newest())
+	if gap != nil && s.newest() > 0 {
+		return h.survey(ctx, epoch)
 	}
 	return s, nil
 }

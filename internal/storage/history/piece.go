@@ -37,18 +37,19 @@ func decompress(packed, to []byte) ([]byte, error) { return decompressor().Decod
 func (p *piece) label() []byte { return binary.BigEndian.AppendUint32(nil, p.number) }
 
 // unpack checks a piece's stored bytes, which it may overwrite, and returns its content.
-func (p *piece) unpack(aead cipher.AEAD, data []byte) ([]byte, error) {
+// That lies in room, which must be long enough.
+func (p *piece) unpack(aead cipher.AEAD, data, room []byte) ([]byte, error) {
 	if p.sum != nil {
 		if sha256.Sum256(data) != *p.sum {
 			return nil, p.mismatch()
 		}
-		return data, nil
+		return append(room[:0], data...), nil
 	}
 	packed, err := aead.Open(data[:0], nil, data, p.label())
 	if err != nil {
 		return nil, p.mismatch()
 	}
-	plain, err := decompress(packed, make([]byte, 0, p.size))
+	plain, err := decompress(packed, room[:0])
 	if err != nil || int64(len(plain)) != p.size {
 		return nil, p.mismatch()
 	}

@@ -62,9 +62,11 @@ func TestOnlyTheNewestPointOfTheSameHistoryIsShared(t *testing.T) {
 	w, m := layered(t)
 	parent, err := w.h.Parent(t.Context(), w.Position)
 	ok(t, err)
+	loaded, err := w.h.Load(t.Context(), w.Position)
+	ok(t, err)
 	first, before := claim.Position{Epoch: 2, Round: 1}, m.keys("")
 	for name, err := range map[string]error{
-		"a loaded point": w.h.Upload(t.Context(), &Round{Position: first, Parent: w.newest()}, nil),
+		"a loaded point": w.h.Upload(t.Context(), &Round{Position: first, Parent: loaded}, nil),
 		"a later round":  w.h.Upload(t.Context(), &Round{Position: claim.Position{Epoch: 2, Round: 2}, Parent: parent}, nil),
 		"the same epoch": w.h.Upload(t.Context(), &Round{Position: claim.Position{Epoch: 1, Round: 1}, Parent: parent}, nil),
 		"another host":   w.h.repo.History("h2").Upload(t.Context(), &Round{Position: first, Parent: parent}, nil),

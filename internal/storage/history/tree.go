@@ -22,6 +22,9 @@ func (b *bringing) arrange(ctx context.Context, items []*item) error {
 	named := make(map[string]bool, len(items))
 	for _, it := range items {
 		named[it.Path] = true
+		if it.Kind != File {
+			delete(b.known, it.Path)
+		}
 	}
 	maps.DeleteFunc(b.known, func(name string, _ *Known) bool { return !named[name] })
 	// In a folder that was just made, nothing need be looked for.
@@ -56,8 +59,8 @@ func (b *bringing) usable(it *item) (stat unix.Stat_t, found bool, err error) {
 	if !found {
 		return stat, false, err
 	}
-	// Writing to a file with a second name would change both.
-	fits := stat.Mode&unix.S_IFMT == unixKinds[it.Kind] && (it.Kind != File || stat.Nlink == 1)
+	// A change to a file or a symlink with a second name would show under both.
+	fits := stat.Mode&unix.S_IFMT == unixKinds[it.Kind] && (it.Kind == Folder || stat.Nlink == 1)
 	if fits && it.Kind == Symlink {
 		target, _ := os.Readlink(filepath.Join(b.Dir, it.Path)) // an error gives no target
 		fits = target == it.Target

@@ -280,6 +280,6 @@ func wantInMemory(t *testing.T, point *Point, want contents) {
 			got[strings.TrimPrefix(e.Path, inData)] = make([]byte, e.Size)
 		}
 	}
-	ok(t, point.copyContent(t.Context(), nil, func(it *item) (contentFile, error) { return memoryFile{got, strings.TrimPrefix(it.Path, inData)}, nil }))
+	ok(t, point.copyContent(t.Context(), &meter{}, func(it *item) (contentFile, error) { return memoryFile{got, strings.TrimPrefix(it.Path, inData)}, nil }))
 	wantContents(t, point, got, want)
 }

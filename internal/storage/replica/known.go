@@ -15,9 +15,10 @@ func (r *Replica) takeKnown(start Start) {
 	}
 	for _, entry := range start.Parent.Entries() {
 		known, name := start.Known[entry.Path], entry.Path
-		if known == nil || r.inExcluded(name) {
+		if known == nil || !known.Matches(start.Parent, name) || r.inExcluded(name) {
 			continue
 		}
+		r.expectFolder(path.Dir(name))
 		f := &file{size: entry.Size, blocks: known.Blocks, patch: newPatch(name)}
 		f.kind, f.mode = history.File, entry.Mode
 		f.stamp = stamp{size: known.Stamp.Size, modified: known.Stamp.Modified, changed: known.Stamp.Changed, inode: known.Stamp.Inode}
@@ -27,6 +28,13 @@ func (r *Replica) takeKnown(start Start) {
 		if entry.Database && !matchesAny(r.patterns.untouched, name) {
 			r.takeKnownDatabase(name, f)
 		}
+	}
+}
+
+// expectFolder notes a folder and those above it, so that the first round drops their files if they have gone.
+func (r *Replica) expectFolder(name string) {
+	for ; name != "." && r.files[name] == nil; name = path.Dir(name) {
+		r.describe(name, attributes{kind: history.Folder})
 	}
 }
 
