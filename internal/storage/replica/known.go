@@ -3,6 +3,8 @@ package replica
 import (
 	"path"
 
+	"golang.org/x/sys/unix"
+
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/sqlitewal"
 )
@@ -13,12 +15,15 @@ func (r *Replica) takeKnown(start Start) {
 	if start.Parent == nil || start.Known == nil {
 		return
 	}
+	folders := map[string]bool{".": true}
 	for _, entry := range start.Parent.Entries() {
 		known, name := start.Known[entry.Path], entry.Path
 		if known == nil || !known.Matches(start.Parent, name) || r.inExcluded(name) {
 			continue
 		}
-		r.expectFolder(path.Dir(name))
+		if !r.isFolderNow(path.Dir(name), folders) {
+			continue
+		}
 		f := &file{size: entry.Size, blocks: known.Blocks, patch: newPatch(name)}
 		f.kind, f.mode = history.File, entry.Mode
 		f.stamp = stamp{size: known.Stamp.Size, modified: known.Stamp.Modified, changed: known.Stamp.Changed, inode: known.Stamp.Inode}
@@ -31,11 +36,16 @@ func (r *Replica) takeKnown(start Start) {
 	}
 }
 
-// expectFolder notes a folder and those above it, so that the first round drops their files if they have gone.
-func (r *Replica) expectFolder(name string) {
-	for ; name != "." && r.files[name] == nil; name = path.Dir(name) {
-		r.describe(name, attributes{kind: history.Folder})
+// isFolderNow reports whether a path leads through folders alone. The first round
+// would not notice that a file has gone if its folder has gone too. checked keeps the answers.
+func (r *Replica) isFolderNow(name string, checked map[string]bool) bool {
+	isFolder, found := checked[name]
+	if !found {
+		stat, err := r.lstat(name)
+		isFolder = err == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR && r.isFolderNow(path.Dir(name), checked)
+		checked[name] = isFolder
 	}
+	return isFolder
 }
 
 func (r *Replica) inExcluded(name string) bool {
