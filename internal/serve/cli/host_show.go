@@ -43,7 +43,7 @@ func (c *console) showHost(ctx context.Context, node *client.Client, args []stri
 		{"Fence", fence}, {"Process", process},
 		{"Requests", fmt.Sprintf("%d in flight, %d waiting", h.InFlight, h.Waiting)},
 		{"Build", h.Build}, {"Good build", h.GoodBuild}, {"Held to", h.HeldBy}, {"Pinned to", h.Pinned}, {"Rollouts", h.Hold}, {"Variables", variables},
-		{"Node", h.Node}, {"Region", h.Region},
+		{"Node", h.Node}, {"Standby", h.Standby}, {"Region", h.Region},
 		{"Lost nodes", strings.Join(h.Lost, ", ")}, {"Clean-up owed", describeDuties(h.Duties)},
 		{"Incarnation", h.Incarnation}, {"Epoch", strconv.FormatUint(h.Epoch, 10)}, {"Saved point", h.Replication.Point},
 		{"Replication", describeReplication(h.Replication)}, {"Created", timestamp(h.CreatedAt)},

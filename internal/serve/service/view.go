@@ -57,6 +57,9 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 	if move, ok := c.Transition.(claim.Moving); ok {
 		view.Phase, view.Target = string(move.Phase), move.To.Node
 	}
+	if standby, usable := now.Standby(c); usable {
+		view.Standby = standby.Name
+	}
 	for _, duty := range c.Duties {
 		view.Duties = append(view.Duties, wire.Duty{Kind: string(duty.Kind), Node: duty.Node, Region: duty.Region})
 	}

@@ -38,6 +38,8 @@ type Host struct {
 	// Phase and Target tell how far a move has come, and to which node.
 	Phase  string `json:"phase,omitempty"`
 	Target string `json:"target,omitempty"`
+	// Standby is the node that keeps a copy of the host's data, for a failover.
+	Standby string `json:"standby,omitempty"`
 	// GivenUp is why the last move or restore was given up.
 	GivenUp string `json:"given_up,omitempty"`
 	Duties  []Duty `json:"duties,omitempty"`

@@ -79,6 +79,7 @@ function details(host) {
   return facts({
     App: appLink(host.app),
     Node: host.node && [link(to("hosts", { node: host.node }), host.node), muted(` in ${host.region}`)],
+    Standby: host.standby,
     Build: build(host.build),
     "Last good build": host.good_build !== host.build && build(host.good_build),
     "Held to": build(host.held_by),
