@@ -37,7 +37,7 @@ test:
 # time. The rig builds the daemon with the same flags, and so shares this output.
 RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
 # These are about size, and take minutes under the detector.
-RACE_SKIP := FortyThousandRounds|PastSQLitesLockPage
+RACE_SKIP := TwelveThousandRounds|PastSQLitesLockPage
 # These put the daemon's parts to work at the same time.
 RACE_RUN := SecondDeploySwaps|SweepAcrossTheIdleDeadline|PanicDuringAWake|FenceCancelsAWake|FenceStopsAnAwakeHost
 RACE_RUN := $(RACE_RUN)|GracefulShutdown|WebSocketAlone|BodiesStreamBothWays|RequestsOverAWaitingLimit|RaftSnapshot
@@ -73,6 +73,9 @@ test-upgrade:
 # The tests that "make test" and "make test-full" cut short, at full length. Needs micromamba and npm, for the real apps.
 test-long: $(REAL_APPS)
 	go test -count=1 -timeout=60m -v -run EverySeed ./internal/verify/simulation -seeds=10000
+	go test -count=1 -timeout=60m ./internal/verify/simulation/sharing -seeds=2000 -all-mutations
+	go test -count=1 -timeout=60m -run EveryListed ./internal/storage/history -seeds=2000
+	TORPOR_LONG=1 go test -count=1 -timeout=60m -run 'EverySeed|RemovingAProof' ./internal/storage/replica -seeds=300
 	TORPOR_LONG=1 go test -count=1 -v -run WithoutAQuorum ./internal/verify/fleet
 	TORPOR_KILL_ROUNDS=200 go test -count=1 -timeout=60m -v -run Kill ./internal/verify/data
 	TORPOR_IMPORT_MB=100 go test -count=1 -v -run ImportedDatabase ./internal/verify/data

@@ -87,7 +87,6 @@ func TestRowsAddedToAnImportedDatabaseSendKilobytes(t *testing.T) {
 	s := deploy(t, start(t), ledger(t))
 	s.fill(mainDB, megabytes)
 	imported := s.sibling(bob, "--import", s.exportFile())
-	imported.get("/ping") // a wake from the store begins an epoch with a base of its own
 	before := diskUse(t, imported.stored())
 	want := strings.Fields("a b c d e f g h")
 	sent := growth(s.n, sentBytes, func() {
