@@ -70,7 +70,7 @@ func TestAWorkerSpeaksOnlyForItselfAndItsOwnHostsWhateverTokenItShows(t *testing
 			Announce{By: by}, Leave{by}, Reenroll{by}, FenceNode{Node: by}, VerifyFence{by}, MarkGood{Host: ref, By: by},
 			TakeEpoch{Host: ref, By: by}, CommitEpoch{Host: ref, By: by}, NoteSaved{By: by}, Install{Host: ref, By: by},
 			CommitMove{Host: ref, By: by}, BeginRestore{Host: ref}, BeginTrial{Host: ref, By: by}, AdmitTrial{Host: ref, By: by},
-			PassTrial{Host: ref, By: by}, FailTrial{Host: ref, By: by}, AbortTrial{Host: ref},
+			PassTrial{Host: ref, By: by}, FailTrial{Host: ref, By: by}, AbortTrial{Host: ref}, SetStandby{Host: ref},
 		}
 	}
 	own := claim.Stop{By: l.by("w")}

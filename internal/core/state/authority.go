@@ -63,6 +63,8 @@ func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
 		return isHolder(cmd.Host)
 	case AbortTrial:
 		return isHolder(cmd.Host)
+	case SetStandby:
+		return isHolder(cmd.Host)
 	case NoteCalls:
 		return node.Is(Worker) && !slices.ContainsFunc(cmd.Entries, func(e AuditEntry) bool { return e.Node != node.Name })
 	case Reserve:
