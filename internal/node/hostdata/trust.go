@@ -107,11 +107,15 @@ func (d *Data) liveAfter(ctx context.Context, epoch uint64) (claim.Position, err
 	return points[0].Position, err
 }
 
-// lastStoredEpoch returns the highest epoch that anything was uploaded under.
+// lastStoredEpoch returns the highest epoch that anything was uploaded under, which is at least the source.
 // It asks once, because Raft knows of every number that is taken afterwards.
 func (d *Data) lastStoredEpoch(ctx context.Context) (uint64, error) {
 	if d.lastStored == nil {
-		last, err := d.history.LastEpoch(ctx)
+		source, err := d.source()
+		if err != nil {
+			return 0, err
+		}
+		last, err := d.history.LastEpochFrom(ctx, source.Epoch)
 		if err != nil {
 			return 0, err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -80,6 +81,23 @@ func (h *History) LastEpoch(ctx context.Context) (uint64, error) {
 		return 0, err
 	}
 	return epochs[0], nil
+}
+
+// LastEpochFrom is LastEpoch, but returns no less than floor. It makes one listing,
+// of the later epochs alone, so its cost does not grow with the epochs that are kept.
+func (h *History) LastEpochFrom(ctx context.Context, floor uint64) (uint64, error) {
+	// The slash of an epoch's own keys sorts before the zero.
+	after := strings.TrimSuffix(h.epochPrefix(floor), "/") + "0"
+	for listed, err := range h.repo.store.List(ctx, h.prefix(), after) {
+		if err != nil {
+			return 0, fmt.Errorf("list %s: %w", h.prefix(), err)
+		}
+		name, _, _ := strings.Cut(strings.TrimPrefix(listed.Key, h.prefix()), "/")
+		if epoch, ok := parseEpoch(name); ok {
+			floor = max(floor, epoch)
+		}
+	}
+	return floor, nil
 }
 
 // LastLive returns the highest epoch that has a live record, or zero. A record
