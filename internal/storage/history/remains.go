@@ -71,14 +71,32 @@ func coverPack(stretches []stretch) bool {
 
 // overduePacks returns the packs with remains that even the oldest retained point does without.
 // Waiting for that point means that a pack is rewritten for remains at most once in a retention.
-func (t *tidying) overduePacks(ctx context.Context, r retention) (map[string]bool, error) {
+func (t *tidying) overduePacks(ctx context.Context, source retention) (map[string]bool, error) {
+	r := t.oldestRetained(source)
+	var point *Point
 	chain, err := r.chain(r.oldest())
-	if err != nil {
-		return nil, err
+	if err == nil {
+		point, err = t.load(ctx, chain)
 	}
-	point, err := t.load(ctx, chain)
-	if err != nil {
+	if r.epoch != source.epoch && err != nil {
+		// An earlier epoch's damage is not the source's.
+		return nil, ignoreDamage(err)
+	}
+	if err != nil || point.format == 1 {
 		return nil, err
 	}
 	return packsWithRemains(point), nil
+}
+
+// oldestRetained returns the lowest live epoch that has a point within the retention, or else the source.
+// A new epoch's own points are all young, while the epochs before it still keep the packs that it shares.
+func (t *tidying) oldestRetained(source retention) retention {
+	for _, s := range slices.Backward(t.newestFirst()) {
+		r := retention{survey: s, Policy: t.Policy}
+		isRetained := func(o *object) bool { return r.within(o, r.Retention) }
+		if s.epoch < t.Source && s.live && slices.ContainsFunc(s.points(), isRetained) {
+			return r
+		}
+	}
+	return source
 }
