@@ -96,6 +96,7 @@ func TestAFailoverGoesToTheStandbyAndCostsWhatChanged(t *testing.T) {
 	s, standby := w.withStandby(a, b, c)
 	// Without its copy, the standby would be the last choice.
 	w.create("neighbour", standby)
+	rig.Equal(t, "the standby that host show names", s.show().Standby, standby.Name)
 	fetched, sent := standby.Metric(fetchedBytes), standby.Metric(sentBytes)
 	s.fill(1)
 	size := s.storedBytes()
