@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"io"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"sync"
 	"testing"
@@ -19,8 +20,15 @@ const farRoundTrip = 25 * time.Millisecond
 
 // farStore returns the options of a node whose store is an in-memory S3 server, farRoundTrip away.
 // Call it before the node starts, so that the store outlasts the node.
-func farStore(t *testing.T) rig.Options {
-	server := httptest.NewServer(storetest.S3Handler(t))
+func farStore(t *testing.T) rig.Options { return optionsFor(t, serveFar(t, storetest.S3Handler(t))) }
+
+func optionsFor(t *testing.T, endpoint string) rig.Options {
+	return rig.Options{Binary: rig.Production(t), Flags: []string{"--store", storetest.S3URL(endpoint)}, Env: new(storetest.FakeS3).Env()}
+}
+
+// serveFar returns the URL at which handler is farRoundTrip away.
+func serveFar(t *testing.T, handler http.Handler) string {
+	server := httptest.NewServer(handler)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	rig.Must(t, err)
 	var relays sync.WaitGroup
@@ -39,8 +47,7 @@ func farStore(t *testing.T) rig.Options {
 		server.Close()
 		relays.Wait()
 	})
-	url := storetest.S3URL("http://" + listener.Addr().String())
-	return rig.Options{Binary: rig.Production(t), Flags: []string{"--store", url}, Env: new(storetest.FakeS3).Env()}
+	return "http://" + listener.Addr().String()
 }
 
 func relay(client net.Conn, address string) {

@@ -176,3 +176,14 @@ func (f footprint) each(base footprint, hosts int) footprint {
 
 // resident leaves out the pages of the binary, which do not depend on the hosts.
 func (f footprint) resident() float64 { return f.anonymous + f.logMapped }
+
+// peakMegabytes is the most memory that a process has ever had resident.
+func peakMegabytes(t *testing.T, pid int) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	rig.Must(t, err)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	_, err = fmt.Sscan(rest, &kibibytes)
+	rig.Must(t, err)
+	return kibibytes * 1024 / megabyte
+}

@@ -10,6 +10,7 @@ import (
 	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -47,6 +48,23 @@ func largeDatabase(t *testing.T, size int) string {
 		_, err = db.Exec(`PRAGMA journal_mode = wal`)
 		rig.Must(t, err)
 		rig.Must(t, db.Close())
+	})
+}
+
+// smallFileSize is the size of each file of manyFiles.
+const smallFileSize = 4000
+
+// manyFiles is the path of a folder with count files of random content, 100 to a subfolder.
+func manyFiles(t *testing.T, count int) string {
+	return madeOnce(t, "files", count, func(path string) {
+		random, content := randomBytes(), make([]byte, smallFileSize)
+		for i := range count {
+			folder := filepath.Join(path, strconv.Itoa(i/100))
+			rig.Must(t, os.MkdirAll(folder, 0o755))
+			_, err := io.ReadFull(random, content)
+			rig.Must(t, err)
+			rig.Must(t, os.WriteFile(filepath.Join(folder, strconv.Itoa(i)), content, 0o644))
+		}
 	})
 }
 

@@ -71,8 +71,10 @@ type side struct {
 
 // interleave measures every side once a round. The sides take turns to go
 // first, so that each meets the same load and the same leftovers.
-func interleave(rounds int, sides ...*side) {
-	warmUpRounds := min(10, 1+rounds/10)
+func interleave(rounds int, sides ...*side) { takeTurns(min(10, 1+rounds/10), rounds, sides...) }
+
+// takeTurns is interleave with a chosen number of rounds to discard.
+func takeTurns(warmUpRounds, rounds int, sides ...*side) {
 	for round := range warmUpRounds + rounds {
 		for turn := range sides {
 			s := sides[(round+turn)%len(sides)]

@@ -3,61 +3,54 @@
 package bench
 
 import (
-	"fmt"
 	"net/http"
-	"slices"
-	"strconv"
 	"sync/atomic"
-	"testing"
 	"time"
 
 	"torpor/internal/verify/rig"
 )
 
-func TestMoveUnderLoadHoldsRequestsBriefly(t *testing.T) {
-	const rounds, writers, target = 10, 4, time.Second
-	miss := misses(t)
-	var sides []*side
-	for _, size := range []int{1, 100} {
-		c := trio(t, size)
-		from, to, edge := c.Nodes[0], c.Nodes[1], c.Nodes[2]
-		var written atomic.Int64
-		sides = append(sides, &side{name: fmt.Sprintf("%d MB", size), measure: func() time.Duration {
-			var moved atomic.Bool
-			var failure atomic.Pointer[rig.Reply]
-			var running []func() time.Duration
-			for range writers {
-				running = append(running, rig.Background(func() (longest time.Duration) {
-					for !moved.Load() && failure.Load() == nil {
-						began := time.Now()
-						if reply := edge.Post(travelling, "/rows", ""); reply.Err != nil || reply.Status != http.StatusOK {
-							failure.Store(&reply)
-						}
-						longest = max(longest, time.Since(began))
-						written.Add(1)
-					}
-					return longest
-				}))
-			}
-			move := edge.Try("host", "move", travelling, "--node", to.Name)
-			moved.Store(true)
-			var longest time.Duration
-			for _, wait := range running {
-				longest = max(longest, wait())
-			}
-			move.Exits(t, 0)
-			if reply := failure.Load(); reply != nil {
-				t.Fatalf("a request failed during a move: %v", reply)
-			}
-			rig.Equal(t, "rows", edge.Get(travelling, "/rows").Is(t, http.StatusOK).Body, strconv.Itoa(size+int(written.Load())))
-			from, to = to, from
-			return longest
-		}})
-	}
-	interleave(rounds, sides...)
+const moveWriters = 4
 
-	report(fmt.Sprintf("The slowest request of %d writers during a move", writers), sides...)
-	if slowest := slices.Max(sides[0].times); slowest >= target {
-		miss("a move of 1 MB held a request for %s; the target is under %s", slowest, target)
+// timeMove returns the slowest request during a move. The target is a new worker, so it has no copy to start from.
+func (s *subject) timeMove() (longest time.Duration) {
+	target := s.joinWorker()
+	flushDisks()
+	var moved atomic.Bool
+	var written atomic.Int64
+	var failure atomic.Pointer[rig.Reply]
+	var writers []func() time.Duration
+	for range moveWriters {
+		writers = append(writers, rig.Background(func() (longest time.Duration) {
+			// Each writer's last request begins after the move, so the new holder answers it.
+			for last := false; !last && failure.Load() == nil; {
+				last = moved.Load()
+				began := time.Now()
+				reply := s.edge.Post(travelling, "/rows", "")
+				longest = max(longest, time.Since(began))
+				written.Add(1)
+				if reply.Err != nil || reply.Status != http.StatusOK {
+					failure.Store(&reply)
+				}
+			}
+			return longest
+		}))
 	}
+	move := s.edge.Try("host", "move", travelling, "--node", target.Name)
+	moved.Store(true)
+	for _, wait := range writers {
+		longest = max(longest, wait())
+	}
+	move.Exits(s.t, 0)
+	reply := failure.Load()
+	if reply != nil {
+		s.t.Fatalf("a request failed during a move of %s: %v", s.name, reply)
+	}
+	s.rows += int(written.Load())
+	rig.Equal(s.t, "rows", countRows(s.t, s.edge), s.rows)
+	rig.Equal(s.t, "the holder", s.edge.Host(travelling).Node, target.Name)
+	s.notePeaks()
+	s.holder.Shutdown()
+	s.holder = target
+	return longest
 }

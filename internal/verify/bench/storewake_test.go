@@ -3,65 +3,82 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
-	"slices"
+	"path/filepath"
 	"strconv"
-	"strings"
-	"testing"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"torpor/internal/verify/rig"
 )
 
-func TestWakeFromTheStoreNeedsNoMoreMemoryForMoreData(t *testing.T) {
-	const host, rounds = "work.localhost", 7
-	// Buffers and the collector's slack fill up to a bound, so the peaks are never equal.
-	const allowedPerAddedByte = 0.1
-	miss := misses(t)
-	sizes := []int{1, 10, 100}
-	var sides []*side
-	peaks := map[int][]float64{}
-	for _, size := range sizes {
-		n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
-		n.Deploy(workApp(t, "work"), host)
-		for range size {
-			n.Post(host, "/megabyte", "").Is(t, http.StatusOK)
-		}
-		n.Run("host", "evict", host)
-		sides = append(sides, &side{name: fmt.Sprintf("%d MB", size), measure: func() time.Duration {
-			// A new daemon's peak owes nothing to earlier work.
-			n.Shutdown()
-			n.Restart()
-			rig.Equal(t, "the state", n.Host(host).State, "stored")
-			took := timeWake(t, n, host, "/bytes", strconv.Itoa(size*megabyte))
-			peaks[size] = append(peaks[size], peakMegabytes(t, n.Daemon().PID()))
-			n.Run("host", "evict", host)
-			return took
-		}})
+// timeStoreWake also returns the objects that the wake asked for. The cluster must have one worker.
+func (s *subject) timeStoreWake() (took time.Duration, objects []string) {
+	const fetchedBytes = "torpor_replication_fetched_bytes_total"
+	s.edge.Run("host", "evict", travelling)
+	rig.Equal(s.t, "the state", s.edge.Host(travelling).State, "stored")
+	flushDisks()
+	fetched, received := s.holder.Metric(fetchedBytes), s.store.received.Load()
+	s.store.takeRead()
+	took = timeWake(s.t, s.edge, travelling, "/rows", strconv.Itoa(s.rows))
+	objects = s.store.takeRead()
+	s.sent = max(s.sent, s.store.received.Load()-received)
+	fetched = s.holder.Metric(fetchedBytes) - fetched
+	if fetched < 0.99*float64(s.size) {
+		s.t.Fatalf("the wake of %s fetched only %.0f bytes, so it had a local copy", s.name, fetched)
 	}
-	interleave(rounds, sides...)
-
-	report("Wake from a directory store", sides...)
-	median := func(size int) float64 { return slices.Sorted(slices.Values(peaks[size]))[len(peaks[size])/2] }
-	fmt.Printf("%-32s %10s %10s\n", "the daemon's peak memory", "median", "highest")
-	for _, size := range sizes {
-		fmt.Printf("%-32s %7.1f MB %7.1f MB\n", fmt.Sprintf("%d MB", size), median(size), slices.Max(peaks[size]))
-	}
-	fmt.Println()
-	if grew, allowed := median(100)-median(10), allowedPerAddedByte*(100-10); grew > allowed {
-		miss("the peak grows by %.1f MB from 10 MB of data to 100 MB; the target is at most %.0f", grew, allowed)
-	}
+	return took, objects
 }
 
-// peakMegabytes is the most memory that a process has ever had resident.
-func peakMegabytes(t *testing.T, pid int) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	rig.Must(t, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes float64
-	_, err = fmt.Sscan(rest, &kibibytes)
-	rig.Must(t, err)
-	return kibibytes * 1024 / megabyte
+// timePlainDownload writes each object to a file, and neither checks nor flushes it.
+func (s *subject) timePlainDownload(objects []string) time.Duration {
+	const parallel = 16
+	dir := rig.Dir(s.t)
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: parallel}}
+	defer client.CloseIdleConnections()
+	var total atomic.Int64
+	var downloads errgroup.Group
+	downloads.SetLimit(parallel)
+	flushDisks()
+	began := time.Now()
+	for i, object := range objects {
+		downloads.Go(func() error {
+			size, err := downloadTo(filepath.Join(dir, strconv.Itoa(i)), client, s.store.endpoint+object)
+			total.Add(size)
+			return err
+		})
+	}
+	rig.Must(s.t, downloads.Wait())
+	took := time.Since(began)
+	rig.Must(s.t, os.RemoveAll(dir))
+	if total.Load() < int64(s.size) {
+		s.t.Fatalf("the objects of %s have only %d bytes", s.name, total.Load())
+	}
+	return took
+}
+
+func downloadTo(path string, client *http.Client, url string) (int64, error) {
+	response, err := client.Get(url)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode == http.StatusNotFound {
+		return 0, nil // a wake also asks for objects that need not exist
+	}
+	if response.StatusCode != http.StatusOK {
+		return 0, fmt.Errorf("get %s: %s", url, response.Status)
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return 0, err
+	}
+	size, err := io.Copy(file, response.Body)
+	return size, errors.Join(err, file.Close())
 }

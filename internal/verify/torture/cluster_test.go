@@ -35,16 +35,21 @@ type cluster struct {
 
 	nodes, controls, workers, edges []*node
 	hosts                           []*host
+
+	// ballast is the host with a standby, and ballastPrefix its folder in the store.
+	ballast       *host
+	ballastMiB    int
+	ballastPrefix atomic.Pointer[string]
 }
 
 // found starts three control nodes, three workers and an edge. The workers are
 // edges too, so that clients still reach one that is cut off from the rest.
-func found(t *testing.T) *cluster {
+func found(t *testing.T, long bool) *cluster {
 	c := &cluster{
 		t: t, began: time.Now(), tally: tally{counts: map[string]int{}}, net: newNetwork(t),
-		http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8}},
+		http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8}}, ballastMiB: ballastMiB(long),
 	}
-	s3 := storetest.S3Handler(t)
+	s3 := c.countCollected(storetest.S3Handler(t))
 	var members *rig.Cluster
 	join := func(name, roles string) *node {
 		n := &node{store: newStoreRelay(t, s3)}
@@ -73,15 +78,21 @@ func found(t *testing.T) *cluster {
 	apps := []struct {
 		name, idle string
 		engine     engine
-	}{{"busy", "5m", sqlite}, {"always", "never", sqlite}, {"bolt", "5m", bbolt}, {napper, "300ms", sqlite}}
+	}{{"busy", "5m", sqlite}, {"always", "never", sqlite}, {"bolt", "5m", bbolt}, {ballastApp, "5m", sqlite}, {napper, "300ms", sqlite}}
 	for _, app := range apps {
 		h := &host{name: app.name + ".localhost", engine: app.engine, naps: app.name == napper}
 		program := rig.Program(t, app.engine.program)
+		config := []string{fmt.Sprintf("idle = %q", app.idle)}
+		if app.name == ballastApp {
+			c.ballast = h
+			config = append(config, ballastConfig(long)...)
+		}
 		first := c.controls[0]
-		first.Run("deploy", first.Folder(rig.App{Name: app.name, Program: program, Config: []string{fmt.Sprintf("idle = %q", app.idle)}}))
+		first.Run("deploy", first.Folder(rig.App{Name: app.name, Program: program, Config: config}))
 		first.Run("host", "create", h.name, "--app", app.name)
 		c.hosts = append(c.hosts, h)
 	}
+	c.fillBallast()
 	return c
 }
 
@@ -150,8 +161,10 @@ func (c *cluster) operate(ctx context.Context, rng *rand.Rand) {
 			}
 			continue
 		}
+		countTakeover := c.watchStandby(worker)
 		if _, ok := ask[wire.Member](c, 3*time.Second, http.MethodPost, "/v1/nodes/"+worker+"/drain", ""); ok {
 			c.tally.add("drains", 1)
+			countTakeover()
 		}
 		for !c.undrain(worker) && rest(ctx, lookEvery) {
 		}

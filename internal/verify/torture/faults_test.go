@@ -93,6 +93,7 @@ func (n *nemesis) round() {
 	})
 	kind, span := n.rounds%4, time.Duration(n.rng.Int64N(int64(5*time.Second)))
 	n.rounds++
+	countTakeover := n.watchStandby(holder.Name)
 	if kind != 1 {
 		n.deal(&n.losses, losses, holder)
 	}
@@ -104,6 +105,7 @@ func (n *nemesis) round() {
 		rest(n.t.Context(), time.Second+span)
 	} else if n.failsOver(h, holder) {
 		n.tally.add(failovers, 1)
+		countTakeover()
 	}
 	n.heal()
 	n.awaitWrites()

@@ -46,6 +46,8 @@ const (
 	failovers          = "failovers"
 	moves              = "moves"
 	idleStops          = "idle stops"
+	standbyTakeovers   = "failovers and drains to a standby"
+	collected          = "objects collected"
 )
 
 func settings(t *testing.T) (length time.Duration, seed uint64) {
@@ -59,10 +61,14 @@ func settings(t *testing.T) (length time.Duration, seed uint64) {
 func TestNoFaultLosesAWriteOrGivesTwoWriters(t *testing.T) {
 	length, seed := settings(t)
 	t.Logf("TORPOR_TORTURE=%s TORPOR_TORTURE_SEED=%d", length, seed)
-	c := found(t)
+	long := length >= 2*time.Minute
+	c := found(t, long)
 	minutes := int(length / time.Minute)
 	needed := map[string]int{
 		acknowledgedWrites: 100 + 300*minutes, allFaults: 3 + 3*minutes, failovers: 2 + minutes, moves: 1 + minutes, idleStops: 1 + minutes,
+	}
+	if long {
+		needed[standbyTakeovers], needed[collected] = 1, minutes
 	}
 	short := func() (names []string) {
 		for _, name := range slices.Sorted(maps.Keys(needed)) {
@@ -90,6 +96,8 @@ func TestNoFaultLosesAWriteOrGivesTwoWriters(t *testing.T) {
 	operatorsRandom := random()
 	operator.Go(func() { c.operate(operating, operatorsRandom) })
 	operator.Go(func() { c.countIdleStops(operating) })
+	churnsRandom := random()
+	operator.Go(func() { c.churn(operating, churnsRandom) })
 
 	// A slow machine gets more time to do enough.
 	n := nemesis{cluster: c, rng: random()}
@@ -106,6 +114,10 @@ func TestNoFaultLosesAWriteOrGivesTwoWriters(t *testing.T) {
 		final := c.finalRows(h)
 		if err := judge(h.history, final); err != nil {
 			t.Errorf("%s: %v", h.name, err)
+		}
+		verified := c.controls[0].Try("verify", h.name)
+		if verified.Code != 0 {
+			t.Errorf("torpor verify %s: exit status %d\n%s", h.name, verified.Code, verified.Text())
 		}
 		c.tally.add("rows of "+h.name, len(final))
 		c.tally.add("app processes that wrote", len(slices.CompactFunc(final, func(a, b row) bool { return a.life == b.life })))

@@ -19,10 +19,7 @@ const pragmas = "?_pragma=busy_timeout(1000)&_pragma=journal_mode(wal)&_pragma=s
 // routes maps each route to its statement. The answer is the first value that it returns.
 var routes = map[string]string{
 	"GET /rows":  `SELECT count(*) FROM items`,
-	"GET /bytes": `SELECT coalesce(sum(length(body)), 0) FROM items`,
 	"POST /rows": `INSERT INTO items (body) VALUES (randomblob(100)) RETURNING id`,
-	// Random bytes, so that compression saves nothing.
-	"POST /megabyte": `INSERT INTO items (body) VALUES (randomblob(1000000)) RETURNING id`,
 }
 
 func main() {
