@@ -23,7 +23,7 @@ var (
 	censusCall   = rpc.Declare[rpc.Nothing, host.Census]("TakeCensus", rpc.Members)
 	examineCall  = rpc.Declare[examineAsk, examination]("Examine", rpc.Controls)
 	testCall     = rpc.Declare[testAsk, testResult]("Test", rpc.Controls)
-	copyCall = rpc.Declare[copyAsk, rpc.Nothing]("CopyAhead", rpc.Controls)
+	copyCall     = rpc.Declare[copyAsk, rpc.Nothing]("CopyAhead", rpc.Controls)
 	postCall     = rpc.Declare[postAsk, rpc.Nothing]("Post", rpc.Controls)
 )
 
@@ -103,6 +103,6 @@ type postAsk struct {
 }
 
 type copyAsk struct {
-	Host state.HostRef
+	Host   state.HostRef
 	Holder claim.Holder
 }
