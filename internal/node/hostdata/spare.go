@@ -151,6 +151,10 @@ func (m *Manager) CopyAhead(ctx context.Context, c *claim.Claim) error {
 			if err == nil {
 				_, err = m.bring(ctx, s, now, now.Source, fetching{ahead: true})
 			}
+			if errors.Is(err, history.ErrDamaged) {
+				// The holder's compaction may have replaced an object. The next pass loads the point again.
+				continue
+			}
 			if err != nil || time.Since(began) < aheadEnough {
 				return err
 			}

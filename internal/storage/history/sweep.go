@@ -17,7 +17,8 @@ type garbage struct {
 }
 
 func (g garbage) empty() bool {
-	return !(g.ended && g.survey.live) && len(g.rounds)+len(g.bases)+len(g.seals)+len(g.packs) == 0
+	hasLiveRecord := g.ended && g.survey.live
+	return !hasLiveRecord && len(g.rounds)+len(g.bases)+len(g.seals)+len(g.packs) == 0
 }
 
 // keepAll is the garbage of an epoch that is left as it is.
