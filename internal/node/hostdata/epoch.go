@@ -48,7 +48,7 @@ type origin struct {
 
 func originOf(point *history.Point, cause string) origin {
 	from := origin{from: point.Position, cause: cause, meta: point.Meta}
-	for _, entry := range point.Entries() {
+	for entry := range point.Entries() {
 		if entry.Folded {
 			from.folded = append(from.folded, entry.Path)
 		}

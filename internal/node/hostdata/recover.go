@@ -85,7 +85,7 @@ func (d *Data) missingPath(saved *history.Point, allFiles bool) string {
 	if _, err := os.Stat(d.dir.Data()); err != nil {
 		return "."
 	}
-	for _, entry := range saved.Entries() {
+	for entry := range saved.Entries() {
 		if sqlitewal.IsSidecar(entry.Path) || !allFiles && !entry.Database {
 			continue
 		}

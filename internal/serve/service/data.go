@@ -137,7 +137,7 @@ func (s *Service) Verify(ctx context.Context, name string) (wire.Verification, e
 	if c.Source.Epoch > 0 {
 		err = s.Data.Read(ctx, c, claim.Position{}, func(point *history.Point, dir string) (err error) {
 			result.Point = point.String()
-			for _, entry := range point.Entries() {
+			for entry := range point.Entries() {
 				if entry.Kind != history.Folder {
 					result.Files++
 					result.Bytes += entry.Size

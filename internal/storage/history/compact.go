@@ -42,7 +42,7 @@ func (t *tidying) writeBase(ctx context.Context, s *survey, round uint64, overdu
 		t.listed[p.object.key] = p.object.size
 	}
 
-	x := &index{meta: point.Meta}
+	x := &index{meta: point.Meta, changes: make([]change, 0, len(point.items))}
 	for _, it := range point.items {
 		x.changes = append(x.changes, change{item: it})
 	}

@@ -52,6 +52,10 @@ func (l layers[S]) merged() []extent[S] {
 	return overlay(l[:len(l)/2].merged(), l[len(l)/2:].merged())
 }
 
+func (l layers[S]) isFlat() bool {
+	return len(l) == 0 || len(l) == 1 && !slices.ContainsFunc(l[0], extent[S].isHole)
+}
+
 // filled returns the extents that are not holes.
 func (l layers[S]) filled() []extent[S] {
 	return slices.DeleteFunc(slices.Clone(l.merged()), extent[S].isHole)

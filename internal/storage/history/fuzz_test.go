@@ -119,8 +119,8 @@ func FuzzAManifestDescribesOneTreeOrIsDamage(f *testing.F) {
 		_, err = r.Tidy(t.Context(), Policy{Source: 1, Now: dawn})
 		ok(t, err)
 		again := r.read(t, whole)
-		if again == nil || !reflect.DeepEqual(again.Entries(), point.Entries()) || !reflect.DeepEqual(again.Meta, point.Meta) {
-			t.Fatalf("%+v does not come back", point.Entries())
+		if again == nil || !reflect.DeepEqual(slices.Collect(again.Entries()), slices.Collect(point.Entries())) || !reflect.DeepEqual(again.Meta, point.Meta) {
+			t.Fatalf("%+v does not come back", slices.Collect(point.Entries()))
 		}
 	})
 }

@@ -132,12 +132,13 @@ func decodeIndex(body []byte, e *envelope) (*index, error) {
 		}
 	}
 	x := &index{format: e.format, meta: Meta{Build: in.Meta.GetBuild(), Migrated: in.Meta.GetMigrated(), Trial: in.Meta.GetTrial()}}
-	for _, c := range in.Changes {
+	x.changes = make([]change, len(in.Changes))
+	for i, c := range in.Changes {
 		decoded, err := decodeChange(c, pieces)
 		if err != nil {
 			return nil, err
 		}
-		x.changes = append(x.changes, decoded)
+		x.changes[i], in.Changes[i] = decoded, nil
 	}
 	return x, nil
 }

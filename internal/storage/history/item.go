@@ -31,7 +31,11 @@ type item struct {
 }
 
 // flat returns the item with one layer each of content and sums, and no holes in them.
+// It makes no copy of an item that is so already.
 func (it *item) flat() *item {
+	if it.content.isFlat() && it.sums.isFlat() {
+		return it
+	}
 	flat := &item{Entry: it.Entry, segments: it.segments}
 	flat.content, flat.sums = flat.content.with(it.content.filled()), flat.sums.with(it.sums.filled())
 	return flat

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -28,13 +29,15 @@ type Point struct {
 	shareable bool
 }
 
-// Entries returns the manifest, sorted by path.
-func (p *Point) Entries() []Entry {
-	entries := make([]Entry, len(p.items))
-	for i, it := range p.items {
-		entries[i] = it.Entry
+// Entries yields the manifest, sorted by path.
+func (p *Point) Entries() iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for _, it := range p.items {
+			if !yield(it.Entry) {
+				return
+			}
+		}
 	}
-	return entries
 }
 
 // Shareable reports whether a new epoch may have the point as its parent.

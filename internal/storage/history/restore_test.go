@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -46,7 +47,7 @@ func TestModesTimesLinksAndOddNamesComeBackFromRoundsAndFromABase(t *testing.T) 
 	w.save()
 	for range 2 {
 		point := w.newest()
-		if got := point.Entries(); !reflect.DeepEqual(got, entries) || !reflect.DeepEqual(point.Meta, meta) {
+		if got := slices.Collect(point.Entries()); !reflect.DeepEqual(got, entries) || !reflect.DeepEqual(point.Meta, meta) {
 			t.Fatalf("entries %+v, meta %+v", got, point.Meta)
 		}
 		dir := wantRestored(t, point, contents{entries[4].Path[len(inData):]: []byte("text"), "void": nil})
@@ -173,13 +174,19 @@ func TestTwelveThousandRoundsRestoreAndCompactInBoundedMemory(t *testing.T) {
 
 	heap := func() int64 {
 		var stats runtime.MemStats
+		// A pool's spare buffers outlive one collection.
+		runtime.GC()
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
 	before := heap()
 	var calls, growth atomic.Int64
+	// Other calls wait during a measurement, or their garbage would count.
+	var measuring sync.Mutex
 	watched.SetHook(func(context.Context, storetest.Call) error {
+		measuring.Lock()
+		defer measuring.Unlock()
 		if calls.Add(1)%5_900 == 0 {
 			growth.Store(max(growth.Load(), heap()-before))
 		}
@@ -187,6 +194,7 @@ func TestTwelveThousandRoundsRestoreAndCompactInBoundedMemory(t *testing.T) {
 	})
 	wantRestored(t, w.newest(), w.folder)
 	w.tidy(week)
+	t.Logf("the heap grew by %d MiB", growth.Load()>>20)
 	// The pages alone come to 47 MiB.
 	if growth.Load() == 0 || growth.Load() > 24<<20 {
 		t.Errorf("the heap grew by %d MiB", growth.Load()>>20)
@@ -222,8 +230,8 @@ func TestTimesOfAnyDateComeBack(t *testing.T) {
 		ok(t, err)
 		got, err := os.Stat(filepath.Join(dir, c.Path))
 		ok(t, err)
-		if !got.ModTime().Equal(want.ModTime()) || !point.Entries()[i].ModTime.Equal(c.ModTime) {
-			t.Errorf("%s is listed with %s, and restored with %s", c.Path, point.Entries()[i].ModTime, got.ModTime())
+		if !got.ModTime().Equal(want.ModTime()) || !slices.Collect(point.Entries())[i].ModTime.Equal(c.ModTime) {
+			t.Errorf("%s is listed with %s, and restored with %s", c.Path, slices.Collect(point.Entries())[i].ModTime, got.ModTime())
 		}
 	}
 }

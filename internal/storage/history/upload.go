@@ -81,8 +81,8 @@ func (r *Round) plan(h *History) (*upload, error) {
 	if err := r.checkParent(h); err != nil {
 		return nil, err
 	}
-	u := &upload{index: &index{meta: r.Meta}}
-	paths := map[string]bool{}
+	u := &upload{index: &index{meta: r.Meta, changes: make([]change, 0, len(r.Changes))}}
+	paths := make(map[string]bool, len(r.Changes))
 	for _, given := range r.Changes {
 		if paths[given.Path] {
 			return nil, fmt.Errorf("%q is changed twice", given.Path)

@@ -275,7 +275,7 @@ func (f memoryFile) WriteAt(data []byte, at int64) (int, error) {
 func wantInMemory(t *testing.T, point *Point, want contents) {
 	t.Helper()
 	got := contents{}
-	for _, e := range point.Entries() {
+	for e := range point.Entries() {
 		if e.Kind == File {
 			got[strings.TrimPrefix(e.Path, inData)] = make([]byte, e.Size)
 		}

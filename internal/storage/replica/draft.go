@@ -145,8 +145,8 @@ func (r *Replica) seal(c *capture) *sealed {
 	round := &history.Round{Position: r.position, Time: time.Now(), Meta: c.meta}
 	round.Round++
 	round.Meta.Build = *r.build.Load()
+	round.Changes = make([]history.Change, 0, len(r.draft.before))
 	due := c.metaDirty
-	next := newDraft(r.opts.Work)
 	for _, name := range slices.Sorted(maps.Keys(r.draft.before)) {
 		before, f := r.draft.before[name], r.files[name]
 		change, differs := changeOf(name, before, f)
@@ -156,14 +156,18 @@ func (r *Replica) seal(c *capture) *sealed {
 		if !differs {
 			continue
 		}
-		round.Changes, next.before[name] = append(round.Changes, change), before
+		round.Changes = append(round.Changes, change)
 		incidental := isIncidental(before, change) && !c.altered[name]
 		due = due || !incidental || r.app == nil && r.uploaded
 	}
 	result := &sealed{spool: r.draft.spool, upTo: c.upTo, takenAt: c.takenAt}
+	next := newDraft(r.opts.Work)
 	if due {
 		result.round = round
-		clear(next.before)
+	} else {
+		for _, change := range round.Changes {
+			next.before[change.Path] = r.draft.before[change.Path]
+		}
 	}
 	if r.start != nil {
 		round.Parent = r.start.Parent
@@ -183,7 +187,10 @@ func changeOf(name string, before *history.Entry, f *file) (change history.Chang
 	}
 	change.From = name
 	if p := f.patch; p != nil {
-		change.From, change.Writes, change.Sums = p.from, p.writes, blocks.Sums{}
+		change.From, change.Writes = p.from, p.writes
+		if len(p.windows) > 0 {
+			change.Sums = blocks.Sums{}
+		}
 		for window := range p.windows {
 			change.Sums[window] = f.blocks.Sum(window)
 		}

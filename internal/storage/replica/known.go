@@ -16,7 +16,7 @@ func (r *Replica) takeKnown(start Start) {
 		return
 	}
 	folders := map[string]bool{".": true}
-	for _, entry := range start.Parent.Entries() {
+	for entry := range start.Parent.Entries() {
 		known, name := start.Known[entry.Path], entry.Path
 		if known == nil || !known.Matches(start.Parent, name) || r.inExcluded(name) {
 			continue

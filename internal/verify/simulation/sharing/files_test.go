@@ -75,7 +75,7 @@ func (n *node) firstChanges(parent *history.Point) (changes []history.Change) {
 func (n *node) bringTo(ctx context.Context, point *history.Point) error {
 	brought := files{}
 	var missing []string
-	for _, entry := range point.Entries() {
+	for entry := range point.Entries() {
 		if hasFile(point, entry.Path, n.local[entry.Path]) {
 			brought[entry.Path] = n.local[entry.Path]
 			n.tally["files kept from an earlier copy"]++

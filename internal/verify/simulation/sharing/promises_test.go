@@ -5,6 +5,7 @@ package sharing
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing/synctest"
 	"time"
 
@@ -76,7 +77,7 @@ func (w *world) verify(point *history.Point, err error) error {
 			return fmt.Errorf("%s differs", path)
 		}
 	}
-	if len(point.Entries()) != len(want) {
+	if len(slices.Collect(point.Entries())) != len(want) {
 		return errors.New("it has other files too")
 	}
 	return point.Check(w.ctx)
