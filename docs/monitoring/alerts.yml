@@ -250,9 +250,9 @@ groups:
         annotations:
           summary: 'On {{ $labels.instance }}, a tenth of the answers to writes wait over {{ $value | humanizeDuration }} for the store.'
           action: >-
-            Compare with the time of store calls. Use a nearer store, or durability = "async" for an app that may lose
-            its last writes.
-          runbook: docs/durability.md#the-promise
+            If store calls take as long, use a nearer store. Otherwise "torpor host show HOST" names files that make
+            answers slow. durability = "async" suits an app that may lose its last writes.
+          runbook: docs/durability.md#slow-answers
 
       - alert: TorporDiskLow
         expr: torpor_disk_free_bytes < 2^30

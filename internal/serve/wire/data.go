@@ -2,7 +2,7 @@ package wire
 
 import "time"
 
-// Point is a restorable state of a host's whole data folder.
+// Point is a restorable state of a host's saved folders.
 type Point struct {
 	// ID is "EPOCH.ROUND".
 	ID    string    `json:"id"`
