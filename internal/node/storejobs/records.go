@@ -14,7 +14,6 @@ import (
 	"torpor/internal/network/codec"
 	"torpor/internal/storage/catalog"
 	"torpor/internal/storage/history"
-	"torpor/internal/storage/store"
 )
 
 // recordVersion puts the generation on top, so that a cluster that was replaced cannot outbid its successor.
@@ -52,7 +51,11 @@ func (s *Runner) runHostJob(ctx context.Context, now *state.State, job Job) erro
 		if err := past.EraseEpochs(ctx, job.Duty.First, job.Duty.Last, s.guard); err != nil || c.Region == s.cfg.Region {
 			return err
 		}
-		return s.catalog.DropRecord(ctx, c.Incarnation, recordVersion(now, job.Duty.Since))
+		if err := s.catalog.DropRecord(ctx, c.Incarnation, recordVersion(now, job.Duty.Since)); err != nil {
+			return err
+		}
+		// A later purge of the host reaches only the region that it is in by then.
+		return s.purgeVersionsIfAllowed(ctx, c.Incarnation)
 	}
 	return fault.New(fault.Stale, "%s no longer needs the job %s", c.Name, job.Kind)
 }
@@ -87,13 +90,7 @@ func (s *Runner) expire(ctx context.Context, now *state.State, incarnation strin
 	if err := s.catalog.Forget(ctx, incarnation); err != nil {
 		return err
 	}
-	err := s.purgeVersions(ctx, incarnation)
-	if errors.Is(err, store.ErrVersionsKept) {
-		// Nobody waits for an expiry, and a lifecycle rule may do the rest.
-		s.cfg.Log.Warn("old versions of a deleted host stay in the bucket", "incarnation", incarnation, "error", err)
-		return nil
-	}
-	return err
+	return s.purgeVersionsIfAllowed(ctx, incarnation)
 }
 
 // readRecord returns nil for an incarnation that has no record.

@@ -2,6 +2,7 @@ package storejobs
 
 import (
 	"context"
+	"errors"
 
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/store"
@@ -13,6 +14,16 @@ func (s *Runner) purgeVersions(ctx context.Context, incarnation string) error {
 		return err
 	}
 	return s.catalog.PurgeRecord(ctx, incarnation)
+}
+
+// purgeVersionsIfAllowed is for work that nobody waits for. A lifecycle rule may do the rest.
+func (s *Runner) purgeVersionsIfAllowed(ctx context.Context, incarnation string) error {
+	err := s.purgeVersions(ctx, incarnation)
+	if errors.Is(err, store.ErrVersionsKept) {
+		s.cfg.Log.Warn("old versions of a host that has gone stay in the bucket", "incarnation", incarnation, "error", err)
+		return nil
+	}
+	return err
 }
 
 // warnOfVersions tells the operator that a versioned bucket keeps the points that expire.
