@@ -170,11 +170,14 @@ func (m *Manager) EndCompaction(ref state.HostRef) {
 	}
 }
 
-// Expire removes the folders set aside that have outlived their retention, and compacts the histories of hosts that are awake.
+// Expire removes the folders set aside that have outlived their retention or whose host is purged, and compacts the histories of hosts that are awake.
 func (m *Manager) Expire() error {
 	for _, d := range m.opened() {
 		m.compactIfDue(d.ref, awakeRounds)
 	}
-	now := time.Now()
-	return m.removeAside(func(_ string, until time.Time) bool { return now.After(until) })
+	now, cluster := time.Now(), m.cfg.Cluster.State()
+	return m.removeAside(func(incarnation string, until time.Time) bool {
+		remains, _ := cluster.RemainsOf(incarnation)
+		return remains.Purged || now.After(until)
+	})
 }

@@ -2,6 +2,7 @@ package hostdata
 
 import (
 	"context"
+	"errors"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/machine/hostdir"
@@ -33,6 +34,9 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 		// What the chosen point has and the newest lacks is uploaded again: a late delete may yet hit its pieces.
 		err = d.shareWithSource(ctx, &from, source)
 		defer from.unpin()
+		if err == nil {
+			err = from.dropDamagedParent(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -55,6 +59,19 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 		}
 		return d.install(ctx, hostdir.Dir(staging), base)
 	})
+}
+
+// dropDamagedParent reads the parent in full. A restore is the way out of a damaged
+// newest point, so its epoch must not refer to that point's pieces unread.
+func (o *origin) dropDamagedParent(ctx context.Context) error {
+	if o.parent == nil {
+		return nil
+	}
+	err := o.parent.Check(ctx)
+	if errors.Is(err, history.ErrDamaged) {
+		o.parent, err = nil, nil
+	}
+	return coded(err)
 }
 
 // stage makes a point in an empty folder, from the host's present folder as far as that has the same content.

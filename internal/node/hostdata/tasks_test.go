@@ -2,6 +2,7 @@ package hostdata
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,6 +42,27 @@ func TestARestoreGoesBackAndKeepsWhatItReplacesRestorable(t *testing.T) {
 		r.sleep(d)
 		equal(t, "the epoch", r.claim().Source.Epoch, uint64(2+i))
 	}
+	r.survives()
+}
+
+func TestARestoreSharesNoDamagedPiece(t *testing.T) {
+	r := newRig(t)
+	r.live(1)
+	// The last byte is of the seed's content, which the restore takes from the local folder.
+	key := r.roundKey(1)
+	body, err := r.store.Store.Get(t.Context(), key, 0, -1)
+	r.must(err)
+	data, err := io.ReadAll(body)
+	r.must(errors.Join(err, body.Close()))
+	data[len(data)-1] ^= 1
+	r.must(r.store.Store.Put(t.Context(), key, data))
+
+	d := r.data()
+	r.must(d.Restore(t.Context(), r.beginRestore(r.claim().Source)))
+	r.sleep(d)
+	point, err := d.history.Newest(t.Context(), r.claim().Source)
+	r.must(err)
+	r.must(point.Check(t.Context()))
 	r.survives()
 }
 
