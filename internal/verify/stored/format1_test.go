@@ -20,6 +20,7 @@ import (
 )
 
 // firstRelease unpacks the archive whose hosts are in format 1.
+// Every copy has the same node id, and a daemon kills the processes of any other with its id. So no two tests of it run in parallel.
 func firstRelease(t *testing.T) (folder string, said notes) {
 	t.Helper()
 	dir := unpack(t, "testdata/1.tar.gz")
@@ -29,7 +30,6 @@ func firstRelease(t *testing.T) (folder string, said notes) {
 }
 
 func TestAHostInFormat1RestoresToEachOfItsPointsUnwoken(t *testing.T) {
-	t.Parallel()
 	folder, said := firstRelease(t)
 	n := rig.Start(t, options(t, folder, said.flags()...))
 	n.Token = said.Token
@@ -121,10 +121,8 @@ func newTrap(t *testing.T, store string, step int) (*trap, string) {
 }
 
 func TestAKillAtAnyStepOfTheFirstWakeFromFormat1LosesNothing(t *testing.T) {
-	t.Parallel()
 	for _, host := range []string{asleep, evicted} {
 		t.Run(host, func(t *testing.T) {
-			t.Parallel()
 			step := 0
 			for killed := true; killed; step++ {
 				killed = false

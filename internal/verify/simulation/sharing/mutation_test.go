@@ -26,13 +26,13 @@ type mutation struct {
 }
 
 var orderings = []mutation{
-	{"a new epoch shares an older point", "storage/history/find.go", "if point.format == 1 {",
+	{"a new epoch shares an older point", "storage/history/find.go", "if err != nil || all.listed.containAll(point.objects()) != nil {",
 		`older := point.Position
 		older.Round--
 		if loaded, err := h.Load(ctx, older); err == nil {
-			point = loaded
+			point, loaded.shareable = loaded, true
 		}
-		if point.format == 1 {`, 32},
+		if err != nil || all.listed.containAll(point.objects()) != nil {`, 32},
 	{"only its own epoch keeps an object", "storage/history/sweep.go", "used[named.key] = named", "if named.epoch == o.epoch { used[named.key] = named }", 12},
 }
 
