@@ -38,6 +38,8 @@ test:
 RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
 # These are about size, and take minutes under the detector.
 RACE_SKIP := TwelveThousandRounds|PastSQLitesLockPage
+# A damaged offset sends Bolt into other goroutines' memory, which the detector takes for a race.
+RACE_SKIP := $(RACE_SKIP)|AFlippedBitInAnEntry
 # These put the daemon's parts to work at the same time.
 RACE_RUN := SecondDeploySwaps|SweepAcrossTheIdleDeadline|PanicDuringAWake|FenceCancelsAWake|FenceStopsAnAwakeHost
 RACE_RUN := $(RACE_RUN)|GracefulShutdown|WebSocketAlone|BodiesStreamBothWays|RequestsOverAWaitingLimit|RaftSnapshot

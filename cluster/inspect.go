@@ -100,7 +100,8 @@ func listLog(path string, options *bbolt.Options) (indexes []uint64, values map[
 				case string(name) == "conf" && slices.Contains([]string{keyTerm, keyVoteTerm, keyVote}, string(key)):
 					values[string(key)] = slices.Clone(value)
 				default:
-					return fmt.Errorf("the Raft log is %w: it has the unknown key %.40q in %.40q", ErrDamaged, key, name)
+					// The key is not quoted: after a damaged offset it may be any of the daemon's memory.
+					return fmt.Errorf("the Raft log is %w: it has a key that is neither an entry's, the term's nor the vote's", ErrDamaged)
 				}
 				return nil
 			})
