@@ -36,8 +36,8 @@ test:
 # SQLite keeps its memory where the detector cannot see it, so watching it only costs
 # time. The rig builds the daemon with the same flags, and so shares this output.
 RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
-# These are about size, and take minutes under the detector.
-RACE_SKIP := TwelveThousandRounds|PastSQLitesLockPage
+# These are about size or run in one goroutine, and take minutes under the detector.
+RACE_SKIP := TwelveThousandRounds|PastSQLitesLockPage|AnyCommandsGiveOneState|CommandsThatTheReleaseCanRead
 # A damaged offset sends Bolt into other goroutines' memory, which the detector takes for a race.
 RACE_SKIP := $(RACE_SKIP)|AFlippedBitInAnEntry
 # These put the daemon's parts to work at the same time.
