@@ -68,11 +68,17 @@ func NewHub(limits Limits) (*Hub, error) {
 	return &Hub{limits: limits, first: first, queues: map[*queue]int{first: 0}, trees: map[*Tree]bool{}}, nil
 }
 
-// Close ends the hub.
+// Close ends the hub. A tree that is still open loses its watches first, or it
+// would later remove them through a descriptor that may be another file's by then.
 func (h *Hub) Close() (err error) {
 	h.closing.Wait()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	for t := range h.trees {
+		t.queue.mu.Lock()
+		t.unwatch()
+		t.queue.mu.Unlock()
+	}
 	for q := range h.queues {
 		err = errors.Join(err, q.file.Close())
 	}

@@ -173,3 +173,20 @@ func TestAnOverflowIsReportedOnlyToTheTreesOfItsQueue(t *testing.T) {
 	}
 	apart.wantWatched(t)
 }
+
+func TestATreeThatOutlivesItsHubIsToldAndKeepsNoWatch(t *testing.T) {
+	hub, err := NewHub(Limits{Queues: 1, Watches: 10, WatchesPerTree: 10, Events: 100})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var last Event
+	tree := hub.Tree(func(ev Event) { last = ev })
+	defer tree.Close()
+	folder, err := os.Open(t.TempDir())
+	if err == nil {
+		err = errors.Join(tree.Add(folder, "."), folder.Close(), hub.Close())
+	}
+	if err != nil || last.Op != Unwatched || len(tree.watches) > 0 {
+		t.Fatalf("the last event is %v, and %d watches are left (%v)", last, len(tree.watches), err)
+	}
+}
