@@ -172,6 +172,15 @@ func (b *browser) press(name string) {
 	b.keys(kb.Enter)
 }
 
+// setToggle uses the keyboard, since a click at a place misses when a redraw moves the page.
+func (b *browser) setToggle(on bool) {
+	b.t.Helper()
+	const box = `document.querySelector(".toggle input")`
+	b.until(`(%[1]s.focus(), %[1]s === document.activeElement && %[1]s.checked === %[2]t)`, box, !on)
+	b.keys(" ")
+	b.until(`%s.checked === %t`, box, on)
+}
+
 func (b *browser) keys(keys string) {
 	b.t.Helper()
 	b.do(chromedp.KeyEvent(keys))

@@ -50,12 +50,12 @@ func TestFindingAHostAndSteeringIt(t *testing.T) {
 	const starts = `document.querySelector(".log").innerText.match(/listening by/g).length`
 	b.until(`document.querySelectorAll(".plot rect").length === 2 && %s === 2`, starts)
 
-	b.do(chromedp.Click(chromedp.CSS(".toggle")))
+	b.setToggle(false)
 	b.press("Sleep zed.test")
 	b.press("Wake zed.test")
 	b.until(`document.querySelectorAll(".plot rect").length === 3`)
 	rig.Equal(t, "starts in a log that is not followed", eval[int](b, starts), 2)
-	b.do(chromedp.Click(chromedp.CSS(".toggle")))
+	b.setToggle(true)
 	b.until("%s === 3", starts)
 
 	life := n.Info("zed.test").Life
