@@ -73,6 +73,8 @@ type conn struct {
 	// answering is set from the end of a header to the end of its answer.
 	answering atomic.Bool
 	http2     atomic.Bool
+	// early counts the bytes of the next header that net/http has read while answering.
+	early atomic.Int32
 	// received counts the header's bytes so far. It and the fields below are used only while not answering.
 	received int
 	opening  string
@@ -84,15 +86,17 @@ func (c *conn) enter(state http.ConnState) {
 		return
 	}
 	if state == http.StateIdle {
-		c.received = 0
+		c.received = int(c.early.Swap(0))
 	}
 	c.answering.Store(state != http.StateNew && state != http.StateIdle)
 }
 
 func (c *conn) Read(p []byte) (int, error) {
 	switch {
-	case c.answering.Load() || c.http2.Load():
+	case c.http2.Load():
 		return c.Conn.Read(p)
+	case c.answering.Load():
+		return c.readWhileAnswering(p)
 	case c.refusal != nil:
 		return 0, c.refusal
 	case c.received >= c.limits.size:
@@ -107,6 +111,17 @@ func (c *conn) Read(p []byte) (int, error) {
 	// A connection that has sent nothing is merely idle, and would mistake a refusal for the answer to its next request.
 	if c.received > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
 		return 0, c.refuse(http.StatusRequestTimeout, HeaderTooSlow)
+	}
+	return n, err
+}
+
+// readWhileAnswering notes the one byte that net/http reads, after a request's body, to notice a client that leaves.
+// From a quick client, that byte is the first of the next header.
+func (c *conn) readWhileAnswering(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.early.Store(0)
+	if len(p) == 1 && n == 1 {
+		c.early.Store(1)
 	}
 	return n, err
 }

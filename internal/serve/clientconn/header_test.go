@@ -32,6 +32,7 @@ func must[T any](value T, err error) T {
 }
 
 // serve answers each request with its protocol, whether it came over TLS, and the size of its body.
+// The handler of /linger stays for a moment after its answer has left.
 func serve(t *testing.T, secure bool, timeout time.Duration) (address string, trust *tls.Config) {
 	server := &http.Server{MaxHeaderBytes: limit, ReadHeaderTimeout: timeout, IdleTimeout: timeout, Protocols: new(http.Protocols)}
 	server.Protocols.SetHTTP1(true)
@@ -39,6 +40,12 @@ func serve(t *testing.T, secure bool, timeout time.Duration) (address string, tr
 	server.Protocols.SetUnencryptedHTTP2(true)
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		n, _ := io.Copy(io.Discard, r.Body)
+		if r.URL.Path == "/linger" {
+			w.Header().Set("Content-Length", "0")
+			_ = http.NewResponseController(w).Flush()
+			time.Sleep(100 * time.Millisecond)
+			return
+		}
 		_, _ = fmt.Fprintln(w, r.Proto, r.TLS != nil, n)
 	})
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -103,9 +110,23 @@ func withAndWithoutTLS(t *testing.T, test func(t *testing.T, secure bool)) {
 	}
 }
 
+func sized(size int) string {
+	return request + "A: " + strings.Repeat("a", size-len(request)-7) + "\r\n\r\n"
+}
+
+func TestAHeaderThatArrivesDuringTheLastAnswerIsCountedWhole(t *testing.T) {
+	withAndWithoutTLS(t, func(t *testing.T, secure bool) {
+		const linger = "GET /linger HTTP/1.1\r\nHost: a\r\n\r\n"
+		c := dial(t, secure, longTimeout)
+		c.ask(t, linger, http.StatusOK, "")
+		c.ask(t, sized(limit), http.StatusOK, "")
+		c.ask(t, linger, http.StatusOK, "")
+		c.ask(t, sized(limit+1), http.StatusRequestHeaderFieldsTooLarge, "--max-header-size")
+	})
+}
+
 func TestEachHeaderOfAConnectionMayBeAsLargeAsTheLimitAndNoLarger(t *testing.T) {
 	withAndWithoutTLS(t, func(t *testing.T, secure bool) {
-		sized := func(size int) string { return request + "A: " + strings.Repeat("a", size-len(request)-7) + "\r\n\r\n" }
 		c := dial(t, secure, longTimeout)
 		c.ask(t, sized(limit), http.StatusOK, fmt.Sprint("HTTP/1.1 ", secure))
 		c.ask(t, request+fmt.Sprintf("Content-Length: %d\r\n\r\n", 4*limit)+strings.Repeat("b", 4*limit), http.StatusOK, fmt.Sprint(4*limit))
