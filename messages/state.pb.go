@@ -2034,6 +2034,10 @@ type Config struct {
 	Rollout       *Config_Rollout        `protobuf:"bytes,17,opt,name=rollout,proto3" json:"rollout,omitempty"`
 	Schedules     []*Config_Schedule     `protobuf:"bytes,18,rep,name=schedules,proto3" json:"schedules,omitempty"`
 	Watchdog      *Config_Watchdog       `protobuf:"bytes,19,opt,name=watchdog,proto3" json:"watchdog,omitempty"`
+	Port          int64                  `protobuf:"varint,20,opt,name=port,proto3" json:"port,omitempty"`
+	StopSignal    string                 `protobuf:"bytes,21,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
+	Network       *Config_Network        `protobuf:"bytes,22,opt,name=network,proto3" json:"network,omitempty"`
+	Image         *Config_Image          `protobuf:"bytes,23,opt,name=image,proto3" json:"image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2197,6 +2201,34 @@ func (x *Config) GetSchedules() []*Config_Schedule {
 func (x *Config) GetWatchdog() *Config_Watchdog {
 	if x != nil {
 		return x.Watchdog
+	}
+	return nil
+}
+
+func (x *Config) GetPort() int64 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *Config) GetStopSignal() string {
+	if x != nil {
+		return x.StopSignal
+	}
+	return ""
+}
+
+func (x *Config) GetNetwork() *Config_Network {
+	if x != nil {
+		return x.Network
+	}
+	return nil
+}
+
+func (x *Config) GetImage() *Config_Image {
+	if x != nil {
+		return x.Image
 	}
 	return nil
 }
@@ -4158,6 +4190,8 @@ type Config_Data struct {
 	Retention     int64                  `protobuf:"varint,3,opt,name=retention,proto3" json:"retention,omitempty"`
 	Trailing      []string               `protobuf:"bytes,4,rep,name=trailing,proto3" json:"trailing,omitempty"`
 	Standby       string                 `protobuf:"bytes,5,opt,name=standby,proto3" json:"standby,omitempty"`
+	Paths         []string               `protobuf:"bytes,6,rep,name=paths,proto3" json:"paths,omitempty"`
+	Scratch       []string               `protobuf:"bytes,7,rep,name=scratch,proto3" json:"scratch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4227,9 +4261,27 @@ func (x *Config_Data) GetStandby() string {
 	return ""
 }
 
+func (x *Config_Data) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+func (x *Config_Data) GetScratch() []string {
+	if x != nil {
+		return x.Scratch
+	}
+	return nil
+}
+
 type Config_Limits struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Memory        int64                  `protobuf:"varint,1,opt,name=memory,proto3" json:"memory,omitempty"`
+	Cpu           int64                  `protobuf:"varint,2,opt,name=cpu,proto3" json:"cpu,omitempty"`
+	Disk          int64                  `protobuf:"varint,3,opt,name=disk,proto3" json:"disk,omitempty"`
+	Processes     int64                  `protobuf:"varint,4,opt,name=processes,proto3" json:"processes,omitempty"`
+	OpenFiles     int64                  `protobuf:"varint,5,opt,name=open_files,json=openFiles,proto3" json:"open_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4271,6 +4323,210 @@ func (x *Config_Limits) GetMemory() int64 {
 	return 0
 }
 
+func (x *Config_Limits) GetCpu() int64 {
+	if x != nil {
+		return x.Cpu
+	}
+	return 0
+}
+
+func (x *Config_Limits) GetDisk() int64 {
+	if x != nil {
+		return x.Disk
+	}
+	return 0
+}
+
+func (x *Config_Limits) GetProcesses() int64 {
+	if x != nil {
+		return x.Processes
+	}
+	return 0
+}
+
+func (x *Config_Limits) GetOpenFiles() int64 {
+	if x != nil {
+		return x.OpenFiles
+	}
+	return 0
+}
+
+type Config_Network struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shared        bool                   `protobuf:"varint,1,opt,name=shared,proto3" json:"shared,omitempty"`
+	LocalPorts    []int64                `protobuf:"varint,2,rep,packed,name=local_ports,json=localPorts,proto3" json:"local_ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_Network) Reset() {
+	*x = Config_Network{}
+	mi := &file_state_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_Network) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_Network) ProtoMessage() {}
+
+func (x *Config_Network) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_Network.ProtoReflect.Descriptor instead.
+func (*Config_Network) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 2}
+}
+
+func (x *Config_Network) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
+func (x *Config_Network) GetLocalPorts() []int64 {
+	if x != nil {
+		return x.LocalPorts
+	}
+	return nil
+}
+
+type Config_Image struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           string                 `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Digest        string                 `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Architecture  string                 `protobuf:"bytes,3,opt,name=architecture,proto3" json:"architecture,omitempty"`
+	Command       []string               `protobuf:"bytes,4,rep,name=command,proto3" json:"command,omitempty"`
+	Env           []string               `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty"`
+	WorkDir       string                 `protobuf:"bytes,6,opt,name=work_dir,json=workDir,proto3" json:"work_dir,omitempty"`
+	Uid           int64                  `protobuf:"varint,7,opt,name=uid,proto3" json:"uid,omitempty"`
+	Gid           int64                  `protobuf:"varint,8,opt,name=gid,proto3" json:"gid,omitempty"`
+	Groups        []int64                `protobuf:"varint,9,rep,packed,name=groups,proto3" json:"groups,omitempty"`
+	Home          string                 `protobuf:"bytes,10,opt,name=home,proto3" json:"home,omitempty"`
+	Volumes       []string               `protobuf:"bytes,11,rep,name=volumes,proto3" json:"volumes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_Image) Reset() {
+	*x = Config_Image{}
+	mi := &file_state_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_Image) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_Image) ProtoMessage() {}
+
+func (x *Config_Image) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_Image.ProtoReflect.Descriptor instead.
+func (*Config_Image) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 3}
+}
+
+func (x *Config_Image) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *Config_Image) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *Config_Image) GetArchitecture() string {
+	if x != nil {
+		return x.Architecture
+	}
+	return ""
+}
+
+func (x *Config_Image) GetCommand() []string {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *Config_Image) GetEnv() []string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Config_Image) GetWorkDir() string {
+	if x != nil {
+		return x.WorkDir
+	}
+	return ""
+}
+
+func (x *Config_Image) GetUid() int64 {
+	if x != nil {
+		return x.Uid
+	}
+	return 0
+}
+
+func (x *Config_Image) GetGid() int64 {
+	if x != nil {
+		return x.Gid
+	}
+	return 0
+}
+
+func (x *Config_Image) GetGroups() []int64 {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *Config_Image) GetHome() string {
+	if x != nil {
+		return x.Home
+	}
+	return ""
+}
+
+func (x *Config_Image) GetVolumes() []string {
+	if x != nil {
+		return x.Volumes
+	}
+	return nil
+}
+
 type Config_Rollout struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Swap          string                 `protobuf:"bytes,1,opt,name=swap,proto3" json:"swap,omitempty"`
@@ -4282,7 +4538,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4294,7 +4550,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4307,7 +4563,7 @@ func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Rollout.ProtoReflect.Descriptor instead.
 func (*Config_Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 2}
+	return file_state_proto_rawDescGZIP(), []int{20, 4}
 }
 
 func (x *Config_Rollout) GetSwap() string {
@@ -4342,7 +4598,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4354,7 +4610,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4367,7 +4623,7 @@ func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Schedule.ProtoReflect.Descriptor instead.
 func (*Config_Schedule) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 3}
+	return file_state_proto_rawDescGZIP(), []int{20, 5}
 }
 
 func (x *Config_Schedule) GetCron() string {
@@ -4402,7 +4658,7 @@ type Config_Watchdog struct {
 
 func (x *Config_Watchdog) Reset() {
 	*x = Config_Watchdog{}
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4414,7 +4670,7 @@ func (x *Config_Watchdog) String() string {
 func (*Config_Watchdog) ProtoMessage() {}
 
 func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4427,7 +4683,7 @@ func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Watchdog.ProtoReflect.Descriptor instead.
 func (*Config_Watchdog) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 4}
+	return file_state_proto_rawDescGZIP(), []int{20, 6}
 }
 
 func (x *Config_Watchdog) GetInterval() int64 {
@@ -4461,7 +4717,7 @@ type Transition_Tag struct {
 
 func (x *Transition_Tag) Reset() {
 	*x = Transition_Tag{}
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4473,7 +4729,7 @@ func (x *Transition_Tag) String() string {
 func (*Transition_Tag) ProtoMessage() {}
 
 func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4512,7 +4768,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4524,7 +4780,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4556,7 +4812,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4568,7 +4824,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4601,7 +4857,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4613,7 +4869,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4653,7 +4909,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4665,7 +4921,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4707,7 +4963,7 @@ type Transition_Restoring struct {
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4719,7 +4975,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4778,7 +5034,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4790,7 +5046,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4864,7 +5120,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4876,7 +5132,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4910,7 +5166,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4922,7 +5178,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5195,7 +5451,7 @@ const file_state_proto_rawDesc = "" +
 	"\x03env\x18\x05 \x03(\v2\x10.torpor.VariableR\x03env\x12\x16\n" +
 	"\x06serial\x18\x06 \x01(\x04R\x06serial\x12\x1a\n" +
 	"\bfailures\x18\a \x01(\x04R\bfailures\x12!\n" +
-	"\funused_since\x18\b \x01(\x03R\vunusedSince\"\xea\b\n" +
+	"\funused_since\x18\b \x01(\x03R\vunusedSince\"\xde\r\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -5219,15 +5475,44 @@ const file_state_proto_rawDesc = "" +
 	"\x06limits\x18\x10 \x01(\v2\x15.torpor.Config.LimitsR\x06limits\x120\n" +
 	"\arollout\x18\x11 \x01(\v2\x16.torpor.Config.RolloutR\arollout\x125\n" +
 	"\tschedules\x18\x12 \x03(\v2\x17.torpor.Config.ScheduleR\tschedules\x123\n" +
-	"\bwatchdog\x18\x13 \x01(\v2\x17.torpor.Config.WatchdogR\bwatchdog\x1a\x92\x01\n" +
+	"\bwatchdog\x18\x13 \x01(\v2\x17.torpor.Config.WatchdogR\bwatchdog\x12\x12\n" +
+	"\x04port\x18\x14 \x01(\x03R\x04port\x12\x1f\n" +
+	"\vstop_signal\x18\x15 \x01(\tR\n" +
+	"stopSignal\x120\n" +
+	"\anetwork\x18\x16 \x01(\v2\x16.torpor.Config.NetworkR\anetwork\x12*\n" +
+	"\x05image\x18\x17 \x01(\v2\x14.torpor.Config.ImageR\x05image\x1a\xc2\x01\n" +
 	"\x04Data\x12\x18\n" +
 	"\aexclude\x18\x01 \x03(\tR\aexclude\x12\x1c\n" +
 	"\tuntouched\x18\x02 \x03(\tR\tuntouched\x12\x1c\n" +
 	"\tretention\x18\x03 \x01(\x03R\tretention\x12\x1a\n" +
 	"\btrailing\x18\x04 \x03(\tR\btrailing\x12\x18\n" +
-	"\astandby\x18\x05 \x01(\tR\astandby\x1a \n" +
+	"\astandby\x18\x05 \x01(\tR\astandby\x12\x14\n" +
+	"\x05paths\x18\x06 \x03(\tR\x05paths\x12\x18\n" +
+	"\ascratch\x18\a \x03(\tR\ascratch\x1a\x83\x01\n" +
 	"\x06Limits\x12\x16\n" +
-	"\x06memory\x18\x01 \x01(\x03R\x06memory\x1aW\n" +
+	"\x06memory\x18\x01 \x01(\x03R\x06memory\x12\x10\n" +
+	"\x03cpu\x18\x02 \x01(\x03R\x03cpu\x12\x12\n" +
+	"\x04disk\x18\x03 \x01(\x03R\x04disk\x12\x1c\n" +
+	"\tprocesses\x18\x04 \x01(\x03R\tprocesses\x12\x1d\n" +
+	"\n" +
+	"open_files\x18\x05 \x01(\x03R\topenFiles\x1aB\n" +
+	"\aNetwork\x12\x16\n" +
+	"\x06shared\x18\x01 \x01(\bR\x06shared\x12\x1f\n" +
+	"\vlocal_ports\x18\x02 \x03(\x03R\n" +
+	"localPorts\x1a\x86\x02\n" +
+	"\x05Image\x12\x10\n" +
+	"\x03ref\x18\x01 \x01(\tR\x03ref\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\"\n" +
+	"\farchitecture\x18\x03 \x01(\tR\farchitecture\x12\x18\n" +
+	"\acommand\x18\x04 \x03(\tR\acommand\x12\x10\n" +
+	"\x03env\x18\x05 \x03(\tR\x03env\x12\x19\n" +
+	"\bwork_dir\x18\x06 \x01(\tR\aworkDir\x12\x10\n" +
+	"\x03uid\x18\a \x01(\x03R\x03uid\x12\x10\n" +
+	"\x03gid\x18\b \x01(\x03R\x03gid\x12\x16\n" +
+	"\x06groups\x18\t \x03(\x03R\x06groups\x12\x12\n" +
+	"\x04home\x18\n" +
+	" \x01(\tR\x04home\x12\x18\n" +
+	"\avolumes\x18\v \x03(\tR\avolumes\x1aW\n" +
 	"\aRollout\x12\x12\n" +
 	"\x04swap\x18\x01 \x01(\tR\x04swap\x12\x16\n" +
 	"\x06settle\x18\x02 \x01(\x03R\x06settle\x12 \n" +
@@ -5417,7 +5702,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
@@ -5464,19 +5749,21 @@ var file_state_proto_goTypes = []any{
 	(*Maintenance_Policy)(nil),    // 42: torpor.Maintenance.Policy
 	(*Config_Data)(nil),           // 43: torpor.Config.Data
 	(*Config_Limits)(nil),         // 44: torpor.Config.Limits
-	(*Config_Rollout)(nil),        // 45: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 46: torpor.Config.Schedule
-	(*Config_Watchdog)(nil),       // 47: torpor.Config.Watchdog
-	nil,                           // 48: torpor.Config.EnvEntry
-	(*Transition_Tag)(nil),        // 49: torpor.Transition.Tag
-	(*Transition_Creating)(nil),   // 50: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 51: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 52: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 53: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 54: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 55: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 56: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 57: torpor.Region.Migration
+	(*Config_Network)(nil),        // 45: torpor.Config.Network
+	(*Config_Image)(nil),          // 46: torpor.Config.Image
+	(*Config_Rollout)(nil),        // 47: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 48: torpor.Config.Schedule
+	(*Config_Watchdog)(nil),       // 49: torpor.Config.Watchdog
+	nil,                           // 50: torpor.Config.EnvEntry
+	(*Transition_Tag)(nil),        // 51: torpor.Transition.Tag
+	(*Transition_Creating)(nil),   // 52: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 53: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 54: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 55: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 56: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 57: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 58: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 59: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
@@ -5509,59 +5796,61 @@ var file_state_proto_depIdxs = []int32{
 	39, // 27: torpor.Beta.hosts:type_name -> torpor.Beta.Host
 	40, // 28: torpor.Beta.plan:type_name -> torpor.Beta.Plan
 	42, // 29: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
-	46, // 30: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
+	48, // 30: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
 	21, // 31: torpor.ScheduledCall.host:type_name -> torpor.HostRef
 	20, // 32: torpor.Build.config:type_name -> torpor.Config
 	10, // 33: torpor.Build.env:type_name -> torpor.Variable
-	48, // 34: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	50, // 34: torpor.Config.env:type_name -> torpor.Config.EnvEntry
 	43, // 35: torpor.Config.data:type_name -> torpor.Config.Data
 	44, // 36: torpor.Config.limits:type_name -> torpor.Config.Limits
-	45, // 37: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	46, // 38: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	47, // 39: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
-	22, // 40: torpor.Claim.holder:type_name -> torpor.Holder
-	23, // 41: torpor.Claim.fence:type_name -> torpor.Fence
-	28, // 42: torpor.Claim.transition:type_name -> torpor.Transition
-	29, // 43: torpor.Claim.source:type_name -> torpor.Position
-	10, // 44: torpor.Claim.env:type_name -> torpor.Variable
-	27, // 45: torpor.Claim.duties:type_name -> torpor.Duty
-	22, // 46: torpor.Claim.lost:type_name -> torpor.Holder
-	10, // 47: torpor.Claim.good_env:type_name -> torpor.Variable
-	25, // 48: torpor.Claim.trial:type_name -> torpor.Trial
-	25, // 49: torpor.Claim.last:type_name -> torpor.Trial
-	26, // 50: torpor.Claim.permit:type_name -> torpor.Permit
-	10, // 51: torpor.Trial.env:type_name -> torpor.Variable
-	29, // 52: torpor.Trial.point:type_name -> torpor.Position
-	29, // 53: torpor.Trial.opened:type_name -> torpor.Position
-	50, // 54: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	51, // 55: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	52, // 56: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	53, // 57: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	54, // 58: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	55, // 59: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	56, // 60: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	30, // 61: torpor.Region.store:type_name -> torpor.Store
-	30, // 62: torpor.Region.former:type_name -> torpor.Store
-	57, // 63: torpor.Region.migration:type_name -> torpor.Region.Migration
-	21, // 64: torpor.Remains.host:type_name -> torpor.HostRef
-	29, // 65: torpor.Remains.source:type_name -> torpor.Position
-	41, // 66: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
-	49, // 67: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
-	49, // 68: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
-	49, // 69: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
-	49, // 70: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
-	49, // 71: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
-	29, // 72: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	49, // 73: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
-	22, // 74: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	29, // 75: torpor.Transition.Moving.base:type_name -> torpor.Position
-	49, // 76: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
-	30, // 77: torpor.Region.Migration.to:type_name -> torpor.Store
-	78, // [78:78] is the sub-list for method output_type
-	78, // [78:78] is the sub-list for method input_type
-	78, // [78:78] is the sub-list for extension type_name
-	78, // [78:78] is the sub-list for extension extendee
-	0,  // [0:78] is the sub-list for field type_name
+	47, // 37: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	48, // 38: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	49, // 39: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
+	45, // 40: torpor.Config.network:type_name -> torpor.Config.Network
+	46, // 41: torpor.Config.image:type_name -> torpor.Config.Image
+	22, // 42: torpor.Claim.holder:type_name -> torpor.Holder
+	23, // 43: torpor.Claim.fence:type_name -> torpor.Fence
+	28, // 44: torpor.Claim.transition:type_name -> torpor.Transition
+	29, // 45: torpor.Claim.source:type_name -> torpor.Position
+	10, // 46: torpor.Claim.env:type_name -> torpor.Variable
+	27, // 47: torpor.Claim.duties:type_name -> torpor.Duty
+	22, // 48: torpor.Claim.lost:type_name -> torpor.Holder
+	10, // 49: torpor.Claim.good_env:type_name -> torpor.Variable
+	25, // 50: torpor.Claim.trial:type_name -> torpor.Trial
+	25, // 51: torpor.Claim.last:type_name -> torpor.Trial
+	26, // 52: torpor.Claim.permit:type_name -> torpor.Permit
+	10, // 53: torpor.Trial.env:type_name -> torpor.Variable
+	29, // 54: torpor.Trial.point:type_name -> torpor.Position
+	29, // 55: torpor.Trial.opened:type_name -> torpor.Position
+	52, // 56: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	53, // 57: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	54, // 58: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	55, // 59: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	56, // 60: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	57, // 61: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	58, // 62: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	30, // 63: torpor.Region.store:type_name -> torpor.Store
+	30, // 64: torpor.Region.former:type_name -> torpor.Store
+	59, // 65: torpor.Region.migration:type_name -> torpor.Region.Migration
+	21, // 66: torpor.Remains.host:type_name -> torpor.HostRef
+	29, // 67: torpor.Remains.source:type_name -> torpor.Position
+	41, // 68: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
+	51, // 69: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
+	51, // 70: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
+	51, // 71: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
+	51, // 72: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
+	51, // 73: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
+	29, // 74: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	51, // 75: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
+	22, // 76: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	29, // 77: torpor.Transition.Moving.base:type_name -> torpor.Position
+	51, // 78: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
+	30, // 79: torpor.Region.Migration.to:type_name -> torpor.Store
+	80, // [80:80] is the sub-list for method output_type
+	80, // [80:80] is the sub-list for method input_type
+	80, // [80:80] is the sub-list for extension type_name
+	80, // [80:80] is the sub-list for extension extendee
+	0,  // [0:80] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -5603,7 +5892,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   58,
+			NumMessages:   60,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -62,6 +62,12 @@ type Config struct {
 	Rollout      Rollout
 	Watchdog     Watchdog
 	Schedules    []Schedule
+	// Port is the app's fixed port. With zero, the node chooses one.
+	Port int
+	// StopSignal is a signal's name, like "SIGQUIT". Empty is SIGTERM.
+	StopSignal string
+	Network    Network
+	Image      Image
 }
 
 // Data is the [data] table.
@@ -73,12 +79,60 @@ type Data struct {
 	// Trailing matches files that answers need not wait for.
 	Trailing []string
 	Standby  Standby
+	// Paths are further saved folders, and Scratch writable ones that start afresh. Each is a clean path: absolute, or in the build.
+	Paths, Scratch []string
 }
 
 // Limits is the [limits] table.
 type Limits struct {
 	Memory int64 // bytes; zero: no limit
+	CPU    int64 // thousandths of a core; zero: an even share
+	Disk   int64 // bytes; zero: no limit
+	// Processes counts threads too. Zero is DefaultProcesses.
+	Processes int
+	// OpenFiles is for each process. Zero is DefaultOpenFiles.
+	OpenFiles int
 }
+
+// The limits of a host that sets none.
+const (
+	DefaultProcesses = 2048
+	DefaultOpenFiles = 65536
+)
+
+// Network is the [network] table.
+type Network struct {
+	// Shared gives the host the machine's network in place of its own.
+	Shared bool
+	// LocalPorts are the machine's loopback ports that the host may reach.
+	LocalPorts []int
+}
+
+// Image is the container image in which an app runs. The file gives Ref, and the image itself the rest.
+type Image struct {
+	// Ref is empty for an app that runs on the machine's own files.
+	Ref    string
+	Digest string
+	// Architecture is spelled as GOARCH is.
+	Architecture string
+	// Command is the entrypoint with its arguments. It runs, as it is, unless Config.Run is set.
+	Command []string
+	// Env has NAME=value pairs.
+	Env     []string
+	WorkDir string
+	// UID, GID, Groups and Home are those of the image's user. Each id is below ImageIDs.
+	UID, GID int
+	Groups   []int
+	Home     string
+	// Volumes are clean absolute paths.
+	Volumes []string
+}
+
+// ImageIDs is how many user and group ids an image has.
+const ImageIDs = 1 << 16
+
+// HasImage reports whether the app runs in a container image.
+func (c Config) HasImage() bool { return c.Image.Ref != "" }
 
 // Rollout is the [rollout] table.
 type Rollout struct {

@@ -64,7 +64,7 @@ func wantLocated(t *testing.T, text string, err error) {
 
 func wantUsable(t *testing.T, c Config) {
 	t.Helper()
-	if c.Name == "" || c.Run[0] == "" || min(c.Idle, c.Freeze, c.Rollout.Settle, c.Watchdog.Interval) < 0 ||
+	if c.Name == "" || !c.HasImage() && c.Run[0] == "" || min(c.Idle, c.Freeze, c.Rollout.Settle, c.Watchdog.Interval) < 0 ||
 		min(c.StartTimeout, c.StopTimeout, c.Data.Retention, c.Watchdog.Timeout) <= 0 || min(c.Rollout.Concurrency, c.Watchdog.Failures) < 1 {
 		t.Fatalf("accepted %+v", c)
 	}

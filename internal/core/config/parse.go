@@ -36,7 +36,7 @@ func Parse(text []byte) (Config, error) {
 		return Config{}, d.err
 	case c.Name == "":
 		return Config{}, errorAt(1, `the key "name" is missing; add a line like: name = "notes"`)
-	case c.Run == nil:
+	case c.Run == nil && !c.HasImage():
 		return Config{}, errorAt(1, `the key "run" is missing; add a line like: run = ["./server", "--port", "${PORT}"]`)
 	}
 	return c, nil
@@ -48,7 +48,10 @@ func (d *decoder) config(root *value) Config {
 	listen := choice(d, top["listen"], ListenTCP, ListenUnix, ListenInherit)
 	env := d.env(top["env"])
 	spelling := func(arg string) error { return checkSpelling(arg, env) }
-	return Config{
+	image := d.image(top["image"])
+	paths := d.places(data["paths"], `["uploads", "/var/lib/wiki"]`, checkSavedPlace)
+	pattern := func(text string) error { return checkGlob(text, len(paths) > 0 || image.Ref != "") }
+	c := Config{
 		Name: d.name(top["name"]),
 		Run: d.command(top["run"], func(arg string) error {
 			if err := spelling(arg); err != nil {
@@ -69,13 +72,21 @@ func (d *decoder) config(root *value) Config {
 		QuietPaths:   d.list(top["quiet_paths"], `["/ping"]`, checkQuietPath),
 		Env:          env,
 		Data: Data{
-			Exclude:   d.list(data["exclude"], `["cache/**"]`, checkGlob),
-			Trailing:  d.list(data["trailing"], `["logs/**"]`, checkGlob),
+			Exclude:   d.list(data["exclude"], `["cache/**"]`, pattern),
+			Trailing:  d.list(data["trailing"], `["logs/**"]`, pattern),
 			Standby:   d.standby(data["standby"]),
-			Untouched: d.list(data["untouched"], `["app.db"]`, checkGlob),
+			Untouched: d.list(data["untouched"], `["app.db"]`, pattern),
 			Retention: d.positive(data["retention"], DefaultRetention),
+			Paths:     paths,
+			Scratch:   d.places(data["scratch"], `["tmp", "/var/cache/wiki"]`, func(place string) error { return checkScratch(place, paths, image) }),
 		},
-		Limits: Limits{Memory: d.memory(limits["memory"])},
+		Limits: Limits{
+			Memory:    d.size(limits["memory"]),
+			CPU:       d.cores(limits["cpu"]),
+			Disk:      d.size(limits["disk"]),
+			Processes: d.count(limits["processes"], 0),
+			OpenFiles: d.count(limits["open_files"], 0),
+		},
 		Rollout: Rollout{
 			Swap:        choice(d, rollout["swap"], SwapHold, SwapOverlap),
 			Settle:      d.duration(rollout["settle"], 10*time.Second),
@@ -86,8 +97,14 @@ func (d *decoder) config(root *value) Config {
 			Timeout:  d.positive(watchdog["timeout"], 5*time.Second),
 			Failures: d.count(watchdog["failures"], 3),
 		},
-		Schedules: d.schedules(top["schedule"]),
+		Schedules:  d.schedules(top["schedule"]),
+		Port:       d.port(top["port"]),
+		StopSignal: d.signal(top["stop_signal"]),
+		Network:    d.network(d.table(top["network"])),
+		Image:      image,
 	}
+	d.checkPort(top["port"], c)
+	return c
 }
 
 func (d *decoder) name(v *value) string {
@@ -133,7 +150,7 @@ func isPlainWord(v *value) bool {
 	return v.kind == unstable.Bool || v.kind == unstable.Integer && strings.Trim(v.text, "-0123456789") == ""
 }
 
-func (d *decoder) memory(v *value) int64 {
+func (d *decoder) size(v *value) int64 {
 	if !d.is(v, unstable.String, `a size in quotes, like "512MiB"`) {
 		return 0
 	}
@@ -203,11 +220,16 @@ func checkQuietPath(path string) error {
 	return checkPath(path)
 }
 
-func checkGlob(pattern string) error {
+// checkGlob takes a pattern that starts with "/" or "./" only from an app that has saved folders there.
+func checkGlob(pattern string, hasPaths bool) error {
 	if pattern == "" || !doublestar.ValidatePattern(pattern) {
 		return fmt.Errorf(`%.80q is not a valid pattern; write one like "cache/**" or "*.tmp"`, pattern)
 	}
-	if strings.HasPrefix(pattern, "${") || slices.ContainsFunc(strings.Split(pattern, "/"), func(part string) bool {
+	parts := strings.Split(pattern, "/")
+	if hasPaths && len(parts) > 1 && (parts[0] == "" || parts[0] == ".") {
+		parts = parts[1:]
+	}
+	if strings.HasPrefix(pattern, "${") || slices.ContainsFunc(parts, func(part string) bool {
 		return part == "" || part == "." || part == ".."
 	}) {
 		return fmt.Errorf(`%.80q can never match; write it relative to the data folder, like "cache/**", or to HOME, like "~/.npm/**"`, pattern)

@@ -88,7 +88,7 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 			Exclude: []string{"cache/**", "~/.npm"}, Trailing: []string{"logs/**", "~/*.log"}, Untouched: []string{"~/app.db"}, Retention: 192 * time.Hour,
 			Standby: StandbyAlways,
 		},
-		Limits: Limits{512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10},
+		Limits: Limits{Memory: 512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10},
 		Watchdog: Watchdog{0, 2 * time.Second, 5}, Schedules: []Schedule{{"0 3 * * *", "Europe/Berlin", "/a"}, {"@hourly", "", "/b"}},
 	}
 	crlf := strings.ReplaceAll(full, "\n", "\r\n")

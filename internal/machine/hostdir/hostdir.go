@@ -26,6 +26,9 @@ func (d Dir) Data() string { return d.join("data") }
 // Home returns the app's HOME.
 func (d Dir) Home() string { return d.join("home") }
 
+// Paths returns the folder that has the [data] paths and an image's volumes. It is made with the first of them.
+func (d Dir) Paths() string { return d.join("paths") }
+
 // FirstHome returns where format 1 kept HOME, which it did not save.
 func (d Dir) FirstHome() string { return filepath.Join(d.Scratch(), "home") }
 

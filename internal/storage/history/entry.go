@@ -19,6 +19,8 @@ const (
 	DataFolder = "data"
 	// HomeFolder is the app's HOME.
 	HomeFolder = "home"
+	// PathsFolder has the [data] paths and an image's volumes, as hostdir lays them out.
+	PathsFolder = "paths"
 )
 
 // SavedFolders lists the names with which a path may begin.
