@@ -69,7 +69,7 @@ func (l Layout) planMerge(root *os.Root) (map[string]string, error) {
 	moves := map[string]string{}
 	for _, folder := range l.All {
 		names, err := readNames(root, folder)
-		if err != nil {
+		if unlessAbsent(err) != nil {
 			return nil, err
 		}
 		own := path.Join(l.Main, reserved)

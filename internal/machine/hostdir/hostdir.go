@@ -12,6 +12,25 @@ import (
 	"torpor/internal/machine/disk"
 )
 
+// The names of the saved folders. Paths in the store begin with them.
+const (
+	DataFolder  = "data"
+	HomeFolder  = "home"
+	PathsFolder = "paths"
+)
+
+// The folders in PathsFolder: PathsRoot/var/lib/x is the app's /var/lib/x, and PathsBuild/uploads is uploads in its build.
+const (
+	PathsRoot  = PathsFolder + "/root"
+	PathsBuild = PathsFolder + "/build"
+)
+
+// SavedFolders lists the saved folders.
+var SavedFolders = []string{DataFolder, HomeFolder, PathsFolder}
+
+// IsOptional reports whether a copy may lack a saved folder. A restore makes the others even if the point lacks them.
+func IsOptional(folder string) bool { return folder == PathsFolder }
+
 // Dir is the path of an incarnation's folder. It is made by the first wake.
 type Dir string
 
@@ -20,14 +39,17 @@ func In(hosts, incarnation string) Dir { return Dir(filepath.Join(hosts, incarna
 
 func (d Dir) join(name string) string { return filepath.Join(string(d), name) }
 
+// Saved returns the path of one of SavedFolders.
+func (d Dir) Saved(folder string) string { return d.join(folder) }
+
 // Data returns the app's data folder.
-func (d Dir) Data() string { return d.join("data") }
+func (d Dir) Data() string { return d.join(DataFolder) }
 
 // Home returns the app's HOME.
-func (d Dir) Home() string { return d.join("home") }
+func (d Dir) Home() string { return d.join(HomeFolder) }
 
 // Paths returns the folder that has the [data] paths and an image's volumes. It is made with the first of them.
-func (d Dir) Paths() string { return d.join("paths") }
+func (d Dir) Paths() string { return d.join(PathsFolder) }
 
 // FirstHome returns where format 1 kept HOME, which it did not save.
 func (d Dir) FirstHome() string { return filepath.Join(d.Scratch(), "home") }
@@ -78,8 +100,12 @@ func (d Dir) TakeData(from Dir) error {
 
 // TakeFolders is TakeData for the saved folders alone. It flushes nothing.
 func (d Dir) TakeFolders(from Dir) error {
-	for _, place := range []func(Dir) string{Dir.Data, Dir.Home} {
-		if err := os.Rename(place(from), place(d)); err != nil {
+	for _, folder := range SavedFolders {
+		err := os.Rename(from.Saved(folder), d.Saved(folder))
+		if errors.Is(err, fs.ErrNotExist) && IsOptional(folder) {
+			continue
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -109,7 +135,11 @@ func (d Dir) LastUsed() time.Time {
 
 // RemoveData removes the saved folders, replication's files and both scratch folders.
 func (d Dir) RemoveData() error {
-	return errors.Join(disk.RemoveAll(d.Data()), disk.RemoveAll(d.Home()), disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()), disk.RemoveAll(d.SpareScratch()))
+	var err error
+	for _, folder := range SavedFolders {
+		err = errors.Join(err, disk.RemoveAll(d.Saved(folder)))
+	}
+	return errors.Join(err, disk.RemoveAll(d.Replica()), disk.RemoveAll(d.Scratch()), disk.RemoveAll(d.SpareScratch()))
 }
 
 // Remove deletes the folder for good.

@@ -19,11 +19,15 @@ import (
 	"torpor/internal/storage/history"
 )
 
-// A folder that is set aside is named INCARNATION.UNTIL, and the HOME that goes with it has homeSuffix after that.
-const (
-	untilLayout = "20060102T150405.000000000Z"
-	homeSuffix  = "-home"
-)
+// A data folder that is set aside is named INCARNATION.UNTIL, and each other saved folder INCARNATION.UNTIL-FOLDER.
+const untilLayout = "20060102T150405.000000000Z"
+
+// parseAside splits the name of a folder that is set aside.
+func parseAside(name string) (incarnation, until, folder string) {
+	incarnation, rest, _ := strings.Cut(name, ".")
+	until, folder, _ = strings.Cut(rest, "-")
+	return incarnation, until, cmp.Or(folder, history.DataFolder)
+}
 
 // setAside moves a folder that is not trusted out of the way. It may contain
 // writes that the store lacks, so the operator can read it for the retention period.
@@ -49,7 +53,11 @@ func (m *Manager) moveAside(ref state.HostRef, retention time.Duration) (string,
 	if err := disk.MkdirAll(m.cfg.Aside, 0o700); err != nil {
 		return "", err
 	}
-	for from, to := range map[string]string{m.dir(ref).Data(): place, m.dir(ref).Home(): place + homeSuffix} {
+	for _, folder := range history.SavedFolders {
+		from, to := m.dir(ref).Saved(folder), place
+		if folder != history.DataFolder {
+			to += "-" + folder
+		}
 		if isEmpty(from) {
 			continue
 		}
@@ -67,8 +75,8 @@ func (m *Manager) removeAside(selected func(incarnation string, until time.Time)
 		return nil
 	}
 	for _, entry := range entries {
-		incarnation, stamp, _ := strings.Cut(entry.Name(), ".")
-		if until, bad := time.Parse(untilLayout, strings.TrimSuffix(stamp, homeSuffix)); bad == nil && selected(incarnation, until) {
+		incarnation, stamp, _ := parseAside(entry.Name())
+		if until, bad := time.Parse(untilLayout, stamp); bad == nil && selected(incarnation, until) {
 			err = errors.Join(err, disk.RemoveAll(filepath.Join(m.cfg.Aside, entry.Name())))
 		}
 	}
@@ -80,11 +88,8 @@ func (m *Manager) seeds(incarnation string) map[string][]string {
 	entries, _ := os.ReadDir(m.cfg.Aside) // without seeds, all is fetched
 	seeds := map[string][]string{}
 	for _, entry := range slices.Backward(entries) {
-		folder := history.DataFolder
-		if strings.HasSuffix(entry.Name(), homeSuffix) {
-			folder = history.HomeFolder
-		}
-		if strings.HasPrefix(entry.Name(), incarnation+".") {
+		of, _, folder := parseAside(entry.Name())
+		if of == incarnation {
 			seeds[folder] = append(seeds[folder], filepath.Join(m.cfg.Aside, entry.Name()))
 		}
 	}

@@ -3,7 +3,6 @@ package hostdata
 import (
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -49,8 +48,7 @@ func (m *Manager) clearStray(now *state.State, incarnation string) error {
 	}
 	ref := state.HostRef{Incarnation: incarnation}
 	remains, _ := now.RemainsOf(incarnation)
-	hasData := !isEmpty(m.dir(ref).Data()) || !isEmpty(m.dir(ref).Home())
-	if hasData && !remains.Deleted {
+	if hasData(m.dir(ref)) && !remains.Deleted {
 		until := time.Now().Add(config.DefaultRetention)
 		place, err := m.moveAside(ref, config.DefaultRetention)
 		if err != nil {
@@ -68,7 +66,7 @@ func (m *Manager) UnclaimedAside() int {
 	now := m.cfg.Cluster.State()
 	unclaimed := map[string]bool{}
 	for _, entry := range entries {
-		incarnation, _, _ := strings.Cut(entry.Name(), ".")
+		incarnation, _, _ := parseAside(entry.Name())
 		remains, _ := now.RemainsOf(incarnation)
 		if !now.Claimed(incarnation) && !remains.Deleted {
 			unclaimed[incarnation] = true

@@ -6,9 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"torpor/internal/core/config"
 	"torpor/internal/core/trust"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/replica"
@@ -72,9 +74,13 @@ func (d *Data) recoveryFacts() trust.Recovery {
 	return facts
 }
 
-// isEmpty is false for a folder that cannot be read, which may contain anything.
-func (d *Data) isEmpty() bool { return isEmpty(d.dir.Data()) && isEmpty(d.dir.Home()) }
+func (d *Data) isEmpty() bool { return !hasData(d.dir) }
 
+func hasData(dir hostdir.Dir) bool {
+	return slices.ContainsFunc(history.SavedFolders, func(folder string) bool { return !isEmpty(dir.Saved(folder)) })
+}
+
+// isEmpty is false for a folder that cannot be read, which may contain anything.
 func isEmpty(dir string) bool {
 	entries, err := os.ReadDir(dir)
 	return errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0

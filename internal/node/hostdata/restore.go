@@ -84,7 +84,10 @@ func (d *Data) stage(ctx context.Context, at claim.Position, dir string) (origin
 		return origin{}, err
 	}
 	staged := d.history.Copy(dir)
-	staged.Seeds = map[string][]string{history.DataFolder: {d.dir.Data()}, history.HomeFolder: {d.dir.Home()}}
+	staged.Seeds = map[string][]string{}
+	for _, folder := range history.SavedFolders {
+		staged.Seeds[folder] = []string{d.dir.Saved(folder)}
+	}
 	fetched, err := staged.Bring(ctx, point, d.restoring)
 	d.metrics.fetched.Add(float64(fetched))
 	return originOf(point, causeRestore), err

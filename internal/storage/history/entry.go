@@ -10,21 +10,22 @@ import (
 	"time"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/blocks"
 )
 
 // Every path begins with the name of a saved folder.
 const (
 	// DataFolder is the app's DATA_DIR.
-	DataFolder = "data"
+	DataFolder = hostdir.DataFolder
 	// HomeFolder is the app's HOME.
-	HomeFolder = "home"
+	HomeFolder = hostdir.HomeFolder
 	// PathsFolder has the [data] paths and an image's volumes, as hostdir lays them out.
-	PathsFolder = "paths"
+	PathsFolder = hostdir.PathsFolder
 )
 
 // SavedFolders lists the names with which a path may begin.
-var SavedFolders = []string{DataFolder, HomeFolder}
+var SavedFolders = hostdir.SavedFolders
 
 // Kind is what an entry is.
 type Kind string

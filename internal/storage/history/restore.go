@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/blocks"
 )
 
@@ -55,7 +56,9 @@ func (p *Point) tree() (items []*item, err error) {
 		kindAt[it.Path], items = it.Kind, append(items, it)
 	}
 	for _, dir := range SavedFolders {
-		needFolder(dir)
+		if !hostdir.IsOptional(dir) {
+			needFolder(dir)
+		}
 	}
 	return items, nil
 }

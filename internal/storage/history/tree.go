@@ -27,6 +27,14 @@ func (b *bringing) arrange(ctx context.Context, items []*item) error {
 		}
 	}
 	maps.DeleteFunc(b.known, func(name string, _ *Known) bool { return !named[name] })
+	for _, folder := range SavedFolders {
+		if named[folder] {
+			continue
+		}
+		if err := disk.RemoveAll(filepath.Join(b.Dir, folder)); err != nil {
+			return err
+		}
+	}
 	// In a folder that was just made, nothing need be looked for.
 	made := map[string]bool{}
 	for _, it := range items {

@@ -50,7 +50,7 @@ func (a *attempt) examine(name string, why reason) error {
 		}
 	default:
 		r.drop(name)
-		// Servers leave sockets in HOME without being asked.
+		// Servers leave sockets in the other saved folders without being asked.
 		if strings.HasPrefix(name, history.DataFolder+"/") {
 			trouble.reason = "sockets, pipes and devices are not saved"
 		}

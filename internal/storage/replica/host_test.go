@@ -78,7 +78,7 @@ func newHostWithin(t *testing.T, limits inotify.Limits) *host {
 		History: history.NewRepository(h.store, key, t.TempDir()).History("one"),
 		Guard:   func(ctx context.Context) error { return store.Unfenced(ctx, h.store, enrollment) },
 	}
-	for _, folder := range history.SavedFolders {
+	for _, folder := range []string{history.DataFolder, history.HomeFolder} {
 		check(t, os.Mkdir(filepath.Join(h.opts.Root, folder), 0o700))
 	}
 	h.restartApp()

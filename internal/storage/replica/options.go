@@ -14,7 +14,8 @@ type Options struct {
 	// Root contains the saved folders, under the names that history gives them. Work is for the replica's own files.
 	Root, Work string
 	// Exclude matches what is not saved, Trailing what answers need not wait for, and Untouched
-	// what is not read as SQLite. A pattern is relative to DATA_DIR, or after "~/" to HOME.
+	// what is not read as SQLite. A pattern is relative to DATA_DIR, or after "~/" to HOME, after "/" to
+	// the app's root, and after "./" to its build.
 	Exclude, Trailing, Untouched []string
 	// Build is noted in each round.
 	Build   string

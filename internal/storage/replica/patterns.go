@@ -1,12 +1,14 @@
 package replica
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/history"
 )
 
@@ -28,17 +30,6 @@ func patternsOf(opts Options) patterns {
 	return p
 }
 
-func rooted(given []string) (patterns []string) {
-	for _, pattern := range given {
-		top := history.DataFolder
-		if rest, inHome := strings.CutPrefix(pattern, "~/"); inHome {
-			top, pattern = history.HomeFolder, rest
-		}
-		patterns = append(patterns, top+"/"+pattern)
-	}
-	return patterns
-}
-
 // excludes never parts a database from its journal, which may contain its newest commits.
 func (p patterns) excludes(name string) bool {
 	if !strings.Contains(name, "/") {
@@ -57,11 +48,35 @@ func matchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
 }
 
-// Shown returns a path as users write it in a pattern.
-func Shown(name string) string {
-	top, rest, _ := strings.Cut(name, "/")
-	if top == history.HomeFolder {
-		return path.Join("~", rest)
+// spellings has the prefix with which users write a path in each folder. The last one fits any pattern.
+var spellings = []struct{ prefix, folder string }{
+	{"~/", history.HomeFolder},
+	{"/", hostdir.PathsRoot},
+	{"./", hostdir.PathsBuild},
+	{"", history.DataFolder},
+}
+
+func rooted(given []string) (patterns []string) {
+	for _, pattern := range given {
+		for _, s := range spellings {
+			if rest, found := strings.CutPrefix(pattern, s.prefix); found {
+				patterns = append(patterns, s.folder+"/"+rest)
+				break
+			}
+		}
 	}
-	return path.Clean(rest)
+	return patterns
+}
+
+// Shown returns a path as users write it in a pattern. One that no pattern can name is spelled as in an export.
+func Shown(name string) string {
+	for _, s := range spellings {
+		if name == s.folder {
+			return cmp.Or(s.prefix, ".")
+		}
+		if rest, found := strings.CutPrefix(name, s.folder+"/"); found {
+			return s.prefix + rest
+		}
+	}
+	return path.Join(".torpor", name)
 }

@@ -240,7 +240,9 @@ func TestEverySeedOfSQLiteRestoresExactly(t *testing.T) {
 	})
 }
 
-func (s *shuffler) folder() string { return pick(s, ".", ".", "a", "b", "a/a", "a/b", "../home") }
+func (s *shuffler) folder() string {
+	return pick(s, ".", ".", "a", "b", "a/a", "a/b", "../home", "../paths", "../paths/root")
+}
 
 func (s *shuffler) name() string {
 	return path.Join(s.folder(), pick(s, "a", "b", "f", "f-journal", "-wal", "odd \xff\n\\name"))
