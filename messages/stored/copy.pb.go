@@ -24,11 +24,13 @@ const (
 )
 
 type Copy struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Round         uint64                 `protobuf:"varint,2,opt,name=round,proto3" json:"round,omitempty"`
-	Meta          *Meta                  `protobuf:"bytes,3,opt,name=meta,proto3" json:"meta,omitempty"`
-	Files         []*File                `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Epoch uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Round uint64                 `protobuf:"varint,2,opt,name=round,proto3" json:"round,omitempty"`
+	Meta  *Meta                  `protobuf:"bytes,3,opt,name=meta,proto3" json:"meta,omitempty"`
+	Files []*File                `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
+	// The uid that the files with no owner have on the disk. With 0, the disk does not have the saved owners.
+	HostUid       uint32 `protobuf:"varint,5,opt,name=host_uid,json=hostUid,proto3" json:"host_uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -91,6 +93,13 @@ func (x *Copy) GetFiles() []*File {
 	return nil
 }
 
+func (x *Copy) GetHostUid() uint32 {
+	if x != nil {
+		return x.HostUid
+	}
+	return 0
+}
+
 type File struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -109,6 +118,7 @@ type File struct {
 	BlocksOffset  uint64 `protobuf:"varint,11,opt,name=blocks_offset,json=blocksOffset,proto3" json:"blocks_offset,omitempty"`
 	BlocksSize    uint64 `protobuf:"varint,12,opt,name=blocks_size,json=blocksSize,proto3" json:"blocks_size,omitempty"`
 	BlocksSum     uint64 `protobuf:"fixed64,13,opt,name=blocks_sum,json=blocksSum,proto3" json:"blocks_sum,omitempty"`
+	Owner         *Owner `protobuf:"bytes,14,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,6 +244,13 @@ func (x *File) GetBlocksSum() uint64 {
 	return 0
 }
 
+func (x *File) GetOwner() *Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
 type Stamp struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Size          uint64                 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
@@ -306,12 +323,13 @@ var File_stored_copy_proto protoreflect.FileDescriptor
 
 const file_stored_copy_proto_rawDesc = "" +
 	"\n" +
-	"\x11stored/copy.proto\x12\rtorpor.stored\x1a\x14stored/history.proto\"\x86\x01\n" +
+	"\x11stored/copy.proto\x12\rtorpor.stored\x1a\x14stored/history.proto\"\xa1\x01\n" +
 	"\x04Copy\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
 	"\x05round\x18\x02 \x01(\x04R\x05round\x12'\n" +
 	"\x04meta\x18\x03 \x01(\v2\x13.torpor.stored.MetaR\x04meta\x12)\n" +
-	"\x05files\x18\x04 \x03(\v2\x13.torpor.stored.FileR\x05files\"\x90\x03\n" +
+	"\x05files\x18\x04 \x03(\v2\x13.torpor.stored.FileR\x05files\x12\x19\n" +
+	"\bhost_uid\x18\x05 \x01(\rR\ahostUid\"\xbc\x03\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.torpor.stored.KindR\x04kind\x12\x12\n" +
@@ -328,7 +346,8 @@ const file_stored_copy_proto_rawDesc = "" +
 	"\vblocks_size\x18\f \x01(\x04R\n" +
 	"blocksSize\x12\x1d\n" +
 	"\n" +
-	"blocks_sum\x18\r \x01(\x06R\tblocksSum\"\x91\x01\n" +
+	"blocks_sum\x18\r \x01(\x06R\tblocksSum\x12*\n" +
+	"\x05owner\x18\x0e \x01(\v2\x14.torpor.stored.OwnerR\x05owner\"\x91\x01\n" +
 	"\x05Stamp\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x04R\x04size\x12/\n" +
 	"\bmodified\x18\x02 \x01(\v2\x13.torpor.stored.TimeR\bmodified\x12-\n" +
@@ -354,7 +373,8 @@ var file_stored_copy_proto_goTypes = []any{
 	(*Stamp)(nil), // 2: torpor.stored.Stamp
 	(*Meta)(nil),  // 3: torpor.stored.Meta
 	(Kind)(0),     // 4: torpor.stored.Kind
-	(*Time)(nil),  // 5: torpor.stored.Time
+	(*Owner)(nil), // 5: torpor.stored.Owner
+	(*Time)(nil),  // 6: torpor.stored.Time
 }
 var file_stored_copy_proto_depIdxs = []int32{
 	3, // 0: torpor.stored.Copy.meta:type_name -> torpor.stored.Meta
@@ -362,13 +382,14 @@ var file_stored_copy_proto_depIdxs = []int32{
 	4, // 2: torpor.stored.File.kind:type_name -> torpor.stored.Kind
 	2, // 3: torpor.stored.File.stamp:type_name -> torpor.stored.Stamp
 	2, // 4: torpor.stored.File.wal:type_name -> torpor.stored.Stamp
-	5, // 5: torpor.stored.Stamp.modified:type_name -> torpor.stored.Time
-	5, // 6: torpor.stored.Stamp.changed:type_name -> torpor.stored.Time
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	5, // 5: torpor.stored.File.owner:type_name -> torpor.stored.Owner
+	6, // 6: torpor.stored.Stamp.modified:type_name -> torpor.stored.Time
+	6, // 7: torpor.stored.Stamp.changed:type_name -> torpor.stored.Time
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_stored_copy_proto_init() }

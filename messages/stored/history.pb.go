@@ -426,8 +426,10 @@ type Change struct {
 	// length, its piece (counted from 1; 0 is a hole), and its offset in that piece.
 	Extents []uint64 `protobuf:"varint,10,rep,packed,name=extents,proto3" json:"extents,omitempty"`
 	// The windows that have a new checksum, each as the gap since the last, and those checksums.
-	Windows       []uint64 `protobuf:"varint,11,rep,packed,name=windows,proto3" json:"windows,omitempty"`
-	Sums          []uint64 `protobuf:"fixed64,12,rep,packed,name=sums,proto3" json:"sums,omitempty"`
+	Windows []uint64 `protobuf:"varint,11,rep,packed,name=windows,proto3" json:"windows,omitempty"`
+	Sums    []uint64 `protobuf:"fixed64,12,rep,packed,name=sums,proto3" json:"sums,omitempty"`
+	// Absent if the entry belongs to whichever user runs the host.
+	Owner         *Owner `protobuf:"bytes,13,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -546,6 +548,66 @@ func (x *Change) GetSums() []uint64 {
 	return nil
 }
 
+func (x *Change) GetOwner() *Owner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+// Owner is a user and a group of an image. Each id is below 65536.
+type Owner struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Uid           uint32                 `protobuf:"varint,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	Gid           uint32                 `protobuf:"varint,2,opt,name=gid,proto3" json:"gid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Owner) Reset() {
+	*x = Owner{}
+	mi := &file_stored_history_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Owner) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Owner) ProtoMessage() {}
+
+func (x *Owner) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_history_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Owner.ProtoReflect.Descriptor instead.
+func (*Owner) Descriptor() ([]byte, []int) {
+	return file_stored_history_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Owner) GetUid() uint32 {
+	if x != nil {
+		return x.Uid
+	}
+	return 0
+}
+
+func (x *Owner) GetGid() uint32 {
+	if x != nil {
+		return x.Gid
+	}
+	return 0
+}
+
 type Time struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Seconds       int64                  `protobuf:"zigzag64,1,opt,name=seconds,proto3" json:"seconds,omitempty"`
@@ -556,7 +618,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_stored_history_proto_msgTypes[6]
+	mi := &file_stored_history_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -568,7 +630,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_history_proto_msgTypes[6]
+	mi := &file_stored_history_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -581,7 +643,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_stored_history_proto_rawDescGZIP(), []int{6}
+	return file_stored_history_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -611,7 +673,7 @@ type Live struct {
 
 func (x *Live) Reset() {
 	*x = Live{}
-	mi := &file_stored_history_proto_msgTypes[7]
+	mi := &file_stored_history_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +685,7 @@ func (x *Live) String() string {
 func (*Live) ProtoMessage() {}
 
 func (x *Live) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_history_proto_msgTypes[7]
+	mi := &file_stored_history_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +698,7 @@ func (x *Live) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Live.ProtoReflect.Descriptor instead.
 func (*Live) Descriptor() ([]byte, []int) {
-	return file_stored_history_proto_rawDescGZIP(), []int{7}
+	return file_stored_history_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Live) GetFromEpoch() uint64 {
@@ -695,7 +757,7 @@ const file_stored_history_proto_rawDesc = "" +
 	"\vstored_size\x18\x03 \x01(\rR\n" +
 	"storedSize\x12\x12\n" +
 	"\x04size\x18\x04 \x01(\rR\x04size\x12\x16\n" +
-	"\x06number\x18\x05 \x01(\rR\x06number\"\xc6\x02\n" +
+	"\x06number\x18\x05 \x01(\rR\x06number\"\xf2\x02\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.torpor.stored.KindR\x04kind\x12\x12\n" +
@@ -709,7 +771,11 @@ const file_stored_history_proto_rawDesc = "" +
 	"\aextents\x18\n" +
 	" \x03(\x04R\aextents\x12\x18\n" +
 	"\awindows\x18\v \x03(\x04R\awindows\x12\x12\n" +
-	"\x04sums\x18\f \x03(\x06R\x04sums\"B\n" +
+	"\x04sums\x18\f \x03(\x06R\x04sums\x12*\n" +
+	"\x05owner\x18\r \x01(\v2\x14.torpor.stored.OwnerR\x05owner\"+\n" +
+	"\x05Owner\x12\x10\n" +
+	"\x03uid\x18\x01 \x01(\rR\x03uid\x12\x10\n" +
+	"\x03gid\x18\x02 \x01(\rR\x03gid\"B\n" +
 	"\x04Time\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\x12R\aseconds\x12 \n" +
 	"\vnanoseconds\x18\x02 \x01(\rR\vnanoseconds\"\x85\x01\n" +
@@ -739,7 +805,7 @@ func file_stored_history_proto_rawDescGZIP() []byte {
 }
 
 var file_stored_history_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stored_history_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_stored_history_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_stored_history_proto_goTypes = []any{
 	(Kind)(0),      // 0: torpor.stored.Kind
 	(*Head)(nil),   // 1: torpor.stored.Head
@@ -748,8 +814,9 @@ var file_stored_history_proto_goTypes = []any{
 	(*Meta)(nil),   // 4: torpor.stored.Meta
 	(*Piece)(nil),  // 5: torpor.stored.Piece
 	(*Change)(nil), // 6: torpor.stored.Change
-	(*Time)(nil),   // 7: torpor.stored.Time
-	(*Live)(nil),   // 8: torpor.stored.Live
+	(*Owner)(nil),  // 7: torpor.stored.Owner
+	(*Time)(nil),   // 8: torpor.stored.Time
+	(*Live)(nil),   // 9: torpor.stored.Live
 }
 var file_stored_history_proto_depIdxs = []int32{
 	2, // 0: torpor.stored.Head.objects:type_name -> torpor.stored.Object
@@ -757,13 +824,14 @@ var file_stored_history_proto_depIdxs = []int32{
 	5, // 2: torpor.stored.Index.pieces:type_name -> torpor.stored.Piece
 	6, // 3: torpor.stored.Index.changes:type_name -> torpor.stored.Change
 	0, // 4: torpor.stored.Change.kind:type_name -> torpor.stored.Kind
-	7, // 5: torpor.stored.Change.modified:type_name -> torpor.stored.Time
-	7, // 6: torpor.stored.Live.began:type_name -> torpor.stored.Time
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	8, // 5: torpor.stored.Change.modified:type_name -> torpor.stored.Time
+	7, // 6: torpor.stored.Change.owner:type_name -> torpor.stored.Owner
+	8, // 7: torpor.stored.Live.began:type_name -> torpor.stored.Time
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_stored_history_proto_init() }
@@ -777,7 +845,7 @@ func file_stored_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stored_history_proto_rawDesc), len(file_stored_history_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,8 +7,10 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/hostdir"
 )
 
 const (
@@ -30,17 +32,36 @@ type Layout struct {
 	All  []string
 }
 
-// Merge moves the other saved folders of dir into the main one. It adds nothing if they are all empty and the reserved name is free.
-func (l Layout) Merge(dir string) error {
+// Merge moves the other saved folders of dir into the main one, and lists the owners there. It returns the owners by
+// path in the main folder. It adds nothing if the other folders are empty, there are no owners, and the reserved name is free.
+func (l Layout) Merge(dir string, owners hostdir.Owners) (hostdir.Owners, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = root.Close() }()
 	moves, err := l.planMerge(root)
-	if err != nil || len(moves) == 0 {
-		return err
+	if err != nil || len(moves) == 0 && len(owners) == 0 {
+		return nil, err
 	}
+	merged := make(hostdir.Owners, len(owners))
+	for name, owner := range owners {
+		merged[l.mergedPath(name)] = owner
+	}
+	return merged, l.merge(root, moves, owners)
+}
+
+// mergedPath returns where Merge puts a path of a saved folder, relative to the main one.
+func (l Layout) mergedPath(name string) string {
+	rest, inMain := strings.CutPrefix(name, l.Main+"/")
+	first, _, _ := strings.Cut(rest, "/")
+	if inMain && first != reserved {
+		return rest
+	}
+	return path.Join(reserved, rest)
+}
+
+func (l Layout) merge(root *os.Root, moves map[string]string, owners hostdir.Owners) error {
 	main, err := root.Lstat(l.Main)
 	if err != nil {
 		return err
@@ -53,15 +74,22 @@ func (l Layout) Merge(dir string) error {
 			return err
 		}
 	}
-	top, note := path.Join(l.Main, reserved), path.Join(l.Main, marker)
+	top := path.Join(l.Main, reserved)
 	if err := root.Rename(staging, top); err != nil {
 		return err
 	}
-	if err := root.WriteFile(note, []byte(markerText), 0o600); err != nil {
-		return err
+	notes := map[string][]byte{marker: []byte(markerText)}
+	if len(owners) > 0 {
+		notes[ownerList] = formatOwners(owners)
 	}
-	// With the clock's time, two exports of one point would differ.
-	return errors.Join(setTime(root, note, main.ModTime()), setTime(root, top, main.ModTime()))
+	for name, text := range notes {
+		note := path.Join(l.Main, name)
+		// With the clock's time, two exports of one point would differ.
+		if err := errors.Join(root.WriteFile(note, text, 0o600), setTime(root, note, main.ModTime())); err != nil {
+			return err
+		}
+	}
+	return setTime(root, top, main.ModTime())
 }
 
 // planMerge maps each path that belongs in the reserved folder to its place there.
@@ -82,31 +110,39 @@ func (l Layout) planMerge(root *os.Root) (map[string]string, error) {
 	return moves, nil
 }
 
-// Split undoes Merge in dir, which has only the main folder. A main folder without the marker stays as it is.
-func (l Layout) Split(dir string) error {
+// Split undoes Merge in dir, which has only the main folder, and returns the owners that Merge was given.
+// A main folder without the marker stays as it is, and has no owners.
+func (l Layout) Split(dir string, limits Limits) (hostdir.Owners, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = root.Close() }()
 	merged, err := l.isMerged(root)
 	if err != nil || !merged {
-		return err
+		return nil, err
 	}
 	top := path.Join(l.Main, reserved)
-	if err := errors.Join(root.Chmod(top, 0o700), root.Remove(path.Join(l.Main, marker)), root.Rename(top, staging)); err != nil {
-		return err
+	if err := root.Chmod(top, 0o700); err != nil {
+		return nil, err
+	}
+	owners, err := takeOwners(root, path.Join(l.Main, ownerList), limits)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(root.Remove(path.Join(l.Main, marker)), root.Rename(top, staging)); err != nil {
+		return nil, err
 	}
 	names, err := readNames(root, staging)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, name := range names {
 		if err := l.putBack(root, name); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return root.Remove(staging)
+	return owners, root.Remove(staging)
 }
 
 func (l Layout) putBack(root *os.Root, name string) error {

@@ -14,7 +14,17 @@ import (
 	"torpor/internal/core/fault"
 )
 
-var layout = Layout{Main: "data", All: []string{"data", "home"}}
+var layout = Layout{Main: "data", All: []string{"data", "home", "paths"}}
+
+func merge(dir string) error {
+	_, err := layout.Merge(dir, nil)
+	return err
+}
+
+func split(dir string) error {
+	_, err := layout.Split(dir, Limits{})
+	return err
+}
 
 func TestAnExportAndItsImportKeepEverySavedFolder(t *testing.T) {
 	for name, prepare := range map[string]func(*testing.T){
@@ -33,14 +43,14 @@ func TestAnExportAndItsImportKeepEverySavedFolder(t *testing.T) {
 			must(t, write("in/data/notes/a", "note"), write("in/home/.config/flows", "flows"))
 			prepare(t)
 			data, home := tree(t, "in/data"), tree(t, "in/home")
-			must(t, layout.Merge("in"))
+			must(t, merge("in"))
 			archive := packed(t, "in/data")
 			must(t, Unpack(bytes.NewReader(archive), "plain", Limits{}))
 			if plain := tree(t, "plain"); plain["notes/a"] != data["notes/a"] || plain[".torpor/home/.config/flows"] != home[".config/flows"] {
 				t.Errorf("the export has %v", plain)
 			}
 			for out, archive := range map[string][]byte{"tar": archive, "folder": packed(t, "plain")} {
-				must(t, Unpack(bytes.NewReader(archive), out+"/data", Limits{}), layout.Split(out))
+				must(t, Unpack(bytes.NewReader(archive), out+"/data", Limits{}), split(out))
 				if got := tree(t, out+"/data"); !maps.Equal(got, data) {
 					t.Errorf("%s: the data is %v, want %v", out, got, data)
 				}
@@ -54,7 +64,7 @@ func TestAnExportAndItsImportKeepEverySavedFolder(t *testing.T) {
 
 func TestAnEmptyHomeAddsNothingToAnExport(t *testing.T) {
 	enter(t)
-	must(t, write("in/data/a", "a"), os.Mkdir("in/home", 0o700), layout.Merge("in"))
+	must(t, write("in/data/a", "a"), os.Mkdir("in/home", 0o700), merge("in"))
 	if got := slices.Collect(maps.Keys(tree(t, "in/data"))); !slices.Equal(got, []string{"a"}) {
 		t.Errorf("the export has %v", got)
 	}
@@ -70,7 +80,7 @@ func TestTheReservedNameWithoutItsMarkerIsImportedAsData(t *testing.T) {
 	)
 	for _, dir := range []string{"file", "folder", "other", "link"} {
 		before := tree(t, dir)
-		must(t, layout.Split(dir))
+		must(t, split(dir))
 		if got := tree(t, dir); !maps.Equal(got, before) {
 			t.Errorf("%s became %v", dir, got)
 		}
@@ -81,7 +91,7 @@ func TestAnImportWithAnUnknownSavedFolderIsRefused(t *testing.T) {
 	enter(t)
 	for dir, name := range map[string]string{"later": "later/a", "data": "data/a", "home": "home"} {
 		must(t, write(dir+"/data/"+marker, markerText), write(dir+"/data/.torpor/"+name, "a"))
-		wantFault(t, layout.Split(dir), fault.Invalid, ".torpor/"+dir)
+		wantFault(t, split(dir), fault.Invalid, ".torpor/"+dir)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/hostdir"
 )
 
 const copyBuffer = 128 << 10
@@ -38,6 +39,15 @@ func Measure(path string) (int64, error) {
 // progress, if not nil, with how many of Measure's bytes are done. If it fails,
 // the tar has no end marker, and Unpack refuses it.
 func Pack(w io.Writer, path string, progress func(done int64)) error {
+	return pack(w, path, nil, progress)
+}
+
+// PackOwned is Pack with owners in the tar's headers, by name in the archive. An entry without one is given to root.
+func PackOwned(w io.Writer, path string, owners hostdir.Owners) error {
+	return pack(w, path, owners, nil)
+}
+
+func pack(w io.Writer, path string, owners hostdir.Owners, progress func(done int64)) error {
 	s, err := openSource(path)
 	if err != nil {
 		return err
@@ -48,7 +58,7 @@ func Pack(w io.Writer, path string, progress func(done int64)) error {
 		return err
 	}
 	buffered := bufio.NewWriterSize(w, copyBuffer)
-	p := packer{source: s, archive: tar.NewWriter(buffered), progress: progress, buf: make([]byte, copyBuffer)}
+	p := packer{source: s, archive: tar.NewWriter(buffered), owners: owners, progress: progress, buf: make([]byte, copyBuffer)}
 	for _, it := range items {
 		if err := p.add(it); err != nil {
 			return err
@@ -68,6 +78,7 @@ func Pack(w io.Writer, path string, progress func(done int64)) error {
 type packer struct {
 	*source
 	archive  *tar.Writer
+	owners   hostdir.Owners
 	progress func(int64)
 	done     int64
 	buf      []byte
@@ -76,6 +87,8 @@ type packer struct {
 func (p *packer) add(it item) error {
 	// Only the PAX format keeps fractions of a second.
 	header := &tar.Header{Name: it.as, Mode: int64(it.info.Mode().Perm()), ModTime: it.info.ModTime(), Format: tar.FormatPAX}
+	owner := p.owners[it.as]
+	header.Uid, header.Gid = int(owner.UID), int(owner.GID)
 	switch {
 	case it.info.IsDir():
 		header.Typeflag, header.Name = tar.TypeDir, it.as+"/"

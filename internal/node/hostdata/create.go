@@ -11,6 +11,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/datafolder"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/replica"
 )
@@ -28,10 +29,11 @@ func (m *Manager) Import(ctx context.Context, create state.CreateHost, archive i
 		if err := datafolder.Unpack(archive, data, m.cfg.Limits.Import); err != nil {
 			return err
 		}
-		if err := exportLayout.Split(dir); err != nil {
+		owners, err := exportLayout.Split(dir, m.cfg.Limits.Import)
+		if err != nil {
 			return err
 		}
-		after, err = m.createWithData(ctx, create, dir, origin{cause: causeImport})
+		after, err = m.createWithData(ctx, create, dir, owners, origin{cause: causeImport})
 		return err
 	})
 	return after, err
@@ -41,15 +43,15 @@ func (m *Manager) Import(ctx context.Context, create state.CreateHost, archive i
 func (m *Manager) Copy(ctx context.Context, c *claim.Claim, at claim.Position, create state.CreateHost) (after *state.State, from *history.Point, err error) {
 	err = m.Read(ctx, c, at, func(point *history.Point, dir string) error {
 		from = point
-		after, err = m.createWithData(ctx, create, dir, originOf(point, causeCopy))
+		after, err = m.createWithData(ctx, create, dir, point.Owners(), originOf(point, causeCopy))
 		return err
 	})
 	return after, from, err
 }
 
 // createWithData uploads the saved folders in dir as the first epoch of a new incarnation, and only then
-// creates its claim. So no request can find the host without its data.
-func (m *Manager) createWithData(ctx context.Context, create state.CreateHost, dir string, from origin) (*state.State, error) {
+// creates its claim. So no request can find the host without its data. The daemon has written dir, so the owners on the disk count for nothing.
+func (m *Manager) createWithData(ctx context.Context, create state.CreateHost, dir string, owners hostdir.Owners, from origin) (*state.State, error) {
 	create.Region = m.cfg.Region
 	reserved := state.Remains{Host: create.Host, App: create.App, Region: m.cfg.Region, Until: time.Now().Add(reserveFor)}
 	if _, err := m.propose(ctx, state.Reserve{Remains: reserved}); err != nil {
@@ -58,7 +60,7 @@ func (m *Manager) createWithData(ctx context.Context, create state.CreateHost, d
 	hist := m.repository.History(create.Host.Incarnation)
 	err := m.scratch(func(work string) error {
 		opts := replica.Options{
-			Root: dir, Work: filepath.Join(work, "replica"), Build: from.meta.Build,
+			Root: dir, Work: filepath.Join(work, "replica"), Build: from.meta.Build, Owners: owners,
 			Hub: m.hub, History: hist, Guard: m.guard, Observer: unobserved{},
 		}
 		begun, err := replica.Begin(ctx, opts, replica.Start{Epoch: 1, Meta: from.meta})

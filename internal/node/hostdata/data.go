@@ -72,9 +72,18 @@ func (d *Data) source() (claim.Position, error) {
 
 func (d *Data) guard(ctx context.Context) error { return d.lease.Witness(ctx, d.cfg.Store) }
 
+// owner returns the host's own user. It is nil if the node gives hosts none, or if the host is gone.
+func (d *Data) owner() *hostdir.Owner {
+	c, err := d.cfg.Cluster.State().Find(d.ref)
+	if err != nil {
+		return nil
+	}
+	return d.cfg.Owner(c.Serial)
+}
+
 func (d *Data) options() replica.Options {
 	return replica.Options{
-		Root: string(d.dir), Work: d.dir.Replica(), Build: d.build,
+		Root: string(d.dir), Work: d.dir.Replica(), Build: d.build, Owner: d.owner(),
 		Exclude: d.config.Data.Exclude, Trailing: d.config.Data.Trailing, Untouched: d.config.Data.Untouched,
 		Hub: d.hub, Times: d.times, ReadAhead: d.readAhead, History: d.history, Guard: d.guard, Lease: d.lease,
 		Async: d.config.Durability == config.Async, MaxWait: d.cfg.Limits.SaveWait, Observer: observer{d},

@@ -8,6 +8,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/machine/datafolder"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/replica"
 )
@@ -39,13 +40,14 @@ func (m *Manager) Read(ctx context.Context, c *claim.Claim, at claim.Position, u
 // exportLayout has DATA_DIR at the top of an export.
 var exportLayout = datafolder.Layout{Main: history.DataFolder, All: history.SavedFolders}
 
-// Export is Read with the saved folders merged into the one folder that an export has.
-func (m *Manager) Export(ctx context.Context, c *claim.Claim, at claim.Position, use func(point *history.Point, dir string) error) error {
+// Export is Read with the saved folders merged into the one folder that an export has. The owners are by path in that folder.
+func (m *Manager) Export(ctx context.Context, c *claim.Claim, at claim.Position, use func(point *history.Point, dir string, owners hostdir.Owners) error) error {
 	return m.Read(ctx, c, at, func(point *history.Point, dir string) error {
-		if err := exportLayout.Merge(dir); err != nil {
+		owners, err := exportLayout.Merge(dir, point.Owners())
+		if err != nil {
 			return err
 		}
-		return use(point, filepath.Join(dir, exportLayout.Main))
+		return use(point, filepath.Join(dir, exportLayout.Main), owners)
 	})
 }
 

@@ -27,10 +27,12 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 	return d.scratch(func(staging string) error {
 		opts := d.options()
 		opts.Root, opts.Work = staging, hostdir.Dir(staging).Replica()
-		from, err := d.stage(ctx, transition.Point, staging)
+		point, err := d.stage(ctx, transition.Point, opts)
 		if err != nil {
 			return coded(err)
 		}
+		opts.Owners = point.Owners()
+		from := originOf(point, causeRestore)
 		// What the chosen point has and the newest lacks is uploaded again: a late delete may yet hit its pieces.
 		err = d.shareWithSource(ctx, &from, source)
 		defer from.unpin()
@@ -74,23 +76,24 @@ func (o *origin) dropDamagedParent(ctx context.Context) error {
 	return coded(err)
 }
 
-// stage makes a point in an empty folder, from the host's present folder as far as that has the same content.
-func (d *Data) stage(ctx context.Context, at claim.Position, dir string) (origin, error) {
+// stage makes a point in the empty root of opts, from the host's present folder as far as that has the same content.
+func (d *Data) stage(ctx context.Context, at claim.Position, opts replica.Options) (*history.Point, error) {
 	defer d.history.Pin()()
 	defer d.transfer.Store(nil)
 	d.transfer.Store(&Transfer{Action: Restoring})
 	point, err := d.history.Load(ctx, at)
 	if err != nil {
-		return origin{}, err
+		return nil, err
 	}
-	staged := d.history.Copy(dir)
+	staged := d.history.Copy(opts.Root)
+	staged.Owner = opts.Owner
 	staged.Seeds = map[string][]string{}
 	for _, folder := range history.SavedFolders {
 		staged.Seeds[folder] = []string{d.dir.Saved(folder)}
 	}
 	fetched, err := staged.Bring(ctx, point, d.restoring)
 	d.metrics.fetched.Add(float64(fetched))
-	return originOf(point, causeRestore), err
+	return point, err
 }
 
 // install puts a closed copy of the source epoch in place of the host's folder.

@@ -10,6 +10,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/datafolder"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/wake"
 	"torpor/internal/serve/wire"
@@ -91,13 +92,13 @@ func (s *Service) Export(ctx context.Context, name, incarnation string, choice w
 	if err != nil {
 		return err
 	}
-	return s.Data.Export(ctx, c, chosen.Position, func(point *history.Point, dir string) error {
+	return s.Data.Export(ctx, c, chosen.Position, func(point *history.Point, dir string, owners hostdir.Owners) error {
 		size, err := datafolder.Measure(dir)
 		if err != nil {
 			return err
 		}
 		chosen.Position, chosen.Time = point.Position, point.Time
-		return datafolder.Pack(begin(pointView(chosen), size), dir, func(int64) {})
+		return datafolder.PackOwned(begin(pointView(chosen), size), dir, owners)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/blocks"
 )
 
@@ -23,7 +24,7 @@ import (
 type Copy struct {
 	// Dir contains the saved folders. It must exist.
 	Dir string
-	// Owner, if set, is given every file and folder.
+	// Owner is the host's own user. If it is set, each entry is given its saved owner, or else this one.
 	Owner *Owner
 	// Seeds lists, by saved folder, other folders that may have some of its content. They are only read.
 	Seeds map[string][]string
@@ -33,26 +34,27 @@ type Copy struct {
 	indexes indexCache
 }
 
-// Owner is a user and a group.
-type Owner struct{ UID, GID int }
+// Owner is a user and a group on the disk.
+type Owner = hostdir.Owner
 
 // Known is a file of a copy as Bring left it.
 type Known struct {
 	Stamp  disk.Stamp
 	Blocks *blocks.Table
 	mode   fs.FileMode
+	owner  hostdir.SavedOwner
 	// content is where the file's bytes came from.
 	content []extent[*piece]
 }
 
-// Matches reports whether the file has the size, mode and content that a point has at a path.
+// Matches reports whether the file has the size, mode, owner and content that a point has at a path.
 // After a Bring that failed, a copy has files of several points.
 func (k *Known) Matches(p *Point, path string) bool {
 	it := p.find(path)
 	if it == nil || it.Kind != File || p.format == 1 {
 		return false
 	}
-	return it.Size == k.Stamp.Size && it.Mode == k.mode && hasSums(k.Blocks, it)
+	return it.Size == k.Stamp.Size && it.Mode == k.mode && it.Owner == k.owner && hasSums(k.Blocks, it)
 }
 
 // Copy returns a copy in dir, of which nothing is known yet.

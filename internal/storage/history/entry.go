@@ -46,6 +46,7 @@ type Entry struct {
 	ModTime time.Time
 	Size    int64
 	Target  string
+	Owner   hostdir.SavedOwner
 	// Database is set for a SQLite file. Folded is set if its content includes
 	// commits that only its WAL had. The WAL then has no entry.
 	Database, Folded bool

@@ -175,7 +175,7 @@ func (b *bringing) planUpdate(it *item, stat *unix.Stat_t) (err error) {
 		known = nil
 	}
 	if known != nil && stat.Size == it.Size && b.hasAttributes(it, stat) && hasSums(known.Blocks, it) {
-		known.content = it.content.merged()
+		known.owner, known.content = it.Owner, it.content.merged()
 		return nil
 	}
 	delete(b.known, it.Path)
@@ -349,7 +349,7 @@ func (b *bringing) finishIfWhole(f *filling) error {
 	}
 	stat, _, err := b.folders.lstat(f.item.Path)
 	if err == nil {
-		b.known[f.item.Path] = &Known{Stamp: disk.StampOf(&stat), Blocks: f.blocks, mode: f.item.Mode, content: f.item.content.merged()}
+		b.known[f.item.Path] = &Known{Stamp: disk.StampOf(&stat), Blocks: f.blocks, mode: f.item.Mode, owner: f.item.Owner, content: f.item.content.merged()}
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/blocks"
 	"torpor/messages/stored"
 )
@@ -29,6 +30,22 @@ func storedTime(t time.Time) *stored.Time {
 
 func readTime(t *stored.Time) time.Time {
 	return time.Unix(t.GetSeconds(), int64(t.GetNanoseconds())).UTC()
+}
+
+// StoredOwner returns nil for no owner.
+func StoredOwner(owner hostdir.SavedOwner) *stored.Owner {
+	if !owner.Valid {
+		return nil
+	}
+	return &stored.Owner{Uid: uint32(owner.UID), Gid: uint32(owner.GID)}
+}
+
+// ReadOwner is the reverse of StoredOwner.
+func ReadOwner(owner *stored.Owner) hostdir.SavedOwner {
+	if owner == nil {
+		return hostdir.SavedOwner{}
+	}
+	return hostdir.ImageOwner(owner.Uid, owner.Gid)
 }
 
 // indexEncoder numbers the pieces and the objects that an index names.
@@ -56,7 +73,7 @@ func (e *indexEncoder) change(c change) *stored.Change {
 	}
 	out.Kind, out.Mode, out.Modified = storedKinds[c.Kind], UnixMode(c.Mode), storedTime(c.ModTime)
 	out.Size, out.Target, out.From = uint64(c.Size), []byte(c.Target), []byte(c.from)
-	out.Database, out.Folded = c.Database, c.Folded
+	out.Database, out.Folded, out.Owner = c.Database, c.Folded, StoredOwner(c.Owner)
 	var end int64
 	for _, part := range c.content.merged() {
 		number, skip := uint64(0), int64(0)
@@ -148,8 +165,11 @@ var errOutOfRange = errors.New("a number is out of range")
 func decodeChange(in *stored.Change, pieces []*piece) (change, error) {
 	it := &item{Entry: Entry{
 		Path: string(in.Path), Kind: readKinds[in.Kind], Mode: FileMode(in.Mode), ModTime: readTime(in.Modified),
-		Size: int64(in.Size), Target: string(in.Target), Database: in.Database, Folded: in.Folded,
+		Size: int64(in.Size), Target: string(in.Target), Database: in.Database, Folded: in.Folded, Owner: ReadOwner(in.Owner),
 	}}
+	if in.Owner != nil && !it.Owner.Valid {
+		return change{}, errOutOfRange
+	}
 	content, err := decodeExtents(in.Extents, pieces, it.Size)
 	if err != nil || len(in.Windows) != len(in.Sums) {
 		return change{}, errOutOfRange

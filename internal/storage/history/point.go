@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/blocks"
 )
 
@@ -38,6 +39,17 @@ func (p *Point) Entries() iter.Seq[Entry] {
 			}
 		}
 	}
+}
+
+// Owners returns the saved owners. It is never nil.
+func (p *Point) Owners() hostdir.Owners {
+	owners := hostdir.Owners{}
+	for _, it := range p.items {
+		if it.Owner.Valid {
+			owners[it.Path] = it.Owner
+		}
+	}
+	return owners
 }
 
 // Shareable reports whether a new epoch may have the point as its parent.

@@ -229,6 +229,11 @@ func (w *world) check() {
 			w.t.Fatalf("point %s has build %s and time %s", l.Position, point.Meta.Build, point.Time)
 		}
 		wantInMemory(w.t, point, w.states[l.Position])
+		for entry := range point.Entries() {
+			if entry.Owner != ownerFor(entry.Size) {
+				w.t.Fatalf("%s of point %s has the owner %v", entry.Path, l.Position, entry.Owner)
+			}
+		}
 	}
 	for at := range w.states {
 		if w.promised(at) && !listed[at] {

@@ -134,7 +134,7 @@ func (b *bringing) finishFolders(items []*item) error {
 }
 
 func (b *bringing) hasAttributes(it *item, stat *unix.Stat_t) bool {
-	owned := b.Owner == nil || *b.Owner == Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
+	owned := b.Owner == nil || it.Owner.Or(*b.Owner) == Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
 	sameMode := it.Kind == Symlink || stat.Mode&^unix.S_IFMT == UnixMode(it.Mode)
 	return owned && sameMode && it.ModTime.Equal(time.Unix(stat.Mtim.Unix()))
 }
@@ -143,7 +143,9 @@ func (b *bringing) hasAttributes(it *item, stat *unix.Stat_t) bool {
 func (b *bringing) setAttributes(it *item) error {
 	return b.folders.at("set the owner, mode and time of", it.Path, func(dir int, base string) (err error) {
 		if b.Owner != nil {
-			err = unix.Fchownat(dir, base, b.Owner.UID, b.Owner.GID, unix.AT_SYMLINK_NOFOLLOW)
+			// The owner comes before the mode, since a chown clears the setgid bit.
+			owner := it.Owner.Or(*b.Owner)
+			err = unix.Fchownat(dir, base, owner.UID, owner.GID, unix.AT_SYMLINK_NOFOLLOW)
 		}
 		if err == nil && it.Kind != Symlink {
 			err = unix.Fchmodat(dir, base, UnixMode(it.Mode), 0)

@@ -17,6 +17,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/machine/crypt"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/store"
 )
@@ -121,6 +122,11 @@ func (w *writer) fileFrom(path, from string, data []byte) {
 	w.change(w.difference(path, from, data))
 }
 
+// ownerFor gives the model's files owners that follow from their size: none, root, or another.
+func ownerFor(size int64) hostdir.SavedOwner {
+	return []hostdir.SavedOwner{{}, hostdir.ImageOwner(0, 0), hostdir.ImageOwner(uint32(size%65536), 65535)}[size%3]
+}
+
 func paddedBlock(data []byte, at int) (block [blocks.Size]byte) {
 	copy(block[:], data[min(at, len(data)):])
 	return block
@@ -128,7 +134,7 @@ func paddedBlock(data []byte, at int) (block [blocks.Size]byte) {
 
 // difference has a write for each changed block, which is a hole if the block is zeros.
 func (w *writer) difference(path, from string, data []byte) Change {
-	c := Change{Entry: Entry{Path: inData + path, Kind: File, Mode: 0o644, ModTime: w.now, Size: int64(len(data))}, Sums: blocks.Sums{}}
+	c := Change{Entry: Entry{Path: inData + path, Kind: File, Mode: 0o644, ModTime: w.now, Size: int64(len(data)), Owner: ownerFor(int64(len(data)))}, Sums: blocks.Sums{}}
 	old, found := w.saved[from]
 	if found {
 		c.From = inData + from

@@ -40,7 +40,7 @@ type capture struct {
 	takenAt   time.Time
 	meta      history.Meta
 	metaDirty bool
-	// altered has the paths whose mode or times the app has set.
+	// altered has the paths whose mode, owner or times the app has set.
 	altered map[string]bool
 }
 

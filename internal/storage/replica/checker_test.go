@@ -10,11 +10,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/zeebo/xxh3"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/history"
 )
 
@@ -27,7 +29,10 @@ func (h *host) restore() string {
 	point, err := h.reader.Newest(h.t.Context(), claim.Position{Epoch: h.Status().Position.Epoch, Round: 1})
 	check(h.t, err)
 	dir := h.t.TempDir()
-	check(h.t, point.Restore(h.t.Context(), dir, nil))
+	local := h.reader.Copy(dir)
+	local.Owner = h.opts.Owner
+	_, err = local.Bring(h.t.Context(), point, nil)
+	check(h.t, err)
 	return dir
 }
 
@@ -73,7 +78,7 @@ func recovered(t *testing.T, path string, main []byte) []byte {
 }
 
 // describeTree leaves out the folders named "busy" and "level", which change in the background.
-func describeTree(t *testing.T, root string) map[string]string {
+func describeTree(t *testing.T, root string, host *hostdir.Owner) map[string]string {
 	t.Helper()
 	tree := map[string]string{}
 	check(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -103,6 +108,10 @@ func describeTree(t *testing.T, root string) map[string]string {
 			}
 			content += fmt.Sprintf(" %d bytes %x", len(data), xxh3.Hash(data))
 		}
+		if host != nil {
+			stat := info.Sys().(*syscall.Stat_t)
+			content += fmt.Sprint(" owned by ", host.Saved(stat.Uid, stat.Gid))
+		}
 		tree[name] = info.Mode().String() + " " + content
 		return err
 	}))
@@ -113,7 +122,7 @@ func describeTree(t *testing.T, root string) map[string]string {
 func (h *host) wantRestorable() string {
 	h.t.Helper()
 	root := h.restore()
-	got, want := describeTree(h.t, root), describeTree(h.t, h.opts.Root)
+	got, want := describeTree(h.t, root, h.opts.Owner), describeTree(h.t, h.opts.Root, h.opts.Owner)
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(want)), slices.Sorted(maps.Keys(got))) {
 		if got[name] != want[name] {
 			h.t.Fatalf("%s: %q is %q, want %q", notRestored, name, got[name], want[name])

@@ -46,7 +46,7 @@ func (a *attempt) examine(name string, why reason) error {
 		var target string
 		target, err = r.root.Readlink(name)
 		if err == nil {
-			r.describe(name, attributes{kind: history.Symlink, mode: modeOf(&stat), stamp: stampOf(&stat), target: target})
+			r.describe(name, attributes{kind: history.Symlink, mode: modeOf(&stat), owner: r.ownerOf(name, &stat), stamp: stampOf(&stat), target: target})
 		}
 	default:
 		r.drop(name)
@@ -109,7 +109,7 @@ func (r *Replica) describe(name string, next attributes) {
 		f = nil
 	}
 	// A folder's times move with every name that comes and goes, which is no reason to flush it.
-	if f == nil || !f.isFolder() || f.mode != next.mode {
+	if f == nil || !f.isFolder() || f.mode != next.mode || f.owner != next.owner {
 		r.noteChanged(name)
 	}
 	r.edit(name)
@@ -120,7 +120,7 @@ func (a *attempt) examineFolder(name string, stat *unix.Stat_t, why reason) erro
 	r := a.r
 	old := r.files[name]
 	known := old.isFolder() && old.stamp.inode == stat.Ino && !r.hasProblem(name)
-	r.describe(name, attributes{kind: history.Folder, mode: modeOf(stat), stamp: stampOf(stat)})
+	r.describe(name, attributes{kind: history.Folder, mode: modeOf(stat), owner: r.ownerOf(name, stat), stamp: stampOf(stat)})
 	if known && why != 0 && why&renamed == 0 {
 		return nil
 	}
@@ -191,6 +191,9 @@ func (a *attempt) mayHaveChanged(found *job, f *file) bool {
 	_, troubled := a.r.problems[found.name]
 	switch {
 	case troubled, f.racy, f.stamp != stampOf(&found.stat), found.why&(written|stamped|logged|checkpointed) != 0:
+		return true
+	case f.mode != modeOf(&found.stat), f.owner != a.r.ownerOf(found.name, &found.stat):
+		// Coarse times do not show a chmod or a chown that closely follows a restore.
 		return true
 	case found.why&closed != 0:
 		// The writer may have had a mapping, and ends the proof of an append.

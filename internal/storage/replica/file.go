@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/history"
 )
@@ -34,6 +35,7 @@ func modeOf(stat *unix.Stat_t) fs.FileMode { return history.FileMode(stat.Mode) 
 type attributes struct {
 	kind   history.Kind
 	mode   fs.FileMode
+	owner  hostdir.SavedOwner
 	stamp  stamp
 	target string
 	// database is set for a SQLite file that is read as one, and walMode if it is in WAL mode.
@@ -80,7 +82,7 @@ func (f *file) isDatabase() bool { return f != nil && f.database }
 
 func (f *file) entry(path string) history.Entry {
 	return history.Entry{
-		Path: path, Kind: f.kind, Mode: f.mode, ModTime: time.Unix(f.stamp.modified.Unix()), Size: f.size, Target: f.target,
+		Path: path, Kind: f.kind, Mode: f.mode, Owner: f.owner, ModTime: time.Unix(f.stamp.modified.Unix()), Size: f.size, Target: f.target,
 		Database: f.database, Folded: f.hasCommits,
 	}
 }

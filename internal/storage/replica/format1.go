@@ -49,7 +49,7 @@ func (r *Replica) loadFirstFormat(at claim.Position) error {
 		}
 		r.set(path.Join(history.DataFolder, string(in.Path)), f)
 	}
-	return nil
+	return r.resumeOwners(0)
 }
 
 // FirstFormat reports whether the folder was left in format 1. Its epoch then takes no more rounds, so Begin must follow.

@@ -13,6 +13,7 @@ func (h *host) moved() Start {
 	h.stop()
 	h.opts.Root, h.opts.Work = h.t.TempDir(), h.t.TempDir()
 	local := h.opts.History.Copy(h.opts.Root)
+	local.Owner = h.opts.Owner
 	point, err := local.Newest(h.t.Context(), h.Status().Position)
 	check(h.t, err)
 	_, err = local.Bring(h.t.Context(), point, nil)

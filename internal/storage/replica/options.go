@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/machine/inotify"
 	"torpor/internal/storage/history"
 )
@@ -17,6 +18,10 @@ type Options struct {
 	// what is not read as SQLite. A pattern is relative to DATA_DIR, or after "~/" to HOME, after "/" to
 	// the app's root, and after "./" to its build.
 	Exclude, Trailing, Untouched []string
+	// Owner is the host's own user, on a node that gives it one. Only then are owners read from the disk.
+	Owner *hostdir.Owner
+	// Owners is what Begin saves in their place if Owner is nil. With nil, it takes those of the epoch's parent.
+	Owners hostdir.Owners
 	// Build is noted in each round.
 	Build   string
 	Hub     *inotify.Hub

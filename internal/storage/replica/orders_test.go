@@ -104,6 +104,9 @@ func changeFile(o order) error {
 		return os.MkdirAll(o.Path, 0o755)
 	case "chmod":
 		return os.Chmod(o.Path, 0o700|fs.FileMode(o.Seed&0o77))
+	case "chown":
+		ids := []int{0, 33, 65535, 65536, hostUser.UID}
+		return os.Lchown(o.Path, ids[int(o.Seed)%len(ids)], ids[int(o.Seed)/len(ids)%len(ids)])
 	case "date":
 		return os.Chtimes(o.Path, time.Time{}, time.Unix(o.Offset, 1))
 	case "symlink":

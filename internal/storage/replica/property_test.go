@@ -88,6 +88,10 @@ func forEachSeed(t *testing.T, run func(s *shuffler, seed uint64)) {
 			s.controlDir = filepath.Join(t.TempDir(), "data")
 			check(t, errors.Join(os.Mkdir(s.controlDir, 0o700), os.Mkdir(s.controlDir+"/../home", 0o700)))
 			s.control = startApp(t, s.controlDir)
+			// Without root, most chowns are refused, and owners are not compared.
+			if os.Geteuid() == 0 {
+				s.opts.Owner = &hostUser
+			}
 			if seed%3 == 1 {
 				s.opts.Times = Times{}
 			}
@@ -261,7 +265,7 @@ func (s *shuffler) existing() (name string) {
 
 func (s *shuffler) changeFiles() {
 	size, offset := pick[int64](s, 0, 5, 100, 4096, 70_000), pick[int64](s, 0, 100, 8192, 600_000)
-	switch op := pick(s, "write", "write", "patch", "punch", "truncate", "mkdir", "mkdir", "chmod", "date", "symlink", "link", "remove", "rename", "rename", "database"); op {
+	switch op := pick(s, "write", "write", "patch", "punch", "truncate", "mkdir", "mkdir", "chmod", "chown", "chown", "date", "symlink", "link", "remove", "rename", "rename", "database"); op {
 	case "write", "symlink", "remove":
 		s.both(order{Op: op, Path: s.name(), Size: size})
 	case "mkdir":

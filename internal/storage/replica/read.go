@@ -75,7 +75,7 @@ func (a *attempt) readJob(job *job, scanned bool) error {
 			_ = source.Close() // it was only read
 		}
 	}()
-	next := attributes{kind: history.File, mode: modeOf(&job.stat), stamp: stampOf(&job.stat)}
+	next := attributes{kind: history.File, mode: modeOf(&job.stat), owner: r.ownerOf(name, &job.stat), stamp: stampOf(&job.stat)}
 	var main sqlitewal.Main
 	if !matchesAny(r.patterns.untouched, name) {
 		main, err = sqlitewal.ReadMain(source)
@@ -134,7 +134,7 @@ func (a *attempt) keepUnreadable(job *job) bool {
 		return false
 	}
 	next := f.attributes
-	next.mode, next.stamp = modeOf(&job.stat), now
+	next.mode, next.owner, next.stamp = modeOf(&job.stat), a.r.ownerOf(job.name, &job.stat), now
 	a.r.edit(job.name)
 	a.install(job.name, f, next, false, false)
 	return true

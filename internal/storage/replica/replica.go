@@ -19,6 +19,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/machine/inotify"
 	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/history"
@@ -35,6 +36,9 @@ type Replica struct {
 	app App
 	// start is set while the first round of an epoch is read.
 	start *Start
+
+	// keptOwners is what is saved as the owners if the disk does not have them.
+	keptOwners hostdir.Owners
 
 	children family
 	// names has the paths of each regular file, by inode.
@@ -135,6 +139,10 @@ func Begin(ctx context.Context, opts Options, start Start) (*Replica, error) {
 	}
 	r.position, r.meta, r.metaDirty = claim.Position{Epoch: start.Epoch}, start.Meta, true
 	r.start, r.stateStale = &start, true
+	r.keptOwners = opts.Owners
+	if opts.Owner == nil && opts.Owners == nil && start.Parent != nil {
+		r.keptOwners = start.Parent.Owners()
+	}
 	r.takeKnown(start)
 	err = r.saveAll(ctx)
 	r.start = nil

@@ -13,7 +13,8 @@ import (
 	"torpor/internal/storage/sqlitewal"
 )
 
-// Resume goes on with folders that Close left at the given position. It calls no store and changes no file.
+// Resume goes on with folders that Close left at the given position. It calls no store,
+// and changes no file but for its owner, if the host's own user is not the one that it was.
 func Resume(opts Options, at claim.Position) (*Replica, error) {
 	r, err := open(opts)
 	if vanished(err) {

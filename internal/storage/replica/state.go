@@ -45,13 +45,13 @@ var storedKinds = []history.Kind{stored.Kind_KIND_FILE: history.File, stored.Kin
 
 func (r *Replica) saveState() error {
 	old, _ := os.ReadFile(statePath(r.opts.Work)) // hashes that are lost only cost an upload
-	s := &stored.Copy{Epoch: r.position.Epoch, Round: r.position.Round, Meta: &stored.Meta{Migrated: r.meta.Migrated, Trial: r.meta.Trial}}
+	s := &stored.Copy{Epoch: r.position.Epoch, Round: r.position.Round, HostUid: r.hostUID(), Meta: &stored.Meta{Migrated: r.meta.Migrated, Trial: r.meta.Trial}}
 	var hashes []byte
 	for _, name := range slices.Sorted(maps.Keys(r.files)) {
 		f := r.files[name]
 		out := &stored.File{
 			Path: []byte(name), Kind: stored.Kind(slices.Index(storedKinds, f.kind)), Mode: history.UnixMode(f.mode), Stamp: storedStamp(f.stamp),
-			Size: uint64(f.size), Target: []byte(f.target), Database: f.database, WalMode: f.walMode,
+			Size: uint64(f.size), Target: []byte(f.target), Database: f.database, WalMode: f.walMode, Owner: history.StoredOwner(f.owner),
 			BlocksOffset: uint64(len(hashes)), BlocksSum: f.stored.sum,
 		}
 		if f.folded() {
@@ -95,13 +95,13 @@ func (r *Replica) loadState(at claim.Position) error {
 		r.set(string(in.Path), &file{
 			attributes: attributes{
 				kind: storedKinds[in.Kind], mode: history.FileMode(in.Mode), stamp: readStamp(in.Stamp), target: string(in.Target),
-				database: in.Database, walMode: in.WalMode, wal: readStamp(in.Wal), hasCommits: len(in.WalPages) > 0,
+				database: in.Database, walMode: in.WalMode, wal: readStamp(in.Wal), hasCommits: len(in.WalPages) > 0, owner: history.ReadOwner(in.Owner),
 			},
 			size:   int64(in.Size),
 			stored: storedBlocks{offset: hashesAt + int64(in.BlocksOffset), size: int64(in.BlocksSize), sum: in.BlocksSum, walPages: in.WalPages},
 		})
 	}
-	return nil
+	return r.resumeOwners(s.HostUid)
 }
 
 func readState(path string) (s *stored.Copy, hashesAt int64, err error) {
