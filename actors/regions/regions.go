@@ -4,26 +4,24 @@ package regions
 
 import (
 	"context"
-	"time"
 
 	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
 	"torpor/cluster"
 	"torpor/internal/core/state"
-	"torpor/internal/machine/wait"
 	"torpor/internal/node/storejobs"
 )
-
-const expireEvery = time.Minute
 
 type driver struct {
 	cluster   *cluster.Node
 	storeJobs *storejobs.Runner
+	// expirers has one for each region, by name.
+	expirers map[string]*expirer
 }
 
 // Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
 func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, storeJobs *storejobs.Runner) func(cluster.Changes) {
-	ref := supervise.SpawnWorker(ctx, supervisor, "regions", driver{cluster: node, storeJobs: storeJobs}.due)
+	ref := supervise.SpawnWorker(ctx, supervisor, "regions", driver{cluster: node, storeJobs: storeJobs, expirers: map[string]*expirer{}}.due)
 	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
 }
 
@@ -31,12 +29,16 @@ func (d driver) due() (jobs []supervise.Job) {
 	now := d.cluster.State()
 	for region := range now.Regions() {
 		if len(now.StoreNodes(region.Name)) == 0 {
+			delete(d.expirers, region.Name)
 			continue
+		}
+		if d.expirers[region.Name] == nil {
+			d.expirers[region.Name] = &expirer{driver: d, erased: map[string]bool{}}
 		}
 		add := func(what string, do func(context.Context, state.Region) error) {
 			jobs = append(jobs, supervise.Job{Key: what + " " + region.Name, Do: func(ctx context.Context) error { return do(ctx, region) }})
 		}
-		add("expire deleted hosts in", d.expire)
+		add("expire deleted hosts in", d.expirers[region.Name].expire)
 		if region.Cataloged < now.Meta().Revision {
 			add("catalog", d.catalog)
 		}
@@ -53,19 +55,4 @@ func (d driver) catalog(ctx context.Context, region state.Region) error {
 		return err
 	}
 	return commit.Do(ctx, d.cluster, state.NoteCatalog{Region: region.Name, Revision: revision})
-}
-
-func (d driver) expire(ctx context.Context, region state.Region) error {
-	for remains := range d.cluster.State().Remains() {
-		if remains.Region != region.Name || time.Now().Before(remains.Until) {
-			continue
-		}
-		if err := d.storeJobs.Send(ctx, storejobs.Job{Kind: storejobs.Expire, Region: region.Name, Host: remains.Host}); err != nil {
-			return err
-		}
-		if _, err := d.cluster.Propose(ctx, state.Forget{Incarnation: remains.Host.Incarnation}); err != nil {
-			return err
-		}
-	}
-	return wait.Sleep(ctx, expireEvery)
 }

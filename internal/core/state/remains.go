@@ -66,3 +66,41 @@ func (cmd Forget) apply(tx *txn) error {
 	tx.remains.remove(cmd.Incarnation)
 	return nil
 }
+
+// cleanUpTime is how long a worker must be up to have erased its copies of purged hosts.
+const cleanUpTime = time.Hour
+
+// Uptimes has the time since which each worker's enrollment has been seen up. The leader keeps it in memory.
+type Uptimes map[claim.Holder]time.Time
+
+// Uptimes returns what follows from the earlier uptimes and a look at the workers now.
+func (s *State) Uptimes(earlier Uptimes, now time.Time) Uptimes {
+	uptimes := Uptimes{}
+	for node := range s.Nodes() {
+		if !node.Is(Worker) || !s.IsUp(node) {
+			continue
+		}
+		since, known := earlier[node.Holder()]
+		if !known {
+			since = now
+		}
+		uptimes[node.Holder()] = since
+	}
+	return uptimes
+}
+
+// MayForget reports whether remains that have been erased from the store may be forgotten. Those of a purged
+// host wait for every worker: one that is away may have a copy, and erases it only if it learns of the purge.
+func (s *State) MayForget(remains Remains, uptimes Uptimes, now time.Time) bool {
+	if !remains.Purged {
+		return true
+	}
+	for node := range s.Nodes() {
+		since, up := uptimes[node.Holder()]
+		cleanedUp := up && now.Sub(since) >= cleanUpTime
+		if node.Is(Worker) && !cleanedUp {
+			return false
+		}
+	}
+	return true
+}

@@ -16,7 +16,7 @@ func (c *console) hostDeleteCommand() *cobra.Command {
 	var req wire.DeleteHost
 	var wait client.Wait
 	var yes bool
-	cmd := command("delete NAME", "Stop a host, remove its data folder and free its name", "torpor host delete acme.localhost --purge --yes",
+	cmd := command("delete NAME", "Stop a host, remove its data and free its name", "torpor host delete acme.localhost --purge --yes",
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			// The lookup comes before the question, so that the answer cannot
 			// apply to a host that is recreated while the user thinks.
@@ -26,7 +26,7 @@ func (c *console) hostDeleteCommand() *cobra.Command {
 			}
 			req.Incarnation = cmp.Or(req.Incarnation, host.Incarnation)
 			if !yes {
-				question := fmt.Sprintf("Delete %s, a host of %s, and its data folder?", host.Name, host.App)
+				question := fmt.Sprintf("Delete %s, a host of %s, and its data?", host.Name, host.App)
 				if req.Purge {
 					question = fmt.Sprintf("Delete %s, a host of %s, and erase its data for good?", host.Name, host.App)
 				}

@@ -133,7 +133,7 @@ func TestDeleteNeedsAClearYes(t *testing.T) {
 	node := oneHost()
 	sh := newShell(t, node)
 	sh.typed = "n\n"
-	contains(t, sh.run("host delete a").stderr, "and its data folder?", "was not deleted")
+	contains(t, sh.run("host delete a").stderr, "and its data?", "was not deleted")
 	for typed, deletes := range map[string]bool{"\n": false, "n\n": false, "yes?\n": false, "y\n": true, "YES\r\n": true} {
 		sh.typed = typed
 		got := sh.run("host delete a --purge")
