@@ -42,6 +42,8 @@ type Options struct {
 type Capabilities struct {
 	Cgroups, Isolated, MemoryLimit bool
 	Notes                          []string // what is missing, and what that costs
+	// NoImages says why the node cannot run container images. It is empty if it can.
+	NoImages string
 }
 
 // Proof says how a tree is known to be gone.
@@ -155,6 +157,9 @@ func (r *Runtime) start() (err error) {
 	}
 	r.spawner = startSpawner()
 	r.detectIsolation()
+	if os.Geteuid() != 0 {
+		r.caps.NoImages = "the daemon does not run as root, so it cannot give an image its own users"
+	}
 	r.guardian, err = startGuardian(r)
 	return err
 }
