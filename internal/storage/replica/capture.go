@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"torpor/internal/machine/disk"
 	"torpor/internal/machine/openfiles"
 	"torpor/internal/storage/history"
 )
@@ -180,9 +181,9 @@ func (a *attempt) read() error {
 // restatFolder takes the time that a change of its names has given a folder.
 func (a *attempt) restatFolder(name string) {
 	f := a.r.files[name]
-	if stat, err := a.r.lstat(name); err == nil && f.isFolder() && stat.Mode&unix.S_IFMT == unix.S_IFDIR && stat.Ino == f.stamp.inode {
+	if stat, err := a.r.lstat(name); err == nil && f.isFolder() && stat.Mode&unix.S_IFMT == unix.S_IFDIR && stat.Ino == f.stamp.Inode {
 		next := f.attributes
-		next.stamp = stampOf(&stat)
+		next.stamp = disk.StampOf(&stat)
 		a.r.describe(name, next)
 	}
 }

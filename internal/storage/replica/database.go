@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"torpor/internal/machine/disk"
 	"torpor/internal/storage/sqlitewal"
 )
 
@@ -21,8 +22,8 @@ func (a *attempt) readDatabase(job *job, f *file, next *attributes) error {
 	if err != nil || !current {
 		return err
 	}
-	knownOwn := wal.inode == f.wal.inode || r.start != nil && slices.Contains(r.start.Folded, name)
-	if wal != (stamp{}) && (knownOwn || sqlitewal.InUse(d.main)) {
+	knownOwn := wal.Inode == f.wal.Inode || r.start != nil && slices.Contains(r.start.Folded, name)
+	if wal != (disk.Stamp{}) && (knownOwn || sqlitewal.InUse(d.main)) {
 		next.wal, next.hasCommits = wal, d.log.HasCommits()
 	}
 	// Unless the WAL's pages are saved as the database's both times, a checkpoint of old frames changes what is saved.
@@ -38,11 +39,11 @@ func (a *attempt) readDatabase(job *job, f *file, next *attributes) error {
 	if f.size >= slowSize && !a.frozen && r.app != nil {
 		limit = strangerWait
 	}
-	cutShort := next.stamp.size < min(f.stamp.size, f.size) && (d.changes.Least == 0 || next.stamp.size < d.changes.Least)
+	cutShort := next.stamp.Size < min(f.stamp.Size, f.size) && (d.changes.Least == 0 || next.stamp.Size < d.changes.Least)
 	d.unproven = d.unproven || cutShort || r.doubtsMain(name, limit)
 
 	var content, stable io.ReaderAt = d.main, r.stable(name, next.stamp)
-	size := next.stamp.size
+	size := next.stamp.Size
 	if next.hasCommits {
 		content, size = d.log.Over(content, d.wal), d.log.Size()
 		if stable != nil {
@@ -64,20 +65,20 @@ func (a *attempt) readDatabase(job *job, f *file, next *attributes) error {
 
 // findWAL returns the stamp of the WAL at the path, if any. It reports false if
 // that is not the one which the events so far have told of, so that the next attempt must go on.
-func (a *attempt) findWAL(name string, d *follower) (wal stamp, current bool, err error) {
+func (a *attempt) findWAL(name string, d *follower) (wal disk.Stamp, current bool, err error) {
 	wal = a.r.regularStamp(name + sqlitewal.WALSuffix)
-	if d.wal == nil && wal == (stamp{}) || d.wal != nil && d.wal.inode == wal.inode {
+	if d.wal == nil && wal == (disk.Stamp{}) || d.wal != nil && d.wal.inode == wal.Inode {
 		return wal, true, nil
 	}
 	if !a.frozen && a.r.app != nil && !d.unproven {
 		a.r.touch(name, checkpointed)
 		a.postponed[name] = true
-		return stamp{}, false, nil
+		return disk.Stamp{}, false, nil
 	}
 	d.unproven = true
 	a.r.adoptWAL(name, d)
 	if d.wal == nil {
-		return stamp{}, true, nil
+		return disk.Stamp{}, true, nil
 	}
 	wal, err = stampOfOpen(d.wal.File)
 	if err == nil {

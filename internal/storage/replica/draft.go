@@ -78,13 +78,13 @@ func (r *Replica) drop(name string) {
 	r.edit(name)
 	r.unfollow(name)
 	if f.isRegular() {
-		r.draft.moved[f.stamp.inode] = f
+		r.draft.moved[f.stamp.Inode] = f
 	}
 	r.set(name, nil)
 	r.noteChanged(name)
 	if f.isRegular() {
 		// A write through the name that is gone has changed the file's other names too.
-		for _, other := range r.names[f.stamp.inode] {
+		for _, other := range r.names[f.stamp.Inode] {
 			r.touch(other, stamped)
 		}
 	}
@@ -100,7 +100,7 @@ func (r *Replica) noteChanged(name string) {
 func (r *Replica) fileFor(name string, inode uint64) *file {
 	old := r.files[name]
 	r.edit(name)
-	if old.isRegular() && old.stamp.inode == inode {
+	if old.isRegular() && old.stamp.Inode == inode {
 		return old
 	}
 	r.drop(name)
@@ -118,7 +118,7 @@ func (r *Replica) fileFor(name string, inode uint64) *file {
 		f.size, f.blocks = source.size, source.blocks.Clone()
 		f.patch = &patch{from: source.patch.from, writes: slices.Clone(source.patch.writes), windows: maps.Clone(source.patch.windows)}
 	}
-	f.kind, f.stamp.inode = history.File, inode
+	f.kind, f.stamp.Inode = history.File, inode
 	r.set(name, f)
 	return f
 }
@@ -206,6 +206,6 @@ func isIncidental(before *history.Entry, change history.Change) bool {
 	}
 	rest := change.Entry
 	rest.ModTime, rest.Folded = before.ModTime, before.Folded
-	sameContent := change.From == change.Path && len(change.Writes) == 0
-	return rest == *before && (change.Kind == history.Folder || change.Database && sameContent)
+	unwritten := change.From == change.Path && len(change.Writes) == 0
+	return rest == *before && (change.Kind == history.Folder || change.Database && unwritten)
 }

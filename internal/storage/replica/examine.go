@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"torpor/internal/machine/disk"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/sqlitewal"
 )
@@ -46,7 +47,7 @@ func (a *attempt) examine(name string, why reason) error {
 		var target string
 		target, err = r.root.Readlink(name)
 		if err == nil {
-			r.describe(name, attributes{kind: history.Symlink, mode: modeOf(&stat), owner: r.ownerOf(name, &stat), stamp: stampOf(&stat), target: target})
+			r.describe(name, attributes{kind: history.Symlink, mode: modeOf(&stat), owner: r.ownerOf(name, &stat), stamp: disk.StampOf(&stat), target: target})
 		}
 	default:
 		r.drop(name)
@@ -119,8 +120,8 @@ func (r *Replica) describe(name string, next attributes) {
 func (a *attempt) examineFolder(name string, stat *unix.Stat_t, why reason) error {
 	r := a.r
 	old := r.files[name]
-	known := old.isFolder() && old.stamp.inode == stat.Ino && !r.hasProblem(name)
-	r.describe(name, attributes{kind: history.Folder, mode: modeOf(stat), owner: r.ownerOf(name, stat), stamp: stampOf(stat)})
+	known := old.isFolder() && old.stamp.Inode == stat.Ino && !r.hasProblem(name)
+	r.describe(name, attributes{kind: history.Folder, mode: modeOf(stat), owner: r.ownerOf(name, stat), stamp: disk.StampOf(stat)})
 	if known && why != 0 && why&renamed == 0 {
 		return nil
 	}
@@ -176,7 +177,7 @@ func (a *attempt) examineFile(found *job) {
 		return
 	}
 	for _, other := range r.names[found.stat.Ino] {
-		if other != name && r.regularStamp(other).inode == found.stat.Ino {
+		if other != name && r.regularStamp(other).Inode == found.stat.Ino {
 			a.jobs[other] = &job{name: other, why: written | closed, stat: found.stat, seen: found.seen}
 		}
 	}
@@ -190,7 +191,7 @@ func (a *attempt) mayHaveChanged(found *job, f *file) bool {
 	defer a.r.mu.Unlock()
 	_, troubled := a.r.problems[found.name]
 	switch {
-	case troubled, f.racy, f.stamp != stampOf(&found.stat), found.why&(written|stamped|logged|checkpointed) != 0:
+	case troubled, f.racy, f.stamp != disk.StampOf(&found.stat), found.why&(written|stamped|logged|checkpointed) != 0:
 		return true
 	case f.mode != modeOf(&found.stat), f.owner != a.r.ownerOf(found.name, &found.stat):
 		// Coarse times do not show a chmod or a chown that closely follows a restore.

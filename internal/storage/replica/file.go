@@ -8,26 +8,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"torpor/internal/machine/disk"
 	"torpor/internal/machine/hostdir"
 	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/history"
 )
 
-// stamp tells whether a file may have changed, without reading it.
-type stamp struct {
-	size              int64
-	modified, changed unix.Timespec
-	inode             uint64
-}
-
-func stampOf(stat *unix.Stat_t) stamp {
-	return stamp{size: stat.Size, modified: stat.Mtim, changed: stat.Ctim, inode: stat.Ino}
-}
-
 // sameContent is true for a faithful copy too, as when a node's folder is moved.
-func (s stamp) sameContent(other stamp) bool {
-	return s.size == other.size && s.modified == other.modified
-}
+func sameContent(a, b disk.Stamp) bool { return a.Size == b.Size && a.Modified == b.Modified }
 
 func modeOf(stat *unix.Stat_t) fs.FileMode { return history.FileMode(stat.Mode) }
 
@@ -36,17 +24,17 @@ type attributes struct {
 	kind   history.Kind
 	mode   fs.FileMode
 	owner  hostdir.SavedOwner
-	stamp  stamp
+	stamp  disk.Stamp
 	target string
 	// database is set for a SQLite file that is read as one, and walMode if it is in WAL mode.
 	database, walMode bool
 	// wal is the stamp of the database's WAL if that is folded in, and zero otherwise.
-	wal stamp
+	wal disk.Stamp
 	// hasCommits is set if a WAL that is folded in has any.
 	hasCommits bool
 }
 
-func (a attributes) folded() bool { return a.wal != stamp{} }
+func (a attributes) folded() bool { return a.wal != disk.Stamp{} }
 
 // file is a path as it was when it was last read.
 type file struct {
@@ -71,7 +59,7 @@ func (f *file) bytes() int64 {
 	if f == nil {
 		return 0
 	}
-	return f.stamp.size + f.wal.size
+	return f.stamp.Size + f.wal.Size
 }
 
 func (f *file) isFolder() bool { return f != nil && f.kind == history.Folder }
@@ -82,7 +70,7 @@ func (f *file) isDatabase() bool { return f != nil && f.database }
 
 func (f *file) entry(path string) history.Entry {
 	return history.Entry{
-		Path: path, Kind: f.kind, Mode: f.mode, Owner: f.owner, ModTime: time.Unix(f.stamp.modified.Unix()), Size: f.size, Target: f.target,
+		Path: path, Kind: f.kind, Mode: f.mode, Owner: f.owner, ModTime: time.Unix(f.stamp.Modified.Unix()), Size: f.size, Target: f.target,
 		Database: f.database, Folded: f.hasCommits,
 	}
 }
@@ -94,10 +82,10 @@ type family map[string]map[string]bool
 func (r *Replica) set(name string, f *file) {
 	old := r.files[name]
 	if old.isRegular() {
-		r.dropName(old.stamp.inode, name)
+		r.dropName(old.stamp.Inode, name)
 	}
 	if f.isRegular() {
-		r.names[f.stamp.inode] = append(r.names[f.stamp.inode], name)
+		r.names[f.stamp.Inode] = append(r.names[f.stamp.Inode], name)
 	}
 	r.bytes.Add(f.bytes() - old.bytes())
 	parent := path.Dir(name)
@@ -107,7 +95,7 @@ func (r *Replica) set(name string, f *file) {
 		delete(r.files, name)
 		// A process may have just opened a new file at the path, so the opening stays.
 		if o := r.opened[name]; o != nil {
-			o.noticed, o.confirmed = stamp{}, false
+			o.noticed, o.confirmed = disk.Stamp{}, false
 		}
 		delete(r.slow, name)
 		delete(r.children, name)

@@ -73,7 +73,7 @@ func (r *Replica) openWAL(name string) *walFile {
 		_ = source.Close()
 		return nil
 	}
-	return &walFile{File: source, inode: found.inode}
+	return &walFile{File: source, inode: found.Inode}
 }
 
 func (d *follower) beginWAL(wal *walFile) {

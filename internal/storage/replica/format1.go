@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/machine/disk"
 	"torpor/internal/storage/history"
 )
 
@@ -31,8 +32,8 @@ type firstStamp struct {
 	Inode    uint64 `json:"inode"`
 }
 
-func (s firstStamp) stamp() stamp {
-	return stamp{size: s.Size, modified: unix.NsecToTimespec(s.Modified), inode: s.Inode}
+func (s firstStamp) stamp() disk.Stamp {
+	return disk.Stamp{Size: s.Size, Modified: unix.NsecToTimespec(s.Modified), Inode: s.Inode}
 }
 
 func (r *Replica) loadFirstFormat(at claim.Position) error {

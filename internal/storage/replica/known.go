@@ -26,7 +26,7 @@ func (r *Replica) takeKnown(start Start) {
 		}
 		f := &file{size: entry.Size, blocks: known.Blocks, patch: newPatch(name)}
 		f.kind, f.mode, f.owner = history.File, entry.Mode, entry.Owner
-		f.stamp = stamp{size: known.Stamp.Size, modified: known.Stamp.Modified, changed: known.Stamp.Changed, inode: known.Stamp.Inode}
+		f.stamp = known.Stamp
 		r.edit(name)
 		r.set(name, f)
 		r.noteChanged(name)

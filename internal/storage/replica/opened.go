@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"torpor/internal/machine/disk"
 	"torpor/internal/machine/inotify"
 	"torpor/internal/machine/openfiles"
 )
@@ -12,7 +13,7 @@ const crowd = 32
 // A write through a mapping raises no event, so the gate compares the file's stamp.
 type opening struct {
 	// noticed is the stamp whose change has been counted. It is zero until the file has been read.
-	noticed stamp
+	noticed disk.Stamp
 	// balance is the openings less the closes. Equal events merge, so it is only a hint.
 	balance int
 	// events counts both, so that one during a scan of the processes shows.
@@ -67,12 +68,12 @@ func (r *Replica) poll(racyToo bool) {
 
 func (r *Replica) pollFile(name string, o *opening, racyToo bool) {
 	f := r.files[name]
-	if !f.isRegular() || o.noticed == (stamp{}) {
+	if !f.isRegular() || o.noticed == (disk.Stamp{}) {
 		return
 	}
 	// A file that is gone has an event.
 	now := r.regularStamp(name)
-	if now != (stamp{}) && now != o.noticed || racyToo && f.racy {
+	if now != (disk.Stamp{}) && now != o.noticed || racyToo && f.racy {
 		o.noticed, f.racy = now, false
 		r.mark(name, stamped)
 	}
@@ -86,7 +87,7 @@ func (r *Replica) forgetClosed() {
 	events, wanted := map[string]int{}, map[uint64]bool{}
 	for name, o := range r.opened {
 		if !o.confirmed {
-			events[name], wanted[o.noticed.inode] = o.events, true
+			events[name], wanted[o.noticed.Inode] = o.events, true
 		}
 	}
 	r.mu.Unlock()
@@ -101,10 +102,10 @@ func (r *Replica) forgetClosed() {
 		o := r.opened[name]
 		switch {
 		case o == nil || o.events != seen:
-		case o.noticed == stamp{}:
+		case o.noticed == disk.Stamp{}:
 			// The file is gone, or its first read is yet to come and will look for writers.
 			delete(r.opened, name)
-		case open.Use(o.noticed.inode) != openfiles.Use{} && (!open.Partial || o.balance > 0):
+		case open.Use(o.noticed.Inode) != openfiles.Use{} && (!open.Partial || o.balance > 0):
 			o.confirmed = true
 		case o.balance <= 0 || o.missed:
 			r.pollFile(name, o, true)
@@ -125,7 +126,7 @@ func (r *Replica) findOpened() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for name, f := range r.files {
-		if f.isRegular() && !f.database && open.Use(f.stamp.inode) != (openfiles.Use{}) {
+		if f.isRegular() && !f.database && open.Use(f.stamp.Inode) != (openfiles.Use{}) {
 			r.opening(name).balance++
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"torpor/internal/machine/disk"
 	"torpor/internal/storage/history"
 )
 
@@ -22,11 +23,11 @@ func (r *Replica) lstat(name string) (stat unix.Stat_t, err error) {
 }
 
 // regularStamp returns zero unless there is a regular file at the path.
-func (r *Replica) regularStamp(name string) stamp {
+func (r *Replica) regularStamp(name string) disk.Stamp {
 	if stat, err := r.lstat(name); err == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
-		return stampOf(&stat)
+		return disk.StampOf(&stat)
 	}
-	return stamp{}
+	return disk.Stamp{}
 }
 
 // openFile leaves the time of last access alone where it may, and does not block if a pipe has taken the file's place.
@@ -41,15 +42,15 @@ func (r *Replica) openFile(name string) (*os.File, error) {
 
 var errNotRegular = errors.New("it is no longer a regular file")
 
-func stampOfOpen(source *os.File) (stamp, error) {
+func stampOfOpen(source *os.File) (disk.Stamp, error) {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(source.Fd()), &stat); err != nil {
-		return stamp{}, err
+		return disk.Stamp{}, err
 	}
 	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return stamp{}, errNotRegular
+		return disk.Stamp{}, errNotRegular
 	}
-	return stampOf(&stat), nil
+	return disk.StampOf(&stat), nil
 }
 
 // rootInPlace reports whether the folders are still the ones that were attached.
@@ -58,7 +59,7 @@ func (r *Replica) rootInPlace() bool {
 	found, foundErr := os.Stat(r.opts.Root)
 	data, dataErr := r.lstat(history.DataFolder)
 	known := r.files[history.DataFolder]
-	sameData := dataErr == nil && (known == nil || known.stamp.inode == data.Ino)
+	sameData := dataErr == nil && (known == nil || known.stamp.Inode == data.Ino)
 	return openedErr == nil && foundErr == nil && os.SameFile(opened, found) && sameData
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"torpor/internal/machine/disk"
 	"torpor/internal/machine/openfiles"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/sqlitewal"
@@ -75,7 +76,7 @@ func (a *attempt) readJob(job *job, scanned bool) error {
 			_ = source.Close() // it was only read
 		}
 	}()
-	next := attributes{kind: history.File, mode: modeOf(&job.stat), owner: r.ownerOf(name, &job.stat), stamp: stampOf(&job.stat)}
+	next := attributes{kind: history.File, mode: modeOf(&job.stat), owner: r.ownerOf(name, &job.stat), stamp: disk.StampOf(&job.stat)}
 	var main sqlitewal.Main
 	if !matchesAny(r.patterns.untouched, name) {
 		main, err = sqlitewal.ReadMain(source)
@@ -109,7 +110,7 @@ func (a *attempt) readJob(job *job, scanned bool) error {
 
 // openJob reports whether the descriptor is a follower's, which stays open.
 func (a *attempt) openJob(job *job) (source *os.File, followed bool, err error) {
-	if f := a.r.followed[job.name]; f != nil && f.stamp.inode == job.stat.Ino {
+	if f := a.r.followed[job.name]; f != nil && f.stamp.Inode == job.stat.Ino {
 		return f.follower.main, true, nil
 	}
 	source, err = a.r.openFile(job.name)
@@ -117,7 +118,7 @@ func (a *attempt) openJob(job *job) (source *os.File, followed bool, err error) 
 		return nil, false, err
 	}
 	found, err := stampOfOpen(source)
-	if err == nil && found.inode != job.stat.Ino {
+	if err == nil && found.Inode != job.stat.Ino {
 		err = errReplaced
 	}
 	if err != nil {
@@ -128,8 +129,8 @@ func (a *attempt) openJob(job *job) (source *os.File, followed bool, err error) 
 
 // keepUnreadable takes the new mode of a saved file whose content has not changed.
 func (a *attempt) keepUnreadable(job *job) bool {
-	f, now := a.r.files[job.name], stampOf(&job.stat)
-	unchanged := f.isRegular() && f.stamp.inode == now.inode && f.stamp.sameContent(now) && job.why&^altered == 0
+	f, now := a.r.files[job.name], disk.StampOf(&job.stat)
+	unchanged := f.isRegular() && f.stamp.Inode == now.Inode && sameContent(f.stamp, now) && job.why&^altered == 0
 	if !unchanged || a.r.hasProblem(job.name) {
 		return false
 	}
@@ -162,7 +163,7 @@ func (a *attempt) readPlain(job *job, f *file, source *os.File, scanned bool) (e
 	}
 	existed := f.size > 0
 	c := a.r.compareWith(f, source, size)
-	c.stable = a.r.stable(job.name, stampOf(&job.stat))
+	c.stable = a.r.stable(job.name, disk.StampOf(&job.stat))
 	if proven {
 		err = c.spans(ranges)
 		// If either end of what was taken for unchanged differs, so may all between them.
@@ -184,14 +185,14 @@ func (a *attempt) readPlain(job *job, f *file, source *os.File, scanned bool) (e
 	}
 	// Later appends leave what was read a state that the file had. A truncation does not.
 	after, err := stampOfOpen(source)
-	if after.size >= size && !c.cutShort {
+	if after.Size >= size && !c.cutShort {
 		a.harmless[job.name] = written | stamped
 	}
 	return err
 }
 
 // stable returns a file's own content if nothing can change it before the upload, and otherwise nil.
-func (r *Replica) stable(name string, s stamp) io.ReaderAt {
+func (r *Replica) stable(name string, s disk.Stamp) io.ReaderAt {
 	if r.start == nil {
 		return nil
 	}
@@ -209,7 +210,7 @@ func (a *attempt) finishJob(job *job, f *file, next attributes, scanned, wasFold
 	for _, suffix := range [...]string{sqlitewal.WALSuffix, sqlitewal.IndexSuffix} {
 		if next.folded() {
 			r.drop(name + suffix)
-		} else if wasFolded && a.jobs[name+suffix] == nil && r.regularStamp(name+suffix) != (stamp{}) {
+		} else if wasFolded && a.jobs[name+suffix] == nil && r.regularStamp(name+suffix) != (disk.Stamp{}) {
 			r.touch(name+suffix, renamed)
 		}
 	}

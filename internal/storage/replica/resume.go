@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/machine/disk"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/sqlitewal"
 )
@@ -41,7 +42,7 @@ func Resume(opts Options, at claim.Position) (*Replica, error) {
 
 // compareStamps refuses folders that lack any of what was saved. What is new in them goes into the next round.
 func (r *Replica) compareStamps() error {
-	found := make(map[string]stamp, len(r.files))
+	found := make(map[string]disk.Stamp, len(r.files))
 	if err := r.walk(".", found); err != nil {
 		return err
 	}
@@ -55,9 +56,9 @@ func (r *Replica) compareStamps() error {
 			r.rescan()
 			continue
 		}
-		same := present && (f.kind != history.File || f.stamp.sameContent(now))
+		same := present && (f.kind != history.File || sameContent(f.stamp, now))
 		if same && f.folded() {
-			same = f.wal.sameContent(r.regularStamp(name + sqlitewal.WALSuffix))
+			same = sameContent(f.wal, r.regularStamp(name+sqlitewal.WALSuffix))
 		}
 		if !same {
 			return fmt.Errorf("%w: %q is missing or was changed", ErrChanged, Shown(name))
@@ -80,11 +81,11 @@ func (r *Replica) outOfSight(name string) bool {
 }
 
 // refresh allows for a faithful copy of the folder, and for a new owner or a new pattern.
-func (r *Replica) refresh(name string, f *file, now stamp) {
+func (r *Replica) refresh(name string, f *file, now disk.Stamp) {
 	if f.isFolder() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		f.stamp.inode = now.inode
+		f.stamp.Inode = now.Inode
 		return
 	}
 	if f.folded() && f.stamp != now {
@@ -98,7 +99,7 @@ func (r *Replica) refresh(name string, f *file, now stamp) {
 }
 
 // walk takes the stamps below a folder that nothing writes to. What it may not read it leaves for a capture to report.
-func (r *Replica) walk(folder string, found map[string]stamp) error {
+func (r *Replica) walk(folder string, found map[string]disk.Stamp) error {
 	names, err := r.list(folder)
 	for i := 0; err == nil && i < len(names); i++ {
 		var stat unix.Stat_t
@@ -106,7 +107,7 @@ func (r *Replica) walk(folder string, found map[string]stamp) error {
 		if err != nil {
 			break
 		}
-		found[names[i]] = stampOf(&stat)
+		found[names[i]] = disk.StampOf(&stat)
 		if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
 			err = r.walk(names[i], found)
 		}

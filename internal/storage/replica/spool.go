@@ -66,7 +66,7 @@ func (s *spool) close() {
 type inPlace struct {
 	r     *Replica
 	name  string
-	stamp stamp
+	stamp disk.Stamp
 }
 
 var _ io.ReaderAt = (*inPlace)(nil)
@@ -78,7 +78,7 @@ func (p *inPlace) ReadAt(buf []byte, at int64) (int, error) {
 	}
 	defer func() { _ = source.Close() }()
 	n, err := source.ReadAt(buf, at)
-	if now, statErr := stampOfOpen(source); statErr != nil || !now.sameContent(p.stamp) {
+	if now, statErr := stampOfOpen(source); statErr != nil || !sameContent(now, p.stamp) {
 		return 0, errors.New(p.name + " was changed while no process of the host ran")
 	}
 	return n, err

@@ -141,14 +141,14 @@ func (r *Replica) loadBlocks(f *file) {
 	}
 }
 
-func storedStamp(s stamp) *stored.Stamp {
+func storedStamp(s disk.Stamp) *stored.Stamp {
 	when := func(t unix.Timespec) *stored.Time { return &stored.Time{Seconds: t.Sec, Nanoseconds: uint32(t.Nsec)} }
-	return &stored.Stamp{Size: uint64(s.size), Modified: when(s.modified), Changed: when(s.changed), Inode: s.inode}
+	return &stored.Stamp{Size: uint64(s.Size), Modified: when(s.Modified), Changed: when(s.Changed), Inode: s.Inode}
 }
 
-func readStamp(s *stored.Stamp) stamp {
+func readStamp(s *stored.Stamp) disk.Stamp {
 	when := func(t *stored.Time) unix.Timespec {
 		return unix.Timespec{Sec: t.GetSeconds(), Nsec: int64(t.GetNanoseconds())}
 	}
-	return stamp{size: int64(s.GetSize()), modified: when(s.GetModified()), changed: when(s.GetChanged()), inode: s.GetInode()}
+	return disk.Stamp{Size: int64(s.GetSize()), Modified: when(s.GetModified()), Changed: when(s.GetChanged()), Inode: s.GetInode()}
 }

@@ -33,7 +33,7 @@ func ProbeTimes(dir string) (times Times, err error) {
 		changeErr := change()
 		after, afterErr := stampOfOpen(probe)
 		err = errors.Join(err, beforeErr, changeErr, afterErr)
-		return err == nil && before.changed != after.changed
+		return err == nil && before.Changed != after.Changed
 	}
 	times.Fine = true
 	// Coarse times cannot move at every one of so many quick writes.
@@ -68,10 +68,10 @@ func writeBack(file *os.File) error {
 }
 
 // racy reports whether a write after seen could leave a stamp as it is.
-func (t Times) racy(s stamp, seen time.Time, hasWriter bool) bool {
+func (t Times) racy(s disk.Stamp, seen time.Time, hasWriter bool) bool {
 	grain := tick
-	if s.changed.Nsec == 0 {
+	if s.Changed.Nsec == 0 {
 		grain = 2 * time.Second // some filesystems keep whole seconds
 	}
-	return hasWriter && !t.ShowMapped || !t.Fine && seen.Sub(time.Unix(s.changed.Unix())) < grain
+	return hasWriter && !t.ShowMapped || !t.Fine && seen.Sub(time.Unix(s.Changed.Unix())) < grain
 }
