@@ -8,7 +8,6 @@ import (
 	"path"
 
 	"torpor/internal/machine/disk"
-	"torpor/internal/storage/history"
 	"torpor/internal/storage/sqlitewal"
 )
 
@@ -67,7 +66,7 @@ func (r *Replica) flush() error {
 		return disk.SyncFilesystem(r.opts.Root)
 	}
 	for name := range names {
-		if f := r.files[name]; f != nil && f.kind == history.Symlink {
+		if r.files[name].isSymlink() {
 			continue
 		}
 		changed, err := r.openFile(name)

@@ -82,6 +82,7 @@ func (r *Replica) drop(name string) {
 	}
 	r.set(name, nil)
 	r.noteChanged(name)
+	r.touchLinked(f)
 	if f.isRegular() {
 		// A write through the name that is gone has changed the file's other names too.
 		for _, other := range r.names[f.stamp.Inode] {

@@ -115,6 +115,24 @@ func (r *Replica) describe(name string, next attributes) {
 	}
 	r.edit(name)
 	r.set(name, &file{attributes: next})
+	r.touchLinked(f)
+	r.touchLinked(r.files[name])
+}
+
+// touchLinked has the outdated names of a symlink examined again, since a chown raises an event for only one of them.
+func (r *Replica) touchLinked(f *file) {
+	if !f.isSymlink() {
+		return
+	}
+	for _, name := range r.symlinks[f.stamp.Inode] {
+		if r.files[name] == f {
+			continue
+		}
+		stat, err := r.lstat(name)
+		if err == nil && r.ownerOf(name, &stat) != r.files[name].owner {
+			r.touch(name, altered)
+		}
+	}
 }
 
 func (a *attempt) examineFolder(name string, stat *unix.Stat_t, why reason) error {

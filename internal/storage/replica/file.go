@@ -66,6 +66,8 @@ func (f *file) isFolder() bool { return f != nil && f.kind == history.Folder }
 
 func (f *file) isRegular() bool { return f != nil && f.kind == history.File }
 
+func (f *file) isSymlink() bool { return f != nil && f.kind == history.Symlink }
+
 func (f *file) isDatabase() bool { return f != nil && f.database }
 
 func (f *file) entry(path string) history.Entry {
@@ -82,7 +84,13 @@ type family map[string]map[string]bool
 func (r *Replica) set(name string, f *file) {
 	old := r.files[name]
 	if old.isRegular() {
-		r.dropName(old.stamp.Inode, name)
+		r.names.remove(old.stamp.Inode, name)
+	}
+	if old.isSymlink() {
+		r.symlinks.remove(old.stamp.Inode, name)
+	}
+	if f.isSymlink() {
+		r.symlinks[f.stamp.Inode] = append(r.symlinks[f.stamp.Inode], name)
 	}
 	if f.isRegular() {
 		r.names[f.stamp.Inode] = append(r.names[f.stamp.Inode], name)
@@ -109,9 +117,12 @@ func (r *Replica) set(name string, f *file) {
 	r.children[parent][name] = true
 }
 
-func (r *Replica) dropName(inode uint64, name string) {
-	r.names[inode] = slices.DeleteFunc(r.names[inode], func(other string) bool { return other == name })
-	if len(r.names[inode]) == 0 {
-		delete(r.names, inode)
+// inodeNames has paths by inode. An inode with hard links has several.
+type inodeNames map[uint64][]string
+
+func (n inodeNames) remove(inode uint64, name string) {
+	n[inode] = slices.DeleteFunc(n[inode], func(other string) bool { return other == name })
+	if len(n[inode]) == 0 {
+		delete(n, inode)
 	}
 }

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -136,4 +137,17 @@ func TestOwnersOutliveANodeThatDoesNotIsolateAndItsOwnAreNeverSaved(t *testing.T
 	h.wantOnDisk("setgid", hostdir.Owner{UID: 33, GID: 34}, setgid)
 	h.wantOnDisk("root", hostdir.Owner{}, 0o644)
 	h.wantOnDisk("new", hostUser, 0o644)
+}
+
+func TestAChownOfASymlinkIsSavedUnderItsOtherNames(t *testing.T) {
+	h := isolated(t, newHost(t))
+	check(t, errors.Join(os.Symlink("target", h.path("a")), os.Link(h.path("a"), h.path("b"))))
+	h.begin()
+	h.chown("a", 1, 1)
+	h.step()
+	h.wantRestorable()
+	h.chown("a", 2, 2)
+	h.remove("a")
+	h.step()
+	h.wantRestorable()
 }

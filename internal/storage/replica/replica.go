@@ -41,8 +41,8 @@ type Replica struct {
 	keptOwners hostdir.Owners
 
 	children family
-	// names has the paths of each regular file, by inode.
-	names map[uint64][]string
+	// names has the paths of each regular file, and symlinks those of each symlink.
+	names, symlinks inodeNames
 	// followed has the files whose WAL is followed, by path.
 	followed map[string]*file
 	// draft is how files differs from the last round.
@@ -106,7 +106,7 @@ func open(opts Options) (*Replica, error) {
 	}
 	r := &Replica{
 		opts: opts, patterns: patternsOf(opts), hasher: opts.History.Hasher(), root: root, stopLoop: func() {},
-		children: family{}, names: map[uint64][]string{}, followed: map[string]*file{}, draft: newDraft(opts.Work), unflushed: map[string]bool{}, advised: map[string]bool{},
+		children: family{}, names: inodeNames{}, symlinks: inodeNames{}, followed: map[string]*file{}, draft: newDraft(opts.Work), unflushed: map[string]bool{}, advised: map[string]bool{},
 		broken: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}, 1), crowded: make(chan struct{}, 1),
 		files: map[string]*file{}, opened: map[string]*opening{}, traces: map[string]*trace{},
 		problems: map[string]problem{}, slow: map[string]string{}, advanced: make(chan struct{}),
