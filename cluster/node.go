@@ -46,7 +46,7 @@ type Node struct {
 	id     string
 	raft   *raft.Raft
 	fsm    *fsm
-	store  *checkedStore
+	store  *ballastedStore
 	peers  *rpc.Exchange
 	period atomic.Pointer[leaderPeriod]
 	// term is the Raft term in which this node leads, or zero.
@@ -64,19 +64,22 @@ type Node struct {
 
 // Open resumes the member stored in cfg.Dir, or starts a new one there.
 func Open(cfg Config) (*Node, error) {
-	store, err := openLog(cfg.Dir)
+	checked, err := openLog(cfg.Dir)
 	if err != nil {
 		return nil, err
 	}
+	store := &ballastedStore{checkedStore: checked, ballast: disk.NewBallast(cfg.Dir)}
 	nodeMetrics := newMetrics(cfg.Metrics)
 	n := &Node{id: cfg.Mesh.Self().ID, fsm: newFSM(nodeMetrics), store: store, peers: cfg.Peers, metrics: nodeMetrics}
 	store.onDamage = n.fsm.fail
 	n.closing, n.stop = context.WithCancel(context.Background())
+	store.closing = n.closing
 	n.beginPeriod("")
 	if err := n.start(cfg); err != nil {
 		n.stop()
 		return nil, errors.Join(fmt.Errorf("start Raft in %s: %w", cfg.Dir, err), n.fsm.err(), store.Close())
 	}
+	store.started.Store(true)
 	n.running.Go(n.followLeadership)
 	n.running.Go(n.followLeaders)
 	n.running.Go(func() { n.paceSnapshots(cfg.SnapshotEvery) })
