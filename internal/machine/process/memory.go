@@ -3,25 +3,47 @@ package process
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 // Memory returns the resident memory of the tree's processes, without the pages of files and
 // shared mappings, which hosts have in common. It is zero if that cannot be read.
-func (t *Tree) Memory() (bytes int64) {
+func (t *Tree) Memory() int64 { return t.sumMemory(residentMemory) }
+
+// ProportionalMemory is Memory with each page counted once, though forked processes share it. It takes longer to read.
+func (t *Tree) ProportionalMemory() int64 { return t.sumMemory(proportionalMemory) }
+
+func (t *Tree) sumMemory(of func(pid int) int64) (bytes int64) {
 	if t.stopping.Err() != nil {
 		return 0
 	}
-	members, _ := t.container.members()
-	for _, p := range members {
-		var size, resident, shared int64
-		text, _ := os.ReadFile(procPath(p.pid, "statm"))
-		if _, err := fmt.Sscan(string(text), &size, &resident, &shared); err == nil {
-			bytes += (resident - shared) * int64(os.Getpagesize())
-		}
+	pids, _ := t.PIDs()
+	for _, pid := range pids {
+		bytes += of(pid)
 	}
 	return bytes
+}
+
+func residentMemory(pid int) int64 {
+	var size, resident, shared int64
+	text, _ := os.ReadFile(procPath(pid, "statm"))
+	if _, err := fmt.Sscan(string(text), &size, &resident, &shared); err != nil {
+		return 0
+	}
+	return (resident - shared) * int64(os.Getpagesize())
+}
+
+func proportionalMemory(pid int) int64 {
+	text, _ := os.ReadFile(procPath(pid, "smaps_rollup"))
+	_, rest, _ := strings.Cut(string(text), "\nPss_Anon:")
+	var kibibytes int64
+	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
+		// A process can hide its mappings from an unprivileged daemon, but not its size.
+		return residentMemory(pid)
+	}
+	return kibibytes << 10
 }
 
 // MachineMemory returns the size of the machine's memory.
