@@ -92,7 +92,6 @@ func (r *Registry) Plan(s *state.State, c *claim.Claim) lifecycle.Plan {
 func (r *Registry) planFor(s *state.State, c *claim.Claim, start state.Start) lifecycle.Plan {
 	lease := r.cfg.Guard.Current()
 	plan := s.PlanFor(c, lease.Holder, start)
-	plan.Overlap = plan.Overlap && r.cfg.Launcher.CanOverlap()
 	plan.MaxBusy = r.cfg.MaxBusy
 	switch {
 	case lease.Ended():

@@ -38,7 +38,9 @@ type checkReport struct {
 	// Problems names files that are not saved, each with the reason.
 	Problems []string `json:"problems"`
 	// Slow names files that make answers slow, each with what would help.
-	Slow     []string    `json:"slow"`
+	Slow []string `json:"slow"`
+	// ReadOnly names the places where the app tried to write and could not, each with what would mend it.
+	ReadOnly []string    `json:"read_only"`
 	Warnings []string    `json:"warnings"`
 	Error    *wire.Error `json:"error,omitempty"`
 }
@@ -56,12 +58,13 @@ type checker struct {
 	source *build.Source
 	out    io.Writer // for people
 	report checkReport
+	writes refusedWrites
 }
 
 func checkCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "check DIR",
-		Short: "Try an app with no cluster: start, probe, stop, restore elsewhere, start again",
+		Short: "Try an app with no cluster: start, probe, stop, restore elsewhere, run two hosts at once",
 		Long: "Try the app in DIR on a node of its own, in a temporary folder and on free loopback ports.\n" +
 			"It needs no running node, touches none, and leaves nothing behind.",
 		Example: "  torpor check ./notes",
@@ -76,7 +79,7 @@ func checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			c := &checker{out: cmd.OutOrStdout(), report: checkReport{Steps: []checkStep{}, Problems: []string{}, Slow: []string{}, Warnings: []string{}}}
+			c := &checker{out: cmd.OutOrStdout(), report: checkReport{Steps: []checkStep{}, Problems: []string{}, Slow: []string{}, ReadOnly: []string{}, Warnings: []string{}}}
 			if !asJSON {
 				return c.check(cmd.Context(), args[0])
 			}
@@ -103,10 +106,15 @@ func (c *checker) check(ctx context.Context, dir string) (err error) {
 	// The TORPOR_* variables are not read: they belong to a real node, and may name its store.
 	opts := defaultOptions()
 	opts.listen, opts.api, opts.cluster = "127.0.0.1:0", "127.0.0.1:0", "127.0.0.1:0"
+	opts.writeWatcher = c.writes.add
 	err = inScratch(ctx, opts, "check", func(n *node, _ string) error {
 		c.node = n
 		return errors.Join(c.runSteps(service.AsOperator(ctx)), n.close())
 	})
+	c.report.ReadOnly = append(c.report.ReadOnly, c.writes.advice()...)
+	for _, advice := range c.report.ReadOnly {
+		c.say("read-only: %s", advice)
+	}
 	for _, warning := range c.report.Warnings {
 		c.say("warning: %s", warning)
 	}
@@ -123,6 +131,8 @@ func (c *checker) check(ctx context.Context, dir string) (err error) {
 		return err
 	case len(c.report.Problems) > 0:
 		c.say("%s passed, but the files above would not outlive the machine.", c.report.App)
+	case len(c.report.ReadOnly) > 0:
+		c.say("%s passed, but could not write to the places above.", c.report.App)
 	default:
 		c.say("%s passed.", c.report.App)
 	}
@@ -139,7 +149,8 @@ func (c *checker) runSteps(ctx context.Context) error {
 		run  func(context.Context) (detail string, err error)
 	}{
 		{"deploy", c.install}, {"start", c.firstStart}, {"stop", c.stop(firstHost)}, {"evict", c.evict},
-		{"verify", c.verify}, {"restore", c.restore}, {"start again", c.secondStart}, {"stop again", c.stop(secondHost)},
+		{"verify", c.verify}, {"restore", c.restore}, {"start again", c.secondStart}, {"two at once", c.bothAtOnce},
+		{"stop again", c.stop(secondHost)},
 	} {
 		began := time.Now()
 		detail, err := step.run(ctx)
@@ -203,6 +214,21 @@ func (c *checker) restore(ctx context.Context) (string, error) {
 
 func (c *checker) secondStart(ctx context.Context) (string, error) {
 	return "it passed its probe on the restored data", c.note(c.service.Wake(ctx, secondHost, false))
+}
+
+// bothAtOnce finds what two hosts of the app cannot share, such as a port of the machine.
+func (c *checker) bothAtOnce(ctx context.Context) (string, error) {
+	if _, err := c.service.Start(ctx, firstHost, false); err != nil {
+		return "", err
+	}
+	// The second host may have slept meanwhile, and must then start beside the first.
+	for _, name := range []string{firstHost, secondHost} {
+		if err := c.note(c.service.Wake(ctx, name, false)); err != nil {
+			return "", err
+		}
+	}
+	_, err := c.stop(firstHost)(ctx)
+	return "both hosts passed their probes side by side", err
 }
 
 // note keeps the problems and the advice of the host that a call returned.

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -11,6 +12,7 @@ import (
 	"torpor/actors/host"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/failpoint"
 	"torpor/internal/machine/process"
 	"torpor/internal/network/admission"
 	"torpor/internal/node/capacity"
@@ -23,6 +25,7 @@ import (
 	"torpor/internal/serve/wire"
 	"torpor/internal/storage/build"
 	"torpor/internal/storage/history"
+	"torpor/internal/storage/store"
 )
 
 func (n *node) openRuntime(context.Context) (err error) {
@@ -31,6 +34,7 @@ func (n *node) openRuntime(context.Context) (err error) {
 	}
 	n.runtime, err = process.Open(process.Options{
 		Dir: n.dir.Path, NodeID: n.dir.ID, UIDBase: n.opts.uidBase, NoCgroups: n.opts.noCgroups, Log: n.log,
+		NoNamespaces: failpoint.Active("no-namespaces", "node"), Secrets: n.secrets, Ports: n.listeningPorts,
 	})
 	if err != nil {
 		return err
@@ -40,6 +44,20 @@ func (n *node) openRuntime(context.Context) (err error) {
 		n.log.Warn(note)
 	}
 	return nil
+}
+
+// secrets returns what no host may read, outside the node's folder: the directory stores that it knows of, and the keys of certificates.
+func (n *node) secrets() []string {
+	tls := n.opts.tls
+	paths := append([]string{tls.dir, tls.api.Key, store.DirOf(n.opts.store)}, tls.keys...)
+	if n.cluster != nil {
+		for region := range n.cluster.State().Regions() {
+			for _, known := range append([]state.Store{region.Store, region.Migration.To}, region.Former...) {
+				paths = append(paths, store.DirOf(known.URL))
+			}
+		}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }
 
 func (n *node) openHostData(context.Context) (err error) {
@@ -83,6 +101,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	}
 	n.capacity = capacity.New(n.opts.capacity)
 	n.launcher = wake.New(n.dir.Hosts(), n.hostData, n.runtime, n.builds, n.opts.launch, n.log)
+	n.launcher.WatchWrites(n.opts.writeWatcher)
 	return nil
 }
 
@@ -106,6 +125,7 @@ func (n *node) startActors(context.Context) error {
 	if n.runtime != nil {
 		can := n.runtime.Capabilities()
 		n.service.Self.Containment, n.service.Self.Isolated = "process-group", can.Isolated
+		n.service.Self.Sandbox = sandboxOf(can)
 		if can.Cgroups {
 			n.service.Self.Containment = "cgroup"
 		}
@@ -114,6 +134,16 @@ func (n *node) startActors(context.Context) error {
 		join.Server{Cluster: n.cluster, Mesh: n.mesh, StoreJobs: n.storeJobs, Key: n.key, Lifetime: n.opts.certLifetime}.Serve(n.peers)
 	}
 	return nil
+}
+
+func sandboxOf(can process.Capabilities) string {
+	switch {
+	case can.Sandboxed:
+		return "namespaces"
+	case can.Landlock:
+		return "landlock"
+	}
+	return "none"
 }
 
 // retire stops the hosts, and tells the cluster so that others take them without waiting for a lease.

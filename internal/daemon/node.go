@@ -41,6 +41,7 @@ type node struct {
 	metrics *prometheus.Registry
 
 	edgePort, apiPort, clusterPort net.Listener
+	ports                          []int
 	// tlsPort and ownCerts are nil without their flags.
 	tlsPort     net.Listener
 	ownCerts    *certs.Files

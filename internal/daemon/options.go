@@ -41,6 +41,8 @@ type options struct {
 	uidBase                    int
 	snapshotEvery              int
 	tls                        tlsOptions
+	// writeWatcher is set only by a check.
+	writeWatcher wake.WriteWatcher
 
 	admission     admission.Limits
 	launch        wake.Limits

@@ -53,8 +53,12 @@ func (n *node) listen(flag, address string) (net.Listener, error) {
 		return nil, fault.New(fault.Invalid, "--%s %s: %w", flag, address, err)
 	}
 	n.closeLater(listener)
+	n.ports = append(n.ports, listener.Addr().(*net.TCPAddr).Port)
 	return listener, nil
 }
+
+// listeningPorts is for the hosts, which start after the last port has been opened.
+func (n *node) listeningPorts() []int { return n.ports }
 
 func (n *node) closeLater(listener net.Listener) {
 	n.onClose(func() error {

@@ -4,6 +4,7 @@ package daemon
 import (
 	"log/slog"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -30,6 +31,8 @@ func serveCommand() *cobra.Command {
 			if err := opts.check(); err != nil {
 				return err
 			}
+			// Go ends a panic with status 2, which a service manager takes for a wrong setting. This ends it with SIGABRT.
+			debug.SetTraceback("crash")
 			n, err := startAsService(cmd.Context(), opts, opts.logger())
 			if err != nil {
 				return err

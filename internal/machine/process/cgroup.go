@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -25,7 +24,7 @@ type cgroup struct {
 	id   uint64
 }
 
-func makeCgroup(path string, memory int64) (*cgroup, error) {
+func makeCgroup(path string) (*cgroup, error) {
 	if err := os.Mkdir(path, 0o755); err != nil {
 		return nil, err
 	}
@@ -37,22 +36,13 @@ func makeCgroup(path string, memory int64) (*cgroup, error) {
 	var st unix.Stat_t
 	err = unix.Fstat(fd, &st)
 	c.id = st.Ino
-	if err == nil && memory > 0 {
-		err = errors.Join(
-			writeControl(path, "memory.max", strconv.FormatInt(memory, 10)),
-			writeControl(path, "memory.oom.group", "1"),
-			ignoreMissing(writeControl(path, "memory.swap.max", "0")))
-	}
 	if err != nil {
 		return nil, errors.Join(err, c.release())
 	}
 	return c, nil
 }
 
-func (c *cgroup) prepare(attr *syscall.SysProcAttr) {
-	attr.UseCgroupFD, attr.CgroupFD = true, c.fd
-	attr.Pdeathsig = syscall.SIGKILL
-}
+func (c *cgroup) descriptor() int { return c.fd }
 
 func (c *cgroup) adopt(int) error { return nil }
 

@@ -29,7 +29,7 @@ func (e *Endpoint) dialVerified(ctx context.Context) (net.Conn, error) {
 	var conn net.Conn
 	if own {
 		e.verified.Store(before.inode)
-		conn, err = e.dialPort(ctx)
+		conn, err = dialLoopback(ctx, e.port)
 		if err != nil {
 			return nil, err
 		}
@@ -56,7 +56,7 @@ func (t *Tree) ownsListener(l listener) (bool, error) {
 	own, err := t.hasSocket(l.inode)
 	if errors.Is(err, fs.ErrPermission) {
 		if t.rt.caps.Isolated {
-			return l.uid == t.uid, nil
+			return t.hasUser(l.uid), nil
 		}
 		return false, fmt.Errorf("the app hides its descriptors, so its listener cannot be told from a stranger's; use listen = \"unix\": %w", ErrForeignListener)
 	}
@@ -92,9 +92,9 @@ func (t *Tree) hasSocket(inode uint64) (bool, error) {
 	return false, errors.Join(err, denied)
 }
 
-func (e *Endpoint) dialPort(ctx context.Context) (net.Conn, error) {
+func dialLoopback(ctx context.Context, port int) (net.Conn, error) {
 	dialer := net.Dialer{KeepAlive: -1}
-	conn, err := dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(netip.AddrFrom4(loopback), uint16(e.port)))
+	conn, err := dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(netip.AddrFrom4(loopback), uint16(port)))
 	if err != nil {
 		return nil, err
 	}

@@ -1,17 +1,21 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/sandbox"
 )
 
 // ErrForeignListener means that a program outside the tree listens on its address.
@@ -45,21 +49,58 @@ func (t *Tree) Listen(mode config.Listen) (*Endpoint, error) {
 	}
 	e := &Endpoint{tree: t, mode: mode}
 	var err error
-	switch mode {
-	case config.ListenTCP:
-		e.port, e.reservation, err = reservePort()
-	case config.ListenUnix:
+	fixed := t.spec.Config.Port
+	switch {
+	case mode == config.ListenUnix:
 		err = t.prepareSocket()
-	case config.ListenInherit:
-		e.port, e.listener, err = listenLoopback()
-	default:
+	case mode != config.ListenTCP && mode != config.ListenInherit:
 		return nil, fault.New(fault.InvalidConfig, "listen is %q; it must be tcp, unix or inherit", mode)
+	case t.privateNetwork():
+		err = e.listenPrivately()
+	case mode == config.ListenInherit:
+		e.port, e.listener, err = listenLoopback()
+	case fixed != 0:
+		e.port = fixed
+	default:
+		e.port, e.reservation, err = reservePort()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("choose the host's address: %w", err)
 	}
+	if !t.privateNetwork() {
+		t.rt.hostPorts.Store(e.port, e)
+	}
 	t.endpoint = e
 	return e, nil
+}
+
+// privatePort is where an app listens in a network of its own. No server is known to use it for anything else.
+const privatePort = 24680
+
+func (e *Endpoint) listenPrivately() error {
+	cfg := e.tree.spec.Config
+	e.port = cmp.Or(cfg.Port, privatePort)
+	for cfg.Port == 0 && slices.Contains(cfg.Network.LocalPorts, e.port) {
+		e.port++
+	}
+	if e.mode != config.ListenInherit {
+		return nil
+	}
+	files, err := e.tree.box.Bind([]sandbox.Binding{{AddrPort: netip.AddrPortFrom(sandbox.Loopback, uint16(e.port)), Kind: unix.SOCK_STREAM}})
+	if err != nil {
+		return err
+	}
+	e.listener = files[0]
+	// Apps expect it as systemd passes it.
+	return unix.SetNonblock(int(e.listener.Fd()), false)
+}
+
+// DialOther connects to another port of the tree's loopback, with no check of who listens there.
+func (e *Endpoint) DialOther(ctx context.Context, port int) (net.Conn, error) {
+	if e.tree.privateNetwork() {
+		return e.tree.box.Dial(ctx, port)
+	}
+	return dialLoopback(ctx, port)
 }
 
 // Port returns the loopback port, or 0 in unix mode.
@@ -70,6 +111,7 @@ func (e *Endpoint) release() error {
 		return nil
 	}
 	e.released.Store(true)
+	e.tree.rt.hostPorts.CompareAndDelete(e.port, e)
 	switch {
 	case e.listener != nil:
 		return e.listener.Close()
@@ -87,10 +129,10 @@ func (e *Endpoint) Dial(ctx context.Context) (conn net.Conn, err error) {
 		return nil, errRefused
 	case e.mode == config.ListenUnix:
 		conn, err = e.dialUnix(ctx)
-	case e.mode == config.ListenTCP:
+	case e.mode == config.ListenTCP && !e.tree.privateNetwork():
 		conn, err = e.dialVerified(ctx)
 	default:
-		conn, err = e.dialPort(ctx)
+		conn, err = e.DialOther(ctx, e.port)
 	}
 	// After the release, another program may have taken the address.
 	if err == nil && e.released.Load() {

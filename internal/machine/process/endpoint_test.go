@@ -8,6 +8,8 @@ import (
 	"os"
 	"syscall"
 	"testing"
+
+	"torpor/internal/machine/places"
 )
 
 func expectHello(t *testing.T, e *Endpoint) {
@@ -31,11 +33,18 @@ func TestDialReachesTheAppInEveryListenMode(t *testing.T) {
 		r := open(t, opts)
 		for _, lookup := range []listenerLookup{r.listeners, listenerFromProc} {
 			r.listeners = lookup
-			tree := must(r.NewTree(spec(r, 1)))
-			e := must(tree.Listen("tcp"))
-			shell(t, tree, fmt.Sprintf("ROLE=server setsid ./app tcp 127.0.0.1:%d &", e.Port()))
-			expectHello(t, e)
-			must(tree.Stop(bounded(t), 0))
+			for _, shared := range []bool{false, true} {
+				s := spec(r, 1)
+				s.Config.Network.Shared = shared
+				tree := must(r.NewTree(s))
+				e := must(tree.Listen("tcp"))
+				shell(t, tree, fmt.Sprintf("ROLE=server setsid ./app tcp 127.0.0.1:%d &", e.Port()))
+				expectHello(t, e)
+				if got := fmt.Sprint(tree.Listening()); got != fmt.Sprintf("[127.0.0.1:%d]", e.Port()) {
+					t.Errorf("listening on %s", got)
+				}
+				must(tree.Stop(bounded(t), 0))
+			}
 		}
 		tree := must(r.NewTree(spec(r, 2)))
 		e := must(tree.Listen("unix"))
@@ -64,7 +73,9 @@ func TestDialRefusesAForeignListener(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		}
-		tree := must(r.NewTree(spec(r, 1)))
+		shared := spec(r, 1)
+		shared.Config.Network.Shared = true
+		tree := must(r.NewTree(shared))
 		e := must(tree.Listen("tcp"))
 		addr := fmt.Sprint("127.0.0.1:", e.Port())
 		p, _ := shell(t, tree, "ROLE=server exec ./app tcp "+addr)
@@ -77,8 +88,8 @@ func TestDialRefusesAForeignListener(t *testing.T) {
 
 		tree = must(r.NewTree(spec(r, 2)))
 		e = must(tree.Listen("unix"))
-		dir := must(os.Open(tree.scratch("run")))
-		path := fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName)
+		dir := must(os.Open(tree.spec.Run()))
+		path := fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), places.SocketName)
 		l = must(net.Listen("unix", path))
 		expectForeign(e)
 		check(errors.Join(l.Close(), os.Symlink("elsewhere", path), dir.Close()))

@@ -28,7 +28,8 @@ type group struct {
 	mark    string
 	treeID  string
 	records records
-	uid     int // the host's own uid, or zero
+	// first is the process that adopts the orphans of the tree's sandbox, or zero.
+	first int
 
 	mu       sync.Mutex
 	known    map[identity]bool
@@ -40,9 +41,7 @@ func newGroup(mark string) *group {
 	return &group{mark: mark, known: map[identity]bool{}, sessions: map[int]bool{}}
 }
 
-// prepare sets no parent-death signal: the guardian finds children through
-// their parents, so the parents must stay alive.
-func (g *group) prepare(*syscall.SysProcAttr) {}
+func (g *group) descriptor() int { return 0 }
 
 func (g *group) adopt(pid int) error {
 	p, err := readProc(pid)
@@ -63,24 +62,15 @@ func (g *group) recognises(p proc) bool {
 	if g.known[p.identity] {
 		return true
 	}
-	// The mark in the mount namespace is one that an app cannot erase.
-	mark, err := os.Readlink(procPath(p.pid, "root"+markLink))
-	if err != nil {
-		mark = p.variable(markVar)
+	if g.first != 0 {
+		// Whatever a process of a sandbox does, its parent is a member or the first process.
+		return p.parent == g.first
 	}
-	if mark != "" {
+	if mark := p.variable(markVar); mark != "" {
 		return mark == g.mark || strings.HasSuffix(g.mark, "/") && strings.HasPrefix(mark, g.mark)
 	}
-	// Session ids are reused and other daemons may use the same uids, so
-	// both count only for orphans that this daemon has adopted.
-	if p.parent != os.Getpid() {
-		return false
-	}
-	if g.sessions[p.session] {
-		return true
-	}
-	var st unix.Stat_t
-	return g.uid != 0 && unix.Stat(procPath(p.pid, ""), &st) == nil && int(st.Uid) == g.uid
+	// Session ids are reused, so one counts only for an orphan that this daemon has adopted.
+	return p.parent == os.Getpid() && g.sessions[p.session]
 }
 
 func (g *group) search() ([]proc, error) {

@@ -8,15 +8,19 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/places"
 	"torpor/internal/machine/wait"
 )
 
@@ -68,14 +72,17 @@ func serve() {
 
 // stubborn prints the pids of a shell and of a double-forked child in a
 // session of its own. Both ignore SIGTERM.
-const stubborn = `trap '' TERM; (setsid sh -c 'echo $$; exec sleep 300' &); echo $$; exec env -i sleep 300`
+const stubborn = `trap '' TERM; (setsid sh -c '` + sayPid + `; exec sleep 300' &); ` + sayPid + `; exec env -i sleep 300`
+
+// sayPid prints what readPids reads.
+const sayPid = `echo $$ $(readlink /proc/self/ns/pid)`
 
 func daemon() {
 	dir := os.Args[1]
-	r := must(Open(Options{Dir: dir, NodeID: os.Args[2], NoCgroups: os.Args[3] == "true"}))
-	tree := must(r.NewTree(Spec{ID: "old", Serial: 1, DataDir: must(os.MkdirTemp(dir, "")), HomeDir: must(os.MkdirTemp(dir, "")), BuildDir: os.Args[4], ScratchDir: dir + "/s"}))
+	r := must(Open(Options{Dir: dir, NodeID: os.Args[2], NoCgroups: os.Args[3] == "true", NoNamespaces: os.Args[5] == "true"}))
+	tree := must(r.NewTree(specNamed(r, "old", 1, os.Args[4])))
 	must(tree.Start(Command{Args: []string{"sh", "-c", stubborn}, Stdout: os.Stdout}))
-	fmt.Println(os.Getpid())
+	fmt.Println(os.Getpid(), must(os.Readlink("/proc/self/ns/pid")))
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	os.Exit(0)
 }
@@ -102,12 +109,11 @@ func open(t testing.TB, opts Options) *Runtime {
 func eachMode(t *testing.T, test func(*testing.T, Options)) {
 	t.Run("default", func(t *testing.T) { test(t, options(t, false)) })
 	t.Run("no cgroups", func(t *testing.T) { test(t, options(t, true)) })
-}
-
-func spec(r *Runtime, serial uint64) Spec {
-	host := filepath.Join(r.opts.Dir, fmt.Sprint("host", serial))
-	check(os.MkdirAll(host+"/data", 0o755))
-	return Spec{ID: strings.ToLower(rand.Text()), Serial: serial, DataDir: host + "/data", HomeDir: host + "/home", BuildDir: buildDir, ScratchDir: host + "/scratch"}
+	t.Run("neither cgroups nor namespaces", func(t *testing.T) {
+		opts := options(t, true)
+		opts.NoNamespaces = true
+		test(t, opts)
+	})
 }
 
 func bounded(t testing.TB) context.Context {
@@ -118,7 +124,7 @@ func bounded(t testing.TB) context.Context {
 
 func shell(t *testing.T, tree *Tree, script string) (*Process, *bufio.Reader) {
 	out, in, err := os.Pipe()
-	check(errors.Join(err, out.SetReadDeadline(time.Now().Add(timeout))))
+	check(errors.Join(err, in.Chmod(0o622), out.SetReadDeadline(time.Now().Add(timeout))))
 	t.Cleanup(func() { _ = out.Close() })
 	paths := tree.Paths()
 	p := must(tree.Start(Command{Args: []string{"sh", "-c", script}, Stdout: in, Env: []string{
@@ -131,13 +137,6 @@ func shell(t *testing.T, tree *Tree, script string) (*Process, *bufio.Reader) {
 func output(t *testing.T, tree *Tree, script string) string {
 	_, out := shell(t, tree, script)
 	return strings.TrimSpace(string(must(io.ReadAll(out))))
-}
-
-func readPids(out *bufio.Reader, n int) (procs []proc) {
-	for range n {
-		procs = append(procs, must(readProc(must(strconv.Atoi(strings.TrimSpace(must(out.ReadString('\n'))))))))
-	}
-	return procs
 }
 
 func alive(procs ...proc) (n int) {
@@ -166,7 +165,7 @@ func TestEverythingWorksForAnOrdinaryUser(t *testing.T) {
 	cmd.Dir, cmd.Env = "/", []string{"PATH=" + defaultPath, "GORACE=atexit_sleep_ms=0"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if r := open(t, options(t, false)); r.caps.Cgroups {
-		delegated := must(makeCgroup(r.cgroups.path+"/delegated", 0))
+		delegated := must(makeCgroup(r.cgroups.path + "/delegated"))
 		defer func() { check(errors.Join(delegated.kill(bounded(t)), delegated.release())) }()
 		for _, name := range []string{"", "/cgroup.procs", "/cgroup.subtree_control"} {
 			check(os.Chown(delegated.path+name, 65534, 65534))
@@ -203,4 +202,32 @@ func BenchmarkNewTreeListenStartDial(b *testing.B) {
 		must(tree.Stop(b.Context(), time.Second))
 		b.StartTimer()
 	}
+}
+
+func spec(r *Runtime, serial uint64) Spec {
+	return specNamed(r, strings.ToLower(rand.Text()), serial, buildDir)
+}
+
+func specNamed(r *Runtime, id string, serial uint64, build string) Spec {
+	dir := hostdir.In(r.opts.Dir, fmt.Sprint("host", serial))
+	check(os.MkdirAll(dir.Data(), 0o755))
+	return Spec{ID: id, Serial: serial, Host: places.Host{Name: "a.localhost", Dir: dir, Build: build, Scratch: dir.Scratch()}, Refused: func(netip.AddrPort, string) {}}
+}
+
+// readPids reads n pids as a tree's processes know them, and returns those processes as the machine does.
+func readPids(out *bufio.Reader, n int) (procs []proc) {
+	for range n {
+		inner, namespace, _ := strings.Cut(strings.TrimSpace(must(out.ReadString('\n'))), " ")
+		for _, p := range must(listProcs()) {
+			status, _ := os.ReadFile(procPath(p.pid, "status"))
+			link, _ := os.Readlink(procPath(p.pid, "ns/pid"))
+			if link == namespace && regexp.MustCompile(`(?m)^NSpid:.*\t`+inner+`$`).Match(status) {
+				procs = append(procs, p)
+			}
+		}
+	}
+	if len(procs) != n {
+		panic(fmt.Sprintf("found %v, want %d processes", procs, n))
+	}
+	return procs
 }

@@ -26,6 +26,8 @@ type proc struct {
 	identity
 	state                           byte
 	parent, group, session, threads int
+	// ticks is the CPU time of the process and of the children that it has reaped, in hundredths of a second.
+	ticks int
 }
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
@@ -51,6 +53,7 @@ func readProc(pid int) (proc, error) {
 	return proc{
 		identity: identity{pid: pid, started: started},
 		state:    fields[0][0], parent: number(1), group: number(2), session: number(3), threads: number(17),
+		ticks: number(11) + number(12) + number(13) + number(14),
 	}, err
 }
 

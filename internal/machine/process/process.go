@@ -32,6 +32,7 @@ func (e Exit) String() string {
 type Process struct {
 	tree *Tree
 	pid  int
+	main bool
 	done chan struct{}
 
 	mu     sync.Mutex
@@ -97,6 +98,14 @@ func (p *Process) Kill() error {
 	}
 	members = slices.DeleteFunc(members, func(m proc) bool { return m.group != p.pid })
 	return errors.Join(err, signalAll(members, syscall.SIGKILL))
+}
+
+func (p *Process) signal(sig syscall.Signal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.reaped {
+		_ = unix.Kill(p.pid, sig) // it cannot fail for a child that is not reaped
+	}
 }
 
 func (p *Process) killWhileUnreaped() bool {

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/fault"
@@ -23,7 +24,21 @@ var machines = map[string]elf.Machine{
 }
 
 // program finds a command's executable, and says why it cannot run.
-type program struct{ name, dir, path string }
+type program struct {
+	// dir and path are as the app sees them, and root is where the daemon finds what the app sees as "/".
+	name, dir, path, root string
+	inImage               bool
+}
+
+// onDisk returns the daemon's path for one of the app's.
+func (p *program) onDisk(path string) string {
+	joined, err := securejoin.SecureJoin(p.root, path)
+	if err != nil {
+		// Whatever uses the path meets the same error.
+		return filepath.Join(p.root, path)
+	}
+	return joined
+}
 
 func (p *program) refuse(format string, args ...any) error {
 	return fault.New(fault.InvalidBuild, "cannot run %q: "+format, append([]any{p.name}, args...)...)
@@ -39,7 +54,7 @@ func (p *program) resolve(path string) string {
 func (p *program) find(env []string) error {
 	if strings.Contains(p.name, "/") {
 		p.path = p.resolve(p.name)
-		if why := whyNotExecutable(p.path); why != "" {
+		if why := p.whyNotExecutable(p.path); why != "" {
 			return p.refuse("it %s", why)
 		}
 		return nil
@@ -52,22 +67,28 @@ func (p *program) find(env []string) error {
 	}
 	for _, dir := range filepath.SplitList(search) {
 		p.path = p.resolve(filepath.Join(dir, p.name))
-		if whyNotExecutable(p.path) == "" {
+		if p.whyNotExecutable(p.path) == "" {
 			return nil
 		}
 	}
-	if _, err := os.Stat(p.resolve(p.name)); err == nil {
+	if _, err := os.Stat(p.onDisk(p.resolve(p.name))); err == nil {
 		return p.refuse("it is not in PATH; write %q to run the file in the build", "./"+p.name)
+	}
+	if p.inImage {
+		return p.refuse("it is not in the image's PATH (%s)", search)
 	}
 	return p.refuse("it is not in PATH (%s), or the host's user cannot reach it there; install it for all users or add it to the build", search)
 }
 
 // whyNotExecutable says why this thread cannot execute a file, or returns "" if it can.
-func whyNotExecutable(path string) string {
+func (p *program) whyNotExecutable(path string) string {
+	path = p.onDisk(path)
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return "is in a folder that the host's user cannot reach; install it for all users or add it to the build"
+	case errors.Is(err, fs.ErrNotExist) && p.inImage:
+		return "is not in the image; a relative path starts from " + p.dir + ", and the folder's files are in ${BUILD_DIR}"
 	case errors.Is(err, fs.ErrNotExist):
 		return "does not exist; check the path, which is relative to the build's folder"
 	case err != nil:
@@ -84,7 +105,7 @@ func whyNotExecutable(path string) string {
 
 // inspect looks in the file for a reason that the kernel would refuse it.
 func (p *program) inspect() error {
-	f, err := os.OpenFile(p.path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	f, err := os.OpenFile(p.onDisk(p.path), os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil // a program need not be readable
 	}
@@ -100,7 +121,7 @@ func (p *program) inspect() error {
 			return p.refuse("its #! line ends in a carriage return; save it with Unix (LF) line endings")
 		} else if len(words) == 0 {
 			return p.refuse("its #! line names no interpreter")
-		} else if why := whyNotExecutable(p.resolve(words[0])); why != "" {
+		} else if why := p.whyNotExecutable(p.resolve(words[0])); why != "" {
 			return p.refuse("its #! interpreter %q %s", words[0], why)
 		}
 		return nil
@@ -124,7 +145,7 @@ func (p *program) inspectELF(f *os.File) error {
 		if segment.Type == elf.PT_INTERP {
 			name := make([]byte, min(segment.Filesz, 4096))
 			n, _ := segment.ReadAt(name, 0)
-			if loader := string(bytes.TrimRight(name[:n], "\x00")); whyNotExecutable(loader) != "" {
+			if loader := string(bytes.TrimRight(name[:n], "\x00")); p.whyNotExecutable(loader) != "" {
 				return p.refuse("its loader %q is missing; link it statically or against this machine's C library", loader)
 			}
 		}
@@ -135,7 +156,7 @@ func (p *program) inspectELF(f *os.File) error {
 // isScript reports whether the file starts with #!. The kernel may not report a
 // script's faults: it hands a carriage return after "#!/usr/bin/env sh" to env.
 func (p *program) isScript() bool {
-	fd, err := unix.Open(p.path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(p.onDisk(p.path), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false
 	}

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/sandbox"
 )
 
 // DefaultUIDBase is far above the ids that distributions and container tools hand out.
@@ -35,15 +36,22 @@ type Options struct {
 	NodeID    string // unique and stable
 	UIDBase   int    // zero means DefaultUIDBase
 	NoCgroups bool   // forces the process-group fallback
-	Log       *slog.Logger
+	// NoNamespaces forces the fallback to Landlock.
+	NoNamespaces bool
+	// Secrets returns the files and folders outside Dir that no host may read, and Ports those that the node listens on. Either may be nil.
+	Secrets func() []string
+	Ports   func() []int
+	Log     *slog.Logger
 }
 
 // Capabilities say what the kernel allows this daemon.
 type Capabilities struct {
-	Cgroups, Isolated, MemoryLimit bool
-	Notes                          []string // what is missing, and what that costs
-	// NoImages says why the node cannot run container images. It is empty if it can.
+	Cgroups, MemoryLimit bool
+	// Sandboxed hosts have namespaces of their own, and Isolated ones a user too. Landlock stands in for namespaces.
+	Sandboxed, PrivateNetwork, Isolated, Landlock bool
+	// NoImages says why the node cannot run images, and is empty if it can.
 	NoImages string
+	Notes    []string // what is missing, and what that costs
 }
 
 // Proof says how a tree is known to be gone.
@@ -57,19 +65,27 @@ const (
 
 // Runtime makes the trees of one node.
 type Runtime struct {
-	opts      Options
-	caps      Capabilities
-	boot      string
-	mounts    bool // trees get a mount namespace with the fixed paths
+	opts   Options
+	caps   Capabilities
+	boot   string
+	memory int64 // the machine's
+	// byUser is set if RLIMIT_NPROC counts one host's processes.
+	byUser    bool
 	cgroups   subtree
 	records   records
 	earlier   leftovers
 	links     string // the folder for short aliases of socket folders with long paths
 	listeners listenerLookup
-	spawner   *spawner
-	guardian  stopper
-	reaper    stopper
-	close     func() error
+	sandboxes *sandbox.Factory // nil without namespaces
+	// hostPorts has the endpoints in the machine's network, by port.
+	hostPorts sync.Map
+	// cleaning counts the work that outlasts a tree's stop. closing cuts it short.
+	cleaning     sync.WaitGroup
+	closing      context.Context
+	beginClosing context.CancelFunc
+	guardian     stopper
+	reaper       stopper
+	close        func() error
 
 	mu     sync.Mutex
 	trees  map[string]*Tree
@@ -130,6 +146,7 @@ func Open(opts Options) (*Runtime, error) {
 		listeners: chooseListenerLookup(),
 		trees:     map[string]*Tree{},
 	}
+	r.closing, r.beginClosing = context.WithCancel(context.Background())
 	r.close = sync.OnceValue(r.shutDown)
 	if err := r.start(); err != nil {
 		return nil, errors.Join(err, r.Close())
@@ -138,6 +155,10 @@ func Open(opts Options) (*Runtime, error) {
 }
 
 func (r *Runtime) start() (err error) {
+	r.memory, err = MachineMemory()
+	if err != nil {
+		return err
+	}
 	if err := r.clearLeftovers(); err != nil {
 		return err
 	}
@@ -155,11 +176,8 @@ func (r *Runtime) start() (err error) {
 			return err
 		}
 	}
-	r.spawner = startSpawner()
 	r.detectIsolation()
-	if os.Geteuid() != 0 {
-		r.caps.NoImages = "the daemon does not run as root, so it cannot give an image its own users"
-	}
+	r.byUser = r.countsProcessesApart()
 	r.guardian, err = startGuardian(r)
 	return err
 }
@@ -183,8 +201,12 @@ func (r *Runtime) shutDown() error {
 		_, err := t.Stop(ctx, 0)
 		errs = append(errs, err)
 	}
+	r.beginClosing()
+	r.cleaning.Wait()
+	if r.sandboxes != nil {
+		r.sandboxes.Close()
+	}
 	r.guardian.stop()
-	r.spawner.stop()
 	r.reaper.stop()
 	return errors.Join(append(errs, r.cgroups.remove(), os.RemoveAll(r.links))...)
 }

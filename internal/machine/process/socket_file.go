@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,8 +17,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/places"
 	"torpor/internal/machine/wait"
 )
+
+// newAlias returns a short path for a socket, through a symlink that prepareSocket makes.
+func (r *Runtime) newAlias() string {
+	return filepath.Join(r.links, rand.Text()[:12], places.SocketName)
+}
 
 // alias returns the symlink that stands in for a socket folder whose own path
 // is too long to bind, or "".
@@ -29,7 +36,7 @@ func (t *Tree) alias() string {
 }
 
 func (t *Tree) prepareSocket() error {
-	if err := disk.RemoveAll(filepath.Join(t.scratch("run"), socketName)); err != nil || t.alias() == "" {
+	if err := disk.RemoveAll(filepath.Join(t.spec.Run(), places.SocketName)); err != nil || t.alias() == "" {
 		return err
 	}
 	if err := os.Mkdir(t.rt.links, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -39,7 +46,7 @@ func (t *Tree) prepareSocket() error {
 	if err := unix.Lstat(t.rt.links, &st); err != nil || st.Mode&unix.S_IFMT != unix.S_IFDIR || int(st.Uid) != os.Geteuid() {
 		return fmt.Errorf("%s is not the daemon's own folder; remove it", t.rt.links)
 	}
-	return os.Symlink(t.scratch("run"), t.alias())
+	return os.Symlink(t.spec.Run(), t.alias())
 }
 
 func (t *Tree) removeAlias() error {
@@ -52,7 +59,7 @@ func (t *Tree) removeAlias() error {
 // dialUnix connects through a handle on the socket file, which follows no
 // symlink and has a short name however deep the folder is.
 func (e *Endpoint) dialUnix(ctx context.Context) (net.Conn, error) {
-	fd, err := e.tree.openRunFile(socketName, unix.O_PATH)
+	fd, err := e.tree.openRunFile(places.SocketName, unix.O_PATH)
 	if errors.Is(err, unix.ENOENT) {
 		return nil, errRefused
 	} else if err != nil {
@@ -95,7 +102,7 @@ func (e *Endpoint) checkPeer(conn *net.UnixConn) error {
 	}
 	t, pid := e.tree, int(peer.Pid)
 	switch {
-	case t.rt.caps.Isolated && int(peer.Uid) == t.uid, pid > 0 && e.verified.Load() == uint64(pid):
+	case t.hasUser(int(peer.Uid)), pid > 0 && e.verified.Load() == uint64(pid):
 		return nil
 	case !t.rt.caps.Isolated && t.madeListener(pid):
 		e.verified.Store(uint64(pid))
@@ -116,7 +123,7 @@ func (t *Tree) madeListener(pid int) bool {
 	if p, err := readProc(pid); err == nil && !p.dead() {
 		return false
 	}
-	table, _ := os.ReadFile("/proc/net/unix")
+	table, _ := os.ReadFile(t.netFile("unix"))
 	for line := range strings.Lines(string(table)) {
 		if strings.HasSuffix(line, " "+t.paths.Socket+"\n") {
 			inode, _ := strconv.ParseUint(strings.Fields(line)[6], 10, 64)

@@ -1,17 +1,21 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/fault"
 )
 
-// Stop sends SIGTERM to every process, kills what is left after grace, and
-// returns once the tree is empty and every Process is done. After an error,
+// Stop asks the main process to stop, and the others once it has exited or half of grace has passed. It kills
+// what is left after grace, and returns once the tree is empty and every Process is done. After an error,
 // which has the code stop-unproven, it can be called again.
 func (t *Tree) Stop(ctx context.Context, grace time.Duration) (Proof, error) {
 	t.beginStop()
@@ -24,18 +28,17 @@ func (t *Tree) Stop(ctx context.Context, grace time.Duration) (Proof, error) {
 	if err := t.takeTurn(ctx); err != nil {
 		return "", unproven(t.spec.ID, fmt.Errorf("a start is still in flight: %w", err))
 	}
-	// A SIGTERM that fails changes nothing: the kill follows.
-	t.terminate.Do(func() {
-		members, _ := t.container.members()
-		if t.freezes > 0 {
-			_ = t.container.thaw()
-		}
-		_ = signalAll(members, syscall.SIGTERM)
-	})
+	if t.freezes > 0 {
+		t.freezes = 0
+		_ = t.container.thaw() // the kill follows
+	}
 	t.endTurn()
 
 	graceCtx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
+	if grace > 0 && !t.terminated.Swap(true) {
+		t.terminate(graceCtx, grace/2)
+	}
 	if grace <= 0 || t.container.awaitEmpty(graceCtx) != nil {
 		if err := t.container.kill(ctx); err != nil {
 			return "", unproven(t.spec.ID, err)
@@ -50,8 +53,50 @@ func (t *Tree) Stop(ctx context.Context, grace time.Duration) (Proof, error) {
 			return "", unproven(t.spec.ID, fmt.Errorf("pid %d has not exited: %w", p.pid, ctx.Err()))
 		}
 	}
+	if t.box != nil && !t.rt.caps.Cgroups {
+		// A search can miss a process, but none outlives its namespace.
+		if err := t.box.End(ctx); err != nil {
+			return "", unproven(t.spec.ID, err)
+		}
+	}
 	t.release()
 	return t.container.proof(), nil
+}
+
+// terminate gives the main process a head start, since it may want to stop its children itself.
+// A signal that fails changes nothing: the kill follows.
+func (t *Tree) terminate(ctx context.Context, headStart time.Duration) {
+	signalled := 0
+	for _, p := range t.started() {
+		if !p.main {
+			continue
+		}
+		p.signal(unix.SignalNum(cmp.Or(t.spec.Config.StopSignal, "SIGTERM")))
+		select {
+		case <-p.done:
+		case <-time.After(headStart):
+			signalled = p.pid
+		case <-ctx.Done():
+		}
+	}
+	members, _ := t.container.members()
+	_ = signalAll(slices.DeleteFunc(members, func(p proc) bool { return p.pid == signalled }), syscall.SIGTERM)
+}
+
+// dismantle gives up what kept the processes apart. The kernel takes tens of milliseconds over a network, so that goes on in the background.
+func (t *Tree) dismantle() {
+	t.beginStop()
+	t.markReleased()
+	t.landlock.Close()
+	if t.box == nil {
+		return
+	}
+	t.rt.cleaning.Go(func() {
+		t.box.Close()
+		if t.relay != nil {
+			t.relay.Close(t.rt.closing)
+		}
+	})
 }
 
 func (t *Tree) release() {
@@ -62,8 +107,8 @@ func (t *Tree) release() {
 	}
 	t.oom = t.outOfMemory()
 	t.gone = true
-	_ = t.takeNamespace().Close() // a prepared namespace is left only if nothing was started
-	if err := errors.Join(t.endpoint.release(), t.container.release(), t.removeAlias()); err != nil {
+	t.dismantle()
+	if err := errors.Join(t.endpoint.release(), t.container.release(), t.removeAlias(), t.spec.EmptyScratch()); err != nil {
 		t.rt.opts.Log.Warn("clean-up after a stop failed", "tree", t.spec.ID, "error", err)
 	}
 	t.rt.mu.Lock()

@@ -18,6 +18,9 @@ import (
 type subtree struct {
 	path string // parent of the trees' cgroups; empty without cgroups
 	leaf string // where the daemon moved itself, if it had to
+	// controllers has those that the trees have, and enabled those that the daemon turned on in its own cgroup.
+	controllers map[string]bool
+	enabled     []string
 }
 
 func subtreeName(nodeID string) string { return "torpor-" + nodeID }
@@ -41,16 +44,24 @@ func (r *Runtime) detectCgroups() error {
 		err = r.cgroups.create(path)
 	}
 	if err != nil {
-		r.note("Hosts run without cgroups (%v), so a process that leaves its session and erases its environment may outlive a stop.", err)
-		r.note("Memory limits are not enforced, because they need cgroups.")
+		r.note("Hosts run without cgroups (%v), so they do not share the CPU evenly, [limits] cpu is not enforced, and memory is limited only by measuring it.", err)
 		return nil
 	}
 	r.caps.Cgroups = true
-	if err := r.cgroups.enableMemory(); err != nil {
-		r.note("Memory limits are not enforced (%v), so one host can use all of the machine's memory.", err)
-		return nil
+	err = r.cgroups.enableControllers()
+	if err == nil {
+		err = r.cgroups.protectDaemon(r.memory)
 	}
-	r.caps.MemoryLimit = true
+	if err != nil {
+		r.note("The hosts' cgroups lack some limits (%v).", err)
+	}
+	r.caps.MemoryLimit = r.cgroups.controllers["memory"]
+	if !r.caps.MemoryLimit {
+		r.note("There is no cgroup v2 memory controller for hosts, so their memory is limited only by measuring it.")
+	}
+	if !r.cgroups.controllers["cpu"] {
+		r.note("There is no cgroup v2 cpu controller for hosts, so they do not share the CPU evenly, and [limits] cpu is not enforced.")
+	}
 	return nil
 }
 
@@ -59,11 +70,9 @@ func (s *subtree) create(path string) error {
 		return err
 	}
 	// No tree id has an underscore, so this name is free.
-	probe, err := makeCgroup(filepath.Join(path, "_probe"), 0)
+	probe, err := makeCgroup(filepath.Join(path, "_probe"))
 	if err == nil {
-		var attr syscall.SysProcAttr
-		probe.prepare(&attr)
-		err = trySpawn(&attr)
+		err = trySpawn(&syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: probe.fd})
 		if err != nil {
 			err = fmt.Errorf("start a process in a cgroup: %w", err)
 		} else if _, statErr := os.Stat(filepath.Join(probe.path, "cgroup.kill")); statErr != nil {
@@ -84,34 +93,50 @@ func listed(dir, file, word string) bool {
 	return slices.Contains(strings.Fields(string(text)), word)
 }
 
-// enableMemory hands the memory controller down to the trees. A cgroup that
-// hands one down may contain no process, so the daemon first moves into a leaf.
-func (s *subtree) enableMemory() error {
+// enableControllers hands the controllers that limits use down to the trees.
+func (s *subtree) enableControllers() error {
 	own := filepath.Dir(s.path)
-	if !listed(own, "cgroup.controllers", "memory") {
-		return errors.New("the daemon's cgroup has no v2 memory controller")
+	s.controllers = map[string]bool{}
+	var errs []error
+	for _, name := range []string{"memory", "pids", "cpu"} {
+		if !listed(own, "cgroup.controllers", name) {
+			continue
+		}
+		if !listed(own, "cgroup.subtree_control", name) {
+			if err := s.moveToLeaf(); err != nil {
+				return err
+			}
+			s.enabled = append(s.enabled, name)
+			errs = append(errs, writeControl(own, "cgroup.subtree_control", "+"+name))
+		}
+		err := writeControl(s.path, "cgroup.subtree_control", "+"+name)
+		s.controllers[name] = err == nil
+		errs = append(errs, err)
 	}
-	if !listed(own, "cgroup.subtree_control", "memory") {
-		procs, err := os.ReadFile(filepath.Join(own, "cgroup.procs"))
-		if err != nil {
-			return err
-		}
-		if strings.TrimSpace(string(procs)) != strconv.Itoa(os.Getpid()) {
-			return errors.New("the daemon shares its cgroup; give it its own, as systemd's Delegate=yes does")
-		}
-		leaf := s.path + ".daemon"
-		if err := os.Mkdir(leaf, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		if err := writeControl(leaf, "cgroup.procs", "0"); err != nil {
-			return errors.Join(err, os.Remove(leaf))
-		}
-		s.leaf = leaf
-		if err := writeControl(own, "cgroup.subtree_control", "+memory"); err != nil {
-			return err
-		}
+	return errors.Join(errs...)
+}
+
+// moveToLeaf takes the daemon out of its cgroup, since one that hands a controller down may contain no process.
+func (s *subtree) moveToLeaf() error {
+	if s.leaf != "" {
+		return nil
 	}
-	return writeControl(s.path, "cgroup.subtree_control", "+memory")
+	procs, err := os.ReadFile(filepath.Join(filepath.Dir(s.path), "cgroup.procs"))
+	if err != nil {
+		return err
+	}
+	if strings.TrimSpace(string(procs)) != strconv.Itoa(os.Getpid()) {
+		return errors.New("the daemon shares its cgroup; give it its own, as systemd's Delegate=yes does")
+	}
+	leaf := s.path + ".daemon"
+	if err := os.Mkdir(leaf, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if err := writeControl(leaf, "cgroup.procs", "0"); err != nil {
+		return errors.Join(err, os.Remove(leaf))
+	}
+	s.leaf = leaf
+	return nil
 }
 
 func (s *subtree) remove() error {
@@ -123,7 +148,7 @@ func (s *subtree) remove() error {
 	}
 	own := filepath.Dir(s.path)
 	return errors.Join(
-		writeControl(own, "cgroup.subtree_control", "-memory"),
+		writeControl(own, "cgroup.subtree_control", "-"+strings.Join(s.enabled, " -")),
 		writeControl(own, "cgroup.procs", "0"),
 		removeCgroup(s.leaf))
 }

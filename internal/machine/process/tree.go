@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
+	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/egress"
+	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/places"
+	"torpor/internal/machine/sandbox"
 )
 
 var (
@@ -20,19 +25,20 @@ var (
 	ErrFrozen = errors.New("the process tree is frozen")
 )
 
-// Spec describes one wake of one host.
+// Spec describes one wake of one host. NewTree fills in its Own.
 type Spec struct {
-	ID                string // unique per wake
-	Serial            uint64 // unique per host and never reused; picks the uid
-	DataDir, BuildDir string // real paths that exist
-	HomeDir           string // made if it is missing
-	ScratchDir        string // per host; contains TMPDIR, the socket and the busy file
-	Memory            int64  // bytes; zero is no limit
+	ID     string // unique per wake
+	Serial uint64 // unique per host and never reused; picks the uid
+	places.Host
+	// Refused hears of each outbound connection that the node refuses. It must not block.
+	Refused func(to netip.AddrPort, why string)
+	// RefusedWrite, if set, hears of each write that the read-only files refuse. It slows the app.
+	RefusedWrite func(sandbox.RefusedWrite)
 }
 
 // container tracks all of a tree's processes: with a cgroup, or by searching /proc.
 type container interface {
-	prepare(*syscall.SysProcAttr)
+	descriptor() int // of the cgroup to start processes in, or zero
 	adopt(pid int) error
 	members() ([]proc, error)
 	pids() ([]int, error)
@@ -50,17 +56,25 @@ type container interface {
 type Tree struct {
 	rt        *Runtime
 	spec      Spec
-	uid, gid  int
-	paths     Paths
+	paths     places.Paths
 	container container
 	cgroupID  uint64
 	busy      sync.Mutex
-	namespace atomic.Pointer[preparedNamespace]
+
+	// Each of these is nil unless the tree has it.
+	box      *sandbox.Sandbox
+	relay    *egress.Relay
+	landlock *sandbox.Landlock
+	// forwarded lists the daemon's own sockets in the private network.
+	forwarded []sandbox.Binding
+	// released ends once the processes are gone.
+	released     context.Context
+	markReleased context.CancelFunc
 
 	// stopping is cancelled when Stop begins.
-	stopping  context.Context
-	beginStop context.CancelFunc
-	terminate sync.Once
+	stopping   context.Context
+	beginStop  context.CancelFunc
+	terminated atomic.Bool
 
 	// turn is locked through a start, a freeze and a thaw. It is a channel so
 	// that Stop can give up on a start that hangs.
@@ -74,72 +88,107 @@ type Tree struct {
 	oom      bool
 }
 
-// NewTree prepares the host's folders and starts nothing.
+// NewTree prepares the host's folders and its sandbox, and starts nothing.
 func (r *Runtime) NewTree(spec Spec) (*Tree, error) {
-	if err := checkTreeID(spec.ID); err != nil {
+	if err := r.check(spec); err != nil {
 		return nil, err
 	}
-	for _, dir := range []string{spec.DataDir, spec.BuildDir, spec.HomeDir, spec.ScratchDir} {
-		if !filepath.IsAbs(dir) {
-			return nil, fault.New(fault.Invalid, "the folder %q is not an absolute path", dir)
-		}
-	}
-	if r.caps.Isolated && spec.Serial > uint64(maxUID-r.opts.UIDBase) {
-		return nil, fault.New(fault.Invalid, "host number %d has no uid above the base %d; lower the base", spec.Serial, r.opts.UIDBase)
-	}
-	r.mu.Lock()
-	_, taken := r.trees[spec.ID]
-	r.mu.Unlock()
-	if taken {
-		return nil, fault.New(fault.Conflict, "the process tree %s already exists", spec.ID)
+	if r.caps.Isolated {
+		uid, gid := r.Owner(spec.Serial)
+		spec.Own = &hostdir.Owner{UID: uid, GID: gid}
 	}
 	t := &Tree{rt: r, spec: spec, turn: make(chan struct{}, 1)}
-	t.uid, t.gid = r.Owner(spec.Serial)
-	if err := t.prepareFolders(); err != nil {
-		return nil, fmt.Errorf("prepare the host's folders: %w", err)
-	}
-	t.prepareNamespace()
-	if err := t.contain(); err != nil {
-		_ = t.takeNamespace().Close()
-		return nil, fmt.Errorf("make the host's cgroup: %w", err)
-	}
 	t.stopping, t.beginStop = context.WithCancel(context.Background())
+	t.released, t.markReleased = context.WithCancel(context.Background())
+	if err := t.prepare(); err != nil {
+		t.dismantle()
+		return nil, err
+	}
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed {
-		_ = t.takeNamespace().Close()
+	closed := r.closed
+	if !closed {
+		r.trees[spec.ID] = t
+	}
+	r.mu.Unlock()
+	if closed {
+		t.dismantle()
 		return nil, errors.Join(fault.New(fault.Unavailable, "the node is shutting down"), t.container.release())
 	}
-	r.trees[spec.ID] = t
 	return t, nil
 }
 
-// PIDs returns the tree's processes.
-func (t *Tree) PIDs() ([]int, error) { return t.container.pids() }
+func (r *Runtime) check(spec Spec) error {
+	if err := checkTreeID(spec.ID); err != nil {
+		return err
+	}
+	for _, dir := range []string{string(spec.Dir), spec.Build, spec.Scratch} {
+		if !filepath.IsAbs(dir) {
+			return fault.New(fault.Invalid, "the folder %q is not an absolute path", dir)
+		}
+	}
+	if r.caps.Isolated && spec.Serial > uint64(maxUID-r.opts.UIDBase) {
+		return fault.New(fault.Invalid, "host number %d has no uid above the base %d; lower the base", spec.Serial, r.opts.UIDBase)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, taken := r.trees[spec.ID]; taken {
+		return fault.New(fault.Conflict, "the process tree %s already exists", spec.ID)
+	}
+	return nil
+}
 
-func (t *Tree) mark() string { return treeMark(t.rt.opts.NodeID, t.spec.ID) }
+func (t *Tree) prepare() error {
+	if err := t.isolate(); err != nil {
+		return err
+	}
+	if err := t.connect(); err != nil {
+		return fmt.Errorf("connect the host's network: %w", err)
+	}
+	if err := t.contain(); err != nil {
+		return fmt.Errorf("make the host's cgroup: %w", err)
+	}
+	return nil
+}
 
 func (t *Tree) contain() error {
 	r := t.rt
 	if !r.caps.Cgroups {
 		g := newGroup(t.mark())
 		g.treeID, g.records = t.spec.ID, r.records
-		if r.caps.Isolated {
-			g.uid = t.uid
+		if t.box != nil {
+			g.first = t.box.FirstPID()
 		}
 		t.container = g
 		return nil
 	}
-	var memory int64
-	if r.caps.MemoryLimit {
-		memory = t.spec.Memory
+	c, err := makeCgroup(filepath.Join(r.cgroups.path, t.spec.ID))
+	if err != nil {
+		return err
 	}
-	c, err := makeCgroup(filepath.Join(r.cgroups.path, t.spec.ID), memory)
-	if err == nil {
-		t.container, t.cgroupID = c, c.id
+	if err := r.cgroups.limit(c.path, t.spec.Config.Limits); err != nil {
+		return errors.Join(err, c.release())
 	}
-	return err
+	t.container, t.cgroupID = c, c.id
+	return nil
 }
+
+// Paths returns the values for the app's environment.
+func (t *Tree) Paths() places.Paths { return t.paths }
+
+// PIDs returns the tree's processes.
+func (t *Tree) PIDs() ([]int, error) { return t.container.pids() }
+
+// CPU returns the time that the tree's present processes have used, and whether one is waiting for a core or a disk now.
+func (t *Tree) CPU() (used time.Duration, running bool) {
+	members, _ := t.container.members() // a tree that has stopped has none
+	for _, p := range members {
+		used += time.Duration(p.ticks) * 10 * time.Millisecond
+		running = running || p.state == 'R' || p.state == 'D'
+	}
+	return used, running
+}
+
+func (t *Tree) mark() string { return treeMark(t.rt.opts.NodeID, t.spec.ID) }
 
 func (t *Tree) takeTurn(ctx context.Context) error {
 	select {

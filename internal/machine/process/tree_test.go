@@ -71,7 +71,7 @@ func TestFreezesAreCountedAndStopThaws(t *testing.T) {
 		r := open(t, opts)
 		tree := must(r.NewTree(spec(r, 1)))
 		p, _ := shell(t, tree, `trap 'exit 7' TERM; while :; do echo >>$DATA/n; done`)
-		size := func() int { text, _ := os.ReadFile(tree.spec.DataDir + "/n"); return len(text) }
+		size := func() int { text, _ := os.ReadFile(tree.spec.Dir.Data() + "/n"); return len(text) }
 		eventually(t, "the app writes", func() bool { return size() > 0 })
 		check(errors.Join(tree.Freeze(bounded(t)), tree.Freeze(bounded(t))))
 		frozen := size()
@@ -116,7 +116,7 @@ func TestNoAppOutlivesAKilledDaemon(t *testing.T) {
 	for _, guardianWorks := range []bool{true, false} {
 		t.Run(fmt.Sprint("guardian works ", guardianWorks), func(t *testing.T) {
 			eachMode(t, func(t *testing.T, opts Options) {
-				cmd := exec.Command(buildDir+"/app", opts.Dir, opts.NodeID, fmt.Sprint(opts.NoCgroups), buildDir)
+				cmd := exec.Command(buildDir+"/app", opts.Dir, opts.NodeID, fmt.Sprint(opts.NoCgroups), buildDir, fmt.Sprint(opts.NoNamespaces))
 				cmd.Env, cmd.Stderr = []string{"ROLE=daemon"}, os.Stderr
 				must(cmd.StdinPipe())
 				out := bufio.NewReader(must(cmd.StdoutPipe()))
@@ -170,37 +170,10 @@ func TestStrangersKeepTheirLivesAndExitStatuses(t *testing.T) {
 	}
 }
 
-func TestHostsAreIsolatedOrTheNodeSaysSo(t *testing.T) {
-	eachMode(t, func(t *testing.T, opts Options) {
-		r := open(t, opts)
-		s, key := spec(r, 1), opts.Dir+"/key"
-		check(errors.Join(os.WriteFile(key, []byte("secret"), 0o644), os.Symlink(key, s.DataDir+"/link"),
-			os.MkdirAll(s.DataDir+"/sub", 0o700), os.WriteFile(s.DataDir+"/sub/f", []byte("mine\n"), 0o600)))
-		tree := must(r.NewTree(s))
-		if !r.caps.Isolated {
-			if notes := strings.Join(r.Capabilities().Notes, " "); !strings.Contains(notes, "the node's keys") {
-				t.Errorf("notes: %s", notes)
-			}
-			return
-		}
-		other := must(r.NewTree(spec(r, 2)))
-		p, out := shell(t, other, "echo secret >$DATA/f; echo $$; exec sleep 300")
-		readPids(out, 1)
-		got := output(t, tree, fmt.Sprintf(`id -u; id -G; echo $DATA; cat $DATA/sub/f $DATA/link %s/f /proc/%d/root$DATA/f
-			grep -c 'NoNewPrivs:.1' /proc/self/status; grep -c '/run/torpor/build ro,' /proc/self/mountinfo; echo ok >/dev/stdout`, other.spec.DataDir, p.PID()))
-		if want := fmt.Sprintf("%[1]d\n%[1]d\n/run/torpor/data\nmine\n1\n1\nok", DefaultUIDBase+1); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-		if must(os.Stat(key)).Sys().(*syscall.Stat_t).Uid != 0 || strings.Contains(string(must(os.ReadFile("/proc/self/mountinfo"))), fixedRoot) {
-			t.Error("a chown or a mount escaped")
-		}
-	})
-}
-
 func TestBusyFollowsTheLockAndScratchIsReset(t *testing.T) {
 	r := open(t, options(t, false))
 	tree := must(r.NewTree(spec(r, 1)))
-	p, out := shell(t, tree, `mkdir $TMP/d; ln -s $DATA $TMP/d/l; touch $DATA/f; chmod 500 $TMP/d; flock -s $BUSY sh -c 'echo $$; sleep 300'`)
+	p, out := shell(t, tree, `mkdir $TMP/d; ln -s $DATA $TMP/d/l; touch $DATA/f; chmod 500 $TMP/d; flock -s $BUSY sh -c '`+sayPid+`; sleep 300'`)
 	readPids(out, 1)
 	if !tree.Busy() {
 		t.Error("not busy under a shared lock")
@@ -223,22 +196,22 @@ func TestBusyFollowsTheLockAndScratchIsReset(t *testing.T) {
 func TestAProgramThatCannotRunIsExplained(t *testing.T) {
 	r := open(t, options(t, false))
 	s := spec(r, 1)
-	s.BuildDir = t.TempDir()
-	check(os.Chmod(s.BuildDir, 0o755))
+	s.Build = t.TempDir()
+	check(os.Chmod(s.Build, 0o755))
 	foreign := must(os.ReadFile("/bin/true"))
 	foreign[18], foreign[19] = 2, 0
 	for name, text := range map[string]string{
 		"crlf": "#!/usr/bin/env sh\r\n", "orphan": "#!/no/such\n", "text": "hello", "sparc": string(foreign), "bom": "\xef\xbb\xbf#!/bin/sh\n",
 	} {
-		check(os.WriteFile(s.BuildDir+"/"+name, []byte(text), 0o755))
+		check(os.WriteFile(s.Build+"/"+name, []byte(text), 0o755))
 	}
-	check(errors.Join(os.WriteFile(s.BuildDir+"/plain", nil, 0o644), os.Mkdir(s.BuildDir+"/shut", 0)))
+	check(errors.Join(os.WriteFile(s.Build+"/plain", nil, 0o644), os.Mkdir(s.Build+"/shut", 0)))
 	tree := must(r.NewTree(s))
 	cases := map[string]string{
 		"./none": "does not exist", "none": "not in PATH", "crlf": `write "./crlf"`, "./plain": "chmod +x", "./crlf": "carriage return",
 		"./orphan": `interpreter "/no/such"`, "./text": "neither", "./sparc": "another architecture", "./bom": "byte-order mark", "./shut": "not a file",
 	}
-	if tree.uid != 0 {
+	if uid, _ := tree.user(); uid != 0 {
 		cases["./shut/x"] = "cannot reach"
 	}
 	for _, inherit := range []*Endpoint{nil, must(tree.Listen("inherit"))} {

@@ -49,7 +49,7 @@ func (r *Run) migrate(ctx context.Context) error {
 }
 
 func (r *Run) runHook(ctx context.Context, role string, args []string, reason lifecycle.Reason) error {
-	hook, err := r.spawn(role, args)
+	hook, err := r.spawn(role, r.command(args))
 	if err != nil {
 		return failure(reason, "the %s hook did not start: %v", role, err)
 	}

@@ -46,9 +46,10 @@ type Launcher struct {
 	limits  Limits
 	log     *slog.Logger
 
-	startSlots startSlots
-	services   Services
-	baselines  baselines
+	startSlots   startSlots
+	services     Services
+	baselines    baselines
+	writeWatcher WriteWatcher
 	// unconfirmed maps a trial's id to its lifecycle.Failure, if undoing the trial was proposed and the outcome is unknown.
 	unconfirmed sync.Map
 }

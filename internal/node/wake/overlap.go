@@ -6,12 +6,6 @@ import (
 	"torpor/internal/core/lifecycle"
 )
 
-// CanOverlap reports whether two trees of one host can be told apart. Without cgroups, root tells trees by their user.
-func (l *Launcher) CanOverlap() bool {
-	can := l.runtime.Capabilities()
-	return can.Cgroups || !can.Isolated
-}
-
 // Beside starts another build on the data of a run that serves, and returns at once. The new run
 // reports Overlapped: with a failure once it is gone again, and otherwise TakeOver should follow.
 // A Halt of either run ends both.

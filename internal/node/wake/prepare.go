@@ -7,7 +7,9 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/machine/places"
 	"torpor/internal/machine/process"
+	"torpor/internal/machine/sandbox"
 	"torpor/internal/network/upstream"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/storage/history"
@@ -53,14 +55,14 @@ func (r *Run) openData(ctx context.Context) (err error) {
 
 // spawnApp starts the app and its sidecar.
 func (r *Run) spawnApp() (err error) {
-	r.app, err = r.spawn("app", r.config.Run)
+	r.app, err = r.spawn("app", r.appCommand())
 	if err != nil {
 		return failure(lifecycle.StartFailed, "the app did not start: %v", err)
 	}
 	if len(r.config.Sidecar) == 0 {
 		return nil
 	}
-	r.sidecar, err = r.spawn("sidecar", r.config.Sidecar)
+	r.sidecar, err = r.spawn("sidecar", r.command(r.config.Sidecar))
 	if err != nil {
 		return failure(lifecycle.StartFailed, "the sidecar did not start: %v", err)
 	}
@@ -73,15 +75,26 @@ func (h *Host) treeIDs() [2]string { return [2]string{h.incarnation, h.incarnati
 
 func (r *Run) makeTree() (err error) {
 	spec := process.Spec{
-		ID: r.treeIDs()[0], Serial: r.spec.Claim.Serial, Memory: r.config.Limits.Memory,
-		DataDir: r.dir.Data(), HomeDir: r.dir.Home(), BuildDir: r.builds.Path(r.build), ScratchDir: r.dir.Scratch(),
+		ID: r.treeIDs()[0], Serial: r.spec.Claim.Serial, Refused: r.refusalNoter(),
+		Host: places.Host{
+			Name: r.name, Config: r.config, Dir: r.dir, Scratch: r.dir.Scratch(), Build: r.builds.Path(r.build), Image: r.builds.Path(r.build),
+		},
+	}
+	if r.writeWatcher != nil {
+		spec.RefusedWrite = func(refused sandbox.RefusedWrite) { r.writeWatcher(refused, r.tree.Paths().Build) }
 	}
 	if r.spare {
-		spec.ID, spec.ScratchDir = r.treeIDs()[1], r.dir.SpareScratch()
+		spec.ID, spec.Scratch = r.treeIDs()[1], r.dir.SpareScratch()
 	}
 	r.tree, err = r.runtime.NewTree(spec)
+	if fault.CodeOf(err) == fault.InvalidConfig {
+		return failure(lifecycle.StartFailed, "%v", err)
+	}
 	if err != nil {
 		return err
+	}
+	for _, note := range r.tree.Unenforced() {
+		r.Log.Note(note)
 	}
 	r.freezer.add(r.tree)
 	r.data.Lease().FreezeOnLapse(r.alive, &guarded{r.freezer})

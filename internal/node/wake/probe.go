@@ -41,6 +41,12 @@ func (r *Run) probe(parent context.Context) error {
 		}
 		cancel()
 	}()
+	misplaced := make(chan error, 1)
+	go func() {
+		misplaced <- r.watchListeners(ctx)
+		cancel()
+	}()
+
 	path := r.healthPath()
 	last := r.poll(ctx, path)
 	if parent.Err() != nil {
@@ -57,6 +63,9 @@ func (r *Run) probe(parent context.Context) error {
 		// The first request is spared a connection of its own.
 		r.probes.HandOver(r.pool, r.gate)
 		return nil
+	}
+	if err := <-misplaced; err != nil {
+		return err
 	}
 	what := fmt.Sprintf("did not pass its probe of %s within %s (start_timeout)", path, r.config.StartTimeout)
 	return r.app.failure(lifecycle.StartTimeout, what, r.advice(last))
@@ -101,12 +110,19 @@ type badStatus int
 
 func (s badStatus) Error() string { return fmt.Sprintf("it answered with status %d", int(s)) }
 
-func (r *Run) ask(ctx context.Context, path string) error {
+func (r *Run) probeRequest(ctx context.Context, path string) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.name+path, nil)
+	if err == nil {
+		request.Header.Set("User-Agent", "torpor-probe")
+	}
+	return request, err
+}
+
+func (r *Run) ask(ctx context.Context, path string) error {
+	request, err := r.probeRequest(ctx, path)
 	if err != nil {
 		return err
 	}
-	request.Header.Set("User-Agent", "torpor-probe")
 	response, err := r.probes.RoundTrip(request)
 	if err != nil {
 		return err
@@ -125,9 +141,14 @@ func (r *Run) advice(last error) string {
 	if status, answered := errors.AsType[badStatus](last); answered {
 		return status.Error()
 	}
+	others := r.otherListeners()
 	switch {
 	case errors.Is(last, process.ErrForeignListener):
 		return "a process that is not the app's had taken its port"
+	case len(others) > 0:
+		return r.portAdvice(others)
+	case r.config.Port != 0:
+		return fmt.Sprintf("it must stay running and answer HTTP on 127.0.0.1:%d", r.config.Port)
 	case r.config.Listen == config.ListenInherit:
 		return "it must stay running and answer HTTP on the socket at descriptor 3"
 	case r.config.Listen == config.ListenUnix:

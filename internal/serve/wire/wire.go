@@ -23,8 +23,10 @@ type Node struct {
 	Listen string `json:"listen"`
 	// Containment is cgroup or process-group.
 	Containment string `json:"containment"`
-	// Isolated is true when each host has its own uid and mounts.
+	// Isolated is true when each host has its own uid.
 	Isolated bool `json:"isolated"`
+	// Sandbox is namespaces, landlock or none. Only a worker has it.
+	Sandbox string `json:"sandbox,omitempty"`
 }
 
 // MaxPage is the largest number of hosts, or of audit entries, on one page.

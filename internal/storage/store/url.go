@@ -154,3 +154,9 @@ func checkEndpoint(endpoint string) error {
 	}
 	return nil
 }
+
+// DirOf returns the folder of a directory store, and "" for any other URL.
+func DirOf(url string) string {
+	at, _ := parseURL(url)
+	return at.dir
+}

@@ -25,7 +25,7 @@ class Migration(migrations.Migration):
 
 func TestADjangoReleaseWhoseServerFailsAfterItsMigrationGoesBackToTheOldCodeAndSchema(t *testing.T) {
 	t.Parallel()
-	python, n := rig.Dir(t), rig.Start(t, rig.Options{})
+	python, n := rig.Visible(t), rig.Start(t, rig.Options{})
 	rig.Mirror(t, rig.Tool(t, "django"), python)
 	s := loggedIn(t, n, djangoBuild(t, n, python))
 	before := n.Host(s.host).Build

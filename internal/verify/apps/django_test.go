@@ -12,7 +12,7 @@ import (
 )
 
 func TestDjangoKeepsItsRowsUploadsAndSessionsWithoutItsLocalFolder(t *testing.T) {
-	python := rig.Dir(t)
+	python := rig.Visible(t)
 	rig.Mirror(t, rig.Tool(t, "django"), python)
 	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
 		s := loggedIn(t, n, djangoBuild(t, n, python))

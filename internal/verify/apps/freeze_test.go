@@ -11,7 +11,7 @@ import (
 )
 
 func TestGiteaAndDjangoAnswerFromAFreezeWithTheSameProcesses(t *testing.T) {
-	python := rig.Dir(t)
+	python := rig.Visible(t)
 	rig.Mirror(t, rig.Tool(t, "django"), python)
 	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	for _, app := range []struct{ host, build, path string }{

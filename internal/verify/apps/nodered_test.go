@@ -20,7 +20,7 @@ type flows struct{ site }
 func nodeREDBuild(t *testing.T, n *rig.Node) string {
 	t.Helper()
 	// Node finds a package's dependencies only in a folder with this name.
-	modules := filepath.Join(rig.Dir(t), "node_modules")
+	modules := filepath.Join(rig.Visible(t), "node_modules")
 	rig.Mirror(t, rig.Tool(t, "node-red/node_modules"), modules)
 	build := documentedBuild(t, n, "Node-RED")
 	rig.Must(t, os.Symlink(modules, filepath.Join(build, "node_modules")))

@@ -92,7 +92,7 @@ func giteaWriters(t *testing.T, n *rig.Node, build string) (site, []writer) {
 
 func djangoBuildWithPython(t *testing.T, n *rig.Node) string {
 	t.Helper()
-	python := rig.Dir(t)
+	python := rig.Visible(t)
 	rig.Mirror(t, rig.Tool(t, "django"), python)
 	return djangoBuild(t, n, python)
 }

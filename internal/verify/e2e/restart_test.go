@@ -44,7 +44,7 @@ func TestKillingTheDaemonLeavesNoOldProcessAndNeverRunsTwo(t *testing.T) {
 			n.Info(bob)
 			awaitStubborn(t, n, ada, life)
 			awaitStubborn(t, n, bob, life)
-			main := n.Info(ada).PID
+			main := n.Host(ada).PID
 			n.Kill()
 			rig.Await(t, "the app to die with the daemon", func() bool { return !slices.Contains(n.Processes(ada), main) })
 			n.Restart()
@@ -84,7 +84,7 @@ func TestKillingTheDaemonInTheMiddleOfAWakeOrAStopNeverRunsTwo(t *testing.T) {
 func TestARestartLeavesAloneAnUnrelatedProcessThatSavedStateNames(t *testing.T) {
 	inBothContainments(t, func(t *testing.T, n *rig.Node, _ string) {
 		n.Deploy(rig.App{}, ada)
-		app, daemon := n.Info(ada).PID, n.Daemon().PID()
+		app, daemon := n.Host(ada).PID, n.Daemon().PID()
 		n.Kill()
 
 		// It has the app's program and hostname, and leads a group as the app did.

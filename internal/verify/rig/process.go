@@ -140,3 +140,13 @@ func (p *Process) HasOpen(path string) bool {
 		return target == path
 	})
 }
+
+// OwnPID returns the pid that a process has in its own namespace.
+func OwnPID(t testing.TB, pid int) string {
+	t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	Must(t, err)
+	_, line, _ := strings.Cut(string(status), "\nNSpid:")
+	line, _, _ = strings.Cut(line, "\n")
+	return line[strings.LastIndexByte(line, '\t')+1:]
+}

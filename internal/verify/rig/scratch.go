@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -36,7 +37,12 @@ func Dir(t testing.TB) string {
 	if scratch == "" {
 		t.Fatal("the package's TestMain must call rig.Main")
 	}
-	dir, err := os.MkdirTemp(scratch, "")
+	return dirIn(t, scratch, "")
+}
+
+func dirIn(t testing.TB, parent, prefix string) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(parent, prefix)
 	Must(t, err)
 	Must(t, os.Chmod(dir, 0o755))
 	t.Cleanup(func() { Must(t, RemoveAll(dir)) })
@@ -56,3 +62,15 @@ func RemoveAll(dir string) error {
 
 // Shared returns a path for something that several tests use. It is removed at the end of the run.
 func Shared(name string) string { return filepath.Join(scratch, name) }
+
+// Visible is Dir for what hosts must see, which they do not in the machine's temporary folders.
+func Visible(t testing.TB) string {
+	t.Helper()
+	parent := "/var/cache"
+	if os.Geteuid() != 0 {
+		var err error
+		parent, err = os.UserCacheDir()
+		Must(t, errors.Join(err, os.MkdirAll(parent, 0o700)))
+	}
+	return dirIn(t, parent, "torpor-test-")
+}

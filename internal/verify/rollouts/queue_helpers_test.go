@@ -1,7 +1,6 @@
 package rollouts
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -41,7 +40,7 @@ func (s site) started(host, versions string) {
 
 // sicken makes a host's present process fail its probe.
 func (s site) sicken(host string) (cure func()) {
-	return s.SetSwitch(host, fmt.Sprint("sick-", s.Host(host).PID))
+	return s.SetSwitch(host, "sick-"+rig.OwnPID(s.t, s.Host(host).PID))
 }
 
 // stream keeps a request in flight on a host.

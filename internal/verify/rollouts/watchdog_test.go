@@ -1,7 +1,6 @@
 package rollouts
 
 import (
-	"fmt"
 	"strconv"
 	"testing"
 
@@ -13,7 +12,7 @@ func TestTheWatchdogRestartsAHungAppAndKeepsItsWrites(t *testing.T) {
 	s := openWith(t, lone(t), "app", noted("1", "[watchdog]", `interval = "50ms"`, `timeout = "1s"`, "failures = 2"), ada)
 	s.add(ada, "old")
 	hung := s.Host(ada).PID
-	s.SetSwitch(ada, fmt.Sprint("hang-", hung))
+	s.SetSwitch(ada, "hang-"+rig.OwnPID(t, hung))
 	s.AwaitHost(ada, "another process", func(h wire.Host) bool { return h.PID != 0 && h.PID != hung })
 	op := s.awaitOp(ada, "watchdog", "done")
 	rig.Equal(t, "what the watchdog did", op.Action+" for "+op.Cause, "restart for health")

@@ -25,7 +25,7 @@ export interface LogLine { time: string; source: string; text: string }
 export interface Maintenance { enabled: boolean; windows: string[]; timezone: string; health: string; drift: string; updates: boolean; update_after: string; restart_after: string; concurrency: number; restart_budget: number; budget_period: string; open: boolean; opens?: string; closes?: string }
 export interface Member { name: string; region: string; roles: string[]; enrollment: number; state: string; reason?: string; leader: boolean; voter: boolean; address: string; listen?: string; version: string; hosts: number; awake: number; capacity: number; draining: boolean; store_down: boolean; full: boolean; lease?: Lease }
 export interface Migration { state: string; store?: string; message?: string }
-export interface Node { name: string; region: string; roles: string[]; enrollment: number; version: string; listen: string; containment: string; isolated: boolean }
+export interface Node { name: string; region: string; roles: string[]; enrollment: number; version: string; listen: string; containment: string; isolated: boolean; sandbox?: string }
 export interface NodeList { nodes: Member[]; warnings: string[] }
 export interface Operation { id: string; host: string; app: string; action: string; state: string; sources: string[]; cause?: string; rank: number; blocker: Blocker | null; reason?: string; message?: string; created_at: string; ended_at?: string }
 export interface OperationList { operations: Operation[] }

@@ -1,0 +1,170 @@
+package process
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/hex"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"torpor/internal/core/reach"
+	"torpor/internal/machine/egress"
+	"torpor/internal/machine/sandbox"
+)
+
+// privateNetwork reports whether the tree has a network of its own.
+func (t *Tree) privateNetwork() bool {
+	return t.rt.caps.PrivateNetwork && !t.spec.Config.Network.Shared
+}
+
+// nameServers returns the machine's. Without any, resolvers ask the loopback.
+func nameServers() (servers []netip.Addr) {
+	text, _ := os.ReadFile("/etc/resolv.conf") // the same goes for a missing file
+	for line := range strings.Lines(string(text)) {
+		fields := strings.Fields(line)
+		if len(fields) < 2 || fields[0] != "nameserver" {
+			continue
+		}
+		if addr, err := netip.ParseAddr(fields[1]); err == nil && !slices.Contains(servers, addr) {
+			servers = append(servers, addr)
+		}
+	}
+	if servers == nil {
+		return []netip.Addr{sandbox.Loopback}
+	}
+	return servers
+}
+
+// forwarded returns the addresses of the private loopback that lead to the machine's.
+func forwarded(rules reach.Rules) (bindings []sandbox.Binding) {
+	add := func(addr netip.Addr, port, kind int) {
+		if at := (sandbox.Binding{AddrPort: netip.AddrPortFrom(addr, uint16(port)), Kind: kind}); !slices.Contains(bindings, at) {
+			bindings = append(bindings, at)
+		}
+	}
+	for _, server := range rules.NameServers {
+		if server.IsLoopback() {
+			add(server, reach.DNSPort, unix.SOCK_DGRAM)
+			add(server, reach.DNSPort, unix.SOCK_STREAM)
+		}
+	}
+	for _, port := range rules.LocalPorts {
+		add(sandbox.Loopback, port, unix.SOCK_STREAM)
+		add(netip.IPv6Loopback(), port, unix.SOCK_STREAM)
+	}
+	return bindings
+}
+
+// connect opens a private network's ways out.
+func (t *Tree) connect() error {
+	if !t.privateNetwork() {
+		return nil
+	}
+	rules := reach.Rules{NameServers: nameServers(), LocalPorts: t.spec.Config.Network.LocalPorts}
+	t.relay = egress.New(func(to netip.AddrPort) string {
+		return rules.Refusal(reach.Destination{AddrPort: to, OfNode: t.rt.hasPort(int(to.Port())) && isOfMachine(to.Addr())})
+	}, t.spec.Refused)
+	t.relay.Carry(t.box.TakeWire())
+	t.forwarded = forwarded(rules)
+	files, err := t.box.Bind(t.forwarded)
+	for i, file := range files {
+		if file != nil && err == nil {
+			err = t.forward(file, t.forwarded[i].Kind)
+		}
+		_ = file.Close() // the relay has a copy
+	}
+	return err
+}
+
+func (t *Tree) forward(file *os.File, kind int) error {
+	if kind == unix.SOCK_DGRAM {
+		conn, err := net.FilePacketConn(file)
+		if err == nil {
+			t.relay.ForwardQuestions(conn.(*net.UDPConn))
+		}
+		return err
+	}
+	listener, err := net.FileListener(file)
+	if err == nil {
+		t.relay.Forward(listener.(*net.TCPListener))
+	}
+	return err
+}
+
+// hasPort reports whether the node listens on a port, or has given it to a host that shares the machine's network.
+func (r *Runtime) hasPort(port int) bool {
+	_, ofHost := r.hostPorts.Load(port)
+	return ofHost || r.opts.Ports != nil && slices.Contains(r.opts.Ports(), port)
+}
+
+// isOfMachine asks the kernel's routes, which also know the ranges that no interface lists. Connecting a UDP socket sends nothing.
+func isOfMachine(addr netip.Addr) bool {
+	probe, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(addr, 1)))
+	if err != nil {
+		return true // what cannot be told is refused
+	}
+	defer func() { _ = probe.Close() }()
+	if probe.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap() == addr.Unmap() {
+		return true
+	}
+	// A second address in one subnet is reached from the first.
+	own, _ := net.InterfaceAddrs()
+	return slices.ContainsFunc(own, func(a net.Addr) bool { return a.(*net.IPNet).IP.Equal(addr.AsSlice()) })
+}
+
+// netFile returns a file of /proc/net for the tree's network.
+func (t *Tree) netFile(name string) string {
+	if t.privateNetwork() {
+		return procPath(t.box.FirstPID(), "net/"+name)
+	}
+	return "/proc/net/" + name
+}
+
+// Listening returns the TCP addresses on which the tree's processes listen.
+func (t *Tree) Listening() (addresses []netip.AddrPort) {
+	for _, table := range []string{"tcp", "tcp6"} {
+		for at, inode := range listenersIn(t.netFile(table)) {
+			own := !slices.Contains(t.forwarded, sandbox.Binding{AddrPort: at, Kind: unix.SOCK_STREAM})
+			if !t.privateNetwork() {
+				own, _ = t.hasSocket(inode) // what cannot be told is left out
+			}
+			if own {
+				addresses = append(addresses, at)
+			}
+		}
+	}
+	slices.SortFunc(addresses, netip.AddrPort.Compare)
+	return addresses
+}
+
+// listenersIn returns the inodes of a table's listening sockets, by address. The kernel lists them first.
+func listenersIn(table string) map[netip.AddrPort]uint64 {
+	file, err := os.Open(table)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	found := map[netip.AddrPort]uint64{}
+	lines := bufio.NewScanner(file)
+	for lines.Scan(); lines.Scan(); {
+		fields := strings.Fields(lines.Text())
+		if len(fields) < 10 || fields[3] != "0A" {
+			break
+		}
+		host, port, _ := strings.Cut(fields[1], ":")
+		words, _ := hex.DecodeString(host)
+		for word := range slices.Chunk(words, 4) {
+			binary.NativeEndian.PutUint32(word, binary.BigEndian.Uint32(word))
+		}
+		addr, _ := netip.AddrFromSlice(words)
+		number, _ := strconv.ParseUint(port, 16, 16)
+		found[netip.AddrPortFrom(addr, uint16(number))], _ = strconv.ParseUint(fields[9], 10, 64)
+	}
+	return found
+}
