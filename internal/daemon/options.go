@@ -41,6 +41,7 @@ type options struct {
 	uidBase                    int
 	snapshotEvery              int
 	tls                        tlsOptions
+	localPorts                 []int
 	// writeWatcher is set only by a check.
 	writeWatcher wake.WriteWatcher
 
@@ -88,6 +89,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.TextVar(&o.logLevel, "log-level", o.logLevel, "the least `level` to log: debug, info, warn or error")
 	flags.StringVar(&o.pprof, "pprof", "", "`address` on which Go's profiles are served, with no token (default: none)")
 	flags.BoolVar(&o.noCgroups, "no-cgroups", false, "contain apps in process groups even where cgroups work")
+	flags.IntSliceVar(&o.localPorts, "local-ports", nil, "TCP `ports` of this machine's loopback that every host may reach")
 	flags.Var(count(&o.uidBase), "uid-base", "as root, hosts get the uids above this one")
 	flags.Var(count(&o.snapshotEvery), "snapshot-every", "Raft log entries between snapshots, or a quarter of the number of hosts if that is more")
 
@@ -148,6 +150,11 @@ func (o *options) check() (err error) {
 		o.roles, err = state.ParseRoles(o.roles)
 		if err != nil {
 			return cli.Usagef("--roles: %v", err)
+		}
+	}
+	for _, port := range o.localPorts {
+		if port < 1 || port > 65535 {
+			return cli.Usagef("--local-ports: %d is not a port from 1 to 65535", port)
 		}
 	}
 	for _, peer := range o.peers {

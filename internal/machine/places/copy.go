@@ -2,6 +2,7 @@ package places
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -20,6 +21,10 @@ type copier struct {
 	ofImage bool
 	// guarded is set for the machine's files under a daemon that is root. The copy then has no file that the app could not have read.
 	guarded bool
+	// closed is set below a folder that not every user can read.
+	closed bool
+	// withheld counts the files that are left out for that.
+	withheld *int
 }
 
 // copyContent makes the folder to, with a place's content or only its folders.
@@ -35,8 +40,12 @@ func (v *viewer) copyContent(p place, to string, files bool) error {
 		return err
 	}
 	c := copier{Host: v.Host, files: files, ofImage: v.Config.HasImage() && config.Within(p.content, v.Image), guarded: p.ofMachine && v.Own != nil}
-	c.files = c.files && (!c.guarded || everyoneEnters(filepath.Dir(p.content)))
-	return c.copy(p.content, to, info)
+	c.closed, c.withheld = c.guarded && !everyoneEnters(filepath.Dir(p.content)), new(int)
+	err = c.copy(p.content, to, info)
+	if count := *c.withheld; count > 0 {
+		v.Note(fmt.Sprintf("%q starts without %d of the machine's files, which not every user may read; an init hook can write what the app needs", p.name, count))
+	}
+	return err
 }
 
 func everyoneEnters(dir string) bool {
@@ -51,14 +60,18 @@ func (c copier) copy(from, to string, info fs.FileInfo) (err error) {
 		err = c.copyFolder(from, to, mode)
 	case !c.files:
 		return nil
+	case c.closed, c.guarded && mode&0o004 == 0:
+		*c.withheld++
+		return nil
 	case mode.Type() == fs.ModeSymlink:
 		return c.copyLink(from, to, info)
-	case !mode.IsRegular(), c.guarded && mode&0o004 == 0:
+	case !mode.IsRegular():
 		return nil
 	default:
 		err = copyFile(from, to)
 	}
 	if errors.Is(err, errUnreadable) {
+		*c.withheld++
 		return nil
 	}
 	if err != nil {
@@ -84,7 +97,7 @@ func (c copier) copyFolder(from, to string, mode fs.FileMode) error {
 	if err := os.Mkdir(to, 0o700); err != nil {
 		return err
 	}
-	c.files = c.files && (!c.guarded || mode&0o005 == 0o005)
+	c.closed = c.closed || c.guarded && mode&0o005 != 0o005
 	entries, err := os.ReadDir(from)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil

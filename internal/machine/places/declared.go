@@ -147,7 +147,7 @@ func (v *viewer) showSaved(p place) error {
 	}
 	v.view.Mounts = slices.DeleteFunc(v.view.Mounts, func(m sandbox.Mount) bool { return m.Content && config.Within(m.Target, p.target) })
 	v.show(sandbox.Mount{Target: p.target, Source: source, Writable: true})
-	return v.adopt(source)
+	return v.adoptSaved(source)
 }
 
 // seedMarker returns the file that says that a saved folder has been given its first content. That the folder

@@ -26,6 +26,8 @@ type Host struct {
 	Scratch string
 	// Own is the host's own user, or nil if it runs as the daemon's.
 	Own *hostdir.Owner
+	// Note takes a sentence for the host's log.
+	Note func(string)
 }
 
 // The folders in Scratch.

@@ -22,20 +22,30 @@ func (h Host) give(path string, to hostdir.Owner) error {
 	return os.Lchown(path, to.UID, to.GID)
 }
 
-// foreign reports whether a file's owner is none that the app can be. An image may have given its files to any of its users.
-func (h Host) foreign(info fs.FileInfo) bool {
-	owner := ownerOf(info)
-	if h.Config.HasImage() {
-		return !h.Own.Saved(uint32(owner.UID), uint32(owner.GID)).Valid
-	}
-	return owner != *h.Own
+// adoptSaved gives the app a saved folder that comes from another node or another kind of build.
+// An image keeps the owners that it has chosen.
+func (h Host) adoptSaved(path string) error {
+	return h.adoptIf(path, func(owner hostdir.Owner) bool {
+		if h.Config.HasImage() {
+			return !h.Own.Saved(uint32(owner.UID), uint32(owner.GID)).Valid
+		}
+		return owner != *h.Own
+	})
 }
 
-// adopt gives the app a folder that comes from another node or another kind of build.
-// The folder itself changes last, so that an interrupted walk is repeated.
+// adopt is adoptSaved for the folders that Torpor provides. They also follow an image that has changed its user, unless that is root, which can see to it.
 func (h Host) adopt(path string) error {
+	if !h.Config.HasImage() || h.Owner().UID == 0 {
+		return h.adoptSaved(path)
+	}
+	return h.adoptIf(path, func(owner hostdir.Owner) bool { return owner.UID != h.Owner().UID })
+}
+
+// adoptIf gives the app all in a folder that has a foreign owner, if the folder itself has.
+// That changes last, so that an interrupted walk is repeated.
+func (h Host) adoptIf(path string, foreign func(hostdir.Owner) bool) error {
 	info, err := os.Stat(path)
-	if err != nil || h.Own == nil || !h.foreign(info) {
+	if err != nil || h.Own == nil || !foreign(ownerOf(info)) {
 		return err
 	}
 	root, err := os.OpenRoot(path)
@@ -43,33 +53,38 @@ func (h Host) adopt(path string) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	return h.adoptAll(root)
+	return adoption{to: h.Owner(), foreign: foreign}.all(root)
 }
 
-func (h Host) adoptAll(root *os.Root) error {
+type adoption struct {
+	to      hostdir.Owner
+	foreign func(hostdir.Owner) bool
+}
+
+func (a adoption) all(root *os.Root) error {
 	entries, err := fs.ReadDir(root.FS(), ".")
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
 		if !entry.IsDir() {
-			err = h.adoptOne(root, entry.Name())
+			err = a.one(root, entry.Name())
 		} else if below, openErr := root.OpenRoot(entry.Name()); openErr != nil {
 			err = openErr
 		} else {
-			err = errors.Join(h.adoptAll(below), below.Close())
+			err = errors.Join(a.all(below), below.Close())
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return h.adoptOne(root, ".")
+	return a.one(root, ".")
 }
 
-func (h Host) adoptOne(root *os.Root, name string) error {
+func (a adoption) one(root *os.Root, name string) error {
 	info, err := root.Lstat(name)
-	if err != nil || !h.foreign(info) {
+	if err != nil || !a.foreign(ownerOf(info)) {
 		return err
 	}
-	return root.Lchown(name, h.Owner().UID, h.Owner().GID)
+	return root.Lchown(name, a.to.UID, a.to.GID)
 }

@@ -78,9 +78,8 @@ func (t *Tree) Listen(mode config.Listen) (*Endpoint, error) {
 const privatePort = 24680
 
 func (e *Endpoint) listenPrivately() error {
-	cfg := e.tree.spec.Config
-	e.port = cmp.Or(cfg.Port, privatePort)
-	for cfg.Port == 0 && slices.Contains(cfg.Network.LocalPorts, e.port) {
+	e.port = cmp.Or(e.tree.spec.Config.Port, privatePort)
+	for slices.Contains(e.tree.localPorts(), e.port) {
 		e.port++
 	}
 	if e.mode != config.ListenInherit {

@@ -211,7 +211,7 @@ func spec(r *Runtime, serial uint64) Spec {
 func specNamed(r *Runtime, id string, serial uint64, build string) Spec {
 	dir := hostdir.In(r.opts.Dir, fmt.Sprint("host", serial))
 	check(os.MkdirAll(dir.Data(), 0o755))
-	return Spec{ID: id, Serial: serial, Host: places.Host{Name: "a.localhost", Dir: dir, Build: build, Scratch: dir.Scratch()}, Refused: func(netip.AddrPort, string) {}}
+	return Spec{ID: id, Serial: serial, Host: places.Host{Name: "a.localhost", Note: func(string) {}, Dir: dir, Build: build, Scratch: dir.Scratch()}, Refused: func(netip.AddrPort, string) {}}
 }
 
 // readPids reads n pids as a tree's processes know them, and returns those processes as the machine does.

@@ -61,12 +61,18 @@ func forwarded(rules reach.Rules) (bindings []sandbox.Binding) {
 	return bindings
 }
 
+// localPorts returns the machine's ports that the tree may reach. The app's own fixed port is never one.
+func (t *Tree) localPorts() []int {
+	cfg := t.spec.Config
+	return slices.DeleteFunc(slices.Concat(cfg.Network.LocalPorts, t.rt.opts.LocalPorts), func(port int) bool { return port == cfg.Port })
+}
+
 // connect opens a private network's ways out.
 func (t *Tree) connect() error {
 	if !t.privateNetwork() {
 		return nil
 	}
-	rules := reach.Rules{NameServers: nameServers(), LocalPorts: t.spec.Config.Network.LocalPorts}
+	rules := reach.Rules{NameServers: nameServers(), LocalPorts: t.localPorts()}
 	t.relay = egress.New(func(to netip.AddrPort) string {
 		return rules.Refusal(reach.Destination{AddrPort: to, OfNode: t.rt.hasPort(int(to.Port())) && isOfMachine(to.Addr())})
 	}, t.spec.Refused)

@@ -36,6 +36,8 @@ type Options struct {
 	NodeID    string // unique and stable
 	UIDBase   int    // zero means DefaultUIDBase
 	NoCgroups bool   // forces the process-group fallback
+	// LocalPorts are open to every host, as if each had them in [network] local_ports.
+	LocalPorts []int
 	// NoNamespaces forces the fallback to Landlock.
 	NoNamespaces bool
 	// Secrets returns the files and folders outside Dir that no host may read, and Ports those that the node listens on. Either may be nil.

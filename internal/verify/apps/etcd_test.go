@@ -41,6 +41,23 @@ func (k keyspace) value(key string) string {
 	return string(found[0].Value)
 }
 
+func TestTwoHostsOfEtcdRunSideBySideOnItsFixedPorts(t *testing.T) {
+	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
+		first := deployEtcd(t, n, etcdBuild(t, n))
+		hosts := []keyspace{first, {first.sibling("etcd")}}
+		for _, k := range hosts {
+			k.put("owner", k.host).Is(t, http.StatusOK)
+		}
+		for _, k := range hosts {
+			rig.Equal(t, "the state of "+k.host, n.Host(k.host).State, "awake")
+		}
+		for _, k := range hosts {
+			k.evict()
+			rig.Equal(t, "the owner", k.value("owner"), k.host)
+		}
+	})
+}
+
 func TestEtcdKeepsTenPutsWithoutItsLocalFolder(t *testing.T) {
 	const puts = 10
 	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {

@@ -39,6 +39,14 @@ func deploy(t *testing.T, n *rig.Node, build, host string) site {
 	return site{t: t, n: n, host: host, header: http.Header{}}
 }
 
+// sibling creates a second host of an app.
+func (s site) sibling(app string) site {
+	s.t.Helper()
+	other := site{t: s.t, n: s.n, host: "second-" + s.host, header: http.Header{}}
+	s.n.Run("host", "create", other.host, "--app", app)
+	return other
+}
+
 func (s site) exec(command ...string) {
 	s.t.Helper()
 	s.n.Run(append([]string{"exec", s.host, "--"}, command...)...)

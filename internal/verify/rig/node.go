@@ -78,8 +78,8 @@ func Prepare(t testing.TB, opts Options) *Node {
 	n.API, n.Peers, n.Token = n.Edge, n.Edge, opts.Token
 	Must(t, os.Mkdir(n.failpoints(), 0o755))
 	if opts.Unprivileged {
-		Must(t, os.Chown(n.home, Nobody, Nobody))
-		Must(t, os.Chown(n.failpoints(), Nobody, Nobody))
+		GiveToNode(t, n.home)
+		GiveToNode(t, n.failpoints())
 	}
 	n.cgroup = newCgroup("verify-" + n.id)
 	t.Cleanup(n.finish)

@@ -74,3 +74,11 @@ func Visible(t testing.TB) string {
 	}
 	return dirIn(t, parent, "torpor-test-")
 }
+
+// GiveToNode lets a node that is started as Unprivileged write to a folder.
+func GiveToNode(t testing.TB, dir string) {
+	t.Helper()
+	if os.Geteuid() == 0 {
+		Must(t, os.Chown(dir, Nobody, Nobody))
+	}
+}

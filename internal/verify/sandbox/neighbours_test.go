@@ -1,0 +1,90 @@
+package sandbox
+
+import (
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"torpor/internal/verify/rig"
+)
+
+func TestAHostReachesNoPortFileOrArgumentOfItsNeighbour(t *testing.T) {
+	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
+		n.Deploy(app(t, nil), ada)
+		theirs := app(t, []string{"port = 4444"}, "-address=:4444", "-writes=/tmp/only-bobs-argument")
+		theirs.Name = "other"
+		n.Deploy(theirs, bob)
+		for _, path := range []string{"/tmp/secret", "/var/tmp/secret", "/dev/shm/secret", "$DATA_DIR/secret"} {
+			write(n, bob, path, "bob's").Is(t, http.StatusOK)
+			rig.Equal(t, "bob's own "+path, read(n, bob, path).Body, "bob's")
+			refused(t, read(n, ada, path), "no such file")
+		}
+		echo(n, bob, "tcp", "127.0.0.1:4444", 0).Is(t, http.StatusOK)
+		for _, address := range []string{"127.0.0.1:4444", n.API, n.Edge, n.Peers} {
+			refused(t, echo(n, ada, "tcp", address, 0), "connection refused")
+		}
+		rig.Contains(t, n.Get(bob, "/arguments").Body, "only-bobs-argument")
+		if seen := n.Get(ada, "/arguments").Is(t, http.StatusOK).Body; strings.Contains(seen, "only-bobs-argument") || strings.Contains(seen, "serve") {
+			t.Errorf("ada sees %q", seen)
+		}
+		for _, path := range []string{filepath.Join(n.HostDir(bob), "secret"), filepath.Join(n.Data, "cluster.key"), filepath.Join(n.Data, "admin.token")} {
+			refused(t, read(n, ada, path), "no such file")
+		}
+		rig.Equal(t, "the user has a name, and HOME as its home", n.Get(ada, "/user").Body, "true true")
+	})
+}
+
+func TestANodeOutsideTheTemporaryFoldersHidesItsKeysAndItsStore(t *testing.T) {
+	t.Parallel()
+	for _, namespaces := range []bool{true, false} {
+		dir := rig.Visible(t)
+		rig.GiveToNode(t, dir)
+		n := rig.Prepare(t, rig.Options{Unprivileged: true, Data: dir + "/node", Flags: []string{"--store", "file://" + dir + "/store"}})
+		if !namespaces {
+			n.Failpoint("no-namespaces", "node")
+		}
+		n.Restart()
+		if sandboxOf(t, n) == "none" {
+			t.Skip("this kernel has no Landlock")
+		}
+		n.Deploy(app(t, nil), ada, bob)
+		write(n, bob, "$DATA_DIR/secret", "bob's").Is(t, http.StatusOK)
+		rig.Equal(t, "bob's file at its real path", read(n, bob, n.HostDir(bob)+"/secret").Body, "bob's")
+		for _, path := range []string{n.HostDir(bob) + "/secret", dir + "/node/cluster.key", dir + "/store/store.json"} {
+			read(n, ada, path).Is(t, http.StatusForbidden)
+		}
+		for _, path := range []string{"beside-the-code", dir + "/new"} {
+			write(n, ada, path, "x").Is(t, http.StatusForbidden)
+		}
+	}
+}
+
+func TestTwoHostsRunWithTheSameFixedPorts(t *testing.T) {
+	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
+		n.Deploy(app(t, []string{"port = 80"}, "-address=:80", "-also=127.0.0.1:2380"), ada, bob)
+		for _, host := range []string{bob, ada, bob} {
+			rig.Equal(t, "who answers", n.Get(host, "/").Is(t, http.StatusOK).Body, host)
+		}
+	})
+}
+
+func TestANodeOpensALocalPortToEveryHost(t *testing.T) {
+	t.Parallel()
+	opened := serveEcho(t, "127.0.0.1:0")
+	n := rig.Start(t, rig.Options{Flags: []string{"--local-ports", opened}})
+	n.Deploy(app(t, nil), ada)
+	echo(n, ada, "tcp", "127.0.0.1:"+opened, 10).Is(t, http.StatusOK)
+}
+
+func TestLocalPortsAndTheHostModeOpenTheMachinesLoopback(t *testing.T) {
+	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
+		opened, closed := serveEcho(t, "127.0.0.1:0"), serveEcho(t, "127.0.0.1:0")
+		n.Deploy(app(t, []string{"network.local_ports = [" + opened + "]"}), ada)
+		echo(n, ada, "tcp", "localhost:"+opened, 4<<20).Is(t, http.StatusOK)
+		refused(t, echo(n, ada, "tcp", "127.0.0.1:"+closed, 0), "connection refused")
+
+		n.Deploy(app(t, []string{`network.mode = "host"`}), ada)
+		echo(n, ada, "tcp", "127.0.0.1:"+closed, 10).Is(t, http.StatusOK)
+	})
+}
