@@ -2517,6 +2517,118 @@ func (x *StoreObject) GetSize() int64 {
 	return 0
 }
 
+type Platform struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Architecture  string                 `protobuf:"bytes,1,opt,name=architecture,proto3" json:"architecture,omitempty"`
+	NoImages      string                 `protobuf:"bytes,2,opt,name=no_images,json=noImages,proto3" json:"no_images,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Platform) Reset() {
+	*x = Platform{}
+	mi := &file_calls_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Platform) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Platform) ProtoMessage() {}
+
+func (x *Platform) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Platform.ProtoReflect.Descriptor instead.
+func (*Platform) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *Platform) GetArchitecture() string {
+	if x != nil {
+		return x.Architecture
+	}
+	return ""
+}
+
+func (x *Platform) GetNoImages() string {
+	if x != nil {
+		return x.NoImages
+	}
+	return ""
+}
+
+type EraseAsk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Build         string                 `protobuf:"bytes,2,opt,name=build,proto3" json:"build,omitempty"`
+	FromStore     bool                   `protobuf:"varint,3,opt,name=from_store,json=fromStore,proto3" json:"from_store,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseAsk) Reset() {
+	*x = EraseAsk{}
+	mi := &file_calls_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseAsk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseAsk) ProtoMessage() {}
+
+func (x *EraseAsk) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseAsk.ProtoReflect.Descriptor instead.
+func (*EraseAsk) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *EraseAsk) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *EraseAsk) GetBuild() string {
+	if x != nil {
+		return x.Build
+	}
+	return ""
+}
+
+func (x *EraseAsk) GetFromStore() bool {
+	if x != nil {
+		return x.FromStore
+	}
+	return false
+}
+
 type VaultAsk struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Op            string                 `protobuf:"bytes,1,opt,name=op,proto3" json:"op,omitempty"`
@@ -2528,7 +2640,7 @@ type VaultAsk struct {
 
 func (x *VaultAsk) Reset() {
 	*x = VaultAsk{}
-	mi := &file_calls_proto_msgTypes[40]
+	mi := &file_calls_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2540,7 +2652,7 @@ func (x *VaultAsk) String() string {
 func (*VaultAsk) ProtoMessage() {}
 
 func (x *VaultAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[40]
+	mi := &file_calls_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2553,7 +2665,7 @@ func (x *VaultAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultAsk.ProtoReflect.Descriptor instead.
 func (*VaultAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{40}
+	return file_calls_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *VaultAsk) GetOp() string {
@@ -2587,7 +2699,7 @@ type VaultAnswer struct {
 
 func (x *VaultAnswer) Reset() {
 	*x = VaultAnswer{}
-	mi := &file_calls_proto_msgTypes[41]
+	mi := &file_calls_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2599,7 +2711,7 @@ func (x *VaultAnswer) String() string {
 func (*VaultAnswer) ProtoMessage() {}
 
 func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[41]
+	mi := &file_calls_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2612,7 +2724,7 @@ func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultAnswer.ProtoReflect.Descriptor instead.
 func (*VaultAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{41}
+	return file_calls_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *VaultAnswer) GetData() []byte {
@@ -2640,7 +2752,7 @@ type LockAsk struct {
 
 func (x *LockAsk) Reset() {
 	*x = LockAsk{}
-	mi := &file_calls_proto_msgTypes[42]
+	mi := &file_calls_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2652,7 +2764,7 @@ func (x *LockAsk) String() string {
 func (*LockAsk) ProtoMessage() {}
 
 func (x *LockAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[42]
+	mi := &file_calls_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2665,7 +2777,7 @@ func (x *LockAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LockAsk.ProtoReflect.Descriptor instead.
 func (*LockAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{42}
+	return file_calls_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *LockAsk) GetName() string {
@@ -2698,7 +2810,7 @@ type LockAnswer struct {
 
 func (x *LockAnswer) Reset() {
 	*x = LockAnswer{}
-	mi := &file_calls_proto_msgTypes[43]
+	mi := &file_calls_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2710,7 +2822,7 @@ func (x *LockAnswer) String() string {
 func (*LockAnswer) ProtoMessage() {}
 
 func (x *LockAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[43]
+	mi := &file_calls_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2723,7 +2835,7 @@ func (x *LockAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LockAnswer.ProtoReflect.Descriptor instead.
 func (*LockAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{43}
+	return file_calls_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *LockAnswer) GetHeld() bool {
@@ -2743,7 +2855,7 @@ type CopyAsk struct {
 
 func (x *CopyAsk) Reset() {
 	*x = CopyAsk{}
-	mi := &file_calls_proto_msgTypes[44]
+	mi := &file_calls_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2755,7 +2867,7 @@ func (x *CopyAsk) String() string {
 func (*CopyAsk) ProtoMessage() {}
 
 func (x *CopyAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[44]
+	mi := &file_calls_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2768,7 +2880,7 @@ func (x *CopyAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyAsk.ProtoReflect.Descriptor instead.
 func (*CopyAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{44}
+	return file_calls_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CopyAsk) GetHost() *HostRef {
@@ -2975,7 +3087,15 @@ const file_calls_proto_rawDesc = "" +
 	"\afolders\x18\x04 \x03(\tR\afolders\"3\n" +
 	"\vStoreObject\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size\"@\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"K\n" +
+	"\bPlatform\x12\"\n" +
+	"\farchitecture\x18\x01 \x01(\tR\farchitecture\x12\x1b\n" +
+	"\tno_images\x18\x02 \x01(\tR\bnoImages\"Q\n" +
+	"\bEraseAsk\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x14\n" +
+	"\x05build\x18\x02 \x01(\tR\x05build\x12\x1d\n" +
+	"\n" +
+	"from_store\x18\x03 \x01(\bR\tfromStore\"@\n" +
 	"\bVaultAsk\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\tR\x02op\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
@@ -2992,7 +3112,7 @@ const file_calls_proto_rawDesc = "" +
 	"\x04held\x18\x01 \x01(\bR\x04held\"V\n" +
 	"\aCopyAsk\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
-	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder2\xd9\a\n" +
+	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder2\xc2\b\n" +
 	"\x04Peer\x12,\n" +
 	"\aPropose\x12\x10.torpor.Proposal\x1a\x0f.torpor.Verdict\x12)\n" +
 	"\x04Sync\x12\x0f.torpor.SyncAsk\x1a\x10.torpor.Progress\x12*\n" +
@@ -3013,7 +3133,9 @@ const file_calls_proto_rawDesc = "" +
 	"\tCopyAhead\x12\x0f.torpor.CopyAsk\x1a\x0f.torpor.Nothing\x12$\n" +
 	"\x04Tend\x12\v.torpor.Job\x1a\x0f.torpor.Nothing\x12-\n" +
 	"\x06Search\x12\x11.torpor.SearchAsk\x1a\x10.torpor.Findings\x121\n" +
-	"\tReadStore\x12\x11.torpor.StoreRead\x1a\x11.torpor.StoreData\x12.\n" +
+	"\tReadStore\x12\x11.torpor.StoreRead\x1a\x11.torpor.StoreData\x125\n" +
+	"\x10DescribePlatform\x12\x0f.torpor.Nothing\x1a\x10.torpor.Platform\x120\n" +
+	"\vEraseCopies\x12\x10.torpor.EraseAsk\x1a\x0f.torpor.Nothing\x12.\n" +
 	"\x05Vault\x12\x10.torpor.VaultAsk\x1a\x13.torpor.VaultAnswer\x120\n" +
 	"\tLockOrder\x12\x0f.torpor.LockAsk\x1a\x12.torpor.LockAnswerB\x11Z\x0ftorpor/messagesb\x06proto3"
 
@@ -3029,7 +3151,7 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_calls_proto_goTypes = []any{
 	(*Nothing)(nil),       // 0: torpor.Nothing
 	(*Proposal)(nil),      // 1: torpor.Proposal
@@ -3071,76 +3193,78 @@ var file_calls_proto_goTypes = []any{
 	(*StoreRead)(nil),     // 37: torpor.StoreRead
 	(*StoreData)(nil),     // 38: torpor.StoreData
 	(*StoreObject)(nil),   // 39: torpor.StoreObject
-	(*VaultAsk)(nil),      // 40: torpor.VaultAsk
-	(*VaultAnswer)(nil),   // 41: torpor.VaultAnswer
-	(*LockAsk)(nil),       // 42: torpor.LockAsk
-	(*LockAnswer)(nil),    // 43: torpor.LockAnswer
-	(*CopyAsk)(nil),       // 44: torpor.CopyAsk
-	nil,                   // 45: torpor.Welcome.AddressesEntry
-	(*Call)(nil),          // 46: torpor.Call
-	(*Command)(nil),       // 47: torpor.Command
-	(*Profile)(nil),       // 48: torpor.Profile
-	(*Store)(nil),         // 49: torpor.Store
-	(*HostRef)(nil),       // 50: torpor.HostRef
-	(*Holder)(nil),        // 51: torpor.Holder
-	(*Fence)(nil),         // 52: torpor.Fence
-	(*Stop)(nil),          // 53: torpor.Stop
-	(*Duty)(nil),          // 54: torpor.Duty
-	(*Position)(nil),      // 55: torpor.Position
-	(*ScheduledCall)(nil), // 56: torpor.ScheduledCall
-	(*Claim)(nil),         // 57: torpor.Claim
-	(*Renewal)(nil),       // 58: torpor.Renewal
+	(*Platform)(nil),      // 40: torpor.Platform
+	(*EraseAsk)(nil),      // 41: torpor.EraseAsk
+	(*VaultAsk)(nil),      // 42: torpor.VaultAsk
+	(*VaultAnswer)(nil),   // 43: torpor.VaultAnswer
+	(*LockAsk)(nil),       // 44: torpor.LockAsk
+	(*LockAnswer)(nil),    // 45: torpor.LockAnswer
+	(*CopyAsk)(nil),       // 46: torpor.CopyAsk
+	nil,                   // 47: torpor.Welcome.AddressesEntry
+	(*Call)(nil),          // 48: torpor.Call
+	(*Command)(nil),       // 49: torpor.Command
+	(*Profile)(nil),       // 50: torpor.Profile
+	(*Store)(nil),         // 51: torpor.Store
+	(*HostRef)(nil),       // 52: torpor.HostRef
+	(*Holder)(nil),        // 53: torpor.Holder
+	(*Fence)(nil),         // 54: torpor.Fence
+	(*Stop)(nil),          // 55: torpor.Stop
+	(*Duty)(nil),          // 56: torpor.Duty
+	(*Position)(nil),      // 57: torpor.Position
+	(*ScheduledCall)(nil), // 58: torpor.ScheduledCall
+	(*Claim)(nil),         // 59: torpor.Claim
+	(*Renewal)(nil),       // 60: torpor.Renewal
 }
 var file_calls_proto_depIdxs = []int32{
-	46, // 0: torpor.Proposal.call:type_name -> torpor.Call
-	47, // 1: torpor.Proposal.command:type_name -> torpor.Command
-	48, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
-	49, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
-	45, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
-	50, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
-	51, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
-	50, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
-	51, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
-	52, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
-	53, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
+	48, // 0: torpor.Proposal.call:type_name -> torpor.Call
+	49, // 1: torpor.Proposal.command:type_name -> torpor.Command
+	50, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
+	51, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
+	47, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
+	52, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
+	53, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
+	52, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
+	53, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
+	54, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
+	55, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
 	12, // 11: torpor.HostAnswer.failure:type_name -> torpor.Failure
-	50, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
-	51, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
-	54, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
-	50, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
-	51, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
-	55, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
-	50, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
+	52, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
+	53, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
+	56, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
+	52, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
+	53, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
+	57, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
+	52, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
 	18, // 19: torpor.Descriptions.hosts:type_name -> torpor.Description
 	12, // 20: torpor.Description.failure:type_name -> torpor.Failure
 	19, // 21: torpor.Description.data:type_name -> torpor.DataStatus
-	55, // 22: torpor.DataStatus.position:type_name -> torpor.Position
+	57, // 22: torpor.DataStatus.position:type_name -> torpor.Position
 	20, // 23: torpor.DataStatus.transfer:type_name -> torpor.Transfer
 	23, // 24: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
-	50, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
-	55, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
+	52, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
+	57, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
 	25, // 27: torpor.Census.hosts:type_name -> torpor.CountedHost
 	26, // 28: torpor.Census.wakes:type_name -> torpor.TimedWake
-	50, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
+	52, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
 	18, // 30: torpor.CountedHost.description:type_name -> torpor.Description
 	29, // 31: torpor.Examination.hosts:type_name -> torpor.Symptoms
-	50, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
-	50, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
-	51, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
+	52, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
+	52, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
+	53, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
 	12, // 35: torpor.TestResult.failure:type_name -> torpor.Failure
-	51, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
-	56, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
-	50, // 38: torpor.Job.host:type_name -> torpor.HostRef
-	54, // 39: torpor.Job.duty:type_name -> torpor.Duty
-	51, // 40: torpor.Job.node:type_name -> torpor.Holder
+	53, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
+	58, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
+	52, // 38: torpor.Job.host:type_name -> torpor.HostRef
+	56, // 39: torpor.Job.duty:type_name -> torpor.Duty
+	53, // 40: torpor.Job.node:type_name -> torpor.Holder
 	36, // 41: torpor.Findings.findings:type_name -> torpor.Finding
-	57, // 42: torpor.Finding.record:type_name -> torpor.Claim
+	59, // 42: torpor.Finding.record:type_name -> torpor.Claim
 	39, // 43: torpor.StoreData.objects:type_name -> torpor.StoreObject
-	50, // 44: torpor.CopyAsk.host:type_name -> torpor.HostRef
-	51, // 45: torpor.CopyAsk.holder:type_name -> torpor.Holder
+	52, // 44: torpor.CopyAsk.host:type_name -> torpor.HostRef
+	53, // 45: torpor.CopyAsk.holder:type_name -> torpor.Holder
 	1,  // 46: torpor.Peer.Propose:input_type -> torpor.Proposal
 	4,  // 47: torpor.Peer.Sync:input_type -> torpor.SyncAsk
-	58, // 48: torpor.Peer.Renew:input_type -> torpor.Renewal
+	60, // 48: torpor.Peer.Renew:input_type -> torpor.Renewal
 	5,  // 49: torpor.Peer.Preview:input_type -> torpor.JoinAsk
 	5,  // 50: torpor.Peer.Join:input_type -> torpor.JoinAsk
 	8,  // 51: torpor.Peer.Wake:input_type -> torpor.WakeAsk
@@ -3153,35 +3277,39 @@ var file_calls_proto_depIdxs = []int32{
 	27, // 58: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
 	30, // 59: torpor.Peer.Test:input_type -> torpor.TestAsk
 	32, // 60: torpor.Peer.Post:input_type -> torpor.PostAsk
-	44, // 61: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
+	46, // 61: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
 	33, // 62: torpor.Peer.Tend:input_type -> torpor.Job
 	34, // 63: torpor.Peer.Search:input_type -> torpor.SearchAsk
 	37, // 64: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
-	40, // 65: torpor.Peer.Vault:input_type -> torpor.VaultAsk
-	42, // 66: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
-	2,  // 67: torpor.Peer.Propose:output_type -> torpor.Verdict
-	3,  // 68: torpor.Peer.Sync:output_type -> torpor.Progress
-	3,  // 69: torpor.Peer.Renew:output_type -> torpor.Progress
-	6,  // 70: torpor.Peer.Preview:output_type -> torpor.JoinPreview
-	7,  // 71: torpor.Peer.Join:output_type -> torpor.Welcome
-	9,  // 72: torpor.Peer.Wake:output_type -> torpor.Woken
-	11, // 73: torpor.Peer.Ask:output_type -> torpor.HostAnswer
-	0,  // 74: torpor.Peer.Order:output_type -> torpor.Nothing
-	15, // 75: torpor.Peer.Compare:output_type -> torpor.Comparison
-	17, // 76: torpor.Peer.Describe:output_type -> torpor.Descriptions
-	22, // 77: torpor.Peer.Running:output_type -> torpor.RunningHosts
-	24, // 78: torpor.Peer.TakeCensus:output_type -> torpor.Census
-	28, // 79: torpor.Peer.Examine:output_type -> torpor.Examination
-	31, // 80: torpor.Peer.Test:output_type -> torpor.TestResult
-	0,  // 81: torpor.Peer.Post:output_type -> torpor.Nothing
-	0,  // 82: torpor.Peer.CopyAhead:output_type -> torpor.Nothing
-	0,  // 83: torpor.Peer.Tend:output_type -> torpor.Nothing
-	35, // 84: torpor.Peer.Search:output_type -> torpor.Findings
-	38, // 85: torpor.Peer.ReadStore:output_type -> torpor.StoreData
-	41, // 86: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
-	43, // 87: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
-	67, // [67:88] is the sub-list for method output_type
-	46, // [46:67] is the sub-list for method input_type
+	0,  // 65: torpor.Peer.DescribePlatform:input_type -> torpor.Nothing
+	41, // 66: torpor.Peer.EraseCopies:input_type -> torpor.EraseAsk
+	42, // 67: torpor.Peer.Vault:input_type -> torpor.VaultAsk
+	44, // 68: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
+	2,  // 69: torpor.Peer.Propose:output_type -> torpor.Verdict
+	3,  // 70: torpor.Peer.Sync:output_type -> torpor.Progress
+	3,  // 71: torpor.Peer.Renew:output_type -> torpor.Progress
+	6,  // 72: torpor.Peer.Preview:output_type -> torpor.JoinPreview
+	7,  // 73: torpor.Peer.Join:output_type -> torpor.Welcome
+	9,  // 74: torpor.Peer.Wake:output_type -> torpor.Woken
+	11, // 75: torpor.Peer.Ask:output_type -> torpor.HostAnswer
+	0,  // 76: torpor.Peer.Order:output_type -> torpor.Nothing
+	15, // 77: torpor.Peer.Compare:output_type -> torpor.Comparison
+	17, // 78: torpor.Peer.Describe:output_type -> torpor.Descriptions
+	22, // 79: torpor.Peer.Running:output_type -> torpor.RunningHosts
+	24, // 80: torpor.Peer.TakeCensus:output_type -> torpor.Census
+	28, // 81: torpor.Peer.Examine:output_type -> torpor.Examination
+	31, // 82: torpor.Peer.Test:output_type -> torpor.TestResult
+	0,  // 83: torpor.Peer.Post:output_type -> torpor.Nothing
+	0,  // 84: torpor.Peer.CopyAhead:output_type -> torpor.Nothing
+	0,  // 85: torpor.Peer.Tend:output_type -> torpor.Nothing
+	35, // 86: torpor.Peer.Search:output_type -> torpor.Findings
+	38, // 87: torpor.Peer.ReadStore:output_type -> torpor.StoreData
+	40, // 88: torpor.Peer.DescribePlatform:output_type -> torpor.Platform
+	0,  // 89: torpor.Peer.EraseCopies:output_type -> torpor.Nothing
+	43, // 90: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
+	45, // 91: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
+	69, // [69:92] is the sub-list for method output_type
+	46, // [46:69] is the sub-list for method input_type
 	46, // [46:46] is the sub-list for extension type_name
 	46, // [46:46] is the sub-list for extension extendee
 	0,  // [0:46] is the sub-list for field type_name
@@ -3200,7 +3328,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   46,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

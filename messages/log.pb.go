@@ -180,6 +180,7 @@ type Command struct {
 	//	*Command_RemoveAlias
 	//	*Command_NoteCalls
 	//	*Command_SetStandby
+	//	*Command_EraseBuild
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -969,6 +970,15 @@ func (x *Command) GetSetStandby() *SetStandby {
 	return nil
 }
 
+func (x *Command) GetEraseBuild() *EraseBuild {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_EraseBuild); ok {
+			return x.EraseBuild
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -1305,6 +1315,10 @@ type Command_SetStandby struct {
 	SetStandby *SetStandby `protobuf:"bytes,85,opt,name=set_standby,json=setStandby,proto3,oneof"`
 }
 
+type Command_EraseBuild struct {
+	EraseBuild *EraseBuild `protobuf:"bytes,86,opt,name=erase_build,json=eraseBuild,proto3,oneof"`
+}
+
 func (*Command_Found) isCommand_Kind() {}
 
 func (*Command_Enroll) isCommand_Kind() {}
@@ -1470,6 +1484,8 @@ func (*Command_RemoveAlias) isCommand_Kind() {}
 func (*Command_NoteCalls) isCommand_Kind() {}
 
 func (*Command_SetStandby) isCommand_Kind() {}
+
+func (*Command_EraseBuild) isCommand_Kind() {}
 
 type Call struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3171,6 +3187,58 @@ func (x *FinishRollout) GetFrom() string {
 	return ""
 }
 
+type EraseBuild struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Content       string                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseBuild) Reset() {
+	*x = EraseBuild{}
+	mi := &file_log_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseBuild) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseBuild) ProtoMessage() {}
+
+func (x *EraseBuild) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseBuild.ProtoReflect.Descriptor instead.
+func (*EraseBuild) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *EraseBuild) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *EraseBuild) GetContent() string {
+	if x != nil {
+		return x.Content
+	}
+	return ""
+}
+
 type DeleteApp struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -3180,7 +3248,7 @@ type DeleteApp struct {
 
 func (x *DeleteApp) Reset() {
 	*x = DeleteApp{}
-	mi := &file_log_proto_msgTypes[33]
+	mi := &file_log_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3192,7 +3260,7 @@ func (x *DeleteApp) String() string {
 func (*DeleteApp) ProtoMessage() {}
 
 func (x *DeleteApp) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[33]
+	mi := &file_log_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3205,7 +3273,7 @@ func (x *DeleteApp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteApp.ProtoReflect.Descriptor instead.
 func (*DeleteApp) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{33}
+	return file_log_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *DeleteApp) GetName() string {
@@ -3229,7 +3297,7 @@ type CreateHost struct {
 
 func (x *CreateHost) Reset() {
 	*x = CreateHost{}
-	mi := &file_log_proto_msgTypes[34]
+	mi := &file_log_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3241,7 +3309,7 @@ func (x *CreateHost) String() string {
 func (*CreateHost) ProtoMessage() {}
 
 func (x *CreateHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[34]
+	mi := &file_log_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3254,7 +3322,7 @@ func (x *CreateHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateHost.ProtoReflect.Descriptor instead.
 func (*CreateHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{34}
+	return file_log_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CreateHost) GetHost() *HostRef {
@@ -3308,7 +3376,7 @@ type CompleteCreate struct {
 
 func (x *CompleteCreate) Reset() {
 	*x = CompleteCreate{}
-	mi := &file_log_proto_msgTypes[35]
+	mi := &file_log_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3320,7 +3388,7 @@ func (x *CompleteCreate) String() string {
 func (*CompleteCreate) ProtoMessage() {}
 
 func (x *CompleteCreate) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[35]
+	mi := &file_log_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3333,7 +3401,7 @@ func (x *CompleteCreate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompleteCreate.ProtoReflect.Descriptor instead.
 func (*CompleteCreate) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{35}
+	return file_log_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CompleteCreate) GetHost() *HostRef {
@@ -3352,7 +3420,7 @@ type CancelCreate struct {
 
 func (x *CancelCreate) Reset() {
 	*x = CancelCreate{}
-	mi := &file_log_proto_msgTypes[36]
+	mi := &file_log_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3364,7 +3432,7 @@ func (x *CancelCreate) String() string {
 func (*CancelCreate) ProtoMessage() {}
 
 func (x *CancelCreate) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[36]
+	mi := &file_log_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3377,7 +3445,7 @@ func (x *CancelCreate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelCreate.ProtoReflect.Descriptor instead.
 func (*CancelCreate) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{36}
+	return file_log_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CancelCreate) GetHost() *HostRef {
@@ -3396,7 +3464,7 @@ type Adopt struct {
 
 func (x *Adopt) Reset() {
 	*x = Adopt{}
-	mi := &file_log_proto_msgTypes[37]
+	mi := &file_log_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3408,7 +3476,7 @@ func (x *Adopt) String() string {
 func (*Adopt) ProtoMessage() {}
 
 func (x *Adopt) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[37]
+	mi := &file_log_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3421,7 +3489,7 @@ func (x *Adopt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adopt.ProtoReflect.Descriptor instead.
 func (*Adopt) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{37}
+	return file_log_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Adopt) GetHost() *Claim {
@@ -3443,7 +3511,7 @@ type MarkGood struct {
 
 func (x *MarkGood) Reset() {
 	*x = MarkGood{}
-	mi := &file_log_proto_msgTypes[38]
+	mi := &file_log_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3455,7 +3523,7 @@ func (x *MarkGood) String() string {
 func (*MarkGood) ProtoMessage() {}
 
 func (x *MarkGood) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[38]
+	mi := &file_log_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3468,7 +3536,7 @@ func (x *MarkGood) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkGood.ProtoReflect.Descriptor instead.
 func (*MarkGood) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{38}
+	return file_log_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *MarkGood) GetHost() *HostRef {
@@ -3510,7 +3578,7 @@ type RaiseFence struct {
 
 func (x *RaiseFence) Reset() {
 	*x = RaiseFence{}
-	mi := &file_log_proto_msgTypes[39]
+	mi := &file_log_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3522,7 +3590,7 @@ func (x *RaiseFence) String() string {
 func (*RaiseFence) ProtoMessage() {}
 
 func (x *RaiseFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[39]
+	mi := &file_log_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3535,7 +3603,7 @@ func (x *RaiseFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFence.ProtoReflect.Descriptor instead.
 func (*RaiseFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{39}
+	return file_log_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RaiseFence) GetHost() *HostRef {
@@ -3569,7 +3637,7 @@ type LiftFence struct {
 
 func (x *LiftFence) Reset() {
 	*x = LiftFence{}
-	mi := &file_log_proto_msgTypes[40]
+	mi := &file_log_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3581,7 +3649,7 @@ func (x *LiftFence) String() string {
 func (*LiftFence) ProtoMessage() {}
 
 func (x *LiftFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[40]
+	mi := &file_log_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3594,7 +3662,7 @@ func (x *LiftFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftFence.ProtoReflect.Descriptor instead.
 func (*LiftFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{40}
+	return file_log_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *LiftFence) GetHost() *HostRef {
@@ -3621,7 +3689,7 @@ type Park struct {
 
 func (x *Park) Reset() {
 	*x = Park{}
-	mi := &file_log_proto_msgTypes[41]
+	mi := &file_log_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3633,7 +3701,7 @@ func (x *Park) String() string {
 func (*Park) ProtoMessage() {}
 
 func (x *Park) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[41]
+	mi := &file_log_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3646,7 +3714,7 @@ func (x *Park) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Park.ProtoReflect.Descriptor instead.
 func (*Park) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{41}
+	return file_log_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Park) GetHost() *HostRef {
@@ -3673,7 +3741,7 @@ type DutyDone struct {
 
 func (x *DutyDone) Reset() {
 	*x = DutyDone{}
-	mi := &file_log_proto_msgTypes[42]
+	mi := &file_log_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3685,7 +3753,7 @@ func (x *DutyDone) String() string {
 func (*DutyDone) ProtoMessage() {}
 
 func (x *DutyDone) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[42]
+	mi := &file_log_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3698,7 +3766,7 @@ func (x *DutyDone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DutyDone.ProtoReflect.Descriptor instead.
 func (*DutyDone) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{42}
+	return file_log_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *DutyDone) GetHost() *HostRef {
@@ -3724,7 +3792,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_log_proto_msgTypes[43]
+	mi := &file_log_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3736,7 +3804,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[43]
+	mi := &file_log_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3749,7 +3817,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{43}
+	return file_log_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Reserve) GetRemains() *Remains {
@@ -3768,7 +3836,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_log_proto_msgTypes[44]
+	mi := &file_log_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3780,7 +3848,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[44]
+	mi := &file_log_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3793,7 +3861,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{44}
+	return file_log_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Forget) GetIncarnation() string {
@@ -3814,7 +3882,7 @@ type TakeEpoch struct {
 
 func (x *TakeEpoch) Reset() {
 	*x = TakeEpoch{}
-	mi := &file_log_proto_msgTypes[45]
+	mi := &file_log_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3826,7 +3894,7 @@ func (x *TakeEpoch) String() string {
 func (*TakeEpoch) ProtoMessage() {}
 
 func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[45]
+	mi := &file_log_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3839,7 +3907,7 @@ func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeEpoch.ProtoReflect.Descriptor instead.
 func (*TakeEpoch) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{45}
+	return file_log_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *TakeEpoch) GetHost() *HostRef {
@@ -3876,7 +3944,7 @@ type CommitEpoch struct {
 
 func (x *CommitEpoch) Reset() {
 	*x = CommitEpoch{}
-	mi := &file_log_proto_msgTypes[46]
+	mi := &file_log_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3888,7 +3956,7 @@ func (x *CommitEpoch) String() string {
 func (*CommitEpoch) ProtoMessage() {}
 
 func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[46]
+	mi := &file_log_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3901,7 +3969,7 @@ func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitEpoch.ProtoReflect.Descriptor instead.
 func (*CommitEpoch) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{46}
+	return file_log_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *CommitEpoch) GetHost() *HostRef {
@@ -3949,7 +4017,7 @@ type NoteSaved struct {
 
 func (x *NoteSaved) Reset() {
 	*x = NoteSaved{}
-	mi := &file_log_proto_msgTypes[47]
+	mi := &file_log_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3961,7 +4029,7 @@ func (x *NoteSaved) String() string {
 func (*NoteSaved) ProtoMessage() {}
 
 func (x *NoteSaved) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[47]
+	mi := &file_log_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3974,7 +4042,7 @@ func (x *NoteSaved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteSaved.ProtoReflect.Descriptor instead.
 func (*NoteSaved) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{47}
+	return file_log_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *NoteSaved) GetBy() *Holder {
@@ -4002,7 +4070,7 @@ type BeginRestore struct {
 
 func (x *BeginRestore) Reset() {
 	*x = BeginRestore{}
-	mi := &file_log_proto_msgTypes[48]
+	mi := &file_log_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4014,7 +4082,7 @@ func (x *BeginRestore) String() string {
 func (*BeginRestore) ProtoMessage() {}
 
 func (x *BeginRestore) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[48]
+	mi := &file_log_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4027,7 +4095,7 @@ func (x *BeginRestore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginRestore.ProtoReflect.Descriptor instead.
 func (*BeginRestore) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{48}
+	return file_log_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *BeginRestore) GetHost() *HostRef {
@@ -4062,7 +4130,7 @@ type AbandonRestore struct {
 
 func (x *AbandonRestore) Reset() {
 	*x = AbandonRestore{}
-	mi := &file_log_proto_msgTypes[49]
+	mi := &file_log_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4074,7 +4142,7 @@ func (x *AbandonRestore) String() string {
 func (*AbandonRestore) ProtoMessage() {}
 
 func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[49]
+	mi := &file_log_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4087,7 +4155,7 @@ func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonRestore.ProtoReflect.Descriptor instead.
 func (*AbandonRestore) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{49}
+	return file_log_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *AbandonRestore) GetHost() *HostRef {
@@ -4121,7 +4189,7 @@ type Want struct {
 
 func (x *Want) Reset() {
 	*x = Want{}
-	mi := &file_log_proto_msgTypes[50]
+	mi := &file_log_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4133,7 +4201,7 @@ func (x *Want) String() string {
 func (*Want) ProtoMessage() {}
 
 func (x *Want) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[50]
+	mi := &file_log_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4146,7 +4214,7 @@ func (x *Want) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Want.ProtoReflect.Descriptor instead.
 func (*Want) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{50}
+	return file_log_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Want) GetHost() *HostRef {
@@ -4173,7 +4241,7 @@ type HandOver struct {
 
 func (x *HandOver) Reset() {
 	*x = HandOver{}
-	mi := &file_log_proto_msgTypes[51]
+	mi := &file_log_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4185,7 +4253,7 @@ func (x *HandOver) String() string {
 func (*HandOver) ProtoMessage() {}
 
 func (x *HandOver) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[51]
+	mi := &file_log_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4198,7 +4266,7 @@ func (x *HandOver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOver.ProtoReflect.Descriptor instead.
 func (*HandOver) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{51}
+	return file_log_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *HandOver) GetHost() *HostRef {
@@ -4227,7 +4295,7 @@ type BeginMove struct {
 
 func (x *BeginMove) Reset() {
 	*x = BeginMove{}
-	mi := &file_log_proto_msgTypes[52]
+	mi := &file_log_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4239,7 +4307,7 @@ func (x *BeginMove) String() string {
 func (*BeginMove) ProtoMessage() {}
 
 func (x *BeginMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[52]
+	mi := &file_log_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4252,7 +4320,7 @@ func (x *BeginMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMove.ProtoReflect.Descriptor instead.
 func (*BeginMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{52}
+	return file_log_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *BeginMove) GetHost() *HostRef {
@@ -4294,7 +4362,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_log_proto_msgTypes[53]
+	mi := &file_log_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4306,7 +4374,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[53]
+	mi := &file_log_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4319,7 +4387,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{53}
+	return file_log_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Cut) GetHost() *HostRef {
@@ -4353,7 +4421,7 @@ type Flip struct {
 
 func (x *Flip) Reset() {
 	*x = Flip{}
-	mi := &file_log_proto_msgTypes[54]
+	mi := &file_log_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4365,7 +4433,7 @@ func (x *Flip) String() string {
 func (*Flip) ProtoMessage() {}
 
 func (x *Flip) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[54]
+	mi := &file_log_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4378,7 +4446,7 @@ func (x *Flip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flip.ProtoReflect.Descriptor instead.
 func (*Flip) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{54}
+	return file_log_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Flip) GetHost() *HostRef {
@@ -4407,7 +4475,7 @@ type Install struct {
 
 func (x *Install) Reset() {
 	*x = Install{}
-	mi := &file_log_proto_msgTypes[55]
+	mi := &file_log_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4419,7 +4487,7 @@ func (x *Install) String() string {
 func (*Install) ProtoMessage() {}
 
 func (x *Install) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[55]
+	mi := &file_log_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4432,7 +4500,7 @@ func (x *Install) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Install.ProtoReflect.Descriptor instead.
 func (*Install) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{55}
+	return file_log_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Install) GetHost() *HostRef {
@@ -4475,7 +4543,7 @@ type CommitMove struct {
 
 func (x *CommitMove) Reset() {
 	*x = CommitMove{}
-	mi := &file_log_proto_msgTypes[56]
+	mi := &file_log_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4487,7 +4555,7 @@ func (x *CommitMove) String() string {
 func (*CommitMove) ProtoMessage() {}
 
 func (x *CommitMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[56]
+	mi := &file_log_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4500,7 +4568,7 @@ func (x *CommitMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitMove.ProtoReflect.Descriptor instead.
 func (*CommitMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{56}
+	return file_log_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *CommitMove) GetHost() *HostRef {
@@ -4542,7 +4610,7 @@ type AbandonMove struct {
 
 func (x *AbandonMove) Reset() {
 	*x = AbandonMove{}
-	mi := &file_log_proto_msgTypes[57]
+	mi := &file_log_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4554,7 +4622,7 @@ func (x *AbandonMove) String() string {
 func (*AbandonMove) ProtoMessage() {}
 
 func (x *AbandonMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[57]
+	mi := &file_log_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4567,7 +4635,7 @@ func (x *AbandonMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonMove.ProtoReflect.Descriptor instead.
 func (*AbandonMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{57}
+	return file_log_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *AbandonMove) GetHost() *HostRef {
@@ -4603,7 +4671,7 @@ type RetryRollout struct {
 
 func (x *RetryRollout) Reset() {
 	*x = RetryRollout{}
-	mi := &file_log_proto_msgTypes[58]
+	mi := &file_log_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4615,7 +4683,7 @@ func (x *RetryRollout) String() string {
 func (*RetryRollout) ProtoMessage() {}
 
 func (x *RetryRollout) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[58]
+	mi := &file_log_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4628,7 +4696,7 @@ func (x *RetryRollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRollout.ProtoReflect.Descriptor instead.
 func (*RetryRollout) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{58}
+	return file_log_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *RetryRollout) GetApp() string {
@@ -4671,7 +4739,7 @@ type Rollback struct {
 
 func (x *Rollback) Reset() {
 	*x = Rollback{}
-	mi := &file_log_proto_msgTypes[59]
+	mi := &file_log_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4683,7 +4751,7 @@ func (x *Rollback) String() string {
 func (*Rollback) ProtoMessage() {}
 
 func (x *Rollback) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[59]
+	mi := &file_log_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4696,7 +4764,7 @@ func (x *Rollback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollback.ProtoReflect.Descriptor instead.
 func (*Rollback) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{59}
+	return file_log_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Rollback) GetApp() string {
@@ -4737,7 +4805,7 @@ type Revert struct {
 
 func (x *Revert) Reset() {
 	*x = Revert{}
-	mi := &file_log_proto_msgTypes[60]
+	mi := &file_log_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4749,7 +4817,7 @@ func (x *Revert) String() string {
 func (*Revert) ProtoMessage() {}
 
 func (x *Revert) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[60]
+	mi := &file_log_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4762,7 +4830,7 @@ func (x *Revert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revert.ProtoReflect.Descriptor instead.
 func (*Revert) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{60}
+	return file_log_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Revert) GetId() string {
@@ -4788,7 +4856,7 @@ type CollectBuilds struct {
 
 func (x *CollectBuilds) Reset() {
 	*x = CollectBuilds{}
-	mi := &file_log_proto_msgTypes[61]
+	mi := &file_log_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4800,7 +4868,7 @@ func (x *CollectBuilds) String() string {
 func (*CollectBuilds) ProtoMessage() {}
 
 func (x *CollectBuilds) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[61]
+	mi := &file_log_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4813,7 +4881,7 @@ func (x *CollectBuilds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectBuilds.ProtoReflect.Descriptor instead.
 func (*CollectBuilds) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{61}
+	return file_log_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *CollectBuilds) GetApp() string {
@@ -4837,7 +4905,7 @@ type BeginTrial struct {
 
 func (x *BeginTrial) Reset() {
 	*x = BeginTrial{}
-	mi := &file_log_proto_msgTypes[62]
+	mi := &file_log_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4849,7 +4917,7 @@ func (x *BeginTrial) String() string {
 func (*BeginTrial) ProtoMessage() {}
 
 func (x *BeginTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[62]
+	mi := &file_log_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4862,7 +4930,7 @@ func (x *BeginTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginTrial.ProtoReflect.Descriptor instead.
 func (*BeginTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{62}
+	return file_log_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *BeginTrial) GetHost() *HostRef {
@@ -4919,7 +4987,7 @@ type AdmitTrial struct {
 
 func (x *AdmitTrial) Reset() {
 	*x = AdmitTrial{}
-	mi := &file_log_proto_msgTypes[63]
+	mi := &file_log_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4931,7 +4999,7 @@ func (x *AdmitTrial) String() string {
 func (*AdmitTrial) ProtoMessage() {}
 
 func (x *AdmitTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[63]
+	mi := &file_log_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4944,7 +5012,7 @@ func (x *AdmitTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitTrial.ProtoReflect.Descriptor instead.
 func (*AdmitTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{63}
+	return file_log_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *AdmitTrial) GetHost() *HostRef {
@@ -4986,7 +5054,7 @@ type PassTrial struct {
 
 func (x *PassTrial) Reset() {
 	*x = PassTrial{}
-	mi := &file_log_proto_msgTypes[64]
+	mi := &file_log_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4998,7 +5066,7 @@ func (x *PassTrial) String() string {
 func (*PassTrial) ProtoMessage() {}
 
 func (x *PassTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[64]
+	mi := &file_log_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5011,7 +5079,7 @@ func (x *PassTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PassTrial.ProtoReflect.Descriptor instead.
 func (*PassTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{64}
+	return file_log_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *PassTrial) GetHost() *HostRef {
@@ -5049,7 +5117,7 @@ type FailTrial struct {
 
 func (x *FailTrial) Reset() {
 	*x = FailTrial{}
-	mi := &file_log_proto_msgTypes[65]
+	mi := &file_log_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5061,7 +5129,7 @@ func (x *FailTrial) String() string {
 func (*FailTrial) ProtoMessage() {}
 
 func (x *FailTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[65]
+	mi := &file_log_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5074,7 +5142,7 @@ func (x *FailTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailTrial.ProtoReflect.Descriptor instead.
 func (*FailTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{65}
+	return file_log_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *FailTrial) GetHost() *HostRef {
@@ -5129,7 +5197,7 @@ type AbortTrial struct {
 
 func (x *AbortTrial) Reset() {
 	*x = AbortTrial{}
-	mi := &file_log_proto_msgTypes[66]
+	mi := &file_log_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5141,7 +5209,7 @@ func (x *AbortTrial) String() string {
 func (*AbortTrial) ProtoMessage() {}
 
 func (x *AbortTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[66]
+	mi := &file_log_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5154,7 +5222,7 @@ func (x *AbortTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortTrial.ProtoReflect.Descriptor instead.
 func (*AbortTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{66}
+	return file_log_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *AbortTrial) GetHost() *HostRef {
@@ -5182,7 +5250,7 @@ type RetryHost struct {
 
 func (x *RetryHost) Reset() {
 	*x = RetryHost{}
-	mi := &file_log_proto_msgTypes[67]
+	mi := &file_log_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5194,7 +5262,7 @@ func (x *RetryHost) String() string {
 func (*RetryHost) ProtoMessage() {}
 
 func (x *RetryHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[67]
+	mi := &file_log_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5207,7 +5275,7 @@ func (x *RetryHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryHost.ProtoReflect.Descriptor instead.
 func (*RetryHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{67}
+	return file_log_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *RetryHost) GetHost() *HostRef {
@@ -5242,7 +5310,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_log_proto_msgTypes[68]
+	mi := &file_log_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5254,7 +5322,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[68]
+	mi := &file_log_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5267,7 +5335,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{68}
+	return file_log_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *Pin) GetHost() *HostRef {
@@ -5304,7 +5372,7 @@ type Enqueue struct {
 
 func (x *Enqueue) Reset() {
 	*x = Enqueue{}
-	mi := &file_log_proto_msgTypes[69]
+	mi := &file_log_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5316,7 +5384,7 @@ func (x *Enqueue) String() string {
 func (*Enqueue) ProtoMessage() {}
 
 func (x *Enqueue) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[69]
+	mi := &file_log_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5329,7 +5397,7 @@ func (x *Enqueue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enqueue.ProtoReflect.Descriptor instead.
 func (*Enqueue) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{69}
+	return file_log_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *Enqueue) GetHost() *HostRef {
@@ -5375,7 +5443,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_log_proto_msgTypes[70]
+	mi := &file_log_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5387,7 +5455,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[70]
+	mi := &file_log_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5400,7 +5468,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{70}
+	return file_log_proto_rawDescGZIP(), []int{71}
 }
 
 type EndOperation struct {
@@ -5415,7 +5483,7 @@ type EndOperation struct {
 
 func (x *EndOperation) Reset() {
 	*x = EndOperation{}
-	mi := &file_log_proto_msgTypes[71]
+	mi := &file_log_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5427,7 +5495,7 @@ func (x *EndOperation) String() string {
 func (*EndOperation) ProtoMessage() {}
 
 func (x *EndOperation) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[71]
+	mi := &file_log_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5440,7 +5508,7 @@ func (x *EndOperation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndOperation.ProtoReflect.Descriptor instead.
 func (*EndOperation) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{71}
+	return file_log_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *EndOperation) GetId() uint64 {
@@ -5483,7 +5551,7 @@ type StartBeta struct {
 
 func (x *StartBeta) Reset() {
 	*x = StartBeta{}
-	mi := &file_log_proto_msgTypes[72]
+	mi := &file_log_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5495,7 +5563,7 @@ func (x *StartBeta) String() string {
 func (*StartBeta) ProtoMessage() {}
 
 func (x *StartBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[72]
+	mi := &file_log_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5508,7 +5576,7 @@ func (x *StartBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartBeta.ProtoReflect.Descriptor instead.
 func (*StartBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{72}
+	return file_log_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *StartBeta) GetId() string {
@@ -5550,7 +5618,7 @@ type NoteEmpty struct {
 
 func (x *NoteEmpty) Reset() {
 	*x = NoteEmpty{}
-	mi := &file_log_proto_msgTypes[73]
+	mi := &file_log_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5562,7 +5630,7 @@ func (x *NoteEmpty) String() string {
 func (*NoteEmpty) ProtoMessage() {}
 
 func (x *NoteEmpty) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[73]
+	mi := &file_log_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5575,7 +5643,7 @@ func (x *NoteEmpty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteEmpty.ProtoReflect.Descriptor instead.
 func (*NoteEmpty) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{73}
+	return file_log_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *NoteEmpty) GetApp() string {
@@ -5610,7 +5678,7 @@ type PauseBeta struct {
 
 func (x *PauseBeta) Reset() {
 	*x = PauseBeta{}
-	mi := &file_log_proto_msgTypes[74]
+	mi := &file_log_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5622,7 +5690,7 @@ func (x *PauseBeta) String() string {
 func (*PauseBeta) ProtoMessage() {}
 
 func (x *PauseBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[74]
+	mi := &file_log_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5635,7 +5703,7 @@ func (x *PauseBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseBeta.ProtoReflect.Descriptor instead.
 func (*PauseBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{74}
+	return file_log_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *PauseBeta) GetApp() string {
@@ -5672,7 +5740,7 @@ type JudgeBeta struct {
 
 func (x *JudgeBeta) Reset() {
 	*x = JudgeBeta{}
-	mi := &file_log_proto_msgTypes[75]
+	mi := &file_log_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5684,7 +5752,7 @@ func (x *JudgeBeta) String() string {
 func (*JudgeBeta) ProtoMessage() {}
 
 func (x *JudgeBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[75]
+	mi := &file_log_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5697,7 +5765,7 @@ func (x *JudgeBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JudgeBeta.ProtoReflect.Descriptor instead.
 func (*JudgeBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{75}
+	return file_log_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *JudgeBeta) GetApp() string {
@@ -5746,7 +5814,7 @@ type PromoteBeta struct {
 
 func (x *PromoteBeta) Reset() {
 	*x = PromoteBeta{}
-	mi := &file_log_proto_msgTypes[76]
+	mi := &file_log_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5758,7 +5826,7 @@ func (x *PromoteBeta) String() string {
 func (*PromoteBeta) ProtoMessage() {}
 
 func (x *PromoteBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[76]
+	mi := &file_log_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5771,7 +5839,7 @@ func (x *PromoteBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromoteBeta.ProtoReflect.Descriptor instead.
 func (*PromoteBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{76}
+	return file_log_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *PromoteBeta) GetApp() string {
@@ -5806,7 +5874,7 @@ type CancelBeta struct {
 
 func (x *CancelBeta) Reset() {
 	*x = CancelBeta{}
-	mi := &file_log_proto_msgTypes[77]
+	mi := &file_log_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5818,7 +5886,7 @@ func (x *CancelBeta) String() string {
 func (*CancelBeta) ProtoMessage() {}
 
 func (x *CancelBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[77]
+	mi := &file_log_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5831,7 +5899,7 @@ func (x *CancelBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelBeta.ProtoReflect.Descriptor instead.
 func (*CancelBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{77}
+	return file_log_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *CancelBeta) GetApp() string {
@@ -5865,7 +5933,7 @@ type HoldHost struct {
 
 func (x *HoldHost) Reset() {
 	*x = HoldHost{}
-	mi := &file_log_proto_msgTypes[78]
+	mi := &file_log_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5877,7 +5945,7 @@ func (x *HoldHost) String() string {
 func (*HoldHost) ProtoMessage() {}
 
 func (x *HoldHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[78]
+	mi := &file_log_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5890,7 +5958,7 @@ func (x *HoldHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldHost.ProtoReflect.Descriptor instead.
 func (*HoldHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{78}
+	return file_log_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *HoldHost) GetHost() *HostRef {
@@ -5918,7 +5986,7 @@ type ReleaseHost struct {
 
 func (x *ReleaseHost) Reset() {
 	*x = ReleaseHost{}
-	mi := &file_log_proto_msgTypes[79]
+	mi := &file_log_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5930,7 +5998,7 @@ func (x *ReleaseHost) String() string {
 func (*ReleaseHost) ProtoMessage() {}
 
 func (x *ReleaseHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[79]
+	mi := &file_log_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5943,7 +6011,7 @@ func (x *ReleaseHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseHost.ProtoReflect.Descriptor instead.
 func (*ReleaseHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{79}
+	return file_log_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *ReleaseHost) GetHost() *HostRef {
@@ -5976,7 +6044,7 @@ type SetMaintenance struct {
 
 func (x *SetMaintenance) Reset() {
 	*x = SetMaintenance{}
-	mi := &file_log_proto_msgTypes[80]
+	mi := &file_log_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5988,7 +6056,7 @@ func (x *SetMaintenance) String() string {
 func (*SetMaintenance) ProtoMessage() {}
 
 func (x *SetMaintenance) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[80]
+	mi := &file_log_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6001,7 +6069,7 @@ func (x *SetMaintenance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetMaintenance.ProtoReflect.Descriptor instead.
 func (*SetMaintenance) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{80}
+	return file_log_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *SetMaintenance) GetMaintenance() *Maintenance {
@@ -6021,7 +6089,7 @@ type NoteWindow struct {
 
 func (x *NoteWindow) Reset() {
 	*x = NoteWindow{}
-	mi := &file_log_proto_msgTypes[81]
+	mi := &file_log_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6033,7 +6101,7 @@ func (x *NoteWindow) String() string {
 func (*NoteWindow) ProtoMessage() {}
 
 func (x *NoteWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[81]
+	mi := &file_log_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6046,7 +6114,7 @@ func (x *NoteWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteWindow.ProtoReflect.Descriptor instead.
 func (*NoteWindow) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{81}
+	return file_log_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *NoteWindow) GetRevision() uint64 {
@@ -6075,7 +6143,7 @@ type Maintain struct {
 
 func (x *Maintain) Reset() {
 	*x = Maintain{}
-	mi := &file_log_proto_msgTypes[82]
+	mi := &file_log_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6087,7 +6155,7 @@ func (x *Maintain) String() string {
 func (*Maintain) ProtoMessage() {}
 
 func (x *Maintain) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[82]
+	mi := &file_log_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6100,7 +6168,7 @@ func (x *Maintain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintain.ProtoReflect.Descriptor instead.
 func (*Maintain) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{82}
+	return file_log_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *Maintain) GetHosts() []*HostRef {
@@ -6141,7 +6209,7 @@ type OpenIncident struct {
 
 func (x *OpenIncident) Reset() {
 	*x = OpenIncident{}
-	mi := &file_log_proto_msgTypes[83]
+	mi := &file_log_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6153,7 +6221,7 @@ func (x *OpenIncident) String() string {
 func (*OpenIncident) ProtoMessage() {}
 
 func (x *OpenIncident) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[83]
+	mi := &file_log_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6166,7 +6234,7 @@ func (x *OpenIncident) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenIncident.ProtoReflect.Descriptor instead.
 func (*OpenIncident) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{83}
+	return file_log_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *OpenIncident) GetHost() *HostRef {
@@ -6192,7 +6260,7 @@ type CloseIncident struct {
 
 func (x *CloseIncident) Reset() {
 	*x = CloseIncident{}
-	mi := &file_log_proto_msgTypes[84]
+	mi := &file_log_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6204,7 +6272,7 @@ func (x *CloseIncident) String() string {
 func (*CloseIncident) ProtoMessage() {}
 
 func (x *CloseIncident) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[84]
+	mi := &file_log_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6217,7 +6285,7 @@ func (x *CloseIncident) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseIncident.ProtoReflect.Descriptor instead.
 func (*CloseIncident) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{84}
+	return file_log_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *CloseIncident) GetOperation() uint64 {
@@ -6238,7 +6306,7 @@ type Fire struct {
 
 func (x *Fire) Reset() {
 	*x = Fire{}
-	mi := &file_log_proto_msgTypes[85]
+	mi := &file_log_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6250,7 +6318,7 @@ func (x *Fire) String() string {
 func (*Fire) ProtoMessage() {}
 
 func (x *Fire) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[85]
+	mi := &file_log_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6263,7 +6331,7 @@ func (x *Fire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fire.ProtoReflect.Descriptor instead.
 func (*Fire) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{85}
+	return file_log_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *Fire) GetFrom() *Timetable {
@@ -6296,7 +6364,7 @@ type EndCall struct {
 
 func (x *EndCall) Reset() {
 	*x = EndCall{}
-	mi := &file_log_proto_msgTypes[86]
+	mi := &file_log_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6308,7 +6376,7 @@ func (x *EndCall) String() string {
 func (*EndCall) ProtoMessage() {}
 
 func (x *EndCall) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[86]
+	mi := &file_log_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6321,7 +6389,7 @@ func (x *EndCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndCall.ProtoReflect.Descriptor instead.
 func (*EndCall) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{86}
+	return file_log_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *EndCall) GetCall() *ScheduledCall {
@@ -6341,7 +6409,7 @@ type AddAlias struct {
 
 func (x *AddAlias) Reset() {
 	*x = AddAlias{}
-	mi := &file_log_proto_msgTypes[87]
+	mi := &file_log_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6353,7 +6421,7 @@ func (x *AddAlias) String() string {
 func (*AddAlias) ProtoMessage() {}
 
 func (x *AddAlias) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[87]
+	mi := &file_log_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6366,7 +6434,7 @@ func (x *AddAlias) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddAlias.ProtoReflect.Descriptor instead.
 func (*AddAlias) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{87}
+	return file_log_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *AddAlias) GetHost() *HostRef {
@@ -6393,7 +6461,7 @@ type RemoveAlias struct {
 
 func (x *RemoveAlias) Reset() {
 	*x = RemoveAlias{}
-	mi := &file_log_proto_msgTypes[88]
+	mi := &file_log_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6405,7 +6473,7 @@ func (x *RemoveAlias) String() string {
 func (*RemoveAlias) ProtoMessage() {}
 
 func (x *RemoveAlias) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[88]
+	mi := &file_log_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6418,7 +6486,7 @@ func (x *RemoveAlias) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveAlias.ProtoReflect.Descriptor instead.
 func (*RemoveAlias) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{88}
+	return file_log_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *RemoveAlias) GetHost() *HostRef {
@@ -6444,7 +6512,7 @@ type NoteCalls struct {
 
 func (x *NoteCalls) Reset() {
 	*x = NoteCalls{}
-	mi := &file_log_proto_msgTypes[89]
+	mi := &file_log_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6456,7 +6524,7 @@ func (x *NoteCalls) String() string {
 func (*NoteCalls) ProtoMessage() {}
 
 func (x *NoteCalls) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[89]
+	mi := &file_log_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6469,7 +6537,7 @@ func (x *NoteCalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteCalls.ProtoReflect.Descriptor instead.
 func (*NoteCalls) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{89}
+	return file_log_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *NoteCalls) GetEntries() []*AuditEntry {
@@ -6489,7 +6557,7 @@ type SetStandby struct {
 
 func (x *SetStandby) Reset() {
 	*x = SetStandby{}
-	mi := &file_log_proto_msgTypes[90]
+	mi := &file_log_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6501,7 +6569,7 @@ func (x *SetStandby) String() string {
 func (*SetStandby) ProtoMessage() {}
 
 func (x *SetStandby) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[90]
+	mi := &file_log_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6514,7 +6582,7 @@ func (x *SetStandby) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetStandby.ProtoReflect.Descriptor instead.
 func (*SetStandby) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{90}
+	return file_log_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *SetStandby) GetHost() *HostRef {
@@ -6540,7 +6608,7 @@ const file_log_proto_rawDesc = "" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12 \n" +
 	"\x04call\x18\x03 \x01(\v2\f.torpor.CallR\x04call\x12)\n" +
-	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\x87\"\n" +
+	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xbe\"\n" +
 	"\aCommand\x12%\n" +
 	"\x05found\x18\x01 \x01(\v2\r.torpor.FoundH\x00R\x05found\x12(\n" +
 	"\x06enroll\x18\x02 \x01(\v2\x0e.torpor.EnrollH\x00R\x06enroll\x122\n" +
@@ -6652,7 +6720,9 @@ const file_log_proto_rawDesc = "" +
 	"\n" +
 	"note_calls\x18T \x01(\v2\x11.torpor.NoteCallsH\x00R\tnoteCalls\x125\n" +
 	"\vset_standby\x18U \x01(\v2\x12.torpor.SetStandbyH\x00R\n" +
-	"setStandbyB\x06\n" +
+	"setStandby\x125\n" +
+	"\verase_build\x18V \x01(\v2\x12.torpor.EraseBuildH\x00R\n" +
+	"eraseBuildB\x06\n" +
 	"\x04kindJ\x04\b\x1f\x10 J\x04\b#\x10$\"H\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
@@ -6762,7 +6832,11 @@ const file_log_proto_rawDesc = "" +
 	"\rFinishRollout\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
 	"\arollout\x18\x02 \x01(\tR\arollout\x12\x12\n" +
-	"\x04from\x18\x03 \x01(\tR\x04from\"\x1f\n" +
+	"\x04from\x18\x03 \x01(\tR\x04from\"8\n" +
+	"\n" +
+	"EraseBuild\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\tR\acontent\"\x1f\n" +
 	"\tDeleteApp\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\xab\x01\n" +
 	"\n" +
@@ -7003,7 +7077,7 @@ func file_log_proto_rawDescGZIP() []byte {
 	return file_log_proto_rawDescData
 }
 
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 91)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 92)
 var file_log_proto_goTypes = []any{
 	(*Entry)(nil),            // 0: torpor.Entry
 	(*Command)(nil),          // 1: torpor.Command
@@ -7038,83 +7112,84 @@ var file_log_proto_goTypes = []any{
 	(*PlanRollout)(nil),      // 30: torpor.PlanRollout
 	(*PauseRollout)(nil),     // 31: torpor.PauseRollout
 	(*FinishRollout)(nil),    // 32: torpor.FinishRollout
-	(*DeleteApp)(nil),        // 33: torpor.DeleteApp
-	(*CreateHost)(nil),       // 34: torpor.CreateHost
-	(*CompleteCreate)(nil),   // 35: torpor.CompleteCreate
-	(*CancelCreate)(nil),     // 36: torpor.CancelCreate
-	(*Adopt)(nil),            // 37: torpor.Adopt
-	(*MarkGood)(nil),         // 38: torpor.MarkGood
-	(*RaiseFence)(nil),       // 39: torpor.RaiseFence
-	(*LiftFence)(nil),        // 40: torpor.LiftFence
-	(*Park)(nil),             // 41: torpor.Park
-	(*DutyDone)(nil),         // 42: torpor.DutyDone
-	(*Reserve)(nil),          // 43: torpor.Reserve
-	(*Forget)(nil),           // 44: torpor.Forget
-	(*TakeEpoch)(nil),        // 45: torpor.TakeEpoch
-	(*CommitEpoch)(nil),      // 46: torpor.CommitEpoch
-	(*NoteSaved)(nil),        // 47: torpor.NoteSaved
-	(*BeginRestore)(nil),     // 48: torpor.BeginRestore
-	(*AbandonRestore)(nil),   // 49: torpor.AbandonRestore
-	(*Want)(nil),             // 50: torpor.Want
-	(*HandOver)(nil),         // 51: torpor.HandOver
-	(*BeginMove)(nil),        // 52: torpor.BeginMove
-	(*Cut)(nil),              // 53: torpor.Cut
-	(*Flip)(nil),             // 54: torpor.Flip
-	(*Install)(nil),          // 55: torpor.Install
-	(*CommitMove)(nil),       // 56: torpor.CommitMove
-	(*AbandonMove)(nil),      // 57: torpor.AbandonMove
-	(*RetryRollout)(nil),     // 58: torpor.RetryRollout
-	(*Rollback)(nil),         // 59: torpor.Rollback
-	(*Revert)(nil),           // 60: torpor.Revert
-	(*CollectBuilds)(nil),    // 61: torpor.CollectBuilds
-	(*BeginTrial)(nil),       // 62: torpor.BeginTrial
-	(*AdmitTrial)(nil),       // 63: torpor.AdmitTrial
-	(*PassTrial)(nil),        // 64: torpor.PassTrial
-	(*FailTrial)(nil),        // 65: torpor.FailTrial
-	(*AbortTrial)(nil),       // 66: torpor.AbortTrial
-	(*RetryHost)(nil),        // 67: torpor.RetryHost
-	(*Pin)(nil),              // 68: torpor.Pin
-	(*Enqueue)(nil),          // 69: torpor.Enqueue
-	(*Advance)(nil),          // 70: torpor.Advance
-	(*EndOperation)(nil),     // 71: torpor.EndOperation
-	(*StartBeta)(nil),        // 72: torpor.StartBeta
-	(*NoteEmpty)(nil),        // 73: torpor.NoteEmpty
-	(*PauseBeta)(nil),        // 74: torpor.PauseBeta
-	(*JudgeBeta)(nil),        // 75: torpor.JudgeBeta
-	(*PromoteBeta)(nil),      // 76: torpor.PromoteBeta
-	(*CancelBeta)(nil),       // 77: torpor.CancelBeta
-	(*HoldHost)(nil),         // 78: torpor.HoldHost
-	(*ReleaseHost)(nil),      // 79: torpor.ReleaseHost
-	(*SetMaintenance)(nil),   // 80: torpor.SetMaintenance
-	(*NoteWindow)(nil),       // 81: torpor.NoteWindow
-	(*Maintain)(nil),         // 82: torpor.Maintain
-	(*OpenIncident)(nil),     // 83: torpor.OpenIncident
-	(*CloseIncident)(nil),    // 84: torpor.CloseIncident
-	(*Fire)(nil),             // 85: torpor.Fire
-	(*EndCall)(nil),          // 86: torpor.EndCall
-	(*AddAlias)(nil),         // 87: torpor.AddAlias
-	(*RemoveAlias)(nil),      // 88: torpor.RemoveAlias
-	(*NoteCalls)(nil),        // 89: torpor.NoteCalls
-	(*SetStandby)(nil),       // 90: torpor.SetStandby
-	(*Holder)(nil),           // 91: torpor.Holder
-	(*HostRef)(nil),          // 92: torpor.HostRef
-	(*Fence)(nil),            // 93: torpor.Fence
-	(*Position)(nil),         // 94: torpor.Position
-	(*Profile)(nil),          // 95: torpor.Profile
-	(*Invite)(nil),           // 96: torpor.Invite
-	(*Store)(nil),            // 97: torpor.Store
-	(*Token)(nil),            // 98: torpor.Token
-	(*Variable)(nil),         // 99: torpor.Variable
-	(*Build)(nil),            // 100: torpor.Build
-	(*Claim)(nil),            // 101: torpor.Claim
-	(*Duty)(nil),             // 102: torpor.Duty
-	(*Remains)(nil),          // 103: torpor.Remains
-	(*Permit)(nil),           // 104: torpor.Permit
-	(*Beta_Plan)(nil),        // 105: torpor.Beta.Plan
-	(*Maintenance)(nil),      // 106: torpor.Maintenance
-	(*Timetable)(nil),        // 107: torpor.Timetable
-	(*ScheduledCall)(nil),    // 108: torpor.ScheduledCall
-	(*AuditEntry)(nil),       // 109: torpor.AuditEntry
+	(*EraseBuild)(nil),       // 33: torpor.EraseBuild
+	(*DeleteApp)(nil),        // 34: torpor.DeleteApp
+	(*CreateHost)(nil),       // 35: torpor.CreateHost
+	(*CompleteCreate)(nil),   // 36: torpor.CompleteCreate
+	(*CancelCreate)(nil),     // 37: torpor.CancelCreate
+	(*Adopt)(nil),            // 38: torpor.Adopt
+	(*MarkGood)(nil),         // 39: torpor.MarkGood
+	(*RaiseFence)(nil),       // 40: torpor.RaiseFence
+	(*LiftFence)(nil),        // 41: torpor.LiftFence
+	(*Park)(nil),             // 42: torpor.Park
+	(*DutyDone)(nil),         // 43: torpor.DutyDone
+	(*Reserve)(nil),          // 44: torpor.Reserve
+	(*Forget)(nil),           // 45: torpor.Forget
+	(*TakeEpoch)(nil),        // 46: torpor.TakeEpoch
+	(*CommitEpoch)(nil),      // 47: torpor.CommitEpoch
+	(*NoteSaved)(nil),        // 48: torpor.NoteSaved
+	(*BeginRestore)(nil),     // 49: torpor.BeginRestore
+	(*AbandonRestore)(nil),   // 50: torpor.AbandonRestore
+	(*Want)(nil),             // 51: torpor.Want
+	(*HandOver)(nil),         // 52: torpor.HandOver
+	(*BeginMove)(nil),        // 53: torpor.BeginMove
+	(*Cut)(nil),              // 54: torpor.Cut
+	(*Flip)(nil),             // 55: torpor.Flip
+	(*Install)(nil),          // 56: torpor.Install
+	(*CommitMove)(nil),       // 57: torpor.CommitMove
+	(*AbandonMove)(nil),      // 58: torpor.AbandonMove
+	(*RetryRollout)(nil),     // 59: torpor.RetryRollout
+	(*Rollback)(nil),         // 60: torpor.Rollback
+	(*Revert)(nil),           // 61: torpor.Revert
+	(*CollectBuilds)(nil),    // 62: torpor.CollectBuilds
+	(*BeginTrial)(nil),       // 63: torpor.BeginTrial
+	(*AdmitTrial)(nil),       // 64: torpor.AdmitTrial
+	(*PassTrial)(nil),        // 65: torpor.PassTrial
+	(*FailTrial)(nil),        // 66: torpor.FailTrial
+	(*AbortTrial)(nil),       // 67: torpor.AbortTrial
+	(*RetryHost)(nil),        // 68: torpor.RetryHost
+	(*Pin)(nil),              // 69: torpor.Pin
+	(*Enqueue)(nil),          // 70: torpor.Enqueue
+	(*Advance)(nil),          // 71: torpor.Advance
+	(*EndOperation)(nil),     // 72: torpor.EndOperation
+	(*StartBeta)(nil),        // 73: torpor.StartBeta
+	(*NoteEmpty)(nil),        // 74: torpor.NoteEmpty
+	(*PauseBeta)(nil),        // 75: torpor.PauseBeta
+	(*JudgeBeta)(nil),        // 76: torpor.JudgeBeta
+	(*PromoteBeta)(nil),      // 77: torpor.PromoteBeta
+	(*CancelBeta)(nil),       // 78: torpor.CancelBeta
+	(*HoldHost)(nil),         // 79: torpor.HoldHost
+	(*ReleaseHost)(nil),      // 80: torpor.ReleaseHost
+	(*SetMaintenance)(nil),   // 81: torpor.SetMaintenance
+	(*NoteWindow)(nil),       // 82: torpor.NoteWindow
+	(*Maintain)(nil),         // 83: torpor.Maintain
+	(*OpenIncident)(nil),     // 84: torpor.OpenIncident
+	(*CloseIncident)(nil),    // 85: torpor.CloseIncident
+	(*Fire)(nil),             // 86: torpor.Fire
+	(*EndCall)(nil),          // 87: torpor.EndCall
+	(*AddAlias)(nil),         // 88: torpor.AddAlias
+	(*RemoveAlias)(nil),      // 89: torpor.RemoveAlias
+	(*NoteCalls)(nil),        // 90: torpor.NoteCalls
+	(*SetStandby)(nil),       // 91: torpor.SetStandby
+	(*Holder)(nil),           // 92: torpor.Holder
+	(*HostRef)(nil),          // 93: torpor.HostRef
+	(*Fence)(nil),            // 94: torpor.Fence
+	(*Position)(nil),         // 95: torpor.Position
+	(*Profile)(nil),          // 96: torpor.Profile
+	(*Invite)(nil),           // 97: torpor.Invite
+	(*Store)(nil),            // 98: torpor.Store
+	(*Token)(nil),            // 99: torpor.Token
+	(*Variable)(nil),         // 100: torpor.Variable
+	(*Build)(nil),            // 101: torpor.Build
+	(*Claim)(nil),            // 102: torpor.Claim
+	(*Duty)(nil),             // 103: torpor.Duty
+	(*Remains)(nil),          // 104: torpor.Remains
+	(*Permit)(nil),           // 105: torpor.Permit
+	(*Beta_Plan)(nil),        // 106: torpor.Beta.Plan
+	(*Maintenance)(nil),      // 107: torpor.Maintenance
+	(*Timetable)(nil),        // 108: torpor.Timetable
+	(*ScheduledCall)(nil),    // 109: torpor.ScheduledCall
+	(*AuditEntry)(nil),       // 110: torpor.AuditEntry
 }
 var file_log_proto_depIdxs = []int32{
 	2,   // 0: torpor.Entry.call:type_name -> torpor.Call
@@ -7144,166 +7219,167 @@ var file_log_proto_depIdxs = []int32{
 	30,  // 24: torpor.Command.plan_rollout:type_name -> torpor.PlanRollout
 	31,  // 25: torpor.Command.pause_rollout:type_name -> torpor.PauseRollout
 	32,  // 26: torpor.Command.finish_rollout:type_name -> torpor.FinishRollout
-	33,  // 27: torpor.Command.delete_app:type_name -> torpor.DeleteApp
-	34,  // 28: torpor.Command.create_host:type_name -> torpor.CreateHost
-	35,  // 29: torpor.Command.complete_create:type_name -> torpor.CompleteCreate
-	36,  // 30: torpor.Command.cancel_create:type_name -> torpor.CancelCreate
-	37,  // 31: torpor.Command.adopt:type_name -> torpor.Adopt
-	38,  // 32: torpor.Command.mark_good:type_name -> torpor.MarkGood
-	39,  // 33: torpor.Command.raise_fence:type_name -> torpor.RaiseFence
-	40,  // 34: torpor.Command.lift_fence:type_name -> torpor.LiftFence
-	41,  // 35: torpor.Command.park:type_name -> torpor.Park
-	42,  // 36: torpor.Command.duty_done:type_name -> torpor.DutyDone
-	43,  // 37: torpor.Command.reserve:type_name -> torpor.Reserve
-	44,  // 38: torpor.Command.forget:type_name -> torpor.Forget
-	45,  // 39: torpor.Command.take_epoch:type_name -> torpor.TakeEpoch
-	46,  // 40: torpor.Command.commit_epoch:type_name -> torpor.CommitEpoch
-	47,  // 41: torpor.Command.note_saved:type_name -> torpor.NoteSaved
-	48,  // 42: torpor.Command.begin_restore:type_name -> torpor.BeginRestore
-	49,  // 43: torpor.Command.abandon_restore:type_name -> torpor.AbandonRestore
-	50,  // 44: torpor.Command.want:type_name -> torpor.Want
-	51,  // 45: torpor.Command.hand_over:type_name -> torpor.HandOver
-	52,  // 46: torpor.Command.begin_move:type_name -> torpor.BeginMove
-	53,  // 47: torpor.Command.cut:type_name -> torpor.Cut
-	54,  // 48: torpor.Command.flip:type_name -> torpor.Flip
-	55,  // 49: torpor.Command.install:type_name -> torpor.Install
-	56,  // 50: torpor.Command.commit_move:type_name -> torpor.CommitMove
-	57,  // 51: torpor.Command.abandon_move:type_name -> torpor.AbandonMove
-	58,  // 52: torpor.Command.retry_rollout:type_name -> torpor.RetryRollout
-	59,  // 53: torpor.Command.rollback:type_name -> torpor.Rollback
-	60,  // 54: torpor.Command.revert:type_name -> torpor.Revert
-	61,  // 55: torpor.Command.collect_builds:type_name -> torpor.CollectBuilds
-	62,  // 56: torpor.Command.begin_trial:type_name -> torpor.BeginTrial
-	63,  // 57: torpor.Command.admit_trial:type_name -> torpor.AdmitTrial
-	64,  // 58: torpor.Command.pass_trial:type_name -> torpor.PassTrial
-	65,  // 59: torpor.Command.fail_trial:type_name -> torpor.FailTrial
-	66,  // 60: torpor.Command.abort_trial:type_name -> torpor.AbortTrial
-	67,  // 61: torpor.Command.retry_host:type_name -> torpor.RetryHost
-	68,  // 62: torpor.Command.pin:type_name -> torpor.Pin
-	69,  // 63: torpor.Command.enqueue:type_name -> torpor.Enqueue
-	70,  // 64: torpor.Command.advance:type_name -> torpor.Advance
-	71,  // 65: torpor.Command.end_operation:type_name -> torpor.EndOperation
-	72,  // 66: torpor.Command.start_beta:type_name -> torpor.StartBeta
-	73,  // 67: torpor.Command.note_empty:type_name -> torpor.NoteEmpty
-	74,  // 68: torpor.Command.pause_beta:type_name -> torpor.PauseBeta
-	75,  // 69: torpor.Command.judge_beta:type_name -> torpor.JudgeBeta
-	76,  // 70: torpor.Command.promote_beta:type_name -> torpor.PromoteBeta
-	77,  // 71: torpor.Command.cancel_beta:type_name -> torpor.CancelBeta
-	78,  // 72: torpor.Command.hold_host:type_name -> torpor.HoldHost
-	79,  // 73: torpor.Command.release_host:type_name -> torpor.ReleaseHost
-	80,  // 74: torpor.Command.set_maintenance:type_name -> torpor.SetMaintenance
-	81,  // 75: torpor.Command.note_window:type_name -> torpor.NoteWindow
-	82,  // 76: torpor.Command.maintain:type_name -> torpor.Maintain
-	83,  // 77: torpor.Command.open_incident:type_name -> torpor.OpenIncident
-	84,  // 78: torpor.Command.close_incident:type_name -> torpor.CloseIncident
-	85,  // 79: torpor.Command.fire:type_name -> torpor.Fire
-	86,  // 80: torpor.Command.end_call:type_name -> torpor.EndCall
-	87,  // 81: torpor.Command.add_alias:type_name -> torpor.AddAlias
-	88,  // 82: torpor.Command.remove_alias:type_name -> torpor.RemoveAlias
-	89,  // 83: torpor.Command.note_calls:type_name -> torpor.NoteCalls
-	90,  // 84: torpor.Command.set_standby:type_name -> torpor.SetStandby
-	91,  // 85: torpor.Renewal.by:type_name -> torpor.Holder
-	92,  // 86: torpor.Return.host:type_name -> torpor.HostRef
-	91,  // 87: torpor.Stop.by:type_name -> torpor.Holder
-	93,  // 88: torpor.Stop.fence:type_name -> torpor.Fence
-	94,  // 89: torpor.Stop.saved:type_name -> torpor.Position
-	92,  // 90: torpor.Saved.host:type_name -> torpor.HostRef
-	94,  // 91: torpor.Saved.at:type_name -> torpor.Position
-	95,  // 92: torpor.Enroll.profile:type_name -> torpor.Profile
-	96,  // 93: torpor.AddInvite.invite:type_name -> torpor.Invite
-	91,  // 94: torpor.Announce.by:type_name -> torpor.Holder
-	95,  // 95: torpor.Announce.profile:type_name -> torpor.Profile
-	3,   // 96: torpor.Renew.renewals:type_name -> torpor.Renewal
-	91,  // 97: torpor.Leave.by:type_name -> torpor.Holder
-	91,  // 98: torpor.FenceNode.node:type_name -> torpor.Holder
-	91,  // 99: torpor.VerifyFence.node:type_name -> torpor.Holder
-	91,  // 100: torpor.Reenroll.by:type_name -> torpor.Holder
-	97,  // 101: torpor.AddRegion.store:type_name -> torpor.Store
-	97,  // 102: torpor.BeginMigration.to:type_name -> torpor.Store
-	97,  // 103: torpor.AdvanceMigration.to:type_name -> torpor.Store
-	98,  // 104: torpor.AddToken.token:type_name -> torpor.Token
-	92,  // 105: torpor.SetEnv.host:type_name -> torpor.HostRef
-	99,  // 106: torpor.SetEnv.set:type_name -> torpor.Variable
-	100, // 107: torpor.Deploy.build:type_name -> torpor.Build
-	92,  // 108: torpor.Deploy.first:type_name -> torpor.HostRef
-	92,  // 109: torpor.PlanRollout.canary:type_name -> torpor.HostRef
-	92,  // 110: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
-	92,  // 111: torpor.CreateHost.host:type_name -> torpor.HostRef
-	94,  // 112: torpor.CreateHost.source:type_name -> torpor.Position
-	92,  // 113: torpor.CompleteCreate.host:type_name -> torpor.HostRef
-	92,  // 114: torpor.CancelCreate.host:type_name -> torpor.HostRef
-	101, // 115: torpor.Adopt.host:type_name -> torpor.Claim
-	92,  // 116: torpor.MarkGood.host:type_name -> torpor.HostRef
-	91,  // 117: torpor.MarkGood.by:type_name -> torpor.Holder
-	92,  // 118: torpor.RaiseFence.host:type_name -> torpor.HostRef
-	93,  // 119: torpor.RaiseFence.fence:type_name -> torpor.Fence
-	92,  // 120: torpor.LiftFence.host:type_name -> torpor.HostRef
-	93,  // 121: torpor.LiftFence.fence:type_name -> torpor.Fence
-	92,  // 122: torpor.Park.host:type_name -> torpor.HostRef
-	6,   // 123: torpor.Park.stop:type_name -> torpor.Stop
-	92,  // 124: torpor.DutyDone.host:type_name -> torpor.HostRef
-	102, // 125: torpor.DutyDone.duty:type_name -> torpor.Duty
-	103, // 126: torpor.Reserve.remains:type_name -> torpor.Remains
-	92,  // 127: torpor.TakeEpoch.host:type_name -> torpor.HostRef
-	91,  // 128: torpor.TakeEpoch.by:type_name -> torpor.Holder
-	92,  // 129: torpor.CommitEpoch.host:type_name -> torpor.HostRef
-	91,  // 130: torpor.CommitEpoch.by:type_name -> torpor.Holder
-	94,  // 131: torpor.CommitEpoch.base:type_name -> torpor.Position
-	91,  // 132: torpor.NoteSaved.by:type_name -> torpor.Holder
-	7,   // 133: torpor.NoteSaved.saved:type_name -> torpor.Saved
-	92,  // 134: torpor.BeginRestore.host:type_name -> torpor.HostRef
-	94,  // 135: torpor.BeginRestore.point:type_name -> torpor.Position
-	92,  // 136: torpor.AbandonRestore.host:type_name -> torpor.HostRef
-	92,  // 137: torpor.Want.host:type_name -> torpor.HostRef
-	92,  // 138: torpor.HandOver.host:type_name -> torpor.HostRef
-	6,   // 139: torpor.HandOver.stop:type_name -> torpor.Stop
-	92,  // 140: torpor.BeginMove.host:type_name -> torpor.HostRef
-	92,  // 141: torpor.Cut.host:type_name -> torpor.HostRef
-	92,  // 142: torpor.Flip.host:type_name -> torpor.HostRef
-	6,   // 143: torpor.Flip.stop:type_name -> torpor.Stop
-	92,  // 144: torpor.Install.host:type_name -> torpor.HostRef
-	91,  // 145: torpor.Install.by:type_name -> torpor.Holder
-	94,  // 146: torpor.Install.base:type_name -> torpor.Position
-	92,  // 147: torpor.CommitMove.host:type_name -> torpor.HostRef
-	91,  // 148: torpor.CommitMove.by:type_name -> torpor.Holder
-	94,  // 149: torpor.CommitMove.base:type_name -> torpor.Position
-	92,  // 150: torpor.AbandonMove.host:type_name -> torpor.HostRef
-	4,   // 151: torpor.Revert.returns:type_name -> torpor.Return
-	92,  // 152: torpor.BeginTrial.host:type_name -> torpor.HostRef
-	91,  // 153: torpor.BeginTrial.by:type_name -> torpor.Holder
-	94,  // 154: torpor.BeginTrial.point:type_name -> torpor.Position
-	92,  // 155: torpor.AdmitTrial.host:type_name -> torpor.HostRef
-	91,  // 156: torpor.AdmitTrial.by:type_name -> torpor.Holder
-	94,  // 157: torpor.AdmitTrial.opened:type_name -> torpor.Position
-	92,  // 158: torpor.PassTrial.host:type_name -> torpor.HostRef
-	91,  // 159: torpor.PassTrial.by:type_name -> torpor.Holder
-	92,  // 160: torpor.FailTrial.host:type_name -> torpor.HostRef
-	91,  // 161: torpor.FailTrial.by:type_name -> torpor.Holder
-	5,   // 162: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
-	92,  // 163: torpor.AbortTrial.host:type_name -> torpor.HostRef
-	92,  // 164: torpor.RetryHost.host:type_name -> torpor.HostRef
-	104, // 165: torpor.RetryHost.permit:type_name -> torpor.Permit
-	92,  // 166: torpor.Pin.host:type_name -> torpor.HostRef
-	92,  // 167: torpor.Enqueue.host:type_name -> torpor.HostRef
-	100, // 168: torpor.StartBeta.build:type_name -> torpor.Build
-	92,  // 169: torpor.StartBeta.hosts:type_name -> torpor.HostRef
-	105, // 170: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
-	92,  // 171: torpor.HoldHost.host:type_name -> torpor.HostRef
-	92,  // 172: torpor.ReleaseHost.host:type_name -> torpor.HostRef
-	106, // 173: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
-	92,  // 174: torpor.Maintain.hosts:type_name -> torpor.HostRef
-	92,  // 175: torpor.OpenIncident.host:type_name -> torpor.HostRef
-	107, // 176: torpor.Fire.from:type_name -> torpor.Timetable
-	108, // 177: torpor.EndCall.call:type_name -> torpor.ScheduledCall
-	92,  // 178: torpor.AddAlias.host:type_name -> torpor.HostRef
-	92,  // 179: torpor.RemoveAlias.host:type_name -> torpor.HostRef
-	109, // 180: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
-	92,  // 181: torpor.SetStandby.host:type_name -> torpor.HostRef
-	182, // [182:182] is the sub-list for method output_type
-	182, // [182:182] is the sub-list for method input_type
-	182, // [182:182] is the sub-list for extension type_name
-	182, // [182:182] is the sub-list for extension extendee
-	0,   // [0:182] is the sub-list for field type_name
+	34,  // 27: torpor.Command.delete_app:type_name -> torpor.DeleteApp
+	35,  // 28: torpor.Command.create_host:type_name -> torpor.CreateHost
+	36,  // 29: torpor.Command.complete_create:type_name -> torpor.CompleteCreate
+	37,  // 30: torpor.Command.cancel_create:type_name -> torpor.CancelCreate
+	38,  // 31: torpor.Command.adopt:type_name -> torpor.Adopt
+	39,  // 32: torpor.Command.mark_good:type_name -> torpor.MarkGood
+	40,  // 33: torpor.Command.raise_fence:type_name -> torpor.RaiseFence
+	41,  // 34: torpor.Command.lift_fence:type_name -> torpor.LiftFence
+	42,  // 35: torpor.Command.park:type_name -> torpor.Park
+	43,  // 36: torpor.Command.duty_done:type_name -> torpor.DutyDone
+	44,  // 37: torpor.Command.reserve:type_name -> torpor.Reserve
+	45,  // 38: torpor.Command.forget:type_name -> torpor.Forget
+	46,  // 39: torpor.Command.take_epoch:type_name -> torpor.TakeEpoch
+	47,  // 40: torpor.Command.commit_epoch:type_name -> torpor.CommitEpoch
+	48,  // 41: torpor.Command.note_saved:type_name -> torpor.NoteSaved
+	49,  // 42: torpor.Command.begin_restore:type_name -> torpor.BeginRestore
+	50,  // 43: torpor.Command.abandon_restore:type_name -> torpor.AbandonRestore
+	51,  // 44: torpor.Command.want:type_name -> torpor.Want
+	52,  // 45: torpor.Command.hand_over:type_name -> torpor.HandOver
+	53,  // 46: torpor.Command.begin_move:type_name -> torpor.BeginMove
+	54,  // 47: torpor.Command.cut:type_name -> torpor.Cut
+	55,  // 48: torpor.Command.flip:type_name -> torpor.Flip
+	56,  // 49: torpor.Command.install:type_name -> torpor.Install
+	57,  // 50: torpor.Command.commit_move:type_name -> torpor.CommitMove
+	58,  // 51: torpor.Command.abandon_move:type_name -> torpor.AbandonMove
+	59,  // 52: torpor.Command.retry_rollout:type_name -> torpor.RetryRollout
+	60,  // 53: torpor.Command.rollback:type_name -> torpor.Rollback
+	61,  // 54: torpor.Command.revert:type_name -> torpor.Revert
+	62,  // 55: torpor.Command.collect_builds:type_name -> torpor.CollectBuilds
+	63,  // 56: torpor.Command.begin_trial:type_name -> torpor.BeginTrial
+	64,  // 57: torpor.Command.admit_trial:type_name -> torpor.AdmitTrial
+	65,  // 58: torpor.Command.pass_trial:type_name -> torpor.PassTrial
+	66,  // 59: torpor.Command.fail_trial:type_name -> torpor.FailTrial
+	67,  // 60: torpor.Command.abort_trial:type_name -> torpor.AbortTrial
+	68,  // 61: torpor.Command.retry_host:type_name -> torpor.RetryHost
+	69,  // 62: torpor.Command.pin:type_name -> torpor.Pin
+	70,  // 63: torpor.Command.enqueue:type_name -> torpor.Enqueue
+	71,  // 64: torpor.Command.advance:type_name -> torpor.Advance
+	72,  // 65: torpor.Command.end_operation:type_name -> torpor.EndOperation
+	73,  // 66: torpor.Command.start_beta:type_name -> torpor.StartBeta
+	74,  // 67: torpor.Command.note_empty:type_name -> torpor.NoteEmpty
+	75,  // 68: torpor.Command.pause_beta:type_name -> torpor.PauseBeta
+	76,  // 69: torpor.Command.judge_beta:type_name -> torpor.JudgeBeta
+	77,  // 70: torpor.Command.promote_beta:type_name -> torpor.PromoteBeta
+	78,  // 71: torpor.Command.cancel_beta:type_name -> torpor.CancelBeta
+	79,  // 72: torpor.Command.hold_host:type_name -> torpor.HoldHost
+	80,  // 73: torpor.Command.release_host:type_name -> torpor.ReleaseHost
+	81,  // 74: torpor.Command.set_maintenance:type_name -> torpor.SetMaintenance
+	82,  // 75: torpor.Command.note_window:type_name -> torpor.NoteWindow
+	83,  // 76: torpor.Command.maintain:type_name -> torpor.Maintain
+	84,  // 77: torpor.Command.open_incident:type_name -> torpor.OpenIncident
+	85,  // 78: torpor.Command.close_incident:type_name -> torpor.CloseIncident
+	86,  // 79: torpor.Command.fire:type_name -> torpor.Fire
+	87,  // 80: torpor.Command.end_call:type_name -> torpor.EndCall
+	88,  // 81: torpor.Command.add_alias:type_name -> torpor.AddAlias
+	89,  // 82: torpor.Command.remove_alias:type_name -> torpor.RemoveAlias
+	90,  // 83: torpor.Command.note_calls:type_name -> torpor.NoteCalls
+	91,  // 84: torpor.Command.set_standby:type_name -> torpor.SetStandby
+	33,  // 85: torpor.Command.erase_build:type_name -> torpor.EraseBuild
+	92,  // 86: torpor.Renewal.by:type_name -> torpor.Holder
+	93,  // 87: torpor.Return.host:type_name -> torpor.HostRef
+	92,  // 88: torpor.Stop.by:type_name -> torpor.Holder
+	94,  // 89: torpor.Stop.fence:type_name -> torpor.Fence
+	95,  // 90: torpor.Stop.saved:type_name -> torpor.Position
+	93,  // 91: torpor.Saved.host:type_name -> torpor.HostRef
+	95,  // 92: torpor.Saved.at:type_name -> torpor.Position
+	96,  // 93: torpor.Enroll.profile:type_name -> torpor.Profile
+	97,  // 94: torpor.AddInvite.invite:type_name -> torpor.Invite
+	92,  // 95: torpor.Announce.by:type_name -> torpor.Holder
+	96,  // 96: torpor.Announce.profile:type_name -> torpor.Profile
+	3,   // 97: torpor.Renew.renewals:type_name -> torpor.Renewal
+	92,  // 98: torpor.Leave.by:type_name -> torpor.Holder
+	92,  // 99: torpor.FenceNode.node:type_name -> torpor.Holder
+	92,  // 100: torpor.VerifyFence.node:type_name -> torpor.Holder
+	92,  // 101: torpor.Reenroll.by:type_name -> torpor.Holder
+	98,  // 102: torpor.AddRegion.store:type_name -> torpor.Store
+	98,  // 103: torpor.BeginMigration.to:type_name -> torpor.Store
+	98,  // 104: torpor.AdvanceMigration.to:type_name -> torpor.Store
+	99,  // 105: torpor.AddToken.token:type_name -> torpor.Token
+	93,  // 106: torpor.SetEnv.host:type_name -> torpor.HostRef
+	100, // 107: torpor.SetEnv.set:type_name -> torpor.Variable
+	101, // 108: torpor.Deploy.build:type_name -> torpor.Build
+	93,  // 109: torpor.Deploy.first:type_name -> torpor.HostRef
+	93,  // 110: torpor.PlanRollout.canary:type_name -> torpor.HostRef
+	93,  // 111: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
+	93,  // 112: torpor.CreateHost.host:type_name -> torpor.HostRef
+	95,  // 113: torpor.CreateHost.source:type_name -> torpor.Position
+	93,  // 114: torpor.CompleteCreate.host:type_name -> torpor.HostRef
+	93,  // 115: torpor.CancelCreate.host:type_name -> torpor.HostRef
+	102, // 116: torpor.Adopt.host:type_name -> torpor.Claim
+	93,  // 117: torpor.MarkGood.host:type_name -> torpor.HostRef
+	92,  // 118: torpor.MarkGood.by:type_name -> torpor.Holder
+	93,  // 119: torpor.RaiseFence.host:type_name -> torpor.HostRef
+	94,  // 120: torpor.RaiseFence.fence:type_name -> torpor.Fence
+	93,  // 121: torpor.LiftFence.host:type_name -> torpor.HostRef
+	94,  // 122: torpor.LiftFence.fence:type_name -> torpor.Fence
+	93,  // 123: torpor.Park.host:type_name -> torpor.HostRef
+	6,   // 124: torpor.Park.stop:type_name -> torpor.Stop
+	93,  // 125: torpor.DutyDone.host:type_name -> torpor.HostRef
+	103, // 126: torpor.DutyDone.duty:type_name -> torpor.Duty
+	104, // 127: torpor.Reserve.remains:type_name -> torpor.Remains
+	93,  // 128: torpor.TakeEpoch.host:type_name -> torpor.HostRef
+	92,  // 129: torpor.TakeEpoch.by:type_name -> torpor.Holder
+	93,  // 130: torpor.CommitEpoch.host:type_name -> torpor.HostRef
+	92,  // 131: torpor.CommitEpoch.by:type_name -> torpor.Holder
+	95,  // 132: torpor.CommitEpoch.base:type_name -> torpor.Position
+	92,  // 133: torpor.NoteSaved.by:type_name -> torpor.Holder
+	7,   // 134: torpor.NoteSaved.saved:type_name -> torpor.Saved
+	93,  // 135: torpor.BeginRestore.host:type_name -> torpor.HostRef
+	95,  // 136: torpor.BeginRestore.point:type_name -> torpor.Position
+	93,  // 137: torpor.AbandonRestore.host:type_name -> torpor.HostRef
+	93,  // 138: torpor.Want.host:type_name -> torpor.HostRef
+	93,  // 139: torpor.HandOver.host:type_name -> torpor.HostRef
+	6,   // 140: torpor.HandOver.stop:type_name -> torpor.Stop
+	93,  // 141: torpor.BeginMove.host:type_name -> torpor.HostRef
+	93,  // 142: torpor.Cut.host:type_name -> torpor.HostRef
+	93,  // 143: torpor.Flip.host:type_name -> torpor.HostRef
+	6,   // 144: torpor.Flip.stop:type_name -> torpor.Stop
+	93,  // 145: torpor.Install.host:type_name -> torpor.HostRef
+	92,  // 146: torpor.Install.by:type_name -> torpor.Holder
+	95,  // 147: torpor.Install.base:type_name -> torpor.Position
+	93,  // 148: torpor.CommitMove.host:type_name -> torpor.HostRef
+	92,  // 149: torpor.CommitMove.by:type_name -> torpor.Holder
+	95,  // 150: torpor.CommitMove.base:type_name -> torpor.Position
+	93,  // 151: torpor.AbandonMove.host:type_name -> torpor.HostRef
+	4,   // 152: torpor.Revert.returns:type_name -> torpor.Return
+	93,  // 153: torpor.BeginTrial.host:type_name -> torpor.HostRef
+	92,  // 154: torpor.BeginTrial.by:type_name -> torpor.Holder
+	95,  // 155: torpor.BeginTrial.point:type_name -> torpor.Position
+	93,  // 156: torpor.AdmitTrial.host:type_name -> torpor.HostRef
+	92,  // 157: torpor.AdmitTrial.by:type_name -> torpor.Holder
+	95,  // 158: torpor.AdmitTrial.opened:type_name -> torpor.Position
+	93,  // 159: torpor.PassTrial.host:type_name -> torpor.HostRef
+	92,  // 160: torpor.PassTrial.by:type_name -> torpor.Holder
+	93,  // 161: torpor.FailTrial.host:type_name -> torpor.HostRef
+	92,  // 162: torpor.FailTrial.by:type_name -> torpor.Holder
+	5,   // 163: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
+	93,  // 164: torpor.AbortTrial.host:type_name -> torpor.HostRef
+	93,  // 165: torpor.RetryHost.host:type_name -> torpor.HostRef
+	105, // 166: torpor.RetryHost.permit:type_name -> torpor.Permit
+	93,  // 167: torpor.Pin.host:type_name -> torpor.HostRef
+	93,  // 168: torpor.Enqueue.host:type_name -> torpor.HostRef
+	101, // 169: torpor.StartBeta.build:type_name -> torpor.Build
+	93,  // 170: torpor.StartBeta.hosts:type_name -> torpor.HostRef
+	106, // 171: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
+	93,  // 172: torpor.HoldHost.host:type_name -> torpor.HostRef
+	93,  // 173: torpor.ReleaseHost.host:type_name -> torpor.HostRef
+	107, // 174: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
+	93,  // 175: torpor.Maintain.hosts:type_name -> torpor.HostRef
+	93,  // 176: torpor.OpenIncident.host:type_name -> torpor.HostRef
+	108, // 177: torpor.Fire.from:type_name -> torpor.Timetable
+	109, // 178: torpor.EndCall.call:type_name -> torpor.ScheduledCall
+	93,  // 179: torpor.AddAlias.host:type_name -> torpor.HostRef
+	93,  // 180: torpor.RemoveAlias.host:type_name -> torpor.HostRef
+	110, // 181: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
+	93,  // 182: torpor.SetStandby.host:type_name -> torpor.HostRef
+	183, // [183:183] is the sub-list for method output_type
+	183, // [183:183] is the sub-list for method input_type
+	183, // [183:183] is the sub-list for extension type_name
+	183, // [183:183] is the sub-list for extension extendee
+	0,   // [0:183] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -7396,6 +7472,7 @@ func file_log_proto_init() {
 		(*Command_RemoveAlias)(nil),
 		(*Command_NoteCalls)(nil),
 		(*Command_SetStandby)(nil),
+		(*Command_EraseBuild)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -7403,7 +7480,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   91,
+			NumMessages:   92,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

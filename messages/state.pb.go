@@ -1923,6 +1923,8 @@ type Build struct {
 	Serial        uint64                 `protobuf:"varint,6,opt,name=serial,proto3" json:"serial,omitempty"`
 	Failures      uint64                 `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
 	UnusedSince   int64                  `protobuf:"varint,8,opt,name=unused_since,json=unusedSince,proto3" json:"unused_since,omitempty"`
+	Label         string                 `protobuf:"bytes,9,opt,name=label,proto3" json:"label,omitempty"`
+	DeployedAt    int64                  `protobuf:"varint,10,opt,name=deployed_at,json=deployedAt,proto3" json:"deployed_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2009,6 +2011,20 @@ func (x *Build) GetFailures() uint64 {
 func (x *Build) GetUnusedSince() int64 {
 	if x != nil {
 		return x.UnusedSince
+	}
+	return 0
+}
+
+func (x *Build) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *Build) GetDeployedAt() int64 {
+	if x != nil {
+		return x.DeployedAt
 	}
 	return 0
 }
@@ -5442,7 +5458,7 @@ const file_state_proto_rawDesc = "" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x10\n" +
 	"\x03due\x18\x03 \x01(\x03R\x03due\x12\x1b\n" +
-	"\tqueued_at\x18\x04 \x01(\x03R\bqueuedAt\"\xe6\x01\n" +
+	"\tqueued_at\x18\x04 \x01(\x03R\bqueuedAt\"\x9d\x02\n" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x06config\x18\x02 \x01(\v2\x0e.torpor.ConfigR\x06config\x12\x14\n" +
@@ -5451,7 +5467,11 @@ const file_state_proto_rawDesc = "" +
 	"\x03env\x18\x05 \x03(\v2\x10.torpor.VariableR\x03env\x12\x16\n" +
 	"\x06serial\x18\x06 \x01(\x04R\x06serial\x12\x1a\n" +
 	"\bfailures\x18\a \x01(\x04R\bfailures\x12!\n" +
-	"\funused_since\x18\b \x01(\x03R\vunusedSince\"\xde\r\n" +
+	"\funused_since\x18\b \x01(\x03R\vunusedSince\x12\x14\n" +
+	"\x05label\x18\t \x01(\tR\x05label\x12\x1f\n" +
+	"\vdeployed_at\x18\n" +
+	" \x01(\x03R\n" +
+	"deployedAt\"\xde\r\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +

@@ -115,3 +115,11 @@ func (n *node) renewCertificate(ctx context.Context) (err error) {
 	}
 	return n.mesh.Install(grant)
 }
+
+// noImages says why a worker cannot run images. It is empty if it can, and for any other node.
+func (n *node) noImages() string {
+	if n.runtime == nil {
+		return ""
+	}
+	return n.runtime.Capabilities().NoImages
+}

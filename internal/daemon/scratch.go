@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
+	"sync"
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/rollout"
@@ -14,6 +16,7 @@ import (
 	"torpor/internal/machine/disk"
 	"torpor/internal/serve/wire"
 	"torpor/internal/storage/build"
+	"torpor/internal/storage/image"
 )
 
 // inScratch gives use a node in a temporary folder, which it removes afterwards.
@@ -33,13 +36,26 @@ func inScratch(ctx context.Context, opts *options, purpose string, use func(n *n
 
 // deploy starts to roll a build out to a new host.
 func (n *node) deploy(ctx context.Context, source *build.Source, host string) (wire.Rollout, error) {
-	archive, packer := io.Pipe()
-	go func() { packer.CloseWithError(source.WriteArchive(packer, nil)) }()
-	_, err := n.storeJobs.PutBuild(ctx, source.ID, archive)
-	if err := errors.Join(err, archive.Close()); err != nil {
+	if err := errors.Join(n.upload(ctx, source), source.Close()); err != nil {
 		return wire.Rollout{}, err
 	}
 	return n.service.Deploy(ctx, source.Config.Name, wire.Deploy{Build: source.ID, Host: host})
+}
+
+// upload completes a source with its image, if it has one, and gives the node all of it.
+func (n *node) upload(ctx context.Context, source *build.Source) error {
+	if reason := n.noImages(); reason != "" && source.Config.HasImage() {
+		return fault.New(fault.Conflict, "this machine cannot run images: %s", reason)
+	}
+	if err := image.AddTo(ctx, source, image.Target{Architecture: runtime.GOARCH, Limits: n.builds.Limits()}, nil); err != nil {
+		return err
+	}
+	upload, packer := io.Pipe()
+	var writing sync.WaitGroup
+	writing.Go(func() { packer.CloseWithError(source.WriteUpload(packer, source.Manifest().Contents(), nil)) })
+	defer writing.Wait()
+	_, err := n.storeJobs.PutFiles(ctx, source.Config.Name, source.ID, upload)
+	return errors.Join(err, upload.Close())
 }
 
 // awaitRollout returns once the build has passed its probe, or with the app's last output.

@@ -6,6 +6,7 @@ import (
 
 	"torpor/cluster"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
 	"torpor/internal/node/storejobs"
 )
 
@@ -30,6 +31,7 @@ func (n *node) tidy(context.Context) error {
 			n.log.Warn("could not remove unused builds", "error", err)
 		}
 	})
+	n.spawn(n.sweepStore)
 	n.spawn(func(ctx context.Context) {
 		n.cluster.Watch(ctx, func(cluster.Changes) {
 			if err := n.rememberStore(); err != nil {
@@ -38,6 +40,25 @@ func (n *node) tidy(context.Context) error {
 		})
 	})
 	return nil
+}
+
+// sweepStore removes what was too young, or was being uploaded, when a change of the catalog last swept the builds.
+// The first of a region's nodes does it.
+func (n *node) sweepStore(ctx context.Context) {
+	for wait.Sleep(ctx, storejobs.UploadGrace) == nil {
+		nodes := n.cluster.State().StoreNodes(n.dir.Region)
+		if len(nodes) == 0 || nodes[0].ID != n.dir.ID {
+			continue
+		}
+		// A node that trails the log would take the latest builds for unused.
+		_, err := n.cluster.Sync(ctx)
+		if err == nil {
+			err = n.storeJobs.SweepBuilds(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			n.log.Warn("could not remove unused builds from the store", "error", err)
+		}
+	}
 }
 
 // prefetch brings a worker every build that it may be asked to start. A wake fetches one that this has missed.

@@ -43,16 +43,17 @@ var pure = []string{"net/netip", "net/url"}
 
 // owners lists the only folders that may import a library, by the start of its path.
 var owners = map[string][]string{
-	"github.com/hashicorp/raft":         {"cluster"},
-	"github.com/asynkron/protoactor-go": {"actors"},
-	"github.com/superfly/ltx":           {"internal/storage/history"},
-	"github.com/aws/":                   {"internal/storage/store"},
-	"github.com/caddyserver/":           {"internal/node/certs"},
-	"github.com/mholt/acmez":            {"internal/node/certs"},
-	"go.uber.org/zap":                   {"internal/node/certs"},
-	"google.golang.org/grpc":            {"internal/network/rpc"},
-	"torpor/messages":                   {"messages", "internal/network/codec", "internal/network/rpc", "internal/storage/history", "internal/storage/replica"},
-	"torpor/internal/verify":            {"internal/verify"},
+	"github.com/hashicorp/raft":              {"cluster"},
+	"github.com/asynkron/protoactor-go":      {"actors"},
+	"github.com/superfly/ltx":                {"internal/storage/history"},
+	"github.com/aws/":                        {"internal/storage/store"},
+	"github.com/caddyserver/":                {"internal/node/certs"},
+	"github.com/mholt/acmez":                 {"internal/node/certs"},
+	"go.uber.org/zap":                        {"internal/node/certs"},
+	"github.com/google/go-containerregistry": {"internal/storage/image", "internal/verify/images"},
+	"google.golang.org/grpc":                 {"internal/network/rpc"},
+	"torpor/messages":                        {"messages", "internal/network/codec", "internal/network/rpc", "internal/storage/history", "internal/storage/replica", "internal/storage/build"},
+	"torpor/internal/verify":                 {"internal/verify"},
 }
 
 // vague lists the names that say nothing of a package's job.

@@ -21,7 +21,10 @@ const MaxSize = 1 << 20
 
 // Parse checks a torpor.toml and fills in its defaults. Its errors have the
 // code fault.InvalidConfig.
-func Parse(text []byte) (Config, error) {
+func Parse(text []byte) (Config, error) { return ParseWith(text, Overrides{}) }
+
+// ParseWith is Parse for a file in which some keys are overridden.
+func ParseWith(text []byte, overrides Overrides) (Config, error) {
 	if len(text) > MaxSize {
 		return Config{}, fault.New(fault.InvalidConfig, "%s: the file is larger than %d MiB, the most that --max-config-size allows", FileName, MaxSize>>20)
 	}
@@ -29,6 +32,7 @@ func Parse(text []byte) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
+	overrides.applyTo(root)
 	var d decoder
 	c := d.config(root)
 	switch {

@@ -29,6 +29,9 @@ type Build struct {
 	Failures uint64
 	// UnusedSince is when it was first seen that nothing names it.
 	UnusedSince time.Time
+	// Label is the deployer's note. DeployedAt is when the content was first deployed, and zero if a member of the first release was there then.
+	Label      string
+	DeployedAt time.Time
 }
 
 func releaseID(content string, env []claim.Variable) buildid.ID {

@@ -73,6 +73,10 @@ var rolloutDraws = []draw{
 	func(dice) state.Command { return state.Advance{} },
 	func(dice) state.Command { return state.CollectBuilds{App: appNames[0]} },
 	func(d dice) state.Command {
+		app, _ := d.s.App(appNames[0])
+		return state.EraseBuild{App: app.Name, Content: pick(d, append([]buildid.ID{{}}, app.Builds...)...).Content()}
+	},
+	func(d dice) state.Command {
 		op := favouring(d, append(slices.Collect(d.s.Operations()), queue.Operation{}), queue.Operation.Started)
 		return state.EndOperation{ID: op.ID, State: pick(d, queue.Done, queue.AwaitingHealth, queue.Failed, queue.Cancelled, queue.Waiting), Code: "why", Message: "\xff"}
 	},

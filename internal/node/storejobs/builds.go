@@ -19,53 +19,86 @@ const (
 	fetchTimeout = 30 * time.Minute
 )
 
-// PutBuild checks an archive, and keeps it in this node's cache and in its region's store.
-func (s *Runner) PutBuild(ctx context.Context, id string, archive io.Reader) (info build.Info, err error) {
-	if err := build.CheckID(id); err != nil {
+// PutBuild checks an archive, and keeps it in this node's cache and in its region's store, unless admit refuses its app.
+func (s *Runner) PutBuild(ctx context.Context, id string, archive io.Reader, admit func(app string) error) (build.Info, error) {
+	info, err := s.cfg.Builds.Put(id, archive, admit)
+	if err != nil {
 		return info, err
 	}
-	err = s.upload(ctx, id, func(w io.Writer) error {
-		stored := &storeWriter{to: w}
-		copied := io.TeeReader(archive, stored)
-		info, err = s.cfg.Builds.Put(id, copied)
-		if err == nil {
-			_, err = io.CopyN(io.Discard, copied, 1<<20) // the archive's trailer
-		}
-		if stored.err != nil || errors.Is(err, io.EOF) {
-			return stored.err
-		}
-		return err
-	})
+	return info, notStored(s.storeCached(ctx, id))
+}
+
+func notStored(err error) error {
 	if fault.CodeOf(err) == fault.Unavailable {
-		err = fault.New(fault.StoreUnavailable, "the build was not stored: %w", err)
+		return fault.New(fault.StoreUnavailable, "the build was not stored: %w", err)
 	}
-	return info, err
+	return err
 }
 
-// storeWriter keeps the store's failure from being taken for a bad archive.
-type storeWriter struct {
-	to  io.Writer
-	err error
+// MissingContents reads the manifest of an app's build, and returns the contents that PutFiles must be sent.
+func (s *Runner) MissingContents(ctx context.Context, app, id string, body io.Reader) ([]build.Content, error) {
+	upload, err := s.cfg.Builds.OpenUpload(app, id, body)
+	if err != nil {
+		return nil, err
+	}
+	missing, err := s.catalog.Missing(ctx, upload.Manifest)
+	return missing, notStored(err)
 }
 
-func (w *storeWriter) Write(p []byte) (n int, err error) {
-	n, w.err = w.to.Write(p)
-	return n, w.err
+// PutFiles is PutBuild for a manifest and those of its contents that the app's earlier builds lack.
+func (s *Runner) PutFiles(ctx context.Context, app, id string, body io.Reader) (build.Info, error) {
+	upload, err := s.cfg.Builds.OpenUpload(app, id, body)
+	if err != nil {
+		return build.Info{}, err
+	}
+	m := upload.Manifest
+	if !m.FitsArchive() && !s.StoresByFile() {
+		return build.Info{}, build.ErrNeedsUpgrade
+	}
+	info, err := s.assemble(ctx, id, m, s.catalog, upload.Each)
+	if err != nil {
+		return info, notStored(err)
+	}
+	return info, notStored(s.store(ctx, id, m))
 }
 
-func (s *Runner) upload(ctx context.Context, id string, fill func(io.Writer) error) error {
-	format := buildFormat(s.cfg.Cluster.State().Nodes())
-	upload, err := s.catalog.NewUpload(ctx, id, format)
+// assemble puts a build in the cache. Its contents come from the app's other builds there, then from sent, and last from a store.
+func (s *Runner) assemble(ctx context.Context, id string, m *build.Manifest, from *catalog.Catalog, sent func(add func(build.Content, io.Reader) error) error) (build.Info, error) {
+	draft, err := s.cfg.Builds.Begin(id, m)
+	if err != nil {
+		return build.Info{}, err
+	}
+	defer draft.Discard()
+	if sent != nil {
+		if err := sent(draft.Add); err != nil {
+			return build.Info{}, err
+		}
+	}
+	if err := from.Supply(ctx, m.App, draft); err != nil {
+		return build.Info{}, err
+	}
+	return draft.Install()
+}
+
+func (s *Runner) storeCached(ctx context.Context, id string) error {
+	m, err := s.cfg.Builds.Manifest(id)
+	if err != nil {
+		return err
+	}
+	return s.store(ctx, id, m)
+}
+
+// store copies a build from the cache to this region's store.
+func (s *Runner) store(ctx context.Context, id string, m *build.Manifest) error {
+	if s.StoresByFile() {
+		return s.catalog.PutFiles(ctx, id, m, s.cfg.Builds.Contents(id, m))
+	}
+	upload, err := s.catalog.NewUpload(ctx, id)
 	if err != nil {
 		return err
 	}
 	defer upload.Abort()
-	if format == catalog.EncryptedFormat {
-		err = fillUnzipped(upload, fill)
-	} else {
-		err = fill(upload)
-	}
-	if err != nil {
+	if err := s.cfg.Builds.Archive(id, upload); err != nil {
 		return err
 	}
 	return upload.Commit()
@@ -94,16 +127,13 @@ func (s *Runner) Fetch(ctx context.Context, id string) error {
 		if s.cfg.Builds.Has(id) {
 			return rpc.Nothing{}, nil
 		}
-		return rpc.Nothing{}, s.download(ctx, id, func(archive io.Reader) error {
-			_, err := s.cfg.Builds.Put(id, archive)
-			return err
-		})
+		return rpc.Nothing{}, s.download(ctx, id)
 	})
 	return err
 }
 
-// download gives use a build's archive from the first store that has it whole, this region's first.
-func (s *Runner) download(ctx context.Context, id string, use func(io.Reader) error) error {
+// download fetches a build from the first store that has it whole, this region's first.
+func (s *Runner) download(ctx context.Context, id string) error {
 	sources := []*catalog.Catalog{s.catalog}
 	for region := range s.cfg.Cluster.State().Regions() {
 		if region.Name != s.cfg.Region && len(s.cfg.Cluster.State().StoreNodes(region.Name)) > 0 {
@@ -112,16 +142,38 @@ func (s *Runner) download(ctx context.Context, id string, use func(io.Reader) er
 	}
 	failure := fault.New(fault.NotFound, "no store has build %s; deploy it again", id)
 	for _, source := range sources {
-		archive, err := source.OpenBuild(ctx, id)
+		err := s.downloadFrom(ctx, source, id)
 		if err == nil {
-			err = errors.Join(use(archive), archive.Close())
-			if err == nil {
-				return nil
-			}
+			return nil
 		}
 		if !errors.Is(err, catalog.ErrNoBuild) {
 			failure = fault.New(fault.StoreUnavailable, "fetch build %s: %w", id, err)
 		}
 	}
 	return failure
+}
+
+func (s *Runner) downloadFrom(ctx context.Context, source *catalog.Catalog, id string) error {
+	body, err := source.OpenBuild(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	if body.Format() == catalog.PlainFormat {
+		_, err := s.cfg.Builds.Put(id, body, build.AnyApp)
+		return err
+	}
+	m, err := body.Manifest(s.cfg.Builds.Limits())
+	if err != nil {
+		return err
+	}
+	if m.ID() != id {
+		return fault.New(fault.DataDamaged, "the store has another build under this id; deploy it again")
+	}
+	_, err = s.assemble(ctx, id, m, source, nil)
+	if fault.CodeOf(err) == fault.Stale {
+		// The manifest alone is as good as no build: a deploy stores the contents again.
+		return catalog.ErrNoBuild
+	}
+	return err
 }

@@ -3,8 +3,6 @@ package storejobs
 import (
 	"bytes"
 	"context"
-	"io"
-	"time"
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
@@ -45,25 +43,20 @@ func (s *Runner) writeCatalog(ctx context.Context) error {
 	if err := s.guard(ctx); err != nil {
 		return err
 	}
-	deployed := func(id string) bool {
-		_, ok := s.cfg.Cluster.State().HasContent(id)
-		return ok
+	// What a sweep cannot do must not delay every later change. The next one tries again.
+	if err := s.sweepBuilds(ctx); err != nil && ctx.Err() == nil {
+		s.cfg.Log.Warn("could not remove unused builds from the store", "error", err)
 	}
-	return s.catalog.SweepBuilds(ctx, deployed, time.Now().Add(-UploadGrace))
+	return nil
 }
 
 func (s *Runner) ensureUploaded(ctx context.Context, id string) error {
 	if _, has, err := s.catalog.HasBuild(ctx, id); has || err != nil {
 		return err
 	}
-	err := s.download(ctx, id, func(archive io.Reader) error {
-		return s.upload(ctx, id, func(w io.Writer) error {
-			_, err := io.Copy(w, archive)
-			return err
-		})
-	})
-	if err != nil && s.cfg.Builds.Has(id) {
-		err = s.upload(ctx, id, func(w io.Writer) error { return s.cfg.Builds.Archive(id, w) })
+	err := s.Fetch(ctx, id)
+	if err == nil {
+		err = s.storeCached(ctx, id)
 	}
 	if code := fault.CodeOf(err); code == fault.NotFound || code == fault.InvalidBuild {
 		// To wait for a build that nobody has would delay every later change.

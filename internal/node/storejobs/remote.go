@@ -43,7 +43,7 @@ var readCall = rpc.Declare[storeRead, storeData]("ReadStore", rpc.Members)
 // mayRead lets another region's node read builds, and the data of a host that is moving to it.
 func mayRead(now *state.State, from mesh.Peer, key string) bool {
 	node, _ := now.NodeByID(from.ID)
-	if strings.HasPrefix(key, catalog.BuildsPrefix) {
+	if strings.HasPrefix(key, catalog.BuildsPrefix) || strings.HasPrefix(key, catalog.ContentsPrefix) {
 		return node.Is(state.Control) || node.Is(state.Worker)
 	}
 	for c := range now.InTransition() {

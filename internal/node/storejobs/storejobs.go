@@ -40,7 +40,9 @@ type Config struct {
 	Repository *history.Repository
 	Key        crypt.Key
 	Builds     *build.Cache
-	Log        *slog.Logger
+	// NoImages says why this node, if it is a worker, cannot run images.
+	NoImages string
+	Log      *slog.Logger
 }
 
 // Runner runs jobs for its own region, and sends them to the others.
@@ -104,6 +106,8 @@ func New(cfg Config) *Runner {
 	})
 	searchCall.Serve(cfg.Peers, s.serveSearch)
 	readCall.Serve(cfg.Peers, s.serveRead)
+	platformCall.Serve(cfg.Peers, s.servePlatform)
+	eraseCall.Serve(cfg.Peers, s.serveErase)
 	return s
 }
 

@@ -29,7 +29,7 @@ func (clerk) Stop(ctx, string, bool) (wire.Host, error) {
 func (clerk) Start(ctx, string, bool) (wire.Host, error) { panic("a bug") }
 
 func TestEveryCallThatChangesSomethingOrTakesDataOutIsAudited(t *testing.T) {
-	exceptions := map[string]bool{"wakeHost": true, "verifyHost": true, "exportHost": true}
+	exceptions := map[string]bool{"wakeHost": true, "verifyHost": true, "exportHost": true, "findMissingContents": true}
 	c := clerk{noted: make(chan wire.AuditEntry, 1)}
 	n := serve(t, c, Options{})
 	for path, item := range n.document().Paths.Map() {

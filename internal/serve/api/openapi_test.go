@@ -47,6 +47,9 @@ type ctx = context.Context
 func (samples) Node(ctx) (wire.Node, error)                                  { return wire.Node{}, nil }
 func (samples) Build(ctx, string) (wire.Build, error)                        { return wire.Build{}, nil }
 func (samples) PutBuild(ctx, string, io.Reader) (wire.Build, error)          { return wire.Build{}, nil }
+func (samples) BuildTarget(ctx, bool) (wire.BuildTarget, error)              { return wire.BuildTarget{}, nil }
+func (samples) PutFiles(ctx, string, string, io.Reader) (wire.Build, error)  { return wire.Build{}, nil }
+func (samples) EraseBuild(ctx, string, string) (wire.Erasure, error)         { return wire.Erasure{}, nil }
 func (s samples) Deploy(ctx, string, wire.Deploy) (wire.Rollout, error)      { return s.rollout, nil }
 func (s samples) Apps(ctx) (wire.AppList, error)                             { return wire.AppList{Apps: []wire.App{s.app}}, nil }
 func (s samples) App(ctx, string) (wire.App, error)                          { return s.app, nil }
@@ -60,6 +63,10 @@ func (s samples) Restart(ctx, string, bool) (wire.Host, error)               { r
 func (samples) Unfence(ctx, string, wire.Fence) (wire.Lift, error)           { return wire.Lift{}, nil }
 func (samples) DeleteHost(ctx, string, wire.DeleteHost, bool) error          { return nil }
 func (s samples) CreateHost(ctx, wire.CreateHost, string) (wire.Host, error) { return s.host, nil }
+
+func (samples) MissingContents(ctx, string, string, io.Reader) (wire.MissingContents, error) {
+	return wire.MissingContents{}, nil
+}
 
 func (s samples) Hosts(ctx, wire.HostQuery) (wire.HostPage, error) {
 	return wire.HostPage{Hosts: []wire.Host{s.host}, Next: s.host.Name}, nil

@@ -102,6 +102,8 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"POST /v1/hosts": {create, control}, "POST /v1/hosts/x/wake": {create, holder},
 		"POST /v1/hosts/x/import": {create, Place{Worker: true}},
 
+		"GET /v1/build-target": {ship, control}, "POST /v1/apps/x/builds/x/missing": {ship, control},
+		"PUT /v1/apps/x/builds/x": {ship, control}, "DELETE /v1/apps/x/builds/x": {manage, control},
 		"PUT /v1/builds/x": {ship, control}, "POST /v1/apps/x/rollouts": {ship, control}, "PATCH /v1/apps/x/env": {ship, control},
 		"POST /v1/apps/x/rollout/pause": {ship, control}, "POST /v1/apps/x/rollout/resume": {ship, control},
 		"POST /v1/apps/x/rollout/retry": {ship, control}, "POST /v1/apps/x/rollout/rollback": {ship, control},

@@ -13,6 +13,12 @@ import (
 type Apps interface {
 	Build(ctx context.Context, id string) (wire.Build, error)
 	PutBuild(ctx context.Context, id string, archive io.Reader) (wire.Build, error)
+	// BuildTarget, for an image, fails with the reason if a worker cannot run one.
+	BuildTarget(ctx context.Context, forImage bool) (wire.BuildTarget, error)
+	MissingContents(ctx context.Context, app, id string, manifest io.Reader) (wire.MissingContents, error)
+	PutFiles(ctx context.Context, app, id string, upload io.Reader) (wire.Build, error)
+	// EraseBuild refuses a build that is in use.
+	EraseBuild(ctx context.Context, app, id string) (wire.Erasure, error)
 	// Deploy starts a rollout and returns at once. App reports its progress.
 	Deploy(ctx context.Context, app string, req wire.Deploy) (wire.Rollout, error)
 	Apps(ctx context.Context) (wire.AppList, error)
@@ -36,6 +42,21 @@ type appPath struct {
 type putBuildInput struct {
 	buildPath
 	Archive io.Reader `body:"raw"`
+}
+
+type buildTargetInput struct {
+	Image bool `query:"image" doc:"Also give the workers' architecture, or the reason why they cannot run an image"`
+}
+
+type appBuildPath struct {
+	appPath
+	buildPath
+}
+
+type uploadInput struct {
+	appPath
+	buildPath
+	Upload io.Reader `body:"raw"`
 }
 
 type deployInput struct {
@@ -63,6 +84,24 @@ func appRoutes(b Apps) []endpoint {
 			func(ctx context.Context, in putBuildInput) (wire.Build, error) {
 				return b.PutBuild(ctx, in.ID, in.Archive)
 			}).needs(access.Ship, onControl),
+		call("GET /v1/build-target", "getBuildTarget", "Say which builds the cluster takes",
+			func(ctx context.Context, in buildTargetInput) (wire.BuildTarget, error) {
+				return b.BuildTarget(ctx, in.Image)
+			}).
+			needs(access.Ship, onControl),
+		call("POST /v1/apps/{app}/builds/{id}/missing", "findMissingContents", "Say which contents of a build's manifest must be uploaded",
+			func(ctx context.Context, in uploadInput) (wire.MissingContents, error) {
+				return b.MissingContents(ctx, in.App, in.ID, in.Upload)
+			}).audit(false).needs(access.Ship, onControl),
+		call("PUT /v1/apps/{app}/builds/{id}", "putBuildFiles", "Upload a build's manifest and its missing contents",
+			func(ctx context.Context, in uploadInput) (wire.Build, error) {
+				return b.PutFiles(ctx, in.App, in.ID, in.Upload)
+			}).needs(access.Ship, onControl),
+		call("DELETE /v1/apps/{app}/builds/{id}", "eraseBuild", "Erase a build that nothing uses from the stores and all nodes",
+			func(ctx context.Context, in appBuildPath) (wire.Erasure, error) {
+				return b.EraseBuild(ctx, in.App, in.ID)
+			}).
+			waits(untilDone).needs(access.Manage, onControl),
 		call("GET /v1/apps", "listApps", "List every app",
 			func(ctx context.Context, _ none) (wire.AppList, error) { return b.Apps(ctx) }).
 			needs(access.Inspect, anywhere),

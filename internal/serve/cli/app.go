@@ -48,11 +48,7 @@ func (c *console) showApp(ctx context.Context, node *client.Client, args []strin
 		{"Hosts", strconv.Itoa(app.Hosts)}, {"Created", timestamp(app.CreatedAt)},
 	})
 	if len(app.Builds) > 0 {
-		rows := [][]string{{"BUILD", "FILES", "SIZE"}}
-		for _, b := range app.Builds {
-			rows = append(rows, []string{shortID(b.ID), strconv.Itoa(b.Files), size(b.Bytes)})
-		}
-		text += "\n\n" + table(rows)
+		text += "\n\n" + buildTable(app)
 	}
 	if r := app.Rollout; r != nil {
 		text += fmt.Sprintf("\n\nLatest rollout: build %s, started %s, %s", shortID(r.Build), timestamp(r.StartedAt), r.State)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/serve/client"
 	"torpor/internal/serve/wire"
@@ -52,7 +53,7 @@ func (c *console) betaStartCommand() *cobra.Command {
 			if len(req.Hosts) == 0 {
 				return Usagef("say which hosts try the build, with --hosts")
 			}
-			return c.withBuild(ctx, args[0], func(node *client.Client, app, build string) error {
+			return c.withBuild(ctx, args[0], config.Overrides{}, func(node *client.Client, app, build string) error {
 				req.Build = build
 				if soak > 0 {
 					req.Soak = soak.String()

@@ -26,10 +26,11 @@ func appFolder(t *testing.T, config string) string {
 // deployer takes uploads into a real cache, and reports app as each rollout's outcome.
 type deployer struct {
 	stub
-	cache      *build.Cache
-	app        wire.App
-	outages    int
-	deleteHost error
+	cache         *build.Cache
+	app           wire.App
+	outages       int
+	deleteHost    error
+	takesArchives bool
 
 	mu      sync.Mutex
 	changes []string
@@ -63,7 +64,40 @@ func (d *deployer) Build(_ ctx, id string) (wire.Build, error) {
 
 func (d *deployer) PutBuild(_ ctx, id string, archive io.Reader) (wire.Build, error) {
 	d.note("upload")
-	_, err := d.cache.Put(id, archive)
+	_, err := d.cache.Put(id, archive, build.AnyApp)
+	return wire.Build{ID: id}, err
+}
+
+func (d *deployer) BuildTarget(ctx, bool) (wire.BuildTarget, error) {
+	return wire.BuildTarget{ByFile: !d.takesArchives}, nil
+}
+
+func (d *deployer) MissingContents(_ ctx, app, id string, manifest io.Reader) (missing wire.MissingContents, err error) {
+	upload, err := d.cache.OpenUpload("default/"+app, id, manifest)
+	if err != nil {
+		return missing, err
+	}
+	for _, content := range upload.Manifest.Contents() {
+		missing.Hashes = append(missing.Hashes, content.Hash.String())
+	}
+	return missing, nil
+}
+
+func (d *deployer) PutFiles(_ ctx, app, id string, body io.Reader) (wire.Build, error) {
+	d.note("upload")
+	upload, err := d.cache.OpenUpload("default/"+app, id, body)
+	if err != nil {
+		return wire.Build{}, err
+	}
+	draft, err := d.cache.Begin(id, upload.Manifest)
+	if err != nil {
+		return wire.Build{}, err
+	}
+	defer draft.Discard()
+	if err := upload.Each(draft.Add); err != nil {
+		return wire.Build{}, err
+	}
+	_, err = draft.Install()
 	return wire.Build{ID: id}, err
 }
 
@@ -112,7 +146,7 @@ func TestABadFolderOrHostnameCallsNoNode(t *testing.T) {
 }
 
 func TestAnUploadRefusedPartwayShowsTheNodesReason(t *testing.T) {
-	d, dir := &deployer{}, appFolder(t, goodConfig)
+	d, dir := &deployer{takesArchives: true}, appFolder(t, goodConfig)
 	must(t, os.WriteFile(filepath.Join(dir, "large"), make([]byte, 16<<20), 0o600))
 	deploying(t, d, build.Limits{Bytes: 1 << 10}).run("deploy", dir).fails(1, fault.TooLarge, "--max-build-size")
 	equal(t, d.history(), "upload")

@@ -2,65 +2,18 @@ package service
 
 import (
 	"context"
-	"io"
 	"slices"
+	"strings"
 
-	"torpor/internal/core/buildid"
-	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
-	"torpor/internal/storage/build"
 )
-
-// Build implements api.Backend. It knows only builds that are deployed, since any other may be swept at any time.
-func (s *Service) Build(ctx context.Context, id string) (wire.Build, error) {
-	deployed, ok := s.Cluster.State().HasContent(id)
-	if !ok || !grantOf(ctx).ReachesApp(deployed.Config.Name) {
-		return wire.Build{}, fault.New(fault.NotFound, "no build %.80q is deployed", id)
-	}
-	if _, err := s.StoreJobs.Build(ctx, id); err != nil {
-		return wire.Build{}, err
-	}
-	return buildView(deployed), nil
-}
-
-// PutBuild implements api.Backend.
-func (s *Service) PutBuild(ctx context.Context, id string, archive io.Reader) (wire.Build, error) {
-	info, err := s.StoreJobs.PutBuild(ctx, id, archive)
-	if err == nil && !grantOf(ctx).ReachesApp(info.Config.Name) {
-		return wire.Build{}, grantOf(ctx).Outside()
-	}
-	return buildView(buildOf(info)), err
-}
-
-func buildOf(info build.Info) *state.Build {
-	return &state.Build{ID: buildid.New(info.ID, ""), Config: info.Config, Files: info.Files, Bytes: info.Bytes}
-}
-
-// uploaded returns a build that the caller may give to an app.
-func (s *Service) uploaded(ctx context.Context, spelling, id string) (state.Build, error) {
-	name, err := appName(ctx, spelling)
-	if err != nil {
-		return state.Build{}, err
-	}
-	info, err := s.StoreJobs.Build(ctx, id)
-	if err != nil {
-		return state.Build{}, err
-	}
-	if !grantOf(ctx).ReachesApp(info.Config.Name) {
-		return state.Build{}, grantOf(ctx).Outside()
-	}
-	if info.Config.Name != name {
-		return state.Build{}, fault.New(fault.Invalid, "build %s is of the app %s, not of %s", info.ID, names.ShortApp(info.Config.Name), names.ShortApp(name))
-	}
-	return *buildOf(info), nil
-}
 
 // Deploy implements api.Backend.
 func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) (wire.Rollout, error) {
-	build, err := s.uploaded(ctx, spelling, req.Build)
+	build, err := s.uploaded(ctx, spelling, req.Build, strings.TrimSpace(req.Label))
 	if err != nil {
 		return wire.Rollout{}, err
 	}
@@ -135,13 +88,9 @@ func appView(now *state.State, app state.App) wire.App {
 	}
 	for _, id := range app.Builds {
 		listed := slices.ContainsFunc(view.Builds, func(b wire.Build) bool { return b.ID == id.Content() })
-		if build, ok := now.Build(id); ok && !listed {
+		if build, ok := now.LatestOf(app, id.Content()); ok && !listed {
 			view.Builds = append(view.Builds, buildView(build))
 		}
 	}
 	return view
-}
-
-func buildView(b *state.Build) wire.Build {
-	return wire.Build{ID: b.ID.Content(), App: names.ShortApp(b.Config.Name), Files: b.Files, Bytes: b.Bytes}
 }

@@ -19,7 +19,7 @@ const maxTest = 16 << 10
 
 // StartBeta implements api.Backend.
 func (s *Service) StartBeta(ctx context.Context, spelling string, req wire.NewBeta) (wire.Beta, error) {
-	build, err := s.uploaded(ctx, spelling, req.Build)
+	build, err := s.uploaded(ctx, spelling, req.Build, "")
 	if err != nil {
 		return wire.Beta{}, err
 	}

@@ -1,33 +1,24 @@
 package build
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/machine/disk"
 )
-
-// Limits bounds one build. A zero field takes its default.
-type Limits struct {
-	Bytes int64
-	Files int // folders count too
-	// Config is the size of torpor.toml, up to config.MaxSize.
-	Config int64
-}
-
-// DefaultLimits is well above real use.
-var DefaultLimits = Limits{Bytes: 4 << 30, Files: 200_000, Config: 256 << 10}
 
 // Info describes a build in a Cache.
 type Info struct {
@@ -37,18 +28,22 @@ type Info struct {
 	Bytes  int64
 }
 
-// Cache keeps a node's builds. Each is a folder named by its ID, beside a label
-// file that is written before it and removed after it.
+// Cache keeps a node's builds. Each is a folder named by its ID, beside its label, its
+// manifest and its image, which are put in place before it and removed after it.
 type Cache struct {
 	dir    string
 	limits Limits
+	// keepsOwners says that images' files get their own owners and modes, which takes root.
+	keepsOwners bool
 	// mu keeps a sweep from removing a build that Put or Get is reporting present.
 	mu sync.Mutex
 }
 
 const (
-	labelSuffix   = ".label"
-	scratchPrefix = ".tmp-"
+	labelSuffix    = ".label"
+	manifestSuffix = ".manifest"
+	imageSuffix    = ".image"
+	scratchPrefix  = ".tmp-"
 )
 
 // Open opens the cache in dir, making it if need be, and clears what a crash left.
@@ -65,10 +60,15 @@ func Open(dir string, limits Limits) (*Cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cache{dir: dir, limits: limits}
+	c := &Cache{dir: dir, limits: limits, keepsOwners: os.Geteuid() == 0}
 	for _, item := range entries {
-		id, isLabel := strings.CutSuffix(item.Name(), labelSuffix)
-		if strings.HasPrefix(item.Name(), scratchPrefix) || isLabel && validID(id) && c.lacks(id) {
+		id, _, _ := strings.Cut(item.Name(), ".")
+		if item.Name() == id && c.hasForeignImage(id) {
+			if _, err := c.remove(id, func(time.Time) bool { return true }); err != nil {
+				return nil, err
+			}
+		}
+		if strings.HasPrefix(item.Name(), scratchPrefix) || validID(id) && c.lacks(id) {
 			if err := disk.RemoveAll(filepath.Join(dir, item.Name())); err != nil {
 				return nil, fmt.Errorf("clear an unfinished upload: %w", err)
 			}
@@ -101,6 +101,23 @@ func (c *Cache) Path(id string) string {
 	return filepath.Join(c.dir, id)
 }
 
+// ImageRoot returns the root folder of a build's image. Only the daemon's user can reach it. If that is
+// root, the files have the owners and modes that the image gives them.
+func (c *Cache) ImageRoot(id string) string { return treeAt(c.Path(id)).image }
+
+func treeAt(folder string) tree {
+	return tree{folder: folder, image: filepath.Join(folder+imageSuffix, "root")}
+}
+
+// hasForeignImage reports whether another user unpacked a build's image, whose owners are then wrong.
+func (c *Cache) hasForeignImage(id string) bool {
+	var stat unix.Stat_t
+	return c.keepsOwners && unix.Lstat(c.Path(id)+imageSuffix, &stat) == nil && stat.Uid != 0
+}
+
+// Limits returns what one build may have.
+func (c *Cache) Limits() Limits { return c.limits }
+
 func (c *Cache) labelPath(id string) string { return c.Path(id) + labelSuffix }
 
 func (c *Cache) lacks(id string) bool {
@@ -108,76 +125,63 @@ func (c *Cache) lacks(id string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
+// touch records a use. Its error is ignored, because a disk that refuses writes must not fail a wake.
+func (c *Cache) touch(id string) { _ = os.Chtimes(c.labelPath(id), time.Time{}, time.Now()) }
+
 // Put checks that archive is the build id, and stores it durably. It may be
-// repeated, and run beside other calls.
-func (c *Cache) Put(id string, archive io.Reader) (Info, error) {
-	if err := CheckID(id); err != nil {
+// repeated, and run beside other calls. A build whose app admit refuses is not stored.
+func (c *Cache) Put(id string, archive io.Reader, admit func(app string) error) (Info, error) {
+	d, err := c.newDraft(id, &Manifest{Files: Listing{}})
+	if err != nil {
 		return Info{}, err
 	}
-	scratch, err := os.MkdirTemp(c.dir, scratchPrefix)
-	if err != nil {
-		return Info{}, fmt.Errorf("store build %s: %w", id, err)
-	}
-	// The next Open removes whatever is left here.
-	defer func() { _ = disk.RemoveAll(scratch) }()
-	tree := filepath.Join(scratch, "build")
-	content := listing{}
-	info, err := c.receive(id, tree, archive, content)
-	if err == nil {
-		err = c.install(id, tree, content.label())
-	}
+	defer d.Discard()
+	err = d.unpack(archive)
 	if fault.CodeOf(err) == fault.Internal {
 		return Info{}, fmt.Errorf("store build %s: %w", id, err)
+	} else if err != nil {
+		return Info{}, err
 	}
-	return info, err
+	if err := admit(d.manifest.App); err != nil {
+		return Info{}, err
+	}
+	return d.Install()
 }
 
-func (c *Cache) receive(id, tree string, archive io.Reader, content listing) (Info, error) {
-	if err := disk.MkdirAll(tree, 0o755); err != nil {
-		return Info{}, err
-	}
-	root, err := os.OpenRoot(tree)
-	if err != nil {
-		return Info{}, err
-	}
-	defer func() { _ = root.Close() }()
-	if err := content.unpack(root, archive, c.limits); err != nil {
-		return Info{}, err
-	}
-	if got := content.id(); got != id {
-		return Info{}, fault.New(fault.InvalidBuild, "the archive contains build %s, not %s; deploy again", got, id)
-	}
-	info := Info{ID: id}
-	info.Config, err = content.check(root)
-	if err != nil {
-		return Info{}, err
-	}
-	info.Files, info.Bytes = content.totals()
-	// A sync of the whole filesystem also waits for every app's writes, which
-	// pays only when there are many files.
-	if len(content) <= 64 {
-		return info, disk.SyncTree(tree)
-	}
-	return info, disk.SyncFilesystem(tree)
-}
+// AnyApp admits every build.
+func AnyApp(string) error { return nil }
 
-func (c *Cache) install(id, tree string, label []byte) error {
+// install renames a draft's folder, and what is beside it, into place.
+func (c *Cache) install(id, folder string, m *Manifest) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := disk.WriteFile(c.labelPath(id), label, 0o600); err != nil {
+	if c.Has(id) {
+		if _, _, err := readTotals(c.labelPath(id)); err == nil {
+			c.touch(id)
+			return disk.SyncDir(c.dir)
+		}
+	}
+	suffixes := []string{manifestSuffix}
+	if m.Image != nil && c.lacks(id) {
+		suffixes = append(suffixes, imageSuffix)
+	}
+	for _, suffix := range suffixes {
+		if err := errors.Join(disk.RemoveAll(c.Path(id)+suffix), os.Rename(folder+suffix, c.Path(id)+suffix)); err != nil {
+			return err
+		}
+	}
+	// This syncs the cache's folder, and so the renames before it.
+	if err := disk.WriteFile(c.labelPath(id), m.label(), 0o600); err != nil {
 		return err
 	}
 	c.touch(id)
 	if c.lacks(id) {
-		if err := os.Rename(tree, c.Path(id)); err != nil {
+		if err := os.Rename(folder, c.Path(id)); err != nil {
 			return err
 		}
 	}
 	return disk.SyncDir(c.dir)
 }
-
-// touch records a use. Its error is ignored, because a disk that refuses writes must not fail a wake.
-func (c *Cache) touch(id string) { _ = os.Chtimes(c.labelPath(id), time.Time{}, time.Now()) }
 
 // Get describes a build, and counts as a use of it. An ID that is absent or
 // malformed is fault.NotFound.
@@ -193,12 +197,7 @@ func (c *Cache) Get(id string) (Info, error) {
 	} else if err != nil {
 		return Info{}, err
 	}
-	root, err := os.OpenRoot(c.Path(id))
-	if err != nil {
-		return Info{}, err
-	}
-	defer func() { _ = root.Close() }()
-	cfg, err := readConfig(root)
+	cfg, err := c.readConfig(id)
 	if err != nil {
 		return Info{}, fmt.Errorf("build %s: %w", id, err)
 	}
@@ -206,32 +205,68 @@ func (c *Cache) Get(id string) (Info, error) {
 	return Info{ID: id, Config: cfg, Files: files, Bytes: bytes}, nil
 }
 
-// Archive writes a build as WriteArchive did. It writes nothing if the build's
-// own files no longer match its ID.
-func (c *Cache) Archive(id string, w io.Writer) error {
-	if _, err := c.Get(id); err != nil {
-		return err
+func (c *Cache) readConfig(id string) (config.Config, error) {
+	m, err := c.readManifest(id)
+	if errors.Is(err, fs.ErrNotExist) {
+		m, err = c.listUnhashed(id)
 	}
-	root, err := os.OpenRoot(c.Path(id))
 	if err != nil {
-		return err
+		return config.Config{}, err
 	}
-	defer func() { _ = root.Close() }()
-	content := listing{}
-	if err := content.list(root, "."); err != nil {
-		return err
+	open := treeAt(c.Path(id)).open
+	cfg, err := m.readConfig(open)
+	if err == nil && m.Image != nil {
+		err = m.Image.configure(&cfg, open)
 	}
-	original, err := readPaths(c.labelPath(id))
+	return cfg, err
+}
+
+func (c *Cache) readManifest(id string) (*Manifest, error) {
+	f, err := os.Open(c.Path(id) + manifestSuffix)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// An app that shares the daemon's user can add files, as Python does with its caches.
-	maps.DeleteFunc(content, func(name string, _ entry) bool { return !original[name] })
-	if err := content.hashFiles(root); err != nil {
-		return err
+	defer func() { _ = f.Close() }()
+	return DecodeManifest(bufio.NewReaderSize(f, copyBuffer), NoLimits)
+}
+
+// Manifest returns a build's manifest. For a build that the first release unpacked, that takes a read of every file.
+func (c *Cache) Manifest(id string) (*Manifest, error) {
+	m, err := c.readManifest(id)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return m, err
 	}
-	if content.id() != id {
+	info, err := c.Get(id)
+	if err != nil {
+		return nil, err
+	}
+	m, err = c.listUnhashed(id)
+	if err != nil {
+		return nil, err
+	}
+	m.App = info.Config.Name
+	if err := m.Files.hashFiles(c.Path(id)); err != nil {
+		return nil, err
+	}
+	if m.ID() != id {
+		return nil, changedOnDisk(id, errChanged)
+	}
+	return m, nil
+}
+
+// changedOnDisk gives errChanged the words that fit a build in the cache.
+func changedOnDisk(id string, err error) error {
+	if errors.Is(err, errChanged) {
 		return fault.New(fault.InvalidBuild, "build %s has changed on this node's disk; apps must write to ${DATA_DIR}, not to their build", id)
 	}
-	return content.writeArchive(root, w, nil)
+	return err
+}
+
+// Archive writes a build as WriteArchive did. It fails if the build's own files no longer match its ID.
+func (c *Cache) Archive(id string, w io.Writer) error {
+	m, err := c.Manifest(id)
+	if err != nil {
+		return err
+	}
+	return changedOnDisk(id, m.writeArchive(w, treeAt(c.Path(id)).open, nil))
 }

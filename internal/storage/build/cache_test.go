@@ -51,7 +51,7 @@ func TestABuildSurvivesConcurrentPutsAndARestart(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 3 {
 		wg.Go(func() {
-			if _, err := s.Put(source.ID, bytes.NewReader(archive)); err != nil {
+			if _, err := s.Put(source.ID, bytes.NewReader(archive), AnyApp); err != nil {
 				t.Error(err)
 			}
 		})
@@ -85,7 +85,7 @@ func TestABuildOfManyFilesAndLongPathsArrivesWhole(t *testing.T) {
 	source, s := scanHere(t), openCache(t, DefaultLimits)
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(source.WriteArchive(w, nil)) }()
-	_, err := s.Put(source.ID, r)
+	_, err := s.Put(source.ID, r, AnyApp)
 	must(t, err)
 	if stored, err := Scan(s.Path(source.ID)); err != nil || stored.ID != source.ID {
 		t.Errorf("stored %+v, %v", stored, err)
@@ -109,7 +109,7 @@ func TestBadUploadsAreRefusedAndLeaveNothing(t *testing.T) {
 		{source.ID, archive, Limits{Files: 6}, fault.TooLarge, "--max-build-files"},
 	} {
 		s := openCache(t, c.limits)
-		_, err := s.Put(c.id, bytes.NewReader(c.archive))
+		_, err := s.Put(c.id, bytes.NewReader(c.archive), AnyApp)
 		wantFault(t, err, c.code, c.want)
 		_, err = s.Get(c.id)
 		wantFault(t, err, fault.NotFound, c.id)
@@ -131,7 +131,7 @@ func TestArchivesCannotEscapeTheirFolder(t *testing.T) {
 			must(t, w.WriteHeader(&header))
 		}
 		must(t, w.Close(), zipped.Close())
-		_, err := s.Put(strings.Repeat("0", 40), &archive)
+		_, err := s.Put(strings.Repeat("0", 40), &archive, AnyApp)
 		wantFault(t, err, fault.InvalidBuild, "refused")
 		wantEmpty(t, s.dir)
 		wantEmpty(t, out)
@@ -156,7 +156,7 @@ func TestSweepSparesKeptAndRecentlyUsedBuilds(t *testing.T) {
 		}
 	}
 	age := func() { must(t, os.Chtimes(s.labelPath(source.ID), time.Time{}, time.Unix(9, 0))) }
-	_, err := s.Put(source.ID, bytes.NewReader(archive))
+	_, err := s.Put(source.ID, bytes.NewReader(archive), AnyApp)
 	must(t, err)
 	sweep(false)
 	age()

@@ -4,27 +4,33 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"os/exec"
 	"path"
 	"strings"
-	"syscall"
 
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 )
 
-// check finds the mistakes that would otherwise show only at the first wake.
-func (l listing) check(root *os.Root) (config.Config, error) {
-	name, where := l.resolve(config.FileName)
-	if where == outside {
-		return config.Config{}, fault.New(fault.InvalidBuild, "%s is a symlink that leaves the build; put the file itself there", config.FileName)
+// describeBuild checks a complete build.
+func (m *Manifest) describeBuild(id string, open opener) (Info, error) {
+	cfg, err := m.checkFolder(open, nil)
+	switch {
+	case err != nil:
+	case cfg.HasImage() && m.Image == nil:
+		err = fault.New(fault.InvalidBuild, "%s names an image, and the build has none; send it with: torpor deploy", config.FileName)
+	case !cfg.HasImage() && m.Image != nil:
+		err = fault.New(fault.InvalidBuild, "the build has an image, and %s names none", config.FileName)
+	case m.Image != nil:
+		err = m.Image.configure(&cfg, open)
 	}
-	if where == nowhere || !l[name].isFile() {
-		return config.Config{}, fault.New(fault.InvalidBuild, "the build has no file named %s at its top", config.FileName)
-	}
-	cfg, err := readConfig(root)
+	files, bytes := m.Totals()
+	return Info{ID: id, Config: cfg, Files: files, Bytes: bytes}, err
+}
+
+// checkFolder finds the mistakes that would otherwise show only at the first wake.
+func (m *Manifest) checkFolder(open opener, leftOut []LeftOut) (config.Config, error) {
+	cfg, err := m.readConfig(open)
 	if err != nil {
 		return config.Config{}, err
 	}
@@ -32,38 +38,35 @@ func (l listing) check(root *os.Root) (config.Config, error) {
 		key  string
 		args []string
 	}{{"run", cfg.Run}, {"sidecar", cfg.Sidecar}, {"init", cfg.Init}, {"migrate", cfg.Migrate}} {
-		if len(command.args) == 0 {
+		// In an image, only a path that begins with the build's folder leads there.
+		if len(command.args) == 0 || cfg.HasImage() && !strings.HasPrefix(command.args[0], "${BUILD_DIR}/") {
 			continue
 		}
-		if err := l.checkProgram(root, command.args[0]); err != nil {
+		if err := m.Files.checkProgram(open, command.args[0], leftOut); err != nil {
 			return config.Config{}, fault.New(fault.InvalidBuild, "%s: %s: %w", config.FileName, command.key, err)
 		}
 	}
 	return cfg, nil
 }
 
-func readConfig(root *os.Root) (config.Config, error) {
-	text, err := readStart(root, config.FileName, config.MaxSize+1)
-	if errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.ENAMETOOLONG) {
-		return config.Config{}, fault.New(fault.InvalidBuild, "%s is behind too many symlinks; put the file itself there", config.FileName)
-	} else if err != nil {
+func (m *Manifest) readConfig(open opener) (config.Config, error) {
+	name, where := m.Files.resolve(config.FileName)
+	if where == outside {
+		return config.Config{}, fault.New(fault.InvalidBuild, "%s is a symlink that leaves the build; put the file itself there", config.FileName)
+	}
+	if where == nowhere || !m.Files[name].isFile() {
+		return config.Config{}, fault.New(fault.InvalidBuild, "the build has no file named %s at its top", config.FileName)
+	}
+	text, err := open.readStart(location{name: name}, config.MaxSize+1)
+	if err != nil {
 		return config.Config{}, err
 	}
-	return config.Parse(text)
-}
-
-func readStart(root *os.Root, name string, limit int64) ([]byte, error) {
-	f, err := openFile(root, name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	return io.ReadAll(io.LimitReader(f, limit))
+	return config.ParseWith(text, m.Overrides)
 }
 
 const splitHint = `write each argument as its own string, like ["./program", "argument"]`
 
-func (l listing) checkProgram(root *os.Root, program string) error {
+func (l Listing) checkProgram(open opener, program string, leftOut []LeftOut) error {
 	relative := program
 	if rest, ok := strings.CutPrefix(program, "${BUILD_DIR}/"); ok {
 		relative = "./" + rest
@@ -74,6 +77,11 @@ func (l listing) checkProgram(root *os.Root, program string) error {
 	}
 	if !strings.Contains(relative, "/") {
 		return l.checkBareName(program)
+	}
+	for _, left := range leftOut {
+		if config.Within(path.Clean(relative), left.Path) && left.Rule != ByDefault {
+			return fmt.Errorf("the program %.120q is left out by %s; give the folder a %s that keeps it", program, left.Rule, ignoreFile)
+		}
 	}
 	name, where := l.resolve(relative)
 	switch {
@@ -87,10 +95,10 @@ func (l listing) checkProgram(root *os.Root, program string) error {
 		return fmt.Errorf("the program %.120q does not exist in the build; build it first, or correct the path", program)
 	case !l[name].isFile():
 		return fmt.Errorf("the program %.120q is a folder; name the file to run", program)
-	case l[name].kind != executable:
+	case l[name].Kind != Executable:
 		return fmt.Errorf("the program %.120q is not executable; run chmod +x on it", program)
 	}
-	start, err := readStart(root, name, 512)
+	start, err := open.readStart(location{name: name}, 512)
 	if err != nil {
 		return err
 	}
@@ -107,11 +115,11 @@ func (l listing) checkProgram(root *os.Root, program string) error {
 }
 
 // checkBareName accepts an unknown name, because the node's PATH may have it.
-func (l listing) checkBareName(program string) error {
+func (l Listing) checkBareName(program string) error {
 	if _, err := exec.LookPath(program); err == nil {
 		return nil
 	}
-	if e, ok := l[program]; ok && e.kind != folder {
+	if e, ok := l[program]; ok && e.Kind != Folder {
 		return fmt.Errorf("the program %.120q is not on PATH; to run the one in the build, write %.120q", program, "./"+program)
 	}
 	if strings.Contains(program, " ") {

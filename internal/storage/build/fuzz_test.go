@@ -27,17 +27,17 @@ func FuzzABuildStaysInItsFolderAndIsWhatItsIDSays(f *testing.F) {
 		must(t, err)
 		defer func() { _ = root.Close() }()
 
-		told := listing{}
+		told := Listing{}
 		if err := told.unpack(root, bytes.NewReader(arena.Tar(plan, mode, 0)), DefaultLimits); err != nil {
 			fuzzing.Refusal(t, err, fault.InvalidBuild)
 			return
 		}
-		found := listing{}
-		must(t, found.list(root, "."), found.hashFiles(root))
+		found := Listing{}
+		must(t, found.list(root, ".", &filter{}), found.hashFiles(arena.Dir))
 		if !maps.Equal(found, told) {
 			t.Fatalf("the ID covers %v, and the folder contains %v", told, found)
 		}
-		if _, err := told.check(root); err != nil {
+		if _, err := (&Manifest{Files: told}).checkFolder(tree{folder: arena.Dir}.open, nil); err != nil {
 			fuzzing.Refusal(t, err, fault.InvalidBuild, fault.InvalidConfig)
 		}
 	})

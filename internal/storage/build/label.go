@@ -3,20 +3,16 @@ package build
 import (
 	"bufio"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 
 	"torpor/internal/core/fault"
 )
 
-// A label is a line of totals, which saves Get a walk, and then the build's
-// paths with NUL between them. Its file's time is the build's last use.
+// A label is a line of totals, which saves Get a walk. Its file's time is the build's last use.
+// The first release wrote no manifest, and put the build's paths after that line, with NUL between them.
 const labelTotals = "files %d bytes %d\n"
-
-func (l listing) label() []byte {
-	files, bytes := l.totals()
-	return append(fmt.Appendf(nil, labelTotals, files, bytes), strings.Join(l.paths(), "\x00")...)
-}
 
 func readTotals(path string) (files int, bytes int64, err error) {
 	f, err := os.Open(path)
@@ -41,4 +37,26 @@ func readPaths(path string) (map[string]bool, error) {
 		paths[name] = true
 	}
 	return paths, nil
+}
+
+func (m *Manifest) label() []byte {
+	files, bytes := m.Totals()
+	return fmt.Appendf(nil, labelTotals, files, bytes)
+}
+
+// listUnhashed lists a build that has its paths in its label, and no manifest.
+func (c *Cache) listUnhashed(id string) (*Manifest, error) {
+	root, err := os.OpenRoot(c.Path(id))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	m := &Manifest{Files: Listing{}}
+	if err := m.Files.list(root, ".", &filter{}); err != nil {
+		return nil, err
+	}
+	original, err := readPaths(c.labelPath(id))
+	// An app that shares the daemon's user can add files, as Python does with its caches.
+	maps.DeleteFunc(m.Files, func(name string, _ Entry) bool { return !original[name] })
+	return m, err
 }

@@ -1,98 +1,108 @@
-// Package build turns a folder into an immutable, content-addressed build, and
-// keeps a node's builds.
+// Package build turns a folder, and perhaps an image, into an immutable,
+// content-addressed build, and keeps a node's builds.
 package build
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"torpor/internal/core/fault"
 )
 
 const (
-	idLength = 40
-	// maxPath bounds the memory that a listing takes.
-	maxPath = 1024
+	// MaxPath bounds the memory that a listing takes.
+	MaxPath = 1024
+	// MaxName is the longest name that Linux gives a file.
+	MaxName = 255
+
+	copyBuffer = 128 << 10
 )
 
-// kind is part of a build's ID, so its values never change.
-type kind byte
+// Kind is part of a build's ID, so its values never change.
+type Kind byte
 
+// The kinds of entry. An image's files are all Plain, since they have a mode.
 const (
-	folder     kind = 'd'
-	plain      kind = 'f'
-	executable kind = 'x'
-	symlink    kind = 'l'
+	Folder     Kind = 'd'
+	Plain      Kind = 'f'
+	Executable Kind = 'x'
+	Symlink    Kind = 'l'
+	// HardLink is another name for the image's file at Target.
+	HardLink Kind = 'h'
 )
 
-type entry struct {
-	kind   kind
-	target string
-	size   int64
-	hash   [sha256.Size]byte
+// Hash is the SHA-256 of a file.
+type Hash [sha256.Size]byte
+
+// Content names the bytes of a file.
+type Content struct {
+	Hash Hash
+	Size int64
 }
 
-func (e entry) isFile() bool { return e.kind == plain || e.kind == executable }
+// Entry is a file, a folder or a link.
+type Entry struct {
+	Kind   Kind
+	Target string
+	Content
+	// Modified is zero unless the build keeps the entry's time.
+	Modified time.Time
+	// Mode, in Unix's bits, UID and GID are kept only in an image.
+	Mode     uint32
+	UID, GID int
+}
 
-func (e entry) mode() fs.FileMode {
-	switch e.kind {
-	case plain:
+func (e Entry) isFile() bool { return e.Kind == Plain || e.Kind == Executable }
+
+// mode is for an entry of a build's folder.
+func (e Entry) mode() fs.FileMode {
+	switch e.Kind {
+	case Plain:
 		return 0o444
-	case executable:
+	case Executable:
 		return 0o555
 	default:
 		return 0o755
 	}
 }
 
-func fileKind(mode fs.FileMode) kind {
+func fileKind(mode fs.FileMode) Kind {
 	if mode&0o111 != 0 {
-		return executable
+		return Executable
 	}
-	return plain
+	return Plain
 }
 
-// listing is everything in a build, by slash-separated path.
-type listing map[string]entry
+// Listing is everything in a folder or an image, by slash-separated relative path.
+type Listing map[string]Entry
 
 // paths returns the sorted paths, so each folder comes before its content.
-func (l listing) paths() []string { return slices.Sorted(maps.Keys(l)) }
+func (l Listing) paths() []string { return slices.Sorted(maps.Keys(l)) }
 
-// id hashes the listing. NUL ends each field, since no path or target has one.
-func (l listing) id() string {
-	h := sha256.New()
-	_, _ = io.WriteString(h, "torpor build 1\x00")
-	for _, name := range l.paths() {
-		e := l[name]
-		detail := e.target
-		if e.isFile() {
-			detail = hex.EncodeToString(e.hash[:])
-		}
-		_, _ = fmt.Fprintf(h, "%c\x00%s\x00%s\x00", e.kind, name, detail)
-	}
-	return hex.EncodeToString(h.Sum(nil))[:idLength]
-}
-
-func (l listing) totals() (files int, bytes int64) {
+func (l Listing) totals() (files int, bytes int64) {
 	for _, e := range l {
-		if e.kind != folder {
+		if e.Kind != Folder {
 			files++
 		}
-		bytes += e.size
+		bytes += e.Size
 	}
 	return files, bytes
 }
 
-// list adds what is below dir, without reading any file.
-func (l listing) list(root *os.Root, dir string) error {
+// list adds what is below dir and passes the filter, without reading any file.
+func (l Listing) list(root *os.Root, dir string, filter *filter) error {
 	f, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return err
@@ -103,70 +113,118 @@ func (l listing) list(root *os.Root, dir string) error {
 		return err
 	}
 	for _, item := range found {
-		name := path.Join(dir, item.Name())
-		if name == ".git" {
-			continue
-		}
-		if len(name) > maxPath {
-			return pathTooLong(name)
-		}
-		info, err := item.Info()
-		if err != nil {
+		if err := l.add(root, path.Join(dir, item.Name()), item, filter); err != nil {
 			return err
 		}
-		var e entry
-		switch mode := info.Mode(); {
-		case mode.IsDir():
-			e.kind, err = folder, l.list(root, name)
-		case mode.IsRegular():
-			e.kind, e.size = fileKind(mode), info.Size()
-		case mode&fs.ModeSymlink != 0:
-			e.kind = symlink
-			e.target, err = root.Readlink(name)
-		default:
-			err = fault.New(fault.InvalidBuild, "%q is a socket, pipe or device, which a build cannot contain; remove it", name)
-		}
-		if err != nil {
-			return err
-		}
-		l[name] = e
 	}
 	return nil
 }
 
-func pathTooLong(name string) error {
-	return fault.New(fault.InvalidBuild, "the path %.80q... is longer than %d bytes; shorten it", name, maxPath)
+func (l Listing) add(root *os.Root, name string, item fs.DirEntry, filter *filter) error {
+	rule, err := filter.leavesOut(name, item.IsDir())
+	if err != nil {
+		return err
+	}
+	if rule != "" {
+		return l.addExceptions(root, LeftOut{Path: name, Rule: rule}, item, filter)
+	}
+	if len(name) > MaxPath {
+		return PathTooLong(name)
+	}
+	info, err := item.Info()
+	if err != nil {
+		return err
+	}
+	var e Entry
+	switch mode := info.Mode(); {
+	case mode.IsDir():
+		e.Kind, err = Folder, l.list(root, name, filter)
+	case mode.IsRegular():
+		e.Kind, e.Size = fileKind(mode), info.Size()
+	case mode&fs.ModeSymlink != 0:
+		e.Kind = Symlink
+		e.Target, err = root.Readlink(name)
+	default:
+		err = fault.New(fault.InvalidBuild, "%q is a socket, pipe or device, which a build cannot contain; remove it, or name it in %s", name, ignoreFile)
+	}
+	l[name] = e
+	return err
 }
 
-func (l listing) hashFiles(root *os.Root) error {
-	buf := make([]byte, copyBuffer)
-	for name, e := range l {
-		if !e.isFile() {
-			continue
-		}
-		f, err := openFile(root, name)
-		if err != nil {
+// addExceptions adds what a "!" line brings back from a folder that is left out. If that is nothing, it notes the whole as left out.
+func (l Listing) addExceptions(root *os.Root, left LeftOut, item fs.DirEntry, filter *filter) error {
+	entries, noted := len(l), len(filter.leftOut)
+	if item.IsDir() && left.Rule != ByDefault && filter.hasExceptionsIn(left.Path) {
+		if err := l.list(root, left.Path, filter); err != nil {
 			return err
 		}
-		e.size, e.hash, err = copyHashed(io.Discard, f, buf)
-		_ = f.Close()
-		if err != nil {
-			return err
-		}
-		l[name] = e
+	}
+	if len(l) > entries {
+		l[left.Path] = Entry{Kind: Folder}
+	} else {
+		filter.leftOut = append(filter.leftOut[:noted], left)
 	}
 	return nil
 }
 
-const copyBuffer = 128 << 10
+// PathTooLong refuses a path of more than MaxPath bytes.
+func PathTooLong(name string) error {
+	return fault.New(fault.InvalidBuild, "the path %.80q... is longer than %d bytes; shorten it", name, MaxPath)
+}
 
-func copyHashed(w io.Writer, r io.Reader, buf []byte) (int64, [sha256.Size]byte, error) {
+// hashFiles reads every file below dir.
+func (l Listing) hashFiles(dir string) error {
+	names := slices.DeleteFunc(l.paths(), func(name string) bool { return !l[name].isFile() })
+	contents := make([]Content, len(names))
+	err := inParallel(len(names), func(i int, buf []byte) error {
+		f, err := openFile(filepath.Join(dir, names[i]))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = f.Close() }()
+		contents[i], err = CopyHashed(io.Discard, f, buf)
+		return err
+	})
+	for i, name := range names {
+		e := l[name]
+		e.Content = contents[i]
+		l[name] = e
+	}
+	return err
+}
+
+// inParallel calls do for each number below n, on all cores, until one call fails. It lends each call a buffer.
+func inParallel(n int, do func(i int, buf []byte) error) error {
+	// Neighbours are mostly in one folder, whose lock two workers would wait for in turn.
+	const run = 16
+	var next atomic.Int64
+	var workers errgroup.Group
+	for range min(runtime.GOMAXPROCS(0), 8) {
+		workers.Go(func() error {
+			buf := make([]byte, copyBuffer)
+			for end := int(next.Add(run)); end-run < n; end = int(next.Add(run)) {
+				for i := end - run; i < min(end, n); i++ {
+					if err := do(i, buf); err != nil {
+						next.Store(int64(n))
+						return err
+					}
+				}
+			}
+			return nil
+		})
+	}
+	return workers.Wait()
+}
+
+// CopyHashed copies r to w through buf, and returns the name of what it copied.
+func CopyHashed(w io.Writer, r io.Reader, buf []byte) (Content, error) {
 	h := sha256.New()
-	n, err := io.CopyBuffer(w, io.TeeReader(r, h), buf)
-	return n, [sha256.Size]byte(h.Sum(nil)), err
+	// The wrapper hides a file's WriteTo, which would make a buffer of its own.
+	n, err := io.CopyBuffer(io.MultiWriter(w, h), struct{ io.Reader }{r}, buf)
+	return Content{Hash: Hash(h.Sum(nil)), Size: n}, err
 }
 
-// openFile does not block if a pipe has taken the file's place.
-func openFile(root *os.Root, name string) (*os.File, error) {
-	return root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+// openFile neither blocks if a pipe has taken the file's place, nor follows a symlink that has.
+func openFile(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
 }

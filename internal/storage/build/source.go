@@ -1,163 +1,213 @@
 package build
 
 import (
-	"archive/tar"
-	"bufio"
-	"compress/gzip"
+	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
 
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 )
 
-// Source is a folder that has been checked and hashed.
+// Source is a build on the machine that deploys it, checked and hashed.
+// If its Config names an image, it is complete only after AddImage.
 type Source struct {
 	ID     string
 	Config config.Config
-	Files  int // files and symlinks
+	Files  int // files and links
 	Bytes  int64
+	// LeftOut is what the folder has and the build lacks, in the order of the paths.
+	LeftOut []LeftOut
 
-	dir     string
-	listing listing
+	dir      string
+	manifest Manifest
+	// generated is the torpor.toml of a build whose folder has none.
+	generated []byte
+	image     ImageContents
 }
 
-// Scan checks the folder dir and works out its ID. The ID depends on paths,
-// contents, symlink targets and execute bits, and on no time or owner. A .git
-// at the top is left out.
-func Scan(dir string) (*Source, error) {
-	info, err := os.Stat(dir)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.New(fault.InvalidBuild, "%s does not exist; give the folder that contains %s", dir, config.FileName)
-	case err == nil && !info.IsDir():
-		return nil, fault.New(fault.InvalidBuild, "%s is not a folder; give the folder that contains %s", dir, config.FileName)
-	}
-	source, err := scan(dir)
+// ImageContents gives the bytes of an image's files.
+type ImageContents interface {
+	Open(Content) io.Reader
+	Close() error
+}
+
+// Scan is ScanWith no overrides.
+func Scan(dir string) (*Source, error) { return ScanWith(dir, config.Overrides{}) }
+
+// ScanWith checks the folder dir and works out its ID. The ID depends on paths, contents, symlink targets
+// and execute bits, on no owner, and on only the times that compiled Python needs. With an image among
+// the overrides the folder needs no torpor.toml, and an empty dir stands for no folder.
+func ScanWith(dir string, overrides config.Overrides) (*Source, error) {
+	s := &Source{manifest: Manifest{Overrides: overrides, Files: Listing{}}}
+	err := s.scan(dir)
 	if fault.CodeOf(err) == fault.Internal {
 		return nil, fault.New(fault.InvalidBuild, "read the build in %s: %w", dir, err)
-	}
-	return source, err
-}
-
-func scan(dir string) (*Source, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
+	} else if err != nil {
 		return nil, err
 	}
-	defer func() { _ = root.Close() }()
-	// The wrong folder may be huge, so this comes before the walk.
-	if _, err := root.Lstat(config.FileName); errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.InvalidBuild, `%s has no %s; add one with at least name = "notes" and run = ["./server"]`, dir, config.FileName)
-	}
-	s := &Source{listing: listing{}}
-	s.dir, err = filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.listing.list(root, "."); err != nil {
-		return nil, err
-	}
-	s.Config, err = s.listing.check(root)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.listing.hashFiles(root); err != nil {
-		return nil, err
-	}
-	s.ID = s.listing.id()
-	s.Files, s.Bytes = s.listing.totals()
 	return s, nil
 }
 
-// WriteArchive writes the build as a gzipped tar. It calls progress, if not
-// nil, with how many of s.Bytes are done.
-func (s *Source) WriteArchive(w io.Writer, progress func(doneBytes int64)) error {
-	root, err := os.OpenRoot(s.dir)
+func (s *Source) scan(dir string) (err error) {
+	files := s.manifest.Files
+	if dir != "" {
+		if err := s.list(dir); err != nil {
+			return err
+		}
+	}
+	if _, found := files[config.FileName]; !found {
+		if err := s.generateConfig(); err != nil {
+			return err
+		}
+	}
+	s.Config, err = s.manifest.checkFolder(s.open, s.LeftOut)
 	if err != nil {
-		return fault.New(fault.InvalidBuild, "read the build: %w", err)
+		return err
+	}
+	s.leaveOutImage()
+	slices.SortFunc(s.LeftOut, func(a, b LeftOut) int { return strings.Compare(a.Path, b.Path) })
+	if s.generated != nil {
+		delete(files, config.FileName)
+	}
+	if err := errors.Join(files.hashFiles(s.dir), files.keepSourceTimes(s.dir)); err != nil {
+		return err
+	}
+	if s.generated != nil {
+		files[config.FileName] = Entry{Kind: Plain, Content: contentOf(s.generated)}
+	}
+	s.describe()
+	return nil
+}
+
+func (s *Source) list(dir string) error {
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fault.New(fault.InvalidBuild, "%s does not exist; give the folder that contains %s", dir, config.FileName)
+	case err == nil && !info.IsDir():
+		return fault.New(fault.InvalidBuild, "%s is not a folder; give the folder that contains %s", dir, config.FileName)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
 	}
 	defer func() { _ = root.Close() }()
-	return s.listing.writeArchive(root, w, progress)
-}
-
-func (l listing) writeArchive(root *os.Root, w io.Writer, progress func(int64)) error {
-	// The compressor writes a few hundred bytes at a time.
-	buffered := bufio.NewWriterSize(w, copyBuffer)
-	zipped, err := gzip.NewWriterLevel(buffered, gzip.BestSpeed)
+	// The wrong folder may be huge, so this comes before the walk.
+	if _, err := root.Lstat(config.FileName); errors.Is(err, fs.ErrNotExist) && s.manifest.Overrides.Image == "" {
+		return fault.New(fault.InvalidBuild, `%s has no %s; add one with at least name = "notes" and run = ["./server"]`, dir, config.FileName)
+	}
+	s.dir, err = filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
-	archive := tar.NewWriter(zipped)
-	content, buf := &progressWriter{w: archive, progress: progress}, make([]byte, copyBuffer)
-	for _, name := range l.paths() {
-		e := l[name]
-		header := &tar.Header{Name: name, Typeflag: tar.TypeReg, Mode: int64(e.mode()), Size: e.size, Linkname: e.target}
-		switch e.kind {
-		case folder:
-			header.Typeflag = tar.TypeDir
-		case symlink:
-			header.Typeflag = tar.TypeSymlink
-		default:
-		}
-		err := archive.WriteHeader(header)
-		if err == nil && e.isFile() {
-			err = copyUnchanged(content, root, name, e, buf)
-		}
-		if err != nil {
-			return fmt.Errorf("pack the build: %w", err)
-		}
-	}
-	if err := archive.Close(); err != nil {
-		return err
-	}
-	if err := zipped.Close(); err != nil {
-		return err
-	}
-	return buffered.Flush()
-}
-
-func copyUnchanged(w io.Writer, root *os.Root, name string, e entry, buf []byte) error {
-	changed := func() error {
-		return fault.New(fault.InvalidBuild, "%q changed while the build was being sent; stop whatever writes to the folder, and deploy again", name)
-	}
-	f, err := openFile(root, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return changed()
-	} else if err != nil {
-		return err
-	}
-	defer func() { _ = f.Close() }()
-	info, err := f.Stat()
+	filter, err := readFilter(dir)
 	if err != nil {
 		return err
 	}
-	if !info.Mode().IsRegular() || info.Size() != e.size {
-		return changed()
-	}
-	_, hash, err := copyHashed(w, io.LimitReader(f, e.size), buf)
-	if err == nil && hash != e.hash {
-		return changed()
-	}
+	err = s.manifest.Files.list(root, ".", filter)
+	s.LeftOut = filter.leftOut
 	return err
 }
 
-// progressWriter reports how many bytes have been written through it.
-type progressWriter struct {
-	w        io.Writer
-	done     int64
-	progress func(int64)
+func (s *Source) generateConfig() (err error) {
+	overrides := s.manifest.Overrides
+	if overrides.Name == "" {
+		return fault.New(fault.Invalid, "there is no %s to name the app; name it with --app", config.FileName)
+	}
+	s.generated, err = toml.Marshal(struct {
+		Name  string `toml:"name"`
+		Image string `toml:"image"`
+		Port  int    `toml:"port,omitempty"`
+	}{overrides.Name, overrides.Image, overrides.Port})
+	s.manifest.Files[config.FileName] = Entry{Kind: Plain}
+	return err
 }
 
-func (m *progressWriter) Write(p []byte) (int, error) {
-	n, err := m.w.Write(p)
-	m.done += int64(n)
-	if m.progress != nil {
-		m.progress(m.done)
+func contentOf(data []byte) Content {
+	content, _ := CopyHashed(io.Discard, bytes.NewReader(data), nil) // neither end fails
+	return content
+}
+
+// ImageRef returns the image that the configuration names. A path in torpor.toml counts from its folder.
+func (s *Source) ImageRef() ImageRef {
+	if s.manifest.Overrides.Image != "" {
+		return ParseImageRef(s.Config.Image.Ref, ".")
 	}
-	return n, err
+	return ParseImageRef(s.Config.Image.Ref, s.dir)
+}
+
+func (s *Source) leaveOutImage() {
+	stored := s.ImageRef().Path
+	if stored == "" {
+		return
+	}
+	name, err := filepath.Rel(s.dir, stored)
+	if _, listed := s.manifest.Files[name]; err != nil || !listed {
+		return
+	}
+	maps.DeleteFunc(s.manifest.Files, func(path string, _ Entry) bool { return config.Within(path, name) })
+	s.LeftOut = append(s.LeftOut, LeftOut{Path: name, Rule: AsImage})
+}
+
+func (s *Source) describe() {
+	s.manifest.App = s.Config.Name
+	s.ID = s.manifest.ID()
+	s.Files, s.Bytes = s.manifest.Totals()
+}
+
+// AddImage completes the build with its image. Close then closes contents, also after an error.
+func (s *Source) AddImage(image *Image, contents ImageContents) error {
+	s.manifest.Image, s.image = image, contents
+	if err := image.configure(&s.Config, s.open); err != nil {
+		return err
+	}
+	s.describe()
+	return nil
+}
+
+// Close frees the temporary copy of the image, if there is one.
+func (s *Source) Close() error {
+	if s.image == nil {
+		return nil
+	}
+	return s.image.Close()
+}
+
+// Manifest returns the build's manifest, which must not be changed.
+func (s *Source) Manifest() *Manifest { return &s.manifest }
+
+// FitArchive drops the times that the build keeps, for a cluster that takes only archives. It fails if the build has more than that.
+func (s *Source) FitArchive() error {
+	for name, e := range s.manifest.Files {
+		e.Modified = time.Time{}
+		s.manifest.Files[name] = e
+	}
+	if !s.manifest.FitsArchive() || s.Config.HasImage() {
+		return ErrNeedsUpgrade
+	}
+	s.describe()
+	return nil
+}
+
+// ErrNeedsUpgrade refuses a build that a node of the first release could not fetch.
+var ErrNeedsUpgrade = fault.New(fault.Conflict, "a node of the cluster is too old for an image, --app or --port; upgrade or remove it first, see: torpor node list")
+
+func (s *Source) open(at location) (io.ReadCloser, error) {
+	switch {
+	case at.inImage:
+		return io.NopCloser(s.image.Open(s.manifest.entry(at).Content)), nil
+	case at.name == config.FileName && s.generated != nil:
+		return io.NopCloser(bytes.NewReader(s.generated)), nil
+	}
+	return tree{folder: s.dir}.open(at)
 }

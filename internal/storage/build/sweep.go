@@ -25,12 +25,9 @@ func (c *Cache) Sweep(keep func(id string) bool, olderThan time.Time) ([]string,
 		if !validID(id) || keep(id) {
 			continue
 		}
-		trash, err := c.moveToTrash(id, olderThan)
-		if trash != "" {
+		gone, err := c.remove(id, func(used time.Time) bool { return used.Before(olderThan) })
+		if gone {
 			removed = append(removed, id)
-		}
-		if trash != "" && err == nil {
-			err = disk.RemoveAll(trash)
 		}
 		if err != nil {
 			errs = append(errs, fmt.Errorf("remove build %s: %w", id, err))
@@ -39,16 +36,38 @@ func (c *Cache) Sweep(keep func(id string) bool, olderThan time.Time) ([]string,
 	return removed, errors.Join(errs...)
 }
 
+// Erase removes a build at once, if the cache has it as a build of app.
+func (c *Cache) Erase(app, id string) error {
+	info, err := c.Get(id)
+	if c.lacks(id) || err == nil && info.Config.Name != app {
+		return nil
+	}
+	if err != nil && c.appOf(id) != app {
+		return err
+	}
+	_, err = c.remove(id, func(time.Time) bool { return true })
+	return err
+}
+
+// remove removes a build if unused accepts the time of its last use.
+func (c *Cache) remove(id string, unused func(time.Time) bool) (gone bool, err error) {
+	trash, err := c.moveToTrash(id, unused)
+	if trash == "" {
+		return false, err
+	}
+	return true, errors.Join(err, disk.RemoveAll(trash), disk.RemoveAll(trash+imageSuffix))
+}
+
 // moveToTrash renames an unused build aside, so that a crash never leaves part of
 // one under its ID. It returns the new path, or nothing if the build stays.
-func (c *Cache) moveToTrash(id string, olderThan time.Time) (string, error) {
+func (c *Cache) moveToTrash(id string, unused func(time.Time) bool) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	info, err := os.Stat(c.labelPath(id))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	if c.lacks(id) || err == nil && !info.ModTime().Before(olderThan) {
+	if c.lacks(id) || err == nil && !unused(info.ModTime()) {
 		return "", nil
 	}
 	trash := filepath.Join(c.dir, fmt.Sprintf("%s%s-%d", scratchPrefix, id, time.Now().UnixNano()))
@@ -58,5 +77,8 @@ func (c *Cache) moveToTrash(id string, olderThan time.Time) (string, error) {
 	if err := disk.SyncDir(c.dir); err != nil {
 		return trash, err
 	}
-	return trash, disk.RemoveAll(c.labelPath(id))
+	if err := os.Rename(c.Path(id)+imageSuffix, trash+imageSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return trash, err
+	}
+	return trash, errors.Join(disk.RemoveAll(c.Path(id)+manifestSuffix), disk.RemoveAll(c.labelPath(id)))
 }

@@ -5,19 +5,34 @@ import (
 	"io"
 	"os"
 
-	"github.com/dustin/go-humanize"
-
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/machine/untar"
 )
 
+// unpack fills the draft's folder and its manifest from an archive.
+func (d *Draft) unpack(archive io.Reader) error {
+	root, err := os.OpenRoot(d.tree.folder)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	if err := d.manifest.Files.unpack(root, archive, d.cache.limits); err != nil {
+		return err
+	}
+	if got := d.manifest.ID(); got != d.id {
+		return fault.New(fault.InvalidBuild, "the archive contains build %s, not %s; deploy again", got, d.id)
+	}
+	cfg, err := d.manifest.readConfig(d.tree.open)
+	d.manifest.App = cfg.Name
+	return err
+}
+
 // unpack writes an archive into an empty folder, and lists what it wrote.
-func (l listing) unpack(root *os.Root, r io.Reader, limits Limits) error {
+func (l Listing) unpack(root *os.Root, r io.Reader, limits Limits) error {
 	rules := untar.Rules{
-		Code: fault.InvalidBuild, MaxPath: maxPath, MaxFiles: limits.Files, MaxBytes: limits.Bytes,
-		TooMany: fault.New(fault.TooLarge, "the build has more than %d files and folders; remove some, or raise the node's --max-build-files", limits.Files),
-		TooBig:  fault.New(fault.TooLarge, "the build is larger than %s; make it smaller, or raise the node's --max-build-size", humanize.IBytes(uint64(limits.Bytes))),
+		Code: fault.InvalidBuild, MaxPath: MaxPath, MaxFiles: limits.Files, MaxBytes: limits.Bytes,
+		TooMany: limits.TooMany(), TooBig: limits.TooBig(),
 	}
 	buf := make([]byte, copyBuffer)
 	err := untar.Walk(r, rules, func(e untar.Entry) error {
@@ -33,7 +48,7 @@ func (l listing) unpack(root *os.Root, r io.Reader, limits Limits) error {
 		case untar.File:
 			return l.write(root, e, buf)
 		case untar.Symlink:
-			l[e.Name] = entry{kind: symlink, target: e.Target}
+			l[e.Name] = Entry{Kind: Symlink, Target: e.Target}
 			return root.Symlink(e.Target, e.Name)
 		case untar.HardLink:
 			l[e.Name] = l[e.Target]
@@ -46,18 +61,11 @@ func (l listing) unpack(root *os.Root, r io.Reader, limits Limits) error {
 		return err
 	}
 	// Where a symlink leads is known only now.
-	if name, _ := l.resolve(config.FileName); l[name].size > limits.Config {
-		return limits.configTooLarge()
-	}
-	return nil
+	return limits.checkConfig(l)
 }
 
-func (l Limits) configTooLarge() error {
-	return fault.New(fault.TooLarge, "%s is larger than %s; make it smaller, or raise the node's --max-config-size", config.FileName, humanize.IBytes(uint64(l.Config)))
-}
-
-func (l listing) mkdir(root *os.Root, name string) error {
-	e := entry{kind: folder}
+func (l Listing) mkdir(root *os.Root, name string) error {
+	e := Entry{Kind: Folder}
 	l[name] = e
 	if err := root.Mkdir(name, e.mode()); err != nil {
 		return err
@@ -65,13 +73,13 @@ func (l listing) mkdir(root *os.Root, name string) error {
 	return root.Chmod(name, e.mode())
 }
 
-func (l listing) write(root *os.Root, file untar.Entry, buf []byte) error {
-	e := entry{kind: fileKind(file.Mode)}
+func (l Listing) write(root *os.Root, file untar.Entry, buf []byte) error {
+	e := Entry{Kind: fileKind(file.Mode)}
 	f, err := root.OpenFile(file.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, e.mode())
 	if err != nil {
 		return err
 	}
-	e.size, e.hash, err = copyHashed(f, file.Content, buf)
+	e.Content, err = CopyHashed(f, file.Content, buf)
 	l[file.Name] = e
 	// The umask may have narrowed the mode.
 	return errors.Join(err, f.Chmod(e.mode()), f.Close())

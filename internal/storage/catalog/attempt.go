@@ -26,13 +26,14 @@ const (
 type BuildFormat int
 
 const (
-	// PlainFormat stores the bytes as they come. The first release reads no other.
+	// PlainFormat stores an archive as it comes. The first release reads no other.
 	PlainFormat BuildFormat = 1
-	// EncryptedFormat compresses each part with zstd, and encrypts it under the cluster key.
-	EncryptedFormat BuildFormat = 2
+	// FilesFormat stores a manifest, whose contents are in its app's packs. Each part is compressed with zstd, and encrypted under the cluster key.
+	FilesFormat BuildFormat = 2
 )
 
-var attemptObject = regexp.MustCompile(`^(([0-9]{13})-[a-z0-9]+/)([0-9a-f]{8}|` + doneName + `)$`)
+// In FilesFormat, an attempt's name has its app's scope before the random part.
+var attemptObject = regexp.MustCompile(`^(builds/[^/]+/([0-9]{13})-([0-9a-f]{32})?[a-z0-9]+/)([0-9a-f]{8}|` + doneName + `)$`)
 
 func buildFolder(id string) (string, error) { return folderOf(BuildsPrefix, "a build", id) }
 
@@ -41,6 +42,7 @@ func partName(n int) string { return fmt.Sprintf("%08x", n) }
 // attempt is what a listing says of one upload of a build.
 type attempt struct {
 	folder string
+	scope  string // empty in PlainFormat
 	began  time.Time
 	parts  []string
 	size   int64
@@ -55,25 +57,25 @@ type summary struct {
 	SHA256 string      `json:"sha256"`
 }
 
-// attempts returns the upload attempts in a build's folder, oldest first.
+// attempts returns the upload attempts below a folder, each build's oldest first.
 func (c *Catalog) attempts(ctx context.Context, folder string) ([]*attempt, error) {
 	var all []*attempt
 	for object, err := range c.store.List(ctx, folder, "") {
 		if err != nil {
 			return nil, err
 		}
-		match := attemptObject.FindStringSubmatch(object.Key[len(folder):])
+		match := attemptObject.FindStringSubmatch(object.Key)
 		if match == nil {
 			continue
 		}
-		if len(all) == 0 || all[len(all)-1].folder != folder+match[1] {
+		if len(all) == 0 || all[len(all)-1].folder != match[1] {
 			millis, _ := strconv.ParseInt(match[2], 10, 64) // The pattern admits only numbers that fit.
-			all = append(all, &attempt{folder: folder + match[1], began: time.UnixMilli(millis)})
+			all = append(all, &attempt{folder: match[1], scope: match[3], began: time.UnixMilli(millis)})
 		}
-		if a := all[len(all)-1]; match[3] == doneName {
+		if a := all[len(all)-1]; match[4] == doneName {
 			a.done = true
 		} else {
-			a.parts, a.size = append(a.parts, match[3]), a.size+object.Size
+			a.parts, a.size = append(a.parts, match[4]), a.size+object.Size
 		}
 	}
 	return all, nil
@@ -96,9 +98,9 @@ func (c *Catalog) summaryOf(ctx context.Context, a *attempt) (found summary, err
 	}
 	// A newer format may give the fields other types, so the format is checked before the decoding error.
 	switch err := json.Unmarshal(data, &found); {
-	case found.Format > EncryptedFormat:
+	case found.Format > FilesFormat:
 		return found, fault.New(fault.Conflict, "%s in the store has format %d, and this version of Torpor reads up to format %d; upgrade Torpor",
-			a.folder, found.Format, EncryptedFormat)
+			a.folder, found.Format, FilesFormat)
 	case err != nil || found.Format < 1:
 		return found, damagedBuild(a.folder, "its last object is malformed")
 	case !a.matches(found):
@@ -135,3 +137,15 @@ func (c *Catalog) newestWhole(ctx context.Context, all []*attempt) (*attempt, su
 func noneWhole(err error) bool {
 	return errors.Is(err, ErrNoBuild) || errors.Is(err, errSwept) || fault.CodeOf(err) == fault.DataDamaged
 }
+
+// attemptsByScope returns the attempts of all builds.
+func (c *Catalog) attemptsByScope(ctx context.Context) (map[string][]*attempt, error) {
+	all, err := c.attempts(ctx, BuildsPrefix)
+	byScope := map[string][]*attempt{}
+	for _, a := range all {
+		byScope[a.scope] = append(byScope[a.scope], a)
+	}
+	return byScope, err
+}
+
+func vanishedOrDamaged(err error) bool { return noneWhole(err) || errors.Is(err, store.ErrNotFound) }

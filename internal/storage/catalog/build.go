@@ -10,6 +10,7 @@ import (
 	"hash"
 	"io"
 	"io/fs"
+	"slices"
 	"time"
 
 	"torpor/internal/core/fault"
@@ -59,15 +60,30 @@ func (c *Catalog) HasBuild(ctx context.Context, id string) (uploaded time.Time, 
 
 // OpenBuild streams the newest finished upload of a build, or gives ErrNoBuild.
 // The checksum is verified only when Read returns io.EOF.
-func (c *Catalog) OpenBuild(ctx context.Context, id string) (io.ReadCloser, error) {
+func (c *Catalog) OpenBuild(ctx context.Context, id string) (*Download, error) {
 	a, whole, err := c.findBuild(ctx, id)
 	if err != nil {
 		return nil, fmt.Errorf("open the build %.140q: %w", id, err)
 	}
-	return &download{ctx: ctx, catalog: c, folder: a.folder, want: whole, sum: sha256.New()}, nil
+	return c.open(ctx, a, whole), nil
 }
 
-type download struct {
+// HasPlainBuild reports whether a build has a finished upload in PlainFormat.
+func (c *Catalog) HasPlainBuild(ctx context.Context, id string) (bool, error) {
+	folder, err := buildFolder(id)
+	if err != nil {
+		return false, err
+	}
+	all, err := c.attempts(ctx, folder)
+	return slices.ContainsFunc(all, func(a *attempt) bool { return a.done && a.scope == "" }), err
+}
+
+func (c *Catalog) open(ctx context.Context, a *attempt, whole summary) *Download {
+	return &Download{ctx: ctx, catalog: c, folder: a.folder, want: whole, sum: sha256.New()}
+}
+
+// Download reads one upload of a build.
+type Download struct {
 	ctx     context.Context
 	catalog *Catalog
 	folder  string
@@ -78,7 +94,10 @@ type download struct {
 	err     error
 }
 
-func (d *download) Read(p []byte) (n int, err error) {
+// Format says whether the download is an archive or a manifest.
+func (d *Download) Format() BuildFormat { return d.want.Format }
+
+func (d *Download) Read(p []byte) (n int, err error) {
 	for n == 0 && len(p) > 0 && d.err == nil {
 		if d.part == nil {
 			d.err = d.advance()
@@ -96,7 +115,7 @@ func (d *download) Read(p []byte) (n int, err error) {
 }
 
 // advance opens the next part. After the last part it verifies the checksum.
-func (d *download) advance() error {
+func (d *Download) advance() error {
 	if d.next == d.want.Parts {
 		if hex.EncodeToString(d.sum.Sum(nil)) != d.want.SHA256 {
 			return damagedBuild(d.folder, "its content fails its checksum")
@@ -110,7 +129,7 @@ func (d *download) advance() error {
 		}
 		return damagedBuild(d.folder, "part "+partName(d.next)+" is missing")
 	}
-	if err == nil && d.want.Format == EncryptedFormat {
+	if err == nil && d.want.Format == FilesFormat {
 		part, err = d.decode(part)
 	}
 	if err == nil {
@@ -121,7 +140,7 @@ func (d *download) advance() error {
 }
 
 // decode reads and closes the next part, and returns its content.
-func (d *download) decode(part io.ReadCloser) (io.ReadCloser, error) {
+func (d *Download) decode(part io.ReadCloser) (io.ReadCloser, error) {
 	stored, err := io.ReadAll(io.LimitReader(part, maxStoredPart))
 	err = errors.Join(err, part.Close())
 	if err != nil {
@@ -132,7 +151,8 @@ func (d *download) decode(part io.ReadCloser) (io.ReadCloser, error) {
 	return io.NopCloser(bytes.NewReader(plain)), err
 }
 
-func (d *download) Close() error {
+// Close ends the download.
+func (d *Download) Close() error {
 	part := d.part
 	d.part, d.err = nil, fs.ErrClosed
 	if part == nil {

@@ -25,7 +25,7 @@ func noise(size int) []byte {
 
 // begin writes data to an upload that began at the given second.
 func (r *rig) begin(id string, second int, data []byte) *Upload {
-	u, err := r.NewUpload(r.ctx, id, PlainFormat)
+	u, err := r.NewUpload(r.ctx, id)
 	r.must(err)
 	u.folder = fmt.Sprintf("%s%013d-x/", u.build, second*1000)
 	_, err = u.Write(data)
@@ -53,7 +53,7 @@ func keepAll(string) bool { return true }
 func TestABuildAppearsAtCommitAndIsReadWithNoKeyOrWrite(t *testing.T) {
 	for size, objects := range map[int]int{0: 1, partSize: 2, partSize + 7: 3} {
 		r, data, before := newRig(t), noise(size), time.Now().Truncate(time.Millisecond)
-		u, err := r.NewUpload(r.ctx, "b", PlainFormat)
+		u, err := r.NewUpload(r.ctx, "b")
 		r.must(err)
 		_, err = io.CopyBuffer(u, io.LimitReader(bytes.NewReader(data), int64(size)), make([]byte, 100_003))
 		r.must(err)
@@ -170,7 +170,7 @@ func TestAnEncryptedBuildIsSmallHiddenAndBoundToItsKeyAndPlace(t *testing.T) {
 	const secret = "a line of the app's source\n"
 	r := newRig(t)
 	data := append(noise(partSize), strings.Repeat(secret, 100_000)...)
-	u, err := r.NewUpload(r.ctx, "b", EncryptedFormat)
+	u, err := r.newUpload(r.ctx, "b", FilesFormat, scopeOf("app"))
 	r.must(err)
 	_, err = u.Write(data)
 	r.must(errors.Join(err, u.Commit()))

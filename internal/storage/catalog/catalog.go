@@ -1,5 +1,5 @@
 // Package catalog keeps what a recovery needs in the store besides the hosts'
-// data: host records, the cluster's description and builds. It treats all three
+// data: host records, the cluster's description and builds. It treats the first two
 // as opaque bytes.
 package catalog
 
@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"sync"
+	"sync/atomic"
 
 	"torpor/internal/core/fault"
 	"torpor/internal/machine/crypt"
@@ -24,6 +26,10 @@ var validID = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,127}$`)
 type Catalog struct {
 	store store.Store
 	key   crypt.Key
+	// lastIndex has the packs that were last indexed, since one deploy needs them twice.
+	lastIndex atomic.Pointer[packIndex]
+	// collected has, for each scope, the hash of its listing when its packs were last collected.
+	collected sync.Map
 }
 
 // New returns the catalog in s. Only builds in PlainFormat need no key.

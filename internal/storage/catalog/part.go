@@ -16,7 +16,7 @@ const maxStoredPart = partSize + 64<<10
 // The options are constant, so neither constructor can fail.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(2), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
 		return encoder
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {

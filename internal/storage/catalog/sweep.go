@@ -11,6 +11,7 @@ import (
 
 // SweepBuilds removes the attempts begun before olderThan that are unfinished,
 // are superseded by a whole newer one, or are of a build that keep rejects.
+// It then removes the contents that no build has.
 // olderThan must be earlier than the start of any upload that is still running.
 func (c *Catalog) SweepBuilds(ctx context.Context, keep func(id string) bool, olderThan time.Time) error {
 	ids, err := c.store.Folders(ctx, BuildsPrefix)
@@ -26,7 +27,7 @@ func (c *Catalog) SweepBuilds(ctx context.Context, keep func(id string) bool, ol
 			return errors.Join(err, newer)
 		}
 	}
-	return newer
+	return errors.Join(newer, c.collectAll(ctx))
 }
 
 func (c *Catalog) sweepBuild(ctx context.Context, id string, keep func(id string) bool, olderThan time.Time) error {

@@ -36,16 +36,17 @@ type Upload struct {
 	published bool
 }
 
-// NewUpload begins an attempt, without any store call. End it with Commit or Abort.
-func (c *Catalog) NewUpload(ctx context.Context, id string, format BuildFormat) (*Upload, error) {
+// NewUpload begins an attempt in PlainFormat, without any store call. End it with Commit or Abort.
+func (c *Catalog) NewUpload(ctx context.Context, id string) (*Upload, error) {
+	return c.newUpload(ctx, id, PlainFormat, "")
+}
+
+func (c *Catalog) newUpload(ctx context.Context, id string, format BuildFormat, scope string) (*Upload, error) {
 	build, err := buildFolder(id)
 	if err != nil {
 		return nil, err
 	}
-	if format == EncryptedFormat && c.key.IsZero() {
-		return nil, fault.New(fault.Unavailable, "cannot write %s: this node has no cluster key", build)
-	}
-	folder := fmt.Sprintf("%s%013d-%s/", build, time.Now().UnixMilli(), ident.New())
+	folder := fmt.Sprintf("%s%013d-%s%s/", build, time.Now().UnixMilli(), scope, ident.New())
 	return &Upload{ctx: ctx, catalog: c, build: build, folder: folder, format: format, sum: sha256.New()}, nil
 }
 
@@ -65,7 +66,7 @@ func (u *Upload) send() error {
 	name := partName(len(u.sent))
 	u.sent = append(u.sent, name) // even a failed write may land
 	stored := u.pending
-	if u.format == EncryptedFormat {
+	if u.format == FilesFormat {
 		stored = u.catalog.encodePart(u.folder+name, u.pending)
 	}
 	u.sum.Write(stored)
@@ -85,11 +86,17 @@ func (u *Upload) Commit() error {
 	return err
 }
 
+// flush stores what has been written so far.
+func (u *Upload) flush() error {
+	if len(u.pending) == 0 {
+		return nil
+	}
+	return u.send()
+}
+
 func (u *Upload) finish() error {
-	if len(u.pending) > 0 {
-		if err := u.send(); err != nil {
-			return err
-		}
+	if err := u.flush(); err != nil {
+		return err
 	}
 	whole := summary{Format: u.format, Parts: len(u.sent), Size: u.size, SHA256: hex.EncodeToString(u.sum.Sum(nil))}
 	data, err := json.Marshal(whole)
