@@ -170,7 +170,7 @@ func TestADamagedOrVanishedIndexNeverGivesAnOlderOne(t *testing.T) {
 func TestABadIdNeverReachesTheStore(t *testing.T) {
 	r := newRig(t)
 	for _, id := range []string{"", "..", "a/b", "A", "a\n", string(slices.Repeat([]byte("a"), 129))} {
-		_, upload := r.NewUpload(r.ctx, id, EncryptedFormat)
+		_, upload := r.NewUpload(r.ctx, id)
 		_, open := r.OpenBuild(r.ctx, id)
 		_, _, has := r.HasBuild(r.ctx, id)
 		_, record := r.Record(r.ctx, id)
