@@ -79,18 +79,19 @@ func (h Host) Prepare() error {
 func (h Host) EmptyScratch() error {
 	var errs []error
 	for _, name := range []string{tmpDir, slashTmp, varTmp, placesDir, imageDir} {
-		if path := h.scratch(name); !isEmptyFolder(path) {
+		if path := h.scratch(name); !isEmptyOrMissing(path) {
 			errs = append(errs, disk.RemoveAll(path))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func isEmptyFolder(path string) bool {
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+func isEmptyOrMissing(path string) bool {
+	fd, err := unix.Open(path, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return false
+		return errors.Is(err, unix.ENOENT)
 	}
+	dir := os.NewFile(uintptr(fd), path)
 	defer func() { _ = dir.Close() }()
 	_, err = dir.Readdirnames(1)
 	return errors.Is(err, io.EOF)

@@ -18,7 +18,7 @@ import (
 const (
 	// spares is how many sandboxes wait for a wake.
 	spares = 2
-	// refillAfter keeps the making of a spare from competing with the wake that took the last one.
+	// refillAfter keeps the making of a spare from competing with the wake that took the last one. The end of a sandbox cuts it short.
 	refillAfter = 100 * time.Millisecond
 )
 
@@ -42,7 +42,8 @@ type Factory struct {
 	mu        sync.Mutex
 	ready     []*Sandbox
 	refilling bool
-	closed    chan struct{}
+	// ended signals that a sandbox has ended.
+	ended, closed chan struct{}
 }
 
 // NewFactory makes a first sandbox, and so finds out what the kernel allows. Its error says why there can be none.
@@ -54,7 +55,7 @@ func NewFactory() (*Factory, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a sandbox's first process is cat: %w", err)
 	}
-	f := &Factory{cat: cat, closed: make(chan struct{}), can: Capabilities{Rootless: os.Geteuid() != 0}}
+	f := &Factory{cat: cat, ended: make(chan struct{}), closed: make(chan struct{}), can: Capabilities{Rootless: os.Geteuid() != 0}}
 	f.made.Store(rand.Uint32())
 	first, err := f.create(true)
 	if err != nil {
@@ -128,6 +129,7 @@ func (f *Factory) takeSpare() *Sandbox {
 func (f *Factory) refill() {
 	select {
 	case <-time.After(refillAfter):
+	case <-f.ended:
 	case <-f.closed:
 		return
 	}

@@ -155,6 +155,10 @@ func (b *Sandbox) End(ctx context.Context) error {
 
 // Close ends the sandbox, as End does, and frees it.
 func (b *Sandbox) Close() {
+	select {
+	case b.factory.ended <- struct{}{}:
+	default:
+	}
 	b.mu.Lock()
 	sockets := b.sockets
 	b.sockets, b.closed = nil, true

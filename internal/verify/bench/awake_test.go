@@ -19,7 +19,7 @@ func TestFiveHundredHostsWakeAtOnceAndStayLight(t *testing.T) {
 	n.Deploy(tinyApp(t), tenant(hosts))
 	rig.Must(t, putToSleep(n.Node, tenant(hosts)))
 	createTenants(t, n.Node, "", 0, hosts)
-	asleep := n.weigh()
+	asleep, kernel := n.weigh(), kernelMemory()
 
 	// The first time, each host also makes its database and uploads it.
 	for _, title := range []string{"that have never run", "that have their data on disk"} {
@@ -44,8 +44,11 @@ func TestFiveHundredHostsWakeAtOnceAndStayLight(t *testing.T) {
 		printFootprintHeader(fmt.Sprintf("%d first requests at once, to hosts %s: %d failed, and the last ended after %.1f s", hosts, title, len(failed), took.Seconds()))
 		asleep.print("all asleep")
 		awake.print("all awake")
-		if each := awake.each(asleep, hosts); each.resident() > target {
-			miss("an awake host takes %.0f KB of the daemon's memory; the target is %.0f", each.resident()/kilobyte, target/kilobyte)
+		inDaemon, inHelpers := awake.each(asleep, hosts).resident(), helpersOf(t, n.Node).memory/hosts
+		fmt.Printf("Each host also has %.0f KB in helper processes, and %.0f KB in the kernel, its app's share included\n",
+			inHelpers/kilobyte, (kernelMemory()-kernel)/hosts/kilobyte)
+		if inDaemon+inHelpers > target {
+			miss("an awake host takes %.0f KB in the daemon and its helpers; the target is %.0f", (inDaemon+inHelpers)/kilobyte, target/kilobyte)
 		}
 		fmt.Printf("With no requests, the daemon uses %.1f%% of a core\n", idle)
 		share(t, 16, 0, hosts, func(i int) error { return putToSleep(n.Node, tenant(i)) })

@@ -26,6 +26,7 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 	type reading struct {
 		footprint
 		usage
+		helpers
 		cgroups int
 	}
 	var readings []reading
@@ -36,7 +37,7 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 			}
 			return err
 		})
-		readings = append(readings, reading{n.weigh(), diskUsage(t, n.Data), len(n.Cgroups())})
+		readings = append(readings, reading{n.weigh(), diskUsage(t, n.Data), helpersOf(t, n.Node), len(n.Cgroups())})
 	}
 
 	printFootprintHeader(fmt.Sprintf("Wake and sleep cycles, over %d hosts", hosts))
@@ -44,9 +45,9 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 	for stage, r := range readings {
 		r.print(name(stage))
 	}
-	fmt.Printf("\n%-32s %10s %10s %10s %10s\n", "", "cgroups", "files", "host logs", "other disk")
+	fmt.Printf("\n%-32s %10s %10s %10s %10s %10s %10s\n", "", "helpers", "mounts", "cgroups", "files", "host logs", "other disk")
 	for stage, r := range readings {
-		fmt.Printf("%-32s %10d %10d %7.0f KB %7.0f KB\n", name(stage), r.cgroups, r.files, r.logs/kilobyte, r.others/kilobyte)
+		fmt.Printf("%-32s %10d %10d %10d %10d %7.0f KB %7.0f KB\n", name(stage), r.processes, r.mounts, r.cgroups, r.files, r.logs/kilobyte, r.others/kilobyte)
 	}
 
 	// Over 8,000 cycles, these allow 64 bytes of heap and 8 of disk each. Resident memory swings with the collector.
@@ -57,6 +58,8 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 		"resident memory":        last.resident() > first.resident()+residentSlack,
 		"the goroutines":         last.goroutines > first.goroutines+transient,
 		"the descriptors":        last.descriptors > first.descriptors+transient,
+		"the namespaces":         last.processes > first.processes,
+		"the mounts":             last.mounts > first.mounts,
 		"the cgroups":            last.cgroups > first.cgroups,
 		"the files":              last.files > first.files,
 		"the disk, without logs": last.others > first.others+diskSlack,

@@ -38,7 +38,7 @@ func TestWakeIsCloseToStartingTheAppDirectly(t *testing.T) {
 	interleave(rounds, floor, wake)
 
 	node := rig.Decode[wire.Node](t, n.Call(http.MethodGet, "/v1/node", "").Is(t, http.StatusOK).Body)
-	report(fmt.Sprintf("Wake time (containment: %s, isolated: %t)", node.Containment, node.Isolated), floor, wake)
+	report(fmt.Sprintf("Wake time (containment: %s, sandbox: %s, isolated: %t)", node.Containment, node.Sandbox, node.Isolated), floor, wake)
 	if ratio := wake.median() / floor.median(); ratio > target {
 		miss("the median wake takes %.2f times the floor; the target is %.1f", ratio, target)
 	}
