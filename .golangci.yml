@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [failpoints, full, bench, upgrade]
+  build-tags: [failpoints, full, bench, upgrade, guest]
   timeout: 10m
 
 linters:

@@ -3,7 +3,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/ci/bin:$(PATH)
 
-TAGS := failpoints,full,bench,upgrade
+TAGS := failpoints,full,bench,upgrade,guest
 # These run the binary, which Go's test cache cannot see change.
 BLACK_BOX := ./internal/verify/...
 UNIT = $(shell go list ./... | grep -v /internal/verify)
@@ -18,7 +18,7 @@ NODE_RED := node-red@4.1.8
 SEAWEEDFS := seaweedfs=4.18
 PROXIES := nginx=1.31.1 caddy=2.11.2 wrk=4.2.0
 
-.PHONY: build fuzz dist torture test test-race test-race-all test-full test-upgrade test-long bench lint vet check-format check-types generate check-generated ALWAYS
+.PHONY: build fuzz dist torture test test-race test-race-all test-full test-upgrade test-guest test-long bench lint vet check-format check-types generate check-generated ALWAYS
 
 build:
 	go build -trimpath -o bin/torpor ./cmd/torpor
@@ -71,6 +71,12 @@ test-full: $(REAL_APPS) .tools/seaweedfs/bin/weed .tools/proxies/bin/caddy .tool
 # Needs git, and a clone with its history. Builds the released commit into .tools, and runs it in one cluster with today's code.
 test-upgrade:
 	$(TEST) -count=1 -timeout=20m -tags=upgrade ./internal/verify/upgrade
+
+# Needs root on Debian for amd64, with mmdebstrap, qemu-system-x86 and e2fsprogs. Runs the .deb in an emulated
+# machine, whose base disk it keeps in .tools. GUEST selects tests by name, as in: make test-guest GUEST=Limit
+GUEST ?= .
+test-guest:
+	$(TEST) -count=1 -timeout=60m -v -tags=guest ./internal/verify/guest -inside='$(GUEST)'
 
 # The tests that "make test" and "make test-full" cut short, at full length. Needs micromamba and npm, for the real apps.
 test-long: $(REAL_APPS)
