@@ -53,8 +53,8 @@ func (s *subtree) protectDaemon(machineMemory int64) error {
 	own := filepath.Dir(s.path)
 	if s.controllers["memory"] {
 		memory := leastNumber(machineMemory, filepath.Join(own, "memory.max"))
-		forHosts := max(memory-max(memory/10, minDaemonMemory), memory/2)
-		errs = append(errs, writeControl(s.path, "memory.max", strconv.FormatInt(forHosts, 10)))
+		s.memory = max(memory-max(memory/10, minDaemonMemory), memory/2)
+		errs = append(errs, writeControl(s.path, "memory.max", strconv.FormatInt(s.memory, 10)))
 	}
 	if s.controllers["cpu"] && s.leaf != "" {
 		errs = append(errs, writeControl(s.leaf, "cpu.weight", daemonWeight))

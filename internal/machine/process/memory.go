@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -52,6 +53,10 @@ func MachineMemory() (int64, error) {
 	err := unix.Sysinfo(&info)
 	return int64(info.Totalram) * int64(info.Unit), err
 }
+
+// HostsMemory returns the most memory that the kernel gives all hosts together.
+// At that size it stalls each of them for a long time, and only then kills one.
+func (r *Runtime) HostsMemory() int64 { return cmp.Or(r.cgroups.memory, r.memory) }
 
 // OutOfMemory reports whether the memory limit killed a process of the tree.
 func (t *Tree) OutOfMemory() bool {

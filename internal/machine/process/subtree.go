@@ -21,6 +21,8 @@ type subtree struct {
 	// controllers has those that the trees have, and enabled those that the daemon turned on in its own cgroup.
 	controllers map[string]bool
 	enabled     []string
+	// memory is the limit on all trees together, and zero without the controller.
+	memory int64
 }
 
 func subtreeName(nodeID string) string { return "torpor-" + nodeID }
