@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/machine/process"
 	"torpor/internal/serve/wire"
 	"torpor/internal/verify/guest"
 	"torpor/internal/verify/rig"
@@ -31,6 +32,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	process.Main()
 	flags, _ := os.ReadFile("/proc/cmdline")
 	if !slices.Contains(strings.Fields(string(flags)), guest.BootFlag) {
 		fmt.Println(`these tests would harm this machine; run "make test-guest"`)
@@ -112,7 +114,7 @@ func awaitNode(t *testing.T) {
 	t.Helper()
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(run(t, "journalctl", "--output=cat", "--lines=40", "--unit=torpor"))
+			t.Log(run(t, "journalctl", "--output=cat", "--lines=20", "--unit=torpor"))
 		}
 	})
 	await(t, "the node to be ready", ready)

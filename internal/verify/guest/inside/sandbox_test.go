@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"torpor/internal/machine/process"
 	"torpor/internal/verify/rig"
 )
 
@@ -24,6 +25,14 @@ func TestTheNodeLacksNothingAndEachHostHasItsOwnSandbox(t *testing.T) {
 	daemon := unit(t, "MainPID")
 	rig.Equal(t, "the daemon's oom_score_adj", read(t, "/proc", daemon, "oom_score_adj"), "-900")
 	rig.Equal(t, "a host's oom_score_adj", ada.shell(t, "cat /proc/self/oom_score_adj"), "500")
+}
+
+// A node says that it cannot run images only when it is given one.
+func TestTheKernelCanMountImages(t *testing.T) {
+	runtime, err := process.Open(process.Options{Dir: t.TempDir(), NodeID: "images", NoCgroups: true})
+	rig.Must(t, err)
+	defer func() { rig.Must(t, runtime.Close()) }()
+	rig.Equal(t, "why images cannot run", runtime.Capabilities().NoImages, "")
 }
 
 // hasEveryCapability checks a daemon that has just started.

@@ -3,6 +3,7 @@
 package inside
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -15,7 +16,7 @@ func TestAPanickedDaemonComesBackWithItsCgroups(t *testing.T) {
 	awaitNode(t)
 	ada := plainHost(t, "ada")
 	ada.post("/rows", "before").Is(t, http.StatusOK)
-	oldCgroup, oldRun, restarts := ada.cgroup(t), unit(t, "InvocationID"), number(t, unit(t, "NRestarts"))
+	oldApp, oldRun, restarts := ada.report(t).PID, unit(t, "InvocationID"), number(t, unit(t, "NRestarts"))
 
 	// The runtime takes this for a fault in the program, and ends it as it ends a panic: by default, with status 2.
 	run(t, "systemctl", "kill", "--kill-whom=main", "--signal=SIGSEGV", "torpor")
@@ -26,8 +27,8 @@ func TestAPanickedDaemonComesBackWithItsCgroups(t *testing.T) {
 	hasEveryCapability(t)
 	rig.Equal(t, "the rows", ada.get("/rows").Is(t, http.StatusOK).Body, "before\n")
 	rig.Equal(t, "the host's pids.max", ada.cgroup(t).read(t, "pids.max"), "2048")
-	_, err := os.Stat(string(oldCgroup))
-	rig.Equal(t, "the host's old cgroup is gone", os.IsNotExist(err), true)
+	_, err := os.Stat(fmt.Sprint("/proc/", oldApp))
+	rig.Equal(t, "the host's old process is gone", os.IsNotExist(err), true)
 }
 
 func TestAWrongSettingIsNotTriedAgain(t *testing.T) {
