@@ -21,6 +21,7 @@ func (r *Registry) Prove(ctx context.Context, c *claim.Claim, fence claim.Fence)
 	if err := r.saveHomeIfLeaving(ctx, c); err != nil {
 		return claim.Stop{}, "", err
 	}
+	r.cfg.Data.MakeRoom(c)
 	ref := state.RefOf(c)
 	evidence, err := r.askEntry(ctx, r.acquire(ref, c.App), Request{Asked: lifecycle.Asked{Goal: lifecycle.Prove, Fence: fence}})
 	if err != nil {

@@ -63,7 +63,8 @@ func (r *Registry) Census(ctx context.Context) (census Census, _ error) {
 	found, err := r.Describe(ctx, refs)
 	for i, seen := range found {
 		ref := refs[i]
-		if !active[ref] && seen.State == string(lifecycle.Asleep) && seen.Data.Healthy {
+		sound := seen.Data.Healthy && !seen.Failure.Lingers(time.Now())
+		if !active[ref] && seen.State == string(lifecycle.Asleep) && sound {
 			r.recent.forget(ref, suspects[ref])
 			continue
 		}
@@ -81,7 +82,11 @@ func (r *Registry) sweep() {
 		if r.closing.Load() {
 			return
 		}
-		if c.Holder.Node == self && (r.cfg.Launcher.Host(c.Name, c.Incarnation).Record().Health.Down || !r.cfg.Data.Status(c).Healthy()) {
+		if c.Holder.Node != self {
+			continue
+		}
+		health := r.cfg.Launcher.Host(c.Name, c.Incarnation).Record().Health
+		if health.Down || health.Last.Lingers(time.Now()) || !r.cfg.Data.Status(c).Healthy() {
 			r.recent.suspect(state.RefOf(c))
 		}
 	}

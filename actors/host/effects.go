@@ -75,6 +75,7 @@ func (a *hostActor) launch(effect lifecycle.Launch) {
 	spec := a.spec(effect.Turn)
 	// A wake gives up a little before its requests do, so that their refusal names the limit.
 	spec.SlotGranted, spec.SlotTimeout = a.askForSlot(), a.registry.cfg.Limiter.Limits().Hold*9/10
+	spec.AfterDiskFull = a.life.AfterDiskFull()
 	a.wake.run = a.host.Start(spec, a.reporter())
 }
 

@@ -41,6 +41,9 @@ func (t occupant) Yield()        { t.actor.Send(crowded{t.turn}) }
 func (t occupant) Memory() int64 { return t.run.Memory() }
 func (t occupant) Busy() bool    { return t.run.Busy() }
 
+func (t occupant) ProportionalMemory() int64 { return t.run.ProportionalMemory() }
+func (t occupant) Abort(message string)      { t.run.Abort(lifecycle.OutOfMemory, message) }
+
 func (t occupant) Quiet() time.Duration {
 	if !t.maySleep {
 		return 0
@@ -86,6 +89,7 @@ func (a *hostActor) updateSlot() {
 	case lifecycle.Awake:
 		if now := (occupant{actor: a.self, queue: a.entry.queue, turn: a.wake.turn, run: a.wake.run, maySleep: a.life.MaySleep()}); now != a.occupant {
 			a.occupant = now
+			a.slot.Declare(now.run.MemoryLimit())
 			a.slot.Serve(now)
 		}
 	case lifecycle.Stopping, lifecycle.Unproven:

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"net/url"
 	"time"
 
 	"torpor/actors/host"
@@ -65,4 +66,13 @@ func (n *node) evictSleeper(ctx context.Context, ref state.HostRef, limit string
 		n.log.Info("host evicted to free the disk", "host", ref.Name, "limit", limit)
 	}
 	return err
+}
+
+// storeFolder returns the folder of the node's store, or "" if that is a bucket.
+func (n *node) storeFolder() string {
+	place, err := url.Parse(n.storeURL())
+	if err != nil || place.Scheme != "file" {
+		return ""
+	}
+	return place.Path
 }

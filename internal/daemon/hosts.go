@@ -86,7 +86,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	n.hostData, err = hostdata.NewManager(hostdata.Config{
 		Cluster: n.cluster, Guard: n.guard, Region: n.dir.Region, Store: n.store, Repository: repository, RemoteStore: n.storeJobs.RemoteStore,
 		Hosts: n.dir.Hosts(), Aside: n.dir.Aside(), Scratch: n.dir.Scratch(), Spares: n.dir.Spares(), Owner: n.ownerOf, Boot: boot,
-		Limits: n.opts.hostData, Log: n.log, Metrics: n.metrics,
+		StoreFolder: n.storeFolder, Limits: n.opts.hostData, Log: n.log, Metrics: n.metrics,
 	})
 	if err != nil {
 		return err

@@ -20,6 +20,7 @@ const (
 	MigrateFailed    Reason = "migrate-failed"
 	Crashed          Reason = "crashed"
 	OutOfMemory      Reason = "out-of-memory"
+	DiskFull         Reason = "disk-full"
 	TooManyErrors    Reason = "too-many-errors"
 	Unhealthy        Reason = "unhealthy"
 	DataDamaged      Reason = "data-damaged"
@@ -33,7 +34,7 @@ const (
 
 // Reasons returns every reason for which a wake can end.
 func Reasons() []Reason {
-	return append(slices.Clone(faultsOfBuilds), DataDamaged, StoreUnavailable, NoQuorum, NotSaved, NodeError, TooManyAwake)
+	return append(slices.Clone(faultsOfBuilds), DataDamaged, StoreUnavailable, NoQuorum, NotSaved, NodeError, TooManyAwake, DiskFull)
 }
 
 var faultsOfBuilds = []Reason{Exited, StartFailed, StartTimeout, InitFailed, MigrateFailed, Crashed, OutOfMemory, TooManyErrors, Unhealthy}
@@ -50,6 +51,17 @@ type Failure struct {
 }
 
 func (f Failure) Error() string { return f.Message }
+
+// lingerFor is how long a host that ran out of memory or disk is shown with that problem.
+const lingerFor = 10 * time.Minute
+
+// Lingers reports whether the failure still needs an operator, even if the host is awake again.
+func (f Failure) Lingers(now time.Time) bool {
+	return (f.Reason == OutOfMemory || f.Reason == DiskFull) && now.Sub(f.At) < lingerFor
+}
+
+// AfterDiskFull reports whether the host has not been awake since it failed for its use of the disk.
+func (h Host) AfterDiskFull() bool { return h.health.Down && h.health.Last.Reason == DiskFull }
 
 // Health is a host's history of failure. It outlives the actor, so that an
 // operator can tell asleep from failed without a wake.

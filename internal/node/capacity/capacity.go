@@ -1,5 +1,6 @@
 // Package capacity admits wakes to a node. When it is full, the least recently
 // used idle host is asked to sleep; with none idle, wakes wait their turn.
+// A host that is itself the cause of a shortage of memory is ended first.
 package capacity
 
 import (
@@ -36,7 +37,7 @@ type Pool struct {
 	admitted map[*Slot]struct{}
 	waiting  []*Slot
 	memory   int64
-	// appMemory is the latest measurement of any host of each app.
+	// appMemory is what the latest measurement of any host of each app says of the others.
 	appMemory map[string]int64
 	// retrying and measuring are set while the timer of admit, or of measure, runs.
 	retrying, measuring bool
@@ -48,11 +49,12 @@ func New(limits Limits) *Pool {
 	return &Pool{limits: limits, admitted: map[*Slot]struct{}{}, appMemory: map[string]int64{}}
 }
 
-// Ask queues for a slot, and never blocks. guess is taken as the host's memory until a host of the same app has been measured.
-func (p *Pool) Ask(app string, guess int64) *Slot {
+// Ask queues for a slot, and never blocks. declared is the host's own limit, and is taken as
+// its memory until a host of the same app has been measured.
+func (p *Pool) Ask(app string, declared int64) *Slot {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s := &Slot{pool: p, app: app, memory: cmp.Or(p.appMemory[app], guess), granted: make(chan struct{})}
+	s := &Slot{pool: p, app: app, declared: declared, memory: cmp.Or(p.appMemory[app], declared), granted: make(chan struct{})}
 	p.waiting = append(p.waiting, s)
 	p.admit()
 	return s
@@ -112,6 +114,8 @@ func (p *Pool) admit() {
 // evict asks as many idle hosts to sleep as the limits call for.
 func (p *Pool) evict() {
 	now := time.Now()
+	idle := p.idle(now)
+	p.endCause(now, len(idle) > 0)
 	hosts, memory := len(p.admitted)+len(p.waiting), p.memory
 	for _, s := range p.waiting {
 		memory += s.memory
@@ -121,13 +125,14 @@ func (p *Pool) evict() {
 			hosts, memory = hosts-1, memory-s.memory
 		}
 	}
-	for _, s := range p.idle(now) {
+	for _, s := range idle {
 		if p.fits(hosts, memory) {
 			return
 		}
-		hosts, memory = hosts-1, memory-s.memory
-		s.leaving, s.asked = now, now
-		s.tenant.Yield()
+		if s.tenant != nil && !s.asked.Equal(now) {
+			hosts, memory = hosts-1, memory-s.memory
+			s.yield(now)
+		}
 	}
 }
 

@@ -13,6 +13,8 @@ type fakeHost struct {
 	used                      time.Time
 	inUse, busy, hangs        atomic.Bool
 	size, asked, measurements atomic.Int64
+	// forked is the part of size that is counted twice.
+	forked, aborted atomic.Int64
 }
 
 func (g *fakeHost) Quiet() time.Duration {
@@ -35,6 +37,10 @@ func (g *fakeHost) Yield() {
 		}
 	}()
 }
+
+func (g *fakeHost) Abort(string) { g.aborted.Add(1) }
+
+func (g *fakeHost) ProportionalMemory() int64 { return g.size.Load() - g.forked.Load() }
 
 func (g *fakeHost) Busy() bool { return g.busy.Load() }
 

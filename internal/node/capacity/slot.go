@@ -5,14 +5,18 @@ import (
 	"time"
 )
 
-// Tenant is a host that is awake. The pool calls Quiet and Yield under its lock, so they must not block.
+// Tenant is a host that is awake. The pool calls Quiet, Yield and Abort under its lock, so they must not block.
 type Tenant interface {
 	// Quiet is the time since the host was last in use, and zero if it cannot sleep now.
 	Quiet() time.Duration
 	// Yield asks the host to sleep. The host answers with Stopping, or with Serve if it will not.
 	Yield()
+	// Abort kills the host for its use of memory. Stopping follows.
+	Abort(message string)
 	// Memory and Busy read files, so they are called outside the lock. A host that is busy would not yield.
 	Memory() int64
+	// ProportionalMemory is a Memory that is exact for forked processes too, and slower.
+	ProportionalMemory() int64
 	Busy() bool
 }
 
@@ -23,7 +27,11 @@ type Slot struct {
 	granted chan struct{}
 
 	// The pool's lock guards the rest.
-	memory                   int64
+	// first is the first reading of this wake, or zero. growing is set if the latest was well above the one before.
+	memory, first int64
+	growing       bool
+	// declared is the host's own limit on memory, or zero.
+	declared                 int64
 	tenant                   Tenant
 	busy                     bool
 	quiet                    time.Duration
@@ -40,13 +48,25 @@ func (s *Slot) Serve(tenant Tenant) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if s.tenant == nil {
-		s.since, s.busy = time.Now(), false
+		s.since, s.busy, s.first = time.Now(), false, 0
 	}
 	s.tenant, s.leaving = tenant, time.Time{}
 	if !p.measuring {
 		p.measuring = true
 		time.AfterFunc(measureEvery, p.measure)
 	}
+}
+
+func (s *Slot) yield(now time.Time) {
+	s.leaving, s.asked = now, now
+	s.tenant.Yield()
+}
+
+// Declare replaces the host's own limit on memory, for a wake that keeps the slot of the one before.
+func (s *Slot) Declare(limit int64) {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.declared = limit
 }
 
 // Stopping says that the host's processes are ending, and whether that is because it was asked to yield.

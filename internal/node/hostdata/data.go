@@ -37,6 +37,7 @@ type Data struct {
 	// replica and transfer are also read by Status.
 	replica  atomic.Pointer[replica.Replica]
 	transfer atomic.Pointer[Transfer]
+	use      diskUse
 }
 
 // Data returns a host's data, to be run with the given build. It touches no file.
@@ -86,7 +87,7 @@ func (d *Data) options() replica.Options {
 		Root: string(d.dir), Work: d.dir.Replica(), Build: d.build, Owner: d.owner(),
 		Exclude: d.config.Data.Exclude, Trailing: d.config.Data.Trailing, Untouched: d.config.Data.Untouched,
 		Hub: d.hub, Times: d.times, ReadAhead: d.readAhead, History: d.history, Guard: d.guard, Lease: d.lease,
-		Async: d.config.Durability == config.Async, MaxWait: d.cfg.Limits.SaveWait, Observer: observer{d},
+		Async: d.config.Durability == config.Async, MaxWait: d.cfg.Limits.SaveWait, Observer: observer{d}, Room: d.roomForRound,
 	}
 }
 

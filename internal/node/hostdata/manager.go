@@ -14,6 +14,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
+	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/datafolder"
 	"torpor/internal/machine/disk"
@@ -57,6 +58,8 @@ type Config struct {
 	Region     string
 	Store      store.Store
 	Repository *history.Repository
+	// StoreFolder, if set, returns the folder of Store, or "" if that is not on this machine.
+	StoreFolder func() string
 	// RemoteStore returns another region's store, to read a host that is moving here.
 	RemoteStore func(region string) store.Store
 	// Hosts contains a folder per incarnation, Aside those that are no longer
@@ -89,6 +92,10 @@ type Manager struct {
 	// compactSlots bounds how many histories are compacted at once.
 	compactSlots chan struct{}
 	attention    chan struct{}
+	// woken tells guardReserve of a wake.
+	woken chan struct{}
+	// ballast is given up so that hosts can be stopped and deleted on a full disk.
+	ballast *disk.Ballast
 	// noticedAs is the enrollment under which Upkeep last looked at every claim.
 	noticedAs claim.Holder
 
@@ -143,6 +150,8 @@ func NewManager(cfg Config) (*Manager, error) {
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.metrics = newMetrics(cfg.Metrics, m)
+	m.woken, m.ballast = make(chan struct{}, 1), disk.NewBallast(cfg.Scratch)
+	m.work.Go(m.guardReserve)
 	return m, nil
 }
 
@@ -152,6 +161,7 @@ func (m *Manager) Close() error {
 	m.stop()
 	m.mu.Unlock()
 	m.work.Wait()
+	m.ballast.Close()
 	return m.hub.Close()
 }
 
@@ -190,7 +200,9 @@ func (m *Manager) scratch(use func(dir string) error) error {
 
 // coded gives an error from the store side the code that users see.
 func coded(err error) error {
+	_, named := errors.AsType[lifecycle.Failure](err)
 	switch {
+	case named:
 	case errors.Is(err, history.ErrDamaged):
 		return fault.New(fault.DataDamaged, "%w", err)
 	case fault.CodeOf(err) == fault.Internal, fault.CodeOf(err) == fault.Unavailable:

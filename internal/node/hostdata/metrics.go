@@ -50,6 +50,8 @@ func newMetrics(registry prometheus.Registerer, m *Manager) metrics {
 		})
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_disk_free_bytes", Help: "Free space on the disk that contains the hosts' data."},
 		func() float64 { return float64(m.freeBytes()) })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_disk_reserve_bytes", Help: "Free space below which the host that fills the disk is stopped."},
+		func() float64 { return float64(m.space().Reserve) })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_disk_sleeping_bytes", Help: "Size of the local copies of sleeping hosts."},
 		func() float64 { return float64(m.sleepingBytes()) })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_standby_copies", Help: "Complete copies of other nodes' hosts that this node keeps."},

@@ -12,6 +12,7 @@ type observer struct{ d *Data }
 
 func (o observer) Saved(at claim.Position, sent int64) {
 	o.d.metrics.sent.Add(float64(sent))
+	o.d.use.sent.Add(sent)
 	o.d.transfer.Store(nil)
 	o.d.metrics.rounds.Inc()
 	o.d.noteLater(o.d.ref, at)

@@ -3,7 +3,6 @@ package hostdata
 import (
 	"context"
 	"errors"
-	"os"
 	"sync"
 
 	"torpor/internal/core/claim"
@@ -28,6 +27,14 @@ func unmounted() error { return nil }
 // Open makes the folder contain the host's newest data, and attaches replication.
 // Whatever it returns, FinishStop must follow.
 func (d *Data) Open(ctx context.Context, steps Steps) error {
+	err := d.openCopyOrFetch(ctx, steps)
+	if err == nil {
+		d.countGrowth(d.Replica().Bytes())
+	}
+	return err
+}
+
+func (d *Data) openCopyOrFetch(ctx context.Context, steps Steps) error {
 	if err := d.readRecord(); err != nil {
 		return err
 	}
@@ -136,7 +143,7 @@ func (d *Data) fill(ctx context.Context, source claim.Position, steps Steps) (fr
 		d.provenance = FromStore
 		from, err = d.download(ctx, source)
 	} else {
-		err = os.Mkdir(d.dir.Data(), 0o700)
+		err = d.dir.MakeData(d.owner())
 	}
 	if err != nil {
 		return from, err
@@ -144,6 +151,7 @@ func (d *Data) fill(ctx context.Context, source claim.Position, steps Steps) (fr
 	err = steps.Mount()
 	if err == nil && source.Epoch == 0 {
 		from.cause = causeCreate
+		d.countGrowth(0)
 		from.meta, err = steps.Seed()
 	}
 	return from, err

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"torpor/internal/core/state"
 )
 
@@ -49,6 +47,10 @@ func (m *Manager) Attention() <-chan struct{} { return m.attention }
 func (m *Manager) Relieve(ctx context.Context, evict func(ref state.HostRef, limit string) error) {
 	// A spare copy is only a cache, so it goes before any sleeper's.
 	m.removeSpares(ctx, func(string, time.Duration) bool { return m.freeBytes() < m.cfg.Limits.FreeBytes })
+	m.dropAside(func(incarnation string) bool {
+		remains, _ := m.cfg.Cluster.State().RemainsOf(incarnation)
+		return remains.Deleted
+	})
 	size := m.sleepingBytes()
 	if m.pressure(size) == "" {
 		return
@@ -98,10 +100,4 @@ func (m *Manager) evictable() map[string]sleeper {
 	return all
 }
 
-func (m *Manager) freeBytes() int64 {
-	var stats unix.Statfs_t
-	if unix.Statfs(m.cfg.Hosts, &stats) != nil {
-		return m.cfg.Limits.FreeBytes
-	}
-	return int64(stats.Bavail) * stats.Bsize
-}
+func (m *Manager) freeBytes() int64 { return m.space().Free }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/disk"
 	"torpor/internal/storage/history"
@@ -101,8 +102,15 @@ func (m *Manager) bring(ctx context.Context, s *spare, c *claim.Claim, floor cla
 		return nil, err
 	}
 	s.copy.Seeds = m.seeds(c.Incarnation)
-	fetched, err := s.copy.Bring(ctx, point, how.progress)
+	ctx, progress, done := m.withinReserve(ctx, c.Name, how.progress)
+	defer done()
+	fetched, err := s.copy.Bring(ctx, point, progress)
 	m.metrics.fetched.Add(float64(fetched))
+	if refusal, refused := errors.AsType[lifecycle.Failure](context.Cause(ctx)); refused && err != nil {
+		// Evicting sleepers may make room for the next try.
+		m.signal()
+		return nil, refusal
+	}
 	if err != nil {
 		return nil, err
 	}

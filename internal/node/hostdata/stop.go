@@ -8,6 +8,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/pressure"
 	"torpor/internal/core/state"
 	"torpor/internal/core/trust"
 	"torpor/internal/machine/hostdir"
@@ -41,8 +42,15 @@ func (d *Data) FinishStop(ctx context.Context, proof lifecycle.Proof) error {
 	return err
 }
 
-func (d *Data) saveAndRecord(ctx context.Context, proof lifecycle.Proof) error {
-	d.register()
+// save leaves the store with all that the folder has, or else the host with no folder. It returns what to record of the folder.
+func (d *Data) save(ctx context.Context) (record hostdir.Record, err error) {
+	if d.purged() {
+		return record, errPurged
+	}
+	ctx, endPurge := d.UntilPurged(ctx)
+	defer endPurge()
+	ctx, endRoom := d.whileRoom(ctx)
+	defer endRoom()
 	attached := d.Replica()
 	facts := trust.Stop{Landing: d.landing != nil, Attached: attached != nil, LeaseEnded: d.lease.Ended(), Local: d.record.Position}
 	switch facts.Verdict() {
@@ -55,34 +63,52 @@ func (d *Data) saveAndRecord(ctx context.Context, proof lifecycle.Proof) error {
 			d.detach()
 		}
 		if err := d.recover(ctx); err != nil {
-			return fmt.Errorf("save the data of an unclean stop: %w", err)
+			return record, fmt.Errorf("save the data of an unclean stop: %w", err)
 		}
 	case trust.StopSave: // closing the replica, below, saves what is left
 	}
-	record := hostdir.Record{Sequence: d.record.Sequence, Boot: d.record.Boot, Proof: proof}
-	if attached := d.Replica(); attached != nil {
-		switch err := attached.Close(ctx); {
-		case errors.Is(err, replica.ErrFolderUnusable):
-			d.detach()
-			d.record.Position = attached.Status().Position
-			d.log.Note("the data folder is gone, so the next wake restores it from the store")
-			if err := d.setAside(ctx, "it was replaced while the host ran"); err != nil {
-				return err
-			}
-			record.Sequence = 0 // the record may have been replaced with it
-		case err != nil:
-			return fmt.Errorf("save the data: %w", err)
-		default:
-			status := attached.Status()
-			record.Position, record.Bytes, record.Problems = status.Position, attached.Bytes(), status.Problems
+	attached = d.Replica()
+	if attached == nil {
+		return record, nil
+	}
+	err = attached.Close(ctx)
+	switch {
+	case errors.Is(err, replica.ErrFolderUnusable):
+		d.detach()
+		d.record.Position = attached.Status().Position
+		d.log.Note("the data folder is gone, so the next wake restores it from the store")
+		if err := d.setAside(ctx, "it was replaced while the host ran"); err != nil {
+			return record, err
+		}
+		d.record.Sequence = 0 // the record may have been replaced with it
+		return record, nil
+	case err != nil:
+		return record, fmt.Errorf("save the data: %w", err)
+	}
+	status := attached.Status()
+	return hostdir.Record{Position: status.Position, Bytes: attached.Bytes(), Problems: status.Problems}, nil
+}
+
+func (d *Data) saveAndRecord(ctx context.Context, proof lifecycle.Proof) error {
+	d.register()
+	d.useBallast()
+	d.use.refused.Store(false)
+	record, err := d.save(ctx)
+	if err != nil {
+		if fate := d.fateOf(err); fate != pressure.Retry {
+			err = d.giveUpSaving(ctx, fate)
 		}
 	}
+	if err != nil {
+		return err
+	}
+	record.Sequence, record.Boot, record.Proof = d.record.Sequence, d.record.Boot, proof
 	if record.Position.Epoch == 0 {
 		if err := d.dir.RemoveData(); err != nil {
 			return err
 		}
 	}
-	err := d.dir.Write(&record)
+	err = d.dir.Write(&record)
 	if errors.Is(err, fs.ErrNotExist) {
 		// The record was removed while the host ran.
 		record.Sequence = 0

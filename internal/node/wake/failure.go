@@ -16,7 +16,7 @@ func failure(reason lifecycle.Reason, format string, args ...any) error {
 
 // explain turns err into a failure for the operator. An error that names no reason is the node's fault.
 func (r *Run) explain(err error) lifecycle.Failure {
-	f, ok := errors.AsType[lifecycle.Failure](err)
+	f, ok := errors.AsType[lifecycle.Failure](r.orAborted(err))
 	if !ok {
 		f = lifecycle.Failure{Reason: lifecycle.NodeError, Message: fmt.Sprintf("the node could not wake %s: %v", r.name, err)}
 		if code := fault.CodeOf(err); code == fault.NotSaved || code == fault.DataDamaged || code == fault.StoreUnavailable || code == fault.NoQuorum {
@@ -39,6 +39,7 @@ func (r *Run) noteFailure(failure lifecycle.Failure) lifecycle.Failure {
 // died describes the exit of c.
 func (r *Run) died(c *child, reason lifecycle.Reason, when, advice string) error {
 	c.output.Close()
+	r.data.BlameIfFiller(r.alive)
 	if r.tree.OutOfMemory() {
 		reason, advice = lifecycle.OutOfMemory, "it went over [limits] memory"
 	}

@@ -50,6 +50,8 @@ type Launcher struct {
 	services     Services
 	baselines    baselines
 	writeWatcher WriteWatcher
+	// A large folder is slow to measure, and must not delay the measuring of memory.
+	memoryPacer, diskPacer pacer
 	// unconfirmed maps a trial's id to its lifecycle.Failure, if undoing the trial was proposed and the outcome is unknown.
 	unconfirmed sync.Map
 }
@@ -71,6 +73,7 @@ func (l *Launcher) Connect(services Services) { l.services = services }
 func New(hosts string, manager *hostdata.Manager, runtime *process.Runtime, builds *build.Cache, limits Limits, log *slog.Logger) *Launcher {
 	return &Launcher{
 		hosts: hosts, manager: manager, runtime: runtime, builds: builds, limits: limits, log: log,
+		memoryPacer: make(pacer, 1), diskPacer: make(pacer, 1),
 		startSlots: newStartSlots(limits.Wakes), baselines: baselines{byApp: map[string]trial.Tally{}},
 	}
 }

@@ -71,10 +71,12 @@ func (r *Run) end(drain func(context.Context)) error {
 	defer r.stopping.Unlock()
 	<-r.started
 	r.serving.Store(false)
+	defer r.data.RemoveWriter(r)
 	if err := r.endEarlier(); err != nil || r.tree == nil {
 		return err
 	}
 	r.drain(drain)
+	r.awaitKill()
 	if _, err := r.prove(); err != nil {
 		return err
 	}

@@ -32,6 +32,8 @@ type Spec struct {
 	SlotGranted <-chan struct{}
 	// SlotTimeout bounds the wait for that capacity and for a start slot.
 	SlotTimeout time.Duration
+	// AfterDiskFull is set if the host last failed for its use of the disk.
+	AfterDiskFull bool
 }
 
 func (s Spec) hasBuild() bool { return s.Claim != nil && s.Start.Build != nil }
@@ -56,6 +58,11 @@ type Run struct {
 	// alive ends when the stop begins.
 	alive  context.Context
 	cancel context.CancelFunc
+	// aborted ends with Abort, whose failure is its cause. killing is locked until that has killed the processes.
+	aborted   context.Context
+	abort     context.CancelCauseFunc
+	abortOnce sync.Once
+	killing   sync.Mutex
 	// started is closed when the start has returned. Until then the fields below belong to the start.
 	started            chan struct{}
 	serving, unhealthy atomic.Bool
@@ -88,6 +95,7 @@ type Run struct {
 func (h *Host) newRun(spec Spec, report Report) *Run {
 	r := &Run{Host: h, spec: spec, report: report, turn: lifecycle.Of(spec.Turn), started: make(chan struct{}), freezer: new(freezer)}
 	r.alive, r.cancel = context.WithCancel(context.Background())
+	r.aborted, r.abort = context.WithCancelCause(context.Background())
 	if spec.hasBuild() {
 		r.build, r.config = spec.Start.Build.ID.Content(), spec.Start.Build.Config
 	}
@@ -124,3 +132,9 @@ func (r *Run) Save(ctx context.Context) error { return r.attached.Save(ctx) }
 
 // Memory returns what the processes of a run that serves use.
 func (r *Run) Memory() int64 { return r.tree.Memory() }
+
+// ProportionalMemory is Memory with the pages that forked processes share counted once.
+func (r *Run) ProportionalMemory() int64 { return r.tree.ProportionalMemory() }
+
+// MemoryLimit returns the [limits] memory of the run's build, or zero.
+func (r *Run) MemoryLimit() int64 { return r.config.Limits.Memory }

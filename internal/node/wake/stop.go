@@ -75,7 +75,12 @@ func (r *Run) drain(drain func(context.Context)) {
 	// Another node may have the host by now, so an app is asked to stop only
 	// under a valid lease. Without one the app stays frozen, and is then killed.
 	lease.FreezeOnLapse(draining, r.tree)
-	drain(draining)
+	// The answers that are left may be waiting for a save, which an abort and a purge do not wait for.
+	answering, endAbort := r.untilAborted(draining)
+	defer endAbort()
+	answering, endPurge := r.data.UntilPurged(answering)
+	defer endPurge()
+	drain(answering)
 	_ = lease.Await(draining) // prove checks the lease again
 	r.pool.Close()
 	r.probes.Close()
@@ -93,7 +98,9 @@ func (r *Run) finish() (lifecycle.Proof, error) {
 		return proof, nil
 	}
 	recorded := proof
+	r.awaitKill()
 	proof, err = r.prove()
+	r.awaitKill()
 	if err != nil {
 		return "", err
 	}
@@ -103,6 +110,9 @@ func (r *Run) finish() (lifecycle.Proof, error) {
 	}
 	if rebooted {
 		proof = lifecycle.NewBoot
+	}
+	if failure, _ := errors.AsType[lifecycle.Failure](context.Cause(r.aborted)); failure.Reason == lifecycle.DiskFull {
+		r.data.Blame()
 	}
 	return proof, r.data.FinishStop(context.Background(), proof)
 }

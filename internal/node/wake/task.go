@@ -14,7 +14,13 @@ type Task func(*Run, context.Context) error
 func (h *Host) Work(spec Spec, task Task, report Report) *Run {
 	r := h.newRun(spec, report)
 	go func() {
-		err := task(r, r.alive)
+		r.data.AddWriter(r)
+		working, done := r.untilAborted(r.alive)
+		defer done()
+		err := task(r, working)
+		if err != nil {
+			err = r.orAborted(err)
+		}
 		close(r.started)
 		report(lifecycle.Worked{Of: r.turn, Err: err})
 	}()

@@ -18,7 +18,10 @@ func (h *Host) Start(spec Spec, report Report) *Run {
 
 // wake is the whole life of a run until its stop. During an overlap, old is the run that serves meanwhile.
 func (r *Run) wake(ctx context.Context, old *Run) {
-	err := r.start(ctx, old != nil)
+	r.data.AddWriter(r)
+	starting, done := r.untilAborted(ctx)
+	defer done()
+	err := r.start(starting, old != nil)
 	r.serving.Store(err == nil)
 	close(r.started)
 	switch {
@@ -51,6 +54,9 @@ func (r *Run) start(ctx context.Context, overlap bool) error {
 			return err
 		}
 	} else {
+		if err := r.checkDisk(ctx); err != nil {
+			return err
+		}
 		if err := r.awaitSlots(ctx); err != nil {
 			return err
 		}
@@ -66,6 +72,7 @@ func (r *Run) start(ctx context.Context, overlap bool) error {
 			return err
 		}
 	}
+	r.watchLimits()
 	if err := r.beginTrial(ctx); err != nil {
 		return err
 	}
@@ -86,7 +93,7 @@ func (r *Run) start(ctx context.Context, overlap bool) error {
 	return r.admit(ctx)
 }
 
-// watch returns when the app or its sidecar exits, its trial fails, or the run is stopped.
+// watch returns when the app or its sidecar exits, its trial fails, or the run is aborted or stopped.
 func (r *Run) watch(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -102,6 +109,8 @@ func (r *Run) watch(ctx context.Context) error {
 		return r.died(r.sidecar, lifecycle.Crashed, "while the app was serving", "")
 	case <-r.attached.Broken():
 		return failure(lifecycle.NotSaved, "the app is stopped because its changes cannot be saved: %v", r.attached.Err())
+	case <-r.aborted.Done():
+		return context.Cause(r.aborted)
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -38,8 +38,8 @@ func (c *console) showHost(ctx context.Context, node *client.Client, args []stri
 		variables = "the newest have not been tried"
 	}
 	text := details([][2]string{
-		{"Name", h.Name}, {"Aliases", strings.Join(h.Aliases, ", ")}, {"App", h.App}, {"State", stateOf(h)}, {"Transition", h.Transition},
-		{"Phase", h.Phase}, {"Target", h.Target}, {"Given up", h.GivenUp},
+		{"Name", h.Name}, {"Aliases", strings.Join(h.Aliases, ", ")}, {"App", h.App}, {"State", stateOf(h)}, {"Problem", h.Problem},
+		{"Transition", h.Transition}, {"Phase", h.Phase}, {"Target", h.Target}, {"Given up", h.GivenUp},
 		{"Fence", fence}, {"Process", process},
 		{"Requests", fmt.Sprintf("%d in flight, %d waiting", h.InFlight, h.Waiting)},
 		{"Build", h.Build}, {"Good build", h.GoodBuild}, {"Held to", h.HeldBy}, {"Pinned to", h.Pinned}, {"Rollouts", h.Hold}, {"Variables", variables},

@@ -189,7 +189,7 @@ func warningsFor(now *state.State, cfg config.Config) []string {
 	}
 	for node := range now.Nodes() {
 		warn(cfg.Limits.Memory > 0 && node.Is(state.Worker) && !node.Profile.MemoryLimit,
-			"[limits] memory is not enforced: node "+node.Name+" has no cgroup v2 memory controller")
+			"[limits] memory is enforced only by measuring, so a host can exceed it briefly: node "+node.Name+" has no cgroup v2 memory controller")
 	}
 	warn(cfg.Freeze >= cfg.Idle && !cfg.AlwaysOn(), "freeze has no effect, because it is not shorter than idle")
 	return warnings

@@ -63,6 +63,13 @@ func (s *Service) CanWork() error {
 	case s.Local != nil && !lease.Valid():
 		return fault.New(fault.Unavailable, "the node reaches neither a leader nor its store, so its hosts are frozen")
 	}
+	err := s.Cluster.CanWrite()
+	if err == nil && s.Data != nil {
+		err = s.Data.CanSave()
+	}
+	if err != nil {
+		return fault.New(fault.Unavailable, "%w", err)
+	}
 	return nil
 }
 

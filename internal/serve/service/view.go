@@ -123,6 +123,8 @@ func problemOf(c *claim.Claim, status host.Description) string {
 		return ""
 	case denial != "" && !slices.Contains(intended, denial):
 		return status.Reason
+	case denial == "" && status.Failure.Lingers(time.Now()):
+		return string(status.Failure.Reason)
 	case !status.Data.Healthy:
 		return string(lifecycle.NotSaved)
 	case !c.BoundTo.IsZero():

@@ -20,6 +20,7 @@ type Host struct {
 	// reason of its last failure. An awake host may be unhealthy, and a waking one waiting-for-room.
 	Reason string `json:"reason,omitempty"`
 	// Problem is set if the host needs an operator: to its reason, or to unreachable, not-saved, held or config-error.
+	// It stays out-of-memory or disk-full for ten minutes after such a failure.
 	// A host that was stopped or fenced on purpose has none.
 	Problem string `json:"problem,omitempty"`
 	// Build is the build that runs, or else the one that the next wake starts.

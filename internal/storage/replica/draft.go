@@ -20,8 +20,8 @@ type draft struct {
 	spool *spool
 }
 
-func newDraft(work string) *draft {
-	return &draft{before: map[string]*history.Entry{}, moved: map[uint64]*file{}, spool: &spool{dir: work}}
+func newDraft(opts Options) *draft {
+	return &draft{before: map[string]*history.Entry{}, moved: map[uint64]*file{}, spool: &spool{dir: opts.Work, room: opts.Room}}
 }
 
 // patch is how a file's content differs from the last round.
@@ -162,7 +162,7 @@ func (r *Replica) seal(c *capture) *sealed {
 		due = due || !incidental || r.app == nil && r.uploaded
 	}
 	result := &sealed{spool: r.draft.spool, upTo: c.upTo, takenAt: c.takenAt}
-	next := newDraft(r.opts.Work)
+	next := newDraft(r.opts)
 	if due {
 		result.round = round
 	} else {

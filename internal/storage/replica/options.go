@@ -39,6 +39,8 @@ type Options struct {
 	// ReadAhead bounds the output that waits at all the gates of a node. With none, a gate does not read ahead.
 	ReadAhead *Buffers
 	Observer  Observer
+	// Room, if set, is asked before a round puts more on the disk, with the size that it will then have there. An error fails the round.
+	Room func(spooled int64) error
 }
 
 // Lease is a node's leave to answer clients, which may lapse and return.

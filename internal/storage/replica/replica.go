@@ -106,7 +106,7 @@ func open(opts Options) (*Replica, error) {
 	}
 	r := &Replica{
 		opts: opts, patterns: patternsOf(opts), hasher: opts.History.Hasher(), root: root, stopLoop: func() {},
-		children: family{}, names: inodeNames{}, symlinks: inodeNames{}, followed: map[string]*file{}, draft: newDraft(opts.Work), unflushed: map[string]bool{}, advised: map[string]bool{},
+		children: family{}, names: inodeNames{}, symlinks: inodeNames{}, followed: map[string]*file{}, draft: newDraft(opts), unflushed: map[string]bool{}, advised: map[string]bool{},
 		broken: make(chan struct{}), kick: make(chan struct{}, 1), changed: make(chan struct{}, 1), crowded: make(chan struct{}, 1),
 		files: map[string]*file{}, opened: map[string]*opening{}, traces: map[string]*trace{},
 		problems: map[string]problem{}, slow: map[string]string{}, advanced: make(chan struct{}),

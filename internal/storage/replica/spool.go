@@ -15,6 +15,7 @@ const spoolMemory = 1 << 20
 // Its start is in a file, and the rest in memory.
 type spool struct {
 	dir     string
+	room    func(spooled int64) error
 	file    *os.File
 	flushed int64
 	tail    []byte
@@ -33,6 +34,11 @@ func (s *spool) add(data []byte) (at int64, err error) {
 }
 
 func (s *spool) flush() (err error) {
+	if s.room != nil {
+		if err := s.room(s.flushed + int64(len(s.tail))); err != nil {
+			return err
+		}
+	}
 	if s.file == nil {
 		s.file, err = disk.Unnamed(s.dir)
 		if err != nil {

@@ -1,10 +1,8 @@
 package e2e
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"torpor/internal/serve/wire"
@@ -29,15 +27,13 @@ func TestAHostsLogStaysWithinItsLimitAndKeepsTheNewestLines(t *testing.T) {
 	}
 }
 
-func TestAMemoryLimitIsEnforcedOrTheDeploySaysThatItIsNot(t *testing.T) {
+func TestAMemoryLimitHoldsForACommandBesideTheApp(t *testing.T) {
 	n := start(t)
-	folder := n.Folder(rig.App{Config: []string{"[limits]", `memory = "128MiB"`}})
-	warnings := rig.JSON[wire.Rollout](n, "deploy", folder, "--host", ada).Warnings
-	n.Get(ada, "/").Is(t, http.StatusOK)
+	n.Deploy(rig.App{Config: []string{"[limits]", `memory = "64MiB"`}}, ada)
 	// tail keeps all of a stream that has no newline.
-	greedy := n.Try("exec", ada, "--", "sh", "-c", "head -c 200000000 /dev/zero | tail >/dev/null")
-	warned := strings.Contains(strings.Join(warnings, "\n"), "memory is not enforced")
-	rig.Equal(t, "200 MB fitted in the limit", greedy.Code == 0, warned)
+	greedy := n.Try("exec", ada, "--", "sh", "-c", "(head -c 100000000 /dev/zero; exec sleep 600) | tail >/dev/null")
+	rig.Equal(t, "100 MB fitted in the limit", greedy.Code == 0, false)
+	n.AwaitHost(ada, "out of memory", func(h wire.Host) bool { return h.Problem == "out-of-memory" })
 }
 
 func TestAnAppIsDeletedOnlyAfterItsHosts(t *testing.T) {

@@ -12,6 +12,8 @@ const meanings = {
   unreachable: ["bad", "unreachable", "The node does not answer. Requests wait for it, or for another to take over."],
   unhealthy: ["bad", "unhealthy", "The app runs, but no longer passes its probe."],
   "not-saved": ["bad", "not being saved", "Some data is not in the store, or is damaged there."],
+  "out-of-memory": ["bad", "killed for using too much memory", "The app went over its own limit, or caused the node to go over --max-memory."],
+  "disk-full": ["bad", "stopped for lack of disk", "The host went over its own limit, filled the node's disk, or does not fit on it."],
   "waiting-for-room": ["warn", "waiting for room", "The node is full, and none of its hosts is idle."],
   held: ["warn", "held to a failed build", "That build has changed the data's schema. Roll back, retry, or deploy another."],
   "config-error": ["warn", "on earlier variables", "The newest variables did not pass."],

@@ -1,0 +1,136 @@
+package hostdata
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"torpor/internal/core/config"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/pressure"
+	"torpor/internal/machine/disk"
+)
+
+// recent is how lately a file must have changed to count as growth since the wake. What a host added long ago is not what fills the disk now.
+const recent = 10 * time.Minute
+
+// Writer is a run whose processes write to a host's folders.
+type Writer interface {
+	PIDs() ([]int, error)
+	// Abort kills the processes, and does not block.
+	Abort(reason lifecycle.Reason, message string)
+}
+
+// diskUse is how a host uses the node's disk during one wake. Any goroutine may use it.
+type diskUse struct {
+	// blamed is set once the host is stopped for that use, and refused once a round was denied room.
+	blamed, refused atomic.Bool
+	// sent counts the bytes of the host's rounds.
+	sent atomic.Int64
+	// from is what growth is counted from. It is nil until the folders are ready for the app.
+	from atomic.Pointer[mark]
+
+	mu      sync.Mutex
+	writers map[Writer]bool
+}
+
+// mark is a host and its disk at one moment.
+type mark struct {
+	at               time.Time
+	used, free, sent int64
+	// surveyed is set for a mark that an earlier look for the cause has left, and not for that of the wake.
+	surveyed bool
+}
+
+// AddWriter names a run that is to be aborted if the host fills the disk.
+func (d *Data) AddWriter(w Writer) {
+	d.use.mu.Lock()
+	defer d.use.mu.Unlock()
+	if d.use.writers == nil {
+		d.use.writers = map[Writer]bool{}
+	}
+	d.use.writers[w] = true
+}
+
+// RemoveWriter undoes AddWriter for a run that ends before the data's use does.
+func (d *Data) RemoveWriter(w Writer) {
+	d.use.mu.Lock()
+	defer d.use.mu.Unlock()
+	delete(d.use.writers, w)
+}
+
+func (d *Data) writers() []Writer {
+	d.use.mu.Lock()
+	defer d.use.mu.Unlock()
+	return slices.Collect(maps.Keys(d.use.writers))
+}
+
+// countGrowth begins to count from folders that take so many bytes.
+func (d *Data) countGrowth(used int64) {
+	from := &mark{at: time.Now(), used: used, free: d.space().Free}
+	d.use.from.Store(from)
+	if len(d.config.Data.Exclude) > 0 {
+		// Excluded files from earlier wakes are no growth, and only a walk finds their size. The wake does not wait for it.
+		d.mu.Lock()
+		d.background(func() {
+			d.use.from.CompareAndSwap(from, &mark{at: from.at, used: d.DiskUsed(d.ctx), free: from.free})
+		})
+		d.mu.Unlock()
+	}
+	select {
+	case d.woken <- struct{}{}:
+	default:
+	}
+}
+
+// DiskUsed measures the host's saved folders with what they exclude, its temporary folders, and the deleted files that it keeps open.
+func (d *Data) DiskUsed(ctx context.Context) int64 { return d.usage(ctx, time.Time{}).Bytes }
+
+func (d *Data) usage(ctx context.Context, since time.Time) disk.Usage {
+	usage := disk.Usage{Since: since}
+	for _, folder := range []string{d.dir.Data(), d.dir.Home(), d.dir.Paths(), d.dir.Scratch(), d.dir.SpareScratch()} {
+		usage.AddTree(ctx, folder)
+	}
+	for _, w := range d.writers() {
+		pids, _ := w.PIDs() // processes that are gone keep nothing open
+		usage.AddDeleted(string(d.dir), pids)
+	}
+	return usage
+}
+
+// growth measures the host, and also returns the mark to count from next time.
+func (d *Data) growth(ctx context.Context, now pressure.Disk) (pressure.Growth, *mark) {
+	from, began := d.use.from.Load(), time.Now()
+	// The kernel's file times lag behind the clock.
+	span := began.Sub(from.at) + time.Second
+	if !from.surveyed {
+		span = min(span, recent)
+	}
+	usage := d.usage(ctx, began.Add(-span))
+	next := &mark{at: began, used: usage.Bytes, free: now.Free, sent: d.use.sent.Load(), surveyed: true}
+	grown := min(usage.Bytes-from.used, usage.Changed)
+	if from.surveyed && span < recent && d.storeSharesDisk() {
+		// A host that keeps rewriting its files grows only in the store.
+		grown = max(grown, next.sent-from.sent)
+	}
+	return pressure.Growth{Grown: grown, Lost: from.free - now.Free}, next
+}
+
+// Blame notes that the host is stopping because it is over its own limit on the disk.
+func (d *Data) Blame() { d.use.blamed.Store(true) }
+
+// stopAsFiller stops the host for its use of the disk.
+func (d *Data) stopAsFiller(message string) {
+	if d.use.blamed.Swap(true) {
+		return
+	}
+	d.cfg.Log.Warn("a host is stopped for filling the disk", "host", d.ref.Name)
+	for _, w := range d.writers() {
+		w.Abort(lifecycle.DiskFull, message)
+	}
+}
+
+func (d *Data) answersWait() bool { return d.config.Durability != config.Async }
