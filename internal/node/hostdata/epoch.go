@@ -8,6 +8,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/hostdir"
 	"torpor/internal/machine/ident"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/replica"
@@ -33,6 +34,8 @@ type origin struct {
 	meta  history.Meta
 	// folded lists the databases whose WAL is SQLite's own.
 	folded []string
+	// owners has the saved owners, for a node that cannot give them to the files.
+	owners hostdir.Owners
 	// parent is the point whose pieces the epoch shares, if any, and known the files that are as it has them.
 	parent *history.Point
 	known  map[string]*history.Known
@@ -47,7 +50,7 @@ type origin struct {
 }
 
 func originOf(point *history.Point, cause string) origin {
-	from := origin{from: point.Position, cause: cause, meta: point.Meta}
+	from := origin{from: point.Position, cause: cause, meta: point.Meta, owners: point.Owners()}
 	for entry := range point.Entries() {
 		if entry.Folded {
 			from.folded = append(from.folded, entry.Path)
@@ -126,6 +129,9 @@ func (d *Data) upload(ctx context.Context, opts replica.Options, from origin) (*
 		epoch = c.Attempt
 	}
 	defer d.transfer.Store(nil)
+	if opts.Owners == nil {
+		opts.Owners = from.owners
+	}
 	begun, err := replica.Begin(ctx, opts, replica.Start{Epoch: epoch, Meta: from.meta, Parent: from.parent, Known: from.known, Folded: from.folded})
 	return begun, coded(err)
 }
