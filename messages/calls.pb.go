@@ -523,6 +523,8 @@ type WakeAsk struct {
 	Holder        *Holder                `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
 	Path          string                 `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
 	Version       uint64                 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	NoWake        bool                   `protobuf:"varint,5,opt,name=no_wake,json=noWake,proto3" json:"no_wake,omitempty"`
+	Cause         string                 `protobuf:"bytes,6,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -583,6 +585,20 @@ func (x *WakeAsk) GetVersion() uint64 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *WakeAsk) GetNoWake() bool {
+	if x != nil {
+		return x.NoWake
+	}
+	return false
+}
+
+func (x *WakeAsk) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
 }
 
 type Woken struct {
@@ -2938,12 +2954,14 @@ const file_calls_proto_rawDesc = "" +
 	"\taddresses\x18\a \x03(\v2\x1e.torpor.Welcome.AddressesEntryR\taddresses\x1a<\n" +
 	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x01\n" +
 	"\aWakeAsk\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
 	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\tR\x04path\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\x04R\aversion\"p\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\x12\x17\n" +
+	"\ano_wake\x18\x05 \x01(\bR\x06noWake\x12\x14\n" +
+	"\x05cause\x18\x06 \x01(\tR\x05cause\"p\n" +
 	"\x05Woken\x12\x16\n" +
 	"\x06waited\x18\x01 \x01(\bR\x06waited\x12\x14\n" +
 	"\x05quiet\x18\x02 \x01(\bR\x05quiet\x12\x18\n" +

@@ -2030,32 +2030,37 @@ func (x *Build) GetDeployedAt() int64 {
 }
 
 type Config struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Run           []string               `protobuf:"bytes,2,rep,name=run,proto3" json:"run,omitempty"`
-	Health        string                 `protobuf:"bytes,3,opt,name=health,proto3" json:"health,omitempty"`
-	Listen        string                 `protobuf:"bytes,4,opt,name=listen,proto3" json:"listen,omitempty"`
-	Idle          int64                  `protobuf:"varint,5,opt,name=idle,proto3" json:"idle,omitempty"`
-	Freeze        int64                  `protobuf:"varint,6,opt,name=freeze,proto3" json:"freeze,omitempty"`
-	StartTimeout  int64                  `protobuf:"varint,7,opt,name=start_timeout,json=startTimeout,proto3" json:"start_timeout,omitempty"`
-	StopTimeout   int64                  `protobuf:"varint,8,opt,name=stop_timeout,json=stopTimeout,proto3" json:"stop_timeout,omitempty"`
-	Durability    string                 `protobuf:"bytes,9,opt,name=durability,proto3" json:"durability,omitempty"`
-	Sidecar       []string               `protobuf:"bytes,10,rep,name=sidecar,proto3" json:"sidecar,omitempty"`
-	Init          []string               `protobuf:"bytes,11,rep,name=init,proto3" json:"init,omitempty"`
-	Migrate       []string               `protobuf:"bytes,12,rep,name=migrate,proto3" json:"migrate,omitempty"`
-	QuietPaths    []string               `protobuf:"bytes,13,rep,name=quiet_paths,json=quietPaths,proto3" json:"quiet_paths,omitempty"`
-	Env           map[string]string      `protobuf:"bytes,14,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Data          *Config_Data           `protobuf:"bytes,15,opt,name=data,proto3" json:"data,omitempty"`
-	Limits        *Config_Limits         `protobuf:"bytes,16,opt,name=limits,proto3" json:"limits,omitempty"`
-	Rollout       *Config_Rollout        `protobuf:"bytes,17,opt,name=rollout,proto3" json:"rollout,omitempty"`
-	Schedules     []*Config_Schedule     `protobuf:"bytes,18,rep,name=schedules,proto3" json:"schedules,omitempty"`
-	Watchdog      *Config_Watchdog       `protobuf:"bytes,19,opt,name=watchdog,proto3" json:"watchdog,omitempty"`
-	Port          int64                  `protobuf:"varint,20,opt,name=port,proto3" json:"port,omitempty"`
-	StopSignal    string                 `protobuf:"bytes,21,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
-	Network       *Config_Network        `protobuf:"bytes,22,opt,name=network,proto3" json:"network,omitempty"`
-	Image         *Config_Image          `protobuf:"bytes,23,opt,name=image,proto3" json:"image,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Name           string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Run            []string               `protobuf:"bytes,2,rep,name=run,proto3" json:"run,omitempty"`
+	Health         string                 `protobuf:"bytes,3,opt,name=health,proto3" json:"health,omitempty"`
+	Listen         string                 `protobuf:"bytes,4,opt,name=listen,proto3" json:"listen,omitempty"`
+	Idle           int64                  `protobuf:"varint,5,opt,name=idle,proto3" json:"idle,omitempty"`
+	Freeze         int64                  `protobuf:"varint,6,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	StartTimeout   int64                  `protobuf:"varint,7,opt,name=start_timeout,json=startTimeout,proto3" json:"start_timeout,omitempty"`
+	StopTimeout    int64                  `protobuf:"varint,8,opt,name=stop_timeout,json=stopTimeout,proto3" json:"stop_timeout,omitempty"`
+	Durability     string                 `protobuf:"bytes,9,opt,name=durability,proto3" json:"durability,omitempty"`
+	Sidecar        []string               `protobuf:"bytes,10,rep,name=sidecar,proto3" json:"sidecar,omitempty"`
+	Init           []string               `protobuf:"bytes,11,rep,name=init,proto3" json:"init,omitempty"`
+	Migrate        []string               `protobuf:"bytes,12,rep,name=migrate,proto3" json:"migrate,omitempty"`
+	QuietPaths     []string               `protobuf:"bytes,13,rep,name=quiet_paths,json=quietPaths,proto3" json:"quiet_paths,omitempty"`
+	Env            map[string]string      `protobuf:"bytes,14,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Data           *Config_Data           `protobuf:"bytes,15,opt,name=data,proto3" json:"data,omitempty"`
+	Limits         *Config_Limits         `protobuf:"bytes,16,opt,name=limits,proto3" json:"limits,omitempty"`
+	Rollout        *Config_Rollout        `protobuf:"bytes,17,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	Schedules      []*Config_Schedule     `protobuf:"bytes,18,rep,name=schedules,proto3" json:"schedules,omitempty"`
+	Watchdog       *Config_Watchdog       `protobuf:"bytes,19,opt,name=watchdog,proto3" json:"watchdog,omitempty"`
+	Port           int64                  `protobuf:"varint,20,opt,name=port,proto3" json:"port,omitempty"`
+	StopSignal     string                 `protobuf:"bytes,21,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
+	Network        *Config_Network        `protobuf:"bytes,22,opt,name=network,proto3" json:"network,omitempty"`
+	Image          *Config_Image          `protobuf:"bytes,23,opt,name=image,proto3" json:"image,omitempty"`
+	HealthContains string                 `protobuf:"bytes,24,opt,name=health_contains,json=healthContains,proto3" json:"health_contains,omitempty"`
+	ReadyDelay     int64                  `protobuf:"varint,25,opt,name=ready_delay,json=readyDelay,proto3" json:"ready_delay,omitempty"`
+	Static         []*Config_Static       `protobuf:"bytes,26,rep,name=static,proto3" json:"static,omitempty"`
+	Edge           *Config_Edge           `protobuf:"bytes,27,opt,name=edge,proto3" json:"edge,omitempty"`
+	Pages          *Config_Pages          `protobuf:"bytes,28,opt,name=pages,proto3" json:"pages,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Config) Reset() {
@@ -2245,6 +2250,41 @@ func (x *Config) GetNetwork() *Config_Network {
 func (x *Config) GetImage() *Config_Image {
 	if x != nil {
 		return x.Image
+	}
+	return nil
+}
+
+func (x *Config) GetHealthContains() string {
+	if x != nil {
+		return x.HealthContains
+	}
+	return ""
+}
+
+func (x *Config) GetReadyDelay() int64 {
+	if x != nil {
+		return x.ReadyDelay
+	}
+	return 0
+}
+
+func (x *Config) GetStatic() []*Config_Static {
+	if x != nil {
+		return x.Static
+	}
+	return nil
+}
+
+func (x *Config) GetEdge() *Config_Edge {
+	if x != nil {
+		return x.Edge
+	}
+	return nil
+}
+
+func (x *Config) GetPages() *Config_Pages {
+	if x != nil {
+		return x.Pages
 	}
 	return nil
 }
@@ -4199,6 +4239,206 @@ func (x *Maintenance_Policy) GetBudgetPeriod() int64 {
 	return 0
 }
 
+type Config_Static struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Prefix        string                 `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	Folder        string                 `protobuf:"bytes,2,opt,name=folder,proto3" json:"folder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_Static) Reset() {
+	*x = Config_Static{}
+	mi := &file_state_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_Static) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_Static) ProtoMessage() {}
+
+func (x *Config_Static) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_Static.ProtoReflect.Descriptor instead.
+func (*Config_Static) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 0}
+}
+
+func (x *Config_Static) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *Config_Static) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+type Config_Edge struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Deny          []string               `protobuf:"bytes,1,rep,name=deny,proto3" json:"deny,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_Edge) Reset() {
+	*x = Config_Edge{}
+	mi := &file_state_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_Edge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_Edge) ProtoMessage() {}
+
+func (x *Config_Edge) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_Edge.ProtoReflect.Descriptor instead.
+func (*Config_Edge) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 1}
+}
+
+func (x *Config_Edge) GetDeny() []string {
+	if x != nil {
+		return x.Deny
+	}
+	return nil
+}
+
+type Config_Page struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	File          string                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	Html          string                 `protobuf:"bytes,2,opt,name=html,proto3" json:"html,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_Page) Reset() {
+	*x = Config_Page{}
+	mi := &file_state_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_Page) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_Page) ProtoMessage() {}
+
+func (x *Config_Page) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_Page.ProtoReflect.Descriptor instead.
+func (*Config_Page) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 2}
+}
+
+func (x *Config_Page) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Config_Page) GetHtml() string {
+	if x != nil {
+		return x.Html
+	}
+	return ""
+}
+
+type Config_Pages struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stopped       *Config_Page           `protobuf:"bytes,1,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	Failed        *Config_Page           `protobuf:"bytes,2,opt,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_Pages) Reset() {
+	*x = Config_Pages{}
+	mi := &file_state_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_Pages) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_Pages) ProtoMessage() {}
+
+func (x *Config_Pages) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_Pages.ProtoReflect.Descriptor instead.
+func (*Config_Pages) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 3}
+}
+
+func (x *Config_Pages) GetStopped() *Config_Page {
+	if x != nil {
+		return x.Stopped
+	}
+	return nil
+}
+
+func (x *Config_Pages) GetFailed() *Config_Page {
+	if x != nil {
+		return x.Failed
+	}
+	return nil
+}
+
 type Config_Data struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Exclude       []string               `protobuf:"bytes,1,rep,name=exclude,proto3" json:"exclude,omitempty"`
@@ -4214,7 +4454,7 @@ type Config_Data struct {
 
 func (x *Config_Data) Reset() {
 	*x = Config_Data{}
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4226,7 +4466,7 @@ func (x *Config_Data) String() string {
 func (*Config_Data) ProtoMessage() {}
 
 func (x *Config_Data) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4239,7 +4479,7 @@ func (x *Config_Data) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Data.ProtoReflect.Descriptor instead.
 func (*Config_Data) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 0}
+	return file_state_proto_rawDescGZIP(), []int{20, 4}
 }
 
 func (x *Config_Data) GetExclude() []string {
@@ -4304,7 +4544,7 @@ type Config_Limits struct {
 
 func (x *Config_Limits) Reset() {
 	*x = Config_Limits{}
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4316,7 +4556,7 @@ func (x *Config_Limits) String() string {
 func (*Config_Limits) ProtoMessage() {}
 
 func (x *Config_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4329,7 +4569,7 @@ func (x *Config_Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Limits.ProtoReflect.Descriptor instead.
 func (*Config_Limits) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 1}
+	return file_state_proto_rawDescGZIP(), []int{20, 5}
 }
 
 func (x *Config_Limits) GetMemory() int64 {
@@ -4377,7 +4617,7 @@ type Config_Network struct {
 
 func (x *Config_Network) Reset() {
 	*x = Config_Network{}
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4389,7 +4629,7 @@ func (x *Config_Network) String() string {
 func (*Config_Network) ProtoMessage() {}
 
 func (x *Config_Network) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4402,7 +4642,7 @@ func (x *Config_Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Network.ProtoReflect.Descriptor instead.
 func (*Config_Network) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 2}
+	return file_state_proto_rawDescGZIP(), []int{20, 6}
 }
 
 func (x *Config_Network) GetShared() bool {
@@ -4438,7 +4678,7 @@ type Config_Image struct {
 
 func (x *Config_Image) Reset() {
 	*x = Config_Image{}
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4450,7 +4690,7 @@ func (x *Config_Image) String() string {
 func (*Config_Image) ProtoMessage() {}
 
 func (x *Config_Image) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4463,7 +4703,7 @@ func (x *Config_Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Image.ProtoReflect.Descriptor instead.
 func (*Config_Image) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 3}
+	return file_state_proto_rawDescGZIP(), []int{20, 7}
 }
 
 func (x *Config_Image) GetRef() string {
@@ -4554,7 +4794,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4566,7 +4806,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4579,7 +4819,7 @@ func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Rollout.ProtoReflect.Descriptor instead.
 func (*Config_Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 4}
+	return file_state_proto_rawDescGZIP(), []int{20, 8}
 }
 
 func (x *Config_Rollout) GetSwap() string {
@@ -4614,7 +4854,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4626,7 +4866,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4639,7 +4879,7 @@ func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Schedule.ProtoReflect.Descriptor instead.
 func (*Config_Schedule) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 5}
+	return file_state_proto_rawDescGZIP(), []int{20, 9}
 }
 
 func (x *Config_Schedule) GetCron() string {
@@ -4674,7 +4914,7 @@ type Config_Watchdog struct {
 
 func (x *Config_Watchdog) Reset() {
 	*x = Config_Watchdog{}
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4686,7 +4926,7 @@ func (x *Config_Watchdog) String() string {
 func (*Config_Watchdog) ProtoMessage() {}
 
 func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4699,7 +4939,7 @@ func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Watchdog.ProtoReflect.Descriptor instead.
 func (*Config_Watchdog) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 6}
+	return file_state_proto_rawDescGZIP(), []int{20, 10}
 }
 
 func (x *Config_Watchdog) GetInterval() int64 {
@@ -4733,7 +4973,7 @@ type Transition_Tag struct {
 
 func (x *Transition_Tag) Reset() {
 	*x = Transition_Tag{}
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4745,7 +4985,7 @@ func (x *Transition_Tag) String() string {
 func (*Transition_Tag) ProtoMessage() {}
 
 func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4784,7 +5024,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4796,7 +5036,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4828,7 +5068,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4840,7 +5080,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4873,7 +5113,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4885,7 +5125,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4925,7 +5165,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4937,7 +5177,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4979,7 +5219,7 @@ type Transition_Restoring struct {
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4991,7 +5231,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5050,7 +5290,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5062,7 +5302,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5136,7 +5376,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5148,7 +5388,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5182,7 +5422,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5194,7 +5434,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5471,7 +5711,7 @@ const file_state_proto_rawDesc = "" +
 	"\x05label\x18\t \x01(\tR\x05label\x12\x1f\n" +
 	"\vdeployed_at\x18\n" +
 	" \x01(\x03R\n" +
-	"deployedAt\"\xde\r\n" +
+	"deployedAt\"\x97\x11\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -5500,7 +5740,24 @@ const file_state_proto_rawDesc = "" +
 	"\vstop_signal\x18\x15 \x01(\tR\n" +
 	"stopSignal\x120\n" +
 	"\anetwork\x18\x16 \x01(\v2\x16.torpor.Config.NetworkR\anetwork\x12*\n" +
-	"\x05image\x18\x17 \x01(\v2\x14.torpor.Config.ImageR\x05image\x1a\xc2\x01\n" +
+	"\x05image\x18\x17 \x01(\v2\x14.torpor.Config.ImageR\x05image\x12'\n" +
+	"\x0fhealth_contains\x18\x18 \x01(\tR\x0ehealthContains\x12\x1f\n" +
+	"\vready_delay\x18\x19 \x01(\x03R\n" +
+	"readyDelay\x12-\n" +
+	"\x06static\x18\x1a \x03(\v2\x15.torpor.Config.StaticR\x06static\x12'\n" +
+	"\x04edge\x18\x1b \x01(\v2\x13.torpor.Config.EdgeR\x04edge\x12*\n" +
+	"\x05pages\x18\x1c \x01(\v2\x14.torpor.Config.PagesR\x05pages\x1a8\n" +
+	"\x06Static\x12\x16\n" +
+	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x16\n" +
+	"\x06folder\x18\x02 \x01(\tR\x06folder\x1a\x1a\n" +
+	"\x04Edge\x12\x12\n" +
+	"\x04deny\x18\x01 \x03(\tR\x04deny\x1a.\n" +
+	"\x04Page\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
+	"\x04html\x18\x02 \x01(\tR\x04html\x1ac\n" +
+	"\x05Pages\x12-\n" +
+	"\astopped\x18\x01 \x01(\v2\x13.torpor.Config.PageR\astopped\x12+\n" +
+	"\x06failed\x18\x02 \x01(\v2\x13.torpor.Config.PageR\x06failed\x1a\xc2\x01\n" +
 	"\x04Data\x12\x18\n" +
 	"\aexclude\x18\x01 \x03(\tR\aexclude\x12\x1c\n" +
 	"\tuntouched\x18\x02 \x03(\tR\tuntouched\x12\x1c\n" +
@@ -5722,7 +5979,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
@@ -5767,23 +6024,27 @@ var file_state_proto_goTypes = []any{
 	(*Beta_Plan)(nil),             // 40: torpor.Beta.Plan
 	(*Maintenance_Window)(nil),    // 41: torpor.Maintenance.Window
 	(*Maintenance_Policy)(nil),    // 42: torpor.Maintenance.Policy
-	(*Config_Data)(nil),           // 43: torpor.Config.Data
-	(*Config_Limits)(nil),         // 44: torpor.Config.Limits
-	(*Config_Network)(nil),        // 45: torpor.Config.Network
-	(*Config_Image)(nil),          // 46: torpor.Config.Image
-	(*Config_Rollout)(nil),        // 47: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 48: torpor.Config.Schedule
-	(*Config_Watchdog)(nil),       // 49: torpor.Config.Watchdog
-	nil,                           // 50: torpor.Config.EnvEntry
-	(*Transition_Tag)(nil),        // 51: torpor.Transition.Tag
-	(*Transition_Creating)(nil),   // 52: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 53: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 54: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 55: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 56: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 57: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 58: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 59: torpor.Region.Migration
+	(*Config_Static)(nil),         // 43: torpor.Config.Static
+	(*Config_Edge)(nil),           // 44: torpor.Config.Edge
+	(*Config_Page)(nil),           // 45: torpor.Config.Page
+	(*Config_Pages)(nil),          // 46: torpor.Config.Pages
+	(*Config_Data)(nil),           // 47: torpor.Config.Data
+	(*Config_Limits)(nil),         // 48: torpor.Config.Limits
+	(*Config_Network)(nil),        // 49: torpor.Config.Network
+	(*Config_Image)(nil),          // 50: torpor.Config.Image
+	(*Config_Rollout)(nil),        // 51: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 52: torpor.Config.Schedule
+	(*Config_Watchdog)(nil),       // 53: torpor.Config.Watchdog
+	nil,                           // 54: torpor.Config.EnvEntry
+	(*Transition_Tag)(nil),        // 55: torpor.Transition.Tag
+	(*Transition_Creating)(nil),   // 56: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 57: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 58: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 59: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 60: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 61: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 62: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 63: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
@@ -5816,61 +6077,66 @@ var file_state_proto_depIdxs = []int32{
 	39, // 27: torpor.Beta.hosts:type_name -> torpor.Beta.Host
 	40, // 28: torpor.Beta.plan:type_name -> torpor.Beta.Plan
 	42, // 29: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
-	48, // 30: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
+	52, // 30: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
 	21, // 31: torpor.ScheduledCall.host:type_name -> torpor.HostRef
 	20, // 32: torpor.Build.config:type_name -> torpor.Config
 	10, // 33: torpor.Build.env:type_name -> torpor.Variable
-	50, // 34: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	43, // 35: torpor.Config.data:type_name -> torpor.Config.Data
-	44, // 36: torpor.Config.limits:type_name -> torpor.Config.Limits
-	47, // 37: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	48, // 38: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	49, // 39: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
-	45, // 40: torpor.Config.network:type_name -> torpor.Config.Network
-	46, // 41: torpor.Config.image:type_name -> torpor.Config.Image
-	22, // 42: torpor.Claim.holder:type_name -> torpor.Holder
-	23, // 43: torpor.Claim.fence:type_name -> torpor.Fence
-	28, // 44: torpor.Claim.transition:type_name -> torpor.Transition
-	29, // 45: torpor.Claim.source:type_name -> torpor.Position
-	10, // 46: torpor.Claim.env:type_name -> torpor.Variable
-	27, // 47: torpor.Claim.duties:type_name -> torpor.Duty
-	22, // 48: torpor.Claim.lost:type_name -> torpor.Holder
-	10, // 49: torpor.Claim.good_env:type_name -> torpor.Variable
-	25, // 50: torpor.Claim.trial:type_name -> torpor.Trial
-	25, // 51: torpor.Claim.last:type_name -> torpor.Trial
-	26, // 52: torpor.Claim.permit:type_name -> torpor.Permit
-	10, // 53: torpor.Trial.env:type_name -> torpor.Variable
-	29, // 54: torpor.Trial.point:type_name -> torpor.Position
-	29, // 55: torpor.Trial.opened:type_name -> torpor.Position
-	52, // 56: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	53, // 57: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	54, // 58: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	55, // 59: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	56, // 60: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	57, // 61: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	58, // 62: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	30, // 63: torpor.Region.store:type_name -> torpor.Store
-	30, // 64: torpor.Region.former:type_name -> torpor.Store
-	59, // 65: torpor.Region.migration:type_name -> torpor.Region.Migration
-	21, // 66: torpor.Remains.host:type_name -> torpor.HostRef
-	29, // 67: torpor.Remains.source:type_name -> torpor.Position
-	41, // 68: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
-	51, // 69: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
-	51, // 70: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
-	51, // 71: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
-	51, // 72: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
-	51, // 73: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
-	29, // 74: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	51, // 75: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
-	22, // 76: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	29, // 77: torpor.Transition.Moving.base:type_name -> torpor.Position
-	51, // 78: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
-	30, // 79: torpor.Region.Migration.to:type_name -> torpor.Store
-	80, // [80:80] is the sub-list for method output_type
-	80, // [80:80] is the sub-list for method input_type
-	80, // [80:80] is the sub-list for extension type_name
-	80, // [80:80] is the sub-list for extension extendee
-	0,  // [0:80] is the sub-list for field type_name
+	54, // 34: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	47, // 35: torpor.Config.data:type_name -> torpor.Config.Data
+	48, // 36: torpor.Config.limits:type_name -> torpor.Config.Limits
+	51, // 37: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	52, // 38: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	53, // 39: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
+	49, // 40: torpor.Config.network:type_name -> torpor.Config.Network
+	50, // 41: torpor.Config.image:type_name -> torpor.Config.Image
+	43, // 42: torpor.Config.static:type_name -> torpor.Config.Static
+	44, // 43: torpor.Config.edge:type_name -> torpor.Config.Edge
+	46, // 44: torpor.Config.pages:type_name -> torpor.Config.Pages
+	22, // 45: torpor.Claim.holder:type_name -> torpor.Holder
+	23, // 46: torpor.Claim.fence:type_name -> torpor.Fence
+	28, // 47: torpor.Claim.transition:type_name -> torpor.Transition
+	29, // 48: torpor.Claim.source:type_name -> torpor.Position
+	10, // 49: torpor.Claim.env:type_name -> torpor.Variable
+	27, // 50: torpor.Claim.duties:type_name -> torpor.Duty
+	22, // 51: torpor.Claim.lost:type_name -> torpor.Holder
+	10, // 52: torpor.Claim.good_env:type_name -> torpor.Variable
+	25, // 53: torpor.Claim.trial:type_name -> torpor.Trial
+	25, // 54: torpor.Claim.last:type_name -> torpor.Trial
+	26, // 55: torpor.Claim.permit:type_name -> torpor.Permit
+	10, // 56: torpor.Trial.env:type_name -> torpor.Variable
+	29, // 57: torpor.Trial.point:type_name -> torpor.Position
+	29, // 58: torpor.Trial.opened:type_name -> torpor.Position
+	56, // 59: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	57, // 60: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	58, // 61: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	59, // 62: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	60, // 63: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	61, // 64: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	62, // 65: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	30, // 66: torpor.Region.store:type_name -> torpor.Store
+	30, // 67: torpor.Region.former:type_name -> torpor.Store
+	63, // 68: torpor.Region.migration:type_name -> torpor.Region.Migration
+	21, // 69: torpor.Remains.host:type_name -> torpor.HostRef
+	29, // 70: torpor.Remains.source:type_name -> torpor.Position
+	41, // 71: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
+	45, // 72: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
+	45, // 73: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
+	55, // 74: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
+	55, // 75: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
+	55, // 76: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
+	55, // 77: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
+	55, // 78: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
+	29, // 79: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	55, // 80: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
+	22, // 81: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	29, // 82: torpor.Transition.Moving.base:type_name -> torpor.Position
+	55, // 83: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
+	30, // 84: torpor.Region.Migration.to:type_name -> torpor.Store
+	85, // [85:85] is the sub-list for method output_type
+	85, // [85:85] is the sub-list for method input_type
+	85, // [85:85] is the sub-list for extension type_name
+	85, // [85:85] is the sub-list for extension extendee
+	0,  // [0:85] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -5912,7 +6178,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   60,
+			NumMessages:   64,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

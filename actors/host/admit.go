@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/network/admission"
@@ -29,7 +29,10 @@ func (r *Registry) Admit(ctx context.Context, s *state.State, c *claim.Claim, re
 			return nil, cmp.Or(ctx.Err(), error(RefusalOf(lifecycle.Elsewhere.Admission())))
 		}
 	}
-	quiet := slices.Contains(terms.quietPaths, req.Path)
+	if err := r.withoutApp(terms, req); err != nil {
+		return nil, err
+	}
+	quiet := terms.build.Config.IsQuiet(req.Path)
 	if active != nil {
 		if ticket, open := active.queue.TryEnter(quiet); open {
 			return ticket, nil
@@ -40,6 +43,9 @@ func (r *Registry) Admit(ctx context.Context, s *state.State, c *claim.Claim, re
 	}
 	active = r.acquire(state.RefOf(c), c.App)
 	defer r.release(active)
+	if cause := req.Summary(); active.cause.CompareAndSwap(nil, &cause) {
+		defer active.cause.Store(nil)
+	}
 	ticket, err := active.queue.Enter(ctx, req.Arrived)
 	if refusal, refused := errors.AsType[*admission.Refusal](err); refused && lifecycle.Denial(refusal.Reason).Known() {
 		// The denial may have been lifted a moment ago. Any message makes the actor read the plan again.
@@ -53,40 +59,77 @@ func (r *Registry) Admit(ctx context.Context, s *state.State, c *claim.Claim, re
 
 // terms is what admission reads from the plan.
 type terms struct {
-	of         basis
-	denial     lifecycle.Denial
-	quietPaths []string
+	of     basis
+	denial lifecycle.Denial
+	// build is the one that the host serves, or would start. It is never nil.
+	build    *state.Build
+	withheld bool
 }
 
-// basis is all that a denial depends on.
+// basis is all that the terms of an awake host depend on.
 type basis struct {
 	index          uint64
 	lease          *leaseguard.Lease
 	ended, closing bool
+	awake          *attempt
 }
 
-// termsOf computes the terms once for each version of the state, if the host has an entry to keep them in.
+// termsOf computes the terms once for each version of the state, while the host is awake.
 func (r *Registry) termsOf(active *entry, s *state.State, c *claim.Claim) *terms {
 	lease := r.cfg.Guard.Current()
 	now := basis{index: s.Meta().Index, lease: lease, ended: lease.Ended(), closing: r.closing.Load()}
 	if active != nil {
+		now.awake = active.awake.Load()
 		if known := active.terms.Load(); known != nil && known.of == now {
 			return known
 		}
 	}
-	fresh := &terms{of: now, denial: r.Plan(s, c).Denial, quietPaths: QuietPaths(s, c)}
-	if active != nil {
+	start := r.start(s, c)
+	fresh := &terms{of: now, denial: r.planFor(s, c, start).Denial, build: cmp.Or(start.Build, &noBuild), withheld: start.Withheld}
+	if now.awake != nil {
+		if serving, known := s.Build(now.awake.build.Build); known {
+			fresh.build, fresh.withheld = serving, false
+		}
 		active.terms.Store(fresh)
 	}
 	return fresh
 }
 
-// QuietPaths returns the paths that do not wake the host.
-func QuietPaths(s *state.State, c *claim.Claim) []string {
-	if build, built := s.Installed(c); built {
-		return build.Config.QuietPaths
+// noBuild stands for the build of a host that has none.
+var noBuild state.Build
+
+// ConfigOf returns the configuration of the build that a host's next wake starts. The claim may be nil.
+func ConfigOf(s *state.State, c *claim.Claim) *config.Config {
+	if c == nil {
+		return &noBuild.Config
 	}
-	return nil
+	build, _ := s.Installed(c)
+	return &cmp.Or(build, &noBuild).Config
+}
+
+// withoutApp returns the answer to a request that needs no app, and nil for any other.
+func (r *Registry) withoutApp(terms *terms, req admission.Request) error {
+	cfg := &terms.build.Config
+	switch {
+	case req.NoWake:
+		return admission.ErrQuiet
+	case req.Method != "" && cfg.Denies(req.Path):
+		return admission.ErrDenied
+	}
+	folder, name, static := cfg.StaticFile(req.Method, req.Path)
+	if !static || req.NoFile || terms.withheld {
+		return nil
+	}
+	return &admission.StaticFile{Build: terms.build.ID.Content(), Folder: folder, Name: name, Builds: r.cfg.StoreJobs}
+}
+
+// wakeCause names the request for which the host has just begun to wake, if it was for one.
+func (a *hostActor) wakeCause() string {
+	cause := a.entry.cause.Load()
+	if cause == nil || *cause == "" || len(a.askers) > 0 {
+		return ""
+	}
+	return ", woken by " + *cause
 }
 
 // answerQuietly lets a monitor tell asleep from failed without waking the host.

@@ -16,6 +16,8 @@ type attempt struct {
 	build buildid.Start
 	began time.Time
 	task  bool
+	// cause ends the note of the wake.
+	cause string
 }
 
 func (w attempt) target() admission.Target {
@@ -23,7 +25,7 @@ func (w attempt) target() admission.Target {
 }
 
 func (a *hostActor) newWake(turn lifecycle.Turn) attempt {
-	return attempt{turn: turn, build: a.start.ID(), began: time.Now()}
+	return attempt{turn: turn, build: a.start.ID(), began: time.Now(), cause: a.wakeCause()}
 }
 
 // spec describes a run of what the plan starts, from the state that the plan came from.

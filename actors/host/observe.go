@@ -30,7 +30,7 @@ func (a *hostActor) observe() {
 		a.registry.metrics.woke(a.wake.run.Provenance(), took)
 		a.registry.recent.woke(a.entry, took)
 		log.Info("host awake", "host", a.entry.ref.Name, "build", a.wake.build, "seconds", took.Seconds())
-		a.host.Log.Note(fmt.Sprintf("awake on build %.12s after %s", a.wake.build, took.Round(100*time.Microsecond)))
+		a.host.Log.Note(fmt.Sprintf("awake on build %.12s after %s%s", a.wake.build, took.Round(100*time.Microsecond), a.wake.cause))
 	case a.life.Phase() == lifecycle.Unproven:
 		log.Error("a host's stop is not proven", "host", a.entry.ref.Name, "error", a.life.Doubt())
 		a.host.Log.Note("the stop is not proven: " + a.life.Doubt())

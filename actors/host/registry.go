@@ -69,6 +69,8 @@ type entry struct {
 	// awake is the wake that serves, if one does.
 	awake atomic.Pointer[attempt]
 	terms atomic.Pointer[terms]
+	// cause is the summary of the request that began to wait first, while it waits.
+	cause atomic.Pointer[string]
 }
 
 // NewRegistry returns a registry with no actors.

@@ -3,10 +3,10 @@ package router
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"torpor/actors/host"
+	"torpor/internal/core/config"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/network/admission"
@@ -36,7 +36,7 @@ func (r *Router) Admit(ctx context.Context, req admission.Request) (*admission.T
 				return ticket, err
 			}
 		}
-		found, err := r.await(ctx, req, known && slices.Contains(host.QuietPaths(s, c), req.Path))
+		found, err := r.await(ctx, req, host.ConfigOf(s, c))
 		if err != nil {
 			return nil, err
 		}
@@ -62,9 +62,10 @@ func (r *Router) worthSearching(s *state.State, err error) bool {
 
 // await shares one search among the requests that wait for a host. The search begins
 // after they arrived, so no request is sent to a node that had frozen by then.
-func (r *Router) await(ctx context.Context, req admission.Request, quiet bool) (route, error) {
-	key := admission.Request{Host: req.Host}
-	if quiet {
+func (r *Router) await(ctx context.Context, req admission.Request, cfg *config.Config) (route, error) {
+	// The holder decides what needs no app, since only it knows which build serves.
+	key := admission.Request{Host: req.Host, NoWake: cfg.MayNeedNoApp(req.Method, req.Path)}
+	if !key.NoWake && cfg.IsQuiet(req.Path) {
 		key.Path = req.Path
 	}
 	leave, err := r.limiter.Reserve(r.searches.Callers(key))
@@ -78,7 +79,7 @@ func (r *Router) await(ctx context.Context, req admission.Request, quiet bool) (
 	found, err := r.searches.Next(waiting, key, func() (route, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), limit)
 		defer cancel()
-		return r.search(ctx, key)
+		return r.search(ctx, key, req.Summary())
 	})
 	if ctx.Err() == nil && (errors.Is(err, context.DeadlineExceeded) || err == nil && waiting.Err() != nil) {
 		err = &admission.Refusal{Reason: admission.ReasonHoldTimeout, RetryAfter: time.Second}

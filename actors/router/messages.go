@@ -34,6 +34,9 @@ type wakeAsk struct {
 	Path string
 	// Version is the claim's version in the edge's copy of the state.
 	Version uint64
+	// NoWake and Cause are as in admission.Request.
+	NoWake bool
+	Cause  string
 }
 
 type woken struct {

@@ -20,7 +20,7 @@ const noNodeTimeout = 10 * time.Second
 var errNotYet = errors.New("the host cannot be reached yet")
 
 // search returns once a node is ready to admit a request for the host.
-func (r *Router) search(ctx context.Context, req admission.Request) (route, error) {
+func (r *Router) search(ctx context.Context, req admission.Request, cause string) (route, error) {
 	began := time.Now()
 	fresh, waited := false, false
 	for {
@@ -34,7 +34,7 @@ func (r *Router) search(ctx context.Context, req admission.Request) (route, erro
 		}
 		var found route
 		if err == nil {
-			found, err = r.try(ctx, s, c, req, time.Since(began))
+			found, err = r.try(ctx, s, c, req, cause, time.Since(began))
 		}
 		if !errors.Is(err, errNotYet) {
 			found.waited = found.waited || waited
@@ -61,7 +61,7 @@ func admissible(s *state.State, name string) (*claim.Claim, error) {
 	return c, nil
 }
 
-func (r *Router) try(ctx context.Context, s *state.State, c *claim.Claim, req admission.Request, waited time.Duration) (route, error) {
+func (r *Router) try(ctx context.Context, s *state.State, c *claim.Claim, req admission.Request, cause string, waited time.Duration) (route, error) {
 	node, _ := s.Node(c.Holder.Node)
 	_, lost := s.Loss(c)
 	switch {
@@ -83,13 +83,13 @@ func (r *Router) try(ctx context.Context, s *state.State, c *claim.Claim, req ad
 	over := r.linkTo(node)
 	asking, cancel := r.whileHeld(ctx, state.RefOf(c), c.Holder)
 	defer cancel()
-	answer, err := wakeCall.Call(asking, r.peers, node.ID, wakeAsk{Host: state.RefOf(c), Holder: c.Holder, Path: req.Path, Version: c.Version})
+	answer, err := wakeCall.Call(asking, r.peers, node.ID, wakeAsk{Host: state.RefOf(c), Holder: c.Holder, Path: req.Path, Version: c.Version, NoWake: req.NoWake, Cause: cause})
 	switch denial := lifecycle.Denial(answer.Refusal); {
 	case err != nil, denial == lifecycle.Elsewhere, denial == lifecycle.ShuttingDown:
 		return route{}, errNotYet
 	case answer.Refusal != "":
 		return route{}, &admission.Refusal{Reason: answer.Refusal, RetryAfter: answer.RetryAfter}
-	case answer.Quiet:
+	case answer.Quiet && !req.NoWake:
 		return route{}, admission.ErrQuiet
 	}
 	return route{link: over, waited: answer.Waited}, nil

@@ -37,6 +37,7 @@ type options struct {
 	logFormat                  string
 	logLevel                   slog.Level
 	trustedProxies             []netip.Prefix
+	unknownHostPage            pageFile
 	noCgroups                  bool
 	uidBase                    int
 	snapshotEvery              int
@@ -84,6 +85,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.peers, "peers", nil, "cluster `addresses` of other members, for when those that this node knows have all changed")
 	flags.Var(span(&o.certLifetime), "cert-lifetime", "how long the certificates that this node signs are valid")
 	flags.Var(prefixes{&o.trustedProxies}, "trusted-proxies", "addresses or ranges whose X-Forwarded-* headers are kept")
+	flags.Var(&o.unknownHostPage, "unknown-host-page", "HTML that browsers get for a name that no host has")
 	o.tls.addFlags(flags)
 	flags.StringVar(&o.logFormat, "log-format", o.logFormat, "json, text, or auto: text on a terminal")
 	flags.TextVar(&o.logLevel, "log-level", o.logLevel, "the least `level` to log: debug, info, warn or error")

@@ -56,6 +56,7 @@ func (n *node) serveCalls(listener net.Listener, handler http.Handler) {
 
 func (n *node) serveEdge(opts edge.Options, listeners ...net.Listener) {
 	opts.MaxHeaderBytes, opts.HeaderTimeout, opts.Log = int(n.opts.maxHeader), n.opts.headerTimeout, n.log
+	opts.Pages = n.pages()
 	if opts.Ingress {
 		// The edge has judged the client's header, and has added to it.
 		opts.MaxHeaderBytes *= 2

@@ -68,6 +68,14 @@ type Config struct {
 	StopSignal string
 	Network    Network
 	Image      Image
+	// HealthContains is a text that the probe's answer must have.
+	HealthContains string
+	// ReadyDelay is how long a start waits after the app first passes its probe.
+	ReadyDelay time.Duration
+	// Static has the longest prefix first.
+	Static []Static
+	Edge   Edge
+	Pages  Pages
 }
 
 // Data is the [data] table.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -52,6 +53,7 @@ func (d *decoder) config(root *value) Config {
 	listen := choice(d, top["listen"], ListenTCP, ListenUnix, ListenInherit)
 	env := d.env(top["env"])
 	spelling := func(arg string) error { return checkSpelling(arg, env) }
+	pages := d.table(top["pages"])
 	image := d.image(top["image"])
 	paths := d.places(data["paths"], `["uploads", "/var/lib/wiki"]`, checkSavedPlace)
 	pattern := func(text string) error { return checkGlob(text, len(paths) > 0 || image.Ref != "") }
@@ -106,6 +108,12 @@ func (d *decoder) config(root *value) Config {
 		StopSignal: d.signal(top["stop_signal"]),
 		Network:    d.network(d.table(top["network"])),
 		Image:      image,
+
+		HealthContains: d.healthText(top["health_contains"]),
+		ReadyDelay:     d.duration(top["ready_delay"], 0),
+		Static:         d.static(top["static"]),
+		Edge:           Edge{Deny: d.denied(d.table(top["edge"])["deny"])},
+		Pages:          Pages{Stopped: d.page(pages["stopped"]), Failed: d.page(pages["failed"])},
 	}
 	d.checkPort(top["port"], c)
 	return c
@@ -220,6 +228,9 @@ func (d *decoder) schedules(v *value) []Schedule {
 func checkQuietPath(path string) error {
 	if strings.Contains(path, "?") {
 		return fmt.Errorf("%.80q has a query; give the path alone", path)
+	}
+	if strings.Contains(path, "*") {
+		return cmp.Or(checkPath(path), checkCombinations(path))
 	}
 	return checkPath(path)
 }

@@ -35,7 +35,7 @@ func (p *healthCheck) probe(ctx context.Context) {
 	}
 	err := r.probeOnce(ctx, settings.Timeout)
 	r.probes.CloseIdle()
-	_, answered := errors.AsType[badStatus](err)
+	_, answered := errors.AsType[badAnswer](err)
 	tally, before := r.Tally(), p.served
 	p.served = tally.Answers - tally.Errors
 	switch {

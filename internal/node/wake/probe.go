@@ -1,6 +1,7 @@
 package wake
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"torpor/internal/core/config"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/machine/process"
+	"torpor/internal/machine/wait"
 	"torpor/internal/network/upstream"
 )
 
@@ -26,11 +28,13 @@ const (
 	preciseWakes = 2
 	// answeredPoll spares the log of an app that listens but is not ready.
 	answeredPoll = 20 * time.Millisecond
+	// maxProbeBody is how much of an answer is searched for health_contains.
+	maxProbeBody = 1 << 20
 )
 
 // probe waits until the app answers. Any exit before that is a failure.
 func (r *Run) probe(parent context.Context) error {
-	ctx, cancel := context.WithTimeout(parent, r.config.StartTimeout)
+	ctx, cancel := context.WithTimeout(parent, r.config.StartTimeout+r.config.ReadyDelay)
 	defer cancel()
 	defer r.probes.CloseIdle()
 	go func() {
@@ -49,6 +53,12 @@ func (r *Run) probe(parent context.Context) error {
 
 	path := r.healthPath()
 	last := r.poll(ctx, path)
+	if last == nil && r.config.ReadyDelay > 0 {
+		last = wait.Sleep(ctx, r.config.ReadyDelay)
+		if last == nil {
+			last = r.poll(ctx, path)
+		}
+	}
 	if parent.Err() != nil {
 		return parent.Err()
 	}
@@ -106,9 +116,10 @@ func (r *Run) pause(span time.Duration) {
 	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(span))), nil) // a signal only shortens it
 }
 
-type badStatus int
+// badAnswer is an answer to a probe that does not pass.
+type badAnswer string
 
-func (s badStatus) Error() string { return fmt.Sprintf("it answered with status %d", int(s)) }
+func (a badAnswer) Error() string { return "it answered " + string(a) }
 
 func (r *Run) probeRequest(ctx context.Context, path string) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.name+path, nil)
@@ -127,19 +138,35 @@ func (r *Run) ask(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
+	defer func() { _ = response.Body.Close() }()
+	status := response.StatusCode
+	good := status < 400 || status < 500 && r.config.Health == ""
+	if good && r.config.HealthContains != "" {
+		return checkBody(response.Body, r.config.HealthContains)
+	}
 	if arrived, ok := response.Body.(interface{ Buffered() int }); ok && response.ContentLength == int64(arrived.Buffered()) {
 		_, _ = io.Copy(io.Discard, response.Body) // only a connection that is read to the end is kept
 	}
-	_ = response.Body.Close()
-	if status := response.StatusCode; status >= 500 || status >= 400 && r.config.Health != "" {
-		return badStatus(status)
+	if !good {
+		return badAnswer(fmt.Sprintf("with status %d", status))
 	}
 	return nil
 }
 
+func checkBody(body io.Reader, wanted string) error {
+	start, err := io.ReadAll(io.LimitReader(body, maxProbeBody))
+	switch {
+	case bytes.Contains(start, []byte(wanted)):
+		return nil
+	case err != nil:
+		return err
+	}
+	return badAnswer(fmt.Sprintf("without %.80q (health_contains)", wanted))
+}
+
 func (r *Run) advice(last error) string {
-	if status, answered := errors.AsType[badStatus](last); answered {
-		return status.Error()
+	if answer, answered := errors.AsType[badAnswer](last); answered {
+		return answer.Error()
 	}
 	others := r.otherListeners()
 	switch {

@@ -42,10 +42,13 @@ func (v *visit) fail(err error) {
 	v.body.answerExpect(false)
 	refusal, refused := errors.AsType[*admission.Refusal](err)
 	switch {
+	case errors.Is(err, errAnswered):
 	case refused:
 		v.refuse(refusal)
 	case errors.Is(err, admission.ErrUnknownHost):
-		v.answer(http.StatusNotFound, "There is no host by this name.")
+		v.answerPage(http.StatusNotFound, "There is no host by this name.", v.server.pages.UnknownHost, noSite)
+	case errors.Is(err, admission.ErrDenied):
+		v.answerPage(http.StatusNotFound, "Not found.", "", noPage)
 	case errors.Is(err, admission.ErrQuiet):
 		v.answer(http.StatusOK, "asleep")
 	case v.r.Context().Err() != nil:
@@ -56,7 +59,7 @@ func (v *visit) fail(err error) {
 		v.answer(http.StatusBadRequest, "The request's body is malformed or incomplete.")
 	default:
 		v.server.log.warn("the app gave no response", v.request.Host, err)
-		v.answer(http.StatusBadGateway, "The app gave no valid response. The request may or may not have taken effect.")
+		v.answerPage(http.StatusBadGateway, "The app gave no valid response. The request may or may not have taken effect.", "", unconfirmed)
 	}
 }
 
@@ -73,13 +76,16 @@ func (v *visit) refuse(refusal *admission.Refusal) {
 	if !known {
 		text = "This host is unavailable."
 	}
-	v.answer(http.StatusServiceUnavailable, refusal.Reason+": "+text)
+	own, fallback := v.refusalPage(refusal)
+	v.answerPage(http.StatusServiceUnavailable, refusal.Reason+": "+text, own, fallback)
 }
 
-func (v *visit) answer(status int, text string) {
+func (v *visit) answer(status int, text string) { v.answerAs(status, plainText, text+"\n") }
+
+func (v *visit) answerAs(status int, mediaType, body string) {
 	h := v.w.Header()
-	h.Set("Content-Type", plainText)
+	h.Set("Content-Type", mediaType)
 	h.Set("Cache-Control", "no-store")
 	v.writeHeader(status)
-	_, _ = io.WriteString(v.w, text+"\n") // fails only if the client has gone
+	_, _ = io.WriteString(v.w, body) // fails only if the client has gone
 }

@@ -16,6 +16,7 @@ import (
 
 	"torpor/internal/network/admission"
 	"torpor/internal/serve/clientconn"
+	"torpor/internal/serve/edge/static"
 )
 
 // The defaults for Options that are left at zero.
@@ -27,8 +28,8 @@ const (
 // idleTimeout outlasts that of common load balancers, so that they close first.
 const idleTimeout = 11 * time.Minute
 
-// Hosts admits requests. Admit fails with admission.ErrUnknownHost, admission.ErrQuiet, a
-// *admission.Refusal or the error of ctx. It is called again, with the same Request,
+// Hosts admits requests. Admit fails with admission.ErrUnknownHost, admission.ErrQuiet, admission.ErrDenied, a
+// *admission.StaticFile, a *admission.Refusal or the error of ctx. It is called again, with the same Request,
 // if the app could not be reached.
 type Hosts interface {
 	Admit(ctx context.Context, req admission.Request) (*admission.Ticket, error)
@@ -40,6 +41,7 @@ type Options struct {
 	Ingress        bool
 	TrustedProxies []netip.Prefix
 	HTTPS          HTTPS
+	Pages          Pages
 	MaxHeaderBytes int
 	HeaderTimeout  time.Duration
 	Log            *slog.Logger
@@ -52,6 +54,8 @@ type Server struct {
 	ingress        bool
 	trusted        []netip.Prefix
 	https          HTTPS
+	pages          Pages
+	files          *static.Server
 	maxHeaderBytes int
 	log            *boundedLog
 	metrics        *metrics
@@ -68,6 +72,8 @@ func NewServer(hosts Hosts, opts Options) *Server {
 		ingress:        opts.Ingress,
 		trusted:        opts.TrustedProxies,
 		https:          opts.HTTPS,
+		pages:          opts.Pages,
+		files:          static.NewServer(),
 		maxHeaderBytes: cmp.Or(opts.MaxHeaderBytes, DefaultMaxHeaderBytes),
 		log:            &boundedLog{log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler))},
 		metrics:        newMetrics(opts.Metrics),

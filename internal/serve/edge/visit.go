@@ -40,7 +40,7 @@ type visit struct {
 }
 
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
-	v := &visit{server: s, w: w, r: r, request: admission.Request{Path: r.URL.Path, Arrived: time.Now()}}
+	v := &visit{server: s, w: w, r: r, request: admission.Request{Method: r.Method, Path: r.URL.Path, Arrived: time.Now()}}
 	if r.ContentLength != 0 {
 		v.body = newRequestBody(w, r)
 	}
@@ -87,7 +87,7 @@ func (v *visit) deliver() error {
 	// backoff.Retry would cost every warm request several allocations.
 	pauses := backoff.ExponentialBackOff{InitialInterval: firstRetryPause, Multiplier: 2, MaxInterval: maxRetryPause}
 	for {
-		ticket, err := v.server.hosts.Admit(ctx, v.request)
+		ticket, err := v.admit(ctx)
 		if err != nil {
 			return err
 		}

@@ -47,6 +47,7 @@ func eventOf(line hostlog.Line, app string) wire.Event {
 	switch text := line.Text; {
 	case strings.HasPrefix(text, "awake on build "):
 		_, span, _ := strings.Cut(text, " after ")
+		span, _, _ = strings.Cut(span, ",")
 		took, _ := time.ParseDuration(span) // a line that was cut short is still a wake
 		event.Kind, event.Seconds = "wake", took.Seconds()
 	case text == "stopped":

@@ -218,6 +218,9 @@ func (c *Cache) readConfig(id string) (config.Config, error) {
 	if err == nil && m.Image != nil {
 		err = m.Image.configure(&cfg, open)
 	}
+	if err == nil {
+		err = m.configureEdge(&cfg, open)
+	}
 	return cfg, err
 }
 

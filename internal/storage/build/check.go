@@ -24,6 +24,9 @@ func (m *Manifest) describeBuild(id string, open opener) (Info, error) {
 	case m.Image != nil:
 		err = m.Image.configure(&cfg, open)
 	}
+	if err == nil {
+		err = m.configureEdge(&cfg, open)
+	}
 	files, bytes := m.Totals()
 	return Info{ID: id, Config: cfg, Files: files, Bytes: bytes}, err
 }
