@@ -3,6 +3,8 @@ package daemon
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -46,10 +48,14 @@ func (n *node) openRuntime(context.Context) (err error) {
 	return nil
 }
 
-// secrets returns what no host may read, outside the node's folder: the directory stores that it knows of, and the keys of certificates.
+// secrets returns what no host may read, outside the node's folder: the directory stores that it knows of, the keys of certificates, and the usual places of a bucket's keys.
 func (n *node) secrets() []string {
 	tls := n.opts.tls
 	paths := append([]string{tls.dir, tls.api.Key, store.DirOf(n.opts.store)}, tls.keys...)
+	paths = append(paths, "/etc/torpor", os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"))
+	if home, err := os.UserHomeDir(); err == nil {
+		paths = append(paths, filepath.Join(home, ".aws"))
+	}
 	if n.cluster != nil {
 		for region := range n.cluster.State().Regions() {
 			for _, known := range append([]state.Store{region.Store, region.Migration.To}, region.Former...) {

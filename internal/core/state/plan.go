@@ -18,7 +18,7 @@ func (s *State) PlanFor(c *claim.Claim, self claim.Holder, start Start) lifecycl
 	plan := lifecycle.Plan{Holder: self, Build: start.ID(), Trial: start.Trial, Withheld: start.Withheld, Keeps: c.Base()}
 	if start.Build != nil {
 		plan.Keeps, plan.Freeze = cmp.Or(plan.Keeps, start.Build.ID), start.Build.Config.Freeze
-		plan.Idle, plan.Overlap = start.Build.Config.Idle, start.Trial && start.Build.Config.Rollout.Swap == config.SwapOverlap
+		plan.Idle, plan.Overlap = start.Build.Config.Idle, start.Trial && s.mayOverlap(c, start.Build.Config)
 	}
 	move, moving := c.Transition.(claim.Moving)
 	_, landing := c.Landing()
@@ -64,4 +64,13 @@ func (s *State) Denial(c *claim.Claim) (lifecycle.Denial, claim.Fence) {
 		return lifecycle.Exhausted, claim.Fence{}
 	}
 	return "", claim.Fence{}
+}
+
+// mayOverlap is false if the next build has another user than the present one, since it would take the data from under that.
+func (s *State) mayOverlap(c *claim.Claim, next config.Config) bool {
+	if next.Rollout.Swap != config.SwapOverlap {
+		return false
+	}
+	base, built := s.Build(c.Base())
+	return !built || base.Config.HasImage() == next.HasImage() && base.Config.Image.UID == next.Image.UID
 }

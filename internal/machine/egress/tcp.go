@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // stream is one end of a relayed connection.
@@ -29,8 +31,7 @@ func (r *Relay) connect(to netip.AddrPort, accept func() (stream, error)) bool {
 	defer r.leave()
 	r.countStream(1)
 	defer r.countStream(-1)
-	dialer := net.Dialer{Timeout: dialTimeout}
-	dialed, err := dialer.DialTCP(r.ctx, "tcp", netip.AddrPort{}, to)
+	dialed, err := r.dial(to)
 	if err != nil {
 		return false
 	}
@@ -46,16 +47,57 @@ func (r *Relay) connect(to netip.AddrPort, accept func() (stream, error)) bool {
 	})
 	stop := context.AfterFunc(r.ctx, reset)
 	defer stop()
-	pump := func(to, from stream) {
+	pump := func(to stream, from io.Reader) {
 		if _, err := io.Copy(to, from); err != nil {
 			reset()
 		}
 		_ = to.CloseWrite() // if the peer has gone, the other direction finds out
 	}
 	var outward sync.WaitGroup
-	outward.Go(func() { pump(outer, inner) })
-	pump(inner, outer)
+	answers := &lingering{conn: dialed}
+	outward.Go(func() {
+		pump(outer, inner)
+		answers.bound()
+	})
+	pump(inner, answers)
 	outward.Wait()
 	_, _ = inner.Close(), outer.Close()
 	return true
+}
+
+// dial tries both loopbacks for either. The host's connection to its own has succeeded already, so it will not try the other itself.
+func (r *Relay) dial(to netip.AddrPort) (*net.TCPConn, error) {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	conn, err := dialer.DialTCP(r.ctx, "tcp", netip.AddrPort{}, to)
+	other, isLoopback := otherLoopback[to.Addr()]
+	if err != nil && isLoopback {
+		return dialer.DialTCP(r.ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(other, to.Port()))
+	}
+	return conn, err
+}
+
+var (
+	loopback      = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	otherLoopback = map[netip.Addr]netip.Addr{loopback: netip.IPv6Loopback(), netip.IPv6Loopback(): loopback}
+)
+
+// halfClosedIdle is how long a peer may be silent after the host has ended its side. The host may have closed altogether, which looks the same.
+const halfClosedIdle = 10 * time.Minute
+
+// lingering reads from a peer, with a time limit once it is bound.
+type lingering struct {
+	conn    *net.TCPConn
+	bounded atomic.Bool
+}
+
+func (l *lingering) bound() {
+	l.bounded.Store(true)
+	_ = l.conn.SetReadDeadline(time.Now().Add(halfClosedIdle)) // it fails only for a closed connection
+}
+
+func (l *lingering) Read(p []byte) (int, error) {
+	if l.bounded.Load() {
+		l.bound()
+	}
+	return l.conn.Read(p)
 }

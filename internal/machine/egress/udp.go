@@ -28,11 +28,17 @@ type datagrams struct {
 	answer func(flowKey, []byte)
 
 	mu    sync.Mutex
-	flows map[flowKey]*net.UDPConn
+	flows map[flowKey]*flow
+}
+
+type flow struct {
+	*net.UDPConn
+	// unanswered is how many more datagrams have gone out than have come back.
+	unanswered int
 }
 
 func (r *Relay) newDatagrams(answer func(flowKey, []byte)) *datagrams {
-	return &datagrams{relay: r, answer: answer, flows: map[flowKey]*net.UDPConn{}}
+	return &datagrams{relay: r, answer: answer, flows: map[flowKey]*flow{}}
 }
 
 func idleOf(key flowKey) time.Duration {
@@ -51,20 +57,21 @@ func (d *datagrams) send(key flowKey, payload []byte) {
 		if !d.relay.admit(key.to) {
 			return
 		}
-		var err error
-		outer, err = net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(key.to))
+		conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(key.to))
 		if err != nil {
 			d.relay.leave()
 			return
 		}
+		outer = &flow{UDPConn: conn}
 		d.flows[key] = outer
 		defer d.relay.work.Go(func() { d.receive(key, outer) })
 	}
 	_ = outer.SetReadDeadline(time.Now().Add(idleOf(key)))
 	_, _ = outer.Write(payload)
+	outer.unanswered++
 }
 
-func (d *datagrams) receive(key flowKey, outer *net.UDPConn) {
+func (d *datagrams) receive(key flowKey, outer *flow) {
 	stop := context.AfterFunc(d.relay.ctx, func() { _ = outer.Close() })
 	defer stop()
 	for {
@@ -75,13 +82,30 @@ func (d *datagrams) receive(key flowKey, outer *net.UDPConn) {
 		if err != nil {
 			continue // the peer has refused an earlier datagram
 		}
-		_ = outer.SetReadDeadline(time.Now().Add(idleOf(key)))
+		if d.answered(key, outer) {
+			break
+		}
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	delete(d.flows, key)
+	if d.flows[key] == outer {
+		delete(d.flows, key)
+	}
 	_ = outer.Close() // nothing is buffered
 	d.relay.leave()
+}
+
+// answered reports whether the flow is over, as that of a resolver is once it has all its answers.
+func (d *datagrams) answered(key flowKey, outer *flow) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	outer.unanswered--
+	if key.to.Port() == reach.DNSPort && outer.unanswered == 0 {
+		delete(d.flows, key)
+		return true
+	}
+	_ = outer.SetReadDeadline(time.Now().Add(idleOf(key)))
+	return false
 }
 
 // ForwardQuestions leads the datagrams that reach a socket in the private network to the name server at the same address of the machine.

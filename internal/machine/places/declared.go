@@ -69,10 +69,10 @@ func (v *viewer) showPlaces() error {
 	return nil
 }
 
-// liesIn reports whether a saved folder is part of another, with no symlink leading out of that.
+// liesIn reports whether a saved folder is part of another. One that a symlink leads there stays apart if it has data of its own.
 func (v *viewer) liesIn(name string, outer place) bool {
 	p, err := v.locate(name)
-	return err == nil && config.Within(p.target, outer.target)
+	return err == nil && config.Within(p.target, outer.target) && (config.Within(name, outer.name) || !v.seeded(name))
 }
 
 func (v *viewer) locate(name string) (place, error) {
@@ -87,7 +87,7 @@ func (v *viewer) locate(name string) (place, error) {
 		return p, nil
 	}
 	for _, secret := range append([]string{v.node.Dir, fixedRoot}, v.node.Secrets...) {
-		if config.Within(secret, p.target) && !v.isTemporary(secret) || config.Within(p.target, secret) {
+		if config.Within(secret, p.target) && !v.isTemporary(p.target) || config.Within(p.target, secret) {
 			return p, fault.New(fault.InvalidConfig, "it overlaps %s, which is the node's own; name a smaller folder, or another", secret)
 		}
 	}
@@ -177,6 +177,10 @@ func (v *viewer) seedOnce(p place, source string) error {
 		return err
 	}
 	if err := v.merge(p.name, fresh, source); err != nil {
+		return err
+	}
+	// What was saved within the folder before may be from another kind of build.
+	if err := v.adoptAll(source, v.isForeign); err != nil {
 		return err
 	}
 	marker := v.seedMarker(p.name)

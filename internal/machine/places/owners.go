@@ -24,13 +24,13 @@ func (h Host) give(path string, to hostdir.Owner) error {
 
 // adoptSaved gives the app a saved folder that comes from another node or another kind of build.
 // An image keeps the owners that it has chosen.
-func (h Host) adoptSaved(path string) error {
-	return h.adoptIf(path, func(owner hostdir.Owner) bool {
-		if h.Config.HasImage() {
-			return !h.Own.Saved(uint32(owner.UID), uint32(owner.GID)).Valid
-		}
-		return owner != *h.Own
-	})
+func (h Host) adoptSaved(path string) error { return h.adoptIf(path, h.isForeign) }
+
+func (h Host) isForeign(owner hostdir.Owner) bool {
+	if h.Config.HasImage() {
+		return !h.Own.Saved(uint32(owner.UID), uint32(owner.GID)).Valid
+	}
+	return owner != *h.Own
 }
 
 // adopt is adoptSaved for the folders that Torpor provides. They also follow an image that has changed its user, unless that is root, which can see to it.
@@ -47,6 +47,13 @@ func (h Host) adoptIf(path string, foreign func(hostdir.Owner) bool) error {
 	info, err := os.Stat(path)
 	if err != nil || h.Own == nil || !foreign(ownerOf(info)) {
 		return err
+	}
+	return h.adoptAll(path, foreign)
+}
+
+func (h Host) adoptAll(path string, foreign func(hostdir.Owner) bool) error {
+	if h.Own == nil {
+		return nil
 	}
 	root, err := os.OpenRoot(path)
 	if err != nil {

@@ -148,6 +148,8 @@ func (v *viewer) cover(path string) {
 	switch {
 	case err != nil, slices.ContainsFunc(v.view.Mounts, replaced), config.Within(path, "/dev/shm"):
 	case path != v.node.Dir && config.Within(path, v.node.Dir):
+	case v.Own != nil && info.Mode()&0o007 == 0:
+		// Its mode keeps a host's own user out.
 	case info.IsDir():
 		v.show(sandbox.Mount{Target: path})
 	default:

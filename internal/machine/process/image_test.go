@@ -68,6 +68,15 @@ func TestAnImagesRootChangesOwnersAndStepsDownWithoutBeingRootOnTheMachine(t *te
 	want(t, run(unchanged, `cat /srv/data/new; stat -c %u /srv/data; ls /tmp/t /run/pid /var/log/web`), "mine", "33", "/var/log/web:", "old")
 }
 
+func TestAFolderBuildGetsAllThatAnImageHasSaved(t *testing.T) {
+	r, run := imageRunner(t)
+	run(unchanged, `echo home >/run/torpor/home/f; chown 33 /run/torpor/home/f`)
+	s := spec(r, 1)
+	s.Config.Data.Paths = []string{"/srv"}
+	want(t, output(t, must(r.NewTree(s)), `echo more | tee -a /srv/data/seed /run/torpor/home/f >/dev/null && cat /srv/data/seed /run/torpor/home/f`),
+		"seed", "more", "home", "more")
+}
+
 func TestAnImagesUserOwnsItsFoldersAndScratchMakesPlacesWritable(t *testing.T) {
 	_, run := imageRunner(t)
 	want(t, run(func(c *config.Config) {

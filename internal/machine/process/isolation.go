@@ -28,6 +28,9 @@ func (r *Runtime) detectIsolation() {
 	if err != nil {
 		r.caps.NoImages = fmt.Sprintf("it cannot make namespaces: %v", err)
 		r.note("Hosts run without namespaces (%v), so they share the network, /tmp and the list of processes, and [data] paths and scratch are refused.", err)
+		if os.Geteuid() == 0 {
+			r.note("Without namespaces, hosts run as root.")
+		}
 		if !r.caps.Cgroups {
 			r.note("With neither cgroups nor namespaces, a process that leaves its session and erases its environment may outlive a stop.")
 		}
@@ -51,7 +54,7 @@ func (r *Runtime) detectIsolation() {
 	id := uint32(r.opts.UIDBase)
 	if err := trySpawn(&syscall.SysProcAttr{Credential: &syscall.Credential{Uid: id, Gid: id}}); err != nil {
 		r.caps.NoImages = "it cannot switch users"
-		r.note("The daemon cannot switch to uid %d (%v; in a user namespace, choose a mapped uid base): hosts run as root, so each can undo its sandbox, and reach every other host's data and the node's keys.", id, err)
+		r.note("The daemon cannot switch to uid %d (%v; in a user namespace, choose a mapped uid base): hosts run as root, with no capabilities, so each can read the machine's files that root owns.", id, err)
 		return
 	}
 	r.caps.Isolated = true

@@ -165,6 +165,43 @@ func TestTheMachinesPrivateFilesAreNotCopiedForAHost(t *testing.T) {
 	want(t, output(t, must(r.NewTree(s)), `ls /etc/group /etc/shadow; id -un >/dev/null && echo named`), "/etc/group", "named")
 }
 
+func TestANewFolderInAPrivateOneDoesNotOpenIt(t *testing.T) {
+	r := sandboxed(t)
+	if !r.caps.Isolated {
+		t.Skip("needs root: an unprivileged node's hosts have its own user")
+	}
+	private := must(os.MkdirTemp("/var/cache", "torpor-test-"))
+	defer func() { check(os.RemoveAll(private)) }()
+	write(private+"/readable", "secret\n", 0o644)
+	s := spec(r, 1)
+	s.Config.Data.Scratch = []string{private + "/new"}
+	want(t, output(t, must(r.NewTree(s)), "cat "+private+"/readable; ls "+private), "new")
+}
+
+func TestAFolderAroundTheNodesOwnIsRefusedAlsoIfThatIsTemporary(t *testing.T) {
+	opts := options(t, false)
+	opts.Dir = must(os.MkdirTemp("/var/tmp", "torpor-test-"))
+	t.Cleanup(func() { check(os.RemoveAll(opts.Dir)) })
+	r := open(t, opts)
+	s := spec(r, 1)
+	s.Config.Data.Paths = []string{"/var"}
+	if _, err := r.NewTree(s); err == nil {
+		t.Error("the node's folder was copied for a host")
+	}
+}
+
+func TestAFolderBehindASymlinkKeepsItsDataWhenTheOneAroundItIsSavedToo(t *testing.T) {
+	r := sandboxed(t)
+	s := spec(r, 1)
+	s.Build, s.Config.Data.Paths = r.opts.Dir+"/build", []string{"uploads"}
+	check(errors.Join(os.Mkdir(s.Build, 0o755), os.Symlink("/srv/torpor-test/uploads", s.Build+"/uploads")))
+	tree := must(r.NewTree(s))
+	output(t, tree, "echo kept >uploads/f")
+	must(tree.Stop(bounded(t), 0))
+	s.Config.Data.Paths = []string{"/srv/torpor-test", "uploads"}
+	want(t, output(t, must(r.NewTree(s)), "cat uploads/f"), "kept")
+}
+
 func TestAStopSignalsTheMainProcessFirst(t *testing.T) {
 	eachMode(t, func(t *testing.T, opts Options) {
 		r := open(t, opts)

@@ -92,6 +92,8 @@ type Runtime struct {
 	mu     sync.Mutex
 	trees  map[string]*Tree
 	closed bool
+	// preparing counts the calls of NewTree that are under way.
+	preparing sync.WaitGroup
 }
 
 // Main must be called first in main and TestMain. In one of this package's
@@ -190,6 +192,9 @@ func (r *Runtime) Close() error { return r.close() }
 func (r *Runtime) shutDown() error {
 	r.mu.Lock()
 	r.closed = true
+	r.mu.Unlock()
+	r.preparing.Wait()
+	r.mu.Lock()
 	var trees []*Tree
 	for _, t := range r.trees {
 		trees = append(trees, t)

@@ -155,6 +155,11 @@ func passFiles(s *vfork.Script, c Command, null vfork.Arg) {
 // becomeUser has a script's process give up the daemon's privileges.
 func (t *Tree) becomeUser(s *vfork.Script) error {
 	if !t.rt.caps.Isolated {
+		if t.box != nil && os.Geteuid() == 0 {
+			// With root's capabilities, an app could take its sandbox apart.
+			const noRoot, noRootLocked = 1 << 0, 1 << 1
+			s.Call("give up root's capabilities", unix.SYS_PRCTL, vfork.Int(unix.PR_SET_SECUREBITS), vfork.Int(noRoot|noRootLocked))
+		}
 		return nil
 	}
 	if err := t.box.EnterImage(s); err != nil {

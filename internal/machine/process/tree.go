@@ -90,9 +90,10 @@ type Tree struct {
 
 // NewTree prepares the host's folders and its sandbox, and starts nothing.
 func (r *Runtime) NewTree(spec Spec) (*Tree, error) {
-	if err := r.check(spec); err != nil {
+	if err := r.admit(spec); err != nil {
 		return nil, err
 	}
+	defer r.preparing.Done()
 	if r.caps.Isolated {
 		uid, gid := r.Owner(spec.Serial)
 		spec.Own = &hostdir.Owner{UID: uid, GID: gid}
@@ -105,19 +106,13 @@ func (r *Runtime) NewTree(spec Spec) (*Tree, error) {
 		return nil, err
 	}
 	r.mu.Lock()
-	closed := r.closed
-	if !closed {
-		r.trees[spec.ID] = t
-	}
-	r.mu.Unlock()
-	if closed {
-		t.dismantle()
-		return nil, errors.Join(fault.New(fault.Unavailable, "the node is shutting down"), t.container.release())
-	}
+	defer r.mu.Unlock()
+	r.trees[spec.ID] = t
 	return t, nil
 }
 
-func (r *Runtime) check(spec Spec) error {
+// admit checks a spec, and counts it among those that are being prepared.
+func (r *Runtime) admit(spec Spec) error {
 	if err := checkTreeID(spec.ID); err != nil {
 		return err
 	}
@@ -134,6 +129,10 @@ func (r *Runtime) check(spec Spec) error {
 	if _, taken := r.trees[spec.ID]; taken {
 		return fault.New(fault.Conflict, "the process tree %s already exists", spec.ID)
 	}
+	if r.closed {
+		return fault.New(fault.Unavailable, "the node is shutting down")
+	}
+	r.preparing.Add(1)
 	return nil
 }
 

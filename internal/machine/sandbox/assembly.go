@@ -181,7 +181,7 @@ func (a *assembly) create(existing, target string, isFile bool) {
 
 // reopen replaces a read-only folder by one in memory that has the same entries, each as a mount, and can take more.
 func (a *assembly) reopen(target, onDisk string) error {
-	entries, err := os.ReadDir(onDisk)
+	entries, err := a.visibleEntries(onDisk)
 	if err != nil {
 		return err
 	}
@@ -217,6 +217,19 @@ func (a *assembly) reopen(target, onDisk string) error {
 		a.pivot(at)
 	}
 	return nil
+}
+
+// visibleEntries returns none of a folder that the host could not have listed. Its replacement is open to all.
+func (a *assembly) visibleEntries(onDisk string) ([]fs.DirEntry, error) {
+	info, err := os.Stat(onDisk)
+	if err != nil || a.view.UID != os.Geteuid() && info.Mode()&0o005 != 0o005 {
+		return nil, err
+	}
+	entries, err := os.ReadDir(onDisk)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, nil
+	}
+	return entries, err
 }
 
 // pivot makes a mount the root of the whole sandbox, and takes the old root away.

@@ -77,7 +77,7 @@ func (r *Run) makeTree() (err error) {
 	spec := process.Spec{
 		ID: r.treeIDs()[0], Serial: r.spec.Claim.Serial, Refused: r.refusalNoter(),
 		Host: places.Host{
-			Name: r.name, Note: r.Log.Note, Config: r.config, Dir: r.dir, Scratch: r.dir.Scratch(), Build: r.builds.Path(r.build), Image: r.builds.Path(r.build),
+			Name: r.name, Note: r.Log.Note, Config: r.config, Dir: r.dir, Scratch: r.dir.Scratch(), Build: r.builds.Path(r.build), Image: r.builds.ImageRoot(r.build),
 		},
 	}
 	if r.writeWatcher != nil {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -82,6 +83,10 @@ func TestLocalPortsAndTheHostModeOpenTheMachinesLoopback(t *testing.T) {
 		opened, closed := serveEcho(t, "127.0.0.1:0"), serveEcho(t, "127.0.0.1:0")
 		n.Deploy(app(t, []string{"network.local_ports = [" + opened + "]"}), ada)
 		echo(n, ada, "tcp", "localhost:"+opened, 4<<20).Is(t, http.StatusOK)
+		if listener, err := net.Listen("tcp", "[::1]:0"); err == nil {
+			rig.Must(t, listener.Close())
+			echo(n, ada, "tcp", "[::1]:"+opened, 10).Is(t, http.StatusOK)
+		}
 		refused(t, echo(n, ada, "tcp", "127.0.0.1:"+closed, 0), "connection refused")
 
 		n.Deploy(app(t, []string{`network.mode = "host"`}), ada)

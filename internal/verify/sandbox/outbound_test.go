@@ -18,6 +18,7 @@ import (
 	"github.com/miekg/dns"
 	"golang.org/x/sys/unix"
 
+	"torpor/internal/machine/egress"
 	"torpor/internal/verify/rig"
 )
 
@@ -64,6 +65,9 @@ func TestAHostReachesTheWorldButNotItsNode(t *testing.T) {
 				useResolver(resolver)
 				n.Run("host", "sleep", ada)
 				rig.Equal(t, "the name, asked of "+resolver, n.Get(ada, "/resolve?name=echo.test.").Is(t, http.StatusOK).Body, "["+world+"]")
+			}
+			for range egress.MaxFlows {
+				n.Get(ada, "/resolve?name=echo.test.").Is(t, http.StatusOK)
 			}
 			for _, server := range []string{"echo.test.", worldIPv6} {
 				echo(n, ada, "tcp", net.JoinHostPort(server, port), 20<<20).Is(t, http.StatusOK)
