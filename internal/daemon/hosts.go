@@ -103,7 +103,8 @@ func (n *node) openHostData(context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		n.opts.capacity.Memory = machine / 10 * 8
+		// The node must see a leak before the kernel's limit on all hosts makes every host thrash.
+		n.opts.capacity.Memory = min(machine/10*8, n.runtime.HostsMemory()/10*9)
 	}
 	n.capacity = capacity.New(n.opts.capacity)
 	n.launcher = wake.New(n.dir.Hosts(), n.hostData, n.runtime, n.builds, n.opts.launch, n.log)

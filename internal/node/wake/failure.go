@@ -42,6 +42,9 @@ func (r *Run) died(c *child, reason lifecycle.Reason, when, advice string) error
 	r.data.BlameIfFiller(r.alive)
 	if r.tree.OutOfMemory() {
 		reason, advice = lifecycle.OutOfMemory, "it went over [limits] memory"
+		if r.config.Limits.Memory == 0 {
+			advice = "the node ran out of memory, and the kernel chose it"
+		}
 	}
 	return c.failure(reason, strings.TrimSpace(fmt.Sprintf("exited with %s %s", c.Exit(), when)), advice)
 }
