@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"torpor/internal/verify/rig"
@@ -78,3 +79,21 @@ func TestNodeREDKeepsTheFlowsUnderItsHomeWithoutItsLocalFolder(t *testing.T) {
 }
 
 func (f flows) has(label string) bool { return slices.Contains(f.labels(), label) }
+
+func TestAWebhookThatWakesNodeREDReachesItsFlow(t *testing.T) {
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
+	build := nodeREDBuild(t, n)
+	config := strings.Replace(documented(t, "Node-RED", "toml"), "health = \"/flows\"\n", documented(t, "Webhooks for Node-RED", "toml"), 1)
+	rig.Contains(t, config, "health_contains")
+	writeFile(t, filepath.Join(build, "torpor.toml"), n.Marked(config))
+	f := deployNodeRED(t, n, build)
+	f.post("/flow", `{"label": "hook", "nodes": [
+		{"id": "in", "type": "http in", "method": "post", "url": "/hook", "wires": [["out"]]},
+		{"id": "out", "type": "http response"}]}`).Is(t, http.StatusOK)
+	for range 5 {
+		n.Run("host", "sleep", f.host)
+		reply := f.post("/hook", `{"n":1}`).Is(t, http.StatusOK)
+		rig.Equal(t, "the flow's answer", reply.Body, `{"n":1}`)
+		rig.Equal(t, "the webhook woke the host", reply.Header.Get("Torpor-Wake") != "", true)
+	}
+}
