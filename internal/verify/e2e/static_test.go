@@ -34,7 +34,10 @@ func browse(n *rig.Node, host string) rig.Reply {
 func lastWake(t *testing.T, n *rig.Node, host string) (wake wire.Event) {
 	t.Helper()
 	rig.Await(t, "the wake in the timeline", func() bool {
-		wake = rig.Decode[wire.Timeline](t, n.Call(http.MethodGet, "/v1/hosts/"+host+"/timeline", "").Is(t, http.StatusOK).Body).Events[0]
+		events := rig.Decode[wire.Timeline](t, n.Call(http.MethodGet, "/v1/hosts/"+host+"/timeline", "").Is(t, http.StatusOK).Body).Events
+		if len(events) > 0 {
+			wake = events[0]
+		}
 		return wake.Kind == "wake"
 	})
 	return wake
