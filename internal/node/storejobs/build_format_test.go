@@ -1,7 +1,9 @@
 package storejobs
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"torpor/internal/core/state"
@@ -15,5 +17,20 @@ func TestBuildsAreStoredByFileOnceNoMemberRunsTheFirstRelease(t *testing.T) {
 	mixed, upgraded := buildFormat(slices.Values([]state.Node{current, released})), buildFormat(slices.Values([]state.Node{current, current}))
 	if mixed != catalog.PlainFormat || upgraded != catalog.FilesFormat {
 		t.Errorf("format %d in a mixed cluster, and %d in an upgraded one", mixed, upgraded)
+	}
+}
+
+func TestImagesNeedEveryWorkerThatAnswersToRunOneArchitecture(t *testing.T) {
+	workers := []state.Node{{Name: "a"}, {Name: "b"}}
+	for want, answers := range map[string][]platform{
+		"arm64 <nil>":                        {{}, {Architecture: "arm64"}},
+		"node b cannot run images: not root": {{Architecture: "arm64"}, {Architecture: "arm64", NoImages: "not root"}},
+		"a is arm64 and node b is amd64":     {{Architecture: "arm64"}, {Architecture: "amd64"}},
+		"no worker answers":                  {{}, {}},
+	} {
+		architecture, err := commonArchitecture(workers, answers)
+		if got := fmt.Sprint(architecture, " ", err); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }

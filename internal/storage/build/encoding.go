@@ -75,7 +75,7 @@ func DecodeManifest(r *bufio.Reader, limits Limits) (*Manifest, error) {
 	m := &Manifest{App: head.App, Overrides: config.Overrides{Name: head.NameOverride, Image: head.ImageOverride, Port: int(head.PortOverride)}}
 	d := manifestDecoder{r: r, limits: limits}
 	var err error
-	m.Files, err = d.listing(head.Entries, false)
+	m.Files, m.sorted[0], err = d.listing(head.Entries, false)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func DecodeManifest(r *bufio.Reader, limits Limits) (*Manifest, error) {
 			Digest: i.Digest, Architecture: i.Architecture, Command: i.Command, Env: i.Env,
 			WorkDir: i.WorkDir, User: i.User, StopSignal: i.StopSignal, Ports: i.Ports, Volumes: i.Volumes,
 		}}
-		m.Image.Files, err = d.listing(i.Entries, true)
+		m.Image.Files, m.sorted[1], err = d.listing(i.Entries, true)
 		if err != nil {
 			return nil, err
 		}
@@ -121,12 +121,13 @@ type manifestDecoder struct {
 	bytes, names int64
 }
 
-func (d *manifestDecoder) listing(count uint32, inImage bool) (Listing, error) {
+// listing also returns the paths, which are in order.
+func (d *manifestDecoder) listing(count uint32, inImage bool) (l Listing, paths []string, err error) {
 	l, last := make(Listing, min(count, 1<<14)), ""
 	var record stored.BuildEntry
 	for range count {
 		if err := readMessage(d.r, &record, maxEntry); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		name, e := string(record.Path), entryOf(&record)
 		problem := l.problemOfPath(name, last)
@@ -137,19 +138,20 @@ func (d *manifestDecoder) listing(count uint32, inImage bool) (Listing, error) {
 			problem = "is never part of a build"
 		}
 		if problem != "" {
-			return nil, fault.New(fault.InvalidBuild, "the build is refused: %.120q %s", name, problem)
+			return nil, nil, fault.New(fault.InvalidBuild, "the build is refused: %.120q %s", name, problem)
 		}
 		if e.Size > d.limits.Bytes-d.bytes {
-			return nil, d.limits.TooBig()
+			return nil, nil, d.limits.TooBig()
 		}
 		d.bytes += e.Size
 		d.names += int64(len(name) + len(e.Target))
 		if d.names > maxNames {
-			return nil, fault.New(fault.TooLarge, "the build's paths together are over the fixed limit of %d MiB; shorten them", maxNames>>20)
+			return nil, nil, fault.New(fault.TooLarge, "the build's paths together are over the fixed limit of %d MiB; shorten them", maxNames>>20)
 		}
 		l[name], last = e, name
+		paths = append(paths, name)
 	}
-	return l, nil
+	return l, paths, nil
 }
 
 func entryOf(record *stored.BuildEntry) Entry {

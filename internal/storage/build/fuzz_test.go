@@ -33,7 +33,7 @@ func FuzzABuildStaysInItsFolderAndIsWhatItsIDSays(f *testing.F) {
 			return
 		}
 		found := Listing{}
-		must(t, found.list(root, ".", &filter{}), found.hashFiles(arena.Dir))
+		must(t, found.list(arena.Dir, ".", &filter{}), found.hashFiles(arena.Dir))
 		if !maps.Equal(found, told) {
 			t.Fatalf("the ID covers %v, and the folder contains %v", told, found)
 		}

@@ -46,13 +46,8 @@ func (m *Manifest) label() []byte {
 
 // listUnhashed lists a build that has its paths in its label, and no manifest.
 func (c *Cache) listUnhashed(id string) (*Manifest, error) {
-	root, err := os.OpenRoot(c.Path(id))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = root.Close() }()
 	m := &Manifest{Files: Listing{}}
-	if err := m.Files.list(root, ".", &filter{}); err != nil {
+	if err := m.Files.list(c.Path(id), ".", &filter{}); err != nil {
 		return nil, err
 	}
 	original, err := readPaths(c.labelPath(id))

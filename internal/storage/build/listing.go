@@ -101,9 +101,9 @@ func (l Listing) totals() (files int, bytes int64) {
 	return files, bytes
 }
 
-// list adds what is below dir and passes the filter, without reading any file.
-func (l Listing) list(root *os.Root, dir string, filter *filter) error {
-	f, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+// list adds what is below dir and passes the filter, without looking at any file. So each is Plain until hashFiles.
+func (l Listing) list(root string, dir string, filter *filter) error {
+	f, err := os.OpenFile(filepath.Join(root, dir), os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (l Listing) list(root *os.Root, dir string, filter *filter) error {
 	return nil
 }
 
-func (l Listing) add(root *os.Root, name string, item fs.DirEntry, filter *filter) error {
+func (l Listing) add(root string, name string, item fs.DirEntry, filter *filter) error {
 	rule, err := filter.leavesOut(name, item.IsDir())
 	if err != nil {
 		return err
@@ -131,19 +131,15 @@ func (l Listing) add(root *os.Root, name string, item fs.DirEntry, filter *filte
 	if len(name) > MaxPath {
 		return PathTooLong(name)
 	}
-	info, err := item.Info()
-	if err != nil {
-		return err
-	}
 	var e Entry
-	switch mode := info.Mode(); {
+	switch mode := item.Type(); {
 	case mode.IsDir():
 		e.Kind, err = Folder, l.list(root, name, filter)
 	case mode.IsRegular():
-		e.Kind, e.Size = fileKind(mode), info.Size()
+		e.Kind = Plain
 	case mode&fs.ModeSymlink != 0:
 		e.Kind = Symlink
-		e.Target, err = root.Readlink(name)
+		e.Target, err = os.Readlink(filepath.Join(root, name))
 	default:
 		err = fault.New(fault.InvalidBuild, "%q is a socket, pipe or device, which a build cannot contain; remove it, or name it in %s", name, ignoreFile)
 	}
@@ -152,7 +148,7 @@ func (l Listing) add(root *os.Root, name string, item fs.DirEntry, filter *filte
 }
 
 // addExceptions adds what a "!" line brings back from a folder that is left out. If that is nothing, it notes the whole as left out.
-func (l Listing) addExceptions(root *os.Root, left LeftOut, item fs.DirEntry, filter *filter) error {
+func (l Listing) addExceptions(root string, left LeftOut, item fs.DirEntry, filter *filter) error {
 	entries, noted := len(l), len(filter.leftOut)
 	if item.IsDir() && left.Rule != ByDefault && filter.hasExceptionsIn(left.Path) {
 		if err := l.list(root, left.Path, filter); err != nil {
@@ -172,23 +168,26 @@ func PathTooLong(name string) error {
 	return fault.New(fault.InvalidBuild, "the path %.80q... is longer than %d bytes; shorten it", name, MaxPath)
 }
 
-// hashFiles reads every file below dir.
+// hashFiles reads every file below dir, and finds out whether it is executable.
 func (l Listing) hashFiles(dir string) error {
 	names := slices.DeleteFunc(l.paths(), func(name string) bool { return !l[name].isFile() })
-	contents := make([]Content, len(names))
+	hashed := make([]Entry, len(names))
 	err := inParallel(len(names), func(i int, buf []byte) error {
 		f, err := openFile(filepath.Join(dir, names[i]))
 		if err != nil {
 			return err
 		}
 		defer func() { _ = f.Close() }()
-		contents[i], err = CopyHashed(io.Discard, f, buf)
+		info, err := f.Stat()
+		if err != nil {
+			return err
+		}
+		hashed[i].Kind = fileKind(info.Mode())
+		hashed[i].Content, err = CopyHashed(io.Discard, f, buf)
 		return err
 	})
 	for i, name := range names {
-		e := l[name]
-		e.Content = contents[i]
-		l[name] = e
+		l[name] = hashed[i]
 	}
 	return err
 }

@@ -21,6 +21,9 @@ type Manifest struct {
 	Files     Listing
 	// Image is nil for a build that is only a folder.
 	Image *Image
+
+	// sorted, unless it is empty, has the sorted paths of the folder and of the image. It saves each use a sort.
+	sorted [2][]string
 }
 
 // Image is a container image whose layers are flattened into one tree.
@@ -55,7 +58,7 @@ func (m *Manifest) ID() string {
 	w := bufio.NewWriter(h)
 	// A hash takes everything, so no write here fails.
 	if m.FitsArchive() {
-		m.Files.describe(w)
+		m.describe(w)
 	} else {
 		_, _ = w.WriteString("torpor build 2\x00")
 		m.describeInFull(w)
@@ -65,15 +68,17 @@ func (m *Manifest) ID() string {
 }
 
 // describe ends each field with NUL, since no path or target has one.
-func (l Listing) describe(w io.Writer) {
+func (m *Manifest) describe(w io.Writer) {
 	_, _ = io.WriteString(w, "torpor build 1\x00")
-	for _, name := range l.paths() {
-		e := l[name]
-		detail := e.Target
+	var line []byte
+	for at, e := range m.all() {
+		line = append(append(line[:0], byte(e.Kind), 0), at.name...)
+		line = append(append(line, 0), e.Target...)
 		if e.isFile() {
-			detail = hex.EncodeToString(e.Hash[:])
+			line = hex.AppendEncode(line, e.Hash[:])
 		}
-		_, _ = fmt.Fprintf(w, "%c\x00%s\x00%s\x00", e.Kind, name, detail)
+		line = append(line, 0)
+		_, _ = w.Write(line)
 	}
 }
 
@@ -136,7 +141,11 @@ func (m *Manifest) entry(at location) Entry {
 func (m *Manifest) all() iter.Seq2[location, Entry] {
 	return func(yield func(location, Entry) bool) {
 		for i, l := range []Listing{m.Files, m.imageFiles()} {
-			for _, name := range l.paths() {
+			paths := m.sorted[i]
+			if len(paths) == 0 {
+				paths = l.paths()
+			}
+			for _, name := range paths {
 				if !yield(location{inImage: i == 1, name: name}, l[name]) {
 					return
 				}
@@ -148,7 +157,7 @@ func (m *Manifest) all() iter.Seq2[location, Entry] {
 // Contents returns each content that is not empty once, in the order of the paths.
 func (m *Manifest) Contents() []Content {
 	var contents []Content
-	seen := map[Content]bool{}
+	seen := make(map[Content]bool, len(m.Files)+len(m.imageFiles()))
 	for _, e := range m.all() {
 		if e.Size > 0 && !seen[e.Content] {
 			seen[e.Content] = true

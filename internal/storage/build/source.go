@@ -70,7 +70,7 @@ func (s *Source) scan(dir string) (err error) {
 			return err
 		}
 	}
-	s.Config, err = s.manifest.checkFolder(s.open, s.LeftOut)
+	s.Config, err = s.manifest.readConfig(s.open)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,8 @@ func (s *Source) scan(dir string) (err error) {
 		files[config.FileName] = Entry{Kind: Plain, Content: contentOf(s.generated)}
 	}
 	s.describe()
-	return nil
+	_, err = s.manifest.checkFolder(s.open, s.LeftOut)
+	return err
 }
 
 func (s *Source) list(dir string) error {
@@ -94,27 +95,28 @@ func (s *Source) list(dir string) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fault.New(fault.InvalidBuild, "%s does not exist; give the folder that contains %s", dir, config.FileName)
-	case err == nil && !info.IsDir():
+	case err != nil:
+		return err
+	case !info.IsDir():
 		return fault.New(fault.InvalidBuild, "%s is not a folder; give the folder that contains %s", dir, config.FileName)
 	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
 	// The wrong folder may be huge, so this comes before the walk.
-	if _, err := root.Lstat(config.FileName); errors.Is(err, fs.ErrNotExist) && s.manifest.Overrides.Image == "" {
+	if _, err := os.Lstat(filepath.Join(dir, config.FileName)); errors.Is(err, fs.ErrNotExist) && s.manifest.Overrides.Image == "" {
 		return fault.New(fault.InvalidBuild, `%s has no %s; add one with at least name = "notes" and run = ["./server"]`, dir, config.FileName)
 	}
-	s.dir, err = filepath.Abs(dir)
+	// Paths are joined as text from here on, which is right only without symlinks.
+	s.dir, err = filepath.EvalSymlinks(dir)
+	if err == nil {
+		s.dir, err = filepath.Abs(s.dir)
+	}
 	if err != nil {
 		return err
 	}
-	filter, err := readFilter(dir)
+	filter, err := readFilter(s.dir)
 	if err != nil {
 		return err
 	}
-	err = s.manifest.Files.list(root, ".", filter)
+	err = s.manifest.Files.list(s.dir, ".", filter)
 	s.LeftOut = filter.leftOut
 	return err
 }
@@ -161,6 +163,7 @@ func (s *Source) leaveOutImage() {
 
 func (s *Source) describe() {
 	s.manifest.App = s.Config.Name
+	s.manifest.sorted = [2][]string{s.manifest.Files.paths(), s.manifest.imageFiles().paths()}
 	s.ID = s.manifest.ID()
 	s.Files, s.Bytes = s.manifest.Totals()
 }

@@ -47,6 +47,9 @@ func (s *Source) writeUpload(w io.Writer, contents []Content, progress func(int6
 	if err := s.manifest.Encode(w); err != nil {
 		return err
 	}
+	if len(contents) == 0 {
+		return nil
+	}
 	counted, buf, files := &progressWriter{w: w, progress: progress}, make([]byte, copyBuffer), s.manifest.locate()
 	for _, content := range contents {
 		if _, err := w.Write(content.Hash[:]); err != nil {
@@ -91,7 +94,7 @@ func (c *Cache) OpenUpload(app, id string, r io.Reader) (*Upload, error) {
 
 // Each calls visit for each content that was sent, and skips what visit leaves unread.
 func (u *Upload) Each(visit func(Content, io.Reader) error) error {
-	expected := map[Hash]Content{}
+	expected := make(map[Hash]Content, len(u.Manifest.Files))
 	for content := range u.Manifest.EachContent() {
 		expected[content.Hash] = content
 	}

@@ -28,6 +28,8 @@ type Catalog struct {
 	key   crypt.Key
 	// lastIndex has the packs that were last indexed, since one deploy needs them twice.
 	lastIndex atomic.Pointer[packIndex]
+	// lastBuild is the build that was last stored or compared with, which the next deploy most likely needs.
+	lastBuild atomic.Pointer[knownBuild]
 	// collected has, for each scope, the hash of its listing when its packs were last collected.
 	collected sync.Map
 }

@@ -26,6 +26,26 @@ func (c *Catalog) readManifest(ctx context.Context, a *attempt) (*build.Manifest
 	return body.Manifest(build.NoLimits)
 }
 
+// knownBuild is the contents of an attempt's manifest.
+type knownBuild struct {
+	folder   string
+	contents []build.Content
+}
+
+// contentsOf returns a list that must not be changed.
+func (c *Catalog) contentsOf(ctx context.Context, a *attempt) ([]build.Content, error) {
+	if last := c.lastBuild.Load(); last != nil && last.folder == a.folder {
+		return last.contents, nil
+	}
+	m, err := c.readManifest(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	known := &knownBuild{a.folder, slices.Collect(m.EachContent())}
+	c.lastBuild.Store(known)
+	return known.contents, nil
+}
+
 // Manifest reads all of a download in FilesFormat.
 func (d *Download) Manifest(limits build.Limits) (*build.Manifest, error) {
 	buffered := bufio.NewReader(d)
@@ -55,7 +75,7 @@ func (c *Catalog) Missing(ctx context.Context, m *build.Manifest) ([]build.Conte
 		return nil, err
 	}
 	// A sweep may be about to delete a packed content that no build has.
-	unproven := map[build.Content]bool{}
+	unproven := make(map[build.Content]bool, len(contents))
 	for _, content := range contents {
 		if x.has(content) {
 			unproven[content] = true
@@ -67,13 +87,13 @@ func (c *Catalog) Missing(ctx context.Context, m *build.Manifest) ([]build.Conte
 		if len(unproven) == 0 {
 			break
 		}
-		earlier, err := c.readManifest(ctx, base)
+		earlier, err := c.contentsOf(ctx, base)
 		if vanishedOrDamaged(err) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		for content := range earlier.EachContent() {
+		for _, content := range earlier {
 			delete(unproven, content)
 		}
 	}
@@ -109,6 +129,7 @@ func (c *Catalog) PutFiles(ctx context.Context, id string, m *build.Manifest, wr
 	if err := packs.finish(packContents(packs, missing, write)); err != nil {
 		return err
 	}
+	c.lastBuild.Store(&knownBuild{upload.folder, slices.Collect(m.EachContent())})
 	return upload.Commit()
 }
 
