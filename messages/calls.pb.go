@@ -2645,6 +2645,50 @@ func (x *EraseAsk) GetFromStore() bool {
 	return false
 }
 
+type EraseAnswer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Found         bool                   `protobuf:"varint,1,opt,name=found,proto3" json:"found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseAnswer) Reset() {
+	*x = EraseAnswer{}
+	mi := &file_calls_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseAnswer) ProtoMessage() {}
+
+func (x *EraseAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseAnswer.ProtoReflect.Descriptor instead.
+func (*EraseAnswer) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *EraseAnswer) GetFound() bool {
+	if x != nil {
+		return x.Found
+	}
+	return false
+}
+
 type VaultAsk struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Op            string                 `protobuf:"bytes,1,opt,name=op,proto3" json:"op,omitempty"`
@@ -2656,7 +2700,7 @@ type VaultAsk struct {
 
 func (x *VaultAsk) Reset() {
 	*x = VaultAsk{}
-	mi := &file_calls_proto_msgTypes[42]
+	mi := &file_calls_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2668,7 +2712,7 @@ func (x *VaultAsk) String() string {
 func (*VaultAsk) ProtoMessage() {}
 
 func (x *VaultAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[42]
+	mi := &file_calls_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2681,7 +2725,7 @@ func (x *VaultAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultAsk.ProtoReflect.Descriptor instead.
 func (*VaultAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{42}
+	return file_calls_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *VaultAsk) GetOp() string {
@@ -2715,7 +2759,7 @@ type VaultAnswer struct {
 
 func (x *VaultAnswer) Reset() {
 	*x = VaultAnswer{}
-	mi := &file_calls_proto_msgTypes[43]
+	mi := &file_calls_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2727,7 +2771,7 @@ func (x *VaultAnswer) String() string {
 func (*VaultAnswer) ProtoMessage() {}
 
 func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[43]
+	mi := &file_calls_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2740,7 +2784,7 @@ func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultAnswer.ProtoReflect.Descriptor instead.
 func (*VaultAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{43}
+	return file_calls_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *VaultAnswer) GetData() []byte {
@@ -2768,7 +2812,7 @@ type LockAsk struct {
 
 func (x *LockAsk) Reset() {
 	*x = LockAsk{}
-	mi := &file_calls_proto_msgTypes[44]
+	mi := &file_calls_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2780,7 +2824,7 @@ func (x *LockAsk) String() string {
 func (*LockAsk) ProtoMessage() {}
 
 func (x *LockAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[44]
+	mi := &file_calls_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2793,7 +2837,7 @@ func (x *LockAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LockAsk.ProtoReflect.Descriptor instead.
 func (*LockAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{44}
+	return file_calls_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *LockAsk) GetName() string {
@@ -2826,7 +2870,7 @@ type LockAnswer struct {
 
 func (x *LockAnswer) Reset() {
 	*x = LockAnswer{}
-	mi := &file_calls_proto_msgTypes[45]
+	mi := &file_calls_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2838,7 +2882,7 @@ func (x *LockAnswer) String() string {
 func (*LockAnswer) ProtoMessage() {}
 
 func (x *LockAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[45]
+	mi := &file_calls_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2851,7 +2895,7 @@ func (x *LockAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LockAnswer.ProtoReflect.Descriptor instead.
 func (*LockAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{45}
+	return file_calls_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *LockAnswer) GetHeld() bool {
@@ -2871,7 +2915,7 @@ type CopyAsk struct {
 
 func (x *CopyAsk) Reset() {
 	*x = CopyAsk{}
-	mi := &file_calls_proto_msgTypes[46]
+	mi := &file_calls_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2883,7 +2927,7 @@ func (x *CopyAsk) String() string {
 func (*CopyAsk) ProtoMessage() {}
 
 func (x *CopyAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[46]
+	mi := &file_calls_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2896,7 +2940,7 @@ func (x *CopyAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyAsk.ProtoReflect.Descriptor instead.
 func (*CopyAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{46}
+	return file_calls_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *CopyAsk) GetHost() *HostRef {
@@ -3113,7 +3157,9 @@ const file_calls_proto_rawDesc = "" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x1d\n" +
 	"\n" +
-	"from_store\x18\x03 \x01(\bR\tfromStore\"@\n" +
+	"from_store\x18\x03 \x01(\bR\tfromStore\"#\n" +
+	"\vEraseAnswer\x12\x14\n" +
+	"\x05found\x18\x01 \x01(\bR\x05found\"@\n" +
 	"\bVaultAsk\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\tR\x02op\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
@@ -3130,7 +3176,7 @@ const file_calls_proto_rawDesc = "" +
 	"\x04held\x18\x01 \x01(\bR\x04held\"V\n" +
 	"\aCopyAsk\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
-	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder2\xc2\b\n" +
+	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder2\xc6\b\n" +
 	"\x04Peer\x12,\n" +
 	"\aPropose\x12\x10.torpor.Proposal\x1a\x0f.torpor.Verdict\x12)\n" +
 	"\x04Sync\x12\x0f.torpor.SyncAsk\x1a\x10.torpor.Progress\x12*\n" +
@@ -3152,8 +3198,8 @@ const file_calls_proto_rawDesc = "" +
 	"\x04Tend\x12\v.torpor.Job\x1a\x0f.torpor.Nothing\x12-\n" +
 	"\x06Search\x12\x11.torpor.SearchAsk\x1a\x10.torpor.Findings\x121\n" +
 	"\tReadStore\x12\x11.torpor.StoreRead\x1a\x11.torpor.StoreData\x125\n" +
-	"\x10DescribePlatform\x12\x0f.torpor.Nothing\x1a\x10.torpor.Platform\x120\n" +
-	"\vEraseCopies\x12\x10.torpor.EraseAsk\x1a\x0f.torpor.Nothing\x12.\n" +
+	"\x10DescribePlatform\x12\x0f.torpor.Nothing\x1a\x10.torpor.Platform\x124\n" +
+	"\vEraseCopies\x12\x10.torpor.EraseAsk\x1a\x13.torpor.EraseAnswer\x12.\n" +
 	"\x05Vault\x12\x10.torpor.VaultAsk\x1a\x13.torpor.VaultAnswer\x120\n" +
 	"\tLockOrder\x12\x0f.torpor.LockAsk\x1a\x12.torpor.LockAnswerB\x11Z\x0ftorpor/messagesb\x06proto3"
 
@@ -3169,7 +3215,7 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_calls_proto_goTypes = []any{
 	(*Nothing)(nil),       // 0: torpor.Nothing
 	(*Proposal)(nil),      // 1: torpor.Proposal
@@ -3213,76 +3259,77 @@ var file_calls_proto_goTypes = []any{
 	(*StoreObject)(nil),   // 39: torpor.StoreObject
 	(*Platform)(nil),      // 40: torpor.Platform
 	(*EraseAsk)(nil),      // 41: torpor.EraseAsk
-	(*VaultAsk)(nil),      // 42: torpor.VaultAsk
-	(*VaultAnswer)(nil),   // 43: torpor.VaultAnswer
-	(*LockAsk)(nil),       // 44: torpor.LockAsk
-	(*LockAnswer)(nil),    // 45: torpor.LockAnswer
-	(*CopyAsk)(nil),       // 46: torpor.CopyAsk
-	nil,                   // 47: torpor.Welcome.AddressesEntry
-	(*Call)(nil),          // 48: torpor.Call
-	(*Command)(nil),       // 49: torpor.Command
-	(*Profile)(nil),       // 50: torpor.Profile
-	(*Store)(nil),         // 51: torpor.Store
-	(*HostRef)(nil),       // 52: torpor.HostRef
-	(*Holder)(nil),        // 53: torpor.Holder
-	(*Fence)(nil),         // 54: torpor.Fence
-	(*Stop)(nil),          // 55: torpor.Stop
-	(*Duty)(nil),          // 56: torpor.Duty
-	(*Position)(nil),      // 57: torpor.Position
-	(*ScheduledCall)(nil), // 58: torpor.ScheduledCall
-	(*Claim)(nil),         // 59: torpor.Claim
-	(*Renewal)(nil),       // 60: torpor.Renewal
+	(*EraseAnswer)(nil),   // 42: torpor.EraseAnswer
+	(*VaultAsk)(nil),      // 43: torpor.VaultAsk
+	(*VaultAnswer)(nil),   // 44: torpor.VaultAnswer
+	(*LockAsk)(nil),       // 45: torpor.LockAsk
+	(*LockAnswer)(nil),    // 46: torpor.LockAnswer
+	(*CopyAsk)(nil),       // 47: torpor.CopyAsk
+	nil,                   // 48: torpor.Welcome.AddressesEntry
+	(*Call)(nil),          // 49: torpor.Call
+	(*Command)(nil),       // 50: torpor.Command
+	(*Profile)(nil),       // 51: torpor.Profile
+	(*Store)(nil),         // 52: torpor.Store
+	(*HostRef)(nil),       // 53: torpor.HostRef
+	(*Holder)(nil),        // 54: torpor.Holder
+	(*Fence)(nil),         // 55: torpor.Fence
+	(*Stop)(nil),          // 56: torpor.Stop
+	(*Duty)(nil),          // 57: torpor.Duty
+	(*Position)(nil),      // 58: torpor.Position
+	(*ScheduledCall)(nil), // 59: torpor.ScheduledCall
+	(*Claim)(nil),         // 60: torpor.Claim
+	(*Renewal)(nil),       // 61: torpor.Renewal
 }
 var file_calls_proto_depIdxs = []int32{
-	48, // 0: torpor.Proposal.call:type_name -> torpor.Call
-	49, // 1: torpor.Proposal.command:type_name -> torpor.Command
-	50, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
-	51, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
-	47, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
-	52, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
-	53, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
-	52, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
-	53, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
-	54, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
-	55, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
+	49, // 0: torpor.Proposal.call:type_name -> torpor.Call
+	50, // 1: torpor.Proposal.command:type_name -> torpor.Command
+	51, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
+	52, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
+	48, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
+	53, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
+	54, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
+	53, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
+	54, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
+	55, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
+	56, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
 	12, // 11: torpor.HostAnswer.failure:type_name -> torpor.Failure
-	52, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
-	53, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
-	56, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
-	52, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
-	53, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
-	57, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
-	52, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
+	53, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
+	54, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
+	57, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
+	53, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
+	54, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
+	58, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
+	53, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
 	18, // 19: torpor.Descriptions.hosts:type_name -> torpor.Description
 	12, // 20: torpor.Description.failure:type_name -> torpor.Failure
 	19, // 21: torpor.Description.data:type_name -> torpor.DataStatus
-	57, // 22: torpor.DataStatus.position:type_name -> torpor.Position
+	58, // 22: torpor.DataStatus.position:type_name -> torpor.Position
 	20, // 23: torpor.DataStatus.transfer:type_name -> torpor.Transfer
 	23, // 24: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
-	52, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
-	57, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
+	53, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
+	58, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
 	25, // 27: torpor.Census.hosts:type_name -> torpor.CountedHost
 	26, // 28: torpor.Census.wakes:type_name -> torpor.TimedWake
-	52, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
+	53, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
 	18, // 30: torpor.CountedHost.description:type_name -> torpor.Description
 	29, // 31: torpor.Examination.hosts:type_name -> torpor.Symptoms
-	52, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
-	52, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
-	53, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
+	53, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
+	53, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
+	54, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
 	12, // 35: torpor.TestResult.failure:type_name -> torpor.Failure
-	53, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
-	58, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
-	52, // 38: torpor.Job.host:type_name -> torpor.HostRef
-	56, // 39: torpor.Job.duty:type_name -> torpor.Duty
-	53, // 40: torpor.Job.node:type_name -> torpor.Holder
+	54, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
+	59, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
+	53, // 38: torpor.Job.host:type_name -> torpor.HostRef
+	57, // 39: torpor.Job.duty:type_name -> torpor.Duty
+	54, // 40: torpor.Job.node:type_name -> torpor.Holder
 	36, // 41: torpor.Findings.findings:type_name -> torpor.Finding
-	59, // 42: torpor.Finding.record:type_name -> torpor.Claim
+	60, // 42: torpor.Finding.record:type_name -> torpor.Claim
 	39, // 43: torpor.StoreData.objects:type_name -> torpor.StoreObject
-	52, // 44: torpor.CopyAsk.host:type_name -> torpor.HostRef
-	53, // 45: torpor.CopyAsk.holder:type_name -> torpor.Holder
+	53, // 44: torpor.CopyAsk.host:type_name -> torpor.HostRef
+	54, // 45: torpor.CopyAsk.holder:type_name -> torpor.Holder
 	1,  // 46: torpor.Peer.Propose:input_type -> torpor.Proposal
 	4,  // 47: torpor.Peer.Sync:input_type -> torpor.SyncAsk
-	60, // 48: torpor.Peer.Renew:input_type -> torpor.Renewal
+	61, // 48: torpor.Peer.Renew:input_type -> torpor.Renewal
 	5,  // 49: torpor.Peer.Preview:input_type -> torpor.JoinAsk
 	5,  // 50: torpor.Peer.Join:input_type -> torpor.JoinAsk
 	8,  // 51: torpor.Peer.Wake:input_type -> torpor.WakeAsk
@@ -3295,14 +3342,14 @@ var file_calls_proto_depIdxs = []int32{
 	27, // 58: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
 	30, // 59: torpor.Peer.Test:input_type -> torpor.TestAsk
 	32, // 60: torpor.Peer.Post:input_type -> torpor.PostAsk
-	46, // 61: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
+	47, // 61: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
 	33, // 62: torpor.Peer.Tend:input_type -> torpor.Job
 	34, // 63: torpor.Peer.Search:input_type -> torpor.SearchAsk
 	37, // 64: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
 	0,  // 65: torpor.Peer.DescribePlatform:input_type -> torpor.Nothing
 	41, // 66: torpor.Peer.EraseCopies:input_type -> torpor.EraseAsk
-	42, // 67: torpor.Peer.Vault:input_type -> torpor.VaultAsk
-	44, // 68: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
+	43, // 67: torpor.Peer.Vault:input_type -> torpor.VaultAsk
+	45, // 68: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
 	2,  // 69: torpor.Peer.Propose:output_type -> torpor.Verdict
 	3,  // 70: torpor.Peer.Sync:output_type -> torpor.Progress
 	3,  // 71: torpor.Peer.Renew:output_type -> torpor.Progress
@@ -3323,9 +3370,9 @@ var file_calls_proto_depIdxs = []int32{
 	35, // 86: torpor.Peer.Search:output_type -> torpor.Findings
 	38, // 87: torpor.Peer.ReadStore:output_type -> torpor.StoreData
 	40, // 88: torpor.Peer.DescribePlatform:output_type -> torpor.Platform
-	0,  // 89: torpor.Peer.EraseCopies:output_type -> torpor.Nothing
-	43, // 90: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
-	45, // 91: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
+	42, // 89: torpor.Peer.EraseCopies:output_type -> torpor.EraseAnswer
+	44, // 90: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
+	46, // 91: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
 	69, // [69:92] is the sub-list for method output_type
 	46, // [46:69] is the sub-list for method input_type
 	46, // [46:46] is the sub-list for extension type_name
@@ -3346,7 +3393,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   48,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -39,7 +40,13 @@ func (n *node) deploy(ctx context.Context, source *build.Source, host string) (w
 	if err := errors.Join(n.upload(ctx, source), source.Close()); err != nil {
 		return wire.Rollout{}, err
 	}
-	return n.service.Deploy(ctx, source.Config.Name, wire.Deploy{Build: source.ID, Host: host})
+	started, err := n.service.Deploy(ctx, source.Config.Name, wire.Deploy{Build: source.ID, Host: host})
+	for _, left := range source.LeftOut {
+		if left.Rule == build.ByDefault && left.Path != ".git" {
+			started.Warnings = append(started.Warnings, fmt.Sprintf("%s is left out of the build; to keep it, add the line !%[1]s to .torporignore", left.Path))
+		}
+	}
+	return started, err
 }
 
 // upload completes a source with its image, if it has one, and gives the node all of it.

@@ -18,21 +18,33 @@ type eraseAsk struct {
 	FromStore bool
 }
 
-var eraseCall = rpc.Declare[eraseAsk, rpc.Nothing]("EraseCopies", rpc.Controls)
+type eraseAnswer struct{ Found bool }
+
+var eraseCall = rpc.Declare[eraseAsk, eraseAnswer]("EraseCopies", rpc.Controls)
+
+// Erasure is what came of erasing a build.
+type Erasure struct {
+	// Found says that a store or a node had a copy.
+	Found bool
+	// Down lists the nodes that could not be asked, which remove their copies later.
+	Down []string
+}
 
 // EraseBuild removes a build that its app no longer names from every store and every node.
-// It goes on after a failure, and may be repeated. It returns the nodes that are down, which remove their copies later.
-func (s *Runner) EraseBuild(ctx context.Context, app, id string) (down []string, err error) {
+// It goes on after a failure, and may be repeated.
+func (s *Runner) EraseBuild(ctx context.Context, app, id string) (result Erasure, err error) {
+	ask := func(ctx context.Context, node state.Node, fromStore bool) error {
+		answer, err := eraseCall.Call(ctx, s.cfg.Peers, node.ID, eraseAsk{App: app, Build: id, FromStore: fromStore})
+		result.Found = result.Found || answer.Found
+		return err
+	}
 	now := s.cfg.Cluster.State()
 	var errs []error
 	for region := range now.Regions() {
 		if region.Cataloged == 0 && len(now.StoreNodes(region.Name)) == 0 {
 			continue
 		}
-		err := s.inRegion(ctx, region.Name, func(ctx context.Context, node state.Node) error {
-			_, err := eraseCall.Call(ctx, s.cfg.Peers, node.ID, eraseAsk{App: app, Build: id, FromStore: true})
-			return err
-		})
+		err := s.inRegion(ctx, region.Name, func(ctx context.Context, node state.Node) error { return ask(ctx, node, true) })
 		if err != nil {
 			errs = append(errs, fmt.Errorf("the store of region %s: %w", region.Name, err))
 		}
@@ -41,45 +53,54 @@ func (s *Runner) EraseBuild(ctx context.Context, app, id string) (down []string,
 		switch {
 		case !node.Is(state.Control) && !node.Is(state.Worker):
 		case !now.IsUp(node):
-			down = append(down, node.Name)
+			result.Down = append(result.Down, node.Name)
 		default:
-			if _, err := eraseCall.Call(ctx, s.cfg.Peers, node.ID, eraseAsk{App: app, Build: id}); err != nil {
+			if err := ask(ctx, node, false); err != nil {
 				errs = append(errs, fmt.Errorf("node %s: %w", node.Name, err))
 			}
 		}
 	}
-	return down, errors.Join(errs...)
+	return result, errors.Join(errs...)
 }
 
-func (s *Runner) serveErase(ctx context.Context, _ mesh.Peer, ask eraseAsk) (rpc.Nothing, error) {
+func (s *Runner) serveErase(ctx context.Context, _ mesh.Peer, ask eraseAsk) (answer eraseAnswer, err error) {
 	// A catalog that is being written from an earlier state would store the build again.
 	s.cataloging.Lock()
 	defer s.cataloging.Unlock()
 	if deployed, ok := s.cfg.Cluster.State().HasContent(ask.Build); ok {
 		if deployed.Config.Name != ask.App {
-			return rpc.Nothing{}, nil
+			return answer, nil
 		}
-		return rpc.Nothing{}, fault.New(fault.Conflict, "the build has been deployed again")
+		return answer, fault.New(fault.Conflict, "the build has been deployed again")
 	}
 	if _, known := s.uploaded[ask.Build]; known {
 		s.uploaded[ask.Build] = false
 	}
-	if !ask.FromStore {
-		return rpc.Nothing{}, s.cfg.Builds.Erase(ask.App, ask.Build)
+	if ask.FromStore {
+		answer.Found, err = s.eraseStored(ctx, ask.App, ask.Build)
+	} else {
+		answer.Found, err = s.cfg.Builds.Erase(ask.App, ask.Build)
 	}
+	return answer, err
+}
+
+func (s *Runner) eraseStored(ctx context.Context, app, id string) (found bool, err error) {
 	if err := s.guard(ctx); err != nil {
-		return rpc.Nothing{}, err
+		return false, err
+	}
+	plain, err := s.catalog.HasPlainBuild(ctx, id)
+	if err != nil {
+		return false, err
 	}
 	// Only its own torpor.toml tells whose a build in the first format is.
-	plain, err := s.catalog.HasPlainBuild(ctx, ask.Build)
 	if plain {
-		info, failure := s.Build(ctx, ask.Build)
-		plain, err = info.Config.Name == ask.App, failure
+		info, err := s.Build(ctx, id)
+		if err != nil {
+			return false, err
+		}
+		plain = info.Config.Name == app
 	}
-	if err != nil {
-		return rpc.Nothing{}, err
-	}
-	return rpc.Nothing{}, s.catalog.EraseBuild(ctx, ask.App, ask.Build, plain)
+	return s.catalog.EraseBuild(ctx, app, id, plain)
 }
 
 // SweepBuilds removes from this region's store the builds that no app names, and their contents.

@@ -182,16 +182,26 @@ func (s *Service) EraseBuild(ctx context.Context, spelling, prefix string) (wire
 	if err != nil {
 		return wire.Erasure{}, err
 	}
-	if _, err := s.Cluster.State().App(name); err == nil {
+	// A build that another node has just deployed must be refused, not taken for one that nothing names.
+	now, err := s.Cluster.Sync(ctx)
+	if err != nil {
+		return wire.Erasure{}, err
+	}
+	deployed, named := now.HasContent(id)
+	named = named && deployed.Config.Name == name
+	if named {
 		if _, err := s.catalog(ctx, state.EraseBuild{App: name, Content: id}); err != nil {
 			return wire.Erasure{}, err
 		}
 	}
-	down, err := s.StoreJobs.EraseBuild(ctx, name, id)
+	erasure, err := s.StoreJobs.EraseBuild(ctx, name, id)
 	if err != nil {
 		return wire.Erasure{}, fault.New(fault.Unavailable, "the app no longer has the build, but not every copy is erased:\n%w\nrepeat with: torpor build erase %s %s", err, names.ShortApp(name), id)
 	}
-	return wire.Erasure{Build: id, App: names.ShortApp(name), NodesDown: down}, nil
+	if !named && !erasure.Found {
+		return wire.Erasure{}, fault.New(fault.NotFound, "no store, and no node that is up, has a build %s of %s; see: torpor build list %[2]s", id, names.ShortApp(name))
+	}
+	return wire.Erasure{Build: id, App: names.ShortApp(name), NodesDown: erasure.Down}, nil
 }
 
 func buildView(b *state.Build) wire.Build {

@@ -37,16 +37,15 @@ func (c *Cache) Sweep(keep func(id string) bool, olderThan time.Time) ([]string,
 }
 
 // Erase removes a build at once, if the cache has it as a build of app.
-func (c *Cache) Erase(app, id string) error {
+func (c *Cache) Erase(app, id string) (found bool, err error) {
 	info, err := c.Get(id)
 	if c.lacks(id) || err == nil && info.Config.Name != app {
-		return nil
+		return false, nil
 	}
 	if err != nil && c.appOf(id) != app {
-		return err
+		return false, err
 	}
-	_, err = c.remove(id, func(time.Time) bool { return true })
-	return err
+	return c.remove(id, func(time.Time) bool { return true })
 }
 
 // remove removes a build if unused accepts the time of its last use.

@@ -109,11 +109,11 @@ func TestABuildThatTheFirstReleaseUnpackedIsDescribedAndStored(t *testing.T) {
 	if m.App != "default/notes" || !maps.Equal(m.Files, source.manifest.Files) {
 		t.Errorf("got %+v", m)
 	}
-	must(t, c.Erase("default/other", source.ID))
-	if !c.Has(source.ID) {
-		t.Error("another app erased it")
+	for _, app := range []string{"default/other", m.App} {
+		if found, err := c.Erase(app, source.ID); err != nil || found != (app == m.App) {
+			t.Errorf("erasing it as a build of %s: %t, %v", app, found, err)
+		}
 	}
-	must(t, c.Erase(m.App, source.ID))
 	wantEmpty(t, c.dir)
 }
 

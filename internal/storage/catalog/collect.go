@@ -18,33 +18,34 @@ var errUploading = fault.New(fault.Conflict, "another upload of the app is under
 
 // EraseBuild removes every upload of an app's build, and then each content that the app's other builds lack.
 // An upload in PlainFormat does not name its app, so it goes only with alsoPlain.
-func (c *Catalog) EraseBuild(ctx context.Context, app, id string, alsoPlain bool) error {
+func (c *Catalog) EraseBuild(ctx context.Context, app, id string, alsoPlain bool) (found bool, err error) {
 	folder, err := buildFolder(id)
 	if err != nil {
-		return err
+		return found, err
 	}
 	all, err := c.attempts(ctx, folder)
 	if err != nil {
-		return err
+		return found, err
 	}
 	scope := scopeOf(app)
 	for _, a := range all {
 		if a.scope != scope && (a.scope != "" || !alsoPlain) {
 			continue
 		}
+		found = true
 		if err := c.removeAttempt(ctx, a.folder, a.parts); err != nil {
-			return err
+			return found, err
 		}
 	}
 	if err := c.collect(ctx, scope); err != nil {
-		return err
+		return found, err
 	}
 	for _, prefix := range []string{folder, packFolder(scope)} {
 		if _, err := c.store.Purge(ctx, prefix); err != nil {
-			return err
+			return found, err
 		}
 	}
-	return nil
+	return found, nil
 }
 
 // collectAll collects the packs of each app whose builds or packs have changed since this Catalog last did.

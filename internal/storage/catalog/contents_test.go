@@ -113,9 +113,14 @@ func TestErasingRemovesWhatOnlyThatBuildHas(t *testing.T) {
 	r := newRig(t)
 	r.deploy("leak", filesOf("shared", "secret"))
 	r.deploy("clean", filesOf("shared", "new"))
-	r.must(r.EraseBuild(r.ctx, "default/other", "leak", true))
+	erase := func(app string, want bool) {
+		if found, err := r.EraseBuild(r.ctx, app, "leak", true); err != nil || found != want {
+			t.Errorf("erasing it as a build of %s: %t, %v", app, found, err)
+		}
+	}
+	erase("default/other", false)
 	r.wantCount("lacking after another app's erasure", r.lacks(filesOf("secret")), 0)
-	r.must(r.EraseBuild(r.ctx, app, "leak", false))
+	erase(app, true)
 	r.wantCount("secrets gone", r.lacks(filesOf("secret")), 1)
 	r.wantCount("lacking", r.lacks(filesOf("shared", "new")), 0)
 	r.must(r.SweepBuilds(r.ctx, only(), time.Now().Add(time.Second)))
@@ -167,7 +172,7 @@ func TestNoOrderOfADeployAFetchAndACollectionLosesAFile(t *testing.T) {
 	next := filesOf("shared", "new")
 	deploy := func(r *rig) { r.deploy("new", next) }
 	drop := func(r *rig) {
-		if err := r.EraseBuild(r.ctx, app, "old", false); fault.CodeOf(err) != fault.Conflict {
+		if _, err := r.EraseBuild(r.ctx, app, "old", false); fault.CodeOf(err) != fault.Conflict {
 			r.must(err)
 		}
 	}

@@ -138,7 +138,7 @@ func TestABuildIsLabelledDeployedAgainAndErased(t *testing.T) {
 	rig.Contains(t, n.Refuses("conflict", "build", "erase", "app", leaked[:8]), "torpor host wake "+sleeper)
 
 	n.Run("host", "wake", sleeper)
-	n.Run("build", "erase", "other", leaked)
+	n.Refuses("not-found", "build", "erase", "other", leaked)
 	before := storedBytes(t, n)
 	rig.Await(t, "the erasure", func() bool { return n.Try("build", "erase", "app", leaked[:8]).Code == 0 })
 	if freed := before - storedBytes(t, n); freed < 1<<20 {
