@@ -21,7 +21,7 @@ type attempt struct {
 }
 
 func (w attempt) target() admission.Target {
-	return admission.Target{Build: w.build.Build.Content(), Transport: w.run.Transport()}
+	return admission.Target{Build: w.build.Build.Content(), Transport: w.run.Transport(), Host: w.run.HostName(), Port: w.run.Port()}
 }
 
 func (a *hostActor) newWake(turn lifecycle.Turn) attempt {

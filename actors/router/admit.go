@@ -20,6 +20,15 @@ type route struct {
 
 // Admit implements edge.Hosts. It holds a request through any change of holder.
 func (r *Router) Admit(ctx context.Context, req admission.Request) (*admission.Ticket, error) {
+	name := req.Host
+	if c, known := r.cluster.State().Resolve(name); known {
+		// All of a host's names share one limit on connections.
+		name = c.Name
+	}
+	return r.limiter.Connect(name, func() (*admission.Ticket, error) { return r.admit(ctx, req) })
+}
+
+func (r *Router) admit(ctx context.Context, req admission.Request) (*admission.Ticket, error) {
 	for waited := false; ; waited = true {
 		s := r.cluster.State()
 		c, known := s.Resolve(req.Host)
@@ -34,6 +43,12 @@ func (r *Router) Admit(ctx context.Context, req admission.Request) (*admission.T
 					ticket.MarkWaited()
 				}
 				return ticket, err
+			}
+		}
+		if known && !waited {
+			if over := r.linkIfOpen(s, c); over != nil {
+				ticket, _ := over.queue.TryEnter(true)
+				return ticket, nil
 			}
 		}
 		found, err := r.await(ctx, req, host.ConfigOf(s, c))

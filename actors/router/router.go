@@ -3,6 +3,7 @@
 //
 //	admit.go, search.go  admit a client's request, here or on another node
 //	link.go              the connections that forward requests to another node
+//	check.go             asks that node whether hosts take requests now, so that warm ones need no search
 //	holder.go            finds a host's holder, and follows the host to the next
 //	goals.go             asks a host to wake, sleep, restart, swap or prove its stop
 //	tasks.go             has a holder compare schemas, run a test or make a scheduled call

@@ -8,6 +8,7 @@ import (
 	"torpor/actors/host"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/machine/failpoint"
 	"torpor/internal/network/admission"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
@@ -15,6 +16,7 @@ import (
 
 // serve answers the calls that other nodes make to this node's hosts.
 func (r *Router) serve() {
+	go serveChecks(r.mesh.Listen(mesh.Ready, nil), r.isOpen)
 	wakeCall.Serve(r.peers, r.serveWake)
 	askCall.Serve(r.peers, r.serveAsk)
 	orderCall.Serve(r.peers, r.serveOrder)
@@ -46,6 +48,7 @@ func (r *Router) serve() {
 
 // serveWake answers once a request could be admitted. The request itself follows.
 func (r *Router) serveWake(ctx context.Context, _ mesh.Peer, ask wakeAsk) (woken, error) {
+	failpoint.Pause(ctx, "wake-call", ask.Host.Name)
 	c, err := r.local.Addressed(ask.Host, ask.Holder)
 	if err != nil {
 		return woken{}, err

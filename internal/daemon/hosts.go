@@ -36,7 +36,7 @@ func (n *node) openRuntime(context.Context) (err error) {
 	}
 	n.runtime, err = process.Open(process.Options{
 		Dir: n.dir.Path, NodeID: n.dir.ID, UIDBase: n.opts.uidBase, NoCgroups: n.opts.noCgroups, Log: n.log,
-		NoNamespaces: failpoint.Active("no-namespaces", "node"), LocalPorts: n.opts.localPorts, Secrets: n.secrets, Ports: n.listeningPorts,
+		NoNamespaces: failpoint.Active("no-namespaces", "node"), LocalPorts: n.opts.localPorts, Secrets: n.secrets, Ports: n.listeningPorts, Outbound: n.outbound,
 	})
 	if err != nil {
 		return err

@@ -45,8 +45,12 @@ func (n *node) openTLSPort() (err error) {
 
 func (n *node) openAPIPort() (err error) {
 	n.apiPort, err = n.listen("api", n.opts.api)
-	if err != nil || n.opts.tls.api.Cert == "" {
+	if err != nil {
 		return err
+	}
+	n.apiPort = n.apiConnections.On(n.apiPort)
+	if n.opts.tls.api.Cert == "" {
+		return nil
 	}
 	files, err := n.openCertificates("--api-tls-cert", certs.FilesConfig{Pairs: []certs.Pair{n.opts.tls.api}})
 	if err != nil {
@@ -77,7 +81,7 @@ func (n *node) shareCertificates(context.Context) error {
 func (n *node) serveClients() {
 	opts := edge.Options{TrustedProxies: n.opts.trustedProxies, Metrics: n.metrics}
 	if n.tlsPort == nil {
-		n.serveEdge(opts, n.edgePort)
+		n.serveEdge(opts, n.edgeConnections.On(n.edgePort))
 		return
 	}
 	source := &certs.Source{Cluster: n.cluster, Own: n.ownCerts, OrderWait: n.opts.headerTimeout}
@@ -92,7 +96,7 @@ func (n *node) serveClients() {
 		n.every(renewEvery, func(context.Context) { source.Ordered.Renew() })
 	}
 	opts.HTTPS = edge.HTTPS{Certificates: source, Port: n.tlsPort.Addr().(*net.TCPAddr).Port, Redirect: !n.opts.tls.noRedirect}
-	n.serveEdge(opts, n.edgePort, tls.NewListener(n.tlsPort, source.TLSConfig()))
+	n.serveEdge(opts, n.edgeConnections.On(n.edgePort), tls.NewListener(n.edgeConnections.On(n.tlsPort), source.TLSConfig()))
 }
 
 func (n *node) tlsAddress() string {

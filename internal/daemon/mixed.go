@@ -50,8 +50,8 @@ func (r replayed) Read(p []byte) (int, error) { return r.all.Read(p) }
 
 // CloseWrite lets net/http end a connection whose request it has not read, without the reset that would lose its answer.
 func (r replayed) CloseWrite() error {
-	if tcp, ok := r.Conn.(*net.TCPConn); ok {
-		return tcp.CloseWrite()
-	}
-	return nil
+	return clientconn.SlotOf(r.Conn).CloseWrite()
 }
+
+// NetConn returns the connection beneath, as that of a tls.Conn does.
+func (r replayed) NetConn() net.Conn { return r.Conn }

@@ -18,6 +18,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/crypt"
+	"torpor/internal/machine/egress"
 	"torpor/internal/machine/nodedir"
 	"torpor/internal/machine/process"
 	"torpor/internal/network/mesh"
@@ -29,6 +30,7 @@ import (
 	"torpor/internal/node/storejobs"
 	"torpor/internal/node/wake"
 	"torpor/internal/serve/cli"
+	"torpor/internal/serve/clientconn"
 	"torpor/internal/serve/service"
 	"torpor/internal/storage/build"
 	"torpor/internal/storage/store"
@@ -42,6 +44,9 @@ type node struct {
 
 	edgePort, apiPort, clusterPort net.Listener
 	ports                          []int
+	// These share out the daemon's descriptors.
+	edgeConnections, apiConnections *clientconn.Pool
+	outbound                        *egress.Budget
 	// tlsPort and ownCerts are nil without their flags.
 	tlsPort     net.Listener
 	ownCerts    *certs.Files
@@ -102,6 +107,7 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 	if nodedir.Exists(opts.data) {
 		slices.Reverse(steps)
 	}
+	steps = slices.Insert(steps, 0, n.shareDescriptors)
 	steps = append(steps, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore,
 		n.openHostData, n.shareCertificates, n.enroll, n.startActors, n.measure, n.serve, n.tidy, n.watchDisk, n.prefetch, n.shedGarbage)
 	for _, step := range steps {

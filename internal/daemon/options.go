@@ -54,6 +54,8 @@ type options struct {
 	maxBusy       time.Duration
 	maxHeader     int64
 	headerTimeout time.Duration
+	stallTimeout  time.Duration
+	connections   connectionLimits
 	maxAPIBody    int64
 }
 
@@ -62,7 +64,7 @@ func defaultOptions() *options {
 		data: cli.DefaultDataDir(), listen: "127.0.0.1:8080", api: "127.0.0.1:7070", cluster: "127.0.0.1:7071",
 		logFormat: "auto", certLifetime: 30 * 24 * time.Hour, uidBase: process.DefaultUIDBase, snapshotEvery: 8192,
 		capacity: capacity.Limits{Awake: 4000}, admission: admission.DefaultLimits, launch: wake.DefaultLimits, builds: build.DefaultLimits, hostData: hostdata.DefaultLimits, maxBusy: time.Hour,
-		maxHeader: edge.DefaultMaxHeaderBytes, headerTimeout: edge.DefaultHeaderTimeout, maxAPIBody: api.DefaultMaxBody,
+		maxHeader: edge.DefaultMaxHeaderBytes, headerTimeout: edge.DefaultHeaderTimeout, stallTimeout: edge.DefaultStallTimeout, maxAPIBody: api.DefaultMaxBody,
 	}
 }
 
@@ -100,6 +102,11 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.Var(span(&o.admission.Hold), "max-hold", "how long a request may wait")
 	flags.Var(size(&o.maxHeader), "max-header-size", "size of a request's headers")
 	flags.Var(span(&o.headerTimeout), "header-timeout", "how long a client may take to send its headers")
+	flags.Var(span(&o.stallTimeout), "stall-timeout", "how long a client may make no progress in an upload or a download")
+	flags.Var(count(&o.connections.edge), "max-connections", "connections to the edge, and requests in progress on them (default: a third of the descriptor limit, up to 100000)")
+	flags.Var(count(&o.connections.edgePerHost), "max-connections-per-host", "requests and streams in progress for one host (default: four fifths of --max-connections)")
+	flags.Var(count(&o.connections.outbound), "max-outbound", "outbound connections of all hosts (default: a sixteenth of the descriptor limit)")
+	flags.Var(count(&o.connections.outboundPerHost), "max-outbound-per-host", "outbound connections of one host (default: half of --max-outbound, up to 1024)")
 	flags.Var(count(&o.launch.Wakes), "max-wakes", "hosts that may be starting at once; more wait their turn")
 	flags.Var(count(&o.capacity.Awake), "max-awake", "hosts that may be awake on this node; past it the least recently used idle one sleeps")
 	flags.Var(size(&o.capacity.Memory), "max-memory", "memory of all awake hosts, with the same effect (default: four fifths of the machine's)")

@@ -23,6 +23,8 @@ const (
 	lastAnswers = 2 * time.Second
 	// lastRelayed is the same for a node that may be forwarding requests to others.
 	lastRelayed = 15 * time.Second
+	// relayedStallFactor is how many times longer than a client another node's edge may stall.
+	relayedStallFactor = 10
 )
 
 // serveAPI answers from the start, so that a node which waits for a quorum can say so.
@@ -57,7 +59,11 @@ func (n *node) serveCalls(listener net.Listener, handler http.Handler) {
 func (n *node) serveEdge(opts edge.Options, listeners ...net.Listener) {
 	opts.MaxHeaderBytes, opts.HeaderTimeout, opts.Log = int(n.opts.maxHeader), n.opts.headerTimeout, n.log
 	opts.Pages = n.pages()
+	opts.StallTimeout = n.opts.stallTimeout
 	if opts.Ingress {
+		// The edge cuts a stalled client. The buffers between the nodes hide a slow client's
+		// progress from this one, whose limit is only for an edge that has frozen.
+		opts.StallTimeout *= relayedStallFactor
 		// The edge has judged the client's header, and has added to it.
 		opts.MaxHeaderBytes *= 2
 	}
@@ -101,7 +107,7 @@ func (n *node) serve(ctx context.Context) error {
 	})
 	if n.is(state.Worker) {
 		relays := func(p mesh.Peer) bool { return p.Is(state.Edge) || p.Is(state.Worker) }
-		n.serveEdge(edge.Options{Ingress: true}, n.mesh.Listen(mesh.Proxy, relays))
+		n.serveEdge(edge.Options{Ingress: true}, n.edgeConnections.OnPeers(n.mesh.Listen(mesh.Proxy, relays)))
 		if err := n.guard.Current().Await(ctx); err != nil && ctx.Err() != nil {
 			return fault.New(fault.NoQuorum, "stopped while waiting for the first lease")
 		}

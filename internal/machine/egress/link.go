@@ -106,7 +106,7 @@ func (r *Relay) newLink(wire Wire) *link {
 	_ = l.stack.SetTransportProtocolOption(tcp.ProtocolNumber, &tcpip.TCPReceiveBufferSizeRangeOption{Min: tcp.MinBufferSize, Default: window, Max: window})
 	_ = l.stack.SetTransportProtocolOption(tcp.ProtocolNumber, &tcpip.TCPSendBufferSizeRangeOption{Min: tcp.MinBufferSize, Default: window, Max: window})
 	l.stack.SetRouteTable([]tcpip.Route{{Destination: header.IPv4EmptySubnet, NIC: nic}, {Destination: header.IPv6EmptySubnet, NIC: nic}})
-	l.stack.SetTransportProtocolHandler(tcp.ProtocolNumber, tcp.NewForwarder(l.stack, window, MaxFlows, l.acceptTCP).HandlePacket)
+	l.stack.SetTransportProtocolHandler(tcp.ProtocolNumber, tcp.NewForwarder(l.stack, window, max(r.budget.perHost, DefaultPerHost), l.acceptTCP).HandlePacket)
 	l.stack.SetTransportProtocolHandler(udp.ProtocolNumber, l.sendUDP)
 	return l
 }

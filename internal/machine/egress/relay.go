@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// MaxFlows bounds a host's connections and UDP flows, each of which costs the daemon a descriptor.
-	MaxFlows    = 1024
 	dialTimeout = time.Minute
 	// lastBytes is how long a closing relay goes on with what the host sent before it ended.
 	lastBytes = 5 * time.Second
@@ -22,6 +20,7 @@ const (
 
 // Relay carries one host's traffic.
 type Relay struct {
+	budget  *Budget
 	refusal func(netip.AddrPort) string
 	refused func(to netip.AddrPort, why string)
 	// ctx ends all flows.
@@ -37,8 +36,8 @@ type Relay struct {
 }
 
 // New returns a relay with nothing to carry. refusal says why a destination is closed, or "". refused hears of each refusal.
-func New(refusal func(netip.AddrPort) string, refused func(to netip.AddrPort, why string)) *Relay {
-	r := &Relay{refusal: refusal, refused: refused, flows: make(chan struct{}, MaxFlows)}
+func New(budget *Budget, refusal func(netip.AddrPort) string, refused func(to netip.AddrPort, why string)) *Relay {
+	r := &Relay{budget: budget, refusal: refusal, refused: refused, flows: make(chan struct{}, budget.perHost)}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	return r
 }
@@ -81,19 +80,6 @@ func (r *Relay) serve(source io.Closer, work func()) {
 	})
 }
 
-// admit takes one of the host's flows, which leave gives back.
-func (r *Relay) admit(to netip.AddrPort) bool {
-	select {
-	case r.flows <- struct{}{}:
-		return true
-	default:
-		r.refused(to, "the host has as many outbound connections as it may")
-		return false
-	}
-}
-
-func (r *Relay) leave() { <-r.flows }
-
 func (r *Relay) allows(to netip.AddrPort) bool {
 	why := r.refusal(to)
 	if why != "" {
@@ -116,7 +102,13 @@ func (r *Relay) Forward(listener *net.TCPListener) {
 				time.Sleep(50 * time.Millisecond)
 				continue
 			}
+			// The host's end is a descriptor of the daemon's too.
+			if !r.takeDescriptor(to) {
+				kernelStream{inner}.reset()
+				continue
+			}
 			r.work.Go(func() {
+				defer r.releaseDescriptor()
 				if !r.connect(to, func() (stream, error) { return kernelStream{inner}, nil }) {
 					kernelStream{inner}.reset()
 				}

@@ -48,7 +48,8 @@ func (r *Relay) connect(to netip.AddrPort, accept func() (stream, error)) bool {
 	stop := context.AfterFunc(r.ctx, reset)
 	defer stop()
 	pump := func(to stream, from io.Reader) {
-		if _, err := io.Copy(to, from); err != nil {
+		// Between two sockets io.Copy would splice, through a pipe that costs two more descriptors.
+		if _, err := io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from}); err != nil {
 			reset()
 		}
 		_ = to.CloseWrite() // if the peer has gone, the other direction finds out

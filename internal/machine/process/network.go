@@ -73,7 +73,7 @@ func (t *Tree) connect() error {
 		return nil
 	}
 	rules := reach.Rules{NameServers: nameServers(), LocalPorts: t.localPorts()}
-	t.relay = egress.New(func(to netip.AddrPort) string {
+	t.relay = egress.New(t.rt.opts.Outbound, func(to netip.AddrPort) string {
 		return rules.Refusal(reach.Destination{AddrPort: to, OfNode: t.rt.hasPort(int(to.Port())) && isOfMachine(to.Addr())})
 	}, t.spec.Refused)
 	t.relay.Carry(t.box.TakeWire())

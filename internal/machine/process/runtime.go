@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/egress"
 	"torpor/internal/machine/sandbox"
 )
 
@@ -43,7 +44,9 @@ type Options struct {
 	// Secrets returns the files and folders outside Dir that no host may read, and Ports those that the node listens on. Either may be nil.
 	Secrets func() []string
 	Ports   func() []int
-	Log     *slog.Logger
+	// Outbound bounds the hosts' outbound connections. Nil allows egress.DefaultPerHost in all.
+	Outbound *egress.Budget
+	Log      *slog.Logger
 }
 
 // Capabilities say what the kernel allows this daemon.
@@ -119,6 +122,9 @@ func BootID() (string, error) {
 // Open finds out what the kernel allows, kills what an earlier daemon of this
 // node left, and starts the guardian.
 func Open(opts Options) (*Runtime, error) {
+	if opts.Outbound == nil {
+		opts.Outbound = egress.NewBudget(egress.DefaultPerHost, egress.DefaultPerHost)
+	}
 	if opts.UIDBase == 0 {
 		opts.UIDBase = DefaultUIDBase
 	}

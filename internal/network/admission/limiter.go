@@ -5,7 +5,9 @@ package admission
 
 import (
 	"cmp"
+	"math"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -14,6 +16,9 @@ import (
 type Target struct {
 	Build     string
 	Transport http.RoundTripper
+	// Host is the host's own name, and Port the one that its app listens on. Both are zero for a peer, and Port for a unix socket.
+	Host string
+	Port int
 	// Peer is set if the target is another node, whose answers are Torpor's own.
 	Peer bool
 }
@@ -33,6 +38,12 @@ const (
 	ReasonHoldTimeout = "hold-timeout"
 )
 
+// The reasons for a request past a limit on connections.
+const (
+	ReasonHostConnections = "too-many-connections"
+	ReasonNodeConnections = "node-too-many-connections"
+)
+
 func overLimit(reason string) *Refusal {
 	return &Refusal{Reason: reason, RetryAfter: time.Second}
 }
@@ -41,6 +52,8 @@ func overLimit(reason string) *Refusal {
 type Limits struct {
 	PerHost, PerNode int
 	Hold             time.Duration
+	// Connections bounds one host's requests and streams in progress, held ones included. Zero sets no bound.
+	Connections int
 }
 
 // DefaultLimits stand in for any limit that is left at zero.
@@ -50,14 +63,20 @@ var DefaultLimits = Limits{PerHost: 10_000, PerNode: 100_000, Hold: 60 * time.Se
 type Limiter struct {
 	limits  Limits
 	waiting atomic.Int64
+
+	mu sync.Mutex
+	// connections has an entry only for a host with requests in progress.
+	connections map[string]int
 }
 
 // NewLimiter returns a limiter with nobody waiting.
 func NewLimiter(limits Limits) *Limiter {
-	return &Limiter{limits: Limits{
+	return &Limiter{connections: map[string]int{}, limits: Limits{
 		PerHost: cmp.Or(limits.PerHost, DefaultLimits.PerHost),
 		PerNode: cmp.Or(limits.PerNode, DefaultLimits.PerNode),
 		Hold:    cmp.Or(limits.Hold, DefaultLimits.Hold),
+
+		Connections: cmp.Or(limits.Connections, math.MaxInt),
 	}}
 }
 

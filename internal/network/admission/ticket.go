@@ -19,6 +19,8 @@ type Ticket struct {
 	wasCut  bool
 	left    bool
 	gone    chan struct{} // made by a drain, closed on leaving
+	// countedFor is the host whose limit on connections counts this ticket, if any.
+	countedFor string
 }
 
 // Target is the queue's target at the time it gave this ticket.
@@ -87,6 +89,9 @@ func (t *Ticket) leave() {
 		q.lastActive = time.Now()
 	}
 	q.mu.Unlock()
+	if t.countedFor != "" {
+		q.limiter.releaseConnection(t.countedFor)
+	}
 	if t.gone != nil {
 		close(t.gone)
 	}

@@ -22,6 +22,7 @@ const (
 	Raft  Protocol = "torpor-raft/1"
 	Calls Protocol = "torpor-calls/1"
 	Proxy Protocol = "torpor-proxy/1"
+	Ready Protocol = "torpor-ready/1"
 	API   Protocol = "torpor-api/1"
 	Join  Protocol = "torpor-join/1"
 

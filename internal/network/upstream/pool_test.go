@@ -199,3 +199,19 @@ func TestAServerWithOneThreadGetsToEveryConnection(t *testing.T) {
 	done.Store(true)
 	steady.Wait()
 }
+
+func TestAConnectionIsNotReusedAfterAStatusThatMayPrecedeItsClose(t *testing.T) {
+	for _, status := range []string{"500", "503", "400", "413"} {
+		var failed net.Conn
+		pool, _ := oneThreadApp(t, func(c net.Conn, req *http.Request) bool {
+			if req.URL.Path == "/fail" {
+				failed = c
+				return say(c, "HTTP/1.1 "+status+" Failed\r\nContent-Length: 2\r\n\r\nok")
+			}
+			// The close comes as late as it can: when the next request has been sent.
+			return c != failed && say(c, okResponse)
+		})
+		wantOK(t, pool, "/fail")
+		wantOK(t, pool, "/")
+	}
+}

@@ -88,13 +88,24 @@ func (x *exchange) receive(req *http.Request) (*http.Response, error) {
 		res.Body = tunnel{x}
 		return res, nil
 	}
-	x.reusable = !res.Close && !req.Close
+	x.reusable = !res.Close && !req.Close && (c.pool.peer || !mayPrecedeClose(res.StatusCode))
 	if res.Body == http.NoBody {
 		x.end(true)
 		return res, nil
 	}
 	x.body, res.Body = res.Body, x
 	return res, nil
+}
+
+// mayPrecedeClose reports whether servers are known to close a connection after this status
+// without saying so. The close can come after the next request is sent, which would lose that request.
+func mayPrecedeClose(status int) bool {
+	switch status {
+	case http.StatusBadRequest, http.StatusRequestTimeout, http.StatusLengthRequired, http.StatusRequestEntityTooLarge,
+		http.StatusRequestURITooLong, http.StatusRequestHeaderFieldsTooLarge:
+		return true
+	}
+	return status >= http.StatusInternalServerError
 }
 
 func (x *exchange) finalResponse(req *http.Request) (*http.Response, error) {

@@ -48,6 +48,12 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // Transport reaches the app. It is valid after Ready.
 func (r *Run) Transport() http.RoundTripper { return transport{r} }
 
+// HostName returns the name of the run's host.
+func (r *Run) HostName() string { return r.spec.Claim.Name }
+
+// Port returns the port that the app listens on, or zero. It is valid after Ready.
+func (r *Run) Port() int { return r.endpoint.Port() }
+
 // dial connects to the app through the gate.
 func (r *Run) dial(ctx context.Context) (net.Conn, error) {
 	conn, err := r.endpoint.Dial(ctx)

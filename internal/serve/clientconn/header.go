@@ -37,11 +37,14 @@ type HeaderLimits struct {
 // Wording returns the body of a refusal.
 type Wording func(status int, text string) (contentType, body string)
 
-// LimitHeaders takes the limits from server, whose ConnState it sets.
+// LimitHeaders takes the limits from server, whose ConnState it sets. That also tells a Pool which connections are in use.
 func LimitHeaders(server *http.Server, wording Wording) HeaderLimits {
 	server.ConnState = func(c net.Conn, state http.ConnState) {
 		if watched, ok := c.(interface{ enter(http.ConnState) }); ok {
 			watched.enter(state)
+		}
+		if slot := SlotOf(c); slot != nil {
+			slot.setState(state)
 		}
 	}
 	return HeaderLimits{server.MaxHeaderBytes, server.ReadHeaderTimeout, wording}

@@ -1,4 +1,4 @@
-// Package clientconn wraps a client's connection before net/http sees it, to limit its headers.
+// Package clientconn wraps a client's connection before net/http sees it, to limit its headers and the number of connections.
 package clientconn
 
 import (

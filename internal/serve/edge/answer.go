@@ -17,23 +17,25 @@ const statusClientGone = 499
 const plainText = "text/plain; charset=utf-8"
 
 var explanations = map[string]string{
-	admission.ReasonHostFull:    "Too many requests are waiting for this host (limit: --max-waiting-per-host).",
-	admission.ReasonNodeFull:    "Too many requests are waiting on this node (limit: --max-waiting).",
-	admission.ReasonHoldTimeout: "This host did not become ready in time (limit: --max-hold).",
-	"fenced":                    "This host is closed for maintenance.",
-	"stopped":                   "This host has been stopped by its operator.",
-	"deleting":                  "This host is being deleted.",
-	"no-build":                  "This host's app has no build to run.",
-	"wake-failed":               "This host's app did not start.",
-	"crashed":                   "This host's app has crashed.",
-	"stop-unproven":             "This host cannot start until its last process is known to be gone.",
-	"too-many-awake":            "This node has no room to wake another host (limit: --max-awake, --max-memory or --max-wakes).",
-	"restart-budget":            "This host is down, because its app kept failing its health check.",
-	"shutting-down":             "This node is shutting down.",
-	"held-down":                 "This host has no build that it may start.",
-	"no-node":                   "No node in this host's region can run it now.",
-	"node-fenced":               "This host's node has been fenced, and cannot return by itself.",
-	"not-saved":                 "The result could not be saved in time (limit: --max-save-wait). The request may or may not have taken effect.",
+	admission.ReasonHostFull:        "Too many requests are waiting for this host (limit: --max-waiting-per-host).",
+	admission.ReasonNodeFull:        "Too many requests are waiting on this node (limit: --max-waiting).",
+	admission.ReasonHoldTimeout:     "This host did not become ready in time (limit: --max-hold).",
+	admission.ReasonHostConnections: "This host has too many requests and streams in progress (limit: --max-connections-per-host).",
+	admission.ReasonNodeConnections: "This node has too many connections (limit: --max-connections).",
+	"fenced":                        "This host is closed for maintenance.",
+	"stopped":                       "This host has been stopped by its operator.",
+	"deleting":                      "This host is being deleted.",
+	"no-build":                      "This host's app has no build to run.",
+	"wake-failed":                   "This host's app did not start.",
+	"crashed":                       "This host's app has crashed.",
+	"stop-unproven":                 "This host cannot start until its last process is known to be gone.",
+	"too-many-awake":                "This node has no room to wake another host (limit: --max-awake, --max-memory or --max-wakes).",
+	"restart-budget":                "This host is down, because its app kept failing its health check.",
+	"shutting-down":                 "This node is shutting down.",
+	"held-down":                     "This host has no build that it may start.",
+	"no-node":                       "No node in this host's region can run it now.",
+	"node-fenced":                   "This host's node has been fenced, and cannot return by itself.",
+	"not-saved":                     "The result could not be saved in time (limit: --max-save-wait). The request may or may not have taken effect.",
 }
 
 // fail answers a request that has no response from the app. Details go to the
@@ -51,6 +53,8 @@ func (v *visit) fail(err error) {
 		v.answerPage(http.StatusNotFound, "Not found.", "", noPage)
 	case errors.Is(err, admission.ErrQuiet):
 		v.answer(http.StatusOK, "asleep")
+	case v.client.hasStalled():
+		v.answer(http.StatusRequestTimeout, stalledUpload)
 	case v.r.Context().Err() != nil:
 		// Returning would send an empty 200 to a client that is still reading.
 		v.status = statusClientGone

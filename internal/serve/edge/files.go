@@ -50,5 +50,5 @@ func (w fileWriter) WriteHeader(status int) {
 
 func (w fileWriter) Write(p []byte) (int, error) { return w.v.w.Write(p) }
 
-// ReadFrom lets the kernel send a file where the connection allows that.
-func (w fileWriter) ReadFrom(r io.Reader) (int64, error) { return io.Copy(w.v.w, r) }
+// ReadFrom spares each file a buffer of its own.
+func (w fileWriter) ReadFrom(r io.Reader) (int64, error) { return w.v.client.ReadFrom(r) }

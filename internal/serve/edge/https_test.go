@@ -5,12 +5,14 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
+
+	"torpor/internal/serve/clientconn"
 )
 
 func TestACutBodyDoesNotEndLikeAWholeOneOverTLS(t *testing.T) {
 	lender := httptest.NewTLSServer(nil) // of a certificate
 	lender.Close()
-	secure := tls.NewListener(listen(t), lender.TLS)
+	secure := tls.NewListener(clientconn.NewPool(1).On(listen(t)), lender.TLS)
 	// The rig comes second, so that its server closes the listener before the listener's own clean-up does.
 	g := newRig(t, scripted("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\npart\r\n"))
 	go func() { _ = g.server.Serve(secure) }() // it ends with the rig

@@ -18,6 +18,7 @@ type metrics struct {
 	inFlight prometheus.Gauge
 
 	failedHandshakes prometheus.Counter
+	stalls           prometheus.Counter
 }
 
 func newMetrics(registry prometheus.Registerer) *metrics {
@@ -39,6 +40,10 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		inFlight: with.NewGauge(prometheus.GaugeOpts{
 			Name: "torpor_edge_requests_in_flight",
 			Help: "Requests and streams in progress, held ones included.",
+		}),
+		stalls: with.NewCounter(prometheus.CounterOpts{
+			Name: "torpor_edge_stalls_total",
+			Help: "Requests and streams that were cut because the client made no progress.",
 		}),
 		failedHandshakes: with.NewCounter(prometheus.CounterOpts{
 			Name: "torpor_edge_handshake_failures_total",

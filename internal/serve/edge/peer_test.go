@@ -11,10 +11,14 @@ import (
 
 // newRelay returns an edge whose host is on another node, and that node's ingress.
 func newRelay(t *testing.T, app http.HandlerFunc) (near, far *rig) {
+	return newRelayWith(t, app, Options{})
+}
+
+func newRelayWith(t *testing.T, app http.HandlerFunc, opts Options) (near, far *rig) {
 	far = newRigWith(t, serveApp(t, app), Options{Ingress: true}, admission.Limits{})
 	addr, err := net.ResolveTCPAddr("tcp", far.addr)
 	check(t, err)
-	near = newRigWith(t, dialTo(addr), Options{}, admission.Limits{})
+	near = newRigWith(t, dialTo(addr), opts, admission.Limits{})
 	near.queue.Open(admission.Target{Transport: near.target.Transport, Peer: true})
 	return near, far
 }

@@ -58,6 +58,7 @@ func verbatimURL(r *http.Request) *url.URL {
 
 // requestBody knows whether the client's body has been read to its end.
 type requestBody struct {
+	client    *client
 	reader    io.Reader
 	trailer   http.Header
 	expecting http.ResponseWriter // set if the client waits for 100 Continue
@@ -65,8 +66,8 @@ type requestBody struct {
 	consumed  atomic.Bool
 }
 
-func newRequestBody(w http.ResponseWriter, r *http.Request) *requestBody {
-	b := &requestBody{reader: r.Body, trailer: r.Trailer}
+func newRequestBody(w *client, r *http.Request) *requestBody {
+	b := &requestBody{client: w, reader: r.Body, trailer: r.Trailer}
 	// net/http has refused any other expectation, and handles HTTP/2's by itself.
 	if r.ProtoMajor == 1 && r.ProtoMinor > 0 && r.Header.Get("Expect") != "" {
 		b.expecting = w
@@ -90,7 +91,9 @@ func (b *requestBody) answerExpect(wanted bool) {
 
 func (b *requestBody) Read(p []byte) (int, error) {
 	b.answerExpect(true)
+	b.client.beginWait(&b.client.reads)
 	n, err := b.reader.Read(p)
+	b.client.endWait(&b.client.reads)
 	if err == io.EOF {
 		dropForgedTrailers(b.trailer)
 		b.consumed.Store(true)
@@ -109,4 +112,9 @@ func (v *visit) writeHeader(status int) {
 	}
 	v.status = status
 	v.w.WriteHeader(status)
+}
+
+// uploadAbandoned reports whether the answer ends an HTTP/1 connection on which the client may still be sending.
+func (v *visit) uploadAbandoned() bool {
+	return v.body != nil && v.r.ProtoMajor == 1 && !v.body.consumed.Load() && v.w.Header().Get("Connection") == "close"
 }

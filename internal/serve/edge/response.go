@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/textproto"
 	"strconv"
@@ -36,6 +35,7 @@ func (v *visit) rewriteResponseHeader(h http.Header, ticket *admission.Ticket) {
 	build, wake, reason := h["Torpor-Build"], h["Torpor-Wake"], h["Torpor-Reason"]
 	dropPrivate(h)
 	if !ticket.Target().Peer {
+		v.hidePrivatePort(h, ticket.Target())
 		build, wake, reason = []string{ticket.Target().Build}, nil, nil
 	}
 	if build != nil {
@@ -75,7 +75,7 @@ func (v *visit) relay(ctx context.Context, ticket *admission.Ticket, res *http.R
 		v.flush()
 	}
 	if err := v.copyBody(res.Body); err != nil {
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !v.client.hasStalled() {
 			v.server.log.warn("a response was cut short", v.request.Host, err)
 		}
 		v.abort()
@@ -131,22 +131,7 @@ func (v *visit) abort() {
 	v.flush()
 	if !v.r.ProtoAtLeast(1, 1) {
 		// An orderly close is how HTTP/1.0 ends a whole body, so send a reset.
-		if conn, _, err := http.NewResponseController(v.w).Hijack(); err == nil {
-			reset(conn)
-		}
+		v.client.slot.Reset()
 	}
 	panic(http.ErrAbortHandler)
-}
-
-// reset closes a connection so that its peer reads an error instead of an end.
-func reset(conn net.Conn) {
-	// The Close of a TLS connection would announce an orderly end.
-	if layer, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		reset(layer.NetConn())
-		return
-	}
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		_ = tcp.SetLinger(0)
-	}
-	_ = conn.Close()
 }

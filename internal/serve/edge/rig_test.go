@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +17,7 @@ import (
 
 	"torpor/internal/network/admission"
 	"torpor/internal/network/upstream"
+	"torpor/internal/serve/clientconn"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -54,6 +56,10 @@ func newRig(t testing.TB, app http.HandlerFunc) *rig {
 }
 
 func newRigWith(t testing.TB, dial dialer, opts Options, limits admission.Limits) *rig {
+	return newRigOn(t, clientconn.NewPool(math.MaxInt), dial, opts, limits)
+}
+
+func newRigOn(t testing.TB, connections *clientconn.Pool, dial dialer, opts Options, limits admission.Limits) *rig {
 	l, pool := listen(t), upstream.NewPool(dial)
 	g := &rig{t: t, addr: l.Addr().String(), queue: admission.NewLimiter(limits).NewQueue(nil)}
 	g.registry = prometheus.NewRegistry()
@@ -61,7 +67,7 @@ func newRigWith(t testing.TB, dial dialer, opts Options, limits admission.Limits
 	g.target, g.server = admission.Target{Build: "b1", Transport: pool}, NewServer(g, opts)
 	g.queue.Open(g.target)
 	served := make(chan error)
-	go func() { served <- g.server.Serve(l) }()
+	go func() { served <- g.server.Serve(connections.On(l)) }()
 	t.Cleanup(func() {
 		check(t, g.server.Close())
 		check(t, <-served)

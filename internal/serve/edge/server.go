@@ -23,6 +23,7 @@ import (
 const (
 	DefaultMaxHeaderBytes = 64 << 10
 	DefaultHeaderTimeout  = 30 * time.Second
+	DefaultStallTimeout   = time.Minute
 )
 
 // idleTimeout outlasts that of common load balancers, so that they close first.
@@ -44,8 +45,10 @@ type Options struct {
 	Pages          Pages
 	MaxHeaderBytes int
 	HeaderTimeout  time.Duration
-	Log            *slog.Logger
-	Metrics        prometheus.Registerer
+	// StallTimeout is how long a client may keep a body from making progress.
+	StallTimeout time.Duration
+	Log          *slog.Logger
+	Metrics      prometheus.Registerer
 }
 
 // Server speaks HTTP/1.1 and HTTP/2, the latter without TLS only with prior knowledge.
@@ -57,6 +60,7 @@ type Server struct {
 	pages          Pages
 	files          *static.Server
 	maxHeaderBytes int
+	stallTimeout   time.Duration
 	log            *boundedLog
 	metrics        *metrics
 	http           *http.Server
@@ -75,6 +79,7 @@ func NewServer(hosts Hosts, opts Options) *Server {
 		pages:          opts.Pages,
 		files:          static.NewServer(),
 		maxHeaderBytes: cmp.Or(opts.MaxHeaderBytes, DefaultMaxHeaderBytes),
+		stallTimeout:   cmp.Or(opts.StallTimeout, DefaultStallTimeout),
 		log:            &boundedLog{log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler))},
 		metrics:        newMetrics(opts.Metrics),
 		cancel:         cancel,
@@ -93,12 +98,20 @@ func NewServer(hosts Hosts, opts Options) *Server {
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          ConnectionLog(s.log.log, s.metrics.failedHandshakes.Inc),
 		BaseContext:       func(net.Listener) context.Context { return base },
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			return context.WithValue(ctx, slotKey{}, clientconn.SlotOf(c))
+		},
+		HTTP2: &http.HTTP2Config{WriteByteTimeout: s.stallTimeout},
 	}
 	s.headers = clientconn.LimitHeaders(s.http, func(_ int, text string) (string, string) { return plainText, text + "\n" })
 	return s
 }
 
-// Serve accepts clients, on any number of listeners. It returns nil after Shutdown or Close.
+// slotKey finds a request's *clientconn.Slot in its context.
+type slotKey struct{}
+
+// Serve accepts clients, on any number of listeners, each of which comes from a clientconn.Pool.
+// It returns nil after Shutdown or Close.
 func (s *Server) Serve(l net.Listener) error {
 	if !s.ingress {
 		l = s.headers.On(l)

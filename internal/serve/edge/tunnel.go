@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"torpor/internal/network/admission"
+	"torpor/internal/serve/clientconn"
 )
 
 // A peer that has gone looks like one that closed only its writing half, so a
@@ -55,7 +56,7 @@ func (v *visit) tunnel(ctx context.Context, ticket *admission.Ticket, res *http.
 	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
 	s := splice{ended: make(chan bool, 2)}
 	go s.copy(app, io.MultiReader(early, client))
-	go s.copy(client, io.MultiReader(head, resetOnRefusal{app, client}))
+	go s.copy(watchedTunnel{client, &v.client}, io.MultiReader(head, resetOnRefusal{app, client}))
 	silence := halfClosedSilence
 	if strings.EqualFold(protocol, "websocket") {
 		silence = webSocketSilence
@@ -74,7 +75,7 @@ type resetOnRefusal struct {
 func (r resetOnRefusal) Read(p []byte) (int, error) {
 	n, err := r.app.Read(p)
 	if _, refused := errors.AsType[*admission.Refusal](err); refused {
-		reset(r.client)
+		clientconn.SlotOf(r.client).Reset()
 	}
 	return n, err
 }

@@ -32,6 +32,7 @@ type visit struct {
 	body    *requestBody // nil if there is none
 	upgrade string       // the protocol asked for, if any
 	trace   httptrace.ClientTrace
+	client  client // what w points to
 
 	waited   bool          // the request was held, here or on another node
 	held     time.Duration // for how long
@@ -41,12 +42,29 @@ type visit struct {
 
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	v := &visit{server: s, w: w, r: r, request: admission.Request{Method: r.Method, Path: r.URL.Path, Arrived: time.Now()}}
+	slot := r.Context().Value(slotKey{}).(*clientconn.Slot)
+	v.client = client{ResponseWriter: w, server: s, slot: slot, http1: r.ProtoMajor == 1}
+	v.w = &v.client
 	if r.ContentLength != 0 {
-		v.body = newRequestBody(w, r)
+		v.body = newRequestBody(&v.client, r)
 	}
 	s.metrics.inFlight.Inc()
 	defer v.finish()
+	if slot.BeginRequest(r.Context()) {
+		defer slot.EndRequest()
+		v.serve()
+	} else {
+		w.Header().Set("Connection", "close")
+		v.fail(&admission.Refusal{Reason: admission.ReasonNodeConnections})
+	}
+	v.client.sendRest()
+	if v.uploadAbandoned() {
+		slot.Linger(s.stallTimeout)
+	}
+}
 
+func (v *visit) serve() {
+	s, r := v.server, v.r
 	host, named := names.FromRequest(r.Host)
 	switch {
 	case headerSize(r) > s.maxHeaderBytes:
@@ -70,6 +88,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 }
 
 func (v *visit) finish() {
+	v.client.stopWatching()
 	m := v.server.metrics
 	m.inFlight.Dec()
 	m.answered(v.status)
@@ -123,7 +142,7 @@ func (v *visit) forward(ticket *admission.Ticket) error {
 		if v.relaying.Load() {
 			// A write to a client that has stopped reading ignores the context. The deadline
 			// fails only if the connection is already gone.
-			_ = http.NewResponseController(v.w).SetWriteDeadline(time.Unix(1, 0))
+			_ = http.NewResponseController(v.w).SetWriteDeadline(longAgo)
 		}
 	})
 

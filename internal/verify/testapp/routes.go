@@ -40,7 +40,8 @@ func routes(db *sql.DB) http.Handler {
 	for pattern, h := range map[string]handler{
 		"GET /{$}": a.info, "GET /healthz": a.health, "GET /ping": ping, "GET /headers": headers,
 		"GET /rows": a.listRows, "POST /rows": a.addRow, "POST /tick": a.tick,
-		"GET /file": readFile, "POST /file": writeFile,
+		"GET /moved": nameOwnPort,
+		"GET /file":  readFile, "POST /file": writeFile,
 		"POST /busy": a.holdBusy, "POST /unbusy": a.releaseBusy,
 		"GET /held": heldReply, "POST /crash": crash, "POST /spin": spin,
 		"GET /events": a.streamEvents, "POST /events": a.publish, "GET /socket": echoSocket, "POST /echo": echoBody,
@@ -75,6 +76,13 @@ func (a *app) health(w http.ResponseWriter, r *http.Request) error {
 func ping(w http.ResponseWriter, _ *http.Request) error {
 	_, err := io.WriteString(w, "pong from the app")
 	return err
+}
+
+// nameOwnPort builds a URL from the address that the app listens on, as frameworks do.
+func nameOwnPort(w http.ResponseWriter, r *http.Request) error {
+	w.Header().Set("Location", fmt.Sprint("http://", r.Context().Value(http.LocalAddrContextKey), "/ping"))
+	w.WriteHeader(http.StatusCreated)
+	return nil
 }
 
 func headers(w http.ResponseWriter, r *http.Request) error {
