@@ -74,9 +74,8 @@ test-upgrade:
 
 # Needs root on Debian for amd64, with mmdebstrap, qemu-system-x86 and e2fsprogs. Runs the .deb in an emulated
 # machine, whose base disk it keeps in .tools. GUEST selects tests by name, as in: make test-guest GUEST=Limit
-GUEST ?= .
 test-guest:
-	$(TEST) -count=1 -timeout=60m -v -tags=guest ./internal/verify/guest -inside='$(GUEST)'
+	$(TEST) -count=1 -timeout=60m -v -tags=guest -run='/($(GUEST))' ./internal/verify/guest
 
 # The tests that "make test" and "make test-full" cut short, at full length. Needs micromamba and npm, for the real apps.
 test-long: $(REAL_APPS)

@@ -3,7 +3,6 @@
 package guest
 
 import (
-	"flag"
 	"regexp"
 	"strings"
 	"testing"
@@ -11,17 +10,18 @@ import (
 	"torpor/internal/verify/rig"
 )
 
-var chosen = flag.String("inside", ".", "selects the tests of the package inside by name")
-
 func TestThePackageInAGuest(t *testing.T) {
 	m := Start(t, Options{Cores: 1, MemoryMiB: 768, Payload: Payload{
 		Programs: []string{"./internal/verify/guest/shellapp", "./internal/verify/ledgerapp"},
 		Tests:    []string{"./internal/verify/guest/inside", "./internal/machine/process"},
 	}})
 	m.Run(t, "uname -r && systemctl enable --now torpor")
-	t.Run("Inside", func(t *testing.T) { m.Test(t, "inside.test", *chosen) })
-	t.Run("Process", func(t *testing.T) { m.Test(t, "process.test", ".") })
+	names := m.Run(t, "./inside.test -test.list=^Test | grep -vx TestPowerCut")
+	for name := range strings.FieldsSeq(names) {
+		t.Run(strings.TrimPrefix(name, "Test"), func(t *testing.T) { m.Test(t, "inside.test", "^"+name+"$") })
+	}
 	t.Run("PowerCut", func(t *testing.T) { cutPowerUnderWrites(t, m) })
+	t.Run("PackageProcess", func(t *testing.T) { m.Test(t, "process.test", ".") })
 }
 
 // acknowledgement matches only whole lines, since the cut can come in the middle of one.
