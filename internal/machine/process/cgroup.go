@@ -88,7 +88,8 @@ func (c *cgroup) kill(ctx context.Context) error {
 	}
 	if err := c.awaitEmpty(ctx); err != nil {
 		pids, _ := c.pids()
-		return fmt.Errorf("pids %v outlive SIGKILL, as when a disk hangs: %w", pids, err)
+		const named = 10
+		return fmt.Errorf("%d processes, such as pids %v, outlive SIGKILL, as when a disk hangs: %w", len(pids), pids[:min(len(pids), named)], err)
 	}
 	return nil
 }
