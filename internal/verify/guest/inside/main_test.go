@@ -212,6 +212,11 @@ func (h host) cgroup(t *testing.T) cgroup {
 	return cgroupOf(t, strconv.Itoa(h.report(t).PID))
 }
 
+func (c cgroup) exists() bool {
+	_, err := os.Stat(string(c))
+	return err == nil
+}
+
 func (c cgroup) read(t *testing.T, file string) string {
 	t.Helper()
 	return read(t, string(c), file)

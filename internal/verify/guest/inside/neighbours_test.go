@@ -5,6 +5,7 @@ package inside
 import (
 	"fmt"
 	"net/http"
+	"os/exec"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -91,14 +92,19 @@ func TestANeighbourOfAHostThatForksWithoutEndFailsNoRequest(t *testing.T) {
 	group := forker.cgroup(t)
 	// The pause comes only after a refusal, and keeps 2,048 processes from taking turns on one emulated core for minutes.
 	forker.post("/start", `perl -e 'defined fork or sleep 10 while 1'`).Is(t, http.StatusOK)
-	// The host's user has the same limit as its cgroup, and the kernel checks that first, so pids.events stays at zero.
 	await(t, "the host to reach its limit", func() bool { return number(t, group.read(t, "pids.current")) >= 2048 })
 	w.awaitMore(t, 10)
 	plainHost(t, "newcomer")
 	processes := number(t, group.read(t, "pids.current"))
 	t.Logf("the forking host has %d processes, and %d MiB", processes, number(t, group.read(t, "memory.current"))/mib)
 	rig.Equal(t, "the host's processes", processes, 2048)
-	run(t, "torpor", "host", "stop", string(forker))
+	// In the emulator so many processes can take longer to die than a stop waits. The command then fails, and the node tries again.
+	_ = exec.Command("torpor", "host", "stop", string(forker)).Run()
+	await(t, "the host to stop", func() bool {
+		seen := forker.report(t)
+		return seen.State == "down" && seen.Reason == "stopped"
+	})
+	rig.Equal(t, "its cgroup is left", group.exists(), false)
 	w.isUnharmed(t)
 }
 
