@@ -27,6 +27,9 @@ type Slot struct {
 	// lingering ends the connection. It is set once Linger has been called.
 	lingering atomic.Pointer[time.Timer]
 	closing   atomic.Bool
+	// joining is set from JoinWrites to the next write, and first has that write until the one after it.
+	joining atomic.Bool
+	first   atomic.Pointer[[]byte]
 
 	// The pool's lock guards these.
 	surplus, removed bool

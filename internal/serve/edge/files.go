@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"torpor/internal/network/admission"
@@ -13,6 +14,13 @@ import (
 
 // buildWait is how long a request waits for its static file's build. It then goes to the app, whose wake reports what is wrong.
 const buildWait = 30 * time.Second
+
+const (
+	// filePiece is how much of a file is sent at once. A client must take that much within the stall timeout.
+	filePiece = 128 << 10
+	// serverBuffer is the size of net/http's buffer for HTTP/1. A longer body leaves in at least two writes.
+	serverBuffer = 4 << 10
+)
 
 // errAnswered says that the client has had its answer.
 var errAnswered = errors.New("answered with a static file")
@@ -48,7 +56,39 @@ func (w fileWriter) WriteHeader(status int) {
 	w.v.writeHeader(status)
 }
 
-func (w fileWriter) Write(p []byte) (int, error) { return w.v.w.Write(p) }
+func (w fileWriter) Write(p []byte) (written int, err error) {
+	c := &w.v.client
+	if c.http1 && len(p) > serverBuffer && w.v.r.Method != http.MethodHead {
+		c.slot.JoinWrites()
+	}
+	for piece := range slices.Chunk(p, filePiece) {
+		n, err := c.Write(piece)
+		written += n
+		if err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}
 
-// ReadFrom spares each file a buffer of its own.
-func (w fileWriter) ReadFrom(r io.Reader) (int64, error) { return w.v.client.ReadFrom(r) }
+// ReadFrom lets the kernel send a file where the connection allows that.
+func (w fileWriter) ReadFrom(r io.Reader) (sent int64, err error) {
+	c := &w.v.client
+	whole, limited := r.(*io.LimitedReader)
+	sender, sends := c.ResponseWriter.(io.ReaderFrom)
+	plain := w.v.r.TLS == nil && !w.v.server.ingress
+	if !limited || !sends || !plain {
+		return c.ReadFrom(r)
+	}
+	for sent < whole.N {
+		c.beginWait(&c.writes)
+		// The kernel sends only a file that has one LimitedReader around it.
+		n, err := sender.ReadFrom(io.LimitReader(whole.R, min(whole.N-sent, filePiece)))
+		c.endWait(&c.writes)
+		sent += n
+		if err != nil || n == 0 {
+			return sent, err
+		}
+	}
+	return sent, nil
+}

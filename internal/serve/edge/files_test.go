@@ -3,6 +3,7 @@ package edge
 import (
 	"compress/gzip"
 	"context"
+	"crypto/rand"
 	"io"
 	"net/http"
 	"os"
@@ -150,4 +151,26 @@ func TestAFileThatHasLeftTheDiskIsLeftToTheApp(t *testing.T) {
 	check(t, os.RemoveAll(filepath.Join(f.root, "build")))
 	got := f.get(client, "/s/a.png")
 	equal(t, "the answer", got.text()+got.Header.Get("ETag"), "app")
+}
+
+func TestFilesOfEverySizeArriveWholeOnOneConnection(t *testing.T) {
+	files := map[string]string{}
+	for _, size := range []int{0, 3900, serverBuffer, serverBuffer + 1, 9000, filePiece + 1, 3*filePiece + 7} {
+		content := make([]byte, size)
+		_, _ = rand.Read(content) // it never fails
+		files["build/public/"+strconv.Itoa(size)] = string(content)
+	}
+	f := newFiled(t, files)
+	client := f.send("")
+	for name, content := range files {
+		line := "GET /top/" + strings.TrimPrefix(name, "build/")
+		client.send(head(line))
+		equal(t, name, client.reply().text() == content, true)
+		if len(content) > 0 {
+			client.send(head(line, "Range: bytes=5-"))
+			equal(t, "a range of "+name, client.reply().text() == content[5:], true)
+			client.send(head(line, "Range: bytes=0-1,5-"))
+			equal(t, "two ranges of "+name, strings.Contains(client.reply().text(), content[5:]), true)
+		}
+	}
 }

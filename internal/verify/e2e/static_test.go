@@ -19,7 +19,10 @@ func siteFolder(t *testing.T, n *rig.Node, version string) string {
 		`pages = {stopped = "stopped.html", failed = "failed.html"}`,
 	}})
 	rig.Must(t, os.Mkdir(filepath.Join(dir, "public"), 0o755))
-	for name, content := range map[string]string{"public/a.txt": version, "stopped.html": "stopped " + version, "failed.html": "failed " + version} {
+	for name, content := range map[string]string{
+		"public/a.txt": version, "public/cached.png": strings.Repeat("a", 9000), "public/large.png": strings.Repeat("a", 400_000),
+		"stopped.html": "stopped " + version, "failed.html": "failed " + version,
+	} {
 		rig.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	}
 	return dir
@@ -64,6 +67,9 @@ func TestRequestsThatNeedNoAppWakeNothingThroughAnyEdge(t *testing.T) {
 		n.Run("host", "sleep", ada)
 		starts := n.Count(ada, "start")
 		rig.Equal(t, "the file", via.Get(ada, "/assets/a.txt").Is(t, http.StatusOK).Body, "one")
+		for path, size := range map[string]int{"/assets/cached.png": 9000, "/assets/large.png": 400_000} {
+			rig.Equal(t, path, len(via.Get(ada, path).Is(t, http.StatusOK).Body), size)
+		}
 		for _, path := range []string{"/rows", "/%72ows", "//rows", "/a/%2e%2e/rows/", "/.git/config"} {
 			via.Get(ada, path).Is(t, http.StatusNotFound)
 		}
