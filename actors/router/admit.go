@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"torpor/actors/host"
+	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
@@ -20,22 +21,28 @@ type route struct {
 
 // Admit implements edge.Hosts. It holds a request through any change of holder.
 func (r *Router) Admit(ctx context.Context, req admission.Request) (*admission.Ticket, error) {
-	name := req.Host
-	if c, known := r.cluster.State().Resolve(name); known {
-		// All of a host's names share one limit on connections.
-		name = c.Name
-	}
-	return r.limiter.Connect(name, func() (*admission.Ticket, error) { return r.admit(ctx, req) })
+	s, c := r.resolve(&req)
+	return r.limiter.Connect(req.Host, func() (*admission.Ticket, error) { return r.admit(ctx, s, c, req) })
 }
 
-func (r *Router) admit(ctx context.Context, req admission.Request) (*admission.Ticket, error) {
+// resolve returns the present state and the request's claim, or nil. It gives the
+// request the host's own name, so that all of a host's names share its limits.
+func (r *Router) resolve(req *admission.Request) (*state.State, *claim.Claim) {
+	s := r.cluster.State()
+	c, known := s.Resolve(req.Host)
+	if !known {
+		return s, nil
+	}
+	req.Host = c.Name
+	return s, c
+}
+
+func (r *Router) admit(ctx context.Context, s *state.State, c *claim.Claim, req admission.Request) (*admission.Ticket, error) {
 	for waited := false; ; waited = true {
-		s := r.cluster.State()
-		c, known := s.Resolve(req.Host)
-		if known {
-			// All of a host's names share one limit on waiting.
-			req.Host = c.Name
+		if waited {
+			s, c = r.resolve(&req)
 		}
+		known := c != nil
 		if known && r.isLocal(c) {
 			ticket, err := r.local.Admit(ctx, s, c, req)
 			if !r.worthSearching(s, err) {

@@ -13,6 +13,9 @@ import (
 
 const stalledUpload = "The request's body stopped arriving (limit: --stall-timeout)."
 
+// alwaysBuffered is how much of a body net/http takes without waiting for the client. A small answer so needs no timer.
+const alwaysBuffered = 2 << 10
+
 // longAgo is a deadline that has passed.
 var longAgo = time.Unix(1, 0)
 
@@ -23,8 +26,8 @@ type client struct {
 	server *Server
 	slot   *clientconn.Slot
 	http1  bool
-	// unflushed is set while net/http may have some of the body in its buffer.
-	unflushed bool
+	// unflushed counts the body's bytes since the last flush.
+	unflushed int
 
 	mu            sync.Mutex
 	reads, writes int       // in progress
@@ -49,9 +52,11 @@ func (c *client) WriteHeader(status int) {
 }
 
 func (c *client) Write(p []byte) (int, error) {
-	c.beginWait(&c.writes)
-	defer c.endWait(&c.writes)
-	c.unflushed = c.unflushed || len(p) > 0
+	c.unflushed += len(p)
+	if c.unflushed > alwaysBuffered {
+		c.beginWait(&c.writes)
+		defer c.endWait(&c.writes)
+	}
 	return c.ResponseWriter.Write(p)
 }
 
@@ -70,7 +75,7 @@ func (c *client) ReadFrom(r io.Reader) (int64, error) {
 func (c *client) FlushError() error {
 	c.beginWait(&c.writes)
 	defer c.endWait(&c.writes)
-	c.unflushed = false
+	c.unflushed = 0
 	return http.NewResponseController(c.ResponseWriter).Flush()
 }
 
@@ -80,7 +85,7 @@ func (c *client) sendRest() {
 	switch {
 	case c.http1:
 		_ = http.NewResponseController(c.ResponseWriter).SetWriteDeadline(time.Now().Add(c.server.stallTimeout))
-	case c.unflushed:
+	case c.unflushed > 0:
 		// An HTTP/2 deadline that is set this late can outlive its stream.
 		_ = c.FlushError()
 	}

@@ -136,7 +136,7 @@ func TestProgressInOneDirectionKeepsTheOtherFromStalling(t *testing.T) {
 	defer c.stopWatching()
 	c.beginWait(&c.reads)
 	c.progressed = longAgo
-	say(c, "progress")
+	check(t, c.FlushError())
 	c.cutIfStalled()
 	equal(t, "stalled after a write", c.hasStalled(), false)
 	c.progressed = longAgo
