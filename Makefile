@@ -47,6 +47,7 @@ RACE_RUN := $(RACE_RUN)|RestoreUnderWrites|OutageUnderWrites|CrashOfTheAppAlone|
 RACE_RUN := $(RACE_RUN)|DamageThatCompactionFinds|PurgeErases|AcrossTheMomentOfFreezing|LeastRecentlyUsedHostMakesRoom
 RACE_RUN := $(RACE_RUN)|MovesUnderLoad|ADeadNodesHostsGo|AnOverlapHoldsNoRequest|ABetaSoaksPasses|WatchdogRestartsAHungApp|AScheduleCallsSleeping
 RACE_RUN := $(RACE_RUN)|EdgesShareOneOrder|TheTrailSaysWhoChangedWhat|SummaryFindsFailed
+RACE_RUN := $(RACE_RUN)|ALeakerIsRestarted|FillsItsData|MomentOfHibernating|ThousandWebSockets
 
 # Needs a C compiler. The end-to-end tests run a daemon built with the detector.
 test-race: export CGO_ENABLED := 1
@@ -134,7 +135,8 @@ torture:
 	cd .tools/prometheus && for deb in *.deb; do dpkg-deb --extract "$$deb" . && rm "$$deb" || exit 1; done
 
 # Needs micromamba. BENCH selects benchmarks by name, as in: make bench BENCH=Wake
-bench: .tools/proxies/bin/caddy
+bench: .tools/proxies/bin/caddy $(REAL_APPS)
+	$(TEST) -count=1 -tags=bench,full -timeout=60m -v -run='^TestBench.*($(BENCH))' ./internal/verify/apps
 	$(TEST) -count=1 -tags=bench -timeout=60m -v -run='$(BENCH)' ./internal/verify/bench
 
 # Needs golangci-lint and npx. Each checkout has its own cache: a shared one replays findings

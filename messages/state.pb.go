@@ -2030,37 +2030,39 @@ func (x *Build) GetDeployedAt() int64 {
 }
 
 type Config struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	Name           string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Run            []string               `protobuf:"bytes,2,rep,name=run,proto3" json:"run,omitempty"`
-	Health         string                 `protobuf:"bytes,3,opt,name=health,proto3" json:"health,omitempty"`
-	Listen         string                 `protobuf:"bytes,4,opt,name=listen,proto3" json:"listen,omitempty"`
-	Idle           int64                  `protobuf:"varint,5,opt,name=idle,proto3" json:"idle,omitempty"`
-	Freeze         int64                  `protobuf:"varint,6,opt,name=freeze,proto3" json:"freeze,omitempty"`
-	StartTimeout   int64                  `protobuf:"varint,7,opt,name=start_timeout,json=startTimeout,proto3" json:"start_timeout,omitempty"`
-	StopTimeout    int64                  `protobuf:"varint,8,opt,name=stop_timeout,json=stopTimeout,proto3" json:"stop_timeout,omitempty"`
-	Durability     string                 `protobuf:"bytes,9,opt,name=durability,proto3" json:"durability,omitempty"`
-	Sidecar        []string               `protobuf:"bytes,10,rep,name=sidecar,proto3" json:"sidecar,omitempty"`
-	Init           []string               `protobuf:"bytes,11,rep,name=init,proto3" json:"init,omitempty"`
-	Migrate        []string               `protobuf:"bytes,12,rep,name=migrate,proto3" json:"migrate,omitempty"`
-	QuietPaths     []string               `protobuf:"bytes,13,rep,name=quiet_paths,json=quietPaths,proto3" json:"quiet_paths,omitempty"`
-	Env            map[string]string      `protobuf:"bytes,14,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Data           *Config_Data           `protobuf:"bytes,15,opt,name=data,proto3" json:"data,omitempty"`
-	Limits         *Config_Limits         `protobuf:"bytes,16,opt,name=limits,proto3" json:"limits,omitempty"`
-	Rollout        *Config_Rollout        `protobuf:"bytes,17,opt,name=rollout,proto3" json:"rollout,omitempty"`
-	Schedules      []*Config_Schedule     `protobuf:"bytes,18,rep,name=schedules,proto3" json:"schedules,omitempty"`
-	Watchdog       *Config_Watchdog       `protobuf:"bytes,19,opt,name=watchdog,proto3" json:"watchdog,omitempty"`
-	Port           int64                  `protobuf:"varint,20,opt,name=port,proto3" json:"port,omitempty"`
-	StopSignal     string                 `protobuf:"bytes,21,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
-	Network        *Config_Network        `protobuf:"bytes,22,opt,name=network,proto3" json:"network,omitempty"`
-	Image          *Config_Image          `protobuf:"bytes,23,opt,name=image,proto3" json:"image,omitempty"`
-	HealthContains string                 `protobuf:"bytes,24,opt,name=health_contains,json=healthContains,proto3" json:"health_contains,omitempty"`
-	ReadyDelay     int64                  `protobuf:"varint,25,opt,name=ready_delay,json=readyDelay,proto3" json:"ready_delay,omitempty"`
-	Static         []*Config_Static       `protobuf:"bytes,26,rep,name=static,proto3" json:"static,omitempty"`
-	Edge           *Config_Edge           `protobuf:"bytes,27,opt,name=edge,proto3" json:"edge,omitempty"`
-	Pages          *Config_Pages          `protobuf:"bytes,28,opt,name=pages,proto3" json:"pages,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Name             string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Run              []string               `protobuf:"bytes,2,rep,name=run,proto3" json:"run,omitempty"`
+	Health           string                 `protobuf:"bytes,3,opt,name=health,proto3" json:"health,omitempty"`
+	Listen           string                 `protobuf:"bytes,4,opt,name=listen,proto3" json:"listen,omitempty"`
+	Idle             int64                  `protobuf:"varint,5,opt,name=idle,proto3" json:"idle,omitempty"`
+	Freeze           int64                  `protobuf:"varint,6,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	StartTimeout     int64                  `protobuf:"varint,7,opt,name=start_timeout,json=startTimeout,proto3" json:"start_timeout,omitempty"`
+	StopTimeout      int64                  `protobuf:"varint,8,opt,name=stop_timeout,json=stopTimeout,proto3" json:"stop_timeout,omitempty"`
+	Durability       string                 `protobuf:"bytes,9,opt,name=durability,proto3" json:"durability,omitempty"`
+	Sidecar          []string               `protobuf:"bytes,10,rep,name=sidecar,proto3" json:"sidecar,omitempty"`
+	Init             []string               `protobuf:"bytes,11,rep,name=init,proto3" json:"init,omitempty"`
+	Migrate          []string               `protobuf:"bytes,12,rep,name=migrate,proto3" json:"migrate,omitempty"`
+	QuietPaths       []string               `protobuf:"bytes,13,rep,name=quiet_paths,json=quietPaths,proto3" json:"quiet_paths,omitempty"`
+	Env              map[string]string      `protobuf:"bytes,14,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Data             *Config_Data           `protobuf:"bytes,15,opt,name=data,proto3" json:"data,omitempty"`
+	Limits           *Config_Limits         `protobuf:"bytes,16,opt,name=limits,proto3" json:"limits,omitempty"`
+	Rollout          *Config_Rollout        `protobuf:"bytes,17,opt,name=rollout,proto3" json:"rollout,omitempty"`
+	Schedules        []*Config_Schedule     `protobuf:"bytes,18,rep,name=schedules,proto3" json:"schedules,omitempty"`
+	Watchdog         *Config_Watchdog       `protobuf:"bytes,19,opt,name=watchdog,proto3" json:"watchdog,omitempty"`
+	Port             int64                  `protobuf:"varint,20,opt,name=port,proto3" json:"port,omitempty"`
+	StopSignal       string                 `protobuf:"bytes,21,opt,name=stop_signal,json=stopSignal,proto3" json:"stop_signal,omitempty"`
+	Network          *Config_Network        `protobuf:"bytes,22,opt,name=network,proto3" json:"network,omitempty"`
+	Image            *Config_Image          `protobuf:"bytes,23,opt,name=image,proto3" json:"image,omitempty"`
+	HealthContains   string                 `protobuf:"bytes,24,opt,name=health_contains,json=healthContains,proto3" json:"health_contains,omitempty"`
+	ReadyDelay       int64                  `protobuf:"varint,25,opt,name=ready_delay,json=readyDelay,proto3" json:"ready_delay,omitempty"`
+	Static           []*Config_Static       `protobuf:"bytes,26,rep,name=static,proto3" json:"static,omitempty"`
+	Edge             *Config_Edge           `protobuf:"bytes,27,opt,name=edge,proto3" json:"edge,omitempty"`
+	Pages            *Config_Pages          `protobuf:"bytes,28,opt,name=pages,proto3" json:"pages,omitempty"`
+	Hibernate        int64                  `protobuf:"varint,32,opt,name=hibernate,proto3" json:"hibernate,omitempty"`
+	HibernateStreams bool                   `protobuf:"varint,33,opt,name=hibernate_streams,json=hibernateStreams,proto3" json:"hibernate_streams,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Config) Reset() {
@@ -2287,6 +2289,20 @@ func (x *Config) GetPages() *Config_Pages {
 		return x.Pages
 	}
 	return nil
+}
+
+func (x *Config) GetHibernate() int64 {
+	if x != nil {
+		return x.Hibernate
+	}
+	return 0
+}
+
+func (x *Config) GetHibernateStreams() bool {
+	if x != nil {
+		return x.HibernateStreams
+	}
+	return false
 }
 
 type HostRef struct {
@@ -5711,7 +5727,7 @@ const file_state_proto_rawDesc = "" +
 	"\x05label\x18\t \x01(\tR\x05label\x12\x1f\n" +
 	"\vdeployed_at\x18\n" +
 	" \x01(\x03R\n" +
-	"deployedAt\"\x97\x11\n" +
+	"deployedAt\"\xe2\x11\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -5746,7 +5762,9 @@ const file_state_proto_rawDesc = "" +
 	"readyDelay\x12-\n" +
 	"\x06static\x18\x1a \x03(\v2\x15.torpor.Config.StaticR\x06static\x12'\n" +
 	"\x04edge\x18\x1b \x01(\v2\x13.torpor.Config.EdgeR\x04edge\x12*\n" +
-	"\x05pages\x18\x1c \x01(\v2\x14.torpor.Config.PagesR\x05pages\x1a8\n" +
+	"\x05pages\x18\x1c \x01(\v2\x14.torpor.Config.PagesR\x05pages\x12\x1c\n" +
+	"\thibernate\x18  \x01(\x03R\thibernate\x12+\n" +
+	"\x11hibernate_streams\x18! \x01(\bR\x10hibernateStreams\x1a8\n" +
 	"\x06Static\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x16\n" +
 	"\x06folder\x18\x02 \x01(\tR\x06folder\x1a\x1a\n" +

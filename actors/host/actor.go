@@ -41,8 +41,9 @@ type hostActor struct {
 	timers       uint64
 	shown        string
 	counted      counted
-	// thaw is set while the wake is frozen.
-	thaw func() (thawed <-chan struct{})
+	// pause is set while the wake is frozen. wasHibernated is how the host was at the last step.
+	pause         *wake.Pause
+	wasHibernated bool
 
 	slot     *capacity.Slot
 	occupant occupant

@@ -21,7 +21,9 @@ type attempt struct {
 }
 
 func (w attempt) target() admission.Target {
-	return admission.Target{Build: w.build.Build.Content(), Transport: w.run.Transport(), Host: w.run.HostName(), Port: w.run.Port()}
+	return admission.Target{
+		Build: w.build.Build.Content(), Transport: w.run.Transport(), Host: w.run.HostName(), Port: w.run.Port(), StreamsDoze: w.run.StreamsHibernate(),
+	}
 }
 
 func (a *hostActor) newWake(turn lifecycle.Turn) attempt {

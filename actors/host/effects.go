@@ -37,16 +37,19 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 		if remaining, held := a.entry.queue.HoldIfIdle(effect.For); !held {
 			return lifecycle.StillActive{Of: lifecycle.Of(effect.Turn), Remaining: remaining}
 		}
-		if effect.Freeze {
-			return lifecycle.Dozed{Of: lifecycle.Of(effect.Turn)}
-		}
-		return lifecycle.WentQuiet{Of: lifecycle.Of(effect.Turn)}
+		return effect.Then
 	case lifecycle.Freeze:
-		a.thaw = a.wake.run.Freeze()
+		a.pause = a.wake.run.Freeze()
+	case lifecycle.Hibernate:
+		a.pause.Hibernate(effect)
 	case lifecycle.Thaw:
-		if a.thaw != nil {
-			a.registry.metrics.timeThaw(a.thaw())
-			a.thaw = nil
+		if a.wasHibernated {
+			// Once admission has opened, the request that is the cause no longer waits.
+			a.host.Log.Note("awake again" + a.wakeCause())
+		}
+		if a.pause != nil {
+			a.registry.metrics.timeThaw(a.pause.Thaw())
+			a.pause = nil
 		}
 	case lifecycle.Answer:
 		a.answer(effect)
@@ -100,9 +103,9 @@ func (a *hostActor) halt(effect lifecycle.Halt) {
 }
 
 func (a *hostActor) endFreeze() {
-	if a.thaw != nil {
-		a.thaw()
-		a.thaw = nil
+	if a.pause != nil {
+		a.pause.Thaw()
+		a.pause = nil
 	}
 }
 

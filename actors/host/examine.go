@@ -19,7 +19,7 @@ func (r *Registry) Examine(maxAge time.Duration) (found []Symptoms) {
 	for _, active := range r.active() {
 		w := active.awake.Load()
 		c, err := s.Find(active.ref)
-		if w == nil || err != nil {
+		if w == nil || err != nil || active.hibernated.Load() {
 			continue
 		}
 		start, age := s.Start(c, true), time.Since(w.began)

@@ -41,7 +41,7 @@ func newMetrics(r *Registry) *metrics {
 		failures: with.NewCounterVec(prometheus.CounterOpts{Name: "torpor_host_failures_total", Help: "Failed wakes and crashes."}, []string{"reason"}),
 		failed:   map[state.HostRef]buildid.Start{},
 	}
-	for _, phase := range []lifecycle.Phase{lifecycle.Waking, lifecycle.Awake, lifecycle.Frozen, lifecycle.Working, lifecycle.Stopping, lifecycle.Unproven} {
+	for _, phase := range []lifecycle.Phase{lifecycle.Waking, lifecycle.Awake, lifecycle.Frozen, lifecycle.Hibernated, lifecycle.Working, lifecycle.Stopping, lifecycle.Unproven} {
 		m.active[string(phase)] = active.WithLabelValues(string(phase))
 	}
 	for _, source := range []hostdata.Provenance{hostdata.FromDisk, hostdata.FromStore, hostdata.FromNothing} {

@@ -9,6 +9,8 @@ import (
 
 // publish shows the wake that serves to those who must not wait for the actor.
 func (a *hostActor) publish() {
+	_, a.wasHibernated = a.life.Hibernation()
+	a.entry.hibernated.Store(a.wasHibernated)
 	if shown := a.entry.awake.Load(); a.life.Phase() != lifecycle.Awake {
 		a.entry.awake.Store(nil)
 	} else if shown == nil || *shown != a.wake {

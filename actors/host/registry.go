@@ -67,8 +67,9 @@ type entry struct {
 	// are any, because a stop overtakes its mailbox. Registry.mu guards refs.
 	refs int
 	// awake is the wake that serves, if one does.
-	awake atomic.Pointer[attempt]
-	terms atomic.Pointer[terms]
+	awake      atomic.Pointer[attempt]
+	hibernated atomic.Bool
+	terms      atomic.Pointer[terms]
 	// cause is the summary of the request that began to wait first, while it waits.
 	cause atomic.Pointer[string]
 }

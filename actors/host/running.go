@@ -19,7 +19,7 @@ type RunningHost struct {
 }
 
 // Running returns the builds of an app's waking, awake and stopping hosts. A host
-// that is not listed starts what the state had at the call, or newer.
+// that is not listed, as a hibernated one is not, starts what the state had at the call, or newer.
 func (r *Registry) Running(ctx context.Context, app string) ([]RunningHost, error) {
 	var running []RunningHost
 	for _, e := range r.active() {
@@ -33,7 +33,7 @@ func (r *Registry) Running(ctx context.Context, app string) ([]RunningHost, erro
 			return nil, err
 		}
 		claimed, err := r.cfg.Cluster.State().Find(e.ref)
-		if err == nil && (!status.Running.IsZero() || status.State == string(lifecycle.Stopping)) {
+		if err == nil && status.State != lifecycle.Hibernated && (!status.Running.IsZero() || status.State == string(lifecycle.Stopping)) {
 			running = append(running, RunningHost{Host: e.ref, Build: status.Running, Awake: status.serving != nil, Saved: r.cfg.Data.Saved(claimed)})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"torpor/actors/internal/supervise"
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/machine/paging"
 	"torpor/internal/network/admission"
 	"torpor/internal/node/capacity"
 	"torpor/internal/node/wake"
@@ -21,7 +22,8 @@ func (m crowded) handle(a *hostActor) {
 		return
 	}
 	a.yielding = true
-	a.feed(lifecycle.Crowded{Of: lifecycle.Of(m.turn), Busy: a.wake.run.Busy()})
+	swapHelps := paging.HasSwap() && !a.registry.cfg.Capacity.ShortOfSlots()
+	a.feed(lifecycle.Crowded{Of: lifecycle.Of(m.turn), Busy: a.wake.run.Busy(), SwapHelps: swapHelps})
 	if a.life.Phase() == lifecycle.Awake {
 		a.yielding = false
 		a.slot.Serve(a.occupant)
@@ -92,6 +94,7 @@ func (a *hostActor) updateSlot() {
 			a.slot.Declare(now.run.MemoryLimit())
 			a.slot.Serve(now)
 		}
+		a.slot.Hibernation(a.life.Hibernation())
 	case lifecycle.Stopping, lifecycle.Unproven:
 		if a.occupant != (occupant{}) {
 			a.occupant = occupant{}

@@ -109,7 +109,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.Var(count(&o.connections.outboundPerHost), "max-outbound-per-host", "outbound connections of one host (default: half of --max-outbound, up to 1024)")
 	flags.Var(count(&o.launch.Wakes), "max-wakes", "hosts that may be starting at once; more wait their turn")
 	flags.Var(count(&o.capacity.Awake), "max-awake", "hosts that may be awake on this node; past it the least recently used idle one sleeps")
-	flags.Var(size(&o.capacity.Memory), "max-memory", "memory of all awake hosts, with the same effect (default: four fifths of the machine's)")
+	flags.Var(size(&o.capacity.Memory), "max-memory", "memory of all awake hosts, with the same effect (default: four fifths of the machine's, and below the kernel's limit on hosts)")
 	flags.Lookup("max-memory").DefValue = ""
 	flags.Var(span(&o.maxBusy), "max-busy", "how long an idle app may hold itself awake")
 	flags.Var(span(&o.launch.HookTimeout), "hook-timeout", "how long init or migrate may run")

@@ -13,6 +13,15 @@ const FileName = "torpor.toml"
 // DefaultRetention is how long old points are kept unless [data] says otherwise.
 const DefaultRetention = 7 * 24 * time.Hour
 
+// DefaultIdle is how long a host is left alone before it stops. One that hibernates does that after DefaultIdle instead, and stops after HibernatedIdle.
+const (
+	DefaultIdle    = 5 * time.Minute
+	HibernatedIdle = 24 * time.Hour
+)
+
+// NeverHibernate is the Hibernate of an app that has turned it off.
+const NeverHibernate time.Duration = -1
+
 // Listen says how an app receives connections.
 type Listen string
 
@@ -62,6 +71,10 @@ type Config struct {
 	Rollout      Rollout
 	Watchdog     Watchdog
 	Schedules    []Schedule
+	// Hibernate is zero unless the file has asked for something. The node then decides, by how long the app takes to start.
+	Hibernate time.Duration
+	// HibernateStreams is set if streams that carry only heartbeats keep no host awake.
+	HibernateStreams bool
 	// Port is the app's fixed port. With zero, the node chooses one.
 	Port int
 	// StopSignal is a signal's name, like "SIGQUIT". Empty is SIGTERM.

@@ -67,7 +67,7 @@ func (d *decoder) config(root *value) Config {
 		}),
 		Health:       d.urlPath(top["health"]),
 		Listen:       listen,
-		Idle:         d.orNever(top["idle"], 5*time.Minute),
+		Idle:         d.orNever(top["idle"], DefaultIdle),
 		Freeze:       d.orNever(top["freeze"], 0),
 		StartTimeout: d.positive(top["start_timeout"], 60*time.Second),
 		StopTimeout:  d.positive(top["stop_timeout"], 30*time.Second),
@@ -116,6 +116,7 @@ func (d *decoder) config(root *value) Config {
 		Pages:          Pages{Stopped: d.page(pages["stopped"]), Failed: d.page(pages["failed"])},
 	}
 	d.checkPort(top["port"], c)
+	d.hibernation(top, &c)
 	return c
 }
 

@@ -32,7 +32,7 @@ func (h Host) wantedAdmission() Admission {
 	switch {
 	case h.plan.Denial != "":
 		return h.plan.Denial.Admission()
-	case h.phase == Awake && !h.plan.Paused && !h.frozen:
+	case h.phase == Awake && !h.plan.Paused && h.depth == running:
 		return Admission{Mode: Admit}
 	case h.phase == Unproven:
 		return Admission{Mode: Refuse, Reason: "stop-unproven", RetryAfter: denialRetry}

@@ -15,7 +15,7 @@ type AskID uint64
 type Goal int
 
 // Known reports whether g is one of the goals.
-func (g Goal) Known() bool { return Wake <= g && g <= Finish }
+func (g Goal) Known() bool { return Wake <= g && g <= Hibernation }
 
 // The goals. Their numbers cross between nodes.
 const (
@@ -33,6 +33,8 @@ const (
 	Task
 	// Finish waits until no task or stop is under way.
 	Finish
+	// Hibernation waits until the host is hibernated, or has no processes.
+	Hibernation
 )
 
 // Asked is the event of someone starting to wait for a goal.
@@ -65,6 +67,8 @@ type pending struct {
 }
 
 func (p pending) wantsAwake() bool { return p.Goal == Wake || p.Goal == Restart || p.Goal == Swap }
+
+func (p pending) wantsHibernated() bool { return p.Goal == Hibernation }
 
 func (p pending) wantsEndOf(turn Turn, build buildid.Start) bool {
 	restarts := p.Goal == Restart && turn < p.turn
@@ -144,6 +148,8 @@ func (s *step) verdict(p pending) (Answer, bool) {
 		return s.taskVerdict(p)
 	case p.Goal == Finish:
 		return Answer{}, s.phase != Working && s.phase != Stopping && s.phase != Unproven
+	case p.Goal == Hibernation:
+		return Answer{}, s.depth == hibernated || s.proof != ""
 	case p.Goal == Prove:
 		return s.evidenceFor(p.Fence)
 	case s.plan.Denial != "":
@@ -153,7 +159,7 @@ func (s *step) verdict(p pending) (Answer, bool) {
 	case s.plan.Withheld && s.phase != Awake && s.phase != Waking && !s.plan.Paused:
 		return Answer{Err: heldDown(s.name)}, true
 	}
-	return Answer{}, s.phase == Awake && !s.plan.Paused && !p.wantsEndOf(s.turn, s.build)
+	return Answer{}, s.phase == Awake && !s.plan.Paused && !s.outdated() && !p.wantsEndOf(s.turn, s.build)
 }
 
 // Err tells an operator why the named host does not wake.

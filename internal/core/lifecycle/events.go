@@ -78,6 +78,24 @@ type Crowded struct {
 	Of
 	// Busy is true while the app keeps itself awake.
 	Busy bool
+	// SwapHelps is set if the node lacks memory alone, and has swap.
+	SwapHelps bool
+}
+
+// SlowStart follows Ready, or a switch, for an app that is slow to start and sets no idle of its own.
+type SlowStart struct{ Of }
+
+// DozedDeeply is WentQuiet for a HoldIfIdle that a hibernation is to follow.
+type DozedDeeply struct {
+	Of
+	Quiet time.Duration
+}
+
+// HibernationDone ends the Hibernate with the given number.
+type HibernationDone struct {
+	Of
+	Number int
+	Busy   bool
 }
 
 // WentQuiet says that HoldIfIdle closed admission.
@@ -140,16 +158,21 @@ type SetTimer struct {
 }
 
 // HoldIfIdle closes admission in one step with finding that no request has
-// been in flight for the given time. It reports WentQuiet or StillActive.
+// been in flight for the given time. It reports Then or StillActive.
 type HoldIfIdle struct {
 	Turn Turn
 	For  time.Duration
-	// Freeze asks for Dozed in place of WentQuiet.
-	Freeze bool
+	Then Event
 }
 
 // Freeze pauses the processes of the current turn, until Thaw or Halt.
 type Freeze struct{}
+
+// Hibernate follows a Freeze. It saves the data, gives the memory to swap, and reports HibernationDone, unless a Thaw or a Halt comes first.
+type Hibernate struct {
+	Turn   Turn
+	Number int
+}
 
 // Thaw lets them run again. It may be repeated.
 type Thaw struct{}
@@ -159,6 +182,7 @@ func (Work) effect()       {}
 func (Overlap) effect()    {}
 func (Switch) effect()     {}
 func (Freeze) effect()     {}
+func (Hibernate) effect()  {}
 func (Thaw) effect()       {}
 func (Halt) effect()       {}
 func (SetTimer) effect()   {}

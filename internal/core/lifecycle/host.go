@@ -69,6 +69,8 @@ type Plan struct {
 	Idle time.Duration
 	// Freeze is how long it runs with nothing to do before it is paused; zero is for ever.
 	Freeze time.Duration
+	// Hibernate is as config.Config has it.
+	Hibernate time.Duration
 	// MaxBusy is how long the app may keep itself awake.
 	MaxBusy time.Duration
 	// Trial is set while Build will be withdrawn if it fails.
@@ -108,7 +110,11 @@ type Host struct {
 	proof   Proof  // of the last stop; empty from a launch until the next proof
 	doubt   string // why the last attempt at a proof failed
 	halting bool
-	frozen  bool
+	depth   depth
+	// slowStart is set if the current turn's app hibernates unless its plan says otherwise.
+	slowStart bool
+	// hibernations counts them, so that the end of one is not taken for that of the next.
+	hibernations int
 	// overlapping is the build that is starting beside the current turn's.
 	overlapping buildid.Start
 
@@ -201,8 +207,8 @@ func (s *step) note(ev Event) {
 	case Restarted:
 		// The effects of the step that panicked may be half done.
 		s.halting = false
-		if s.phase == Awake && s.plan.Freeze > 0 || s.frozen {
-			s.frozen = false
+		if s.phase == Awake && (s.plan.Freeze > 0 || s.hibernations > 0) || s.depth > running {
+			s.depth = running
 			s.do(Thaw{})
 			s.admission = s.wantedAdmission()
 		}
@@ -220,7 +226,7 @@ func (s *step) replan(plan Plan) {
 
 // finish does whatever the plan, the waiting requests and the askers now call for.
 func (s *step) finish() (Host, []Effect) {
-	if s.requestsWaiting || s.plan.Freeze == 0 || s.asking(pending.wantsAwake) {
+	if s.shouldThaw() {
 		s.thaw()
 	}
 	s.syncAdmission()
@@ -257,7 +263,7 @@ func (s *step) shouldCancelWake() bool {
 func (s *step) shouldStop() bool {
 	ends := func(p pending) bool { return p.wantsEndOf(s.turn, s.build) && !s.overlaps(p) }
 	obsolete := s.withdrawn() && s.overlapping.IsZero()
-	return s.plan.Denial != "" || s.plan.Paused || obsolete || s.asking(ends)
+	return s.plan.Denial != "" || s.plan.Paused || obsolete || s.outdated() || s.asking(ends)
 }
 
 // withdrawn reports whether the current turn's build may no longer run.
@@ -283,7 +289,7 @@ func (s *step) stop() {
 	if s.phase == Awake && s.cause.Reason == "" {
 		s.health.Failures, s.health.Down = 0, false
 	}
-	s.overlapping, s.frozen = buildid.Start{}, false
+	s.overlapping, s.depth, s.slowStart = buildid.Start{}, running, false
 	s.enter(Stopping)
 	s.halt()
 }

@@ -34,8 +34,13 @@ func (s *step) whileAwake(ev Event) {
 	case Timer:
 		s.idleDue(ev.Busy)
 	case Crowded:
-		if s.MaySleep() && !ev.Busy {
-			s.do(HoldIfIdle{Turn: s.turn})
+		s.crowded(ev)
+	case SlowStart:
+		s.slowStart = true
+		s.watchIdle()
+	case Asked:
+		if ev.Goal == Hibernation {
+			s.watchIdle()
 		}
 	case Overlapped:
 		s.overlapped(ev.Failure)
@@ -45,6 +50,12 @@ func (s *step) whileAwake(ev Event) {
 		s.stop()
 	case Dozed:
 		s.freeze()
+		s.watchIdleSince(s.plan.Freeze)
+	case DozedDeeply:
+		s.hibernate()
+		s.watchIdleSince(ev.Quiet)
+	case HibernationDone:
+		s.finishHibernating(ev)
 	case Replanned:
 		s.watchIdle(busyPoll)
 	case Restarted:
@@ -59,7 +70,7 @@ func (s *step) overlapped(failure Failure) {
 		return
 	}
 	if failure.Reason == "" {
-		s.build, s.since, s.revive = build, s.now, false
+		s.build, s.since, s.revive, s.slowStart = build, s.now, false, false
 		s.do(Switch{})
 		return
 	}

@@ -38,6 +38,7 @@ func (w *world) anyPlan() Plan {
 	plan.Build, plan.Trial = buildid.Start{Build: buildid.Parse(pick(w, "build", "a", "b"))}, pick(w, "trial", false, true)
 	plan.Idle = pick(w, "idle", time.Minute, time.Minute, 0)
 	plan.Freeze = pick(w, "freeze", 0, time.Second, time.Hour)
+	plan.Hibernate = pick(w, "hibernate", 0, 2*time.Second, time.Hour)
 	plan.Paused = pick(w, "paused", false, false, false, true)
 	plan.Denial = pick(w, "denial", "", "", "", Fenced, Stopped, Exhausted, Deleting)
 	if plan.Denial == Fenced || plan.Denial == Deleting {
@@ -89,7 +90,7 @@ var moves = []move{
 	{1, always, func(w *world) { w.replan(w.anyPlan()) }},
 	{2, always, func(w *world) {
 		w.lastAsk++
-		ask := Asked{ID: w.lastAsk, Goal: pick(w, "goal", Wake, Sleep, Restart, Swap, Prove, Task, Task, Finish), Build: pick(w, "build", w.plan.Build, buildid.Start{Build: buildid.Parse("b")})}
+		ask := Asked{ID: w.lastAsk, Goal: pick(w, "goal", Wake, Sleep, Restart, Swap, Prove, Task, Task, Finish, Hibernation), Build: pick(w, "build", w.plan.Build, buildid.Start{Build: buildid.Parse("b")})}
 		ask.Fence = pick(w, "under", w.plan.Fence, fence)
 		ask.IfIdle = ask.Goal == Task && pick(w, "if idle", false, true)
 		w.asks[ask.ID] = worldAsk{Asked: ask, during: w.wake.turn, inUse: w.wake.unproven || len(w.asks) > 0}
@@ -167,7 +168,7 @@ func TestAHostStaysSafeInAnUnreliableWorldAndSettlesOnceFaultsStop(t *testing.T)
 		w.must(w.waiting == 0, "%d requests wait for ever", w.waiting)
 		w.must(len(w.asks) == 0, "never answered: %+v", w.asks)
 		if w.plan.Idle == 0 && w.plan.Denial == "" {
-			w.must(w.wake.serving() && (w.admission == Admit || w.wake.frozen && w.plan.Freeze > 0), "an always-on host ends %s", w.host.Phase())
+			w.must(w.wake.serving() && (w.admission == Admit || w.wake.frozen && (w.plan.Freeze > 0 || w.host.Status().State == Hibernated)), "an always-on host ends %s", w.host.Phase())
 			w.replan(Plan{Holder: holder, Build: w.plan.Build, Denial: ShuttingDown})
 			w.quiesce()
 		}

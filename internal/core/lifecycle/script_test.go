@@ -106,6 +106,8 @@ func spell(effect Effect) string {
 		return "switch"
 	case Freeze:
 		return "freeze"
+	case Hibernate:
+		return fmt.Sprint("hibernate ", e.Number)
 	case Thaw:
 		return "thaw"
 	case Work:

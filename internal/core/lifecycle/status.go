@@ -8,7 +8,7 @@ import (
 
 // Status is a host as an operator sees it.
 type Status struct {
-	// State is asleep, waking, awake, frozen, working, stopping or down.
+	// State is asleep, waking, awake, frozen, hibernated, working, stopping or down.
 	State string
 	// Reason says why the state is down.
 	Reason string
@@ -28,7 +28,9 @@ func (h Host) Status() Status {
 	switch h.phase {
 	case Waking, Awake:
 		status.Running = h.build
-		if h.frozen {
+		if h.depth == hibernated {
+			status.State = Hibernated
+		} else if h.depth > running {
 			status.State = Frozen
 		}
 	case Unproven:

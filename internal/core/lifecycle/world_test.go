@@ -142,10 +142,10 @@ func (w *world) perform(effect Effect) Event {
 			return StillActive{Of(e.Turn), e.For}
 		}
 		w.admission = Hold
-		if e.Freeze {
-			return Dozed{Of(e.Turn)}
-		}
-		return WentQuiet{Of(e.Turn)}
+		return e.Then
+	case Hibernate:
+		w.must(w.wake.frozen, "a hibernation of %+v", w.wake)
+		w.post(HibernationDone{Of: Of(e.Turn), Number: e.Number})
 	case Freeze:
 		w.must(w.admission == Hold && w.wake.passed && !w.wake.halted, "a freeze of %+v", w.wake)
 		w.wake.frozen = true
@@ -179,6 +179,8 @@ func (w *world) judge(answer Answer) {
 		w.must(w.wake.task == ask.ID && w.wake.succeeded && !w.wake.unproven, "task %d is called done after %+v", ask.ID, w.wake)
 	case Finish:
 		w.must(!w.wake.unproven || w.wake.task == 0 && !w.wake.halted, "finished beside %+v", w.wake)
+	case Hibernation:
+		w.must(w.wake.frozen || !w.wake.unproven, "hibernated beside %+v", w.wake)
 	case Sleep:
 		w.must(!w.wake.unproven, "asleep beside %+v", w.wake)
 	case Wake, Restart, Swap:

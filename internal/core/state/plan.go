@@ -18,6 +18,7 @@ func (s *State) PlanFor(c *claim.Claim, self claim.Holder, start Start) lifecycl
 	plan := lifecycle.Plan{Holder: self, Build: start.ID(), Trial: start.Trial, Withheld: start.Withheld, Keeps: c.Base()}
 	if start.Build != nil {
 		plan.Keeps, plan.Freeze = cmp.Or(plan.Keeps, start.Build.ID), start.Build.Config.Freeze
+		plan.Hibernate = start.Build.Config.Hibernate
 		plan.Idle, plan.Overlap = start.Build.Config.Idle, start.Trial && s.mayOverlap(c, start.Build.Config)
 	}
 	move, moving := c.Transition.(claim.Moving)

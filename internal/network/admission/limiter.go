@@ -21,6 +21,8 @@ type Target struct {
 	Port int
 	// Peer is set if the target is another node, whose answers are Torpor's own.
 	Peer bool
+	// StreamsDoze is set if streams that carry only heartbeats are not activity.
+	StreamsDoze bool
 }
 
 // Refusal says why a request is turned away, in one word, and when to try again.

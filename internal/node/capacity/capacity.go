@@ -123,9 +123,11 @@ func (p *Pool) evict() {
 	for s := range p.admitted {
 		if now.Sub(s.leaving) < stopTimeout {
 			hosts, memory = hosts-1, memory-s.memory
+		} else if s.paging(now) {
+			memory -= s.memory
 		}
 	}
-	for _, s := range idle {
+	for _, s := range p.toStop(idle, memory-p.limits.Memory, now) {
 		if p.fits(hosts, memory) {
 			return
 		}

@@ -28,7 +28,7 @@ func (p *Pool) measure() {
 	// Whether a host is busy only matters to Full, so a pool with space does not ask.
 	tight := len(p.waiting) > 0 || !p.fits(len(p.admitted)+1, p.memory)
 	for s := range p.admitted {
-		if s.tenant != nil && s.due(began) {
+		if s.tenant != nil && s.rest == running && s.due(began) {
 			due[s] = s.tenant
 		}
 	}
@@ -47,7 +47,7 @@ func (p *Pool) measure() {
 	defer p.mu.Unlock()
 	for s, read := range found {
 		s.busy = read.busy
-		if _, admitted := p.admitted[s]; admitted && s.tenant == due[s] && read.memory > 0 {
+		if _, admitted := p.admitted[s]; admitted && s.tenant == due[s] && s.rest == running && read.memory > 0 {
 			p.memory += read.memory - s.memory
 			s.growing = read.memory > s.memory+s.memory/16
 			s.memory, s.first, s.measured = read.memory, cmp.Or(s.first, read.memory), began

@@ -30,6 +30,11 @@ type Slot struct {
 	// first is the first reading of this wake, or zero. growing is set if the latest was well above the one before.
 	memory, first int64
 	growing       bool
+	// rest follows the host's hibernation, and hibernated is set once the host has called that complete.
+	rest             rest
+	hibernated       bool
+	hibernatingSince time.Time
+	awakeMemory      int64
 	// declared is the host's own limit on memory, or zero.
 	declared                 int64
 	tenant                   Tenant

@@ -52,6 +52,8 @@ type Launcher struct {
 	writeWatcher WriteWatcher
 	// A large folder is slow to measure, and must not delay the measuring of memory.
 	memoryPacer, diskPacer pacer
+	// noSwap tells the operator once what swap would gain.
+	noSwap sync.Once
 	// unconfirmed maps a trial's id to its lifecycle.Failure, if undoing the trial was proposed and the outcome is unknown.
 	unconfirmed sync.Map
 }

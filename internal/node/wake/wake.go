@@ -2,6 +2,7 @@ package wake
 
 import (
 	"context"
+	"time"
 
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/machine/failpoint"
@@ -38,6 +39,9 @@ func (r *Run) wake(ctx context.Context, old *Run) {
 		r.report(lifecycle.Overlapped{Of: r.turn})
 	default:
 		r.report(lifecycle.Ready{Of: r.turn})
+	}
+	if r.hibernatesByDefault() {
+		r.report(lifecycle.SlowStart{Of: r.turn})
 	}
 	err = r.watch(ctx)
 	r.serving.Store(false)
@@ -80,12 +84,14 @@ func (r *Run) start(ctx context.Context, overlap bool) error {
 		return err
 	}
 	failpoint.Pause(ctx, "migrated", r.name)
+	spawned := time.Now()
 	if err := r.spawnApp(); err != nil {
 		return err
 	}
 	if err := r.probe(ctx); err != nil {
 		return err
 	}
+	r.startTook = time.Since(spawned)
 	// If the host is moving here, the move ends now that the app is known to work.
 	if err := r.data.Land(ctx); err != nil {
 		return err

@@ -113,7 +113,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"GET /v1/tokens": {manage, here}, "POST /v1/tokens": {manage, control}, "DELETE /v1/tokens/x": {manage, control},
 		"POST /v1/hosts/x/stop": {manage, control}, "POST /v1/hosts/x/start": {manage, control},
 		"POST /v1/hosts/x/fence": {manage, control}, "POST /v1/hosts/x/unfence": {manage, control},
-		"POST /v1/hosts/x/sleep": {manage, holder}, "POST /v1/hosts/x/restart": {manage, control},
+		"POST /v1/hosts/x/sleep": {manage, holder}, "POST /v1/hosts/x/hibernate": {manage, holder}, "POST /v1/hosts/x/restart": {manage, control},
 		"POST /v1/hosts/x/evict": {manage, holder}, "POST /v1/hosts/x/restore": {manage, reader},
 		"POST /v1/hosts/x/verify": {manage, holder}, "POST /v1/hosts/x/exec": {manage, holder},
 		"GET /v1/hosts/x/export": {manage, reader}, "POST /v1/operations/x/cancel": {manage, control},

@@ -18,6 +18,7 @@ type Hosts interface {
 	Host(ctx context.Context, name string) (wire.Host, error)
 	Wake(ctx context.Context, name string, detach bool) (wire.Host, error)
 	Sleep(ctx context.Context, name string, detach bool) (wire.Host, error)
+	Hibernate(ctx context.Context, name string, detach bool) (wire.Host, error)
 	Stop(ctx context.Context, name string, detach bool) (wire.Host, error)
 	Start(ctx context.Context, name string, detach bool) (wire.Host, error)
 	Restart(ctx context.Context, name string, detach bool) (wire.Host, error)
@@ -121,6 +122,7 @@ func hostRoutes(b Hosts) []endpoint {
 			}).waits(wire.DefaultTimeout).needs(access.Manage, onControl),
 		hostVerb("wake", "Wake a host", b.Wake).audit(false).needs(access.Create, onHolder),
 		hostVerb("sleep", "Put a host to sleep until its next request", b.Sleep).needs(access.Manage, onHolder),
+		hostVerb("hibernate", "Pause an awake host, and give its memory to swap until its next request", b.Hibernate).needs(access.Manage, onHolder),
 		hostVerb("stop", "Stop a host and refuse wakes until it is started", b.Stop).needs(access.Manage, onControl),
 		hostVerb("start", "Let a stopped host run again", b.Start).needs(access.Manage, onControl),
 		hostVerb("restart", "Stop a host's processes and start them again", b.Restart).needs(access.Manage, onControl),

@@ -18,6 +18,7 @@ func (c *console) hostCommand() *cobra.Command {
 		command("show NAME", "Show a host, without waking it", "torpor host show acme.localhost", c.withNode(c.showHost)),
 		c.hostVerb("wake", "Waking", "Wake a host", (*client.Client).Wake, wire.DefaultTimeout),
 		c.hostVerb("sleep", "Stopping", "Put a host to sleep until its next request", (*client.Client).Sleep, wire.DefaultTimeout),
+		c.hostVerb("hibernate", "Hibernating", "Pause an awake host, and give its memory to swap until its next request", (*client.Client).Hibernate, wire.DefaultTimeout),
 		c.hostVerb("stop", "Stopping", "Stop a host, and refuse wakes until it is started", (*client.Client).Stop, wire.DefaultTimeout),
 		c.hostVerb("start", "Starting", "Let a stopped host run again", (*client.Client).Start, wire.DefaultTimeout),
 		c.hostVerb("restart", "Restarting", "Stop a host's processes and start them again", (*client.Client).Restart, wire.DefaultTimeout),

@@ -69,6 +69,11 @@ func (c *Client) Wake(ctx context.Context, name string, wait Wait) (wire.Host, e
 	return change[wire.Host](ctx, c, hostVerb(name, "wake"), nil, wait)
 }
 
+// Hibernate pauses an awake host until its next request.
+func (c *Client) Hibernate(ctx context.Context, name string, wait Wait) (wire.Host, error) {
+	return change[wire.Host](ctx, c, hostVerb(name, "hibernate"), nil, wait)
+}
+
 // Sleep puts a host to sleep until its next request.
 func (c *Client) Sleep(ctx context.Context, name string, wait Wait) (wire.Host, error) {
 	return change[wire.Host](ctx, c, hostVerb(name, "sleep"), nil, wait)

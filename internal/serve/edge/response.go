@@ -74,7 +74,12 @@ func (v *visit) relay(ctx context.Context, ticket *admission.Ticket, res *http.R
 	if events || res.ContentLength < 0 || isLate(res.Body) {
 		v.flush()
 	}
-	if err := v.copyBody(res.Body); err != nil {
+	copyBody := v.copyBody
+	// Heartbeats can be neither seen in a compressed stream nor added to one of fixed length.
+	if events && ticket.MayDoze() && res.ContentLength < 0 && h.Get("Content-Encoding") == "" {
+		copyBody = func(body io.Reader) error { return v.copyDozingEvents(ctx, ticket, body) }
+	}
+	if err := copyBody(res.Body); err != nil {
 		if ctx.Err() == nil && !v.client.hasStalled() {
 			v.server.log.warn("a response was cut short", v.request.Host, err)
 		}

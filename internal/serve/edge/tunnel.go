@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gobwas/ws"
 	"golang.org/x/net/http/httpguts"
 
 	"torpor/internal/network/admission"
@@ -54,13 +55,21 @@ func (v *visit) tunnel(ctx context.Context, ticket *admission.Ticket, res *http.
 	head.WriteString("\r\n")
 
 	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
-	s := splice{ended: make(chan bool, 2)}
-	go s.copy(app, io.MultiReader(early, client))
-	go s.copy(watchedTunnel{client, &v.client}, io.MultiReader(head, resetOnRefusal{app, client}))
-	silence := halfClosedSilence
+	fromClient, fromApp := io.MultiReader(early, client), io.Reader(resetOnRefusal{app, client})
+	watched := watchedTunnel{client, &v.client}
+	toClient, silence := io.Writer(watched), halfClosedSilence
 	if strings.EqualFold(protocol, "websocket") {
 		silence = webSocketSilence
+		if ticket.MayDoze() {
+			d := v.server.newDozer(ctx, ticket, ws.CompiledPong, watched.Write)
+			defer d.stop()
+			appFrames := d.frames(fromApp, false)
+			fromClient, fromApp, toClient = d.frames(fromClient, true), appFrames, framesToClient{watched, appFrames}
+		}
 	}
+	s := splice{ended: make(chan bool, 2)}
+	go s.copy(app, fromClient)
+	go s.copy(toClient, io.MultiReader(head, fromApp))
 	s.wait(silence, hangUp)
 	return nil
 }

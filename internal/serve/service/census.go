@@ -17,7 +17,7 @@ import (
 
 // countedStates lacks stored: only a sleeper's record tells it from asleep, and a census reads no sound sleeper's.
 var countedStates = []string{
-	"creating", "restoring", "asleep", "waking", "awake", "frozen", "working", "stopping", "down", "deleting", router.Unreachable,
+	"creating", "restoring", "asleep", "waking", "awake", "frozen", "hibernated", "working", "stopping", "down", "deleting", router.Unreachable,
 }
 
 // condition is a host's state and its problem, if it has one.

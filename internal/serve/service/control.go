@@ -23,6 +23,11 @@ func (s *Service) Sleep(ctx context.Context, name string, detach bool) (wire.Hos
 	return s.reach(ctx, name, lifecycle.Sleep, detach)
 }
 
+// Hibernate implements api.Backend.
+func (s *Service) Hibernate(ctx context.Context, name string, detach bool) (wire.Host, error) {
+	return s.reach(ctx, name, lifecycle.Hibernation, detach)
+}
+
 // Restart implements api.Backend.
 func (s *Service) Restart(ctx context.Context, name string, detach bool) (wire.Host, error) {
 	return s.operate(ctx, name, queue.Restart, detach)
@@ -58,7 +63,7 @@ func (s *Service) reach(ctx context.Context, name string, goal lifecycle.Goal, d
 		return wire.Host{}, err
 	}
 	// A host whose holder is lost is not running, and needs no other node for that.
-	if _, lost := s.Cluster.State().Loss(c); !lost || goal != lifecycle.Sleep {
+	if _, lost := s.Cluster.State().Loss(c); !lost || goal == lifecycle.Wake {
 		if err := s.Actors.Ask(ctx, state.RefOf(c), lifecycle.Asked{Goal: goal}, detach); err != nil {
 			return wire.Host{}, err
 		}

@@ -192,5 +192,6 @@ func warningsFor(now *state.State, cfg config.Config) []string {
 			"[limits] memory is enforced only by measuring, so a host can exceed it briefly: node "+node.Name+" has no cgroup v2 memory controller")
 	}
 	warn(cfg.Freeze >= cfg.Idle && !cfg.AlwaysOn(), "freeze has no effect, because it is not shorter than idle")
+	warn(cfg.Hibernate >= cfg.Idle && !cfg.AlwaysOn(), "hibernate has no effect, because it is not shorter than idle")
 	return warnings
 }

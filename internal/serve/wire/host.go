@@ -13,7 +13,7 @@ type Host struct {
 	Node        string   `json:"node"`
 	Region      string   `json:"region"`
 	Epoch       uint64   `json:"epoch"`
-	// State is stored, restoring, asleep, waking, awake, frozen, working, stopping, down, creating,
+	// State is stored, restoring, asleep, waking, awake, frozen, hibernated, working, stopping, down, creating,
 	// deleting, or unreachable while its node does not answer.
 	State string `json:"state"`
 	// Reason says why the host is down: fenced, stopped, stop-unproven, held-down, restart-budget, no-build, or the

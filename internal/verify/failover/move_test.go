@@ -146,3 +146,15 @@ func TestAHostFenceAndAStopOutliveMovesAndAFailover(t *testing.T) {
 	fenced.isWhole()
 	stopped.isWhole()
 }
+
+func TestAHibernatedHostMovesWithItsRows(t *testing.T) {
+	w, a, b := pair(t)
+	s := w.create("ada", a)
+	s.write()
+	s.do("hibernate")
+	rig.Equal(t, "the state", s.show().State, "hibernated")
+	s.do("move", "--node", "b")
+	s.isOn(b)
+	rig.Equal(t, "processes on the old node", len(a.Processes(s.name)), 0)
+	s.isWhole()
+}

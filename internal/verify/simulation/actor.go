@@ -128,6 +128,13 @@ func (a *actor) advance(life lifecycle.Host, effects []lifecycle.Effect) {
 			})
 		case lifecycle.Work:
 			a.begin(effect.Turn, a.askers[effect.Task].work, func(of lifecycle.Of, err error) { a.report(lifecycle.Worked{Of: of, Err: err}) })
+		case lifecycle.Freeze:
+			a.run.paused = true
+		case lifecycle.Hibernate:
+			a.tally["hibernations"]++
+			a.soon(a.latency(), func() { a.report(lifecycle.HibernationDone{Of: lifecycle.Of(effect.Turn), Number: effect.Number}) })
+		case lifecycle.Thaw:
+			a.run.paused = false
 		case lifecycle.Halt:
 			a.halt(effect.Turn)
 		case lifecycle.SetTimer:
@@ -164,8 +171,10 @@ func (a *actor) holdIfQuiet(hold lifecycle.HoldIfIdle) lifecycle.Event {
 		return lifecycle.StillActive{Of: lifecycle.Of(hold.Turn), Remaining: hold.For}
 	}
 	a.admission = lifecycle.Hold
-	a.tally["idle stops"]++
-	return lifecycle.WentQuiet{Of: lifecycle.Of(hold.Turn)}
+	if _, stops := hold.Then.(lifecycle.WentQuiet); stops {
+		a.tally["idle stops"]++
+	}
+	return hold.Then
 }
 
 func (a *actor) tell(asked lifecycle.Asked, by *asker) lifecycle.AskID {

@@ -114,6 +114,9 @@ func (t *task) serve(h *host, writes bool) error {
 	}
 	defer func() { a.inFlight, a.lastUsed = a.inFlight-1, t.now }()
 	r := p.run
+	if r.paused {
+		t.fail("lost request: %s let one through to its hibernated app", h.ref.Name)
+	}
 	// The app takes its time, and does nothing while it is frozen.
 	t.sleep(t.latency())
 	if t.awaitLease(r.under, callTimeout) != nil || !r.appRuns {

@@ -24,6 +24,8 @@ type run struct {
 	started, cancelled bool
 	// appRuns is set while there is a process, frozen or not, and opened once clients could reach it.
 	appRuns, opened bool
+	// paused is set while the host hibernates.
+	paused bool
 
 	position claim.Position
 	replica  *replica

@@ -41,7 +41,7 @@ func TestEverySeedKeepsThePromisesAndThenMakesProgress(t *testing.T) {
 			total[name] += count
 		}
 	}
-	needed := []string{"acknowledged writes", "idle stops", "takeovers", "recoveries", "repairs", "damaged epochs met after a reboot", "resignations", "CommitMove", "AbandonMove", "HandOver", "Reenroll", "LiftFence"}
+	needed := []string{"acknowledged writes", "idle stops", "hibernations", "takeovers", "recoveries", "repairs", "damaged epochs met after a reboot", "resignations", "CommitMove", "AbandonMove", "HandOver", "Reenroll", "LiftFence"}
 	for _, kind := range faults {
 		needed = append(needed, kind.name)
 	}

@@ -103,15 +103,16 @@ func (w *world) bootstrap() {
 		}
 		w.nodes, records = append(w.nodes, n), append(records, member)
 	}
-	for i, idle := range []time.Duration{0, 300 * time.Millisecond, 2 * time.Second} {
+	for i, settings := range []config.Config{{}, {Idle: 300 * time.Millisecond}, {Idle: 2 * time.Second, Hibernate: 200 * time.Millisecond}} {
 		name, on := string(rune('a'+i)), pick(w, w.nodes)
+		settings.Name = name
 		c := &claim.Claim{
 			Identity:  claim.Identity{Name: name, App: name, Incarnation: name},
 			Placement: claim.Placement{Region: on.region, Holder: claim.Holder{Node: on.name, Enrollment: uint64(on.number() + 1)}},
 			Version:   1,
 		}
 		w.hosts = append(w.hosts, &host{ref: state.RefOf(c)})
-		records = append(records, state.App{Name: name, Build: buildid.Parse(name)}, &state.Build{ID: buildid.Parse(name), Config: config.Config{Name: name, Idle: idle}}, state.Host{Claim: c})
+		records = append(records, state.App{Name: name, Build: buildid.Parse(name)}, &state.Build{ID: buildid.Parse(name), Config: settings}, state.Host{Claim: c})
 	}
 	records = append(records, state.Meta{ClusterID: "simulated", Serial: uint64(len(w.nodes)), Home: "east"})
 	first, _ := state.Restore(func(yield func(state.Record, error) bool) { // it fails only if the records do

@@ -45,7 +45,8 @@ type notes struct {
 // options puts the app's program on PATH, so that a build is a few lines of text.
 func options(t *testing.T, data string, flags ...string) rig.Options {
 	t.Helper()
-	program := rig.Program(t, "./internal/verify/ledgerapp")
+	program := filepath.Join(rig.Visible(t), "ledgerapp")
+	rig.Mirror(t, rig.Program(t, "./internal/verify/ledgerapp"), program)
 	return rig.Options{Data: data, Flags: flags, Env: []string{"PATH=" + filepath.Dir(program) + ":" + os.Getenv("PATH")}}
 }
 

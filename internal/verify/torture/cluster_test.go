@@ -78,14 +78,17 @@ func found(t *testing.T, long bool) *cluster {
 	apps := []struct {
 		name, idle string
 		engine     engine
-	}{{"busy", "5m", sqlite}, {"always", "never", sqlite}, {"bolt", "5m", bbolt}, {ballastApp, "5m", sqlite}, {napper, "300ms", sqlite}}
+	}{{"busy", "5m", sqlite}, {"always", "never", sqlite}, {"bolt", "5m", bbolt}, {ballastApp, "5m", sqlite}, {hibernator, "5m", sqlite}, {napper, "300ms", sqlite}}
 	for _, app := range apps {
-		h := &host{name: app.name + ".localhost", engine: app.engine, naps: app.name == napper}
+		h := &host{name: app.name + ".localhost", engine: app.engine, naps: app.name == napper || app.name == hibernator}
 		program := rig.Program(t, app.engine.program)
 		config := []string{fmt.Sprintf("idle = %q", app.idle)}
 		if app.name == ballastApp {
 			c.ballast = h
 			config = append(config, ballastConfig(long)...)
+		}
+		if app.name == hibernator {
+			config = append(config, `hibernate = "300ms"`)
 		}
 		first := c.controls[0]
 		first.Run("deploy", first.Folder(rig.App{Name: app.name, Program: program, Config: config}))
@@ -96,7 +99,7 @@ func found(t *testing.T, long bool) *cluster {
 	return c
 }
 
-const napper = "napper"
+const napper, hibernator = "napper", "hibernator"
 
 func (c *cluster) now() time.Duration { return time.Since(c.began) }
 
@@ -176,16 +179,16 @@ func (c *cluster) undrain(worker string) bool {
 	return ok
 }
 
-// countIdleStops counts the times that the napper is seen to fall asleep where it was awake.
-func (c *cluster) countIdleStops(ctx context.Context) {
-	h, awakeOn := c.hosts[len(c.hosts)-1], ""
+// countRests counts the times that an app's host is seen to reach a state of rest where it was awake.
+func (c *cluster) countRests(ctx context.Context, app, state, counted string) {
+	h, awakeOn := &host{name: app + ".localhost"}, ""
 	for rest(ctx, lookEvery) {
 		switch now, _ := c.describe(h); {
 		case now.State == "awake":
 			awakeOn = now.Node
-		case now.State == "asleep" && now.Node == awakeOn && now.Transition == "":
+		case now.State == state && now.Node == awakeOn && now.Transition == "":
 			awakeOn = ""
-			c.tally.add(idleStops, 1)
+			c.tally.add(counted, 1)
 		}
 	}
 }

@@ -46,6 +46,7 @@ const (
 	failovers          = "failovers"
 	moves              = "moves"
 	idleStops          = "idle stops"
+	hibernations       = "hibernations"
 	standbyTakeovers   = "failovers and drains to a standby"
 	collected          = "objects collected"
 )
@@ -66,6 +67,7 @@ func TestNoFaultLosesAWriteOrGivesTwoWriters(t *testing.T) {
 	minutes := int(length / time.Minute)
 	needed := map[string]int{
 		acknowledgedWrites: 100 + 300*minutes, allFaults: 3 + 3*minutes, failovers: 2 + minutes, moves: 1 + minutes, idleStops: 1 + minutes,
+		hibernations: 1 + minutes,
 	}
 	if long {
 		needed[standbyTakeovers], needed[collected] = 1, minutes
@@ -95,7 +97,8 @@ func TestNoFaultLosesAWriteOrGivesTwoWriters(t *testing.T) {
 	}
 	operatorsRandom := random()
 	operator.Go(func() { c.operate(operating, operatorsRandom) })
-	operator.Go(func() { c.countIdleStops(operating) })
+	operator.Go(func() { c.countRests(operating, napper, "asleep", idleStops) })
+	operator.Go(func() { c.countRests(operating, hibernator, "hibernated", hibernations) })
 	churnsRandom := random()
 	operator.Go(func() { c.churn(operating, churnsRandom) })
 

@@ -22,7 +22,7 @@ export async function loadGlance(signal) {
 }
 
 /** The states that hosts are counted and listed by. */
-export const hostStates = ["down", "unreachable", "awake", "frozen", "waking", "restoring", "working", "stopping", "creating", "deleting", "asleep"];
+export const hostStates = ["down", "unreachable", "awake", "frozen", "hibernated", "waking", "restoring", "working", "stopping", "creating", "deleting", "asleep"];
 
 /** @param {Record<string, number>} counts @param {string} [app] */
 export const stateShares = (counts, app) =>

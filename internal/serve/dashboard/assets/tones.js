@@ -7,7 +7,7 @@ const words = [
   ["good", "awake up done ok passed promoted ready-to-promote serving wake"],
   ["busy", "creating restoring waking working stopping deleting joining draining leaving trying swapping running awaiting-health rolling-back swap"],
   ["calm", "asleep stored stop"],
-  ["cold", "frozen"],
+  ["cold", "frozen hibernated"],
   ["warn", "unreachable paused stopped drained rolled-back unfinished"],
   ["bad", "down silent fencing fenced failed failure"],
 ];

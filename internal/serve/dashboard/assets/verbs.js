@@ -17,7 +17,7 @@ function hostButton({ name }, verb, needs, warning) {
 }
 
 /** @param {wire.Host} host */
-const runs = (host) => ["awake", "frozen", "waking"].includes(host.state);
+const runs = (host) => ["awake", "frozen", "hibernated", "waking"].includes(host.state);
 
 /** @param {wire.Host} host */
 export function wakeOrSleep(host) {

@@ -48,13 +48,13 @@ const figure = (label, value, note, href) => h(href ? "a.figure" : "div.figure",
 /** @param {Glance} glance */
 function figures({ summary, nodes, operations }) {
   const times = summary.wakes.map((wake) => wake.seconds);
-  const { awake = 0, frozen = 0, asleep = 0 } = summary.states;
+  const { awake = 0, frozen = 0, hibernated = 0, asleep = 0 } = summary.states;
   const waiting = operations.filter((operation) => operation.state === "waiting").length;
   const up = summary.quorum ? nodes.filter(isUp).length : "?";
   const leader = nodes.find((node) => node.leader);
   return h("div.figures", { key: "figures" },
     figure("Hosts", number(summary.hosts), `of ${count(summary.apps.length, "app")}`, to("hosts")),
-    figure("Awake", number(awake), `${frozen ? `${number(frozen)} frozen, ` : ""}${number(asleep)} asleep`, to("hosts", { state: "awake" })),
+    figure("Awake", number(awake), `${frozen ? `${number(frozen)} frozen, ` : ""}${hibernated ? `${number(hibernated)} hibernated, ` : ""}${number(asleep)} asleep`, to("hosts", { state: "awake" })),
     figure("Median wake", times.length ? span(quantile(times, 0.5)) : "–", times.length ? `95% within ${span(quantile(times, 0.95))}` : "no wake yet"),
     may("inspect") && figure("Operations", number(operations.length), `${number(waiting)} waiting`, to("queue")),
     may("survey") && figure("Nodes up", `${up} of ${nodes.length}`, leader ? `${leader.name} leads` : "no leader", to("nodes")));

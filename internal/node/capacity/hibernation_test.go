@@ -1,0 +1,28 @@
+package capacity
+
+import (
+	"testing"
+	"time"
+)
+
+func (g *fakeHost) hibernate(left int64) {
+	g.Hibernation(true, false)
+	g.size.Store(left)
+	g.Hibernation(true, true)
+	advance(0)
+}
+
+func TestAHibernatedHostCountsForWhatItKeepsInMemory(t *testing.T) {
+	const mb = 1 << 20
+	withPool(t, Limits{Awake: 9, Memory: 250 * mb}, func(s *scene) {
+		swapped, running, kept := s.awake(time.Hour, 100*mb), s.awake(time.Minute, 50*mb), s.awake(time.Second, 100*mb)
+		swapped.hibernate(mb)
+		kept.hibernate(100 * mb)
+		s.granted("a host that fits in what went to swap", s.ask("app", 90*mb), true)
+
+		next := s.ask("app", 50*mb)
+		advance(time.Second)
+		s.granted("the next", next, true)
+		equal(t, "who was asked to stop", [3]int64{swapped.asked.Load(), running.asked.Load(), kept.asked.Load()}, [3]int64{0, 0, 1})
+	})
+}
