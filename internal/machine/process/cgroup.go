@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -96,6 +97,11 @@ func (c *cgroup) kill(ctx context.Context) error {
 
 func (c *cgroup) freeze() error { return writeControl(c.path, "cgroup.freeze", "1") }
 func (c *cgroup) thaw() error   { return writeControl(c.path, "cgroup.freeze", "0") }
+
+func (c *cgroup) thawExcept(held []proc) error {
+	_ = signalAll(held, syscall.SIGSTOP) // such a process then only runs sooner
+	return c.thaw()
+}
 
 func (c *cgroup) awaitFrozen(ctx context.Context) error { return c.awaitEvent(ctx, "frozen 1") }
 

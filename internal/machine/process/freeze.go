@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Freeze returns once no process of the tree can run. Each Freeze that
@@ -20,6 +21,8 @@ func (t *Tree) Freeze(ctx context.Context) error {
 		return ErrStopped
 	}
 	if t.freezes == 0 {
+		t.releaseMasters()
+		t.frozenAt = time.Now()
 		err := t.container.freeze()
 		if err == nil {
 			err = t.container.awaitFrozen(ctx)
@@ -44,7 +47,11 @@ func (t *Tree) Thaw() error {
 	case 0:
 		return fmt.Errorf("thaw %s: the process tree is not frozen", t.spec.ID)
 	case 1:
-		if err := t.container.thaw(); err != nil {
+		thaw := t.container.thaw
+		if time.Since(t.frozenAt) >= longFreeze {
+			thaw = t.thawWorkersFirst
+		}
+		if err := thaw(); err != nil {
 			return fmt.Errorf("thaw %s: %w", t.spec.ID, err)
 		}
 	}

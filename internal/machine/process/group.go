@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -181,8 +182,13 @@ func (g *group) awaitFrozen(ctx context.Context) error {
 	return nil
 }
 
-func (g *group) thaw() error {
+func (g *group) thaw() error { return g.thawExcept(nil) }
+
+func (g *group) thawExcept(held []proc) error {
 	members, err := g.members()
+	members = slices.DeleteFunc(members, func(p proc) bool {
+		return slices.ContainsFunc(held, func(h proc) bool { return h.identity == p.identity })
+	})
 	return errors.Join(err, signalAll(members, syscall.SIGCONT))
 }
 

@@ -32,6 +32,7 @@ func (t *Tree) Stop(ctx context.Context, grace time.Duration) (Proof, error) {
 		t.freezes = 0
 		_ = t.container.thaw() // the kill follows
 	}
+	t.releaseMasters()
 	t.endTurn()
 
 	graceCtx, cancel := context.WithTimeout(ctx, grace)

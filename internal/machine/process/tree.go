@@ -47,6 +47,8 @@ type container interface {
 	freeze() error
 	awaitFrozen(context.Context) error
 	thaw() error
+	// thawExcept leaves some processes stopped, until they get SIGCONT.
+	thawExcept([]proc) error
 	outOfMemory() bool
 	release() error
 	proof() Proof
@@ -78,8 +80,12 @@ type Tree struct {
 
 	// turn is locked through a start, a freeze and a thaw. It is a channel so
 	// that Stop can give up on a start that hangs.
-	turn    chan struct{}
-	freezes int
+	turn     chan struct{}
+	freezes  int
+	frozenAt time.Time
+	// held are the masters that a thaw has left stopped, for at most maxHeadStart.
+	held         []proc
+	maxHeadStart time.Duration
 
 	mu       sync.Mutex
 	running  []*Process
@@ -98,7 +104,7 @@ func (r *Runtime) NewTree(spec Spec) (*Tree, error) {
 		uid, gid := r.Owner(spec.Serial)
 		spec.Own = &hostdir.Owner{UID: uid, GID: gid}
 	}
-	t := &Tree{rt: r, spec: spec, turn: make(chan struct{}, 1)}
+	t := &Tree{maxHeadStart: maxHeadStart, rt: r, spec: spec, turn: make(chan struct{}, 1)}
 	t.stopping, t.beginStop = context.WithCancel(context.Background())
 	t.released, t.markReleased = context.WithCancel(context.Background())
 	if err := t.prepare(); err != nil {

@@ -58,7 +58,8 @@ func (p *Pool) measure() {
 	p.admit()
 	p.measuring = len(p.admitted) > 0
 	if p.measuring {
-		time.AfterFunc(max(measureEvery, idleShare*time.Since(began)), p.measure)
+		// A reading is slowest when memory is short, which is when the next one matters.
+		time.AfterFunc(min(max(measureEvery, idleShare*time.Since(began)), 2*measureEvery), p.measure)
 	}
 }
 
