@@ -41,8 +41,10 @@ type world struct {
 	t *testing.T
 	// via is the node whose API and edge the test uses.
 	via *rig.Node
-	// switches contains files named HOST@DAEMON'S-PID, each of which keeps that host from starting on that node.
+	// switches contains files named HOST@NODE'S-ID, each of which keeps that host from starting on that node.
 	switches string
+	// program is the ledger app, where hosts can see it.
+	program string
 	// flags gives each node its own.
 	flags func(name string) []string
 }
@@ -56,7 +58,9 @@ func found(t *testing.T, roles string) *world {
 func foundWith(t *testing.T, opts rig.Options, roles string, flags func(name string) []string) *world {
 	t.Helper()
 	opts.Flags = flags("n1")
-	w := &world{t: t, switches: rig.Dir(t), flags: flags, Cluster: rig.Found(t, opts, "n1", roles)}
+	w := &world{t: t, switches: rig.Visible(t), program: filepath.Join(rig.Visible(t), "ledgerapp"), flags: flags}
+	rig.Mirror(t, rig.Program(t, "./internal/verify/ledgerapp"), w.program)
+	w.Cluster = rig.Found(t, opts, "n1", roles)
 	w.via = w.Nodes[0]
 	w.deploy("app")
 	return w
@@ -65,8 +69,8 @@ func foundWith(t *testing.T, opts rig.Options, roles string, flags func(name str
 // deploy uploads a script that runs the ledger app, which spares each node a copy of the program.
 func (w *world) deploy(name string, config ...string) {
 	w.t.Helper()
-	program, script := rig.Program(w.t, "./internal/verify/ledgerapp"), filepath.Join(rig.Dir(w.t), "app")
-	text := fmt.Sprintf("#!/bin/sh\n[ -e %q/\"$TORPOR_HOST@$PPID\" ] && exit 1\nexec %q\n", w.switches, program)
+	script := filepath.Join(rig.Dir(w.t), "app")
+	text := fmt.Sprintf("#!/bin/sh\n[ -e %q/\"$TORPOR_HOST@${TORPOR_TREE%%%%/*}\" ] && exit 1\nexec %q\n", w.switches, w.program)
 	syscall.ForkLock.RLock() // a child forked meanwhile would make the file busy
 	err := os.WriteFile(script, []byte(text), 0o755)
 	syscall.ForkLock.RUnlock()

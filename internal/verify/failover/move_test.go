@@ -42,7 +42,9 @@ func TestAFailedProbeOnTheTargetRollsTheMoveBack(t *testing.T) {
 	w, a, b := pair(t)
 	s := w.create("ada", a)
 	epoch := s.show().Epoch
-	broken := filepath.Join(w.switches, s.name+"@"+pid(b))
+	identity, err := os.ReadFile(filepath.Join(b.Data, "node.json"))
+	rig.Must(t, err)
+	broken := filepath.Join(w.switches, s.name+"@"+rig.Decode[struct{ ID string }](t, string(identity)).ID)
 	rig.Must(t, os.WriteFile(broken, nil, 0o644))
 
 	// Nobody follows this move, so only its end can let the held request go.
