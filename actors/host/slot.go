@@ -47,10 +47,14 @@ func (t occupant) ProportionalMemory() int64 { return t.run.ProportionalMemory()
 func (t occupant) Abort(message string)      { t.run.Abort(lifecycle.OutOfMemory, message) }
 
 func (t occupant) Quiet() time.Duration {
-	if !t.maySleep {
+	// Nothing says when an app has answered a stream's message, so it gets this long.
+	const answerTime = 30 * time.Second
+	unused := t.queue.Unused()
+	mayBeAnswering := t.run.StreamsHibernate() && unused < answerTime && t.queue.InFlight() > 0
+	if !t.maySleep || mayBeAnswering {
 		return 0
 	}
-	return t.queue.Unused()
+	return unused
 }
 
 // askForSlot returns a channel that is closed once the host has a slot.

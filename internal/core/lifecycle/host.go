@@ -262,8 +262,8 @@ func (s *step) shouldCancelWake() bool {
 
 func (s *step) shouldStop() bool {
 	ends := func(p pending) bool { return p.wantsEndOf(s.turn, s.build) && !s.overlaps(p) }
-	obsolete := s.withdrawn() && s.overlapping.IsZero()
-	return s.plan.Denial != "" || s.plan.Paused || obsolete || s.outdated() || s.asking(ends)
+	obsolete := s.withdrawn() && s.overlapping.IsZero() || s.outdated()
+	return s.plan.Denial != "" || s.plan.Paused || obsolete || s.asking(ends)
 }
 
 // withdrawn reports whether the current turn's build may no longer run.

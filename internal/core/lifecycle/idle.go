@@ -163,9 +163,12 @@ func (s *step) finishHibernating(ev HibernationDone) {
 	}
 }
 
+// sleepsForRollouts is false for a host that is always on: a stop would start it again at once, ahead of its turn.
+func (h Host) sleepsForRollouts() bool { return h.depth == hibernated && h.plan.Idle > 0 }
+
 // outdated reports whether a hibernated host has another build to start. Its next request must not reach the old one.
 func (h Host) outdated() bool {
-	return h.depth == hibernated && h.build != h.plan.Build && !h.plan.Withheld
+	return h.sleepsForRollouts() && h.build != h.plan.Build && !h.plan.Withheld
 }
 
 // shouldThaw leaves an outdated host to be stopped instead.

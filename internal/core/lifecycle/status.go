@@ -10,6 +10,8 @@ import (
 type Status struct {
 	// State is asleep, waking, awake, frozen, hibernated, working, stopping or down.
 	State string
+	// SleepsForRollouts is set for a hibernated host that stops by itself when it has another build to start.
+	SleepsForRollouts bool
 	// Reason says why the state is down.
 	Reason string
 	// Running is the build that is waking or awake.
@@ -27,7 +29,7 @@ func (h Host) Status() Status {
 	status := Status{State: string(h.phase), Uncertain: h.proof == "", Failure: h.health.Last}
 	switch h.phase {
 	case Waking, Awake:
-		status.Running = h.build
+		status.Running, status.SleepsForRollouts = h.build, h.sleepsForRollouts()
 		if h.depth == hibernated {
 			status.State = Hibernated
 		} else if h.depth > running {

@@ -25,7 +25,7 @@ var imageFilter = sync.OnceValues(func() (*unix.SockFprog, error) {
 			Names: []string{
 				"add_key", "request_key", "keyctl", "bpf", "perf_event_open", "userfaultfd", "io_uring_setup", "unshare", "setns", "syslog",
 			},
-			NamesWithCondtions: []seccomp.NameWithConditions{ //nolint:misspell // the library's spelling
+			NamesWithCondtions: []seccomp.NameWithConditions{
 				{Name: "clone", Conditions: seccomp.ArgumentConditions{{Operation: seccomp.BitsSet, Value: unix.CLONE_NEWUSER}}},
 			},
 		},

@@ -24,10 +24,10 @@ type fork struct {
 
 // cloneArgs is the kernel's struct clone_args.
 type cloneArgs struct {
-	flags                                             uint64
-	pidfd                                             *int32
-	childTID, parentTID, exitSignal, stack, stackSize uint64
-	tls, setTID, setTIDSize, cgroup                   uint64
+	flags                  uint64
+	pidfd                  *int32
+	_, _, exitSignal, _, _ uint64
+	_, _, _, cgroup        uint64
 }
 
 // Fork has the rest of the script run in a further process, which is the way into a pid namespace.
@@ -69,7 +69,7 @@ type ExecError struct{ unix.Errno }
 func (e ExecError) Unwrap() error { return e.Errno }
 
 // signalAction is the kernel's struct sigaction. Its zero value is the default action.
-type signalAction struct{ handler, flags, restorer, mask uintptr }
+type signalAction struct{ handler, _, _, _ uintptr }
 
 const (
 	signals       = 64

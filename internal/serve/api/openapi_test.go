@@ -57,6 +57,7 @@ func (samples) DeleteApp(ctx, string) error                                  { r
 func (s samples) Host(ctx, string) (wire.Host, error)                        { return s.host, nil }
 func (s samples) Wake(ctx, string, bool) (wire.Host, error)                  { return s.host, nil }
 func (s samples) Sleep(ctx, string, bool) (wire.Host, error)                 { return s.host, nil }
+func (s samples) Hibernate(ctx, string, bool) (wire.Host, error)             { return s.host, nil }
 func (s samples) Stop(ctx, string, bool) (wire.Host, error)                  { return s.host, nil }
 func (s samples) Start(ctx, string, bool) (wire.Host, error)                 { return s.host, nil }
 func (s samples) Restart(ctx, string, bool) (wire.Host, error)               { return s.host, nil }

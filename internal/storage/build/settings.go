@@ -149,7 +149,7 @@ func (i *Image) choosePort(cfg config.Config) (int, error) {
 	exposed := i.tcpPorts()
 	likely := slices.DeleteFunc(slices.Clone(exposed), func(port int) bool { return slices.Contains(notHTTP, port) })
 	preset := i.presetPort()
-	port := 0
+	var port int
 	switch {
 	case len(exposed) == 1:
 		port = exposed[0]

@@ -86,7 +86,7 @@ func TestASmallChangeStoresLittleAndANodeWithNoCopyFetchesItWhole(t *testing.T) 
 	}
 	old, err := os.Stat(filepath.Join(n.Data, "builds", first, "large"))
 	rig.Must(t, err)
-	rig.Equal(t, "links to the unchanged file", uint64(old.Sys().(*syscall.Stat_t).Nlink), 2)
+	rig.Equal(t, "links to the unchanged file", old.Sys().(*syscall.Stat_t).Nlink, 2)
 
 	n.Shutdown()
 	rig.Must(t, rig.RemoveAll(filepath.Join(n.Data, "builds")))

@@ -154,3 +154,28 @@ func TestAThousandWebSocketsStayOpenThroughAHibernation(t *testing.T) {
 	rig.Equal(t, "the event", lines.Text(), "data: news")
 	rig.Equal(t, "starts", n.Count(ada, "start"), 1)
 }
+
+func TestARestartOfAnAppReachesItsHibernatedHosts(t *testing.T) {
+	n := start(t)
+	n.Deploy(rig.App{}, ada)
+	hibernate(t, n, ada)
+	n.Run("maintenance", "set", "--enabled", "on")
+	n.Run("maintenance", "run", "--app", "app")
+	awaitEvent(t, n, ada, "app-exit", 1)
+}
+
+func TestARolloutSwapsAHibernatedHostThatIsAlwaysOn(t *testing.T) {
+	n := start(t)
+	release := func(version string) rig.App {
+		return rig.App{Args: []string{"-version", version}, Config: []string{`idle = "never"`}}
+	}
+	n.Deploy(release("old"), ada, bob)
+	n.Info(bob)
+	hibernate(t, n, ada)
+	hibernate(t, n, bob)
+	n.Run("deploy", n.Folder(release("new")))
+	for _, host := range []string{ada, bob} {
+		rig.Equal(t, "starts of "+host+" when the deploy ends", n.Count(host, "start"), 2)
+		rig.Equal(t, "the version", n.Info(host).Version, "new")
+	}
+}

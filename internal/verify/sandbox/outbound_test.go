@@ -66,7 +66,7 @@ func TestAHostReachesTheWorldButNotItsNode(t *testing.T) {
 				n.Run("host", "sleep", ada)
 				rig.Equal(t, "the name, asked of "+resolver, n.Get(ada, "/resolve?name=echo.test.").Is(t, http.StatusOK).Body, "["+world+"]")
 			}
-			for range egress.MaxFlows {
+			for range egress.DefaultPerHost {
 				n.Get(ada, "/resolve?name=echo.test.").Is(t, http.StatusOK)
 			}
 			for _, server := range []string{"echo.test.", worldIPv6} {
