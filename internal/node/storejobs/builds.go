@@ -112,6 +112,18 @@ func (s *Runner) Build(ctx context.Context, id string) (build.Info, error) {
 	return s.cfg.Builds.Get(id)
 }
 
+// CheckStored fetches a deployed build. It gives NotFound if this region's store needs some of the build's files again,
+// even if this node has them, so that a deploy uploads the build.
+func (s *Runner) CheckStored(ctx context.Context, id string) error {
+	// The fetch comes first, since it may be what finds the damage.
+	_, err := s.Build(ctx, id)
+	// A store that cannot tell does not stop the deploy of a build that this node has.
+	if needed, _ := s.catalog.NeedsRepair(ctx, id); needed {
+		return fault.New(fault.NotFound, "the store has lost files of build %s; deploy it again", id)
+	}
+	return err
+}
+
 // Fetch puts a build in this node's cache, unless it is there.
 func (s *Runner) Fetch(ctx context.Context, id string) error {
 	if s.cfg.Builds.Has(id) {

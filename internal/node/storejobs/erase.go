@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"torpor/internal/core/fault"
@@ -44,7 +45,7 @@ func (s *Runner) EraseBuild(ctx context.Context, app, id string) (result Erasure
 		if region.Cataloged == 0 && len(now.StoreNodes(region.Name)) == 0 {
 			continue
 		}
-		err := s.inRegion(ctx, region.Name, func(ctx context.Context, node state.Node) error { return ask(ctx, node, true) })
+		err := s.atSweepers(ctx, region.Name, now.StoreNodes(region.Name), func(ctx context.Context, node state.Node) error { return ask(ctx, node, true) })
 		if err != nil {
 			errs = append(errs, fmt.Errorf("the store of region %s: %w", region.Name, err))
 		}
@@ -61,6 +62,18 @@ func (s *Runner) EraseBuild(ctx context.Context, app, id string) (result Erasure
 		}
 	}
 	return result, errors.Join(errs...)
+}
+
+// atSweepers asks the first of a region's store nodes, which sweeps each hour, and then this node, which sweeps after
+// a catalog that it writes. A sweep that ran beside an erasure could copy the erased files to a new pack.
+func (s *Runner) atSweepers(ctx context.Context, region string, nodes []state.Node, ask func(context.Context, state.Node) error) error {
+	if err := s.inTurn(ctx, region, nodes, ask); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(nodes, s.isSelfWithStore); i > 0 {
+		return ask(ctx, nodes[i])
+	}
+	return nil
 }
 
 func (s *Runner) serveErase(ctx context.Context, _ mesh.Peer, ask eraseAsk) (answer eraseAnswer, err error) {
@@ -105,6 +118,8 @@ func (s *Runner) eraseStored(ctx context.Context, app, id string) (found bool, e
 
 // SweepBuilds removes from this region's store the builds that no app names, and their contents.
 func (s *Runner) SweepBuilds(ctx context.Context) error {
+	s.cataloging.Lock()
+	defer s.cataloging.Unlock()
 	if err := s.guard(ctx); err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ type Runner struct {
 	catalog *catalog.Catalog
 	fetches batch.Group[string, rpc.Nothing]
 
-	// cataloging is locked while the catalog is written, and guards uploaded: the builds that the store is known to have.
+	// cataloging is locked while the catalog is written or builds are swept or erased, and guards uploaded: the builds that the store is known to have.
 	cataloging sync.Mutex
 	uploaded   map[string]bool
 	copying    sync.Mutex
@@ -125,11 +125,18 @@ func (s *Runner) SendTo(ctx context.Context, node state.Node, job Job) error {
 
 // inRegion tries the region's store nodes, this node first, until one has answered.
 func (s *Runner) inRegion(ctx context.Context, region string, ask func(context.Context, state.Node) error) error {
-	err := fault.New(fault.Unavailable, "no control node or worker of region %s is up; see: torpor node list", region)
 	nodes := s.cfg.Cluster.State().StoreNodes(region)
-	if i := slices.IndexFunc(nodes, func(n state.Node) bool { return n.ID == s.cfg.ID && !n.Pulse.StoreDown }); i >= 0 {
+	if i := slices.IndexFunc(nodes, s.isSelfWithStore); i >= 0 {
 		return ask(ctx, nodes[i])
 	}
+	return s.inTurn(ctx, region, nodes, ask)
+}
+
+func (s *Runner) isSelfWithStore(n state.Node) bool { return n.ID == s.cfg.ID && !n.Pulse.StoreDown }
+
+// inTurn tries a region's store nodes in order, until one has answered.
+func (s *Runner) inTurn(ctx context.Context, region string, nodes []state.Node, ask func(context.Context, state.Node) error) error {
+	err := fault.New(fault.Unavailable, "no control node or worker of region %s is up; see: torpor node list", region)
 	for _, node := range nodes {
 		asking, cancel := s.cfg.Cluster.While(ctx, func(now *state.State) bool {
 			current, _ := now.Node(node.Name)

@@ -24,7 +24,7 @@ func (s *Service) Build(ctx context.Context, id string) (wire.Build, error) {
 	if !ok || !grantOf(ctx).ReachesApp(deployed.Config.Name) {
 		return wire.Build{}, fault.New(fault.NotFound, "no build %.80q is deployed", id)
 	}
-	if _, err := s.StoreJobs.Build(ctx, id); err != nil {
+	if err := s.StoreJobs.CheckStored(ctx, id); err != nil {
 		return wire.Build{}, err
 	}
 	app, err := now.App(deployed.Config.Name)

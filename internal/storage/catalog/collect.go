@@ -16,8 +16,12 @@ import (
 var errUploading = fault.New(fault.Conflict, "another upload of the app is under way, or was cut short within the last hour; "+
 	"the build's files leave the store after it, so try again then")
 
+// errNewDamage says that a collection has marked a pack, which a second one may be able to replace.
+var errNewDamage = errors.New("a pack was found damaged")
+
 // EraseBuild removes every upload of an app's build, and then each content that the app's other builds lack.
 // An upload in PlainFormat does not name its app, so it goes only with alsoPlain.
+// Unused contents count as found, since they are all that an interrupted erasure leaves.
 func (c *Catalog) EraseBuild(ctx context.Context, app, id string, alsoPlain bool) (found bool, err error) {
 	folder, err := buildFolder(id)
 	if err != nil {
@@ -37,7 +41,9 @@ func (c *Catalog) EraseBuild(ctx context.Context, app, id string, alsoPlain bool
 			return found, err
 		}
 	}
-	if err := c.collect(ctx, scope); err != nil {
+	removed, err := c.collect(ctx, scope)
+	found = found || removed
+	if err != nil {
 		return found, err
 	}
 	for _, prefix := range []string{folder, packFolder(scope)} {
@@ -60,7 +66,7 @@ func (c *Catalog) collectAll(ctx context.Context) error {
 	}
 	var errs []error
 	for _, scope := range scopes {
-		packs, err := c.names(ctx, packFolder(scope), packName)
+		packs, err := c.names(ctx, packFolder(scope), packOrMarker)
 		if err != nil {
 			return err
 		}
@@ -68,7 +74,7 @@ func (c *Catalog) collectAll(ctx context.Context) error {
 		if last, _ := c.collected.Load(scope); last == found {
 			continue
 		}
-		switch err := c.collect(ctx, scope); {
+		switch _, err := c.collect(ctx, scope); {
 		case err == nil:
 			c.collected.Store(scope, found)
 		case !errors.Is(err, errUploading):
@@ -78,58 +84,104 @@ func (c *Catalog) collectAll(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// collect rewrites each pack of a scope that has a content which no build has, without that content.
+// collect rewrites each pack of a scope that has a content which no build has, without that content, and each marked pack
+// that it can. It reports whether it removed such a content.
 //
 // It may run beside uploads, and beside itself on other nodes. It lists the packs before the builds, so it knows
 // of the upload that wrote each pack. It copies what is in use from every pack that it deletes, and never relies
 // on another pack's copy, which a slower collection may be about to delete.
-func (c *Catalog) collect(ctx context.Context, scope string) (err error) {
+func (c *Catalog) collect(ctx context.Context, scope string) (removed bool, err error) {
 	for range tries {
-		err = c.collectOnce(ctx, scope)
-		if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, errSwept) {
-			return err
+		removedNow, err := c.collectOnce(ctx, scope)
+		removed = removed || removedNow
+		if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, errSwept) && !errors.Is(err, errNewDamage) {
+			return removed, err
 		}
 	}
-	return errSwept
+	return removed, errSwept
 }
 
-func (c *Catalog) collectOnce(ctx context.Context, scope string) error {
+func (c *Catalog) collectOnce(ctx context.Context, scope string) (removed bool, err error) {
 	x, err := c.index(ctx, scope)
 	if err != nil {
-		return err
+		return false, err
 	}
 	inUse, err := c.contentsInUse(ctx, scope)
 	if err != nil {
-		return err
+		return false, err
 	}
-	var stale []*pack
-	for _, p := range x.packs {
-		// A pack whose index is damaged may be the only copy of something, and stays while the app has a build.
-		if len(inUse) == 0 || slices.ContainsFunc(p.pieces, func(part piece) bool { return !inUse[part.content] }) {
-			stale = append(stale, p)
-		}
-	}
+	stale := x.stale(inUse)
 	packs := c.newPacker(ctx, scope)
-	if err := packs.finish(c.repack(ctx, packs, stale, inUse)); err != nil || len(stale) == 0 {
-		return err
+	copied, damaged, err := c.repack(ctx, packs, stale, inUse)
+	if err := packs.finish(err); err != nil {
+		return false, err
 	}
-	keys := make([]string, len(stale))
-	for i, p := range stale {
-		keys[i] = p.key
+	var keys []string
+	for _, p := range stale {
+		if slices.ContainsFunc(p.pieces, func(part piece) bool { return inUse[part.content] && !copied[part] }) {
+			continue
+		}
+		keys = append(keys, p.key)
+		removed = removed || p.hasUnused(inUse)
 	}
-	return c.store.Delete(ctx, keys...)
+	if err := c.removePacks(ctx, x, keys); err != nil {
+		return false, err
+	}
+	if slices.ContainsFunc(damaged, func(p *pack) bool { return !x.marked[p.key] }) {
+		return removed, errNewDamage
+	}
+	return removed, nil
 }
 
-func (c *Catalog) repack(ctx context.Context, to *packer, stale []*pack, inUse map[build.Content]bool) error {
-	copied := map[piece]bool{}
+func (p *pack) hasUnused(inUse map[build.Content]bool) bool {
+	return slices.ContainsFunc(p.pieces, func(part piece) bool { return !inUse[part.content] })
+}
+
+// stale returns the packs to rewrite, the marked ones last.
+func (x *packIndex) stale(inUse map[build.Content]bool) []*pack {
+	if len(inUse) == 0 {
+		return x.packs
+	}
+	var unmarked, marked []*pack
+	// The packs that replace a marked one are rewritten with it, which also proves that they can be read.
+	replacements := map[*pack]bool{}
+	for _, p := range x.packs {
+		// A pack whose index is damaged may be the only copy of something, and stays while the app has a build.
+		if !x.marked[p.key] || p.pieces == nil {
+			continue
+		}
+		marked = append(marked, p)
+		needed := slices.DeleteFunc(slices.Clone(p.pieces), func(part piece) bool { return !inUse[part.content] })
+		if slices.ContainsFunc(needed, func(part piece) bool { return !x.isSound(part) }) {
+			continue
+		}
+		for _, part := range needed {
+			replacements[x.where[part]] = true
+		}
+	}
+	for _, p := range x.packs {
+		if !x.marked[p.key] && (replacements[p] || p.hasUnused(inUse)) {
+			unmarked = append(unmarked, p)
+		}
+	}
+	return append(unmarked, marked...)
+}
+
+// repack copies the pieces that are in use, and goes on past the packs that are damaged.
+func (c *Catalog) repack(ctx context.Context, to *packer, stale []*pack, inUse map[build.Content]bool) (copied map[piece]bool, damaged []*pack, err error) {
+	copied = map[piece]bool{}
 	needed := func(part piece) bool { return inUse[part.content] && !copied[part] }
 	for _, p := range stale {
 		if !slices.ContainsFunc(p.pieces, needed) {
 			continue
 		}
 		data, err := c.readPack(ctx, p)
+		if fault.CodeOf(err) == fault.DataDamaged {
+			damaged = append(damaged, p)
+			continue
+		}
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
 		for _, part := range p.pieces {
 			if !needed(part) {
@@ -137,11 +189,26 @@ func (c *Catalog) repack(ctx context.Context, to *packer, stale []*pack, inUse m
 			}
 			copied[part] = true
 			if err := to.add(part, data[part]); err != nil {
-				return err
+				return nil, nil, err
 			}
 		}
 	}
-	return nil
+	return copied, damaged, nil
+}
+
+// removePacks deletes packs, and then each marker that has no pack, so that an interruption leaves no damaged pack unmarked.
+func (c *Catalog) removePacks(ctx context.Context, x *packIndex, keys []string) error {
+	if err := c.remove(ctx, "", keys...); err != nil {
+		return err
+	}
+	var markers []string
+	for key := range x.marked {
+		listed := slices.ContainsFunc(x.packs, func(p *pack) bool { return p.key == key })
+		if !listed || slices.Contains(keys, key) {
+			markers = append(markers, key+markerSuffix)
+		}
+	}
+	return c.remove(ctx, "", markers...)
 }
 
 // contentsInUse returns the contents of all of a scope's builds.

@@ -59,7 +59,7 @@ func (d *Download) Manifest(limits build.Limits) (*build.Manifest, error) {
 	return m, err
 }
 
-// Missing returns the contents of a build that the store lacks, or has only for builds that it may soon lose.
+// Missing returns the contents of a build that the store lacks, or has only in marked packs or for builds that it may soon lose.
 func (c *Catalog) Missing(ctx context.Context, m *build.Manifest) ([]build.Content, error) {
 	scope, contents := scopeOf(m.App), m.Contents()
 	byScope, err := c.attemptsByScope(ctx)
@@ -77,7 +77,7 @@ func (c *Catalog) Missing(ctx context.Context, m *build.Manifest) ([]build.Conte
 	// A sweep may be about to delete a packed content that no build has.
 	unproven := make(map[build.Content]bool, len(contents))
 	for _, content := range contents {
-		if x.has(content) {
+		if x.hasSound(content) {
 			unproven[content] = true
 		}
 	}

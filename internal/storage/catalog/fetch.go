@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"torpor/internal/core/fault"
 	"torpor/internal/storage/build"
 	"torpor/internal/storage/store"
 )
@@ -20,22 +21,29 @@ type Receiver interface {
 
 // Supply gives to the contents of an app that it lacks, and reads only the packs that have them. What the store lacks too stays lacking.
 func (c *Catalog) Supply(ctx context.Context, app string, to Receiver) (err error) {
+	failed := map[string]bool{}
 	// A sweep may move contents to a new pack meanwhile, and a listing beside it may miss both packs.
-	for try := 0; try < tries && len(to.Lacking()) > 0; try++ {
-		err = c.supplyOnce(ctx, scopeOf(app), to)
+	// Each damaged pack earns one more try, since another pack may have its pieces.
+	for try := 0; try < tries+len(failed) && len(to.Lacking()) > 0; try++ {
+		before := len(failed)
+		err = c.supplyOnce(ctx, scopeOf(app), to, failed)
 		if errors.Is(err, store.ErrNotFound) {
 			err = errSwept
-		} else if err != nil {
+		} else if err != nil && len(failed) == before {
 			return err
 		}
 	}
 	return err
 }
 
-func (c *Catalog) supplyOnce(ctx context.Context, scope string, to Receiver) error {
+// supplyOnce avoids the packs whose keys are in failed, and adds one that it finds damaged.
+func (c *Catalog) supplyOnce(ctx context.Context, scope string, to Receiver, failed map[string]bool) error {
 	x, err := c.index(ctx, scope)
 	if err != nil {
 		return err
+	}
+	if len(failed) > 0 {
+		x.locate(failed)
 	}
 	wanted := slices.DeleteFunc(to.Lacking(), func(content build.Content) bool { return !x.has(content) })
 	// Long contents come first, in the order of their paths, which is how they were packed. Each other content is one piece.
@@ -50,6 +58,9 @@ func (c *Catalog) supplyOnce(ctx context.Context, scope string, to Receiver) err
 	defer reader.stop()
 	for _, content := range wanted {
 		if err := to.Add(content, &contentReader{packs: reader, pieces: piecesOf(content)}); err != nil {
+			if last := reader.current; last != nil && fault.CodeOf(last.err) == fault.DataDamaged {
+				failed[last.pack.key] = true
+			}
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -88,7 +89,7 @@ func (c *Catalog) readIndex(ctx context.Context, folder string, p *pack) error {
 	return nil
 }
 
-// readPack returns the bytes of each of a pack's pieces.
+// readPack returns the bytes of each of a pack's pieces. It marks a pack whose data is damaged.
 func (c *Catalog) readPack(ctx context.Context, p *pack) (map[piece][]byte, error) {
 	stored, err := store.Read(ctx, c.store, p.key, p.indexLength, maxStoredPart)
 	if err != nil {
@@ -96,12 +97,13 @@ func (c *Catalog) readPack(ctx context.Context, p *pack) (map[piece][]byte, erro
 	}
 	data, err := c.decodePart(p.key, stored)
 	if err != nil {
-		return nil, err
+		// The index was readable, so even a wrong key or format in the data's header is damage.
+		return nil, c.markDamaged(ctx, p, "its data does not decode")
 	}
 	pieces := make(map[piece][]byte, len(p.pieces))
 	for _, part := range p.pieces {
 		if part.size() <= 0 || part.size() > len(data) {
-			return nil, damagedBuild(p.key, "it does not match its index")
+			return nil, c.markDamaged(ctx, p, "it does not match its index")
 		}
 		pieces[part], data = data[:part.size()], data[part.size():]
 	}
@@ -112,6 +114,28 @@ func (c *Catalog) readPack(ctx context.Context, p *pack) (map[piece][]byte, erro
 type packIndex struct {
 	packs []*pack
 	where map[piece]*pack
+	// marked has the key of each pack with a marker. The pack itself may be gone.
+	marked map[string]bool
+}
+
+// locate chooses a pack for each piece: an unmarked one before a marked one, and last one whose key is in failed.
+func (x *packIndex) locate(failed map[string]bool) {
+	rank := func(p *pack) int {
+		switch {
+		case failed[p.key]:
+			return 2
+		case x.marked[p.key]:
+			return 1
+		}
+		return 0
+	}
+	for _, p := range x.packs {
+		for _, part := range p.pieces {
+			if chosen := x.where[part]; chosen == nil || rank(p) <= rank(chosen) {
+				x.where[part] = p
+			}
+		}
+	}
 }
 
 func (x *packIndex) has(content build.Content) bool {
@@ -135,7 +159,7 @@ func (c *Catalog) index(ctx context.Context, scope string) (x *packIndex, err er
 }
 
 func (c *Catalog) indexOnce(ctx context.Context, folder string) (*packIndex, error) {
-	names, err := c.names(ctx, folder, packName)
+	names, err := c.names(ctx, folder, packOrMarker)
 	if err != nil {
 		return nil, err
 	}
@@ -145,10 +169,14 @@ func (c *Catalog) indexOnce(ctx context.Context, folder string) (*packIndex, err
 			known[p.key] = p
 		}
 	}
-	x := &packIndex{where: map[piece]*pack{}}
+	x := &packIndex{where: map[piece]*pack{}, marked: map[string]bool{}}
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(4 * packsAtOnce)
 	for _, name := range names {
+		if key, isMarker := strings.CutSuffix(folder+name, markerSuffix); isMarker {
+			x.marked[key] = true
+			continue
+		}
 		p := known[folder+name]
 		if p == nil || p.pieces == nil {
 			length, _ := strconv.ParseInt(packName.FindStringSubmatch(name)[1], 10, 64) // The pattern admits only numbers that fit.
@@ -165,11 +193,7 @@ func (c *Catalog) indexOnce(ctx context.Context, folder string) (*packIndex, err
 	if err := reads.Wait(); err != nil {
 		return nil, err
 	}
-	for _, p := range x.packs {
-		for _, part := range p.pieces {
-			x.where[part] = p
-		}
-	}
+	x.locate(nil)
 	c.lastIndex.Store(&packIndex{packs: x.packs})
 	return x, nil
 }
