@@ -68,8 +68,8 @@ func (t *Tree) reclaim(ctx context.Context, path string) error {
 	}
 	used := func() int64 { return leastNumber(math.MaxInt64, filepath.Join(path, "memory.current")) }
 	for least, tries := used(), 0; tries < reclaimTries && ctx.Err() == nil; {
-		err := writeControl(path, "memory.reclaim", strconv.Itoa(reclaimStep))
-		if err != nil && !errors.Is(err, unix.EAGAIN) {
+		err := reclaimOneStep(path)
+		if err != nil {
 			return err
 		}
 		const gain = 64 << 10
@@ -81,4 +81,19 @@ func (t *Tree) reclaim(ctx context.Context, path string) error {
 		_ = wait.Sleep(ctx, reclaimPause) // the loop checks ctx
 	}
 	return nil
+}
+
+// reclaimOneStep succeeds also if the kernel frees less than a step. The kernel says that with
+// EAGAIN, after which an os.File would wait for ever for the file to become writable.
+func reclaimOneStep(path string) error {
+	fd, err := unix.Open(filepath.Join(path, "memory.reclaim"), unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	_, err = unix.Write(fd, []byte(strconv.Itoa(reclaimStep)))
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
+		return nil
+	}
+	return err
 }
