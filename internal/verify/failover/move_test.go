@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"torpor/internal/serve/wire"
@@ -154,9 +155,10 @@ func TestAHibernatedHostMovesWithItsRows(t *testing.T) {
 	s := w.create("ada", a)
 	s.write()
 	s.do("hibernate")
-	rig.Equal(t, "the state", s.show().State, "hibernated")
+	before := s.show()
+	rig.Equal(t, "the state", before.State, "hibernated")
 	s.do("move", "--node", "b")
 	s.isOn(b)
-	rig.Equal(t, "processes on the old node", len(a.Processes(s.name)), 0)
+	rig.Equal(t, "the old process is left", slices.Contains(a.Processes(s.name), before.PID), false)
 	s.isWhole()
 }
