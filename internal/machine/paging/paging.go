@@ -82,6 +82,9 @@ func (p *Pages) add(s span, first int) {
 	p.spans = append(p.spans, s)
 }
 
+// PID returns the id of the process.
+func (p Pages) PID() int { return p.pid }
+
 // Bytes returns the size of the pages.
 func (p Pages) Bytes() (total int64) {
 	for _, s := range p.spans {

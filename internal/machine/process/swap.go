@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -33,6 +34,18 @@ func (t *Tree) WorkingSet() (set WorkingSet) {
 		}
 	}
 	return set
+}
+
+// Widest returns, for each process of the set, the most pages that it has there or in one of the others.
+func (set WorkingSet) Widest(others []WorkingSet) WorkingSet {
+	widest := slices.Clone(set)
+	for _, other := range slices.Concat(others...) {
+		i := slices.IndexFunc(widest, func(pages paging.Pages) bool { return pages.PID() == other.PID() })
+		if i >= 0 && other.Bytes() > widest[i].Bytes() {
+			widest[i] = other
+		}
+	}
+	return widest
 }
 
 // FetchAhead does nothing for a daemon that is not root.

@@ -68,9 +68,10 @@ type Run struct {
 	serving, unhealthy atomic.Bool
 	// freezes counts each Freeze and each thaw, so it is odd in between.
 	freezes atomic.Uint64
-	// startTook is the time from the app's start to its first answer. pagedIn is set once it has come back from a hibernation.
+	// startTook is the time from the app's start to its first answer.
 	startTook time.Duration
-	pagedIn   atomic.Bool
+	// workingSets has those of the latest hibernations but the first. It is nil until the first thaw from one.
+	workingSets atomic.Pointer[[]process.WorkingSet]
 
 	data *hostdata.Data
 	// attached is the run's own reference to the replica, since a stop may drop the data's while a reader remains.

@@ -23,6 +23,8 @@ const (
 	refreezeAfter = 5 * time.Second
 	// slowStart is the start above which an app hibernates by default.
 	slowStart = 200 * time.Millisecond
+	// keptWorkingSets is for how many further thaws the pages of one busy spell are fetched ahead.
+	keptWorkingSets = 3
 )
 
 // Pause is a freeze of a run that serves. None of its methods blocks: a request that comes before the thaw waits in the app's socket.
@@ -102,12 +104,18 @@ func (r *Run) hibernate(frozen context.Context, order lifecycle.Hibernate) {
 	if r.alive.Err() != nil || failpoint.Active("no-fetch-ahead", r.name) {
 		return
 	}
-	if r.pagedIn.Swap(true) {
-		set.FetchAhead()
-	} else {
+	earlier := r.workingSets.Load()
+	if earlier == nil {
+		r.workingSets.Store(new([]process.WorkingSet))
 		// Until its first thaw an app has all its pages in use, and needs few of them. They come while it runs.
 		go set.FetchAhead()
+		return
 	}
+	// Any worker of a pre-forking server may get the request, also one that has had none since the last thaw.
+	set.Widest(*earlier).FetchAhead()
+	latest := append([]process.WorkingSet{set}, *earlier...)
+	latest = latest[:min(len(latest), keptWorkingSets)]
+	r.workingSets.Store(&latest)
 }
 
 // pageOut returns a note for the host's log.
