@@ -18,7 +18,7 @@ NODE_RED := node-red@4.1.8
 SEAWEEDFS := seaweedfs=4.18
 PROXIES := nginx=1.31.1 caddy=2.11.2 wrk=4.2.0
 
-.PHONY: build fuzz dist torture test test-race test-race-all test-full test-upgrade test-guest test-long bench lint vet check-format check-types generate check-generated ALWAYS
+.PHONY: build fuzz dist torture test test-race test-race-all test-full test-upgrade test-guest test-guest-swap test-long bench lint vet check-format check-types generate check-generated ALWAYS
 
 build:
 	go build -trimpath -o bin/torpor ./cmd/torpor
@@ -76,7 +76,11 @@ test-upgrade:
 # Needs root on Debian for amd64, with mmdebstrap, qemu-system-x86 and e2fsprogs. Runs the .deb in an emulated
 # machine, whose base disk it keeps in .tools. GUEST selects tests by name, as in: make test-guest GUEST=Limit
 test-guest:
-	$(TEST) -count=1 -timeout=60m -v -tags=guest -run='/($(GUEST))' ./internal/verify/guest
+	$(TEST) -count=1 -timeout=60m -v -tags=guest -run='Package/($(GUEST))' ./internal/verify/guest
+
+# Hibernates real apps in a guest that has swap. Also needs micromamba, npm, node and git.
+test-guest-swap: .tools/gitea/bin/gitea .tools/django/bin/gunicorn .tools/node-red/packages
+	$(TEST) -count=1 -timeout=90m -v -tags=guest -run='WithSwap/($(GUEST))' ./internal/verify/guest
 
 # The tests that "make test" and "make test-full" cut short, at full length. Needs micromamba and npm, for the real apps.
 test-long: $(REAL_APPS)

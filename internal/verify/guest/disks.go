@@ -22,6 +22,10 @@ var baseScript string
 // entry is a package, and the file has the last part of its path, with ".test" added for tests.
 type Payload struct {
 	Programs, Tests []string
+	// Files maps a name in /payload to the file or folder of this machine that is copied there.
+	Files map[string]string
+	// Failpoints builds the .deb with them.
+	Failpoints bool
 }
 
 // runScript runs each line that arrives on the second serial port as a command.
@@ -54,14 +58,23 @@ func (p Payload) write(t testing.TB, disk string) {
 	t.Helper()
 	dir := t.TempDir()
 	rig.Must(t, os.WriteFile(filepath.Join(dir, "run"), []byte(runScript), 0o755))
-	run(t, "make", "dist", "DIST="+dir, "PLATFORMS=linux/amd64", "BUILD_FLAGS=")
+	flags := ""
+	if p.Failpoints {
+		flags = "-tags=failpoints"
+	}
+	run(t, "make", "dist", "DIST="+dir, "PLATFORMS=linux/amd64", "BUILD_FLAGS="+flags)
+	for name, from := range p.Files {
+		// Python's compiled files are valid only while their sources keep their times.
+		run(t, "cp", "-RH", "--preserve=mode,timestamps", from, filepath.Join(dir, name))
+	}
 	for _, pkg := range p.Programs {
 		run(t, "go", "build", "-tags=guest", "-ldflags=-s -w", "-o", dir, pkg)
 	}
 	for _, pkg := range p.Tests {
 		run(t, "go", "test", "-c", "-vet=off", "-tags=guest", "-ldflags=-s -w", "-o", dir, pkg)
 	}
-	run(t, "mkfs.ext4", "-q", "-O", "^has_journal", "-d", dir, disk, "512M")
+	run(t, "chmod", "-R", "a+rX", dir)
+	run(t, "mkfs.ext4", "-q", "-O", "^has_journal", "-d", dir, disk, "2G")
 }
 
 // run runs a program of this machine in the project's folder.

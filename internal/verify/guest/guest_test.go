@@ -16,7 +16,7 @@ func TestThePackageInAGuest(t *testing.T) {
 		Tests:    []string{"./internal/verify/guest/inside", "./internal/machine/process"},
 	}})
 	m.Run(t, "uname -r && systemctl enable --now torpor")
-	names := m.Run(t, "./inside.test -test.list=^Test | grep -vx TestPowerCut")
+	names := m.Run(t, "./inside.test -test.list=^Test | grep -v -e ^TestPowerCut$ -e ^"+swapTests)
 	for name := range strings.FieldsSeq(names) {
 		t.Run(strings.TrimPrefix(name, "Test"), func(t *testing.T) { m.Test(t, "inside.test", "^"+name+"$") })
 	}

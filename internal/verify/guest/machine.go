@@ -24,6 +24,8 @@ const (
 	BootFlag = "torpor_guest"
 	// SpareDisk is the guest's name for the disk that Options.SpareMiB asks for.
 	SpareDisk = "/dev/vdc"
+	// Failpoints is the guest's folder for the files that switch failpoints on.
+	Failpoints = "/run/failpoints"
 	// endMark comes before the exit status of a command.
 	endMark = "guest: exit status "
 	// silenceTimeout is how long a guest may print nothing.
