@@ -16,9 +16,9 @@ import (
 
 const (
 	longFreeze = time.Second
-	// A master waits for at least headStart, and then while a worker runs, up to maxHeadStart.
+	// A master waits for at least headStart, and then while a worker runs, up to maxHeadStart. A worker can take seconds to come back from swap.
 	headStart    = 20 * time.Millisecond
-	maxHeadStart = time.Second
+	maxHeadStart = 10 * time.Second
 )
 
 // findMasters returns the processes that share a socket with a child, and those children.
