@@ -38,6 +38,22 @@ func TestSwapIsOpenToALimitedHostOnlyWhileItHibernates(t *testing.T) {
 	h.awaitFailure(t, "out-of-memory")
 }
 
+// Gunicorn's master kills a worker that has shown no sign of life for 30 s.
+func TestSwapDoesNotMakeGunicornKillItsWorker(t *testing.T) {
+	const path = "/admin/login/"
+	awaitNode(t)
+	useSwap(t, 1024)
+	hosts := djangoHosts(t, 3)
+	for _, h := range hosts {
+		h.timed(t, path)
+		h.hibernate(t)
+	}
+	time.Sleep(32 * time.Second) // the hibernation's length, not a wait for anything
+	for _, h := range hosts {
+		t.Logf("%s answered in %s", h, h.timed(t, path))
+	}
+}
+
 func TestSwapThatIsFullFailsNoRequest(t *testing.T) {
 	awaitNode(t)
 	useSwap(t, heavyMiB/4)
@@ -77,10 +93,8 @@ func TestSwapThatIsFullFailsNoRequest(t *testing.T) {
 	rig.Equal(t, "the stopped host starts anew", kept.life(t) != life, true)
 }
 
-func TestSwapKeepsFiftyDjangoHostsInTheMemoryOfTen(t *testing.T) {
-	const count, path = 50, "/admin/login/"
-	awaitNode(t)
-	useSwap(t, 4000)
+func djangoHosts(t *testing.T, count int) []host {
+	t.Helper()
 	// One worker and no migration keep the emulated starts short. The page needs no table.
 	config := strings.Replace(documented(t, "Django", "toml"), `"--workers", "2"`, `"--workers", "1"`, 1)
 	config = regexp.MustCompile(`(?m)^migrate .*$`).ReplaceAllString(config, `hibernate = "5m"`)
@@ -88,6 +102,14 @@ func TestSwapKeepsFiftyDjangoHostsInTheMemoryOfTen(t *testing.T) {
 	for i := 1; i < count; i++ {
 		hosts = append(hosts, addHost(t, "django", fmt.Sprint("shop", i)))
 	}
+	return hosts
+}
+
+func TestSwapKeepsFiftyDjangoHostsInTheMemoryOfTen(t *testing.T) {
+	const count, path = 50, "/admin/login/"
+	awaitNode(t)
+	useSwap(t, 4000)
+	hosts := djangoHosts(t, count)
 	processes := map[host]int{}
 	for _, h := range hosts {
 		took := h.timed(t, path)
