@@ -19,7 +19,8 @@ func Space(path string) (size, free int64, err error) {
 	if err := unix.Statfs(path, &stats); err != nil {
 		return 0, 0, &os.PathError{Op: "statfs", Path: path, Err: err}
 	}
-	return int64(stats.Blocks) * stats.Bsize, int64(stats.Bavail) * stats.Bsize, nil
+	block := uint64(stats.Bsize)
+	return int64(stats.Blocks * block), int64(stats.Bavail * block), nil
 }
 
 // Ballast takes up space on a filesystem, to give it up when a write that matters finds none.

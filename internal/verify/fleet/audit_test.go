@@ -78,7 +78,7 @@ func TestTheTrailSaysWhoChangedWhatOnAnyNodeAndKeepsSecretsAndAccountsApart(t *t
 		summary = append(summary, e.Action+"@"+e.From)
 	}
 	rig.Equal(t, "what the account sees", strings.Join(summary, " "),
-		"execInHost@ changeEnv@ stopHost@127.0.0.1 createHost@127.0.0.1 createToken@ createToken@ deploy@")
+		"execInHost@ changeEnv@ stopHost@127.0.0.1 createHost@127.0.0.1 createToken@ createToken@ deploy@ putBuildFiles@")
 	callWith(owner, e1, "GET /v1/audit?app=app").Is(t, http.StatusForbidden)
 }
 

@@ -99,7 +99,7 @@ func TestTheCapKillsANodeWhoseLimitIsLifted(t *testing.T) {
 	})
 	t.Run("resource limit", func(t *testing.T) {
 		n := overwhelm(t, newResourceCap())
-		rig.Equal(t, "the exit status", n.Daemon().Wait(), 2)
+		rig.Equal(t, "the exit status of a node that aborts", n.Daemon().Wait(), -1)
 		if !regexp.MustCompile("out of memory|cannot allocate memory").MatchString(n.Log()) {
 			t.Error("the node died of something else")
 		}
