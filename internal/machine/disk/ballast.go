@@ -54,7 +54,7 @@ func (b *Ballast) Refill() {
 	if b.file == nil {
 		b.file, err = Unnamed(b.dir)
 	}
-	if err == nil && unix.Fallocate(int(b.file.Fd()), 0, 0, ballastSize) == nil {
+	if err == nil && allocate(b.file, ballastSize) == nil {
 		b.size = ballastSize
 	}
 }

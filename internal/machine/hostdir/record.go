@@ -9,8 +9,6 @@ import (
 	"io/fs"
 	"os"
 
-	"golang.org/x/sys/unix"
-
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/machine/disk"
@@ -112,7 +110,7 @@ func overwrite(path string, slot []byte, offset int64) error {
 	}
 	_, err = file.WriteAt(slot, offset)
 	if err == nil {
-		err = os.NewSyscallError("fdatasync", unix.Fdatasync(int(file.Fd())))
+		err = disk.SyncData(file)
 	}
 	return errors.Join(err, file.Close())
 }

@@ -64,8 +64,9 @@ func (t *Tree) thawWorkersFirst() error {
 		return t.container.thaw()
 	}
 	t.held = masters
+	err := t.container.thawExcept(masters)
 	go t.releaseMastersAfter(workers)
-	return t.container.thawExcept(masters)
+	return err
 }
 
 func (t *Tree) releaseMastersAfter(workers []proc) {

@@ -40,9 +40,8 @@ func (p listed) check(t *testing.T, positions *token.FileSet) *types.Package {
 		rig.Must(t, err)
 		files = append(files, file)
 	}
-	config := types.Config{Importer: p, IgnoreFuncBodies: !p.Module.Main, Sizes: types.SizesFor("gc", "arm64")}
-	checked, err := config.Check(p.ImportPath, positions, files, nil)
-	rig.Must(t, err)
+	config := types.Config{Error: func(e error) { t.Error(e) }, Importer: p, IgnoreFuncBodies: !p.Module.Main, Sizes: types.SizesFor("gc", "arm64")}
+	checked, _ := config.Check(p.ImportPath, positions, files, nil) // each error has been reported
 	return checked
 }
 
