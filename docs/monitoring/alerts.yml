@@ -205,8 +205,8 @@ groups:
           summary: 'A tenth of the wakes ({{ $labels.source }}) take over {{ $value | humanizeDuration }}.'
           action: >-
             From the store: raise --max-sleeping-disk, so that fewer hosts are evicted. Otherwise the app starts slowly:
-            set "freeze" and a long "idle".
-          runbook: docs/hosts.md#freezing
+            let it hibernate, by removing "idle" or setting "hibernate".
+          runbook: docs/hibernation.md#when-a-host-hibernates
 
       - alert: TorporNodeFull
         expr: torpor_wakes_waiting > 0
