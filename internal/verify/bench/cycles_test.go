@@ -6,9 +6,11 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"torpor/internal/verify/rig"
 )
@@ -19,7 +21,10 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 	const hosts, stages = 4, 5
 	miss := misses(t)
 	n := startWeighed(t)
-	n.Deploy(tinyApp(t), tenant(0))
+	// A sleep through the API would add to the audit trail, which grows up to a limit of its own.
+	app := tinyApp(t)
+	app.Config = []string{`idle = "2ms"`}
+	n.Deploy(app, tenant(0))
 	rig.Must(t, putToSleep(n.Node, tenant(0)))
 	createTenants(t, n.Node, "", 1, hosts)
 
@@ -33,7 +38,7 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 	for range stages {
 		share(t, hosts, 0, hosts, func(i int) (err error) {
 			for done := 0; done < *cycles/stages/hosts && err == nil; done++ {
-				err = cycle(n.Node, tenant(i))
+				err = idleCycle(n.Node, tenant(i))
 			}
 			return err
 		})
@@ -68,6 +73,19 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 			miss("%s did not stay flat", what)
 		}
 	}
+}
+
+// idleCycle wakes a host, and waits until it has fallen asleep by itself.
+func idleCycle(n *rig.Node, host string) error {
+	if err := expect(n.Get(host, "/"), http.StatusOK); err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(rig.Timeout); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		if strings.Contains(n.Call(http.MethodGet, "/v1/hosts/"+host, "").Body, `"state":"asleep"`) {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s did not fall asleep", host)
 }
 
 // usage sets the hosts' logs apart, since they grow up to a limit of their own.
