@@ -39,6 +39,13 @@ func setAttributes(s *vfork.Script, what string, at vfork.Arg, path string, flag
 	s.Call(what, unix.SYS_MOUNT_SETATTR, at, vfork.Text(path), vfork.Int(flags), vfork.Pointer(attributes), vfork.Int(int(unsafe.Sizeof(*attributes))))
 }
 
+// makeReadOnly waits for the mount's writers. A file that an earlier script wrote to stays open
+// until the exec of any process that the daemon forked meanwhile.
+func makeReadOnly(s *vfork.Script, what, path string, flags int) {
+	attributes := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+	s.Insist(what, unix.SYS_MOUNT_SETATTR, vfork.Here, vfork.Text(path), vfork.Int(flags), vfork.Pointer(attributes), vfork.Int(int(unsafe.Sizeof(*attributes))))
+}
+
 // clone returns a mount of source, and of the mounts below it, that is not yet anywhere.
 func (a *assembly) clone(what, source string) vfork.Arg {
 	return a.Open(what, unix.SYS_OPEN_TREE, vfork.Here, vfork.Text(source), vfork.Int(unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE))
@@ -110,7 +117,8 @@ func (a *assembly) mountEmpty(target, at string) {
 
 func (a *assembly) lockEmptyFolders() {
 	for _, target := range a.empty {
-		mount(a.Script, "make "+target+" read-only", "", a.root+target, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|plain, "")
+		a.Insist("make "+target+" read-only", unix.SYS_MOUNT,
+			vfork.Text(""), vfork.Text(a.root+target), vfork.Text(""), vfork.Int(unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|plain), vfork.Text(""))
 	}
 }
 

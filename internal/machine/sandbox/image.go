@@ -65,7 +65,7 @@ func (a *assembly) assembleImage(mounts []Mount) error {
 	}
 	a.lockEmptyFolders()
 	if !image.Writable {
-		setAttributes(a.Script, "make the image read-only", vfork.Here, a.root, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+		makeReadOnly(a.Script, "make the image read-only", a.root, 0)
 	}
 	a.pivot(a.root)
 	return nil

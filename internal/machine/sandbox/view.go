@@ -85,7 +85,7 @@ func (a *assembly) assembleMachine(mounts []Mount) error {
 	// The sources are taken first, while they are writable and nothing covers them.
 	trees := a.cloneSources(mounts)
 	if a.readOnly {
-		setAttributes(a.Script, "make the machine's files read-only", vfork.Here, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+		makeReadOnly(a.Script, "make the machine's files read-only", "/", unix.AT_RECURSIVE)
 		setAttributes(a.Script, "leave /proc writable", vfork.Here, "/proc", 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
 	}
 	if err := a.makePlace("/dev/shm", false); err != nil {

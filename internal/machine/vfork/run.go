@@ -135,6 +135,9 @@ func (s *Script) run() error {
 		if current.what == "" {
 			current.ifFailed = next
 		}
+		if current.skipTo != nil {
+			current.ifZero = current.skipTo
+		}
 		next = current
 	}
 	for _, f := range s.forks {

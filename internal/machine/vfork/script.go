@@ -7,6 +7,7 @@ package vfork
 
 import (
 	"fmt"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,9 @@ type step struct {
 	result uintptr
 	// The next step depends on the result. With none, the loop returns, which only the caller's own thread may do.
 	ifZero, ifPositive, ifFailed *step
+
+	// skipTo is where a step that returns zero goes on, if not at the next.
+	skipTo *step
 
 	values [6]uintptr
 	// given keeps what the arguments point at from the garbage collector.
@@ -98,6 +102,16 @@ func (s *Script) Call(what string, trap uintptr, args ...Arg) Arg {
 
 // Try adds a call whose failure is ignored.
 func (s *Script) Try(trap uintptr, args ...Arg) Arg { return s.Call("", trap, args...) }
+
+// Insist is Call for a call that returns zero and may be repeated. While it fails, it is tried again for about a second.
+func (s *Script) Insist(what string, trap uintptr, args ...Arg) {
+	last := newStep(what, trap, args...)
+	for pause := time.Millisecond; pause < time.Second; pause *= 2 {
+		s.Try(trap, args...).resultOf.skipTo = last
+		s.Try(unix.SYS_NANOSLEEP, Pointer(new(unix.NsecToTimespec(pause.Nanoseconds()))))
+	}
+	s.steps = append(s.steps, last)
+}
 
 // Open is Call for a call that returns a descriptor, which must have close-on-exec.
 // The descriptor is closed when the script has run, unless it is kept.

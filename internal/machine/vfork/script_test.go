@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -99,4 +100,29 @@ func TestProgramsStartWithNoSignalBlockedWhileTheCollectorRuns(t *testing.T) {
 	}
 	starters.Wait()
 	wantNoChild(t)
+}
+
+func TestInsistRepeatsACallUntilItSucceedsAndThenGoesOn(t *testing.T) {
+	dir := t.TempDir()
+	insist := func(on string) error {
+		s := New(sharing)
+		s.Call("begin", unix.SYS_MKDIRAT, Here, Text(dir+"/begun-"+on), Int(0o700))
+		s.Insist("find "+on, unix.SYS_FACCESSAT, Here, Text(dir+"/"+on), Int(unix.F_OK))
+		s.Call("end", unix.SYS_MKDIRAT, Here, Text(dir+"/ended-"+on), Int(0o700))
+		return s.Run()
+	}
+	var maker sync.WaitGroup
+	maker.Go(func() {
+		for unix.Access(dir+"/begun-late", unix.F_OK) != nil {
+			time.Sleep(time.Millisecond)
+		}
+		_ = os.Mkdir(dir+"/late", 0o700) // a failure shows as that of the script
+	})
+	if err := errors.Join(insist("late"), unix.Access(dir+"/ended-late", unix.F_OK)); err != nil {
+		t.Error(err)
+	}
+	maker.Wait()
+	if err := insist("never"); !errors.Is(err, unix.ENOENT) || !strings.Contains(err.Error(), "find never") {
+		t.Errorf("got %v", err)
+	}
 }

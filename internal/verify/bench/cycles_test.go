@@ -78,7 +78,7 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 // idleCycle wakes a host, and waits until it has fallen asleep by itself.
 func idleCycle(n *rig.Node, host string) error {
 	if err := expect(n.Get(host, "/"), http.StatusOK); err != nil {
-		return err
+		return fmt.Errorf("%w\n%s", err, n.Try("logs", host, "--tail", "20").Text())
 	}
 	for deadline := time.Now().Add(rig.Timeout); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		if strings.Contains(n.Call(http.MethodGet, "/v1/hosts/"+host, "").Body, `"state":"asleep"`) {
