@@ -37,16 +37,16 @@ type dozer struct {
 	stopped   bool
 }
 
-func (s *Server) newDozer(ctx context.Context, ticket *admission.Ticket, heartbeat []byte, send func([]byte) (int, error)) *dozer {
+func newDozer(ctx context.Context, ticket *admission.Ticket, heartbeat []byte, send func([]byte) (int, error)) *dozer {
 	d := &dozer{ctx: ctx, ticket: ticket, send: send, linger: time.AfterFunc(messageLinger, ticket.Doze)}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.keepAlive = time.AfterFunc(s.keepAliveEvery, func() {
+	d.keepAlive = time.AfterFunc(keepAliveEvery, func() {
 		d.standIn(heartbeat)
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if !d.stopped {
-			d.keepAlive.Reset(s.keepAliveEvery)
+			d.keepAlive.Reset(keepAliveEvery)
 		}
 	})
 	return d
@@ -165,7 +165,7 @@ type events struct {
 // copyDozingEvents takes a response whose header has been sent.
 func (v *visit) copyDozingEvents(ctx context.Context, ticket *admission.Ticket, body io.Reader) error {
 	w := v.w
-	e := &events{dozer: v.server.newDozer(ctx, ticket, []byte(":\n"), func(p []byte) (int, error) {
+	e := &events{dozer: newDozer(ctx, ticket, []byte(":\n"), func(p []byte) (int, error) {
 		n, err := w.Write(p)
 		if err != nil {
 			return n, err

@@ -23,7 +23,7 @@ func withDozer(t *testing.T, test func(d *dozer, queue *admission.Queue, sent *b
 		queue.Open(target)
 		ticket, _ := queue.TryEnter(false)
 		sent := new(bytes.Buffer)
-		d := (&Server{keepAliveEvery: keepAliveEvery}).newDozer(t.Context(), ticket, []byte("beat"), sent.Write)
+		d := newDozer(t.Context(), ticket, []byte("beat"), sent.Write)
 		defer d.stop()
 		test(d, queue, sent)
 	})

@@ -61,7 +61,6 @@ type Server struct {
 	files          *static.Server
 	maxHeaderBytes int
 	stallTimeout   time.Duration
-	keepAliveEvery time.Duration
 	log            *boundedLog
 	metrics        *metrics
 	http           *http.Server
@@ -81,7 +80,6 @@ func NewServer(hosts Hosts, opts Options) *Server {
 		files:          static.NewServer(),
 		maxHeaderBytes: cmp.Or(opts.MaxHeaderBytes, DefaultMaxHeaderBytes),
 		stallTimeout:   cmp.Or(opts.StallTimeout, DefaultStallTimeout),
-		keepAliveEvery: keepAliveEvery,
 		log:            &boundedLog{log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler))},
 		metrics:        newMetrics(opts.Metrics),
 		cancel:         cancel,

@@ -61,7 +61,7 @@ func (v *visit) tunnel(ctx context.Context, ticket *admission.Ticket, res *http.
 	if strings.EqualFold(protocol, "websocket") {
 		silence = webSocketSilence
 		if ticket.MayDoze() {
-			d := v.server.newDozer(ctx, ticket, ws.CompiledPong, watched.Write)
+			d := newDozer(ctx, ticket, ws.CompiledPong, watched.Write)
 			defer d.stop()
 			appFrames := d.frames(fromApp, false)
 			fromClient, fromApp, toClient = d.frames(fromClient, true), appFrames, framesToClient{watched, appFrames}
