@@ -16,8 +16,13 @@ const (
 	Read   Role = "read"
 	Deploy Role = "deploy"
 	Hosts  Role = "hosts"
-	Admin  Role = "admin"
+	// Customers looks after hosts, and chooses none of the code that they run.
+	Customers Role = "customers"
+	Admin     Role = "admin"
 )
+
+// Roles lists every role.
+func Roles() []Role { return []Role{Read, Deploy, Hosts, Customers, Admin} }
 
 // Action is a kind of call.
 type Action string
@@ -27,9 +32,16 @@ const (
 	// See lists and describes hosts.
 	See Action = "see hosts"
 	// Inspect reads apps, logs, points and variables, but no data and no secret.
-	Inspect Action = "read"
-	Create  Action = "create and wake hosts"
-	Ship    Action = "deploy"
+	Inspect   Action = "read"
+	ReadUsage Action = "read usage"
+	Create    Action = "create and wake hosts"
+	// Import is apart from Create, since an app may run the files in its data.
+	Import    Action = "import hosts"
+	Suspend   Action = "stop, start and delete hosts"
+	Configure Action = "change hosts' settings, labels and aliases"
+	// SetVariables changes a host's own variables. An app's variables, and those that choose code, need Ship.
+	SetVariables Action = "change variables"
+	Ship         Action = "deploy"
 	// Manage is all else within an account, its hosts' data included.
 	Manage Action = "manage hosts, their data and tokens"
 	// Survey reads nodes and regions, and Operate changes them and the accounts.
@@ -38,16 +50,17 @@ const (
 )
 
 var allowed = map[Role][]Action{
-	Read:   {See, Inspect, Survey},
-	Deploy: {See, Inspect, Survey, Ship},
-	Hosts:  {See, Create},
-	Admin:  {See, Inspect, Survey, Ship, Create, Manage, Operate},
+	Read:      {See, Inspect, ReadUsage, Survey},
+	Deploy:    {See, Inspect, ReadUsage, Survey, SetVariables, Ship},
+	Hosts:     {See, Create, Import},
+	Customers: {See, ReadUsage, Create, Suspend, Configure, SetVariables},
+	Admin:     {See, Inspect, ReadUsage, Survey, SetVariables, Ship, Create, Import, Suspend, Configure, Manage, Operate},
 }
 
 // ParseRole checks the spelling of a role.
 func ParseRole(text string) (Role, error) {
 	if allowed[Role(text)] == nil {
-		return "", fault.New(fault.Invalid, "%q is not a role; the roles are read, deploy, hosts and admin", text)
+		return "", fault.New(fault.Invalid, "%q is not a role; the roles are read, deploy, hosts, customers and admin", text)
 	}
 	return Role(text), nil
 }

@@ -8,19 +8,22 @@ import (
 )
 
 func TestEachGrantAllowsItsActionsAndNoOthers(t *testing.T) {
+	all := []Action{See, Inspect, ReadUsage, Create, Import, Suspend, Configure, SetVariables, Ship, Manage, Survey, Operate}
 	for grant, want := range map[Grant][]Action{
-		{}:               nil,
-		{"", "root"}:     nil,
-		{"", Read}:       {See, Inspect, Survey},
-		{"", Deploy}:     {See, Inspect, Ship, Survey},
-		{"", Hosts}:      {See, Create},
-		Everything:       {See, Inspect, Create, Ship, Manage, Survey, Operate},
-		{"acme", Read}:   {See, Inspect},
-		{"acme", Deploy}: {See, Inspect, Ship},
-		{"acme", Hosts}:  {See, Create},
-		{"acme", Admin}:  {See, Inspect, Create, Ship, Manage},
+		{}:                  nil,
+		{"", "root"}:        nil,
+		{"", Read}:          {See, Inspect, ReadUsage, Survey},
+		{"", Deploy}:        {See, Inspect, ReadUsage, SetVariables, Ship, Survey},
+		{"", Hosts}:         {See, Create, Import},
+		{"", Customers}:     {See, ReadUsage, Create, Suspend, Configure, SetVariables},
+		Everything:          all,
+		{"acme", Read}:      {See, Inspect, ReadUsage},
+		{"acme", Deploy}:    {See, Inspect, ReadUsage, SetVariables, Ship},
+		{"acme", Hosts}:     {See, Create, Import},
+		{"acme", Customers}: {See, ReadUsage, Create, Suspend, Configure, SetVariables},
+		{"acme", Admin}:     {See, Inspect, ReadUsage, Create, Import, Suspend, Configure, SetVariables, Ship, Manage},
 	} {
-		for _, action := range []Action{See, Inspect, Create, Ship, Manage, Survey, Operate} {
+		for _, action := range all {
 			err := grant.Allows(action, "acme/notes")
 			if (err == nil) != slices.Contains(want, action) || err != nil && fault.CodeOf(err) != fault.Forbidden {
 				t.Errorf("%+v asking to %s gave %v", grant, action, err)
@@ -37,8 +40,8 @@ func TestAGrantForOneAccountReachesNoAppOfAnother(t *testing.T) {
 	}
 }
 
-func TestOnlyTheFourRolesParse(t *testing.T) {
-	for text, want := range map[string]Role{"read": Read, "deploy": Deploy, "hosts": Hosts, "admin": Admin, "": "", "Admin": ""} {
+func TestOnlyTheRolesParse(t *testing.T) {
+	for text, want := range map[string]Role{"read": Read, "deploy": Deploy, "hosts": Hosts, "customers": Customers, "admin": Admin, "": "", "Admin": ""} {
 		if got, err := ParseRole(text); got != want || (fault.CodeOf(err) == fault.Invalid) != (want == "") {
 			t.Errorf("%q gave %q and %v", text, got, err)
 		}

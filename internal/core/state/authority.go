@@ -25,7 +25,7 @@ func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
 		c, err := s.Find(ref)
 		return err == nil && itself(c.Holder)
 	}
-	creates := func(app string) bool { return node.Is(Worker) && onBehalf.Allows(access.Create, app) == nil }
+	creates := func(app string) bool { return node.Is(Worker) && onBehalf.Allows(access.Import, app) == nil }
 	switch cmd := cmd.(type) {
 	case Want:
 		return true

@@ -31,6 +31,6 @@ func onWorker(x *exchange) Place {
 }
 
 func rolesThatMay(action access.Action) []access.Role {
-	return slices.DeleteFunc([]access.Role{access.Read, access.Deploy, access.Hosts, access.Admin},
+	return slices.DeleteFunc(access.Roles(),
 		func(role access.Role) bool { return access.Grant{Role: role}.May(action) != nil })
 }

@@ -69,9 +69,11 @@ func (roleChecker) Locate(ctx ctx, where Place) (*Peer, error) {
 
 func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 	const (
-		see     = "read deploy hosts admin read@a deploy@a hosts@a admin@a"
+		see     = "read deploy hosts customers admin read@a deploy@a hosts@a customers@a admin@a"
 		inspect = "read deploy admin read@a deploy@a admin@a"
-		create  = "hosts admin hosts@a admin@a"
+		create  = "hosts customers admin hosts@a customers@a admin@a"
+		imports = "hosts admin hosts@a admin@a"
+		tend    = "customers admin customers@a admin@a"
 		ship    = "deploy admin deploy@a admin@a"
 		manage  = "admin admin@a"
 		survey  = "read deploy admin"
@@ -100,7 +102,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"POST /v1/maintenance/run": {manage, control}, "PATCH /v1/maintenance": {operate, control},
 
 		"POST /v1/hosts": {create, control}, "POST /v1/hosts/x/wake": {create, holder},
-		"POST /v1/hosts/x/import": {create, Place{Worker: true}},
+		"POST /v1/hosts/x/import": {imports, Place{Worker: true}},
 
 		"GET /v1/build-target": {ship, control}, "POST /v1/apps/x/builds/x/missing": {ship, control},
 		"PUT /v1/apps/x/builds/x": {ship, control}, "DELETE /v1/apps/x/builds/x": {manage, control},
@@ -109,15 +111,15 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"POST /v1/apps/x/rollout/retry": {ship, control}, "POST /v1/apps/x/rollout/rollback": {ship, control},
 		"PUT /v1/hosts/x/pin": {ship, control}, "DELETE /v1/hosts/x/pin": {ship, control}, "POST /v1/hosts/x/retry": {ship, control},
 
-		"DELETE /v1/apps/x": {manage, control}, "DELETE /v1/hosts/x": {manage, control},
+		"DELETE /v1/apps/x": {manage, control}, "DELETE /v1/hosts/x": {tend, control},
 		"GET /v1/tokens": {manage, here}, "POST /v1/tokens": {manage, control}, "DELETE /v1/tokens/x": {manage, control},
-		"POST /v1/hosts/x/stop": {manage, control}, "POST /v1/hosts/x/start": {manage, control},
+		"POST /v1/hosts/x/stop": {tend, control}, "POST /v1/hosts/x/start": {tend, control},
 		"POST /v1/hosts/x/fence": {manage, control}, "POST /v1/hosts/x/unfence": {manage, control},
 		"POST /v1/hosts/x/sleep": {manage, holder}, "POST /v1/hosts/x/hibernate": {manage, holder}, "POST /v1/hosts/x/restart": {manage, control},
 		"POST /v1/hosts/x/evict": {manage, holder}, "POST /v1/hosts/x/restore": {manage, reader},
 		"POST /v1/hosts/x/verify": {manage, holder}, "POST /v1/hosts/x/exec": {manage, holder},
 		"GET /v1/hosts/x/export": {manage, reader}, "POST /v1/operations/x/cancel": {manage, control},
-		"PUT /v1/hosts/x/aliases/x": {manage, control}, "DELETE /v1/hosts/x/aliases/x": {manage, control},
+		"PUT /v1/hosts/x/aliases/x": {tend, control}, "DELETE /v1/hosts/x/aliases/x": {tend, control},
 		"GET /v1/audit": {manage, here},
 
 		"GET /v1/nodes": {survey, here}, "GET /v1/regions": {survey, here},

@@ -72,7 +72,7 @@ func dataRoutes(b Data) []endpoint {
 			func(ctx context.Context, in hostPath) (wire.Verification, error) { return b.Verify(ctx, in.Name) }).
 			waits(untilDone).audit(false).needs(access.Manage, onHolder),
 		exportRoute(b).audit(true).needs(access.Manage, onReader),
-		importRoute(b).needs(access.Create, onWorker),
+		importRoute(b).needs(access.Import, onWorker),
 		execRoute(b).needs(access.Manage, onHolder),
 	}
 }

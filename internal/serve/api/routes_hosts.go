@@ -119,12 +119,12 @@ func hostRoutes(b Hosts) []endpoint {
 		action("DELETE /v1/hosts/{name}", "deleteHost", "Stop a host, remove its data folder and free its name",
 			func(ctx context.Context, in deleteHostInput) error {
 				return b.DeleteHost(ctx, in.Name, wire.DeleteHost{Incarnation: in.Incarnation, Purge: in.Purge, IfUnused: in.IfUnused}, in.Detach)
-			}).waits(wire.DefaultTimeout).needs(access.Manage, onControl),
+			}).waits(wire.DefaultTimeout).needs(access.Suspend, onControl),
 		hostVerb("wake", "Wake a host", b.Wake).audit(false).needs(access.Create, onHolder),
 		hostVerb("sleep", "Put a host to sleep until its next request", b.Sleep).needs(access.Manage, onHolder),
 		hostVerb("hibernate", "Pause an awake host, and give its memory to swap until its next request", b.Hibernate).needs(access.Manage, onHolder),
-		hostVerb("stop", "Stop a host and refuse wakes until it is started", b.Stop).needs(access.Manage, onControl),
-		hostVerb("start", "Let a stopped host run again", b.Start).needs(access.Manage, onControl),
+		hostVerb("stop", "Stop a host and refuse wakes until it is started", b.Stop).needs(access.Suspend, onControl),
+		hostVerb("start", "Let a stopped host run again", b.Start).needs(access.Suspend, onControl),
 		hostVerb("restart", "Stop a host's processes and start them again", b.Restart).needs(access.Manage, onControl),
 		call("POST /v1/hosts/{name}/fence", "fenceHost", "Close a host's admission and prove its processes gone",
 			func(ctx context.Context, in fenceInput) (wire.Evidence, error) {
@@ -147,12 +147,12 @@ func hostRoutes(b Hosts) []endpoint {
 			waits(wire.DefaultTimeout).needs(access.Operate, onControl),
 		call("PUT /v1/hosts/{name}/aliases/{alias}", "addAlias", "Let clients reach a host by another name too",
 			func(ctx context.Context, in aliasPath) (wire.Host, error) { return b.AddAlias(ctx, in.Name, in.Alias) }).
-			waits(wire.DefaultTimeout).needs(access.Manage, onControl),
+			waits(wire.DefaultTimeout).needs(access.Configure, onControl),
 		call("DELETE /v1/hosts/{name}/aliases/{alias}", "removeAlias", "Free one of a host's other names",
 			func(ctx context.Context, in aliasPath) (wire.Host, error) {
 				return b.RemoveAlias(ctx, in.Name, in.Alias)
 			}).
-			waits(wire.DefaultTimeout).needs(access.Manage, onControl),
+			waits(wire.DefaultTimeout).needs(access.Configure, onControl),
 		call("POST /v1/hosts/{name}/adopt", "adoptHost", "Take in a host that only a store knows of",
 			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.Adopt(ctx, in.Name) }).
 			waits(wire.DefaultTimeout).needs(access.Operate, onControl),

@@ -80,7 +80,7 @@ func (c *console) flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
 	case word == "FILE", word == "PATH":
 		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	case word == "ROLE":
-		return oneOf("read", "deploy", "hosts", "admin")
+		return oneOf("read", "deploy", "hosts", "customers", "admin")
 	case word == "ROLES":
 		return eachInList(oneOf("control", "worker", "edge"))
 	case strings.Contains(word, "|"):

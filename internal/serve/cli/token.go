@@ -48,7 +48,7 @@ func (c *console) tokenCreateCommand() *cobra.Command {
 		_, err := access.ParseRole(req.Role)
 		return err
 	}
-	textVar(cmd, &req.Role, "role", "the token's `ROLE`: read, deploy, hosts or admin (required)")
+	textVar(cmd, &req.Role, "role", "the token's `ROLE`: read, deploy, hosts, customers or admin (required)")
 	textVar(cmd, &req.Account, "account", "confine the token to `ACCOUNT`")
 	require(cmd, "role")
 	return cmd
