@@ -53,6 +53,7 @@ func (w fileWriter) WriteHeader(status int) {
 		// ServeContent sends no content then, and leaves the file's length in the header.
 		w.Header().Del("Content-Length")
 	}
+	w.v.client.traffic.begin(w.v.server.meter, w.v.request.Host)
 	w.v.writeHeader(status)
 }
 
@@ -85,6 +86,7 @@ func (w fileWriter) ReadFrom(r io.Reader) (sent int64, err error) {
 		// The kernel sends only a file that has one LimitedReader around it.
 		n, err := sender.ReadFrom(io.LimitReader(whole.R, min(whole.N-sent, filePiece)))
 		c.endWait(&c.writes)
+		c.traffic.sent(n)
 		sent += n
 		if err != nil || n == 0 {
 			return sent, err

@@ -94,6 +94,7 @@ func (b *requestBody) Read(p []byte) (int, error) {
 	b.client.beginWait(&b.client.reads)
 	n, err := b.reader.Read(p)
 	b.client.endWait(&b.client.reads)
+	b.client.traffic.received(int64(n))
 	if err == io.EOF {
 		dropForgedTrailers(b.trailer)
 		b.consumed.Store(true)

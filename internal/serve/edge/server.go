@@ -43,6 +43,8 @@ type Options struct {
 	TrustedProxies []netip.Prefix
 	HTTPS          HTTPS
 	Pages          Pages
+	// Meter is nil on an ingress, since the edge that has the client counts.
+	Meter          Meter
 	MaxHeaderBytes int
 	HeaderTimeout  time.Duration
 	// StallTimeout is how long a client may keep a body from making progress.
@@ -58,6 +60,7 @@ type Server struct {
 	trusted        []netip.Prefix
 	https          HTTPS
 	pages          Pages
+	meter          Meter
 	files          *static.Server
 	maxHeaderBytes int
 	stallTimeout   time.Duration
@@ -77,6 +80,7 @@ func NewServer(hosts Hosts, opts Options) *Server {
 		trusted:        opts.TrustedProxies,
 		https:          opts.HTTPS,
 		pages:          opts.Pages,
+		meter:          opts.Meter,
 		files:          static.NewServer(),
 		maxHeaderBytes: cmp.Or(opts.MaxHeaderBytes, DefaultMaxHeaderBytes),
 		stallTimeout:   cmp.Or(opts.StallTimeout, DefaultStallTimeout),

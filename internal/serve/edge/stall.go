@@ -28,6 +28,7 @@ type client struct {
 	http1  bool
 	// unflushed counts the body's bytes since the last flush.
 	unflushed int
+	traffic   traffic
 
 	mu            sync.Mutex
 	reads, writes int       // in progress
@@ -57,7 +58,9 @@ func (c *client) Write(p []byte) (int, error) {
 		c.beginWait(&c.writes)
 		defer c.endWait(&c.writes)
 	}
-	return c.ResponseWriter.Write(p)
+	n, err := c.ResponseWriter.Write(p)
+	c.traffic.sent(int64(n))
+	return n, err
 }
 
 // ReadFrom copies in pieces, each of which is progress.
@@ -171,7 +174,9 @@ type watchedTunnel struct {
 func (t watchedTunnel) Write(p []byte) (int, error) {
 	t.client.beginWait(&t.client.writes)
 	defer t.client.endWait(&t.client.writes)
-	return t.Conn.Write(p)
+	n, err := t.Conn.Write(p)
+	t.client.traffic.sent(int64(n))
+	return n, err
 }
 
 func (t watchedTunnel) CloseWrite() error {

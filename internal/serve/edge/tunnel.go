@@ -55,7 +55,7 @@ func (v *visit) tunnel(ctx context.Context, ticket *admission.Ticket, res *http.
 	head.WriteString("\r\n")
 
 	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
-	fromClient, fromApp := io.MultiReader(early, client), io.Reader(resetOnRefusal{app, client})
+	fromClient, fromApp := io.Reader(countedReader{io.MultiReader(early, client), &v.client.traffic}), io.Reader(resetOnRefusal{app, client})
 	watched := watchedTunnel{client, &v.client}
 	toClient, silence := io.Writer(watched), halfClosedSilence
 	if strings.EqualFold(protocol, "websocket") {

@@ -89,6 +89,7 @@ func (v *visit) serve() {
 
 func (v *visit) finish() {
 	v.client.stopWatching()
+	v.client.traffic.end()
 	m := v.server.metrics
 	m.inFlight.Dec()
 	m.answered(v.status)
@@ -114,6 +115,7 @@ func (v *visit) deliver() error {
 		if v.waited {
 			v.held = time.Since(v.request.Arrived)
 		}
+		v.client.traffic.begin(v.server.meter, v.request.Host)
 		err = v.forward(ticket)
 		if !errors.Is(err, upstream.ErrNotSent) {
 			return err
