@@ -46,7 +46,7 @@ func (m *Manager) Attention() <-chan struct{} { return m.attention }
 // the free space are within the limits. limit names the flag that forces the eviction.
 func (m *Manager) Relieve(ctx context.Context, evict func(ref state.HostRef, limit string) error) {
 	// A spare copy is only a cache, so it goes before any sleeper's.
-	m.removeSpares(ctx, func(string, time.Duration) bool { return m.freeBytes() < m.cfg.Limits.FreeBytes })
+	m.removeSpares(ctx, func(string, time.Duration) bool { return m.shortOfSpace() })
 	m.dropAside(func(incarnation string) bool {
 		remains, _ := m.cfg.Cluster.State().RemainsOf(incarnation)
 		return remains.Deleted
@@ -73,11 +73,14 @@ func (m *Manager) pressure(size int64) string {
 	switch {
 	case size > m.cfg.Limits.SleepingBytes:
 		return "--max-sleeping-disk"
-	case m.freeBytes() < m.cfg.Limits.FreeBytes:
+	case m.shortOfSpace():
 		return "--min-free-disk"
 	}
 	return ""
 }
+
+// shortOfSpace reports whether less is free than --min-free-disk.
+func (m *Manager) shortOfSpace() bool { return m.freeBytes() < m.cfg.Limits.FreeBytes }
 
 // sleepingBytes leaves out the sleepers whose data has been opened since.
 func (m *Manager) sleepingBytes() int64 {

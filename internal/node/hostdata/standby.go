@@ -51,7 +51,7 @@ func (m *Manager) noticeStandby(c *claim.Claim, self string) {
 func (m *Manager) tendStandbys(ctx context.Context) {
 	now, self := m.cfg.Cluster.State(), m.self().Node
 	var own []*claim.Claim
-	grace := map[string]time.Duration{}
+	grace, trailing := map[string]time.Duration{}, map[string]bool{}
 	for incarnation, ref := range m.standbyCandidates(self) {
 		switch c, err := now.Find(ref); {
 		case err != nil || c.Leaving():
@@ -62,13 +62,16 @@ func (m *Manager) tendStandbys(ctx context.Context) {
 				grace[incarnation] = standbyAge
 			}
 		case c.Standby == self && c.Region == m.cfg.Region:
+			trailing[incarnation] = true
 			m.touchSpare(incarnation)
 			m.trail(now, c)
 		}
 	}
 	m.removeSpares(ctx, func(incarnation string, idle time.Duration) bool {
 		remains, _ := now.RemainsOf(incarnation)
-		return remains.Deleted || idle > max(grace[incarnation], spareGrace)
+		// Relieve comes seldom, and skips a copy whose pass is just beginning or ending.
+		yields := trailing[incarnation] && m.shortOfSpace()
+		return remains.Deleted || yields || idle > max(grace[incarnation], spareGrace)
 	})
 	// Proposals come last, since each waits while there is no leader.
 	for _, c := range own {

@@ -1,0 +1,35 @@
+package hostdata
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"torpor/cluster"
+	"torpor/internal/core/state"
+)
+
+func TestUpkeepAloneTakesAStandbyFromADiskThatIsShort(t *testing.T) {
+	r := newRig(t)
+	r.live(1)
+	other := r.join(t, "n2", "east")
+	r.do(state.SetStandby{Host: ada, Wanted: true})
+	spare := filepath.Join(other.root, "spares", ada.Incarnation)
+	// kept restarts the node with that much to keep free, and reports whether the copy outlasts its upkeep.
+	kept := func(free int64) bool {
+		other.restart()
+		other.cfg.Limits.FreeBytes = free
+		other.Notice(cluster.Changes{All: true})
+		other.standbys[ada.Incarnation].next = time.Now().Add(time.Hour)
+		other.Upkeep(t.Context())
+		_, err := os.Stat(spare)
+		return err == nil
+	}
+	other.cfg.Limits.FreeBytes = 0
+	r.must(other.trailOnce(r.claim()))
+
+	equal(t, "the standby is kept with room to spare", kept(0), true)
+	equal(t, "the standby is kept on a disk that is short", kept(math.MaxInt64), false)
+}
