@@ -102,7 +102,22 @@ func (p fieldPath) setIn(m protoreflect.Message) bool {
 // CheckReadable returns nil if every member can read an entry: the kind of its
 // command, and each field that it sets. Otherwise the error names a member that cannot.
 func CheckReadable(now *state.State, entry Entry) error {
+	if allLikeThisNode(now) {
+		return nil
+	}
 	return checkReadable(now, entry, addedToEntries)
+}
+
+var ownCapabilities = Capabilities()
+
+// allLikeThisNode spares the usual cluster, which has one version, a search of every entry.
+func allLikeThisNode(now *state.State) bool {
+	for node := range now.Nodes() {
+		if !slices.Equal(node.Profile.Understands, ownCapabilities) {
+			return false
+		}
+	}
+	return true
 }
 
 func checkReadable(now *state.State, entry Entry, added []fieldPath) error {

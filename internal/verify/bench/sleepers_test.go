@@ -43,18 +43,30 @@ func TestSleepersCostNextToNothing(t *testing.T) {
 		compareRestarts(t, few, crowd, size, missAtSize)
 		compareFootprints("Memory, after a restart", few, crowd, size, missAtSize)
 	}
-	weighHavingRun(t, crowd)
 }
 
-// weighHavingRun shows what a sleeper adds once it has a build and data. To wake them all would take half an hour.
-func weighHavingRun(t *testing.T, n weighed) {
-	// The first of them replace the entries in the log's cache.
-	warmUp, hosts := min(400, *mostSleepers/4), min(1400, *mostSleepers)
-	run := func(i int) error { return cycle(n.Node, tenant(i)) }
-	share(t, 4, 0, warmUp, run)
-	before := n.weigh()
-	share(t, 4, warmUp, hosts, run)
-	fmt.Printf("\nA sleeper that has run adds %.0f bytes of live heap, over %d hosts\n", (n.weigh().heap-before.heap)/float64(hosts-warmUp), hosts-warmUp)
+// Each host is woken once, saves a database, and goes back to sleep. At the full size that takes most of half an hour.
+func TestSleepersThatHaveAllRun(t *testing.T) {
+	size, miss := *mostSleepers, misses(t)
+	few, crowd := startWeighed(t), startWeighed(t)
+	for n, hosts := range map[weighed]int{few: fewSleepers, crowd: size} {
+		n.Deploy(tinyApp(t), tenant(0))
+		rig.Must(t, putToSleep(n.Node, tenant(0)))
+		createTenants(t, n.Node, "", 1, hosts)
+		took := share(t, 8, 0, hosts, func(i int) error { return cycle(n.Node, tenant(i)) })
+		fmt.Printf("%d hosts have run, in %s\n", hosts, took.Round(time.Second))
+	}
+	compareIdleness(few, crowd, size, miss)
+	compareFootprints("Memory, once every host has run", few, crowd, size, miss)
+	for _, n := range []weighed{few, crowd} {
+		const localCopies = "torpor_disk_sleeping_bytes"
+		before := n.Metric(localCopies)
+		n.Kill()
+		n.Restart()
+		rig.Await(t, "every sleeper's record to be read", func() bool { return n.Metric(localCopies) == before })
+	}
+	compareIdleness(few, crowd, size, miss)
+	compareFootprints("Memory, after a restart", few, crowd, size, miss)
 }
 
 // bothSides measures the two nodes in turn, and reports on them.
