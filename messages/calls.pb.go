@@ -1027,7 +1027,7 @@ func (x *CompareAsk) GetPoint() *Position {
 
 type Comparison struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	SameSchema    bool                   `protobuf:"varint,1,opt,name=same_schema,json=sameSchema,proto3" json:"same_schema,omitempty"`
+	Revertible    bool                   `protobuf:"varint,1,opt,name=revertible,proto3" json:"revertible,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1062,9 +1062,9 @@ func (*Comparison) Descriptor() ([]byte, []int) {
 	return file_calls_proto_rawDescGZIP(), []int{15}
 }
 
-func (x *Comparison) GetSameSchema() bool {
+func (x *Comparison) GetRevertible() bool {
 	if x != nil {
-		return x.SameSchema
+		return x.Revertible
 	}
 	return false
 }
@@ -3042,11 +3042,12 @@ const file_calls_proto_rawDesc = "" +
 	"CompareAsk\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
 	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder\x12&\n" +
-	"\x05point\x18\x03 \x01(\v2\x10.torpor.PositionR\x05point\"-\n" +
+	"\x05point\x18\x03 \x01(\v2\x10.torpor.PositionR\x05point\",\n" +
 	"\n" +
-	"Comparison\x12\x1f\n" +
-	"\vsame_schema\x18\x01 \x01(\bR\n" +
-	"sameSchema\"4\n" +
+	"Comparison\x12\x1e\n" +
+	"\n" +
+	"revertible\x18\x01 \x01(\bR\n" +
+	"revertible\"4\n" +
 	"\vDescribeAsk\x12%\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x0f.torpor.HostRefR\x05hosts\"9\n" +
 	"\fDescriptions\x12)\n" +

@@ -1678,7 +1678,7 @@ func (x *Return) GetWay() string {
 type TrialFinding struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Unreached     bool                   `protobuf:"varint,1,opt,name=unreached,proto3" json:"unreached,omitempty"`
-	SameSchema    bool                   `protobuf:"varint,2,opt,name=same_schema,json=sameSchema,proto3" json:"same_schema,omitempty"`
+	Revertible    bool                   `protobuf:"varint,2,opt,name=revertible,proto3" json:"revertible,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1720,9 +1720,9 @@ func (x *TrialFinding) GetUnreached() bool {
 	return false
 }
 
-func (x *TrialFinding) GetSameSchema() bool {
+func (x *TrialFinding) GetRevertible() bool {
 	if x != nil {
-		return x.SameSchema
+		return x.Revertible
 	}
 	return false
 }
@@ -6737,11 +6737,12 @@ const file_log_proto_rawDesc = "" +
 	"\x06Return\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x14\n" +
 	"\x05asked\x18\x02 \x01(\tR\x05asked\x12\x10\n" +
-	"\x03way\x18\x03 \x01(\tR\x03way\"M\n" +
+	"\x03way\x18\x03 \x01(\tR\x03way\"L\n" +
 	"\fTrialFinding\x12\x1c\n" +
-	"\tunreached\x18\x01 \x01(\bR\tunreached\x12\x1f\n" +
-	"\vsame_schema\x18\x02 \x01(\bR\n" +
-	"sameSchema\"s\n" +
+	"\tunreached\x18\x01 \x01(\bR\tunreached\x12\x1e\n" +
+	"\n" +
+	"revertible\x18\x02 \x01(\bR\n" +
+	"revertible\"s\n" +
 	"\x04Stop\x12\x1e\n" +
 	"\x02by\x18\x01 \x01(\v2\x0e.torpor.HolderR\x02by\x12#\n" +
 	"\x05fence\x18\x02 \x01(\v2\r.torpor.FenceR\x05fence\x12&\n" +

@@ -1092,6 +1092,7 @@ type App struct {
 	Previous      string                 `protobuf:"bytes,7,opt,name=previous,proto3" json:"previous,omitempty"`
 	Book          []*BookEntry           `protobuf:"bytes,8,rep,name=book,proto3" json:"book,omitempty"`
 	Beta          *Beta                  `protobuf:"bytes,9,opt,name=beta,proto3" json:"beta,omitempty"`
+	Earlier       string                 `protobuf:"bytes,12,opt,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1189,6 +1190,13 @@ func (x *App) GetBeta() *Beta {
 	return nil
 }
 
+func (x *App) GetEarlier() string {
+	if x != nil {
+		return x.Earlier
+	}
+	return ""
+}
+
 type BookEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Build         string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
@@ -1198,6 +1206,8 @@ type BookEntry struct {
 	Attempt       uint64                 `protobuf:"varint,5,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	PromotedAt    int64                  `protobuf:"varint,6,opt,name=promoted_at,json=promotedAt,proto3" json:"promoted_at,omitempty"`
 	FailedAt      int64                  `protobuf:"varint,7,opt,name=failed_at,json=failedAt,proto3" json:"failed_at,omitempty"`
+	HostOnly      bool                   `protobuf:"varint,8,opt,name=host_only,json=hostOnly,proto3" json:"host_only,omitempty"`
+	Variables     []string               `protobuf:"bytes,9,rep,name=variables,proto3" json:"variables,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1279,6 +1289,20 @@ func (x *BookEntry) GetFailedAt() int64 {
 		return x.FailedAt
 	}
 	return 0
+}
+
+func (x *BookEntry) GetHostOnly() bool {
+	if x != nil {
+		return x.HostOnly
+	}
+	return false
+}
+
+func (x *BookEntry) GetVariables() []string {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
 }
 
 type Operation struct {
@@ -2913,6 +2937,7 @@ type Permit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Build         string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
 	Attempt       uint64                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	During        string                 `protobuf:"bytes,3,opt,name=during,proto3" json:"during,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2959,6 +2984,13 @@ func (x *Permit) GetAttempt() uint64 {
 		return x.Attempt
 	}
 	return 0
+}
+
+func (x *Permit) GetDuring() string {
+	if x != nil {
+		return x.During
+	}
+	return ""
 }
 
 type Duty struct {
@@ -4804,6 +4836,7 @@ type Config_Rollout struct {
 	Swap          string                 `protobuf:"bytes,1,opt,name=swap,proto3" json:"swap,omitempty"`
 	Settle        int64                  `protobuf:"varint,2,opt,name=settle,proto3" json:"settle,omitempty"`
 	Concurrency   int64                  `protobuf:"varint,3,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
+	Tolerate      int64                  `protobuf:"varint,4,opt,name=tolerate,proto3" json:"tolerate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4855,6 +4888,13 @@ func (x *Config_Rollout) GetSettle() int64 {
 func (x *Config_Rollout) GetConcurrency() int64 {
 	if x != nil {
 		return x.Concurrency
+	}
+	return 0
+}
+
+func (x *Config_Rollout) GetTolerate() int64 {
+	if x != nil {
+		return x.Tolerate
 	}
 	return 0
 }
@@ -5597,7 +5637,7 @@ const file_state_proto_rawDesc = "" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x16\n" +
-	"\x06secret\x18\x03 \x01(\bR\x06secret\"\x9a\x02\n" +
+	"\x06secret\x18\x03 \x01(\bR\x06secret\"\xb4\x02\n" +
 	"\x03App\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\x16\n" +
@@ -5608,7 +5648,8 @@ const file_state_proto_rawDesc = "" +
 	"\x03env\x18\x06 \x03(\v2\x10.torpor.VariableR\x03env\x12\x1a\n" +
 	"\bprevious\x18\a \x01(\tR\bprevious\x12%\n" +
 	"\x04book\x18\b \x03(\v2\x11.torpor.BookEntryR\x04book\x12 \n" +
-	"\x04beta\x18\t \x01(\v2\f.torpor.BetaR\x04beta\"\xbf\x01\n" +
+	"\x04beta\x18\t \x01(\v2\f.torpor.BetaR\x04beta\x12\x18\n" +
+	"\aearlier\x18\f \x01(\tR\aearlier\"\xfa\x01\n" +
 	"\tBookEntry\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\tR\x05build\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
@@ -5617,7 +5658,9 @@ const file_state_proto_rawDesc = "" +
 	"\aattempt\x18\x05 \x01(\x04R\aattempt\x12\x1f\n" +
 	"\vpromoted_at\x18\x06 \x01(\x03R\n" +
 	"promotedAt\x12\x1b\n" +
-	"\tfailed_at\x18\a \x01(\x03R\bfailedAt\"\xb8\x03\n" +
+	"\tfailed_at\x18\a \x01(\x03R\bfailedAt\x12\x1b\n" +
+	"\thost_only\x18\b \x01(\bR\bhostOnly\x12\x1c\n" +
+	"\tvariables\x18\t \x03(\tR\tvariables\"\xb8\x03\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12 \n" +
@@ -5727,7 +5770,7 @@ const file_state_proto_rawDesc = "" +
 	"\x05label\x18\t \x01(\tR\x05label\x12\x1f\n" +
 	"\vdeployed_at\x18\n" +
 	" \x01(\x03R\n" +
-	"deployedAt\"\xe2\x11\n" +
+	"deployedAt\"\xfe\x11\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -5807,11 +5850,12 @@ const file_state_proto_rawDesc = "" +
 	"\x06groups\x18\t \x03(\x03R\x06groups\x12\x12\n" +
 	"\x04home\x18\n" +
 	" \x01(\tR\x04home\x12\x18\n" +
-	"\avolumes\x18\v \x03(\tR\avolumes\x1aW\n" +
+	"\avolumes\x18\v \x03(\tR\avolumes\x1as\n" +
 	"\aRollout\x12\x12\n" +
 	"\x04swap\x18\x01 \x01(\tR\x04swap\x12\x16\n" +
 	"\x06settle\x18\x02 \x01(\x03R\x06settle\x12 \n" +
-	"\vconcurrency\x18\x03 \x01(\x03R\vconcurrency\x1aF\n" +
+	"\vconcurrency\x18\x03 \x01(\x03R\vconcurrency\x12\x1a\n" +
+	"\btolerate\x18\x04 \x01(\x03R\btolerate\x1aF\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04cron\x18\x01 \x01(\tR\x04cron\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x12\n" +
@@ -5890,10 +5934,11 @@ const file_state_proto_rawDesc = "" +
 	"\aoverlap\x18\x06 \x01(\bR\aoverlap\x12&\n" +
 	"\x05point\x18\a \x01(\v2\x10.torpor.PositionR\x05point\x12(\n" +
 	"\x06opened\x18\b \x01(\v2\x10.torpor.PositionR\x06opened\x12\x0e\n" +
-	"\x02at\x18\t \x01(\x03R\x02at\"8\n" +
+	"\x02at\x18\t \x01(\x03R\x02at\"P\n" +
 	"\x06Permit\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\tR\x05build\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x04R\aattempt\"\x86\x01\n" +
+	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x16\n" +
+	"\x06during\x18\x03 \x01(\tR\x06during\"\x86\x01\n" +
 	"\x04Duty\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +

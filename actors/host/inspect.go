@@ -52,7 +52,7 @@ func (r *Registry) ReadLog(ctx context.Context, ref state.HostRef, tail int, fol
 	return r.cfg.Launcher.Host(ref.Name, ref.Incarnation).ReadLog(ctx, tail, follow, emit)
 }
 
-// SameSchema reports whether a host's databases have the schemas that they had at a point.
-func (r *Registry) SameSchema(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
-	return r.cfg.Data.SameSchema(ctx, c, point)
+// Revertible reports whether a host's databases have the schemas that they had at a point.
+func (r *Registry) Revertible(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
+	return r.cfg.Data.Revertible(ctx, c, point)
 }

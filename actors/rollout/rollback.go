@@ -66,7 +66,7 @@ func (s scheduler) wayBack(ctx context.Context, c *claim.Claim) (state.Return, e
 	case last.Overlap:
 		back.Way = claim.KeepData
 	default:
-		same, err := s.hosts.SameSchema(ctx, back.Host, last.Point)
+		same, err := s.hosts.Revertible(ctx, back.Host, last.Point)
 		if err != nil {
 			return state.Return{}, err
 		}

@@ -63,7 +63,7 @@ type compareAsk struct {
 	Point  claim.Position
 }
 
-type comparison struct{ SameSchema bool }
+type comparison struct{ Revertible bool }
 
 type hostAnswer struct {
 	Stop    claim.Stop

@@ -129,7 +129,7 @@ func (r *Router) servePost(ctx context.Context, _ mesh.Peer, ask postAsk) (none 
 func (r *Router) serveCompare(ctx context.Context, _ mesh.Peer, ask compareAsk) (found comparison, err error) {
 	c, err := r.local.Addressed(ask.Host, ask.Holder)
 	if err == nil {
-		found.SameSchema, err = r.local.SameSchema(ctx, c, ask.Point)
+		found.Revertible, err = r.local.Revertible(ctx, c, ask.Point)
 	}
 	return found, err
 }

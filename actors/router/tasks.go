@@ -7,8 +7,8 @@ import (
 	"torpor/internal/core/state"
 )
 
-// SameSchema reports whether a host's databases have the schemas that they had at a point.
-func (r *Router) SameSchema(ctx context.Context, ref state.HostRef, point claim.Position) (bool, error) {
+// Revertible reports whether a host's databases have the schemas that they had at a point.
+func (r *Router) Revertible(ctx context.Context, ref state.HostRef, point claim.Position) (bool, error) {
 	node, err := r.Holder(ctx, ref)
 	if err != nil {
 		return false, err
@@ -16,7 +16,7 @@ func (r *Router) SameSchema(ctx context.Context, ref state.HostRef, point claim.
 	ctx, cancel := r.whileLively(ctx, node)
 	defer cancel()
 	found, err := compareCall.Call(ctx, r.peers, node.ID, compareAsk{Host: ref, Holder: node.Holder(), Point: point})
-	return found.SameSchema, err
+	return found.Revertible, err
 }
 
 // Test runs a shell command beside a host's app, which must be of the given build. If that or the wake fails, the error is a lifecycle.Failure.

@@ -274,6 +274,7 @@ type Meta struct {
 	Build         string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
 	Migrated      []string               `protobuf:"bytes,2,rep,name=migrated,proto3" json:"migrated,omitempty"`
 	Trial         string                 `protobuf:"bytes,3,opt,name=trial,proto3" json:"trial,omitempty"`
+	Rewrites      uint64                 `protobuf:"varint,4,opt,name=rewrites,proto3" json:"rewrites,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -327,6 +328,13 @@ func (x *Meta) GetTrial() string {
 		return x.Trial
 	}
 	return ""
+}
+
+func (x *Meta) GetRewrites() uint64 {
+	if x != nil {
+		return x.Rewrites
+	}
+	return 0
 }
 
 // Piece is a run of bytes that is compressed and encrypted on its own.
@@ -746,11 +754,12 @@ const file_stored_history_proto_rawDesc = "" +
 	"\x05Index\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.torpor.stored.MetaR\x04meta\x12,\n" +
 	"\x06pieces\x18\x02 \x03(\v2\x14.torpor.stored.PieceR\x06pieces\x12/\n" +
-	"\achanges\x18\x03 \x03(\v2\x15.torpor.stored.ChangeR\achanges\"N\n" +
+	"\achanges\x18\x03 \x03(\v2\x15.torpor.stored.ChangeR\achanges\"j\n" +
 	"\x04Meta\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\tR\x05build\x12\x1a\n" +
 	"\bmigrated\x18\x02 \x03(\tR\bmigrated\x12\x14\n" +
-	"\x05trial\x18\x03 \x01(\tR\x05trial\"\x84\x01\n" +
+	"\x05trial\x18\x03 \x01(\tR\x05trial\x12\x1a\n" +
+	"\brewrites\x18\x04 \x01(\x04R\brewrites\"\x84\x01\n" +
 	"\x05Piece\x12\x16\n" +
 	"\x06object\x18\x01 \x01(\rR\x06object\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x1f\n" +

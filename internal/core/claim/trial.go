@@ -45,6 +45,9 @@ func (w Way) Known() bool { return w == IfUnchanged || w == KeepData || w == Wit
 type Permit struct {
 	Build   buildid.ID
 	Attempt uint64
+	// During is the id of the app's latest rollout, if the host is to try Build in place of its installed
+	// build. A later rollout ends that, so the permit never outlasts the variables that Build has.
+	During string
 }
 
 // Base returns the build that the host's data belongs to, if it has run any.
@@ -139,8 +142,8 @@ func (c Claim) onTrial(by Holder, id string) error {
 type Finding struct {
 	// Unreached is set if no client got through, though clients were admitted.
 	Unreached bool
-	// SameSchema is set if every database has the schema that it had at the point.
-	SameSchema bool
+	// Revertible is set if every database has the schema that it had at the point.
+	Revertible bool
 }
 
 // Fail ends a trial in the way that loses no acknowledged write.
@@ -150,7 +153,7 @@ func (c Claim) Fail(by Holder, id string, found Finding) (Claim, error) {
 	}
 	c.Permit = Permit{}
 	facts := c.trialFacts()
-	facts.Unreached, facts.SameSchema = found.Unreached, found.SameSchema
+	facts.Unreached, facts.Revertible = found.Unreached, found.Revertible
 	if !facts.Admitted {
 		c.Transition = nil
 	}

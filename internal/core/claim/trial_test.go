@@ -46,7 +46,7 @@ func TestAFailedTrialGoesBackOnlyAsFarAsLosesNoWrite(t *testing.T) {
 	}{
 		"before clients":               {begun(stopped), Finding{}, "old restoring 1.5"},
 		"no client got through":        {admitted(stopped), Finding{Unreached: true}, "old restoring 1.5"},
-		"clients, and the same schema": {admitted(stopped), Finding{SameSchema: true}, "old"},
+		"clients, and the same schema": {admitted(stopped), Finding{Revertible: true}, "old"},
 		"clients, and another schema":  {admitted(stopped), Finding{}, "new bound"},
 		"beside the old build":         {begun(overlap), Finding{}, "old"},
 		"after an overlap's switch":    {admitted(overlap), Finding{}, "old"},

@@ -160,6 +160,8 @@ type Rollout struct {
 	Swap        Swap
 	Settle      time.Duration
 	Concurrency int
+	// Tolerate is how many hosts other than the canary may fail before the rollout halts.
+	Tolerate int
 }
 
 // Watchdog is the [watchdog] table.

@@ -25,7 +25,7 @@ var keys = map[string][]string{
 	"pages":    {"stopped", "failed"},
 	"limits":   {"memory", "cpu", "processes", "disk", "open_files"},
 	"network":  {"mode", "local_ports"},
-	"rollout":  {"swap", "settle", "concurrency"},
+	"rollout":  {"swap", "settle", "concurrency", "tolerate"},
 	"watchdog": {"interval", "timeout", "failures"},
 	"schedule": {"cron", "path", "timezone"},
 }

@@ -97,6 +97,7 @@ func (d *decoder) config(root *value) Config {
 			Swap:        choice(d, rollout["swap"], SwapHold, SwapOverlap),
 			Settle:      d.duration(rollout["settle"], 10*time.Second),
 			Concurrency: d.count(rollout["concurrency"], 4),
+			Tolerate:    d.between(rollout["tolerate"], 0, maxTolerate, 0),
 		},
 		Watchdog: Watchdog{
 			Interval: d.orNever(watchdog["interval"], 10*time.Second),
@@ -185,13 +186,18 @@ func (d *decoder) standby(v *value) Standby {
 	return StandbyNever
 }
 
-func (d *decoder) count(v *value, fallback int) int {
+// maxTolerate bounds the failure book, which has an entry for each failed host and is kept in every node's memory.
+const maxTolerate = 1000
+
+func (d *decoder) count(v *value, fallback int) int { return d.between(v, 1, math.MaxInt32, fallback) }
+
+func (d *decoder) between(v *value, least, most int64, fallback int) int {
 	if !d.is(v, unstable.Integer, "a whole number with no quotes") {
 		return fallback
 	}
 	n, err := strconv.ParseInt(v.text, 0, 32)
-	if err != nil || n < 1 {
-		d.fail(v, "expected a number from 1 to %d, not %.80s", math.MaxInt32, v.text)
+	if err != nil || n < least || n > most {
+		d.fail(v, "expected a number from %d to %d, not %.80s", least, most, v.text)
 	}
 	return int(n)
 }

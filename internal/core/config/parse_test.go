@@ -42,6 +42,7 @@ WORKERS = 4
 swap = "overlap"
 settle = "0s"
 concurrency = 1_0
+tolerate = 2
 
 [watchdog]
 interval = "never"
@@ -70,7 +71,7 @@ func TestUnsetKeysTakeTheirDefaults(t *testing.T) {
 	want := Config{
 		Name: "default/notes", Run: []string{"./app"}, Listen: ListenTCP, Idle: 5 * time.Minute,
 		StartTimeout: time.Minute, StopTimeout: 30 * time.Second, Durability: Sync,
-		Data: Data{Retention: 168 * time.Hour}, Rollout: Rollout{SwapHold, 10 * time.Second, 4},
+		Data: Data{Retention: 168 * time.Hour}, Rollout: Rollout{SwapHold, 10 * time.Second, 4, 0},
 		Watchdog: Watchdog{10 * time.Second, 5 * time.Second, 3},
 	}
 	if got, err := Parse([]byte(minimal)); !reflect.DeepEqual(got, want) {
@@ -88,7 +89,7 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 			Exclude: []string{"cache/**", "~/.npm"}, Trailing: []string{"logs/**", "~/*.log"}, Untouched: []string{"~/app.db"}, Retention: 192 * time.Hour,
 			Standby: StandbyAlways,
 		},
-		Limits: Limits{Memory: 512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10},
+		Limits: Limits{Memory: 512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10, 2},
 		Watchdog: Watchdog{0, 2 * time.Second, 5}, Schedules: []Schedule{{"0 3 * * *", "Europe/Berlin", "/a"}, {"@hourly", "", "/b"}},
 	}
 	crlf := strings.ReplaceAll(full, "\n", "\r\n")
@@ -138,6 +139,9 @@ func TestErrorsNameTheLineAndTheKey(t *testing.T) {
 		"[data]\ntrailing = ['~/../a']":           `4: data.trailing: .*never match`,
 		"[data]\nuntouched = ['~/']":              `4: data.untouched: .*never match`,
 		"[limits]\nmemory = '512'":                `4: limits.memory: .*unit`,
+		"[rollout]\ntolerate = -1":                `4: rollout.tolerate: expected a number from 0 to 1000`,
+		"[rollout]\ntolerate = 1001":              `4: rollout.tolerate: expected a number from 0 to 1000`,
+		"[rollout]\ntolerate = \"5%\"":            `4: rollout.tolerate: `,
 		"[rollout]\nconcurrency = 0":              `4: rollout.concurrency: `,
 		"[schedule]":                              `3: schedule: .*double brackets`,
 		"[[schedule]]\npath = '/'":                `3: schedule: the key "cron" is missing`,

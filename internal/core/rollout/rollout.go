@@ -68,7 +68,7 @@ func (r Rollout) Skip(incarnation string) Rollout {
 	return r
 }
 
-// Entry is a build in the failure book. It spreads no further.
+// Entry is the failure of a build on one host. Unless it is HostOnly, the build spreads no further.
 type Entry struct {
 	Build   buildid.ID
 	Host    string
@@ -78,4 +78,8 @@ type Entry struct {
 	// Attempt counts the build's failures. A retry names it.
 	Attempt              uint64
 	PromotedAt, FailedAt time.Time
+	// HostOnly is set if the entry keeps the build from its own host alone. At most one entry of a build lacks it.
+	HostOnly bool
+	// Variables names the app's variables that are to blame. It is empty if the build's content is.
+	Variables []string
 }

@@ -16,9 +16,11 @@ import (
 type App struct {
 	Name string
 	// Build is installed on the app's hosts. It is empty until a deploy has
-	// succeeded. Previous is the one that a rollback goes to.
+	// succeeded. Previous is the one before it.
 	Build, Previous buildid.ID
-	Book            []rollout.Entry
+	// Earlier is what Previous was before a change of variables gave it the content of Build.
+	Earlier buildid.ID
+	Book    []rollout.Entry
 	// Builds lists every build deployed, oldest first.
 	Builds []buildid.ID
 	// Env is what the next rollout gives the hosts.

@@ -132,7 +132,7 @@ func (m *mix) work(c *claim.Claim) Command {
 	case restoring:
 		return CommitEpoch{Host: ref, By: c.Holder, Base: claim.Position{Epoch: c.Attempt, Round: 1}, Replaces: c.Source.Epoch, Restore: c.TransitionFence().Owner}
 	case t != nil && m.mishap():
-		return FailTrial{Host: ref, By: c.Holder, ID: t.ID, Finding: claim.Finding{SameSchema: oneOf(m, true, false)}, Reason: "exited"}
+		return FailTrial{Host: ref, By: c.Holder, ID: t.ID, Finding: claim.Finding{Revertible: oneOf(m, true, false)}, Reason: "exited"}
 	case t.Admitted():
 		return PassTrial{ref, c.Holder, t.ID}
 	case t != nil:

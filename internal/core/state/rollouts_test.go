@@ -76,7 +76,7 @@ func TestARetryCountsOnlyIfItNamesThePresentAttempt(t *testing.T) {
 		return RetryRollout{notes, fmt.Sprint("retry", attempt), buildid.Parse("new"), attempt}
 	}
 	l := held(t).runs(second, "new withheld").ignores(host(0), host(2), all(0), all(2)).do(host(1)).ignores(host(1)).runs(second, "new trial")
-	l.do(Advance{}).begins(second).admits(second).fails(second, claim.Finding{SameSchema: true}).runs(second, "new withheld").ignores(host(1), all(1))
+	l.do(Advance{}).begins(second).admits(second).fails(second, claim.Finding{Revertible: true}).runs(second, "new withheld").ignores(host(1), all(1))
 	l.do(all(2)).ignores(all(2)).swaps(second).runs(second, "new").runs(first, "new trial")
 }
 
@@ -127,7 +127,7 @@ func TestARollbackRestoresDataOnlyIfItWasAskedTo(t *testing.T) {
 
 func TestTheFailureOfAnEarlierBuildDoesNotFailTheNextRolloutsCanary(t *testing.T) {
 	l := spread(t).ran(second).do(deploy("r2", "new", first)).swaps(first).finish().begins(second).admits(second).
-		do(deploy("r3", "newer", second)).plans(second).fails(second, claim.Finding{SameSchema: true})
+		do(deploy("r3", "newer", second)).plans(second).fails(second, claim.Finding{Revertible: true})
 	equal(t, "build", l.begins(second).admits(second).passes(second).ends(second, queue.Done, "").app().Build, buildid.Parse("newer"))
 }
 

@@ -81,7 +81,7 @@ func TestWhenACampaignWantsOrHoldsItsStep(t *testing.T) {
 		"rolled back while held":           {does(hold, Rollback{notes, "back", buildid.Parse("new"), claim.IfUnchanged}), "void"},
 		"the host is stopped":              {does(stopSecond), "void"},
 		"failed, and retried": {func(l *ledger) {
-			l.do(Advance{}).begins(second).admits(second).fails(second, claim.Finding{SameSchema: true}).queues(second, "").
+			l.do(Advance{}).begins(second).admits(second).fails(second, claim.Finding{Revertible: true}).queues(second, "").
 				do(RetryRollout{notes, "r3", buildid.Parse("new"), 1}, PlanRollout{App: notes, Rollout: "r3", Canary: second})
 		}, "ready"},
 	})

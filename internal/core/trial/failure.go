@@ -8,8 +8,8 @@ type Facts struct {
 	Admitted bool
 	// Unreached is set if no client got through, though clients were admitted.
 	Unreached bool
-	// SameSchema is set if every database has the schema that it had before the trial.
-	SameSchema bool
+	// Revertible is set if every database has the schema that it had before the trial.
+	Revertible bool
 	// HasPoint is set if the data from before the trial was saved as a point.
 	HasPoint bool
 	// HasData is set if the host has any saved data.
@@ -35,7 +35,7 @@ func OnFailure(f Facts) Outcome {
 	switch {
 	case !f.Admitted, f.Unreached && !f.Busy:
 		return OnAbort(f)
-	case f.Overlap, f.SameSchema:
+	case f.Overlap, f.Revertible:
 		return KeepData
 	}
 	return Bind
@@ -55,9 +55,9 @@ func OnAbort(f Facts) Outcome {
 	return KeepData
 }
 
-// NeedsSchema reports whether the schemas must be compared, which is slow, to learn the outcome.
-func (f Facts) NeedsSchema() bool { return f.Admitted && !f.Unreached && !f.Overlap }
+// NeedsComparison reports whether the schemas must be compared, which is slow, to learn the outcome.
+func (f Facts) NeedsComparison() bool { return f.Admitted && !f.Unreached && !f.Overlap }
 
 // KeepsServing reports whether a process that answers badly is left running,
 // because the earlier build could not take its place.
-func (f Facts) KeepsServing() bool { return f.NeedsSchema() && !f.SameSchema }
+func (f Facts) KeepsServing() bool { return f.NeedsComparison() && !f.Revertible }

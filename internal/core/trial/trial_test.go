@@ -121,13 +121,13 @@ func TestAFailureLosesNoWriteAndStopsNoProcessThatHasNoSuccessor(t *testing.T) {
 		{HasData: true, HasPoint: true}:  "restore",
 		{HasPoint: true, Overlap: true}:  "keep-data",
 		{HasPoint: true, Admitted: true}: "compare; bind; serve on",
-		{HasPoint: true, Admitted: true, SameSchema: true}:            "compare; keep-data",
+		{HasPoint: true, Admitted: true, Revertible: true}:            "compare; keep-data",
 		{HasPoint: true, Admitted: true, Overlap: true}:               "keep-data",
 		{HasPoint: true, Admitted: true, Unreached: true}:             "restore",
 		{HasPoint: true, Admitted: true, Unreached: true, Busy: true}: "bind",
 	} {
 		got := string(OnFailure(facts))
-		if facts.NeedsSchema() {
+		if facts.NeedsComparison() {
 			got = "compare; " + got
 		}
 		if facts.KeepsServing() {

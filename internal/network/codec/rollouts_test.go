@@ -38,7 +38,7 @@ func trialStep(d dice, c *claim.Claim, host ref) state.Command {
 	case t == nil, t.Admitted() && start.Build.ID != t.Build && d.flip():
 		return state.BeginTrial{Host: host, By: by, ID: d.fresh, Start: start.ID(), Overlap: d.seldom(), Point: c.Source}
 	case d.seldom():
-		found := claim.Finding{Unreached: d.flip(), SameSchema: d.flip()}
+		found := claim.Finding{Unreached: d.flip(), Revertible: d.flip()}
 		return state.FailTrial{Host: host, By: by, ID: t.ID, Finding: found, Reason: "exited", Message: "\xff"}
 	case t.Admitted():
 		return state.PassTrial{Host: host, By: by, ID: t.ID}

@@ -78,10 +78,10 @@ func (m *Manager) Saved(c *claim.Claim) claim.Position {
 	return c.Source
 }
 
-// SameSchema reports whether a host has the databases that it had at a point,
+// Revertible reports whether a host has the databases that it had at a point,
 // with the same schemas. Both are read from the store, never from under the app.
 // A point that is gone, or a database that cannot be read, counts as a change.
-func (m *Manager) SameSchema(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
+func (m *Manager) Revertible(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
 	if point.Epoch == 0 {
 		return false, nil
 	}

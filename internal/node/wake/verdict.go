@@ -107,10 +107,10 @@ func (r *Run) keepServing(ctx context.Context, failure lifecycle.Failure) bool {
 		}
 		facts := r.trialFacts(true)
 		var err error
-		if facts.NeedsSchema() {
+		if facts.NeedsComparison() {
 			err = r.attached.Save(ctx)
 			if err == nil {
-				facts.SameSchema, err = r.manager.SameSchema(ctx, c, c.Trial.Point)
+				facts.Revertible, err = r.manager.Revertible(ctx, c, c.Trial.Point)
 			}
 		}
 		if !facts.KeepsServing() {
@@ -139,11 +139,11 @@ func (r *Run) failTrial(failure lifecycle.Failure) {
 	defer cancel()
 	facts := r.trialFacts(c.Trial.Admitted())
 	var err error
-	if facts.NeedsSchema() {
-		facts.SameSchema, err = r.manager.SameSchema(ctx, c, c.Trial.Point)
+	if facts.NeedsComparison() {
+		facts.Revertible, err = r.manager.Revertible(ctx, c, c.Trial.Point)
 	}
 	if err == nil {
-		err = r.commitFailure(ctx, failure, claim.Finding{Unreached: facts.Unreached, SameSchema: facts.SameSchema})
+		err = r.commitFailure(ctx, failure, claim.Finding{Unreached: facts.Unreached, Revertible: facts.Revertible})
 	}
 	if err != nil {
 		r.log.Warn("could not record that a build has failed", "host", r.name, "error", err)

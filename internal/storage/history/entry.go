@@ -86,6 +86,8 @@ type Meta struct {
 	Migrated []string
 	// Trial names the last trial of a build that may have changed this data.
 	Trial string
+	// Rewrites counts the migrate hooks that have changed this data.
+	Rewrites uint64
 }
 
 // Round takes the saved folders from one point to the next. Round 1 of an epoch lists every entry.
