@@ -181,6 +181,7 @@ type Command struct {
 	//	*Command_NoteCalls
 	//	*Command_SetStandby
 	//	*Command_EraseBuild
+	//	*Command_ChangeHost
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -979,6 +980,15 @@ func (x *Command) GetEraseBuild() *EraseBuild {
 	return nil
 }
 
+func (x *Command) GetChangeHost() *ChangeHost {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ChangeHost); ok {
+			return x.ChangeHost
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -1319,6 +1329,10 @@ type Command_EraseBuild struct {
 	EraseBuild *EraseBuild `protobuf:"bytes,86,opt,name=erase_build,json=eraseBuild,proto3,oneof"`
 }
 
+type Command_ChangeHost struct {
+	ChangeHost *ChangeHost `protobuf:"bytes,87,opt,name=change_host,json=changeHost,proto3,oneof"`
+}
+
 func (*Command_Found) isCommand_Kind() {}
 
 func (*Command_Enroll) isCommand_Kind() {}
@@ -1486,6 +1500,8 @@ func (*Command_NoteCalls) isCommand_Kind() {}
 func (*Command_SetStandby) isCommand_Kind() {}
 
 func (*Command_EraseBuild) isCommand_Kind() {}
+
+func (*Command_ChangeHost) isCommand_Kind() {}
 
 type Call struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2878,6 +2894,7 @@ type SetEnv struct {
 	Host          *HostRef               `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
 	Set           []*Variable            `protobuf:"bytes,4,rep,name=set,proto3" json:"set,omitempty"`
 	Unset         []string               `protobuf:"bytes,5,rep,name=unset,proto3" json:"unset,omitempty"`
+	NewApp        bool                   `protobuf:"varint,6,opt,name=new_app,json=newApp,proto3" json:"new_app,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2945,6 +2962,13 @@ func (x *SetEnv) GetUnset() []string {
 		return x.Unset
 	}
 	return nil
+}
+
+func (x *SetEnv) GetNewApp() bool {
+	if x != nil {
+		return x.NewApp
+	}
+	return false
 }
 
 type Deploy struct {
@@ -3291,6 +3315,10 @@ type CreateHost struct {
 	Node          string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	Key           string                 `protobuf:"bytes,5,opt,name=key,proto3" json:"key,omitempty"`
 	Source        *Position              `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
+	Env           []*Variable            `protobuf:"bytes,7,rep,name=env,proto3" json:"env,omitempty"`
+	Aliases       []string               `protobuf:"bytes,8,rep,name=aliases,proto3" json:"aliases,omitempty"`
+	Labels        []*Label               `protobuf:"bytes,9,rep,name=labels,proto3" json:"labels,omitempty"`
+	Settings      *Settings              `protobuf:"bytes,10,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3367,6 +3395,110 @@ func (x *CreateHost) GetSource() *Position {
 	return nil
 }
 
+func (x *CreateHost) GetEnv() []*Variable {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *CreateHost) GetAliases() []string {
+	if x != nil {
+		return x.Aliases
+	}
+	return nil
+}
+
+func (x *CreateHost) GetLabels() []*Label {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *CreateHost) GetSettings() *Settings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+type ChangeHost struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Settings      *Settings              `protobuf:"bytes,2,opt,name=settings,proto3" json:"settings,omitempty"`
+	UnsetSettings []string               `protobuf:"bytes,3,rep,name=unset_settings,json=unsetSettings,proto3" json:"unset_settings,omitempty"`
+	Labels        []*Label               `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty"`
+	UnsetLabels   []string               `protobuf:"bytes,5,rep,name=unset_labels,json=unsetLabels,proto3" json:"unset_labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeHost) Reset() {
+	*x = ChangeHost{}
+	mi := &file_log_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeHost) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeHost) ProtoMessage() {}
+
+func (x *ChangeHost) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeHost.ProtoReflect.Descriptor instead.
+func (*ChangeHost) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *ChangeHost) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *ChangeHost) GetSettings() *Settings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *ChangeHost) GetUnsetSettings() []string {
+	if x != nil {
+		return x.UnsetSettings
+	}
+	return nil
+}
+
+func (x *ChangeHost) GetLabels() []*Label {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ChangeHost) GetUnsetLabels() []string {
+	if x != nil {
+		return x.UnsetLabels
+	}
+	return nil
+}
+
 type CompleteCreate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *HostRef               `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -3376,7 +3508,7 @@ type CompleteCreate struct {
 
 func (x *CompleteCreate) Reset() {
 	*x = CompleteCreate{}
-	mi := &file_log_proto_msgTypes[36]
+	mi := &file_log_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3388,7 +3520,7 @@ func (x *CompleteCreate) String() string {
 func (*CompleteCreate) ProtoMessage() {}
 
 func (x *CompleteCreate) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[36]
+	mi := &file_log_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3401,7 +3533,7 @@ func (x *CompleteCreate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompleteCreate.ProtoReflect.Descriptor instead.
 func (*CompleteCreate) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{36}
+	return file_log_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CompleteCreate) GetHost() *HostRef {
@@ -3420,7 +3552,7 @@ type CancelCreate struct {
 
 func (x *CancelCreate) Reset() {
 	*x = CancelCreate{}
-	mi := &file_log_proto_msgTypes[37]
+	mi := &file_log_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3432,7 +3564,7 @@ func (x *CancelCreate) String() string {
 func (*CancelCreate) ProtoMessage() {}
 
 func (x *CancelCreate) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[37]
+	mi := &file_log_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3445,7 +3577,7 @@ func (x *CancelCreate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelCreate.ProtoReflect.Descriptor instead.
 func (*CancelCreate) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{37}
+	return file_log_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CancelCreate) GetHost() *HostRef {
@@ -3464,7 +3596,7 @@ type Adopt struct {
 
 func (x *Adopt) Reset() {
 	*x = Adopt{}
-	mi := &file_log_proto_msgTypes[38]
+	mi := &file_log_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3476,7 +3608,7 @@ func (x *Adopt) String() string {
 func (*Adopt) ProtoMessage() {}
 
 func (x *Adopt) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[38]
+	mi := &file_log_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3489,7 +3621,7 @@ func (x *Adopt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adopt.ProtoReflect.Descriptor instead.
 func (*Adopt) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{38}
+	return file_log_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Adopt) GetHost() *Claim {
@@ -3511,7 +3643,7 @@ type MarkGood struct {
 
 func (x *MarkGood) Reset() {
 	*x = MarkGood{}
-	mi := &file_log_proto_msgTypes[39]
+	mi := &file_log_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3523,7 +3655,7 @@ func (x *MarkGood) String() string {
 func (*MarkGood) ProtoMessage() {}
 
 func (x *MarkGood) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[39]
+	mi := &file_log_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3536,7 +3668,7 @@ func (x *MarkGood) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkGood.ProtoReflect.Descriptor instead.
 func (*MarkGood) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{39}
+	return file_log_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *MarkGood) GetHost() *HostRef {
@@ -3578,7 +3710,7 @@ type RaiseFence struct {
 
 func (x *RaiseFence) Reset() {
 	*x = RaiseFence{}
-	mi := &file_log_proto_msgTypes[40]
+	mi := &file_log_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3590,7 +3722,7 @@ func (x *RaiseFence) String() string {
 func (*RaiseFence) ProtoMessage() {}
 
 func (x *RaiseFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[40]
+	mi := &file_log_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3603,7 +3735,7 @@ func (x *RaiseFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaiseFence.ProtoReflect.Descriptor instead.
 func (*RaiseFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{40}
+	return file_log_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *RaiseFence) GetHost() *HostRef {
@@ -3637,7 +3769,7 @@ type LiftFence struct {
 
 func (x *LiftFence) Reset() {
 	*x = LiftFence{}
-	mi := &file_log_proto_msgTypes[41]
+	mi := &file_log_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3649,7 +3781,7 @@ func (x *LiftFence) String() string {
 func (*LiftFence) ProtoMessage() {}
 
 func (x *LiftFence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[41]
+	mi := &file_log_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3662,7 +3794,7 @@ func (x *LiftFence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftFence.ProtoReflect.Descriptor instead.
 func (*LiftFence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{41}
+	return file_log_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *LiftFence) GetHost() *HostRef {
@@ -3689,7 +3821,7 @@ type Park struct {
 
 func (x *Park) Reset() {
 	*x = Park{}
-	mi := &file_log_proto_msgTypes[42]
+	mi := &file_log_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3701,7 +3833,7 @@ func (x *Park) String() string {
 func (*Park) ProtoMessage() {}
 
 func (x *Park) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[42]
+	mi := &file_log_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3714,7 +3846,7 @@ func (x *Park) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Park.ProtoReflect.Descriptor instead.
 func (*Park) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{42}
+	return file_log_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Park) GetHost() *HostRef {
@@ -3741,7 +3873,7 @@ type DutyDone struct {
 
 func (x *DutyDone) Reset() {
 	*x = DutyDone{}
-	mi := &file_log_proto_msgTypes[43]
+	mi := &file_log_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3753,7 +3885,7 @@ func (x *DutyDone) String() string {
 func (*DutyDone) ProtoMessage() {}
 
 func (x *DutyDone) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[43]
+	mi := &file_log_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3766,7 +3898,7 @@ func (x *DutyDone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DutyDone.ProtoReflect.Descriptor instead.
 func (*DutyDone) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{43}
+	return file_log_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *DutyDone) GetHost() *HostRef {
@@ -3792,7 +3924,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_log_proto_msgTypes[44]
+	mi := &file_log_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3804,7 +3936,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[44]
+	mi := &file_log_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3817,7 +3949,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{44}
+	return file_log_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Reserve) GetRemains() *Remains {
@@ -3836,7 +3968,7 @@ type Forget struct {
 
 func (x *Forget) Reset() {
 	*x = Forget{}
-	mi := &file_log_proto_msgTypes[45]
+	mi := &file_log_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3848,7 +3980,7 @@ func (x *Forget) String() string {
 func (*Forget) ProtoMessage() {}
 
 func (x *Forget) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[45]
+	mi := &file_log_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3861,7 +3993,7 @@ func (x *Forget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forget.ProtoReflect.Descriptor instead.
 func (*Forget) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{45}
+	return file_log_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Forget) GetIncarnation() string {
@@ -3882,7 +4014,7 @@ type TakeEpoch struct {
 
 func (x *TakeEpoch) Reset() {
 	*x = TakeEpoch{}
-	mi := &file_log_proto_msgTypes[46]
+	mi := &file_log_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3894,7 +4026,7 @@ func (x *TakeEpoch) String() string {
 func (*TakeEpoch) ProtoMessage() {}
 
 func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[46]
+	mi := &file_log_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3907,7 +4039,7 @@ func (x *TakeEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeEpoch.ProtoReflect.Descriptor instead.
 func (*TakeEpoch) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{46}
+	return file_log_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *TakeEpoch) GetHost() *HostRef {
@@ -3944,7 +4076,7 @@ type CommitEpoch struct {
 
 func (x *CommitEpoch) Reset() {
 	*x = CommitEpoch{}
-	mi := &file_log_proto_msgTypes[47]
+	mi := &file_log_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3956,7 +4088,7 @@ func (x *CommitEpoch) String() string {
 func (*CommitEpoch) ProtoMessage() {}
 
 func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[47]
+	mi := &file_log_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3969,7 +4101,7 @@ func (x *CommitEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitEpoch.ProtoReflect.Descriptor instead.
 func (*CommitEpoch) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{47}
+	return file_log_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *CommitEpoch) GetHost() *HostRef {
@@ -4017,7 +4149,7 @@ type NoteSaved struct {
 
 func (x *NoteSaved) Reset() {
 	*x = NoteSaved{}
-	mi := &file_log_proto_msgTypes[48]
+	mi := &file_log_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4029,7 +4161,7 @@ func (x *NoteSaved) String() string {
 func (*NoteSaved) ProtoMessage() {}
 
 func (x *NoteSaved) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[48]
+	mi := &file_log_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4042,7 +4174,7 @@ func (x *NoteSaved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteSaved.ProtoReflect.Descriptor instead.
 func (*NoteSaved) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{48}
+	return file_log_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *NoteSaved) GetBy() *Holder {
@@ -4070,7 +4202,7 @@ type BeginRestore struct {
 
 func (x *BeginRestore) Reset() {
 	*x = BeginRestore{}
-	mi := &file_log_proto_msgTypes[49]
+	mi := &file_log_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4082,7 +4214,7 @@ func (x *BeginRestore) String() string {
 func (*BeginRestore) ProtoMessage() {}
 
 func (x *BeginRestore) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[49]
+	mi := &file_log_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4095,7 +4227,7 @@ func (x *BeginRestore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginRestore.ProtoReflect.Descriptor instead.
 func (*BeginRestore) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{49}
+	return file_log_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *BeginRestore) GetHost() *HostRef {
@@ -4130,7 +4262,7 @@ type AbandonRestore struct {
 
 func (x *AbandonRestore) Reset() {
 	*x = AbandonRestore{}
-	mi := &file_log_proto_msgTypes[50]
+	mi := &file_log_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4142,7 +4274,7 @@ func (x *AbandonRestore) String() string {
 func (*AbandonRestore) ProtoMessage() {}
 
 func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[50]
+	mi := &file_log_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4155,7 +4287,7 @@ func (x *AbandonRestore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonRestore.ProtoReflect.Descriptor instead.
 func (*AbandonRestore) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{50}
+	return file_log_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *AbandonRestore) GetHost() *HostRef {
@@ -4189,7 +4321,7 @@ type Want struct {
 
 func (x *Want) Reset() {
 	*x = Want{}
-	mi := &file_log_proto_msgTypes[51]
+	mi := &file_log_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4201,7 +4333,7 @@ func (x *Want) String() string {
 func (*Want) ProtoMessage() {}
 
 func (x *Want) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[51]
+	mi := &file_log_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4214,7 +4346,7 @@ func (x *Want) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Want.ProtoReflect.Descriptor instead.
 func (*Want) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{51}
+	return file_log_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Want) GetHost() *HostRef {
@@ -4241,7 +4373,7 @@ type HandOver struct {
 
 func (x *HandOver) Reset() {
 	*x = HandOver{}
-	mi := &file_log_proto_msgTypes[52]
+	mi := &file_log_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4253,7 +4385,7 @@ func (x *HandOver) String() string {
 func (*HandOver) ProtoMessage() {}
 
 func (x *HandOver) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[52]
+	mi := &file_log_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4266,7 +4398,7 @@ func (x *HandOver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOver.ProtoReflect.Descriptor instead.
 func (*HandOver) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{52}
+	return file_log_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *HandOver) GetHost() *HostRef {
@@ -4295,7 +4427,7 @@ type BeginMove struct {
 
 func (x *BeginMove) Reset() {
 	*x = BeginMove{}
-	mi := &file_log_proto_msgTypes[53]
+	mi := &file_log_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4307,7 +4439,7 @@ func (x *BeginMove) String() string {
 func (*BeginMove) ProtoMessage() {}
 
 func (x *BeginMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[53]
+	mi := &file_log_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4320,7 +4452,7 @@ func (x *BeginMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMove.ProtoReflect.Descriptor instead.
 func (*BeginMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{53}
+	return file_log_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *BeginMove) GetHost() *HostRef {
@@ -4362,7 +4494,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_log_proto_msgTypes[54]
+	mi := &file_log_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4374,7 +4506,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[54]
+	mi := &file_log_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4387,7 +4519,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{54}
+	return file_log_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Cut) GetHost() *HostRef {
@@ -4421,7 +4553,7 @@ type Flip struct {
 
 func (x *Flip) Reset() {
 	*x = Flip{}
-	mi := &file_log_proto_msgTypes[55]
+	mi := &file_log_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4433,7 +4565,7 @@ func (x *Flip) String() string {
 func (*Flip) ProtoMessage() {}
 
 func (x *Flip) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[55]
+	mi := &file_log_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4446,7 +4578,7 @@ func (x *Flip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flip.ProtoReflect.Descriptor instead.
 func (*Flip) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{55}
+	return file_log_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Flip) GetHost() *HostRef {
@@ -4475,7 +4607,7 @@ type Install struct {
 
 func (x *Install) Reset() {
 	*x = Install{}
-	mi := &file_log_proto_msgTypes[56]
+	mi := &file_log_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4487,7 +4619,7 @@ func (x *Install) String() string {
 func (*Install) ProtoMessage() {}
 
 func (x *Install) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[56]
+	mi := &file_log_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4500,7 +4632,7 @@ func (x *Install) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Install.ProtoReflect.Descriptor instead.
 func (*Install) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{56}
+	return file_log_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Install) GetHost() *HostRef {
@@ -4543,7 +4675,7 @@ type CommitMove struct {
 
 func (x *CommitMove) Reset() {
 	*x = CommitMove{}
-	mi := &file_log_proto_msgTypes[57]
+	mi := &file_log_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4555,7 +4687,7 @@ func (x *CommitMove) String() string {
 func (*CommitMove) ProtoMessage() {}
 
 func (x *CommitMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[57]
+	mi := &file_log_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4568,7 +4700,7 @@ func (x *CommitMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitMove.ProtoReflect.Descriptor instead.
 func (*CommitMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{57}
+	return file_log_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CommitMove) GetHost() *HostRef {
@@ -4610,7 +4742,7 @@ type AbandonMove struct {
 
 func (x *AbandonMove) Reset() {
 	*x = AbandonMove{}
-	mi := &file_log_proto_msgTypes[58]
+	mi := &file_log_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4622,7 +4754,7 @@ func (x *AbandonMove) String() string {
 func (*AbandonMove) ProtoMessage() {}
 
 func (x *AbandonMove) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[58]
+	mi := &file_log_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4635,7 +4767,7 @@ func (x *AbandonMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonMove.ProtoReflect.Descriptor instead.
 func (*AbandonMove) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{58}
+	return file_log_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *AbandonMove) GetHost() *HostRef {
@@ -4671,7 +4803,7 @@ type RetryRollout struct {
 
 func (x *RetryRollout) Reset() {
 	*x = RetryRollout{}
-	mi := &file_log_proto_msgTypes[59]
+	mi := &file_log_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4683,7 +4815,7 @@ func (x *RetryRollout) String() string {
 func (*RetryRollout) ProtoMessage() {}
 
 func (x *RetryRollout) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[59]
+	mi := &file_log_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4696,7 +4828,7 @@ func (x *RetryRollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRollout.ProtoReflect.Descriptor instead.
 func (*RetryRollout) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{59}
+	return file_log_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *RetryRollout) GetApp() string {
@@ -4739,7 +4871,7 @@ type Rollback struct {
 
 func (x *Rollback) Reset() {
 	*x = Rollback{}
-	mi := &file_log_proto_msgTypes[60]
+	mi := &file_log_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4751,7 +4883,7 @@ func (x *Rollback) String() string {
 func (*Rollback) ProtoMessage() {}
 
 func (x *Rollback) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[60]
+	mi := &file_log_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4764,7 +4896,7 @@ func (x *Rollback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollback.ProtoReflect.Descriptor instead.
 func (*Rollback) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{60}
+	return file_log_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Rollback) GetApp() string {
@@ -4805,7 +4937,7 @@ type Revert struct {
 
 func (x *Revert) Reset() {
 	*x = Revert{}
-	mi := &file_log_proto_msgTypes[61]
+	mi := &file_log_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4817,7 +4949,7 @@ func (x *Revert) String() string {
 func (*Revert) ProtoMessage() {}
 
 func (x *Revert) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[61]
+	mi := &file_log_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4830,7 +4962,7 @@ func (x *Revert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revert.ProtoReflect.Descriptor instead.
 func (*Revert) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{61}
+	return file_log_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *Revert) GetId() string {
@@ -4856,7 +4988,7 @@ type CollectBuilds struct {
 
 func (x *CollectBuilds) Reset() {
 	*x = CollectBuilds{}
-	mi := &file_log_proto_msgTypes[62]
+	mi := &file_log_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4868,7 +5000,7 @@ func (x *CollectBuilds) String() string {
 func (*CollectBuilds) ProtoMessage() {}
 
 func (x *CollectBuilds) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[62]
+	mi := &file_log_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4881,7 +5013,7 @@ func (x *CollectBuilds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectBuilds.ProtoReflect.Descriptor instead.
 func (*CollectBuilds) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{62}
+	return file_log_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *CollectBuilds) GetApp() string {
@@ -4905,7 +5037,7 @@ type BeginTrial struct {
 
 func (x *BeginTrial) Reset() {
 	*x = BeginTrial{}
-	mi := &file_log_proto_msgTypes[63]
+	mi := &file_log_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4917,7 +5049,7 @@ func (x *BeginTrial) String() string {
 func (*BeginTrial) ProtoMessage() {}
 
 func (x *BeginTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[63]
+	mi := &file_log_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4930,7 +5062,7 @@ func (x *BeginTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginTrial.ProtoReflect.Descriptor instead.
 func (*BeginTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{63}
+	return file_log_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *BeginTrial) GetHost() *HostRef {
@@ -4987,7 +5119,7 @@ type AdmitTrial struct {
 
 func (x *AdmitTrial) Reset() {
 	*x = AdmitTrial{}
-	mi := &file_log_proto_msgTypes[64]
+	mi := &file_log_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4999,7 +5131,7 @@ func (x *AdmitTrial) String() string {
 func (*AdmitTrial) ProtoMessage() {}
 
 func (x *AdmitTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[64]
+	mi := &file_log_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5012,7 +5144,7 @@ func (x *AdmitTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitTrial.ProtoReflect.Descriptor instead.
 func (*AdmitTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{64}
+	return file_log_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *AdmitTrial) GetHost() *HostRef {
@@ -5054,7 +5186,7 @@ type PassTrial struct {
 
 func (x *PassTrial) Reset() {
 	*x = PassTrial{}
-	mi := &file_log_proto_msgTypes[65]
+	mi := &file_log_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5066,7 +5198,7 @@ func (x *PassTrial) String() string {
 func (*PassTrial) ProtoMessage() {}
 
 func (x *PassTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[65]
+	mi := &file_log_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5079,7 +5211,7 @@ func (x *PassTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PassTrial.ProtoReflect.Descriptor instead.
 func (*PassTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{65}
+	return file_log_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *PassTrial) GetHost() *HostRef {
@@ -5117,7 +5249,7 @@ type FailTrial struct {
 
 func (x *FailTrial) Reset() {
 	*x = FailTrial{}
-	mi := &file_log_proto_msgTypes[66]
+	mi := &file_log_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5129,7 +5261,7 @@ func (x *FailTrial) String() string {
 func (*FailTrial) ProtoMessage() {}
 
 func (x *FailTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[66]
+	mi := &file_log_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5142,7 +5274,7 @@ func (x *FailTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailTrial.ProtoReflect.Descriptor instead.
 func (*FailTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{66}
+	return file_log_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *FailTrial) GetHost() *HostRef {
@@ -5197,7 +5329,7 @@ type AbortTrial struct {
 
 func (x *AbortTrial) Reset() {
 	*x = AbortTrial{}
-	mi := &file_log_proto_msgTypes[67]
+	mi := &file_log_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5209,7 +5341,7 @@ func (x *AbortTrial) String() string {
 func (*AbortTrial) ProtoMessage() {}
 
 func (x *AbortTrial) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[67]
+	mi := &file_log_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5222,7 +5354,7 @@ func (x *AbortTrial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortTrial.ProtoReflect.Descriptor instead.
 func (*AbortTrial) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{67}
+	return file_log_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *AbortTrial) GetHost() *HostRef {
@@ -5250,7 +5382,7 @@ type RetryHost struct {
 
 func (x *RetryHost) Reset() {
 	*x = RetryHost{}
-	mi := &file_log_proto_msgTypes[68]
+	mi := &file_log_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5262,7 +5394,7 @@ func (x *RetryHost) String() string {
 func (*RetryHost) ProtoMessage() {}
 
 func (x *RetryHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[68]
+	mi := &file_log_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5275,7 +5407,7 @@ func (x *RetryHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryHost.ProtoReflect.Descriptor instead.
 func (*RetryHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{68}
+	return file_log_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *RetryHost) GetHost() *HostRef {
@@ -5310,7 +5442,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_log_proto_msgTypes[69]
+	mi := &file_log_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5322,7 +5454,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[69]
+	mi := &file_log_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5335,7 +5467,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{69}
+	return file_log_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *Pin) GetHost() *HostRef {
@@ -5372,7 +5504,7 @@ type Enqueue struct {
 
 func (x *Enqueue) Reset() {
 	*x = Enqueue{}
-	mi := &file_log_proto_msgTypes[70]
+	mi := &file_log_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5384,7 +5516,7 @@ func (x *Enqueue) String() string {
 func (*Enqueue) ProtoMessage() {}
 
 func (x *Enqueue) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[70]
+	mi := &file_log_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5397,7 +5529,7 @@ func (x *Enqueue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enqueue.ProtoReflect.Descriptor instead.
 func (*Enqueue) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{70}
+	return file_log_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *Enqueue) GetHost() *HostRef {
@@ -5443,7 +5575,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_log_proto_msgTypes[71]
+	mi := &file_log_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5455,7 +5587,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[71]
+	mi := &file_log_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5468,7 +5600,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{71}
+	return file_log_proto_rawDescGZIP(), []int{72}
 }
 
 type EndOperation struct {
@@ -5483,7 +5615,7 @@ type EndOperation struct {
 
 func (x *EndOperation) Reset() {
 	*x = EndOperation{}
-	mi := &file_log_proto_msgTypes[72]
+	mi := &file_log_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5495,7 +5627,7 @@ func (x *EndOperation) String() string {
 func (*EndOperation) ProtoMessage() {}
 
 func (x *EndOperation) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[72]
+	mi := &file_log_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5508,7 +5640,7 @@ func (x *EndOperation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndOperation.ProtoReflect.Descriptor instead.
 func (*EndOperation) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{72}
+	return file_log_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *EndOperation) GetId() uint64 {
@@ -5551,7 +5683,7 @@ type StartBeta struct {
 
 func (x *StartBeta) Reset() {
 	*x = StartBeta{}
-	mi := &file_log_proto_msgTypes[73]
+	mi := &file_log_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5563,7 +5695,7 @@ func (x *StartBeta) String() string {
 func (*StartBeta) ProtoMessage() {}
 
 func (x *StartBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[73]
+	mi := &file_log_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5576,7 +5708,7 @@ func (x *StartBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartBeta.ProtoReflect.Descriptor instead.
 func (*StartBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{73}
+	return file_log_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *StartBeta) GetId() string {
@@ -5618,7 +5750,7 @@ type NoteEmpty struct {
 
 func (x *NoteEmpty) Reset() {
 	*x = NoteEmpty{}
-	mi := &file_log_proto_msgTypes[74]
+	mi := &file_log_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5630,7 +5762,7 @@ func (x *NoteEmpty) String() string {
 func (*NoteEmpty) ProtoMessage() {}
 
 func (x *NoteEmpty) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[74]
+	mi := &file_log_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5643,7 +5775,7 @@ func (x *NoteEmpty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteEmpty.ProtoReflect.Descriptor instead.
 func (*NoteEmpty) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{74}
+	return file_log_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *NoteEmpty) GetApp() string {
@@ -5678,7 +5810,7 @@ type PauseBeta struct {
 
 func (x *PauseBeta) Reset() {
 	*x = PauseBeta{}
-	mi := &file_log_proto_msgTypes[75]
+	mi := &file_log_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5690,7 +5822,7 @@ func (x *PauseBeta) String() string {
 func (*PauseBeta) ProtoMessage() {}
 
 func (x *PauseBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[75]
+	mi := &file_log_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5703,7 +5835,7 @@ func (x *PauseBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseBeta.ProtoReflect.Descriptor instead.
 func (*PauseBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{75}
+	return file_log_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *PauseBeta) GetApp() string {
@@ -5740,7 +5872,7 @@ type JudgeBeta struct {
 
 func (x *JudgeBeta) Reset() {
 	*x = JudgeBeta{}
-	mi := &file_log_proto_msgTypes[76]
+	mi := &file_log_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5752,7 +5884,7 @@ func (x *JudgeBeta) String() string {
 func (*JudgeBeta) ProtoMessage() {}
 
 func (x *JudgeBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[76]
+	mi := &file_log_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5765,7 +5897,7 @@ func (x *JudgeBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JudgeBeta.ProtoReflect.Descriptor instead.
 func (*JudgeBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{76}
+	return file_log_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *JudgeBeta) GetApp() string {
@@ -5814,7 +5946,7 @@ type PromoteBeta struct {
 
 func (x *PromoteBeta) Reset() {
 	*x = PromoteBeta{}
-	mi := &file_log_proto_msgTypes[77]
+	mi := &file_log_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5826,7 +5958,7 @@ func (x *PromoteBeta) String() string {
 func (*PromoteBeta) ProtoMessage() {}
 
 func (x *PromoteBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[77]
+	mi := &file_log_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5839,7 +5971,7 @@ func (x *PromoteBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromoteBeta.ProtoReflect.Descriptor instead.
 func (*PromoteBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{77}
+	return file_log_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *PromoteBeta) GetApp() string {
@@ -5874,7 +6006,7 @@ type CancelBeta struct {
 
 func (x *CancelBeta) Reset() {
 	*x = CancelBeta{}
-	mi := &file_log_proto_msgTypes[78]
+	mi := &file_log_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5886,7 +6018,7 @@ func (x *CancelBeta) String() string {
 func (*CancelBeta) ProtoMessage() {}
 
 func (x *CancelBeta) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[78]
+	mi := &file_log_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5899,7 +6031,7 @@ func (x *CancelBeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelBeta.ProtoReflect.Descriptor instead.
 func (*CancelBeta) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{78}
+	return file_log_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *CancelBeta) GetApp() string {
@@ -5933,7 +6065,7 @@ type HoldHost struct {
 
 func (x *HoldHost) Reset() {
 	*x = HoldHost{}
-	mi := &file_log_proto_msgTypes[79]
+	mi := &file_log_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5945,7 +6077,7 @@ func (x *HoldHost) String() string {
 func (*HoldHost) ProtoMessage() {}
 
 func (x *HoldHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[79]
+	mi := &file_log_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5958,7 +6090,7 @@ func (x *HoldHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldHost.ProtoReflect.Descriptor instead.
 func (*HoldHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{79}
+	return file_log_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *HoldHost) GetHost() *HostRef {
@@ -5986,7 +6118,7 @@ type ReleaseHost struct {
 
 func (x *ReleaseHost) Reset() {
 	*x = ReleaseHost{}
-	mi := &file_log_proto_msgTypes[80]
+	mi := &file_log_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5998,7 +6130,7 @@ func (x *ReleaseHost) String() string {
 func (*ReleaseHost) ProtoMessage() {}
 
 func (x *ReleaseHost) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[80]
+	mi := &file_log_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6011,7 +6143,7 @@ func (x *ReleaseHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseHost.ProtoReflect.Descriptor instead.
 func (*ReleaseHost) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{80}
+	return file_log_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *ReleaseHost) GetHost() *HostRef {
@@ -6044,7 +6176,7 @@ type SetMaintenance struct {
 
 func (x *SetMaintenance) Reset() {
 	*x = SetMaintenance{}
-	mi := &file_log_proto_msgTypes[81]
+	mi := &file_log_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6056,7 +6188,7 @@ func (x *SetMaintenance) String() string {
 func (*SetMaintenance) ProtoMessage() {}
 
 func (x *SetMaintenance) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[81]
+	mi := &file_log_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6069,7 +6201,7 @@ func (x *SetMaintenance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetMaintenance.ProtoReflect.Descriptor instead.
 func (*SetMaintenance) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{81}
+	return file_log_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *SetMaintenance) GetMaintenance() *Maintenance {
@@ -6089,7 +6221,7 @@ type NoteWindow struct {
 
 func (x *NoteWindow) Reset() {
 	*x = NoteWindow{}
-	mi := &file_log_proto_msgTypes[82]
+	mi := &file_log_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6101,7 +6233,7 @@ func (x *NoteWindow) String() string {
 func (*NoteWindow) ProtoMessage() {}
 
 func (x *NoteWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[82]
+	mi := &file_log_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6114,7 +6246,7 @@ func (x *NoteWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteWindow.ProtoReflect.Descriptor instead.
 func (*NoteWindow) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{82}
+	return file_log_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *NoteWindow) GetRevision() uint64 {
@@ -6143,7 +6275,7 @@ type Maintain struct {
 
 func (x *Maintain) Reset() {
 	*x = Maintain{}
-	mi := &file_log_proto_msgTypes[83]
+	mi := &file_log_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6155,7 +6287,7 @@ func (x *Maintain) String() string {
 func (*Maintain) ProtoMessage() {}
 
 func (x *Maintain) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[83]
+	mi := &file_log_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6168,7 +6300,7 @@ func (x *Maintain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintain.ProtoReflect.Descriptor instead.
 func (*Maintain) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{83}
+	return file_log_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *Maintain) GetHosts() []*HostRef {
@@ -6209,7 +6341,7 @@ type OpenIncident struct {
 
 func (x *OpenIncident) Reset() {
 	*x = OpenIncident{}
-	mi := &file_log_proto_msgTypes[84]
+	mi := &file_log_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6221,7 +6353,7 @@ func (x *OpenIncident) String() string {
 func (*OpenIncident) ProtoMessage() {}
 
 func (x *OpenIncident) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[84]
+	mi := &file_log_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6234,7 +6366,7 @@ func (x *OpenIncident) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenIncident.ProtoReflect.Descriptor instead.
 func (*OpenIncident) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{84}
+	return file_log_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *OpenIncident) GetHost() *HostRef {
@@ -6260,7 +6392,7 @@ type CloseIncident struct {
 
 func (x *CloseIncident) Reset() {
 	*x = CloseIncident{}
-	mi := &file_log_proto_msgTypes[85]
+	mi := &file_log_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6272,7 +6404,7 @@ func (x *CloseIncident) String() string {
 func (*CloseIncident) ProtoMessage() {}
 
 func (x *CloseIncident) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[85]
+	mi := &file_log_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6285,7 +6417,7 @@ func (x *CloseIncident) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseIncident.ProtoReflect.Descriptor instead.
 func (*CloseIncident) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{85}
+	return file_log_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *CloseIncident) GetOperation() uint64 {
@@ -6306,7 +6438,7 @@ type Fire struct {
 
 func (x *Fire) Reset() {
 	*x = Fire{}
-	mi := &file_log_proto_msgTypes[86]
+	mi := &file_log_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6318,7 +6450,7 @@ func (x *Fire) String() string {
 func (*Fire) ProtoMessage() {}
 
 func (x *Fire) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[86]
+	mi := &file_log_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6331,7 +6463,7 @@ func (x *Fire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fire.ProtoReflect.Descriptor instead.
 func (*Fire) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{86}
+	return file_log_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *Fire) GetFrom() *Timetable {
@@ -6364,7 +6496,7 @@ type EndCall struct {
 
 func (x *EndCall) Reset() {
 	*x = EndCall{}
-	mi := &file_log_proto_msgTypes[87]
+	mi := &file_log_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6376,7 +6508,7 @@ func (x *EndCall) String() string {
 func (*EndCall) ProtoMessage() {}
 
 func (x *EndCall) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[87]
+	mi := &file_log_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6389,7 +6521,7 @@ func (x *EndCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndCall.ProtoReflect.Descriptor instead.
 func (*EndCall) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{87}
+	return file_log_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *EndCall) GetCall() *ScheduledCall {
@@ -6409,7 +6541,7 @@ type AddAlias struct {
 
 func (x *AddAlias) Reset() {
 	*x = AddAlias{}
-	mi := &file_log_proto_msgTypes[88]
+	mi := &file_log_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6421,7 +6553,7 @@ func (x *AddAlias) String() string {
 func (*AddAlias) ProtoMessage() {}
 
 func (x *AddAlias) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[88]
+	mi := &file_log_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6434,7 +6566,7 @@ func (x *AddAlias) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddAlias.ProtoReflect.Descriptor instead.
 func (*AddAlias) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{88}
+	return file_log_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *AddAlias) GetHost() *HostRef {
@@ -6461,7 +6593,7 @@ type RemoveAlias struct {
 
 func (x *RemoveAlias) Reset() {
 	*x = RemoveAlias{}
-	mi := &file_log_proto_msgTypes[89]
+	mi := &file_log_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6473,7 +6605,7 @@ func (x *RemoveAlias) String() string {
 func (*RemoveAlias) ProtoMessage() {}
 
 func (x *RemoveAlias) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[89]
+	mi := &file_log_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6486,7 +6618,7 @@ func (x *RemoveAlias) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveAlias.ProtoReflect.Descriptor instead.
 func (*RemoveAlias) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{89}
+	return file_log_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *RemoveAlias) GetHost() *HostRef {
@@ -6512,7 +6644,7 @@ type NoteCalls struct {
 
 func (x *NoteCalls) Reset() {
 	*x = NoteCalls{}
-	mi := &file_log_proto_msgTypes[90]
+	mi := &file_log_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6524,7 +6656,7 @@ func (x *NoteCalls) String() string {
 func (*NoteCalls) ProtoMessage() {}
 
 func (x *NoteCalls) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[90]
+	mi := &file_log_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6537,7 +6669,7 @@ func (x *NoteCalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteCalls.ProtoReflect.Descriptor instead.
 func (*NoteCalls) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{90}
+	return file_log_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *NoteCalls) GetEntries() []*AuditEntry {
@@ -6557,7 +6689,7 @@ type SetStandby struct {
 
 func (x *SetStandby) Reset() {
 	*x = SetStandby{}
-	mi := &file_log_proto_msgTypes[91]
+	mi := &file_log_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6569,7 +6701,7 @@ func (x *SetStandby) String() string {
 func (*SetStandby) ProtoMessage() {}
 
 func (x *SetStandby) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[91]
+	mi := &file_log_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6582,7 +6714,7 @@ func (x *SetStandby) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetStandby.ProtoReflect.Descriptor instead.
 func (*SetStandby) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{91}
+	return file_log_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *SetStandby) GetHost() *HostRef {
@@ -6608,7 +6740,7 @@ const file_log_proto_rawDesc = "" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12 \n" +
 	"\x04call\x18\x03 \x01(\v2\f.torpor.CallR\x04call\x12)\n" +
-	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xbe\"\n" +
+	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xf5\"\n" +
 	"\aCommand\x12%\n" +
 	"\x05found\x18\x01 \x01(\v2\r.torpor.FoundH\x00R\x05found\x12(\n" +
 	"\x06enroll\x18\x02 \x01(\v2\x0e.torpor.EnrollH\x00R\x06enroll\x122\n" +
@@ -6722,7 +6854,9 @@ const file_log_proto_rawDesc = "" +
 	"\vset_standby\x18U \x01(\v2\x12.torpor.SetStandbyH\x00R\n" +
 	"setStandby\x125\n" +
 	"\verase_build\x18V \x01(\v2\x12.torpor.EraseBuildH\x00R\n" +
-	"eraseBuildB\x06\n" +
+	"eraseBuild\x125\n" +
+	"\vchange_host\x18W \x01(\v2\x12.torpor.ChangeHostH\x00R\n" +
+	"changeHostB\x06\n" +
 	"\x04kindJ\x04\b\x1f\x10 J\x04\b#\x10$\"H\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
@@ -6811,13 +6945,14 @@ const file_log_proto_rawDesc = "" +
 	"\bAddToken\x12#\n" +
 	"\x05token\x18\x01 \x01(\v2\r.torpor.TokenR\x05token\"!\n" +
 	"\vRevokeToken\x12\x12\n" +
-	"\x04hash\x18\x01 \x01(\tR\x04hash\"\x89\x01\n" +
+	"\x04hash\x18\x01 \x01(\tR\x04hash\"\xa2\x01\n" +
 	"\x06SetEnv\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12#\n" +
 	"\x04host\x18\x03 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\"\n" +
 	"\x03set\x18\x04 \x03(\v2\x10.torpor.VariableR\x03set\x12\x14\n" +
-	"\x05unset\x18\x05 \x03(\tR\x05unset\"d\n" +
+	"\x05unset\x18\x05 \x03(\tR\x05unset\x12\x17\n" +
+	"\anew_app\x18\x06 \x01(\bR\x06newApp\"d\n" +
 	"\x06Deploy\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\x05build\x18\x02 \x01(\v2\r.torpor.BuildR\x05build\x12%\n" +
@@ -6839,7 +6974,7 @@ const file_log_proto_rawDesc = "" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\tR\acontent\"\x1f\n" +
 	"\tDeleteApp\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xab\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xbe\x02\n" +
 	"\n" +
 	"CreateHost\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x10\n" +
@@ -6847,7 +6982,19 @@ const file_log_proto_rawDesc = "" +
 	"\x06region\x18\x03 \x01(\tR\x06region\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x10\n" +
 	"\x03key\x18\x05 \x01(\tR\x03key\x12(\n" +
-	"\x06source\x18\x06 \x01(\v2\x10.torpor.PositionR\x06source\"5\n" +
+	"\x06source\x18\x06 \x01(\v2\x10.torpor.PositionR\x06source\x12\"\n" +
+	"\x03env\x18\a \x03(\v2\x10.torpor.VariableR\x03env\x12\x18\n" +
+	"\aaliases\x18\b \x03(\tR\aaliases\x12%\n" +
+	"\x06labels\x18\t \x03(\v2\r.torpor.LabelR\x06labels\x12,\n" +
+	"\bsettings\x18\n" +
+	" \x01(\v2\x10.torpor.SettingsR\bsettings\"\xd0\x01\n" +
+	"\n" +
+	"ChangeHost\x12#\n" +
+	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12,\n" +
+	"\bsettings\x18\x02 \x01(\v2\x10.torpor.SettingsR\bsettings\x12%\n" +
+	"\x0eunset_settings\x18\x03 \x03(\tR\runsetSettings\x12%\n" +
+	"\x06labels\x18\x04 \x03(\v2\r.torpor.LabelR\x06labels\x12!\n" +
+	"\funset_labels\x18\x05 \x03(\tR\vunsetLabels\"5\n" +
 	"\x0eCompleteCreate\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\"3\n" +
 	"\fCancelCreate\x12#\n" +
@@ -7078,7 +7225,7 @@ func file_log_proto_rawDescGZIP() []byte {
 	return file_log_proto_rawDescData
 }
 
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 92)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 93)
 var file_log_proto_goTypes = []any{
 	(*Entry)(nil),            // 0: torpor.Entry
 	(*Command)(nil),          // 1: torpor.Command
@@ -7116,81 +7263,84 @@ var file_log_proto_goTypes = []any{
 	(*EraseBuild)(nil),       // 33: torpor.EraseBuild
 	(*DeleteApp)(nil),        // 34: torpor.DeleteApp
 	(*CreateHost)(nil),       // 35: torpor.CreateHost
-	(*CompleteCreate)(nil),   // 36: torpor.CompleteCreate
-	(*CancelCreate)(nil),     // 37: torpor.CancelCreate
-	(*Adopt)(nil),            // 38: torpor.Adopt
-	(*MarkGood)(nil),         // 39: torpor.MarkGood
-	(*RaiseFence)(nil),       // 40: torpor.RaiseFence
-	(*LiftFence)(nil),        // 41: torpor.LiftFence
-	(*Park)(nil),             // 42: torpor.Park
-	(*DutyDone)(nil),         // 43: torpor.DutyDone
-	(*Reserve)(nil),          // 44: torpor.Reserve
-	(*Forget)(nil),           // 45: torpor.Forget
-	(*TakeEpoch)(nil),        // 46: torpor.TakeEpoch
-	(*CommitEpoch)(nil),      // 47: torpor.CommitEpoch
-	(*NoteSaved)(nil),        // 48: torpor.NoteSaved
-	(*BeginRestore)(nil),     // 49: torpor.BeginRestore
-	(*AbandonRestore)(nil),   // 50: torpor.AbandonRestore
-	(*Want)(nil),             // 51: torpor.Want
-	(*HandOver)(nil),         // 52: torpor.HandOver
-	(*BeginMove)(nil),        // 53: torpor.BeginMove
-	(*Cut)(nil),              // 54: torpor.Cut
-	(*Flip)(nil),             // 55: torpor.Flip
-	(*Install)(nil),          // 56: torpor.Install
-	(*CommitMove)(nil),       // 57: torpor.CommitMove
-	(*AbandonMove)(nil),      // 58: torpor.AbandonMove
-	(*RetryRollout)(nil),     // 59: torpor.RetryRollout
-	(*Rollback)(nil),         // 60: torpor.Rollback
-	(*Revert)(nil),           // 61: torpor.Revert
-	(*CollectBuilds)(nil),    // 62: torpor.CollectBuilds
-	(*BeginTrial)(nil),       // 63: torpor.BeginTrial
-	(*AdmitTrial)(nil),       // 64: torpor.AdmitTrial
-	(*PassTrial)(nil),        // 65: torpor.PassTrial
-	(*FailTrial)(nil),        // 66: torpor.FailTrial
-	(*AbortTrial)(nil),       // 67: torpor.AbortTrial
-	(*RetryHost)(nil),        // 68: torpor.RetryHost
-	(*Pin)(nil),              // 69: torpor.Pin
-	(*Enqueue)(nil),          // 70: torpor.Enqueue
-	(*Advance)(nil),          // 71: torpor.Advance
-	(*EndOperation)(nil),     // 72: torpor.EndOperation
-	(*StartBeta)(nil),        // 73: torpor.StartBeta
-	(*NoteEmpty)(nil),        // 74: torpor.NoteEmpty
-	(*PauseBeta)(nil),        // 75: torpor.PauseBeta
-	(*JudgeBeta)(nil),        // 76: torpor.JudgeBeta
-	(*PromoteBeta)(nil),      // 77: torpor.PromoteBeta
-	(*CancelBeta)(nil),       // 78: torpor.CancelBeta
-	(*HoldHost)(nil),         // 79: torpor.HoldHost
-	(*ReleaseHost)(nil),      // 80: torpor.ReleaseHost
-	(*SetMaintenance)(nil),   // 81: torpor.SetMaintenance
-	(*NoteWindow)(nil),       // 82: torpor.NoteWindow
-	(*Maintain)(nil),         // 83: torpor.Maintain
-	(*OpenIncident)(nil),     // 84: torpor.OpenIncident
-	(*CloseIncident)(nil),    // 85: torpor.CloseIncident
-	(*Fire)(nil),             // 86: torpor.Fire
-	(*EndCall)(nil),          // 87: torpor.EndCall
-	(*AddAlias)(nil),         // 88: torpor.AddAlias
-	(*RemoveAlias)(nil),      // 89: torpor.RemoveAlias
-	(*NoteCalls)(nil),        // 90: torpor.NoteCalls
-	(*SetStandby)(nil),       // 91: torpor.SetStandby
-	(*Holder)(nil),           // 92: torpor.Holder
-	(*HostRef)(nil),          // 93: torpor.HostRef
-	(*Fence)(nil),            // 94: torpor.Fence
-	(*Position)(nil),         // 95: torpor.Position
-	(*Profile)(nil),          // 96: torpor.Profile
-	(*Invite)(nil),           // 97: torpor.Invite
-	(*Store)(nil),            // 98: torpor.Store
-	(*Token)(nil),            // 99: torpor.Token
-	(*Variable)(nil),         // 100: torpor.Variable
-	(*Build)(nil),            // 101: torpor.Build
-	(*Claim)(nil),            // 102: torpor.Claim
-	(*Duty)(nil),             // 103: torpor.Duty
-	(*Remains)(nil),          // 104: torpor.Remains
-	(*Permit)(nil),           // 105: torpor.Permit
-	(*Beta_Plan)(nil),        // 106: torpor.Beta.Plan
-	(*Maintenance)(nil),      // 107: torpor.Maintenance
-	(*Timetable)(nil),        // 108: torpor.Timetable
-	(*ScheduledCall)(nil),    // 109: torpor.ScheduledCall
-	(*AuditEntry)(nil),       // 110: torpor.AuditEntry
+	(*ChangeHost)(nil),       // 36: torpor.ChangeHost
+	(*CompleteCreate)(nil),   // 37: torpor.CompleteCreate
+	(*CancelCreate)(nil),     // 38: torpor.CancelCreate
+	(*Adopt)(nil),            // 39: torpor.Adopt
+	(*MarkGood)(nil),         // 40: torpor.MarkGood
+	(*RaiseFence)(nil),       // 41: torpor.RaiseFence
+	(*LiftFence)(nil),        // 42: torpor.LiftFence
+	(*Park)(nil),             // 43: torpor.Park
+	(*DutyDone)(nil),         // 44: torpor.DutyDone
+	(*Reserve)(nil),          // 45: torpor.Reserve
+	(*Forget)(nil),           // 46: torpor.Forget
+	(*TakeEpoch)(nil),        // 47: torpor.TakeEpoch
+	(*CommitEpoch)(nil),      // 48: torpor.CommitEpoch
+	(*NoteSaved)(nil),        // 49: torpor.NoteSaved
+	(*BeginRestore)(nil),     // 50: torpor.BeginRestore
+	(*AbandonRestore)(nil),   // 51: torpor.AbandonRestore
+	(*Want)(nil),             // 52: torpor.Want
+	(*HandOver)(nil),         // 53: torpor.HandOver
+	(*BeginMove)(nil),        // 54: torpor.BeginMove
+	(*Cut)(nil),              // 55: torpor.Cut
+	(*Flip)(nil),             // 56: torpor.Flip
+	(*Install)(nil),          // 57: torpor.Install
+	(*CommitMove)(nil),       // 58: torpor.CommitMove
+	(*AbandonMove)(nil),      // 59: torpor.AbandonMove
+	(*RetryRollout)(nil),     // 60: torpor.RetryRollout
+	(*Rollback)(nil),         // 61: torpor.Rollback
+	(*Revert)(nil),           // 62: torpor.Revert
+	(*CollectBuilds)(nil),    // 63: torpor.CollectBuilds
+	(*BeginTrial)(nil),       // 64: torpor.BeginTrial
+	(*AdmitTrial)(nil),       // 65: torpor.AdmitTrial
+	(*PassTrial)(nil),        // 66: torpor.PassTrial
+	(*FailTrial)(nil),        // 67: torpor.FailTrial
+	(*AbortTrial)(nil),       // 68: torpor.AbortTrial
+	(*RetryHost)(nil),        // 69: torpor.RetryHost
+	(*Pin)(nil),              // 70: torpor.Pin
+	(*Enqueue)(nil),          // 71: torpor.Enqueue
+	(*Advance)(nil),          // 72: torpor.Advance
+	(*EndOperation)(nil),     // 73: torpor.EndOperation
+	(*StartBeta)(nil),        // 74: torpor.StartBeta
+	(*NoteEmpty)(nil),        // 75: torpor.NoteEmpty
+	(*PauseBeta)(nil),        // 76: torpor.PauseBeta
+	(*JudgeBeta)(nil),        // 77: torpor.JudgeBeta
+	(*PromoteBeta)(nil),      // 78: torpor.PromoteBeta
+	(*CancelBeta)(nil),       // 79: torpor.CancelBeta
+	(*HoldHost)(nil),         // 80: torpor.HoldHost
+	(*ReleaseHost)(nil),      // 81: torpor.ReleaseHost
+	(*SetMaintenance)(nil),   // 82: torpor.SetMaintenance
+	(*NoteWindow)(nil),       // 83: torpor.NoteWindow
+	(*Maintain)(nil),         // 84: torpor.Maintain
+	(*OpenIncident)(nil),     // 85: torpor.OpenIncident
+	(*CloseIncident)(nil),    // 86: torpor.CloseIncident
+	(*Fire)(nil),             // 87: torpor.Fire
+	(*EndCall)(nil),          // 88: torpor.EndCall
+	(*AddAlias)(nil),         // 89: torpor.AddAlias
+	(*RemoveAlias)(nil),      // 90: torpor.RemoveAlias
+	(*NoteCalls)(nil),        // 91: torpor.NoteCalls
+	(*SetStandby)(nil),       // 92: torpor.SetStandby
+	(*Holder)(nil),           // 93: torpor.Holder
+	(*HostRef)(nil),          // 94: torpor.HostRef
+	(*Fence)(nil),            // 95: torpor.Fence
+	(*Position)(nil),         // 96: torpor.Position
+	(*Profile)(nil),          // 97: torpor.Profile
+	(*Invite)(nil),           // 98: torpor.Invite
+	(*Store)(nil),            // 99: torpor.Store
+	(*Token)(nil),            // 100: torpor.Token
+	(*Variable)(nil),         // 101: torpor.Variable
+	(*Build)(nil),            // 102: torpor.Build
+	(*Label)(nil),            // 103: torpor.Label
+	(*Settings)(nil),         // 104: torpor.Settings
+	(*Claim)(nil),            // 105: torpor.Claim
+	(*Duty)(nil),             // 106: torpor.Duty
+	(*Remains)(nil),          // 107: torpor.Remains
+	(*Permit)(nil),           // 108: torpor.Permit
+	(*Beta_Plan)(nil),        // 109: torpor.Beta.Plan
+	(*Maintenance)(nil),      // 110: torpor.Maintenance
+	(*Timetable)(nil),        // 111: torpor.Timetable
+	(*ScheduledCall)(nil),    // 112: torpor.ScheduledCall
+	(*AuditEntry)(nil),       // 113: torpor.AuditEntry
 }
 var file_log_proto_depIdxs = []int32{
 	2,   // 0: torpor.Entry.call:type_name -> torpor.Call
@@ -7222,165 +7372,172 @@ var file_log_proto_depIdxs = []int32{
 	32,  // 26: torpor.Command.finish_rollout:type_name -> torpor.FinishRollout
 	34,  // 27: torpor.Command.delete_app:type_name -> torpor.DeleteApp
 	35,  // 28: torpor.Command.create_host:type_name -> torpor.CreateHost
-	36,  // 29: torpor.Command.complete_create:type_name -> torpor.CompleteCreate
-	37,  // 30: torpor.Command.cancel_create:type_name -> torpor.CancelCreate
-	38,  // 31: torpor.Command.adopt:type_name -> torpor.Adopt
-	39,  // 32: torpor.Command.mark_good:type_name -> torpor.MarkGood
-	40,  // 33: torpor.Command.raise_fence:type_name -> torpor.RaiseFence
-	41,  // 34: torpor.Command.lift_fence:type_name -> torpor.LiftFence
-	42,  // 35: torpor.Command.park:type_name -> torpor.Park
-	43,  // 36: torpor.Command.duty_done:type_name -> torpor.DutyDone
-	44,  // 37: torpor.Command.reserve:type_name -> torpor.Reserve
-	45,  // 38: torpor.Command.forget:type_name -> torpor.Forget
-	46,  // 39: torpor.Command.take_epoch:type_name -> torpor.TakeEpoch
-	47,  // 40: torpor.Command.commit_epoch:type_name -> torpor.CommitEpoch
-	48,  // 41: torpor.Command.note_saved:type_name -> torpor.NoteSaved
-	49,  // 42: torpor.Command.begin_restore:type_name -> torpor.BeginRestore
-	50,  // 43: torpor.Command.abandon_restore:type_name -> torpor.AbandonRestore
-	51,  // 44: torpor.Command.want:type_name -> torpor.Want
-	52,  // 45: torpor.Command.hand_over:type_name -> torpor.HandOver
-	53,  // 46: torpor.Command.begin_move:type_name -> torpor.BeginMove
-	54,  // 47: torpor.Command.cut:type_name -> torpor.Cut
-	55,  // 48: torpor.Command.flip:type_name -> torpor.Flip
-	56,  // 49: torpor.Command.install:type_name -> torpor.Install
-	57,  // 50: torpor.Command.commit_move:type_name -> torpor.CommitMove
-	58,  // 51: torpor.Command.abandon_move:type_name -> torpor.AbandonMove
-	59,  // 52: torpor.Command.retry_rollout:type_name -> torpor.RetryRollout
-	60,  // 53: torpor.Command.rollback:type_name -> torpor.Rollback
-	61,  // 54: torpor.Command.revert:type_name -> torpor.Revert
-	62,  // 55: torpor.Command.collect_builds:type_name -> torpor.CollectBuilds
-	63,  // 56: torpor.Command.begin_trial:type_name -> torpor.BeginTrial
-	64,  // 57: torpor.Command.admit_trial:type_name -> torpor.AdmitTrial
-	65,  // 58: torpor.Command.pass_trial:type_name -> torpor.PassTrial
-	66,  // 59: torpor.Command.fail_trial:type_name -> torpor.FailTrial
-	67,  // 60: torpor.Command.abort_trial:type_name -> torpor.AbortTrial
-	68,  // 61: torpor.Command.retry_host:type_name -> torpor.RetryHost
-	69,  // 62: torpor.Command.pin:type_name -> torpor.Pin
-	70,  // 63: torpor.Command.enqueue:type_name -> torpor.Enqueue
-	71,  // 64: torpor.Command.advance:type_name -> torpor.Advance
-	72,  // 65: torpor.Command.end_operation:type_name -> torpor.EndOperation
-	73,  // 66: torpor.Command.start_beta:type_name -> torpor.StartBeta
-	74,  // 67: torpor.Command.note_empty:type_name -> torpor.NoteEmpty
-	75,  // 68: torpor.Command.pause_beta:type_name -> torpor.PauseBeta
-	76,  // 69: torpor.Command.judge_beta:type_name -> torpor.JudgeBeta
-	77,  // 70: torpor.Command.promote_beta:type_name -> torpor.PromoteBeta
-	78,  // 71: torpor.Command.cancel_beta:type_name -> torpor.CancelBeta
-	79,  // 72: torpor.Command.hold_host:type_name -> torpor.HoldHost
-	80,  // 73: torpor.Command.release_host:type_name -> torpor.ReleaseHost
-	81,  // 74: torpor.Command.set_maintenance:type_name -> torpor.SetMaintenance
-	82,  // 75: torpor.Command.note_window:type_name -> torpor.NoteWindow
-	83,  // 76: torpor.Command.maintain:type_name -> torpor.Maintain
-	84,  // 77: torpor.Command.open_incident:type_name -> torpor.OpenIncident
-	85,  // 78: torpor.Command.close_incident:type_name -> torpor.CloseIncident
-	86,  // 79: torpor.Command.fire:type_name -> torpor.Fire
-	87,  // 80: torpor.Command.end_call:type_name -> torpor.EndCall
-	88,  // 81: torpor.Command.add_alias:type_name -> torpor.AddAlias
-	89,  // 82: torpor.Command.remove_alias:type_name -> torpor.RemoveAlias
-	90,  // 83: torpor.Command.note_calls:type_name -> torpor.NoteCalls
-	91,  // 84: torpor.Command.set_standby:type_name -> torpor.SetStandby
+	37,  // 29: torpor.Command.complete_create:type_name -> torpor.CompleteCreate
+	38,  // 30: torpor.Command.cancel_create:type_name -> torpor.CancelCreate
+	39,  // 31: torpor.Command.adopt:type_name -> torpor.Adopt
+	40,  // 32: torpor.Command.mark_good:type_name -> torpor.MarkGood
+	41,  // 33: torpor.Command.raise_fence:type_name -> torpor.RaiseFence
+	42,  // 34: torpor.Command.lift_fence:type_name -> torpor.LiftFence
+	43,  // 35: torpor.Command.park:type_name -> torpor.Park
+	44,  // 36: torpor.Command.duty_done:type_name -> torpor.DutyDone
+	45,  // 37: torpor.Command.reserve:type_name -> torpor.Reserve
+	46,  // 38: torpor.Command.forget:type_name -> torpor.Forget
+	47,  // 39: torpor.Command.take_epoch:type_name -> torpor.TakeEpoch
+	48,  // 40: torpor.Command.commit_epoch:type_name -> torpor.CommitEpoch
+	49,  // 41: torpor.Command.note_saved:type_name -> torpor.NoteSaved
+	50,  // 42: torpor.Command.begin_restore:type_name -> torpor.BeginRestore
+	51,  // 43: torpor.Command.abandon_restore:type_name -> torpor.AbandonRestore
+	52,  // 44: torpor.Command.want:type_name -> torpor.Want
+	53,  // 45: torpor.Command.hand_over:type_name -> torpor.HandOver
+	54,  // 46: torpor.Command.begin_move:type_name -> torpor.BeginMove
+	55,  // 47: torpor.Command.cut:type_name -> torpor.Cut
+	56,  // 48: torpor.Command.flip:type_name -> torpor.Flip
+	57,  // 49: torpor.Command.install:type_name -> torpor.Install
+	58,  // 50: torpor.Command.commit_move:type_name -> torpor.CommitMove
+	59,  // 51: torpor.Command.abandon_move:type_name -> torpor.AbandonMove
+	60,  // 52: torpor.Command.retry_rollout:type_name -> torpor.RetryRollout
+	61,  // 53: torpor.Command.rollback:type_name -> torpor.Rollback
+	62,  // 54: torpor.Command.revert:type_name -> torpor.Revert
+	63,  // 55: torpor.Command.collect_builds:type_name -> torpor.CollectBuilds
+	64,  // 56: torpor.Command.begin_trial:type_name -> torpor.BeginTrial
+	65,  // 57: torpor.Command.admit_trial:type_name -> torpor.AdmitTrial
+	66,  // 58: torpor.Command.pass_trial:type_name -> torpor.PassTrial
+	67,  // 59: torpor.Command.fail_trial:type_name -> torpor.FailTrial
+	68,  // 60: torpor.Command.abort_trial:type_name -> torpor.AbortTrial
+	69,  // 61: torpor.Command.retry_host:type_name -> torpor.RetryHost
+	70,  // 62: torpor.Command.pin:type_name -> torpor.Pin
+	71,  // 63: torpor.Command.enqueue:type_name -> torpor.Enqueue
+	72,  // 64: torpor.Command.advance:type_name -> torpor.Advance
+	73,  // 65: torpor.Command.end_operation:type_name -> torpor.EndOperation
+	74,  // 66: torpor.Command.start_beta:type_name -> torpor.StartBeta
+	75,  // 67: torpor.Command.note_empty:type_name -> torpor.NoteEmpty
+	76,  // 68: torpor.Command.pause_beta:type_name -> torpor.PauseBeta
+	77,  // 69: torpor.Command.judge_beta:type_name -> torpor.JudgeBeta
+	78,  // 70: torpor.Command.promote_beta:type_name -> torpor.PromoteBeta
+	79,  // 71: torpor.Command.cancel_beta:type_name -> torpor.CancelBeta
+	80,  // 72: torpor.Command.hold_host:type_name -> torpor.HoldHost
+	81,  // 73: torpor.Command.release_host:type_name -> torpor.ReleaseHost
+	82,  // 74: torpor.Command.set_maintenance:type_name -> torpor.SetMaintenance
+	83,  // 75: torpor.Command.note_window:type_name -> torpor.NoteWindow
+	84,  // 76: torpor.Command.maintain:type_name -> torpor.Maintain
+	85,  // 77: torpor.Command.open_incident:type_name -> torpor.OpenIncident
+	86,  // 78: torpor.Command.close_incident:type_name -> torpor.CloseIncident
+	87,  // 79: torpor.Command.fire:type_name -> torpor.Fire
+	88,  // 80: torpor.Command.end_call:type_name -> torpor.EndCall
+	89,  // 81: torpor.Command.add_alias:type_name -> torpor.AddAlias
+	90,  // 82: torpor.Command.remove_alias:type_name -> torpor.RemoveAlias
+	91,  // 83: torpor.Command.note_calls:type_name -> torpor.NoteCalls
+	92,  // 84: torpor.Command.set_standby:type_name -> torpor.SetStandby
 	33,  // 85: torpor.Command.erase_build:type_name -> torpor.EraseBuild
-	92,  // 86: torpor.Renewal.by:type_name -> torpor.Holder
-	93,  // 87: torpor.Return.host:type_name -> torpor.HostRef
-	92,  // 88: torpor.Stop.by:type_name -> torpor.Holder
-	94,  // 89: torpor.Stop.fence:type_name -> torpor.Fence
-	95,  // 90: torpor.Stop.saved:type_name -> torpor.Position
-	93,  // 91: torpor.Saved.host:type_name -> torpor.HostRef
-	95,  // 92: torpor.Saved.at:type_name -> torpor.Position
-	96,  // 93: torpor.Enroll.profile:type_name -> torpor.Profile
-	97,  // 94: torpor.AddInvite.invite:type_name -> torpor.Invite
-	92,  // 95: torpor.Announce.by:type_name -> torpor.Holder
-	96,  // 96: torpor.Announce.profile:type_name -> torpor.Profile
-	3,   // 97: torpor.Renew.renewals:type_name -> torpor.Renewal
-	92,  // 98: torpor.Leave.by:type_name -> torpor.Holder
-	92,  // 99: torpor.FenceNode.node:type_name -> torpor.Holder
-	92,  // 100: torpor.VerifyFence.node:type_name -> torpor.Holder
-	92,  // 101: torpor.Reenroll.by:type_name -> torpor.Holder
-	98,  // 102: torpor.AddRegion.store:type_name -> torpor.Store
-	98,  // 103: torpor.BeginMigration.to:type_name -> torpor.Store
-	98,  // 104: torpor.AdvanceMigration.to:type_name -> torpor.Store
-	99,  // 105: torpor.AddToken.token:type_name -> torpor.Token
-	93,  // 106: torpor.SetEnv.host:type_name -> torpor.HostRef
-	100, // 107: torpor.SetEnv.set:type_name -> torpor.Variable
-	101, // 108: torpor.Deploy.build:type_name -> torpor.Build
-	93,  // 109: torpor.Deploy.first:type_name -> torpor.HostRef
-	93,  // 110: torpor.PlanRollout.canary:type_name -> torpor.HostRef
-	93,  // 111: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
-	93,  // 112: torpor.CreateHost.host:type_name -> torpor.HostRef
-	95,  // 113: torpor.CreateHost.source:type_name -> torpor.Position
-	93,  // 114: torpor.CompleteCreate.host:type_name -> torpor.HostRef
-	93,  // 115: torpor.CancelCreate.host:type_name -> torpor.HostRef
-	102, // 116: torpor.Adopt.host:type_name -> torpor.Claim
-	93,  // 117: torpor.MarkGood.host:type_name -> torpor.HostRef
-	92,  // 118: torpor.MarkGood.by:type_name -> torpor.Holder
-	93,  // 119: torpor.RaiseFence.host:type_name -> torpor.HostRef
-	94,  // 120: torpor.RaiseFence.fence:type_name -> torpor.Fence
-	93,  // 121: torpor.LiftFence.host:type_name -> torpor.HostRef
-	94,  // 122: torpor.LiftFence.fence:type_name -> torpor.Fence
-	93,  // 123: torpor.Park.host:type_name -> torpor.HostRef
-	6,   // 124: torpor.Park.stop:type_name -> torpor.Stop
-	93,  // 125: torpor.DutyDone.host:type_name -> torpor.HostRef
-	103, // 126: torpor.DutyDone.duty:type_name -> torpor.Duty
-	104, // 127: torpor.Reserve.remains:type_name -> torpor.Remains
-	93,  // 128: torpor.TakeEpoch.host:type_name -> torpor.HostRef
-	92,  // 129: torpor.TakeEpoch.by:type_name -> torpor.Holder
-	93,  // 130: torpor.CommitEpoch.host:type_name -> torpor.HostRef
-	92,  // 131: torpor.CommitEpoch.by:type_name -> torpor.Holder
-	95,  // 132: torpor.CommitEpoch.base:type_name -> torpor.Position
-	92,  // 133: torpor.NoteSaved.by:type_name -> torpor.Holder
-	7,   // 134: torpor.NoteSaved.saved:type_name -> torpor.Saved
-	93,  // 135: torpor.BeginRestore.host:type_name -> torpor.HostRef
-	95,  // 136: torpor.BeginRestore.point:type_name -> torpor.Position
-	93,  // 137: torpor.AbandonRestore.host:type_name -> torpor.HostRef
-	93,  // 138: torpor.Want.host:type_name -> torpor.HostRef
-	93,  // 139: torpor.HandOver.host:type_name -> torpor.HostRef
-	6,   // 140: torpor.HandOver.stop:type_name -> torpor.Stop
-	93,  // 141: torpor.BeginMove.host:type_name -> torpor.HostRef
-	93,  // 142: torpor.Cut.host:type_name -> torpor.HostRef
-	93,  // 143: torpor.Flip.host:type_name -> torpor.HostRef
-	6,   // 144: torpor.Flip.stop:type_name -> torpor.Stop
-	93,  // 145: torpor.Install.host:type_name -> torpor.HostRef
-	92,  // 146: torpor.Install.by:type_name -> torpor.Holder
-	95,  // 147: torpor.Install.base:type_name -> torpor.Position
-	93,  // 148: torpor.CommitMove.host:type_name -> torpor.HostRef
-	92,  // 149: torpor.CommitMove.by:type_name -> torpor.Holder
-	95,  // 150: torpor.CommitMove.base:type_name -> torpor.Position
-	93,  // 151: torpor.AbandonMove.host:type_name -> torpor.HostRef
-	4,   // 152: torpor.Revert.returns:type_name -> torpor.Return
-	93,  // 153: torpor.BeginTrial.host:type_name -> torpor.HostRef
-	92,  // 154: torpor.BeginTrial.by:type_name -> torpor.Holder
-	95,  // 155: torpor.BeginTrial.point:type_name -> torpor.Position
-	93,  // 156: torpor.AdmitTrial.host:type_name -> torpor.HostRef
-	92,  // 157: torpor.AdmitTrial.by:type_name -> torpor.Holder
-	95,  // 158: torpor.AdmitTrial.opened:type_name -> torpor.Position
-	93,  // 159: torpor.PassTrial.host:type_name -> torpor.HostRef
-	92,  // 160: torpor.PassTrial.by:type_name -> torpor.Holder
-	93,  // 161: torpor.FailTrial.host:type_name -> torpor.HostRef
-	92,  // 162: torpor.FailTrial.by:type_name -> torpor.Holder
-	5,   // 163: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
-	93,  // 164: torpor.AbortTrial.host:type_name -> torpor.HostRef
-	93,  // 165: torpor.RetryHost.host:type_name -> torpor.HostRef
-	105, // 166: torpor.RetryHost.permit:type_name -> torpor.Permit
-	93,  // 167: torpor.Pin.host:type_name -> torpor.HostRef
-	93,  // 168: torpor.Enqueue.host:type_name -> torpor.HostRef
-	101, // 169: torpor.StartBeta.build:type_name -> torpor.Build
-	93,  // 170: torpor.StartBeta.hosts:type_name -> torpor.HostRef
-	106, // 171: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
-	93,  // 172: torpor.HoldHost.host:type_name -> torpor.HostRef
-	93,  // 173: torpor.ReleaseHost.host:type_name -> torpor.HostRef
-	107, // 174: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
-	93,  // 175: torpor.Maintain.hosts:type_name -> torpor.HostRef
-	93,  // 176: torpor.OpenIncident.host:type_name -> torpor.HostRef
-	108, // 177: torpor.Fire.from:type_name -> torpor.Timetable
-	109, // 178: torpor.EndCall.call:type_name -> torpor.ScheduledCall
-	93,  // 179: torpor.AddAlias.host:type_name -> torpor.HostRef
-	93,  // 180: torpor.RemoveAlias.host:type_name -> torpor.HostRef
-	110, // 181: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
-	93,  // 182: torpor.SetStandby.host:type_name -> torpor.HostRef
-	183, // [183:183] is the sub-list for method output_type
-	183, // [183:183] is the sub-list for method input_type
-	183, // [183:183] is the sub-list for extension type_name
-	183, // [183:183] is the sub-list for extension extendee
-	0,   // [0:183] is the sub-list for field type_name
+	36,  // 86: torpor.Command.change_host:type_name -> torpor.ChangeHost
+	93,  // 87: torpor.Renewal.by:type_name -> torpor.Holder
+	94,  // 88: torpor.Return.host:type_name -> torpor.HostRef
+	93,  // 89: torpor.Stop.by:type_name -> torpor.Holder
+	95,  // 90: torpor.Stop.fence:type_name -> torpor.Fence
+	96,  // 91: torpor.Stop.saved:type_name -> torpor.Position
+	94,  // 92: torpor.Saved.host:type_name -> torpor.HostRef
+	96,  // 93: torpor.Saved.at:type_name -> torpor.Position
+	97,  // 94: torpor.Enroll.profile:type_name -> torpor.Profile
+	98,  // 95: torpor.AddInvite.invite:type_name -> torpor.Invite
+	93,  // 96: torpor.Announce.by:type_name -> torpor.Holder
+	97,  // 97: torpor.Announce.profile:type_name -> torpor.Profile
+	3,   // 98: torpor.Renew.renewals:type_name -> torpor.Renewal
+	93,  // 99: torpor.Leave.by:type_name -> torpor.Holder
+	93,  // 100: torpor.FenceNode.node:type_name -> torpor.Holder
+	93,  // 101: torpor.VerifyFence.node:type_name -> torpor.Holder
+	93,  // 102: torpor.Reenroll.by:type_name -> torpor.Holder
+	99,  // 103: torpor.AddRegion.store:type_name -> torpor.Store
+	99,  // 104: torpor.BeginMigration.to:type_name -> torpor.Store
+	99,  // 105: torpor.AdvanceMigration.to:type_name -> torpor.Store
+	100, // 106: torpor.AddToken.token:type_name -> torpor.Token
+	94,  // 107: torpor.SetEnv.host:type_name -> torpor.HostRef
+	101, // 108: torpor.SetEnv.set:type_name -> torpor.Variable
+	102, // 109: torpor.Deploy.build:type_name -> torpor.Build
+	94,  // 110: torpor.Deploy.first:type_name -> torpor.HostRef
+	94,  // 111: torpor.PlanRollout.canary:type_name -> torpor.HostRef
+	94,  // 112: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
+	94,  // 113: torpor.CreateHost.host:type_name -> torpor.HostRef
+	96,  // 114: torpor.CreateHost.source:type_name -> torpor.Position
+	101, // 115: torpor.CreateHost.env:type_name -> torpor.Variable
+	103, // 116: torpor.CreateHost.labels:type_name -> torpor.Label
+	104, // 117: torpor.CreateHost.settings:type_name -> torpor.Settings
+	94,  // 118: torpor.ChangeHost.host:type_name -> torpor.HostRef
+	104, // 119: torpor.ChangeHost.settings:type_name -> torpor.Settings
+	103, // 120: torpor.ChangeHost.labels:type_name -> torpor.Label
+	94,  // 121: torpor.CompleteCreate.host:type_name -> torpor.HostRef
+	94,  // 122: torpor.CancelCreate.host:type_name -> torpor.HostRef
+	105, // 123: torpor.Adopt.host:type_name -> torpor.Claim
+	94,  // 124: torpor.MarkGood.host:type_name -> torpor.HostRef
+	93,  // 125: torpor.MarkGood.by:type_name -> torpor.Holder
+	94,  // 126: torpor.RaiseFence.host:type_name -> torpor.HostRef
+	95,  // 127: torpor.RaiseFence.fence:type_name -> torpor.Fence
+	94,  // 128: torpor.LiftFence.host:type_name -> torpor.HostRef
+	95,  // 129: torpor.LiftFence.fence:type_name -> torpor.Fence
+	94,  // 130: torpor.Park.host:type_name -> torpor.HostRef
+	6,   // 131: torpor.Park.stop:type_name -> torpor.Stop
+	94,  // 132: torpor.DutyDone.host:type_name -> torpor.HostRef
+	106, // 133: torpor.DutyDone.duty:type_name -> torpor.Duty
+	107, // 134: torpor.Reserve.remains:type_name -> torpor.Remains
+	94,  // 135: torpor.TakeEpoch.host:type_name -> torpor.HostRef
+	93,  // 136: torpor.TakeEpoch.by:type_name -> torpor.Holder
+	94,  // 137: torpor.CommitEpoch.host:type_name -> torpor.HostRef
+	93,  // 138: torpor.CommitEpoch.by:type_name -> torpor.Holder
+	96,  // 139: torpor.CommitEpoch.base:type_name -> torpor.Position
+	93,  // 140: torpor.NoteSaved.by:type_name -> torpor.Holder
+	7,   // 141: torpor.NoteSaved.saved:type_name -> torpor.Saved
+	94,  // 142: torpor.BeginRestore.host:type_name -> torpor.HostRef
+	96,  // 143: torpor.BeginRestore.point:type_name -> torpor.Position
+	94,  // 144: torpor.AbandonRestore.host:type_name -> torpor.HostRef
+	94,  // 145: torpor.Want.host:type_name -> torpor.HostRef
+	94,  // 146: torpor.HandOver.host:type_name -> torpor.HostRef
+	6,   // 147: torpor.HandOver.stop:type_name -> torpor.Stop
+	94,  // 148: torpor.BeginMove.host:type_name -> torpor.HostRef
+	94,  // 149: torpor.Cut.host:type_name -> torpor.HostRef
+	94,  // 150: torpor.Flip.host:type_name -> torpor.HostRef
+	6,   // 151: torpor.Flip.stop:type_name -> torpor.Stop
+	94,  // 152: torpor.Install.host:type_name -> torpor.HostRef
+	93,  // 153: torpor.Install.by:type_name -> torpor.Holder
+	96,  // 154: torpor.Install.base:type_name -> torpor.Position
+	94,  // 155: torpor.CommitMove.host:type_name -> torpor.HostRef
+	93,  // 156: torpor.CommitMove.by:type_name -> torpor.Holder
+	96,  // 157: torpor.CommitMove.base:type_name -> torpor.Position
+	94,  // 158: torpor.AbandonMove.host:type_name -> torpor.HostRef
+	4,   // 159: torpor.Revert.returns:type_name -> torpor.Return
+	94,  // 160: torpor.BeginTrial.host:type_name -> torpor.HostRef
+	93,  // 161: torpor.BeginTrial.by:type_name -> torpor.Holder
+	96,  // 162: torpor.BeginTrial.point:type_name -> torpor.Position
+	94,  // 163: torpor.AdmitTrial.host:type_name -> torpor.HostRef
+	93,  // 164: torpor.AdmitTrial.by:type_name -> torpor.Holder
+	96,  // 165: torpor.AdmitTrial.opened:type_name -> torpor.Position
+	94,  // 166: torpor.PassTrial.host:type_name -> torpor.HostRef
+	93,  // 167: torpor.PassTrial.by:type_name -> torpor.Holder
+	94,  // 168: torpor.FailTrial.host:type_name -> torpor.HostRef
+	93,  // 169: torpor.FailTrial.by:type_name -> torpor.Holder
+	5,   // 170: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
+	94,  // 171: torpor.AbortTrial.host:type_name -> torpor.HostRef
+	94,  // 172: torpor.RetryHost.host:type_name -> torpor.HostRef
+	108, // 173: torpor.RetryHost.permit:type_name -> torpor.Permit
+	94,  // 174: torpor.Pin.host:type_name -> torpor.HostRef
+	94,  // 175: torpor.Enqueue.host:type_name -> torpor.HostRef
+	102, // 176: torpor.StartBeta.build:type_name -> torpor.Build
+	94,  // 177: torpor.StartBeta.hosts:type_name -> torpor.HostRef
+	109, // 178: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
+	94,  // 179: torpor.HoldHost.host:type_name -> torpor.HostRef
+	94,  // 180: torpor.ReleaseHost.host:type_name -> torpor.HostRef
+	110, // 181: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
+	94,  // 182: torpor.Maintain.hosts:type_name -> torpor.HostRef
+	94,  // 183: torpor.OpenIncident.host:type_name -> torpor.HostRef
+	111, // 184: torpor.Fire.from:type_name -> torpor.Timetable
+	112, // 185: torpor.EndCall.call:type_name -> torpor.ScheduledCall
+	94,  // 186: torpor.AddAlias.host:type_name -> torpor.HostRef
+	94,  // 187: torpor.RemoveAlias.host:type_name -> torpor.HostRef
+	113, // 188: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
+	94,  // 189: torpor.SetStandby.host:type_name -> torpor.HostRef
+	190, // [190:190] is the sub-list for method output_type
+	190, // [190:190] is the sub-list for method input_type
+	190, // [190:190] is the sub-list for extension type_name
+	190, // [190:190] is the sub-list for extension extendee
+	0,   // [0:190] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -7474,6 +7631,7 @@ func file_log_proto_init() {
 		(*Command_NoteCalls)(nil),
 		(*Command_SetStandby)(nil),
 		(*Command_EraseBuild)(nil),
+		(*Command_ChangeHost)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -7481,7 +7639,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   92,
+			NumMessages:   93,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

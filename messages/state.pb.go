@@ -2525,6 +2525,8 @@ type Claim struct {
 	Exhausted     bool                   `protobuf:"varint,36,opt,name=exhausted,proto3" json:"exhausted,omitempty"`
 	Aliases       []string               `protobuf:"bytes,37,rep,name=aliases,proto3" json:"aliases,omitempty"`
 	Standby       string                 `protobuf:"bytes,38,opt,name=standby,proto3" json:"standby,omitempty"`
+	Labels        []*Label               `protobuf:"bytes,39,rep,name=labels,proto3" json:"labels,omitempty"`
+	Settings      *Settings              `protobuf:"bytes,40,opt,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2825,6 +2827,132 @@ func (x *Claim) GetStandby() string {
 	return ""
 }
 
+func (x *Claim) GetLabels() []*Label {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Claim) GetSettings() *Settings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+type Label struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Label) Reset() {
+	*x = Label{}
+	mi := &file_state_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Label) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Label) ProtoMessage() {}
+
+func (x *Label) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Label.ProtoReflect.Descriptor instead.
+func (*Label) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Label) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Label) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+type Settings struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Idle          int64                  `protobuf:"varint,1,opt,name=idle,proto3" json:"idle,omitempty"`
+	Hibernate     int64                  `protobuf:"varint,2,opt,name=hibernate,proto3" json:"hibernate,omitempty"`
+	Limits        *Config_Limits         `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Settings) Reset() {
+	*x = Settings{}
+	mi := &file_state_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Settings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Settings) ProtoMessage() {}
+
+func (x *Settings) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Settings.ProtoReflect.Descriptor instead.
+func (*Settings) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Settings) GetIdle() int64 {
+	if x != nil {
+		return x.Idle
+	}
+	return 0
+}
+
+func (x *Settings) GetHibernate() int64 {
+	if x != nil {
+		return x.Hibernate
+	}
+	return 0
+}
+
+func (x *Settings) GetLimits() *Config_Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
 type Trial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2842,7 +2970,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_state_proto_msgTypes[25]
+	mi := &file_state_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2854,7 +2982,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[25]
+	mi := &file_state_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2867,7 +2995,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{25}
+	return file_state_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Trial) GetId() string {
@@ -2944,7 +3072,7 @@ type Permit struct {
 
 func (x *Permit) Reset() {
 	*x = Permit{}
-	mi := &file_state_proto_msgTypes[26]
+	mi := &file_state_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2956,7 +3084,7 @@ func (x *Permit) String() string {
 func (*Permit) ProtoMessage() {}
 
 func (x *Permit) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[26]
+	mi := &file_state_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2969,7 +3097,7 @@ func (x *Permit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Permit.ProtoReflect.Descriptor instead.
 func (*Permit) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{26}
+	return file_state_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Permit) GetBuild() string {
@@ -3007,7 +3135,7 @@ type Duty struct {
 
 func (x *Duty) Reset() {
 	*x = Duty{}
-	mi := &file_state_proto_msgTypes[27]
+	mi := &file_state_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3019,7 +3147,7 @@ func (x *Duty) String() string {
 func (*Duty) ProtoMessage() {}
 
 func (x *Duty) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[27]
+	mi := &file_state_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3032,7 +3160,7 @@ func (x *Duty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Duty.ProtoReflect.Descriptor instead.
 func (*Duty) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{27}
+	return file_state_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Duty) GetKind() string {
@@ -3095,7 +3223,7 @@ type Transition struct {
 
 func (x *Transition) Reset() {
 	*x = Transition{}
-	mi := &file_state_proto_msgTypes[28]
+	mi := &file_state_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3107,7 +3235,7 @@ func (x *Transition) String() string {
 func (*Transition) ProtoMessage() {}
 
 func (x *Transition) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[28]
+	mi := &file_state_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3120,7 +3248,7 @@ func (x *Transition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition.ProtoReflect.Descriptor instead.
 func (*Transition) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28}
+	return file_state_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Transition) GetKind() isTransition_Kind {
@@ -3249,7 +3377,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_state_proto_msgTypes[29]
+	mi := &file_state_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3261,7 +3389,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[29]
+	mi := &file_state_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3274,7 +3402,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{29}
+	return file_state_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Position) GetEpoch() uint64 {
@@ -3301,7 +3429,7 @@ type Store struct {
 
 func (x *Store) Reset() {
 	*x = Store{}
-	mi := &file_state_proto_msgTypes[30]
+	mi := &file_state_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3313,7 +3441,7 @@ func (x *Store) String() string {
 func (*Store) ProtoMessage() {}
 
 func (x *Store) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[30]
+	mi := &file_state_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3326,7 +3454,7 @@ func (x *Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Store.ProtoReflect.Descriptor instead.
 func (*Store) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{30}
+	return file_state_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Store) GetId() string {
@@ -3356,7 +3484,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_state_proto_msgTypes[31]
+	mi := &file_state_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3368,7 +3496,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[31]
+	mi := &file_state_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3381,7 +3509,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{31}
+	return file_state_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Region) GetName() string {
@@ -3434,7 +3562,7 @@ type Remains struct {
 
 func (x *Remains) Reset() {
 	*x = Remains{}
-	mi := &file_state_proto_msgTypes[32]
+	mi := &file_state_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3446,7 +3574,7 @@ func (x *Remains) String() string {
 func (*Remains) ProtoMessage() {}
 
 func (x *Remains) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[32]
+	mi := &file_state_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3459,7 +3587,7 @@ func (x *Remains) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remains.ProtoReflect.Descriptor instead.
 func (*Remains) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{32}
+	return file_state_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Remains) GetHost() *HostRef {
@@ -3534,7 +3662,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_state_proto_msgTypes[33]
+	mi := &file_state_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3546,7 +3674,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[33]
+	mi := &file_state_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3559,7 +3687,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{33}
+	return file_state_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *AuditEntry) GetId() uint64 {
@@ -3680,7 +3808,7 @@ type Node_Pulse struct {
 
 func (x *Node_Pulse) Reset() {
 	*x = Node_Pulse{}
-	mi := &file_state_proto_msgTypes[34]
+	mi := &file_state_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3692,7 +3820,7 @@ func (x *Node_Pulse) String() string {
 func (*Node_Pulse) ProtoMessage() {}
 
 func (x *Node_Pulse) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[34]
+	mi := &file_state_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3753,7 +3881,7 @@ type Node_NodeFence struct {
 
 func (x *Node_NodeFence) Reset() {
 	*x = Node_NodeFence{}
-	mi := &file_state_proto_msgTypes[35]
+	mi := &file_state_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3765,7 +3893,7 @@ func (x *Node_NodeFence) String() string {
 func (*Node_NodeFence) ProtoMessage() {}
 
 func (x *Node_NodeFence) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[35]
+	mi := &file_state_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3806,7 +3934,7 @@ type Caller_Outcome struct {
 
 func (x *Caller_Outcome) Reset() {
 	*x = Caller_Outcome{}
-	mi := &file_state_proto_msgTypes[36]
+	mi := &file_state_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3818,7 +3946,7 @@ func (x *Caller_Outcome) String() string {
 func (*Caller_Outcome) ProtoMessage() {}
 
 func (x *Caller_Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[36]
+	mi := &file_state_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3865,7 +3993,7 @@ type Token_Grant struct {
 
 func (x *Token_Grant) Reset() {
 	*x = Token_Grant{}
-	mi := &file_state_proto_msgTypes[37]
+	mi := &file_state_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3877,7 +4005,7 @@ func (x *Token_Grant) String() string {
 func (*Token_Grant) ProtoMessage() {}
 
 func (x *Token_Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[37]
+	mi := &file_state_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3918,7 +4046,7 @@ type Operation_Source struct {
 
 func (x *Operation_Source) Reset() {
 	*x = Operation_Source{}
-	mi := &file_state_proto_msgTypes[38]
+	mi := &file_state_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3930,7 +4058,7 @@ func (x *Operation_Source) String() string {
 func (*Operation_Source) ProtoMessage() {}
 
 func (x *Operation_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[38]
+	mi := &file_state_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3981,7 +4109,7 @@ type Beta_Host struct {
 
 func (x *Beta_Host) Reset() {
 	*x = Beta_Host{}
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3993,7 +4121,7 @@ func (x *Beta_Host) String() string {
 func (*Beta_Host) ProtoMessage() {}
 
 func (x *Beta_Host) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4061,7 +4189,7 @@ type Beta_Plan struct {
 
 func (x *Beta_Plan) Reset() {
 	*x = Beta_Plan{}
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4073,7 +4201,7 @@ func (x *Beta_Plan) String() string {
 func (*Beta_Plan) ProtoMessage() {}
 
 func (x *Beta_Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4114,7 +4242,7 @@ type Maintenance_Window struct {
 
 func (x *Maintenance_Window) Reset() {
 	*x = Maintenance_Window{}
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4126,7 +4254,7 @@ func (x *Maintenance_Window) String() string {
 func (*Maintenance_Window) ProtoMessage() {}
 
 func (x *Maintenance_Window) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4182,7 +4310,7 @@ type Maintenance_Policy struct {
 
 func (x *Maintenance_Policy) Reset() {
 	*x = Maintenance_Policy{}
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4194,7 +4322,7 @@ func (x *Maintenance_Policy) String() string {
 func (*Maintenance_Policy) ProtoMessage() {}
 
 func (x *Maintenance_Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4297,7 +4425,7 @@ type Config_Static struct {
 
 func (x *Config_Static) Reset() {
 	*x = Config_Static{}
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4309,7 +4437,7 @@ func (x *Config_Static) String() string {
 func (*Config_Static) ProtoMessage() {}
 
 func (x *Config_Static) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4348,7 +4476,7 @@ type Config_Edge struct {
 
 func (x *Config_Edge) Reset() {
 	*x = Config_Edge{}
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4360,7 +4488,7 @@ func (x *Config_Edge) String() string {
 func (*Config_Edge) ProtoMessage() {}
 
 func (x *Config_Edge) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4393,7 +4521,7 @@ type Config_Page struct {
 
 func (x *Config_Page) Reset() {
 	*x = Config_Page{}
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4405,7 +4533,7 @@ func (x *Config_Page) String() string {
 func (*Config_Page) ProtoMessage() {}
 
 func (x *Config_Page) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4445,7 +4573,7 @@ type Config_Pages struct {
 
 func (x *Config_Pages) Reset() {
 	*x = Config_Pages{}
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4457,7 +4585,7 @@ func (x *Config_Pages) String() string {
 func (*Config_Pages) ProtoMessage() {}
 
 func (x *Config_Pages) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4502,7 +4630,7 @@ type Config_Data struct {
 
 func (x *Config_Data) Reset() {
 	*x = Config_Data{}
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4514,7 +4642,7 @@ func (x *Config_Data) String() string {
 func (*Config_Data) ProtoMessage() {}
 
 func (x *Config_Data) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4592,7 +4720,7 @@ type Config_Limits struct {
 
 func (x *Config_Limits) Reset() {
 	*x = Config_Limits{}
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4604,7 +4732,7 @@ func (x *Config_Limits) String() string {
 func (*Config_Limits) ProtoMessage() {}
 
 func (x *Config_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4665,7 +4793,7 @@ type Config_Network struct {
 
 func (x *Config_Network) Reset() {
 	*x = Config_Network{}
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4677,7 +4805,7 @@ func (x *Config_Network) String() string {
 func (*Config_Network) ProtoMessage() {}
 
 func (x *Config_Network) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4726,7 +4854,7 @@ type Config_Image struct {
 
 func (x *Config_Image) Reset() {
 	*x = Config_Image{}
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4738,7 +4866,7 @@ func (x *Config_Image) String() string {
 func (*Config_Image) ProtoMessage() {}
 
 func (x *Config_Image) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4843,7 +4971,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4855,7 +4983,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4910,7 +5038,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4922,7 +5050,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4970,7 +5098,7 @@ type Config_Watchdog struct {
 
 func (x *Config_Watchdog) Reset() {
 	*x = Config_Watchdog{}
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4982,7 +5110,7 @@ func (x *Config_Watchdog) String() string {
 func (*Config_Watchdog) ProtoMessage() {}
 
 func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5029,7 +5157,7 @@ type Transition_Tag struct {
 
 func (x *Transition_Tag) Reset() {
 	*x = Transition_Tag{}
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5041,7 +5169,7 @@ func (x *Transition_Tag) String() string {
 func (*Transition_Tag) ProtoMessage() {}
 
 func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5054,7 +5182,7 @@ func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Tag.ProtoReflect.Descriptor instead.
 func (*Transition_Tag) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28, 0}
+	return file_state_proto_rawDescGZIP(), []int{30, 0}
 }
 
 func (x *Transition_Tag) GetId() string {
@@ -5080,7 +5208,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5092,7 +5220,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5105,7 +5233,7 @@ func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Creating.ProtoReflect.Descriptor instead.
 func (*Transition_Creating) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28, 1}
+	return file_state_proto_rawDescGZIP(), []int{30, 1}
 }
 
 func (x *Transition_Creating) GetTag() *Transition_Tag {
@@ -5124,7 +5252,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5136,7 +5264,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5149,7 +5277,7 @@ func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Swapping.ProtoReflect.Descriptor instead.
 func (*Transition_Swapping) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28, 2}
+	return file_state_proto_rawDescGZIP(), []int{30, 2}
 }
 
 func (x *Transition_Swapping) GetTag() *Transition_Tag {
@@ -5169,7 +5297,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5181,7 +5309,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5194,7 +5322,7 @@ func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Deleting.ProtoReflect.Descriptor instead.
 func (*Transition_Deleting) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28, 3}
+	return file_state_proto_rawDescGZIP(), []int{30, 3}
 }
 
 func (x *Transition_Deleting) GetTag() *Transition_Tag {
@@ -5221,7 +5349,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5233,7 +5361,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5246,7 +5374,7 @@ func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Parking.ProtoReflect.Descriptor instead.
 func (*Transition_Parking) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28, 4}
+	return file_state_proto_rawDescGZIP(), []int{30, 4}
 }
 
 func (x *Transition_Parking) GetTag() *Transition_Tag {
@@ -5275,7 +5403,7 @@ type Transition_Restoring struct {
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[60]
+	mi := &file_state_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5287,7 +5415,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[60]
+	mi := &file_state_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5300,7 +5428,7 @@ func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Restoring.ProtoReflect.Descriptor instead.
 func (*Transition_Restoring) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28, 5}
+	return file_state_proto_rawDescGZIP(), []int{30, 5}
 }
 
 func (x *Transition_Restoring) GetTag() *Transition_Tag {
@@ -5346,7 +5474,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5358,7 +5486,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5371,7 +5499,7 @@ func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Moving.ProtoReflect.Descriptor instead.
 func (*Transition_Moving) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28, 6}
+	return file_state_proto_rawDescGZIP(), []int{30, 6}
 }
 
 func (x *Transition_Moving) GetTag() *Transition_Tag {
@@ -5432,7 +5560,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5444,7 +5572,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5457,7 +5585,7 @@ func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Relocating.ProtoReflect.Descriptor instead.
 func (*Transition_Relocating) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28, 7}
+	return file_state_proto_rawDescGZIP(), []int{30, 7}
 }
 
 func (x *Transition_Relocating) GetTag() *Transition_Tag {
@@ -5478,7 +5606,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5490,7 +5618,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5503,7 +5631,7 @@ func (x *Region_Migration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region_Migration.ProtoReflect.Descriptor instead.
 func (*Region_Migration) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{31, 0}
+	return file_state_proto_rawDescGZIP(), []int{33, 0}
 }
 
 func (x *Region_Migration) GetPhase() string {
@@ -5879,7 +6007,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
 	"generation\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\"\x85\t\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\"\xda\t\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12 \n" +
@@ -5924,7 +6052,16 @@ const file_state_proto_rawDesc = "" +
 	"\brestarts\x18# \x03(\x03R\brestarts\x12\x1c\n" +
 	"\texhausted\x18$ \x01(\bR\texhausted\x12\x18\n" +
 	"\aaliases\x18% \x03(\tR\aaliases\x12\x18\n" +
-	"\astandby\x18& \x01(\tR\astandby\"\xfd\x01\n" +
+	"\astandby\x18& \x01(\tR\astandby\x12%\n" +
+	"\x06labels\x18' \x03(\v2\r.torpor.LabelR\x06labels\x12,\n" +
+	"\bsettings\x18( \x01(\v2\x10.torpor.SettingsR\bsettings\"/\n" +
+	"\x05Label\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"k\n" +
+	"\bSettings\x12\x12\n" +
+	"\x04idle\x18\x01 \x01(\x03R\x04idle\x12\x1c\n" +
+	"\thibernate\x18\x02 \x01(\x03R\thibernate\x12-\n" +
+	"\x06limits\x18\x03 \x01(\v2\x15.torpor.Config.LimitsR\x06limits\"\xfd\x01\n" +
 	"\x05Trial\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\tR\x05build\x12\"\n" +
@@ -6042,7 +6179,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
@@ -6069,45 +6206,47 @@ var file_state_proto_goTypes = []any{
 	(*Holder)(nil),                // 22: torpor.Holder
 	(*Fence)(nil),                 // 23: torpor.Fence
 	(*Claim)(nil),                 // 24: torpor.Claim
-	(*Trial)(nil),                 // 25: torpor.Trial
-	(*Permit)(nil),                // 26: torpor.Permit
-	(*Duty)(nil),                  // 27: torpor.Duty
-	(*Transition)(nil),            // 28: torpor.Transition
-	(*Position)(nil),              // 29: torpor.Position
-	(*Store)(nil),                 // 30: torpor.Store
-	(*Region)(nil),                // 31: torpor.Region
-	(*Remains)(nil),               // 32: torpor.Remains
-	(*AuditEntry)(nil),            // 33: torpor.AuditEntry
-	(*Node_Pulse)(nil),            // 34: torpor.Node.Pulse
-	(*Node_NodeFence)(nil),        // 35: torpor.Node.NodeFence
-	(*Caller_Outcome)(nil),        // 36: torpor.Caller.Outcome
-	(*Token_Grant)(nil),           // 37: torpor.Token.Grant
-	(*Operation_Source)(nil),      // 38: torpor.Operation.Source
-	(*Beta_Host)(nil),             // 39: torpor.Beta.Host
-	(*Beta_Plan)(nil),             // 40: torpor.Beta.Plan
-	(*Maintenance_Window)(nil),    // 41: torpor.Maintenance.Window
-	(*Maintenance_Policy)(nil),    // 42: torpor.Maintenance.Policy
-	(*Config_Static)(nil),         // 43: torpor.Config.Static
-	(*Config_Edge)(nil),           // 44: torpor.Config.Edge
-	(*Config_Page)(nil),           // 45: torpor.Config.Page
-	(*Config_Pages)(nil),          // 46: torpor.Config.Pages
-	(*Config_Data)(nil),           // 47: torpor.Config.Data
-	(*Config_Limits)(nil),         // 48: torpor.Config.Limits
-	(*Config_Network)(nil),        // 49: torpor.Config.Network
-	(*Config_Image)(nil),          // 50: torpor.Config.Image
-	(*Config_Rollout)(nil),        // 51: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 52: torpor.Config.Schedule
-	(*Config_Watchdog)(nil),       // 53: torpor.Config.Watchdog
-	nil,                           // 54: torpor.Config.EnvEntry
-	(*Transition_Tag)(nil),        // 55: torpor.Transition.Tag
-	(*Transition_Creating)(nil),   // 56: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 57: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 58: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 59: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 60: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 61: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 62: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 63: torpor.Region.Migration
+	(*Label)(nil),                 // 25: torpor.Label
+	(*Settings)(nil),              // 26: torpor.Settings
+	(*Trial)(nil),                 // 27: torpor.Trial
+	(*Permit)(nil),                // 28: torpor.Permit
+	(*Duty)(nil),                  // 29: torpor.Duty
+	(*Transition)(nil),            // 30: torpor.Transition
+	(*Position)(nil),              // 31: torpor.Position
+	(*Store)(nil),                 // 32: torpor.Store
+	(*Region)(nil),                // 33: torpor.Region
+	(*Remains)(nil),               // 34: torpor.Remains
+	(*AuditEntry)(nil),            // 35: torpor.AuditEntry
+	(*Node_Pulse)(nil),            // 36: torpor.Node.Pulse
+	(*Node_NodeFence)(nil),        // 37: torpor.Node.NodeFence
+	(*Caller_Outcome)(nil),        // 38: torpor.Caller.Outcome
+	(*Token_Grant)(nil),           // 39: torpor.Token.Grant
+	(*Operation_Source)(nil),      // 40: torpor.Operation.Source
+	(*Beta_Host)(nil),             // 41: torpor.Beta.Host
+	(*Beta_Plan)(nil),             // 42: torpor.Beta.Plan
+	(*Maintenance_Window)(nil),    // 43: torpor.Maintenance.Window
+	(*Maintenance_Policy)(nil),    // 44: torpor.Maintenance.Policy
+	(*Config_Static)(nil),         // 45: torpor.Config.Static
+	(*Config_Edge)(nil),           // 46: torpor.Config.Edge
+	(*Config_Page)(nil),           // 47: torpor.Config.Page
+	(*Config_Pages)(nil),          // 48: torpor.Config.Pages
+	(*Config_Data)(nil),           // 49: torpor.Config.Data
+	(*Config_Limits)(nil),         // 50: torpor.Config.Limits
+	(*Config_Network)(nil),        // 51: torpor.Config.Network
+	(*Config_Image)(nil),          // 52: torpor.Config.Image
+	(*Config_Rollout)(nil),        // 53: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 54: torpor.Config.Schedule
+	(*Config_Watchdog)(nil),       // 55: torpor.Config.Watchdog
+	nil,                           // 56: torpor.Config.EnvEntry
+	(*Transition_Tag)(nil),        // 57: torpor.Transition.Tag
+	(*Transition_Creating)(nil),   // 58: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 59: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 60: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 61: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 62: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 63: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 64: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 65: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
@@ -6116,8 +6255,8 @@ var file_state_proto_depIdxs = []int32{
 	11, // 3: torpor.Record.app:type_name -> torpor.App
 	19, // 4: torpor.Record.build:type_name -> torpor.Build
 	24, // 5: torpor.Record.host:type_name -> torpor.Claim
-	31, // 6: torpor.Record.region:type_name -> torpor.Region
-	32, // 7: torpor.Record.remains:type_name -> torpor.Remains
+	33, // 6: torpor.Record.region:type_name -> torpor.Region
+	34, // 7: torpor.Record.remains:type_name -> torpor.Remains
 	8,  // 8: torpor.Record.account:type_name -> torpor.Account
 	5,  // 9: torpor.Record.invite:type_name -> torpor.Invite
 	6,  // 10: torpor.Record.removal:type_name -> torpor.Removal
@@ -6126,80 +6265,83 @@ var file_state_proto_depIdxs = []int32{
 	16, // 13: torpor.Record.maintenance:type_name -> torpor.Maintenance
 	17, // 14: torpor.Record.timetable:type_name -> torpor.Timetable
 	18, // 15: torpor.Record.scheduled_call:type_name -> torpor.ScheduledCall
-	33, // 16: torpor.Record.audit_entry:type_name -> torpor.AuditEntry
+	35, // 16: torpor.Record.audit_entry:type_name -> torpor.AuditEntry
 	4,  // 17: torpor.Node.profile:type_name -> torpor.Profile
-	34, // 18: torpor.Node.pulse:type_name -> torpor.Node.Pulse
-	35, // 19: torpor.Node.fence:type_name -> torpor.Node.NodeFence
-	36, // 20: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
-	37, // 21: torpor.Token.grant:type_name -> torpor.Token.Grant
+	36, // 18: torpor.Node.pulse:type_name -> torpor.Node.Pulse
+	37, // 19: torpor.Node.fence:type_name -> torpor.Node.NodeFence
+	38, // 20: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
+	39, // 21: torpor.Token.grant:type_name -> torpor.Token.Grant
 	14, // 22: torpor.App.rollout:type_name -> torpor.Rollout
 	10, // 23: torpor.App.env:type_name -> torpor.Variable
 	12, // 24: torpor.App.book:type_name -> torpor.BookEntry
 	15, // 25: torpor.App.beta:type_name -> torpor.Beta
-	38, // 26: torpor.Operation.sources:type_name -> torpor.Operation.Source
-	39, // 27: torpor.Beta.hosts:type_name -> torpor.Beta.Host
-	40, // 28: torpor.Beta.plan:type_name -> torpor.Beta.Plan
-	42, // 29: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
-	52, // 30: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
+	40, // 26: torpor.Operation.sources:type_name -> torpor.Operation.Source
+	41, // 27: torpor.Beta.hosts:type_name -> torpor.Beta.Host
+	42, // 28: torpor.Beta.plan:type_name -> torpor.Beta.Plan
+	44, // 29: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
+	54, // 30: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
 	21, // 31: torpor.ScheduledCall.host:type_name -> torpor.HostRef
 	20, // 32: torpor.Build.config:type_name -> torpor.Config
 	10, // 33: torpor.Build.env:type_name -> torpor.Variable
-	54, // 34: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	47, // 35: torpor.Config.data:type_name -> torpor.Config.Data
-	48, // 36: torpor.Config.limits:type_name -> torpor.Config.Limits
-	51, // 37: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	52, // 38: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	53, // 39: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
-	49, // 40: torpor.Config.network:type_name -> torpor.Config.Network
-	50, // 41: torpor.Config.image:type_name -> torpor.Config.Image
-	43, // 42: torpor.Config.static:type_name -> torpor.Config.Static
-	44, // 43: torpor.Config.edge:type_name -> torpor.Config.Edge
-	46, // 44: torpor.Config.pages:type_name -> torpor.Config.Pages
+	56, // 34: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	49, // 35: torpor.Config.data:type_name -> torpor.Config.Data
+	50, // 36: torpor.Config.limits:type_name -> torpor.Config.Limits
+	53, // 37: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	54, // 38: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	55, // 39: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
+	51, // 40: torpor.Config.network:type_name -> torpor.Config.Network
+	52, // 41: torpor.Config.image:type_name -> torpor.Config.Image
+	45, // 42: torpor.Config.static:type_name -> torpor.Config.Static
+	46, // 43: torpor.Config.edge:type_name -> torpor.Config.Edge
+	48, // 44: torpor.Config.pages:type_name -> torpor.Config.Pages
 	22, // 45: torpor.Claim.holder:type_name -> torpor.Holder
 	23, // 46: torpor.Claim.fence:type_name -> torpor.Fence
-	28, // 47: torpor.Claim.transition:type_name -> torpor.Transition
-	29, // 48: torpor.Claim.source:type_name -> torpor.Position
+	30, // 47: torpor.Claim.transition:type_name -> torpor.Transition
+	31, // 48: torpor.Claim.source:type_name -> torpor.Position
 	10, // 49: torpor.Claim.env:type_name -> torpor.Variable
-	27, // 50: torpor.Claim.duties:type_name -> torpor.Duty
+	29, // 50: torpor.Claim.duties:type_name -> torpor.Duty
 	22, // 51: torpor.Claim.lost:type_name -> torpor.Holder
 	10, // 52: torpor.Claim.good_env:type_name -> torpor.Variable
-	25, // 53: torpor.Claim.trial:type_name -> torpor.Trial
-	25, // 54: torpor.Claim.last:type_name -> torpor.Trial
-	26, // 55: torpor.Claim.permit:type_name -> torpor.Permit
-	10, // 56: torpor.Trial.env:type_name -> torpor.Variable
-	29, // 57: torpor.Trial.point:type_name -> torpor.Position
-	29, // 58: torpor.Trial.opened:type_name -> torpor.Position
-	56, // 59: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	57, // 60: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	58, // 61: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	59, // 62: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	60, // 63: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	61, // 64: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	62, // 65: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	30, // 66: torpor.Region.store:type_name -> torpor.Store
-	30, // 67: torpor.Region.former:type_name -> torpor.Store
-	63, // 68: torpor.Region.migration:type_name -> torpor.Region.Migration
-	21, // 69: torpor.Remains.host:type_name -> torpor.HostRef
-	29, // 70: torpor.Remains.source:type_name -> torpor.Position
-	41, // 71: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
-	45, // 72: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
-	45, // 73: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
-	55, // 74: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
-	55, // 75: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
-	55, // 76: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
-	55, // 77: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
-	55, // 78: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
-	29, // 79: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	55, // 80: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
-	22, // 81: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	29, // 82: torpor.Transition.Moving.base:type_name -> torpor.Position
-	55, // 83: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
-	30, // 84: torpor.Region.Migration.to:type_name -> torpor.Store
-	85, // [85:85] is the sub-list for method output_type
-	85, // [85:85] is the sub-list for method input_type
-	85, // [85:85] is the sub-list for extension type_name
-	85, // [85:85] is the sub-list for extension extendee
-	0,  // [0:85] is the sub-list for field type_name
+	27, // 53: torpor.Claim.trial:type_name -> torpor.Trial
+	27, // 54: torpor.Claim.last:type_name -> torpor.Trial
+	28, // 55: torpor.Claim.permit:type_name -> torpor.Permit
+	25, // 56: torpor.Claim.labels:type_name -> torpor.Label
+	26, // 57: torpor.Claim.settings:type_name -> torpor.Settings
+	50, // 58: torpor.Settings.limits:type_name -> torpor.Config.Limits
+	10, // 59: torpor.Trial.env:type_name -> torpor.Variable
+	31, // 60: torpor.Trial.point:type_name -> torpor.Position
+	31, // 61: torpor.Trial.opened:type_name -> torpor.Position
+	58, // 62: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	59, // 63: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	60, // 64: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	61, // 65: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	62, // 66: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	63, // 67: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	64, // 68: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	32, // 69: torpor.Region.store:type_name -> torpor.Store
+	32, // 70: torpor.Region.former:type_name -> torpor.Store
+	65, // 71: torpor.Region.migration:type_name -> torpor.Region.Migration
+	21, // 72: torpor.Remains.host:type_name -> torpor.HostRef
+	31, // 73: torpor.Remains.source:type_name -> torpor.Position
+	43, // 74: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
+	47, // 75: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
+	47, // 76: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
+	57, // 77: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
+	57, // 78: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
+	57, // 79: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
+	57, // 80: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
+	57, // 81: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
+	31, // 82: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	57, // 83: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
+	22, // 84: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	31, // 85: torpor.Transition.Moving.base:type_name -> torpor.Position
+	57, // 86: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
+	32, // 87: torpor.Region.Migration.to:type_name -> torpor.Store
+	88, // [88:88] is the sub-list for method output_type
+	88, // [88:88] is the sub-list for method input_type
+	88, // [88:88] is the sub-list for extension type_name
+	88, // [88:88] is the sub-list for extension extendee
+	0,  // [0:88] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -6226,7 +6368,7 @@ func file_state_proto_init() {
 		(*Record_ScheduledCall)(nil),
 		(*Record_AuditEntry)(nil),
 	}
-	file_state_proto_msgTypes[28].OneofWrappers = []any{
+	file_state_proto_msgTypes[30].OneofWrappers = []any{
 		(*Transition_Creating_)(nil),
 		(*Transition_Swapping_)(nil),
 		(*Transition_Deleting_)(nil),
@@ -6241,7 +6383,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   64,
+			NumMessages:   66,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

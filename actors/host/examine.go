@@ -25,7 +25,7 @@ func (r *Registry) Examine(maxAge time.Duration) (found []Symptoms) {
 		start, age := s.Start(c, true), time.Since(w.began)
 		if start.Build != nil && !w.run.Reached() {
 			// A restart begins the idle time anew, so one after another would keep an unused host awake.
-			age -= start.Build.Config.Idle
+			age -= c.Config(start.Build.Config).Idle
 		}
 		seen := Symptoms{Host: active.ref, Unhealthy: w.run.Unhealthy(), Drifted: start.Trial && start.ID() != w.build, Old: maxAge > 0 && age >= maxAge}
 		if seen != (Symptoms{Host: active.ref}) {

@@ -167,8 +167,8 @@ func (r *Registry) Notice(changes cluster.Changes) {
 			}
 		}
 		for app := range s.Apps() {
-			if build, ok := s.Build(app.Build); ok && build.Config.AlwaysOn() && (changes.All || changes.Apps[app.Name]) {
-				for c := range s.ClaimsOf(app.Name, "") {
+			if changes.All || changes.Apps[app.Name] {
+				for c := range s.AlwaysOnOf(app) {
 					r.nudge(s, c)
 				}
 			}

@@ -65,7 +65,7 @@ func (a *hostActor) askForSlot() <-chan struct{} {
 	if a.slot == nil {
 		var guess int64
 		if a.start.Build != nil {
-			guess = a.start.Build.Config.Limits.Memory
+			guess = a.claim.Config(a.start.Build.Config).Limits.Memory
 		}
 		a.slot = a.registry.cfg.Capacity.Ask(a.entry.app, guess)
 	}

@@ -19,6 +19,7 @@ type Claim struct {
 	Placement `codec:"inline"`
 	Builds    `codec:"inline"`
 	Variables `codec:"inline"`
+	Terms     `codec:"inline"`
 	Data      `codec:"inline"`
 	Control   `codec:"inline"`
 	// Version counts the changes to the claim.

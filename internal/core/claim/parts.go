@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"torpor/internal/core/buildid"
+	"torpor/internal/core/config"
 )
 
 // Identity says which host a claim is about.
@@ -63,6 +64,13 @@ type Variables struct {
 	// GoodEnv is the last revision that passed on the host, and GoodRevision its number.
 	GoodEnv      []Variable
 	GoodRevision uint64
+}
+
+// Terms has what the operator has chosen for this host alone. A change replaces a value, and never alters one.
+type Terms struct {
+	Labels Labels
+	// Settings is nil unless the host overrides a key of torpor.toml.
+	Settings *config.Settings
 }
 
 // Data says where in the store a host's data is.

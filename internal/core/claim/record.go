@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"torpor/internal/core/buildid"
+	"torpor/internal/core/config"
 )
 
 // Record is the part of a claim that is kept in the store, and so outlives the
@@ -21,6 +22,8 @@ type Record struct {
 	Good, Pin buildid.ID
 	Hold      RolloutHold
 	Env       []Variable
+	Labels    Labels
+	Settings  *config.Settings
 	Source    Position
 	Stopped   bool
 	Fence     Fence
@@ -34,7 +37,8 @@ func (c Claim) Record() Record {
 		Serial: c.Serial, CreateKey: c.CreateKey, CreatedAt: c.CreatedAt,
 		Region: c.Region,
 		Good:   c.Base(), Pin: c.Pin, Hold: c.Hold,
-		Env:     nilIfEmpty(c.Env),
+		Env:    nilIfEmpty(c.Env),
+		Labels: nilIfEmpty(c.Labels), Settings: c.Settings,
 		Source:  c.Source,
 		Stopped: c.Stopped, Fence: c.Fence,
 		Version: c.Version,
@@ -52,6 +56,7 @@ func (r Record) Claim() *Claim {
 		Builds:    Builds{Good: r.Good, Pin: r.Pin, Hold: r.Hold},
 		// A recovered host starts with its variables, and does not try them first.
 		Variables: Variables{Env: r.Env, GoodEnv: r.Env},
+		Terms:     Terms{Labels: r.Labels, Settings: r.Settings},
 		// The first request does not rewrite the record, so any host may have served one.
 		Data:    Data{Used: true, Source: r.Source},
 		Control: Control{Stopped: r.Stopped, Fence: r.Fence},

@@ -32,6 +32,12 @@ func syntaxError(source string, err error) error {
 }
 
 // errorAt reports a problem on a line, counted from one.
+// noLine is the line of a value that comes from no file.
+const noLine = -1
+
 func errorAt(line int, format string, args ...any) error {
+	if line == noLine {
+		return fault.New(fault.Invalid, format, args...)
+	}
 	return fault.New(fault.InvalidConfig, "%s:%d: %w", FileName, line, fmt.Errorf(format, args...))
 }

@@ -10,6 +10,7 @@ import (
 
 	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
 )
 
 // Phase is where a host is in its life on one node.
@@ -71,6 +72,8 @@ type Plan struct {
 	Freeze time.Duration
 	// Hibernate is as config.Config has it.
 	Hibernate time.Duration
+	// OwnLimits are the limits that the host has in place of its build's. A process keeps those that it began with, so a change restarts it.
+	OwnLimits config.Limits
 	// MaxBusy is how long the app may keep itself awake.
 	MaxBusy time.Duration
 	// Trial is set while Build will be withdrawn if it fails.
@@ -89,6 +92,9 @@ type Plan struct {
 	InTransit bool
 }
 
+// runsForEver reports whether an idle host is neither hibernated nor stopped.
+func (p Plan) runsForEver() bool { return p.Idle == 0 && p.Hibernate <= 0 }
+
 // Record is what the node's disk says about a host.
 type Record struct {
 	// Proof is how the last wake was shown to be over. It is NeverLaunched if
@@ -106,6 +112,7 @@ type Host struct {
 	since       time.Time
 	turn        Turn
 	build       buildid.Start // of the current turn
+	ownLimits   config.Limits // of the current turn
 
 	proof   Proof  // of the last stop; empty from a launch until the next proof
 	doubt   string // why the last attempt at a proof failed
@@ -217,10 +224,14 @@ func (s *step) note(ev Event) {
 }
 
 func (s *step) replan(plan Plan) {
-	if plan.Build != s.plan.Build || plan.Denial != s.plan.Denial {
+	if plan.Build != s.plan.Build || plan.Denial != s.plan.Denial || plan.OwnLimits != s.plan.OwnLimits {
 		s.endRest()
 	}
+	ranForEver := s.plan.runsForEver()
 	s.plan = plan
+	if plan.runsForEver() && !ranForEver && plan.Denial == "" && !s.limitsChanged() {
+		s.thaw()
+	}
 	s.syncAdmission()
 }
 
@@ -241,6 +252,10 @@ func (s *step) finish() (Host, []Effect) {
 		s.stop()
 	case s.phase == Awake && s.shouldStop():
 		s.revive = s.revive || s.plan.Denial == "" && (s.withdrawn() || s.plan.Undo)
+		s.stop()
+	case s.phase == Awake && s.overlapping.IsZero() && s.limitsChanged():
+		// A hibernated host gets its limits with its next request.
+		s.revive = s.revive || s.depth < hibernating
 		s.stop()
 	case s.phase == Awake && s.overlapping.IsZero() && s.asking(s.overlaps):
 		s.overlapping = s.plan.Build
@@ -266,6 +281,9 @@ func (s *step) shouldStop() bool {
 	return s.plan.Denial != "" || s.plan.Paused || obsolete || s.asking(ends)
 }
 
+// limitsChanged reports whether the current turn must end for the plan's limits. It is false while no other could begin.
+func (h Host) limitsChanged() bool { return h.ownLimits != h.plan.OwnLimits && !h.plan.Withheld }
+
 // withdrawn reports whether the current turn's build may no longer run.
 func (s *step) withdrawn() bool {
 	running, next := s.build.Build, s.plan.Build.Build
@@ -280,6 +298,7 @@ func (s *step) overlaps(p pending) bool {
 func (s *step) wake() {
 	s.turn++
 	s.build, s.proof, s.revive = s.plan.Build, "", false
+	s.ownLimits = s.plan.OwnLimits
 	s.enter(Waking)
 	s.do(Launch{Turn: s.turn, Build: s.build})
 }

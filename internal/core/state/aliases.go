@@ -33,15 +33,17 @@ type AddAlias struct {
 }
 
 func (cmd AddAlias) apply(tx *txn) error {
-	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
-		if _, taken := tx.Claim(cmd.Alias); taken {
-			return c, fault.New(fault.Taken, "%s is the name of a host", cmd.Alias)
-		}
-		if err := tx.notAnAlias(cmd.Alias); err != nil && !slices.Contains(c.Aliases, cmd.Alias) {
-			return c, err
-		}
-		return c.AddAlias(cmd.Alias)
-	})
+	return tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) { return tx.withAlias(c, cmd.Alias) })
+}
+
+func (s *State) withAlias(c claim.Claim, alias string) (claim.Claim, error) {
+	if _, taken := s.Claim(alias); taken || alias == c.Name {
+		return c, fault.New(fault.Taken, "%s is the name of a host", alias)
+	}
+	if err := s.notAnAlias(alias); err != nil && !slices.Contains(c.Aliases, alias) {
+		return c, err
+	}
+	return c.AddAlias(alias)
 }
 
 // RemoveAlias frees one of a host's other names.

@@ -48,22 +48,6 @@ func (s *State) Build(id buildid.ID) (*Build, bool) { return s.builds.get(id.Str
 // Builds yields every build that an app names.
 func (s *State) Builds() iter.Seq[*Build] { return s.builds.all() }
 
-// AlwaysOn yields the claims of the hosts that never sleep.
-func (s *State) AlwaysOn() iter.Seq[*claim.Claim] {
-	return func(yield func(*claim.Claim) bool) {
-		for app := range s.Apps() {
-			if build, ok := s.Build(app.Build); !ok || !build.Config.AlwaysOn() {
-				continue
-			}
-			for c := range s.ClaimsOf(app.Name, "") {
-				if !yield(c) {
-					return
-				}
-			}
-		}
-	}
-}
-
 func (s *State) putApp(app App) {
 	s.apps.put(app.Name, app)
 	if app.Rollout.Active() || app.Beta.Live() {

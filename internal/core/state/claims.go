@@ -48,9 +48,14 @@ func (s *State) Claims(after string) iter.Seq[*claim.Claim] { return s.claims.fr
 
 // ClaimsOf yields one app's claims whose names sort after the given one.
 func (s *State) ClaimsOf(app, after string) iter.Seq[*claim.Claim] {
+	return s.claimsIn(s.hostsByApp, app, after)
+}
+
+// claimsIn reads an index whose keys are those of appHostKey.
+func (s *State) claimsIn(index set, app, after string) iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
 		prefix := appHostKey(app, "")
-		for key := range s.hostsByApp.keys(prefix + after + "\x00") {
+		for key := range index.keys(prefix + after + "\x00") {
 			host, ofApp := strings.CutPrefix(key, prefix)
 			if !ofApp {
 				return
@@ -128,6 +133,7 @@ func (s *State) putClaim(c *claim.Claim) {
 		}
 	}
 	s.recount(c.Name, old, c)
+	s.indexNeverIdle(old, c)
 	s.claims.put(c.Name, c)
 	if c.Transition != nil || len(c.Duties) > 0 || c.Return != "" {
 		s.pending.put(c.Name, c.Name)
@@ -139,6 +145,7 @@ func (s *State) putClaim(c *claim.Claim) {
 func (s *State) removeClaim(c *claim.Claim) {
 	stored, _ := s.claims.get(c.Name)
 	s.recount(c.Name, stored, nil)
+	s.indexNeverIdle(stored, nil)
 	s.claims.remove(c.Name)
 	s.hostsByApp.remove(appHostKey(c.App, c.Name))
 	s.incarnations.remove(c.Incarnation)

@@ -19,10 +19,16 @@ type SetEnv struct {
 	Host  HostRef
 	Set   []claim.Variable
 	Unset []string
+	// NewApp creates the app if it does not exist, so that its first deploy has the variables.
+	NewApp bool
 }
 
 func (cmd SetEnv) apply(tx *txn) error {
 	app, err := tx.App(cmd.App)
+	if err != nil && cmd.NewApp {
+		account, _ := names.SplitApp(cmd.App)
+		app, err = App{Name: cmd.App, CreatedAt: tx.now}, tx.HasAccount(account)
+	}
 	if err != nil {
 		return err
 	}
@@ -31,14 +37,14 @@ func (cmd SetEnv) apply(tx *txn) error {
 			if c.App != app.Name {
 				return fault.New(fault.Invalid, "%s is not a host of %s", c.Name, names.ShortApp(app.Name))
 			}
-			env, err := cmd.changed(c.Env)
+			env, err := changeEnv(c.Env, cmd.Set, cmd.Unset)
 			if err == nil && !slices.Equal(env, c.Env) {
 				c.Env, c.EnvRevision, c.EnvError = env, c.EnvRevision+1, ""
 			}
 			return err
 		})
 	}
-	env, err := cmd.changed(app.Env)
+	env, err := changeEnv(app.Env, cmd.Set, cmd.Unset)
 	if err == nil && !slices.Equal(env, app.Env) {
 		app.Env = env
 		tx.saveApp(tx.reconfigure(app, cmd.ID))
@@ -46,8 +52,8 @@ func (cmd SetEnv) apply(tx *txn) error {
 	return err
 }
 
-func (cmd SetEnv) changed(env []claim.Variable) ([]claim.Variable, error) {
-	env = claim.ChangeEnv(env, cmd.Set, cmd.Unset)
+func changeEnv(env, set []claim.Variable, unset []string) ([]claim.Variable, error) {
+	env = claim.ChangeEnv(env, set, unset)
 	size := 0
 	for _, v := range env {
 		size += len(v.Name) + len(v.Value)

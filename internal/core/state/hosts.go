@@ -3,6 +3,7 @@ package state
 import (
 	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 )
@@ -17,6 +18,11 @@ type CreateHost struct {
 	Key string
 	// Source, if set, is data that was uploaded for the host under a reservation.
 	Source claim.Position
+	// The rest is in force from the host's first moment.
+	Env      []claim.Variable
+	Aliases  []string
+	Labels   claim.Labels
+	Settings config.Settings
 }
 
 func (cmd CreateHost) apply(tx *txn) error {
@@ -53,13 +59,35 @@ func (cmd CreateHost) claimName(tx *txn) error {
 		}
 		tx.remains.remove(cmd.Host.Incarnation)
 	}
-	return tx.add(&claim.Claim{
+	c, err := cmd.furnish(tx, claim.Claim{
 		Identity:   claim.Identity{Name: cmd.Host.Name, App: cmd.App, Incarnation: cmd.Host.Incarnation, Serial: tx.nextSerial(), CreateKey: cmd.Key, CreatedAt: tx.now},
 		Placement:  claim.Placement{Region: node.Region, Holder: node.Holder()},
 		Data:       claim.Data{Source: cmd.Source, Attempt: cmd.Source.Epoch},
 		Version:    1,
 		Transition: claim.Creating{Tag: claim.Tag{ID: cmd.Host.Incarnation, Since: 1}},
 	})
+	if err != nil {
+		return err
+	}
+	return tx.add(&c)
+}
+
+// furnish gives a new claim its variables, aliases, labels and settings.
+func (cmd CreateHost) furnish(tx *txn, c claim.Claim) (_ claim.Claim, err error) {
+	c.Env, err = changeEnv(nil, cmd.Env, nil)
+	if err != nil {
+		return c, err
+	}
+	// The host has no earlier variables to go back to, so these are not tried as a change.
+	c.GoodEnv = c.Env
+	for _, alias := range cmd.Aliases {
+		c, err = tx.withAlias(c, alias)
+		if err != nil {
+			return c, err
+		}
+	}
+	c.Labels, err = c.Labels.Change(cmd.Labels, nil)
+	return c.WithSettings(cmd.Settings), err
 }
 
 func (cmd CreateHost) clash(c *claim.Claim) error {

@@ -17,9 +17,10 @@ func (s *State) Plan(c *claim.Claim, self claim.Holder) lifecycle.Plan {
 func (s *State) PlanFor(c *claim.Claim, self claim.Holder, start Start) lifecycle.Plan {
 	plan := lifecycle.Plan{Holder: self, Build: start.ID(), Trial: start.Trial, Withheld: start.Withheld, Keeps: c.Base()}
 	if start.Build != nil {
-		plan.Keeps, plan.Freeze = cmp.Or(plan.Keeps, start.Build.ID), start.Build.Config.Freeze
-		plan.Hibernate = start.Build.Config.Hibernate
-		plan.Idle, plan.Overlap = start.Build.Config.Idle, start.Trial && s.mayOverlap(c, start.Build.Config)
+		cfg := c.Config(start.Build.Config)
+		plan.Keeps, plan.Overlap = cmp.Or(plan.Keeps, start.Build.ID), start.Trial && s.mayOverlap(c, cfg)
+		plan.Freeze, plan.Hibernate, plan.Idle = cfg.Freeze, cfg.Hibernate, cfg.Idle
+		plan.OwnLimits = c.Overrides().Limits
 	}
 	move, moving := c.Transition.(claim.Moving)
 	_, landing := c.Landing()

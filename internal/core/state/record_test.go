@@ -6,6 +6,7 @@ import (
 
 	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
 )
 
 // transient has the fields of a claim that its record leaves out, each with the reason.
@@ -55,6 +56,7 @@ func fullyRecorded() *claim.Claim {
 	c.Aliases, c.Serial, c.CreateKey, c.CreatedAt = []string{"alias.test"}, 80, "key", ledgerTime
 	c.Good, c.Pin, c.Hold = buildid.Parse("old"), buildid.Parse("new"), claim.EveryRollout
 	c.Env = []claim.Variable{{Name: "A", Value: "1"}}
+	c.Labels, c.Settings = claim.Labels{{Key: "plan", Value: "pro"}}, &config.Settings{Idle: config.Never}
 	c.Source = claim.Position{Epoch: 4, Round: 17}
 	c.Stopped, c.Fence = true, claim.Fence{Generation: 3, Owner: "backup"}
 	return c

@@ -40,6 +40,7 @@ type State struct {
 	nodeCounts     table[int]
 	cohorts        table[Cohort]
 	flagged        set
+	neverIdle      set                     // by app and host: those whose own idle is "never"
 	liveOperations table[*queue.Operation] // by incarnation and id
 	pending        table[string]
 	auditByKey     table[uint64]

@@ -139,6 +139,12 @@ var hostDraws = []draw{
 	func(d dice) state.Command {
 		return state.CreateHost{Host: d.newHost(), App: d.app(), Node: mostly(d, "", "n2"), Key: pick(d, "", "k", "k2")}
 	},
+	onHost(claimed, func(d dice, _ *claim.Claim, host ref) state.Command {
+		return state.ChangeHost{
+			Host: host, Settings: config.Settings{Idle: config.Never}, UnsetSettings: pick(d, nil, []string{"idle"}),
+			Labels: claim.Labels{{Key: "plan", Value: pick(d, "free", "pro")}},
+		}
+	}),
 	func(d dice) state.Command {
 		host := d.newHost()
 		found := state.Finding{Region: d.region(), Incarnation: host.Incarnation, Live: 2, Last: 3}

@@ -17,6 +17,7 @@ import (
 	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
+	"torpor/internal/core/state"
 )
 
 // filler gives each field a value of its own, so that a field that is dropped
@@ -84,8 +85,10 @@ func (f *filler) fills(of reflect.Type, field reflect.StructField) bool {
 
 // addedFields has the fields that the release lacks. Without them, a full value must have the bytes that the release gave it.
 var addedFields = map[reflect.Type][]string{
-	reflect.TypeFor[config.Data](): {"Trailing", "Standby"},
-	reflect.TypeFor[claim.Claim](): {"Standby"},
+	reflect.TypeFor[config.Data]():      {"Trailing", "Standby"},
+	reflect.TypeFor[claim.Claim]():      {"Standby", "Labels", "Settings"},
+	reflect.TypeFor[state.CreateHost](): {"Env", "Aliases", "Labels", "Settings"},
+	reflect.TypeFor[state.SetEnv]():     {"NewApp"},
 }
 
 // releasedOrder is the order in which a claim's fields got the values that testdata/format.txt has.

@@ -27,7 +27,7 @@ var unions = map[reflect.Type][]reflect.Type{
 		state.NoteEmpty{}, state.PauseBeta{}, state.JudgeBeta{}, state.PromoteBeta{}, state.CancelBeta{}, state.HoldHost{},
 		state.ReleaseHost{}, state.SetMaintenance{}, state.NoteWindow{}, state.Maintain{}, state.OpenIncident{},
 		state.CloseIncident{}, state.Fire{}, state.EndCall{}, state.AddAlias{}, state.RemoveAlias{}, state.NoteCalls{},
-		state.SetStandby{}, state.EraseBuild{},
+		state.SetStandby{}, state.EraseBuild{}, state.ChangeHost{},
 	),
 	reflect.TypeFor[state.Record](): typesOf[state.Record](
 		state.Meta{}, state.Node{}, state.Token{}, state.App{}, &state.Build{}, state.Host{}, state.Region{}, state.Remains{},

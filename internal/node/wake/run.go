@@ -101,7 +101,7 @@ func (h *Host) newRun(spec Spec, report Report) *Run {
 	r.alive, r.cancel = context.WithCancel(context.Background())
 	r.aborted, r.abort = context.WithCancelCause(context.Background())
 	if spec.hasBuild() {
-		r.build, r.config = spec.Start.Build.ID.Content(), spec.Start.Build.Config
+		r.build, r.config = spec.Start.Build.ID.Content(), spec.Claim.Config(spec.Start.Build.Config)
 	}
 	r.data = h.manager.Data(h.ref(), h.Log, r.build, r.config)
 	return r
@@ -140,5 +140,5 @@ func (r *Run) Memory() int64 { return r.tree.Memory() }
 // ProportionalMemory is Memory with the pages that forked processes share counted once.
 func (r *Run) ProportionalMemory() int64 { return r.tree.ProportionalMemory() }
 
-// MemoryLimit returns the [limits] memory of the run's build, or zero.
+// MemoryLimit returns the [limits] memory that the run has, or zero.
 func (r *Run) MemoryLimit() int64 { return r.config.Limits.Memory }

@@ -84,11 +84,12 @@ const redacted = "..."
 var auditFormats = func() map[string]func(json.RawMessage) string {
 	formats := map[string]func(json.RawMessage) string{
 		"set": setNames, "unset": unsetNames, "command": programName, "store": storeName,
+		"env": keyNames, "secrets": keyNames,
 		"test": func(json.RawMessage) string { return redacted },
 	}
-	for name := range strings.FieldsSeq(`account all app as at attempt budget_period build concurrency data drift dry_run enabled
-		exclusive for_good generation health host hosts job label manual name node owner point region restart_after restart_budget
-		role roles soak timezone ttl update_after updates windows`) {
+	for name := range strings.FieldsSeq(`account aliases all app as at attempt budget_period build concurrency data drift dry_run enabled
+		exclusive for_good generation health host hosts job label labels manual name node owner point region restart_after restart_budget
+		role roles settings soak timezone ttl update_after updates windows`) {
 		formats[name] = verbatim
 	}
 	return formats
@@ -121,6 +122,11 @@ func setNames(value json.RawMessage) string {
 func unsetNames(value json.RawMessage) string {
 	names, _ := decoded[[]string](value)
 	return variableNames(names)
+}
+
+func keyNames(value json.RawMessage) string {
+	variables, _ := decoded[map[string]string](value)
+	return variableNames(slices.Sorted(maps.Keys(variables)))
 }
 
 func variableNames(names []string) string {

@@ -26,8 +26,8 @@ const (
 	inReply  place = "reply" // an http.Header in which the route sets the named response header
 )
 
-// input is one field of a route's input. Parameters are strings, bools or ints,
-// and may also carry the tags doc, default, min and max. A string with a min
+// input is one field of a route's input. Parameters are strings, bools or ints, or lists of
+// strings, which a query repeats. They may also carry the tags doc, default, min and max. A string with a min
 // may be left out, but not given empty.
 type input struct {
 	place         place
@@ -70,9 +70,11 @@ func (x *exchange) readQuery() (time.Duration, error) {
 	}
 	x.query = query
 	var known []string
+	repeatable := map[string]bool{}
 	for _, in := range x.route.inputs {
 		if in.place == inQuery {
 			known = append(known, in.name)
+			repeatable[in.name] = in.field.Type.Kind() == reflect.Slice
 		}
 	}
 	if x.route.timeout != 0 {
@@ -83,7 +85,7 @@ func (x *exchange) readQuery() (time.Duration, error) {
 		if !slices.Contains(known, name) && needsToken(x.route.path) {
 			return 0, fault.New(fault.Invalid, "unknown query parameter %.80q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 		}
-		if len(query[name]) > 1 {
+		if len(query[name]) > 1 && !repeatable[name] {
 			return 0, fault.New(fault.Invalid, "query parameter %.80q is given more than once", name)
 		}
 	}
@@ -110,6 +112,8 @@ func (x *exchange) bind(dst reflect.Value) error {
 			// An unset shell variable in ?purge=$PURGE must not read as a bare ?purge.
 			if field.Kind() == reflect.Bool && slices.Contains(strings.Split(x.r.URL.RawQuery, "&"), in.name+"=") {
 				err = fault.New(fault.Invalid, "%s has no value after its \"=\"; it must be true or false", in.name)
+			} else if field.Kind() == reflect.Slice {
+				field.Set(reflect.ValueOf(x.query[in.name]))
 			} else if x.query.Has(in.name) {
 				err = in.parse(x.query.Get(in.name), field)
 			} else if in.fallback != "" {

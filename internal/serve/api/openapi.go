@@ -125,6 +125,12 @@ func (s schemas) of(t reflect.Type) object {
 		return object{"type": "string", "format": "date-time"}
 	case reflect.TypeFor[[]byte]():
 		return object{"type": "string", "format": "byte"}
+	case reflect.TypeFor[wire.Setting[string]](), reflect.TypeFor[*string]():
+		return object{"type": "string", "nullable": true}
+	case reflect.TypeFor[wire.Setting[float64]]():
+		return object{"type": "number", "nullable": true}
+	case reflect.TypeFor[wire.Setting[int]]():
+		return object{"type": "integer", "nullable": true}
 	case reflect.TypeFor[document]():
 		return object{"type": "object"}
 	}

@@ -69,6 +69,8 @@ func (samples) MissingContents(ctx, string, string, io.Reader) (wire.MissingCont
 	return wire.MissingContents{}, nil
 }
 
+func (s samples) ChangeHost(ctx, string, wire.HostChange) (wire.Host, error) { return s.host, nil }
+
 func (s samples) Hosts(ctx, wire.HostQuery) (wire.HostPage, error) {
 	return wire.HostPage{Hosts: []wire.Host{s.host}, Next: s.host.Name}, nil
 }

@@ -102,6 +102,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"POST /v1/maintenance/run": {manage, control}, "PATCH /v1/maintenance": {operate, control},
 
 		"POST /v1/hosts": {create, control}, "POST /v1/hosts/x/wake": {create, holder},
+		"PATCH /v1/hosts/x":       {tend, control},
 		"POST /v1/hosts/x/import": {imports, Place{Worker: true}},
 
 		"GET /v1/build-target": {ship, control}, "POST /v1/apps/x/builds/x/missing": {ship, control},

@@ -16,6 +16,7 @@ type Hosts interface {
 	CreateHost(ctx context.Context, req wire.CreateHost, idempotencyKey string) (wire.Host, error)
 	Hosts(ctx context.Context, query wire.HostQuery) (wire.HostPage, error)
 	Host(ctx context.Context, name string) (wire.Host, error)
+	ChangeHost(ctx context.Context, name string, req wire.HostChange) (wire.Host, error)
 	Wake(ctx context.Context, name string, detach bool) (wire.Host, error)
 	Sleep(ctx context.Context, name string, detach bool) (wire.Host, error)
 	Hibernate(ctx context.Context, name string, detach bool) (wire.Host, error)
@@ -56,14 +57,20 @@ type createHostInput struct {
 	Reply   http.Header     `reply:"Location" doc:"The new host's path"`
 }
 
+type changeHostInput struct {
+	hostPath
+	Request wire.HostChange `body:"json"`
+}
+
 type listHostsInput struct {
-	App     string `query:"app" doc:"Only this app's hosts"`
-	Node    string `query:"node" doc:"Only the hosts that this node holds"`
-	Search  string `query:"search" max:"255" doc:"Only the hosts with this text in their name or in an alias, in any letter case"`
-	State   string `query:"state" doc:"Only the hosts in this state; asleep takes in stored"`
-	Problem string `query:"problem" max:"255" doc:"Only the hosts with this problem; any takes in all that have one"`
-	After   string `query:"after" doc:"The previous page's next"`
-	Limit   int    `query:"limit" default:"100" min:"1" max:"1000" doc:"Hosts per page"`
+	App     string   `query:"app" doc:"Only this app's hosts"`
+	Node    string   `query:"node" doc:"Only the hosts that this node holds"`
+	Search  string   `query:"search" max:"255" doc:"Only the hosts with this text in their name or in an alias, in any letter case"`
+	State   string   `query:"state" doc:"Only the hosts in this state; asleep takes in stored"`
+	Problem string   `query:"problem" max:"255" doc:"Only the hosts with this problem; any takes in all that have one"`
+	Labels  []string `query:"label" doc:"Only the hosts with this label: key=value, or key for any value. If it is repeated, all must match"`
+	After   string   `query:"after" doc:"The previous page's next"`
+	Limit   int      `query:"limit" default:"100" min:"1" max:"1000" doc:"Hosts per page"`
 }
 
 type deleteHostInput struct {
@@ -116,6 +123,10 @@ func hostRoutes(b Hosts) []endpoint {
 		call("GET /v1/hosts/{name}", "getHost", "Describe a host without waking it",
 			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.Host(ctx, in.Name) }).
 			needs(access.See, anywhere),
+		call("PATCH /v1/hosts/{name}", "changeHost", "Set a host's settings and labels; null removes one",
+			func(ctx context.Context, in changeHostInput) (wire.Host, error) {
+				return b.ChangeHost(ctx, in.Name, in.Request)
+			}).waits(wire.DefaultTimeout).needs(access.Configure, onControl),
 		action("DELETE /v1/hosts/{name}", "deleteHost", "Stop a host, remove its data folder and free its name",
 			func(ctx context.Context, in deleteHostInput) error {
 				return b.DeleteHost(ctx, in.Name, wire.DeleteHost{Incarnation: in.Incarnation, Purge: in.Purge, IfUnused: in.IfUnused}, in.Detach)

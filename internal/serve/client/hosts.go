@@ -35,6 +35,7 @@ func (c *Client) Hosts(ctx context.Context, q wire.HostQuery) (wire.HostPage, er
 	setText(query, "search", q.Search)
 	setText(query, "state", q.State)
 	setText(query, "problem", q.Problem)
+	query["label"] = q.Labels
 	setText(query, "after", q.After)
 	if q.Limit != 0 {
 		query.Set("limit", strconv.Itoa(q.Limit))
@@ -62,6 +63,11 @@ func (c *Client) AllHosts(ctx context.Context, query wire.HostQuery) ([]wire.Hos
 // Host describes a host without waking it.
 func (c *Client) Host(ctx context.Context, name string) (wire.Host, error) {
 	return get[wire.Host](ctx, c, hostPath(name), nil)
+}
+
+// ChangeHost sets and removes a host's settings and labels.
+func (c *Client) ChangeHost(ctx context.Context, name string, req wire.HostChange, timeout time.Duration) (wire.Host, error) {
+	return change[wire.Host](ctx, c, request{method: http.MethodPatch, path: hostPath(name)}, req, Wait{Timeout: timeout})
 }
 
 // Wake wakes a host.

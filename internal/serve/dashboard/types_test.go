@@ -21,6 +21,8 @@ type declarations map[string]string
 
 func (d declarations) of(t reflect.Type) string {
 	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[wire.Setting[float64]](), t == reflect.TypeFor[wire.Setting[int]]():
+		return "number"
 	case kind == reflect.String, t == reflect.TypeFor[time.Time]():
 		return "string"
 	case kind == reflect.Bool:

@@ -120,7 +120,7 @@ func (s *Service) Import(ctx context.Context, req wire.CreateHost, key string, a
 // planCreate tries a create on this node's copy of the state, so that a
 // refusal comes before a long upload. It reports a repeat of an earlier call.
 func (s *Service) planCreate(ctx context.Context, req wire.CreateHost, key string) (create state.CreateHost, exists bool, err error) {
-	create, err = createCommand(ctx, req, key)
+	create, err = s.createCommand(ctx, req, key)
 	if err != nil {
 		return create, false, err
 	}

@@ -32,6 +32,7 @@ func (s *Service) Env(ctx context.Context, spelling, host string) (env wire.Env,
 	if c == nil {
 		c = &claim.Claim{}
 	}
+	env.AwaitsDeploy = app.Build.IsZero() && !app.Rollout.Active()
 	for _, v := range claim.ChangeEnv(app.Env, c.Env, nil) {
 		view := wire.Variable{Name: v.Name, Secret: v.Secret}
 		if !v.Secret {
@@ -48,24 +49,26 @@ func (s *Service) Env(ctx context.Context, spelling, host string) (env wire.Env,
 // ChangeEnv implements api.Backend.
 func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvChange, detach bool) (wire.Env, error) {
 	app, c, err := s.envOwner(ctx, spelling, req.Host)
+	newApp := fault.CodeOf(err) == fault.NotFound && req.Host == "" && len(req.Set) > 0
+	if newApp {
+		app.Name, err = appName(ctx, spelling)
+	}
 	if err != nil {
 		return wire.Env{}, err
 	}
-	cmd := state.SetEnv{ID: ident.New(), App: app.Name, Unset: req.Unset}
+	cmd := state.SetEnv{ID: ident.New(), App: app.Name, Unset: req.Unset, NewApp: newApp}
 	if c != nil {
 		cmd.Host = state.RefOf(c)
 	}
 	for _, v := range req.Set {
-		if err := config.CheckVariable(v.Name, v.Value); err != nil {
-			return wire.Env{}, fault.New(fault.Invalid, "%w", err)
+		stored, err := s.storedVariable(app.Name, v)
+		if err != nil {
+			return wire.Env{}, err
 		}
 		if slices.Contains(req.Unset, v.Name) {
 			return wire.Env{}, fault.New(fault.Invalid, "%s is both set and unset", v.Name)
 		}
-		if v.Secret {
-			v.Value = string(s.Key.Encrypt(claim.SecretPurpose(app.Name, v.Name), []byte(v.Value)))
-		}
-		cmd.Set = append(cmd.Set, claim.Variable{Name: v.Name, Value: v.Value, Secret: v.Secret})
+		cmd.Set = append(cmd.Set, stored)
 	}
 	after, err := s.catalog(ctx, cmd)
 	if err != nil {
@@ -84,6 +87,34 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 	env, err := s.Env(ctx, app.Name, req.Host)
 	env.Rollout = begun
 	return env, err
+}
+
+// storedVariable checks a variable, and encrypts it if it is a secret.
+func (s *Service) storedVariable(app string, v wire.Variable) (claim.Variable, error) {
+	if err := config.CheckVariable(v.Name, v.Value); err != nil {
+		return claim.Variable{}, fault.New(fault.Invalid, "%w", err)
+	}
+	if v.Secret {
+		v.Value = string(s.Key.Encrypt(claim.SecretPurpose(app, v.Name), []byte(v.Value)))
+	}
+	return claim.Variable{Name: v.Name, Value: v.Value, Secret: v.Secret}, nil
+}
+
+// newVariables returns the variables of a new host in their stored form.
+func (s *Service) newVariables(app string, plain, secrets map[string]string) (env []claim.Variable, _ error) {
+	for secret, values := range map[bool]map[string]string{false: plain, true: secrets} {
+		for name, value := range values {
+			stored, err := s.storedVariable(app, wire.Variable{Name: name, Value: value, Secret: secret})
+			if err != nil {
+				return nil, err
+			}
+			if _, both := plain[name]; both && secret {
+				return nil, fault.New(fault.Invalid, "%s is given both as a variable and as a secret", name)
+			}
+			env = append(env, stored)
+		}
+	}
+	return env, nil
 }
 
 // awaitConfig follows the rollout of an app's variables as they are in after, which may first wait for another.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"torpor/internal/core/access"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
@@ -53,7 +54,7 @@ func (s *Service) resolve(ctx context.Context, spelling string) (*claim.Claim, e
 
 // CreateHost implements api.Backend.
 func (s *Service) CreateHost(ctx context.Context, req wire.CreateHost, key string) (wire.Host, error) {
-	create, err := createCommand(ctx, req, key)
+	create, err := s.createCommand(ctx, req, key)
 	if err == nil {
 		_, err = s.Cluster.Propose(ctx, create)
 	}
@@ -63,7 +64,7 @@ func (s *Service) CreateHost(ctx context.Context, req wire.CreateHost, key strin
 	return s.created(ctx, create.Host.Name)
 }
 
-func createCommand(ctx context.Context, req wire.CreateHost, key string) (create state.CreateHost, err error) {
+func (s *Service) createCommand(ctx context.Context, req wire.CreateHost, key string) (create state.CreateHost, err error) {
 	create = state.CreateHost{Host: state.HostRef{Incarnation: ident.New()}, Region: req.Region, Node: req.Node}
 	create.Host.Name, err = names.Host(req.Name)
 	if err != nil {
@@ -73,11 +74,54 @@ func createCommand(ctx context.Context, req wire.CreateHost, key string) (create
 		return create, fault.New(fault.Invalid, "an idempotency key may have at most %d bytes", maxLabel)
 	}
 	create.App, err = appName(ctx, req.App)
+	if err != nil {
+		return create, err
+	}
 	if key != "" {
 		account, _ := names.SplitApp(create.App)
 		create.Key = account + "/" + key
 	}
+	return s.furnish(ctx, create, req)
+}
+
+// furnish checks all that a new host is to have from its first moment.
+func (s *Service) furnish(ctx context.Context, create state.CreateHost, req wire.CreateHost) (_ state.CreateHost, err error) {
+	if err := mayFurnish(grantOf(ctx), req); err != nil {
+		return create, err
+	}
+	create.Env, err = s.newVariables(create.App, req.Env, req.Secrets)
+	if err != nil {
+		return create, err
+	}
+	if len(req.Aliases) > claim.MaxAliases {
+		return create, fault.New(fault.TooLarge, "a host may have at most %d aliases", claim.MaxAliases)
+	}
+	for _, spelling := range req.Aliases {
+		alias, err := names.Host(spelling)
+		if err != nil {
+			return create, err
+		}
+		create.Aliases = append(create.Aliases, alias)
+	}
+	create.Labels, err = claim.NewLabels(req.Labels)
+	if err != nil {
+		return create, err
+	}
+	create.Settings, _, err = parseSettings(req.Settings)
 	return create, err
+}
+
+// mayFurnish refuses to give a new host what the token could not give an existing one.
+func mayFurnish(grant access.Grant, req wire.CreateHost) error {
+	if len(req.Env)+len(req.Secrets) > 0 {
+		if err := grant.May(access.SetVariables); err != nil {
+			return err
+		}
+	}
+	if len(req.Aliases)+len(req.Labels) > 0 || req.Settings != (wire.Settings{}) {
+		return grant.May(access.Configure)
+	}
+	return nil
 }
 
 // created waits for a host's record to reach the store.

@@ -29,6 +29,9 @@ func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (page wire.Ho
 	if query.State != "" && !slices.Contains(countedStates, query.State) {
 		return page, fault.New(fault.Invalid, "%.40q is not a state to list by; these are: %s", query.State, strings.Join(countedStates, ", "))
 	}
+	if err := claim.Selector(query.Labels).Check(); err != nil {
+		return page, err
+	}
 	var picked []*claim.Claim
 	for c := range s.matching(ctx, now, query) {
 		if count := len(picked); count > 0 && count == query.Limit {
@@ -66,7 +69,7 @@ func (s *Service) matching(ctx context.Context, now *state.State, query wire.Hos
 	return func(yield func(*claim.Claim) bool) {
 		for c := range claims {
 			placed := allows(query.App, c.App) && allows(query.Node, c.Holder.Node) && grant.ReachesApp(c.App)
-			if !placed {
+			if !placed || !claim.Selector(query.Labels).Matches(c.Labels) {
 				continue
 			}
 			found := named(c.Name) || slices.ContainsFunc(c.Aliases, named)

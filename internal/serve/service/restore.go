@@ -2,11 +2,13 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/names"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
@@ -27,7 +29,7 @@ func (s *Service) Restore(ctx context.Context, name, incarnation string, req wir
 	case err != nil:
 		return wire.Restored{}, err
 	case req.As != "":
-		return s.restoreAs(ctx, c, chosen, req.As)
+		return s.restoreAs(ctx, c, deleted, chosen, req.As)
 	case chosen.Epoch == 0:
 		return wire.Restored{}, fault.New(fault.Invalid, "say which point to restore, by its id or by a time")
 	}
@@ -66,16 +68,31 @@ func (s *Service) awaitRestore(ctx context.Context, begun state.BeginRestore) (s
 	return "", err
 }
 
-func (s *Service) restoreAs(ctx context.Context, c *claim.Claim, chosen history.Listed, name string) (wire.Restored, error) {
+func (s *Service) restoreAs(ctx context.Context, c *claim.Claim, deleted bool, chosen history.Listed, name string) (wire.Restored, error) {
 	create, _, err := s.planCreate(ctx, wire.CreateHost{Name: name, App: c.App, Region: c.Region}, "")
 	if err != nil {
 		return wire.Restored{}, err
 	}
+	create, warnings := inherit(create, c, deleted)
 	_, from, err := s.Data.Copy(ctx, c, chosen.Position, create)
 	if err != nil {
 		return wire.Restored{}, err
 	}
 	chosen.Position, chosen.Time = from.Position, from.Time
 	view, err := s.created(ctx, create.Host.Name)
-	return wire.Restored{Host: view, Point: pointView(chosen)}, err
+	return wire.Restored{Host: view, Point: pointView(chosen), Warnings: warnings}, err
+}
+
+// inherit gives a copy the variables, labels and settings that its original has now, and says what it cannot give.
+func inherit(create state.CreateHost, original *claim.Claim, deleted bool) (_ state.CreateHost, warnings []string) {
+	create.Env, create.Labels, create.Settings = original.Env, original.Labels, original.Overrides()
+	switch {
+	case deleted:
+		warnings = append(warnings, fmt.Sprintf("a delete erases a host's own variables, secrets, labels and settings, so %s has none of those that %s had; "+
+			"see: torpor env set %s --host %[1]s, and torpor host set %[1]s", create.Host.Name, original.Name, names.ShortApp(original.App)))
+	case original.EnvError != "":
+		create.Env = original.GoodEnv
+		warnings = append(warnings, fmt.Sprintf("the newest variables of %s failed, so %s has the last ones that passed", original.Name, create.Host.Name))
+	}
+	return create, warnings
 }

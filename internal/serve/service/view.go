@@ -40,6 +40,7 @@ func (s *Service) views(ctx context.Context, claims []*claim.Claim) []wire.Host 
 func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Host {
 	account, _ := names.SplitApp(c.App)
 	view := wire.Host{
+		Labels: c.Labels.Map(), Settings: settingsView(c.Overrides()),
 		Name: c.Name, Aliases: c.Aliases, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
 		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason, Problem: problemOf(c, status),
 		GoodBuild: c.Good.Content(), HeldBy: c.BoundTo.Content(), Pinned: c.Pin.Content(), Hold: string(c.Hold),

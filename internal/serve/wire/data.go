@@ -43,6 +43,8 @@ type Restored struct {
 	Point Point `json:"point"`
 	// Replaced is the id of the point that undoes a restore in place.
 	Replaced string `json:"replaced,omitempty"`
+	// Warnings say what a new host did not get from the one that it is a copy of.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Transfer is a restore or an upload that is under way.

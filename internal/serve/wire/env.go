@@ -5,6 +5,8 @@ type Env struct {
 	Variables []Variable `json:"variables"`
 	// Rollout is the one that a change to an app's variables has begun.
 	Rollout *Rollout `json:"rollout,omitempty"`
+	// AwaitsDeploy is set while the app has no build. Its first deploy gets the variables.
+	AwaitsDeploy bool `json:"awaits_deploy,omitempty"`
 }
 
 // Variable is one entry of an environment. A secret's value is never shown.

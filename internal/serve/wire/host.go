@@ -8,7 +8,10 @@ type Host struct {
 	Account string `json:"account"`
 	App     string `json:"app"` // without the account when that is "default"
 	// Aliases are the other names by which clients reach the host.
-	Aliases     []string `json:"aliases"`
+	Aliases []string          `json:"aliases"`
+	Labels  map[string]string `json:"labels"`
+	// Settings has only what the host overrides.
+	Settings    Settings `json:"settings"`
 	Incarnation string   `json:"incarnation"`
 	Node        string   `json:"node"`
 	Region      string   `json:"region"`
@@ -76,8 +79,10 @@ type HostQuery struct {
 	Search string
 	// State is a host's state, where asleep includes stored. Problem is a host's problem, or AnyProblem.
 	State, Problem string
-	After          string
-	Limit          int
+	// Labels must all match. Each is "key=value", or "key" for any value.
+	Labels []string
+	After  string
+	Limit  int
 }
 
 // HostPage is one page of hosts. Next is the "after" of the following page.
@@ -92,6 +97,12 @@ type CreateHost struct {
 	App    string `json:"app"`
 	Region string `json:"region,omitempty"`
 	Node   string `json:"node,omitempty"`
+	// The rest is in force before the host's first request.
+	Env      map[string]string `json:"env,omitempty"`
+	Secrets  map[string]string `json:"secrets,omitempty"`
+	Aliases  []string          `json:"aliases,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Settings Settings          `json:"settings,omitzero"`
 }
 
 // DeleteHost says which incarnation of a hostname to delete.

@@ -18,9 +18,10 @@ export interface ErrorBody { error: Error }
 export interface Event { time: string; kind: string; text: string; seconds?: number }
 export interface Failure { reason: string; message: string; build: string; at: string }
 export interface Fence { generation: number; owner?: string }
-export interface Host { name: string; account: string; app: string; aliases: string[]; incarnation: string; node: string; region: string; epoch: number; state: string; reason?: string; problem?: string; build: string; good_build?: string; held_by?: string; pinned?: string; hold?: string; config_pending: boolean; config_error?: string; transition?: string; phase?: string; target?: string; standby?: string; given_up?: string; duties?: Duty[]; lost?: string[]; stopped: boolean; fenced: boolean; fence?: Fence; stop_uncertain: boolean; pid?: number; in_flight: number; waiting: number; last_failure?: Failure; replication: Replication; created_at: string }
+export interface Host { name: string; account: string; app: string; aliases: string[]; labels: Record<string, string>; settings: Settings; incarnation: string; node: string; region: string; epoch: number; state: string; reason?: string; problem?: string; build: string; good_build?: string; held_by?: string; pinned?: string; hold?: string; config_pending: boolean; config_error?: string; transition?: string; phase?: string; target?: string; standby?: string; given_up?: string; duties?: Duty[]; lost?: string[]; stopped: boolean; fenced: boolean; fence?: Fence; stop_uncertain: boolean; pid?: number; in_flight: number; waiting: number; last_failure?: Failure; replication: Replication; created_at: string }
 export interface HostPage { hosts: Host[]; next?: string }
 export interface Lease { renewals: number; age_seconds: number; term_seconds: number }
+export interface Limits { memory?: string; cpu?: number; disk?: string; processes?: number; open_files?: number }
 export interface LogLine { time: string; source: string; text: string }
 export interface Maintenance { enabled: boolean; windows: string[]; timezone: string; health: string; drift: string; updates: boolean; update_after: string; restart_after: string; concurrency: number; restart_budget: number; budget_period: string; open: boolean; opens?: string; closes?: string }
 export interface Member { name: string; region: string; roles: string[]; enrollment: number; state: string; reason?: string; leader: boolean; voter: boolean; address: string; listen?: string; version: string; hosts: number; awake: number; capacity: number; draining: boolean; store_down: boolean; full: boolean; lease?: Lease }
@@ -37,6 +38,7 @@ export interface RegionList { regions: Region[] }
 export interface Replication { point?: string; healthy: boolean; lag_seconds: number; error?: string; problems?: string[]; slow?: string[]; transfer?: Transfer }
 export interface Retried { started: boolean; rollout: Rollout }
 export interface Rollout { id: string; app: string; build: string; config?: string; state: string; paused: boolean; canary?: string; swapped: number; skipped: number; queued: number; running: number; settling: number; parked: number; new_host?: string; host?: string; reason?: string; message?: string; started_at: string; warnings?: string[] }
+export interface Settings { idle?: string; hibernate?: string; limits?: Limits }
 export interface Summary { time: string; quorum: boolean; hosts: number; states: Record<string, number>; problems: Problem[]; apps: AppSummary[]; wakes: Wake[] }
 export interface Timeline { events: Event[] }
 export interface Token { id: string; name: string; account?: string; role: string; created_at: string; token?: string }
