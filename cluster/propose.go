@@ -151,6 +151,9 @@ func (n *Node) authorize(now *state.State, from mesh.Peer, p proposal) error {
 		return fault.New(fault.Unauthorized, "this node is not a member of the cluster")
 	}
 	token, _ := now.Token(ident.HashToken(p.Token))
+	if token.Expired(time.Now()) {
+		token = state.Token{}
+	}
 	return now.MaySay(node, token.Grant, p.Command)
 }
 

@@ -952,6 +952,7 @@ type Token struct {
 	Grant         *Token_Grant           `protobuf:"bytes,3,opt,name=grant,proto3" json:"grant,omitempty"`
 	Node          string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	CreatedAt     int64                  `protobuf:"varint,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	ExpiresAt     int64                  `protobuf:"varint,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1017,6 +1018,13 @@ func (x *Token) GetNode() string {
 func (x *Token) GetCreatedAt() int64 {
 	if x != nil {
 		return x.CreatedAt
+	}
+	return 0
+}
+
+func (x *Token) GetExpiresAt() int64 {
+	if x != nil {
+		return x.ExpiresAt
 	}
 	return 0
 }
@@ -2085,6 +2093,7 @@ type Config struct {
 	Pages            *Config_Pages          `protobuf:"bytes,28,opt,name=pages,proto3" json:"pages,omitempty"`
 	Hibernate        int64                  `protobuf:"varint,32,opt,name=hibernate,proto3" json:"hibernate,omitempty"`
 	HibernateStreams bool                   `protobuf:"varint,33,opt,name=hibernate_streams,json=hibernateStreams,proto3" json:"hibernate_streams,omitempty"`
+	CustomerEnv      *Config_CustomerEnv    `protobuf:"bytes,40,opt,name=customer_env,json=customerEnv,proto3" json:"customer_env,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -2327,6 +2336,13 @@ func (x *Config) GetHibernateStreams() bool {
 		return x.HibernateStreams
 	}
 	return false
+}
+
+func (x *Config) GetCustomerEnv() *Config_CustomerEnv {
+	if x != nil {
+		return x.CustomerEnv
+	}
+	return nil
 }
 
 type HostRef struct {
@@ -4415,6 +4431,58 @@ func (x *Maintenance_Policy) GetBudgetPeriod() int64 {
 	return 0
 }
 
+type Config_CustomerEnv struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Listed        bool                   `protobuf:"varint,1,opt,name=listed,proto3" json:"listed,omitempty"`
+	Names         []string               `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_CustomerEnv) Reset() {
+	*x = Config_CustomerEnv{}
+	mi := &file_state_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_CustomerEnv) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_CustomerEnv) ProtoMessage() {}
+
+func (x *Config_CustomerEnv) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_CustomerEnv.ProtoReflect.Descriptor instead.
+func (*Config_CustomerEnv) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20, 0}
+}
+
+func (x *Config_CustomerEnv) GetListed() bool {
+	if x != nil {
+		return x.Listed
+	}
+	return false
+}
+
+func (x *Config_CustomerEnv) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
 type Config_Static struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Prefix        string                 `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
@@ -4425,7 +4493,7 @@ type Config_Static struct {
 
 func (x *Config_Static) Reset() {
 	*x = Config_Static{}
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4437,7 +4505,7 @@ func (x *Config_Static) String() string {
 func (*Config_Static) ProtoMessage() {}
 
 func (x *Config_Static) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4450,7 +4518,7 @@ func (x *Config_Static) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Static.ProtoReflect.Descriptor instead.
 func (*Config_Static) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 0}
+	return file_state_proto_rawDescGZIP(), []int{20, 1}
 }
 
 func (x *Config_Static) GetPrefix() string {
@@ -4476,7 +4544,7 @@ type Config_Edge struct {
 
 func (x *Config_Edge) Reset() {
 	*x = Config_Edge{}
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4488,7 +4556,7 @@ func (x *Config_Edge) String() string {
 func (*Config_Edge) ProtoMessage() {}
 
 func (x *Config_Edge) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4501,7 +4569,7 @@ func (x *Config_Edge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Edge.ProtoReflect.Descriptor instead.
 func (*Config_Edge) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 1}
+	return file_state_proto_rawDescGZIP(), []int{20, 2}
 }
 
 func (x *Config_Edge) GetDeny() []string {
@@ -4521,7 +4589,7 @@ type Config_Page struct {
 
 func (x *Config_Page) Reset() {
 	*x = Config_Page{}
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4533,7 +4601,7 @@ func (x *Config_Page) String() string {
 func (*Config_Page) ProtoMessage() {}
 
 func (x *Config_Page) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4546,7 +4614,7 @@ func (x *Config_Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Page.ProtoReflect.Descriptor instead.
 func (*Config_Page) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 2}
+	return file_state_proto_rawDescGZIP(), []int{20, 3}
 }
 
 func (x *Config_Page) GetFile() string {
@@ -4573,7 +4641,7 @@ type Config_Pages struct {
 
 func (x *Config_Pages) Reset() {
 	*x = Config_Pages{}
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4585,7 +4653,7 @@ func (x *Config_Pages) String() string {
 func (*Config_Pages) ProtoMessage() {}
 
 func (x *Config_Pages) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4598,7 +4666,7 @@ func (x *Config_Pages) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Pages.ProtoReflect.Descriptor instead.
 func (*Config_Pages) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 3}
+	return file_state_proto_rawDescGZIP(), []int{20, 4}
 }
 
 func (x *Config_Pages) GetStopped() *Config_Page {
@@ -4630,7 +4698,7 @@ type Config_Data struct {
 
 func (x *Config_Data) Reset() {
 	*x = Config_Data{}
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4642,7 +4710,7 @@ func (x *Config_Data) String() string {
 func (*Config_Data) ProtoMessage() {}
 
 func (x *Config_Data) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4655,7 +4723,7 @@ func (x *Config_Data) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Data.ProtoReflect.Descriptor instead.
 func (*Config_Data) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 4}
+	return file_state_proto_rawDescGZIP(), []int{20, 5}
 }
 
 func (x *Config_Data) GetExclude() []string {
@@ -4720,7 +4788,7 @@ type Config_Limits struct {
 
 func (x *Config_Limits) Reset() {
 	*x = Config_Limits{}
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4732,7 +4800,7 @@ func (x *Config_Limits) String() string {
 func (*Config_Limits) ProtoMessage() {}
 
 func (x *Config_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4745,7 +4813,7 @@ func (x *Config_Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Limits.ProtoReflect.Descriptor instead.
 func (*Config_Limits) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 5}
+	return file_state_proto_rawDescGZIP(), []int{20, 6}
 }
 
 func (x *Config_Limits) GetMemory() int64 {
@@ -4793,7 +4861,7 @@ type Config_Network struct {
 
 func (x *Config_Network) Reset() {
 	*x = Config_Network{}
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4805,7 +4873,7 @@ func (x *Config_Network) String() string {
 func (*Config_Network) ProtoMessage() {}
 
 func (x *Config_Network) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4818,7 +4886,7 @@ func (x *Config_Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Network.ProtoReflect.Descriptor instead.
 func (*Config_Network) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 6}
+	return file_state_proto_rawDescGZIP(), []int{20, 7}
 }
 
 func (x *Config_Network) GetShared() bool {
@@ -4854,7 +4922,7 @@ type Config_Image struct {
 
 func (x *Config_Image) Reset() {
 	*x = Config_Image{}
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4866,7 +4934,7 @@ func (x *Config_Image) String() string {
 func (*Config_Image) ProtoMessage() {}
 
 func (x *Config_Image) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4879,7 +4947,7 @@ func (x *Config_Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Image.ProtoReflect.Descriptor instead.
 func (*Config_Image) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 7}
+	return file_state_proto_rawDescGZIP(), []int{20, 8}
 }
 
 func (x *Config_Image) GetRef() string {
@@ -4971,7 +5039,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4983,7 +5051,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4996,7 +5064,7 @@ func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Rollout.ProtoReflect.Descriptor instead.
 func (*Config_Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 8}
+	return file_state_proto_rawDescGZIP(), []int{20, 9}
 }
 
 func (x *Config_Rollout) GetSwap() string {
@@ -5038,7 +5106,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5050,7 +5118,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5063,7 +5131,7 @@ func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Schedule.ProtoReflect.Descriptor instead.
 func (*Config_Schedule) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 9}
+	return file_state_proto_rawDescGZIP(), []int{20, 10}
 }
 
 func (x *Config_Schedule) GetCron() string {
@@ -5098,7 +5166,7 @@ type Config_Watchdog struct {
 
 func (x *Config_Watchdog) Reset() {
 	*x = Config_Watchdog{}
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5110,7 +5178,7 @@ func (x *Config_Watchdog) String() string {
 func (*Config_Watchdog) ProtoMessage() {}
 
 func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5123,7 +5191,7 @@ func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Watchdog.ProtoReflect.Descriptor instead.
 func (*Config_Watchdog) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 10}
+	return file_state_proto_rawDescGZIP(), []int{20, 11}
 }
 
 func (x *Config_Watchdog) GetInterval() int64 {
@@ -5157,7 +5225,7 @@ type Transition_Tag struct {
 
 func (x *Transition_Tag) Reset() {
 	*x = Transition_Tag{}
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5169,7 +5237,7 @@ func (x *Transition_Tag) String() string {
 func (*Transition_Tag) ProtoMessage() {}
 
 func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5208,7 +5276,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5220,7 +5288,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5252,7 +5320,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5264,7 +5332,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5297,7 +5365,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[60]
+	mi := &file_state_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5309,7 +5377,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[60]
+	mi := &file_state_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5349,7 +5417,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5361,7 +5429,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5403,7 +5471,7 @@ type Transition_Restoring struct {
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5415,7 +5483,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5474,7 +5542,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5486,7 +5554,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5560,7 +5628,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[64]
+	mi := &file_state_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5572,7 +5640,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[64]
+	mi := &file_state_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5606,7 +5674,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[65]
+	mi := &file_state_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5618,7 +5686,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[65]
+	mi := &file_state_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5751,14 +5819,16 @@ const file_state_proto_rawDesc = "" +
 	"\aAccount\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
-	"created_at\x18\x02 \x01(\x03R\tcreatedAt\"\xc4\x01\n" +
+	"created_at\x18\x02 \x01(\x03R\tcreatedAt\"\xe3\x01\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\x12)\n" +
 	"\x05grant\x18\x03 \x01(\v2\x13.torpor.Token.GrantR\x05grant\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x1d\n" +
 	"\n" +
-	"created_at\x18\x05 \x01(\x03R\tcreatedAt\x1a5\n" +
+	"created_at\x18\x05 \x01(\x03R\tcreatedAt\x12\x1d\n" +
+	"\n" +
+	"expires_at\x18\x06 \x01(\x03R\texpiresAt\x1a5\n" +
 	"\x05Grant\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\"L\n" +
@@ -5898,7 +5968,7 @@ const file_state_proto_rawDesc = "" +
 	"\x05label\x18\t \x01(\tR\x05label\x12\x1f\n" +
 	"\vdeployed_at\x18\n" +
 	" \x01(\x03R\n" +
-	"deployedAt\"\xfe\x11\n" +
+	"deployedAt\"\xfa\x12\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -5935,7 +6005,11 @@ const file_state_proto_rawDesc = "" +
 	"\x04edge\x18\x1b \x01(\v2\x13.torpor.Config.EdgeR\x04edge\x12*\n" +
 	"\x05pages\x18\x1c \x01(\v2\x14.torpor.Config.PagesR\x05pages\x12\x1c\n" +
 	"\thibernate\x18  \x01(\x03R\thibernate\x12+\n" +
-	"\x11hibernate_streams\x18! \x01(\bR\x10hibernateStreams\x1a8\n" +
+	"\x11hibernate_streams\x18! \x01(\bR\x10hibernateStreams\x12=\n" +
+	"\fcustomer_env\x18( \x01(\v2\x1a.torpor.Config.CustomerEnvR\vcustomerEnv\x1a;\n" +
+	"\vCustomerEnv\x12\x16\n" +
+	"\x06listed\x18\x01 \x01(\bR\x06listed\x12\x14\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names\x1a8\n" +
 	"\x06Static\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x16\n" +
 	"\x06folder\x18\x02 \x01(\tR\x06folder\x1a\x1a\n" +
@@ -6179,7 +6253,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 67)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
@@ -6226,27 +6300,28 @@ var file_state_proto_goTypes = []any{
 	(*Beta_Plan)(nil),             // 42: torpor.Beta.Plan
 	(*Maintenance_Window)(nil),    // 43: torpor.Maintenance.Window
 	(*Maintenance_Policy)(nil),    // 44: torpor.Maintenance.Policy
-	(*Config_Static)(nil),         // 45: torpor.Config.Static
-	(*Config_Edge)(nil),           // 46: torpor.Config.Edge
-	(*Config_Page)(nil),           // 47: torpor.Config.Page
-	(*Config_Pages)(nil),          // 48: torpor.Config.Pages
-	(*Config_Data)(nil),           // 49: torpor.Config.Data
-	(*Config_Limits)(nil),         // 50: torpor.Config.Limits
-	(*Config_Network)(nil),        // 51: torpor.Config.Network
-	(*Config_Image)(nil),          // 52: torpor.Config.Image
-	(*Config_Rollout)(nil),        // 53: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 54: torpor.Config.Schedule
-	(*Config_Watchdog)(nil),       // 55: torpor.Config.Watchdog
-	nil,                           // 56: torpor.Config.EnvEntry
-	(*Transition_Tag)(nil),        // 57: torpor.Transition.Tag
-	(*Transition_Creating)(nil),   // 58: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 59: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 60: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 61: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 62: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 63: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 64: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 65: torpor.Region.Migration
+	(*Config_CustomerEnv)(nil),    // 45: torpor.Config.CustomerEnv
+	(*Config_Static)(nil),         // 46: torpor.Config.Static
+	(*Config_Edge)(nil),           // 47: torpor.Config.Edge
+	(*Config_Page)(nil),           // 48: torpor.Config.Page
+	(*Config_Pages)(nil),          // 49: torpor.Config.Pages
+	(*Config_Data)(nil),           // 50: torpor.Config.Data
+	(*Config_Limits)(nil),         // 51: torpor.Config.Limits
+	(*Config_Network)(nil),        // 52: torpor.Config.Network
+	(*Config_Image)(nil),          // 53: torpor.Config.Image
+	(*Config_Rollout)(nil),        // 54: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 55: torpor.Config.Schedule
+	(*Config_Watchdog)(nil),       // 56: torpor.Config.Watchdog
+	nil,                           // 57: torpor.Config.EnvEntry
+	(*Transition_Tag)(nil),        // 58: torpor.Transition.Tag
+	(*Transition_Creating)(nil),   // 59: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 60: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 61: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 62: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 63: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 64: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 65: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 66: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
@@ -6279,69 +6354,70 @@ var file_state_proto_depIdxs = []int32{
 	41, // 27: torpor.Beta.hosts:type_name -> torpor.Beta.Host
 	42, // 28: torpor.Beta.plan:type_name -> torpor.Beta.Plan
 	44, // 29: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
-	54, // 30: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
+	55, // 30: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
 	21, // 31: torpor.ScheduledCall.host:type_name -> torpor.HostRef
 	20, // 32: torpor.Build.config:type_name -> torpor.Config
 	10, // 33: torpor.Build.env:type_name -> torpor.Variable
-	56, // 34: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	49, // 35: torpor.Config.data:type_name -> torpor.Config.Data
-	50, // 36: torpor.Config.limits:type_name -> torpor.Config.Limits
-	53, // 37: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	54, // 38: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	55, // 39: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
-	51, // 40: torpor.Config.network:type_name -> torpor.Config.Network
-	52, // 41: torpor.Config.image:type_name -> torpor.Config.Image
-	45, // 42: torpor.Config.static:type_name -> torpor.Config.Static
-	46, // 43: torpor.Config.edge:type_name -> torpor.Config.Edge
-	48, // 44: torpor.Config.pages:type_name -> torpor.Config.Pages
-	22, // 45: torpor.Claim.holder:type_name -> torpor.Holder
-	23, // 46: torpor.Claim.fence:type_name -> torpor.Fence
-	30, // 47: torpor.Claim.transition:type_name -> torpor.Transition
-	31, // 48: torpor.Claim.source:type_name -> torpor.Position
-	10, // 49: torpor.Claim.env:type_name -> torpor.Variable
-	29, // 50: torpor.Claim.duties:type_name -> torpor.Duty
-	22, // 51: torpor.Claim.lost:type_name -> torpor.Holder
-	10, // 52: torpor.Claim.good_env:type_name -> torpor.Variable
-	27, // 53: torpor.Claim.trial:type_name -> torpor.Trial
-	27, // 54: torpor.Claim.last:type_name -> torpor.Trial
-	28, // 55: torpor.Claim.permit:type_name -> torpor.Permit
-	25, // 56: torpor.Claim.labels:type_name -> torpor.Label
-	26, // 57: torpor.Claim.settings:type_name -> torpor.Settings
-	50, // 58: torpor.Settings.limits:type_name -> torpor.Config.Limits
-	10, // 59: torpor.Trial.env:type_name -> torpor.Variable
-	31, // 60: torpor.Trial.point:type_name -> torpor.Position
-	31, // 61: torpor.Trial.opened:type_name -> torpor.Position
-	58, // 62: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	59, // 63: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	60, // 64: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	61, // 65: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	62, // 66: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	63, // 67: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	64, // 68: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	32, // 69: torpor.Region.store:type_name -> torpor.Store
-	32, // 70: torpor.Region.former:type_name -> torpor.Store
-	65, // 71: torpor.Region.migration:type_name -> torpor.Region.Migration
-	21, // 72: torpor.Remains.host:type_name -> torpor.HostRef
-	31, // 73: torpor.Remains.source:type_name -> torpor.Position
-	43, // 74: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
-	47, // 75: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
-	47, // 76: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
-	57, // 77: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
-	57, // 78: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
-	57, // 79: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
-	57, // 80: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
-	57, // 81: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
-	31, // 82: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	57, // 83: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
-	22, // 84: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	31, // 85: torpor.Transition.Moving.base:type_name -> torpor.Position
-	57, // 86: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
-	32, // 87: torpor.Region.Migration.to:type_name -> torpor.Store
-	88, // [88:88] is the sub-list for method output_type
-	88, // [88:88] is the sub-list for method input_type
-	88, // [88:88] is the sub-list for extension type_name
-	88, // [88:88] is the sub-list for extension extendee
-	0,  // [0:88] is the sub-list for field type_name
+	57, // 34: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	50, // 35: torpor.Config.data:type_name -> torpor.Config.Data
+	51, // 36: torpor.Config.limits:type_name -> torpor.Config.Limits
+	54, // 37: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	55, // 38: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	56, // 39: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
+	52, // 40: torpor.Config.network:type_name -> torpor.Config.Network
+	53, // 41: torpor.Config.image:type_name -> torpor.Config.Image
+	46, // 42: torpor.Config.static:type_name -> torpor.Config.Static
+	47, // 43: torpor.Config.edge:type_name -> torpor.Config.Edge
+	49, // 44: torpor.Config.pages:type_name -> torpor.Config.Pages
+	45, // 45: torpor.Config.customer_env:type_name -> torpor.Config.CustomerEnv
+	22, // 46: torpor.Claim.holder:type_name -> torpor.Holder
+	23, // 47: torpor.Claim.fence:type_name -> torpor.Fence
+	30, // 48: torpor.Claim.transition:type_name -> torpor.Transition
+	31, // 49: torpor.Claim.source:type_name -> torpor.Position
+	10, // 50: torpor.Claim.env:type_name -> torpor.Variable
+	29, // 51: torpor.Claim.duties:type_name -> torpor.Duty
+	22, // 52: torpor.Claim.lost:type_name -> torpor.Holder
+	10, // 53: torpor.Claim.good_env:type_name -> torpor.Variable
+	27, // 54: torpor.Claim.trial:type_name -> torpor.Trial
+	27, // 55: torpor.Claim.last:type_name -> torpor.Trial
+	28, // 56: torpor.Claim.permit:type_name -> torpor.Permit
+	25, // 57: torpor.Claim.labels:type_name -> torpor.Label
+	26, // 58: torpor.Claim.settings:type_name -> torpor.Settings
+	51, // 59: torpor.Settings.limits:type_name -> torpor.Config.Limits
+	10, // 60: torpor.Trial.env:type_name -> torpor.Variable
+	31, // 61: torpor.Trial.point:type_name -> torpor.Position
+	31, // 62: torpor.Trial.opened:type_name -> torpor.Position
+	59, // 63: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	60, // 64: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	61, // 65: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	62, // 66: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	63, // 67: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	64, // 68: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	65, // 69: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	32, // 70: torpor.Region.store:type_name -> torpor.Store
+	32, // 71: torpor.Region.former:type_name -> torpor.Store
+	66, // 72: torpor.Region.migration:type_name -> torpor.Region.Migration
+	21, // 73: torpor.Remains.host:type_name -> torpor.HostRef
+	31, // 74: torpor.Remains.source:type_name -> torpor.Position
+	43, // 75: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
+	48, // 76: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
+	48, // 77: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
+	58, // 78: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
+	58, // 79: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
+	58, // 80: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
+	58, // 81: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
+	58, // 82: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
+	31, // 83: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	58, // 84: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
+	22, // 85: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	31, // 86: torpor.Transition.Moving.base:type_name -> torpor.Position
+	58, // 87: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
+	32, // 88: torpor.Region.Migration.to:type_name -> torpor.Store
+	89, // [89:89] is the sub-list for method output_type
+	89, // [89:89] is the sub-list for method input_type
+	89, // [89:89] is the sub-list for extension type_name
+	89, // [89:89] is the sub-list for extension extendee
+	0,  // [0:89] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -6383,7 +6459,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   66,
+			NumMessages:   67,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3,6 +3,7 @@ package access
 
 import (
 	"slices"
+	"strings"
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
@@ -111,4 +112,13 @@ func (g Grant) Outside() error {
 // Actions lists what the grant allows in some account.
 func (g Grant) Actions() []Action {
 	return slices.DeleteFunc(slices.Clone(allowed[g.Role]), func(action Action) bool { return g.May(action) != nil })
+}
+
+// Redact cuts an app's last output from a failure's message, unless the grant may read logs.
+func (g Grant) Redact(message string) string {
+	before, _, found := strings.Cut(message, fault.LastOutput)
+	if !found || g.May(Inspect) == nil {
+		return message
+	}
+	return before + "its output is in the host's log, which this token may not read"
 }

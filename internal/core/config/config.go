@@ -89,6 +89,8 @@ type Config struct {
 	Static []Static
 	Edge   Edge
 	Pages  Pages
+	// CustomerEnv bounds the variables that a token which may not deploy gives to a host.
+	CustomerEnv CustomerEnv
 }
 
 // Data is the [data] table.

@@ -19,6 +19,7 @@ var keys = map[string][]string{
 		"name", "run", "health", "listen", "idle", "freeze", "start_timeout", "stop_timeout", "durability",
 		"sidecar", "init", "migrate", "quiet_paths", "env", "data", "limits", "rollout", "watchdog", "schedule",
 		"hibernate", "streams", "port", "stop_signal", "network", "image", "health_contains", "ready_delay", "static", "edge", "pages",
+		"customer_env",
 	},
 	"data":     {"exclude", "trailing", "untouched", "retention", "standby", "paths", "scratch"},
 	"edge":     {"deny"},

@@ -116,6 +116,7 @@ func (d *decoder) config(root *value) Config {
 		Edge:           Edge{Deny: d.denied(d.table(top["edge"])["deny"])},
 		Pages:          Pages{Stopped: d.page(pages["stopped"]), Failed: d.page(pages["failed"])},
 	}
+	c.CustomerEnv = d.customerEnv(top["customer_env"])
 	d.checkPort(top["port"], c)
 	d.hibernation(top, &c)
 	return c

@@ -52,6 +52,9 @@ const (
 	NotSaved Code = "not-saved"
 )
 
+// LastOutput begins the part of a message that an app printed, which runs to the message's end.
+const LastOutput = "last output:"
+
 // Error is a failure with a code and a message that tells the user what to do.
 type Error struct {
 	Code Code

@@ -97,3 +97,10 @@ func TestAWorkerCreatesAHostOnlyForACallerWhoMayAndNeverOnAnothersData(t *testin
 	l.maySay(false, "edge", access.Everything, create(imported)...)
 	l.maySay(false, "w", access.Everything, create(HostRef{imported.Name, second.Incarnation})...)
 }
+
+func TestANewTokenClearsAwayThoseThatExpiredLongAgo(t *testing.T) {
+	lately := Token{Hash: "lately", CreatedAt: ledgerTime, ExpiresAt: ledgerTime.Add(-expiredKept + 1)}
+	old := Token{Hash: "old", ExpiresAt: ledgerTime.Add(-expiredKept)}
+	l := enrolled(t).do(AddToken{Token{Hash: "lasting"}}, AddToken{lately}, AddToken{old}, AddToken{Token{Hash: "new"}})
+	equal(t, "tokens", slices.Collect(l.Tokens()), []Token{{Hash: "lasting", CreatedAt: ledgerTime}, lately, {Hash: "new", CreatedAt: ledgerTime}})
+}

@@ -74,14 +74,14 @@ func TestAnOrphanedRecordNeitherBlocksANewerLifeOfItsNameNorLeaksIntoIt(t *testi
 }
 
 func TestARecoveredClusterKeepsAppsAndTokensButNoNodesAndItsHostsGoToTheFirstWorker(t *testing.T) {
-	old := spread(t).ran(second).do(AddAccount{"acme"}, AddToken{Token{Hash: "ci"}}, AddToken{Token{Hash: "own", Node: "n1"}},
+	old := spread(t).ran(second).do(AddAccount{"acme"}, AddToken{Token{Hash: "ci", ExpiresAt: ledgerTime.AddDate(0, 1, 0)}}, AddToken{Token{Hash: "own", Node: "n1"}},
 		SetEnv{App: notes, Host: second, Set: []claim.Variable{{Name: "A"}}}, deploy("r2", "new", first)).moveTo("n3", claim.Probing)
 	l, _ := old.recovered(found(old.host(second).Record().Claim(), 1), Finding{Region: "west", Incarnation: second.Incarnation, Last: 2})
 	if meta := l.Meta(); meta.ClusterID != "next" || meta.Generation != 1 || !slices.Equal(meta.Predecessors, []string{"cluster"}) {
 		t.Errorf("got %+v", meta)
 	}
 	equal(t, "nodes and rollouts", l.NodeCount()+len(l.RollingOut()), 0)
-	equal(t, "tokens", slices.Collect(l.Tokens()), []Token{{Hash: "ci", CreatedAt: ledgerTime}})
+	equal(t, "tokens", slices.Collect(l.Tokens()), []Token{{Hash: "ci", CreatedAt: ledgerTime, ExpiresAt: ledgerTime.AddDate(0, 1, 0)}})
 	equal(t, "variables", l.host(second).Env, old.host(second).Env)
 	equal(t, "good build", l.host(second).Good, buildid.Parse("old"))
 	l.refuses(fault.Taken, AddAccount{"acme"}).starts(second, "old").owes(second, "describe east", "clear west 1-2").do(enroll("n1", "east"))

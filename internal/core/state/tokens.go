@@ -17,7 +17,15 @@ type Token struct {
 	// Node is set for the token in a control node's admin.token.
 	Node      string
 	CreatedAt time.Time
+	// ExpiresAt is zero for a token that lasts until it is revoked.
+	ExpiresAt time.Time
 }
+
+// expiredKept is how long an expired token stays, so that its holder is told why it is refused.
+const expiredKept = 7 * 24 * time.Hour
+
+// Expired reports whether the token's time is over.
+func (t Token) Expired(now time.Time) bool { return !t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt) }
 
 // ID names a token in lists, and reveals nothing of it.
 func (t Token) ID() string { return t.Hash[:min(len(t.Hash), 12)] }
@@ -36,7 +44,8 @@ func (tx *txn) removeTokens(doomed func(Token) bool) {
 	}
 }
 
-// AddToken adds a token. A node's own replaces the one that the node had.
+// AddToken adds a token. A node's own replaces the one that the node had,
+// and any other clears away those that expired long ago.
 type AddToken struct{ Token Token }
 
 func (cmd AddToken) apply(tx *txn) error {
@@ -52,6 +61,7 @@ func (cmd AddToken) apply(tx *txn) error {
 	if token.Node != "" {
 		tx.removeTokens(func(old Token) bool { return old.Node == token.Node })
 	} else {
+		tx.removeTokens(func(old Token) bool { return old.Expired(tx.now.Add(-expiredKept)) })
 		tx.revise()
 	}
 	token.CreatedAt = tx.now

@@ -62,9 +62,9 @@ func (c *child) failure(reason lifecycle.Reason, what, advice string) error {
 	case 0:
 		lines = append(lines, "it printed nothing")
 	case 1:
-		lines = append(lines, "last output: "+last[0])
+		lines = append(lines, fault.LastOutput+" "+last[0])
 	default:
-		lines = append(lines, "last output:\n    "+strings.Join(last, "\n    "))
+		lines = append(lines, fault.LastOutput+"\n    "+strings.Join(last, "\n    "))
 	}
 	return lifecycle.Failure{Reason: reason, Message: strings.Join(lines, "\n  ")}
 }

@@ -28,7 +28,7 @@ func (s *server) serveHere(ctx context.Context, x *exchange) error {
 				"app", entry.App, "host", entry.Host, "target", entry.Target, "detail", entry.Detail, "result", result)
 		}
 	}()
-	err := x.route.serve(ctx, x)
+	err := x.orLapse(x.route.serve(ctx, x))
 	code = ""
 	if err != nil {
 		code, _ = classify(err)

@@ -27,6 +27,9 @@ type Backend interface {
 	// Authenticate returns what a token may do, and the context for calls made
 	// with it. The Backend keeps those calls within the token's account.
 	Authenticate(ctx context.Context, token string) (context.Context, access.Grant, error)
+	// WhileValid returns a context that also ends when the call's token is revoked or
+	// expires. Its cause is then an error with the code fault.Unauthorized.
+	WhileValid(ctx context.Context) (context.Context, context.CancelFunc)
 	// Locate returns the node that should serve a call, or nil if this one should.
 	Locate(ctx context.Context, place Place) (*Peer, error)
 	Node(ctx context.Context) (wire.Node, error)

@@ -62,7 +62,7 @@ func (s *server) explain(r *http.Request, err error) (int, wire.ErrorBody) {
 	if !ok {
 		status = http.StatusInternalServerError
 	}
-	return status, wire.ErrorBody{Error: wire.Error{Code: string(code), Message: message}}
+	return status, wire.ErrorBody{Error: wire.Error{Code: string(code), Message: grantOf(r.Context()).Redact(message)}}
 }
 
 func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {

@@ -25,6 +25,8 @@ type exchange struct {
 	maxBody int64
 	started bool // a stream's status has been sent
 	relayed bool // the answer is another node's
+	// valid ends when the call's token lapses. It is nil if the call does not end with its token.
+	valid context.Context
 	// afterAnswer, if set, runs once the answer or the failure is written.
 	afterAnswer func()
 	// body is the JSON object that was read, and record enters the call in the audit trail.

@@ -101,6 +101,12 @@ func needsToken(path string) bool { return path == "/v1" || strings.HasPrefix(pa
 
 type grantKey struct{}
 
+// grantOf returns the zero grant, which may do nothing, for a call with no token.
+func grantOf(ctx context.Context) access.Grant {
+	grant, _ := ctx.Value(grantKey{}).(access.Grant)
+	return grant
+}
+
 // authenticate returns the context for a call, which carries the grant of its token.
 func (s *server) authenticate(r *http.Request) (context.Context, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -150,9 +156,9 @@ func (s *server) dispatch(w http.ResponseWriter, r *http.Request, methods map[st
 	err := s.serve(x)
 	switch {
 	case err == nil:
-	case x.started && (rt.media == mediaTar || x.relayed):
-		// Neither a tar nor half of another node's line has a place for an error,
-		// and a clean end would look like success.
+	case x.started && (!x.sendsLines() || x.relayed && x.lapse() == nil):
+		// Only a stream of lines has a place for an error, and a clean end would look
+		// like success. An answer that another node cut is cut for the caller too.
 		s.opts.Log.Warn("answer cut short", "path", r.URL.EscapedPath(), "error", err.Error())
 		panic(http.ErrAbortHandler)
 	case x.started:
@@ -176,8 +182,7 @@ func (s *server) serve(x *exchange) (err error) {
 	}()
 	ctx := x.r.Context()
 	if needsToken(x.route.path) {
-		grant, _ := ctx.Value(grantKey{}).(access.Grant) // the zero grant may do nothing
-		if err := grant.May(x.route.action); err != nil {
+		if err := grantOf(ctx).May(x.route.action); err != nil {
 			return err
 		}
 	}
@@ -193,5 +198,5 @@ func (s *server) serve(x *exchange) (err error) {
 	if !needsToken(x.route.path) {
 		return x.route.serve(ctx, x)
 	}
-	return s.serveOrForward(ctx, x)
+	return s.serveWhileValid(ctx, x)
 }

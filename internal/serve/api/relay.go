@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -41,6 +42,7 @@ func relay(ctx context.Context, x *exchange, peer *Peer, conn net.Conn, req *htt
 			end(errPeerGone)
 		}
 	})()
+	defer x.onLapse(func() { end(x.lapse()) })()
 	defer whenDone(call, x.stopWriting)()
 
 	if x.r.ContentLength != 0 {
@@ -134,8 +136,34 @@ func (x *exchange) copyAnswer(resp *http.Response) error {
 	if err := x.flush(); err != nil {
 		return err
 	}
-	_, err := io.Copy(flushWriter{x}, resp.Body)
+	if !x.sendsLines() {
+		_, err := io.Copy(flushWriter{x}, resp.Body)
+		return err
+	}
+	lines := &wholeLines{w: flushWriter{x}}
+	if _, err := io.Copy(lines, resp.Body); err != nil {
+		return err
+	}
+	_, err := x.w.Write(lines.rest)
 	return err
+}
+
+// wholeLines writes only up to the end of a line, so that an error of this node's can follow at any time.
+type wholeLines struct {
+	w    io.Writer
+	rest []byte
+}
+
+func (l *wholeLines) Write(p []byte) (int, error) {
+	end := bytes.LastIndexByte(p, '\n') + 1
+	if end > 0 {
+		if _, err := l.w.Write(append(l.rest, p[:end]...)); err != nil {
+			return 0, err
+		}
+		l.rest = l.rest[:0]
+	}
+	l.rest = append(l.rest, p[end:]...)
+	return len(p), nil
 }
 
 type flushWriter struct{ x *exchange }

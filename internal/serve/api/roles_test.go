@@ -75,6 +75,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		imports = "hosts admin hosts@a admin@a"
 		tend    = "customers admin customers@a admin@a"
 		ship    = "deploy admin deploy@a admin@a"
+		vary    = "deploy customers admin deploy@a customers@a admin@a"
 		manage  = "admin admin@a"
 		survey  = "read deploy admin"
 		operate = "admin"
@@ -107,7 +108,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 
 		"GET /v1/build-target": {ship, control}, "POST /v1/apps/x/builds/x/missing": {ship, control},
 		"PUT /v1/apps/x/builds/x": {ship, control}, "DELETE /v1/apps/x/builds/x": {manage, control},
-		"PUT /v1/builds/x": {ship, control}, "POST /v1/apps/x/rollouts": {ship, control}, "PATCH /v1/apps/x/env": {ship, control},
+		"PUT /v1/builds/x": {ship, control}, "POST /v1/apps/x/rollouts": {ship, control}, "PATCH /v1/apps/x/env": {vary, control},
 		"POST /v1/apps/x/rollout/pause": {ship, control}, "POST /v1/apps/x/rollout/resume": {ship, control},
 		"POST /v1/apps/x/rollout/retry": {ship, control}, "POST /v1/apps/x/rollout/rollback": {ship, control},
 		"PUT /v1/hosts/x/pin": {ship, control}, "DELETE /v1/hosts/x/pin": {ship, control}, "POST /v1/hosts/x/retry": {ship, control},

@@ -33,6 +33,7 @@ type route struct {
 	result       reflect.Type
 	lost         fault.Code // the error code of a forwarded call whose outcome is unknown
 	audited      bool
+	endsTokens   bool // the call may end its own token, and must still give its answer
 	serve        func(context.Context, *exchange) error
 }
 
@@ -108,6 +109,11 @@ func (rt route) answers(status int) route {
 // audit overrides the rule that the audit trail records every call but a GET.
 func (rt route) audit(on bool) route {
 	rt.audited = on
+	return rt
+}
+
+func (rt route) mayEndOwnToken() route {
+	rt.endsTokens = true
 	return rt
 }
 

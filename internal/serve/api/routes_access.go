@@ -64,7 +64,7 @@ func accessRoutes(b Access) []endpoint {
 			}).answers(http.StatusCreated).waits(wire.DefaultTimeout).needs(access.Manage, onControl),
 		action("DELETE /v1/tokens/{id}", "revokeToken", "Revoke an API token",
 			func(ctx context.Context, in tokenPath) error { return b.RevokeToken(ctx, in.ID) }).
-			waits(wire.DefaultTimeout).needs(access.Manage, onControl),
+			mayEndOwnToken().waits(wire.DefaultTimeout).needs(access.Manage, onControl),
 		call("GET /v1/audit", "listAudit", "List a page of the audit trail, newest first",
 			func(ctx context.Context, in auditInput) (wire.AuditPage, error) {
 				return b.Audit(ctx, wire.AuditQuery(in))

@@ -121,6 +121,6 @@ func appRoutes(b Apps) []endpoint {
 		call("PATCH /v1/apps/{app}/env", "changeEnv", "Set and remove variables, and roll them out",
 			func(ctx context.Context, in changeEnvInput) (wire.Env, error) {
 				return b.ChangeEnv(ctx, in.App, in.Request, in.Detach)
-			}).waits(wire.DefaultTimeout).needs(access.Ship, onControl),
+			}).waits(wire.DefaultTimeout).needs(access.SetVariables, onControl),
 	}
 }

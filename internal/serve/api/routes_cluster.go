@@ -70,7 +70,7 @@ func clusterRoutes(b Cluster) []endpoint {
 			}).waits(wire.DefaultFenceTimeout).needs(access.Operate, onControl),
 		action("DELETE /v1/nodes/{name}", "removeNode", "Remove a node from the cluster",
 			func(ctx context.Context, in nodePath) error { return b.RemoveNode(ctx, in.Name) }).
-			waits(wire.DefaultTimeout).needs(access.Operate, onControl),
+			mayEndOwnToken().waits(wire.DefaultTimeout).needs(access.Operate, onControl),
 		call("GET /v1/regions", "listRegions", "List every region",
 			func(ctx context.Context, _ none) (wire.RegionList, error) { return b.Regions(ctx) }).
 			needs(access.Survey, anywhere),

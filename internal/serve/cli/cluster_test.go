@@ -133,7 +133,7 @@ func TestEachClusterCommandAsksForWhatItSays(t *testing.T) {
 		{"region remove eu --abandon --yes", "remove region eu true", "Removed"},
 		{"account create acme", "account {acme}", "Created"},
 		{"account delete acme", "delete acme", "Deleted"},
-		{"token create ci --role deploy --account acme", "token {ci acme deploy}", "the-secret"},
+		{"token create ci --role deploy --account acme --ttl 30d", "token {ci acme deploy 720h0m0s}", "the-secret"},
 		{"token revoke a/b", "revoke a/b", "Revoked"},
 		{"host move a --node n2", "move a {n2 } false until done", "a is on n2"},
 		{"host move a --region eu --detach", "move a { eu} true until done", "Moving a to eu"},

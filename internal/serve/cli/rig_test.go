@@ -31,6 +31,10 @@ func (stub) Authenticate(ctx context.Context, token string) (context.Context, ac
 	return ctx, access.Everything, nil
 }
 
+func (stub) WhileValid(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithCancel(ctx)
+}
+
 func (stub) Locate(context.Context, api.Place) (*api.Peer, error) { return nil, nil }
 
 func (stub) Record(_ context.Context, call wire.AuditEntry) (wire.AuditEntry, func(string)) {

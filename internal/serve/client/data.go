@@ -85,15 +85,35 @@ func (c *Client) Export(ctx context.Context, name, incarnation string, choice wi
 		_ = resp.Body.Close()
 		return nil, c.notAPIError(resp)
 	}
-	return &Export{ReadCloser: download{resp.Body}, Point: resp.Header.Get(wire.HeaderPoint), Time: at, Bytes: bytes}, nil
+	return &Export{ReadCloser: download{resp.Body, func() bool { return c.tokenRefused(ctx) }}, Point: resp.Header.Get(wire.HeaderPoint), Time: at, Bytes: bytes}, nil
 }
 
-type download struct{ io.ReadCloser }
+// tokenRefused reports whether the node says that the token is no longer valid.
+func (c *Client) tokenRefused(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, checkTokenTimeout)
+	defer cancel()
+	resp, err := c.send(ctx, request{method: http.MethodGet, path: "/v1/caller"})
+	if err == nil {
+		_ = resp.Body.Close() // only the status matters
+	}
+	return fault.CodeOf(err) == fault.Unauthorized
+}
+
+const checkTokenTimeout = 5 * time.Second
+
+type download struct {
+	io.ReadCloser
+	// tokenRefused finds one reason for a cut, since a tar has no place for an error.
+	tokenRefused func() bool
+}
 
 func (d download) Read(p []byte) (int, error) {
 	n, err := d.ReadCloser.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = fault.New(fault.Unavailable, "the export was cut short: %w\nif the node cut it, its log says why; try again", err)
+	if err == nil || errors.Is(err, io.EOF) {
+		return n, err
 	}
-	return n, err
+	if d.tokenRefused() {
+		return n, fault.New(fault.Unauthorized, "the export was cut short, because its token was revoked or has expired")
+	}
+	return n, fault.New(fault.Unavailable, "the export was cut short: %w\nif the node cut it, its log says why; try again", err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"torpor/internal/core/access"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
@@ -48,6 +49,10 @@ func (s *Service) Env(ctx context.Context, spelling, host string) (env wire.Env,
 
 // ChangeEnv implements api.Backend.
 func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvChange, detach bool) (wire.Env, error) {
+	grant := grantOf(ctx)
+	if req.Host == "" && grant.May(access.Ship) != nil {
+		return wire.Env{}, fault.New(fault.Forbidden, "a token with the role %q may change only one host's variables, and not an app's; name the host", grant.Role)
+	}
 	app, c, err := s.envOwner(ctx, spelling, req.Host)
 	newApp := fault.CodeOf(err) == fault.NotFound && req.Host == "" && len(req.Set) > 0
 	if newApp {
@@ -70,6 +75,11 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 		}
 		cmd.Set = append(cmd.Set, stored)
 	}
+	if c != nil {
+		if err := mayChangeEnv(ctx, s.Cluster.State(), app.Name, c.Env, cmd.Set, cmd.Unset); err != nil {
+			return wire.Env{}, err
+		}
+	}
 	after, err := s.catalog(ctx, cmd)
 	if err != nil {
 		return wire.Env{}, err
@@ -86,6 +96,9 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 	}
 	env, err := s.Env(ctx, app.Name, req.Host)
 	env.Rollout = begun
+	if grant.May(access.Inspect) != nil {
+		env.Variables = slices.DeleteFunc(env.Variables, func(v wire.Variable) bool { return v.Host == "" })
+	}
 	return env, err
 }
 

@@ -93,6 +93,9 @@ func (s *Service) furnish(ctx context.Context, create state.CreateHost, req wire
 	if err != nil {
 		return create, err
 	}
+	if err := mayChangeEnv(ctx, s.Cluster.State(), create.App, nil, create.Env, nil); err != nil {
+		return create, err
+	}
 	if len(req.Aliases) > claim.MaxAliases {
 		return create, fault.New(fault.TooLarge, "a host may have at most %d aliases", claim.MaxAliases)
 	}

@@ -26,6 +26,9 @@ func (s *Service) CreateJoinToken(ctx context.Context, req wire.NewJoinToken) (w
 	}
 	token := mesh.Token{Pin: s.Mesh.Pin(), Cluster: s.Mesh.Cluster(), Secret: ident.New() + ident.New()}
 	invite := state.Invite{Hash: ident.HashToken(token.Secret), Roles: roles, Region: req.Region, Expires: time.Now().Add(ttl).UTC()}
+	if maker := callerOf(ctx); maker.Expired(invite.Expires) {
+		invite.Expires = maker.ExpiresAt
+	}
 	after, err := s.Cluster.Propose(ctx, state.AddInvite{Invite: invite})
 	if err != nil {
 		return wire.JoinToken{}, err

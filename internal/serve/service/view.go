@@ -33,6 +33,9 @@ func (s *Service) views(ctx context.Context, claims []*claim.Claim) []wire.Host 
 	now, views := s.Cluster.State(), make([]wire.Host, len(claims))
 	for i, c := range claims {
 		views[i] = hostView(now, newest(now, c), described[i])
+		if failure := views[i].LastFailure; failure != nil {
+			failure.Message = grantOf(ctx).Redact(failure.Message)
+		}
 	}
 	return views
 }

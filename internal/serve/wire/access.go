@@ -30,9 +30,11 @@ type Token struct {
 	Name string `json:"name"`
 	// Account is the only account that the token may use. Empty means all accounts.
 	Account string `json:"account,omitempty"`
-	// Role is read, deploy, hosts or admin.
+	// Role is read, deploy, hosts, customers or admin.
 	Role      string    `json:"role"`
 	CreatedAt time.Time `json:"created_at"`
+	// ExpiresAt is left out for a token that lasts until it is revoked.
+	ExpiresAt *time.Time `json:"expires_at,omitempty"`
 	// Secret is the token itself. Only the call that makes it shows it.
 	Secret string `json:"token,omitempty"`
 }
@@ -49,4 +51,6 @@ type NewToken struct {
 	Name    string `json:"name,omitempty"`
 	Account string `json:"account,omitempty"`
 	Role    string `json:"role"`
+	// TTL is a duration such as "30d". Without it, the token lasts as long as the caller's.
+	TTL string `json:"ttl,omitempty"`
 }

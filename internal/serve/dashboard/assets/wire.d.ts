@@ -41,6 +41,6 @@ export interface Rollout { id: string; app: string; build: string; config?: stri
 export interface Settings { idle?: string; hibernate?: string; limits?: Limits }
 export interface Summary { time: string; quorum: boolean; hosts: number; states: Record<string, number>; problems: Problem[]; apps: AppSummary[]; wakes: Wake[] }
 export interface Timeline { events: Event[] }
-export interface Token { id: string; name: string; account?: string; role: string; created_at: string; token?: string }
+export interface Token { id: string; name: string; account?: string; role: string; created_at: string; expires_at?: string; token?: string }
 export interface Transfer { action: string; done_bytes: number; total_bytes: number }
 export interface Wake { time: string; host: string; seconds: number }
