@@ -182,6 +182,7 @@ type Command struct {
 	//	*Command_SetStandby
 	//	*Command_EraseBuild
 	//	*Command_ChangeHost
+	//	*Command_BeginCall
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -989,6 +990,15 @@ func (x *Command) GetChangeHost() *ChangeHost {
 	return nil
 }
 
+func (x *Command) GetBeginCall() *BeginCall {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_BeginCall); ok {
+			return x.BeginCall
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -1333,6 +1343,10 @@ type Command_ChangeHost struct {
 	ChangeHost *ChangeHost `protobuf:"bytes,87,opt,name=change_host,json=changeHost,proto3,oneof"`
 }
 
+type Command_BeginCall struct {
+	BeginCall *BeginCall `protobuf:"bytes,88,opt,name=begin_call,json=beginCall,proto3,oneof"`
+}
+
 func (*Command_Found) isCommand_Kind() {}
 
 func (*Command_Enroll) isCommand_Kind() {}
@@ -1502,6 +1516,8 @@ func (*Command_SetStandby) isCommand_Kind() {}
 func (*Command_EraseBuild) isCommand_Kind() {}
 
 func (*Command_ChangeHost) isCommand_Kind() {}
+
+func (*Command_BeginCall) isCommand_Kind() {}
 
 type Call struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -6487,6 +6503,58 @@ func (x *Fire) GetHosts() int64 {
 	return 0
 }
 
+type BeginCall struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          *ScheduledCall         `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	By            *Holder                `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginCall) Reset() {
+	*x = BeginCall{}
+	mi := &file_log_proto_msgTypes[88]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginCall) ProtoMessage() {}
+
+func (x *BeginCall) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[88]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginCall.ProtoReflect.Descriptor instead.
+func (*BeginCall) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{88}
+}
+
+func (x *BeginCall) GetCall() *ScheduledCall {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+func (x *BeginCall) GetBy() *Holder {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
 type EndCall struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Call          *ScheduledCall         `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
@@ -6496,7 +6564,7 @@ type EndCall struct {
 
 func (x *EndCall) Reset() {
 	*x = EndCall{}
-	mi := &file_log_proto_msgTypes[88]
+	mi := &file_log_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6508,7 +6576,7 @@ func (x *EndCall) String() string {
 func (*EndCall) ProtoMessage() {}
 
 func (x *EndCall) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[88]
+	mi := &file_log_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6521,7 +6589,7 @@ func (x *EndCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndCall.ProtoReflect.Descriptor instead.
 func (*EndCall) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{88}
+	return file_log_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *EndCall) GetCall() *ScheduledCall {
@@ -6541,7 +6609,7 @@ type AddAlias struct {
 
 func (x *AddAlias) Reset() {
 	*x = AddAlias{}
-	mi := &file_log_proto_msgTypes[89]
+	mi := &file_log_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6553,7 +6621,7 @@ func (x *AddAlias) String() string {
 func (*AddAlias) ProtoMessage() {}
 
 func (x *AddAlias) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[89]
+	mi := &file_log_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6566,7 +6634,7 @@ func (x *AddAlias) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddAlias.ProtoReflect.Descriptor instead.
 func (*AddAlias) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{89}
+	return file_log_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *AddAlias) GetHost() *HostRef {
@@ -6593,7 +6661,7 @@ type RemoveAlias struct {
 
 func (x *RemoveAlias) Reset() {
 	*x = RemoveAlias{}
-	mi := &file_log_proto_msgTypes[90]
+	mi := &file_log_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6605,7 +6673,7 @@ func (x *RemoveAlias) String() string {
 func (*RemoveAlias) ProtoMessage() {}
 
 func (x *RemoveAlias) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[90]
+	mi := &file_log_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6618,7 +6686,7 @@ func (x *RemoveAlias) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveAlias.ProtoReflect.Descriptor instead.
 func (*RemoveAlias) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{90}
+	return file_log_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *RemoveAlias) GetHost() *HostRef {
@@ -6644,7 +6712,7 @@ type NoteCalls struct {
 
 func (x *NoteCalls) Reset() {
 	*x = NoteCalls{}
-	mi := &file_log_proto_msgTypes[91]
+	mi := &file_log_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6656,7 +6724,7 @@ func (x *NoteCalls) String() string {
 func (*NoteCalls) ProtoMessage() {}
 
 func (x *NoteCalls) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[91]
+	mi := &file_log_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6669,7 +6737,7 @@ func (x *NoteCalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NoteCalls.ProtoReflect.Descriptor instead.
 func (*NoteCalls) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{91}
+	return file_log_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *NoteCalls) GetEntries() []*AuditEntry {
@@ -6689,7 +6757,7 @@ type SetStandby struct {
 
 func (x *SetStandby) Reset() {
 	*x = SetStandby{}
-	mi := &file_log_proto_msgTypes[92]
+	mi := &file_log_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6701,7 +6769,7 @@ func (x *SetStandby) String() string {
 func (*SetStandby) ProtoMessage() {}
 
 func (x *SetStandby) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[92]
+	mi := &file_log_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6714,7 +6782,7 @@ func (x *SetStandby) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetStandby.ProtoReflect.Descriptor instead.
 func (*SetStandby) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{92}
+	return file_log_proto_rawDescGZIP(), []int{93}
 }
 
 func (x *SetStandby) GetHost() *HostRef {
@@ -6740,7 +6808,7 @@ const file_log_proto_rawDesc = "" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12 \n" +
 	"\x04call\x18\x03 \x01(\v2\f.torpor.CallR\x04call\x12)\n" +
-	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xf5\"\n" +
+	"\acommand\x18\x04 \x01(\v2\x0f.torpor.CommandR\acommand\"\xa9#\n" +
 	"\aCommand\x12%\n" +
 	"\x05found\x18\x01 \x01(\v2\r.torpor.FoundH\x00R\x05found\x12(\n" +
 	"\x06enroll\x18\x02 \x01(\v2\x0e.torpor.EnrollH\x00R\x06enroll\x122\n" +
@@ -6856,7 +6924,9 @@ const file_log_proto_rawDesc = "" +
 	"\verase_build\x18V \x01(\v2\x12.torpor.EraseBuildH\x00R\n" +
 	"eraseBuild\x125\n" +
 	"\vchange_host\x18W \x01(\v2\x12.torpor.ChangeHostH\x00R\n" +
-	"changeHostB\x06\n" +
+	"changeHost\x122\n" +
+	"\n" +
+	"begin_call\x18X \x01(\v2\x11.torpor.BeginCallH\x00R\tbeginCallB\x06\n" +
 	"\x04kindJ\x04\b\x1f\x10 J\x04\b#\x10$\"H\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
@@ -7197,7 +7267,10 @@ const file_log_proto_rawDesc = "" +
 	"\x04Fire\x12%\n" +
 	"\x04from\x18\x01 \x01(\v2\x11.torpor.TimetableR\x04from\x12\x10\n" +
 	"\x03due\x18\x02 \x01(\x03R\x03due\x12\x14\n" +
-	"\x05hosts\x18\x03 \x01(\x03R\x05hosts\"4\n" +
+	"\x05hosts\x18\x03 \x01(\x03R\x05hosts\"V\n" +
+	"\tBeginCall\x12)\n" +
+	"\x04call\x18\x01 \x01(\v2\x15.torpor.ScheduledCallR\x04call\x12\x1e\n" +
+	"\x02by\x18\x02 \x01(\v2\x0e.torpor.HolderR\x02by\"4\n" +
 	"\aEndCall\x12)\n" +
 	"\x04call\x18\x01 \x01(\v2\x15.torpor.ScheduledCallR\x04call\"E\n" +
 	"\bAddAlias\x12#\n" +
@@ -7225,7 +7298,7 @@ func file_log_proto_rawDescGZIP() []byte {
 	return file_log_proto_rawDescData
 }
 
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 93)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 94)
 var file_log_proto_goTypes = []any{
 	(*Entry)(nil),            // 0: torpor.Entry
 	(*Command)(nil),          // 1: torpor.Command
@@ -7315,32 +7388,33 @@ var file_log_proto_goTypes = []any{
 	(*OpenIncident)(nil),     // 85: torpor.OpenIncident
 	(*CloseIncident)(nil),    // 86: torpor.CloseIncident
 	(*Fire)(nil),             // 87: torpor.Fire
-	(*EndCall)(nil),          // 88: torpor.EndCall
-	(*AddAlias)(nil),         // 89: torpor.AddAlias
-	(*RemoveAlias)(nil),      // 90: torpor.RemoveAlias
-	(*NoteCalls)(nil),        // 91: torpor.NoteCalls
-	(*SetStandby)(nil),       // 92: torpor.SetStandby
-	(*Holder)(nil),           // 93: torpor.Holder
-	(*HostRef)(nil),          // 94: torpor.HostRef
-	(*Fence)(nil),            // 95: torpor.Fence
-	(*Position)(nil),         // 96: torpor.Position
-	(*Profile)(nil),          // 97: torpor.Profile
-	(*Invite)(nil),           // 98: torpor.Invite
-	(*Store)(nil),            // 99: torpor.Store
-	(*Token)(nil),            // 100: torpor.Token
-	(*Variable)(nil),         // 101: torpor.Variable
-	(*Build)(nil),            // 102: torpor.Build
-	(*Label)(nil),            // 103: torpor.Label
-	(*Settings)(nil),         // 104: torpor.Settings
-	(*Claim)(nil),            // 105: torpor.Claim
-	(*Duty)(nil),             // 106: torpor.Duty
-	(*Remains)(nil),          // 107: torpor.Remains
-	(*Permit)(nil),           // 108: torpor.Permit
-	(*Beta_Plan)(nil),        // 109: torpor.Beta.Plan
-	(*Maintenance)(nil),      // 110: torpor.Maintenance
-	(*Timetable)(nil),        // 111: torpor.Timetable
-	(*ScheduledCall)(nil),    // 112: torpor.ScheduledCall
-	(*AuditEntry)(nil),       // 113: torpor.AuditEntry
+	(*BeginCall)(nil),        // 88: torpor.BeginCall
+	(*EndCall)(nil),          // 89: torpor.EndCall
+	(*AddAlias)(nil),         // 90: torpor.AddAlias
+	(*RemoveAlias)(nil),      // 91: torpor.RemoveAlias
+	(*NoteCalls)(nil),        // 92: torpor.NoteCalls
+	(*SetStandby)(nil),       // 93: torpor.SetStandby
+	(*Holder)(nil),           // 94: torpor.Holder
+	(*HostRef)(nil),          // 95: torpor.HostRef
+	(*Fence)(nil),            // 96: torpor.Fence
+	(*Position)(nil),         // 97: torpor.Position
+	(*Profile)(nil),          // 98: torpor.Profile
+	(*Invite)(nil),           // 99: torpor.Invite
+	(*Store)(nil),            // 100: torpor.Store
+	(*Token)(nil),            // 101: torpor.Token
+	(*Variable)(nil),         // 102: torpor.Variable
+	(*Build)(nil),            // 103: torpor.Build
+	(*Label)(nil),            // 104: torpor.Label
+	(*Settings)(nil),         // 105: torpor.Settings
+	(*Claim)(nil),            // 106: torpor.Claim
+	(*Duty)(nil),             // 107: torpor.Duty
+	(*Remains)(nil),          // 108: torpor.Remains
+	(*Permit)(nil),           // 109: torpor.Permit
+	(*Beta_Plan)(nil),        // 110: torpor.Beta.Plan
+	(*Maintenance)(nil),      // 111: torpor.Maintenance
+	(*Timetable)(nil),        // 112: torpor.Timetable
+	(*ScheduledCall)(nil),    // 113: torpor.ScheduledCall
+	(*AuditEntry)(nil),       // 114: torpor.AuditEntry
 }
 var file_log_proto_depIdxs = []int32{
 	2,   // 0: torpor.Entry.call:type_name -> torpor.Call
@@ -7423,121 +7497,124 @@ var file_log_proto_depIdxs = []int32{
 	85,  // 77: torpor.Command.open_incident:type_name -> torpor.OpenIncident
 	86,  // 78: torpor.Command.close_incident:type_name -> torpor.CloseIncident
 	87,  // 79: torpor.Command.fire:type_name -> torpor.Fire
-	88,  // 80: torpor.Command.end_call:type_name -> torpor.EndCall
-	89,  // 81: torpor.Command.add_alias:type_name -> torpor.AddAlias
-	90,  // 82: torpor.Command.remove_alias:type_name -> torpor.RemoveAlias
-	91,  // 83: torpor.Command.note_calls:type_name -> torpor.NoteCalls
-	92,  // 84: torpor.Command.set_standby:type_name -> torpor.SetStandby
+	89,  // 80: torpor.Command.end_call:type_name -> torpor.EndCall
+	90,  // 81: torpor.Command.add_alias:type_name -> torpor.AddAlias
+	91,  // 82: torpor.Command.remove_alias:type_name -> torpor.RemoveAlias
+	92,  // 83: torpor.Command.note_calls:type_name -> torpor.NoteCalls
+	93,  // 84: torpor.Command.set_standby:type_name -> torpor.SetStandby
 	33,  // 85: torpor.Command.erase_build:type_name -> torpor.EraseBuild
 	36,  // 86: torpor.Command.change_host:type_name -> torpor.ChangeHost
-	93,  // 87: torpor.Renewal.by:type_name -> torpor.Holder
-	94,  // 88: torpor.Return.host:type_name -> torpor.HostRef
-	93,  // 89: torpor.Stop.by:type_name -> torpor.Holder
-	95,  // 90: torpor.Stop.fence:type_name -> torpor.Fence
-	96,  // 91: torpor.Stop.saved:type_name -> torpor.Position
-	94,  // 92: torpor.Saved.host:type_name -> torpor.HostRef
-	96,  // 93: torpor.Saved.at:type_name -> torpor.Position
-	97,  // 94: torpor.Enroll.profile:type_name -> torpor.Profile
-	98,  // 95: torpor.AddInvite.invite:type_name -> torpor.Invite
-	93,  // 96: torpor.Announce.by:type_name -> torpor.Holder
-	97,  // 97: torpor.Announce.profile:type_name -> torpor.Profile
-	3,   // 98: torpor.Renew.renewals:type_name -> torpor.Renewal
-	93,  // 99: torpor.Leave.by:type_name -> torpor.Holder
-	93,  // 100: torpor.FenceNode.node:type_name -> torpor.Holder
-	93,  // 101: torpor.VerifyFence.node:type_name -> torpor.Holder
-	93,  // 102: torpor.Reenroll.by:type_name -> torpor.Holder
-	99,  // 103: torpor.AddRegion.store:type_name -> torpor.Store
-	99,  // 104: torpor.BeginMigration.to:type_name -> torpor.Store
-	99,  // 105: torpor.AdvanceMigration.to:type_name -> torpor.Store
-	100, // 106: torpor.AddToken.token:type_name -> torpor.Token
-	94,  // 107: torpor.SetEnv.host:type_name -> torpor.HostRef
-	101, // 108: torpor.SetEnv.set:type_name -> torpor.Variable
-	102, // 109: torpor.Deploy.build:type_name -> torpor.Build
-	94,  // 110: torpor.Deploy.first:type_name -> torpor.HostRef
-	94,  // 111: torpor.PlanRollout.canary:type_name -> torpor.HostRef
-	94,  // 112: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
-	94,  // 113: torpor.CreateHost.host:type_name -> torpor.HostRef
-	96,  // 114: torpor.CreateHost.source:type_name -> torpor.Position
-	101, // 115: torpor.CreateHost.env:type_name -> torpor.Variable
-	103, // 116: torpor.CreateHost.labels:type_name -> torpor.Label
-	104, // 117: torpor.CreateHost.settings:type_name -> torpor.Settings
-	94,  // 118: torpor.ChangeHost.host:type_name -> torpor.HostRef
-	104, // 119: torpor.ChangeHost.settings:type_name -> torpor.Settings
-	103, // 120: torpor.ChangeHost.labels:type_name -> torpor.Label
-	94,  // 121: torpor.CompleteCreate.host:type_name -> torpor.HostRef
-	94,  // 122: torpor.CancelCreate.host:type_name -> torpor.HostRef
-	105, // 123: torpor.Adopt.host:type_name -> torpor.Claim
-	94,  // 124: torpor.MarkGood.host:type_name -> torpor.HostRef
-	93,  // 125: torpor.MarkGood.by:type_name -> torpor.Holder
-	94,  // 126: torpor.RaiseFence.host:type_name -> torpor.HostRef
-	95,  // 127: torpor.RaiseFence.fence:type_name -> torpor.Fence
-	94,  // 128: torpor.LiftFence.host:type_name -> torpor.HostRef
-	95,  // 129: torpor.LiftFence.fence:type_name -> torpor.Fence
-	94,  // 130: torpor.Park.host:type_name -> torpor.HostRef
-	6,   // 131: torpor.Park.stop:type_name -> torpor.Stop
-	94,  // 132: torpor.DutyDone.host:type_name -> torpor.HostRef
-	106, // 133: torpor.DutyDone.duty:type_name -> torpor.Duty
-	107, // 134: torpor.Reserve.remains:type_name -> torpor.Remains
-	94,  // 135: torpor.TakeEpoch.host:type_name -> torpor.HostRef
-	93,  // 136: torpor.TakeEpoch.by:type_name -> torpor.Holder
-	94,  // 137: torpor.CommitEpoch.host:type_name -> torpor.HostRef
-	93,  // 138: torpor.CommitEpoch.by:type_name -> torpor.Holder
-	96,  // 139: torpor.CommitEpoch.base:type_name -> torpor.Position
-	93,  // 140: torpor.NoteSaved.by:type_name -> torpor.Holder
-	7,   // 141: torpor.NoteSaved.saved:type_name -> torpor.Saved
-	94,  // 142: torpor.BeginRestore.host:type_name -> torpor.HostRef
-	96,  // 143: torpor.BeginRestore.point:type_name -> torpor.Position
-	94,  // 144: torpor.AbandonRestore.host:type_name -> torpor.HostRef
-	94,  // 145: torpor.Want.host:type_name -> torpor.HostRef
-	94,  // 146: torpor.HandOver.host:type_name -> torpor.HostRef
-	6,   // 147: torpor.HandOver.stop:type_name -> torpor.Stop
-	94,  // 148: torpor.BeginMove.host:type_name -> torpor.HostRef
-	94,  // 149: torpor.Cut.host:type_name -> torpor.HostRef
-	94,  // 150: torpor.Flip.host:type_name -> torpor.HostRef
-	6,   // 151: torpor.Flip.stop:type_name -> torpor.Stop
-	94,  // 152: torpor.Install.host:type_name -> torpor.HostRef
-	93,  // 153: torpor.Install.by:type_name -> torpor.Holder
-	96,  // 154: torpor.Install.base:type_name -> torpor.Position
-	94,  // 155: torpor.CommitMove.host:type_name -> torpor.HostRef
-	93,  // 156: torpor.CommitMove.by:type_name -> torpor.Holder
-	96,  // 157: torpor.CommitMove.base:type_name -> torpor.Position
-	94,  // 158: torpor.AbandonMove.host:type_name -> torpor.HostRef
-	4,   // 159: torpor.Revert.returns:type_name -> torpor.Return
-	94,  // 160: torpor.BeginTrial.host:type_name -> torpor.HostRef
-	93,  // 161: torpor.BeginTrial.by:type_name -> torpor.Holder
-	96,  // 162: torpor.BeginTrial.point:type_name -> torpor.Position
-	94,  // 163: torpor.AdmitTrial.host:type_name -> torpor.HostRef
-	93,  // 164: torpor.AdmitTrial.by:type_name -> torpor.Holder
-	96,  // 165: torpor.AdmitTrial.opened:type_name -> torpor.Position
-	94,  // 166: torpor.PassTrial.host:type_name -> torpor.HostRef
-	93,  // 167: torpor.PassTrial.by:type_name -> torpor.Holder
-	94,  // 168: torpor.FailTrial.host:type_name -> torpor.HostRef
-	93,  // 169: torpor.FailTrial.by:type_name -> torpor.Holder
-	5,   // 170: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
-	94,  // 171: torpor.AbortTrial.host:type_name -> torpor.HostRef
-	94,  // 172: torpor.RetryHost.host:type_name -> torpor.HostRef
-	108, // 173: torpor.RetryHost.permit:type_name -> torpor.Permit
-	94,  // 174: torpor.Pin.host:type_name -> torpor.HostRef
-	94,  // 175: torpor.Enqueue.host:type_name -> torpor.HostRef
-	102, // 176: torpor.StartBeta.build:type_name -> torpor.Build
-	94,  // 177: torpor.StartBeta.hosts:type_name -> torpor.HostRef
-	109, // 178: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
-	94,  // 179: torpor.HoldHost.host:type_name -> torpor.HostRef
-	94,  // 180: torpor.ReleaseHost.host:type_name -> torpor.HostRef
-	110, // 181: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
-	94,  // 182: torpor.Maintain.hosts:type_name -> torpor.HostRef
-	94,  // 183: torpor.OpenIncident.host:type_name -> torpor.HostRef
-	111, // 184: torpor.Fire.from:type_name -> torpor.Timetable
-	112, // 185: torpor.EndCall.call:type_name -> torpor.ScheduledCall
-	94,  // 186: torpor.AddAlias.host:type_name -> torpor.HostRef
-	94,  // 187: torpor.RemoveAlias.host:type_name -> torpor.HostRef
-	113, // 188: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
-	94,  // 189: torpor.SetStandby.host:type_name -> torpor.HostRef
-	190, // [190:190] is the sub-list for method output_type
-	190, // [190:190] is the sub-list for method input_type
-	190, // [190:190] is the sub-list for extension type_name
-	190, // [190:190] is the sub-list for extension extendee
-	0,   // [0:190] is the sub-list for field type_name
+	88,  // 87: torpor.Command.begin_call:type_name -> torpor.BeginCall
+	94,  // 88: torpor.Renewal.by:type_name -> torpor.Holder
+	95,  // 89: torpor.Return.host:type_name -> torpor.HostRef
+	94,  // 90: torpor.Stop.by:type_name -> torpor.Holder
+	96,  // 91: torpor.Stop.fence:type_name -> torpor.Fence
+	97,  // 92: torpor.Stop.saved:type_name -> torpor.Position
+	95,  // 93: torpor.Saved.host:type_name -> torpor.HostRef
+	97,  // 94: torpor.Saved.at:type_name -> torpor.Position
+	98,  // 95: torpor.Enroll.profile:type_name -> torpor.Profile
+	99,  // 96: torpor.AddInvite.invite:type_name -> torpor.Invite
+	94,  // 97: torpor.Announce.by:type_name -> torpor.Holder
+	98,  // 98: torpor.Announce.profile:type_name -> torpor.Profile
+	3,   // 99: torpor.Renew.renewals:type_name -> torpor.Renewal
+	94,  // 100: torpor.Leave.by:type_name -> torpor.Holder
+	94,  // 101: torpor.FenceNode.node:type_name -> torpor.Holder
+	94,  // 102: torpor.VerifyFence.node:type_name -> torpor.Holder
+	94,  // 103: torpor.Reenroll.by:type_name -> torpor.Holder
+	100, // 104: torpor.AddRegion.store:type_name -> torpor.Store
+	100, // 105: torpor.BeginMigration.to:type_name -> torpor.Store
+	100, // 106: torpor.AdvanceMigration.to:type_name -> torpor.Store
+	101, // 107: torpor.AddToken.token:type_name -> torpor.Token
+	95,  // 108: torpor.SetEnv.host:type_name -> torpor.HostRef
+	102, // 109: torpor.SetEnv.set:type_name -> torpor.Variable
+	103, // 110: torpor.Deploy.build:type_name -> torpor.Build
+	95,  // 111: torpor.Deploy.first:type_name -> torpor.HostRef
+	95,  // 112: torpor.PlanRollout.canary:type_name -> torpor.HostRef
+	95,  // 113: torpor.PlanRollout.swaps:type_name -> torpor.HostRef
+	95,  // 114: torpor.CreateHost.host:type_name -> torpor.HostRef
+	97,  // 115: torpor.CreateHost.source:type_name -> torpor.Position
+	102, // 116: torpor.CreateHost.env:type_name -> torpor.Variable
+	104, // 117: torpor.CreateHost.labels:type_name -> torpor.Label
+	105, // 118: torpor.CreateHost.settings:type_name -> torpor.Settings
+	95,  // 119: torpor.ChangeHost.host:type_name -> torpor.HostRef
+	105, // 120: torpor.ChangeHost.settings:type_name -> torpor.Settings
+	104, // 121: torpor.ChangeHost.labels:type_name -> torpor.Label
+	95,  // 122: torpor.CompleteCreate.host:type_name -> torpor.HostRef
+	95,  // 123: torpor.CancelCreate.host:type_name -> torpor.HostRef
+	106, // 124: torpor.Adopt.host:type_name -> torpor.Claim
+	95,  // 125: torpor.MarkGood.host:type_name -> torpor.HostRef
+	94,  // 126: torpor.MarkGood.by:type_name -> torpor.Holder
+	95,  // 127: torpor.RaiseFence.host:type_name -> torpor.HostRef
+	96,  // 128: torpor.RaiseFence.fence:type_name -> torpor.Fence
+	95,  // 129: torpor.LiftFence.host:type_name -> torpor.HostRef
+	96,  // 130: torpor.LiftFence.fence:type_name -> torpor.Fence
+	95,  // 131: torpor.Park.host:type_name -> torpor.HostRef
+	6,   // 132: torpor.Park.stop:type_name -> torpor.Stop
+	95,  // 133: torpor.DutyDone.host:type_name -> torpor.HostRef
+	107, // 134: torpor.DutyDone.duty:type_name -> torpor.Duty
+	108, // 135: torpor.Reserve.remains:type_name -> torpor.Remains
+	95,  // 136: torpor.TakeEpoch.host:type_name -> torpor.HostRef
+	94,  // 137: torpor.TakeEpoch.by:type_name -> torpor.Holder
+	95,  // 138: torpor.CommitEpoch.host:type_name -> torpor.HostRef
+	94,  // 139: torpor.CommitEpoch.by:type_name -> torpor.Holder
+	97,  // 140: torpor.CommitEpoch.base:type_name -> torpor.Position
+	94,  // 141: torpor.NoteSaved.by:type_name -> torpor.Holder
+	7,   // 142: torpor.NoteSaved.saved:type_name -> torpor.Saved
+	95,  // 143: torpor.BeginRestore.host:type_name -> torpor.HostRef
+	97,  // 144: torpor.BeginRestore.point:type_name -> torpor.Position
+	95,  // 145: torpor.AbandonRestore.host:type_name -> torpor.HostRef
+	95,  // 146: torpor.Want.host:type_name -> torpor.HostRef
+	95,  // 147: torpor.HandOver.host:type_name -> torpor.HostRef
+	6,   // 148: torpor.HandOver.stop:type_name -> torpor.Stop
+	95,  // 149: torpor.BeginMove.host:type_name -> torpor.HostRef
+	95,  // 150: torpor.Cut.host:type_name -> torpor.HostRef
+	95,  // 151: torpor.Flip.host:type_name -> torpor.HostRef
+	6,   // 152: torpor.Flip.stop:type_name -> torpor.Stop
+	95,  // 153: torpor.Install.host:type_name -> torpor.HostRef
+	94,  // 154: torpor.Install.by:type_name -> torpor.Holder
+	97,  // 155: torpor.Install.base:type_name -> torpor.Position
+	95,  // 156: torpor.CommitMove.host:type_name -> torpor.HostRef
+	94,  // 157: torpor.CommitMove.by:type_name -> torpor.Holder
+	97,  // 158: torpor.CommitMove.base:type_name -> torpor.Position
+	95,  // 159: torpor.AbandonMove.host:type_name -> torpor.HostRef
+	4,   // 160: torpor.Revert.returns:type_name -> torpor.Return
+	95,  // 161: torpor.BeginTrial.host:type_name -> torpor.HostRef
+	94,  // 162: torpor.BeginTrial.by:type_name -> torpor.Holder
+	97,  // 163: torpor.BeginTrial.point:type_name -> torpor.Position
+	95,  // 164: torpor.AdmitTrial.host:type_name -> torpor.HostRef
+	94,  // 165: torpor.AdmitTrial.by:type_name -> torpor.Holder
+	97,  // 166: torpor.AdmitTrial.opened:type_name -> torpor.Position
+	95,  // 167: torpor.PassTrial.host:type_name -> torpor.HostRef
+	94,  // 168: torpor.PassTrial.by:type_name -> torpor.Holder
+	95,  // 169: torpor.FailTrial.host:type_name -> torpor.HostRef
+	94,  // 170: torpor.FailTrial.by:type_name -> torpor.Holder
+	5,   // 171: torpor.FailTrial.finding:type_name -> torpor.TrialFinding
+	95,  // 172: torpor.AbortTrial.host:type_name -> torpor.HostRef
+	95,  // 173: torpor.RetryHost.host:type_name -> torpor.HostRef
+	109, // 174: torpor.RetryHost.permit:type_name -> torpor.Permit
+	95,  // 175: torpor.Pin.host:type_name -> torpor.HostRef
+	95,  // 176: torpor.Enqueue.host:type_name -> torpor.HostRef
+	103, // 177: torpor.StartBeta.build:type_name -> torpor.Build
+	95,  // 178: torpor.StartBeta.hosts:type_name -> torpor.HostRef
+	110, // 179: torpor.StartBeta.plan:type_name -> torpor.Beta.Plan
+	95,  // 180: torpor.HoldHost.host:type_name -> torpor.HostRef
+	95,  // 181: torpor.ReleaseHost.host:type_name -> torpor.HostRef
+	111, // 182: torpor.SetMaintenance.maintenance:type_name -> torpor.Maintenance
+	95,  // 183: torpor.Maintain.hosts:type_name -> torpor.HostRef
+	95,  // 184: torpor.OpenIncident.host:type_name -> torpor.HostRef
+	112, // 185: torpor.Fire.from:type_name -> torpor.Timetable
+	113, // 186: torpor.BeginCall.call:type_name -> torpor.ScheduledCall
+	94,  // 187: torpor.BeginCall.by:type_name -> torpor.Holder
+	113, // 188: torpor.EndCall.call:type_name -> torpor.ScheduledCall
+	95,  // 189: torpor.AddAlias.host:type_name -> torpor.HostRef
+	95,  // 190: torpor.RemoveAlias.host:type_name -> torpor.HostRef
+	114, // 191: torpor.NoteCalls.entries:type_name -> torpor.AuditEntry
+	95,  // 192: torpor.SetStandby.host:type_name -> torpor.HostRef
+	193, // [193:193] is the sub-list for method output_type
+	193, // [193:193] is the sub-list for method input_type
+	193, // [193:193] is the sub-list for extension type_name
+	193, // [193:193] is the sub-list for extension extendee
+	0,   // [0:193] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -7632,6 +7709,7 @@ func file_log_proto_init() {
 		(*Command_SetStandby)(nil),
 		(*Command_EraseBuild)(nil),
 		(*Command_ChangeHost)(nil),
+		(*Command_BeginCall)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -7639,7 +7717,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   93,
+			NumMessages:   94,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

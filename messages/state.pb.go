@@ -1883,6 +1883,9 @@ type ScheduledCall struct {
 	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	Due           int64                  `protobuf:"varint,3,opt,name=due,proto3" json:"due,omitempty"`
 	QueuedAt      int64                  `protobuf:"varint,4,opt,name=queued_at,json=queuedAt,proto3" json:"queued_at,omitempty"`
+	Run           []string               `protobuf:"bytes,5,rep,name=run,proto3" json:"run,omitempty"`
+	Timeout       int64                  `protobuf:"varint,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Begun         bool                   `protobuf:"varint,7,opt,name=begun,proto3" json:"begun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1943,6 +1946,27 @@ func (x *ScheduledCall) GetQueuedAt() int64 {
 		return x.QueuedAt
 	}
 	return 0
+}
+
+func (x *ScheduledCall) GetRun() []string {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *ScheduledCall) GetTimeout() int64 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
+func (x *ScheduledCall) GetBegun() bool {
+	if x != nil {
+		return x.Begun
+	}
+	return false
 }
 
 type Build struct {
@@ -5100,6 +5124,8 @@ type Config_Schedule struct {
 	Cron          string                 `protobuf:"bytes,1,opt,name=cron,proto3" json:"cron,omitempty"`
 	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	Zone          string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	Run           []string               `protobuf:"bytes,4,rep,name=run,proto3" json:"run,omitempty"`
+	Timeout       int64                  `protobuf:"varint,5,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5153,6 +5179,20 @@ func (x *Config_Schedule) GetZone() string {
 		return x.Zone
 	}
 	return ""
+}
+
+func (x *Config_Schedule) GetRun() []string {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *Config_Schedule) GetTimeout() int64 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
 }
 
 type Config_Watchdog struct {
@@ -5950,12 +5990,15 @@ const file_state_proto_rawDesc = "" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x123\n" +
 	"\bschedule\x18\x02 \x01(\v2\x17.torpor.Config.ScheduleR\bschedule\x12\x12\n" +
 	"\x04last\x18\x03 \x01(\x03R\x04last\x12\x14\n" +
-	"\x05after\x18\x04 \x01(\tR\x05after\"w\n" +
+	"\x05after\x18\x04 \x01(\tR\x05after\"\xb9\x01\n" +
 	"\rScheduledCall\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x10\n" +
 	"\x03due\x18\x03 \x01(\x03R\x03due\x12\x1b\n" +
-	"\tqueued_at\x18\x04 \x01(\x03R\bqueuedAt\"\x9d\x02\n" +
+	"\tqueued_at\x18\x04 \x01(\x03R\bqueuedAt\x12\x10\n" +
+	"\x03run\x18\x05 \x03(\tR\x03run\x12\x18\n" +
+	"\atimeout\x18\x06 \x01(\x03R\atimeout\x12\x14\n" +
+	"\x05begun\x18\a \x01(\bR\x05begun\"\x9d\x02\n" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x06config\x18\x02 \x01(\v2\x0e.torpor.ConfigR\x06config\x12\x14\n" +
@@ -5968,7 +6011,7 @@ const file_state_proto_rawDesc = "" +
 	"\x05label\x18\t \x01(\tR\x05label\x12\x1f\n" +
 	"\vdeployed_at\x18\n" +
 	" \x01(\x03R\n" +
-	"deployedAt\"\xfa\x12\n" +
+	"deployedAt\"\xa6\x13\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -6057,11 +6100,13 @@ const file_state_proto_rawDesc = "" +
 	"\x04swap\x18\x01 \x01(\tR\x04swap\x12\x16\n" +
 	"\x06settle\x18\x02 \x01(\x03R\x06settle\x12 \n" +
 	"\vconcurrency\x18\x03 \x01(\x03R\vconcurrency\x12\x1a\n" +
-	"\btolerate\x18\x04 \x01(\x03R\btolerate\x1aF\n" +
+	"\btolerate\x18\x04 \x01(\x03R\btolerate\x1ar\n" +
 	"\bSchedule\x12\x12\n" +
 	"\x04cron\x18\x01 \x01(\tR\x04cron\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x12\n" +
-	"\x04zone\x18\x03 \x01(\tR\x04zone\x1a\\\n" +
+	"\x04zone\x18\x03 \x01(\tR\x04zone\x12\x10\n" +
+	"\x03run\x18\x04 \x03(\tR\x03run\x12\x18\n" +
+	"\atimeout\x18\x05 \x01(\x03R\atimeout\x1a\\\n" +
 	"\bWatchdog\x12\x1a\n" +
 	"\binterval\x18\x01 \x01(\x03R\binterval\x12\x18\n" +
 	"\atimeout\x18\x02 \x01(\x03R\atimeout\x12\x1a\n" +

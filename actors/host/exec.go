@@ -8,6 +8,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/network/admission"
 	"torpor/internal/node/wake"
 )
 
@@ -65,6 +66,11 @@ func (r *Registry) beside(ctx context.Context, e *entry, work func(*wake.Run) er
 	if err != nil {
 		return fault.New(fault.Unavailable, "%s did not stay awake: %w", e.ref.Name, err)
 	}
+	return r.withTicket(ctx, e, ticket, work)
+}
+
+// withTicket does work with the run that the ticket keeps awake, and gives the ticket back. A stop does not wait for the work.
+func (r *Registry) withTicket(ctx context.Context, e *entry, ticket *admission.Ticket, work func(*wake.Run) error) error {
 	defer ticket.Leave()
 	ticket.Stream()
 	status, err := r.inspect(ctx, e)

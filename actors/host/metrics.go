@@ -23,6 +23,8 @@ type metrics struct {
 	wakes    map[hostdata.Provenance]prometheus.Observer
 	thaws    prometheus.Observer
 	failures *prometheus.CounterVec
+	// failedPosts and failedCommands count those of schedules.
+	failedPosts, failedCommands prometheus.Counter
 
 	mu sync.Mutex
 	// failed has the build with which each host's last wake failed. It outlives the host's actor.
@@ -41,6 +43,8 @@ func newMetrics(r *Registry) *metrics {
 		failures: with.NewCounterVec(prometheus.CounterOpts{Name: "torpor_host_failures_total", Help: "Failed wakes and crashes."}, []string{"reason"}),
 		failed:   map[state.HostRef]buildid.Start{},
 	}
+	scheduled := with.NewCounterVec(prometheus.CounterOpts{Name: "torpor_schedule_failures_total", Help: "Scheduled POSTs and commands that failed."}, []string{"kind"})
+	m.failedPosts, m.failedCommands = scheduled.WithLabelValues("post"), scheduled.WithLabelValues("run")
 	for _, phase := range []lifecycle.Phase{lifecycle.Waking, lifecycle.Awake, lifecycle.Frozen, lifecycle.Hibernated, lifecycle.Working, lifecycle.Stopping, lifecycle.Unproven} {
 		m.active[string(phase)] = active.WithLabelValues(string(phase))
 	}

@@ -16,10 +16,9 @@ import (
 
 // Post wakes a host and makes a scheduled call. It returns nil once the app has answered, with whatever status.
 func (r *Registry) Post(ctx context.Context, c *claim.Claim, call state.ScheduledCall) error {
-	// It names no path, since a quiet one would wake nothing.
-	ticket, err := r.Admit(ctx, r.cfg.Cluster.State(), c, admission.Request{Host: c.Name, Arrived: time.Now()})
+	ticket, err := r.admitScheduled(ctx, c)
 	if err != nil {
-		return fault.New(fault.Unavailable, "%s did not wake: %w", c.Name, err)
+		return err
 	}
 	defer ticket.Leave()
 	limited, cancel := context.WithTimeout(ctx, r.cfg.MaxBusy)
@@ -27,6 +26,9 @@ func (r *Registry) Post(ctx context.Context, c *claim.Claim, call state.Schedule
 	ticket.OnCut(cancel)
 	note := r.cfg.Launcher.Host(c.Name, c.Incarnation).Log.Note
 	status, err := post(limited, ticket.Target().Transport, c.Name, call)
+	if err != nil || status >= http.StatusInternalServerError {
+		r.metrics.failedPosts.Inc()
+	}
 	switch {
 	case err == nil:
 		note(fmt.Sprintf("the scheduled call of %s was answered with status %d", call.Path, status))
@@ -38,6 +40,15 @@ func (r *Registry) Post(ctx context.Context, c *claim.Claim, call state.Schedule
 		return fault.New(fault.Unavailable, "%s did not answer: %w", c.Name, err)
 	}
 	return nil
+}
+
+func (r *Registry) admitScheduled(ctx context.Context, c *claim.Claim) (*admission.Ticket, error) {
+	// It names no path, since a quiet one would wake nothing.
+	ticket, err := r.Admit(ctx, r.cfg.Cluster.State(), c, admission.Request{Host: c.Name, Arrived: time.Now()})
+	if err != nil {
+		return nil, fault.New(fault.Unavailable, "%s did not wake: %w", c.Name, err)
+	}
+	return ticket, nil
 }
 
 func post(ctx context.Context, app http.RoundTripper, host string, call state.ScheduledCall) (status int, err error) {

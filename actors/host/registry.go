@@ -51,6 +51,8 @@ type Registry struct {
 	closing    atomic.Bool
 	lastAsk    atomic.Uint64
 	recent     recent
+	// commands maps the key of a scheduled call to its *scheduledCommand, while that is under way.
+	commands sync.Map
 
 	// entries maps an incarnation to its *entry. Warm requests read it without mu.
 	entries sync.Map

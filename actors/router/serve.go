@@ -123,6 +123,9 @@ func (r *Router) servePost(ctx context.Context, _ mesh.Peer, ask postAsk) (none 
 	if err != nil {
 		return none, err
 	}
+	if len(ask.Call.Run) > 0 {
+		return none, r.local.RunScheduled(ctx, c, ask.Call)
+	}
 	return none, r.local.Post(ctx, c, ask.Call)
 }
 

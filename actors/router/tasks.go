@@ -30,7 +30,7 @@ func (r *Router) Test(ctx context.Context, ref state.HostRef, build, command str
 	})
 }
 
-// Post wakes a host and makes a scheduled call. It returns nil once the app has answered, with whatever status.
+// Post wakes a host and makes a scheduled call. It returns nil once the app has answered or the command has ended, with whatever status.
 func (r *Router) Post(ctx context.Context, call state.ScheduledCall) error {
 	return r.onHolder(ctx, call.Host, func(ctx context.Context, node state.Node) error {
 		_, err := postCall.Call(ctx, r.peers, node.ID, postAsk{Holder: node.Holder(), Call: call})

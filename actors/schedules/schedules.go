@@ -87,7 +87,7 @@ func callBudget(s *state.State) int {
 	return max(min(workers*hostsPerBeat, workers*maxFresh-calls), 0)
 }
 
-// deliver repeats a call until the app has answered, the host no longer takes the call, or the call is too late.
+// deliver repeats a call until the app has answered or the command has ended, the host no longer takes the call, or the call is too late.
 func (c caller) deliver(ctx context.Context, call state.ScheduledCall) error {
 	attempt := func() (owed bool, err error) {
 		now := c.cluster.State()
@@ -110,7 +110,7 @@ func (c caller) deliver(ctx context.Context, call state.ScheduledCall) error {
 // post makes a call once. It returns an error only if the call should be repeated.
 func (c caller) post(ctx context.Context, now *state.State, call state.ScheduledCall) error {
 	claimed, err := now.Find(call.Host)
-	takesCall := err == nil && now.Answers(claimed, call.Path)
+	takesCall := err == nil && now.Answers(claimed, call.Job())
 	if !takesCall {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (c caller) post(ctx context.Context, now *state.State, call state.Scheduled
 	case err == nil:
 		failpoint.Pause(ctx, "schedule-called", call.Host.Name)
 	case failpoint.Now().Sub(call.QueuedAt) > giveUpAfter:
-		c.log.Warn("a scheduled call is given up", "host", call.Host.Name, "path", call.Path, "error", err)
+		c.log.Warn("a scheduled call is given up", "host", call.Host.Name, "path", call.Path, "run", call.Run, "error", err)
 	default:
 		return err
 	}

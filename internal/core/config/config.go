@@ -3,8 +3,6 @@ package config
 
 import (
 	"time"
-
-	"torpor/internal/core/calendar"
 )
 
 // FileName is the name of the configuration file at the root of a build.
@@ -171,22 +169,6 @@ type Watchdog struct {
 	Interval time.Duration // zero: never
 	Timeout  time.Duration
 	Failures int
-}
-
-// Schedule is one [[schedule]] table.
-type Schedule struct {
-	Cron string
-	Zone string // empty: UTC
-	Path string
-}
-
-// Times returns when the schedule fires.
-func (s Schedule) Times() (calendar.Cron, error) {
-	zone, err := calendar.Zone(s.Zone)
-	if err != nil {
-		return calendar.Cron{}, err
-	}
-	return calendar.ParseCron(s.Cron, zone)
 }
 
 // AlwaysOn reports whether the app's hosts never sleep for idleness.

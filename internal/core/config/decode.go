@@ -28,7 +28,7 @@ var keys = map[string][]string{
 	"network":  {"mode", "local_ports"},
 	"rollout":  {"swap", "settle", "concurrency", "tolerate"},
 	"watchdog": {"interval", "timeout", "failures"},
-	"schedule": {"cron", "path", "timezone"},
+	"schedule": {"cron", "path", "run", "timeout", "timezone"},
 }
 
 // decoder turns values into settings, and keeps the error that is earliest in
@@ -102,15 +102,19 @@ func (d *decoder) table(v *value) map[string]*value {
 }
 
 func (d *decoder) unknown(table, entry *value) {
+	if slices.Contains(keys[""], entry.key) {
+		d.failAt(entry.line, "%q is a top-level key, but it is below %s; move it above the first table", entry.key, header(table.path))
+		return
+	}
+	var owners []string
 	for owner, known := range keys {
-		if !slices.Contains(known, entry.key) {
-			continue
+		if slices.Contains(known, entry.key) {
+			owners = append(owners, header(owner))
 		}
-		if owner == "" {
-			d.failAt(entry.line, "%q is a top-level key, but it is below %s; move it above the first table", entry.key, header(table.path))
-		} else {
-			d.failAt(entry.line, "the key %q belongs below %s", entry.key, header(owner))
-		}
+	}
+	if len(owners) > 0 {
+		slices.Sort(owners)
+		d.failAt(entry.line, "the key %q belongs below %s", entry.key, strings.Join(owners, " or "))
 		return
 	}
 	where := ""

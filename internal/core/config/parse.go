@@ -12,7 +12,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/pelletier/go-toml/v2/unstable"
 
-	"torpor/internal/core/calendar"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 )
@@ -104,7 +103,7 @@ func (d *decoder) config(root *value) Config {
 			Timeout:  d.positive(watchdog["timeout"], 5*time.Second),
 			Failures: d.count(watchdog["failures"], 3),
 		},
-		Schedules:  d.schedules(top["schedule"]),
+		Schedules:  d.schedules(top["schedule"], spelling),
 		Port:       d.port(top["port"]),
 		StopSignal: d.signal(top["stop_signal"]),
 		Network:    d.network(d.table(top["network"])),
@@ -201,36 +200,6 @@ func (d *decoder) between(v *value, least, most int64, fallback int) int {
 		d.fail(v, "expected a number from %d to %d, not %.80s", least, most, v.text)
 	}
 	return int(n)
-}
-
-func (d *decoder) schedules(v *value) []Schedule {
-	if !d.is(v, unstable.Array, "[[schedule]], with double brackets") {
-		return nil
-	}
-	var schedules []Schedule
-	for _, item := range v.items {
-		noErrorBefore := d.err == nil
-		entries := d.table(item)
-		schedule := Schedule{Path: d.urlPath(entries["path"])}
-		if when := entries["cron"]; d.is(when, unstable.String, `a schedule in quotes, like "0 3 * * *"`) {
-			schedule.Cron = when.text
-			_, err := calendar.ParseCron(when.text, time.UTC)
-			d.check(when, err)
-		}
-		if zone := entries["timezone"]; d.is(zone, unstable.String, `a time zone in quotes, like "Europe/Berlin"`) {
-			schedule.Zone = zone.text
-			_, err := calendar.Zone(zone.text)
-			d.check(zone, err)
-		}
-		for _, key := range []string{"cron", "path"} {
-			// A misspelt key is the better error, though it comes on a later line.
-			if entries[key] == nil && noErrorBefore && d.err == nil {
-				d.fail(item, "the key %q is missing", key)
-			}
-		}
-		schedules = append(schedules, schedule)
-	}
-	return schedules
 }
 
 func checkQuietPath(path string) error {

@@ -90,7 +90,7 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 			Standby: StandbyAlways,
 		},
 		Limits: Limits{Memory: 512 << 20}, Rollout: Rollout{SwapOverlap, 0, 10, 2},
-		Watchdog: Watchdog{0, 2 * time.Second, 5}, Schedules: []Schedule{{"0 3 * * *", "Europe/Berlin", "/a"}, {"@hourly", "", "/b"}},
+		Watchdog: Watchdog{0, 2 * time.Second, 5}, Schedules: []Schedule{{Cron: "0 3 * * *", Zone: "Europe/Berlin", Path: "/a"}, {Cron: "@hourly", Path: "/b"}},
 	}
 	crlf := strings.ReplaceAll(full, "\n", "\r\n")
 	for form, text := range map[string]string{

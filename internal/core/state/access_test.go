@@ -71,6 +71,7 @@ func TestAWorkerSpeaksOnlyForItselfAndItsOwnHostsWhateverTokenItShows(t *testing
 			TakeEpoch{Host: ref, By: by}, CommitEpoch{Host: ref, By: by}, NoteSaved{By: by}, Install{Host: ref, By: by},
 			CommitMove{Host: ref, By: by}, BeginRestore{Host: ref}, BeginTrial{Host: ref, By: by}, AdmitTrial{Host: ref, By: by},
 			PassTrial{Host: ref, By: by}, FailTrial{Host: ref, By: by}, AbortTrial{Host: ref}, SetStandby{Host: ref},
+			BeginCall{ScheduledCall{Host: ref}, by}, EndCall{ScheduledCall{Host: ref, Run: []string{"job"}}},
 		}
 	}
 	own := claim.Stop{By: l.by("w")}

@@ -59,6 +59,10 @@ func (s *State) speaksFor(node Node, onBehalf access.Grant, cmd Command) bool {
 		return itself(cmd.By)
 	case CommitMove:
 		return itself(cmd.By)
+	case BeginCall:
+		return itself(cmd.By)
+	case EndCall:
+		return len(cmd.Call.Run) > 0 && isHolder(cmd.Call.Host)
 	case BeginRestore:
 		return isHolder(cmd.Host)
 	case AbortTrial:

@@ -7,22 +7,29 @@ import (
 
 // Clock tells a leader which schedules to fire. It only remembers what it has worked out, so a new one carries on.
 type Clock struct {
-	next map[Timetable]time.Time
+	next map[position]time.Time
 	// turn is where the last call of Due reached its limit, so that no app's firing keeps another's waiting.
 	turn int
+}
+
+// position is all that a timetable's next firing depends on.
+type position struct {
+	timetable string
+	last      time.Time
 }
 
 // Due returns the commands that take firings to at most limit more hosts, and whether s has any schedule.
 // Firings that were missed, as without a quorum, become one.
 func (c *Clock) Due(s *State, now time.Time, limit int) (fires []Fire, some bool) {
 	known := c.next
-	c.next = make(map[Timetable]time.Time, len(known))
+	c.next = make(map[position]time.Time, len(known))
 	for t := range s.Timetables() {
-		next, ok := known[t]
+		at := position{t.key(), t.Last}
+		next, ok := known[at]
 		if !ok {
 			next = t.firing(time.Time{})
 		}
-		c.next[t] = next
+		c.next[at] = next
 		underWay := t.After != ""
 		due := !next.IsZero() && !next.After(now)
 		if underWay || due {

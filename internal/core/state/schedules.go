@@ -21,18 +21,25 @@ type Timetable struct {
 }
 
 func (t Timetable) key() string {
-	return t.App + "\x00" + t.Schedule.Cron + "\x00" + t.Schedule.Zone + "\x00" + t.Schedule.Path + "\x00"
+	return t.App + "\x00" + t.Schedule.Cron + "\x00" + t.Schedule.Zone + "\x00" + t.Schedule.Job() + "\x00"
 }
 
-// ScheduledCall is a firing that one host's app has yet to answer.
+// ScheduledCall is a firing that one host has yet to finish. Path, Run and Timeout are its schedule's.
 type ScheduledCall struct {
 	Host          HostRef
 	Path          string
 	Due, QueuedAt time.Time
+	Run           []string
+	Timeout       time.Duration
+	// Begun is set once a holder may have started Run. No holder starts it after that.
+	Begun bool
 }
 
-// Key is the same for all calls of one path of one host.
-func (c ScheduledCall) Key() string { return c.Host.Incarnation + " " + c.Path + "\x00" }
+// Job names the path or the command, as config.Schedule.Job does.
+func (c ScheduledCall) Job() string { return config.Schedule{Path: c.Path, Run: c.Run}.Job() }
+
+// Key is the same for all calls of one path or command of one host.
+func (c ScheduledCall) Key() string { return c.Host.Incarnation + " " + c.Job() + "\x00" }
 
 // Timetables yields the timetables of every app.
 func (s *State) Timetables() iter.Seq[Timetable] { return s.timetables.all() }
@@ -49,20 +56,37 @@ func (s *State) retime(app App, now time.Time) {
 	if build, ok := s.Build(app.Build); ok {
 		schedules = build.Config.Schedules
 	}
-	for t := range s.timetables.from(app.Name + "\x00") {
-		if t.App != app.Name {
-			break
+	kept := map[string]bool{}
+	for _, schedule := range schedules {
+		t := Timetable{App: app.Name, Schedule: schedule, Last: now}
+		if old, known := s.timetables.get(t.key()); known {
+			t.Last, t.After = old.Last, old.After
 		}
-		if !slices.Contains(schedules, t.Schedule) {
+		s.timetables.put(t.key(), t)
+		kept[t.key()] = true
+	}
+	for _, t := range s.timetablesOf(app.Name) {
+		if !kept[t.key()] {
 			s.timetables.remove(t.key())
 		}
 	}
-	for _, schedule := range schedules {
-		t := Timetable{App: app.Name, Schedule: schedule, Last: now}
-		if _, known := s.timetables.get(t.key()); !known {
-			s.timetables.put(t.key(), t)
+}
+
+func (s *State) timetablesOf(app string) (found []Timetable) {
+	for t := range s.timetables.from(app + "\x00") {
+		if t.App != app {
+			break
 		}
+		found = append(found, t)
 	}
+	return found
+}
+
+// covered reports whether t's command has fired for t.Last or later by another of the app's schedules.
+func (s *State) covered(t Timetable) bool {
+	return len(t.Schedule.Run) > 0 && slices.ContainsFunc(s.timetablesOf(t.App), func(other Timetable) bool {
+		return other.Schedule.Job() == t.Schedule.Job() && !other.Last.Before(t.Last)
+	})
 }
 
 // Fire takes a firing to the next few hosts of its app.
@@ -82,6 +106,10 @@ func (cmd Fire) apply(tx *txn) error {
 	}
 	if t.After == "" {
 		t.Last = cmd.Due
+		if tx.covered(t) {
+			tx.timetables.put(t.key(), t)
+			return nil
+		}
 	}
 	left, reached := cmd.Hosts, t.After
 	t.After = ""
@@ -92,9 +120,9 @@ func (cmd Fire) apply(tx *txn) error {
 			break
 		}
 		reached = c.Name
-		if tx.Answers(c, t.Schedule.Path) && c.CreatedAt.Before(t.Last) {
+		if tx.Answers(c, t.Schedule.Job()) && c.CreatedAt.Before(t.Last) {
 			// It takes the place of an earlier firing that is still owed.
-			call := ScheduledCall{Host: RefOf(c), Path: t.Schedule.Path, Due: t.Last, QueuedAt: tx.now}
+			call := ScheduledCall{Host: RefOf(c), Path: t.Schedule.Path, Run: t.Schedule.Run, Timeout: t.Schedule.Timeout, Due: t.Last, QueuedAt: tx.now}
 			if owed, _ := tx.Owed(call); call.Due.After(owed.Due) {
 				tx.calls.put(call.Key(), call)
 			}
@@ -105,9 +133,37 @@ func (cmd Fire) apply(tx *txn) error {
 }
 
 // Answers reports whether a host is meant to take a scheduled call. Its build may be another than its app's.
-func (s *State) Answers(c *claim.Claim, path string) bool {
+func (s *State) Answers(c *claim.Claim, job string) bool {
 	build, built := s.Installed(c)
-	return built && !c.Stopped && !c.Leaving() && slices.ContainsFunc(build.Config.Schedules, func(s config.Schedule) bool { return s.Path == path })
+	return built && !c.Stopped && !c.Leaving() && build.Config.HasJob(job)
+}
+
+// BeginCall comes before a holder starts a scheduled command. It is accepted once for each firing.
+type BeginCall struct {
+	Call ScheduledCall
+	By   claim.Holder
+}
+
+func (cmd BeginCall) apply(tx *txn) error {
+	if _, err := tx.unfenced(cmd.By); err != nil {
+		return err
+	}
+	c, err := tx.Find(cmd.Call.Host)
+	if err != nil {
+		return err
+	}
+	owed, isOwed := tx.Owed(cmd.Call)
+	switch {
+	case c.Holder != cmd.By:
+		return fault.New(fault.Stale, "%s has another holder", c.Name)
+	case !isOwed || !owed.Due.Equal(cmd.Call.Due):
+		return fault.New(fault.Stale, "that firing is no longer owed")
+	case owed.Begun:
+		return fault.New(fault.Stale, "that firing has begun")
+	}
+	owed.Begun = true
+	tx.calls.put(owed.Key(), owed)
+	return nil
 }
 
 // EndCall says that a scheduled call is no longer owed. A later firing of it stays.

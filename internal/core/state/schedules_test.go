@@ -78,7 +78,7 @@ func TestMissedFiringsBecomeOne(t *testing.T) {
 	l, clock, latest := timed(t, 1, hourly), new(Clock), firstHour.Add(100*time.Hour)
 	equal(t, "firings with no room", len(l.beat(clock, firstHour, 0)), 0)
 	l.beat(clock, latest.Add(time.Minute), 5)
-	equal(t, "calls", l.answerCalls(), []ScheduledCall{{timedHost("notes", 0), "/tick", latest, ledgerTime}})
+	equal(t, "calls", l.answerCalls(), []ScheduledCall{{Host: timedHost("notes", 0), Path: "/tick", Due: latest, QueuedAt: ledgerTime}})
 	equal(t, "further firings", len(l.beat(clock, latest.Add(2*time.Minute), 5)), 0)
 	equal(t, "firings after the clock is put back", len(l.beat(clock, firstHour, 5)), 0)
 }
@@ -135,13 +135,13 @@ func TestALaterFiringReplacesOneThatIsOwedAndOutlivesItsEnd(t *testing.T) {
 func TestOfTwoSchedulesWithOnePathTheLaterFiringIsOwed(t *testing.T) {
 	l := timed(t, 1, hourly, config.Schedule{Cron: "30 * * * *", Path: "/tick"})
 	l.beat(new(Clock), firstHour.Add(40*time.Minute), 5)
-	equal(t, "calls", l.owedCalls(), []ScheduledCall{{timedHost("notes", 0), "/tick", firstHour.Add(30 * time.Minute), ledgerTime}})
+	equal(t, "calls", l.owedCalls(), []ScheduledCall{{Host: timedHost("notes", 0), Path: "/tick", Due: firstHour.Add(30 * time.Minute), QueuedAt: ledgerTime}})
 }
 
 func TestAFiringPassesOverHostsThatAreStoppedOrBeingDeleted(t *testing.T) {
 	l := timed(t, 3, hourly).do(SetStopped{timedHost("notes", 0), true}, BeginDelete{Host: timedHost("notes", 1), ID: "d"})
 	l.beat(new(Clock), firstHour, 5)
-	equal(t, "calls", l.owedCalls(), []ScheduledCall{{timedHost("notes", 2), "/tick", firstHour, ledgerTime}})
+	equal(t, "calls", l.owedCalls(), []ScheduledCall{{Host: timedHost("notes", 2), Path: "/tick", Due: firstHour, QueuedAt: ledgerTime}})
 }
 
 func TestADeployKeepsThePlaceOfSchedulesThatStayAndDropsTheRest(t *testing.T) {
@@ -151,4 +151,39 @@ func TestADeployKeepsThePlaceOfSchedulesThatStayAndDropsTheRest(t *testing.T) {
 	equal(t, "timetables", slices.Collect(l.Timetables()), []Timetable{{App: notes, Schedule: hourly, Last: firstHour}})
 	_, some := new(Clock).Due(l.remove(timedHost("notes", 0)).do(DeleteApp{notes}).State, firstHour, 5)
 	equal(t, "a deleted app has schedules", some, false)
+}
+
+var sweep = config.Schedule{Cron: "@hourly", Run: []string{"./sweep", "--all"}, Timeout: time.Minute}
+
+func TestOnlyTheHolderBeginsACommandAndOnlyOnceForEachFiring(t *testing.T) {
+	l := timed(t, 1, sweep).join("w", "east", Worker)
+	l.beat(new(Clock), firstHour, 5)
+	first, by := l.owedCalls()[0], l.host(timedHost("notes", 0)).Holder
+	equal(t, "the call", first, ScheduledCall{Host: timedHost("notes", 0), Run: sweep.Run, Timeout: time.Minute, Due: firstHour, QueuedAt: ledgerTime})
+	l.refuses(fault.Stale, BeginCall{first, l.by("w")}).do(BeginCall{first, by}).refuses(fault.Stale, BeginCall{first, by})
+	equal(t, "begun", l.owedCalls()[0].Begun, true)
+
+	l.beat(new(Clock), firstHour.Add(time.Hour), 5)
+	second := l.refuses(fault.Stale, BeginCall{first, by}).ignores(EndCall{first}).owedCalls()[0]
+	l.do(BeginCall{second, by}, EndCall{second}).refuses(fault.Stale, BeginCall{second, by})
+	equal(t, "calls owed", len(l.owedCalls()), 0)
+}
+
+func TestTwoSchedulesOfOneCommandRunItOnceForOneTime(t *testing.T) {
+	twin, other := sweep, sweep
+	twin.Cron, other.Run = "0 * * * *", []string{"./sweep --all"}
+	l, clock, calls := timed(t, 1, sweep, twin, other), new(Clock), 0
+	for range 4 {
+		l.beat(clock, firstHour, 1)
+		calls += len(l.answerCalls())
+	}
+	equal(t, "calls of the two commands", calls, 2)
+}
+
+func TestANewTimeoutKeepsASchedulesPlace(t *testing.T) {
+	l, longer := timed(t, 1, sweep), sweep
+	longer.Timeout = time.Hour
+	l.beat(new(Clock), firstHour, 5)
+	l.do(timedDeploy("notes", "new", HostRef{}, longer)).finish().finish()
+	equal(t, "timetables", slices.Collect(l.Timetables()), []Timetable{{App: notes, Schedule: longer, Last: firstHour}})
 }

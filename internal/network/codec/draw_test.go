@@ -30,6 +30,9 @@ func enroll(name, id, region string) state.Command {
 func deploy(id, app string, build int, first state.HostRef) state.Command {
 	cfg := config.Config{Name: app, Env: map[string]string{"A": "1", "B": "2", "C": "3"}, Data: config.Data{Retention: 100 * time.Hour}}
 	cfg.Schedules = []config.Schedule{{Cron: "@hourly", Zone: []string{"", "Asia/Tokyo"}[build%2], Path: "/tick"}}
+	if build == 4 {
+		cfg.Schedules = append(cfg.Schedules, config.Schedule{Cron: "@hourly", Run: []string{"./sweep"}})
+	}
 	return state.Deploy{ID: id, Build: state.Build{ID: buildid.Parse(fmt.Sprint(app, "#", build)), Config: cfg}, First: first}
 }
 

@@ -26,7 +26,7 @@ var unions = map[reflect.Type][]reflect.Type{
 		state.RetryHost{}, state.Pin{}, state.Enqueue{}, state.Advance{}, state.EndOperation{}, state.StartBeta{},
 		state.NoteEmpty{}, state.PauseBeta{}, state.JudgeBeta{}, state.PromoteBeta{}, state.CancelBeta{}, state.HoldHost{},
 		state.ReleaseHost{}, state.SetMaintenance{}, state.NoteWindow{}, state.Maintain{}, state.OpenIncident{},
-		state.CloseIncident{}, state.Fire{}, state.EndCall{}, state.AddAlias{}, state.RemoveAlias{}, state.NoteCalls{},
+		state.CloseIncident{}, state.Fire{}, state.BeginCall{}, state.EndCall{}, state.AddAlias{}, state.RemoveAlias{}, state.NoteCalls{},
 		state.SetStandby{}, state.EraseBuild{}, state.ChangeHost{},
 	),
 	reflect.TypeFor[state.Record](): typesOf[state.Record](

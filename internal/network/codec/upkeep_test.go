@@ -79,7 +79,11 @@ var upkeepDraws = []draw{
 	}),
 	func(d dice) state.Command {
 		if calls := slices.Collect(d.s.ScheduledCalls()); len(calls) > 0 && d.flip() {
-			return state.EndCall{Call: evenly(d, calls)}
+			call := evenly(d, calls)
+			if c, err := d.s.Find(call.Host); err == nil && d.s.Meta().Index%2 == 0 {
+				return state.BeginCall{Call: call, By: c.Holder}
+			}
+			return state.EndCall{Call: call}
 		}
 		from := pick(d, append(slices.Collect(d.s.Timetables()), state.Timetable{})...)
 		return state.Fire{From: from, Due: from.Last.Add(mostly(d, time.Hour, 0)), Hosts: pick(d, 1, 9, 0)}

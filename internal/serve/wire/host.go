@@ -145,7 +145,7 @@ type Lift struct {
 // LogLine is one line of a host's log.
 type LogLine struct {
 	Time time.Time `json:"time"`
-	// Source is app, sidecar, init, migrate, test or torpor.
+	// Source is app, sidecar, init, migrate, test, schedule or torpor.
 	Source string `json:"source"`
 	Text   string `json:"text"`
 }

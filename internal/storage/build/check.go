@@ -37,10 +37,15 @@ func (m *Manifest) checkFolder(open opener, leftOut []LeftOut) (config.Config, e
 	if err != nil {
 		return config.Config{}, err
 	}
-	for _, command := range []struct {
+	type keyed struct {
 		key  string
 		args []string
-	}{{"run", cfg.Run}, {"sidecar", cfg.Sidecar}, {"init", cfg.Init}, {"migrate", cfg.Migrate}} {
+	}
+	commands := []keyed{{"run", cfg.Run}, {"sidecar", cfg.Sidecar}, {"init", cfg.Init}, {"migrate", cfg.Migrate}}
+	for _, schedule := range cfg.Schedules {
+		commands = append(commands, keyed{"schedule.run", schedule.Run})
+	}
+	for _, command := range commands {
 		// In an image, only a path that begins with the build's folder leads there.
 		if len(command.args) == 0 || cfg.HasImage() && !strings.HasPrefix(command.args[0], "${BUILD_DIR}/") {
 			continue
