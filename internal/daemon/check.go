@@ -55,19 +55,21 @@ type checkStep struct {
 // checker takes one app through a host's whole life.
 type checker struct {
 	*node
-	source *build.Source
-	out    io.Writer // for people
-	report checkReport
-	writes refusedWrites
+	source    *build.Source
+	variables []wire.Variable
+	out       io.Writer // for people
+	report    checkReport
+	writes    refusedWrites
 }
 
 func checkCommand() *cobra.Command {
-	return &cobra.Command{
+	var given cli.VariableFlags
+	cmd := &cobra.Command{
 		Use:   "check DIR",
 		Short: "Try an app with no cluster: start, probe, stop, restore elsewhere, run two hosts at once",
 		Long: "Try the app in DIR on a node of its own, in a temporary folder and on free loopback ports.\n" +
 			"It needs no running node, touches none, and leaves nothing behind.",
-		Example: "  torpor check ./notes",
+		Example: "  torpor check ./notes\n  torpor check ./notes --env LOG_LEVEL=debug --secret-file .env",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
 				return errors.New("torpor check needs one DIR, the folder that holds torpor.toml")
@@ -80,6 +82,10 @@ func checkCommand() *cobra.Command {
 				return err
 			}
 			c := &checker{out: cmd.OutOrStdout(), report: checkReport{Steps: []checkStep{}, Problems: []string{}, Slow: []string{}, ReadOnly: []string{}, Warnings: []string{}}}
+			c.variables, err = given.Read(cmd)
+			if err != nil {
+				return err
+			}
 			if !asJSON {
 				return c.check(cmd.Context(), args[0])
 			}
@@ -95,6 +101,8 @@ func checkCommand() *cobra.Command {
 			return cli.Exit(status)
 		},
 	}
+	given.AddTo(cmd)
+	return cmd
 }
 
 func (c *checker) check(ctx context.Context, dir string) (err error) {
@@ -167,6 +175,11 @@ func (c *checker) runSteps(ctx context.Context) error {
 }
 
 func (c *checker) install(ctx context.Context) (string, error) {
+	if len(c.variables) > 0 {
+		if _, err := c.service.ChangeEnv(ctx, c.source.Config.Name, wire.EnvChange{Set: c.variables}, false); err != nil {
+			return "", err
+		}
+	}
 	rollout, err := c.deploy(ctx, c.source, firstHost)
 	c.report.Warnings = append(c.report.Warnings, rollout.Warnings...)
 	return fmt.Sprintf("build %.12s", c.source.ID), err

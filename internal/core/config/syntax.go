@@ -31,10 +31,10 @@ func syntaxError(source string, err error) error {
 	return errorAt(row, "invalid TOML: %s; the line is: %s", fault.Excerpt(message), fault.Excerpt(fmt.Sprintf("%.80s", lines[row-1])))
 }
 
-// errorAt reports a problem on a line, counted from one.
 // noLine is the line of a value that comes from no file.
 const noLine = -1
 
+// errorAt reports a problem on a line, counted from one.
 func errorAt(line int, format string, args ...any) error {
 	if line == noLine {
 		return fault.New(fault.Invalid, format, args...)

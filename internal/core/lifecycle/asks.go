@@ -159,7 +159,8 @@ func (s *step) verdict(p pending) (Answer, bool) {
 	case s.plan.Withheld && s.phase != Awake && s.phase != Waking && !s.plan.Paused:
 		return Answer{Err: heldDown(s.name)}, true
 	}
-	return Answer{}, s.phase == Awake && !s.plan.Paused && !s.outdated() && !s.limitsChanged() && !p.wantsEndOf(s.turn, s.build)
+	current := !s.outdated() && !s.limitsChanged()
+	return Answer{}, s.phase == Awake && !s.plan.Paused && current && !p.wantsEndOf(s.turn, s.build)
 }
 
 // Err tells an operator why the named host does not wake.

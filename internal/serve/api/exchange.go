@@ -57,8 +57,9 @@ func (x *exchange) decodeJSON(r io.Reader, dst any) error {
 	if err != nil {
 		return fault.New(fault.Invalid, "the request body is not valid: %s", fault.Excerpt(strings.TrimPrefix(err.Error(), "json: ")))
 	}
-	if rest := body[decoder.InputOffset():]; len(rest) > 0 {
-		return fault.New(fault.Invalid, "the request body has trailing data after its JSON object: %.40q", bytes.TrimSpace(rest))
+	if end := decoder.InputOffset(); end < int64(len(body)) {
+		// The rest is not quoted, since a stray brace may have left a secret there.
+		return fault.New(fault.Invalid, "the request body has trailing data after its JSON object, which ends at byte %d", end)
 	}
 	x.body, err = json.Marshal(dst)
 	return err

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -49,12 +51,25 @@ type restoreInput struct {
 
 type importInput struct {
 	hostPath
-	App     string      `query:"app" min:"1" doc:"The app that the host runs; it must be given"`
-	Region  string      `query:"region" min:"1" doc:"The region to place the host in"`
-	Node    string      `query:"node" min:"1" doc:"The node to place the host on"`
-	Key     string      `header:"Idempotency-Key" max:"255" doc:"Repeating an import with the same key returns the same host"`
-	Archive io.Reader   `body:"raw"`
-	Reply   http.Header `reply:"Location" doc:"The new host's path"`
+	App       string      `query:"app" min:"1" doc:"The app that the host runs; it must be given"`
+	Region    string      `query:"region" min:"1" doc:"The region to place the host in"`
+	Node      string      `query:"node" min:"1" doc:"The node to place the host on"`
+	Described bool        `query:"described" doc:"The body begins with one line of JSON: env, secrets, aliases, labels and settings, as for a create"`
+	Key       string      `header:"Idempotency-Key" max:"255" doc:"Repeating an import with the same key returns the same host"`
+	Archive   io.Reader   `body:"raw"`
+	Reply     http.Header `reply:"Location" doc:"The new host's path"`
+}
+
+// read takes the host's description from the body, where no log of URLs or headers sees its secrets.
+func (in importInput) read(x *exchange) (req wire.CreateHost, archive io.Reader, err error) {
+	archive = in.Archive
+	if in.Described {
+		body := bufio.NewReader(in.Archive)
+		archive, err = body, x.decodeJSON(&firstLine{r: body}, &req)
+	}
+	req.Name, req.App = in.Name, cmp.Or(in.App, req.App)
+	req.Region, req.Node = cmp.Or(in.Region, req.Region), cmp.Or(in.Node, req.Node)
+	return req, archive, err
 }
 
 func dataRoutes(b Data) []endpoint {
@@ -83,7 +98,11 @@ func importRoute(b Data) route {
 			// A read deadline that expires would spoil the connection for the next call.
 			x.w.Header().Set("Connection", "close")
 			defer whenDone(ctx, x.stopReading)()
-			host, err := b.Import(ctx, wire.CreateHost{Name: in.Name, App: in.App, Region: in.Region, Node: in.Node}, in.Key, in.Archive)
+			req, archive, err := in.read(x)
+			if err != nil {
+				return cmp.Or(ctx.Err(), err)
+			}
+			host, err := b.Import(ctx, req, in.Key, archive)
 			if ctx.Err() != nil && errors.Is(err, os.ErrDeadlineExceeded) {
 				return ctx.Err()
 			} else if err != nil {

@@ -163,6 +163,7 @@ func TestAFailedDeployRemovesOnlyWhatItMade(t *testing.T) {
 	}{
 		"a new app and host":       {&deployer{app: wire.App{Rollout: failed("new")}}, deleteHost + "; delete notes", "was removed"},
 		"a new host of an old app": {&deployer{app: wire.App{Build: "old", Rollout: failed("new")}}, deleteHost, "was removed"},
+		"an app with variables":    {&deployer{app: wire.App{Variables: 1, Rollout: failed("new")}}, deleteHost, "was removed"},
 		"an old host":              {&deployer{app: wire.App{Build: "old", Hosts: 1, Rollout: failed("")}}, "", "torpor logs a"},
 		"a new host that was used": {
 			&deployer{app: wire.App{Hosts: 1, Rollout: failed("new")}, deleteHost: fault.New(fault.Conflict, "in use")},

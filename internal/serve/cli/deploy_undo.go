@@ -34,7 +34,8 @@ func undoDeploy(ctx context.Context, node *client.Client, app, host string, r wi
 	}
 	// An app with a later rollout belongs to that deploy now.
 	current, err := node.App(ctx, app)
-	unused := current.Build == "" && current.Hosts == 0
+	// The next deploy needs the variables that were set for this one.
+	unused := current.Build == "" && current.Hosts == 0 && current.Variables == 0
 	isLatest := current.Rollout != nil && current.Rollout.ID == r.ID
 	if err == nil && unused && isLatest {
 		err = node.DeleteApp(ctx, app, undoTimeout)

@@ -136,10 +136,13 @@ func (c *console) changeEnv(ctx context.Context, node *client.Client, scope envS
 	if err != nil {
 		return err
 	}
-	if scope.wait.Detach {
-		return c.result(env, "%s for %s. Follow its rollout with: torpor rollout status %s", did, owner, scope.app)
+	if env.AwaitsDeploy {
+		return c.result(env.Variables, "%s for %s, which has no build yet. Its first deploy gets the change.", did, scope.app)
 	}
-	return c.result(env, "%s for %s. A host that sleeps gets the change at its next wake.", did, owner)
+	if scope.wait.Detach {
+		return c.result(env.Variables, "%s for %s. Follow its rollout with: torpor rollout status %s", did, owner, scope.app)
+	}
+	return c.result(env.Variables, "%s for %s. A host that sleeps gets the change at its next wake.", did, owner)
 }
 
 func (c *console) envListCommand() *cobra.Command {

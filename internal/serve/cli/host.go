@@ -16,6 +16,7 @@ func (c *console) hostCommand() *cobra.Command {
 		c.hostCreateCommand(),
 		c.hostListCommand(),
 		command("show NAME", "Show a host, without waking it", "torpor host show acme.localhost", c.withNode(c.showHost)),
+		c.hostSetCommand(),
 		c.hostVerb("wake", "Waking", "Wake a host", (*client.Client).Wake, wire.DefaultTimeout),
 		c.hostVerb("sleep", "Stopping", "Put a host to sleep until its next request", (*client.Client).Sleep, wire.DefaultTimeout),
 		c.hostVerb("hibernate", "Hibernating", "Pause an awake host, and give its memory to swap until its next request", (*client.Client).Hibernate, wire.DefaultTimeout),
@@ -38,13 +39,19 @@ func (c *console) hostCommand() *cobra.Command {
 }
 
 func (c *console) hostCreateCommand() *cobra.Command {
-	var req wire.CreateHost
+	req := wire.CreateHost{Labels: map[string]string{}}
+	var variables VariableFlags
 	var from string
 	var wait client.Wait
 	cmd := command("create NAME --app APP", "Create a host of an app",
-		"torpor host create acme.localhost --app notes\ntorpor host create acme.localhost --app notes --import ./data",
-		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
+		"torpor host create acme.localhost --app notes\ntorpor host create acme.localhost --app notes --import ./data\n"+
+			"torpor host create acme.localhost --app notes --env PLAN=pro --secret-file acme.env --alias notes.acme.com --label plan=pro --idle 1h",
+		c.withNode(func(ctx context.Context, node *client.Client, args []string) (err error) {
 			req.Name = args[0]
+			req.Env, req.Secrets, err = variables.read(ctx, c)
+			if err != nil {
+				return err
+			}
 			host, err := c.createHost(ctx, node, req, from, wait.Timeout)
 			if err != nil {
 				return err
@@ -58,6 +65,16 @@ func (c *console) hostCreateCommand() *cobra.Command {
 	textVar(cmd, &req.Region, "region", "the `REGION` to place the host in")
 	textVar(cmd, &req.Node, "node", "the `NODE` to place the host on")
 	textVar(cmd, &from, "import", "start with the data at `PATH`: a folder, a .tar or .tar.gz, one file, or - for a tar on standard input")
+	cmd.Flags().StringSliceVar(&req.Aliases, "alias", nil, "let clients reach the host as `NAME` too; may be repeated")
+	variables.AddTo(cmd)
+	addLabelFlag(cmd, req.Labels)
+	addSettingFlags(cmd, &req.Settings)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if from == "-" && variables.readsStdin() {
+			return Usagef("standard input cannot give both the data and variables")
+		}
+		return nil
+	}
 	require(cmd, "app")
 	return waitFlags(cmd, &wait, noTimeout)
 }
@@ -89,7 +106,7 @@ func openHint(ctx context.Context, node *client.Client, host string) string {
 
 func (c *console) hostListCommand() *cobra.Command {
 	var query wire.HostQuery
-	cmd := command("list", "List hosts", "torpor host list --app notes\ntorpor host list --node n2\ntorpor host list --problem any",
+	cmd := command("list", "List hosts", "torpor host list --app notes\ntorpor host list --node n2\ntorpor host list --problem any\ntorpor host list --label plan=pro",
 		c.withNode(func(ctx context.Context, node *client.Client, _ []string) error {
 			hosts, err := node.AllHosts(ctx, query)
 			if err != nil {
@@ -103,7 +120,8 @@ func (c *console) hostListCommand() *cobra.Command {
 				}
 				rows = append(rows, []string{h.Name, h.App, stateOf(h), shortID(h.Build), holder, h.Region})
 			}
-			if len(hosts) == 0 && query.Node+query.Search+query.State+query.Problem == "" && !c.json {
+			narrowed := query.Node+query.Search+query.State+query.Problem != "" || len(query.Labels) > 0
+			if len(hosts) == 0 && !narrowed && !c.json {
 				c.notef("No hosts yet. Create one with: torpor host create NAME --app APP")
 			}
 			return c.result(hosts, "%s", table(rows))
@@ -113,6 +131,7 @@ func (c *console) hostListCommand() *cobra.Command {
 	textVar(cmd, &query.Search, "search", "list only the hosts with `TEXT` in their name or in an alias")
 	textVar(cmd, &query.State, "state", "list only the hosts in `STATE`, such as awake or down")
 	textVar(cmd, &query.Problem, "problem", "list only the hosts with `PROBLEM`; any lists all that need an operator")
+	cmd.Flags().StringArrayVar(&query.Labels, "label", nil, "list only the hosts with the label `KEY=VALUE`, or KEY with any value; may be repeated")
 	return cmd
 }
 

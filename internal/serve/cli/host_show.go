@@ -39,6 +39,7 @@ func (c *console) showHost(ctx context.Context, node *client.Client, args []stri
 	}
 	text := details([][2]string{
 		{"Name", h.Name}, {"Aliases", strings.Join(h.Aliases, ", ")}, {"App", h.App}, {"State", stateOf(h)}, {"Problem", h.Problem},
+		{"Labels", describeLabels(h.Labels)}, {"Settings", describeSettings(h.Settings)},
 		{"Transition", h.Transition}, {"Phase", h.Phase}, {"Target", h.Target}, {"Given up", h.GivenUp},
 		{"Fence", fence}, {"Process", process},
 		{"Requests", fmt.Sprintf("%d in flight, %d waiting", h.InFlight, h.Waiting)},

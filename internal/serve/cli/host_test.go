@@ -61,7 +61,7 @@ func (h *hosts) Restart(_ ctx, name string, detach bool) (wire.Host, error) {
 }
 
 func (h *hosts) CreateHost(_ ctx, req wire.CreateHost, key string) (wire.Host, error) {
-	return h.note("create", req, key != "")
+	return h.note("create", req.Name, req.App, req.Region, req.Node, req.IsBare(), key != "")
 }
 
 func (h *hosts) DeleteHost(_ ctx, name string, req wire.DeleteHost, detach bool) error {
@@ -91,7 +91,7 @@ func TestEachHostCommandAsksForWhatItSays(t *testing.T) {
 	node := oneHost()
 	sh := newShell(t, node)
 	for _, c := range []struct{ line, asked, printed string }{
-		{"create a --app notes --region r --node n", "create {a notes r n} true", "Open http://a:8080/"},
+		{"create a --app notes --region r --node n", "create a notes r n true true", "Open http://a:8080/"},
 		{"wake a", "wake a false", "a is asleep."},
 		{"sleep a --detach", "sleep a true", "Asked a to sleep"},
 		{"stop a", "stop a false", "a is"},

@@ -16,9 +16,9 @@ func TestWrongUsageExitsWithTwoAndCallsNoNode(t *testing.T) {
 	for line, mention := range map[string]string{
 		"hots":                                 "did you mean host",
 		"host":                                 "needs a command: adopt, alias, create",
-		"host lst":                             "did you mean list?",
+		"host lst":                             "did you mean list or set?",
 		"help nope":                            `no command "nope"`,
-		"help host lst":                        "did you mean list?",
+		"help host lst":                        "did you mean list or set?",
 		"completion":                           "needs a command: bash",
 		"completion nope":                      `no command "nope"`,
 		"--nope":                               "unknown flag",

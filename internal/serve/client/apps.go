@@ -90,7 +90,6 @@ func (c *Client) Env(ctx context.Context, app, host string) ([]wire.Variable, er
 }
 
 // ChangeEnv sets and removes variables in one step, and lists the result.
-func (c *Client) ChangeEnv(ctx context.Context, app string, req wire.EnvChange, wait Wait) ([]wire.Variable, error) {
-	env, err := change[wire.Env](ctx, c, request{method: http.MethodPatch, path: appPath(app) + "/env"}, req, wait)
-	return env.Variables, err
+func (c *Client) ChangeEnv(ctx context.Context, app string, req wire.EnvChange, wait Wait) (wire.Env, error) {
+	return change[wire.Env](ctx, c, request{method: http.MethodPatch, path: appPath(app) + "/env"}, req, wait)
 }

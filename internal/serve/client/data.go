@@ -1,7 +1,9 @@
 package client
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -50,6 +52,14 @@ func (c *Client) Import(ctx context.Context, host wire.CreateHost, idempotencyKe
 	req.body, req.query = archive, url.Values{"app": {host.App}}
 	setText(req.query, "region", host.Region)
 	setText(req.query, "node", host.Node)
+	if !host.IsBare() {
+		description, err := json.Marshal(host)
+		if err != nil {
+			return wire.Host{}, err
+		}
+		req.body = io.MultiReader(bytes.NewReader(append(description, '\n')), archive)
+		setFlag(req.query, "described", true)
+	}
 	// A refusal then arrives before the archive is sent.
 	req.header = http.Header{"Content-Type": {"application/octet-stream"}, "Expect": {"100-continue"}}
 	if idempotencyKey != "" {

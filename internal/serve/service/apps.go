@@ -78,10 +78,12 @@ func findApp(ctx context.Context, now *state.State, spelling string) (state.App,
 
 func appView(now *state.State, app state.App) wire.App {
 	account, _ := names.SplitApp(app.Name)
-	rollout := rolloutView(now, app)
 	view := wire.App{
 		Name: names.ShortApp(app.Name), Account: account, Build: app.Build.Content(), Previous: app.Previous.Content(), Hosts: now.HostCountOf(app.Name),
-		Builds: []wire.Build{}, Rollout: &rollout, Book: bookView(now, app), CreatedAt: app.CreatedAt,
+		Variables: len(app.Env), Builds: []wire.Build{}, Book: bookView(now, app), CreatedAt: app.CreatedAt,
+	}
+	if app.Rollout.ID != "" {
+		view.Rollout = new(rolloutView(now, app))
 	}
 	if beta, err := betaView(now, app.Name); err == nil {
 		view.Beta = &beta

@@ -9,6 +9,7 @@ import (
 	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
+	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/rollout"
@@ -85,6 +86,9 @@ func (s *Service) Report(ctx context.Context, spelling string) (wire.Report, err
 	app, err := findApp(ctx, s.Cluster.State(), spelling)
 	if err != nil {
 		return wire.Report{}, err
+	}
+	if app.Rollout.ID == "" {
+		return wire.Report{}, fault.New(fault.NotFound, "%s has variables, but no rollout yet; see: torpor deploy", names.ShortApp(app.Name))
 	}
 	seen := s.processesOf(ctx, app.Name)
 	now := s.Cluster.State()

@@ -8,7 +8,6 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
-	"torpor/internal/core/names"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
@@ -88,8 +87,8 @@ func inherit(create state.CreateHost, original *claim.Claim, deleted bool) (_ st
 	create.Env, create.Labels, create.Settings = original.Env, original.Labels, original.Overrides()
 	switch {
 	case deleted:
-		warnings = append(warnings, fmt.Sprintf("a delete erases a host's own variables, secrets, labels and settings, so %s has none of those that %s had; "+
-			"see: torpor env set %s --host %[1]s, and torpor host set %[1]s", create.Host.Name, original.Name, names.ShortApp(original.App)))
+		warnings = append(warnings, fmt.Sprintf("a delete erases a host's own variables, secrets, labels and settings, so %s has none that %s may have had; "+
+			"see: torpor env set --host %[1]s, and torpor host set %[1]s", create.Host.Name, original.Name))
 	case original.EnvError != "":
 		create.Env = original.GoodEnv
 		warnings = append(warnings, fmt.Sprintf("the newest variables of %s failed, so %s has the last ones that passed", original.Name, create.Host.Name))

@@ -9,10 +9,13 @@ type App struct {
 	// Build is empty until a deploy has succeeded.
 	Build string `json:"build"`
 	// Previous is the build that a rollback goes to.
-	Previous string   `json:"previous,omitempty"`
-	Hosts    int      `json:"hosts"`
-	Builds   []Build  `json:"builds"`
-	Rollout  *Rollout `json:"rollout,omitempty"`
+	Previous string  `json:"previous,omitempty"`
+	Hosts    int     `json:"hosts"`
+	Builds   []Build `json:"builds"`
+	// Variables counts those that the app gives its hosts.
+	Variables int `json:"variables,omitempty"`
+	// Rollout is the latest. An app that has only variables so far has none.
+	Rollout *Rollout `json:"rollout,omitempty"`
 	// Beta is the latest, if there has been one.
 	Beta      *Beta       `json:"beta,omitempty"`
 	Book      []BookEntry `json:"failure_book"`

@@ -105,6 +105,11 @@ type CreateHost struct {
 	Settings Settings          `json:"settings,omitzero"`
 }
 
+// IsBare reports whether the host is to have nothing but its app's.
+func (c CreateHost) IsBare() bool {
+	return len(c.Env)+len(c.Secrets)+len(c.Aliases)+len(c.Labels) == 0 && c.Settings == (Settings{})
+}
+
 // DeleteHost says which incarnation of a hostname to delete.
 type DeleteHost struct {
 	Incarnation string // empty: the current one

@@ -34,7 +34,8 @@ func TestEveryHostServesItsDataAfterEveryNodesFolderIsLost(t *testing.T) {
 		create(c1, host)
 		addRow(t, c1, host, host)
 	}
-	create(c1, blank)
+	create(c1, blank, "--secret", "OWN=three", "--label", "plan=pro", "--idle", "1h")
+	c1.Run("host", "set", blank, "--open-files", "300")
 	c1.Run("host", "sleep", bob)
 	c1.Run("host", "delete", deleted, "--yes")
 	c1.Run("env", "set", "SHARED=one", "--app", "app", "--secret")
@@ -67,6 +68,8 @@ func TestEveryHostServesItsDataAfterEveryNodesFolderIsLost(t *testing.T) {
 	hasRows(t, heir, blank)
 	env := heir.Info(ada).Env
 	rig.Equal(t, "the secrets", env["SHARED"]+" "+env["OWN"], "one two")
+	rig.Equal(t, "a sign-up's secret", heir.Info(blank).Env["OWN"], "three")
+	rig.Contains(t, heir.Run("host", "show", blank), "plan=pro", "idle=1h, limits.open_files=300")
 	callWith(token, heir, "GET /v1/hosts").Is(t, http.StatusOK)
 }
 
