@@ -2689,6 +2689,118 @@ func (x *EraseAnswer) GetFound() bool {
 	return false
 }
 
+type UsageBatch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Writer        string                 `protobuf:"bytes,1,opt,name=writer,proto3" json:"writer,omitempty"`
+	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Data          []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UsageBatch) Reset() {
+	*x = UsageBatch{}
+	mi := &file_calls_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UsageBatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UsageBatch) ProtoMessage() {}
+
+func (x *UsageBatch) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UsageBatch.ProtoReflect.Descriptor instead.
+func (*UsageBatch) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *UsageBatch) GetWriter() string {
+	if x != nil {
+		return x.Writer
+	}
+	return ""
+}
+
+func (x *UsageBatch) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *UsageBatch) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+type FlushUsageAsk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Before        int64                  `protobuf:"varint,1,opt,name=before,proto3" json:"before,omitempty"`
+	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FlushUsageAsk) Reset() {
+	*x = FlushUsageAsk{}
+	mi := &file_calls_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FlushUsageAsk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FlushUsageAsk) ProtoMessage() {}
+
+func (x *FlushUsageAsk) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FlushUsageAsk.ProtoReflect.Descriptor instead.
+func (*FlushUsageAsk) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *FlushUsageAsk) GetBefore() int64 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
+func (x *FlushUsageAsk) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
 type VaultAsk struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Op            string                 `protobuf:"bytes,1,opt,name=op,proto3" json:"op,omitempty"`
@@ -2700,7 +2812,7 @@ type VaultAsk struct {
 
 func (x *VaultAsk) Reset() {
 	*x = VaultAsk{}
-	mi := &file_calls_proto_msgTypes[43]
+	mi := &file_calls_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2712,7 +2824,7 @@ func (x *VaultAsk) String() string {
 func (*VaultAsk) ProtoMessage() {}
 
 func (x *VaultAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[43]
+	mi := &file_calls_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2725,7 +2837,7 @@ func (x *VaultAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultAsk.ProtoReflect.Descriptor instead.
 func (*VaultAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{43}
+	return file_calls_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *VaultAsk) GetOp() string {
@@ -2759,7 +2871,7 @@ type VaultAnswer struct {
 
 func (x *VaultAnswer) Reset() {
 	*x = VaultAnswer{}
-	mi := &file_calls_proto_msgTypes[44]
+	mi := &file_calls_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2771,7 +2883,7 @@ func (x *VaultAnswer) String() string {
 func (*VaultAnswer) ProtoMessage() {}
 
 func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[44]
+	mi := &file_calls_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2784,7 +2896,7 @@ func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultAnswer.ProtoReflect.Descriptor instead.
 func (*VaultAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{44}
+	return file_calls_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *VaultAnswer) GetData() []byte {
@@ -2812,7 +2924,7 @@ type LockAsk struct {
 
 func (x *LockAsk) Reset() {
 	*x = LockAsk{}
-	mi := &file_calls_proto_msgTypes[45]
+	mi := &file_calls_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2824,7 +2936,7 @@ func (x *LockAsk) String() string {
 func (*LockAsk) ProtoMessage() {}
 
 func (x *LockAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[45]
+	mi := &file_calls_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2837,7 +2949,7 @@ func (x *LockAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LockAsk.ProtoReflect.Descriptor instead.
 func (*LockAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{45}
+	return file_calls_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *LockAsk) GetName() string {
@@ -2870,7 +2982,7 @@ type LockAnswer struct {
 
 func (x *LockAnswer) Reset() {
 	*x = LockAnswer{}
-	mi := &file_calls_proto_msgTypes[46]
+	mi := &file_calls_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2882,7 +2994,7 @@ func (x *LockAnswer) String() string {
 func (*LockAnswer) ProtoMessage() {}
 
 func (x *LockAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[46]
+	mi := &file_calls_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2895,7 +3007,7 @@ func (x *LockAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LockAnswer.ProtoReflect.Descriptor instead.
 func (*LockAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{46}
+	return file_calls_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *LockAnswer) GetHeld() bool {
@@ -2915,7 +3027,7 @@ type CopyAsk struct {
 
 func (x *CopyAsk) Reset() {
 	*x = CopyAsk{}
-	mi := &file_calls_proto_msgTypes[47]
+	mi := &file_calls_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2927,7 +3039,7 @@ func (x *CopyAsk) String() string {
 func (*CopyAsk) ProtoMessage() {}
 
 func (x *CopyAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[47]
+	mi := &file_calls_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2940,7 +3052,7 @@ func (x *CopyAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyAsk.ProtoReflect.Descriptor instead.
 func (*CopyAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{47}
+	return file_calls_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *CopyAsk) GetHost() *HostRef {
@@ -3160,7 +3272,15 @@ const file_calls_proto_rawDesc = "" +
 	"\n" +
 	"from_store\x18\x03 \x01(\bR\tfromStore\"#\n" +
 	"\vEraseAnswer\x12\x14\n" +
-	"\x05found\x18\x01 \x01(\bR\x05found\"@\n" +
+	"\x05found\x18\x01 \x01(\bR\x05found\"P\n" +
+	"\n" +
+	"UsageBatch\x12\x16\n" +
+	"\x06writer\x18\x01 \x01(\tR\x06writer\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\";\n" +
+	"\rFlushUsageAsk\x12\x16\n" +
+	"\x06before\x18\x01 \x01(\x03R\x06before\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\"@\n" +
 	"\bVaultAsk\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\tR\x02op\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
@@ -3177,7 +3297,7 @@ const file_calls_proto_rawDesc = "" +
 	"\x04held\x18\x01 \x01(\bR\x04held\"V\n" +
 	"\aCopyAsk\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
-	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder2\xc6\b\n" +
+	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder2\xad\t\n" +
 	"\x04Peer\x12,\n" +
 	"\aPropose\x12\x10.torpor.Proposal\x1a\x0f.torpor.Verdict\x12)\n" +
 	"\x04Sync\x12\x0f.torpor.SyncAsk\x1a\x10.torpor.Progress\x12*\n" +
@@ -3202,7 +3322,10 @@ const file_calls_proto_rawDesc = "" +
 	"\x10DescribePlatform\x12\x0f.torpor.Nothing\x1a\x10.torpor.Platform\x124\n" +
 	"\vEraseCopies\x12\x10.torpor.EraseAsk\x1a\x13.torpor.EraseAnswer\x12.\n" +
 	"\x05Vault\x12\x10.torpor.VaultAsk\x1a\x13.torpor.VaultAnswer\x120\n" +
-	"\tLockOrder\x12\x0f.torpor.LockAsk\x1a\x12.torpor.LockAnswerB\x11Z\x0ftorpor/messagesb\x06proto3"
+	"\tLockOrder\x12\x0f.torpor.LockAsk\x1a\x12.torpor.LockAnswer\x12/\n" +
+	"\bPutUsage\x12\x12.torpor.UsageBatch\x1a\x0f.torpor.Nothing\x124\n" +
+	"\n" +
+	"FlushUsage\x12\x15.torpor.FlushUsageAsk\x1a\x0f.torpor.NothingB\x11Z\x0ftorpor/messagesb\x06proto3"
 
 var (
 	file_calls_proto_rawDescOnce sync.Once
@@ -3216,7 +3339,7 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_calls_proto_goTypes = []any{
 	(*Nothing)(nil),       // 0: torpor.Nothing
 	(*Proposal)(nil),      // 1: torpor.Proposal
@@ -3261,76 +3384,78 @@ var file_calls_proto_goTypes = []any{
 	(*Platform)(nil),      // 40: torpor.Platform
 	(*EraseAsk)(nil),      // 41: torpor.EraseAsk
 	(*EraseAnswer)(nil),   // 42: torpor.EraseAnswer
-	(*VaultAsk)(nil),      // 43: torpor.VaultAsk
-	(*VaultAnswer)(nil),   // 44: torpor.VaultAnswer
-	(*LockAsk)(nil),       // 45: torpor.LockAsk
-	(*LockAnswer)(nil),    // 46: torpor.LockAnswer
-	(*CopyAsk)(nil),       // 47: torpor.CopyAsk
-	nil,                   // 48: torpor.Welcome.AddressesEntry
-	(*Call)(nil),          // 49: torpor.Call
-	(*Command)(nil),       // 50: torpor.Command
-	(*Profile)(nil),       // 51: torpor.Profile
-	(*Store)(nil),         // 52: torpor.Store
-	(*HostRef)(nil),       // 53: torpor.HostRef
-	(*Holder)(nil),        // 54: torpor.Holder
-	(*Fence)(nil),         // 55: torpor.Fence
-	(*Stop)(nil),          // 56: torpor.Stop
-	(*Duty)(nil),          // 57: torpor.Duty
-	(*Position)(nil),      // 58: torpor.Position
-	(*ScheduledCall)(nil), // 59: torpor.ScheduledCall
-	(*Claim)(nil),         // 60: torpor.Claim
-	(*Renewal)(nil),       // 61: torpor.Renewal
+	(*UsageBatch)(nil),    // 43: torpor.UsageBatch
+	(*FlushUsageAsk)(nil), // 44: torpor.FlushUsageAsk
+	(*VaultAsk)(nil),      // 45: torpor.VaultAsk
+	(*VaultAnswer)(nil),   // 46: torpor.VaultAnswer
+	(*LockAsk)(nil),       // 47: torpor.LockAsk
+	(*LockAnswer)(nil),    // 48: torpor.LockAnswer
+	(*CopyAsk)(nil),       // 49: torpor.CopyAsk
+	nil,                   // 50: torpor.Welcome.AddressesEntry
+	(*Call)(nil),          // 51: torpor.Call
+	(*Command)(nil),       // 52: torpor.Command
+	(*Profile)(nil),       // 53: torpor.Profile
+	(*Store)(nil),         // 54: torpor.Store
+	(*HostRef)(nil),       // 55: torpor.HostRef
+	(*Holder)(nil),        // 56: torpor.Holder
+	(*Fence)(nil),         // 57: torpor.Fence
+	(*Stop)(nil),          // 58: torpor.Stop
+	(*Duty)(nil),          // 59: torpor.Duty
+	(*Position)(nil),      // 60: torpor.Position
+	(*ScheduledCall)(nil), // 61: torpor.ScheduledCall
+	(*Claim)(nil),         // 62: torpor.Claim
+	(*Renewal)(nil),       // 63: torpor.Renewal
 }
 var file_calls_proto_depIdxs = []int32{
-	49, // 0: torpor.Proposal.call:type_name -> torpor.Call
-	50, // 1: torpor.Proposal.command:type_name -> torpor.Command
-	51, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
-	52, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
-	48, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
-	53, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
-	54, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
-	53, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
-	54, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
-	55, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
-	56, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
+	51, // 0: torpor.Proposal.call:type_name -> torpor.Call
+	52, // 1: torpor.Proposal.command:type_name -> torpor.Command
+	53, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
+	54, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
+	50, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
+	55, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
+	56, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
+	55, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
+	56, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
+	57, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
+	58, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
 	12, // 11: torpor.HostAnswer.failure:type_name -> torpor.Failure
-	53, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
-	54, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
-	57, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
-	53, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
-	54, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
-	58, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
-	53, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
+	55, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
+	56, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
+	59, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
+	55, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
+	56, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
+	60, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
+	55, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
 	18, // 19: torpor.Descriptions.hosts:type_name -> torpor.Description
 	12, // 20: torpor.Description.failure:type_name -> torpor.Failure
 	19, // 21: torpor.Description.data:type_name -> torpor.DataStatus
-	58, // 22: torpor.DataStatus.position:type_name -> torpor.Position
+	60, // 22: torpor.DataStatus.position:type_name -> torpor.Position
 	20, // 23: torpor.DataStatus.transfer:type_name -> torpor.Transfer
 	23, // 24: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
-	53, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
-	58, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
+	55, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
+	60, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
 	25, // 27: torpor.Census.hosts:type_name -> torpor.CountedHost
 	26, // 28: torpor.Census.wakes:type_name -> torpor.TimedWake
-	53, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
+	55, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
 	18, // 30: torpor.CountedHost.description:type_name -> torpor.Description
 	29, // 31: torpor.Examination.hosts:type_name -> torpor.Symptoms
-	53, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
-	53, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
-	54, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
+	55, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
+	55, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
+	56, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
 	12, // 35: torpor.TestResult.failure:type_name -> torpor.Failure
-	54, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
-	59, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
-	53, // 38: torpor.Job.host:type_name -> torpor.HostRef
-	57, // 39: torpor.Job.duty:type_name -> torpor.Duty
-	54, // 40: torpor.Job.node:type_name -> torpor.Holder
+	56, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
+	61, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
+	55, // 38: torpor.Job.host:type_name -> torpor.HostRef
+	59, // 39: torpor.Job.duty:type_name -> torpor.Duty
+	56, // 40: torpor.Job.node:type_name -> torpor.Holder
 	36, // 41: torpor.Findings.findings:type_name -> torpor.Finding
-	60, // 42: torpor.Finding.record:type_name -> torpor.Claim
+	62, // 42: torpor.Finding.record:type_name -> torpor.Claim
 	39, // 43: torpor.StoreData.objects:type_name -> torpor.StoreObject
-	53, // 44: torpor.CopyAsk.host:type_name -> torpor.HostRef
-	54, // 45: torpor.CopyAsk.holder:type_name -> torpor.Holder
+	55, // 44: torpor.CopyAsk.host:type_name -> torpor.HostRef
+	56, // 45: torpor.CopyAsk.holder:type_name -> torpor.Holder
 	1,  // 46: torpor.Peer.Propose:input_type -> torpor.Proposal
 	4,  // 47: torpor.Peer.Sync:input_type -> torpor.SyncAsk
-	61, // 48: torpor.Peer.Renew:input_type -> torpor.Renewal
+	63, // 48: torpor.Peer.Renew:input_type -> torpor.Renewal
 	5,  // 49: torpor.Peer.Preview:input_type -> torpor.JoinAsk
 	5,  // 50: torpor.Peer.Join:input_type -> torpor.JoinAsk
 	8,  // 51: torpor.Peer.Wake:input_type -> torpor.WakeAsk
@@ -3343,39 +3468,43 @@ var file_calls_proto_depIdxs = []int32{
 	27, // 58: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
 	30, // 59: torpor.Peer.Test:input_type -> torpor.TestAsk
 	32, // 60: torpor.Peer.Post:input_type -> torpor.PostAsk
-	47, // 61: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
+	49, // 61: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
 	33, // 62: torpor.Peer.Tend:input_type -> torpor.Job
 	34, // 63: torpor.Peer.Search:input_type -> torpor.SearchAsk
 	37, // 64: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
 	0,  // 65: torpor.Peer.DescribePlatform:input_type -> torpor.Nothing
 	41, // 66: torpor.Peer.EraseCopies:input_type -> torpor.EraseAsk
-	43, // 67: torpor.Peer.Vault:input_type -> torpor.VaultAsk
-	45, // 68: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
-	2,  // 69: torpor.Peer.Propose:output_type -> torpor.Verdict
-	3,  // 70: torpor.Peer.Sync:output_type -> torpor.Progress
-	3,  // 71: torpor.Peer.Renew:output_type -> torpor.Progress
-	6,  // 72: torpor.Peer.Preview:output_type -> torpor.JoinPreview
-	7,  // 73: torpor.Peer.Join:output_type -> torpor.Welcome
-	9,  // 74: torpor.Peer.Wake:output_type -> torpor.Woken
-	11, // 75: torpor.Peer.Ask:output_type -> torpor.HostAnswer
-	0,  // 76: torpor.Peer.Order:output_type -> torpor.Nothing
-	15, // 77: torpor.Peer.Compare:output_type -> torpor.Comparison
-	17, // 78: torpor.Peer.Describe:output_type -> torpor.Descriptions
-	22, // 79: torpor.Peer.Running:output_type -> torpor.RunningHosts
-	24, // 80: torpor.Peer.TakeCensus:output_type -> torpor.Census
-	28, // 81: torpor.Peer.Examine:output_type -> torpor.Examination
-	31, // 82: torpor.Peer.Test:output_type -> torpor.TestResult
-	0,  // 83: torpor.Peer.Post:output_type -> torpor.Nothing
-	0,  // 84: torpor.Peer.CopyAhead:output_type -> torpor.Nothing
-	0,  // 85: torpor.Peer.Tend:output_type -> torpor.Nothing
-	35, // 86: torpor.Peer.Search:output_type -> torpor.Findings
-	38, // 87: torpor.Peer.ReadStore:output_type -> torpor.StoreData
-	40, // 88: torpor.Peer.DescribePlatform:output_type -> torpor.Platform
-	42, // 89: torpor.Peer.EraseCopies:output_type -> torpor.EraseAnswer
-	44, // 90: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
-	46, // 91: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
-	69, // [69:92] is the sub-list for method output_type
-	46, // [46:69] is the sub-list for method input_type
+	45, // 67: torpor.Peer.Vault:input_type -> torpor.VaultAsk
+	47, // 68: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
+	43, // 69: torpor.Peer.PutUsage:input_type -> torpor.UsageBatch
+	44, // 70: torpor.Peer.FlushUsage:input_type -> torpor.FlushUsageAsk
+	2,  // 71: torpor.Peer.Propose:output_type -> torpor.Verdict
+	3,  // 72: torpor.Peer.Sync:output_type -> torpor.Progress
+	3,  // 73: torpor.Peer.Renew:output_type -> torpor.Progress
+	6,  // 74: torpor.Peer.Preview:output_type -> torpor.JoinPreview
+	7,  // 75: torpor.Peer.Join:output_type -> torpor.Welcome
+	9,  // 76: torpor.Peer.Wake:output_type -> torpor.Woken
+	11, // 77: torpor.Peer.Ask:output_type -> torpor.HostAnswer
+	0,  // 78: torpor.Peer.Order:output_type -> torpor.Nothing
+	15, // 79: torpor.Peer.Compare:output_type -> torpor.Comparison
+	17, // 80: torpor.Peer.Describe:output_type -> torpor.Descriptions
+	22, // 81: torpor.Peer.Running:output_type -> torpor.RunningHosts
+	24, // 82: torpor.Peer.TakeCensus:output_type -> torpor.Census
+	28, // 83: torpor.Peer.Examine:output_type -> torpor.Examination
+	31, // 84: torpor.Peer.Test:output_type -> torpor.TestResult
+	0,  // 85: torpor.Peer.Post:output_type -> torpor.Nothing
+	0,  // 86: torpor.Peer.CopyAhead:output_type -> torpor.Nothing
+	0,  // 87: torpor.Peer.Tend:output_type -> torpor.Nothing
+	35, // 88: torpor.Peer.Search:output_type -> torpor.Findings
+	38, // 89: torpor.Peer.ReadStore:output_type -> torpor.StoreData
+	40, // 90: torpor.Peer.DescribePlatform:output_type -> torpor.Platform
+	42, // 91: torpor.Peer.EraseCopies:output_type -> torpor.EraseAnswer
+	46, // 92: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
+	48, // 93: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
+	0,  // 94: torpor.Peer.PutUsage:output_type -> torpor.Nothing
+	0,  // 95: torpor.Peer.FlushUsage:output_type -> torpor.Nothing
+	71, // [71:96] is the sub-list for method output_type
+	46, // [46:71] is the sub-list for method input_type
 	46, // [46:46] is the sub-list for extension type_name
 	46, // [46:46] is the sub-list for extension extendee
 	0,  // [0:46] is the sub-list for field type_name
@@ -3394,7 +3523,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   49,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -80,7 +80,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	repository := history.NewRepository(n.store, n.key, n.dir.Scratch())
 	n.storeJobs = storejobs.New(storejobs.Config{
 		Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Guard: n.guard,
-		Store: n.store, Repository: repository, Key: n.key, Builds: n.builds, NoImages: n.noImages(), Log: n.log,
+		Store: n.store, Repository: repository, Key: n.key, Builds: n.builds, Meter: n.meter, NoImages: n.noImages(), Log: n.log,
 	})
 	if !n.is(state.Worker) {
 		return nil
@@ -92,7 +92,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	n.hostData, err = hostdata.NewManager(hostdata.Config{
 		Cluster: n.cluster, Guard: n.guard, Region: n.dir.Region, Store: n.store, Repository: repository, RemoteStore: n.storeJobs.RemoteStore,
 		Hosts: n.dir.Hosts(), Aside: n.dir.Aside(), Scratch: n.dir.Scratch(), Spares: n.dir.Spares(), Owner: n.ownerOf, Boot: boot,
-		StoreFolder: n.storeFolder, Limits: n.opts.hostData, Log: n.log, Metrics: n.metrics,
+		StoreFolder: n.storeFolder, Limits: n.opts.hostData, Meter: n.meter, Log: n.log, Metrics: n.metrics,
 	})
 	if err != nil {
 		return err
@@ -108,6 +108,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	}
 	n.capacity = capacity.New(n.opts.capacity)
 	n.launcher = wake.New(n.dir.Hosts(), n.hostData, n.runtime, n.builds, n.opts.launch, n.log)
+	n.launcher.CountWith(n.meter)
 	n.launcher.WatchWrites(n.opts.writeWatcher)
 	return nil
 }
@@ -126,7 +127,7 @@ func (n *node) startActors(context.Context) error {
 	})
 	n.stopRenewing = n.spawn(n.member.Run)
 	n.service = &service.Service{
-		Cluster: n.cluster, Mesh: n.mesh, Guard: n.guard, Actors: n.tree.Hosts, StoreJobs: n.storeJobs, Key: n.key, Local: n.tree.Local, Data: n.hostData,
+		Cluster: n.cluster, Mesh: n.mesh, Guard: n.guard, Actors: n.tree.Hosts, StoreJobs: n.storeJobs, Key: n.key, Local: n.tree.Local, Data: n.hostData, Meter: n.meter,
 		Self: wire.Node{Name: n.dir.Name, Region: n.dir.Region, Roles: n.dir.Roles, Version: cli.Version(), Listen: n.member.Profile.Listen},
 	}
 	if n.runtime != nil {

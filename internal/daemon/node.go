@@ -27,6 +27,7 @@ import (
 	"torpor/internal/node/certs"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/leaseguard"
+	"torpor/internal/node/meter"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/node/wake"
 	"torpor/internal/serve/cli"
@@ -62,6 +63,7 @@ type node struct {
 	member    *nodes.Member
 	tree      *actors.Tree
 	service   *service.Service
+	meter     *meter.Meter
 
 	// These are a control node's or a worker's.
 	key       crypt.Key
@@ -108,7 +110,7 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 		slices.Reverse(steps)
 	}
 	steps = slices.Insert(steps, 0, n.shareDescriptors)
-	steps = append(steps, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore,
+	steps = append(steps, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore, n.openMeter,
 		n.openHostData, n.shareCertificates, n.enroll, n.startActors, n.measure, n.serve, n.tidy, n.watchDisk, n.prefetch, n.shedGarbage)
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -59,7 +60,8 @@ func (p *Process) collect() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var status unix.WaitStatus
-	pid, err := unix.Wait4(p.pid, &status, unix.WNOHANG, nil)
+	var spent unix.Rusage
+	pid, err := unix.Wait4(p.pid, &status, unix.WNOHANG, &spent)
 	switch {
 	case err != nil:
 		p.exit = Exit{Code: -1}
@@ -70,6 +72,7 @@ func (p *Process) collect() bool {
 	default:
 		p.exit = Exit{Code: status.ExitStatus()}
 	}
+	p.tree.used.addReaped(time.Duration(spent.Utime.Nano() + spent.Stime.Nano()))
 	p.reaped = true
 	return true
 }

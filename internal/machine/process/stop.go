@@ -18,6 +18,9 @@ import (
 // what is left after grace, and returns once the tree is empty and every Process is done. After an error,
 // which has the code stop-unproven, it can be called again.
 func (t *Tree) Stop(ctx context.Context, grace time.Duration) (Proof, error) {
+	if t.stopping.Err() == nil {
+		t.readUsage()
+	}
 	t.beginStop()
 	t.mu.Lock()
 	gone := t.gone
@@ -108,6 +111,10 @@ func (t *Tree) release() {
 	}
 	t.oom = t.outOfMemory()
 	t.gone = true
+	t.readCPU()
+	if t.spec.Ended != nil {
+		t.spec.Ended()
+	}
 	t.dismantle()
 	if err := errors.Join(t.endpoint.release(), t.container.release(), t.removeAlias(), t.spec.EmptyScratch()); err != nil {
 		t.rt.opts.Log.Warn("clean-up after a stop failed", "tree", t.spec.ID, "error", err)

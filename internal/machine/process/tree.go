@@ -34,6 +34,8 @@ type Spec struct {
 	Refused func(to netip.AddrPort, why string)
 	// RefusedWrite, if set, hears of each write that the read-only files refuse. It slows the app.
 	RefusedWrite func(sandbox.RefusedWrite)
+	// Ended, if set, is called once the processes are gone and Usage is final. It may call only Usage.
+	Ended func()
 }
 
 // container tracks all of a tree's processes: with a cgroup, or by searching /proc.
@@ -62,6 +64,7 @@ type Tree struct {
 	container container
 	cgroupID  uint64
 	busy      sync.Mutex
+	used      used
 
 	// Each of these is nil unless the tree has it.
 	box      *sandbox.Sandbox

@@ -126,6 +126,7 @@ func (m *Manager) compactOnce(ctx context.Context, ref state.HostRef) error {
 	seen := m.Saved(c)
 	policy := history.Policy{Source: c.Source.Epoch, Retention: now.Retention(c), Now: time.Now(), Keep: keep, Guard: guard}
 	result, err := m.repository.History(ref.Incarnation).Tidy(ctx, policy)
+	m.cfg.Meter.NoteStoreChange(ref, seen)
 	if errors.Is(err, errPostponed) {
 		return nil
 	}

@@ -58,6 +58,7 @@ func (m *Manager) createWithData(ctx context.Context, create state.CreateHost, d
 		return nil, err
 	}
 	hist := m.repository.History(create.Host.Incarnation)
+	var bytes int64
 	err := m.scratch(func(work string) error {
 		opts := replica.Options{
 			Root: dir, Work: filepath.Join(work, "replica"), Build: from.meta.Build, Owners: owners,
@@ -71,11 +72,14 @@ func (m *Manager) createWithData(ctx context.Context, create state.CreateHost, d
 		if status := begun.Status(); status.Incomplete {
 			return fault.New(fault.Invalid, "not all of the data can be saved: %v", status.Problems)
 		}
-		create.Source = begun.Status().Position
+		create.Source, bytes = begun.Status().Position, begun.Bytes()
 		return hist.MarkLive(ctx, create.Source.Epoch, from.live())
 	})
 	if err != nil {
 		return nil, coded(err)
 	}
-	return m.propose(ctx, create)
+	after, err := m.propose(ctx, create)
+	m.cfg.Meter.NoteData(create.Host, bytes)
+	m.cfg.Meter.NoteStoreChange(create.Host, create.Source)
+	return after, err
 }

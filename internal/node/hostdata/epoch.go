@@ -133,6 +133,10 @@ func (d *Data) upload(ctx context.Context, opts replica.Options, from origin) (*
 		opts.Owners = from.owners
 	}
 	begun, err := replica.Begin(ctx, opts, replica.Start{Epoch: epoch, Meta: from.meta, Parent: from.parent, Known: from.known, Folded: from.folded})
+	if err == nil {
+		d.cfg.Meter.NoteData(d.ref, begun.Bytes())
+		d.cfg.Meter.NoteStoreChange(d.ref, claim.Position{})
+	}
 	return begun, coded(err)
 }
 

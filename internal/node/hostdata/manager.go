@@ -22,6 +22,7 @@ import (
 	"torpor/internal/machine/hostdir"
 	"torpor/internal/machine/inotify"
 	"torpor/internal/node/leaseguard"
+	"torpor/internal/node/meter"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/replica"
 	"torpor/internal/storage/store"
@@ -71,6 +72,7 @@ type Config struct {
 	Owner func(serial uint64) *history.Owner
 	// Boot identifies the running kernel.
 	Boot    string
+	Meter   *meter.Meter
 	Limits  Limits
 	Log     *slog.Logger
 	Metrics prometheus.Registerer

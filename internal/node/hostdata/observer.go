@@ -16,6 +16,10 @@ func (o observer) Saved(at claim.Position, sent int64) {
 	o.d.transfer.Store(nil)
 	o.d.metrics.rounds.Inc()
 	o.d.noteLater(o.d.ref, at)
+	o.d.cfg.Meter.NoteStoreChange(o.d.ref, at)
+	if attached := o.d.Replica(); attached != nil {
+		o.d.cfg.Meter.NoteData(o.d.ref, attached.Bytes())
+	}
 	if at.Round%awakeRounds == 0 {
 		o.d.compact(o.d.ref)
 	}

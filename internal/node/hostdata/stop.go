@@ -119,6 +119,7 @@ func (d *Data) saveAndRecord(ctx context.Context, proof lifecycle.Proof) error {
 	}
 	d.record = record
 	if record.Position.Epoch > 0 {
+		d.cfg.Meter.NoteData(d.ref, record.Bytes)
 		// If this fails, the position goes with the next batch.
 		_ = d.noteSaved(ctx, batchDelay, state.Saved{Host: d.ref, At: record.Position})
 	}

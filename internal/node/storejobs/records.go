@@ -11,6 +11,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/core/usage"
 	"torpor/internal/network/codec"
 	"torpor/internal/storage/catalog"
 	"torpor/internal/storage/history"
@@ -36,16 +37,19 @@ func (s *Runner) runHostJob(ctx context.Context, now *state.State, job Job) erro
 	owed := job.Duty.Region == s.cfg.Region && c.Has(job.Duty) && c.Due(job.Duty)
 	switch {
 	case job.Kind == WriteRecord && c.Region == s.cfg.Region && !c.Leaving():
+		s.cfg.Meter.NoteHost(c)
 		return s.writeRecord(ctx, now, c)
 	case job.Kind == Bury && c.Leaving():
 		if err := s.guard(ctx); err != nil {
 			return err
 		}
+		s.cfg.Meter.NoteDeleted(c)
 		return s.catalog.WriteTombstone(ctx, c.Incarnation)
 	case job.Kind == Erase && owed:
 		if err := past.Erase(ctx, s.guard); err != nil {
 			return err
 		}
+		s.cfg.Meter.NoteErased(usage.HostOf(c))
 		return s.purgeVersions(ctx, c.Incarnation)
 	case job.Kind == Clear && owed:
 		if err := past.EraseEpochs(ctx, job.Duty.First, job.Duty.Last, s.guard); err != nil || c.Region == s.cfg.Region {
@@ -81,11 +85,15 @@ func (s *Runner) writeRecord(ctx context.Context, now *state.State, c *claim.Cla
 }
 
 func (s *Runner) expire(ctx context.Context, now *state.State, incarnation string) error {
-	if _, ok := now.RemainsOf(incarnation); !ok {
+	remains, ok := now.RemainsOf(incarnation)
+	if !ok {
 		return fault.New(fault.Stale, "incarnation %s has no remains", incarnation)
 	}
 	if err := s.cfg.Repository.History(incarnation).Erase(ctx, s.guard); err != nil {
 		return err
+	}
+	if remains.Deleted && remains.Source.Epoch > 0 {
+		s.cfg.Meter.NoteErased(usage.HostOf(remains.Claim()))
 	}
 	if err := s.catalog.Forget(ctx, incarnation); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"torpor/internal/network/rpc"
 	"torpor/internal/storage/catalog"
 	"torpor/internal/storage/history"
+	"torpor/internal/storage/ledger"
 	"torpor/internal/storage/store"
 )
 
@@ -40,10 +41,10 @@ type storeData struct {
 
 var readCall = rpc.Declare[storeRead, storeData]("ReadStore", rpc.Members)
 
-// mayRead lets another region's node read builds, and the data of a host that is moving to it.
+// mayRead lets another region's node read builds, usage, and the data of a host that is moving to it.
 func mayRead(now *state.State, from mesh.Peer, key string) bool {
 	node, _ := now.NodeByID(from.ID)
-	if strings.HasPrefix(key, catalog.BuildsPrefix) || strings.HasPrefix(key, catalog.ContentsPrefix) {
+	if strings.HasPrefix(key, catalog.BuildsPrefix) || strings.HasPrefix(key, catalog.ContentsPrefix) || strings.HasPrefix(key, ledger.Prefix) {
 		return node.Is(state.Control) || node.Is(state.Worker)
 	}
 	for c := range now.InTransition() {
@@ -56,7 +57,7 @@ func mayRead(now *state.State, from mesh.Peer, key string) bool {
 
 func (s *Runner) serveRead(ctx context.Context, from mesh.Peer, read storeRead) (data storeData, err error) {
 	if !mayRead(s.cfg.Cluster.State(), from, read.Key) {
-		return data, fault.New(fault.Forbidden, "a node may read only builds, and the data of a host that is moving to it")
+		return data, fault.New(fault.Forbidden, "a node may read only builds, usage, and the data of a host that is moving to it")
 	}
 	switch read.Op {
 	case opFolders:

@@ -17,6 +17,7 @@ import (
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
 	"torpor/internal/node/leaseguard"
+	"torpor/internal/node/meter"
 	"torpor/internal/storage/build"
 	"torpor/internal/storage/catalog"
 	"torpor/internal/storage/history"
@@ -40,6 +41,7 @@ type Config struct {
 	Repository *history.Repository
 	Key        crypt.Key
 	Builds     *build.Cache
+	Meter      *meter.Meter
 	// NoImages says why this node, if it is a worker, cannot run images.
 	NoImages string
 	Log      *slog.Logger

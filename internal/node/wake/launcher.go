@@ -22,6 +22,7 @@ import (
 	"torpor/internal/machine/process"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/leaseguard"
+	"torpor/internal/node/meter"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/storage/build"
 )
@@ -50,6 +51,7 @@ type Launcher struct {
 	services     Services
 	baselines    baselines
 	writeWatcher WriteWatcher
+	meter        *meter.Meter
 	// A large folder is slow to measure, and must not delay the measuring of memory.
 	memoryPacer, diskPacer pacer
 	// noSwap tells the operator once what swap would gain.
@@ -79,6 +81,9 @@ func New(hosts string, manager *hostdata.Manager, runtime *process.Runtime, buil
 		startSlots: newStartSlots(limits.Wakes), baselines: baselines{byApp: map[string]trial.Tally{}},
 	}
 }
+
+// CountWith has the meter count what the hosts' processes use. It must precede the first run.
+func (l *Launcher) CountWith(m *meter.Meter) { l.meter = m }
 
 // Host is one incarnation's place on the node.
 type Host struct {

@@ -75,7 +75,7 @@ func (h *Host) treeIDs() [2]string { return [2]string{h.incarnation, h.incarnati
 
 func (r *Run) makeTree() (err error) {
 	spec := process.Spec{
-		ID: r.treeIDs()[0], Serial: r.spec.Claim.Serial, Refused: r.refusalNoter(),
+		ID: r.treeIDs()[0], Serial: r.spec.Claim.Serial, Refused: r.refusalNoter(), Ended: func() { r.metered.End() },
 		Host: places.Host{
 			Name: r.name, Note: r.Log.Note, Config: r.config, Dir: r.dir, Scratch: r.dir.Scratch(), Build: r.builds.Path(r.build), Image: r.builds.ImageRoot(r.build),
 		},
@@ -93,6 +93,7 @@ func (r *Run) makeTree() (err error) {
 	if err != nil {
 		return err
 	}
+	r.metered = r.meter.Start(r.spec.Claim, r.tree)
 	for _, note := range r.tree.Unenforced() {
 		r.Log.Note(note)
 	}

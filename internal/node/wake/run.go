@@ -14,6 +14,7 @@ import (
 	"torpor/internal/machine/process"
 	"torpor/internal/network/upstream"
 	"torpor/internal/node/hostdata"
+	"torpor/internal/node/meter"
 	"torpor/internal/storage/replica"
 )
 
@@ -81,6 +82,7 @@ type Run struct {
 	spare    bool
 	tally    tally
 	tree     *process.Tree
+	metered  *meter.Run
 	endpoint *process.Endpoint
 	// pool carries clients. probes bypasses the gate, since no client sees its answers.
 	pool, probes *upstream.Pool

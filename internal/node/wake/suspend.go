@@ -87,6 +87,8 @@ func (p *Pause) stayFrozen(frozen context.Context) error {
 
 // hibernate returns when the freeze ends, with the app's memory on its way back.
 func (r *Run) hibernate(frozen context.Context, order lifecycle.Hibernate) {
+	r.metered.Hibernate()
+	defer r.metered.Resume()
 	var set process.WorkingSet
 	before := r.tree.ProportionalMemory()
 	if paging.HasSwap() {

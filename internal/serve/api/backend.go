@@ -20,6 +20,7 @@ type Backend interface {
 	Rollouts
 	Maintainer
 	Overview
+	Meter
 	// Ready returns nil while the node takes calls, and Able while it can also do
 	// its roles' work. Otherwise each returns the reason.
 	Ready() error

@@ -54,6 +54,10 @@ func (s schemas) operation(rt endpoint) object {
 	} else if rt.media != "" {
 		success["content"] = content(rt.media, object{"type": "string"})
 	}
+	if rt.csv {
+		success["content"] = object{rt.media: object{"schema": s.of(rt.result)}, mediaCSV: object{"schema": object{"type": "string"}}}
+		success["description"] = "The report. If it fails after it has begun, the connection is cut."
+	}
 	if rt.media == mediaLines {
 		success["description"] = "One value a line. A stream that fails ends with a line that is an ErrorBody."
 	}

@@ -72,6 +72,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		see     = "read deploy hosts customers admin read@a deploy@a hosts@a customers@a admin@a"
 		inspect = "read deploy admin read@a deploy@a admin@a"
 		create  = "hosts customers admin hosts@a customers@a admin@a"
+		bill    = "read deploy customers admin read@a deploy@a customers@a admin@a"
 		imports = "hosts admin hosts@a admin@a"
 		tend    = "customers admin customers@a admin@a"
 		ship    = "deploy admin deploy@a admin@a"
@@ -87,6 +88,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		where  Place
 	}{
 		"GET /v1/node": {see, here}, "GET /v1/openapi.json": {see, here},
+		"GET /v1/usage": {bill, control}, "GET /v1/hosts/x/usage": {bill, control},
 		"GET /v1/hosts": {see, here}, "GET /v1/hosts/x": {see, here},
 		"GET /v1/caller": {see, here}, "GET /v1/summary": {see, here}, "GET /v1/hosts/x/timeline": {inspect, holder},
 

@@ -30,6 +30,7 @@ type route struct {
 	timeout      time.Duration // the default of ?timeout; zero: the route takes none
 	status       int
 	media        string // empty: the answer has no body
+	csv          bool   // the answer can also be CSV
 	result       reflect.Type
 	lost         fault.Code // the error code of a forwarded call whose outcome is unknown
 	audited      bool

@@ -38,7 +38,7 @@ func Main(ctx context.Context, args []string, extra ...*cobra.Command) int {
 func (c *console) root(extra ...*cobra.Command) *cobra.Command {
 	root := group("torpor", "Run web apps that sleep when idle and wake on a request",
 		c.deployCommand(), c.rolloutCommand(), c.betaCommand(), c.operationCommand(), c.maintenanceCommand(),
-		c.appCommand(), c.buildCommand(), c.envCommand(), c.hostCommand(), c.logsCommand(), c.execCommand(), c.verifyCommand(),
+		c.appCommand(), c.buildCommand(), c.envCommand(), c.hostCommand(), c.logsCommand(), c.execCommand(), c.verifyCommand(), c.usageCommand(),
 		c.nodeCommand(), c.regionCommand(), c.accountCommand(), c.tokenCommand(), c.auditCommand(), c.versionCommand())
 	c.addCompletions(root)
 	root.AddCommand(extra...)

@@ -16,6 +16,7 @@ import (
 	"torpor/internal/network/mesh"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/leaseguard"
+	"torpor/internal/node/meter"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/serve/wire"
 )
@@ -29,6 +30,7 @@ type Service struct {
 	Mesh    *mesh.Mesh
 	Guard   *leaseguard.Guard
 	Actors  *router.Router
+	Meter   *meter.Meter
 	Self    wire.Node
 	// StoreJobs and Key are a control node's or a worker's.
 	StoreJobs *storejobs.Runner

@@ -57,3 +57,14 @@ func (listed sizes) containAll(objects []*object) error {
 	}
 	return nil
 }
+
+// StoredBytes returns the size of all of the incarnation's objects.
+func (h *History) StoredBytes(ctx context.Context) (total int64, err error) {
+	for listed, err := range h.repo.store.List(ctx, h.prefix(), "") {
+		if err != nil {
+			return 0, fmt.Errorf("list %s: %w", h.prefix(), err)
+		}
+		total += listed.Size
+	}
+	return total, nil
+}

@@ -14,7 +14,9 @@ import (
 func TestWakeFromLocalDiskMakesNoStoreCall(t *testing.T) {
 	const host, wakes = "work.localhost", 100
 	miss := misses(t)
-	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
+	n := rig.Start(t, rig.Options{})
+	// The node would send its usage on a timer of its own.
+	n.Failpoint("usage-withheld", "node")
 	n.Deploy(workApp(t, "work"), host)
 	rows := 0
 	callsToWakeAfter := func(stop string) float64 {

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAWakeFromLocalDiskAndItsReadsMakeNoStoreCall(t *testing.T) {
-	n := start(t)
+	n := startCounted(t)
 	s := deploy(t, n, ledger(t))
 	s.add(mainDB, "kept")
 	s.upload("note", "text")
@@ -29,7 +29,7 @@ func TestAWakeFromLocalDiskAndItsReadsMakeNoStoreCall(t *testing.T) {
 }
 
 func TestAnIdleHostUsesNoMoreDiskAndMakesNoStoreCall(t *testing.T) {
-	s := deploy(t, start(t), ledger(t))
+	s := deploy(t, startCounted(t), ledger(t))
 	s.add(mainDB, "one", "two")
 	s.upload("note", "text")
 	s.sleep()
@@ -44,7 +44,7 @@ func TestAnIdleHostUsesNoMoreDiskAndMakesNoStoreCall(t *testing.T) {
 // Waking is what takes time, so TORPOR_SLEEPERS_WITH_DATA says how many have been awake.
 func TestAThousandSleepingHostsMakeNoStoreCall(t *testing.T) {
 	const hosts = 1000
-	n := start(t)
+	n := startCounted(t)
 	first := deploy(t, n, configured(ledger(t), `idle = "100ms"`))
 	name := func(i int) string { return fmt.Sprintf("h%d.localhost", i) }
 	create := func(i int) rig.Reply {
