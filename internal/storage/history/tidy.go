@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// pinnedRetry is when to come back for what a pin has delayed.
-	pinnedRetry = time.Minute
+	// What a pin has delayed is tried again after the retention period, within these bounds.
+	minPinnedRetry, maxPinnedRetry = time.Second, time.Minute
 	// cheapCheck is the size up to which a point is read in full before any delete.
 	cheapCheck = 8 << 20
 )
@@ -83,7 +83,8 @@ func (h *History) Tidy(ctx context.Context, policy Policy) (Tidied, error) {
 		err = t.sweep(ctx, d)
 	}
 	if errors.Is(err, errPinned) {
-		t.Next, err = earlier(t.Next, t.Now.Add(pinnedRetry)), nil
+		retry := min(max(t.Retention, minPinnedRetry), maxPinnedRetry)
+		t.Next, err = earlier(t.Next, t.Now.Add(retry)), nil
 	}
 	if err != nil {
 		return Tidied{}, err

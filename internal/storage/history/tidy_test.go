@@ -119,8 +119,11 @@ func TestNothingIsDeletedUnderAPinOrWithoutTheGuard(t *testing.T) {
 	w.tidy(week)
 	before := m.keys("")
 	release := w.h.repo.History("h1").Pin()
-	if next := w.tidy(0).Next; !next.Equal(w.now.Add(pinnedRetry)) {
-		t.Errorf("a pinned history is next tidied at %s", next)
+	w.now = w.now.Add(week)
+	for retention, retry := range map[time.Duration]time.Duration{0: minPinnedRetry, 2 * time.Second: 2 * time.Second, time.Hour: maxPinnedRetry} {
+		if next := w.tidy(retention).Next; !next.Equal(w.now.Add(retry)) {
+			t.Errorf("with a retention of %s, a pinned history is next tidied after %s", retention, next.Sub(w.now))
+		}
 	}
 	if err := w.h.Erase(t.Context(), nil); err == nil {
 		t.Error("a pinned history is erased")
