@@ -1,6 +1,7 @@
 package hostdata
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -15,8 +16,11 @@ const (
 	// By default a host has a standby if it is larger than standbySize, and was used within standbyAge.
 	standbySize = 64 << 20
 	standbyAge  = 24 * time.Hour
-	// trailEvery spaces the passes of a standby, each of which costs two listings. A failed one is repeated after trailRetry.
-	trailEvery, trailRetry = 15 * time.Second, time.Minute
+	// trailEvery spaces the passes of a standby, each of which costs two listings.
+	trailEvery = 15 * time.Second
+	// A failed pass is repeated after a pause that doubles between these. The first is short,
+	// since a pass also fails when the holder's compaction replaces an object under it.
+	firstTrailRetry, lastTrailRetry = time.Second, time.Minute
 	// maxTrailing bounds the standbys that a node brings up to date at once.
 	maxTrailing = 2
 )
@@ -27,6 +31,8 @@ type standby struct {
 	// next is the earliest time of the next pass, and busy is set during one.
 	next time.Time
 	busy bool
+	// retry is the pause that followed the last pass, if that pass failed.
+	retry time.Duration
 	// hurried is set once a pass has begun since the holder went down.
 	hurried bool
 }
@@ -176,16 +182,26 @@ func (m *Manager) trail(now *state.State, c *claim.Claim) {
 	s.busy, s.hurried = true, urgent
 	m.trailing++
 	m.background(func() {
-		pause := trailEvery
-		if err := m.trailOnce(c); err != nil && !errors.Is(err, context.Canceled) {
-			pause = trailRetry
+		err := m.trailOnce(c)
+		failed := err != nil && !errors.Is(err, context.Canceled)
+		if failed {
 			m.cfg.Log.Warn("could not bring a standby up to date", "host", c.Name, "error", err)
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		s.busy, s.next = false, time.Now().Add(pause)
+		s.endPass(failed)
 		m.trailing--
 	})
+}
+
+// endPass sets the time of the next pass. It runs under mu.
+func (s *standby) endPass(failed bool) {
+	if failed {
+		s.retry = min(max(2*s.retry, firstTrailRetry), lastTrailRetry)
+	} else {
+		s.retry = 0
+	}
+	s.busy, s.next = false, time.Now().Add(cmp.Or(s.retry, trailEvery))
 }
 
 func (m *Manager) trailOnce(c *claim.Claim) error {

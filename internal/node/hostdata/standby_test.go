@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"torpor/cluster"
@@ -32,4 +33,19 @@ func TestUpkeepAloneTakesAStandbyFromADiskThatIsShort(t *testing.T) {
 
 	equal(t, "the standby is kept with room to spare", kept(0), true)
 	equal(t, "the standby is kept on a disk that is short", kept(math.MaxInt64), false)
+}
+
+func TestAFailedPassOfAStandbyIsRepeatedSoonAndThenEverMoreSeldom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s standby
+		pauseAfter := func(failed bool) time.Duration {
+			s.endPass(failed)
+			return time.Until(s.next)
+		}
+		for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 32, 60, 60} {
+			equal(t, "the pause after a failure", pauseAfter(true), seconds*time.Second)
+		}
+		equal(t, "the pause after a good pass", pauseAfter(false), trailEvery)
+		equal(t, "the pause after the next failure", pauseAfter(true), time.Second)
+	})
 }
