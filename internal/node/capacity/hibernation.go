@@ -73,7 +73,8 @@ func (s *Slot) paging(now time.Time) bool {
 // toStop orders idle hosts for a pool that has so much memory too many. Hibernated ones go first. Those in
 // swap free little, so for memory alone they go last, and only if that is enough.
 func (p *Pool) toStop(idle []*Slot, excess int64, now time.Time) []*Slot {
-	idle = slices.DeleteFunc(idle, func(s *Slot) bool { return s.paging(now) })
+	// Only memory is worth waiting for: a host that has hibernated gives up its slot even before it is measured.
+	idle = slices.DeleteFunc(idle, func(s *Slot) bool { return s.paging(now) && (!s.hibernated || !p.shortOfSlots()) })
 	ranks := map[rest]int{running: 1}
 	if !p.shortOfSlots() {
 		ranks[inSwap] = 2

@@ -26,3 +26,23 @@ func TestAHibernatedHostCountsForWhatItKeepsInMemory(t *testing.T) {
 		equal(t, "who was asked to stop", [3]int64{swapped.asked.Load(), running.asked.Load(), kept.asked.Load()}, [3]int64{0, 0, 1})
 	})
 }
+
+// slowToMeasure is a host whose exact size takes a second to read.
+type slowToMeasure struct{ *fakeHost }
+
+func (g slowToMeasure) ProportionalMemory() int64 {
+	time.Sleep(time.Second)
+	return g.fakeHost.ProportionalMemory()
+}
+
+func TestAHostThatHasJustHibernatedIsTheFirstToGiveUpItsSlot(t *testing.T) {
+	withPool(t, Limits{Awake: 2, Memory: 100}, func(s *scene) {
+		running, hibernated := s.awake(time.Hour, 1), s.awake(time.Second, 1)
+		hibernated.Serve(slowToMeasure{hibernated})
+		hibernated.hibernate(1)
+		next := s.ask("app", 1)
+		advance(0)
+		s.granted("the next", next, true)
+		equal(t, "who was asked to stop", [2]int64{running.asked.Load(), hibernated.asked.Load()}, [2]int64{0, 1})
+	})
+}
