@@ -135,10 +135,12 @@ func writeSteadily(t *testing.T, n *rig.Node) (check func()) {
 // isKilled sends a request that the culprit does not survive, and returns the node's reason.
 func isKilled(t *testing.T, n *rig.Node, path, problem string) (message string) {
 	t.Helper()
+	began := time.Now()
 	if reply := n.Post(culprit, path, ""); reply.Err != nil || reply.Status < http.StatusBadGateway {
 		t.Fatalf("%s: got %v, want the edge's own error", path, reply)
 	}
-	seen := n.AwaitHost(culprit, problem, func(h wire.Host) bool { return h.Problem == problem })
+	// The problem of an earlier kill is still shown.
+	seen := n.AwaitHost(culprit, problem, func(h wire.Host) bool { return h.Problem == problem && h.LastFailure.At.After(began) })
 	return seen.LastFailure.Message
 }
 

@@ -14,6 +14,8 @@ func TestALeakerIsRestartedAndItsNeighboursNoticeNothing(t *testing.T) {
 		n := rig.Start(t, opts)
 		n.Deploy(greedy(t), culprit, ada, bob)
 		n.Post(culprit, "/notes", "kept").Is(t, http.StatusOK)
+		// A leak is growth since the first reading, so that reading must not fall in the middle of it.
+		rig.Await(t, "the culprit to be measured", func() bool { return n.Metric("torpor_hosts_memory_bytes") > 0 })
 		check := writeSteadily(t, n)
 
 		isKilled(t, n, "/leak?mib=80", "out-of-memory")

@@ -22,8 +22,11 @@ import (
 
 const (
 	mib = 1 << 20
-	// fillPause keeps the app slower than the tests' tiny reserves can absorb on a busy machine.
+	// fillPause keeps the app slower than the tests' tiny reserves can absorb.
 	fillPause = 15 * time.Millisecond
+	// leftFree is what the app never takes. It lies deep in the reserve, so a node must stop the app,
+	// and one that is stalled meanwhile fails no test.
+	leftFree = 4 * mib
 )
 
 var data = os.Getenv("DATA_DIR")
@@ -95,11 +98,25 @@ func fill(_ http.ResponseWriter, r *http.Request) error {
 		err = os.Remove(file.Name())
 	}
 	for ; amount > 0 && err == nil; amount-- {
-		_, err = io.CopyN(file, rand.Reader, mib)
-		time.Sleep(fillPause)
+		err = addMiB(file)
 	}
 	if err == nil && r.Form.Has("hold") {
 		<-r.Context().Done()
 	}
 	return errors.Join(err, file.Close())
+}
+
+// addMiB waits until the disk has more than leftFree, and then writes.
+func addMiB(file *os.File) error {
+	for {
+		time.Sleep(fillPause)
+		var disk syscall.Statfs_t
+		if err := syscall.Fstatfs(int(file.Fd()), &disk); err != nil {
+			return err
+		}
+		if int64(disk.Bavail)*disk.Bsize > leftFree {
+			_, err := io.CopyN(file, rand.Reader, mib)
+			return err
+		}
+	}
 }
