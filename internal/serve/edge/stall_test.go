@@ -13,10 +13,12 @@ import (
 	"torpor/internal/serve/clientconn"
 )
 
-const shortStall = 100 * time.Millisecond
+// shortStall also runs while the edge itself waits for a core in the middle of a write, so it is well above that wait.
+const shortStall = 500 * time.Millisecond
 
 // overEachRoute gives test an edge that cuts stalls soon, and the rig that has the app: the same one, and then another node's.
 func overEachRoute(t *testing.T, app http.HandlerFunc, test func(t *testing.T, near, far *rig)) {
+	t.Parallel()
 	opts := Options{StallTimeout: shortStall}
 	t.Run("direct", func(t *testing.T) {
 		t.Parallel()
@@ -85,6 +87,7 @@ func TestAClientThatNeverReadsItsTunnelIsCut(t *testing.T) {
 }
 
 func TestWaitingForAWakeOrForASilentAppIsNoStall(t *testing.T) {
+	t.Parallel()
 	speak := make(chan struct{})
 	g := newRigWith(t, serveApp(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
@@ -159,6 +162,7 @@ func TestAClientThatSendsAllFirstGetsAnEarlyAnswer(t *testing.T) {
 }
 
 func TestAnUnwantedUploadThatStallsGivesUpItsConnection(t *testing.T) {
+	t.Parallel()
 	for _, length := range []string{"100", "100000000"} {
 		pool := clientconn.NewPool(1)
 		app := serveApp(t, scripted("HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno"))

@@ -189,6 +189,9 @@ func (h *host) path(name string) string { return filepath.Join(h.opts.Root, hist
 
 func (h *host) write(name, text string) {
 	h.t.Helper()
+	// A child that another test forks meanwhile would close the file last, which counts as a later change.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	check(h.t, os.WriteFile(h.path(name), []byte(text), 0o644))
 }
 

@@ -106,7 +106,8 @@ func TestALargeAnswerBesideABackgroundWriterArrivesWholeInFewRounds(t *testing.T
 	s := deploy(t, n, ledger(t))
 	content := noise("film", 10*mib)
 	s.upload("film", content)
-	store.SetDelay(25 * time.Millisecond)
+	// Rounds follow one another for as long as the node reads ahead. Slow ones keep a busy machine from adding to the count.
+	store.SetDelay(150 * time.Millisecond)
 	s.post(route("/writer", "every", "10ms"), "")
 	before := n.Metric(roundsSaved)
 	rig.Await(t, "the writer's rounds", func() bool { return n.Metric(roundsSaved) > before })

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"torpor/internal/serve/wire"
 	"torpor/internal/storage/store/storetest"
 	"torpor/internal/verify/rig"
 )
@@ -66,11 +67,15 @@ func TestPurgeDoesNotSucceedWhileVersionsRemain(t *testing.T) {
 	}), ledger(t))
 	s.upload("note", "text")
 	folder := "hosts/" + s.n.Host(ada).Incarnation
-	said := s.n.Try("host", "delete", ada, "--purge", "--yes", "--timeout", "1s").Text()
-	rig.Contains(t, said, "is still running")
+	purge := rig.Background(func() rig.Result { return s.n.Try("host", "delete", ada, "--purge", "--yes") })
 	for _, advice := range []string{"s3:ListBucketVersions", "add a lifecycle rule"} {
 		rig.Await(t, advice+" in the log", func() bool { return strings.Contains(s.n.Log(), advice) })
 	}
+	operations := rig.JSON[[]wire.Operation](s.n, "op", "list")
+	if len(operations) != 1 || operations[0].State != "running" {
+		t.Fatalf("the purge is not running any more: %+v", operations)
+	}
 	allowed.Store(true)
-	rig.Await(t, "the versions to go", func() bool { return versions(folder) == 0 })
+	purge().Exits(t, 0)
+	rig.Equal(t, "versions and delete markers left", versions(folder), 0)
 }

@@ -120,7 +120,11 @@ func TestAThousandWebSocketsStayOpenThroughAHibernation(t *testing.T) {
 	n.Deploy(rig.App{Config: []string{`streams = "hibernate"`, `hibernate = "100ms"`}}, ada)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*rig.Timeout)
 	defer cancel()
-	events := n.Stream(n.Request(http.MethodGet, ada, "/events?type=text/event-stream", ""))
+	// The stream must last as long as the sockets, which is longer than the rig allows one request.
+	events, err := new(http.Transport).RoundTrip(n.Request(http.MethodGet, ada, "/events?type=text/event-stream", "").WithContext(ctx))
+	rig.Must(t, err)
+	defer func() { _ = events.Body.Close() }()
+	rig.Equal(t, "the stream's status", events.StatusCode, http.StatusOK)
 	conns, echoes := make([]*websocket.Conn, 1000), make(chan string, 1000)
 	for i := range conns {
 		conn, _, err := websocket.Dial(ctx, "ws://"+n.Edge+"/socket", &websocket.DialOptions{Host: ada}) //nolint:bodyclose // the connection owns it
@@ -147,7 +151,7 @@ func TestAThousandWebSocketsStayOpenThroughAHibernation(t *testing.T) {
 	}
 	n.AwaitState(ada, "hibernated")
 	n.Post(ada, "/events", "news").Is(t, http.StatusOK)
-	lines := bufio.NewScanner(events)
+	lines := bufio.NewScanner(events.Body)
 	for lines.Scan() && lines.Text() == ":" {
 		t.Log("the edge sent a heartbeat")
 	}
