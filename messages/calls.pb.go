@@ -1753,6 +1753,246 @@ func (x *TimedWake) GetTook() int64 {
 	return 0
 }
 
+type LogsAsk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Query         *LogQuery              `protobuf:"bytes,2,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogsAsk) Reset() {
+	*x = LogsAsk{}
+	mi := &file_calls_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogsAsk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogsAsk) ProtoMessage() {}
+
+func (x *LogsAsk) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogsAsk.ProtoReflect.Descriptor instead.
+func (*LogsAsk) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *LogsAsk) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *LogsAsk) GetQuery() *LogQuery {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+type LogQuery struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tail          int64                  `protobuf:"varint,1,opt,name=tail,proto3" json:"tail,omitempty"`
+	Follow        bool                   `protobuf:"varint,2,opt,name=follow,proto3" json:"follow,omitempty"`
+	From          int64                  `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogQuery) Reset() {
+	*x = LogQuery{}
+	mi := &file_calls_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogQuery) ProtoMessage() {}
+
+func (x *LogQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogQuery.ProtoReflect.Descriptor instead.
+func (*LogQuery) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *LogQuery) GetTail() int64 {
+	if x != nil {
+		return x.Tail
+	}
+	return 0
+}
+
+func (x *LogQuery) GetFollow() bool {
+	if x != nil {
+		return x.Follow
+	}
+	return false
+}
+
+func (x *LogQuery) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+type LogBatch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lines         []*HostLine            `protobuf:"bytes,1,rep,name=lines,proto3" json:"lines,omitempty"`
+	Count         int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	NewFrom       int64                  `protobuf:"varint,3,opt,name=new_from,json=newFrom,proto3" json:"new_from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogBatch) Reset() {
+	*x = LogBatch{}
+	mi := &file_calls_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogBatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogBatch) ProtoMessage() {}
+
+func (x *LogBatch) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogBatch.ProtoReflect.Descriptor instead.
+func (*LogBatch) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *LogBatch) GetLines() []*HostLine {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *LogBatch) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *LogBatch) GetNewFrom() int64 {
+	if x != nil {
+		return x.NewFrom
+	}
+	return 0
+}
+
+type HostLine struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          int64                  `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Source        string                 `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	Text          string                 `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostLine) Reset() {
+	*x = HostLine{}
+	mi := &file_calls_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostLine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostLine) ProtoMessage() {}
+
+func (x *HostLine) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostLine.ProtoReflect.Descriptor instead.
+func (*HostLine) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *HostLine) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *HostLine) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *HostLine) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *HostLine) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 type ExamineAsk struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Age           int64                  `protobuf:"varint,1,opt,name=age,proto3" json:"age,omitempty"`
@@ -1762,7 +2002,7 @@ type ExamineAsk struct {
 
 func (x *ExamineAsk) Reset() {
 	*x = ExamineAsk{}
-	mi := &file_calls_proto_msgTypes[27]
+	mi := &file_calls_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1774,7 +2014,7 @@ func (x *ExamineAsk) String() string {
 func (*ExamineAsk) ProtoMessage() {}
 
 func (x *ExamineAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[27]
+	mi := &file_calls_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1787,7 +2027,7 @@ func (x *ExamineAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExamineAsk.ProtoReflect.Descriptor instead.
 func (*ExamineAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{27}
+	return file_calls_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ExamineAsk) GetAge() int64 {
@@ -1806,7 +2046,7 @@ type Examination struct {
 
 func (x *Examination) Reset() {
 	*x = Examination{}
-	mi := &file_calls_proto_msgTypes[28]
+	mi := &file_calls_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1818,7 +2058,7 @@ func (x *Examination) String() string {
 func (*Examination) ProtoMessage() {}
 
 func (x *Examination) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[28]
+	mi := &file_calls_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1831,7 +2071,7 @@ func (x *Examination) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Examination.ProtoReflect.Descriptor instead.
 func (*Examination) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{28}
+	return file_calls_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Examination) GetHosts() []*Symptoms {
@@ -1853,7 +2093,7 @@ type Symptoms struct {
 
 func (x *Symptoms) Reset() {
 	*x = Symptoms{}
-	mi := &file_calls_proto_msgTypes[29]
+	mi := &file_calls_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1865,7 +2105,7 @@ func (x *Symptoms) String() string {
 func (*Symptoms) ProtoMessage() {}
 
 func (x *Symptoms) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[29]
+	mi := &file_calls_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1878,7 +2118,7 @@ func (x *Symptoms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Symptoms.ProtoReflect.Descriptor instead.
 func (*Symptoms) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{29}
+	return file_calls_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Symptoms) GetHost() *HostRef {
@@ -1921,7 +2161,7 @@ type TestAsk struct {
 
 func (x *TestAsk) Reset() {
 	*x = TestAsk{}
-	mi := &file_calls_proto_msgTypes[30]
+	mi := &file_calls_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1933,7 +2173,7 @@ func (x *TestAsk) String() string {
 func (*TestAsk) ProtoMessage() {}
 
 func (x *TestAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[30]
+	mi := &file_calls_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1946,7 +2186,7 @@ func (x *TestAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestAsk.ProtoReflect.Descriptor instead.
 func (*TestAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{30}
+	return file_calls_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TestAsk) GetHost() *HostRef {
@@ -1986,7 +2226,7 @@ type TestResult struct {
 
 func (x *TestResult) Reset() {
 	*x = TestResult{}
-	mi := &file_calls_proto_msgTypes[31]
+	mi := &file_calls_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1998,7 +2238,7 @@ func (x *TestResult) String() string {
 func (*TestResult) ProtoMessage() {}
 
 func (x *TestResult) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[31]
+	mi := &file_calls_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2011,7 +2251,7 @@ func (x *TestResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestResult.ProtoReflect.Descriptor instead.
 func (*TestResult) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{31}
+	return file_calls_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *TestResult) GetFailure() *Failure {
@@ -2031,7 +2271,7 @@ type PostAsk struct {
 
 func (x *PostAsk) Reset() {
 	*x = PostAsk{}
-	mi := &file_calls_proto_msgTypes[32]
+	mi := &file_calls_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2043,7 +2283,7 @@ func (x *PostAsk) String() string {
 func (*PostAsk) ProtoMessage() {}
 
 func (x *PostAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[32]
+	mi := &file_calls_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2056,7 +2296,7 @@ func (x *PostAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PostAsk.ProtoReflect.Descriptor instead.
 func (*PostAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{32}
+	return file_calls_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *PostAsk) GetHolder() *Holder {
@@ -2088,7 +2328,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_calls_proto_msgTypes[33]
+	mi := &file_calls_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2100,7 +2340,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[33]
+	mi := &file_calls_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2113,7 +2353,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{33}
+	return file_calls_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Job) GetKind() string {
@@ -2174,7 +2414,7 @@ type SearchAsk struct {
 
 func (x *SearchAsk) Reset() {
 	*x = SearchAsk{}
-	mi := &file_calls_proto_msgTypes[34]
+	mi := &file_calls_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2186,7 +2426,7 @@ func (x *SearchAsk) String() string {
 func (*SearchAsk) ProtoMessage() {}
 
 func (x *SearchAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[34]
+	mi := &file_calls_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2199,7 +2439,7 @@ func (x *SearchAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchAsk.ProtoReflect.Descriptor instead.
 func (*SearchAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{34}
+	return file_calls_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SearchAsk) GetName() string {
@@ -2218,7 +2458,7 @@ type Findings struct {
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_calls_proto_msgTypes[35]
+	mi := &file_calls_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2230,7 +2470,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[35]
+	mi := &file_calls_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2243,7 +2483,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{35}
+	return file_calls_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Findings) GetFindings() []*Finding {
@@ -2267,7 +2507,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_calls_proto_msgTypes[36]
+	mi := &file_calls_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2279,7 +2519,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[36]
+	mi := &file_calls_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2292,7 +2532,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{36}
+	return file_calls_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Finding) GetRegion() string {
@@ -2350,7 +2590,7 @@ type StoreRead struct {
 
 func (x *StoreRead) Reset() {
 	*x = StoreRead{}
-	mi := &file_calls_proto_msgTypes[37]
+	mi := &file_calls_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2362,7 +2602,7 @@ func (x *StoreRead) String() string {
 func (*StoreRead) ProtoMessage() {}
 
 func (x *StoreRead) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[37]
+	mi := &file_calls_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2375,7 +2615,7 @@ func (x *StoreRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreRead.ProtoReflect.Descriptor instead.
 func (*StoreRead) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{37}
+	return file_calls_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *StoreRead) GetOp() string {
@@ -2425,7 +2665,7 @@ type StoreData struct {
 
 func (x *StoreData) Reset() {
 	*x = StoreData{}
-	mi := &file_calls_proto_msgTypes[38]
+	mi := &file_calls_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2437,7 +2677,7 @@ func (x *StoreData) String() string {
 func (*StoreData) ProtoMessage() {}
 
 func (x *StoreData) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[38]
+	mi := &file_calls_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2450,7 +2690,7 @@ func (x *StoreData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreData.ProtoReflect.Descriptor instead.
 func (*StoreData) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{38}
+	return file_calls_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *StoreData) GetData() []byte {
@@ -2491,7 +2731,7 @@ type StoreObject struct {
 
 func (x *StoreObject) Reset() {
 	*x = StoreObject{}
-	mi := &file_calls_proto_msgTypes[39]
+	mi := &file_calls_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2503,7 +2743,7 @@ func (x *StoreObject) String() string {
 func (*StoreObject) ProtoMessage() {}
 
 func (x *StoreObject) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[39]
+	mi := &file_calls_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2516,7 +2756,7 @@ func (x *StoreObject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreObject.ProtoReflect.Descriptor instead.
 func (*StoreObject) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{39}
+	return file_calls_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *StoreObject) GetKey() string {
@@ -2543,7 +2783,7 @@ type Platform struct {
 
 func (x *Platform) Reset() {
 	*x = Platform{}
-	mi := &file_calls_proto_msgTypes[40]
+	mi := &file_calls_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2555,7 +2795,7 @@ func (x *Platform) String() string {
 func (*Platform) ProtoMessage() {}
 
 func (x *Platform) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[40]
+	mi := &file_calls_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2568,7 +2808,7 @@ func (x *Platform) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Platform.ProtoReflect.Descriptor instead.
 func (*Platform) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{40}
+	return file_calls_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Platform) GetArchitecture() string {
@@ -2596,7 +2836,7 @@ type EraseAsk struct {
 
 func (x *EraseAsk) Reset() {
 	*x = EraseAsk{}
-	mi := &file_calls_proto_msgTypes[41]
+	mi := &file_calls_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2608,7 +2848,7 @@ func (x *EraseAsk) String() string {
 func (*EraseAsk) ProtoMessage() {}
 
 func (x *EraseAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[41]
+	mi := &file_calls_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2621,7 +2861,7 @@ func (x *EraseAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseAsk.ProtoReflect.Descriptor instead.
 func (*EraseAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{41}
+	return file_calls_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *EraseAsk) GetApp() string {
@@ -2654,7 +2894,7 @@ type EraseAnswer struct {
 
 func (x *EraseAnswer) Reset() {
 	*x = EraseAnswer{}
-	mi := &file_calls_proto_msgTypes[42]
+	mi := &file_calls_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2666,7 +2906,7 @@ func (x *EraseAnswer) String() string {
 func (*EraseAnswer) ProtoMessage() {}
 
 func (x *EraseAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[42]
+	mi := &file_calls_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2679,7 +2919,7 @@ func (x *EraseAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseAnswer.ProtoReflect.Descriptor instead.
 func (*EraseAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{42}
+	return file_calls_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *EraseAnswer) GetFound() bool {
@@ -2700,7 +2940,7 @@ type UsageBatch struct {
 
 func (x *UsageBatch) Reset() {
 	*x = UsageBatch{}
-	mi := &file_calls_proto_msgTypes[43]
+	mi := &file_calls_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2712,7 +2952,7 @@ func (x *UsageBatch) String() string {
 func (*UsageBatch) ProtoMessage() {}
 
 func (x *UsageBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[43]
+	mi := &file_calls_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2725,7 +2965,7 @@ func (x *UsageBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageBatch.ProtoReflect.Descriptor instead.
 func (*UsageBatch) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{43}
+	return file_calls_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *UsageBatch) GetWriter() string {
@@ -2759,7 +2999,7 @@ type FlushUsageAsk struct {
 
 func (x *FlushUsageAsk) Reset() {
 	*x = FlushUsageAsk{}
-	mi := &file_calls_proto_msgTypes[44]
+	mi := &file_calls_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2771,7 +3011,7 @@ func (x *FlushUsageAsk) String() string {
 func (*FlushUsageAsk) ProtoMessage() {}
 
 func (x *FlushUsageAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[44]
+	mi := &file_calls_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2784,7 +3024,7 @@ func (x *FlushUsageAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushUsageAsk.ProtoReflect.Descriptor instead.
 func (*FlushUsageAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{44}
+	return file_calls_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *FlushUsageAsk) GetBefore() int64 {
@@ -2812,7 +3052,7 @@ type VaultAsk struct {
 
 func (x *VaultAsk) Reset() {
 	*x = VaultAsk{}
-	mi := &file_calls_proto_msgTypes[45]
+	mi := &file_calls_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2824,7 +3064,7 @@ func (x *VaultAsk) String() string {
 func (*VaultAsk) ProtoMessage() {}
 
 func (x *VaultAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[45]
+	mi := &file_calls_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2837,7 +3077,7 @@ func (x *VaultAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultAsk.ProtoReflect.Descriptor instead.
 func (*VaultAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{45}
+	return file_calls_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *VaultAsk) GetOp() string {
@@ -2871,7 +3111,7 @@ type VaultAnswer struct {
 
 func (x *VaultAnswer) Reset() {
 	*x = VaultAnswer{}
-	mi := &file_calls_proto_msgTypes[46]
+	mi := &file_calls_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2883,7 +3123,7 @@ func (x *VaultAnswer) String() string {
 func (*VaultAnswer) ProtoMessage() {}
 
 func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[46]
+	mi := &file_calls_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2896,7 +3136,7 @@ func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultAnswer.ProtoReflect.Descriptor instead.
 func (*VaultAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{46}
+	return file_calls_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *VaultAnswer) GetData() []byte {
@@ -2924,7 +3164,7 @@ type LockAsk struct {
 
 func (x *LockAsk) Reset() {
 	*x = LockAsk{}
-	mi := &file_calls_proto_msgTypes[47]
+	mi := &file_calls_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2936,7 +3176,7 @@ func (x *LockAsk) String() string {
 func (*LockAsk) ProtoMessage() {}
 
 func (x *LockAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[47]
+	mi := &file_calls_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2949,7 +3189,7 @@ func (x *LockAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LockAsk.ProtoReflect.Descriptor instead.
 func (*LockAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{47}
+	return file_calls_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *LockAsk) GetName() string {
@@ -2982,7 +3222,7 @@ type LockAnswer struct {
 
 func (x *LockAnswer) Reset() {
 	*x = LockAnswer{}
-	mi := &file_calls_proto_msgTypes[48]
+	mi := &file_calls_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2994,7 +3234,7 @@ func (x *LockAnswer) String() string {
 func (*LockAnswer) ProtoMessage() {}
 
 func (x *LockAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[48]
+	mi := &file_calls_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3007,7 +3247,7 @@ func (x *LockAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LockAnswer.ProtoReflect.Descriptor instead.
 func (*LockAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{48}
+	return file_calls_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *LockAnswer) GetHeld() bool {
@@ -3027,7 +3267,7 @@ type CopyAsk struct {
 
 func (x *CopyAsk) Reset() {
 	*x = CopyAsk{}
-	mi := &file_calls_proto_msgTypes[49]
+	mi := &file_calls_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3039,7 +3279,7 @@ func (x *CopyAsk) String() string {
 func (*CopyAsk) ProtoMessage() {}
 
 func (x *CopyAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[49]
+	mi := &file_calls_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3052,7 +3292,7 @@ func (x *CopyAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyAsk.ProtoReflect.Descriptor instead.
 func (*CopyAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{49}
+	return file_calls_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *CopyAsk) GetHost() *HostRef {
@@ -3208,7 +3448,23 @@ const file_calls_proto_rawDesc = "" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12\x0e\n" +
 	"\x02at\x18\x03 \x01(\x03R\x02at\x12\x12\n" +
-	"\x04took\x18\x04 \x01(\x03R\x04took\"\x1e\n" +
+	"\x04took\x18\x04 \x01(\x03R\x04took\"C\n" +
+	"\aLogsAsk\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12&\n" +
+	"\x05query\x18\x02 \x01(\v2\x10.torpor.LogQueryR\x05query\"J\n" +
+	"\bLogQuery\x12\x12\n" +
+	"\x04tail\x18\x01 \x01(\x03R\x04tail\x12\x16\n" +
+	"\x06follow\x18\x02 \x01(\bR\x06follow\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\x03R\x04from\"c\n" +
+	"\bLogBatch\x12&\n" +
+	"\x05lines\x18\x01 \x03(\v2\x10.torpor.HostLineR\x05lines\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x19\n" +
+	"\bnew_from\x18\x03 \x01(\x03R\anewFrom\"^\n" +
+	"\bHostLine\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\x12\x12\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\"\x1e\n" +
 	"\n" +
 	"ExamineAsk\x12\x10\n" +
 	"\x03age\x18\x01 \x01(\x03R\x03age\"5\n" +
@@ -3297,7 +3553,7 @@ const file_calls_proto_rawDesc = "" +
 	"\x04held\x18\x01 \x01(\bR\x04held\"V\n" +
 	"\aCopyAsk\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12&\n" +
-	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder2\xad\t\n" +
+	"\x06holder\x18\x02 \x01(\v2\x0e.torpor.HolderR\x06holder2\xde\t\n" +
 	"\x04Peer\x12,\n" +
 	"\aPropose\x12\x10.torpor.Proposal\x1a\x0f.torpor.Verdict\x12)\n" +
 	"\x04Sync\x12\x0f.torpor.SyncAsk\x1a\x10.torpor.Progress\x12*\n" +
@@ -3311,7 +3567,8 @@ const file_calls_proto_rawDesc = "" +
 	"\bDescribe\x12\x13.torpor.DescribeAsk\x1a\x14.torpor.Descriptions\x123\n" +
 	"\aRunning\x12\x12.torpor.RunningAsk\x1a\x14.torpor.RunningHosts\x12-\n" +
 	"\n" +
-	"TakeCensus\x12\x0f.torpor.Nothing\x1a\x0e.torpor.Census\x122\n" +
+	"TakeCensus\x12\x0f.torpor.Nothing\x1a\x0e.torpor.Census\x12/\n" +
+	"\bReadLogs\x12\x0f.torpor.LogsAsk\x1a\x10.torpor.LogBatch0\x01\x122\n" +
 	"\aExamine\x12\x12.torpor.ExamineAsk\x1a\x13.torpor.Examination\x12+\n" +
 	"\x04Test\x12\x0f.torpor.TestAsk\x1a\x12.torpor.TestResult\x12(\n" +
 	"\x04Post\x12\x0f.torpor.PostAsk\x1a\x0f.torpor.Nothing\x12-\n" +
@@ -3339,7 +3596,7 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_calls_proto_goTypes = []any{
 	(*Nothing)(nil),       // 0: torpor.Nothing
 	(*Proposal)(nil),      // 1: torpor.Proposal
@@ -3368,146 +3625,154 @@ var file_calls_proto_goTypes = []any{
 	(*Census)(nil),        // 24: torpor.Census
 	(*CountedHost)(nil),   // 25: torpor.CountedHost
 	(*TimedWake)(nil),     // 26: torpor.TimedWake
-	(*ExamineAsk)(nil),    // 27: torpor.ExamineAsk
-	(*Examination)(nil),   // 28: torpor.Examination
-	(*Symptoms)(nil),      // 29: torpor.Symptoms
-	(*TestAsk)(nil),       // 30: torpor.TestAsk
-	(*TestResult)(nil),    // 31: torpor.TestResult
-	(*PostAsk)(nil),       // 32: torpor.PostAsk
-	(*Job)(nil),           // 33: torpor.Job
-	(*SearchAsk)(nil),     // 34: torpor.SearchAsk
-	(*Findings)(nil),      // 35: torpor.Findings
-	(*Finding)(nil),       // 36: torpor.Finding
-	(*StoreRead)(nil),     // 37: torpor.StoreRead
-	(*StoreData)(nil),     // 38: torpor.StoreData
-	(*StoreObject)(nil),   // 39: torpor.StoreObject
-	(*Platform)(nil),      // 40: torpor.Platform
-	(*EraseAsk)(nil),      // 41: torpor.EraseAsk
-	(*EraseAnswer)(nil),   // 42: torpor.EraseAnswer
-	(*UsageBatch)(nil),    // 43: torpor.UsageBatch
-	(*FlushUsageAsk)(nil), // 44: torpor.FlushUsageAsk
-	(*VaultAsk)(nil),      // 45: torpor.VaultAsk
-	(*VaultAnswer)(nil),   // 46: torpor.VaultAnswer
-	(*LockAsk)(nil),       // 47: torpor.LockAsk
-	(*LockAnswer)(nil),    // 48: torpor.LockAnswer
-	(*CopyAsk)(nil),       // 49: torpor.CopyAsk
-	nil,                   // 50: torpor.Welcome.AddressesEntry
-	(*Call)(nil),          // 51: torpor.Call
-	(*Command)(nil),       // 52: torpor.Command
-	(*Profile)(nil),       // 53: torpor.Profile
-	(*Store)(nil),         // 54: torpor.Store
-	(*HostRef)(nil),       // 55: torpor.HostRef
-	(*Holder)(nil),        // 56: torpor.Holder
-	(*Fence)(nil),         // 57: torpor.Fence
-	(*Stop)(nil),          // 58: torpor.Stop
-	(*Duty)(nil),          // 59: torpor.Duty
-	(*Position)(nil),      // 60: torpor.Position
-	(*ScheduledCall)(nil), // 61: torpor.ScheduledCall
-	(*Claim)(nil),         // 62: torpor.Claim
-	(*Renewal)(nil),       // 63: torpor.Renewal
+	(*LogsAsk)(nil),       // 27: torpor.LogsAsk
+	(*LogQuery)(nil),      // 28: torpor.LogQuery
+	(*LogBatch)(nil),      // 29: torpor.LogBatch
+	(*HostLine)(nil),      // 30: torpor.HostLine
+	(*ExamineAsk)(nil),    // 31: torpor.ExamineAsk
+	(*Examination)(nil),   // 32: torpor.Examination
+	(*Symptoms)(nil),      // 33: torpor.Symptoms
+	(*TestAsk)(nil),       // 34: torpor.TestAsk
+	(*TestResult)(nil),    // 35: torpor.TestResult
+	(*PostAsk)(nil),       // 36: torpor.PostAsk
+	(*Job)(nil),           // 37: torpor.Job
+	(*SearchAsk)(nil),     // 38: torpor.SearchAsk
+	(*Findings)(nil),      // 39: torpor.Findings
+	(*Finding)(nil),       // 40: torpor.Finding
+	(*StoreRead)(nil),     // 41: torpor.StoreRead
+	(*StoreData)(nil),     // 42: torpor.StoreData
+	(*StoreObject)(nil),   // 43: torpor.StoreObject
+	(*Platform)(nil),      // 44: torpor.Platform
+	(*EraseAsk)(nil),      // 45: torpor.EraseAsk
+	(*EraseAnswer)(nil),   // 46: torpor.EraseAnswer
+	(*UsageBatch)(nil),    // 47: torpor.UsageBatch
+	(*FlushUsageAsk)(nil), // 48: torpor.FlushUsageAsk
+	(*VaultAsk)(nil),      // 49: torpor.VaultAsk
+	(*VaultAnswer)(nil),   // 50: torpor.VaultAnswer
+	(*LockAsk)(nil),       // 51: torpor.LockAsk
+	(*LockAnswer)(nil),    // 52: torpor.LockAnswer
+	(*CopyAsk)(nil),       // 53: torpor.CopyAsk
+	nil,                   // 54: torpor.Welcome.AddressesEntry
+	(*Call)(nil),          // 55: torpor.Call
+	(*Command)(nil),       // 56: torpor.Command
+	(*Profile)(nil),       // 57: torpor.Profile
+	(*Store)(nil),         // 58: torpor.Store
+	(*HostRef)(nil),       // 59: torpor.HostRef
+	(*Holder)(nil),        // 60: torpor.Holder
+	(*Fence)(nil),         // 61: torpor.Fence
+	(*Stop)(nil),          // 62: torpor.Stop
+	(*Duty)(nil),          // 63: torpor.Duty
+	(*Position)(nil),      // 64: torpor.Position
+	(*ScheduledCall)(nil), // 65: torpor.ScheduledCall
+	(*Claim)(nil),         // 66: torpor.Claim
+	(*Renewal)(nil),       // 67: torpor.Renewal
 }
 var file_calls_proto_depIdxs = []int32{
-	51, // 0: torpor.Proposal.call:type_name -> torpor.Call
-	52, // 1: torpor.Proposal.command:type_name -> torpor.Command
-	53, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
-	54, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
-	50, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
-	55, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
-	56, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
-	55, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
-	56, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
-	57, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
-	58, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
+	55, // 0: torpor.Proposal.call:type_name -> torpor.Call
+	56, // 1: torpor.Proposal.command:type_name -> torpor.Command
+	57, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
+	58, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
+	54, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
+	59, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
+	60, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
+	59, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
+	60, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
+	61, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
+	62, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
 	12, // 11: torpor.HostAnswer.failure:type_name -> torpor.Failure
-	55, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
-	56, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
-	59, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
-	55, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
-	56, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
-	60, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
-	55, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
+	59, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
+	60, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
+	63, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
+	59, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
+	60, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
+	64, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
+	59, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
 	18, // 19: torpor.Descriptions.hosts:type_name -> torpor.Description
 	12, // 20: torpor.Description.failure:type_name -> torpor.Failure
 	19, // 21: torpor.Description.data:type_name -> torpor.DataStatus
-	60, // 22: torpor.DataStatus.position:type_name -> torpor.Position
+	64, // 22: torpor.DataStatus.position:type_name -> torpor.Position
 	20, // 23: torpor.DataStatus.transfer:type_name -> torpor.Transfer
 	23, // 24: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
-	55, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
-	60, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
+	59, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
+	64, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
 	25, // 27: torpor.Census.hosts:type_name -> torpor.CountedHost
 	26, // 28: torpor.Census.wakes:type_name -> torpor.TimedWake
-	55, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
+	59, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
 	18, // 30: torpor.CountedHost.description:type_name -> torpor.Description
-	29, // 31: torpor.Examination.hosts:type_name -> torpor.Symptoms
-	55, // 32: torpor.Symptoms.host:type_name -> torpor.HostRef
-	55, // 33: torpor.TestAsk.host:type_name -> torpor.HostRef
-	56, // 34: torpor.TestAsk.holder:type_name -> torpor.Holder
-	12, // 35: torpor.TestResult.failure:type_name -> torpor.Failure
-	56, // 36: torpor.PostAsk.holder:type_name -> torpor.Holder
-	61, // 37: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
-	55, // 38: torpor.Job.host:type_name -> torpor.HostRef
-	59, // 39: torpor.Job.duty:type_name -> torpor.Duty
-	56, // 40: torpor.Job.node:type_name -> torpor.Holder
-	36, // 41: torpor.Findings.findings:type_name -> torpor.Finding
-	62, // 42: torpor.Finding.record:type_name -> torpor.Claim
-	39, // 43: torpor.StoreData.objects:type_name -> torpor.StoreObject
-	55, // 44: torpor.CopyAsk.host:type_name -> torpor.HostRef
-	56, // 45: torpor.CopyAsk.holder:type_name -> torpor.Holder
-	1,  // 46: torpor.Peer.Propose:input_type -> torpor.Proposal
-	4,  // 47: torpor.Peer.Sync:input_type -> torpor.SyncAsk
-	63, // 48: torpor.Peer.Renew:input_type -> torpor.Renewal
-	5,  // 49: torpor.Peer.Preview:input_type -> torpor.JoinAsk
-	5,  // 50: torpor.Peer.Join:input_type -> torpor.JoinAsk
-	8,  // 51: torpor.Peer.Wake:input_type -> torpor.WakeAsk
-	10, // 52: torpor.Peer.Ask:input_type -> torpor.HostAsk
-	13, // 53: torpor.Peer.Order:input_type -> torpor.HostOrder
-	14, // 54: torpor.Peer.Compare:input_type -> torpor.CompareAsk
-	16, // 55: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
-	21, // 56: torpor.Peer.Running:input_type -> torpor.RunningAsk
-	0,  // 57: torpor.Peer.TakeCensus:input_type -> torpor.Nothing
-	27, // 58: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
-	30, // 59: torpor.Peer.Test:input_type -> torpor.TestAsk
-	32, // 60: torpor.Peer.Post:input_type -> torpor.PostAsk
-	49, // 61: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
-	33, // 62: torpor.Peer.Tend:input_type -> torpor.Job
-	34, // 63: torpor.Peer.Search:input_type -> torpor.SearchAsk
-	37, // 64: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
-	0,  // 65: torpor.Peer.DescribePlatform:input_type -> torpor.Nothing
-	41, // 66: torpor.Peer.EraseCopies:input_type -> torpor.EraseAsk
-	45, // 67: torpor.Peer.Vault:input_type -> torpor.VaultAsk
-	47, // 68: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
-	43, // 69: torpor.Peer.PutUsage:input_type -> torpor.UsageBatch
-	44, // 70: torpor.Peer.FlushUsage:input_type -> torpor.FlushUsageAsk
-	2,  // 71: torpor.Peer.Propose:output_type -> torpor.Verdict
-	3,  // 72: torpor.Peer.Sync:output_type -> torpor.Progress
-	3,  // 73: torpor.Peer.Renew:output_type -> torpor.Progress
-	6,  // 74: torpor.Peer.Preview:output_type -> torpor.JoinPreview
-	7,  // 75: torpor.Peer.Join:output_type -> torpor.Welcome
-	9,  // 76: torpor.Peer.Wake:output_type -> torpor.Woken
-	11, // 77: torpor.Peer.Ask:output_type -> torpor.HostAnswer
-	0,  // 78: torpor.Peer.Order:output_type -> torpor.Nothing
-	15, // 79: torpor.Peer.Compare:output_type -> torpor.Comparison
-	17, // 80: torpor.Peer.Describe:output_type -> torpor.Descriptions
-	22, // 81: torpor.Peer.Running:output_type -> torpor.RunningHosts
-	24, // 82: torpor.Peer.TakeCensus:output_type -> torpor.Census
-	28, // 83: torpor.Peer.Examine:output_type -> torpor.Examination
-	31, // 84: torpor.Peer.Test:output_type -> torpor.TestResult
-	0,  // 85: torpor.Peer.Post:output_type -> torpor.Nothing
-	0,  // 86: torpor.Peer.CopyAhead:output_type -> torpor.Nothing
-	0,  // 87: torpor.Peer.Tend:output_type -> torpor.Nothing
-	35, // 88: torpor.Peer.Search:output_type -> torpor.Findings
-	38, // 89: torpor.Peer.ReadStore:output_type -> torpor.StoreData
-	40, // 90: torpor.Peer.DescribePlatform:output_type -> torpor.Platform
-	42, // 91: torpor.Peer.EraseCopies:output_type -> torpor.EraseAnswer
-	46, // 92: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
-	48, // 93: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
-	0,  // 94: torpor.Peer.PutUsage:output_type -> torpor.Nothing
-	0,  // 95: torpor.Peer.FlushUsage:output_type -> torpor.Nothing
-	71, // [71:96] is the sub-list for method output_type
-	46, // [46:71] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	28, // 31: torpor.LogsAsk.query:type_name -> torpor.LogQuery
+	30, // 32: torpor.LogBatch.lines:type_name -> torpor.HostLine
+	33, // 33: torpor.Examination.hosts:type_name -> torpor.Symptoms
+	59, // 34: torpor.Symptoms.host:type_name -> torpor.HostRef
+	59, // 35: torpor.TestAsk.host:type_name -> torpor.HostRef
+	60, // 36: torpor.TestAsk.holder:type_name -> torpor.Holder
+	12, // 37: torpor.TestResult.failure:type_name -> torpor.Failure
+	60, // 38: torpor.PostAsk.holder:type_name -> torpor.Holder
+	65, // 39: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
+	59, // 40: torpor.Job.host:type_name -> torpor.HostRef
+	63, // 41: torpor.Job.duty:type_name -> torpor.Duty
+	60, // 42: torpor.Job.node:type_name -> torpor.Holder
+	40, // 43: torpor.Findings.findings:type_name -> torpor.Finding
+	66, // 44: torpor.Finding.record:type_name -> torpor.Claim
+	43, // 45: torpor.StoreData.objects:type_name -> torpor.StoreObject
+	59, // 46: torpor.CopyAsk.host:type_name -> torpor.HostRef
+	60, // 47: torpor.CopyAsk.holder:type_name -> torpor.Holder
+	1,  // 48: torpor.Peer.Propose:input_type -> torpor.Proposal
+	4,  // 49: torpor.Peer.Sync:input_type -> torpor.SyncAsk
+	67, // 50: torpor.Peer.Renew:input_type -> torpor.Renewal
+	5,  // 51: torpor.Peer.Preview:input_type -> torpor.JoinAsk
+	5,  // 52: torpor.Peer.Join:input_type -> torpor.JoinAsk
+	8,  // 53: torpor.Peer.Wake:input_type -> torpor.WakeAsk
+	10, // 54: torpor.Peer.Ask:input_type -> torpor.HostAsk
+	13, // 55: torpor.Peer.Order:input_type -> torpor.HostOrder
+	14, // 56: torpor.Peer.Compare:input_type -> torpor.CompareAsk
+	16, // 57: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
+	21, // 58: torpor.Peer.Running:input_type -> torpor.RunningAsk
+	0,  // 59: torpor.Peer.TakeCensus:input_type -> torpor.Nothing
+	27, // 60: torpor.Peer.ReadLogs:input_type -> torpor.LogsAsk
+	31, // 61: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
+	34, // 62: torpor.Peer.Test:input_type -> torpor.TestAsk
+	36, // 63: torpor.Peer.Post:input_type -> torpor.PostAsk
+	53, // 64: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
+	37, // 65: torpor.Peer.Tend:input_type -> torpor.Job
+	38, // 66: torpor.Peer.Search:input_type -> torpor.SearchAsk
+	41, // 67: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
+	0,  // 68: torpor.Peer.DescribePlatform:input_type -> torpor.Nothing
+	45, // 69: torpor.Peer.EraseCopies:input_type -> torpor.EraseAsk
+	49, // 70: torpor.Peer.Vault:input_type -> torpor.VaultAsk
+	51, // 71: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
+	47, // 72: torpor.Peer.PutUsage:input_type -> torpor.UsageBatch
+	48, // 73: torpor.Peer.FlushUsage:input_type -> torpor.FlushUsageAsk
+	2,  // 74: torpor.Peer.Propose:output_type -> torpor.Verdict
+	3,  // 75: torpor.Peer.Sync:output_type -> torpor.Progress
+	3,  // 76: torpor.Peer.Renew:output_type -> torpor.Progress
+	6,  // 77: torpor.Peer.Preview:output_type -> torpor.JoinPreview
+	7,  // 78: torpor.Peer.Join:output_type -> torpor.Welcome
+	9,  // 79: torpor.Peer.Wake:output_type -> torpor.Woken
+	11, // 80: torpor.Peer.Ask:output_type -> torpor.HostAnswer
+	0,  // 81: torpor.Peer.Order:output_type -> torpor.Nothing
+	15, // 82: torpor.Peer.Compare:output_type -> torpor.Comparison
+	17, // 83: torpor.Peer.Describe:output_type -> torpor.Descriptions
+	22, // 84: torpor.Peer.Running:output_type -> torpor.RunningHosts
+	24, // 85: torpor.Peer.TakeCensus:output_type -> torpor.Census
+	29, // 86: torpor.Peer.ReadLogs:output_type -> torpor.LogBatch
+	32, // 87: torpor.Peer.Examine:output_type -> torpor.Examination
+	35, // 88: torpor.Peer.Test:output_type -> torpor.TestResult
+	0,  // 89: torpor.Peer.Post:output_type -> torpor.Nothing
+	0,  // 90: torpor.Peer.CopyAhead:output_type -> torpor.Nothing
+	0,  // 91: torpor.Peer.Tend:output_type -> torpor.Nothing
+	39, // 92: torpor.Peer.Search:output_type -> torpor.Findings
+	42, // 93: torpor.Peer.ReadStore:output_type -> torpor.StoreData
+	44, // 94: torpor.Peer.DescribePlatform:output_type -> torpor.Platform
+	46, // 95: torpor.Peer.EraseCopies:output_type -> torpor.EraseAnswer
+	50, // 96: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
+	52, // 97: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
+	0,  // 98: torpor.Peer.PutUsage:output_type -> torpor.Nothing
+	0,  // 99: torpor.Peer.FlushUsage:output_type -> torpor.Nothing
+	74, // [74:100] is the sub-list for method output_type
+	48, // [48:74] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_calls_proto_init() }
@@ -3523,7 +3788,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   51,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

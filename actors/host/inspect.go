@@ -52,6 +52,23 @@ func (r *Registry) ReadLog(ctx context.Context, ref state.HostRef, tail int, fol
 	return r.cfg.Launcher.Host(ref.Name, ref.Incarnation).ReadLog(ctx, tail, follow, emit)
 }
 
+// ReadLogs reads the logs of an app's hosts on this node, as hostlog.Feed.Read does.
+func (r *Registry) ReadLogs(ctx context.Context, app string, q hostlog.Query, send func(hostlog.Batch) error) error {
+	held := func(yield func(hostlog.Origin) bool) {
+		self := r.cfg.Guard.Current().Holder.Node
+		for c := range r.cfg.Cluster.State().ClaimsOf(app, "") {
+			if c.Holder.Node == self && !yield(r.cfg.Launcher.LogOrigin(c.Name, c.Incarnation)) {
+				return
+			}
+		}
+	}
+	ofApp := func(origin hostlog.Origin) bool {
+		c, known := r.cfg.Cluster.State().Claim(origin.Host)
+		return known && c.Incarnation == origin.Incarnation && c.App == app
+	}
+	return r.cfg.Launcher.Logs.Read(ctx, hostlog.Selection{Kept: held, Includes: ofApp}, q, send)
+}
+
 // Revertible reports whether a host's databases have the schemas that they had at a point.
 func (r *Registry) Revertible(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
 	return r.cfg.Data.Revertible(ctx, c, point)

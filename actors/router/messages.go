@@ -8,6 +8,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/hostlog"
 	"torpor/internal/network/rpc"
 )
 
@@ -21,6 +22,7 @@ var (
 	compareCall  = rpc.Declare[compareAsk, comparison]("Compare", rpc.Controls)
 	runningCall  = rpc.Declare[runningAsk, runningHosts]("Running", rpc.Members)
 	censusCall   = rpc.Declare[rpc.Nothing, host.Census]("TakeCensus", rpc.Members)
+	logsCall     = rpc.DeclareStream[logsAsk, hostlog.Batch]("ReadLogs", rpc.Members)
 	examineCall  = rpc.Declare[examineAsk, examination]("Examine", rpc.Controls)
 	testCall     = rpc.Declare[testAsk, testResult]("Test", rpc.Controls)
 	copyCall     = rpc.Declare[copyAsk, rpc.Nothing]("CopyAhead", rpc.Controls)
@@ -95,6 +97,11 @@ type testAsk struct {
 }
 
 type testResult struct{ Failure lifecycle.Failure }
+
+type logsAsk struct {
+	App   string
+	Query hostlog.Query
+}
 
 type runningAsk struct{ App string }
 

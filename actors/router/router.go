@@ -9,6 +9,8 @@
 //	tasks.go             has a holder compare schemas, run a test or make a scheduled call
 //	orders.go            has a node do its part in a transition or a duty
 //	reports.go           asks nodes about their hosts, and wakes none
+//	logs.go              merges the logs of an app's hosts on all nodes
+//	logs_node.go         reads one node's part of them
 //	messages.go          declares the calls between nodes
 //	serve.go             answers those calls
 package router

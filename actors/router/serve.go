@@ -9,6 +9,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/machine/failpoint"
+	"torpor/internal/machine/hostlog"
 	"torpor/internal/network/admission"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
@@ -36,6 +37,9 @@ func (r *Router) serve() {
 	})
 	censusCall.Serve(r.peers, func(ctx context.Context, _ mesh.Peer, _ rpc.Nothing) (host.Census, error) {
 		return r.local.Census(ctx)
+	})
+	logsCall.Serve(r.peers, func(ctx context.Context, ask logsAsk, send func(hostlog.Batch) error) error {
+		return r.local.ReadLogs(ctx, ask.App, ask.Query, send)
 	})
 	examineCall.Serve(r.peers, func(_ context.Context, _ mesh.Peer, ask examineAsk) (examination, error) {
 		return examination{r.local.Examine(ask.Age)}, nil

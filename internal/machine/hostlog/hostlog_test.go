@@ -22,6 +22,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func newLog(dir string, maxBytes int64) *Log { return new(Feed).Log(Origin{Dir: dir}, maxBytes) }
+
 func kept(t *testing.T, dir string, tail int) (got []string) {
 	t.Helper()
 	must(t, Read(t.Context(), dir, tail, false, func(lines []Line) error {
@@ -46,7 +48,7 @@ func capture(t *testing.T, l *Log, script string) *Capture {
 
 func TestOutputStaysTextUnderItsOwnSource(t *testing.T) {
 	dir := t.TempDir()
-	l := New(dir, 1<<20)
+	l := newLog(dir, 1<<20)
 	capture(t, l, `printf 'a\r\n\033[31mred\033[0m\nb\rtorpor \033[2K\377\n\nend' >/dev/stdout`).Close()
 	l.Note("one\ntwo\n")
 	want := []string{"app: a", "app: red", `app: b\rtorpor \x1b[2K\xff`, "app: ", "app: end", "torpor: one", "torpor: two"}
@@ -60,7 +62,7 @@ func TestOutputStaysTextUnderItsOwnSource(t *testing.T) {
 
 func TestLongLinesSplitBetweenCharacters(t *testing.T) {
 	dir, text := t.TempDir(), strings.Repeat("€", maxLineBytes)
-	New(dir, 1<<20).Note(text)
+	newLog(dir, 1<<20).Note(text)
 	if got := kept(t, dir, 0); len(got) < 3 || strings.ReplaceAll(strings.Join(got, ""), "torpor: ", "") != text {
 		t.Errorf("%d lines do not add up to the text", len(got))
 	}
@@ -68,7 +70,7 @@ func TestLongLinesSplitBetweenCharacters(t *testing.T) {
 
 func TestCloseGetsEverythingWithoutWaitingForOtherWriters(t *testing.T) {
 	dir := t.TempDir()
-	c := capture(t, New(dir, 1<<20), "seq 10000")
+	c := capture(t, newLog(dir, 1<<20), "seq 10000")
 	holder := exec.Command("sleep", "3600")
 	holder.Stdout = c.File()
 	must(t, holder.Start())
@@ -80,7 +82,7 @@ func TestCloseGetsEverythingWithoutWaitingForOtherWriters(t *testing.T) {
 }
 
 func TestAnUnwritableLogBlocksNothingAndAPromptStillShows(t *testing.T) {
-	c := capture(t, New(t.TempDir()+"/missing", 1<<20), "seq 50000; printf 'Password: '")
+	c := capture(t, newLog(t.TempDir()+"/missing", 1<<20), "seq 50000; printf 'Password: '")
 	for deadline := time.Now().Add(time.Minute); !slices.Contains(c.Last(), "Password: "); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("last: %q", c.Last())
@@ -91,7 +93,7 @@ func TestAnUnwritableLogBlocksNothingAndAPromptStillShows(t *testing.T) {
 func TestATornRecordDoesNotSwallowTheNext(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(dir+"/"+currentFile, []byte("2026-01"), 0o600))
-	New(dir, 1000).Note("whole")
+	newLog(dir, 1000).Note("whole")
 	if got := kept(t, dir, 0); !slices.Equal(got, []string{"torpor: whole"}) {
 		t.Errorf("got %q", got)
 	}
@@ -99,7 +101,7 @@ func TestATornRecordDoesNotSwallowTheNext(t *testing.T) {
 
 func TestAFollowerSeesEachLineOnceWhileTheLogStaysBounded(t *testing.T) {
 	dir := t.TempDir() + "/host"
-	l, written, seen := New(dir, 1000), 0, 0
+	l, written, seen := newLog(dir, 1000), 0, 0
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	must(t, Read(ctx, dir, 0, true, func(lines []Line) error {

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 )
 
 // ownSource marks the lines that the node itself writes.
@@ -23,15 +22,10 @@ const (
 // Log is one host's log. It keeps no descriptor open between writes. A line that
 // cannot be written is dropped, so a full disk never stops the app.
 type Log struct {
-	dir       string
+	feed      *Feed
+	origin    Origin
 	fileBytes int64
-	mu        sync.Mutex
-}
-
-// New returns the log in a host's folder, whose two files together take at
-// most maxBytes. A host must have only one Log in use at a time.
-func New(dir string, maxBytes int64) *Log {
-	return &Log{dir: dir, fileBytes: maxBytes / 2}
+	mu        *sync.Mutex
 }
 
 // Note adds a message from the node, under the source "torpor".
@@ -44,13 +38,13 @@ func (l *Log) write(source string, texts []string) {
 	if len(texts) == 0 {
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	prefix := time.Now().UTC().Format(timeLayout) + " " + source + " "
-	space := int(l.fileBytes) - len(prefix) - 1
+	space := int(l.fileBytes) - len(timeLayout) - len(source) - len("  \n")
 	if space <= 0 {
 		return
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	prefix := l.feed.publish(l.origin, source, texts).Format(timeLayout) + " " + source + " "
 	var records []byte
 	for _, text := range texts {
 		if len(text) > space {
@@ -58,7 +52,7 @@ func (l *Log) write(source string, texts []string) {
 		}
 		records = append(append(append(records, prefix...), text...), '\n')
 	}
-	path := filepath.Join(l.dir, currentFile)
+	path := filepath.Join(l.origin.Dir, currentFile)
 	for {
 		n, err := l.appendWhatFits(path, records)
 		records = records[n:]
@@ -72,11 +66,11 @@ func (l *Log) write(source string, texts []string) {
 }
 
 func (l *Log) rotate() error {
-	older := filepath.Join(l.dir, olderFile)
+	older := filepath.Join(l.origin.Dir, olderFile)
 	if exists(older) {
-		_ = os.WriteFile(filepath.Join(l.dir, cutFile), nil, 0o600) // only a reader's notice depends on it
+		_ = os.WriteFile(filepath.Join(l.origin.Dir, cutFile), nil, 0o600) // only a reader's notice depends on it
 	}
-	return os.Rename(filepath.Join(l.dir, currentFile), older)
+	return os.Rename(filepath.Join(l.origin.Dir, currentFile), older)
 }
 
 func exists(path string) bool {

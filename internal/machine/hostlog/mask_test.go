@@ -11,7 +11,7 @@ import (
 func masking(t *testing.T, secrets []string, pieces ...string) (logged, last []string) {
 	t.Helper()
 	dir := t.TempDir()
-	c, err := New(dir, 1<<20).Capture("app", secrets...)
+	c, err := newLog(dir, 1<<20).Capture("app", secrets...)
 	must(t, err)
 	for _, piece := range pieces {
 		c.take([]byte(piece))

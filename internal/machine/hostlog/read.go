@@ -25,8 +25,8 @@ func Read(ctx context.Context, dir string, tail int, follow bool, emit func([]Li
 		return err
 	}
 	lines := parseLast(text, tail)
-	if len(lines) > 0 && len(lines) != tail && exists(filepath.Join(dir, cutFile)) {
-		lines = slices.Insert(lines, 0, Line{Time: lines[0].Time, Source: ownSource, Text: "earlier lines were dropped (limit: --max-log-size)"})
+	if len(lines) > 0 && len(lines) != tail && wasCut(dir) {
+		lines = slices.Insert(lines, 0, Line{Time: lines[0].Time, Source: ownSource, Text: cutNotice})
 	}
 	if err := emit(lines); err != nil || !follow {
 		return err

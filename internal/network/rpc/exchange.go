@@ -1,4 +1,4 @@
-// Package rpc carries calls between nodes: unary gRPC over the cluster port.
+// Package rpc carries calls between nodes: gRPC over the cluster port.
 package rpc
 
 import (

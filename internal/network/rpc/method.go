@@ -66,7 +66,7 @@ func (m Method[Q, A]) Eager() Method[Q, A] {
 }
 
 type handler struct {
-	// local is a func(context.Context, mesh.Peer, Q) (A, error), for a node's calls to itself.
+	// local is a func(context.Context, mesh.Peer, Q) (A, error) or a streamer, for a node's calls to itself.
 	local  any
 	remote func(grpc.ServerStream) error
 }
@@ -74,32 +74,48 @@ type handler struct {
 // Serve answers the method's calls from now on.
 func (m Method[Q, A]) Serve(x *Exchange, serve func(ctx context.Context, from mesh.Peer, request Q) (A, error)) {
 	x.handlers.Store(m.name, handler{local: serve, remote: func(stream grpc.ServerStream) error {
-		ctx := stream.Context()
-		from, err := m.admit(ctx)
+		from, request, err := m.receive(x, stream)
 		if err != nil {
 			return err
-		}
-		message := m.request.Blank()
-		if err := stream.RecvMsg(message); err != nil {
-			return fault.New(fault.Invalid, "read the call: %w", err)
-		}
-		request, err := m.request.Unpack(message)
-		if err != nil {
-			return fault.New(fault.Conflict, "the call is %w", err)
 		}
 		if !m.eager && from.ID != "" {
-			x.reach(ctx, indexIn(metadata.ValueFromIncomingContext(ctx, indexKey)))
 			defer func() { stream.SetTrailer(metadata.Pairs(indexKey, strconv.FormatUint(x.index(), 10))) }()
 		}
-		answer, err := serve(ctx, from, request)
-		if err == nil {
-			message, err = m.answer.Pack(answer)
-		}
+		answer, err := serve(stream.Context(), from, request)
 		if err != nil {
 			return err
 		}
-		return stream.SendMsg(message)
+		return m.send(stream, answer)
 	}})
+}
+
+// receive reads a call, and waits to reach its caller's log index.
+func (m Method[Q, A]) receive(x *Exchange, stream grpc.ServerStream) (from mesh.Peer, request Q, err error) {
+	ctx := stream.Context()
+	from, err = m.admit(ctx)
+	if err != nil {
+		return from, request, err
+	}
+	message := m.request.Blank()
+	if err := stream.RecvMsg(message); err != nil {
+		return from, request, fault.New(fault.Invalid, "read the call: %w", err)
+	}
+	request, err = m.request.Unpack(message)
+	if err != nil {
+		return from, request, fault.New(fault.Conflict, "the call is %w", err)
+	}
+	if !m.eager && from.ID != "" {
+		x.reach(ctx, indexIn(metadata.ValueFromIncomingContext(ctx, indexKey)))
+	}
+	return from, request, nil
+}
+
+func (m Method[Q, A]) send(stream grpc.ServerStream, answer A) error {
+	message, err := m.answer.Pack(answer)
+	if err != nil {
+		return err
+	}
+	return stream.SendMsg(message)
 }
 
 func (m Method[Q, A]) admit(ctx context.Context) (mesh.Peer, error) {
@@ -143,7 +159,7 @@ func (m Method[Q, A]) Call(ctx context.Context, x *Exchange, id string, request 
 	if id == x.self.ID {
 		found, served := x.handlers.Load(m.name)
 		if !served {
-			return answer, noAnswer("this node does not serve this call now")
+			return answer, errNotServed
 		}
 		return found.(handler).local.(func(context.Context, mesh.Peer, Q) (A, error))(ctx, x.self, request)
 	}
@@ -155,7 +171,7 @@ func (m Method[Q, A]) Call(ctx context.Context, x *Exchange, id string, request 
 		return m.invoke(ctx, conn, request)
 	}
 	var trailer metadata.MD
-	answer, err = m.invoke(metadata.AppendToOutgoingContext(ctx, indexKey, strconv.FormatUint(x.index(), 10)), conn, request, grpc.Trailer(&trailer))
+	answer, err = m.invoke(x.withIndex(ctx), conn, request, grpc.Trailer(&trailer))
 	x.reach(ctx, indexIn(trailer.Get(indexKey)))
 	return answer, err
 }
@@ -177,16 +193,26 @@ func (m Method[Q, A]) invoke(ctx context.Context, conn *grpc.ClientConn, request
 		return answer, err
 	}
 	reply := m.answer.Blank()
-	result := status.Convert(conn.Invoke(ctx, m.name, message, reply, opts...))
-	switch result.Code() {
-	case codes.OK:
-		return m.answer.Unpack(reply)
-	case codes.Aborted:
-		code, text, _ := strings.Cut(result.Message(), " ")
-		return answer, fault.New(fault.Code(code), "%s", text)
-	default:
-		return answer, noAnswer(result.Message())
+	if err := conn.Invoke(ctx, m.name, message, reply, opts...); err != nil {
+		return answer, failureOf(err)
 	}
+	return m.answer.Unpack(reply)
 }
+
+func (x *Exchange) withIndex(ctx context.Context) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, indexKey, strconv.FormatUint(x.index(), 10))
+}
+
+// failureOf turns gRPC's error into the other node's own, if it sent one.
+func failureOf(err error) error {
+	result := status.Convert(err)
+	if result.Code() != codes.Aborted {
+		return noAnswer(result.Message())
+	}
+	code, text, _ := strings.Cut(result.Message(), " ")
+	return fault.New(fault.Code(code), "%s", text)
+}
+
+var errNotServed = noAnswer("this node does not serve this call now")
 
 func noAnswer(why string) error { return fault.New(fault.Unavailable, "%w: %s", ErrNoAnswer, why) }

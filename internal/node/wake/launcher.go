@@ -47,6 +47,9 @@ type Launcher struct {
 	limits  Limits
 	log     *slog.Logger
 
+	// Logs has the lines of all hosts.
+	Logs hostlog.Feed
+
 	startSlots   startSlots
 	services     Services
 	baselines    baselines
@@ -102,7 +105,12 @@ func (h *Host) ref() state.HostRef { return state.HostRef{Name: h.name, Incarnat
 // Host returns an incarnation's place. It touches no file.
 func (l *Launcher) Host(name, incarnation string) *Host {
 	dir := hostdir.In(l.hosts, incarnation)
-	return &Host{Launcher: l, name: name, incarnation: incarnation, dir: dir, Log: hostlog.New(string(dir), l.limits.LogBytes)}
+	return &Host{Launcher: l, name: name, incarnation: incarnation, dir: dir, Log: l.Logs.Log(l.LogOrigin(name, incarnation), l.limits.LogBytes)}
+}
+
+// LogOrigin returns where an incarnation's log is.
+func (l *Launcher) LogOrigin(name, incarnation string) hostlog.Origin {
+	return hostlog.Origin{Host: name, Incarnation: incarnation, Dir: string(hostdir.In(l.hosts, incarnation))}
 }
 
 // Record returns what the disk says about the host. A record that cannot be

@@ -83,6 +83,10 @@ func (samples) Logs(_ ctx, _ string, _ wire.LogQuery, emit func([]wire.LogLine) 
 	return emit([]wire.LogLine{{Time: time.Now(), Source: "app", Text: "hello"}})
 }
 
+func (samples) AppLogs(_ ctx, _ string, _ wire.LogQuery, emit func([]wire.AppLogLine) error) error {
+	return emit([]wire.AppLogLine{{Time: time.Now(), Host: "a", Node: "n", Source: "app", Text: "hello"}})
+}
+
 func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	rollout := wire.Rollout{NewHost: "i", Host: "a", Reason: "exited", Message: "m", Warnings: []string{"w"}}
 	full := samples{

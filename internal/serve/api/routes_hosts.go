@@ -36,6 +36,8 @@ type Hosts interface {
 	// Logs calls emit for each batch of lines: first, once, with those that are
 	// kept (perhaps none), and then with new ones if the query follows.
 	Logs(ctx context.Context, name string, query wire.LogQuery, emit func([]wire.LogLine) error) error
+	// AppLogs is Logs for all hosts of an app. Unless it follows, it fails after the last line if a node's lines are missing.
+	AppLogs(ctx context.Context, app string, query wire.LogQuery, emit func([]wire.AppLogLine) error) error
 }
 
 type hostPath struct {
@@ -102,6 +104,15 @@ type aliasPath struct {
 
 type logsInput struct {
 	hostPath
+	logRange
+}
+
+type appLogsInput struct {
+	appPath
+	logRange
+}
+
+type logRange struct {
 	Tail   int  `query:"tail" doc:"Start this many lines from the end; 0 sends all that are kept"`
 	Follow bool `query:"follow" doc:"Keep sending new lines"`
 }
@@ -147,8 +158,12 @@ func hostRoutes(b Hosts) []endpoint {
 			}).waits(wire.DefaultTimeout).needs(access.Manage, onControl),
 		stream("GET /v1/hosts/{name}/logs", "getHostLogs", "Read a host's log",
 			func(ctx context.Context, in logsInput, emit func([]wire.LogLine) error) error {
-				return b.Logs(ctx, in.Name, wire.LogQuery{Tail: in.Tail, Follow: in.Follow}, emit)
+				return b.Logs(ctx, in.Name, wire.LogQuery(in.logRange), emit)
 			}).needs(access.Inspect, onHolder),
+		stream("GET /v1/apps/{app}/logs", "getAppLogs", "Read the logs of all of an app's hosts, merged by time",
+			func(ctx context.Context, in appLogsInput, emit func([]wire.AppLogLine) error) error {
+				return b.AppLogs(ctx, in.App, wire.LogQuery(in.logRange), emit)
+			}).needs(access.Inspect, anywhere),
 		call("POST /v1/hosts/{name}/move", "moveHost", "Move a host to another node or region",
 			func(ctx context.Context, in moveInput) (wire.Host, error) {
 				return b.Move(ctx, in.Name, in.Request, in.Detach)

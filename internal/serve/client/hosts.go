@@ -3,9 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -133,35 +130,4 @@ func (c *Client) DeleteHost(ctx context.Context, name string, del wire.DeleteHos
 	setFlag(query, "if_unused", del.IfUnused)
 	_, err := change[struct{}](ctx, c, request{method: http.MethodDelete, path: hostPath(name), query: query}, nil, wait)
 	return err
-}
-
-// Logs calls emit for each line of a host's log, until the log or ctx ends.
-func (c *Client) Logs(ctx context.Context, name string, q wire.LogQuery, emit func(wire.LogLine) error) error {
-	query := url.Values{"tail": {strconv.Itoa(q.Tail)}}
-	setFlag(query, "follow", q.Follow)
-	resp, err := c.send(ctx, request{method: http.MethodGet, path: hostPath(name) + "/logs", query: query})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	if resp.Header.Get("Content-Type") != mediaLines {
-		return c.notAPIError(resp)
-	}
-	for decoder := json.NewDecoder(resp.Body); ; {
-		var line struct {
-			wire.LogLine
-			Error *wire.Error `json:"error"`
-		}
-		switch err := decoder.Decode(&line); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return c.noAnswerError(err)
-		case line.Error != nil:
-			return refusal(*line.Error)
-		}
-		if err := emit(line.LogLine); err != nil {
-			return err
-		}
-	}
 }

@@ -34,7 +34,7 @@ func TestATokenIsRefusedOutsideItsAccountAndRole(t *testing.T) {
 	theirs, ours := c1.Host(ada).Build, c1.Host(bob).Build
 	foreign := []string{
 		"GET /v1/hosts/" + ada, "GET /v1/hosts/" + ada + "/logs", "GET /v1/hosts/" + ada + "/export", "POST /v1/hosts/" + ada + "/wake",
-		"DELETE /v1/hosts/" + ada, "GET /v1/apps/app/env", `POST /v1/hosts {"name": "x.localhost", "app": "app"}`,
+		"DELETE /v1/hosts/" + ada, "GET /v1/apps/app/env", "GET /v1/apps/app/logs", `POST /v1/hosts {"name": "x.localhost", "app": "app"}`,
 		`POST /v1/apps/acme%2Fshop/rollouts {"build": "` + theirs + `"}`, `PATCH /v1/apps/acme%2Fshop/env {"host": "` + ada + `", "unset": ["A"]}`,
 		`POST /v1/tokens {"role": "admin", "account": "default"}`, "GET /v1/nodes", "POST /v1/join-tokens {}", `POST /v1/accounts {"name": "x"}`,
 	}

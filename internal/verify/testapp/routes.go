@@ -40,8 +40,9 @@ func routes(db *sql.DB) http.Handler {
 	for pattern, h := range map[string]handler{
 		"GET /{$}": a.info, "GET /healthz": a.health, "GET /ping": ping, "GET /headers": headers,
 		"GET /rows": a.listRows, "POST /rows": a.addRow, "POST /tick": a.tick,
-		"GET /moved": nameOwnPort,
-		"GET /file":  readFile, "POST /file": writeFile,
+		"GET /moved":  nameOwnPort,
+		"POST /print": printBody,
+		"GET /file":   readFile, "POST /file": writeFile,
 		"POST /busy": a.holdBusy, "POST /unbusy": a.releaseBusy,
 		"GET /held": heldReply, "POST /crash": crash, "POST /spin": spin,
 		"GET /events": a.streamEvents, "POST /events": a.publish, "GET /socket": echoSocket, "POST /echo": echoBody,
@@ -49,6 +50,11 @@ func routes(db *sql.DB) http.Handler {
 		mux.Handle(pattern, h)
 	}
 	return mux
+}
+
+func printBody(_ http.ResponseWriter, r *http.Request) error {
+	_, err := io.Copy(os.Stdout, r.Body)
+	return err
 }
 
 func (a *app) info(w http.ResponseWriter, _ *http.Request) error {

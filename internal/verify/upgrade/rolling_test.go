@@ -35,6 +35,10 @@ func TestNodesAreUpgradedOneAtATimeUnderWritesAndLoseNothing(t *testing.T) {
 		awaitWrites(t, "after the upgrade of "+n.Name, awake...)
 		fencesStand(t, c, fenced)
 		noneHasStopped(t, c)
+		if n == n1 {
+			logs := n1.Try("logs", "--app", n1.Host(awake[0].name).App).Exits(t, 1)
+			rig.Contains(t, logs.Stdout, "the node n2 is too old", "the node n3 is too old")
+		}
 	}
 	for _, h := range awake {
 		awaitWrites(t, "to "+h.name+" once every node is upgraded", h)
