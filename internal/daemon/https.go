@@ -79,7 +79,7 @@ func (n *node) shareCertificates(context.Context) error {
 
 // serveClients starts the edge on its one or two ports.
 func (n *node) serveClients() {
-	opts := edge.Options{TrustedProxies: n.opts.trustedProxies, Meter: n.edgeMeter(), Metrics: n.metrics}
+	opts := edge.Options{TrustedProxies: n.opts.trustedProxies, AccessLog: n.accessLog, Meter: n.edgeMeter(), Metrics: n.metrics}
 	if n.tlsPort == nil {
 		n.serveEdge(opts, n.edgeConnections.On(n.edgePort))
 		return

@@ -32,6 +32,7 @@ import (
 	"torpor/internal/node/wake"
 	"torpor/internal/serve/cli"
 	"torpor/internal/serve/clientconn"
+	"torpor/internal/serve/edge/accesslog"
 	"torpor/internal/serve/service"
 	"torpor/internal/storage/build"
 	"torpor/internal/storage/store"
@@ -52,6 +53,8 @@ type node struct {
 	tlsPort     net.Listener
 	ownCerts    *certs.Files
 	certMetrics *certs.Metrics
+	// accessLog is nil without its flag.
+	accessLog *accesslog.Log
 	// api is what answers on the API port, first for a node that is starting.
 	api       atomic.Pointer[http.Handler]
 	advertise string
@@ -110,7 +113,7 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 		slices.Reverse(steps)
 	}
 	steps = slices.Insert(steps, 0, n.shareDescriptors)
-	steps = append(steps, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore, n.openMeter,
+	steps = append(steps, n.openAccessLog, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore, n.openMeter,
 		n.openHostData, n.shareCertificates, n.enroll, n.startActors, n.measure, n.serve, n.tidy, n.watchDisk, n.prefetch, n.shedGarbage)
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

@@ -21,6 +21,7 @@ import (
 	"torpor/internal/serve/api"
 	"torpor/internal/serve/cli"
 	"torpor/internal/serve/edge"
+	"torpor/internal/serve/edge/accesslog"
 	"torpor/internal/storage/build"
 	"torpor/internal/storage/store"
 )
@@ -36,6 +37,7 @@ type options struct {
 	certLifetime               time.Duration
 	logFormat                  string
 	logLevel                   slog.Level
+	accessLog                  accesslog.Options
 	trustedProxies             []netip.Prefix
 	unknownHostPage            pageFile
 	noCgroups                  bool
@@ -62,6 +64,7 @@ type options struct {
 func defaultOptions() *options {
 	return &options{
 		data: cli.DefaultDataDir(), listen: "127.0.0.1:8080", api: "127.0.0.1:7070", cluster: "127.0.0.1:7071",
+		accessLog: accesslog.Options{MaxBytes: accesslog.DefaultMaxBytes},
 		logFormat: "auto", certLifetime: 30 * 24 * time.Hour, uidBase: process.DefaultUIDBase, snapshotEvery: 8192,
 		capacity: capacity.Limits{Awake: 4000}, admission: admission.DefaultLimits, launch: wake.DefaultLimits, builds: build.DefaultLimits, hostData: hostdata.DefaultLimits, maxBusy: time.Hour,
 		maxHeader: edge.DefaultMaxHeaderBytes, headerTimeout: edge.DefaultHeaderTimeout, stallTimeout: edge.DefaultStallTimeout, maxAPIBody: api.DefaultMaxBody,
@@ -91,6 +94,8 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	o.tls.addFlags(flags)
 	flags.StringVar(&o.logFormat, "log-format", o.logFormat, "json, text, or auto: text on a terminal")
 	flags.TextVar(&o.logLevel, "log-level", o.logLevel, "the least `level` to log: debug, info, warn or error")
+	flags.StringVar(&o.accessLog.Path, "access-log", "", "`file` that gets a line of JSON for each request at this node's edge, or - for standard output (default: none)")
+	flags.BoolVar(&o.accessLog.Queries, "access-log-queries", false, "put query strings in the access log, although they may have secrets")
 	flags.StringVar(&o.pprof, "pprof", "", "`address` on which Go's profiles are served, with no token (default: none)")
 	flags.BoolVar(&o.noCgroups, "no-cgroups", false, "contain apps in process groups even where cgroups work")
 	flags.IntSliceVar(&o.localPorts, "local-ports", nil, "TCP `ports` of this machine's loopback that every host may reach")
@@ -114,6 +119,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.Var(span(&o.maxBusy), "max-busy", "how long an idle app may hold itself awake")
 	flags.Var(span(&o.launch.HookTimeout), "hook-timeout", "how long init or migrate may run")
 	flags.Var(size(&o.launch.LogBytes), "max-log-size", "log kept for each host")
+	flags.Var(size(&o.accessLog.MaxBytes), "max-access-log-size", "size of the access log's two files together")
 	flags.Var(size(&o.builds.Bytes), "max-build-size", "size of a build")
 	flags.Var(count(&o.builds.Files), "max-build-files", "files in a build")
 	flags.Var(size(&o.builds.Config), "max-config-size", "size of a build's torpor.toml, up to 1MiB")
@@ -145,6 +151,12 @@ func (o *options) check() (err error) {
 	}
 	if o.builds.Config > config.MaxSize {
 		return cli.Usagef("--max-config-size can be at most %dMiB", config.MaxSize>>20)
+	}
+	if o.accessLog.MaxBytes < accesslog.MinMaxBytes {
+		return cli.Usagef("--max-access-log-size must be at least %dMiB", accesslog.MinMaxBytes>>20)
+	}
+	if o.accessLog.Queries && o.accessLog.Path == "" {
+		return cli.Usagef("--access-log-queries needs --access-log")
 	}
 	if o.certLifetime < minCertLifetime {
 		return cli.Usagef("--cert-lifetime must be at least %s", minCertLifetime)

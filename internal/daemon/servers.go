@@ -88,9 +88,8 @@ type server interface {
 func shutDown(s server, grace time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	if s.Shutdown(ctx) != nil {
-		_ = s.Close() // only stalled clients are left
-	}
+	_ = s.Shutdown(ctx) // Close ends what outlasts the grace
+	_ = s.Close()       // only stalled clients and upgraded connections are left
 }
 
 func (n *node) serve(ctx context.Context) error {

@@ -11,7 +11,7 @@ import (
 	"torpor/internal/network/upstream"
 )
 
-// statusClientGone appears only in metrics; it is the number that nginx uses.
+// statusClientGone appears only in metrics and the access log; it is the number that nginx uses.
 const statusClientGone = 499
 
 const plainText = "text/plain; charset=utf-8"

@@ -67,11 +67,14 @@ func (v *visit) setForwarded(h http.Header) {
 	}
 }
 
+// unknownPeer stands for an address that cannot be parsed.
+const unknownPeer = "unknown"
+
 // peer returns the IP address in remote, and whether it is a trusted proxy's.
 func (s *Server) peer(remote string) (address string, trusted bool) {
 	addrPort, err := netip.ParseAddrPort(remote)
 	if err != nil {
-		return "unknown", false
+		return unknownPeer, false
 	}
 	addr := addrPort.Addr().Unmap().WithZone("")
 	return addr.String(), slices.ContainsFunc(s.trusted, func(p netip.Prefix) bool { return p.Contains(addr) })

@@ -16,6 +16,7 @@ import (
 
 	"torpor/internal/network/admission"
 	"torpor/internal/serve/clientconn"
+	"torpor/internal/serve/edge/accesslog"
 	"torpor/internal/serve/edge/static"
 )
 
@@ -44,7 +45,9 @@ type Options struct {
 	HTTPS          HTTPS
 	Pages          Pages
 	// Meter is nil on an ingress, since the edge that has the client counts.
-	Meter          Meter
+	Meter Meter
+	// AccessLog is nil on an ingress, and wherever requests are not logged.
+	AccessLog      *accesslog.Log
 	MaxHeaderBytes int
 	HeaderTimeout  time.Duration
 	// StallTimeout is how long a client may keep a body from making progress.
@@ -61,6 +64,7 @@ type Server struct {
 	https          HTTPS
 	pages          Pages
 	meter          Meter
+	accessLog      *accesslog.Log
 	files          *static.Server
 	maxHeaderBytes int
 	stallTimeout   time.Duration
@@ -81,6 +85,7 @@ func NewServer(hosts Hosts, opts Options) *Server {
 		https:          opts.HTTPS,
 		pages:          opts.Pages,
 		meter:          opts.Meter,
+		accessLog:      opts.AccessLog,
 		files:          static.NewServer(),
 		maxHeaderBytes: cmp.Or(opts.MaxHeaderBytes, DefaultMaxHeaderBytes),
 		stallTimeout:   cmp.Or(opts.StallTimeout, DefaultStallTimeout),

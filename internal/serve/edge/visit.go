@@ -48,6 +48,9 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 {
 		v.body = newRequestBody(&v.client, r)
 	}
+	if s.accessLog != nil {
+		defer v.endEntry(v.beginEntry())
+	}
 	s.metrics.inFlight.Inc()
 	defer v.finish()
 	if slot.BeginRequest(r.Context()) {
