@@ -291,8 +291,8 @@ groups:
         annotations:
           summary: 'A certificate on {{ $labels.instance }} expires in {{ $value | humanizeDuration }}.'
           action: >-
-            If it is your own, replace its files; they are reloaded. If it was ordered, the node's log says why its
-            renewal fails.
+            If it is your own, replace its files; they are reloaded. If it was ordered, `torpor cert failures` says why
+            its renewal fails.
           runbook: docs/https.md
 
       - alert: TorporCertificateOrdersFailing
@@ -301,9 +301,9 @@ groups:
         annotations:
           summary: '{{ $value | printf "%.0f" }} orders of certificates have failed in an hour.'
           action: >-
-            The edge's log names the host and the authority's reason. Check that the name resolves to an edge, and that
-            port 80 or 443 is open.
-          runbook: docs/https.md#certificates-by-acme
+            `torpor cert failures` names the host and the authority's reason. Check that the name resolves to an edge, and that
+            port 80 or 443 is open. Then run `torpor cert retry`.
+          runbook: docs/https.md#when-an-order-fails
 
   - name: torpor-work
     rules:

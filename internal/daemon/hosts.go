@@ -18,6 +18,7 @@ import (
 	"torpor/internal/machine/process"
 	"torpor/internal/network/admission"
 	"torpor/internal/node/capacity"
+	"torpor/internal/node/certs"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/node/wake"
@@ -128,7 +129,8 @@ func (n *node) startActors(context.Context) error {
 	n.stopRenewing = n.spawn(n.member.Run)
 	n.service = &service.Service{
 		Cluster: n.cluster, Mesh: n.mesh, Guard: n.guard, Actors: n.tree.Hosts, StoreJobs: n.storeJobs, Key: n.key, Local: n.tree.Local, Data: n.hostData, Meter: n.meter,
-		Self: wire.Node{Name: n.dir.Name, Region: n.dir.Region, Roles: n.dir.Roles, Version: cli.Version(), Listen: n.member.Profile.Listen},
+		Backoffs: certs.NewFailures(n.cluster, n.peers, n.dir.ID),
+		Self:     wire.Node{Name: n.dir.Name, Region: n.dir.Region, Roles: n.dir.Roles, Version: cli.Version(), Listen: n.member.Profile.Listen},
 	}
 	if n.runtime != nil {
 		can := n.runtime.Capabilities()

@@ -14,7 +14,7 @@ import (
 
 const (
 	reloadEvery = 2 * time.Second
-	renewEvery  = time.Minute
+	sweepEvery  = time.Minute
 )
 
 // openCertificates reads the operator's files and keeps them fresh.
@@ -87,13 +87,15 @@ func (n *node) serveClients() {
 	source := &certs.Source{Cluster: n.cluster, Own: n.ownCerts, OrderWait: n.opts.headerTimeout}
 	if n.opts.tls.acme.Directory != "" {
 		source.Ordered = certs.NewOrdered(certs.OrderedConfig{
-			ACME: n.opts.tls.acme, Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Listen: n.edgePort.Addr().(*net.TCPAddr), Log: n.log, Metrics: n.certMetrics,
+			ACME: n.opts.tls.acme, DNS: n.opts.tls.wildcards.dns, Limits: n.opts.tls.limits, Own: n.ownCerts,
+			Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Log: n.log, Metrics: n.certMetrics,
 		})
 		n.onClose(func() error {
 			source.Ordered.Close()
 			return nil
 		})
-		n.every(renewEvery, func(context.Context) { source.Ordered.Renew() })
+		n.every(sweepEvery, func(context.Context) { source.Ordered.Sweep() })
+		n.spawn(source.Ordered.Renew)
 	}
 	opts.HTTPS = edge.HTTPS{Certificates: source, Port: n.tlsPort.Addr().(*net.TCPAddr).Port, Redirect: !n.opts.tls.noRedirect}
 	n.serveEdge(opts, n.edgeConnections.On(n.edgePort), tls.NewListener(n.edgeConnections.On(n.tlsPort), source.TLSConfig()))

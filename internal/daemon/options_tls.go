@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"torpor/internal/core/issuance"
 	"torpor/internal/network/pemfile"
 	"torpor/internal/node/certs"
 	"torpor/internal/serve/cli"
@@ -21,6 +22,8 @@ type tlsOptions struct {
 	dir         string
 	acme        certs.ACME
 	acmeRoot    string
+	limits      issuance.Limits
+	wildcards   wildcardOptions
 	api         certs.Pair
 }
 
@@ -35,6 +38,10 @@ func (o *tlsOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.acmeRoot, "acme-ca-cert", "", "PEM `file` of the roots by which to verify the ACME server (default: the system's)")
 	flags.StringVar(&o.acme.BindingID, "acme-eab-id", "", "key `id` of an external account binding")
 	flags.StringVar(&o.acme.BindingKey, "acme-eab-key", "", "its HMAC `key`; give it as TORPOR_ACME_EAB_KEY, where other users cannot see it")
+	o.limits.Orders = issuance.DefaultOrders
+	flags.Var(count(&o.limits.Orders), "acme-max-orders", "most orders that all edges together make in three hours")
+	flags.Var(count(&o.limits.PerDomain), "acme-max-per-domain", "most new certificates in a week under one registered domain (default: 50 with letsencrypt, else any number)")
+	o.wildcards.addFlags(flags)
 	flags.StringVar(&o.api.Cert, "api-tls-cert", "", "PEM `file` of a certificate for --api, which then takes plain HTTP only from loopback")
 	flags.StringVar(&o.api.Key, "api-tls-key", "", "PEM `file` of its key")
 }
@@ -52,7 +59,7 @@ func (o *tlsOptions) check() error {
 		return cli.Usagef("--acme, --tls-cert and --tls-dir need --listen-tls, such as :443")
 	case o.acme.Directory != "":
 		return o.checkACME()
-	case o.acme != certs.ACME{} || o.acmeRoot != "":
+	case o.acme != certs.ACME{} || o.acmeRoot != "" || o.wildcards.given():
 		return cli.Usagef("the --acme-* flags need --acme")
 	}
 	return nil
@@ -61,6 +68,9 @@ func (o *tlsOptions) check() error {
 func (o *tlsOptions) checkACME() (err error) {
 	if o.acme.Directory == "letsencrypt" {
 		o.acme.Directory = certs.LetsEncrypt
+	}
+	if o.acme.Directory == certs.LetsEncrypt && o.limits.PerDomain == 0 {
+		o.limits.PerDomain = issuance.LetsEncryptPerDomain
 	}
 	if at, err := url.Parse(o.acme.Directory); err != nil || at.Scheme != "https" || at.Host == "" {
 		return cli.Usagef("--acme is letsencrypt or the https URL of an ACME directory, not %q", o.acme.Directory)
@@ -82,7 +92,7 @@ func (o *tlsOptions) checkACME() (err error) {
 			return cli.Usagef("--acme-ca-cert: %v", err)
 		}
 	}
-	return nil
+	return o.wildcards.check()
 }
 
 func (o *tlsOptions) pairs() (pairs []certs.Pair) {

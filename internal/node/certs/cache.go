@@ -2,41 +2,24 @@ package certs
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 	"time"
+
+	"torpor/internal/core/issuance"
 )
 
-const (
-	// loadPause is how soon the store is asked again for a certificate that it did not give.
-	loadPause = 2 * time.Second
-	// Authorities limit failed orders, so each doubles the pause before the next.
-	firstOrderPause = time.Minute
-	maxOrderPause   = time.Hour
-)
-
-// errOrder is in the chain of an error that came from the authority.
-var errOrder = errors.New("the order failed")
-
-// issued is one certificate from the authority.
-type issued struct {
-	// cert has no Leaf, which is larger than all the rest and of no use in a handshake.
-	cert        *tls.Certificate
-	from, until time.Time
-}
-
-// due reports whether the certificate is in the last third of its life, and so should be renewed.
-func (c issued) due(now time.Time) bool { return !now.Before(c.until.Add(-c.until.Sub(c.from) / 3)) }
+// loadPause is how soon the store is asked again for a certificate that it did not give.
+const loadPause = 2 * time.Second
 
 // supplier is where certificates come from.
 type supplier interface {
 	// load returns the stored certificate, or the zero value.
 	load(ctx context.Context, name string) (issued, error)
 	// order may return a certificate beside an error, if it could not be stored.
-	order(ctx context.Context, name string) (issued, error)
+	order(ctx context.Context, name string, old issued) (issued, error)
 }
 
 // cache keeps the ordered certificates that this edge has needed, and decides when to ask for more.
@@ -50,20 +33,20 @@ type cache struct {
 
 	mu      sync.Mutex
 	entries map[string]*entry
-	// lastWarning is when a failure of the store or the leader was last logged. Such a failure hits every name alike.
-	lastWarning time.Time
+
+	// warned has the time at which each warning was last logged.
+	warned sync.Map
 }
 
 // entry is one name's certificate, and the state of the efforts to get a newer one.
 type entry struct {
 	issued
-	// wanted is set by a handshake, and cleared by a renewal.
+	// wanted is set by a handshake, and cleared when a sweep reads the certificate again.
 	wanted bool
 	// fetching is closed when the fetch in progress ends. It is nil between fetches.
-	fetching            chan struct{}
-	nextLoad, nextOrder time.Time
-	orderPause          time.Duration
-	err                 error
+	fetching chan struct{}
+	nextLoad time.Time
+	err      error
 }
 
 func newCache(supply supplier, log *slog.Logger) *cache {
@@ -71,19 +54,19 @@ func newCache(supply supplier, log *slog.Logger) *cache {
 	return &cache{supply: supply, log: log, ctx: ctx, cancel: cancel, entries: map[string]*entry{}}
 }
 
-// get waits only if it has no certificate that is still valid.
-func (c *cache) get(ctx context.Context, name string) (*tls.Certificate, error) {
+// peek returns what the cache has, and starts to get something better if it is time to.
+func (c *cache) peek(name string) issued {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e, now := c.entries[name], time.Now()
-	if e == nil {
-		e = &entry{}
-		c.entries[name] = e
-	}
-	if e.due(now) {
-		c.fetch(name, e, now)
-	}
-	if fetching := e.fetching; fetching != nil && now.After(e.until) {
+	return c.use(name).issued
+}
+
+// get waits only if it has no certificate that is still valid.
+func (c *cache) get(ctx context.Context, name string) (issued, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.use(name)
+	if fetching := e.fetching; fetching != nil && !e.Valid(time.Now()) {
 		c.mu.Unlock()
 		select {
 		case <-fetching:
@@ -91,72 +74,88 @@ func (c *cache) get(ctx context.Context, name string) (*tls.Certificate, error) 
 		}
 		c.mu.Lock()
 	}
-	e.wanted = true
 	switch {
 	case e.cert != nil:
-		return e.cert, nil
+		return e.issued, nil
 	case e.fetching != nil || e.err == nil:
-		return nil, fmt.Errorf("the certificate of %s has not come yet", name)
+		return issued{}, fmt.Errorf("the certificate of %s has not come yet", name)
 	}
-	return nil, fmt.Errorf("no certificate for %s: %w", name, e.err)
+	return issued{}, fmt.Errorf("no certificate for %s: %w", name, e.err)
 }
 
-// fetch starts to get a certificate, unless that is in progress or was tried a moment ago. The caller has locked mu.
+// use returns the entry for a handshake. The caller has locked mu.
+func (c *cache) use(name string) *entry {
+	e := c.entries[name]
+	if e == nil {
+		e = &entry{}
+		c.entries[name] = e
+	}
+	e.wanted = true
+	c.fetch(name, e, time.Now())
+	return e
+}
+
+// fetch starts to get a certificate, unless that is in progress or it is too soon. The caller has locked mu.
 func (c *cache) fetch(name string, e *entry, now time.Time) {
 	if e.fetching != nil || now.Before(e.nextLoad) || c.ctx.Err() != nil {
 		return
 	}
 	e.fetching = make(chan struct{})
-	mayOrder, empty := !now.Before(e.nextOrder), now.After(e.until)
+	serving := e.Valid(now)
 	c.running.Go(func() {
 		got, err := c.supply.load(c.ctx, name)
-		// With nothing to serve, a stored certificate that is due but valid is used at once. The next fetch renews it.
-		serveStored := empty && !now.After(got.until)
-		ordering := err == nil && mayOrder && got.due(now) && !serveStored
-		if ordering {
-			got, err = c.supply.order(c.ctx, name)
+		// With nothing to serve, a stored certificate that is overdue but valid is used at once. The next fetch renews it.
+		overdue := serving && !now.Before(got.Overdue())
+		if err == nil && (!got.Valid(now) || overdue) {
+			got, err = c.supply.order(c.ctx, name, got)
+		}
+		_, waits := errors.AsType[waitError](err)
+		if err != nil && !waits && !errors.Is(err, errUnwanted) {
+			c.warn("could not share certificates with the cluster", name, err)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		close(e.fetching)
 		e.fetching = nil
-		e.record(got, ordering, err, time.Now())
-		c.logFailure(name, e, err)
+		e.err = err
+		e.take(got, time.Now())
 	})
 }
 
-func (c *cache) logFailure(name string, e *entry, err error) {
-	switch now := time.Now(); {
-	case err == nil || c.ctx.Err() != nil:
-	case errors.Is(err, errOrder):
-		c.log.Warn("could not order a certificate", "host", name, "error", err, "next_try", e.nextOrder)
-	case now.Sub(c.lastWarning) > time.Minute:
-		c.lastWarning = now
-		c.log.Warn("could not share certificates with the cluster", "host", name, "error", err)
+// warn logs each message at most once a minute, since a failure of the store, the leader or the authority hits every name alike.
+func (c *cache) warn(message, name string, err error) {
+	last, logged := c.warned.Load(message)
+	if c.ctx.Err() != nil || logged && time.Since(last.(time.Time)) < time.Minute {
+		return
 	}
+	c.warned.Store(message, time.Now())
+	c.log.Warn(message, "host", name, "error", err)
 }
 
-// record takes in the result of a fetch, and sets when the next load and order may happen.
-func (e *entry) record(got issued, ordered bool, err error, now time.Time) {
+// take keeps got unless it is the older certificate, and sets when the store is asked next.
+func (e *entry) take(got issued, now time.Time) {
+	if got.cert != nil && !got.From.Before(e.From) {
+		e.issued = got
+	}
 	e.nextLoad = now.Add(loadPause)
-	if got.until.After(e.until) {
-		e.issued, e.wanted, e.orderPause, e.err = got, e.cert == nil, 0, nil
-		// With a wrong clock a new certificate is due at once, and that must not cause a run of orders.
-		e.nextOrder = now
-		if ordered {
-			e.nextOrder = now.Add(min(got.until.Sub(got.from)/10, maxOrderPause))
-		}
-	}
-	if err != nil {
-		e.err = err
-	}
-	if errors.Is(err, errOrder) {
-		e.orderPause = min(max(2*e.orderPause, firstOrderPause), maxOrderPause)
-		e.nextOrder = now.Add(e.orderPause)
+	if e.Valid(now) {
+		e.nextLoad = now.Add(min(e.Reread(now), e.Until.Sub(now)))
 	}
 }
 
-// sweep renews what is due and has been in use, and forgets the rest, so that a host that nobody visits causes no orders.
+// offer passes on a certificate that the renewer has read or ordered. A host's is kept only if the edge has needed it.
+func (c *cache) offer(name string, got issued) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries[name] == nil && issuance.IsWildcard(name) {
+		c.entries[name] = &entry{}
+	}
+	if e := c.entries[name]; e != nil {
+		e.take(got, time.Now())
+	}
+}
+
+// sweep reads again what is due and has been in use, and forgets what is due and has not: the store has its renewal.
 func (c *cache) sweep(known func(name string) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -166,11 +165,13 @@ func (c *cache) sweep(known func(name string) bool) {
 		case e.fetching != nil:
 		case !known(name):
 			delete(c.entries, name)
-		case !e.due(now):
-		case e.wanted && now.Before(e.until):
-			c.fetch(name, e, now)
-		case now.After(e.nextOrder.Add(e.orderPause)):
+		case now.Before(e.Due()), now.Before(e.nextLoad):
+		case !e.Valid(now), !e.wanted && e.err == nil:
 			delete(c.entries, name)
+		default:
+			// After an error the copy stays, since the store may be lost.
+			e.wanted = false
+			c.fetch(name, e, now)
 		}
 	}
 }
@@ -180,7 +181,7 @@ func (c *cache) expiries() (times []time.Time) {
 	defer c.mu.Unlock()
 	for _, e := range c.entries {
 		if e.cert != nil {
-			times = append(times, e.until)
+			times = append(times, e.Until)
 		}
 	}
 	return times

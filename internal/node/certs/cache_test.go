@@ -3,44 +3,43 @@ package certs
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"torpor/internal/core/issuance"
 	"torpor/internal/verify/rig"
 )
 
-const (
-	host     = "a.test"
-	day      = 24 * time.Hour
-	lifetime = 90 * day
-)
+const host = "a.test"
 
 // model stands for the store and the authority, where an order takes a second.
 type model struct {
 	stored             issued
 	orders             int
-	skew               time.Duration
 	storeDown, refuses bool
+}
+
+func issuedAgo(age time.Duration) issued {
+	from := time.Now().Add(-age)
+	return issued{cert: &tls.Certificate{}, Life: issuance.Life{From: from, Until: from.Add(lifetime)}}
 }
 
 func (m *model) load(context.Context, string) (issued, error) {
 	if m.storeDown {
-		return issued{}, errors.New("the store is down")
+		return issued{}, errDown
 	}
 	return m.stored, nil
 }
 
-func (m *model) order(context.Context, string) (issued, error) {
+func (m *model) order(context.Context, string, issued) (issued, error) {
 	time.Sleep(time.Second)
 	m.orders++
 	if m.refuses {
-		return issued{}, errOrder
+		return issued{}, waitError{}
 	}
-	from := time.Now().Add(m.skew)
-	m.stored = issued{&tls.Certificate{}, from, from.Add(lifetime)}
+	m.stored = issuedAgo(0)
 	return m.stored, nil
 }
 
@@ -65,33 +64,35 @@ func advance(s *cache, span time.Duration) {
 // visit returns what a handshake gets, and how long it waited.
 func visit(t *testing.T, s *cache) (*tls.Certificate, time.Duration) {
 	began := time.Now()
-	cert, err := s.get(t.Context(), host)
+	got, err := s.get(t.Context(), host)
 	waited := time.Since(began)
-	rig.Equal(t, "there is a certificate or an error", cert == nil, err != nil)
+	rig.Equal(t, "there is a certificate or an error", got.cert == nil, err != nil)
 	s.running.Wait()
-	return cert, waited
+	return got.cert, waited
 }
 
-func TestAVisitedHostIsRenewedUnaskedAndAnUnvisitedOneIsForgotten(t *testing.T) {
+func TestAnUnusedCertificateIsForgottenOnceItIsDueUnlessTheStoreIsDown(t *testing.T) {
 	withCache(t, func(t *testing.T, m *model, s *cache) {
 		visit(t, s)
 		advance(s, 59*day)
-		rig.Equal(t, "orders before it is due", m.orders, 1)
+		rig.Equal(t, "certificates cached before it is due", len(s.expiries()), 1)
+		m.storeDown = true
 		advance(s, 2*day)
-		rig.Equal(t, "orders once it is due", m.orders, 2)
-		advance(s, 365*day)
-		rig.Equal(t, "orders after a year with no visit", m.orders, 2)
+		rig.Equal(t, "certificates cached without a store", len(s.expiries()), 1)
+		m.storeDown = false
+		advance(s, day)
 		rig.Equal(t, "certificates cached", len(s.expiries()), 0)
+		advance(s, lifetime)
 		cert, _ := visit(t, s)
-		rig.Equal(t, "the next visitor gets a new one", m.orders == 3 && cert == m.stored.cert, true)
+		rig.Equal(t, "the next visitor gets a new one", m.orders == 2 && cert == m.stored.cert, true)
 		s.sweep(func(string) bool { return false })
 		rig.Equal(t, "certificates cached of a deleted host", len(s.expiries()), 0)
 	})
 }
 
-func TestNoClientWaitsWhileAValidCertificateExists(t *testing.T) {
+func TestNoClientWaitsWhileAValidCertificateExistsAndAnOverdueOneIsRenewed(t *testing.T) {
 	withCache(t, func(t *testing.T, m *model, s *cache) {
-		old := issued{&tls.Certificate{}, time.Now().Add(-70 * day), time.Now().Add(20 * day)}
+		old := issuedAgo(80 * day)
 		m.stored = old
 		for _, trouble := range []*bool{new(bool), &m.storeDown, &m.refuses} {
 			*trouble = true
@@ -100,40 +101,17 @@ func TestNoClientWaitsWhileAValidCertificateExists(t *testing.T) {
 			*trouble = false
 			time.Sleep(time.Hour)
 		}
-		advance(s, day)
+		advance(s, time.Hour)
 		cert, _ := visit(t, s)
 		rig.Equal(t, "it is renewed in the end", cert != old.cert && cert == m.stored.cert, true)
 	})
-}
-
-func TestConstantHandshakesCauseFewOrders(t *testing.T) {
-	for name, c := range map[string]struct {
-		model
-		least, most int
-	}{
-		"the authority refuses":     {model{refuses: true}, 5, 7},
-		"each is due when it comes": {model{skew: -80 * day}, 1, 2},
-	} {
-		t.Run(name, func(t *testing.T) {
-			withCache(t, func(t *testing.T, m *model, s *cache) {
-				*m = c.model
-				for end := time.Now().Add(time.Hour); time.Now().Before(end); time.Sleep(time.Second) {
-					visit(t, s)
-					s.sweep(func(string) bool { return true })
-				}
-				if m.orders < c.least || m.orders > c.most {
-					t.Errorf("%d orders in an hour, want %d to %d", m.orders, c.least, c.most)
-				}
-			})
-		})
-	}
 }
 
 func TestAnotherEdgesCertificateEndsThePauseAfterAFailure(t *testing.T) {
 	withCache(t, func(t *testing.T, m *model, s *cache) {
 		m.refuses = true
 		visit(t, s)
-		m.stored = issued{&tls.Certificate{}, time.Now(), time.Now().Add(lifetime)}
+		m.stored = issuedAgo(0)
 		time.Sleep(loadPause)
 		cert, _ := visit(t, s)
 		rig.Equal(t, "it is served with no second order", cert == m.stored.cert && m.orders == 1, true)

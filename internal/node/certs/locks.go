@@ -3,6 +3,7 @@ package certs
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -72,30 +73,33 @@ func (t *lockTable) apply(ask lockAsk, now time.Time) bool {
 
 // lockClient is an edge's client of the leader's lockTable.
 type lockClient struct {
-	cluster Cluster
-	peers   *rpc.Exchange
+	ask func(context.Context, lockAsk) (locked bool, err error)
 }
 
-func (l *lockClient) ask(ctx context.Context, ask lockAsk) (locked bool, err error) {
-	err = l.cluster.OnLeader(ctx, func(ctx context.Context, leader string) error {
-		answer, err := lockCall.Call(ctx, l.peers, leader, ask)
-		locked = answer.Held
-		return err
-	})
-	return locked, err
+func leaderLocks(cluster Cluster, peers *rpc.Exchange) *lockClient {
+	return &lockClient{func(ctx context.Context, ask lockAsk) (locked bool, err error) {
+		err = cluster.OnLeader(ctx, func(ctx context.Context, leader string) error {
+			answer, err := lockCall.Call(ctx, peers, leader, ask)
+			locked = answer.Held
+			return err
+		})
+		return locked, err
+	}}
 }
 
 // take waits for a lock, and keeps it until release is called.
 func (l *lockClient) take(ctx context.Context, name string) (release func(), err error) {
 	ask := lockAsk{Name: name, Holder: rand.Text()}
+	waiting, cancel := context.WithTimeout(ctx, orderTimeout)
+	defer cancel()
 	for {
-		if locked, err := l.ask(ctx, ask); err != nil {
-			return nil, err
+		if locked, err := l.ask(waiting, ask); err != nil {
+			return nil, fmt.Errorf("%w: %w", errSharing, err)
 		} else if locked {
 			break
 		}
-		if wait.Sleep(ctx, lockPoll) != nil {
-			return nil, fault.New(fault.Timeout, "another edge is still busy with the same order: %w", ctx.Err())
+		if wait.Sleep(waiting, lockPoll) != nil {
+			return nil, fault.New(fault.Timeout, "%w: another edge is still busy with the same order: %w", errSharing, waiting.Err())
 		}
 	}
 	whileLocked, stop := context.WithCancel(ctx)

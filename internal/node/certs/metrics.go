@@ -14,7 +14,7 @@ var expiryDesc = prometheus.NewDesc("torpor_certificate_earliest_expiry_timestam
 
 // Metrics are a node's figures on the certificates that clients see.
 type Metrics struct {
-	ok, failed prometheus.Counter
+	ok, failed, deferred prometheus.Counter
 
 	mu      sync.Mutex
 	sources []func() []time.Time
@@ -27,6 +27,10 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 		Help: "Certificates that this node has ordered by ACME, renewals included, by result.",
 	}, []string{"result"})
 	m := &Metrics{ok: orders.WithLabelValues("ok"), failed: orders.WithLabelValues("error")}
+	m.deferred = promauto.With(registry).NewCounter(prometheus.CounterOpts{
+		Name: "torpor_certificate_orders_deferred_total",
+		Help: "Times that this node put an order off to stay within the authority's limits.",
+	})
 	registry.MustRegister(m)
 	return m
 }

@@ -7,105 +7,120 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net"
+	"net/http"
+	"slices"
 	"time"
 
+	"torpor/internal/core/issuance"
 	"torpor/internal/network/rpc"
-)
-
-const (
-	// maxOrders is how many orders one edge has in progress. More wait their turn.
-	maxOrders    = 8
-	orderTimeout = 3 * time.Minute
 )
 
 // OrderedConfig is what an edge needs to order certificates.
 type OrderedConfig struct {
-	ACME    ACME
+	ACME   ACME
+	DNS    DNS
+	Limits issuance.Limits
+	// Own has the operator's certificates, whose names are not renewed.
+	Own     *Files
 	Cluster Cluster
 	Peers   *rpc.Exchange
-	// ID is this node's, and Listen its plain HTTP listener.
+	// ID is this node's.
 	ID      string
-	Listen  *net.TCPAddr
 	Log     *slog.Logger
 	Metrics *Metrics
 }
 
+// links are an edge's ways to the cluster and to the authority.
+type links struct {
+	vault     vaultSender
+	locks     *lockClient
+	transport http.RoundTripper
+	// exists reports whether a host has the name.
+	exists func(name string) bool
+}
+
 // Ordered has an edge's certificates from the authority. One order serves all edges.
 type Ordered struct {
-	cluster   Cluster
+	links
+	cfg       OrderedConfig
 	authority *authority
 	vault     *vaultClient
-	locks     *lockClient
 	cache     *cache
-	slots     chan struct{}
-	metrics   *Metrics
-	log       *slog.Logger
+	renewer   *renewer
+	// Each rank has its own slots, so that no order waits behind those of names that fail.
+	slots [issuance.Ranks]chan struct{}
+	// budgeting lets one of this edge's orders at a time ask for the budget's lock.
+	budgeting chan struct{}
 }
 
-// NewOrdered contacts nothing until a certificate is needed.
+// NewOrdered contacts nothing until a certificate is needed, or Renew runs.
 func NewOrdered(cfg OrderedConfig) *Ordered {
-	o := &Ordered{
-		cluster: cfg.Cluster, vault: newVaultClient(cfg.Cluster, cfg.Peers, cfg.ID, cfg.ACME.Directory), locks: &lockClient{cluster: cfg.Cluster, peers: cfg.Peers},
-		slots: make(chan struct{}, maxOrders), metrics: cfg.Metrics, log: cfg.Log,
-	}
-	o.authority = newAuthority(cfg.ACME, &storage{vault: o.vault, locks: o.locks}, cfg.Listen)
-	o.cache = newCache(o, cfg.Log)
-	cfg.Metrics.watch(o.cache.expiries)
-	return o
-}
-
-// Renew starts the renewals that are due, and forgets the hosts that are gone.
-func (o *Ordered) Renew() {
-	now := o.cluster.State()
-	o.cache.sweep(func(name string) bool {
-		_, ok := now.Resolve(name)
-		return ok
+	return newOrdered(cfg, links{
+		vault: sendToVault(cfg.Cluster, cfg.Peers, cfg.ID), locks: leaderLocks(cfg.Cluster, cfg.Peers), transport: newTransport(cfg.ACME.Roots),
+		exists: func(name string) bool {
+			_, ok := cfg.Cluster.State().Resolve(name)
+			return ok
+		},
 	})
 }
 
-// Close gives up the orders in progress.
-func (o *Ordered) Close() {
-	o.cache.close()
-	o.authority.close()
+func newOrdered(cfg OrderedConfig, to links) *Ordered {
+	o := &Ordered{links: to, cfg: cfg, vault: newVaultClient(to.vault, cfg.ACME.Directory), budgeting: make(chan struct{}, 1)}
+	for rank := range o.slots {
+		o.slots[rank] = make(chan struct{}, maxOrders[rank])
+	}
+	o.authority = &authority{
+		ACME: cfg.ACME, http: &http.Client{Transport: obedient{to.transport}, Timeout: requestTimeout},
+		vault: o.vault, locks: to.locks, dns: newDNSSolver(cfg.DNS, cfg.Log),
+	}
+	o.cache = newCache(o, cfg.Log)
+	o.renewer = newRenewer(o)
+	cfg.Metrics.watch(o.cache.expiries)
+	cfg.Metrics.watch(o.renewer.expiries)
+	return o
 }
 
-// order gets a certificate from the authority, unless another edge has just stored a fresh one.
-func (o *Ordered) order(ctx context.Context, name string) (issued, error) {
-	select {
-	case o.slots <- struct{}{}:
-		defer func() { <-o.slots }()
-	case <-ctx.Done():
-		return issued{}, ctx.Err()
+// Renew orders the wildcards, and renews the stored certificates, until ctx ends.
+func (o *Ordered) Renew(ctx context.Context) { o.renewer.run(ctx) }
+
+// Sweep drops from memory the certificates that are no longer needed, and reads those again that are due.
+func (o *Ordered) Sweep() {
+	o.cache.sweep(func(name string) bool { return issuance.IsWildcard(name) || o.exists(name) })
+}
+
+// Close gives up the orders in progress.
+func (o *Ordered) Close() { o.cache.close() }
+
+// certificate returns the certificate for a host's name, and waits for an order if it must.
+func (o *Ordered) certificate(ctx context.Context, name string) (*tls.Certificate, error) {
+	wildcard, covered := o.cfg.DNS.Wildcards.Covering(name)
+	if !covered {
+		got, err := o.cache.get(ctx, name)
+		return got.cert, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, orderTimeout)
-	defer cancel()
-	release, err := o.locks.take(ctx, hostKey(name))
-	if err != nil {
-		return issued{}, err
+	if got := o.cache.peek(wildcard); got.Valid(time.Now()) {
+		return got.cert, nil
 	}
-	defer release()
-	if stored, err := o.load(ctx, name); err != nil || !stored.due(time.Now()) {
-		return stored, err
+	// Until the wildcard has come, a certificate that the name got earlier still serves.
+	if got, _ := o.cache.get(ctx, name); got.Valid(time.Now()) {
+		return got.cert, nil
 	}
-	var fresh issued
-	bundle, err := o.authority.order(ctx, name)
-	if err == nil {
-		fresh, err = parseBundle(bundle, name)
+	got, err := o.cache.get(ctx, wildcard)
+	return got.cert, err
+}
+
+// wants reports whether name should have an ordered certificate of its own.
+func (o *Ordered) wants(name string) bool {
+	if issuance.IsWildcard(name) {
+		return slices.Contains(o.cfg.DNS.Wildcards, name)
 	}
-	if err != nil {
-		o.metrics.failed.Inc()
-		return issued{}, fmt.Errorf("%w: %w", errOrder, err)
-	}
-	o.metrics.ok.Inc()
-	o.log.Info("certificate issued", "host", name, "expires", fresh.until)
-	// The key and the chain are one object, so that no crash or race can separate them.
-	return fresh, o.vault.put(context.WithoutCancel(ctx), hostKey(name), bundle)
+	_, covered := o.cfg.DNS.Wildcards.Covering(name)
+	return !covered && o.exists(name) && len(o.cfg.Own.covering(name)) == 0
 }
 
 // load returns the zero value for a certificate that is missing or damaged, since a new order replaces either.
 func (o *Ordered) load(ctx context.Context, name string) (issued, error) {
-	bundle, err := o.vault.get(ctx, hostKey(name))
+	bundle, err := o.vault.get(ctx, certificateKey(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return issued{}, nil
 	} else if err != nil {
@@ -115,15 +130,9 @@ func (o *Ordered) load(ctx context.Context, name string) (issued, error) {
 	return stored, nil
 }
 
-func parseBundle(bundle []byte, name string) (issued, error) {
-	cert, err := tls.X509KeyPair(bundle, bundle)
-	if err != nil {
-		return issued{}, err
-	}
-	leaf := cert.Leaf
-	if err := leaf.VerifyHostname(name); err != nil {
-		return issued{}, err
-	}
-	cert.Leaf = nil
-	return issued{&cert, leaf.NotBefore, leaf.NotAfter}, nil
+// waitError says that a name gets no order for now. Whichever edge began the wait has logged it.
+type waitError struct{ issuance.Wait }
+
+func (e waitError) Error() string {
+	return fmt.Sprintf("no order before %s (see: torpor cert failures): %s", e.Until.UTC().Format(time.RFC3339), e.Reason)
 }

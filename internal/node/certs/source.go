@@ -57,11 +57,11 @@ func (s *Source) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, erro
 	case !s.mayOrder(name):
 		return nil, fmt.Errorf("no certificate is for %s, and none can be ordered", name)
 	case validating:
-		return s.Ordered.authority.challengeCertificate(hello)
+		return s.Ordered.authority.challengeCertificate(hello.Context(), name)
 	}
 	ctx, cancel := context.WithTimeout(hello.Context(), s.OrderWait)
 	defer cancel()
-	return s.Ordered.cache.get(ctx, name)
+	return s.Ordered.certificate(ctx, name)
 }
 
 // known reports whether a host has the name. On a miss it refreshes the state and
@@ -87,5 +87,5 @@ func (s *Source) Secures(ctx context.Context, name string) bool {
 // AnswerChallenge answers r, and reports true, if it is an authority's check of any edge's order for name.
 func (s *Source) AnswerChallenge(w http.ResponseWriter, r *http.Request, name string) bool {
 	return strings.HasPrefix(r.URL.Path, challengePath) && s.mayOrder(name) && known(r.Context(), s.Cluster, name) &&
-		s.Ordered.authority.issuer.HandleHTTPChallenge(w, r)
+		s.Ordered.authority.answerChallenge(w, r, name)
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"torpor/internal/core/fault"
@@ -27,6 +28,12 @@ const (
 	opGet    = "get"
 	opPut    = "put"
 	opDelete = "delete"
+	// opList gives the names in the folder Key that sort after Data, one a line, up to listPage of them.
+	opList   = "list"
+	listPage = 1000
+	// opFailures and opForgive are a control node's. Their Key is a certificate's name, or empty for all.
+	opFailures = "failures"
+	opForgive  = "forgive"
 )
 
 type vaultAsk struct {
@@ -44,17 +51,19 @@ var vaultCall = rpc.Declare[vaultAsk, vaultAnswer]("Vault", rpc.Members).Eager()
 // Vault keeps what edges share in the store, encrypted. It runs on control nodes
 // and workers, since a node that is only an edge has neither the store nor the key.
 type Vault struct {
-	cluster Cluster
-	store   store.Store
-	key     crypt.Key
-	log     *slog.Logger
+	// known reports whether a host has the name.
+	known func(ctx context.Context, name string) bool
+	store store.Store
+	key   crypt.Key
+	log   *slog.Logger
 	// written has a value if something was stored since the last pruning.
 	written chan struct{}
 }
 
 // NewVault returns a Vault that has yet to be served.
 func NewVault(cluster Cluster, s store.Store, key crypt.Key, log *slog.Logger) *Vault {
-	return &Vault{cluster: cluster, store: s, key: key, log: log, written: make(chan struct{}, 1)}
+	isKnown := func(ctx context.Context, name string) bool { return known(ctx, cluster, name) }
+	return &Vault{known: isKnown, store: s, key: key, log: log, written: make(chan struct{}, 1)}
 }
 
 // Serve answers edges from now on.
@@ -68,6 +77,9 @@ func onlyEdges(from mesh.Peer) error {
 }
 
 func (v *Vault) answer(ctx context.Context, from mesh.Peer, ask vaultAsk) (vaultAnswer, error) {
+	if from.Is(state.Control) && (ask.Op == opFailures || ask.Op == opForgive) {
+		return v.failures(ctx, ask.Key, ask.Op == opForgive)
+	}
 	if err := onlyEdges(from); err != nil {
 		return vaultAnswer{}, err
 	}
@@ -75,18 +87,46 @@ func (v *Vault) answer(ctx context.Context, from mesh.Peer, ask vaultAsk) (vault
 	case opGet:
 		return v.get(ctx, key)
 	case opPut:
+		v.noteWrite(key)
 		return vaultAnswer{}, v.put(ctx, key, ask.Data)
 	case opDelete:
 		return vaultAnswer{}, v.store.Delete(ctx, key)
+	case opList:
+		return v.list(ctx, key, string(ask.Data))
 	}
 	return vaultAnswer{}, fault.New(fault.Conflict, "the node cannot %.20q a certificate; upgrade it", ask.Op)
 }
 
-func (v *Vault) put(ctx context.Context, key string, data []byte) error {
+func (v *Vault) list(ctx context.Context, folder, after string) (vaultAnswer, error) {
+	if after != "" {
+		after = folder + after
+	}
+	var names []string
+	for object, err := range v.store.List(ctx, folder, after) {
+		if err != nil {
+			return vaultAnswer{}, err
+		}
+		names = append(names, strings.TrimPrefix(object.Key, folder))
+		if len(names) == listPage {
+			break
+		}
+	}
+	return vaultAnswer{Data: []byte(strings.Join(names, "\n"))}, nil
+}
+
+// noteWrite starts a pruning after the writes of an order. An order needs a leader, so this node can then learn
+// of every host. The renewer's duty is also written without one, when a name might only seem to be gone.
+func (v *Vault) noteWrite(key string) {
+	if path.Base(key) == dutyKey {
+		return
+	}
 	select {
 	case v.written <- struct{}{}:
 	default:
 	}
+}
+
+func (v *Vault) put(ctx context.Context, key string, data []byte) error {
 	return v.store.Put(ctx, key, v.key.Encrypt(key, slices.Concat([]byte{format}, data)))
 }
 
@@ -111,8 +151,8 @@ func (v *Vault) get(ctx context.Context, key string) (vaultAnswer, error) {
 	return vaultAnswer{Data: plain[1:]}, nil
 }
 
-// Tidy removes the certificates of names that no host has, until ctx ends. It
-// looks only after a write, so a cluster that orders nothing never lists the store.
+// Tidy removes the certificates and back-offs of names that no host has, until ctx ends.
+// It looks only after an order, and at most once a day.
 func (v *Vault) Tidy(ctx context.Context) {
 	for {
 		select {
@@ -134,7 +174,11 @@ func (v *Vault) prune(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if folder, name := path.Split(object.Key); path.Base(folder)+"/" != hostsFolder || known(ctx, v.cluster, name) {
+		obsolete, err := v.obsolete(ctx, object.Key)
+		if err != nil {
+			return err
+		}
+		if !obsolete {
 			continue
 		}
 		if err := v.store.Delete(ctx, object.Key); err != nil {

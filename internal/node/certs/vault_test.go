@@ -2,8 +2,9 @@ package certs
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
-	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -31,6 +32,10 @@ func TestTheVaultServesOnlyEdgesAndRefusesANewerFormat(t *testing.T) {
 
 	_, err = ask(t.Context(), state.Worker, opGet, "a")
 	rig.Equal(t, "a worker's read", fault.CodeOf(err), fault.Forbidden)
+	_, err = ask(t.Context(), state.Control, opGet, "a")
+	rig.Equal(t, "a control node's read", fault.CodeOf(err), fault.Forbidden)
+	_, err = ask(t.Context(), state.Worker, opForgive, "")
+	rig.Equal(t, "a worker's retry", fault.CodeOf(err), fault.Forbidden)
 	_, err = ask(t.Context(), state.Edge, opDelete, "../store.json")
 	rig.Equal(t, "a key outside the folder", fault.CodeOf(err), fault.Invalid)
 
@@ -63,14 +68,43 @@ func TestALockHasOneOwnerUntilItIsReleasedOrRunsOut(t *testing.T) {
 	}
 }
 
-// It makes no order, so nothing is contacted.
-func TestOnlyTheNamedAuthorityIsEverUsedAndLetsEncryptIsSparedLocalNames(t *testing.T) {
-	for directory, takesLocal := range map[string]bool{LetsEncrypt: false, "https://127.0.0.1:1/dir": true} {
-		a := newAuthority(ACME{Directory: directory}, &storage{}, &net.TCPAddr{})
-		rig.Equal(t, "the authority for retries", a.issuer.TestCA, directory)
-		rig.Equal(t, "issuers", len(a.config.Issuers), 1)
+func TestLetsEncryptIsSparedLocalNames(t *testing.T) {
+	for directory, takesLocal := range map[string]bool{LetsEncrypt: false, "https://ca.test/dir": true} {
+		a := ACME{Directory: directory}
 		rig.Equal(t, "a local name", a.accepts("acme.localhost"), takesLocal)
 		rig.Equal(t, "a public name", a.accepts("acme.example.com"), true)
-		a.close()
+	}
+}
+
+func TestTheAccountAndChallengesAreWhereCertmagicPutsThem(t *testing.T) {
+	const folder = "acme/acme-v02.api.letsencrypt.org-directory/"
+	for email, path := range map[string]string{"": "users/default/default", "Ops+x@Example.com": "users/ops_plus_x@example.com/ops_plus_x"} {
+		registration, key := ACME{Directory: LetsEncrypt, Email: email}.accountKeys()
+		rig.Equal(t, "the registration", registration, "acme/"+digest(folder+path+".json"))
+		rig.Equal(t, "the key", key, "acme/"+digest(folder+path+".key"))
+	}
+	rig.Equal(t, "a challenge", ACME{Directory: LetsEncrypt}.challengeKey("a.test"), "acme/"+digest(folder+"challenge_tokens/a.test.json"))
+}
+
+func TestOnlyAnOrderStartsAPruning(t *testing.T) {
+	w := newWorld(t)
+	client := newVaultClient(w.sendAs(state.Edge), mockDirectory)
+	for want, key := range []string{dutyKey, budgetKey} {
+		rig.Must(t, client.put(t.Context(), key, nil))
+		rig.Equal(t, "prunings due after "+key, len(w.vault.written), want)
+	}
+}
+
+func TestAListHasEveryNameOfALargeFolder(t *testing.T) {
+	w := newWorld(t)
+	client := newVaultClient(w.sendAs(state.Edge), mockDirectory)
+	for _, count := range []int{0, listPage, listPage + 1} {
+		for i := range count {
+			rig.Must(t, client.put(t.Context(), certificateKey(fmt.Sprintf("h%d.test", i)), nil))
+		}
+		names, err := client.list(t.Context(), hostsFolder)
+		rig.Must(t, err)
+		rig.Equal(t, "names", len(names), count)
+		rig.Equal(t, "different names", len(slices.Compact(names)), count)
 	}
 }

@@ -19,6 +19,7 @@ type Backend interface {
 	Access
 	Rollouts
 	Maintainer
+	Certificates
 	Overview
 	Meter
 	// Ready returns nil while the node takes calls, and Able while it can also do

@@ -47,7 +47,7 @@ func NewHandler(b Backend, opts Options) http.Handler {
 	s := &server{backend: b, opts: opts, mux: http.NewServeMux()}
 
 	routes := slices.Concat(s.nodeRoutes(), appRoutes(b), hostRoutes(b), dataRoutes(b), clusterRoutes(b),
-		accessRoutes(b), rolloutRoutes(b), maintenanceRoutes(b), overviewRoutes(b), usageRoutes(b))
+		accessRoutes(b), rolloutRoutes(b), maintenanceRoutes(b), certificateRoutes(b), overviewRoutes(b), usageRoutes(b))
 	s.document = describe(routes)
 	byPath := map[string]map[string]endpoint{}
 	for _, rt := range routes {

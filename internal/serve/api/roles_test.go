@@ -22,10 +22,18 @@ func (samples) Nodes(ctx) (wire.NodeList, error)                       { return 
 func (samples) CreateJoinToken(ctx, wire.NewJoinToken) (wire.JoinToken, error) {
 	return wire.JoinToken{}, nil
 }
-func (samples) Drain(ctx, string, bool) (wire.Member, error)       { return wire.Member{}, nil }
-func (samples) Undrain(ctx, string) (wire.Member, error)           { return wire.Member{}, nil }
-func (samples) FenceNode(ctx, string, bool) (wire.Member, error)   { return wire.Member{}, nil }
-func (samples) RemoveNode(ctx, string) error                       { return nil }
+func (samples) Drain(ctx, string, bool) (wire.Member, error)     { return wire.Member{}, nil }
+func (samples) Undrain(ctx, string) (wire.Member, error)         { return wire.Member{}, nil }
+func (samples) FenceNode(ctx, string, bool) (wire.Member, error) { return wire.Member{}, nil }
+func (samples) RemoveNode(ctx, string) error                     { return nil }
+func (samples) CertificateFailures(ctx) (wire.CertificateFailures, error) {
+	return wire.CertificateFailures{}, nil
+}
+
+func (samples) RetryCertificates(ctx, wire.RetryCertificates) (wire.CertificateFailures, error) {
+	return wire.CertificateFailures{}, nil
+}
+
 func (samples) Regions(ctx) (wire.RegionList, error)               { return wire.RegionList{}, nil }
 func (samples) AddRegion(ctx, wire.NewRegion) (wire.Region, error) { return wire.Region{}, nil }
 func (samples) RemoveRegion(ctx, string, bool) error               { return nil }
@@ -132,6 +140,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"POST /v1/join-tokens": {operate, control}, "DELETE /v1/nodes/x": {operate, control},
 		"POST /v1/nodes/x/drain": {operate, control}, "POST /v1/nodes/x/undrain": {operate, control},
 		"POST /v1/nodes/x/fence": {operate, control}, "POST /v1/hosts/x/adopt": {operate, control},
+		"GET /v1/certificates/failures": {survey, control}, "POST /v1/certificates/retry": {operate, control},
 		"POST /v1/regions": {operate, control}, "DELETE /v1/regions/x": {operate, control},
 		"POST /v1/regions/x/migration": {operate, control}, "DELETE /v1/regions/x/migration": {operate, control},
 		"POST /v1/accounts": {operate, control}, "DELETE /v1/accounts/x": {operate, control},

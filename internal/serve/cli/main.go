@@ -39,7 +39,7 @@ func (c *console) root(extra ...*cobra.Command) *cobra.Command {
 	root := group("torpor", "Run web apps that sleep when idle and wake on a request",
 		c.deployCommand(), c.rolloutCommand(), c.betaCommand(), c.operationCommand(), c.maintenanceCommand(),
 		c.appCommand(), c.buildCommand(), c.envCommand(), c.hostCommand(), c.logsCommand(), c.execCommand(), c.verifyCommand(), c.usageCommand(),
-		c.nodeCommand(), c.regionCommand(), c.accountCommand(), c.tokenCommand(), c.auditCommand(), c.versionCommand())
+		c.nodeCommand(), c.regionCommand(), c.certCommand(), c.accountCommand(), c.tokenCommand(), c.auditCommand(), c.versionCommand())
 	c.addCompletions(root)
 	root.AddCommand(extra...)
 	root.Example = "  torpor demo\n  torpor deploy ./notes --host acme.localhost"

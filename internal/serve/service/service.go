@@ -14,6 +14,7 @@ import (
 	"torpor/internal/core/state"
 	"torpor/internal/machine/crypt"
 	"torpor/internal/network/mesh"
+	"torpor/internal/node/certs"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/node/meter"
@@ -32,6 +33,8 @@ type Service struct {
 	Actors  *router.Router
 	Meter   *meter.Meter
 	Self    wire.Node
+	// Backoffs is for a control node.
+	Backoffs certs.Failures
 	// StoreJobs and Key are a control node's or a worker's.
 	StoreJobs *storejobs.Runner
 	Key       crypt.Key

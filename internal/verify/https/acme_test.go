@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/serve/wire"
 	"torpor/internal/verify/pebble"
 	"torpor/internal/verify/rig"
 )
@@ -78,7 +79,7 @@ func TestHandshakesForUnknownNamesOrderNothingAndLogLittle(t *testing.T) {
 	shown(t, n, ada, p.Roots)
 }
 
-func TestAFailedOrderIsExplainedAndNotRepeatedAtOnce(t *testing.T) {
+func TestAFailedOrderIsExplainedAndWaitsThroughARestartUntilTheOperatorRetries(t *testing.T) {
 	p, n := startOrdering(t, pebble.Options{})
 	p.Port80.To.Store("")
 	p.Port443.To.Store("")
@@ -87,22 +88,38 @@ func TestAFailedOrderIsExplainedAndNotRepeatedAtOnce(t *testing.T) {
 	for range 20 {
 		refusesHandshake(t, n.SecureEdge(), ada)
 	}
-	rig.Equal(t, "requests to the authority", p.Requests.Load(), asked)
 	rig.Equal(t, "failed orders", n.Metric(`torpor_certificate_orders_total{result="error"}`), 1)
 	rig.Await(t, "the reason in the log", func() bool { return strings.Contains(n.Log(), "could not order a certificate") })
 	rig.Contains(t, n.Log(), "urn:ietf:params:acme:error")
+
+	n.Kill()
+	n.Restart()
+	p.Reaches(n)
+	refusesHandshake(t, n.SecureEdge(), ada)
+	rig.Equal(t, "requests to the authority", p.Requests.Load(), asked)
+	rig.Contains(t, n.Run("cert", "failures"), ada, "http-01", "tls-alpn-01", "urn:ietf:params:acme:error")
+	n.Refuses("not-found", "cert", "retry", bob)
+	n.Refuses("invalid", "cert", "retry", "no/../name")
+	n.Run("cert", "retry", strings.ToUpper(ada))
+	awaitCertificate(t, n, ada, p.Roots)
+	rig.Equal(t, "failures", rig.JSON[wire.CertificateFailures](n, "cert", "failures").Total, 0)
 }
 
-func TestACertificateInUseIsRenewed(t *testing.T) {
+func TestASleepersCertificateIsReplacedWithNoVisitorAndNoWake(t *testing.T) {
 	p, n := startOrdering(t, pebble.Options{Lifetime: 10 * time.Second})
-	seen := map[time.Time]bool{}
-	rig.Await(t, "a second certificate", func() bool {
-		// On a busy machine one may expire before it is seen.
-		if cert, err := handshake(n.SecureEdge(), ada, p.Roots); err == nil {
-			seen[cert.NotAfter] = true
+	n.Run("host", "create", bob, "--app", "app")
+	cert := awaitCertificate(t, n, bob, p.Roots)
+	rig.Await(t, "a certificate from an order that names the one it replaces", func() bool {
+		if p.Replacing.Load() > 0 && n.Metric(ordersOK) >= 2 {
+			return true
 		}
-		return len(seen) == 2
+		// On a busy machine the certificate may lapse first, and then only a visitor gets another.
+		if time.Now().After(cert.NotAfter) {
+			cert = awaitCertificate(t, n, bob, p.Roots)
+		}
+		return false
 	})
+	rig.Equal(t, "starts of the app", len(n.Journal(bob)), 0)
 	rig.Equal(t, "accounts", p.Accounts.Load(), 1)
 }
 
@@ -114,6 +131,7 @@ func TestAnAuthorityThatWantsAnAccountBindingGetsIt(t *testing.T) {
 	n.Launch("--acme-eab-id", pebble.BindingID, "--acme-eab-key", pebble.BindingKeyPadded)
 	n.AwaitReady()
 	p.Reaches(n)
+	n.Run("cert", "retry")
 	shown(t, n, ada, p.Roots)
 	rig.Equal(t, "the key is in the log", strings.Contains(n.Log(), pebble.BindingKey[4:]), false)
 }

@@ -53,6 +53,7 @@ func TestEdgesShareOneOrderAnswerEachOthersChallengesAndServeWithoutAQuorum(t *t
 	files, err := filepath.Glob(filepath.Join(strings.TrimPrefix(c.Store, "file://"), "certificates", "*", "*", "*"))
 	rig.Must(t, err)
 	rig.Equal(t, "objects for three certificates and the account's two", len(files), 5)
+	files = append(files, filepath.Join(filepath.Dir(filepath.Dir(files[0])), "budget"))
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		rig.Must(t, err)

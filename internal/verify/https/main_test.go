@@ -56,6 +56,15 @@ func awaitShown(t *testing.T, address, name string, roots *x509.CertPool, want *
 	})
 }
 
+func awaitCertificate(t *testing.T, n *rig.Node, name string, roots *x509.CertPool) (cert *x509.Certificate) {
+	t.Helper()
+	rig.Await(t, "a certificate for "+name, func() bool {
+		cert, _ = handshake(n.SecureEdge(), name, roots)
+		return cert != nil
+	})
+	return cert
+}
+
 func refusesHandshake(t *testing.T, address, name string) {
 	t.Helper()
 	// It trusts anything, so only the server can fail it.

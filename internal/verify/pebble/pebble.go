@@ -2,7 +2,10 @@
 package pebble
 
 import (
+	"bytes"
 	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
 	"encoding/pem"
 	"io"
 	"log"
@@ -20,7 +23,6 @@ import (
 	"github.com/letsencrypt/pebble/v2/db"
 	"github.com/letsencrypt/pebble/v2/va"
 	"github.com/letsencrypt/pebble/v2/wfe"
-	"github.com/miekg/dns"
 
 	"torpor/internal/verify/rig"
 )
@@ -42,7 +44,10 @@ type Authority struct {
 	Directory string
 	Flags     []string
 	// These count what it was asked for.
-	Requests, Accounts, Issued atomic.Int64
+	Requests, Accounts, Orders, Issued atomic.Int64
+	// Replacing counts the orders that named a certificate to replace.
+	Replacing atomic.Int64
+	DNS       *DNS
 }
 
 // Options say how an authority differs from the default one.
@@ -58,17 +63,20 @@ func Start(t *testing.T, opts Options) *Authority {
 	for name, value := range map[string]string{"PEBBLE_VA_NOSLEEP": "1", "PEBBLE_WFE_NONCEREJECT": "0", "PEBBLE_AUTHZREUSE": "0"} {
 		rig.Must(t, os.Setenv(name, value))
 	}
-	p := &Authority{Roots: x509.NewCertPool(), Port80: startRelay(t), Port443: startRelay(t)}
+	p := &Authority{Roots: x509.NewCertPool(), Port80: startRelay(t), Port443: startRelay(t), DNS: startDNS(t)}
 	quiet, memory := log.New(io.Discard, "", 0), db.NewMemoryStore()
 	rig.Must(t, memory.AddExternalAccountKeyByID(BindingID, BindingKey))
 	signer := ca.New(quiet, memory, "", "ecdsa", 0, 1, map[string]ca.Profile{"default": {ValidityPeriod: uint64(opts.Lifetime / time.Second)}})
 	p.Roots.AddCert(signer.GetRootCert(0).Cert)
-	front := wfe.New(quiet, memory, va.New(quiet, p.Port80.port, p.Port443.port, false, startDNS(t), memory), signer, nil, false, opts.NeedsBinding, 0, 0)
+	front := wfe.New(quiet, memory, va.New(quiet, p.Port80.port, p.Port443.port, false, p.DNS.Address, memory), signer, nil, false, opts.NeedsBinding, 0, 0)
 	handler := front.Handler()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.Requests.Add(1)
 		if r.URL.Path == "/sign-me-up" {
 			p.Accounts.Add(1)
+		}
+		if r.URL.Path == "/order-plz" {
+			p.countOrder(r)
 		}
 		if strings.HasPrefix(r.URL.Path, "/finalize-order/") {
 			p.Issued.Add(1)
@@ -83,6 +91,18 @@ func Start(t *testing.T, opts Options) *Authority {
 	return p
 }
 
+func (p *Authority) countOrder(r *http.Request) {
+	body, _ := io.ReadAll(r.Body) // Pebble refuses a body that is cut or garbled
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	var signed struct{ Payload string }
+	_ = json.Unmarshal(body, &signed)
+	order, _ := base64.RawURLEncoding.DecodeString(signed.Payload)
+	p.Orders.Add(1)
+	if bytes.Contains(order, []byte(`"replaces"`)) {
+		p.Replacing.Add(1)
+	}
+}
+
 // Reaches makes every name lead to n, on both ports.
 func (p *Authority) Reaches(n *rig.Node) {
 	p.Port80.To.Store(n.Edge)
@@ -95,21 +115,6 @@ func listen(t *testing.T) net.Listener {
 	rig.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
-}
-
-func startDNS(t *testing.T) (address string) {
-	t.Helper()
-	listener := listen(t)
-	go func() {
-		_ = dns.ActivateAndServe(listener, nil, dns.HandlerFunc(func(w dns.ResponseWriter, ask *dns.Msg) { // it ends with the listener
-			answer := new(dns.Msg).SetReply(ask)
-			if q := ask.Question[0]; q.Qtype == dns.TypeA {
-				answer.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: net.IPv4(127, 0, 0, 1)}}
-			}
-			_ = w.WriteMsg(answer)
-		}))
-	}()
-	return listener.Addr().String()
 }
 
 // Relay passes connections on to the address in To, or hangs up if that is empty.
