@@ -189,6 +189,8 @@ func (g *group) thawExcept(held []proc) error {
 	members = slices.DeleteFunc(members, func(p proc) bool {
 		return slices.ContainsFunc(held, func(h proc) bool { return h.identity == p.identity })
 	})
+	// Children go first, since a shell that finds its job stopped takes the terminal from it.
+	slices.Reverse(members)
 	return errors.Join(err, signalAll(members, syscall.SIGCONT))
 }
 

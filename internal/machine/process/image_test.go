@@ -39,7 +39,7 @@ func imageRunner(t *testing.T) (r *Runtime, run func(change func(*config.Config)
 		}
 		t.Skip("this node cannot run images: ", r.caps.NoImages)
 	}
-	root := imageOf(r, "sh", "cat", "chown", "stat", "setpriv", "id", "touch", "unshare", "grep", "ls", "uname", "mkdir")
+	root := imageOf(r, "sh", "cat", "chown", "stat", "setpriv", "id", "touch", "unshare", "grep", "ls", "uname", "mkdir", "stty", "tty")
 	return r, func(change func(*config.Config), script string) string {
 		s := spec(r, 1)
 		s.Image, s.Config.Image = root, config.Image{Ref: "test", Architecture: runtime.GOARCH, WorkDir: "/work", Volumes: []string{"/srv/data"}}

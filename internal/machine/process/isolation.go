@@ -156,7 +156,7 @@ func (t *Tree) isolateWithoutNamespaces() (err error) {
 		t.paths.Socket = t.rt.newAlias()
 	}
 	if t.rt.caps.Landlock {
-		t.landlock, err = sandbox.NewLandlock(sandbox.Access{Hidden: append(t.rt.secrets(), t.rt.opts.Dir), Own: own, Build: t.paths.Build})
+		t.landlock, err = sandbox.NewLandlock(sandbox.Access{Hidden: append(t.rt.secrets(), t.rt.opts.Dir, sandbox.Terminals), Own: own, Build: t.paths.Build})
 	}
 	return err
 }

@@ -20,6 +20,8 @@ type Command struct {
 	Args, Env             []string
 	Stdin, Stdout, Stderr *os.File  // nil is /dev/null
 	Inherit               *Endpoint // passed as fd 3, with LISTEN_FDS and LISTEN_PID
+	// Terminal, if set, stands in for the three streams, and becomes the controlling terminal.
+	Terminal *Terminal
 	// Main marks the process that a stop signals first.
 	Main bool
 }
@@ -121,6 +123,9 @@ func (t *Tree) launch(c Command, prog *program, env []string) (vfork.Child, erro
 		t.landlock.Enforce(s)
 	}
 	passFiles(s, c, null)
+	if c.Terminal != nil {
+		s.Call("take the terminal", unix.SYS_IOCTL, vfork.Int(0), vfork.Int(unix.TIOCSCTTY))
+	}
 	t.setLimits(s)
 	if err := errors.Join(err, t.becomeUser(s)); err != nil {
 		return vfork.Child{}, err
@@ -137,6 +142,9 @@ func (t *Tree) launch(c Command, prog *program, env []string) (vfork.Child, erro
 // so no file that is passed has a number that an earlier one takes.
 func passFiles(s *vfork.Script, c Command, null vfork.Arg) {
 	files := []*os.File{c.Stdin, c.Stdout, c.Stderr}
+	if c.Terminal != nil {
+		files = slices.Repeat([]*os.File{c.Terminal.device}, len(files))
+	}
 	if c.Inherit != nil {
 		files = append(files, c.Inherit.listener)
 	}

@@ -125,7 +125,7 @@ func (a *assembly) mountKernelFolders() error {
 		a.Call("make /dev/"+name, unix.SYS_SYMLINKAT, vfork.Text(target), vfork.Here, vfork.Text(dev+"/"+name))
 	}
 	a.create("/dev", "/dev/pts", false)
-	mount(a.Script, "mount /dev/pts", "devpts", dev+"/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "ptmxmode=0666,mode=0620")
+	a.mountTerminals()
 	a.create("/dev", "/dev/shm", false)
 	a.mountSharedMemory()
 	return nil

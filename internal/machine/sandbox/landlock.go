@@ -108,6 +108,11 @@ func (l *Landlock) allow(path string, rights uint64) error {
 	return nil
 }
 
+// AllowTerminal lets the processes that start from now on open one terminal, though Terminals is hidden.
+func (l *Landlock) AllowTerminal(terminal *os.File) error {
+	return l.allow(fmt.Sprintf("/proc/self/fd/%d", terminal.Fd()), writing)
+}
+
 // Enforce restricts a script's process, which must have set no_new_privs.
 func (l *Landlock) Enforce(s *vfork.Script) {
 	s.Call("enforce Landlock's rules", unix.SYS_LANDLOCK_RESTRICT_SELF, vfork.Int(int(l.ruleset.Fd())))

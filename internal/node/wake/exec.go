@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/process"
 )
 
 // lastOutput is how long the pipes of a command that has exited stay open for
@@ -19,12 +20,32 @@ const lastOutput = 250 * time.Millisecond
 type Streams struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Terminal, if set, stands in for Stdin, and all output goes to Stdout.
+	Terminal *Terminal
 }
 
 // Exec runs a command in the run's tree, and returns its exit status once its
 // writes are saved. The run must be serving, or be a task that has opened its data.
 func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, error) {
 	r.tally.reached.Store(true)
+	run := r.execWithPipes
+	if streams.Terminal != nil {
+		run = r.execInTerminal
+	}
+	exit, err := run(ctx, r.command(args), streams)
+	if err != nil {
+		return 0, err
+	}
+	if err := r.attached.Save(ctx); err != nil {
+		return 0, err
+	}
+	if exit.Signal != 0 {
+		return 128 + int(exit.Signal), nil
+	}
+	return exit.Code, nil
+}
+
+func (r *Run) execWithPipes(ctx context.Context, command process.Command, streams Streams) (process.Exit, error) {
 	// Each pipe is {ours, theirs}.
 	var pipes [3][2]*os.File
 	defer func() {
@@ -35,7 +56,7 @@ func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, er
 	for i := range pipes {
 		read, write, err := os.Pipe()
 		if err != nil {
-			return 0, err
+			return process.Exit{}, err
 		}
 		pipes[i] = [2]*os.File{read, write}
 		if i == 0 {
@@ -43,16 +64,14 @@ func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, er
 		}
 		// The host's own user must be able to open /dev/stdout and its like.
 		if err := read.Chmod(0o666); err != nil {
-			return 0, err
+			return process.Exit{}, err
 		}
 	}
-	command := r.command(args)
 	command.Stdin, command.Stdout, command.Stderr = pipes[0][1], pipes[1][1], pipes[2][1]
 	started, err := r.freezer.start(r.tree, command)
 	if err != nil {
-		return 0, fault.New(fault.Invalid, "the command did not start: %w", err)
+		return process.Exit{}, notStarted(err)
 	}
-	defer context.AfterFunc(ctx, func() { _ = started.Kill() })() // a stop ends it otherwise
 	for _, pipe := range pipes {
 		_ = pipe[1].Close() // the command has its own
 	}
@@ -60,31 +79,43 @@ func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, er
 		_, _ = io.Copy(pipes[0][0], streams.Stdin) // a command need not read its input
 		_ = pipes[0][0].Close()
 	}()
+	return r.follow(ctx, started, map[*os.File]io.Writer{pipes[1][0]: streams.Stdout, pipes[2][0]: streams.Stderr})
+}
+
+func notStarted(cause error) error {
+	return fault.New(fault.Invalid, "the command did not start: %w", cause)
+}
+
+// follow relays a command's outputs until it has exited. If the caller is lost, it kills the command and all that the command has started.
+func (r *Run) follow(ctx context.Context, started *process.Process, outputs map[*os.File]io.Writer) (process.Exit, error) {
+	ctx, lose := context.WithCancelCause(ctx)
+	defer lose(nil)
 	var copying sync.WaitGroup
-	var copyErrs [2]error
-	for i, to := range []io.Writer{streams.Stdout, streams.Stderr} {
-		copying.Go(func() { copyErrs[i] = r.relay(ctx, pipes[i+1][0], to, started.Done()) })
+	for from, to := range outputs {
+		copying.Go(func() {
+			if err := r.relay(ctx, from, to, started.Done()); err != nil {
+				lose(err)
+			}
+		})
 	}
-	<-started.Done()
-	for _, pipe := range pipes[1:] {
-		_ = pipe[0].SetReadDeadline(time.Now().Add(lastOutput)) // it fails only once relay has closed the pipe
+	select {
+	case <-started.Done():
+	case <-ctx.Done():
+		_ = started.KillAll() // a stop ends what is left
+	}
+	for from := range outputs {
+		_ = from.SetReadDeadline(time.Now().Add(lastOutput)) // it fails only for a terminal that has hung up
 	}
 	copying.Wait()
-	if err := errors.Join(ctx.Err(), copyErrs[0], copyErrs[1]); err != nil {
-		return 0, err
+	if ctx.Err() != nil {
+		// The command may have exited first, and left children.
+		return process.Exit{}, errors.Join(context.Cause(ctx), started.KillAll())
 	}
-	if err := r.attached.Save(ctx); err != nil {
-		return 0, err
-	}
-	if exit := started.Exit(); exit.Signal != 0 {
-		return 128 + int(exit.Signal), nil
-	}
-	return started.Exit().Code, nil
+	return started.Exit(), nil
 }
 
 // relay forwards output through the gate, as the edge does with an app's answers.
 func (r *Run) relay(ctx context.Context, from *os.File, to io.Writer, exited <-chan struct{}) error {
-	defer func() { _ = from.Close() }()
 	buffer := make([]byte, 64<<10)
 	// After the exit, a pipe contains no more than this of the command's own output.
 	for left := 1 << 20; left > 0; {

@@ -27,7 +27,7 @@ var errExecEnded = errors.New("the command has ended")
 
 type execInput struct {
 	hostPath
-	Body io.Reader `body:"raw" doc:"A JSON object such as {\"command\": [\"ls\", \"-l\"]} on one line, and then the command's standard input"`
+	Body io.Reader `body:"raw" doc:"A JSON object such as {\"command\": [\"ls\", \"-l\"]} on one line, and then the command's standard input. With a terminal, that input is one JSON object a line"`
 }
 
 func execRoute(b Data) route {
@@ -50,6 +50,9 @@ func execRoute(b Data) route {
 			defer whenDone(ctx, x.stopWriting)()
 			out := openFrames(x, cancel)
 			defer out.close()
+			if req.Terminal != nil {
+				stdin = startReader{stdin, sync.OnceValue(func() error { return out.send(wire.ExecFrame{Started: true}) })}
+			}
 			exit, err := b.Exec(ctx, in.Name, req, stdin,
 				out.writer(func(p []byte) wire.ExecFrame { return wire.ExecFrame{Stdout: p} }),
 				out.writer(func(p []byte) wire.ExecFrame { return wire.ExecFrame{Stderr: p} }))
@@ -121,6 +124,19 @@ func feedInput(x *exchange, body io.Reader, kill func()) io.Reader {
 		feeding.Wait()
 	}
 	return stdin
+}
+
+// startReader announces the command's start. A terminal's input is first read then.
+type startReader struct {
+	input    io.Reader
+	announce func() error
+}
+
+func (r startReader) Read(p []byte) (int, error) {
+	if err := r.announce(); err != nil {
+		return 0, err
+	}
+	return r.input.Read(p)
 }
 
 // frames sends the lines of an exec's answer, from any goroutine, until it is closed.

@@ -15,6 +15,8 @@ import (
 	"torpor/internal/serve/wire"
 )
 
+var errExecInterrupted = fault.New(fault.Cancelled, "interrupted; the node kills the command, and what it has written stays")
+
 // execResult also has the exact bytes of an output that is not UTF-8, which a JSON string cannot contain.
 type execResult struct {
 	Code      int    `json:"code"`
@@ -26,13 +28,18 @@ type execResult struct {
 
 func (c *console) execCommand() *cobra.Command {
 	var timeout time.Duration
+	var tty bool
 	cmd := command("exec NAME -- COMMAND...", "Run a command with a host's data, user and environment",
-		"torpor exec acme.localhost -- ./manage createsuperuser\ntorpor exec acme.localhost -- sh -c 'sqlite3 \"$DATA_DIR/app.db\"' < fix.sql",
+		"torpor exec acme.localhost -- ./manage createsuperuser\ntorpor exec acme.localhost -- sh -c 'sqlite3 \"$DATA_DIR/app.db\"' < fix.sql\ntorpor exec -it acme.localhost -- sh",
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
-			exit, err := c.exec(ctx, node, args[0], wire.Exec{Command: args[1:]}, timeout)
+			run := c.exec
+			if tty {
+				run = c.execInTerminal
+			}
+			exit, err := run(ctx, node, args[0], args[1:], timeout)
 			switch {
 			case err != nil && errors.Is(ctx.Err(), context.Canceled):
-				return fault.New(fault.Cancelled, "interrupted; the node kills the command, and what it has written stays")
+				return errExecInterrupted
 			case err != nil:
 				return err
 			}
@@ -47,13 +54,16 @@ func (c *console) execCommand() *cobra.Command {
 				return fmt.Errorf("the argument %q is not UTF-8; send such bytes on standard input", arg)
 			}
 		}
-		return nil
+		return c.checkTerminal(tty)
 	}
+	cmd.Flags().BoolVarP(&tty, "tty", "t", false, "give the command a terminal, for a shell or an editor")
+	cmd.Flags().BoolP("interactive", "i", false, "accepted for the sake of -it; standard input is always passed on")
 	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "kill the command after this long")
 	return cmd
 }
 
-func (c *console) exec(ctx context.Context, node *client.Client, name string, req wire.Exec, timeout time.Duration) (wire.Exit, error) {
+func (c *console) exec(ctx context.Context, node *client.Client, name string, command []string, timeout time.Duration) (wire.Exit, error) {
+	req := wire.Exec{Command: command}
 	if !c.json {
 		return node.Exec(ctx, name, req, c.stdin, c.stdout, c.stderr, timeout)
 	}

@@ -20,6 +20,12 @@ var errConnectionClosed = errors.New("the connection was closed")
 // timeout unless that is zero. The end of ctx kills the command. Exec does not
 // wait for stdin to end, and may leave a read of it pending.
 func (c *Client) Exec(ctx context.Context, name string, command wire.Exec, stdin io.Reader, stdout, stderr io.Writer, timeout time.Duration) (wire.Exit, error) {
+	return c.exec(ctx, name, command, stdin, timeout, func(answer io.Reader) (wire.Exit, error) {
+		return c.readFrames(answer, stdout, stderr, func() error { return nil })
+	})
+}
+
+func (c *Client) exec(ctx context.Context, name string, command wire.Exec, stdin io.Reader, timeout time.Duration, read func(io.Reader) (wire.Exit, error)) (wire.Exit, error) {
 	head, err := json.Marshal(command)
 	if err != nil {
 		return wire.Exit{}, err
@@ -46,10 +52,10 @@ func (c *Client) Exec(ctx context.Context, name string, command wire.Exec, stdin
 	if resp.Header.Get("Content-Type") != mediaLines {
 		return wire.Exit{}, c.notAPIError(resp)
 	}
-	return c.readFrames(resp.Body, stdout, stderr)
+	return read(resp.Body)
 }
 
-func (c *Client) readFrames(answer io.Reader, stdout, stderr io.Writer) (wire.Exit, error) {
+func (c *Client) readFrames(answer io.Reader, stdout, stderr io.Writer, started func() error) (wire.Exit, error) {
 	for decoder := json.NewDecoder(answer); ; {
 		var frame struct {
 			wire.ExecFrame
@@ -63,6 +69,8 @@ func (c *Client) readFrames(answer io.Reader, stdout, stderr io.Writer) (wire.Ex
 			return wire.Exit{}, refusal(*frame.Error)
 		case frame.Exit != nil:
 			return *frame.Exit, nil
+		case frame.Started:
+			err = started()
 		case len(frame.Stdout) > 0:
 			_, err = stdout.Write(frame.Stdout)
 		case len(frame.Stderr) > 0:

@@ -12,7 +12,6 @@ import (
 	"torpor/internal/machine/datafolder"
 	"torpor/internal/machine/hostdir"
 	"torpor/internal/node/hostdata"
-	"torpor/internal/node/wake"
 	"torpor/internal/serve/wire"
 	"torpor/internal/storage/history"
 )
@@ -153,17 +152,4 @@ func (s *Service) Verify(ctx context.Context, name string) (wire.Verification, e
 		result.Error = err.Error()
 	}
 	return result, ctx.Err()
-}
-
-// Exec implements api.Backend.
-func (s *Service) Exec(ctx context.Context, name string, req wire.Exec, stdin io.Reader, stdout, stderr io.Writer) (wire.Exit, error) {
-	c, err := s.find(ctx, name)
-	if err != nil {
-		return wire.Exit{}, err
-	}
-	if len(req.Command) == 0 || req.Command[0] == "" {
-		return wire.Exit{}, fault.New(fault.Invalid, "there is no command to run")
-	}
-	code, err := s.Local.Exec(ctx, c, req.Command, wake.Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr})
-	return wire.Exit{Code: code}, err
 }

@@ -85,6 +85,27 @@ type Verification struct {
 // Exec asks for a command to run with a host's data, user and environment.
 type Exec struct {
 	Command []string `json:"command"`
+	// Terminal asks for a pseudo-terminal. The input is then one TerminalInput a line.
+	Terminal *Terminal `json:"terminal,omitempty"`
+}
+
+// Terminal describes the caller's terminal.
+type Terminal struct {
+	// Term is the value of TERM.
+	Term string       `json:"term,omitempty"`
+	Size TerminalSize `json:"size,omitzero"`
+}
+
+// TerminalSize counts characters.
+type TerminalSize struct {
+	Rows    uint16 `json:"rows"`
+	Columns uint16 `json:"columns"`
+}
+
+// TerminalInput is one line of the input to an exec that has a terminal.
+type TerminalInput struct {
+	Stdin []byte        `json:"stdin,omitempty"`
+	Size  *TerminalSize `json:"size,omitempty"`
 }
 
 // Exit is how a command ended. It is sent once the command's writes are saved.
@@ -99,6 +120,8 @@ type ExecFrame struct {
 	Stdout []byte `json:"stdout,omitempty"`
 	Stderr []byte `json:"stderr,omitempty"`
 	Exit   *Exit  `json:"exit,omitempty"`
+	// Started says that a command with a terminal runs and takes input.
+	Started bool `json:"started,omitempty"`
 }
 
 // The headers that describe an export.

@@ -40,7 +40,9 @@ func spawn(t testing.TB, cmd *exec.Cmd) *Process {
 	}
 	// A test binary that panics or times out runs no clean-up.
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
-	cmd.Stdout, cmd.Stderr = &p.Stdout, &p.Stderr
+	if cmd.Stdout == nil {
+		cmd.Stdout, cmd.Stderr = &p.Stdout, &p.Stderr
+	}
 	cmd.WaitDelay = time.Second // a grandchild may keep the pipes open
 	Must(t, cmd.Start())
 	go func() {
