@@ -52,16 +52,11 @@ func (r *Registry) runOnce(ctx context.Context, c *claim.Claim, call state.Sched
 		return err
 	}
 	owed, isOwed := now.Owed(call)
-	switch {
-	case !isOwed || owed.Due.After(call.Due):
+	if !isOwed || owed.Due.After(call.Due) {
 		return nil
-	case owed.Begun:
-		r.metrics.failedCommands.Inc()
-		r.noteCommand(call, "was begun, and its end is not known; it is not repeated")
-	default:
-		if err := r.wakeAndRun(ctx, c, call); err != nil {
-			return err
-		}
+	}
+	if err := r.wakeAndRun(ctx, c, owed); err != nil {
+		return err
 	}
 	// The leader that asked may be gone, and the next would take a call that stays begun for one that was lost.
 	_, _ = r.cfg.Cluster.Propose(ctx, state.EndCall{Call: call}) // if this fails, the leader ends the call
@@ -77,6 +72,12 @@ func (r *Registry) wakeAndRun(ctx context.Context, c *claim.Claim, call state.Sc
 	active := r.acquire(state.RefOf(c), c.App)
 	defer r.release(active)
 	return r.withTicket(ctx, active, ticket, func(run *wake.Run) error {
+		if call.Begun {
+			// This needs the wake too, since a new holder has no log before it.
+			r.metrics.failedCommands.Inc()
+			r.noteCommand(call, "was begun, and its end is not known; it is not repeated")
+			return nil
+		}
 		if !run.HasJob(call.Job()) {
 			return fault.New(fault.Unavailable, "%s runs a build without that schedule", c.Name)
 		}

@@ -60,7 +60,7 @@ func TestFiringsDuringAScheduledCommandBecomeOneAfterIt(t *testing.T) {
 		due := midnight.Add(time.Duration(hour) * time.Hour)
 		n.SetClock(due)
 		awaitLog(t, n, bob, stamps(due)+" succeeded")
-		awaitLog(t, n, ada, "schedule: in")
+		awaitLog(t, n, ada, "in "+stamps(midnight.Add(time.Hour)))
 	}
 	finish()
 	first, last := stamps(midnight.Add(time.Hour)), stamps(midnight.Add(3*time.Hour))

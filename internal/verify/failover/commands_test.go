@@ -9,16 +9,12 @@ import (
 	"torpor/internal/verify/rig"
 )
 
-func awaitLogged(t *testing.T, via *rig.Node, text string) (log string) {
+func awaitLogged(t *testing.T, via *rig.Node, text string) {
 	t.Helper()
-	rig.Await(t, text+" in the log", func() bool {
-		log = via.Try("logs", timed).Stdout
-		return strings.Contains(log, text)
-	})
-	return log
+	rig.Await(t, text+" in the log", func() bool { return strings.Contains(via.Try("logs", timed).Stdout, text) })
 }
 
-// commandRunning returns once a host on a node has begun a scheduled command, and saved a line in the file "runs". The command goes on until finish.
+// commandRunning returns once a scheduled command has saved a line in the file "runs". The command goes on until finish.
 func commandRunning(t *testing.T, leader, holder *rig.Node) (finish func()) {
 	t.Helper()
 	const script = `echo run >>"$DATA_DIR/runs"; echo $((1+1))nd; while [ -e ~/.cache/busy ]; do sleep 0.02; done`
@@ -67,6 +63,7 @@ func TestAScheduledCommandIsNotRepeatedAfterAFailover(t *testing.T) {
 	sh := leader.Shell(timed)
 	holder.Kill()
 	sh.Exits(1)
-	rig.Await(t, "the new holder to count the lost command", func() bool { return other.Metric(`torpor_schedule_failures_total{kind="run"}`) > 0 })
+	awaitLogged(t, leader, "its end is not known")
+	rig.Equal(t, "failures", other.Metric(`torpor_schedule_failures_total{kind="run"}`) > 0, true)
 	hasRunOnce(t, leader)
 }
