@@ -2,12 +2,12 @@ package daemon
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
+	"torpor/internal/serve/cli"
 	"torpor/internal/serve/edge/accesslog"
 )
 
@@ -23,7 +23,7 @@ func (n *node) openAccessLog(context.Context) (err error) {
 	opts.Log, opts.Metrics = n.log, n.metrics
 	n.accessLog, err = accesslog.Open(opts)
 	if err != nil {
-		return fmt.Errorf("--access-log: %w", err)
+		return cli.Usagef("--access-log: %w", err)
 	}
 	n.onClose(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), lastLines)

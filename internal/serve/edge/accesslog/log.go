@@ -32,7 +32,10 @@ const (
 	warnEvery = time.Minute
 )
 
-var errSlow = errors.New("the lines come faster than they can be written")
+var (
+	errSlow     = errors.New("the lines come faster than they can be written")
+	errShutdown = errors.New("the lines were not written before the shutdown")
+)
 
 // Options configure a Log.
 type Options struct {
@@ -104,8 +107,17 @@ func (l *Log) Close(ctx context.Context) {
 		_ = wait.Sleep(ctx, gatherFor) // the loop ends with ctx
 	}
 	l.stop()
-	if left := l.unfinished.Load() + l.unreported.Swap(0); left > 0 {
-		l.opts.Log.Warn("the access log has dropped lines", "lines", left, "error", "they were not written before the shutdown")
+	select {
+	case cause := <-l.cause:
+		l.warn(l.unreported.Swap(0), cause)
+	default:
+	}
+	l.warn(l.unfinished.Load(), errShutdown)
+}
+
+func (l *Log) warn(lines int64, cause error) {
+	if lines > 0 {
+		l.opts.Log.Warn("the access log has dropped lines", "lines", lines, "error", cause.Error())
 	}
 }
 
@@ -161,7 +173,7 @@ func (l *Log) warnOfDrops(ctx context.Context) {
 		select {
 		case cause := <-l.cause:
 			if lines := l.unreported.Swap(0); lines > 0 {
-				l.opts.Log.Warn("the access log has dropped lines", "lines", lines, "error", cause.Error())
+				l.warn(lines, cause)
 				_ = wait.Sleep(ctx, warnEvery) // the loop ends with ctx
 			}
 		case <-ctx.Done():

@@ -185,8 +185,12 @@ func TestAFileThatIsStuckHoldsUpNeitherRequestsNorTheShutdown(t *testing.T) {
 	over, cancel := context.WithCancel(t.Context())
 	cancel()
 	l.Close(over)
-	if warning := <-said; !strings.Contains(warning, "shutdown") {
-		t.Errorf("the last warning is %q", warning)
+	var rest string
+	for len(said) > 0 {
+		rest += <-said
+	}
+	if !strings.Contains(rest, errShutdown.Error()) {
+		t.Errorf("the last warnings are %q", rest)
 	}
 	must(t, unread.Close())
 }
