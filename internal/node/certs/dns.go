@@ -20,6 +20,9 @@ import (
 	"torpor/internal/core/issuance"
 )
 
+// recordTTL is the shortest that every provider takes.
+const recordTTL = 5 * time.Minute
+
 // DNS says which wildcards to order, and how to meet their challenges.
 type DNS struct {
 	Wildcards issuance.Wildcards
@@ -67,7 +70,9 @@ type dnsSolver struct {
 }
 
 func newDNSSolver(cfg DNS, log *slog.Logger) *dnsSolver {
-	solver := &certmagic.DNS01Solver{DNSManager: certmagic.DNSManager{DNSProvider: cfg.Records, Resolvers: cfg.Resolvers, PropagationTimeout: cfg.Timeout}}
+	solver := &certmagic.DNS01Solver{DNSManager: certmagic.DNSManager{
+		DNSProvider: cfg.Records, TTL: recordTTL, Resolvers: cfg.Resolvers, PropagationTimeout: cfg.Timeout,
+	}}
 	return &dnsSolver{solver: solver, timeout: cfg.Timeout, log: log}
 }
 

@@ -58,18 +58,18 @@ func TestTheMockRefusesEdgesThatShareTooLittle(t *testing.T) {
 			}
 		}, domainLimit},
 		"no budget, and a wrong clock": {budgetKey, func(w *world) {
-			w.authority.skew = -2 * lifetime
+			w.authority.with(func() { w.authority.skew = -2 * lifetime })
 			w.keepVisiting(time.Minute, 10*time.Second, "a.test")
 		}, exactSetLimit},
 		"a long run of failures": {"", func(w *world) {
-			w.authority.buckets[bucketKey{consecutiveLimit, "bad.test"}] = bucket{1150, time.Now()}
+			w.authority.with(func() { w.authority.buckets[bucketKey{consecutiveLimit, "bad.test"}] = bucket{1150, time.Now()} })
 			w.keepVisiting(time.Hour, 10*time.Minute, "bad.test")
 		}, consecutiveLimit},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, w *world) {
 				defer func(all []*edge) { w.edges = all }(w.edges)
-				w.store.forgets = c.forgets
+				w.store.forgets.Store(c.forgets)
 				c.load(w)
 				rig.Equal(t, "refused for "+c.want.words, w.breaches()[c.want] > 0, true)
 			})
@@ -139,7 +139,7 @@ func TestTheAuthoritysPauseIsObeyedByEveryEdgeAndOutlastsARetry(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, w *world) {
 				asked := 0
-				w.authority.refuse = func(answer http.ResponseWriter) bool {
+				refuseFirst := func(answer http.ResponseWriter) bool {
 					asked++
 					if asked > 1 {
 						return false
@@ -151,12 +151,13 @@ func TestTheAuthoritysPauseIsObeyedByEveryEdgeAndOutlastsARetry(t *testing.T) {
 					refuse(answer, c.status, c.problem, c.detail)
 					return true
 				}
+				w.authority.with(func() { w.authority.refuse = refuseFirst })
 				w.visit("a.one.test")
 				_, err := w.operator().Forgive(t.Context(), "")
 				rig.Must(t, err)
 				w.restart(0)
 				w.keepVisiting(pause-2*time.Hour, time.Hour, "a.one.test")
-				rig.Equal(t, "requests for an order", asked, 1)
+				w.authority.with(func() { rig.Equal(t, "requests for an order", asked, 1) })
 				rig.Equal(t, "other names served", len(w.visit("b.one.test", "c.two.test")), 2-len(c.stopped))
 				time.Sleep(2*time.Hour + time.Minute)
 				rig.Equal(t, "names served after the pause", len(w.visit("a.one.test")), 1)
@@ -195,7 +196,7 @@ func TestARetryEndsThePauseButNeverExceedsTheHourlyLimit(t *testing.T) {
 func TestAWrongClockCausesFewOrders(t *testing.T) {
 	for _, skew := range []time.Duration{-80 * day, -2 * lifetime} {
 		simulate(t, func(t *testing.T, w *world) {
-			w.authority.skew = skew
+			w.authority.with(func() { w.authority.skew = skew })
 			w.keepVisiting(50*time.Minute, 10*time.Second, "a.test")
 			if skew > -lifetime {
 				rig.Equal(t, "orders while each is due when it comes", len(w.authority.ordersOf("a.test")), 1)

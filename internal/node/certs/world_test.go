@@ -37,7 +37,7 @@ type memory struct {
 	objects sync.Map
 	down    atomic.Bool
 	// forgets has the store lose each object whose key contains it.
-	forgets string
+	forgets atomic.Value
 	reads   atomic.Int64
 }
 
@@ -47,7 +47,8 @@ func (m *memory) Put(_ context.Context, key string, data []byte) error {
 	if m.down.Load() {
 		return errDown
 	}
-	if m.forgets == "" || !strings.Contains(key, m.forgets) {
+	lost, _ := m.forgets.Load().(string)
+	if lost == "" || !strings.Contains(key, lost) {
 		m.objects.Store(key, data)
 	}
 	return nil
