@@ -38,7 +38,8 @@ func TestFilesAndOpenStreamsCountAndRefusalsDoNot(t *testing.T) {
 	rig.Must(t, os.WriteFile(filepath.Join(folder, "public", "small"), make([]byte, small), 0o644))
 	rig.Must(t, os.WriteFile(filepath.Join(folder, "public", "large"), make([]byte, large), 0o644))
 	n.Run("deploy", folder)
-	n.Run("host", "create", ada, "--app", "app", "--alias", bob)
+	n.Run("host", "create", ada, "--app", "app")
+	n.Call(http.MethodPut, "/v1/hosts/"+ada+"/aliases/"+bob, "").Is(t, http.StatusOK)
 	rig.Equal(t, "the usage of a new host", usageOf(n, ada).Usage, wire.Usage{})
 
 	n.Get(ada, "/assets/small").Is(t, http.StatusOK)
@@ -66,7 +67,8 @@ func TestADeletedHostIsBilledAndItsSuccessorsSeeNothingOfIt(t *testing.T) {
 	signUp := func(host string) (incarnation, token string) {
 		n.Run("account", "create", "acme")
 		n.Run("deploy", n.Folder(rig.App{Name: "acme/app"}))
-		created := rig.JSON[wire.Host](n, "host", "create", host, "--app", "acme/app", "--label", "plan==1+1")
+		body := `{"name": "` + host + `", "app": "acme/app", "labels": {"plan": "=1+1"}}`
+		created := rig.Decode[wire.Host](t, n.Call(http.MethodPost, "/v1/hosts", body).Is(t, http.StatusCreated).Body)
 		return created.Incarnation, strings.TrimSpace(n.Run("token", "create", "--role", "customers", "--account", "acme"))
 	}
 	as := func(token, path string) rig.Reply {
