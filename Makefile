@@ -47,7 +47,7 @@ RACE_RUN := $(RACE_RUN)|RestoreUnderWrites|OutageUnderWrites|CrashOfTheAppAlone|
 RACE_RUN := $(RACE_RUN)|DamageThatCompactionFinds|PurgeErases|AcrossTheMomentOfFreezing|LeastRecentlyUsedHostMakesRoom
 RACE_RUN := $(RACE_RUN)|MovesUnderLoad|ADeadNodesHostsGo|AnOverlapHoldsNoRequest|ABetaSoaksPasses|WatchdogRestartsAHungApp|AScheduleCallsSleeping
 RACE_RUN := $(RACE_RUN)|EdgesShareOneOrder|TheTrailSaysWhoChangedWhat|SummaryFindsFailed
-RACE_RUN := $(RACE_RUN)|ALeakerIsRestarted|FillsItsData|MomentOfHibernating|ThousandWebSockets
+RACE_RUN := $(RACE_RUN)|ALeakerIsRestarted|FillsItsData|MomentOfHibernating|ThousandWebSockets|KnownLoadIsCounted
 
 # Needs a C compiler. The end-to-end tests run a daemon built with the detector.
 test-race: export CGO_ENABLED := 1
@@ -90,6 +90,8 @@ test-long: $(REAL_APPS)
 	TORPOR_LONG=1 go test -count=1 -timeout=60m -run 'EverySeed|RemovingAProof' ./internal/storage/replica -seeds=300
 	TORPOR_LONG=1 go test -count=1 -v -run WithoutAQuorum ./internal/verify/fleet
 	TORPOR_KILL_ROUNDS=200 go test -count=1 -timeout=60m -v -run Kill ./internal/verify/data
+	go test -count=1 -timeout=60m -run NoOrderOf ./internal/storage/ledger -seeds=5000
+	TORPOR_USAGE_REAL_PACE=1 go test -count=1 -v -run KnownLoad ./internal/verify/usage
 	TORPOR_IMPORT_MB=100 go test -count=1 -v -run ImportedDatabase ./internal/verify/data
 	TORPOR_LONG=1 go test -count=1 -v -run PausingEveryNode ./internal/verify/failover
 	TORPOR_APP_ROUNDS=40 go test -count=1 -timeout=90m -v -tags=full -run NoRealAppLoses ./internal/verify/apps

@@ -13,7 +13,7 @@ import (
 
 // openMeter precedes the parts that count, so the meter closes after them and sends their last usage.
 func (n *node) openMeter(context.Context) error {
-	cfg := meter.Config{Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Log: n.log, Metrics: n.metrics}
+	cfg := meter.Config{Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Unsent: n.dir.UnsentUsage(), Log: n.log, Metrics: n.metrics}
 	if n.keepsData() {
 		cfg.Store, cfg.Key = n.store, n.key
 		cfg.RemoteStore = func(region string) store.Store { return n.storeJobs.RemoteStore(region) }

@@ -52,7 +52,7 @@ var owners = map[string][]string{
 	"go.uber.org/zap":                        {"internal/node/certs"},
 	"github.com/google/go-containerregistry": {"internal/storage/image", "internal/verify/images"},
 	"google.golang.org/grpc":                 {"internal/network/rpc"},
-	"torpor/messages":                        {"messages", "internal/network/codec", "internal/network/rpc", "internal/storage/history", "internal/storage/replica", "internal/storage/build"},
+	"torpor/messages":                        {"messages", "internal/network/codec", "internal/network/rpc", "internal/storage/history", "internal/storage/ledger", "internal/storage/replica", "internal/storage/build"},
 	"torpor/internal/verify":                 {"internal/verify"},
 }
 

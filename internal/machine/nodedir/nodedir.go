@@ -159,6 +159,9 @@ func (d *Dir) Aside() string { return filepath.Join(d.Path, "aside") }
 // Spares returns the folder of the copies on which nothing runs: standbys, and fetches that are under way.
 func (d *Dir) Spares() string { return filepath.Join(d.Path, "spares") }
 
+// UnsentUsage returns the file of the usage that a shutdown could not store.
+func (d *Dir) UnsentUsage() string { return filepath.Join(d.Path, "unsent-usage.json") }
+
 // Scratch returns the folder that each start empties.
 func (d *Dir) Scratch() string { return filepath.Join(d.Path, "scratch") }
 

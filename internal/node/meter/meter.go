@@ -4,6 +4,7 @@
 //	run.go       awake time, CPU and memory, on the holder
 //	levels.go    sizes, labels and deletions
 //	send.go      batches, on their way to the store
+//	unsent.go    those that wait on disk for the next start
 //	place.go     which region's store has the ledger
 //	upkeep.go    the fold, and the comparison of the ledger with the cluster's hosts
 //	report.go    the merge of the ledger with the hosts that exist
@@ -50,6 +51,8 @@ type Config struct {
 	Peers   *rpc.Exchange
 	// ID and Region are this node's.
 	ID, Region string
+	// Unsent is the file for the batches that a shutdown could not store.
+	Unsent string
 	// Store, Key and RemoteStore, which reads another region's store, are zero on a node that is only an edge.
 	Store       store.Store
 	Key         crypt.Key
@@ -68,9 +71,11 @@ type Meter struct {
 	// traffic maps an incarnation to its *Traffic, while the host has requests.
 	traffic sync.Map
 	sender  sender
-	// sendSoon and foldSoon each cut a pause short. stored counts the batches that this node has stored.
+	// sendSoon and foldSoon each cut a pause short. unfolded weighs the batches that this node has stored lately.
 	sendSoon, foldSoon chan struct{}
-	stored             atomic.Int64
+	unfolded           atomic.Int64
+	// collecting keeps collections in order, and is locked before mu.
+	collecting sync.Mutex
 
 	mu sync.Mutex
 	// counted is what no batch has yet.
@@ -101,6 +106,10 @@ func New(cfg Config) *Meter {
 	}
 	m.sender.turn = make(chan struct{}, 1)
 	m.sender.unsentFrom.Store(int64(hour))
+	m.sender.began = hour
+	if err := m.loadUnsent(); err != nil {
+		cfg.Log.Warn("the usage that the last shutdown left on disk is lost", "error", err)
+	}
 	for _, step := range []string{stepSend, stepMeasure, stepFold, stepCompare} {
 		m.failures.WithLabelValues(step)
 	}
@@ -124,9 +133,14 @@ func (m *Meter) Run(ctx context.Context) {
 		work.Go(func() { m.keepFolding(ctx) })
 	}
 	work.Wait()
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlushTimeout)
 	defer cancel()
-	if err := m.flush(last, ""); err != nil {
+	if m.flush(last, "") == nil {
+		return
+	}
+	// A report's flush may still be under way. The turn is never given back, so none follows.
+	m.sender.turn <- struct{}{}
+	if err := m.saveUnsent(); err != nil {
 		m.cfg.Log.Warn("the usage that this node has not yet stored is lost", "error", err)
 	}
 }
@@ -140,6 +154,8 @@ func (m *Meter) keepCollecting(ctx context.Context) {
 
 // collect moves what the counters and the processes show into counted.
 func (m *Meter) collect() {
+	m.collecting.Lock()
+	defer m.collecting.Unlock()
 	hour := present().Hour()
 	m.collectTraffic()
 	m.collectRuns()

@@ -3,7 +3,10 @@ package meter
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,6 +18,7 @@ import (
 	"torpor/internal/core/state"
 	"torpor/internal/core/usage"
 	"torpor/internal/machine/crypt"
+	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
 	"torpor/internal/storage/ledger"
 	"torpor/internal/storage/store/storetest"
@@ -63,7 +67,7 @@ func newNode(t *testing.T) *node {
 	n := &node{t: t, store: &storetest.Faulty{Store: storetest.Dir(t)}, claim: new(claim.Claim)}
 	n.claim.Identity = claim.Identity{Name: ada, Incarnation: "1", App: "default/app"}
 	n.setHosts(n.claim)
-	n.Meter = New(Config{Cluster: n, Peers: new(rpc.Exchange), Store: n.store, Key: crypt.NewKey(), Log: slog.New(slog.DiscardHandler)})
+	n.Meter = New(Config{Unsent: filepath.Join(t.TempDir(), "unsent"), Cluster: n, Peers: new(rpc.Exchange), Store: n.store, Key: crypt.NewKey(), Log: slog.New(slog.DiscardHandler)})
 	return n
 }
 
@@ -152,6 +156,29 @@ func TestAnOutageWithLostRepliesLosesAndRepeatsNothing(t *testing.T) {
 		pass(time.Minute)
 		equal(t, "requests", n.total(present().Month()).Requests, 10)
 	})
+}
+
+func TestWhatAShutdownCannotStoreIsSentAfterTheNextStart(t *testing.T) {
+	n := newNode(t)
+	n.store.SetHook(func(_ context.Context, call storetest.Call) error {
+		if call.After {
+			return errors.New("no reply")
+		}
+		return nil
+	})
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 3 {
+		n.request()
+		n.Run(ended)
+		n.Meter = New(n.cfg)
+	}
+	n.store.SetHook(nil)
+	_, err := n.serveFlush(t.Context(), mesh.Peer{}, flushAsk{Before: 1})
+	must(t, err)
+	equal(t, "requests", n.total(usage.Span{From: present() - usage.OneDay, To: present() + usage.OneDay}).Requests, 3)
+	_, err = os.Stat(n.cfg.Unsent)
+	equal(t, "the file is gone", errors.Is(err, fs.ErrNotExist), true)
 }
 
 // steady uses a core a tenth of the time, and 1,000 bytes.

@@ -3,6 +3,7 @@ package meter
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -16,13 +17,17 @@ const (
 	// sendEvery bounds what a crash loses.
 	sendEvery  = 30 * time.Second
 	putTimeout = 10 * time.Second
-	// flushTimeout is how long a report or a shutdown waits for a node's usage to be stored, and measureTimeout is the part of that for sizes.
-	flushTimeout   = 8 * time.Second
-	measureTimeout = 2 * time.Second
+	// flushTimeout is how long a report waits for a node's usage to be stored, and lastFlushTimeout how long a shutdown does.
+	// measureTimeout is the part of each that is for sizes.
+	flushTimeout     = 8 * time.Second
+	lastFlushTimeout = 4 * time.Second
+	measureTimeout   = 2 * time.Second
 	// writerLife is far below the time for which a ledger remembers a writer.
 	writerLife = 30 * usage.OneDay
-	// foldAtBatches is how many batches a node stores before it folds early, as when each of many reports has caused one.
-	foldAtBatches = 64
+	// A node that has stored foldAtBytes since the last regular fold folds early, since each report reads all batches into memory.
+	// A batch weighs at least leastWeight, for the read that it costs.
+	foldAtBytes = 2 << 20
+	leastWeight = 32 << 10
 )
 
 // flushAsk names what a report covers: usage before a time, of the hosts with a name or with "" of all.
@@ -45,7 +50,19 @@ type sender struct {
 	// A writer's batches all go to one region, since only one ledger can tell that a batch is a repeat.
 	writer *ledger.Writer
 	region string
-	queue  []ledger.Batch
+	queue  []queued
+	// began is the hour of the oldest usage that no batch has, which is where a gap begins if a new writer's first batch is lost.
+	began usage.Instant
+	// onDisk is set while the file of unsent batches exists.
+	onDisk bool
+}
+
+// queued is a batch with the region that it is for. A shutdown may leave it on disk.
+type queued struct {
+	Region string `json:"region"`
+	Writer string `json:"writer"`
+	Number uint64 `json:"number"`
+	Data   []byte `json:"data"`
 }
 
 func (m *Meter) keepSending(ctx context.Context) {
@@ -83,11 +100,8 @@ func (m *Meter) send(ctx context.Context) error {
 	if err := m.sendQueue(ctx); err != nil {
 		return err
 	}
-	m.mu.Lock()
-	counted, hour := m.counted, m.hour
-	m.counted = usage.Set{}
-	m.mu.Unlock()
-	if err := m.cut(counted); err != nil {
+	hour, err := m.cut()
+	if err != nil {
 		return err
 	}
 	if err := m.sendQueue(ctx); err != nil {
@@ -97,30 +111,43 @@ func (m *Meter) send(ctx context.Context) error {
 	return nil
 }
 
-func (m *Meter) cut(counted usage.Set) (err error) {
+// cut queues all that has been counted, and returns the hour in which counting goes on.
+func (m *Meter) cut() (hour usage.Instant, err error) {
+	m.mu.Lock()
+	counted, hour := m.counted, m.hour
+	m.counted = usage.Set{}
+	m.mu.Unlock()
 	s, now, region := &m.sender, present(), ledgerRegions(m.cfg.Cluster.State())[0]
 	if s.writer == nil || s.region != region || now-s.writer.Began() > writerLife {
-		// The writer is dated to its oldest usage, which is where a gap begins if its first batch is lost.
-		s.writer, s.region = ledger.NewWriter(usage.Instant(s.unsentFrom.Load())), region
+		s.writer, s.region = ledger.NewWriter(s.began), region
 	}
+	s.began = hour
 	for _, r := range counted {
 		if c := m.find(refOf(r.Host)); c != nil {
 			r.Add(describe(c, now))
 		}
 	}
-	s.queue, err = s.writer.Cut(usage.Each(counted.Sorted()), now)
-	return err
+	batches, err := s.writer.Cut(usage.Each(counted.Sorted()), now)
+	for _, b := range batches {
+		s.queue = append(s.queue, queued{Region: region, Writer: b.Writer, Number: b.Number, Data: b.Data})
+	}
+	return hour, err
 }
 
 func (m *Meter) sendQueue(ctx context.Context) error {
 	s := &m.sender
-	for len(s.queue) > 0 {
-		if err := m.put(ctx, s.region, s.queue[0]); err != nil {
+	for ; len(s.queue) > 0; s.queue = s.queue[1:] {
+		next := s.queue[0]
+		if regions := ledgerRegions(m.cfg.Cluster.State()); !slices.Contains(regions, next.Region) {
+			// No report reads that region any more, so the batch cannot count twice.
+			next.Region = regions[0]
+		}
+		if err := m.put(ctx, next.Region, ledger.Batch{Writer: next.Writer, Number: next.Number, Data: next.Data}); err != nil {
 			return err
 		}
-		s.queue = s.queue[1:]
 	}
 	s.queue = nil
+	m.dropUnsent()
 	return nil
 }
 
@@ -153,7 +180,7 @@ func (m *Meter) put(ctx context.Context, region string, batch ledger.Batch) erro
 
 func (m *Meter) servePut(ctx context.Context, _ mesh.Peer, batch ledger.Batch) (rpc.Nothing, error) {
 	err := m.ledger.Put(ctx, batch)
-	if err == nil && m.stored.Add(1)%foldAtBatches == 0 {
+	if err == nil && m.unfolded.Add(int64(max(len(batch.Data), leastWeight))) >= foldAtBytes {
 		signal(m.foldSoon)
 	}
 	return rpc.Nothing{}, err

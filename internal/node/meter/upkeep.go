@@ -22,21 +22,22 @@ const (
 )
 
 func (m *Meter) keepFolding(ctx context.Context) {
-	var compared time.Time
+	nextComparison := time.Now().Add(foldEvery)
 	for pause(ctx, foldEvery, m.foldSoon) {
-		if !m.keepsLedger() {
+		keeper, crowded := m.keepsLedger(), m.unfolded.Swap(0) >= foldAtBytes
+		if !keeper && !crowded {
 			continue
 		}
 		if err := m.ledger.Fold(ctx, present()); !errors.Is(err, ledger.ErrOvertaken) {
 			m.failed(ctx, stepFold, err)
 		}
-		if time.Since(compared) < compareEvery && !hurried() {
+		if !keeper || time.Now().Before(nextComparison) && !hurried() {
 			continue
 		}
 		complete, err := m.compare(ctx)
 		m.failed(ctx, stepCompare, err)
 		if complete {
-			compared = time.Now()
+			nextComparison = time.Now().Add(compareEvery)
 		}
 	}
 }

@@ -5,15 +5,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"iter"
 	"maps"
 	"math/bits"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -31,6 +30,8 @@ var (
 
 	errCrash = errors.New("crash")
 )
+
+var seeds = flag.Uint64("seeds", 40, "how many seeds to simulate")
 
 // flaw breaks a rule that the ledger relies on, to show that the checks can fail.
 type flaw string
@@ -292,13 +293,7 @@ func simulate(t *testing.T, seed uint64, flaw flaw) (problems []string) {
 }
 
 func TestNoOrderOfCrashesLateCallsAndRivalFoldsLosesOrRepeatsABatch(t *testing.T) {
-	seeds := 60
-	if text := os.Getenv("TORPOR_LEDGER_SEEDS"); text != "" {
-		var err error
-		seeds, err = strconv.Atoi(text)
-		must(t, err)
-	}
-	for seed := range uint64(seeds) {
+	for seed := range *seeds {
 		if problems := simulate(t, seed, noFlaw); len(problems) > 0 {
 			t.Fatalf("seed %d:\n%s", seed, strings.Join(problems, "\n"))
 		}

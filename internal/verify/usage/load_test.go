@@ -67,17 +67,18 @@ func TestKnownLoadIsCountedOnceAcrossAMoveAKillAndARecovery(t *testing.T) {
 	rig.Must(t, echo(1, c1))
 	serving := time.Now()
 	rig.Must(t, echo(99, c1, w1, e1))
-	served := time.Since(serving)
 	load := rig.Background(func() error { return echo(300, c1, w1, e1) })
+	served := time.Since(serving)
 	c1.Run("host", "move", ada, "--node", "w1")
-	rig.Must(t, load())
 	rig.Must(t, echo(1, w1))
 	serving = time.Now()
+	rig.Must(t, load())
 	rig.Must(t, echo(99, c1, w1, e1))
-	served += time.Since(serving)
 	rig.Await(t, "the nodes to store their usage unasked", func() bool { return stored().BytesOut >= 500*bodyBytes })
 	rig.Equal(t, "the stored requests", stored().Requests, 500)
-	rig.Equal(t, "the notes", len(usageOf(e1, ada).Incomplete), 0)
+	served += time.Since(serving)
+	moved := wholeUsage(t, e1, ada)
+	between(t, "awake seconds across the move", moved.AwakeSeconds, served.Seconds(), time.Since(began).Seconds())
 
 	// What the killed node has not stored is the only usage that may be lost.
 	rig.Must(t, echo(4, w1))
@@ -90,20 +91,20 @@ func TestKnownLoadIsCountedOnceAcrossAMoveAKillAndARecovery(t *testing.T) {
 	w1.Restart()
 	rig.Must(t, echo(96, c1, w1, e1))
 	c1.Run("host", "sleep", ada)
-	e1.Shutdown()
-	w1.Shutdown()
 
-	got := usageOf(c1, ada).Usage
+	got := wholeUsage(t, c1, ada).Usage
 	between(t, "requests", float64(got.Requests), 696, 700)
 	between(t, "bytes in", float64(got.BytesIn), 696*bodyBytes, 700*bodyBytes)
 	between(t, "bytes out", float64(got.BytesOut), 696*bodyBytes, 700*bodyBytes)
-	between(t, "awake seconds", got.AwakeSeconds, served.Seconds(), time.Since(began).Seconds())
+	between(t, "awake seconds", got.AwakeSeconds, moved.AwakeSeconds, time.Since(began).Seconds())
 
+	e1.Shutdown()
+	w1.Shutdown()
 	c1.Kill()
 	heir := c.Prepare("heir", "control,worker,edge")
 	heir.Recover("--name", "heir", "--store", c.Store, "--key", filepath.Join(c1.Data, "cluster.key")).Exits(t, 0)
 	heir.Restart()
-	recovered := usageOf(heir, ada, "--strict").Usage
+	recovered := wholeUsage(t, heir, ada).Usage
 	// The old holder may have compacted the host's history since.
 	recovered.StoredBytes = got.StoredBytes
 	rig.Equal(t, "the usage after a recovery", recovered, got)

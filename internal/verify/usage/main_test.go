@@ -64,3 +64,13 @@ func hurried(t *testing.T) rig.Options {
 	rig.Must(t, os.WriteFile(filepath.Join(dir, "hurried-usage@node"), nil, 0o644))
 	return rig.Options{Env: []string{"TORPOR_FAILPOINTS=" + dir}}
 }
+
+// wholeUsage waits for a report that lacks nothing, since a node that stalls counts as down for a moment.
+func wholeUsage(t *testing.T, via *rig.Node, host string) (got wire.HostUsage) {
+	t.Helper()
+	rig.Await(t, "a complete report", func() bool {
+		got = usageOf(via, host)
+		return len(got.Incomplete) == 0
+	})
+	return got
+}

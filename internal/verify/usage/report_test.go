@@ -83,8 +83,9 @@ func TestADeletedHostIsBilledAndItsSuccessorsSeeNothingOfIt(t *testing.T) {
 	n.Run("host", "sleep", ada)
 
 	// Reports leave a sleeper asleep.
+	stored := sizeOf(t, filepath.Join(strings.TrimPrefix(c.Store, "file://"), "hosts", first))
+	awaitUsage(t, n, ada, "the stored bytes", func(u wire.Usage) bool { return u.StoredBytes == stored })
 	asleep := usageOf(n, ada, "--step", "hour")
-	rig.Equal(t, "stored bytes", asleep.StoredBytes, sizeOf(t, filepath.Join(strings.TrimPrefix(c.Store, "file://"), "hosts", first)))
 	rig.Equal(t, "data bytes", asleep.DataBytes, sizeOf(t, n.HostDir(ada)))
 	var requests int64
 	for _, step := range asleep.Steps {
@@ -137,7 +138,7 @@ func TestUsageOutlivesAMigrationOfTheStoreAndTheRegionThatCountedIt(t *testing.T
 	c1.Run("deploy", c1.Folder(rig.App{}))
 	c1.Run("host", "create", ada, "--app", "app", "--region", "far")
 	addRow(t, f1, ada)
-	rig.Equal(t, "it has stored bytes", usageOf(f1, ada).StoredBytes > 0, true)
+	awaitUsage(t, f1, ada, "its stored bytes", func(u wire.Usage) bool { return u.StoredBytes > 0 })
 	c1.Run("region", "migrate", "default", "--store", newStore())
 	rig.Must(t, os.RemoveAll(filepath.Join(strings.TrimPrefix(c.Store, "file://"), "usage")))
 	addRow(t, f1, ada)
@@ -145,5 +146,5 @@ func TestUsageOutlivesAMigrationOfTheStoreAndTheRegionThatCountedIt(t *testing.T
 	rig.Await(t, "the region to be given up", func() bool {
 		return c1.Call(http.MethodDelete, "/v1/regions/far?abandon=true", "").Status == http.StatusNoContent
 	})
-	rig.Equal(t, "requests", usageOf(c1, ada, "--strict").Requests, 2)
+	rig.Equal(t, "requests", wholeUsage(t, c1, ada).Requests, 2)
 }
