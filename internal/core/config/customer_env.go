@@ -30,6 +30,9 @@ var shellReference = regexp.MustCompile(`\$(?:\{[!#]?)?(\w+)`)
 // CommandsUse reports whether a command, or a value in [env], has a variable in a form that a shell expands.
 func (c *Config) CommandsUse(name string) bool {
 	texts := slices.Concat(c.Run, c.Sidecar, c.Init, c.Migrate, c.Image.Command)
+	for _, schedule := range c.Schedules {
+		texts = append(texts, schedule.Run...)
+	}
 	for _, value := range c.Env {
 		texts = append(texts, value)
 	}

@@ -54,7 +54,10 @@ func (c *console) execCommand() *cobra.Command {
 				return fmt.Errorf("the argument %q is not UTF-8; send such bytes on standard input", arg)
 			}
 		}
-		return c.checkTerminal(tty)
+		if tty && c.json {
+			return errors.New("--tty and --json do not go together; leave one out")
+		}
+		return nil
 	}
 	cmd.Flags().BoolVarP(&tty, "tty", "t", false, "give the command a terminal, for a shell or an editor")
 	cmd.Flags().BoolP("interactive", "i", false, "accepted for the sake of -it; standard input is always passed on")

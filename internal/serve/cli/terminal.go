@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"strings"
@@ -17,19 +16,12 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-func (c *console) checkTerminal(wanted bool) error {
-	_, isFile := c.stdin.(*os.File)
-	switch {
-	case wanted && c.json:
-		return errors.New("--tty and --json do not go together; leave one out")
-	case wanted && (!isFile || !c.canAsk):
-		return errors.New("--tty needs a terminal, and standard input is not one; leave out -t, or use ssh -t")
-	}
-	return nil
-}
-
 // execInTerminal keeps the user's terminal raw from the command's start to the call's end. Until the start, Ctrl-C interrupts.
 func (c *console) execInTerminal(ctx context.Context, node *client.Client, name string, command []string, timeout time.Duration) (wire.Exit, error) {
+	keyboard, isFile := c.stdin.(*os.File)
+	if !isFile || !c.canAsk {
+		return wire.Exit{}, fault.New(fault.Invalid, "--tty needs a terminal, and standard input is not one; leave out -t, or use ssh -t")
+	}
 	// Each of these would end the program with the terminal still raw.
 	signalled, stopCatching := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGABRT)
 	defer stopCatching()
@@ -37,7 +29,7 @@ func (c *console) execInTerminal(ctx context.Context, node *client.Client, name 
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
 
-	own := &userTerminal{fd: int(c.stdin.(*os.File).Fd())}
+	own := &userTerminal{fd: int(keyboard.Fd())}
 	defer own.restore()
 	// The call may be stuck in a write, and a second signal must then end the program.
 	defer context.AfterFunc(signalled, func() {

@@ -19,8 +19,8 @@ func hourlyScript(script string, more ...string) string {
 func scriptLines(n *rig.Node, host string) string {
 	var texts []string
 	for line := range strings.Lines(n.Run("logs", host)) {
-		if _, text, found := strings.Cut(line, " schedule: "); found {
-			texts = append(texts, strings.TrimSpace(text))
+		if words := strings.Fields(line); words[1] == "schedule" {
+			texts = append(texts, strings.Join(words[2:], " "))
 		}
 	}
 	return strings.Join(texts, ", ")

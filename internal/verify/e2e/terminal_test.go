@@ -52,7 +52,7 @@ func TestAShellKeepsNoHostFromStoppingAndRunsOnAStoppedOne(t *testing.T) {
 func TestATerminalIsRefusedWithoutOneAndSoIsInputThatIsNotFramed(t *testing.T) {
 	n := start(t)
 	n.Deploy(rig.App{}, ada)
-	rig.Contains(t, n.Try("exec", "-i", "-t", ada, "--", "sh").Exits(t, 2).Stderr, "standard input is not one")
+	rig.Contains(t, n.Try("exec", "-i", "-t", ada, "--", "sh").Exits(t, 1).Stderr, "standard input is not one")
 	n.InTerminal("exec", "--tty", "--json", ada, "--", "sh").Exits(2).Expect("do not go together")
 	n.InTerminal("exec", "--tty", ada, "--", "no-such-program").Exits(1).Expect("did not start")
 
