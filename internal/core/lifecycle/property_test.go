@@ -39,6 +39,7 @@ func (w *world) anyPlan() Plan {
 	plan.Idle = pick(w, "idle", time.Minute, time.Minute, 0)
 	plan.Freeze = pick(w, "freeze", 0, time.Second, time.Hour)
 	plan.Hibernate = pick(w, "hibernate", 0, 2*time.Second, time.Hour)
+	plan.OwnLimits.Processes = pick(w, "limit", 0, 0, 100)
 	plan.Paused = pick(w, "paused", false, false, false, true)
 	plan.Denial = pick(w, "denial", "", "", "", Fenced, Stopped, Exhausted, Deleting)
 	if plan.Denial == Fenced || plan.Denial == Deleting {

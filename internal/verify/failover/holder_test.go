@@ -14,16 +14,20 @@ func TestADeadNodesHostsGoWhenWantedAndItTakesBackTheRest(t *testing.T) {
 	w.deploy("lively", `idle = "never"`)
 	wanted, always := w.create("wanted", a), w.createOf("lively", "always", a)
 	unwanted, sleeper := w.create("unwanted", a), w.sleeper("sleeper", a)
+	premium := w.create("premium", a)
+	w.via.Run("host", "set", premium.name, "--idle", "never")
 	enrollment, epoch := w.via.Member("a").Enrollment, sleeper.show().Epoch
 
 	a.Kill()
 	wanted.write() // it is held until there is a new holder
 	rig.Equal(t, "the lost nodes", slices.Equal(wanted.show().Lost, []string{"a"}), true)
-	w.via.AwaitHost(always.name, "awake on b with no request", func(h wire.Host) bool { return h.Node == "b" && h.State == "awake" })
+	for _, s := range []*site{always, premium} {
+		w.via.AwaitHost(s.name, "awake on b with no request", func(h wire.Host) bool { return h.Node == "b" && h.State == "awake" })
+	}
 
 	a.Restart()
 	rig.Equal(t, "the node has a new enrollment", w.awaitState(a, "up").Enrollment > enrollment, true)
-	for s, holder := range map[*site]*rig.Node{wanted: b, always: b, unwanted: a, sleeper: a} {
+	for s, holder := range map[*site]*rig.Node{wanted: b, always: b, premium: b, unwanted: a, sleeper: a} {
 		s.isWhole()
 		s.isOn(holder)
 	}
