@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/ident"
@@ -74,6 +75,15 @@ func findApp(ctx context.Context, now *state.State, spelling string) (state.App,
 		return state.App{}, err
 	}
 	return now.App(name)
+}
+
+// findDeployed is findApp for a call about the app's rollout, which an app that has only variables lacks.
+func findDeployed(ctx context.Context, now *state.State, spelling string) (state.App, error) {
+	app, err := findApp(ctx, now, spelling)
+	if err == nil && app.Rollout.ID == "" {
+		err = fault.New(fault.NotFound, "%s has not been deployed yet; see: torpor deploy", names.ShortApp(app.Name))
+	}
+	return app, err
 }
 
 func appView(now *state.State, app state.App) wire.App {

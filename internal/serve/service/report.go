@@ -9,7 +9,6 @@ import (
 	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
-	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/rollout"
@@ -83,12 +82,9 @@ func (s *Service) processesOf(ctx context.Context, app string) processes {
 
 // Report implements api.Backend.
 func (s *Service) Report(ctx context.Context, spelling string) (wire.Report, error) {
-	app, err := findApp(ctx, s.Cluster.State(), spelling)
+	app, err := findDeployed(ctx, s.Cluster.State(), spelling)
 	if err != nil {
 		return wire.Report{}, err
-	}
-	if app.Rollout.ID == "" {
-		return wire.Report{}, fault.New(fault.NotFound, "%s has variables, but no rollout yet; see: torpor deploy", names.ShortApp(app.Name))
 	}
 	seen := s.processesOf(ctx, app.Name)
 	now := s.Cluster.State()

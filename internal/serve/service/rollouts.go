@@ -28,7 +28,7 @@ func (s *Service) steer(ctx context.Context, name string, cmd state.Command) (wi
 
 // PauseRollout implements api.Backend.
 func (s *Service) PauseRollout(ctx context.Context, spelling string, paused bool) (wire.Rollout, error) {
-	app, err := findApp(ctx, s.Cluster.State(), spelling)
+	app, err := findDeployed(ctx, s.Cluster.State(), spelling)
 	if err != nil {
 		return wire.Rollout{}, err
 	}

@@ -141,6 +141,7 @@ func TestVariablesPrecedeTheFirstDeployAndOutliveItsFailure(t *testing.T) {
 	n := start(t)
 	rig.Contains(t, n.Run("env", "set", "KEY="+secretValue, "--secret", "--app", "app"), "first deploy")
 	rig.Equal(t, "the app has a rollout", rig.JSON[wire.App](n, "app", "show", "app").Rollout != nil, false)
+	rig.Contains(t, n.Refuses("not-found", "rollout", "status", "app"), "not been deployed")
 	n.Refuses("conflict", "host", "create", ada, "--app", "app")
 	n.Refuses("deploy-failed", "deploy", n.Folder(rig.App{Args: []string{"-no-such-flag"}}), "--host", ada)
 	n.Deploy(rig.App{}, ada)
