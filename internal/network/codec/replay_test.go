@@ -65,8 +65,8 @@ func contents(s *state.State) string {
 			case state.Operation:
 				row = *within.Operation
 			case claim.Claim:
-				fmt.Fprintf(&out, "%T %+v %+v\n", within.Transition, within.Trial, within.Last)
-				within.Trial, within.Last = nil, nil
+				fmt.Fprintf(&out, "%T %+v %+v %+v\n", within.Transition, within.Trial, within.Last, within.Settings)
+				within.Trial, within.Last, within.Settings = nil, nil, nil
 				row = within
 			}
 			fmt.Fprintf(&out, "%s %q %+v\n", field.Name, entry.FieldByName("key").String(), row)
