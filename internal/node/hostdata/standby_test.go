@@ -42,8 +42,8 @@ func TestAFailedPassOfAStandbyIsRepeatedSoonAndThenEverMoreSeldom(t *testing.T) 
 			s.endPass(failed)
 			return time.Until(s.next)
 		}
-		for _, seconds := range []time.Duration{1, 2, 4, 8, 16, 32, 60, 60} {
-			equal(t, "the pause after a failure", pauseAfter(true), seconds*time.Second)
+		for _, seconds := range []float64{1, 2, 4, 8, 16, 32, 60, 60} {
+			equal(t, "seconds of pause after a failure", pauseAfter(true).Seconds(), seconds)
 		}
 		equal(t, "the pause after a good pass", pauseAfter(false), trailEvery)
 		equal(t, "the pause after the next failure", pauseAfter(true), time.Second)
