@@ -13,6 +13,7 @@ func surroundings(t *testing.T, lines string) Surroundings {
 	c, err := config.Parse([]byte(`name = "shop"
 run = ["sh", "-c", "exec ./shop $FLAGS --theme ${THEME:-plain}"]
 migrate = ["sh", "-c", "./migrate ${STEP}"]
+schedule = [{cron = "@daily", run = ["sh", "-c", "./report $FORMAT"]}]
 ` + lines))
 	if err != nil {
 		t.Fatal(err)
@@ -37,7 +38,7 @@ func TestOnlyARoleThatDeploysSetsVariablesThatChooseCodeOrWhereSecretsGo(t *test
 			NODE_OPTIONS NODE_EXTRA_CA_CERTS npm_config_script_shell PYTHONPATH PYTHONWARNINGS PERL5OPT RUBYOPT BUNDLE_GEMFILE
 			_JAVA_OPTIONS CLASSPATH spring.config.location DOTNET_STARTUP_HOOKS PHPRC ERL_AFLAGS DJANGO_SETTINGS_MODULE
 			GUNICORN_CMD_ARGS GIT_SSH_COMMAND https_proxy SSL_CERT_FILE REQUESTS_CA_BUNDLE APP_DEBUG LOGO_FILE
-			FLAGS THEME STEP MODE SMTP_HOST smtp.port PGHOST`
+			FLAGS THEME STEP FORMAT MODE SMTP_HOST smtp.port PGHOST`
 	)
 	around := surroundings(t, "")
 	check(t, Customers, around, "", harmless)

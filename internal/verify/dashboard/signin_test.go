@@ -41,6 +41,7 @@ func TestSigningInAndWhatEachTokenSees(t *testing.T) {
 	}{
 		{[]string{"--role", "read"}, []string{"Overview", "Hosts", "Rollouts", "Queue", "Nodes"}, nil, true},
 		{[]string{"--role", "hosts"}, []string{"Overview", "Hosts"}, nil, false},
+		{[]string{"--role", "customers"}, []string{"Overview", "Hosts"}, nil, false},
 		{[]string{"--role", "admin", "--account", "acme"}, []string{"Overview", "Hosts", "Rollouts", "Queue", "Audit"}, []string{"Restart", "Sleep"}, true},
 	} {
 		b.visit("/")

@@ -37,6 +37,9 @@ func TestACommandWithAFieldThatAnOldNodeLacksIsRefusedByNameAndNoNodeStops(t *te
 		for _, n := range []*rig.Node{n2, n3} {
 			message := n.Refuses("conflict", "deploy", trailing)
 			rig.Contains(t, message, "node old runs Torpor "+rig.OldVersion, "the field", "trailing")
+			// The old node would take the first token for one that never ends, and refuse the second everything.
+			rig.Contains(t, n.Refuses("conflict", "token", "create", "--role", "admin", "--ttl", "1h"), "node old", "expires_at")
+			rig.Contains(t, n.Refuses("conflict", "token", "create", "--role", "customers"), "node old", "the role customers")
 		}
 	}
 
@@ -61,6 +64,7 @@ func TestACommandWithAFieldThatAnOldNodeLacksIsRefusedByNameAndNoNodeStops(t *te
 
 	upgrade(t, c, old, today)
 	n3.Run("deploy", trailing)
+	n3.Run("token", "create", "--role", "customers", "--ttl", "1h")
 	createHost(t, "trailing", old).hasItsData(n2)
 	noneHasStopped(t, c)
 
