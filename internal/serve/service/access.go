@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -99,7 +100,8 @@ func mayChangeEnv(ctx context.Context, now *state.State, appName string, own, se
 			around.Builds = append(around.Builds, &build.Config)
 		}
 	}
-	if build, ok := now.Build(app.Build); ok {
+	// An app has no build until its first rollout has passed.
+	if build, ok := now.Build(cmp.Or(app.Build, app.Rollout.Build)); ok {
 		around.Allowed = build.Config.CustomerEnv
 	}
 	// A secret of the app's counts even if the host overrides it, since an unset brings it back.
