@@ -97,8 +97,8 @@ func TestACustomersTokenReachesNoCodeSecretOrOutputByAWayRound(t *testing.T) {
 	rig.Contains(t, try(1, "env", "set", "PLAN=pro", "--app", "app"), "not an app's")
 	try(0, "host", "create", bob, "--app", "app", "--env", "CRM_URL=a", "--secret", "CRM_KEY=b")
 	rig.Contains(t, try(1, "env", "set", "CRM_URL=c", "--host", bob), "where a secret is sent")
-	changed := rig.Decode[wire.Env](t, try(0, "env", "set", "PLAN=pro", "--host", ada, "--json"))
-	rig.Equal(t, "the variables in the answer", len(changed.Variables), 1)
+	changed := rig.Decode[[]wire.Variable](t, try(0, "env", "set", "PLAN=pro", "--host", ada, "--json"))
+	rig.Equal(t, "the variables in the answer", len(changed), 1)
 
 	app.Config = append(app.Config, `customer_env = ["SEED"]`)
 	c1.Run("deploy", c1.Folder(app))
