@@ -151,6 +151,8 @@ var routeRows = []routeRow{
 
 	{call: "GET /v1/nodes", who: surveyors},
 	{call: "GET /v1/regions", who: surveyors},
+	{call: "GET /v1/certificates/failures", who: surveyors},
+	{call: "POST /v1/certificates/retry {}", who: operators},
 	{call: "POST /v1/join-tokens {}", who: operators},
 	{call: `POST /v1/accounts {"name": "third"}`, who: operators},
 	{call: "DELETE /v1/accounts/private", who: operators, own: "conflict"},
