@@ -25,6 +25,14 @@ func (l Level[T]) Before(end Instant) (value T) {
 	return value
 }
 
+// LastRead returns the time of the last reading, or zero.
+func (l Level[T]) LastRead() Instant {
+	if len(l) == 0 {
+		return 0
+	}
+	return l[len(l)-1].At
+}
+
 func (l Level[T]) before(end Instant) Level[T] {
 	n, _ := slices.BinarySearchFunc(l, end, func(r Reading[T], end Instant) int { return cmp.Compare(r.At, end) })
 	return l[:n:n]

@@ -67,7 +67,8 @@ func (m *Meter) compare(ctx context.Context) (complete bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	var unmeasured []*claim.Claim
+	// unmeasured has the time of each host's last reading of its data.
+	unmeasured := map[*claim.Claim]usage.Instant{}
 	for r, err := range usage.Merge(view.Records(ctx, usage.Span{From: at, To: at + 1}, ""), hostsOf(now, "", usageless)) {
 		if err != nil {
 			return false, err
@@ -80,11 +81,11 @@ func (m *Meter) compare(ctx context.Context) (complete bool, err error) {
 			m.note(fix)
 		}
 		if c != nil && usage.Behind(r.Measured, c.Source) && len(unmeasured) < maxRemeasured {
-			unmeasured = append(unmeasured, c)
+			unmeasured[c] = r.Data.LastRead()
 		}
 	}
-	for _, c := range unmeasured {
-		if err := m.remeasure(ctx, c); err != nil {
+	for c, dataRead := range unmeasured {
+		if err := m.remeasure(ctx, c, dataRead); err != nil {
 			return false, err
 		}
 	}
@@ -112,14 +113,15 @@ func correction(now *state.State, c *claim.Claim, r usage.Record, at usage.Insta
 	return fix
 }
 
-// remeasure reads both of a host's sizes from the store.
-func (m *Meter) remeasure(ctx context.Context, c *claim.Claim) error {
+// remeasure reads a host's stored bytes. It takes the size of the data from the newest point, if no holder has given it for that.
+func (m *Meter) remeasure(ctx context.Context, c *claim.Claim, dataRead usage.Instant) error {
 	at := present()
 	point, err := m.histories.History(c.Incarnation).Newest(ctx, c.Source)
-	if err == nil {
-		m.note(usage.Record{Host: usage.HostOf(c), Data: usage.Read(at-1, point.Bytes())})
-	} else if !errors.Is(err, history.ErrDamaged) {
+	if err != nil && !errors.Is(err, history.ErrDamaged) {
 		return err
+	}
+	if err == nil && point.Time.Sub(dataRead.Time()) > 2*sendEvery {
+		m.note(usage.Record{Host: usage.HostOf(c), Data: usage.Read(at-1, point.Bytes())})
 	}
 	return m.measureStored(ctx, usage.HostOf(c), c.Source)
 }

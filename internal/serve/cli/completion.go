@@ -63,6 +63,8 @@ func (c *console) argumentCompletion(cmd *cobra.Command, word string) cobra.Comp
 		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	case placeholders[word] != nil:
 		return c.fromNode(placeholders[word])
+	case word == "HOST":
+		return c.fromNode(hostNames)
 	case word != "NAME" && word != "ID", newSubject[group+" "+cmd.Name()]:
 		return cobra.NoFileCompletions
 	case subjects[group] != nil:

@@ -35,10 +35,10 @@ func (c *console) usageCommand() *cobra.Command {
 	cmd.Flags().Var(spanEndFlag(&f.From), "from", "begin with the hour of `TIME`: a date in UTC, RFC 3339, a local \"2030-01-02 15:00\", or \"24h ago\"")
 	cmd.Flags().Var(spanEndFlag(&f.To), "to", "end before `TIME`, rounded up to the hour (default: now)")
 	textVar(cmd, &f.App, "app", "only the hosts of `APP`")
-	textVar(cmd, &f.Account, "account", "only the hosts of the account `NAME`")
+	textVar(cmd, &f.Account, "account", "only the hosts of the account `ACCOUNT`")
 	cmd.Flags().StringArrayVar(&f.Labels, "label", nil, "only the hosts with the label `KEY=VALUE`, or KEY for any value; may be repeated")
 	textVar(cmd, &f.incarnation, "incarnation", "report on the life of HOST with this `ID`")
-	textVar(cmd, &f.step, "step", "give HOST's usage for each `STEP`: hour or day")
+	textVar(cmd, &f.step, "step", "give HOST's usage for each `hour|day`")
 	cmd.Flags().BoolVar(&f.csv, "csv", false, "print CSV")
 	cmd.Flags().BoolVar(&f.Strict, "strict", false, "fail if the report is incomplete, instead of warning")
 	return cmd

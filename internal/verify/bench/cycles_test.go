@@ -30,7 +30,7 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 
 	type reading struct {
 		footprint
-		usage
+		diskUse
 		helpers
 		cgroups int
 	}
@@ -88,13 +88,13 @@ func idleCycle(n *rig.Node, host string) error {
 	return fmt.Errorf("%s did not fall asleep", host)
 }
 
-// usage sets the hosts' logs apart, since they grow up to a limit of their own.
-type usage struct {
+// diskUse sets the hosts' logs apart, since they grow up to a limit of their own.
+type diskUse struct {
 	files        int
 	logs, others float64
 }
 
-func diskUsage(t *testing.T, root string) (u usage) {
+func diskUsage(t *testing.T, root string) (u diskUse) {
 	rig.Must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err

@@ -109,7 +109,7 @@ func TestUsageCountingOfWarmRequests(t *testing.T) {
 	n.Failpoint("counting-switch", "node")
 	n.Restart()
 	n.Deploy(workApp(t, "warm"), warmHost)
-	daemon := weighed{Node: n}
+	daemon := weighed{Node: n, t: t}
 	var sent int
 	var cpu [2]time.Duration
 	measure := func(i int) time.Duration {

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,19 +80,19 @@ func TestADeletedHostIsBilledAndItsSuccessorsSeeNothingOfIt(t *testing.T) {
 	first, token := signUp(ada)
 	n.Deploy(rig.App{}, bob)
 	addRow(t, n, ada)
-	addRow(t, n, ada)
+	n.Post(ada, "/file?path="+url.QueryEscape(n.Info(ada).Env["DATA_DIR"]+"/file"), strings.Repeat("x", 5e6)).Is(t, http.StatusOK)
 	n.Run("host", "sleep", ada)
 
 	// Reports leave a sleeper asleep.
 	stored := sizeOf(t, filepath.Join(strings.TrimPrefix(c.Store, "file://"), "hosts", first))
 	awaitUsage(t, n, ada, "the stored bytes", func(u wire.Usage) bool { return u.StoredBytes == stored })
 	asleep := usageOf(n, ada, "--step", "hour")
-	rig.Equal(t, "data bytes", asleep.DataBytes, sizeOf(t, n.HostDir(ada)))
+	between(t, "data bytes", float64(asleep.DataBytes), 5e6, 5.1e6)
 	var requests int64
 	for _, step := range asleep.Steps {
 		requests += step.Requests
 	}
-	rig.Equal(t, "the requests of all steps", requests, 2)
+	rig.Equal(t, "the requests of all steps", requests, 3)
 	rig.Equal(t, "all hosts", namesIn(report(n)), ada+" "+bob)
 	rig.Equal(t, "by label", namesIn(report(n, "--label", "plan")), ada)
 	rig.Equal(t, "by app", namesIn(report(n, "--app", "app")), bob)
@@ -111,21 +112,21 @@ func TestADeletedHostIsBilledAndItsSuccessorsSeeNothingOfIt(t *testing.T) {
 	text := n.Run("usage", "--csv", "--account", "acme", "--from", yesterday)
 	rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	rig.Must(t, err)
-	rig.Equal(t, "its row", strings.Join(append(rows[1][:5], rows[1][9]), " "), ada+" "+first+" acme/app acme plan==1%2B1 2")
+	rig.Equal(t, "its row", strings.Join(append(rows[1][:5], rows[1][9]), " "), ada+" "+first+" acme/app acme plan==1%2B1 3")
 	rig.Contains(t, as(token, "/v1/usage?format=csv&from="+yesterday).Is(t, http.StatusOK).Body, ada+","+first+",acme/app,acme,plan==1%2B1,")
 
 	addRow(t, n, bob)
 	n.Run("host", "delete", bob, "--yes", "--purge")
 	awaitUsage(t, n, bob, "the purge to show", func(u wire.Usage) bool { return u.Requests == 1 && u.StoredBytes == 0 })
 
-	n.Run("app", "delete", "acme/app", "--yes")
+	n.Run("app", "delete", "acme/app")
 	n.Run("account", "delete", "acme")
 	second, token := signUp(ada)
 	rig.Equal(t, "the new host's usage", usageOf(n, ada).Usage, wire.Usage{})
 	own := rig.Decode[wire.UsageReport](t, as(token, "/v1/usage?from="+yesterday).Is(t, http.StatusOK).Body)
 	rig.Equal(t, "the new account's hosts", namesIn(own)+" "+own.Hosts[0].Incarnation, ada+" "+second)
 	as(token, "/v1/hosts/"+ada+"/usage?incarnation="+first).Is(t, http.StatusNotFound)
-	rig.Equal(t, "the first life, for the operator", usageOf(n, ada, "--incarnation", first).Requests, 2)
+	rig.Equal(t, "the first life, for the operator", usageOf(n, ada, "--incarnation", first).Requests, 3)
 }
 
 func TestUsageOutlivesAMigrationOfTheStoreAndTheRegionThatCountedIt(t *testing.T) {
