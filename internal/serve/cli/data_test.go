@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,9 +11,11 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"torpor/internal/core/access"
 	"torpor/internal/core/fault"
 	"torpor/internal/machine/datafolder"
 	"torpor/internal/serve/wire"
@@ -237,4 +240,28 @@ func TestAWakeFromTheStoreShowsItsProgress(t *testing.T) {
 	node := &slowWake{shown: make(chan struct{})}
 	c := &console{stdout: io.Discard, stderr: node, getenv: newShell(t, node).getenv, canDraw: true}
 	equal(t, c.run(t.Context(), []string{"host", "wake", "a", "--timeout", "1m"}), 0)
+}
+
+// revokedMidway begins an export, and from then on refuses the token.
+type revokedMidway struct {
+	stub
+	revoked *atomic.Bool
+}
+
+func (r revokedMidway) Authenticate(ctx ctx, token string) (ctx, access.Grant, error) {
+	if r.revoked.Load() {
+		token = "revoked"
+	}
+	return r.stub.Authenticate(ctx, token)
+}
+
+func (r revokedMidway) Export(_ ctx, _, _ string, _ wire.PointChoice, begin func(wire.Point, int64) io.Writer) error {
+	r.revoked.Store(true)
+	begin(wire.Point{}, 1)
+	return context.Canceled
+}
+
+func TestAnExportThatEndsWithItsTokenSaysSo(t *testing.T) {
+	out := filepath.Join(t.TempDir(), "a.tar")
+	newShell(t, revokedMidway{revoked: new(atomic.Bool)}).run("host export a --out "+out).fails(1, fault.Unauthorized, "was revoked or has expired")
 }
