@@ -53,6 +53,8 @@ type Result struct {
 	Orders, Invalid int
 	// Limited is set if the authority refused for a rate limit, and Busy if it is unavailable.
 	Limited, Busy bool
+	// Limit is the authority's wording of that rate limit. Error is no guide to it, since it can quote what the name's server answered.
+	Limit string
 	// RetryAfter is the time that the authority named, if any.
 	RetryAfter time.Time
 }
@@ -77,7 +79,7 @@ const (
 
 // scope reads Let's Encrypt's wording, since ACME has one type of error for all limits. Other wording pauses the name alone.
 func (r Result) scope() scope {
-	says := func(words string) bool { return strings.Contains(r.Error, words) }
+	says := func(words string) bool { return strings.Contains(r.Limit, words) }
 	switch {
 	case r.Busy:
 		return everything

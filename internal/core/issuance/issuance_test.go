@@ -47,7 +47,7 @@ func TestARenewalIgnoresTheLimitsOnNewCertificates(t *testing.T) {
 	fresh := Attempt{Name: "a.example.com", Domain: "example.com"}
 	renewal := Attempt{Name: "b.example.com", Domain: "example.com", Replaces: life}
 	for _, words := range []string{"too many new orders", "too many certificates already issued"} {
-		budget := Budget{}.Spend(fresh, limits, start).Finish(fresh, Result{Error: words, Limited: true, Orders: 1}, limits, start)
+		budget := Budget{}.Spend(fresh, limits, start).Finish(fresh, Result{Error: words, Limit: words, Limited: true, Orders: 1}, limits, start)
 		if got := budget.Admit(fresh, limits, start).Until; !got.Equal(start.Add(limitedPause)) {
 			t.Errorf("after %q a new name waits until %v", words, got)
 		}

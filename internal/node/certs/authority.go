@@ -75,7 +75,11 @@ func (a *authority) attempt(ctx context.Context, attempt issuance.Attempt, old i
 	}
 	result := run.result
 	result.Error = strings.ToValidUTF8(fmt.Sprintf("%.*s", maxError, err), "?")
-	result.Limited = refused.status == http.StatusTooManyRequests || problemOf(err) == acme.ProblemTypeRateLimited
+	result.Limited = refused.status == http.StatusTooManyRequests
+	if problem, _ := errors.AsType[acme.Problem](err); problem.Type == acme.ProblemTypeRateLimited {
+		result.Limited = true
+		result.Limit = problem.Detail
+	}
 	result.Busy = refused.status == http.StatusServiceUnavailable
 	result.RetryAfter = refused.until
 	if errors.Is(err, errSharing) && result.Invalid == 0 {

@@ -3,6 +3,7 @@ package certs
 import (
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -214,5 +215,39 @@ func TestAnEdgeLearnsThatPort80IsClosed(t *testing.T) {
 		w.shown("only443.two.test")
 		rig.Equal(t, "orders for the first name", len(w.authority.ordersOf("only443.one.test")), 2)
 		rig.Equal(t, "orders for the second", len(w.authority.ordersOf("only443.two.test")), 1)
+	})
+}
+
+func TestWhatANamesServerAnswersPausesNoOtherName(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.authority.with(func() {
+			w.authority.page = ordersLimit.words
+			// The first challenge fails, and the order for the second is refused.
+			w.authority.buckets[bucketKey{hourlyLimit, "bad.test"}] = bucket{hourlyLimit.size - 1, time.Now()}
+		})
+		w.visit("bad.test")
+		rig.Equal(t, "refusals", w.breaches()[hourlyLimit], 1)
+		rig.Equal(t, "other names served", len(w.visit("good.test")), 1)
+	})
+}
+
+func TestAShortOutageDuringAnOrderCostsNeitherTheNameNorItsDomain(t *testing.T) {
+	const outage = 10 * time.Second
+	simulate(t, func(t *testing.T, w *world) {
+		w.limits.PerDomain = 1
+		w.restart(0)
+		beginOutage := sync.OnceFunc(func() {
+			w.store.down.Store(true)
+			time.AfterFunc(outage, func() { w.store.down.Store(false) })
+		})
+		w.authority.with(func() {
+			w.authority.refuse = func(http.ResponseWriter) bool {
+				beginOutage()
+				return false
+			}
+		})
+		rig.Equal(t, "it is served during the outage", w.shown("a.test") != nil, false)
+		time.Sleep(outage)
+		rig.Equal(t, "it is served after the outage", w.shown("a.test") != nil, true)
 	})
 }

@@ -92,6 +92,8 @@ type mock struct {
 	// refuse may answer a new order in the mock's place.
 	refuse func(w http.ResponseWriter) bool
 	noARI  bool
+	// page is what a name's own server answers, which a failed validation quotes.
+	page string
 	// skew is how far the certificates' times are from the edges' clock.
 	skew time.Duration
 }
@@ -267,7 +269,7 @@ func (m *mock) authorization(id int) acme.Authorization {
 	for _, kind := range []string{acme.ChallengeTypeHTTP01, acme.ChallengeTypeTLSALPN01} {
 		challenge := acme.Challenge{Type: kind, Token: tokenOf(id), URL: fmt.Sprint(mockURL, "/challenge/", id, "/", kind)}
 		if order.status == acme.StatusInvalid {
-			challenge.Error = &acme.Problem{Type: acme.ProblemTypeConnection, Detail: "the name leads elsewhere"}
+			challenge.Error = &acme.Problem{Type: acme.ProblemTypeConnection, Detail: "the name leads elsewhere: " + m.page}
 		}
 		authorization.Challenges = append(authorization.Challenges, challenge)
 	}

@@ -147,10 +147,18 @@ func (o *Ordered) try(ctx context.Context, attempt issuance.Attempt, old issued)
 	} else if err == nil {
 		err = o.recordFailed(ctx, attempt, result)
 	}
-	unfinished := o.changeBudget(ctx, func(budget issuance.Budget, now time.Time) (issuance.Budget, bool) {
-		return budget.Finish(attempt, result, o.cfg.Limits, now), true
+	return fresh, cmp.Or(err, o.finish(ctx, attempt, result))
+}
+
+// finish gives the budget back what the attempt did not use. It outlasts a short outage, since
+// each attempt that one ends would otherwise cost the domain a certificate of its week.
+func (o *Ordered) finish(ctx context.Context, attempt issuance.Attempt, result issuance.Result) error {
+	// It keeps ctx, so that a shutdown does not wait for the budget's lock.
+	return persist(ctx, func(context.Context) error {
+		return o.changeBudget(ctx, func(budget issuance.Budget, now time.Time) (issuance.Budget, bool) {
+			return budget.Finish(attempt, result, o.cfg.Limits, now), true
+		})
 	})
-	return fresh, cmp.Or(err, unfinished)
 }
 
 // recordIssued may return the certificate beside an error, if it could not be stored.
