@@ -20,6 +20,7 @@ import (
 type Cluster interface {
 	State() *state.State
 	Refresh(context.Context)
+	Sync(context.Context) (*state.State, error)
 	Leading() bool
 	OnLeader(ctx context.Context, ask func(ctx context.Context, leader string) error) error
 }

@@ -53,9 +53,11 @@ var vaultCall = rpc.Declare[vaultAsk, vaultAnswer]("Vault", rpc.Members).Eager()
 type Vault struct {
 	// known reports whether a host has the name.
 	known func(ctx context.Context, name string) bool
-	store store.Store
-	key   crypt.Key
-	log   *slog.Logger
+	// catchUp makes known true of every host that has been created, or fails.
+	catchUp func(context.Context) error
+	store   store.Store
+	key     crypt.Key
+	log     *slog.Logger
 	// written has a value if something was stored since the last pruning.
 	written chan struct{}
 }
@@ -63,7 +65,11 @@ type Vault struct {
 // NewVault returns a Vault that has yet to be served.
 func NewVault(cluster Cluster, s store.Store, key crypt.Key, log *slog.Logger) *Vault {
 	isKnown := func(ctx context.Context, name string) bool { return known(ctx, cluster, name) }
-	return &Vault{known: isKnown, store: s, key: key, log: log, written: make(chan struct{}, 1)}
+	catchUp := func(ctx context.Context) error {
+		_, err := cluster.Sync(ctx)
+		return err
+	}
+	return &Vault{known: isKnown, catchUp: catchUp, store: s, key: key, log: log, written: make(chan struct{}, 1)}
 }
 
 // Serve answers edges from now on.
@@ -114,8 +120,7 @@ func (v *Vault) list(ctx context.Context, folder, after string) (vaultAnswer, er
 	return vaultAnswer{Data: []byte(strings.Join(names, "\n"))}, nil
 }
 
-// noteWrite starts a pruning after the writes of an order. An order needs a leader, so this node can then learn
-// of every host. The renewer's duty is also written without one, when a name might only seem to be gone.
+// noteWrite starts a pruning after the writes of an order. The renewer's duty is written also while nothing is ordered.
 func (v *Vault) noteWrite(key string) {
 	if path.Base(key) == dutyKey {
 		return
@@ -170,6 +175,10 @@ func (v *Vault) Tidy(ctx context.Context) {
 }
 
 func (v *Vault) prune(ctx context.Context) error {
+	// To a node that is cut off from the leader, the newest hosts only seem to be gone.
+	if err := v.catchUp(ctx); err != nil {
+		return err
+	}
 	for object, err := range v.store.List(ctx, prefix, "") {
 		if err != nil {
 			return err

@@ -108,3 +108,21 @@ func TestAListHasEveryNameOfALargeFolder(t *testing.T) {
 		rig.Equal(t, "different names", len(slices.Compact(names)), count)
 	}
 }
+
+// cutOff is the cluster as a node sees it that reaches no leader, and knows of no host.
+type cutOff struct{ Cluster }
+
+func (cutOff) Sync(context.Context) (*state.State, error) {
+	return nil, fault.New(fault.NoQuorum, "no leader has answered")
+}
+
+func TestANodeThatReachesNoLeaderPrunesNothing(t *testing.T) {
+	v := NewVault(cutOff{}, &memory{}, crypt.NewKey(), slog.New(slog.DiscardHandler))
+	v.known = func(context.Context, string) bool { return false }
+	key := prefix + "authority/" + certificateKey("new.test")
+	rig.Must(t, v.put(t.Context(), key, nil))
+	rig.Equal(t, "the pruning's error", fault.CodeOf(v.prune(t.Context())), fault.NoQuorum)
+	got, err := v.get(t.Context(), key)
+	rig.Must(t, err)
+	rig.Equal(t, "the certificate is gone", got.Missing, false)
+}

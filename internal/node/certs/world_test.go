@@ -118,6 +118,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, authority: newMock(t), store: &memory{}, limits: issuance.Limits{Orders: issuance.DefaultOrders, PerDomain: issuance.LetsEncryptPerDomain}}
 	w.vault = NewVault(nil, w.store, crypt.NewKey(), slog.New(slog.DiscardHandler))
 	w.vault.known = func(_ context.Context, name string) bool { return w.exists(name) }
+	w.vault.catchUp = func(context.Context) error { return nil }
 	w.elect()
 	// The check arrives at an edge that orders nothing.
 	answering := &authority{ACME: ACME{Directory: mockDirectory}, vault: newVaultClient(w.sendAs(state.Edge), mockDirectory)}
