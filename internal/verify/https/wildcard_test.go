@@ -40,6 +40,10 @@ func TestAThousandHostsUnderOneDomainCauseOneOrder(t *testing.T) {
 	addresses := []string{edges[0].SecureEdge(), edges[1].SecureEdge()}
 	p.Reaches(edges[0])
 	c1.Deploy(rig.App{}, ada)
+	// On a busy machine the order can outlast a handshake's wait.
+	for _, edge := range edges {
+		awaitCertificate(t, edge, ada, p.Roots)
+	}
 
 	var signups errgroup.Group
 	signups.SetLimit(32)
