@@ -104,7 +104,7 @@ func TestUsageReportOfAMonth(t *testing.T) {
 // both sides, in many short pairs, and the figure is the median of the pairs' ratios.
 func TestUsageCountingOfWarmRequests(t *testing.T) {
 	const callers, burst, target, switchTakes = 16, 1000, 0.03, 20 * time.Millisecond
-	miss, pairs := misses(t), scaled(t, 400)
+	miss, pairs := misses(t), scaled(t, 600)
 	n := rig.Prepare(t, rig.Options{})
 	n.Failpoint("counting-switch", "node")
 	n.Restart()
