@@ -31,7 +31,7 @@ var (
 	errCrash = errors.New("crash")
 )
 
-var seeds = flag.Uint64("seeds", 40, "how many seeds to simulate")
+var seeds = flag.Uint64("seeds", 100, "how many seeds to simulate")
 
 // flaw breaks a rule that the ledger relies on, to show that the checks can fail.
 type flaw string
