@@ -69,7 +69,7 @@ func (r *Registry) ReadLogs(ctx context.Context, app string, q hostlog.Query, se
 	return r.cfg.Launcher.Logs.Read(ctx, hostlog.Selection{Kept: held, Includes: ofApp}, q, send)
 }
 
-// Revertible reports whether a host's databases have the schemas that they had at a point.
+// Revertible reports whether the build that a host ran at a point can take its data as it is now.
 func (r *Registry) Revertible(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
 	return r.cfg.Data.Revertible(ctx, c, point)
 }

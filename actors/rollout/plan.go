@@ -54,7 +54,7 @@ func (s scheduler) planSpread(ctx context.Context, app state.App) error {
 	if first != nil && first.App != s.app {
 		first = nil
 	}
-	step := r.Next(first, awake, now.ClaimsOf(s.app, ""), app.Parks)
+	step := r.Next(first, awake, now.ClaimsOf(s.app, ""), lastResort(now, app))
 	// Even an empty plan is committed once, when every node has answered and the canary is chosen.
 	firstPlan := !r.Planned && len(silent) == 0 && r.Canary != ""
 	if step.Canary != nil || len(step.Swaps) > 0 || firstPlan {
@@ -110,4 +110,14 @@ func (s scheduler) finish(ctx context.Context, r rollout.Rollout) error {
 		_, _ = s.cluster.Await(waiting, func(now *state.State) bool { return now.Cataloged(revision) }) // a store outage does not fail the rollout
 	}
 	return commit.UnlessMoot(ctx, s.cluster, state.FinishRollout{App: s.app, Rollout: r.ID, From: r.Phase})
+}
+
+// lastResort returns the test for a host that is the canary only if no other can be. Where failed hosts are
+// tolerated, that takes in those that have failed before, since a canary's failure is not.
+func lastResort(now *state.State, app state.App) func(*claim.Claim) bool {
+	build, known := now.Build(app.Rollout.Build)
+	tolerant := known && build.Config.Rollout.Tolerate > 0
+	return func(c *claim.Claim) bool {
+		return app.Parks(c) || tolerant && c.Name != app.Rollout.First && app.HasFailed(c)
+	}
 }

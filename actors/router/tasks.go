@@ -7,7 +7,7 @@ import (
 	"torpor/internal/core/state"
 )
 
-// Revertible reports whether a host's databases have the schemas that they had at a point.
+// Revertible reports whether the build that a host ran at a point can take its data as it is now.
 func (r *Router) Revertible(ctx context.Context, ref state.HostRef, point claim.Position) (bool, error) {
 	node, err := r.Holder(ctx, ref)
 	if err != nil {

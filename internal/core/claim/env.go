@@ -25,5 +25,16 @@ func ChangeEnv(env, set []Variable, unset []string) []Variable {
 	return next
 }
 
+// ChangedNames returns the names of the variables that differ between two environments, in order.
+func ChangedNames(before, after []Variable) (names []string) {
+	for _, v := range slices.Concat(before, after) {
+		if !slices.Contains(before, v) || !slices.Contains(after, v) {
+			names = append(names, v.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // SecretPurpose binds an encrypted value to its app and its name.
 func SecretPurpose(app, name string) string { return "env " + app + " " + name }

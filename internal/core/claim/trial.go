@@ -31,7 +31,7 @@ func (t *Trial) Admitted() bool { return t != nil && t.Opened.Epoch > 0 }
 // Way is what a rollback does with a host's data.
 type Way string
 
-// IfUnchanged keeps the data if no database's schema has changed, and otherwise leaves the host bound.
+// IfUnchanged keeps the data if no migration has changed it or a database's schema, and otherwise leaves the host bound.
 const (
 	IfUnchanged Way = "if-unchanged"
 	KeepData    Way = "keep-data"
@@ -142,7 +142,7 @@ func (c Claim) onTrial(by Holder, id string) error {
 type Finding struct {
 	// Unreached is set if no client got through, though clients were admitted.
 	Unreached bool
-	// Revertible is set if every database has the schema that it had at the point.
+	// Revertible is set if no migrate hook has changed the data since the point, and every database has the schema that it had then.
 	Revertible bool
 }
 
@@ -204,6 +204,35 @@ func (c Claim) Withdraw(build buildid.ID, way Way) Claim {
 	}
 	c = c.bind()
 	c.BoundTo, c.Return = build, way
+	return c
+}
+
+// WithdrawContent is Withdraw for a host that is to leave the build's content, with whichever variables it has run that.
+func (c Claim) WithdrawContent(build buildid.ID, way Way) Claim {
+	after := c.Withdraw(build, way)
+	if after.Return == "" || after.BoundTo != build {
+		return after
+	}
+	after = after.KeepUpgrade(c.Last)
+	if after.Good.SameContent(build) {
+		after.Good = build
+	}
+	return after
+}
+
+// KeepUpgrade undoes the effect on Last of a trial that changed only variables, so that a
+// rollback still finds the point before the host's content. earlier is Last before that trial.
+func (c Claim) KeepUpgrade(earlier *Trial) Claim {
+	latest := c.Last
+	if latest == nil || !latest.Build.SameContent(latest.From) {
+		return c
+	}
+	c.Last = nil
+	if earlier != nil && earlier.Build == latest.From && !earlier.Build.SameContent(earlier.From) {
+		upgrade := *earlier
+		upgrade.Build = latest.Build
+		c.Last = &upgrade
+	}
 	return c
 }
 

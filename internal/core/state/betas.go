@@ -259,5 +259,5 @@ func (cmd CancelBeta) apply(tx *txn) error {
 			hosts = append(hosts, c)
 		}
 	}
-	return tx.withdraw(slices.Values(hosts), app.Beta.Build, cmd.Way)
+	return tx.withdraw(app, slices.Values(hosts), app.Beta.Build, cmd.Way)
 }

@@ -76,7 +76,7 @@ func TestTheAppsBuildDoesNotStartOnTheDataOfABeta(t *testing.T) {
 
 func TestAPromotionTakesNoHostBackFromALaterDeploy(t *testing.T) {
 	serving(t).inBeta().do(deploy("r2", "later", HostRef{})).plans(first).begins(first).admits(first).passes(first).
-		ends(first, queue.Cancelled, CalledOff).finish().do(promoteBeta).plans(second).ends(second, queue.Done, "").starts(first, "later")
+		ends(first, queue.Failed, "node-error").finish().do(promoteBeta).plans(second).ends(second, queue.Done, "").starts(first, "later")
 }
 
 func TestAHoldDoesNotLetAWithdrawnBuildPass(t *testing.T) {

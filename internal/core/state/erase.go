@@ -48,6 +48,9 @@ func (cmd EraseBuild) apply(tx *txn) error {
 	if erased(app.Previous) {
 		app.Previous = buildid.ID{}
 	}
+	if erased(app.Earlier) {
+		app.Earlier = buildid.ID{}
+	}
 	tx.saveApp(app)
 	tx.revise()
 	return nil
@@ -73,7 +76,7 @@ func (s *State) useOf(app App, matches func(buildid.ID) bool) string {
 		switch {
 		case matches(c.Pin):
 			return fmt.Sprintf("%s is pinned to it; see: torpor host unpin %[1]s", c.Name)
-		case involves(c.Trial, matches), matches(restoring.Build), c.Return != "" && involves(c.Last, matches):
+		case involves(c.Trial, matches), app.retries(c) && matches(c.Permit.Build), matches(restoring.Build), c.Return != "" && involves(c.Last, matches):
 			return fmt.Sprintf("%s is changing from or to it; wait for that, see: torpor rollout status %s", c.Name, name)
 		case matches(c.BoundTo), !c.BoundTo.IsZero() && involves(c.Last, matches):
 			return fmt.Sprintf("%s is held between it and another build; see: torpor rollout status %s", c.Name, name)

@@ -79,10 +79,15 @@ func (m *mix) meddle(ref HostRef) {
 	newBeta := startBeta(id, id, slices.Compact([]HostRef{ref, oneOf(m, ref, second)})...)
 	newBeta.Plan = oneOf(m, beta.Plan{}, beta.Plan{Soak: 3})
 	op := oneOf(m, append(slices.Collect(m.LiveOperations()), queue.Operation{})...)
+	tolerant := deploy(id, id, HostRef{})
+	tolerant.Build.Config.Rollout.Tolerate = 1
+	withdrawn, _, _ := m.RollbackBuilds(app)
+	failure, _ := app.LatestFailure(app.Rollout.Build)
 	m.offer(oneOf[Command](m,
+		oneOf[Command](m, RetryRollout{notes, id, failure.Build, failure.Attempt}, RetryHost{ref, claim.Permit{Build: failure.Build, Attempt: failure.Attempt}, id}),
 		newBeta, newBeta, PauseBeta{notes, app.Beta.ID, oneOf(m, true, false)}, PromoteBeta{notes, app.Beta.ID, id}, CancelBeta{notes, app.Beta.ID, way},
-		deploy(id, id, HostRef{}), deploy(id, id, HostRef{}), PauseRollout{notes, m.mishap()},
-		oneOf[Command](m, Rollback{notes, id, app.Rollout.Build, way}, SetEnv{ID: id, App: notes, Set: []claim.Variable{{Name: "A", Value: id}}}),
+		deploy(id, id, HostRef{}), tolerant, PauseRollout{notes, m.mishap()},
+		oneOf[Command](m, Rollback{notes, id, withdrawn, way}, SetEnv{ID: id, App: notes, Set: []claim.Variable{{Name: "A", Value: id}}}),
 		HoldHost{ref, oneOf(m, claim.Once, claim.EveryRollout)}, ReleaseHost{Host: ref, ForGood: m.mishap()},
 		unhealthy(ref), OpenIncident{ref, upkeep.Drift}, CloseIncident{op.ID}, EndOperation{ID: op.ID, State: queue.Cancelled, Code: CalledOff},
 		Maintain{Hosts: []HostRef{ref, second}, Action: oneOf(m, queue.Restart, queue.Swap), Job: oneOf(m, upkeep.ByHand, upkeep.Periodic, upkeep.Update)},

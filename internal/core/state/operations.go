@@ -8,6 +8,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
 	"torpor/internal/core/queue"
 )
 
@@ -208,6 +209,33 @@ func (tx *txn) take(op queue.Operation, l *load) {
 // CalledOff is the code of an operation that an operator has cancelled.
 const CalledOff = "called-off"
 
+// HasBegun reports whether an operation's work is under way. That of a waiting swap is if a request has woken its host on the build.
+func (s *State) HasBegun(op queue.Operation) bool {
+	c, err := s.Find(HostOf(op))
+	if err != nil || op.State != queue.Waiting || op.Action != queue.Swap || c.Trial == nil {
+		return op.Started()
+	}
+	app, _ := s.apps.get(c.App)
+	return c.Trial.Build == cmp.Or(app.Aim(op), app.Wanted(c)) && !s.behindAnother(op, c)
+}
+
+func (s *State) behindAnother(op queue.Operation, c *claim.Claim) bool {
+	return slices.ContainsFunc(s.OperationsOn(c), func(other queue.Operation) bool {
+		return other.ID != op.ID && other.Action == queue.Swap && other.Started()
+	})
+}
+
+// AlreadyBegun refuses to cancel an operation that its host would carry out regardless.
+func AlreadyBegun(op queue.Operation) error {
+	next := fmt.Sprint("follow it with: torpor op show ", op.ID)
+	if op.Asked(queue.Beta) {
+		next = "to take the build back, see: torpor beta cancel " + names.ShortApp(op.App)
+	} else if op.Asked(queue.Rollout) {
+		next = "to take the build back, see: torpor rollout rollback " + names.ShortApp(op.App)
+	}
+	return fault.New(fault.Conflict, "the %s of %s has already begun, and cannot be cancelled; %s", op.Action, op.Host, next)
+}
+
 // EndOperation reports on an operation. An operation that found no slot on its node goes back to waiting.
 type EndOperation struct {
 	ID            uint64
@@ -223,9 +251,11 @@ func (cmd EndOperation) apply(tx *txn) error {
 	case !op.Live():
 		return fault.New(fault.Stale, "operation %d is %s already", op.ID, op.State)
 	case op.Action == queue.Destroy && op.Started():
-		return fault.New(fault.Conflict, "the delete of %s has begun, and cannot be called off", op.Host)
+		return fault.New(fault.Conflict, "the delete of %s has already begun, and cannot be cancelled", op.Host)
 	case cmd.Code == CalledOff && op.Immediate():
-		return fault.New(fault.Conflict, "the %s of %s took effect when it was asked for; see: torpor host show %[2]s", op.Action, op.Host)
+		return fault.New(fault.Conflict, "the %s of %s has already begun: it took effect when it was asked for; see: torpor host show %[2]s", op.Action, op.Host)
+	case cmd.Code == CalledOff && tx.HasRolloutRules() && tx.HasBegun(op):
+		return AlreadyBegun(op)
 	case cmd.State == queue.AwaitingHealth && op.Started():
 		tx.move(op, cmd.State, "")
 	case cmd.State == queue.Waiting && op.Started():

@@ -9,9 +9,6 @@ import (
 	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
-	"torpor/internal/core/fault"
-	"torpor/internal/core/names"
-	"torpor/internal/core/rollout"
 )
 
 // Build is an immutable folder together with its app's variables, so that a
@@ -45,9 +42,18 @@ func releaseID(content string, env []claim.Variable) buildid.ID {
 	return buildid.New(content, fmt.Sprintf("%x", sum.Sum(nil)[:6]))
 }
 
+// WithPresentVariables returns the id of a build's content with the variables that the app has now.
+func (a App) WithPresentVariables(build buildid.ID) buildid.ID {
+	return releaseID(build.Content(), a.Env)
+}
+
 // storeBuild combines content with its app's present variables, stores that build and returns its id.
 func (tx *txn) storeBuild(app *App, build Build) buildid.ID {
-	build.ID, build.Env = releaseID(build.ID.Content(), app.Env), app.Env
+	return tx.storeBuildWith(app, build, app.Env)
+}
+
+func (tx *txn) storeBuildWith(app *App, build Build, env []claim.Variable) buildid.ID {
+	build.ID, build.Env = releaseID(build.ID.Content(), env), env
 	build.Failures, build.UnusedSince = 0, time.Time{}
 	if known, ok := tx.Build(build.ID); ok {
 		build.Failures = known.Failures
@@ -66,36 +72,6 @@ func (s *State) HasContent(id string) (*Build, bool) {
 	return nil, false
 }
 
-// Booked returns a build's entry in the failure book.
-func (a App) Booked(build buildid.ID) (rollout.Entry, bool) {
-	if i := slices.IndexFunc(a.Book, func(e rollout.Entry) bool { return e.Build == build }); i >= 0 {
-		return a.Book[i], true
-	}
-	return rollout.Entry{}, false
-}
-
-func (a App) refuseBooked(build buildid.ID) error {
-	if entry, booked := a.Booked(build); booked && !a.Build.IsZero() {
-		return fault.New(fault.Conflict, "this build failed on %s (%s), and is in the failure book; to try it again, see: torpor rollout retry %s --build %.12s",
-			entry.Host, entry.Reason, names.ShortApp(a.Name), build)
-	}
-	return nil
-}
-
-// Blocks reports whether the failure book keeps a build from a host.
-func (a App) Blocks(c *claim.Claim, build buildid.ID) bool {
-	entry, booked := a.Booked(build)
-	return booked && c.Good != build && c.Permit != claim.Permit{Build: build, Attempt: entry.Attempt}
-}
-
-func (a App) withoutEntry(build buildid.ID) App {
-	a.Book = slices.DeleteFunc(slices.Clone(a.Book), func(e rollout.Entry) bool { return e.Build == build })
-	if len(a.Book) == 0 {
-		a.Book = nil
-	}
-	return a
-}
-
 // CollectBuilds removes those of an app's builds that nothing has named for
 // their retention period. Until then a host's old points may still contain their data.
 type CollectBuilds struct{ App string }
@@ -105,10 +81,11 @@ func (cmd CollectBuilds) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	used := map[buildid.ID]bool{app.Build: true, app.Previous: true, app.Rollout.Build: true}
+	used := map[buildid.ID]bool{app.Build: true, app.Previous: true, app.Earlier: true, app.Rollout.Build: true}
 	used[app.Beta.Build] = used[app.Beta.Build] || app.Beta.Open()
 	for c := range tx.ClaimsOf(app.Name, "") {
 		used[c.Good], used[c.BoundTo], used[c.Pin] = true, true, true
+		used[c.Permit.Build] = used[c.Permit.Build] || app.retries(c)
 		for _, t := range []*claim.Trial{c.Trial, c.Last} {
 			if t != nil {
 				used[t.Build], used[t.From] = true, true

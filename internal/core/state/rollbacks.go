@@ -10,26 +10,10 @@ import (
 	"torpor/internal/core/rollout"
 )
 
-// RollbackBuilds returns the build that a rollback of an app would withdraw, and the one that it would go back to.
-func (a App) RollbackBuilds() (from, to buildid.ID, err error) {
-	r := a.Rollout
-	from, to = r.Build, a.Build
-	switch {
-	case r.Phase == rollout.RollingBack, r.Phase == rollout.RolledBack:
-		// A repeated rollback goes on with the hosts that are still bound to the build.
-	case from == to:
-		to = a.Previous
-	}
-	if to.IsZero() || from == to {
-		return from, to, fault.New(fault.Conflict, "%s has no earlier build to go back to", names.ShortApp(a.Name))
-	}
-	return from, to, nil
-}
-
 // Rollback withdraws the build of an app's last rollout, at whatever stage that is.
 type Rollback struct {
 	App, ID string
-	// Build is the one to withdraw, as Retreat gave it.
+	// Build is the one to withdraw, as RollbackBuilds gave it.
 	Build buildid.ID
 	Way   claim.Way
 }
@@ -39,7 +23,7 @@ func (cmd Rollback) apply(tx *txn) error {
 	if err != nil || app.Rollout.ID == cmd.ID {
 		return err
 	}
-	from, to, err := app.RollbackBuilds()
+	from, to, err := tx.RollbackBuilds(app)
 	if err != nil {
 		return err
 	}
@@ -47,7 +31,13 @@ func (cmd Rollback) apply(tx *txn) error {
 		return fault.New(fault.Stale, "%s has had another deploy meanwhile; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
 	}
 	if app.Build != to {
-		app.Build, app.Previous = to, buildid.ID{}
+		if tx.HasRolloutRules() {
+			earlier, _ := tx.Build(app.earlierContent())
+			present, _ := tx.Build(app.Build)
+			tx.storeBuildWith(&app, *earlier, present.Env)
+			app = app.withoutEntry(to)
+		}
+		app.Build, app.Previous, app.Earlier = to, buildid.ID{}, buildid.ID{}
 	}
 	// Otherwise the next change of a variable would bring back the ones that are withdrawn.
 	if withdrawn, _ := tx.Build(from); from.Content() == to.Content() && releaseID(from.Content(), app.Env) == withdrawn.ID {
@@ -56,19 +46,42 @@ func (cmd Rollback) apply(tx *txn) error {
 	}
 	app.Rollout = rollout.Rollout{ID: cmd.ID, Build: from, Phase: rollout.RollingBack, StartedAt: tx.now}
 	tx.saveApp(app)
-	return tx.withdraw(tx.ClaimsOf(app.Name, ""), from, cmd.Way)
+	return tx.withdraw(app, tx.ClaimsOf(app.Name, ""), from, cmd.Way)
+}
+
+// afterRollback rolls out the variables that were set meanwhile, unless they have failed.
+func (tx *txn) afterRollback(app App) App {
+	if !tx.HasRolloutRules() {
+		return app
+	}
+	if _, failed := app.Booked(app.WithPresentVariables(app.Build)); failed {
+		return tx.dropOutdated(app)
+	}
+	return tx.reconfigure(app, app.Rollout.ID+"+")
 }
 
 // withdraw starts each of some hosts that has a build on its way back from it.
-func (tx *txn) withdraw(hosts iter.Seq[*claim.Claim], build buildid.ID, way claim.Way) error {
+func (tx *txn) withdraw(app App, hosts iter.Seq[*claim.Claim], build buildid.ID, way claim.Way) error {
 	if !way.Known() {
 		return fault.New(fault.Invalid, "%.40q is not a way to go back", way)
 	}
+	ofContent := !build.SameContent(app.Build) && tx.HasRolloutRules()
 	for c := range hosts {
-		if c.Base() != build && c.Trial == nil {
+		own := build
+		if tx.Withdraws(build, app.Build, c.Base()) {
+			own = c.Base()
+		} else if c.Trial == nil {
 			continue
+		} else if tx.Withdraws(build, app.Build, c.Trial.Build) {
+			own = c.Trial.Build
 		}
-		if err := tx.change(RefOf(c), func(c claim.Claim) (claim.Claim, error) { return c.Withdraw(build, way), nil }); err != nil {
+		err := tx.change(RefOf(c), func(c claim.Claim) (claim.Claim, error) {
+			if ofContent {
+				return c.WithdrawContent(own, way), nil
+			}
+			return c.Withdraw(own, way), nil
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -110,12 +123,21 @@ type Revert struct {
 
 func (cmd Revert) apply(tx *txn) error {
 	for _, r := range cmd.Returns {
-		_ = tx.change(r.Host, func(c claim.Claim) (claim.Claim, error) {
+		left := false
+		err := tx.change(r.Host, func(c claim.Claim) (claim.Claim, error) {
 			if c.Return != r.Asked {
 				return c, nil
 			}
-			return c.Revert(cmd.ID, r.Way)
+			after, err := c.Revert(cmd.ID, r.Way)
+			left = after.BoundTo != c.BoundTo
+			return after, err
 		})
+		if err != nil || !left || !tx.HasRolloutRules() {
+			continue
+		}
+		if err := tx.givePresentVariables(r.Host); err != nil {
+			return err
+		}
 	}
 	return nil
 }

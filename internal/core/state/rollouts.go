@@ -79,7 +79,7 @@ func (tx *txn) begin(app App, id string, build buildid.ID) App {
 		app.Beta = app.Beta.End(beta.Promoted)
 	}
 	app.Rollout = rollout.Rollout{ID: id, Build: build, Phase: rollout.Trying, StartedAt: tx.now}
-	return app
+	return tx.dropOutdated(app)
 }
 
 func (a App) rolloutSource() queue.Source { return queue.Source{Kind: queue.Rollout, ID: a.Rollout.ID} }
@@ -87,8 +87,14 @@ func (a App) rolloutSource() queue.Source { return queue.Source{Kind: queue.Roll
 // reconfigure rolls out variables that the app's build does not have yet. During another rollout they wait for its end.
 func (tx *txn) reconfigure(app App, id string) App {
 	current, built := tx.Build(app.Build)
-	if !built || app.Rollout.Active() || slices.Equal(current.Env, app.Env) {
+	if !built || app.Rollout.Active() {
 		return app
+	}
+	// A return to the app's own variables rolls out too, since it must replace the failure, and may have to fetch the canary back.
+	r := app.Rollout
+	undoesFailure := r.Phase == rollout.Failed && r.Build != app.Build && r.Build.SameContent(app.Build) && tx.HasRolloutRules()
+	if slices.Equal(current.Env, app.Env) && !undoesFailure {
+		return tx.dropOutdated(app)
 	}
 	build := tx.storeBuild(&app, *current)
 	return tx.begin(app.withoutEntry(build), id, build)
@@ -162,7 +168,7 @@ func (tx *txn) stepEnded(op queue.Operation) {
 		return
 	}
 	r := &app.Rollout
-	if c, err := tx.Find(HostOf(op)); err != nil || op.State != queue.Done || c.Good != r.Build {
+	if c, err := tx.Find(HostOf(op)); err != nil || op.State != queue.Done || !tx.isOn(c, r.Build) {
 		// A build whose only canary was called off has passed nowhere.
 		*r = r.Skip(op.Incarnation)
 		if op.State == queue.Failed || op.Code == CalledOff {
@@ -177,14 +183,27 @@ func (tx *txn) stepEnded(op queue.Operation) {
 	tx.saveApp(app)
 }
 
+// isOn reports whether a build has passed on a host. One that is bound to another since, as
+// to a cancelled beta's, cannot run it, and would be given a step again and again.
+func (s *State) isOn(c *claim.Claim, build buildid.ID) bool {
+	return c.Good == build && (c.BoundTo.IsZero() || !s.HasRolloutRules())
+}
+
 func (tx *txn) promote(app App) App {
+	earlier := app.earlierContent()
 	if _, booked := app.Booked(app.Build); !booked && app.Build != app.Rollout.Build {
+		if tx.HasRolloutRules() {
+			app.Earlier = buildid.ID{}
+			if app.Build.SameContent(app.Rollout.Build) {
+				app.Earlier = earlier
+			}
+		}
 		app.Previous = app.Build
 	}
 	r := &app.Rollout
 	app.Build, r.Phase, r.PromotedAt = r.Build, rollout.Swapping, tx.now
 	r.FailedOn, r.Reason, r.Message = "", "", ""
-	return app
+	return tx.dropOutdated(app)
 }
 
 // FinishRollout ends a phase that has no host left.
@@ -211,6 +230,7 @@ func (cmd FinishRollout) apply(tx *txn) error {
 	switch {
 	case r.Phase == rollout.RollingBack:
 		r.Phase = rollout.RolledBack
+		app = tx.afterRollback(app)
 	case r.Phase == rollout.Swapping:
 		r.Phase = rollout.Done
 		app = tx.reconfigure(app, r.ID+"+")
@@ -247,38 +267,6 @@ func (cmd PauseRollout) apply(tx *txn) error {
 		return fault.New(fault.Conflict, "the last rollout of %s is %s, so there is nothing to pause", names.ShortApp(app.Name), r.Phase)
 	}
 	app.Rollout.Paused = cmd.Paused
-	tx.saveApp(app)
-	return nil
-}
-
-// RetryRollout takes a build out of the failure book and rolls it out again. If
-// the book does not have it at that attempt, nothing happens.
-type RetryRollout struct {
-	App, ID string
-	Build   buildid.ID
-	Attempt uint64
-}
-
-func (cmd RetryRollout) apply(tx *txn) error {
-	app, err := tx.App(cmd.App)
-	if err != nil {
-		return err
-	}
-	entry, booked := app.Booked(cmd.Build)
-	if !booked || entry.Attempt != cmd.Attempt {
-		return nil
-	}
-	if app.Rollout.Active() {
-		return underWay(app)
-	}
-	if known, ok := tx.Build(cmd.Build); ok && known.Serial < tx.serialOf(app.Build) {
-		// It counts as a deploy, or the hosts that have gone on to a later build would not try it.
-		build := *known
-		build.Serial = tx.nextSerial()
-		tx.builds.put(build.ID.String(), &build)
-	}
-	app = tx.begin(app.withoutEntry(cmd.Build), cmd.ID, cmd.Build)
-	app.Rollout.First = entry.Host
 	tx.saveApp(app)
 	return nil
 }

@@ -54,6 +54,8 @@ func (a App) offered(c *claim.Claim) (build buildid.ID, keptBack bool) {
 		return c.Pin, false
 	case inBeta && h.Stage != beta.AwaitingEmpty:
 		return a.Beta.Build, false
+	case a.retries(c):
+		return c.Permit.Build, false
 	}
 	return build, a.keepsBack(c, build)
 }
@@ -95,12 +97,30 @@ func (s *State) Start(c *claim.Claim, mayTry bool) Start {
 		offered, _ := app.offered(c)
 		start.Trial = mayTry && !start.Withheld && offered == base
 	}
+	if proven && app.Blocks(c, wanted) {
+		wanted = cmp.Or(s.newerVariables(app, c), wanted)
+	}
 	next := of(wanted)
 	hasUpdate := next != nil && wanted != base
 	if mayTry && hasUpdate && app.allowsTrial(c, next, start.Build) {
 		start.Build, start.Trial, start.Withheld = next, true, false
 	}
 	return start
+}
+
+// newerVariables returns a host's own content with variables that passed on the app while the host
+// slept, if there are any. A later build that is kept from the host must not keep those away too.
+func (s *State) newerVariables(app App, c *claim.Claim) buildid.ID {
+	if _, booked := app.Booked(c.Good); booked || !c.Pin.IsZero() || !s.HasRolloutRules() {
+		return buildid.ID{}
+	}
+	for _, id := range []buildid.ID{app.Build, app.Previous} {
+		newer := id.SameContent(c.Good) && slices.Index(app.Builds, id) > slices.Index(app.Builds, c.Good)
+		if newer && !app.Blocks(c, id) && !app.keepsBack(c, id) {
+			return id
+		}
+	}
+	return buildid.ID{}
 }
 
 // allowsTrial reports whether a host whose data belongs to base may try next.
@@ -122,7 +142,7 @@ func (a App) allowsTrial(c *claim.Claim, next, base *Build) bool {
 		return sameContent || newerContent || deployedSince || !c.Pin.IsZero()
 	case sameContent:
 		// Only the variables differ, so next can open the data.
-		requested := next.ID == c.Pin || next.ID == a.Rollout.Build
+		requested := next.ID == c.Pin || next.ID == a.Rollout.Build || a.retries(c)
 		newerVariables := slices.Index(a.Builds, next.ID) > slices.Index(a.Builds, base.ID)
 		return requested || deployedSince || newerVariables
 	}
@@ -152,7 +172,7 @@ func (s *State) firstStart(app App, c *claim.Claim) Start {
 	id := app.Wanted(c)
 	canary := app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == c.Incarnation && id == app.Rollout.Build
 	inBeta := app.Beta.Live() && id == app.Beta.Build
-	start := Start{Env: c.Env, Revision: c.EnvRevision, Trial: (canary || inBeta) && c.Pin.IsZero()}
+	start := Start{Env: c.Env, Revision: c.EnvRevision, Trial: (canary || inBeta || app.retries(c)) && c.Pin.IsZero()}
 	for _, fallback := range []buildid.ID{app.Build, app.Previous} {
 		if app.Blocks(c, id) {
 			id, start.Trial = cmp.Or(fallback, id), false

@@ -8,7 +8,7 @@ func (s *State) Suspects() func(*claim.Claim) bool {
 	// sound has the apps whose build any host may start.
 	sound := map[string]bool{}
 	for app := range s.Apps() {
-		_, booked := app.Booked(app.Build)
+		_, booked := app.LatestFailure(app.Build)
 		sound[app.Name] = !app.Build.IsZero() && !booked
 	}
 	return func(c *claim.Claim) bool {

@@ -7,29 +7,6 @@ import (
 	"torpor/internal/core/queue"
 )
 
-// RetryHost lets one host try a booked build again. If the book does not have it at that attempt, nothing happens.
-type RetryHost struct {
-	Host   HostRef
-	Permit claim.Permit
-	// Key is given to the operation that swaps the host.
-	Key string
-}
-
-func (cmd RetryHost) apply(tx *txn) error {
-	c, err := tx.Find(cmd.Host)
-	if err != nil {
-		return err
-	}
-	app, _ := tx.apps.get(c.App)
-	if entry, _ := app.Booked(cmd.Permit.Build); entry.Attempt != cmd.Permit.Attempt || !app.Blocks(c, cmd.Permit.Build) {
-		return nil
-	}
-	return tx.queueSwap(cmd.Host, cmd.Key, func(c *claim.Claim) error {
-		c.Permit = cmd.Permit
-		return nil
-	})
-}
-
 // queueSwap changes what a host is meant to run, and queues its swap.
 func (tx *txn) queueSwap(ref HostRef, key string, change func(*claim.Claim) error) error {
 	before := len(tx.changes.Hosts)

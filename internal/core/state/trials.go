@@ -1,8 +1,6 @@
 package state
 
 import (
-	"slices"
-
 	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -31,8 +29,26 @@ func (cmd BeginTrial) apply(tx *txn) error {
 		if c.Trial != nil && c.Trial.ID == cmd.ID {
 			trial.At = c.Trial.At
 		}
-		return c.BeginTrial(cmd.By, trial)
+		after, err := c.BeginTrial(cmd.By, trial)
+		return tx.afterTrial(c, after), err
 	})
+}
+
+// afterTrial gives a claim back what a trial of variables alone must not take from it.
+func (s *State) afterTrial(before, after claim.Claim) claim.Claim {
+	t := before.Trial
+	if t == nil || !s.HasRolloutRules() {
+		return after
+	}
+	if t.Build == before.Good {
+		// The host's own variables are tried first, and a retry that waits behind them is still to come.
+		after.Permit = before.Permit
+	}
+	if t.From == after.Good || after.Last == before.Last {
+		// If the variables have not passed, the way back leads to the ones that have.
+		return after
+	}
+	return after.KeepUpgrade(before.Last)
 }
 
 // AdmitTrial says that a build on trial has passed its probe. It comes before the first client.
@@ -55,7 +71,22 @@ type PassTrial struct {
 }
 
 func (cmd PassTrial) apply(tx *txn) error {
-	return tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) { return c.Pass(cmd.By, cmd.ID) })
+	err := tx.act(cmd.Host, cmd.By, func(c claim.Claim) (claim.Claim, error) {
+		after, err := c.Pass(cmd.By, cmd.ID)
+		return tx.afterTrial(c, after), err
+	})
+	if err != nil {
+		return err
+	}
+	c, _ := tx.Find(cmd.Host)
+	app, _ := tx.apps.get(c.App)
+	// A tolerated failure that the host has overcome counts no more.
+	cleared := tx.dropOutdated(app.withoutEntries(func(e rollout.Entry) bool { return e.HostOnly && e.Host == c.Name && e.Build == c.Good }))
+	if len(cleared.Book) < len(app.Book) {
+		tx.saveApp(cleared)
+		tx.revise()
+	}
+	return nil
 }
 
 // FailTrial puts a build in the failure book, and takes its host back to the earlier build if that is safe.
@@ -80,12 +111,15 @@ func (cmd FailTrial) apply(tx *txn) error {
 		if variablesFailed && c.Trial.Revision == c.EnvRevision {
 			c.EnvError = cmd.Reason
 		}
-		return c.Fail(cmd.By, cmd.ID, cmd.Finding)
+		after, err := c.Fail(cmd.By, cmd.ID, cmd.Finding)
+		return tx.afterTrial(c, after), err
 	})
 	if err != nil {
 		return err
 	}
-	if !variablesFailed {
+	if tx.neverRanWithOwnVariables(was) {
+		cmd.Message += "\nno build has run on " + was.Name + " with its own variables, so this one is not blamed; see: torpor env list --host " + was.Name
+	} else if !variablesFailed {
 		cmd.recordFailure(tx, was)
 	}
 	app, _ := tx.apps.get(was.App)
@@ -103,36 +137,11 @@ func (cmd FailTrial) apply(tx *txn) error {
 	return nil
 }
 
-// recordFailure enters the build in the failure book, and fails its rollout or beta.
-func (cmd FailTrial) recordFailure(tx *txn, c *claim.Claim) {
-	app, _ := tx.apps.get(c.App)
-	known, exists := tx.Build(c.Trial.Build)
-	if !exists {
-		return
-	}
-	_, booked := app.Booked(known.ID)
-	retried := c.Permit.Build == known.ID
-	if booked && !retried {
-		// Trials that had begun before the first failure are all one attempt.
-		return
-	}
-	build := *known
-	build.Failures++
-	tx.builds.put(build.ID.String(), &build)
-	entry := rollout.Entry{Build: build.ID, Host: c.Name, Overlap: c.Trial.Overlap, Reason: cmd.Reason, Attempt: build.Failures, FailedAt: tx.now}
-	if r := &app.Rollout; r.Build == build.ID {
-		entry.PromotedAt = r.PromotedAt
-		if r.Carries() {
-			r.Phase, r.Paused, r.FailedOn, r.Reason, r.Message = rollout.Failed, false, c.Name, cmd.Reason, cmd.Message
-		}
-	}
-	if app.Beta.Build == build.ID {
-		app.Beta = app.Beta.Fail(c.Name, cmd.Reason, cmd.Message)
-	}
-	app = app.withoutEntry(build.ID)
-	app.Book = append(slices.Clip(app.Book), entry)
-	tx.saveApp(app)
-	tx.revise()
+// neverRanWithOwnVariables reports whether a host's failed trial is no verdict on the build. A host
+// is woken on its app's build before it tries another, so one that has run none has failed with both.
+func (s *State) neverRanWithOwnVariables(c *claim.Claim) bool {
+	app, _ := s.apps.get(c.App)
+	return c.Trial.From.IsZero() && len(c.Trial.Env) > 0 && !app.Build.IsZero() && s.HasRolloutRules()
 }
 
 // AbortTrial undoes a trial that has admitted no client, and blames no build.

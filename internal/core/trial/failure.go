@@ -8,7 +8,7 @@ type Facts struct {
 	Admitted bool
 	// Unreached is set if no client got through, though clients were admitted.
 	Unreached bool
-	// Revertible is set if every database has the schema that it had before the trial.
+	// Revertible is set if no migrate hook has changed the data in the trial, and every database has the schema that it had before.
 	Revertible bool
 	// HasPoint is set if the data from before the trial was saved as a point.
 	HasPoint bool
@@ -55,7 +55,7 @@ func OnAbort(f Facts) Outcome {
 	return KeepData
 }
 
-// NeedsComparison reports whether the schemas must be compared, which is slow, to learn the outcome.
+// NeedsComparison reports whether the data must be compared with the point, which is slow, to learn the outcome.
 func (f Facts) NeedsComparison() bool { return f.Admitted && !f.Unreached && !f.Overlap }
 
 // KeepsServing reports whether a process that answers badly is left running,

@@ -15,6 +15,8 @@ package codec
 //     is of a new kind. Never derive one from a command that older nodes also apply.
 //   - A new value of an old field, such as another phase, is not noticed here. It must
 //     come with a new field or a new kind of command.
+//   - Another effect of an old command waits until all members announce a number for it,
+//     as state.RolloutRules is. That effect may set new fields.
 //   - An added field is never removed or renumbered: a cluster refuses a newcomer
 //     that lacks a number which all of its members announce.
 

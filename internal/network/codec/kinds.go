@@ -59,7 +59,7 @@ var commandNumbers = func() map[reflect.Type]uint32 {
 func KindOf(cmd state.Command) uint32 { return commandNumbers[reflect.TypeOf(cmd)] }
 
 // Capabilities returns what this program announces to its cluster: the number of each
-// kind of command that it can apply, and of each field that the log has gained since the release.
+// kind of command that it can apply, of each field that the log has gained since the release, and of its rules.
 func Capabilities() []uint32 { return capabilities(addedToEntries) }
 
 func capabilities(added []fieldPath) []uint32 {
@@ -74,6 +74,7 @@ func capabilities(added []fieldPath) []uint32 {
 	for _, field := range added {
 		numbers = append(numbers, field.number())
 	}
+	numbers = append(numbers, state.RolloutRules)
 	slices.Sort(numbers)
 	return numbers
 }

@@ -78,16 +78,37 @@ func (m *Manager) Saved(c *claim.Claim) claim.Position {
 	return c.Source
 }
 
-// Revertible reports whether a host has the databases that it had at a point,
-// with the same schemas. Both are read from the store, never from under the app.
+// Difference returns a path whose content differs between two points of a host, or "" if none does.
+func (m *Manager) Difference(ctx context.Context, incarnation string, earlier, later claim.Position) (string, error) {
+	hist := m.repository.History(incarnation)
+	defer hist.Pin()()
+	before, err := hist.Load(ctx, earlier)
+	if err != nil {
+		return "", coded(err)
+	}
+	after, err := hist.Load(ctx, later)
+	if err != nil {
+		return "", coded(err)
+	}
+	path, err := before.FirstDifference(ctx, after)
+	if path == "" || err != nil {
+		return "", coded(err)
+	}
+	return replica.Shown(path), nil
+}
+
+// Revertible reports whether the build that a host ran at a point can take its data as it is now: no migrate
+// hook has changed the data since, and it has the same databases, with the same schemas. Both are read from the store, never from under the app.
 // A point that is gone, or a database that cannot be read, counts as a change.
 func (m *Manager) Revertible(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
 	if point.Epoch == 0 {
 		return false, nil
 	}
 	var schemas [2]map[string]string
+	var rewrites [2]uint64
 	for i, at := range []claim.Position{point, {}} {
-		err := m.Read(ctx, c, at, func(_ *history.Point, dir string) (err error) {
+		err := m.Read(ctx, c, at, func(read *history.Point, dir string) (err error) {
+			rewrites[i] = read.Meta.Rewrites
 			schemas[i], err = datafolder.Schemas(ctx, dir, replica.Shown)
 			return err
 		})
@@ -98,5 +119,5 @@ func (m *Manager) Revertible(ctx context.Context, c *claim.Claim, point claim.Po
 			return false, nil
 		}
 	}
-	return maps.Equal(schemas[0], schemas[1]), nil
+	return rewrites[0] == rewrites[1] && maps.Equal(schemas[0], schemas[1]), nil
 }

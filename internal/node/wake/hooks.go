@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/storage/history"
@@ -38,13 +39,43 @@ func (r *Run) migrate(ctx context.Context) error {
 	if r.migrated() {
 		return nil
 	}
+	if err := r.attached.SaveAll(ctx); err != nil {
+		return err
+	}
+	before := r.attached.Status().Position
 	if err := r.runHook(ctx, "migrate", r.config.Migrate, lifecycle.MigrateFailed); err != nil {
 		return err
 	}
+	// In an overlap the old build writes too, and its operator has said that it works on migrated data.
+	counts := r.trial == nil || !r.trial.overlap
 	r.attached.ChangeMeta(func(meta *history.Meta) {
 		kept := meta.Migrated[max(0, len(meta.Migrated)+1-rememberedBuilds):]
 		meta.Migrated = append(slices.Clip(kept), r.build)
+		if counts {
+			meta.Rewrites++
+		}
 	})
+	if err := r.attached.SaveAll(ctx); err != nil || !counts {
+		return err
+	}
+	return r.discountIfUnchanged(ctx, before)
+}
+
+// discountIfUnchanged takes back the count of a migration that has changed nothing. The count is
+// saved first, so that a crash or an error here never lets an older build start on changed data.
+func (r *Run) discountIfUnchanged(ctx context.Context, before claim.Position) error {
+	changed, err := r.manager.Difference(ctx, r.incarnation, before, r.attached.Status().Position)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		r.Log.Note("the migration counts as a change of the data, which could not be compared: " + err.Error())
+		return nil
+	case changed != "":
+		r.Log.Note(fmt.Sprintf("the migration has changed the data, such as %q", changed))
+		return nil
+	}
+	r.attached.ChangeMeta(func(meta *history.Meta) { meta.Rewrites-- })
 	return r.attached.Save(ctx)
 }
 

@@ -16,7 +16,7 @@ import (
 
 const (
 	trialProbeTimeout = 5 * time.Second
-	// verdictTimeout bounds the comparison of schemas and the commit that follow a failed trial.
+	// verdictTimeout bounds the comparison of the data and the commit that follow a failed trial.
 	verdictTimeout = 10 * time.Minute
 	// verdictRetry is the pause before a verdict that could not be committed is tried again.
 	verdictRetry = time.Second
@@ -93,7 +93,7 @@ func (r *Run) claimOnTrial() (*claim.Claim, bool) {
 	return c, err == nil && c.Trial != nil && c.Trial.ID == r.trial.id
 }
 
-// trialFacts returns what the run knows without comparing schemas.
+// trialFacts returns what the run knows without comparing the data with the point.
 func (r *Run) trialFacts(admitted bool) trial.Facts {
 	return trial.Facts{Admitted: admitted, Overlap: r.trial.overlap, Unreached: r.trial.admittedHere.Load() && !r.Reached()}
 }
@@ -114,7 +114,7 @@ func (r *Run) keepServing(ctx context.Context, failure lifecycle.Failure) bool {
 			}
 		}
 		if !facts.KeepsServing() {
-			return false // failTrial compares the schemas again once nothing can change them
+			return false // failTrial compares again once nothing can change the data
 		}
 		if err == nil && r.commitFailure(ctx, failure, claim.Finding{}) == nil {
 			r.Log.Note(failure.Message)

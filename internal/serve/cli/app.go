@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -30,6 +31,9 @@ func (c *console) listApps(ctx context.Context, node *client.Client, _ []string)
 		if app.Rollout != nil {
 			rollout = app.Rollout.State
 		}
+		if app.Problem != "" {
+			rollout += " (" + app.Problem + ")"
+		}
 		rows = append(rows, []string{app.Name, shortID(app.Build), strconv.Itoa(app.Hosts), rollout})
 	}
 	if len(apps) == 0 && !c.json {
@@ -46,6 +50,7 @@ func (c *console) showApp(ctx context.Context, node *client.Client, args []strin
 	text := details([][2]string{
 		{"Name", app.Name}, {"Account", app.Account}, {"Build", app.Build},
 		{"Hosts", strconv.Itoa(app.Hosts)}, {"Created", timestamp(app.CreatedAt)},
+		{"Problem", cmp.Or(describeHalt(app.Halt), app.Problem)},
 	})
 	if len(app.Builds) > 0 {
 		text += "\n\n" + buildTable(app)

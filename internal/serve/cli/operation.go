@@ -17,7 +17,7 @@ func (c *console) operationCommand() *cobra.Command {
 	return group("op", "List and cancel planned work on hosts",
 		c.operationListCommand(),
 		command("show ID", "Show an operation, and what it waits for", "torpor op show 42", c.withNode(c.showOperation)),
-		c.change("cancel ID", "Take an operation out of the queue", "torpor op cancel 42",
+		c.change("cancel ID", "Take an operation that has not begun out of the queue", "torpor op cancel 42",
 			func(ctx context.Context, node *client.Client, args []string, timeout time.Duration) error {
 				op, err := node.CancelOperation(ctx, args[0], timeout)
 				if err != nil {

@@ -15,7 +15,7 @@ import (
 func (c *console) rollbackCommand() *cobra.Command {
 	var req wire.Rollback
 	var wait client.Wait
-	cmd := command("rollback APP [--with-data | --keep-data] [--dry-run]", "Withdraw the last rollout's build, at whatever stage it is",
+	cmd := command("rollback APP [--with-data | --keep-data] [--dry-run]", "Withdraw the latest build, at whatever stage it is; the variables stay as they are",
 		"torpor rollout rollback notes --dry-run\ntorpor rollout rollback notes --with-data",
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			stop := c.busy("Rolling back " + args[0])
@@ -34,7 +34,7 @@ func (c *console) rollbackCommand() *cobra.Command {
 func dataFlags(cmd *cobra.Command, data *string) *cobra.Command {
 	var withData, keepData bool
 	cmd.Flags().BoolVar(&withData, "with-data", false, "also take each host's data back to before the build; later writes are set aside")
-	cmd.Flags().BoolVar(&keepData, "keep-data", false, "start the earlier build on the data as it is, even where its schema has changed")
+	cmd.Flags().BoolVar(&keepData, "keep-data", false, "start the earlier build on the data as it is, even where a migration has changed it")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {
 		case withData && keepData:
@@ -51,6 +51,9 @@ func dataFlags(cmd *cobra.Command, data *string) *cobra.Command {
 
 func (c *console) reportRollback(app string, req wire.Rollback, result wire.RolledBack, detached bool) error {
 	builds := fmt.Sprintf("%s from build %s to %s", app, shortID(result.From), shortID(result.To))
+	if len(result.Variables) > 0 {
+		builds = fmt.Sprintf("the change of %s in the variables of %s", strings.Join(result.Variables, ", "), app)
+	}
 	rows, bound := [][]string{{"HOST", "POINT", "WITH --with-data"}}, []string(nil)
 	for _, h := range result.Hosts {
 		effect := "loses nothing"
@@ -71,6 +74,8 @@ func (c *console) reportRollback(app string, req wire.Rollback, result wire.Roll
 		return c.result(result, "This would roll back %s.\n\n%s", builds, table(rows))
 	case detached:
 		return c.result(result, "Rolling back %s. Follow it with: torpor rollout status %s", builds, app)
+	case len(result.Hosts) == 0:
+		return c.result(result, "Rolled back %s. No host had to go back.", builds)
 	case len(bound) == 0:
 		return c.result(result, "Rolled back %s, on %s.", builds, count(len(result.Hosts), "host"))
 	}
@@ -78,10 +83,10 @@ func (c *console) reportRollback(app string, req wire.Rollback, result wire.Roll
 }
 
 func stillBoundError(done string, bound []string, data string) error {
-	advice := "their schema has changed, so repeat this with --with-data, which sets their later writes aside, or with --keep-data"
+	advice := "their data or schema has changed, or they have no point to compare with, so repeat this with --with-data, which sets their later writes aside, or with --keep-data"
 	if data != "" {
 		advice = "they are fenced, or have no point that can be restored; see torpor host show, or repeat this with --keep-data"
 	}
 	return fault.New(fault.Conflict, "%s, but the withdrawn build still has %s: %s\n%s",
-		done, count(len(bound), "host"), strings.Join(bound[:min(len(bound), listedHosts)], ", "), advice)
+		done, count(len(bound), "host"), firstFew(bound), advice)
 }

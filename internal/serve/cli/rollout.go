@@ -41,7 +41,7 @@ func retryFlags(cmd *cobra.Command, req *wire.Retry) *cobra.Command {
 func (c *console) rolloutRetryCommand() *cobra.Command {
 	var req wire.Retry
 	var wait client.Wait
-	cmd := command("retry APP", "Take a build out of the failure book, and roll it out again", "torpor rollout retry notes\ntorpor rollout retry notes --attempt 1",
+	cmd := command("retry APP", "Take a build out of the failure book, and roll it out again with the present variables", "torpor rollout retry notes\ntorpor rollout retry notes --attempt 1",
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
 			retried, err := node.RetryRollout(ctx, args[0], req, wait.Timeout)
 			if err != nil {

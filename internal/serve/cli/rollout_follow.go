@@ -88,7 +88,19 @@ func failureOf(host, reason, message string) string {
 	return strings.TrimRight(text+"\n"+message, "\n")
 }
 
-// followRollout succeeds only once a rollout's build has passed on every host that is awake.
+func blameOf(variables []string) string {
+	return "the variables are to blame (" + firstFew(variables) + ")"
+}
+
+func firstFew(names []string) string {
+	text := strings.Join(names[:min(len(names), listedHosts)], ", ")
+	if len(names) > listedHosts {
+		text += ", …"
+	}
+	return text
+}
+
+// followRollout succeeds only once a rollout's build has passed on every host that is awake, but for those whose failure it tolerates.
 func (c *console) followRollout(ctx context.Context, node *client.Client, rollout wire.Rollout, host string, how client.Wait) (err error) {
 	app := rollout.App
 	c.warn(rollout.Warnings)
@@ -106,6 +118,9 @@ func (c *console) followRollout(ctx context.Context, node *client.Client, rollou
 	switch {
 	case err != nil:
 		return err
+	case rollout.State == wire.RolloutFailed && len(rollout.Variables) > 0:
+		return fault.New(fault.DeployFailed, "build %s of %s failed, and %s%s%s", shortID(rollout.Build), app,
+			blameOf(rollout.Variables), failureOf(rollout.Host, rollout.Reason, rollout.Message), undoDeploy(ctx, node, app, host, rollout))
 	case rollout.State == wire.RolloutFailed:
 		return fault.New(fault.DeployFailed, "build %s of %s failed%s%s", shortID(rollout.Build), app,
 			failureOf(rollout.Host, rollout.Reason, rollout.Message), undoDeploy(ctx, node, app, host, rollout))
@@ -117,6 +132,9 @@ func (c *console) followRollout(ctx context.Context, node *client.Client, rollou
 		outcome += fmt.Sprintf(" %s could not try it; see: torpor rollout status %s", count(rollout.Skipped, "host"), app)
 	} else if rollout.Swapped == 0 {
 		outcome = fmt.Sprintf("No host has run it yet. Create one with: torpor host create NAME --app %s", app)
+	}
+	if failed := rollout.FailedHosts; len(failed) > 0 {
+		outcome += fmt.Sprintf(" It failed on %s, of %d tolerated: %s; see: torpor rollout status %s", count(len(failed), "host"), rollout.Tolerate, firstFew(failed), app)
 	}
 	if rollout.Parked > 0 {
 		outcome += fmt.Sprintf(" It has yet to reach %s, held or in a beta; see: torpor op list", count(rollout.Parked, "host"))

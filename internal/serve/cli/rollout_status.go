@@ -40,6 +40,7 @@ func describeReport(report wire.Report, all bool) string {
 	text := details([][2]string{
 		{"App", r.App}, {"Build", r.Build}, {"Config", r.Config}, {"State", state}, {"Canary", r.Canary}, {"Started", timestamp(r.StartedAt)},
 		{"Hosts", fmt.Sprintf("%d passed, %d settling, %d running, %d queued, %d not yet tried", r.Swapped, report.Settling, report.Running, report.Queued, report.Untried)},
+		{"Failed on", firstFew(r.FailedHosts)}, {"Problem", describeHalt(report.Halt)},
 	})
 	rows, plain := [][]string{{"HOST", "INSTALLED", "SERVING", "GOOD", "STATUS"}}, 0
 	for _, h := range report.Hosts {
@@ -58,13 +59,38 @@ func describeReport(report wire.Report, all bool) string {
 		text += fmt.Sprintf("\nand %d more; see them with --all", plain-listedHosts)
 	}
 	if len(report.Book) > 0 {
-		rows = [][]string{{"FAILED BUILD", "HOST", "SWAP", "REASON", "ATTEMPT", "WHEN", "HELD DOWN"}}
+		rows = [][]string{{"FAILED", "HOST", "SWAP", "REASON", "ATTEMPT", "WHEN", "HELD DOWN", "KEPT FROM"}}
 		for _, e := range report.Book {
-			rows = append(rows, []string{shortID(e.Build), e.Host, e.Swap, e.Reason, strconv.FormatUint(e.Attempt, 10), timestamp(e.FailedAt), strconv.FormatBool(e.HeldDown)})
+			keptFrom := "further hosts"
+			if e.HostOnly {
+				keptFrom = "this host"
+			}
+			rows = append(rows, []string{
+				culpritOf(e), e.Host, e.Swap, e.Reason, strconv.FormatUint(e.Attempt, 10), timestamp(e.FailedAt), strconv.FormatBool(e.HeldDown), keptFrom,
+			})
 		}
 		text += "\n\n" + table(rows)
 	}
 	return text
+}
+
+func culpritOf(e wire.BookEntry) string {
+	if e.Blames == wire.BlamesVariables {
+		return "variables " + firstFew(e.Variables)
+	}
+	return "build " + shortID(e.Build)
+}
+
+// describeHalt is empty if no rollout is halted.
+func describeHalt(halt *wire.BookEntry) string {
+	if halt == nil {
+		return ""
+	}
+	next := fmt.Sprintf("mend the cause and see: torpor rollout retry %s, or: torpor rollout rollback %[1]s", halt.App)
+	if halt.Blames == wire.BlamesVariables {
+		next = "set or unset them again, see: torpor env list --app " + halt.App
+	}
+	return fmt.Sprintf("the rollout is halted, since %s failed on %s (%s); %s", culpritOf(*halt), halt.Host, halt.Reason, next)
 }
 
 func needsAttention(h wire.HostReport) bool {
@@ -92,6 +118,7 @@ func describeAttempt(h wire.HostReport) string {
 	}
 	add(h.Reason != "", h.Reason)
 	add(h.HeldBy != "", "held to "+shortID(h.HeldBy))
+	add(h.Halted, "rollout halted")
 	add(h.Pinned, "pinned")
 	add(h.Beta, "in the beta")
 	add(h.Hold == "held", "step held")

@@ -56,8 +56,10 @@ var (
 		"fenced", "stopped", "no-build", "held-down", "restart-budget", noNode)
 	rollouts = labelled("torpor_cluster_rollouts", "Apps, by the state of their latest rollout.", "state",
 		"trying", "swapping", paused, "done", "failed", "rolling-back", "rolled-back")
-	operations  = labelled("torpor_cluster_operations", "Operations in the queue.", "state", "waiting", "running", "awaiting-health")
-	transitions = labelled("torpor_cluster_transitions", "Hosts that are in the middle of a change.", "kind",
+	rolloutsHalted = plain("torpor_cluster_rollouts_halted", "Apps whose rollout a failure has halted, and which wait for an operator.")
+	hostsFailed    = plain("torpor_cluster_hosts_build_failed", "Hosts on which their app's present rollout has failed, whether that is tolerated or not.")
+	operations     = labelled("torpor_cluster_operations", "Operations in the queue.", "state", "waiting", "running", "awaiting-health")
+	transitions    = labelled("torpor_cluster_transitions", "Hosts that are in the middle of a change.", "kind",
 		"creating", "swapping", "restoring", "relocating", "moving", "landing", "deleting", "purging", "parking")
 	duties = labelled("torpor_cluster_duties", "Clean-up that nodes and regions owe to hosts.", "kind",
 		"describe", "release", "clear", "discard", "erase")
@@ -82,7 +84,7 @@ func NewCollector(cluster Cluster, members func(context.Context) (wire.NodeList,
 
 // Describe implements prometheus.Collector.
 func (c *Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, g := range []gauge{nodes, votersUp, hosts, hostsDown, rollouts, operations, transitions, duties, scheduledCalls, workAge} {
+	for _, g := range []gauge{nodes, votersUp, hosts, hostsDown, rollouts, rolloutsHalted, hostsFailed, operations, transitions, duties, scheduledCalls, workAge} {
 		out <- g.desc
 	}
 }
@@ -101,6 +103,8 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	}
 	hosts.send(out, now.HostCount())
 	scheduledCalls.send(out, c.last.scheduledCalls)
+	rolloutsHalted.send(out, c.last.halted)
+	hostsFailed.send(out, c.last.failedHosts)
 	hostsDown.sendEach(out, c.last.down)
 	rollouts.sendEach(out, c.last.rollouts)
 	operations.sendEach(out, c.last.operations)

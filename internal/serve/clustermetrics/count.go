@@ -23,7 +23,7 @@ type tally map[string]float64
 // count is one reading of the whole state.
 type count struct {
 	at                                              time.Time
-	rows, scheduledCalls                            int
+	rows, scheduledCalls, halted, failedHosts       int
 	down, rollouts, operations, transitions, duties tally
 	ages                                            tally
 	// since dates each piece of work by the first count that saw it, since the state does not.
@@ -51,6 +51,10 @@ func (last count) next(s *state.State, at time.Time) count {
 	}
 	for app := range s.Apps() {
 		n.rows++
+		n.failedHosts += len(s.FailedHosts(app))
+		if _, halted := app.Halt(); halted {
+			n.halted++
+		}
 		if app.Rollout.Active() && s.AwaitsOperator(app) {
 			n.rollouts[paused]++
 		} else if app.Rollout.Phase != "" {

@@ -95,6 +95,10 @@ func appView(now *state.State, app state.App) wire.App {
 	if app.Rollout.ID != "" {
 		view.Rollout = new(rolloutView(now, app))
 	}
+	view.Problem, view.Halt = appProblemOf(now, app), haltView(now, app)
+	if _, to, err := now.RollbackBuilds(app); err == nil {
+		view.RollsBackTo = to.Content()
+	}
 	if beta, err := betaView(now, app.Name); err == nil {
 		view.Beta = &beta
 	}

@@ -116,7 +116,7 @@ func betaView(now *state.State, name string) (wire.Beta, error) {
 	for _, h := range b.Hosts {
 		c, gone := now.Find(state.BetaRef(h))
 		view.Hosts = append(view.Hosts, wire.BetaHost{
-			Name: h.Name, State: string(h.Stage), Operation: strconv.FormatUint(h.Operation, 10), Held: gone == nil && c.BoundTo == b.Build,
+			Name: h.Name, State: string(h.Stage), Operation: strconv.FormatUint(h.Operation, 10), Held: gone == nil && now.Withdraws(b.Build, app.Build, c.BoundTo),
 		})
 	}
 	return view, nil

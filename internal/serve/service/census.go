@@ -42,7 +42,7 @@ func (s *Service) census(ctx context.Context, now *state.State) census {
 	taken := census{silent: silent, exceptions: map[*claim.Claim]condition{}, wakes: found.Wakes}
 	note := func(c *claim.Claim, seen host.Description) {
 		seen.Data.Local = true // so that stored counts as asleep
-		taken.exceptions[c] = condition{stateOf(c, seen), problemOf(c, seen)}
+		taken.exceptions[c] = condition{stateOf(c, seen), problemOf(now, c, seen)}
 	}
 	for _, claims := range mayBeDenied(now) {
 		for c := range claims {
@@ -70,6 +70,7 @@ func mayBeDenied(now *state.State) []iter.Seq[*claim.Claim] {
 			_, booked := app.Booked(build)
 			return !build.IsZero() && !booked
 		}
+		all = append(all, slices.Values(now.FailedHosts(app)))
 		if !startable(app.Build) && !startable(app.Previous) {
 			all = append(all, now.ClaimsOf(app.Name, ""))
 		}

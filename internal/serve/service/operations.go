@@ -138,6 +138,10 @@ func (s *Service) Operation(ctx context.Context, id string) (wire.Operation, err
 // CancelOperation implements api.Backend.
 func (s *Service) CancelOperation(ctx context.Context, id string) (wire.Operation, error) {
 	op, err := s.findOperation(ctx, id)
+	// The log refuses this too, but not while a member runs the first release.
+	if err == nil && !op.Immediate() && s.Cluster.State().HasBegun(op) {
+		err = state.AlreadyBegun(op)
+	}
 	if err == nil && op.State != queue.Cancelled {
 		_, err = s.Cluster.Propose(ctx, state.EndOperation{ID: op.ID, State: queue.Cancelled, Code: state.CalledOff, Message: "an operator cancelled it"})
 	}

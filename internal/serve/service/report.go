@@ -33,9 +33,19 @@ func rolloutView(now *state.State, app state.App) wire.Rollout {
 	}
 	if r.Phase == rollout.Failed {
 		view.Host, view.Reason, view.Message = r.FailedOn, r.Reason, r.Message
+		halt, _ := app.Booked(r.Build)
+		view.Variables = halt.Variables
+	}
+	for _, c := range now.FailedHosts(app) {
+		if _, failed := app.FailureOn(c, r.Build); failed {
+			view.FailedHosts = append(view.FailedHosts, c.Name)
+			if slices.Contains(r.Skipped, c.Incarnation) {
+				view.Skipped--
+			}
+		}
 	}
 	if build, ok := now.Build(r.Build); ok {
-		view.Warnings = warningsFor(now, build.Config)
+		view.Warnings, view.Tolerate = warningsFor(now, build.Config), build.Config.Rollout.Tolerate
 	}
 	counts := map[queue.State]*int{queue.Waiting: &view.Queued, queue.Running: &view.Running, queue.AwaitingHealth: &view.Settling}
 	for op := range now.Steps(app) {
@@ -92,7 +102,7 @@ func (s *Service) Report(ctx context.Context, spelling string) (wire.Report, err
 	if err != nil {
 		return wire.Report{}, err
 	}
-	report := wire.Report{Rollout: rolloutView(now, app), Book: bookView(now, app), Hosts: make([]wire.HostReport, 0, now.HostCountOf(app.Name))}
+	report := wire.Report{Rollout: rolloutView(now, app), Halt: haltView(now, app), Book: bookView(now, app), Hosts: make([]wire.HostReport, 0, now.HostCountOf(app.Name))}
 	report.Rollout.Message = ""
 	counts := map[string]*int{attemptQueued: &report.Queued, attemptRunning: &report.Running, attemptSettling: &report.Settling}
 	for c := range now.ClaimsOf(app.Name, "") {
@@ -130,6 +140,7 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 			swap = op
 		}
 	}
+	_, failedHere := app.FailureOn(c, wanted)
 	attempted := wanted
 	if c.Trial != nil {
 		attempted = c.Trial.Build
@@ -144,40 +155,24 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 	case serving == wanted:
 	case start.Withheld && !runs:
 		line.Attempt, attempted = attemptDown, start.Build.ID
-	case app.Blocks(c, wanted):
+	case failedHere && app.Blocks(c, wanted):
 		line.Attempt = attemptFailed
+	case app.Blocks(c, wanted):
+		line.Halted = true
 	}
 	if line.Attempt != "" {
 		line.AttemptBuild = attempted.Content()
 	}
-	if entry, booked := app.Booked(cmp.Or(c.BoundTo, attempted)); booked && c.Good != entry.Build {
+	entry, bears := app.FailureOn(c, attempted)
+	if !c.BoundTo.IsZero() || line.Attempt == attemptDown {
+		entry, bears = app.EntryAgainst(c, cmp.Or(c.BoundTo, attempted))
+	}
+	if bears && c.Good != entry.Build {
 		line.AttemptNumber, line.Reason = entry.Attempt, entry.Reason
 	}
 	noAttempt := line.Attempt == "" && !runs && !line.Transient
 	line.Untried = noAttempt && c.BoundTo.IsZero() && c.Good != wanted
 	return line
-}
-
-func bookView(now *state.State, app state.App) (book []wire.BookEntry) {
-	for _, entry := range app.Book {
-		book = append(book, entryView(now, app, entry))
-	}
-	return book
-}
-
-func entryView(now *state.State, app state.App, entry rollout.Entry) wire.BookEntry {
-	account, _ := names.SplitApp(app.Name)
-	view := wire.BookEntry{
-		Account: account, App: names.ShortApp(app.Name), Build: entry.Build.Content(), Config: entry.Build.Variables(), Host: entry.Host,
-		Swap: string(config.SwapHold), Reason: entry.Reason, Attempt: entry.Attempt, PromotedAt: optional(entry.PromotedAt), FailedAt: entry.FailedAt,
-	}
-	if entry.Overlap {
-		view.Swap = string(config.SwapOverlap)
-	}
-	if c, exists := now.Claim(entry.Host); exists && c.App == app.Name {
-		view.HeldDown = now.Start(c, true).Withheld
-	}
-	return view
 }
 
 func warningsFor(now *state.State, cfg config.Config) []string {

@@ -33,15 +33,23 @@ func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollba
 	if err != nil {
 		return wire.RolledBack{}, err
 	}
-	app, err := findApp(ctx, s.Cluster.State(), spelling)
+	now := s.Cluster.State()
+	app, err := findApp(ctx, now, spelling)
 	if err != nil {
 		return wire.RolledBack{}, err
 	}
-	from, to, err := app.RollbackBuilds()
+	from, to, err := now.RollbackBuilds(app)
+	if err == nil {
+		err = refuseOldVariables(now, to, app.Build)
+	}
 	if err != nil {
 		return wire.RolledBack{}, err
 	}
-	result := wire.RolledBack{From: from.Content(), To: to.Content(), Hosts: s.reachedBy(ctx, app.Name, from)}
+	result := wire.RolledBack{From: from.Content(), To: to.Content(), Hosts: s.reachedBy(ctx, app.Name, from, to)}
+	if withdrawn, known := now.Build(from); known && from.SameContent(to) {
+		kept, _ := now.Build(to)
+		result.Variables = claim.ChangedNames(kept.Env, withdrawn.Env)
+	}
 	if req.DryRun {
 		return result, nil
 	}
@@ -58,23 +66,24 @@ func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollba
 	}
 	for i, h := range result.Hosts {
 		c, exists := after.Claim(h.Name)
-		result.Hosts[i].Held = exists && c.BoundTo == from
+		result.Hosts[i].Held = exists && after.Withdraws(from, to, c.BoundTo)
 	}
 	return result, nil
 }
 
-// reachedBy lists the hosts whose data belongs to a build.
-func (s *Service) reachedBy(ctx context.Context, app string, build buildid.ID) (hosts []wire.HostRollback) {
+// reachedBy lists the hosts whose data belongs to a build that is withdrawn in favour of another.
+func (s *Service) reachedBy(ctx context.Context, app string, from, to buildid.ID) (hosts []wire.HostRollback) {
 	seen := s.processesOf(ctx, app)
-	for c := range s.Cluster.State().ClaimsOf(app, "") {
-		if c.Base() != build || !c.Pin.IsZero() {
+	now := s.Cluster.State()
+	for c := range now.ClaimsOf(app, "") {
+		if !now.Withdraws(from, to, c.Base()) || !c.Pin.IsZero() {
 			continue
 		}
 		line, upgrade := wire.HostRollback{Name: c.Name, TookWrites: true}, c.Last
-		if c.Trial.Admitted() && c.Trial.Build != c.Trial.From {
+		if c.Trial.Admitted() && c.Trial.Build != c.Trial.From && !now.Withdraws(from, to, c.Trial.From) {
 			upgrade = c.Trial
 		}
-		if upgrade != nil && upgrade.Build == build && upgrade.Point.Epoch > 0 {
+		if upgrade != nil && now.Withdraws(from, to, upgrade.Build) && !now.Withdraws(from, to, upgrade.From) && upgrade.Point.Epoch > 0 {
 			saved := cmp.Or(seen.running[c.Incarnation].Saved, c.Source)
 			line.Point = upgrade.Point.String()
 			line.TookWrites = upgrade.Admitted() && (saved != upgrade.Opened || slices.Contains(seen.silent, c.Holder.Node))

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -35,15 +36,24 @@ func (s *Service) PauseRollout(ctx context.Context, spelling string, paused bool
 	return s.steer(ctx, app.Name, state.PauseRollout{App: app.Name, Paused: paused})
 }
 
-// entryFor returns the newest entry that a retry names and that applies. If the retry gives an attempt, it has that one.
-func entryFor(app state.App, req wire.Retry, applies func(build buildid.ID) bool) (entry rollout.Entry, found bool) {
-	for _, entry := range slices.Backward(app.Book) {
-		if strings.HasPrefix(entry.Build.String(), req.Build) && applies(entry.Build) {
+// entryFor returns the entry that a retry names. Of the builds in the book, newest first, find says which
+// apply and by which entry. If the retry gives an attempt, the entry has that one.
+func entryFor(app state.App, req wire.Retry, find func(build buildid.ID) (rollout.Entry, bool)) (rollout.Entry, bool) {
+	for _, listed := range slices.Backward(app.Book) {
+		if entry, applies := find(listed.Build); applies && strings.HasPrefix(entry.Build.String(), req.Build) {
 			entry.Attempt = cmp.Or(req.Attempt, entry.Attempt)
 			return entry, true
 		}
 	}
-	return entry, false
+	return rollout.Entry{}, false
+}
+
+// refuseOldVariables refuses to start a build with other variables than wanted, as the first release's rules would.
+func refuseOldVariables(now *state.State, build, wanted buildid.ID) error {
+	if build.IsZero() || build.Variables() == wanted.Variables() || now.HasRolloutRules() {
+		return nil
+	}
+	return fmt.Errorf("this would put back earlier variables, which torpor deploy --build does not: %w", now.Understood(state.RolloutRules))
 }
 
 // RetryRollout implements api.Backend.
@@ -54,9 +64,15 @@ func (s *Service) RetryRollout(ctx context.Context, spelling string, req wire.Re
 		return wire.Retried{}, err
 	}
 	// An older entry is retried only by name: a later deploy has taken its place.
-	entry, found := entryFor(app, req, func(build buildid.ID) bool { return req.Build != "" || build == app.Rollout.Build })
+	entry, found := entryFor(app, req, func(build buildid.ID) (rollout.Entry, bool) {
+		entry, found := app.LatestFailure(build)
+		return entry, found && (req.Build != "" || now.Retriable(app, build))
+	})
 	if !found && req.Attempt == 0 {
 		return wire.Retried{}, fault.New(fault.NotFound, "the failure book of %s has no such build; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
+	}
+	if err := refuseOldVariables(now, entry.Build, app.WithPresentVariables(entry.Build)); err != nil {
+		return wire.Retried{}, err
 	}
 	retry := state.RetryRollout{App: app.Name, ID: ident.New(), Build: entry.Build, Attempt: entry.Attempt}
 	view, err := s.steer(ctx, app.Name, retry)
@@ -69,8 +85,18 @@ func (s *Service) RetryHost(ctx context.Context, name string, req wire.Retry, de
 	if err != nil {
 		return wire.Host{}, err
 	}
-	app, _ := s.Cluster.State().App(c.App)
-	entry, found := entryFor(app, req, func(build buildid.ID) bool { return build == c.BoundTo || build == app.Wanted(c) })
+	now := s.Cluster.State()
+	app, _ := now.App(c.App)
+	entry, found := entryFor(app, req, func(build buildid.ID) (rollout.Entry, bool) {
+		entry, found := app.EntryAgainst(c, build)
+		_, failedHere := app.FailureOn(c, build)
+		// A change of variables may have ended the rollout that installed the build on its canary.
+		pending := failedHere && c.Pin.IsZero() && now.Retriable(app, build) && now.HasRolloutRules()
+		return entry, found && (build == c.BoundTo || build == app.Wanted(c) || pending)
+	})
+	if err := refuseOldVariables(now, entry.Build, app.WithPresentVariables(entry.Build)); err != nil {
+		return wire.Host{}, err
+	}
 	if !found && req.Attempt == 0 {
 		return wire.Host{}, fault.New(fault.NotFound, "the failure book keeps no build from %s; see: torpor rollout status %s", c.Name, names.ShortApp(c.App))
 	}

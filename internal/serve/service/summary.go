@@ -25,9 +25,14 @@ func (s *Service) Summary(ctx context.Context) (wire.Summary, error) {
 	taken := s.census(ctx, now)
 	summary := wire.Summary{Time: time.Now().UTC(), Quorum: s.Cluster.Leader() != "", States: map[string]int{}, Wakes: latestWakes(taken.wakes, grant)}
 	apps, problems := map[string]wire.AppSummary{}, map[string]int{}
+	var halted []string
 	for app := range now.Apps() {
 		if grant.ReachesApp(app.Name) {
 			view := wire.AppSummary{Name: names.ShortApp(app.Name), Hosts: now.HostCountOf(app.Name), States: map[string]int{}, Builds: map[string]int{}}
+			view.Problem = appProblemOf(now, app)
+			if view.Problem == wire.RolloutHalted {
+				halted = append(halted, view.Name)
+			}
 			apps[app.Name], summary.Apps, summary.Hosts = view, append(summary.Apps, view), summary.Hosts+view.Hosts
 		}
 	}
@@ -48,8 +53,15 @@ func (s *Service) Summary(ctx context.Context) (wire.Summary, error) {
 		count(c.App, taken.usual(c.Holder.Node), -1)
 		count(c.App, is, 1)
 	}
+	if len(halted) > 0 {
+		problems[wire.RolloutHalted] += 0
+	}
 	for problem, hosts := range problems {
-		summary.Problems = append(summary.Problems, wire.Problem{Problem: problem, Hosts: hosts, Examples: taken.examples(now, grant, problem)})
+		view := wire.Problem{Problem: problem, Hosts: hosts, Examples: taken.examples(now, grant, problem)}
+		if problem == wire.RolloutHalted {
+			view.Apps = halted
+		}
+		summary.Problems = append(summary.Problems, view)
 	}
 	slices.SortFunc(summary.Problems, func(a, b wire.Problem) int {
 		return cmp.Or(cmp.Compare(b.Hosts, a.Hosts), cmp.Compare(a.Problem, b.Problem))

@@ -45,7 +45,7 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 	view := wire.Host{
 		Labels: c.Labels.Map(), Settings: settingsView(c.Overrides()),
 		Name: c.Name, Aliases: c.Aliases, Account: account, App: names.ShortApp(c.App), Incarnation: c.Incarnation,
-		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason, Problem: problemOf(c, status),
+		Node: c.Holder.Node, Region: c.Region, Epoch: c.Source.Epoch, State: stateOf(c, status), Reason: status.Reason, Problem: problemOf(now, c, status),
 		GoodBuild: c.Good.Content(), HeldBy: c.BoundTo.Content(), Pinned: c.Pin.Content(), Hold: string(c.Hold),
 		GivenUp: c.GivenUp, Stopped: c.Stopped, Fenced: c.Fence.Raised(), StopUncertain: status.Uncertain,
 		PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting, Replication: replicationView(status.Data), CreatedAt: c.CreatedAt,
@@ -109,7 +109,7 @@ const (
 func problemWords() []string {
 	words := []string{
 		wire.AnyProblem, router.Unreachable, problemHeld, problemConfig, lifecycle.HeldDown, string(lifecycle.NoBuild), string(lifecycle.Exhausted),
-		string(fault.StopUnproven), "waiting-for-room",
+		string(fault.StopUnproven), "waiting-for-room", wire.RolloutHalted, wire.BuildFailed,
 	}
 	for _, reason := range lifecycle.Reasons() {
 		words = append(words, string(reason))
@@ -117,7 +117,7 @@ func problemWords() []string {
 	return words
 }
 
-func problemOf(c *claim.Claim, status host.Description) string {
+func problemOf(now *state.State, c *claim.Claim, status host.Description) string {
 	denial := lifecycle.Denial(status.Reason)
 	intended := []lifecycle.Denial{lifecycle.Stopped, lifecycle.Fenced, lifecycle.Elsewhere, lifecycle.ShuttingDown}
 	switch {
@@ -136,7 +136,8 @@ func problemOf(c *claim.Claim, status host.Description) string {
 	case c.EnvError != "":
 		return problemConfig
 	}
-	return ""
+	app, _ := now.App(c.App)
+	return rolloutProblemOf(app, c)
 }
 
 func replicationView(data host.DataStatus) wire.Replication {

@@ -8,10 +8,14 @@ type App struct {
 	Account string `json:"account"`
 	// Build is empty until a deploy has succeeded.
 	Build string `json:"build"`
-	// Previous is the build that a rollback goes to.
-	Previous string  `json:"previous,omitempty"`
-	Hosts    int     `json:"hosts"`
-	Builds   []Build `json:"builds"`
+	// Previous is the build before that, and RollsBackTo the one that a rollback would leave the app on, if it can make one.
+	Previous    string `json:"previous,omitempty"`
+	RollsBackTo string `json:"rolls_back_to,omitempty"`
+	// Problem is rollout-halted, or build-failed if the rollout has gone on past failed hosts. Halt is the failure that has halted it.
+	Problem string     `json:"problem,omitempty"`
+	Halt    *BookEntry `json:"halt,omitempty"`
+	Hosts   int        `json:"hosts"`
+	Builds  []Build    `json:"builds"`
 	// Variables counts those that the app gives its hosts.
 	Variables int `json:"variables,omitempty"`
 	// Rollout is the latest. An app that has only variables so far has none.

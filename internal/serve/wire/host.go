@@ -22,7 +22,7 @@ type Host struct {
 	// Reason says why the host is down: fenced, stopped, stop-unproven, held-down, restart-budget, no-build, or the
 	// reason of its last failure. An awake host may be unhealthy, and a waking one waiting-for-room.
 	Reason string `json:"reason,omitempty"`
-	// Problem is set if the host needs an operator: to its reason, or to unreachable, not-saved, held or config-error.
+	// Problem is set if the host needs an operator: to its reason, or to unreachable, not-saved, held, config-error, rollout-halted or build-failed.
 	// It stays out-of-memory or disk-full for ten minutes after such a failure.
 	// A host that was stopped or fenced on purpose has none.
 	Problem string `json:"problem,omitempty"`

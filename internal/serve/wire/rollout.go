@@ -27,10 +27,15 @@ type Rollout struct {
 	NewHost string `json:"new_host,omitempty"`
 	// Host, Reason and Message say where and why a rollout failed. Message may
 	// span lines, and ends with the app's last output. A Report leaves it out.
-	Host      string    `json:"host,omitempty"`
-	Reason    string    `json:"reason,omitempty"`
-	Message   string    `json:"message,omitempty"`
-	StartedAt time.Time `json:"started_at"`
+	Host    string `json:"host,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Variables names the app's variables that are to blame for that failure, if the build is not.
+	Variables []string `json:"variables,omitempty"`
+	// FailedHosts names the hosts on which the build has failed, and Tolerate is how many may before the rollout halts.
+	FailedHosts []string  `json:"failed_hosts,omitempty"`
+	Tolerate    int       `json:"tolerate"`
+	StartedAt   time.Time `json:"started_at"`
 	// Warnings name settings that have no effect, or that some node cannot honour.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -38,6 +43,8 @@ type Rollout struct {
 // Report is where an app's builds are.
 type Report struct {
 	Rollout Rollout `json:"rollout"`
+	// Halt is the failure that has halted a rollout, until a retry, a rollback or another rollout deals with it.
+	Halt *BookEntry `json:"halt,omitempty"`
 	// These count the hosts by their attempt. Untried counts the sleepers that have yet to run their installed build.
 	Queued   int `json:"queued"`
 	Running  int `json:"running"`
@@ -60,13 +67,15 @@ type HostReport struct {
 	Awake   bool   `json:"awake"`
 	// Transient is set while the host starts or stops, or its node does not answer.
 	Transient bool `json:"transient"`
-	// Untried is set if the host sleeps, and its next wake is the first on its installed build.
+	// Untried is set if the host sleeps, and has yet to run its installed build.
 	Untried bool `json:"untried"`
+	// Halted is set if a failure on another host keeps the installed build from this one.
+	Halted bool `json:"halted"`
 	// Attempt is settling, running, queued, down, failed or empty.
 	Attempt      string `json:"attempt"`
 	AttemptBuild string `json:"attempt_build,omitempty"`
 	HeldBy       string `json:"held_by,omitempty"`
-	// AttemptNumber and Reason are those of the failure book's entry that bears on the host.
+	// AttemptNumber and Reason are those of the host's own failure, or of the build that it is bound to.
 	AttemptNumber uint64 `json:"attempt_number,omitempty"`
 	Reason        string `json:"reason,omitempty"`
 	Pinned        bool   `json:"pinned"`
@@ -77,7 +86,13 @@ type HostReport struct {
 	ConfigError   string `json:"config_error,omitempty"`
 }
 
-// BookEntry is a build that has failed.
+// What an entry of the failure book blames.
+const (
+	BlamesBuild     = "build"
+	BlamesVariables = "variables"
+)
+
+// BookEntry is the failure of a build, or of the app's variables, on one host.
 type BookEntry struct {
 	Account string `json:"account"`
 	App     string `json:"app"`
@@ -92,6 +107,11 @@ type BookEntry struct {
 	PromotedAt *time.Time `json:"promoted_at,omitempty"`
 	FailedAt   time.Time  `json:"failed_at"`
 	HeldDown   bool       `json:"held_down"`
+	// Blames is build or variables. Variables names those that differ from the ones with which the build has passed.
+	Blames    string   `json:"blames"`
+	Variables []string `json:"variables,omitempty"`
+	// HostOnly is set if the entry keeps the build from this host alone, as a tolerated failure does.
+	HostOnly bool `json:"host_only"`
 }
 
 // Retry names an entry of the failure book. Left empty, it names the newest that applies.
@@ -106,7 +126,7 @@ type Retried struct {
 	Rollout Rollout `json:"rollout"`
 }
 
-// Rollback says what to do with hosts whose schema the withdrawn build has changed.
+// Rollback says what to do with hosts whose data or schema the withdrawn build has changed.
 type Rollback struct {
 	// Data is with-data or keep-data. With neither, such hosts stay on that build.
 	Data   string `json:"data,omitempty"`
@@ -117,6 +137,8 @@ type Rollback struct {
 type RolledBack struct {
 	From string `json:"from"`
 	To   string `json:"to"`
+	// Variables names those whose change is withdrawn, if From and To are the same. No other rollback changes any.
+	Variables []string `json:"variables,omitempty"`
 	// Hosts lists the hosts that had the withdrawn build's data.
 	Hosts []HostRollback `json:"hosts"`
 }

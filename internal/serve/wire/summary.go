@@ -5,6 +5,14 @@ import "time"
 // AnyProblem selects the hosts that have a problem, whichever it is.
 const AnyProblem = "any"
 
+// The problems of a host on which a rollout has failed, and of its app.
+const (
+	// RolloutHalted is that of the failure which keeps the build from all further hosts.
+	RolloutHalted = "rollout-halted"
+	// BuildFailed is that of any other.
+	BuildFailed = "build-failed"
+)
+
 // Summary counts the hosts that the caller reaches.
 type Summary struct {
 	// Time is the clock of the node that answers. Without a Quorum, the counts are from the last state that the node received.
@@ -26,13 +34,17 @@ type Problem struct {
 	Hosts   int    `json:"hosts"`
 	// Examples names the first few.
 	Examples []string `json:"examples"`
+	// Apps names the apps whose rollout has halted. It is listed even if its host has a graver problem, or is gone.
+	Apps []string `json:"apps,omitempty"`
 }
 
 // AppSummary counts one app's hosts.
 type AppSummary struct {
-	Name   string         `json:"name"`
-	Hosts  int            `json:"hosts"`
-	States map[string]int `json:"states"`
+	Name string `json:"name"`
+	// Problem is as in App.
+	Problem string         `json:"problem,omitempty"`
+	Hosts   int            `json:"hosts"`
+	States  map[string]int `json:"states"`
 	// Builds counts the hosts by the last build that passed there. Those that have never run are left out.
 	Builds map[string]int `json:"builds"`
 }

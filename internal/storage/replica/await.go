@@ -11,6 +11,19 @@ import (
 // Save returns once the store has every change made before the call, but for those of trailing files.
 func (r *Replica) Save(ctx context.Context) error { return r.await(ctx, r.due(), nil) }
 
+// SaveAll is Save with the trailing files.
+func (r *Replica) SaveAll(ctx context.Context) error {
+	r.watcher.Drain()
+	r.mu.Lock()
+	if !r.trailing.empty() {
+		r.dirty.add(r.trailing)
+		r.trailing = dirt{}
+		r.count(true)
+	}
+	r.mu.Unlock()
+	return r.Save(ctx)
+}
+
 // AwaitRelease returns once output that was produced before the call may leave.
 func (r *Replica) AwaitRelease(ctx context.Context) error {
 	return r.release(ctx, r.dueForOutput(), nil)

@@ -46,7 +46,7 @@ func TestTheSummaryFindsFailedSleepersEvenAfterARestart(t *testing.T) {
 
 	cure := failWake(n, "broken.test")
 	rig.Await(t, "the failed host's actor to retire", func() bool { return n.Metric(`torpor_actors{kind="host"}`) == 1 })
-	summary := awaitSummary(t, n, n.Token, "4 map[asleep:1 awake:1 down:2] [{exited 1 [broken.test]}]")
+	summary := awaitSummary(t, n, n.Token, "4 map[asleep:1 awake:1 down:2] [{exited 1 [broken.test] []}]")
 	rig.Equal(t, "the newest wake", summary.Wakes[0].Host, "shop.test")
 	rig.Equal(t, "it took some time", summary.Wakes[0].Seconds > 0, true)
 	for query, want := range map[string]string{
@@ -63,7 +63,7 @@ func TestTheSummaryFindsFailedSleepersEvenAfterARestart(t *testing.T) {
 
 	n.Shutdown()
 	n.Restart()
-	awaitSummary(t, n, n.Token, "4 map[asleep:2 down:2] [{exited 1 [broken.test]}]")
+	awaitSummary(t, n, n.Token, "4 map[asleep:2 down:2] [{exited 1 [broken.test] []}]")
 	cure()
 	n.Run("host", "wake", "broken.test")
 	n.Run("host", "sleep", "broken.test")
@@ -105,6 +105,6 @@ func TestTheSummaryCountsTheHostsOfANodeThatDoesNotAnswer(t *testing.T) {
 	n1.Run("host", "stop", "far-2.test")
 	awaitSummary(t, n1, n1.Token, "4 map[asleep:1 awake:2 down:1] []")
 	n2.Kill()
-	awaitSummary(t, n1, n1.Token, "4 map[awake:1 unreachable:3] [{unreachable 3 [far-1.test far-2.test far-3.test]}]")
+	awaitSummary(t, n1, n1.Token, "4 map[awake:1 unreachable:3] [{unreachable 3 [far-1.test far-2.test far-3.test] []}]")
 	rig.Equal(t, "the list", listed(t, n1, "problem=any&after=far-1.test"), "far-2.test:unreachable far-3.test:unreachable")
 }

@@ -35,7 +35,8 @@ type release struct {
 	config  []string
 	swap    string
 	// settle defaults to next to nothing.
-	settle string
+	settle   string
+	tolerate int
 }
 
 func (r release) folder(t *testing.T, n *rig.Node) string {
@@ -47,6 +48,7 @@ func (r release) folder(t *testing.T, n *rig.Node) string {
 		config = append(config, "migrate = "+string(command))
 	}
 	config = append(config, "[rollout]", fmt.Sprintf("swap = %q\nsettle = %q", cmp.Or(r.swap, "hold"), cmp.Or(r.settle, "1ms")))
+	config = append(config, fmt.Sprint("tolerate = ", r.tolerate))
 	program := rig.Program(t, "./internal/verify/rollouts/releaseapp")
 	return n.Folder(rig.App{Name: r.app, Program: program, Args: append([]string{"-version", r.version}, r.args...), Config: config})
 }

@@ -87,11 +87,20 @@ func TestAHostThatHangsInItsStopDelaysNoOtherHostsOperation(t *testing.T) {
 	s.awaitServing(ada, "2")
 }
 
+// occupy keeps a restart running on a host until goOn is called, so that the host's other operations wait.
+func (s site) occupy(host string) (goOn func()) {
+	s.t.Helper()
+	goOn = s.Failpoint("operation-begun", host)
+	s.Run("host", "restart", host, "--detach")
+	s.awaitOp(host, "manual", "running")
+	return goOn
+}
+
 func TestAnotherHostTakesThePlaceOfACanaryThatIsCancelled(t *testing.T) {
 	s := openWith(t, lone(t), "app", noted("1"), ada, bob)
-	goOn := s.Failpoint("operation-begun", ada)
+	goOn := s.occupy(ada)
 	s.deploy(noted("2"), "--host", ada, "--detach")
-	canary := s.awaitOp(ada, "campaign", "running")
+	canary := s.awaitOp(ada, "campaign", "waiting")
 	s.waits(s.awaitOp(bob, "campaign", "waiting"), "canary", "goes first")
 	s.Run("op", "cancel", canary.ID)
 	s.awaitOp(bob, "campaign", "done")
@@ -101,41 +110,35 @@ func TestAnotherHostTakesThePlaceOfACanaryThatIsCancelled(t *testing.T) {
 }
 
 func TestCancellingTheOnlyCanaryFailsTheDeploy(t *testing.T) {
-	for point, state := range map[string]string{"operation-begun": "running", "settling": "awaiting-health"} {
-		t.Run(state, func(t *testing.T) {
-			s := openWith(t, lone(t), "app", noted("1"), ada)
-			s.add(ada, "old")
-			goOn, args := s.Failpoint(point, ada), s.deployArgs(noted("2"), nil)
-			deploy := rig.Background(func() rig.Result { return s.Try(args...) })
-			s.Run("op", "cancel", s.awaitOp(ada, "campaign", state).ID)
-			rig.Contains(t, deploy().Exits(t, 1).Text(), "an operator cancelled it")
-			goOn()
-			rig.Equal(t, "the failure book's entries", len(s.ends(wire.RolloutFailed).Book), 0)
-			s.create(bob, "")
-			s.serves(bob, "1")
-			if state == "awaiting-health" {
-				// It has admitted clients to the build, so only a rollback takes it back.
-				s.Run("rollout", "rollback", "app")
-			}
-			s.serves(ada, "1")
-			s.has(ada, "/rows", "old")
-			s.deploy(noted("2"))
-			s.serves(ada, "2")
-		})
-	}
+	s := openWith(t, lone(t), "app", noted("1"), ada)
+	s.add(ada, "old")
+	goOn, args := s.occupy(ada), s.deployArgs(noted("2"), nil)
+	deploy := rig.Background(func() rig.Result { return s.Try(args...) })
+	s.Run("op", "cancel", s.awaitOp(ada, "campaign", "waiting").ID)
+	rig.Contains(t, deploy().Exits(t, 1).Text(), "an operator cancelled it")
+	goOn()
+	s.awaitOp(ada, "manual", "done")
+	rig.Equal(t, "the failure book's entries", len(s.ends(wire.RolloutFailed).Book), 0)
+	s.create(bob, "")
+	s.serves(bob, "1")
+	s.serves(ada, "1")
+	s.has(ada, "/rows", "old")
+	s.deploy(noted("2"))
+	s.serves(ada, "2")
 }
 
-func TestARestartCanBeCancelledButNotAStopOrAStart(t *testing.T) {
+func TestARestartCanBeCancelledUntilItBeginsButNeverAStopOrAStart(t *testing.T) {
 	s := openWith(t, lone(t), "app", noted("1"), ada)
-	goOn := s.Failpoint("operation-begun", ada)
+	goOn := s.occupy(ada)
+	rig.Contains(t, s.Refuses("conflict", "op", "cancel", s.awaitOp(ada, "manual", "running").ID), "the restart of "+ada+" has already begun")
 	restart := rig.Background(func() rig.Result { return s.Try("host", "restart", ada) })
-	op := s.awaitOp(ada, "manual", "running")
+	op := s.awaitOp(ada, "manual", "waiting")
 	for range 2 {
 		rig.Contains(t, s.Run("op", "cancel", op.ID), "Cancelled the restart")
 	}
 	rig.Contains(t, restart().Exits(t, 1).Text(), "an operator cancelled the restart")
 	goOn()
-	s.Run("maintenance", "run", "--host", ada)
+	rig.Await(t, "the first restart to end", func() bool { return s.ops(ada, "manual")[0].State == "done" })
 	s.started(ada, "1 1")
 
 	for _, action := range []string{"stop", "start"} {

@@ -87,7 +87,8 @@ func TestSleepersTryABuildAtTheirNextWakeAndTheFirstFailureStopsItsSpread(t *tes
 	entry := s.report().Book[0]
 	rig.Equal(t, "the entry", [3]bool{entry.Host == cyd, entry.PromotedAt != nil, entry.HeldDown}, [3]bool{true, true, false})
 	s.serves(dan, "1")
-	rig.Equal(t, "the attempt of a host that the book keeps it from", s.line(dan).Attempt, "failed")
+	rig.Equal(t, "the attempts of the host that failed and of one that the book keeps it from", [2]string{s.line(cyd).Attempt, s.line(dan).Attempt}, [2]string{"failed", ""})
+	rig.Equal(t, "that one is shown as kept back", s.line(dan).Halted, true)
 	s.Run("host", "restart", bob)
 	s.serves(bob, "2")
 

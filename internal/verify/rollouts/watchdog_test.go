@@ -130,9 +130,9 @@ func TestProbesNeitherKeepAHostAwakeNorWakeIt(t *testing.T) {
 func TestAHostThatARolloutLeftBehindHasDriftedAndIsSwappedWhenPolicyAllows(t *testing.T) {
 	s := openWith(t, lone(t), "app", noted("1"), ada, bob)
 	s.Run("maintenance", "set", "--drift", "off")
-	check, goOn := s.write(bob), s.Failpoint("operation-begun", bob)
+	check, goOn := s.write(bob), s.Failpoint("settling", ada)
 	s.deploy(noted("2"), "--host", ada, "--detach")
-	s.Run("op", "cancel", s.awaitOp(bob, "campaign", "running").ID)
+	s.Run("op", "cancel", s.awaitOp(bob, "campaign", "waiting").ID)
 	goOn()
 	s.ends(wire.RolloutDone)
 	op := s.awaitOp(bob, "watchdog", "waiting")

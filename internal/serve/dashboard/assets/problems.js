@@ -15,9 +15,11 @@ const meanings = {
   "out-of-memory": ["bad", "killed for using too much memory", "The app went over its own limit, or caused the node to go over --max-memory."],
   "disk-full": ["bad", "stopped for lack of disk", "The host went over its own limit, filled the node's disk, or does not fit on it."],
   "waiting-for-room": ["warn", "waiting for room", "The node is full, and none of its hosts is idle."],
-  held: ["warn", "held to a failed build", "That build has changed the data's schema. Roll back, retry, or deploy another."],
+  held: ["warn", "held to a failed build", "That build has migrated the data. Roll back, retry, or deploy another."],
   "config-error": ["warn", "on earlier variables", "The newest variables did not pass."],
-  "held-down": ["bad", "down: held-down", "A failed build has changed the data's schema. Roll back, retry, or deploy another."],
+  "rollout-halted": ["warn", "where a rollout failed", "The rollout reaches no further host. Retry, roll back, or deploy another build."],
+  "build-failed": ["warn", "left behind by a rollout", "The build failed there, and the host keeps its earlier one. Mend the cause, and retry the host."],
+  "held-down": ["bad", "down: held-down", "A failed build has migrated the data. Roll back, retry, or deploy another."],
   "restart-budget": ["bad", "down: restart-budget", "The watchdog has used up its restarts. Start the host once the cause is gone."],
   "stop-unproven": ["bad", "down: stop-unproven", "The processes are not proven gone, so no others may start."],
   "store-unavailable": ["bad", "down: store-unavailable", "The wake needs the store, which does not answer."],
@@ -37,7 +39,7 @@ export function problemsOf({ summary, apps, operations, nodes, warnings, regions
   const shape = summary.quorum
     ? warnings.map((text) => ({ tone: "warn", title: "The quorum is at risk", detail: `${text.charAt(0).toUpperCase()}${text.slice(1)}.`, href: to("nodes") }))
     : [{ tone: "bad", title: "There is no quorum", detail: "Hosts still serve and wake, but nothing changes or fails over. Start enough control nodes." }];
-  return [...shape, ...nodes.flatMap(ofNode), ...summary.problems.map(ofHosts), ...apps.flatMap(ofApp), ...regions.flatMap(ofRegion), ...ofQueue(operations)]
+  return [...shape, ...nodes.flatMap(ofNode), ...summary.problems.filter((group) => group.hosts > 0).map(ofHosts), ...apps.flatMap(ofApp), ...regions.flatMap(ofRegion), ...ofQueue(operations)]
     .sort((a, b) => Number(b.tone === "bad") - Number(a.tone === "bad"));
 }
 

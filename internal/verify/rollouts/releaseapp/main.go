@@ -23,6 +23,8 @@ var (
 	hang      = flag.Bool("hang", false, "never listen")
 	faulty    = flag.Bool("faulty", false, "answer / with 500")
 	journal   = flag.Bool("journal", false, "note each start in the file journal")
+	needs     = flag.String("needs", "", "a variable without which to exit")
+	write     = flag.String("write", "", "in a migration, replace the file unit in HOME with this")
 	slowStop  = flag.Bool("slow-stop", false, "outlive SIGTERM while the switch hold-stop is on")
 )
 
@@ -39,6 +41,12 @@ func main() {
 	}
 	if *exit != 0 || os.Getenv("BREAK") != "" || *version != "1" && switchedOn("fail-new") {
 		log.Fatalf("release %s gives up", *version)
+	}
+	if *needs != "" && os.Getenv(*needs) == "" {
+		log.Fatalf("%s is not set", *needs)
+	}
+	if *write != "" {
+		check(os.WriteFile(filepath.Join(os.Getenv("HOME"), "unit"), []byte(*write), 0o644))
 	}
 	if *migration != "" {
 		check(db.Close())

@@ -43,7 +43,7 @@ function appCard(app, rollout, builds) {
     facts({
       Build: build(rollout.build),
       "The app's build": app.build !== rollout.build && build(app.build),
-      "Rolls back to": build(app.previous),
+      "Rolls back to": build(app.rolls_back_to),
       Began: when(rollout.started_at),
       Canary: rollout.canary && hostLink(rollout.canary),
       Hosts: link(to("hosts", { app: app.name }), count(app.hosts, "host")),
@@ -91,9 +91,10 @@ function betaSection(beta) {
 
 /** @param {wire.BookEntry[]} book */
 function bookTable(book) {
-  return table(book.toReversed(), (entry) => `${entry.build} ${entry.attempt}`, {
+  return table(book.toReversed(), (entry) => `${entry.build} ${entry.config} ${entry.host}`, {
     Build: (entry) => build(entry.build),
-    Reason: (entry) => row(badge(entry.reason, "bad"), entry.held_down && muted("the host is held down")),
+    Reason: (entry) => row(badge(entry.reason, "bad"), entry.held_down && muted("the host is held down"),
+      entry.variables && muted(`the variables are to blame: ${entry.variables.join(", ")}`)),
     Host: (entry) => [hostLink(entry.host), !entry.promoted_at && muted(" as canary")],
     Attempt: (entry) => entry.attempt,
     Failed: (entry) => when(entry.failed_at),
