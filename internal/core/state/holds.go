@@ -114,6 +114,9 @@ func (cmd ReleaseHost) apply(tx *txn) error {
 			return nil
 		}
 	}
+	if _, repeated := tx.OperationByKey(cmd.Key); repeated {
+		return nil
+	}
 	swap := queue.Operation{Action: queue.Swap, Key: cmd.Key}
 	if c.Base() != build && !c.Base().IsZero() && !build.IsZero() {
 		if app.Rollout.Carries() {

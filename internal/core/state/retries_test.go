@@ -181,3 +181,10 @@ func TestABuildIsNotBlamedOnAHostThatHasNeverRunWithItsOwnVariables(t *testing.T
 	spread(t).do(setVariable("k", second, "bad"), Advance{}).ends(second, queue.Done, "").do(deploy("r2", "new", second)).plans(second).
 		breaks(second).books("").swaps(first).finish().runs(first, "new")
 }
+
+func TestARepeatedReleaseQueuesNoSecondSwap(t *testing.T) {
+	release := ReleaseHost{Host: second, Key: "k"}
+	l := spread(t).ran(second).do(HoldHost{second, claim.EveryRollout}, deploy("r2", "new", first)).swaps(first).finish().
+		do(deploy("r3", "newer", first)).plans(first).breaks(first)
+	equal(t, "operations", len(l.do(release).ignores(release).OperationsOn(l.host(second))), 1)
+}
