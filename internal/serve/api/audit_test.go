@@ -56,6 +56,7 @@ func TestAnEntrySaysWhatWasAskedAndHowItEndedButHasNoSecret(t *testing.T) {
 	for _, want := range []struct{ call, body, entry string }{
 		{"POST /v1/hosts", `{"NAME": "a", "app": "notes", "node": "n1"}`, "notes|a||node=n1|ok"},
 		{"POST /v1/hosts", `{"name": "a", "app": "notes", "env": {"A": "secret"}, "secrets": {"B": "secret", "C=secret": ""}}`, "notes|a||env=A secrets=B,C|ok"},
+		{"POST /v1/hosts/a/import?app=notes&described", `{"secrets": {"B": "secret"}, "aliases": ["b"]}` + "\nsecret", "notes|a||aliases=b described=true secrets=B|ok"},
 		{"PATCH /v1/hosts/a", `{"settings": {"idle": null}, "labels": {"plan": "pro"}}`, `|a||labels={"plan":"pro"} settings={"idle":null}|ok`},
 		{"DELETE /v1/hosts/a?purge&timeout=1m", "", "|a||purge=true|ok"},
 		{"PUT /v1/hosts/a/aliases/b", "", "|a|b||ok"},

@@ -11,6 +11,7 @@ import (
 	"os"
 
 	"torpor/internal/core/access"
+	"torpor/internal/core/fault"
 	"torpor/internal/serve/wire"
 )
 
@@ -67,9 +68,18 @@ func (in importInput) read(x *exchange) (req wire.CreateHost, archive io.Reader,
 		body := bufio.NewReader(in.Archive)
 		archive, err = body, x.decodeJSON(&firstLine{r: body}, &req)
 	}
-	req.Name, req.App = in.Name, cmp.Or(in.App, req.App)
-	req.Region, req.Node = cmp.Or(in.Region, req.Region), cmp.Or(in.Node, req.Node)
-	return req, archive, err
+	if err != nil {
+		return req, nil, err
+	}
+	// The URL alone has chosen this node, and with it the region that gets the data.
+	described := []string{req.Name, req.App, req.Region, req.Node}
+	for i, inURL := range []string{in.Name, in.App, in.Region, in.Node} {
+		if described[i] != "" && described[i] != inURL {
+			return req, nil, fault.New(fault.Invalid, "an import takes its name, app, region and node from the URL, which does not have %.80q", described[i])
+		}
+	}
+	req.Name, req.App, req.Region, req.Node = in.Name, in.App, in.Region, in.Node
+	return req, archive, nil
 }
 
 func dataRoutes(b Data) []endpoint {
@@ -102,6 +112,7 @@ func importRoute(b Data) route {
 			if err != nil {
 				return cmp.Or(ctx.Err(), err)
 			}
+			x.record(ctx) // only now does the entry have the description
 			host, err := b.Import(ctx, req, in.Key, archive)
 			if ctx.Err() != nil && errors.Is(err, os.ErrDeadlineExceeded) {
 				return ctx.Err()
@@ -110,5 +121,5 @@ func importRoute(b Data) route {
 			}
 			in.Reply.Set("Location", "/v1/hosts/"+url.PathEscape(host.Name))
 			return writeJSON(x.w, x.route.status, host)
-		}).answers(http.StatusCreated).sends(mediaJSON, wire.Host{}).waits(untilDone)
+		}).answers(http.StatusCreated).sends(mediaJSON, wire.Host{}).waits(untilDone).audit(false)
 }
