@@ -136,6 +136,11 @@ func (c *console) changeEnv(ctx context.Context, node *client.Client, scope envS
 	if err != nil {
 		return err
 	}
+	if env.AwaitsDeploy && len(req.Set) > 0 {
+		// A mistyped name makes a new app, and a script must not take that for a rotated secret.
+		c.warn([]string{fmt.Sprintf("%s has not been deployed, so no running app gets this change\n"+
+			"if the name is mistyped, see: torpor app list, and remove it with: torpor app delete %[1]s", scope.app)})
+	}
 	if env.AwaitsDeploy {
 		return c.result(env.Variables, "%s for %s, which has no build yet. Its first deploy gets the change.", did, scope.app)
 	}

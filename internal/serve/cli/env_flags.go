@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"torpor/internal/core/fault"
 	"torpor/internal/serve/wire"
@@ -21,13 +23,32 @@ type variableSource struct {
 	file string
 }
 
-// AddTo adds the flags to a command.
+// AddTo adds the flags to a command that takes one argument.
 func (f *VariableFlags) AddTo(cmd *cobra.Command) {
 	// These flags take any text, since pflag would quote a value that it refuses.
 	cmd.Flags().StringArrayVar(&f.plain.args, "env", nil, "set the variable `KEY=VALUE`, or KEY to its value in this environment; may be repeated")
 	cmd.Flags().StringArrayVar(&f.secret.args, "secret", nil, "set the secret `KEY` to its value in this environment, where ps does not show it, or KEY=VALUE; may be repeated")
 	textVar(cmd, &f.plain.file, "env-file", "set the variables in `FILE`, a .env file, or - for standard input")
 	textVar(cmd, &f.secret.file, "secret-file", "set the secrets in `FILE`, a .env file, or - for standard input")
+	f.quoteNoStrayValue(cmd)
+}
+
+// quoteNoStrayValue keeps the value in "--secret KEY VALUE" out of the error, where it passes for an argument or a flag.
+func (f *VariableFlags) quoteNoStrayValue(cmd *cobra.Command) {
+	checkArgs := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(f.secret.args) > 0 && len(args) > 1 {
+			return errors.New("there is an argument too many; give a secret as --secret KEY, or --secret KEY=VALUE")
+		}
+		return checkArgs(cmd, args)
+	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		_, ofKnownFlag := errors.AsType[*pflag.InvalidValueError](err)
+		if len(f.secret.args) > 0 && !ofKnownFlag {
+			return explainFlagWithoutValue(cmd, err)
+		}
+		return explainFlag(cmd, err)
+	})
 }
 
 // Read returns what the flags give, for a command that has the process's own input and environment.

@@ -68,6 +68,8 @@ func TestWrongSettingsAndVariablesReachNoNodeAndShowNoSecret(t *testing.T) {
 		"set a --label plan":                            "KEY=VALUE",
 		"set a --cpu NaN":                               "a number",
 		"create a --app n --secret hunter2":             "export it",
+		"create a --app n --secret KEY hunter2":         "an argument too many",
+		"create a --app n --secret KEY --hunter2":       "no flag",
 		"create a --app n --secret hunter2!=":           "bad key",
 		"create a --app n --import - --secret-file -":   "standard input",
 		"create a --app n --env-file - --secret-file -": "standard input",

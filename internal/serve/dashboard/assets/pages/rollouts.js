@@ -30,7 +30,9 @@ export function rolloutList({ apps, summary }) {
   return [
     only && h("p", {}, link(to("rollouts"), "Show every app")),
     shown.length === 0 && empty(only ? "There is no such app." : "Nothing has been deployed."),
-    shown.map((app) => app.rollout && appCard(app, app.rollout, summary.apps.find(({ name }) => name === app.name)?.builds ?? {})),
+    shown.map((app) => app.rollout
+      ? appCard(app, app.rollout, summary.apps.find(({ name }) => name === app.name)?.builds ?? {})
+      : card(app.name, null, empty("It has not been deployed yet."))),
   ];
 }
 
