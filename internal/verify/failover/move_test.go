@@ -25,6 +25,7 @@ func TestMovesUnderLoadFailNoRequestWithinOrAcrossRegions(t *testing.T) {
 	eu := w.addRegion()
 	near, far := w.join("near", "worker,edge"), w.join("far", "worker,edge", "--region", "eu")
 	s := w.create("ada", w.via)
+	s.do("set", "--open-files", "300", "--idle", "1h", "--label", "plan=pro")
 	loads := []*load{s.load(w.via), s.load(near), s.load(far)}
 
 	for _, to := range []*rig.Node{near, far, near, w.via, far, w.via} {
@@ -36,6 +37,8 @@ func TestMovesUnderLoadFailNoRequestWithinOrAcrossRegions(t *testing.T) {
 		l.stopUnharmed()
 	}
 	rig.Equal(t, "files left in the other region", len(stored(t, eu, s.awaitSteady())), 0)
+	rig.Contains(t, w.via.Run("host", "show", s.name), "plan=pro", "idle=1h")
+	rig.Equal(t, "the host's own limit", w.via.Run("exec", s.name, "--", "sh", "-c", "ulimit -n"), "300\n")
 	s.isWholeInTheStore()
 }
 

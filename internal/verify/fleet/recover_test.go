@@ -40,6 +40,7 @@ func TestEveryHostServesItsDataAfterEveryNodesFolderIsLost(t *testing.T) {
 	c1.Run("host", "delete", deleted, "--yes")
 	c1.Run("env", "set", "SHARED=one", "--app", "app", "--secret")
 	c1.Run("env", "set", "OWN=two", "--host", ada, "--secret")
+	c1.Run("env", "set", "EARLY=four", "--app", "undeployed")
 	token, key := newToken(c1, "--role", "read"), keyOf(t, c1)
 	c1.Run("host", "stop", stopped)
 	c1.Run("host", "fence", bob, "--generation", "3")
@@ -55,7 +56,7 @@ func TestEveryHostServesItsDataAfterEveryNodesFolderIsLost(t *testing.T) {
 
 	heir := c.Prepare("heir", everyRole, "--store", c.Store)
 	rig.Contains(t, refusedStart(heir), "belongs to another cluster", "recover")
-	rig.Contains(t, heir.Recover("--name", "heir", "--store", c.Store, "--key", key).Exits(t, 0).Stdout, "recovered 5 hosts of 1 apps")
+	rig.Contains(t, heir.Recover("--name", "heir", "--store", c.Store, "--key", key).Exits(t, 0).Stdout, "recovered 5 hosts of 2 apps")
 	heir.Restart()
 	rig.Equal(t, "the hosts", hostNames(heir), strings.Join([]string{ada, blank, bob, cyd, stopped}, " "))
 	heir.Get(stopped, "/").Refused(t, "stopped")
@@ -70,6 +71,8 @@ func TestEveryHostServesItsDataAfterEveryNodesFolderIsLost(t *testing.T) {
 	rig.Equal(t, "the secrets", env["SHARED"]+" "+env["OWN"], "one two")
 	rig.Equal(t, "a sign-up's secret", heir.Info(blank).Env["OWN"], "three")
 	rig.Contains(t, heir.Run("host", "show", blank), "plan=pro", "idle=1h, limits.open_files=300")
+	rig.Contains(t, heir.Run("env", "list", "--app", "undeployed"), "four")
+	heir.Run("app", "delete", "undeployed")
 	callWith(token, heir, "GET /v1/hosts").Is(t, http.StatusOK)
 }
 
