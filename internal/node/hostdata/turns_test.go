@@ -10,7 +10,9 @@ import (
 	"torpor/internal/machine/ident"
 )
 
-func (r *rig) data() *Data { return r.Data(ada, new(hostlog.Feed).Log(hostlog.Origin{Dir: string(r.host)}, 1<<20), "b1", r.config) }
+func (r *rig) data() *Data {
+	return r.Data(ada, new(hostlog.Feed).Log(hostlog.Origin{Dir: string(r.host)}, 1<<20), "b1", r.config)
+}
 
 func (r *rig) steps() Steps { return Steps{Mount: unmounted, Seed: r.seed} }
 
