@@ -34,6 +34,7 @@ const logBatch = 256
 
 // ReadLogs emits the kept lines of an app's hosts on all nodes, merged by time, in at least one call.
 // If the query follows, it then emits new lines as they arrive, until ctx ends. It wakes nothing.
+// Workers send their lines only to a control node.
 func (r *Router) ReadLogs(ctx context.Context, app string, q hostlog.Query, emit func([]AppLine) error) error {
 	var reading sync.WaitGroup
 	defer reading.Wait()

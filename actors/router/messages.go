@@ -22,7 +22,7 @@ var (
 	compareCall  = rpc.Declare[compareAsk, comparison]("Compare", rpc.Controls)
 	runningCall  = rpc.Declare[runningAsk, runningHosts]("Running", rpc.Members)
 	censusCall   = rpc.Declare[rpc.Nothing, host.Census]("TakeCensus", rpc.Members)
-	logsCall     = rpc.DeclareStream[logsAsk, hostlog.Batch]("ReadLogs", rpc.Members)
+	logsCall     = rpc.DeclareStream[logsAsk, hostlog.Batch]("ReadLogs", rpc.Controls)
 	examineCall  = rpc.Declare[examineAsk, examination]("Examine", rpc.Controls)
 	testCall     = rpc.Declare[testAsk, testResult]("Test", rpc.Controls)
 	copyCall     = rpc.Declare[copyAsk, rpc.Nothing]("CopyAhead", rpc.Controls)

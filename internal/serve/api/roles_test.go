@@ -102,7 +102,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 
 		"GET /v1/apps": {inspect, here}, "GET /v1/apps/x": {inspect, here}, "GET /v1/apps/x/env": {inspect, here},
 		"GET /v1/accounts": {inspect, here}, "GET /v1/builds/x": {inspect, control},
-		"GET /v1/apps/x/logs":  {inspect, here},
+		"GET /v1/apps/x/logs":  {inspect, control},
 		"GET /v1/hosts/x/logs": {inspect, holder}, "GET /v1/hosts/x/points": {inspect, reader},
 		"GET /v1/apps/x/rollout": {inspect, here}, "GET /v1/operations": {inspect, here}, "GET /v1/operations/x": {inspect, here},
 

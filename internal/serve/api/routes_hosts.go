@@ -163,7 +163,7 @@ func hostRoutes(b Hosts) []endpoint {
 		stream("GET /v1/apps/{app}/logs", "getAppLogs", "Read the logs of all of an app's hosts, merged by time",
 			func(ctx context.Context, in appLogsInput, emit func([]wire.AppLogLine) error) error {
 				return b.AppLogs(ctx, in.App, wire.LogQuery(in.logRange), emit)
-			}).needs(access.Inspect, anywhere),
+			}).needs(access.Inspect, onControl),
 		call("POST /v1/hosts/{name}/move", "moveHost", "Move a host to another node or region",
 			func(ctx context.Context, in moveInput) (wire.Host, error) {
 				return b.Move(ctx, in.Name, in.Request, in.Detach)

@@ -16,6 +16,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/queue"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/hostlog"
 	"torpor/internal/machine/nodedir"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
@@ -36,7 +37,15 @@ type (
 	}
 )
 
-var propose = rpc.Declare[proposal, verdict]("Propose", rpc.Members)
+type logsAsk struct {
+	App   string
+	Query hostlog.Query
+}
+
+var (
+	propose  = rpc.Declare[proposal, verdict]("Propose", rpc.Members)
+	readLogs = rpc.Declare[logsAsk, hostlog.Batch]("ReadLogs", rpc.Members)
+)
 
 func idOf(t *testing.T, n *rig.Node) string {
 	t.Helper()
@@ -95,6 +104,10 @@ func TestTheClusterPortRefusesStrangersAndAWorkerThatOversteps(t *testing.T) {
 	worker, leader := peerAs(t, w1), idOf(t, c1)
 	_, err = worker.Dial(ctx, leader, mesh.Raft)
 	rig.Equal(t, "the answer to a worker's Raft stream", fault.CodeOf(err), fault.Unauthorized)
+	calls, err := worker.Dial(ctx, leader, mesh.Calls)
+	rig.Must(t, err)
+	_, err = readLogs.CallOn(ctx, calls, logsAsk{App: "default/app"})
+	rig.Equal(t, "the answer to a worker that asks for another's logs", fault.CodeOf(err), fault.Forbidden)
 
 	ref := state.HostRef{Name: ada, Incarnation: host.Incarnation}
 	holder := claim.Holder{Node: "c1", Enrollment: c1.Member("c1").Enrollment}
