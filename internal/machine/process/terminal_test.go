@@ -36,6 +36,11 @@ func TestATreeHasATerminalThatAnotherCannotOpen(t *testing.T) {
 	})
 }
 
+func TestAnAppInASandboxMakesTerminalsOfItsOwn(t *testing.T) {
+	r := sandboxed(t)
+	want(t, output(t, must(r.NewTree(spec(r, 1))), "exec 3<>/dev/ptmx; chmod 600 /dev/pts/0 && ls /dev/pts"), "0", "ptmx")
+}
+
 func TestAnImagesUserHasATerminal(t *testing.T) {
 	r, _ := imageRunner(t)
 	for _, uid := range []int{0, 33} {

@@ -125,7 +125,7 @@ func (a *assembly) mountKernelFolders() error {
 		a.Call("make /dev/"+name, unix.SYS_SYMLINKAT, vfork.Text(target), vfork.Here, vfork.Text(dev+"/"+name))
 	}
 	a.create("/dev", "/dev/pts", false)
-	a.mountTerminals()
+	mountTerminals(a.Script, a.root)
 	a.create("/dev", "/dev/shm", false)
 	a.mountSharedMemory()
 	return nil

@@ -67,6 +67,7 @@ func (f *Factory) create(network bool) (_ *Sandbox, err error) {
 	// As a slave, the namespace propagates no mount to the machine, and pins none that the machine removes.
 	mount(s, "detach the mounts", "", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
 	mount(s, "mount /proc", "proc", "/proc", "proc", plain|unix.MS_NOEXEC, "")
+	mountTerminals(s, "")
 	s.Write("", "/proc/sys/kernel/ns_last_pid", strconv.Itoa(f.nextPIDs()))
 	var opened networkSockets
 	if network {

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -87,12 +86,13 @@ func (a *assembly) assembleMachine(mounts []Mount) error {
 	trees := a.cloneSources(mounts)
 	if a.readOnly {
 		makeReadOnly(a.Script, "make the machine's files read-only", "/", unix.AT_RECURSIVE)
-		setAttributes(a.Script, "leave /proc writable", vfork.Here, "/proc", 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
+		for _, own := range []string{"/proc", Terminals} {
+			setAttributes(a.Script, "leave "+own+" writable", vfork.Here, own, 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
+		}
 	}
-	if err := errors.Join(a.makePlace(Terminals, false), a.makePlace("/dev/shm", false)); err != nil {
+	if err := a.makePlace("/dev/shm", false); err != nil {
 		return err
 	}
-	a.mountTerminals()
 	a.mountSharedMemory()
 	if err := a.attachAll(mounts, trees); err != nil {
 		return err
@@ -104,8 +104,8 @@ func (a *assembly) assembleMachine(mounts []Mount) error {
 // Terminals is the folder of pseudo-terminals. A sandbox has its own, and sees no others.
 const Terminals = "/dev/pts"
 
-func (a *assembly) mountTerminals() {
-	mount(a.Script, "mount "+Terminals, "devpts", a.root+Terminals, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "ptmxmode=0666,mode=0620")
+func mountTerminals(s *vfork.Script, root string) {
+	mount(s, "mount "+Terminals, "devpts", root+Terminals, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "ptmxmode=0666,mode=0620")
 }
 
 func (a *assembly) mountSharedMemory() {
