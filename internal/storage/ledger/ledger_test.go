@@ -103,8 +103,14 @@ func TestASleeperIsCarriedOnAndOldMonthsAndEndedHostsGo(t *testing.T) {
 	if len(all) != 1 || all["sleeper"].Total(always) != (usage.Total{StoredBytes: 42}) {
 		t.Errorf("after 401 days the ledger has %v", all)
 	}
-	if chunks := b.keys(tablesPrefix); len(chunks) != 1 {
-		t.Errorf("the store has the chunks %v", chunks)
+	for month := usage.KeptFrom(now).Month(); month.From <= now; month = month.To.Month() {
+		all, _ := b.read(now, month, "")
+		if len(all) != 1 || all["sleeper"].Total(month).StoredBytes != 42 {
+			t.Errorf("the month of %s has %v", month.From.Time(), all)
+		}
+	}
+	if chunks := b.keys(tablesPrefix); len(chunks) != 2 {
+		t.Errorf("the store has the chunks %v, want one of the oldest month and one of the present", chunks)
 	}
 	b.faulty.SetHook(func(_ context.Context, call storetest.Call) error {
 		if call.Op == storetest.Put || call.Op == storetest.Delete {

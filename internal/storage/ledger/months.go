@@ -19,6 +19,10 @@ func (f *fold) addToMonths(ctx context.Context, records []*usage.Record) error {
 			starts[at.Month().From] = true
 		}
 	}
+	if oldest := usage.KeptFrom(f.now); len(f.index.Months) > 0 && usage.Instant(f.index.Months[0].Start) < oldest {
+		// A month in which nothing was folded has no tables, and takes its levels from the one that is about to expire.
+		starts[oldest] = true
+	}
 	for _, start := range slices.Sorted(maps.Keys(starts)) {
 		if err := f.openMonth(ctx, start.Month()); err != nil {
 			return err
