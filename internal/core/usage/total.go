@@ -26,7 +26,9 @@ func (r *Record) Total(span Span) (total Total) {
 
 // LivedIn reports whether the host belongs in a report on a span.
 func (r *Record) LivedIn(span Span) bool {
-	return len(r.hoursIn(span)) > 0 || r.Created < span.To && !r.EndedBefore(span.From)
+	// A host that was deleted just before the span may have its stored bytes measured only within it.
+	ended := r.EndedBefore(span.From) && r.Stored.Before(span.To) == 0
+	return len(r.hoursIn(span)) > 0 || r.Created < span.To && !ended
 }
 
 // LabelsBefore returns the labels that the host had at a time. If none were read by then, it returns the first that were.

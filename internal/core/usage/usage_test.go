@@ -100,3 +100,13 @@ func TestADeletedHostIsReportedUntilTheStoreHasNothingOfIt(t *testing.T) {
 		}
 	}
 }
+
+func TestADeletedHostThatIsMeasuredLateHasARowWhileItHasStoredBytes(t *testing.T) {
+	r := Record{Deleted: Read(OneHour-1, true), Stored: Level[int64]{{At: OneHour + 1, Value: 7}, {At: 2*OneHour + 1}}}
+	for hour, want := range []bool{true, true, true, false} {
+		from := Instant(hour) * OneHour
+		if got := r.LivedIn(Span{From: from, To: from + OneHour}); got != want {
+			t.Errorf("a row in hour %d: got %v, want %v", hour, got, want)
+		}
+	}
+}

@@ -89,7 +89,7 @@ func TestADamagedStoreRefusesTheWakeUntilItIsMended(t *testing.T) {
 		"an emptied store":       func(s site) { empty(s.t, filepath.Join(s.n.Data, "store")) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := deploy(t, start(t), ledger(t))
+			s := deploy(t, startCounted(t), ledger(t))
 			// An earlier epoch stays whole, and must not be mistaken for the data.
 			s.add(mainDB, "old")
 			s.evict()

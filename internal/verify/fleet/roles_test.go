@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"torpor/internal/core/access"
 	"torpor/internal/serve/wire"
@@ -83,8 +84,8 @@ var routeRows = []routeRow{
 	{call: "GET /v1/usage?account=private", who: billers},
 	{call: "GET /v1/usage?app=private/shop", who: billers},
 	{call: "GET " + theHost + "/usage", who: billers, other: "not-found"},
-	{call: "GET " + aDeleted + "/usage", who: billers, other: "not-found"},
-	{call: "GET " + aDeleted + "/usage?incarnation=$DELETED", who: billers, other: "not-found"},
+	{call: "GET " + aDeleted + "/usage?from=$YESTERDAY", who: billers, other: "not-found"},
+	{call: "GET " + aDeleted + "/usage?from=$YESTERDAY&incarnation=$DELETED", who: billers, other: "not-found"},
 
 	{call: `POST /v1/hosts {"name": "private-bare-$WHO.localhost", "app": "private/shop"}`, who: creators},
 	{call: `POST /v1/hosts {"name": "private-$WHO.localhost", "app": "private/shop", "secrets": {"A": "b"}, "labels": {"a": "b"}}`, who: tenders},
@@ -218,6 +219,8 @@ func newTenancy(t *testing.T) tenancy {
 	c1.Run("host", "delete", deleted.Name, "--yes")
 	operations := rig.Decode[wire.OperationList](t, c1.Call(http.MethodGet, "/v1/operations?all&host="+deleted.Name, "").Body).Operations
 	s.ids = []string{"$BUILD", c1.Host("private.localhost").Build, "$DELETED", deleted.Incarnation, "$OPERATION", operations[0].ID}
+	// Usage is by default that of this month, which may end during the test.
+	s.ids = append(s.ids, "$YESTERDAY", time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly))
 	return s
 }
 
