@@ -25,7 +25,7 @@ func (n *node) openMeter(context.Context) error {
 
 func (n *node) edgeMeter() edge.Meter {
 	count := func(name string) edge.Counter {
-		if traffic := n.meter.Request(name); traffic != nil {
+		if traffic := n.meter.Begin(name); traffic != nil {
 			return traffic
 		}
 		return nil

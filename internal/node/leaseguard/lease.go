@@ -62,6 +62,9 @@ func (l *Lease) Valid() bool {
 	return until == forever || Now() < time.Duration(until)
 }
 
+// LapsedFor returns how long the lease has not been valid. That is zero for a valid lease, and very long for one that has ended.
+func (l *Lease) LapsedFor() time.Duration { return max(Now()-time.Duration(l.until.Load()), 0) }
+
 // Await returns nil once the lease is valid, ErrOver if it never will be, or the error of ctx.
 func (l *Lease) Await(ctx context.Context) error {
 	for !l.Valid() {

@@ -95,7 +95,8 @@ func pass(d time.Duration) {
 }
 
 func (n *node) request() {
-	traffic := n.Request(ada)
+	traffic := n.Begin(ada)
+	traffic.Requested()
 	traffic.Received(2)
 	traffic.Sent(3)
 	traffic.End()
@@ -124,7 +125,8 @@ func TestUsageIsInTheStoreWithinAMinuteAndInItsHourAndAnIdleNodeWritesNothing(t 
 		pass(time.Hour - time.Second)
 		equal(t, "the calls of an idle node", n.store.Calls(), 0)
 		n.request()
-		stream := n.Request(ada)
+		stream := n.Begin(ada)
+		stream.Requested()
 		pass(2 * time.Second)
 		stream.Sent(100)
 		pass(time.Minute - 2*time.Second)
@@ -186,11 +188,33 @@ type steady struct{ since time.Time }
 
 func (s steady) Usage() (time.Duration, int64) { return time.Since(s.since) / 10, 1000 }
 
+// lapse is a lease that is valid at all other times.
+type lapse usage.Span
+
+func (l lapse) LapsedFor() time.Duration {
+	if !usage.Span(l).Contains(present()) {
+		return 0
+	}
+	return time.Since(l.From.Time())
+}
+
+func TestAHolderThatIsCutOffLeavesAwakeTimeAndMemoryToItsSuccessor(t *testing.T) {
+	running(t, func(t *testing.T, n *node) {
+		run := n.Start(n.claim, steady{time.Now()}, lapse{From: present() + 20_000, To: present() + usage.OneDay})
+		pass(time.Hour)
+		run.End()
+		pass(time.Minute)
+		got := n.total(present().Month())
+		equal(t, "the awake time", got.AwakeMillis, 25_000)
+		equal(t, "the memory", got.MemoryByteSeconds, 25_000)
+	})
+}
+
 func TestOverlappingRunsAreAwakeOnceAndHibernationIsFree(t *testing.T) {
 	running(t, func(t *testing.T, n *node) {
-		old := n.Start(n.claim, steady{time.Now()})
+		old := n.Start(n.claim, steady{time.Now()}, lapse{})
 		pass(20 * time.Second)
-		fresh := n.Start(n.claim, steady{time.Now()})
+		fresh := n.Start(n.claim, steady{time.Now()}, lapse{})
 		pass(20 * time.Second)
 		old.End()
 		fresh.Hibernate()

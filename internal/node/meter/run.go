@@ -8,6 +8,14 @@ import (
 	"torpor/internal/core/usage"
 )
 
+// countedLapse is the part of a lease's lapse that counts as awake time. After it another node may run the host, and count that.
+const countedLapse = 5 * time.Second
+
+// Lease is this node's permission to run a host.
+type Lease interface {
+	LapsedFor() time.Duration
+}
+
 // Processes are those of one run.
 type Processes interface {
 	// Usage returns all the CPU time that they have used, and their memory now, or as it was before they ended.
@@ -16,10 +24,17 @@ type Processes interface {
 
 // runningHost has two runs while a new build overlaps the old one, and is awake only once.
 type runningHost struct {
-	host usage.Host
-	runs []*Run
+	host  usage.Host
+	lease Lease
+	runs  []*Run
 	// upTo is the time up to which awake time has been counted.
 	upTo time.Time
+}
+
+// leased returns how much of the time that has just elapsed counts under the host's lease.
+func (h *runningHost) leased(elapsed time.Duration) time.Duration {
+	uncounted := max(h.lease.LapsedFor()-countedLapse, 0)
+	return max(elapsed-uncounted, 0)
 }
 
 // Run meters the processes of one wake. The Meter's mu guards its fields. A nil Run counts nothing.
@@ -34,7 +49,7 @@ type Run struct {
 }
 
 // Start begins to meter processes of a host. End must follow.
-func (m *Meter) Start(c *claim.Claim, processes Processes) *Run {
+func (m *Meter) Start(c *claim.Claim, processes Processes, lease Lease) *Run {
 	if m == nil {
 		return nil
 	}
@@ -46,6 +61,7 @@ func (m *Meter) Start(c *claim.Claim, processes Processes) *Run {
 		m.running[c.Incarnation] = h
 	}
 	m.countAwake(h)
+	h.lease = lease
 	r := &Run{meter: m, of: h, processes: processes, upTo: time.Now()}
 	h.runs = append(h.runs, r)
 	return r
@@ -92,7 +108,7 @@ func (r *Run) sample(change func()) {
 	now := time.Now()
 	counts := usage.Counts{CPUMicros: max(cpu-r.cpu, 0).Microseconds()}
 	if !r.hibernated {
-		counts.MemoryByteSeconds = int64(float64(memory) * now.Sub(r.upTo).Seconds())
+		counts.MemoryByteSeconds = int64(float64(memory) * r.of.leased(now.Sub(r.upTo)).Seconds())
 	}
 	m.count(r.of.host, counts)
 	r.cpu, r.upTo = max(cpu, r.cpu), now
@@ -107,7 +123,7 @@ func (m *Meter) countAwake(h *runningHost) {
 	}
 	awake := time.Since(h.upTo).Truncate(time.Millisecond)
 	h.upTo = h.upTo.Add(awake)
-	m.count(h.host, usage.Counts{AwakeMillis: awake.Milliseconds()})
+	m.count(h.host, usage.Counts{AwakeMillis: h.leased(awake).Milliseconds()})
 }
 
 func (m *Meter) collectRuns() {

@@ -16,9 +16,9 @@ type Traffic struct {
 	users, requests, in, out atomic.Int64
 }
 
-// Request counts a request for the host that has a name, and returns nil if none has. End must follow.
+// Begin returns the counter for one request to the host that has a name, or nil if none has. End must follow.
 // For a host that is in use it takes no lock and allocates nothing.
-func (m *Meter) Request(name string) *Traffic {
+func (m *Meter) Begin(name string) *Traffic {
 	c, found := m.cfg.Cluster.State().Resolve(name)
 	if !found {
 		return nil
@@ -30,12 +30,14 @@ func (m *Meter) Request(name string) *Traffic {
 		}
 		t := known.(*Traffic)
 		if t.users.Add(1) > 0 {
-			t.requests.Add(1)
 			return t
 		}
 		m.traffic.CompareAndDelete(c.Incarnation, t)
 	}
 }
+
+// Requested counts the request.
+func (t *Traffic) Requested() { t.requests.Add(1) }
 
 // Received counts bytes from the client.
 func (t *Traffic) Received(bytes int64) { t.in.Add(bytes) }

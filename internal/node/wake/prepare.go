@@ -93,7 +93,7 @@ func (r *Run) makeTree() (err error) {
 	if err != nil {
 		return err
 	}
-	r.metered = r.meter.Start(r.spec.Claim, r.tree)
+	r.metered = r.meter.Start(r.spec.Claim, r.tree, r.data.Lease())
 	for _, note := range r.tree.Unenforced() {
 		r.Log.Note(note)
 	}

@@ -54,6 +54,7 @@ func (w fileWriter) WriteHeader(status int) {
 		w.Header().Del("Content-Length")
 	}
 	w.v.client.traffic.begin(w.v.server.meter, w.v.request.Host)
+	w.v.client.traffic.count()
 	w.v.writeHeader(status)
 }
 

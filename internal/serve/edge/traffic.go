@@ -5,11 +5,12 @@ import (
 	"sync/atomic"
 )
 
-// Meter counts one request for the host that has the name. It returns nil if no host has.
+// Meter returns the Counter for one request to the host that has the name. It returns nil if no host has.
 type Meter func(name string) Counter
 
-// Counter takes the bytes of one host's requests. Each request ends with End.
+// Counter takes one host's requests and their bytes. End follows each call of the Meter.
 type Counter interface {
+	Requested()
 	Received(bytes int64)
 	Sent(bytes int64)
 	End()
@@ -18,14 +19,24 @@ type Counter interface {
 // traffic counts a request's bodies as they flow, and all that passes through its tunnel.
 type traffic struct {
 	in, out atomic.Int64
-	// counter is nil until the request goes to the app or gets a static file. So what Torpor refuses is not the host's usage.
+	// counter is nil until the request is admitted or gets a static file.
 	counter Counter
+	// counted is set once the request has gone to the app or got its file. So what Torpor refuses is not the host's usage.
+	counted bool
 }
 
 // begin may be repeated. It precedes every read of the request's body.
 func (t *traffic) begin(meter Meter, host string) {
 	if t.counter == nil && meter != nil {
 		t.counter = meter(host)
+	}
+}
+
+// count follows begin, and precedes the answer's body. It may be repeated.
+func (t *traffic) count() {
+	if t.counter != nil && !t.counted {
+		t.counted = true
+		t.counter.Requested()
 	}
 }
 
@@ -38,7 +49,7 @@ func (t *traffic) received(bytes int64) {
 
 func (t *traffic) sent(bytes int64) {
 	t.out.Add(bytes)
-	if t.counter != nil {
+	if t.counted {
 		t.counter.Sent(bytes)
 	}
 }

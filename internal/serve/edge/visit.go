@@ -152,6 +152,9 @@ func (v *visit) forward(ticket *admission.Ticket) error {
 	})
 
 	res, err := ticket.Target().Transport.RoundTrip(v.outbound(ctx))
+	if !errors.Is(err, upstream.ErrNotSent) {
+		v.client.traffic.count()
+	}
 	if err != nil {
 		return err
 	}
