@@ -41,6 +41,13 @@ func TestAnAppInASandboxMakesTerminalsOfItsOwn(t *testing.T) {
 	want(t, output(t, must(r.NewTree(spec(r, 1))), "exec 3<>/dev/ptmx; chmod 600 /dev/pts/0 && ls /dev/pts"), "0", "ptmx")
 }
 
+func TestAnAppCannotTakeAllOfTheMachinesTerminals(t *testing.T) {
+	r := sandboxed(t)
+	// Each subshell keeps one open while those within it try for more.
+	const script = `take() { [ $1 -gt 0 ] && (exec 3<>/dev/ptmx; echo taken; take $(($1 - 1)); true); }; take 100 2>/dev/null | wc -l`
+	want(t, output(t, must(r.NewTree(spec(r, 1))), script), "64")
+}
+
 func TestAnImagesUserHasATerminal(t *testing.T) {
 	r, _ := imageRunner(t)
 	for _, uid := range []int{0, 33} {

@@ -104,8 +104,11 @@ func (a *assembly) assembleMachine(mounts []Mount) error {
 // Terminals is the folder of pseudo-terminals. A sandbox has its own, and sees no others.
 const Terminals = "/dev/pts"
 
+// maxTerminals keeps one host from using up the kernel's pool, which all hosts share.
+const maxTerminals = "64"
+
 func mountTerminals(s *vfork.Script, root string) {
-	mount(s, "mount "+Terminals, "devpts", root+Terminals, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "ptmxmode=0666,mode=0620")
+	mount(s, "mount "+Terminals, "devpts", root+Terminals, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "ptmxmode=0666,mode=0620,max="+maxTerminals)
 }
 
 func (a *assembly) mountSharedMemory() {
