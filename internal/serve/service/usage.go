@@ -120,14 +120,16 @@ func refuseIncomplete(span wire.UsageSpan, notes []string) error {
 // usageFilter picks the hosts of a report. An app or an account that it names need not exist any more.
 type usageFilter struct {
 	app, account string
-	// since is when the account was created. An older host belonged to an earlier account of that name.
+	// since is when the account was created. An older host belonged to an earlier
+	// account of that name, unless it is still in the state, as an adopted one is.
 	since  usage.Instant
+	state  *state.State
 	labels claim.Selector
 }
 
 func (s *Service) usageFilter(ctx context.Context, query wire.UsageQuery) (f usageFilter, err error) {
 	grant := grantOf(ctx)
-	f = usageFilter{account: cmp.Or(query.Account, grant.Account), labels: query.Labels}
+	f = usageFilter{account: cmp.Or(query.Account, grant.Account), labels: query.Labels, state: s.Cluster.State()}
 	if query.App != "" {
 		f.app, err = appName(ctx, query.App)
 	}
@@ -137,7 +139,7 @@ func (s *Service) usageFilter(ctx context.Context, query wire.UsageQuery) (f usa
 	if grant.Account != "" && f.account != grant.Account {
 		err = cmp.Or(err, grant.Outside())
 	}
-	f.since = accountCreated(s.Cluster.State(), f.account)
+	f.since = accountCreated(f.state, f.account)
 	return f, cmp.Or(err, f.labels.Check())
 }
 
@@ -153,8 +155,13 @@ func accountCreated(now *state.State, name string) usage.Instant {
 
 func (f usageFilter) takes(r usage.Record, span usage.Span) bool {
 	account, _ := names.SplitApp(r.App)
-	owned := allows(f.account, account) && r.Created >= f.since
+	owned := allows(f.account, account) && (r.Created >= f.since || f.exists(r))
 	return owned && allows(f.app, r.App) && f.labels.Matches(r.LabelsBefore(span.To))
+}
+
+func (f usageFilter) exists(r usage.Record) bool {
+	c, found := f.state.Claim(r.Name)
+	return found && c.Incarnation == r.Incarnation
 }
 
 func usageRow(r usage.Record, span usage.Span) wire.UsageRow {
