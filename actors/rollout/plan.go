@@ -54,7 +54,9 @@ func (s scheduler) planSpread(ctx context.Context, app state.App) error {
 	if first != nil && first.App != s.app {
 		first = nil
 	}
-	step := r.Next(first, awake, now.ClaimsOf(s.app, ""), lastResort(now, app))
+	build, known := now.Build(r.Build)
+	risky := func(c *claim.Claim) bool { return known && state.HasOwnRisk(c, build) }
+	step := r.Next(first, awake, now.ClaimsOf(s.app, ""), lastResort(now, app), risky)
 	// Even an empty plan is committed once, when every node has answered and the canary is chosen.
 	firstPlan := !r.Planned && len(silent) == 0 && r.Canary != ""
 	if step.Canary != nil || len(step.Swaps) > 0 || firstPlan {

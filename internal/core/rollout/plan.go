@@ -20,8 +20,9 @@ type Step struct {
 // Next plans for a rollout. awake lists the awake hosts that run something else
 // and have no place in the queue. The app's other hosts are read only when no
 // awake one can be the canary, so sleepers cost nothing. A host that is parked
-// waits for an operator, and is the canary only if no other can be.
-func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*claim.Claim], parked func(*claim.Claim) bool) (step Step) {
+// waits for an operator, and is the canary only if no other can be. One that
+// is risky may fail through no fault of the build, and comes just before those.
+func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*claim.Claim], parked, risky func(*claim.Claim) bool) (step Step) {
 	eligible := func(c *claim.Claim) bool {
 		return c != nil && c.TakesBuilds() && !slices.Contains(r.Skipped, c.Incarnation)
 	}
@@ -32,22 +33,30 @@ func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*cl
 	if len(r.Skipped) >= canaryTries && r.Reason != "" {
 		return Step{}
 	}
-	// A host that is bound to a failed build needs the new build, and has the least to lose.
 	free := func(c *claim.Claim) bool { return eligible(c) && !parked(c) }
-	bound := slices.IndexFunc(step.Swaps, func(c *claim.Claim) bool { return free(c) && !c.BoundTo.IsZero() })
-	anyFree := slices.IndexFunc(step.Swaps, free)
 	if free(first) {
 		step.Canary = first
-	} else if anyFree >= 0 {
-		step.Canary = step.Swaps[max(bound, anyFree)]
 	} else {
-		step.Canary = sleeper(all, free)
+		step.Canary = canary(step.Swaps, all, func(c *claim.Claim) bool { return free(c) && !risky(c) })
+	}
+	if step.Canary == nil {
+		step.Canary = canary(step.Swaps, all, free)
 	}
 	if step.Canary == nil {
 		step.Canary = sleeper(all, eligible)
 	}
 	step.Swaps = slices.DeleteFunc(step.Swaps, func(c *claim.Claim) bool { return step.Canary != nil && c.Name == step.Canary.Name })
 	return step
+}
+
+// canary returns the best of the hosts that fit, or nil if none does.
+func canary(awake []*claim.Claim, all iter.Seq[*claim.Claim], fits func(*claim.Claim) bool) *claim.Claim {
+	// A host that is bound to a failed build needs the new build, and has the least to lose.
+	bound := slices.IndexFunc(awake, func(c *claim.Claim) bool { return fits(c) && !c.BoundTo.IsZero() })
+	if anyAwake := slices.IndexFunc(awake, fits); anyAwake >= 0 {
+		return awake[max(bound, anyAwake)]
+	}
+	return sleeper(all, fits)
 }
 
 // sleeperSearch bounds the search for a sleeper that has data, which tells more of a build than one that never woke.

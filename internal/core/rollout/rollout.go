@@ -68,6 +68,9 @@ func (r Rollout) Skip(incarnation string) Rollout {
 	return r
 }
 
+// OverOwnLimit is the reason of a host that ran out of a memory limit of its own, which is lower than the build's.
+const OverOwnLimit = "over-own-limit"
+
 // Entry is the failure of a build on one host. Unless it is HostOnly, the build spreads no further.
 type Entry struct {
 	Build   buildid.ID

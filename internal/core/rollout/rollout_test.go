@@ -31,6 +31,9 @@ func TestWhichHostIsTheCanaryAndWhichSwapNext(t *testing.T) {
 	fenced, stopped, leaving, skipped, pinned := host("fenced"), host("stopped"), host("leaving"), host("skipped"), host("pinned")
 	fenced.Fence.Generation, stopped.Stopped, leaving.Transition, pinned.Pin = 1, true, claim.Deleting{}, buildid.Parse("old")
 	held.BoundTo, sleeper.Good = buildid.Parse("bad"), buildid.Parse("old")
+	risky, parked := host("risky"), host("parked")
+	parked.Hold = claim.Once
+	isParked, isRisky := func(c *claim.Claim) bool { return c.Hold != "" }, func(c *claim.Claim) bool { return c == risky }
 	unfit := hosts{fenced, stopped, leaving, skipped, pinned}
 	all := append(slices.Clone(unfit), blank, sleeper, a, b)
 
@@ -46,13 +49,16 @@ func TestWhichHostIsTheCanaryAndWhichSwapNext(t *testing.T) {
 		"a held host goes before a healthy one":   {in(Trying), nil, hosts{a, held}, all, "held: a"},
 		"a sleeper with data if no other can":     {in(Trying), nil, unfit, all, "sleeper:"},
 		"a host that never woke if there is none": {in(Trying), nil, nil, hosts{stopped, blank}, "blank:"},
+		"a sleeper goes before a risky host":      {in(Trying), nil, hosts{risky}, hosts{risky, sleeper}, "sleeper: risky"},
+		"a risky host goes before a parked one":   {in(Trying), nil, hosts{parked, risky}, hosts{parked, risky}, "risky: parked"},
+		"the deploy may choose a risky host":      {in(Trying), risky, hosts{a}, all, "risky: a"},
 		"no host can try it":                      {in(Trying), nil, unfit, unfit, ":"},
 		"there is only one canary":                {Rollout{Phase: Trying, Canary: "b"}, nil, hosts{a}, all, ": a"},
 		"it gives up after three that failed":     {Rollout{Phase: Trying, Skipped: []string{"x", "y"}, Reason: "not-saved"}, nil, hosts{a}, all, ":"},
 		"awake hosts swap":                        {in(Swapping), nil, hosts{a, b}, all, ": a b"},
 		"sleepers and closed hosts never swap":    {in(Swapping), nil, unfit, all, ":"},
 	} {
-		step, got := test.rollout.Skip("skipped").Next(test.first, test.awake, slices.Values(test.all), func(c *claim.Claim) bool { return c.Hold != "" }), []string{":"}
+		step, got := test.rollout.Skip("skipped").Next(test.first, test.awake, slices.Values(test.all), isParked, isRisky), []string{":"}
 		if step.Canary != nil {
 			got[0] = step.Canary.Name + ":"
 		}

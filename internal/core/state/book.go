@@ -162,8 +162,11 @@ func (cmd FailTrial) recordFailure(tx *txn, c *claim.Claim) {
 	}
 	if tx.HasRolloutRules() {
 		app = app.withoutEntries(func(e rollout.Entry) bool { return e.Build == known.ID && e.Host == c.Name })
-		entry.HostOnly = sameAttempt || !halted && tx.tolerates(app, known)
-		entry.Variables = tx.blamedVariables(app, c, known)
+		excused := cmd.Reason == rollout.OverOwnLimit
+		entry.HostOnly = sameAttempt || !halted && (excused || tx.tolerates(app, known))
+		if !excused {
+			entry.Variables = tx.blamedVariables(app, c, known)
+		}
 	} else {
 		app = app.withoutEntry(known.ID)
 	}
@@ -216,7 +219,7 @@ func (s *State) tolerates(app App, build *Build) bool {
 	}
 	failed := 1
 	for _, entry := range app.Book {
-		if entry.Build == build.ID {
+		if entry.Build == build.ID && entry.Reason != rollout.OverOwnLimit {
 			failed++
 		}
 	}

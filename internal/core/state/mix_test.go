@@ -107,7 +107,9 @@ func (m *mix) schedule() {
 			awake = append(awake, c)
 		}
 	}
-	step, plan := r.Next(nil, awake, m.Claims(""), app.Parks), PlanRollout{App: notes, Rollout: r.ID}
+	build, known := m.Build(r.Build)
+	risky := func(c *claim.Claim) bool { return known && HasOwnRisk(c, build) }
+	step, plan := r.Next(nil, awake, m.Claims(""), app.Parks, risky), PlanRollout{App: notes, Rollout: r.ID}
 	for _, c := range step.Swaps {
 		plan.Swaps = append(plan.Swaps, RefOf(c))
 	}

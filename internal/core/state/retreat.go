@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"slices"
 
 	"torpor/internal/core/buildid"
@@ -24,7 +25,7 @@ func (s *State) RollbackBuilds(app App) (from, to buildid.ID, err error) {
 	case r.Phase == rollout.RollingBack:
 		return r.Build, app.Build, nil
 	case r.Build != app.Build && r.Phase != rollout.RolledBack:
-		return r.Build, app.Build, s.refuseEarlierSecrets(app)
+		return r.Build, app.Build, s.RefuseEarlierSecrets(app)
 	case r.Phase == rollout.RolledBack, app.Previous.SameContent(app.Build):
 		// The hosts that an earlier rollback or deploy has left behind come before a further step back.
 		if stranded, found := s.stranded(app); found {
@@ -81,8 +82,8 @@ func (s *State) stranded(app App) (build buildid.ID, found bool) {
 	return build, found
 }
 
-// refuseEarlierSecrets refuses to withdraw a change of variables that has replaced or removed a secret, which may be revoked.
-func (s *State) refuseEarlierSecrets(app App) error {
+// RefuseEarlierSecrets refuses to withdraw a change of variables that has replaced or removed a secret, which may be revoked.
+func (s *State) RefuseEarlierSecrets(app App) error {
 	present, _ := s.Build(app.Build)
 	changed, known := s.Build(app.Rollout.Build)
 	if !known || !app.Build.SameContent(changed.ID) {
@@ -98,21 +99,24 @@ func (s *State) refuseEarlierSecrets(app App) error {
 
 func keepsVariables(app App, why string) error {
 	return fault.New(fault.Conflict, "the latest rollout of %s is a change of variables that %s, and a rollback puts back no earlier value; "+
-		"set the values that you want, see: torpor env list --app %[1]s", names.ShortApp(app.Name), why)
+		"set the values that you want, see: torpor env list --app %[1]s\n%[3]s", names.ShortApp(app.Name), why, deployAdvice(app))
 }
 
 func noEarlierBuild(app App) error {
-	return fault.New(fault.Conflict, "%s has no earlier build to go back to; its builds are in: torpor app show %[1]s", names.ShortApp(app.Name))
+	return fault.New(fault.Conflict, "%s has no earlier build to go back to\n%s", names.ShortApp(app.Name), deployAdvice(app))
+}
+
+func deployAdvice(app App) string {
+	return fmt.Sprintf("to run another build on the data as it is, find it with: torpor app show %s, and see: torpor deploy --app %[1]s --build ID", names.ShortApp(app.Name))
 }
 
 func goesNoFurther(app App) error {
 	short, why := names.ShortApp(app.Name), "it has no earlier build"
 	if app.firstDeployed(&Build{ID: app.Build}) > 0 {
-		why = "a host keeps only the point before its last swap\n" +
-			"to run an earlier build on the data as it is, see: torpor deploy --app " + short + " --build ID"
+		why = "a host keeps only the point before its last swap"
 	}
-	return fault.New(fault.Conflict, "%s is already rolled back, from build %.12s to %.12s, and cannot go further: %s",
-		short, app.Rollout.Build.Content(), app.Build.Content(), why)
+	return fault.New(fault.Conflict, "%s is already rolled back, from build %.12s to %.12s, and cannot go further: %s\n%s",
+		short, app.Rollout.Build.Content(), app.Build.Content(), why, deployAdvice(app))
 }
 
 // Withdraws reports whether the withdrawal of one build, in favour of another, takes in a third. It does

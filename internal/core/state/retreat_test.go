@@ -15,6 +15,7 @@ func (l *ledger) retreats(want string) *ledger {
 	from, to, err := l.RollbackBuilds(l.app())
 	got := from.Content() + " to " + to.Content()
 	if err != nil && strings.Contains(err.Error(), want) {
+		equal(l.t, "the refusal names the next command", strings.Contains(err.Error(), "torpor deploy --app notes --build ID"), true)
 		return l
 	}
 	equal(l.t, "the refusal", err, nil)
@@ -68,7 +69,7 @@ func TestARepeatedRollbackGoesFurtherBackOrSaysWhyNot(t *testing.T) {
 	}
 	twice().plans(first).breaks(first).retreats("newer to new").goesBack().retreats("new to old").goesBack().runs(first, "old").
 		retreats("already rolled back, from build new to old, and cannot go further: it has no earlier build")
-	twice().swaps(first).finish().retreats("newer to new").goesBack().runs(first, "new").retreats("torpor deploy --app")
+	twice().swaps(first).finish().retreats("newer to new").goesBack().runs(first, "new").retreats("a host keeps only the point before its last swap")
 }
 
 func TestARollbackFetchesAHostThatIsStillBoundBeforeItGoesFurther(t *testing.T) {

@@ -91,7 +91,10 @@ func (s *State) Start(c *claim.Claim, mayTry bool) Start {
 	if t := c.Trial; t != nil {
 		start.Env, start.Revision, start.Trial = t.Env, t.Revision, true
 	} else if !c.BoundTo.IsZero() {
-		start.Env, start.Revision = c.Env, c.EnvRevision
+		// Variables that have failed on the host would fail whichever build comes to mend it.
+		if c.EnvError == "" || !s.HasRolloutRules() {
+			start.Env, start.Revision = c.Env, c.EnvRevision
+		}
 		start.Withheld = app.Blocks(c, base)
 		// A host that merely stays on a withdrawn build must not pass it, which would free its data for older ones.
 		offered, _ := app.offered(c)
@@ -106,21 +109,6 @@ func (s *State) Start(c *claim.Claim, mayTry bool) Start {
 		start.Build, start.Trial, start.Withheld = next, true, false
 	}
 	return start
-}
-
-// newerVariables returns a host's own content with variables that passed on the app while the host
-// slept, if there are any. A later build that is kept from the host must not keep those away too.
-func (s *State) newerVariables(app App, c *claim.Claim) buildid.ID {
-	if _, booked := app.Booked(c.Good); booked || !c.Pin.IsZero() || !s.HasRolloutRules() {
-		return buildid.ID{}
-	}
-	for _, id := range []buildid.ID{app.Build, app.Previous} {
-		newer := id.SameContent(c.Good) && slices.Index(app.Builds, id) > slices.Index(app.Builds, c.Good)
-		if newer && !app.Blocks(c, id) && !app.keepsBack(c, id) {
-			return id
-		}
-	}
-	return buildid.ID{}
 }
 
 // allowsTrial reports whether a host whose data belongs to base may try next.

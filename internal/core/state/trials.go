@@ -117,9 +117,10 @@ func (cmd FailTrial) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	if tx.neverRanWithOwnVariables(was) {
-		cmd.Message += "\nno build has run on " + was.Name + " with its own variables, so this one is not blamed; see: torpor env list --host " + was.Name
+	if excuse := tx.neverRanOnOwnTerms(was); excuse != "" {
+		cmd.Message += "\n" + excuse
 	} else if !variablesFailed {
+		cmd = tx.blameOwnLimit(was, cmd)
 		cmd.recordFailure(tx, was)
 	}
 	app, _ := tx.apps.get(was.App)
@@ -134,14 +135,10 @@ func (cmd FailTrial) apply(tx *txn) error {
 			tx.end(op, queue.Failed, cmd.Reason, cmd.Message)
 		}
 	}
+	if c, err := tx.Find(cmd.Host); err == nil {
+		tx.offerPresentVariables(c, was.Trial)
+	}
 	return nil
-}
-
-// neverRanWithOwnVariables reports whether a host's failed trial is no verdict on the build. A host
-// is woken on its app's build before it tries another, so one that has run none has failed with both.
-func (s *State) neverRanWithOwnVariables(c *claim.Claim) bool {
-	app, _ := s.apps.get(c.App)
-	return c.Trial.From.IsZero() && len(c.Trial.Env) > 0 && !app.Build.IsZero() && s.HasRolloutRules()
 }
 
 // AbortTrial undoes a trial that has admitted no client, and blames no build.

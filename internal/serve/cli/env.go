@@ -141,6 +141,10 @@ func (c *console) changeEnv(ctx context.Context, node *client.Client, scope envS
 		c.warn([]string{fmt.Sprintf("%s has not been deployed, so no running app gets this change\n"+
 			"if the name is mistyped, see: torpor app list, and remove it with: torpor app delete %[1]s", scope.app)})
 	}
+	if missed := env.MissedBy; len(missed) > 0 {
+		c.warn([]string{fmt.Sprintf("the change does not reach %s: %s\nfor the reason, see: torpor rollout status %s\n"+
+			"to give a pinned host the change, pin it to its build again", count(len(missed), "host"), firstFew(missed), scope.app)})
+	}
 	if env.AwaitsDeploy {
 		return c.result(env.Variables, "%s for %s, which has no build yet. Its first deploy gets the change.", did, scope.app)
 	}

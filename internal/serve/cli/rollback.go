@@ -18,6 +18,11 @@ func (c *console) rollbackCommand() *cobra.Command {
 	cmd := command("rollback APP [--with-data | --keep-data] [--dry-run]", "Withdraw the latest build, at whatever stage it is; the variables stay as they are",
 		"torpor rollout rollback notes --dry-run\ntorpor rollout rollback notes --with-data",
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
+			if !req.DryRun && !c.json {
+				if err := c.announceRollback(ctx, node, args[0], wait); err != nil {
+					return err
+				}
+			}
 			stop := c.busy("Rolling back " + args[0])
 			result, err := node.Rollback(ctx, args[0], req, wait)
 			stop()
@@ -49,11 +54,29 @@ func dataFlags(cmd *cobra.Command, data *string) *cobra.Command {
 	return cmd
 }
 
-func (c *console) reportRollback(app string, req wire.Rollback, result wire.RolledBack, detached bool) error {
-	builds := fmt.Sprintf("%s from build %s to %s", app, shortID(result.From), shortID(result.To))
-	if len(result.Variables) > 0 {
-		builds = fmt.Sprintf("the change of %s in the variables of %s", strings.Join(result.Variables, ", "), app)
+// announceRollback says what a rollback is about to withdraw, which need not be the latest change.
+func (c *console) announceRollback(ctx context.Context, node *client.Client, app string, wait client.Wait) error {
+	plan, err := node.Rollback(ctx, app, wire.Rollback{DryRun: true}, client.Wait{Timeout: wait.Timeout})
+	if err != nil {
+		return err
 	}
+	kept := "The variables stay as they are."
+	if len(plan.Variables) > 0 {
+		kept = "The build stays."
+	}
+	c.notef("About to roll back %s. %s", describeRollback(app, plan), kept)
+	return nil
+}
+
+func describeRollback(app string, plan wire.RolledBack) string {
+	if len(plan.Variables) > 0 {
+		return fmt.Sprintf("the change of %s in the variables of %s", strings.Join(plan.Variables, ", "), app)
+	}
+	return fmt.Sprintf("%s from build %s to %s", app, shortID(plan.From), shortID(plan.To))
+}
+
+func (c *console) reportRollback(app string, req wire.Rollback, result wire.RolledBack, detached bool) error {
+	builds := describeRollback(app, result)
 	rows, bound := [][]string{{"HOST", "POINT", "WITH --with-data"}}, []string(nil)
 	for _, h := range result.Hosts {
 		effect := "loses nothing"

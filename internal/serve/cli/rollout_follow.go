@@ -134,7 +134,12 @@ func (c *console) followRollout(ctx context.Context, node *client.Client, rollou
 		outcome = fmt.Sprintf("No host has run it yet. Create one with: torpor host create NAME --app %s", app)
 	}
 	if failed := rollout.FailedHosts; len(failed) > 0 {
-		outcome += fmt.Sprintf(" It failed on %s, of %d tolerated: %s; see: torpor rollout status %s", count(len(failed), "host"), rollout.Tolerate, firstFew(failed), app)
+		outcome += " It failed on " + count(len(failed), "host")
+		// Hosts whose own limits are to blame come on top of those that are tolerated.
+		if len(failed) <= rollout.Tolerate {
+			outcome += fmt.Sprintf(", of %d tolerated", rollout.Tolerate)
+		}
+		outcome += fmt.Sprintf(": %s; see: torpor rollout status %s", firstFew(failed), app)
 	}
 	if rollout.Parked > 0 {
 		outcome += fmt.Sprintf(" It has yet to reach %s, held or in a beta; see: torpor op list", count(rollout.Parked, "host"))

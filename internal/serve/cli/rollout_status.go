@@ -78,6 +78,9 @@ func culpritOf(e wire.BookEntry) string {
 	if e.Blames == wire.BlamesVariables {
 		return "variables " + firstFew(e.Variables)
 	}
+	if e.Blames == wire.BlamesSettings {
+		return "the host's settings"
+	}
 	return "build " + shortID(e.Build)
 }
 

@@ -24,7 +24,7 @@ func (s steered) RetryRollout(_ ctx, app string, req wire.Retry) (wire.Retried, 
 
 func (s steered) Rollback(_ ctx, app string, req wire.Rollback, detach bool) (wire.RolledBack, error) {
 	_, err := s.note("rollback", app, req, detach)
-	return wire.RolledBack{Hosts: []wire.HostRollback{{Name: "a", Point: "1.2", TookWrites: true, Held: req.Data == ""}}}, err
+	return wire.RolledBack{From: "new", To: "old", Hosts: []wire.HostRollback{{Name: "a", Point: "1.2", TookWrites: true, Held: req.Data == ""}}}, err
 }
 
 func (s steered) Pin(_ ctx, name string, req wire.Pin, detach bool) (wire.Host, error) {
@@ -68,8 +68,6 @@ func TestRolloutAndOperationCommandsAskForWhatTheySay(t *testing.T) {
 		{"rollout retry x --attempt 2 --build b", "retry x {b 2}", "passed on 3 hosts"},
 		{"rollout retry x --attempt 1", "retry x { 1}", "Nothing was done"},
 		{"rollout rollback x --dry-run", "rollback x { true} false", "has writes set aside"},
-		{"rollout rollback x --with-data", "rollback x {with-data false} false", "Rolled back x"},
-		{"rollout rollback x --keep-data --detach", "rollback x {keep-data false} true", "Rolling back x"},
 		{"host pin a b", "pin a {b} false", "is pinned"},
 		{"host unpin a --detach", "pin a {} true", ""},
 		{"host retry a --attempt 2", "retry host a { 2} false", ""},
@@ -80,7 +78,18 @@ func TestRolloutAndOperationCommandsAskForWhatTheySay(t *testing.T) {
 		sh.run(c.line).prints(c.mention)
 		equal(t, <-node.asked, c.asked)
 	}
-	sh.run("rollout rollback x").fails(1, fault.Conflict, "1 host: a", "--with-data, which sets their later writes aside", "--keep-data")
+	const announcement = "About to roll back x from build new to old. The variables stay as they are.\n"
+	for _, c := range []struct{ line, asked, mention string }{
+		{"rollout rollback x --with-data", "rollback x {with-data false} false", "Rolled back x"},
+		{"rollout rollback x --keep-data --detach", "rollback x {keep-data false} true", "Rolling back x"},
+	} {
+		equal(t, sh.run(c.line).prints(c.mention).stderr, announcement)
+		equal(t, <-node.asked, "rollback x { true} false")
+		equal(t, <-node.asked, c.asked)
+	}
+	bound := sh.run("rollout rollback x")
+	bound.stderr = strings.TrimPrefix(bound.stderr, announcement)
+	bound.fails(1, fault.Conflict, "1 host: a", "--with-data, which sets their later writes aside", "--keep-data")
 }
 
 func TestAStatusShortensOnlyTheHostsThatNeedNoAttention(t *testing.T) {

@@ -96,6 +96,10 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 	}
 	env, err := s.Env(ctx, app.Name, req.Host)
 	env.Rollout = begun
+	now := s.Cluster.State()
+	if changed, gone := now.App(app.Name); gone == nil && c == nil {
+		env.MissedBy = now.MissingVariables(changed)
+	}
 	if grant.May(access.Inspect) != nil {
 		env.Variables = slices.DeleteFunc(env.Variables, func(v wire.Variable) bool { return v.Host == "" })
 	}

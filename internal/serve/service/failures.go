@@ -58,6 +58,9 @@ func entryView(now *state.State, app state.App, entry rollout.Entry) wire.BookEn
 	if len(entry.Variables) > 0 {
 		view.Blames = wire.BlamesVariables
 	}
+	if entry.Reason == rollout.OverOwnLimit {
+		view.Blames = wire.BlamesSettings
+	}
 	if entry.Overlap {
 		view.Swap = string(config.SwapOverlap)
 	}

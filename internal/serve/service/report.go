@@ -66,7 +66,7 @@ func configState(now *state.State, app state.App, c *claim.Claim) (pending bool,
 	if !passed {
 		return false, ""
 	}
-	stale := c.Pin.IsZero() && !slices.Equal(good.Env, app.Env)
+	stale := !slices.Equal(good.Env, app.Env)
 	for _, entry := range app.Book {
 		if failed, ok := now.Build(entry.Build); ok && stale && failed.ID.Content() == good.ID.Content() && slices.Equal(failed.Env, app.Env) {
 			failure = entry.Reason

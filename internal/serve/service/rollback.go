@@ -10,6 +10,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
+	"torpor/internal/core/rollout"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
@@ -41,6 +42,11 @@ func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollba
 	from, to, err := now.RollbackBuilds(app)
 	if err == nil {
 		err = refuseOldVariables(now, to, app.Build)
+	}
+	// The log refuses this too, but not while a member runs the first release.
+	withdrawsUnpassed := app.Rollout.Build != app.Build && app.Rollout.Phase != rollout.RollingBack && app.Rollout.Phase != rollout.RolledBack
+	if err == nil && withdrawsUnpassed {
+		err = now.RefuseEarlierSecrets(app)
 	}
 	if err != nil {
 		return wire.RolledBack{}, err

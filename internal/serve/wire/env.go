@@ -5,6 +5,8 @@ type Env struct {
 	Variables []Variable `json:"variables"`
 	// Rollout is the one that a change to an app's variables has begun.
 	Rollout *Rollout `json:"rollout,omitempty"`
+	// MissedBy names the hosts that a change to an app's variables does not reach, such as pinned ones.
+	MissedBy []string `json:"missed_by,omitempty"`
 	// AwaitsDeploy is set while the app has no build. Its first deploy gets the variables.
 	AwaitsDeploy bool `json:"awaits_deploy,omitempty"`
 }

@@ -90,6 +90,7 @@ type HostReport struct {
 const (
 	BlamesBuild     = "build"
 	BlamesVariables = "variables"
+	BlamesSettings  = "settings"
 )
 
 // BookEntry is the failure of a build, or of the app's variables, on one host.
@@ -107,7 +108,7 @@ type BookEntry struct {
 	PromotedAt *time.Time `json:"promoted_at,omitempty"`
 	FailedAt   time.Time  `json:"failed_at"`
 	HeldDown   bool       `json:"held_down"`
-	// Blames is build or variables. Variables names those that differ from the ones with which the build has passed.
+	// Blames is build, variables or the host's settings. Variables names the variables that differ from the ones with which the build has passed.
 	Blames    string   `json:"blames"`
 	Variables []string `json:"variables,omitempty"`
 	// HostOnly is set if the entry keeps the build from this host alone, as a tolerated failure does.

@@ -45,18 +45,19 @@ func TestAMigrationBindsItsHostIfAndOnlyIfItChangesSavedData(t *testing.T) {
 	s := open(t, lone(t), "app", ada)
 	s.add(ada, "12")
 	s.deploy(release{version: "1", migrate: []string{"SELECT 1", "-write=euros"}})
-	for name, step := range map[string]struct {
+	for _, step := range []struct {
+		name    string
 		migrate []string
 		changes bool
 	}{
-		"rows":          {[]string{"UPDATE rows SET value = value * 100"}, true},
-		"a HOME file":   {[]string{"SELECT 1", "-write=cents"}, true},
-		"only the same": {[]string{"UPDATE rows SET value = value; PRAGMA user_version = 0", "-write=euros"}, false},
+		{"rows", []string{"UPDATE rows SET value = value * 100"}, true},
+		{"a HOME file", []string{"SELECT 1", "-write=cents"}, true},
+		{"only the same", []string{"UPDATE rows SET value = value; PRAGMA user_version = 0", "-write=euros"}, false},
 	} {
-		s.deploy(release{version: name, migrate: step.migrate})
+		s.deploy(release{version: step.name, migrate: step.migrate})
 		if step.changes {
 			rig.Contains(t, s.Refuses("conflict", "rollout", "rollback", "app"), ada, "--with-data")
-			s.serves(ada, name)
+			s.serves(ada, step.name)
 			s.Run("rollout", "rollback", "app", "--with-data")
 		} else {
 			s.Run("rollout", "rollback", "app")
@@ -95,6 +96,13 @@ func TestASleeperWhoseRowsBreakAMigrationIsListedAloneAndHaltsTheRestUnlessThatI
 	s.awaitServing(ada, "1")
 	s.problems(ada + ":build-failed")
 	rig.Equal(t, "a rollout is halted", s.report().Halt != nil, false)
+
+	// A rotated key reaches the failed host on its own build. A pinned host is named.
+	s.Run("host", "pin", cyd, s.Host(cyd).Build)
+	set := s.Try("env", "set", "SUFFIX=-new", "--secret", "--app", "app").Exits(t, 0)
+	rig.Contains(t, set.Stderr, "does not reach 1 host: "+cyd)
+	rig.Equal(t, "the pinned host's config is pending", s.Host(cyd).ConfigPending, true)
+	s.awaitServing(ada, "1-new")
 }
 
 func TestAVariableThatCrashesTheAppIsBlamedUntilItIsUnset(t *testing.T) {
