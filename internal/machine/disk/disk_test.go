@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func must(t *testing.T, errs ...error) {
@@ -64,4 +66,18 @@ func TestALockNamesItsHolderUntilReleased(t *testing.T) {
 	second, err := Lock(path)
 	must(t, err)
 	must(t, second.Close())
+}
+
+func TestALockThatOutlivesItsOwnerIsWaitedFor(t *testing.T) {
+	path := t.TempDir() + "/lock"
+	inherited, err := Lock(path)
+	must(t, err)
+	owner := exec.Command("true")
+	must(t, owner.Run())
+	must(t, os.WriteFile(path, fmt.Appendln(nil, owner.Process.Pid), 0o600))
+
+	time.AfterFunc(100*time.Millisecond, func() { _ = inherited.Close() })
+	next, err := Lock(path)
+	must(t, err)
+	must(t, next.Close())
 }
