@@ -176,9 +176,10 @@ func (c *mixedCluster) apply(cmd state.Command) fieldPath {
 		return nil
 	}
 	c.state, _, _ = c.state.ApplyOnce(index, entry.Time, entry.Call, cmd)
-	for _, field := range c.inRecords {
-		for record := range c.state.Records() {
-			if field.setIn(must(recordForm.Pack(record)).ProtoReflect()) {
+	for record := range c.state.Records() {
+		stored := must(recordForm.Pack(record)).ProtoReflect()
+		for _, field := range c.inRecords {
+			if field.setIn(stored) {
 				return field
 			}
 		}
