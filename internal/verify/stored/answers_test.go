@@ -32,9 +32,10 @@ var (
 		"/v1/tokens":                       nil,
 		"/v1/audit":                        nil,
 	}
+	// A recovery ends each rollout, and so the halt of the last one and what follows from that.
 	recoveredAnswers = map[string][]string{
-		"/v1/hosts":       {"state", "pid", "stop_uncertain", "replication", "node", "good_build", "last_failure"},
-		"/v1/apps":        {"rollout"},
+		"/v1/hosts":       {"state", "pid", "stop_uncertain", "replication", "node", "good_build", "last_failure", "problem"},
+		"/v1/apps":        {"rollout", "halt", "problem", "rolls_back_to"},
 		envPath:           nil,
 		"/v1/maintenance": {"open", "opens", "closes"},
 		"/v1/accounts":    nil,
