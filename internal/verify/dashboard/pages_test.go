@@ -3,17 +3,8 @@
 package dashboard
 
 import (
-	"flag"
-	"os"
-	"path/filepath"
 	"testing"
-
-	"github.com/chromedp/chromedp"
-
-	"torpor/internal/verify/rig"
 )
-
-var screenshots = flag.String("screenshots", "", "a folder for a picture of each page, from a larger cluster")
 
 var pages = []struct {
 	name, fragment string
@@ -32,12 +23,6 @@ var pages = []struct {
 	{"audit", "/audit", []string{"holdStep", "admin@n1"}},
 }
 
-// brightness is that of the page's background less that of its text, from -255 to 255.
-const brightness = `((s) => s.backgroundColor.match(/\d+/)[0] - s.color.match(/\d+/)[0])(getComputedStyle(document.body))`
-
-// spilling names what reaches past the screen's edge, even if its card hides that.
-const spilling = `[...document.querySelectorAll("body *:not(thead *)")].filter((e) => e.getBoundingClientRect().right > %d).map((e) => e.outerHTML.slice(0, 100))[0] ?? ""`
-
 func TestEveryPageOnADeskAndAPhoneAndThenALostQuorum(t *testing.T) {
 	t.Parallel()
 	tenants, wakes := 5, 2
@@ -46,24 +31,15 @@ func TestEveryPageOnADeskAndAPhoneAndThenALostQuorum(t *testing.T) {
 	}
 	c := busyCluster(t, tenants, wakes)
 	b := signedIn(t, c.Node("n1"), c.Node("n1").Token)
-	for _, look := range []struct {
-		name, scheme  string
-		width, height int64
-	}{{"desk", "light", 1280, 900}, {"tablet-dark", "dark", 900, 700}, {"phone-dark", "dark", 360, 740}} {
-		b.do(chromedp.EmulateViewport(look.width, look.height))
-		b.prefers(look.scheme)
-		b.until(map[string]string{"light": "%s > 150", "dark": "%s < -150"}[look.scheme], brightness)
+	for _, l := range []look{desk, {"tablet-dark", "dark", 900, 700}, phoneDark} {
+		b.setLook(l)
 		for _, page := range pages {
 			b.visit(page.fragment)
-			b.sees(page.texts...)
-			b.lacks("Loading…", "undefined", "NaN", "[object")
-			rig.Equal(t, page.name+" spills on a "+look.name, eval[string](b, spilling, look.width), "")
-			rig.Equal(t, page.name+" scrolls sideways", eval[bool](b, "document.documentElement.scrollWidth > %d", look.width), false)
-			b.picture(page.name + "-" + look.name)
+			b.checkPage(l, page.name, page.texts...)
 		}
 	}
 
-	b.do(chromedp.EmulateViewport(1280, 900))
+	b.setLook(desk)
 	b.visit("/")
 	c.Node("n3").Kill()
 	b.sees("Node n3 is fenced: silent", "2 of 3", "The quorum is at risk")
@@ -73,11 +49,4 @@ func TestEveryPageOnADeskAndAPhoneAndThenALostQuorum(t *testing.T) {
 	b.visit("/nodes")
 	b.sees("There is no quorum.", "was up", "unknown")
 	b.lacks("s left")
-}
-
-func (b *browser) picture(name string) {
-	b.t.Helper()
-	if *screenshots != "" {
-		rig.Must(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644))
-	}
 }
