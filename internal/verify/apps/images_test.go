@@ -8,12 +8,15 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"torpor/internal/verify/images"
 	"torpor/internal/verify/rig"
 )
+
+const documentedImage = "registry.example/team/wiki:1"
 
 // imageApp is an app that comes as an image.
 type imageApp struct {
@@ -34,16 +37,19 @@ func (a imageApp) keepsItsWrites(t *testing.T) {
 	c := rig.Found(t, rig.Options{Binary: rig.Production(t)}, "front", "control,edge")
 	n, first := c.Nodes[0], c.Join("first", "worker")
 	folder := rig.Dir(t)
+	recipe := documented(t, "A container image", "toml")
+	// A reference that stayed in place would send the deploy to another machine.
+	rig.Contains(t, recipe, strconv.Quote(documentedImage))
 	deployVersion := func(version string) {
 		image := a.image
 		image.Env = append(slices.Clip(image.Env), "VERSION="+version)
-		config := fmt.Sprintf("name = \"app\"\nimage = %q\nrollout.settle = \"1ms\"\n[env]\n", registry.Push("team/app:"+version, image))
-		writeFile(t, filepath.Join(folder, "torpor.toml"), n.Marked(config))
+		config := strings.Replace(recipe, documentedImage, registry.Push("team/wiki:"+version, image), 1)
+		writeFile(t, filepath.Join(folder, "torpor.toml"), n.Marked(config+"rollout.settle = \"1ms\"\n[env]\n"))
 		rig.Exec(append(n.ClientEnv(), registry.Env()), rig.Production(t), "deploy", folder, "--host", "one.localhost").Exits(t, 0)
 	}
 	deployVersion("1")
 	one := site{t: t, n: n, host: "one.localhost", header: http.Header{}}
-	sites := []site{one, one.sibling("app")}
+	sites := []site{one, one.sibling("wiki")}
 	for _, s := range sites {
 		a.setUp(s)
 	}
@@ -74,7 +80,7 @@ func (a imageApp) keepsItsWrites(t *testing.T) {
 	deployVersion("2")
 	step("upgraded", "2")
 	registry.Close()
-	n.Run("rollout", "rollback", "app")
+	n.Run("rollout", "rollback", "wiki")
 	step("rolled-back", "1")
 	c.Join("second", "worker")
 	first.Kill()

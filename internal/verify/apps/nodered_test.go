@@ -97,3 +97,32 @@ func TestAWebhookThatWakesNodeREDReachesItsFlow(t *testing.T) {
 		rig.Equal(t, "the webhook woke the host", reply.Header.Get("Torpor-Wake") != "", true)
 	}
 }
+
+func TestNodeREDWithALoginRefusesStrangersAndKeepsItsFlows(t *testing.T) {
+	t.Parallel()
+	const heading = "A login for Node-RED"
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
+	build := nodeREDBuild(t, n)
+	writeFile(t, filepath.Join(build, "torpor.toml"), n.Marked(documented(t, heading, "toml")))
+	writeFile(t, filepath.Join(build, "settings.js"), documented(t, heading, "js"))
+	rig.Contains(t, n.Try("deploy", build, "--host", "flows.localhost").Exits(t, 1).Text(), "settings.js")
+
+	n.Run("env", "set", "ADMIN_PASSWORD="+password, "--secret", "--app", "node-red")
+	f := deployNodeRED(t, n, build)
+	f.add("a-strangers").Is(t, http.StatusUnauthorized)
+	login := fmt.Sprintf(`{"client_id": "node-red-admin", "grant_type": "password", "scope": "*", "username": "admin", "password": %q}`, password)
+	granted := rig.Decode[struct {
+		Token string `json:"access_token"`
+	}](t, f.post("/auth/token", login).Is(t, http.StatusOK).Body)
+	f.header.Set("Authorization", "Bearer "+granted.Token)
+	// With a login, the probe cannot tell when the flows have loaded.
+	awaitFlows := func() {
+		rig.Await(t, "the flows to load", func() bool { return f.get("/flows").Status == http.StatusOK })
+	}
+	awaitFlows()
+	f.add("first").Is(t, http.StatusOK)
+	rig.Equal(t, "local copies of the flows", f.localCopies(), 1)
+	f.evict()
+	awaitFlows()
+	rig.Equal(t, "the flows after the eviction", fmt.Sprint(f.labels()), "[first]")
+}
