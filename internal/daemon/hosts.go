@@ -49,13 +49,26 @@ func (n *node) openRuntime(context.Context) (err error) {
 	return nil
 }
 
-// secrets returns what no host may read, outside the node's folder: the directory stores that it knows of, the keys of certificates, and the usual places of a bucket's keys.
+// keyFileVariables name the files in which the AWS SDK finds a bucket's keys, or a token that gets them.
+var keyFileVariables = []string{
+	"AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+}
+
+// keyFolders are where the daemon's user keeps credentials, below its home. On an unprivileged node hosts have that user.
+var keyFolders = []string{".aws", ".docker", ".gnupg", ".ssh"}
+
+// secrets returns what no host may read, outside the node's folder: the directory stores that it knows of, the keys of certificates, and the usual places of other keys.
 func (n *node) secrets() []string {
 	tls := n.opts.tls
 	paths := append([]string{tls.dir, tls.api.Key, store.DirOf(n.opts.store)}, tls.keys...)
-	paths = append(paths, "/etc/torpor", os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"))
+	paths = append(paths, "/etc/torpor")
+	for _, variable := range keyFileVariables {
+		paths = append(paths, os.Getenv(variable))
+	}
 	if home, err := os.UserHomeDir(); err == nil {
-		paths = append(paths, filepath.Join(home, ".aws"))
+		for _, folder := range keyFolders {
+			paths = append(paths, filepath.Join(home, folder))
+		}
 	}
 	if n.cluster != nil {
 		for region := range n.cluster.State().Regions() {

@@ -108,7 +108,8 @@ func (r *Runtime) secrets() (resolved []string) {
 		if err == nil {
 			path, err = filepath.EvalSymlinks(path)
 		}
-		if err == nil {
+		// A setting names the null device to say that there is no such file, and every app needs that device.
+		if err == nil && path != os.DevNull {
 			resolved = append(resolved, path)
 		}
 	}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -41,7 +42,18 @@ func TestANodeOutsideTheTemporaryFoldersHidesItsKeysAndItsStore(t *testing.T) {
 	for _, namespaces := range []bool{true, false} {
 		dir := rig.Visible(t)
 		rig.GiveToNode(t, dir)
-		n := rig.Prepare(t, rig.Options{Unprivileged: true, Data: dir + "/node", Flags: []string{"--store", "file://" + dir + "/store"}})
+		keys := []string{dir + "/profile", dir + "/token", dir + "/.aws/credentials", dir + "/.ssh/id_ed25519", dir + "/.docker/config.json"}
+		for _, file := range append(keys, dir+"/public") {
+			rig.Must(t, os.MkdirAll(filepath.Dir(file), 0o755))
+			rig.Must(t, os.WriteFile(file, []byte("the operator's"), 0o644))
+		}
+		n := rig.Prepare(t, rig.Options{
+			Unprivileged: true, Data: dir + "/node", Flags: []string{"--store", "file://" + dir + "/store"},
+			Env: []string{
+				"HOME=" + dir, "AWS_CONFIG_FILE=" + dir + "/profile", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=" + dir + "/token",
+				"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+			},
+		})
 		if !namespaces {
 			n.Failpoint("no-namespaces", "node")
 		}
@@ -55,6 +67,13 @@ func TestANodeOutsideTheTemporaryFoldersHidesItsKeysAndItsStore(t *testing.T) {
 		for _, path := range []string{n.HostDir(bob) + "/secret", dir + "/node/cluster.key", dir + "/store/store.json"} {
 			read(n, ada, path).Is(t, http.StatusForbidden)
 		}
+		rig.Equal(t, "a file that is no key", read(n, ada, dir+"/public").Body, "the operator's")
+		for _, path := range keys {
+			if reply := read(n, ada, path); reply.Err != nil || strings.Contains(reply.Body, "the operator's") {
+				t.Errorf("a host that reads %s gets %v", path, reply)
+			}
+		}
+		n.Run("exec", ada, "--", "sh", "-ec", "echo x >/dev/null; cat /dev/null")
 		for _, path := range []string{"beside-the-code", dir + "/new"} {
 			write(n, ada, path, "x").Is(t, http.StatusForbidden)
 		}
