@@ -207,3 +207,23 @@ func TestAnImageOfPHPBehindApacheOnPort80KeepsItsWrites(t *testing.T) {
 		version: versionByExec,
 	}.keepsItsWrites(t)
 }
+
+func TestCheckNamesAWriteOutsideAnImagesVolumesAndTemporaryFolders(t *testing.T) {
+	rig.NeedRoot(t, "only a node that runs as root runs images")
+	t.Parallel()
+	folder := rig.Dir(t)
+	images.Image{
+		Layers: []images.Layer{
+			images.WithLibraries(t, "/bin/sh"),
+			{images.Program("server", rig.TestApp(t)), images.Folder("srv/uploads"), images.Folder("srv/data")},
+		},
+		Cmd:   []string{"/bin/sh", "-c", "for dir in /srv/uploads /srv/data /var/log; do echo x >$dir/file; done; exec /server"},
+		Ports: []string{"8080/tcp"}, Volumes: []string{"/srv/data"},
+	}.WriteLayout(t, filepath.Join(folder, "image"), "wiki")
+	writeFile(t, filepath.Join(folder, "torpor.toml"), "name = \"wiki\"\nimage = \"oci:image\"\n")
+	checked := rig.Exec(rig.Env(rig.Dir(t)), rig.Production(t), "check", folder, "--json").Exits(t, 0)
+	report := rig.Decode[struct {
+		ReadOnly []string `json:"read_only"`
+	}](t, checked.Stdout)
+	rig.Equal(t, "the refused writes", strings.Join(report.ReadOnly, "\n"), `"/srv/uploads/file": to save it, add below [data]: paths = ["/srv/uploads"]`)
+}
