@@ -30,6 +30,14 @@ type App struct {
 	CreatedAt time.Time
 }
 
+// Newest returns the build that is on its way to the app's hosts, or else the app's own.
+func (a App) Newest() buildid.ID {
+	if a.Rollout.Spreading() {
+		return a.Rollout.Build
+	}
+	return a.Build
+}
+
 // App returns an app by its full name.
 func (s *State) App(name string) (App, error) {
 	app, ok := s.apps.get(name)

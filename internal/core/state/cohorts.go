@@ -17,7 +17,17 @@ type Cohort struct {
 // Cohorts counts every host, without a look at any.
 func (s *State) Cohorts() iter.Seq[Cohort] { return s.cohorts.all() }
 
-// Flagged yields the claims that are stopped, fenced, pinned, bound to a build, out of restarts, or have failed with their variables.
+func (s *State) cohortsOf(app string) iter.Seq[Cohort] {
+	return func(yield func(Cohort) bool) {
+		for cohort := range s.cohorts.from(app + "\x00") {
+			if cohort.App != app || !yield(cohort) {
+				return
+			}
+		}
+	}
+}
+
+// Flagged yields the claims that are stopped, fenced, pinned, under a rollout hold, bound to a build, out of restarts, or have failed with their variables.
 func (s *State) Flagged() iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
 		for name := range s.flagged.keys("") {
@@ -32,7 +42,7 @@ func flagged(c *claim.Claim) bool {
 	if c == nil {
 		return false
 	}
-	byOperator := c.Stopped || c.Fence.Raised() || !c.Pin.IsZero()
+	byOperator := c.Stopped || c.Fence.Raised() || !c.Pin.IsZero() || c.Hold != ""
 	byFailure := !c.BoundTo.IsZero() || c.Exhausted || c.EnvError != ""
 	return byOperator || byFailure
 }

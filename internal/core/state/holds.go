@@ -92,10 +92,7 @@ func (cmd ReleaseHost) apply(tx *txn) error {
 		return err
 	}
 	app, _ := tx.apps.get(c.App)
-	build := app.Build
-	if app.Rollout.Spreading() {
-		build = app.Rollout.Build
-	}
+	build := app.Newest()
 	err = tx.change(cmd.Host, func(c claim.Claim) (claim.Claim, error) {
 		c.Released = build
 		if cmd.ForGood || c.Hold == claim.Once {

@@ -76,6 +76,18 @@ func (s *State) Retriable(app App, build buildid.ID) bool {
 	return build == app.Rollout.Build || s.serialOf(build) >= latest && !build.SameContent(app.Beta.Build)
 }
 
+// ReplacedByRetry returns the later build that a retry of a failed one would take the app's hosts away from, if there is one.
+// A retry counts as a deploy, so the order of first deploys must tell when an old build is retried a second time.
+func (s *State) ReplacedByRetry(app App, failed buildid.ID) buildid.ID {
+	newest := app.Newest()
+	deployedSince := s.serialOf(newest) > s.serialOf(failed)
+	newerContent := app.firstDeployed(&Build{ID: newest}) > app.firstDeployed(&Build{ID: failed})
+	if newest.SameContent(failed) || !deployedSince && !newerContent {
+		return buildid.ID{}
+	}
+	return newest
+}
+
 // RetryHost lets one host try the content of a booked build again, with the variables that
 // the app has now. If the book does not have it at that attempt, nothing happens.
 type RetryHost struct {

@@ -16,7 +16,7 @@ func checkCohorts(t *rapid.T, s *state.State) {
 	var flagged []*claim.Claim
 	for c := range s.Claims("") {
 		counted[state.Cohort{App: c.App, Node: c.Holder.Node, Good: c.Good}]++
-		if c.Stopped || c.Exhausted || c.Fence.Raised() || !c.Pin.IsZero() || !c.BoundTo.IsZero() || c.EnvError != "" {
+		if c.Stopped || c.Exhausted || c.Fence.Raised() || !c.Pin.IsZero() || c.Hold != "" || !c.BoundTo.IsZero() || c.EnvError != "" {
 			flagged = append(flagged, c)
 		}
 	}

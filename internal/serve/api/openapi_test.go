@@ -91,7 +91,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	rollout := wire.Rollout{NewHost: "i", Host: "a", Reason: "exited", Message: "m", Warnings: []string{"w"}}
 	full := samples{
 		rollout: rollout,
-		app:     wire.App{Builds: []wire.Build{{ID: "b"}}, Rollout: &rollout, CreatedAt: time.Now()},
+		app:     wire.App{Builds: []wire.Build{{ID: "b"}}, Advice: someAdvice, Holds: []wire.Hold{{Build: "b"}}, Rollout: &rollout, CreatedAt: time.Now()},
 		host: wire.Host{
 			Name: "a", Reason: "fenced", GoodBuild: "b", Transition: "swap", PID: 7,
 			Fence: &wire.Fence{Generation: 1, Owner: "me"}, LastFailure: &wire.Failure{At: time.Now()},

@@ -9,6 +9,8 @@ import (
 
 var someOperation = wire.Operation{Sources: []string{"manual"}, Blocker: &wire.Blocker{}, EndedAt: &time.Time{}}
 
+var someAdvice = &wire.Advice{Affected: []wire.Affected{{Examples: []string{"a"}}}, Steps: []wire.NextStep{{Host: "a", Build: "b", Attempt: 1}}}
+
 func (s samples) Report(ctx, string) (wire.Report, error) {
 	return wire.Report{Rollout: s.rollout, Hosts: []wire.HostReport{{HeldBy: "b"}}, Book: []wire.BookEntry{{}, {PromotedAt: &time.Time{}}}}, nil
 }

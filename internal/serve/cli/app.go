@@ -61,7 +61,7 @@ func (c *console) showApp(ctx context.Context, node *client.Client, args []strin
 			text += indent(failureOf(r.Host, r.Reason, r.Message))
 		}
 	}
-	return c.result(app, "%s", text)
+	return c.result(app, "%s", text+describeAdvice(app.Advice))
 }
 
 func (c *console) deleteApp(ctx context.Context, node *client.Client, args []string, timeout time.Duration) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"torpor/internal/core/fault"
@@ -14,7 +15,7 @@ import (
 const undoTimeout = time.Minute
 
 // undoDeploy removes the host and the app that a failed deploy made, and
-// returns lines that say what became of them.
+// returns lines that say what became of them, who else is affected, and what to do.
 func undoDeploy(ctx context.Context, node *client.Client, app, host string, r wire.Rollout) (report string) {
 	logsOf := r.Host
 	if r.NewHost != "" {
@@ -45,11 +46,12 @@ func undoDeploy(ctx context.Context, node *client.Client, app, host string, r wi
 	} else if err != nil && fault.CodeOf(err) != fault.NotFound {
 		report += fmt.Sprintf("\nthe app %s may remain: %v", app, err)
 	}
-	if h, err := node.Host(ctx, logsOf); logsOf != "" && err == nil && h.HeldBy != "" {
-		report += fmt.Sprintf("\n%s is held to this build, which has changed its schema; see: torpor rollout rollback %s --dry-run", logsOf, app)
-	}
 	if logsOf != "" {
 		report += "\nsee: torpor logs " + logsOf
+	}
+	if advice := current.Advice; advice != nil && isLatest && !unused {
+		advice.Steps = slices.DeleteFunc(advice.Steps, func(step wire.NextStep) bool { return step.Action == wire.StepLogs })
+		report += describeAdvice(advice)
 	}
 	return report
 }

@@ -2,10 +2,14 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"torpor/internal/core/fault"
 	"torpor/internal/serve/client"
 	"torpor/internal/serve/wire"
 )
@@ -41,8 +45,14 @@ func retryFlags(cmd *cobra.Command, req *wire.Retry) *cobra.Command {
 func (c *console) rolloutRetryCommand() *cobra.Command {
 	var req wire.Retry
 	var wait client.Wait
+	var yes bool
 	cmd := command("retry APP", "Take a build out of the failure book, and roll it out again with the present variables", "torpor rollout retry notes\ntorpor rollout retry notes --attempt 1",
 		c.withNode(func(ctx context.Context, node *client.Client, args []string) error {
+			var err error
+			req.IfRollout, err = c.announceDowngrade(ctx, node, args[0], req, yes)
+			if err != nil {
+				return err
+			}
 			retried, err := node.RetryRollout(ctx, args[0], req, wait.Timeout)
 			if err != nil {
 				return err
@@ -52,5 +62,31 @@ func (c *console) rolloutRetryCommand() *cobra.Command {
 			}
 			return c.followRollout(ctx, node, retried.Rollout, "", wait)
 		}))
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before a later build is replaced")
 	return waitFlags(retryFlags(cmd, &req), &wait, noTimeout)
+}
+
+// announceDowngrade warns if a retry would replace a later build, and on a terminal asks first. It then returns the rollout that it has warned about.
+func (c *console) announceDowngrade(ctx context.Context, node *client.Client, name string, req wire.Retry, yes bool) (rollout string, _ error) {
+	app, err := node.App(ctx, name)
+	if err != nil || app.Rollout == nil {
+		return "", err
+	}
+	for _, entry := range slices.Backward(app.Book) {
+		// A build that has been replaced is retried only by name, unless the latest rollout has tried it again.
+		meant := strings.HasPrefix(entry.Build, req.Build) && (req.Build != "" || entry.Build == app.Rollout.Build || entry.RetryReplaces == "")
+		if !meant {
+			continue
+		}
+		if entry.RetryReplaces == "" {
+			break
+		}
+		c.warn([]string{fmt.Sprintf("this is a downgrade: if build %s passes, it replaces the later build %s on every host of %s, with the data as it is",
+			shortID(entry.Build), shortID(entry.RetryReplaces), app.Name)})
+		if c.canAsk && !yes && !c.confirm(ctx, "Go on?") {
+			return "", fault.New(fault.Cancelled, "build %s was not retried", shortID(entry.Build))
+		}
+		return app.Rollout.ID, nil
+	}
+	return "", nil
 }

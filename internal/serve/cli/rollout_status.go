@@ -71,7 +71,7 @@ func describeReport(report wire.Report, all bool) string {
 		}
 		text += "\n\n" + table(rows)
 	}
-	return text
+	return text + describeAdvice(report.Advice)
 }
 
 func culpritOf(e wire.BookEntry) string {
@@ -89,11 +89,7 @@ func describeHalt(halt *wire.BookEntry) string {
 	if halt == nil {
 		return ""
 	}
-	next := fmt.Sprintf("mend the cause and see: torpor rollout retry %s, or: torpor rollout rollback %[1]s", halt.App)
-	if halt.Blames == wire.BlamesVariables {
-		next = "set or unset them again, see: torpor env list --app " + halt.App
-	}
-	return fmt.Sprintf("the rollout is halted, since %s failed on %s (%s); %s", culpritOf(*halt), halt.Host, halt.Reason, next)
+	return fmt.Sprintf("the rollout is halted, since %s failed on %s (%s)", culpritOf(*halt), halt.Host, halt.Reason)
 }
 
 func needsAttention(h wire.HostReport) bool {

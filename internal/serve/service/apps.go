@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
@@ -32,10 +33,10 @@ func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) 
 // Apps implements api.Backend.
 func (s *Service) Apps(ctx context.Context) (wire.AppList, error) {
 	now := s.Cluster.State()
-	list := wire.AppList{Apps: []wire.App{}}
+	list, flagged := wire.AppList{Apps: []wire.App{}}, flaggedByApp(now)
 	for app := range now.Apps() {
 		if grantOf(ctx).ReachesApp(app.Name) {
-			list.Apps = append(list.Apps, appView(now, app))
+			list.Apps = append(list.Apps, appView(now, app, flagged[app.Name]))
 		}
 	}
 	return list, nil
@@ -48,7 +49,7 @@ func (s *Service) App(ctx context.Context, spelling string) (wire.App, error) {
 	if err != nil {
 		return wire.App{}, err
 	}
-	return appView(now, app), nil
+	return appView(now, app, flaggedByApp(now)[app.Name]), nil
 }
 
 // DeleteApp implements api.Backend.
@@ -86,7 +87,16 @@ func findDeployed(ctx context.Context, now *state.State, spelling string) (state
 	return app, err
 }
 
-func appView(now *state.State, app state.App) wire.App {
+// flaggedByApp reads the flagged hosts once, however many apps are then described.
+func flaggedByApp(now *state.State) map[string][]*claim.Claim {
+	flagged := map[string][]*claim.Claim{}
+	for c := range now.Flagged() {
+		flagged[c.App] = append(flagged[c.App], c)
+	}
+	return flagged
+}
+
+func appView(now *state.State, app state.App, flagged []*claim.Claim) wire.App {
 	account, _ := names.SplitApp(app.Name)
 	view := wire.App{
 		Name: names.ShortApp(app.Name), Account: account, Build: app.Build.Content(), Previous: app.Previous.Content(), Hosts: now.HostCountOf(app.Name),
@@ -96,8 +106,10 @@ func appView(now *state.State, app state.App) wire.App {
 		view.Rollout = new(rolloutView(now, app))
 	}
 	view.Problem, view.Halt = appProblemOf(now, app), haltView(now, app)
-	if _, to, err := now.RollbackBuilds(app); err == nil {
-		view.RollsBackTo = to.Content()
+	view.Advice = adviceView(now, app, flagged)
+	view.Holds, view.HoldCount = holdsView(now, app, flagged)
+	if from, to, err := rollbackBuilds(now, app); err == nil {
+		view.RollsBackFrom, view.RollsBackTo = from.Content(), to.Content()
 	}
 	if beta, err := betaView(now, app.Name); err == nil {
 		view.Beta = &beta

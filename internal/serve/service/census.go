@@ -9,7 +9,6 @@ import (
 
 	"torpor/actors/host"
 	"torpor/actors/router"
-	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
@@ -66,12 +65,8 @@ func (s *Service) census(ctx context.Context, now *state.State) census {
 func mayBeDenied(now *state.State) []iter.Seq[*claim.Claim] {
 	all := []iter.Seq[*claim.Claim]{now.Flagged(), now.InTransition()}
 	for app := range now.Apps() {
-		startable := func(build buildid.ID) bool {
-			_, booked := app.Booked(build)
-			return !build.IsZero() && !booked
-		}
 		all = append(all, slices.Values(now.FailedHosts(app)))
-		if !startable(app.Build) && !startable(app.Previous) {
+		if !app.HasStartableBuild() {
 			all = append(all, now.ClaimsOf(app.Name, ""))
 		}
 	}

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"torpor/internal/core/access"
 	"torpor/internal/core/claim"
@@ -155,7 +156,8 @@ func (s *Service) awaitConfig(ctx context.Context, after *state.State, name stri
 	}
 	view := rolloutView(after, app)
 	if build, ok := after.Build(app.Rollout.Build); ok && view.State == wire.RolloutFailed && slices.Equal(build.Env, wanted) {
-		return nil, fault.New(fault.DeployFailed, "the variables are set, but %s failed with them (%s), so they spread no further\n%s", view.Host, view.Reason, view.Message)
+		return nil, fault.New(fault.DeployFailed, "the variables are set, but %s failed with them (%s), so they spread no further\n%s\nfor who is affected and what to do, see: torpor rollout status %s",
+			view.Host, view.Reason, strings.TrimRight(view.Message, "\n"), view.App)
 	}
 	return &view, nil
 }

@@ -104,6 +104,7 @@ func (s *Service) Report(ctx context.Context, spelling string) (wire.Report, err
 	}
 	report := wire.Report{Rollout: rolloutView(now, app), Halt: haltView(now, app), Book: bookView(now, app), Hosts: make([]wire.HostReport, 0, now.HostCountOf(app.Name))}
 	report.Rollout.Message = ""
+	report.Advice = adviceView(now, app, flaggedByApp(now)[app.Name])
 	counts := map[string]*int{attemptQueued: &report.Queued, attemptRunning: &report.Running, attemptSettling: &report.Settling}
 	for c := range now.ClaimsOf(app.Name, "") {
 		line := hostReport(now, app, c, seen)

@@ -28,6 +28,20 @@ func wayBack(ctx context.Context, data string, dryRun bool) (claim.Way, error) {
 	return cmp.Or(way, claim.IfUnchanged), nil
 }
 
+// rollbackBuilds returns what a rollback of an app would withdraw and go back to, or why it would be refused.
+func rollbackBuilds(now *state.State, app state.App) (from, to buildid.ID, err error) {
+	from, to, err = now.RollbackBuilds(app)
+	if err == nil {
+		err = refuseOldVariables(now, to, app.Build)
+	}
+	// The log refuses this too, but not while a member runs the first release.
+	withdrawsUnpassed := app.Rollout.Build != app.Build && app.Rollout.Phase != rollout.RollingBack && app.Rollout.Phase != rollout.RolledBack
+	if err == nil && withdrawsUnpassed {
+		err = now.RefuseEarlierSecrets(app)
+	}
+	return from, to, err
+}
+
 // Rollback implements api.Backend.
 func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollback, detach bool) (wire.RolledBack, error) {
 	way, err := wayBack(ctx, req.Data, req.DryRun)
@@ -39,15 +53,10 @@ func (s *Service) Rollback(ctx context.Context, spelling string, req wire.Rollba
 	if err != nil {
 		return wire.RolledBack{}, err
 	}
-	from, to, err := now.RollbackBuilds(app)
-	if err == nil {
-		err = refuseOldVariables(now, to, app.Build)
+	if err := refuseLaterRollout(app, req.IfRollout); err != nil {
+		return wire.RolledBack{}, err
 	}
-	// The log refuses this too, but not while a member runs the first release.
-	withdrawsUnpassed := app.Rollout.Build != app.Build && app.Rollout.Phase != rollout.RollingBack && app.Rollout.Phase != rollout.RolledBack
-	if err == nil && withdrawsUnpassed {
-		err = now.RefuseEarlierSecrets(app)
-	}
+	from, to, err := rollbackBuilds(now, app)
 	if err != nil {
 		return wire.RolledBack{}, err
 	}

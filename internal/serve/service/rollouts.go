@@ -56,10 +56,21 @@ func refuseOldVariables(now *state.State, build, wanted buildid.ID) error {
 	return fmt.Errorf("this would put back earlier variables, which torpor deploy --build does not: %w", now.Understood(state.RolloutRules))
 }
 
+// refuseLaterRollout keeps a caller from acting on an app that has changed since the caller looked. seen may be empty.
+func refuseLaterRollout(app state.App, seen string) error {
+	if seen == "" || seen == app.Rollout.ID {
+		return nil
+	}
+	return fault.New(fault.Stale, "%s has had another rollout meanwhile, so nothing was done; see: torpor rollout status %[1]s", names.ShortApp(app.Name))
+}
+
 // RetryRollout implements api.Backend.
 func (s *Service) RetryRollout(ctx context.Context, spelling string, req wire.Retry) (wire.Retried, error) {
 	now := s.Cluster.State()
 	app, err := findApp(ctx, now, spelling)
+	if err == nil {
+		err = refuseLaterRollout(app, req.IfRollout)
+	}
 	if err != nil {
 		return wire.Retried{}, err
 	}
@@ -87,6 +98,9 @@ func (s *Service) RetryHost(ctx context.Context, name string, req wire.Retry, de
 	}
 	now := s.Cluster.State()
 	app, _ := now.App(c.App)
+	if err := refuseLaterRollout(app, req.IfRollout); err != nil {
+		return wire.Host{}, err
+	}
 	entry, found := entryFor(app, req, func(build buildid.ID) (rollout.Entry, bool) {
 		entry, found := app.EntryAgainst(c, build)
 		_, failedHere := app.FailureOn(c, build)

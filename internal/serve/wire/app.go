@@ -11,11 +11,18 @@ type App struct {
 	// Previous is the build before that, and RollsBackTo the one that a rollback would leave the app on, if it can make one.
 	Previous    string `json:"previous,omitempty"`
 	RollsBackTo string `json:"rolls_back_to,omitempty"`
+	// RollsBackFrom is the build that this rollback would withdraw. It equals RollsBackTo if only a change of variables would go.
+	RollsBackFrom string `json:"rolls_back_from,omitempty"`
 	// Problem is rollout-halted, or build-failed if the rollout has gone on past failed hosts. Halt is the failure that has halted it.
 	Problem string     `json:"problem,omitempty"`
 	Halt    *BookEntry `json:"halt,omitempty"`
-	Hosts   int        `json:"hosts"`
-	Builds  []Build    `json:"builds"`
+	// Advice is set while a failed rollout needs an operator.
+	Advice *Advice `json:"advice,omitempty"`
+	// Holds lists up to 100 of the hosts that are under a rollout hold, and HoldCount counts them all.
+	Holds     []Hold  `json:"holds,omitempty"`
+	HoldCount int     `json:"hold_count,omitempty"`
+	Hosts     int     `json:"hosts"`
+	Builds    []Build `json:"builds"`
 	// Variables counts those that the app gives its hosts.
 	Variables int `json:"variables,omitempty"`
 	// Rollout is the latest. An app that has only variables so far has none.

@@ -45,6 +45,8 @@ type Report struct {
 	Rollout Rollout `json:"rollout"`
 	// Halt is the failure that has halted a rollout, until a retry, a rollback or another rollout deals with it.
 	Halt *BookEntry `json:"halt,omitempty"`
+	// Advice is set while a failed rollout needs an operator.
+	Advice *Advice `json:"advice,omitempty"`
 	// These count the hosts by their attempt. Untried counts the sleepers that have yet to run their installed build.
 	Queued   int `json:"queued"`
 	Running  int `json:"running"`
@@ -113,12 +115,16 @@ type BookEntry struct {
 	Variables []string `json:"variables,omitempty"`
 	// HostOnly is set if the entry keeps the build from this host alone, as a tolerated failure does.
 	HostOnly bool `json:"host_only"`
+	// RetryReplaces is the later build that a retry of this one's rollout would take the app's hosts away from.
+	RetryReplaces string `json:"retry_replaces,omitempty"`
 }
 
 // Retry names an entry of the failure book. Left empty, it names the newest that applies.
 type Retry struct {
 	Build   string `json:"build,omitempty"`
 	Attempt uint64 `json:"attempt,omitempty"`
+	// IfRollout, if given, must be the id of the app's latest rollout.
+	IfRollout string `json:"if_rollout,omitempty"`
 }
 
 // Retried is the result of a retry. Started is false if it was stale or repeated, and did nothing.
@@ -132,6 +138,8 @@ type Rollback struct {
 	// Data is with-data or keep-data. With neither, such hosts stay on that build.
 	Data   string `json:"data,omitempty"`
 	DryRun bool   `json:"dry_run,omitempty"`
+	// IfRollout, if given, must be the id of the app's latest rollout.
+	IfRollout string `json:"if_rollout,omitempty"`
 }
 
 // RolledBack is the result of a rollback, or what it would do.
@@ -158,6 +166,18 @@ type HostRollback struct {
 // Pin names a build by its id, or by the start of it.
 type Pin struct {
 	Build string `json:"build"`
+}
+
+// Hold is a host that rollouts reach only by a release.
+type Hold struct {
+	Host string `json:"host"`
+	// Manual is set if each rollout needs a release of its own, and Released if the latest has had it.
+	Manual   bool `json:"manual"`
+	Released bool `json:"released"`
+	// Waiting is set while the host's swap waits in the queue.
+	Waiting bool `json:"waiting"`
+	// Build is the one that the host is on, if it has run any.
+	Build string `json:"build,omitempty"`
 }
 
 // HoldStep keeps rollouts from a host. With Manual, each needs a release of its own.

@@ -43,14 +43,20 @@ func TestSteeringARolloutAndFollowingItsBlocker(t *testing.T) {
 	b.press("Queue")
 	b.press("rollout of acme/shop")
 	b.reads("h1, .card h2", "Rollouts", "acme/shop")
+	b.inFourLooks("hold", "Held back", "bob.test", "until it is released", "waits for a release")
 	b.press("1 queued")
 	waiting := getAs[wire.OperationList](t, n, n.Token, "/v1/operations?host=bob.test").Operations[0]
 	b.press("Cancel operation " + waiting.ID)
 	b.press("Cancel")
 	b.sees("The queue is empty.", "an operator cancelled it")
 
-	n.Run("beta", "start", n.Folder(release(t, "acme/shop", "3", "1ms")), "--hosts", "ada.test", "--soak", "1h")
 	b.press("Rollouts")
+	b.press("Release bob.test")
+	b.press("Release")
+	b.sees("2 on this build")
+	b.lacks("Held back")
+
+	n.Run("beta", "start", n.Folder(release(t, "acme/shop", "3", "1ms")), "--hosts", "ada.test", "--soak", "1h")
 	b.press("Pause the beta of acme/shop")
 	b.sees("The beta of acme/shop is paused.")
 	rig.Equal(t, "the beta is paused", app().Beta.Paused, true)

@@ -111,6 +111,7 @@ func TestAHostWhoseSchemaAFailedBuildChangedIsHeldUntilAnOperatorChooses(t *test
 			s.onlyTheCanary("too-many-errors", bob, pid)
 			held := s.Host(ada)
 			rig.Equal(t, "the build that it is bound to", held.HeldBy, s.report().Rollout.Build)
+			s.advises("1 held ["+ada+"], 1 unreached []", "logs deploy retry rollback-keep-data rollback-with-data")
 			s.has(ada, "/rows", "old", "new")
 			s.Refuses("conflict", "host", "restart", ada)
 			rig.Equal(t, "its process", s.Host(ada).PID, held.PID)
@@ -123,7 +124,9 @@ func TestAHostWhoseSchemaAFailedBuildChangedIsHeldUntilAnOperatorChooses(t *test
 			rig.Equal(t, "the dry run", len(dry) == 1 && dry[0].Name == ada && dry[0].TookWrites, true)
 			rig.Contains(t, s.Refuses("conflict", "rollout", "rollback", "app"), ada, "repeat this with --with-data", "or with --keep-data")
 			s.Get(ada, "/").Refused(t, "held-down")
+			s.advises("1 held ["+ada+"]", "deploy rollback-keep-data rollback-with-data")
 			check(s)
+			s.advises("", "")
 			rig.Equal(t, "the build that it is bound to afterwards", s.Host(ada).HeldBy, "")
 		})
 	}

@@ -58,6 +58,7 @@ func TestAMigrationBindsItsHostIfAndOnlyIfItChangesSavedData(t *testing.T) {
 		if step.changes {
 			rig.Contains(t, s.Refuses("conflict", "rollout", "rollback", "app"), ada, "--with-data")
 			s.serves(ada, step.name)
+			s.advises("1 stranded ["+ada+"]", "deploy rollback-keep-data rollback-with-data")
 			s.Run("rollout", "rollback", "app", "--with-data")
 		} else {
 			s.Run("rollout", "rollback", "app")
@@ -81,6 +82,7 @@ func TestASleeperWhoseRowsBreakAMigrationIsListedAloneAndHaltsTheRestUnlessThatI
 	rig.Equal(t, "the attempts", [3]string{s.line(ada).Attempt, s.line(bob).Attempt, s.line(cyd).Attempt + s.line(cyd).Reason}, [3]string{"failed", "", ""})
 	rig.Equal(t, "the host that never woke is kept back", s.line(cyd).Halted, true)
 	s.problems(ada + ":rollout-halted")
+	s.advises("1 went-back ["+ada+"], 1 passed [], 1 unreached []", "logs deploy retry rollback")
 	summary := rig.Decode[wire.Summary](t, s.Call(http.MethodGet, "/v1/summary", "").Is(t, http.StatusOK).Body)
 	rig.Equal(t, "the summary", fmt.Sprint(summary.Problems), "[{rollout-halted 1 [ada.localhost] [app]}]")
 	rig.Equal(t, "the app's problem", rig.JSON[wire.App](s.Node, "app", "show", "app").Problem, wire.RolloutHalted)
@@ -95,6 +97,7 @@ func TestASleeperWhoseRowsBreakAMigrationIsListedAloneAndHaltsTheRestUnlessThatI
 	s.serves(cyd, "2")
 	s.awaitServing(ada, "1")
 	s.problems(ada + ":build-failed")
+	s.advises("1 went-back ["+ada+"], 2 passed []", "logs retry-host deploy rollback")
 	rig.Equal(t, "a rollout is halted", s.report().Halt != nil, false)
 
 	// A rotated key reaches the failed host on its own build. A pinned host is named.
@@ -111,6 +114,7 @@ func TestAVariableThatCrashesTheAppIsBlamedUntilItIsUnset(t *testing.T) {
 	entry := s.report().Book[0]
 	rig.Equal(t, "the blame", fmt.Sprint(entry.Blames, entry.Variables), "variables[BREAK]")
 	rig.Contains(t, s.Run("rollout", "status", "app"), "variables BREAK failed on "+ada)
+	s.advises("1 went-back ["+ada+"]", "logs set-variables rollback")
 	s.Run("env", "unset", "BREAK", "--app", "app")
 	rig.Equal(t, "entries in the book", len(s.ends(wire.RolloutDone).Book), 0)
 	s.serves(ada, "1")

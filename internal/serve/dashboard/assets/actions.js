@@ -18,6 +18,9 @@ import { may } from "./session.js";
  */
 
 const SUCCESS_SHOWN_FOR = 6000;
+/** A click within so many milliseconds and pixels of a press repeats it. The time is for touch screens, which may count no double click. */
+const REPEAT_TIME = 1000;
+const REPEAT_DISTANCE = 24;
 
 /** @type {Set<string>} */
 const pending = new Set();
@@ -25,6 +28,25 @@ const pending = new Set();
 let outcome;
 /** @type {Action | undefined} */
 let asking;
+/** The latest click, if it was on an action's button. @type {MouseEvent | undefined} */
+let pressed;
+
+// A press can put something else under the pointer at once: Resume for Pause, a question's answer, another row. The rest of a double click must not reach that.
+document.addEventListener("click", (click) => {
+  if (pressed && repeats(click, pressed)) {
+    click.preventDefault();
+    click.stopPropagation();
+  } else {
+    pressed = click.target instanceof Element && click.target.closest("[data-action]") ? click : undefined;
+  }
+}, { capture: true });
+
+/** A click that comes from the keyboard has a count of zero. @param {MouseEvent} click @param {MouseEvent} first */
+function repeats(click, first) {
+  const near = Math.hypot(click.clientX - first.clientX, click.clientY - first.clientY) <= REPEAT_DISTANCE;
+  const soon = click.detail > 1 || click.timeStamp - first.timeStamp < REPEAT_TIME;
+  return click.detail > 0 && first.detail > 0 && near && soon;
+}
 
 /** @param {Action} action */
 const nameOf = (action) => `${action.verb} ${action.subject}`;
@@ -35,7 +57,7 @@ export function button(action) {
   // A disabled button would lose the focus.
   const busy = pending.has(name) && "true";
   const onclick = () => busy || (action.warning ? ask(action) : perform(action));
-  return may(action.needs) && h("button.button", { key: action.verb, type: "button", "aria-label": name, "aria-disabled": busy, onclick }, action.verb);
+  return may(action.needs) && h("button.button", { key: action.verb, type: "button", "data-action": true, "aria-label": name, "aria-disabled": busy, onclick }, action.verb);
 }
 
 /** @param {Action} action */
@@ -83,8 +105,8 @@ export function overlays() {
       h("h2", { id: "question" }, `${nameOf(action)}?`),
       h("p", {}, action.warning),
       h("footer", {},
-        h("button.button", { type: "button", onclick: close }, "Not now"),
-        h("button.button.primary", { type: "button", onclick: () => (close(), perform(action)) }, action.verb)),
+        h("button.button", { type: "button", "data-action": true, onclick: close }, "Not now"),
+        h("button.button.primary", { type: "button", "data-action": true, onclick: () => (close(), perform(action)) }, action.verb)),
     ]),
     h("div.toasts", { key: "toasts", role: "status" }, outcome && h("div.toast", { class: outcome.tone },
       icon(outcome.tone), h("p", {}, outcome.text), h("button.button", { type: "button", onclick: () => tell(undefined) }, "Dismiss"))),

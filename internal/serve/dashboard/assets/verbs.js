@@ -39,24 +39,6 @@ export function retryHost({ name, held_by }, app) {
   return button({ verb: "Retry", subject: name, needs: "ship", warning: `This host alone tries build ${shortID(build)} again.`, run });
 }
 
-/** @param {"rollout" | "beta"} kind @param {{app: string, paused: boolean}} run */
-export function pauseOrResume(kind, { app, paused }) {
-  const verb = paused ? "Resume" : "Pause";
-  const run = () => post(path`apps/${app}/${kind}/${verb.toLowerCase()}`).then(() => `The ${kind} of ${app} ${paused ? "goes on" : "is paused"}.`);
-  return button({ verb, subject: `the ${kind} of ${app}`, needs: "ship", run });
-}
-
-/** The attempt goes with the call, so that a page which is behind retries nothing that it has not shown. @param {wire.BookEntry} entry */
-export function retryRollout({ app, build, attempt }) {
-  const run = async () => {
-    /** @type {wire.Retried} */
-    const { started } = await post(path`apps/${app}/rollout/retry`, { build, attempt });
-    return started ? `The rollout of ${app} has begun again.` : "Nothing was done: that attempt has been retried already.";
-  };
-  const warning = "The build leaves the failure book and is tried on a canary. If it passes there, it goes to every host of the app.";
-  return button({ verb: "Retry", subject: `build ${shortID(build)} of ${app}`, needs: "ship", warning, run });
-}
-
 /** @param {wire.Operation} operation */
 export function cancel({ id, action, host, state }) {
   const run = () => post(path`operations/${id}/cancel`).then(() => `Operation ${id} is cancelled.`);
