@@ -50,7 +50,7 @@ func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (page wire.Ho
 
 // matching starts from the narrowest source that the query allows, and checks all of the query on what that yields.
 func (s *Service) matching(ctx context.Context, now *state.State, query wire.HostQuery) iter.Seq[*claim.Claim] {
-	grant, named := grantOf(ctx), searchFor(query.Search)
+	grant, named := grantOf(ctx), names.Search(query.Search)
 	fits := func(is condition) bool {
 		anyProblem := query.Problem == wire.AnyProblem && is.problem != ""
 		return allows(query.State, is.state) && (allows(query.Problem, is.problem) || anyProblem)
@@ -82,10 +82,3 @@ func (s *Service) matching(ctx context.Context, now *state.State, query wire.Hos
 
 // allows reports whether a filter, which may be empty, lets a value through.
 func allows(filter, value string) bool { return filter == "" || filter == value }
-
-// searchFor takes a part of a name, or a whole one in any spelling.
-func searchFor(text string) func(name string) bool {
-	text = strings.ToLower(strings.TrimSpace(text))
-	whole, _ := names.Host(text) // a part need not be a valid name
-	return func(name string) bool { return name == whole || strings.Contains(name, text) }
-}
