@@ -25,9 +25,10 @@ type Access interface {
 }
 
 type auditInput struct {
-	Host   string `query:"host" min:"1" doc:"Only the calls that name this host"`
+	Host   string `query:"host" min:"1" doc:"Only the calls that name this host, and those about its whole app since it was created"`
 	App    string `query:"app" min:"1" doc:"Only the calls about this app or its hosts"`
 	Actor  string `query:"actor" min:"1" doc:"Only the calls made with the token of this name or id"`
+	Action string `query:"action" min:"1" doc:"Only the calls with this text in their action, in any letter case"`
 	Before int    `query:"before" doc:"The previous page's next"`
 	Limit  int    `query:"limit" default:"100" min:"1" max:"1000" doc:"Entries per page"`
 }

@@ -25,9 +25,10 @@ func (c *console) auditCommand() *cobra.Command {
 			}
 			return c.result(entries, "%s", auditTable(entries))
 		}))
-	textVar(cmd, &query.Host, "host", "only the calls that name the host `NAME`")
+	textVar(cmd, &query.Host, "host", "only the calls about the host `NAME`, or about its whole app")
 	textVar(cmd, &query.App, "app", "only the calls about `APP` or its hosts")
 	textVar(cmd, &query.Actor, "actor", "only the calls made with the `TOKEN` of this name or id")
+	textVar(cmd, &query.Action, "action", "only the calls with `TEXT` in their action, such as env or restore")
 	countVar(cmd, &query.Limit, "limit", 50, "list the newest `N`; 0 lists all that are kept")
 	return cmd
 }

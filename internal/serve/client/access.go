@@ -47,6 +47,7 @@ func (c *Client) Audit(ctx context.Context, q wire.AuditQuery) ([]wire.AuditEntr
 	setText(query, "host", q.Host)
 	setText(query, "app", q.App)
 	setText(query, "actor", q.Actor)
+	setText(query, "action", q.Action)
 	entries := []wire.AuditEntry{}
 	for {
 		query.Set("limit", strconv.Itoa(min(q.Limit-len(entries), wire.MaxPage)))

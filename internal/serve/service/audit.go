@@ -78,6 +78,22 @@ func mayHaveDeleted(e state.AuditEntry, account string) bool {
 	return e.Action == "deleteAccount" && e.Target == account && e.Result != string(fault.Conflict)
 }
 
+// aboutHost returns the test of a host's trail. A call about a whole app, such as a change of
+// its variables, reaches each host that the app has then, though it names none. So does a deploy, whichever it names.
+func (s *Service) aboutHost(ctx context.Context, name string) func(state.AuditEntry) bool {
+	c, err := s.resolve(ctx, name)
+	if err != nil {
+		return func(e state.AuditEntry) bool { return allows(name, e.Host) }
+	}
+	return func(e state.AuditEntry) bool {
+		if e.Host == name || e.Host == c.Name {
+			return true
+		}
+		wholeApp := e.Host == "" || e.Action == "deploy"
+		return wholeApp && e.App == c.App && !e.Time.Before(c.CreatedAt)
+	}
+}
+
 // Audit implements api.Backend.
 func (s *Service) Audit(ctx context.Context, query wire.AuditQuery) (page wire.AuditPage, err error) {
 	if query.Host != "" {
@@ -94,7 +110,8 @@ func (s *Service) Audit(ctx context.Context, query wire.AuditQuery) (page wire.A
 	}
 	s.awaitTrail(ctx)
 	grant := grantOf(ctx)
-	fits := func(wanted, got string) bool { return wanted == "" || wanted == got }
+	aboutHost := s.aboutHost(ctx, query.Host)
+	action := strings.ToLower(query.Action)
 	for e := range s.Cluster.State().Audit(cmp.Or(uint64(query.Before), math.MaxUint64)) {
 		if grant.Account != "" && mayHaveDeleted(e, grant.Account) {
 			break // what is older belongs to another customer, who had the same name
@@ -102,8 +119,9 @@ func (s *Service) Audit(ctx context.Context, query wire.AuditQuery) (page wire.A
 		if !grant.Reaches(e.Scope) {
 			e.TokenID, e.From = "", ""
 		}
-		byActor := fits(query.Actor, e.Actor) || query.Actor == e.TokenID
-		if !grant.Reaches(e.Account) || !byActor || !fits(query.Host, e.Host) || !fits(query.App, e.App) {
+		byActor := allows(query.Actor, e.Actor) || query.Actor == e.TokenID
+		wanted := byActor && aboutHost(e) && allows(query.App, e.App) && strings.Contains(strings.ToLower(e.Action), action)
+		if !grant.Reaches(e.Account) || !wanted {
 			continue
 		}
 		if count := len(page.Entries); count > 0 && count == query.Limit {

@@ -35,6 +35,8 @@ type AuditEntry struct {
 // AuditQuery selects a page of the audit trail, newest first.
 type AuditQuery struct {
 	Host, App, Actor string
+	// Action is a part of an action's name, in any letter case.
+	Action string
 	// Before is an entry's id. Zero starts at the newest.
 	Before int
 	Limit  int
