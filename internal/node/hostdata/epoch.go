@@ -20,12 +20,14 @@ const (
 	causeImport   = "import"
 	causeCopy     = "copy"
 	causeWake     = "wake"
-	causeRestore  = "restore"
 	causeRecovery = "recovery"
 	causeRepair   = "repair"
 	causeMove     = "move"
 	causeUpgrade  = "upgrade"
 )
+
+// CauseRestore is the cause of an epoch that a restore in place began.
+const CauseRestore = "restore"
 
 // origin is where the data of a new epoch came from.
 type origin struct {

@@ -32,7 +32,7 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 			return coded(err)
 		}
 		opts.Owners = point.Owners()
-		from := originOf(point, causeRestore)
+		from := originOf(point, CauseRestore)
 		// What the chosen point has and the newest lacks is uploaded again: a late delete may yet hit its pieces.
 		err = d.shareWithSource(ctx, &from, source)
 		defer from.unpin()

@@ -15,7 +15,7 @@ import (
 )
 
 func (s samples) Evict(ctx, string, bool) (wire.Host, error) { return s.host, nil }
-func (samples) Points(ctx, string, string, int) (wire.PointList, error) {
+func (samples) Points(ctx, string, string, wire.PointQuery) (wire.PointList, error) {
 	return wire.PointList{Points: []wire.Point{{}}}, nil
 }
 func (samples) Verify(ctx, string) (wire.Verification, error) { return wire.Verification{}, nil }

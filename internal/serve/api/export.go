@@ -18,25 +18,10 @@ const tailSize = 2*512 + 1
 type exportInput struct {
 	hostPath
 	lifeQuery
-	Point     string      `query:"point" min:"1" doc:"Export this point; with neither point nor at, the newest"`
-	At        string      `query:"at" min:"1" doc:"Export the newest point at or before this RFC 3339 time"`
+	pointQuery
 	PointID   http.Header `reply:"Torpor-Point" doc:"The id of the exported point"`
 	PointTime http.Header `reply:"Torpor-Point-Time" doc:"The time of the exported point"`
 	Bytes     http.Header `reply:"Torpor-Bytes" doc:"The size of the files; the tar is larger"`
-}
-
-func (in exportInput) choice() (wire.PointChoice, error) {
-	if in.At == "" {
-		return wire.PointChoice{Point: in.Point}, nil
-	}
-	if in.Point != "" {
-		return wire.PointChoice{}, fault.New(fault.Invalid, "give point or at, not both")
-	}
-	at, err := time.Parse(time.RFC3339, in.At)
-	if err != nil {
-		return wire.PointChoice{}, fault.New(fault.Invalid, "at must be an RFC 3339 time such as 2030-01-02T15:04:05Z, with any + sent as %%2B, not %q", in.At)
-	}
-	return wire.PointChoice{At: &at}, nil
 }
 
 func exportRoute(b Data) route {

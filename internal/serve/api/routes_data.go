@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"time"
 
 	"torpor/internal/core/access"
 	"torpor/internal/core/fault"
@@ -19,9 +20,8 @@ import (
 type Data interface {
 	// Evict stops a host and removes its data from the node's disk.
 	Evict(ctx context.Context, name string, detach bool) (wire.Host, error)
-	// Points returns the newest limit points, or all of them if limit is zero.
-	// Here and in Restore and Export, a host may be a deleted one, and incarnation may be empty.
-	Points(ctx context.Context, name, incarnation string, limit int) (wire.PointList, error)
+	// Points returns a page of points. Here and in Restore and Export, a host may be a deleted one, and incarnation may be empty.
+	Points(ctx context.Context, name, incarnation string, query wire.PointQuery) (wire.PointList, error)
 	Restore(ctx context.Context, name, incarnation string, req wire.Restore, detach bool) (wire.Restored, error)
 	// Export calls begin once, when it is about to write the tar, with the size of the files in it.
 	Export(ctx context.Context, name, incarnation string, choice wire.PointChoice, begin func(point wire.Point, bytes int64) io.Writer) error
@@ -38,10 +38,30 @@ type lifeQuery struct {
 	Incarnation string `query:"incarnation" min:"1" doc:"The life of the hostname to read: its id, or deleted for the only deleted one; by default the host that exists, or else that deleted one"`
 }
 
+type pointQuery struct {
+	Point string `query:"point" min:"1" doc:"Choose this point; with neither point nor at, the newest"`
+	At    string `query:"at" min:"1" doc:"Choose the newest point at or before this RFC 3339 time"`
+}
+
+func (in pointQuery) choice() (wire.PointChoice, error) {
+	if in.At == "" {
+		return wire.PointChoice{Point: in.Point}, nil
+	}
+	if in.Point != "" {
+		return wire.PointChoice{}, fault.New(fault.Invalid, "give point or at, not both")
+	}
+	at, err := time.Parse(time.RFC3339, in.At)
+	if err != nil {
+		return wire.PointChoice{}, fault.New(fault.Invalid, "at must be an RFC 3339 time such as 2030-01-02T15:04:05Z, with any + sent as %%2B, not %q", in.At)
+	}
+	return wire.PointChoice{At: &at}, nil
+}
+
 type pointsInput struct {
 	hostPath
 	lifeQuery
-	Limit int `query:"limit" doc:"Only this many of the newest; 0 sends all"`
+	pointQuery
+	Limit int `query:"limit" doc:"Points per page, from the chosen one back; 0 sends all"`
 }
 
 type restoreInput struct {
@@ -87,7 +107,11 @@ func dataRoutes(b Data) []endpoint {
 		hostVerb("evict", "Stop a host and keep its data only in the store", b.Evict).waits(untilDone).needs(access.Manage, onHolder),
 		call("GET /v1/hosts/{name}/points", "listPoints", "List the points that a host can be restored to, newest first",
 			func(ctx context.Context, in pointsInput) (wire.PointList, error) {
-				return b.Points(ctx, in.Name, in.Incarnation, in.Limit)
+				choice, err := in.choice()
+				if err != nil {
+					return wire.PointList{}, err
+				}
+				return b.Points(ctx, in.Name, in.Incarnation, wire.PointQuery{PointChoice: choice, Limit: in.Limit})
 			}).needs(access.Inspect, onReader),
 		call("POST /v1/hosts/{name}/restore", "restoreHost", "Take a host's data back to a point, or make a new host from one",
 			func(ctx context.Context, in restoreInput) (wire.Restored, error) {

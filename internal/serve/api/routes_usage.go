@@ -47,6 +47,8 @@ type usageInput struct {
 	App     string   `query:"app" min:"1" doc:"Only this app's hosts"`
 	Account string   `query:"account" min:"1" doc:"Only this account's hosts"`
 	Labels  []string `query:"label" doc:"Only the hosts with this label at the end of the span: key=value, or key for any value. If it is repeated, all must match"`
+	By      string   `query:"by" min:"1" doc:"Only the hosts with the most of this figure, such as cpu_seconds, the heaviest first"`
+	Top     int      `query:"top" min:"1" max:"1000" doc:"How many hosts a report with by has; 20 by default"`
 }
 
 type hostUsageInput struct {
@@ -69,7 +71,7 @@ func usageRoutes(b Meter) []endpoint {
 				if asCSV {
 					out.UsageWriter = wire.NewUsageCSV(x.w)
 				}
-				return b.Usage(ctx, wire.UsageQuery{UsageSpan: in.span(), App: in.App, Account: in.Account, Labels: in.Labels}, out)
+				return b.Usage(ctx, wire.UsageQuery{UsageSpan: in.span(), App: in.App, Account: in.Account, Labels: in.Labels, By: in.By, Top: in.Top}, out)
 			}).sends(mediaJSON, wire.UsageReport{}).orCSV().needs(access.ReadUsage, onControl),
 		newRoute("GET /v1/hosts/{name}/usage", "getHostUsage", "Report what one host has used, without waking it",
 			func(ctx context.Context, in hostUsageInput, x *exchange) error {

@@ -27,8 +27,8 @@ func (h *hosts) Evict(_ ctx, name string, detach bool) (wire.Host, error) {
 	return h.note("evict", name, detach)
 }
 
-func (h *hosts) Points(_ ctx, _, _ string, limit int) (list wire.PointList, _ error) {
-	for range limit {
+func (h *hosts) Points(_ ctx, _, _ string, query wire.PointQuery) (list wire.PointList, _ error) {
+	for range query.Limit {
 		list.Points = append(list.Points, somePoint)
 	}
 	return list, nil

@@ -37,7 +37,10 @@ func (d declarations) of(t reflect.Type) string {
 		return "number"
 	}
 	var fields []string
-	for field := range t.Fields() {
+	for _, field := range reflect.VisibleFields(t) {
+		if field.Anonymous {
+			continue
+		}
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		of := d.of(field.Type)
 		if options != "" {
@@ -58,6 +61,7 @@ func TestTheScriptsTypesAreThoseOfTheAPI(t *testing.T) {
 	for _, answer := range []any{
 		wire.AppList{}, wire.AuditPage{}, wire.Caller{}, wire.ErrorBody{}, wire.HostPage{}, wire.LogLine{}, wire.Maintenance{}, wire.Node{},
 		wire.NodeList{}, wire.OperationList{}, wire.PointList{}, wire.RegionList{}, wire.Retried{}, wire.Summary{}, wire.Timeline{},
+		wire.HostUsage{}, wire.Restored{}, wire.UsageReport{},
 	} {
 		found.of(reflect.TypeOf(answer))
 	}

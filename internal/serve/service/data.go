@@ -3,11 +3,9 @@ package service
 import (
 	"context"
 	"io"
-	"slices"
 	"time"
 
 	"torpor/internal/core/claim"
-	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/datafolder"
 	"torpor/internal/machine/hostdir"
@@ -26,59 +24,6 @@ func (s *Service) Evict(ctx context.Context, name string, detach bool) (wire.Hos
 		return wire.Host{}, err
 	}
 	return s.view(ctx, c), nil
-}
-
-// Points implements api.Backend.
-func (s *Service) Points(ctx context.Context, name, incarnation string, limit int) (wire.PointList, error) {
-	c, _, err := s.findStored(ctx, name, incarnation)
-	if err != nil {
-		return wire.PointList{}, err
-	}
-	points, err := s.Data.Points(ctx, c)
-	if limit > 0 {
-		points = points[:min(limit, len(points))]
-	}
-	list := wire.PointList{Points: make([]wire.Point, len(points))}
-	for i, point := range points {
-		list.Points[i] = pointView(point)
-	}
-	return list, err
-}
-
-func pointView(p history.Listed) wire.Point {
-	return wire.Point{ID: p.String(), Epoch: p.Epoch, Time: p.Time.UTC(), Cause: p.Cause}
-}
-
-// choose finds the point that a user names. With no choice it returns the zero
-// position, which leaves it to the reader to find, and to vouch for, the newest.
-func (s *Service) choose(ctx context.Context, c *claim.Claim, choice wire.PointChoice) (history.Listed, error) {
-	var wanted claim.Position
-	var err error
-	switch {
-	case choice.Point == "" && choice.At == nil:
-		return history.Listed{}, nil
-	case choice.Point != "" && choice.At != nil:
-		return history.Listed{}, fault.New(fault.Invalid, "choose a point by its id or by a time, not both")
-	case choice.Point != "":
-		wanted, err = claim.ParsePosition(choice.Point)
-		if err != nil {
-			return history.Listed{}, err
-		}
-	}
-	points, err := s.Data.Points(ctx, c)
-	if err != nil {
-		return history.Listed{}, err
-	}
-	found := slices.IndexFunc(points, func(p history.Listed) bool {
-		return p.Position == wanted || choice.At != nil && !p.Time.After(*choice.At)
-	})
-	switch {
-	case found >= 0:
-		return points[found], nil
-	case choice.At != nil:
-		return history.Listed{}, fault.New(fault.NotFound, "%s has no point at or before %s; see: torpor host points %[1]s", c.Name, choice.At.Format(time.RFC3339))
-	}
-	return history.Listed{}, fault.New(fault.NotFound, "%s has no point %s; see: torpor host points %[1]s", c.Name, wanted)
 }
 
 // Export implements api.Backend.

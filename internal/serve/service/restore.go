@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -61,8 +60,8 @@ func (s *Service) awaitRestore(ctx context.Context, begun state.BeginRestore) (s
 		return "", err
 	}
 	points, err := s.Data.Points(ctx, c)
-	if last := slices.IndexFunc(points, func(p history.Listed) bool { return p.Epoch < c.Source.Epoch }); last >= 0 {
-		return points[last].String(), nil
+	if replaced, found := lastBefore(points, c.Source.Epoch); found {
+		return replaced.String(), nil
 	}
 	return "", err
 }

@@ -24,6 +24,10 @@ func (s *Service) Usage(ctx context.Context, query wire.UsageQuery, out wire.Usa
 	if err != nil {
 		return err
 	}
+	out, err = ranked(out, query.By, query.Top)
+	if err != nil {
+		return err
+	}
 	report, err := s.Meter.Report(ctx, span, "")
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"torpor/actors/host"
 	"torpor/actors/router"
 	"torpor/internal/core/claim"
+	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/names"
@@ -52,6 +53,7 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 	}
 	if installed, ok := now.Installed(c); ok {
 		view.Build = cmp.Or(status.Running.Build, installed.ID).Content()
+		view.Limits = settingsView(config.Settings{Limits: c.Overrides().Over(installed.Config).Limits}).Limits
 	}
 	app, _ := now.App(c.App)
 	view.ConfigPending, view.ConfigError = configState(now, app, c)

@@ -16,9 +16,29 @@ type Point struct {
 // DeletedIncarnation stands for the incarnation of the only deleted host of a name whose data is kept.
 const DeletedIncarnation = "deleted"
 
-// PointList lists points, newest first.
+// PointQuery selects a page of points, which begins with the chosen one. A Limit of zero takes all from there on.
+type PointQuery struct {
+	PointChoice
+	Limit int
+}
+
+// PointList is a page of points, newest first.
 type PointList struct {
 	Points []Point `json:"points"`
+	// Total counts all points that are kept, and Oldest is the last of them.
+	Total  int    `json:"total"`
+	Oldest *Point `json:"oldest,omitempty"`
+	// Newer and Older are the ids of the points with which the pages on each side begin.
+	Newer string `json:"newer,omitempty"`
+	Older string `json:"older,omitempty"`
+	// LastRestore is set while the last restore in place can be undone.
+	LastRestore *LastRestore `json:"last_restore,omitempty"`
+}
+
+// LastRestore is a restore in place. To restore the point Replaced undoes it.
+type LastRestore struct {
+	Time     time.Time `json:"time"`
+	Replaced Point     `json:"replaced"`
 }
 
 // PointChoice selects a point: by id, or the newest at or before a time. With

@@ -11,11 +11,13 @@ type Host struct {
 	Aliases []string          `json:"aliases"`
 	Labels  map[string]string `json:"labels"`
 	// Settings has only what the host overrides.
-	Settings    Settings `json:"settings"`
-	Incarnation string   `json:"incarnation"`
-	Node        string   `json:"node"`
-	Region      string   `json:"region"`
-	Epoch       uint64   `json:"epoch"`
+	Settings Settings `json:"settings"`
+	// Limits has those that the host or its app sets.
+	Limits      Limits `json:"limits"`
+	Incarnation string `json:"incarnation"`
+	Node        string `json:"node"`
+	Region      string `json:"region"`
+	Epoch       uint64 `json:"epoch"`
 	// State is stored, restoring, asleep, waking, awake, frozen, hibernated, working, stopping, down, creating,
 	// deleting, or unreachable while its node does not answer.
 	State string `json:"state"`

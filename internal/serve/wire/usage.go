@@ -23,6 +23,9 @@ type UsageQuery struct {
 	UsageSpan
 	App, Account string
 	Labels       []string
+	// By names a figure of Usage as JSON does. The report then has only the Top hosts with the most of it.
+	By  string
+	Top int
 }
 
 // HostUsageQuery asks about one host. An empty Step asks for the total alone.
@@ -72,7 +75,7 @@ type HostUsage struct {
 	Incomplete []string `json:"incomplete"`
 }
 
-// UsageReport is the report on many hosts, which are in name order.
+// UsageReport is the report on many hosts, which are in name order, or else the heaviest first.
 type UsageReport struct {
 	From       time.Time  `json:"from"`
 	To         time.Time  `json:"to"`

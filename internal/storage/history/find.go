@@ -106,11 +106,13 @@ func (h *History) find(ctx context.Context, epoch uint64, list surveyor, cache i
 	return nil, fmt.Errorf("%s keeps changing while it is read", h.epochPrefix(epoch))
 }
 
-// Listed is a restorable point. Its Cause is that of its epoch.
+// Listed is a restorable point.
 type Listed struct {
 	claim.Position
-	Time  time.Time
+	Time time.Time
+	// Cause says why the point's epoch began, and Began when. Both are zero until the epoch is live.
 	Cause string
+	Began time.Time
 }
 
 // Points returns the points of the source epoch and of the live epochs below
@@ -128,14 +130,14 @@ func (h *History) Points(ctx context.Context, source uint64) ([]Listed, error) {
 		if epoch > source || epoch != source && !s.live {
 			continue
 		}
-		var cause string
+		var origin Live
 		switch live, err := h.readLive(ctx, epoch); {
 		case errors.Is(err, ErrDamaged):
 			damage = err
 		case err != nil:
 			return nil, err
 		case live != nil:
-			cause = live.Cause
+			origin = *live
 		case epoch != source:
 			continue
 		}
@@ -147,7 +149,7 @@ func (h *History) Points(ctx context.Context, source uint64) ([]Listed, error) {
 			}
 		}
 		for _, o := range slices.Backward(s.points()) {
-			list = append(list, Listed{Position: claim.Position{Epoch: epoch, Round: o.round}, Time: o.time(), Cause: cause})
+			list = append(list, Listed{Position: claim.Position{Epoch: epoch, Round: o.round}, Time: o.time(), Cause: origin.Cause, Began: origin.Time})
 		}
 	}
 	return list, damage

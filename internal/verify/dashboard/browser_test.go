@@ -99,7 +99,9 @@ func (b *browser) judge() {
 		b.t.Errorf("the browser's requests were not seen: %q", b.requests)
 	}
 	for _, address := range b.requests {
-		if !strings.HasPrefix(address, b.origin+"/") || hasAny(address, b.tokens) {
+		// Chromium reports the icon that it draws in a field for a time as a request.
+		own := strings.HasPrefix(address, b.origin+"/") || strings.HasPrefix(address, "data:image/svg+xml;")
+		if !own || hasAny(address, b.tokens) {
 			b.t.Errorf("the page asked for %s", address)
 		}
 	}

@@ -42,7 +42,7 @@ func TestSigningInAndWhatEachTokenSees(t *testing.T) {
 		{[]string{"--role", "read"}, []string{"Overview", "Hosts", "Rollouts", "Queue", "Nodes"}, nil, true},
 		{[]string{"--role", "hosts"}, []string{"Overview", "Hosts"}, nil, false},
 		{[]string{"--role", "customers"}, []string{"Overview", "Hosts"}, nil, false},
-		{[]string{"--role", "admin", "--account", "acme"}, []string{"Overview", "Hosts", "Rollouts", "Queue", "Audit"}, []string{"Restart", "Sleep"}, true},
+		{[]string{"--role", "admin", "--account", "acme"}, []string{"Overview", "Hosts", "Rollouts", "Queue", "Audit"}, []string{"Restart", "Hibernate", "Sleep"}, true},
 	} {
 		b.visit("/")
 		b.signIn(newToken(n, append([]string{"guest"}, role.flags...)...))
@@ -57,8 +57,12 @@ func TestSigningInAndWhatEachTokenSees(t *testing.T) {
 		}
 		b.visit("/hosts/theirs.test")
 		b.sees("acme/shop")
-		b.reads("main button", role.buttons...)
+		b.reads("main .toolbar button", role.buttons...)
 		rig.Equal(t, "the host's page has a log", hasAny(b.text(), []string{"Follow"}), role.readsLogs)
+		if role.readsLogs {
+			b.sees("Epoch's cause")
+			rig.Equal(t, "a point can be chosen", hasAny(b.text(), []string{"Choose"}), role.buttons != nil)
+		}
 		if !role.readsLogs {
 			b.visit("/audit")
 			b.sees("does not reach this page")

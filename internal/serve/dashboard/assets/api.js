@@ -73,8 +73,12 @@ export const hosts = (signal, query) => get(`hosts${queryString(query)}`, signal
 export const host = (signal, name) => get(path`hosts/${name}`, signal);
 /** @type {(signal: AbortSignal, name: string) => Promise<wire.Timeline>} */
 export const timeline = (signal, name) => get(path`hosts/${name}/timeline?limit=200`, signal);
-/** @type {(signal: AbortSignal, name: string) => Promise<wire.PointList>} */
-export const points = (signal, name) => get(path`hosts/${name}/points?limit=50`, signal);
+/** @type {(signal: AbortSignal, name: string, query: Query) => Promise<wire.PointList>} */
+export const points = (signal, name, query) => get(path`hosts/${name}/points` + queryString(query), signal);
+/** @type {(signal: AbortSignal, name: string, query: Query) => Promise<wire.HostUsage>} */
+export const hostUsage = (signal, name, query) => get(path`hosts/${name}/usage` + queryString(query), signal);
+/** A report on all hosts reads the usage of each, and so has no timeout. @type {(signal: AbortSignal, query: Query) => Promise<wire.UsageReport>} */
+export const usage = async (signal, query) => (await send(`usage${queryString(query)}`, { signal })).json();
 
 /**
  * Yields a host's latest lines, then each batch of new ones. The first batch is empty, and says that the stream is open.

@@ -45,8 +45,8 @@ function roundUp(value) {
 }
 
 /** @param {string} label @param {Column[]} columns @param {(value: number) => string} scale @param {Mark[]} marks */
-function columnChart(label, columns, scale, marks) {
-  const [top, height, slots] = [8, 120, Math.max(columns.length, 16)];
+function columnChart(label, columns, scale, marks, kind = "plot", height = 120) {
+  const [top, slots] = [8, Math.max(columns.length, 16)];
   const most = roundUp(Math.max(...columns.map((column) => column.value)) || 1);
   const rule = (/** @type {number} */ part) => {
     const y = top + height * (1 - part);
@@ -59,7 +59,7 @@ function columnChart(label, columns, scale, marks) {
   };
   const mark = (/** @type {Mark} */ { at, text }) =>
     h("text", { x: percent(at), y: top + height + 18, "text-anchor": at === 0 ? "start" : at > 0.95 ? "end" : "middle" }, text);
-  return h("div.plot", {}, h("svg", { role: "img", "aria-label": label, height: top + height + 22 }, [0, 0.5, 1].map(rule), columns.map(bar), marks.map(mark)));
+  return h("div", { class: kind }, h("svg", { role: "img", "aria-label": label, height: top + height + 22 }, [0, 0.5, 1].map(rule), columns.map(bar), marks.map(mark)));
 }
 
 /** How wake times are spread, on a logarithmic scale. @param {number[]} times in seconds */
@@ -86,6 +86,9 @@ export function wakeColumns(wakes) {
   const columns = wakes.map(({ time, seconds }) => ({ value: seconds, title: `${span(seconds)} at ${clock(time)}` }));
   return columnChart(`The time of each of the last ${count(wakes.length, "wake")}`, columns, span, [{ at: 0, text: "earlier" }, { at: 1, text: "latest" }]);
 }
+
+/** One low column for each step of a span. @param {string} label @param {Column[]} columns @param {(value: number) => string} scale @param {string} start */
+export const trend = (label, columns, scale, start) => columnChart(label, columns, scale, [{ at: 0, text: start }, { at: 1, text: "now" }], "trend", 64);
 
 /** Stretches of time between two moments. @param {{from: number, until: number, tone: Tone, title: string}[]} stretches @param {number} from @param {number} until */
 export function strip(stretches, from, until) {

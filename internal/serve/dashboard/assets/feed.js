@@ -28,17 +28,22 @@ export class Feed {
   #load;
   #life;
   #every;
+  #costly;
   #timer = 0;
   #busy = false;
   #nudged = false;
   #call = new AbortController();
 
-  /** @param {AbortSignal} life @param {(signal: AbortSignal) => Promise<T>} load @param {number} every in milliseconds */
-  constructor(life, load, every = 3000) {
+  /**
+   * @param {AbortSignal} life @param {(signal: AbortSignal) => Promise<T>} load @param {number} every in milliseconds
+   * @param {{costly?: boolean}} options a costly call may take long, and is repeated only in its turn and in a visible tab
+   */
+  constructor(life, load, every = 3000, { costly = false } = {}) {
     this.#load = load;
     this.#life = life;
     this.#every = every;
-    running.add(this);
+    this.#costly = costly;
+    if (!costly) running.add(this);
     life.addEventListener("abort", () => {
       running.delete(this);
       this.#cancel();
@@ -47,13 +52,20 @@ export class Feed {
   }
 
   get stale() {
-    return this.failure !== undefined || (!document.hidden && Date.now() - this.at > this.#every + GRACE);
+    return this.failure !== undefined || (!document.hidden && !this.#costly && Date.now() - this.at > this.#every + GRACE);
   }
 
   /** Drops the call that is under way, whose answer may be to an older question. @param {number} delay */
   refreshIn(delay) {
     this.#cancel();
     this.#timer = setTimeout(() => this.refresh(), delay);
+  }
+
+  /** Forgets the answer, which is to another question, and asks again. */
+  restart() {
+    this.data = this.failure = undefined;
+    redraw();
+    this.refresh();
   }
 
   /** Has the answer renewed soon. However often this is called, the call under way ends first. */
@@ -65,6 +77,7 @@ export class Feed {
   async refresh() {
     this.#cancel();
     if (this.#life.aborted) return;
+    if (this.#costly && document.hidden && (this.data || this.failure)) return this.refreshIn(HIDDEN_EVERY);
     [this.#busy, this.#nudged] = [true, false];
     const { signal } = (this.#call = new AbortController());
     try {

@@ -2,6 +2,7 @@
 
 import { empty } from "./parts.js";
 import { auditPage } from "./pages/audit.js";
+import { heaviestPage } from "./pages/heaviest.js";
 import { hostPage } from "./pages/host.js";
 import { hostList } from "./pages/hosts.js";
 import { nodeList } from "./pages/nodes.js";
@@ -28,10 +29,15 @@ export const sections = [
   { path: "audit", title: "Audit", symbol: "audit", needs: "manage", open: auditPage },
 ];
 
+/** Pages that are reached from a section. @type {Record<string, {under: string, title: string, needs: Right, open: (life: AbortSignal) => Content}>} */
+export const subpages = {
+  heaviest: { under: "hosts", title: "Heaviest hosts", needs: "meter", open: heaviestPage },
+};
+
 /** @param {AbortSignal} life ends when the user leaves the page @returns {Page} */
 export function openPage(life) {
   const { section, name } = place();
-  const found = sections.find(({ path }) => path === section);
+  const found = sections.find(({ path }) => path === section) ?? (Object.hasOwn(subpages, section) && subpages[section]);
   if (!found) return { title: "Not found", view: () => empty("There is no such page.") };
   if (!may(found.needs)) return { title: found.title, view: () => empty("This token's role or account does not reach this page.") };
   return section === "hosts" && name ? { title: name, ...hostPage(life, name) } : { title: found.title, ...found.open(life) };

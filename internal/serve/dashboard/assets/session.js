@@ -8,6 +8,7 @@ const KEY = "torpor-token";
 const actions = {
   see: "see hosts",
   inspect: "read",
+  meter: "read usage",
   wake: "create and wake hosts",
   ship: "deploy",
   manage: "manage hosts, their data and tokens",

@@ -7,7 +7,7 @@ import { Feed } from "./feed.js";
 import { age, clock } from "./format.js";
 import { loadGlance } from "./glance.js";
 import { brand, icon } from "./icons.js";
-import { openPage, sections } from "./pages.js";
+import { openPage, sections, subpages } from "./pages.js";
 import { empty } from "./parts.js";
 import { problemsOf } from "./problems.js";
 import { place, to } from "./route.js";
@@ -28,18 +28,22 @@ export function openShell(life) {
     return { address: address(), visit, page: openPage(AbortSignal.any([life, visit.signal])) };
   };
   let shown = open();
+  let cursor = pageCursor();
 
   window.addEventListener("hashchange", () => {
+    // A filter also goes back to the first page, but its field must keep the focus.
+    const turned = cursor !== pageCursor() && !document.activeElement?.matches("input, select");
+    cursor = pageCursor();
     if (shown.address === address()) {
       shown.page.requery?.();
       draw();
+      if (turned) goToTop();
       return;
     }
     shown.visit.abort();
     shown = open();
     draw();
-    window.scrollTo(0, 0);
-    focusPage();
+    goToTop();
   }, { signal: life });
   window.addEventListener("keydown", focusSearch, { signal: life });
 
@@ -54,6 +58,14 @@ export function openShell(life) {
 }
 
 const focusPage = () => document.querySelector("h1")?.focus({ preventScroll: true });
+
+function goToTop() {
+  window.scrollTo(0, 0);
+  focusPage();
+}
+
+/** Where the page of a list begins. */
+const pageCursor = () => place().query.after ?? place().query.before;
 
 /** @param {KeyboardEvent} event */
 function focusSearch(event) {
@@ -70,7 +82,7 @@ function sidebar(problems, node) {
   return h("header.sidebar", {},
     h("a", { href: to("") }, brand()),
     h("nav", { "aria-label": "Sections" }, sections.map(({ path, title, symbol, needs }) =>
-      session.may(needs) && h("a", { key: path, href: to(path), "aria-current": path === place().section && "page" },
+      session.may(needs) && h("a", { key: path, href: to(path), "aria-current": path === (subpages[place().section]?.under ?? place().section) && "page" },
         icon(symbol), title, path === "" && problems[0] && h("span.tally", { class: problems[0].tone, title: "Problems" }, problems.length)))),
     h("footer", {},
       h("p", {}, h("b", {}, token?.name), h("span.muted", {}, token?.role, token?.account && ` in ${token.account}`, node && ` · via ${node.name}`)),

@@ -29,6 +29,9 @@ export function wakeOrSleep(host) {
 /** @param {wire.Host} host */
 export const restart = (host) => runs(host) && hostButton(host, "Restart", "manage", "Its processes stop and start again. Requests wait meanwhile.");
 
+/** @param {wire.Host} host */
+export const hibernate = (host) => host.state === "awake" && hostButton(host, "Hibernate", "manage");
+
 /** For a host that is bound to a build in its app's failure book. @param {wire.Host} host @param {wire.App | undefined} app */
 export function retryHost({ name, held_by }, app) {
   const entry = app?.failure_book.findLast((entry) => entry.build === held_by);

@@ -21,8 +21,10 @@ export interface Event { time: string; kind: string; text: string; seconds?: num
 export interface Failure { reason: string; message: string; build: string; at: string }
 export interface Fence { generation: number; owner?: string }
 export interface Hold { host: string; manual: boolean; released: boolean; waiting: boolean; build?: string }
-export interface Host { name: string; account: string; app: string; aliases: string[]; labels: Record<string, string>; settings: Settings; incarnation: string; node: string; region: string; epoch: number; state: string; reason?: string; problem?: string; build: string; good_build?: string; held_by?: string; pinned?: string; hold?: string; config_pending: boolean; config_error?: string; transition?: string; phase?: string; target?: string; standby?: string; given_up?: string; duties?: Duty[]; lost?: string[]; stopped: boolean; fenced: boolean; fence?: Fence; stop_uncertain: boolean; pid?: number; in_flight: number; waiting: number; last_failure?: Failure; replication: Replication; created_at: string }
+export interface Host { name: string; account: string; app: string; aliases: string[]; labels: Record<string, string>; settings: Settings; limits: Limits; incarnation: string; node: string; region: string; epoch: number; state: string; reason?: string; problem?: string; build: string; good_build?: string; held_by?: string; pinned?: string; hold?: string; config_pending: boolean; config_error?: string; transition?: string; phase?: string; target?: string; standby?: string; given_up?: string; duties?: Duty[]; lost?: string[]; stopped: boolean; fenced: boolean; fence?: Fence; stop_uncertain: boolean; pid?: number; in_flight: number; waiting: number; last_failure?: Failure; replication: Replication; created_at: string }
 export interface HostPage { hosts: Host[]; next?: string }
+export interface HostUsage { from: string; to: string; name: string; incarnation: string; app: string; account: string; labels: Record<string, string>; created_at?: string; deleted_at?: string; requests: number; bytes_in: number; bytes_out: number; awake_seconds: number; cpu_seconds: number; memory_byte_seconds: number; data_bytes: number; stored_bytes: number; steps?: UsageStep[]; incomplete: string[] }
+export interface LastRestore { time: string; replaced: Point }
 export interface Lease { renewals: number; age_seconds: number; term_seconds: number }
 export interface Limits { memory?: string; cpu?: number; disk?: string; processes?: number; open_files?: number }
 export interface LogLine { time: string; source: string; text: string }
@@ -35,11 +37,12 @@ export interface NodeList { nodes: Member[]; warnings: string[] }
 export interface Operation { id: string; host: string; app: string; action: string; state: string; sources: string[]; cause?: string; rank: number; blocker: Blocker | null; reason?: string; message?: string; created_at: string; ended_at?: string }
 export interface OperationList { operations: Operation[] }
 export interface Point { id: string; epoch: number; time: string; cause: string }
-export interface PointList { points: Point[] }
+export interface PointList { points: Point[]; total: number; oldest?: Point; newer?: string; older?: string; last_restore?: LastRestore }
 export interface Problem { problem: string; hosts: number; examples: string[]; apps?: string[] }
 export interface Region { name: string; store: string; nodes: number; hosts: number; migration?: Migration }
 export interface RegionList { regions: Region[] }
 export interface Replication { point?: string; healthy: boolean; lag_seconds: number; error?: string; problems?: string[]; slow?: string[]; transfer?: Transfer }
+export interface Restored { host: Host; point: Point; replaced?: string; warnings?: string[] }
 export interface Retried { started: boolean; rollout: Rollout }
 export interface Rollout { id: string; app: string; build: string; config?: string; state: string; paused: boolean; canary?: string; swapped: number; skipped: number; queued: number; running: number; settling: number; parked: number; new_host?: string; host?: string; reason?: string; message?: string; variables?: string[]; failed_hosts?: string[]; tolerate: number; started_at: string; warnings?: string[] }
 export interface Settings { idle?: string; hibernate?: string; limits?: Limits }
@@ -47,4 +50,7 @@ export interface Summary { time: string; quorum: boolean; hosts: number; states:
 export interface Timeline { events: Event[] }
 export interface Token { id: string; name: string; account?: string; role: string; created_at: string; expires_at?: string; token?: string }
 export interface Transfer { action: string; done_bytes: number; total_bytes: number }
+export interface UsageReport { from: string; to: string; hosts: UsageRow[]; incomplete: string[] }
+export interface UsageRow { name: string; incarnation: string; app: string; account: string; labels: Record<string, string>; created_at?: string; deleted_at?: string; requests: number; bytes_in: number; bytes_out: number; awake_seconds: number; cpu_seconds: number; memory_byte_seconds: number; data_bytes: number; stored_bytes: number }
+export interface UsageStep { from: string; to: string; requests: number; bytes_in: number; bytes_out: number; awake_seconds: number; cpu_seconds: number; memory_byte_seconds: number; data_bytes: number; stored_bytes: number }
 export interface Wake { time: string; host: string; seconds: number }

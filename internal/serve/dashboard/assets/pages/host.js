@@ -4,66 +4,127 @@ import * as api from "../api.js";
 import { meter } from "../charts.js";
 import { h } from "../dom.js";
 import { Feed } from "../feed.js";
-import { moment, number, span } from "../format.js";
+import { number, span } from "../format.js";
 import { icon } from "../icons.js";
-import { appLink, build, card, empty, facts, fed, link, muted, output, row, table, when } from "../parts.js";
+import { appLink, badge, build, card, facts, fed, link, muted, output, row, when } from "../parts.js";
 import { meaningOf } from "../problems.js";
 import { to, toHost } from "../route.js";
 import { may } from "../session.js";
-import { restart, retryHost, wakeOrSleep } from "../verbs.js";
-import { hostState } from "./hosts.js";
+import { hibernate, restart, retryHost, wakeOrSleep } from "../verbs.js";
+import { hostState, labelLinks } from "./hosts.js";
 import { followLog } from "./log.js";
 import { operationTable } from "./queue.js";
+import { openRestore } from "./restore.js";
 import { timelineCard, wakesCard } from "./timeline.js";
+import { openUsage } from "./usage.js";
+/** @import { Child } from "../dom.js" */
 /** @import { Glance } from "../glance.js" */
 /** @import { Content } from "../pages.js" */
 /** @import * as wire from "../wire.js" */
 
+/** @typedef {{host: wire.Host, records?: ReturnType<typeof openRecords>, restore?: ReturnType<typeof openRestore>, usage?: () => Child}} Present */
+/** @typedef {{gone: string, restore?: ReturnType<typeof openRestore>}} Gone */
+
 /** @param {AbortSignal} life @param {string} name @returns {Content} */
 export function hostPage(life, name) {
-  /** @type {ReturnType<typeof openRecords> | undefined} */
-  let records;
-  const host = new Feed(life, async (signal) => {
-    const found = await api.host(signal, name);
+  const records = keeper(life, (signal) => openRecords(signal, name));
+  const restore = keeper(life, (signal, incarnation) => openRestore(signal, name, incarnation));
+  const usage = keeper(life, (signal, incarnation) => openUsage(signal, name, incarnation));
+  /** The life of the name that this page has last shown. @type {string | undefined} */
+  let seen;
+
+  /** @param {wire.Host} host @returns {Present} */
+  function present(host) {
     // The records are on the host's node, and are asked for by its own name.
-    const where = `${found.incarnation} ${found.node}`;
-    if (found.name !== name) location.replace(toHost(found.name));
-    else if (may("inspect") && records?.where !== where) {
-      records?.stop.abort();
-      records = openRecords(life, name, where);
+    if (host.name !== name) {
+      location.replace(toHost(host.name));
+      return { host };
     }
-    return found;
+    seen = host.incarnation;
+    /** @type {Present} */
+    const parts = { host, usage: may("meter") ? usage.keep(seen) : undefined };
+    if (may("inspect")) {
+      parts.records = records.keep(`${seen} ${host.node}`);
+      parts.restore = restore.keep(seen);
+      parts.restore.notice(`${host.node} ${host.epoch} ${host.replication.point}`);
+    }
+    return parts;
+  }
+
+  /** @param {api.Failure} failure @returns {Gone} */
+  function gone({ message }) {
+    records.drop();
+    usage.drop();
+    const kept = may("inspect") ? restore.keep(seen ?? "deleted") : undefined;
+    kept?.notice("gone");
+    return { gone: seen ? `${name} has been deleted.` : message, restore: kept };
+  }
+
+  const page = new Feed(life, async (signal) => {
+    try {
+      return present(await api.host(signal, name));
+    } catch (error) {
+      const failure = api.failureOf(error);
+      if (failure.code !== "not-found") throw error;
+      return gone(failure);
+    }
   });
-  return { view: (glance) => fed(host, (found) => view(found, glance, records)) };
+  return { view: (glance) => fed(page, (found) => ("host" in found ? view(found, glance) : goneView(found, name))) };
 }
 
-/** @param {AbortSignal} page @param {string} name @param {string} where */
-function openRecords(page, name, where) {
-  const stop = new AbortController();
-  const life = AbortSignal.any([page, stop.signal]);
+/**
+ * Keeps a part of the page open for as long as it is asked for with the same key.
+ * @template T @param {AbortSignal} page @param {(life: AbortSignal, key: string) => T} open
+ */
+function keeper(page, open) {
+  /** @type {{key: string, stop: AbortController, part: T} | undefined} */
+  let kept;
+  function drop() {
+    kept?.stop.abort();
+    kept = undefined;
+  }
+  /** @param {string} key */
+  function keep(key) {
+    if (kept?.key !== key) {
+      drop();
+      const stop = new AbortController();
+      kept = { key, stop, part: open(AbortSignal.any([page, stop.signal]), key) };
+    }
+    return kept.part;
+  }
+  return { keep, drop };
+}
+
+/** @param {AbortSignal} life @param {string} name */
+function openRecords(life, name) {
   const timeline = new Feed(life, (signal) => api.timeline(signal, name), 30_000);
-  // This call lists the store.
-  const points = new Feed(life, (signal) => api.points(signal, name), 30_000);
-  return { where, stop, timeline, points, log: followLog(life, name, () => timeline.nudge()) };
+  return { timeline, log: followLog(life, name, () => timeline.nudge()) };
 }
 
-/** @param {wire.Host} host @param {Glance} glance @param {ReturnType<typeof openRecords> | undefined} records */
-function view(host, { apps, operations }, records) {
+/** @param {string} name */
+const auditLink = (name) => may("manage") && h("a.button", { href: to("audit", { host: name }) }, "Audit trail");
+
+/** @param {Present} parts @param {Glance} glance */
+function view({ host, records, restore, usage }, { apps, operations }) {
   const queued = operations.filter((operation) => operation.host === host.name);
   return [
     h("div.toolbar", { key: "toolbar" }, hostState(host), row(
-      may("manage") && h("a.button", { href: to("audit", { host: host.name }) }, "Audit trail"),
-      retryHost(host, apps.find((app) => app.name === host.app)), restart(host), wakeOrSleep(host))),
+      auditLink(host.name), retryHost(host, apps.find((app) => app.name === host.app)), restart(host), hibernate(host), wakeOrSleep(host))),
     host.problem && trouble(host, host.problem),
     card("Details", null, details(host)),
     queued.length > 0 && card("Operations", null, operationTable(queued)),
-    records && [
-      h("div.columns", { key: "records" }, timelineCard(records.timeline, host),
-        h("div.page", {}, wakesCard(records.timeline), card("Restore points", muted("newest first"), fed(records.points, pointTable)))),
-      records.log(),
-    ],
+    records && [h("div.columns", { key: "records" }, timelineCard(records.timeline, host), wakesCard(records.timeline)), records.log()],
+    restore?.view(),
+    usage?.(),
   ];
 }
+
+/** @param {Gone} parts @param {string} name */
+const goneView = ({ gone, restore }, name) => [
+  h("div.toolbar", { key: "toolbar" }, badge("gone", "plain"), auditLink(name)),
+  h("p.notice.plain", { role: "status" }, gone),
+  restore?.viewOfDeleted(),
+];
 
 /** @param {wire.Host} host @param {string} problem */
 function trouble({ last_failure, replication, config_error }, problem) {
@@ -96,15 +157,18 @@ function details(host) {
     Fence: host.fence && `generation ${host.fence.generation}${host.fence.owner ? `, by ${host.fence.owner}` : ""}`,
     "Last failure": host.last_failure && [`${host.last_failure.reason}, `, when(host.last_failure.at)],
     Aliases: host.aliases.join(", ") || muted("none"),
+    Labels: labelLinks(host.labels),
+    Limits: limitList(host),
+    "Sleeps after": host.settings.idle,
+    "Hibernates after": host.settings.hibernate,
     Created: when(host.created_at),
   });
 }
 
-/** @param {wire.PointList} list */
-function pointTable({ points }) {
-  return points.length === 0 ? empty("Nothing has been saved yet.") : h("div.scroll.short", { tabindex: 0 }, table(points, (point) => point.id, {
-    Point: (point) => h("code", {}, point.id),
-    Saved: (point) => moment(point.time),
-    "Epoch's cause": (point) => point.cause,
-  }));
+/** @param {wire.Host} host */
+function limitList({ limits, settings }) {
+  const words = { memory: "memory", cpu: "CPU", disk: "disk", processes: "processes", open_files: "open files" };
+  const lines = /** @type {(keyof wire.Limits)[]} */ (Object.keys(words)).filter((key) => limits[key]).map((key) =>
+    h("p", { key }, `${words[key]} ${limits[key]}`, settings.limits?.[key] && muted(" (its own)")));
+  return lines.length > 0 ? lines : muted("none set");
 }
