@@ -59,6 +59,8 @@ func newMetrics(r *Registry) *metrics {
 		func() float64 { return float64(pool.Usage().Waiting) })
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_hosts_memory_bytes", Help: "Memory of the awake hosts, as it counts against --max-memory."},
 		func() float64 { return float64(pool.Usage().Memory) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_hosts_hibernated_memory_bytes", Help: "Memory that hibernated hosts keep, because swap has not taken it."},
+		func() float64 { return float64(pool.HibernatedMemory()) })
 	with.NewCounterFunc(prometheus.CounterOpts{Name: "torpor_hosts_displaced_total", Help: "Idle hosts put to sleep to make room."},
 		func() float64 { return float64(pool.Usage().Evictions) })
 	return m

@@ -218,6 +218,51 @@ groups:
             Add a worker and move hosts to it, or raise --max-awake or --max-memory.
           runbook: docs/operations.md#capacity
 
+      - alert: TorporHibernationCrowded
+        expr: |
+          torpor_hosts_hibernated_memory_bytes / torpor_hosts_memory_limit_bytes > 0.5
+          and increase(torpor_hosts_displaced_total[30m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Hibernated hosts keep {{ $value | humanizePercentage }} of the memory on {{ $labels.instance }}, and hosts are stopped to make room.'
+          action: >-
+            Add swap, or more of it. Hibernated hosts then give their memory up, and need no cold start.
+          runbook: docs/hibernation.md#swap
+
+  - name: torpor-limits
+    rules:
+      - alert: TorporHostsHitLimits
+        expr: sum by (job, instance, reason) (increase(torpor_host_failures_total{reason=~"out-of-memory|disk-full"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'A host on {{ $labels.instance }} was stopped at a limit ({{ $labels.reason }}).'
+          action: >-
+            "torpor host list --problem any" lists the hosts, and "torpor logs HOST" says whose limit it was. Raise that
+            of the host with "torpor host set", that of the app in [limits], or give the node more.
+          runbook: docs/isolation.md#limits
+
+      - alert: TorporConnectionsNearLimit
+        expr: (torpor_edge_connections - torpor_edge_connections_unused) / torpor_edge_connections_limit > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the connections that {{ $labels.instance }} allows are in use.'
+          action: >-
+            Add an edge, or raise LimitNOFILE and --max-connections. At the limit, new clients get 503.
+          runbook: docs/limits.md#connections-and-descriptors
+
+      - alert: TorporOutboundRefused
+        expr: rate(torpor_outbound_refusals_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Outbound connections of hosts on {{ $labels.instance }} are being refused.'
+          action: >-
+            The log of each such host says so. If its app does not leak connections, raise --max-outbound-per-host or
+            --max-outbound.
+          runbook: docs/limits.md#limits-with-a-flag
+
   - name: torpor-data
     rules:
       - alert: TorporDataNotSaved
@@ -282,6 +327,38 @@ groups:
           action: >-
             The node's log names the host. Run "torpor verify" to see that the store can restore it.
 
+      - alert: TorporStandbysUnusable
+        expr: max by (job) (torpor_cluster_standbys{state="unusable"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Hosts whose standby is on a node that cannot take them: {{ $value | printf "%.0f" }}.'
+          action: >-
+            Their region has no other worker for it. Find the node with "torpor node list", and start or replace it.
+          runbook: docs/failover.md#standbys
+
+      - alert: TorporStandbysFailing
+        expr: sum by (job, instance, result) (increase(torpor_standby_updates_total{result!="ok"}[10m])) > 5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} cannot keep a standby up to date ({{ $labels.result }}), so a failover would fetch more.'
+          action: >-
+            The node's log names the host. With no-room, grow the disk. Otherwise check the store, and run "torpor
+            verify".
+          runbook: docs/failover.md#standbys
+
+      - alert: TorporUsageFailing
+        expr: sum by (job, instance, step) (increase(torpor_usage_failures_total[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} keeps failing to {{ $labels.step }} usage.'
+          action: >-
+            The node's log has the error. Check the store of the first region. A crash loses the counts that are not
+            sent, so bill with --strict.
+          runbook: docs/usage.md#what-can-be-lost
+
   - name: torpor-https
     rules:
       - alert: TorporCertificateExpiring
@@ -315,6 +392,35 @@ groups:
           action: >-
             Find the app with "torpor app list". "torpor rollout status APP" names the host and the reason.
           runbook: docs/rollouts.md#when-a-build-fails
+
+      - alert: TorporRolloutNeedsOperator
+        expr: max by (job) (torpor_cluster_rollouts_halted + torpor_cluster_hosts_build_failed) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: 'A failure has halted a rollout, or left hosts behind, for over an hour.'
+          action: >-
+            Find the app with "torpor app list". "torpor rollout status APP" says who is affected and what to do.
+          runbook: docs/rollouts.md#what-to-do
+
+      - alert: TorporBuildFetchesFailing
+        expr: increase(torpor_build_fetches_total{result="error"}[15m]) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} cannot fetch a build, so hosts that need it cannot start there.'
+          action: >-
+            Check the store and the free disk. If a failed wake tells of a damaged pack or a missing build, deploy the
+            same folder again.
+          runbook: docs/builds.md#what-a-deploy-costs
+
+      - alert: TorporSchedulesFailing
+        expr: sum by (job, kind) (increase(torpor_schedule_failures_total[1h])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value | printf "%.0f" }} scheduled calls ({{ $labels.kind }}) have failed in an hour.'
+          action: >-
+            The log of each host has its failures. "torpor logs --app APP" shows those of a whole app.
+          runbook: docs/operations.md#schedules
 
       - alert: TorporWorkStuck
         expr: max by (job, kind) (torpor_cluster_work_age_seconds) > 1800

@@ -1,6 +1,6 @@
 # promtool test rules alerts_test.yml
 #
-# Each case but the last two has one alert quiet at first, and then firing alone.
+# Each case but the last three has one alert quiet at first, and then firing alone.
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 
@@ -254,6 +254,81 @@ tests:
       - *quiet
       - {expr: *firing, eval_time: 7m, exp_samples: [{labels: '{alertname="TorporMailboxesFilling"}', value: 1}]}
 
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_hosts_hibernated_memory_bytes{job="torpor",instance="n1"}', values: 600x60}
+      - {series: 'torpor_hosts_memory_limit_bytes{job="torpor",instance="n1"}', values: 1000x60}
+      - {series: 'torpor_hosts_displaced_total{job="torpor",instance="n1"}', values: 0+1x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 35m, exp_samples: [{labels: '{alertname="TorporHibernationCrowded"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_host_failures_total{job="torpor",instance="n1",reason="disk-full"}', values: 0x5 1x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 7m, exp_samples: [{labels: '{alertname="TorporHostsHitLimits"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_edge_connections{job="torpor",instance="n1"}', values: 0 95x60}
+      - {series: 'torpor_edge_connections_unused{job="torpor",instance="n1"}', values: 0 5x60}
+      - {series: 'torpor_edge_connections_limit{job="torpor",instance="n1"}', values: 100x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 7m, exp_samples: [{labels: '{alertname="TorporConnectionsNearLimit"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_outbound_refusals_total{job="torpor",instance="n1"}', values: 0+3x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 13m, exp_samples: [{labels: '{alertname="TorporOutboundRefused"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_cluster_standbys{job="torpor",instance="n1",state="unusable"}', values: 0 2x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 32m, exp_samples: [{labels: '{alertname="TorporStandbysUnusable"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_standby_updates_total{job="torpor",instance="n1",result="no-room"}', values: 0+1x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 25m, exp_samples: [{labels: '{alertname="TorporStandbysFailing"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_usage_failures_total{job="torpor",instance="n1",step="send"}', values: 0+1x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 33m, exp_samples: [{labels: '{alertname="TorporUsageFailing"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_cluster_rollouts_halted{job="torpor",instance="n1"}', values: 0 1x90}
+      - {series: 'torpor_cluster_hosts_build_failed{job="torpor",instance="n1"}', values: 0x90}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 62m, exp_samples: [{labels: '{alertname="TorporRolloutNeedsOperator"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_build_fetches_total{job="torpor",instance="n1",result="error"}', values: 0+1x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="TorporBuildFetchesFailing"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_schedule_failures_total{job="torpor",instance="n1",kind="run"}', values: 0+1x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="TorporSchedulesFailing"}', value: 1}]}
+
   # What an operator has asked for is no cause for alarm.
   - interval: 1m
     input_series:
@@ -275,3 +350,20 @@ tests:
       - {series: 'torpor_raft_voters{job="torpor",instance="n2"}', values: 5x60}
     promql_expr_test:
       - {expr: *firing, eval_time: 30m, exp_samples: []}
+
+  # Nor are hibernated hosts on a node with room, unused connections at the limit, or failures that a retry has mended.
+  - interval: 1m
+    input_series:
+      - {series: 'torpor_hosts_hibernated_memory_bytes{job="torpor",instance="n1"}', values: 900x60}
+      - {series: 'torpor_hosts_memory_limit_bytes{job="torpor",instance="n1"}', values: 1000x60}
+      - {series: 'torpor_hosts_displaced_total{job="torpor",instance="n1"}', values: 7x60}
+      - {series: 'torpor_edge_connections{job="torpor",instance="n1"}', values: 100x60}
+      - {series: 'torpor_edge_connections_unused{job="torpor",instance="n1"}', values: 90x60}
+      - {series: 'torpor_edge_connections_limit{job="torpor",instance="n1"}', values: 100x60}
+      - {series: 'torpor_standby_updates_total{job="torpor",instance="n1",result="ok"}', values: 0+4x60}
+      - {series: 'torpor_standby_updates_total{job="torpor",instance="n1",result="error"}', values: 0x20 2x40}
+      - {series: 'torpor_usage_failures_total{job="torpor",instance="n1",step="send"}', values: 0x20 2x40}
+      - {series: 'torpor_outbound_refusals_total{job="torpor",instance="n1"}', values: 0x20 9x40}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 33m, exp_samples: []}
+      - {expr: *firing, eval_time: 55m, exp_samples: []}

@@ -94,7 +94,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	repository := history.NewRepository(n.store, n.key, n.dir.Scratch())
 	n.storeJobs = storejobs.New(storejobs.Config{
 		Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Guard: n.guard,
-		Store: n.store, Repository: repository, Key: n.key, Builds: n.builds, Meter: n.meter, NoImages: n.noImages(), Log: n.log,
+		Store: n.store, Repository: repository, Key: n.key, Builds: n.builds, Meter: n.meter, NoImages: n.noImages(), Log: n.log, Metrics: n.metrics,
 	})
 	if !n.is(state.Worker) {
 		return nil

@@ -54,6 +54,18 @@ func (s *Slot) measureHibernated(tenant Tenant, since time.Time) {
 	p.admit()
 }
 
+// HibernatedMemory returns the part of the pool's memory that hibernated hosts keep.
+func (p *Pool) HibernatedMemory() (bytes int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for s := range p.admitted {
+		if s.rest == inMemory || s.rest == inSwap {
+			bytes += s.memory
+		}
+	}
+	return bytes
+}
+
 // ShortOfSlots reports whether the pool lacks more than memory.
 func (p *Pool) ShortOfSlots() bool {
 	p.mu.Lock()

@@ -18,6 +18,7 @@ func TestAHibernatedHostCountsForWhatItKeepsInMemory(t *testing.T) {
 		swapped, running, kept := s.awake(time.Hour, 100*mb), s.awake(time.Minute, 50*mb), s.awake(time.Second, 100*mb)
 		swapped.hibernate(mb)
 		kept.hibernate(100 * mb)
+		equal(t, "the memory of the hibernated", s.HibernatedMemory(), 101*mb)
 		s.granted("a host that fits in what went to swap", s.ask("app", 90*mb), true)
 
 		next := s.ask("app", 50*mb)

@@ -1,6 +1,9 @@
 package hostdata
 
 import (
+	"context"
+	"errors"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -20,9 +23,17 @@ const (
 // Provenance says where Open found the data.
 func (d *Data) Provenance() Provenance { return d.provenance }
 
+// The results of a standby's pass.
+const (
+	passOK     = "ok"
+	passNoRoom = "no-room"
+	passError  = "error"
+)
+
 type metrics struct {
 	rounds, evictions, compactFailures prometheus.Counter
 	read, sent, fetched                prometheus.Counter
+	standbyPasses                      *prometheus.CounterVec
 	fallbacks                          *prometheus.CounterVec
 	gate                               prometheus.Histogram
 }
@@ -70,7 +81,12 @@ func newMetrics(registry prometheus.Registerer, m *Manager) metrics {
 	for _, from := range []replica.Fallback{replica.FallbackWAL, replica.FallbackAppend, replica.FallbackScan} {
 		fallbacks.WithLabelValues(string(from))
 	}
+	standbyPasses := factory.NewCounterVec(prometheus.CounterOpts{Name: "torpor_standby_updates_total", Help: "Attempts to bring a standby up to date."}, []string{"result"})
+	for _, result := range []string{passOK, passNoRoom, passError} {
+		standbyPasses.WithLabelValues(result)
+	}
 	return metrics{
+		standbyPasses:   standbyPasses,
 		fetched:         counter("torpor_replication_fetched_bytes_total", "Bytes of hosts' data that wakes, moves and standbys have fetched from the store."),
 		fallbacks:       fallbacks,
 		read:            counter("torpor_replication_read_bytes_total", "Bytes of the apps' files that were read to find changes."),
@@ -81,5 +97,17 @@ func newMetrics(registry prometheus.Registerer, m *Manager) metrics {
 		gate: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: "torpor_gate_wait_duration_seconds", Help: "Time that an app's bytes waited for a round.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 16),
 		}),
+	}
+}
+
+// countPass leaves out a pass that was interrupted, as by a wake that takes the copy over.
+func (m metrics) countPass(err error) {
+	switch {
+	case err == nil:
+		m.standbyPasses.WithLabelValues(passOK).Inc()
+	case errors.Is(err, errNoRoom):
+		m.standbyPasses.WithLabelValues(passNoRoom).Inc()
+	case !errors.Is(err, context.Canceled):
+		m.standbyPasses.WithLabelValues(passError).Inc()
 	}
 }

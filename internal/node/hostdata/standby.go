@@ -183,6 +183,7 @@ func (m *Manager) trail(now *state.State, c *claim.Claim) {
 	m.trailing++
 	m.background(func() {
 		err := m.trailOnce(c)
+		m.metrics.countPass(err)
 		failed := err != nil && !errors.Is(err, context.Canceled)
 		if failed {
 			m.cfg.Log.Warn("could not bring a standby up to date", "host", c.Name, "error", err)

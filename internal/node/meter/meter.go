@@ -3,6 +3,7 @@
 //	traffic.go   requests and bytes, on the edge that has the client
 //	run.go       awake time, CPU and memory, on the holder
 //	levels.go    sizes, labels and deletions
+//	totals.go    the metrics of all hosts together
 //	send.go      batches, on their way to the store
 //	unsent.go    those that wait on disk for the next start
 //	place.go     which region's store has the ledger
@@ -68,6 +69,7 @@ type Meter struct {
 	ledger    *ledger.Ledger
 	histories *history.Repository
 	failures  *prometheus.CounterVec
+	totals    totals
 	// traffic maps an incarnation to its *Traffic, while the host has requests.
 	traffic sync.Map
 	sender  sender
@@ -100,6 +102,7 @@ func New(cfg Config) *Meter {
 	m := &Meter{
 		cfg: cfg, sendSoon: make(chan struct{}, 1), foldSoon: make(chan struct{}, 1),
 		counted: usage.Set{}, hour: hour, running: map[string]*runningHost{}, changed: map[string]change{},
+		totals: newTotals(cfg.Metrics),
 		failures: promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "torpor_usage_failures_total", Help: "Failed attempts to send, measure, fold or compare usage. Each is retried.",
 		}, []string{"step"}),
@@ -167,6 +170,7 @@ func (m *Meter) collect() {
 // count adds to the present hour. The caller has locked mu.
 func (m *Meter) count(host usage.Host, counts usage.Counts) {
 	if counts != (usage.Counts{}) {
+		m.totals.add(counts)
 		m.add(usage.Record{Host: host, Hours: []usage.Hour{{Start: m.hour, Counts: counts}}})
 	}
 }

@@ -139,7 +139,9 @@ func (s *Runner) Fetch(ctx context.Context, id string) error {
 		if s.cfg.Builds.Has(id) {
 			return rpc.Nothing{}, nil
 		}
-		return rpc.Nothing{}, s.download(ctx, id)
+		err := s.download(ctx, id)
+		s.fetched.count(err)
+		return rpc.Nothing{}, err
 	})
 	return err
 }

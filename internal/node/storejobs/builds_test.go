@@ -42,7 +42,7 @@ func newRunner(t *testing.T, in store.Store, key crypt.Key) *Runner {
 	route := func() store.Route { return store.Route{Main: store.Place{ID: "main"}} }
 	stores := store.NewSwitch(route, func(context.Context, store.Place) (store.Store, error) { return in, nil })
 	cfg := Config{Cluster: emptyCluster{}, Guard: leaseguard.New(), Store: stores, Key: key, Builds: cache}
-	return &Runner{cfg: cfg, catalog: catalog.New(stores, key)}
+	return &Runner{cfg: cfg, catalog: catalog.New(stores, key), fetched: newFetchCounts(nil)}
 }
 
 func TestDeployingTheSameBuildRepairsADamagedPack(t *testing.T) {

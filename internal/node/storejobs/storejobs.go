@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
@@ -45,6 +47,7 @@ type Config struct {
 	// NoImages says why this node, if it is a worker, cannot run images.
 	NoImages string
 	Log      *slog.Logger
+	Metrics  prometheus.Registerer
 }
 
 // Runner runs jobs for its own region, and sends them to the others.
@@ -52,6 +55,7 @@ type Runner struct {
 	cfg     Config
 	catalog *catalog.Catalog
 	fetches batch.Group[string, rpc.Nothing]
+	fetched fetchCounts
 
 	// cataloging is locked while the catalog is written or builds are swept or erased, and guards uploaded: the builds that the store is known to have.
 	cataloging sync.Mutex
@@ -102,7 +106,7 @@ var jobCall = rpc.Declare[Job, rpc.Nothing]("Tend", rpc.Controls)
 
 // New returns a Runner that answers other nodes from now on.
 func New(cfg Config) *Runner {
-	s := &Runner{cfg: cfg, catalog: catalog.New(cfg.Store, cfg.Key)}
+	s := &Runner{cfg: cfg, catalog: catalog.New(cfg.Store, cfg.Key), fetched: newFetchCounts(cfg.Metrics)}
 	jobCall.Serve(cfg.Peers, func(ctx context.Context, _ mesh.Peer, job Job) (rpc.Nothing, error) {
 		return rpc.Nothing{}, s.run(ctx, job)
 	})

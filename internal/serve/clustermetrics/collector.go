@@ -63,6 +63,9 @@ var (
 		"creating", "swapping", "restoring", "relocating", "moving", "landing", "deleting", "purging", "parking")
 	duties = labelled("torpor_cluster_duties", "Clean-up that nodes and regions owe to hosts.", "kind",
 		"describe", "release", "clear", "discard", "erase")
+	standbys       = labelled("torpor_cluster_standbys", "Hosts that have a standby, by whether its node could take the host now.", "state", usable, unusable)
+	builds         = plain("torpor_cluster_builds", "Builds that apps keep.")
+	buildBytes     = plain("torpor_cluster_builds_bytes", "Size of the builds that apps keep, each unpacked and in full.")
 	scheduledCalls = plain("torpor_cluster_scheduled_calls", "Calls of schedules that no app has answered yet.")
 	workAge        = labelled("torpor_cluster_work_age_seconds", "For how long this leader has seen the oldest unfinished work.", "kind",
 		operation, transition, duty)
@@ -84,7 +87,7 @@ func NewCollector(cluster Cluster, members func(context.Context) (wire.NodeList,
 
 // Describe implements prometheus.Collector.
 func (c *Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, g := range []gauge{nodes, votersUp, hosts, hostsDown, rollouts, rolloutsHalted, hostsFailed, operations, transitions, duties, scheduledCalls, workAge} {
+	for _, g := range []gauge{nodes, votersUp, hosts, hostsDown, rollouts, rolloutsHalted, hostsFailed, operations, transitions, duties, standbys, builds, buildBytes, scheduledCalls, workAge} {
 		out <- g.desc
 	}
 }
@@ -105,6 +108,9 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	scheduledCalls.send(out, c.last.scheduledCalls)
 	rolloutsHalted.send(out, c.last.halted)
 	hostsFailed.send(out, c.last.failedHosts)
+	builds.send(out, c.last.builds)
+	buildBytes.send(out, int(c.last.buildBytes))
+	standbys.sendEach(out, c.last.standbys)
 	hostsDown.sendEach(out, c.last.down)
 	rollouts.sendEach(out, c.last.rollouts)
 	operations.sendEach(out, c.last.operations)

@@ -119,6 +119,30 @@ func TestHostsThatCannotWakeAreCountedByReason(t *testing.T) {
 	}
 }
 
+func TestAStandbyIsUnusableOnceItsNodeIsFenced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := leaderOf(t, 2)
+		worker := []string{state.Worker}
+		r.apply(state.AddInvite{Invite: state.Invite{Hash: "n2", Roles: worker, Expires: time.Now().Add(time.Hour)}},
+			state.Enroll{Invite: "n2", Name: "n2", ID: "n2", Region: "east", Roles: worker})
+		other, _ := r.now.Node("n2")
+		r.apply(state.Announce{By: other.Holder()}, state.SetStandby{Host: ref(1), Wanted: true})
+		r.expect("torpor_cluster_standbys usable", 1)
+		r.apply(state.FenceNode{Node: other.Holder(), Reason: state.ByOperator})
+		time.Sleep(time.Second)
+		r.expect("torpor_cluster_standbys usable", 0)
+		r.expect("torpor_cluster_standbys unusable", 1)
+	})
+}
+
+func TestABuildCountsOnceWhateverItsVariables(t *testing.T) {
+	r := leaderOf(t, 1)
+	r.apply(state.SetEnv{ID: "e1", App: app, Set: []claim.Variable{{Name: "A", Value: "1"}}},
+		state.Deploy{ID: "r2", Build: state.Build{ID: buildid.Parse("c"), Bytes: 700, Config: config.Config{Name: "default/other"}}})
+	r.expect("torpor_cluster_builds", 2)
+	r.expect("torpor_cluster_builds_bytes", 700)
+}
+
 func TestWorkAgesUntilItIsDone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := leaderOf(t, 1)

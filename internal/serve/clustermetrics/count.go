@@ -12,6 +12,9 @@ const (
 	noNode = "no-node"
 	paused = "paused"
 
+	usable   = "usable"
+	unusable = "unusable"
+
 	operation  = "operation"
 	transition = "transition"
 	duty       = "duty"
@@ -25,7 +28,9 @@ type count struct {
 	at                                              time.Time
 	rows, scheduledCalls, halted, failedHosts       int
 	down, rollouts, operations, transitions, duties tally
-	ages                                            tally
+	ages, standbys                                  tally
+	builds                                          int
+	buildBytes                                      int64
 	// since dates each piece of work by the first count that saw it, since the state does not.
 	since map[work]time.Time
 }
@@ -40,8 +45,10 @@ type work struct {
 func (last count) next(s *state.State, at time.Time) count {
 	n := count{
 		at: at, rows: s.HostCount(), since: map[work]time.Time{},
-		down: hostsDownIn(s), rollouts: tally{}, operations: tally{}, transitions: tally{}, duties: tally{}, ages: tally{},
+		rollouts: tally{}, operations: tally{}, transitions: tally{}, duties: tally{}, ages: tally{},
 	}
+	n.down, n.standbys = countHosts(s)
+	n.builds, n.buildBytes = countBuilds(s)
 	see := func(w work) {
 		since, seen := last.since[w]
 		if !seen {
@@ -84,12 +91,26 @@ func (last count) next(s *state.State, at time.Time) count {
 	return n
 }
 
-func hostsDownIn(s *state.State) tally {
+// countBuilds counts a build once, however many sets of variables it has run with.
+func countBuilds(s *state.State) (count int, bytes int64) {
+	seen := map[string]bool{}
+	for build := range s.Builds() {
+		if content := build.ID.Content(); !seen[content] {
+			seen[content] = true
+			bytes += build.Bytes
+		}
+	}
+	return len(seen), bytes
+}
+
+// countHosts is the one pass over all claims.
+func countHosts(s *state.State) (down, standbys tally) {
 	served := map[string]bool{}
 	for node := range s.Nodes() {
 		served[node.Region] = served[node.Region] || s.Eligible(node)
 	}
-	down, suspect := tally{}, s.Suspects()
+	down, standbys = tally{}, tally{}
+	suspect := s.Suspects()
 	for c := range s.Claims("") {
 		reason := ""
 		if suspect(c) {
@@ -103,8 +124,18 @@ func hostsDownIn(s *state.State) tally {
 		if reason != "" && !c.Leaving() {
 			down[reason]++
 		}
+		if c.Standby != "" && !c.Leaving() {
+			standbys[standbyStateOf(s, c)]++
+		}
 	}
-	return down
+	return down, standbys
+}
+
+func standbyStateOf(s *state.State, c *claim.Claim) string {
+	if _, could := s.Standby(c); could {
+		return usable
+	}
+	return unusable
 }
 
 // refusalOf returns the word with which any holder would refuse to wake a host, if there is one.

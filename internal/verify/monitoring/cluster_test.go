@@ -4,6 +4,7 @@ package monitoring
 
 import (
 	"net/http"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -27,7 +28,7 @@ func TestPrometheusWatchesALiveCluster(t *testing.T) {
 	c.Join("n3", "control,worker")
 	authority := rig.NewAuthority(t)
 	cert, key := authority.Issue(48*time.Hour, first).Write(t, rig.Dir(t), "first")
-	edge := c.Join("e1", "edge", "--listen-tls", "127.0.0.1:0", "--tls-cert", cert, "--tls-key", key)
+	edge := c.Join("e1", "edge", "--listen-tls", "127.0.0.1:0", "--tls-cert", cert, "--tls-key", key, "--access-log", filepath.Join(rig.Dir(t), "access.log"))
 	p := startPrometheus(t, c.Nodes)
 	// A rise is seen only in a series that was there before.
 	p.await("torpor_cluster_voters_up == 3", "count(torpor_node_fences_total == 0) == 12", "torpor_raft_members == 4", "sum(torpor_lease_held) == 3")
@@ -37,6 +38,7 @@ func TestPrometheusWatchesALiveCluster(t *testing.T) {
 	p.await("torpor_edge_handshake_failures_total == 1", `ALERTS{alertname="TorporCertificateExpiring"}`)
 	rollOut(t, n, p)
 	takeHostsDown(t, n, p)
+	hibernateWithAStandby(t, n, p)
 	for _, n := range c.Nodes {
 		promtool(t, n.Call(http.MethodGet, "/metrics", "").Is(t, http.StatusOK).Body, "check", "metrics")
 	}
@@ -98,6 +100,22 @@ func takeHostsDown(t *testing.T, n *rig.Node, p prometheus) {
 	mend()
 	n.Run("host", "wake", failing)
 	p.await("sum(torpor_hosts_failed) == 0")
+}
+
+func hibernateWithAStandby(t *testing.T, n *rig.Node, p prometheus) {
+	const guarded = "guarded.tenant.test"
+	n.Deploy(rig.App{Name: "tenant-guarded", Config: []string{"[data]", "standby = true"}}, guarded)
+	n.Post(guarded, "/rows", "one").Is(t, http.StatusOK)
+	p.await(`torpor_cluster_standbys{state="usable"} == 1`, "sum(torpor_standby_copies) == 1", `sum(torpor_standby_updates_total{result="ok"}) > 0`)
+	n.Run("host", "hibernate", guarded)
+	p.await(`sum(torpor_hosts_active{state="hibernated"}) == 1`)
+	p.await("torpor_cluster_builds == 5", "torpor_cluster_builds_bytes > 5e6", `sum(torpor_build_fetches_total{result="ok"}) > 0`)
+
+	// A report has every node collect what it has counted.
+	n.Run("usage")
+	p.await("sum(torpor_usage_requests_total) >= 3", `sum(torpor_usage_bytes_total{direction="in"}) >= 9`, `sum(torpor_usage_bytes_total{direction="out"}) > 0`,
+		"sum(torpor_usage_awake_seconds_total) > 0", "sum(torpor_usage_cpu_seconds_total) > 0", "sum(torpor_usage_memory_byte_seconds_total) > 0")
+	n.Run("host", "sleep", guarded)
 }
 
 func loseANode(t *testing.T, c *rig.Cluster, p prometheus) {
