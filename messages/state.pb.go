@@ -88,6 +88,8 @@ type Record struct {
 	//	*Record_Timetable
 	//	*Record_ScheduledCall
 	//	*Record_AuditEntry
+	//	*Record_NodeLoss
+	//	*Record_Takeover
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -283,6 +285,24 @@ func (x *Record) GetAuditEntry() *AuditEntry {
 	return nil
 }
 
+func (x *Record) GetNodeLoss() *NodeLoss {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_NodeLoss); ok {
+			return x.NodeLoss
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetTakeover() *Takeover {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Takeover); ok {
+			return x.Takeover
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -355,6 +375,14 @@ type Record_AuditEntry struct {
 	AuditEntry *AuditEntry `protobuf:"bytes,17,opt,name=audit_entry,json=auditEntry,proto3,oneof"`
 }
 
+type Record_NodeLoss struct {
+	NodeLoss *NodeLoss `protobuf:"bytes,18,opt,name=node_loss,json=nodeLoss,proto3,oneof"`
+}
+
+type Record_Takeover struct {
+	Takeover *Takeover `protobuf:"bytes,19,opt,name=takeover,proto3,oneof"`
+}
+
 func (*Record_Meta) isRecord_Kind() {}
 
 func (*Record_Node) isRecord_Kind() {}
@@ -388,6 +416,10 @@ func (*Record_Timetable) isRecord_Kind() {}
 func (*Record_ScheduledCall) isRecord_Kind() {}
 
 func (*Record_AuditEntry) isRecord_Kind() {}
+
+func (*Record_NodeLoss) isRecord_Kind() {}
+
+func (*Record_Takeover) isRecord_Kind() {}
 
 type Meta struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -637,6 +669,182 @@ func (x *Node) GetFence() *Node_NodeFence {
 	return nil
 }
 
+type NodeLoss struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          *Holder                `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	At            int64                  `protobuf:"varint,3,opt,name=at,proto3" json:"at,omitempty"`
+	Hosts         []uint64               `protobuf:"varint,4,rep,packed,name=hosts,proto3" json:"hosts,omitempty"`
+	Awake         int64                  `protobuf:"varint,5,opt,name=awake,proto3" json:"awake,omitempty"`
+	Successors    []*NodeLoss_Successor  `protobuf:"bytes,6,rep,name=successors,proto3" json:"successors,omitempty"`
+	End           string                 `protobuf:"bytes,7,opt,name=end,proto3" json:"end,omitempty"`
+	EndedAt       int64                  `protobuf:"varint,8,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeLoss) Reset() {
+	*x = NodeLoss{}
+	mi := &file_state_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeLoss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeLoss) ProtoMessage() {}
+
+func (x *NodeLoss) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeLoss.ProtoReflect.Descriptor instead.
+func (*NodeLoss) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *NodeLoss) GetNode() *Holder {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *NodeLoss) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *NodeLoss) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *NodeLoss) GetHosts() []uint64 {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *NodeLoss) GetAwake() int64 {
+	if x != nil {
+		return x.Awake
+	}
+	return 0
+}
+
+func (x *NodeLoss) GetSuccessors() []*NodeLoss_Successor {
+	if x != nil {
+		return x.Successors
+	}
+	return nil
+}
+
+func (x *NodeLoss) GetEnd() string {
+	if x != nil {
+		return x.End
+	}
+	return ""
+}
+
+func (x *NodeLoss) GetEndedAt() int64 {
+	if x != nil {
+		return x.EndedAt
+	}
+	return 0
+}
+
+type Takeover struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Enrollment    uint64                 `protobuf:"varint,1,opt,name=enrollment,proto3" json:"enrollment,omitempty"`
+	Host          *HostRef               `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	App           string                 `protobuf:"bytes,3,opt,name=app,proto3" json:"app,omitempty"`
+	To            string                 `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
+	At            int64                  `protobuf:"varint,5,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Takeover) Reset() {
+	*x = Takeover{}
+	mi := &file_state_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Takeover) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Takeover) ProtoMessage() {}
+
+func (x *Takeover) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Takeover.ProtoReflect.Descriptor instead.
+func (*Takeover) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Takeover) GetEnrollment() uint64 {
+	if x != nil {
+		return x.Enrollment
+	}
+	return 0
+}
+
+func (x *Takeover) GetHost() *HostRef {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Takeover) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *Takeover) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Takeover) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
 type Profile struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Address       string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
@@ -651,7 +859,7 @@ type Profile struct {
 
 func (x *Profile) Reset() {
 	*x = Profile{}
-	mi := &file_state_proto_msgTypes[4]
+	mi := &file_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +871,7 @@ func (x *Profile) String() string {
 func (*Profile) ProtoMessage() {}
 
 func (x *Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[4]
+	mi := &file_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +884,7 @@ func (x *Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profile.ProtoReflect.Descriptor instead.
 func (*Profile) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{4}
+	return file_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Profile) GetAddress() string {
@@ -733,7 +941,7 @@ type Invite struct {
 
 func (x *Invite) Reset() {
 	*x = Invite{}
-	mi := &file_state_proto_msgTypes[5]
+	mi := &file_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +953,7 @@ func (x *Invite) String() string {
 func (*Invite) ProtoMessage() {}
 
 func (x *Invite) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[5]
+	mi := &file_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +966,7 @@ func (x *Invite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invite.ProtoReflect.Descriptor instead.
 func (*Invite) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{5}
+	return file_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Invite) GetHash() string {
@@ -798,7 +1006,7 @@ type Removal struct {
 
 func (x *Removal) Reset() {
 	*x = Removal{}
-	mi := &file_state_proto_msgTypes[6]
+	mi := &file_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +1018,7 @@ func (x *Removal) String() string {
 func (*Removal) ProtoMessage() {}
 
 func (x *Removal) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[6]
+	mi := &file_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +1031,7 @@ func (x *Removal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Removal.ProtoReflect.Descriptor instead.
 func (*Removal) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{6}
+	return file_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Removal) GetId() string {
@@ -844,7 +1052,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_state_proto_msgTypes[7]
+	mi := &file_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +1064,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[7]
+	mi := &file_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +1077,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{7}
+	return file_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Caller) GetNode() string {
@@ -903,7 +1111,7 @@ type Account struct {
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_state_proto_msgTypes[8]
+	mi := &file_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1123,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[8]
+	mi := &file_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1136,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{8}
+	return file_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Account) GetName() string {
@@ -959,7 +1167,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_state_proto_msgTypes[9]
+	mi := &file_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1179,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[9]
+	mi := &file_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1192,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{9}
+	return file_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Token) GetName() string {
@@ -1040,7 +1248,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_state_proto_msgTypes[10]
+	mi := &file_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1260,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[10]
+	mi := &file_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1273,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{10}
+	return file_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Variable) GetName() string {
@@ -1107,7 +1315,7 @@ type App struct {
 
 func (x *App) Reset() {
 	*x = App{}
-	mi := &file_state_proto_msgTypes[11]
+	mi := &file_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1327,7 @@ func (x *App) String() string {
 func (*App) ProtoMessage() {}
 
 func (x *App) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[11]
+	mi := &file_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1340,7 @@ func (x *App) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use App.ProtoReflect.Descriptor instead.
 func (*App) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{11}
+	return file_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *App) GetName() string {
@@ -1222,7 +1430,7 @@ type BookEntry struct {
 
 func (x *BookEntry) Reset() {
 	*x = BookEntry{}
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1442,7 @@ func (x *BookEntry) String() string {
 func (*BookEntry) ProtoMessage() {}
 
 func (x *BookEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1455,7 @@ func (x *BookEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BookEntry.ProtoReflect.Descriptor instead.
 func (*BookEntry) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{12}
+	return file_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BookEntry) GetBuild() string {
@@ -1335,7 +1543,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1555,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1568,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13}
+	return file_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -1484,7 +1692,7 @@ type Rollout struct {
 
 func (x *Rollout) Reset() {
 	*x = Rollout{}
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1496,7 +1704,7 @@ func (x *Rollout) String() string {
 func (*Rollout) ProtoMessage() {}
 
 func (x *Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1509,7 +1717,7 @@ func (x *Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollout.ProtoReflect.Descriptor instead.
 func (*Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14}
+	return file_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Rollout) GetId() string {
@@ -1637,7 +1845,7 @@ type Beta struct {
 
 func (x *Beta) Reset() {
 	*x = Beta{}
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +1857,7 @@ func (x *Beta) String() string {
 func (*Beta) ProtoMessage() {}
 
 func (x *Beta) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +1870,7 @@ func (x *Beta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beta.ProtoReflect.Descriptor instead.
 func (*Beta) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{15}
+	return file_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Beta) GetId() string {
@@ -1760,7 +1968,7 @@ type Maintenance struct {
 
 func (x *Maintenance) Reset() {
 	*x = Maintenance{}
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1772,7 +1980,7 @@ func (x *Maintenance) String() string {
 func (*Maintenance) ProtoMessage() {}
 
 func (x *Maintenance) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1785,7 +1993,7 @@ func (x *Maintenance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintenance.ProtoReflect.Descriptor instead.
 func (*Maintenance) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16}
+	return file_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Maintenance) GetPolicy() *Maintenance_Policy {
@@ -1821,7 +2029,7 @@ type Timetable struct {
 
 func (x *Timetable) Reset() {
 	*x = Timetable{}
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +2041,7 @@ func (x *Timetable) String() string {
 func (*Timetable) ProtoMessage() {}
 
 func (x *Timetable) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +2054,7 @@ func (x *Timetable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timetable.ProtoReflect.Descriptor instead.
 func (*Timetable) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{17}
+	return file_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Timetable) GetApp() string {
@@ -1892,7 +2100,7 @@ type ScheduledCall struct {
 
 func (x *ScheduledCall) Reset() {
 	*x = ScheduledCall{}
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1904,7 +2112,7 @@ func (x *ScheduledCall) String() string {
 func (*ScheduledCall) ProtoMessage() {}
 
 func (x *ScheduledCall) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +2125,7 @@ func (x *ScheduledCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScheduledCall.ProtoReflect.Descriptor instead.
 func (*ScheduledCall) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{18}
+	return file_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ScheduledCall) GetHost() *HostRef {
@@ -1987,7 +2195,7 @@ type Build struct {
 
 func (x *Build) Reset() {
 	*x = Build{}
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1999,7 +2207,7 @@ func (x *Build) String() string {
 func (*Build) ProtoMessage() {}
 
 func (x *Build) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2012,7 +2220,7 @@ func (x *Build) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Build.ProtoReflect.Descriptor instead.
 func (*Build) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{19}
+	return file_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Build) GetId() string {
@@ -2124,7 +2332,7 @@ type Config struct {
 
 func (x *Config) Reset() {
 	*x = Config{}
-	mi := &file_state_proto_msgTypes[20]
+	mi := &file_state_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2136,7 +2344,7 @@ func (x *Config) String() string {
 func (*Config) ProtoMessage() {}
 
 func (x *Config) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[20]
+	mi := &file_state_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2149,7 +2357,7 @@ func (x *Config) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config.ProtoReflect.Descriptor instead.
 func (*Config) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20}
+	return file_state_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Config) GetName() string {
@@ -2379,7 +2587,7 @@ type HostRef struct {
 
 func (x *HostRef) Reset() {
 	*x = HostRef{}
-	mi := &file_state_proto_msgTypes[21]
+	mi := &file_state_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2391,7 +2599,7 @@ func (x *HostRef) String() string {
 func (*HostRef) ProtoMessage() {}
 
 func (x *HostRef) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[21]
+	mi := &file_state_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2404,7 +2612,7 @@ func (x *HostRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostRef.ProtoReflect.Descriptor instead.
 func (*HostRef) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{21}
+	return file_state_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *HostRef) GetName() string {
@@ -2431,7 +2639,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_state_proto_msgTypes[22]
+	mi := &file_state_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2443,7 +2651,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[22]
+	mi := &file_state_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2456,7 +2664,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22}
+	return file_state_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Holder) GetNode() string {
@@ -2483,7 +2691,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_state_proto_msgTypes[23]
+	mi := &file_state_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2495,7 +2703,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[23]
+	mi := &file_state_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2716,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{23}
+	return file_state_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Fence) GetGeneration() uint64 {
@@ -2573,7 +2781,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_state_proto_msgTypes[24]
+	mi := &file_state_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2585,7 +2793,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[24]
+	mi := &file_state_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2598,7 +2806,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{24}
+	return file_state_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Claim) GetName() string {
@@ -2891,7 +3099,7 @@ type Label struct {
 
 func (x *Label) Reset() {
 	*x = Label{}
-	mi := &file_state_proto_msgTypes[25]
+	mi := &file_state_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2903,7 +3111,7 @@ func (x *Label) String() string {
 func (*Label) ProtoMessage() {}
 
 func (x *Label) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[25]
+	mi := &file_state_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2916,7 +3124,7 @@ func (x *Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Label.ProtoReflect.Descriptor instead.
 func (*Label) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{25}
+	return file_state_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Label) GetKey() string {
@@ -2944,7 +3152,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_state_proto_msgTypes[26]
+	mi := &file_state_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2956,7 +3164,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[26]
+	mi := &file_state_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2969,7 +3177,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{26}
+	return file_state_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Settings) GetIdle() int64 {
@@ -3010,7 +3218,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_state_proto_msgTypes[27]
+	mi := &file_state_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3022,7 +3230,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[27]
+	mi := &file_state_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3035,7 +3243,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{27}
+	return file_state_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Trial) GetId() string {
@@ -3112,7 +3320,7 @@ type Permit struct {
 
 func (x *Permit) Reset() {
 	*x = Permit{}
-	mi := &file_state_proto_msgTypes[28]
+	mi := &file_state_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3124,7 +3332,7 @@ func (x *Permit) String() string {
 func (*Permit) ProtoMessage() {}
 
 func (x *Permit) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[28]
+	mi := &file_state_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3137,7 +3345,7 @@ func (x *Permit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Permit.ProtoReflect.Descriptor instead.
 func (*Permit) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{28}
+	return file_state_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Permit) GetBuild() string {
@@ -3175,7 +3383,7 @@ type Duty struct {
 
 func (x *Duty) Reset() {
 	*x = Duty{}
-	mi := &file_state_proto_msgTypes[29]
+	mi := &file_state_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3187,7 +3395,7 @@ func (x *Duty) String() string {
 func (*Duty) ProtoMessage() {}
 
 func (x *Duty) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[29]
+	mi := &file_state_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3200,7 +3408,7 @@ func (x *Duty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Duty.ProtoReflect.Descriptor instead.
 func (*Duty) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{29}
+	return file_state_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Duty) GetKind() string {
@@ -3263,7 +3471,7 @@ type Transition struct {
 
 func (x *Transition) Reset() {
 	*x = Transition{}
-	mi := &file_state_proto_msgTypes[30]
+	mi := &file_state_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3275,7 +3483,7 @@ func (x *Transition) String() string {
 func (*Transition) ProtoMessage() {}
 
 func (x *Transition) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[30]
+	mi := &file_state_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3288,7 +3496,7 @@ func (x *Transition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition.ProtoReflect.Descriptor instead.
 func (*Transition) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{30}
+	return file_state_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Transition) GetKind() isTransition_Kind {
@@ -3417,7 +3625,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_state_proto_msgTypes[31]
+	mi := &file_state_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3429,7 +3637,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[31]
+	mi := &file_state_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3442,7 +3650,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{31}
+	return file_state_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Position) GetEpoch() uint64 {
@@ -3469,7 +3677,7 @@ type Store struct {
 
 func (x *Store) Reset() {
 	*x = Store{}
-	mi := &file_state_proto_msgTypes[32]
+	mi := &file_state_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3481,7 +3689,7 @@ func (x *Store) String() string {
 func (*Store) ProtoMessage() {}
 
 func (x *Store) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[32]
+	mi := &file_state_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3494,7 +3702,7 @@ func (x *Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Store.ProtoReflect.Descriptor instead.
 func (*Store) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{32}
+	return file_state_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Store) GetId() string {
@@ -3524,7 +3732,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_state_proto_msgTypes[33]
+	mi := &file_state_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3536,7 +3744,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[33]
+	mi := &file_state_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3549,7 +3757,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{33}
+	return file_state_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Region) GetName() string {
@@ -3602,7 +3810,7 @@ type Remains struct {
 
 func (x *Remains) Reset() {
 	*x = Remains{}
-	mi := &file_state_proto_msgTypes[34]
+	mi := &file_state_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3614,7 +3822,7 @@ func (x *Remains) String() string {
 func (*Remains) ProtoMessage() {}
 
 func (x *Remains) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[34]
+	mi := &file_state_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3627,7 +3835,7 @@ func (x *Remains) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remains.ProtoReflect.Descriptor instead.
 func (*Remains) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{34}
+	return file_state_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Remains) GetHost() *HostRef {
@@ -3702,7 +3910,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_state_proto_msgTypes[35]
+	mi := &file_state_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3714,7 +3922,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[35]
+	mi := &file_state_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3727,7 +3935,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{35}
+	return file_state_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *AuditEntry) GetId() uint64 {
@@ -3848,7 +4056,7 @@ type Node_Pulse struct {
 
 func (x *Node_Pulse) Reset() {
 	*x = Node_Pulse{}
-	mi := &file_state_proto_msgTypes[36]
+	mi := &file_state_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3860,7 +4068,7 @@ func (x *Node_Pulse) String() string {
 func (*Node_Pulse) ProtoMessage() {}
 
 func (x *Node_Pulse) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[36]
+	mi := &file_state_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3921,7 +4129,7 @@ type Node_NodeFence struct {
 
 func (x *Node_NodeFence) Reset() {
 	*x = Node_NodeFence{}
-	mi := &file_state_proto_msgTypes[37]
+	mi := &file_state_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3933,7 +4141,7 @@ func (x *Node_NodeFence) String() string {
 func (*Node_NodeFence) ProtoMessage() {}
 
 func (x *Node_NodeFence) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[37]
+	mi := &file_state_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3963,6 +4171,58 @@ func (x *Node_NodeFence) GetReason() string {
 	return ""
 }
 
+type NodeLoss_Successor struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Hosts         int64                  `protobuf:"varint,2,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeLoss_Successor) Reset() {
+	*x = NodeLoss_Successor{}
+	mi := &file_state_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeLoss_Successor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeLoss_Successor) ProtoMessage() {}
+
+func (x *NodeLoss_Successor) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeLoss_Successor.ProtoReflect.Descriptor instead.
+func (*NodeLoss_Successor) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{4, 0}
+}
+
+func (x *NodeLoss_Successor) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *NodeLoss_Successor) GetHosts() int64 {
+	if x != nil {
+		return x.Hosts
+	}
+	return 0
+}
+
 type Caller_Outcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -3974,7 +4234,7 @@ type Caller_Outcome struct {
 
 func (x *Caller_Outcome) Reset() {
 	*x = Caller_Outcome{}
-	mi := &file_state_proto_msgTypes[38]
+	mi := &file_state_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3986,7 +4246,7 @@ func (x *Caller_Outcome) String() string {
 func (*Caller_Outcome) ProtoMessage() {}
 
 func (x *Caller_Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[38]
+	mi := &file_state_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3999,7 +4259,7 @@ func (x *Caller_Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller_Outcome.ProtoReflect.Descriptor instead.
 func (*Caller_Outcome) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{7, 0}
+	return file_state_proto_rawDescGZIP(), []int{9, 0}
 }
 
 func (x *Caller_Outcome) GetNumber() uint64 {
@@ -4033,7 +4293,7 @@ type Token_Grant struct {
 
 func (x *Token_Grant) Reset() {
 	*x = Token_Grant{}
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4045,7 +4305,7 @@ func (x *Token_Grant) String() string {
 func (*Token_Grant) ProtoMessage() {}
 
 func (x *Token_Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4058,7 +4318,7 @@ func (x *Token_Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token_Grant.ProtoReflect.Descriptor instead.
 func (*Token_Grant) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{9, 0}
+	return file_state_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *Token_Grant) GetAccount() string {
@@ -4086,7 +4346,7 @@ type Operation_Source struct {
 
 func (x *Operation_Source) Reset() {
 	*x = Operation_Source{}
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4098,7 +4358,7 @@ func (x *Operation_Source) String() string {
 func (*Operation_Source) ProtoMessage() {}
 
 func (x *Operation_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4111,7 +4371,7 @@ func (x *Operation_Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Source.ProtoReflect.Descriptor instead.
 func (*Operation_Source) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13, 0}
+	return file_state_proto_rawDescGZIP(), []int{15, 0}
 }
 
 func (x *Operation_Source) GetKind() string {
@@ -4149,7 +4409,7 @@ type Beta_Host struct {
 
 func (x *Beta_Host) Reset() {
 	*x = Beta_Host{}
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4161,7 +4421,7 @@ func (x *Beta_Host) String() string {
 func (*Beta_Host) ProtoMessage() {}
 
 func (x *Beta_Host) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4174,7 +4434,7 @@ func (x *Beta_Host) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beta_Host.ProtoReflect.Descriptor instead.
 func (*Beta_Host) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{15, 0}
+	return file_state_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *Beta_Host) GetName() string {
@@ -4229,7 +4489,7 @@ type Beta_Plan struct {
 
 func (x *Beta_Plan) Reset() {
 	*x = Beta_Plan{}
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4241,7 +4501,7 @@ func (x *Beta_Plan) String() string {
 func (*Beta_Plan) ProtoMessage() {}
 
 func (x *Beta_Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4254,7 +4514,7 @@ func (x *Beta_Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beta_Plan.ProtoReflect.Descriptor instead.
 func (*Beta_Plan) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{15, 1}
+	return file_state_proto_rawDescGZIP(), []int{17, 1}
 }
 
 func (x *Beta_Plan) GetSoak() int64 {
@@ -4282,7 +4542,7 @@ type Maintenance_Window struct {
 
 func (x *Maintenance_Window) Reset() {
 	*x = Maintenance_Window{}
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4294,7 +4554,7 @@ func (x *Maintenance_Window) String() string {
 func (*Maintenance_Window) ProtoMessage() {}
 
 func (x *Maintenance_Window) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4307,7 +4567,7 @@ func (x *Maintenance_Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintenance_Window.ProtoReflect.Descriptor instead.
 func (*Maintenance_Window) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16, 0}
+	return file_state_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *Maintenance_Window) GetDays() uint32 {
@@ -4350,7 +4610,7 @@ type Maintenance_Policy struct {
 
 func (x *Maintenance_Policy) Reset() {
 	*x = Maintenance_Policy{}
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4362,7 +4622,7 @@ func (x *Maintenance_Policy) String() string {
 func (*Maintenance_Policy) ProtoMessage() {}
 
 func (x *Maintenance_Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4375,7 +4635,7 @@ func (x *Maintenance_Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintenance_Policy.ProtoReflect.Descriptor instead.
 func (*Maintenance_Policy) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16, 1}
+	return file_state_proto_rawDescGZIP(), []int{18, 1}
 }
 
 func (x *Maintenance_Policy) GetEnabled() bool {
@@ -4465,7 +4725,7 @@ type Config_CustomerEnv struct {
 
 func (x *Config_CustomerEnv) Reset() {
 	*x = Config_CustomerEnv{}
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4477,7 +4737,7 @@ func (x *Config_CustomerEnv) String() string {
 func (*Config_CustomerEnv) ProtoMessage() {}
 
 func (x *Config_CustomerEnv) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4490,7 +4750,7 @@ func (x *Config_CustomerEnv) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_CustomerEnv.ProtoReflect.Descriptor instead.
 func (*Config_CustomerEnv) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 0}
+	return file_state_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *Config_CustomerEnv) GetListed() bool {
@@ -4517,7 +4777,7 @@ type Config_Static struct {
 
 func (x *Config_Static) Reset() {
 	*x = Config_Static{}
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4529,7 +4789,7 @@ func (x *Config_Static) String() string {
 func (*Config_Static) ProtoMessage() {}
 
 func (x *Config_Static) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4542,7 +4802,7 @@ func (x *Config_Static) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Static.ProtoReflect.Descriptor instead.
 func (*Config_Static) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 1}
+	return file_state_proto_rawDescGZIP(), []int{22, 1}
 }
 
 func (x *Config_Static) GetPrefix() string {
@@ -4568,7 +4828,7 @@ type Config_Edge struct {
 
 func (x *Config_Edge) Reset() {
 	*x = Config_Edge{}
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4580,7 +4840,7 @@ func (x *Config_Edge) String() string {
 func (*Config_Edge) ProtoMessage() {}
 
 func (x *Config_Edge) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4593,7 +4853,7 @@ func (x *Config_Edge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Edge.ProtoReflect.Descriptor instead.
 func (*Config_Edge) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 2}
+	return file_state_proto_rawDescGZIP(), []int{22, 2}
 }
 
 func (x *Config_Edge) GetDeny() []string {
@@ -4613,7 +4873,7 @@ type Config_Page struct {
 
 func (x *Config_Page) Reset() {
 	*x = Config_Page{}
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4625,7 +4885,7 @@ func (x *Config_Page) String() string {
 func (*Config_Page) ProtoMessage() {}
 
 func (x *Config_Page) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4638,7 +4898,7 @@ func (x *Config_Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Page.ProtoReflect.Descriptor instead.
 func (*Config_Page) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 3}
+	return file_state_proto_rawDescGZIP(), []int{22, 3}
 }
 
 func (x *Config_Page) GetFile() string {
@@ -4665,7 +4925,7 @@ type Config_Pages struct {
 
 func (x *Config_Pages) Reset() {
 	*x = Config_Pages{}
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4677,7 +4937,7 @@ func (x *Config_Pages) String() string {
 func (*Config_Pages) ProtoMessage() {}
 
 func (x *Config_Pages) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4690,7 +4950,7 @@ func (x *Config_Pages) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Pages.ProtoReflect.Descriptor instead.
 func (*Config_Pages) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 4}
+	return file_state_proto_rawDescGZIP(), []int{22, 4}
 }
 
 func (x *Config_Pages) GetStopped() *Config_Page {
@@ -4722,7 +4982,7 @@ type Config_Data struct {
 
 func (x *Config_Data) Reset() {
 	*x = Config_Data{}
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4734,7 +4994,7 @@ func (x *Config_Data) String() string {
 func (*Config_Data) ProtoMessage() {}
 
 func (x *Config_Data) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4747,7 +5007,7 @@ func (x *Config_Data) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Data.ProtoReflect.Descriptor instead.
 func (*Config_Data) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 5}
+	return file_state_proto_rawDescGZIP(), []int{22, 5}
 }
 
 func (x *Config_Data) GetExclude() []string {
@@ -4812,7 +5072,7 @@ type Config_Limits struct {
 
 func (x *Config_Limits) Reset() {
 	*x = Config_Limits{}
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4824,7 +5084,7 @@ func (x *Config_Limits) String() string {
 func (*Config_Limits) ProtoMessage() {}
 
 func (x *Config_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4837,7 +5097,7 @@ func (x *Config_Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Limits.ProtoReflect.Descriptor instead.
 func (*Config_Limits) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 6}
+	return file_state_proto_rawDescGZIP(), []int{22, 6}
 }
 
 func (x *Config_Limits) GetMemory() int64 {
@@ -4885,7 +5145,7 @@ type Config_Network struct {
 
 func (x *Config_Network) Reset() {
 	*x = Config_Network{}
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4897,7 +5157,7 @@ func (x *Config_Network) String() string {
 func (*Config_Network) ProtoMessage() {}
 
 func (x *Config_Network) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4910,7 +5170,7 @@ func (x *Config_Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Network.ProtoReflect.Descriptor instead.
 func (*Config_Network) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 7}
+	return file_state_proto_rawDescGZIP(), []int{22, 7}
 }
 
 func (x *Config_Network) GetShared() bool {
@@ -4946,7 +5206,7 @@ type Config_Image struct {
 
 func (x *Config_Image) Reset() {
 	*x = Config_Image{}
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4958,7 +5218,7 @@ func (x *Config_Image) String() string {
 func (*Config_Image) ProtoMessage() {}
 
 func (x *Config_Image) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4971,7 +5231,7 @@ func (x *Config_Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Image.ProtoReflect.Descriptor instead.
 func (*Config_Image) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 8}
+	return file_state_proto_rawDescGZIP(), []int{22, 8}
 }
 
 func (x *Config_Image) GetRef() string {
@@ -5063,7 +5323,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5075,7 +5335,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5088,7 +5348,7 @@ func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Rollout.ProtoReflect.Descriptor instead.
 func (*Config_Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 9}
+	return file_state_proto_rawDescGZIP(), []int{22, 9}
 }
 
 func (x *Config_Rollout) GetSwap() string {
@@ -5132,7 +5392,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5144,7 +5404,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5157,7 +5417,7 @@ func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Schedule.ProtoReflect.Descriptor instead.
 func (*Config_Schedule) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 10}
+	return file_state_proto_rawDescGZIP(), []int{22, 10}
 }
 
 func (x *Config_Schedule) GetCron() string {
@@ -5206,7 +5466,7 @@ type Config_Watchdog struct {
 
 func (x *Config_Watchdog) Reset() {
 	*x = Config_Watchdog{}
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5218,7 +5478,7 @@ func (x *Config_Watchdog) String() string {
 func (*Config_Watchdog) ProtoMessage() {}
 
 func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5231,7 +5491,7 @@ func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Watchdog.ProtoReflect.Descriptor instead.
 func (*Config_Watchdog) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20, 11}
+	return file_state_proto_rawDescGZIP(), []int{22, 11}
 }
 
 func (x *Config_Watchdog) GetInterval() int64 {
@@ -5265,7 +5525,7 @@ type Transition_Tag struct {
 
 func (x *Transition_Tag) Reset() {
 	*x = Transition_Tag{}
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5277,7 +5537,7 @@ func (x *Transition_Tag) String() string {
 func (*Transition_Tag) ProtoMessage() {}
 
 func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5290,7 +5550,7 @@ func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Tag.ProtoReflect.Descriptor instead.
 func (*Transition_Tag) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{30, 0}
+	return file_state_proto_rawDescGZIP(), []int{32, 0}
 }
 
 func (x *Transition_Tag) GetId() string {
@@ -5316,7 +5576,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5328,7 +5588,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5341,7 +5601,7 @@ func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Creating.ProtoReflect.Descriptor instead.
 func (*Transition_Creating) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{30, 1}
+	return file_state_proto_rawDescGZIP(), []int{32, 1}
 }
 
 func (x *Transition_Creating) GetTag() *Transition_Tag {
@@ -5360,7 +5620,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[60]
+	mi := &file_state_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5372,7 +5632,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[60]
+	mi := &file_state_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5385,7 +5645,7 @@ func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Swapping.ProtoReflect.Descriptor instead.
 func (*Transition_Swapping) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{30, 2}
+	return file_state_proto_rawDescGZIP(), []int{32, 2}
 }
 
 func (x *Transition_Swapping) GetTag() *Transition_Tag {
@@ -5405,7 +5665,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5417,7 +5677,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5430,7 +5690,7 @@ func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Deleting.ProtoReflect.Descriptor instead.
 func (*Transition_Deleting) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{30, 3}
+	return file_state_proto_rawDescGZIP(), []int{32, 3}
 }
 
 func (x *Transition_Deleting) GetTag() *Transition_Tag {
@@ -5457,7 +5717,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5469,7 +5729,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5482,7 +5742,7 @@ func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Parking.ProtoReflect.Descriptor instead.
 func (*Transition_Parking) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{30, 4}
+	return file_state_proto_rawDescGZIP(), []int{32, 4}
 }
 
 func (x *Transition_Parking) GetTag() *Transition_Tag {
@@ -5511,7 +5771,7 @@ type Transition_Restoring struct {
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5523,7 +5783,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5536,7 +5796,7 @@ func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Restoring.ProtoReflect.Descriptor instead.
 func (*Transition_Restoring) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{30, 5}
+	return file_state_proto_rawDescGZIP(), []int{32, 5}
 }
 
 func (x *Transition_Restoring) GetTag() *Transition_Tag {
@@ -5582,7 +5842,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[64]
+	mi := &file_state_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5594,7 +5854,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[64]
+	mi := &file_state_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5607,7 +5867,7 @@ func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Moving.ProtoReflect.Descriptor instead.
 func (*Transition_Moving) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{30, 6}
+	return file_state_proto_rawDescGZIP(), []int{32, 6}
 }
 
 func (x *Transition_Moving) GetTag() *Transition_Tag {
@@ -5668,7 +5928,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[65]
+	mi := &file_state_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5680,7 +5940,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[65]
+	mi := &file_state_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5693,7 +5953,7 @@ func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transition_Relocating.ProtoReflect.Descriptor instead.
 func (*Transition_Relocating) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{30, 7}
+	return file_state_proto_rawDescGZIP(), []int{32, 7}
 }
 
 func (x *Transition_Relocating) GetTag() *Transition_Tag {
@@ -5714,7 +5974,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[66]
+	mi := &file_state_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5726,7 +5986,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[66]
+	mi := &file_state_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5739,7 +5999,7 @@ func (x *Region_Migration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region_Migration.ProtoReflect.Descriptor instead.
 func (*Region_Migration) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{33, 0}
+	return file_state_proto_rawDescGZIP(), []int{35, 0}
 }
 
 func (x *Region_Migration) GetPhase() string {
@@ -5769,7 +6029,7 @@ const file_state_proto_rawDesc = "" +
 	"\n" +
 	"\vstate.proto\x12\x06torpor\"(\n" +
 	"\x0eSnapshotHeader\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\"\x87\x06\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\"\xe8\x06\n" +
 	"\x06Record\x12\"\n" +
 	"\x04meta\x18\x01 \x01(\v2\f.torpor.MetaH\x00R\x04meta\x12\"\n" +
 	"\x04node\x18\x02 \x01(\v2\f.torpor.NodeH\x00R\x04node\x12%\n" +
@@ -5789,7 +6049,9 @@ const file_state_proto_rawDesc = "" +
 	"\ttimetable\x18\x0f \x01(\v2\x11.torpor.TimetableH\x00R\ttimetable\x12>\n" +
 	"\x0escheduled_call\x18\x10 \x01(\v2\x15.torpor.ScheduledCallH\x00R\rscheduledCall\x125\n" +
 	"\vaudit_entry\x18\x11 \x01(\v2\x12.torpor.AuditEntryH\x00R\n" +
-	"auditEntryB\x06\n" +
+	"auditEntry\x12/\n" +
+	"\tnode_loss\x18\x12 \x01(\v2\x10.torpor.NodeLossH\x00R\bnodeLoss\x12.\n" +
+	"\btakeover\x18\x13 \x01(\v2\x10.torpor.TakeoverH\x00R\btakeoverB\x06\n" +
 	"\x04kind\"\x97\x02\n" +
 	"\x04Meta\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1d\n" +
@@ -5833,7 +6095,29 @@ const file_state_proto_rawDesc = "" +
 	"\x04full\x18\x05 \x01(\bR\x04full\x1a9\n" +
 	"\tNodeFence\x12\x14\n" +
 	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xb6\x01\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xa2\x02\n" +
+	"\bNodeLoss\x12\"\n" +
+	"\x04node\x18\x01 \x01(\v2\x0e.torpor.HolderR\x04node\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x0e\n" +
+	"\x02at\x18\x03 \x01(\x03R\x02at\x12\x14\n" +
+	"\x05hosts\x18\x04 \x03(\x04R\x05hosts\x12\x14\n" +
+	"\x05awake\x18\x05 \x01(\x03R\x05awake\x12:\n" +
+	"\n" +
+	"successors\x18\x06 \x03(\v2\x1a.torpor.NodeLoss.SuccessorR\n" +
+	"successors\x12\x10\n" +
+	"\x03end\x18\a \x01(\tR\x03end\x12\x19\n" +
+	"\bended_at\x18\b \x01(\x03R\aendedAt\x1a5\n" +
+	"\tSuccessor\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
+	"\x05hosts\x18\x02 \x01(\x03R\x05hosts\"\x81\x01\n" +
+	"\bTakeover\x12\x1e\n" +
+	"\n" +
+	"enrollment\x18\x01 \x01(\x04R\n" +
+	"enrollment\x12#\n" +
+	"\x04host\x18\x02 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x10\n" +
+	"\x03app\x18\x03 \x01(\tR\x03app\x12\x0e\n" +
+	"\x02to\x18\x04 \x01(\tR\x02to\x12\x0e\n" +
+	"\x02at\x18\x05 \x01(\x03R\x02at\"\xb6\x01\n" +
 	"\aProfile\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06listen\x18\x02 \x01(\tR\x06listen\x12\x18\n" +
@@ -6298,171 +6582,179 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 67)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
 	(*Meta)(nil),                  // 2: torpor.Meta
 	(*Node)(nil),                  // 3: torpor.Node
-	(*Profile)(nil),               // 4: torpor.Profile
-	(*Invite)(nil),                // 5: torpor.Invite
-	(*Removal)(nil),               // 6: torpor.Removal
-	(*Caller)(nil),                // 7: torpor.Caller
-	(*Account)(nil),               // 8: torpor.Account
-	(*Token)(nil),                 // 9: torpor.Token
-	(*Variable)(nil),              // 10: torpor.Variable
-	(*App)(nil),                   // 11: torpor.App
-	(*BookEntry)(nil),             // 12: torpor.BookEntry
-	(*Operation)(nil),             // 13: torpor.Operation
-	(*Rollout)(nil),               // 14: torpor.Rollout
-	(*Beta)(nil),                  // 15: torpor.Beta
-	(*Maintenance)(nil),           // 16: torpor.Maintenance
-	(*Timetable)(nil),             // 17: torpor.Timetable
-	(*ScheduledCall)(nil),         // 18: torpor.ScheduledCall
-	(*Build)(nil),                 // 19: torpor.Build
-	(*Config)(nil),                // 20: torpor.Config
-	(*HostRef)(nil),               // 21: torpor.HostRef
-	(*Holder)(nil),                // 22: torpor.Holder
-	(*Fence)(nil),                 // 23: torpor.Fence
-	(*Claim)(nil),                 // 24: torpor.Claim
-	(*Label)(nil),                 // 25: torpor.Label
-	(*Settings)(nil),              // 26: torpor.Settings
-	(*Trial)(nil),                 // 27: torpor.Trial
-	(*Permit)(nil),                // 28: torpor.Permit
-	(*Duty)(nil),                  // 29: torpor.Duty
-	(*Transition)(nil),            // 30: torpor.Transition
-	(*Position)(nil),              // 31: torpor.Position
-	(*Store)(nil),                 // 32: torpor.Store
-	(*Region)(nil),                // 33: torpor.Region
-	(*Remains)(nil),               // 34: torpor.Remains
-	(*AuditEntry)(nil),            // 35: torpor.AuditEntry
-	(*Node_Pulse)(nil),            // 36: torpor.Node.Pulse
-	(*Node_NodeFence)(nil),        // 37: torpor.Node.NodeFence
-	(*Caller_Outcome)(nil),        // 38: torpor.Caller.Outcome
-	(*Token_Grant)(nil),           // 39: torpor.Token.Grant
-	(*Operation_Source)(nil),      // 40: torpor.Operation.Source
-	(*Beta_Host)(nil),             // 41: torpor.Beta.Host
-	(*Beta_Plan)(nil),             // 42: torpor.Beta.Plan
-	(*Maintenance_Window)(nil),    // 43: torpor.Maintenance.Window
-	(*Maintenance_Policy)(nil),    // 44: torpor.Maintenance.Policy
-	(*Config_CustomerEnv)(nil),    // 45: torpor.Config.CustomerEnv
-	(*Config_Static)(nil),         // 46: torpor.Config.Static
-	(*Config_Edge)(nil),           // 47: torpor.Config.Edge
-	(*Config_Page)(nil),           // 48: torpor.Config.Page
-	(*Config_Pages)(nil),          // 49: torpor.Config.Pages
-	(*Config_Data)(nil),           // 50: torpor.Config.Data
-	(*Config_Limits)(nil),         // 51: torpor.Config.Limits
-	(*Config_Network)(nil),        // 52: torpor.Config.Network
-	(*Config_Image)(nil),          // 53: torpor.Config.Image
-	(*Config_Rollout)(nil),        // 54: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 55: torpor.Config.Schedule
-	(*Config_Watchdog)(nil),       // 56: torpor.Config.Watchdog
-	nil,                           // 57: torpor.Config.EnvEntry
-	(*Transition_Tag)(nil),        // 58: torpor.Transition.Tag
-	(*Transition_Creating)(nil),   // 59: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 60: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 61: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 62: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 63: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 64: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 65: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 66: torpor.Region.Migration
+	(*NodeLoss)(nil),              // 4: torpor.NodeLoss
+	(*Takeover)(nil),              // 5: torpor.Takeover
+	(*Profile)(nil),               // 6: torpor.Profile
+	(*Invite)(nil),                // 7: torpor.Invite
+	(*Removal)(nil),               // 8: torpor.Removal
+	(*Caller)(nil),                // 9: torpor.Caller
+	(*Account)(nil),               // 10: torpor.Account
+	(*Token)(nil),                 // 11: torpor.Token
+	(*Variable)(nil),              // 12: torpor.Variable
+	(*App)(nil),                   // 13: torpor.App
+	(*BookEntry)(nil),             // 14: torpor.BookEntry
+	(*Operation)(nil),             // 15: torpor.Operation
+	(*Rollout)(nil),               // 16: torpor.Rollout
+	(*Beta)(nil),                  // 17: torpor.Beta
+	(*Maintenance)(nil),           // 18: torpor.Maintenance
+	(*Timetable)(nil),             // 19: torpor.Timetable
+	(*ScheduledCall)(nil),         // 20: torpor.ScheduledCall
+	(*Build)(nil),                 // 21: torpor.Build
+	(*Config)(nil),                // 22: torpor.Config
+	(*HostRef)(nil),               // 23: torpor.HostRef
+	(*Holder)(nil),                // 24: torpor.Holder
+	(*Fence)(nil),                 // 25: torpor.Fence
+	(*Claim)(nil),                 // 26: torpor.Claim
+	(*Label)(nil),                 // 27: torpor.Label
+	(*Settings)(nil),              // 28: torpor.Settings
+	(*Trial)(nil),                 // 29: torpor.Trial
+	(*Permit)(nil),                // 30: torpor.Permit
+	(*Duty)(nil),                  // 31: torpor.Duty
+	(*Transition)(nil),            // 32: torpor.Transition
+	(*Position)(nil),              // 33: torpor.Position
+	(*Store)(nil),                 // 34: torpor.Store
+	(*Region)(nil),                // 35: torpor.Region
+	(*Remains)(nil),               // 36: torpor.Remains
+	(*AuditEntry)(nil),            // 37: torpor.AuditEntry
+	(*Node_Pulse)(nil),            // 38: torpor.Node.Pulse
+	(*Node_NodeFence)(nil),        // 39: torpor.Node.NodeFence
+	(*NodeLoss_Successor)(nil),    // 40: torpor.NodeLoss.Successor
+	(*Caller_Outcome)(nil),        // 41: torpor.Caller.Outcome
+	(*Token_Grant)(nil),           // 42: torpor.Token.Grant
+	(*Operation_Source)(nil),      // 43: torpor.Operation.Source
+	(*Beta_Host)(nil),             // 44: torpor.Beta.Host
+	(*Beta_Plan)(nil),             // 45: torpor.Beta.Plan
+	(*Maintenance_Window)(nil),    // 46: torpor.Maintenance.Window
+	(*Maintenance_Policy)(nil),    // 47: torpor.Maintenance.Policy
+	(*Config_CustomerEnv)(nil),    // 48: torpor.Config.CustomerEnv
+	(*Config_Static)(nil),         // 49: torpor.Config.Static
+	(*Config_Edge)(nil),           // 50: torpor.Config.Edge
+	(*Config_Page)(nil),           // 51: torpor.Config.Page
+	(*Config_Pages)(nil),          // 52: torpor.Config.Pages
+	(*Config_Data)(nil),           // 53: torpor.Config.Data
+	(*Config_Limits)(nil),         // 54: torpor.Config.Limits
+	(*Config_Network)(nil),        // 55: torpor.Config.Network
+	(*Config_Image)(nil),          // 56: torpor.Config.Image
+	(*Config_Rollout)(nil),        // 57: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 58: torpor.Config.Schedule
+	(*Config_Watchdog)(nil),       // 59: torpor.Config.Watchdog
+	nil,                           // 60: torpor.Config.EnvEntry
+	(*Transition_Tag)(nil),        // 61: torpor.Transition.Tag
+	(*Transition_Creating)(nil),   // 62: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 63: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 64: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 65: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 66: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 67: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 68: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 69: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
 	3,  // 1: torpor.Record.node:type_name -> torpor.Node
-	9,  // 2: torpor.Record.token:type_name -> torpor.Token
-	11, // 3: torpor.Record.app:type_name -> torpor.App
-	19, // 4: torpor.Record.build:type_name -> torpor.Build
-	24, // 5: torpor.Record.host:type_name -> torpor.Claim
-	33, // 6: torpor.Record.region:type_name -> torpor.Region
-	34, // 7: torpor.Record.remains:type_name -> torpor.Remains
-	8,  // 8: torpor.Record.account:type_name -> torpor.Account
-	5,  // 9: torpor.Record.invite:type_name -> torpor.Invite
-	6,  // 10: torpor.Record.removal:type_name -> torpor.Removal
-	7,  // 11: torpor.Record.caller:type_name -> torpor.Caller
-	13, // 12: torpor.Record.operation:type_name -> torpor.Operation
-	16, // 13: torpor.Record.maintenance:type_name -> torpor.Maintenance
-	17, // 14: torpor.Record.timetable:type_name -> torpor.Timetable
-	18, // 15: torpor.Record.scheduled_call:type_name -> torpor.ScheduledCall
-	35, // 16: torpor.Record.audit_entry:type_name -> torpor.AuditEntry
-	4,  // 17: torpor.Node.profile:type_name -> torpor.Profile
-	36, // 18: torpor.Node.pulse:type_name -> torpor.Node.Pulse
-	37, // 19: torpor.Node.fence:type_name -> torpor.Node.NodeFence
-	38, // 20: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
-	39, // 21: torpor.Token.grant:type_name -> torpor.Token.Grant
-	14, // 22: torpor.App.rollout:type_name -> torpor.Rollout
-	10, // 23: torpor.App.env:type_name -> torpor.Variable
-	12, // 24: torpor.App.book:type_name -> torpor.BookEntry
-	15, // 25: torpor.App.beta:type_name -> torpor.Beta
-	40, // 26: torpor.Operation.sources:type_name -> torpor.Operation.Source
-	41, // 27: torpor.Beta.hosts:type_name -> torpor.Beta.Host
-	42, // 28: torpor.Beta.plan:type_name -> torpor.Beta.Plan
-	44, // 29: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
-	55, // 30: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
-	21, // 31: torpor.ScheduledCall.host:type_name -> torpor.HostRef
-	20, // 32: torpor.Build.config:type_name -> torpor.Config
-	10, // 33: torpor.Build.env:type_name -> torpor.Variable
-	57, // 34: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	50, // 35: torpor.Config.data:type_name -> torpor.Config.Data
-	51, // 36: torpor.Config.limits:type_name -> torpor.Config.Limits
-	54, // 37: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	55, // 38: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	56, // 39: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
-	52, // 40: torpor.Config.network:type_name -> torpor.Config.Network
-	53, // 41: torpor.Config.image:type_name -> torpor.Config.Image
-	46, // 42: torpor.Config.static:type_name -> torpor.Config.Static
-	47, // 43: torpor.Config.edge:type_name -> torpor.Config.Edge
-	49, // 44: torpor.Config.pages:type_name -> torpor.Config.Pages
-	45, // 45: torpor.Config.customer_env:type_name -> torpor.Config.CustomerEnv
-	22, // 46: torpor.Claim.holder:type_name -> torpor.Holder
-	23, // 47: torpor.Claim.fence:type_name -> torpor.Fence
-	30, // 48: torpor.Claim.transition:type_name -> torpor.Transition
-	31, // 49: torpor.Claim.source:type_name -> torpor.Position
-	10, // 50: torpor.Claim.env:type_name -> torpor.Variable
-	29, // 51: torpor.Claim.duties:type_name -> torpor.Duty
-	22, // 52: torpor.Claim.lost:type_name -> torpor.Holder
-	10, // 53: torpor.Claim.good_env:type_name -> torpor.Variable
-	27, // 54: torpor.Claim.trial:type_name -> torpor.Trial
-	27, // 55: torpor.Claim.last:type_name -> torpor.Trial
-	28, // 56: torpor.Claim.permit:type_name -> torpor.Permit
-	25, // 57: torpor.Claim.labels:type_name -> torpor.Label
-	26, // 58: torpor.Claim.settings:type_name -> torpor.Settings
-	51, // 59: torpor.Settings.limits:type_name -> torpor.Config.Limits
-	10, // 60: torpor.Trial.env:type_name -> torpor.Variable
-	31, // 61: torpor.Trial.point:type_name -> torpor.Position
-	31, // 62: torpor.Trial.opened:type_name -> torpor.Position
-	59, // 63: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	60, // 64: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	61, // 65: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	62, // 66: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	63, // 67: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	64, // 68: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	65, // 69: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	32, // 70: torpor.Region.store:type_name -> torpor.Store
-	32, // 71: torpor.Region.former:type_name -> torpor.Store
-	66, // 72: torpor.Region.migration:type_name -> torpor.Region.Migration
-	21, // 73: torpor.Remains.host:type_name -> torpor.HostRef
-	31, // 74: torpor.Remains.source:type_name -> torpor.Position
-	43, // 75: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
-	48, // 76: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
-	48, // 77: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
-	58, // 78: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
-	58, // 79: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
-	58, // 80: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
-	58, // 81: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
-	58, // 82: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
-	31, // 83: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	58, // 84: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
-	22, // 85: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	31, // 86: torpor.Transition.Moving.base:type_name -> torpor.Position
-	58, // 87: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
-	32, // 88: torpor.Region.Migration.to:type_name -> torpor.Store
-	89, // [89:89] is the sub-list for method output_type
-	89, // [89:89] is the sub-list for method input_type
-	89, // [89:89] is the sub-list for extension type_name
-	89, // [89:89] is the sub-list for extension extendee
-	0,  // [0:89] is the sub-list for field type_name
+	11, // 2: torpor.Record.token:type_name -> torpor.Token
+	13, // 3: torpor.Record.app:type_name -> torpor.App
+	21, // 4: torpor.Record.build:type_name -> torpor.Build
+	26, // 5: torpor.Record.host:type_name -> torpor.Claim
+	35, // 6: torpor.Record.region:type_name -> torpor.Region
+	36, // 7: torpor.Record.remains:type_name -> torpor.Remains
+	10, // 8: torpor.Record.account:type_name -> torpor.Account
+	7,  // 9: torpor.Record.invite:type_name -> torpor.Invite
+	8,  // 10: torpor.Record.removal:type_name -> torpor.Removal
+	9,  // 11: torpor.Record.caller:type_name -> torpor.Caller
+	15, // 12: torpor.Record.operation:type_name -> torpor.Operation
+	18, // 13: torpor.Record.maintenance:type_name -> torpor.Maintenance
+	19, // 14: torpor.Record.timetable:type_name -> torpor.Timetable
+	20, // 15: torpor.Record.scheduled_call:type_name -> torpor.ScheduledCall
+	37, // 16: torpor.Record.audit_entry:type_name -> torpor.AuditEntry
+	4,  // 17: torpor.Record.node_loss:type_name -> torpor.NodeLoss
+	5,  // 18: torpor.Record.takeover:type_name -> torpor.Takeover
+	6,  // 19: torpor.Node.profile:type_name -> torpor.Profile
+	38, // 20: torpor.Node.pulse:type_name -> torpor.Node.Pulse
+	39, // 21: torpor.Node.fence:type_name -> torpor.Node.NodeFence
+	24, // 22: torpor.NodeLoss.node:type_name -> torpor.Holder
+	40, // 23: torpor.NodeLoss.successors:type_name -> torpor.NodeLoss.Successor
+	23, // 24: torpor.Takeover.host:type_name -> torpor.HostRef
+	41, // 25: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
+	42, // 26: torpor.Token.grant:type_name -> torpor.Token.Grant
+	16, // 27: torpor.App.rollout:type_name -> torpor.Rollout
+	12, // 28: torpor.App.env:type_name -> torpor.Variable
+	14, // 29: torpor.App.book:type_name -> torpor.BookEntry
+	17, // 30: torpor.App.beta:type_name -> torpor.Beta
+	43, // 31: torpor.Operation.sources:type_name -> torpor.Operation.Source
+	44, // 32: torpor.Beta.hosts:type_name -> torpor.Beta.Host
+	45, // 33: torpor.Beta.plan:type_name -> torpor.Beta.Plan
+	47, // 34: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
+	58, // 35: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
+	23, // 36: torpor.ScheduledCall.host:type_name -> torpor.HostRef
+	22, // 37: torpor.Build.config:type_name -> torpor.Config
+	12, // 38: torpor.Build.env:type_name -> torpor.Variable
+	60, // 39: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	53, // 40: torpor.Config.data:type_name -> torpor.Config.Data
+	54, // 41: torpor.Config.limits:type_name -> torpor.Config.Limits
+	57, // 42: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	58, // 43: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	59, // 44: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
+	55, // 45: torpor.Config.network:type_name -> torpor.Config.Network
+	56, // 46: torpor.Config.image:type_name -> torpor.Config.Image
+	49, // 47: torpor.Config.static:type_name -> torpor.Config.Static
+	50, // 48: torpor.Config.edge:type_name -> torpor.Config.Edge
+	52, // 49: torpor.Config.pages:type_name -> torpor.Config.Pages
+	48, // 50: torpor.Config.customer_env:type_name -> torpor.Config.CustomerEnv
+	24, // 51: torpor.Claim.holder:type_name -> torpor.Holder
+	25, // 52: torpor.Claim.fence:type_name -> torpor.Fence
+	32, // 53: torpor.Claim.transition:type_name -> torpor.Transition
+	33, // 54: torpor.Claim.source:type_name -> torpor.Position
+	12, // 55: torpor.Claim.env:type_name -> torpor.Variable
+	31, // 56: torpor.Claim.duties:type_name -> torpor.Duty
+	24, // 57: torpor.Claim.lost:type_name -> torpor.Holder
+	12, // 58: torpor.Claim.good_env:type_name -> torpor.Variable
+	29, // 59: torpor.Claim.trial:type_name -> torpor.Trial
+	29, // 60: torpor.Claim.last:type_name -> torpor.Trial
+	30, // 61: torpor.Claim.permit:type_name -> torpor.Permit
+	27, // 62: torpor.Claim.labels:type_name -> torpor.Label
+	28, // 63: torpor.Claim.settings:type_name -> torpor.Settings
+	54, // 64: torpor.Settings.limits:type_name -> torpor.Config.Limits
+	12, // 65: torpor.Trial.env:type_name -> torpor.Variable
+	33, // 66: torpor.Trial.point:type_name -> torpor.Position
+	33, // 67: torpor.Trial.opened:type_name -> torpor.Position
+	62, // 68: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	63, // 69: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	64, // 70: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	65, // 71: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	66, // 72: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	67, // 73: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	68, // 74: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	34, // 75: torpor.Region.store:type_name -> torpor.Store
+	34, // 76: torpor.Region.former:type_name -> torpor.Store
+	69, // 77: torpor.Region.migration:type_name -> torpor.Region.Migration
+	23, // 78: torpor.Remains.host:type_name -> torpor.HostRef
+	33, // 79: torpor.Remains.source:type_name -> torpor.Position
+	46, // 80: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
+	51, // 81: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
+	51, // 82: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
+	61, // 83: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
+	61, // 84: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
+	61, // 85: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
+	61, // 86: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
+	61, // 87: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
+	33, // 88: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	61, // 89: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
+	24, // 90: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	33, // 91: torpor.Transition.Moving.base:type_name -> torpor.Position
+	61, // 92: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
+	34, // 93: torpor.Region.Migration.to:type_name -> torpor.Store
+	94, // [94:94] is the sub-list for method output_type
+	94, // [94:94] is the sub-list for method input_type
+	94, // [94:94] is the sub-list for extension type_name
+	94, // [94:94] is the sub-list for extension extendee
+	0,  // [0:94] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -6488,8 +6780,10 @@ func file_state_proto_init() {
 		(*Record_Timetable)(nil),
 		(*Record_ScheduledCall)(nil),
 		(*Record_AuditEntry)(nil),
+		(*Record_NodeLoss)(nil),
+		(*Record_Takeover)(nil),
 	}
-	file_state_proto_msgTypes[30].OneofWrappers = []any{
+	file_state_proto_msgTypes[32].OneofWrappers = []any{
 		(*Transition_Creating_)(nil),
 		(*Transition_Swapping_)(nil),
 		(*Transition_Deleting_)(nil),
@@ -6504,7 +6798,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   67,
+			NumMessages:   70,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

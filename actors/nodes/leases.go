@@ -63,10 +63,13 @@ func (m *Member) renew(ctx context.Context, own *leaseguard.Lease) {
 	}
 }
 
+// StoreDown reports whether this node's calls of its store have been failing for a while.
+func (m *Member) StoreDown() bool { return m.Store != nil && m.Store.FailingFor() > storeDownAfter }
+
 func (m *Member) renewOnce(ctx context.Context, own *leaseguard.Lease) error {
 	ctx, cancel := context.WithTimeout(ctx, lease.Raft)
 	defer cancel()
-	renewal := state.Renewal{By: own.Holder, StoreDown: m.Store != nil && m.Store.FailingFor() > storeDownAfter}
+	renewal := state.Renewal{By: own.Holder, StoreDown: m.StoreDown()}
 	renewal.Awake, renewal.Full = m.Load()
 	var asked time.Duration
 	var at cluster.Progress

@@ -142,8 +142,9 @@ func (n *node) startActors(context.Context) error {
 	n.stopRenewing = n.spawn(n.member.Run)
 	n.service = &service.Service{
 		Cluster: n.cluster, Mesh: n.mesh, Guard: n.guard, Actors: n.tree.Hosts, StoreJobs: n.storeJobs, Key: n.key, Local: n.tree.Local, Data: n.hostData, Meter: n.meter,
-		Backoffs: certs.NewFailures(n.cluster, n.peers, n.dir.ID),
-		Self:     wire.Node{Name: n.dir.Name, Region: n.dir.Region, Roles: n.dir.Roles, Version: cli.Version(), Listen: n.member.Profile.Listen},
+		StoreDown: n.member.StoreDown,
+		Backoffs:  certs.NewFailures(n.cluster, n.peers, n.dir.ID),
+		Self:      wire.Node{Name: n.dir.Name, Region: n.dir.Region, Roles: n.dir.Roles, Version: cli.Version(), Listen: n.member.Profile.Listen},
 	}
 	if n.runtime != nil {
 		can := n.runtime.Capabilities()

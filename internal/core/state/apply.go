@@ -70,6 +70,7 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 		return nil
 	}
 	after.Version++
+	tx.recordTakeover(before, &after)
 	if !after.Free() {
 		return tx.add(&after)
 	}

@@ -61,6 +61,7 @@ func (s *State) recount(name string, was, is *claim.Claim) {
 		s.grow(left, -1)
 		s.grow(joined, 1)
 	}
+	s.recountStandbys(was, is)
 	if before, after := flagged(was), flagged(is); after && !before {
 		s.flagged.put(name, struct{}{})
 	} else if before && !after {

@@ -79,6 +79,9 @@ func (cmd VerifyFence) apply(tx *txn) error {
 	if node.Fence.Phase == "" {
 		return fault.New(fault.Stale, "node %s has no fence to verify", node.Name)
 	}
+	if node.Fence.Phase != Verified {
+		tx.recordLoss(node)
+	}
 	node.Fence.Phase = Verified
 	tx.saveNode(node)
 	return tx.interrupt(node)
@@ -114,6 +117,7 @@ func (cmd Reenroll) apply(tx *txn) error {
 	if old.Fence.Phase != Verified {
 		return fault.New(fault.Stale, "the fence of node %s is not verified", old.Name)
 	}
+	tx.endLoss(old, NodeReturned)
 	node := old
 	node.Enrollment, node.Fence, node.Active, node.Pulse = tx.nextSerial(), NodeFence{}, false, Pulse{}
 	tx.saveNode(node)

@@ -75,6 +75,7 @@ func (tx *txn) removeNode(node Node) error {
 	if !others {
 		return fault.New(fault.Conflict, "%s is the only control node that is up; add another first", node.Name)
 	}
+	tx.endLoss(node, NodeRemoved)
 	tx.nodes.remove(node.Name)
 	tx.removed.put(node.ID, Removal{ID: node.ID})
 	tx.callers.remove(node.ID)

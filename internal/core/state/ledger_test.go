@@ -23,7 +23,7 @@ var (
 	imported   = HostRef{"c.test", "life-c"}
 	ledgerTime = time.Unix(1_700_000_000, 0)
 	base       = claim.Position{Epoch: 1, Round: 1}
-	profile    = Profile{Capacity: 10, Understands: []uint32{RolloutRules}}
+	profile    = Profile{Capacity: 10, Understands: []uint32{KeepsLosses, RolloutRules}}
 	allRoles   = []string{Control, Worker, Edge}
 )
 

@@ -32,6 +32,8 @@ func (m *Maintenance) restore(s *State)  { s.maintenance = m }
 func (t Timetable) restore(s *State)     { s.timetables.put(t.key(), t) }
 func (c ScheduledCall) restore(s *State) { s.calls.put(c.Key(), c) }
 func (e AuditEntry) restore(s *State)    { s.putAuditEntry(e) }
+func (l NodeLoss) restore(s *State)      { s.losses.put(lossKey(l.Node.Enrollment), l) }
+func (t Takeover) restore(s *State)      { s.takeovers.put(t.key(), t) }
 
 // Records yields all that is needed to rebuild the state, in a fixed order.
 func (s *State) Records() iter.Seq[Record] {
@@ -49,6 +51,9 @@ func (s *State) Records() iter.Seq[Record] {
 			return
 		}
 		if !each(s.timetables, yield) || !each(s.calls, yield) || !each(s.audit, yield) {
+			return
+		}
+		if !each(s.losses, yield) || !each(s.takeovers, yield) {
 			return
 		}
 		for c := range s.claims.all() {

@@ -28,6 +28,33 @@ func (s *State) Standby(c *claim.Claim) (Node, bool) {
 	return node, known && s.couldTake(node, c)
 }
 
+// StandbyCountOn returns the number of hosts for which Standby returns the node.
+func (s *State) StandbyCountOn(node Node) int {
+	if !s.Eligible(node) {
+		return 0
+	}
+	count, _ := s.standbyCounts.get(node.Region + "/" + node.Name)
+	return count
+}
+
+// standbyKey is empty unless there is a claim, and it names a standby other than its holder.
+func standbyKey(c *claim.Claim) string {
+	if c == nil || c.Standby == "" || c.Standby == c.Holder.Node {
+		return ""
+	}
+	return c.Region + "/" + c.Standby
+}
+
+func (s *State) recountStandbys(was, is *claim.Claim) {
+	left, joined := standbyKey(was), standbyKey(is)
+	if left != joined && left != "" {
+		tally(&s.standbyCounts, left, -1)
+	}
+	if left != joined && joined != "" {
+		tally(&s.standbyCounts, joined, 1)
+	}
+}
+
 func (s *State) couldTake(node Node, c *claim.Claim) bool {
 	return node.Region == c.Region && node.Name != c.Holder.Node && s.Eligible(node)
 }

@@ -80,3 +80,12 @@ func TestAFailoverSkipsAStandbyThatIsDownOrFull(t *testing.T) {
 		}
 	}
 }
+
+func TestANodesStandbysAreCountedWhileItCouldTakeThem(t *testing.T) {
+	l := spread(t).do(SetStandby{first, true}, SetStandby{second, true})
+	equal(t, "with two", l.StandbyCountOn(l.node("n2")), 2)
+	equal(t, "while it drains", l.do(SetDraining{"n2", true}).StandbyCountOn(l.node("n2")), 0)
+	l.do(SetDraining{"n2", false}).lose("n1").do(Want{second, "w"})
+	equal(t, "once it holds one of them", l.StandbyCountOn(l.node("n2")), 1)
+	equal(t, "with none wanted", l.do(SetStandby{first, false}).StandbyCountOn(l.node("n2")), 0)
+}

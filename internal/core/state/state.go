@@ -29,6 +29,8 @@ type State struct {
 	timetables  table[Timetable]
 	calls       table[ScheduledCall]
 	audit       table[AuditEntry] // by id
+	losses      table[NodeLoss]   // by enrollment
+	takeovers   table[Takeover]   // by enrollment and host
 
 	// The rest is derived from the apps, the claims, the operations and the audit trail.
 	activeRollouts table[string]
@@ -38,6 +40,7 @@ type State struct {
 	hostsByKey     table[string]
 	hostsByAlias   table[string]
 	nodeCounts     table[int]
+	standbyCounts  table[int] // by region and node
 	cohorts        table[Cohort]
 	flagged        set
 	neverIdle      set                     // by app and host: those whose own idle is "never"

@@ -32,7 +32,7 @@ var unions = map[reflect.Type][]reflect.Type{
 	reflect.TypeFor[state.Record](): typesOf[state.Record](
 		state.Meta{}, state.Node{}, state.Token{}, state.App{}, &state.Build{}, state.Host{}, state.Region{}, state.Remains{},
 		state.Account{}, state.Invite{}, state.Removal{}, state.Caller{}, state.Operation{}, &state.Maintenance{},
-		state.Timetable{}, state.ScheduledCall{}, state.AuditEntry{},
+		state.Timetable{}, state.ScheduledCall{}, state.AuditEntry{}, state.NodeLoss{}, state.Takeover{},
 	),
 	reflect.TypeFor[claim.Transition](): typesOf[claim.Transition](
 		claim.Creating{}, claim.Swapping{}, claim.Deleting{}, claim.Parking{}, claim.Restoring{}, claim.Moving{}, claim.Relocating{},
@@ -74,7 +74,7 @@ func capabilities(added []fieldPath) []uint32 {
 	for _, field := range added {
 		numbers = append(numbers, field.number())
 	}
-	numbers = append(numbers, state.RolloutRules)
+	numbers = append(numbers, state.RolloutRules, state.KeepsLosses)
 	slices.Sort(numbers)
 	return numbers
 }

@@ -95,7 +95,21 @@ func (r *replay) dice() dice {
 	return dice{t: r.t, s: r.original, fresh: fmt.Sprint("id", r.original.Meta().Index)}
 }
 
+// keepingLosses has each node announce that it records losses, so that those records are replayed too.
+func keepingLosses(cmd state.Command) state.Command {
+	switch cmd := cmd.(type) {
+	case state.Enroll:
+		cmd.Profile.Understands = append([]uint32{state.KeepsLosses}, cmd.Profile.Understands...)
+		return cmd
+	case state.Announce:
+		cmd.Profile.Understands = append([]uint32{state.KeepsLosses}, cmd.Profile.Understands...)
+		return cmd
+	}
+	return cmd
+}
+
 func (r *replay) apply(cmd state.Command) {
+	cmd = keepingLosses(cmd)
 	t, before, index := r.t, r.original, r.original.Meta().Index+1
 	at := noon.Add(time.Duration(index))
 	next, changes, err := before.Apply(index, at, cmd)

@@ -19,6 +19,10 @@ func (s samples) Move(ctx, string, wire.Move, bool) (wire.Host, error) { return 
 func (s samples) CancelMove(ctx, string) (wire.Host, error)            { return s.host, nil }
 func (s samples) Adopt(ctx, string) (wire.Host, error)                 { return s.host, nil }
 func (samples) Nodes(ctx) (wire.NodeList, error)                       { return wire.NodeList{Nodes: []wire.Member{{}}}, nil }
+func (samples) NodeLoss(ctx, string, string, int) (wire.LossPage, error) {
+	return wire.LossPage{Hosts: []wire.LostHost{{}}}, nil
+}
+
 func (samples) CreateJoinToken(ctx, wire.NewJoinToken) (wire.JoinToken, error) {
 	return wire.JoinToken{}, nil
 }
@@ -135,7 +139,7 @@ func TestEveryRouteAdmitsOnlyItsRolesAndNamesItsPlace(t *testing.T) {
 		"PUT /v1/hosts/x/aliases/x": {tend, control}, "DELETE /v1/hosts/x/aliases/x": {tend, control},
 		"GET /v1/audit": {manage, here},
 
-		"GET /v1/nodes": {survey, here}, "GET /v1/regions": {survey, here},
+		"GET /v1/nodes": {survey, here}, "GET /v1/regions": {survey, here}, "GET /v1/node-losses/x": {survey, here},
 
 		"POST /v1/join-tokens": {operate, control}, "DELETE /v1/nodes/x": {operate, control},
 		"POST /v1/nodes/x/drain": {operate, control}, "POST /v1/nodes/x/undrain": {operate, control},

@@ -11,6 +11,7 @@ import (
 // Cluster is the part of a Backend that deals with nodes and regions.
 type Cluster interface {
 	Nodes(ctx context.Context) (wire.NodeList, error)
+	NodeLoss(ctx context.Context, id, after string, limit int) (wire.LossPage, error)
 	CreateJoinToken(ctx context.Context, req wire.NewJoinToken) (wire.JoinToken, error)
 	// Drain waits until the node has no host, and FenceNode until the fence is verified.
 	Drain(ctx context.Context, name string, detach bool) (wire.Member, error)
@@ -34,6 +35,12 @@ type nodeWork struct {
 	detachable
 }
 
+type lossInput struct {
+	ID    string `path:"id" doc:"The loss's id, from the list of nodes"`
+	After string `query:"after" max:"300" doc:"The previous page's next"`
+	Limit int    `query:"limit" default:"100" min:"1" max:"1000" doc:"Hosts per page"`
+}
+
 type regionPath struct {
 	Name string `path:"name" doc:"The region's name"`
 }
@@ -54,6 +61,10 @@ func clusterRoutes(b Cluster) []endpoint {
 		call("GET /v1/nodes", "listNodes", "List every node",
 			func(ctx context.Context, _ none) (wire.NodeList, error) { return b.Nodes(ctx) }).
 			needs(access.Survey, anywhere),
+		call("GET /v1/node-losses/{id}", "getNodeLoss", "List a page of the hosts that a lost node had, and where they went",
+			func(ctx context.Context, in lossInput) (wire.LossPage, error) {
+				return b.NodeLoss(ctx, in.ID, in.After, in.Limit)
+			}).needs(access.Survey, anywhere),
 		call("POST /v1/join-tokens", "createJoinToken", "Make a token with which one node can join",
 			func(ctx context.Context, in posted[wire.NewJoinToken]) (wire.JoinToken, error) {
 				return b.CreateJoinToken(ctx, in.Request)

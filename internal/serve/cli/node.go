@@ -16,7 +16,8 @@ import (
 func (c *console) nodeCommand() *cobra.Command {
 	return group("node", "List, admit, drain and remove nodes",
 		command("list", "List the cluster's nodes", "torpor node list", c.withNode(c.listNodes)),
-		c.nodeTokenCommand(), c.nodeDrainCommand(), c.nodeFenceCommand(),
+		command("losses", "List the latest times that a node with hosts was lost", "torpor node losses", c.withNode(c.listLosses)),
+		c.nodeLossCommand(), c.nodeTokenCommand(), c.nodeDrainCommand(), c.nodeFenceCommand(),
 		c.change("undrain NAME", "Let a node take hosts again", "torpor node undrain n2", c.undrain),
 		c.change("remove NAME", "Remove a node from the cluster", "torpor node drain n2\ntorpor node remove n2", c.removeNode))
 }
@@ -40,6 +41,7 @@ func (c *console) listNodes(ctx context.Context, node *client.Client, _ []string
 		})
 	}
 	defer c.warn(list.Warnings)
+	defer c.hintAtLosses(list.Losses)
 	return c.result(list.Nodes, "%s", table(rows))
 }
 
@@ -47,6 +49,9 @@ func memberState(m wire.Member) string {
 	var notes []string
 	if m.Reason != "" {
 		notes = append(notes, m.Reason)
+	}
+	if m.Answers != nil && *m.Answers {
+		notes = append(notes, "answers")
 	}
 	if m.Draining && !strings.HasPrefix(m.State, "drain") {
 		notes = append(notes, "draining")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"torpor/internal/serve/wire"
@@ -16,6 +17,20 @@ func regionPath(name string) string { return "/v1/regions/" + segment(name) }
 // Nodes lists every node.
 func (c *Client) Nodes(ctx context.Context) (wire.NodeList, error) {
 	return get[wire.NodeList](ctx, c, "/v1/nodes", nil)
+}
+
+// NodeLoss returns a loss with all its hosts, from as many pages as that takes.
+func (c *Client) NodeLoss(ctx context.Context, id uint64) (wire.LossPage, error) {
+	hosts := []wire.LostHost{}
+	query := url.Values{"limit": {strconv.Itoa(wire.MaxPage)}}
+	for {
+		page, err := get[wire.LossPage](ctx, c, "/v1/node-losses/"+strconv.FormatUint(id, 10), query)
+		hosts = append(hosts, page.Hosts...)
+		if err != nil || page.Next == "" {
+			return wire.LossPage{Loss: page.Loss, Hosts: hosts}, err
+		}
+		query.Set("after", page.Next)
+	}
 }
 
 // CreateJoinToken makes a token with which one node can join.

@@ -60,6 +60,7 @@ func TestTheScriptsTypesAreThoseOfTheAPI(t *testing.T) {
 	found := declarations{}
 	for _, answer := range []any{
 		wire.AppList{}, wire.AuditPage{}, wire.Caller{}, wire.ErrorBody{}, wire.HostPage{}, wire.LogLine{}, wire.Maintenance{}, wire.Node{},
+		wire.LossPage{},
 		wire.NodeList{}, wire.OperationList{}, wire.PointList{}, wire.RegionList{}, wire.Retried{}, wire.Summary{}, wire.Timeline{},
 		wire.HostUsage{}, wire.Restored{}, wire.UsageReport{},
 	} {

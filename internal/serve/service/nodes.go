@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,14 +11,21 @@ import (
 	"torpor/internal/core/lease"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/wait"
+	"torpor/internal/node/storejobs"
 	"torpor/internal/serve/wire"
 )
 
+const storeProbeTimeout = 3 * time.Second
+
 // Nodes implements api.Backend.
-func (s *Service) Nodes(context.Context) (list wire.NodeList, _ error) {
+func (s *Service) Nodes(ctx context.Context) (list wire.NodeList, _ error) {
+	answers, quorum := s.callRoll(ctx)
 	now, voters, up := s.Cluster.State(), 0, 0
 	for node := range now.Nodes() {
 		view := s.memberView(now, node)
+		if !quorum {
+			view = withAnswer(view, node, answers[node.ID])
+		}
 		list.Nodes = append(list.Nodes, view)
 		if view.Voter {
 			voters++
@@ -26,10 +34,14 @@ func (s *Service) Nodes(context.Context) (list wire.NodeList, _ error) {
 			up++
 		}
 	}
+	for _, loss := range now.NodeLosses() {
+		list.Losses = append(list.Losses, lossView(loss))
+	}
 	warn := func(format string, args ...any) { list.Warnings = append(list.Warnings, fmt.Sprintf(format, args...)) }
 	switch {
-	case s.Cluster.Leader() == "":
-		warn("there is no quorum, so this list is as of when it was lost")
+	case !quorum:
+		list.NoQuorum = noQuorumView(list.Nodes)
+		warn("there is no quorum, so the counts are as of when it was lost. %s", list.NoQuorum.Advice)
 	case voters == 2:
 		warn("two control nodes tolerate no loss: both must be up for any change; add a third")
 	case voters > 2 && up == voters/2+1:
@@ -38,12 +50,33 @@ func (s *Service) Nodes(context.Context) (list wire.NodeList, _ error) {
 	return list, nil
 }
 
+// statesByNode counts each node's hosts by state.
+type statesByNode map[string]map[string]int
+
+func (n statesByNode) add(node, state string, hosts int) {
+	if node == "" {
+		return
+	}
+	if n[node] == nil {
+		n[node] = map[string]int{}
+	}
+	add(n[node], state, hosts)
+}
+
+func (n statesByNode) views() (views []wire.NodeSummary) {
+	for _, name := range slices.Sorted(maps.Keys(n)) {
+		views = append(views, wire.NodeSummary{Name: name, States: n[name]})
+	}
+	return views
+}
+
 func (s *Service) memberView(now *state.State, node state.Node) wire.Member {
 	view := wire.Member{
 		Name: node.Name, Region: node.Region, Roles: node.Roles, Enrollment: node.Enrollment, State: memberState(now, node),
 		Leader: node.ID == s.Cluster.Leader(), Voter: slices.Contains(s.Cluster.Voters(), node.ID),
 		Address: node.Profile.Address, Listen: node.Profile.Listen, Version: node.Profile.Version,
 		Hosts: now.HostCountOn(node.Name), Capacity: node.Profile.Capacity, Draining: node.Draining, StoreDown: node.Pulse.StoreDown,
+		Standbys: now.StandbyCountOn(node),
 	}
 	if node.Fence.Reason != state.ShutDown {
 		view.Reason = string(node.Fence.Reason)
@@ -52,12 +85,29 @@ func (s *Service) memberView(now *state.State, node state.Node) wire.Member {
 		age := time.Duration(now.Meta().Ticks-node.Pulse.Tick) * lease.Tick
 		view.Full, view.Lease = node.Pulse.Full, &wire.Lease{Renewals: node.Pulse.Renewals, AgeSeconds: age.Seconds(), TermSeconds: lease.Raft.Seconds()}
 	}
+	if node.Name == s.Self.Name && now.NodeCount() == 1 {
+		view.StoreDown = s.loneStoreDown(node)
+	}
 	if node.Name == s.Self.Name && s.Local != nil {
 		view.Awake = s.Local.Usage().Awake
 	} else if node.Fence.Phase == "" {
 		view.Awake = node.Pulse.Awake
 	}
 	return view
+}
+
+// loneStoreDown speaks for the only node of a cluster, which sends no renewals. Such a node has no
+// witness lease either, so with all its hosts asleep only a probe would notice that the store is back.
+func (s *Service) loneStoreDown(self state.Node) bool {
+	down := s.StoreDown()
+	if down {
+		s.storeProbes.Start(func() (struct{}, error) {
+			ctx, cancel := context.WithTimeout(context.Background(), storeProbeTimeout)
+			defer cancel()
+			return struct{}{}, s.StoreJobs.SendTo(ctx, self, storejobs.Job{Kind: storejobs.Probe})
+		})
+	}
+	return down
 }
 
 func memberState(now *state.State, node state.Node) string {

@@ -12,6 +12,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/batch"
 	"torpor/internal/machine/crypt"
 	"torpor/internal/network/mesh"
 	"torpor/internal/node/certs"
@@ -33,6 +34,8 @@ type Service struct {
 	Actors  *router.Router
 	Meter   *meter.Meter
 	Self    wire.Node
+	// StoreDown reports whether this node's calls of its store fail.
+	StoreDown func() bool
 	// Backoffs is for a control node.
 	Backoffs certs.Failures
 	// StoreJobs and Key are a control node's or a worker's.
@@ -42,8 +45,9 @@ type Service struct {
 	Local *host.Registry
 	Data  *hostdata.Manager
 
-	closing atomic.Bool
-	trail   trail
+	closing     atomic.Bool
+	trail       trail
+	storeProbes batch.Work[struct{}]
 }
 
 // Close makes the node unready for good.

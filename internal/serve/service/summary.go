@@ -36,10 +36,12 @@ func (s *Service) Summary(ctx context.Context) (wire.Summary, error) {
 			apps[app.Name], summary.Apps, summary.Hosts = view, append(summary.Apps, view), summary.Hosts+view.Hosts
 		}
 	}
-	count := func(app string, is condition, hosts int) {
+	nodes := statesByNode{}
+	count := func(app, node string, is condition, hosts int) {
 		if view, reached := apps[app]; reached {
 			add(view.States, is.state, hosts)
 			add(summary.States, is.state, hosts)
+			nodes.add(node, is.state, hosts)
 			add(problems, is.problem, hosts)
 		}
 	}
@@ -47,12 +49,13 @@ func (s *Service) Summary(ctx context.Context) (wire.Summary, error) {
 		if view, reached := apps[cohort.App]; reached {
 			add(view.Builds, cohort.Good.Content(), cohort.Hosts)
 		}
-		count(cohort.App, taken.usual(cohort.Node), cohort.Hosts)
+		count(cohort.App, cohort.Node, taken.usual(cohort.Node), cohort.Hosts)
 	}
 	for c, is := range taken.exceptions {
-		count(c.App, taken.usual(c.Holder.Node), -1)
-		count(c.App, is, 1)
+		count(c.App, c.Holder.Node, taken.usual(c.Holder.Node), -1)
+		count(c.App, c.Holder.Node, is, 1)
 	}
+	summary.Nodes = nodes.views()
 	if len(halted) > 0 {
 		problems[wire.RolloutHalted] += 0
 	}

@@ -7,6 +7,19 @@ type NodeList struct {
 	Nodes []Member `json:"nodes"`
 	// Warnings say what an operator should know of the cluster's shape, such as that it tolerates no loss.
 	Warnings []string `json:"warnings"`
+	// NoQuorum is present while the node that answers knows of no leader.
+	NoQuorum *NoQuorum `json:"no_quorum,omitempty"`
+	// Losses lists the latest times that a node with hosts was lost, newest first.
+	Losses []NodeLoss `json:"losses"`
+}
+
+// NoQuorum says what the quorum lacks, as seen from the node that answers.
+type NoQuorum struct {
+	// Start names the voters that do not answer. Needed of them must come back.
+	Start  []string `json:"start"`
+	Needed int      `json:"needed"`
+	// Advice says the same in a sentence.
+	Advice string `json:"advice"`
 }
 
 // Member is one node, as the cluster knows it.
@@ -16,11 +29,14 @@ type Member struct {
 	Roles      []string `json:"roles"`
 	Enrollment uint64   `json:"enrollment"`
 	// State is joining, up, draining, drained, leaving, silent, fencing, fenced or stopped.
+	// Without a quorum, a node that has no fence and does not answer is unreachable.
 	State string `json:"state"`
 	// Reason says why the node was fenced: silent, no-store or operator.
 	Reason string `json:"reason,omitempty"`
-	Leader bool   `json:"leader"`
-	Voter  bool   `json:"voter"`
+	// Answers is present only without a quorum. It says whether the node that was called reaches this one now.
+	Answers *bool `json:"answers,omitempty"`
+	Leader  bool  `json:"leader"`
+	Voter   bool  `json:"voter"`
 	// Address is the cluster port's address, and Listen is the edge's.
 	Address string `json:"address"`
 	Listen  string `json:"listen,omitempty"`
@@ -31,6 +47,8 @@ type Member struct {
 	Capacity  int  `json:"capacity"`
 	Draining  bool `json:"draining"`
 	StoreDown bool `json:"store_down"`
+	// Standbys counts the hosts whose standby the node is.
+	Standbys int `json:"standbys"`
 	// Full is set if the node has no capacity for another wake, and no idle host to put to sleep.
 	Full bool `json:"full"`
 	// Lease is absent while the node has none: before its first renewal, and from its fence on.

@@ -24,6 +24,8 @@ type Summary struct {
 	// Problems is sorted with the most widespread first.
 	Problems []Problem    `json:"problems"`
 	Apps     []AppSummary `json:"apps"`
+	// Nodes has the nodes that hold hosts, in name order.
+	Nodes []NodeSummary `json:"nodes"`
 	// Wakes lists the latest wakes that passed their probe, newest first. A node forgets its own when it stops.
 	Wakes []Wake `json:"wakes"`
 }
@@ -47,6 +49,12 @@ type AppSummary struct {
 	States  map[string]int `json:"states"`
 	// Builds counts the hosts by the last build that passed there. Those that have never run are left out.
 	Builds map[string]int `json:"builds"`
+}
+
+// NodeSummary counts one node's hosts by state.
+type NodeSummary struct {
+	Name   string         `json:"name"`
+	States map[string]int `json:"states"`
 }
 
 // Wake is one start of a host, and how long it took to pass its probe.

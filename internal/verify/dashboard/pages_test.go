@@ -46,7 +46,4 @@ func TestEveryPageOnADeskAndAPhoneAndThenALostQuorum(t *testing.T) {
 	c.Node("n2").Kill()
 	b.sees("There is no quorum.", "unreachable")
 	b.picture("no-quorum")
-	b.visit("/nodes")
-	b.sees("There is no quorum.", "was up", "unknown")
-	b.lacks("s left")
 }

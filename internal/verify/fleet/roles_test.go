@@ -151,6 +151,7 @@ var routeRows = []routeRow{
 	{call: "POST " + theApp + "/rollouts" + ofTheBuild, who: deployers, own: "conflict"},
 
 	{call: "GET /v1/nodes", who: surveyors},
+	{call: "GET /v1/node-losses/1", who: surveyors, own: "not-found"},
 	{call: "GET /v1/regions", who: surveyors},
 	{call: "GET /v1/certificates/failures", who: surveyors},
 	{call: "POST /v1/certificates/retry {}", who: operators},

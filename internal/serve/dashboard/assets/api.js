@@ -57,6 +57,8 @@ export const summary = (signal) => get("summary", signal);
 export const node = (signal) => get("node", signal);
 /** @type {(signal: AbortSignal) => Promise<wire.NodeList>} */
 export const nodes = (signal) => get("nodes", signal);
+/** @type {(signal: AbortSignal, id: string, query: Query) => Promise<wire.LossPage>} */
+export const nodeLoss = (signal, id, query) => get(path`node-losses/${id}` + queryString(query), signal);
 /** @type {(signal: AbortSignal) => Promise<wire.RegionList>} */
 export const regions = (signal) => get("regions", signal);
 /** @type {(signal: AbortSignal) => Promise<wire.AppList>} */

@@ -10,15 +10,15 @@ import { toneOf } from "./tones.js";
 
 /** @param {AbortSignal} signal */
 export async function loadGlance(signal) {
-  const [summary, { apps }, { operations }, { nodes, warnings }, { regions }] = await Promise.all([
+  const [summary, { apps }, { operations }, { nodes, warnings, losses, no_quorum }, { regions }] = await Promise.all([
     api.summary(signal),
     may("inspect") ? api.apps(signal) : { apps: [] },
     may("inspect") ? api.operations(signal) : { operations: [] },
-    may("survey") ? api.nodes(signal) : { nodes: [], warnings: [] },
+    may("survey") ? api.nodes(signal) : { nodes: [], warnings: [], losses: [], no_quorum: undefined },
     may("survey") ? api.regions(signal) : { regions: [] },
   ]);
   setClock(summary.time);
-  return { summary, apps, operations, nodes, warnings, regions };
+  return { summary, apps, operations, nodes, warnings, losses, no_quorum, regions };
 }
 
 /** The states that hosts are counted and listed by. */

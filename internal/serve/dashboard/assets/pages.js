@@ -5,7 +5,7 @@ import { auditPage } from "./pages/audit.js";
 import { heaviestPage } from "./pages/heaviest.js";
 import { hostPage } from "./pages/host.js";
 import { hostList } from "./pages/hosts.js";
-import { nodeList } from "./pages/nodes.js";
+import { nodesPage } from "./pages/nodes.js";
 import { overview } from "./pages/overview.js";
 import { queuePage } from "./pages/queue.js";
 import { rolloutList } from "./pages/rollouts.js";
@@ -25,7 +25,7 @@ export const sections = [
   { path: "hosts", title: "Hosts", symbol: "hosts", needs: "see", open: hostList },
   { path: "rollouts", title: "Rollouts", symbol: "rollouts", needs: "inspect", open: () => ({ view: rolloutList }) },
   { path: "queue", title: "Queue", symbol: "queue", needs: "inspect", open: queuePage },
-  { path: "nodes", title: "Nodes", symbol: "nodes", needs: "survey", open: () => ({ view: nodeList }) },
+  { path: "nodes", title: "Nodes", symbol: "nodes", needs: "survey", open: nodesPage },
   { path: "audit", title: "Audit", symbol: "audit", needs: "manage", open: auditPage },
 ];
 

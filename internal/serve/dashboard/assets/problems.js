@@ -1,6 +1,7 @@
 // Decides what an operator should look at, the worst first.
 
 import { count, shortID } from "./format.js";
+import { lossInWords, presentLoss, toLoss } from "./pages/losses.js";
 import { to } from "./route.js";
 /** @import { Glance } from "./glance.js" */
 /** @import * as wire from "./wire.js" */
@@ -34,18 +35,20 @@ export function meaningOf(problem) {
 }
 
 /** @param {Glance} glance @returns {Problem[]} */
-export function problemsOf({ summary, apps, operations, nodes, warnings, regions }) {
+export function problemsOf({ summary, apps, operations, nodes, warnings, losses, no_quorum, regions }) {
   /** @type {Problem[]} */
   const shape = summary.quorum
     ? warnings.map((text) => ({ tone: "warn", title: "The quorum is at risk", detail: `${text.charAt(0).toUpperCase()}${text.slice(1)}.`, href: to("nodes") }))
-    : [{ tone: "bad", title: "There is no quorum", detail: "Hosts still serve and wake, but nothing changes or fails over. Start enough control nodes." }];
-  return [...shape, ...nodes.flatMap(ofNode), ...summary.problems.filter((group) => group.hosts > 0).map(ofHosts), ...apps.flatMap(ofApp), ...regions.flatMap(ofRegion), ...ofQueue(operations)]
+    : [{ tone: "bad", title: "There is no quorum", detail: `Hosts still serve and wake, but nothing changes or fails over. ${no_quorum?.advice ?? ""}` }];
+  return [...shape, ...nodes.flatMap((node) => ofNode(node, presentLoss(losses, node))), ...summary.problems.filter((group) => group.hosts > 0).map(ofHosts), ...apps.flatMap(ofApp), ...regions.flatMap(ofRegion), ...ofQueue(operations)]
     .sort((a, b) => Number(b.tone === "bad") - Number(a.tone === "bad"));
 }
 
-/** @param {wire.Member} node @returns {Problem[]} */
-function ofNode({ name, state, reason, hosts, store_down, full }) {
-  const [href, holds] = [to("nodes"), `It holds ${count(hosts, "host")}.`];
+/** @param {wire.Member} node @param {wire.NodeLoss | undefined} loss @returns {Problem[]} */
+function ofNode({ name, state, reason, hosts, store_down, full, answers }, loss) {
+  const [href, holds] = loss ? [toLoss(loss), lossInWords(loss)] : [to("nodes"), `It holds ${count(hosts, "host")}.`];
+  if (answers && state !== "up") return [];
+  if (state === "unreachable") return [{ tone: "bad", title: `Node ${name} does not answer`, detail: holds, href }];
   if (state === "silent") return [{ tone: "bad", title: `Node ${name} is silent`, detail: `It has stopped renewing its lease. ${holds}`, href }];
   if (state === "fencing" || state === "fenced") {
     return [{ tone: "bad", title: `Node ${name} is ${state === "fenced" ? "" : "being "}fenced: ${reason}`, detail: `${holds} Start it again, or remove it.`, href }];

@@ -94,7 +94,7 @@ function main(key, page, glance) {
   const { data, stale } = glance;
   const doubt = stale ? "Stale" : data?.summary.quorum === false ? "No quorum" : "";
   return h("main", { key },
-    h("div.banners", { key: "banners" }, stale ? staleBanner(glance) : doubt && banner("There is no quorum.", "This is what the node last heard, and changes will fail.")),
+    h("div.banners", { key: "banners" }, stale ? staleBanner(glance) : doubt && banner("There is no quorum.", `${data?.no_quorum?.advice ?? ""} Changes fail, and counts may be out of date.`)),
     h("header.title", {}, h("h1", { tabindex: -1 }, page.title), h("span.pulse", { class: doubt ? "bad" : "good" }, doubt || "Live")),
     h("div.page", { key: "page" }, data ? page.view(data) : !stale && empty("Loading…")));
 }

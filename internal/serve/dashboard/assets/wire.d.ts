@@ -28,12 +28,17 @@ export interface LastRestore { time: string; replaced: Point }
 export interface Lease { renewals: number; age_seconds: number; term_seconds: number }
 export interface Limits { memory?: string; cpu?: number; disk?: string; processes?: number; open_files?: number }
 export interface LogLine { time: string; source: string; text: string }
+export interface LossPage { loss: NodeLoss; hosts: LostHost[]; next?: string }
+export interface LostHost { name: string; account: string; app: string; outcome: string; to?: string; at?: string; node?: string; deleted?: boolean }
 export interface Maintenance { enabled: boolean; windows: string[]; timezone: string; health: string; drift: string; updates: boolean; update_after: string; restart_after: string; concurrency: number; restart_budget: number; budget_period: string; open: boolean; opens?: string; closes?: string }
-export interface Member { name: string; region: string; roles: string[]; enrollment: number; state: string; reason?: string; leader: boolean; voter: boolean; address: string; listen?: string; version: string; hosts: number; awake: number; capacity: number; draining: boolean; store_down: boolean; full: boolean; lease?: Lease }
+export interface Member { name: string; region: string; roles: string[]; enrollment: number; state: string; reason?: string; answers?: boolean; leader: boolean; voter: boolean; address: string; listen?: string; version: string; hosts: number; awake: number; capacity: number; draining: boolean; store_down: boolean; standbys: number; full: boolean; lease?: Lease }
 export interface Migration { state: string; store?: string; message?: string }
 export interface NextStep { action: string; host?: string; build?: string; attempt?: number; text: string; command: string }
+export interface NoQuorum { start: string[]; needed: number; advice: string }
 export interface Node { name: string; region: string; roles: string[]; enrollment: number; version: string; listen: string; containment: string; isolated: boolean; sandbox?: string }
-export interface NodeList { nodes: Member[]; warnings: string[] }
+export interface NodeList { nodes: Member[]; warnings: string[]; no_quorum?: NoQuorum; losses: NodeLoss[] }
+export interface NodeLoss { id: number; node: string; reason: string; at: string; state: string; ended_at?: string; hosts: number; awake: number; moved: number; moved_to: Record<string, number> }
+export interface NodeSummary { name: string; states: Record<string, number> }
 export interface Operation { id: string; host: string; app: string; action: string; state: string; sources: string[]; cause?: string; rank: number; blocker: Blocker | null; reason?: string; message?: string; created_at: string; ended_at?: string }
 export interface OperationList { operations: Operation[] }
 export interface Point { id: string; epoch: number; time: string; cause: string }
@@ -46,7 +51,7 @@ export interface Restored { host: Host; point: Point; replaced?: string; warning
 export interface Retried { started: boolean; rollout: Rollout }
 export interface Rollout { id: string; app: string; build: string; config?: string; state: string; paused: boolean; canary?: string; swapped: number; skipped: number; queued: number; running: number; settling: number; parked: number; new_host?: string; host?: string; reason?: string; message?: string; variables?: string[]; failed_hosts?: string[]; tolerate: number; started_at: string; warnings?: string[] }
 export interface Settings { idle?: string; hibernate?: string; limits?: Limits }
-export interface Summary { time: string; quorum: boolean; hosts: number; states: Record<string, number>; problems: Problem[]; apps: AppSummary[]; wakes: Wake[] }
+export interface Summary { time: string; quorum: boolean; hosts: number; states: Record<string, number>; problems: Problem[]; apps: AppSummary[]; nodes: NodeSummary[]; wakes: Wake[] }
 export interface Timeline { events: Event[] }
 export interface Token { id: string; name: string; account?: string; role: string; created_at: string; expires_at?: string; token?: string }
 export interface Transfer { action: string; done_bytes: number; total_bytes: number }

@@ -13,6 +13,7 @@ import { may } from "../session.js";
 import { hibernate, restart, retryHost, wakeOrSleep } from "../verbs.js";
 import { hostState, labelLinks } from "./hosts.js";
 import { followLog } from "./log.js";
+import { formerNodes, lostNodeNotice } from "./losses.js";
 import { operationTable } from "./queue.js";
 import { openRestore } from "./restore.js";
 import { timelineCard, wakesCard } from "./timeline.js";
@@ -105,12 +106,13 @@ function openRecords(life, name) {
 const auditLink = (name) => may("manage") && h("a.button", { href: to("audit", { host: name }) }, "Audit trail");
 
 /** @param {Present} parts @param {Glance} glance */
-function view({ host, records, restore, usage }, { apps, operations }) {
+function view({ host, records, restore, usage }, { apps, operations, nodes, losses }) {
   const queued = operations.filter((operation) => operation.host === host.name);
   return [
     h("div.toolbar", { key: "toolbar" }, hostState(host), row(
       auditLink(host.name), retryHost(host, apps.find((app) => app.name === host.app)), restart(host), hibernate(host), wakeOrSleep(host))),
     host.problem && trouble(host, host.problem),
+    lostNodeNotice(host, nodes, losses),
     card("Details", null, details(host)),
     queued.length > 0 && card("Operations", null, operationTable(queued)),
     records && [h("div.columns", { key: "records" }, timelineCard(records.timeline, host), wakesCard(records.timeline)), records.log()],
@@ -141,6 +143,7 @@ function details(host) {
     App: appLink(host.app),
     Node: host.node && [link(to("hosts", { node: host.node }), host.node), muted(` in ${host.region}`)],
     Standby: host.standby,
+    "Lost nodes": formerNodes(host),
     Build: build(host.build),
     "Last good build": host.good_build !== host.build && build(host.good_build),
     "Held to": build(host.held_by),

@@ -60,5 +60,5 @@ export function followLog(life, name, onNote) {
 
   return () => card("Log", toggle("Follow", !held, follow),
     trouble && h("p.notice.warn", { key: "trouble" }, `New lines are not arriving. ${trouble}`),
-    lines.length === 0 ? empty("The log is empty.") : h("div.log", { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Log" }, h("div", {}, held ?? lines)));
+    lines.length === 0 ? !trouble && empty("The log is empty.") : h("div.log", { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Log" }, h("div", {}, held ?? lines)));
 }

@@ -1,22 +1,45 @@
-// Nodes with their leases, and regions.
+// Nodes with their leases and their losses, and regions.
 
 import { meter } from "../charts.js";
 import { h } from "../dom.js";
 import { count, number, span } from "../format.js";
 import { badge, card, link, muted, row, table } from "../parts.js";
-import { to } from "../route.js";
+import { place, to } from "../route.js";
+import { lossesCard, lossPage, presentLoss, toLoss } from "./losses.js";
 /** @import { Glance } from "../glance.js" */
+/** @import { Content } from "../pages.js" */
 /** @import * as wire from "../wire.js" */
 
 /** @param {wire.Member} node */
 export const nodeName = (node) => row(h("b", {}, node.name), node.leader && h("span.tag", {}, "leader"));
 
-/** Without a quorum nobody notices that a node has gone. @param {wire.Member} node @param {boolean} quorum */
-export const nodeState = ({ state }, quorum) => badge(quorum || state !== "up" ? state : "was up");
+/** Without a quorum the server says whether each node answers, since its state may be out of date. @param {wire.Member} node */
+export function nodeState({ state, answers }) {
+  if (answers && state !== "up") return row(badge("answers", "good"), muted(`was ${state}`));
+  return state === "unreachable" ? badge(state, "bad") : badge(state);
+}
 
 /** @param {wire.Member} node */
-export const awakeMeter = ({ roles, awake, capacity, full }) =>
-  roles.includes("worker") ? meter(awake, capacity, full ? "warn" : "good", `${number(awake)} of ${number(capacity)}`) : muted("no worker");
+const isWorker = (node) => node.roles.includes("worker");
+
+/** @param {wire.Member} node */
+export function awakeMeter(node) {
+  const { awake, capacity, full, state } = node;
+  if (!isWorker(node)) return muted("no worker");
+  return state === "unreachable" ? muted("unknown") : meter(awake, capacity, full ? "warn" : "good", `${number(awake)} of ${number(capacity)}`);
+}
+
+/** A hibernated host keeps its slot, so the meter counts it too. @param {wire.Member} node @param {wire.Summary} summary */
+function hibernated({ name }, summary) {
+  const hosts = summary.nodes.find((node) => node.name === name)?.states.hibernated;
+  return hosts && h("small", {}, link(to("hosts", { node: name, state: "hibernated" }), `${number(hosts)} hibernated`));
+}
+
+/** @param {wire.Member} node @param {wire.NodeLoss[]} losses */
+function hostCount(node, losses) {
+  const loss = presentLoss(losses, node);
+  return [link(to("hosts", { node: node.name }), number(node.hosts)), loss && h("small", {}, link(toLoss(loss), `had ${number(loss.hosts)}`))];
+}
 
 /** Without a quorum no renewal is counted, so the log's last word says nothing of the present. @param {wire.Member} node @param {boolean} quorum */
 function leaseMeter({ lease, state }, quorum) {
@@ -29,24 +52,36 @@ function leaseMeter({ lease, state }, quorum) {
   ];
 }
 
+/** @param {wire.Member[]} cutOff */
+const storeTrouble = (cutOff) => cutOff.length > 0 && h("small.reason.bad", {}, `Calls from ${cutOff.map((node) => node.name).join(", ")} fail.`);
+
+/** @param {AbortSignal} life @returns {Content} */
+export function nodesPage(life) {
+  const loss = place().name;
+  return loss ? lossPage(life, loss) : { view: nodeList };
+}
+
 /** @param {Glance} glance */
-export function nodeList({ nodes, warnings, regions, summary }) {
+function nodeList({ nodes, warnings, losses, no_quorum, regions, summary }) {
   return [
-    warnings.map((text) => h("p.notice.warn.sentence", {}, text)),
+    // The banner above every page tells of a lost quorum.
+    !no_quorum && warnings.map((text) => h("p.notice.warn.sentence", {}, text)),
     card("Nodes and leases", muted(count(nodes.filter((node) => node.voter).length, "voter")), table(nodes, (node) => node.name, {
       Node: (node) => [nodeName(node), h("small.muted", {}, node.address)],
-      State: (node) => row(nodeState(node, summary.quorum), node.reason && muted(node.reason),
-        node.store_down && badge("no store", "bad"), node.full && badge("full", "warn")),
-      Lease: (node) => leaseMeter(node, summary.quorum),
+      State: (node) => row(nodeState(node), node.reason && muted(node.reason), node.store_down && badge("no store", "bad"), node.full && badge("full", "warn")),
+      Lease: (node) => leaseMeter(node, !no_quorum),
       Roles: (node) => [node.roles.join(", "), h("small.muted", {}, `in ${node.region}`)],
-      Hosts: (node) => link(to("hosts", { node: node.name }), number(node.hosts)),
-      Awake: awakeMeter,
+      Hosts: (node) => hostCount(node, losses),
+      Awake: (node) => [awakeMeter(node), hibernated(node, summary)],
+      Standbys: (node) => isWorker(node) && number(node.standbys),
       Version: (node) => [node.version, h("small.muted", {}, `enrollment ${node.enrollment}`)],
     })),
+    lossesCard(losses),
     card("Regions", null, table(regions, (region) => region.name, {
       Region: (region) => h("b", {}, region.name),
-      Store: ({ store, migration }) => [
+      Store: ({ name, store, migration }) => [
         h("code", {}, store),
+        storeTrouble(nodes.filter((node) => node.region === name && node.store_down)),
         migration && h("small", {}, row(badge(migration.state), muted(migration.message ?? `to ${migration.store}`))),
       ],
       Nodes: (region) => number(region.nodes),

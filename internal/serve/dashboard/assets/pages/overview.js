@@ -50,7 +50,7 @@ function figures({ summary, nodes, operations }) {
   const times = summary.wakes.map((wake) => wake.seconds);
   const { awake = 0, frozen = 0, hibernated = 0, asleep = 0 } = summary.states;
   const waiting = operations.filter((operation) => operation.state === "waiting").length;
-  const up = summary.quorum ? nodes.filter(isUp).length : "?";
+  const up = nodes.filter(isUp).length;
   const leader = nodes.find((node) => node.leader);
   return h("div.figures", { key: "figures" },
     figure("Hosts", number(summary.hosts), `of ${count(summary.apps.length, "app")}`, to("hosts")),
@@ -61,7 +61,7 @@ function figures({ summary, nodes, operations }) {
 }
 
 /** @param {wire.Member} node */
-const isUp = (node) => ["up", "draining", "drained"].includes(node.state);
+const isUp = (node) => node.answers ?? ["up", "draining", "drained"].includes(node.state);
 
 /** @param {wire.Summary} summary */
 function hostsCard({ hosts, states, apps }) {
@@ -90,11 +90,11 @@ function rolloutsCard(apps) {
 }
 
 /** @param {Glance} glance */
-function nodesCard({ nodes, summary }) {
+function nodesCard({ nodes }) {
   const worst = nodes.toSorted((a, b) => Number(isUp(a)) - Number(isUp(b))).slice(0, ROWS);
   return card("Nodes", link(to("nodes"), "All nodes"), table(worst, (node) => node.name, {
     Node: nodeName,
-    State: (node) => nodeState(node, summary.quorum),
+    State: nodeState,
     Hosts: (node) => number(node.hosts),
     Awake: awakeMeter,
   }));
