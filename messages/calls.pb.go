@@ -1168,6 +1168,7 @@ type Description struct {
 	InFlight      int64                  `protobuf:"varint,7,opt,name=in_flight,json=inFlight,proto3" json:"in_flight,omitempty"`
 	Waiting       int64                  `protobuf:"varint,8,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	Data          *DataStatus            `protobuf:"bytes,9,opt,name=data,proto3" json:"data,omitempty"`
+	Crashing      bool                   `protobuf:"varint,10,opt,name=crashing,proto3" json:"crashing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1263,6 +1264,13 @@ func (x *Description) GetData() *DataStatus {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *Description) GetCrashing() bool {
+	if x != nil {
+		return x.Crashing
+	}
+	return false
 }
 
 type DataStatus struct {
@@ -3403,7 +3411,7 @@ const file_calls_proto_rawDesc = "" +
 	"\vDescribeAsk\x12%\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x0f.torpor.HostRefR\x05hosts\"9\n" +
 	"\fDescriptions\x12)\n" +
-	"\x05hosts\x18\x01 \x03(\v2\x13.torpor.DescriptionR\x05hosts\"\x8f\x02\n" +
+	"\x05hosts\x18\x01 \x03(\v2\x13.torpor.DescriptionR\x05hosts\"\xab\x02\n" +
 	"\vDescription\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -3413,7 +3421,9 @@ const file_calls_proto_rawDesc = "" +
 	"\x03pid\x18\x06 \x01(\x03R\x03pid\x12\x1b\n" +
 	"\tin_flight\x18\a \x01(\x03R\binFlight\x12\x18\n" +
 	"\awaiting\x18\b \x01(\x03R\awaiting\x12&\n" +
-	"\x04data\x18\t \x01(\v2\x12.torpor.DataStatusR\x04data\"\xf0\x01\n" +
+	"\x04data\x18\t \x01(\v2\x12.torpor.DataStatusR\x04data\x12\x1a\n" +
+	"\bcrashing\x18\n" +
+	" \x01(\bR\bcrashing\"\xf0\x01\n" +
 	"\n" +
 	"DataStatus\x12,\n" +
 	"\bposition\x18\x01 \x01(\v2\x10.torpor.PositionR\bposition\x12\x14\n" +

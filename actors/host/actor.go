@@ -39,11 +39,11 @@ type hostActor struct {
 	wake, beside attempt
 	timer        *time.Timer
 	timers       uint64
-	shown        string
+	observed     observed
 	counted      counted
-	// pause is set while the wake is frozen. wasHibernated is how the host was at the last step.
-	pause         *wake.Pause
-	wasHibernated bool
+	// pause is set while the wake is frozen. thawCause is the request that ended the latest freeze, if one did.
+	pause     *wake.Pause
+	thawCause string
 
 	slot     *capacity.Slot
 	occupant occupant

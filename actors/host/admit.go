@@ -126,10 +126,10 @@ func (r *Registry) withoutApp(terms *terms, req admission.Request) error {
 // wakeCause names the request for which the host has just begun to wake, if it was for one.
 func (a *hostActor) wakeCause() string {
 	cause := a.entry.cause.Load()
-	if cause == nil || *cause == "" || len(a.askers) > 0 {
+	if cause == nil || len(a.askers) > 0 {
 		return ""
 	}
-	return ", woken by " + *cause
+	return *cause
 }
 
 // answerQuietly lets a monitor tell asleep from failed without waking the host.

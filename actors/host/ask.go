@@ -36,6 +36,7 @@ func (r *Registry) Prove(ctx context.Context, c *claim.Claim, fence claim.Fence)
 		// garbage. One that begins from now on sees the transition, and deletes nothing.
 		r.cfg.Data.EndCompaction(ref)
 	}
+	r.cfg.Timelines.HandOver(ctx, c)
 	stop := evidence.Stop()
 	stop.Saved = r.cfg.Data.Saved(c)
 	return stop, evidence.Proof(), nil

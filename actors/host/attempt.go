@@ -16,7 +16,7 @@ type attempt struct {
 	build buildid.Start
 	began time.Time
 	task  bool
-	// cause ends the note of the wake.
+	// cause is the request that the wake is for, if any.
 	cause string
 }
 

@@ -51,6 +51,12 @@ func (r *Registry) Census(ctx context.Context) (census Census, _ error) {
 			suspects[e.ref] = 0
 		}
 	}
+	// These include the failures that came with a host from another node.
+	for ref := range r.cfg.Timelines.RecentFailures() {
+		if _, suspected := suspects[ref]; !suspected && len(suspects) < maxSuspects {
+			suspects[ref] = 0
+		}
+	}
 	var refs []state.HostRef
 	s, self := r.cfg.Cluster.State(), r.cfg.Guard.Current().Holder.Node
 	for ref, report := range suspects {
@@ -63,7 +69,7 @@ func (r *Registry) Census(ctx context.Context) (census Census, _ error) {
 	found, err := r.Describe(ctx, refs)
 	for i, seen := range found {
 		ref := refs[i]
-		sound := seen.Data.Healthy && !seen.Failure.Lingers(time.Now())
+		sound := seen.Data.Healthy && seen.Lingering() == ""
 		if !active[ref] && seen.State == string(lifecycle.Asleep) && sound {
 			r.recent.forget(ref, suspects[ref])
 			continue
@@ -86,7 +92,8 @@ func (r *Registry) sweep() {
 			continue
 		}
 		health := r.cfg.Launcher.Host(c.Name, c.Incarnation).Record().Health
-		if health.Down || health.Last.Lingers(time.Now()) || !r.cfg.Data.Status(c).Healthy() {
+		failedLately := r.cfg.Timelines.Failures(state.RefOf(c)).Recent(time.Now())
+		if health.Down || failedLately || !r.cfg.Data.Status(c).Healthy() {
 			r.recent.suspect(state.RefOf(c))
 		}
 	}

@@ -19,6 +19,8 @@ type Description struct {
 	Failure                lifecycle.Failure
 	PID, InFlight, Waiting int
 	Data                   DataStatus
+	// Crashing is set while the build keeps dying after it has passed its probe.
+	Crashing bool
 }
 
 // Resting reports whether the host is known to have no processes.
@@ -45,6 +47,8 @@ func (r *Registry) Describe(ctx context.Context, refs []state.HostRef) ([]Descri
 			all[i] = Description{State: string(lifecycle.Asleep)}
 			continue
 		}
+		// These are read first, so that the state is no older than the failure.
+		failures := r.cfg.Timelines.Failures(ref)
 		status, err := r.status(ctx, c)
 		if err != nil {
 			return nil, err
@@ -57,6 +61,9 @@ func (r *Registry) Describe(ctx context.Context, refs []state.HostRef) ([]Descri
 				Position: data.Position, Local: data.Local, Healthy: data.Healthy(), Lag: data.Lag, Problems: data.Problems,
 				Slow: data.Slow, Transfer: data.Transfer,
 			},
+		}
+		if len(failures) > 0 {
+			all[i].addFailures(failures, r.Plan(r.cfg.Cluster.State(), c))
 		}
 		if data.Err != nil {
 			all[i].Data.Error = data.Err.Error()

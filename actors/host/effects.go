@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/timeline"
 )
 
 // streamGrace is how long a stop waits for WebSockets and event streams. They
@@ -43,10 +44,8 @@ func (a *hostActor) perform(effect lifecycle.Effect) lifecycle.Event {
 	case lifecycle.Hibernate:
 		a.pause.Hibernate(effect)
 	case lifecycle.Thaw:
-		if a.wasHibernated {
-			// Once admission has opened, the request that is the cause no longer waits.
-			a.host.Log.Note("awake again" + a.wakeCause())
-		}
+		// Once admission has opened, the request that is the cause no longer waits.
+		a.thawCause = a.wakeCause()
 		if a.pause != nil {
 			a.registry.metrics.timeThaw(a.pause.Thaw())
 			a.pause = nil
@@ -92,7 +91,7 @@ func (a *hostActor) switchOver() {
 	a.wake, a.beside = a.beside, attempt{}
 	drain := a.entry.queue.Reroute(a.wake.target())
 	a.wake.run.TakeOver(old.run, func(ctx context.Context) { drain(ctx, streamGrace) })
-	a.host.Log.Note(fmt.Sprintf("switched to build %.12s", a.wake.build))
+	a.host.Timeline.Record(timeline.Event{Kind: timeline.Swap, Text: fmt.Sprintf("switched to build %.12s", a.wake.build), Build: a.wake.build})
 }
 
 func (a *hostActor) halt(effect lifecycle.Halt) {

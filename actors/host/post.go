@@ -24,10 +24,12 @@ func (r *Registry) Post(ctx context.Context, c *claim.Claim, call state.Schedule
 	limited, cancel := context.WithTimeout(ctx, r.cfg.MaxBusy)
 	defer cancel()
 	ticket.OnCut(cancel)
-	note := r.cfg.Launcher.Host(c.Name, c.Incarnation).Log.Note
+	host := r.cfg.Launcher.Host(c.Name, c.Incarnation)
+	note := host.Log.Note
 	status, err := post(limited, ticket.Target().Transport, c.Name, call)
 	if err != nil || status >= http.StatusInternalServerError {
 		r.metrics.failedPosts.Inc()
+		note = host.Timeline.Note
 	}
 	switch {
 	case err == nil:

@@ -24,6 +24,7 @@ import (
 	"torpor/internal/node/capacity"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/leaseguard"
+	"torpor/internal/node/recorder"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/node/wake"
 )
@@ -36,6 +37,7 @@ type Config struct {
 	Key       crypt.Key
 	Launcher  *wake.Launcher
 	Data      *hostdata.Manager
+	Timelines *recorder.Recorder
 	Limiter   *admission.Limiter
 	Capacity  *capacity.Pool
 	MaxBusy   time.Duration
@@ -80,7 +82,10 @@ type entry struct {
 func NewRegistry(supervisor *supervise.Supervisor, cfg Config) *Registry {
 	r := &Registry{cfg: cfg, supervisor: supervisor}
 	r.metrics = newMetrics(r)
-	cfg.Launcher.Connect(wake.Services{Cluster: cfg.Cluster, Guard: cfg.Guard, StoreJobs: cfg.StoreJobs, Key: cfg.Key, Failures: r.metrics.failures})
+	r.exportTroubled()
+	cfg.Launcher.Connect(wake.Services{
+		Cluster: cfg.Cluster, Guard: cfg.Guard, StoreJobs: cfg.StoreJobs, Timelines: cfg.Timelines, Key: cfg.Key, Failures: r.metrics.failures,
+	})
 	return r
 }
 

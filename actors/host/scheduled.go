@@ -72,10 +72,11 @@ func (r *Registry) wakeAndRun(ctx context.Context, c *claim.Claim, call state.Sc
 	active := r.acquire(state.RefOf(c), c.App)
 	defer r.release(active)
 	return r.withTicket(ctx, active, ticket, func(run *wake.Run) error {
+		host := r.cfg.Launcher.Host(c.Name, c.Incarnation)
 		if call.Begun {
 			// This needs the wake too, since a new holder has no log before it.
 			r.metrics.failedCommands.Inc()
-			r.noteCommand(call, "was begun, and its end is not known; it is not repeated")
+			host.Timeline.Note(commandNote(call, "was begun, and its end is not known; it is not repeated"))
 			return nil
 		}
 		if !run.HasJob(call.Job()) {
@@ -84,19 +85,18 @@ func (r *Registry) wakeAndRun(ctx context.Context, c *claim.Claim, call state.Sc
 		if _, err := r.cfg.Cluster.Propose(ctx, state.BeginCall{Call: call, By: c.Holder}); err != nil {
 			return err
 		}
-		r.noteCommand(call, "begins")
+		host.Log.Note(commandNote(call, "begins"))
 		timeout := min(cmp.Or(call.Timeout, r.cfg.MaxBusy), r.cfg.MaxBusy)
 		if err := run.RunScheduled(call.Run, call.Due, timeout); err != nil {
 			r.metrics.failedCommands.Inc()
-			r.noteCommand(call, "failed, and is not repeated: "+err.Error())
+			host.Timeline.Note(commandNote(call, "failed, and is not repeated: "+err.Error()))
 		} else {
-			r.noteCommand(call, "succeeded")
+			host.Log.Note(commandNote(call, "succeeded"))
 		}
 		return nil
 	})
 }
 
-func (r *Registry) noteCommand(call state.ScheduledCall, event string) {
-	log := r.cfg.Launcher.Host(call.Host.Name, call.Host.Incarnation).Log
-	log.Note(fmt.Sprintf("the scheduled command %.120q of %s %s", strings.Join(call.Run, " "), call.Due.UTC().Format(time.RFC3339), event))
+func commandNote(call state.ScheduledCall, event string) string {
+	return fmt.Sprintf("the scheduled command %.120q of %s %s", strings.Join(call.Run, " "), call.Due.UTC().Format(time.RFC3339), event)
 }

@@ -104,7 +104,7 @@ func (a *hostActor) updateSlot() {
 			a.occupant = occupant{}
 			a.slot.Stopping(a.yielding)
 			if a.yielding {
-				a.host.Log.Note("going to sleep, to make room for another host")
+				a.host.Timeline.Note("going to sleep, to make room for another host")
 			}
 		}
 	case lifecycle.Waking:

@@ -61,6 +61,7 @@ func (r *Registry) DoDuty(ctx context.Context, c *claim.Claim, duty claim.Duty) 
 		if err := r.Ask(ctx, c, goal(lifecycle.Sleep)); err != nil {
 			return err
 		}
+		r.cfg.Timelines.Forget(state.RefOf(c))
 		return r.cfg.Data.Discard(state.RefOf(c))
 	case duty.Kind != claim.Release:
 		return fault.New(fault.Conflict, "the node does not know the duty %.40q; upgrade it", duty.Kind)

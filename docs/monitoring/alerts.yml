@@ -186,6 +186,16 @@ groups:
             The node's log names the hosts; then see "torpor logs HOST". For out-of-memory, raise [limits] memory.
           runbook: docs/hosts.md#failures
 
+      - alert: TorporHostsCrashing
+        expr: torpor_hosts_troubled{problem="crashing"} > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Hosts on {{ $labels.instance }} whose app starts, and then dies again and again: {{ $value | printf "%.0f" }}.'
+          action: >-
+            "torpor host list --problem crashing" lists them, and "torpor host show HOST" has the app's last output.
+          runbook: docs/hosts.md#failures
+
       - alert: TorporStopUnproven
         expr: torpor_hosts_active{state="unproven"} > 0
         for: 5m

@@ -145,6 +145,13 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'torpor_hosts_troubled{job="torpor",instance="n1",problem="crashing"}', values: 0 1x60}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 4m, exp_samples: [{labels: '{alertname="TorporHostsCrashing"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
       - {series: 'torpor_hosts_active{job="torpor",instance="n1",state="unproven"}', values: 0 1x60}
     promql_expr_test:
       - *quiet

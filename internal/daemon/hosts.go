@@ -20,6 +20,7 @@ import (
 	"torpor/internal/node/capacity"
 	"torpor/internal/node/certs"
 	"torpor/internal/node/hostdata"
+	"torpor/internal/node/recorder"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/node/wake"
 	"torpor/internal/serve/cli"
@@ -121,10 +122,20 @@ func (n *node) openHostData(context.Context) (err error) {
 		n.opts.capacity.Memory = min(machine/10*8, n.runtime.HostsMemory()/10*9)
 	}
 	n.capacity = capacity.New(n.opts.capacity)
+	n.timelines = recorder.New(recorder.Config{
+		State: n.cluster.State, ID: n.dir.ID, Name: n.dir.Name, Region: n.dir.Region, Hosts: n.dir.Hosts(),
+		Store: n.store, RemoteStore: n.storeJobs.RemoteStore, Key: n.key, MayStore: n.mayStoreTimelines, Log: n.log,
+	})
+	n.spawn(n.timelines.Run)
 	n.launcher = wake.New(n.dir.Hosts(), n.hostData, n.runtime, n.builds, n.opts.launch, n.log)
 	n.launcher.CountWith(n.meter)
 	n.launcher.WatchWrites(n.opts.writeWatcher)
 	return nil
+}
+
+// mayStoreTimelines is false on a node that hears no leader, which may have missed a purge.
+func (n *node) mayStoreTimelines() bool {
+	return n.cluster.Leader() != "" && n.storeJobs.ErasesTimelines()
 }
 
 func (n *node) startActors(context.Context) error {
@@ -133,7 +144,7 @@ func (n *node) startActors(context.Context) error {
 		func() float64 { return float64(limiter.Waiting()) })
 	n.tree = actors.Start(host.Config{
 		Cluster: n.cluster, Guard: n.guard, StoreJobs: n.storeJobs, Key: n.key, Launcher: n.launcher, Data: n.hostData, Limiter: limiter, Capacity: n.capacity,
-		MaxBusy: n.opts.maxBusy, Log: n.log, Metrics: n.metrics,
+		Timelines: n.timelines, MaxBusy: n.opts.maxBusy, Log: n.log, Metrics: n.metrics,
 	}, n.peers, n.mesh)
 	n.onClose(func() error {
 		n.tree.Stop()
@@ -143,6 +154,7 @@ func (n *node) startActors(context.Context) error {
 	n.service = &service.Service{
 		Cluster: n.cluster, Mesh: n.mesh, Guard: n.guard, Actors: n.tree.Hosts, StoreJobs: n.storeJobs, Key: n.key, Local: n.tree.Local, Data: n.hostData, Meter: n.meter,
 		StoreDown: n.member.StoreDown,
+		Timelines: n.timelines,
 		Backoffs:  certs.NewFailures(n.cluster, n.peers, n.dir.ID),
 		Self:      wire.Node{Name: n.dir.Name, Region: n.dir.Region, Roles: n.dir.Roles, Version: cli.Version(), Listen: n.member.Profile.Listen},
 	}

@@ -28,6 +28,7 @@ import (
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/node/meter"
+	"torpor/internal/node/recorder"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/node/wake"
 	"torpor/internal/serve/cli"
@@ -76,10 +77,11 @@ type node struct {
 	storeJobs *storejobs.Runner
 
 	// These are a worker's.
-	runtime  *process.Runtime
-	hostData *hostdata.Manager
-	launcher *wake.Launcher
-	capacity *capacity.Pool
+	runtime   *process.Runtime
+	hostData  *hostdata.Manager
+	launcher  *wake.Launcher
+	timelines *recorder.Recorder
+	capacity  *capacity.Pool
 	// resurvey signals that the hosts' folders should be scanned again.
 	resurvey chan struct{}
 

@@ -41,7 +41,7 @@ func (d *Data) setAside(ctx context.Context, why string) error {
 		if err != nil {
 			return err
 		}
-		d.log.Note(fmt.Sprintf("the local data folder is set aside in %s, because %s", place, why))
+		d.timeline.Note(fmt.Sprintf("the local data folder is set aside in %s, because %s", place, why))
 		d.cfg.Log.Warn("a host's local data is set aside", "host", d.ref.Name, "folder", place, "why", why)
 	}
 	d.record.Position = claim.Position{}

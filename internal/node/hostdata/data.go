@@ -10,22 +10,28 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/hostdir"
-	"torpor/internal/machine/hostlog"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/replica"
 )
 
+// Timeline hears what happens to a host's data.
+type Timeline interface {
+	Note(text string)
+	EpochBegan(epoch uint64, cause string)
+	DataSaved()
+}
+
 // Data is one host's data from the start of a wake to the record of its stop.
 // One goroutine at a time may use it.
 type Data struct {
 	*Manager
-	ref     state.HostRef
-	dir     hostdir.Dir
-	history *history.History
-	log     *hostlog.Log
-	build   string
-	config  config.Config
+	ref      state.HostRef
+	dir      hostdir.Dir
+	history  *history.History
+	timeline Timeline
+	build    string
+	config   config.Config
 
 	// lease belongs to the enrollment that began this wake.
 	lease *leaseguard.Lease
@@ -41,9 +47,9 @@ type Data struct {
 }
 
 // Data returns a host's data, to be run with the given build. It touches no file.
-func (m *Manager) Data(ref state.HostRef, log *hostlog.Log, build string, cfg config.Config) *Data {
+func (m *Manager) Data(ref state.HostRef, timeline Timeline, build string, cfg config.Config) *Data {
 	return &Data{
-		Manager: m, ref: ref, dir: m.dir(ref), history: m.repository.History(ref.Incarnation), log: log, build: build, config: cfg,
+		Manager: m, ref: ref, dir: m.dir(ref), history: m.repository.History(ref.Incarnation), timeline: timeline, build: build, config: cfg,
 		lease: m.cfg.Guard.Current(), provenance: FromDisk,
 	}
 }

@@ -2,7 +2,6 @@ package hostdata
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -151,7 +150,7 @@ func (d *Data) markLive(ctx context.Context, epoch uint64, from origin) error {
 	if err := d.history.MarkLive(ctx, epoch, from.live()); err != nil {
 		return coded(err)
 	}
-	d.log.Note(fmt.Sprintf("epoch %d begins (%s)", epoch, from.cause))
+	d.timeline.EpochBegan(epoch, from.cause)
 	if epoch > 1 {
 		d.compact(d.ref)
 	}

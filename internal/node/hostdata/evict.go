@@ -19,7 +19,7 @@ func (d *Data) Evict(ctx context.Context) error {
 	}
 	saved, err := d.closeAndCheck(ctx)
 	if errors.Is(err, history.ErrDamaged) {
-		d.log.Note("the store's copy is damaged: " + err.Error())
+		d.timeline.Note("the store's copy is damaged: " + err.Error())
 		err = d.repair(ctx, d.Replica(), unmounted)
 		if err == nil {
 			saved, err = d.closeAndCheck(ctx)

@@ -15,6 +15,7 @@ func (o observer) Saved(at claim.Position, sent int64) {
 	o.d.use.sent.Add(sent)
 	o.d.transfer.Store(nil)
 	o.d.metrics.rounds.Inc()
+	o.d.timeline.DataSaved()
 	o.d.noteLater(o.d.ref, at)
 	o.d.cfg.Meter.NoteStoreChange(o.d.ref, at)
 	if attached := o.d.Replica(); attached != nil {
@@ -38,7 +39,7 @@ func (o observer) Uploading(done, total int64) {
 func (o observer) Waited(wait time.Duration) { o.d.metrics.gate.Observe(wait.Seconds()) }
 
 func (o observer) Note(text string) {
-	o.d.log.Note(text)
+	o.d.timeline.Note(text)
 	o.d.cfg.Log.Warn("replication", "host", o.d.ref.Name, "note", text)
 }
 

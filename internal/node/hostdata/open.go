@@ -86,7 +86,7 @@ func (d *Data) repair(ctx context.Context, local *replica.Replica, mount func() 
 	from := origin{from: at, replaces: at.Epoch, cause: causeUpgrade, meta: local.Meta(), folded: local.Folded(), owners: local.Owners()}
 	if !local.FirstFormat() {
 		from.cause = causeRepair
-		d.log.Note("the store lacks some of this host's data, so a new epoch starts from the local copy")
+		d.timeline.Note("the store lacks some of this host's data, so a new epoch starts from the local copy")
 	}
 	if err := errors.Join(d.markInUse(at), mount()); err != nil {
 		return err

@@ -76,7 +76,7 @@ func (d *Data) save(ctx context.Context) (record hostdir.Record, err error) {
 	case errors.Is(err, replica.ErrFolderUnusable):
 		d.detach()
 		d.record.Position = attached.Status().Position
-		d.log.Note("the data folder is gone, so the next wake restores it from the store")
+		d.timeline.Note("the data folder is gone, so the next wake restores it from the store")
 		if err := d.setAside(ctx, "it was replaced while the host ran"); err != nil {
 			return record, err
 		}

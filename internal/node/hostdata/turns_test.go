@@ -8,10 +8,12 @@ import (
 	"torpor/internal/core/state"
 	"torpor/internal/machine/hostlog"
 	"torpor/internal/machine/ident"
+	"torpor/internal/node/recorder"
 )
 
 func (r *rig) data() *Data {
-	return r.Data(ada, new(hostlog.Feed).Log(hostlog.Origin{Dir: string(r.host)}, 1<<20), "b1", r.config)
+	log := new(hostlog.Feed).Log(hostlog.Origin{Dir: string(r.host)}, 1<<20)
+	return r.Data(ada, recorder.New(recorder.Config{Hosts: r.cfg.Hosts}).Timeline(ada, log), "b1", r.config)
 }
 
 func (r *rig) steps() Steps { return Steps{Mount: unmounted, Seed: r.seed} }

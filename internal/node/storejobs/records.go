@@ -15,6 +15,7 @@ import (
 	"torpor/internal/network/codec"
 	"torpor/internal/storage/catalog"
 	"torpor/internal/storage/history"
+	"torpor/internal/storage/timelinestore"
 )
 
 // recordVersion puts the generation on top, so that a cluster that was replaced cannot outbid its successor.
@@ -33,7 +34,6 @@ func (s *Runner) runHostJob(ctx context.Context, now *state.State, job Job) erro
 	if err != nil {
 		return err
 	}
-	past := s.cfg.Repository.History(c.Incarnation)
 	owed := job.Duty.Region == s.cfg.Region && c.Has(job.Duty) && c.Due(job.Duty)
 	switch {
 	case job.Kind == WriteRecord && c.Region == s.cfg.Region && !c.Leaving():
@@ -46,16 +46,20 @@ func (s *Runner) runHostJob(ctx context.Context, now *state.State, job Job) erro
 		s.cfg.Meter.NoteDeleted(c)
 		return s.catalog.WriteTombstone(ctx, c.Incarnation)
 	case job.Kind == Erase && owed:
-		if err := past.Erase(ctx, s.guard); err != nil {
+		if err := s.eraseHost(ctx, c.Incarnation); err != nil {
 			return err
 		}
 		s.cfg.Meter.NoteErased(usage.HostOf(c))
 		return s.purgeVersions(ctx, c.Incarnation)
 	case job.Kind == Clear && owed:
+		past := s.cfg.Repository.History(c.Incarnation)
 		if err := past.EraseEpochs(ctx, job.Duty.First, job.Duty.Last, s.guard); err != nil || c.Region == s.cfg.Region {
 			return err
 		}
 		if err := s.catalog.DropRecord(ctx, c.Incarnation, recordVersion(now, job.Duty.Since)); err != nil {
+			return err
+		}
+		if err := timelinestore.Erase(ctx, s.cfg.Store, c.Incarnation); err != nil {
 			return err
 		}
 		// A later purge of the host reaches only the region that it is in by then.
@@ -89,7 +93,7 @@ func (s *Runner) expire(ctx context.Context, now *state.State, incarnation strin
 	if !ok {
 		return fault.New(fault.Stale, "incarnation %s has no remains", incarnation)
 	}
-	if err := s.cfg.Repository.History(incarnation).Erase(ctx, s.guard); err != nil {
+	if err := s.eraseHost(ctx, incarnation); err != nil {
 		return err
 	}
 	if remains.Deleted && remains.Source.Epoch > 0 {

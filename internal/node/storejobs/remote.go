@@ -16,6 +16,7 @@ import (
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/ledger"
 	"torpor/internal/storage/store"
+	"torpor/internal/storage/timelinestore"
 )
 
 const (
@@ -41,14 +42,15 @@ type storeData struct {
 
 var readCall = rpc.Declare[storeRead, storeData]("ReadStore", rpc.Members)
 
-// mayRead lets another region's node read builds, usage, and the data of a host that is moving to it.
+// mayRead lets another region's node read builds, usage, and the data and timeline of a host that is moving to it.
 func mayRead(now *state.State, from mesh.Peer, key string) bool {
 	node, _ := now.NodeByID(from.ID)
 	if strings.HasPrefix(key, catalog.BuildsPrefix) || strings.HasPrefix(key, catalog.ContentsPrefix) || strings.HasPrefix(key, ledger.Prefix) {
 		return node.Is(state.Control) || node.Is(state.Worker)
 	}
 	for c := range now.InTransition() {
-		if move, moving := c.Transition.(claim.Moving); moving && move.To == node.Holder() && strings.HasPrefix(key, history.Prefix(c.Incarnation)) {
+		ofHost := strings.HasPrefix(key, history.Prefix(c.Incarnation)) || strings.HasPrefix(key, timelinestore.Prefix(c.Incarnation))
+		if move, moving := c.Transition.(claim.Moving); moving && move.To == node.Holder() && ofHost {
 			return true
 		}
 	}

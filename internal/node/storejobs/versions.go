@@ -6,12 +6,15 @@ import (
 
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/store"
+	"torpor/internal/storage/timelinestore"
 )
 
 // purgeVersions removes what a versioned bucket keeps of an erased host.
 func (s *Runner) purgeVersions(ctx context.Context, incarnation string) error {
-	if _, err := s.cfg.Store.Purge(ctx, history.Prefix(incarnation)); err != nil {
-		return err
+	for _, prefix := range []string{history.Prefix(incarnation), timelinestore.Prefix(incarnation)} {
+		if _, err := s.cfg.Store.Purge(ctx, prefix); err != nil {
+			return err
+		}
 	}
 	return s.catalog.PurgeRecord(ctx, incarnation)
 }

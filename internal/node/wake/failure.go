@@ -8,6 +8,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/names"
+	"torpor/internal/core/timeline"
 )
 
 func failure(reason lifecycle.Reason, format string, args ...any) error {
@@ -32,8 +33,17 @@ func (r *Run) explain(err error) lifecycle.Failure {
 func (r *Run) noteFailure(failure lifecycle.Failure) lifecycle.Failure {
 	r.services.Failures.WithLabelValues(string(failure.Reason)).Inc()
 	r.log.Warn("host failed", "host", r.name, "reason", failure.Reason)
-	r.Log.Note(failure.Message)
+	r.recordFailure(failure)
 	return failure
+}
+
+func (r *Run) recordFailure(failure lifecycle.Failure) {
+	event := timeline.Event{Kind: timeline.Failure, Text: failure.Message, Build: r.spec.Start.ID()}
+	// A full node is no failure of the host, and must not hide its last one.
+	if failure.Reason != lifecycle.TooManyAwake {
+		event.Reason = failure.Reason
+	}
+	r.Timeline.Record(event)
 }
 
 // died describes the exit of c.

@@ -45,12 +45,12 @@ func (p *healthCheck) probe(ctx context.Context) {
 		// An app that is slow to answer a probe, but answers its clients, is busy and not hung.
 		p.failures = 0
 		if r.unhealthy.Swap(false) {
-			r.Log.Note("the app passes its probe again")
+			r.Timeline.Note("the app passes its probe again")
 		}
 	default:
 		p.failures++
 		if p.failures >= settings.Failures && !r.unhealthy.Swap(true) {
-			r.Log.Note(fmt.Sprintf("the app has failed %d probes of %s in a row: %v", p.failures, r.healthPath(), err))
+			r.Timeline.Note(fmt.Sprintf("the app has failed %d probes of %s in a row: %v", p.failures, r.healthPath(), err))
 		}
 	}
 }

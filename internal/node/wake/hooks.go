@@ -69,10 +69,10 @@ func (r *Run) discountIfUnchanged(ctx context.Context, before claim.Position) er
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil:
-		r.Log.Note("the migration counts as a change of the data, which could not be compared: " + err.Error())
+		r.Timeline.Note("the migration counts as a change of the data, which could not be compared: " + err.Error())
 		return nil
 	case changed != "":
-		r.Log.Note(fmt.Sprintf("the migration has changed the data, such as %q", changed))
+		r.Timeline.Note(fmt.Sprintf("the migration has changed the data, such as %q", changed))
 		return nil
 	}
 	r.attached.ChangeMeta(func(meta *history.Meta) { meta.Rewrites-- })

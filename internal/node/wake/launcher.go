@@ -23,6 +23,7 @@ import (
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/node/meter"
+	"torpor/internal/node/recorder"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/storage/build"
 )
@@ -68,6 +69,7 @@ type Services struct {
 	Cluster   *cluster.Node
 	Guard     *leaseguard.Guard
 	StoreJobs *storejobs.Runner
+	Timelines *recorder.Recorder
 	Key       crypt.Key
 	// Failures counts failed wakes and crashes by reason.
 	Failures *prometheus.CounterVec
@@ -96,6 +98,8 @@ type Host struct {
 	dir         hostdir.Dir
 	// Log takes the app's output and the node's notes about it.
 	Log *hostlog.Log
+	// Timeline takes the notes that are to outlast the log.
+	Timeline *recorder.Timeline
 	// baseline is how the host answered on its last build that had passed.
 	baseline trial.Tally
 }
@@ -104,8 +108,10 @@ func (h *Host) ref() state.HostRef { return state.HostRef{Name: h.name, Incarnat
 
 // Host returns an incarnation's place. It touches no file.
 func (l *Launcher) Host(name, incarnation string) *Host {
-	dir := hostdir.In(l.hosts, incarnation)
-	return &Host{Launcher: l, name: name, incarnation: incarnation, dir: dir, Log: l.Logs.Log(l.LogOrigin(name, incarnation), l.limits.LogBytes)}
+	h := &Host{Launcher: l, name: name, incarnation: incarnation, dir: hostdir.In(l.hosts, incarnation)}
+	h.Log = l.Logs.Log(l.LogOrigin(name, incarnation), l.limits.LogBytes)
+	h.Timeline = l.services.Timelines.Timeline(h.ref(), h.Log)
+	return h
 }
 
 // LogOrigin returns where an incarnation's log is.

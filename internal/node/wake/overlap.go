@@ -57,7 +57,7 @@ func (r *Run) TakeOver(old *Run, drain func(context.Context)) {
 	old.cancel()
 	go func() {
 		if err := old.end(drain); err != nil {
-			r.Log.Note("the earlier build is not proven gone: " + err.Error())
+			r.Timeline.Note("the earlier build is not proven gone: " + err.Error())
 			return
 		}
 		r.other.CompareAndSwap(old, nil)

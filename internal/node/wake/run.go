@@ -71,6 +71,8 @@ type Run struct {
 	freezes atomic.Uint64
 	// startTook is the time from the app's start to its first answer.
 	startTook time.Duration
+	// hibernationNote says what became of the memory in the latest hibernation.
+	hibernationNote atomic.Pointer[string]
 	// workingSets has those of the latest hibernations but the first. It is nil until the first thaw from one.
 	workingSets atomic.Pointer[[]process.WorkingSet]
 
@@ -105,7 +107,7 @@ func (h *Host) newRun(spec Spec, report Report) *Run {
 	if spec.hasBuild() {
 		r.build, r.config = spec.Start.Build.ID.Content(), spec.Claim.Config(spec.Start.Build.Config)
 	}
-	r.data = h.manager.Data(h.ref(), h.Log, r.build, r.config)
+	r.data = h.manager.Data(h.ref(), h.Timeline, r.build, r.config)
 	return r
 }
 

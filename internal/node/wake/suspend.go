@@ -68,7 +68,7 @@ func (p *Pause) stayFrozen(frozen context.Context) error {
 	}
 	defer func() {
 		if err := r.freezer.Thaw(); err != nil {
-			r.Log.Note("could not thaw the app: " + err.Error())
+			r.Timeline.Note("could not thaw the app: " + err.Error())
 		}
 	}()
 	saving, cancel := context.WithTimeout(frozen, saveFrozen)
@@ -98,7 +98,7 @@ func (r *Run) hibernate(frozen context.Context, order lifecycle.Hibernate) {
 	go func() {
 		note := r.pageOut(frozen, set, before)
 		if frozen.Err() == nil {
-			r.Log.Note(note)
+			r.hibernationNote.Store(&note)
 			r.report(lifecycle.HibernationDone{Of: r.turn, Number: order.Number, Busy: r.Busy()})
 		}
 	}()
@@ -120,7 +120,10 @@ func (r *Run) hibernate(frozen context.Context, order lifecycle.Hibernate) {
 	r.workingSets.Store(&latest)
 }
 
-// pageOut returns a note for the host's log.
+// HibernationNote describes the latest hibernation. It is valid after HibernationDone.
+func (r *Run) HibernationNote() string { return *r.hibernationNote.Load() }
+
+// pageOut returns a note for the host's timeline.
 func (r *Run) pageOut(ctx context.Context, set process.WorkingSet, before int64) string {
 	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 	if !paging.HasSwap() {

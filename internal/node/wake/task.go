@@ -39,7 +39,23 @@ func (r *Run) Restore(ctx context.Context, transition claim.Restoring) error {
 }
 
 // Land is the task that ends a move without starting the app.
-func (r *Run) Land(ctx context.Context) error { return r.data.LandAsleep(ctx) }
+func (r *Run) Land(ctx context.Context) error {
+	r.fetchTimeline(ctx)
+	return r.data.LandAsleep(ctx)
+}
+
+// fetchTimeline does nothing unless the host is moving here.
+func (r *Run) fetchTimeline(ctx context.Context) {
+	if r.spec.Claim == nil {
+		return
+	}
+	if _, landing := r.spec.Claim.Landing(); landing {
+		r.services.Timelines.HandOver(ctx, r.spec.Claim)
+	}
+}
 
 // GiveUp is the task that drops the copy of a host that has left.
-func (r *Run) GiveUp(ctx context.Context, last uint64) error { return r.data.GiveUp(ctx, last) }
+func (r *Run) GiveUp(ctx context.Context, last uint64) error {
+	r.services.Timelines.MergeSoon(r.ref())
+	return r.data.GiveUp(ctx, last)
+}

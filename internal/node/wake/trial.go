@@ -80,7 +80,7 @@ func (r *Run) beginTrial(ctx context.Context) error {
 	case trial.Proceed:
 		return nil
 	case trial.Abort:
-		r.Log.Note("a migration was cut short, so the data goes back to before it")
+		r.Timeline.Note("a migration was cut short, so the data goes back to before it")
 		if err := r.commit(ctx, state.AbortTrial{Host: r.ref(), ID: t.id}); err != nil {
 			return err
 		}

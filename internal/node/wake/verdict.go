@@ -117,7 +117,7 @@ func (r *Run) keepServing(ctx context.Context, failure lifecycle.Failure) bool {
 			return false // failTrial compares again once nothing can change the data
 		}
 		if err == nil && r.commitFailure(ctx, failure, claim.Finding{}) == nil {
-			r.Log.Note(failure.Message)
+			r.recordFailure(failure)
 			return true
 		}
 		_ = wait.Sleep(ctx, verdictRetry) // the loop checks ctx

@@ -72,6 +72,7 @@ func (r *Run) start(ctx context.Context, overlap bool) error {
 		if err := r.fetchBuild(ctx); err != nil {
 			return err
 		}
+		r.fetchTimeline(ctx)
 		if err := r.openData(ctx); err != nil {
 			return err
 		}

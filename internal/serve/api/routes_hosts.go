@@ -68,7 +68,7 @@ type listHostsInput struct {
 	App     string   `query:"app" doc:"Only this app's hosts"`
 	Node    string   `query:"node" doc:"Only the hosts that this node holds"`
 	Search  string   `query:"search" max:"4096" doc:"Only the hosts with this text in their name or in an alias, in any spelling; of a URL, only the host that it names"`
-	State   string   `query:"state" doc:"Only the hosts in this state; asleep takes in stored"`
+	State   string   `query:"state" doc:"Only the hosts in this state; asleep takes in stored, and closed is down only by a stop or a fence"`
 	Problem string   `query:"problem" max:"255" doc:"Only the hosts with this problem; any takes in all that have one"`
 	Labels  []string `query:"label" doc:"Only the hosts with this label: key=value, or key for any value. If it is repeated, all must match"`
 	After   string   `query:"after" doc:"The previous page's next"`

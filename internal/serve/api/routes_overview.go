@@ -23,7 +23,7 @@ func overviewRoutes(b Overview) []endpoint {
 		call("GET /v1/summary", "getSummary", "Count hosts by state, app and problem, and list the latest wakes",
 			func(ctx context.Context, _ none) (wire.Summary, error) { return b.Summary(ctx) }).
 			needs(access.See, anywhere),
-		call("GET /v1/hosts/{name}/timeline", "getHostTimeline", "List a host's wakes, stops and failures, newest first",
+		call("GET /v1/hosts/{name}/timeline", "getHostTimeline", "List a host's wakes, hibernations, stops and failures on all nodes, newest first",
 			func(ctx context.Context, in timelineInput) (wire.Timeline, error) {
 				return b.Timeline(ctx, in.Name, in.Limit)
 			}).needs(access.Inspect, onHolder),

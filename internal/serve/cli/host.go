@@ -118,7 +118,7 @@ func (c *console) hostListCommand() *cobra.Command {
 				if h.Target != "" && h.Target != h.Node {
 					holder += " -> " + h.Target
 				}
-				rows = append(rows, []string{h.Name, h.App, stateOf(h), shortID(h.Build), holder, h.Region})
+				rows = append(rows, []string{h.Name, h.App, stateAndProblemOf(h), shortID(h.Build), holder, h.Region})
 			}
 			narrowed := query.Node+query.Search+query.State+query.Problem != "" || len(query.Labels) > 0
 			if len(hosts) == 0 && !narrowed && !c.json {

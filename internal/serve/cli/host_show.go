@@ -17,6 +17,14 @@ func stateOf(h wire.Host) string {
 	return h.State + " (" + h.Reason + ")"
 }
 
+// stateAndProblemOf is for a list, where a host may be awake and yet need an operator.
+func stateAndProblemOf(h wire.Host) string {
+	if h.Problem != "" && h.Problem != h.State && h.Problem != h.Reason {
+		h.Reason = strings.TrimPrefix(h.Reason+", "+h.Problem, ", ")
+	}
+	return stateOf(h)
+}
+
 func (c *console) showHost(ctx context.Context, node *client.Client, args []string) error {
 	h, err := node.Host(ctx, args[0])
 	if err != nil {

@@ -22,6 +22,9 @@ var countedStates = []string{
 // condition is a host's state and its problem, if it has one.
 type condition struct{ state, problem string }
 
+// closed reports whether the host is down only because an operator has stopped or fenced it.
+func (c condition) closed() bool { return c.state == lifecycle.Down && c.problem == "" }
+
 // The conditions of the hosts of which nothing else is known.
 var (
 	sleeping    = condition{state: string(lifecycle.Asleep)}

@@ -154,7 +154,11 @@ func (s *Service) Host(ctx context.Context, name string) (wire.Host, error) {
 	if err != nil {
 		return wire.Host{}, err
 	}
-	return s.view(ctx, c), nil
+	seen := s.Actors.Describe(ctx, c)[0]
+	if seen.Failure.Reason == "" {
+		seen.Failure = s.storedFailure(ctx, c, seen)
+	}
+	return s.viewAs(ctx, c, seen), nil
 }
 
 // DeleteHost implements api.Backend.

@@ -26,8 +26,8 @@ func (s *Service) Hosts(ctx context.Context, query wire.HostQuery) (page wire.Ho
 	if _, err := now.FindNode(query.Node); query.Node != "" && err != nil {
 		return page, err
 	}
-	if query.State != "" && !slices.Contains(countedStates, query.State) {
-		return page, fault.New(fault.Invalid, "%.40q is not a state to list by; these are: %s", query.State, strings.Join(countedStates, ", "))
+	if query.State != "" && query.State != wire.Closed && !slices.Contains(countedStates, query.State) {
+		return page, fault.New(fault.Invalid, "%.40q is not a state to list by; these are: %s, %s", query.State, strings.Join(countedStates, ", "), wire.Closed)
 	}
 	if err := claim.Selector(query.Labels).Check(); err != nil {
 		return page, err
@@ -53,7 +53,8 @@ func (s *Service) matching(ctx context.Context, now *state.State, query wire.Hos
 	grant, named := grantOf(ctx), names.Search(query.Search)
 	fits := func(is condition) bool {
 		anyProblem := query.Problem == wire.AnyProblem && is.problem != ""
-		return allows(query.State, is.state) && (allows(query.Problem, is.problem) || anyProblem)
+		inState := allows(query.State, is.state) || query.State == wire.Closed && is.closed()
+		return inState && (allows(query.Problem, is.problem) || anyProblem)
 	}
 	var taken census
 	claims := now.Claims(query.After)

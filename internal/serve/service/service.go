@@ -19,6 +19,7 @@ import (
 	"torpor/internal/node/hostdata"
 	"torpor/internal/node/leaseguard"
 	"torpor/internal/node/meter"
+	"torpor/internal/node/recorder"
 	"torpor/internal/node/storejobs"
 	"torpor/internal/serve/wire"
 )
@@ -41,9 +42,10 @@ type Service struct {
 	// StoreJobs and Key are a control node's or a worker's.
 	StoreJobs *storejobs.Runner
 	Key       crypt.Key
-	// Local and Data are a worker's.
-	Local *host.Registry
-	Data  *hostdata.Manager
+	// Local, Data and Timelines are a worker's.
+	Local     *host.Registry
+	Data      *hostdata.Manager
+	Timelines *recorder.Recorder
 
 	closing     atomic.Bool
 	trail       trail

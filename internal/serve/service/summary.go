@@ -25,6 +25,7 @@ func (s *Service) Summary(ctx context.Context) (wire.Summary, error) {
 	taken := s.census(ctx, now)
 	summary := wire.Summary{Time: time.Now().UTC(), Quorum: s.Cluster.Leader() != "", States: map[string]int{}, Wakes: latestWakes(taken.wakes, grant)}
 	apps, problems := map[string]wire.AppSummary{}, map[string]int{}
+	closed := map[string]int{}
 	var halted []string
 	for app := range now.Apps() {
 		if grant.ReachesApp(app.Name) {
@@ -43,6 +44,10 @@ func (s *Service) Summary(ctx context.Context) (wire.Summary, error) {
 			add(summary.States, is.state, hosts)
 			nodes.add(node, is.state, hosts)
 			add(problems, is.problem, hosts)
+			if is.closed() {
+				closed[view.Name] += hosts
+				summary.Closed += hosts
+			}
 		}
 	}
 	for cohort := range now.Cohorts() {
@@ -56,6 +61,9 @@ func (s *Service) Summary(ctx context.Context) (wire.Summary, error) {
 		count(c.App, c.Holder.Node, is, 1)
 	}
 	summary.Nodes = nodes.views()
+	for i, app := range summary.Apps {
+		summary.Apps[i].Closed = closed[app.Name]
+	}
 	if len(halted) > 0 {
 		problems[wire.RolloutHalted] += 0
 	}

@@ -3,59 +3,56 @@ package service
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
-	"torpor/internal/core/names"
-	"torpor/internal/core/state"
-	"torpor/internal/machine/hostlog"
+	"torpor/actors/host"
+	"torpor/internal/core/claim"
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/timeline"
 	"torpor/internal/serve/wire"
 )
 
-// Timeline implements api.Backend. It reads the notes in the host's log, so it costs a wake nothing more.
-func (s *Service) Timeline(ctx context.Context, name string, limit int) (timeline wire.Timeline, err error) {
+// storedFailureTimeout is how long the description of a host waits for the store.
+const storedFailureTimeout = time.Second
+
+// Timeline implements api.Backend.
+func (s *Service) Timeline(ctx context.Context, name string, limit int) (view wire.Timeline, err error) {
 	c, err := s.find(ctx, name)
 	if err != nil {
-		return timeline, err
+		return view, err
 	}
-	err = s.Local.ReadLog(ctx, state.RefOf(c), 0, false, func(lines []hostlog.Line) error {
-		timeline.Events = eventsIn(lines, names.ShortApp(c.App))
-		return nil
-	})
-	slices.Reverse(timeline.Events)
-	timeline.Events = timeline.Events[:min(len(timeline.Events), limit)]
-	return timeline, err
-}
-
-func eventsIn(lines []hostlog.Line, app string) (events []wire.Event) {
-	for _, line := range lines {
-		switch last := len(events) - 1; {
-		case line.Source != "torpor":
-		case last >= 0 && events[last].Time.Equal(line.Time):
-			// The lines of one note share its time. The later ones may be the app's words, and so name no kind.
-			events[last].Text += "\n" + line.Text
-		default:
-			events = append(events, eventOf(line, app))
+	// The actor has recorded all that leads to the state which it reports.
+	resting := s.Actors.Describe(ctx, c)[0].Resting()
+	events, err := s.Timelines.Read(ctx, c)
+	view.Incomplete = err != nil
+	periods := timeline.Periods(events, !resting, time.Now().UTC())
+	events = events[max(len(events)-limit, 0):]
+	for _, event := range slices.Backward(events) {
+		view.Events = append(view.Events, wire.Event{
+			Time: event.Time, Kind: string(event.Kind), Node: event.Node, Text: event.Text,
+			Build: event.Build.Build.Content(), Seconds: event.Took.Seconds(), Request: event.Request, Reason: string(event.Reason),
+		})
+	}
+	for _, period := range slices.Backward(periods) {
+		if period.Until.IsZero() || period.Until.After(events[0].Time) {
+			view.Periods = append(view.Periods, wire.Period{
+				State: period.State, Node: period.Node, From: period.From, Until: optional(period.Until), Interrupted: period.Interrupted,
+			})
 		}
 	}
-	return events
+	return view, nil
 }
 
-// eventOf knows the wording of the host actor's notes.
-func eventOf(line hostlog.Line, app string) wire.Event {
-	event := wire.Event{Time: line.Time, Kind: "note", Text: line.Text}
-	switch text := line.Text; {
-	case strings.HasPrefix(text, "awake on build "):
-		_, span, _ := strings.Cut(text, " after ")
-		span, _, _ = strings.Cut(span, ",")
-		took, _ := time.ParseDuration(span) // a line that was cut short is still a wake
-		event.Kind, event.Seconds = "wake", took.Seconds()
-	case text == "stopped":
-		event.Kind = "stop"
-	case strings.HasPrefix(text, "switched to build "):
-		event.Kind = "swap"
-	case strings.HasPrefix(text, app+": "), strings.HasPrefix(text, "the stop is not proven"):
-		event.Kind = "failure"
+// storedFailure returns the last failure of a host whose timeline no node has on its disk, because its holder
+// was lost and it has not woken since. Only the description of one host asks the store for that, and no list does.
+func (s *Service) storedFailure(ctx context.Context, c *claim.Claim, seen host.Description) lifecycle.Failure {
+	_, lost := s.Cluster.State().Loss(c)
+	orphaned := lost || len(c.Lost) > 0 && seen.Resting() && !seen.Data.Local
+	if !orphaned || s.StoreJobs == nil {
+		return lifecycle.Failure{}
 	}
-	return event
+	ctx, cancel := context.WithTimeout(ctx, storedFailureTimeout)
+	defer cancel()
+	events, _ := s.StoreJobs.StoredTimeline(ctx, c) // the rest of the description does without the store
+	return timeline.FailuresIn(events).Last()
 }

@@ -14,6 +14,7 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/names"
 	"torpor/internal/core/state"
+	"torpor/internal/core/timeline"
 	"torpor/internal/node/hostdata"
 	"torpor/internal/serve/wire"
 )
@@ -31,14 +32,18 @@ func newest(now *state.State, c *claim.Claim) *claim.Claim {
 
 func (s *Service) views(ctx context.Context, claims []*claim.Claim) []wire.Host {
 	described := s.Actors.Describe(ctx, claims...)
-	now, views := s.Cluster.State(), make([]wire.Host, len(claims))
+	views := make([]wire.Host, len(claims))
 	for i, c := range claims {
-		views[i] = hostView(now, newest(now, c), described[i])
-		if failure := views[i].LastFailure; failure != nil {
-			failure.Message = grantOf(ctx).Redact(failure.Message)
-		}
+		views[i] = s.viewAs(ctx, c, described[i])
 	}
 	return views
+}
+
+// viewAs gives the caller what it may see of a description.
+func (s *Service) viewAs(ctx context.Context, c *claim.Claim, seen host.Description) wire.Host {
+	now := s.Cluster.State()
+	seen.Failure.Message = grantOf(ctx).Redact(seen.Failure.Message)
+	return hostView(now, newest(now, c), seen)
 }
 
 func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Host {
@@ -55,6 +60,7 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 		view.Build = cmp.Or(status.Running.Build, installed.ID).Content()
 		view.Limits = settingsView(config.Settings{Limits: c.Overrides().Over(installed.Config).Limits}).Limits
 	}
+	view.AlwaysOn, view.Actions = isAlwaysOn(now, c), actionsOf(now, c, view.State)
 	app, _ := now.App(c.App)
 	view.ConfigPending, view.ConfigError = configState(now, app, c)
 	if c.Transition != nil {
@@ -111,7 +117,7 @@ const (
 func problemWords() []string {
 	words := []string{
 		wire.AnyProblem, router.Unreachable, problemHeld, problemConfig, lifecycle.HeldDown, string(lifecycle.NoBuild), string(lifecycle.Exhausted),
-		string(fault.StopUnproven), "waiting-for-room", wire.RolloutHalted, wire.BuildFailed,
+		string(fault.StopUnproven), "waiting-for-room", timeline.Crashing, wire.RolloutHalted, wire.BuildFailed,
 	}
 	for _, reason := range lifecycle.Reasons() {
 		words = append(words, string(reason))
@@ -127,10 +133,13 @@ func problemOf(now *state.State, c *claim.Claim, status host.Description) string
 		return router.Unreachable
 	case c.Leaving():
 		return ""
+	case status.Crashing && status.Reason == string(lifecycle.Crashed):
+		// The pause before a restart is part of the same problem.
+		return timeline.Crashing
 	case denial != "" && !slices.Contains(intended, denial):
 		return status.Reason
-	case denial == "" && status.Failure.Lingers(time.Now()):
-		return string(status.Failure.Reason)
+	case denial == "" && status.Lingering() != "":
+		return status.Lingering()
 	case !status.Data.Healthy:
 		return string(lifecycle.NotSaved)
 	case !c.BoundTo.IsZero():

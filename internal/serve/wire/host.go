@@ -25,9 +25,13 @@ type Host struct {
 	// reason of its last failure. An awake host may be unhealthy, and a waking one waiting-for-room.
 	Reason string `json:"reason,omitempty"`
 	// Problem is set if the host needs an operator: to its reason, or to unreachable, not-saved, held, config-error, rollout-halted or build-failed.
-	// It stays out-of-memory or disk-full for ten minutes after such a failure.
+	// It stays out-of-memory or disk-full for ten minutes after such a failure, and crashing for ten minutes after the latest of repeated crashes.
 	// A host that was stopped or fenced on purpose has none.
 	Problem string `json:"problem,omitempty"`
+	// Actions lists which of wake, sleep, hibernate, restart, stop and start apply to the host now, whatever the caller's role.
+	Actions []string `json:"actions"`
+	// AlwaysOn is set for a host that never sleeps.
+	AlwaysOn bool `json:"always_on"`
 	// Build is the build that runs, or else the one that the next wake starts.
 	Build string `json:"build"`
 	// GoodBuild is the last build that passed its probe on this host.
@@ -63,6 +67,16 @@ type Host struct {
 	Replication   Replication `json:"replication"`
 	CreatedAt     time.Time   `json:"created_at"`
 }
+
+// The actions. Each is the last part of its route.
+const (
+	ActionWake      = "wake"
+	ActionSleep     = "sleep"
+	ActionHibernate = "hibernate"
+	ActionRestart   = "restart"
+	ActionStop      = "stop"
+	ActionStart     = "start"
+)
 
 // Failure is the most recent failed wake or crash of a host.
 type Failure struct {

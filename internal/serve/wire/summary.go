@@ -5,6 +5,9 @@ import "time"
 // AnyProblem selects the hosts that have a problem, whichever it is.
 const AnyProblem = "any"
 
+// Closed selects, in place of a state, the hosts that are down only because an operator has stopped or fenced them.
+const Closed = "closed"
+
 // The problems of a host on which a rollout has failed, and of its app.
 const (
 	// RolloutHalted is that of the failure which keeps the build from all further hosts.
@@ -21,6 +24,8 @@ type Summary struct {
 	Hosts  int       `json:"hosts"`
 	// States counts the hosts by state, with stored as asleep.
 	States map[string]int `json:"states"`
+	// Closed counts those of the hosts that are down which an operator has stopped or fenced, and which have no problem.
+	Closed int `json:"closed"`
 	// Problems is sorted with the most widespread first.
 	Problems []Problem    `json:"problems"`
 	Apps     []AppSummary `json:"apps"`
@@ -47,6 +52,7 @@ type AppSummary struct {
 	Problem string         `json:"problem,omitempty"`
 	Hosts   int            `json:"hosts"`
 	States  map[string]int `json:"states"`
+	Closed  int            `json:"closed"`
 	// Builds counts the hosts by the last build that passed there. Those that have never run are left out.
 	Builds map[string]int `json:"builds"`
 }
@@ -62,20 +68,4 @@ type Wake struct {
 	Time    time.Time `json:"time"`
 	Host    string    `json:"host"`
 	Seconds float64   `json:"seconds"`
-}
-
-// Timeline is what has happened to a host, newest first, as far as its log on its present node goes back.
-type Timeline struct {
-	Events []Event `json:"events"`
-}
-
-// Event is one entry of a timeline.
-type Event struct {
-	Time time.Time `json:"time"`
-	// Kind is wake, stop, swap, failure or note.
-	Kind string `json:"kind"`
-	// Text is for people, and may span lines. A failure's text ends with the app's last output.
-	Text string `json:"text"`
-	// Seconds is how long a wake took.
-	Seconds float64 `json:"seconds,omitempty"`
 }

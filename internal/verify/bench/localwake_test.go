@@ -15,8 +15,9 @@ func TestWakeFromLocalDiskMakesNoStoreCall(t *testing.T) {
 	const host, wakes = "work.localhost", 100
 	miss := misses(t)
 	n := rig.Start(t, rig.Options{})
-	// The node would send its usage on a timer of its own.
+	// The node would send its usage, and the timeline of a host that writes, on a timer of its own.
 	n.Failpoint("usage-withheld", "node")
+	n.Failpoint("timelines-withheld", "node")
 	n.Deploy(workApp(t, "work"), host)
 	rows := 0
 	callsToWakeAfter := func(stop string) float64 {

@@ -78,7 +78,7 @@ func TestATimelineTellsTorporsNotesFromTheAppsWords(t *testing.T) {
 	var kinds []string
 	for _, event := range getAs[wire.Timeline](t, n, n.Token, "/v1/hosts/a.test/timeline").Events {
 		switch event.Kind {
-		case "note":
+		case "note", "epoch":
 			continue
 		case "wake":
 			rig.Equal(t, "the wake's time is plausible", event.Seconds > 0 && event.Seconds < rig.Timeout.Seconds(), true)

@@ -74,11 +74,12 @@ func startOnS3(t *testing.T, flags ...string) (*rig.Node, bucket) {
 
 func storeCalls(n *rig.Node) float64 { return n.Metric("torpor_store_calls_total") }
 
-// startCounted is start for a test that counts store calls or copies the store. The node keeps its usage back, which it would send on a timer of its own.
+// startCounted is start for a test that counts store calls or copies the store. The node keeps its usage and timelines back, which it would send on a timer of its own.
 func startCounted(t *testing.T) *rig.Node {
 	t.Helper()
 	n := start(t)
 	n.Failpoint("usage-withheld", "node")
+	n.Failpoint("timelines-withheld", "node")
 	return n
 }
 

@@ -82,6 +82,7 @@ func TestARecoveredNodeRefusesTheOriginalOfItsStore(t *testing.T) {
 func TestACopyFromDuringOrAfterAMigrationDoesNotLeadToTheOtherStore(t *testing.T) {
 	c, c1 := found(t, everyRole)
 	c1.Failpoint("usage-withheld", "node") // a file that is renamed during a copy fails it
+	c1.Failpoint("timelines-withheld", "node")
 	c1.Deploy(rig.App{}, ada)
 	addRow(t, c1, ada, "before")
 	c1.Run("host", "sleep", ada)

@@ -21,6 +21,7 @@ func TestALeakerIsRestartedAndItsNeighboursNoticeNothing(t *testing.T) {
 		isKilled(t, n, "/leak?mib=80", "out-of-memory")
 		rig.Equal(t, "the leaker's notes", n.Get(culprit, "/notes").Is(t, http.StatusOK).Body, "kept\n")
 		showsProblem(t, n, "out-of-memory")
+		rig.Equal(t, "hosts in trouble", n.Metric(`torpor_hosts_troubled{problem="out-of-memory"}`), 1)
 		check()
 		rig.Equal(t, "hosts put to sleep", n.Metric("torpor_hosts_displaced_total"), 0)
 

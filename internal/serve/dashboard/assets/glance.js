@@ -24,6 +24,11 @@ export async function loadGlance(signal) {
 /** The states that hosts are counted and listed by. */
 export const hostStates = ["down", "unreachable", "awake", "frozen", "hibernated", "waking", "restoring", "working", "stopping", "creating", "deleting", "asleep"];
 
-/** @param {Record<string, number>} counts @param {string} [app] */
-export const stateShares = (counts, app) =>
-  hostStates.map((state) => ({ label: state, value: counts[state] ?? 0, tone: toneOf(state), href: to("hosts", { app, state }) }));
+/** Hosts that are down on purpose get a share of their own. @param {{states: Record<string, number>, closed: number}} counts @param {string} [app] */
+export const stateShares = ({ states, closed }, app) => [
+  ...hostStates.map((state) => {
+    const [apart, problem] = state === "down" ? [closed, "any"] : [0, undefined];
+    return { label: state, value: (states[state] ?? 0) - apart, tone: toneOf(state), href: to("hosts", { app, state, problem }) };
+  }),
+  { label: "stopped or fenced", value: closed, tone: toneOf("closed"), href: to("hosts", { app, state: "closed" }) },
+];

@@ -12,9 +12,10 @@ import { to } from "./route.js";
 const meanings = {
   unreachable: ["bad", "unreachable", "The node does not answer. Requests wait for it, or for another to take over."],
   unhealthy: ["bad", "unhealthy", "The app runs, but no longer passes its probe."],
+  crashing: ["bad", "crashing", "The app passes its probe, and then dies again and again. It is started anew each time, and its requests in flight fail."],
   "not-saved": ["bad", "not being saved", "Some data is not in the store, or is damaged there."],
-  "out-of-memory": ["bad", "killed for using too much memory", "The app went over its own limit, or caused the node to go over --max-memory."],
-  "disk-full": ["bad", "stopped for lack of disk", "The host went over its own limit, filled the node's disk, or does not fit on it."],
+  "out-of-memory": ["bad", "killed for using too much memory", "The app went over its [limits] memory, or caused the node to go over --max-memory."],
+  "disk-full": ["bad", "stopped for lack of disk", "The host went over its [limits] disk, filled the node's disk, or does not fit on it."],
   "waiting-for-room": ["warn", "waiting for room", "The node is full, and none of its hosts is idle."],
   held: ["warn", "held to a failed build", "That build has migrated the data. Roll back, retry, or deploy another."],
   "config-error": ["warn", "on earlier variables", "The newest variables did not pass."],

@@ -4,11 +4,11 @@
 
 /** @type {[Tone, string][]} */
 const words = [
-  ["good", "awake up done ok passed promoted ready-to-promote serving wake"],
+  ["good", "awake up done ok passed promoted ready-to-promote serving wake thaw"],
   ["busy", "creating restoring waking working stopping deleting joining draining leaving trying swapping running awaiting-health rolling-back swap"],
   ["calm", "asleep stored stop"],
-  ["cold", "frozen hibernated"],
-  ["warn", "unreachable paused stopped drained rolled-back unfinished"],
+  ["cold", "frozen hibernated hibernate"],
+  ["warn", "unreachable paused stopped drained rolled-back unfinished interrupted"],
   ["bad", "down silent fencing fenced failed failure"],
 ];
 

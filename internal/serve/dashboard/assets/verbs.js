@@ -17,20 +17,18 @@ function hostButton({ name }, verb, needs, warning) {
 }
 
 /** @param {wire.Host} host */
-const runs = (host) => ["awake", "frozen", "hibernated", "waking"].includes(host.state);
-
-/** @param {wire.Host} host */
 export function wakeOrSleep(host) {
-  if (host.stopped || host.reason === "restart-budget") return hostButton(host, "Start", "manage");
-  if (runs(host)) return hostButton(host, "Sleep", "manage");
-  return ["asleep", "stored", "down"].includes(host.state) && !host.fenced && hostButton(host, "Wake", "wake");
+  if (host.actions.includes("start")) return hostButton(host, "Start", "manage");
+  if (host.actions.includes("sleep")) return hostButton(host, "Sleep", "manage");
+  return host.actions.includes("wake") && hostButton(host, "Wake", "wake");
 }
 
 /** @param {wire.Host} host */
-export const restart = (host) => runs(host) && hostButton(host, "Restart", "manage", "Its processes stop and start again. Requests wait meanwhile.");
+export const restart = (host) =>
+  host.actions.includes("restart") && hostButton(host, "Restart", "manage", "Its processes stop and start again. Requests wait meanwhile.");
 
 /** @param {wire.Host} host */
-export const hibernate = (host) => host.state === "awake" && hostButton(host, "Hibernate", "manage");
+export const hibernate = (host) => host.actions.includes("hibernate") && hostButton(host, "Hibernate", "manage");
 
 /** For a host that is bound to a build in its app's failure book. @param {wire.Host} host @param {wire.App | undefined} app */
 export function retryHost({ name, held_by }, app) {

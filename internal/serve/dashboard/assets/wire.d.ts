@@ -4,7 +4,7 @@ export interface Advice { affected: Affected[]; steps: NextStep[] }
 export interface Affected { effect: string; hosts: number; examples?: string[]; text: string }
 export interface App { name: string; account: string; build: string; previous?: string; rolls_back_to?: string; rolls_back_from?: string; problem?: string; halt?: BookEntry; advice?: Advice; holds?: Hold[]; hold_count?: number; hosts: number; builds: Build[]; variables?: number; rollout?: Rollout; beta?: Beta; failure_book: BookEntry[]; created_at: string }
 export interface AppList { apps: App[] }
-export interface AppSummary { name: string; problem?: string; hosts: number; states: Record<string, number>; builds: Record<string, number> }
+export interface AppSummary { name: string; problem?: string; hosts: number; states: Record<string, number>; closed: number; builds: Record<string, number> }
 export interface AuditEntry { id: number; time: string; actor: string; token_id?: string; from?: string; node: string; action: string; account?: string; app?: string; host?: string; target?: string; detail?: string; result: string }
 export interface AuditPage { entries: AuditEntry[]; next?: number }
 export interface Beta { id: string; app: string; build: string; state: string; paused: boolean; plan: BetaPlan; hosts: BetaHost[]; host?: string; reason?: string; message?: string; started_at: string }
@@ -17,11 +17,11 @@ export interface Caller { token: Token; actions: string[] }
 export interface Duty { kind: string; node?: string; region?: string }
 export interface Error { code: string; message: string }
 export interface ErrorBody { error: Error }
-export interface Event { time: string; kind: string; text: string; seconds?: number }
+export interface Event { time: string; kind: string; node: string; text: string; build?: string; seconds?: number; request?: string; reason?: string }
 export interface Failure { reason: string; message: string; build: string; at: string }
 export interface Fence { generation: number; owner?: string }
 export interface Hold { host: string; manual: boolean; released: boolean; waiting: boolean; build?: string }
-export interface Host { name: string; account: string; app: string; aliases: string[]; labels: Record<string, string>; settings: Settings; limits: Limits; incarnation: string; node: string; region: string; epoch: number; state: string; reason?: string; problem?: string; build: string; good_build?: string; held_by?: string; pinned?: string; hold?: string; config_pending: boolean; config_error?: string; transition?: string; phase?: string; target?: string; standby?: string; given_up?: string; duties?: Duty[]; lost?: string[]; stopped: boolean; fenced: boolean; fence?: Fence; stop_uncertain: boolean; pid?: number; in_flight: number; waiting: number; last_failure?: Failure; replication: Replication; created_at: string }
+export interface Host { name: string; account: string; app: string; aliases: string[]; labels: Record<string, string>; settings: Settings; limits: Limits; incarnation: string; node: string; region: string; epoch: number; state: string; reason?: string; problem?: string; actions: string[]; always_on: boolean; build: string; good_build?: string; held_by?: string; pinned?: string; hold?: string; config_pending: boolean; config_error?: string; transition?: string; phase?: string; target?: string; standby?: string; given_up?: string; duties?: Duty[]; lost?: string[]; stopped: boolean; fenced: boolean; fence?: Fence; stop_uncertain: boolean; pid?: number; in_flight: number; waiting: number; last_failure?: Failure; replication: Replication; created_at: string }
 export interface HostPage { hosts: Host[]; next?: string }
 export interface HostUsage { from: string; to: string; name: string; incarnation: string; app: string; account: string; labels: Record<string, string>; created_at?: string; deleted_at?: string; requests: number; bytes_in: number; bytes_out: number; awake_seconds: number; cpu_seconds: number; memory_byte_seconds: number; data_bytes: number; stored_bytes: number; steps?: UsageStep[]; incomplete: string[] }
 export interface LastRestore { time: string; replaced: Point }
@@ -41,6 +41,7 @@ export interface NodeLoss { id: number; node: string; reason: string; at: string
 export interface NodeSummary { name: string; states: Record<string, number> }
 export interface Operation { id: string; host: string; app: string; action: string; state: string; sources: string[]; cause?: string; rank: number; blocker: Blocker | null; reason?: string; message?: string; created_at: string; ended_at?: string }
 export interface OperationList { operations: Operation[] }
+export interface Period { state: string; node: string; from: string; until?: string; interrupted?: boolean }
 export interface Point { id: string; epoch: number; time: string; cause: string }
 export interface PointList { points: Point[]; total: number; oldest?: Point; newer?: string; older?: string; last_restore?: LastRestore }
 export interface Problem { problem: string; hosts: number; examples: string[]; apps?: string[] }
@@ -51,8 +52,8 @@ export interface Restored { host: Host; point: Point; replaced?: string; warning
 export interface Retried { started: boolean; rollout: Rollout }
 export interface Rollout { id: string; app: string; build: string; config?: string; state: string; paused: boolean; canary?: string; swapped: number; skipped: number; queued: number; running: number; settling: number; parked: number; new_host?: string; host?: string; reason?: string; message?: string; variables?: string[]; failed_hosts?: string[]; tolerate: number; started_at: string; warnings?: string[] }
 export interface Settings { idle?: string; hibernate?: string; limits?: Limits }
-export interface Summary { time: string; quorum: boolean; hosts: number; states: Record<string, number>; problems: Problem[]; apps: AppSummary[]; nodes: NodeSummary[]; wakes: Wake[] }
-export interface Timeline { events: Event[] }
+export interface Summary { time: string; quorum: boolean; hosts: number; states: Record<string, number>; closed: number; problems: Problem[]; apps: AppSummary[]; nodes: NodeSummary[]; wakes: Wake[] }
+export interface Timeline { events: Event[]; periods: Period[]; incomplete?: boolean }
 export interface Token { id: string; name: string; account?: string; role: string; created_at: string; expires_at?: string; token?: string }
 export interface Transfer { action: string; done_bytes: number; total_bytes: number }
 export interface UsageReport { from: string; to: string; hosts: UsageRow[]; incomplete: string[] }

@@ -16,7 +16,7 @@ import { followLog } from "./log.js";
 import { formerNodes, lostNodeNotice } from "./losses.js";
 import { operationTable } from "./queue.js";
 import { openRestore } from "./restore.js";
-import { timelineCard, wakesCard } from "./timeline.js";
+import { splitMessage, timelineCard, wakesCard } from "./timeline.js";
 import { openUsage } from "./usage.js";
 /** @import { Child } from "../dom.js" */
 /** @import { Glance } from "../glance.js" */
@@ -115,7 +115,7 @@ function view({ host, records, restore, usage }, { apps, operations, nodes, loss
     lostNodeNotice(host, nodes, losses),
     card("Details", null, details(host)),
     queued.length > 0 && card("Operations", null, operationTable(queued)),
-    records && [h("div.columns", { key: "records" }, timelineCard(records.timeline, host), wakesCard(records.timeline)), records.log()],
+    records && [h("div.columns", { key: "records" }, timelineCard(records.timeline), wakesCard(records.timeline)), records.log()],
     restore?.view(),
     usage?.(),
   ];
@@ -131,9 +131,11 @@ const goneView = ({ gone, restore }, name) => [
 /** @param {wire.Host} host @param {string} problem */
 function trouble({ last_failure, replication, config_error }, problem) {
   const { tone, words, detail } = meaningOf(problem);
-  const failure = last_failure?.reason === problem || problem.startsWith("held") ? last_failure?.message : undefined;
+  const explains = last_failure && ([last_failure.reason, "crashing"].includes(problem) || problem.startsWith("held"));
+  const [headline, failure] = explains ? splitMessage(last_failure.message) : [];
   return h("section.verdict", { key: "trouble", class: tone }, h("h2", {}, icon(tone), `This host is ${words}`),
-    h("div.body", {}, h("p", {}, detail), [failure, replication.error, replication.problems?.join("\n"), config_error].map(output)));
+    h("div.body", {}, h("p", {}, detail), headline && h("p", {}, h("b", {}, headline)),
+      [failure, replication.error, replication.problems?.join("\n"), config_error].map(output)));
 }
 
 /** @param {wire.Host} host */

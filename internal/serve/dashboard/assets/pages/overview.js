@@ -54,7 +54,8 @@ function figures({ summary, nodes, operations }) {
   const leader = nodes.find((node) => node.leader);
   return h("div.figures", { key: "figures" },
     figure("Hosts", number(summary.hosts), `of ${count(summary.apps.length, "app")}`, to("hosts")),
-    figure("Awake", number(awake), `${frozen ? `${number(frozen)} frozen, ` : ""}${hibernated ? `${number(hibernated)} hibernated, ` : ""}${number(asleep)} asleep`, to("hosts", { state: "awake" })),
+    figure("Awake", number(awake), `${frozen ? `${number(frozen)} frozen, ` : ""}${number(asleep)} asleep`, to("hosts", { state: "awake" })),
+    hibernated > 0 && figure("Hibernated", number(hibernated), "paused and saved", to("hosts", { state: "hibernated" })),
     figure("Median wake", times.length ? span(quantile(times, 0.5)) : "–", times.length ? `95% within ${span(quantile(times, 0.95))}` : "no wake yet"),
     may("inspect") && figure("Operations", number(operations.length), `${number(waiting)} waiting`, to("queue")),
     may("survey") && figure("Nodes up", `${up} of ${nodes.length}`, leader ? `${leader.name} leads` : "no leader", to("nodes")));
@@ -64,11 +65,12 @@ function figures({ summary, nodes, operations }) {
 const isUp = (node) => node.answers ?? ["up", "draining", "drained"].includes(node.state);
 
 /** @param {wire.Summary} summary */
-function hostsCard({ hosts, states, apps }) {
+function hostsCard(summary) {
+  const { hosts, apps } = summary;
   const largest = apps.toSorted((a, b) => b.hosts - a.hosts).slice(0, ROWS);
   return card("Hosts by state", link(to("hosts"), "All hosts"), hosts === 0 ? empty("There are no hosts yet. torpor deploy makes the first.") : h("div.body", {},
-    stack(stateShares(states)), legend(stateShares(states)),
-    h("div.bars", {}, largest.map((app) => [link(to("hosts", { app: app.name }), app.name), stack(stateShares(app.states)), muted(number(app.hosts))]))));
+    stack(stateShares(summary)), legend(stateShares(summary)),
+    h("div.bars", {}, largest.map((app) => [link(to("hosts", { app: app.name }), app.name), stack(stateShares(app)), muted(number(app.hosts))]))));
 }
 
 /** @param {wire.Wake[]} wakes */

@@ -10,35 +10,53 @@ import { toneOf } from "../tones.js";
 
 const CHARTED_WAKES = 48;
 
-/** @param {Feed<wire.Timeline>} timeline @param {wire.Host} host */
-export function timelineCard(timeline, host) {
-  return card("Timeline", muted("on its present node"), fed(timeline, ({ events }) => {
+/** @param {Feed<wire.Timeline>} timeline */
+export function timelineCard(timeline) {
+  return card("Timeline", null, fed(timeline, ({ events, periods, incomplete }) => {
     const first = events.at(-1);
-    return !first ? empty("Nothing has happened here yet.") : [
-      h("div.body", {}, strip(stretches(events, host), Date.parse(first.time), now()), h("div.ends.muted", {}, when(first.time), "now")),
-      h("ol.events.scroll", { tabindex: 0, "aria-label": "Events" }, events.map(eventRow)),
+    const severalNodes = events.some((event) => event.node !== first?.node);
+    return [
+      incomplete && h("p.notice.warn", { key: "incomplete" }, "The store does not answer, so events from other nodes may be missing."),
+      !first ? empty("Nothing has happened yet.") : [
+        h("div.body", { key: "strip" }, drawing(events, periods, Date.parse(first.time)), h("div.ends.muted", {}, when(first.time), key(events, periods), "now")),
+        h("ol.events.scroll", { key: "events", tabindex: 0, "aria-label": "Events" }, events.map((event) => eventRow(event, severalNodes))),
+      ],
     ];
   }));
 }
 
-/** When the host was awake, and when it failed. @param {wire.Event[]} events newest first @param {wire.Host} host */
-function stretches(events, host) {
-  // A node that is killed notes no stop, so a wake lasts only until the next sign that it was over.
-  let over = host.pid ? now() : undefined;
-  return events.flatMap(({ kind, time, text }) => {
-    if (kind === "note" || kind === "swap") return [];
-    const from = Date.parse(time);
-    const until = kind === "wake" ? (over ?? from) : from;
-    if (kind === "failure") over ??= from;
-    else over = kind === "stop" ? from : undefined;
-    return kind === "stop" ? [] : [{ from, until, tone: toneOf(kind), title: `${clock(time)}: ${text}` }];
-  }).reverse();
+/** @param {wire.Event} event */
+const isFailure = (event) => event.kind === "failure";
+
+/** Failures are drawn last, so that no period hides one. @param {wire.Event[]} events @param {wire.Period[]} periods @param {number} start */
+function drawing(events, periods, start) {
+  const stretches = periods.map(({ state, node, from, until, interrupted }) => ({
+    from: Math.max(Date.parse(from), start),
+    until: until ? Date.parse(until) : now(),
+    tone: interrupted ? toneOf("interrupted") : toneOf(state),
+    title: `${state} on ${node} from ${clock(from)}${interrupted ? "; the node recorded no end" : until ? ` to ${clock(until)}` : ""}`,
+  }));
+  const failures = events.filter(isFailure).map(({ kind, time, text }) =>
+    ({ from: Date.parse(time), until: Date.parse(time), tone: toneOf(kind), title: `${clock(time)}: ${text.split("\n")[0]}` }));
+  return strip([...stretches.reverse(), ...failures], start, now());
 }
 
-/** @param {wire.Event} event */
-function eventRow({ kind, time, text }) {
+/** Names the colours that the drawing has. @param {wire.Event[]} events @param {wire.Period[]} periods */
+function key(events, periods) {
+  const words = new Set([...periods.map(({ state, interrupted }) => (interrupted ? "interrupted" : state)), ...events.filter(isFailure).map(({ kind }) => kind)]);
+  return h("ul.legend", {}, [...words].sort().map((word) => h("li", { key: word, class: toneOf(word) }, word)));
+}
+
+/** @param {wire.Event} event @param {boolean} withNode */
+function eventRow({ kind, time, node, text }, withNode) {
+  const [headline, rest] = splitMessage(text);
+  return h("li", { key: `${time} ${node} ${kind}`, class: toneOf(kind) }, h("div", {}, headline, withNode && muted(` · ${node}`)), when(time), output(rest));
+}
+
+/** Parts a message's first line from the indented ones, which end with the app's output. @param {string} text */
+export function splitMessage(text) {
   const [headline, ...rest] = text.split("\n");
-  return h("li", { key: time, class: toneOf(kind) }, h("div", {}, headline), when(time), output(rest.map((line) => line.replace(/^ {2}/, "")).join("\n")));
+  return [headline, rest.map((line) => line.replace(/^ {2}/, "")).join("\n")];
 }
 
 /** @param {Feed<wire.Timeline>} timeline */
@@ -46,5 +64,5 @@ export function wakesCard({ data }) {
   const wakes = (data?.events ?? []).flatMap(({ time, seconds }) => (seconds ? [{ time, seconds }] : [])).slice(0, CHARTED_WAKES).reverse();
   const median = quantile(wakes.map((wake) => wake.seconds), 0.5);
   return data && card("Wake times", wakes.length > 0 && muted(`median ${span(median)}`),
-    wakes.length === 0 ? empty("The host has not woken here yet.") : h("div.body", {}, wakeColumns(wakes)));
+    wakes.length === 0 ? empty("The host has not woken yet.") : h("div.body", {}, wakeColumns(wakes)));
 }

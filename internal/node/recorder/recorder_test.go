@@ -1,0 +1,74 @@
+package recorder
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/state"
+	"torpor/internal/core/timeline"
+	"torpor/internal/machine/hostlog"
+)
+
+var ada = state.HostRef{Name: "ada.test", Incarnation: "one"}
+
+func start(t *testing.T) (*Recorder, *Timeline) {
+	r := New(Config{Name: "n1", Hosts: t.TempDir()})
+	if err := os.Mkdir(string(r.dir(ada)), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return r, r.Timeline(ada, new(hostlog.Feed).Log(hostlog.Origin{Dir: string(r.dir(ada))}, 1<<10))
+}
+
+func TestOnlyAWakeThatWritesOrFailsCallsTheStore(t *testing.T) {
+	r, host := start(t)
+	for _, c := range []struct {
+		steps  string
+		merges int
+	}{
+		{"wake note hibernate thaw stop", 0},
+		{"wake write", 1},
+		{"write write", 0},
+		{"hibernate", 1},
+		{"thaw stop wake", 0},
+		{"write", 1},
+		{"stop", 1},
+		{"wake stop wake", 0},
+		{"crash", 1},
+	} {
+		for step := range strings.FieldsSeq(c.steps) {
+			switch step {
+			case "write":
+				host.DataSaved()
+			case "crash":
+				host.Record(timeline.Event{Kind: timeline.Failure, Reason: lifecycle.Crashed})
+			default:
+				host.Record(timeline.Event{Kind: timeline.Kind(step)})
+			}
+		}
+		if due := r.takeDue(time.Now().Add(time.Hour)); len(due) != c.merges {
+			t.Errorf("%s: %d merges are due, want %d", c.steps, len(due), c.merges)
+		}
+	}
+}
+
+func TestTheFileStaysBoundedAndKeepsTheLastFailure(t *testing.T) {
+	r, host := start(t)
+	host.Record(timeline.Event{Kind: timeline.Failure, Reason: lifecycle.Crashed, Text: "why"})
+	for range 4 * timeline.Kept {
+		host.Note(strings.Repeat("x", 1000))
+	}
+	info, err := os.Stat(filepath.Join(string(r.dir(ada)), "timeline"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if info.Size() > 512<<10 {
+		t.Errorf("the file has %d bytes", info.Size())
+	}
+	if oldest, last := r.dir(ada).Timeline()[0], r.Failures(ada).Last(); oldest.Text != "why" || last.Message != "why" {
+		t.Errorf("the oldest event is %+v, and the last failure %+v", oldest, last)
+	}
+}
