@@ -79,6 +79,7 @@ func TestAHostThatAFailedBuildHoldsDownIsRolledBackWithItsData(t *testing.T) {
 	b := signedIn(t, n, newToken(n, "ci", "--role", "deploy"))
 	b.press("Rollouts")
 	b.inFourLooks("failed-deploy-held", "1 host held to a failed build", "--keep-data", "--with-data")
+	b.reads(".legend li", "1 held to a failed build")
 	b.reads(".steps button", "Retry", "Roll back")
 	b.press("Sign out")
 	b.signIn(n.Token)

@@ -1,7 +1,7 @@
 // An app's builds, with their labels, dates and sizes.
 
 import { h } from "../dom.js";
-import { count, moment, number, size } from "../format.js";
+import { count, moment, size } from "../format.js";
 import { badge, build, muted, row, table } from "../parts.js";
 /** @import * as wire from "../wire.js" */
 
@@ -18,7 +18,7 @@ export function buildTable(app, passed) {
     Label: ({ label, image, digest }) => [label, image && h("small.muted", { title: digest }, `image ${image}`)],
     Deployed: ({ deployed_at }) => (deployed_at ? h("time", { datetime: deployed_at }, moment(deployed_at)) : muted("not recorded")),
     Size: ({ bytes, files }) => [size(bytes), h("small.muted", {}, count(files, "file"))],
-    Hosts: ({ id }) => number(passed[id] ?? 0),
+    "Last passed on": ({ id }) => count(passed[id] ?? 0, "host"),
     Use: ({ id }) => uses(app, id),
   });
 }

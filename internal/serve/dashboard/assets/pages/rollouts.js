@@ -63,17 +63,20 @@ function appCard(app, rollout, builds, alone) {
 }
 
 /** @param {wire.App} app @param {wire.Rollout} rollout @param {Record<string, number>} builds @returns {Share[]} */
-function progress({ hosts }, { build, config, state, swapped, running, settling, queued }, builds) {
+function progress({ hosts, advice }, { build, config, state, swapped, running, settling, queued }, builds) {
   const busy = running + settling + queued;
   // New variables come with the same build, so then only the rollout's own count tells who has them.
   const byCount = config && state !== "done";
   const passed = Math.min(byCount ? swapped : (builds[build] ?? 0), hosts - busy);
   const neverRun = hosts - Object.values(builds).reduce((sum, n) => sum + n, 0);
-  const rest = hosts - passed - busy;
+  // The summary counts a held host by the build that last passed there, which it no longer runs.
+  const held = Math.min(advice?.affected.find(({ effect }) => effect === "held")?.hosts ?? 0, hosts - passed - busy);
+  const rest = hosts - passed - busy - held;
   return [
     { label: byCount ? "passed" : "on this build", value: passed, tone: "good" },
     { label: "swapping or settling", value: running + settling, tone: "busy", href: to("queue") },
     { label: "queued", value: queued, tone: "warn", href: to("queue") },
+    { label: "held to a failed build", value: held, tone: "bad" },
     { label: byCount ? "yet to pass" : "on another build", value: rest - Math.min(neverRun, rest), tone: "calm" },
     { label: "never woken", value: Math.min(neverRun, rest), tone: "plain" },
   ];
