@@ -11,6 +11,7 @@ import { meaningOf } from "../problems.js";
 import { to, toHost } from "../route.js";
 import { may } from "../session.js";
 import { hibernate, restart, retryHost, wakeOrSleep } from "../verbs.js";
+import { labelled } from "./builds.js";
 import { hostState, labelLinks } from "./hosts.js";
 import { followLog } from "./log.js";
 import { formerNodes, lostNodeNotice } from "./losses.js";
@@ -107,13 +108,14 @@ const auditLink = (name) => may("manage") && h("a.button", { href: to("audit", {
 
 /** @param {Present} parts @param {Glance} glance */
 function view({ host, records, restore, usage }, { apps, operations, nodes, losses }) {
+  const app = apps.find(({ name }) => name === host.app);
   const queued = operations.filter((operation) => operation.host === host.name);
   return [
     h("div.toolbar", { key: "toolbar" }, hostState(host), row(
-      auditLink(host.name), retryHost(host, apps.find((app) => app.name === host.app)), restart(host), hibernate(host), wakeOrSleep(host))),
+      auditLink(host.name), retryHost(host, app), restart(host), hibernate(host), wakeOrSleep(host))),
     host.problem && trouble(host, host.problem),
     lostNodeNotice(host, nodes, losses),
-    card("Details", null, details(host)),
+    card("Details", null, details(host, app)),
     queued.length > 0 && card("Operations", null, operationTable(queued)),
     records && [h("div.columns", { key: "records" }, timelineCard(records.timeline), wakesCard(records.timeline)), records.log()],
     restore?.view(),
@@ -138,15 +140,15 @@ function trouble({ last_failure, replication, config_error }, problem) {
       [failure, replication.error, replication.problems?.join("\n"), config_error].map(output)));
 }
 
-/** @param {wire.Host} host */
-function details(host) {
+/** @param {wire.Host} host @param {wire.App | undefined} app */
+function details(host, app) {
   const { point, healthy, lag_seconds, slow, transfer } = host.replication;
   return facts({
     App: appLink(host.app),
     Node: host.node && [link(to("hosts", { node: host.node }), host.node), muted(` in ${host.region}`)],
     Standby: host.standby,
     "Lost nodes": formerNodes(host),
-    Build: build(host.build),
+    Build: app ? labelled(app, host.build) : build(host.build),
     "Last good build": host.good_build !== host.build && build(host.good_build),
     "Held to": build(host.held_by),
     "Pinned to": build(host.pinned),

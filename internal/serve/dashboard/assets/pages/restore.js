@@ -87,7 +87,7 @@ export function openRestore(life, name, incarnation) {
 
   /** @param {wire.Point} point */
   const consequence = (point) =>
-    `Its data goes back to point ${point.id}, saved ${inBothZones(point.time)}. What was written since leaves the host, and is kept as earlier points. ` +
+    `Its data goes back to point ${point.id}, saved ${inBothZones(point.time)}. What was written since leaves the host, but stays among its restore points. ` +
     "Its build and variables stay as they are, and requests wait meanwhile.";
 
   /** @param {wire.Point} point */
@@ -157,8 +157,9 @@ export function openRestore(life, name, incarnation) {
 
   /** @param {wire.PointList} list */
   function pointTable(list) {
-    if (!list.oldest) return empty("Nothing has been saved yet.");
-    if (list.points.length === 0) return empty(`No point is that old. The oldest was saved ${exact(list.oldest.time, inUTC)}.`);
+    if (list.points.length === 0) {
+      return empty(list.oldest ? `No point is that old. The oldest was saved ${exact(list.oldest.time, inUTC)}.` : "Nothing has been saved yet.");
+    }
     const chooser = (/** @type {wire.Point} */ point) => h("button.button", {
       type: "button", "aria-label": `Choose point ${point.id}`, "aria-pressed": String(point.id === chosen?.point.id), onclick: () => pick(point),
     }, "Choose");
