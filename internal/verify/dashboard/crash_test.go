@@ -40,8 +40,7 @@ func TestFindingOutWhyAnAppKeepsCrashing(t *testing.T) {
 	b.press("1 stopped or fenced")
 	b.reads(names, "stopped.test")
 	b.visit("/hosts/always.test")
-	b.sees("Restart")
-	b.lacks("Sleep")
+	b.reads(".toolbar button", "Restart", "Hibernate")
 
 	b.visit("/")
 	crash(t, n, host, traceback)
