@@ -15,10 +15,8 @@ import (
 
 // host is a ledger, and all that its clients were told.
 type host struct {
-	name   string
-	engine engine
-	// The clients of a host that naps leave it alone now and then.
-	naps bool
+	name string
+	app  *app
 
 	mu      sync.Mutex
 	history []operation
@@ -29,11 +27,12 @@ type host struct {
 // engine is an app that keeps a ledger, and the statements that the app takes at its path.
 // Each statement answers rows as "number|value|process".
 type engine struct {
-	program, path               string
+	name, program, path         string
 	appendRow, lastRow, allRows string
 }
 
 var sqlite = engine{
+	name:    "SQLite",
 	program: "./internal/verify/ledgerapp",
 	path:    "/sql",
 	// A temporary table lasts as long as the app's one connection, so it names the process.
@@ -43,7 +42,13 @@ var sqlite = engine{
 	allRows: `SELECT id, value FROM rows ORDER BY id`,
 }
 
-var bbolt = engine{program: "./internal/verify/boltapp", path: "/rows", appendRow: "append %s", lastRow: "last", allRows: "all"}
+// inImage keeps its ledger in the image's volume.
+var inImage = engine{
+	name: "image", program: sqlite.program, path: sqlite.path + "?db=/volume/ledger.db",
+	appendRow: sqlite.appendRow, lastRow: sqlite.lastRow, allRows: sqlite.allRows,
+}
+
+var bbolt = engine{name: "bbolt", program: "./internal/verify/boltapp", path: "/rows", appendRow: "append %s", lastRow: "last", allRows: "all"}
 
 func parseRow(line string) (r row, err error) {
 	if line == "" {
@@ -59,7 +64,7 @@ func parseRow(line string) (r row, err error) {
 }
 
 func (c *cluster) query(edge *node, h *host, limit time.Duration, statement string) rig.Reply {
-	return c.fetch(limit, http.MethodPost, "http://"+edge.edge+h.engine.path, statement, func(req *http.Request) { req.Host = h.name })
+	return c.fetch(limit, http.MethodPost, "http://"+edge.edge+h.app.engine.path, statement, func(req *http.Request) { req.Host = h.name })
 }
 
 // visit is one client. It keeps to its edge, as one behind the same partition would.
@@ -67,13 +72,13 @@ func (c *cluster) visit(ctx context.Context, h *host, edge *node, rng *rand.Rand
 	const napEvery, napFor = 4 * time.Second, 2 * time.Second
 	// The pace leaves the processors to the nodes.
 	for count := 0; rest(ctx, time.Duration(rng.Int64N(int64(300*time.Millisecond)))); count++ {
-		if h.naps && c.now()%napEvery < napFor {
+		if h.app.naps && c.now()%napEvery < napFor {
 			continue
 		}
-		op, statement := operation{}, h.engine.lastRow
+		op, statement := operation{}, h.app.engine.lastRow
 		if rng.IntN(3) > 0 {
 			op.write = fmt.Sprintf("%s-%d", edge.Name, count)
-			statement = fmt.Sprintf(h.engine.appendRow, op.write)
+			statement = fmt.Sprintf(h.app.engine.appendRow, op.write)
 		}
 		op.sent = c.now()
 		reply := c.query(edge, h, pick(rng, []time.Duration{time.Second, 15 * time.Second}), statement)
@@ -97,6 +102,7 @@ func (c *cluster) record(h *host, op operation) {
 	case op.write != "" && op.known:
 		h.written = max(h.written, op.sent)
 		c.tally.add(acknowledgedWrites, 1)
+		c.tally.add(acknowledgedWrites+": "+h.app.engine.name, 1)
 	case op.write != "":
 		c.tally.add("writes of unknown outcome", 1)
 	case op.known:
@@ -113,7 +119,7 @@ func (h *host) wroteSince(at time.Duration) bool {
 func (c *cluster) finalRows(h *host) (rows []row) {
 	var reply rig.Reply
 	c.require(func() string {
-		reply = c.query(c.edges[len(c.edges)-1], h, rig.Timeout, h.engine.allRows)
+		reply = c.query(c.edges[len(c.edges)-1], h, rig.Timeout, h.app.engine.allRows)
 		if reply.Err != nil || reply.Status != http.StatusOK {
 			return fmt.Sprintf("%s cannot be read: %v", h.name, reply)
 		}

@@ -26,14 +26,16 @@ type node struct {
 }
 
 type cluster struct {
-	t     *testing.T
-	began time.Time
-	tally tally
-	net   *network
-	http  *http.Client
-	token string
+	t      *testing.T
+	began  time.Time
+	tally  tally
+	net    *network
+	http   *http.Client
+	token  string
+	binary string
 
 	nodes, controls, workers, edges []*node
+	apps                            []*app
 	hosts                           []*host
 
 	// ballast is the host with a standby, and ballastPrefix its folder in the store.
@@ -72,34 +74,14 @@ func found(t *testing.T, long bool) *cluster {
 	c.controls = []*node{join("c1", "control"), join("c2", "control"), join("c3", "control")}
 	c.workers = []*node{join("w1", "worker,edge"), join("w2", "worker,edge"), join("w3", "worker,edge")}
 	c.edges = append(slices.Clone(c.workers), join("e1", "edge"))
-	c.token = c.controls[0].Token
+	c.token, c.binary = c.controls[0].Token, rig.Torpor(t)
 	t.Cleanup(c.http.CloseIdleConnections)
 
-	apps := []struct {
-		name, idle string
-		engine     engine
-	}{{"busy", "5m", sqlite}, {"always", "never", sqlite}, {"bolt", "5m", bbolt}, {ballastApp, "5m", sqlite}, {hibernator, "5m", sqlite}, {napper, "300ms", sqlite}}
-	for _, app := range apps {
-		h := &host{name: app.name + ".localhost", engine: app.engine, naps: app.name == napper || app.name == hibernator}
-		program := rig.Program(t, app.engine.program)
-		config := []string{fmt.Sprintf("idle = %q", app.idle)}
-		if app.name == ballastApp {
-			c.ballast = h
-			config = append(config, ballastConfig(long)...)
-		}
-		if app.name == hibernator {
-			config = append(config, `hibernate = "300ms"`)
-		}
-		first := c.controls[0]
-		first.Run("deploy", first.Folder(rig.App{Name: app.name, Program: program, Config: config}))
-		first.Run("host", "create", h.name, "--app", app.name)
-		c.hosts = append(c.hosts, h)
-	}
+	c.deployApps(long)
+	c.ballast = c.hostNamed(ballastApp + ".localhost")
 	c.fillBallast()
 	return c
 }
-
-const napper, hibernator = "napper", "hibernator"
 
 func (c *cluster) now() time.Duration { return time.Since(c.began) }
 
@@ -179,15 +161,19 @@ func (c *cluster) undrain(worker string) bool {
 	return ok
 }
 
-// countRests counts the times that an app's host is seen to reach a state of rest where it was awake.
+// countRests counts the times that an app's host is seen to reach a state of rest where it was awake,
+// and the times that the process which hibernated is seen awake again.
 func (c *cluster) countRests(ctx context.Context, app, state, counted string) {
-	h, awakeOn := &host{name: app + ".localhost"}, ""
+	h, awakeOn, paused := c.hostNamed(app+".localhost"), "", 0
 	for rest(ctx, lookEvery) {
 		switch now, _ := c.describe(h); {
 		case now.State == "awake":
-			awakeOn = now.Node
+			if paused != 0 && now.PID == paused {
+				c.tally.add(thaws, 1)
+			}
+			awakeOn, paused = now.Node, 0
 		case now.State == state && now.Node == awakeOn && now.Transition == "":
-			awakeOn = ""
+			awakeOn, paused = "", now.PID
 			c.tally.add(counted, 1)
 		}
 	}
@@ -246,6 +232,11 @@ func (c *cluster) awaitRecovery() {
 		for _, h := range c.hosts {
 			if described, ok := c.describe(h); !ok || len(members) == 0 || described.Transition != "" || len(described.Duties) > 0 {
 				return fmt.Sprintf("%s is not steady: %+v", h.name, described)
+			}
+		}
+		for _, a := range c.apps {
+			if rollout := c.describeApp(a).Rollout; rollout.ID == "" || underWay(rollout) {
+				return fmt.Sprintf("the rollout of %s has not ended: %+v", a.name, rollout)
 			}
 		}
 		return ""

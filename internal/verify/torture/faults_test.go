@@ -3,6 +3,7 @@ package torture
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,8 @@ type nemesis struct {
 	// heals ends the faults that are on, and struck names the nodes whose processes are down or stopped.
 	heals  []func()
 	struck []*node
+	// counted has the ids of the nodes' losses whose hosts are in the tally.
+	counted []uint64
 }
 
 type fault struct {
@@ -109,6 +112,30 @@ func (n *nemesis) round() {
 	}
 	n.heal()
 	n.awaitWrites()
+	n.countTakeovers()
+}
+
+// countTakeovers counts by engine the hosts that left a fenced node, from the cluster's own record of each loss that is over.
+func (n *nemesis) countTakeovers() {
+	list, _ := ask[wire.NodeList](n.cluster, time.Second, http.MethodGet, "/v1/nodes", "") // the next round asks again
+	for _, loss := range list.Losses {
+		if loss.EndedAt == nil || slices.Contains(n.counted, loss.ID) {
+			continue
+		}
+		page, ok := ask[wire.LossPage](n.cluster, time.Second, http.MethodGet, fmt.Sprint("/v1/node-losses/", loss.ID), "")
+		if !ok {
+			continue
+		}
+		n.counted = append(n.counted, loss.ID)
+		if len(page.Hosts) != loss.Hosts {
+			n.t.Errorf("a loss does not list each of its hosts once: %+v", page)
+		}
+		for _, lost := range page.Hosts {
+			if lost.Outcome == wire.HostMoved {
+				n.tally.add(takeovers+": "+n.hostNamed(lost.Name).app.engine.name, 1)
+			}
+		}
+	}
 }
 
 func (n *nemesis) deal(deck *[]fault, all []fault, holder *node) {

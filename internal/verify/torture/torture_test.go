@@ -49,6 +49,12 @@ const (
 	hibernations       = "hibernations"
 	standbyTakeovers   = "failovers and drains to a standby"
 	collected          = "objects collected"
+	thaws              = "thaws"
+	takeovers          = "hosts taken from a fenced node"
+	deploys            = "deploys that passed"
+	undoneMigrations   = "deploys that failed after a migration"
+	rollbacks          = "rollbacks"
+	variableChanges    = "changes of variables"
 )
 
 func settings(t *testing.T) (length time.Duration, seed uint64) {
@@ -59,19 +65,35 @@ func settings(t *testing.T) (length time.Duration, seed uint64) {
 	return length, seed
 }
 
+// needs returns the least counts of a run that means something.
+func (c *cluster) needs(minutes int, long bool) map[string]int {
+	needed := map[string]int{
+		acknowledgedWrites: 100 + 300*minutes, allFaults: 3 + 3*minutes, failovers: 2 + minutes, moves: 1 + minutes, idleStops: 1 + minutes,
+		hibernations: 1 + minutes, deploys: 1 + minutes,
+	}
+	for _, a := range c.apps {
+		needed[acknowledgedWrites+": "+a.engine.name] = 10 + 30*minutes
+	}
+	if !long {
+		return needed
+	}
+	seldom := 1 + minutes/10
+	needed[collected], needed[thaws] = minutes, minutes
+	for _, name := range []string{standbyTakeovers, undoneMigrations, rollbacks, variableChanges} {
+		needed[name] = seldom
+	}
+	for _, a := range c.apps {
+		needed[deploys+": "+a.engine.name], needed[takeovers+": "+a.engine.name] = seldom, seldom
+	}
+	return needed
+}
+
 func TestNoFaultLosesAWriteOrGivesTwoWriters(t *testing.T) {
 	length, seed := settings(t)
 	t.Logf("TORPOR_TORTURE=%s TORPOR_TORTURE_SEED=%d", length, seed)
 	long := length >= 2*time.Minute
 	c := found(t, long)
-	minutes := int(length / time.Minute)
-	needed := map[string]int{
-		acknowledgedWrites: 100 + 300*minutes, allFaults: 3 + 3*minutes, failovers: 2 + minutes, moves: 1 + minutes, idleStops: 1 + minutes,
-		hibernations: 1 + minutes,
-	}
-	if long {
-		needed[standbyTakeovers], needed[collected] = 1, minutes
-	}
+	needed := c.needs(int(length/time.Minute), long)
 	short := func() (names []string) {
 		for _, name := range slices.Sorted(maps.Keys(needed)) {
 			if c.tally.of(name) < needed[name] {
@@ -95,12 +117,16 @@ func TestNoFaultLosesAWriteOrGivesTwoWriters(t *testing.T) {
 			clients.Go(func() { c.visit(visiting, h, edge, rng) })
 		}
 	}
+	// A database that is first made during a trial is a change of schema, which would bind its host to that build.
+	c.awaitWrites()
 	operatorsRandom := random()
 	operator.Go(func() { c.operate(operating, operatorsRandom) })
 	operator.Go(func() { c.countRests(operating, napper, "asleep", idleStops) })
 	operator.Go(func() { c.countRests(operating, hibernator, "hibernated", hibernations) })
 	churnsRandom := random()
 	operator.Go(func() { c.churn(operating, churnsRandom) })
+	d := deployer{cluster: c, rng: random()}
+	operator.Go(func() { d.run(operating) })
 
 	// A slow machine gets more time to do enough.
 	n := nemesis{cluster: c, rng: random()}
