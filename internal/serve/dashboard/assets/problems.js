@@ -41,9 +41,14 @@ export function problemsOf({ summary, apps, operations, nodes, warnings, losses,
   const shape = summary.quorum
     ? warnings.map((text) => ({ tone: "warn", title: "The quorum is at risk", detail: `${text.charAt(0).toUpperCase()}${text.slice(1)}.`, href: to("nodes") }))
     : [{ tone: "bad", title: "There is no quorum", detail: `Hosts still serve and wake, but nothing changes or fails over. ${no_quorum?.advice ?? ""}` }];
-  return [...shape, ...nodes.flatMap((node) => ofNode(node, presentLoss(losses, node))), ...summary.problems.filter((group) => group.hosts > 0).map(ofHosts), ...apps.flatMap(ofApp), ...regions.flatMap(ofRegion), ...ofQueue(operations)]
+  const groups = summary.problems.filter((group) => group.hosts > 0 && !toldByApps(group, apps));
+  const ofNodes = nodes.flatMap((node) => ofNode(node, presentLoss(losses, node)));
+  return [...shape, ...ofNodes, ...groups.map(ofHosts), ...apps.flatMap(ofApp), ...regions.flatMap(ofRegion), ...ofQueue(operations)]
     .sort((a, b) => Number(b.tone === "bad") - Number(a.tone === "bad"));
 }
+
+/** A failed rollout has a row of its own, with its host, for a token that may read apps. @param {wire.Problem} group @param {wire.App[]} apps */
+const toldByApps = (group, apps) => group.apps?.every((name) => apps.some((app) => app.name === name && app.rollout?.state === "failed"));
 
 /** @param {wire.Member} node @param {wire.NodeLoss | undefined} loss @returns {Problem[]} */
 function ofNode({ name, state, reason, hosts, store_down, full, answers }, loss) {
