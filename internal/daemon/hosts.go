@@ -123,7 +123,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	}
 	n.capacity = capacity.New(n.opts.capacity)
 	n.timelines = recorder.New(recorder.Config{
-		State: n.cluster.State, ID: n.dir.ID, Name: n.dir.Name, Region: n.dir.Region, Hosts: n.dir.Hosts(),
+		State: n.cluster.State, Refresh: n.cluster.Refresh, ID: n.dir.ID, Name: n.dir.Name, Region: n.dir.Region, Hosts: n.dir.Hosts(),
 		Store: n.store, RemoteStore: n.storeJobs.RemoteStore, Key: n.key, MayStore: n.mayStoreTimelines, Log: n.log,
 	})
 	n.spawn(n.timelines.Run)

@@ -13,8 +13,12 @@ import (
 	"torpor/internal/storage/timelinestore"
 )
 
-// waitTimeout bounds a merge that a call or a move waits for.
-const waitTimeout = 3 * time.Second
+const (
+	// waitTimeout bounds a merge that a call or a shutdown waits for.
+	waitTimeout = 3 * time.Second
+	// handOverTimeout bounds one that a move between regions waits for. It is longer, since that merge has no second try.
+	handOverTimeout = 15 * time.Second
+)
 
 // Read returns a host's events, oldest first. If the store fails, it returns the node's own with the error.
 func (r *Recorder) Read(ctx context.Context, c *claim.Claim) ([]timeline.Event, error) {
@@ -37,7 +41,7 @@ func (r *Recorder) HandOver(ctx context.Context, c *claim.Claim) {
 	_, relocating := c.Transition.(claim.Relocating)
 	switch {
 	case moving && move.Region != c.Region && r.cfg.MayStore():
-		ctx, cancel := context.WithTimeout(ctx, waitTimeout)
+		ctx, cancel := context.WithTimeout(ctx, handOverTimeout)
 		defer cancel()
 		if err := r.merge(ctx, state.RefOf(c)); err != nil {
 			r.cfg.Log.Warn("a host's timeline may not follow it to its new region", "host", c.Name, "error", err)
@@ -66,13 +70,18 @@ func (r *Recorder) merge(ctx context.Context, ref state.HostRef) error {
 	if gone != nil || c.Leaving() {
 		return nil
 	}
+	runsHere := c.Executor().Node == r.cfg.Name
+	if !runsHere && c.Region != r.cfg.Region {
+		// The host has left for another region, whose store this node may not read.
+		return nil
+	}
 	stored, err := timelinestore.Read(ctx, r.storeOf(c), r.cfg.Key, c.Incarnation)
 	if err != nil {
 		return err
 	}
 	local := r.dir(ref).Timeline()
 	events := timeline.Merge(local, stored)
-	if c.Executor().Node == r.cfg.Name {
+	if runsHere {
 		err = r.takeIn(ref, timeline.Missing(events, local))
 	}
 	if c.Region == r.cfg.Region && len(timeline.Missing(events, stored)) > 0 {

@@ -4,6 +4,7 @@
 package recorder
 
 import (
+	"context"
 	"hash/maphash"
 	"log/slog"
 	"maps"
@@ -20,6 +21,8 @@ import (
 // Config is what a Recorder works with.
 type Config struct {
 	State func() *state.State
+	// Refresh brings State up to the leader's.
+	Refresh func(context.Context)
 	// ID, Name and Region are this node's.
 	ID, Name, Region string
 	// Hosts contains a folder for each incarnation.

@@ -1,16 +1,19 @@
 package recorder
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"torpor/internal/core/claim"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/core/timeline"
 	"torpor/internal/machine/hostlog"
+	"torpor/internal/storage/store"
 )
 
 var ada = state.HostRef{Name: "ada.test", Incarnation: "one"}
@@ -70,5 +73,37 @@ func TestTheFileStaysBoundedAndKeepsTheLastFailure(t *testing.T) {
 	}
 	if oldest, last := r.dir(ada).Timeline()[0], r.Failures(ada).Last(); oldest.Text != "why" || last.Message != "why" {
 		t.Errorf("the oldest event is %+v, and the last failure %+v", oldest, last)
+	}
+}
+
+func TestAMergeIsDroppedOnceTheNodeHearsThatItsHostHasLeft(t *testing.T) {
+	stateWith := func(records ...state.Record) *state.State {
+		s, err := state.Restore(func(yield func(state.Record, error) bool) {
+			for _, record := range records {
+				yield(record, nil)
+			}
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s
+	}
+	on := func(node, region string) state.Host {
+		c := new(claim.Claim)
+		c.Name, c.Incarnation, c.Holder.Node, c.Region = ada.Name, ada.Incarnation, node, region
+		return state.Host{Claim: c}
+	}
+	for name, latest := range map[string]*state.State{"moved to another region": stateWith(on("f1", "far")), "purged": stateWith()} {
+		known := stateWith(on("n1", "far"))
+		r := New(Config{
+			Name: "n1", Region: "near", Hosts: t.TempDir(), MayStore: func() bool { return true },
+			State: func() *state.State { return known }, Refresh: func(context.Context) { known = latest },
+			RemoteStore: func(string) store.Store { panic("the store was called for a host that was " + name) },
+		})
+		r.MergeSoon(ada)
+		r.mergeDue(t.Context(), time.Now())
+		if due := r.takeDue(time.Now().Add(time.Hour)); len(due) > 0 {
+			t.Errorf("the merge of a host that was %s is tried again", name)
+		}
 	}
 }

@@ -46,9 +46,15 @@ func (r *Recorder) mergeDue(ctx context.Context, by time.Time) {
 	if !r.cfg.MayStore() || failpoint.Active("timelines-withheld", "node") {
 		return
 	}
+	due := r.takeDue(by)
+	if len(due) == 0 {
+		return
+	}
+	// A node that was cut off hears a leader before it hears of a purge.
+	r.cfg.Refresh(ctx)
 	var merges errgroup.Group
 	merges.SetLimit(parallelMerges)
-	for _, ref := range r.takeDue(by) {
+	for _, ref := range due {
 		merges.Go(func() error {
 			err := r.merge(ctx, ref)
 			if err != nil {

@@ -38,6 +38,8 @@ func (b *browser) fill(selector, value string) {
 func (b *browser) findPoint(at time.Time) {
 	b.t.Helper()
 	b.fill("[type=datetime-local]", at.Format("2006-01-02T15:04:05"))
+	// The earlier choice goes at the next frame, and its buttons with it.
+	b.reads(".choice")
 	b.press("Find")
 }
 
@@ -141,7 +143,7 @@ func TestRestoringACustomersDataFromItsPage(t *testing.T) {
 	rig.Equal(t, "the rows of the point that was shown", rowsOf(t, n, host), rows)
 
 	// A question that is left open cannot reach a new host of the same name.
-	b.provokes("status of 404")
+	b.provokes("status of 404", "status of 409")
 	b.findPoint(before.In(zone))
 	b.press("Restore " + host + " to point " + good.ID)
 	n.Run("host", "delete", host, "--yes")
