@@ -19,7 +19,7 @@ const (
 // These give the paths to note, each with the fields that are left out, at any depth.
 var (
 	nodeAnswers = map[string][]string{
-		"/v1/hosts":                        {"state", "pid", "stop_uncertain", "replication"},
+		"/v1/hosts":                        {"state", "actions", "pid", "stop_uncertain", "replication"},
 		"/v1/hosts/" + asleep:              nil,
 		"/v1/hosts/" + asleep + "/points":  nil,
 		"/v1/hosts/" + evicted + "/points": nil,
@@ -34,7 +34,7 @@ var (
 	}
 	// A recovery ends each rollout, and so the halt of the last one and what follows from that.
 	recoveredAnswers = map[string][]string{
-		"/v1/hosts":       {"state", "pid", "stop_uncertain", "replication", "node", "good_build", "last_failure", "problem"},
+		"/v1/hosts":       {"state", "actions", "pid", "stop_uncertain", "replication", "node", "good_build", "last_failure", "problem"},
 		"/v1/apps":        {"rollout", "halt", "problem", "rolls_back_to"},
 		envPath:           nil,
 		"/v1/maintenance": {"open", "opens", "closes"},
