@@ -35,7 +35,7 @@ var (
 	// A recovery ends each rollout, and so the halt of the last one and what follows from that.
 	recoveredAnswers = map[string][]string{
 		"/v1/hosts":       {"state", "actions", "pid", "stop_uncertain", "replication", "node", "good_build", "last_failure", "problem"},
-		"/v1/apps":        {"rollout", "halt", "problem", "rolls_back_to"},
+		"/v1/apps":        {"rollout", "halt", "problem", "advice", "rolls_back_from", "rolls_back_to"},
 		envPath:           nil,
 		"/v1/maintenance": {"open", "opens", "closes"},
 		"/v1/accounts":    nil,
