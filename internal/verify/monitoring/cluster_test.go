@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/serve/wire"
 	"torpor/internal/verify/rig"
 )
 
@@ -38,6 +39,7 @@ func TestPrometheusWatchesALiveCluster(t *testing.T) {
 	p.await("torpor_edge_handshake_failures_total == 1", `ALERTS{alertname="TorporCertificateExpiring"}`)
 	rollOut(t, n, p)
 	takeHostsDown(t, n, p)
+	keepCrashing(n, p)
 	hibernateWithAStandby(t, n, p)
 	for _, n := range c.Nodes {
 		promtool(t, n.Call(http.MethodGet, "/metrics", "").Is(t, http.StatusOK).Body, "check", "metrics")
@@ -100,6 +102,15 @@ func takeHostsDown(t *testing.T, n *rig.Node, p prometheus) {
 	mend()
 	n.Run("host", "wake", failing)
 	p.await("sum(torpor_hosts_failed) == 0")
+}
+
+func keepCrashing(n *rig.Node, p prometheus) {
+	for range 2 {
+		before := n.Host(failing).PID
+		n.Post(failing, "/crash", "")
+		n.AwaitHost(failing, "a new process", func(h wire.Host) bool { return h.State == "awake" && h.PID != before && h.PID != 0 })
+	}
+	p.await(`sum(torpor_hosts_troubled{problem="crashing"}) == 1`)
 }
 
 func hibernateWithAStandby(t *testing.T, n *rig.Node, p prometheus) {
