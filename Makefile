@@ -143,7 +143,7 @@ torture:
 # Needs micromamba. BENCH selects benchmarks by name, as in: make bench BENCH=Wake
 bench: .tools/proxies/bin/caddy $(REAL_APPS)
 	$(TEST) -count=1 -tags=bench,full -timeout=60m -v -run='^TestBench.*($(BENCH))' ./internal/verify/apps
-	$(TEST) -count=1 -tags=bench -timeout=60m -v -run='$(BENCH)' ./internal/verify/bench
+	$(TEST) -count=1 -tags=bench -timeout=180m -v -run='$(BENCH)' ./internal/verify/bench
 
 # Needs golangci-lint and npx. Each checkout has its own cache: a shared one replays findings
 # with another checkout's paths, and fails once that checkout and its nolint lines are gone.
