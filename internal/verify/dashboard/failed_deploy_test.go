@@ -4,7 +4,6 @@ package dashboard
 
 import (
 	"net/http"
-	"slices"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -66,15 +65,7 @@ func TestAFailedDeploySaysWhoIsAffectedAndIsRolledBackFromThePage(t *testing.T) 
 
 func TestAHostThatAFailedBuildHoldsDownIsRolledBackWithItsData(t *testing.T) {
 	t.Parallel()
-	n := rig.Start(t, rig.Options{})
-	n.Deploy(release(t, "app", "1", "1ms"), "ada.test")
-	for range 50 {
-		n.Get("ada.test", "/").Is(t, http.StatusOK)
-	}
-	faulty := release(t, "app", "2", "1h", "-faulty")
-	faulty.Config = slices.Insert(faulty.Config, 0, `migrate = ["./app", "-sql", "CREATE TABLE extra (x)"]`)
-	n.Run("deploy", n.Folder(faulty), "--detach")
-	rig.Await(t, "the host to be held", func() bool { return n.Get("ada.test", "/").Status == 500 && n.Host("ada.test").HeldBy != "" })
+	n := withHeldHost(t, "CREATE TABLE extra (x)")
 
 	b := signedIn(t, n, newToken(n, "ci", "--role", "deploy"))
 	b.press("Rollouts")

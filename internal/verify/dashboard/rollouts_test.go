@@ -63,17 +63,24 @@ func TestSteeringARolloutAndFollowingItsBlocker(t *testing.T) {
 	b.picture("beta")
 }
 
-func TestRetryingAHostThatIsHeldToAFailedBuild(t *testing.T) {
-	t.Parallel()
+// withHeldHost starts a node whose host ada.test is held to a build that has run a migration and then failed.
+func withHeldHost(t *testing.T, migration string) *rig.Node {
+	t.Helper()
 	n := rig.Start(t, rig.Options{})
 	n.Deploy(release(t, "app", "1", "1ms"), "ada.test")
 	for range 50 {
 		n.Get("ada.test", "/").Is(t, http.StatusOK)
 	}
 	faulty := release(t, "app", "2", "1h", "-faulty")
-	faulty.Config = slices.Insert(faulty.Config, 0, `migrate = ["./app", "-sql", "CREATE TABLE IF NOT EXISTS extra (x)"]`)
+	faulty.Config = slices.Insert(faulty.Config, 0, `migrate = ["./app", "-sql", "`+migration+`"]`)
 	n.Run("deploy", n.Folder(faulty), "--detach")
 	rig.Await(t, "the host to be held", func() bool { return n.Get("ada.test", "/").Status == 500 && n.Host("ada.test").HeldBy != "" })
+	return n
+}
+
+func TestRetryingAHostThatIsHeldToAFailedBuild(t *testing.T) {
+	t.Parallel()
+	n := withHeldHost(t, "CREATE TABLE IF NOT EXISTS extra (x)")
 
 	b := signedIn(t, n, n.Token)
 	b.sees("1 host is held to a failed build")

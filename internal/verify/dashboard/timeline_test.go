@@ -18,9 +18,7 @@ import (
 func crash(t *testing.T, n *rig.Node, host, lastWords string) {
 	t.Helper()
 	n.Post(host, "/print", lastWords+"\n").Is(t, http.StatusOK)
-	before := n.Host(host).PID
-	n.Post(host, "/crash", "")
-	n.AwaitHost(host, "a new process", func(h wire.Host) bool { return h.State == "awake" && h.PID != before && h.PID != 0 })
+	n.Crash(host)
 }
 
 func timelineOf(t *testing.T, n *rig.Node, host string) wire.Timeline {

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"torpor/internal/serve/wire"
 	"torpor/internal/verify/rig"
 )
 
@@ -105,11 +104,8 @@ func takeHostsDown(t *testing.T, n *rig.Node, p prometheus) {
 }
 
 func keepCrashing(n *rig.Node, p prometheus) {
-	for range 2 {
-		before := n.Host(failing).PID
-		n.Post(failing, "/crash", "")
-		n.AwaitHost(failing, "a new process", func(h wire.Host) bool { return h.State == "awake" && h.PID != before && h.PID != 0 })
-	}
+	n.Crash(failing)
+	n.Crash(failing)
 	p.await(`sum(torpor_hosts_troubled{problem="crashing"}) == 1`)
 }
 

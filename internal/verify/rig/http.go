@@ -162,3 +162,11 @@ func (n *Node) Metric(name string) float64 {
 	}
 	return sum
 }
+
+// Crash has a host's test app die, and waits until a new process is awake.
+func (n *Node) Crash(host string) {
+	n.t.Helper()
+	before := n.Host(host).PID
+	n.Post(host, "/crash", "")
+	n.AwaitHost(host, "a new process", func(h wire.Host) bool { return h.State == "awake" && h.PID != before && h.PID != 0 })
+}
