@@ -10,9 +10,8 @@ import (
 )
 
 // actionsOf lists the calls that would change a host as it is now.
-func actionsOf(now *state.State, c *claim.Claim, hostState string) (actions []string) {
+func actionsOf(now *state.State, c *claim.Claim, start state.Start, hostState string) (actions []string) {
 	denial, _ := now.Denial(c)
-	start := now.Start(c, true)
 	mayStart := denial == "" && !start.Withheld
 	runs := slices.Contains([]string{string(lifecycle.Waking), string(lifecycle.Awake), lifecycle.Frozen, lifecycle.Hibernated}, hostState)
 	rests := slices.Contains([]string{string(lifecycle.Asleep), "stored", lifecycle.Down, lifecycle.Hibernated}, hostState)
@@ -22,7 +21,7 @@ func actionsOf(now *state.State, c *claim.Claim, hostState string) (actions []st
 		}
 	}
 	offer(wire.ActionWake, rests && mayStart)
-	offer(wire.ActionSleep, runs && denial == "" && !isAlwaysOn(now, c))
+	offer(wire.ActionSleep, runs && denial == "" && !isAlwaysOn(c, start))
 	offer(wire.ActionHibernate, hostState == string(lifecycle.Awake) || hostState == lifecycle.Frozen)
 	offer(wire.ActionRestart, runs && mayStart)
 	offer(wire.ActionStop, !c.Stopped)
@@ -30,7 +29,6 @@ func actionsOf(now *state.State, c *claim.Claim, hostState string) (actions []st
 	return actions
 }
 
-func isAlwaysOn(now *state.State, c *claim.Claim) bool {
-	build := now.Start(c, true).Build
-	return build != nil && c.Config(build.Config).Idle == 0
+func isAlwaysOn(c *claim.Claim, start state.Start) bool {
+	return start.Build != nil && c.Config(start.Build.Config).AlwaysOn()
 }

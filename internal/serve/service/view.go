@@ -60,7 +60,8 @@ func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Ho
 		view.Build = cmp.Or(status.Running.Build, installed.ID).Content()
 		view.Limits = settingsView(config.Settings{Limits: c.Overrides().Over(installed.Config).Limits}).Limits
 	}
-	view.AlwaysOn, view.Actions = isAlwaysOn(now, c), actionsOf(now, c, view.State)
+	next := now.Start(c, true)
+	view.AlwaysOn, view.Actions = isAlwaysOn(c, next), actionsOf(now, c, next, view.State)
 	app, _ := now.App(c.App)
 	view.ConfigPending, view.ConfigError = configState(now, app, c)
 	if c.Transition != nil {
