@@ -65,9 +65,11 @@ func (a *attempt) examine(name string, why reason) error {
 	if wasDatabase {
 		return a.examineSidecars(name)
 	}
-	// What is written to a WAL is saved as a change of its database.
+	// What is written to a WAL is saved as a change of its database. A reader writes
+	// only to the index, which is then the one sign that the WAL is in use and can be folded in.
 	base, suffix := r.sidecarOf(name)
-	if why != 0 && suffix == sqlitewal.WALSuffix && r.files[base].isDatabase() {
+	main := r.files[base]
+	if why != 0 && main.isDatabase() && (suffix == sqlitewal.WALSuffix || suffix == sqlitewal.IndexSuffix && main.walMode) {
 		return a.examine(base, logged)
 	}
 	return nil

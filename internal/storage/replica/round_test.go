@@ -221,16 +221,25 @@ func TestAnswersDoNotWaitForTrailingFiles(t *testing.T) {
 	h.wantRestorable()
 }
 
+// ranAsNobody runs root's test in a process of another user, and reports whether it did.
+func ranAsNobody(t *testing.T) bool {
+	t.Helper()
+	if os.Getuid() != 0 {
+		return false
+	}
+	nobody := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^"+t.Name()+"$")
+	nobody.Dir, nobody.Env = "/", []string{}
+	nobody.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	output, err := nobody.CombinedOutput()
+	if err != nil || !strings.Contains(string(output), "--- PASS") {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return true
+}
+
 func TestAnUnreadableFileKeepsAnswersBackUntilItCanBeRead(t *testing.T) {
 	t.Parallel()
-	if os.Getuid() == 0 {
-		nobody := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^"+t.Name()+"$")
-		nobody.Dir, nobody.Env = "/", []string{}
-		nobody.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-		output, err := nobody.CombinedOutput()
-		if err != nil || !strings.Contains(string(output), "--- PASS") {
-			t.Fatalf("%v\n%s", err, output)
-		}
+	if ranAsNobody(t) {
 		return
 	}
 	h := newHost(t)

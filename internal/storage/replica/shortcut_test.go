@@ -91,6 +91,33 @@ func TestARequestThatOnlyReadsCallsNoStore(t *testing.T) {
 	}
 }
 
+func TestAWALThatWasSavedAsAFileIsFoldedInByTheNextReader(t *testing.T) {
+	t.Parallel()
+	// Under root, SQLite sets the owner of each WAL that it opens, so even a reader changes the WAL.
+	if ranAsNobody(t) {
+		return
+	}
+	h := newHost(t)
+	h.begin()
+	h.app.create("app.db", "wal")
+	h.app.insert("app.db", 10)
+	h.stop()
+	wakeAndRead := func() {
+		h.wake()
+		h.app.exec("app.db", "SELECT count(*) FROM t")
+		h.save()
+		h.stop()
+	}
+	wakeAndRead()
+	h.wantSavedRows("app.db", 1)
+	calls := h.store.Calls()
+	wakeAndRead()
+	if more := h.store.Calls() - calls; more != 0 {
+		t.Fatalf("a wake that only read made %d calls to the store", more)
+	}
+	h.wantRestorable()
+}
+
 // Each of these changes looks like one that a shortcut covers, and is not.
 func TestAShortcutIsNotTakenWithoutItsProof(t *testing.T) {
 	for name, change := range map[string]func(h *host){
