@@ -1,11 +1,9 @@
 package daemon
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"os"
@@ -165,11 +163,11 @@ func (o recoverOptions) source(ctx context.Context, dir *nodedir.Dir) (string, e
 }
 
 func (o recoverOptions) confirm(cmd *cobra.Command) error {
-	if o.yes || !term.IsTerminal(int(os.Stdin.Fd())) {
+	input, isFile := cmd.InOrStdin().(*os.File)
+	if o.yes || !isFile || !term.IsTerminal(int(input.Fd())) {
 		return nil
 	}
-	_, _ = fmt.Fprint(cmd.ErrOrStderr(), "Every node of the old cluster will stop serving, for good. Go on? [y/N] ") // without it the answer is no
-	if answer, _ := bufio.NewReader(os.Stdin).ReadString('\n'); !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+	if !cli.Confirm(cmd.Context(), input, cmd.ErrOrStderr(), "Every node of the old cluster will stop serving, for good. Go on?") {
 		return fault.New(fault.Cancelled, "nothing was changed")
 	}
 	return nil
