@@ -14,14 +14,14 @@ import (
 	"torpor/internal/machine/wait"
 )
 
-// roomRetry is the pause between attempts to store a term or a vote on a full disk.
-const roomRetry = 100 * time.Millisecond
+// fullDiskRetry is the pause between attempts to store a term or a vote on a full disk.
+const fullDiskRetry = 100 * time.Millisecond
 
 // ballastedStore lets Raft go on writing when something else has filled the disk.
 type ballastedStore struct {
 	*checkedStore
 	ballast *disk.Ballast
-	// closing ends a wait for room. started is set once Raft runs; before that, a full disk fails the start.
+	// closing ends a wait for disk space. started is set once Raft runs; before that, a full disk fails the start.
 	closing context.Context
 	started atomic.Bool
 	// failure is the error of the latest write.
@@ -43,11 +43,11 @@ func (s *ballastedStore) write(transaction func() error) error {
 	return nil
 }
 
-// insist also waits for room, because Raft panics if it cannot store its term.
-func (s *ballastedStore) insist(transaction func() error) error {
+// writeUntilItFits also waits for disk space, because Raft panics if it cannot store its term.
+func (s *ballastedStore) writeUntilItFits(transaction func() error) error {
 	for {
 		err := s.write(transaction)
-		if !errors.Is(err, syscall.ENOSPC) || !s.started.Load() || wait.Sleep(s.closing, roomRetry) != nil {
+		if !errors.Is(err, syscall.ENOSPC) || !s.started.Load() || wait.Sleep(s.closing, fullDiskRetry) != nil {
 			return err
 		}
 	}
@@ -64,7 +64,7 @@ func (s *ballastedStore) DeleteRange(first, last uint64) error {
 }
 
 func (s *ballastedStore) Set(key, value []byte) error {
-	return s.insist(func() error { return s.checkedStore.Set(key, value) })
+	return s.writeUntilItFits(func() error { return s.checkedStore.Set(key, value) })
 }
 
 func (s *ballastedStore) SetUint64(key []byte, value uint64) error { return s.Set(key, number(value)) }

@@ -21,7 +21,8 @@ const (
 
 var errNoLeader = errors.New("the cluster has no quorum: too few of its control nodes are up and in touch; see: torpor node list")
 
-var errNotLeading = fault.New(fault.NoQuorum, "the node that was asked does not lead the cluster")
+// ErrNotLeading refuses a call that only the leader can answer.
+var ErrNotLeading = fault.New(fault.NoQuorum, "the node that was asked does not lead the cluster")
 
 // leaderPeriod is a span of time in which this node knows of one leader, or of none.
 type leaderPeriod struct {
@@ -115,8 +116,7 @@ func (n *Node) onLeader(ctx context.Context, timeout time.Duration, ask func(con
 			cancel()
 			transient := errors.Is(err, rpc.ErrNoAnswer) || fault.CodeOf(err) == fault.NoQuorum
 			leaderChanged := period.over.Err() != nil
-			retry := transient || leaderChanged
-			if err == nil || !retry {
+			if err == nil || !transient && !leaderChanged {
 				return err
 			}
 		} else if time.Since(period.began) > timeout {

@@ -56,7 +56,7 @@ type Node struct {
 
 	// Concurrent callers share one barrier, and one refresh.
 	barriers, refreshes batch.Work[rpc.Nothing]
-	rollCalls           batch.Work[map[string]bool]
+	pings               batch.Work[map[string]bool]
 
 	stop    context.CancelFunc
 	closing context.Context

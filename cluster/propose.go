@@ -99,7 +99,7 @@ func (n *Node) checkBeforeForwarding(ctx context.Context, cmd state.Command) err
 
 func (n *Node) serveProposal(ctx context.Context, from mesh.Peer, p proposal) (verdict, error) {
 	if !n.Leading() {
-		return verdict{}, errNotLeading
+		return verdict{}, ErrNotLeading
 	}
 	now := n.State()
 	// A repeat is not checked again: the command's own effect may have made it one to refuse.

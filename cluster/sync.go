@@ -66,7 +66,7 @@ func (n *Node) serveSync(ctx context.Context, _ mesh.Peer, ask syncRequest) (Pro
 		}
 	}
 	if !n.Leading() {
-		return Progress{}, errNotLeading
+		return Progress{}, ErrNotLeading
 	}
 	return Progress{Index: n.Index()}, nil
 }

@@ -33,10 +33,10 @@ type driver struct {
 func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, storeJobs *storejobs.Runner) func(cluster.Changes) {
 	d := driver{cluster: node, hosts: hosts, storeJobs: storeJobs}
 	transitions := supervise.SpawnWorker(ctx, supervisor, "claims", d.due)
-	homes := supervise.SpawnWorker(ctx, supervisor, "relocations", d.dueRelocations)
+	relocating := supervise.SpawnWorker(ctx, supervisor, "relocations", d.dueRelocations)
 	return func(cluster.Changes) {
 		transitions.Send(supervise.Nudge)
-		homes.Send(supervise.Nudge)
+		relocating.Send(supervise.Nudge)
 	}
 }
 
@@ -144,10 +144,11 @@ func (d driver) restore(ctx context.Context, c *claim.Claim) error {
 	// The commit must not cancel the rest of the holder's work.
 	err = d.hosts.CarryOut(context.WithoutCancel(ctx), c, node.Holder())
 	end := state.AbandonRestore{Host: state.RefOf(c), ID: c.TransitionFence().Owner}
-	switch back := !c.Transition.(claim.Restoring).Build.IsZero(); {
+	rollsBack := !c.Transition.(claim.Restoring).Build.IsZero()
+	switch {
 	case ctx.Err() != nil || unanswered(err):
 		return err
-	case back && fault.CodeOf(err) == fault.StoreUnavailable:
+	case rollsBack && fault.CodeOf(err) == fault.StoreUnavailable:
 		// To give up would leave the host with no build that it may start.
 		return err
 	case err != nil:

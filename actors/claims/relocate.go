@@ -31,8 +31,8 @@ func (d driver) handOver(ctx context.Context, c *claim.Claim) error {
 func (d driver) dueRelocations() []supervise.Job {
 	var jobs []supervise.Job
 	// Each node has its own job, so that a host which is slow to stop delays no other node's hosts.
-	rehome := func(node string) {
-		jobs = append(jobs, supervise.Job{Key: fmt.Sprintf("relocate the always-on hosts of %q", node), Do: func(ctx context.Context) error { return d.rehome(ctx, node) }})
+	relocateAlwaysOn := func(node string) {
+		jobs = append(jobs, supervise.Job{Key: fmt.Sprintf("relocate the always-on hosts of %q", node), Do: func(ctx context.Context) error { return d.relocateAlwaysOn(ctx, node) }})
 	}
 	now := d.cluster.State()
 	for node := range now.Nodes() {
@@ -40,14 +40,14 @@ func (d driver) dueRelocations() []supervise.Job {
 			continue
 		}
 		if node.Leaving || node.Fence.Phase == state.Verified {
-			rehome(node.Name)
+			relocateAlwaysOn(node.Name)
 		}
 		if node.Draining {
 			jobs = append(jobs, supervise.Job{Key: "drain " + node.Name, Do: func(ctx context.Context) error { return d.drain(ctx, node.Name) }})
 		}
 	}
 	if now.HostCountOn("") > 0 {
-		rehome("")
+		relocateAlwaysOn("")
 	}
 	return jobs
 }
@@ -59,7 +59,7 @@ func (d driver) drain(ctx context.Context, node string) error {
 	})
 }
 
-func (d driver) rehome(ctx context.Context, node string) error {
+func (d driver) relocateAlwaysOn(ctx context.Context, node string) error {
 	return d.relocate(ctx, d.cluster.State().AlwaysOn(), func(now *state.State, c *claim.Claim) bool {
 		denial, _ := now.Denial(c)
 		return c.Holder.Node == node && denial == ""

@@ -148,3 +148,16 @@ func (r *Registry) answerQuietly(ctx context.Context, c *claim.Claim) error {
 func RefusalOf(decision lifecycle.Admission) *admission.Refusal {
 	return &admission.Refusal{Reason: decision.Reason, RetryAfter: decision.RetryAfter}
 }
+
+// IsOpen reports whether Admit would let a request through at once. It never waits or wakes, and is no activity.
+func (r *Registry) IsOpen(s *state.State, c *claim.Claim) bool {
+	active, found := r.find(c.Incarnation)
+	if !found || r.termsOf(active, s, c).denial != "" || !r.cfg.Guard.Current().Valid() {
+		return false
+	}
+	ticket, open := active.queue.TryEnter(true)
+	if open {
+		ticket.Leave()
+	}
+	return open
+}

@@ -26,7 +26,7 @@ func (r *Registry) Exec(ctx context.Context, c *claim.Claim, args []string, stre
 		err := r.Ask(ctx, c, goal(lifecycle.Wake))
 		if err == nil {
 			exit := 0
-			err = r.beside(ctx, active, func(run *wake.Run) (err error) {
+			err = r.whileAwake(ctx, active, func(run *wake.Run) (err error) {
 				exit, err = run.Exec(ctx, args, streams)
 				return err
 			})
@@ -60,8 +60,8 @@ func (r *Registry) Exec(ctx context.Context, c *claim.Claim, args []string, stre
 	}
 }
 
-// beside does work with a run that serves, and keeps the host awake meanwhile.
-func (r *Registry) beside(ctx context.Context, e *entry, work func(*wake.Run) error) error {
+// whileAwake does work with a run that serves, and keeps the host awake meanwhile.
+func (r *Registry) whileAwake(ctx context.Context, e *entry, work func(*wake.Run) error) error {
 	ticket, err := e.queue.Enter(ctx, time.Now())
 	if err != nil {
 		return fault.New(fault.Unavailable, "%s did not stay awake: %w", e.ref.Name, err)
@@ -90,5 +90,5 @@ func (r *Registry) Test(ctx context.Context, c *claim.Claim, build, command stri
 	}
 	active := r.acquire(state.RefOf(c), c.App)
 	defer r.release(active)
-	return r.beside(ctx, active, func(run *wake.Run) error { return run.Test(ctx, build, command) })
+	return r.whileAwake(ctx, active, func(run *wake.Run) error { return run.Test(ctx, build, command) })
 }

@@ -38,7 +38,7 @@ func ServeRenewals(node *cluster.Node, peers *rpc.Exchange) {
 
 func (b *renewalBatcher) renew(ctx context.Context, from mesh.Peer, renewal state.Renewal) (cluster.Progress, error) {
 	if !b.cluster.Leading() {
-		return cluster.Progress{}, fault.New(fault.NoQuorum, "the node that was asked does not lead the cluster")
+		return cluster.Progress{}, cluster.ErrNotLeading
 	}
 	if node, _ := b.cluster.State().Node(renewal.By.Node); node.ID != from.ID {
 		return cluster.Progress{}, fault.New(fault.Forbidden, "a node may renew only its own lease")

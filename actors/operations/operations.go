@@ -59,7 +59,8 @@ func (r runner) carryOut(ctx context.Context, op queue.Operation) error {
 	if err != nil {
 		return err
 	}
-	switch _, lost := now.Loss(c); {
+	_, lost := now.Loss(c)
+	switch {
 	case op.Immediate() && c.Stopped != (op.Action == queue.Stop), op.Action == queue.Stop && !c.Stopped && !c.Exhausted:
 		return fault.New(fault.Stale, "%w: a later stop or start of %s has replaced it", queued.ErrNotNeeded, c.Name)
 	case op.Action == queue.Restart && c.Stopped:

@@ -76,7 +76,7 @@ func (d driver) syncNodes(ctx context.Context, region string) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, migrationTimeout)
 	defer cancel()
 	for _, node := range d.cluster.State().NodesIn(region) {
-		if node.Fence.Phase == state.Verified || !node.Is(state.Control) && !node.Is(state.Worker) {
+		if node.Fence.Phase == state.Verified || !node.KeepsData() {
 			continue
 		}
 		if failure := d.storeJobs.SendTo(ctx, node, storejobs.Job{Kind: storejobs.AwaitPhase}); failure != nil {

@@ -92,7 +92,8 @@ func (s scheduler) test(ctx context.Context, b beta.Beta) error {
 			break
 		}
 		err := s.hosts.Test(ctx, state.RefOf(c), b.Build.Content(), b.Plan.Test)
-		switch failure, _ := errors.AsType[lifecycle.Failure](err); {
+		failure, _ := errors.AsType[lifecycle.Failure](err)
+		switch {
 		case ctx.Err() != nil:
 			return nil
 		case answerOf(err).Transient(), failure.Reason == lifecycle.TooManyAwake:

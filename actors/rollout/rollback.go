@@ -61,7 +61,8 @@ func (s scheduler) planReturn(ctx context.Context) error {
 
 func (s scheduler) wayBack(ctx context.Context, c *claim.Claim) (state.Return, error) {
 	back := state.Return{Host: state.RefOf(c), Asked: c.Return, Way: c.Return}
-	switch last := c.Last; {
+	last := c.Last
+	switch {
 	case c.Return != claim.IfUnchanged || last == nil || last.Build != c.BoundTo:
 	case last.Overlap:
 		back.Way = claim.KeepData

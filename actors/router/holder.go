@@ -86,7 +86,7 @@ func (r *Router) whileHeld(ctx context.Context, ref state.HostRef, by claim.Hold
 	})
 }
 
-func (r *Router) whileLively(ctx context.Context, node state.Node) (context.Context, context.CancelFunc) {
+func (r *Router) whileUp(ctx context.Context, node state.Node) (context.Context, context.CancelFunc) {
 	return r.cluster.While(ctx, func(s *state.State) bool {
 		now, err := s.Member(node.Holder())
 		return err == nil && s.IsUp(now)

@@ -23,7 +23,7 @@ func (r *Router) order(ctx context.Context, order hostOrder) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := r.whileLively(ctx, node)
+	ctx, cancel := r.whileUp(ctx, node)
 	defer cancel()
 	_, err = orderCall.Call(ctx, r.peers, node.ID, order)
 	return err
@@ -31,7 +31,7 @@ func (r *Router) order(ctx context.Context, order hostOrder) error {
 
 // CopyAhead has a node fetch the data of a host that is about to come to it.
 func (r *Router) CopyAhead(ctx context.Context, c *claim.Claim, to state.Node) error {
-	ctx, cancel := r.whileLively(ctx, to)
+	ctx, cancel := r.whileUp(ctx, to)
 	defer cancel()
 	_, err := copyCall.Call(ctx, r.peers, to.ID, copyAsk{Host: state.RefOf(c), Holder: to.Holder()})
 	return err

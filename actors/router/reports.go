@@ -28,7 +28,7 @@ func gather[T any](ctx context.Context, r *Router, ask func(context.Context, sta
 	var asking sync.WaitGroup
 	for i, node := range nodes {
 		asking.Go(func() {
-			ctx, cancel := r.whileLively(ctx, node)
+			ctx, cancel := r.whileUp(ctx, node)
 			defer cancel()
 			found[i], failures[i] = ask(ctx, node)
 		})

@@ -84,7 +84,8 @@ func (r *Router) try(ctx context.Context, s *state.State, c *claim.Claim, req ad
 	asking, cancel := r.whileHeld(ctx, state.RefOf(c), c.Holder)
 	defer cancel()
 	answer, err := wakeCall.Call(asking, r.peers, node.ID, wakeAsk{Host: state.RefOf(c), Holder: c.Holder, Path: req.Path, Version: c.Version, NoWake: req.NoWake, Cause: cause})
-	switch denial := lifecycle.Denial(answer.Refusal); {
+	denial := lifecycle.Denial(answer.Refusal)
+	switch {
 	case err != nil, denial == lifecycle.Elsewhere, denial == lifecycle.ShuttingDown:
 		return route{}, errNotYet
 	case answer.Refusal != "":

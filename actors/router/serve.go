@@ -58,7 +58,8 @@ func (r *Router) serveWake(ctx context.Context, _ mesh.Peer, ask wakeAsk) (woken
 		return woken{}, err
 	}
 	ticket, err := r.local.Admit(ctx, r.cluster.State(), c, admission.Request{Host: c.Name, Path: ask.Path, Arrived: time.Now(), NoWake: ask.NoWake, Cause: ask.Cause})
-	switch refusal, refused := errors.AsType[*admission.Refusal](err); {
+	refusal, refused := errors.AsType[*admission.Refusal](err)
+	switch {
 	case refused && lifecycle.Denial(refusal.Reason).Known() && c.Version < ask.Version && r.cluster.Leader() != "":
 		return woken{}, fault.New(fault.Stale, "this node has not yet heard the latest of %s", c.Name)
 	case refused:

@@ -13,7 +13,7 @@ func (r *Router) Revertible(ctx context.Context, ref state.HostRef, point claim.
 	if err != nil {
 		return false, err
 	}
-	ctx, cancel := r.whileLively(ctx, node)
+	ctx, cancel := r.whileUp(ctx, node)
 	defer cancel()
 	found, err := compareCall.Call(ctx, r.peers, node.ID, compareAsk{Host: ref, Holder: node.Holder(), Point: point})
 	return found.Revertible, err

@@ -75,13 +75,12 @@ func (n *node) openOrMend(cfg cluster.Config) (*cluster.Node, error) {
 }
 
 // catchUp waits for the whole log, so that no host starts on an old state, and
-// then commits whatever a first node's first start has not yet.
+// then founds the cluster if this is its first node and that is not done yet.
 func (n *node) catchUp(ctx context.Context) error {
-	var now *state.State
-	for began, told := time.Now(), false; now == nil; {
-		var err error
+	began, told := time.Now(), false
+	for {
 		trying, cancel := context.WithTimeout(ctx, greetTimeout)
-		now, err = n.cluster.Sync(trying)
+		_, err := n.cluster.Sync(trying)
 		cancel()
 		if err == nil {
 			break

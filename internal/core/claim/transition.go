@@ -20,7 +20,7 @@ type Tag struct {
 }
 
 // Fence is the fence with which the transition closes admission.
-func (s Tag) Fence() Fence { return Fence{Generation: s.Since, Owner: s.ID} }
+func (t Tag) Fence() Fence { return Fence{Generation: t.Since, Owner: t.ID} }
 
 // Creating waits for the host's record to reach the store.
 type Creating struct{ Tag }

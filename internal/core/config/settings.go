@@ -62,20 +62,12 @@ func (s Settings) Change(set Settings, unset []string) Settings {
 
 // Set reads the override of one of SettingKeys from a JSON value, by the rules of torpor.toml.
 func (s *Settings) Set(key, literal string) error {
-	if err := CheckSettingKey(key); err != nil {
-		return err
+	if !slices.Contains(SettingKeys, key) {
+		return fault.New(fault.Invalid, "%.80q cannot be set for one host; these can: %s", key, strings.Join(SettingKeys, ", "))
 	}
 	var d decoder
 	s.read(&d, key, jsonValue(key, literal))
 	return d.err
-}
-
-// CheckSettingKey refuses a key that no host may override.
-func CheckSettingKey(key string) error {
-	if !slices.Contains(SettingKeys, key) {
-		return fault.New(fault.Invalid, "%.80q cannot be set for one host; these can: %s", key, strings.Join(SettingKeys, ", "))
-	}
-	return nil
 }
 
 // read clears the override if v is nil.
@@ -104,7 +96,7 @@ func (s *Settings) read(d *decoder, key string, v *value) {
 	}
 }
 
-// jsonValue gives a JSON value the form of its like in TOML.
+// jsonValue gives a JSON value the form that the same value has in TOML.
 func jsonValue(key, literal string) *value {
 	v := &value{path: key, line: noLine, kind: unstable.Invalid, text: literal}
 	_, notWhole := strconv.ParseInt(literal, 10, 64)

@@ -17,8 +17,7 @@ const (
 )
 
 // Evidence says that one host's processes were gone while one fence stood.
-// Only this package makes it. It gives its bearer neither the claim nor leave
-// to start the host.
+// Only this package makes it. It gives neither the claim nor permission to start the host.
 type Evidence struct {
 	incarnation string
 	stop        claim.Stop

@@ -7,8 +7,8 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// sweepEvery is the pause between attempts to prove a stop.
-const sweepEvery = time.Second
+// proveEvery is the pause between attempts to prove a stop.
+const proveEvery = time.Second
 
 func (s *step) whileWaking(ev Event) {
 	switch ev := ev.(type) {
@@ -110,7 +110,7 @@ func (s *step) halted(ev Halted) {
 		s.doubt = ev.Doubt
 		s.enter(Unproven)
 		s.resolve(func(pending) (Answer, bool) { return Answer{Err: s.unproven()}, true })
-		s.do(SetTimer{Turn: s.turn, After: sweepEvery})
+		s.do(SetTimer{Turn: s.turn, After: proveEvery})
 		return
 	}
 	s.proof, s.doubt = ev.Proof, ""

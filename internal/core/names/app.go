@@ -32,6 +32,12 @@ func SplitApp(app string) (account, name string) {
 	return DefaultAccount, app
 }
 
+// AccountOf returns the account part of an app's name.
+func AccountOf(app string) string {
+	account, _ := SplitApp(app)
+	return account
+}
+
 // ShortApp returns an app's name without the default account.
 func ShortApp(app string) string { return strings.TrimPrefix(app, DefaultAccount+"/") }
 

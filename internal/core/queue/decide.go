@@ -83,7 +83,8 @@ func Decide(id uint64, host []Case) Decision {
 			Clears: first.Started() || Decide(first.ID, host).Clears(), Label: "operation " + number, Link: "/v1/operations/" + number,
 		}}
 	}
-	switch rank := op.Rank(); {
+	rank := op.Rank()
+	switch {
 	case op.urgency() > 0:
 	case rank > ranks[Beta] && op.Beta != nil && !op.Asked(Beta):
 		return Decision{Blocker: op.Beta}

@@ -19,10 +19,10 @@ type Step struct {
 
 // Next plans for a rollout. awake lists the awake hosts that run something else
 // and have no place in the queue. The app's other hosts are read only when no
-// awake one can be the canary, so sleepers cost nothing. A host that is parked
-// waits for an operator, and is the canary only if no other can be. One that
-// is risky may fail through no fault of the build, and comes just before those.
-func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*claim.Claim], parked, risky func(*claim.Claim) bool) (step Step) {
+// awake one can be the canary, so sleepers cost nothing. A last resort, such as a host
+// that waits for an operator, is the canary only if no other can be. A risky
+// host may fail through no fault of the build, and comes just before those.
+func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*claim.Claim], lastResort, risky func(*claim.Claim) bool) (step Step) {
 	eligible := func(c *claim.Claim) bool {
 		return c != nil && c.TakesBuilds() && !slices.Contains(r.Skipped, c.Incarnation)
 	}
@@ -33,7 +33,7 @@ func (r Rollout) Next(first *claim.Claim, awake []*claim.Claim, all iter.Seq[*cl
 	if len(r.Skipped) >= canaryTries && r.Reason != "" {
 		return Step{}
 	}
-	free := func(c *claim.Claim) bool { return eligible(c) && !parked(c) }
+	free := func(c *claim.Claim) bool { return eligible(c) && !lastResort(c) }
 	if free(first) {
 		step.Canary = first
 	} else {

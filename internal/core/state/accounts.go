@@ -18,9 +18,12 @@ type Account struct {
 // Accounts yields the accounts in name order. The default one needs no entry.
 func (s *State) Accounts() iter.Seq[Account] { return s.accounts.all() }
 
+// Account returns an account by name, unless that is the default one.
+func (s *State) Account(name string) (Account, bool) { return s.accounts.get(name) }
+
 // HasAccount returns nil if the account exists.
 func (s *State) HasAccount(name string) error {
-	if _, ok := s.accounts.get(name); !ok && name != names.DefaultAccount {
+	if !s.accounts.has(name) && name != names.DefaultAccount {
 		return fault.New(fault.NotFound, "there is no account %s; see: torpor account create %[1]s", name)
 	}
 	return nil

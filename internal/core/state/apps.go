@@ -59,7 +59,7 @@ func (s *State) Builds() iter.Seq[*Build] { return s.builds.all() }
 func (s *State) putApp(app App) {
 	s.apps.put(app.Name, app)
 	if app.Rollout.Active() || app.Beta.Live() {
-		s.activeRollouts.put(app.Name, app.Name)
+		s.activeRollouts.put(app.Name, struct{}{})
 	} else {
 		s.activeRollouts.remove(app.Name)
 	}

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"iter"
 	"time"
 )
@@ -27,13 +26,11 @@ type AuditEntry struct {
 	Result string
 }
 
-func auditKey(id uint64) string { return fmt.Sprintf("%016x", id) }
-
 // Audit yields the entries whose ids are below before, newest first.
 func (s *State) Audit(before uint64) iter.Seq[AuditEntry] {
 	return func(yield func(AuditEntry) bool) {
 		for id := min(before-1, s.meta.Audited); ; id-- {
-			if entry, kept := s.audit.get(auditKey(id)); !kept || !yield(entry) {
+			if entry, kept := s.audit.get(numberKey(id)); !kept || !yield(entry) {
 				return
 			}
 		}
@@ -51,13 +48,13 @@ func (cmd NoteCalls) apply(tx *txn) error {
 		if !known {
 			tx.meta.Audited++
 			id = tx.meta.Audited
-		} else if old, _ := tx.audit.get(auditKey(id)); old.Result != "" {
+		} else if old, _ := tx.audit.get(numberKey(id)); old.Result != "" {
 			continue
 		}
 		entry.ID = id
 		tx.putAuditEntry(entry)
-		if oldest, over := tx.audit.get(auditKey(tx.meta.Audited - AuditKept)); over {
-			tx.audit.remove(auditKey(oldest.ID))
+		if oldest, over := tx.audit.get(numberKey(tx.meta.Audited - AuditKept)); over {
+			tx.audit.remove(numberKey(oldest.ID))
 			tx.auditByKey.remove(auditOwner(oldest))
 		}
 	}
@@ -68,6 +65,6 @@ func (cmd NoteCalls) apply(tx *txn) error {
 func auditOwner(entry AuditEntry) string { return entry.Node + "/" + entry.Key }
 
 func (s *State) putAuditEntry(entry AuditEntry) {
-	s.audit.put(auditKey(entry.ID), entry)
+	s.audit.put(numberKey(entry.ID), entry)
 	s.auditByKey.put(auditOwner(entry), entry.ID)
 }

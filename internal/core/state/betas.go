@@ -59,7 +59,7 @@ func (cmd StartBeta) check(tx *txn, app App) error {
 	case len(cmd.Hosts) == 0 || len(cmd.Hosts) > maxBetaHosts:
 		return fault.New(fault.Invalid, "a beta needs from 1 to %d hosts", maxBetaHosts)
 	}
-	olderThanApp := app.firstDeployed(&cmd.Build) < app.firstDeployed(&Build{ID: app.Build})
+	olderThanApp := app.firstDeployed(cmd.Build.ID) < app.firstDeployed(app.Build)
 	for i, ref := range cmd.Hosts {
 		c, err := tx.Find(ref)
 		switch {

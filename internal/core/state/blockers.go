@@ -117,7 +117,8 @@ func hostBlocker(c *claim.Claim, code, message string) *queue.Blocker {
 
 func (s *State) limit(op queue.Operation, app App, c *claim.Claim, l *load) *queue.Blocker {
 	planned := op.Action == queue.Swap || len(op.Sources) > 0
-	switch h, _ := app.Beta.Member(c.Incarnation); {
+	h, _ := app.Beta.Member(c.Incarnation)
+	switch {
 	case c.Transition != nil && (planned || op.Action == queue.Destroy && !c.Leaving()):
 		return hostBlocker(c, queue.Transition, "the host is "+c.Transition.Kind())
 	case c.Return != "" && planned:

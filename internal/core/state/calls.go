@@ -62,7 +62,7 @@ func (s *State) ApplyOnce(index uint64, now time.Time, call Call, cmd Command) (
 	if call.Node == "" {
 		return s.Apply(index, now, cmd)
 	}
-	if _, removed := s.removed.get(call.Node); removed {
+	if s.removed.has(call.Node) {
 		// Its calls are forgotten, so a repeat cannot be told from a first.
 		return s.at(index), Changes{}, fault.New(fault.Stale, "the change came from a node that has been removed")
 	}
@@ -74,7 +74,7 @@ func (s *State) ApplyOnce(index uint64, now time.Time, call Call, cmd Command) (
 		return s.at(index), Changes{}, first.err()
 	}
 	next, changes, err := s.Apply(index, now, cmd)
-	if _, removed := next.removed.get(call.Node); removed {
+	if next.removed.has(call.Node) {
 		return next, changes, err
 	}
 	outcome := Outcome{Number: call.Number, Code: fault.CodeOf(err)}

@@ -6,13 +6,9 @@ import "iter"
 // cluster to be rebuilt from it.
 func (s *State) Catalog() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
-		if !yield(s.meta) || !each(s.regions, yield) || !each(s.accounts, yield) {
-			return
-		}
-		if !each(s.apps, yield) || !each(s.builds, yield) {
-			return
-		}
-		if s.maintenance != nil && !yield(s.maintenance) {
+		more := yield(s.meta) && each(s.regions, yield) && each(s.accounts, yield) && each(s.apps, yield) && each(s.builds, yield) &&
+			(s.maintenance == nil || yield(s.maintenance))
+		if !more {
 			return
 		}
 		for token := range s.Tokens() {

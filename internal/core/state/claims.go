@@ -68,9 +68,12 @@ func (s *State) claimsIn(index set, app, after string) iter.Seq[*claim.Claim] {
 }
 
 // Pending yields the claims that have a transition, a duty, or a rollback to come.
-func (s *State) Pending() iter.Seq[*claim.Claim] {
+func (s *State) Pending() iter.Seq[*claim.Claim] { return s.claimsNamedIn(s.pending) }
+
+// claimsNamedIn reads an index whose keys are hostnames.
+func (s *State) claimsNamedIn(index set) iter.Seq[*claim.Claim] {
 	return func(yield func(*claim.Claim) bool) {
-		for name := range s.pending.all() {
+		for name := range index.keys("") {
 			if c, _ := s.Claim(name); !yield(c) {
 				return
 			}
@@ -136,7 +139,7 @@ func (s *State) putClaim(c *claim.Claim) {
 	s.indexNeverIdle(old, c)
 	s.claims.put(c.Name, c)
 	if c.Transition != nil || len(c.Duties) > 0 || c.Return != "" {
-		s.pending.put(c.Name, c.Name)
+		s.pending.put(c.Name, struct{}{})
 	} else {
 		s.pending.remove(c.Name)
 	}

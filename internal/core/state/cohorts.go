@@ -28,15 +28,7 @@ func (s *State) cohortsOf(app string) iter.Seq[Cohort] {
 }
 
 // Flagged yields the claims that are stopped, fenced, pinned, under a rollout hold, bound to a build, out of restarts, or have failed with their variables.
-func (s *State) Flagged() iter.Seq[*claim.Claim] {
-	return func(yield func(*claim.Claim) bool) {
-		for name := range s.flagged.keys("") {
-			if c, _ := s.Claim(name); !yield(c) {
-				return
-			}
-		}
-	}
-}
+func (s *State) Flagged() iter.Seq[*claim.Claim] { return s.claimsNamedIn(s.flagged) }
 
 func flagged(c *claim.Claim) bool {
 	if c == nil {
@@ -58,8 +50,8 @@ func cohortOf(c *claim.Claim) Cohort {
 // recount follows the change of a claim. One side is nil if the host is new, or gone.
 func (s *State) recount(name string, was, is *claim.Claim) {
 	if left, joined := cohortOf(was), cohortOf(is); left != joined {
-		s.grow(left, -1)
-		s.grow(joined, 1)
+		s.countCohort(left, -1)
+		s.countCohort(joined, 1)
 	}
 	s.recountStandbys(was, is)
 	if before, after := flagged(was), flagged(is); after && !before {
@@ -69,7 +61,7 @@ func (s *State) recount(name string, was, is *claim.Claim) {
 	}
 }
 
-func (s *State) grow(cohort Cohort, by int) {
+func (s *State) countCohort(cohort Cohort, by int) {
 	if cohort == (Cohort{}) {
 		return
 	}

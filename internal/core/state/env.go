@@ -26,8 +26,7 @@ type SetEnv struct {
 func (cmd SetEnv) apply(tx *txn) error {
 	app, err := tx.App(cmd.App)
 	if err != nil && cmd.NewApp {
-		account, _ := names.SplitApp(cmd.App)
-		app, err = App{Name: cmd.App, CreatedAt: tx.now}, tx.HasAccount(account)
+		app, err = App{Name: cmd.App, CreatedAt: tx.now}, tx.HasAccount(names.AccountOf(cmd.App))
 	}
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ func (cmd OpenIncident) apply(tx *txn) error {
 		return err
 	}
 	app, _ := tx.apps.get(c.App)
-	action, err := cmd.cure(tx, app, c)
+	action, err := cmd.repairAction(tx, app, c)
 	if err != nil {
 		return err
 	}
@@ -48,14 +48,14 @@ func (cmd OpenIncident) apply(tx *txn) error {
 	return nil
 }
 
-func (cmd OpenIncident) cure(tx *txn, app App, c *claim.Claim) (queue.Action, error) {
+func (cmd OpenIncident) repairAction(tx *txn, app App, c *claim.Claim) (queue.Action, error) {
 	policy := tx.Maintenance().Policy
 	spent := len(policy.Spent(c.Restarts, tx.now)) >= policy.Budget
-	inHand := slices.ContainsFunc(tx.OperationsOn(c), func(op queue.Operation) bool {
+	handled := slices.ContainsFunc(tx.OperationsOn(c), func(op queue.Operation) bool {
 		return op.Started() || op.From(queue.Source{Kind: queue.Watchdog, ID: cmd.Kind}) || cmd.Kind == upkeep.Drift && op.Action == queue.Swap
 	})
 	switch {
-	case inHand || c.Transition != nil || !tx.Maintainable(c, queue.Restart):
+	case handled || c.Transition != nil || !tx.Maintainable(c, queue.Restart):
 	case cmd.Kind == upkeep.Health && spent:
 		return queue.Stop, nil
 	case cmd.Kind == upkeep.Health:
@@ -66,8 +66,8 @@ func (cmd OpenIncident) cure(tx *txn, app App, c *claim.Claim) (queue.Action, er
 	return "", fault.New(fault.Stale, "%s needs nothing from the watchdog now", c.Name)
 }
 
-// spend counts the start of a watchdog's operation against the host's budget. A stop leaves the host down.
-func (tx *txn) spend(op queue.Operation) error {
+// countRestart counts the start of a watchdog's operation against the host's budget. A stop leaves the host down.
+func (tx *txn) countRestart(op queue.Operation) error {
 	return tx.change(HostOf(op), func(c claim.Claim) (claim.Claim, error) {
 		if op.Action == queue.Stop {
 			c.Exhausted = true

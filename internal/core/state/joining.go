@@ -44,7 +44,7 @@ func (s *State) Invite(hash string, now time.Time) (Invite, error) {
 type AddInvite struct{ Invite Invite }
 
 func (cmd AddInvite) apply(tx *txn) error {
-	if _, known := tx.invites.get(cmd.Invite.Hash); known {
+	if tx.invites.has(cmd.Invite.Hash) {
 		return nil
 	}
 	if cmd.Invite.Region != "" {
@@ -73,9 +73,11 @@ type Enroll struct {
 }
 
 func (cmd Enroll) apply(tx *txn) error {
-	if known, ok := tx.NodeByID(cmd.ID); ok && known.Key == cmd.Key {
+	known, member := tx.NodeByID(cmd.ID)
+	if member && known.Key == cmd.Key {
 		return nil
-	} else if _, removed := tx.removed.get(cmd.ID); ok || removed {
+	}
+	if member || tx.removed.has(cmd.ID) {
 		return fault.New(fault.Conflict, "this data folder has been a member before; join with an empty one")
 	}
 	if _, taken := tx.Node(cmd.Name); taken {
@@ -113,7 +115,7 @@ func (cmd Enroll) admit(tx *txn) error {
 	if region.Migration.Phase != "" {
 		return fault.New(fault.Conflict, "the region %s is changing its store; join when that is over", region.Name)
 	}
-	if err := tx.keepsUp(cmd.Profile); err != nil {
+	if err := tx.refuseOlderVersion(cmd.Profile); err != nil {
 		return err
 	}
 	tx.invites.remove(invite.Hash)

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -60,7 +59,7 @@ type Takeover struct {
 	At         time.Time
 }
 
-func lossKey(enrollment uint64) string { return fmt.Sprintf("%016x/", enrollment) }
+func lossKey(enrollment uint64) string { return numberKey(enrollment) + "/" }
 
 func (t Takeover) key() string { return lossKey(t.Enrollment) + t.Host.Name }
 

@@ -77,7 +77,8 @@ func (cmd AdvanceMigration) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	switch migration := &region.Migration; {
+	migration := &region.Migration
+	switch {
 	case cmd.From == "" || migration.Phase != cmd.From || migration.To != cmd.To:
 		return fault.New(fault.Stale, "the region %s is not at that step of a migration", region.Name)
 	case cmd.Failure != "" && cmd.From == Switched:

@@ -63,6 +63,9 @@ func (n Node) Holder() claim.Holder { return claim.Holder{Node: n.Name, Enrollme
 // Is reports whether the node has a role.
 func (n Node) Is(role string) bool { return slices.Contains(n.Roles, role) }
 
+// KeepsData reports whether the node has the cluster key and uses its region's store. One that is only an edge does not.
+func (n Node) KeepsData() bool { return n.Is(Control) || n.Is(Worker) }
+
 // Node returns a member by name.
 func (s *State) Node(name string) (Node, bool) { return s.nodes.get(name) }
 

@@ -18,10 +18,8 @@ const keptOperations = 1000
 // Operation is a queue.Operation as a Record.
 type Operation struct{ *queue.Operation }
 
-func operationKey(id uint64) string { return fmt.Sprintf("%016x", id) }
-
 func (s *State) putOperation(op queue.Operation) {
-	key, onHost := operationKey(op.ID), op.Incarnation+"/"+operationKey(op.ID)
+	key, onHost := numberKey(op.ID), op.Incarnation+"/"+numberKey(op.ID)
 	s.operations.put(key, Operation{&op})
 	if op.Live() {
 		s.liveOperations.put(onHost, &op)
@@ -32,7 +30,7 @@ func (s *State) putOperation(op queue.Operation) {
 
 // Operation returns a live operation, or one that ended lately.
 func (s *State) Operation(id uint64) (queue.Operation, error) {
-	op, ok := s.operations.get(operationKey(id))
+	op, ok := s.operations.get(numberKey(id))
 	if !ok {
 		return queue.Operation{}, fault.New(fault.NotFound, "there is no operation %d; see: torpor op list --all", id)
 	}
@@ -92,7 +90,7 @@ func (tx *txn) enqueue(c *claim.Claim, op queue.Operation) queue.Operation {
 	return op
 }
 
-func (tx *txn) move(op queue.Operation, to queue.State, code string) {
+func (tx *txn) setOperationState(op queue.Operation, to queue.State, code string) {
 	op.State, op.Code = to, code
 	tx.putOperation(op)
 	tx.betaStepMoved(op)
@@ -100,14 +98,14 @@ func (tx *txn) move(op queue.Operation, to queue.State, code string) {
 
 func (tx *txn) end(op queue.Operation, end queue.State, code, message string) {
 	op.State, op.Code, op.Message, op.EndedAt = end, code, message, tx.now
-	tx.move(op, end, code)
+	tx.setOperationState(op, end, code)
 	tx.stepEnded(op)
 	for old := range tx.Operations() {
 		if tx.operations.len()-tx.liveOperations.len() <= keptOperations {
 			break
 		}
 		if !old.Live() && old.ID != op.ID {
-			tx.operations.remove(operationKey(old.ID))
+			tx.operations.remove(numberKey(old.ID))
 		}
 	}
 }
@@ -160,7 +158,7 @@ func (cmd Enqueue) apply(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	tx.take(tx.enqueue(c, queue.Operation{Action: cmd.Action, Key: cmd.Key, Purge: cmd.Purge, IfUnused: cmd.IfUnused}), tx.load())
+	tx.startOrCancel(tx.enqueue(c, queue.Operation{Action: cmd.Action, Key: cmd.Key, Purge: cmd.Purge, IfUnused: cmd.IfUnused}), tx.load())
 	return nil
 }
 
@@ -174,15 +172,15 @@ func (Advance) apply(tx *txn) error {
 		l := tx.load()
 		for _, op := range slices.SortedFunc(tx.LiveOperations(), func(a, b queue.Operation) int { return cmp.Compare(a.ID, b.ID) }) {
 			if op, err := tx.Operation(op.ID); err == nil && op.State == queue.Waiting {
-				tx.take(op, l)
+				tx.startOrCancel(op, l)
 			}
 		}
 	}
 	return nil
 }
 
-// take acts on the decision about a waiting operation.
-func (tx *txn) take(op queue.Operation, l *load) {
+// startOrCancel acts on the decision about a waiting operation.
+func (tx *txn) startOrCancel(op queue.Operation, l *load) {
 	decision := tx.decide(op, l)
 	if decision.Cancel != "" {
 		tx.end(op, queue.Cancelled, string(fault.Stale), decision.Cancel)
@@ -191,15 +189,15 @@ func (tx *txn) take(op queue.Operation, l *load) {
 		return
 	}
 	op.State = queue.Running
-	tx.move(op, op.State, "")
+	tx.setOperationState(op, op.State, "")
 	l.add(op)
 	var err error
 	if op.Action == queue.Destroy {
 		err = tx.change(HostOf(op), func(c claim.Claim) (claim.Claim, error) {
-			return c.BeginDelete("destroy-"+operationKey(op.ID), op.Purge, op.IfUnused)
+			return c.BeginDelete("destroy-"+numberKey(op.ID), op.Purge, op.IfUnused)
 		})
 	} else if op.Asked(queue.Watchdog) {
-		err = tx.spend(op)
+		err = tx.countRestart(op)
 	}
 	if err != nil {
 		tx.end(op, queue.Failed, string(fault.CodeOf(err)), err.Error())
@@ -257,9 +255,9 @@ func (cmd EndOperation) apply(tx *txn) error {
 	case cmd.Code == CalledOff && tx.HasRolloutRules() && tx.HasBegun(op):
 		return AlreadyBegun(op)
 	case cmd.State == queue.AwaitingHealth && op.Started():
-		tx.move(op, cmd.State, "")
+		tx.setOperationState(op, cmd.State, "")
 	case cmd.State == queue.Waiting && op.Started():
-		tx.move(op, cmd.State, queue.Capacity)
+		tx.setOperationState(op, cmd.State, queue.Capacity)
 	case cmd.State == queue.Cancelled, op.Started() && (cmd.State == queue.Done || cmd.State == queue.Failed):
 		tx.end(op, cmd.State, cmd.Code, cmd.Message)
 	default:

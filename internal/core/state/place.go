@@ -89,12 +89,11 @@ func (s *State) named(region, name string) (Node, error) {
 }
 
 // StoreNodes returns the nodes that can do work on a region's store, best first.
-// An edge cannot, since it lacks the cluster key.
 func (s *State) StoreNodes(region string) []Node {
 	var well, unwell []Node
 	for node := range s.Nodes() {
 		switch {
-		case node.Region != region || !s.IsUp(node) || !node.Is(Control) && !node.Is(Worker):
+		case node.Region != region || !s.IsUp(node) || !node.KeepsData():
 		case node.Leaving || node.Pulse.StoreDown || node.Pulse.Tick < s.meta.Ticks:
 			unwell = append(unwell, node)
 		default:

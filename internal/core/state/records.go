@@ -38,22 +38,13 @@ func (t Takeover) restore(s *State)      { s.takeovers.put(t.key(), t) }
 // Records yields all that is needed to rebuild the state, in a fixed order.
 func (s *State) Records() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
-		if !yield(s.meta) || !each(s.nodes, yield) || !each(s.regions, yield) || !each(s.tokens, yield) {
-			return
-		}
-		if !each(s.accounts, yield) || !each(s.invites, yield) || !each(s.removed, yield) || !each(s.callers, yield) {
-			return
-		}
-		if !each(s.apps, yield) || !each(s.builds, yield) || !each(s.remains, yield) || !each(s.operations, yield) {
-			return
-		}
-		if s.maintenance != nil && !yield(s.maintenance) {
-			return
-		}
-		if !each(s.timetables, yield) || !each(s.calls, yield) || !each(s.audit, yield) {
-			return
-		}
-		if !each(s.losses, yield) || !each(s.takeovers, yield) {
+		more := yield(s.meta) && each(s.nodes, yield) && each(s.regions, yield) && each(s.tokens, yield) &&
+			each(s.accounts, yield) && each(s.invites, yield) && each(s.removed, yield) && each(s.callers, yield) &&
+			each(s.apps, yield) && each(s.builds, yield) && each(s.remains, yield) && each(s.operations, yield) &&
+			(s.maintenance == nil || yield(s.maintenance)) &&
+			each(s.timetables, yield) && each(s.calls, yield) && each(s.audit, yield) &&
+			each(s.losses, yield) && each(s.takeovers, yield)
+		if !more {
 			return
 		}
 		for c := range s.claims.all() {

@@ -53,7 +53,7 @@ func (tx *txn) leave(c *claim.Claim) {
 type Reserve struct{ Remains Remains }
 
 func (cmd Reserve) apply(tx *txn) error {
-	if _, known := tx.remains.get(cmd.Remains.Host.Incarnation); !known {
+	if !tx.remains.has(cmd.Remains.Host.Incarnation) {
 		tx.remains.put(cmd.Remains.Host.Incarnation, cmd.Remains)
 	}
 	return nil

@@ -81,7 +81,7 @@ func (s *State) Retriable(app App, build buildid.ID) bool {
 func (s *State) ReplacedByRetry(app App, failed buildid.ID) buildid.ID {
 	newest := app.Newest()
 	deployedSince := s.serialOf(newest) > s.serialOf(failed)
-	newerContent := app.firstDeployed(&Build{ID: newest}) > app.firstDeployed(&Build{ID: failed})
+	newerContent := app.firstDeployed(newest) > app.firstDeployed(failed)
 	if newest.SameContent(failed) || !deployedSince && !newerContent {
 		return buildid.ID{}
 	}

@@ -40,7 +40,7 @@ func (cmd Rollback) apply(tx *txn) error {
 		app.Build, app.Previous, app.Earlier = to, buildid.ID{}, buildid.ID{}
 	}
 	// Otherwise the next change of a variable would bring back the ones that are withdrawn.
-	if withdrawn, _ := tx.Build(from); from.Content() == to.Content() && releaseID(from.Content(), app.Env) == withdrawn.ID {
+	if withdrawn, _ := tx.Build(from); from.Content() == to.Content() && buildIDFor(from.Content(), app.Env) == withdrawn.ID {
 		earlier, _ := tx.Build(to)
 		app.Env = earlier.Env
 	}

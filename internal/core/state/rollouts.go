@@ -26,8 +26,7 @@ func (cmd Deploy) apply(tx *txn) error {
 	app, known := tx.apps.get(cmd.Build.Config.Name)
 	switch {
 	case !known:
-		account, _ := names.SplitApp(cmd.Build.Config.Name)
-		if err := tx.HasAccount(account); err != nil {
+		if err := tx.HasAccount(names.AccountOf(cmd.Build.Config.Name)); err != nil {
 			return err
 		}
 		app = App{Name: cmd.Build.Config.Name, CreatedAt: tx.now}
@@ -75,7 +74,7 @@ func underWay(app App) error {
 }
 
 func (tx *txn) begin(app App, id string, build buildid.ID) App {
-	if build.Content() == app.Beta.Build.Content() {
+	if build.SameContent(app.Beta.Build) {
 		app.Beta = app.Beta.End(beta.Promoted)
 	}
 	app.Rollout = rollout.Rollout{ID: id, Build: build, Phase: rollout.Trying, StartedAt: tx.now}
@@ -153,8 +152,9 @@ func (s *State) Steps(app App) iter.Seq[queue.Operation] {
 
 // Unfinished returns a step that must end before the present phase of an app's rollout can.
 func (s *State) Unfinished(app App) (queue.Operation, bool) {
+	trying := app.Rollout.Phase == rollout.Trying
 	for op := range s.Steps(app) {
-		if trying := app.Rollout.Phase == rollout.Trying; trying && op.Incarnation == app.Rollout.Canary || !trying && !s.Parked(app, op) {
+		if trying && op.Incarnation == app.Rollout.Canary || !trying && !s.Parked(app, op) {
 			return op, true
 		}
 	}
@@ -274,7 +274,7 @@ func (cmd PauseRollout) apply(tx *txn) error {
 // RollingOut returns the apps that need a scheduler.
 func (s *State) RollingOut() map[string]bool {
 	apps := map[string]bool{}
-	for name := range s.activeRollouts.all() {
+	for name := range s.activeRollouts.keys("") {
 		apps[name] = true
 	}
 	for c := range s.Pending() {

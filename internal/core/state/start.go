@@ -49,7 +49,8 @@ func (a App) offered(c *claim.Claim) (build buildid.ID, keptBack bool) {
 	if r.Canary == c.Incarnation && (r.Phase == rollout.Trying || r.Phase == rollout.Failed) {
 		build = r.Build
 	}
-	switch h, inBeta := a.Beta.Member(c.Incarnation); {
+	h, inBeta := a.Beta.Member(c.Incarnation)
+	switch {
 	case !c.Pin.IsZero():
 		return c.Pin, false
 	case inBeta && h.Stage != beta.AwaitingEmpty:
@@ -120,10 +121,10 @@ func (a App) allowsTrial(c *claim.Claim, next, base *Build) bool {
 	if base == nil {
 		return true
 	}
-	sameContent := next.ID.Content() == base.ID.Content()
+	sameContent := next.ID.SameContent(base.ID)
 	basePassed := c.BoundTo.IsZero() && c.Trial == nil && !a.aheadInBeta(c)
 	deployedSince := next.Serial > base.Serial
-	newerContent := a.firstDeployed(next) > a.firstDeployed(base)
+	newerContent := a.firstDeployed(next.ID) > a.firstDeployed(base.ID)
 	switch {
 	case basePassed:
 		// A host may be ahead of its app. Only a deploy or a pin takes it to older content.
@@ -135,8 +136,8 @@ func (a App) allowsTrial(c *claim.Claim, next, base *Build) bool {
 		return requested || deployedSince || newerVariables
 	}
 	// The data belongs to a build that has not passed, or only in a beta. An older build may not be able to open it.
-	backToGood := next.ID.Content() == c.Good.Content()
-	undoesLastTrial := c.Last != nil && c.Last.Build.Content() == base.ID.Content() && c.Last.From.Content() == next.ID.Content()
+	backToGood := next.ID.SameContent(c.Good)
+	undoesLastTrial := c.Last != nil && c.Last.Build.SameContent(base.ID) && c.Last.From.SameContent(next.ID)
 	return newerContent && deployedSince && !backToGood && !undoesLastTrial
 }
 
@@ -150,8 +151,8 @@ func (a App) aheadInBeta(c *claim.Claim) bool {
 }
 
 // firstDeployed returns the place of a build's content in the order of the app's first deploys.
-func (a App) firstDeployed(build *Build) int {
-	return slices.IndexFunc(a.Builds, func(id buildid.ID) bool { return id.Content() == build.ID.Content() })
+func (a App) firstDeployed(build buildid.ID) int {
+	return slices.IndexFunc(a.Builds, build.SameContent)
 }
 
 // firstStart returns the start of a host that has run no build. It is a trial only for a canary

@@ -33,7 +33,7 @@ type State struct {
 	takeovers   table[Takeover]   // by enrollment and host
 
 	// The rest is derived from the apps, the claims, the operations and the audit trail.
-	activeRollouts table[string]
+	activeRollouts set
 	hostsByApp     set
 	incarnations   set
 	hostCounts     table[int]
@@ -45,7 +45,7 @@ type State struct {
 	flagged        set
 	neverIdle      set                     // by app and host: those whose own idle is "never"
 	liveOperations table[*queue.Operation] // by incarnation and id
-	pending        table[string]
+	pending        set
 	auditByKey     table[uint64]
 }
 

@@ -41,7 +41,7 @@ func (cmd Pin) apply(tx *txn) error {
 			return fault.New(fault.NotFound, "the app of %s has no build %.12s; see: torpor app show", c.Name, cmd.Content)
 		}
 		app, _ := tx.apps.get(c.App)
-		c.Pin = releaseID(cmd.Content, app.Env)
+		c.Pin = buildIDFor(cmd.Content, app.Env)
 		if !c.BoundTo.IsZero() && c.BoundTo.Content() != cmd.Content {
 			return fault.New(fault.Conflict, "%s is held to build %.12s, whose data another may not be able to open; see: torpor rollout rollback", c.Name, c.BoundTo)
 		}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"iter"
 
 	"github.com/google/btree"
@@ -98,3 +99,6 @@ func (t table[T]) ascend(start string, visit func(row) bool) {
 }
 
 func (t table[T]) all() iter.Seq[T] { return t.from("") }
+
+// numberKey sorts as the number does.
+func numberKey(n uint64) string { return fmt.Sprintf("%016x", n) }

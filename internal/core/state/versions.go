@@ -6,9 +6,9 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// keepsUp refuses a newcomer that lacks a kind of command, or a field, that
+// refuseOlderVersion refuses a joining node that lacks a kind of command, or a field, that
 // every member knows. The log may have it already.
-func (s *State) keepsUp(profile Profile) error {
+func (s *State) refuseOlderVersion(profile Profile) error {
 	for node := range s.Nodes() {
 		for _, number := range node.Profile.Understands {
 			_, someLack := s.memberWithout(number)

@@ -33,7 +33,8 @@ func (s *State) vote(source queue.Source, op queue.Operation, app App, c *claim.
 func acceptsUpkeep(c *claim.Claim) bool { return !c.Leaving() && !c.Fence.Raised() }
 
 func (a App) rolloutBlocker(c *claim.Claim) *queue.Blocker {
-	switch short := names.ShortApp(a.Name); {
+	short := names.ShortApp(a.Name)
+	switch {
 	case c.HoldsBack(a.Rollout.Build) && c.Hold == claim.EveryRollout:
 		return a.blocker(queue.Held, false, "the host is left for manual release; see: torpor rollout release %s --host %s", short, c.Name)
 	case c.HoldsBack(a.Rollout.Build):

@@ -22,7 +22,7 @@ type Backend interface {
 	Certificates
 	Overview
 	Meter
-	// Ready returns nil while the node takes calls, and Able while it can also do
+	// Ready returns nil while the node takes calls, and CanWork while it can also do
 	// its roles' work. Otherwise each returns the reason.
 	Ready() error
 	CanWork() error

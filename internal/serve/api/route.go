@@ -141,3 +141,19 @@ func (rt route) waits(byDefault time.Duration) route {
 type posted[T any] struct {
 	Request T `body:"json"`
 }
+
+// These add the path of an app or a host to posted. Work on a host can also be detached.
+type (
+	postedToApp[T any] struct {
+		appPath
+		posted[T]
+	}
+	postedToHost[T any] struct {
+		hostPath
+		posted[T]
+	}
+	postedWork[T any] struct {
+		hostWork
+		posted[T]
+	}
+)

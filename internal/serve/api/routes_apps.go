@@ -59,11 +59,6 @@ type uploadInput struct {
 	Upload io.Reader `body:"raw"`
 }
 
-type deployInput struct {
-	appPath
-	Request wire.Deploy `body:"json"`
-}
-
 type envInput struct {
 	appPath
 	Host string `query:"host" min:"1" doc:"Give all that this host gets, its own variables included"`
@@ -112,7 +107,7 @@ func appRoutes(b Apps) []endpoint {
 			func(ctx context.Context, in appPath) error { return b.DeleteApp(ctx, in.App) }).
 			waits(wire.DefaultTimeout).needs(access.Manage, onControl),
 		call("POST /v1/apps/{app}/rollouts", "deploy", "Start rolling out an uploaded build; the app reports its progress",
-			func(ctx context.Context, in deployInput) (wire.Rollout, error) {
+			func(ctx context.Context, in postedToApp[wire.Deploy]) (wire.Rollout, error) {
 				return b.Deploy(ctx, in.App, in.Request)
 			}).answers(http.StatusAccepted).waits(wire.DefaultTimeout).needs(access.Ship, onControl),
 		call("GET /v1/apps/{app}/env", "getEnv", "List an app's variables, without the values of secrets",

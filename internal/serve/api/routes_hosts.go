@@ -59,11 +59,6 @@ type createHostInput struct {
 	Reply   http.Header     `reply:"Location" doc:"The new host's path"`
 }
 
-type changeHostInput struct {
-	hostPath
-	Request wire.HostChange `body:"json"`
-}
-
 type listHostsInput struct {
 	App     string   `query:"app" doc:"Only this app's hosts"`
 	Node    string   `query:"node" doc:"Only the hosts that this node holds"`
@@ -80,21 +75,6 @@ type deleteHostInput struct {
 	Incarnation string `query:"incarnation" min:"1" doc:"Delete only this life of the hostname"`
 	Purge       bool   `query:"purge" doc:"Keep nothing in the store; otherwise the data stays there for its retention period"`
 	IfUnused    bool   `query:"if_unused" doc:"Refuse a host that has ever admitted a request"`
-}
-
-type fenceInput struct {
-	hostWork
-	Request wire.FenceRequest `body:"json"`
-}
-
-type unfenceInput struct {
-	hostPath
-	Fence wire.Fence `body:"json"`
-}
-
-type moveInput struct {
-	hostWork
-	Request wire.Move `body:"json"`
 }
 
 type aliasPath struct {
@@ -135,7 +115,7 @@ func hostRoutes(b Hosts) []endpoint {
 			func(ctx context.Context, in hostPath) (wire.Host, error) { return b.Host(ctx, in.Name) }).
 			needs(access.See, anywhere),
 		call("PATCH /v1/hosts/{name}", "changeHost", "Set a host's settings and labels; null removes one",
-			func(ctx context.Context, in changeHostInput) (wire.Host, error) {
+			func(ctx context.Context, in postedToHost[wire.HostChange]) (wire.Host, error) {
 				return b.ChangeHost(ctx, in.Name, in.Request)
 			}).waits(wire.DefaultTimeout).needs(access.Configure, onControl),
 		action("DELETE /v1/hosts/{name}", "deleteHost", "Stop a host, remove its data folder and free its name",
@@ -149,12 +129,12 @@ func hostRoutes(b Hosts) []endpoint {
 		hostVerb("start", "Let a stopped host run again", b.Start).needs(access.Suspend, onControl),
 		hostVerb("restart", "Stop a host's processes and start them again", b.Restart).needs(access.Manage, onControl),
 		call("POST /v1/hosts/{name}/fence", "fenceHost", "Close a host's admission and prove its processes gone",
-			func(ctx context.Context, in fenceInput) (wire.Evidence, error) {
+			func(ctx context.Context, in postedWork[wire.FenceRequest]) (wire.Evidence, error) {
 				return b.Fence(ctx, in.Name, in.Request, in.Detach)
 			}).waits(wire.DefaultFenceTimeout).whenLost(fault.FenceNotInstalled).needs(access.Manage, onControl),
 		call("POST /v1/hosts/{name}/unfence", "unfenceHost", "Lift the fence with exactly this generation and owner",
-			func(ctx context.Context, in unfenceInput) (wire.Lift, error) {
-				return b.Unfence(ctx, in.Name, in.Fence)
+			func(ctx context.Context, in postedToHost[wire.Fence]) (wire.Lift, error) {
+				return b.Unfence(ctx, in.Name, in.Request)
 			}).waits(wire.DefaultTimeout).needs(access.Manage, onControl),
 		stream("GET /v1/hosts/{name}/logs", "getHostLogs", "Read a host's log",
 			func(ctx context.Context, in logsInput, emit func([]wire.LogLine) error) error {
@@ -165,7 +145,7 @@ func hostRoutes(b Hosts) []endpoint {
 				return b.AppLogs(ctx, in.App, wire.LogQuery(in.logRange), emit)
 			}).needs(access.Inspect, onControl),
 		call("POST /v1/hosts/{name}/move", "moveHost", "Move a host to another node or region",
-			func(ctx context.Context, in moveInput) (wire.Host, error) {
+			func(ctx context.Context, in postedWork[wire.Move]) (wire.Host, error) {
 				return b.Move(ctx, in.Name, in.Request, in.Detach)
 			}).waits(untilDone).needs(access.Operate, onControl),
 		call("DELETE /v1/hosts/{name}/move", "cancelMove", "Give up a host's move",

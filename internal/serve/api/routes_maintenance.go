@@ -23,11 +23,6 @@ type Maintainer interface {
 	RunMaintenance(ctx context.Context, req wire.MaintenanceRun, detach bool) (wire.MaintenanceJobs, error)
 }
 
-type startBetaInput struct {
-	appPath
-	Request wire.NewBeta `body:"json"`
-}
-
 type cancelBetaInput struct {
 	appPath
 	Detach  bool            `query:"detach" doc:"Answer once the hosts have begun to go back"`
@@ -47,7 +42,7 @@ func maintenanceRoutes(b Maintainer) []endpoint {
 	}
 	return []endpoint{
 		call("POST /v1/apps/{app}/beta", "startBeta", "Start to try an uploaded build on chosen hosts",
-			func(ctx context.Context, in startBetaInput) (wire.Beta, error) {
+			func(ctx context.Context, in postedToApp[wire.NewBeta]) (wire.Beta, error) {
 				return b.StartBeta(ctx, in.App, in.Request)
 			}).answers(http.StatusAccepted).waits(wire.DefaultTimeout).needs(access.Ship, onControl),
 		call("GET /v1/apps/{app}/beta", "getBeta", "Describe an app's latest beta",

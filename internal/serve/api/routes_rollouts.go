@@ -30,36 +30,16 @@ type Rollouts interface {
 	CancelOperation(ctx context.Context, id string) (wire.Operation, error)
 }
 
-type retryRolloutInput struct {
-	appPath
-	Request wire.Retry `body:"json"`
-}
-
 type rollbackInput struct {
 	appPath
 	Detach  bool          `query:"detach" doc:"Answer once the rollback has begun"`
 	Request wire.Rollback `body:"json"`
 }
 
-type holdInput struct {
-	appPath
-	Request wire.HoldStep `body:"json"`
-}
-
 type releaseInput struct {
 	appPath
 	Detach  bool             `query:"detach" doc:"Answer without waiting for the host's swap"`
 	Request wire.ReleaseStep `body:"json"`
-}
-
-type pinInput struct {
-	hostWork
-	Request wire.Pin `body:"json"`
-}
-
-type retryHostInput struct {
-	hostWork
-	Request wire.Retry `body:"json"`
 }
 
 type listOperationsInput struct {
@@ -86,7 +66,7 @@ func rolloutRoutes(b Rollouts) []endpoint {
 		pause("pause", "Keep a rollout's build from further hosts", true),
 		pause("resume", "Let a paused rollout go on", false),
 		call("POST /v1/apps/{app}/rollout/retry", "retryRollout", "Take a build out of the failure book, and start to roll it out again",
-			func(ctx context.Context, in retryRolloutInput) (wire.Retried, error) {
+			func(ctx context.Context, in postedToApp[wire.Retry]) (wire.Retried, error) {
 				return b.RetryRollout(ctx, in.App, in.Request)
 			}).
 			answers(http.StatusAccepted).waits(wire.DefaultTimeout).needs(access.Ship, onControl),
@@ -95,14 +75,16 @@ func rolloutRoutes(b Rollouts) []endpoint {
 				return b.Rollback(ctx, in.App, in.Request, in.Detach)
 			}).waits(untilDone).needs(access.Ship, onControl),
 		call("POST /v1/apps/{app}/rollout/hold", "holdStep", "Keep an app's rollouts from one host",
-			func(ctx context.Context, in holdInput) (wire.Host, error) { return b.Hold(ctx, in.App, in.Request) }).
+			func(ctx context.Context, in postedToApp[wire.HoldStep]) (wire.Host, error) {
+				return b.Hold(ctx, in.App, in.Request)
+			}).
 			waits(wire.DefaultTimeout).needs(access.Ship, onControl),
 		call("POST /v1/apps/{app}/rollout/release", "releaseStep", "Let an app's rollout reach a host that is held",
 			func(ctx context.Context, in releaseInput) (wire.Host, error) {
 				return b.Release(ctx, in.App, in.Request, in.Detach)
 			}).waits(wire.DefaultTimeout).needs(access.Ship, onControl),
 		call("PUT /v1/hosts/{name}/pin", "pinHost", "Keep a host on one build",
-			func(ctx context.Context, in pinInput) (wire.Host, error) {
+			func(ctx context.Context, in postedWork[wire.Pin]) (wire.Host, error) {
 				if in.Request.Build == "" {
 					return wire.Host{}, fault.New(fault.Invalid, "say which build to pin the host to")
 				}
@@ -114,7 +96,7 @@ func rolloutRoutes(b Rollouts) []endpoint {
 			}).
 			waits(wire.DefaultTimeout).needs(access.Ship, onControl),
 		call("POST /v1/hosts/{name}/retry", "retryHost", "Let one host try a build that is in the failure book",
-			func(ctx context.Context, in retryHostInput) (wire.Host, error) {
+			func(ctx context.Context, in postedWork[wire.Retry]) (wire.Host, error) {
 				return b.RetryHost(ctx, in.Name, in.Request, in.Detach)
 			}).
 			waits(wire.DefaultTimeout).needs(access.Ship, onControl),

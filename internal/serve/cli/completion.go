@@ -74,7 +74,8 @@ func (c *console) argumentCompletion(cmd *cobra.Command, word string) cobra.Comp
 }
 
 func (c *console) flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
-	switch word, _ := pflag.UnquoteUsage(flag); {
+	word, _ := pflag.UnquoteUsage(flag)
+	switch {
 	case word == "NAMES":
 		return eachInList(c.fromNode(hostNames))
 	case flag.Name == "host":

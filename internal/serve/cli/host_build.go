@@ -25,7 +25,7 @@ func (c *console) hostPinCommand() *cobra.Command {
 
 func (c *console) hostRetryCommand() *cobra.Command {
 	var req wire.Retry
-	retry := func(node *client.Client, ctx context.Context, name string, wait client.Wait) (wire.Host, error) { //nolint:revive // it stands for a method
+	retry := func(node *client.Client, ctx context.Context, name string, wait client.Wait) (wire.Host, error) {
 		return node.RetryHost(ctx, name, req, wait)
 	}
 	return retryFlags(c.hostVerb("retry", "Retrying", "Let one host try a build that is in the failure book", retry, wire.DefaultTimeout), &req)

@@ -62,9 +62,7 @@ func (c *console) hostRestoreCommand() *cobra.Command {
 			if c.json {
 				return c.printJSON(done)
 			}
-			for _, warning := range done.Warnings {
-				c.notef("warning: %s", warning)
-			}
+			c.warn(done.Warnings)
 			name, point := done.Host.Name, fmt.Sprintf("point %s (%s)", done.Point.ID, pointTime(done.Point.Time))
 			var text string
 			switch {

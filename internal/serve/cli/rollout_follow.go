@@ -88,8 +88,12 @@ func failureOf(host, reason, message string) string {
 	return strings.TrimRight(text+"\n"+message, "\n")
 }
 
+// blameOf continues a sentence that ends in "failed", if variables are to blame.
 func blameOf(variables []string) string {
-	return "the variables are to blame (" + firstFew(variables) + ")"
+	if len(variables) == 0 {
+		return ""
+	}
+	return ", and the variables are to blame (" + firstFew(variables) + ")"
 }
 
 func firstFew(names []string) string {
@@ -118,11 +122,8 @@ func (c *console) followRollout(ctx context.Context, node *client.Client, rollou
 	switch {
 	case err != nil:
 		return err
-	case rollout.State == wire.RolloutFailed && len(rollout.Variables) > 0:
-		return fault.New(fault.DeployFailed, "build %s of %s failed, and %s%s%s", shortID(rollout.Build), app,
-			blameOf(rollout.Variables), failureOf(rollout.Host, rollout.Reason, rollout.Message), undoDeploy(ctx, node, app, host, rollout))
 	case rollout.State == wire.RolloutFailed:
-		return fault.New(fault.DeployFailed, "build %s of %s failed%s%s", shortID(rollout.Build), app,
+		return fault.New(fault.DeployFailed, "build %s of %s failed%s%s%s", shortID(rollout.Build), app, blameOf(rollout.Variables),
 			failureOf(rollout.Host, rollout.Reason, rollout.Message), undoDeploy(ctx, node, app, host, rollout))
 	case c.json:
 		return c.printJSON(rollout)

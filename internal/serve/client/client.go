@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -165,9 +166,7 @@ func (c *Client) send(ctx context.Context, req request) (*http.Response, error) 
 	if req.body != nil {
 		r.Header.Set("Content-Type", "application/json")
 	}
-	for name, values := range req.header {
-		r.Header[name] = values
-	}
+	maps.Copy(r.Header, req.header)
 	// A node never redirects, and the token must not follow a redirect from anything else.
 	resp, err := c.transport.RoundTrip(r)
 	if err != nil {

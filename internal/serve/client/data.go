@@ -48,8 +48,8 @@ func (c *Client) Verify(ctx context.Context, name string) (wire.Verification, er
 
 // Import creates a host with the files of a tar or a gzipped tar.
 func (c *Client) Import(ctx context.Context, host wire.CreateHost, idempotencyKey string, archive io.Reader, timeout time.Duration) (wire.Host, error) {
-	req := longVerb(host.Name, "import")
-	req.body, req.query = archive, url.Values{"app": {host.App}}
+	req := uploadRequest(http.MethodPost, hostPath(host.Name)+"/import", archive).withoutDefaultTimeout()
+	req.query = url.Values{"app": {host.App}}
 	setText(req.query, "region", host.Region)
 	setText(req.query, "node", host.Node)
 	if !host.IsBare() {
@@ -60,8 +60,6 @@ func (c *Client) Import(ctx context.Context, host wire.CreateHost, idempotencyKe
 		req.body = io.MultiReader(bytes.NewReader(append(description, '\n')), archive)
 		setFlag(req.query, "described", true)
 	}
-	// A refusal then arrives before the archive is sent.
-	req.header = http.Header{"Content-Type": {"application/octet-stream"}, "Expect": {"100-continue"}}
 	if idempotencyKey != "" {
 		req.header.Set("Idempotency-Key", idempotencyKey)
 	}

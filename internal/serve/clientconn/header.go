@@ -144,12 +144,7 @@ func (c *conn) refuse(status int, text string) error {
 }
 
 // CloseWrite half-closes the connection, if its kind allows that.
-func (c *conn) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
+func (c *conn) CloseWrite() error { return closeWrite(c.Conn) }
 
 // NetConn returns the connection beneath, as that of a tls.Conn does.
 func (c *conn) NetConn() net.Conn { return c.Conn }

@@ -140,8 +140,10 @@ func (s *Slot) Reset() {
 }
 
 // CloseWrite half-closes the connection, if its kind allows that.
-func (s *Slot) CloseWrite() error {
-	if half, ok := s.Conn.(interface{ CloseWrite() error }); ok {
+func (s *Slot) CloseWrite() error { return closeWrite(s.Conn) }
+
+func closeWrite(c net.Conn) error {
+	if half, ok := c.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
 	}
 	return errors.ErrUnsupported

@@ -65,15 +65,15 @@ type Server struct {
 }
 
 // Serve starts to answer join calls.
-func (d Server) Serve(peers *rpc.Exchange) {
-	previewCall.Serve(peers, d.preview)
-	joinCall.Serve(peers, d.join)
+func (s Server) Serve(peers *rpc.Exchange) {
+	previewCall.Serve(peers, s.preview)
+	joinCall.Serve(peers, s.join)
 }
 
 // enrollment returns the command for an ask, after a dry run on this node's state.
-func (d Server) enrollment(ctx context.Context, from mesh.Peer, ask Ask) (cmd state.Enroll, member bool, err error) {
-	d.Cluster.Refresh(ctx)
-	now := d.Cluster.State()
+func (s Server) enrollment(ctx context.Context, from mesh.Peer, ask Ask) (cmd state.Enroll, member bool, err error) {
+	s.Cluster.Refresh(ctx)
+	now := s.Cluster.State()
 	if node, ok := now.NodeByID(ask.ID); ok && node.Key == from.KeyHash() {
 		if ask.Name != "" && ask.Name != node.Name {
 			return cmd, false, fault.New(fault.Conflict, "this data folder has joined as the node %s already; give --name %[1]s", node.Name)
@@ -98,35 +98,35 @@ func (d Server) enrollment(ctx context.Context, from mesh.Peer, ask Ask) (cmd st
 	return cmd, false, err
 }
 
-func (d Server) preview(ctx context.Context, from mesh.Peer, ask Ask) (Preview, error) {
-	cmd, _, err := d.enrollment(ctx, from, ask)
+func (s Server) preview(ctx context.Context, from mesh.Peer, ask Ask) (Preview, error) {
+	cmd, _, err := s.enrollment(ctx, from, ask)
 	if err != nil {
 		return Preview{}, err
 	}
-	now := d.Cluster.State()
+	now := s.Cluster.State()
 	region, _ := now.Region(cmd.Region)
 	preview := Preview{Region: region.Name, Unused: region.Cataloged == 0, Predecessors: now.Meta().Predecessors}
 	preview.Store, _ = region.Route()
 	if len(now.StoreNodes(region.Name)) > 0 {
 		preview.Unused, preview.Challenge = false, ident.New()
-		if err := d.StoreJobs.Send(ctx, storejobs.Job{Kind: storejobs.Challenge, Region: region.Name, Challenge: preview.Challenge}); err != nil {
+		if err := s.StoreJobs.Send(ctx, storejobs.Job{Kind: storejobs.Challenge, Region: region.Name, Challenge: preview.Challenge}); err != nil {
 			return preview, fault.New(fault.StoreUnavailable, "the region's own nodes cannot write to its store: %w", err)
 		}
 	}
 	return preview, nil
 }
 
-func (d Server) join(ctx context.Context, from mesh.Peer, ask Ask) (Welcome, error) {
-	cmd, member, err := d.enrollment(ctx, from, ask)
+func (s Server) join(ctx context.Context, from mesh.Peer, ask Ask) (Welcome, error) {
+	cmd, member, err := s.enrollment(ctx, from, ask)
 	if err == nil && !member {
-		_, err = d.Cluster.Propose(ctx, cmd)
+		_, err = s.Cluster.Propose(ctx, cmd)
 	}
 	if err != nil {
 		return Welcome{}, err
 	}
-	now := d.Cluster.State()
+	now := s.Cluster.State()
 	node, _ := now.NodeByID(cmd.ID)
-	grant, err := d.Mesh.Issue(mesh.Peer{ID: node.ID, Roles: node.Roles, Key: from.Key}, d.Lifetime)
+	grant, err := s.Mesh.Issue(mesh.Peer{ID: node.ID, Roles: node.Roles, Key: from.Key}, s.Lifetime)
 	if err != nil {
 		return Welcome{}, err
 	}
@@ -134,8 +134,8 @@ func (d Server) join(ctx context.Context, from mesh.Peer, ask Ask) (Welcome, err
 		Region: node.Region, Roles: node.Roles, Addresses: Addresses(now),
 		Certificate: grant.Certificate, Authority: grant.Authority, AuthorityKey: grant.AuthorityKey,
 	}
-	if node.Is(state.Control) || node.Is(state.Worker) {
-		welcome.Key = d.Key.Text()
+	if node.KeepsData() {
+		welcome.Key = s.Key.Text()
 	}
 	return welcome, nil
 }

@@ -17,7 +17,7 @@ func (s *Service) AddAlias(ctx context.Context, name, spelling string) (wire.Hos
 	if err != nil {
 		return wire.Host{}, err
 	}
-	return s.rename(ctx, c, state.AddAlias{Host: state.RefOf(c), Alias: alias})
+	return s.changeRecord(ctx, c, state.AddAlias{Host: state.RefOf(c), Alias: alias})
 }
 
 // RemoveAlias implements api.Backend.
@@ -29,7 +29,7 @@ func (s *Service) RemoveAlias(ctx context.Context, name, spelling string) (wire.
 	if !slices.Contains(c.Aliases, alias) {
 		return wire.Host{}, fault.New(fault.NotFound, "%s has no alias %s; see: torpor host show %[1]s", c.Name, alias)
 	}
-	return s.rename(ctx, c, state.RemoveAlias{Host: state.RefOf(c), Alias: alias})
+	return s.changeRecord(ctx, c, state.RemoveAlias{Host: state.RefOf(c), Alias: alias})
 }
 
 func (s *Service) aliasOf(ctx context.Context, name, spelling string) (c *claim.Claim, alias string, err error) {
@@ -38,13 +38,4 @@ func (s *Service) aliasOf(ctx context.Context, name, spelling string) (c *claim.
 		alias, err = names.Host(spelling)
 	}
 	return c, alias, err
-}
-
-// rename gives the host's record a moment to follow, so that a recovery has the same names.
-func (s *Service) rename(ctx context.Context, c *claim.Claim, cmd state.Command) (wire.Host, error) {
-	if _, err := s.Cluster.Propose(ctx, cmd); err != nil {
-		return wire.Host{}, err
-	}
-	s.awaitRecord(ctx, state.RefOf(c))
-	return s.view(ctx, c), nil
 }

@@ -27,7 +27,7 @@ func (s *Service) Deploy(ctx context.Context, spelling string, req wire.Deploy) 
 		}
 		cmd.First.Incarnation = ident.New()
 	}
-	return s.steer(ctx, build.Config.Name, cmd)
+	return s.proposeRollout(ctx, build.Config.Name, cmd)
 }
 
 // Apps implements api.Backend.
@@ -97,9 +97,8 @@ func flaggedByApp(now *state.State) map[string][]*claim.Claim {
 }
 
 func appView(now *state.State, app state.App, flagged []*claim.Claim) wire.App {
-	account, _ := names.SplitApp(app.Name)
 	view := wire.App{
-		Name: names.ShortApp(app.Name), Account: account, Build: app.Build.Content(), Previous: app.Previous.Content(), Hosts: now.HostCountOf(app.Name),
+		Name: names.ShortApp(app.Name), Account: names.AccountOf(app.Name), Build: app.Build.Content(), Previous: app.Previous.Content(), Hosts: now.HostCountOf(app.Name),
 		Variables: len(app.Env), Builds: []wire.Build{}, Book: bookView(now, app), CreatedAt: app.CreatedAt,
 	}
 	if app.Rollout.ID != "" {

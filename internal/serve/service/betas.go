@@ -40,10 +40,10 @@ func (s *Service) StartBeta(ctx context.Context, spelling string, req wire.NewBe
 		}
 		cmd.Hosts = append(cmd.Hosts, state.RefOf(c))
 	}
-	return s.steerBeta(ctx, build.Config.Name, cmd)
+	return s.proposeBeta(ctx, build.Config.Name, cmd)
 }
 
-func (s *Service) steerBeta(ctx context.Context, app string, cmd state.Command) (wire.Beta, error) {
+func (s *Service) proposeBeta(ctx context.Context, app string, cmd state.Command) (wire.Beta, error) {
 	after, err := s.Cluster.Propose(ctx, cmd)
 	if err != nil {
 		return wire.Beta{}, err
@@ -66,7 +66,7 @@ func (s *Service) PauseBeta(ctx context.Context, spelling string, paused bool) (
 	if err != nil {
 		return wire.Beta{}, err
 	}
-	return s.steerBeta(ctx, app.Name, state.PauseBeta{App: app.Name, Beta: app.Beta.ID, Paused: paused})
+	return s.proposeBeta(ctx, app.Name, state.PauseBeta{App: app.Name, Beta: app.Beta.ID, Paused: paused})
 }
 
 // PromoteBeta implements api.Backend.
@@ -75,7 +75,7 @@ func (s *Service) PromoteBeta(ctx context.Context, spelling string) (wire.Rollou
 	if err != nil {
 		return wire.Rollout{}, err
 	}
-	return s.steer(ctx, app.Name, state.PromoteBeta{App: app.Name, Beta: app.Beta.ID, ID: ident.New()})
+	return s.proposeRollout(ctx, app.Name, state.PromoteBeta{App: app.Name, Beta: app.Beta.ID, ID: ident.New()})
 }
 
 // CancelBeta implements api.Backend.
@@ -88,7 +88,7 @@ func (s *Service) CancelBeta(ctx context.Context, spelling string, req wire.Canc
 	if err != nil {
 		return wire.Beta{}, err
 	}
-	view, err := s.steerBeta(ctx, app.Name, state.CancelBeta{App: app.Name, Beta: app.Beta.ID, Way: way})
+	view, err := s.proposeBeta(ctx, app.Name, state.CancelBeta{App: app.Name, Beta: app.Beta.ID, Way: way})
 	if err != nil || detach {
 		return view, err
 	}

@@ -83,8 +83,7 @@ func (s *Service) uploadsApp(ctx context.Context, spelling string) (string, erro
 	if err != nil {
 		return "", err
 	}
-	account, _ := names.SplitApp(name)
-	return name, s.Cluster.State().HasAccount(account)
+	return name, s.Cluster.State().HasAccount(names.AccountOf(name))
 }
 
 func buildOf(info build.Info) *state.Build {
@@ -205,12 +204,8 @@ func (s *Service) EraseBuild(ctx context.Context, spelling, prefix string) (wire
 }
 
 func buildView(b *state.Build) wire.Build {
-	view := wire.Build{
+	return wire.Build{
 		ID: b.ID.Content(), App: names.ShortApp(b.Config.Name), Files: b.Files, Bytes: b.Bytes,
-		Label: b.Label, Image: b.Config.Image.Ref, Digest: b.Config.Image.Digest,
+		Label: b.Label, Image: b.Config.Image.Ref, Digest: b.Config.Image.Digest, DeployedAt: optional(b.DeployedAt),
 	}
-	if !b.DeployedAt.IsZero() {
-		view.DeployedAt = new(b.DeployedAt)
-	}
-	return view
 }

@@ -1,10 +1,12 @@
 package service
 
 import (
+	"context"
 	"slices"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
 )
 
@@ -28,4 +30,35 @@ func holdsView(now *state.State, app state.App, flagged []*claim.Claim) (listed 
 	}
 	all := slices.Concat(waiting, others)
 	return all[:min(len(all), listedHolds)], len(all)
+}
+
+// Hold implements api.Backend.
+func (s *Service) Hold(ctx context.Context, app string, req wire.HoldStep) (wire.Host, error) {
+	c, err := s.hostOf(ctx, app, req.Host)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	hold := state.HoldHost{Host: state.RefOf(c), Hold: claim.Once}
+	if req.Manual {
+		hold.Hold = claim.EveryRollout
+	}
+	return s.changeRecord(ctx, c, hold)
+}
+
+// Release implements api.Backend.
+func (s *Service) Release(ctx context.Context, app string, req wire.ReleaseStep, detach bool) (wire.Host, error) {
+	c, err := s.hostOf(ctx, app, req.Host)
+	if err != nil {
+		return wire.Host{}, err
+	}
+	key := ident.New()
+	return s.proposeSwap(ctx, c, state.ReleaseHost{Host: state.RefOf(c), ForGood: req.ForGood, Key: key}, key, detach)
+}
+
+func (s *Service) hostOf(ctx context.Context, spelling, name string) (*claim.Claim, error) {
+	app, err := findApp(ctx, s.Cluster.State(), spelling)
+	if err != nil {
+		return nil, err
+	}
+	return s.findIn(ctx, app, name)
 }

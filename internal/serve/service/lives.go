@@ -68,17 +68,15 @@ func (s *Service) findStored(ctx context.Context, spelling, incarnation string) 
 
 // refusePredecessors keeps an account from the deleted hosts of an earlier account that had its name.
 func (s *Service) refusePredecessors(ctx context.Context, c *claim.Claim) error {
-	for account := range s.Cluster.State().Accounts() {
-		if account.Name != grantOf(ctx).Account {
-			continue
-		}
-		points, err := s.Data.Points(ctx, c)
-		if err == nil && (len(points) == 0 || points[0].Time.Before(account.CreatedAt)) {
-			return state.NoHost(c.Name)
-		}
-		return err
+	account, known := s.Cluster.State().Account(grantOf(ctx).Account)
+	if !known {
+		return nil
 	}
-	return nil
+	points, err := s.Data.Points(ctx, c)
+	if err == nil && (len(points) == 0 || points[0].Time.Before(account.CreatedAt)) {
+		return state.NoHost(c.Name)
+	}
+	return err
 }
 
 func (s *Service) readsStoreOf(region string) bool { return s.Data != nil && s.Self.Region == region }

@@ -61,8 +61,7 @@ func lostHosts(now *state.State, loss state.NodeLoss, cursor string) iter.Seq2[s
 }
 
 func lostHostView(name, app, outcome string) wire.LostHost {
-	account, _ := names.SplitApp(app)
-	return wire.LostHost{Name: name, Account: account, App: names.ShortApp(app), Outcome: outcome}
+	return wire.LostHost{Name: name, Account: names.AccountOf(app), App: names.ShortApp(app), Outcome: outcome}
 }
 
 func movedView(now *state.State, takeover state.Takeover) wire.LostHost {

@@ -157,7 +157,8 @@ func refresh(now *state.State, ops []queue.Operation) bool {
 func (s *Service) chosen(ctx context.Context, req wire.MaintenanceRun, action queue.Action) (claims []*claim.Claim, err error) {
 	now := s.Cluster.State()
 	var apps []state.App
-	switch named, ofApp := len(req.Hosts) > 0, req.App != ""; {
+	named, ofApp := len(req.Hosts) > 0, req.App != ""
+	switch {
 	case named && !ofApp && !req.All:
 	case ofApp && !named && !req.All:
 		app, err := findApp(ctx, now, req.App)

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -19,7 +18,7 @@ const storeProbeTimeout = 3 * time.Second
 
 // Nodes implements api.Backend.
 func (s *Service) Nodes(ctx context.Context) (list wire.NodeList, _ error) {
-	answers, quorum := s.callRoll(ctx)
+	answers, quorum := s.checkQuorum(ctx)
 	now, voters, up := s.Cluster.State(), 0, 0
 	for node := range now.Nodes() {
 		view := s.memberView(now, node)
@@ -48,26 +47,6 @@ func (s *Service) Nodes(ctx context.Context) (list wire.NodeList, _ error) {
 		warn("%d of %d control nodes are up, so the loss of one more ends the quorum", up, voters)
 	}
 	return list, nil
-}
-
-// statesByNode counts each node's hosts by state.
-type statesByNode map[string]map[string]int
-
-func (n statesByNode) add(node, state string, hosts int) {
-	if node == "" {
-		return
-	}
-	if n[node] == nil {
-		n[node] = map[string]int{}
-	}
-	add(n[node], state, hosts)
-}
-
-func (n statesByNode) views() (views []wire.NodeSummary) {
-	for _, name := range slices.Sorted(maps.Keys(n)) {
-		views = append(views, wire.NodeSummary{Name: name, States: n[name]})
-	}
-	return views
 }
 
 func (s *Service) memberView(now *state.State, node state.Node) wire.Member {
@@ -132,7 +111,7 @@ func memberState(now *state.State, node state.Node) string {
 	return "up"
 }
 
-// changeNode commits a change to a node, and unless it is detached waits for done.
+// changeNode commits a change to a node, and waits for done.
 func (s *Service) changeNode(ctx context.Context, name string, change func(state.Node) state.Command, done func(was, is state.Node, now *state.State) bool) (wire.Member, error) {
 	was, err := s.Cluster.State().FindNode(name)
 	if err != nil {

@@ -10,17 +10,17 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// callRoll reports whether there is a quorum. Without one, it also says by id which members answer.
-func (s *Service) callRoll(ctx context.Context) (answers map[string]bool, quorum bool) {
+// checkQuorum reports whether there is a quorum. Without one, it also says by id which members answer.
+func (s *Service) checkQuorum(ctx context.Context) (answers map[string]bool, quorum bool) {
 	if s.Cluster.Leader() != "" {
 		return nil, true
 	}
-	answers, _ = s.Cluster.CallRoll(ctx) // it fails only once the caller has left
+	answers, _ = s.Cluster.Reachable(ctx) // it fails only once the caller has left
 	// An election may have ended meanwhile.
 	return answers, s.Cluster.Leader() != ""
 }
 
-// withAnswer corrects a view by a roll call, since without a quorum the log notices no node's end.
+// withAnswer corrects a view by whether the node answers now, since without a quorum the log notices no node's end.
 func withAnswer(view wire.Member, node state.Node, answers bool) wire.Member {
 	view.Answers = &answers
 	if !answers && node.Fence.Phase == "" {

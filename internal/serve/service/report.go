@@ -68,7 +68,7 @@ func configState(now *state.State, app state.App, c *claim.Claim) (pending bool,
 	}
 	stale := !slices.Equal(good.Env, app.Env)
 	for _, entry := range app.Book {
-		if failed, ok := now.Build(entry.Build); ok && stale && failed.ID.Content() == good.ID.Content() && slices.Equal(failed.Env, app.Env) {
+		if failed, ok := now.Build(entry.Build); ok && stale && failed.ID.SameContent(good.ID) && slices.Equal(failed.Env, app.Env) {
 			failure = entry.Reason
 		}
 	}
@@ -119,11 +119,10 @@ func (s *Service) Report(ctx context.Context, spelling string) (wire.Report, err
 }
 
 func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes) wire.HostReport {
-	account, _ := names.SplitApp(c.App)
 	process, runs := seen.running[c.Incarnation]
 	wanted, start := app.Wanted(c), now.Start(c, true)
 	line := wire.HostReport{
-		Name: c.Name, Account: account, App: names.ShortApp(c.App), Installed: wanted.Content(), Good: c.Good.Content(),
+		Name: c.Name, Account: names.AccountOf(c.App), App: names.ShortApp(c.App), Installed: wanted.Content(), Good: c.Good.Content(),
 		Awake: process.Awake, Transient: runs && !process.Awake || slices.Contains(seen.silent, c.Holder.Node),
 		HeldBy: c.BoundTo.Content(), Pinned: !c.Pin.IsZero(), Hold: string(c.Hold),
 	}
@@ -146,7 +145,8 @@ func hostReport(now *state.State, app state.App, c *claim.Claim, seen processes)
 	if c.Trial != nil {
 		attempted = c.Trial.Build
 	}
-	switch canary := swap.Started() && app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == c.Incarnation; {
+	canary := swap.Started() && app.Rollout.Phase == rollout.Trying && app.Rollout.Canary == c.Incarnation
+	switch {
 	case canary, c.Trial.Admitted() && runs:
 		line.Attempt = attemptSettling
 	case swap.Started(), c.Trial != nil && !c.Trial.Admitted():

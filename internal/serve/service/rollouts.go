@@ -17,8 +17,8 @@ import (
 	"torpor/internal/serve/wire"
 )
 
-// steer commits a command about an app, and returns its rollout as that leaves it.
-func (s *Service) steer(ctx context.Context, name string, cmd state.Command) (wire.Rollout, error) {
+// proposeRollout commits a command about an app, and returns its rollout as that leaves it.
+func (s *Service) proposeRollout(ctx context.Context, name string, cmd state.Command) (wire.Rollout, error) {
 	after, err := s.Cluster.Propose(ctx, cmd)
 	if err != nil {
 		return wire.Rollout{}, err
@@ -33,7 +33,7 @@ func (s *Service) PauseRollout(ctx context.Context, spelling string, paused bool
 	if err != nil {
 		return wire.Rollout{}, err
 	}
-	return s.steer(ctx, app.Name, state.PauseRollout{App: app.Name, Paused: paused})
+	return s.proposeRollout(ctx, app.Name, state.PauseRollout{App: app.Name, Paused: paused})
 }
 
 // entryFor returns the entry that a retry names. Of the builds in the book, newest first, find says which
@@ -86,7 +86,7 @@ func (s *Service) RetryRollout(ctx context.Context, spelling string, req wire.Re
 		return wire.Retried{}, err
 	}
 	retry := state.RetryRollout{App: app.Name, ID: ident.New(), Build: entry.Build, Attempt: entry.Attempt}
-	view, err := s.steer(ctx, app.Name, retry)
+	view, err := s.proposeRollout(ctx, app.Name, retry)
 	return wire.Retried{Started: view.ID == retry.ID, Rollout: view}, err
 }
 
@@ -125,56 +125,13 @@ func (s *Service) Pin(ctx context.Context, name string, req wire.Pin, detach boo
 		return wire.Host{}, err
 	}
 	pin := state.Pin{Host: state.RefOf(c), Key: ident.New()}
-	app, _ := s.Cluster.State().App(c.App)
-	for _, build := range app.Builds {
-		id := build.Content()
-		if req.Build == "" || !strings.HasPrefix(id, req.Build) {
-			continue
+	if req.Build != "" {
+		pin.Content, err = contentOf(s.Cluster.State(), c.App, req.Build)
+		if err != nil {
+			return wire.Host{}, err
 		}
-		if pin.Content != "" && pin.Content != id {
-			return wire.Host{}, fault.New(fault.Invalid, "more than one build starts with %q; give more of its id", req.Build)
-		}
-		pin.Content = id
-	}
-	if pin.Content == "" && req.Build != "" {
-		return wire.Host{}, fault.New(fault.NotFound, "%s has no build %.80q; see: torpor app show %[1]s", names.ShortApp(c.App), req.Build)
 	}
 	return s.proposeSwap(ctx, c, pin, pin.Key, detach)
-}
-
-// Hold implements api.Backend.
-func (s *Service) Hold(ctx context.Context, app string, req wire.HoldStep) (wire.Host, error) {
-	c, err := s.hostOf(ctx, app, req.Host)
-	if err != nil {
-		return wire.Host{}, err
-	}
-	hold := state.HoldHost{Host: state.RefOf(c), Hold: claim.Once}
-	if req.Manual {
-		hold.Hold = claim.EveryRollout
-	}
-	if _, err := s.Cluster.Propose(ctx, hold); err != nil {
-		return wire.Host{}, err
-	}
-	s.awaitRecord(ctx, hold.Host)
-	return s.view(ctx, c), nil
-}
-
-// Release implements api.Backend.
-func (s *Service) Release(ctx context.Context, app string, req wire.ReleaseStep, detach bool) (wire.Host, error) {
-	c, err := s.hostOf(ctx, app, req.Host)
-	if err != nil {
-		return wire.Host{}, err
-	}
-	key := ident.New()
-	return s.proposeSwap(ctx, c, state.ReleaseHost{Host: state.RefOf(c), ForGood: req.ForGood, Key: key}, key, detach)
-}
-
-func (s *Service) hostOf(ctx context.Context, spelling, name string) (*claim.Claim, error) {
-	app, err := findApp(ctx, s.Cluster.State(), spelling)
-	if err != nil {
-		return nil, err
-	}
-	return s.findIn(ctx, app, name)
 }
 
 func (s *Service) proposeSwap(ctx context.Context, c *claim.Claim, cmd state.Command, key string, detach bool) (wire.Host, error) {

@@ -68,7 +68,8 @@ func (s *Service) Ready() error {
 
 // CanWork implements api.Backend.
 func (s *Service) CanWork() error {
-	switch lease := s.Guard.Current(); {
+	lease := s.Guard.Current()
+	switch {
 	case lease.Ended():
 		return fault.New(fault.Unavailable, "the node has been fenced, and has not enrolled again; its log says why")
 	case s.Local != nil && !lease.Valid():
@@ -118,4 +119,13 @@ func (s *Service) awaitRecord(ctx context.Context, ref state.HostRef) {
 		c, err := now.Find(ref)
 		return err != nil || !c.Owes(claim.WriteRecord)
 	})
+}
+
+// changeRecord commits a change to a host, and gives the host's record a moment to follow, so that a recovery has the change.
+func (s *Service) changeRecord(ctx context.Context, c *claim.Claim, cmd state.Command) (wire.Host, error) {
+	if _, err := s.Cluster.Propose(ctx, cmd); err != nil {
+		return wire.Host{}, err
+	}
+	s.awaitRecord(ctx, state.RefOf(c))
+	return s.view(ctx, c), nil
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -109,4 +110,24 @@ func latestWakes(all []host.TimedWake, grant access.Grant) (wakes []wire.Wake) {
 	}
 	slices.SortFunc(wakes, func(a, b wire.Wake) int { return b.Time.Compare(a.Time) })
 	return wakes[:min(len(wakes), summaryWakes)]
+}
+
+// statesByNode counts each node's hosts by state.
+type statesByNode map[string]map[string]int
+
+func (n statesByNode) add(node, state string, hosts int) {
+	if node == "" {
+		return
+	}
+	if n[node] == nil {
+		n[node] = map[string]int{}
+	}
+	add(n[node], state, hosts)
+}
+
+func (n statesByNode) views() (views []wire.NodeSummary) {
+	for _, name := range slices.Sorted(maps.Keys(n)) {
+		views = append(views, wire.NodeSummary{Name: name, States: n[name]})
+	}
+	return views
 }

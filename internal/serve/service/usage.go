@@ -143,23 +143,14 @@ func (s *Service) usageFilter(ctx context.Context, query wire.UsageQuery) (f usa
 	if grant.Account != "" && f.account != grant.Account {
 		err = cmp.Or(err, grant.Outside())
 	}
-	f.since = accountCreated(f.state, f.account)
+	if account, known := f.state.Account(f.account); known {
+		f.since = usage.At(account.CreatedAt)
+	}
 	return f, cmp.Or(err, f.labels.Check())
 }
 
-// accountCreated returns zero for the default account, and for one that does not exist.
-func accountCreated(now *state.State, name string) usage.Instant {
-	for account := range now.Accounts() {
-		if account.Name == name {
-			return usage.At(account.CreatedAt)
-		}
-	}
-	return 0
-}
-
 func (f usageFilter) takes(r usage.Record, span usage.Span) bool {
-	account, _ := names.SplitApp(r.App)
-	owned := allows(f.account, account) && (r.Created >= f.since || f.exists(r))
+	owned := allows(f.account, names.AccountOf(r.App)) && (r.Created >= f.since || f.exists(r))
 	return owned && allows(f.app, r.App) && f.labels.Matches(r.LabelsBefore(span.To))
 }
 
@@ -169,9 +160,8 @@ func (f usageFilter) exists(r usage.Record) bool {
 }
 
 func usageRow(r usage.Record, span usage.Span) wire.UsageRow {
-	account, _ := names.SplitApp(r.App)
 	return wire.UsageRow{
-		Name: r.Name, Incarnation: r.Incarnation, App: names.ShortApp(r.App), Account: account, Labels: r.LabelsBefore(span.To).Map(),
+		Name: r.Name, Incarnation: r.Incarnation, App: names.ShortApp(r.App), Account: names.AccountOf(r.App), Labels: r.LabelsBefore(span.To).Map(),
 		CreatedAt: timeIfKnown(r.Created), DeletedAt: timeIfKnown(r.DeletedAt(span.To)), Usage: usageView(r.Total(span)),
 	}
 }

@@ -9,14 +9,14 @@ import (
 	"torpor/internal/network/rpc"
 )
 
-// rollCallTimeout is how long a roll call waits for a member.
-const rollCallTimeout = 2 * time.Second
+// pingTimeout is how long Reachable waits for a member.
+const pingTimeout = 2 * time.Second
 
-// CallRoll returns the ids of the members that answer this node now, which without a leader the log cannot tell.
+// Reachable returns the ids of the members that answer this node now, which without a leader the log cannot tell.
 // Concurrent calls share one round.
-func (n *Node) CallRoll(ctx context.Context) (map[string]bool, error) {
-	return n.rollCalls.Next(ctx, func() (map[string]bool, error) {
-		ctx, cancel := context.WithTimeout(n.closing, rollCallTimeout)
+func (n *Node) Reachable(ctx context.Context) (map[string]bool, error) {
+	return n.pings.Next(ctx, func() (map[string]bool, error) {
+		ctx, cancel := context.WithTimeout(n.closing, pingTimeout)
 		defer cancel()
 		var mu sync.Mutex
 		var asking sync.WaitGroup

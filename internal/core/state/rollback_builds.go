@@ -112,7 +112,7 @@ func deployAdvice(app App) string {
 
 func goesNoFurther(app App) error {
 	short, why := names.ShortApp(app.Name), "it has no earlier build"
-	if app.firstDeployed(&Build{ID: app.Build}) > 0 {
+	if app.firstDeployed(app.Build) > 0 {
 		why = "a host keeps only the point before its last swap"
 	}
 	return fault.New(fault.Conflict, "%s is already rolled back, from build %.12s to %.12s, and cannot go further: %s\n%s",
@@ -138,7 +138,7 @@ func (tx *txn) givePresentVariables(ref HostRef) error {
 	if !ran || !built || base.ID.Variables() == present.ID.Variables() {
 		return nil
 	}
-	id := releaseID(base.ID.Content(), present.Env)
+	id := buildIDFor(base.ID.Content(), present.Env)
 	if app.Blocks(c, base.ID) || app.Blocks(c, id) {
 		return nil
 	}

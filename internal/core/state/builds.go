@@ -31,7 +31,7 @@ type Build struct {
 	DeployedAt time.Time
 }
 
-func releaseID(content string, env []claim.Variable) buildid.ID {
+func buildIDFor(content string, env []claim.Variable) buildid.ID {
 	if len(env) == 0 {
 		return buildid.New(content, "")
 	}
@@ -44,7 +44,7 @@ func releaseID(content string, env []claim.Variable) buildid.ID {
 
 // WithPresentVariables returns the id of a build's content with the variables that the app has now.
 func (a App) WithPresentVariables(build buildid.ID) buildid.ID {
-	return releaseID(build.Content(), a.Env)
+	return buildIDFor(build.Content(), a.Env)
 }
 
 // storeBuild combines content with its app's present variables, stores that build and returns its id.
@@ -53,7 +53,7 @@ func (tx *txn) storeBuild(app *App, build Build) buildid.ID {
 }
 
 func (tx *txn) storeBuildWith(app *App, build Build, env []claim.Variable) buildid.ID {
-	build.ID, build.Env = releaseID(build.ID.Content(), env), env
+	build.ID, build.Env = buildIDFor(build.ID.Content(), env), env
 	build.Failures, build.UnusedSince = 0, time.Time{}
 	if known, ok := tx.Build(build.ID); ok {
 		build.Failures = known.Failures
@@ -99,12 +99,12 @@ func (cmd CollectBuilds) apply(tx *txn) error {
 	for _, id := range app.Builds {
 		build, _ := tx.Build(id)
 		marked := *build
-		switch unmarked := build.UnusedSince.IsZero(); {
-		case used[id] != unmarked && unmarked:
-			marked.UnusedSince = tx.now
-		case used[id] != unmarked:
+		switch {
+		case used[id]:
 			marked.UnusedSince = time.Time{}
-		case !used[id] && tx.now.Sub(build.UnusedSince) >= build.Config.Data.Retention:
+		case build.UnusedSince.IsZero():
+			marked.UnusedSince = tx.now
+		case tx.now.Sub(build.UnusedSince) >= build.Config.Data.Retention:
 			tx.builds.remove(id.String())
 			app = app.withoutEntry(id)
 			continue
