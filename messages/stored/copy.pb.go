@@ -115,10 +115,11 @@ type File struct {
 	Wal      *Stamp   `protobuf:"bytes,9,opt,name=wal,proto3" json:"wal,omitempty"`
 	WalPages []uint32 `protobuf:"varint,10,rep,packed,name=wal_pages,json=walPages,proto3" json:"wal_pages,omitempty"`
 	// Where the file's block hashes lie after this message, and their checksum.
-	BlocksOffset  uint64 `protobuf:"varint,11,opt,name=blocks_offset,json=blocksOffset,proto3" json:"blocks_offset,omitempty"`
-	BlocksSize    uint64 `protobuf:"varint,12,opt,name=blocks_size,json=blocksSize,proto3" json:"blocks_size,omitempty"`
-	BlocksSum     uint64 `protobuf:"fixed64,13,opt,name=blocks_sum,json=blocksSum,proto3" json:"blocks_sum,omitempty"`
-	Owner         *Owner `protobuf:"bytes,14,opt,name=owner,proto3" json:"owner,omitempty"`
+	BlocksOffset  uint64   `protobuf:"varint,11,opt,name=blocks_offset,json=blocksOffset,proto3" json:"blocks_offset,omitempty"`
+	BlocksSize    uint64   `protobuf:"varint,12,opt,name=blocks_size,json=blocksSize,proto3" json:"blocks_size,omitempty"`
+	BlocksSum     uint64   `protobuf:"fixed64,13,opt,name=blocks_sum,json=blocksSum,proto3" json:"blocks_sum,omitempty"`
+	Owner         *Owner   `protobuf:"bytes,14,opt,name=owner,proto3" json:"owner,omitempty"`
+	Xattrs        []*Xattr `protobuf:"bytes,15,rep,name=xattrs,proto3" json:"xattrs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -251,6 +252,13 @@ func (x *File) GetOwner() *Owner {
 	return nil
 }
 
+func (x *File) GetXattrs() []*Xattr {
+	if x != nil {
+		return x.Xattrs
+	}
+	return nil
+}
+
 type Stamp struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Size          uint64                 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
@@ -329,7 +337,7 @@ const file_stored_copy_proto_rawDesc = "" +
 	"\x05round\x18\x02 \x01(\x04R\x05round\x12'\n" +
 	"\x04meta\x18\x03 \x01(\v2\x13.torpor.stored.MetaR\x04meta\x12)\n" +
 	"\x05files\x18\x04 \x03(\v2\x13.torpor.stored.FileR\x05files\x12\x19\n" +
-	"\bhost_uid\x18\x05 \x01(\rR\ahostUid\"\xbc\x03\n" +
+	"\bhost_uid\x18\x05 \x01(\rR\ahostUid\"\xea\x03\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.torpor.stored.KindR\x04kind\x12\x12\n" +
@@ -347,7 +355,8 @@ const file_stored_copy_proto_rawDesc = "" +
 	"blocksSize\x12\x1d\n" +
 	"\n" +
 	"blocks_sum\x18\r \x01(\x06R\tblocksSum\x12*\n" +
-	"\x05owner\x18\x0e \x01(\v2\x14.torpor.stored.OwnerR\x05owner\"\x91\x01\n" +
+	"\x05owner\x18\x0e \x01(\v2\x14.torpor.stored.OwnerR\x05owner\x12,\n" +
+	"\x06xattrs\x18\x0f \x03(\v2\x14.torpor.stored.XattrR\x06xattrs\"\x91\x01\n" +
 	"\x05Stamp\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x04R\x04size\x12/\n" +
 	"\bmodified\x18\x02 \x01(\v2\x13.torpor.stored.TimeR\bmodified\x12-\n" +
@@ -374,7 +383,8 @@ var file_stored_copy_proto_goTypes = []any{
 	(*Meta)(nil),  // 3: torpor.stored.Meta
 	(Kind)(0),     // 4: torpor.stored.Kind
 	(*Owner)(nil), // 5: torpor.stored.Owner
-	(*Time)(nil),  // 6: torpor.stored.Time
+	(*Xattr)(nil), // 6: torpor.stored.Xattr
+	(*Time)(nil),  // 7: torpor.stored.Time
 }
 var file_stored_copy_proto_depIdxs = []int32{
 	3, // 0: torpor.stored.Copy.meta:type_name -> torpor.stored.Meta
@@ -383,13 +393,14 @@ var file_stored_copy_proto_depIdxs = []int32{
 	2, // 3: torpor.stored.File.stamp:type_name -> torpor.stored.Stamp
 	2, // 4: torpor.stored.File.wal:type_name -> torpor.stored.Stamp
 	5, // 5: torpor.stored.File.owner:type_name -> torpor.stored.Owner
-	6, // 6: torpor.stored.Stamp.modified:type_name -> torpor.stored.Time
-	6, // 7: torpor.stored.Stamp.changed:type_name -> torpor.stored.Time
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	6, // 6: torpor.stored.File.xattrs:type_name -> torpor.stored.Xattr
+	7, // 7: torpor.stored.Stamp.modified:type_name -> torpor.stored.Time
+	7, // 8: torpor.stored.Stamp.changed:type_name -> torpor.stored.Time
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_stored_copy_proto_init() }

@@ -437,7 +437,9 @@ type Change struct {
 	Windows []uint64 `protobuf:"varint,11,rep,packed,name=windows,proto3" json:"windows,omitempty"`
 	Sums    []uint64 `protobuf:"fixed64,12,rep,packed,name=sums,proto3" json:"sums,omitempty"`
 	// Absent if the entry belongs to whichever user runs the host.
-	Owner         *Owner `protobuf:"bytes,13,opt,name=owner,proto3" json:"owner,omitempty"`
+	Owner *Owner `protobuf:"bytes,13,opt,name=owner,proto3" json:"owner,omitempty"`
+	// All of a file's or a folder's extended attributes. None comes with from.
+	Xattrs        []*Xattr `protobuf:"bytes,14,rep,name=xattrs,proto3" json:"xattrs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -563,6 +565,66 @@ func (x *Change) GetOwner() *Owner {
 	return nil
 }
 
+func (x *Change) GetXattrs() []*Xattr {
+	if x != nil {
+		return x.Xattrs
+	}
+	return nil
+}
+
+// Xattr is an extended attribute. Its name begins with "user.".
+type Xattr struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Xattr) Reset() {
+	*x = Xattr{}
+	mi := &file_stored_history_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Xattr) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Xattr) ProtoMessage() {}
+
+func (x *Xattr) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_history_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Xattr.ProtoReflect.Descriptor instead.
+func (*Xattr) Descriptor() ([]byte, []int) {
+	return file_stored_history_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Xattr) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Xattr) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 // Owner is a user and a group of an image. Each id is below 65536.
 type Owner struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -574,7 +636,7 @@ type Owner struct {
 
 func (x *Owner) Reset() {
 	*x = Owner{}
-	mi := &file_stored_history_proto_msgTypes[6]
+	mi := &file_stored_history_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +648,7 @@ func (x *Owner) String() string {
 func (*Owner) ProtoMessage() {}
 
 func (x *Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_history_proto_msgTypes[6]
+	mi := &file_stored_history_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +661,7 @@ func (x *Owner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owner.ProtoReflect.Descriptor instead.
 func (*Owner) Descriptor() ([]byte, []int) {
-	return file_stored_history_proto_rawDescGZIP(), []int{6}
+	return file_stored_history_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Owner) GetUid() uint32 {
@@ -626,7 +688,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_stored_history_proto_msgTypes[7]
+	mi := &file_stored_history_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +700,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_history_proto_msgTypes[7]
+	mi := &file_stored_history_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +713,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_stored_history_proto_rawDescGZIP(), []int{7}
+	return file_stored_history_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -681,7 +743,7 @@ type Live struct {
 
 func (x *Live) Reset() {
 	*x = Live{}
-	mi := &file_stored_history_proto_msgTypes[8]
+	mi := &file_stored_history_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +755,7 @@ func (x *Live) String() string {
 func (*Live) ProtoMessage() {}
 
 func (x *Live) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_history_proto_msgTypes[8]
+	mi := &file_stored_history_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +768,7 @@ func (x *Live) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Live.ProtoReflect.Descriptor instead.
 func (*Live) Descriptor() ([]byte, []int) {
-	return file_stored_history_proto_rawDescGZIP(), []int{8}
+	return file_stored_history_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Live) GetFromEpoch() uint64 {
@@ -766,7 +828,7 @@ const file_stored_history_proto_rawDesc = "" +
 	"\vstored_size\x18\x03 \x01(\rR\n" +
 	"storedSize\x12\x12\n" +
 	"\x04size\x18\x04 \x01(\rR\x04size\x12\x16\n" +
-	"\x06number\x18\x05 \x01(\rR\x06number\"\xf2\x02\n" +
+	"\x06number\x18\x05 \x01(\rR\x06number\"\xa0\x03\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.torpor.stored.KindR\x04kind\x12\x12\n" +
@@ -781,7 +843,11 @@ const file_stored_history_proto_rawDesc = "" +
 	" \x03(\x04R\aextents\x12\x18\n" +
 	"\awindows\x18\v \x03(\x04R\awindows\x12\x12\n" +
 	"\x04sums\x18\f \x03(\x06R\x04sums\x12*\n" +
-	"\x05owner\x18\r \x01(\v2\x14.torpor.stored.OwnerR\x05owner\"+\n" +
+	"\x05owner\x18\r \x01(\v2\x14.torpor.stored.OwnerR\x05owner\x12,\n" +
+	"\x06xattrs\x18\x0e \x03(\v2\x14.torpor.stored.XattrR\x06xattrs\"1\n" +
+	"\x05Xattr\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"+\n" +
 	"\x05Owner\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\rR\x03uid\x12\x10\n" +
 	"\x03gid\x18\x02 \x01(\rR\x03gid\"B\n" +
@@ -814,7 +880,7 @@ func file_stored_history_proto_rawDescGZIP() []byte {
 }
 
 var file_stored_history_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stored_history_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_stored_history_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_stored_history_proto_goTypes = []any{
 	(Kind)(0),      // 0: torpor.stored.Kind
 	(*Head)(nil),   // 1: torpor.stored.Head
@@ -823,9 +889,10 @@ var file_stored_history_proto_goTypes = []any{
 	(*Meta)(nil),   // 4: torpor.stored.Meta
 	(*Piece)(nil),  // 5: torpor.stored.Piece
 	(*Change)(nil), // 6: torpor.stored.Change
-	(*Owner)(nil),  // 7: torpor.stored.Owner
-	(*Time)(nil),   // 8: torpor.stored.Time
-	(*Live)(nil),   // 9: torpor.stored.Live
+	(*Xattr)(nil),  // 7: torpor.stored.Xattr
+	(*Owner)(nil),  // 8: torpor.stored.Owner
+	(*Time)(nil),   // 9: torpor.stored.Time
+	(*Live)(nil),   // 10: torpor.stored.Live
 }
 var file_stored_history_proto_depIdxs = []int32{
 	2, // 0: torpor.stored.Head.objects:type_name -> torpor.stored.Object
@@ -833,14 +900,15 @@ var file_stored_history_proto_depIdxs = []int32{
 	5, // 2: torpor.stored.Index.pieces:type_name -> torpor.stored.Piece
 	6, // 3: torpor.stored.Index.changes:type_name -> torpor.stored.Change
 	0, // 4: torpor.stored.Change.kind:type_name -> torpor.stored.Kind
-	8, // 5: torpor.stored.Change.modified:type_name -> torpor.stored.Time
-	7, // 6: torpor.stored.Change.owner:type_name -> torpor.stored.Owner
-	8, // 7: torpor.stored.Live.began:type_name -> torpor.stored.Time
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	9, // 5: torpor.stored.Change.modified:type_name -> torpor.stored.Time
+	8, // 6: torpor.stored.Change.owner:type_name -> torpor.stored.Owner
+	7, // 7: torpor.stored.Change.xattrs:type_name -> torpor.stored.Xattr
+	9, // 8: torpor.stored.Live.began:type_name -> torpor.stored.Time
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_stored_history_proto_init() }
@@ -854,7 +922,7 @@ func file_stored_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stored_history_proto_rawDesc), len(file_stored_history_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

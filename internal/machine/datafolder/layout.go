@@ -100,10 +100,14 @@ func (l Layout) planMerge(root *os.Root) (map[string]string, error) {
 		if unlessAbsent(err) != nil {
 			return nil, err
 		}
+		xattrs, err := readXattrs(root, folder)
+		if unlessAbsent(err) != nil {
+			return nil, err
+		}
 		own := path.Join(l.Main, reserved)
 		if slices.Contains(names, own) {
 			moves[own] = path.Join(staging, reserved)
-		} else if folder != l.Main && len(names) > 0 {
+		} else if folder != l.Main && (len(names) > 0 || xattrs != "") {
 			moves[folder] = path.Join(staging, folder)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -13,6 +14,8 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/untar"
+	"torpor/internal/machine/xattr"
 )
 
 const copyBuffer = 128 << 10
@@ -59,6 +62,9 @@ func pack(w io.Writer, path string, owners hostdir.Owners, progress func(done in
 	}
 	buffered := bufio.NewWriterSize(w, copyBuffer)
 	p := packer{source: s, archive: tar.NewWriter(buffered), owners: owners, progress: progress, buf: make([]byte, copyBuffer)}
+	if err := p.addTop(); err != nil {
+		return err
+	}
 	for _, it := range items {
 		if err := p.add(it); err != nil {
 			return err
@@ -84,9 +90,52 @@ type packer struct {
 	buf      []byte
 }
 
+// addTop gives the packed folder itself an entry if it has extended attributes.
+func (p *packer) addTop() error {
+	if p.only != "" {
+		return nil
+	}
+	top, err := p.describe(".", ".")
+	if err != nil {
+		return p.unreadable(err)
+	}
+	set, err := p.xattrsOf(top)
+	if err != nil || set == "" {
+		return err
+	}
+	return p.add(top)
+}
+
+func (p *packer) xattrsOf(it item) (xattr.Set, error) {
+	if it.info.Mode().Type() == fs.ModeSymlink {
+		return "", nil
+	}
+	set, err := readXattrs(p.root, it.name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", changed(it.as)
+	} else if err != nil {
+		return "", p.unreadable(fmt.Errorf("%q: %w", it.as, err))
+	}
+	return set, nil
+}
+
+func readXattrs(root *os.Root, name string) (xattr.Set, error) {
+	f, err := openFile(root, name)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	return xattr.Read(f)
+}
+
 func (p *packer) add(it item) error {
+	xattrs, err := p.xattrsOf(it)
+	if err != nil {
+		return err
+	}
 	// Only the PAX format keeps fractions of a second.
 	header := &tar.Header{Name: it.as, Mode: int64(it.info.Mode().Perm()), ModTime: it.info.ModTime(), Format: tar.FormatPAX}
+	header.PAXRecords = untar.XattrRecords(xattrs)
 	owner := p.owners[it.as]
 	header.Uid, header.Gid = int(owner.UID), int(owner.GID)
 	switch {

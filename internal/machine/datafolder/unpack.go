@@ -25,8 +25,8 @@ type Limits struct {
 var DefaultLimits = Limits{Bytes: 64 << 30, Files: 1_000_000}
 
 // Unpack writes a tar or a gzipped tar into dir, which must be empty or absent.
-// It keeps permission bits and times, and makes holes of runs of zeros. It syncs
-// nothing, and after a failure the caller removes what is left in dir.
+// It keeps permission bits, times and extended attributes, and makes holes of runs of zeros.
+// It syncs nothing, and after a failure the caller removes what is left in dir.
 func Unpack(r io.Reader, dir string, limits Limits) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -42,9 +42,15 @@ func Unpack(r io.Reader, dir string, limits Limits) error {
 		switch e.Kind {
 		case untar.Folder:
 			folders[e.Name] = e
-			return root.Mkdir(e.Name, 0o700)
+			if err := root.Mkdir(e.Name, 0o700); err != nil {
+				return err
+			}
+			return setXattrs(root, e)
 		case untar.FolderAgain:
 			folders[e.Name] = e
+			return setXattrs(root, e)
+		case untar.Top:
+			return setXattrs(root, e)
 		case untar.File:
 			return writeFile(root, e, buf)
 		case untar.Symlink:
@@ -73,7 +79,7 @@ func Unpack(r io.Reader, dir string, limits Limits) error {
 func (l Limits) rules() untar.Rules {
 	files, bytes := cmp.Or(l.Files, DefaultLimits.Files), cmp.Or(l.Bytes, DefaultLimits.Bytes)
 	return untar.Rules{
-		Code: fault.Invalid, MaxPath: maxPath, MaxFiles: files, MaxBytes: bytes,
+		Code: fault.Invalid, MaxPath: maxPath, MaxFiles: files, MaxBytes: bytes, Xattrs: true,
 		TooMany: fault.New(fault.TooLarge, "the import has more than %d files and folders; remove some, or raise the node's --max-import-files", files),
 		TooBig:  fault.New(fault.TooLarge, "the import is larger than %s; make it smaller, or raise the node's --max-import-size", humanize.IBytes(uint64(bytes))),
 	}

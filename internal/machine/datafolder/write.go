@@ -12,7 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"torpor/internal/core/fault"
 	"torpor/internal/machine/untar"
+	"torpor/internal/machine/xattr"
 )
 
 // zeros is the smallest hole that common filesystems have.
@@ -26,7 +28,26 @@ func writeFile(root *os.Root, e untar.Entry, buf []byte) error {
 	if err := errors.Join(copySparse(f, e.Content, e.Size, buf), f.Close()); err != nil {
 		return err
 	}
+	if err := setXattrs(root, e); err != nil {
+		return err
+	}
 	return setTimeAndMode(root, e)
+}
+
+// setXattrs must come before the entry's mode, which may forbid it.
+func setXattrs(root *os.Root, e untar.Entry) error {
+	if e.Xattrs == "" {
+		return nil
+	}
+	f, err := root.Open(e.Name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	if err := xattr.Write(f, e.Xattrs); err != nil {
+		return fault.New(fault.Invalid, "the import is refused at %.120q: %w", e.Name, err)
+	}
+	return nil
 }
 
 // copySparse fills an empty file, and leaves each block of zeros a hole. The length of buf is a whole number of blocks.

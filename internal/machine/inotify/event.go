@@ -14,7 +14,7 @@ const (
 	// WriterClosed and ReaderClosed end one opening of a file, once no descriptor or mapping is left of it.
 	WriterClosed
 	ReaderClosed
-	// Altered is a change of mode, owner or times.
+	// Altered is a change of mode, owner, times or extended attributes.
 	Altered
 	Created
 	Deleted

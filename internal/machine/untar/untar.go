@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/xattr"
 )
 
 const (
@@ -31,6 +32,8 @@ type Rules struct {
 	MaxFiles        int
 	MaxBytes        int64
 	TooMany, TooBig error
+	// Xattrs keeps the user.* extended attributes of files and folders.
+	Xattrs bool
 }
 
 // Kind says what to do with an entry.
@@ -43,8 +46,10 @@ const (
 	Symlink
 	// HardLink is another name for the earlier file Target.
 	HardLink
-	// FolderAgain gives the mode and time of a Folder that came before.
+	// FolderAgain gives the mode, time and attributes of a Folder that came before.
 	FolderAgain
+	// Top gives the attributes of the folder that is written into, if it has any. Its name is ".".
+	Top
 )
 
 // Entry is one thing to make. Its name is clean, relative and new, and its
@@ -56,6 +61,7 @@ type Entry struct {
 	ModTime      time.Time   // zero for a folder that the archive only implies
 	Size         int64       // of a File, or of a HardLink's original
 	Content      io.Reader
+	Xattrs       xattr.Set
 }
 
 type made struct {
@@ -69,6 +75,8 @@ type walker struct {
 	made  map[string]made
 	// bytes is the size of all content so far, and names that of all paths and targets.
 	bytes, names int64
+	// xattrs is the size of all extended attributes so far.
+	xattrs int
 	// sent is the stream as it arrives, and plain the tar in it.
 	sent, plain budgetReader
 }
@@ -106,9 +114,17 @@ func (w *walker) add(header *tar.Header, content io.Reader) error {
 	// A name that is not copied keeps its whole extended header in memory.
 	e := Entry{Name: strings.Clone(path.Clean(header.Name)), Mode: fs.FileMode(header.Mode).Perm(), ModTime: header.ModTime}
 	parts := strings.Split(header.Name, "/")
+	var err error
+	e.Xattrs, err = w.takeXattrs(header)
+	isTop := header.Typeflag == tar.TypeDir && e.Name == "."
 	switch {
-	case header.Typeflag == tar.TypeXGlobalHeader, header.Typeflag == tar.TypeDir && e.Name == ".":
+	case err != nil:
+		return err
+	case header.Typeflag == tar.TypeXGlobalHeader, isTop && e.Xattrs == "":
 		return nil
+	case isTop:
+		e.Kind = Top
+		return w.visit(e)
 	case len(e.Name) > w.MaxPath || slices.ContainsFunc(parts, func(part string) bool { return len(part) > maxName }):
 		return w.Refuse(e.Name, "is too long a path; shorten it")
 	case path.IsAbs(e.Name) || e.Name == "." || slices.Contains(parts, ".."):
@@ -167,7 +183,7 @@ func (w *walker) admit(e Entry) error {
 	}
 	w.bytes += e.Size
 	w.made[e.Name] = made{e.Kind, e.Size}
-	w.sent.allow(e.Size)
-	w.plain.allow(e.Size)
+	w.sent.allow(e)
+	w.plain.allow(e)
 	return w.visit(e)
 }

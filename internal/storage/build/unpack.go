@@ -53,7 +53,7 @@ func (l Listing) unpack(root *os.Root, r io.Reader, limits Limits) error {
 		case untar.HardLink:
 			l[e.Name] = l[e.Target]
 			return root.Link(e.Target, e.Name)
-		case untar.FolderAgain: // a build keeps no folder's mode or time
+		case untar.FolderAgain, untar.Top: // a build keeps no folder's mode or time
 		}
 		return nil
 	})

@@ -11,6 +11,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/machine/disk"
 	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/xattr"
 	"torpor/internal/storage/blocks"
 )
 
@@ -43,18 +44,19 @@ type Known struct {
 	Blocks *blocks.Table
 	mode   fs.FileMode
 	owner  hostdir.SavedOwner
+	xattrs xattr.Set
 	// content is where the file's bytes came from.
 	content []extent[*piece]
 }
 
-// Matches reports whether the file has the size, mode, owner and content that a point has at a path.
+// Matches reports whether the file has the size, mode, owner, extended attributes and content that a point has at a path.
 // After a Bring that failed, a copy has files of several points.
 func (k *Known) Matches(p *Point, path string) bool {
 	it := p.find(path)
 	if it == nil || it.Kind != File || p.format == 1 {
 		return false
 	}
-	return it.Size == k.Stamp.Size && it.Mode == k.mode && it.Owner == k.owner && hasSums(k.Blocks, it)
+	return it.Size == k.Stamp.Size && it.Mode == k.mode && it.Owner == k.owner && it.Xattrs == k.xattrs && hasSums(k.Blocks, it)
 }
 
 // Copy returns a copy in dir, of which nothing is known yet.

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/xattr"
 	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/store/storetest"
 )
@@ -91,6 +92,9 @@ func wantCopy(t *testing.T, c *Copy, point *Point, want contents) {
 			t.Fatalf("at %s, %s is\n%s, want\n%s", point.Position, it.Path, got[it.Path], expected)
 		}
 		delete(got, it.Path)
+		if it.Kind != Symlink {
+			wantXattrs(t, filepath.Join(c.Dir, it.Path), it.Xattrs)
+		}
 		if it.Kind == File {
 			files++
 			wantHoles(t, filepath.Join(c.Dir, it.Path), want[strings.TrimPrefix(it.Path, inData)])
@@ -103,6 +107,17 @@ func wantCopy(t *testing.T, c *Copy, point *Point, want contents) {
 		if !known.Matches(point, name) {
 			t.Fatalf("what is known of %s is not point %s", name, point.Position)
 		}
+	}
+}
+
+func wantXattrs(t *testing.T, path string, want xattr.Set) {
+	t.Helper()
+	file, err := os.Open(path)
+	ok(t, err)
+	got, err := xattr.Read(file)
+	ok(t, errors.Join(err, file.Close()))
+	if got != want {
+		t.Fatalf("%s has the attributes %q, want %q", path, got, want)
 	}
 }
 
@@ -174,6 +189,7 @@ func (w *copyWorld) changeFile(name string) {
 	}
 	w.file(name, data)
 	w.next.Changes[w.changed[inData+name]].Mode = []fs.FileMode{0o644, 0o400, 0o755}[w.rng.IntN(3)]
+	w.next.Changes[w.changed[inData+name]].Xattrs = xattrsFor(w.rng.Int64N(4))
 }
 
 // changeKind makes one path a file, a folder or a symlink in turn.
@@ -186,6 +202,8 @@ func (w *copyWorld) changeKind() {
 		return
 	case 1:
 		entry.Kind, entry.Mode, entry.Target = Symlink, 0o777, w.outside+[]string{"", "/a"}[w.rng.IntN(2)]
+	default:
+		entry.Xattrs = xattrsFor(w.rng.Int64N(4))
 	}
 	w.change(Change{Entry: entry})
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // FirstDifference returns a path whose content differs between two points of one host, or "" if none does.
-// Times, modes and owners are no content, and neither is what SQLite notes for itself when a database is opened.
+// Extended attributes are content. Times, modes and owners are not, and neither is what SQLite notes for itself when a database is opened.
 // It goes by checksums, and reads at most the first window of each database.
 func (p *Point) FirstDifference(ctx context.Context, later *Point) (string, error) {
 	for _, it := range later.items {
@@ -36,7 +36,7 @@ func (p *Point) FirstDifference(ctx context.Context, later *Point) (string, erro
 // isScaffold reports whether an item has no data: it is a saved folder itself, or a file that SQLite keeps for its own use.
 func (p *Point) isScaffold(it *item) bool {
 	if slices.Contains(SavedFolders, it.Path) {
-		return true
+		return it.Xattrs == ""
 	}
 	if it.Kind != File || !sqlitewal.IsSidecar(it.Path) {
 		return false
@@ -47,7 +47,7 @@ func (p *Point) isScaffold(it *item) bool {
 
 func (p *Point) sameContent(ctx context.Context, it *item, later *Point, other *item) (bool, error) {
 	switch {
-	case other == nil || it.Kind != other.Kind:
+	case other == nil || it.Kind != other.Kind || it.Xattrs != other.Xattrs:
 		return false, nil
 	case it.Kind != File:
 		return it.Target == other.Target, nil

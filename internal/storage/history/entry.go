@@ -11,6 +11,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/xattr"
 	"torpor/internal/storage/blocks"
 )
 
@@ -47,6 +48,7 @@ type Entry struct {
 	Size    int64
 	Target  string
 	Owner   hostdir.SavedOwner
+	Xattrs  xattr.Set
 	// Database is set for a SQLite file. Folded is set if its content includes
 	// commits that only its WAL had. The WAL then has no entry.
 	Database, Folded bool

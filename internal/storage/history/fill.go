@@ -26,6 +26,8 @@ type filling struct {
 	missing int64
 	// trusting is set if some of the content was not read, but known.
 	trusting bool
+	// reused is set if the file was in the copy before, and so may have extended attributes.
+	reused bool
 }
 
 func (f *filling) close() error {
@@ -174,12 +176,12 @@ func (b *bringing) planUpdate(it *item, stat *unix.Stat_t) (err error) {
 	if known != nil && known.Stamp != disk.StampOf(stat) {
 		known = nil
 	}
-	if known != nil && stat.Size == it.Size && b.hasAttributes(it, stat) && hasSums(known.Blocks, it) {
+	if known != nil && stat.Size == it.Size && b.hasAttributes(it, stat) && known.xattrs == it.Xattrs && hasSums(known.Blocks, it) {
 		known.owner, known.content = it.Owner, it.content.merged()
 		return nil
 	}
 	delete(b.known, it.Path)
-	f := &filling{item: it, blocks: &blocks.Table{}, exists: true, trusting: known != nil}
+	f := &filling{item: it, blocks: &blocks.Table{}, exists: true, reused: true, trusting: known != nil}
 	if stat.Mode&0o600 != 0o600 {
 		err = b.folders.chmod(it.Path, 0o600)
 	}
@@ -334,7 +336,11 @@ func (b *bringing) finishIfWhole(f *filling) error {
 		return nil
 	}
 	delete(b.open, f.item)
-	if err := errors.Join(b.use(f), f.close()); err != nil {
+	err := b.use(f)
+	if err == nil && (f.reused || f.item.Xattrs != "") {
+		err = writeXattrs(f.file, f.item)
+	}
+	if err := errors.Join(err, f.close()); err != nil {
 		return err
 	}
 	if !hasSums(f.blocks, f.item) && f.trusting {
@@ -349,7 +355,10 @@ func (b *bringing) finishIfWhole(f *filling) error {
 	}
 	stat, _, err := b.folders.lstat(f.item.Path)
 	if err == nil {
-		b.known[f.item.Path] = &Known{Stamp: disk.StampOf(&stat), Blocks: f.blocks, mode: f.item.Mode, owner: f.item.Owner, content: f.item.content.merged()}
+		b.known[f.item.Path] = &Known{
+			Stamp: disk.StampOf(&stat), Blocks: f.blocks, content: f.item.content.merged(),
+			mode: f.item.Mode, owner: f.item.Owner, xattrs: f.item.Xattrs,
+		}
 	}
 	return err
 }

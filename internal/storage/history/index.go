@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/xattr"
 	"torpor/internal/storage/blocks"
 	"torpor/messages/stored"
 )
@@ -48,6 +49,26 @@ func ReadOwner(owner *stored.Owner) hostdir.SavedOwner {
 	return hostdir.ImageOwner(owner.Uid, owner.Gid)
 }
 
+// StoredXattrs returns the records of a set of extended attributes.
+func StoredXattrs(set xattr.Set) (records []*stored.Xattr) {
+	for name, value := range set.All() {
+		records = append(records, &stored.Xattr{Name: []byte(name), Value: []byte(value)})
+	}
+	return records
+}
+
+// ReadXattrs is the reverse of StoredXattrs.
+func ReadXattrs(records []*stored.Xattr) (xattr.Set, error) {
+	if len(records) == 0 {
+		return "", nil
+	}
+	values := make(map[string]string, len(records))
+	for _, record := range records {
+		values[string(record.Name)] = string(record.Value)
+	}
+	return xattr.New(values)
+}
+
 // indexEncoder numbers the pieces and the objects that an index names.
 type indexEncoder struct {
 	body    stored.Index
@@ -74,6 +95,7 @@ func (e *indexEncoder) change(c change) *stored.Change {
 	out.Kind, out.Mode, out.Modified = storedKinds[c.Kind], UnixMode(c.Mode), storedTime(c.ModTime)
 	out.Size, out.Target, out.From = uint64(c.Size), []byte(c.Target), []byte(c.from)
 	out.Database, out.Folded, out.Owner = c.Database, c.Folded, StoredOwner(c.Owner)
+	out.Xattrs = StoredXattrs(c.Xattrs)
 	var end int64
 	for _, part := range c.content.merged() {
 		number, skip := uint64(0), int64(0)
@@ -163,9 +185,14 @@ func decodeIndex(body []byte, e *envelope) (*index, error) {
 var errOutOfRange = errors.New("a number is out of range")
 
 func decodeChange(in *stored.Change, pieces []*piece) (change, error) {
+	xattrs, err := ReadXattrs(in.Xattrs)
+	if err != nil {
+		return change{}, err
+	}
 	it := &item{Entry: Entry{
 		Path: string(in.Path), Kind: readKinds[in.Kind], Mode: FileMode(in.Mode), ModTime: readTime(in.Modified),
 		Size: int64(in.Size), Target: string(in.Target), Database: in.Database, Folded: in.Folded, Owner: ReadOwner(in.Owner),
+		Xattrs: xattrs,
 	}}
 	if in.Owner != nil && !it.Owner.Valid {
 		return change{}, errOutOfRange

@@ -87,6 +87,8 @@ func (c change) validate() error {
 		return errors.New("not a target that a symlink can have")
 	case c.Kind != File && (c.from != "" || len(c.content)+len(c.sums)+len(c.segments) > 0):
 		return errors.New("only a file has content")
+	case c.Kind == Symlink && c.Xattrs != "":
+		return errors.New("a symlink has no extended attributes")
 	}
 	return nil
 }

@@ -230,8 +230,8 @@ func (w *world) check() {
 		}
 		wantInMemory(w.t, point, w.states[l.Position])
 		for entry := range point.Entries() {
-			if entry.Owner != ownerFor(entry.Size) {
-				w.t.Fatalf("%s of point %s has the owner %v", entry.Path, l.Position, entry.Owner)
+			if entry.Owner != ownerFor(entry.Size) || entry.Xattrs != xattrsFor(entry.Size) {
+				w.t.Fatalf("%s of point %s has the owner %v and the attributes %q", entry.Path, l.Position, entry.Owner, entry.Xattrs)
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/xattr"
 )
 
 var unixKinds = map[Kind]uint32{File: unix.S_IFREG, Folder: unix.S_IFDIR, Symlink: unix.S_IFLNK}
@@ -52,7 +53,7 @@ func (b *bringing) arrange(ctx context.Context, items []*item) error {
 		case !found:
 			made[it.Path], err = true, b.create(it)
 		case it.Kind == Folder:
-			err = b.clearFolder(it.Path, &stat, named)
+			err = b.reuseFolder(it, &stat, named)
 		}
 		if err != nil {
 			return err
@@ -83,7 +84,7 @@ func (b *bringing) usable(it *item) (stat unix.Stat_t, found bool, err error) {
 func (b *bringing) create(it *item) error {
 	switch it.Kind {
 	case Folder:
-		return b.folders.at("mkdir", it.Path, func(dir int, base string) error { return unix.Mkdirat(dir, base, 0o700) })
+		return b.makeFolder(it)
 	case Symlink:
 		return b.folders.at("symlink", it.Path, func(dir int, base string) error { return unix.Symlinkat(it.Target, dir, base) })
 	default:
@@ -95,8 +96,26 @@ func (b *bringing) create(it *item) error {
 	}
 }
 
-// clearFolder opens a folder up, and removes what the point does not have in it.
-func (b *bringing) clearFolder(name string, stat *unix.Stat_t, named map[string]bool) error {
+func (b *bringing) makeFolder(it *item) error {
+	err := b.folders.at("mkdir", it.Path, func(dir int, base string) error { return unix.Mkdirat(dir, base, 0o700) })
+	if err != nil || it.Xattrs == "" {
+		return err
+	}
+	dir, err := b.folders.reach(it.Path)
+	if err != nil {
+		return err
+	}
+	return writeXattrs(dir, it)
+}
+
+// writeXattrs must come before setAttributes, whose mode may forbid it.
+func writeXattrs(open *os.File, it *item) error {
+	return pathError("write", it.Path, xattr.Write(open, it.Xattrs))
+}
+
+// reuseFolder opens a folder up, gives it its extended attributes, and removes what the point does not have in it.
+func (b *bringing) reuseFolder(it *item, stat *unix.Stat_t, named map[string]bool) error {
+	name := it.Path
 	if stat.Mode&0o700 != 0o700 {
 		if err := b.folders.chmod(name, 0o700); err != nil {
 			return err
@@ -107,7 +126,7 @@ func (b *bringing) clearFolder(name string, stat *unix.Stat_t, named map[string]
 		return err
 	}
 	children, err := dir.Readdirnames(-1)
-	err = errors.Join(err, dir.Close())
+	err = errors.Join(err, writeXattrs(dir, it), dir.Close())
 	for _, child := range children {
 		if err == nil && !named[name+"/"+child] {
 			err = disk.RemoveAll(filepath.Join(b.Dir, name, child))

@@ -18,6 +18,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/machine/crypt"
 	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/xattr"
 	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/store"
 )
@@ -127,6 +128,12 @@ func ownerFor(size int64) hostdir.SavedOwner {
 	return []hostdir.SavedOwner{{}, hostdir.ImageOwner(0, 0), hostdir.ImageOwner(uint32(size%65536), 65535)}[size%3]
 }
 
+// xattrsFor gives an entry one of four sets of extended attributes. The first is empty.
+func xattrsFor(n int64) xattr.Set {
+	set, _ := xattr.New([]map[string]string{{}, {"user.a": ""}, {"user.a": "\x00\xff"}, {"user.a": "", "user.b": "b"}}[n%4])
+	return set
+}
+
 func paddedBlock(data []byte, at int) (block [blocks.Size]byte) {
 	copy(block[:], data[min(at, len(data)):])
 	return block
@@ -135,6 +142,7 @@ func paddedBlock(data []byte, at int) (block [blocks.Size]byte) {
 // difference has a write for each changed block, which is a hole if the block is zeros.
 func (w *writer) difference(path, from string, data []byte) Change {
 	c := Change{Entry: Entry{Path: inData + path, Kind: File, Mode: 0o644, ModTime: w.now, Size: int64(len(data)), Owner: ownerFor(int64(len(data)))}, Sums: blocks.Sums{}}
+	c.Xattrs = xattrsFor(c.Size)
 	old, found := w.saved[from]
 	if found {
 		c.From = inData + from

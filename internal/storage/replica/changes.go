@@ -17,7 +17,7 @@ const (
 	written reason = 1 << iota
 	// stamped means that the stamp has changed with no event, or could not show a change.
 	stamped
-	// altered is a new mode, owner or time.
+	// altered is a new mode, owner, time or extended attribute.
 	altered
 	// closed means that a writer has come and gone.
 	closed

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/machine/hostdir"
@@ -83,8 +84,12 @@ func describeTree(t *testing.T, root string, host *hostdir.Owner) map[string]str
 	tree := map[string]string{}
 	check(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		name := strings.TrimPrefix(path, root+"/")
-		if err != nil || !strings.Contains(name, "/") || path == root || strings.Contains(name, ".db-") {
+		if err != nil || path == root || strings.Contains(name, ".db-") {
 			return err
+		}
+		if !strings.Contains(name, "/") {
+			tree[name] = describeXattrs(t, path)
+			return nil
 		}
 		if entry.Name() == "busy" || entry.Name() == "level" {
 			return fs.SkipDir
@@ -112,10 +117,24 @@ func describeTree(t *testing.T, root string, host *hostdir.Owner) map[string]str
 			stat := info.Sys().(*syscall.Stat_t)
 			content += fmt.Sprint(" owned by ", host.Saved(stat.Uid, stat.Gid))
 		}
-		tree[name] = info.Mode().String() + " " + content
+		tree[name] = info.Mode().String() + " " + content + describeXattrs(t, path)
 		return err
 	}))
 	return tree
+}
+
+// describeXattrs asks the kernel itself for the attributes that the tests set.
+func describeXattrs(t *testing.T, path string) (text string) {
+	t.Helper()
+	value := make([]byte, 4096)
+	for _, name := range []string{"user.a", "user.\xff b"} {
+		n, err := unix.Lgetxattr(path, name, value)
+		if !errors.Is(err, unix.ENODATA) {
+			check(t, err)
+			text += fmt.Sprintf(" %s=%x", name, xxh3.Hash(value[:n]))
+		}
+	}
+	return text
 }
 
 // wantRestorable compares the newest point with the folders, byte for byte, and returns where it has restored DATA_DIR.

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/xattr"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/sqlitewal"
 )
@@ -92,7 +94,9 @@ func (a *attempt) reportTrouble(name string, trouble problem, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENAMETOOLONG):
 		errno, _ := errors.AsType[syscall.Errno](err)
-		trouble, err = problem{reason: "it cannot be read: " + errno.Error(), hasContent: true}, nil
+		trouble, err = problem{reason: "it cannot be read: " + errno.Error(), remedy: "make it readable", hasContent: true}, nil
+	case errors.Is(err, xattr.ErrTooLarge), errors.Is(err, xattr.ErrTooMany):
+		trouble, err = problem{reason: err.Error(), remedy: "give it fewer", hasContent: true}, nil
 	case vanished(err), errors.Is(err, syscall.EINVAL), errors.Is(err, errNotRegular), errors.Is(err, errReplaced):
 		a.r.touch(name, renamed)
 		err = nil
@@ -112,7 +116,7 @@ func (r *Replica) describe(name string, next attributes) {
 		f = nil
 	}
 	// A folder's times move with every name that comes and goes, which is no reason to flush it.
-	if f == nil || !f.isFolder() || f.mode != next.mode || f.owner != next.owner {
+	if f == nil || !f.isFolder() || f.mode != next.mode || f.owner != next.owner || f.xattrs != next.xattrs {
 		r.noteChanged(name)
 	}
 	r.edit(name)
@@ -141,11 +145,15 @@ func (a *attempt) examineFolder(name string, stat *unix.Stat_t, why reason) erro
 	r := a.r
 	old := r.files[name]
 	known := old.isFolder() && old.stamp.Inode == stat.Ino && !r.hasProblem(name)
-	r.describe(name, attributes{kind: history.Folder, mode: modeOf(stat), owner: r.ownerOf(name, stat), stamp: disk.StampOf(stat)})
-	if known && why != 0 && why&renamed == 0 {
-		return nil
+	xattrs, err := r.xattrsAt(name)
+	if err != nil {
+		xattrs = old.savedXattrs()
 	}
-	return a.examineChildren(name)
+	r.describe(name, attributes{kind: history.Folder, mode: modeOf(stat), owner: r.ownerOf(name, stat), stamp: disk.StampOf(stat), xattrs: xattrs})
+	if known && why != 0 && why&renamed == 0 {
+		return err
+	}
+	return cmp.Or(a.examineChildren(name), err)
 }
 
 func (a *attempt) examineChildren(folder string) error {
@@ -211,7 +219,7 @@ func (a *attempt) mayHaveChanged(found *job, f *file) bool {
 	defer a.r.mu.Unlock()
 	_, troubled := a.r.problems[found.name]
 	switch {
-	case troubled, f.racy, f.stamp != disk.StampOf(&found.stat), found.why&(written|stamped|logged|checkpointed) != 0:
+	case troubled, f.racy, f.stamp != disk.StampOf(&found.stat), found.why&(written|stamped|altered|logged|checkpointed) != 0:
 		return true
 	case f.mode != modeOf(&found.stat), f.owner != a.r.ownerOf(found.name, &found.stat):
 		// Coarse times do not show a chmod or a chown that closely follows a restore.

@@ -10,6 +10,7 @@ import (
 
 	"torpor/internal/machine/disk"
 	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/xattr"
 	"torpor/internal/storage/blocks"
 	"torpor/internal/storage/history"
 )
@@ -26,6 +27,7 @@ type attributes struct {
 	owner  hostdir.SavedOwner
 	stamp  disk.Stamp
 	target string
+	xattrs xattr.Set
 	// database is set for a SQLite file that is read as one, and walMode if it is in WAL mode.
 	database, walMode bool
 	// wal is the stamp of the database's WAL if that is folded in, and zero otherwise.
@@ -73,7 +75,7 @@ func (f *file) isDatabase() bool { return f != nil && f.database }
 func (f *file) entry(path string) history.Entry {
 	return history.Entry{
 		Path: path, Kind: f.kind, Mode: f.mode, Owner: f.owner, ModTime: time.Unix(f.stamp.Modified.Unix()), Size: f.size, Target: f.target,
-		Database: f.database, Folded: f.hasCommits,
+		Database: f.database, Folded: f.hasCommits, Xattrs: f.xattrs,
 	}
 }
 
@@ -96,6 +98,7 @@ func (r *Replica) set(name string, f *file) {
 		r.names[f.stamp.Inode] = append(r.names[f.stamp.Inode], name)
 	}
 	r.bytes.Add(f.bytes() - old.bytes())
+	r.xattrBytes += len(f.savedXattrs()) - len(old.savedXattrs())
 	parent := path.Dir(name)
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -26,7 +26,7 @@ func (r *Replica) takeKnown(start Start) {
 		}
 		f := &file{size: entry.Size, blocks: known.Blocks, patch: newPatch(name)}
 		f.kind, f.mode, f.owner = history.File, entry.Mode, entry.Owner
-		f.stamp = known.Stamp
+		f.stamp, f.xattrs = known.Stamp, entry.Xattrs
 		r.edit(name)
 		r.set(name, f)
 		r.noteChanged(name)

@@ -24,7 +24,7 @@ import (
 // order is one thing for the app to do. Op is a case of carryOut.
 type order struct {
 	Op, Path string
-	// Text is SQL, a key or a second path.
+	// Text is SQL, a key, an attribute's name or a second path.
 	Text string
 	// Size bytes that Seed decides go to Offset.
 	Offset, Size int64
@@ -107,6 +107,10 @@ func changeFile(o order) error {
 	case "chown":
 		ids := []int{0, 33, 65535, 65536, hostUser.UID}
 		return os.Lchown(o.Path, ids[int(o.Seed)%len(ids)], ids[int(o.Seed)/len(ids)%len(ids)])
+	case "setxattr":
+		return unix.Lsetxattr(o.Path, o.Text, o.data(), 0)
+	case "removexattr":
+		return unix.Lremovexattr(o.Path, o.Text)
 	case "date":
 		return os.Chtimes(o.Path, time.Time{}, time.Unix(o.Offset, 1))
 	case "symlink":

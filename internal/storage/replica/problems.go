@@ -7,7 +7,9 @@ import (
 
 // problem is why a path is not saved.
 type problem struct {
-	reason     string
+	reason string
+	// remedy is set along with hasContent.
+	remedy     string
 	hasContent bool
 }
 
@@ -50,5 +52,5 @@ func (r *Replica) unreadable() error {
 	if first == "" {
 		return nil
 	}
-	return fmt.Errorf("%q is not saved, because %s; make it readable, remove it, or name it in [data] exclude", Shown(first), r.problems[first].reason)
+	return fmt.Errorf("%q is not saved, because %s; %s, remove it, or name it in [data] exclude", Shown(first), r.problems[first].reason, r.problems[first].remedy)
 }

@@ -212,6 +212,8 @@ func (s *shuffler) useDatabase(journal string) {
 		s.sql(name, "SELECT id, length(v), substr(v, -8) FROM t")
 	case 6, 7, 8, 9:
 		s.disconnect(name)
+	case 10:
+		s.changeXattr("setxattr", "a.db")
 	}
 }
 
@@ -263,13 +265,20 @@ func (s *shuffler) existing() (name string) {
 	return name
 }
 
+func (s *shuffler) changeXattr(op, name string) {
+	s.both(order{Op: op, Path: name, Text: pick(s, "user.a", "user.a", "user.\xff b"), Size: pick[int64](s, 0, 5, 5, 1000)})
+}
+
 func (s *shuffler) changeFiles() {
 	size, offset := pick[int64](s, 0, 5, 100, 4096, 70_000), pick[int64](s, 0, 100, 8192, 600_000)
-	switch op := pick(s, "write", "write", "patch", "punch", "truncate", "mkdir", "mkdir", "chmod", "chown", "chown", "date", "symlink", "link", "remove", "rename", "rename", "database"); op {
+	switch op := pick(s, "write", "write", "patch", "punch", "truncate", "mkdir", "mkdir", "chmod", "chown", "chown", "date", "symlink", "link", "remove", "rename", "rename", "database",
+		"setxattr", "setxattr", "setxattr", "removexattr"); op {
 	case "write", "symlink", "remove":
 		s.both(order{Op: op, Path: s.name(), Size: size})
 	case "mkdir":
 		s.both(order{Op: op, Path: s.folder()})
+	case "setxattr", "removexattr":
+		s.changeXattr(op, pick(s, s.existing(), s.existing(), s.folder()))
 	case "database":
 		name := path.Join(s.folder(), "moves.db")
 		s.connect(name, "wal")

@@ -77,6 +77,10 @@ func (a *attempt) readJob(job *job, scanned bool) error {
 		}
 	}()
 	next := attributes{kind: history.File, mode: modeOf(&job.stat), owner: r.ownerOf(name, &job.stat), stamp: disk.StampOf(&job.stat)}
+	next.xattrs, err = r.readXattrs(name, source)
+	if err != nil {
+		return err
+	}
 	var main sqlitewal.Main
 	if !matchesAny(r.patterns.untouched, name) {
 		main, err = sqlitewal.ReadMain(source)
@@ -132,6 +136,10 @@ func (a *attempt) keepUnreadable(job *job) bool {
 	f, now := a.r.files[job.name], disk.StampOf(&job.stat)
 	unchanged := f.isRegular() && f.stamp.Inode == now.Inode && sameContent(f.stamp, now) && job.why&^altered == 0
 	if !unchanged || a.r.hasProblem(job.name) {
+		return false
+	}
+	// Extended attributes cannot be read either, so only their absence is known to be unchanged.
+	if found, err := a.r.xattrsAt(job.name); err != nil || found != f.xattrs {
 		return false
 	}
 	next := f.attributes
@@ -223,10 +231,11 @@ func (a *attempt) finishJob(job *job, f *file, next attributes, scanned, wasFold
 // install takes a file's new attributes, after its content.
 func (a *attempt) install(name string, f *file, next attributes, hasWriter, racy bool) {
 	r := a.r
-	differs := f.stamp != next.stamp || f.wal != next.wal || len(f.patch.writes) > 0
+	differs := f.stamp != next.stamp || f.wal != next.wal || f.xattrs != next.xattrs || len(f.patch.writes) > 0
 	if differs {
 		r.noteChanged(name)
 	}
+	r.xattrBytes += len(next.xattrs) - len(f.xattrs)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.bytes.Add(-f.bytes())

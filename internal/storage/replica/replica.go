@@ -43,6 +43,8 @@ type Replica struct {
 	children family
 	// names has the paths of each regular file, and symlinks those of each symlink.
 	names, symlinks inodeNames
+	// xattrBytes is the size of all extended attributes in files.
+	xattrBytes int
 	// followed has the files whose WAL is followed, by path.
 	followed map[string]*file
 	// draft is how files differs from the last round.

@@ -60,6 +60,10 @@ func (r *Replica) compareStamps() error {
 		if same && f.folded() {
 			same = sameContent(f.wal, r.regularStamp(name+sqlitewal.WALSuffix))
 		}
+		// A copy of the folder may keep sizes and times, and yet leave out extended attributes.
+		if same && f.stamp != now {
+			same = r.keptXattrs(name, f)
+		}
 		if !same {
 			return fmt.Errorf("%w: %q is missing or was changed", ErrChanged, Shown(name))
 		}

@@ -52,7 +52,7 @@ func (r *Replica) saveState() error {
 		out := &stored.File{
 			Path: []byte(name), Kind: stored.Kind(slices.Index(storedKinds, f.kind)), Mode: history.UnixMode(f.mode), Stamp: storedStamp(f.stamp),
 			Size: uint64(f.size), Target: []byte(f.target), Database: f.database, WalMode: f.walMode, Owner: history.StoredOwner(f.owner),
-			BlocksOffset: uint64(len(hashes)), BlocksSum: f.stored.sum,
+			BlocksOffset: uint64(len(hashes)), BlocksSum: f.stored.sum, Xattrs: history.StoredXattrs(f.xattrs),
 		}
 		if f.folded() {
 			out.Wal = storedStamp(f.wal)
@@ -90,13 +90,15 @@ func (r *Replica) loadState(at claim.Position) error {
 	r.position, r.meta.Migrated, r.meta.Trial = at, s.Meta.GetMigrated(), s.Meta.GetTrial()
 	r.meta.Rewrites = s.Meta.GetRewrites()
 	for _, in := range s.Files {
-		if int(in.Kind) >= len(storedKinds) {
+		xattrs, err := history.ReadXattrs(in.Xattrs)
+		if err != nil || int(in.Kind) >= len(storedKinds) {
 			return errNoState
 		}
 		r.set(string(in.Path), &file{
 			attributes: attributes{
 				kind: storedKinds[in.Kind], mode: history.FileMode(in.Mode), stamp: readStamp(in.Stamp), target: string(in.Target),
 				database: in.Database, walMode: in.WalMode, wal: readStamp(in.Wal), hasCommits: len(in.WalPages) > 0, owner: history.ReadOwner(in.Owner),
+				xattrs: xattrs,
 			},
 			size:   int64(in.Size),
 			stored: storedBlocks{offset: hashesAt + int64(in.BlocksOffset), size: int64(in.BlocksSize), sum: in.BlocksSum, walPages: in.WalPages},

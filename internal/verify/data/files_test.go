@@ -19,8 +19,12 @@ func (s site) furnish() {
 	s.upload("empty", "")
 	s.upload("twin", noise("plain", 300))
 	s.upload("large", noise("large", 5*mib+1))
+	for _, path := range []string{"plain", "a/b"} {
+		s.fs("setxattr", path, "user.of="+path)
+	}
 	for path, mode := range map[string]string{"script": "755", "secret": "600", "locked/read-only": "444"} {
 		s.upload(path, mode)
+		s.fs("setxattr", path, "user.mode="+mode)
 		s.fs("chmod", path, mode)
 	}
 	s.fs("chmod", "locked", "555")
@@ -39,6 +43,7 @@ func TestFilesLinksModesAndEmptyFoldersAllComeBack(t *testing.T) {
 			s := deploy(t, rig.Start(t, rig.Options{Unprivileged: unprivileged}), ledger(t))
 			s.furnish()
 			want := s.tree()
+			rig.Equal(t, "the app sees its attribute", strings.HasSuffix(want["plain"], `"user.of"="plain"`), true)
 			s.loseDisk()
 			s.hasTree(want)
 			s.evict()
@@ -71,6 +76,8 @@ func TestEachKindOfChangeIsSavedBeforeItsReply(t *testing.T) {
 	for _, change := range []func(){
 		func() { s.upload("four", "FOUR") },
 		func() { s.fs("chmod", "four", "640") },
+		func() { s.fs("setxattr", "four", "user.etag=4"); s.fs("setxattr", "a/b", "user.acl=private") },
+		func() { s.fs("removexattr", "a/b", "user.acl") },
 		func() { s.fs("rename", "four", "five") },
 		func() { s.fs("remove", "five", "") },
 		func() { s.fs("rename", "a", "c/moved"); s.upload("c/moved/b/one", "in a folder that has moved") },

@@ -11,9 +11,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // upload writes the body to "?path=", by way of "?via=" and a rename if given.
@@ -53,6 +56,7 @@ func download(w http.ResponseWriter, r *http.Request) error {
 }
 
 // changeTree does one operation on "?path=", with "?to=" as its other operand.
+// For setxattr that is NAME=VALUE.
 func changeTree(_ http.ResponseWriter, r *http.Request) error {
 	path, to := param(r, "path"), param(r, "to")
 	switch op := r.PathValue("op"); op {
@@ -64,6 +68,11 @@ func changeTree(_ http.ResponseWriter, r *http.Request) error {
 		return os.Rename(path, to)
 	case "symlink":
 		return os.Symlink(to, path)
+	case "setxattr":
+		name, value, _ := strings.Cut(to, "=")
+		return unix.Setxattr(path, name, []byte(value), 0)
+	case "removexattr":
+		return unix.Removexattr(path, to)
 	case "fifo":
 		return syscall.Mkfifo(path, 0o644)
 	case "copy":
@@ -90,8 +99,8 @@ func changeTree(_ http.ResponseWriter, r *http.Request) error {
 }
 
 // describeTree answers a JSON object with an entry for everything in the
-// folder: its mode, then a file's SHA-256 or a link's target. Keys are escaped
-// as in a query, since a name need not be UTF-8. Open databases are left out,
+// folder: its mode, then a file's SHA-256 or a link's target, then any extended attributes.
+// Keys are escaped as in a query, since a name need not be UTF-8. Open databases are left out,
 // because closing one of their files would drop SQLite's locks.
 func (a *app) describeTree(w http.ResponseWriter, _ *http.Request) error {
 	a.mu.Lock()
@@ -101,8 +110,10 @@ func (a *app) describeTree(w http.ResponseWriter, _ *http.Request) error {
 		if err != nil || path == "." || a.isOpen(path) {
 			return err
 		}
-		tree[url.QueryEscape(path)], err = describe(path, entry)
-		return err
+		about, err := describe(path, entry)
+		xattrs, xattrErr := describeXattrs(path)
+		tree[url.QueryEscape(path)] = about + xattrs
+		return errors.Join(err, xattrErr)
 	})
 	if err != nil {
 		return err
@@ -131,4 +142,24 @@ func describe(path string, entry fs.DirEntry) (string, error) {
 	default:
 		return info.Mode().String(), nil
 	}
+}
+
+// describeXattrs returns ` "NAME"="VALUE"` for each user.* attribute, in order.
+func describeXattrs(path string) (text string, err error) {
+	buf := make([]byte, 64<<10)
+	n, err := unix.Llistxattr(path, buf)
+	if err != nil {
+		return "", err
+	}
+	for _, name := range slices.Sorted(strings.SplitSeq(string(buf[:n]), "\x00")) {
+		if !strings.HasPrefix(name, "user.") {
+			continue
+		}
+		n, err := unix.Lgetxattr(path, name, buf)
+		if err != nil {
+			return "", err
+		}
+		text += fmt.Sprintf(" %q=%q", name, buf[:n])
+	}
+	return text, nil
 }
