@@ -2,6 +2,7 @@ package replica
 
 import (
 	"os"
+	"sync"
 	"time"
 
 	"torpor/internal/storage/sqlitewal"
@@ -23,6 +24,8 @@ type follower struct {
 	// wal and log are nil while there is no WAL.
 	wal *walFile
 	log *sqlitewal.Log
+	// closing is the close of the last WAL. That of a removed file frees its blocks, which no answer should wait for.
+	closing sync.WaitGroup
 	// ended is the generation that the last WAL had at its end.
 	ended [8]byte
 	// changes has the pages to compare next, and unproven is set if those may not be all.
@@ -57,6 +60,7 @@ func (r *Replica) unfollow(name string) {
 	delete(r.traces, name)
 	r.mu.Unlock()
 	f.follower.endWAL()
+	f.follower.closing.Wait()
 	_ = f.follower.main.Close() // it was only read
 	f.follower = nil
 	delete(r.followed, name)
@@ -86,7 +90,8 @@ func (d *follower) beginWAL(wal *walFile) {
 func (d *follower) endWAL() {
 	if d.wal != nil {
 		d.log.Withdraw(&d.changes)
-		d.wal.close()
+		d.closing.Wait()
+		d.closing.Go(d.wal.close)
 		d.wal, d.log, d.ended = nil, nil, d.log.Generation()
 	}
 }
