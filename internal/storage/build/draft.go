@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -71,16 +72,29 @@ func makeFolder(path string) error {
 	return os.Chmod(path, 0o755)
 }
 
+// begin reads the last build's manifest while it makes the folders, since the two take about as long.
 func (d *Draft) begin() error {
+	var donors []donor
+	var latest *Manifest
+	var finding sync.WaitGroup
+	finding.Go(func() { donors, latest = d.cache.findDonors(d.manifest.App) })
+	files, err := d.makeFoldersAndSymlinks()
+	finding.Wait()
+	if err != nil {
+		return err
+	}
+	return d.reuse(files, donors, latest)
+}
+
+// makeFoldersAndSymlinks returns the files, which are left to make.
+func (d *Draft) makeFoldersAndSymlinks() (files []location, err error) {
 	if d.manifest.Image != nil {
 		// An image's owners and modes mean nothing on the machine, so only the daemon may reach its files.
 		if err := errors.Join(os.Mkdir(filepath.Dir(d.tree.image), 0o700), makeFolder(d.tree.image)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	var files []location
 	for at, e := range d.manifest.all() {
-		var err error
 		switch e.Kind {
 		case Folder:
 			err = makeFolder(d.tree.path(at))
@@ -91,10 +105,10 @@ func (d *Draft) begin() error {
 		case HardLink: // Install makes it, once its file is there
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return d.reuse(files)
+	return files, nil
 }
 
 // Lacking returns the contents that the draft still needs.

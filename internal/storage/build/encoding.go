@@ -166,9 +166,9 @@ func entryOf(record *stored.BuildEntry) Entry {
 
 // problemOfPath says why name cannot come after the path last, or nothing if it can.
 func (l Listing) problemOfPath(name, last string) string {
-	parent := path.Dir(name)
+	parent, base := path.Split(name)
 	switch {
-	case len(name) > MaxPath, len(path.Base(name)) > MaxName:
+	case len(name) > MaxPath, len(base) > MaxName:
 		return "is too long a path; shorten it"
 	case path.IsAbs(name), name == ".", config.Within(name, ".."):
 		return "escapes its folder"
@@ -176,7 +176,7 @@ func (l Listing) problemOfPath(name, last string) string {
 		return "is not a clean path"
 	case name <= last:
 		return "appears twice, or out of order"
-	case parent != "." && l[parent].Kind != Folder:
+	case parent != "" && l[strings.TrimSuffix(parent, "/")].Kind != Folder:
 		return "would be written through a symlink or a file"
 	}
 	return ""

@@ -52,14 +52,18 @@ func (c *Cache) appOf(id string) string {
 	return head.App
 }
 
+// findDonors also returns the manifest of the newest, or nil if it has none.
+func (c *Cache) findDonors(app string) (donors []donor, latest *Manifest) {
+	donors = c.donors(app)
+	if len(donors) > 0 {
+		latest, _ = c.readManifest(donors[0].id) // without it, a draft lacks more
+	}
+	return donors, latest
+}
+
 // reuse makes those of the files that donors have, and notes the others as lacking.
 // A donor may be damaged, or swept meanwhile, which only leaves more lacking.
-func (d *Draft) reuse(files []location) error {
-	donors := d.cache.donors(d.manifest.App)
-	var latest *Manifest
-	if len(donors) > 0 {
-		latest, _ = d.cache.readManifest(donors[0].id)
-	}
+func (d *Draft) reuse(files []location, donors []donor, latest *Manifest) error {
 	if latest != nil {
 		files = d.linkUnchanged(files, donors[0], latest)
 	}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"torpor/internal/core/fault"
@@ -17,11 +16,12 @@ type opener func(location) (io.ReadCloser, error)
 // tree is where a build's files are on this machine.
 type tree struct{ folder, image string }
 
+// path cleans nothing, since a manifest's paths are clean.
 func (t tree) path(at location) string {
 	if at.inImage {
-		return filepath.Join(t.image, at.name)
+		return t.image + "/" + at.name
 	}
-	return filepath.Join(t.folder, at.name)
+	return t.folder + "/" + at.name
 }
 
 func (t tree) open(at location) (io.ReadCloser, error) { return openFile(t.path(at)) }
