@@ -1,3 +1,3 @@
-// Package messages defines what enters the Raft log and its snapshots. A
-// released field keeps its number and its meaning.
+// Package messages defines what enters the Raft log and its snapshots, and the calls
+// between nodes. A released field keeps its number and its meaning.
 package messages

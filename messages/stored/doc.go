@@ -1,2 +1,2 @@
-// Package stored defines the records of hosts' data: in the store, and beside a local copy.
+// Package stored defines the records of hosts' data, of builds and of usage, in the store and on a node's disk.
 package stored

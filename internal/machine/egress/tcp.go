@@ -55,10 +55,10 @@ func (r *Relay) connect(to netip.AddrPort, accept func() (stream, error)) bool {
 		_ = to.CloseWrite() // if the peer has gone, the other direction finds out
 	}
 	var outward sync.WaitGroup
-	answers := &lingering{conn: dialed}
+	answers := &peerReader{conn: dialed}
 	outward.Go(func() {
 		pump(outer, inner)
-		answers.bound()
+		answers.limitIdle()
 	})
 	pump(inner, answers)
 	outward.Wait()
@@ -85,20 +85,20 @@ var (
 // halfClosedIdle is how long a peer may be silent after the host has ended its side. The host may have closed altogether, which looks the same.
 const halfClosedIdle = 10 * time.Minute
 
-// lingering reads from a peer, with a time limit once it is bound.
-type lingering struct {
+// peerReader reads from a peer. After limitIdle, a read fails once the peer has been silent for halfClosedIdle.
+type peerReader struct {
 	conn    *net.TCPConn
-	bounded atomic.Bool
+	limited atomic.Bool
 }
 
-func (l *lingering) bound() {
-	l.bounded.Store(true)
-	_ = l.conn.SetReadDeadline(time.Now().Add(halfClosedIdle)) // it fails only for a closed connection
+func (r *peerReader) limitIdle() {
+	r.limited.Store(true)
+	_ = r.conn.SetReadDeadline(time.Now().Add(halfClosedIdle)) // it fails only for a closed connection
 }
 
-func (l *lingering) Read(p []byte) (int, error) {
-	if l.bounded.Load() {
-		l.bound()
+func (r *peerReader) Read(p []byte) (int, error) {
+	if r.limited.Load() {
+		r.limitIdle()
 	}
-	return l.conn.Read(p)
+	return r.conn.Read(p)
 }

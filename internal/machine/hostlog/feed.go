@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"sync"
 	"time"
+
+	"torpor/internal/machine/wait"
 )
 
 const (
@@ -92,10 +94,7 @@ func (w *follower) add(origin Origin, at time.Time, source string, texts []strin
 	} else if _, known := w.missed[origin]; !known {
 		w.missed[origin] = at
 	}
-	select {
-	case w.ready <- struct{}{}:
-	default:
-	}
+	wait.Signal(w.ready)
 }
 
 // follow returns a follower that gets every write after the time since.

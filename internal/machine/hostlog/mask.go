@@ -12,7 +12,8 @@ const minSecret = 4
 func partsOf(secrets []string) (parts []string) {
 	for _, secret := range secrets {
 		for line := range strings.Lines(secret) {
-			for line = strings.TrimSpace(line); len(line) >= minSecret; {
+			line = strings.TrimSpace(line)
+			for len(line) >= minSecret {
 				end := len(line)
 				if end > maxLineBytes/2 {
 					end = runeBoundary(line, maxLineBytes/4)

@@ -82,7 +82,7 @@ func (s *Snapshot) read(pid int, wanted map[uint64]bool) error {
 		return err
 	}
 	if err != nil || mapsErr != nil {
-		return firstReal(mapsErr, err)
+		return preferGone(mapsErr, err)
 	}
 	for line := range bytes.Lines(mappings) {
 		if inode, shared := sharedWritable(line); shared && wanted[inode] {
@@ -100,8 +100,8 @@ func (s *Snapshot) read(pid int, wanted map[uint64]bool) error {
 	return nil
 }
 
-// firstReal prefers the error that says that the process has ended, which explains any other.
-func firstReal(a, b error) error {
+// preferGone prefers the error that says that the process has ended, which explains any other.
+func preferGone(a, b error) error {
 	if gone(a) || b == nil {
 		return a
 	}

@@ -184,10 +184,10 @@ func (g *group) awaitFrozen(ctx context.Context) error {
 
 func (g *group) thaw() error { return g.thawExcept(nil) }
 
-func (g *group) thawExcept(held []proc) error {
+func (g *group) thawExcept(stopped []proc) error {
 	members, err := g.members()
 	members = slices.DeleteFunc(members, func(p proc) bool {
-		return slices.ContainsFunc(held, func(h proc) bool { return h.identity == p.identity })
+		return slices.ContainsFunc(stopped, func(other proc) bool { return other.identity == p.identity })
 	})
 	// Children go first, since a shell that finds its job stopped takes the terminal from it.
 	slices.Reverse(members)

@@ -56,14 +56,14 @@ func (p proc) sockets() (names []string) {
 	return names
 }
 
-// thawWorkersFirst needs the turn.
+// thawWorkersFirst thaws the tree but for its masters, which follow. The caller has taken the turn.
 func (t *Tree) thawWorkersFirst() error {
 	members, _ := t.container.members() // the thaw reports what is wrong with the container
 	masters, workers := findMasters(members)
 	if len(masters) == 0 {
 		return t.container.thaw()
 	}
-	t.held = masters
+	t.stoppedMasters = masters
 	err := t.container.thawExcept(masters)
 	go t.releaseMastersAfter(workers)
 	return err
@@ -88,8 +88,8 @@ func (t *Tree) releaseMastersAfter(workers []proc) {
 	}
 }
 
-// releaseMasters needs the turn.
+// releaseMasters lets the masters run again. The caller has taken the turn.
 func (t *Tree) releaseMasters() {
-	_ = signalAll(t.held, syscall.SIGCONT) // it fails only for a process that could not be stopped either
-	t.held = nil
+	_ = signalAll(t.stoppedMasters, syscall.SIGCONT) // it fails only for a process that could not be stopped either
+	t.stoppedMasters = nil
 }

@@ -1,14 +1,10 @@
 package process
 
 import (
-	"bufio"
-	"encoding/binary"
-	"encoding/hex"
 	"net"
 	"net/netip"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -122,55 +118,4 @@ func isOfMachine(addr netip.Addr) bool {
 	// A second address in one subnet is reached from the first.
 	own, _ := net.InterfaceAddrs()
 	return slices.ContainsFunc(own, func(a net.Addr) bool { return a.(*net.IPNet).IP.Equal(addr.AsSlice()) })
-}
-
-// netFile returns a file of /proc/net for the tree's network.
-func (t *Tree) netFile(name string) string {
-	if t.privateNetwork() {
-		return procPath(t.box.FirstPID(), "net/"+name)
-	}
-	return "/proc/net/" + name
-}
-
-// Listening returns the TCP addresses on which the tree's processes listen.
-func (t *Tree) Listening() (addresses []netip.AddrPort) {
-	for _, table := range []string{"tcp", "tcp6"} {
-		for at, inode := range listenersIn(t.netFile(table)) {
-			own := !slices.Contains(t.forwarded, sandbox.Binding{AddrPort: at, Kind: unix.SOCK_STREAM})
-			if !t.privateNetwork() {
-				own, _ = t.hasSocket(inode) // what cannot be told is left out
-			}
-			if own {
-				addresses = append(addresses, at)
-			}
-		}
-	}
-	slices.SortFunc(addresses, netip.AddrPort.Compare)
-	return addresses
-}
-
-// listenersIn returns the inodes of a table's listening sockets, by address. The kernel lists them first.
-func listenersIn(table string) map[netip.AddrPort]uint64 {
-	file, err := os.Open(table)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = file.Close() }()
-	found := map[netip.AddrPort]uint64{}
-	lines := bufio.NewScanner(file)
-	for lines.Scan(); lines.Scan(); {
-		fields := strings.Fields(lines.Text())
-		if len(fields) < 10 || fields[3] != "0A" {
-			break
-		}
-		host, port, _ := strings.Cut(fields[1], ":")
-		words, _ := hex.DecodeString(host)
-		for word := range slices.Chunk(words, 4) {
-			binary.NativeEndian.PutUint32(word, binary.BigEndian.Uint32(word))
-		}
-		addr, _ := netip.AddrFromSlice(words)
-		number, _ := strconv.ParseUint(port, 16, 16)
-		found[netip.AddrPortFrom(addr, uint16(number))], _ = strconv.ParseUint(fields[9], 10, 64)
-	}
-	return found
 }

@@ -4,9 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -92,33 +89,4 @@ func listenerFromNetlink(port int) (listener, error) {
 		attrs = attrs[min(max(size, 4), len(attrs)):]
 	}
 	return l, nil
-}
-
-// listenerFromProc reads the whole TCP table, which is slow. It tries addresses in the kernel's order.
-func listenerFromProc(port int) (listener, error) {
-	v4, err := os.ReadFile("/proc/net/tcp")
-	if err != nil {
-		return listener{}, err
-	}
-	v6, err := os.ReadFile("/proc/net/tcp6")
-	if ignoreMissing(err) != nil {
-		return listener{}, err
-	}
-	word := func(b [4]byte) string { return fmt.Sprintf("%08X", binary.NativeEndian.Uint32(b[:])) }
-	zero, table := word([4]byte{}), string(v4)+string(v6)
-	mapped := zero + zero + word([4]byte{0, 0, 255, 255})
-	for _, addr := range []string{word(loopback), mapped + word(loopback), zero, strings.Repeat(zero, 4)} {
-		local := fmt.Sprintf(": %s:%04X ", addr, port)
-		for line := range strings.Lines(table) {
-			if !strings.Contains(line, local) {
-				continue
-			}
-			if fields := strings.Fields(line); len(fields) > 9 && fields[3] == "0A" {
-				uid, uidErr := strconv.Atoi(fields[7])
-				inode, err := strconv.ParseUint(fields[9], 10, 64)
-				return listener{inode: inode, uid: uid}, errors.Join(uidErr, err)
-			}
-		}
-	}
-	return listener{}, errRefused
 }

@@ -86,9 +86,9 @@ type Tree struct {
 	turn     chan struct{}
 	freezes  int
 	frozenAt time.Time
-	// held are the masters that a thaw has left stopped, for at most maxHeadStart.
-	held         []proc
-	maxHeadStart time.Duration
+	// stoppedMasters are those that a thaw has left stopped, for at most maxHeadStart.
+	stoppedMasters []proc
+	maxHeadStart   time.Duration
 
 	mu       sync.Mutex
 	running  []*Process

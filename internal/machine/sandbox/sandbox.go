@@ -1,6 +1,6 @@
 // Package sandbox gives a host namespaces of its own: for its network, its processes and its view of the files.
 //
-// A Factory makes sandboxes ahead of the wakes. A wake shows its folders in one with Mount, and starts programs in it with Enter.
+// A Factory makes sandboxes ahead of the wakes. A wake shows its folders in one with Open, and starts programs in it with Enter.
 package sandbox
 
 import (
@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"torpor/internal/machine/vfork"
+	"torpor/internal/machine/wait"
 )
 
 // Sandbox is one set of namespaces.
@@ -156,10 +157,7 @@ func (b *Sandbox) End(ctx context.Context) error {
 
 // Close ends the sandbox, as End does, and frees it.
 func (b *Sandbox) Close() {
-	select {
-	case b.factory.ended <- struct{}{}:
-	default:
-	}
+	wait.Signal(b.factory.ended)
 	b.mu.Lock()
 	sockets := b.sockets
 	b.sockets, b.closed = nil, true

@@ -1,5 +1,5 @@
-// Package wait has the pauses that a context can cut short. A retry with a
-// growing pause is a call of the backoff library instead.
+// Package wait has the pauses that a context or a signal can cut short. A retry
+// with a growing pause is a call of the backoff library instead.
 package wait
 
 import (
@@ -21,4 +21,12 @@ func For(ctx context.Context, signal <-chan struct{}, span time.Duration) error 
 		return ctx.Err()
 	}
 	return nil
+}
+
+// Signal sends a value on a channel, unless that would block.
+func Signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
 }

@@ -42,10 +42,8 @@ var (
 	recordForm = FormOf[state.Record](new(pb.Record).ProtoReflect().Descriptor())
 )
 
-// Understood refuses a message with an unknown field at any depth. To drop one,
+// understood refuses a message with an unknown field at any depth. To drop one,
 // such as a new kind of transition, would set this replica apart from the rest.
-func Understood(m proto.Message) error { return understood(m.ProtoReflect()) }
-
 func understood(m protoreflect.Message) (err error) {
 	if unknown := m.GetUnknown(); len(unknown) > 0 {
 		number, _, _ := protowire.ConsumeTag(unknown)
@@ -90,7 +88,7 @@ func DecodeEntry(data []byte) (Entry, error) {
 	if m.Format > format {
 		return Entry{}, fmt.Errorf("log format %d: %w", m.Format, ErrNewer)
 	}
-	if err := Understood(&m); err != nil {
+	if err := understood(m.ProtoReflect()); err != nil {
 		return Entry{}, err
 	}
 	if m.Command == nil {
@@ -134,7 +132,7 @@ func ReadSnapshot(r io.Reader) (*state.State, error) {
 			var m pb.Record
 			err := options.UnmarshalFrom(in, &m)
 			if err == nil {
-				err = Understood(&m)
+				err = understood(m.ProtoReflect())
 			}
 			switch {
 			case errors.Is(err, io.EOF):

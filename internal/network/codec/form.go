@@ -32,7 +32,7 @@ func (f Form[T]) Pack(value T) (proto.Message, error) {
 	return m.Interface(), f.shape.put(reflect.ValueOf(&value).Elem(), m)
 }
 
-// Unpack is the reverse of Pack. It skips unknown fields; see Understood.
+// Unpack is the reverse of Pack. It skips unknown fields; see understood.
 func (f Form[T]) Unpack(m proto.Message) (value T, err error) {
 	err = f.shape.get(m.ProtoReflect(), reflect.ValueOf(&value).Elem())
 	return value, err

@@ -64,8 +64,8 @@ func TestARenewalTakesEffectAtOnceAndKeepsConnections(t *testing.T) {
 	wantOpen(t, out, in)
 	_, asClient := connect(t, b, a)
 	asServer, _ := connect(t, a, b)
-	if b.RenewalDue() || !asClient.Peer().Is("edge") || !asServer.Peer().Is("edge") || asServer.Peer().Is("worker") {
-		t.Errorf("still due, or seen as %v and %v", asClient.Peer().Roles, asServer.Peer().Roles)
+	if b.RenewalDue() || !asClient.peer.Is("edge") || !asServer.peer.Is("edge") || asServer.peer.Is("worker") {
+		t.Errorf("still due, or seen as %v and %v", asClient.peer.Roles, asServer.peer.Roles)
 	}
 }
 

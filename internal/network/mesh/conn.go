@@ -16,8 +16,9 @@ var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interv
 // Conn is an encrypted connection whose other end has proved who it is.
 type Conn struct {
 	net.Conn
-	socket   net.Conn
-	mesh     *Mesh
+	socket net.Conn
+	mesh   *Mesh
+	// peer is the other end as of the handshake. On the Join listener it has only a key.
 	peer     Peer
 	protocol Protocol
 }
@@ -38,9 +39,6 @@ func PeerOf(addr net.Addr) (Peer, bool) {
 func (m *Mesh) newConn(secure *tls.Conn) *Conn {
 	return &Conn{Conn: secure, socket: secure.NetConn(), mesh: m}
 }
-
-// Peer is the other end as of the handshake. On the Join listener it has only a key.
-func (c *Conn) Peer() Peer { return c.peer }
 
 // RemoteAddr returns an Addr.
 func (c *Conn) RemoteAddr() net.Addr { return Addr{c.peer, c.socket.RemoteAddr()} }
@@ -73,7 +71,7 @@ func (c *Conn) SyscallConn() (syscall.RawConn, error) {
 }
 
 // track registers c, so that drop can close it. It checks the membership and the
-// removals again, because either may have changed handshakeUntil the handshake.
+// removals again, because either may have changed during the handshake.
 func (m *Mesh) track(c *Conn, member *membership) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()

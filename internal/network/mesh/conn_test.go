@@ -19,8 +19,8 @@ func TestBothEndsKnowTheirPeerAndCanHalfClose(t *testing.T) {
 	a := found(t, "a")
 	b := enroll(t, a, "b", "worker", "edge")
 	out, in := connect(t, b, a)
-	if peer, ok := PeerOf(in.RemoteAddr()); !ok || !reflect.DeepEqual(peer, b.Self()) || out.Peer().KeyHash() != a.Self().KeyHash() {
-		t.Errorf("the ends are %v and %v", peer, out.Peer())
+	if peer, ok := PeerOf(in.RemoteAddr()); !ok || !reflect.DeepEqual(peer, b.Self()) || out.peer.KeyHash() != a.Self().KeyHash() {
+		t.Errorf("the ends are %v and %v", peer, out.peer)
 	}
 	if _, ok := PeerOf(in.LocalAddr()); ok {
 		t.Error("a plain address has a peer")

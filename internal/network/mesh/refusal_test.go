@@ -150,8 +150,8 @@ func TestJoiningNeedsThePinnedClustersControlNodeAndShowsOnlyAKey(t *testing.T) 
 	out, err := fresh.DialJoin(bounded(t), a.advertised(), a.Pin())
 	must(t, err)
 	in := accepted(t, l, out)
-	if p := in.Peer(); p.ID != "" || p.Roles != nil || !bytes.Equal(p.Key, fresh.Self().Key) || out.Peer().ID != "a" {
-		t.Errorf("the ends are %v and %v", p, out.Peer())
+	if p := in.peer; p.ID != "" || p.Roles != nil || !bytes.Equal(p.Key, fresh.Self().Key) || out.peer.ID != "a" {
+		t.Errorf("the ends are %v and %v", p, out.peer)
 	}
 	must(t, fresh.Install(grantFor(t, a, fresh)))
 	wantOpen(t, out, in)

@@ -12,6 +12,7 @@ import (
 
 	"torpor/internal/core/issuance"
 	"torpor/internal/network/rpc"
+	"torpor/internal/storage/store"
 )
 
 // maxListed bounds the failures in one answer.
@@ -44,7 +45,8 @@ func (f Failures) ask(ctx context.Context, op, name string) (list FailureList, e
 	if err != nil {
 		return list, err
 	}
-	return list, json.Unmarshal(answer.Data, &list)
+	err = json.Unmarshal(answer.Data, &list)
+	return list, err
 }
 
 // failures answers List and Forgive.
@@ -92,12 +94,11 @@ func (v *Vault) failureKeys(ctx context.Context, name string) (keys []string, er
 			keys = append(keys, folder+failureKey(name))
 			continue
 		}
-		for object, err := range v.store.List(ctx, folder+failuresFolder, "") {
-			if err != nil {
-				return nil, err
-			}
-			keys = append(keys, object.Key)
+		listed, err := store.Keys(ctx, v.store, folder+failuresFolder)
+		if err != nil {
+			return nil, err
 		}
+		keys = append(keys, listed...)
 	}
 	return keys, nil
 }

@@ -71,10 +71,7 @@ func (r *renewer) note(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.plans[name] = &plan{name: name}
-	select {
-	case r.noted <- struct{}{}:
-	default:
-	}
+	wait.Signal(r.noted)
 }
 
 func (r *renewer) run(ctx context.Context) {

@@ -125,10 +125,7 @@ func (v *Vault) noteWrite(key string) {
 	if path.Base(key) == dutyKey {
 		return
 	}
-	select {
-	case v.written <- struct{}{}:
-	default:
-	}
+	wait.Signal(v.written)
 }
 
 func (v *Vault) put(ctx context.Context, key string, data []byte) error {

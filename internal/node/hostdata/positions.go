@@ -6,6 +6,7 @@ import (
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
 )
 
 // batchDelay is the pause before saved positions go to Raft in one batch, and
@@ -24,9 +25,7 @@ func (m *Manager) noteLater(ref state.HostRef, at claim.Position) {
 }
 
 func (m *Manager) noteBatch() {
-	select {
-	case <-time.After(batchDelay):
-	case <-m.ctx.Done():
+	if wait.Sleep(m.ctx, batchDelay) != nil {
 		return
 	}
 	m.mu.Lock()

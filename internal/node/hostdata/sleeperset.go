@@ -17,20 +17,20 @@ type sleeperSet struct {
 	bytes int64
 }
 
-func (r *sleeperSet) has(ref state.HostRef) bool {
-	_, known := r.all[ref.Incarnation]
+func (set *sleeperSet) has(ref state.HostRef) bool {
+	_, known := set.all[ref.Incarnation]
 	return known
 }
 
-func (r *sleeperSet) put(incarnation string, s sleeper) {
-	if r.all == nil {
-		r.all = map[string]sleeper{}
+func (set *sleeperSet) put(incarnation string, s sleeper) {
+	if set.all == nil {
+		set.all = map[string]sleeper{}
 	}
-	r.bytes += s.bytes - r.all[incarnation].bytes
-	r.all[incarnation] = s
+	set.bytes += s.bytes - set.all[incarnation].bytes
+	set.all[incarnation] = s
 }
 
-func (r *sleeperSet) remove(ref state.HostRef) {
-	r.bytes -= r.all[ref.Incarnation].bytes
-	delete(r.all, ref.Incarnation)
+func (set *sleeperSet) remove(ref state.HostRef) {
+	set.bytes -= set.all[ref.Incarnation].bytes
+	delete(set.all, ref.Incarnation)
 }

@@ -16,13 +16,13 @@ const (
 	// By default a host has a standby if it is larger than standbySize, and was used within standbyAge.
 	standbySize = 64 << 20
 	standbyAge  = 24 * time.Hour
-	// trailEvery spaces the passes of a standby, each of which costs two listings.
-	trailEvery = 15 * time.Second
+	// updateEvery spaces the passes of a standby, each of which costs two listings.
+	updateEvery = 15 * time.Second
 	// A failed pass is repeated after a pause that doubles between these. The first is short,
 	// since a pass also fails when the holder's compaction replaces an object under it.
-	firstTrailRetry, lastTrailRetry = time.Second, time.Minute
-	// maxTrailing bounds the standbys that a node brings up to date at once.
-	maxTrailing = 2
+	firstUpdateRetry, lastUpdateRetry = time.Second, time.Minute
+	// maxUpdating bounds the standbys that a node brings up to date at once.
+	maxUpdating = 2
 )
 
 // standby is a host whose claim names a standby, on its holder or on that node.
@@ -57,7 +57,7 @@ func (m *Manager) noticeStandby(c *claim.Claim, self string) {
 func (m *Manager) tendStandbys(ctx context.Context) {
 	now, self := m.cfg.Cluster.State(), m.self().Node
 	var own []*claim.Claim
-	grace, trailing := map[string]time.Duration{}, map[string]bool{}
+	grace, standbyHere := map[string]time.Duration{}, map[string]bool{}
 	for incarnation, ref := range m.standbyCandidates(self) {
 		switch c, err := now.Find(ref); {
 		case err != nil || c.Leaving():
@@ -68,15 +68,15 @@ func (m *Manager) tendStandbys(ctx context.Context) {
 				grace[incarnation] = standbyAge
 			}
 		case c.Standby == self && c.Region == m.cfg.Region:
-			trailing[incarnation] = true
+			standbyHere[incarnation] = true
 			m.touchSpare(incarnation)
-			m.trail(now, c)
+			m.updateIfDue(now, c)
 		}
 	}
 	m.removeSpares(ctx, func(incarnation string, idle time.Duration) bool {
 		remains, _ := now.RemainsOf(incarnation)
 		// Relieve comes seldom, and skips a copy whose pass is just beginning or ending.
-		yields := trailing[incarnation] && m.shortOfSpace()
+		yields := standbyHere[incarnation] && m.shortOfSpace()
 		return remains.Deleted || yields || idle > max(grace[incarnation], spareGrace)
 	})
 	// Proposals come last, since each waits while there is no leader.
@@ -162,15 +162,15 @@ func (m *Manager) wantsStandby(now *state.State, c *claim.Claim) bool {
 	return bytes > standbySize && time.Since(used) < standbyAge
 }
 
-// trail begins a pass of a standby if one is due. When the holder goes down one is
+// updateIfDue begins a pass of a standby if one is due. When the holder goes down one is
 // due at once, so that the copy is current by the time that the holder is fenced.
-func (m *Manager) trail(now *state.State, c *claim.Claim) {
+func (m *Manager) updateIfDue(now *state.State, c *claim.Claim) {
 	holder, _ := now.Node(c.Holder.Node)
 	urgent := !now.IsUp(holder) || holder.Leaving
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s, copied := m.standbys[c.Incarnation], m.spares[c.Incarnation]
-	if s == nil || s.busy || m.trailing >= maxTrailing {
+	if s == nil || s.busy || m.trailing >= maxUpdating {
 		return
 	}
 	behind := copied == nil || copied.at.Epoch != c.Source.Epoch || copied.at.Round < c.Source.Round
@@ -182,7 +182,7 @@ func (m *Manager) trail(now *state.State, c *claim.Claim) {
 	s.busy, s.hurried = true, urgent
 	m.trailing++
 	m.background(func() {
-		err := m.trailOnce(c)
+		err := m.updateStandby(c)
 		m.metrics.countPass(err)
 		failed := err != nil && !errors.Is(err, context.Canceled)
 		if failed {
@@ -198,14 +198,14 @@ func (m *Manager) trail(now *state.State, c *claim.Claim) {
 // endPass sets the time of the next pass. It runs under mu.
 func (s *standby) endPass(failed bool) {
 	if failed {
-		s.retry = min(max(2*s.retry, firstTrailRetry), lastTrailRetry)
+		s.retry = min(max(2*s.retry, firstUpdateRetry), lastUpdateRetry)
 	} else {
 		s.retry = 0
 	}
-	s.busy, s.next = false, time.Now().Add(cmp.Or(s.retry, trailEvery))
+	s.busy, s.next = false, time.Now().Add(cmp.Or(s.retry, updateEvery))
 }
 
-func (m *Manager) trailOnce(c *claim.Claim) error {
+func (m *Manager) updateStandby(c *claim.Claim) error {
 	ctx, cancel := context.WithCancel(m.ctx)
 	defer cancel()
 	return m.withSpare(ctx, c.Incarnation, func(s *spare) error {

@@ -29,7 +29,7 @@ func TestUpkeepAloneTakesAStandbyFromADiskThatIsShort(t *testing.T) {
 		return err == nil
 	}
 	other.cfg.Limits.FreeBytes = 0
-	r.must(other.trailOnce(r.claim()))
+	r.must(other.updateStandby(r.claim()))
 
 	equal(t, "the standby is kept with room to spare", kept(0), true)
 	equal(t, "the standby is kept on a disk that is short", kept(math.MaxInt64), false)
@@ -45,7 +45,7 @@ func TestAFailedPassOfAStandbyIsRepeatedSoonAndThenEverMoreSeldom(t *testing.T) 
 		for _, seconds := range []float64{1, 2, 4, 8, 16, 32, 60, 60} {
 			equal(t, "seconds of pause after a failure", pauseAfter(true).Seconds(), seconds)
 		}
-		equal(t, "the pause after a good pass", pauseAfter(false), trailEvery)
+		equal(t, "the pause after a good pass", pauseAfter(false), updateEvery)
 		equal(t, "the pause after the next failure", pauseAfter(true), time.Second)
 	})
 }

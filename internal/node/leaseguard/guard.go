@@ -67,7 +67,8 @@ func (g *Guard) AwaitLease(ctx context.Context) (*Lease, error) {
 		g.mu.Unlock()
 		if l := g.Current(); !l.Ended() {
 			return l, nil
-		} else if stalled != nil {
+		}
+		if stalled != nil {
 			return nil, stalled
 		}
 		select {

@@ -29,15 +29,16 @@ func (s *Runner) writeCatalog(ctx context.Context) error {
 	if err := WriteCatalog(ctx, s.cfg.Store, s.cfg.Key, now); err != nil {
 		return err
 	}
-	dropped := s.uploaded == nil
-	if s.uploaded == nil {
+	first := s.uploaded == nil
+	if first {
 		s.warnOfVersions(ctx)
 	}
+	dropped := false
 	for id := range s.uploaded {
 		dropped = dropped || !uploaded[id]
 	}
 	s.uploaded = uploaded
-	if !dropped {
+	if !first && !dropped {
 		return nil
 	}
 	if err := s.guard(ctx); err != nil {
@@ -51,7 +52,7 @@ func (s *Runner) writeCatalog(ctx context.Context) error {
 }
 
 func (s *Runner) ensureUploaded(ctx context.Context, id string) error {
-	if _, has, err := s.catalog.HasBuild(ctx, id); has || err != nil {
+	if has, err := s.catalog.HasBuild(ctx, id); has || err != nil {
 		return err
 	}
 	err := s.Fetch(ctx, id)
@@ -68,7 +69,7 @@ func (s *Runner) ensureUploaded(ctx context.Context, id string) error {
 
 // ReadCatalog returns the newest description of a cluster that a store has.
 func ReadCatalog(ctx context.Context, in store.Store, key crypt.Key) (*state.State, error) {
-	_, _, data, err := catalog.New(in, key).Index(ctx)
+	data, err := catalog.New(in, key).Index(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ func RouteOf(region state.Region) store.Route {
 	return store.Route{Main: store.Place(main), Mirror: store.Place(mirror)}
 }
 
-// Found makes an unused store the one with the given id. It may be repeated.
+// Found gives an unused store its id, once the store has passed its self-test. It may be repeated.
 func Found(ctx context.Context, at state.Store) (err error) {
 	fresh, err := store.Open(ctx, at.URL, store.Options{Create: true})
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 	"torpor/internal/storage/timelinestore"
 )
 
-// recordVersion puts the generation on top, so that a cluster that was replaced cannot outbid its successor.
+// recordVersion has the generation in its high bits, so that a replaced cluster's records sort below its successor's.
 func recordVersion(now *state.State, claimVersion uint64) uint64 {
 	return now.Meta().Generation<<48 | claimVersion
 }

@@ -13,9 +13,6 @@ func (s *Runner) StoredTimeline(ctx context.Context, c *claim.Claim) ([]timeline
 	return timelinestore.Read(ctx, s.cfg.Store, s.cfg.Key, c.Incarnation)
 }
 
-// ErasesTimelines reports whether every member's purge erases a host's stored timeline.
-func (s *Runner) ErasesTimelines() bool { return noFirstRelease(s.cfg.Cluster.State().Nodes()) }
-
 // eraseHost deletes an incarnation's data and its timeline.
 func (s *Runner) eraseHost(ctx context.Context, incarnation string) error {
 	if err := s.cfg.Repository.History(incarnation).Erase(ctx, s.guard); err != nil {

@@ -45,41 +45,44 @@ func (r *Run) Exec(ctx context.Context, args []string, streams Streams) (int, er
 	return exit.Code, nil
 }
 
+// pipe carries one of a command's three streams.
+type pipe struct{ ours, theirs *os.File }
+
 func (r *Run) execWithPipes(ctx context.Context, command process.Command, streams Streams) (process.Exit, error) {
-	// Each pipe is {ours, theirs}.
-	var pipes [3][2]*os.File
+	var stdin, stdout, stderr pipe
+	pipes := []*pipe{&stdin, &stdout, &stderr}
 	defer func() {
-		for _, pipe := range pipes {
-			_, _ = pipe[0].Close(), pipe[1].Close() // most are closed already
+		for _, p := range pipes {
+			_, _ = p.ours.Close(), p.theirs.Close() // most are closed already
 		}
 	}()
-	for i := range pipes {
+	for _, p := range pipes {
 		read, write, err := os.Pipe()
 		if err != nil {
 			return process.Exit{}, err
 		}
-		pipes[i] = [2]*os.File{read, write}
-		if i == 0 {
-			pipes[i] = [2]*os.File{write, read}
+		p.ours, p.theirs = read, write
+		if p == &stdin {
+			p.ours, p.theirs = write, read
 		}
 		// The host's own user must be able to open /dev/stdout and its like.
 		if err := read.Chmod(0o666); err != nil {
 			return process.Exit{}, err
 		}
 	}
-	command.Stdin, command.Stdout, command.Stderr = pipes[0][1], pipes[1][1], pipes[2][1]
+	command.Stdin, command.Stdout, command.Stderr = stdin.theirs, stdout.theirs, stderr.theirs
 	started, err := r.freezer.start(r.tree, command)
 	if err != nil {
 		return process.Exit{}, notStarted(err)
 	}
-	for _, pipe := range pipes {
-		_ = pipe[1].Close() // the command has its own
+	for _, p := range pipes {
+		_ = p.theirs.Close() // the command has its own
 	}
 	go func() {
-		_, _ = io.Copy(pipes[0][0], streams.Stdin) // a command need not read its input
-		_ = pipes[0][0].Close()
+		_, _ = io.Copy(stdin.ours, streams.Stdin) // a command need not read its input
+		_ = stdin.ours.Close()
 	}()
-	return r.follow(ctx, started, map[*os.File]io.Writer{pipes[1][0]: streams.Stdout, pipes[2][0]: streams.Stderr})
+	return r.follow(ctx, started, map[*os.File]io.Writer{stdout.ours: streams.Stdout, stderr.ours: streams.Stderr})
 }
 
 func notStarted(cause error) error {

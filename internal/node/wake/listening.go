@@ -19,13 +19,13 @@ import (
 const (
 	// listeningEvery is how often a start that has not answered is searched for other listeners.
 	listeningEvery = 400 * time.Millisecond
-	// restingLooks is how many looks in a row must find the app at rest before it is taken to have finished starting.
-	restingLooks = 4
-	// restingCPU is the most that an app at rest uses between two looks.
+	// restingChecks is how many checks in a row must find the app at rest before it is taken to have finished starting.
+	restingChecks = 4
+	// restingCPU is the most that an app at rest uses between two checks.
 	restingCPU = 20 * time.Millisecond
 )
 
-// watchListeners tells at once of an app that listens elsewhere than it should. It returns a failure if that app serves HTTP there and has
+// watchListeners notes in the log an app that listens at the wrong address. It returns a failure if that app serves HTTP there and has
 // come to rest, and nil when ctx ends. Apps often open a second port first, so only a build that has never worked on the host fails this way.
 func (r *Run) watchListeners(ctx context.Context) error {
 	untried := r.trial != nil || r.spec.Claim.Base().IsZero()
@@ -47,7 +47,7 @@ func (r *Run) watchListeners(ctx context.Context) error {
 		if running || used-before > restingCPU {
 			resting = 0
 		}
-		if untried && resting == restingLooks && slices.ContainsFunc(others, func(at netip.AddrPort) bool { return r.servesHTTP(ctx, at) }) {
+		if untried && resting == restingChecks && slices.ContainsFunc(others, func(at netip.AddrPort) bool { return r.servesHTTP(ctx, at) }) {
 			return r.app.failure(lifecycle.StartFailed, "listens at the wrong address", noted)
 		}
 	}

@@ -45,9 +45,9 @@ func (r *Run) probe(parent context.Context) error {
 		}
 		cancel()
 	}()
-	misplaced := make(chan error, 1)
+	wrongAddress := make(chan error, 1)
 	go func() {
-		misplaced <- r.watchListeners(ctx)
+		wrongAddress <- r.watchListeners(ctx)
 		cancel()
 	}()
 
@@ -74,7 +74,7 @@ func (r *Run) probe(parent context.Context) error {
 		r.probes.HandOver(r.pool, r.gate)
 		return nil
 	}
-	if err := <-misplaced; err != nil {
+	if err := <-wrongAddress; err != nil {
 		return err
 	}
 	what := fmt.Sprintf("did not pass its probe of %s within %s (start_timeout)", path, r.config.StartTimeout)

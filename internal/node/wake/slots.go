@@ -12,16 +12,16 @@ import (
 type startSlots chan struct{}
 
 func newStartSlots(count int) startSlots {
-	t := make(startSlots, count)
+	s := make(startSlots, count)
 	for range count {
-		t.release()
+		s.release()
 	}
-	return t
+	return s
 }
 
-func (t startSlots) release() { t <- struct{}{} }
+func (s startSlots) release() { s <- struct{}{} }
 
-func (t startSlots) taken() int { return cap(t) - len(t) }
+func (s startSlots) taken() int { return cap(s) - len(s) }
 
 // awaitSlots waits until the node has capacity for the host, and then takes a start slot.
 func (r *Run) awaitSlots(ctx context.Context) error {

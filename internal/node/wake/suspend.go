@@ -31,15 +31,15 @@ const (
 type Pause struct {
 	run    *Run
 	cancel context.CancelFunc
-	// deepen delivers the one order to hibernate.
-	deepen chan lifecycle.Hibernate
-	thawed chan struct{}
+	// hibernate delivers the one order to hibernate.
+	hibernate chan lifecycle.Hibernate
+	thawed    chan struct{}
 }
 
 // Freeze pauses the run's processes, until Thaw or the run's stop.
 func (r *Run) Freeze() *Pause {
 	frozen, cancel := context.WithCancel(r.alive)
-	p := &Pause{run: r, cancel: cancel, deepen: make(chan lifecycle.Hibernate, 1), thawed: make(chan struct{})}
+	p := &Pause{run: r, cancel: cancel, hibernate: make(chan lifecycle.Hibernate, 1), thawed: make(chan struct{})}
 	r.freezes.Add(1)
 	go func() {
 		defer close(p.thawed)
@@ -51,7 +51,7 @@ func (r *Run) Freeze() *Pause {
 }
 
 // Hibernate may be called once. The run reports HibernationDone.
-func (p *Pause) Hibernate(order lifecycle.Hibernate) { p.deepen <- order }
+func (p *Pause) Hibernate(order lifecycle.Hibernate) { p.hibernate <- order }
 
 // Thaw returns a channel that is closed once the processes run.
 func (p *Pause) Thaw() <-chan struct{} {
@@ -79,7 +79,7 @@ func (p *Pause) stayFrozen(frozen context.Context) error {
 	select {
 	case <-frozen.Done():
 		return nil
-	case order := <-p.deepen:
+	case order := <-p.hibernate:
 		r.hibernate(frozen, order)
 		return nil
 	}

@@ -59,11 +59,11 @@ type progressWriter struct {
 	progress func(int64)
 }
 
-func (m *progressWriter) Write(p []byte) (int, error) {
-	n, err := m.w.Write(p)
-	m.done += int64(n)
-	if m.progress != nil {
-		m.progress(m.done)
+func (w *progressWriter) Write(p []byte) (int, error) {
+	n, err := w.w.Write(p)
+	w.done += int64(n)
+	if w.progress != nil {
+		w.progress(w.done)
 	}
 	return n, err
 }

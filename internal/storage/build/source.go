@@ -41,7 +41,7 @@ type ImageContents interface {
 	Close() error
 }
 
-// Scan is ScanWith no overrides.
+// Scan calls ScanWith with no overrides.
 func Scan(dir string) (*Source, error) { return ScanWith(dir, config.Overrides{}) }
 
 // ScanWith checks the folder dir and works out its ID. The ID depends on paths, contents, symlink targets

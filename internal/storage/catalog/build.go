@@ -11,7 +11,6 @@ import (
 	"io"
 	"io/fs"
 	"slices"
-	"time"
 
 	"torpor/internal/core/fault"
 	"torpor/internal/storage/store"
@@ -45,17 +44,13 @@ func (c *Catalog) findBuild(ctx context.Context, id string) (a *attempt, whole s
 	return a, whole, err
 }
 
-// HasBuild reports whether a build is finished and has all its parts, and when
-// that upload began, which is the time that SweepBuilds compares with its limit.
-func (c *Catalog) HasBuild(ctx context.Context, id string) (uploaded time.Time, ok bool, err error) {
-	switch a, _, err := c.findBuild(ctx, id); {
-	case err == nil:
-		return a.began, true, nil
-	case noneWhole(err):
-		return time.Time{}, false, nil
-	default:
-		return time.Time{}, false, err
+// HasBuild reports whether a build is finished and has all its parts.
+func (c *Catalog) HasBuild(ctx context.Context, id string) (bool, error) {
+	_, _, err := c.findBuild(ctx, id)
+	if noneWhole(err) {
+		return false, nil
 	}
+	return err == nil, err
 }
 
 // OpenBuild streams the newest finished upload of a build, or gives ErrNoBuild.

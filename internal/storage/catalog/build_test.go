@@ -43,7 +43,7 @@ func (r *rig) fetch(id string) ([]byte, error) {
 }
 
 func (r *rig) has(id string) bool {
-	_, ok, err := r.HasBuild(r.ctx, id)
+	ok, err := r.HasBuild(r.ctx, id)
 	r.must(err)
 	return ok
 }
@@ -69,8 +69,8 @@ func TestABuildAppearsAtCommitAndIsReadWithNoKeyOrWrite(t *testing.T) {
 		if got, err := r.fetch("b"); err != nil || !bytes.Equal(got, data) || len(r.keys()) != objects {
 			t.Errorf("%d bytes of %d, %v, from %q", len(got), size, err, r.keys())
 		}
-		if uploaded, ok, err := r.HasBuild(r.ctx, "b"); !ok || uploaded.Before(before) {
-			t.Error(uploaded, ok, err)
+		if a, _, err := r.findBuild(r.ctx, "b"); err != nil || a.began.Before(before) {
+			t.Error(a, err)
 		}
 	}
 }

@@ -141,7 +141,7 @@ func TestABuriedRecordNeverComesBack(t *testing.T) {
 
 func TestAReplacedClusterCannotDisplaceTheIndex(t *testing.T) {
 	r := newRig(t)
-	_, _, _, err := r.Index(r.ctx)
+	_, err := r.Index(r.ctx)
 	r.is(err, ErrNoIndex)
 	for _, at := range [][2]uint64{{1, 8}, {1, 9}, {2, 1}, {2, 17}} {
 		r.must(r.PutIndex(r.ctx, at[0], at[1], []byte("ours")))
@@ -150,8 +150,8 @@ func TestAReplacedClusterCannotDisplaceTheIndex(t *testing.T) {
 	r.is(r.PutIndex(r.ctx, 2, 18, []byte("newest")), errInjected)
 	r.must(r.PutIndex(r.ctx, 1, 99, []byte("theirs")))
 	r.wantKeys("catalog/0000000000000002-0000000000000001", "catalog/0000000000000002-0000000000000011", "catalog/0000000000000002-0000000000000012")
-	if generation, revision, data, err := r.Index(r.ctx); generation != 2 || revision != 18 || string(data) != "newest" {
-		t.Error(generation, revision, data, err)
+	if data, err := r.Index(r.ctx); string(data) != "newest" {
+		t.Error(data, err)
 	}
 }
 
@@ -160,7 +160,7 @@ func TestADamagedOrVanishedIndexNeverGivesAnOlderOne(t *testing.T) {
 	r.must(errors.Join(r.PutIndex(r.ctx, 1, 1, nil), r.PutIndex(r.ctx, 1, 2, nil)))
 	r.must(r.store.Put(r.ctx, r.keys()[1], []byte("rot")))
 	for range 2 {
-		if _, _, _, err := r.Index(r.ctx); fault.CodeOf(err) != fault.DataDamaged {
+		if _, err := r.Index(r.ctx); fault.CodeOf(err) != fault.DataDamaged {
 			t.Error(err)
 		}
 		r.once(storetest.Get, false, func(key string) error { return r.store.Delete(r.ctx, key) })
@@ -172,7 +172,7 @@ func TestABadIdNeverReachesTheStore(t *testing.T) {
 	for _, id := range []string{"", "..", "a/b", "A", "a\n", string(slices.Repeat([]byte("a"), 129))} {
 		_, upload := r.NewUpload(r.ctx, id)
 		_, open := r.OpenBuild(r.ctx, id)
-		_, _, has := r.HasBuild(r.ctx, id)
+		_, has := r.HasBuild(r.ctx, id)
 		_, record := r.Record(r.ctx, id)
 		for _, err := range []error{upload, open, has, record, r.PutRecord(r.ctx, id, 1, nil, true), r.WriteTombstone(r.ctx, id), r.Forget(r.ctx, id)} {
 			if fault.CodeOf(err) != fault.Invalid || r.faulty.Calls() > 0 {

@@ -19,7 +19,7 @@ type Receiver interface {
 	Add(build.Content, io.Reader) error
 }
 
-// Supply gives to the contents of an app that it lacks, and reads only the packs that have them. What the store lacks too stays lacking.
+// Supply gives a receiver the app's contents that it lacks, as far as the store has them. It reads only the packs that it needs.
 func (c *Catalog) Supply(ctx context.Context, app string, to Receiver) (err error) {
 	failed := map[string]bool{}
 	// A sweep may move contents to a new pack meanwhile, and a listing beside it may miss both packs.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 
 	"torpor/internal/core/fault"
 )
@@ -38,16 +37,10 @@ func (c *Catalog) PutIndex(ctx context.Context, generation, revision uint64, dat
 
 // Index returns the highest description, or ErrNoIndex. If that one cannot be
 // decrypted, Index fails rather than return an older one.
-func (c *Catalog) Index(ctx context.Context) (generation, revision uint64, data []byte, err error) {
+func (c *Catalog) Index(ctx context.Context) ([]byte, error) {
 	name, data, err := c.newest(ctx, indexFolder, indexName)
-	if err != nil {
-		return 0, 0, nil, err
+	if err == nil && name == "" {
+		return nil, ErrNoIndex
 	}
-	if name == "" {
-		return 0, 0, nil, ErrNoIndex
-	}
-	// The pattern admits only numbers that fit.
-	generation, _ = strconv.ParseUint(name[:16], 16, 64)
-	revision, _ = strconv.ParseUint(name[17:], 16, 64)
-	return generation, revision, data, nil
+	return data, err
 }

@@ -198,7 +198,7 @@ func (c *Catalog) indexOnce(ctx context.Context, folder string) (*packIndex, err
 	return x, nil
 }
 
-// packer writes pieces to new packs of one scope, several packs at a time. End it with flush and wait.
+// packer writes pieces to new packs of one scope, several packs at a time. End it with finish.
 type packer struct {
 	catalog     *Catalog
 	ctx         context.Context

@@ -136,7 +136,7 @@ func (h *History) spill(ctx context.Context, extents []placed, to *os.File) (map
 }
 
 // worthLeaving returns the keys of the round objects, of the packs that are
-// less than half used, and of the small packs that the data from those rivals.
+// less than half used, and of the small packs that are not much larger than the data from those.
 func worthLeaving(point *Point) map[string]bool {
 	usedOf := map[*piece]int64{}
 	for _, it := range point.items {
@@ -151,7 +151,7 @@ func worthLeaving(point *Point) map[string]bool {
 	leaving := map[string]bool{}
 	var written int64
 	for _, o := range point.objects() {
-		if !o.isPack() || used[o.key] < o.size/2 {
+		if !o.isPack || used[o.key] < o.size/2 {
 			leaving[o.key] = true
 			written += used[o.key]
 		}

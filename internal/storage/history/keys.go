@@ -36,7 +36,7 @@ type object struct {
 	millis int64
 	// attempt names the compaction that wrote a base or a pack.
 	attempt string
-	pack    bool
+	isPack  bool
 }
 
 func (o *object) time() time.Time { return time.UnixMilli(o.millis).UTC() }
@@ -95,7 +95,7 @@ func parseKey(pattern *regexp.Regexp, key string, size int64) *object {
 		return nil
 	}
 	// The patterns admit only numbers that fit.
-	o := &object{key: key, size: size, pack: pattern == packName}
+	o := &object{key: key, size: size, isPack: pattern == packName}
 	o.round, _ = strconv.ParseUint(parts[1], 16, 64)
 	if pattern != packName {
 		o.millis, _ = strconv.ParseInt(parts[2], 10, 64)
@@ -122,6 +122,4 @@ func newAttempt(round uint64, traces []*object) string {
 	return fmt.Sprintf("%04x%x", count, random)
 }
 
-func (o *object) isBase() bool { return o.attempt != "" && !o.isPack() }
-
-func (o *object) isPack() bool { return o.pack }
+func (o *object) isBase() bool { return o.attempt != "" && !o.isPack }

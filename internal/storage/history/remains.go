@@ -32,7 +32,7 @@ func packsWithRemains(point *Point) map[string]bool {
 	for _, it := range point.items {
 		ofFile := map[string]stretch{}
 		for _, e := range it.content.merged() {
-			if !e.source.in.isPack() {
+			if !e.source.in.isPack {
 				continue
 			}
 			s := stretchOf(e)

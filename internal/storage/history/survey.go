@@ -37,7 +37,7 @@ func (s *survey) add(h *History, listed store.Object) {
 	case listed.Key == s.prefix+liveName:
 		s.live = true
 	case o == nil, isSeal && !o.isBase():
-	case o.isPack():
+	case o.isPack:
 		s.packs = append(s.packs, o)
 	case !o.isBase():
 		s.rounds = append(s.rounds, o)
@@ -85,9 +85,9 @@ func (h *History) listInto(ctx context.Context, s *survey, folder string) error 
 
 // adopt notes a sealed base.
 func (s *survey) adopt(base *object) {
-	if rival := at(s.bases, base.round); rival == nil {
+	if other := at(s.bases, base.round); other == nil {
 		s.bases = insert(s.bases, base)
-	} else if base.compare(rival) > 0 {
+	} else if base.compare(other) > 0 {
 		s.bases[len(upTo(s.bases, base.round))-1] = base
 	}
 }

@@ -154,7 +154,7 @@ func (d *dir) sweep(root int) {
 	if last != nil && now.Sub(*last) < tempLife {
 		return
 	}
-	if next := now; !d.swept.CompareAndSwap(last, &next) {
+	if !d.swept.CompareAndSwap(last, new(now)) {
 		return
 	}
 	folder, err := openFolder(root, ".")

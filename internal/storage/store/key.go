@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"strings"
 
 	"torpor/internal/core/fault"
@@ -45,3 +46,14 @@ func checkPrefix(prefix string) error {
 }
 
 func byKey(a, b Object) int { return strings.Compare(a.Key, b.Key) }
+
+// Keys returns the keys below a prefix, in order.
+func Keys(ctx context.Context, s Store, prefix string) (keys []string, err error) {
+	for object, err := range s.List(ctx, prefix, "") {
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, object.Key)
+	}
+	return keys, nil
+}

@@ -25,7 +25,7 @@ func Write(ctx context.Context, to store.Store, key crypt.Key, incarnation, node
 
 // Read returns the events of all nodes' copies, oldest first. It skips a copy that is damaged, which its node's next write replaces.
 func Read(ctx context.Context, from store.Store, key crypt.Key, incarnation string) ([]timeline.Event, error) {
-	names, err := list(ctx, from, incarnation)
+	names, err := store.Keys(ctx, from, Prefix(incarnation))
 	if err != nil {
 		return nil, err
 	}
@@ -54,19 +54,9 @@ func decode(key crypt.Key, name string, data []byte) []timeline.Event {
 
 // Erase deletes all copies of a timeline.
 func Erase(ctx context.Context, from store.Store, incarnation string) error {
-	names, err := list(ctx, from, incarnation)
+	names, err := store.Keys(ctx, from, Prefix(incarnation))
 	if err != nil || len(names) == 0 {
 		return err
 	}
 	return from.Delete(ctx, names...)
-}
-
-func list(ctx context.Context, in store.Store, incarnation string) (names []string, _ error) {
-	for object, err := range in.List(ctx, Prefix(incarnation), "") {
-		if err != nil {
-			return nil, fmt.Errorf("list %s: %w", Prefix(incarnation), err)
-		}
-		names = append(names, object.Key)
-	}
-	return names, nil
 }

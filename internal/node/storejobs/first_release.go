@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"torpor/internal/core/state"
-	"torpor/internal/storage/catalog"
 )
 
 // firstAddedField is the lowest number by which a node announces a field that
@@ -22,15 +21,8 @@ func noFirstRelease(members iter.Seq[state.Node]) bool {
 	return true
 }
 
-// buildFormat returns the newest format that every member reads.
-func buildFormat(members iter.Seq[state.Node]) catalog.BuildFormat {
-	if noFirstRelease(members) {
-		return catalog.FilesFormat
-	}
-	return catalog.PlainFormat
-}
-
 // StoresByFile reports whether every member reads builds that are stored by file.
-func (s *Runner) StoresByFile() bool {
-	return buildFormat(s.cfg.Cluster.State().Nodes()) == catalog.FilesFormat
-}
+func (s *Runner) StoresByFile() bool { return noFirstRelease(s.cfg.Cluster.State().Nodes()) }
+
+// ErasesTimelines reports whether every member's purge erases a host's stored timeline.
+func (s *Runner) ErasesTimelines() bool { return noFirstRelease(s.cfg.Cluster.State().Nodes()) }
