@@ -3,9 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -29,7 +26,6 @@ import (
 	"torpor/internal/serve/wire"
 	"torpor/internal/storage/build"
 	"torpor/internal/storage/history"
-	"torpor/internal/storage/store"
 )
 
 func (n *node) openRuntime(context.Context) (err error) {
@@ -39,6 +35,7 @@ func (n *node) openRuntime(context.Context) (err error) {
 	n.runtime, err = process.Open(process.Options{
 		Dir: n.dir.Path, NodeID: n.dir.ID, UIDBase: n.opts.uidBase, NoCgroups: n.opts.noCgroups, Log: n.log,
 		NoNamespaces: failpoint.Active("no-namespaces", "node"), LocalPorts: n.opts.localPorts, Secrets: n.secrets, Ports: n.listeningPorts, Outbound: n.outbound,
+		PrivateFolders: privateFolders(), PrivateLog: n.accessLogFile(),
 	})
 	if err != nil {
 		return err
@@ -48,37 +45,6 @@ func (n *node) openRuntime(context.Context) (err error) {
 		n.log.Warn(note)
 	}
 	return nil
-}
-
-// keyFileVariables name the files in which the AWS SDK finds a bucket's keys, or a token that gets them.
-var keyFileVariables = []string{
-	"AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
-}
-
-// keyFolders are where the daemon's user keeps credentials, below its home. On an unprivileged node hosts have that user.
-var keyFolders = []string{".aws", ".docker", ".gnupg", ".ssh"}
-
-// secrets returns what no host may read, outside the node's folder: the directory stores that it knows of, the keys of certificates, and the usual places of other keys.
-func (n *node) secrets() []string {
-	tls := n.opts.tls
-	paths := append([]string{tls.dir, tls.api.Key, store.DirOf(n.opts.store)}, tls.keys...)
-	paths = append(paths, "/etc/torpor")
-	for _, variable := range keyFileVariables {
-		paths = append(paths, os.Getenv(variable))
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		for _, folder := range keyFolders {
-			paths = append(paths, filepath.Join(home, folder))
-		}
-	}
-	if n.cluster != nil {
-		for region := range n.cluster.State().Regions() {
-			for _, known := range append([]state.Store{region.Store, region.Migration.To}, region.Former...) {
-				paths = append(paths, store.DirOf(known.URL))
-			}
-		}
-	}
-	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }
 
 func (n *node) openHostData(context.Context) (err error) {

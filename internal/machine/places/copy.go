@@ -11,6 +11,7 @@ import (
 
 	"torpor/internal/core/config"
 	"torpor/internal/machine/hostdir"
+	"torpor/internal/machine/sandbox"
 )
 
 // copier makes a place's first content.
@@ -23,6 +24,8 @@ type copier struct {
 	guarded bool
 	// closed is set below a folder that not every user can read.
 	closed bool
+	// private is what the copy leaves out of the machine's files.
+	private Private
 	// withheld counts the files that are left out for that.
 	withheld *int
 }
@@ -41,9 +44,12 @@ func (v *viewer) copyContent(p place, to string, files bool) error {
 	}
 	c := copier{Host: v.Host, files: files, ofImage: v.Config.HasImage() && config.Within(p.content, v.Image), guarded: p.ofMachine && v.Own != nil}
 	c.closed, c.withheld = c.guarded && !everyoneEnters(filepath.Dir(p.content)), new(int)
+	if p.ofMachine {
+		c.private = v.node.Private
+	}
 	err = c.copy(p.content, to, info)
 	if count := *c.withheld; count > 0 {
-		v.Note(fmt.Sprintf("%q starts without %d of the machine's files, which not every user may read; an init hook can write what the app needs", p.name, count))
+		v.Note(fmt.Sprintf("%q starts without %d of the machine's files, which hosts may not read; an init hook can write what the app needs", p.name, count))
 	}
 	return err
 }
@@ -60,7 +66,7 @@ func (c copier) copy(from, to string, info fs.FileInfo) (err error) {
 		err = c.copyFolder(from, to, mode)
 	case !c.files:
 		return nil
-	case c.closed, c.guarded && mode&0o004 == 0:
+	case c.closed, c.guarded && mode&0o004 == 0, c.private.hides(from), sandbox.IsCopyOfLog(from, c.private.Log):
 		*c.withheld++
 		return nil
 	case mode.Type() == fs.ModeSymlink:

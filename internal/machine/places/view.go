@@ -41,6 +41,7 @@ type Node struct {
 	// Dir is the node's folder, and Secrets the other files and folders that no host may read. None has a symlink in its path.
 	Dir     string
 	Secrets []string
+	Private Private
 	// Rootless is set if hosts have the daemon's user. They then see their folders at the real paths.
 	Rootless     bool
 	SharedMemory int64
@@ -70,6 +71,7 @@ func (h Host) View(node Node) (sandbox.View, Paths, error) {
 		return sandbox.View{}, Paths{}, err
 	}
 	err = v.showPlaces()
+	v.hidePrivate()
 	return v.view, v.paths, err
 }
 

@@ -73,6 +73,9 @@ func (r *Runtime) detectLandlock() {
 	}
 	probe.Close()
 	r.caps.Landlock = true
+	if !sandbox.LandlockGuardsSockets() {
+		r.note("This kernel's Landlock does not guard Unix sockets, so hosts reach all those of the daemon's user.")
+	}
 }
 
 // tryImage mounts an empty image.
@@ -133,7 +136,9 @@ func (t *Tree) isolate() (err error) {
 	if !r.caps.Sandboxed {
 		return t.isolateWithoutNamespaces()
 	}
-	node := places.Node{Dir: r.opts.Dir, Secrets: r.secrets(), Rootless: r.sandboxes.Capabilities().Rootless, SharedMemory: r.sharedMemory(cfg.Limits)}
+	node := places.Node{
+		Dir: r.opts.Dir, Secrets: r.secrets(), Private: r.private(), Rootless: r.sandboxes.Capabilities().Rootless, SharedMemory: r.sharedMemory(cfg.Limits),
+	}
 	var view sandbox.View
 	view, t.paths, err = t.spec.View(node)
 	if err == nil {
@@ -157,7 +162,11 @@ func (t *Tree) isolateWithoutNamespaces() (err error) {
 		t.paths.Socket = t.rt.newAlias()
 	}
 	if t.rt.caps.Landlock {
-		t.landlock, err = sandbox.NewLandlock(sandbox.Access{Hidden: append(t.rt.secrets(), t.rt.opts.Dir, sandbox.Terminals), Own: own, Build: t.paths.Build})
+		private := t.rt.private()
+		t.landlock, err = sandbox.NewLandlock(sandbox.Access{
+			Hidden: append(t.rt.secrets(), t.rt.opts.Dir, sandbox.Terminals), Own: own, Build: t.paths.Build,
+			Private: private.Folders, Programs: private.Programs.Paths, Log: private.Log,
+		})
 	}
 	return err
 }

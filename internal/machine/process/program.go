@@ -18,6 +18,8 @@ import (
 
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
+const howToShow = "add it to the build, install it in /opt or /usr/local, or, if it is in the home of the node's user, put its folder on the node's PATH"
+
 var machines = map[string]elf.Machine{
 	"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64, "riscv64": elf.EM_RISCV,
 	"ppc64le": elf.EM_PPC64, "s390x": elf.EM_S390,
@@ -81,14 +83,16 @@ func (p *program) find(env []string) error {
 }
 
 // whyNotExecutable says why this thread cannot execute a file, or returns "" if it can.
-func (p *program) whyNotExecutable(path string) string {
-	path = p.onDisk(path)
+func (p *program) whyNotExecutable(asSeen string) string {
+	path := p.onDisk(asSeen)
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return "is in a folder that the host's user cannot reach; install it for all users or add it to the build"
 	case errors.Is(err, fs.ErrNotExist) && p.inImage:
 		return "is not in the image; a relative path starts from " + p.dir + ", and the folder's files are in ${BUILD_DIR}"
+	case errors.Is(err, fs.ErrNotExist) && onMachine(asSeen):
+		return "is hidden from hosts; " + howToShow
 	case errors.Is(err, fs.ErrNotExist):
 		return "does not exist; check the path, which is relative to the build's folder"
 	case err != nil:
@@ -101,6 +105,11 @@ func (p *program) whyNotExecutable(path string) string {
 		return "is not executable by the host's user; run chmod a+rx on it, and check for a noexec mount"
 	}
 	return ""
+}
+
+func onMachine(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // inspect looks in the file for a reason that the kernel would refuse it.
@@ -169,6 +178,9 @@ func (p *program) isScript() bool {
 func (p *program) explain(cause error) error {
 	if err := p.inspect(); err != nil {
 		return err
+	}
+	if errors.Is(cause, unix.EACCES) && !p.inImage {
+		return fault.New(fault.WakeFailed, "cannot run %q: %w; if it or its interpreter is hidden from hosts, %s", p.name, cause, howToShow)
 	}
 	return fault.New(fault.WakeFailed, "cannot run %q: %w", p.name, cause)
 }

@@ -20,6 +20,7 @@ import (
 
 	"torpor/internal/core/fault"
 	"torpor/internal/machine/egress"
+	"torpor/internal/machine/places"
 	"torpor/internal/machine/sandbox"
 )
 
@@ -44,6 +45,9 @@ type Options struct {
 	// Secrets returns the files and folders outside Dir that no host may read, and Ports those that the node listens on. Either may be nil.
 	Secrets func() []string
 	Ports   func() []int
+	// PrivateFolders and PrivateLog are hidden from hosts that have the daemon's user, but for the programs on its PATH.
+	PrivateFolders []string
+	PrivateLog     string
 	// Outbound bounds the hosts' outbound connections. Nil allows egress.DefaultPerHost in all.
 	Outbound *egress.Budget
 	Log      *slog.Logger
@@ -82,6 +86,7 @@ type Runtime struct {
 	links     string // the folder for short aliases of socket folders with long paths
 	listeners listenerLookup
 	sandboxes *sandbox.Factory // nil without namespaces
+	programs  places.ProgramFinder
 	// hostPorts has the endpoints in the machine's network, by port.
 	hostPorts sync.Map
 	// cleaning counts the work that outlasts a tree's stop. closing cuts it short.

@@ -84,6 +84,17 @@ func (a *assembly) cloneSources(mounts []Mount) []vfork.Arg {
 
 func (a *assembly) attachAll(mounts []Mount, trees []vfork.Arg) error {
 	for i, m := range mounts {
+		if m.Link != "" {
+			a.create(a.enclosing(m.Target).Target, path.Dir(m.Target), false)
+			a.Call("link "+m.Target, unix.SYS_SYMLINKAT, vfork.Text(m.Link), vfork.Here, vfork.Text(a.root+m.Target))
+			continue
+		}
+		if m.WithoutLog != "" {
+			if err := a.reopen(m.Target, m.Target, copiesOfLog(m.WithoutLog)); err != nil {
+				return fmt.Errorf("%s: %w", m.Target, err)
+			}
+			continue
+		}
 		isFile := false
 		if m.Source != "" {
 			info, err := os.Stat(m.Source)
@@ -153,8 +164,7 @@ func (a *assembly) makePlace(target string, isFile bool) error {
 		return err
 	}
 	if !in.Content && !a.opened[existing] {
-		a.opened[existing] = true
-		err = a.reopen(existing, onDisk(existing))
+		err = a.reopen(existing, onDisk(existing), nil)
 	}
 	a.create(existing, target, isFile)
 	return err
@@ -188,11 +198,14 @@ func (a *assembly) create(existing, target string, isFile bool) {
 }
 
 // reopen replaces a read-only folder by one in memory that has the same entries, each as a mount, and can take more.
-func (a *assembly) reopen(target, onDisk string) error {
+// It leaves out the paths in omitted.
+func (a *assembly) reopen(target, onDisk string, omitted []string) error {
+	a.opened[target] = true
 	entries, err := a.visibleEntries(onDisk)
 	if err != nil {
 		return err
 	}
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return slices.Contains(omitted, path.Join(onDisk, entry.Name())) })
 	trees := make([]vfork.Arg, len(entries))
 	for i, entry := range entries {
 		if entry.Type() != fs.ModeSymlink {

@@ -16,11 +16,13 @@ import (
 )
 
 const (
-	reading = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
+	// connecting is the right to reach a Unix socket. It came with Landlock's ninth version, and before that is never refused.
+	connecting = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	reading    = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR | connecting
 	// ofFiles are the rights that a file, and not only a folder, can be given.
-	ofFiles = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
-	// writing is every right up to Landlock's third version.
-	writing = unix.LANDLOCK_ACCESS_FS_TRUNCATE<<1 - 1
+	ofFiles = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | connecting
+	// writing is every right up to Landlock's third version, and connecting.
+	writing = (unix.LANDLOCK_ACCESS_FS_TRUNCATE<<1 - 1) | connecting
 )
 
 // Landlock restricts a host's access to files where it can have no namespaces.
@@ -35,6 +37,9 @@ type Access struct {
 	// Own are writable, and Build is readable, though they lie in what is hidden.
 	Own   []string
 	Build string
+	// Private is hidden too, but for the Programs in it. So is Log, with its copies.
+	Private, Programs []string
+	Log               string
 }
 
 // sharedFolders are writable for every host, since none can have its own.
@@ -42,13 +47,16 @@ var sharedFolders = []string{"/tmp", "/var/tmp", "/dev", "/proc"}
 
 // NewLandlock fails on a kernel without Landlock's second version, since the first forbids every rename between folders.
 func NewLandlock(access Access) (*Landlock, error) {
-	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 || version < 2 {
+	version := landlockVersion()
+	if version < 2 {
 		return nil, errors.New("it needs Linux 5.19, with Landlock among the security modules")
 	}
 	l := &Landlock{known: writing}
 	if version == 2 {
 		l.known &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	}
+	if !LandlockGuardsSockets() {
+		l.known &^= connecting
 	}
 	attributes := unix.LandlockRulesetAttr{Handled_access_fs: l.known}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
@@ -56,9 +64,17 @@ func NewLandlock(access Access) (*Landlock, error) {
 		return nil, fmt.Errorf("make a Landlock ruleset: %w", errno)
 	}
 	l.ruleset = os.NewFile(fd, "landlock")
-	err := errors.Join(l.allow("/", unix.LANDLOCK_ACCESS_FS_READ_DIR), l.allowAround("/", access.Hidden, reading), l.allow(access.Build, reading))
+	hidden := slices.Concat(access.Hidden, access.Private, copiesOfLog(access.Log))
+	err := errors.Join(l.allow("/", unix.LANDLOCK_ACCESS_FS_READ_DIR), l.allowAround("/", hidden, reading), l.allow(access.Build, reading))
+	// The daemon's own program may start an app, and may lie in what is private.
+	err = errors.Join(err, l.allow("/proc/self/exe", reading))
+	for _, program := range access.Programs {
+		if !slices.ContainsFunc(access.Hidden, func(secret string) bool { return config.Within(program, secret) }) {
+			err = errors.Join(err, l.allowAround(program, hidden, reading))
+		}
+	}
 	for _, folder := range sharedFolders {
-		err = errors.Join(err, l.allowAround(folder, append(slices.Clip(access.Hidden), access.Build), writing))
+		err = errors.Join(err, l.allowAround(folder, append(slices.Clip(hidden), access.Build), writing))
 	}
 	for _, folder := range access.Own {
 		err = errors.Join(err, l.allow(folder, writing))
@@ -111,6 +127,18 @@ func (l *Landlock) allow(path string, rights uint64) error {
 // AllowTerminal lets the processes that start from now on open one terminal, though Terminals is hidden.
 func (l *Landlock) AllowTerminal(terminal *os.File) error {
 	return l.allow(fmt.Sprintf("/proc/self/fd/%d", terminal.Fd()), writing)
+}
+
+// LandlockGuardsSockets reports whether this kernel's Landlock keeps a host from the Unix sockets in what is hidden.
+func LandlockGuardsSockets() bool { return landlockVersion() >= 9 }
+
+// landlockVersion returns zero for a kernel without Landlock.
+func landlockVersion() int {
+	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if errno != 0 {
+		return 0
+	}
+	return int(version)
 }
 
 // Enforce restricts a script's process, which must have set no_new_privs.

@@ -31,6 +31,10 @@ type Mount struct {
 	Writable bool
 	// Content is what the place has in an image. It is set, in place of Source, for a place that is writable until the stop.
 	Content bool
+	// Link is set, in place of Source, for a symlink in an empty folder.
+	Link string
+	// WithoutLog is set, in place of Source, for a folder that keeps the entries that it has now, but for this log and its copies.
+	WithoutLog string
 }
 
 const plain = unix.MS_NOSUID | unix.MS_NODEV

@@ -153,7 +153,11 @@ func (n *Node) ready() bool {
 
 // Env is the whole environment of a torpor command, free of the user's own settings.
 func Env(home string) []string {
-	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GORACE=atexit_sleep_ms=0"}
+	path := os.Getenv("PATH")
+	if os.Geteuid() != 0 {
+		path += ":" + visibleParent()
+	}
+	return []string{"PATH=" + path, "HOME=" + home, "GORACE=atexit_sleep_ms=0"}
 }
 
 // Daemon is the node's latest process.

@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -66,13 +65,16 @@ func Shared(name string) string { return filepath.Join(scratch, name) }
 // Visible is Dir for what hosts must see, which they do not in the machine's temporary folders.
 func Visible(t testing.TB) string {
 	t.Helper()
-	parent := "/var/cache"
-	if os.Geteuid() != 0 {
-		var err error
-		parent, err = os.UserCacheDir()
-		Must(t, errors.Join(err, os.MkdirAll(parent, 0o700)))
+	Must(t, os.MkdirAll(visibleParent(), 0o700))
+	return dirIn(t, visibleParent(), "torpor-test-")
+}
+
+// visibleParent is in an ordinary user's home, so hosts see it only because Env has it on PATH.
+func visibleParent() string {
+	if cache, err := os.UserCacheDir(); err == nil && os.Geteuid() != 0 {
+		return filepath.Join(cache, "torpor-tests")
 	}
-	return dirIn(t, parent, "torpor-test-")
+	return "/var/cache"
 }
 
 // GiveToNode lets a node that is started as Unprivileged write to a folder.

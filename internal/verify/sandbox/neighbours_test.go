@@ -42,7 +42,7 @@ func TestANodeOutsideTheTemporaryFoldersHidesItsKeysAndItsStore(t *testing.T) {
 	for _, namespaces := range []bool{true, false} {
 		dir := rig.Visible(t)
 		rig.GiveToNode(t, dir)
-		keys := []string{dir + "/profile", dir + "/token", dir + "/.aws/credentials", dir + "/.ssh/id_ed25519", dir + "/.docker/config.json"}
+		keys := []string{dir + "/profile", dir + "/token", dir + "/home/.aws/credentials", dir + "/home/.ssh/id_ed25519", dir + "/home/.docker/config.json"}
 		for _, file := range append(keys, dir+"/public") {
 			rig.Must(t, os.MkdirAll(filepath.Dir(file), 0o755))
 			rig.Must(t, os.WriteFile(file, []byte("the operator's"), 0o644))
@@ -50,7 +50,7 @@ func TestANodeOutsideTheTemporaryFoldersHidesItsKeysAndItsStore(t *testing.T) {
 		n := rig.Prepare(t, rig.Options{
 			Unprivileged: true, Data: dir + "/node", Flags: []string{"--store", "file://" + dir + "/store"},
 			Env: []string{
-				"HOME=" + dir, "AWS_CONFIG_FILE=" + dir + "/profile", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=" + dir + "/token",
+				"HOME=" + dir + "/home", "AWS_CONFIG_FILE=" + dir + "/profile", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=" + dir + "/token",
 				"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 			},
 		})
