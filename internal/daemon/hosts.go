@@ -35,14 +35,19 @@ func (n *node) openRuntime(context.Context) (err error) {
 	n.runtime, err = process.Open(process.Options{
 		Dir: n.dir.Path, NodeID: n.dir.ID, UIDBase: n.opts.uidBase, NoCgroups: n.opts.noCgroups, Log: n.log,
 		NoNamespaces: failpoint.Active("no-namespaces", "node"), LocalPorts: n.opts.localPorts, Secrets: n.secrets, Ports: n.listeningPorts, Outbound: n.outbound,
-		PrivateFolders: privateFolders(), PrivateLog: n.accessLogFile(),
+		NoLandlock: failpoint.Active("no-landlock", "node"), PrivateFolders: privateFolders(), PrivateLog: n.accessLogFile(),
 	})
 	if err != nil {
 		return err
 	}
 	n.onClose(n.runtime.Close)
-	for _, note := range n.runtime.Capabilities().Notes {
+	can := n.runtime.Capabilities()
+	for _, note := range can.Notes {
 		n.log.Warn(note)
+	}
+	if !can.Sandboxed && !can.Landlock && !n.opts.allowNoIsolation {
+		return cli.Usagef("the kernel gives this node neither namespaces nor Landlock, so each host could read and change the others' data and the node's keys\n" +
+			"run it as root with CAP_SYS_ADMIN, allow unprivileged user namespaces, or use Linux 5.19 with Landlock; to accept the risk, add --allow-no-isolation")
 	}
 	return nil
 }

@@ -41,6 +41,7 @@ type options struct {
 	trustedProxies             []netip.Prefix
 	unknownHostPage            pageFile
 	noCgroups                  bool
+	allowNoIsolation           bool
 	uidBase                    int
 	snapshotEvery              int
 	tls                        tlsOptions
@@ -98,6 +99,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.accessLog.Queries, "access-log-queries", false, "put query strings in the access log, although they may have secrets")
 	flags.StringVar(&o.pprof, "pprof", "", "`address` on which Go's profiles are served, with no token (default: none)")
 	flags.BoolVar(&o.noCgroups, "no-cgroups", false, "contain apps in process groups even where cgroups work")
+	flags.BoolVar(&o.allowNoIsolation, "allow-no-isolation", false, "run hosts even if the kernel gives neither namespaces nor Landlock, so that each can read the others' data")
 	flags.IntSliceVar(&o.localPorts, "local-ports", nil, "TCP `ports` of this machine's loopback that every host may reach")
 	flags.Var(count(&o.uidBase), "uid-base", "as root, hosts get the uids above this one")
 	flags.Var(count(&o.snapshotEvery), "snapshot-every", "Raft log entries between snapshots, or a quarter of the number of hosts if that is more")

@@ -28,6 +28,8 @@ func inScratch(ctx context.Context, opts *options, purpose string, use func(n *n
 		return err
 	}
 	opts.data, opts.logLevel = filepath.Join(scratch, "node"), slog.LevelError
+	// Such a node runs one app, on data that is thrown away.
+	opts.allowNoIsolation = true
 	n, err := start(ctx, opts, opts.logger())
 	if err == nil {
 		err = use(n, scratch)

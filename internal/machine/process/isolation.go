@@ -66,7 +66,11 @@ func (r *Runtime) detectIsolation() {
 }
 
 func (r *Runtime) detectLandlock() {
-	probe, err := sandbox.NewLandlock(sandbox.Access{})
+	var probe *sandbox.Landlock
+	err := errors.New("it is turned off")
+	if !r.opts.NoLandlock {
+		probe, err = sandbox.NewLandlock(sandbox.Access{})
+	}
 	if err != nil {
 		r.note("Landlock is missing too (%v), so each host can read and change every other host's data and the node's keys.", err)
 		return

@@ -40,8 +40,8 @@ type Options struct {
 	NoCgroups bool   // forces the process-group fallback
 	// LocalPorts are open to every host, as if each had them in [network] local_ports.
 	LocalPorts []int
-	// NoNamespaces forces the fallback to Landlock.
-	NoNamespaces bool
+	// NoNamespaces forces the fallback to Landlock, and NoLandlock takes that away too.
+	NoNamespaces, NoLandlock bool
 	// Secrets returns the files and folders outside Dir that no host may read, and Ports those that the node listens on. Either may be nil.
 	Secrets func() []string
 	Ports   func() []int

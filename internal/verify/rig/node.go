@@ -112,6 +112,8 @@ func (n *Node) Launch(flags ...string) {
 	cmd := exec.Command(n.opts.Binary, args...)
 	cmd.Dir = n.home
 	cmd.Env = append(Env(n.home), n.mark(), "TORPOR_FAILPOINTS="+n.failpoints())
+	// Most tests also hold on a kernel that cannot keep hosts apart.
+	cmd.Env = append(cmd.Env, "TORPOR_ALLOW_NO_ISOLATION=true")
 	cmd.Env = append(cmd.Env, n.opts.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	if n.opts.Unprivileged {

@@ -80,6 +80,22 @@ func TestANodeOutsideTheTemporaryFoldersHidesItsKeysAndItsStore(t *testing.T) {
 	}
 }
 
+func TestANodeThatCannotKeepHostsApartStartsOnlyIfToldTo(t *testing.T) {
+	t.Parallel()
+	n := rig.Prepare(t, rig.Options{Env: []string{"TORPOR_ALLOW_NO_ISOLATION="}})
+	n.Failpoint("no-namespaces", "node")
+	n.Failpoint("no-landlock", "node")
+	n.Launch()
+	rig.Await(t, "the node to exit", func() bool { return !n.Daemon().Running() })
+	rig.Equal(t, "the exit status", n.Daemon().Wait(), 2)
+	rig.Contains(t, n.Log(), "neither namespaces nor Landlock", "--allow-no-isolation")
+
+	n.Launch("--allow-no-isolation")
+	n.AwaitReady()
+	rig.Equal(t, "the sandbox", sandboxOf(t, n), "none")
+	n.Deploy(app(t, nil), ada)
+}
+
 func TestTwoHostsRunWithTheSameFixedPorts(t *testing.T) {
 	asRootAndUnprivileged(t, func(t *testing.T, n *rig.Node) {
 		n.Deploy(app(t, []string{"port = 80"}, "-address=:80", "-also=127.0.0.1:2380"), ada, bob)
