@@ -12,6 +12,10 @@ const (
 	shortestPause, longestPause = 10 * time.Millisecond, time.Second
 	// costOfGrowth is how many bytes of disk one byte of a host's growth may account for: it is also in the spool and in the store's rounds.
 	costOfGrowth = 6
+	// InodeWeight is the bytes that one inode counts as, so that the rules for space also serve for inodes.
+	InodeWeight = 4 << 10
+	// plentyOfInodes stands in for a count that is larger, or that the filesystem does not have.
+	plentyOfInodes = 1 << 40
 )
 
 // Disk is the filesystem of a node's hosts at one moment, in bytes.
@@ -19,6 +23,8 @@ type Disk struct {
 	Free int64
 	// Reserve is kept for Raft and for saving.
 	Reserve int64
+	// Inodes is set if the bytes stand for inodes, each of InodeWeight.
+	Inodes bool
 }
 
 // NewDisk works out the reserve. It lies well below minFree, so that sleepers are evicted before any host is stopped.
@@ -26,11 +32,24 @@ func NewDisk(size, free, minFree int64) Disk {
 	return Disk{Free: free, Reserve: min(maxReserve, size/8, minFree/2)}
 }
 
+// NewInodes is NewDisk for the inodes. A filesystem that makes them as it needs them has a total of zero.
+func NewInodes(total, free uint64, minFree int64) Disk {
+	if total == 0 {
+		total, free = plentyOfInodes, plentyOfInodes
+	}
+	d := NewDisk(int64(min(total, plentyOfInodes))*InodeWeight, int64(min(free, plentyOfInodes))*InodeWeight, minFree)
+	d.Inodes = true
+	return d
+}
+
 // Short reports whether the reserve is being used.
 func (d Disk) Short() bool { return d.Free < d.Reserve }
 
 // Low reports whether what is kept only in case it is wanted should go.
-func (d Disk) Low() bool { return d.Free < 2*d.Reserve }
+func (d Disk) Low() bool { return d.Free < d.LowLevel() }
+
+// LowLevel is the free space below which the disk is Low.
+func (d Disk) LowLevel() int64 { return 2 * d.Reserve }
 
 // WakeLevel is the free space at which a host that filled the disk may wake again.
 func (d Disk) WakeLevel() int64 { return d.Reserve * 3 / 2 }
@@ -69,13 +88,20 @@ func (d Disk) Cause(hosts []Growth) (index int, found bool) {
 			index, most = i, host
 		}
 	}
+	if d.Conclusive(most) {
+		return index, true
+	}
 	return index, most.Grown >= max(d.Reserve/16, FullBelow) && total >= most.Lost/costOfGrowth
 }
 
 // Conclusive reports whether a host is the cause whatever the others have done, so that they need not be measured.
 func (d Disk) Conclusive(host Growth) bool {
-	return host.Grown >= max(d.Reserve, FullBelow) && host.Grown > host.Lost/2
+	// Counting all of a host's files can take longer than the reserve of inodes lasts.
+	return host.Grown >= d.Excessive() && (d.Inodes || host.Grown > host.Lost/2)
 }
+
+// Excessive is the least growth that can be conclusive.
+func (d Disk) Excessive() int64 { return max(d.Reserve, FullBelow) }
 
 // Unsaved is what is known of a stop whose changes do not fit on the disk.
 type Unsaved struct {

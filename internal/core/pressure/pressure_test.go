@@ -87,3 +87,21 @@ func TestUnsavedChangesAreDroppedOnlyWithTheirHost(t *testing.T) {
 		}
 	}
 }
+
+func TestAHostThatAddedAWholeReserveOfInodesIsTheCauseThoughItsCountWasCutShort(t *testing.T) {
+	inodes := NewInodes(1<<30, 100_000, 1<<30)
+	if got := orNobody(inodes.Cause([]Growth{{}, {Grown: inodes.Reserve, Lost: 100 * inodes.Reserve}})); got != 1 {
+		t.Errorf("got %d", got)
+	}
+}
+
+func TestInodesAreShortOnlyWhereTheyAreCountedAndFew(t *testing.T) {
+	for _, c := range []struct {
+		total, free uint64
+		want        bool
+	}{{0, 0, false}, {1<<64 - 1, 1<<64 - 1, false}, {8000, 1000, false}, {8000, 999, true}, {1 << 30, 131_072, false}, {1 << 30, 131_071, true}} {
+		if got := NewInodes(c.total, c.free, 1<<30).Short(); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
+		}
+	}
+}

@@ -23,6 +23,15 @@ func Space(path string) (size, free int64, err error) {
 	return int64(stats.Blocks * block), int64(stats.Bavail * block), nil
 }
 
+// Inodes returns how many files path's filesystem can have, and how many more. Both are zero if it has no fixed number.
+func Inodes(path string) (total, free uint64, err error) {
+	var stats unix.Statfs_t
+	if err := unix.Statfs(path, &stats); err != nil {
+		return 0, 0, &os.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	return stats.Files, stats.Ffree, nil
+}
+
 // Ballast takes up space on a filesystem, to give it up when a write that matters finds none.
 type Ballast struct {
 	dir string

@@ -19,6 +19,10 @@ type Usage struct {
 	Since time.Time
 	// Bytes is the space of all files, and Changed that of the changed ones.
 	Bytes, Changed int64
+	// Files counts all files and folders, and ChangedFiles the changed ones.
+	Files, ChangedFiles int64
+	// Enough, if set, ends a walk early once it returns true.
+	Enough func(*Usage) bool
 	// seen has the inodes that can be met twice.
 	seen map[uint64]bool
 }
@@ -33,7 +37,7 @@ func (u *Usage) addFolder(ctx context.Context, parent int, name string, depth in
 	}
 	dir := os.NewFile(uintptr(fd), name)
 	defer func() { _ = dir.Close() }()
-	for err == nil && ctx.Err() == nil {
+	for err == nil && ctx.Err() == nil && (u.Enough == nil || !u.Enough(u)) {
 		var names []string
 		names, err = dir.Readdirnames(1024)
 		for _, name := range names {
@@ -82,7 +86,9 @@ func (u *Usage) add(stat *unix.Stat_t) {
 	}
 	bytes := stat.Blocks * 512
 	u.Bytes += bytes
+	u.Files++
 	if !time.Unix(stat.Ctim.Unix()).Before(u.Since) {
 		u.Changed += bytes
+		u.ChangedFiles++
 	}
 }

@@ -16,8 +16,7 @@ const measuredAtOnce = 8
 
 // guardReserve stops the hosts that fill the disk, until the Manager closes. It looks at the disk only while a host is awake.
 func (m *Manager) guardReserve() {
-	// Below lookAt the cause is looked for. It falls with each look, so that one shortage does not cost one host after another.
-	lookAt := int64(math.MaxInt64)
+	spaceAt, inodesAt := int64(math.MaxInt64), int64(math.MaxInt64)
 	for m.ctx.Err() == nil {
 		if !m.anyOpen() {
 			select {
@@ -26,20 +25,29 @@ func (m *Manager) guardReserve() {
 			}
 			continue
 		}
-		now := m.space()
-		switch {
-		case !now.Short():
-			lookAt = math.MaxInt64
+		space := m.space()
+		if !space.Short() {
 			m.ballast.Refill()
-		case now.Free < lookAt:
-			m.stopFiller(now)
-			m.signal()
-			lookAt = now.Free - now.Step()
-		default:
-			lookAt = max(lookAt, now.Free-now.Step())
 		}
-		_ = wait.Sleep(m.ctx, now.Pause()) // the loop checks the context
+		spaceAt = m.checkReserve(space, spaceAt)
+		inodes := m.inodes()
+		inodesAt = m.checkReserve(inodes, inodesAt)
+		_ = wait.Sleep(m.ctx, min(space.Pause(), inodes.Pause())) // the loop checks the context
 	}
+}
+
+// checkReserve looks for the cause of a shortage once less than lookAt is free, and returns the next such level.
+// The level falls with each look, so that one shortage does not cost one host after another.
+func (m *Manager) checkReserve(now pressure.Disk, lookAt int64) int64 {
+	switch {
+	case !now.Short():
+		return math.MaxInt64
+	case now.Free < lookAt:
+		m.stopFiller(now)
+		m.signal()
+		return now.Free - now.Step()
+	}
+	return max(lookAt, now.Free-now.Step())
 }
 
 func (m *Manager) anyOpen() bool {
@@ -77,7 +85,7 @@ func (m *Manager) stopFiller(now pressure.Disk) {
 	measuring.Wait()
 	i, found := now.Cause(growths)
 	if !found {
-		m.cfg.Log.Warn("the disk is nearly full, and no awake host is the cause", "free", now.Free, "reserve", now.Reserve)
+		m.cfg.Log.Warn("the disk is nearly full, and no awake host is the cause", "free", amount(now, now.Free), "reserve", amount(now, now.Reserve))
 		return
 	}
 	hosts[i].stopAsFiller(filled(now, growths[i]))
@@ -85,16 +93,18 @@ func (m *Manager) stopFiller(now pressure.Disk) {
 
 // BlameIfFiller judges a host whose app has exited, since it may have filled the disk faster than the node noticed.
 func (d *Data) BlameIfFiller(ctx context.Context) {
-	now := d.space()
-	if !now.Short() || d.use.from.Load() == nil {
-		return
-	}
-	growth, _ := d.growth(ctx, now)
-	if now.Conclusive(growth) {
-		d.stopAsFiller(filled(now, growth))
+	for _, now := range d.spaceAndInodes() {
+		if !now.Short() || d.use.from.Load() == nil {
+			continue
+		}
+		growth, _ := d.growth(ctx, now)
+		if now.Conclusive(growth) {
+			d.stopAsFiller(filled(now, growth))
+		}
 	}
 }
 
 func filled(now pressure.Disk, host pressure.Growth) string {
-	return fmt.Sprintf("the app was ended because the node's disk is down to its reserve of %s, and this host had added the most: %s", size(now.Reserve), size(host.Grown))
+	return fmt.Sprintf("the app was ended because the node's disk is down to its reserve of %s, and this host had added the most: at least %s",
+		amount(now, now.Reserve), amount(now, host.Grown))
 }

@@ -41,6 +41,8 @@ type diskUse struct {
 type mark struct {
 	at               time.Time
 	used, free, sent int64
+	// files is a count, and freeInodes is weighted as in pressure.Disk.
+	files, freeInodes int64
 	// surveyed is set for a mark that an earlier look for the cause has left, and not for that of the wake.
 	surveyed bool
 }
@@ -68,15 +70,17 @@ func (d *Data) writers() []Writer {
 	return slices.Collect(maps.Keys(d.use.writers))
 }
 
-// countGrowth begins to count from folders that take so many bytes.
-func (d *Data) countGrowth(used int64) {
-	from := &mark{at: time.Now(), used: used, free: d.space().Free}
+// countGrowth begins to count from folders that take so many bytes, in so many files.
+func (d *Data) countGrowth(used, files int64) {
+	from := &mark{at: time.Now(), used: used, free: d.space().Free, files: files, freeInodes: d.inodes().Free}
 	d.use.from.Store(from)
 	if len(d.config.Data.Exclude) > 0 {
 		// Excluded files from earlier wakes are no growth, and only a walk finds their size. The wake does not wait for it.
 		d.mu.Lock()
 		d.background(func() {
-			d.use.from.CompareAndSwap(from, &mark{at: from.at, used: d.DiskUsed(d.ctx), free: from.free})
+			usage, walked := d.usage(d.ctx, disk.Usage{}), *from
+			walked.used, walked.files = usage.Bytes, usage.Files
+			d.use.from.CompareAndSwap(from, &walked)
 		})
 		d.mu.Unlock()
 	}
@@ -87,10 +91,9 @@ func (d *Data) countGrowth(used int64) {
 }
 
 // DiskUsed measures the host's saved folders with what they exclude, its temporary folders, and the deleted files that it keeps open.
-func (d *Data) DiskUsed(ctx context.Context) int64 { return d.usage(ctx, time.Time{}).Bytes }
+func (d *Data) DiskUsed(ctx context.Context) int64 { return d.usage(ctx, disk.Usage{}).Bytes }
 
-func (d *Data) usage(ctx context.Context, since time.Time) disk.Usage {
-	usage := disk.Usage{Since: since}
+func (d *Data) usage(ctx context.Context, usage disk.Usage) disk.Usage {
 	for _, folder := range []string{d.dir.Data(), d.dir.Home(), d.dir.Paths(), d.dir.Scratch(), d.dir.SpareScratch()} {
 		usage.AddTree(ctx, folder)
 	}
@@ -101,7 +104,7 @@ func (d *Data) usage(ctx context.Context, since time.Time) disk.Usage {
 	return usage
 }
 
-// growth measures the host, and also returns the mark to count from next time.
+// growth measures the host in bytes or in inodes, as now is. It also returns the mark to count from next time.
 func (d *Data) growth(ctx context.Context, now pressure.Disk) (pressure.Growth, *mark) {
 	from, began := d.use.from.Load(), time.Now()
 	// The kernel's file times lag behind the clock.
@@ -109,8 +112,18 @@ func (d *Data) growth(ctx context.Context, now pressure.Disk) (pressure.Growth, 
 	if !from.surveyed {
 		span = min(span, recent)
 	}
-	usage := d.usage(ctx, began.Add(-span))
-	next := &mark{at: began, used: usage.Bytes, free: now.Free, sent: d.use.sent.Load(), surveyed: true}
+	next := &mark{at: began, free: d.space().Free, freeInodes: d.inodes().Free, surveyed: true}
+	newInodes := func(u *disk.Usage) int64 { return min(u.Files-from.files, u.ChangedFiles) * pressure.InodeWeight }
+	enough := func(u *disk.Usage) bool { return now.Inodes && newInodes(u) >= now.Excessive() }
+	usage := d.usage(ctx, disk.Usage{Since: began.Add(-span), Enough: enough})
+	next.used, next.files, next.sent = usage.Bytes, usage.Files, d.use.sent.Load()
+	if enough(&usage) {
+		// A walk that ended early is nothing to count from.
+		next = from
+	}
+	if now.Inodes {
+		return pressure.Growth{Grown: newInodes(&usage), Lost: from.freeInodes - now.Free}, next
+	}
 	grown := min(usage.Bytes-from.used, usage.Changed)
 	if from.surveyed && span < recent && d.storeSharesDisk() {
 		// A host that keeps rewriting its files grows only in the store.

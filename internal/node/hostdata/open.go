@@ -29,7 +29,7 @@ func unmounted() error { return nil }
 func (d *Data) Open(ctx context.Context, steps Steps) error {
 	err := d.openCopyOrFetch(ctx, steps)
 	if err == nil {
-		d.countGrowth(d.Replica().Bytes())
+		d.countGrowth(d.Replica().Bytes(), d.Replica().Files())
 	}
 	return err
 }
@@ -151,7 +151,7 @@ func (d *Data) fill(ctx context.Context, source claim.Position, steps Steps) (fr
 	err = steps.Mount()
 	if err == nil && source.Epoch == 0 {
 		from.cause = causeCreate
-		d.countGrowth(0)
+		d.countGrowth(0, 0)
 		from.meta, err = steps.Seed()
 	}
 	return from, err

@@ -28,6 +28,15 @@ func (m *Manager) space() pressure.Disk {
 	return pressure.NewDisk(size, free, m.cfg.Limits.FreeBytes)
 }
 
+func (m *Manager) inodes() pressure.Disk { return m.inodesOf(m.cfg.Hosts) }
+
+func (m *Manager) inodesOf(folder string) pressure.Disk {
+	total, free, _ := disk.Inodes(folder) // a disk that cannot be examined has no fixed number
+	return pressure.NewInodes(total, free, m.cfg.Limits.FreeBytes)
+}
+
+func (m *Manager) spaceAndInodes() []pressure.Disk { return []pressure.Disk{m.space(), m.inodes()} }
+
 // storeFolder returns the folder of the node's store, or "" if it is not one of this machine.
 func (m *Manager) storeFolder() string {
 	if m.cfg.StoreFolder == nil {
@@ -48,17 +57,48 @@ func (m *Manager) CanSave() error {
 		if _, free, err := disk.Space(folder); err == nil && free < pressure.FullBelow {
 			return fmt.Errorf("the node cannot save, because the disk of %s is full", folder)
 		}
+		if m.inodesOf(folder).Free < pressure.FullBelow {
+			return fmt.Errorf("the node cannot save, because the disk of %s is out of inodes", folder)
+		}
 	}
 	return nil
 }
 
 // RoomToWake refuses the wake of a host that was stopped for filling the disk, until there is room.
 func (m *Manager) RoomToWake(host string) error {
-	now := m.space()
-	if now.Free >= now.WakeLevel() {
+	for _, now := range m.spaceAndInodes() {
+		if now.Free < now.WakeLevel() {
+			return diskFull("the app is not started until the node's disk has %s free, and it has %s; see: torpor logs %s",
+				amount(now, now.WakeLevel()), amount(now, now.Free), host)
+		}
+	}
+	return nil
+}
+
+// inodesToFetch refuses to give the copy in dir so many files if that would leave too few inodes. An optional copy must leave more.
+func (m *Manager) inodesToFetch(ctx context.Context, host, dir string, files int64, optional bool) error {
+	now := m.inodes()
+	floor := now.Floor(false)
+	if optional {
+		floor = now.LowLevel()
+	}
+	needed := files * pressure.InodeWeight
+	if now.Free-needed >= floor || !optional && needed <= pressure.FullBelow {
 		return nil
 	}
-	return diskFull("the app is not started until the node's disk has %s free, and it has %s; see: torpor logs %s", size(now.WakeLevel()), size(now.Free), host)
+	var present disk.Usage
+	present.AddTree(ctx, dir)
+	needed -= present.Files * pressure.InodeWeight
+	switch {
+	case now.Free-needed >= floor:
+		return nil
+	case optional:
+		return errNoRoom
+	}
+	// Evicting sleepers may make room for the next try.
+	m.signal()
+	return diskFull("the data of %s does not fit on the node's disk: it needs %s, and %s are free, of which the node keeps %s",
+		host, amount(now, needed), amount(now, now.Free), amount(now, floor))
 }
 
 // roomForRound is asked before more of a large round goes to the disk. spooled is the round's size so far.
@@ -115,7 +155,9 @@ func (m *Manager) useBallast() {
 
 // dropAside removes the folders set aside of deleted hosts, if the disk is low.
 func (m *Manager) dropAside(deleted func(incarnation string) bool) {
-	err := m.removeAside(func(incarnation string, _ time.Time) bool { return deleted(incarnation) && m.space().Low() })
+	err := m.removeAside(func(incarnation string, _ time.Time) bool {
+		return deleted(incarnation) && (m.space().Low() || m.inodes().Low())
+	})
 	if err != nil {
 		m.cfg.Log.Warn("could not remove a deleted host's folder that was set aside", "error", err)
 	}
@@ -123,6 +165,14 @@ func (m *Manager) dropAside(deleted func(incarnation string) bool) {
 
 func diskFull(format string, args ...any) error {
 	return lifecycle.Failure{Reason: lifecycle.DiskFull, Message: fmt.Sprintf(format, args...)}
+}
+
+// amount writes a figure in the unit of a disk.
+func amount(of pressure.Disk, figure int64) string {
+	if of.Inodes {
+		return humanize.Comma(max(figure, 0)/pressure.InodeWeight) + " inodes"
+	}
+	return size(figure)
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -79,8 +79,10 @@ func (m *Manager) pressure(size int64) string {
 	return ""
 }
 
-// shortOfSpace reports whether less is free than --min-free-disk.
-func (m *Manager) shortOfSpace() bool { return m.freeBytes() < m.cfg.Limits.FreeBytes }
+// shortOfSpace reports whether less is free than --min-free-disk, or the inodes are low.
+func (m *Manager) shortOfSpace() bool {
+	return m.freeBytes() < m.cfg.Limits.FreeBytes || m.inodes().Low()
+}
 
 // sleepingBytes leaves out the sleepers whose data has been opened since.
 func (m *Manager) sleepingBytes() int64 {

@@ -98,6 +98,9 @@ func (m *Manager) bring(ctx context.Context, s *spare, c *claim.Claim, floor cla
 	if how.spareDisk && m.freeBytes()-max(point.Bytes()-m.spareBytes(s), 0) < m.cfg.Limits.FreeBytes {
 		return nil, errNoRoom
 	}
+	if err := m.inodesToFetch(ctx, c.Name, s.dir, point.Files(), how.spareDisk); err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -129,7 +132,7 @@ type fetching struct {
 	progress func(done, total int64)
 }
 
-var errNoRoom = errors.New("the copy would leave less than --min-free-disk")
+var errNoRoom = errors.New("the copy would leave less than --min-free-disk, or too few inodes")
 
 func (m *Manager) spareBytes(s *spare) int64 {
 	m.mu.Lock()

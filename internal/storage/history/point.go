@@ -55,6 +55,9 @@ func (p *Point) Owners() hostdir.Owners {
 // Shareable reports whether a new epoch may have the point as its parent.
 func (p *Point) Shareable() bool { return p.shareable }
 
+// Files returns how many files and folders the point has.
+func (p *Point) Files() int64 { return int64(len(p.items)) }
+
 // Bytes returns the size of the point's files, without their holes.
 func (p *Point) Bytes() (total int64) {
 	for _, it := range p.items {

@@ -68,6 +68,13 @@ func (r *Replica) Status() Status {
 // Bytes returns the size of the files as they were last read.
 func (r *Replica) Bytes() int64 { return r.bytes.Load() }
 
+// Files returns how many files and folders are saved.
+func (r *Replica) Files() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return int64(len(r.files))
+}
+
 // Folded returns the databases whose WAL is folded in. Call it only while the replica does not run.
 func (r *Replica) Folded() (names []string) {
 	for name, f := range r.files {

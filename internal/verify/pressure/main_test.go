@@ -28,6 +28,8 @@ const (
 	mib     = 1 << 20
 	// diskSize has a reserve of 20 MiB.
 	diskSize = 160 * mib
+	// diskInodes has a reserve of 5,000.
+	diskInodes = 40_000
 	// notePause spaces a neighbour's writes, so that they take little of a small disk.
 	notePause = 20 * time.Millisecond
 )
@@ -55,7 +57,7 @@ func onSmallDisk(t *testing.T, opts rig.Options) *rig.Node {
 	t.Helper()
 	rig.NeedRoot(t, "it mounts a file system")
 	disk := rig.Dir(t)
-	err := syscall.Mount("tmpfs", disk, "tmpfs", 0, fmt.Sprintf("size=%d,mode=755", diskSize))
+	err := syscall.Mount("tmpfs", disk, "tmpfs", 0, fmt.Sprintf("size=%d,nr_inodes=%d,mode=755", diskSize, diskInodes))
 	if errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EACCES) {
 		t.Skipf("root may not mount here: %v", err)
 	}

@@ -4,6 +4,7 @@
 //	GET  /notes             returns the lines
 //	POST /leak?mib=N        takes memory, and keeps the request open
 //	POST /fill?mib=N&in=P   writes to the place P: data, logs, tmp or deleted; with &hold it keeps the request open
+//	POST /litter?in=P       makes empty files in the place P, without end
 package main
 
 import (
@@ -27,13 +28,17 @@ const (
 	// leftFree is what the app never takes. It lies deep in the reserve, so a node must stop the app,
 	// and one that is stalled meanwhile fails no test.
 	leftFree = 4 * mib
+	// leftInodes is the same for inodes, and litterBatch is the files between two pauses.
+	leftInodes, litterBatch = 2500, 40
 )
 
 var data = os.Getenv("DATA_DIR")
 
+var folders = map[string]string{"data": data, "logs": filepath.Join(data, "logs"), "tmp": os.TempDir(), "deleted": os.TempDir()}
+
 func main() {
 	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request) error{
-		"GET /": readNotes, "POST /notes": addNote, "POST /leak": leak, "POST /fill": fill,
+		"GET /": readNotes, "POST /notes": addNote, "POST /leak": leak, "POST /fill": fill, "POST /litter": litter,
 	} {
 		http.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := serve(w, r); err != nil {
@@ -86,7 +91,7 @@ func fill(_ http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	place := r.FormValue("in")
-	folder := map[string]string{"data": data, "logs": filepath.Join(data, "logs"), "tmp": os.TempDir(), "deleted": os.TempDir()}[place]
+	folder := folders[place]
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
@@ -119,4 +124,21 @@ func addMiB(file *os.File) error {
 			return err
 		}
 	}
+}
+
+func litter(_ http.ResponseWriter, r *http.Request) error {
+	folder := folders[r.FormValue("in")]
+	for r.Context().Err() == nil {
+		time.Sleep(fillPause)
+		var disk syscall.Statfs_t
+		if err := syscall.Statfs(folder, &disk); err != nil {
+			return err
+		}
+		for i := 0; i < litterBatch && disk.Ffree > leftInodes+litterBatch; i++ {
+			if err := os.WriteFile(filepath.Join(folder, rand.Text()), nil, 0o600); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
