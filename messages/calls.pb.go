@@ -1169,6 +1169,7 @@ type Description struct {
 	Waiting       int64                  `protobuf:"varint,8,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	Data          *DataStatus            `protobuf:"bytes,9,opt,name=data,proto3" json:"data,omitempty"`
 	Crashing      bool                   `protobuf:"varint,10,opt,name=crashing,proto3" json:"crashing,omitempty"`
+	AtLimit       string                 `protobuf:"bytes,11,opt,name=at_limit,json=atLimit,proto3" json:"at_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1271,6 +1272,13 @@ func (x *Description) GetCrashing() bool {
 		return x.Crashing
 	}
 	return false
+}
+
+func (x *Description) GetAtLimit() string {
+	if x != nil {
+		return x.AtLimit
+	}
+	return ""
 }
 
 type DataStatus struct {
@@ -3411,7 +3419,7 @@ const file_calls_proto_rawDesc = "" +
 	"\vDescribeAsk\x12%\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x0f.torpor.HostRefR\x05hosts\"9\n" +
 	"\fDescriptions\x12)\n" +
-	"\x05hosts\x18\x01 \x03(\v2\x13.torpor.DescriptionR\x05hosts\"\xab\x02\n" +
+	"\x05hosts\x18\x01 \x03(\v2\x13.torpor.DescriptionR\x05hosts\"\xc6\x02\n" +
 	"\vDescription\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -3423,7 +3431,8 @@ const file_calls_proto_rawDesc = "" +
 	"\awaiting\x18\b \x01(\x03R\awaiting\x12&\n" +
 	"\x04data\x18\t \x01(\v2\x12.torpor.DataStatusR\x04data\x12\x1a\n" +
 	"\bcrashing\x18\n" +
-	" \x01(\bR\bcrashing\"\xf0\x01\n" +
+	" \x01(\bR\bcrashing\x12\x19\n" +
+	"\bat_limit\x18\v \x01(\tR\aatLimit\"\xf0\x01\n" +
 	"\n" +
 	"DataStatus\x12,\n" +
 	"\bposition\x18\x01 \x01(\v2\x10.torpor.PositionR\bposition\x12\x14\n" +

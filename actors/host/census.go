@@ -2,6 +2,8 @@ package host
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"torpor/internal/core/lifecycle"
@@ -52,7 +54,8 @@ func (r *Registry) Census(ctx context.Context) (census Census, _ error) {
 		}
 	}
 	// These include the failures that came with a host from another node.
-	for ref := range r.cfg.Timelines.RecentFailures() {
+	troubled := slices.Collect(maps.Keys(r.cfg.Timelines.RecentFailures()))
+	for _, ref := range slices.AppendSeq(troubled, maps.Keys(r.cfg.Launcher.AtLimits())) {
 		if _, suspected := suspects[ref]; !suspected && len(suspects) < maxSuspects {
 			suspects[ref] = 0
 		}
@@ -69,7 +72,7 @@ func (r *Registry) Census(ctx context.Context) (census Census, _ error) {
 	found, err := r.Describe(ctx, refs)
 	for i, seen := range found {
 		ref := refs[i]
-		sound := seen.Data.Healthy && seen.Lingering() == ""
+		sound := seen.Data.Healthy && seen.Lingering() == "" && seen.AtLimit == ""
 		if !active[ref] && seen.State == string(lifecycle.Asleep) && sound {
 			r.recent.forget(ref, suspects[ref])
 			continue

@@ -21,6 +21,8 @@ type Description struct {
 	Data                   DataStatus
 	// Crashing is set while the build keeps dying after it has passed its probe.
 	Crashing bool
+	// AtLimit is the problem of a host that its limit on processes or on the CPU has lately held back.
+	AtLimit string
 }
 
 // Resting reports whether the host is known to have no processes.
@@ -41,6 +43,7 @@ type DataStatus struct {
 // Describe reports on hosts of this node without waking any.
 func (r *Registry) Describe(ctx context.Context, refs []state.HostRef) ([]Description, error) {
 	all := make([]Description, len(refs))
+	atLimits := r.cfg.Launcher.AtLimits()
 	for i, ref := range refs {
 		c, err := r.cfg.Cluster.State().Find(ref)
 		if err != nil {
@@ -56,7 +59,7 @@ func (r *Registry) Describe(ctx context.Context, refs []state.HostRef) ([]Descri
 		data := r.cfg.Data.Status(c)
 		all[i] = Description{
 			State: status.State, Reason: status.Reason, Running: status.Running, Uncertain: status.Uncertain, Failure: status.Failure,
-			PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting,
+			PID: status.PID, InFlight: status.InFlight, Waiting: status.Waiting, AtLimit: atLimits[ref],
 			Data: DataStatus{
 				Position: data.Position, Local: data.Local, Healthy: data.Healthy(), Lag: data.Lag, Problems: data.Problems,
 				Slow: data.Slow, Transfer: data.Transfer,

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/pressure"
 	"torpor/internal/core/timeline"
 )
 
@@ -31,12 +32,28 @@ func (d Description) Lingering() string {
 }
 
 func (r *Registry) exportTroubled() {
-	for _, problem := range []string{timeline.Crashing, string(lifecycle.OutOfMemory), string(lifecycle.DiskFull)} {
+	export := func(problem string, count func(string) float64) {
 		promauto.With(r.cfg.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "torpor_hosts_troubled", Help: "Hosts that keep crashing, or have lately run out of memory or disk.",
+			Name: "torpor_hosts_troubled", Help: "Hosts that keep crashing, or have lately hit a limit on memory, disk, processes or CPU.",
 			ConstLabels: prometheus.Labels{"problem": problem},
-		}, func() float64 { return r.countTroubled(problem) })
+		}, func() float64 { return count(problem) })
 	}
+	for _, problem := range []string{timeline.Crashing, string(lifecycle.OutOfMemory), string(lifecycle.DiskFull)} {
+		export(problem, r.countTroubled)
+	}
+	export(pressure.ProcessLimit, r.countAtLimit)
+	export(pressure.CPULimit, r.countAtLimit)
+}
+
+// countAtLimit leaves out the same hosts as countTroubled.
+func (r *Registry) countAtLimit(problem string) (count float64) {
+	now := r.cfg.Cluster.State()
+	for ref, has := range r.cfg.Launcher.AtLimits() {
+		if c, err := now.Find(ref); err == nil && has == problem && r.Plan(now, c).Denial == "" {
+			count++
+		}
+	}
+	return count
 }
 
 // countTroubled leaves out the hosts that have gone, or that an operator has stopped or fenced.

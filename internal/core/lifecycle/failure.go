@@ -52,12 +52,12 @@ type Failure struct {
 
 func (f Failure) Error() string { return f.Message }
 
-// lingerFor is how long a host that ran out of memory or disk is shown with that problem.
-const lingerFor = 10 * time.Minute
+// LingerFor is how long a host that has hit a limit is shown with that problem.
+const LingerFor = 10 * time.Minute
 
 // Lingers reports whether the failure still needs an operator, even if the host is awake again.
 func (f Failure) Lingers(now time.Time) bool {
-	return (f.Reason == OutOfMemory || f.Reason == DiskFull) && now.Sub(f.At) < lingerFor
+	return (f.Reason == OutOfMemory || f.Reason == DiskFull) && now.Sub(f.At) < LingerFor
 }
 
 // AfterDiskFull reports whether the host has not been awake since it failed for its use of the disk.

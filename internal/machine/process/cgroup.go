@@ -135,15 +135,7 @@ func (c *cgroup) awaitEvent(ctx context.Context, line string) error {
 	}
 }
 
-func (c *cgroup) outOfMemory() bool {
-	text, _ := os.ReadFile(filepath.Join(c.path, "memory.events"))
-	for line := range strings.Lines(string(text)) {
-		if count, ok := strings.CutPrefix(line, "oom_kill "); ok {
-			return strings.TrimSpace(count) != "0"
-		}
-	}
-	return false
-}
+func (c *cgroup) outOfMemory() bool { return c.counter("memory.events", "oom_kill") > 0 }
 
 func (c *cgroup) release() error { return errors.Join(unix.Close(c.fd), removeCgroup(c.path)) }
 

@@ -98,8 +98,13 @@ func (t *Tree) setLimits(s *vfork.Script) {
 		}
 	}
 	set(unix.RLIMIT_NOFILE, cmp.Or(t.spec.Config.Limits.OpenFiles, config.DefaultOpenFiles))
+	processes := processLimit(t.spec.Config.Limits)
+	if t.rt.cgroups.controllers["pids"] {
+		// The kernel checks this limit first, but only the cgroup counts what it refuses.
+		processes *= 2
+	}
 	if t.rt.byUser {
-		set(unix.RLIMIT_NPROC, processLimit(t.spec.Config.Limits))
+		set(unix.RLIMIT_NPROC, processes)
 	}
 }
 

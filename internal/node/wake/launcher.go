@@ -54,6 +54,7 @@ type Launcher struct {
 	startSlots   startSlots
 	services     Services
 	baselines    baselines
+	strains      strains
 	writeWatcher WriteWatcher
 	meter        *meter.Meter
 	// A large folder is slow to measure, and must not delay the measuring of memory.

@@ -35,8 +35,9 @@ func (r *Run) checkDisk(ctx context.Context) error {
 	return nil
 }
 
-// watchLimits enforces by measuring what the kernel does not, until the run stops.
+// watchLimits enforces by measuring what the kernel does not, and reports what it does, until the run stops.
 func (r *Run) watchLimits() {
+	go r.watchStrain()
 	if r.config.Limits.Disk > 0 {
 		go r.enforce(r.diskPacer, lifecycle.DiskFull, r.overDisk)
 	}

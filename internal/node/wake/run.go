@@ -69,6 +69,8 @@ type Run struct {
 	serving, unhealthy atomic.Bool
 	// freezes counts each Freeze and each thaw, so it is odd in between.
 	freezes atomic.Uint64
+	// refusedForks is the tree's count at the last look.
+	refusedForks atomic.Int64
 	// startTook is the time from the app's start to its first answer.
 	startTook time.Duration
 	// hibernationNote says what became of the memory in the latest hibernation.

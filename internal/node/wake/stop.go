@@ -41,6 +41,10 @@ func (r *Run) stop(drain func(context.Context), health lifecycle.Health) (lifecy
 	}
 	<-r.started
 	r.serving.Store(false)
+	// An app may die of a refused fork, or stop, before the next look.
+	if r.tree != nil && r.forkWasRefused() {
+		r.noteProcessLimit()
+	}
 	other := r.other.Load()
 	if other != nil {
 		other.cancel()

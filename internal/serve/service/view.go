@@ -13,6 +13,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/names"
+	"torpor/internal/core/pressure"
 	"torpor/internal/core/state"
 	"torpor/internal/core/timeline"
 	"torpor/internal/node/hostdata"
@@ -118,7 +119,7 @@ const (
 func problemWords() []string {
 	words := []string{
 		wire.AnyProblem, router.Unreachable, problemHeld, problemConfig, lifecycle.HeldDown, string(lifecycle.NoBuild), string(lifecycle.Exhausted),
-		string(fault.StopUnproven), "waiting-for-room", timeline.Crashing, wire.RolloutHalted, wire.BuildFailed,
+		string(fault.StopUnproven), "waiting-for-room", timeline.Crashing, wire.RolloutHalted, wire.BuildFailed, pressure.ProcessLimit, pressure.CPULimit,
 	}
 	for _, reason := range lifecycle.Reasons() {
 		words = append(words, string(reason))
@@ -149,7 +150,10 @@ func problemOf(now *state.State, c *claim.Claim, status host.Description) string
 		return problemConfig
 	}
 	app, _ := now.App(c.App)
-	return rolloutProblemOf(app, c)
+	if problem := rolloutProblemOf(app, c); problem != "" || denial != "" {
+		return problem
+	}
+	return status.AtLimit
 }
 
 func replicationView(data host.DataStatus) wire.Replication {

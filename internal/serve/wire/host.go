@@ -26,6 +26,7 @@ type Host struct {
 	Reason string `json:"reason,omitempty"`
 	// Problem is set if the host needs an operator: to its reason, or to unreachable, not-saved, held, config-error, rollout-halted or build-failed.
 	// It stays out-of-memory or disk-full for ten minutes after such a failure, and crashing for ten minutes after the latest of repeated crashes.
+	// With no other, it is process-limit or cpu-limit for ten minutes after that limit has held the host back.
 	// A host that was stopped or fenced on purpose has none.
 	Problem string `json:"problem,omitempty"`
 	// Actions lists which of wake, sleep, hibernate, restart, stop and start apply to the host now, whatever the caller's role.

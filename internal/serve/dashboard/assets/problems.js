@@ -16,6 +16,8 @@ const meanings = {
   "not-saved": ["bad", "not being saved", "Some data is not in the store, or is damaged there."],
   "out-of-memory": ["bad", "killed for using too much memory", "The app went over its [limits] memory, or caused the node to go over --max-memory."],
   "disk-full": ["bad", "stopped for lack of disk", "The host went over its [limits] disk, filled the node's disk, or does not fit on it."],
+  "process-limit": ["warn", "at the limit on processes", "The app has reached its [limits] processes, at which new processes and threads are refused."],
+  "cpu-limit": ["warn", "slowed by the limit on CPU", "The app has wanted more than its [limits] cpu for much of the time."],
   "waiting-for-room": ["warn", "waiting for room", "The node is full, and none of its hosts is idle."],
   held: ["warn", "held to a failed build", "That build has migrated the data. Roll back, retry, or deploy another."],
   "config-error": ["warn", "on earlier variables", "The newest variables did not pass."],

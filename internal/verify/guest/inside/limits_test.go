@@ -49,6 +49,7 @@ func TestTheLimitsOnFilesProcessesAndMemoryHold(t *testing.T) {
 	t.Logf("with processes = 40, the app's script had %d children", children)
 	rig.Equal(t, "the children are within the limit", children > 0 && children < 40, true)
 	rig.Equal(t, "pids.max", h.cgroup(t).read(t, "pids.max"), "40")
+	await(t, "the refused fork to be reported", func() bool { return h.report(t).Problem == "process-limit" })
 
 	life := h.life(t)
 	h.shell(t, takeMemory(16))
@@ -80,6 +81,7 @@ func TestTheCPULimitHolds(t *testing.T) {
 	cores := float64(stat("usage_usec")-used) / float64((stat("nr_periods")-periods)*periodMicros)
 	t.Logf("with cpu = 0.25, a busy host used %.3f of a core", cores)
 	rig.Equal(t, "the use is near the limit", cores > 0.2 && cores < 0.3, true)
+	await(t, "the throttling to be reported", func() bool { return h.report(t).Problem == "cpu-limit" })
 }
 
 func TestBusyHostsShareTheCPUEvenlyHoweverManyProcessesTheyHave(t *testing.T) {
