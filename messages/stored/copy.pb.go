@@ -115,11 +115,13 @@ type File struct {
 	Wal      *Stamp   `protobuf:"bytes,9,opt,name=wal,proto3" json:"wal,omitempty"`
 	WalPages []uint32 `protobuf:"varint,10,rep,packed,name=wal_pages,json=walPages,proto3" json:"wal_pages,omitempty"`
 	// Where the file's block hashes lie after this message, and their checksum.
-	BlocksOffset  uint64   `protobuf:"varint,11,opt,name=blocks_offset,json=blocksOffset,proto3" json:"blocks_offset,omitempty"`
-	BlocksSize    uint64   `protobuf:"varint,12,opt,name=blocks_size,json=blocksSize,proto3" json:"blocks_size,omitempty"`
-	BlocksSum     uint64   `protobuf:"fixed64,13,opt,name=blocks_sum,json=blocksSum,proto3" json:"blocks_sum,omitempty"`
-	Owner         *Owner   `protobuf:"bytes,14,opt,name=owner,proto3" json:"owner,omitempty"`
-	Xattrs        []*Xattr `protobuf:"bytes,15,rep,name=xattrs,proto3" json:"xattrs,omitempty"`
+	BlocksOffset uint64   `protobuf:"varint,11,opt,name=blocks_offset,json=blocksOffset,proto3" json:"blocks_offset,omitempty"`
+	BlocksSize   uint64   `protobuf:"varint,12,opt,name=blocks_size,json=blocksSize,proto3" json:"blocks_size,omitempty"`
+	BlocksSum    uint64   `protobuf:"fixed64,13,opt,name=blocks_sum,json=blocksSum,proto3" json:"blocks_sum,omitempty"`
+	Owner        *Owner   `protobuf:"bytes,14,opt,name=owner,proto3" json:"owner,omitempty"`
+	Xattrs       []*Xattr `protobuf:"bytes,15,rep,name=xattrs,proto3" json:"xattrs,omitempty"`
+	// As in Change.
+	Link          []byte `protobuf:"bytes,16,opt,name=link,proto3" json:"link,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +261,13 @@ func (x *File) GetXattrs() []*Xattr {
 	return nil
 }
 
+func (x *File) GetLink() []byte {
+	if x != nil {
+		return x.Link
+	}
+	return nil
+}
+
 type Stamp struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Size          uint64                 `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
@@ -337,7 +346,7 @@ const file_stored_copy_proto_rawDesc = "" +
 	"\x05round\x18\x02 \x01(\x04R\x05round\x12'\n" +
 	"\x04meta\x18\x03 \x01(\v2\x13.torpor.stored.MetaR\x04meta\x12)\n" +
 	"\x05files\x18\x04 \x03(\v2\x13.torpor.stored.FileR\x05files\x12\x19\n" +
-	"\bhost_uid\x18\x05 \x01(\rR\ahostUid\"\xea\x03\n" +
+	"\bhost_uid\x18\x05 \x01(\rR\ahostUid\"\xfe\x03\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.torpor.stored.KindR\x04kind\x12\x12\n" +
@@ -356,7 +365,8 @@ const file_stored_copy_proto_rawDesc = "" +
 	"\n" +
 	"blocks_sum\x18\r \x01(\x06R\tblocksSum\x12*\n" +
 	"\x05owner\x18\x0e \x01(\v2\x14.torpor.stored.OwnerR\x05owner\x12,\n" +
-	"\x06xattrs\x18\x0f \x03(\v2\x14.torpor.stored.XattrR\x06xattrs\"\x91\x01\n" +
+	"\x06xattrs\x18\x0f \x03(\v2\x14.torpor.stored.XattrR\x06xattrs\x12\x12\n" +
+	"\x04link\x18\x10 \x01(\fR\x04link\"\x91\x01\n" +
 	"\x05Stamp\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x04R\x04size\x12/\n" +
 	"\bmodified\x18\x02 \x01(\v2\x13.torpor.stored.TimeR\bmodified\x12-\n" +

@@ -439,7 +439,9 @@ type Change struct {
 	// Absent if the entry belongs to whichever user runs the host.
 	Owner *Owner `protobuf:"bytes,13,opt,name=owner,proto3" json:"owner,omitempty"`
 	// All of a file's or a folder's extended attributes. None comes with from.
-	Xattrs        []*Xattr `protobuf:"bytes,14,rep,name=xattrs,proto3" json:"xattrs,omitempty"`
+	Xattrs []*Xattr `protobuf:"bytes,14,rep,name=xattrs,proto3" json:"xattrs,omitempty"`
+	// Set if the file is a hard link: the first of its names in order, which alone has content.
+	Link          []byte `protobuf:"bytes,15,opt,name=link,proto3" json:"link,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -568,6 +570,13 @@ func (x *Change) GetOwner() *Owner {
 func (x *Change) GetXattrs() []*Xattr {
 	if x != nil {
 		return x.Xattrs
+	}
+	return nil
+}
+
+func (x *Change) GetLink() []byte {
+	if x != nil {
+		return x.Link
 	}
 	return nil
 }
@@ -828,7 +837,7 @@ const file_stored_history_proto_rawDesc = "" +
 	"\vstored_size\x18\x03 \x01(\rR\n" +
 	"storedSize\x12\x12\n" +
 	"\x04size\x18\x04 \x01(\rR\x04size\x12\x16\n" +
-	"\x06number\x18\x05 \x01(\rR\x06number\"\xa0\x03\n" +
+	"\x06number\x18\x05 \x01(\rR\x06number\"\xb4\x03\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.torpor.stored.KindR\x04kind\x12\x12\n" +
@@ -844,7 +853,8 @@ const file_stored_history_proto_rawDesc = "" +
 	"\awindows\x18\v \x03(\x04R\awindows\x12\x12\n" +
 	"\x04sums\x18\f \x03(\x06R\x04sums\x12*\n" +
 	"\x05owner\x18\r \x01(\v2\x14.torpor.stored.OwnerR\x05owner\x12,\n" +
-	"\x06xattrs\x18\x0e \x03(\v2\x14.torpor.stored.XattrR\x06xattrs\"1\n" +
+	"\x06xattrs\x18\x0e \x03(\v2\x14.torpor.stored.XattrR\x06xattrs\x12\x12\n" +
+	"\x04link\x18\x0f \x01(\fR\x04link\"1\n" +
 	"\x05Xattr\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"+\n" +

@@ -117,6 +117,21 @@ func TestAFolderComesBackWithItsModesTimesAndLinks(t *testing.T) {
 	must(t, Unpack(bytes.NewReader(packed(t, "in/hollow")), "none", Limits{}))
 }
 
+func TestHardLinksArePackedOnceAndComeBackAsLinks(t *testing.T) {
+	enter(t)
+	must(t, write("in/b/first", "text"), write("in/twin", "text"), os.Link("in/b/first", "in/a"), os.Link("in/b/first", "in/c"), os.Link("in/twin", "outside"))
+	if total, err := Measure("in"); err != nil || total != 8 {
+		t.Errorf("measured %d, %v", total, err)
+	}
+	must(t, Unpack(bytes.NewReader(packed(t, "in")), "out", Limits{}))
+	must(t, write("out/c", "other"))
+	for name, want := range map[string]string{"a": "other", "b/first": "other", "twin": "text"} {
+		if got, err := os.ReadFile("out/" + name); err != nil || string(got) != want {
+			t.Errorf("%s has %q, want %q: %v", name, got, want, err)
+		}
+	}
+}
+
 func TestASingleDatabaseBringsItsLogsAndNothingElse(t *testing.T) {
 	enter(t)
 	must(t, write("in/a.db", databaseMagic), write("in/a.db-wal", "w"), write("in/a.db-journal", "j"), write("in/a.db-shm", "s"),

@@ -30,7 +30,7 @@ func Measure(path string) (int64, error) {
 	items, err := s.list()
 	var total int64
 	for _, it := range items {
-		if it.info.Mode().IsRegular() {
+		if it.info.Mode().IsRegular() && it.link == "" {
 			total += it.info.Size()
 		}
 	}
@@ -107,7 +107,7 @@ func (p *packer) addTop() error {
 }
 
 func (p *packer) xattrsOf(it item) (xattr.Set, error) {
-	if it.info.Mode().Type() == fs.ModeSymlink {
+	if it.info.Mode().Type() == fs.ModeSymlink || it.link != "" {
 		return "", nil
 	}
 	set, err := readXattrs(p.root, it.name)
@@ -141,6 +141,8 @@ func (p *packer) add(it item) error {
 	switch {
 	case it.info.IsDir():
 		header.Typeflag, header.Name = tar.TypeDir, it.as+"/"
+	case it.link != "":
+		header.Typeflag, header.Linkname = tar.TypeLink, it.link
 	case it.info.Mode().IsRegular():
 		header.Typeflag, header.Size = tar.TypeReg, it.info.Size()
 	default:

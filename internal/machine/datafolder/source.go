@@ -25,7 +25,9 @@ type item struct {
 	name   string // the path in the source's root
 	as     string // the name in the archive
 	target string
-	info   fs.FileInfo
+	// link is the earlier name in the archive of the same file, if there is one.
+	link string
+	info fs.FileInfo
 }
 
 func openSource(path string) (*source, error) {
@@ -78,7 +80,24 @@ func (s *source) list() (items []item, err error) {
 	if err != nil {
 		return nil, s.unreadable(err)
 	}
+	findLinks(items)
 	return items, nil
+}
+
+func findLinks(items []item) {
+	// Of a status, only the device and the inode are filled in. Their types differ between systems.
+	first := map[syscall.Stat_t]string{}
+	for i, it := range items {
+		stat := it.info.Sys().(*syscall.Stat_t)
+		if !it.info.Mode().IsRegular() || stat.Nlink < 2 {
+			continue
+		}
+		id := syscall.Stat_t{Dev: stat.Dev, Ino: stat.Ino}
+		items[i].link = first[id]
+		if items[i].link == "" {
+			first[id] = it.as
+		}
+	}
 }
 
 func (s *source) listFile() ([]item, error) {

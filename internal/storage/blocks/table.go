@@ -107,8 +107,15 @@ func (t *Table) Clone() *Table {
 }
 
 // Append appends the table's bytes: for each window, its number, a count, and that many hashes.
+// It leaves out the zeros at a window's end, so that equal tables give equal bytes.
 func (t *Table) Append(data []byte) []byte {
 	for _, w := range t.windows {
+		for len(w.hashes) > 0 && w.hashes[len(w.hashes)-1] == 0 {
+			w.hashes = w.hashes[:len(w.hashes)-1]
+		}
+		if len(w.hashes) == 0 {
+			continue
+		}
 		data = append(binary.AppendUvarint(data, uint64(w.number)), byte(len(w.hashes)))
 		for _, hash := range w.hashes {
 			data = binary.LittleEndian.AppendUint64(data, hash)

@@ -38,7 +38,7 @@ type Copy struct {
 // Owner is a user and a group on the disk.
 type Owner = hostdir.Owner
 
-// Known is a file of a copy as Bring left it.
+// Known is a file of a copy as Bring left it. The names of one file share it.
 type Known struct {
 	Stamp  disk.Stamp
 	Blocks *blocks.Table
@@ -52,7 +52,7 @@ type Known struct {
 // Matches reports whether the file has the size, mode, owner, extended attributes and content that a point has at a path.
 // After a Bring that failed, a copy has files of several points.
 func (k *Known) Matches(p *Point, path string) bool {
-	it := p.find(path)
+	it := p.findContent(path)
 	if it == nil || it.Kind != File || p.format == 1 {
 		return false
 	}
@@ -118,6 +118,8 @@ type bringing struct {
 	open   map[*item]*filling
 	last   *filling
 	misled bool
+	// links counts the hard links that are in place, by the path of their file.
+	links map[string]int
 }
 
 func (c *Copy) bring(ctx context.Context, p *Point, progress func(done, total int64)) (fetched int64, err error) {
@@ -148,6 +150,9 @@ func (c *Copy) bring(ctx context.Context, p *Point, progress func(done, total in
 		err = errMisled
 	}
 	if err == nil {
+		err = b.makeLinks(items)
+	}
+	if err == nil {
 		err = b.finishFolders(items)
 	}
 	return copied.done, err
@@ -158,7 +163,7 @@ func (c *Copy) begin(ctx context.Context, p *Point) (*bringing, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &bringing{Copy: c, point: p, canceled: ctx.Err, folders: &folders{open: []folder{{".", root}}}, open: map[*item]*filling{}}, nil
+	return &bringing{Copy: c, point: p, canceled: ctx.Err, folders: &folders{open: []folder{{".", root}}}, open: map[*item]*filling{}, links: map[string]int{}}, nil
 }
 
 func (b *bringing) end() {

@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -85,18 +86,25 @@ func wantCopy(t *testing.T, c *Copy, point *Point, want contents) {
 	ok(t, err)
 	got := describeTree(t, c.Dir)
 	kinds := map[Kind]fs.FileMode{Folder: fs.ModeDir, Symlink: fs.ModeSymlink}
-	files := 0
+	files, firstNames := 0, map[uint64]string{}
 	for _, it := range items {
-		expected := describeName(kinds[it.Kind]|it.Mode, it.ModTime, it.Target, want[strings.TrimPrefix(it.Path, inData)])
+		first := cmp.Or(point.findContent(it.Path), it)
+		expected := describeName(kinds[it.Kind]|first.Mode, first.ModTime, it.Target, want[strings.TrimPrefix(it.Path, inData)])
 		if got[it.Path] != expected {
 			t.Fatalf("at %s, %s is\n%s, want\n%s", point.Position, it.Path, got[it.Path], expected)
 		}
 		delete(got, it.Path)
 		if it.Kind != Symlink {
-			wantXattrs(t, filepath.Join(c.Dir, it.Path), it.Xattrs)
+			wantXattrs(t, filepath.Join(c.Dir, it.Path), first.Xattrs)
 		}
 		if it.Kind == File {
 			files++
+			var stat unix.Stat_t
+			ok(t, unix.Stat(filepath.Join(c.Dir, it.Path), &stat))
+			firstNames[stat.Ino] = cmp.Or(firstNames[stat.Ino], it.Path)
+			if firstNames[stat.Ino] != first.Path {
+				t.Fatalf("at %s, %s is a name of %s, want %s", point.Position, it.Path, firstNames[stat.Ino], first.Path)
+			}
 			wantHoles(t, filepath.Join(c.Dir, it.Path), want[strings.TrimPrefix(it.Path, inData)])
 		}
 	}
@@ -168,7 +176,7 @@ var copyNames = []string{"a", "b", "dir/a", "dir/b", "dir/deep/a"}
 func (w *copyWorld) changeFile(name string) {
 	old := w.saved[name]
 	data, at := bytes.Clone(old), w.rng.IntN(len(old)+1)
-	switch w.rng.IntN(9) {
+	switch w.rng.IntN(12) {
 	case 0:
 		data = noise(w.rng, w.rng.IntN(20_000))
 	case 1:
@@ -186,6 +194,8 @@ func (w *copyWorld) changeFile(name string) {
 	case 7:
 		w.remove(name)
 		return
+	case 8, 9, 10:
+		data = w.folder[copyNames[w.rng.IntN(len(copyNames))]]
 	}
 	w.file(name, data)
 	w.next.Changes[w.changed[inData+name]].Mode = []fs.FileMode{0o644, 0o400, 0o755}[w.rng.IntN(3)]
@@ -315,6 +325,7 @@ func TestACopyInAnyStateIsBroughtToExactlyThePoint(t *testing.T) {
 			m := newMemory()
 			w := &copyWorld{writer: newWriter(t, m), outside: removableDir(t)}
 			w.rng, w.copy = rand.New(rand.NewPCG(seed, 3)), w.h.Copy(removableDir(t))
+			w.linking = true
 			ok(t, os.WriteFile(filepath.Join(w.outside, "a"), []byte("not the copy's"), 0o640))
 			w.advance()
 			w.markLive("test")
@@ -395,6 +406,39 @@ func TestACopyFetchesOnlyWhatDiffers(t *testing.T) {
 	w.scribble("app.db")
 	w.save()
 	bring("from a seed", blocks.WindowSize, onePiece+3*blocks.Size)
+}
+
+func TestACopyUpdatesAFileWithSeveralNamesInPlace(t *testing.T) {
+	w := newWriter(t, newMemory())
+	w.linking = true
+	c, data := w.h.Copy(t.TempDir()), noise(w.rng, 1<<20)
+	for _, most := range []int64{1 << 20, blocks.Size, blocks.Size} {
+		data = slices.Concat(noise(w.rng, 10), data[10:])
+		for _, name := range copyNames {
+			w.file(name, data)
+		}
+		w.save()
+		point := w.newest()
+		written, err := c.Bring(t.Context(), point, nil)
+		ok(t, err)
+		if written > most || point.Bytes() != 1<<20 {
+			t.Errorf("wrote %d bytes of %d, want at most %d", written, point.Bytes(), most)
+		}
+		wantCopy(t, c, point, w.folder)
+	}
+}
+
+func TestAHardLinkToNoFileIsDamage(t *testing.T) {
+	w := newWriter(t, newMemory())
+	w.file("a", []byte("text"))
+	w.change(Change{Entry: Entry{Path: inData + "b", Kind: File, Size: 4, Link: inData + "a"}})
+	w.save()
+	w.newest()
+	w.remove("a")
+	w.save()
+	if _, err := w.h.Newest(t.Context(), w.Position); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("the point loads with %v", err)
+	}
 }
 
 func TestADownloadThatIsCutGoesOnWhereItStopped(t *testing.T) {

@@ -25,7 +25,7 @@ func (p *Point) FirstDifference(ctx context.Context, later *Point) (string, erro
 		if p.isScaffold(it) && (other == nil || later.isScaffold(other)) {
 			continue
 		}
-		same, err := p.sameContent(ctx, it, later, other)
+		same, err := p.sameContent(ctx, p.findContent(it.Path), later, later.findContent(it.Path))
 		if err != nil || !same {
 			return it.Path, err
 		}

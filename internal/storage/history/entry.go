@@ -49,6 +49,9 @@ type Entry struct {
 	Target  string
 	Owner   hostdir.SavedOwner
 	Xattrs  xattr.Set
+	// Link is set for a hard link: it is the first of the file's names in order. Only that
+	// one has content, which a link follows with no change of its own.
+	Link string
 	// Database is set for a SQLite file. Folded is set if its content includes
 	// commits that only its WAL had. The WAL then has no entry.
 	Database, Folded bool

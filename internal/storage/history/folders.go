@@ -59,6 +59,25 @@ func (f *folders) close() {
 	}
 }
 
+// rewind closes every folder but the root.
+func (f *folders) rewind() {
+	_, _ = f.reach(".") // the root is open
+}
+
+// link gives a file another name.
+func (f *folders) link(file, name string) error {
+	dir, base, err := f.parent(file)
+	if err != nil {
+		return err
+	}
+	from, err := unix.FcntlInt(uintptr(dir), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return pathError("link", name, err)
+	}
+	defer func() { _ = unix.Close(from) }()
+	return f.at("link", name, func(to int, newBase string) error { return unix.Linkat(from, base, to, newBase, 0) })
+}
+
 // at calls do with the descriptor of name's folder, and the name in it.
 func (f *folders) at(op, name string, do func(fd int, base string) error) error {
 	fd, base, err := f.parent(name)

@@ -95,7 +95,7 @@ func (e *indexEncoder) change(c change) *stored.Change {
 	out.Kind, out.Mode, out.Modified = storedKinds[c.Kind], UnixMode(c.Mode), storedTime(c.ModTime)
 	out.Size, out.Target, out.From = uint64(c.Size), []byte(c.Target), []byte(c.from)
 	out.Database, out.Folded, out.Owner = c.Database, c.Folded, StoredOwner(c.Owner)
-	out.Xattrs = StoredXattrs(c.Xattrs)
+	out.Xattrs, out.Link = StoredXattrs(c.Xattrs), []byte(c.Link)
 	var end int64
 	for _, part := range c.content.merged() {
 		number, skip := uint64(0), int64(0)
@@ -192,7 +192,7 @@ func decodeChange(in *stored.Change, pieces []*piece) (change, error) {
 	it := &item{Entry: Entry{
 		Path: string(in.Path), Kind: readKinds[in.Kind], Mode: FileMode(in.Mode), ModTime: readTime(in.Modified),
 		Size: int64(in.Size), Target: string(in.Target), Database: in.Database, Folded: in.Folded, Owner: ReadOwner(in.Owner),
-		Xattrs: xattrs,
+		Xattrs: xattrs, Link: string(in.Link),
 	}}
 	if in.Owner != nil && !it.Owner.Valid {
 		return change{}, errOutOfRange

@@ -87,6 +87,10 @@ func (c change) validate() error {
 		return errors.New("not a target that a symlink can have")
 	case c.Kind != File && (c.from != "" || len(c.content)+len(c.sums)+len(c.segments) > 0):
 		return errors.New("only a file has content")
+	case c.Link != "" && (c.Kind != File || c.Link >= c.Path):
+		return errors.New("a hard link is a later name of a file")
+	case c.Link != "" && (c.from != "" || len(c.content)+len(c.sums) > 0):
+		return errors.New("a hard link has no content of its own")
 	case c.Kind == Symlink && c.Xattrs != "":
 		return errors.New("a symlink has no extended attributes")
 	}

@@ -73,7 +73,7 @@ func (p *Point) Bytes() (total int64) {
 
 // Sums returns the checksums of the file at a path. It reports false if there is no such file, or if the point's format has none.
 func (p *Point) Sums(path string) (blocks.Sums, bool) {
-	it := p.find(path)
+	it := p.findContent(path)
 	if it == nil || it.Kind != File || p.format == 1 {
 		return nil, false
 	}
@@ -148,6 +148,9 @@ func (h *History) loadCached(ctx context.Context, chain []*object, cache indexCa
 		p.Meta, p.key, p.format = x.meta, o.key, x.format
 	}
 	for _, path := range slices.Sorted(maps.Keys(items)) {
+		if items[path].Link != "" && items.content(path) == nil {
+			return nil, damaged(p.key, "%q is a hard link to a file that the point lacks", path)
+		}
 		p.items = append(p.items, items[path].flat())
 	}
 	return p, nil
@@ -168,10 +171,10 @@ func (m manifest) apply(from *object, changes []change) error {
 				return damaged(from.key, "it appends to %q, which is not a database", c.Path)
 			}
 			results[i] = &item{Entry: c.Entry, segments: append(old.segments, c.segments...)}
-		case c.from != "" && (m[c.from] == nil || m[c.from].Kind != File):
+		case c.from != "" && m.content(c.from) == nil:
 			return damaged(from.key, "%q starts from a file that the previous point lacks", c.Path)
 		default:
-			results[i] = c.over(m[c.from])
+			results[i] = c.over(m.content(c.from))
 		}
 	}
 	for i, c := range changes {

@@ -99,7 +99,7 @@ func (w *world) randomChanges() {
 	old, other := w.saved[a], w.saved[b]
 	data := bytes.Clone(old)
 	at := w.rng.IntN(len(old) + 1)
-	switch w.rng.IntN(11) {
+	switch w.rng.IntN(13) {
 	case 0, 1:
 		w.file(a, noise(w.rng, w.rng.IntN(30_000)))
 	case 2:
@@ -122,6 +122,8 @@ func (w *world) randomChanges() {
 		w.fileFrom(b, a, data)
 	case 9:
 		w.fileFrom(b, a, append(data[:at], 1))
+	case 10, 11:
+		w.fileFrom(b, a, data)
 	default:
 		w.remove(a)
 	}
@@ -229,7 +231,11 @@ func (w *world) check() {
 			w.t.Fatalf("point %s has build %s and time %s", l.Position, point.Meta.Build, point.Time)
 		}
 		wantInMemory(w.t, point, w.states[l.Position])
+		links := linksOf(w.states[l.Position])
 		for entry := range point.Entries() {
+			if strings.TrimPrefix(entry.Link, inData) != links[strings.TrimPrefix(entry.Path, inData)] {
+				w.t.Fatalf("%s of point %s is a link to %q", entry.Path, l.Position, entry.Link)
+			}
 			if entry.Owner != ownerFor(entry.Size) || entry.Xattrs != xattrsFor(entry.Size) {
 				w.t.Fatalf("%s of point %s has the owner %v and the attributes %q", entry.Path, l.Position, entry.Owner, entry.Xattrs)
 			}
@@ -252,6 +258,7 @@ func TestEveryListedPointMatchesTheModelThroughCrashesAndLateWrites(t *testing.T
 				states: map[claim.Position]contents{}, times: map[claim.Position]time.Time{}, replaced: map[uint64]time.Time{},
 			}
 			w.rng, s.h = rand.New(rand.NewPCG(seed, 2)), w.h
+			w.linking = true
 			w.randomRound()
 			w.markLive("test")
 			for step := range 150 {

@@ -23,7 +23,7 @@ func (b *bringing) arrange(ctx context.Context, items []*item) error {
 	named := make(map[string]bool, len(items))
 	for _, it := range items {
 		named[it.Path] = true
-		if it.Kind != File {
+		if it.Kind != File || it.Link != "" {
 			delete(b.known, it.Path)
 		}
 	}
@@ -36,9 +36,15 @@ func (b *bringing) arrange(ctx context.Context, items []*item) error {
 			return err
 		}
 	}
+	b.countLinks(items)
+	// That has opened folders which may be replaced below.
+	b.folders.rewind()
 	// In a folder that was just made, nothing need be looked for.
 	made := map[string]bool{}
 	for _, it := range items {
+		if it.Link != "" {
+			continue
+		}
 		var stat unix.Stat_t
 		found, err := false, ctx.Err()
 		if err == nil && !made[path.Dir(it.Path)] {
@@ -68,8 +74,8 @@ func (b *bringing) usable(it *item) (stat unix.Stat_t, found bool, err error) {
 	if !found {
 		return stat, false, err
 	}
-	// A change to a file or a symlink with a second name would show under both.
-	fits := stat.Mode&unix.S_IFMT == unixKinds[it.Kind] && (it.Kind == Folder || stat.Nlink == 1)
+	// A change to a file or a symlink would show under a name that the point does not give it.
+	fits := stat.Mode&unix.S_IFMT == unixKinds[it.Kind] && (it.Kind == Folder || int(stat.Nlink) == 1+b.links[it.Path])
 	if fits && it.Kind == Symlink {
 		target, _ := os.Readlink(filepath.Join(b.Dir, it.Path)) // an error gives no target
 		fits = target == it.Target
@@ -77,8 +83,10 @@ func (b *bringing) usable(it *item) (stat unix.Stat_t, found bool, err error) {
 	if fits {
 		return stat, true, nil
 	}
-	return stat, false, disk.RemoveAll(filepath.Join(b.Dir, it.Path))
+	return stat, false, b.remove(it.Path)
 }
+
+func (b *bringing) remove(name string) error { return disk.RemoveAll(filepath.Join(b.Dir, name)) }
 
 // create makes a name, private and empty.
 func (b *bringing) create(it *item) error {

@@ -174,7 +174,7 @@ func (r *Round) resolve(c change) (change, error) {
 	if c.from == "" {
 		return c, nil
 	}
-	previous := r.Parent.find(c.from)
+	previous := r.Parent.findContent(c.from)
 	if previous == nil || previous.Kind != File {
 		return c, fmt.Errorf("the round's parent has no file %q", c.from)
 	}

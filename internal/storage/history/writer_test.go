@@ -68,6 +68,9 @@ type writer struct {
 	// folder is the model now, and saved is the model at the last point.
 	folder, saved contents
 	next          Round
+	// linking makes each round save the files that have the same content as one file. links has those of the last round.
+	linking bool
+	links   map[string]string
 	// changed has the place of each path among the next round's changes.
 	changed map[string]int
 }
@@ -194,8 +197,40 @@ func (w *writer) scribble(path string) {
 	w.file(path, data)
 }
 
+// linksOf returns, for each path whose content an earlier path has, the first such path.
+func linksOf(folder contents) map[string]string {
+	links, first := map[string]string{}, map[string]string{}
+	for _, path := range slices.Sorted(maps.Keys(folder)) {
+		if earlier, found := first[string(folder[path])]; found {
+			links[path] = earlier
+		} else {
+			first[string(folder[path])] = path
+		}
+	}
+	return links
+}
+
+func (w *writer) relink() {
+	links := linksOf(w.folder)
+	for _, path := range slices.Sorted(maps.Keys(w.folder)) {
+		_, changed := w.changed[inData+path]
+		switch {
+		case links[path] != "" && (changed || links[path] != w.links[path]):
+			entry := w.difference(path, path, w.folder[path]).Entry
+			entry.Link = inData + links[path]
+			w.change(Change{Entry: entry})
+		case links[path] == "" && w.links[path] != "" && !changed:
+			w.file(path, w.folder[path])
+		}
+	}
+	w.links = links
+}
+
 // round closes the changes made so far.
 func (w *writer) round() *Round {
+	if w.linking {
+		w.relink()
+	}
 	w.Round++
 	round := w.next
 	round.Position, round.Time, round.Meta.Build = w.Position, w.now, w.String()
@@ -290,10 +325,15 @@ func wantInMemory(t *testing.T, point *Point, want contents) {
 	t.Helper()
 	got := contents{}
 	for e := range point.Entries() {
-		if e.Kind == File {
+		if e.Kind == File && e.Link == "" {
 			got[strings.TrimPrefix(e.Path, inData)] = make([]byte, e.Size)
 		}
 	}
 	ok(t, point.copyContent(t.Context(), &meter{}, func(it *item) (contentFile, error) { return memoryFile{got, strings.TrimPrefix(it.Path, inData)}, nil }))
+	for e := range point.Entries() {
+		if e.Link != "" {
+			got[strings.TrimPrefix(e.Path, inData)] = got[strings.TrimPrefix(e.Link, inData)]
+		}
+	}
 	wantContents(t, point, got, want)
 }

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -81,7 +82,7 @@ func recovered(t *testing.T, path string, main []byte) []byte {
 // describeTree leaves out the folders named "busy" and "level", which change in the background.
 func describeTree(t *testing.T, root string, host *hostdir.Owner) map[string]string {
 	t.Helper()
-	tree := map[string]string{}
+	tree, firstNames := map[string]string{}, map[uint64]string{}
 	check(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		name := strings.TrimPrefix(path, root+"/")
 		if err != nil || path == root || strings.Contains(name, ".db-") {
@@ -112,6 +113,9 @@ func describeTree(t *testing.T, root string, host *hostdir.Owner) map[string]str
 				content = fmt.Sprint(info.ModTime().UnixNano())
 			}
 			content += fmt.Sprintf(" %d bytes %x", len(data), xxh3.Hash(data))
+			inode := info.Sys().(*syscall.Stat_t).Ino
+			firstNames[inode] = cmp.Or(firstNames[inode], name)
+			content += " first named " + firstNames[inode]
 		}
 		if host != nil {
 			stat := info.Sys().(*syscall.Stat_t)

@@ -35,6 +35,10 @@ type patch struct {
 
 func newPatch(from string) *patch { return &patch{from: from, windows: map[int64]bool{}} }
 
+func (p *patch) clone() *patch {
+	return &patch{from: p.from, writes: slices.Clone(p.writes), windows: maps.Clone(p.windows)}
+}
+
 // write adds a range, which is a hole if source is nil.
 func (p *patch) write(offset, length int64, source io.ReaderAt, at int64) {
 	if n := len(p.writes) - 1; n >= 0 {
@@ -86,7 +90,7 @@ func (r *Replica) drop(name string) {
 	if f.isRegular() {
 		// A write through the name that is gone has changed the file's other names too.
 		for _, other := range r.names[f.stamp.Inode] {
-			r.touch(other, stamped)
+			r.touch(other, written|closed)
 		}
 	}
 }
@@ -117,7 +121,7 @@ func (r *Replica) fileFor(name string, inode uint64) *file {
 	if source != nil {
 		r.loadBlocks(source)
 		f.size, f.blocks = source.size, source.blocks.Clone()
-		f.patch = &patch{from: source.patch.from, writes: slices.Clone(source.patch.writes), windows: maps.Clone(source.patch.windows)}
+		f.patch = source.patch.clone()
 	}
 	f.kind, f.stamp.Inode = history.File, inode
 	r.set(name, f)
@@ -143,6 +147,7 @@ func (s *sealed) release() {
 // seal turns the draft into a round. Changes that only reflect others wait for
 // a round that has a reason of its own, or for the last one of a wake that has had any.
 func (r *Replica) seal(c *capture) *sealed {
+	r.relink()
 	round := &history.Round{Position: r.position, Time: time.Now(), Meta: c.meta}
 	round.Round++
 	round.Meta.Build = *r.build.Load()
@@ -183,7 +188,7 @@ func changeOf(name string, before *history.Entry, f *file) (change history.Chang
 	}
 	change.Entry = f.entry(name)
 	differs = before == nil || *before != change.Entry
-	if !f.isRegular() {
+	if !f.isRegular() || f.link != "" {
 		return change, differs
 	}
 	change.From = name
@@ -207,6 +212,6 @@ func isIncidental(before *history.Entry, change history.Change) bool {
 	}
 	rest := change.Entry
 	rest.ModTime, rest.Folded = before.ModTime, before.Folded
-	unwritten := change.From == change.Path && len(change.Writes) == 0
+	unwritten := change.Link != "" || change.From == change.Path && len(change.Writes) == 0
 	return rest == *before && (change.Kind == history.Folder || change.Database && unwritten)
 }

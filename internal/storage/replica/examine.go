@@ -23,6 +23,11 @@ type job struct {
 	why  reason
 	stat unix.Stat_t
 	seen time.Time
+	// links are the file's other names, which take what this job reads. Each has isLink set.
+	links  []*job
+	isLink bool
+	// read is set once the file is up to date. hasWriter and racy are what was found of it then.
+	read, hasWriter, racy bool
 }
 
 // examine brings one path up to date, but for the content of a file, which it leaves as a job.
@@ -181,7 +186,7 @@ func (a *attempt) examineChildren(folder string) error {
 	return nil
 }
 
-// examineFile makes a job of a file that may have changed, and of its other names.
+// examineFile makes a job of a file that may have changed.
 func (a *attempt) examineFile(found *job) {
 	r, name := a.r, found.name
 	if earlier := a.jobs[name]; earlier != nil {
@@ -201,14 +206,6 @@ func (a *attempt) examineFile(found *job) {
 		a.wide = true
 	}
 	a.jobs[name] = found
-	if found.stat.Nlink < 2 {
-		return
-	}
-	for _, other := range r.names[found.stat.Ino] {
-		if other != name && r.regularStamp(other).Inode == found.stat.Ino {
-			a.jobs[other] = &job{name: other, why: written | closed, stat: found.stat, seen: found.seen}
-		}
-	}
 }
 
 func (a *attempt) mayHaveChanged(found *job, f *file) bool {

@@ -28,6 +28,8 @@ type attributes struct {
 	stamp  disk.Stamp
 	target string
 	xattrs xattr.Set
+	// device is zero until the file is read in this wake.
+	device uint64
 	// database is set for a SQLite file that is read as one, and walMode if it is in WAL mode.
 	database, walMode bool
 	// wal is the stamp of the database's WAL if that is folded in, and zero otherwise.
@@ -41,6 +43,8 @@ func (a attributes) folded() bool { return a.wal != disk.Stamp{} }
 // file is a path as it was when it was last read.
 type file struct {
 	attributes
+	// link is the name to which the last round made this one a hard link, or "".
+	link string
 	// size is that of the content. It differs from the stamp's if a WAL is folded in.
 	size int64
 	// blocks is nil until it is needed. Until then its hashes lie at stored.
@@ -58,7 +62,7 @@ type file struct {
 }
 
 func (f *file) bytes() int64 {
-	if f == nil {
+	if f == nil || f.link != "" {
 		return 0
 	}
 	return f.stamp.Size + f.wal.Size
@@ -75,7 +79,7 @@ func (f *file) isDatabase() bool { return f != nil && f.database }
 func (f *file) entry(path string) history.Entry {
 	return history.Entry{
 		Path: path, Kind: f.kind, Mode: f.mode, Owner: f.owner, ModTime: time.Unix(f.stamp.Modified.Unix()), Size: f.size, Target: f.target,
-		Database: f.database, Folded: f.hasCommits, Xattrs: f.xattrs,
+		Database: f.database, Folded: f.hasCommits, Xattrs: f.xattrs, Link: f.link,
 	}
 }
 

@@ -25,6 +25,9 @@ func (r *Replica) takeKnown(start Start) {
 			continue
 		}
 		f := &file{size: entry.Size, blocks: known.Blocks, patch: newPatch(name)}
+		if len(r.names[known.Stamp.Inode]) > 0 {
+			f.blocks = known.Blocks.Clone()
+		}
 		f.kind, f.mode, f.owner = history.File, entry.Mode, entry.Owner
 		f.stamp, f.xattrs = known.Stamp, entry.Xattrs
 		r.edit(name)

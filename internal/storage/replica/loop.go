@@ -12,7 +12,7 @@ import (
 const (
 	// window is how long a change that no answer waits for stays unsaved.
 	window = time.Second
-	// scanEvery bounds the delay of a change that neither an event nor a poll shows, such as one through a hard link in an excluded folder.
+	// scanEvery bounds the delay of a change that neither an event nor a poll shows, such as one through a hard link that no round sees.
 	scanEvery = time.Minute
 	// A round that fails is tried again after a pause that doubles between these.
 	firstRetry, lastRetry = 20 * time.Millisecond, time.Second

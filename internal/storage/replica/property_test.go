@@ -297,6 +297,42 @@ func TestEverySeedOfFilesRestoresExactly(t *testing.T) {
 	forEachSeed(t, func(s *shuffler, _ uint64) { s.shuffle(s.changeFiles) })
 }
 
+// changeLinks keeps to a few names, so that most files have several.
+func (s *shuffler) changeLinks() {
+	name := func() string { return pick(s, "a", "b", "c", "d/a", "d/b", "e/a", "../home/a") }
+	o := order{Path: name(), Text: name(), Offset: pick[int64](s, 0, 100, 600_000), Size: pick[int64](s, 0, 100, 70_000)}
+	o.Op = pick(s, "link", "link", "link", "link", "write", "patch", "append", "truncate", "chmod", "chown", "setxattr", "remove", "rename", "folder")
+	switch o.Op {
+	case "link":
+		s.both(order{Op: "mkdir", Path: path.Dir(o.Text)})
+		s.both(order{Op: "patch", Path: o.Path})
+		s.both(order{Op: "remove", Path: o.Text})
+		s.both(o)
+		// As in changeFiles.
+		s.save()
+	case "setxattr":
+		s.changeXattr(o.Op, o.Path)
+	case "folder":
+		s.both(pick(s, order{Op: "rename", Path: "d", Text: "e"}, order{Op: "rename", Path: "e", Text: "d"}, order{Op: "remove", Path: "e"}))
+	default:
+		s.both(o)
+	}
+}
+
+func TestEverySeedOfHardLinksRestoresExactly(t *testing.T) {
+	forEachSeed(t, func(s *shuffler, _ uint64) {
+		s.shuffle(s.changeLinks)
+		s.store.SetHook(nil)
+		s.beginWith(s.moved())
+		s.restartControl()
+		s.Run(s.host)
+		s.wantRestorable()
+		s.changeLinks()
+		s.save()
+		s.wantRestorable()
+	})
+}
+
 func (s *shuffler) useOpenFiles() {
 	put := order{Op: pick(s, "bolt", "level"), Text: fmt.Sprint(s.IntN(30)), Size: pick[int64](s, 10, 3000, 20_000)}
 	put.Path = put.Op

@@ -19,9 +19,10 @@ var errReplaced = errors.New("another file has taken its place")
 
 // readJobs reads the content of the files that may have changed. A database comes before the files beside it.
 func (a *attempt) readJobs() error {
+	a.joinLinks()
 	wanted := map[uint64]bool{}
 	for name, job := range a.jobs {
-		if a.mayBeMapped(name, job) {
+		if a.mayHaveSilentWriter(name) {
 			wanted[job.stat.Ino] = true
 		}
 	}
@@ -37,17 +38,25 @@ func (a *attempt) readJobs() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.jobs)) {
 		job := a.jobs[name]
-		if err := a.reportTrouble(name, problem{}, a.readJob(job, wanted[job.stat.Ino])); err != nil {
+		if job.isLink {
+			continue
+		}
+		scanned := wanted[job.stat.Ino]
+		if err := a.reportTrouble(name, problem{}, a.readJob(job, scanned)); err != nil {
+			return err
+		}
+		if err := a.readLinks(job, scanned); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// mayBeMapped is false for SQLite's files. It writes through no mapping but that of its index, which is not saved.
-func (a *attempt) mayBeMapped(name string, job *job) bool {
+// mayHaveSilentWriter reports whether a file may be written with no event: through a mapping, or a descriptor whose name is gone.
+// That is false for SQLite's files. It writes through no mapping but that of its index, which is not saved.
+func (a *attempt) mayHaveSilentWriter(name string) bool {
 	base, _ := a.r.sidecarOf(name)
-	return a.r.app != nil && job.stat.Size > 0 && !a.r.files[base].isDatabase()
+	return a.r.app != nil && !a.r.files[base].isDatabase()
 }
 
 // readJob reads one file. scanned says whether the attempt's scan of the processes has looked for it.
@@ -76,7 +85,7 @@ func (a *attempt) readJob(job *job, scanned bool) error {
 			_ = source.Close() // it was only read
 		}
 	}()
-	next := attributes{kind: history.File, mode: modeOf(&job.stat), owner: r.ownerOf(name, &job.stat), stamp: disk.StampOf(&job.stat)}
+	next := attributes{kind: history.File, mode: modeOf(&job.stat), owner: r.ownerOf(name, &job.stat), stamp: disk.StampOf(&job.stat), device: job.stat.Dev}
 	next.xattrs, err = r.readXattrs(name, source)
 	if err != nil {
 		return err
@@ -127,6 +136,10 @@ func (a *attempt) openJob(job *job) (source *os.File, followed bool, err error) 
 	}
 	if err != nil {
 		return nil, false, errors.Join(err, source.Close())
+	}
+	// A file that is new here may have had a silent writer, which closed it between the stat and the scan.
+	if f := a.r.files[job.name]; found != disk.StampOf(&job.stat) && (f == nil || f.stamp.Inode != found.Inode) {
+		a.r.touch(job.name, stamped)
 	}
 	return source, false, nil
 }
@@ -210,8 +223,9 @@ func (r *Replica) stable(name string, s disk.Stamp) io.ReaderAt {
 func (a *attempt) finishJob(job *job, f *file, next attributes, scanned, wasFolded bool) {
 	r, name := a.r, job.name
 	hasWriter := scanned && !next.database && a.open.Use(job.stat.Ino) != openfiles.Use{}
-	racy := r.app != nil && (r.opts.Times.racy(next.stamp, job.seen, hasWriter) || next.folded() && r.opts.Times.racy(next.wal, job.seen, false))
+	racy := r.app != nil && (r.opts.Times.racy(next.stamp, job.seen, hasWriter && next.stamp.Size > 0) || next.folded() && r.opts.Times.racy(next.wal, job.seen, false))
 	a.install(name, f, next, hasWriter, racy)
+	job.read, job.hasWriter, job.racy = true, hasWriter, racy
 	if r.start != nil && r.start.Parent != nil {
 		f.share(name, r.start.Parent)
 	}
@@ -222,7 +236,7 @@ func (a *attempt) finishJob(job *job, f *file, next attributes, scanned, wasFold
 			r.touch(name+suffix, renamed)
 		}
 	}
-	if !scanned && a.mayBeMapped(name, job) {
+	if !scanned && a.mayHaveSilentWriter(name) {
 		// It was taken for a database's until now.
 		r.touch(name, stamped)
 	}

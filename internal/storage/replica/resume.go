@@ -33,7 +33,9 @@ func Resume(opts Options, at claim.Position) (*Replica, error) {
 		return nil, err
 	}
 	for name, f := range r.files {
-		if f.walMode && len(r.followed) < maxFollowed {
+		// A name may have the commits of another name's WAL, which its own follower would not know of.
+		alone := f.folded() || len(r.names[f.stamp.Inode]) == 1
+		if f.walMode && alone && len(r.followed) < maxFollowed {
 			r.resumeFollowing(name, f)
 		}
 	}
@@ -60,9 +62,9 @@ func (r *Replica) compareStamps() error {
 		if same && f.folded() {
 			same = sameContent(f.wal, r.regularStamp(name+sqlitewal.WALSuffix))
 		}
-		// A copy of the folder may keep sizes and times, and yet leave out extended attributes.
+		// A copy of the folder may keep sizes and times, and yet leave out extended attributes or hard links.
 		if same && f.stamp != now {
-			same = r.keptXattrs(name, f)
+			same = r.keptXattrs(name, f) && r.keptLink(f, now)
 		}
 		if !same {
 			return fmt.Errorf("%w: %q is missing or was changed", ErrChanged, Shown(name))

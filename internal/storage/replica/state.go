@@ -52,7 +52,7 @@ func (r *Replica) saveState() error {
 		out := &stored.File{
 			Path: []byte(name), Kind: stored.Kind(slices.Index(storedKinds, f.kind)), Mode: history.UnixMode(f.mode), Stamp: storedStamp(f.stamp),
 			Size: uint64(f.size), Target: []byte(f.target), Database: f.database, WalMode: f.walMode, Owner: history.StoredOwner(f.owner),
-			BlocksOffset: uint64(len(hashes)), BlocksSum: f.stored.sum, Xattrs: history.StoredXattrs(f.xattrs),
+			BlocksOffset: uint64(len(hashes)), BlocksSum: f.stored.sum, Xattrs: history.StoredXattrs(f.xattrs), Link: []byte(f.link),
 		}
 		if f.folded() {
 			out.Wal = storedStamp(f.wal)
@@ -100,6 +100,7 @@ func (r *Replica) loadState(at claim.Position) error {
 				database: in.Database, walMode: in.WalMode, wal: readStamp(in.Wal), hasCommits: len(in.WalPages) > 0, owner: history.ReadOwner(in.Owner),
 				xattrs: xattrs,
 			},
+			link:   string(in.Link),
 			size:   int64(in.Size),
 			stored: storedBlocks{offset: hashesAt + int64(in.BlocksOffset), size: int64(in.BlocksSize), sum: in.BlocksSum, walPages: in.WalPages},
 		})

@@ -2,6 +2,7 @@ package data
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -52,6 +53,32 @@ func TestFilesLinksModesAndEmptyFoldersAllComeBack(t *testing.T) {
 			s.upload("hollow/inside/new", "and create")
 		})
 	}
+}
+
+func TestHardLinksAndExtendedAttributesOutliveTheDiskAndAnExport(t *testing.T) {
+	s := deploy(t, start(t), ledger(t))
+	s.upload("objects/photo", noise("photo", 2*mib))
+	names := []string{"objects/photo", "album", "objects/same"}
+	for _, name := range names[1:] {
+		s.fs("link", names[0], name)
+	}
+	s.fs("setxattr", "album", "user.etag=1")
+	if use := diskUse(t, s.stored()); use >= 3*mib {
+		t.Fatalf("the store has %d bytes, so it has the file more than once", use)
+	}
+	writeAndLoseDisk := func(s site, through, text string) {
+		s.upload(through, text)
+		s.fs("setxattr", through, "user.etag="+text)
+		s.loseDisk()
+		tree := s.tree()
+		for _, name := range names {
+			s.hasFile(name, text)
+			rig.Equal(t, "the attribute of "+name, strings.HasSuffix(tree[url.QueryEscape(name)], fmt.Sprintf(`"user.etag"=%q`, text)), true)
+		}
+	}
+	writeAndLoseDisk(s, "objects/same", "before any restore")
+	writeAndLoseDisk(s, "objects/photo", "after a restore")
+	writeAndLoseDisk(s.sibling(bob, "--import", s.exportFile()), "album", "after an import")
 }
 
 func TestALinkOutOfTheFolderIsSavedAsALinkAndNeverFollowed(t *testing.T) {

@@ -68,6 +68,8 @@ func changeTree(_ http.ResponseWriter, r *http.Request) error {
 		return os.Rename(path, to)
 	case "symlink":
 		return os.Symlink(to, path)
+	case "link":
+		return os.Link(path, to)
 	case "setxattr":
 		name, value, _ := strings.Cut(to, "=")
 		return unix.Setxattr(path, name, []byte(value), 0)
