@@ -28,7 +28,13 @@ type proc struct {
 	parent, group, session, threads int
 	// ticks is the CPU time of the process and of the children that it has reaped, in hundredths of a second.
 	ticks int
+	// exiting is set from the start of the first thread's exit. status is valid from then on.
+	exiting bool
+	status  unix.WaitStatus
 }
+
+// flagExiting is the kernel's PF_EXITING.
+const flagExiting = 0x4
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
@@ -45,7 +51,7 @@ func readProc(pid int) (proc, error) {
 	}
 	// The program's name may contain spaces and brackets.
 	fields := strings.Fields(string(buf[bytes.LastIndexByte(buf[:n], ')')+1 : n]))
-	if len(fields) < 20 {
+	if len(fields) < 50 {
 		return proc{}, unix.ESRCH
 	}
 	number := func(i int) int { n, _ := strconv.Atoi(fields[i]); return n }
@@ -53,7 +59,8 @@ func readProc(pid int) (proc, error) {
 	return proc{
 		identity: identity{pid: pid, started: started},
 		state:    fields[0][0], parent: number(1), group: number(2), session: number(3), threads: number(17),
-		ticks: number(11) + number(12) + number(13) + number(14),
+		ticks:   number(11) + number(12) + number(13) + number(14),
+		exiting: number(6)&flagExiting != 0, status: unix.WaitStatus(number(49)),
 	}, err
 }
 

@@ -93,6 +93,7 @@ type Run struct {
 	app          *child
 	sidecar      *child
 	children     []*child
+	crashes      *process.CrashWatch
 
 	stopping sync.Mutex
 	proof    lifecycle.Proof

@@ -26,6 +26,7 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !tally.reached.Load() {
 		tally.reached.Store(true)
 	}
+	asked := time.Now()
 	res, err := t.run.pool.RoundTrip(req)
 	if err != nil {
 		_, refused := errors.AsType[*admission.Refusal](err)
@@ -41,6 +42,9 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	tally.answers.Add(1)
 	if err != nil || res.StatusCode >= http.StatusInternalServerError {
 		tally.errors.Add(1)
+	}
+	if err == nil && endsByClosing(res) {
+		res.Body = unframedBody{res.Body, t.run.crashes, asked}
 	}
 	return res, err
 }

@@ -23,6 +23,9 @@ func (r *Run) wake(ctx context.Context, old *Run) {
 	starting, done := r.untilAborted(ctx)
 	defer done()
 	err := r.start(starting, old != nil)
+	if err == nil {
+		r.crashes = r.app.WatchCrashes()
+	}
 	r.serving.Store(err == nil)
 	close(r.started)
 	switch {

@@ -94,3 +94,12 @@ func TestTheAppSeesItsOwnHostAndTheEdgesForwardedHeaders(t *testing.T) {
 		t.Fatalf("X-Forwarded-For is %q, want the client's own address alone", client)
 	}
 }
+
+func TestABodyThatEndsWithItsConnectionIsCutIfTheAppCrashes(t *testing.T) {
+	n := start(t)
+	n.Deploy(rig.App{}, ada)
+	rig.Equal(t, "the whole body", n.Get(ada, "/unframed").Is(t, http.StatusOK).Body, "first half, second half")
+	if reply := n.Get(ada, "/unframed?crash"); reply.Err == nil && reply.Status == http.StatusOK {
+		t.Errorf("%q passes for the whole body", reply.Body)
+	}
+}

@@ -44,7 +44,8 @@ func routes(db *sql.DB) http.Handler {
 		"POST /print": printBody,
 		"GET /file":   readFile, "POST /file": writeFile,
 		"POST /busy": a.holdBusy, "POST /unbusy": a.releaseBusy,
-		"GET /held": heldReply, "POST /crash": crash, "POST /spin": spin,
+		"GET /unframed": unframed,
+		"GET /held":     heldReply, "POST /crash": crash, "POST /spin": spin,
 		"GET /events": a.streamEvents, "POST /events": a.publish, "GET /socket": echoSocket, "POST /echo": echoBody,
 	} {
 		mux.Handle(pattern, h)
@@ -160,6 +161,21 @@ func crash(http.ResponseWriter, *http.Request) error {
 	note("crash")
 	os.Exit(2)
 	return nil
+}
+
+// unframed sends a body that ends with the connection. With ?crash, the app dies in the middle of it.
+func unframed(w http.ResponseWriter, r *http.Request) error {
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(conn, "HTTP/1.0 200 OK\r\n\r\nfirst half")
+	check(err)
+	if r.URL.Query().Has("crash") {
+		return crash(w, r)
+	}
+	_, err = io.WriteString(conn, ", second half")
+	return errors.Join(err, conn.Close())
 }
 
 func spin(http.ResponseWriter, *http.Request) error {
