@@ -204,7 +204,7 @@ func (s slowDrain) Write(p []byte) (int, error) {
 func TestADrainShowsTheHostsThatAreLeft(t *testing.T) {
 	node := slowDrain{cluster: cluster{oneHost()}}
 	node.shown, node.show = context.WithCancel(t.Context())
-	c := &console{stdout: io.Discard, stderr: node, getenv: newShell(t, node).getenv, canDraw: true}
+	c := &console{stdout: io.Discard, stderr: node, lookupEnv: newShell(t, node).lookupEnv, canDraw: true}
 	equal(t, c.run(t.Context(), strings.Fields("node drain n2 --timeout 1m")), 0)
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"torpor/internal/core/fault"
@@ -32,7 +33,7 @@ func defaultDataDir(uid int, getenv func(string) string) string {
 }
 
 func (c *console) connect() (*client.Client, error) {
-	api, err := parseAPI(cmp.Or(c.api, trim(c.getenv("TORPOR_API")), defaultAPI))
+	api, err := c.address()
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +49,25 @@ func (c *console) connect() (*client.Client, error) {
 		return nil, err
 	}
 	return client.New(api.String(), token, roots), nil
+}
+
+// address returns the node's URL, unless a token would be readable on the way there.
+func (c *console) address() (*url.URL, error) {
+	variable, set := c.lookupEnv("TORPOR_API")
+	given := cmp.Or(c.api, trim(variable))
+	if given == "" && set {
+		return nil, Usagef("TORPOR_API is set but empty; give it a node's URL, or unset it to call %s", defaultAPI)
+	}
+	api, err := parseAPI(cmp.Or(given, defaultAPI))
+	if err != nil {
+		return nil, err
+	}
+	allowed, _ := strconv.ParseBool(trim(c.getenv("TORPOR_ALLOW_HTTP"))) // any other text allows nothing
+	if api.Scheme == "http" && !client.IsLoopback(api.Hostname()) && !allowed {
+		return nil, Usagef("%s would get the token unencrypted; give the node --api-tls-cert and call https://%s, or use an SSH tunnel\n"+
+			"if the network itself encrypts, as a VPN does, set TORPOR_ALLOW_HTTP=true", api, api.Host)
+	}
+	return api, nil
 }
 
 // roots returns the trusted certificates, or nil to use the system's.
@@ -83,8 +103,13 @@ func parseAPI(address string) (*url.URL, error) {
 }
 
 func (c *console) token(api *url.URL) (string, error) {
-	if token := trim(c.getenv("TORPOR_TOKEN")); token != "" {
+	variable, set := c.lookupEnv("TORPOR_TOKEN")
+	if token := trim(variable); token != "" {
 		return token, nil
+	}
+	// A job whose secret is missing must not run as the admin.
+	if set {
+		return "", fault.New(fault.Unauthorized, "TORPOR_TOKEN is set but empty; give it a token, or unset it to use the local admin.token")
 	}
 	// A mistyped address must not be handed this machine's admin token.
 	if !client.IsLoopback(api.Hostname()) {

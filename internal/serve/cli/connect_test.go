@@ -33,7 +33,7 @@ func TestTheTokenComesFromTheVariableAndThenTheDataFolder(t *testing.T) {
 func TestTheSavedTokenIsOnlyForLoopback(t *testing.T) {
 	sh := offline(t)
 	sh.saveToken(goodToken)
-	c := &console{getenv: sh.getenv}
+	c := &console{lookupEnv: sh.lookupEnv}
 	for address, local := range map[string]bool{
 		"127.0.0.1:1": true, "http://LOCALHOST:1": true, "[::1]:1": true, "0.0.0.0:1": true, ":1": true,
 		"192.0.2.1:1": false, "https://node.invalid": false, "localhost.invalid:1": false, "127.0.0.1.invalid:1": false,
@@ -43,6 +43,36 @@ func TestTheSavedTokenIsOnlyForLoopback(t *testing.T) {
 		token, err := c.token(api)
 		if (token == goodToken) != local || (fault.CodeOf(err) == fault.Unauthorized) == local {
 			t.Errorf("%s: got token %q and error %v", address, token, err)
+		}
+	}
+}
+
+func TestAnEmptyTokenOrAddressDoesNotFallBackToThisMachines(t *testing.T) {
+	sh := newShell(t, &hosts{})
+	sh.saveToken(goodToken)
+	for _, empty := range []string{"", " \n"} {
+		sh.env["TORPOR_TOKEN"] = empty
+		sh.run("host list").fails(1, fault.Unauthorized, "TORPOR_TOKEN is set but empty")
+		// Working out the address opens no connection.
+		sh := shell{env: map[string]string{"TORPOR_API": empty}}
+		_, err := (&console{lookupEnv: sh.lookupEnv}).address()
+		equal(t, fault.CodeOf(err), fault.Usage)
+	}
+	sh.run("host list --api", "").fails(2, fault.Usage, "must not be empty")
+}
+
+// Making a client opens no connection, so none of these addresses is called.
+func TestATokenLeavesTheMachineInPlainHTTPOnlyIfAllowed(t *testing.T) {
+	for address, safe := range map[string]bool{
+		"127.0.0.1:1": true, "http://localhost:1": true, "0.0.0.0:1": true, "https://node.invalid": true,
+		"192.0.2.1:1": false, "http://node.invalid": false, "HTTP://node.invalid": false, "localhost.invalid:1": false,
+	} {
+		for setting, allowed := range map[string]bool{"": false, "false": false, "true": true} {
+			sh := shell{env: map[string]string{"TORPOR_API": address, "TORPOR_TOKEN": goodToken, "TORPOR_ALLOW_HTTP": setting}}
+			_, err := (&console{lookupEnv: sh.lookupEnv}).connect()
+			if (err == nil) != (safe || allowed) {
+				t.Errorf("%s with TORPOR_ALLOW_HTTP=%s gave %v", address, setting, err)
+			}
 		}
 	}
 }

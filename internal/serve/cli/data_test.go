@@ -238,7 +238,7 @@ func (s *slowWake) Write(p []byte) (int, error) {
 
 func TestAWakeFromTheStoreShowsItsProgress(t *testing.T) {
 	node := &slowWake{shown: make(chan struct{})}
-	c := &console{stdout: io.Discard, stderr: node, getenv: newShell(t, node).getenv, canDraw: true}
+	c := &console{stdout: io.Discard, stderr: node, lookupEnv: newShell(t, node).lookupEnv, canDraw: true}
 	equal(t, c.run(t.Context(), []string{"host", "wake", "a", "--timeout", "1m"}), 0)
 }
 

@@ -53,7 +53,7 @@ func (f *VariableFlags) quoteNoStrayValue(cmd *cobra.Command) {
 
 // Read returns what the flags give, for a command that has the process's own input and environment.
 func (f *VariableFlags) Read(cmd *cobra.Command) (all []wire.Variable, _ error) {
-	plain, secrets, err := f.read(cmd.Context(), &console{stdin: cmd.InOrStdin(), getenv: os.Getenv})
+	plain, secrets, err := f.read(cmd.Context(), &console{stdin: cmd.InOrStdin(), lookupEnv: os.LookupEnv})
 	for _, name := range slices.Sorted(maps.Keys(plain)) {
 		all = append(all, wire.Variable{Name: name, Value: plain[name]})
 	}

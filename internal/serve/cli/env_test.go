@@ -133,7 +133,7 @@ func TestATypedSecretIsNotEchoedAndEchoComesBack(t *testing.T) {
 	node := environment{oneHost()}
 	for typed, want := range map[string]int{"hunter2\r": 0, "hunter2\x03": 1} {
 		person, program := openTerminal(t)
-		c := &console{stdin: program, stdout: io.Discard, stderr: program, getenv: newShell(t, node).getenv, canAsk: true}
+		c := &console{stdin: program, stdout: io.Discard, stderr: program, lookupEnv: newShell(t, node).lookupEnv, canAsk: true}
 		status := make(chan int, 1)
 		go func() { status <- c.run(t.Context(), strings.Fields("env set A --secret --app x")) }()
 		screen := bufio.NewReader(person)

@@ -71,7 +71,7 @@ func TestExecSendsEachSideWhatTheOtherHasSaidSoFar(t *testing.T) {
 		_, err := io.Copy(stdout, stdin)
 		return 0, err
 	}})
-	c := &console{stdin: typed, stdout: shown, stderr: io.Discard, getenv: sh.getenv}
+	c := &console{stdin: typed, stdout: shown, stderr: io.Discard, lookupEnv: sh.lookupEnv}
 	status := make(chan int)
 	go func() { status <- c.run(t.Context(), []string{"exec", "a", "--", "cat"}) }()
 	for _, line := range []string{"one\n", "two\n"} {

@@ -14,7 +14,7 @@ import (
 type console struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	getenv         func(string) string
+	lookupEnv      func(string) (string, bool)
 	canAsk         bool // standard input is a terminal
 	canDraw        bool // standard error is a terminal
 	showsOutput    bool // standard output is a terminal
@@ -23,11 +23,16 @@ type console struct {
 	api, caCert string
 }
 
+func (c *console) getenv(name string) string {
+	value, _ := c.lookupEnv(name)
+	return value
+}
+
 // Main runs the command that args name (without the program's own name) and
 // returns the exit status: 0 for success, 1 for failure, 2 for wrong usage.
 func Main(ctx context.Context, args []string, extra ...*cobra.Command) int {
 	c := &console{
-		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv,
+		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, lookupEnv: os.LookupEnv,
 		canAsk:      term.IsTerminal(int(os.Stdin.Fd())),
 		showsOutput: term.IsTerminal(int(os.Stdout.Fd())),
 		canDraw:     term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb",
@@ -56,7 +61,7 @@ func (c *console) root(extra ...*cobra.Command) *cobra.Command {
 	root.SetFlagErrorFunc(explainFlag)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print the result, or the failure, as JSON")
-	root.PersistentFlags().StringVar(&c.api, "api", "", "the node's `URL` (default $TORPOR_API, or "+defaultAPI+")")
+	root.PersistentFlags().Var((*textFlag)(&c.api), "api", "the node's `URL` (default $TORPOR_API, or "+defaultAPI+")")
 	root.PersistentFlags().StringVar(&c.caCert, "ca-cert", "", "PEM `file` of the authority that signed the node's certificate (default $TORPOR_CA_CERT, or the system's)")
 	root.SetIn(c.stdin)
 	root.SetOut(c.stdout)

@@ -68,6 +68,11 @@ func shellFor(t *testing.T, h http.Handler) *shell {
 
 func (s *shell) getenv(name string) string { return s.env[name] }
 
+func (s *shell) lookupEnv(name string) (string, bool) {
+	value, set := s.env[name]
+	return value, set
+}
+
 type outcome struct {
 	t                    *testing.T
 	line, stdout, stderr string
@@ -76,7 +81,7 @@ type outcome struct {
 
 func (s *shell) run(line string, more ...string) outcome {
 	var stdout, stderr strings.Builder
-	c := &console{stdin: strings.NewReader(s.typed), stdout: &stdout, stderr: &stderr, getenv: s.getenv, canAsk: s.typed != ""}
+	c := &console{stdin: strings.NewReader(s.typed), stdout: &stdout, stderr: &stderr, lookupEnv: s.lookupEnv, canAsk: s.typed != ""}
 	if s.stdin != nil {
 		c.stdin = s.stdin
 	}
