@@ -88,7 +88,7 @@ var auditFormats = func() map[string]func(json.RawMessage) string {
 		"test": func(json.RawMessage) string { return redacted },
 	}
 	for name := range strings.FieldsSeq(`account aliases all app as at attempt budget_period build concurrency data drift dry_run enabled
-		exclusive for_good generation health host hosts if_rollout job label labels manual name node owner point region restart_after restart_budget
+		exclusive for_good generation health host hosts if_rollout job label labels manual name new_app node owner point region restart_after restart_budget
 		role roles settings soak timezone ttl update_after updates windows`) {
 		formats[name] = verbatim
 	}

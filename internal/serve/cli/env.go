@@ -19,6 +19,7 @@ import (
 type envScope struct {
 	app, host string
 	secret    bool
+	newApp    bool
 	wait      client.Wait
 }
 
@@ -82,7 +83,7 @@ func (c *console) envSetCommand() *cobra.Command {
 			for _, v := range set {
 				keys = append(keys, v.Name)
 			}
-			return c.changeEnv(ctx, node, scope, wire.EnvChange{Set: set}, "Set "+strings.Join(keys, ", "))
+			return c.changeEnv(ctx, node, scope, wire.EnvChange{Set: set, NewApp: scope.newApp}, "Set "+strings.Join(keys, ", "))
 		}))
 	waitFlags(cmd, &scope.wait, wire.DefaultTimeout)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -101,6 +102,7 @@ func (c *console) envSetCommand() *cobra.Command {
 		}
 		return nil
 	}
+	cmd.Flags().BoolVar(&scope.newApp, "new-app", false, "create the app if it does not exist, so that its first deploy has the variables")
 	textVar(cmd, &file, "file", "also set the variables in `FILE`, a .env file, or - for standard input")
 	return scope.flags(cmd, "encrypt the values, and never show them again")
 }
@@ -135,11 +137,6 @@ func (c *console) changeEnv(ctx context.Context, node *client.Client, scope envS
 	stop()
 	if err != nil {
 		return err
-	}
-	if env.AwaitsDeploy && len(req.Set) > 0 {
-		// A mistyped name makes a new app, and a script must not take that for a rotated secret.
-		c.warn([]string{fmt.Sprintf("%s has not been deployed, so no running app gets this change\n"+
-			"if the name is mistyped, see: torpor app list, and remove it with: torpor app delete %[1]s", scope.app)})
 	}
 	if missed := env.MissedBy; len(missed) > 0 {
 		c.warn([]string{fmt.Sprintf("the change does not reach %s: %s\nfor the reason, see: torpor rollout status %s\n"+

@@ -23,7 +23,7 @@ func (e environment) ChangeEnv(_ ctx, app string, req wire.EnvChange, detach boo
 		app += " detached"
 	}
 	_, err := e.note(app, req)
-	return wire.Env{AwaitsDeploy: app == "mistyped"}, err
+	return wire.Env{}, err
 }
 
 func (environment) Env(_ ctx, _, host string) (wire.Env, error) {
@@ -35,34 +35,24 @@ func TestEnvCommandsAskForWhatTheySay(t *testing.T) {
 	must(t, os.WriteFile(file, []byte("\ufeffA=file\r\nB=file\r\n"), 0o600))
 	sh := newShell(t, node)
 	for _, c := range []struct{ line, stdin, asked string }{
-		{"set A=b=c B= --app x", "", "x { [{A b=c false } {B  false }] []}"},
-		{"set A=1 --secret --host a", "", "notes {a [{A 1 true }] []}"},
-		{"set --file - --app x", "\xff\xfeA\x00=\x00\xe9\x00", "x { [{A é false }] []}"},
-		{"set A --secret --app x", "\ufeff two\nlines \r\n", "x { [{A  two\nlines  true }] []}"},
-		{"set A=arg --app x --file " + file, "", "x { [{B file false } {A arg false }] []}"},
-		{"set --app x --secret --file -", "A=1", "x { [{A 1 true }] []}"},
-		{"unset A B --app x --host h", "", "x {h [] [A B]}"},
+		{"set A=b=c B= --app x", "", "x { [{A b=c false } {B  false }] [] false}"},
+		{"set A=1 --secret --host a", "", "notes {a [{A 1 true }] [] false}"},
+		{"set --file - --app x", "\xff\xfeA\x00=\x00\xe9\x00", "x { [{A é false }] [] false}"},
+		{"set A --secret --app x", "\ufeff two\nlines \r\n", "x { [{A  two\nlines  true }] [] false}"},
+		{"set A=arg --app x --file " + file, "", "x { [{B file false } {A arg false }] [] false}"},
+		{"set --app x --secret --file -", "A=1", "x { [{A 1 true }] [] false}"},
+		{"set A=1 --app x --new-app", "", "x { [{A 1 false }] [] true}"},
+		{"unset A B --app x --host h", "", "x {h [] [A B] false}"},
 	} {
 		sh.stdin = strings.NewReader(c.stdin)
 		sh.run("env " + c.line).prints("at its next wake")
 		equal(t, <-node.asked, c.asked)
 	}
 	sh.run("env unset A --app x --detach").prints("torpor rollout status x")
-	equal(t, <-node.asked, "x detached { [] [A]}")
+	equal(t, <-node.asked, "x detached { [] [A] false}")
 	equal(t, sh.run("env unset A --app x --json").stdout, "[]\n")
 	sh.run("env list --host a").prints(`A    notes  one\n\x1b`, "B    a      (secret)")
 	equal(t, fmt.Sprint(decode[[]wire.Variable](sh.run("env list --app x --secret --json"))), "[{B  true }]")
-}
-
-func TestSettingAVariableOfAnAppWithNoBuildWarnsEvenUnderJSON(t *testing.T) {
-	node := environment{oneHost()}
-	sh := newShell(t, node)
-	for app, warns := range map[string]bool{"mistyped": true, "notes": false} {
-		got := sh.run("env set A=1 --json --app " + app)
-		<-node.asked
-		equal(t, got.stdout, "[]\n")
-		equal(t, strings.Contains(got.stderr, "torpor app delete "+app), warns)
-	}
 }
 
 func TestNoEnvErrorQuotesAValue(t *testing.T) {
@@ -148,6 +138,6 @@ func TestATypedSecretIsNotEchoedAndEchoComesBack(t *testing.T) {
 		must(t, err)
 		equal(t, strings.Contains(shown, "hunter2"), false)
 	}
-	equal(t, <-node.asked, "x { [{A hunter2 true }] []}")
+	equal(t, <-node.asked, "x { [{A hunter2 true }] [] false}")
 	equal(t, len(node.asked), 0)
 }

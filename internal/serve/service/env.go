@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -54,8 +55,14 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 	if req.Host == "" && grant.May(access.Ship) != nil {
 		return wire.Env{}, fault.New(fault.Forbidden, "a token with the role %q may change only one host's variables, and not an app's; name the host", grant.Role)
 	}
+	if req.NewApp && (req.Host != "" || len(req.Set) == 0) {
+		return wire.Env{}, fault.New(fault.Invalid, "a new app needs a variable to set, and has no host; leave out --new-app (new_app)")
+	}
 	app, c, err := s.envOwner(ctx, spelling, req.Host)
 	newApp := fault.CodeOf(err) == fault.NotFound && req.Host == "" && len(req.Set) > 0
+	if newApp && !req.NewApp {
+		return wire.Env{}, fmt.Errorf("%w\nto set variables before its first deploy, add --new-app (new_app)", err)
+	}
 	if newApp {
 		app.Name, err = appName(ctx, spelling)
 	}

@@ -80,7 +80,7 @@ func TestACustomersTokenReachesNoCodeSecretOrOutputByAWayRound(t *testing.T) {
 	const output = "told to fail this start"
 	c, c1 := found(t, "control,worker")
 	e1 := c.Join("e1", "edge")
-	c1.Run("env", "set", "SMTP_PASSWORD=of-the-app", "--secret", "--app", "app")
+	c1.Run("env", "set", "SMTP_PASSWORD=of-the-app", "--secret", "--app", "app", "--new-app")
 	c1.Run("env", "set", "GREETING=of-the-app", "--app", "app")
 	app := rig.App{Config: []string{`init = ["sh", "-c", "true $SEED"]`}}
 	c1.Deploy(app, ada)

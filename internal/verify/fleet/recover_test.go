@@ -40,7 +40,7 @@ func TestEveryHostServesItsDataAfterEveryNodesFolderIsLost(t *testing.T) {
 	c1.Run("host", "delete", deleted, "--yes")
 	c1.Run("env", "set", "SHARED=one", "--app", "app", "--secret")
 	c1.Run("env", "set", "OWN=two", "--host", ada, "--secret")
-	c1.Run("env", "set", "EARLY=four", "--app", "undeployed")
+	c1.Run("env", "set", "EARLY=four", "--app", "undeployed", "--new-app")
 	token, key := newToken(c1, "--role", "read"), keyOf(t, c1)
 	c1.Run("host", "stop", stopped)
 	c1.Run("host", "fence", bob, "--generation", "3")

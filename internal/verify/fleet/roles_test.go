@@ -209,7 +209,7 @@ func newTenancy(t *testing.T) tenancy {
 	s := tenancy{t: t, c1: c1, edge: c.Join("e1", "edge")}
 	for _, account := range []string{"private", "other"} {
 		c1.Run("account", "create", account)
-		c1.Run("env", "set", "GREETING="+account+"-of-the-app", "--app", account+"/shop")
+		c1.Run("env", "set", "GREETING="+account+"-of-the-app", "--app", account+"/shop", "--new-app")
 		c1.Deploy(rig.App{Name: account + "/shop", Config: []string{`idle = "1h"`}}, account+".localhost")
 		addRow(t, s.edge, account+".localhost", account)
 	}
