@@ -140,7 +140,7 @@ func (n *node) startActors(context.Context) error {
 	if n.is(state.Control) {
 		join.Server{Cluster: n.cluster, Mesh: n.mesh, StoreJobs: n.storeJobs, Key: n.key, Lifetime: n.opts.certLifetime}.Serve(n.peers)
 	}
-	return nil
+	return n.service.OpenTrail(n.dir.UnsentAudit(), n.log)
 }
 
 func sandboxOf(can process.Capabilities) string {

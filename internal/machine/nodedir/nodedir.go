@@ -162,6 +162,9 @@ func (d *Dir) Spares() string { return filepath.Join(d.Path, "spares") }
 // UnsentUsage returns the file of the usage that a shutdown could not store.
 func (d *Dir) UnsentUsage() string { return filepath.Join(d.Path, "unsent-usage.json") }
 
+// UnsentAudit returns the file of the audit entries that await a quorum.
+func (d *Dir) UnsentAudit() string { return filepath.Join(d.Path, "unsent-audit.json") }
+
 // Scratch returns the folder that each start empties.
 func (d *Dir) Scratch() string { return filepath.Join(d.Path, "scratch") }
 

@@ -44,6 +44,7 @@ func (s *Service) Record(ctx context.Context, call wire.AuditEntry) (wire.AuditE
 	return auditView(entry), func(result string) {
 		entry.Result = result
 		s.trail.add(entry)
+		s.trail.updateFile()
 		s.trail.flushes.Start(s.flushTrail)
 	}
 }

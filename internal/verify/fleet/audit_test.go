@@ -3,6 +3,8 @@ package fleet
 import (
 	"encoding/json"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -99,6 +101,25 @@ func TestACallIsInTheTrailBeforeItActsAndOneMadeWithoutAQuorumFollowsLater(t *te
 	rig.Await(t, "the entry", func() bool { return len(trail(c1, "--host", ada)()) == 3 })
 	w1.Kill()
 	rig.Equal(t, "the trail", told(trail(c1, "--limit", "1")()), "admin@c1 127.0.0.1 w1 execInHost app ada.localhost command=sleep unfinished")
+}
+
+func TestACallMadeWithoutAQuorumIsInTheTrailThoughItsNodeDiedFirst(t *testing.T) {
+	c, c1 := found(t, "control")
+	w1 := c.Join("w1", "worker,edge")
+	w1.Deploy(rig.App{}, ada)
+
+	c1.Kill()
+	w1.Run("exec", ada, "--", "true")
+	rig.Await(t, "the call to end", func() bool { return strings.Contains(w1.Log(), `"action":"execInHost"`) })
+	w1.Kill()
+	c1.Restart()
+	w1.Restart()
+	rig.Await(t, "the entry", func() bool { return len(trail(c1, "--action", "exec")()) > 0 })
+	awaitTrail(t, trail(c1, "--action", "exec"), "admin@c1 127.0.0.1 w1 execInHost app ada.localhost command=true ok")
+	rig.Await(t, "the file to go", func() bool {
+		_, err := os.Stat(filepath.Join(w1.Data, "unsent-audit.json"))
+		return os.IsNotExist(err)
+	})
 }
 
 func TestAnAccountDoesNotSeeTheTrailOfAnEarlierOneWithItsName(t *testing.T) {
