@@ -24,7 +24,7 @@ const (
 	perName    = 5
 	nameRefill = 34 * time.Hour
 
-	// maxTracked bounds the names, and the domains, that a Budget remembers.
+	// maxTracked bounds the names, the domains and the shares that a Budget remembers.
 	maxTracked = 2048
 	// horizon is further ahead than any decision here reaches. A stored time beyond it came from a wrong clock.
 	horizon = 15 * day
@@ -68,6 +68,7 @@ var percentOfBudget = [Ranks]int{Renewing: 100, Untried: 80, Failing: 40}
 type Attempt struct {
 	// Name is a hostname or a wildcard, and Domain is the registered domain that it is under.
 	Name, Domain string
+	Owner        Owner
 	// Replaces is the life of the name's valid certificate. It is zero if there is none.
 	Replaces Life
 	// Failure is what has come of the attempts since the name's last certificate.
@@ -94,6 +95,7 @@ type Budget struct {
 	Orders  time.Time            `json:"orders,omitzero"`
 	Domains map[string]time.Time `json:"domains,omitempty"`
 	Names   map[string]NameUse   `json:"names,omitempty"`
+	Shares  map[string]time.Time `json:"shares,omitempty"`
 	// Until Paused the authority wants no order, and until NewPaused only renewals.
 	Paused    time.Time `json:"paused,omitzero"`
 	NewPaused time.Time `json:"new_paused,omitzero"`
@@ -121,9 +123,7 @@ func (b Budget) Admit(a Attempt, limits Limits, now time.Time) (longest Wait) {
 			longest = Wait{until, reason}
 		}
 	}
-	orders := len(a.Challenges())
-	usable := max(limits.Orders*percentOfBudget[a.Rank()]/100, orders)
-	consider(b.Orders.Add(-time.Duration(usable-orders)*limits.orderRefill()),
+	consider(b.ordersFitAt(a, limits, percentOfBudget[a.Rank()]),
 		fmt.Sprintf("the account is near its %d orders in three hours (--acme-max-orders)", limits.Orders))
 	consider(b.Paused, "the authority has asked for a pause in all orders")
 	name := b.Names[keyOf(a.Name)]
@@ -134,15 +134,30 @@ func (b Budget) Admit(a Attempt, limits Limits, now time.Time) (longest Wait) {
 	}
 	consider(b.NewPaused, "the authority has refused the account more orders for now")
 	if limits.PerDomain > 0 {
-		consider(b.Domains[keyOf(a.Domain)].Add(-time.Duration(limits.PerDomain-1)*limits.domainRefill()),
+		consider(b.domainFitsAt(a, limits, 100),
 			fmt.Sprintf("%s has had its new certificates for the week (--acme-max-per-domain); --acme-wildcard needs only one", a.Domain))
 	}
+	consider(earlier(b.fitsSharesAt(a, limits), b.fitsCommonAt(a, limits)),
+		"the name's host, its account or all aliases together have had their share of new certificates, and the rest is kept for others")
 	return longest
+}
+
+// ordersFitAt returns the time from which the attempt fits in the first part, in percent, of the account's orders.
+func (b Budget) ordersFitAt(a Attempt, limits Limits, part int) time.Time {
+	spare := max(percent(limits.Orders, part)-len(a.Challenges()), 0)
+	return b.Orders.Add(-time.Duration(spare) * limits.orderRefill())
+}
+
+// domainFitsAt is ordersFitAt for the certificates of the attempt's domain.
+func (b Budget) domainFitsAt(a Attempt, limits Limits, part int) time.Time {
+	spare := percent(limits.PerDomain, part) - 1
+	return b.Domains[keyOf(a.Domain)].Add(-time.Duration(spare) * limits.domainRefill())
 }
 
 // Spend takes all that the attempt may use, so that attempts in progress cannot together exceed a limit.
 func (b Budget) Spend(a Attempt, limits Limits, now time.Time) Budget {
 	b = b.tidied(now)
+	b.spendShares(a, limits, now)
 	b.Orders = later(b.Orders, now).Add(time.Duration(len(a.Challenges())) * limits.orderRefill())
 	if domain := keyOf(a.Domain); !a.Renews() && limits.PerDomain > 0 {
 		b.Domains[domain] = later(b.Domains[domain], now).Add(limits.domainRefill())
@@ -187,6 +202,7 @@ func (b Budget) tidied(now time.Time) Budget {
 		}
 	}
 	b.Domains = emptiest(b.Domains, now, func(full time.Time) time.Time { return full })
+	b.Shares = emptiest(b.Shares, now, func(full time.Time) time.Time { return full })
 	b.Names = emptiest(b.Names, now, func(use NameUse) time.Time { return use.Full })
 	return b
 }

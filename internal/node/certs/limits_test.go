@@ -42,6 +42,17 @@ func TestThreeEdgesAndTwentyBadNamesStayWithinTheLimitsForAMonth(t *testing.T) {
 	})
 }
 
+func TestOneHostsAliasesLeaveCertificatesForOtherHosts(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		for _, name := range numbered("alias%d.greedy.example.test", issuance.LetsEncryptPerDomain) {
+			w.shown(name)
+		}
+		others := []string{"alias1.modest.example.test", "new.example.test"}
+		rig.Equal(t, "both are served at once", slices.Equal(w.visit(others...), others), true)
+		w.staysWithinLimits()
+	})
+}
+
 func TestTheMockRefusesEdgesThatShareTooLittle(t *testing.T) {
 	for name, c := range map[string]struct {
 		forgets string

@@ -74,7 +74,7 @@ func enter(ctx context.Context, slots chan struct{}) (leave func(), err error) {
 func (o *Ordered) prepare(ctx context.Context, name string, old issued) (issuance.Attempt, error) {
 	host := strings.TrimPrefix(name, issuance.WildcardPrefix)
 	domain, _ := publicsuffix.EffectiveTLDPlusOne(host) // a name of one label is its own domain
-	attempt := issuance.Attempt{Name: name, Domain: cmp.Or(domain, host)}
+	attempt := issuance.Attempt{Name: name, Domain: cmp.Or(domain, host), Owner: o.owner(name)}
 	if err := o.vault.getJSON(ctx, failureKey(name), &attempt.Failure); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return attempt, err
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"torpor/internal/core/issuance"
+	"torpor/internal/core/names"
+	"torpor/internal/core/state"
 	"torpor/internal/network/rpc"
 )
 
@@ -37,6 +39,7 @@ type links struct {
 	transport http.RoundTripper
 	// exists reports whether a host has the name.
 	exists func(name string) bool
+	owner  func(name string) issuance.Owner
 }
 
 // Ordered has an edge's certificates from the authority. One order serves all edges.
@@ -61,7 +64,26 @@ func NewOrdered(cfg OrderedConfig) *Ordered {
 			_, ok := cfg.Cluster.State().Resolve(name)
 			return ok
 		},
+		owner: func(name string) issuance.Owner { return ownerOf(cfg.Cluster.State(), name) },
 	})
+}
+
+func ownerOf(now *state.State, name string) (owner issuance.Owner) {
+	c, ok := now.Resolve(name)
+	if !ok {
+		return owner
+	}
+	if c.Name != name {
+		owner.AliasOf = c.Name
+	}
+	account, _ := names.SplitApp(c.App)
+	for app := range now.Apps() {
+		if other, _ := names.SplitApp(app.Name); other != account {
+			owner.Account = account
+			break
+		}
+	}
+	return owner
 }
 
 func newOrdered(cfg OrderedConfig, to links) *Ordered {

@@ -156,6 +156,14 @@ func (w *world) exists(name string) bool {
 	return !deleted
 }
 
+// ownerByName takes alias1.HOST for an alias of HOST.
+func ownerByName(name string) issuance.Owner {
+	if label, host, _ := strings.Cut(name, "."); strings.HasPrefix(label, "alias") {
+		return issuance.Owner{AliasOf: host}
+	}
+	return issuance.Owner{}
+}
+
 func (w *world) sendAs(role string) vaultSender {
 	return func(ctx context.Context, ask vaultAsk) (vaultAnswer, error) {
 		return w.vault.answer(ctx, mesh.Peer{Roles: []string{role}}, ask)
@@ -173,7 +181,7 @@ func (w *world) startEdge(i int) *edge {
 		Log: slog.New(slog.DiscardHandler), Metrics: NewMetrics(prometheus.NewRegistry()),
 	}
 	locks := &lockClient{func(_ context.Context, ask lockAsk) (bool, error) { return w.locks.Load().apply(ask, time.Now()), nil }}
-	o := newOrdered(cfg, links{vault: w.sendAs(state.Edge), locks: locks, transport: w.authority, exists: w.exists})
+	o := newOrdered(cfg, links{vault: w.sendAs(state.Edge), locks: locks, transport: w.authority, exists: w.exists, owner: ownerByName})
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { o.Renew(ctx) })
