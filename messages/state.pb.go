@@ -2325,7 +2325,7 @@ type Config struct {
 	Pages            *Config_Pages          `protobuf:"bytes,28,opt,name=pages,proto3" json:"pages,omitempty"`
 	Hibernate        int64                  `protobuf:"varint,32,opt,name=hibernate,proto3" json:"hibernate,omitempty"`
 	HibernateStreams bool                   `protobuf:"varint,33,opt,name=hibernate_streams,json=hibernateStreams,proto3" json:"hibernate_streams,omitempty"`
-	CustomerEnv      *Config_CustomerEnv    `protobuf:"bytes,40,opt,name=customer_env,json=customerEnv,proto3" json:"customer_env,omitempty"`
+	CustomerEnv      []string               `protobuf:"bytes,40,rep,name=customer_env,json=customerEnv,proto3" json:"customer_env,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -2570,7 +2570,7 @@ func (x *Config) GetHibernateStreams() bool {
 	return false
 }
 
-func (x *Config) GetCustomerEnv() *Config_CustomerEnv {
+func (x *Config) GetCustomerEnv() []string {
 	if x != nil {
 		return x.CustomerEnv
 	}
@@ -4715,58 +4715,6 @@ func (x *Maintenance_Policy) GetBudgetPeriod() int64 {
 	return 0
 }
 
-type Config_CustomerEnv struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Listed        bool                   `protobuf:"varint,1,opt,name=listed,proto3" json:"listed,omitempty"`
-	Names         []string               `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Config_CustomerEnv) Reset() {
-	*x = Config_CustomerEnv{}
-	mi := &file_state_proto_msgTypes[48]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Config_CustomerEnv) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Config_CustomerEnv) ProtoMessage() {}
-
-func (x *Config_CustomerEnv) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[48]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Config_CustomerEnv.ProtoReflect.Descriptor instead.
-func (*Config_CustomerEnv) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 0}
-}
-
-func (x *Config_CustomerEnv) GetListed() bool {
-	if x != nil {
-		return x.Listed
-	}
-	return false
-}
-
-func (x *Config_CustomerEnv) GetNames() []string {
-	if x != nil {
-		return x.Names
-	}
-	return nil
-}
-
 type Config_Static struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Prefix        string                 `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
@@ -4777,7 +4725,7 @@ type Config_Static struct {
 
 func (x *Config_Static) Reset() {
 	*x = Config_Static{}
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4789,7 +4737,7 @@ func (x *Config_Static) String() string {
 func (*Config_Static) ProtoMessage() {}
 
 func (x *Config_Static) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4802,7 +4750,7 @@ func (x *Config_Static) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Static.ProtoReflect.Descriptor instead.
 func (*Config_Static) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 1}
+	return file_state_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *Config_Static) GetPrefix() string {
@@ -4828,7 +4776,7 @@ type Config_Edge struct {
 
 func (x *Config_Edge) Reset() {
 	*x = Config_Edge{}
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4840,7 +4788,7 @@ func (x *Config_Edge) String() string {
 func (*Config_Edge) ProtoMessage() {}
 
 func (x *Config_Edge) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4853,7 +4801,7 @@ func (x *Config_Edge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Edge.ProtoReflect.Descriptor instead.
 func (*Config_Edge) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 2}
+	return file_state_proto_rawDescGZIP(), []int{22, 1}
 }
 
 func (x *Config_Edge) GetDeny() []string {
@@ -4873,7 +4821,7 @@ type Config_Page struct {
 
 func (x *Config_Page) Reset() {
 	*x = Config_Page{}
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4885,7 +4833,7 @@ func (x *Config_Page) String() string {
 func (*Config_Page) ProtoMessage() {}
 
 func (x *Config_Page) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4898,7 +4846,7 @@ func (x *Config_Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Page.ProtoReflect.Descriptor instead.
 func (*Config_Page) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 3}
+	return file_state_proto_rawDescGZIP(), []int{22, 2}
 }
 
 func (x *Config_Page) GetFile() string {
@@ -4925,7 +4873,7 @@ type Config_Pages struct {
 
 func (x *Config_Pages) Reset() {
 	*x = Config_Pages{}
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4937,7 +4885,7 @@ func (x *Config_Pages) String() string {
 func (*Config_Pages) ProtoMessage() {}
 
 func (x *Config_Pages) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4950,7 +4898,7 @@ func (x *Config_Pages) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Pages.ProtoReflect.Descriptor instead.
 func (*Config_Pages) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 4}
+	return file_state_proto_rawDescGZIP(), []int{22, 3}
 }
 
 func (x *Config_Pages) GetStopped() *Config_Page {
@@ -4982,7 +4930,7 @@ type Config_Data struct {
 
 func (x *Config_Data) Reset() {
 	*x = Config_Data{}
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4994,7 +4942,7 @@ func (x *Config_Data) String() string {
 func (*Config_Data) ProtoMessage() {}
 
 func (x *Config_Data) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5007,7 +4955,7 @@ func (x *Config_Data) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Data.ProtoReflect.Descriptor instead.
 func (*Config_Data) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 5}
+	return file_state_proto_rawDescGZIP(), []int{22, 4}
 }
 
 func (x *Config_Data) GetExclude() []string {
@@ -5072,7 +5020,7 @@ type Config_Limits struct {
 
 func (x *Config_Limits) Reset() {
 	*x = Config_Limits{}
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5084,7 +5032,7 @@ func (x *Config_Limits) String() string {
 func (*Config_Limits) ProtoMessage() {}
 
 func (x *Config_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5097,7 +5045,7 @@ func (x *Config_Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Limits.ProtoReflect.Descriptor instead.
 func (*Config_Limits) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 6}
+	return file_state_proto_rawDescGZIP(), []int{22, 5}
 }
 
 func (x *Config_Limits) GetMemory() int64 {
@@ -5145,7 +5093,7 @@ type Config_Network struct {
 
 func (x *Config_Network) Reset() {
 	*x = Config_Network{}
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5157,7 +5105,7 @@ func (x *Config_Network) String() string {
 func (*Config_Network) ProtoMessage() {}
 
 func (x *Config_Network) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5170,7 +5118,7 @@ func (x *Config_Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Network.ProtoReflect.Descriptor instead.
 func (*Config_Network) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 7}
+	return file_state_proto_rawDescGZIP(), []int{22, 6}
 }
 
 func (x *Config_Network) GetShared() bool {
@@ -5206,7 +5154,7 @@ type Config_Image struct {
 
 func (x *Config_Image) Reset() {
 	*x = Config_Image{}
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5218,7 +5166,7 @@ func (x *Config_Image) String() string {
 func (*Config_Image) ProtoMessage() {}
 
 func (x *Config_Image) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5231,7 +5179,7 @@ func (x *Config_Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Image.ProtoReflect.Descriptor instead.
 func (*Config_Image) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 8}
+	return file_state_proto_rawDescGZIP(), []int{22, 7}
 }
 
 func (x *Config_Image) GetRef() string {
@@ -5323,7 +5271,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5335,7 +5283,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5348,7 +5296,7 @@ func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Rollout.ProtoReflect.Descriptor instead.
 func (*Config_Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 9}
+	return file_state_proto_rawDescGZIP(), []int{22, 8}
 }
 
 func (x *Config_Rollout) GetSwap() string {
@@ -5392,7 +5340,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5404,7 +5352,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5417,7 +5365,7 @@ func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Schedule.ProtoReflect.Descriptor instead.
 func (*Config_Schedule) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 10}
+	return file_state_proto_rawDescGZIP(), []int{22, 9}
 }
 
 func (x *Config_Schedule) GetCron() string {
@@ -5466,7 +5414,7 @@ type Config_Watchdog struct {
 
 func (x *Config_Watchdog) Reset() {
 	*x = Config_Watchdog{}
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5478,7 +5426,7 @@ func (x *Config_Watchdog) String() string {
 func (*Config_Watchdog) ProtoMessage() {}
 
 func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5491,7 +5439,7 @@ func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Watchdog.ProtoReflect.Descriptor instead.
 func (*Config_Watchdog) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 11}
+	return file_state_proto_rawDescGZIP(), []int{22, 10}
 }
 
 func (x *Config_Watchdog) GetInterval() int64 {
@@ -5525,7 +5473,7 @@ type Transition_Tag struct {
 
 func (x *Transition_Tag) Reset() {
 	*x = Transition_Tag{}
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5537,7 +5485,7 @@ func (x *Transition_Tag) String() string {
 func (*Transition_Tag) ProtoMessage() {}
 
 func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5576,7 +5524,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5588,7 +5536,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5620,7 +5568,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5632,7 +5580,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5665,7 +5613,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[64]
+	mi := &file_state_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5677,7 +5625,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[64]
+	mi := &file_state_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5717,7 +5665,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[65]
+	mi := &file_state_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5729,7 +5677,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[65]
+	mi := &file_state_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5771,7 +5719,7 @@ type Transition_Restoring struct {
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[66]
+	mi := &file_state_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5783,7 +5731,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[66]
+	mi := &file_state_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5842,7 +5790,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[67]
+	mi := &file_state_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5854,7 +5802,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[67]
+	mi := &file_state_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5928,7 +5876,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[68]
+	mi := &file_state_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5940,7 +5888,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[68]
+	mi := &file_state_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5974,7 +5922,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[69]
+	mi := &file_state_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5986,7 +5934,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[69]
+	mi := &file_state_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6295,7 +6243,7 @@ const file_state_proto_rawDesc = "" +
 	"\x05label\x18\t \x01(\tR\x05label\x12\x1f\n" +
 	"\vdeployed_at\x18\n" +
 	" \x01(\x03R\n" +
-	"deployedAt\"\xa6\x13\n" +
+	"deployedAt\"\xcd\x12\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -6332,11 +6280,8 @@ const file_state_proto_rawDesc = "" +
 	"\x04edge\x18\x1b \x01(\v2\x13.torpor.Config.EdgeR\x04edge\x12*\n" +
 	"\x05pages\x18\x1c \x01(\v2\x14.torpor.Config.PagesR\x05pages\x12\x1c\n" +
 	"\thibernate\x18  \x01(\x03R\thibernate\x12+\n" +
-	"\x11hibernate_streams\x18! \x01(\bR\x10hibernateStreams\x12=\n" +
-	"\fcustomer_env\x18( \x01(\v2\x1a.torpor.Config.CustomerEnvR\vcustomerEnv\x1a;\n" +
-	"\vCustomerEnv\x12\x16\n" +
-	"\x06listed\x18\x01 \x01(\bR\x06listed\x12\x14\n" +
-	"\x05names\x18\x02 \x03(\tR\x05names\x1a8\n" +
+	"\x11hibernate_streams\x18! \x01(\bR\x10hibernateStreams\x12!\n" +
+	"\fcustomer_env\x18( \x03(\tR\vcustomerEnv\x1a8\n" +
 	"\x06Static\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x16\n" +
 	"\x06folder\x18\x02 \x01(\tR\x06folder\x1a\x1a\n" +
@@ -6582,7 +6527,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 69)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
@@ -6632,28 +6577,27 @@ var file_state_proto_goTypes = []any{
 	(*Beta_Plan)(nil),             // 45: torpor.Beta.Plan
 	(*Maintenance_Window)(nil),    // 46: torpor.Maintenance.Window
 	(*Maintenance_Policy)(nil),    // 47: torpor.Maintenance.Policy
-	(*Config_CustomerEnv)(nil),    // 48: torpor.Config.CustomerEnv
-	(*Config_Static)(nil),         // 49: torpor.Config.Static
-	(*Config_Edge)(nil),           // 50: torpor.Config.Edge
-	(*Config_Page)(nil),           // 51: torpor.Config.Page
-	(*Config_Pages)(nil),          // 52: torpor.Config.Pages
-	(*Config_Data)(nil),           // 53: torpor.Config.Data
-	(*Config_Limits)(nil),         // 54: torpor.Config.Limits
-	(*Config_Network)(nil),        // 55: torpor.Config.Network
-	(*Config_Image)(nil),          // 56: torpor.Config.Image
-	(*Config_Rollout)(nil),        // 57: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 58: torpor.Config.Schedule
-	(*Config_Watchdog)(nil),       // 59: torpor.Config.Watchdog
-	nil,                           // 60: torpor.Config.EnvEntry
-	(*Transition_Tag)(nil),        // 61: torpor.Transition.Tag
-	(*Transition_Creating)(nil),   // 62: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 63: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 64: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 65: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 66: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 67: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 68: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 69: torpor.Region.Migration
+	(*Config_Static)(nil),         // 48: torpor.Config.Static
+	(*Config_Edge)(nil),           // 49: torpor.Config.Edge
+	(*Config_Page)(nil),           // 50: torpor.Config.Page
+	(*Config_Pages)(nil),          // 51: torpor.Config.Pages
+	(*Config_Data)(nil),           // 52: torpor.Config.Data
+	(*Config_Limits)(nil),         // 53: torpor.Config.Limits
+	(*Config_Network)(nil),        // 54: torpor.Config.Network
+	(*Config_Image)(nil),          // 55: torpor.Config.Image
+	(*Config_Rollout)(nil),        // 56: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 57: torpor.Config.Schedule
+	(*Config_Watchdog)(nil),       // 58: torpor.Config.Watchdog
+	nil,                           // 59: torpor.Config.EnvEntry
+	(*Transition_Tag)(nil),        // 60: torpor.Transition.Tag
+	(*Transition_Creating)(nil),   // 61: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 62: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 63: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 64: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 65: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 66: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 67: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 68: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
@@ -6691,70 +6635,69 @@ var file_state_proto_depIdxs = []int32{
 	44, // 32: torpor.Beta.hosts:type_name -> torpor.Beta.Host
 	45, // 33: torpor.Beta.plan:type_name -> torpor.Beta.Plan
 	47, // 34: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
-	58, // 35: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
+	57, // 35: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
 	23, // 36: torpor.ScheduledCall.host:type_name -> torpor.HostRef
 	22, // 37: torpor.Build.config:type_name -> torpor.Config
 	12, // 38: torpor.Build.env:type_name -> torpor.Variable
-	60, // 39: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	53, // 40: torpor.Config.data:type_name -> torpor.Config.Data
-	54, // 41: torpor.Config.limits:type_name -> torpor.Config.Limits
-	57, // 42: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	58, // 43: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	59, // 44: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
-	55, // 45: torpor.Config.network:type_name -> torpor.Config.Network
-	56, // 46: torpor.Config.image:type_name -> torpor.Config.Image
-	49, // 47: torpor.Config.static:type_name -> torpor.Config.Static
-	50, // 48: torpor.Config.edge:type_name -> torpor.Config.Edge
-	52, // 49: torpor.Config.pages:type_name -> torpor.Config.Pages
-	48, // 50: torpor.Config.customer_env:type_name -> torpor.Config.CustomerEnv
-	24, // 51: torpor.Claim.holder:type_name -> torpor.Holder
-	25, // 52: torpor.Claim.fence:type_name -> torpor.Fence
-	32, // 53: torpor.Claim.transition:type_name -> torpor.Transition
-	33, // 54: torpor.Claim.source:type_name -> torpor.Position
-	12, // 55: torpor.Claim.env:type_name -> torpor.Variable
-	31, // 56: torpor.Claim.duties:type_name -> torpor.Duty
-	24, // 57: torpor.Claim.lost:type_name -> torpor.Holder
-	12, // 58: torpor.Claim.good_env:type_name -> torpor.Variable
-	29, // 59: torpor.Claim.trial:type_name -> torpor.Trial
-	29, // 60: torpor.Claim.last:type_name -> torpor.Trial
-	30, // 61: torpor.Claim.permit:type_name -> torpor.Permit
-	27, // 62: torpor.Claim.labels:type_name -> torpor.Label
-	28, // 63: torpor.Claim.settings:type_name -> torpor.Settings
-	54, // 64: torpor.Settings.limits:type_name -> torpor.Config.Limits
-	12, // 65: torpor.Trial.env:type_name -> torpor.Variable
-	33, // 66: torpor.Trial.point:type_name -> torpor.Position
-	33, // 67: torpor.Trial.opened:type_name -> torpor.Position
-	62, // 68: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	63, // 69: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	64, // 70: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	65, // 71: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	66, // 72: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	67, // 73: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	68, // 74: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	34, // 75: torpor.Region.store:type_name -> torpor.Store
-	34, // 76: torpor.Region.former:type_name -> torpor.Store
-	69, // 77: torpor.Region.migration:type_name -> torpor.Region.Migration
-	23, // 78: torpor.Remains.host:type_name -> torpor.HostRef
-	33, // 79: torpor.Remains.source:type_name -> torpor.Position
-	46, // 80: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
-	51, // 81: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
-	51, // 82: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
-	61, // 83: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
-	61, // 84: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
-	61, // 85: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
-	61, // 86: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
-	61, // 87: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
-	33, // 88: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	61, // 89: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
-	24, // 90: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	33, // 91: torpor.Transition.Moving.base:type_name -> torpor.Position
-	61, // 92: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
-	34, // 93: torpor.Region.Migration.to:type_name -> torpor.Store
-	94, // [94:94] is the sub-list for method output_type
-	94, // [94:94] is the sub-list for method input_type
-	94, // [94:94] is the sub-list for extension type_name
-	94, // [94:94] is the sub-list for extension extendee
-	0,  // [0:94] is the sub-list for field type_name
+	59, // 39: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	52, // 40: torpor.Config.data:type_name -> torpor.Config.Data
+	53, // 41: torpor.Config.limits:type_name -> torpor.Config.Limits
+	56, // 42: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	57, // 43: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	58, // 44: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
+	54, // 45: torpor.Config.network:type_name -> torpor.Config.Network
+	55, // 46: torpor.Config.image:type_name -> torpor.Config.Image
+	48, // 47: torpor.Config.static:type_name -> torpor.Config.Static
+	49, // 48: torpor.Config.edge:type_name -> torpor.Config.Edge
+	51, // 49: torpor.Config.pages:type_name -> torpor.Config.Pages
+	24, // 50: torpor.Claim.holder:type_name -> torpor.Holder
+	25, // 51: torpor.Claim.fence:type_name -> torpor.Fence
+	32, // 52: torpor.Claim.transition:type_name -> torpor.Transition
+	33, // 53: torpor.Claim.source:type_name -> torpor.Position
+	12, // 54: torpor.Claim.env:type_name -> torpor.Variable
+	31, // 55: torpor.Claim.duties:type_name -> torpor.Duty
+	24, // 56: torpor.Claim.lost:type_name -> torpor.Holder
+	12, // 57: torpor.Claim.good_env:type_name -> torpor.Variable
+	29, // 58: torpor.Claim.trial:type_name -> torpor.Trial
+	29, // 59: torpor.Claim.last:type_name -> torpor.Trial
+	30, // 60: torpor.Claim.permit:type_name -> torpor.Permit
+	27, // 61: torpor.Claim.labels:type_name -> torpor.Label
+	28, // 62: torpor.Claim.settings:type_name -> torpor.Settings
+	53, // 63: torpor.Settings.limits:type_name -> torpor.Config.Limits
+	12, // 64: torpor.Trial.env:type_name -> torpor.Variable
+	33, // 65: torpor.Trial.point:type_name -> torpor.Position
+	33, // 66: torpor.Trial.opened:type_name -> torpor.Position
+	61, // 67: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	62, // 68: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	63, // 69: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	64, // 70: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	65, // 71: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	66, // 72: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	67, // 73: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	34, // 74: torpor.Region.store:type_name -> torpor.Store
+	34, // 75: torpor.Region.former:type_name -> torpor.Store
+	68, // 76: torpor.Region.migration:type_name -> torpor.Region.Migration
+	23, // 77: torpor.Remains.host:type_name -> torpor.HostRef
+	33, // 78: torpor.Remains.source:type_name -> torpor.Position
+	46, // 79: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
+	50, // 80: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
+	50, // 81: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
+	60, // 82: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
+	60, // 83: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
+	60, // 84: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
+	60, // 85: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
+	60, // 86: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
+	33, // 87: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	60, // 88: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
+	24, // 89: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	33, // 90: torpor.Transition.Moving.base:type_name -> torpor.Position
+	60, // 91: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
+	34, // 92: torpor.Region.Migration.to:type_name -> torpor.Store
+	93, // [93:93] is the sub-list for method output_type
+	93, // [93:93] is the sub-list for method input_type
+	93, // [93:93] is the sub-list for extension type_name
+	93, // [93:93] is the sub-list for extension extendee
+	0,  // [0:93] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -6798,7 +6741,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   70,
+			NumMessages:   69,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -87,8 +87,8 @@ type Config struct {
 	Static []Static
 	Edge   Edge
 	Pages  Pages
-	// CustomerEnv bounds the variables that a token which may not deploy gives to a host.
-	CustomerEnv CustomerEnv
+	// CustomerEnv names the only variables that a token which may not deploy gives to a host.
+	CustomerEnv []string
 }
 
 // Data is the [data] table.

@@ -84,7 +84,7 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 		cmd.Set = append(cmd.Set, stored)
 	}
 	if c != nil {
-		if err := mayChangeEnv(ctx, s.Cluster.State(), app.Name, c.Env, cmd.Set, cmd.Unset); err != nil {
+		if err := mayChangeEnv(ctx, s.Cluster.State(), app.Name, cmd.Set, cmd.Unset); err != nil {
 			return wire.Env{}, err
 		}
 	}
@@ -109,7 +109,7 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 		env.MissedBy = now.MissingVariables(changed)
 	}
 	if grant.May(access.Inspect) != nil {
-		env.Variables = slices.DeleteFunc(env.Variables, func(v wire.Variable) bool { return v.Host == "" })
+		return limitedEnv(env), err
 	}
 	return env, err
 }

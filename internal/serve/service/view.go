@@ -8,6 +8,7 @@ import (
 
 	"torpor/actors/host"
 	"torpor/actors/router"
+	"torpor/internal/core/access"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/config"
 	"torpor/internal/core/fault"
@@ -43,8 +44,11 @@ func (s *Service) views(ctx context.Context, claims []*claim.Claim) []wire.Host 
 // viewAs gives the caller what it may see of a description.
 func (s *Service) viewAs(ctx context.Context, c *claim.Claim, seen host.Description) wire.Host {
 	now := s.Cluster.State()
-	seen.Failure.Message = grantOf(ctx).Redact(seen.Failure.Message)
-	return hostView(now, newest(now, c), seen)
+	view := hostView(now, newest(now, c), seen)
+	if grant := grantOf(ctx); grant.May(access.Inspect) != nil {
+		return limitedHost(view, grant)
+	}
+	return view
 }
 
 func hostView(now *state.State, c *claim.Claim, status host.Description) wire.Host {
