@@ -36,7 +36,7 @@ func TestTwoHostsOfDokuWikiKeepTheirPagesAtItsFixedPaths(t *testing.T) {
 	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	build := documentedBuild(t, n, "PHP: DokuWiki")
 	rig.Contains(t, n.Try("deploy", build, "--host", "wiki.localhost").Exits(t, 1).Text(), "set this secret")
-	n.Run("env", "set", "ADMIN_PASSWORD="+password, "--secret", "--app", "dokuwiki", "--new-app")
+	setAdminPassword(n, "dokuwiki")
 	first := deploy(t, n, build, "wiki.localhost")
 	wikis := []site{first, first.sibling("dokuwiki")}
 	for _, wiki := range wikis {

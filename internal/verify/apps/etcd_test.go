@@ -17,28 +17,64 @@ type keyspace struct{ site }
 func etcdBuild(t *testing.T, n *rig.Node) string {
 	t.Helper()
 	build := documentedBuild(t, n, "etcd")
-	rig.Mirror(t, rig.Tool(t, "etcd/bin/etcd"), filepath.Join(build, "etcd"))
+	for _, program := range []string{"etcd", "etcdctl"} {
+		rig.Mirror(t, rig.Tool(t, "etcd/bin/"+program), filepath.Join(build, program))
+	}
 	return build
 }
 
 func deployEtcd(t *testing.T, n *rig.Node, build string) keyspace {
 	t.Helper()
+	setAdminPassword(n, "etcd")
 	return keyspace{deploy(t, n, build, "etcd.localhost")}
 }
 
+// call logs in each time, since etcd forgets its tokens when it stops. Any goroutine may call it.
+func (k keyspace) call(path, body string) rig.Reply {
+	reply := k.post("/v3/auth/authenticate", fmt.Sprintf(`{"name": "root", "password": %q}`, password))
+	granted, ok := answeredWith[struct{ Token string }](reply, http.StatusOK)
+	if !ok {
+		return reply
+	}
+	k.header = http.Header{"Authorization": {granted.Token}}
+	return k.post(path, body)
+}
+
 func (k keyspace) put(key, value string) rig.Reply {
-	return k.post("/v3/kv/put", fmt.Sprintf(`{"key": %q, "value": %q}`, encode(key), encode(value)))
+	return k.call("/v3/kv/put", fmt.Sprintf(`{"key": %q, "value": %q}`, encode(key), encode(value)))
 }
 
 // value is empty for a key that etcd does not have.
 func (k keyspace) value(key string) string {
 	k.t.Helper()
-	reply := k.post("/v3/kv/range", fmt.Sprintf(`{"key": %q}`, encode(key))).Is(k.t, http.StatusOK)
+	reply := k.call("/v3/kv/range", fmt.Sprintf(`{"key": %q}`, encode(key))).Is(k.t, http.StatusOK)
 	found := rig.Decode[struct{ KVs []struct{ Value []byte } }](k.t, reply.Body).KVs
 	if len(found) == 0 {
 		return ""
 	}
 	return string(found[0].Value)
+}
+
+func TestEtcdRefusesStrangersAndDoesNotStartWithoutAPassword(t *testing.T) {
+	t.Parallel()
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
+	build := etcdBuild(t, n)
+	rig.Contains(t, n.Try("deploy", build, "--host", "etcd.localhost").Exits(t, 1).Text(), "set this secret")
+	k := deployEtcd(t, n, build)
+	k.put("key", "kept").Is(t, http.StatusOK)
+	body := fmt.Sprintf(`{"key": %q, "TTL": 5, "revision": 1}`, encode("key"))
+	for _, version := range []string{"/v3/", "/v3beta/"} {
+		for _, route := range []string{"kv/put", "kv/range", "kv/deleterange", "auth/disable"} {
+			rig.Contains(t, k.post(version+route, body).Is(t, http.StatusBadRequest).Body, "user name is empty")
+		}
+		for _, route := range []string{"kv/txn", "kv/txn:", "kv/compaction", "kv/lease/leases", "lease/grant", "maintenance/alarm", "cluster/member/list"} {
+			k.post(version+route, body).Is(t, http.StatusNotFound)
+		}
+	}
+	for _, path := range []string{"/debug/vars", "/metrics", "/config/local/log"} {
+		k.get(path).Is(t, http.StatusNotFound)
+	}
+	rig.Equal(t, "the value", k.value("key"), "kept")
 }
 
 func TestTwoHostsOfEtcdRunSideBySideOnItsFixedPorts(t *testing.T) {

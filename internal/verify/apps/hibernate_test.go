@@ -19,7 +19,7 @@ func slowStarters(t *testing.T, n *rig.Node) []slowStarter {
 	return []slowStarter{
 		{"git.localhost", giteaBuild(t, n), "/user/login"},
 		{"shop.localhost", djangoBuildWithPython(t, n), "/admin/login/"},
-		{"flows.localhost", nodeREDBuild(t, n), "/flows"},
+		{"flows.localhost", nodeREDBuild(t, n), "/auth/login"},
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"torpor/internal/verify/rig"
@@ -25,12 +24,20 @@ func nodeREDBuild(t *testing.T, n *rig.Node) string {
 	rig.Mirror(t, rig.Tool(t, "node-red/node_modules"), modules)
 	build := documentedBuild(t, n, "Node-RED")
 	rig.Must(t, os.Symlink(modules, filepath.Join(build, "node_modules")))
+	writeFile(t, filepath.Join(build, "settings.js"), documented(t, "Node-RED", "js"))
+	setAdminPassword(n, "node-red")
 	return build
 }
 
 func deployNodeRED(t *testing.T, n *rig.Node, build string) flows {
 	t.Helper()
-	return flows{deploy(t, n, build, "flows.localhost")}
+	f := flows{deploy(t, n, build, "flows.localhost")}
+	login := fmt.Sprintf(`{"client_id": "node-red-admin", "grant_type": "password", "scope": "*", "username": "admin", "password": %q}`, password)
+	granted := rig.Decode[struct {
+		Token string `json:"access_token"`
+	}](t, f.post("/auth/token", login).Is(t, http.StatusOK).Body)
+	f.header.Set("Authorization", "Bearer "+granted.Token)
+	return f
 }
 
 func (f flows) add(label string) rig.Reply {
@@ -82,11 +89,7 @@ func (f flows) has(label string) bool { return slices.Contains(f.labels(), label
 
 func TestAWebhookThatWakesNodeREDReachesItsFlow(t *testing.T) {
 	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
-	build := nodeREDBuild(t, n)
-	config := strings.Replace(documented(t, "Node-RED", "toml"), "health = \"/flows\"\n", documented(t, "Webhooks for Node-RED", "toml"), 1)
-	rig.Contains(t, config, "health_contains")
-	writeFile(t, filepath.Join(build, "torpor.toml"), n.Marked(config))
-	f := deployNodeRED(t, n, build)
+	f := deployNodeRED(t, n, nodeREDBuild(t, n))
 	f.post("/flow", `{"label": "hook", "nodes": [
 		{"id": "in", "type": "http in", "method": "post", "url": "/hook", "wires": [["out"]]},
 		{"id": "out", "type": "http response"}]}`).Is(t, http.StatusOK)
@@ -98,31 +101,24 @@ func TestAWebhookThatWakesNodeREDReachesItsFlow(t *testing.T) {
 	}
 }
 
-func TestNodeREDWithALoginRefusesStrangersAndKeepsItsFlows(t *testing.T) {
+func TestNodeREDRefusesStrangersAndDoesNotStartWithoutAPassword(t *testing.T) {
 	t.Parallel()
-	const heading = "A login for Node-RED"
 	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
 	build := nodeREDBuild(t, n)
-	writeFile(t, filepath.Join(build, "torpor.toml"), n.Marked(documented(t, heading, "toml")))
-	writeFile(t, filepath.Join(build, "settings.js"), documented(t, heading, "js"))
+	n.Run("env", "set", "ADMIN_PASSWORD=", "--secret", "--app", "node-red")
 	rig.Contains(t, n.Try("deploy", build, "--host", "flows.localhost").Exits(t, 1).Text(), "settings.js")
 
-	n.Run("env", "set", "ADMIN_PASSWORD="+password, "--secret", "--app", "node-red")
-	f := deployNodeRED(t, n, build)
-	f.add("a-strangers").Is(t, http.StatusUnauthorized)
-	login := fmt.Sprintf(`{"client_id": "node-red-admin", "grant_type": "password", "scope": "*", "username": "admin", "password": %q}`, password)
-	granted := rig.Decode[struct {
-		Token string `json:"access_token"`
-	}](t, f.post("/auth/token", login).Is(t, http.StatusOK).Body)
-	f.header.Set("Authorization", "Bearer "+granted.Token)
-	// With a login, the probe cannot tell when the flows have loaded.
-	awaitFlows := func() {
-		rig.Await(t, "the flows to load", func() bool { return f.get("/flows").Status == http.StatusOK })
-	}
-	awaitFlows()
-	f.add("first").Is(t, http.StatusOK)
-	rig.Equal(t, "local copies of the flows", f.localCopies(), 1)
-	f.evict()
-	awaitFlows()
-	rig.Equal(t, "the flows after the eviction", fmt.Sprint(f.labels()), "[first]")
+	setAdminPassword(n, "node-red")
+	stranger := flows{deploy(t, n, build, "flows.localhost")}
+	stranger.add("a-strangers").Is(t, http.StatusUnauthorized)
+	stranger.get("/flows").Is(t, http.StatusUnauthorized)
+}
+
+func TestNodeREDWakesWithFlowsThatCannotStartSoThatTheyCanBeMended(t *testing.T) {
+	t.Parallel()
+	n := rig.Start(t, rig.Options{Binary: rig.Production(t)})
+	f := deployNodeRED(t, n, nodeREDBuild(t, n))
+	f.post("/flows", `[{"id": "tab", "type": "tab", "label": "broken"}, {"id": "a", "z": "tab", "type": "unheard-of"}]`).Is(t, http.StatusNoContent)
+	n.Run("host", "sleep", f.host)
+	rig.Equal(t, "the flows", fmt.Sprint(f.labels()), "[broken]")
 }

@@ -39,6 +39,11 @@ func deploy(t *testing.T, n *rig.Node, build, host string) site {
 	return site{t: t, n: n, host: host, header: http.Header{}}
 }
 
+// setAdminPassword gives an app the secret that its recipe asks for.
+func setAdminPassword(n *rig.Node, app string) {
+	n.Run("env", "set", "ADMIN_PASSWORD="+password, "--secret", "--app", app, "--new-app")
+}
+
 // sibling creates a second host of an app.
 func (s site) sibling(app string) site {
 	s.t.Helper()

@@ -58,6 +58,8 @@ func djangoBuild(t *testing.T, config string) string {
 func nodeREDBuild(t *testing.T) string {
 	t.Helper()
 	dir := newBuild(t, documented(t, "Node-RED", "toml"))
+	write(t, dir, "settings.js", documented(t, "Node-RED", "js"))
+	run(t, "torpor", "env", "set", "ADMIN_PASSWORD=only-for-this-test", "--secret", "--app", "node-red", "--new-app")
 	rig.Must(t, os.Symlink("/payload/node_modules", dir+"/node_modules"))
 	return dir
 }

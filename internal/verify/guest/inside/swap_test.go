@@ -138,5 +138,6 @@ func TestSwapTakesTheMemoryOfGitea(t *testing.T) {
 }
 
 func TestSwapTakesTheMemoryOfNodeRED(t *testing.T) {
-	measureApp(t, nodeREDBuild(t), "flows", "/flows")
+	awaitNode(t)
+	measureApp(t, nodeREDBuild(t), "flows", "/auth/login")
 }
