@@ -16,6 +16,7 @@ package actors
 import (
 	"context"
 	"sync"
+	"time"
 
 	"torpor/actors/claims"
 	"torpor/actors/host"
@@ -50,7 +51,8 @@ type Tree struct {
 }
 
 // Start spawns the tree, and keeps it in step with the replicated state. With no launcher the node runs no hosts.
-func Start(cfg host.Config, peers *rpc.Exchange, m *mesh.Mesh) *Tree {
+// sureTime gives the time by which a leader deletes what has grown old.
+func Start(cfg host.Config, peers *rpc.Exchange, m *mesh.Mesh, sureTime func() time.Time) *Tree {
 	system := supervise.NewSystem(cfg.Log, cfg.Metrics)
 	t := &Tree{cfg: cfg, stepDown: func() {}}
 	if cfg.Launcher != nil {
@@ -62,11 +64,11 @@ func Start(cfg host.Config, peers *rpc.Exchange, m *mesh.Mesh) *Tree {
 	t.spawn = func(ctx context.Context) []func(cluster.Changes) {
 		return []func(cluster.Changes){
 			claims.Spawn(ctx, ofClaims, cfg.Cluster, t.Hosts, cfg.StoreJobs),
-			rollout.Spawn(ctx, ofRollouts, cfg.Cluster, t.Hosts),
+			rollout.Spawn(ctx, ofRollouts, cfg.Cluster, t.Hosts, sureTime),
 			operations.Spawn(ctx, ofOperations, cfg.Cluster, t.Hosts),
 			schedules.Spawn(ctx, ofSchedules, cfg.Cluster, t.Hosts, cfg.Log),
 			nodes.Spawn(ctx, ofNodes, cfg.Cluster, cfg.StoreJobs, cfg.Log),
-			regions.Spawn(ctx, ofRegions, cfg.Cluster, cfg.StoreJobs),
+			regions.Spawn(ctx, ofRegions, cfg.Cluster, cfg.StoreJobs, sureTime),
 		}
 	}
 	ctx, stop := context.WithCancel(context.Background())

@@ -21,10 +21,10 @@ type expirer struct {
 }
 
 func (e *expirer) expire(ctx context.Context, region state.Region) error {
-	current, now := e.cluster.State(), time.Now()
+	current, now, sure := e.cluster.State(), time.Now(), e.sureTime()
 	e.uptimes = current.Uptimes(e.uptimes, now)
 	for remains := range current.Remains() {
-		if remains.Region != region.Name || now.Before(remains.Until) {
+		if remains.Region != region.Name || sure.Before(remains.Until) {
 			continue
 		}
 		incarnation := remains.Host.Incarnation

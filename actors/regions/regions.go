@@ -4,6 +4,7 @@ package regions
 
 import (
 	"context"
+	"time"
 
 	"torpor/actors/internal/commit"
 	"torpor/actors/internal/supervise"
@@ -15,13 +16,14 @@ import (
 type driver struct {
 	cluster   *cluster.Node
 	storeJobs *storejobs.Runner
+	sureTime  func() time.Time
 	// expirers has one for each region, by name.
 	expirers map[string]*expirer
 }
 
 // Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, storeJobs *storejobs.Runner) func(cluster.Changes) {
-	ref := supervise.SpawnWorker(ctx, supervisor, "regions", driver{cluster: node, storeJobs: storeJobs, expirers: map[string]*expirer{}}.due)
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, storeJobs *storejobs.Runner, sureTime func() time.Time) func(cluster.Changes) {
+	ref := supervise.SpawnWorker(ctx, supervisor, "regions", driver{cluster: node, storeJobs: storeJobs, sureTime: sureTime, expirers: map[string]*expirer{}}.due)
 	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
 }
 

@@ -102,7 +102,7 @@ func (s scheduler) ensureFirstRun(ctx context.Context, c *claim.Claim) {
 
 func (s scheduler) finish(ctx context.Context, r rollout.Rollout) error {
 	if r.Phase != rollout.Trying {
-		if err := collect(ctx, s.cluster, s.app); err != nil {
+		if err := collect(ctx, s.cluster, s.app, s.sureTime()); err != nil {
 			return err
 		}
 		// A rollout that is done survives the loss of every node.

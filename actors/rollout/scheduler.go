@@ -18,13 +18,13 @@ import (
 
 // Spawn returns the function that starts and retires schedulers as the state
 // changes. All of them stop when ctx ends.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, sureTime func() time.Time) func(cluster.Changes) {
 	type running struct {
 		ref  supervise.Ref[supervise.Signal]
 		stop context.CancelFunc
 	}
 	supervise.SpawnWorker(ctx, supervisor, "builds", func() []supervise.Job {
-		return []supervise.Job{{Key: "collect builds", Do: func(ctx context.Context) error { return collectAll(ctx, node) }}}
+		return []supervise.Job{{Key: "collect builds", Do: func(ctx context.Context) error { return collectAll(ctx, node, sureTime) }}}
 	})
 	schedulers := map[string]running{}
 	return func(cluster.Changes) {
@@ -35,7 +35,7 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 				continue
 			}
 			alive, stop := context.WithCancel(ctx)
-			own := scheduler{app: name, cluster: node, hosts: hosts}
+			own := scheduler{app: name, cluster: node, hosts: hosts, sureTime: sureTime}
 			schedulers[name] = running{supervise.SpawnWorker(alive, supervisor, name, own.due), stop}
 		}
 		for name, known := range schedulers {
@@ -48,9 +48,10 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 }
 
 type scheduler struct {
-	app     string
-	cluster *cluster.Node
-	hosts   *router.Router
+	app      string
+	cluster  *cluster.Node
+	hosts    *router.Router
+	sureTime func() time.Time
 }
 
 func (s scheduler) due() (jobs []supervise.Job) {

@@ -65,7 +65,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	}
 	repository := history.NewRepository(n.store, n.key, n.dir.Scratch())
 	n.storeJobs = storejobs.New(storejobs.Config{
-		Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Guard: n.guard,
+		Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Guard: n.guard, SureTime: n.clock.Now,
 		Store: n.store, Repository: repository, Key: n.key, Builds: n.builds, Meter: n.meter, NoImages: n.noImages(), Log: n.log, Metrics: n.metrics,
 	})
 	if !n.is(state.Worker) {
@@ -78,7 +78,7 @@ func (n *node) openHostData(context.Context) (err error) {
 	n.hostData, err = hostdata.NewManager(hostdata.Config{
 		Cluster: n.cluster, Guard: n.guard, Region: n.dir.Region, Store: n.store, Repository: repository, RemoteStore: n.storeJobs.RemoteStore,
 		Hosts: n.dir.Hosts(), Aside: n.dir.Aside(), Scratch: n.dir.Scratch(), Spares: n.dir.Spares(), Owner: n.ownerOf, Boot: boot,
-		StoreFolder: n.storeFolder, Limits: n.opts.hostData, Meter: n.meter, Log: n.log, Metrics: n.metrics,
+		SureTime: n.clock.Now, StoreFolder: n.storeFolder, Limits: n.opts.hostData, Meter: n.meter, Log: n.log, Metrics: n.metrics,
 	})
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func (n *node) startActors(context.Context) error {
 	n.tree = actors.Start(host.Config{
 		Cluster: n.cluster, Guard: n.guard, StoreJobs: n.storeJobs, Key: n.key, Launcher: n.launcher, Data: n.hostData, Limiter: limiter, Capacity: n.capacity,
 		Timelines: n.timelines, MaxBusy: n.opts.maxBusy, Log: n.log, Metrics: n.metrics,
-	}, n.peers, n.mesh)
+	}, n.peers, n.mesh, n.clock.Now)
 	n.onClose(func() error {
 		n.tree.Stop()
 		return nil

@@ -23,6 +23,7 @@ import (
 	"torpor/internal/machine/process"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
+	"torpor/internal/node/ageclock"
 	"torpor/internal/node/capacity"
 	"torpor/internal/node/certs"
 	"torpor/internal/node/hostdata"
@@ -71,6 +72,7 @@ type node struct {
 
 	// These are a control node's or a worker's.
 	key       crypt.Key
+	clock     *ageclock.Clock
 	store     *store.Switch
 	storeURL  func() string
 	builds    *build.Cache
@@ -115,7 +117,7 @@ func start(ctx context.Context, opts *options, log *slog.Logger) (*node, error) 
 		slices.Reverse(steps)
 	}
 	steps = slices.Insert(steps, 0, n.shareDescriptors)
-	steps = append(steps, n.openAccessLog, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore, n.openMeter,
+	steps = append(steps, n.openAccessLog, n.serveAPI, n.serveProfiles, n.openMesh, n.becomeMember, n.openRuntime, n.openCluster, n.catchUp, n.openStore, n.openClock, n.openMeter,
 		n.openHostData, n.shareCertificates, n.enroll, n.startActors, n.measure, n.serve, n.tidy, n.watchDisk, n.prefetch, n.shedGarbage)
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

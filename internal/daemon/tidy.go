@@ -27,7 +27,7 @@ func (n *node) tidy(context.Context) error {
 			_, ok := n.cluster.State().HasContent(id)
 			return ok
 		}
-		if _, err := n.builds.Sweep(deployed, time.Now().Add(-storejobs.UploadGrace)); err != nil {
+		if _, err := n.builds.Sweep(deployed, n.clock.Now().Add(-storejobs.UploadGrace)); err != nil {
 			n.log.Warn("could not remove unused builds", "error", err)
 		}
 	})

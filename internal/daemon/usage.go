@@ -15,7 +15,7 @@ import (
 func (n *node) openMeter(context.Context) error {
 	cfg := meter.Config{Cluster: n.cluster, Peers: n.peers, ID: n.dir.ID, Region: n.dir.Region, Unsent: n.dir.UnsentUsage(), Log: n.log, Metrics: n.metrics}
 	if n.keepsData() {
-		cfg.Store, cfg.Key = n.store, n.key
+		cfg.Store, cfg.Key, cfg.SureTime = n.store, n.key, n.clock.Now
 		cfg.RemoteStore = func(region string) store.Store { return n.storeJobs.RemoteStore(region) }
 	}
 	n.meter = meter.New(cfg)

@@ -165,6 +165,9 @@ func (d *Dir) UnsentUsage() string { return filepath.Join(d.Path, "unsent-usage.
 // UnsentAudit returns the file of the audit entries that await a quorum.
 func (d *Dir) UnsentAudit() string { return filepath.Join(d.Path, "unsent-audit.json") }
 
+// Clock returns the file that lets a start notice a jump of the wall clock.
+func (d *Dir) Clock() string { return filepath.Join(d.Path, "clock.json") }
+
 // Scratch returns the folder that each start empties.
 func (d *Dir) Scratch() string { return filepath.Join(d.Path, "scratch") }
 

@@ -75,6 +75,9 @@ func (m *Mesh) RenewalDue() bool {
 	return now.Sub(issued) >= cert.NotAfter.Sub(issued)/3 || now.Before(cert.NotBefore)
 }
 
+// Issued returns when a member's certificate was made, by its issuer's clock.
+func (m *Mesh) Issued() time.Time { return m.membership().cert.Leaf.NotBefore.Add(backdating) }
+
 func newAuthority(cluster string) (authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

@@ -53,7 +53,7 @@ func (m *Manager) compactIfDue(ref state.HostRef, rounds uint64) {
 		return
 	}
 	last := m.lastCompaction(c)
-	saved, now := m.Saved(c), time.Now()
+	saved, now := m.Saved(c), m.cfg.SureTime()
 	age := min(compactAge, m.cfg.Cluster.State().Retention(c))
 	switch {
 	case saved.Epoch != last.Base.Epoch, saved.Round >= last.Base.Round+rounds:
@@ -115,7 +115,7 @@ func (m *Manager) compactOnce(ctx context.Context, ref state.HostRef) error {
 		m.scheduleExpiry(ref, time.Time{})
 		return nil
 	}
-	keep := c.Kept(time.Now(), now.Retention(c))
+	keep := c.Kept(m.cfg.SureTime(), now.Retention(c))
 	guard := func(ctx context.Context) error {
 		later, err := m.cfg.Cluster.State().Find(ref)
 		if err != nil || !trust.MayDelete(*c, *later, m.self(), keep) {
@@ -124,7 +124,7 @@ func (m *Manager) compactOnce(ctx context.Context, ref state.HostRef) error {
 		return m.guard(ctx)
 	}
 	seen := m.Saved(c)
-	policy := history.Policy{Source: c.Source.Epoch, Retention: now.Retention(c), Now: time.Now(), Keep: keep, Guard: guard}
+	policy := history.Policy{Source: c.Source.Epoch, Retention: now.Retention(c), Now: m.cfg.SureTime(), Keep: keep, Guard: guard}
 	result, err := m.repository.History(ref.Incarnation).Tidy(ctx, policy)
 	m.cfg.Meter.NoteStoreChange(ref, seen)
 	if errors.Is(err, errPostponed) {
@@ -176,7 +176,7 @@ func (m *Manager) Expire() error {
 	for _, d := range m.opened() {
 		m.compactIfDue(d.ref, awakeRounds)
 	}
-	now, cluster := time.Now(), m.cfg.Cluster.State()
+	now, cluster := m.cfg.SureTime(), m.cfg.Cluster.State()
 	return m.removeAside(func(incarnation string, until time.Time) bool {
 		remains, _ := cluster.RemainsOf(incarnation)
 		return remains.Purged || now.After(until)

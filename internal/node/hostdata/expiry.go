@@ -54,7 +54,7 @@ func (m *Manager) noticeExpiry(c *claim.Claim) {
 	m.mu.Lock()
 	e, scheduled := m.expiries[c.Incarnation]
 	m.mu.Unlock()
-	inTime := scheduled && time.Until(time.UnixMilli(e.at)) <= history.RoundWindow(m.cfg.Cluster.State().Retention(c))
+	inTime := scheduled && time.UnixMilli(e.at).Sub(m.cfg.SureTime()) <= history.RoundWindow(m.cfg.Cluster.State().Retention(c))
 	if !inTime && c.Source.Epoch > 0 && !c.Leaving() {
 		m.scheduleExpiry(state.RefOf(c), m.nextExpiry(c))
 	}
@@ -62,7 +62,7 @@ func (m *Manager) noticeExpiry(c *claim.Claim) {
 
 // expireDue starts the compactions whose time has come. None wakes its host.
 func (m *Manager) expireDue() {
-	now := time.Now().UnixMilli()
+	now := m.cfg.SureTime().UnixMilli()
 	var due []state.HostRef
 	m.mu.Lock()
 	if m.firstExpiry <= now {

@@ -70,6 +70,8 @@ type Config struct {
 	Spares string
 	// Owner returns who must own the files of the host with a serial, or nil for the daemon's own user.
 	Owner func(serial uint64) *history.Owner
+	// SureTime gives the time by which old points and folders expire. It does not follow a wall clock that jumps ahead.
+	SureTime func() time.Time
 	// Boot identifies the running kernel.
 	Boot    string
 	Meter   *meter.Meter

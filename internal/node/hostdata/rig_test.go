@@ -244,7 +244,7 @@ func (r *rig) start() {
 		Repository: history.NewRepository(r.store, clusterKey, scratch), RemoteStore: func(region string) store.Store { return r.stores[region] },
 		Cluster: r, Guard: r.leaseGuard, Region: node.Region, Store: r.store, Boot: "boot-" + strconv.Itoa(r.boot), Limits: DefaultLimits,
 		Hosts: filepath.Join(r.root, "hosts"), Aside: filepath.Join(r.root, "aside"), Scratch: scratch,
-		Spares: filepath.Join(r.root, "spares"), Owner: func(uint64) *history.Owner { return nil },
+		SureTime: time.Now, Spares: filepath.Join(r.root, "spares"), Owner: func(uint64) *history.Owner { return nil },
 		Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
 	})
 	r.must(err)

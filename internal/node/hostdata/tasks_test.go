@@ -144,6 +144,23 @@ func TestAFolderSetAsideExpiresAndAnOperatorsOwnDoesNot(t *testing.T) {
 	equal(t, "folders set aside", r.aside(), 2)
 }
 
+func TestPointsAndFoldersSetAsideExpireByTheSureTimeAndNotByTheWallClock(t *testing.T) {
+	r := withFolderAside(t)
+	r.live(3)
+	tidyAt := func(offset time.Duration) (objects int) {
+		r.quiet()
+		r.cfg.SureTime = func() time.Time { return time.Now().Add(offset) }
+		r.must(r.compactOnce(t.Context(), ada))
+		r.must(r.Expire())
+		return len(r.keys("hosts/"))
+	}
+	r.must(os.Mkdir(filepath.Join(r.cfg.Aside, "life-a."+time.Now().Add(-time.Minute).UTC().Format(untilLayout)), 0o700))
+	before := tidyAt(-time.Hour)
+	equal(t, "folders set aside, with the wall clock ahead", r.aside(), 2)
+	equal(t, "old points go once their time has come", tidyAt(1000*time.Hour) < before, true)
+	equal(t, "folders set aside by then", r.aside(), 0)
+}
+
 func TestACopyExistsOnlyOnceItsDataDoes(t *testing.T) {
 	r := newRig(t)
 	r.live(2)

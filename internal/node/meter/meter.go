@@ -54,9 +54,10 @@ type Config struct {
 	ID, Region string
 	// Unsent is the file for the batches that a shutdown could not store.
 	Unsent string
-	// Store, Key and RemoteStore, which reads another region's store, are zero on a node that is only an edge.
+	// Store, Key, SureTime, by which old usage expires, and RemoteStore, which reads another region's store, are zero on a node that is only an edge.
 	Store       store.Store
 	Key         crypt.Key
+	SureTime    func() time.Time
 	RemoteStore func(region string) store.Store
 	Log         *slog.Logger
 	Metrics     prometheus.Registerer

@@ -67,7 +67,7 @@ func newNode(t *testing.T) *node {
 	n := &node{t: t, store: &storetest.Faulty{Store: storetest.Dir(t)}, claim: new(claim.Claim)}
 	n.claim.Identity = claim.Identity{Name: ada, Incarnation: "1", App: "default/app"}
 	n.setHosts(n.claim)
-	n.Meter = New(Config{Unsent: filepath.Join(t.TempDir(), "unsent"), Cluster: n, Peers: new(rpc.Exchange), Store: n.store, Key: crypt.NewKey(), Log: slog.New(slog.DiscardHandler)})
+	n.Meter = New(Config{Unsent: filepath.Join(t.TempDir(), "unsent"), Cluster: n, Peers: new(rpc.Exchange), Store: n.store, Key: crypt.NewKey(), SureTime: time.Now, Log: slog.New(slog.DiscardHandler)})
 	return n
 }
 

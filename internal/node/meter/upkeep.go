@@ -28,7 +28,7 @@ func (m *Meter) keepFolding(ctx context.Context) {
 		if !keeper && !crowded {
 			continue
 		}
-		if err := m.ledger.Fold(ctx, present()); !errors.Is(err, ledger.ErrOvertaken) {
+		if err := m.ledger.Fold(ctx, present(), usage.At(m.cfg.SureTime())); !errors.Is(err, ledger.ErrOvertaken) {
 			m.failed(ctx, stepFold, err)
 		}
 		if !keeper || time.Now().Before(nextComparison) && !hurried() {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -41,7 +42,7 @@ func newRunner(t *testing.T, in store.Store, key crypt.Key) *Runner {
 	must(t, err)
 	route := func() store.Route { return store.Route{Main: store.Place{ID: "main"}} }
 	stores := store.NewSwitch(route, func(context.Context, store.Place) (store.Store, error) { return in, nil })
-	cfg := Config{Cluster: emptyCluster{}, Guard: leaseguard.New(), Store: stores, Key: key, Builds: cache}
+	cfg := Config{Cluster: emptyCluster{}, Guard: leaseguard.New(), Store: stores, Key: key, Builds: cache, SureTime: time.Now}
 	return &Runner{cfg: cfg, catalog: catalog.New(stores, key), fetched: newFetchCounts(nil)}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
@@ -131,5 +130,5 @@ func (s *Runner) sweepBuilds(ctx context.Context) error {
 		_, ok := s.cfg.Cluster.State().HasContent(id)
 		return ok
 	}
-	return s.catalog.SweepBuilds(ctx, deployed, time.Now().Add(-UploadGrace))
+	return s.catalog.SweepBuilds(ctx, deployed, s.cfg.SureTime().Add(-UploadGrace))
 }

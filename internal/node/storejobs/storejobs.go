@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -44,6 +45,8 @@ type Config struct {
 	Key        crypt.Key
 	Builds     *build.Cache
 	Meter      *meter.Meter
+	// SureTime gives the time by which old uploads are swept. It does not follow a wall clock that jumps ahead.
+	SureTime func() time.Time
 	// NoImages says why this node, if it is a worker, cannot run images.
 	NoImages string
 	Log      *slog.Logger

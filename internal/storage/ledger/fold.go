@@ -21,21 +21,21 @@ const (
 // ErrOvertaken says that a later fold has begun, and will do the work.
 var ErrOvertaken = errors.New("another fold has begun")
 
-// Fold merges batches into the tables, and removes what is too old. It writes nothing if nothing is due.
-// It may be interrupted anywhere, and may run on several nodes at once.
+// Fold merges batches into the tables, and removes what is too old at sure, a time that has surely come.
+// It writes nothing if nothing is due. It may be interrupted anywhere, and may run on several nodes at once.
 //
 // A fold writes its marker, and only then looks for the index to build on. It writes its own index,
 // finds no later marker, and only then deletes. So every later fold builds on an index whose inputs were deleted.
-func (l *Ledger) Fold(ctx context.Context, now usage.Instant) error {
+func (l *Ledger) Fold(ctx context.Context, now, sure usage.Instant) error {
 	listed, err := l.listFolds(ctx)
 	if err != nil {
 		return err
 	}
-	due, err := l.foldIsDue(ctx, listed, now)
+	due, err := l.foldIsDue(ctx, listed, sure)
 	if err != nil || !due {
 		return err
 	}
-	f := &fold{Ledger: l, id: listed.nextID(), now: now}
+	f := &fold{Ledger: l, id: listed.nextID(), now: now, sure: min(sure, now)}
 	if err := l.store.Put(ctx, indexPrefix+f.id+begunSuffix, nil); err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (l *Ledger) Fold(ctx context.Context, now usage.Instant) error {
 	return f.sweep(ctx, batches, listed, base)
 }
 
-func (l *Ledger) foldIsDue(ctx context.Context, listed folds, now usage.Instant) (bool, error) {
+func (l *Ledger) foldIsDue(ctx context.Context, listed folds, sure usage.Instant) (bool, error) {
 	for _, err := range l.store.List(ctx, batchesPrefix, "") {
 		return true, err
 	}
@@ -64,19 +64,19 @@ func (l *Ledger) foldIsDue(ctx context.Context, listed folds, now usage.Instant)
 		return false, err
 	}
 	for _, at := range index.Retired {
-		if now-usage.Instant(at) > retiredFor {
+		if sure-usage.Instant(at) > retiredFor {
 			return true, nil
 		}
 	}
-	return len(index.Months) > 0 && usage.Instant(index.Months[0].Start) < usage.KeptFrom(now), nil
+	return len(index.Months) > 0 && usage.Instant(index.Months[0].Start) < usage.KeptFrom(sure), nil
 }
 
 // fold is one run of Fold.
 type fold struct {
 	*Ledger
-	id    string
-	now   usage.Instant
-	index *stored.UsageIndex
+	id        string
+	now, sure usage.Instant
+	index     *stored.UsageIndex
 }
 
 func (f *fold) stillLatest(ctx context.Context) (folds, error) {
@@ -112,14 +112,14 @@ func (f *fold) build(ctx context.Context, base string) (batches []string, err er
 }
 
 func (f *fold) expire() {
-	oldest := int64(usage.KeptFrom(f.now))
+	oldest := int64(usage.KeptFrom(f.sure))
 	for f.index.Months[0].Start < oldest {
 		f.retire(f.index.Months[0].Tables)
 		f.index.Months = f.index.Months[1:]
 	}
 	f.index.Gaps = slices.DeleteFunc(f.index.Gaps, func(gap *stored.UsageGap) bool { return gap.To <= oldest })
 	maps.DeleteFunc(f.index.Writers, func(_ string, w *stored.UsageWriter) bool { return w.At < oldest })
-	maps.DeleteFunc(f.index.Retired, func(_ string, at int64) bool { return f.now-usage.Instant(at) > retiredFor })
+	maps.DeleteFunc(f.index.Retired, func(_ string, at int64) bool { return f.sure-usage.Instant(at) > retiredFor })
 }
 
 func (f *fold) retire(tables []*stored.UsageTable) {

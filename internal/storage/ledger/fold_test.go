@@ -214,7 +214,7 @@ func (w *world) write(writer *Writer) func(*Ledger) {
 
 func (w *world) fold(l *Ledger) {
 	for range 2 {
-		_ = l.Fold(context.Background(), w.now) // a fold that fails must only do no harm
+		_ = l.Fold(context.Background(), w.now, w.now) // a fold that fails must only do no harm
 	}
 }
 

@@ -78,7 +78,7 @@ func TestEveryFieldOfARecordSurvivesAFold(t *testing.T) {
 		Labels: usage.Read(january+4, claim.Labels{{Key: "plan", Value: "pro"}}),
 	}
 	b.write(january, want)
-	must(t, b.Fold(t.Context(), january))
+	must(t, b.Fold(t.Context(), january, january))
 	if got, _ := b.read(january, always, ""); !reflect.DeepEqual(*got["1"], want) {
 		t.Errorf("got %+v, want %+v", *got["1"], want)
 	}
@@ -89,16 +89,16 @@ func TestASleeperIsCarriedOnAndOldMonthsAndEndedHostsGo(t *testing.T) {
 	sleeper, purged := request("sleeper", january), request("purged", january)
 	sleeper.Stored, purged.Deleted = usage.Read[int64](january, 42), usage.Read(january+1, true)
 	b.write(january, sleeper, purged)
-	must(t, b.Fold(t.Context(), january))
+	must(t, b.Fold(t.Context(), january, january))
 
 	lastKept := january.Month().To + 399*usage.OneDay
-	must(t, b.Fold(t.Context(), lastKept))
+	must(t, b.Fold(t.Context(), lastKept, lastKept))
 	if all, _ := b.read(lastKept, january.Month(), ""); len(all) != 2 {
 		t.Fatalf("after 399 days the month has %v", all)
 	}
 	now := lastKept + 2*usage.OneDay
-	must(t, b.Fold(t.Context(), now))
-	must(t, b.Fold(t.Context(), now+2*retiredFor))
+	must(t, b.Fold(t.Context(), now, now))
+	must(t, b.Fold(t.Context(), now+2*retiredFor, now+2*retiredFor))
 	all, _ := b.read(now, always, "")
 	if len(all) != 1 || all["sleeper"].Total(always) != (usage.Total{StoredBytes: 42}) {
 		t.Errorf("after 401 days the ledger has %v", all)
@@ -118,7 +118,20 @@ func TestASleeperIsCarriedOnAndOldMonthsAndEndedHostsGo(t *testing.T) {
 		}
 		return nil
 	})
-	must(t, b.Fold(t.Context(), now+usage.OneDay))
+	must(t, b.Fold(t.Context(), now+usage.OneDay, now+usage.OneDay))
+}
+
+func TestAFoldWhoseClockIsYearsAheadRemovesNothing(t *testing.T) {
+	b := newBook(t)
+	ahead := january + 1000*usage.OneDay
+	for _, now := range []usage.Instant{january, ahead, ahead + usage.OneDay, january} {
+		b.write(january, request("a", january))
+		must(t, b.Fold(t.Context(), now, january))
+	}
+	all, gaps := b.read(january, january.Month(), "")
+	if len(all) != 1 || all["a"].Total(always).Requests != 4 || len(gaps) > 0 {
+		t.Errorf("the month has %v, and the gaps %q", all, gaps)
+	}
 }
 
 func TestOneHostsReportReadsOneChunkAndSmallFoldsLeaveALargeTableAlone(t *testing.T) {
@@ -129,7 +142,7 @@ func TestOneHostsReportReadsOneChunkAndSmallFoldsLeaveALargeTableAlone(t *testin
 		records = append(records, request(name(i), january))
 	}
 	b.write(january, records...)
-	must(t, b.Fold(t.Context(), january))
+	must(t, b.Fold(t.Context(), january, january))
 	large := b.keys(tablesPrefix)
 	reads := 0
 	b.faulty.SetHook(func(_ context.Context, call storetest.Call) error {
@@ -140,7 +153,7 @@ func TestOneHostsReportReadsOneChunkAndSmallFoldsLeaveALargeTableAlone(t *testin
 	})
 	for range 3 {
 		b.write(january, request(name(1500), january))
-		must(t, b.Fold(t.Context(), january))
+		must(t, b.Fold(t.Context(), january, january))
 	}
 	all, _ := b.read(january, always, name(1500))
 	if len(large) < 4 || reads != 1 || len(all) != 1 || all[name(1500)].Total(always).Requests != 4 {
@@ -160,7 +173,7 @@ func TestALostObjectIsNamedByEveryReportOnItsTime(t *testing.T) {
 			b := newBook(t)
 			b.write(january, request("lost", january))
 			if prefix == tablesPrefix {
-				must(t, b.Fold(t.Context(), january))
+				must(t, b.Fold(t.Context(), january, january))
 			}
 			key := b.keys(prefix)[0]
 			lose(b, key)
@@ -170,7 +183,7 @@ func TestALostObjectIsNamedByEveryReportOnItsTime(t *testing.T) {
 				if len(all) != 1 || len(gaps) != 1 || !strings.Contains(gaps[0], key) {
 					t.Errorf("%s a fold, the loss of %s gives %v and %q", stage, key, all, gaps)
 				}
-				must(t, b.Fold(t.Context(), january))
+				must(t, b.Fold(t.Context(), january, january))
 			}
 			if _, gaps := b.read(march, march.Month(), ""); len(gaps) > 0 {
 				t.Errorf("a later month has the gaps %q", gaps)
@@ -182,11 +195,11 @@ func TestALostObjectIsNamedByEveryReportOnItsTime(t *testing.T) {
 func TestADamagedIndexFailsReportsAndFolds(t *testing.T) {
 	b := newBook(t)
 	b.write(january, request("a", january))
-	must(t, b.Fold(t.Context(), january))
+	must(t, b.Fold(t.Context(), january, january))
 	must(t, b.faulty.Put(t.Context(), b.keys(indexPrefix)[0], []byte("noise")))
 	b.write(january, request("a", january))
 	_, err := b.Open(t.Context(), january)
-	for _, err := range []error{err, b.Fold(t.Context(), january)} {
+	for _, err := range []error{err, b.Fold(t.Context(), january, january)} {
 		if fault.CodeOf(err) != fault.DataDamaged {
 			t.Errorf("got %v", err)
 		}

@@ -19,7 +19,7 @@ func (f *fold) addToMonths(ctx context.Context, records []*usage.Record) error {
 			starts[at.Month().From] = true
 		}
 	}
-	if oldest := usage.KeptFrom(f.now); len(f.index.Months) > 0 && usage.Instant(f.index.Months[0].Start) < oldest {
+	if oldest := usage.KeptFrom(f.sure); len(f.index.Months) > 0 && usage.Instant(f.index.Months[0].Start) < oldest {
 		// A month in which nothing was folded has no tables, and takes its levels from the one that is about to expire.
 		starts[oldest] = true
 	}

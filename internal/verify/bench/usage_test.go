@@ -52,7 +52,7 @@ func withMonthOfUsage(t *testing.T, month usage.Span, hosts int) *rig.Node {
 		for _, batch := range batches {
 			rig.Must(t, book.Put(t.Context(), batch))
 		}
-		rig.Must(t, book.Fold(t.Context(), day.To-1))
+		rig.Must(t, book.Fold(t.Context(), day.To-1, day.To-1))
 	}
 	return n
 }
