@@ -29,14 +29,14 @@ func (s *Runner) purgeVersionsIfAllowed(ctx context.Context, incarnation string)
 	return err
 }
 
-// warnOfVersions tells the operator that a versioned bucket keeps the points that expire.
+// warnOfVersions tells the operator if a versioned bucket keeps the points that expire.
 func (s *Runner) warnOfVersions(ctx context.Context) {
 	versioned, err := store.KeepsVersions(ctx, s.cfg.Store)
 	switch {
 	case versioned:
 		s.cfg.Log.Warn("the bucket is versioned, so expired data stays in it; " +
-			"add a lifecycle rule that removes noncurrent versions and expired delete markers")
+			"allow s3:ListBucketVersions and s3:DeleteObjectVersion, or add a lifecycle rule that removes noncurrent versions and expired delete markers")
 	case err != nil:
-		s.cfg.Log.Warn("cannot tell whether the bucket is versioned; if it is, it needs a lifecycle rule for noncurrent versions", "error", err)
+		s.cfg.Log.Warn("cannot tell whether the bucket is versioned; if it is, expired data may stay in it", "error", err)
 	}
 }

@@ -35,6 +35,8 @@ type bucket struct {
 	closed    atomic.Bool
 	// versioned is set once a delete has left a delete marker.
 	versioned atomic.Bool
+	// givesVersions is set once a write was given a version id, and listsNoVersions once the server has said that it cannot list them.
+	givesVersions, listsNoVersions atomic.Bool
 }
 
 func (b *bucket) Close() error {
@@ -60,6 +62,9 @@ func (b *bucket) Put(ctx context.Context, key string, data []byte) error {
 		})
 		if err == nil && out.ETag == nil {
 			return errNotS3 // any web server can answer 200, but only S3 adds an ETag
+		}
+		if err == nil && out.VersionId != nil && *out.VersionId != "null" {
+			b.givesVersions.Store(true)
 		}
 		return err
 	})
@@ -155,7 +160,13 @@ func (b *bucket) has(ctx context.Context, key string) (bool, error) {
 	return true, nil
 }
 
-func (b *bucket) Delete(ctx context.Context, keys ...string) error {
+func (b *bucket) Delete(ctx context.Context, keys ...string) (err error) {
+	if b.givesVersions.Load() && !b.listsNoVersions.Load() {
+		keys, err = b.deleteWithVersions(ctx, keys)
+		if err != nil {
+			return err
+		}
+	}
 	for batch := range slices.Chunk(keys, deleteBatch) {
 		objects := make([]types.ObjectIdentifier, len(batch))
 		for i, key := range batch {

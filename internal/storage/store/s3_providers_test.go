@@ -170,13 +170,46 @@ func TestAPurgeRemovesOldVersionsAndMarkersAndNothingCurrent(t *testing.T) {
 			must(t, s.Put(ctx, key, []byte(text)))
 		}
 	}
-	must(t, s.Delete(ctx, "a/gone", "b/other"))
+	// A client that has written nothing does not know of the versions, and leaves them.
+	must(t, storetest.Open(t, listen(t, next.ServeHTTP)).Delete(ctx, "a/gone", "b/other"))
 	found, err := s.Purge(ctx, "a/")
 	must(t, err)
 	left := []int{versions("a/gone"), versions("a/kept"), versions("b/other")}
 	kept, err := store.Read(ctx, s, "a/kept", 0, -1)
 	if !found || !slices.Equal(left, []int{0, 1, 3}) || string(kept) != "new" {
 		t.Errorf("found: %t; versions left: %d; the current object: %q, %v", found, left, kept, err)
+	}
+}
+
+func TestADeleteLeavesNoVersionOfItsKeysAndEveryVersionOfOthers(t *testing.T) {
+	next, versions := storetest.VersionedS3Handler(t)
+	url := listen(t, next.ServeHTTP)
+	s, ctx := storetest.Open(t, url), t.Context()
+	must(t, store.Check(ctx, s))
+	for _, key := range []string{"a/gone", "a/replaced", "a/replaced", "a/kept", "a/kept", "a/mistake", "b/other"} {
+		must(t, s.Put(ctx, key, []byte("text")))
+	}
+	must(t, storetest.Open(t, url).Delete(ctx, "a/mistake"))
+	must(t, s.Delete(ctx, "a/gone", "a/replaced", "a/never", "b/other"))
+	left := []int{versions("a/gone"), versions("a/replaced"), versions("b/other"), versions("a/kept"), versions("a/mistake")}
+	if !slices.Equal(left, []int{0, 0, 0, 2, 2}) {
+		t.Errorf("versions left: %d", left)
+	}
+}
+
+func TestADeleteThatMayNotRemoveVersionsStillRemovesTheObject(t *testing.T) {
+	for refused, status := range map[string]int{"versions": http.StatusMethodNotAllowed, "versions=": http.StatusNotImplemented, "<VersionId>": http.StatusBadRequest} {
+		next, _ := storetest.VersionedS3Handler(t)
+		s := storetest.Open(t, listen(t, func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if strings.Contains(r.URL.RawQuery+string(body), refused) {
+				http.Error(w, refusal("InvalidRequest"), status)
+				return
+			}
+			r.Body = io.NopCloser(strings.NewReader(string(body)))
+			next.ServeHTTP(w, r)
+		}))
+		must(t, store.Check(t.Context(), s))
 	}
 }
 

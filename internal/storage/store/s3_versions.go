@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -18,27 +20,58 @@ type version struct{ key, id string }
 type versionPage struct {
 	// old has all that is not the latest of its key.
 	old []version
-	// markers has the latest delete markers of the keys that end within the page.
-	markers []version
-	// last is the highest key that ends within the page.
+	// latest has the latest delete markers, and the doomed objects, of the keys that end within the page.
+	latest []version
+	// last is the highest key that ends within the page, or is to be left alone.
 	last string
 	more bool
 }
 
-// Purge lists each page again until it has nothing to remove. A key's latest
-// delete marker goes only once a listing shows nothing behind it, since its
-// removal would bring an older version back.
 func (b *bucket) Purge(ctx context.Context, prefix string) (found bool, err error) {
+	return b.purge(ctx, prefix, nil)
+}
+
+// deleteWithVersions removes objects by their version ids, and returns the keys that still need a plain delete.
+// An object is listed until its last version goes, so what an interruption leaves is found again by the caller.
+func (b *bucket) deleteWithVersions(ctx context.Context, keys []string) (left []string, err error) {
+	byFolder := map[string][]string{}
+	for _, key := range keys {
+		byFolder[path.Dir(key)] = append(byFolder[path.Dir(key)], key)
+	}
+	for _, group := range byFolder {
+		prefix, doomed := group[0], map[string]bool{}
+		for _, key := range group {
+			doomed[b.prefix+key] = true
+			for !strings.HasPrefix(key, prefix) {
+				prefix = prefix[:len(prefix)-1]
+			}
+		}
+		found, err := b.purge(ctx, prefix, doomed)
+		if err != nil && !errors.Is(err, ErrVersionsKept) {
+			return nil, err
+		}
+		if err != nil || !found {
+			left = append(left, group...)
+		}
+	}
+	return left, nil
+}
+
+// purge removes every version of the doomed keys, or with nil all that is not a current object.
+//
+// It lists each page again until it has nothing to remove. A key's latest version or delete marker
+// goes only once a listing shows nothing behind it, since its removal would bring an older version back.
+func (b *bucket) purge(ctx context.Context, prefix string, doomed map[string]bool) (found bool, err error) {
 	var after string
 	var removed []version
 	for {
-		page, err := b.versions(ctx, prefix, after)
+		page, err := b.versions(ctx, prefix, after, doomed)
 		if err != nil {
 			return found, err
 		}
 		unwanted := page.old
 		if len(unwanted) == 0 {
-			unwanted = page.markers
+			unwanted = page.latest
 		}
 		switch {
 		case len(unwanted) == 0 && !page.more:
@@ -59,7 +92,7 @@ func (b *bucket) Purge(ctx context.Context, prefix string) (found bool, err erro
 }
 
 // versions gives an empty page for a bucket that has no versioning, whether or not the keys may list versions.
-func (b *bucket) versions(ctx context.Context, prefix, after string) (page versionPage, err error) {
+func (b *bucket) versions(ctx context.Context, prefix, after string, doomed map[string]bool) (page versionPage, err error) {
 	in := &s3.ListObjectVersionsInput{Bucket: &b.name, Prefix: aws.String(b.prefix + prefix)}
 	if after != "" {
 		in.KeyMarker = &after
@@ -67,7 +100,12 @@ func (b *bucket) versions(ctx context.Context, prefix, after string) (page versi
 	var refused bool
 	err = b.try(ctx, func(a *attempt) error {
 		out, err := b.client.ListObjectVersions(a.ctx, in)
-		refused = denied(err) || statusOf(err) == http.StatusNotImplemented
+		// A delete can do without the listing, whatever the server has against it.
+		refused = denied(err) || doomed != nil && err != nil && !transient(err)
+		if statusOf(err) == http.StatusNotImplemented {
+			refused = true
+			b.listsNoVersions.Store(true)
+		}
 		switch {
 		case refused:
 			return nil
@@ -76,7 +114,7 @@ func (b *bucket) versions(ctx context.Context, prefix, after string) (page versi
 		case out.IsTruncated == nil:
 			return errNotS3
 		}
-		page = sortVersions(out)
+		page = sortVersions(out, doomed)
 		return nil
 	})
 	if err == nil && refused {
@@ -85,9 +123,13 @@ func (b *bucket) versions(ctx context.Context, prefix, after string) (page versi
 	return page, err
 }
 
-func sortVersions(out *s3.ListObjectVersionsOutput) versionPage {
+func sortVersions(out *s3.ListObjectVersionsOutput, doomed map[string]bool) versionPage {
 	page := versionPage{more: *out.IsTruncated}
 	visit := func(v version, latest, marker bool) {
+		if doomed != nil && !doomed[v.key] {
+			page.last = max(page.last, v.key)
+			return
+		}
 		if !latest {
 			page.old = append(page.old, v)
 			return
@@ -96,8 +138,8 @@ func sortVersions(out *s3.ListObjectVersionsOutput) versionPage {
 			return
 		}
 		page.last = max(page.last, v.key)
-		if marker {
-			page.markers = append(page.markers, v)
+		if marker || doomed[v.key] {
+			page.latest = append(page.latest, v)
 		}
 	}
 	// A version that the server does not call old is taken for the current object.
@@ -119,7 +161,8 @@ func (b *bucket) deleteVersions(ctx context.Context, versions []version) error {
 		var refused bool
 		err := b.try(ctx, func(a *attempt) error {
 			err := b.deleteObjects(a, objects)
-			refused = denied(err)
+			// Servers refuse a locked object with various codes.
+			refused = denied(err) || codeOf(err) != "" && !transient(err)
 			return err
 		})
 		if refused {
@@ -156,11 +199,11 @@ func (b *bucket) checkUnversioned(ctx context.Context) error {
 }
 
 // KeepsVersions reports whether a store that has passed Check keeps versions of
-// what is deleted. It removes those that Check left.
+// what is deleted, and refuses to remove them. It removes those that Check left.
 func KeepsVersions(ctx context.Context, s Store) (bool, error) {
-	found, err := s.Purge(ctx, probeFolder)
+	_, err := s.Purge(ctx, probeFolder)
 	if errors.Is(err, ErrVersionsKept) {
 		return true, nil
 	}
-	return found, err
+	return false, err
 }

@@ -40,7 +40,8 @@ type Store interface {
 	List(ctx context.Context, prefix, after string) iter.Seq2[Object, error]
 	// Folders returns the names of the folders directly below prefix, sorted.
 	Folders(ctx context.Context, prefix string) ([]string, error)
-	// Delete removes objects. A key that does not exist is no error.
+	// Delete removes objects, with all their versions if a versioned bucket allows that.
+	// A key that does not exist is no error.
 	Delete(ctx context.Context, keys ...string) error
 	// Exists reports, for each of a few small objects, whether the store has it.
 	// All are asked of one store at once, and a retry asks for all of them again.

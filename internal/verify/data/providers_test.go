@@ -3,6 +3,7 @@ package data
 import (
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -30,6 +31,24 @@ func TestPurgeLeavesNoVersionInAVersionedBucket(t *testing.T) {
 	s.n.Run("host", "delete", ada, "--purge", "--yes")
 	rig.Equal(t, "versions and delete markers left", versions(folder), 0)
 }
+
+func TestExpiredPointsLeaveNoVersionInAVersionedBucket(t *testing.T) {
+	next, versions := storetest.VersionedS3Handler(t)
+	s := deploy(t, startBehind(t, next.ServeHTTP), configured(ledger(t), "[data]", `retention = "2s"`))
+	s.upload("film", noise("film", 2*mib))
+	rig.Equal(t, "the bucket has the file's packs", versions("/packs/") > 0, true)
+	s.fs("remove", "film", "")
+	s.sleep()
+	rig.Await(t, "the bucket to have no version of the file", func() bool {
+		listing := httptest.NewRecorder()
+		next.ServeHTTP(listing, httptest.NewRequest(http.MethodGet, "/"+storetest.Bucket+"?versions&prefix=cluster/hosts/", nil))
+		return !largeVersion.MatchString(listing.Body.String()) && strings.Contains(listing.Body.String(), "<Size>")
+	})
+	s.lacksFile("film")
+}
+
+// largeVersion finds a megabyte or more in a listing.
+var largeVersion = regexp.MustCompile(`<Size>\d{7}`)
 
 func TestAWakeFromTheStoreWaitsOutThrottling(t *testing.T) {
 	var refusals atomic.Int64
@@ -68,7 +87,7 @@ func TestPurgeDoesNotSucceedWhileVersionsRemain(t *testing.T) {
 	s.upload("note", "text")
 	folder := "hosts/" + s.n.Host(ada).Incarnation
 	purge := rig.Background(func() rig.Result { return s.n.Try("host", "delete", ada, "--purge", "--yes") })
-	for _, advice := range []string{"s3:ListBucketVersions", "add a lifecycle rule"} {
+	for _, advice := range []string{"remain; allow s3:ListBucketVersions", "add a lifecycle rule"} {
 		rig.Await(t, advice+" in the log", func() bool { return strings.Contains(s.n.Log(), advice) })
 	}
 	operations := rig.JSON[[]wire.Operation](s.n, "op", "list")
