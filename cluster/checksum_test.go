@@ -112,3 +112,40 @@ func TestASnapshotWhoseVotersAreDamagedIsRefused(t *testing.T) {
 		t.Fatalf("got %v, want a refusal that names the snapshot", err)
 	}
 }
+
+func TestALogThatLacksItsNewestEntriesIsRefused(t *testing.T) {
+	m := founded(t)
+	m.stop()
+	path := filepath.Join(m.dir, "log.db")
+	older, err := os.ReadFile(path)
+	check(t, err)
+	check(t, m.restart())
+	m.raiseFences()
+	m.stop()
+	newest, err := os.ReadFile(path)
+	check(t, err)
+	// Bolt begins with two headers, a page each, and falls back to one if the other is damaged.
+	fallsBack := 0
+	for _, header := range []int{0, os.Getpagesize()} {
+		flipped := slices.Clone(newest)
+		flipped[header+64] ^= 1
+		check(t, os.WriteFile(path, flipped, 0o600))
+		if errors.Is(Check(m.dir), ErrDamaged) {
+			fallsBack++
+		}
+	}
+	if fallsBack != 1 {
+		t.Errorf("damage to %d headers was refused, want only that to the newer", fallsBack)
+	}
+	for name, content := range map[string][]byte{"an older copy": older, "an empty file": nil} {
+		check(t, os.WriteFile(path, content, 0o600))
+		if err := m.restart(); !errors.Is(err, ErrDamaged) {
+			t.Fatalf("%s: got %v, want a refusal", name, err)
+		}
+	}
+	check(t, os.WriteFile(path, newest, 0o600))
+	check(t, m.restart())
+	m.stop()
+	check(t, os.WriteFile(filepath.Join(m.dir, appliedFile), []byte("torn by a crash!"), 0o600))
+	check(t, m.restart())
+}

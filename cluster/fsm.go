@@ -12,10 +12,11 @@ import (
 	"torpor/internal/network/codec"
 )
 
-// fsm applies commands and publishes the result. It has no other effect.
+// fsm applies commands and publishes the result. Its only other effect is on the mark.
 type fsm struct {
 	current  atomic.Pointer[state.State]
 	watchers watchers
+	applied  *appliedMark
 	// broken is set by an entry that cannot be read. To skip it would leave this
 	// replica silently different from the others, so nothing more is applied.
 	broken atomic.Pointer[error]
@@ -50,6 +51,7 @@ func (f *fsm) Apply(logged *raft.Log) any { return f.ApplyBatch([]*raft.Log{logg
 
 // ApplyBatch notifies the watchers once for the batch, since each of them would otherwise wake for every entry.
 func (f *fsm) ApplyBatch(batch []*raft.Log) []any {
+	f.applied.raise(batch[len(batch)-1].Index)
 	var all state.Changes
 	outcomes := make([]any, len(batch))
 	for i, logged := range batch {

@@ -63,6 +63,9 @@ func openLog(dir string) (*checkedStore, error) {
 		return nil, fmt.Errorf("open the Raft log in %s: %w", dir, err)
 	}
 	store := &checkedStore{BoltStore: bolt}
+	if err := store.checkEnd(dir); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", logPath, err), store.Close())
+	}
 	if err := store.addChecksums(lacking); err != nil {
 		return nil, errors.Join(fmt.Errorf("add checksums to %s: %w", logPath, err), store.Close())
 	}

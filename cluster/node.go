@@ -69,16 +69,21 @@ func Open(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	applied, err := openAppliedMark(cfg.Dir)
+	if err != nil {
+		return nil, errors.Join(err, checked.Close())
+	}
 	store := &ballastedStore{checkedStore: checked, ballast: disk.NewBallast(cfg.Dir)}
 	nodeMetrics := newMetrics(cfg.Metrics)
 	n := &Node{id: cfg.Mesh.Self().ID, fsm: newFSM(nodeMetrics), store: store, peers: cfg.Peers, metrics: nodeMetrics}
+	n.fsm.applied = applied
 	store.onDamage = n.fsm.fail
 	n.closing, n.stop = context.WithCancel(context.Background())
 	store.closing = n.closing
 	n.beginPeriod("")
 	if err := n.start(cfg); err != nil {
 		n.stop()
-		return nil, errors.Join(fmt.Errorf("start Raft in %s: %w", cfg.Dir, err), n.fsm.err(), store.Close())
+		return nil, errors.Join(fmt.Errorf("start Raft in %s: %w", cfg.Dir, err), n.fsm.err(), store.Close(), applied.file.Close())
 	}
 	store.started.Store(true)
 	n.running.Go(n.followLeadership)
@@ -176,5 +181,5 @@ func (n *Node) Close() error {
 	n.stop()
 	err := n.raft.Shutdown().Error()
 	n.running.Wait()
-	return errors.Join(err, n.store.Close())
+	return errors.Join(err, n.store.Close(), n.fsm.applied.file.Close())
 }
