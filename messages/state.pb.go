@@ -433,6 +433,7 @@ type Meta struct {
 	Predecessors  []string               `protobuf:"bytes,8,rep,name=predecessors,proto3" json:"predecessors,omitempty"`
 	Operations    uint64                 `protobuf:"varint,9,opt,name=operations,proto3" json:"operations,omitempty"`
 	Audited       uint64                 `protobuf:"varint,10,opt,name=audited,proto3" json:"audited,omitempty"`
+	FormerLedgers []*Meta_FormerLedger   `protobuf:"bytes,11,rep,name=former_ledgers,json=formerLedgers,proto3" json:"former_ledgers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,6 +536,13 @@ func (x *Meta) GetAudited() uint64 {
 		return x.Audited
 	}
 	return 0
+}
+
+func (x *Meta) GetFormerLedgers() []*Meta_FormerLedger {
+	if x != nil {
+		return x.FormerLedgers
+	}
+	return nil
 }
 
 type Node struct {
@@ -4043,6 +4051,66 @@ func (x *AuditEntry) GetResult() string {
 	return ""
 }
 
+type Meta_FormerLedger struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Region        string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	Store         string                 `protobuf:"bytes,2,opt,name=store,proto3" json:"store,omitempty"`
+	Until         int64                  `protobuf:"varint,3,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Meta_FormerLedger) Reset() {
+	*x = Meta_FormerLedger{}
+	mi := &file_state_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Meta_FormerLedger) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Meta_FormerLedger) ProtoMessage() {}
+
+func (x *Meta_FormerLedger) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Meta_FormerLedger.ProtoReflect.Descriptor instead.
+func (*Meta_FormerLedger) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *Meta_FormerLedger) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *Meta_FormerLedger) GetStore() string {
+	if x != nil {
+		return x.Store
+	}
+	return ""
+}
+
+func (x *Meta_FormerLedger) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
 type Node_Pulse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Renewals      uint64                 `protobuf:"varint,1,opt,name=renewals,proto3" json:"renewals,omitempty"`
@@ -4056,7 +4124,7 @@ type Node_Pulse struct {
 
 func (x *Node_Pulse) Reset() {
 	*x = Node_Pulse{}
-	mi := &file_state_proto_msgTypes[38]
+	mi := &file_state_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4068,7 +4136,7 @@ func (x *Node_Pulse) String() string {
 func (*Node_Pulse) ProtoMessage() {}
 
 func (x *Node_Pulse) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[38]
+	mi := &file_state_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4129,7 +4197,7 @@ type Node_NodeFence struct {
 
 func (x *Node_NodeFence) Reset() {
 	*x = Node_NodeFence{}
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4141,7 +4209,7 @@ func (x *Node_NodeFence) String() string {
 func (*Node_NodeFence) ProtoMessage() {}
 
 func (x *Node_NodeFence) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[39]
+	mi := &file_state_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4181,7 +4249,7 @@ type NodeLoss_Successor struct {
 
 func (x *NodeLoss_Successor) Reset() {
 	*x = NodeLoss_Successor{}
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4193,7 +4261,7 @@ func (x *NodeLoss_Successor) String() string {
 func (*NodeLoss_Successor) ProtoMessage() {}
 
 func (x *NodeLoss_Successor) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[40]
+	mi := &file_state_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4234,7 +4302,7 @@ type Caller_Outcome struct {
 
 func (x *Caller_Outcome) Reset() {
 	*x = Caller_Outcome{}
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4246,7 +4314,7 @@ func (x *Caller_Outcome) String() string {
 func (*Caller_Outcome) ProtoMessage() {}
 
 func (x *Caller_Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[41]
+	mi := &file_state_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4293,7 +4361,7 @@ type Token_Grant struct {
 
 func (x *Token_Grant) Reset() {
 	*x = Token_Grant{}
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4305,7 +4373,7 @@ func (x *Token_Grant) String() string {
 func (*Token_Grant) ProtoMessage() {}
 
 func (x *Token_Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[42]
+	mi := &file_state_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4346,7 +4414,7 @@ type Operation_Source struct {
 
 func (x *Operation_Source) Reset() {
 	*x = Operation_Source{}
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4358,7 +4426,7 @@ func (x *Operation_Source) String() string {
 func (*Operation_Source) ProtoMessage() {}
 
 func (x *Operation_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[43]
+	mi := &file_state_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4409,7 +4477,7 @@ type Beta_Host struct {
 
 func (x *Beta_Host) Reset() {
 	*x = Beta_Host{}
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4421,7 +4489,7 @@ func (x *Beta_Host) String() string {
 func (*Beta_Host) ProtoMessage() {}
 
 func (x *Beta_Host) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[44]
+	mi := &file_state_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4489,7 +4557,7 @@ type Beta_Plan struct {
 
 func (x *Beta_Plan) Reset() {
 	*x = Beta_Plan{}
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4501,7 +4569,7 @@ func (x *Beta_Plan) String() string {
 func (*Beta_Plan) ProtoMessage() {}
 
 func (x *Beta_Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[45]
+	mi := &file_state_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4542,7 +4610,7 @@ type Maintenance_Window struct {
 
 func (x *Maintenance_Window) Reset() {
 	*x = Maintenance_Window{}
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4554,7 +4622,7 @@ func (x *Maintenance_Window) String() string {
 func (*Maintenance_Window) ProtoMessage() {}
 
 func (x *Maintenance_Window) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[46]
+	mi := &file_state_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4610,7 +4678,7 @@ type Maintenance_Policy struct {
 
 func (x *Maintenance_Policy) Reset() {
 	*x = Maintenance_Policy{}
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4622,7 +4690,7 @@ func (x *Maintenance_Policy) String() string {
 func (*Maintenance_Policy) ProtoMessage() {}
 
 func (x *Maintenance_Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[47]
+	mi := &file_state_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4725,7 +4793,7 @@ type Config_Static struct {
 
 func (x *Config_Static) Reset() {
 	*x = Config_Static{}
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4737,7 +4805,7 @@ func (x *Config_Static) String() string {
 func (*Config_Static) ProtoMessage() {}
 
 func (x *Config_Static) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[48]
+	mi := &file_state_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4776,7 +4844,7 @@ type Config_Edge struct {
 
 func (x *Config_Edge) Reset() {
 	*x = Config_Edge{}
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4788,7 +4856,7 @@ func (x *Config_Edge) String() string {
 func (*Config_Edge) ProtoMessage() {}
 
 func (x *Config_Edge) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4821,7 +4889,7 @@ type Config_Page struct {
 
 func (x *Config_Page) Reset() {
 	*x = Config_Page{}
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4833,7 +4901,7 @@ func (x *Config_Page) String() string {
 func (*Config_Page) ProtoMessage() {}
 
 func (x *Config_Page) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4873,7 +4941,7 @@ type Config_Pages struct {
 
 func (x *Config_Pages) Reset() {
 	*x = Config_Pages{}
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4885,7 +4953,7 @@ func (x *Config_Pages) String() string {
 func (*Config_Pages) ProtoMessage() {}
 
 func (x *Config_Pages) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4930,7 +4998,7 @@ type Config_Data struct {
 
 func (x *Config_Data) Reset() {
 	*x = Config_Data{}
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4942,7 +5010,7 @@ func (x *Config_Data) String() string {
 func (*Config_Data) ProtoMessage() {}
 
 func (x *Config_Data) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5020,7 +5088,7 @@ type Config_Limits struct {
 
 func (x *Config_Limits) Reset() {
 	*x = Config_Limits{}
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5032,7 +5100,7 @@ func (x *Config_Limits) String() string {
 func (*Config_Limits) ProtoMessage() {}
 
 func (x *Config_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5093,7 +5161,7 @@ type Config_Network struct {
 
 func (x *Config_Network) Reset() {
 	*x = Config_Network{}
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5105,7 +5173,7 @@ func (x *Config_Network) String() string {
 func (*Config_Network) ProtoMessage() {}
 
 func (x *Config_Network) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5154,7 +5222,7 @@ type Config_Image struct {
 
 func (x *Config_Image) Reset() {
 	*x = Config_Image{}
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5166,7 +5234,7 @@ func (x *Config_Image) String() string {
 func (*Config_Image) ProtoMessage() {}
 
 func (x *Config_Image) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5271,7 +5339,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5283,7 +5351,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5340,7 +5408,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5352,7 +5420,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5414,7 +5482,7 @@ type Config_Watchdog struct {
 
 func (x *Config_Watchdog) Reset() {
 	*x = Config_Watchdog{}
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5426,7 +5494,7 @@ func (x *Config_Watchdog) String() string {
 func (*Config_Watchdog) ProtoMessage() {}
 
 func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5473,7 +5541,7 @@ type Transition_Tag struct {
 
 func (x *Transition_Tag) Reset() {
 	*x = Transition_Tag{}
-	mi := &file_state_proto_msgTypes[60]
+	mi := &file_state_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5485,7 +5553,7 @@ func (x *Transition_Tag) String() string {
 func (*Transition_Tag) ProtoMessage() {}
 
 func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[60]
+	mi := &file_state_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5524,7 +5592,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5536,7 +5604,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5568,7 +5636,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5580,7 +5648,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5613,7 +5681,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5625,7 +5693,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5665,7 +5733,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[64]
+	mi := &file_state_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5677,7 +5745,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[64]
+	mi := &file_state_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5719,7 +5787,7 @@ type Transition_Restoring struct {
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[65]
+	mi := &file_state_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5731,7 +5799,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[65]
+	mi := &file_state_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5790,7 +5858,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[66]
+	mi := &file_state_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5802,7 +5870,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[66]
+	mi := &file_state_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5876,7 +5944,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[67]
+	mi := &file_state_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5888,7 +5956,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[67]
+	mi := &file_state_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5922,7 +5990,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[68]
+	mi := &file_state_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5934,7 +6002,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[68]
+	mi := &file_state_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6000,7 +6068,7 @@ const file_state_proto_rawDesc = "" +
 	"auditEntry\x12/\n" +
 	"\tnode_loss\x18\x12 \x01(\v2\x10.torpor.NodeLossH\x00R\bnodeLoss\x12.\n" +
 	"\btakeover\x18\x13 \x01(\v2\x10.torpor.TakeoverH\x00R\btakeoverB\x06\n" +
-	"\x04kind\"\x97\x02\n" +
+	"\x04kind\"\xad\x03\n" +
 	"\x04Meta\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1d\n" +
 	"\n" +
@@ -6017,7 +6085,12 @@ const file_state_proto_rawDesc = "" +
 	"operations\x18\t \x01(\x04R\n" +
 	"operations\x12\x18\n" +
 	"\aaudited\x18\n" +
-	" \x01(\x04R\aaudited\"\x99\x04\n" +
+	" \x01(\x04R\aaudited\x12@\n" +
+	"\x0eformer_ledgers\x18\v \x03(\v2\x19.torpor.Meta.FormerLedgerR\rformerLedgers\x1aR\n" +
+	"\fFormerLedger\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\x12\x14\n" +
+	"\x05store\x18\x02 \x01(\tR\x05store\x12\x14\n" +
+	"\x05until\x18\x03 \x01(\x03R\x05until\"\x99\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -6527,7 +6600,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 69)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
@@ -6567,37 +6640,38 @@ var file_state_proto_goTypes = []any{
 	(*Region)(nil),                // 35: torpor.Region
 	(*Remains)(nil),               // 36: torpor.Remains
 	(*AuditEntry)(nil),            // 37: torpor.AuditEntry
-	(*Node_Pulse)(nil),            // 38: torpor.Node.Pulse
-	(*Node_NodeFence)(nil),        // 39: torpor.Node.NodeFence
-	(*NodeLoss_Successor)(nil),    // 40: torpor.NodeLoss.Successor
-	(*Caller_Outcome)(nil),        // 41: torpor.Caller.Outcome
-	(*Token_Grant)(nil),           // 42: torpor.Token.Grant
-	(*Operation_Source)(nil),      // 43: torpor.Operation.Source
-	(*Beta_Host)(nil),             // 44: torpor.Beta.Host
-	(*Beta_Plan)(nil),             // 45: torpor.Beta.Plan
-	(*Maintenance_Window)(nil),    // 46: torpor.Maintenance.Window
-	(*Maintenance_Policy)(nil),    // 47: torpor.Maintenance.Policy
-	(*Config_Static)(nil),         // 48: torpor.Config.Static
-	(*Config_Edge)(nil),           // 49: torpor.Config.Edge
-	(*Config_Page)(nil),           // 50: torpor.Config.Page
-	(*Config_Pages)(nil),          // 51: torpor.Config.Pages
-	(*Config_Data)(nil),           // 52: torpor.Config.Data
-	(*Config_Limits)(nil),         // 53: torpor.Config.Limits
-	(*Config_Network)(nil),        // 54: torpor.Config.Network
-	(*Config_Image)(nil),          // 55: torpor.Config.Image
-	(*Config_Rollout)(nil),        // 56: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 57: torpor.Config.Schedule
-	(*Config_Watchdog)(nil),       // 58: torpor.Config.Watchdog
-	nil,                           // 59: torpor.Config.EnvEntry
-	(*Transition_Tag)(nil),        // 60: torpor.Transition.Tag
-	(*Transition_Creating)(nil),   // 61: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 62: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 63: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 64: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 65: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 66: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 67: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 68: torpor.Region.Migration
+	(*Meta_FormerLedger)(nil),     // 38: torpor.Meta.FormerLedger
+	(*Node_Pulse)(nil),            // 39: torpor.Node.Pulse
+	(*Node_NodeFence)(nil),        // 40: torpor.Node.NodeFence
+	(*NodeLoss_Successor)(nil),    // 41: torpor.NodeLoss.Successor
+	(*Caller_Outcome)(nil),        // 42: torpor.Caller.Outcome
+	(*Token_Grant)(nil),           // 43: torpor.Token.Grant
+	(*Operation_Source)(nil),      // 44: torpor.Operation.Source
+	(*Beta_Host)(nil),             // 45: torpor.Beta.Host
+	(*Beta_Plan)(nil),             // 46: torpor.Beta.Plan
+	(*Maintenance_Window)(nil),    // 47: torpor.Maintenance.Window
+	(*Maintenance_Policy)(nil),    // 48: torpor.Maintenance.Policy
+	(*Config_Static)(nil),         // 49: torpor.Config.Static
+	(*Config_Edge)(nil),           // 50: torpor.Config.Edge
+	(*Config_Page)(nil),           // 51: torpor.Config.Page
+	(*Config_Pages)(nil),          // 52: torpor.Config.Pages
+	(*Config_Data)(nil),           // 53: torpor.Config.Data
+	(*Config_Limits)(nil),         // 54: torpor.Config.Limits
+	(*Config_Network)(nil),        // 55: torpor.Config.Network
+	(*Config_Image)(nil),          // 56: torpor.Config.Image
+	(*Config_Rollout)(nil),        // 57: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 58: torpor.Config.Schedule
+	(*Config_Watchdog)(nil),       // 59: torpor.Config.Watchdog
+	nil,                           // 60: torpor.Config.EnvEntry
+	(*Transition_Tag)(nil),        // 61: torpor.Transition.Tag
+	(*Transition_Creating)(nil),   // 62: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 63: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 64: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 65: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 66: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 67: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 68: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 69: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
@@ -6619,85 +6693,86 @@ var file_state_proto_depIdxs = []int32{
 	37, // 16: torpor.Record.audit_entry:type_name -> torpor.AuditEntry
 	4,  // 17: torpor.Record.node_loss:type_name -> torpor.NodeLoss
 	5,  // 18: torpor.Record.takeover:type_name -> torpor.Takeover
-	6,  // 19: torpor.Node.profile:type_name -> torpor.Profile
-	38, // 20: torpor.Node.pulse:type_name -> torpor.Node.Pulse
-	39, // 21: torpor.Node.fence:type_name -> torpor.Node.NodeFence
-	24, // 22: torpor.NodeLoss.node:type_name -> torpor.Holder
-	40, // 23: torpor.NodeLoss.successors:type_name -> torpor.NodeLoss.Successor
-	23, // 24: torpor.Takeover.host:type_name -> torpor.HostRef
-	41, // 25: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
-	42, // 26: torpor.Token.grant:type_name -> torpor.Token.Grant
-	16, // 27: torpor.App.rollout:type_name -> torpor.Rollout
-	12, // 28: torpor.App.env:type_name -> torpor.Variable
-	14, // 29: torpor.App.book:type_name -> torpor.BookEntry
-	17, // 30: torpor.App.beta:type_name -> torpor.Beta
-	43, // 31: torpor.Operation.sources:type_name -> torpor.Operation.Source
-	44, // 32: torpor.Beta.hosts:type_name -> torpor.Beta.Host
-	45, // 33: torpor.Beta.plan:type_name -> torpor.Beta.Plan
-	47, // 34: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
-	57, // 35: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
-	23, // 36: torpor.ScheduledCall.host:type_name -> torpor.HostRef
-	22, // 37: torpor.Build.config:type_name -> torpor.Config
-	12, // 38: torpor.Build.env:type_name -> torpor.Variable
-	59, // 39: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	52, // 40: torpor.Config.data:type_name -> torpor.Config.Data
-	53, // 41: torpor.Config.limits:type_name -> torpor.Config.Limits
-	56, // 42: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	57, // 43: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	58, // 44: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
-	54, // 45: torpor.Config.network:type_name -> torpor.Config.Network
-	55, // 46: torpor.Config.image:type_name -> torpor.Config.Image
-	48, // 47: torpor.Config.static:type_name -> torpor.Config.Static
-	49, // 48: torpor.Config.edge:type_name -> torpor.Config.Edge
-	51, // 49: torpor.Config.pages:type_name -> torpor.Config.Pages
-	24, // 50: torpor.Claim.holder:type_name -> torpor.Holder
-	25, // 51: torpor.Claim.fence:type_name -> torpor.Fence
-	32, // 52: torpor.Claim.transition:type_name -> torpor.Transition
-	33, // 53: torpor.Claim.source:type_name -> torpor.Position
-	12, // 54: torpor.Claim.env:type_name -> torpor.Variable
-	31, // 55: torpor.Claim.duties:type_name -> torpor.Duty
-	24, // 56: torpor.Claim.lost:type_name -> torpor.Holder
-	12, // 57: torpor.Claim.good_env:type_name -> torpor.Variable
-	29, // 58: torpor.Claim.trial:type_name -> torpor.Trial
-	29, // 59: torpor.Claim.last:type_name -> torpor.Trial
-	30, // 60: torpor.Claim.permit:type_name -> torpor.Permit
-	27, // 61: torpor.Claim.labels:type_name -> torpor.Label
-	28, // 62: torpor.Claim.settings:type_name -> torpor.Settings
-	53, // 63: torpor.Settings.limits:type_name -> torpor.Config.Limits
-	12, // 64: torpor.Trial.env:type_name -> torpor.Variable
-	33, // 65: torpor.Trial.point:type_name -> torpor.Position
-	33, // 66: torpor.Trial.opened:type_name -> torpor.Position
-	61, // 67: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	62, // 68: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	63, // 69: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	64, // 70: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	65, // 71: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	66, // 72: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	67, // 73: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	34, // 74: torpor.Region.store:type_name -> torpor.Store
-	34, // 75: torpor.Region.former:type_name -> torpor.Store
-	68, // 76: torpor.Region.migration:type_name -> torpor.Region.Migration
-	23, // 77: torpor.Remains.host:type_name -> torpor.HostRef
-	33, // 78: torpor.Remains.source:type_name -> torpor.Position
-	46, // 79: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
-	50, // 80: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
-	50, // 81: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
-	60, // 82: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
-	60, // 83: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
-	60, // 84: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
-	60, // 85: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
-	60, // 86: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
-	33, // 87: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	60, // 88: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
-	24, // 89: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	33, // 90: torpor.Transition.Moving.base:type_name -> torpor.Position
-	60, // 91: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
-	34, // 92: torpor.Region.Migration.to:type_name -> torpor.Store
-	93, // [93:93] is the sub-list for method output_type
-	93, // [93:93] is the sub-list for method input_type
-	93, // [93:93] is the sub-list for extension type_name
-	93, // [93:93] is the sub-list for extension extendee
-	0,  // [0:93] is the sub-list for field type_name
+	38, // 19: torpor.Meta.former_ledgers:type_name -> torpor.Meta.FormerLedger
+	6,  // 20: torpor.Node.profile:type_name -> torpor.Profile
+	39, // 21: torpor.Node.pulse:type_name -> torpor.Node.Pulse
+	40, // 22: torpor.Node.fence:type_name -> torpor.Node.NodeFence
+	24, // 23: torpor.NodeLoss.node:type_name -> torpor.Holder
+	41, // 24: torpor.NodeLoss.successors:type_name -> torpor.NodeLoss.Successor
+	23, // 25: torpor.Takeover.host:type_name -> torpor.HostRef
+	42, // 26: torpor.Caller.outcomes:type_name -> torpor.Caller.Outcome
+	43, // 27: torpor.Token.grant:type_name -> torpor.Token.Grant
+	16, // 28: torpor.App.rollout:type_name -> torpor.Rollout
+	12, // 29: torpor.App.env:type_name -> torpor.Variable
+	14, // 30: torpor.App.book:type_name -> torpor.BookEntry
+	17, // 31: torpor.App.beta:type_name -> torpor.Beta
+	44, // 32: torpor.Operation.sources:type_name -> torpor.Operation.Source
+	45, // 33: torpor.Beta.hosts:type_name -> torpor.Beta.Host
+	46, // 34: torpor.Beta.plan:type_name -> torpor.Beta.Plan
+	48, // 35: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
+	58, // 36: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
+	23, // 37: torpor.ScheduledCall.host:type_name -> torpor.HostRef
+	22, // 38: torpor.Build.config:type_name -> torpor.Config
+	12, // 39: torpor.Build.env:type_name -> torpor.Variable
+	60, // 40: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	53, // 41: torpor.Config.data:type_name -> torpor.Config.Data
+	54, // 42: torpor.Config.limits:type_name -> torpor.Config.Limits
+	57, // 43: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	58, // 44: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	59, // 45: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
+	55, // 46: torpor.Config.network:type_name -> torpor.Config.Network
+	56, // 47: torpor.Config.image:type_name -> torpor.Config.Image
+	49, // 48: torpor.Config.static:type_name -> torpor.Config.Static
+	50, // 49: torpor.Config.edge:type_name -> torpor.Config.Edge
+	52, // 50: torpor.Config.pages:type_name -> torpor.Config.Pages
+	24, // 51: torpor.Claim.holder:type_name -> torpor.Holder
+	25, // 52: torpor.Claim.fence:type_name -> torpor.Fence
+	32, // 53: torpor.Claim.transition:type_name -> torpor.Transition
+	33, // 54: torpor.Claim.source:type_name -> torpor.Position
+	12, // 55: torpor.Claim.env:type_name -> torpor.Variable
+	31, // 56: torpor.Claim.duties:type_name -> torpor.Duty
+	24, // 57: torpor.Claim.lost:type_name -> torpor.Holder
+	12, // 58: torpor.Claim.good_env:type_name -> torpor.Variable
+	29, // 59: torpor.Claim.trial:type_name -> torpor.Trial
+	29, // 60: torpor.Claim.last:type_name -> torpor.Trial
+	30, // 61: torpor.Claim.permit:type_name -> torpor.Permit
+	27, // 62: torpor.Claim.labels:type_name -> torpor.Label
+	28, // 63: torpor.Claim.settings:type_name -> torpor.Settings
+	54, // 64: torpor.Settings.limits:type_name -> torpor.Config.Limits
+	12, // 65: torpor.Trial.env:type_name -> torpor.Variable
+	33, // 66: torpor.Trial.point:type_name -> torpor.Position
+	33, // 67: torpor.Trial.opened:type_name -> torpor.Position
+	62, // 68: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	63, // 69: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	64, // 70: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	65, // 71: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	66, // 72: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	67, // 73: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	68, // 74: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	34, // 75: torpor.Region.store:type_name -> torpor.Store
+	34, // 76: torpor.Region.former:type_name -> torpor.Store
+	69, // 77: torpor.Region.migration:type_name -> torpor.Region.Migration
+	23, // 78: torpor.Remains.host:type_name -> torpor.HostRef
+	33, // 79: torpor.Remains.source:type_name -> torpor.Position
+	47, // 80: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
+	51, // 81: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
+	51, // 82: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
+	61, // 83: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
+	61, // 84: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
+	61, // 85: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
+	61, // 86: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
+	61, // 87: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
+	33, // 88: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	61, // 89: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
+	24, // 90: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	33, // 91: torpor.Transition.Moving.base:type_name -> torpor.Position
+	61, // 92: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
+	34, // 93: torpor.Region.Migration.to:type_name -> torpor.Store
+	94, // [94:94] is the sub-list for method output_type
+	94, // [94:94] is the sub-list for method input_type
+	94, // [94:94] is the sub-list for extension type_name
+	94, // [94:94] is the sub-list for extension extendee
+	0,  // [0:94] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -6741,7 +6816,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   69,
+			NumMessages:   70,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -74,7 +74,7 @@ func RecoverClaim(findings []Finding) *claim.Claim {
 func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (recovered *State, orphans []*claim.Claim) {
 	next := *s
 	next.meta = Meta{
-		Index: 1, ClusterID: clusterID, Serial: s.meta.Serial, Home: s.meta.Home, Revision: 1,
+		Index: 1, ClusterID: clusterID, Serial: s.meta.Serial, Home: s.meta.Home, Revision: 1, FormerLedgers: s.meta.FormerLedgers,
 		Generation: s.meta.Generation + 1, Predecessors: append(slices.Clip(s.meta.Predecessors), s.meta.ClusterID),
 	}
 	for region := range s.Regions() {

@@ -65,6 +65,8 @@ type Meta struct {
 	// Generation counts the recoveries, and Predecessors lists the clusters that they ended.
 	Generation   uint64
 	Predecessors []string
+	// FormerLedgers lists where usage went before, so that a report can say what it lacks.
+	FormerLedgers []FormerLedger
 }
 
 // Meta returns the state that belongs to no table.

@@ -88,6 +88,7 @@ var addedFields = map[reflect.Type][]string{
 	reflect.TypeFor[config.Data]():      {"Trailing", "Standby"},
 	reflect.TypeFor[claim.Claim]():      {"Standby", "Labels", "Settings"},
 	reflect.TypeFor[state.CreateHost](): {"Env", "Aliases", "Labels", "Settings"},
+	reflect.TypeFor[state.Meta]():       {"FormerLedgers"},
 	reflect.TypeFor[state.SetEnv]():     {"NewApp"},
 }
 

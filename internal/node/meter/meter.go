@@ -6,7 +6,7 @@
 //	totals.go    the metrics of all hosts together
 //	send.go      batches, on their way to the store
 //	unsent.go    those that wait on disk for the next start
-//	place.go     which region's store has the ledger
+//	place.go     the regions' ledgers, and those that a report lacks
 //	upkeep.go    the fold, and the comparison of the ledger with the cluster's hosts
 //	report.go    the merge of the ledger with the hosts that exist
 package meter

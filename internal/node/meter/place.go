@@ -1,26 +1,34 @@
 package meter
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	"torpor/internal/core/fault"
 	"torpor/internal/core/state"
+	"torpor/internal/core/usage"
 	"torpor/internal/storage/ledger"
 )
 
-// ledgerRegions returns the regions whose stores have the cluster's usage, the one that takes new batches first.
-// That is the first node's region alone, so that removing another loses nothing. Once it has no node with a store, it is all that have one.
-func ledgerRegions(now *state.State) (regions []string) {
-	for node := range now.Nodes() {
-		if node.Is(state.Control) || node.Is(state.Worker) {
-			regions = append(regions, node.Region)
+// lackingLedgers returns a note for each store that may have usage of a span, and that reports do not read.
+// began is when the ledgers that they read did.
+func lackingLedgers(now *state.State, span usage.Span, began usage.Instant) (notes []string) {
+	unread := now.UnreadLedgers()
+	home := now.Meta().Home
+	isHome := func(former state.FormerLedger) bool { return former.Region == home }
+	if now.LedgerRegions()[0] != home && !slices.ContainsFunc(unread, isHome) {
+		// No record is made while a member runs the first release.
+		unread = append(unread, state.FormerLedger{Region: home, Until: began.Time()})
+	}
+	for _, former := range unread {
+		// A store's usage has no known beginning: nodes bring along what they could not store during an outage.
+		if end := usage.At(former.Until).Hour() + usage.OneHour; span.From < end {
+			notes = append(notes, fmt.Sprintf("some usage before %s may be lacking: it went to the store of region %s, which reports no longer read",
+				end.Time().Format(time.RFC3339), former.Region))
 		}
 	}
-	if home := now.Meta().Home; len(regions) == 0 || slices.Contains(regions, home) {
-		return []string{home}
-	}
-	slices.Sort(regions)
-	return slices.Compact(regions)
+	return notes
 }
 
 // ledgerOf returns a region's ledger. That of another region can only be read.

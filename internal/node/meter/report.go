@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
@@ -29,7 +28,7 @@ type Report struct {
 func (m *Meter) Report(ctx context.Context, span usage.Span, name string) (*Report, error) {
 	now := m.cfg.Cluster.State()
 	r := &Report{span: span, name: name, state: now, notes: m.flushAll(ctx, now, flushAsk{Before: int64(span.To), Host: name})}
-	regions, began := ledgerRegions(now), present()
+	regions, began := now.LedgerRegions(), present()
 	for _, region := range regions {
 		view, err := m.ledgerOf(region).Open(ctx, present())
 		if err != nil {
@@ -37,10 +36,7 @@ func (m *Meter) Report(ctx context.Context, span usage.Span, name string) (*Repo
 		}
 		r.views, began = append(r.views, view), view.Began(began)
 	}
-	// A writer is dated to the hour of its oldest usage.
-	if home, since := now.Meta().Home, began.Hour()+usage.OneHour; regions[0] != home && span.From < since {
-		r.notes = append(r.notes, fmt.Sprintf("the usage before %s is lacking: it is in the store of region %s, which has no node any more", since.Time().Format(time.RFC3339), home))
-	}
+	r.notes = append(r.notes, lackingLedgers(now, span, began)...)
 	return r, nil
 }
 

@@ -117,7 +117,7 @@ func (m *Meter) cut() (hour usage.Instant, err error) {
 	counted, hour := m.counted, m.hour
 	m.counted = usage.Set{}
 	m.mu.Unlock()
-	s, now, region := &m.sender, present(), ledgerRegions(m.cfg.Cluster.State())[0]
+	s, now, region := &m.sender, present(), m.cfg.Cluster.State().LedgerRegions()[0]
 	if s.writer == nil || s.region != region || now-s.writer.Began() > writerLife {
 		s.writer, s.region = ledger.NewWriter(s.began), region
 	}
@@ -138,7 +138,7 @@ func (m *Meter) sendQueue(ctx context.Context) error {
 	s := &m.sender
 	for ; len(s.queue) > 0; s.queue = s.queue[1:] {
 		next := s.queue[0]
-		if regions := ledgerRegions(m.cfg.Cluster.State()); !slices.Contains(regions, next.Region) {
+		if regions := m.cfg.Cluster.State().LedgerRegions(); !slices.Contains(regions, next.Region) {
 			// No report reads that region any more, so the batch cannot count twice.
 			next.Region = regions[0]
 		}
