@@ -45,10 +45,12 @@ type UsageRecord struct {
 	DataBytes         []*UsageReading `protobuf:"bytes,14,rep,name=data_bytes,json=dataBytes,proto3" json:"data_bytes,omitempty"`
 	StoredBytes       []*UsageReading `protobuf:"bytes,15,rep,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
 	// 1 if the host is deleted, and 0 if it exists.
-	Deleted       []*UsageReading `protobuf:"bytes,16,rep,name=deleted,proto3" json:"deleted,omitempty"`
-	Labels        []*UsageLabels  `protobuf:"bytes,17,rep,name=labels,proto3" json:"labels,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Deleted []*UsageReading `protobuf:"bytes,16,rep,name=deleted,proto3" json:"deleted,omitempty"`
+	Labels  []*UsageLabels  `protobuf:"bytes,17,rep,name=labels,proto3" json:"labels,omitempty"`
+	// When the host's account was created, if that is after the host.
+	AccountCreated int64 `protobuf:"varint,18,opt,name=account_created,json=accountCreated,proto3" json:"account_created,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *UsageRecord) Reset() {
@@ -198,6 +200,13 @@ func (x *UsageRecord) GetLabels() []*UsageLabels {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *UsageRecord) GetAccountCreated() int64 {
+	if x != nil {
+		return x.AccountCreated
+	}
+	return 0
 }
 
 type UsageReading struct {
@@ -662,7 +671,7 @@ var File_stored_usage_proto protoreflect.FileDescriptor
 
 const file_stored_usage_proto_rawDesc = "" +
 	"\n" +
-	"\x12stored/usage.proto\x12\rtorpor.stored\"\xde\x04\n" +
+	"\x12stored/usage.proto\x12\rtorpor.stored\"\x87\x05\n" +
 	"\vUsageRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x10\n" +
@@ -683,7 +692,8 @@ const file_stored_usage_proto_rawDesc = "" +
 	"data_bytes\x18\x0e \x03(\v2\x1b.torpor.stored.UsageReadingR\tdataBytes\x12>\n" +
 	"\fstored_bytes\x18\x0f \x03(\v2\x1b.torpor.stored.UsageReadingR\vstoredBytes\x125\n" +
 	"\adeleted\x18\x10 \x03(\v2\x1b.torpor.stored.UsageReadingR\adeleted\x122\n" +
-	"\x06labels\x18\x11 \x03(\v2\x1a.torpor.stored.UsageLabelsR\x06labels\"4\n" +
+	"\x06labels\x18\x11 \x03(\v2\x1a.torpor.stored.UsageLabelsR\x06labels\x12'\n" +
+	"\x0faccount_created\x18\x12 \x01(\x03R\x0eaccountCreated\"4\n" +
 	"\fUsageReading\x12\x0e\n" +
 	"\x02at\x18\x01 \x01(\x03R\x02at\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value\"3\n" +

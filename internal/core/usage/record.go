@@ -13,6 +13,8 @@ import (
 type Host struct {
 	Name, Incarnation, App string
 	Created                Instant
+	// AccountCreated is set for a host that was seen in an account younger than itself, as an adopted one can be.
+	AccountCreated Instant
 }
 
 // HostOf returns the life that c describes.
@@ -65,6 +67,7 @@ func same[T comparable](a, b T) bool { return a == b }
 func (r *Record) Add(other Record) {
 	r.Name, r.Incarnation, r.App = other.Name, other.Incarnation, other.App
 	r.Created = max(r.Created, other.Created)
+	r.AccountCreated = max(r.AccountCreated, other.AccountCreated)
 	if Behind(r.Measured, other.Measured) {
 		r.Measured = other.Measured
 	}

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/core/names"
 	"torpor/internal/core/state"
 	"torpor/internal/core/usage"
 )
@@ -30,12 +31,17 @@ type change struct {
 // NoteHost records that a host exists, and its labels.
 func (m *Meter) NoteHost(c *claim.Claim) {
 	if m != nil {
-		m.note(describe(c, present()))
+		m.note(describe(m.cfg.Cluster.State(), c, present()))
 	}
 }
 
-func describe(c *claim.Claim, now usage.Instant) usage.Record {
-	return usage.Record{Host: usage.HostOf(c), Labels: usage.Read(now, c.Labels)}
+func describe(now *state.State, c *claim.Claim, at usage.Instant) usage.Record {
+	r := usage.Record{Host: usage.HostOf(c), Labels: usage.Read(at, c.Labels)}
+	// An account outlives its hosts, so it is the host's own for as long as the host exists.
+	if account, found := now.Account(names.AccountOf(c.App)); found && account.CreatedAt.After(c.CreatedAt) && now.Claimed(c.Incarnation) {
+		r.AccountCreated = usage.At(account.CreatedAt)
+	}
+	return r
 }
 
 // NoteData records the size of a host's saved files.
@@ -55,7 +61,7 @@ func (m *Meter) NoteStoreChange(ref state.HostRef, saved claim.Position) {
 // NoteDeleted records the deletion of a host. Its stored bytes count until NoteErased.
 func (m *Meter) NoteDeleted(c *claim.Claim) {
 	if m != nil {
-		r := describe(c, present())
+		r := describe(m.cfg.Cluster.State(), c, present())
 		r.Deleted = usage.Read(present(), true)
 		m.note(r)
 	}

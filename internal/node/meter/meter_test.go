@@ -279,3 +279,20 @@ func TestAComparisonMakesUpForLostReadings(t *testing.T) {
 		equal(t, "the host has ended", r.EndedBefore(present()), true)
 	})
 }
+
+func TestAnAdoptedHostKeepsItsAccountOnceItIsDeleted(t *testing.T) {
+	n := newNode(t)
+	account := state.Account{Name: "acme", CreatedAt: time.Now()}
+	n.claim.App, n.claim.CreatedAt = "acme/app", account.CreatedAt.Add(-time.Hour)
+	adopted, err := state.Restore(func(yield func(state.Record, error) bool) {
+		yield(account, nil)
+		yield(state.Host{Claim: n.claim}, nil)
+	})
+	must(t, err)
+	n.state.Store(adopted)
+	n.NoteDeleted(n.claim)
+	n.setHosts()
+	n.NoteErased(usage.HostOf(n.claim))
+	must(t, n.flush(t.Context(), ""))
+	equal(t, "its account", n.inStore(present().Month()).AccountCreated, usage.At(account.CreatedAt))
+}

@@ -69,7 +69,7 @@ func (r *Report) Records(ctx context.Context) usage.Records {
 	for _, view := range r.views {
 		sources = append(sources, view.Records(ctx, r.span, r.name))
 	}
-	sources = append(sources, hostsOf(r.state, r.name, func(c *claim.Claim) usage.Record { return describe(c, now) }))
+	sources = append(sources, hostsOf(r.state, r.name, func(c *claim.Claim) usage.Record { return describe(r.state, c, now) }))
 	return func(yield func(usage.Record, error) bool) {
 		for record, err := range usage.Merge(sources...) {
 			if !yield(record, coded(err)) {

@@ -124,7 +124,7 @@ func (m *Meter) cut() (hour usage.Instant, err error) {
 	s.began = hour
 	for _, r := range counted {
 		if c := m.find(refOf(r.Host)); c != nil {
-			r.Add(describe(c, now))
+			r.Add(describe(m.cfg.Cluster.State(), c, now))
 		}
 	}
 	batches, err := s.writer.Cut(usage.Each(counted.Sorted()), now)

@@ -9,7 +9,6 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/names"
-	"torpor/internal/core/state"
 	"torpor/internal/core/usage"
 	"torpor/internal/serve/wire"
 )
@@ -125,15 +124,14 @@ func refuseIncomplete(span wire.UsageSpan, notes []string) error {
 type usageFilter struct {
 	app, account string
 	// since is when the account was created. An older host belonged to an earlier
-	// account of that name, unless it is still in the state, as an adopted one is.
+	// account of that name, unless it was adopted into this one.
 	since  usage.Instant
-	state  *state.State
 	labels claim.Selector
 }
 
 func (s *Service) usageFilter(ctx context.Context, query wire.UsageQuery) (f usageFilter, err error) {
 	grant := grantOf(ctx)
-	f = usageFilter{account: cmp.Or(query.Account, grant.Account), labels: query.Labels, state: s.Cluster.State()}
+	f = usageFilter{account: cmp.Or(query.Account, grant.Account), labels: query.Labels}
 	if query.App != "" {
 		f.app, err = appName(ctx, query.App)
 	}
@@ -143,20 +141,15 @@ func (s *Service) usageFilter(ctx context.Context, query wire.UsageQuery) (f usa
 	if grant.Account != "" && f.account != grant.Account {
 		err = cmp.Or(err, grant.Outside())
 	}
-	if account, known := f.state.Account(f.account); known {
+	if account, found := s.Cluster.State().Account(f.account); found {
 		f.since = usage.At(account.CreatedAt)
 	}
 	return f, cmp.Or(err, f.labels.Check())
 }
 
 func (f usageFilter) takes(r usage.Record, span usage.Span) bool {
-	owned := allows(f.account, names.AccountOf(r.App)) && (r.Created >= f.since || f.exists(r))
+	owned := allows(f.account, names.AccountOf(r.App)) && max(r.Created, r.AccountCreated) >= f.since
 	return owned && allows(f.app, r.App) && f.labels.Matches(r.LabelsBefore(span.To))
-}
-
-func (f usageFilter) exists(r usage.Record) bool {
-	c, found := f.state.Claim(r.Name)
-	return found && c.Incarnation == r.Incarnation
 }
 
 func usageRow(r usage.Record, span usage.Span) wire.UsageRow {

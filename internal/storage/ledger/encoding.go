@@ -15,6 +15,7 @@ func appendRecord(data []byte, r usage.Record) ([]byte, error) {
 	m := &stored.UsageRecord{
 		Name: r.Name, Incarnation: r.Incarnation, App: r.App, Created: int64(r.Created), Epoch: r.Measured.Epoch, Round: r.Measured.Round,
 		DataBytes: packLevel(r.Data, itself), StoredBytes: packLevel(r.Stored, itself), Deleted: packLevel(r.Deleted, oneIfSet),
+		AccountCreated: int64(r.AccountCreated),
 	}
 	var last usage.Instant
 	for _, hour := range r.Hours {
@@ -65,7 +66,7 @@ func wellFormed(m *stored.UsageRecord) bool {
 
 func unpackRecord(m *stored.UsageRecord) usage.Record {
 	r := usage.Record{
-		Host:     usage.Host{Name: m.Name, Incarnation: m.Incarnation, App: m.App, Created: usage.Instant(m.Created)},
+		Host:     usage.Host{Name: m.Name, Incarnation: m.Incarnation, App: m.App, Created: usage.Instant(m.Created), AccountCreated: usage.Instant(m.AccountCreated)},
 		Measured: claim.Position{Epoch: m.Epoch, Round: m.Round},
 		Hours:    make([]usage.Hour, len(m.Hours)),
 		Data:     unpackLevel(m.DataBytes, itself), Stored: unpackLevel(m.StoredBytes, itself), Deleted: unpackLevel(m.Deleted, isSet),

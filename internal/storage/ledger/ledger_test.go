@@ -69,7 +69,7 @@ func request(name string, at usage.Instant) usage.Record {
 func TestEveryFieldOfARecordSurvivesAFold(t *testing.T) {
 	b := newBook(t)
 	want := usage.Record{
-		Host: usage.Host{Name: "a", Incarnation: "1", App: "x/y", Created: 5}, Measured: claim.Position{Epoch: 2, Round: 3},
+		Host: usage.Host{Name: "a", Incarnation: "1", App: "x/y", Created: 5, AccountCreated: 6}, Measured: claim.Position{Epoch: 2, Round: 3},
 		Hours: []usage.Hour{
 			{Start: january, Counts: usage.Counts{Requests: 1, BytesIn: 2, BytesOut: 3, AwakeMillis: 4, CPUMicros: 5, MemoryByteSeconds: 6}},
 			{Start: january + usage.OneDay, Counts: usage.Counts{Requests: 7}},
