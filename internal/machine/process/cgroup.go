@@ -98,8 +98,8 @@ func (c *cgroup) kill(ctx context.Context) error {
 func (c *cgroup) freeze() error { return writeControl(c.path, "cgroup.freeze", "1") }
 func (c *cgroup) thaw() error   { return writeControl(c.path, "cgroup.freeze", "0") }
 
-func (c *cgroup) thawExcept(held []proc) error {
-	_ = signalAll(held, syscall.SIGSTOP) // such a process then only runs sooner
+func (c *cgroup) thawExcept(stopped []proc) error {
+	_ = signalAll(stopped, syscall.SIGSTOP) // such a process then only runs sooner
 	return c.thaw()
 }
 

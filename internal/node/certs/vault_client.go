@@ -158,11 +158,10 @@ func sendToVault(cluster Cluster, peers *rpc.Exchange, self string) vaultSender 
 // vaultRegion is the first node's region for as long as that has members that can use its store.
 func vaultRegion(now *state.State) (region string) {
 	for node := range now.Nodes() {
-		usesStore := node.Is(state.Control) || node.Is(state.Worker)
-		if usesStore && node.Region == now.Meta().Home {
+		if node.KeepsData() && node.Region == now.Meta().Home {
 			return node.Region
 		}
-		if usesStore && (region == "" || node.Region < region) {
+		if node.KeepsData() && (region == "" || node.Region < region) {
 			region = node.Region
 		}
 	}

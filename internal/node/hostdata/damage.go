@@ -1,6 +1,9 @@
 package hostdata
 
-import "torpor/internal/core/state"
+import (
+	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
+)
 
 // damage is what compaction found wrong with a host's current epoch. Rounds
 // added to that epoch cannot be restored, so the next wake starts a new one
@@ -14,7 +17,7 @@ func (m *Manager) noteDamage(ref state.HostRef, found damage) {
 	m.mu.Lock()
 	m.damaged[ref] = found
 	m.mu.Unlock()
-	m.signal()
+	wait.Signal(m.attention)
 }
 
 func (m *Manager) damageOf(ref state.HostRef, epoch uint64) error {

@@ -44,7 +44,7 @@ func (m *Manager) checkReserve(now pressure.Disk, lookAt int64) int64 {
 		return math.MaxInt64
 	case now.Free < lookAt:
 		m.stopFiller(now)
-		m.signal()
+		wait.Signal(m.attention)
 		return now.Free - now.Step()
 	}
 	return max(lookAt, now.Free-now.Step())

@@ -12,6 +12,7 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/pressure"
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/wait"
 )
 
 // recent is how lately a file must have changed to count as growth since the wake. What a host added long ago is not what fills the disk now.
@@ -31,19 +32,19 @@ type diskUse struct {
 	// sent counts the bytes of the host's rounds.
 	sent atomic.Int64
 	// from is what growth is counted from. It is nil until the folders are ready for the app.
-	from atomic.Pointer[mark]
+	from atomic.Pointer[measurement]
 
 	mu      sync.Mutex
 	writers map[Writer]bool
 }
 
-// mark is a host and its disk at one moment.
-type mark struct {
+// measurement is a host and its disk at one moment.
+type measurement struct {
 	at               time.Time
 	used, free, sent int64
 	// files is a count, and freeInodes is weighted as in pressure.Disk.
 	files, freeInodes int64
-	// surveyed is set for a mark that an earlier look for the cause has left, and not for that of the wake.
+	// surveyed is set if a search for the host that fills the disk took the measurement, and not if the wake did.
 	surveyed bool
 }
 
@@ -72,7 +73,7 @@ func (d *Data) writers() []Writer {
 
 // countGrowth begins to count from folders that take so many bytes, in so many files.
 func (d *Data) countGrowth(used, files int64) {
-	from := &mark{at: time.Now(), used: used, free: d.space().Free, files: files, freeInodes: d.inodes().Free}
+	from := &measurement{at: time.Now(), used: used, free: d.space().Free, files: files, freeInodes: d.inodes().Free}
 	d.use.from.Store(from)
 	if len(d.config.Data.Exclude) > 0 {
 		// Excluded files from earlier wakes are no growth, and only a walk finds their size. The wake does not wait for it.
@@ -84,10 +85,7 @@ func (d *Data) countGrowth(used, files int64) {
 		})
 		d.mu.Unlock()
 	}
-	select {
-	case d.woken <- struct{}{}:
-	default:
-	}
+	wait.Signal(d.woken)
 }
 
 // DiskUsed measures the host's saved folders with what they exclude, its temporary folders, and the deleted files that it keeps open.
@@ -104,15 +102,15 @@ func (d *Data) usage(ctx context.Context, usage disk.Usage) disk.Usage {
 	return usage
 }
 
-// growth measures the host in bytes or in inodes, as now is. It also returns the mark to count from next time.
-func (d *Data) growth(ctx context.Context, now pressure.Disk) (pressure.Growth, *mark) {
+// growth measures the host in bytes or in inodes, as now is. It also returns the measurement to count from next time.
+func (d *Data) growth(ctx context.Context, now pressure.Disk) (pressure.Growth, *measurement) {
 	from, began := d.use.from.Load(), time.Now()
 	// The kernel's file times lag behind the clock.
 	span := began.Sub(from.at) + time.Second
 	if !from.surveyed {
 		span = min(span, recent)
 	}
-	next := &mark{at: began, free: d.space().Free, freeInodes: d.inodes().Free, surveyed: true}
+	next := &measurement{at: began, free: d.space().Free, freeInodes: d.inodes().Free, surveyed: true}
 	newInodes := func(u *disk.Usage) int64 { return min(u.Files-from.files, u.ChangedFiles) * pressure.InodeWeight }
 	enough := func(u *disk.Usage) bool { return now.Inodes && newInodes(u) >= now.Excessive() }
 	usage := d.usage(ctx, disk.Usage{Since: began.Add(-span), Enough: enough})

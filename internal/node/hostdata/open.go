@@ -48,14 +48,8 @@ func (d *Data) openCopyOrFetch(ctx context.Context, steps Steps) error {
 	if move, landing := c.Landing(); landing {
 		return d.receive(ctx, c, move, steps)
 	}
-	resumed, needsRepair, err := d.chooseCopy(ctx)
-	switch {
-	case err != nil:
+	if trusted, err := d.attachIfTrusted(ctx, steps.Mount); trusted || err != nil {
 		return err
-	case needsRepair:
-		return d.repair(ctx, resumed, steps.Mount)
-	case resumed != nil:
-		return d.attach(resumed, steps.Mount)
 	}
 	return d.fetch(ctx, steps)
 }
@@ -66,16 +60,22 @@ func (d *Data) openLocal(ctx context.Context) error {
 	if err := d.readRecord(); err != nil || d.record.Position.Epoch == 0 {
 		return err
 	}
-	resumed, needsRepair, err := d.chooseCopy(ctx)
-	switch {
-	case err != nil:
+	if trusted, err := d.attachIfTrusted(ctx, unmounted); trusted || err != nil {
 		return err
-	case needsRepair:
-		return d.repair(ctx, resumed, unmounted)
-	case resumed != nil:
-		return d.attach(resumed, unmounted)
 	}
 	return d.markInUse(claim.Position{})
+}
+
+// attachIfTrusted attaches replication to the local copy, if there is one that is trusted.
+func (d *Data) attachIfTrusted(ctx context.Context, mount func() error) (trusted bool, err error) {
+	resumed, needsRepair, err := d.chooseCopy(ctx)
+	switch {
+	case err != nil, resumed == nil:
+		return false, err
+	case needsRepair:
+		return true, d.repair(ctx, resumed, mount)
+	}
+	return true, d.attach(resumed, mount)
 }
 
 // repair starts a new epoch from a local copy, because the present one takes no more rounds: it is damaged, or in format 1.

@@ -14,6 +14,7 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/pressure"
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/wait"
 )
 
 // errReserve says that a save was refused, or cut short, to protect the reserve.
@@ -96,7 +97,7 @@ func (m *Manager) inodesToFetch(ctx context.Context, host, dir string, files int
 		return errNoRoom
 	}
 	// Evicting sleepers may make room for the next try.
-	m.signal()
+	wait.Signal(m.attention)
 	return diskFull("the data of %s does not fit on the node's disk: it needs %s, and %s are free, of which the node keeps %s",
 		host, amount(now, needed), amount(now, now.Free), amount(now, floor))
 }

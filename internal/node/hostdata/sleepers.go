@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"torpor/internal/core/state"
+	"torpor/internal/machine/wait"
 )
 
 func (d *Data) register() {
@@ -28,14 +29,7 @@ func (d *Data) Release() {
 	d.sleepers.remove(d.ref)
 	if d.record.Position.Epoch > 0 {
 		d.sleepers.put(d.ref.Incarnation, sleeper{name: d.ref.Name, bytes: d.record.Bytes, used: time.Now().UnixMicro()})
-		d.signal()
-	}
-}
-
-func (m *Manager) signal() {
-	select {
-	case m.attention <- struct{}{}:
-	default:
+		wait.Signal(d.attention)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"torpor/internal/core/lifecycle"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/disk"
+	"torpor/internal/machine/wait"
 	"torpor/internal/storage/history"
 )
 
@@ -111,7 +112,7 @@ func (m *Manager) bring(ctx context.Context, s *spare, c *claim.Claim, floor cla
 	m.metrics.fetched.Add(float64(fetched))
 	if refusal, refused := errors.AsType[lifecycle.Failure](context.Cause(ctx)); refused && err != nil {
 		// Evicting sleepers may make room for the next try.
-		m.signal()
+		wait.Signal(m.attention)
 		return nil, refusal
 	}
 	if err != nil {

@@ -46,7 +46,7 @@ var readCall = rpc.Declare[storeRead, storeData]("ReadStore", rpc.Members)
 func mayRead(now *state.State, from mesh.Peer, key string) bool {
 	node, _ := now.NodeByID(from.ID)
 	if strings.HasPrefix(key, catalog.BuildsPrefix) || strings.HasPrefix(key, catalog.ContentsPrefix) || strings.HasPrefix(key, ledger.Prefix) {
-		return node.Is(state.Control) || node.Is(state.Worker)
+		return node.KeepsData()
 	}
 	for c := range now.InTransition() {
 		ofHost := strings.HasPrefix(key, history.Prefix(c.Incarnation)) || strings.HasPrefix(key, timelinestore.Prefix(c.Incarnation))

@@ -19,7 +19,7 @@ func (r *Run) Abort(reason lifecycle.Reason, message string) {
 			if r.tree == nil {
 				return
 			}
-			ctx, cancel := context.WithTimeout(context.Background(), proofBudget)
+			ctx, cancel := context.WithTimeout(context.Background(), proofTimeout)
 			defer cancel()
 			_, _ = r.tree.Stop(ctx, 0) // the stop that follows repeats this, and reports its error
 		}()

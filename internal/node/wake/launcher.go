@@ -91,7 +91,7 @@ func New(hosts string, manager *hostdata.Manager, runtime *process.Runtime, buil
 // CountWith has the meter count what the hosts' processes use. It must precede the first run.
 func (l *Launcher) CountWith(m *meter.Meter) { l.meter = m }
 
-// Host is one incarnation's place on the node.
+// Host is what the node has of one incarnation between its wakes.
 type Host struct {
 	*Launcher
 	name        string
@@ -107,7 +107,7 @@ type Host struct {
 
 func (h *Host) ref() state.HostRef { return state.HostRef{Name: h.name, Incarnation: h.incarnation} }
 
-// Host returns an incarnation's place. It touches no file.
+// Host returns a handle, and touches no file.
 func (l *Launcher) Host(name, incarnation string) *Host {
 	h := &Host{Launcher: l, name: name, incarnation: incarnation, dir: hostdir.In(l.hosts, incarnation)}
 	h.Log = l.Logs.Log(l.LogOrigin(name, incarnation), l.limits.LogBytes)

@@ -74,7 +74,7 @@ func (r *Run) overDisk(ctx context.Context) string {
 	if limit == 0 {
 		return ""
 	}
-	return excess("its files take", r.data.DiskUsed(ctx), "disk", limit)
+	return describeExcess("its files take", r.data.DiskUsed(ctx), "disk", limit)
 }
 
 func (r *Run) overMemory(context.Context) string {
@@ -82,10 +82,10 @@ func (r *Run) overMemory(context.Context) string {
 	if r.tree.Memory() <= limit {
 		return ""
 	}
-	return excess("it uses", r.tree.ProportionalMemory(), "memory", limit)
+	return describeExcess("it uses", r.tree.ProportionalMemory(), "memory", limit)
 }
 
-func excess(subject string, used int64, key string, limit int64) string {
+func describeExcess(subject string, used int64, key string, limit int64) string {
 	if used <= limit {
 		return ""
 	}

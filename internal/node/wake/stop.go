@@ -10,8 +10,8 @@ import (
 	"torpor/internal/machine/process"
 )
 
-// proofBudget is how long one attempt waits for killed processes to be gone.
-const proofBudget = 10 * time.Second
+// proofTimeout is how long one attempt waits for killed processes to be gone.
+const proofTimeout = 10 * time.Second
 
 // Halt begins to stop the run, and returns at once. The run reports Halted.
 func (r *Run) Halt(halt lifecycle.Halt, drain func(context.Context)) {
@@ -122,20 +122,21 @@ func (r *Run) finish() (lifecycle.Proof, error) {
 }
 
 func (r *Run) prove() (lifecycle.Proof, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), r.config.StopTimeout+proofBudget)
+	ctx, cancel := context.WithTimeout(context.Background(), r.config.StopTimeout+proofTimeout)
 	defer cancel()
 	var proof process.Proof
 	var err error
-	if r.tree == nil {
+	switch {
+	case r.tree == nil:
 		for _, id := range r.treeIDs() {
 			if err == nil {
 				proof, err = r.runtime.ProveGone(ctx, id)
 			}
 		}
-	} else if !r.data.Lease().Valid() {
+	case !r.data.Lease().Valid():
 		// Nothing that the app would do on its way out can be saved.
 		proof, err = r.tree.Stop(ctx, 0)
-	} else {
+	default:
 		proof, err = r.tree.Stop(ctx, r.stopTimeout())
 	}
 	for _, c := range r.children {

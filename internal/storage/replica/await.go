@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/machine/wait"
 )
 
 // Save returns once the store has every change made before the call, but for those of trailing files.
@@ -93,7 +94,7 @@ func (r *Replica) await(ctx context.Context, wanted uint64, meanwhile func() boo
 		}
 		if kicked != advanced {
 			kicked = advanced
-			signal(r.kick)
+			wait.Signal(r.kick)
 		}
 		var again <-chan time.Time
 		if meanwhile != nil && meanwhile() {

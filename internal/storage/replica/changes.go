@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"torpor/internal/machine/inotify"
+	"torpor/internal/machine/wait"
 	"torpor/internal/storage/history"
 	"torpor/internal/storage/sqlitewal"
 )
@@ -103,7 +104,7 @@ func (r *Replica) noteDatabase(ev inotify.Event) (taken bool) {
 	if t != nil {
 		t.note(ev.Op, suffix, func() *walFile { return r.openWAL(base) })
 		if len(t.lives) > maxLives/2 {
-			signal(r.kick)
+			wait.Signal(r.kick)
 		}
 	}
 	switch {
@@ -171,14 +172,7 @@ func (r *Replica) count(gated bool) {
 	}
 	if r.unsavedSince.IsZero() {
 		r.unsavedSince = time.Now()
-		signal(r.changed)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		wait.Signal(r.changed)
 	}
 }
 

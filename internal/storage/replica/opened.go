@@ -4,6 +4,7 @@ import (
 	"torpor/internal/machine/disk"
 	"torpor/internal/machine/inotify"
 	"torpor/internal/machine/openfiles"
+	"torpor/internal/machine/wait"
 )
 
 // crowd is the number of opened files at which those that no process can write to are sorted out at once.
@@ -52,10 +53,10 @@ func (r *Replica) noteOpening(ev inotify.Event) {
 		o.confirmed = false
 	}
 	if len(r.opened) > known && len(r.opened)%crowd == 0 {
-		signal(r.crowded)
+		wait.Signal(r.crowded)
 	}
 	if !o.confirmed {
-		signal(r.changed)
+		wait.Signal(r.changed)
 	}
 }
 

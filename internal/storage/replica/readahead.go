@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"torpor/internal/machine/wait"
 )
 
 const (
@@ -97,13 +99,13 @@ func (g *gated) readAheadWhileWaiting() func() bool {
 	return func() bool {
 		saved := g.replica.saved.Load()
 		// An app that has filled a chunk is likely to go on within a millisecond.
-		for wait := 0; g.replica.saved.Load() == saved; silent = 0 {
-			n := g.readAhead(wait)
+		for milliseconds := 0; g.replica.saved.Load() == saved; silent = 0 {
+			n := g.readAhead(milliseconds)
 			if n == 0 {
 				break
 			}
 			if n == chunkSize {
-				wait = 1
+				milliseconds = 1
 			}
 		}
 		silent++
@@ -138,7 +140,7 @@ func (g *gated) readAhead(milliseconds int) (n int) {
 	if n > 0 {
 		c.unread, c.wanted = c.buffer[:n], r.due()
 		if c.wanted > r.saved.Load() {
-			signal(r.kick)
+			wait.Signal(r.kick)
 		}
 	}
 	g.mu.Lock()
