@@ -2517,6 +2517,8 @@ type Finding struct {
 	Buried        bool                   `protobuf:"varint,4,opt,name=buried,proto3" json:"buried,omitempty"`
 	Live          uint64                 `protobuf:"varint,5,opt,name=live,proto3" json:"live,omitempty"`
 	Last          uint64                 `protobuf:"varint,6,opt,name=last,proto3" json:"last,omitempty"`
+	Writer        *Writer                `protobuf:"bytes,7,opt,name=writer,proto3" json:"writer,omitempty"`
+	WrittenIn     uint64                 `protobuf:"varint,8,opt,name=written_in,json=writtenIn,proto3" json:"written_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2593,6 +2595,88 @@ func (x *Finding) GetLast() uint64 {
 	return 0
 }
 
+func (x *Finding) GetWriter() *Writer {
+	if x != nil {
+		return x.Writer
+	}
+	return nil
+}
+
+func (x *Finding) GetWrittenIn() uint64 {
+	if x != nil {
+		return x.WrittenIn
+	}
+	return 0
+}
+
+type Writer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Content       string                 `protobuf:"bytes,1,opt,name=content,proto3" json:"content,omitempty"`
+	Trial         string                 `protobuf:"bytes,2,opt,name=trial,proto3" json:"trial,omitempty"`
+	Since         uint64                 `protobuf:"varint,3,opt,name=since,proto3" json:"since,omitempty"`
+	Undo          *Position              `protobuf:"bytes,4,opt,name=undo,proto3" json:"undo,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Writer) Reset() {
+	*x = Writer{}
+	mi := &file_calls_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Writer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Writer) ProtoMessage() {}
+
+func (x *Writer) ProtoReflect() protoreflect.Message {
+	mi := &file_calls_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Writer.ProtoReflect.Descriptor instead.
+func (*Writer) Descriptor() ([]byte, []int) {
+	return file_calls_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *Writer) GetContent() string {
+	if x != nil {
+		return x.Content
+	}
+	return ""
+}
+
+func (x *Writer) GetTrial() string {
+	if x != nil {
+		return x.Trial
+	}
+	return ""
+}
+
+func (x *Writer) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Writer) GetUndo() *Position {
+	if x != nil {
+		return x.Undo
+	}
+	return nil
+}
+
 type StoreRead struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Op            string                 `protobuf:"bytes,1,opt,name=op,proto3" json:"op,omitempty"`
@@ -2606,7 +2690,7 @@ type StoreRead struct {
 
 func (x *StoreRead) Reset() {
 	*x = StoreRead{}
-	mi := &file_calls_proto_msgTypes[41]
+	mi := &file_calls_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2618,7 +2702,7 @@ func (x *StoreRead) String() string {
 func (*StoreRead) ProtoMessage() {}
 
 func (x *StoreRead) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[41]
+	mi := &file_calls_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2631,7 +2715,7 @@ func (x *StoreRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreRead.ProtoReflect.Descriptor instead.
 func (*StoreRead) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{41}
+	return file_calls_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *StoreRead) GetOp() string {
@@ -2681,7 +2765,7 @@ type StoreData struct {
 
 func (x *StoreData) Reset() {
 	*x = StoreData{}
-	mi := &file_calls_proto_msgTypes[42]
+	mi := &file_calls_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2693,7 +2777,7 @@ func (x *StoreData) String() string {
 func (*StoreData) ProtoMessage() {}
 
 func (x *StoreData) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[42]
+	mi := &file_calls_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2706,7 +2790,7 @@ func (x *StoreData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreData.ProtoReflect.Descriptor instead.
 func (*StoreData) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{42}
+	return file_calls_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *StoreData) GetData() []byte {
@@ -2747,7 +2831,7 @@ type StoreObject struct {
 
 func (x *StoreObject) Reset() {
 	*x = StoreObject{}
-	mi := &file_calls_proto_msgTypes[43]
+	mi := &file_calls_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2759,7 +2843,7 @@ func (x *StoreObject) String() string {
 func (*StoreObject) ProtoMessage() {}
 
 func (x *StoreObject) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[43]
+	mi := &file_calls_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2772,7 +2856,7 @@ func (x *StoreObject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreObject.ProtoReflect.Descriptor instead.
 func (*StoreObject) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{43}
+	return file_calls_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *StoreObject) GetKey() string {
@@ -2799,7 +2883,7 @@ type Platform struct {
 
 func (x *Platform) Reset() {
 	*x = Platform{}
-	mi := &file_calls_proto_msgTypes[44]
+	mi := &file_calls_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2811,7 +2895,7 @@ func (x *Platform) String() string {
 func (*Platform) ProtoMessage() {}
 
 func (x *Platform) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[44]
+	mi := &file_calls_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2824,7 +2908,7 @@ func (x *Platform) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Platform.ProtoReflect.Descriptor instead.
 func (*Platform) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{44}
+	return file_calls_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Platform) GetArchitecture() string {
@@ -2852,7 +2936,7 @@ type EraseAsk struct {
 
 func (x *EraseAsk) Reset() {
 	*x = EraseAsk{}
-	mi := &file_calls_proto_msgTypes[45]
+	mi := &file_calls_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2864,7 +2948,7 @@ func (x *EraseAsk) String() string {
 func (*EraseAsk) ProtoMessage() {}
 
 func (x *EraseAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[45]
+	mi := &file_calls_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2877,7 +2961,7 @@ func (x *EraseAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseAsk.ProtoReflect.Descriptor instead.
 func (*EraseAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{45}
+	return file_calls_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *EraseAsk) GetApp() string {
@@ -2910,7 +2994,7 @@ type EraseAnswer struct {
 
 func (x *EraseAnswer) Reset() {
 	*x = EraseAnswer{}
-	mi := &file_calls_proto_msgTypes[46]
+	mi := &file_calls_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2922,7 +3006,7 @@ func (x *EraseAnswer) String() string {
 func (*EraseAnswer) ProtoMessage() {}
 
 func (x *EraseAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[46]
+	mi := &file_calls_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2935,7 +3019,7 @@ func (x *EraseAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseAnswer.ProtoReflect.Descriptor instead.
 func (*EraseAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{46}
+	return file_calls_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *EraseAnswer) GetFound() bool {
@@ -2956,7 +3040,7 @@ type UsageBatch struct {
 
 func (x *UsageBatch) Reset() {
 	*x = UsageBatch{}
-	mi := &file_calls_proto_msgTypes[47]
+	mi := &file_calls_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2968,7 +3052,7 @@ func (x *UsageBatch) String() string {
 func (*UsageBatch) ProtoMessage() {}
 
 func (x *UsageBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[47]
+	mi := &file_calls_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2981,7 +3065,7 @@ func (x *UsageBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageBatch.ProtoReflect.Descriptor instead.
 func (*UsageBatch) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{47}
+	return file_calls_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *UsageBatch) GetWriter() string {
@@ -3015,7 +3099,7 @@ type FlushUsageAsk struct {
 
 func (x *FlushUsageAsk) Reset() {
 	*x = FlushUsageAsk{}
-	mi := &file_calls_proto_msgTypes[48]
+	mi := &file_calls_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3027,7 +3111,7 @@ func (x *FlushUsageAsk) String() string {
 func (*FlushUsageAsk) ProtoMessage() {}
 
 func (x *FlushUsageAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[48]
+	mi := &file_calls_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3040,7 +3124,7 @@ func (x *FlushUsageAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushUsageAsk.ProtoReflect.Descriptor instead.
 func (*FlushUsageAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{48}
+	return file_calls_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *FlushUsageAsk) GetBefore() int64 {
@@ -3068,7 +3152,7 @@ type VaultAsk struct {
 
 func (x *VaultAsk) Reset() {
 	*x = VaultAsk{}
-	mi := &file_calls_proto_msgTypes[49]
+	mi := &file_calls_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3080,7 +3164,7 @@ func (x *VaultAsk) String() string {
 func (*VaultAsk) ProtoMessage() {}
 
 func (x *VaultAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[49]
+	mi := &file_calls_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3093,7 +3177,7 @@ func (x *VaultAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultAsk.ProtoReflect.Descriptor instead.
 func (*VaultAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{49}
+	return file_calls_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *VaultAsk) GetOp() string {
@@ -3127,7 +3211,7 @@ type VaultAnswer struct {
 
 func (x *VaultAnswer) Reset() {
 	*x = VaultAnswer{}
-	mi := &file_calls_proto_msgTypes[50]
+	mi := &file_calls_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3139,7 +3223,7 @@ func (x *VaultAnswer) String() string {
 func (*VaultAnswer) ProtoMessage() {}
 
 func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[50]
+	mi := &file_calls_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3152,7 +3236,7 @@ func (x *VaultAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultAnswer.ProtoReflect.Descriptor instead.
 func (*VaultAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{50}
+	return file_calls_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *VaultAnswer) GetData() []byte {
@@ -3180,7 +3264,7 @@ type LockAsk struct {
 
 func (x *LockAsk) Reset() {
 	*x = LockAsk{}
-	mi := &file_calls_proto_msgTypes[51]
+	mi := &file_calls_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3192,7 +3276,7 @@ func (x *LockAsk) String() string {
 func (*LockAsk) ProtoMessage() {}
 
 func (x *LockAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[51]
+	mi := &file_calls_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3205,7 +3289,7 @@ func (x *LockAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LockAsk.ProtoReflect.Descriptor instead.
 func (*LockAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{51}
+	return file_calls_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *LockAsk) GetName() string {
@@ -3238,7 +3322,7 @@ type LockAnswer struct {
 
 func (x *LockAnswer) Reset() {
 	*x = LockAnswer{}
-	mi := &file_calls_proto_msgTypes[52]
+	mi := &file_calls_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3250,7 +3334,7 @@ func (x *LockAnswer) String() string {
 func (*LockAnswer) ProtoMessage() {}
 
 func (x *LockAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[52]
+	mi := &file_calls_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3263,7 +3347,7 @@ func (x *LockAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LockAnswer.ProtoReflect.Descriptor instead.
 func (*LockAnswer) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{52}
+	return file_calls_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *LockAnswer) GetHeld() bool {
@@ -3283,7 +3367,7 @@ type CopyAsk struct {
 
 func (x *CopyAsk) Reset() {
 	*x = CopyAsk{}
-	mi := &file_calls_proto_msgTypes[53]
+	mi := &file_calls_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3295,7 +3379,7 @@ func (x *CopyAsk) String() string {
 func (*CopyAsk) ProtoMessage() {}
 
 func (x *CopyAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_calls_proto_msgTypes[53]
+	mi := &file_calls_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3308,7 +3392,7 @@ func (x *CopyAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyAsk.ProtoReflect.Descriptor instead.
 func (*CopyAsk) Descriptor() ([]byte, []int) {
-	return file_calls_proto_rawDescGZIP(), []int{53}
+	return file_calls_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *CopyAsk) GetHost() *HostRef {
@@ -3516,14 +3600,22 @@ const file_calls_proto_rawDesc = "" +
 	"\tSearchAsk\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"7\n" +
 	"\bFindings\x12+\n" +
-	"\bfindings\x18\x01 \x03(\v2\x0f.torpor.FindingR\bfindings\"\xaa\x01\n" +
+	"\bfindings\x18\x01 \x03(\v2\x0f.torpor.FindingR\bfindings\"\xf1\x01\n" +
 	"\aFinding\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12%\n" +
 	"\x06record\x18\x03 \x01(\v2\r.torpor.ClaimR\x06record\x12\x16\n" +
 	"\x06buried\x18\x04 \x01(\bR\x06buried\x12\x12\n" +
 	"\x04live\x18\x05 \x01(\x04R\x04live\x12\x12\n" +
-	"\x04last\x18\x06 \x01(\x04R\x04last\"s\n" +
+	"\x04last\x18\x06 \x01(\x04R\x04last\x12&\n" +
+	"\x06writer\x18\a \x01(\v2\x0e.torpor.WriterR\x06writer\x12\x1d\n" +
+	"\n" +
+	"written_in\x18\b \x01(\x04R\twrittenIn\"t\n" +
+	"\x06Writer\x12\x18\n" +
+	"\acontent\x18\x01 \x01(\tR\acontent\x12\x14\n" +
+	"\x05trial\x18\x02 \x01(\tR\x05trial\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\x04R\x05since\x12$\n" +
+	"\x04undo\x18\x04 \x01(\v2\x10.torpor.PositionR\x04undo\"s\n" +
 	"\tStoreRead\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\tR\x02op\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
@@ -3615,7 +3707,7 @@ func file_calls_proto_rawDescGZIP() []byte {
 	return file_calls_proto_rawDescData
 }
 
-var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
+var file_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
 var file_calls_proto_goTypes = []any{
 	(*Nothing)(nil),       // 0: torpor.Nothing
 	(*Proposal)(nil),      // 1: torpor.Proposal
@@ -3658,140 +3750,143 @@ var file_calls_proto_goTypes = []any{
 	(*SearchAsk)(nil),     // 38: torpor.SearchAsk
 	(*Findings)(nil),      // 39: torpor.Findings
 	(*Finding)(nil),       // 40: torpor.Finding
-	(*StoreRead)(nil),     // 41: torpor.StoreRead
-	(*StoreData)(nil),     // 42: torpor.StoreData
-	(*StoreObject)(nil),   // 43: torpor.StoreObject
-	(*Platform)(nil),      // 44: torpor.Platform
-	(*EraseAsk)(nil),      // 45: torpor.EraseAsk
-	(*EraseAnswer)(nil),   // 46: torpor.EraseAnswer
-	(*UsageBatch)(nil),    // 47: torpor.UsageBatch
-	(*FlushUsageAsk)(nil), // 48: torpor.FlushUsageAsk
-	(*VaultAsk)(nil),      // 49: torpor.VaultAsk
-	(*VaultAnswer)(nil),   // 50: torpor.VaultAnswer
-	(*LockAsk)(nil),       // 51: torpor.LockAsk
-	(*LockAnswer)(nil),    // 52: torpor.LockAnswer
-	(*CopyAsk)(nil),       // 53: torpor.CopyAsk
-	nil,                   // 54: torpor.Welcome.AddressesEntry
-	(*Call)(nil),          // 55: torpor.Call
-	(*Command)(nil),       // 56: torpor.Command
-	(*Profile)(nil),       // 57: torpor.Profile
-	(*Store)(nil),         // 58: torpor.Store
-	(*HostRef)(nil),       // 59: torpor.HostRef
-	(*Holder)(nil),        // 60: torpor.Holder
-	(*Fence)(nil),         // 61: torpor.Fence
-	(*Stop)(nil),          // 62: torpor.Stop
-	(*Duty)(nil),          // 63: torpor.Duty
-	(*Position)(nil),      // 64: torpor.Position
-	(*ScheduledCall)(nil), // 65: torpor.ScheduledCall
-	(*Claim)(nil),         // 66: torpor.Claim
-	(*Renewal)(nil),       // 67: torpor.Renewal
+	(*Writer)(nil),        // 41: torpor.Writer
+	(*StoreRead)(nil),     // 42: torpor.StoreRead
+	(*StoreData)(nil),     // 43: torpor.StoreData
+	(*StoreObject)(nil),   // 44: torpor.StoreObject
+	(*Platform)(nil),      // 45: torpor.Platform
+	(*EraseAsk)(nil),      // 46: torpor.EraseAsk
+	(*EraseAnswer)(nil),   // 47: torpor.EraseAnswer
+	(*UsageBatch)(nil),    // 48: torpor.UsageBatch
+	(*FlushUsageAsk)(nil), // 49: torpor.FlushUsageAsk
+	(*VaultAsk)(nil),      // 50: torpor.VaultAsk
+	(*VaultAnswer)(nil),   // 51: torpor.VaultAnswer
+	(*LockAsk)(nil),       // 52: torpor.LockAsk
+	(*LockAnswer)(nil),    // 53: torpor.LockAnswer
+	(*CopyAsk)(nil),       // 54: torpor.CopyAsk
+	nil,                   // 55: torpor.Welcome.AddressesEntry
+	(*Call)(nil),          // 56: torpor.Call
+	(*Command)(nil),       // 57: torpor.Command
+	(*Profile)(nil),       // 58: torpor.Profile
+	(*Store)(nil),         // 59: torpor.Store
+	(*HostRef)(nil),       // 60: torpor.HostRef
+	(*Holder)(nil),        // 61: torpor.Holder
+	(*Fence)(nil),         // 62: torpor.Fence
+	(*Stop)(nil),          // 63: torpor.Stop
+	(*Duty)(nil),          // 64: torpor.Duty
+	(*Position)(nil),      // 65: torpor.Position
+	(*ScheduledCall)(nil), // 66: torpor.ScheduledCall
+	(*Claim)(nil),         // 67: torpor.Claim
+	(*Renewal)(nil),       // 68: torpor.Renewal
 }
 var file_calls_proto_depIdxs = []int32{
-	55, // 0: torpor.Proposal.call:type_name -> torpor.Call
-	56, // 1: torpor.Proposal.command:type_name -> torpor.Command
-	57, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
-	58, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
-	54, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
-	59, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
-	60, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
-	59, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
-	60, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
-	61, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
-	62, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
+	56, // 0: torpor.Proposal.call:type_name -> torpor.Call
+	57, // 1: torpor.Proposal.command:type_name -> torpor.Command
+	58, // 2: torpor.JoinAsk.profile:type_name -> torpor.Profile
+	59, // 3: torpor.JoinPreview.store:type_name -> torpor.Store
+	55, // 4: torpor.Welcome.addresses:type_name -> torpor.Welcome.AddressesEntry
+	60, // 5: torpor.WakeAsk.host:type_name -> torpor.HostRef
+	61, // 6: torpor.WakeAsk.holder:type_name -> torpor.Holder
+	60, // 7: torpor.HostAsk.host:type_name -> torpor.HostRef
+	61, // 8: torpor.HostAsk.holder:type_name -> torpor.Holder
+	62, // 9: torpor.HostAsk.fence:type_name -> torpor.Fence
+	63, // 10: torpor.HostAnswer.stop:type_name -> torpor.Stop
 	12, // 11: torpor.HostAnswer.failure:type_name -> torpor.Failure
-	59, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
-	60, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
-	63, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
-	59, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
-	60, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
-	64, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
-	59, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
+	60, // 12: torpor.HostOrder.host:type_name -> torpor.HostRef
+	61, // 13: torpor.HostOrder.holder:type_name -> torpor.Holder
+	64, // 14: torpor.HostOrder.duty:type_name -> torpor.Duty
+	60, // 15: torpor.CompareAsk.host:type_name -> torpor.HostRef
+	61, // 16: torpor.CompareAsk.holder:type_name -> torpor.Holder
+	65, // 17: torpor.CompareAsk.point:type_name -> torpor.Position
+	60, // 18: torpor.DescribeAsk.hosts:type_name -> torpor.HostRef
 	18, // 19: torpor.Descriptions.hosts:type_name -> torpor.Description
 	12, // 20: torpor.Description.failure:type_name -> torpor.Failure
 	19, // 21: torpor.Description.data:type_name -> torpor.DataStatus
-	64, // 22: torpor.DataStatus.position:type_name -> torpor.Position
+	65, // 22: torpor.DataStatus.position:type_name -> torpor.Position
 	20, // 23: torpor.DataStatus.transfer:type_name -> torpor.Transfer
 	23, // 24: torpor.RunningHosts.hosts:type_name -> torpor.RunningHost
-	59, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
-	64, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
+	60, // 25: torpor.RunningHost.host:type_name -> torpor.HostRef
+	65, // 26: torpor.RunningHost.saved:type_name -> torpor.Position
 	25, // 27: torpor.Census.hosts:type_name -> torpor.CountedHost
 	26, // 28: torpor.Census.wakes:type_name -> torpor.TimedWake
-	59, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
+	60, // 29: torpor.CountedHost.host:type_name -> torpor.HostRef
 	18, // 30: torpor.CountedHost.description:type_name -> torpor.Description
 	28, // 31: torpor.LogsAsk.query:type_name -> torpor.LogQuery
 	30, // 32: torpor.LogBatch.lines:type_name -> torpor.HostLine
 	33, // 33: torpor.Examination.hosts:type_name -> torpor.Symptoms
-	59, // 34: torpor.Symptoms.host:type_name -> torpor.HostRef
-	59, // 35: torpor.TestAsk.host:type_name -> torpor.HostRef
-	60, // 36: torpor.TestAsk.holder:type_name -> torpor.Holder
+	60, // 34: torpor.Symptoms.host:type_name -> torpor.HostRef
+	60, // 35: torpor.TestAsk.host:type_name -> torpor.HostRef
+	61, // 36: torpor.TestAsk.holder:type_name -> torpor.Holder
 	12, // 37: torpor.TestResult.failure:type_name -> torpor.Failure
-	60, // 38: torpor.PostAsk.holder:type_name -> torpor.Holder
-	65, // 39: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
-	59, // 40: torpor.Job.host:type_name -> torpor.HostRef
-	63, // 41: torpor.Job.duty:type_name -> torpor.Duty
-	60, // 42: torpor.Job.node:type_name -> torpor.Holder
+	61, // 38: torpor.PostAsk.holder:type_name -> torpor.Holder
+	66, // 39: torpor.PostAsk.call:type_name -> torpor.ScheduledCall
+	60, // 40: torpor.Job.host:type_name -> torpor.HostRef
+	64, // 41: torpor.Job.duty:type_name -> torpor.Duty
+	61, // 42: torpor.Job.node:type_name -> torpor.Holder
 	40, // 43: torpor.Findings.findings:type_name -> torpor.Finding
-	66, // 44: torpor.Finding.record:type_name -> torpor.Claim
-	43, // 45: torpor.StoreData.objects:type_name -> torpor.StoreObject
-	59, // 46: torpor.CopyAsk.host:type_name -> torpor.HostRef
-	60, // 47: torpor.CopyAsk.holder:type_name -> torpor.Holder
-	1,  // 48: torpor.Peer.Propose:input_type -> torpor.Proposal
-	4,  // 49: torpor.Peer.Sync:input_type -> torpor.SyncAsk
-	67, // 50: torpor.Peer.Renew:input_type -> torpor.Renewal
-	5,  // 51: torpor.Peer.Preview:input_type -> torpor.JoinAsk
-	5,  // 52: torpor.Peer.Join:input_type -> torpor.JoinAsk
-	8,  // 53: torpor.Peer.Wake:input_type -> torpor.WakeAsk
-	10, // 54: torpor.Peer.Ask:input_type -> torpor.HostAsk
-	13, // 55: torpor.Peer.Order:input_type -> torpor.HostOrder
-	14, // 56: torpor.Peer.Compare:input_type -> torpor.CompareAsk
-	16, // 57: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
-	21, // 58: torpor.Peer.Running:input_type -> torpor.RunningAsk
-	0,  // 59: torpor.Peer.TakeCensus:input_type -> torpor.Nothing
-	27, // 60: torpor.Peer.ReadLogs:input_type -> torpor.LogsAsk
-	31, // 61: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
-	34, // 62: torpor.Peer.Test:input_type -> torpor.TestAsk
-	36, // 63: torpor.Peer.Post:input_type -> torpor.PostAsk
-	53, // 64: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
-	37, // 65: torpor.Peer.Tend:input_type -> torpor.Job
-	38, // 66: torpor.Peer.Search:input_type -> torpor.SearchAsk
-	41, // 67: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
-	0,  // 68: torpor.Peer.DescribePlatform:input_type -> torpor.Nothing
-	45, // 69: torpor.Peer.EraseCopies:input_type -> torpor.EraseAsk
-	49, // 70: torpor.Peer.Vault:input_type -> torpor.VaultAsk
-	51, // 71: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
-	47, // 72: torpor.Peer.PutUsage:input_type -> torpor.UsageBatch
-	48, // 73: torpor.Peer.FlushUsage:input_type -> torpor.FlushUsageAsk
-	2,  // 74: torpor.Peer.Propose:output_type -> torpor.Verdict
-	3,  // 75: torpor.Peer.Sync:output_type -> torpor.Progress
-	3,  // 76: torpor.Peer.Renew:output_type -> torpor.Progress
-	6,  // 77: torpor.Peer.Preview:output_type -> torpor.JoinPreview
-	7,  // 78: torpor.Peer.Join:output_type -> torpor.Welcome
-	9,  // 79: torpor.Peer.Wake:output_type -> torpor.Woken
-	11, // 80: torpor.Peer.Ask:output_type -> torpor.HostAnswer
-	0,  // 81: torpor.Peer.Order:output_type -> torpor.Nothing
-	15, // 82: torpor.Peer.Compare:output_type -> torpor.Comparison
-	17, // 83: torpor.Peer.Describe:output_type -> torpor.Descriptions
-	22, // 84: torpor.Peer.Running:output_type -> torpor.RunningHosts
-	24, // 85: torpor.Peer.TakeCensus:output_type -> torpor.Census
-	29, // 86: torpor.Peer.ReadLogs:output_type -> torpor.LogBatch
-	32, // 87: torpor.Peer.Examine:output_type -> torpor.Examination
-	35, // 88: torpor.Peer.Test:output_type -> torpor.TestResult
-	0,  // 89: torpor.Peer.Post:output_type -> torpor.Nothing
-	0,  // 90: torpor.Peer.CopyAhead:output_type -> torpor.Nothing
-	0,  // 91: torpor.Peer.Tend:output_type -> torpor.Nothing
-	39, // 92: torpor.Peer.Search:output_type -> torpor.Findings
-	42, // 93: torpor.Peer.ReadStore:output_type -> torpor.StoreData
-	44, // 94: torpor.Peer.DescribePlatform:output_type -> torpor.Platform
-	46, // 95: torpor.Peer.EraseCopies:output_type -> torpor.EraseAnswer
-	50, // 96: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
-	52, // 97: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
-	0,  // 98: torpor.Peer.PutUsage:output_type -> torpor.Nothing
-	0,  // 99: torpor.Peer.FlushUsage:output_type -> torpor.Nothing
-	74, // [74:100] is the sub-list for method output_type
-	48, // [48:74] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	67, // 44: torpor.Finding.record:type_name -> torpor.Claim
+	41, // 45: torpor.Finding.writer:type_name -> torpor.Writer
+	65, // 46: torpor.Writer.undo:type_name -> torpor.Position
+	44, // 47: torpor.StoreData.objects:type_name -> torpor.StoreObject
+	60, // 48: torpor.CopyAsk.host:type_name -> torpor.HostRef
+	61, // 49: torpor.CopyAsk.holder:type_name -> torpor.Holder
+	1,  // 50: torpor.Peer.Propose:input_type -> torpor.Proposal
+	4,  // 51: torpor.Peer.Sync:input_type -> torpor.SyncAsk
+	68, // 52: torpor.Peer.Renew:input_type -> torpor.Renewal
+	5,  // 53: torpor.Peer.Preview:input_type -> torpor.JoinAsk
+	5,  // 54: torpor.Peer.Join:input_type -> torpor.JoinAsk
+	8,  // 55: torpor.Peer.Wake:input_type -> torpor.WakeAsk
+	10, // 56: torpor.Peer.Ask:input_type -> torpor.HostAsk
+	13, // 57: torpor.Peer.Order:input_type -> torpor.HostOrder
+	14, // 58: torpor.Peer.Compare:input_type -> torpor.CompareAsk
+	16, // 59: torpor.Peer.Describe:input_type -> torpor.DescribeAsk
+	21, // 60: torpor.Peer.Running:input_type -> torpor.RunningAsk
+	0,  // 61: torpor.Peer.TakeCensus:input_type -> torpor.Nothing
+	27, // 62: torpor.Peer.ReadLogs:input_type -> torpor.LogsAsk
+	31, // 63: torpor.Peer.Examine:input_type -> torpor.ExamineAsk
+	34, // 64: torpor.Peer.Test:input_type -> torpor.TestAsk
+	36, // 65: torpor.Peer.Post:input_type -> torpor.PostAsk
+	54, // 66: torpor.Peer.CopyAhead:input_type -> torpor.CopyAsk
+	37, // 67: torpor.Peer.Tend:input_type -> torpor.Job
+	38, // 68: torpor.Peer.Search:input_type -> torpor.SearchAsk
+	42, // 69: torpor.Peer.ReadStore:input_type -> torpor.StoreRead
+	0,  // 70: torpor.Peer.DescribePlatform:input_type -> torpor.Nothing
+	46, // 71: torpor.Peer.EraseCopies:input_type -> torpor.EraseAsk
+	50, // 72: torpor.Peer.Vault:input_type -> torpor.VaultAsk
+	52, // 73: torpor.Peer.LockOrder:input_type -> torpor.LockAsk
+	48, // 74: torpor.Peer.PutUsage:input_type -> torpor.UsageBatch
+	49, // 75: torpor.Peer.FlushUsage:input_type -> torpor.FlushUsageAsk
+	2,  // 76: torpor.Peer.Propose:output_type -> torpor.Verdict
+	3,  // 77: torpor.Peer.Sync:output_type -> torpor.Progress
+	3,  // 78: torpor.Peer.Renew:output_type -> torpor.Progress
+	6,  // 79: torpor.Peer.Preview:output_type -> torpor.JoinPreview
+	7,  // 80: torpor.Peer.Join:output_type -> torpor.Welcome
+	9,  // 81: torpor.Peer.Wake:output_type -> torpor.Woken
+	11, // 82: torpor.Peer.Ask:output_type -> torpor.HostAnswer
+	0,  // 83: torpor.Peer.Order:output_type -> torpor.Nothing
+	15, // 84: torpor.Peer.Compare:output_type -> torpor.Comparison
+	17, // 85: torpor.Peer.Describe:output_type -> torpor.Descriptions
+	22, // 86: torpor.Peer.Running:output_type -> torpor.RunningHosts
+	24, // 87: torpor.Peer.TakeCensus:output_type -> torpor.Census
+	29, // 88: torpor.Peer.ReadLogs:output_type -> torpor.LogBatch
+	32, // 89: torpor.Peer.Examine:output_type -> torpor.Examination
+	35, // 90: torpor.Peer.Test:output_type -> torpor.TestResult
+	0,  // 91: torpor.Peer.Post:output_type -> torpor.Nothing
+	0,  // 92: torpor.Peer.CopyAhead:output_type -> torpor.Nothing
+	0,  // 93: torpor.Peer.Tend:output_type -> torpor.Nothing
+	39, // 94: torpor.Peer.Search:output_type -> torpor.Findings
+	43, // 95: torpor.Peer.ReadStore:output_type -> torpor.StoreData
+	45, // 96: torpor.Peer.DescribePlatform:output_type -> torpor.Platform
+	47, // 97: torpor.Peer.EraseCopies:output_type -> torpor.EraseAnswer
+	51, // 98: torpor.Peer.Vault:output_type -> torpor.VaultAnswer
+	53, // 99: torpor.Peer.LockOrder:output_type -> torpor.LockAnswer
+	0,  // 100: torpor.Peer.PutUsage:output_type -> torpor.Nothing
+	0,  // 101: torpor.Peer.FlushUsage:output_type -> torpor.Nothing
+	76, // [76:102] is the sub-list for method output_type
+	50, // [50:76] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_calls_proto_init() }
@@ -3807,7 +3902,7 @@ func file_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_calls_proto_rawDesc), len(file_calls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   55,
+			NumMessages:   56,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -3335,6 +3335,10 @@ type CreateHost struct {
 	Aliases       []string               `protobuf:"bytes,8,rep,name=aliases,proto3" json:"aliases,omitempty"`
 	Labels        []*Label               `protobuf:"bytes,9,rep,name=labels,proto3" json:"labels,omitempty"`
 	Settings      *Settings              `protobuf:"bytes,10,opt,name=settings,proto3" json:"settings,omitempty"`
+	Good          string                 `protobuf:"bytes,11,opt,name=good,proto3" json:"good,omitempty"`
+	BoundTo       string                 `protobuf:"bytes,12,opt,name=bound_to,json=boundTo,proto3" json:"bound_to,omitempty"`
+	Pin           string                 `protobuf:"bytes,13,opt,name=pin,proto3" json:"pin,omitempty"`
+	Hold          string                 `protobuf:"bytes,14,opt,name=hold,proto3" json:"hold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3437,6 +3441,34 @@ func (x *CreateHost) GetSettings() *Settings {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *CreateHost) GetGood() string {
+	if x != nil {
+		return x.Good
+	}
+	return ""
+}
+
+func (x *CreateHost) GetBoundTo() string {
+	if x != nil {
+		return x.BoundTo
+	}
+	return ""
+}
+
+func (x *CreateHost) GetPin() string {
+	if x != nil {
+		return x.Pin
+	}
+	return ""
+}
+
+func (x *CreateHost) GetHold() string {
+	if x != nil {
+		return x.Hold
+	}
+	return ""
 }
 
 type ChangeHost struct {
@@ -7044,7 +7076,7 @@ const file_log_proto_rawDesc = "" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\tR\acontent\"\x1f\n" +
 	"\tDeleteApp\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xbe\x02\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x93\x03\n" +
 	"\n" +
 	"CreateHost\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12\x10\n" +
@@ -7057,7 +7089,11 @@ const file_log_proto_rawDesc = "" +
 	"\aaliases\x18\b \x03(\tR\aaliases\x12%\n" +
 	"\x06labels\x18\t \x03(\v2\r.torpor.LabelR\x06labels\x12,\n" +
 	"\bsettings\x18\n" +
-	" \x01(\v2\x10.torpor.SettingsR\bsettings\"\xd0\x01\n" +
+	" \x01(\v2\x10.torpor.SettingsR\bsettings\x12\x12\n" +
+	"\x04good\x18\v \x01(\tR\x04good\x12\x19\n" +
+	"\bbound_to\x18\f \x01(\tR\aboundTo\x12\x10\n" +
+	"\x03pin\x18\r \x01(\tR\x03pin\x12\x12\n" +
+	"\x04hold\x18\x0e \x01(\tR\x04hold\"\xd0\x01\n" +
 	"\n" +
 	"ChangeHost\x12#\n" +
 	"\x04host\x18\x01 \x01(\v2\x0f.torpor.HostRefR\x04host\x12,\n" +

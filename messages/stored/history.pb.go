@@ -270,11 +270,16 @@ func (x *Index) GetChanges() []*Change {
 }
 
 type Meta struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Build         string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
-	Migrated      []string               `protobuf:"bytes,2,rep,name=migrated,proto3" json:"migrated,omitempty"`
-	Trial         string                 `protobuf:"bytes,3,opt,name=trial,proto3" json:"trial,omitempty"`
-	Rewrites      uint64                 `protobuf:"varint,4,opt,name=rewrites,proto3" json:"rewrites,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Build    string                 `protobuf:"bytes,1,opt,name=build,proto3" json:"build,omitempty"`
+	Migrated []string               `protobuf:"bytes,2,rep,name=migrated,proto3" json:"migrated,omitempty"`
+	Trial    string                 `protobuf:"bytes,3,opt,name=trial,proto3" json:"trial,omitempty"`
+	Rewrites uint64                 `protobuf:"varint,4,opt,name=rewrites,proto3" json:"rewrites,omitempty"`
+	// The version of the host's claim at which the last trial of new content began.
+	Since uint64 `protobuf:"varint,5,opt,name=since,proto3" json:"since,omitempty"`
+	// The point before that trial, until the trial admits clients.
+	UndoEpoch     uint64 `protobuf:"varint,6,opt,name=undo_epoch,json=undoEpoch,proto3" json:"undo_epoch,omitempty"`
+	UndoRound     uint64 `protobuf:"varint,7,opt,name=undo_round,json=undoRound,proto3" json:"undo_round,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -333,6 +338,27 @@ func (x *Meta) GetTrial() string {
 func (x *Meta) GetRewrites() uint64 {
 	if x != nil {
 		return x.Rewrites
+	}
+	return 0
+}
+
+func (x *Meta) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Meta) GetUndoEpoch() uint64 {
+	if x != nil {
+		return x.UndoEpoch
+	}
+	return 0
+}
+
+func (x *Meta) GetUndoRound() uint64 {
+	if x != nil {
+		return x.UndoRound
 	}
 	return 0
 }
@@ -825,12 +851,17 @@ const file_stored_history_proto_rawDesc = "" +
 	"\x05Index\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.torpor.stored.MetaR\x04meta\x12,\n" +
 	"\x06pieces\x18\x02 \x03(\v2\x14.torpor.stored.PieceR\x06pieces\x12/\n" +
-	"\achanges\x18\x03 \x03(\v2\x15.torpor.stored.ChangeR\achanges\"j\n" +
+	"\achanges\x18\x03 \x03(\v2\x15.torpor.stored.ChangeR\achanges\"\xbe\x01\n" +
 	"\x04Meta\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\tR\x05build\x12\x1a\n" +
 	"\bmigrated\x18\x02 \x03(\tR\bmigrated\x12\x14\n" +
 	"\x05trial\x18\x03 \x01(\tR\x05trial\x12\x1a\n" +
-	"\brewrites\x18\x04 \x01(\x04R\brewrites\"\x84\x01\n" +
+	"\brewrites\x18\x04 \x01(\x04R\brewrites\x12\x14\n" +
+	"\x05since\x18\x05 \x01(\x04R\x05since\x12\x1d\n" +
+	"\n" +
+	"undo_epoch\x18\x06 \x01(\x04R\tundoEpoch\x12\x1d\n" +
+	"\n" +
+	"undo_round\x18\a \x01(\x04R\tundoRound\"\x84\x01\n" +
 	"\x05Piece\x12\x16\n" +
 	"\x06object\x18\x01 \x01(\rR\x06object\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x1f\n" +

@@ -62,7 +62,7 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 	if err != nil {
 		return err
 	}
-	if after.Record().Outdates(before.Record()) && !after.Leaving() {
+	if tx.outdatesRecord(*before, after) && !after.Leaving() {
 		after = after.RewriteRecord()
 	}
 	after = after.Without(func(d claim.Duty) bool { return tx.Obsolete(&after, d) })
@@ -77,6 +77,11 @@ func (tx *txn) change(ref HostRef, step func(claim.Claim) (claim.Claim, error)) 
 	tx.leave(&after)
 	tx.forget(before)
 	return nil
+}
+
+func (s *State) outdatesRecord(before, after claim.Claim) bool {
+	was, is := before.Record(), after.Record()
+	return is.Outdates(was) || is.BoundTo != was.BoundTo && s.HasRolloutRules()
 }
 
 // forget removes a host, and ends all that waits for it.

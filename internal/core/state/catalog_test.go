@@ -38,7 +38,7 @@ func TestARebuiltHostHasItsNewestRecordAndItsHighestLiveEpochInAnyRegion(t *test
 	east, west := found(newer, 3), found(recordOf(second, "west", 5), 4)
 	east.Last = 6
 	for _, findings := range [][]Finding{{east, west}, {west, east}} {
-		c := RecoverClaim(findings)
+		c := new(State).RecoverClaim(findings)
 		if c.Region != "west" || c.Source.Epoch != 4 || !c.Stopped || c.Attempt != 6+epochGap || c.Version != 10 || c.Malformed() != nil {
 			t.Errorf("got %+v", c)
 		}
@@ -49,7 +49,7 @@ func TestARecordThatKnowsOfMoreThanTheStoreShowsIsNotRebuiltBlankOrOld(t *testin
 	record := recordOf(second, "east", 1)
 	record.Source = claim.Position{Epoch: 4, Round: 17}
 	for _, live := range []uint64{0, 3, 4} {
-		equal(t, "source", RecoverClaim([]Finding{found(record, live)}).Source, record.Source)
+		equal(t, "source", new(State).RecoverClaim([]Finding{found(record, live)}).Source, record.Source)
 	}
 }
 

@@ -23,6 +23,9 @@ type CreateHost struct {
 	Aliases  []string
 	Labels   claim.Labels
 	Settings config.Settings
+	// These are set only for a copy, and are as in claim.Builds.
+	Good, BoundTo, Pin buildid.ID
+	Hold               claim.RolloutHold
 }
 
 func (cmd CreateHost) apply(tx *txn) error {
@@ -72,8 +75,16 @@ func (cmd CreateHost) claimName(tx *txn) error {
 	return tx.add(&c)
 }
 
-// furnish gives a new claim its variables, aliases, labels and settings.
+// furnish gives a new claim its builds, variables, aliases, labels and settings.
 func (cmd CreateHost) furnish(tx *txn, c claim.Claim) (_ claim.Claim, err error) {
+	for _, id := range []buildid.ID{cmd.Good, cmd.BoundTo, cmd.Pin} {
+		if build, known := tx.Build(id); !id.IsZero() && (!known || build.Config.Name != c.App) {
+			return c, fault.New(fault.Stale, "the app of %s no longer has build %.12s; try again", c.Name, id)
+		}
+	}
+	c.Builds = claim.Builds{Good: cmd.Good, BoundTo: cmd.BoundTo, Pin: cmd.Pin, Hold: cmd.Hold}
+	// The first wake of a host that has a build commits nothing.
+	c.Used = !c.Base().IsZero()
 	c.Env, err = changeEnv(nil, cmd.Env, nil)
 	if err != nil {
 		return c, err

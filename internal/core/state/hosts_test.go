@@ -95,7 +95,7 @@ func TestADeleteNeedsNoEvidenceOnlyFromAHolderWhoseFenceIsVerified(t *testing.T)
 		refuses(fault.Stale, Park{Host: second}).do(park).owes(second, "erase east")
 }
 
-func adopt(findings ...Finding) Adopt { return Adopt{RecoverClaim(findings)} }
+func adopt(findings ...Finding) Adopt { return Adopt{new(State).RecoverClaim(findings)} }
 
 func TestAdoptGivesARecordAClaimAndNotesEveryNodeAndRegionWithItsData(t *testing.T) {
 	record := recordOf(imported, "east", 1)

@@ -17,7 +17,6 @@ var transient = map[string]string{
 	"Standby":      "a recovered cluster has new nodes",
 	"Trial":        "a recovery ends trials, and the record names the build that the data belongs to",
 	"Last":         "a recovery forgets the point to roll back to",
-	"BoundTo":      "a recovery derives it from the record's build and the app's",
 	"Return":       "a recovery ends rollbacks",
 	"Permit":       "the operator can ask for the retry again",
 	"Released":     "the operator can release the host again",
@@ -31,7 +30,6 @@ var transient = map[string]string{
 	"GivenUp":      "it only explains a transition that is over",
 	"Restarts":     "a recovered host has a fresh restart budget",
 	"Exhausted":    "a recovered host has a fresh restart budget",
-	"Transition":   "a recovery ends transitions",
 	"Duties":       "a recovery derives them from what the stores contain",
 }
 
@@ -55,6 +53,8 @@ func fullyRecorded() *claim.Claim {
 	c := recordOf(second, "east", 9)
 	c.Aliases, c.Serial, c.CreateKey, c.CreatedAt = []string{"alias.test"}, 80, "key", ledgerTime
 	c.Good, c.Pin, c.Hold = buildid.Parse("old"), buildid.Parse("new"), claim.EveryRollout
+	c.BoundTo = buildid.Parse("old")
+	c.Transition = claim.Restoring{Tag: claim.Tag{ID: "back", Since: 8}, Point: base, Build: buildid.Parse("new")}
 	c.Env = []claim.Variable{{Name: "A", Value: "1"}}
 	c.Labels, c.Settings = claim.Labels{{Key: "plan", Value: "pro"}}, &config.Settings{Idle: config.Never}
 	c.Source = claim.Position{Epoch: 4, Round: 17}
@@ -95,7 +95,11 @@ func TestAChangeToARecordedFieldOutdatesTheRecordExceptForProgress(t *testing.T)
 	for name := range fieldsOf[claim.Record]() {
 		cleared := fullyRecorded()
 		fieldOf(cleared, name).SetZero()
-		progress := name == "Source" || name == "Version"
+		if name == "Good" {
+			cleared.BoundTo = buildid.ID{}
+		}
+		// The data belongs to the same build without the bond, whose own change is tested with the state.
+		progress := name == "Source" || name == "Version" || name == "Transition" || name == "BoundTo"
 		equal(t, "a rewrite after clearing "+name, cleared.Record().Outdates(full.Record()), !progress)
 		equal(t, "a rewrite after setting "+name, full.Record().Outdates(cleared.Record()), !progress && name != "Good")
 	}

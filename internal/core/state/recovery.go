@@ -25,6 +25,9 @@ type Finding struct {
 	Buried bool
 	// Live is the highest epoch that has been the source, and Last the highest that has any object.
 	Live, Last uint64
+	// Writer is that of the newest point of the epoch WrittenIn, which is the highest that Live or Record names.
+	Writer    claim.Writer
+	WrittenIn uint64
 }
 
 // ByIncarnation groups findings.
@@ -38,13 +41,8 @@ func ByIncarnation(findings []Finding) (groups [][]Finding) {
 	return groups
 }
 
-// RecoverClaim returns the claim that the findings for one incarnation add up to,
-// or nil for a host that was deleted or never created. A move may have left
-// data in two regions; the highest live epoch is the host's.
-func RecoverClaim(findings []Finding) *claim.Claim {
-	var record *claim.Claim
-	var home Finding
-	var last uint64
+// newestRecord returns nil for a host that was deleted or never created.
+func newestRecord(findings []Finding) (record *claim.Claim) {
 	for _, f := range findings {
 		if f.Buried {
 			return nil
@@ -52,21 +50,73 @@ func RecoverClaim(findings []Finding) *claim.Claim {
 		if f.Record != nil && (record == nil || f.Record.Version > record.Version) {
 			record = f.Record
 		}
+	}
+	return record
+}
+
+// RecoverClaim returns the claim that the findings for one incarnation add up to,
+// or nil for a host that was deleted or never created. A move may have left
+// data in two regions; the highest live epoch is the host's.
+func (s *State) RecoverClaim(findings []Finding) *claim.Claim {
+	record := newestRecord(findings)
+	if record == nil {
+		return nil
+	}
+	var home Finding
+	var last uint64
+	for _, f := range findings {
 		if f.Live > home.Live {
 			home = f
 		}
 		last = max(last, f.Last)
-	}
-	if record == nil {
-		return nil
 	}
 	c := *record
 	// A record that knows of more than the store shows makes the wake refuse, rather than start blank or old.
 	if home.Live > c.Source.Epoch {
 		c.Region, c.Source = home.Region, claim.Position{Epoch: home.Live, Round: 1}
 	}
+	var writer claim.Writer
+	for _, f := range findings {
+		if f.Region == c.Region && f.WrittenIn == c.Source.Epoch {
+			writer = f.Writer
+		}
+	}
+	// Later records must count as newer than what the data says.
+	c.Version = max(c.Version, writer.Since)
+	c = s.fitToData(c, record, writer)
 	c.Attempt, c.Version = max(last, c.Source.Epoch)+epochGap, c.Version+1
 	return withStrays(&c, findings)
+}
+
+// fitToData keeps a recovered host from starting an older build on data that a newer one has changed, whatever its record has missed.
+func (s *State) fitToData(c claim.Claim, record *claim.Claim, writer claim.Writer) claim.Claim {
+	app, _ := s.apps.get(c.App)
+	wrote, known := s.buildWith(app, writer.Content, c.Pin)
+	restoring, returning := record.Transition.(claim.Restoring)
+	c.Transition = nil
+	if returning && c.Source.Epoch != record.Source.Epoch {
+		// The restore has begun its epoch, and so is over.
+		record = new(*record)
+		record.Transition, returning = nil, false
+	}
+	// A host that has run no other build needs no trial of the one that it is meant to run.
+	expected := cmp.Or(c.Base(), app.Wanted(&c)).Content() == writer.Content
+	switch {
+	case c.Unfinished(writer):
+		c = c.UndoUnfinished(writer, cmp.Or(wrote, buildid.New(writer.Content, "")))
+	case returning && writer.Since <= record.Version:
+		c.Transition = restoring
+	case known && !expected && !record.Knows(writer):
+		c.Good, c.BoundTo = wrote, buildid.ID{}
+		c = c.RewriteRecord()
+	}
+	if _, known := s.Build(c.BoundTo); !known {
+		c.BoundTo = buildid.ID{}
+	} else if s.serialOf(c.Good) > s.serialOf(app.Build) {
+		// The way back from the bond must not end at another build that is ahead of the app.
+		c.Good = app.Build
+	}
+	return c
 }
 
 // Recovered returns the first state of a cluster that takes over from the one
@@ -86,14 +136,19 @@ func (s *State) Recovered(clusterID string, findings []Finding, now time.Time) (
 			// Its first host may have served before the catalog heard that the build passed.
 			app.Build = app.Rollout.Build
 		}
-		app.Rollout = rollout.Rollout{ID: app.Rollout.ID, Build: app.Build, Phase: rollout.Done, StartedAt: app.Rollout.StartedAt}
+		ended := rollout.Rollout{ID: app.Rollout.ID, Build: app.Build, Phase: rollout.Done, StartedAt: app.Rollout.StartedAt}
+		if !app.Build.IsZero() && !app.Rollout.Build.IsZero() && !app.Rollout.Build.SameContent(app.Build) {
+			// A rollback then frees the hosts that are bound to that build, and does not withdraw the app's.
+			ended.Build, ended.Phase = app.Rollout.Build, rollout.RolledBack
+		}
+		app.Rollout = ended
 		app.Beta = app.Beta.Fail("", "recovered", "the cluster was recovered while the beta ran")
 		next.putApp(app)
 		next.retime(app, now)
 	}
 	var rebuilt []*claim.Claim
 	for _, of := range ByIncarnation(findings) {
-		if c := RecoverClaim(of); c != nil {
+		if c := next.RecoverClaim(of); c != nil {
 			rebuilt = append(rebuilt, c)
 		} else {
 			next.leaveUnclaimed(of, now)
@@ -206,7 +261,10 @@ func (cmd Adopt) apply(tx *txn) error {
 		_, taken := tx.Resolve(alias)
 		return taken
 	})
-	c.Holder, c.Transition, c.Serial = claim.Holder{}, nil, tx.nextSerial()
+	c.Holder, c.Serial = claim.Holder{}, tx.nextSerial()
+	if _, restoring := c.Transition.(claim.Restoring); !restoring || !tx.HasRolloutRules() {
+		c.Transition = nil
+	}
 	c = c.Without(func(d claim.Duty) bool {
 		_, known := tx.Region(d.Region)
 		return !known

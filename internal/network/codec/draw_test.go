@@ -158,7 +158,7 @@ var hostDraws = []draw{
 		if alias := evenly(d, allNames); alias != host.Name {
 			found.Record.Aliases = []string{alias}
 		}
-		return state.Adopt{Host: state.RecoverClaim([]state.Finding{found, {Region: d.region(), Incarnation: host.Incarnation, Live: 1, Last: 1}})}
+		return state.Adopt{Host: d.s.RecoverClaim([]state.Finding{found, {Region: d.region(), Incarnation: host.Incarnation, Live: 1, Last: 1}})}
 	},
 	onHost(steadyHost, func(d dice, _ *claim.Claim, host ref) state.Command {
 		return state.Enqueue{Host: host, Action: queue.Destroy, Key: d.fresh, Purge: d.flip(), IfUnused: d.flip()}

@@ -87,8 +87,8 @@ func (f *filler) fills(of reflect.Type, field reflect.StructField) bool {
 var addedFields = map[reflect.Type][]string{
 	reflect.TypeFor[config.Data]():      {"Trailing", "Standby"},
 	reflect.TypeFor[claim.Claim]():      {"Standby", "Labels", "Settings"},
-	reflect.TypeFor[state.CreateHost](): {"Env", "Aliases", "Labels", "Settings"},
 	reflect.TypeFor[state.Meta]():       {"FormerLedgers"},
+	reflect.TypeFor[state.CreateHost](): {"Env", "Aliases", "Labels", "Settings", "Good", "BoundTo", "Pin", "Hold"},
 	reflect.TypeFor[state.SetEnv]():     {"NewApp"},
 }
 

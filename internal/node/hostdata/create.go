@@ -1,10 +1,12 @@
 package hostdata
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"torpor/internal/core/claim"
@@ -39,14 +41,54 @@ func (m *Manager) Import(ctx context.Context, create state.CreateHost, archive i
 	return after, err
 }
 
-// Copy creates a host whose data is a point of another, as Read chooses it.
+// Copy creates a host whose data is a point of another, and which starts no older build than that data allows. The zero position stands for the newest point.
 func (m *Manager) Copy(ctx context.Context, c *claim.Claim, at claim.Position, create state.CreateHost) (after *state.State, from *history.Point, err error) {
+	at, content, err := m.chooseForCopy(ctx, c, at)
+	if err != nil {
+		return nil, nil, err
+	}
 	err = m.Read(ctx, c, at, func(point *history.Point, dir string) error {
 		from = point
-		after, err = m.createWithData(ctx, create, dir, point.Owners(), originOf(point, causeCopy))
+		copied := originOf(point, causeCopy)
+		// The versions and points of the original mean nothing to its copy.
+		copied.meta.Build, copied.meta.Since, copied.meta.Undo = content, 0, claim.Position{}
+		after, err = m.createWithData(ctx, m.cfg.Cluster.State().WithBuildsOfCopy(create, c, content), dir, point.Owners(), copied)
 		return err
 	})
 	return after, from, err
+}
+
+// chooseForCopy returns the point to copy, and the content id of the build that its data belongs to.
+// A point from before a trial admitted clients may be half migrated, so the one before the trial stands in for it.
+func (m *Manager) chooseForCopy(ctx context.Context, c *claim.Claim, at claim.Position) (_ claim.Position, content string, _ error) {
+	hist := m.repository.History(c.Incarnation)
+	defer hist.Pin()()
+	saved := m.Saved(c)
+	point, err := m.load(ctx, c, at)
+	if err != nil {
+		return at, "", coded(err)
+	}
+	writer, base := point.Meta.Writer(), c.Base().Content()
+	newest := point.Epoch == saved.Epoch && point.Round >= saved.Round
+	if writer.Undo.Epoch > 0 && (!newest || c.Unfinished(writer)) {
+		before, err := hist.Load(ctx, writer.Undo)
+		switch {
+		case err == nil && newest:
+			return before.Position, cmp.Or(base, before.Meta.Build), nil
+		case err == nil:
+			return before.Position, before.Meta.Build, nil
+		case fault.CodeOf(err) != fault.NotFound:
+			return at, "", coded(err)
+		}
+	}
+	switch {
+	case newest && c.Knows(writer):
+		return point.Position, base, nil
+	case point.FirstFormat() && writer.Content != base && !slices.Contains(point.Meta.Migrated, writer.Content):
+		// Format 1 also names a build that was only about to start.
+		return point.Position, "", nil
+	}
+	return point.Position, writer.Content, nil
 }
 
 // createWithData uploads the saved folders in dir as the first epoch of a new incarnation, and only then
@@ -61,7 +103,7 @@ func (m *Manager) createWithData(ctx context.Context, create state.CreateHost, d
 	var bytes int64
 	err := m.scratch(func(work string) error {
 		opts := replica.Options{
-			Root: dir, Work: filepath.Join(work, "replica"), Build: from.meta.Build, Owners: owners,
+			Root: dir, Work: filepath.Join(work, "replica"), Owners: owners,
 			Hub: m.hub, History: hist, Guard: m.guard, Observer: unobserved{},
 		}
 		begun, err := replica.Begin(ctx, opts, replica.Start{Epoch: 1, Meta: from.meta})

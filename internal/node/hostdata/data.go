@@ -30,7 +30,6 @@ type Data struct {
 	dir      hostdir.Dir
 	history  *history.History
 	timeline Timeline
-	build    string
 	config   config.Config
 
 	// lease belongs to the enrollment that began this wake.
@@ -46,10 +45,10 @@ type Data struct {
 	use      diskUse
 }
 
-// Data returns a host's data, to be run with the given build. It touches no file.
-func (m *Manager) Data(ref state.HostRef, timeline Timeline, build string, cfg config.Config) *Data {
+// Data returns a host's data, to be run with the given configuration. It touches no file.
+func (m *Manager) Data(ref state.HostRef, timeline Timeline, cfg config.Config) *Data {
 	return &Data{
-		Manager: m, ref: ref, dir: m.dir(ref), history: m.repository.History(ref.Incarnation), timeline: timeline, build: build, config: cfg,
+		Manager: m, ref: ref, dir: m.dir(ref), history: m.repository.History(ref.Incarnation), timeline: timeline, config: cfg,
 		lease: m.cfg.Guard.Current(), provenance: FromDisk,
 	}
 }
@@ -90,7 +89,7 @@ func (d *Data) owner() *hostdir.Owner {
 
 func (d *Data) options() replica.Options {
 	return replica.Options{
-		Root: string(d.dir), Work: d.dir.Replica(), Build: d.build, Owner: d.owner(),
+		Root: string(d.dir), Work: d.dir.Replica(), Owner: d.owner(),
 		Exclude: d.config.Data.Exclude, Trailing: d.config.Data.Trailing, Untouched: d.config.Data.Untouched,
 		Hub: d.hub, Times: d.times, ReadAhead: d.readAhead, History: d.history, Guard: d.guard, Lease: d.lease,
 		Async: d.config.Durability == config.Async, MaxWait: d.cfg.Limits.SaveWait, Observer: observer{d}, Room: d.roomForRound,

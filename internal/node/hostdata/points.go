@@ -25,9 +25,6 @@ func (m *Manager) Points(ctx context.Context, c *claim.Claim) ([]history.Listed,
 // Read restores a point of a host into a scratch folder and calls use with the folder.
 // The zero position stands for the newest point.
 func (m *Manager) Read(ctx context.Context, c *claim.Claim, at claim.Position, use func(point *history.Point, dir string) error) error {
-	if c.Source.Epoch == 0 {
-		return fault.New(fault.NotFound, "%s has no data yet, because it has never woken", c.Name)
-	}
 	return m.scratch(func(dir string) error {
 		point, err := m.restore(ctx, c, at, dir)
 		if err != nil {
@@ -56,18 +53,25 @@ func CheckDatabases(ctx context.Context, dir string) (int, error) {
 	return datafolder.CheckDatabases(ctx, dir, replica.Shown)
 }
 
-func (m *Manager) restore(ctx context.Context, c *claim.Claim, at claim.Position, dir string) (point *history.Point, err error) {
-	hist := m.repository.History(c.Incarnation)
-	defer hist.Pin()()
-	if at.Epoch == 0 {
-		point, err = hist.Newest(ctx, m.Saved(c))
-	} else {
-		point, err = hist.Load(ctx, at)
-	}
+func (m *Manager) restore(ctx context.Context, c *claim.Claim, at claim.Position, dir string) (*history.Point, error) {
+	defer m.repository.History(c.Incarnation).Pin()()
+	point, err := m.load(ctx, c, at)
 	if err != nil {
 		return nil, err
 	}
 	return point, point.Restore(ctx, dir, nil)
+}
+
+// load takes the zero position for the newest point. The caller pins the history.
+func (m *Manager) load(ctx context.Context, c *claim.Claim, at claim.Position) (*history.Point, error) {
+	hist := m.repository.History(c.Incarnation)
+	switch {
+	case c.Source.Epoch == 0:
+		return nil, fault.New(fault.NotFound, "%s has no data yet, because it has never woken", c.Name)
+	case at.Epoch == 0:
+		return hist.Newest(ctx, m.Saved(c))
+	}
+	return hist.Load(ctx, at)
 }
 
 // Saved returns the highest position of c that this node knows the store to have.

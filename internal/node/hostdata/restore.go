@@ -33,6 +33,8 @@ func (d *Data) Restore(ctx context.Context, transition claim.Restoring) error {
 		}
 		opts.Owners = point.Owners()
 		from := originOf(point, CauseRestore)
+		// The operator has chosen this point, so no recovery may go back from it.
+		from.meta.Undo = claim.Position{}
 		// What the chosen point has and the newest lacks is uploaded again: a late delete may yet hit its pieces.
 		err = d.shareWithSource(ctx, &from, source)
 		defer from.unpin()

@@ -13,7 +13,7 @@ import (
 
 func (r *rig) data() *Data {
 	log := new(hostlog.Feed).Log(hostlog.Origin{Dir: string(r.host)}, 1<<20)
-	return r.Data(ada, recorder.New(recorder.Config{Hosts: r.cfg.Hosts}).Timeline(ada, log), "b1", r.config)
+	return r.Data(ada, recorder.New(recorder.Config{Hosts: r.cfg.Hosts}).Timeline(ada, log), r.config)
 }
 
 func (r *rig) steps() Steps { return Steps{Mount: unmounted, Seed: r.seed} }

@@ -2,6 +2,7 @@ package storejobs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -102,5 +103,21 @@ func examine(ctx context.Context, f *state.Finding, records *catalog.Catalog, pa
 		return err
 	}
 	f.Last, err = past.LastEpoch(ctx)
+	if err != nil || f.Buried {
+		return err
+	}
+	f.WrittenIn = f.Live
+	if f.Record != nil && f.Record.Region == f.Region {
+		f.WrittenIn = max(f.Live, f.Record.Source.Epoch)
+	}
+	if f.WrittenIn == 0 {
+		return nil
+	}
+	meta, err := past.NewestMeta(ctx, f.WrittenIn)
+	if errors.Is(err, history.ErrDamaged) || errors.Is(err, history.ErrNewer) {
+		// One host must not stop a recovery. Its wake refuses the data.
+		return nil
+	}
+	f.Writer = meta.Writer()
 	return err
 }

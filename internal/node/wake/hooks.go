@@ -19,6 +19,7 @@ const rememberedBuilds = 50
 // seed runs a new host's hooks: migrate before init, because seed data needs
 // its tables. Nothing is saved before both pass, so each try starts empty.
 func (r *Run) seed(ctx context.Context) (meta history.Meta, err error) {
+	meta.Build = r.build
 	if len(r.config.Migrate) > 0 {
 		meta.Migrated = []string{r.build}
 		err = r.runHook(ctx, "migrate", r.config.Migrate, lifecycle.MigrateFailed)

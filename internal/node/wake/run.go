@@ -110,7 +110,7 @@ func (h *Host) newRun(spec Spec, report Report) *Run {
 	if spec.hasBuild() {
 		r.build, r.config = spec.Start.Build.ID.Content(), spec.Claim.Config(spec.Start.Build.Config)
 	}
-	r.data = h.manager.Data(h.ref(), h.Timeline, r.build, r.config)
+	r.data = h.manager.Data(h.ref(), h.Timeline, r.config)
 	return r
 }
 

@@ -21,6 +21,8 @@ type trialRun struct {
 	id string
 	// blank is set if the host had no data before the trial.
 	blank bool
+	// newContent is set unless only variables are tried.
+	newContent bool
 	// admittedBefore is set if an earlier run has let clients in.
 	admittedBefore bool
 	overlap        bool
@@ -39,7 +41,7 @@ func newTrial(spec Spec, overlap bool, baseline trial.Tally) *trialRun {
 	}
 	c, build := spec.Claim, spec.Start.Build
 	t := &trialRun{
-		id: ident.New(), blank: c.Source.Epoch == 0, overlap: overlap, baseline: baseline,
+		id: ident.New(), blank: c.Source.Epoch == 0, overlap: overlap, baseline: baseline, newContent: !build.ID.SameContent(c.Base()),
 		settle: trial.SettleTime(build.Config.Rollout.Settle, build.ID, c.Base(), spec.AppBuild),
 	}
 	if old := c.Trial; old != nil && old.Build == build.ID && old.Revision == spec.Start.Revision {
@@ -53,8 +55,21 @@ func (r *Run) commit(ctx context.Context, cmd state.Command) error {
 	return err
 }
 
-func (r *Run) commitBegin(ctx context.Context, point claim.Position) error {
-	return r.commit(ctx, state.BeginTrial{Host: r.ref(), By: r.spec.Holder, ID: r.trial.id, Start: r.spec.Start.ID(), Overlap: r.trial.overlap, Point: point})
+// commitBegin returns the version of the claim at which the trial began.
+func (r *Run) commitBegin(ctx context.Context, point claim.Position) (since uint64, _ error) {
+	begin := state.BeginTrial{Host: r.ref(), By: r.spec.Holder, ID: r.trial.id, Start: r.spec.Start.ID(), Overlap: r.trial.overlap, Point: point}
+	after, err := r.services.Cluster.Propose(ctx, begin)
+	if err != nil {
+		return 0, err
+	}
+	c, err := after.Find(r.ref())
+	if err != nil {
+		return 0, err
+	}
+	if swapping, ok := c.Transition.(claim.Swapping); ok && swapping.ID == begin.ID {
+		return swapping.Since, nil
+	}
+	return 0, fault.New(fault.Stale, "the trial of build %.12s on %s has ended", r.build, r.name)
 }
 
 // beginBlankTrial begins the trial of a host that has no data to go back to.
@@ -62,7 +77,8 @@ func (r *Run) beginBlankTrial(ctx context.Context) error {
 	if t := r.trial; t == nil || !t.blank || t.admittedBefore {
 		return nil
 	}
-	return r.commitBegin(ctx, claim.Position{})
+	_, err := r.commitBegin(ctx, claim.Position{})
+	return err
 }
 
 // beginTrial commits the point to go back to, and only then puts the trial's mark on
@@ -92,11 +108,27 @@ func (r *Run) beginTrial(ctx context.Context) error {
 	if err := r.attached.Save(ctx); err != nil {
 		return err
 	}
-	if err := r.commitBegin(ctx, r.attached.Status().Position); err != nil {
+	point := r.attached.Status().Position
+	since, err := r.commitBegin(ctx, point)
+	if err != nil {
 		return err
 	}
 	failpoint.Pause(ctx, "trial-begun", r.name)
-	r.attached.ChangeMeta(func(meta *history.Meta) { meta.Trial = t.id })
+	r.attached.ChangeMeta(func(meta *history.Meta) {
+		meta.Trial = t.id
+		if t.newContent && !t.overlap {
+			meta.Build, meta.Since, meta.Undo = r.build, since, point
+		}
+	})
+	return r.attached.Save(ctx)
+}
+
+// keepData takes the way back from the data, before a client can write what a recovery would then undo.
+func (r *Run) keepData(ctx context.Context) error {
+	if r.attached.Meta().Undo.Epoch == 0 {
+		return nil
+	}
+	r.attached.ChangeMeta(func(meta *history.Meta) { meta.Undo = claim.Position{} })
 	return r.attached.Save(ctx)
 }
 

@@ -84,6 +84,9 @@ func (r *Run) start(ctx context.Context, overlap bool) error {
 	if err := r.beginTrial(ctx); err != nil {
 		return err
 	}
+	if !overlap {
+		r.attached.SetBuild(r.build)
+	}
 	if err := r.migrate(ctx); err != nil {
 		return err
 	}
@@ -98,6 +101,9 @@ func (r *Run) start(ctx context.Context, overlap bool) error {
 	r.startTook = time.Since(spawned)
 	// If the host is moving here, the move ends now that the app is known to work.
 	if err := r.data.Land(ctx); err != nil {
+		return err
+	}
+	if err := r.keepData(ctx); err != nil {
 		return err
 	}
 	return r.admit(ctx)

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 
 	"torpor/internal/core/claim"
@@ -29,6 +30,9 @@ func (s *Service) Adopt(ctx context.Context, spelling string) (wire.Host, error)
 	} else if !reflect.DeepEqual(again, found) {
 		return wire.Host{}, fault.New(fault.Stale, "the record of %s changed while it was read; try again", name)
 	}
+	if err := s.Cluster.State().Understood(state.RolloutRules); err != nil && found.Transition != nil {
+		return wire.Host{}, fmt.Errorf("the data of %s must first go back to before a migration: %w", name, err)
+	}
 	if _, err := s.Cluster.Propose(ctx, state.Adopt{Host: found}); err != nil {
 		return wire.Host{}, err
 	}
@@ -42,7 +46,7 @@ func (s *Service) orphan(ctx context.Context, name string) (newest *claim.Claim,
 		return nil, err
 	}
 	for _, of := range state.ByIncarnation(findings) {
-		if c := state.RecoverClaim(of); c != nil && (newest == nil || c.CreatedAt.After(newest.CreatedAt)) {
+		if c := s.Cluster.State().RecoverClaim(of); c != nil && (newest == nil || c.CreatedAt.After(newest.CreatedAt)) {
 			newest = c
 		}
 	}

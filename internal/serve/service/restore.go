@@ -7,6 +7,7 @@ import (
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/lifecycle"
+	"torpor/internal/core/names"
 	"torpor/internal/core/state"
 	"torpor/internal/machine/ident"
 	"torpor/internal/serve/wire"
@@ -72,9 +73,13 @@ func (s *Service) restoreAs(ctx context.Context, c *claim.Claim, deleted bool, c
 		return wire.Restored{}, err
 	}
 	create, warnings := inherit(create, c, deleted)
-	_, from, err := s.Data.Copy(ctx, c, chosen.Position, create)
+	after, from, err := s.Data.Copy(ctx, c, chosen.Position, create)
 	if err != nil {
 		return wire.Restored{}, err
+	}
+	if copied, err := after.Find(create.Host); err == nil && !copied.BoundTo.IsZero() {
+		warnings = append(warnings, fmt.Sprintf("%s is held to build %.12s, which wrote that data and which its app does not run; see: torpor rollout status %s",
+			copied.Name, copied.BoundTo, names.ShortApp(c.App)))
 	}
 	chosen.Position, chosen.Time = from.Position, from.Time
 	view, err := s.created(ctx, create.Host.Name)

@@ -83,18 +83,6 @@ type Write struct {
 // EndOfFile is past the end of any file.
 const EndOfFile = 1 << 60
 
-// Meta is what travels with the data, and is restored with it.
-type Meta struct {
-	// Build is the build that was running.
-	Build string
-	// Migrated lists the builds whose migrate hook has passed on this data.
-	Migrated []string
-	// Trial names the last trial of a build that may have changed this data.
-	Trial string
-	// Rewrites counts the migrate hooks that have changed this data.
-	Rewrites uint64
-}
-
 // Round takes the saved folders from one point to the next. Round 1 of an epoch lists every entry.
 type Round struct {
 	claim.Position

@@ -80,7 +80,7 @@ type indexEncoder struct {
 // encodeIndex returns the bytes of the object at key, with data after the index.
 func (h *History) encodeIndex(key string, x *index, data []byte) ([]byte, error) {
 	e := indexEncoder{places: map[string]uint32{key: 0}, numbers: map[piece]uint64{}}
-	e.body.Meta = &stored.Meta{Build: x.meta.Build, Migrated: x.meta.Migrated, Trial: x.meta.Trial, Rewrites: x.meta.Rewrites}
+	e.body.Meta = StoredMeta(x.meta)
 	for _, c := range x.changes {
 		e.body.Changes = append(e.body.Changes, e.change(c))
 	}
@@ -170,7 +170,7 @@ func decodeIndex(body []byte, e *envelope) (*index, error) {
 			return nil, errOutOfRange
 		}
 	}
-	x := &index{format: e.format, meta: Meta{Build: in.Meta.GetBuild(), Migrated: in.Meta.GetMigrated(), Trial: in.Meta.GetTrial(), Rewrites: in.Meta.GetRewrites()}}
+	x := &index{format: e.format, meta: ReadMeta(in.Meta)}
 	x.changes = make([]change, len(in.Changes))
 	for i, c := range in.Changes {
 		decoded, err := decodeChange(c, pieces)

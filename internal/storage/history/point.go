@@ -52,6 +52,9 @@ func (p *Point) Owners() hostdir.Owners {
 	return owners
 }
 
+// FirstFormat reports whether the point is in format 1.
+func (p *Point) FirstFormat() bool { return p.format == 1 }
+
 // Shareable reports whether a new epoch may have the point as its parent.
 func (p *Point) Shareable() bool { return p.shareable }
 

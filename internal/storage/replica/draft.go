@@ -150,7 +150,6 @@ func (r *Replica) seal(c *capture) *sealed {
 	r.relink()
 	round := &history.Round{Position: r.position, Time: time.Now(), Meta: c.meta}
 	round.Round++
-	round.Meta.Build = *r.build.Load()
 	round.Changes = make([]history.Change, 0, len(r.draft.before))
 	due := c.metaDirty
 	for _, name := range slices.Sorted(maps.Keys(r.draft.before)) {

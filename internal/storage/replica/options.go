@@ -21,9 +21,7 @@ type Options struct {
 	// Owner is the host's own user, on a node that gives it one. Only then are owners read from the disk.
 	Owner *hostdir.Owner
 	// Owners is what Begin saves in their place if Owner is nil. With nil, it takes those of the epoch's parent.
-	Owners hostdir.Owners
-	// Build is noted in each round.
-	Build   string
+	Owners  hostdir.Owners
 	Hub     *inotify.Hub
 	Times   Times
 	History *history.History

@@ -67,7 +67,6 @@ type Replica struct {
 	// changes counts what an answer must wait for, and saved how much of it the store has.
 	changes, saved atomic.Uint64
 	failure        atomic.Pointer[error]
-	build          atomic.Pointer[string]
 	// bytes is the size of all files, with their WALs.
 	bytes  atomic.Int64
 	broken chan struct{}
@@ -113,7 +112,6 @@ func open(opts Options) (*Replica, error) {
 		files: map[string]*file{}, opened: map[string]*opening{}, traces: map[string]*trace{},
 		problems: map[string]problem{}, slow: map[string]string{}, advanced: make(chan struct{}),
 	}
-	r.SetBuild(opts.Build)
 	r.watcher = opts.Hub.Tree(r.note)
 	return r, nil
 }

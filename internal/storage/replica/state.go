@@ -45,7 +45,7 @@ var storedKinds = []history.Kind{stored.Kind_KIND_FILE: history.File, stored.Kin
 
 func (r *Replica) saveState() error {
 	old, _ := os.ReadFile(statePath(r.opts.Work)) // hashes that are lost only cost an upload
-	s := &stored.Copy{Epoch: r.position.Epoch, Round: r.position.Round, HostUid: r.hostUID(), Meta: &stored.Meta{Migrated: r.meta.Migrated, Trial: r.meta.Trial, Rewrites: r.meta.Rewrites}}
+	s := &stored.Copy{Epoch: r.position.Epoch, Round: r.position.Round, HostUid: r.hostUID(), Meta: history.StoredMeta(r.Meta())}
 	var hashes []byte
 	for _, name := range slices.Sorted(maps.Keys(r.files)) {
 		f := r.files[name]
@@ -87,8 +87,7 @@ func (r *Replica) loadState(at claim.Position) error {
 	if err != nil || (claim.Position{Epoch: s.Epoch, Round: s.Round}) != at {
 		return errNoState
 	}
-	r.position, r.meta.Migrated, r.meta.Trial = at, s.Meta.GetMigrated(), s.Meta.GetTrial()
-	r.meta.Rewrites = s.Meta.GetRewrites()
+	r.position, r.meta = at, history.ReadMeta(s.Meta)
 	for _, in := range s.Files {
 		xattrs, err := history.ReadXattrs(in.Xattrs)
 		if err != nil || int(in.Kind) >= len(storedKinds) {

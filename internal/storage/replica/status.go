@@ -26,8 +26,12 @@ func (r *Replica) ChangeMeta(change func(*history.Meta)) {
 	r.count(true)
 }
 
-// SetBuild changes the build that is noted in each round.
-func (r *Replica) SetBuild(build string) { r.build.Store(&build) }
+// SetBuild changes the build that later rounds name. It causes no round of its own.
+func (r *Replica) SetBuild(build string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.meta.Build = build
+}
 
 // Status is how a host's folders stand with the store.
 type Status struct {
