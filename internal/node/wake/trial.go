@@ -3,6 +3,7 @@ package wake
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,8 @@ type trialRun struct {
 	overlap        bool
 	settle         time.Duration
 	baseline       trial.Tally
+	// markedHere is set if this run has put the trial's mark on the data.
+	markedHere bool
 	// admittedHere is set if this run was the first to let clients in.
 	admittedHere atomic.Bool
 	passed       atomic.Bool
@@ -114,6 +117,7 @@ func (r *Run) beginTrial(ctx context.Context) error {
 		return err
 	}
 	failpoint.Pause(ctx, "trial-begun", r.name)
+	t.markedHere = true
 	r.attached.ChangeMeta(func(meta *history.Meta) {
 		meta.Trial = t.id
 		if t.newContent && !t.overlap {
@@ -124,12 +128,47 @@ func (r *Run) beginTrial(ctx context.Context) error {
 }
 
 // keepData takes the way back from the data, before a client can write what a recovery would then undo.
-func (r *Run) keepData(ctx context.Context) error {
-	if r.attached.Meta().Undo.Epoch == 0 {
+// This is also the last moment at which every change is the build's own, and so may be a migration.
+func (r *Run) keepData(ctx context.Context, beforeStart claim.Position) error {
+	undo := r.attached.Meta().Undo
+	if undo.Epoch == 0 {
 		return nil
 	}
-	r.attached.ChangeMeta(func(meta *history.Meta) { meta.Undo = claim.Position{} })
+	if r.trial == nil || !r.trial.markedHere {
+		// An earlier run may have started the build.
+		beforeStart = undo
+	}
+	if err := r.attached.SaveAll(ctx); err != nil {
+		return err
+	}
+	migrated, err := r.migratedAtStart(ctx, beforeStart)
+	if err != nil {
+		return err
+	}
+	r.attached.ChangeMeta(func(meta *history.Meta) {
+		meta.Undo = claim.Position{}
+		if migrated {
+			meta.Rewrites++
+		}
+	})
 	return r.attached.Save(ctx)
+}
+
+func (r *Run) migratedAtStart(ctx context.Context, before claim.Position) (bool, error) {
+	now := r.attached.Status().Position
+	if now == before {
+		return false, nil
+	}
+	changed, err := r.manager.Difference(ctx, r.incarnation, before, now, (*history.Point).FirstRewrite)
+	switch {
+	case ctx.Err() != nil:
+		return false, ctx.Err()
+	case err != nil:
+		r.Timeline.Note("the new build's start counts as a change of the data, which could not be compared: " + err.Error())
+	case changed != "":
+		r.Timeline.Note(fmt.Sprintf("the new build has changed the data as it started, such as %q", changed))
+	}
+	return err != nil || changed != "", nil
 }
 
 // admit commits what the cluster must know before the first client reaches the app.
