@@ -193,7 +193,7 @@ func (r *Registry) nudge(s *state.State, c *claim.Claim) {
 	r.mu.Lock()
 	_, active := r.find(c.Incarnation)
 	r.mu.Unlock()
-	if active || plan.Denial == "" && plan.Idle == 0 {
+	if active || plan.KeepsAwake() {
 		// A release tells the actor only if it is the last, and waiting requests have acquired the entry too.
 		acquired := r.acquire(state.RefOf(c), c.App)
 		acquired.actor.Send(nudge{})

@@ -12,7 +12,7 @@ import (
 
 // Evict stops a host and gives up its local copy. With ifIdle it refuses a host that is in use.
 func (r *Registry) Evict(ctx context.Context, c *claim.Claim, ifIdle, detach bool) error {
-	if plan := r.Plan(r.cfg.Cluster.State(), c); plan.Idle == 0 && plan.Denial == "" {
+	if r.Plan(r.cfg.Cluster.State(), c).KeepsAwake() {
 		return lifecycle.AlwaysOn(c.Name)
 	}
 	evict := task((*wake.Run).Evict)

@@ -103,7 +103,7 @@ func (s *step) accept(ask Asked) {
 
 func (s *step) refusalOf(ask Asked) error {
 	switch {
-	case ask.Goal == Sleep && s.plan.Idle == 0 && s.plan.Denial == "":
+	case ask.Goal == Sleep && s.plan.KeepsAwake():
 		return AlwaysOn(s.name)
 	case ask.Goal == Restart && s.plan.Withheld:
 		return heldDown(s.name)

@@ -95,6 +95,9 @@ type Plan struct {
 // runsForEver reports whether an idle host is neither hibernated nor stopped.
 func (p Plan) runsForEver() bool { return p.Idle == 0 && p.Hibernate <= 0 }
 
+// KeepsAwake reports whether the host is always on and may run, and so wakes whenever it sleeps.
+func (p Plan) KeepsAwake() bool { return p.Idle == 0 && p.Denial == "" }
+
 // Record is what the node's disk says about a host.
 type Record struct {
 	// Proof is how the last wake was shown to be over. It is NeverLaunched if

@@ -73,8 +73,7 @@ func (c *console) announceDowngrade(ctx context.Context, node *client.Client, na
 		return "", err
 	}
 	for _, entry := range slices.Backward(app.Book) {
-		// A build that has been replaced is retried only by name, unless the latest rollout has tried it again.
-		meant := strings.HasPrefix(entry.Build, req.Build) && (req.Build != "" || entry.Build == app.Rollout.Build || entry.RetryReplaces == "")
+		meant := strings.HasPrefix(entry.Build+"+"+entry.Config, req.Build) && (req.Build != "" || !entry.RetryNeedsBuild)
 		if !meant {
 			continue
 		}

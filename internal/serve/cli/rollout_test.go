@@ -22,9 +22,10 @@ func (s steered) RetryRollout(_ ctx, app string, req wire.Retry) (wire.Retried, 
 	return wire.Retried{Started: req.Attempt == 2, Rollout: wire.Rollout{App: app, State: wire.RolloutDone, Swapped: 3}}, err
 }
 
-// App has a build in its book that a later one has replaced.
+// App has a build in its book that a later one has replaced, and after it a beta's.
 func (steered) App(ctx, string) (wire.App, error) {
-	return wire.App{Name: "x", Rollout: &wire.Rollout{ID: "seen", Build: "later"}, Book: []wire.BookEntry{{Build: "old", RetryReplaces: "later"}}}, nil
+	book := []wire.BookEntry{{Build: "old", RetryReplaces: "later"}, {Build: "beta", RetryNeedsBuild: true}}
+	return wire.App{Name: "x", Rollout: &wire.Rollout{ID: "seen", Build: "old"}, Book: book}, nil
 }
 
 func (s steered) Rollback(_ ctx, app string, req wire.Rollback, detach bool) (wire.RolledBack, error) {
@@ -122,4 +123,5 @@ func TestARetryThatIsADowngradeSaysSoFirstAndAsksOnATerminal(t *testing.T) {
 		}
 		equal(t, len(node.asked), 0)
 	}
+	equal(t, strings.Contains(sh.run("rollout retry x --attempt 2 --yes").stderr, warning), true)
 }

@@ -54,6 +54,7 @@ func entryView(now *state.State, app state.App, entry rollout.Entry) wire.BookEn
 		Account: account, App: names.ShortApp(app.Name), Build: entry.Build.Content(), Config: entry.Build.Variables(), Host: entry.Host,
 		Swap: string(config.SwapHold), Reason: entry.Reason, Attempt: entry.Attempt, PromotedAt: optional(entry.PromotedAt), FailedAt: entry.FailedAt,
 		Blames: wire.BlamesBuild, Variables: entry.Variables, HostOnly: entry.HostOnly, RetryReplaces: now.ReplacedByRetry(app, entry.Build).Content(),
+		RetryNeedsBuild: !now.Retriable(app, entry.Build),
 	}
 	if len(entry.Variables) > 0 {
 		view.Blames = wire.BlamesVariables

@@ -117,6 +117,8 @@ type BookEntry struct {
 	HostOnly bool `json:"host_only"`
 	// RetryReplaces is the later build that a retry of this one's rollout would take the app's hosts away from.
 	RetryReplaces string `json:"retry_replaces,omitempty"`
+	// RetryNeedsBuild is set if a retry of the rollout means this entry only when it names the build.
+	RetryNeedsBuild bool `json:"retry_needs_build,omitempty"`
 }
 
 // Retry names an entry of the failure book. Left empty, it names the newest that applies.

@@ -51,6 +51,7 @@ func TestAFailedCanaryNamesItsRollbackAndItsRetryIsADowngradeAfterALaterDeploy(t
 	fourth := s.deploy(release{version: "4"})
 	s.advises("", "")
 	rig.Equal(t, "what a retry replaces after a later deploy", s.show().Book[0].RetryReplaces, fourth.Build)
+	rig.Equal(t, "whether its retry needs the build", [2]bool{failed.Book[0].RetryNeedsBuild, s.show().Book[0].RetryNeedsBuild}, [2]bool{false, true})
 	for path, body := range map[string]string{
 		"/v1/apps/app/rollout/retry":    fmt.Sprintf(`{"build": %q, "if_rollout": %q}`, third, failed.Rollout.ID),
 		"/v1/hosts/" + ada + "/retry":   fmt.Sprintf(`{"if_rollout": %q}`, failed.Rollout.ID),

@@ -54,7 +54,7 @@ func (d *daemon) notice() {
 	for _, h := range d.hosts {
 		a, plan := d.actorOf(h), d.plan(h)
 		replanned := a.resumed && plan != a.life.Plan()
-		alwaysOn := plan.Denial == "" && plan.Idle == 0
+		alwaysOn := plan.KeepsAwake()
 		if replanned || alwaysOn && !a.resumed {
 			a.post(func() {})
 		}

@@ -2,7 +2,6 @@
 
 import { button } from "./actions.js";
 import { path, post } from "./api.js";
-import { shortID } from "./format.js";
 /** @import { Action } from "./actions.js" */
 /** @import * as wire from "./wire.js" */
 
@@ -29,16 +28,6 @@ export const restart = (host) =>
 
 /** @param {wire.Host} host */
 export const hibernate = (host) => host.actions.includes("hibernate") && hostButton(host, "Hibernate", "manage");
-
-/** For a host that is bound to a build in its app's failure book. @param {wire.Host} host @param {wire.App | undefined} app */
-export function retryHost({ name, held_by }, app) {
-  const entry = app?.failure_book.findLast((entry) => entry.build === held_by);
-  if (!entry) return false;
-  const { build, attempt } = entry;
-  // To wait would take as long as the build needs to settle.
-  const run = () => post(path`hosts/${name}/retry?detach`, { build, attempt }).then(() => `${name} tries the build again.`);
-  return button({ verb: "Retry", subject: name, needs: "ship", warning: `This host alone tries build ${shortID(build)} again.`, run });
-}
 
 /** @param {wire.Operation} operation */
 export function cancel({ id, action, host, state }) {

@@ -11,7 +11,7 @@ export interface Beta { id: string; app: string; build: string; state: string; p
 export interface BetaHost { name: string; state: string; operation: string; held: boolean }
 export interface BetaPlan { state: string; soak_seconds: number; soak_ends?: string; test?: string }
 export interface Blocker { code: string; message: string; clears: boolean; label: string; link: string }
-export interface BookEntry { account: string; app: string; build: string; config?: string; host: string; swap: string; reason: string; attempt: number; promoted_at?: string; failed_at: string; held_down: boolean; blames: string; variables?: string[]; host_only: boolean; retry_replaces?: string }
+export interface BookEntry { account: string; app: string; build: string; config?: string; host: string; swap: string; reason: string; attempt: number; promoted_at?: string; failed_at: string; held_down: boolean; blames: string; variables?: string[]; host_only: boolean; retry_replaces?: string; retry_needs_build?: boolean }
 export interface Build { id: string; app: string; files: number; bytes: number; label?: string; deployed_at?: string; image?: string; digest?: string }
 export interface Caller { token: Token; actions: string[] }
 export interface Duty { kind: string; node?: string; region?: string }

@@ -10,7 +10,8 @@ import { appLink, badge, build, card, facts, fed, link, muted, output, row, when
 import { meaningOf } from "../problems.js";
 import { to, toHost } from "../route.js";
 import { may } from "../session.js";
-import { hibernate, restart, retryHost, wakeOrSleep } from "../verbs.js";
+import { hibernate, restart, wakeOrSleep } from "../verbs.js";
+import { retryHost } from "./steering.js";
 import { labelled } from "./builds.js";
 import { hostState, labelLinks } from "./hosts.js";
 import { followLog } from "./log.js";

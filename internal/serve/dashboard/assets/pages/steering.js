@@ -28,10 +28,17 @@ export function retryRollout({ name, rollout, hosts }, { build, attempt, retry_r
   return button({ verb: "Retry", subject: `build ${shortID(build)} of ${name}`, needs: "ship", warning, run });
 }
 
-/** @param {wire.App} app @param {wire.NextStep} step */
+/** @param {wire.App} app @param {{host?: string, build?: string, attempt?: number}} failure */
 export function retryOneHost({ rollout }, { host = "", build = "", attempt }) {
+  // To wait would take as long as the build needs to settle.
   const run = () => post(path`hosts/${host}/retry?detach`, { build, attempt, if_rollout: rollout?.id }).then(() => `${host} tries the build again.`);
   return button({ verb: "Retry", subject: host, needs: "ship", warning: `This host alone tries build ${shortID(build)} again.`, run });
+}
+
+/** For a host that is bound to a build in its app's failure book. @param {wire.Host} host @param {wire.App | undefined} app */
+export function retryHost({ name, held_by }, app) {
+  const entry = app?.failure_book.findLast(({ build }) => build === held_by);
+  return app && entry ? retryOneHost(app, { host: name, build: entry.build, attempt: entry.attempt }) : false;
 }
 
 /** @param {wire.App} app @param {wire.NextStep} step @param {"keep-data" | "with-data"} [data] */
