@@ -43,8 +43,8 @@ type Recorder struct {
 	seed  maphash.Seed
 
 	mu sync.Mutex
-	// due has the time of each host's next merge with the store, and merging those under way.
-	due     map[state.HostRef]time.Time
+	// due has each host's next merge with the store, and merging those under way.
+	due     map[state.HostRef]dueMerge
 	merging map[state.HostRef]*mergeJob
 	// failed has the recent failures of hosts, without their text.
 	failed map[state.HostRef]timeline.Failures
@@ -54,7 +54,7 @@ type Recorder struct {
 func New(cfg Config) *Recorder {
 	return &Recorder{
 		cfg: cfg, seed: maphash.MakeSeed(),
-		due: map[state.HostRef]time.Time{}, merging: map[state.HostRef]*mergeJob{}, failed: map[state.HostRef]timeline.Failures{},
+		due: map[state.HostRef]dueMerge{}, merging: map[state.HostRef]*mergeJob{}, failed: map[state.HostRef]timeline.Failures{},
 	}
 }
 

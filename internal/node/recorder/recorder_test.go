@@ -26,7 +26,7 @@ func start(t *testing.T) (*Recorder, *Timeline) {
 	return r, r.Timeline(ada, new(hostlog.Feed).Log(hostlog.Origin{Dir: string(r.dir(ada))}, 1<<10))
 }
 
-func TestOnlyAWakeThatWritesOrFailsCallsTheStore(t *testing.T) {
+func TestOnlyAWakeThatWritesFailsOrLastsCallsTheStore(t *testing.T) {
 	r, host := start(t)
 	for _, c := range []struct {
 		steps  string
@@ -36,10 +36,14 @@ func TestOnlyAWakeThatWritesOrFailsCallsTheStore(t *testing.T) {
 		{"wake write", 1},
 		{"write write", 0},
 		{"hibernate", 1},
-		{"thaw stop wake", 0},
+		{"thaw stop", 0},
+		{"wake", 1},
+		{"note hibernate", 0},
+		{"thaw", 1},
 		{"write", 1},
 		{"stop", 1},
-		{"wake stop wake", 0},
+		{"wake stop wake stop", 0},
+		{"wake write stop", 1},
 		{"crash", 1},
 	} {
 		for step := range strings.FieldsSeq(c.steps) {

@@ -22,12 +22,37 @@ const (
 // MergeSoon has the next pass merge a host's timeline with the store's.
 func (r *Recorder) MergeSoon(ref state.HostRef) { r.schedule(ref, 0) }
 
+type dueMerge struct {
+	at time.Time
+	// ifAwake is set if the merge is dropped when its host sleeps, since a sleeper costs no store call.
+	ifAwake bool
+}
+
 func (r *Recorder) schedule(ref state.HostRef, after time.Duration) {
-	at := time.Now().Add(after)
+	r.want(ref, dueMerge{at: time.Now().Add(after)})
+}
+
+func (r *Recorder) scheduleWhileAwake(ref state.HostRef, after time.Duration) {
+	r.want(ref, dueMerge{at: time.Now().Add(after), ifAwake: true})
+}
+
+func (r *Recorder) want(ref state.HostRef, merge dueMerge) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if earlier, found := r.due[ref]; !found || at.Before(earlier) {
-		r.due[ref] = at
+	if other, found := r.due[ref]; found {
+		merge.ifAwake = merge.ifAwake && other.ifAwake
+		if other.at.Before(merge.at) {
+			merge.at = other.at
+		}
+	}
+	r.due[ref] = merge
+}
+
+func (r *Recorder) fellAsleep(ref state.HostRef) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.due[ref].ifAwake {
+		delete(r.due, ref)
 	}
 }
 
@@ -71,8 +96,8 @@ func (r *Recorder) mergeDue(ctx context.Context, by time.Time) {
 func (r *Recorder) takeDue(by time.Time) (refs []state.HostRef) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for ref, at := range r.due {
-		if !at.After(by) {
+	for ref, merge := range r.due {
+		if !merge.at.After(by) {
 			refs = append(refs, ref)
 			delete(r.due, ref)
 		}

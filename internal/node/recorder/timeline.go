@@ -15,7 +15,8 @@ const gatherFor = 10 * time.Second
 
 // Timeline takes one host's events, and notes each in the host's log too.
 //
-// A wake that neither writes nor fails calls no store. Its events go there with the next that do, or when the host leaves.
+// A wake that neither writes nor fails calls the store only if it outlasts gatherFor, and never once it is over.
+// The events that are left go there with the next merge, or when the host leaves.
 type Timeline struct {
 	recorder *Recorder
 	ref      state.HostRef
@@ -39,8 +40,11 @@ func (t *Timeline) Record(event timeline.Event) {
 		t.recorder.MergeSoon(t.ref)
 	case t.wrote.Load():
 		t.recorder.schedule(t.ref, gatherFor)
+	case event.Kind == timeline.Wake || event.Kind == timeline.Thaw:
+		t.recorder.scheduleWhileAwake(t.ref, gatherFor)
 	}
 	if event.Kind == timeline.Stop || event.Kind == timeline.Hibernate {
+		t.recorder.fellAsleep(t.ref)
 		t.wrote.Store(false)
 	}
 }
