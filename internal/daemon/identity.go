@@ -88,6 +88,9 @@ func (n *node) profile() state.Profile {
 	if failpoint.Active("older-version", "node") {
 		profile.Understands = slices.DeleteFunc(profile.Understands, func(kind uint32) bool { return kind == codec.KindOf(state.AddAccount{}) })
 	}
+	if failpoint.Active("first-release", "node") {
+		profile.Understands = slices.DeleteFunc(profile.Understands, func(number uint32) bool { return number >= state.RolloutRules })
+	}
 	if n.edgePort != nil {
 		profile.Listen = n.edgePort.Addr().String()
 	}
