@@ -82,9 +82,20 @@ func (h *History) encodeIndex(key string, x *index, data []byte) ([]byte, error)
 	e := indexEncoder{places: map[string]uint32{key: 0}, numbers: map[piece]uint64{}}
 	e.body.Meta = StoredMeta(x.meta)
 	for _, c := range x.changes {
-		e.body.Changes = append(e.body.Changes, e.change(c))
+		if err := e.add(c); err != nil {
+			return nil, err
+		}
 	}
 	return h.wrap(key, e.objects, &e.body, data)
+}
+
+// add encodes a change at once, since the messages of all would take several times their bytes.
+// Marshal writes a message's unknown bytes as they are, so a reader finds them as its changes.
+func (e *indexEncoder) add(c change) error {
+	body := e.body.ProtoReflect()
+	encoded, err := proto.MarshalOptions{}.MarshalAppend(body.GetUnknown(), &stored.Index{Changes: []*stored.Change{e.change(c)}})
+	body.SetUnknown(encoded)
+	return err
 }
 
 func (e *indexEncoder) change(c change) *stored.Change {
