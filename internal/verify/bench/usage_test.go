@@ -9,14 +9,12 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
 	"torpor/internal/core/claim"
 	"torpor/internal/core/usage"
-	"torpor/internal/machine/crypt"
 	"torpor/internal/serve/wire"
 	"torpor/internal/storage/ledger"
 	"torpor/internal/storage/store/storetest"
@@ -28,11 +26,8 @@ func withMonthOfUsage(t *testing.T, month usage.Span, hosts int) *rig.Node {
 	c := rig.Found(t, rig.Options{Binary: rig.Production(t)}, "node", "control,worker,edge")
 	n := c.Nodes[0]
 	n.Shutdown()
-	text, err := os.ReadFile(filepath.Join(n.Data, "cluster.key"))
-	rig.Must(t, err)
-	key, err := crypt.ParseKey(string(text))
-	rig.Must(t, err)
-	book, writer, random := ledger.New(storetest.Open(t, c.Store), key), ledger.NewWriter(month.From), rand.New(rand.NewPCG(1, 1))
+	book := ledger.New(storetest.Open(t, c.Store), rig.ClusterKey(t, n.Data))
+	writer, random := ledger.NewWriter(month.From), rand.New(rand.NewPCG(1, 1))
 	for _, day := range month.Steps(usage.OneDay, month.To) {
 		counted := usage.Set{}
 		for i := range hosts {

@@ -19,18 +19,19 @@ const (
 // These give the paths to note, each with the fields that are left out, at any depth.
 var (
 	nodeAnswers = map[string][]string{
-		"/v1/hosts":                        {"state", "actions", "pid", "stop_uncertain", "replication"},
-		"/v1/hosts/" + asleep:              nil,
-		"/v1/hosts/" + asleep + "/points":  nil,
-		"/v1/hosts/" + evicted + "/points": nil,
-		"/v1/apps":                         nil,
-		appPath + "/rollout":               {"awake", "serving", "transient"},
-		envPath:                            nil,
-		"/v1/operations?all=true":          nil,
-		"/v1/maintenance":                  {"open", "opens", "closes"},
-		"/v1/accounts":                     nil,
-		"/v1/tokens":                       nil,
-		"/v1/audit":                        nil,
+		"/v1/hosts":                         {"state", "actions", "pid", "stop_uncertain", "replication"},
+		"/v1/hosts/" + asleep:               nil,
+		"/v1/hosts/" + asleep + "/points":   nil,
+		"/v1/hosts/" + evicted + "/points":  nil,
+		"/v1/hosts/" + asleep + "/timeline": nil,
+		"/v1/apps":                          nil,
+		appPath + "/rollout":                {"awake", "serving", "transient"},
+		envPath:                             nil,
+		"/v1/operations?all=true":           nil,
+		"/v1/maintenance":                   {"open", "opens", "closes"},
+		"/v1/accounts":                      nil,
+		"/v1/tokens":                        nil,
+		"/v1/audit":                         nil,
 	}
 	// A recovery ends each rollout, and so the halt of the last one and what follows from that.
 	recoveredAnswers = map[string][]string{

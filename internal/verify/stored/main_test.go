@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"torpor/internal/verify/rig"
 )
@@ -40,6 +41,9 @@ type notes struct {
 	// Certificate is the one that the authority at Directory, long gone, issued for the host "asleep".
 	Directory   string
 	Certificate []byte
+	// Usage is each host's in the store at Time. The archive of format 1 has none.
+	Time  time.Time
+	Usage map[string]hostUsage
 }
 
 // options puts the app's program on PATH, so that a build is a few lines of text.

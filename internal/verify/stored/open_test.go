@@ -33,6 +33,7 @@ func (said notes) flags() []string {
 
 // resume is an upgrade: the new binary starts on the old folder.
 func resume(t *testing.T, folder string, said notes) {
+	stillCounts(t, folder, said)
 	n := rig.Start(t, options(t, folder, said.flags()...))
 	n.Token = said.Token
 	stillAnswers(t, n, said.Node)

@@ -32,6 +32,8 @@ const (
 
 	app    = "acme/ledger"
 	secret = "a secret that only the cluster key opens"
+
+	savedPath = "/var/lib/ledger"
 )
 
 // write runs a node through a short life, and returns the folder that contains its data and the notes.
@@ -56,6 +58,7 @@ func write(t *testing.T) string {
 	}
 	awaitFile(t, "a Raft snapshot", n.Data, "raft", "snapshots", "*[0-9]", "meta.json")
 	n.Shutdown()
+	foldUsage(t, n.Data)
 
 	// This life takes no snapshot, so its changes are only in the log.
 	n.Launch("--snapshot-every", "1000000")
@@ -63,8 +66,14 @@ func write(t *testing.T) string {
 	leave(t, n)
 	said.Data[killed] = dataOf(t, n, killed)
 	said.Node, said.Recovered = answersOf(t, n, nodeAnswers), answersOf(t, n, recoveredAnswers)
+	// A report has the node store what it has counted.
+	n.Run("usage", "--strict")
 	n.Kill()
 	rig.Await(t, "the app to die with its daemon", func() bool { return len(n.Processes(killed)) == 0 })
+
+	said.Time = time.Now()
+	said.Usage = usageOf(t, n.Data, said.Time)
+	rig.Equal(t, "whether both lives' requests are stored", said.Usage[asleep].Requests > 32 && said.Usage[killed].Requests > 0, true)
 
 	reboot(t, n)
 	text, err := json.MarshalIndent(said, "", "\t")
@@ -87,7 +96,7 @@ func build(t *testing.T, last string) string {
 	t.Helper()
 	dir := rig.Dir(t)
 	script := "#!/bin/sh\n" + `echo "$PLAN $PASSWORD $(cat lib/note)" >"$DATA_DIR/started-with"` + "\n" + last + "\n"
-	config := fmt.Sprintf("name = %q\nrun = [\"./start\"]\nhealth = \"/ping\"\n[data]\nretention = \"36500d\"\n[rollout]\nsettle = \"1ms\"\n", app)
+	config := fmt.Sprintf("name = %q\nrun = [\"./start\"]\nhealth = \"/ping\"\n[data]\npaths = [%q]\nretention = \"36500d\"\n[rollout]\nsettle = \"1ms\"\n", app, savedPath)
 	rig.Must(t, os.Mkdir(filepath.Join(dir, "lib"), 0o755))
 	for name, text := range map[string]string{"start": script, "torpor.toml": config, "lib/note": last} {
 		rig.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o755))
@@ -106,12 +115,14 @@ func configure(t *testing.T, n *rig.Node) (token string) {
 		n.Run("host", "create", host, "--app", app)
 	}
 	n.Run("env", "set", "PLAN=paid", "--host", evicted)
+	n.Run("host", "set", evicted, "--label", "plan=paid", "--idle", "1h", "--open-files", "512")
 	n.Run("host", "wake", pinned)
 	n.Run("host", "pin", pinned, n.Host(pinned).Build)
-	n.Run("deploy", build(t, "exec ledgerapp -busy 5000"))
+	n.Run("deploy", build(t, "exec ledgerapp -busy 5000"), "--label", "v2")
 	n.Try("deploy", build(t, "exit 3")).Exits(t, 1)
 	n.Run("maintenance", "set", "--enabled", "off", "--window", "sun 03:00-04:00", "--restart-budget", "7")
 	n.Run("token", "create", "signup", "--role", "hosts", "--account", "acme")
+	n.Run("token", "create", "billing", "--role", "customers", "--ttl", "36500d")
 	return strings.TrimSpace(n.Run("token", "create", "operator", "--role", "admin"))
 }
 
@@ -120,10 +131,12 @@ func fill(t *testing.T, n *rig.Node) (earlier string, data map[string]string) {
 	t.Helper()
 	post := func(host, path, body string) { n.Post(host, path, body).Is(t, http.StatusOK) }
 	for _, host := range []string{asleep, evicted, killed, pinned, stopped, fenced, deleted} {
-		for _, path := range []string{"/rows", "/rows?db=deep/second.db", "/file?path=uploads/%C3%A9+1.txt", "/file?path=gone"} {
-			post(host, path, "first of "+host)
+		post(host, "/rows", "first of "+host)
+		post(host, "/rows?db=deep/second.db", "first of "+host)
+		for _, file := range []string{"uploads/%C3%A9+1.txt", "gone", "holes", "~/note", savedPath + "/note"} {
+			post(host, "/file?path="+file, file+" of "+host)
 		}
-		for _, change := range []string{"mkdir?path=empty", "symlink?path=link&to=uploads", "chmod?path=uploads&to=750"} {
+		for _, change := range []string{"mkdir?path=empty", "symlink?path=link&to=uploads", "chmod?path=uploads&to=750", "truncate?path=holes&to=600000"} {
 			post(host, "/fs/"+change, "")
 		}
 	}
@@ -137,6 +150,9 @@ func fill(t *testing.T, n *rig.Node) (earlier string, data map[string]string) {
 		awaitFile(t, "a base of "+host, n.Data, "hosts", n.Host(host).Incarnation, "tidied.json")
 		post(host, "/fs/remove?path=gone", "")
 	}
+	// This epoch's points need the pieces of the one before it.
+	n.Run("host", "evict", evicted)
+	post(evicted, "/rows", "in a second epoch")
 	return earlier, data
 }
 
@@ -178,7 +194,7 @@ func dataOf(t *testing.T, n *rig.Node, host string) map[string]string {
 	t.Helper()
 	data := map[string]string{}
 	// The tree leaves out open databases, so it comes last.
-	for _, path := range []string{"/rows", "/rows?db=deep/second.db", "/file?path=started-with", "/tree"} {
+	for _, path := range []string{"/rows", "/rows?db=deep/second.db", "/file?path=started-with", "/file?path=~/note", "/file?path=" + savedPath + "/note", "/tree"} {
 		data[path] = n.Get(host, path).Is(t, http.StatusOK).Body
 	}
 	rig.Contains(t, data["/file?path=started-with"], secret)

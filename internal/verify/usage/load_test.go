@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"torpor/internal/core/usage"
-	"torpor/internal/machine/crypt"
 	"torpor/internal/storage/ledger"
 	"torpor/internal/storage/store/storetest"
 	"torpor/internal/verify/rig"
@@ -31,11 +30,7 @@ func echo(requests int, edges ...*rig.Node) error {
 
 // inStore reads the ledger itself, since a report would have the nodes send what they have.
 func inStore(t *testing.T, c *rig.Cluster) func() usage.Counts {
-	text, err := os.ReadFile(filepath.Join(c.Nodes[0].Data, "cluster.key"))
-	rig.Must(t, err)
-	key, err := crypt.ParseKey(string(text))
-	rig.Must(t, err)
-	book := ledger.New(storetest.Open(t, c.Store), key)
+	book := ledger.New(storetest.Open(t, c.Store), rig.ClusterKey(t, c.Nodes[0].Data))
 	return func() (sum usage.Counts) {
 		now := usage.At(time.Now())
 		span := usage.Span{From: now - usage.OneDay, To: now + usage.OneDay}
