@@ -1,6 +1,3 @@
-// Package catalog keeps what a recovery needs in the store besides the hosts'
-// data: host records, the cluster's description and builds. It treats the first two
-// as opaque bytes.
 package catalog
 
 import (

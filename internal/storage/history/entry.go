@@ -1,7 +1,3 @@
-// Package history keeps the states of hosts' saved folders in a store: it
-// writes rounds, finds and restores points, compacts them and lets them expire.
-//
-// It writes format 2. The files named format1 read what the first release wrote.
 package history
 
 import (

@@ -1,5 +1,3 @@
-// Package ledger keeps hosts' usage in a store. Nodes write numbered batches, and a fold merges those
-// into tables that are sorted by host. The newest index names the tables and the batches that they contain.
 package ledger
 
 import (

@@ -25,6 +25,8 @@ type Route struct{ Main, Mirror Place }
 //  2. Copy, on one node;
 //  3. route {new, old}, and AwaitCalls;
 //  4. route {new}.
+//
+// A mirrored write or delete that fails halfway, after the copy, can leave an object in the new store only.
 type Switch struct {
 	route  func() Route
 	stores openStores
