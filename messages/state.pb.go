@@ -2333,7 +2333,7 @@ type Config struct {
 	Pages            *Config_Pages          `protobuf:"bytes,28,opt,name=pages,proto3" json:"pages,omitempty"`
 	Hibernate        int64                  `protobuf:"varint,32,opt,name=hibernate,proto3" json:"hibernate,omitempty"`
 	HibernateStreams bool                   `protobuf:"varint,33,opt,name=hibernate_streams,json=hibernateStreams,proto3" json:"hibernate_streams,omitempty"`
-	CustomerEnv      []string               `protobuf:"bytes,40,rep,name=customer_env,json=customerEnv,proto3" json:"customer_env,omitempty"`
+	CustomerEnv      *Config_CustomerEnv    `protobuf:"bytes,40,opt,name=customer_env,json=customerEnv,proto3" json:"customer_env,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -2578,7 +2578,7 @@ func (x *Config) GetHibernateStreams() bool {
 	return false
 }
 
-func (x *Config) GetCustomerEnv() []string {
+func (x *Config) GetCustomerEnv() *Config_CustomerEnv {
 	if x != nil {
 		return x.CustomerEnv
 	}
@@ -4783,6 +4783,58 @@ func (x *Maintenance_Policy) GetBudgetPeriod() int64 {
 	return 0
 }
 
+type Config_CustomerEnv struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Listed        bool                   `protobuf:"varint,1,opt,name=listed,proto3" json:"listed,omitempty"`
+	Names         []string               `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Config_CustomerEnv) Reset() {
+	*x = Config_CustomerEnv{}
+	mi := &file_state_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Config_CustomerEnv) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Config_CustomerEnv) ProtoMessage() {}
+
+func (x *Config_CustomerEnv) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Config_CustomerEnv.ProtoReflect.Descriptor instead.
+func (*Config_CustomerEnv) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{22, 0}
+}
+
+func (x *Config_CustomerEnv) GetListed() bool {
+	if x != nil {
+		return x.Listed
+	}
+	return false
+}
+
+func (x *Config_CustomerEnv) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
 type Config_Static struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Prefix        string                 `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
@@ -4793,7 +4845,7 @@ type Config_Static struct {
 
 func (x *Config_Static) Reset() {
 	*x = Config_Static{}
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4805,7 +4857,7 @@ func (x *Config_Static) String() string {
 func (*Config_Static) ProtoMessage() {}
 
 func (x *Config_Static) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[49]
+	mi := &file_state_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4818,7 +4870,7 @@ func (x *Config_Static) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Static.ProtoReflect.Descriptor instead.
 func (*Config_Static) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 0}
+	return file_state_proto_rawDescGZIP(), []int{22, 1}
 }
 
 func (x *Config_Static) GetPrefix() string {
@@ -4844,7 +4896,7 @@ type Config_Edge struct {
 
 func (x *Config_Edge) Reset() {
 	*x = Config_Edge{}
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4856,7 +4908,7 @@ func (x *Config_Edge) String() string {
 func (*Config_Edge) ProtoMessage() {}
 
 func (x *Config_Edge) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[50]
+	mi := &file_state_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4869,7 +4921,7 @@ func (x *Config_Edge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Edge.ProtoReflect.Descriptor instead.
 func (*Config_Edge) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 1}
+	return file_state_proto_rawDescGZIP(), []int{22, 2}
 }
 
 func (x *Config_Edge) GetDeny() []string {
@@ -4889,7 +4941,7 @@ type Config_Page struct {
 
 func (x *Config_Page) Reset() {
 	*x = Config_Page{}
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4901,7 +4953,7 @@ func (x *Config_Page) String() string {
 func (*Config_Page) ProtoMessage() {}
 
 func (x *Config_Page) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[51]
+	mi := &file_state_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4914,7 +4966,7 @@ func (x *Config_Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Page.ProtoReflect.Descriptor instead.
 func (*Config_Page) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 2}
+	return file_state_proto_rawDescGZIP(), []int{22, 3}
 }
 
 func (x *Config_Page) GetFile() string {
@@ -4941,7 +4993,7 @@ type Config_Pages struct {
 
 func (x *Config_Pages) Reset() {
 	*x = Config_Pages{}
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4953,7 +5005,7 @@ func (x *Config_Pages) String() string {
 func (*Config_Pages) ProtoMessage() {}
 
 func (x *Config_Pages) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[52]
+	mi := &file_state_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4966,7 +5018,7 @@ func (x *Config_Pages) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Pages.ProtoReflect.Descriptor instead.
 func (*Config_Pages) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 3}
+	return file_state_proto_rawDescGZIP(), []int{22, 4}
 }
 
 func (x *Config_Pages) GetStopped() *Config_Page {
@@ -4998,7 +5050,7 @@ type Config_Data struct {
 
 func (x *Config_Data) Reset() {
 	*x = Config_Data{}
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5010,7 +5062,7 @@ func (x *Config_Data) String() string {
 func (*Config_Data) ProtoMessage() {}
 
 func (x *Config_Data) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[53]
+	mi := &file_state_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5023,7 +5075,7 @@ func (x *Config_Data) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Data.ProtoReflect.Descriptor instead.
 func (*Config_Data) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 4}
+	return file_state_proto_rawDescGZIP(), []int{22, 5}
 }
 
 func (x *Config_Data) GetExclude() []string {
@@ -5088,7 +5140,7 @@ type Config_Limits struct {
 
 func (x *Config_Limits) Reset() {
 	*x = Config_Limits{}
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5100,7 +5152,7 @@ func (x *Config_Limits) String() string {
 func (*Config_Limits) ProtoMessage() {}
 
 func (x *Config_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[54]
+	mi := &file_state_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5113,7 +5165,7 @@ func (x *Config_Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Limits.ProtoReflect.Descriptor instead.
 func (*Config_Limits) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 5}
+	return file_state_proto_rawDescGZIP(), []int{22, 6}
 }
 
 func (x *Config_Limits) GetMemory() int64 {
@@ -5161,7 +5213,7 @@ type Config_Network struct {
 
 func (x *Config_Network) Reset() {
 	*x = Config_Network{}
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5173,7 +5225,7 @@ func (x *Config_Network) String() string {
 func (*Config_Network) ProtoMessage() {}
 
 func (x *Config_Network) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[55]
+	mi := &file_state_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5186,7 +5238,7 @@ func (x *Config_Network) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Network.ProtoReflect.Descriptor instead.
 func (*Config_Network) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 6}
+	return file_state_proto_rawDescGZIP(), []int{22, 7}
 }
 
 func (x *Config_Network) GetShared() bool {
@@ -5222,7 +5274,7 @@ type Config_Image struct {
 
 func (x *Config_Image) Reset() {
 	*x = Config_Image{}
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5234,7 +5286,7 @@ func (x *Config_Image) String() string {
 func (*Config_Image) ProtoMessage() {}
 
 func (x *Config_Image) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[56]
+	mi := &file_state_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5247,7 +5299,7 @@ func (x *Config_Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Image.ProtoReflect.Descriptor instead.
 func (*Config_Image) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 7}
+	return file_state_proto_rawDescGZIP(), []int{22, 8}
 }
 
 func (x *Config_Image) GetRef() string {
@@ -5339,7 +5391,7 @@ type Config_Rollout struct {
 
 func (x *Config_Rollout) Reset() {
 	*x = Config_Rollout{}
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5351,7 +5403,7 @@ func (x *Config_Rollout) String() string {
 func (*Config_Rollout) ProtoMessage() {}
 
 func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[57]
+	mi := &file_state_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5364,7 +5416,7 @@ func (x *Config_Rollout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Rollout.ProtoReflect.Descriptor instead.
 func (*Config_Rollout) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 8}
+	return file_state_proto_rawDescGZIP(), []int{22, 9}
 }
 
 func (x *Config_Rollout) GetSwap() string {
@@ -5408,7 +5460,7 @@ type Config_Schedule struct {
 
 func (x *Config_Schedule) Reset() {
 	*x = Config_Schedule{}
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5420,7 +5472,7 @@ func (x *Config_Schedule) String() string {
 func (*Config_Schedule) ProtoMessage() {}
 
 func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[58]
+	mi := &file_state_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5433,7 +5485,7 @@ func (x *Config_Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Schedule.ProtoReflect.Descriptor instead.
 func (*Config_Schedule) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 9}
+	return file_state_proto_rawDescGZIP(), []int{22, 10}
 }
 
 func (x *Config_Schedule) GetCron() string {
@@ -5482,7 +5534,7 @@ type Config_Watchdog struct {
 
 func (x *Config_Watchdog) Reset() {
 	*x = Config_Watchdog{}
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5494,7 +5546,7 @@ func (x *Config_Watchdog) String() string {
 func (*Config_Watchdog) ProtoMessage() {}
 
 func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[59]
+	mi := &file_state_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5507,7 +5559,7 @@ func (x *Config_Watchdog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config_Watchdog.ProtoReflect.Descriptor instead.
 func (*Config_Watchdog) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{22, 10}
+	return file_state_proto_rawDescGZIP(), []int{22, 11}
 }
 
 func (x *Config_Watchdog) GetInterval() int64 {
@@ -5541,7 +5593,7 @@ type Transition_Tag struct {
 
 func (x *Transition_Tag) Reset() {
 	*x = Transition_Tag{}
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5553,7 +5605,7 @@ func (x *Transition_Tag) String() string {
 func (*Transition_Tag) ProtoMessage() {}
 
 func (x *Transition_Tag) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[61]
+	mi := &file_state_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5592,7 +5644,7 @@ type Transition_Creating struct {
 
 func (x *Transition_Creating) Reset() {
 	*x = Transition_Creating{}
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5604,7 +5656,7 @@ func (x *Transition_Creating) String() string {
 func (*Transition_Creating) ProtoMessage() {}
 
 func (x *Transition_Creating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[62]
+	mi := &file_state_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5636,7 +5688,7 @@ type Transition_Swapping struct {
 
 func (x *Transition_Swapping) Reset() {
 	*x = Transition_Swapping{}
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5648,7 +5700,7 @@ func (x *Transition_Swapping) String() string {
 func (*Transition_Swapping) ProtoMessage() {}
 
 func (x *Transition_Swapping) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[63]
+	mi := &file_state_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5681,7 +5733,7 @@ type Transition_Deleting struct {
 
 func (x *Transition_Deleting) Reset() {
 	*x = Transition_Deleting{}
-	mi := &file_state_proto_msgTypes[64]
+	mi := &file_state_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5693,7 +5745,7 @@ func (x *Transition_Deleting) String() string {
 func (*Transition_Deleting) ProtoMessage() {}
 
 func (x *Transition_Deleting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[64]
+	mi := &file_state_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5733,7 +5785,7 @@ type Transition_Parking struct {
 
 func (x *Transition_Parking) Reset() {
 	*x = Transition_Parking{}
-	mi := &file_state_proto_msgTypes[65]
+	mi := &file_state_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5745,7 +5797,7 @@ func (x *Transition_Parking) String() string {
 func (*Transition_Parking) ProtoMessage() {}
 
 func (x *Transition_Parking) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[65]
+	mi := &file_state_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5787,7 +5839,7 @@ type Transition_Restoring struct {
 
 func (x *Transition_Restoring) Reset() {
 	*x = Transition_Restoring{}
-	mi := &file_state_proto_msgTypes[66]
+	mi := &file_state_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5799,7 +5851,7 @@ func (x *Transition_Restoring) String() string {
 func (*Transition_Restoring) ProtoMessage() {}
 
 func (x *Transition_Restoring) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[66]
+	mi := &file_state_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5858,7 +5910,7 @@ type Transition_Moving struct {
 
 func (x *Transition_Moving) Reset() {
 	*x = Transition_Moving{}
-	mi := &file_state_proto_msgTypes[67]
+	mi := &file_state_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5870,7 +5922,7 @@ func (x *Transition_Moving) String() string {
 func (*Transition_Moving) ProtoMessage() {}
 
 func (x *Transition_Moving) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[67]
+	mi := &file_state_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5944,7 +5996,7 @@ type Transition_Relocating struct {
 
 func (x *Transition_Relocating) Reset() {
 	*x = Transition_Relocating{}
-	mi := &file_state_proto_msgTypes[68]
+	mi := &file_state_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5956,7 +6008,7 @@ func (x *Transition_Relocating) String() string {
 func (*Transition_Relocating) ProtoMessage() {}
 
 func (x *Transition_Relocating) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[68]
+	mi := &file_state_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5990,7 +6042,7 @@ type Region_Migration struct {
 
 func (x *Region_Migration) Reset() {
 	*x = Region_Migration{}
-	mi := &file_state_proto_msgTypes[69]
+	mi := &file_state_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6002,7 +6054,7 @@ func (x *Region_Migration) String() string {
 func (*Region_Migration) ProtoMessage() {}
 
 func (x *Region_Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[69]
+	mi := &file_state_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6316,7 +6368,7 @@ const file_state_proto_rawDesc = "" +
 	"\x05label\x18\t \x01(\tR\x05label\x12\x1f\n" +
 	"\vdeployed_at\x18\n" +
 	" \x01(\x03R\n" +
-	"deployedAt\"\xcd\x12\n" +
+	"deployedAt\"\xa6\x13\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x03(\tR\x03run\x12\x16\n" +
@@ -6353,8 +6405,11 @@ const file_state_proto_rawDesc = "" +
 	"\x04edge\x18\x1b \x01(\v2\x13.torpor.Config.EdgeR\x04edge\x12*\n" +
 	"\x05pages\x18\x1c \x01(\v2\x14.torpor.Config.PagesR\x05pages\x12\x1c\n" +
 	"\thibernate\x18  \x01(\x03R\thibernate\x12+\n" +
-	"\x11hibernate_streams\x18! \x01(\bR\x10hibernateStreams\x12!\n" +
-	"\fcustomer_env\x18( \x03(\tR\vcustomerEnv\x1a8\n" +
+	"\x11hibernate_streams\x18! \x01(\bR\x10hibernateStreams\x12=\n" +
+	"\fcustomer_env\x18( \x01(\v2\x1a.torpor.Config.CustomerEnvR\vcustomerEnv\x1a;\n" +
+	"\vCustomerEnv\x12\x16\n" +
+	"\x06listed\x18\x01 \x01(\bR\x06listed\x12\x14\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names\x1a8\n" +
 	"\x06Static\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x16\n" +
 	"\x06folder\x18\x02 \x01(\tR\x06folder\x1a\x1a\n" +
@@ -6600,7 +6655,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 71)
 var file_state_proto_goTypes = []any{
 	(*SnapshotHeader)(nil),        // 0: torpor.SnapshotHeader
 	(*Record)(nil),                // 1: torpor.Record
@@ -6651,27 +6706,28 @@ var file_state_proto_goTypes = []any{
 	(*Beta_Plan)(nil),             // 46: torpor.Beta.Plan
 	(*Maintenance_Window)(nil),    // 47: torpor.Maintenance.Window
 	(*Maintenance_Policy)(nil),    // 48: torpor.Maintenance.Policy
-	(*Config_Static)(nil),         // 49: torpor.Config.Static
-	(*Config_Edge)(nil),           // 50: torpor.Config.Edge
-	(*Config_Page)(nil),           // 51: torpor.Config.Page
-	(*Config_Pages)(nil),          // 52: torpor.Config.Pages
-	(*Config_Data)(nil),           // 53: torpor.Config.Data
-	(*Config_Limits)(nil),         // 54: torpor.Config.Limits
-	(*Config_Network)(nil),        // 55: torpor.Config.Network
-	(*Config_Image)(nil),          // 56: torpor.Config.Image
-	(*Config_Rollout)(nil),        // 57: torpor.Config.Rollout
-	(*Config_Schedule)(nil),       // 58: torpor.Config.Schedule
-	(*Config_Watchdog)(nil),       // 59: torpor.Config.Watchdog
-	nil,                           // 60: torpor.Config.EnvEntry
-	(*Transition_Tag)(nil),        // 61: torpor.Transition.Tag
-	(*Transition_Creating)(nil),   // 62: torpor.Transition.Creating
-	(*Transition_Swapping)(nil),   // 63: torpor.Transition.Swapping
-	(*Transition_Deleting)(nil),   // 64: torpor.Transition.Deleting
-	(*Transition_Parking)(nil),    // 65: torpor.Transition.Parking
-	(*Transition_Restoring)(nil),  // 66: torpor.Transition.Restoring
-	(*Transition_Moving)(nil),     // 67: torpor.Transition.Moving
-	(*Transition_Relocating)(nil), // 68: torpor.Transition.Relocating
-	(*Region_Migration)(nil),      // 69: torpor.Region.Migration
+	(*Config_CustomerEnv)(nil),    // 49: torpor.Config.CustomerEnv
+	(*Config_Static)(nil),         // 50: torpor.Config.Static
+	(*Config_Edge)(nil),           // 51: torpor.Config.Edge
+	(*Config_Page)(nil),           // 52: torpor.Config.Page
+	(*Config_Pages)(nil),          // 53: torpor.Config.Pages
+	(*Config_Data)(nil),           // 54: torpor.Config.Data
+	(*Config_Limits)(nil),         // 55: torpor.Config.Limits
+	(*Config_Network)(nil),        // 56: torpor.Config.Network
+	(*Config_Image)(nil),          // 57: torpor.Config.Image
+	(*Config_Rollout)(nil),        // 58: torpor.Config.Rollout
+	(*Config_Schedule)(nil),       // 59: torpor.Config.Schedule
+	(*Config_Watchdog)(nil),       // 60: torpor.Config.Watchdog
+	nil,                           // 61: torpor.Config.EnvEntry
+	(*Transition_Tag)(nil),        // 62: torpor.Transition.Tag
+	(*Transition_Creating)(nil),   // 63: torpor.Transition.Creating
+	(*Transition_Swapping)(nil),   // 64: torpor.Transition.Swapping
+	(*Transition_Deleting)(nil),   // 65: torpor.Transition.Deleting
+	(*Transition_Parking)(nil),    // 66: torpor.Transition.Parking
+	(*Transition_Restoring)(nil),  // 67: torpor.Transition.Restoring
+	(*Transition_Moving)(nil),     // 68: torpor.Transition.Moving
+	(*Transition_Relocating)(nil), // 69: torpor.Transition.Relocating
+	(*Region_Migration)(nil),      // 70: torpor.Region.Migration
 }
 var file_state_proto_depIdxs = []int32{
 	2,  // 0: torpor.Record.meta:type_name -> torpor.Meta
@@ -6710,69 +6766,70 @@ var file_state_proto_depIdxs = []int32{
 	45, // 33: torpor.Beta.hosts:type_name -> torpor.Beta.Host
 	46, // 34: torpor.Beta.plan:type_name -> torpor.Beta.Plan
 	48, // 35: torpor.Maintenance.policy:type_name -> torpor.Maintenance.Policy
-	58, // 36: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
+	59, // 36: torpor.Timetable.schedule:type_name -> torpor.Config.Schedule
 	23, // 37: torpor.ScheduledCall.host:type_name -> torpor.HostRef
 	22, // 38: torpor.Build.config:type_name -> torpor.Config
 	12, // 39: torpor.Build.env:type_name -> torpor.Variable
-	60, // 40: torpor.Config.env:type_name -> torpor.Config.EnvEntry
-	53, // 41: torpor.Config.data:type_name -> torpor.Config.Data
-	54, // 42: torpor.Config.limits:type_name -> torpor.Config.Limits
-	57, // 43: torpor.Config.rollout:type_name -> torpor.Config.Rollout
-	58, // 44: torpor.Config.schedules:type_name -> torpor.Config.Schedule
-	59, // 45: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
-	55, // 46: torpor.Config.network:type_name -> torpor.Config.Network
-	56, // 47: torpor.Config.image:type_name -> torpor.Config.Image
-	49, // 48: torpor.Config.static:type_name -> torpor.Config.Static
-	50, // 49: torpor.Config.edge:type_name -> torpor.Config.Edge
-	52, // 50: torpor.Config.pages:type_name -> torpor.Config.Pages
-	24, // 51: torpor.Claim.holder:type_name -> torpor.Holder
-	25, // 52: torpor.Claim.fence:type_name -> torpor.Fence
-	32, // 53: torpor.Claim.transition:type_name -> torpor.Transition
-	33, // 54: torpor.Claim.source:type_name -> torpor.Position
-	12, // 55: torpor.Claim.env:type_name -> torpor.Variable
-	31, // 56: torpor.Claim.duties:type_name -> torpor.Duty
-	24, // 57: torpor.Claim.lost:type_name -> torpor.Holder
-	12, // 58: torpor.Claim.good_env:type_name -> torpor.Variable
-	29, // 59: torpor.Claim.trial:type_name -> torpor.Trial
-	29, // 60: torpor.Claim.last:type_name -> torpor.Trial
-	30, // 61: torpor.Claim.permit:type_name -> torpor.Permit
-	27, // 62: torpor.Claim.labels:type_name -> torpor.Label
-	28, // 63: torpor.Claim.settings:type_name -> torpor.Settings
-	54, // 64: torpor.Settings.limits:type_name -> torpor.Config.Limits
-	12, // 65: torpor.Trial.env:type_name -> torpor.Variable
-	33, // 66: torpor.Trial.point:type_name -> torpor.Position
-	33, // 67: torpor.Trial.opened:type_name -> torpor.Position
-	62, // 68: torpor.Transition.creating:type_name -> torpor.Transition.Creating
-	63, // 69: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
-	64, // 70: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
-	65, // 71: torpor.Transition.parking:type_name -> torpor.Transition.Parking
-	66, // 72: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
-	67, // 73: torpor.Transition.moving:type_name -> torpor.Transition.Moving
-	68, // 74: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
-	34, // 75: torpor.Region.store:type_name -> torpor.Store
-	34, // 76: torpor.Region.former:type_name -> torpor.Store
-	69, // 77: torpor.Region.migration:type_name -> torpor.Region.Migration
-	23, // 78: torpor.Remains.host:type_name -> torpor.HostRef
-	33, // 79: torpor.Remains.source:type_name -> torpor.Position
-	47, // 80: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
-	51, // 81: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
-	51, // 82: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
-	61, // 83: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
-	61, // 84: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
-	61, // 85: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
-	61, // 86: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
-	61, // 87: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
-	33, // 88: torpor.Transition.Restoring.point:type_name -> torpor.Position
-	61, // 89: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
-	24, // 90: torpor.Transition.Moving.to:type_name -> torpor.Holder
-	33, // 91: torpor.Transition.Moving.base:type_name -> torpor.Position
-	61, // 92: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
-	34, // 93: torpor.Region.Migration.to:type_name -> torpor.Store
-	94, // [94:94] is the sub-list for method output_type
-	94, // [94:94] is the sub-list for method input_type
-	94, // [94:94] is the sub-list for extension type_name
-	94, // [94:94] is the sub-list for extension extendee
-	0,  // [0:94] is the sub-list for field type_name
+	61, // 40: torpor.Config.env:type_name -> torpor.Config.EnvEntry
+	54, // 41: torpor.Config.data:type_name -> torpor.Config.Data
+	55, // 42: torpor.Config.limits:type_name -> torpor.Config.Limits
+	58, // 43: torpor.Config.rollout:type_name -> torpor.Config.Rollout
+	59, // 44: torpor.Config.schedules:type_name -> torpor.Config.Schedule
+	60, // 45: torpor.Config.watchdog:type_name -> torpor.Config.Watchdog
+	56, // 46: torpor.Config.network:type_name -> torpor.Config.Network
+	57, // 47: torpor.Config.image:type_name -> torpor.Config.Image
+	50, // 48: torpor.Config.static:type_name -> torpor.Config.Static
+	51, // 49: torpor.Config.edge:type_name -> torpor.Config.Edge
+	53, // 50: torpor.Config.pages:type_name -> torpor.Config.Pages
+	49, // 51: torpor.Config.customer_env:type_name -> torpor.Config.CustomerEnv
+	24, // 52: torpor.Claim.holder:type_name -> torpor.Holder
+	25, // 53: torpor.Claim.fence:type_name -> torpor.Fence
+	32, // 54: torpor.Claim.transition:type_name -> torpor.Transition
+	33, // 55: torpor.Claim.source:type_name -> torpor.Position
+	12, // 56: torpor.Claim.env:type_name -> torpor.Variable
+	31, // 57: torpor.Claim.duties:type_name -> torpor.Duty
+	24, // 58: torpor.Claim.lost:type_name -> torpor.Holder
+	12, // 59: torpor.Claim.good_env:type_name -> torpor.Variable
+	29, // 60: torpor.Claim.trial:type_name -> torpor.Trial
+	29, // 61: torpor.Claim.last:type_name -> torpor.Trial
+	30, // 62: torpor.Claim.permit:type_name -> torpor.Permit
+	27, // 63: torpor.Claim.labels:type_name -> torpor.Label
+	28, // 64: torpor.Claim.settings:type_name -> torpor.Settings
+	55, // 65: torpor.Settings.limits:type_name -> torpor.Config.Limits
+	12, // 66: torpor.Trial.env:type_name -> torpor.Variable
+	33, // 67: torpor.Trial.point:type_name -> torpor.Position
+	33, // 68: torpor.Trial.opened:type_name -> torpor.Position
+	63, // 69: torpor.Transition.creating:type_name -> torpor.Transition.Creating
+	64, // 70: torpor.Transition.swapping:type_name -> torpor.Transition.Swapping
+	65, // 71: torpor.Transition.deleting:type_name -> torpor.Transition.Deleting
+	66, // 72: torpor.Transition.parking:type_name -> torpor.Transition.Parking
+	67, // 73: torpor.Transition.restoring:type_name -> torpor.Transition.Restoring
+	68, // 74: torpor.Transition.moving:type_name -> torpor.Transition.Moving
+	69, // 75: torpor.Transition.relocating:type_name -> torpor.Transition.Relocating
+	34, // 76: torpor.Region.store:type_name -> torpor.Store
+	34, // 77: torpor.Region.former:type_name -> torpor.Store
+	70, // 78: torpor.Region.migration:type_name -> torpor.Region.Migration
+	23, // 79: torpor.Remains.host:type_name -> torpor.HostRef
+	33, // 80: torpor.Remains.source:type_name -> torpor.Position
+	47, // 81: torpor.Maintenance.Policy.windows:type_name -> torpor.Maintenance.Window
+	52, // 82: torpor.Config.Pages.stopped:type_name -> torpor.Config.Page
+	52, // 83: torpor.Config.Pages.failed:type_name -> torpor.Config.Page
+	62, // 84: torpor.Transition.Creating.tag:type_name -> torpor.Transition.Tag
+	62, // 85: torpor.Transition.Swapping.tag:type_name -> torpor.Transition.Tag
+	62, // 86: torpor.Transition.Deleting.tag:type_name -> torpor.Transition.Tag
+	62, // 87: torpor.Transition.Parking.tag:type_name -> torpor.Transition.Tag
+	62, // 88: torpor.Transition.Restoring.tag:type_name -> torpor.Transition.Tag
+	33, // 89: torpor.Transition.Restoring.point:type_name -> torpor.Position
+	62, // 90: torpor.Transition.Moving.tag:type_name -> torpor.Transition.Tag
+	24, // 91: torpor.Transition.Moving.to:type_name -> torpor.Holder
+	33, // 92: torpor.Transition.Moving.base:type_name -> torpor.Position
+	62, // 93: torpor.Transition.Relocating.tag:type_name -> torpor.Transition.Tag
+	34, // 94: torpor.Region.Migration.to:type_name -> torpor.Store
+	95, // [95:95] is the sub-list for method output_type
+	95, // [95:95] is the sub-list for method input_type
+	95, // [95:95] is the sub-list for extension type_name
+	95, // [95:95] is the sub-list for extension extendee
+	0,  // [0:95] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -6816,7 +6873,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   70,
+			NumMessages:   71,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

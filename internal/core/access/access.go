@@ -40,7 +40,7 @@ const (
 	Import    Action = "import hosts"
 	Suspend   Action = "stop, start and delete hosts"
 	Configure Action = "change hosts' settings, labels and aliases"
-	// SetVariables changes a host's own variables. An app's variables, and those that it does not list, need Ship.
+	// SetVariables changes a host's own variables. An app's variables, and those that choose code, need Ship.
 	SetVariables Action = "change variables"
 	Ship         Action = "deploy"
 	// Manage is all else within an account, its hosts' data included.
@@ -112,17 +112,6 @@ func (g Grant) Outside() error {
 // Actions lists what the grant allows in some account.
 func (g Grant) Actions() []Action {
 	return slices.DeleteFunc(slices.Clone(allowed[g.Role]), func(action Action) bool { return g.May(action) != nil })
-}
-
-// MaySetVariable returns nil if the grant may set or unset a variable on a host, given its app's customer_env.
-// Only the app knows which variables choose no code, and no place to which its secrets are sent.
-func (g Grant) MaySetVariable(name string, customerEnv []string) error {
-	err := g.May(SetVariables)
-	if err != nil || g.May(Ship) == nil || slices.Contains(customerEnv, name) {
-		return err
-	}
-	return fault.New(fault.Forbidden, "a token with the role %q may not change %.80s: the app does not list it\n"+
-		"to allow it, deploy with the name in customer_env in torpor.toml", g.Role, name)
 }
 
 // Redact cuts an app's last output from a failure's message, unless the grant may read logs.

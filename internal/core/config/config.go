@@ -87,8 +87,8 @@ type Config struct {
 	Static []Static
 	Edge   Edge
 	Pages  Pages
-	// CustomerEnv names the only variables that a token which may not deploy gives to a host.
-	CustomerEnv []string
+	// CustomerEnv bounds the variables that a token which may not deploy gives to a host.
+	CustomerEnv CustomerEnv
 }
 
 // Data is the [data] table.

@@ -30,3 +30,10 @@ func TestAScheduleHasEitherAPathOrACommand(t *testing.T) {
 		wantError(t, hourly+rest, want)
 	}
 }
+
+func TestAVariableInAScheduledCommandCountsAsUsed(t *testing.T) {
+	c := Config{Schedules: []Schedule{{Run: []string{"sh", "-c", "$SWEEP --all"}}}}
+	if !c.CommandsUse("SWEEP") || c.CommandsUse("OTHER") {
+		t.Error("only SWEEP is used")
+	}
+}

@@ -84,20 +84,35 @@ func (s *Service) WhileValid(ctx context.Context) (context.Context, context.Canc
 	return ctx, func() { end(nil) }
 }
 
-// mayChangeEnv returns nil if the caller may set and unset variables of a host of an app.
-func mayChangeEnv(ctx context.Context, now *state.State, appName string, set []claim.Variable, unset []string) error {
+// mayChangeEnv returns nil if the caller may set and unset variables of a host that has the variables own.
+func mayChangeEnv(ctx context.Context, now *state.State, appName string, own, set []claim.Variable, unset []string) error {
+	if len(set)+len(unset) == 0 {
+		return nil
+	}
 	changed := slices.Clone(unset)
 	for _, v := range set {
 		changed = append(changed, v.Name)
 	}
 	app, _ := now.App(appName) // the command itself refuses an app that does not exist
-	var listed []string
+	var around access.Surroundings
+	for _, id := range app.Builds {
+		if build, ok := now.Build(id); ok {
+			around.Builds = append(around.Builds, &build.Config)
+		}
+	}
 	// An app has no build until its first rollout has passed.
 	if build, ok := now.Build(cmp.Or(app.Build, app.Rollout.Build)); ok {
-		listed = build.Config.CustomerEnv
+		around.Allowed = build.Config.CustomerEnv
+	}
+	// A secret of the app's counts even if the host overrides it, since an unset brings it back.
+	kept := slices.DeleteFunc(slices.Clone(own), func(v claim.Variable) bool { return slices.Contains(changed, v.Name) })
+	for _, v := range slices.Concat(app.Env, kept) {
+		if v.Secret {
+			around.Secrets = append(around.Secrets, v.Name)
+		}
 	}
 	for _, name := range changed {
-		if err := grantOf(ctx).MaySetVariable(name, listed); err != nil {
+		if err := grantOf(ctx).MaySetVariable(name, around); err != nil {
 			return err
 		}
 	}

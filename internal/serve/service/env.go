@@ -84,7 +84,7 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 		cmd.Set = append(cmd.Set, stored)
 	}
 	if c != nil {
-		if err := mayChangeEnv(ctx, s.Cluster.State(), app.Name, cmd.Set, cmd.Unset); err != nil {
+		if err := mayChangeEnv(ctx, s.Cluster.State(), app.Name, c.Env, cmd.Set, cmd.Unset); err != nil {
 			return wire.Env{}, err
 		}
 	}

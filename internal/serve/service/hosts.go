@@ -93,7 +93,7 @@ func (s *Service) furnish(ctx context.Context, create state.CreateHost, req wire
 	if err != nil {
 		return create, err
 	}
-	if err := mayChangeEnv(ctx, s.Cluster.State(), create.App, create.Env, nil); err != nil {
+	if err := mayChangeEnv(ctx, s.Cluster.State(), create.App, nil, create.Env, nil); err != nil {
 		return create, err
 	}
 	if len(req.Aliases) > claim.MaxAliases {

@@ -34,7 +34,7 @@ func billIn(t *testing.T, path string) map[string]string {
 func TestTheManualTakesACustomerFromSignUpToDeletionWithACustomersToken(t *testing.T) {
 	const host, alias = "acme.localhost", "www.acme.localhost"
 	_, c1 := found(t, everyRole)
-	c1.Run("deploy", c1.Folder(rig.App{Name: "shop", Config: []string{`customer_env = ["PLAN", "ADMIN_PASSWORD"]`}}))
+	c1.Run("deploy", c1.Folder(rig.App{Name: "shop"}))
 	page, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "customers.md"))
 	rig.Must(t, err)
 	blocks, dir := shellBlock.FindAllStringSubmatch(string(page), -1), t.TempDir()
@@ -82,24 +82,28 @@ func TestACustomersTokenReachesNoCodeSecretOrOutputByAWayRound(t *testing.T) {
 	e1 := c.Join("e1", "edge")
 	c1.Run("env", "set", "SMTP_PASSWORD=of-the-app", "--secret", "--app", "app", "--new-app")
 	c1.Run("env", "set", "GREETING=of-the-app", "--app", "app")
-	c1.Deploy(rig.App{}, ada)
+	app := rig.App{Config: []string{`init = ["sh", "-c", "true $SEED"]`}}
+	c1.Deploy(app, ada)
 	token := newToken(c1, "--role", "customers")
 	try := func(exit int, args ...string) string {
 		t.Helper()
 		return e1.TryWith(as(token), args...).Exits(t, exit).Text()
 	}
 
-	for _, name := range []string{"LD_PRELOAD", "PLAN", "SMTP_HOST"} {
+	for _, name := range []string{"LD_PRELOAD", "SEED", "SMTP_HOST"} {
 		rig.Contains(t, try(1, "env", "set", name+"=x", "--host", ada), "may not change "+name, "customer_env")
 		rig.Contains(t, try(1, "host", "create", bob, "--app", "app", "--secret", name+"=x"), "may not change "+name)
 	}
-
-	c1.Run("deploy", c1.Folder(rig.App{Config: []string{`customer_env = ["PLAN", "CRM_KEY"]`}}))
 	rig.Contains(t, try(1, "env", "set", "PLAN=pro", "--app", "app"), "not an app's")
-	try(0, "host", "create", bob, "--app", "app", "--env", "PLAN=free", "--secret", "CRM_KEY=b")
+	try(0, "host", "create", bob, "--app", "app", "--env", "CRM_URL=a", "--secret", "CRM_KEY=b")
+	rig.Contains(t, try(1, "env", "set", "CRM_URL=c", "--host", bob), "where a secret is sent")
 	changed := rig.Decode[[]wire.Variable](t, try(0, "env", "set", "PLAN=pro", "--host", ada, "--json"))
 	rig.Equal(t, "the variables in the answer", len(changed), 1)
-	rig.Contains(t, try(1, "env", "unset", "GREETING", "--host", ada), "does not list it")
+
+	app.Config = append(app.Config, `customer_env = ["SEED"]`)
+	c1.Run("deploy", c1.Folder(app))
+	try(0, "env", "set", "SEED=x", "--host", bob)
+	rig.Contains(t, try(1, "env", "unset", "PLAN", "--host", ada), "does not list it")
 
 	c1.SetSwitch(ada, "fail-start")
 	c1.Run("host", "sleep", ada)

@@ -210,7 +210,7 @@ func newTenancy(t *testing.T) tenancy {
 	for _, account := range []string{"private", "other"} {
 		c1.Run("account", "create", account)
 		c1.Run("env", "set", "GREETING="+account+"-of-the-app", "--app", account+"/shop", "--new-app")
-		c1.Deploy(rig.App{Name: account + "/shop", Config: []string{`idle = "1h"`, `customer_env = ["A", "PLAN"]`}}, account+".localhost")
+		c1.Deploy(rig.App{Name: account + "/shop", Config: []string{`idle = "1h"`}}, account+".localhost")
 		addRow(t, s.edge, account+".localhost", account)
 	}
 	c1.Call(http.MethodPatch, theHost, `{"labels": {"plan": "private"}}`).Is(t, http.StatusOK)
