@@ -11,6 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"torpor/internal/core/fault"
+	"torpor/internal/core/names"
 )
 
 // keys lists what each table may have; "" is the top level.
@@ -121,7 +122,7 @@ func (d *decoder) unknown(table, entry *value) {
 	if table.path != "" {
 		where = " in " + header(table.path)
 	}
-	if near, ok := nearest(entry.key, keys[table.path]); ok {
+	if near, ok := names.Nearest(strings.ReplaceAll(strings.ToLower(entry.key), "-", "_"), keys[table.path]); ok {
 		d.failAt(entry.line, "unknown key %.80q%s; did you mean %q?", entry.key, where, near)
 		return
 	}

@@ -102,7 +102,7 @@ func (c *console) envSetCommand() *cobra.Command {
 		}
 		return nil
 	}
-	cmd.Flags().BoolVar(&scope.newApp, "new-app", false, "create the app if it does not exist, so that its first deploy has the variables")
+	cmd.Flags().BoolVar(&scope.newApp, "new-app", false, "create an app that does not exist even if its name resembles another's")
 	textVar(cmd, &file, "file", "also set the variables in `FILE`, a .env file, or - for standard input")
 	return scope.flags(cmd, "encrypt the values, and never show them again")
 }
@@ -137,6 +137,10 @@ func (c *console) changeEnv(ctx context.Context, node *client.Client, scope envS
 	stop()
 	if err != nil {
 		return err
+	}
+	if env.AwaitsDeploy && len(req.Set) > 0 && !req.NewApp {
+		c.warn([]string{fmt.Sprintf("%s has not been deployed, so no running app gets this change\n"+
+			"if the name is mistyped, see: torpor app list, and remove it with: torpor app delete %[1]s", scope.app)})
 	}
 	if missed := env.MissedBy; len(missed) > 0 {
 		c.warn([]string{fmt.Sprintf("the change does not reach %s: %s\nfor the reason, see: torpor rollout status %s\n"+

@@ -23,7 +23,7 @@ func (e environment) ChangeEnv(_ ctx, app string, req wire.EnvChange, detach boo
 		app += " detached"
 	}
 	_, err := e.note(app, req)
-	return wire.Env{}, err
+	return wire.Env{AwaitsDeploy: app == "mistyped"}, err
 }
 
 func (environment) Env(_ ctx, _, host string) (wire.Env, error) {
@@ -53,6 +53,17 @@ func TestEnvCommandsAskForWhatTheySay(t *testing.T) {
 	equal(t, sh.run("env unset A --app x --json").stdout, "[]\n")
 	sh.run("env list --host a").prints(`A    notes  one\n\x1b`, "B    a      (secret)")
 	equal(t, fmt.Sprint(decode[[]wire.Variable](sh.run("env list --app x --secret --json"))), "[{B  true }]")
+}
+
+func TestSettingAVariableOfAnAppWithNoBuildWarnsEvenUnderJSON(t *testing.T) {
+	node := environment{oneHost()}
+	sh := newShell(t, node)
+	for app, warns := range map[string]bool{"mistyped": true, "notes": false} {
+		got := sh.run("env set A=1 --json --app " + app)
+		<-node.asked
+		equal(t, got.stdout, "[]\n")
+		equal(t, strings.Contains(got.stderr, "torpor app delete "+app), warns)
+	}
 }
 
 func TestNoEnvErrorQuotesAValue(t *testing.T) {

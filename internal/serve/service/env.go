@@ -2,7 +2,7 @@ package service
 
 import (
 	"context"
-	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -60,11 +60,11 @@ func (s *Service) ChangeEnv(ctx context.Context, spelling string, req wire.EnvCh
 	}
 	app, c, err := s.envOwner(ctx, spelling, req.Host)
 	newApp := fault.CodeOf(err) == fault.NotFound && req.Host == "" && len(req.Set) > 0
-	if newApp && !req.NewApp {
-		return wire.Env{}, fmt.Errorf("%w\nto set variables before its first deploy, add --new-app (new_app)", err)
-	}
 	if newApp {
 		app.Name, err = appName(ctx, spelling)
+	}
+	if newApp && err == nil && !req.NewApp {
+		err = refuseTypo(grant, s.Cluster.State(), app.Name)
 	}
 	if err != nil {
 		return wire.Env{}, err
@@ -167,4 +167,22 @@ func (s *Service) awaitConfig(ctx context.Context, after *state.State, name stri
 			view.Host, view.Reason, strings.TrimRight(view.Message, "\n"), view.App)
 	}
 	return &view, nil
+}
+
+// refuseTypo keeps a slip in an app's name or account from making a new app, which a script would take for a rotated secret.
+func refuseTypo(grant access.Grant, now *state.State, unknown string) error {
+	apps := map[string]string{}
+	for app := range now.Apps() {
+		if grant.ReachesApp(app.Name) {
+			_, name := names.SplitApp(app.Name)
+			apps[name] = app.Name
+		}
+	}
+	_, name := names.SplitApp(unknown)
+	near, found := names.Nearest(name, slices.Sorted(maps.Keys(apps)))
+	if !found {
+		return nil
+	}
+	return fault.New(fault.NotFound, "there is no app %s; did you mean %s?\nto set variables before its first deploy, add --new-app (new_app)",
+		names.ShortApp(unknown), names.ShortApp(apps[near]))
 }

@@ -26,6 +26,6 @@ type EnvChange struct {
 	Host  string     `json:"host,omitempty"`
 	Set   []Variable `json:"set,omitempty"`
 	Unset []string   `json:"unset,omitempty"`
-	// NewApp creates the app if it does not exist, so that its first deploy has the variables.
+	// NewApp creates an app that does not exist even if its name resembles another's.
 	NewApp bool `json:"new_app,omitempty"`
 }

@@ -41,7 +41,7 @@ func deploy(t *testing.T, n *rig.Node, build, host string) site {
 
 // setAdminPassword gives an app the secret that its recipe asks for.
 func setAdminPassword(n *rig.Node, app string) {
-	n.Run("env", "set", "ADMIN_PASSWORD="+password, "--secret", "--app", app, "--new-app")
+	n.Run("env", "set", "ADMIN_PASSWORD="+password, "--secret", "--app", app)
 }
 
 // sibling creates a second host of an app.

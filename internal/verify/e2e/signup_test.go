@@ -139,10 +139,15 @@ func TestAHostsOwnIdleAndHibernateTakeEffectAtOnce(t *testing.T) {
 
 func TestVariablesPrecedeTheFirstDeployAndOutliveItsFailure(t *testing.T) {
 	n := start(t)
-	rig.Contains(t, n.Refuses("not-found", "env", "set", "KEY=1", "--app", "mistyped"), "--new-app")
-	n.Refuses("not-found", "env", "list", "--app", "mistyped")
 	n.Refuses("invalid", "env", "set", "KEY=1", "--app", "app", "--host", ada, "--new-app")
-	rig.Contains(t, n.Run("env", "set", "KEY="+secretValue, "--secret", "--app", "app", "--new-app"), "first deploy")
+	rig.Contains(t, n.Run("env", "set", "KEY="+secretValue, "--secret", "--app", "app"), "first deploy")
+	n.Run("account", "create", "acme")
+	for _, mistyped := range []string{"apq", "acme/app"} {
+		rig.Contains(t, n.Refuses("not-found", "env", "set", "KEY=1", "--app", mistyped), "did you mean app?", "--new-app")
+		n.Refuses("not-found", "env", "list", "--app", mistyped)
+		n.Run("env", "set", "KEY=1", "--app", mistyped, "--new-app")
+		n.Run("app", "delete", mistyped)
+	}
 	rig.Equal(t, "the app has a rollout", rig.JSON[wire.App](n, "app", "show", "app").Rollout != nil, false)
 	rig.Contains(t, n.Refuses("not-found", "rollout", "status", "app"), "not been deployed")
 	n.Refuses("conflict", "host", "create", ada, "--app", "app")

@@ -1,13 +1,12 @@
-package config
+package names
 
 import "strings"
 
-// nearest returns the candidate that key most resembles, if any is close.
-func nearest(key string, candidates []string) (string, bool) {
+// Nearest returns the candidate that key most resembles, if any is close.
+func Nearest(key string, candidates []string) (string, bool) {
 	if len(key) > 64 {
 		return "", false
 	}
-	key = strings.ReplaceAll(strings.ToLower(key), "-", "_")
 	best, limit := "", max(2, len(key)/3)+1
 	for _, candidate := range candidates {
 		d := distance(key, candidate)
