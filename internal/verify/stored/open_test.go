@@ -86,6 +86,10 @@ func serves(t *testing.T, n *rig.Node, said notes) {
 		n.Post(host, "/rows", "written by a later version").Is(t, http.StatusOK)
 		holds(t, n, host, map[string]string{"/rows": data["/rows"] + "written by a later version\n"})
 	}
+	if said.Format >= 2 {
+		n.Post(evicted, "/file?path=holes", "through one name").Is(t, http.StatusOK)
+		holds(t, n, evicted, map[string]string{"/file?path=uploads/second-name": "through one name"})
+	}
 	n.Run(slices.Concat([]string{"verify"}, slices.Collect(maps.Keys(said.Data)))...)
 }
 

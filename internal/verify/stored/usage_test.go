@@ -21,7 +21,8 @@ func ledgerOf(t *testing.T, folder string) *ledger.Ledger {
 // foldUsage puts the batches so far into a table, so that the archive has both.
 func foldUsage(t *testing.T, folder string) {
 	t.Helper()
-	rig.Must(t, ledgerOf(t, folder).Fold(t.Context(), usage.At(time.Now())))
+	now := usage.At(time.Now())
+	rig.Must(t, ledgerOf(t, folder).Fold(t.Context(), now, now))
 }
 
 // hostUsage has names of its own, since an archive outlives those of the product's types.

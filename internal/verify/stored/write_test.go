@@ -150,6 +150,9 @@ func fill(t *testing.T, n *rig.Node) (earlier string, data map[string]string) {
 		awaitFile(t, "a base of "+host, n.Data, "hosts", n.Host(host).Incarnation, "tidied.json")
 		post(host, "/fs/remove?path=gone", "")
 	}
+	// The archive keeps neither links nor attributes, so only a host with no local folder has them.
+	post(evicted, "/fs/link?path=holes&to=uploads/second-name", "")
+	post(evicted, "/fs/setxattr?path=holes&to=user.kind=sparse", "")
 	// This epoch's points need the pieces of the one before it.
 	n.Run("host", "evict", evicted)
 	post(evicted, "/rows", "in a second epoch")
