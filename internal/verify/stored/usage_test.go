@@ -2,6 +2,7 @@ package stored
 
 import (
 	"encoding/json"
+	"io/fs"
 	"path/filepath"
 	"testing"
 	"time"
@@ -23,6 +24,10 @@ func foldUsage(t *testing.T, folder string) {
 	t.Helper()
 	now := usage.At(time.Now())
 	rig.Must(t, ledgerOf(t, folder).Fold(t.Context(), now, now))
+	rig.Must(t, filepath.WalkDir(filepath.Join(folder, "store", "usage"), func(path string, _ fs.DirEntry, err error) error {
+		rig.GiveToNode(t, path)
+		return err
+	}))
 }
 
 // hostUsage has names of its own, since an archive outlives those of the product's types.
