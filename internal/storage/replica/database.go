@@ -40,7 +40,9 @@ func (a *attempt) readDatabase(job *job, f *file, next *attributes) error {
 		limit = strangerWait
 	}
 	cutShort := next.stamp.Size < min(f.stamp.Size, f.size) && (d.changes.Least == 0 || next.stamp.Size < d.changes.Least)
-	d.unproven = d.unproven || cutShort || r.doubtsMain(name, limit)
+	// A write through a name that is not watched shows only in the stamp.
+	unexplained := !sameContent(next.stamp, f.stamp) && (job.why&(logged|checkpointed) == 0 || a.hasUnsavedName(job))
+	d.unproven = d.unproven || cutShort || unexplained || r.doubtsMain(name, limit)
 
 	var content, stable io.ReaderAt = d.main, r.stable(name, next.stamp)
 	size := next.stamp.Size

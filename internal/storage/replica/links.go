@@ -53,6 +53,11 @@ func (a *attempt) addOtherNames(found *job) (added []*job) {
 	return added
 }
 
+// hasUnsavedName reports whether a file has a hard link outside what is saved. A write through that raises no event.
+func (a *attempt) hasUnsavedName(job *job) bool {
+	return int(job.stat.Nlink) > len(a.r.names[job.stat.Ino])
+}
+
 // chooseReader has one of a file's jobs read it for the others. That is the name with a WAL, if any,
 // for only it has all the commits. A name that SQLite's rules or a pattern treat apart is read by itself.
 func (a *attempt) chooseReader(jobs []*job) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"path/filepath"
 	"testing"
 )
 
@@ -107,6 +108,33 @@ func TestADatabaseWithASecondNameKeepsItAndItsCommits(t *testing.T) {
 			}
 			h.remove(link)
 			h.step()
+			h.wantRestorable()
+		})
+	}
+}
+
+func TestNoShortcutHidesAWriteThroughAnUnsavedName(t *testing.T) {
+	for name, c := range map[string]struct {
+		file string
+		then func(h *host, link string)
+	}{
+		"a database":                          {"app.db", func(*host, string) {}},
+		"a database whose other name is gone": {"app.db", func(h *host, link string) { check(h.t, os.Remove(link)) }},
+		"a database with a later commit":      {"app.db", func(h *host, _ string) { h.app.insert("app.db", 10) }},
+		"a log with a later line":             {"log", func(h *host, _ string) { h.app.do(order{Op: "append", Path: "log", Size: 10}) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := withLargeDatabase(t)
+			h.app.insert("app.db", 10)
+			h.app.do(order{Op: "append", Path: "log", Size: 2 << 20})
+			h.step()
+			link := filepath.Join(t.TempDir(), "link")
+			h.app.do(order{Op: "link", Path: c.file, Text: link})
+			h.app.do(order{Op: "patch", Path: link, Offset: 200*4096 + 3000, Size: 10, Seed: 1})
+			c.then(h, link)
+			h.step()
+			check(t, h.saveAll(t.Context()))
 			h.wantRestorable()
 		})
 	}

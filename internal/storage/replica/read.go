@@ -179,7 +179,7 @@ func (a *attempt) readPlain(job *job, f *file, source *os.File, scanned bool) (e
 	f.appended = nil
 	var ranges []span
 	proven := false
-	if before != nil && !a.work.lost {
+	if before != nil && !a.work.lost && !a.hasUnsavedName(job) {
 		ranges, proven = before.ranges(now, job.why, f.size, size)
 	}
 	existed := f.size > 0
