@@ -60,3 +60,27 @@ func TestAWorkerThatRetiresIsNoCrash(t *testing.T) {
 		must(tree.Stop(bounded(t), 0))
 	})
 }
+
+func TestAProcessKilledBeforeARequestIsNotHeldAgainstIt(t *testing.T) {
+	eachMode(t, func(t *testing.T, opts Options) {
+		r := open(t, opts)
+		tree := must(r.NewTree(spec(r, 1)))
+		// Nothing reaps the child, so its status stays in sight.
+		main, out := shell(t, tree, `sh -c 'echo $$ $(readlink /proc/self/ns/pid); exec sleep 600' & exec sleep 600 >&-`)
+		victim := readPids(out, 1)[0]
+		watch := main.WatchCrashes()
+		watch.grace = time.Hour
+		earlier := watch.Begin()
+		watch.CrashedSince(earlier)
+		check(victim.signal(syscall.SIGKILL))
+		must(io.ReadAll(out))
+		watch.checked.Store(new(time.Now().Add(-checkEvery)))
+		if watch.CrashedSince(watch.Begin()) {
+			t.Error("it counts against a later request")
+		}
+		if !watch.CrashedSince(earlier) {
+			t.Error("it does not count against a request that was under way")
+		}
+		must(tree.Stop(bounded(t), 0))
+	})
+}

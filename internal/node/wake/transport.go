@@ -26,7 +26,7 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !tally.reached.Load() {
 		tally.reached.Store(true)
 	}
-	asked := time.Now()
+	asked := t.run.crashes.Begin()
 	res, err := t.run.pool.RoundTrip(req)
 	if err != nil {
 		_, refused := errors.AsType[*admission.Refusal](err)
