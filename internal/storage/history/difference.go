@@ -41,11 +41,14 @@ func (p *Point) FirstRewrite(ctx context.Context, later *Point) (string, error) 
 	}
 	for _, it := range later.items {
 		empty := it.Kind == Folder || it.Kind == File && it.Size == 0
-		if p.find(it.Path) == nil && !empty {
+		if p.find(it.Path) == nil && !empty && !it.isTraceOfRun() {
 			return it.Path, nil
 		}
 	}
 	for _, it := range p.items {
+		if it.isTraceOfRun() {
+			continue
+		}
 		other := later.find(it.Path)
 		kept, err := p.sameContent(ctx, it, later, other)
 		if err == nil && !kept {
@@ -80,8 +83,19 @@ func (p *Point) hasGrown(ctx context.Context, it *item, later *Point, other *ite
 	return bytes.Equal(end, otherEnd), err
 }
 
-// isScaffold reports whether an item has no data: it is a saved folder itself, or a file that SQLite keeps for its own use.
+// npmCache gets a new log from every run of npm, such as npm start.
+const npmCache = HomeFolder + "/.npm/"
+
+// isTraceOfRun reports whether an item only shows that a program has run: it is a pid file, or in npm's cache.
+func (it *item) isTraceOfRun() bool {
+	return it.Kind == File && strings.HasSuffix(it.Path, ".pid") || strings.HasPrefix(it.Path+"/", npmCache)
+}
+
+// isScaffold reports whether an item has no data: it is a saved folder itself, the trace of a run, or a file that SQLite keeps for its own use.
 func (p *Point) isScaffold(it *item) bool {
+	if it.isTraceOfRun() {
+		return true
+	}
 	if slices.Contains(SavedFolders, it.Path) {
 		return it.Xattrs == ""
 	}

@@ -96,3 +96,43 @@ func TestAStartRewritesDataUnlessItOnlyAppendsOrThereIsADatabase(t *testing.T) {
 		})
 	}
 }
+
+func TestPidFilesAndTheLogsOfNpmAreNoChangeOfData(t *testing.T) {
+	w := newWriter(t, newMemory())
+	inHome := func(path string) {
+		w.change(Change{Entry: Entry{Path: HomeFolder + path, Kind: Folder, Mode: 0o755, ModTime: w.now}})
+	}
+	logged := func(path string) {
+		change := w.difference(path, path, []byte("npm start"))
+		change.Path = HomeFolder + path
+		w.change(change)
+	}
+	differences := func(before *Point) (found [2]string) {
+		var err error
+		found[0], err = before.FirstDifference(t.Context(), w.newest())
+		ok(t, err)
+		found[1], err = before.FirstRewrite(t.Context(), w.newest())
+		ok(t, err)
+		return found
+	}
+	w.file("app.pid", []byte("17"))
+	w.file("gone.pid", []byte("18"))
+	w.save()
+	before := w.newest()
+
+	w.file("app.pid", []byte("29"))
+	w.file("new.pid", []byte("30"))
+	w.remove("gone.pid")
+	inHome("")
+	inHome("/.npm")
+	logged("/.npm/debug-0.log")
+	w.save()
+	if found := differences(before); found != [2]string{} {
+		t.Errorf("a start counts as a change of %q", found)
+	}
+	logged("/.npmrc")
+	w.save()
+	if found, want := differences(before), HomeFolder+"/.npmrc"; found != [2]string{want, want} {
+		t.Errorf("the changes are %q, want %q", found, want)
+	}
+}
