@@ -70,10 +70,10 @@ func (m *Manager) chooseForCopy(ctx context.Context, c *claim.Claim, at claim.Po
 	}
 	writer, base := point.Meta.Writer(), c.Base().Content()
 	newest := point.Epoch == saved.Epoch && point.Round >= saved.Round
-	if writer.Undo.Epoch > 0 && (!newest || c.Unfinished(writer)) {
+	if writer.Undo.Epoch > 0 {
 		before, err := hist.Load(ctx, writer.Undo)
 		switch {
-		case err == nil && newest:
+		case err == nil && newest && c.Unfinished(writer):
 			return before.Position, cmp.Or(base, before.Meta.Build), nil
 		case err == nil:
 			return before.Position, before.Meta.Build, nil

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"torpor/internal/core/buildid"
 	"torpor/internal/core/claim"
 	"torpor/internal/core/fault"
 	"torpor/internal/core/queue"
@@ -181,4 +182,36 @@ func TestACopyExistsOnlyOnceItsDataDoes(t *testing.T) {
 		_, err := os.Stat(filepath.Join(dir, history.DataFolder, "note-2"))
 		return err
 	}))
+}
+
+func TestACopyOfAHalfMigratedPointGoesBackEvenWhereLaterRoundsAreUnheardOf(t *testing.T) {
+	r := newRig(t)
+	d := r.wake()
+	saveWith := func(build string, undo claim.Position) claim.Position {
+		d.Replica().ChangeMeta(func(meta *history.Meta) { meta.Build, meta.Undo = build, undo })
+		r.write(d, 1)
+		return d.Replica().Status().Position
+	}
+	before := saveWith("b0", claim.Position{})
+	during := saveWith("b1", before)
+	saveWith("b1", claim.Position{})
+	r.sleep(d)
+	passed := *r.claim()
+	passed.Good, passed.Source = buildid.Parse("b1"), before
+
+	at, content, err := r.join(t, "n2", "east").chooseForCopy(t.Context(), &passed, during)
+	r.must(err)
+	equal(t, "the point that is copied", at, before)
+	equal(t, "its build", content, "b0")
+}
+
+func TestAWakeKnowsWhetherItsHostHasADatabase(t *testing.T) {
+	for _, sqlite := range []bool{false, true} {
+		r := newRig(t)
+		r.sqlite = sqlite
+		r.live(1)
+		d := r.wake()
+		equal(t, "it has a database", d.Replica().HasDatabase(), sqlite)
+		r.sleep(d)
+	}
 }

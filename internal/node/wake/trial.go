@@ -31,6 +31,8 @@ type trialRun struct {
 	baseline       trial.Tally
 	// markedHere is set if this run has put the trial's mark on the data.
 	markedHere bool
+	// hadDatabase is set if that data had a SQLite database.
+	hadDatabase bool
 	// admittedHere is set if this run was the first to let clients in.
 	admittedHere atomic.Bool
 	passed       atomic.Bool
@@ -117,7 +119,7 @@ func (r *Run) beginTrial(ctx context.Context) error {
 		return err
 	}
 	failpoint.Pause(ctx, "trial-begun", r.name)
-	t.markedHere = true
+	t.markedHere, t.hadDatabase = true, r.attached.HasDatabase()
 	r.attached.ChangeMeta(func(meta *history.Meta) {
 		meta.Trial = t.id
 		if t.newContent && !t.overlap {
@@ -138,9 +140,6 @@ func (r *Run) keepData(ctx context.Context, beforeStart claim.Position) error {
 		// An earlier run may have started the build.
 		beforeStart = undo
 	}
-	if err := r.attached.SaveAll(ctx); err != nil {
-		return err
-	}
 	migrated, err := r.migratedAtStart(ctx, beforeStart)
 	if err != nil {
 		return err
@@ -155,6 +154,13 @@ func (r *Run) keepData(ctx context.Context, beforeStart claim.Position) error {
 }
 
 func (r *Run) migratedAtStart(ctx context.Context, before claim.Position) (bool, error) {
+	if r.trial != nil && r.trial.hadDatabase {
+		// Its schema will tell, so the requests that wait are spared two reads of the history.
+		return false, nil
+	}
+	if err := r.attached.SaveAll(ctx); err != nil {
+		return false, err
+	}
 	now := r.attached.Status().Position
 	if now == before {
 		return false, nil
