@@ -50,24 +50,28 @@ func TestWakeAndSleepCyclesLeaveNothingBehind(t *testing.T) {
 	for stage, r := range readings {
 		r.print(name(stage))
 	}
-	fmt.Printf("\n%-32s %10s %10s %10s %10s %10s %10s\n", "", "helpers", "mounts", "cgroups", "files", "host logs", "other disk")
+	fmt.Printf("\n%-32s %10s %10s %10s %10s %10s %10s %10s %10s\n", "", "helpers", "mounts", "cgroups", "files", "host logs", "timelines", "usage", "other disk")
 	for stage, r := range readings {
-		fmt.Printf("%-32s %10d %10d %10d %10d %7.0f KB %7.0f KB\n", name(stage), r.processes, r.mounts, r.cgroups, r.files, r.logs/kilobyte, r.others/kilobyte)
+		fmt.Printf("%-32s %10d %10d %10d %10d %7.0f KB %7.0f KB %7.0f KB %7.0f KB\n", name(stage), r.processes, r.mounts, r.cgroups, r.files,
+			r.logs/kilobyte, r.timelines/kilobyte, r.usage/kilobyte, r.others/kilobyte)
 	}
 
 	// Over 8,000 cycles, these allow 64 bytes of heap and 8 of disk each. Resident memory swings with the collector.
 	const heapSlack, residentSlack, diskSlack, transient = 512 * kilobyte, 8 * megabyte, 64 * kilobyte, 2
+	// A timeline is trimmed to 500 events at each 128 KiB. Untrimmed, a host's would have 750 KB here.
+	const timelineLimit = 256 * kilobyte
 	first, last := readings[0], readings[stages-1]
 	for what, grown := range map[string]bool{
-		"the live heap":          last.heap > first.heap+heapSlack,
-		"resident memory":        last.resident() > first.resident()+residentSlack,
-		"the goroutines":         last.goroutines > first.goroutines+transient,
-		"the descriptors":        last.descriptors > first.descriptors+transient,
-		"the namespaces":         last.processes > first.processes,
-		"the mounts":             last.mounts > first.mounts,
-		"the cgroups":            last.cgroups > first.cgroups,
-		"the files":              last.files > first.files,
-		"the disk, without logs": last.others > first.others+diskSlack,
+		"the live heap":        last.heap > first.heap+heapSlack,
+		"resident memory":      last.resident() > first.resident()+residentSlack,
+		"the goroutines":       last.goroutines > first.goroutines+transient,
+		"the descriptors":      last.descriptors > first.descriptors+transient,
+		"the namespaces":       last.processes > first.processes,
+		"the mounts":           last.mounts > first.mounts,
+		"the cgroups":          last.cgroups > first.cgroups,
+		"the files":            last.files > first.files,
+		"the timelines":        last.timelines > hosts*timelineLimit,
+		"the rest of the disk": last.usage+last.others > first.usage+first.others+diskSlack,
 	} {
 		if grown {
 			miss("%s did not stay flat", what)
@@ -88,10 +92,11 @@ func idleCycle(n *rig.Node, host string) error {
 	return fmt.Errorf("%s did not fall asleep", host)
 }
 
-// diskUse sets the hosts' logs apart, since they grow up to a limit of their own.
+// diskUse sets apart the hosts' logs and timelines, which grow up to limits of their own,
+// and the usage, whose number of files rises and falls with the time since its last fold.
 type diskUse struct {
-	files        int
-	logs, others float64
+	files                          int
+	logs, timelines, usage, others float64
 }
 
 func diskUsage(t *testing.T, root string) (u diskUse) {
@@ -103,10 +108,16 @@ func diskUsage(t *testing.T, root string) (u diskUse) {
 		if err != nil {
 			return err
 		}
-		if strings.TrimSuffix(filepath.Base(path), ".1") == "log" {
-			u.logs += float64(info.Size())
-		} else {
-			u.files, u.others = u.files+1, u.others+float64(info.Size())
+		size := float64(info.Size())
+		switch {
+		case strings.TrimSuffix(entry.Name(), ".1") == "log":
+			u.logs += size
+		case entry.Name() == "timeline" || strings.HasPrefix(path, filepath.Join(root, "store", "timelines")):
+			u.timelines += size
+		case strings.HasPrefix(path, filepath.Join(root, "store", "usage")):
+			u.usage += size
+		default:
+			u.files, u.others = u.files+1, u.others+size
 		}
 		return nil
 	}))
