@@ -40,13 +40,13 @@ type Tree struct {
 	Local *host.Registry
 
 	cfg       host.Config
-	spawn     func(context.Context) []func(cluster.Changes)
+	spawn     func(context.Context) []func()
 	stop      context.CancelFunc
 	following sync.WaitGroup
 
 	// While this node leads, leaders has the functions that tell that term's actors of changes.
 	term     uint64
-	leaders  []func(cluster.Changes)
+	leaders  []func()
 	stepDown context.CancelFunc
 }
 
@@ -61,8 +61,8 @@ func Start(cfg host.Config, peers *rpc.Exchange, m *mesh.Mesh, sureTime func() t
 	t.Hosts = router.New(cfg.Cluster, peers, m, cfg.Limiter, t.Local)
 	ofClaims, ofRollouts, ofNodes, ofRegions := system.Supervisor("claims"), system.Supervisor("rollout"), system.Supervisor("nodes"), system.Supervisor("regions")
 	ofOperations, ofSchedules := system.Supervisor("operations"), system.Supervisor("schedules")
-	t.spawn = func(ctx context.Context) []func(cluster.Changes) {
-		return []func(cluster.Changes){
+	t.spawn = func(ctx context.Context) []func() {
+		return []func(){
 			claims.Spawn(ctx, ofClaims, cfg.Cluster, t.Hosts, cfg.StoreJobs),
 			rollout.Spawn(ctx, ofRollouts, cfg.Cluster, t.Hosts, sureTime),
 			operations.Spawn(ctx, ofOperations, cfg.Cluster, t.Hosts),
@@ -90,7 +90,7 @@ func (t *Tree) follow(ctx context.Context, changes cluster.Changes) {
 		}
 	}
 	for _, tell := range t.leaders {
-		tell(changes)
+		tell()
 	}
 }
 

@@ -30,11 +30,11 @@ type driver struct {
 
 // Spawn starts the driver, which runs until ctx ends, and returns the function
 // that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, storeJobs *storejobs.Runner) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, storeJobs *storejobs.Runner) func() {
 	d := driver{cluster: node, hosts: hosts, storeJobs: storeJobs}
 	transitions := supervise.SpawnWorker(ctx, supervisor, "claims", d.due)
 	relocating := supervise.SpawnWorker(ctx, supervisor, "relocations", d.dueRelocations)
-	return func(cluster.Changes) {
+	return func() {
 		transitions.Send(supervise.Nudge)
 		relocating.Send(supervise.Nudge)
 	}

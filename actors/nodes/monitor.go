@@ -34,10 +34,10 @@ type monitor struct {
 }
 
 // Spawn starts the monitor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, storeJobs *storejobs.Runner, log *slog.Logger) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, storeJobs *storejobs.Runner, log *slog.Logger) func() {
 	m := &monitor{cluster: node, storeJobs: storeJobs, log: log}
 	ref := supervise.SpawnWorker(ctx, supervisor, "nodes", m.due)
-	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
+	return func() { ref.Send(supervise.Nudge) }
 }
 
 func (m *monitor) due() (jobs []supervise.Job) {

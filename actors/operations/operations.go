@@ -23,9 +23,9 @@ type runner struct {
 }
 
 // Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router) func() {
 	ref := supervise.SpawnWorker(ctx, supervisor, "operations", runner{cluster: node, hosts: hosts}.due)
-	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
+	return func() { ref.Send(supervise.Nudge) }
 }
 
 func (r runner) due() (jobs []supervise.Job) {

@@ -22,9 +22,9 @@ type driver struct {
 }
 
 // Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, storeJobs *storejobs.Runner, sureTime func() time.Time) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, storeJobs *storejobs.Runner, sureTime func() time.Time) func() {
 	ref := supervise.SpawnWorker(ctx, supervisor, "regions", driver{cluster: node, storeJobs: storeJobs, sureTime: sureTime, expirers: map[string]*expirer{}}.due)
-	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
+	return func() { ref.Send(supervise.Nudge) }
 }
 
 func (d driver) due() (jobs []supervise.Job) {

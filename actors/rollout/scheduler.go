@@ -18,7 +18,7 @@ import (
 
 // Spawn returns the function that starts and retires schedulers as the state
 // changes. All of them stop when ctx ends.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, sureTime func() time.Time) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, sureTime func() time.Time) func() {
 	type running struct {
 		ref  supervise.Ref[supervise.Signal]
 		stop context.CancelFunc
@@ -27,7 +27,7 @@ func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.
 		return []supervise.Job{{Key: "collect builds", Do: func(ctx context.Context) error { return collectAll(ctx, node, sureTime) }}}
 	})
 	schedulers := map[string]running{}
-	return func(cluster.Changes) {
+	return func() {
 		wanted := node.State().RollingOut()
 		for name := range wanted {
 			if known, ok := schedulers[name]; ok {

@@ -37,9 +37,9 @@ type caller struct {
 }
 
 // Spawn starts the actor, which runs until ctx ends, and returns the function that tells it of changes.
-func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, log *slog.Logger) func(cluster.Changes) {
+func Spawn(ctx context.Context, supervisor *supervise.Supervisor, node *cluster.Node, hosts *router.Router, log *slog.Logger) func() {
 	ref := supervise.SpawnWorker(ctx, supervisor, "schedules", caller{cluster: node, hosts: hosts, log: log}.due)
-	return func(cluster.Changes) { ref.Send(supervise.Nudge) }
+	return func() { ref.Send(supervise.Nudge) }
 }
 
 func (c caller) due() (jobs []supervise.Job) {

@@ -17,9 +17,6 @@ const (
 	HibernatedIdle = 24 * time.Hour
 )
 
-// NeverHibernate is the Hibernate of an app that has turned it off.
-const NeverHibernate time.Duration = -1
-
 // Listen says how an app receives connections.
 type Listen string
 

@@ -10,7 +10,7 @@ func TestHibernationLengthensOnlyAnIdleThatIsNotSet(t *testing.T) {
 		"":                              {0, DefaultIdle},
 		"hibernate = '1m'":              {time.Minute, HibernatedIdle},
 		"hibernate = '1m'\nidle = '5m'": {time.Minute, DefaultIdle},
-		"hibernate = 'never'":           {NeverHibernate, DefaultIdle},
+		"hibernate = 'never'":           {Never, DefaultIdle},
 		"streams = 'hibernate'":         {DefaultIdle, HibernatedIdle},
 	} {
 		if c, err := Parse([]byte(minimal + lines)); err != nil || [2]time.Duration{c.Hibernate, c.Idle} != want {

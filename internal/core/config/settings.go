@@ -13,8 +13,8 @@ import (
 	"torpor/internal/core/fault"
 )
 
-// Never is the Idle or Hibernate of a host whose settings turn it off.
-const Never = NeverHibernate
+// Never is the Hibernate of an app that turns it off, and the Idle or Hibernate of a host whose settings do.
+const Never time.Duration = -1
 
 // Settings override keys of torpor.toml for one host. A zero field leaves its key to the app.
 type Settings struct {

@@ -70,7 +70,7 @@ func TestOnlyASlowStartWithTheDefaultIdleHibernatesUnasked(t *testing.T) {
 	deeply := DozedDeeply{1, 5 * time.Minute}
 	then(started(5*time.Minute, 0).on(SlowStart{1}, "timer 5m0s"), deeply).on(deeply, "hold; freeze; hibernate 1; timer 23h55m0s")
 	then(started(5*time.Minute, 0), WentQuiet{1})
-	then(started(5*time.Minute, config.NeverHibernate).on(SlowStart{1}, "timer 5m0s"), WentQuiet{1})
+	then(started(5*time.Minute, config.Never).on(SlowStart{1}, "timer 5m0s"), WentQuiet{1})
 }
 
 func TestAHibernatedHostGetsANewBuildAsASleeperDoes(t *testing.T) {

@@ -181,7 +181,7 @@ func (m *Meter) add(r usage.Record) {
 	known := len(m.counted)
 	m.counted.Add(r).Bound(maxUnsentHours)
 	if known < sendAtHosts && len(m.counted) == sendAtHosts {
-		signal(m.sendSoon)
+		wait.Signal(m.sendSoon)
 	}
 }
 
@@ -196,13 +196,6 @@ func (m *Meter) failed(ctx context.Context, step string, err error) {
 	if err != nil && ctx.Err() == nil {
 		m.failures.WithLabelValues(step).Inc()
 		m.cfg.Log.Warn("could not "+step+" usage, and will try again", "error", err)
-	}
-}
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
 	}
 }
 

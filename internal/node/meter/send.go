@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"torpor/internal/core/usage"
+	"torpor/internal/machine/wait"
 	"torpor/internal/network/mesh"
 	"torpor/internal/network/rpc"
 	"torpor/internal/storage/ledger"
@@ -181,7 +182,7 @@ func (m *Meter) put(ctx context.Context, region string, batch ledger.Batch) erro
 func (m *Meter) servePut(ctx context.Context, _ mesh.Peer, batch ledger.Batch) (rpc.Nothing, error) {
 	err := m.ledger.Put(ctx, batch)
 	if err == nil && m.unfolded.Add(int64(max(len(batch.Data), leastWeight))) >= foldAtBytes {
-		signal(m.foldSoon)
+		wait.Signal(m.foldSoon)
 	}
 	return rpc.Nothing{}, err
 }

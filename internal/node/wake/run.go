@@ -138,9 +138,6 @@ func (r *Run) PID() int {
 // Busy reports whether the app keeps itself awake, or is on trial.
 func (r *Run) Busy() bool { return r.Serving() && (r.onTrial.Load() || r.tree.Busy()) }
 
-// Save returns once the store has what a run that serves has written.
-func (r *Run) Save(ctx context.Context) error { return r.attached.Save(ctx) }
-
 // Memory returns what the processes of a run that serves use.
 func (r *Run) Memory() int64 { return r.tree.Memory() }
 

@@ -17,8 +17,6 @@ const (
 	DataFolder = hostdir.DataFolder
 	// HomeFolder is the app's HOME.
 	HomeFolder = hostdir.HomeFolder
-	// PathsFolder has the [data] paths and an image's volumes, as hostdir lays them out.
-	PathsFolder = hostdir.PathsFolder
 )
 
 // SavedFolders lists the names with which a path may begin.

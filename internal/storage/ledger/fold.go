@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"torpor/internal/core/usage"
+	"torpor/internal/storage/store"
 	"torpor/messages/stored"
 )
 
@@ -93,7 +94,7 @@ func (f *fold) build(ctx context.Context, base string) (batches []string, err er
 	if err != nil {
 		return nil, err
 	}
-	batches, err = f.list(ctx, batchesPrefix)
+	batches, err = store.Keys(ctx, f.store, batchesPrefix)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +137,7 @@ func (f *fold) sweep(ctx context.Context, garbage []string, listed folds, base s
 			named[table.Id] = 0
 		}
 	}
-	chunks, err := f.list(ctx, tablesPrefix)
+	chunks, err := store.Keys(ctx, f.store, tablesPrefix)
 	if err != nil {
 		return err
 	}

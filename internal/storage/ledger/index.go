@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"torpor/internal/machine/ident"
+	"torpor/internal/storage/store"
 	"torpor/messages/stored"
 )
 
@@ -21,10 +22,10 @@ type folds []string
 
 // listFolds lists until two listings agree, since one alone can miss both an object and its replacement.
 func (l *Ledger) listFolds(ctx context.Context) (folds, error) {
-	last, err := l.list(ctx, indexPrefix)
+	last, err := store.Keys(ctx, l.store, indexPrefix)
 	for err == nil {
 		var again []string
-		again, err = l.list(ctx, indexPrefix)
+		again, err = store.Keys(ctx, l.store, indexPrefix)
 		if slices.Equal(last, again) {
 			break
 		}

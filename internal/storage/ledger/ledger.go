@@ -92,12 +92,3 @@ func (l *Ledger) decode(key string, stored []byte) ([]byte, error) {
 }
 
 // list returns the keys below a prefix.
-func (l *Ledger) list(ctx context.Context, prefix string) (keys []string, err error) {
-	for object, err := range l.store.List(ctx, prefix, "") {
-		if err != nil {
-			return nil, fmt.Errorf("list %s: %w", prefix, err)
-		}
-		keys = append(keys, object.Key)
-	}
-	return keys, nil
-}

@@ -26,7 +26,7 @@ type View struct {
 func (l *Ledger) Open(ctx context.Context, now usage.Instant) (*View, error) {
 	for {
 		// The batches are listed first: one that is gone by then is in the index that is found next.
-		batches, err := l.list(ctx, batchesPrefix)
+		batches, err := store.Keys(ctx, l.store, batchesPrefix)
 		if err != nil {
 			return nil, err
 		}
