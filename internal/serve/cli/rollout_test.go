@@ -72,7 +72,7 @@ func TestRolloutAndOperationCommandsAskForWhatTheySay(t *testing.T) {
 		{"rollout pause x", "pause x true", "rollout resume x"},
 		{"rollout resume x", "pause x false", "Resumed"},
 		{"rollout retry x --attempt 2 --build b", "retry x {b 2 }", "passed on 3 hosts"},
-		{"rollout retry x --attempt 1", "retry x { 1 }", "Nothing was done"},
+		{"rollout retry x --attempt 1", "retry x { 1 seen}", "Nothing was done"},
 		{"rollout rollback x --dry-run", "rollback x { true } false", "has writes set aside"},
 		{"host pin a b", "pin a {b} false", "is pinned"},
 		{"host unpin a --detach", "pin a {} true", ""},
