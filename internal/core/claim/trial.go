@@ -142,7 +142,7 @@ func (c Claim) onTrial(by Holder, id string) error {
 type Finding struct {
 	// Unreached is set if no client got through, though clients were admitted.
 	Unreached bool
-	// Revertible is set if no migration has changed the data since the point, and every database has the schema that it had then.
+	// Revertible is set if no migrate hook has changed the data since the point, and every database has the schema that it had then.
 	Revertible bool
 }
 

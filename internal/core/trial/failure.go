@@ -8,7 +8,7 @@ type Facts struct {
 	Admitted bool
 	// Unreached is set if no client got through, though clients were admitted.
 	Unreached bool
-	// Revertible is set if no migration has changed the data in the trial, and every database has the schema that it had before.
+	// Revertible is set if no migrate hook has changed the data in the trial, and every database has the schema that it had before.
 	Revertible bool
 	// HasPoint is set if the data from before the trial was saved as a point.
 	HasPoint bool

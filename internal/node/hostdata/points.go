@@ -82,11 +82,8 @@ func (m *Manager) Saved(c *claim.Claim) claim.Position {
 	return c.Source
 }
 
-// Comparison finds a path that differs between two points, or "".
-type Comparison func(earlier *history.Point, ctx context.Context, later *history.Point) (string, error)
-
-// Difference compares two points of a host, and returns the path as users write it.
-func (m *Manager) Difference(ctx context.Context, incarnation string, earlier, later claim.Position, compare Comparison) (string, error) {
+// Difference returns a path whose content differs between two points of a host, or "" if none does.
+func (m *Manager) Difference(ctx context.Context, incarnation string, earlier, later claim.Position) (string, error) {
 	hist := m.repository.History(incarnation)
 	defer hist.Pin()()
 	before, err := hist.Load(ctx, earlier)
@@ -97,15 +94,15 @@ func (m *Manager) Difference(ctx context.Context, incarnation string, earlier, l
 	if err != nil {
 		return "", coded(err)
 	}
-	path, err := compare(before, ctx, after)
+	path, err := before.FirstDifference(ctx, after)
 	if path == "" || err != nil {
 		return "", coded(err)
 	}
 	return replica.Shown(path), nil
 }
 
-// Revertible reports whether the build that a host ran at a point can take its data as it is now: no
-// migration has changed the data since, and it has the same databases, with the same schemas. Both are read from the store, never from under the app.
+// Revertible reports whether the build that a host ran at a point can take its data as it is now: no migrate
+// hook has changed the data since, and it has the same databases, with the same schemas. Both are read from the store, never from under the app.
 // A point that is gone, or a database that cannot be read, counts as a change.
 func (m *Manager) Revertible(ctx context.Context, c *claim.Claim, point claim.Position) (bool, error) {
 	if point.Epoch == 0 {

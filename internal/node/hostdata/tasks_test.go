@@ -204,14 +204,3 @@ func TestACopyOfAHalfMigratedPointGoesBackEvenWhereLaterRoundsAreUnheardOf(t *te
 	equal(t, "the point that is copied", at, before)
 	equal(t, "its build", content, "b0")
 }
-
-func TestAWakeKnowsWhetherItsHostHasADatabase(t *testing.T) {
-	for _, sqlite := range []bool{false, true} {
-		r := newRig(t)
-		r.sqlite = sqlite
-		r.live(1)
-		d := r.wake()
-		equal(t, "it has a database", d.Replica().HasDatabase(), sqlite)
-		r.sleep(d)
-	}
-}

@@ -65,7 +65,7 @@ func (r *Run) migrate(ctx context.Context) error {
 // discountIfUnchanged takes back the count of a migration that has changed nothing. The count is
 // saved first, so that a crash or an error here never lets an older build start on changed data.
 func (r *Run) discountIfUnchanged(ctx context.Context, before claim.Position) error {
-	changed, err := r.manager.Difference(ctx, r.incarnation, before, r.attached.Status().Position, (*history.Point).FirstDifference)
+	changed, err := r.manager.Difference(ctx, r.incarnation, before, r.attached.Status().Position)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()

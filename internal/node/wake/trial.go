@@ -3,7 +3,6 @@ package wake
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -29,10 +28,6 @@ type trialRun struct {
 	overlap        bool
 	settle         time.Duration
 	baseline       trial.Tally
-	// markedHere is set if this run has put the trial's mark on the data.
-	markedHere bool
-	// hadDatabase is set if that data had a SQLite database.
-	hadDatabase bool
 	// admittedHere is set if this run was the first to let clients in.
 	admittedHere atomic.Bool
 	passed       atomic.Bool
@@ -119,7 +114,6 @@ func (r *Run) beginTrial(ctx context.Context) error {
 		return err
 	}
 	failpoint.Pause(ctx, "trial-begun", r.name)
-	t.markedHere, t.hadDatabase = true, r.attached.HasDatabase()
 	r.attached.ChangeMeta(func(meta *history.Meta) {
 		meta.Trial = t.id
 		if t.newContent && !t.overlap {
@@ -130,51 +124,12 @@ func (r *Run) beginTrial(ctx context.Context) error {
 }
 
 // keepData takes the way back from the data, before a client can write what a recovery would then undo.
-// This is also the last moment at which every change is the build's own, and so may be a migration.
-func (r *Run) keepData(ctx context.Context, beforeStart claim.Position) error {
-	undo := r.attached.Meta().Undo
-	if undo.Epoch == 0 {
+func (r *Run) keepData(ctx context.Context) error {
+	if r.attached.Meta().Undo.Epoch == 0 {
 		return nil
 	}
-	if r.trial == nil || !r.trial.markedHere {
-		// An earlier run may have started the build.
-		beforeStart = undo
-	}
-	migrated, err := r.migratedAtStart(ctx, beforeStart)
-	if err != nil {
-		return err
-	}
-	r.attached.ChangeMeta(func(meta *history.Meta) {
-		meta.Undo = claim.Position{}
-		if migrated {
-			meta.Rewrites++
-		}
-	})
+	r.attached.ChangeMeta(func(meta *history.Meta) { meta.Undo = claim.Position{} })
 	return r.attached.Save(ctx)
-}
-
-func (r *Run) migratedAtStart(ctx context.Context, before claim.Position) (bool, error) {
-	if r.trial != nil && r.trial.hadDatabase {
-		// Its schema will tell, so the requests that wait are spared two reads of the history.
-		return false, nil
-	}
-	if err := r.attached.SaveAll(ctx); err != nil {
-		return false, err
-	}
-	now := r.attached.Status().Position
-	if now == before {
-		return false, nil
-	}
-	changed, err := r.manager.Difference(ctx, r.incarnation, before, now, (*history.Point).FirstRewrite)
-	switch {
-	case ctx.Err() != nil:
-		return false, ctx.Err()
-	case err != nil:
-		r.Timeline.Note("the new build's start counts as a change of the data, which could not be compared: " + err.Error())
-	case changed != "":
-		r.Timeline.Note(fmt.Sprintf("the new build has changed the data as it started, such as %q", changed))
-	}
-	return err != nil || changed != "", nil
 }
 
 // admit commits what the cluster must know before the first client reaches the app.

@@ -91,7 +91,7 @@ func (r *Run) start(ctx context.Context, overlap bool) error {
 		return err
 	}
 	failpoint.Pause(ctx, "migrated", r.name)
-	spawned, beforeStart := time.Now(), r.attached.Status().Position
+	spawned := time.Now()
 	if err := r.spawnApp(); err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (r *Run) start(ctx context.Context, overlap bool) error {
 	if err := r.data.Land(ctx); err != nil {
 		return err
 	}
-	if err := r.keepData(ctx, beforeStart); err != nil {
+	if err := r.keepData(ctx); err != nil {
 		return err
 	}
 	return r.admit(ctx)

@@ -33,56 +33,6 @@ func (p *Point) FirstDifference(ctx context.Context, later *Point) (string, erro
 	return "", nil
 }
 
-// FirstRewrite is FirstDifference for the start of an app that has no SQLite database, whose schema would tell more.
-// It leaves out what any start may do: to add a folder or an empty file, or to append to a file such as a log.
-func (p *Point) FirstRewrite(ctx context.Context, later *Point) (string, error) {
-	if slices.ContainsFunc(p.items, func(it *item) bool { return it.Database }) {
-		return "", nil
-	}
-	for _, it := range later.items {
-		empty := it.Kind == Folder || it.Kind == File && it.Size == 0
-		if p.find(it.Path) == nil && !empty && !it.isTraceOfRun() {
-			return it.Path, nil
-		}
-	}
-	for _, it := range p.items {
-		if it.isTraceOfRun() {
-			continue
-		}
-		other := later.find(it.Path)
-		kept, err := p.sameContent(ctx, it, later, other)
-		if err == nil && !kept {
-			kept, err = p.hasGrown(ctx, it, later, other)
-		}
-		if err != nil || !kept {
-			return it.Path, err
-		}
-	}
-	return "", nil
-}
-
-// hasGrown reports whether other is a longer file that begins with all of it.
-func (p *Point) hasGrown(ctx context.Context, it *item, later *Point, other *item) (bool, error) {
-	longer := other != nil && it.Kind == File && other.Kind == File && other.Size > it.Size
-	if !longer || it.Xattrs != other.Xattrs || p.format == 1 || later.format == 1 {
-		return false, nil
-	}
-	last := it.Size / blocks.WindowSize
-	sums, otherSums := it.windowSums(), other.windowSums()
-	for _, of := range []blocks.Sums{sums, otherSums} {
-		maps.DeleteFunc(of, func(window int64, _ uint64) bool { return window >= last })
-	}
-	if !maps.Equal(sums, otherSums) {
-		return false, nil
-	}
-	end, err := p.read(ctx, it, last*blocks.WindowSize, it.Size)
-	if err != nil {
-		return false, err
-	}
-	otherEnd, err := later.read(ctx, other, last*blocks.WindowSize, it.Size)
-	return bytes.Equal(end, otherEnd), err
-}
-
 // npmCache gets a new log from every run of npm, such as npm start.
 const npmCache = HomeFolder + "/.npm/"
 
@@ -139,25 +89,19 @@ var headerNotes = [][2]int{{18, 20}, {24, 28}, {92, 100}}
 
 // databaseStart returns the first window of a database, with zeros for its headerNotes.
 func (p *Point) databaseStart(ctx context.Context, it *item) ([]byte, error) {
-	window, err := p.read(ctx, it, 0, blocks.WindowSize)
+	var wanted []placed
+	for _, e := range it.content.filled() {
+		if e.offset < blocks.WindowSize {
+			wanted = append(wanted, placed{e.upTo(blocks.WindowSize), it})
+		}
+	}
+	window := make([]byte, blocks.WindowSize)
+	err := p.history.eachExtent(ctx, wanted, func(e placed, data []byte) error {
+		copy(window[e.offset:], data)
+		return nil
+	})
 	for _, note := range headerNotes {
 		clear(window[note[0]:note[1]])
 	}
 	return window, err
-}
-
-// read returns a range of a file, with zeros for what lies beyond its end.
-func (p *Point) read(ctx context.Context, it *item, from, to int64) ([]byte, error) {
-	var wanted []placed
-	for _, e := range it.content.filled() {
-		if part := e.from(from).upTo(to); part.length > 0 {
-			wanted = append(wanted, placed{part, it})
-		}
-	}
-	content := make([]byte, to-from)
-	err := p.history.eachExtent(ctx, wanted, func(e placed, data []byte) error {
-		copy(content[e.offset-from:], data)
-		return nil
-	})
-	return content, err
 }

@@ -53,50 +53,6 @@ func TestOnlyContentMakesADifferenceBetweenTwoPoints(t *testing.T) {
 	}
 }
 
-func TestAStartRewritesDataUnlessItOnlyAppendsOrThereIsADatabase(t *testing.T) {
-	const file = "records"
-	records := bytes.Repeat([]byte{7}, blocks.WindowSize+100)
-	longer := func(changedAt ...int) func(*writer) {
-		data := append(bytes.Clone(records), "more"...)
-		for _, at := range changedAt {
-			data[at]++
-		}
-		return func(w *writer) { w.file(file, data) }
-	}
-	for name, step := range map[string]struct {
-		change   func(*writer)
-		database bool
-		want     string
-	}{
-		"an append":                {change: longer()},
-		"an empty file":            {change: func(w *writer) { w.file("lock", nil) }},
-		"an early byte too":        {change: longer(5), want: file},
-		"the last byte too":        {change: longer(len(records) - 1), want: file},
-		"a shorter file":           {change: func(w *writer) { w.file(file, records[:50]) }, want: file},
-		"a removed file":           {change: func(w *writer) { w.remove(file) }, want: file},
-		"a new file":               {change: func(w *writer) { w.file("v2", records) }, want: "v2"},
-		"a file beside a database": {change: longer(5), database: true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWriter(t, newMemory())
-			w.file(file, records)
-			w.folder["app.db"] = records
-			change := w.difference("app.db", "app.db", records)
-			change.Database = step.database
-			w.change(change)
-			w.save()
-			before := w.newest()
-			step.change(w)
-			w.save()
-			got, err := before.FirstRewrite(t.Context(), w.newest())
-			ok(t, err)
-			if strings.TrimPrefix(got, DataFolder+"/") != step.want {
-				t.Errorf("the first rewrite is %q, want %q", got, step.want)
-			}
-		})
-	}
-}
-
 func TestPidFilesAndTheLogsOfNpmAreNoChangeOfData(t *testing.T) {
 	w := newWriter(t, newMemory())
 	inHome := func(path string) {
@@ -107,11 +63,8 @@ func TestPidFilesAndTheLogsOfNpmAreNoChangeOfData(t *testing.T) {
 		change.Path = HomeFolder + path
 		w.change(change)
 	}
-	differences := func(before *Point) (found [2]string) {
-		var err error
-		found[0], err = before.FirstDifference(t.Context(), w.newest())
-		ok(t, err)
-		found[1], err = before.FirstRewrite(t.Context(), w.newest())
+	difference := func(before *Point) string {
+		found, err := before.FirstDifference(t.Context(), w.newest())
 		ok(t, err)
 		return found
 	}
@@ -127,12 +80,12 @@ func TestPidFilesAndTheLogsOfNpmAreNoChangeOfData(t *testing.T) {
 	inHome("/.npm")
 	logged("/.npm/debug-0.log")
 	w.save()
-	if found := differences(before); found != [2]string{} {
+	if found := difference(before); found != "" {
 		t.Errorf("a start counts as a change of %q", found)
 	}
 	logged("/.npmrc")
 	w.save()
-	if found, want := differences(before), HomeFolder+"/.npmrc"; found != [2]string{want, want} {
-		t.Errorf("the changes are %q, want %q", found, want)
+	if found, want := difference(before), HomeFolder+"/.npmrc"; found != want {
+		t.Errorf("the change is %q, want %q", found, want)
 	}
 }

@@ -79,18 +79,6 @@ func (r *Replica) Files() int64 {
 	return int64(len(r.files))
 }
 
-// HasDatabase reports whether a SQLite database is among the files as they were last read.
-func (r *Replica) HasDatabase() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, f := range r.files {
-		if f.database {
-			return true
-		}
-	}
-	return false
-}
-
 // Folded returns the databases whose WAL is folded in. Call it only while the replica does not run.
 func (r *Replica) Folded() (names []string) {
 	for name, f := range r.files {

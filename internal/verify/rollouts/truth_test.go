@@ -133,24 +133,3 @@ func TestASwapThatHasBegunSaysSoWhenItIsCancelledAndCompletes(t *testing.T) {
 	s.ends(wire.RolloutDone)
 	s.serves(ada, "2")
 }
-
-func TestAnAppWithoutSQLiteIsBoundIfItsStartRewritesItsDataAndNotForWhatItWritesLater(t *testing.T) {
-	s := site{Node: lone(t), t: t, app: "app"}
-	files := func(version, unit string) release {
-		return release{version: version, args: []string{"-no-sqlite", "-journal", "-write=" + unit}}
-	}
-	s.deploy(files("1", "euros"), "--host", ada)
-	s.deploy(files("2", "euros"))
-	s.Run("exec", ada, "--", "sh", "-c", `echo written > "$DATA_DIR/journal"`)
-	s.Run("rollout", "rollback", "app")
-	s.serves(ada, "1")
-
-	crashes := files("3", "cents")
-	crashes.settle = "1h"
-	s.deploy(crashes, "--detach")
-	s.awaitServing(ada, "3")
-	s.SetSwitch(ada, "exit-at-ping")
-	s.ends(wire.RolloutFailed)
-	s.Get(ada, "/").Refused(t, "held-down")
-	rig.Contains(t, s.Run("logs", ada), `changed the data as it started, such as "~/unit"`)
-}

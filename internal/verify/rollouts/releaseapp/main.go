@@ -24,19 +24,14 @@ var (
 	faulty    = flag.Bool("faulty", false, "answer / with 500")
 	journal   = flag.Bool("journal", false, "note each start in the file journal")
 	needs     = flag.String("needs", "", "a variable without which to exit")
-	write     = flag.String("write", "", "replace the file unit in HOME with this")
-	noSQLite  = flag.Bool("no-sqlite", false, "keep the database in memory")
+	write     = flag.String("write", "", "in a migration, replace the file unit in HOME with this")
 	slowStop  = flag.Bool("slow-stop", false, "outlive SIGTERM while the switch hold-stop is on")
 )
 
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	file := filepath.Join(os.Getenv("DATA_DIR"), "app.db")
-	if *noSQLite {
-		file = ":memory:"
-	}
-	db, err := sql.Open("sqlite", file+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)")
+	db, err := sql.Open("sqlite", filepath.Join(os.Getenv("DATA_DIR"), "app.db")+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)")
 	check(err)
 	db.SetMaxOpenConns(1)
 	_, err = db.Exec("CREATE TABLE IF NOT EXISTS rows (value TEXT); " + *migration)
