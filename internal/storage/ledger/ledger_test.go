@@ -12,6 +12,7 @@ import (
 	"torpor/internal/core/fault"
 	"torpor/internal/core/usage"
 	"torpor/internal/machine/crypt"
+	"torpor/internal/storage/store"
 	"torpor/internal/storage/store/storetest"
 )
 
@@ -57,7 +58,7 @@ func (b book) read(now usage.Instant, span usage.Span, name string) (usage.Set, 
 
 func (b book) keys(prefix string) []string {
 	b.t.Helper()
-	keys, err := b.list(b.t.Context(), prefix)
+	keys, err := store.Keys(b.t.Context(), b.store, prefix)
 	must(b.t, err)
 	return keys
 }

@@ -51,7 +51,8 @@ while ($client = $server->accept) {
 
 func TestAHostAtItsLimitOnProcessesIsReported(t *testing.T) {
 	const problem = "process-limit"
-	n := start(t)
+	// The kernel counts by user, and the other tests' nodes give out the default ones.
+	n := start(t, "--uid-base", "1500000000")
 	if !rig.Decode[wire.Node](t, n.Call(http.MethodGet, "/v1/node", "").Body).Isolated {
 		t.Skip("needs root, so that the kernel counts each host's processes apart")
 	}
