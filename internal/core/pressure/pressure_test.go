@@ -110,11 +110,11 @@ func TestOnlyLastingThrottlingIsAProblem(t *testing.T) {
 	start := time.Unix(1000, 0)
 	seen := Throttling{Since: start}
 	for _, c := range []struct {
-		at, total time.Duration
+		at, total int
 		want      bool
 	}{{4, 4, false}, {10, 4, false}, {20, 8, false}, {25, 13, false}, {30, 13, true}, {40, 13, false}} {
 		var held bool
-		seen, held = seen.Next(start.Add(c.at*time.Second), c.total*time.Second)
+		seen, held = seen.Next(start.Add(time.Duration(c.at)*time.Second), time.Duration(c.total)*time.Second)
 		if held != c.want {
 			t.Errorf("after %d s, of which %d s throttled: got %t", c.at, c.total, held)
 		}

@@ -55,8 +55,8 @@ func usageOf(t *testing.T, folder string, at time.Time) map[string]hostUsage {
 		text, err := json.Marshal(labels)
 		rig.Must(t, err)
 		total := record.Total(span)
-		hosts[string(record.Name)] = hostUsage{
-			App: string(record.App), Labels: string(text), Deleted: record.Deleted.Before(span.To),
+		hosts[record.Name] = hostUsage{
+			App: record.App, Labels: string(text), Deleted: record.Deleted.Before(span.To),
 			Requests: total.Requests, BytesIn: total.BytesIn, BytesOut: total.BytesOut,
 			AwakeMillis: total.AwakeMillis, CPUMicros: total.CPUMicros, MemoryByteSeconds: total.MemoryByteSeconds,
 			DataBytes: total.DataBytes, StoredBytes: total.StoredBytes,
