@@ -161,7 +161,11 @@ func TestEverythingWorksForAnOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("this run is already that of an ordinary user")
 	}
-	cmd := exec.Command(buildDir+"/app", "-test.timeout=3m")
+	cmd := exec.Command(buildDir + "/app")
+	if deadline, limited := t.Deadline(); limited {
+		// The same tests run here again, so they get half of the time. One that hangs then shows its own stacks.
+		cmd.Args = append(cmd.Args, "-test.timeout="+(time.Until(deadline)/2).String())
+	}
 	cmd.Dir, cmd.Env = "/", []string{"PATH=" + defaultPath, "GORACE=atexit_sleep_ms=0"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if r := open(t, options(t, false)); r.caps.Cgroups {
