@@ -83,7 +83,7 @@ func (cmd Enroll) apply(tx *txn) error {
 	if _, taken := tx.Node(cmd.Name); taken {
 		return fault.New(fault.Taken, "another node is named %s; choose a different --name, or see: torpor node remove %[1]s", cmd.Name)
 	}
-	ledger := tx.LedgerRegions()[0]
+	ledger := tx.MainRegion()
 	if tx.NodeCount() == 0 {
 		tx.meta.Home = cmd.Region
 	} else if err := cmd.admit(tx); err != nil {

@@ -76,7 +76,7 @@ func (tx *txn) removeNode(node Node) error {
 		return fault.New(fault.Conflict, "%s is the only control node that is up; add another first", node.Name)
 	}
 	tx.endLoss(node, NodeRemoved)
-	ledger := tx.LedgerRegions()[0]
+	ledger := tx.MainRegion()
 	tx.nodes.remove(node.Name)
 	tx.noteLedgerMove(ledger)
 	tx.removed.put(node.ID, Removal{ID: node.ID})

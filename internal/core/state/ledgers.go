@@ -13,11 +13,16 @@ type FormerLedger struct {
 	Until time.Time
 }
 
-// LedgerRegions returns the regions whose stores reports read, the one that takes new usage first.
+// MainRegion returns the region whose store takes what belongs to no host: certificates and new usage.
+func (s *State) MainRegion() string {
+	return s.LedgerRegions()[0]
+}
+
+// LedgerRegions returns the regions whose stores reports read, MainRegion first.
 // That is the first node's region alone, so that removing another loses nothing. Once it has no node with a store, it is all that have one.
 func (s *State) LedgerRegions() (regions []string) {
 	for node := range s.Nodes() {
-		if node.Is(Control) || node.Is(Worker) {
+		if node.KeepsData() {
 			regions = append(regions, node.Region)
 		}
 	}
@@ -43,7 +48,7 @@ func (tx *txn) noteLedgerMove(before string) {
 	// The first release would stop at the record, as at that of a loss.
 	_, someLack := tx.memberWithout(KeepsLosses)
 	region, known := tx.Region(before)
-	if someLack || !known || tx.LedgerRegions()[0] == before {
+	if someLack || !known || tx.MainRegion() == before {
 		return
 	}
 	others := slices.DeleteFunc(slices.Clone(tx.meta.FormerLedgers), func(former FormerLedger) bool { return former.Store == region.Store.ID })

@@ -132,7 +132,7 @@ func (s *vaultClient) call(ctx context.Context, ask vaultAsk) (vaultAnswer, erro
 func sendToVault(cluster Cluster, peers *rpc.Exchange, self string) vaultSender {
 	return func(ctx context.Context, ask vaultAsk) (answer vaultAnswer, err error) {
 		now := cluster.State()
-		region := vaultRegion(now)
+		region := now.MainRegion()
 		nodes := now.StoreNodes(region)
 		if i := slices.IndexFunc(nodes, func(n state.Node) bool { return n.ID == self && !n.Pulse.StoreDown }); i > 0 {
 			nodes[0], nodes[i] = nodes[i], nodes[0]
@@ -153,17 +153,4 @@ func sendToVault(cluster Cluster, peers *rpc.Exchange, self string) vaultSender 
 		}
 		return answer, cmp.Or(failures, fault.New(fault.Unavailable, "no control node or worker of region %s is up; see: torpor node list", region))
 	}
-}
-
-// vaultRegion is the first node's region for as long as that has members that can use its store.
-func vaultRegion(now *state.State) (region string) {
-	for node := range now.Nodes() {
-		if node.KeepsData() && node.Region == now.Meta().Home {
-			return node.Region
-		}
-		if node.KeepsData() && (region == "" || node.Region < region) {
-			region = node.Region
-		}
-	}
-	return region
 }

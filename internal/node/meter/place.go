@@ -17,7 +17,7 @@ func lackingLedgers(now *state.State, span usage.Span, began usage.Instant) (not
 	unread := now.UnreadLedgers()
 	home := now.Meta().Home
 	isHome := func(former state.FormerLedger) bool { return former.Region == home }
-	if now.LedgerRegions()[0] != home && !slices.ContainsFunc(unread, isHome) {
+	if now.MainRegion() != home && !slices.ContainsFunc(unread, isHome) {
 		// No record is made while a member runs the first release.
 		unread = append(unread, state.FormerLedger{Region: home, Until: began.Time()})
 	}

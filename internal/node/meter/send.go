@@ -118,7 +118,7 @@ func (m *Meter) cut() (hour usage.Instant, err error) {
 	counted, hour := m.counted, m.hour
 	m.counted = usage.Set{}
 	m.mu.Unlock()
-	s, now, region := &m.sender, present(), m.cfg.Cluster.State().LedgerRegions()[0]
+	s, now, region := &m.sender, present(), m.cfg.Cluster.State().MainRegion()
 	if s.writer == nil || s.region != region || now-s.writer.Began() > writerLife {
 		s.writer, s.region = ledger.NewWriter(s.began), region
 	}

@@ -54,7 +54,7 @@ func (m *Meter) keepsLedger() bool {
 // compare brings the ledger's levels in line with this region's hosts. It makes up for readings that a crash
 // has lost, and for hosts that have slept since before usage was counted. It reports whether it got through all.
 func (m *Meter) compare(ctx context.Context) (complete bool, err error) {
-	view, err := m.ledgerOf(m.cfg.Cluster.State().LedgerRegions()[0]).Open(ctx, present())
+	view, err := m.ledgerOf(m.cfg.Cluster.State().MainRegion()).Open(ctx, present())
 	if err != nil {
 		return false, err
 	}
