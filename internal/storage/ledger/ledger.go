@@ -90,5 +90,3 @@ func (l *Ledger) decode(key string, stored []byte) ([]byte, error) {
 	}
 	return plain, nil
 }
-
-// list returns the keys below a prefix.
