@@ -65,6 +65,7 @@ func (b *browser) checkPage(l look, name string, texts ...string) {
 func (b *browser) picture(name string) {
 	b.t.Helper()
 	if *screenshots != "" {
+		rig.Must(b.t, os.MkdirAll(*screenshots, 0o755))
 		rig.Must(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644))
 	}
 }
