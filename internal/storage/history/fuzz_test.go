@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"torpor/internal/core/claim"
+	"torpor/internal/machine/crypt"
 	"torpor/internal/storage/blocks"
 	"torpor/internal/verify/fuzzing"
 	"torpor/messages/stored"
@@ -51,10 +52,21 @@ func (r onlyRound) read(t *testing.T, content []byte) (point *Point) {
 		return point
 	}
 	fuzzing.Readable(t, err)
-	if !errors.Is(err, ErrNewer) {
+	switch {
+	case r.namesAnotherKey(t, content):
+		if !errors.Is(err, crypt.ErrWrongKey) {
+			t.Fatalf("a sound head that names another cluster key gives: %v", err)
+		}
+	case !errors.Is(err, ErrNewer):
 		wantDamage(t, err, r.epochPrefix(1))
 	}
 	return nil
+}
+
+// namesAnotherKey reports whether content has a sound head, as another cluster would have written it.
+func (r onlyRound) namesAnotherKey(t *testing.T, content []byte) bool {
+	e := &envelope{object: &object{key: r.key, size: int64(len(content))}}
+	return r.readHead(t.Context(), e) == nil && e.format > 1 && !bytes.Equal(e.keyID, r.repo.keyID())
 }
 
 // envelopeOf puts a correct preamble before any head.
