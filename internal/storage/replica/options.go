@@ -61,7 +61,7 @@ const (
 
 // Observer hears what a replica does. It must not block.
 type Observer interface {
-	// Saved is told the bytes that the round takes in the store.
+	// Saved is told the bytes that the round takes in the store. The round's answers leave after it returns.
 	Saved(at claim.Position, sent int64)
 	// Read is told the bytes of the app's files that were read to find changes.
 	Read(bytes int64)

@@ -6,12 +6,29 @@ import (
 	"fmt"
 	"time"
 
+	"torpor/internal/storage/history"
 	"torpor/internal/storage/store"
 )
 
 // round saves what has changed. A wide one includes the trailing files.
-func (r *Replica) round(ctx context.Context, wide bool) (err error) {
-	defer func() { r.noteOutcome(ctx, err) }()
+// The status and the observer learn of it before its waiters do, so that
+// metrics and usage include every write that was acknowledged.
+func (r *Replica) round(ctx context.Context, wide bool) error {
+	err := r.send(ctx, wide)
+	r.noteOutcome(ctx, err)
+	if err != nil {
+		return err
+	}
+	if round := r.pending.round; round != nil {
+		r.noteSaved(round)
+	}
+	r.commit(r.pending)
+	r.pending = nil
+	return nil
+}
+
+// send puts the pending round in the store. It captures one first if there is none.
+func (r *Replica) send(ctx context.Context, wide bool) (err error) {
 	if r.crashed != nil {
 		return r.crashed
 	}
@@ -34,8 +51,6 @@ func (r *Replica) round(ctx context.Context, wide bool) (err error) {
 			return err
 		}
 	}
-	r.commit(r.pending)
-	r.pending = nil
 	return nil
 }
 
@@ -58,13 +73,17 @@ func (r *Replica) noteOutcome(ctx context.Context, err error) {
 	}
 }
 
-// commit takes a round that the store has as the saved state. It releases the
-// round's waiters, unless the round lacks a file that they must wait for.
+// noteSaved takes a round that the store has as the saved state.
+func (r *Replica) noteSaved(round *history.Round) {
+	r.mu.Lock()
+	r.position, r.uploaded, r.stateStale = round.Position, true, true
+	r.mu.Unlock()
+	r.opts.Observer.Saved(round.Position, round.Stored())
+}
+
+// commit releases the waiters of a round that is saved, unless it lacks a file that they must wait for.
 func (r *Replica) commit(s *sealed) {
 	r.mu.Lock()
-	if s.round != nil {
-		r.position, r.uploaded, r.stateStale = s.round.Position, true, true
-	}
 	r.capturing = false
 	if r.unreadable() == nil {
 		r.unsavedSince = time.Time{}
@@ -74,9 +93,6 @@ func (r *Replica) commit(s *sealed) {
 		r.advance(s.upTo)
 	}
 	r.mu.Unlock()
-	if s.round != nil {
-		r.opts.Observer.Saved(s.round.Position, s.round.Stored())
-	}
 	s.release()
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -47,6 +48,43 @@ func TestARoundWhoseReplyWasLostIsSentAgainUnchanged(t *testing.T) {
 	h.Run(h)
 	h.save()
 	h.wantRestorable()
+}
+
+// hearing is an observer that calls a function for each round and each note.
+type hearing struct {
+	Observer
+	hear func(what string)
+}
+
+func (o hearing) Saved(claim.Position, int64) { o.hear("a round") }
+func (o hearing) Note(text string)            { o.hear(text) }
+
+func TestARoundIsReportedBeforeItsAnswersLeave(t *testing.T) {
+	t.Parallel()
+	h := withDatabase(t)
+	before := h.Status().Position
+	h.write("file", "text")
+	wanted := h.due()
+	h.store.SetHook(func(context.Context, storetest.Call) error { return errors.New("the store is down") })
+	if h.round(t.Context(), false) == nil {
+		t.Fatal("the failure went unnoticed")
+	}
+	h.store.SetHook(nil)
+	var heard []string
+	h.Replica.opts.Observer = hearing{h, func(what string) {
+		heard = append(heard, what)
+		h.due() // an answer that comes now must wait too
+		if h.saved.Load() >= wanted {
+			t.Errorf("the answers left before the observer heard %q", what)
+		}
+		if what == "a round" && h.Status().Position == before {
+			t.Error("the status lacks the round that the observer hears of")
+		}
+	}}
+	h.step()
+	if !slices.Equal(heard, []string{"changes are being saved again", "a round"}) || h.saved.Load() < wanted {
+		t.Fatalf("the observer heard %q, and %d of %d changes count as saved", heard, h.saved.Load(), wanted)
+	}
 }
 
 func TestAMarkerPlantedDuringAnUploadFailsItsWaiters(t *testing.T) {
