@@ -58,42 +58,45 @@ func verbatimURL(r *http.Request) *url.URL {
 
 // requestBody knows whether the client's body has been read to its end.
 type requestBody struct {
-	client    *client
-	reader    io.Reader
-	trailer   http.Header
-	expecting http.ResponseWriter // set if the client waits for 100 Continue
-	answered  sync.Once
-	consumed  atomic.Bool
+	client  *client
+	reader  io.Reader
+	trailer http.Header
+	// mayWait is set while the client may be waiting for 100 Continue.
+	mayWait  atomic.Bool
+	answered sync.Once
+	consumed atomic.Bool
 }
 
 func newRequestBody(w *client, r *http.Request) *requestBody {
 	b := &requestBody{client: w, reader: r.Body, trailer: r.Trailer}
-	// net/http has refused any other expectation, and handles HTTP/2's by itself.
-	if r.ProtoMajor == 1 && r.ProtoMinor > 0 && r.Header.Get("Expect") != "" {
-		b.expecting = w
-	}
+	// net/http has refused any other expectation. It hides that of HTTP/2, so any such client may be waiting.
+	b.mayWait.Store(!w.http1 || r.ProtoMinor > 0 && r.Header.Get("Expect") != "")
 	return b
 }
 
-// answerExpect tells a waiting client to send its body, or decides that it is
-// never told. It runs before the final header: left to the first Read, 100 Continue
-// can lose that race, and the app would wait for a body that never comes.
+// answerExpect tells a waiting client to send its body, or decides that it is never told.
+// It runs before any other header: left to the first Read, 100 Continue can lose
+// that race, and the app would wait for a body that never comes.
 func (b *requestBody) answerExpect(wanted bool) {
-	if b == nil || b.expecting == nil {
+	if b == nil {
 		return
 	}
 	b.answered.Do(func() {
-		if wanted {
-			b.expecting.WriteHeader(http.StatusContinue)
+		if wanted && b.mayWait.Load() {
+			b.client.WriteHeader(http.StatusContinue)
 		}
 	})
 }
 
 func (b *requestBody) Read(p []byte) (int, error) {
-	b.answerExpect(true)
+	// Over HTTP/2 the read itself tells a waiting client, unless another header has left.
+	if b.client.http1 {
+		b.answerExpect(true)
+	}
 	b.client.beginWait(&b.client.reads)
 	n, err := b.reader.Read(p)
 	b.client.endWait(&b.client.reads)
+	b.mayWait.Store(false)
 	b.client.traffic.received(int64(n))
 	if err == io.EOF {
 		dropForgedTrailers(b.trailer)

@@ -22,6 +22,7 @@ func (v *visit) relayHint(status int, header textproto.MIMEHeader) error {
 	if status == http.StatusContinue {
 		return nil
 	}
+	v.body.answerExpect(true)
 	dropPrivate(http.Header(header))
 	h := v.w.Header()
 	maps.Copy(h, header)

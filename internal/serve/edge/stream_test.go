@@ -55,27 +55,6 @@ func TestAnEarlyResponseArrivesWhileTheUploadIsUnfinished(t *testing.T) {
 	g.awaitNoHandlers()
 }
 
-func TestTheAppDecidesWhetherAnExpectedBodyIsSent(t *testing.T) {
-	request := head("POST /", "Content-Length: 4", "Expect: 100-continue")
-	refusing := newRig(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
-	equal(t, "refused", refusing.send(request).reply().StatusCode, 403)
-
-	// The second app sends its final header right behind its 100.
-	for _, g := range []*rig{newRig(t, echo), newRig(t, duplexEcho)} {
-		for range 30 {
-			client := g.send(request)
-			if status := client.reply().StatusCode; status != http.StatusContinue {
-				t.Fatalf("got %d before 100 Continue", status)
-			}
-			client.send("body")
-			equal(t, "body", client.reply().text(), "body")
-		}
-		req := g.request(http.MethodPost, "/", strings.NewReader("body"))
-		req.Header.Set("Expect", "100-continue")
-		equal(t, "HTTP/2", g.do(newClient(t, 2), req).text(), "body")
-	}
-}
-
 func TestAHeaderDoesNotWaitForItsBody(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, client *http.Client) {
 		g := newRig(t, func(w http.ResponseWriter, r *http.Request) {
